@@ -1,0 +1,14 @@
+const tier = (name) => ({
+  displayName: name,
+  testEnvironment: 'node',
+  roots: [`<rootDir>/test/${name}`],
+  extensionsToTreatAsEsm: ['.ts'],
+  moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
+  transform: { '^.+\\.ts$': ['ts-jest', { useESM: true }] },
+});
+
+export default {
+  projects: ['unit', 'integration', 'e2e'].map(tier),
+  // A backstop only: tests wait on conditions, each with a deadline and a message of its own.
+  testTimeout: 15 * 60_000,
+};

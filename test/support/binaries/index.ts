@@ -1,0 +1,55 @@
+import { existsSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { mustRun } from '../run.js';
+import { cacheDir, fillAtomically } from './cache.js';
+import { findCondaClient, installFromCondaForge } from './conda.js';
+import { installFromReleases, OFFICIAL_SITES } from './official.js';
+import { ETCD_PROGRAMS, KUBERNETES_PROGRAMS } from './programs.js';
+
+export { cacheDir, fillAtomically };
+
+const DEFAULT_VERSION = '1.34.3';
+
+export interface KubernetesBinaries {
+  dir: string;
+  /** With no leading v. */
+  version: string;
+}
+
+/** Finds Kubernetes and etcd in $KUBERNETES_BIN_DIR, or else in the cache, which it fills on first use. */
+export async function kubernetesBinaries(): Promise<KubernetesBinaries> {
+  if (process.env.KUBERNETES_BIN_DIR) return inspect(resolve(process.env.KUBERNETES_BIN_DIR));
+
+  const version = (process.env.KUBERNETES_VERSION || DEFAULT_VERSION).replace(/^v/, '');
+  if (!/^\d+\.\d+\.\d+$/.test(version)) {
+    throw new Error(`KUBERNETES_VERSION is "${version}"; give a full version, such as ${DEFAULT_VERSION}`);
+  }
+  const prefix = join(cacheDir(), `kubernetes-${version}`);
+  await fillAtomically(prefix, async (draft) => {
+    if (process.platform !== 'linux') throw new Error('Kubernetes publishes its server binaries for Linux only');
+    const client = await findCondaClient();
+    if (client) await installFromCondaForge(client, version, draft);
+    else await installFromReleases(OFFICIAL_SITES, version, draft);
+    await inspect(join(draft, 'bin'));
+  });
+  return { dir: join(prefix, 'bin'), version };
+}
+
+/** Why this machine cannot have the binaries, if it cannot. The only way to know is to get them. */
+export async function whyNoControlPlane(): Promise<string | undefined> {
+  try {
+    await kubernetesBinaries();
+    return undefined;
+  } catch (error) {
+    return `${(error as Error).message}. Set KUBERNETES_BIN_DIR to a folder with the Kubernetes and etcd binaries.`;
+  }
+}
+
+async function inspect(dir: string): Promise<KubernetesBinaries> {
+  const missing = [...KUBERNETES_PROGRAMS, ...ETCD_PROGRAMS].filter((program) => !existsSync(join(dir, program)));
+  if (missing.length > 0) throw new Error(`${dir} lacks ${missing.join(', ')}`);
+  const banner = await mustRun(join(dir, 'kube-apiserver'), ['--version']);
+  const version = /v(\d+\.\d+\.\d+)/.exec(banner)?.[1];
+  if (!version) throw new Error(`${dir}/kube-apiserver gives no version: ${banner.trim()}`);
+  return { dir, version };
+}

@@ -1,0 +1,35 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+const DEFAULT_TIMEOUT_MS = 120_000;
+const LONGEST_PAUSE_MS = 500;
+const EXPIRED = Symbol('expired');
+
+type Probed<T> = T | undefined | false;
+
+/** Polls until the probe gives anything but undefined or false. A probe that throws is tried again. */
+export async function waitFor<T>(
+  what: string,
+  probe: () => Promise<Probed<T>> | Probed<T>,
+  { timeoutMs = DEFAULT_TIMEOUT_MS }: { timeoutMs?: number } = {},
+): Promise<T> {
+  let timer: NodeJS.Timeout | undefined;
+  // Raced against each probe, so that one which hangs cannot outlive the deadline.
+  const deadline = new Promise<typeof EXPIRED>((resolve) => (timer = setTimeout(resolve, timeoutMs, EXPIRED)));
+  let lastError: unknown;
+  try {
+    for (let pauseMs = 25; ; pauseMs = Math.min(pauseMs * 1.5, LONGEST_PAUSE_MS)) {
+      try {
+        const result = await Promise.race([probe(), deadline]);
+        if (result === EXPIRED) break;
+        if (result !== undefined && result !== false) return result as T;
+      } catch (error) {
+        lastError = error;
+      }
+      if ((await Promise.race([sleep(pauseMs), deadline])) === EXPIRED) break;
+    }
+  } finally {
+    clearTimeout(timer);
+  }
+  const detail = lastError === undefined ? '' : `; last error: ${(lastError as Error).message ?? lastError}`;
+  throw new Error(`Timed out after ${timeoutMs / 1000} s waiting for ${what}${detail}`, { cause: lastError });
+}

@@ -1,0 +1,91 @@
+import { join } from 'node:path';
+import { run, type RunOptions, type RunResult } from '../run.js';
+import { readAuditEvents, type AuditEvent } from './audit.js';
+import { collectDiagnostics } from './diagnostics.js';
+import { Host } from './host.js';
+import { TEST_IMAGES, type OpenYurtPrograms } from './images.js';
+import type { Sandbox } from './sandbox.js';
+
+export class KubeadmCluster {
+  readonly hub: 'real' | 'stand-in';
+  readonly hasTunnel: boolean;
+  /** `client` adds curl to `busybox`. */
+  readonly images = TEST_IMAGES;
+  /** The path of an administrator's kubeconfig, which works through run(). */
+  readonly kubeconfig: string;
+  readonly controlPlane: Host;
+  readonly workers: Host[];
+  /** The control plane, then the workers. */
+  readonly hosts: Host[];
+  /** The start of a kubectl command line, for run(). */
+  readonly kubectlCommand: [string, ...string[]];
+
+  constructor(
+    readonly sandbox: Sandbox,
+    openYurt: OpenYurtPrograms,
+    workerNames: string[],
+  ) {
+    this.hub = openYurt.hub;
+    this.hasTunnel = openYurt.hasTunnel;
+    this.controlPlane = new Host(sandbox, 0, 'control-plane');
+    this.workers = workerNames.map((name, index) => new Host(sandbox, index + 1, name));
+    this.hosts = [this.controlPlane, ...this.workers];
+    this.kubeconfig = join(this.controlPlane.dir, 'disk/etc/kubernetes/admin.conf');
+    this.kubectlCommand = [
+      join(sandbox.dir, 'kubernetes/kubectl'),
+      `--kubeconfig=${this.kubeconfig}`,
+      `--cache-dir=${join(sandbox.dir, 'kubectl-cache')}`,
+    ];
+  }
+
+  /** Runs a program of this machine on the cluster's network, where it reaches the API server and nothing outside. */
+  run(command: string, args: readonly string[] = [], options?: RunOptions): Promise<RunResult> {
+    const [enter, ...enterArgs] = this.sandbox.enter;
+    return run(enter, [...enterArgs, command, ...args], options);
+  }
+
+  /** Gives kubectl's stdout, or throws if it fails. */
+  kubectl(...args: string[]): Promise<string> {
+    return this.mustKubectl(args);
+  }
+
+  async apply(...items: object[]): Promise<void> {
+    await this.mustKubectl(['apply', '--filename=-'], JSON.stringify({ apiVersion: 'v1', kind: 'List', items }));
+  }
+
+  async getJson(apiPath: string) {
+    return JSON.parse(await this.kubectl('get', '--raw', apiPath));
+  }
+
+  /** Gives an image one more name on every host. Both names must be in full, with registry and tag. */
+  async addImage(newName: string, fromName: string): Promise<void> {
+    const tag = ['--namespace', 'k8s.io', 'images', 'tag', '--force', fromName, newName];
+    for (const host of this.hosts) {
+      const { code, stderr } = await host.exec('ctr', tag);
+      if (code !== 0) throw new Error(`${host.name}: cannot tag ${fromName} as ${newName}: ${stderr.trim()}`);
+    }
+  }
+
+  auditEvents(): Promise<AuditEvent[]> {
+    return readAuditEvents(this.controlPlane);
+  }
+
+  diagnostics(): Promise<string> {
+    return collectDiagnostics((args) => this.tryKubectl(args), this.hosts);
+  }
+
+  stop(): Promise<void> {
+    return this.sandbox.close();
+  }
+
+  private tryKubectl(args: string[], input?: string): Promise<RunResult> {
+    const [kubectl, ...flags] = this.kubectlCommand;
+    return this.run(kubectl, [...flags, ...args], { input });
+  }
+
+  private async mustKubectl(args: string[], input?: string): Promise<string> {
+    const { code, stdout, stderr } = await this.tryKubectl(args, input);
+    if (code !== 0) throw new Error(`kubectl ${args.join(' ')} exited with ${code}\n${stderr}${stdout}`.trim());
+    return stdout;
+  }
+}

@@ -1,0 +1,111 @@
+import { randomUUID } from 'node:crypto';
+import { copyFile, mkdir, symlink, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { script } from './sandbox.js';
+
+export interface HostIdentity {
+  /** From 0, the control plane. */
+  number: number;
+  hostname: string;
+  address: string;
+}
+
+const MASKED_UNITS = [
+  // These would reach for machine-wide kernel state or a console.
+  ...['sysctl', 'binfmt', 'modules-load', 'pstore', 'random-seed', 'timesyncd'].map((it) => `systemd-${it}.service`),
+  ...['config', 'debug', 'tracing'].map((it) => `sys-kernel-${it}.mount`),
+  ...['proc-sys-fs-binfmt_misc.automount', 'sys-fs-fuse-connections.mount', 'dev-hugepages.mount'],
+  ...['systemd-journald-audit.socket', 'getty-static.service', 'console-getty.service', 'getty.target'],
+  'fstrim.timer',
+  // These would change files between two snapshots.
+  ...['dpkg-db-backup.timer', 'systemd-tmpfiles-clean.timer'],
+];
+
+const KUBELET_UNIT = `[Unit]
+Description=Kubernetes node agent
+After=containerd.service
+
+[Service]
+ExecStart=/usr/bin/kubelet
+Restart=always
+StartLimitInterval=0
+RestartSec=1
+
+[Install]
+WantedBy=multi-user.target
+`;
+
+// The variables and paths are those that kubeadm writes to, and that its packages use.
+const KUBEADM_DROP_IN = `[Service]
+Environment="KUBELET_KUBECONFIG_ARGS=--bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf --kubeconfig=/etc/kubernetes/kubelet.conf"
+Environment="KUBELET_CONFIG_ARGS=--config=/var/lib/kubelet/config.yaml"
+EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
+EnvironmentFile=-/etc/default/kubelet
+ExecStart=
+ExecStart=/usr/bin/kubelet $KUBELET_KUBECONFIG_ARGS $KUBELET_CONFIG_ARGS $KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS
+`;
+
+export const HUB_LINK_UNIT = 'rig-hub-link.service';
+export const NO_HUB_LINK_FLAG = '/run/rig/settings/no-hub-link';
+
+const HUB_LINK_UNIT_TEXT = `[Unit]
+Description=Stand-in for the hub's dummy link
+DefaultDependencies=no
+Before=sysinit.target
+ConditionPathExists=!${NO_HUB_LINK_FLAG}
+
+[Service]
+ExecStartPre=/opt/rig/hub-link.sh create
+ExecStart=/opt/rig/hub-link.sh keep
+Restart=always
+`;
+
+const containerdConfig = (pauseImage: string): string => `version = 2
+[plugins."io.containerd.grpc.v1.cri"]
+  sandbox_image = "${pauseImage}"
+  # Lowering an OOM score takes a capability that the caller may lack.
+  restrict_oom_score_adj = true
+  cni.bin_dir = "/usr/lib/cni"
+  [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+    runtime_type = "io.containerd.runc.v2"
+    options.SystemdCgroup = true
+`;
+
+function cniConfig(number: number): string {
+  const subnet = `10.244.${number}.0/24`;
+  const ipam = { type: 'host-local', dataDir: '/run/cni-ipam', subnet, routes: [{ dst: '0.0.0.0/0' }] };
+  const bridge = { type: 'bridge', bridge: 'cni0', isGateway: true, hairpinMode: true, ipam };
+  return JSON.stringify({ cniVersion: '1.0.0', name: 'rig', plugins: [bridge] });
+}
+
+/** Writes what sets one host apart from the shared root file system. */
+export async function writeHostDisk(disk: string, host: HostIdentity, pauseImage: string): Promise<void> {
+  const files = {
+    '/etc/hostname': `${host.hostname}\n`,
+    '/etc/hosts': `127.0.0.1 localhost\n${host.address} ${host.hostname}\n`,
+    // Nothing listens there, so an image pull fails at once.
+    '/etc/resolv.conf': 'nameserver 10.77.0.1\n',
+    '/etc/machine-id': `${randomUUID().replaceAll('-', '')}\n`,
+    // Pods that ignore SIGTERM would hold up a reboot for three minutes.
+    '/etc/systemd/system.conf.d/rig.conf': '[Manager]\nDefaultTimeoutStopSec=3s\n',
+    '/etc/containerd/config.toml': containerdConfig(pauseImage),
+    '/etc/cni/net.d/10-bridge.conflist': cniConfig(host.number),
+    '/usr/lib/systemd/system/kubelet.service': KUBELET_UNIT,
+    '/usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf': KUBEADM_DROP_IN,
+    [`/usr/lib/systemd/system/${HUB_LINK_UNIT}`]: HUB_LINK_UNIT_TEXT,
+  };
+  const links = {
+    ...Object.fromEntries(['kubelet', 'kubeadm', 'kubectl'].map((name) => [`/usr/bin/${name}`, `/opt/k8s/${name}`])),
+    ...Object.fromEntries(MASKED_UNITS.map((unit) => [`/etc/systemd/system/${unit}`, '/dev/null'])),
+    [`/usr/lib/systemd/system/sysinit.target.wants/${HUB_LINK_UNIT}`]: `../${HUB_LINK_UNIT}`,
+  };
+
+  const place = async (path: string): Promise<string> => {
+    await mkdir(dirname(join(disk, path)), { recursive: true });
+    return join(disk, path);
+  };
+  for (const [path, text] of Object.entries(files)) await writeFile(await place(path), text);
+  for (const [path, target] of Object.entries(links)) await symlink(target, await place(path));
+  await copyFile(script('hub-link.sh'), await place('/opt/rig/hub-link.sh'));
+  await mkdir(join(disk, '/etc/kubernetes/manifests'), { recursive: true });
+}

@@ -1,0 +1,90 @@
+import { existsSync } from 'node:fs';
+import { mkdir } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import type { KubernetesBinaries } from '../binaries/index.js';
+import { mustRun } from '../run.js';
+import type { BaseLayers } from './base-layers.js';
+import type { Image, ImageStore } from './image-store.js';
+
+export const TEST_IMAGES = { busybox: 'rig.invalid/busybox:1', client: 'rig.invalid/client:1' };
+
+const OPENYURT_TAG = 'v1.7.0';
+const CORE_PROGRAMS = ['yurthub', 'yurt-manager'];
+const TUNNEL_PROGRAMS = ['yurt-tunnel-server', 'yurt-tunnel-agent'];
+
+export interface KubernetesImages {
+  pause: string;
+  etcdTag: string;
+  everyHost: Image[];
+  controlPlane: Image[];
+}
+
+/** Images of the local binaries, under the names that kubeadm expects. */
+export async function kubernetesImages(
+  store: ImageStore,
+  { busybox, libc, netfilter, curl }: BaseLayers,
+  { dir, version }: KubernetesBinaries,
+): Promise<KubernetesImages> {
+  const list = await mustRun(join(dir, 'kubeadm'), ['config', 'images', 'list', `--kubernetes-version=v${version}`]);
+  const nameOf = (program: string): string => list.split('\n').find((name) => name.includes(`/${program}:`))!;
+  const imageOf = async (program: string, base = [libc], name = nameOf(program)): Promise<Image> => ({
+    name,
+    layers: [...base, await store.programLayer(join(dir, program))],
+  });
+  // kubeadm picks etcd's flags by its tag.
+  const etcdTag = `${/\d+\.\d+\.\d+/.exec(await mustRun(join(dir, 'etcd'), ['--version']))![0]}-0`;
+
+  const [proxy, ...controlPlane] = await Promise.all([
+    imageOf('kube-proxy', [libc, netfilter]),
+    imageOf('etcd', [libc], nameOf('etcd').replace(/[^:]+$/, etcdTag)),
+    ...['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'].map((program) => imageOf(program)),
+  ]);
+  const pause = nameOf('pause');
+  const everyHost = [
+    proxy,
+    { name: pause, layers: [busybox], entrypoint: ['/bin/sleep', '2147483647'] },
+    { name: TEST_IMAGES.busybox, layers: [busybox], command: ['sh'] },
+    { name: TEST_IMAGES.client, layers: [busybox, curl], command: ['sh'] },
+  ];
+  return { pause, etcdTag, everyHost, controlPlane };
+}
+
+export interface OpenYurtPrograms {
+  hub: 'real' | 'stand-in';
+  hasTunnel: boolean;
+  dir: string;
+}
+
+/** The programs in $OPENYURT_BIN_DIR, or else stand-ins built under `scratch`. */
+export async function openYurtPrograms(scratch: string): Promise<OpenYurtPrograms> {
+  if (process.env.OPENYURT_BIN_DIR) {
+    const dir = resolve(process.env.OPENYURT_BIN_DIR);
+    const missing = CORE_PROGRAMS.filter((program) => !existsSync(join(dir, program)));
+    if (missing.length > 0) throw new Error(`OPENYURT_BIN_DIR (${dir}) lacks ${missing.join(' and ')}`);
+    return { hub: 'real', hasTunnel: TUNNEL_PROGRAMS.every((program) => existsSync(join(dir, program))), dir };
+  }
+  const dir = join(scratch, 'stand-ins');
+  await mkdir(dir);
+  const { buildStandIns } = await import('../stand-ins/index.js');
+  await buildStandIns(dir);
+  return { hub: 'stand-in', hasTunnel: false, dir };
+}
+
+export async function openYurtImages(
+  store: ImageStore,
+  { busybox, libc, netfilter }: BaseLayers,
+  { hub, hasTunnel, dir }: OpenYurtPrograms,
+): Promise<Image[]> {
+  const node = hub === 'stand-in' ? [await store.programLayer(process.execPath, '/opt/rig/node')] : [];
+  return Promise.all(
+    [...CORE_PROGRAMS, ...(hasTunnel ? TUNNEL_PROGRAMS : [])].map(async (program) => ({
+      name: `docker.io/openyurt/${program}:${OPENYURT_TAG}`,
+      layers: [
+        ...[busybox, libc, ...node],
+        ...(program === 'yurt-tunnel-server' ? [netfilter] : []),
+        await store.programLayer(join(dir, program)),
+      ],
+      entrypoint: [`/usr/local/bin/${program}`],
+    })),
+  );
+}

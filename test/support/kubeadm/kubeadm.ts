@@ -1,0 +1,116 @@
+import { randomBytes } from 'node:crypto';
+import { AUDIT_LOG, AUDIT_LOG_DIR, AUDIT_POLICY } from './audit.js';
+import type { Host } from './host.js';
+
+const KUBEADM_API = 'kubeadm.k8s.io/v1beta4';
+const CONFIG_DIR = '/etc/rig';
+
+export interface Versions {
+  kubernetes: string;
+  etcdTag: string;
+}
+
+export interface Invitation {
+  apiServerEndpoint: string;
+  token: string;
+  caCertHashes: string[];
+}
+
+export async function initControlPlane(host: Host, versions: Versions): Promise<Invitation> {
+  const token = `${randomBytes(3).toString('hex')}.${randomBytes(8).toString('hex')}`;
+  // etcd 3.4 has no /livez or /readyz.
+  const probe = { httpGet: { path: '/health' } };
+  const etcd = { name: 'etcd', livenessProbe: probe, readinessProbe: probe, startupProbe: probe };
+  await writeDocuments(host, 'patches/etcd.yaml', { spec: { containers: [etcd] } });
+  await writeDocuments(host, 'audit-policy.yaml', AUDIT_POLICY);
+  await writeDocuments(
+    host,
+    'kubeadm.yaml',
+    {
+      apiVersion: KUBEADM_API,
+      kind: 'InitConfiguration',
+      localAPIEndpoint: { advertiseAddress: host.address },
+      bootstrapTokens: [{ token }],
+      nodeRegistration: registration(host),
+      patches: { directory: `${CONFIG_DIR}/patches` },
+      skipPhases: ['addon/coredns'],
+    },
+    clusterConfiguration(versions),
+    {
+      apiVersion: 'kubelet.config.k8s.io/v1beta1',
+      kind: 'KubeletConfiguration',
+      // The hosts see this machine's swap and disk, and could not pull a collected image again.
+      failSwapOn: false,
+      imageGCHighThresholdPercent: 100,
+      evictionHard: { 'memory.available': '100Mi', 'nodefs.available': '100Mi', 'imagefs.available': '100Mi' },
+    },
+    {
+      apiVersion: 'kubeproxy.config.k8s.io/v1alpha1',
+      kind: 'KubeProxyConfiguration',
+      mode: 'iptables',
+      // Otherwise kube-proxy resizes the whole machine's connection table.
+      conntrack: { maxPerCore: 0 },
+    },
+  );
+  const output = await runKubeadm(host, 'init');
+  return { apiServerEndpoint: `${host.address}:6443`, token, caCertHashes: [/sha256:\w+/.exec(output)![0]] };
+}
+
+export async function joinWorker(host: Host, invitation: Invitation): Promise<void> {
+  await writeDocuments(host, 'kubeadm.yaml', {
+    apiVersion: KUBEADM_API,
+    kind: 'JoinConfiguration',
+    discovery: { bootstrapToken: invitation },
+    nodeRegistration: registration(host),
+  });
+  await runKubeadm(host, 'join');
+}
+
+function clusterConfiguration({ kubernetes, etcdTag }: Versions) {
+  const policy = `${CONFIG_DIR}/audit-policy.yaml`;
+  // With one control plane, an election only adds a way to crash when the machine is busy.
+  const noElection = { extraArgs: flags({ 'leader-elect': 'false' }) };
+  const minor = Number(kubernetes.split('.')[1]);
+  return {
+    apiVersion: KUBEADM_API,
+    kind: 'ClusterConfiguration',
+    kubernetesVersion: `v${kubernetes}`,
+    networking: { podSubnet: '10.244.0.0/16' },
+    etcd: { local: { imageTag: etcdTag } },
+    controllerManager: noElection,
+    scheduler: noElection,
+    apiServer: {
+      extraArgs: flags({
+        'audit-policy-file': policy,
+        'audit-log-path': AUDIT_LOG,
+        // In megabytes: large enough never to rotate.
+        'audit-log-maxsize': '10000',
+        // On etcd 3.4, WatchList breaks watches that give no resourceVersion.
+        ...(etcdTag.startsWith('3.4.') && minor >= 32 ? { 'feature-gates': 'WatchList=false' } : {}),
+      }),
+      extraVolumes: [
+        { name: 'audit-policy', hostPath: policy, mountPath: policy, readOnly: true, pathType: 'File' },
+        { name: 'audit-log', hostPath: AUDIT_LOG_DIR, mountPath: AUDIT_LOG_DIR, pathType: 'DirectoryOrCreate' },
+      ],
+    },
+  };
+}
+
+function registration({ name, hostname, address }: Host) {
+  // A long node name does not fit in the label that the kubelet would copy it to.
+  const longName = flags({ 'node-labels': `kubernetes.io/hostname=${hostname}`, 'node-ip': address });
+  return { name, imagePullPolicy: 'Never', kubeletExtraArgs: name === hostname ? [] : longName };
+}
+
+function flags(values: Record<string, string>) {
+  return Object.entries(values).map(([name, value]) => ({ name, value }));
+}
+
+async function writeDocuments(host: Host, file: string, ...documents: object[]): Promise<void> {
+  const input = documents.map((document) => `---\n${JSON.stringify(document)}\n`).join('');
+  await host.sh(`install -D -m 600 /dev/null ${CONFIG_DIR}/${file}; cat >${CONFIG_DIR}/${file}`, { input });
+}
+
+function runKubeadm(host: Host, verb: string): Promise<string> {
+  return host.sh(`systemctl --quiet enable kubelet; kubeadm ${verb} --config ${CONFIG_DIR}/kubeadm.yaml`);
+}

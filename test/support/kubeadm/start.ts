@@ -1,0 +1,82 @@
+import { mkdir, symlink } from 'node:fs/promises';
+import { join } from 'node:path';
+import { kubernetesBinaries, type KubernetesBinaries } from '../binaries/index.js';
+import { waitFor } from '../wait.js';
+import { baseLayers } from './base-layers.js';
+import { KubeadmCluster } from './cluster.js';
+import { ImageStore } from './image-store.js';
+import { kubernetesImages, openYurtImages, openYurtPrograms, type OpenYurtPrograms } from './images.js';
+import { initControlPlane, joinWorker } from './kubeadm.js';
+import { debianRootfs } from './rootfs.js';
+import { openSandbox } from './sandbox.js';
+
+interface Parts {
+  rootfs: string;
+  binaries: KubernetesBinaries;
+  openYurt: OpenYurtPrograms;
+}
+
+/** Starts a control plane and the named workers, and returns when they are Ready and Services work. */
+export async function startKubeadmCluster({ workers }: { workers: string[] }): Promise<KubeadmCluster> {
+  const [rootfs, binaries] = await Promise.all([debianRootfs(), kubernetesBinaries()]);
+  const sandbox = await openSandbox();
+  let cluster: KubeadmCluster | undefined;
+  try {
+    const openYurt = await openYurtPrograms(sandbox.dir);
+    cluster = new KubeadmCluster(sandbox, openYurt, workers);
+    await bringUp(cluster, { rootfs, binaries, openYurt });
+    await waitUntilUsable(cluster);
+    return cluster;
+  } catch (error) {
+    const diagnostics = (await cluster?.diagnostics()) ?? '';
+    await sandbox.close();
+    throw new Error(`The cluster did not start: ${(error as Error).message}\n${diagnostics}`, { cause: error });
+  }
+}
+
+async function bringUp(cluster: KubeadmCluster, { rootfs, binaries, openYurt }: Parts): Promise<void> {
+  const { sandbox, controlPlane, workers, hosts } = cluster;
+  // scripts/boot.sh mounts these four into each host.
+  await symlink(rootfs, join(sandbox.dir, 'rootfs'));
+  await symlink(binaries.dir, join(sandbox.dir, 'kubernetes'));
+  await symlink(process.execPath, join(sandbox.dir, 'node'));
+  await mkdir(join(sandbox.dir, 'images'));
+
+  const store = new ImageStore(join(sandbox.dir, 'images'));
+  const base = await baseLayers(store, rootfs);
+  const images = await kubernetesImages(store, base, binaries);
+  await Promise.all(hosts.map((host) => host.install(images.pause).then(() => host.powerOn())));
+  // Fails early, and clearly, if this Node needs libraries that the hosts lack.
+  if (openYurt.hub === 'stand-in') await controlPlane.sh('/opt/rig/node --version');
+  await store.load(controlPlane, [...images.everyHost, ...images.controlPlane]);
+
+  // kubeadm mostly waits, which leaves time for the other images.
+  const loadTheRest = async (): Promise<void> => {
+    const ofOpenYurt = await openYurtImages(store, base, openYurt);
+    for (const host of workers) await store.load(host, [...images.everyHost, ...ofOpenYurt]);
+    await store.load(controlPlane, ofOpenYurt);
+  };
+  const versions = { kubernetes: binaries.version, etcdTag: images.etcdTag };
+  const [invitation] = await Promise.all([initControlPlane(controlPlane, versions), loadTheRest()]);
+
+  // A join that comes before the signature sleeps for five seconds.
+  await waitFor('cluster-info to be signed', async () => {
+    const { data } = await cluster.getJson('/api/v1/namespaces/kube-public/configmaps/cluster-info');
+    return Object.keys(data).some((key) => key.startsWith('jws-'));
+  });
+  await Promise.all(workers.map((host) => joinWorker(host, invitation)));
+}
+
+async function waitUntilUsable(cluster: KubeadmCluster): Promise<void> {
+  for (const host of cluster.hosts) {
+    await waitFor(`the kubernetes Service to answer on ${host.name}`, () =>
+      host.sh('curl -fsS --max-time 1 --cacert /etc/kubernetes/pki/ca.crt https://10.96.0.1/livez'),
+    );
+    await waitFor(`${host.name} to be Ready and lose its start-up taints`, async () => {
+      const { spec, status } = await cluster.getJson(`/api/v1/nodes/${host.name}`);
+      const ready = status.conditions.some((it: Record<string, string>) => it.type === 'Ready' && it.status === 'True');
+      return ready && !spec.taints?.some(({ key }: { key: string }) => key.startsWith('node.kubernetes.io/'));
+    });
+  }
+  await waitFor('the default ServiceAccount', () => cluster.kubectl('get', 'serviceaccount', 'default'));
+}

@@ -1,0 +1,40 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+/** Sleeps, but wakes early and without an error when the signal fires. */
+export async function pause(ms: number, signal?: AbortSignal): Promise<void> {
+  await sleep(ms, undefined, { signal }).catch(() => undefined);
+}
+
+/** Maps with at most `width` calls in flight. After an error it starts no more, and lets the others end first. */
+export async function mapInWindow<T, R>(
+  items: readonly T[],
+  width: number,
+  work: (item: T) => Promise<R>,
+): Promise<R[]> {
+  const results: R[] = [];
+  const errors: unknown[] = [];
+  const queue = items.entries();
+  const worker = async (): Promise<void> => {
+    for (const [index, item] of queue) {
+      if (errors.length > 0) return;
+      try {
+        results[index] = await work(item);
+      } catch (error) {
+        errors.push(error);
+      }
+    }
+  };
+  await Promise.all(Array.from({ length: Math.min(width, items.length) }, worker));
+  if (errors.length > 0) throw errors[0];
+  return results;
+}
+
+/** Asks less and less often until the answer is yes, and gives false if the deadline or the signal comes first. */
+export async function pollUntil(probe: () => Promise<boolean>, timeoutMs: number, signal: AbortSignal): Promise<boolean> {
+  const deadline = Date.now() + timeoutMs;
+  for (let delayMs = 100; !(await probe()); delayMs = Math.min(delayMs * 1.5, 2000)) {
+    if (signal.aborted || Date.now() >= deadline) return false;
+    await pause(Math.min(delayMs, deadline - Date.now()), signal);
+  }
+  return true;
+}

@@ -1,0 +1,108 @@
+import { createInterface } from 'node:readline';
+import { hasStatus, unlessStatus } from './api-error.js';
+import type { Query, Transport } from './transport.js';
+import type { Metadata, ResourceAttributes } from './types.js';
+
+const PAGE_SIZE = '500';
+const FIELD_MANAGER = 'yurtctl';
+
+export interface Listing<T> {
+  items: T[];
+  resourceVersion: string;
+}
+
+export type WatchEvent<T> =
+  { type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; object: T } | { type: 'ERROR'; object: { code?: number } };
+
+interface Page<T> {
+  items: T[] | null;
+  metadata: { resourceVersion: string; continue?: string };
+}
+
+/** Everything that planning may do. It has no method that stores anything, so a dry run cannot write. */
+export class KubeReader {
+  constructor(protected readonly transport: Transport) {}
+
+  serverNow(): number {
+    return this.transport.serverNow();
+  }
+
+  get<T>(path: string): Promise<T> {
+    return this.transport.send<T>({ method: 'GET', path });
+  }
+
+  find<T>(path: string): Promise<T | undefined> {
+    return unlessStatus(this.get<T>(path), 404);
+  }
+
+  /** Lists page by page and keeps only what `slim` returns, so that memory does not grow with the objects' size. */
+  // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- T names what the path serves
+  async list<T, S>(path: string, query: Query, slim: (item: T) => S | undefined): Promise<Listing<S>> {
+    let items: S[] = [];
+    let next: string | undefined;
+    for (;;) {
+      try {
+        const request = { method: 'GET', path, query: { ...query, limit: PAGE_SIZE, continue: next } } as const;
+        const page = await this.transport.send<Page<T>>(request);
+        items.push(...(page.items ?? []).map(slim).filter((item) => item !== undefined));
+        next = page.metadata.continue;
+        if (!next) return { items, resourceVersion: page.metadata.resourceVersion };
+      } catch (error) {
+        if (!next || !hasStatus(error, 410)) throw error;
+        [items, next] = [[], undefined];
+      }
+    }
+  }
+
+  async *watch<T>(path: string, query: Query, signal: AbortSignal): AsyncGenerator<WatchEvent<T>> {
+    const watching = { ...query, watch: 'true', allowWatchBookmarks: 'true' };
+    const response = await this.transport.open({ method: 'GET', path, query: watching }, signal);
+    try {
+      for await (const line of createInterface({ input: response })) yield JSON.parse(line) as WatchEvent<T>;
+    } finally {
+      response.destroy();
+    }
+  }
+
+  /** Asks whether the caller, or else a group, may do something. The server stores nothing. */
+  async isAllowed(resourceAttributes: ResourceAttributes, group?: string): Promise<boolean> {
+    const { status } = await this.transport.send<{ status: { allowed: boolean } }>({
+      method: 'POST',
+      path: `/apis/authorization.k8s.io/v1/${group === undefined ? 'self' : ''}subjectaccessreviews`,
+      body: { spec: { resourceAttributes, groups: group && [group] } },
+    });
+    return status.allowed;
+  }
+}
+
+export class KubeClient extends KubeReader {
+  create<T>(path: string, body: unknown, { once = false } = {}): Promise<T> {
+    return this.transport.send<T>({ method: 'POST', path, query: { fieldManager: FIELD_MANAGER }, body, once });
+  }
+
+  /** Server-side apply: fields that the body leaves out stay with whoever set them. */
+  apply<T>(path: string, body: unknown): Promise<T> {
+    const query = { fieldManager: FIELD_MANAGER, force: 'true' };
+    return this.transport.send<T>({ method: 'PATCH', path, query, body, contentType: 'application/apply-patch+yaml' });
+  }
+
+  patch<T>(
+    path: string,
+    body: unknown,
+    { type = 'merge', once = false }: { type?: 'merge' | 'strategic-merge' | 'json'; once?: boolean } = {},
+  ): Promise<T> {
+    const contentType = `application/${type}-patch+json`;
+    const query = { fieldManager: FIELD_MANAGER };
+    return this.transport.send<T>({ method: 'PATCH', path, query, body, contentType, once });
+  }
+
+  /** Deletes that very object. It is no error if it is gone, or if another has taken its name. */
+  async delete(
+    path: string,
+    preconditions: Pick<Metadata, 'uid' | 'resourceVersion'>,
+    propagationPolicy: 'Background' | 'Foreground' = 'Background',
+  ): Promise<void> {
+    const body = { apiVersion: 'v1', kind: 'DeleteOptions', preconditions, propagationPolicy };
+    await unlessStatus(this.transport.send({ method: 'DELETE', path, body }), 404, 409);
+  }
+}

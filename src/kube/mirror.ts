@@ -1,0 +1,92 @@
+import { pause } from '../async.js';
+import type { KubeReader, Listing } from './client.js';
+import type { Query } from './transport.js';
+import type { Metadata } from './types.js';
+
+// The server ends each watch after this long, so one that outlives it by much has stalled.
+const WATCH_SECONDS = 45;
+const STALLED_AFTER_MS = (WATCH_SECONDS + 10) * 1000;
+const RECONNECT_PAUSE_MS = 500;
+
+export interface MirrorSource<T, S> {
+  path: string;
+  query?: Query;
+  slim: (object: T) => S;
+  /** Called with the new value, or with the last one when the object is gone. */
+  onChange: (item: S, gone: boolean) => void;
+}
+
+/** A local copy of a collection, kept current by one watch that survives disconnections. */
+export class Mirror<T extends { metadata: Metadata }, S extends { name: string }> {
+  private items = new Map<string, S>();
+  private resourceVersion: string | undefined;
+  private connection = new AbortController();
+  private readonly stopped = new AbortController();
+
+  constructor(
+    private readonly reader: KubeReader,
+    private readonly source: MirrorSource<T, S>,
+  ) {}
+
+  /** A listing that the caller already has saves making another. */
+  async start(listing?: Listing<S>): Promise<void> {
+    this.replaceAll(listing ?? (await this.list()));
+    void this.follow();
+  }
+
+  get(name: string): S | undefined {
+    return this.items.get(name);
+  }
+
+  values(): S[] {
+    return [...this.items.values()];
+  }
+
+  stop(): void {
+    this.stopped.abort();
+    this.connection.abort();
+  }
+
+  private list(): Promise<Listing<S>> {
+    return this.reader.list(this.source.path, this.source.query ?? {}, this.source.slim);
+  }
+
+  private replaceAll({ items, resourceVersion }: Listing<S>): void {
+    const before = this.items;
+    this.items = new Map(items.map((item) => [item.name, item]));
+    this.resourceVersion = resourceVersion;
+    for (const [name, item] of before) if (!this.items.has(name)) this.source.onChange(item, true);
+    for (const item of items) this.source.onChange(item, false);
+  }
+
+  private async follow(): Promise<void> {
+    while (!this.stopped.signal.aborted) {
+      const connection = (this.connection = new AbortController());
+      const watchdog = setTimeout(() => connection.abort(), STALLED_AFTER_MS);
+      try {
+        if (this.resourceVersion === undefined) this.replaceAll(await this.list());
+        await this.consume(connection.signal);
+      } catch {
+        // Whatever broke the watch, a list repairs it: that path retries, and renews credentials.
+        this.resourceVersion = undefined;
+      } finally {
+        clearTimeout(watchdog);
+      }
+      await pause(RECONNECT_PAUSE_MS, this.stopped.signal);
+    }
+  }
+
+  private async consume(signal: AbortSignal): Promise<void> {
+    const { path, query, slim, onChange } = this.source;
+    const from = { ...query, resourceVersion: this.resourceVersion, timeoutSeconds: String(WATCH_SECONDS) };
+    for await (const { type, object } of this.reader.watch<T>(path, from, signal)) {
+      this.resourceVersion = type === 'ERROR' ? undefined : object.metadata.resourceVersion;
+      if (type === 'ERROR') return;
+      if (type === 'BOOKMARK') continue;
+      const item = slim(object);
+      if (type === 'DELETED') this.items.delete(item.name);
+      else this.items.set(item.name, item);
+      onChange(item, type === 'DELETED');
+    }
+  }
+}

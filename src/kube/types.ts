@@ -1,0 +1,35 @@
+import type * as k8s from '@kubernetes/client-node';
+
+/** A client-node model as it is on the wire, where times are strings. */
+type Wire<T> = T extends Date ? string : T extends object ? { [K in keyof T]: Wire<T[K]> } : T;
+
+export type Metadata = Wire<k8s.V1ObjectMeta> & { name: string };
+type Stored<T> = Omit<Wire<T>, 'metadata'> & { metadata: Metadata };
+
+export type ConfigMap = Stored<k8s.V1ConfigMap>;
+export type CustomResourceDefinition = Stored<k8s.V1CustomResourceDefinition>;
+export type DaemonSet = Stored<k8s.V1DaemonSet>;
+export type Deployment = Stored<k8s.V1Deployment>;
+export type Event = Stored<k8s.CoreV1Event>;
+export type Job = Stored<k8s.V1Job>;
+export type Node = Stored<k8s.V1Node>;
+export type Pod = Stored<k8s.V1Pod>;
+export type Secret = Stored<k8s.V1Secret>;
+export type NodeSelectorTerm = Wire<k8s.V1NodeSelectorTerm>;
+export type ResourceAttributes = Wire<k8s.V1ResourceAttributes>;
+
+export type Labels = Record<string, string>;
+
+export interface Manifest {
+  apiVersion: string;
+  kind: string;
+  metadata: Metadata;
+  [field: string]: unknown;
+}
+
+export interface ObjectRef {
+  apiVersion: string;
+  kind: string;
+  namespace?: string;
+  name: string;
+}

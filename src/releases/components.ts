@@ -1,0 +1,54 @@
+import type { Manifest } from '../kube/types.js';
+import { releaseNamed } from './index.js';
+import { type ComponentName, IMAGE_NAMES } from './release.js';
+import { render } from './render.js';
+import { imageOf, type Settings } from './settings.js';
+
+const MOST_MANAGERS = 2;
+
+/** What the components need to know of the cluster. */
+export interface Layout {
+  /** With none, as in a one-node cluster, the cloud components may run anywhere. */
+  cloudNodeCount: number;
+  pools: readonly string[];
+  /** False where someone else has installed yurt-manager. */
+  installManager: boolean;
+}
+
+function componentsOf(settings: Settings, installManager: boolean): ComponentName[] {
+  const wanted = { manager: installManager, hub: true, tunnel: settings.tunnel };
+  return (['manager', 'hub', 'tunnel'] as const).filter((name) => wanted[name]);
+}
+
+/** Every shared object, in the order to apply them. Pools come last: their webhook is the manager. */
+export function renderComponents(settings: Settings, layout: Layout): Manifest[] {
+  const release = releaseNamed(settings.release);
+  const values = {
+    images: Object.fromEntries(IMAGE_NAMES.map((name) => [name, imageOf(settings, name)])),
+    imagePullSecret: settings.imagePullSecret,
+    cacheAgents: settings.cacheAgents.join(','),
+    hasCloudNodes: layout.cloudNodeCount > 0,
+    managerReplicas: Math.min(Math.max(layout.cloudNodeCount, 1), MOST_MANAGERS),
+    pools: layout.pools,
+    ...tunnelValues(settings.tunnelServerAddress),
+  };
+  const templates = componentsOf(settings, layout.installManager).flatMap((name) => release.components[name].templates);
+  return [...templates, 'nodepools'].flatMap((name) => render(`${release.version}/${name}`, values));
+}
+
+function tunnelValues(address: string): { tunnelServerArg: string; tunnelAgentArg: string } {
+  if (address === '') return { tunnelServerArg: '', tunnelAgentArg: '' };
+  const host = address.replace(/:\d+$/, '').replace(/^\[|\]$/g, '');
+  const isIp = /^[\d.]+$|:/.test(host);
+  return {
+    tunnelServerArg: `${isIp ? '--cert-ips' : '--cert-dns-names'}=${host}`,
+    tunnelAgentArg: `--tunnelserver-addr=${address}`,
+  };
+}
+
+export function listImages(settings: Settings): { name: string; image: string }[] {
+  const release = releaseNamed(settings.release);
+  return componentsOf(settings, true)
+    .flatMap((component) => release.components[component].images)
+    .map((name) => ({ name, image: imageOf(settings, name) }));
+}

@@ -1,0 +1,30 @@
+// Names that are stored in clusters. A later yurtctl must find what an earlier one wrote, so none may change.
+
+export const NAMESPACE = 'kube-system';
+
+export const EDGE_LABEL = 'openyurt.io/is-edge-worker';
+export const POOL_LABEL = 'apps.openyurt.io/nodepool';
+
+export const AUTONOMY_DURATION = 'node.openyurt.io/autonomy-duration';
+/** Deprecated by OpenYurt, yet the only key that makes the hub report the node's Autonomy condition as True. */
+export const AUTONOMY_FLAG = 'node.beta.openyurt.io/autonomy';
+export const AUTONOMY_BINDING = 'apps.openyurt.io/binding';
+export const POOL_ATTRIBUTES = 'nodepool.openyurt.io/previous-attributes';
+
+/** The hub adds this condition to its Node. */
+export const AUTONOMY_CONDITION = 'Autonomy';
+
+/** By taint key: the pod annotation in which yurt-manager saves the toleration that it lengthens. */
+export const SAVED_TOLERATIONS: Readonly<Record<string, string>> = {
+  'node.kubernetes.io/not-ready': 'apps.openyurt.io/original-not-ready-toleration-duration',
+  'node.kubernetes.io/unreachable': 'apps.openyurt.io/original-unreachable-toleration-duration',
+};
+
+export const NODE_RECORD = 'yurtctl.openyurt.io/state';
+/** Set by a node that has left its hub by itself. */
+export const OFF_HUB = 'yurtctl.openyurt.io/off-hub';
+/** Marks an object as created by yurtctl, and holds the digest of what was applied. */
+export const APPLIED_HASH = 'yurtctl.openyurt.io/applied';
+
+export const APP_NAME = 'app.kubernetes.io/name';
+export const SERVANT_APP = 'yurtctl-servant';

@@ -1,0 +1,30 @@
+import { readFileSync } from 'node:fs';
+import Handlebars from 'handlebars';
+import { loadAll } from 'js-yaml';
+import type { Manifest } from '../kube/types.js';
+import { TEMPLATES } from '../package.js';
+
+/** JSON is YAML, and with everything but printable ASCII escaped no parser can read it two ways. */
+export function quote(value: unknown): string {
+  if (value === undefined || value === null) throw new Error('A template was given no value for a field');
+  return JSON.stringify(value).replace(/[^ -~]/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
+/** The kubelet expands $(NAME) in a container's arguments and environment, and $$ is its escape. */
+function quoteForKubelet(value: unknown): string {
+  return quote(value).replaceAll('$', () => '$$');
+}
+
+const handlebars = Handlebars.create();
+handlebars.registerHelper({ quote, quoteForKubelet });
+
+const compiled = new Map<string, Handlebars.TemplateDelegate>();
+
+/** Renders templates/NAME.yaml. Templates print values only through the two helpers above. */
+export function render(name: string, values: object): Manifest[] {
+  const template =
+    compiled.get(name) ??
+    handlebars.compile(readFileSync(new URL(`${name}.yaml`, TEMPLATES), 'utf8'), { noEscape: true, strict: true });
+  compiled.set(name, template);
+  return loadAll(template(values)).filter(Boolean) as Manifest[];
+}

@@ -1,0 +1,29 @@
+import { NAMESPACE } from './keys.js';
+import type { Release } from './release.js';
+
+export const V1_7_0: Release = {
+  version: 'v1.7.0',
+  kubernetes: { oldest: 22, newest: 34 },
+  components: {
+    manager: { templates: ['nodepool-crd', 'manager-rbac', 'manager-webhooks', 'manager'], images: ['yurt-manager'] },
+    hub: { templates: ['hub'], images: ['yurthub'] },
+    tunnel: {
+      templates: ['tunnel-rbac', 'tunnel-server', 'tunnel-agent'],
+      images: ['yurt-tunnel-server', 'yurt-tunnel-agent'],
+    },
+  },
+  nodePoolApi: 'apps.openyurt.io/v1beta2',
+  hubArgs: ({ name, pool }) => [
+    '--v=2',
+    `--node-name=${name}`,
+    `--nodepool-name=${pool}`,
+    `--namespace=${NAMESPACE}`,
+    '--working-mode=edge',
+    // The hub authenticates no client, so keep it off the node's address. This also lets it start with no network.
+    '--node-ip=127.0.0.1',
+    '--profiling=false',
+  ],
+  managerResidue: [
+    { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', namespace: NAMESPACE, name: 'cloud-yurt-manager' },
+  ],
+};

@@ -1,0 +1,63 @@
+// What convert, revert and markautonomous report. `-o json` prints these types as they are, so they only ever grow.
+
+export type Role = 'edge' | 'cloud';
+
+export type NodeState =
+  'converted' | 'reverted' | 'unchanged' | 'planned' | 'failed' | 'skipped' | 'running' | 'not-started';
+
+export interface Problem {
+  reason: string;
+  message: string;
+  hint: string;
+}
+
+export interface Change {
+  setting: string;
+  from?: string;
+  to?: string;
+}
+
+export interface NodeResult extends Partial<Problem> {
+  name: string;
+  role: Role;
+  state: NodeState;
+  pool?: string;
+  autonomy?: string;
+  changes?: Change[];
+  /** NAMESPACE/NAME of the pods that are, or in a plan would be, restarted. */
+  restartPods?: string[];
+  /** Pods that need a restart which yurtctl does not give them. */
+  leftPods?: string[];
+}
+
+export type ObjectAction = 'create' | 'update' | 'delete' | 'keep' | 'unchanged';
+
+export interface ObjectResult {
+  kind: string;
+  namespace?: string;
+  name: string;
+  action: ObjectAction;
+  /** False in a plan, and for what a failed run did not reach. */
+  done: boolean;
+  message?: string;
+}
+
+export interface ErrorResult {
+  code: string;
+  message: string;
+  hint: string;
+}
+
+export interface RunResult {
+  ok: boolean;
+  command: 'convert' | 'revert' | 'markautonomous';
+  dryRun: boolean;
+  context?: string;
+  server?: string;
+  release?: string;
+  changes: Change[];
+  nodes: NodeResult[];
+  objects: ObjectResult[];
+  warnings: string[];
+  error?: ErrorResult;
+}

@@ -1,0 +1,27 @@
+import { closest, distance } from 'fastest-levenshtein';
+
+const LONGEST_NAME = 253;
+
+/** "Did you mean X? " if a candidate is close enough to be a typing mistake, or else nothing. */
+export function didYouMean(text: string, candidates: readonly string[]): string {
+  if (candidates.length === 0 || text.length > LONGEST_NAME) return '';
+  const best = closest(text, candidates);
+  if (distance(text, best) <= Math.max(2, text.length / 3)) return `Did you mean ${best}? `;
+  const longer = candidates.find((candidate) => text.length > 3 && candidate.startsWith(text));
+  return longer === undefined ? '' : `Did you mean ${longer}? `;
+}
+
+export function count(amount: number, noun: string): string {
+  return `${amount} ${noun}${amount === 1 ? '' : 's'}`;
+}
+
+/** Names a few items and counts the rest, so that a message stays one line for any fleet. */
+export function sample(items: readonly string[], most = 5): string {
+  const rest = items.length - most;
+  return items.slice(0, most).join(', ') + (rest > 0 ? ` and ${rest} more` : '');
+}
+
+/** Shows a user's text in a message with its edges and control characters visible. */
+export function quoted(text: string): string {
+  return JSON.stringify(text.length > 300 ? `${text.slice(0, 300)}...` : text);
+}

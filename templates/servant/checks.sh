@@ -1,0 +1,100 @@
+# shellcheck shell=sh
+# What must hold before anything on the host is changed.
+
+SPARE_KIB=65536
+
+check_tools() {
+  [ -d /run/systemd/system ] || fail NoSystemd "this host does not run systemd"
+  for tool in systemctl curl flock awk sed grep base64 sha256sum; do
+    command -v "$tool" >/dev/null || fail MissingTool "this host has no $tool"
+  done
+}
+
+check_format() {
+  found=$(cat "$STATE/format" 2>/dev/null) || return 0
+  [ "$found" = "$FORMAT" ] || fail NewerFormat "$STATE has format $found, and this yurtctl knows $FORMAT"
+}
+
+check_kubelet() {
+  kubelet_pid >/dev/null || fail NoKubeletUnit "the kubelet does not run as kubelet.service"
+}
+
+# A node that comes back days later finds its Job still waiting, with nobody watching.
+check_deadline() {
+  now=$(if load_credentials && reach_api; then server_time; fi) || now=
+  [ "${now:-$(date +%s)}" -le "$START_BY" ] || fail Expired "the Job reached this node after its deadline"
+}
+
+# Tries the kubelet's own address, then those given for the hub.
+reach_api() {
+  for API_SERVER in "$KUBELET_SERVER" $(printf %s "${SERVER_ADDR:-}" | tr , ' '); do
+    can_read_own_node && return 0
+  done
+  return 1
+}
+
+check_credentials() {
+  load_credentials || fail KubeletCredentials \
+    "the kubelet's kubeconfig (${KUBELET_KUBECONFIG:-none}) has no server, CA and client certificate that the hub could use"
+}
+
+check_direct_path() {
+  check_credentials
+  poll 15 can_read_own_node ||
+    fail DirectPathBroken "without the hub the kubelet could not reach $KUBELET_SERVER: $(last_api_error)"
+}
+
+check_host() {
+  case $(KUBELET_KUBECONFIG=$(original_kubeconfig) && kubeconfig_field server 2>/dev/null) in
+  *:10261*) fail ForeignHub "the kubelet is already behind a hub that yurtctl did not install" ;;
+  esac
+  if [ ! -d "$STATE" ] && systemctl cat yurthub.service >/dev/null 2>&1; then
+    fail ForeignHub "this host has a yurthub.service that yurtctl did not install"
+  fi
+  check_credentials
+  poll 15 reach_api || fail ApiUnreachable "this host cannot reach $KUBELET_SERVER: $(last_api_error)"
+  [ -n "$(packaged_exec_start)" ] || fail NoKubeletUnit "kubelet.service has no ExecStart line"
+  [ -f "$HUB_IN_IMAGE" ] || fail HubCannotRun "the image has no /usr/local/bin/yurthub"
+  [ "$(current)" != direct ] || check_ports
+  check_space "$PROGRAMS" $(($(wc -c <"$HUB_IN_IMAGE") / 1024 + SPARE_KIB))
+  check_space "$STATE" "$SPARE_KIB"
+  check_dummy_link
+}
+
+check_ports() {
+  for port in 10261 10267 10268 10269; do
+    # 0A is the state LISTEN.
+    if grep -qsE "^ *[0-9]+: [0-9A-F]+:$(printf %04X "$port") [0-9A-F:]+ 0A " /proc/net/tcp /proc/net/tcp6; then
+      fail PortInUse "another program listens on port $port, which the hub needs"
+    fi
+  done
+}
+
+check_space() {
+  existing=$1
+  while [ ! -d "$existing" ]; do existing=$(dirname "$existing"); done
+  [ -w "$existing" ] || fail HostChangeFailed "$existing is read-only"
+  free=$(df -Pk "$existing" | awk 'NR == 2 { print $4 }')
+  [ "$free" -ge "$2" ] || fail DiskFull "$existing has $((free / 1024)) MiB free, and the hub needs $(($2 / 1024))"
+}
+
+# Pods reach the hub on a link of type "dummy". The trial is made in a namespace that vanishes with it.
+check_dummy_link() {
+  [ "$(hub_flag enable-dummy-if true)" != false ] || return 0
+  [ ! -e "/sys/class/net/$(hub_flag dummy-if-name hub-dummy0)" ] || return 0
+  command -v ip >/dev/null && command -v unshare >/dev/null || return 0
+  output=$(unshare -n ip link add trial type dummy 2>&1) ||
+    fail NoDummyLinks "this kernel cannot make the dummy network link on which pods reach the hub: $output"
+}
+
+check_bootstrap() {
+  if [ "$KUBELET_KUBECONFIG" = /etc/kubernetes/kubelet.conf ] && [ -f /etc/kubernetes/pki/ca.crt ] &&
+    [ -f /var/lib/kubelet/pki/kubelet-client-current.pem ]; then
+    [ "$BOOTSTRAP_MODE" != auto ] || BOOTSTRAP_MODE=kubeletcertificate
+  elif [ "$BOOTSTRAP_MODE" = kubeletcertificate ]; then
+    fail KubeletCertificateMissing "the hub reads the kubelet's certificate only from kubeadm's paths, which this host does not use"
+  else
+    BOOTSTRAP_MODE=token
+  fi
+  [ "$BOOTSTRAP_MODE" != token ] || [ -d "$CONTAINER/token" ] || fail TokenNeeded "the hub needs a bootstrap token"
+}

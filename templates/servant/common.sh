@@ -1,0 +1,85 @@
+# shellcheck shell=sh
+# Paths, files that survive a power cut, and the verdict.
+
+FORMAT=1
+PROGRAMS=/opt/yurtctl
+STATE=/var/lib/yurtctl
+SCRATCH=/run/yurtctl
+LOCK=/run/yurtctl.lock
+UNITS=/etc/systemd/system
+# Sorts after the packaged drop-ins, so that its ExecStart wins.
+DROP_IN=$UNITS/kubelet.service.d/zz-yurtctl.conf
+
+# The Job's podFailurePolicy makes this code final. Any other means that the script died, and it is run again.
+VERDICT_EXIT_CODE=42
+
+HOST_UNCHANGED=yes
+ROLL_BACK=no
+SWITCHED_AT=
+
+log() {
+  printf '%s %s\n' "$(date -u +%H:%M:%S)" "$*" >&2
+}
+
+# Deadlines use this clock, because an edge node's wall clock may jump when it finds a time server.
+uptime_seconds() {
+  IFS=. read -r seconds _ </proc/uptime
+  echo "$seconds"
+}
+
+# poll SECONDS COMMAND...
+poll() {
+  poll_until=$(($(uptime_seconds) + $1))
+  shift
+  until "$@"; do
+    [ "$(uptime_seconds)" -lt "$poll_until" ] || return 1
+    sleep 0.2 2>/dev/null || sleep 1
+  done
+}
+
+# write_file PATH MODE <CONTENT: whole or not at all, and on the disk before it returns.
+write_file() {
+  draft=$(dirname "$1")/.yurtctl-draft
+  if (umask 077 && cat >"$draft") && chmod "$2" "$draft" && sync "$draft" && rename "$draft" "$1"; then
+    return 0
+  fi
+  rm -f "$draft"
+  return 1
+}
+
+rename() {
+  mv -f "$1" "$2" 2>/dev/null && sync "$(dirname "$2")"
+}
+
+# The kernel frees the lock when its holder dies, which is how the guard learns of a killed servant.
+take_lock() {
+  exec 9>>"$LOCK"
+  poll "$1" flock -n 9 && echo $$ >"$LOCK"
+}
+
+release_lock() {
+  exec 9>&-
+}
+
+report() {
+  [ -z "${CONTAINER:-}" ] || printf '%s\n' "$@" >"$CONTAINER/dev/termination-log"
+}
+
+succeed() {
+  log "$1"
+  report "outcome=$1" "switchedAt=${SWITCHED_AT:-$(switched_at)}"
+  exit 0
+}
+
+# fail REASON MESSAGE: puts the host back as it was, then gives the verdict.
+fail() {
+  log "$1: $2"
+  outcome=failed
+  if [ "$ROLL_BACK" = yes ]; then
+    [ "$HOST_UNCHANGED" = yes ] || outcome=rolled-back
+    settle || outcome=unsettled HOST_UNCHANGED=no
+  fi
+  [ -d "$STATE" ] || rm -rf "$SCRATCH"
+  report "outcome=$outcome" "reason=$1" "hostUnchanged=$HOST_UNCHANGED" "message=$(printf %s "$2" | tr '\n' ' ' | cut -c1-1500)"
+  exit "$VERDICT_EXIT_CODE"
+}

@@ -1,0 +1,92 @@
+# shellcheck shell=sh
+# The kubelet as it is set up on this host. No path is guessed: each is read from its unit or its process.
+
+HUB_KUBECONFIG=$STATE/kubelet.conf
+
+kubelet_pid() {
+  pid=$(systemctl show kubelet.service -p MainPID 2>/dev/null)
+  pid=${pid#MainPID=}
+  [ "${pid:-0}" != 0 ] && echo "$pid"
+}
+
+# The last of a repeated flag is the one in effect.
+running_kubeconfig() {
+  pid=$(kubelet_pid) || return 1
+  tr '\0' '\n' <"/proc/$pid/cmdline" | awk '
+    previous == "--kubeconfig" { path = $0 }
+    /^--kubeconfig=/ { path = substr($0, 14) }
+    { previous = $0 }
+    END { print path }'
+}
+
+kubelet_is_on_hub() {
+  [ "$(running_kubeconfig)" = "$HUB_KUBECONFIG" ]
+}
+
+kubelet_is_direct() {
+  running=$(running_kubeconfig) && [ -n "$running" ] && [ "$running" != "$HUB_KUBECONFIG" ]
+}
+
+# Behind the hub the process no longer shows it, so it is recorded before the first switch.
+original_kubeconfig() {
+  if kubelet_is_direct; then running_kubeconfig; else cat "$STATE/original-kubeconfig" 2>/dev/null; fi
+}
+
+# The hub and our own requests must take the same route out as the kubelet's.
+kubelet_proxy_settings() {
+  pid=$(kubelet_pid) || return 0
+  tr '\0' '\n' <"/proc/$pid/environ" | grep -iE '^(https|no)_proxy=' || true
+}
+
+# The ExecStart that would apply without our drop-in. `systemctl show` would lose its quoting.
+packaged_exec_start() {
+  systemctl cat kubelet.service | awk -v ours="# $DROP_IN" '
+    /^# \/.*\.(service|conf)$/ { skipping = ($0 == ours) }
+    skipping || /^[ \t]*[#;]/ { next }
+    sub(/\\$/, " ") { line = line $0; next }
+    { line = line $0 }
+    sub(/^[ \t]*ExecStart[ \t]*=[ \t]*/, "", line) { command = line }
+    { line = "" }
+    END { print command }'
+}
+
+print_drop_in() {
+  printf '%s\n' \
+    "# Written by yurtctl, which derives it from the packaged ExecStart each time it converts this node." \
+    "[Service]" \
+    "ExecStart=" \
+    "ExecStart=$(packaged_exec_start) --kubeconfig=$HUB_KUBECONFIG --bootstrap-kubeconfig="
+}
+
+print_hub_kubeconfig() {
+  cat <<END
+apiVersion: v1
+kind: Config
+current-context: hub
+clusters:
+  - name: hub
+    cluster:
+      server: http://127.0.0.1:10261
+contexts:
+  - name: hub
+    context:
+      cluster: hub
+END
+}
+
+# point_kubelet_at GENERATION|direct: takes effect when the kubelet next starts.
+point_kubelet_at() {
+  if [ "$1" = direct ]; then
+    rm -f "$DROP_IN" && sync "$(dirname "$DROP_IN")" 2>/dev/null
+    [ ! -e "$DROP_IN" ] || return 1
+  else
+    make_directory "$(dirname "$DROP_IN")" && write_file "$DROP_IN" 644 <"$PROGRAMS/$1/kubelet-drop-in" || return 1
+  fi
+  systemctl daemon-reload
+}
+
+# A failed start, or too many in a row, must not stop the next one.
+restart_unit() {
+  systemctl reset-failed "$1" 2>/dev/null
+  systemctl restart "$1"
+}

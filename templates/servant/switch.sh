@@ -1,0 +1,52 @@
+# shellcheck shell=sh
+# Restarts the kubelet on a new path, and keeps the change only on proof that the path works. Cut off from
+# the API server, the hub answers reads, leases and even writes by itself, so none of those proves anything.
+
+# switch_kubelet GENERATION|direct
+switch_kubelet() {
+  log "switching the kubelet to $1"
+  HOST_UNCHANGED=no
+  confirm_by=$(($(uptime_seconds) + TIMEOUT * 3 / 10))
+  systemctl stop kubelet.service || fail HostChangeFailed "systemd could not stop the kubelet"
+  # Heartbeats have whole seconds, so the next one must fall in a later second than the old kubelet's last.
+  sleep 1
+  until_confirm_by read_old_heartbeat || fail ApiUnreachable "this host lost the API server: $(last_api_error)"
+  switched=$(date +%s)
+  { point_kubelet_at "$1" && restart_unit kubelet.service; } || fail HostChangeFailed "systemd could not start the kubelet"
+
+  if [ "$1" = direct ]; then on_new_path=kubelet_is_direct; else on_new_path=kubelet_is_on_hub; fi
+  poll 20 "$on_new_path" ||
+    fail KubeletNotSwitched "the kubelet did not start with the new kubeconfig; another drop-in or a wrapper may override it"
+  until_confirm_by heartbeat_has_moved || fail NotConfirmed "the restarted kubelet did not report the node Ready"
+  # The first may arrive with the kubelet's initial list. Only the second proves its watch.
+  { echo_through_kubelet 1 && echo_through_kubelet 2; } ||
+    fail NotConfirmed "the restarted kubelet did not see changes to its pods"
+
+  # An upgrade keeps the time of the first switch: pods that started since then already use the hub.
+  if [ "$1" = direct ] || [ "$(current)" = direct ]; then
+    echo "$switched" | write_file "$STATE/switched-at" 644
+  fi
+  rename "$STATE/pending" "$STATE/current" || fail NotConfirmed "the proof came after the guard's deadline"
+  ROLL_BACK=no
+  log "confirmed"
+  [ "$1" = direct ] || remove_other_generations
+}
+
+until_confirm_by() {
+  poll $((confirm_by - $(uptime_seconds))) "$@"
+}
+
+read_old_heartbeat() {
+  old_heartbeat=$(ready_heartbeat)
+}
+
+heartbeat_has_moved() {
+  heartbeat=$(ready_heartbeat) && [ "${heartbeat% *}" = True ] && [ "${heartbeat#* }" != "${old_heartbeat#* }" ]
+}
+
+# Annotates our own pod at the API server, and waits for the kubelet to write that into the pod's volume.
+echo_through_kubelet() {
+  nonce=$$-$(uptime_seconds)-$1
+  until_confirm_by annotate "/api/v1/namespaces/kube-system/pods/$POD_NAME/status" yurtctl.openyurt.io/echo "$nonce" &&
+    until_confirm_by grep -qsxF "$nonce" "$CONTAINER/echo/nonce"
+}

@@ -1,0 +1,56 @@
+# A hub has its node's identity. This is what it needs beyond what a kubelet may do.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: yurt-hub
+rules:
+  - apiGroups: [apps.openyurt.io]
+    resources: [nodepools]
+    verbs: [list, watch]
+  - apiGroups: ['']
+    resources: [endpoints]
+    verbs: [list, watch]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list, watch]
+  - apiGroups: ['']
+    resources: [events]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: yurt-hub
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: yurt-hub }
+subjects:
+  - { apiGroup: rbac.authorization.k8s.io, kind: Group, name: 'system:nodes' }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: yurt-hub
+  namespace: kube-system
+rules:
+  - apiGroups: ['']
+    resources: [configmaps]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: yurt-hub
+  namespace: kube-system
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: yurt-hub }
+subjects:
+  - { apiGroup: rbac.authorization.k8s.io, kind: Group, name: 'system:nodes' }
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: yurt-hub-cfg
+  namespace: kube-system
+  labels:
+    # The hub finds its configuration by this label, not by name.
+    openyurt.io/configmap-name: yurt-hub-cfg
+data:
+  cache_agents: {{quote cacheAgents}}

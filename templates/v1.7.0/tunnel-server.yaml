@@ -1,0 +1,91 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: yurt-tunnel-server-cfg
+  namespace: kube-system
+---
+# The server and the agents look this Service up by its name, its label and the port name "tcp".
+apiVersion: v1
+kind: Service
+metadata:
+  name: x-tunnel-server-svc
+  namespace: kube-system
+  labels:
+    name: yurt-tunnel-server
+spec:
+  type: NodePort
+  selector:
+    app.kubernetes.io/name: yurt-tunnel-server
+  ports:
+    - { name: tcp, port: 10262 }
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: yurt-tunnel-server
+  namespace: kube-system
+  labels:
+    app.kubernetes.io/name: yurt-tunnel-server
+spec:
+  replicas: 1
+  # Two cannot share the host's ports.
+  strategy: { type: Recreate }
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: yurt-tunnel-server
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: yurt-tunnel-server
+    spec:
+      serviceAccountName: yurt-tunnel-server
+      hostNetwork: true
+      {{#if imagePullSecret}}
+      imagePullSecrets:
+        - name: {{quote imagePullSecret}}
+      {{/if}}
+      nodeSelector:
+        kubernetes.io/os: linux
+        {{#if hasCloudNodes}}
+        openyurt.io/is-edge-worker: 'false'
+        {{/if}}
+      tolerations:
+        - { key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule }
+        - { key: node-role.kubernetes.io/master, operator: Exists, effect: NoSchedule }
+      affinity:
+        # It redirects kubelet traffic with iptables on its own host, so it helps only an API server there.
+        nodeAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              preference:
+                matchExpressions:
+                  - { key: node-role.kubernetes.io/control-plane, operator: Exists }
+      containers:
+        - name: yurt-tunnel-server
+          image: {{quote images.yurt-tunnel-server}}
+          imagePullPolicy: IfNotPresent
+          command: [yurt-tunnel-server]
+          args:
+            - --v=2
+            - --bind-address=$(NODE_IP)
+            - --server-count=1
+            - --cert-dir=/certs
+            - --enable-dns-controller=false
+            {{#if tunnelServerArg}}
+            - {{quoteForKubelet tunnelServerArg}}
+            {{/if}}
+          env:
+            - name: NODE_IP
+              valueFrom: { fieldRef: { fieldPath: status.hostIP } }
+          readinessProbe:
+            tcpSocket: { port: 10262 }
+            periodSeconds: 2
+          resources:
+            requests: { cpu: 50m, memory: 64Mi }
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            capabilities: { add: [NET_ADMIN, NET_RAW] }
+          volumeMounts:
+            - { name: certs, mountPath: /certs }
+      volumes:
+        - { name: certs, emptyDir: {} }

@@ -1,13 +1,13 @@
 /* eslint-disable @typescript-eslint/no-explicit-any -- API objects are used as the plain JSON that they are */
-import type { IncomingMessage } from 'node:http';
-import { Agent, request } from 'node:https';
+import http, { type IncomingMessage } from 'node:http';
+import https from 'node:https';
 import { text } from 'node:stream/consumers';
 
 export type Json = any;
 
 export interface Connection {
   server: string;
-  ca: string;
+  ca?: string;
   cert?: string;
   key?: string;
   /** Called for each request, since tokens rotate. */
@@ -38,6 +38,7 @@ const PATCH_TYPES = {
 
 /** A plain JSON client that shares no code with the product's. Any reply but 2xx throws an ApiError. */
 export function connect({ server, ca, cert, key, token, userAgent = 'test-rig', timeoutMs = 60_000 }: Connection) {
+  const { Agent, request } = server.startsWith('http:') ? (http as unknown as typeof https) : https;
   const agent = new Agent({ keepAlive: true, maxSockets: 32, ca, cert, key });
 
   async function open(method: string, path: string, signal: AbortSignal, body?: Json, type = 'application/json') {

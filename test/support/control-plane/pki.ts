@@ -78,7 +78,11 @@ const subjectOf = ({ commonName, organizations = [] }: Identity) =>
 
 const alternativeNames = ({ hosts }: Identity) =>
   hosts
-    ? [new x509.SubjectAlternativeNameExtension(hosts.map((value) => ({ type: isIP(value) ? 'ip' : 'dns', value })))]
+    ? [
+        new x509.SubjectAlternativeNameExtension(
+          hosts.map((value) => ({ type: isIP(value) ? x509.IP : x509.DNS, value })),
+        ),
+      ]
     : [];
 
 const validity = () => ({

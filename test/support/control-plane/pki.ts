@@ -80,7 +80,7 @@ const alternativeNames = ({ hosts }: Identity) =>
   hosts
     ? [
         new x509.SubjectAlternativeNameExtension(
-          hosts.map((value) => ({ type: isIP(value) ? x509.IP : x509.DNS, value })),
+          hosts.map((value) => ({ type: isIP(value) ? ('ip' as const) : ('dns' as const), value })),
         ),
       ]
     : [];

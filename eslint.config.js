@@ -12,7 +12,10 @@ const importsPointDown = [...layers, undefined].slice(1).map((layer, index) => (
       'error',
       {
         patterns: [
-          { regex: `^\\.\\.?/(\\.\\./)*(${layers.slice(0, index + 1).join('|')})/`, message: 'Imports point down only.' },
+          {
+            regex: `^\\.\\.?/(\\.\\./)*(${layers.slice(0, index + 1).join('|')})/`,
+            message: 'Imports point down only.',
+          },
           { regex: '^node:process$', message: 'Only src/cli touches the process.' },
         ],
       },
@@ -33,7 +36,10 @@ export default [
     rules: {
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
       '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true }],
-      '@typescript-eslint/no-confusing-void-expression': ['error', { ignoreArrowShorthand: true }],
+      '@typescript-eslint/no-confusing-void-expression': [
+        'error',
+        { ignoreArrowShorthand: true, ignoreVoidReturningFunctions: true },
+      ],
       '@typescript-eslint/switch-exhaustiveness-check': ['error', { considerDefaultExhaustiveForUnions: true }],
     },
   },

@@ -30,7 +30,11 @@ export async function mapInWindow<T, R>(
 }
 
 /** Asks less and less often until the answer is yes, and gives false if the deadline or the signal comes first. */
-export async function pollUntil(probe: () => Promise<boolean>, timeoutMs: number, signal: AbortSignal): Promise<boolean> {
+export async function pollUntil(
+  probe: () => Promise<boolean>,
+  timeoutMs: number,
+  signal: AbortSignal,
+): Promise<boolean> {
   const deadline = Date.now() + timeoutMs;
   for (let delayMs = 100; !(await probe()); delayMs = Math.min(delayMs * 1.5, 2000)) {
     if (signal.aborted || Date.now() >= deadline) return false;

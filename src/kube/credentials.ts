@@ -34,16 +34,12 @@ export async function loadCredentials(target: Target): Promise<Credentials> {
     );
   }
   const { ca, cert, key, servername, auth, headers, agent } = options;
+  if (auth) headers.authorization ??= `Basic ${Buffer.from(auth).toString('base64')}`;
+  // Like kubectl, send no credentials in the clear.
+  const identity: OutgoingHttpHeaders = target.server.protocol === 'https:' ? headers : {};
   return {
     tls: { ca, cert, key, servername, rejectUnauthorized: !target.cluster['insecure-skip-tls-verify'] },
-    headers: {
-      // Like kubectl, send no credentials in the clear.
-      ...(target.server.protocol === 'https:' && {
-        ...(auth && { Authorization: `Basic ${Buffer.from(auth).toString('base64')}` }),
-        ...headers,
-      }),
-      ...impersonation(target),
-    },
+    headers: { ...identity, ...impersonation(target) },
     proxyAgent: target.cluster['proxy-url'] ? (agent as Agent) : undefined,
   };
 }

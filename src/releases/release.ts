@@ -19,6 +19,6 @@ export interface Release {
   components: Readonly<Record<ComponentName, Component>>;
   nodePoolApi: string;
   hubArgs: (node: { name: string; pool: string }) => string[];
-  /** What the manager creates by itself, and revert must delete. */
+  /** What the manager writes without our mark, and revert must delete. */
   managerResidue: readonly ObjectRef[];
 }

@@ -25,5 +25,7 @@ export const V1_7_0: Release = {
   ],
   managerResidue: [
     { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', namespace: NAMESPACE, name: 'cloud-yurt-manager' },
+    // We create this one, but the manager strips our mark when it stores its certificates.
+    { apiVersion: 'v1', kind: 'Secret', namespace: NAMESPACE, name: 'yurt-manager-webhook-certs' },
   ],
 };

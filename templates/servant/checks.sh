@@ -45,7 +45,8 @@ check_direct_path() {
 }
 
 check_host() {
-  case $(KUBELET_KUBECONFIG=$(original_kubeconfig) && kubeconfig_field server 2>/dev/null) in
+  KUBELET_KUBECONFIG=$(original_kubeconfig)
+  case $(kubeconfig_field server 2>/dev/null) in
   *:10261*) fail ForeignHub "the kubelet is already behind a hub that yurtctl did not install" ;;
   esac
   if [ ! -d "$STATE" ] && systemctl cat yurthub.service >/dev/null 2>&1; then

@@ -47,6 +47,6 @@ heartbeat_has_moved() {
 # Annotates our own pod at the API server, and waits for the kubelet to write that into the pod's volume.
 echo_through_kubelet() {
   nonce=$$-$(uptime_seconds)-$1
-  until_confirm_by annotate "/api/v1/namespaces/kube-system/pods/$POD_NAME/status" yurtctl.openyurt.io/echo "$nonce" &&
+  until_confirm_by annotate "/api/v1/namespaces/kube-system/pods/${POD_NAME:?}/status" yurtctl.openyurt.io/echo "$nonce" &&
     until_confirm_by grep -qsxF "$nonce" "$CONTAINER/echo/nonce"
 }

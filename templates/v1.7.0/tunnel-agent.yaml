@@ -13,8 +13,6 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: yurt-tunnel-agent
-        # The server redirects traffic only for nodes that run a pod with this label.
-        k8s-app: yurt-tunnel-agent
     spec:
       serviceAccountName: yurt-tunnel-agent
       hostNetwork: true

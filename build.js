@@ -1,0 +1,58 @@
+// Bundles src into dist. npm runs this as `prepare`: on `npm ci`, on `npm pack` and on an install from git.
+import { execSync } from 'node:child_process';
+import fs from 'node:fs';
+import path from 'node:path';
+
+const root = import.meta.dirname;
+
+if (!fs.existsSync(path.join(root, 'node_modules', 'esbuild'))) {
+  undoGlobalLinkToThisClone();
+  // `npm install -g` passes its "global" on to this script, and so has not installed the tools here.
+  execSync('npm ci --global=false --include=dev --ignore-scripts --no-audit --no-fund', {
+    cwd: root,
+    stdio: ['ignore', 2, 2],
+    env: { ...process.env, npm_config_location: 'project', npm_config_dry_run: 'false' },
+  });
+}
+
+const esbuild = await import('esbuild');
+fs.rmSync(path.join(root, 'dist'), { recursive: true, force: true });
+const { metafile } = await esbuild.build({
+  absWorkingDir: root,
+  entryPoints: ['src/cli/entry.ts'],
+  outdir: 'dist',
+  bundle: true,
+  splitting: true,
+  minify: true,
+  keepNames: true,
+  metafile: true,
+  platform: 'node',
+  format: 'esm',
+  target: 'node20.19',
+  // Bundled CommonJS packages still call require() for Node's own modules.
+  banner: { js: "import{createRequire as __require}from'node:module';const require=__require(import.meta.url);" },
+});
+fs.writeFileSync(path.join(root, 'dist', 'THIRD-PARTY-LICENSES.txt'), licencesOf(Object.keys(metafile.inputs)));
+
+// For a git URL, npm first links its temporary clone into the global folder, and then unpacks the
+// finished package through that link into the clone, which it deletes.
+function undoGlobalLinkToThisClone() {
+  const { _PACOTE_NO_PREPARE_: fromGit, npm_config_global_prefix: prefix, npm_package_name: name } = process.env;
+  if (!fromGit || !prefix) return;
+  const link = path.join(prefix, process.platform === 'win32' ? '' : 'lib', 'node_modules', name);
+  if (!fs.lstatSync(link, { throwIfNoEntry: false })?.isSymbolicLink()) return;
+  if (fs.realpathSync(link) !== fs.realpathSync(root)) return;
+  fs.unlinkSync(link);
+  fs.mkdirSync(link);
+}
+
+function licencesOf(inputs) {
+  const folders = new Set(inputs.flatMap((input) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(input) ?? []));
+  const notices = [...folders].sort().map((folder) => {
+    const read = (file) => fs.readFileSync(path.join(root, folder, file), 'utf8');
+    const { name, version, license } = JSON.parse(read('package.json'));
+    const file = fs.readdirSync(path.join(root, folder)).find((entry) => /^licen[cs]e/i.test(entry));
+    return `${name} ${version} (${license})\n\n${file ? read(file) : ''}`;
+  });
+  return notices.join(`\n${'-'.repeat(80)}\n`);
+}

@@ -1,0 +1,80 @@
+import { mapInWindow } from '../async.js';
+import type { KubeReader } from '../kube/client.js';
+import type { ResourceAttributes } from '../kube/types.js';
+import type { ServerVersion } from '../kube/version.js';
+import { NAMESPACE } from '../releases/keys.js';
+import type { Release } from '../releases/release.js';
+import { sample } from '../text.js';
+import type { Check } from './check.js';
+
+// These checks need no facts, so they run before any request that would fail for the same reason, less clearly.
+
+export interface AccessInput {
+  reader: KubeReader;
+  version: ServerVersion;
+  release: Release;
+  command: 'convert' | 'revert';
+}
+
+export const versionCheck: Check<AccessInput> = {
+  name: 'version',
+  test({ version: { minor, text }, release: { version, kubernetes } }) {
+    const message = `the server is ${text}, and OpenYurt ${version} supports Kubernetes 1.${kubernetes.oldest} to 1.${kubernetes.newest}`;
+    if (minor < kubernetes.oldest) return { severity: 'error', message, remedy: 'Upgrade the cluster first.' };
+    if (minor > kubernetes.newest) return { severity: 'warning', message, remedy: 'Try it on a few nodes first.' };
+    return undefined;
+  },
+};
+
+function needs(verbs: string, group: string, resources: string, namespace?: string): ResourceAttributes[] {
+  return resources.split(' ').flatMap((path) => {
+    const [resource, subresource] = path.split('/');
+    return verbs.split(' ').map((verb) => ({ verb, group, resource, subresource, namespace }));
+  });
+}
+
+function permissionsFor(command: AccessInput['command']): ResourceAttributes[] {
+  const manage = command === 'convert' ? 'get create patch' : 'get delete';
+  const rbac = 'rbac.authorization.k8s.io';
+  return [
+    ...needs('list watch patch', '', 'nodes'),
+    ...needs('list', '', 'pods'),
+    ...needs('create', '', 'pods/eviction'),
+    ...needs('list watch', '', 'pods events', NAMESPACE),
+    ...needs('get list watch create delete', 'batch', 'jobs', NAMESPACE),
+    ...needs('get create patch delete', '', 'configmaps', NAMESPACE),
+    ...needs(manage, '', 'serviceaccounts services secrets', NAMESPACE),
+    ...needs(manage, 'apps', 'deployments daemonsets', NAMESPACE),
+    ...needs(manage, rbac, 'roles rolebindings', NAMESPACE),
+    ...needs(manage, rbac, 'clusterroles clusterrolebindings'),
+    ...needs(manage, 'apiextensions.k8s.io', 'customresourcedefinitions'),
+    ...needs(manage, 'admissionregistration.k8s.io', 'mutatingwebhookconfigurations validatingwebhookconfigurations'),
+    ...needs(`list ${manage}`, 'apps.openyurt.io', 'nodepools'),
+    ...needs(command === 'convert' ? 'get' : manage, 'coordination.k8s.io', 'leases', NAMESPACE),
+    ...(command === 'convert'
+      ? [
+          ...needs('list', 'apps', 'deployments daemonsets'),
+          ...needs('escalate bind', rbac, 'clusterroles'),
+          ...needs('escalate bind', rbac, 'roles', NAMESPACE),
+        ]
+      : [...needs('get patch', '', 'pods'), ...needs('patch', '', 'nodes/status')]),
+  ];
+}
+
+export const permissionsCheck: Check<AccessInput> = {
+  name: 'permissions',
+  async test({ reader, command }) {
+    if (await reader.isAllowed({ verb: '*', group: '*', resource: '*' })) return undefined;
+    const needed = permissionsFor(command);
+    const allowed = await mapInWindow(needed, 8, (permission) => reader.isAllowed(permission));
+    const missing = needed
+      .filter((_, index) => !allowed[index])
+      .map(({ verb = '', resource, subresource }) => `${verb} ${[resource, subresource].filter(Boolean).join('/')}`);
+    if (missing.length === 0) return undefined;
+    return {
+      severity: 'error',
+      message: `these credentials may not ${sample([...new Set(missing)], 8)}`,
+      remedy: 'Use credentials with the cluster-admin role.',
+    };
+  },
+};

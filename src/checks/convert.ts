@@ -1,0 +1,150 @@
+import { obstacleOf } from '../cluster/distributions.js';
+import type { ForeignManager } from '../cluster/facts.js';
+import type { NodeInfo } from '../cluster/nodes.js';
+import type { LiveObjects } from '../cluster/objects.js';
+import { mayTokensRequestCertificates, TOKEN_RBAC_HINT } from '../cluster/tokens.js';
+import type { KubeReader } from '../kube/client.js';
+import { describeRef, objectPath } from '../kube/paths.js';
+import type { CustomResourceDefinition } from '../kube/types.js';
+import { NAMESPACE } from '../releases/keys.js';
+import type { Release } from '../releases/release.js';
+import type { Settings } from '../releases/settings.js';
+import { sample } from '../text.js';
+import type { Check } from './check.js';
+
+export interface ConvertInput {
+  reader: KubeReader;
+  release: Release;
+  settings: Settings;
+  nodes: readonly NodeInfo[];
+  cloud: readonly NodeInfo[];
+  /** Those that a servant would run on. */
+  toConvert: readonly NodeInfo[];
+  pools: readonly string[];
+  live: LiveObjects;
+  foreignManager?: ForeignManager;
+}
+
+export const NODE_POOL_CRD = {
+  apiVersion: 'apiextensions.k8s.io/v1',
+  kind: 'CustomResourceDefinition',
+  name: 'nodepools.apps.openyurt.io',
+};
+
+const distribution: Check<ConvertInput> = {
+  name: 'distribution',
+  test({ toConvert }) {
+    const found = toConvert.find((node) => node.distribution !== undefined)?.distribution;
+    if (found === undefined) return undefined;
+    const names = toConvert.filter((node) => node.distribution === found).map(({ name }) => name);
+    return {
+      severity: 'error',
+      message: `${found} nodes cannot be converted, because ${obstacleOf(found)}: ${sample(names)}`,
+      remedy: 'Leave them out with --cloud-nodes, or use nodes that kubeadm joined.',
+    };
+  },
+};
+
+const cloudNodes: Check<ConvertInput> = {
+  name: 'cloud-nodes',
+  test({ nodes, cloud, toConvert, foreignManager }) {
+    if (foreignManager || cloud.some(({ ready, os }) => ready && os === 'linux')) return undefined;
+    if (cloud.length > 0) {
+      const message = `no cloud node is a Ready Linux node, so yurt-manager cannot run: ${sample(cloud.map(({ name }) => name))}`;
+      return { severity: 'error', message, remedy: 'Repair one, or name another with --cloud-nodes.' };
+    }
+    if (nodes.length === 1 || nodes.some(({ controlPlane }) => controlPlane)) {
+      if (toConvert.length === 0) return undefined;
+      const message = 'there is no cloud node, so yurt-manager runs on an edge node';
+      return { severity: 'warning', message, remedy: 'That suits a trial, not a fleet.' };
+    }
+    const message =
+      nodes.length === 0
+        ? 'the cluster has no nodes'
+        : 'no node is a control plane, so yurt-manager has no cloud node to run on';
+    return { severity: 'error', message, remedy: 'Name at least one node with --cloud-nodes.' };
+  },
+};
+
+/** The last of a repeated flag is not enough: these are lists, which pflag joins. */
+function listFlag(args: readonly string[], name: string): string[] {
+  return args.flatMap((arg, index) => {
+    const value = arg === name ? args[index + 1] : arg.startsWith(`${name}=`) ? arg.slice(name.length + 1) : undefined;
+    return value?.split(',').map((item) => item.trim()) ?? [];
+  });
+}
+
+export function foreignManagerFaults({ args }: ForeignManager): string[] {
+  const listed = listFlag(args, '--controllers');
+  const runs = (alias: string, fullName: string): boolean => {
+    const mention = listed.find((item) => [alias, fullName].includes(item.replace(/^-/, '')));
+    return mention === undefined ? listed.length === 0 || listed.includes('*') : !mention.startsWith('-');
+  };
+  const disabledHooks = listFlag(args, '--disable-independent-webhooks');
+  return [
+    runs('yurtnodeconversion', 'yurt-node-conversion-controller') && 'runs its own node conversion',
+    !disabledHooks.includes('node') && !disabledHooks.includes('*') && 'has a node webhook that refuses the edge label',
+    !runs('csrapprover', 'csr-approver-controller') && "does not approve the hubs' certificates",
+    !runs('podbinding', 'pod-binding-controller') && 'does not keep pods on autonomous nodes',
+  ].filter((fault) => fault !== false);
+}
+
+const foreignManager: Check<ConvertInput> = {
+  name: 'foreign-manager',
+  test({ foreignManager: manager }) {
+    const faults = manager ? foreignManagerFaults(manager) : [];
+    if (!manager || faults.length === 0) return undefined;
+    return {
+      severity: 'error',
+      message: `the yurt-manager that someone else installed in ${manager.namespace} ${faults.join(', and ')}`,
+      remedy:
+        'Give its Helm chart the values `controllers: "-nodelifecycle,-yurtnodeconversion,*"` and `disableIndependentWebhooks: "node"`.',
+    };
+  },
+};
+
+const nodePools: Check<ConvertInput> = {
+  name: 'node-pools',
+  test({ release, pools, live, foreignManager }) {
+    const crd = live.get(describeRef(NODE_POOL_CRD)) as CustomResourceDefinition | undefined;
+    const isServed = crd?.spec.versions.some(({ name, served }) => served && release.nodePoolApi.endsWith(`/${name}`));
+    if (crd ? !isServed : foreignManager) {
+      const message = `the OpenYurt in this cluster does not serve NodePools as ${release.nodePoolApi}`;
+      return { severity: 'error', message, remedy: `Upgrade it to ${release.version}, or remove it.` };
+    }
+    const typeOf = (name: string): unknown =>
+      (live.get(describeRef({ kind: 'NodePool', name }))?.spec as { type?: string } | undefined)?.type;
+    const cloudPools = pools.filter((name) => typeOf(name) === 'Cloud');
+    if (cloudPools.length === 0) return undefined;
+    const message = `edge nodes cannot join a pool of type Cloud: ${sample(cloudPools)}`;
+    return { severity: 'error', message, remedy: 'Pass another --node-pool.' };
+  },
+};
+
+const bootstrapToken: Check<ConvertInput> = {
+  name: 'bootstrap-token',
+  async test({ reader, settings, toConvert }) {
+    if (settings.bootstrapMode !== 'token' || toConvert.length === 0) return undefined;
+    if (await mayTokensRequestCertificates(reader)) return undefined;
+    return { severity: 'error', message: 'bootstrap tokens may not request certificates', remedy: TOKEN_RBAC_HINT };
+  },
+};
+
+const imagePullSecret: Check<ConvertInput> = {
+  name: 'image-pull-secret',
+  async test({ reader, settings: { imagePullSecret: name } }) {
+    if (
+      name === '' ||
+      (await reader.find(objectPath({ apiVersion: 'v1', kind: 'Secret', namespace: NAMESPACE, name })))
+    ) {
+      return undefined;
+    }
+    return {
+      severity: 'error',
+      message: `there is no Secret ${NAMESPACE}/${name}`,
+      remedy: `Create it with \`kubectl -n ${NAMESPACE} create secret docker-registry\`, or correct --image-pull-secret.`,
+    };
+  },
+};
+
+export const CONVERT_CHECKS = [distribution, cloudNodes, foreignManager, nodePools, bootstrapToken, imagePullSecret];

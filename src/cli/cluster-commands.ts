@@ -1,0 +1,58 @@
+import type { Conclusion } from '../commands/change-cluster.js';
+import type { Context } from '../commands/context.js';
+import { convert } from '../commands/convert.js';
+import { markAutonomous } from '../commands/markautonomous.js';
+import { revert } from '../commands/revert.js';
+import type { RunResult } from '../results.js';
+import type { Arguments } from './arguments.js';
+import { formatDocument, type OutputFormat } from './documents.js';
+import { EXIT, Interruption, printError } from './exit.js';
+import { type Io, isInteractive, writeLines } from './io.js';
+import { autonomyOptions, convertOptions, revertOptions } from './options.js';
+import { Progress } from './progress.js';
+import { planLines, resultLines } from './summary.js';
+
+const TRACE_VERBOSITY = 4;
+
+const COMMANDS: Record<RunResult['command'], (context: Context, args: Arguments) => Promise<Conclusion>> = {
+  convert: (context, args) => convert(context, convertOptions(args)),
+  revert: (context, args) => revert(context, revertOptions(args)),
+  markautonomous: (context, args) => markAutonomous(context, autonomyOptions(args)),
+};
+
+export async function runClusterCommand(
+  name: RunResult['command'],
+  args: Arguments,
+  format: OutputFormat,
+  io: Io,
+): Promise<number> {
+  const verbosity = args.integer('v', 0) ?? 0;
+  const progress = new Progress(io, verbosity);
+  const signal = io.trapSignals();
+  const context: Context = {
+    kubeconfig: args.raw('kubeconfig'),
+    context: args.raw('context'),
+    requestTimeoutMs: args.duration('request-timeout', 0),
+    env: io.env,
+    homeDir: io.homeDir,
+    identity: io.identity,
+    emit: progress.emit,
+    confirm: isInteractive(io) ? (question) => progress.confirm(question, signal) : undefined,
+    signal,
+  };
+  signal.addEventListener('abort', () =>
+    progress.emit({ type: 'step', message: 'Stopping; interrupt again to quit at once' }),
+  );
+
+  const { result, refused, cause } = await COMMANDS[name](context, args).finally(() => progress.stop());
+  if (format !== 'text') io.stdout.write(formatDocument(result, format));
+  else if (!refused) writeLines(io.stdout, textOf(result, verbosity > 0));
+  if (!result.error) return EXIT.ok;
+  printError(io, result.error, verbosity >= TRACE_VERBOSITY ? (cause?.cause ?? cause) : undefined);
+  if (signal.reason instanceof Interruption) return signal.reason.exitCode;
+  return refused ? EXIT.refused : EXIT.failed;
+}
+
+function textOf(result: RunResult, verbose: boolean): string[] {
+  return result.dryRun ? [...planLines(result, true), 'Dry run: nothing was changed.'] : resultLines(result, verbose);
+}

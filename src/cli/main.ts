@@ -1,0 +1,80 @@
+import { explain, Refusal } from '../errors.js';
+import { VERSION } from '../package.js';
+import { RELEASE_VERSIONS } from '../releases/index.js';
+import type { Arguments } from './arguments.js';
+import type { CommandSpec } from './command-specs.js';
+import { completionScript } from './completion.js';
+import { formatDocument, OUTPUT_FORMATS } from './documents.js';
+import { EXIT, printError } from './exit.js';
+import { type Io, writeLines } from './io.js';
+import { parse } from './parser.js';
+import { peek } from './tokens.js';
+
+/** The whole program, as a function from arguments and streams to an exit code. */
+export async function main(argv: readonly string[], io: Io): Promise<number> {
+  try {
+    const invocation = await parse(argv, io);
+    switch (invocation.kind) {
+      case 'print':
+        io.stdout.write(`${invocation.text}\n`);
+        return EXIT.ok;
+      case 'no-command':
+        io.stderr.write(`${invocation.help}\n`);
+        return EXIT.refused;
+      case 'run':
+        return await run(invocation.command, invocation.args, io);
+    }
+  } catch (thrown) {
+    const error = explain(thrown);
+    const { command, output, dryRun } = peek(argv);
+    if (output === 'json' || output === 'yaml') {
+      const { code, message, hint } = error;
+      const nothing = { changes: [], nodes: [], objects: [], warnings: [] };
+      io.stdout.write(
+        formatDocument({ ok: false, command, dryRun, ...nothing, error: { code, message, hint } }, output),
+      );
+    }
+    printError(io, error, error.cause);
+    return error instanceof Refusal ? EXIT.refused : EXIT.failed;
+  }
+}
+
+// The heavy modules load only for the commands that use them, which keeps --help quick.
+async function run(command: CommandSpec['name'], args: Arguments, io: Io): Promise<number> {
+  const format = args.choice('output', OUTPUT_FORMATS) ?? 'text';
+  const print = (document: unknown, lines: readonly string[]): number => {
+    if (format === 'text') writeLines(io.stdout, lines);
+    else io.stdout.write(formatDocument(document, format));
+    return EXIT.ok;
+  };
+
+  switch (command) {
+    case 'version':
+      return print({ version: VERSION, openyurt: RELEASE_VERSIONS }, [
+        `yurtctl ${VERSION}`,
+        `OpenYurt releases: ${RELEASE_VERSIONS.join(', ')}`,
+      ]);
+    case 'completion':
+      io.stdout.write(`${completionScript(args.words[0], io.env.SHELL)}\n`);
+      return EXIT.ok;
+    case 'images':
+    case 'manifests': {
+      const [{ images, manifests }, { readSettings }] = await Promise.all([
+        import('../commands/manifests.js'),
+        import('./settings.js'),
+      ]);
+      const settings = readSettings(args);
+      if (command === 'images')
+        return print(
+          { images: images(settings) },
+          images(settings).map(({ image }) => image),
+        );
+      const items = manifests(settings);
+      if (format === 'json') return print({ apiVersion: 'v1', kind: 'List', items }, []);
+      io.stdout.write(items.map((item) => `---\n${formatDocument(item, 'yaml')}`).join(''));
+      return EXIT.ok;
+    }
+    default:
+      return (await import('./cluster-commands.js')).runClusterCommand(command, args, format, io);
+  }
+}

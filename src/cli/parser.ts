@@ -1,0 +1,87 @@
+import yargs, { type Argv, type Options } from 'yargs';
+import { usageError } from '../errors.js';
+import { Arguments } from './arguments.js';
+import { COMMANDS, type CommandSpec } from './command-specs.js';
+import { type Flags, GLOBAL_FLAGS } from './flags.js';
+import type { Io } from './io.js';
+import { canonicalize } from './tokens.js';
+
+const WIDEST_HELP = 120;
+export const COMPLETION_REQUEST = '--get-yargs-completions';
+
+export type Invocation =
+  | { kind: 'print'; text: string }
+  | { kind: 'no-command'; help: string }
+  | { kind: 'run'; command: CommandSpec['name']; args: Arguments };
+
+export async function parse(argv: readonly string[], io: Io): Promise<Invocation> {
+  if (argv[0] === COMPLETION_REQUEST) {
+    return { kind: 'print', text: (await buildParser([], io).getCompletion(argv.slice(1))).join('\n') };
+  }
+  const { command, argv: canonical } = canonicalize(argv, io.programName);
+  if (canonical.includes('--help=true')) return { kind: 'print', text: await helpFor(command, io) };
+
+  const parsed = await buildParser(canonical, io).parseAsync();
+  const operand = command?.operand && parsed[command.operand];
+  const args = new Arguments(parsed, typeof operand === 'string' ? [operand] : []);
+  if (parsed.version === true) return { kind: 'run', command: 'version', args };
+  return command
+    ? { kind: 'run', command: command.name, args }
+    : { kind: 'no-command', help: await helpFor(undefined, io) };
+}
+
+function helpFor(command: CommandSpec | undefined, io: Io): Promise<string> {
+  return buildParser(command ? [command.name] : [], io).getHelp();
+}
+
+function buildParser(argv: readonly string[], { programName, stdout }: Io): Argv {
+  const parser = yargs([...argv])
+    .scriptName(programName)
+    .locale('en')
+    .usage('Turns a running Kubernetes cluster into an OpenYurt edge cluster, and back.\n\nUsage: $0 COMMAND [FLAGS]')
+    .parserConfiguration({
+      'camel-case-expansion': false,
+      'dot-notation': false,
+      'parse-numbers': false,
+      'parse-positional-numbers': false,
+      'nargs-eats-options': true,
+    })
+    .help(false)
+    .version(false)
+    .exitProcess(false)
+    .fail((message) => {
+      throw usageError(message, `See \`${programName} --help\`.`);
+    })
+    .wrap(Math.min(stdout.columns || WIDEST_HELP, WIDEST_HELP))
+    .example('$0 convert --dry-run', 'Show what a conversion would change')
+    .example('$0 convert --help', "Show a command's flags")
+    .options(optionsOf(GLOBAL_FLAGS, 'Global flags:'))
+    .option('help', { alias: 'h', type: 'boolean', describe: 'Show this help', group: 'Global flags:' })
+    .option('version', { type: 'boolean', hidden: true });
+
+  for (const { name, operand, summary, note, groups, examples } of COMMANDS) {
+    parser.command(operand ? `${name} [${operand}]` : name, summary, (builder) => {
+      builder.usage(
+        `${summary}.${note ? `\n${note}` : ''}\n\nUsage: $0 ${name}${operand ? ` [${operand.toUpperCase()}]` : ''} [FLAGS]`,
+      );
+      for (const [title, flags] of Object.entries(groups)) builder.options(optionsOf(flags, `${title}:`));
+      for (const [rest, purpose] of examples) builder.example(`$0 ${name} ${rest}`, purpose);
+    });
+  }
+  return parser;
+}
+
+function optionsOf(flags: Flags, group: string): Record<string, Options> {
+  return Object.fromEntries(
+    Object.entries(flags).map(([name, { kind, describe, alias, shownDefault }]): [string, Options] => [
+      name,
+      {
+        describe,
+        alias,
+        group,
+        defaultDescription: shownDefault,
+        ...(kind === 'switch' ? { type: 'boolean' } : { type: 'string', nargs: 1 }),
+      },
+    ]),
+  );
+}

@@ -1,0 +1,65 @@
+import { usageError } from '../errors.js';
+import { hasStatus } from '../kube/api-error.js';
+import type { KubeReader, Listing } from '../kube/client.js';
+import type { DaemonSet, Deployment, Node } from '../kube/types.js';
+import { quoted } from '../text.js';
+import { type Inventory, readInventory } from './inventory.js';
+import { type NodeInfo, NODES_PATH, slimNode } from './nodes.js';
+import { appliedHashOf } from './objects.js';
+
+// By DaemonSet name: the User-Agents whose API replies that CNI needs in order to start offline.
+// The hub caches flannel's without being told.
+const CNI_AGENTS: Readonly<Record<string, readonly string[]>> = { cilium: ['cilium-agent', 'cilium'] };
+
+export interface ForeignManager {
+  namespace: string;
+  args: string[];
+}
+
+/** What every command that changes nodes starts from. */
+export interface Facts {
+  nodes: Listing<NodeInfo>;
+  inventory?: Inventory;
+  /** The nodes that match --selector, if it was given. */
+  selected?: ReadonlySet<string>;
+}
+
+export async function gatherFacts(reader: KubeReader, selector: string | undefined): Promise<Facts> {
+  const [nodes, inventory, selected] = await Promise.all([
+    reader.list(NODES_PATH, {}, slimNode),
+    readInventory(reader),
+    selector === undefined ? undefined : selectNodes(reader, selector),
+  ]);
+  return { nodes, inventory, selected };
+}
+
+// The server evaluates the selector, so it means exactly what it does in kubectl.
+async function selectNodes(reader: KubeReader, labelSelector: string): Promise<Set<string>> {
+  try {
+    const { items } = await reader.list(NODES_PATH, { labelSelector }, (node: Node) => node.metadata.name);
+    if (items.length > 0) return new Set(items);
+  } catch (error) {
+    if (!hasStatus(error, 400)) throw error;
+    throw usageError(
+      `--selector ${quoted(labelSelector)}: ${error.detail}`,
+      'Write it as for kubectl: -l site=berlin.',
+    );
+  }
+  throw usageError(`No node matches --selector ${quoted(labelSelector)}`, 'See `kubectl get nodes --show-labels`.');
+}
+
+export async function findForeignManager(reader: KubeReader): Promise<ForeignManager | undefined> {
+  const foreign = (deployment: Deployment): ForeignManager | undefined => {
+    if (appliedHashOf(deployment) !== undefined) return undefined;
+    const containers = deployment.spec?.template.spec?.containers ?? [];
+    const args = containers.flatMap(({ command = [], args = [] }) => [...command, ...args]);
+    return { namespace: deployment.metadata.namespace ?? '', args };
+  };
+  const query = { fieldSelector: 'metadata.name=yurt-manager' };
+  return (await reader.list('/apis/apps/v1/deployments', query, foreign)).items[0];
+}
+
+export async function findCniAgents(reader: KubeReader): Promise<string[]> {
+  const { items } = await reader.list('/apis/apps/v1/daemonsets', {}, ({ metadata }: DaemonSet) => metadata.name);
+  return Object.entries(CNI_AGENTS).flatMap(([name, agents]) => (items.includes(name) ? agents : []));
+}

@@ -1,0 +1,154 @@
+import { randomUUID } from 'node:crypto';
+import * as v from 'valibot';
+import { pause } from '../async.js';
+import { Refusal, YurtctlError } from '../errors.js';
+import type { Emit } from '../events.js';
+import { hasStatus, unlessStatus } from '../kube/api-error.js';
+import type { KubeClient, KubeReader } from '../kube/client.js';
+import { collectionPath, describeRef, objectPath } from '../kube/paths.js';
+import type { ConfigMap } from '../kube/types.js';
+import { NAMESPACE } from '../releases/keys.js';
+import { parseJson } from './stored.js';
+
+const LOCK = { apiVersion: 'v1', kind: 'ConfigMap', namespace: NAMESPACE, name: 'yurtctl-lock' };
+const PATH = objectPath(LOCK);
+
+// The Go yurtctl honours these two, so the tools exclude each other.
+const LOCKED = 'openyurt.io/yurtctllock.locked';
+const ACQUIRED = 'openyurt.io/yurtctllock.acquire.time';
+const GO_LOCK_LASTS_MS = 300_000;
+
+const HOLDER = 'yurtctl.openyurt.io/holder';
+const RENEW_EVERY_MS = 5000;
+const ABANDONED_AFTER_MS = 15_000;
+const TRUSTED_FOR_MS = 10_000;
+
+const holderSchema = v.object({
+  id: v.string(),
+  name: v.string(),
+  /** Equal to ACQUIRED, unless the Go tool has taken the lock since. */
+  renewed: v.string(),
+  /** Whether the ConfigMap itself is ours, to be deleted on release. */
+  created: v.boolean(),
+});
+type Holder = v.InferOutput<typeof holderSchema>;
+
+export class Lock {
+  private readonly id = randomUUID();
+  private readonly loss = new AbortController();
+  private readonly released = new AbortController();
+  private renewing: Promise<void> | undefined;
+  private renewedAt = 0;
+  private created = false;
+
+  /** Fires when another run has taken the lock. */
+  readonly lost = this.loss.signal;
+
+  constructor(
+    private readonly client: KubeClient,
+    private readonly name: string,
+  ) {}
+
+  async acquire(emit: Emit, signal: AbortSignal): Promise<void> {
+    for (;;) {
+      const found = await this.client.find<ConfigMap>(PATH);
+      if (found && holderOf(found)?.id === this.id) break;
+      if (found) await this.waitUntilFree(found, emit, signal);
+      this.created = !found || holderOf(found)?.created === true;
+      if (await unlessStatus(found ? this.write(found) : this.createLocked(), 404, 409)) break;
+    }
+    this.renewedAt = Date.now();
+    this.renewing = this.keepRenewing();
+  }
+
+  /** Waits out any time in which another run could believe the lock abandoned. */
+  async whenSafe(signal: AbortSignal): Promise<void> {
+    while (Date.now() - this.renewedAt > TRUSTED_FOR_MS && !signal.aborted) await pause(250, signal);
+  }
+
+  async release(): Promise<void> {
+    this.released.abort();
+    await this.renewing;
+    const found = await this.client.find<ConfigMap>(PATH);
+    if (!found || holderOf(found)?.id !== this.id) return;
+    const { uid, resourceVersion } = found.metadata;
+    if (this.created) return this.client.delete(PATH, { uid, resourceVersion });
+    const metadata = { resourceVersion, annotations: { [LOCKED]: 'false', [HOLDER]: null } };
+    await unlessStatus(this.client.patch(PATH, { metadata }), 404, 409);
+  }
+
+  private async waitUntilFree(found: ConfigMap, emit: Emit, signal: AbortSignal): Promise<void> {
+    const { annotations = {}, resourceVersion } = found.metadata;
+    if (annotations[LOCKED] !== 'true') return;
+    const holder = holderOf(found);
+    if (!holder) {
+      const leftMs = Number(annotations[ACQUIRED]) * 1000 + GO_LOCK_LASTS_MS - this.client.serverNow();
+      if (leftMs > 0)
+        throw heldBy('the Go yurtctl', `Wait for it to end. Its lock expires in ${Math.ceil(leftMs / 1000)} s.`);
+      return;
+    }
+    // Clocks differ between machines, so only watching shows whether the holder lives.
+    emit({ type: 'step', message: `Checking whether ${holder.name} still holds the lock` });
+    for (const until = Date.now() + ABANDONED_AFTER_MS; Date.now() < until;) {
+      await pause(1000, signal);
+      signal.throwIfAborted();
+      const now = await this.client.find<ConfigMap>(PATH);
+      if (now?.metadata.annotations?.[LOCKED] !== 'true') return;
+      if (now.metadata.resourceVersion !== resourceVersion) {
+        throw heldBy(holderOf(now)?.name ?? holder.name, 'Wait for that run to end, then run this one again.');
+      }
+    }
+    emit({ type: 'warning', message: `Taking over the lock that ${holder.name} left` });
+  }
+
+  private async keepRenewing(): Promise<void> {
+    for (;;) {
+      await pause(RENEW_EVERY_MS, this.released.signal);
+      if (this.released.signal.aborted) return;
+      const startedAt = Date.now();
+      try {
+        const found = await this.client.get<ConfigMap>(PATH);
+        if (holderOf(found)?.id !== this.id)
+          return this.lose(`${holderOf(found)?.name ?? 'Another run'} took the lock`);
+        await this.write(found);
+        this.renewedAt = startedAt;
+      } catch (error) {
+        if (hasStatus(error, 404)) return this.lose(`Someone deleted ${describeRef(LOCK)}`);
+        if (Date.now() - this.renewedAt > GO_LOCK_LASTS_MS) return this.lose('The lock could not be renewed');
+      }
+    }
+  }
+
+  private lose(message: string): void {
+    this.loss.abort(new YurtctlError('LockLost', message, 'When no other run is at work, run the same command again.'));
+  }
+
+  private annotations(): Record<string, string> {
+    const renewed = String(Math.floor(this.client.serverNow() / 1000));
+    const holder: Holder = { id: this.id, name: this.name, renewed, created: this.created };
+    return { [LOCKED]: 'true', [ACQUIRED]: renewed, [HOLDER]: JSON.stringify(holder) };
+  }
+
+  private createLocked(): Promise<ConfigMap> {
+    return this.client.create(collectionPath(LOCK), { metadata: { name: LOCK.name, annotations: this.annotations() } });
+  }
+
+  private write({ metadata: { resourceVersion } }: ConfigMap): Promise<ConfigMap> {
+    return this.client.patch(PATH, { metadata: { resourceVersion, annotations: this.annotations() } });
+  }
+}
+
+/** True while a run is at work, and after one was killed. */
+export async function isLockedByYurtctl(reader: KubeReader): Promise<boolean> {
+  const found = await reader.find<ConfigMap>(PATH);
+  return found !== undefined && holderOf(found) !== undefined;
+}
+
+function holderOf({ metadata: { annotations = {} } }: ConfigMap): Holder | undefined {
+  const holder = parseJson(annotations[HOLDER]);
+  return v.is(holderSchema, holder) && holder.renewed === annotations[ACQUIRED] ? holder : undefined;
+}
+
+function heldBy(holder: string, hint: string): Refusal {
+  return new Refusal('Locked', `${describeRef(LOCK)} is held by ${holder}`, hint);
+}

@@ -1,0 +1,114 @@
+import type { KubeClient } from '../kube/client.js';
+import { nodePath } from '../kube/paths.js';
+import type { Labels, Node } from '../kube/types.js';
+import * as keys from '../releases/keys.js';
+import { distributionOf } from './distributions.js';
+import type { NodeRecord, Prior } from './node-record.js';
+import { AUTONOMY_ANNOTATIONS, MANAGED_ANNOTATIONS, MANAGED_LABELS, parseNodeRecord } from './node-record.js';
+
+export const NODES_PATH = '/api/v1/nodes';
+
+const CONTROL_PLANE_LABELS = ['node-role.kubernetes.io/control-plane', 'node-role.kubernetes.io/master'];
+
+/** The little of a Node that yurtctl needs. A whole one runs to tens of kilobytes. */
+export interface NodeInfo {
+  name: string;
+  labels: Labels;
+  /** Only OpenYurt's and our own. */
+  annotations: Labels;
+  ready: boolean;
+  controlPlane: boolean;
+  os: string;
+  /** Nodes that are alike in this share a canary. */
+  platform: string;
+  /** Set only for one whose nodes cannot be converted. */
+  distribution?: string;
+  maxPods: number;
+  hasAutonomyCondition: boolean;
+}
+
+/** In a patch, null removes the key. */
+export interface NodePatch {
+  labels?: Record<string, string | null>;
+  annotations?: Record<string, string | null>;
+}
+
+export function slimNode(node: Node): NodeInfo {
+  const { name, labels = {}, annotations = {} } = node.metadata;
+  const { conditions = [], nodeInfo, allocatable } = node.status ?? {};
+  return {
+    name,
+    labels,
+    annotations: pick(annotations, [...MANAGED_ANNOTATIONS, keys.NODE_RECORD, keys.OFF_HUB]),
+    ready: conditions.some(({ type, status }) => type === 'Ready' && status === 'True'),
+    controlPlane: CONTROL_PLANE_LABELS.some((label) => label in labels),
+    os: nodeInfo?.operatingSystem || labels['kubernetes.io/os'] || 'linux',
+    platform: `${nodeInfo?.architecture ?? ''} ${nodeInfo?.osImage ?? ''}`,
+    distribution: distributionOf(node),
+    // A quantity: a thousand pods are written "1k".
+    maxPods: Number(allocatable?.pods?.replace(/k$/, '000')) || Infinity,
+    hasAutonomyCondition: conditions.some(({ type }) => type === keys.AUTONOMY_CONDITION),
+  };
+}
+
+export function recordOf(node: NodeInfo): NodeRecord | undefined {
+  const text = node.annotations[keys.NODE_RECORD];
+  return text === undefined ? undefined : parseNodeRecord(node.name, text);
+}
+
+/** What revert must put back. Once recorded it never changes. */
+export function priorOf(node: NodeInfo): Prior {
+  return (
+    recordOf(node)?.prior ?? {
+      labels: pick(node.labels, MANAGED_LABELS),
+      annotations: pick(node.annotations, MANAGED_ANNOTATIONS),
+    }
+  );
+}
+
+export function withRecord(record: NodeRecord | undefined, patch: NodePatch = {}): NodePatch {
+  return {
+    ...patch,
+    annotations: { ...patch.annotations, [keys.NODE_RECORD]: record ? JSON.stringify(record) : null },
+  };
+}
+
+export function restorePatch({ labels, annotations }: Prior): NodePatch {
+  return {
+    labels: Object.fromEntries(MANAGED_LABELS.map((key) => [key, labels[key] ?? null])),
+    annotations: {
+      ...Object.fromEntries(MANAGED_ANNOTATIONS.map((key) => [key, annotations[key] ?? null])),
+      [keys.OFF_HUB]: null,
+    },
+  };
+}
+
+export function autonomyAnnotations(autonomy: string): Record<string, string | null> {
+  const cleared = Object.fromEntries(AUTONOMY_ANNOTATIONS.map((key) => [key, null]));
+  if (autonomy === 'off') return cleared;
+  // The flag means "never evict" and overrides any duration, so it is set for `forever` alone.
+  if (autonomy === 'forever') return { ...cleared, [keys.AUTONOMY_DURATION]: '0s', [keys.AUTONOMY_FLAG]: 'true' };
+  return { ...cleared, [keys.AUTONOMY_DURATION]: autonomy };
+}
+
+/** The autonomy that yurt-manager reads from the node's annotations, whoever set them. */
+export function autonomyOf({ annotations }: NodeInfo): string {
+  if (annotations[keys.AUTONOMY_FLAG] === 'true' || annotations[keys.AUTONOMY_BINDING] === 'true') return 'forever';
+  const duration = annotations[keys.AUTONOMY_DURATION];
+  if (duration === undefined) return 'off';
+  return /^(-.*|0[a-z]*)$/.test(duration) ? 'forever' : duration;
+}
+
+/** A merge patch of named keys, so what others do to the Node meanwhile is kept. */
+export async function patchNode(client: KubeClient, name: string, metadata: NodePatch): Promise<NodeInfo> {
+  return slimNode(await client.patch<Node>(nodePath(name), { metadata }));
+}
+
+export async function removeAutonomyCondition(client: KubeClient, name: string): Promise<void> {
+  const status = { conditions: [{ type: keys.AUTONOMY_CONDITION, $patch: 'delete' }] };
+  await client.patch(`${nodePath(name)}/status`, { status }, { type: 'strategic-merge' });
+}
+
+function pick(source: Labels, wanted: readonly string[]): Labels {
+  return Object.fromEntries(Object.entries(source).filter(([key]) => wanted.includes(key)));
+}

@@ -1,0 +1,69 @@
+import { pollUntil } from '../async.js';
+import { hasStatus, unlessStatus } from '../kube/api-error.js';
+import type { KubeClient } from '../kube/client.js';
+import { podPath } from '../kube/paths.js';
+import type { Pod } from '../kube/types.js';
+import { SAVED_TOLERATIONS } from '../releases/keys.js';
+import { type PodInfo, podsOn } from './pods.js';
+
+const RESTORE_FOR_MS = 30_000;
+
+/** Evicts pods, and gives back those that a disruption budget still protected when the time ran out. */
+export async function evictPods(
+  client: KubeClient,
+  pods: readonly PodInfo[],
+  timeoutMs: number,
+  signal: AbortSignal,
+): Promise<PodInfo[]> {
+  let remaining = [...pods];
+  const evictRemaining = async (): Promise<boolean> => {
+    const refused: PodInfo[] = [];
+    for (const pod of remaining) if (!(await evict(client, pod))) refused.push(pod);
+    remaining = refused;
+    return remaining.length === 0;
+  };
+  await pollUntil(evictRemaining, timeoutMs, signal);
+  return remaining;
+}
+
+async function evict(client: KubeClient, pod: PodInfo): Promise<boolean> {
+  const eviction = {
+    apiVersion: 'policy/v1',
+    kind: 'Eviction',
+    metadata: { namespace: pod.namespace, name: pod.name },
+    // A StatefulSet reuses names, and its new pod must not be evicted too.
+    deleteOptions: { preconditions: { uid: pod.uid } },
+  };
+  try {
+    // A budget's refusal is a 429 too, so the caller does the retrying.
+    await unlessStatus(client.create(`${podPath(pod)}/eviction`, eviction, { once: true }), 404, 409);
+    return true;
+  } catch (error) {
+    if (hasStatus(error, 400, 403, 422)) throw error;
+    return false;
+  }
+}
+
+/**
+ * Undoes what yurt-manager did to the pods of an autonomous node. The manager would restore the tolerations
+ * but never removes its annotations, and it may be down. It may also still be at work, so look until none is left.
+ */
+export async function restoreTolerations(client: KubeClient, node: string, signal: AbortSignal): Promise<boolean> {
+  const restoreAll = async (): Promise<boolean> => {
+    const changed = (await podsOn(client, node)).filter((pod) => pod.hasSavedTolerations && !pod.terminating);
+    for (const pod of changed) await unlessStatus(restorePod(client, podPath(pod)), 404, 409);
+    return changed.length === 0;
+  };
+  return pollUntil(restoreAll, RESTORE_FOR_MS, signal);
+}
+
+async function restorePod(client: KubeClient, path: string): Promise<void> {
+  const { metadata, spec } = await client.get<Pod>(path);
+  const tolerations = spec?.tolerations?.map((toleration) => {
+    const saved = metadata.annotations?.[SAVED_TOLERATIONS[toleration.key ?? ''] ?? ''] ?? '';
+    const applies = toleration.effect === 'NoExecute' && /^-?\d+$/.test(saved);
+    return applies ? { ...toleration, tolerationSeconds: Number(saved) } : toleration;
+  });
+  const annotations = Object.fromEntries(Object.values(SAVED_TOLERATIONS).map((key) => [key, null]));
+  await client.patch(path, { metadata: { annotations, uid: metadata.uid }, spec: { tolerations } });
+}

@@ -1,0 +1,76 @@
+import { mapInWindow } from '../async.js';
+import type { KubeReader } from '../kube/client.js';
+import type { Labels, NodeSelectorTerm, Pod } from '../kube/types.js';
+import * as keys from '../releases/keys.js';
+
+const PODS_PATH = '/api/v1/pods';
+const TOKEN_MOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
+const MOST_NODES_TO_ASK_ABOUT = 20;
+
+export interface PodInfo {
+  namespace: string;
+  name: string;
+  uid: string;
+  node: string;
+  app?: string;
+  /** The kind of its controller: `Node` for a static pod. */
+  owner?: string;
+  /** Finished pods hold no slot and need no restart. */
+  finished: boolean;
+  terminating: boolean;
+  system: boolean;
+  mountsToken: boolean;
+  /** Unix seconds by the node's clock, for the oldest and the youngest running container. */
+  started?: { first: number; last: number };
+  nodeSelector?: Labels;
+  nodeAffinity?: NodeSelectorTerm[];
+  /** Set when yurt-manager has changed its tolerations. */
+  hasSavedTolerations: boolean;
+}
+
+export function slimPod({ metadata, spec, status }: Pod): PodInfo {
+  const { annotations = {}, namespace = '' } = metadata;
+  const containers = [...(spec?.containers ?? []), ...(spec?.initContainers ?? [])];
+  const starts = [...(status?.containerStatuses ?? []), ...(status?.initContainerStatuses ?? [])]
+    .map(({ state }) => Date.parse(state?.running?.startedAt ?? '') / 1000)
+    .filter((time) => !Number.isNaN(time));
+  const isStatic = 'kubernetes.io/config.mirror' in annotations;
+  return {
+    namespace,
+    name: metadata.name,
+    uid: metadata.uid ?? '',
+    node: spec?.nodeName ?? '',
+    app: metadata.labels?.[keys.APP_NAME],
+    owner: isStatic ? 'Node' : metadata.ownerReferences?.find(({ controller }) => controller)?.kind,
+    finished: status?.phase === 'Succeeded' || status?.phase === 'Failed',
+    terminating: metadata.deletionTimestamp !== undefined,
+    system: namespace === keys.NAMESPACE || (spec?.priorityClassName ?? '').startsWith('system-'),
+    mountsToken: containers.some(({ volumeMounts }) => volumeMounts?.some((m) => m.mountPath === TOKEN_MOUNT)),
+    started: starts.length > 0 ? { first: Math.min(...starts), last: Math.max(...starts) } : undefined,
+    nodeSelector: spec?.nodeSelector,
+    nodeAffinity: spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms,
+    hasSavedTolerations: Object.values(keys.SAVED_TOLERATIONS).some((key) => key in annotations),
+  };
+}
+
+export function podName({ namespace, name }: PodInfo): string {
+  return `${namespace}/${name}`;
+}
+
+export async function podsOn(reader: KubeReader, node: string): Promise<PodInfo[]> {
+  const { items } = await reader.list(PODS_PATH, { fieldSelector: `spec.nodeName=${node}` }, slimPod);
+  return items.filter(({ app }) => app !== keys.SERVANT_APP);
+}
+
+/** The pods of these nodes, servants aside. */
+export async function podsByNode(reader: KubeReader, nodes: readonly string[]): Promise<Map<string, PodInfo[]>> {
+  if (nodes.length <= MOST_NODES_TO_ASK_ABOUT) {
+    return new Map(await mapInWindow(nodes, 4, async (node) => [node, await podsOn(reader, node)] as const));
+  }
+  const byNode = new Map(nodes.map((node): [string, PodInfo[]] => [node, []]));
+  const wanted = (pod: Pod): PodInfo | undefined => (byNode.has(pod.spec?.nodeName ?? '') ? slimPod(pod) : undefined);
+  for (const pod of (await reader.list(PODS_PATH, {}, wanted)).items) {
+    if (pod.app !== keys.SERVANT_APP) byNode.get(pod.node)?.push(pod);
+  }
+  return byNode;
+}

@@ -1,0 +1,79 @@
+import { mapInWindow } from '../async.js';
+import { applyObject, deleteObject, listPools, type LiveObjects, readObjects } from '../cluster/objects.js';
+import { waitUntilReady } from '../cluster/readiness.js';
+import type { KubeReader } from '../kube/client.js';
+import { describeRef, refOf } from '../kube/paths.js';
+import type { ObjectRef } from '../kube/types.js';
+import { deletionRank, isWrite, objectResult, type ObjectStep } from '../plan/objects.js';
+import type { Release } from '../releases/release.js';
+import { count } from '../text.js';
+import type { Session } from './change-cluster.js';
+
+const WRITE_WIDTH = 8;
+
+/** Pools come from one list, all of them, because a fleet may have one for every site. */
+export async function readComponents(
+  reader: KubeReader,
+  release: Release,
+  refs: readonly ObjectRef[],
+): Promise<LiveObjects> {
+  const [objects, pools] = await Promise.all([
+    readObjects(
+      reader,
+      refs.filter(({ kind }) => kind !== 'NodePool'),
+    ),
+    listPools(reader, release.nodePoolApi),
+  ]);
+  return new Map([...objects, ...pools.map((pool) => [describeRef(refOf(pool)), pool] as const)]);
+}
+
+/** Applies in stages, each of which works before the next begins: what workloads need, workloads, pools. */
+export async function installComponents(
+  session: Session,
+  steps: readonly ObjectStep[],
+  alsoAwaited: readonly ObjectRef[],
+  timeoutMs: number,
+): Promise<void> {
+  const { client, emit, report, signal } = session;
+  const patience = { timeoutMs, signal };
+  const stageOf = ({ ref }: ObjectStep): number => (ref.kind === 'NodePool' ? 2 : ref.apiVersion === 'apps/v1' ? 1 : 0);
+  const writes = steps.filter(isWrite).length;
+  if (writes > 0) emit({ type: 'step', message: `Applying ${count(writes, 'object')}` });
+
+  for (const stage of [0, 1, 2]) {
+    const staged = steps.filter((step) => stageOf(step) === stage);
+    await mapInWindow(staged.filter(isWrite), WRITE_WIDTH, async (step) => {
+      await session.whenSafe();
+      signal.throwIfAborted();
+      if (step.live?.metadata.deletionTimestamp) await deleteObject(client, step.live, patience);
+      if (step.desired) await applyObject(client, step.desired);
+      report.setObject(objectResult(step, true));
+    });
+    for (const ref of [...staged.map((step) => step.ref), ...(stage === 1 ? alsoAwaited : [])]) {
+      if (ref.kind === 'Deployment') emit({ type: 'step', message: `Waiting for ${ref.name}` });
+      if (ref.kind === 'Deployment' || ref.kind === 'CustomResourceDefinition')
+        await waitUntilReady(client, ref, patience);
+    }
+  }
+}
+
+export async function deleteComponents(
+  session: Session,
+  steps: readonly ObjectStep[],
+  timeoutMs: number,
+): Promise<void> {
+  const { client, emit, report, signal } = session;
+  const doomed = steps.filter(({ action }) => action === 'delete');
+  if (doomed.length > 0) emit({ type: 'step', message: `Deleting ${count(doomed.length, 'object')}` });
+  for (const step of steps.filter(({ action }) => action !== 'delete')) report.setObject(objectResult(step));
+
+  for (const rank of new Set(doomed.map(({ ref }) => deletionRank(ref)))) {
+    const ranked = doomed.filter(({ ref }) => deletionRank(ref) === rank);
+    await mapInWindow(ranked, WRITE_WIDTH, async (step) => {
+      await session.whenSafe();
+      signal.throwIfAborted();
+      if (step.live) await deleteObject(client, step.live, { timeoutMs, signal });
+      report.setObject(objectResult(step, true));
+    });
+  }
+}

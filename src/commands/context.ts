@@ -1,0 +1,41 @@
+import type { Emit } from '../events.js';
+import { KubeClient, KubeReader } from '../kube/client.js';
+import { type KubeconfigSource, resolveTarget } from '../kube/kubeconfig.js';
+import { Transport } from '../kube/transport.js';
+import { parseServerVersion, type ServerVersion, type VersionInfo } from '../kube/version.js';
+
+/** All that a command may use of the world outside the cluster. */
+export interface Context extends KubeconfigSource {
+  requestTimeoutMs?: number;
+  emit: Emit;
+  /** Absent where nobody is there to answer. */
+  confirm?: (question: string) => Promise<boolean>;
+  /** Fires on Ctrl-C and SIGTERM. */
+  signal: AbortSignal;
+  /** Who is running this, for other runs that find the lock held. */
+  identity: string;
+}
+
+export interface Cluster {
+  context: string;
+  server: string;
+  version: ServerVersion;
+  reader: KubeReader;
+}
+
+/** Planning gets the `cluster`, which can only read. The `client` is handed out under the lock. */
+export async function connect(context: Context): Promise<{ cluster: Cluster; client: KubeClient; close: () => void }> {
+  const target = await resolveTarget(context);
+  const { emit, signal, requestTimeoutMs } = context;
+  const transport = new Transport(target, { emit, signal, timeoutMs: requestTimeoutMs });
+  try {
+    const reader = new KubeReader(transport);
+    const version = parseServerVersion(await reader.get<VersionInfo>('/version'));
+    const cluster = { context: target.context, server: transport.server, version, reader };
+    emit({ type: 'connected', context: cluster.context, server: cluster.server, version: version.text });
+    return { cluster, client: new KubeClient(transport), close: () => transport.close() };
+  } catch (error) {
+    transport.close();
+    throw error;
+  }
+}

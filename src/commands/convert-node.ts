@@ -1,0 +1,102 @@
+import { type EdgeRecord, NODE_RECORD_FORMAT } from '../cluster/node-record.js';
+import { autonomyAnnotations, autonomyOf, patchNode, priorOf, recordOf, withRecord } from '../cluster/nodes.js';
+import { evictPods } from '../cluster/pod-changes.js';
+import { podName, podsOn } from '../cluster/pods.js';
+import { type ConvertStep, needsPodFacts, skipped } from '../plan/convert-nodes.js';
+import { describeRestarts, restartsAfterConvert } from '../plan/restarts.js';
+import { EDGE_LABEL, OFF_HUB, POOL_LABEL } from '../releases/keys.js';
+import { imageOf, type Settings } from '../releases/settings.js';
+import type { NodeResult } from '../results.js';
+import { convertTask, hubConfigHash } from '../servant/job.js';
+import { sample } from '../text.js';
+import { failed, type NodeSession, obstacleNow, whyNotReadyAgain } from './node-rollout.js';
+
+export async function convertNode(step: ConvertStep, settings: Settings, session: NodeSession): Promise<NodeResult> {
+  const { client, servants } = session;
+  const { node, record, pool, autonomy } = step;
+  const { name } = node;
+  if (record && !step.needsServant) return finish(step, record, record.since, session);
+
+  const obstacle = await obstacleNow(session, name);
+  if (obstacle) return skipped(name, obstacle);
+
+  // From here on revert counts the node as an edge node, whatever becomes of this run.
+  const image = imageOf(settings, 'yurthub');
+  const intent: EdgeRecord = {
+    format: NODE_RECORD_FORMAT,
+    role: 'edge',
+    state: 'converting',
+    pool,
+    autonomy,
+    hash: hubConfigHash(settings),
+    image: record?.image ?? image,
+    since: record?.since ?? Math.floor(client.serverNow() / 1000),
+    prior: priorOf(node),
+  };
+  await patchNode(client, name, withRecord(intent));
+
+  const outcome = await servants.run(convertTask(settings, name, pool));
+  if (outcome.kind === 'running') return { name, role: 'edge', state: 'running', ...outcome.problem };
+  if (outcome.kind === 'failed') {
+    // Otherwise revert would need a servant here, and whatever stopped this one could stop that one.
+    if (outcome.hostUnchanged) await patchNode(client, name, withRecord(recordOf(node)));
+    return failed(name, outcome.problem);
+  }
+  const notReady = await whyNotReadyAgain(session, name);
+  if (notReady) return failed(name, notReady);
+
+  const { switchedAt = intent.since } = outcome;
+  const since = Math.min(record?.since ?? switchedAt, switchedAt);
+  const result = await finish(step, { ...intent, image, since }, switchedAt, session);
+  await servants.remove(outcome.job);
+  return result;
+}
+
+/** Labels the node, and restarts the pods that still bypass its hub. */
+async function finish(
+  step: ConvertStep,
+  record: EdgeRecord,
+  switchedAt: number,
+  session: NodeSession,
+): Promise<NodeResult> {
+  const { client, options, report, signal } = session;
+  const { node, pool, autonomy } = step;
+  const mayRestart = options.restartPods !== 'none' && needsPodFacts(step, options.restartPods);
+  const restarts = restartsAfterConvert(
+    mayRestart ? await podsOn(client, node.name) : [],
+    switchedAt,
+    options.restartPods,
+  );
+  const recordAs = (state: EdgeRecord['state']): EdgeRecord => ({ ...record, autonomy, state });
+
+  // One patch, because yurt-manager notices a change of autonomy only on a node that has the edge label.
+  const keepsAutonomy = node.labels[EDGE_LABEL] === 'true' && autonomyOf(node) === autonomy;
+  const marks = {
+    labels: { [EDGE_LABEL]: 'true', [POOL_LABEL]: pool },
+    annotations: {
+      ...(keepsAutonomy ? {} : autonomyAnnotations(autonomy)),
+      ...(step.needsServant ? { [OFF_HUB]: null } : {}),
+    },
+  };
+  await patchNode(
+    client,
+    node.name,
+    withRecord(recordAs(restarts.evict.length > 0 ? 'restarting-pods' : 'converted'), marks),
+  );
+
+  const protectedPods = await evictPods(client, restarts.evict, options.jobTimeoutMs, signal);
+  if (protectedPods.length > 0) {
+    const pods = sample(protectedPods.map(podName));
+    report.warn(
+      `${node.name} is converted, but ${pods} could not be evicted and bypass the hub. Run convert again to retry.`,
+    );
+  } else if (restarts.evict.length > 0) {
+    await patchNode(client, node.name, withRecord(recordAs('converted')));
+  }
+  const evict = restarts.evict.filter((pod) => !protectedPods.includes(pod));
+  return {
+    ...step.result,
+    state: 'converted',
+    ...describeRestarts({ evict, leave: [...restarts.leave, ...protectedPods] }),
+  };
+}

@@ -1,0 +1,183 @@
+import { permissionsCheck, versionCheck } from '../checks/access.js';
+import { preflight } from '../checks/check.js';
+import { CONVERT_CHECKS, NODE_POOL_CRD } from '../checks/convert.js';
+import { type Facts, findCniAgents, findForeignManager, gatherFacts } from '../cluster/facts.js';
+import { type Inventory, INVENTORY_FORMAT, mergeRefs } from '../cluster/inventory.js';
+import type { NodeInfo } from '../cluster/nodes.js';
+import type { LiveObjects } from '../cluster/objects.js';
+import { podsByNode } from '../cluster/pods.js';
+import { whyNotReady } from '../cluster/readiness.js';
+import type { KubeReader } from '../kube/client.js';
+import { describeRef, refOf } from '../kube/paths.js';
+import type { DaemonSet, Manifest, ObjectRef } from '../kube/types.js';
+import { VERSION } from '../package.js';
+import type { ConvertStep } from '../plan/convert-nodes.js';
+import * as nodePlan from '../plan/convert-nodes.js';
+import { edgeTargets } from '../plan/edge-targets.js';
+import { isWrite, objectResult, type ObjectStep, planApply, planDelete } from '../plan/objects.js';
+import type { ConvertOptions } from '../plan/options.js';
+import { assignRoles } from '../plan/roles.js';
+import { settingChanges } from '../plan/setting-changes.js';
+import { type Layout, renderComponents } from '../releases/components.js';
+import { NEWEST_RELEASE, releaseNamed } from '../releases/index.js';
+import { DEFAULT_SETTINGS, mergeSettings, type Settings } from '../releases/settings.js';
+import type { NodeResult } from '../results.js';
+import { hubConfigHash, scriptManifest } from '../servant/job.js';
+import { type JobInfo, listServantJobs } from '../servant/observed.js';
+import type { Plan } from './change-cluster.js';
+import { readComponents } from './components.js';
+import type { Cluster } from './context.js';
+
+export interface ConvertPlan extends Plan {
+  facts: Facts;
+  /** As it must be stored before anything else is written. */
+  inventory: Inventory;
+  cloudToLabel: NodeInfo[];
+  applies: ObjectStep[];
+  prunes: ObjectStep[];
+  foreignManager?: ObjectRef;
+  steps: ConvertStep[];
+  staleJobs: JobInfo[];
+}
+
+export async function planConvert({ reader, version }: Cluster, options: ConvertOptions): Promise<ConvertPlan> {
+  const access = { reader, version, command: 'convert', release: NEWEST_RELEASE } as const;
+  const warnings = await preflight([versionCheck, permissionsCheck], access, options.ignoredChecks);
+
+  const [facts, manager, jobs] = await Promise.all([
+    gatherFacts(reader, options.selector),
+    findForeignManager(reader),
+    listServantJobs(reader),
+  ]);
+  const recorded = facts.inventory?.settings;
+  const base = recorded ?? { ...DEFAULT_SETTINGS, cacheAgents: await findCniAgents(reader) };
+  const settings = mergeSettings(base, options.settings);
+  const release = releaseNamed(settings.release);
+  const changes = settingChanges(recorded ?? DEFAULT_SETTINGS, settings);
+
+  const nodes = facts.nodes.items;
+  const { cloud, steps, results } = await planNodes(reader, options, facts, settings);
+  const planned = steps.filter(({ result }) => result.state === 'planned');
+  const toConvert = planned.filter(({ needsServant }) => needsServant).map(({ node }) => node);
+
+  const pools = nodePlan.poolsInUse(nodes, steps);
+  const layout = { cloudNodeCount: cloud.length, pools, installManager: manager === undefined };
+  const desired = [...renderComponents(settings, layout), ...(toConvert.length > 0 ? [scriptManifest()] : [])];
+  const obsolete = obsoleteRefs(facts.inventory, settings, layout, desired);
+  const residue = layout.installManager ? release.managerResidue : [];
+  const foreignManager = manager && {
+    apiVersion: 'apps/v1',
+    kind: 'Deployment',
+    namespace: manager.namespace,
+    name: 'yurt-manager',
+  };
+  const live = await readComponents(reader, release, mergeRefs(desired.map(refOf), obsolete, residue, [NODE_POOL_CRD]));
+
+  const checked = { reader, release, settings, nodes, cloud, toConvert, pools, live, foreignManager: manager };
+  warnings.push(...(await preflight(CONVERT_CHECKS, checked, options.ignoredChecks)));
+
+  const wasAsked = changes.length > 0 || options.settings.release !== undefined;
+  const templatesOf = wasAsked ? VERSION : (facts.inventory?.templatesOf ?? VERSION);
+  const applies = planApply(desired, live, { residue: facts.inventory?.residue, holdUpdates: templatesOf !== VERSION });
+  const prunes = planDelete(obsolete, [], live);
+  const inventory: Inventory = {
+    format: INVENTORY_FORMAT,
+    templatesOf,
+    settings,
+    objects: mergeRefs(
+      facts.inventory?.objects ?? [],
+      applies.filter(({ action }) => action !== 'keep').map(({ ref }) => ref),
+    ),
+    residue: mergeRefs(
+      facts.inventory?.residue ?? [],
+      residue.filter((ref) => !live.has(describeRef(ref))),
+    ),
+  };
+
+  const cloudToLabel = cloud.filter(nodePlan.needsCloudLabel);
+  const staleJobs = staleAmong(jobs, nodes, [
+    ...cloud,
+    ...steps.filter((step) => !step.needsServant).map(({ node }) => node),
+  ]);
+  const objects = [...applies, ...prunes];
+  const hasWork =
+    [planned, cloudToLabel, staleJobs, changes].some((list) => list.length > 0) ||
+    objects.some(isWrite) ||
+    !facts.inventory ||
+    someAreUnwell(applies, live);
+  return {
+    forecast: {
+      release: release.version,
+      changes,
+      nodes: results,
+      objects: objects.map((step) => objectResult(step)),
+      warnings,
+    },
+    ...{ hasWork, facts, inventory, cloudToLabel, applies, prunes, foreignManager, steps: planned, staleJobs },
+  };
+}
+
+async function planNodes(
+  reader: KubeReader,
+  options: ConvertOptions,
+  facts: Facts,
+  settings: Settings,
+): Promise<{ cloud: NodeInfo[]; steps: ConvertStep[]; results: NodeResult[] }> {
+  const { cloud, edge } = assignRoles(options, facts);
+  const leftAlone = edge.flatMap((node) => {
+    const why = nodePlan.whyLeftAlone(node);
+    return why ? [nodePlan.skipped(node.name, why)] : [];
+  });
+  const candidates = edge.filter((node) => !nodePlan.whyLeftAlone(node));
+  const targets = edgeTargets(candidates, options, settings, facts.inventory?.settings);
+  const withPods = targets.filter((target) => nodePlan.needsPodFacts(target, options.restartPods));
+  const pods = await podsByNode(
+    reader,
+    withPods.map(({ node }) => node.name),
+  );
+  const proven = nodePlan.provenPlatforms(facts.nodes.items, hubConfigHash(settings));
+  const steps = targets.map((target) =>
+    nodePlan.convertStep(target, pods.get(target.node.name) ?? [], options.restartPods, proven),
+  );
+  return {
+    cloud,
+    steps,
+    results: [...cloud.map(nodePlan.cloudResult), ...leftAlone, ...steps.map(({ result }) => result)],
+  };
+}
+
+/** The recorded objects of an add-on that has been turned off. */
+function obsoleteRefs(
+  inventory: Inventory | undefined,
+  settings: Settings,
+  layout: Layout,
+  desired: readonly Manifest[],
+): ObjectRef[] {
+  const names = (manifests: readonly Manifest[]): Set<string> => new Set(manifests.map(refOf).map(describeRef));
+  const wanted = names(desired);
+  const withAddOns = names(renderComponents({ ...settings, tunnel: true }, { ...layout, pools: [] }));
+  return (inventory?.objects ?? []).filter((ref) => withAddOns.has(describeRef(ref)) && !wanted.has(describeRef(ref)));
+}
+
+/** The Jobs of nodes that need no servant, or no longer exist. */
+export function staleAmong(
+  jobs: readonly JobInfo[],
+  nodes: readonly NodeInfo[],
+  idle: readonly { name: string }[],
+): JobInfo[] {
+  const existing = new Set(nodes.map(({ name }) => name));
+  const idleNames = new Set(idle.map(({ name }) => name));
+  return jobs.filter(({ node }) => idleNames.has(node) || !existing.has(node));
+}
+
+/** A rerun must not report success over a component that is down. */
+function someAreUnwell(steps: readonly ObjectStep[], live: LiveObjects): boolean {
+  return steps.some(({ ref }) => {
+    const object = live.get(describeRef(ref));
+    if (!object) return false;
+    return (
+      whyNotReady(object) !== undefined ||
+      (ref.kind === 'DaemonSet' && Boolean((object as DaemonSet).status?.numberUnavailable))
+    );
+  });
+}

@@ -1,0 +1,66 @@
+import { mapInWindow } from '../async.js';
+import { gatherFacts } from '../cluster/facts.js';
+import { autonomyAnnotations, autonomyOf, type NodeInfo, patchNode, withRecord } from '../cluster/nodes.js';
+import { Refusal } from '../errors.js';
+import { edgeRecordOf } from '../plan/edge-targets.js';
+import type { AutonomyOptions } from '../plan/options.js';
+import { requireKnownNodes, selectionOf } from '../plan/selection.js';
+import { EDGE_LABEL } from '../releases/keys.js';
+import type { NodeResult } from '../results.js';
+import { sample } from '../text.js';
+import { changeCluster, type Conclusion, type Plan } from './change-cluster.js';
+import type { Cluster, Context } from './context.js';
+
+const PATCH_WIDTH = 16;
+
+interface AutonomyPlan extends Plan {
+  steps: { node: NodeInfo; autonomy: string; result: NodeResult }[];
+}
+
+/** Sets the autonomy of the chosen edge nodes, offline ones too, and leaves the others as they are. */
+export function markAutonomous(context: Context, options: AutonomyOptions): Promise<Conclusion> {
+  return changeCluster(context, {
+    command: 'markautonomous',
+    options,
+    plan: (cluster) => planAutonomy(cluster, options),
+    async execute({ steps }, { client, report, signal, whenSafe }) {
+      await mapInWindow(steps, PATCH_WIDTH, async ({ node, autonomy, result }) => {
+        await whenSafe();
+        signal.throwIfAborted();
+        const record = edgeRecordOf(node);
+        const patch = { annotations: autonomyAnnotations(autonomy) };
+        await patchNode(client, node.name, record ? withRecord({ ...record, autonomy }, patch) : patch);
+        report.setNode({ ...result, state: 'converted' });
+      });
+    },
+  });
+}
+
+async function planAutonomy({ reader }: Cluster, options: AutonomyOptions): Promise<AutonomyPlan> {
+  const facts = await gatherFacts(reader, options.selector);
+  requireKnownNodes('--autonomous-nodes', options.autonomousNodes, facts);
+  const chosen = facts.nodes.items.filter(selectionOf(options.autonomousNodes, facts));
+  const edge = chosen.filter(({ labels }) => labels[EDGE_LABEL] === 'true');
+  const notEdge = chosen.filter(({ labels }) => labels[EDGE_LABEL] !== 'true').map(({ name }) => name);
+  if (edge.length === 0 || (options.autonomousNodes && notEdge.length > 0)) {
+    const message = options.autonomousNodes ? `Not edge nodes: ${sample(notEdge)}` : 'There is no edge node to mark';
+    throw new Refusal('NotEdgeNode', message, 'Only edge nodes can be autonomous. Run `yurtctl convert` first.');
+  }
+
+  const steps = edge.map((node) => {
+    const from = autonomyOf(node);
+    const autonomy =
+      options.autonomy ?? [from, facts.inventory?.settings.autonomy].find((it) => it && it !== 'off') ?? 'forever';
+    const change =
+      from === autonomy
+        ? ({ state: 'unchanged' } as const)
+        : { state: 'planned' as const, changes: [{ setting: 'autonomy', from, to: autonomy }] };
+    return { node, autonomy, result: { name: node.name, role: 'edge', autonomy, ...change } satisfies NodeResult };
+  });
+  const planned = steps.filter(({ result }) => result.state === 'planned');
+  return {
+    forecast: { changes: [], nodes: steps.map(({ result }) => result), objects: [], warnings: [] },
+    hasWork: planned.length > 0,
+    steps: planned,
+  };
+}

@@ -1,0 +1,107 @@
+import type { NodeInfo } from '../cluster/nodes.js';
+import { podsOn } from '../cluster/pods.js';
+import { deleteOwnTokens, TokenSource } from '../cluster/tokens.js';
+import { explain } from '../errors.js';
+import { hasStatus } from '../kube/api-error.js';
+import type { Listing } from '../kube/client.js';
+import { obstacleOn } from '../plan/obstacles.js';
+import type { RevertOptions } from '../plan/options.js';
+import type { NodeResult, Problem } from '../results.js';
+import { Board } from '../servant/board.js';
+import type { JobInfo } from '../servant/observed.js';
+import { rollOut, type RolloutItem } from '../servant/rollout.js';
+import { Servants } from '../servant/servants.js';
+import type { Session } from './change-cluster.js';
+
+/** What the work on one node has at hand. */
+export interface NodeSession extends Session {
+  board: Board;
+  servants: Servants;
+  options: RevertOptions;
+}
+
+export interface NodeWork<Step> {
+  nodes: Listing<NodeInfo>;
+  steps: readonly Step[];
+  /** Left by earlier runs, on nodes that need no servant now. */
+  staleJobs: readonly JobInfo[];
+  work: (step: Step, session: NodeSession) => Promise<NodeResult>;
+}
+
+const NODE_DELETED: Problem = {
+  reason: 'NodeDeleted',
+  message: 'the Node was deleted',
+  hint: 'Run the same command again.',
+};
+
+export function failed(name: string, problem: Problem): NodeResult {
+  return { name, role: 'edge', state: 'failed', ...problem };
+}
+
+/** Works through the nodes, and cleans up after the servants. One node's error never stops another's work. */
+export async function rollOutNodes<Step extends RolloutItem & { node: NodeInfo }>(
+  session: Session,
+  options: RevertOptions,
+  { nodes, steps, staleJobs, work }: NodeWork<Step>,
+): Promise<void> {
+  const { client, cluster, emit, report, signal } = session;
+  const board = new Board(client);
+  const tokens = new TokenSource(client, options.jobTimeoutMs);
+  const servants = new Servants(client, board, {
+    serverMinor: cluster.version.minor,
+    timeoutMs: options.jobTimeoutMs,
+    tokens,
+    signal,
+  });
+
+  const workOn = async (step: Step): Promise<NodeResult> => {
+    const { name } = step.node;
+    emit({ type: 'node-started', name });
+    const result = await work(step, { ...session, board, servants, options }).catch((error: unknown) => {
+      const { code: reason, message, hint } = explain(error);
+      return failed(name, hasStatus(error, 404) && !board.nodes.get(name) ? NODE_DELETED : { reason, message, hint });
+    });
+    report.setNode(result);
+    emit({ type: 'node-finished', result });
+    return result;
+  };
+
+  try {
+    await board.start(nodes);
+    for (const job of staleJobs) await servants.remove(job);
+    if (steps.length > 0) emit({ type: 'rollout', total: steps.length });
+    await rollOut(steps, options, {
+      gate: session.whenSafe,
+      signal,
+      work: workOn,
+      leaveOut: ({ node }, why) => report.setNode({ name: node.name, role: 'edge', state: 'not-started', ...why }),
+    });
+    signal.throwIfAborted();
+    if (steps.length > 0) emit({ type: 'step', message: 'Cleaning up the servant Jobs' });
+    await servants.waitForPodsToGo();
+    const isAtWork = ({ state, uid }: JobInfo): boolean => state === 'running' && !board.deletedJobs.has(uid);
+    if (!board.jobs.values().some(isAtWork)) await deleteOwnTokens(client);
+  } finally {
+    board.stop();
+  }
+}
+
+/** A large rollout reaches a node long after the plan was made, so look again before touching its host. */
+export async function obstacleNow({ board, client }: NodeSession, name: string): Promise<Problem | undefined> {
+  const pods = await podsOn(client, name);
+  const node = board.nodes.get(name);
+  return node ? obstacleOn(node, pods) : NODE_DELETED;
+}
+
+export async function whyNotReadyAgain(
+  { board, options, signal }: NodeSession,
+  name: string,
+): Promise<Problem | undefined> {
+  const look = (): boolean | undefined => (board.nodes.get(name)?.ready === false ? undefined : true);
+  if (await board.until(name, look, Date.now() + options.jobTimeoutMs, signal)) return undefined;
+  return {
+    reason: 'NotReadyAfterSwitch',
+    message: 'its servant succeeded, but the node is not Ready',
+    hint: 'Run the same command again when it is Ready.',
+  };
+}

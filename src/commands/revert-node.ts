@@ -1,0 +1,83 @@
+import type { EdgeRecord } from '../cluster/node-record.js';
+import { patchNode, removeAutonomyCondition, restorePatch, withRecord } from '../cluster/nodes.js';
+import { evictPods, restoreTolerations } from '../cluster/pod-changes.js';
+import { podName, podsOn } from '../cluster/pods.js';
+import { skipped } from '../plan/convert-nodes.js';
+import { describeRestarts, restartsAfterRevert } from '../plan/restarts.js';
+import type { RevertStep } from '../plan/revert-nodes.js';
+import { imageOf, type Settings } from '../releases/settings.js';
+import type { NodeResult } from '../results.js';
+import { jobName, revertTask } from '../servant/job.js';
+import { sample } from '../text.js';
+import { failed, type NodeSession, obstacleNow, whyNotReadyAgain } from './node-rollout.js';
+
+/** Autonomy and labels stay until the host is confirmed, so a node that drops offline meanwhile keeps its pods. */
+export async function revertNode(
+  { node, record }: RevertStep,
+  settings: Settings,
+  session: NodeSession,
+): Promise<NodeResult> {
+  const { board, client, options, servants } = session;
+  const { name } = node;
+  if (record.until !== undefined) {
+    const result = await finish(name, record, session);
+    const leftover = board.jobs.get(jobName('revert', name));
+    if (leftover) await servants.remove(leftover);
+    return result;
+  }
+
+  const obstacle = await obstacleNow(session, name);
+  if (obstacle) return skipped(name, obstacle);
+  await patchNode(client, name, withRecord({ ...record, state: 'reverting' }));
+
+  const imageWasAsked = options.settings.images?.yurthub !== undefined || options.settings.imageRegistry !== undefined;
+  const image = imageWasAsked ? imageOf(settings, 'yurthub') : record.image;
+  const outcome = await servants.run(revertTask(name, image, settings.imagePullSecret));
+  if (outcome.kind === 'running') return { name, role: 'edge', state: 'running', ...outcome.problem };
+  if (outcome.kind === 'failed') {
+    if (outcome.hostUnchanged) await patchNode(client, name, withRecord(record));
+    return failed(name, outcome.problem);
+  }
+  const notReady = await whyNotReadyAgain(session, name);
+  if (notReady) return failed(name, notReady);
+
+  const until = outcome.switchedAt ?? Math.ceil(client.serverNow() / 1000);
+  const result = await finish(name, { ...record, state: 'reverting', until }, session);
+  await servants.remove(outcome.job);
+  return result;
+}
+
+/** The record goes last, so that a run which is killed on the way is finished by the next. */
+async function finish(name: string, record: EdgeRecord, session: NodeSession): Promise<NodeResult> {
+  const { client, options, report, signal } = session;
+  const { hasAutonomyCondition } = await patchNode(client, name, withRecord(record, restorePatch(record.prior)));
+  if (hasAutonomyCondition) await removeAutonomyCondition(client, name);
+
+  const pods = await podsOn(client, name);
+  const restarts = restartsAfterRevert(pods, record, options.restartPods);
+  const protectedPods = await evictPods(client, restarts.evict, options.jobTimeoutMs, signal);
+  if (protectedPods.length > 0) {
+    return failed(name, {
+      reason: 'PodsNotRestarted',
+      message: `the host is reverted, but ${sample(protectedPods.map(podName))} could not be evicted and cannot reach the API`,
+      hint: 'Make room in their disruption budgets, or delete those pods, then run revert again.',
+    });
+  }
+  if (restarts.leave.length > 0) {
+    report.warn(
+      `On ${name}, restart ${sample(restarts.leave.map(podName))} yourself: they may hold the address of the hub, which is gone.`,
+    );
+  }
+
+  // The manager may be slow to see the label go, and change a pod that has only just replaced an evicted one.
+  const mayBeChanged = restarts.evict.length > 0 || pods.some(({ hasSavedTolerations }) => hasSavedTolerations);
+  if (mayBeChanged && !(await restoreTolerations(client, name, signal))) {
+    return failed(name, {
+      reason: 'TolerationsNotRestored',
+      message: "the host is reverted, but its pods' tolerations keep being changed",
+      hint: 'Check that yurt-manager is healthy, then run revert again.',
+    });
+  }
+  await patchNode(client, name, withRecord(undefined, restorePatch(record.prior)));
+  return { name, role: 'edge', state: 'reverted', ...describeRestarts(restarts) };
+}

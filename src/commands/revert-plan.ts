@@ -1,0 +1,142 @@
+import { permissionsCheck } from '../checks/access.js';
+import { preflight } from '../checks/check.js';
+import { NODE_POOL_CRD } from '../checks/convert.js';
+import { type Facts, gatherFacts } from '../cluster/facts.js';
+import { type Inventory, INVENTORY_FORMAT, mergeRefs } from '../cluster/inventory.js';
+import type { NodeInfo } from '../cluster/nodes.js';
+import { appliedHashOf, readObjects } from '../cluster/objects.js';
+import { podsByNode } from '../cluster/pods.js';
+import type { KubeReader } from '../kube/client.js';
+import { describeRef, refOf } from '../kube/paths.js';
+import { VERSION } from '../package.js';
+import { edgeRecordOf } from '../plan/edge-targets.js';
+import { objectResult, type ObjectStep, planApply, planDelete } from '../plan/objects.js';
+import type { RevertOptions } from '../plan/options.js';
+import { type RevertStep, revertStep, selectForRevert } from '../plan/revert-nodes.js';
+import { isForeignEdge } from '../plan/roles.js';
+import { renderComponents } from '../releases/components.js';
+import { NEWEST_RELEASE, releaseNamed } from '../releases/index.js';
+import { POOL_LABEL } from '../releases/keys.js';
+import { DEFAULT_SETTINGS } from '../releases/settings.js';
+import type { NodeResult } from '../results.js';
+import { scriptManifest } from '../servant/job.js';
+import { type JobInfo, listServantJobs } from '../servant/observed.js';
+import { sample } from '../text.js';
+import type { Plan } from './change-cluster.js';
+import { readComponents } from './components.js';
+import type { Cluster } from './context.js';
+import { staleAmong } from './convert-plan.js';
+
+export interface RevertPlan extends Plan {
+  facts: Facts;
+  /** Absent where yurtctl has left nothing in the cluster. */
+  inventory?: Inventory;
+  narrowed: boolean;
+  /** The servant's script, if this yurtctl's is not there yet. */
+  applies: ObjectStep[];
+  steps: RevertStep[];
+  cloud: NodeInfo[];
+  staleJobs: JobInfo[];
+}
+
+export async function planRevert({ reader, version }: Cluster, options: RevertOptions): Promise<RevertPlan> {
+  // No version check: whatever the cluster has been upgraded to, it must be possible to go back.
+  const access = { reader, version, command: 'revert', release: NEWEST_RELEASE } as const;
+  const warnings = await preflight([permissionsCheck], access, options.ignoredChecks);
+
+  const [facts, jobs] = await Promise.all([gatherFacts(reader, options.selector), listServantJobs(reader)]);
+  const nodes = facts.nodes.items;
+  const { narrowed, edge, cloud, others } = selectForRevert(options.edgeNodes, facts);
+  const pods = await podsByNode(
+    reader,
+    edge.map(({ node }) => node.name),
+  );
+  const allSteps = edge.map(({ node, record }) =>
+    revertStep(node, record, pods.get(node.name) ?? [], options.restartPods),
+  );
+  const steps = allSteps.filter(({ result }) => result.state === 'planned');
+
+  const script = steps.length > 0 ? [scriptManifest()] : [];
+  const applies = planApply(script, await readObjects(reader, script.map(refOf))).filter(
+    ({ action }) => action === 'create',
+  );
+  const found =
+    facts.inventory ?? (edge.length + cloud.length > 0 ? await reconstructInventory(reader, nodes) : undefined);
+  if (found && !facts.inventory) warnings.push('The inventory is missing, so objects are found by their marks.');
+  const inventory = found && {
+    ...found,
+    objects: mergeRefs(
+      found.objects,
+      applies.map(({ ref }) => ref),
+    ),
+  };
+
+  const reverted = new Set(steps.map(({ node }) => node.name));
+  const remaining = nodes.filter(({ name }) => !reverted.has(name));
+  const teardown = inventory && !narrowed ? await planTeardown(reader, inventory, remaining) : undefined;
+  if (teardown?.blockedBy) warnings.push(teardown.blockedBy);
+  const tearsDown = teardown !== undefined && teardown.blockedBy === undefined;
+
+  const staleJobs = staleAmong(jobs, nodes, [...cloud, ...others]);
+  const cloudResults = cloud.map(({ name }): NodeResult => ({
+    name,
+    role: 'cloud',
+    state: tearsDown ? 'planned' : 'unchanged',
+  }));
+  return {
+    forecast: {
+      release: inventory?.settings.release,
+      changes: [],
+      nodes: [...cloudResults, ...others, ...allSteps.map(({ result }) => result)],
+      objects: [...applies, ...(teardown?.steps ?? [])].map((step) => objectResult(step)),
+      warnings,
+    },
+    hasWork: steps.length > 0 || staleJobs.length > 0 || tearsDown,
+    ...{ facts, inventory, narrowed, applies, steps, cloud, staleJobs },
+  };
+}
+
+/** What becomes of the shared components, given the nodes as they are once this run has done its part. */
+export async function planTeardown(
+  reader: KubeReader,
+  { objects, residue, settings }: Inventory,
+  nodes: readonly NodeInfo[],
+): Promise<{ steps: ObjectStep[]; blockedBy?: string }> {
+  const live = await readComponents(reader, releaseNamed(settings.release), [...objects, ...residue]);
+  const steps = planDelete(objects, residue, live);
+  const keep = (step: ObjectStep, message: string): ObjectStep => ({ ...step, action: 'keep', message });
+
+  // A node that another tool converted depends on us only if the manager or the hubs' rights are ours.
+  const othersDependOnUs = objects.some(({ name }) => name === 'yurt-manager' || name === 'yurt-hub');
+  const dependents = nodes.filter((node) => edgeRecordOf(node) || (othersDependOnUs && isForeignEdge(node)));
+  if (dependents.length > 0) {
+    const blockedBy = `The shared components stay, because edge nodes still need them: ${sample(dependents.map(({ name }) => name))}.`;
+    return { steps: steps.map((step) => keep(step, 'edge nodes still need it')), blockedBy };
+  }
+
+  const inhabited = new Set(nodes.filter(isForeignEdge).map(({ labels }) => labels[POOL_LABEL]));
+  const spared = steps.map((step) =>
+    step.ref.kind === 'NodePool' && inhabited.has(step.ref.name) ? keep(step, 'other nodes have joined it') : step,
+  );
+  const deleted = new Set(spared.filter(({ action }) => action === 'delete').map(({ ref }) => describeRef(ref)));
+  const lastingPools = [...live].filter(([key, { kind }]) => kind === 'NodePool' && !deleted.has(key));
+  const message = `it holds NodePools that yurtctl did not make: ${sample(lastingPools.map(([, pool]) => pool.metadata.name))}`;
+  return {
+    steps: spared.map((step) =>
+      step.ref.name === NODE_POOL_CRD.name && lastingPools.length > 0 ? keep(step, message) : step,
+    ),
+  };
+}
+
+/** With the inventory deleted, today's templates say where to look, and our mark says what is ours. */
+async function reconstructInventory(reader: KubeReader, nodes: readonly NodeInfo[]): Promise<Inventory> {
+  const pools = [...new Set(nodes.flatMap((node) => edgeRecordOf(node)?.pool ?? []))];
+  const everything = renderComponents(
+    { ...DEFAULT_SETTINGS, tunnel: true },
+    { cloudNodeCount: 1, pools, installManager: true },
+  );
+  const live = await readComponents(reader, NEWEST_RELEASE, [...everything, scriptManifest()].map(refOf));
+  const objects = [...live.values()].filter((object) => appliedHashOf(object) !== undefined).map(refOf);
+  const residue = objects.some(({ name }) => name === 'yurt-manager') ? [...NEWEST_RELEASE.managerResidue] : [];
+  return { format: INVENTORY_FORMAT, templatesOf: VERSION, settings: DEFAULT_SETTINGS, objects, residue };
+}

@@ -1,0 +1,68 @@
+import { mapInWindow } from '../async.js';
+import { deleteInventory, type Inventory, writeInventory } from '../cluster/inventory.js';
+import { NODES_PATH, patchNode, priorOf, slimNode, withRecord } from '../cluster/nodes.js';
+import { readObjects } from '../cluster/objects.js';
+import { objectResult, planDelete } from '../plan/objects.js';
+import type { RevertOptions } from '../plan/options.js';
+import { EDGE_LABEL } from '../releases/keys.js';
+import { DEFAULT_SETTINGS, mergeSettings } from '../releases/settings.js';
+import { changeCluster, type Conclusion, type Session } from './change-cluster.js';
+import { deleteComponents, installComponents } from './components.js';
+import type { Context } from './context.js';
+import { rollOutNodes } from './node-rollout.js';
+import { revertNode } from './revert-node.js';
+import { planRevert, planTeardown, type RevertPlan } from './revert-plan.js';
+
+export function revert(context: Context, options: RevertOptions): Promise<Conclusion> {
+  return changeCluster(context, {
+    command: 'revert',
+    options,
+    plan: (cluster) => planRevert(cluster, options),
+    async execute(plan, session) {
+      const { inventory, facts, applies, steps, staleJobs } = plan;
+      const settings = mergeSettings(inventory?.settings ?? DEFAULT_SETTINGS, options.settings);
+      if (inventory && (applies.length > 0 || !facts.inventory)) await writeInventory(session.client, inventory);
+      await installComponents(session, applies, [], options.readyTimeoutMs);
+      await rollOutNodes(session, options, {
+        nodes: facts.nodes,
+        steps,
+        staleJobs,
+        work: (step, nodeSession) => revertNode(step, settings, nodeSession),
+      });
+      if (inventory && !plan.narrowed) await tearDown(plan, inventory, session, options.readyTimeoutMs);
+    },
+  });
+}
+
+/** Decides from the nodes as they are now, not from the plan. The inventory goes last, so a rerun can finish. */
+async function tearDown(
+  { cloud }: RevertPlan,
+  inventory: Inventory,
+  session: Session,
+  timeoutMs: number,
+): Promise<void> {
+  const { client, report } = session;
+  const { items: nodes } = await client.list(NODES_PATH, {}, slimNode);
+  const { steps, blockedBy } = await planTeardown(client, inventory, nodes);
+  if (blockedBy) {
+    report.warn(blockedBy);
+    for (const step of steps) report.setObject(objectResult(step));
+    for (const { name } of cloud) report.setNode({ name, role: 'cloud', state: 'unchanged' });
+    return;
+  }
+  await deleteComponents(session, steps, timeoutMs);
+  // The manager may have written its residue anew between our read and its own end.
+  const late = planDelete([], inventory.residue, await readObjects(client, inventory.residue));
+  await deleteComponents(session, late, timeoutMs);
+  for (const { ref, action, message = '' } of steps) {
+    if (action === 'keep') report.warn(`${ref.kind} ${ref.name} stays: ${message}.`);
+  }
+
+  const existing = new Set(nodes.map(({ name }) => name));
+  await mapInWindow(cloud, 8, async (node) => {
+    const labels = { [EDGE_LABEL]: priorOf(node).labels[EDGE_LABEL] ?? null };
+    if (existing.has(node.name)) await patchNode(client, node.name, withRecord(undefined, { labels }));
+    report.setNode({ name: node.name, role: 'cloud', state: 'reverted' });
+  });
+  await deleteInventory(client);
+}

@@ -1,0 +1,89 @@
+import type { EdgeRecord } from '../cluster/node-record.js';
+import { autonomyOf, type NodeInfo, recordOf } from '../cluster/nodes.js';
+import { usageError } from '../errors.js';
+import { isPoolName, POOL_NAME_RULE } from '../names.js';
+import { EDGE_LABEL, OFF_HUB, POOL_LABEL } from '../releases/keys.js';
+import { imageOf, type Settings } from '../releases/settings.js';
+import type { Change } from '../results.js';
+import { hubConfigHash } from '../servant/job.js';
+import { quoted, sample } from '../text.js';
+import type { ConvertOptions } from './options.js';
+
+/** What an edge node should become, and how far it is from that. */
+export interface EdgeTarget {
+  node: NodeInfo;
+  record?: EdgeRecord;
+  pool: string;
+  autonomy: string;
+  needsServant: boolean;
+  needsPatch: boolean;
+  changes: Change[];
+}
+
+export function edgeRecordOf(node: NodeInfo): EdgeRecord | undefined {
+  const record = recordOf(node);
+  return record?.role === 'edge' ? record : undefined;
+}
+
+export function isOnHub(node: NodeInfo, record = edgeRecordOf(node)): boolean {
+  return (record?.state === 'converted' || record?.state === 'restarting-pods') && !(OFF_HUB in node.annotations);
+}
+
+export function edgeTargets(
+  nodes: readonly NodeInfo[],
+  options: Pick<ConvertOptions, 'settings' | 'autonomousNodes'>,
+  settings: Settings,
+  recorded: Settings | undefined,
+): EdgeTarget[] {
+  const hash = hubConfigHash(settings);
+  const autonomous = options.autonomousNodes && new Set(options.autonomousNodes);
+  const asked = options.settings.autonomy;
+  const poolWasAsked = options.settings.nodePool !== undefined || options.settings.poolFromLabel !== undefined;
+
+  const autonomyFor = (name: string, present: string | undefined): string => {
+    if (autonomous) {
+      if (!autonomous.has(name)) return 'off';
+      return asked ?? [present, settings.autonomy].find((value) => value && value !== 'off') ?? 'forever';
+    }
+    // A new duration alone does not change which nodes are autonomous.
+    if (present === 'off' && recorded?.autonomy !== 'off') return 'off';
+    return asked ?? present ?? settings.autonomy;
+  };
+
+  const targets = nodes.map((node): EdgeTarget => {
+    const record = edgeRecordOf(node);
+    const labelled = node.labels[EDGE_LABEL] === 'true';
+    // Once a node is labelled, its annotations are the truth: an operator may have edited them.
+    const present = record && (labelled ? autonomyOf(node) : record.autonomy);
+    const autonomy = autonomyFor(node.name, present);
+    const pool = record && !poolWasAsked ? record.pool : poolFor(node, settings);
+    const changes = [
+      { setting: 'pool', from: record?.pool, to: pool },
+      { setting: 'autonomy', from: present, to: autonomy },
+      { setting: 'hub image', from: record?.image, to: imageOf(settings, 'yurthub') },
+    ].filter(({ from, to }) => from !== undefined && from !== to);
+    const needsServant = !isOnHub(node, record) || record?.hash !== hash || record.pool !== pool;
+    const needsPatch =
+      changes.length > 0 || record?.state !== 'converted' || !labelled || node.labels[POOL_LABEL] !== pool;
+    return { node, record, pool, autonomy, needsServant, needsPatch, changes };
+  });
+  requireValidPools(targets, settings.poolFromLabel);
+  return targets;
+}
+
+function poolFor({ labels }: NodeInfo, { poolFromLabel, nodePool }: Settings): string {
+  if (poolFromLabel === '') return nodePool;
+  return (Object.hasOwn(labels, poolFromLabel) && labels[poolFromLabel]) || '';
+}
+
+function requireValidPools(targets: readonly EdgeTarget[], label: string): void {
+  const unlabelled = targets.filter(({ pool }) => pool === '').map(({ node }) => node.name);
+  if (unlabelled.length > 0) {
+    throw usageError(
+      `Pools come from the label ${label}, which these nodes lack: ${sample(unlabelled)}`,
+      `Label them, leave them out with --selector ${label}, or give them a --node-pool.`,
+    );
+  }
+  const invalid = targets.find(({ pool }) => !isPoolName(pool));
+  if (invalid) throw usageError(`Node ${invalid.node.name} would join pool ${quoted(invalid.pool)}`, POOL_NAME_RULE);
+}

@@ -1,0 +1,32 @@
+import type { Settings } from '../releases/settings.js';
+import type { RolloutOptions } from '../servant/rollout.js';
+
+export const RESTART_MODES = ['system', 'all', 'none'] as const;
+export type RestartMode = (typeof RESTART_MODES)[number];
+
+export interface RunOptions {
+  dryRun: boolean;
+  yes: boolean;
+  selector?: string;
+}
+
+export interface RevertOptions extends RunOptions, RolloutOptions {
+  edgeNodes?: readonly string[];
+  jobTimeoutMs: number;
+  readyTimeoutMs: number;
+  restartPods?: RestartMode;
+  skipUnready: boolean;
+  ignoredChecks: readonly string[];
+  /** Only those that the command line gives. */
+  settings: Partial<Settings>;
+}
+
+export interface ConvertOptions extends RevertOptions {
+  cloudNodes: readonly string[];
+  autonomousNodes?: readonly string[];
+}
+
+export interface AutonomyOptions extends RunOptions {
+  autonomousNodes?: readonly string[];
+  autonomy?: string;
+}

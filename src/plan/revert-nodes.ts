@@ -1,0 +1,66 @@
+import type { Facts } from '../cluster/facts.js';
+import type { EdgeRecord } from '../cluster/node-record.js';
+import { type NodeInfo, recordOf } from '../cluster/nodes.js';
+import type { PodInfo } from '../cluster/pods.js';
+import type { NodeResult } from '../results.js';
+import type { RolloutItem } from '../servant/rollout.js';
+import { skipped } from './convert-nodes.js';
+import { edgeRecordOf } from './edge-targets.js';
+import { FOREIGN_CONVERSION, obstacleOn } from './obstacles.js';
+import type { RestartMode } from './options.js';
+import { describeRestarts, restartsAfterRevert } from './restarts.js';
+import { isForeignEdge } from './roles.js';
+import { requireKnownNodes, selectionOf } from './selection.js';
+
+export interface RevertStep extends RolloutItem {
+  node: NodeInfo;
+  record: EdgeRecord;
+  result: NodeResult;
+}
+
+export interface RevertSelection {
+  narrowed: boolean;
+  edge: { node: NodeInfo; record: EdgeRecord }[];
+  /** Those whose cloud label is ours. */
+  cloud: NodeInfo[];
+  /** For selected nodes on which there is nothing to do. */
+  others: NodeResult[];
+}
+
+export function selectForRevert(edgeNodes: readonly string[] | undefined, facts: Facts): RevertSelection {
+  requireKnownNodes('--edge-nodes', edgeNodes, facts);
+  const narrowed = edgeNodes !== undefined || facts.selected !== undefined;
+  const selection: RevertSelection = { narrowed, edge: [], cloud: [], others: [] };
+  for (const node of facts.nodes.items.filter(selectionOf(edgeNodes, facts))) {
+    const record = edgeRecordOf(node);
+    const isCloud = recordOf(node)?.role === 'cloud';
+    if (record) selection.edge.push({ node, record });
+    else if (isForeignEdge(node)) selection.others.push(skipped(node.name, FOREIGN_CONVERSION));
+    else if (isCloud && !narrowed) selection.cloud.push(node);
+    else
+      selection.others.push({
+        name: node.name,
+        role: isCloud || node.controlPlane ? 'cloud' : 'edge',
+        state: 'unchanged',
+      });
+  }
+  return selection;
+}
+
+export function revertStep(
+  node: NodeInfo,
+  record: EdgeRecord,
+  pods: readonly PodInfo[],
+  mode?: RestartMode,
+): RevertStep {
+  const needsServant = record.until === undefined;
+  const obstacle = needsServant ? obstacleOn(node, pods) : undefined;
+  if (obstacle) return { node, record, result: skipped(node.name, obstacle) };
+  const restarts = describeRestarts(restartsAfterRevert(pods, record, mode));
+  return {
+    node,
+    record,
+    canaryGroup: needsServant ? node.platform : undefined,
+    result: { name: node.name, role: 'edge', state: 'planned', ...restarts },
+  };
+}

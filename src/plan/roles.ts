@@ -1,0 +1,64 @@
+import type { Facts } from '../cluster/facts.js';
+import { type NodeInfo, recordOf } from '../cluster/nodes.js';
+import { usageError } from '../errors.js';
+import { EDGE_LABEL } from '../releases/keys.js';
+import { sample } from '../text.js';
+import type { ConvertOptions } from './options.js';
+import { requireKnownNodes, selectionOf } from './selection.js';
+
+export interface Roles {
+  cloud: NodeInfo[];
+  /** Only those that this run is about. */
+  edge: NodeInfo[];
+}
+
+type RoleOptions = Pick<ConvertOptions, 'cloudNodes' | 'edgeNodes' | 'autonomousNodes'>;
+
+export function isForeignEdge(node: NodeInfo): boolean {
+  return node.labels[EDGE_LABEL] === 'true' && recordOf(node)?.role !== 'edge';
+}
+
+export function assignRoles(options: RoleOptions, facts: Facts): Roles {
+  requireKnownNodes('--cloud-nodes', options.cloudNodes, facts);
+  requireKnownNodes('--edge-nodes', options.edgeNodes, facts);
+  requireKnownNodes('--autonomous-nodes', options.autonomousNodes, facts);
+  const nodes = facts.nodes.items;
+  const namedCloud = new Set(options.cloudNodes);
+  const namedEdge = new Set(options.edgeNodes);
+
+  const isCloud = (node: NodeInfo): boolean => {
+    if (namedCloud.has(node.name)) return true;
+    if (recordOf(node)?.role === 'edge' || isForeignEdge(node)) return false;
+    if (node.controlPlane) return nodes.length > 1;
+    return !namedEdge.has(node.name) && (recordOf(node)?.role === 'cloud' || node.labels[EDGE_LABEL] === 'false');
+  };
+  const isSelected = selectionOf(options.edgeNodes, facts);
+  const roles = { cloud: nodes.filter(isCloud), edge: nodes.filter((node) => !isCloud(node) && isSelected(node)) };
+
+  const refuseAny = (names: readonly string[], problem: string, hint: string): void => {
+    if (names.length > 0) throw usageError(`${problem}: ${sample(names)}`, hint);
+  };
+  const cloudNames = (test: (node: NodeInfo) => boolean): string[] => roles.cloud.filter(test).map(({ name }) => name);
+  refuseAny(
+    cloudNames(({ name }) => namedCloud.has(name) && namedEdge.has(name)),
+    'Named in both --cloud-nodes and --edge-nodes',
+    'Name each node in only one.',
+  );
+  refuseAny(
+    cloudNames(({ name }) => namedEdge.has(name)),
+    'Control-plane nodes stay in the cloud, but --edge-nodes names',
+    'Take them out of --edge-nodes.',
+  );
+  refuseAny(
+    cloudNames((node) => recordOf(node)?.role === 'edge' || isForeignEdge(node)),
+    '--cloud-nodes names nodes that are converted',
+    'Revert them first, with `yurtctl revert --edge-nodes`.',
+  );
+  const edgeNames = new Set(roles.edge.map(({ name }) => name));
+  refuseAny(
+    (options.autonomousNodes ?? []).filter((name) => !edgeNames.has(name)),
+    '--autonomous-nodes names nodes that this run does not make edge nodes',
+    'Only edge nodes can be autonomous.',
+  );
+  return roles;
+}

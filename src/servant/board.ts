@@ -1,0 +1,80 @@
+import { type NodeInfo, NODES_PATH, slimNode } from '../cluster/nodes.js';
+import type { KubeReader, Listing } from '../kube/client.js';
+import { Mirror } from '../kube/mirror.js';
+import { collectionPath } from '../kube/paths.js';
+import type { Event, Job, Node, Pod } from '../kube/types.js';
+import { NAMESPACE } from '../releases/keys.js';
+import type { CreateFailure, JobInfo, ServantPod } from './observed.js';
+import { JOBS, SERVANTS, slimCreateFailure, slimJob, slimServantPod } from './observed.js';
+
+// Some answers depend on time passing as well as on a change. Looking again costs no request.
+const LOOK_AGAIN_MS = 500;
+
+/** The nodes, the servant Jobs and their pods, each from one watch however large the fleet is. */
+export class Board {
+  readonly nodes: Mirror<Node, NodeInfo>;
+  readonly jobs: Mirror<Job, JobInfo>;
+  readonly pods: Mirror<Pod, ServantPod>;
+  readonly createFailures: Mirror<Event, CreateFailure>;
+  /** By uid. */
+  readonly deletedJobs = new Set<string>();
+  private readonly waiting = new Map<string, () => void>();
+
+  constructor(reader: KubeReader) {
+    const wake = (node: string): void => this.waiting.get(node)?.();
+    const inNamespace = (kind: string): string => collectionPath({ apiVersion: 'v1', kind, namespace: NAMESPACE });
+    this.nodes = new Mirror(reader, { path: NODES_PATH, slim: slimNode, onChange: ({ name }) => wake(name) });
+    this.jobs = new Mirror(reader, {
+      path: collectionPath(JOBS),
+      query: SERVANTS,
+      slim: slimJob,
+      onChange: ({ node, uid }, gone) => {
+        if (gone) this.deletedJobs.add(uid);
+        wake(node);
+      },
+    });
+    this.pods = new Mirror(reader, {
+      path: inNamespace('Pod'),
+      query: SERVANTS,
+      slim: slimServantPod,
+      onChange: ({ node }) => wake(node),
+    });
+    this.createFailures = new Mirror(reader, {
+      path: inNamespace('Event'),
+      query: { fieldSelector: 'reason=FailedCreate,involvedObject.kind=Job' },
+      slim: slimCreateFailure,
+      onChange: () => undefined,
+    });
+  }
+
+  async start(nodes: Listing<NodeInfo>): Promise<void> {
+    await Promise.all([this.nodes.start(nodes), this.jobs.start(), this.pods.start(), this.createFailures.start()]);
+  }
+
+  stop(): void {
+    for (const mirror of [this.nodes, this.jobs, this.pods, this.createFailures]) mirror.stop();
+  }
+
+  /** Looks whenever something changes for the node, until there is an answer. Gives up at the deadline or signal. */
+  async until<T>(
+    node: string,
+    look: () => T | undefined,
+    deadline: number,
+    signal: AbortSignal,
+  ): Promise<T | undefined> {
+    for (;;) {
+      const answer = look();
+      if (answer !== undefined || signal.aborted || Date.now() >= deadline) return answer;
+      await new Promise<void>((resolve) => {
+        const timer = setTimeout(wake, LOOK_AGAIN_MS);
+        const { waiting } = this;
+        waiting.set(node, wake);
+        function wake(): void {
+          clearTimeout(timer);
+          waiting.delete(node);
+          resolve();
+        }
+      });
+    }
+  }
+}

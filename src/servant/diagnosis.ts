@@ -1,0 +1,66 @@
+import { lastLineOf } from '../cluster/pod-trouble.js';
+import { VERDICT_EXIT_CODE } from './job.js';
+import type { JobInfo, ServantPod } from './observed.js';
+
+export interface Failure {
+  reason: string;
+  message: string;
+  /** True only when it is certain that this Job left the host as it found it. */
+  hostUnchanged: boolean;
+}
+
+export type Diagnosis =
+  | { kind: 'succeeded'; switchedAt?: number }
+  | ({ kind: 'failed' } & Failure)
+  /** It may pass by itself, but is a failure if it lasts. */
+  | ({ kind: 'stuck' } & Failure)
+  | { kind: 'working' };
+
+const OUTCOME_NOTES: ReadonlyMap<string, string> = new Map([
+  ['rolled-back', '; the node rolled itself back'],
+  ['unsettled', '; the guard on the host is still undoing the change'],
+]);
+
+/** The script's termination message, which is KEY=VALUE lines. */
+export function parseVerdict(message: string): ReadonlyMap<string, string> {
+  return new Map([...message.matchAll(/^(\w+)=(.*)$/gm)].map(([, key = '', value = '']) => [key, value]));
+}
+
+export function diagnose(job: JobInfo, jobPods: readonly ServantPod[], createFailure: string | undefined): Diagnosis {
+  const pods = jobPods.toSorted((a, b) => a.createdAt.localeCompare(b.createdAt));
+  const winner = pods.find(({ phase }) => phase === 'Succeeded');
+  if (winner || job.state === 'complete') {
+    const switchedAt = Number(parseVerdict(winner?.exit?.message ?? '').get('switchedAt'));
+    return { kind: 'succeeded', switchedAt: switchedAt > 0 ? switchedAt : undefined };
+  }
+
+  const judged = pods.find(({ exit }) => exit?.code === VERDICT_EXIT_CODE);
+  // A pod that died without a verdict may have got any distance.
+  const noneDied = pods.every((pod) => pod === judged || pod.rejection !== undefined || pod.phase === 'Pending');
+  if (judged) {
+    const verdict = parseVerdict(judged.exit?.message ?? '');
+    const note = OUTCOME_NOTES.get(verdict.get('outcome') ?? '') ?? '';
+    return {
+      kind: 'failed',
+      reason: /^\w+$/.exec(verdict.get('reason') ?? '')?.[0] ?? 'ServantFailed',
+      message: (verdict.get('message') ?? lastLineOf(judged.exit?.message)) + note,
+      hostUnchanged: noneDied && (verdict.get('hostUnchanged') === 'yes' || verdict.get('outcome') === 'rolled-back'),
+    };
+  }
+
+  const last = pods.at(-1);
+  // An eviction may come in mid-run; every other rejection comes before the start.
+  if (last?.rejection)
+    return { kind: 'failed', ...last.rejection, hostUnchanged: noneDied && last.rejection.reason !== 'Evicted' };
+  if (job.state === 'failed') {
+    const said = lastLineOf(last?.exit?.message);
+    const message = last?.exit
+      ? `the servant ended with code ${last.exit.code} and no verdict${said && `: ${said}`}`
+      : (job.failure ?? 'the Job failed');
+    return { kind: 'failed', reason: 'ServantDied', message, hostUnchanged: false };
+  }
+  if (last?.trouble) return { kind: 'stuck', ...last.trouble, hostUnchanged: noneDied };
+  if (!last && createFailure)
+    return { kind: 'stuck', reason: 'PodNotCreated', message: createFailure, hostUnchanged: true };
+  return { kind: 'working' };
+}

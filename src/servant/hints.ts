@@ -1,0 +1,38 @@
+import { PULL_FAILURES } from '../cluster/pod-trouble.js';
+
+const PULL =
+  'Check --yurthub-image, --image-registry and --image-pull-secret, and that the node can reach the registry.';
+
+const HINTS: Readonly<Record<string, string>> = {
+  ...Object.fromEntries(PULL_FAILURES.map((reason) => [reason, PULL])),
+  ApiUnreachable: "Repair the node's route to the API server, then run the same command again.",
+  DirectPathBroken:
+    "The node stays on its hub. Repair the server address in the kubelet's kubeconfig, then revert again.",
+  DiskFull: 'Free some space on the host, then run the same command again.',
+  Expired: 'Run the same command again while the node is online.',
+  ForeignHub: 'Revert the node with the tool that converted it.',
+  HostBusy: 'Wait for that servant to end, then run the same command again.',
+  HubCannotRun: "Pass a --yurthub-image that has the hub for this node's architecture.",
+  HubNotReady:
+    'Check --hub-arg, --server-addr and that yurt-manager approves CSRs. `journalctl -u yurthub` on the host has more.',
+  JobDeleted: 'Run the same command again.',
+  KubeletCertificateMissing: 'Use --bootstrap-mode auto or token.',
+  KubeletCredentials:
+    'Only a kubelet that has a client certificate can be converted. Leave this node out with --cloud-nodes.',
+  KubeletNotSwitched: 'Look at `systemctl cat kubelet` on the host: the last ExecStart must run the kubelet itself.',
+  MissingTool: 'Install it on the host, then run the same command again.',
+  NewerFormat: 'Upgrade yurtctl.',
+  NoDummyLinks:
+    'Load the dummy kernel module on the host, or pass --hub-arg=--enable-dummy-if=false if only host-network pods need the API.',
+  NoKubeletUnit: 'Only a kubelet that systemd runs can be converted. Leave this node out with --cloud-nodes.',
+  NoSystemd: 'Only hosts with systemd can be converted. Leave this node out with --cloud-nodes.',
+  NotConfirmed: 'See `journalctl -u kubelet -u yurthub` on the host. On a slow link, raise --wait-servant-job-timeout.',
+  PodNotCreated:
+    'The servant is a privileged pod in kube-system. Allow it in the policy or quota named, then run again.',
+  PortInUse: 'Stop that program on the host, then run the same command again.',
+};
+
+export function hintFor(reason: string, job: string): string {
+  const general = `See \`kubectl -n kube-system describe job/${job}\`, then run the same command again.`;
+  return (Object.hasOwn(HINTS, reason) && HINTS[reason]) || general;
+}

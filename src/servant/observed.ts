@@ -1,0 +1,77 @@
+import { type Trouble, troubleOf } from '../cluster/pod-trouble.js';
+import type { KubeReader } from '../kube/client.js';
+import { collectionPath } from '../kube/paths.js';
+import type { Event, Job, Pod } from '../kube/types.js';
+import { APP_NAME, NAMESPACE, SERVANT_APP } from '../releases/keys.js';
+
+export const JOBS = { apiVersion: 'batch/v1', kind: 'Job', namespace: NAMESPACE };
+export const SERVANTS = { labelSelector: `${APP_NAME}=${SERVANT_APP}` };
+
+export interface JobInfo {
+  name: string;
+  uid: string;
+  node: string;
+  taskHash?: string;
+  state: 'running' | 'complete' | 'failed';
+  deleting: boolean;
+  failure?: string;
+}
+
+export interface ServantPod {
+  name: string;
+  node: string;
+  jobUid?: string;
+  createdAt: string;
+  phase?: string;
+  /** Set once its container has ended. */
+  exit?: { code: number; message: string };
+  /** Set when the kubelet would not run it at all. */
+  rejection?: Trouble;
+  trouble?: Trouble;
+}
+
+/** The Job controller's report that it could not create a pod. */
+export interface CreateFailure {
+  name: string;
+  jobUid?: string;
+  message: string;
+}
+
+export function slimJob({ metadata, spec, status }: Job): JobInfo {
+  const holds = (...types: string[]): { message?: string } | undefined =>
+    status?.conditions?.find((condition) => types.includes(condition.type) && condition.status === 'True');
+  const failure = holds('Failed', 'FailureTarget');
+  return {
+    name: metadata.name,
+    uid: metadata.uid ?? '',
+    node: spec?.template.spec?.nodeName ?? '',
+    taskHash: metadata.annotations?.['yurtctl.openyurt.io/task'],
+    state: holds('Complete') ? 'complete' : failure ? 'failed' : 'running',
+    deleting: metadata.deletionTimestamp !== undefined,
+    failure: failure?.message,
+  };
+}
+
+export function slimServantPod(pod: Pod): ServantPod {
+  const { metadata, spec, status } = pod;
+  const ended = status?.containerStatuses?.[0]?.state?.terminated;
+  const rejected = status?.phase === 'Failed' && status.reason !== undefined;
+  return {
+    name: metadata.name,
+    node: spec?.nodeName ?? '',
+    jobUid: metadata.ownerReferences?.[0]?.uid,
+    createdAt: metadata.creationTimestamp ?? '',
+    phase: status?.phase,
+    exit: ended && { code: ended.exitCode, message: ended.message ?? '' },
+    rejection: rejected ? { reason: status.reason ?? '', message: status.message ?? '' } : undefined,
+    trouble: troubleOf(pod),
+  };
+}
+
+export function slimCreateFailure({ metadata, involvedObject, message = '' }: Event): CreateFailure {
+  return { name: metadata.name, jobUid: involvedObject.uid, message };
+}
+
+export async function listServantJobs(reader: KubeReader): Promise<JobInfo[]> {
+  return (await reader.list(collectionPath(JOBS), SERVANTS, slimJob)).items;
+}

@@ -22,12 +22,11 @@ export function whyNotReady(object: Manifest): string | undefined {
   if (object.kind === 'DaemonSet') return undefined;
 
   const deployment = object as Deployment;
-  const wanted = deployment.spec?.replicas ?? 1;
   const { replicas = 0, updatedReplicas = 0, availableReplicas = 0, conditions = [] } = deployment.status ?? {};
   // One pod of the new version is enough to work: the second may be waiting for a cloud node that is down.
   if (availableReplicas > replicas - updatedReplicas) return undefined;
   const failure = conditions.find(({ type, status }) => type === 'ReplicaFailure' && status === 'True');
-  return failure?.message ?? `none of its ${wanted} pods is ready`;
+  return failure?.message ?? 'it has no ready pod';
 }
 
 export async function waitUntilReady(
@@ -54,7 +53,7 @@ export async function waitUntilReady(
     `${describeRef(ref)} is not ready${decided ? '' : ` after ${formatDuration(timeoutMs)}`}: ${why}`,
     decided
       ? 'Check the image name, --image-registry and --image-pull-secret, then run convert again. No host was changed.'
-      : 'Remove the cause or raise --wait-ready-timeout, then run convert again. No host was changed.',
+      : 'Look at its pods and their logs, or raise --wait-ready-timeout, then run convert again. No host was changed.',
   );
 }
 

@@ -13,7 +13,7 @@ rules:
     resources: [certificatesigningrequests]
     verbs: [create, get, list, watch]
   - apiGroups: ['']
-    resources: [nodes, services, endpoints]
+    resources: [nodes, pods, services, endpoints]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

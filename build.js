@@ -16,7 +16,6 @@ if (!fs.existsSync(path.join(root, 'node_modules', 'esbuild'))) {
 }
 
 const esbuild = await import('esbuild');
-fs.rmSync(path.join(root, 'dist'), { recursive: true, force: true });
 const { metafile } = await esbuild.build({
   absWorkingDir: root,
   entryPoints: ['src/cli/entry.ts'],
@@ -32,6 +31,9 @@ const { metafile } = await esbuild.build({
   // Bundled CommonJS packages still call require() for Node's own modules.
   banner: { js: "import{createRequire as __require}from'node:module';const require=__require(import.meta.url);" },
 });
+for (const file of fs.readdirSync(path.join(root, 'dist'))) {
+  if (!(`dist/${file}` in metafile.outputs)) fs.rmSync(path.join(root, 'dist', file));
+}
 fs.writeFileSync(path.join(root, 'dist', 'THIRD-PARTY-LICENSES.txt'), licencesOf(Object.keys(metafile.inputs)));
 
 // For a git URL, npm first links its temporary clone into the global folder, and then unpacks the

@@ -1,9 +1,9 @@
 import { usageError } from '../errors.js';
 import { quoted } from '../text.js';
-import { COMPLETION_REQUEST } from './parser.js';
+import { COMMANDS, flagsOf } from './command-specs.js';
 
-// yargs adds descriptions when it sees zsh in these variables. One plain format serves both shells.
-const ASK = `SHELL=sh ZSH_NAME= command yurtctl ${COMPLETION_REQUEST}`;
+export const COMPLETION_REQUEST = '__complete';
+const ASK = `command yurtctl ${COMPLETION_REQUEST}`;
 
 const SCRIPTS: ReadonlyMap<string, string> = new Map([
   [
@@ -28,4 +28,16 @@ export function completionScript(shell: string | undefined, loginShell = ''): st
   const script = SCRIPTS.get(shell ?? (loginShell.endsWith('zsh') ? 'zsh' : 'bash'));
   if (script !== undefined) return script;
   throw usageError(`There is no completion for ${quoted(shell ?? '')}`, 'Use bash or zsh.');
+}
+
+/** The last word is the one being typed. With no answer, the shell offers file names. */
+export function completionsFor(words: readonly string[]): string[] {
+  const [typed = '', previous = ''] = words.toReversed();
+  const command = COMMANDS.find(({ name }) => words.slice(0, -1).includes(name));
+  const flags = flagsOf(command);
+  if (typed.startsWith('-')) return Object.keys(flags).map((name) => `--${name}`);
+  const awaitsValue = Object.entries(flags).some(
+    ([name, { alias = name, kind }]) => kind !== 'switch' && [`--${name}`, `-${alias}`].includes(previous),
+  );
+  return command || awaitsValue ? [] : COMMANDS.map(({ name }) => name);
 }

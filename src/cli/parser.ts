@@ -2,12 +2,12 @@ import yargs, { type Argv, type Options } from 'yargs';
 import { usageError } from '../errors.js';
 import { Arguments } from './arguments.js';
 import { COMMANDS, type CommandSpec } from './command-specs.js';
+import { COMPLETION_REQUEST, completionsFor } from './completion.js';
 import { type Flags, GLOBAL_FLAGS } from './flags.js';
 import type { Io } from './io.js';
 import { canonicalize } from './tokens.js';
 
 const WIDEST_HELP = 120;
-export const COMPLETION_REQUEST = '--get-yargs-completions';
 
 export type Invocation =
   | { kind: 'print'; text: string }
@@ -15,9 +15,7 @@ export type Invocation =
   | { kind: 'run'; command: CommandSpec['name']; args: Arguments };
 
 export async function parse(argv: readonly string[], io: Io): Promise<Invocation> {
-  if (argv[0] === COMPLETION_REQUEST) {
-    return { kind: 'print', text: (await buildParser([], io).getCompletion(argv.slice(1))).join('\n') };
-  }
+  if (argv[0] === COMPLETION_REQUEST) return { kind: 'print', text: completionsFor(argv.slice(1)).join('\n') };
   const { command, argv: canonical } = canonicalize(argv, io.programName);
   if (canonical.includes('--help=true')) return { kind: 'print', text: await helpFor(command, io) };
 

@@ -1,0 +1,110 @@
+import { afterAll, afterEach, beforeAll, expect, test } from '@jest/globals';
+import type { Json } from '../support/control-plane/index.js';
+import { Fleet, RECORD } from '../support/fleet.js';
+import { waitFor } from '../support/wait.js';
+import { barePod, podSpec, workload } from '../support/workloads.js';
+
+const IMAGE = 'example.test/app';
+
+let fleet: Fleet;
+
+/** Start times have whole seconds, so "before the switch" needs an earlier second. */
+async function startedPod(app: string): Promise<Json> {
+  const [pod] = await fleet.readyPods(app, 1);
+  await waitFor('the next second', () => Date.now() >= Date.parse(pod.status.startTime) + 1000);
+  return pod;
+}
+const uidOf = async (app: string) => (await startedPod(app)).metadata.uid;
+const appsIn = (names: string[] = []) => names.map((name) => /\/([a-z]+)/.exec(name)![1]).sort();
+
+beforeAll(async () => {
+  fleet = await Fleet.start([{ name: 'cp', controlPlane: true }, 'a']);
+  await fleet.create(workload('DaemonSet', 'proxy', podSpec(IMAGE), 'kube-system'));
+  await fleet.create(workload('Deployment', 'shop', podSpec(IMAGE)));
+  await fleet.create(barePod('loner', podSpec(IMAGE), 'kube-system'));
+  await Promise.all(['proxy', 'shop', 'loner'].map(startedPod));
+});
+afterEach(async () => {
+  await fleet.reset();
+  await Promise.all(['proxy', 'shop'].map(startedPod));
+});
+afterAll(() => fleet.stop());
+
+test('convert restarts system pods only, and revert only those that started behind the hub', async () => {
+  const [proxy, shop, loner] = await Promise.all(['proxy', 'shop', 'loner'].map(uidOf));
+  const converted = (await fleet.run('convert')).node('a');
+  expect([appsIn(converted.restartPods), appsIn(converted.leftPods)]).toEqual([['proxy'], ['loner']]);
+  expect(await uidOf('proxy')).not.toBe(proxy);
+
+  await fleet.create(workload('Deployment', 'client', podSpec(IMAGE)));
+  await fleet.create(workload('Deployment', 'tokenless', podSpec(IMAGE, { automountServiceAccountToken: false })));
+  await fleet.create(barePod('ownerless', podSpec(IMAGE)));
+  const [client, tokenless] = await Promise.all(['client', 'tokenless', 'ownerless'].map(uidOf));
+
+  const planned = (await fleet.run('revert', '--dry-run')).node('a');
+  expect([appsIn(planned.restartPods), appsIn(planned.leftPods)]).toEqual([['client', 'proxy'], ['ownerless']]);
+  const reverted = await fleet.run('revert');
+  expect(reverted.node('a')).toEqual({ ...planned, state: 'reverted' });
+  expect(reverted.json.warnings).toEqual([expect.stringContaining('default/ownerless')]);
+  expect(await uidOf('client')).not.toBe(client);
+  expect(await Promise.all(['shop', 'loner', 'tokenless'].map(uidOf))).toEqual([shop, loner, tokenless]);
+  await fleet.cp.kubectl(
+    'delete',
+    'deployment/client',
+    'deployment/tokenless',
+    'pod/ownerless',
+    '--cascade=foreground',
+  );
+});
+
+test('--restart-pods none restarts nothing, and a later `all` restarts what bypasses the hub, once', async () => {
+  const before = await Promise.all(['proxy', 'shop'].map(uidOf));
+  await fleet.run('convert', '--restart-pods=none');
+  await fleet.run('convert');
+  expect(await Promise.all(['proxy', 'shop'].map(uidOf))).toEqual(before);
+
+  expect(appsIn((await fleet.run('convert', '--restart-pods=all')).node('a').restartPods)).toEqual(['proxy', 'shop']);
+  await Promise.all(['proxy', 'shop'].map(startedPod));
+  expect((await fleet.run('convert', '--restart-pods=all')).states.a).toBe('unchanged');
+});
+
+test('a disruption budget is honoured: revert says which pod is left, and a rerun finishes with no servant', async () => {
+  await fleet.run('convert', '--restart-pods=all');
+  const shop = await uidOf('shop');
+  await fleet.cp.kubectl('create', 'pdb', 'shop', '--selector=app=shop', '--min-available=1');
+
+  const blocked = await fleet.attempt('revert', '--wait-servant-job-timeout=8s');
+  expect([blocked.code, blocked.node('a').reason]).toEqual([1, 'PodsNotRestarted']);
+  expect(await uidOf('shop')).toBe(shop);
+
+  await fleet.cp.kubectl('delete', 'pdb', 'shop');
+  fleet.takeServantNodes();
+  expect(appsIn((await fleet.run('revert')).node('a').restartPods)).toEqual(['shop']);
+  expect(fleet.takeServantNodes()).toEqual([]);
+  expect((await fleet.metadataOf('a')).annotations[RECORD]).toBeUndefined();
+});
+
+test("revert restores the tolerations that the manager lengthened, and removes the manager's and hub's marks", async () => {
+  await fleet.run('convert');
+  const before = await startedPod('shop');
+  const path = `/api/v1/namespaces/default/pods/${before.metadata.name}`;
+  const saved = (kind: string) => [`apps.openyurt.io/original-${kind}-toleration-duration`, '300'];
+  await fleet.api.patch(path, {
+    metadata: { annotations: Object.fromEntries([saved('not-ready'), saved('unreachable')]) },
+    spec: {
+      tolerations: before.spec.tolerations.map((toleration: Json) => ({ ...toleration, tolerationSeconds: undefined })),
+    },
+  });
+  await fleet.api.patch(
+    '/api/v1/nodes/a/status',
+    { status: { conditions: [{ type: 'Autonomy', status: 'True' }] } },
+    'strategic',
+  );
+
+  await fleet.run('revert');
+  const after = await fleet.api.get(path);
+  expect([after.spec.tolerations, after.metadata.annotations]).toEqual([before.spec.tolerations, undefined]);
+  const conditions = (await fleet.api.get('/api/v1/nodes/a')).status.conditions.map(({ type }: Json) => type);
+  expect(conditions).toContain('Ready');
+  expect(conditions).not.toContain('Autonomy');
+});

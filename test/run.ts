@@ -1,0 +1,70 @@
+// npm test [-- TIER...]: runs every tier that this machine can, and names those that it cannot.
+// With --no-skip, or when tiers are named, a tier that cannot run is a failure.
+import { spawnSync } from 'node:child_process';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { whyNoControlPlane } from './support/binaries/index.js';
+import { whyNoKubeadmCluster } from './support/kubeadm/index.js';
+
+const hub = process.env.OPENYURT_BIN_DIR ? 'the real OpenYurt binaries' : 'stand-ins for the OpenYurt binaries';
+const TIERS = [
+  { name: 'unit', about: 'no cluster', whyNot: async () => undefined, jestArgs: [] },
+  {
+    name: 'integration',
+    about: 'real control plane, simulated kubelets',
+    whyNot: whyNoControlPlane,
+    jestArgs: ['--maxWorkers=2'],
+  },
+  { name: 'e2e', about: `real kubeadm cluster, ${hub}`, whyNot: whyNoKubeadmCluster, jestArgs: ['--runInBand'] },
+];
+
+const args = process.argv.slice(2);
+const named = TIERS.filter(({ name }) => args.includes(name));
+const jestArgs = args.filter((arg) => arg !== '--no-skip' && !named.some(({ name }) => name === arg));
+const maySkip = named.length === 0 && !args.includes('--no-skip');
+
+const scratch = mkdtempSync(join(tmpdir(), 'yurtctl-results-'));
+process.on('exit', () => rmSync(scratch, { recursive: true, force: true }));
+const summary: string[] = [];
+const total = { passed: 0, failed: 0 };
+
+for (const tier of named.length > 0 ? named : TIERS) {
+  const whyNot = await tier.whyNot();
+  if (whyNot) {
+    summary.push(`${tier.name}: ${maySkip ? 'SKIPPED' : 'CANNOT RUN'}, because ${whyNot}`);
+    if (!maySkip) process.exitCode = 1;
+    continue;
+  }
+  const outputFile = join(scratch, `${tier.name}.json`);
+  const startedAt = Date.now();
+  const { status, signal } = spawnSync(
+    'npm',
+    [
+      'run',
+      '--silent',
+      'jest',
+      '--',
+      ...jestArgs,
+      ...tier.jestArgs,
+      '--json',
+      `--outputFile=${outputFile}`,
+      '--selectProjects',
+      tier.name,
+    ],
+    { stdio: 'inherit' },
+  );
+  if (signal) process.exit(130);
+  if (status !== 0) process.exitCode = 1;
+  const results = JSON.parse(readFileSync(outputFile, 'utf8'));
+  const failed = results.numFailedTests + results.numRuntimeErrorTestSuites;
+  total.passed += results.numPassedTests;
+  total.failed += failed;
+  const seconds = Math.round((Date.now() - startedAt) / 1000);
+  const notRun = results.numPendingTests > 0 ? `, ${results.numPendingTests} not run` : '';
+  summary.push(
+    `${tier.name} (${tier.about}): ${results.numPassedTests} of ${results.numPassedTests + failed} in ${seconds} s${notRun}`,
+  );
+}
+
+console.log(`\n${summary.join('\n')}\n${total.passed} passed, ${total.failed} failed`);

@@ -1,0 +1,70 @@
+import { snapshotApi } from './api-snapshot.js';
+import type { Json } from './control-plane/index.js';
+import { type Host, type KubeadmCluster, startKubeadmCluster } from './kubeadm/index.js';
+import { waitFor } from './wait.js';
+import { isPodReady } from './workloads.js';
+import { BIN, type JsonRun, succeeded, withJson } from './yurtctl.js';
+
+export const HUB_IMAGE = 'docker.io/openyurt/yurthub:v1.7.0';
+
+const TOKEN_DIR = '/var/run/secrets/kubernetes.io/serviceaccount';
+// The discovery endpoint needs a valid token, and no further rights.
+const CALL_API = `curl --silent --fail --max-time 5 --output /dev/null --cacert ${TOKEN_DIR}/ca.crt \
+  --header "Authorization: Bearer $(cat ${TOKEN_DIR}/token)" \
+  "https://$KUBERNETES_SERVICE_HOST:$KUBERNETES_SERVICE_PORT/api" && echo "$KUBERNETES_SERVICE_HOST"`;
+
+/** A real kubeadm cluster, and yurtctl pointed at it. */
+export class EdgeCluster {
+  private constructor(readonly rig: KubeadmCluster) {}
+
+  static async start(workers: string[]): Promise<EdgeCluster> {
+    return new EdgeCluster(await startKubeadmCluster({ workers }));
+  }
+
+  async attempt(...args: string[]): Promise<JsonRun> {
+    return withJson(
+      await this.rig.run(process.execPath, [BIN, ...args, '-o', 'json', '--kubeconfig', this.rig.kubeconfig]),
+    );
+  }
+
+  async run(...args: string[]): Promise<JsonRun> {
+    return succeeded(await this.attempt(...args));
+  }
+
+  node({ name }: Host): Promise<Json> {
+    return this.rig.getJson(`/api/v1/nodes/${name}`);
+  }
+
+  readyPods(selector: string, wanted: number): Promise<Json[]> {
+    return waitFor(`${wanted} ready pods with ${selector}`, async () => {
+      const { items } = await this.rig.getJson(`/api/v1/pods?labelSelector=${selector}`);
+      return items.length === wanted && items.every(isPodReady) && items;
+    });
+  }
+
+  /** Gives the address at which the pod reached the API. */
+  apiAddressFrom({ metadata }: Json): Promise<string> {
+    const exec = ['exec', '--namespace', metadata.namespace, metadata.name, '--', 'sh', '-c', CALL_API];
+    return waitFor(`${metadata.name} to reach the API`, async () => (await this.rig.kubectl(...exec)).trim());
+  }
+
+  /** The ports of the API server and the hub to which the host's kubelet has a connection. */
+  async kubeletPeers(host: Host): Promise<string[]> {
+    const sockets = await host.sh('ss --no-header --tcp --numeric --processes state established');
+    const peers = sockets
+      .split('\n')
+      .filter((line) => line.includes('"kubelet"'))
+      .map((line) => line.trim().split(/\s+/)[3]);
+    return [
+      ...new Set(peers.map((peer) => peer.split(':').at(-1)!).filter((port) => ['6443', '10261'].includes(port))),
+    ];
+  }
+
+  snapshotApi(): Promise<Record<string, Json>> {
+    return waitFor('a snapshot of the API', () => snapshotApi((path) => this.rig.getJson(path)));
+  }
+
+  stop(): Promise<void> {
+    return this.rig.stop();
+  }
+}

@@ -1,0 +1,134 @@
+import { expect, test } from '@jest/globals';
+import { loadAll } from 'js-yaml';
+import { COMMANDS, flagsOf } from '../../src/cli/command-specs.js';
+import { convertOptions } from '../../src/cli/options.js';
+import { parse } from '../../src/cli/parser.js';
+import { Tally } from '../../src/cli/progress.js';
+import { runInProcess } from '../support/in-process.js';
+import { mustRun } from '../support/run.js';
+import { BIN } from '../support/yurtctl.js';
+
+async function optionsOf(...argv: string[]) {
+  const invocation = await parse(argv, { programName: 'yurtctl', stdout: {} } as never);
+  if (invocation.kind !== 'run') throw new Error(`Expected a command, not ${invocation.kind}`);
+  return convertOptions(invocation.args);
+}
+
+test.each(COMMANDS)('the help of $name lists its flags and has examples', async (command) => {
+  const { code, stdout } = await runInProcess([command.name, '--help']);
+  expect(code).toBe(0);
+  expect(stdout).toMatch(new RegExp(`Examples:\\n +yurtctl ${command.name}`));
+  for (const name of Object.keys(flagsOf(command))) expect(stdout).toContain(`-${name} `);
+});
+
+test.each([
+  [['covert'], 'Did you mean convert?'],
+  [['convert', '--cloud-node', 'a'], 'Did you mean --cloud-nodes?'],
+  [['convert', '--no-yes'], 'Unknown flag'],
+  [['convert', '--constructor'], 'Unknown flag'],
+  [['revert', '--node-pool', 'x'], 'Unknown flag'],
+  [['convert', 'node-1'], 'Unexpected argument'],
+  [['convert', '--dry-run=client'], 'Invalid --dry-run "client"'],
+  [['convert', '--dry-run', 'false'], 'Unexpected argument'],
+  [['convert', '--kubeconfig'], 'needs a value'],
+  [['convert', '-c', '--dry-run'], '-c needs a value'],
+  [['revert', '--edge-nodes', ' , '], '--edge-nodes is empty'],
+  [['revert', '-l', ''], '--selector is empty'],
+  [['convert', '--concurrency', '0'], '1 or more'],
+  [['convert', '--concurrency', '1e3'], 'whole number'],
+  [['convert', '--max-failures', '101%'], 'such as 10%'],
+  [['convert', '--wait-ready-timeout', '300'], 'with its unit'],
+  [['convert', '--autonomy-duration', '3d'], 'no unit for days'],
+  [['convert', '--restart-pods', 'al'], 'Did you mean all?'],
+  [['convert', '--ignore-preflight-errors', 'x'], 'distribution'],
+  [['convert', '--openyurt-version', 'v9'], 'v1.7.0'],
+  [['convert', '--node-pool', 'Edge'], 'lower-case'],
+  [['convert', '--node-pool', 'a', '--pool-from-label', 'b'], 'exclude each other'],
+  [['convert', '--server-addr', '10.0.0.1:6443'], 'https://'],
+  [['convert', '--image-registry', 'https://mirror.test'], 'no scheme'],
+  [['convert', '--hub-arg=--root_dir=/x'], 'cannot set --root-dir'],
+  [['convert', '--hub-arg=--v=2\n--x'], 'line break'],
+  [['convert', '-o', 'xml'], 'text, json, yaml'],
+  [['completion', 'fish'], 'bash or zsh'],
+  [['convert'], 'No kubeconfig at /nonexistent/.kube/config'],
+])('%j gets one line and a remedy', async (argv, expected) => {
+  const { code, stdout, stderr } = await runInProcess(argv);
+  expect({ code, stdout }).toEqual({ code: 2, stdout: '' });
+  expect(stderr).toMatch(/^error: .+\nhint: .+\n$/);
+  expect(stderr).toContain(expected);
+});
+
+test('a refusal is one JSON document too, and never repeats a token', async () => {
+  const { code, stdout, stderr } = await runInProcess([
+    'convert',
+    '--hub-arg=--join-token=abcdef.0123456789abcdef',
+    '-ojson',
+  ]);
+  expect(code).toBe(2);
+  expect(JSON.parse(stdout)).toMatchObject({ ok: false, nodes: [], objects: [], error: { code: 'Usage' } });
+  expect(stdout + stderr).not.toContain('0123456789abcdef');
+});
+
+test('flags parse in every common spelling, before the command too', async () => {
+  const options = await optionsOf(
+    '-v4',
+    'convert',
+    '-c=a, b',
+    '-cb,c',
+    '-y',
+    '-t=false',
+    '--canary=1',
+    '--canary',
+    '3',
+    '--max-failures=25%',
+    '--wait-ready-timeout=1h30m',
+    '--hub-arg',
+    '--v=4',
+    '--hub-arg=--x="a,b"',
+  );
+  expect(options).toMatchObject({
+    cloudNodes: ['a', 'b', 'c'],
+    yes: true,
+    canary: 3,
+    maxFailures: { percent: 25 },
+    readyTimeoutMs: 5_400_000,
+    settings: { tunnel: false, hubArgs: ['--v=4', '--x="a,b"'] },
+  });
+  expect((await optionsOf('convert')).settings.tunnel).toBeUndefined();
+});
+
+test('manifests leaves out what controllers own, and uses exactly the images that `images` lists', async () => {
+  const flags = ['-t', '--image-registry=mirror.test/oy/', '--yurt-manager-image=other.test/m:1'];
+  const { stdout } = await runInProcess(['manifests', ...flags]);
+  expect(stdout).not.toMatch(/caBundle|yurtctl\.openyurt\.io|:latest|^status:/m);
+  expect(loadAll(stdout)).toContainEqual({ apiVersion: 'v1', kind: 'Secret', metadata: expect.anything() });
+  expect(JSON.parse((await runInProcess(['manifests', '-o', 'json', ...flags])).stdout).items).toEqual(loadAll(stdout));
+
+  const used = [...stdout.matchAll(/ image: '(.*)'/g)].map(([, image]) => image);
+  const listed = (await runInProcess(['images', ...flags])).stdout.trim().split('\n');
+  expect(listed.toSorted()).toEqual([...used, 'mirror.test/oy/yurthub:v1.7.0'].sort());
+});
+
+test('the bash completion script completes commands and flags', async () => {
+  const complete = (...words: string[]) =>
+    mustRun(
+      'bash',
+      [
+        '-c',
+        `command() { shift; "$NODE" "$BIN" "$@"; }; eval "$("$NODE" "$BIN" completion bash)"; COMP_WORDS=(yurtctl "$@"); COMP_CWORD=$#; _yurtctl; echo "\${COMPREPLY[*]}"`,
+        'bash',
+        ...words,
+      ],
+      { env: { NODE: process.execPath, BIN } },
+    );
+  expect(await complete('rev')).toBe('revert\n');
+  expect(await complete('convert', '--cloud')).toBe('--cloud-nodes\n');
+});
+
+test('the estimate of the time left allows for the width of the window', () => {
+  const tally = new Tally(21);
+  tally.start('canary', 0);
+  tally.finish({ name: 'canary', role: 'edge', state: 'converted' }, 10_000);
+  for (let index = 0; index < 10; index++) tally.start(`node-${index}`, 10_000);
+  expect(tally.describe(10_000)).toBe('1/21 nodes done, 10 running, 0 failed, about 20s left');
+});

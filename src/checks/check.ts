@@ -4,6 +4,7 @@ export const CHECK_NAMES = [
   'version',
   'permissions',
   'distribution',
+  'node-names',
   'cloud-nodes',
   'foreign-manager',
   'node-pools',

@@ -45,6 +45,19 @@ const distribution: Check<ConvertInput> = {
   },
 };
 
+const nodeNames: Check<ConvertInput> = {
+  name: 'node-names',
+  test({ toConvert, release: { longestCacheableNodeName: longest } }) {
+    const names = toConvert.map(({ name }) => name).filter((name) => name.length > longest);
+    if (names.length === 0) return undefined;
+    return {
+      severity: 'warning',
+      message: `the hub cannot start offline on a node whose name has over ${longest} characters: ${sample(names, 2)}`,
+      remedy: 'Join them again under shorter names if they must survive a reboot in an outage.',
+    };
+  },
+};
+
 const cloudNodes: Check<ConvertInput> = {
   name: 'cloud-nodes',
   test({ nodes, cloud, toConvert, foreignManager }) {
@@ -147,4 +160,12 @@ const imagePullSecret: Check<ConvertInput> = {
   },
 };
 
-export const CONVERT_CHECKS = [distribution, cloudNodes, foreignManager, nodePools, bootstrapToken, imagePullSecret];
+export const CONVERT_CHECKS = [
+  distribution,
+  nodeNames,
+  cloudNodes,
+  foreignManager,
+  nodePools,
+  bootstrapToken,
+  imagePullSecret,
+];

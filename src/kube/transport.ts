@@ -6,7 +6,7 @@ import { formatDuration } from '../duration.js';
 import type { Emit } from '../events.js';
 import { VERSION } from '../package.js';
 import { ApiError, ConnectionError, hasStatus } from './api-error.js';
-import { type Credentials, loadCredentials } from './credentials.js';
+import { Connection } from './connection.js';
 import type { Target } from './kubeconfig.js';
 
 const RETRY_FOR_MS = 90_000;
@@ -39,18 +39,16 @@ export interface TransportOptions {
  */
 export class Transport {
   readonly server: string;
-  private readonly agent: http.Agent;
-  private credentials: Promise<Credentials>;
+  private readonly connection: Connection;
   private hasAnswered = false;
   private clockOffsetMs = 0;
 
   constructor(
-    private readonly target: Target,
+    target: Target,
     private readonly options: TransportOptions,
   ) {
     this.server = target.server.origin + target.server.pathname.replace(/\/$/, '');
-    this.agent = new (target.server.protocol === 'https:' ? https : http).Agent({ keepAlive: true });
-    this.credentials = loadCredentials(target);
+    this.connection = new Connection(target);
   }
 
   /** The API server's clock, which nodes share with us even when their own is wrong. */
@@ -62,12 +60,12 @@ export class Transport {
   async send<T>(request: Request): Promise<T> {
     const giveUpAt = Date.now() + RETRY_FOR_MS;
     for (let attempt = 0; ; attempt++) {
-      const [credentials, wasReachable] = [this.credentials, this.hasAnswered];
+      const [credentials, wasReachable] = [this.connection.credentials(), this.hasAnswered];
       try {
         return await this.sendOnce<T>(request);
       } catch (error) {
         if (hasStatus(error, 401) && wasReachable && attempt < 2) {
-          if (this.credentials === credentials) this.credentials = loadCredentials(this.target);
+          this.connection.rejected(credentials);
           continue;
         }
         // A server that has never answered is a wrong address far more often than an outage.
@@ -82,7 +80,7 @@ export class Transport {
 
   /** Gives the response of a successful request, to be read as a stream until the signal fires. */
   async open({ method, path, query = {}, body, contentType }: Request, signal: AbortSignal): Promise<IncomingMessage> {
-    const { tls, headers, proxyAgent } = await this.credentials;
+    const { tls, headers, agent } = await this.connection.credentials();
     const url = new URL(this.server + path);
     for (const [key, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(key, value);
     const payload = body === undefined ? undefined : Buffer.from(JSON.stringify(body));
@@ -93,7 +91,7 @@ export class Transport {
         ...tls,
         method,
         signal,
-        agent: proxyAgent ?? this.agent,
+        agent,
         headers: {
           ...headers,
           Accept: 'application/json',
@@ -119,11 +117,11 @@ export class Transport {
   }
 
   close(): void {
-    this.agent.destroy();
+    this.connection.close();
   }
 
   private async sendOnce<T>(request: Request): Promise<T> {
-    await this.credentials;
+    await this.connection.credentials();
     const timeoutMs = this.options.timeoutMs ?? (this.hasAnswered ? DEFAULT_TIMEOUT_MS : FIRST_CONTACT_MS);
     const deadline = new AbortController();
     const timer = timeoutMs > 0 ? setTimeout(() => deadline.abort(), timeoutMs) : undefined;

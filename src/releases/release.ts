@@ -18,6 +18,8 @@ export interface Release {
   kubernetes: { oldest: number; newest: number };
   components: Readonly<Record<ComponentName, Component>>;
   nodePoolApi: string;
+  /** With a longer name a node converts, but cannot restart its pods offline. */
+  longestCacheableNodeName: number;
   hubArgs: (node: { name: string; pool: string }) => string[];
   /** What the manager writes without our mark, and revert must delete. */
   managerResidue: readonly ObjectRef[];

@@ -13,6 +13,8 @@ export const V1_7_0: Release = {
     },
   },
   nodePoolApi: 'apps.openyurt.io/v1beta2',
+  // The hub names a cache folder after the node, and a file's name has at most 255 bytes.
+  longestCacheableNodeName: 255 - 'multiplexer-proxy-'.length,
   hubArgs: ({ name, pool }) => [
     '--v=2',
     `--node-name=${name}`,

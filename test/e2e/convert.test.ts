@@ -81,7 +81,8 @@ describe(`a kubeadm cluster with two workers, against ${binaries ? 'the real Ope
   });
 
   test('after convert each kubelet reaches the API server only through its hub, and no workload restarted', async () => {
-    const { states } = await cluster.run('convert');
+    const { states, json } = await cluster.run('convert');
+    expect(json.warnings).toEqual([expect.stringContaining('[node-names]')]);
     expect([states[first.name], states[second.name]]).toEqual(['converted', 'converted']);
     for (const host of [first, second]) {
       await expectPeers(host, '10261');
@@ -131,7 +132,7 @@ describe(`a kubeadm cluster with two workers, against ${binaries ? 'the real Ope
   });
 
   test('a new image, token mode and an awkward flag roll out, with the flag intact and the token in no argument', async () => {
-    const awkward = `--hub-cert-organizations=$(reboot) \`id\` $HOME \${X} %n %% ' \\ = ü;#`;
+    const awkward = `--host-control-plane-address=$(false) \`id\` $HOME \${X} %n %% ' " \\ = ü;#`;
     await cluster.rig.addImage('mirror.invalid/hub:2', HUB_IMAGE);
     const flags = ['--yurthub-image=mirror.invalid/hub:2', '--bootstrap-mode=token', `--hub-arg=${awkward}`];
     expect((await cluster.run('convert', '--edge-nodes=edge-1', ...flags)).states[first.name]).toBe('converted');
@@ -145,13 +146,13 @@ describe(`a kubeadm cluster with two workers, against ${binaries ? 'the real Ope
   });
 
   test('a converted node that reboots with its link cut runs its pods again', async () => {
-    const running = async () => (await second.exec('pgrep', ['--count', '--full', '^sleep 86400'])).stdout.trim();
-    await second.setLink(false);
-    await second.powerOff();
-    await second.powerOn();
+    const running = async () => (await first.exec('pgrep', ['--count', '--full', '^sleep 86400'])).stdout.trim();
+    await first.setLink(false);
+    await first.powerOff();
+    await first.powerOn();
     await waitFor('both pods to run while the link is cut', async () => (await running()) === '2');
-    expect((await second.sh('ip -brief link show up master cni0')).trim().split('\n')).toHaveLength(2);
-    await second.setLink(true);
+    expect((await first.sh('ip -brief link show up master cni0')).trim().split('\n')).toHaveLength(2);
+    await first.setLink(true);
     await waitFor('the restarts to be reported', async () =>
       (await containersOfShop()).some(([, restarts]) => restarts > 0),
     );
@@ -184,8 +185,8 @@ describe(`a kubeadm cluster with two workers, against ${binaries ? 'the real Ope
     await cluster.rig.kubectl('delete', 'daemonset', 'client', '--cascade=foreground');
 
     expect(await files()).toEqual(filesBefore);
-    // The second worker's shop started again behind the hub when its host rebooted.
-    const restarted = ['kube-system/kube-proxy-', 'default/shop-1-'];
+    // The first worker's shop started again behind the hub when its host rebooted.
+    const restarted = ['kube-system/kube-proxy-', 'default/shop-0-'];
     expect(withoutPods(await cluster.snapshotApi(), restarted)).toEqual(withoutPods(apiBefore, restarted));
     for (const host of [first, second])
       expect(await host.sh('systemctl list-units --all --no-legend "yurt*"')).toBe('');

@@ -112,7 +112,7 @@ test('components applied from `manifests` are used as they are, and revert leave
   expect(written).toMatchObject([{ kind: 'ConfigMap', name: expect.stringMatching(/^yurtctl-servant-/) }]);
   await fleet.reset();
   expect((await fleet.api.get(MANAGER)).metadata.generation).toBe(generation);
-  await fleet.cp.kubectl('delete', '-f', file);
+  await fleet.cp.kubectl('delete', '--ignore-not-found', '-f', file);
 });
 
 test('a one-node cluster is converted with a warning, and a cluster with no control-plane node needs --cloud-nodes', async () => {

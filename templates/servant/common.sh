@@ -7,6 +7,7 @@ STATE=/var/lib/yurtctl
 SCRATCH=/run/yurtctl
 LOCK=/run/yurtctl.lock
 UNITS=/etc/systemd/system
+WANTS=$UNITS/multi-user.target.wants
 # Sorts after the packaged drop-ins, so that its ExecStart wins.
 DROP_IN=$UNITS/kubelet.service.d/zz-yurtctl.conf
 
@@ -48,7 +49,7 @@ write_file() {
 }
 
 rename() {
-  mv -f "$1" "$2" 2>/dev/null && sync "$(dirname "$2")"
+  mv -fT "$1" "$2" 2>/dev/null && sync "$(dirname "$2")"
 }
 
 # The kernel frees the lock when its holder dies, which is how the guard learns of a killed servant.

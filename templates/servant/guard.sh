@@ -4,16 +4,45 @@
 IS_GUARD=no
 TICK_SECONDS=2
 HUB_CHECK_SECONDS=15
-FALL_BACK_AFTER_SECONDS=300
+FALL_BACK_AFTER_SECONDS=${YURTCTL_FALL_BACK_SECONDS:-300}
+
+GUARD_UNIT=$UNITS/yurtctl-guard.service
+REMOVE_THE_REST="rm -rf $PROGRAMS $STATE $SCRATCH $UNITS/.yurtctl-draft $WANTS/yurtctl-guard.service $GUARD_UNIT"
+
+# A plain service, not a timer: every daemon-reload would restart a timer's countdown. It is not ordered against
+# the kubelet, since restarting the kubelet from such a unit deadlocks the boot. Without the format file the
+# scripts may be half installed or half removed, so the unit itself knows how to clear those away.
+print_guard_unit() {
+  cat <<END
+# Written by yurtctl.
+[Unit]
+Description=Keeps this node from being stranded behind YurtHub
+StartLimitIntervalSec=0
+
+[Service]
+ExecStart=/bin/sh -c 'until flock -n $LOCK sh -c "test ! -e $STATE/format && $REMOVE_THE_REST"; do \\
+  test ! -e $STATE/format || sh $PROGRAMS/servant/yurtctl-servant.sh guard; sleep 1; done; systemctl daemon-reload'
+Restart=on-failure
+RestartSec=2
+
+[Install]
+WantedBy=multi-user.target
+END
+}
+
+install_guard() {
+  print_guard_unit | write_file "$GUARD_UNIT" 644 && enable_unit yurtctl-guard.service &&
+    systemctl start yurtctl-guard.service
+}
 
 guard() {
   IS_GUARD=yes
   NODE_NAME=$(cat "$STATE/node-name")
   next_hub_check=0
   hub_dead_since=
-  while [ -d "$STATE" ]; do
+  while [ -e "$STATE/format" ]; do
     if needs_settling; then settle_if_abandoned; else watch_hub; fi
-    [ ! -d "$STATE" ] || sleep "$TICK_SECONDS"
+    [ ! -e "$STATE/format" ] || sleep "$TICK_SECONDS"
   done
 }
 
@@ -35,14 +64,23 @@ watch_hub() {
   now=$(uptime_seconds)
   [ "$now" -ge "$next_hub_check" ] || return 0
   next_hub_check=$((now + HUB_CHECK_SECONDS))
+  # After `kubeadm reset` our drop-in would keep the kubelet from ever joining a cluster again.
+  if [ ! -e "$(cat "$STATE/original-kubeconfig")" ] && ! systemctl is-active --quiet kubelet.service; then
+    leave_hub_if_idle "the node was reset"
+    return
+  fi
   if hub_is_ready || ! { load_credentials && can_read_own_node; }; then
     hub_dead_since=
     return 0
   fi
   [ $((now - ${hub_dead_since:=$now})) -ge "$FALL_BACK_AFTER_SECONDS" ] || return 0
+  leave_hub_if_idle "the hub stayed dead, so the node fell back to its direct path"
+}
+
+leave_hub_if_idle() {
   if take_lock 0; then
-    log "the hub is dead and the direct path works"
-    leave_hub "the hub stayed dead, so the node fell back to its direct path"
+    log "$1"
+    leave_hub "$1"
   fi
   release_lock
 }

@@ -7,7 +7,6 @@
 #
 # Confirming renames pending to current, and undoing renames it to undoing. Only one rename can succeed.
 
-GUARD_UNIT=$UNITS/yurtctl-guard.service
 # The hub writes here whatever its --root-dir is.
 HUB_FIXED_DIR=/var/lib/yurthub
 
@@ -30,20 +29,18 @@ make_directory() {
 }
 
 enable_unit() {
-  make_directory "$UNITS/multi-user.target.wants" &&
-    ln -sf "$UNITS/$1" "$UNITS/multi-user.target.wants/$1" && sync "$UNITS/multi-user.target.wants" &&
-    systemctl daemon-reload
+  mkdir -p "$WANTS" && ln -sf "$UNITS/$1" "$WANTS/$1" && sync "$WANTS" && systemctl daemon-reload
 }
 
-# Installs the guard before anything that it might have to undo.
+# The guard comes before anything that it might have to undo. The format file marks the installation as whole.
 prepare_host() {
   ROLL_BACK=yes
-  { record_originals && install_scripts && start_guard; } || fail HostChangeFailed "cannot install the guard"
+  { install_guard && record_originals && install_scripts && echo "$FORMAT" | write_file "$STATE/format" 644; } ||
+    fail HostChangeFailed "cannot install the guard"
 }
 
 record_originals() {
   (umask 077 && mkdir -p "$STATE") &&
-    echo "$FORMAT" | write_file "$STATE/format" 644 &&
     printf '%s\n' "$NODE_NAME" | write_file "$STATE/node-name" 644 &&
     printf '%s\n' "$KUBELET_KUBECONFIG" | write_file "$STATE/original-kubeconfig" 644 &&
     print_hub_kubeconfig | write_file "$HUB_KUBECONFIG" 644 || return 1
@@ -54,30 +51,14 @@ record_originals() {
     { [ -e "/sys/class/net/$link" ] || remember link "$link"; }
 }
 
+# One rename swaps the whole set, so the guard never runs a mix of two releases.
 install_scripts() {
-  make_directory "$(dirname "$PROGRAMS")" && mkdir -p "$PROGRAMS" || return 1
-  for script in "$HERE"/*.sh; do
-    write_file "$PROGRAMS/${script##*/}" 644 <"$script" || return 1
-  done
-}
-
-# A plain service, not a timer: every daemon-reload would restart a timer's countdown. It is not ordered
-# against the kubelet, since restarting the kubelet from such a unit deadlocks the boot.
-start_guard() {
-  write_file "$GUARD_UNIT" 644 <<END && enable_unit yurtctl-guard.service && restart_unit yurtctl-guard.service
-# Written by yurtctl.
-[Unit]
-Description=Keeps this node from being stranded behind YurtHub
-StartLimitIntervalSec=0
-
-[Service]
-ExecStart=/bin/sh $PROGRAMS/yurtctl-servant.sh guard
-Restart=on-failure
-RestartSec=2
-
-[Install]
-WantedBy=multi-user.target
-END
+  scripts=servant-$(cat "$HERE"/*.sh | sha256sum | cut -c1-12)
+  [ "$(readlink "$PROGRAMS/servant")" != "$scripts" ] || return 0
+  make_directory "$(dirname "$PROGRAMS")" && mkdir -p "$PROGRAMS/$scripts" &&
+    cp "$HERE"/*.sh "$PROGRAMS/$scripts/" && sync "$PROGRAMS/$scripts"/* "$PROGRAMS/$scripts" &&
+    ln -sfn "$scripts" "$PROGRAMS/.servant" && rename "$PROGRAMS/.servant" "$PROGRAMS/servant" || return 1
+  [ ! -e "$STATE/format" ] || restart_unit yurtctl-guard.service
 }
 
 arm() {
@@ -86,7 +67,9 @@ arm() {
 }
 
 needs_settling() {
-  [ -e "$STATE/pending" ] || [ -e "$STATE/undoing" ] || { [ -d "$STATE" ] && [ "$(current)" = direct ]; }
+  [ -d "$STATE" ] || return 1
+  set -- "$PROGRAMS"/hub-*
+  [ -e "$STATE/pending" ] || [ -e "$STATE/undoing" ] || [ "$(current)" = direct ] || [ $# -gt 1 ]
 }
 
 # Undoes whatever is unconfirmed. Needs the lock, and can be killed and run again at any point.
@@ -97,8 +80,9 @@ settle() {
     return
   fi
   [ ! -e "$STATE/undoing" ] || restore_hub "$(current)" || return 1
-  rm -f "$STATE/undoing" "$BOOTSTRAP_FILE"
+  rm -f "$BOOTSTRAP_FILE"
   remove_other_generations
+  rm -f "$STATE/undoing"
 }
 
 restore_direct_path() {
@@ -120,23 +104,28 @@ restore_hub() {
 }
 
 remove_other_generations() {
-  for folder in "$PROGRAMS"/hub-*; do
-    [ "${folder##*/}" = "$(current)" ] || rm -rf "$folder"
+  for folder in "$PROGRAMS"/hub-* "$PROGRAMS"/servant-*; do
+    case ${folder##*/} in
+    "$(current)" | "$(readlink "$PROGRAMS/servant")") ;;
+    *) rm -rf "$folder" ;;
+    esac
   done
+  rm -f "$PROGRAMS/.servant"
 }
 
 # Removes all that we added. The guard goes last, so that it can finish the work if we are killed.
 purge() {
-  [ -d "$STATE" ] || return 0
+  [ -d "$STATE" ] || [ -e "$GUARD_UNIT" ] || return 0
   log "removing the hub"
-  if [ -e "$HUB_UNIT" ]; then
+  if grep -qs "^ExecStart=$PROGRAMS/" "$HUB_UNIT"; then
     systemctl stop yurthub.service
     systemctl reset-failed yurthub.service 2>/dev/null
+    rm -f "$WANTS/yurthub.service" "$HUB_UNIT" || return 1
   fi
-  rm -rf "$UNITS/multi-user.target.wants/yurthub.service" "$HUB_UNIT" "$HUB_DATA" "$PROGRAMS"/hub-* || return 1
   created=$(cat "$STATE/created" 2>/dev/null)
   remove_created "$created"
-  rm -rf "$UNITS/multi-user.target.wants/yurtctl-guard.service" "$GUARD_UNIT" "$PROGRAMS" "$STATE" "$SCRATCH" || return 1
+  rm -f "$STATE/format" && sync "$STATE" 2>/dev/null
+  eval "$REMOVE_THE_REST" || return 1
   remove_created "$created"
   [ "$IS_GUARD" = yes ] || systemctl stop yurtctl-guard.service 2>/dev/null
   systemctl daemon-reload

@@ -3,7 +3,7 @@
 #
 #   convert, revert   in a servant Job
 #   guard             as yurtctl-guard.service
-#   revert            by hand, as root, with no cluster: sh /opt/yurtctl/yurtctl-servant.sh revert
+#   revert            by hand, as root, with no cluster: sh /opt/yurtctl/servant/yurtctl-servant.sh revert
 set -u
 umask 022
 PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin

@@ -2,7 +2,7 @@ import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { existsSync } from 'node:fs';
 import { withoutPods } from '../support/api-snapshot.js';
 import type { Json } from '../support/control-plane/index.js';
-import { EdgeCluster, HUB_IMAGE } from '../support/edge-cluster.js';
+import { EdgeCluster, HUB_IMAGE, HUB_UNDER_TEST } from '../support/edge-cluster.js';
 import type { Host } from '../support/kubeadm/index.js';
 import { waitFor } from '../support/wait.js';
 import { podSpec, workload } from '../support/workloads.js';
@@ -15,7 +15,7 @@ const LONGEST_NAME = ['w', 'x', 'y', 'z']
   .slice(0, 253);
 
 // Each test goes on from where the one before it left the cluster.
-describe(`a kubeadm cluster with two workers, against ${binaries ? 'the real OpenYurt' : 'stand-ins'}`, () => {
+describe(`a kubeadm cluster with two workers, against ${HUB_UNDER_TEST}`, () => {
   let cluster: EdgeCluster;
   let first: Host, second: Host;
   let filesBefore: Record<string, string>[];
@@ -28,8 +28,6 @@ describe(`a kubeadm cluster with two workers, against ${binaries ? 'the real Ope
       containerStatuses[0].containerID,
       containerStatuses[0].restartCount,
     ]);
-  const hubArguments = (host: Host) =>
-    host.sh('cat /proc/$(systemctl show -P MainPID yurthub)/cmdline').then((text) => text.split('\0'));
   const expectPeers = async (host: Host, port: string) =>
     expect(
       await waitFor('the kubelet to connect', async () => (await cluster.kubeletPeers(host)).join() || false),
@@ -137,11 +135,11 @@ describe(`a kubeadm cluster with two workers, against ${binaries ? 'the real Ope
     const flags = ['--yurthub-image=mirror.invalid/hub:2', '--bootstrap-mode=token', `--hub-arg=${awkward}`];
     expect((await cluster.run('convert', '--edge-nodes=edge-1', ...flags)).states[first.name]).toBe('converted');
 
-    const args = await hubArguments(first);
+    const args = await cluster.hubArguments(first);
     expect(args).toEqual(expect.arrayContaining([awkward, '--bootstrap-mode=token']));
     expect(args.join(' ')).not.toMatch(/\b[a-z0-9]{6}\.[a-z0-9]{16}\b/);
     expect(await first.sh('ls -d /opt/yurtctl/hub-* /var/lib/yurtctl/bootstrap* 2>/dev/null | wc -l')).toBe('1\n');
-    expect(await hubArguments(second)).toContain('--bootstrap-mode=kubeletcertificate');
+    expect(await cluster.hubArguments(second)).toContain('--bootstrap-mode=kubeletcertificate');
     await expectPeers(first, '10261');
   });
 

@@ -2,7 +2,7 @@ import { snapshotApi } from './api-snapshot.js';
 import type { Json } from './control-plane/index.js';
 import { type Host, type KubeadmCluster, startKubeadmCluster } from './kubeadm/index.js';
 import { waitFor } from './wait.js';
-import { isPodReady } from './workloads.js';
+import { barePod, isPodReady } from './workloads.js';
 import { BIN, type JsonRun, succeeded, withJson } from './yurtctl.js';
 
 export const HUB_IMAGE = 'docker.io/openyurt/yurthub:v1.7.0';
@@ -15,6 +15,8 @@ const CALL_API = `curl --silent --fail --max-time 5 --output /dev/null --cacert 
 
 /** A real kubeadm cluster, and yurtctl pointed at it. */
 export class EdgeCluster {
+  private probes = 0;
+
   private constructor(readonly rig: KubeadmCluster) {}
 
   static async start(workers: string[]): Promise<EdgeCluster> {
@@ -60,6 +62,59 @@ export class EdgeCluster {
     ];
   }
 
+  async isLabelledEdge(host: Host): Promise<boolean> {
+    return (await this.node(host)).metadata.labels['openyurt.io/is-edge-worker'] === 'true';
+  }
+
+  /**
+   * Waits until the node is Ready and its kubelet, connected to that port alone, has run a new pod. Ready by itself
+   * proves little: it lingers after a kubelet is lost, and a hub renews the lease for it.
+   */
+  async waitUntilWorking(host: Host, through: 'hub' | 'direct'): Promise<void> {
+    const name = `probe-${++this.probes}`;
+    const containers = [{ name, image: this.rig.images.busybox, command: ['true'] }];
+    const tolerations = [{ operator: 'Exists' }];
+    await this.rig.apply(
+      barePod(name, {
+        nodeName: host.name,
+        restartPolicy: 'Never',
+        hostNetwork: true,
+        automountServiceAccountToken: false,
+        tolerations,
+        containers,
+      }),
+    );
+    await waitFor(
+      `${host.name} to be Ready and run a pod, ${through}`,
+      async () => {
+        const pod = await this.rig.getJson(`/api/v1/namespaces/default/pods/${name}`);
+        if (pod.status.phase !== 'Succeeded' || !(await this.isReady(host))) return false;
+        return (await this.kubeletPeers(host)).join() === (through === 'hub' ? '10261' : '6443');
+      },
+      { timeoutMs: 180_000 },
+    );
+    await this.rig.kubectl('delete', 'pod', name);
+  }
+
+  async isReady(host: Host): Promise<boolean> {
+    return (await this.node(host)).status.conditions.some(
+      ({ type, status }: Json) => type === 'Ready' && status === 'True',
+    );
+  }
+
+  /** Waits for the host's files to be these, and otherwise fails with the paths that differ. */
+  async waitForFiles(host: Host, wanted: Record<string, string>): Promise<void> {
+    await waitFor(`the files of ${host.name}`, async () => {
+      const differing = differingPaths(wanted, await host.snapshotFiles());
+      if (differing.length > 0) throw new Error(`these differ: ${differing.join(', ')}`);
+      return true;
+    });
+  }
+
+  hubArguments(host: Host): Promise<string[]> {
+    return host.sh('cat /proc/$(systemctl show -P MainPID yurthub)/cmdline').then((text) => text.split('\0'));
+  }
+
   snapshotApi(): Promise<Record<string, Json>> {
     return waitFor('a snapshot of the API', () => snapshotApi((path) => this.rig.getJson(path)));
   }
@@ -68,3 +123,9 @@ export class EdgeCluster {
     return this.rig.stop();
   }
 }
+
+export function differingPaths(one: Record<string, string>, other: Record<string, string>): string[] {
+  return Object.keys({ ...one, ...other }).filter((path) => one[path] !== other[path]);
+}
+
+export const HUB_UNDER_TEST = process.env.OPENYURT_BIN_DIR ? 'the real OpenYurt' : 'stand-ins';

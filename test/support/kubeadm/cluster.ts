@@ -1,8 +1,11 @@
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { run, type RunOptions, type RunResult } from '../run.js';
 import { readAuditEvents, type AuditEvent } from './audit.js';
+import type { BaseLayers } from './base-layers.js';
 import { collectDiagnostics } from './diagnostics.js';
 import { Host } from './host.js';
+import { ImageStore } from './image-store.js';
 import { TEST_IMAGES, type OpenYurtPrograms } from './images.js';
 import type { Sandbox } from './sandbox.js';
 
@@ -19,6 +22,8 @@ export class KubeadmCluster {
   readonly hosts: Host[];
   /** The start of a kubectl command line, for run(). */
   readonly kubectlCommand: [string, ...string[]];
+  /** Set while the cluster starts. */
+  baseLayers?: BaseLayers;
 
   constructor(
     readonly sandbox: Sandbox,
@@ -64,6 +69,15 @@ export class KubeadmCluster {
       const { code, stderr } = await host.exec('ctr', tag);
       if (code !== 0) throw new Error(`${host.name}: cannot tag ${fromName} as ${newName}: ${stderr.trim()}`);
     }
+  }
+
+  /** Gives every worker an image like the hub's, with this as its program. */
+  async addHubImage(name: string, program: string | Buffer): Promise<void> {
+    const store = new ImageStore(join(this.sandbox.dir, 'images'));
+    const source = join(this.sandbox.dir, 'yurthub');
+    await writeFile(source, program);
+    const layers = [this.baseLayers!.busybox, await store.programLayer(source)];
+    for (const host of this.workers) await store.load(host, [{ name, layers }]);
   }
 
   auditEvents(): Promise<AuditEvent[]> {

@@ -80,6 +80,7 @@ function clusterConfiguration({ kubernetes, etcdTag }: Versions) {
     controllerManager: noElection,
     scheduler: noElection,
     apiServer: {
+      certSANs: ['::1'],
       extraArgs: flags({
         'audit-policy-file': policy,
         'audit-log-path': AUDIT_LOG,

@@ -43,7 +43,7 @@ async function bringUp(cluster: KubeadmCluster, { rootfs, binaries, openYurt }: 
   await mkdir(join(sandbox.dir, 'images'));
 
   const store = new ImageStore(join(sandbox.dir, 'images'));
-  const base = await baseLayers(store, rootfs);
+  const base = (cluster.baseLayers = await baseLayers(store, rootfs));
   const images = await kubernetesImages(store, base, binaries);
   await Promise.all(hosts.map((host) => host.install(images.pause).then(() => host.powerOn())));
   // Fails early, and clearly, if this Node needs libraries that the hosts lack.

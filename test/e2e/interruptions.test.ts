@@ -1,0 +1,220 @@
+import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import type { Json } from '../support/control-plane/index.js';
+import { differingPaths, EdgeCluster, HUB_UNDER_TEST } from '../support/edge-cluster.js';
+import { installPauses, pauseAfter } from '../support/host-faults/index.js';
+import type { Host } from '../support/kubeadm/index.js';
+import { sampleOf } from '../support/sweep.js';
+import { waitFor } from '../support/wait.js';
+
+const WORKERS = ['a', 'b', 'c', 'd'];
+const ALL_AT_ONCE = ['--canary=0', '--max-failures=100%', '--restart-pods=none'];
+
+// Each step of the servant, by the command that ends it.
+const STEP = {
+  'guard started': /^systemctl start yurtctl-guard/,
+  'originals recorded': /^mv .*\/original-kubeconfig$/,
+  'scripts installed': /^mv .*\/format$/,
+  'hub copied': /^mv .*\/yurthub$/,
+  armed: /^mv .*\/pending$/,
+  'hub unit written': /^mv .*\/yurthub.service$/,
+  'hub started': /^systemctl restart yurthub/,
+  'kubelet stopped': /^systemctl stop kubelet/,
+  'drop-in written': /^mv .*\/zz-yurtctl.conf$/,
+  'drop-in removed': /^rm .*\/zz-yurtctl.conf$/,
+  'kubelet started': /^systemctl restart kubelet/,
+  'proof begun': /^curl .*PATCH/,
+  confirmed: /^mv .*\/current$/,
+  'hub stopped': /^systemctl stop yurthub/,
+  'marked as removed': /^rm -f \/var\/lib\/yurtctl\/format$/,
+};
+type Step = keyof typeof STEP;
+
+const STEPS: Record<'convert' | 'upgrade' | 'revert', Step[]> = {
+  convert: [
+    'guard started',
+    'originals recorded',
+    'scripts installed',
+    'hub copied',
+    'armed',
+    'hub unit written',
+    'hub started',
+    'kubelet stopped',
+    'drop-in written',
+    'kubelet started',
+    'proof begun',
+    'confirmed',
+  ],
+  upgrade: [
+    'hub copied',
+    'armed',
+    'hub unit written',
+    'hub started',
+    'kubelet stopped',
+    'kubelet started',
+    'proof begun',
+    'confirmed',
+  ],
+  revert: [
+    'armed',
+    'kubelet stopped',
+    'drop-in removed',
+    'kubelet started',
+    'proof begun',
+    'confirmed',
+    'hub stopped',
+    'marked as removed',
+  ],
+};
+
+interface Case {
+  step: Step;
+  fault: 'kill' | 'power cut';
+  /** Whether the change was confirmed by then, and so must stand. */
+  stands: boolean;
+}
+
+function casesOf(steps: Step[]): Case[] {
+  const confirmedAt = steps.indexOf('confirmed');
+  const all = steps.flatMap((step, index) =>
+    (['kill', 'power cut'] as const).map((fault) => ({ step, fault, stands: index >= confirmedAt })),
+  );
+  return sampleOf(all, WORKERS.length);
+}
+
+// A round takes every worker through convert, upgrade and revert, each with a case of its own while any are left.
+const cases = { convert: casesOf(STEPS.convert), upgrade: casesOf(STEPS.upgrade), revert: casesOf(STEPS.revert) };
+const rounds = Array.from({ length: cases.convert.length / WORKERS.length }, (_, round) =>
+  (['convert', 'upgrade', 'revert'] as const).map((operation) => {
+    const batch = cases[operation].slice(round * WORKERS.length, (round + 1) * WORKERS.length);
+    return {
+      round,
+      operation,
+      batch,
+      title: batch.map(({ step, fault }) => `${fault} after "${step}"`).join(', ') || 'no fault',
+    };
+  }),
+)
+  .flat()
+  .filter(({ operation, batch }) => operation !== 'upgrade' || batch.length > 0);
+
+describe(`a servant that is interrupted, against ${HUB_UNDER_TEST}`, () => {
+  let cluster: EdgeCluster;
+  let workers: Host[];
+  let plainFiles: Record<string, string>[];
+
+  beforeAll(async () => {
+    cluster = await EdgeCluster.start(WORKERS);
+    workers = cluster.rig.workers;
+    await Promise.all(workers.map(installPauses));
+    plainFiles = await Promise.all(workers.map((host) => host.snapshotFiles()));
+  });
+  afterAll(() => cluster?.stop());
+
+  async function expectPlain(host: Host): Promise<void> {
+    await cluster.waitForFiles(host, plainFiles[workers.indexOf(host)]);
+    await cluster.waitUntilWorking(host, 'direct');
+  }
+
+  /** One generation, nothing pending, and the hub that runs is the one on record. */
+  async function expectOnHub(host: Host, flag: string): Promise<void> {
+    await waitFor(`${host.name} to settle`, () =>
+      host
+        .sh(
+          'cd /var/lib/yurtctl; test ! -e pending -a ! -e undoing; test "$(cd /opt/yurtctl; echo hub-*)" = "$(head -n 1 current)"',
+        )
+        .then(() => true),
+    );
+    await cluster.waitUntilWorking(host, 'hub');
+    const [program, ...args] = (await cluster.hubArguments(host)).filter((arg) => arg !== '/opt/rig/node');
+    expect([program, args]).toEqual([
+      `/opt/yurtctl/${(await host.sh('head -n 1 /var/lib/yurtctl/current')).trim()}/yurthub`,
+      expect.arrayContaining([flag]),
+    ]);
+    await host.sh('systemctl is-enabled yurthub yurtctl-guard; systemctl is-active yurtctl-guard');
+  }
+
+  const [OLD, NEW] = ['--gc-frequency=100', '--gc-frequency=200'];
+  const COMMAND = {
+    convert: ['convert', `--hub-arg=${OLD}`],
+    upgrade: ['convert', `--hub-arg=${NEW}`],
+    revert: ['revert', `--edge-nodes=${WORKERS}`],
+  };
+  const BEFORE = { convert: undefined, upgrade: OLD, revert: NEW };
+  const AFTER = { convert: OLD, upgrade: NEW, revert: undefined };
+  const expectState = (host: Host, flag: string | undefined) => (flag ? expectOnHub(host, flag) : expectPlain(host));
+
+  test.each(rounds)(
+    '$operation, with $title, leaves each host wholly old or new, and a rerun finishes',
+    async ({ operation, batch }) => {
+      const command = [...COMMAND[operation], ...ALL_AT_ONCE];
+      if (batch.length > 0) {
+        const pauses = await Promise.all(batch.map(({ step }, index) => pauseAfter(workers[index], STEP[step])));
+        const run = cluster.attempt(...command);
+        await Promise.all(pauses.map((pause) => pause.reached()));
+        // With the Jobs gone, neither yurtctl nor a second pod can help the nodes.
+        await cluster.rig.kubectl('delete', 'jobs', '--namespace=kube-system', '--all', '--cascade=orphan');
+        expect((await run).code).toBe(1);
+
+        await Promise.all(
+          batch.map(async ({ fault, stands }, index) => {
+            const host = workers[index];
+            await (fault === 'kill' ? pauses[index].kill() : host.powerOff().then(() => host.powerOn()));
+            await expectState(host, (stands ? AFTER : BEFORE)[operation]);
+          }),
+        );
+        await cluster.rig.kubectl(
+          'delete',
+          'pods',
+          '--namespace=kube-system',
+          '--selector=app.kubernetes.io/name=yurtctl-servant',
+        );
+      }
+
+      await cluster.run(...command);
+      await Promise.all(workers.map((host) => expectState(host, AFTER[operation])));
+      expect(await Promise.all(workers.map((host) => cluster.isLabelledEdge(host)))).toEqual(
+        WORKERS.map(() => operation !== 'revert'),
+      );
+    },
+  );
+
+  test('a link cut in mid-conversion is undone offline, a late Job does nothing, and a hung servant is overruled', async () => {
+    const [cut, late, hung] = workers;
+    const [beforeCut, hanging] = await Promise.all([
+      pauseAfter(cut, STEP['drop-in written']),
+      pauseAfter(hung, STEP['kubelet stopped']),
+    ]);
+    const lateKubelet = await late.sh('systemctl show -P MainPID kubelet');
+    await late.setLink(false);
+    const command = ['convert', '--edge-nodes=a,b,c', `--hub-arg=${OLD}`, ...ALL_AT_ONCE];
+    const run = cluster.attempt(...command, '--wait-servant-job-timeout=50s');
+    await beforeCut.reached();
+    await cut.setLink(false);
+    await Promise.all([beforeCut.resume(), hanging.reached()]);
+
+    await cluster.waitForFiles(cut, plainFiles[0]);
+    const result = await run;
+    expect([result.code, result.states.a, result.states.b]).toEqual([1, 'running', 'running']);
+    // Or the Job's second pod would convert it.
+    await cluster.rig.kubectl(
+      'delete',
+      'job',
+      '--namespace=kube-system',
+      'yurtctl-servant-convert-c',
+      '--cascade=orphan',
+    );
+    await Promise.all([cut.setLink(true), late.setLink(true)]);
+    const verdict = await waitFor('the late Job to end', async () => {
+      const { items } = await cluster.rig.getJson('/api/v1/pods?labelSelector=job-name=yurtctl-servant-convert-b');
+      return items
+        .map(({ status }: Json) => status.containerStatuses?.[0].state.terminated)
+        .find((ended: Json) => ended?.exitCode === 42)?.message;
+    });
+    expect(verdict).toContain('reason=Expired');
+    expect(await late.sh('systemctl show -P MainPID kubelet')).toBe(lateKubelet);
+    expect(differingPaths(plainFiles[1], await late.snapshotFiles())).toEqual([]);
+    await Promise.all([cut, late, hung].map(expectPlain));
+
+    expect((await cluster.run(...command)).states).toMatchObject({ a: 'converted', b: 'converted', c: 'converted' });
+  });
+});

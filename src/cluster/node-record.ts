@@ -24,6 +24,8 @@ const edgeRecord = v.object({
   pool: v.string(),
   /** `forever`, `off` or a Go duration. */
   autonomy: v.string(),
+  /** The operator took this node out of the autonomous ones, so a new duration for the fleet passes it by. */
+  optedOut: v.optional(v.literal(true)),
   /** Digest of the hub's configuration. */
   hash: v.string(),
   /** An image that the node is known to have, for the revert Job. */

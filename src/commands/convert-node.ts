@@ -3,7 +3,8 @@ import { autonomyAnnotations, autonomyOf, patchNode, priorOf, recordOf, withReco
 import { evictPods } from '../cluster/pod-changes.js';
 import { podName, podsOn } from '../cluster/pods.js';
 import { type ConvertStep, needsPodFacts, skipped } from '../plan/convert-nodes.js';
-import { describeRestarts, restartsAfterConvert } from '../plan/restarts.js';
+import { isOnHub } from '../plan/edge-targets.js';
+import { describeRestarts, restartsAfterConvert, restartsAfterRevert } from '../plan/restarts.js';
 import { EDGE_LABEL, OFF_HUB, POOL_LABEL } from '../releases/keys.js';
 import { imageOf, type Settings } from '../releases/settings.js';
 import type { NodeResult } from '../results.js';
@@ -28,6 +29,7 @@ export async function convertNode(step: ConvertStep, settings: Settings, session
     state: 'converting',
     pool,
     autonomy,
+    optedOut: step.optedOut,
     hash: hubConfigHash(settings),
     image: record?.image ?? image,
     since: record?.since ?? Math.floor(client.serverNow() / 1000),
@@ -38,9 +40,11 @@ export async function convertNode(step: ConvertStep, settings: Settings, session
   const outcome = await servants.run(convertTask(settings, name, pool));
   if (outcome.kind === 'running') return { name, role: 'edge', state: 'running', ...outcome.problem };
   if (outcome.kind === 'failed') {
+    const isBackFromHub = outcome.problem.reason === 'NotConfirmed' && !isOnHub(node);
+    const restarts = isBackFromHub ? await restartAfterRollback(name, intent, session) : {};
     // Otherwise revert would need a servant here, and whatever stopped this one could stop that one.
     if (outcome.hostUnchanged) await patchNode(client, name, withRecord(recordOf(node)));
-    return failed(name, outcome.problem);
+    return { ...failed(name, outcome.problem), ...restarts };
   }
   const notReady = await whyNotReadyAgain(session, name);
   if (notReady) return failed(name, notReady);
@@ -52,6 +56,24 @@ export async function convertNode(step: ConvertStep, settings: Settings, session
   return result;
 }
 
+/** A container that started while the kubelet was on the hub holds an address that the rollback took away. */
+async function restartAfterRollback(
+  name: string,
+  intent: EdgeRecord,
+  { client, options, signal }: NodeSession,
+): Promise<Pick<NodeResult, 'restartPods' | 'leftPods'>> {
+  const { evict, leave } = restartsAfterRevert(
+    await podsOn(client, name),
+    intent,
+    options.restartPods === 'none' ? 'none' : 'system',
+  );
+  const protectedPods = await evictPods(client, evict, options.jobTimeoutMs, signal);
+  return describeRestarts({
+    evict: evict.filter((pod) => !protectedPods.includes(pod)),
+    leave: [...leave, ...protectedPods],
+  });
+}
+
 /** Labels the node, and restarts the pods that still bypass its hub. */
 async function finish(
   step: ConvertStep,
@@ -60,14 +82,15 @@ async function finish(
   session: NodeSession,
 ): Promise<NodeResult> {
   const { client, options, report, signal } = session;
-  const { node, pool, autonomy } = step;
-  const mayRestart = options.restartPods !== 'none' && needsPodFacts(step, options.restartPods);
+  const { node, pool, autonomy, optedOut } = step;
+  const wasCloud = node.labels[EDGE_LABEL] === 'false';
+  const mayRestart = needsPodFacts(step, options.restartPods) && (options.restartPods !== 'none' || wasCloud);
   const restarts = restartsAfterConvert(
     mayRestart ? await podsOn(client, node.name) : [],
     switchedAt,
     options.restartPods,
   );
-  const recordAs = (state: EdgeRecord['state']): EdgeRecord => ({ ...record, autonomy, state });
+  const recordAs = (state: EdgeRecord['state']): EdgeRecord => ({ ...record, autonomy, optedOut, state });
 
   // One patch, because yurt-manager notices a change of autonomy only on a node that has the edge label.
   const keepsAutonomy = node.labels[EDGE_LABEL] === 'true' && autonomyOf(node) === autonomy;

@@ -17,7 +17,7 @@ import { edgeTargets } from '../plan/edge-targets.js';
 import { isWrite, objectResult, type ObjectStep, planApply, planDelete } from '../plan/objects.js';
 import type { ConvertOptions } from '../plan/options.js';
 import { assignRoles } from '../plan/roles.js';
-import { settingChanges } from '../plan/setting-changes.js';
+import { settingChanges, settingsWithoutEffect } from '../plan/setting-changes.js';
 import { type Layout, renderComponents } from '../releases/components.js';
 import { NEWEST_RELEASE, releaseNamed } from '../releases/index.js';
 import { DEFAULT_SETTINGS, mergeSettings, type Settings } from '../releases/settings.js';
@@ -27,6 +27,7 @@ import { type JobInfo, listServantJobs } from '../servant/observed.js';
 import type { Plan } from './change-cluster.js';
 import { readComponents } from './components.js';
 import type { Cluster } from './context.js';
+import { INVENTORY_MISSING, reconstructInventory } from './lost-inventory.js';
 
 export interface ConvertPlan extends Plan {
   facts: Facts;
@@ -49,11 +50,15 @@ export async function planConvert({ reader, version }: Cluster, options: Convert
     findForeignManager(reader),
     listServantJobs(reader),
   ]);
-  const recorded = facts.inventory?.settings;
+  const found = facts.inventory ?? (await reconstructInventory(reader, facts.nodes.items));
+  if (found && !facts.inventory) warnings.push(INVENTORY_MISSING);
+  const recorded = found?.settings;
   const base = recorded ?? { ...DEFAULT_SETTINGS, cacheAgents: await findCniAgents(reader) };
   const settings = mergeSettings(base, options.settings);
   const release = releaseNamed(settings.release);
-  const changes = settingChanges(recorded ?? DEFAULT_SETTINGS, settings);
+  const isNarrowed = options.edgeNodes !== undefined || options.selector !== undefined;
+  const stored = recorded && isNarrowed ? withNodeDefaultsOf(recorded, settings) : settings;
+  const changes = settingChanges(recorded ?? DEFAULT_SETTINGS, stored);
 
   const nodes = facts.nodes.items;
   const { cloud, steps, results } = await planNodes(reader, options, facts, settings);
@@ -63,7 +68,7 @@ export async function planConvert({ reader, version }: Cluster, options: Convert
   const pools = nodePlan.poolsInUse(nodes, steps);
   const layout = { cloudNodeCount: cloud.length, pools, installManager: manager === undefined };
   const desired = [...renderComponents(settings, layout), ...(toConvert.length > 0 ? [scriptManifest()] : [])];
-  const obsolete = obsoleteRefs(facts.inventory, settings, layout, desired);
+  const obsolete = obsoleteRefs(found, settings, layout, desired);
   const residue = layout.installManager ? release.managerResidue : [];
   const foreignManager = manager && {
     apiVersion: 'apps/v1',
@@ -77,19 +82,20 @@ export async function planConvert({ reader, version }: Cluster, options: Convert
   warnings.push(...(await preflight(CONVERT_CHECKS, checked, options.ignoredChecks)));
 
   const wasAsked = changes.length > 0 || options.settings.release !== undefined;
-  const templatesOf = wasAsked ? VERSION : (facts.inventory?.templatesOf ?? VERSION);
-  const applies = planApply(desired, live, { residue: facts.inventory?.residue, holdUpdates: templatesOf !== VERSION });
+  const templatesOf = wasAsked ? VERSION : (found?.templatesOf ?? VERSION);
+  const applies = planApply(desired, live, { residue: found?.residue, holdUpdates: templatesOf !== VERSION });
+  warnings.push(...settingsWithoutEffect(applies, settings, manager !== undefined));
   const prunes = planDelete(obsolete, [], live);
   const inventory: Inventory = {
     format: INVENTORY_FORMAT,
     templatesOf,
-    settings,
+    settings: stored,
     objects: mergeRefs(
-      facts.inventory?.objects ?? [],
+      found?.objects ?? [],
       applies.filter(({ action }) => action !== 'keep').map(({ ref }) => ref),
     ),
     residue: mergeRefs(
-      facts.inventory?.residue ?? [],
+      found?.residue ?? [],
       residue.filter((ref) => !live.has(describeRef(ref))),
     ),
   };
@@ -129,7 +135,7 @@ async function planNodes(
     return why ? [nodePlan.skipped(node.name, why)] : [];
   });
   const candidates = edge.filter((node) => !nodePlan.whyLeftAlone(node));
-  const targets = edgeTargets(candidates, options, settings, facts.inventory?.settings);
+  const targets = edgeTargets(candidates, options, settings);
   const withPods = targets.filter((target) => nodePlan.needsPodFacts(target, options.restartPods));
   const pods = await podsByNode(
     reader,
@@ -144,6 +150,11 @@ async function planNodes(
     steps,
     results: [...cloud.map(nodePlan.cloudResult), ...leftAlone, ...steps.map(({ result }) => result)],
   };
+}
+
+/** A pool or autonomy that is given for a few nodes is theirs alone, and no default for the fleet. */
+function withNodeDefaultsOf({ nodePool, poolFromLabel, autonomy }: Settings, settings: Settings): Settings {
+  return { ...settings, nodePool, poolFromLabel, autonomy };
 }
 
 /** The recorded objects of an add-on that has been turned off. */

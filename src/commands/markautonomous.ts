@@ -28,8 +28,9 @@ export function markAutonomous(context: Context, options: AutonomyOptions): Prom
         await whenSafe();
         signal.throwIfAborted();
         const record = edgeRecordOf(node);
+        const optedOut = autonomy === 'off' || undefined;
         const patch = { annotations: autonomyAnnotations(autonomy) };
-        await patchNode(client, node.name, record ? withRecord({ ...record, autonomy }, patch) : patch);
+        await patchNode(client, node.name, record ? withRecord({ ...record, autonomy, optedOut }, patch) : patch);
         report.setNode({ ...result, state: 'converted' });
       });
     },

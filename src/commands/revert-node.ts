@@ -31,7 +31,9 @@ export async function revertNode(
   await patchNode(client, name, withRecord({ ...record, state: 'reverting' }));
 
   const imageWasAsked = options.settings.images?.yurthub !== undefined || options.settings.imageRegistry !== undefined;
-  const image = imageWasAsked ? imageOf(settings, 'yurthub') : record.image;
+  const image = imageWasAsked
+    ? imageOf({ ...settings, images: options.settings.images ?? {} }, 'yurthub')
+    : record.image;
   const outcome = await servants.run(revertTask(name, image, settings.imagePullSecret));
   if (outcome.kind === 'running') return { name, role: 'edge', state: 'running', ...outcome.problem };
   if (outcome.kind === 'failed') {

@@ -2,22 +2,19 @@ import { permissionsCheck } from '../checks/access.js';
 import { preflight } from '../checks/check.js';
 import { NODE_POOL_CRD } from '../checks/convert.js';
 import { type Facts, gatherFacts } from '../cluster/facts.js';
-import { type Inventory, INVENTORY_FORMAT, mergeRefs } from '../cluster/inventory.js';
+import { type Inventory, mergeRefs } from '../cluster/inventory.js';
 import type { NodeInfo } from '../cluster/nodes.js';
-import { appliedHashOf, readObjects } from '../cluster/objects.js';
+import { readObjects } from '../cluster/objects.js';
 import { podsByNode } from '../cluster/pods.js';
 import type { KubeReader } from '../kube/client.js';
 import { describeRef, refOf } from '../kube/paths.js';
-import { VERSION } from '../package.js';
 import { edgeRecordOf } from '../plan/edge-targets.js';
 import { objectResult, type ObjectStep, planApply, planDelete } from '../plan/objects.js';
 import type { RevertOptions } from '../plan/options.js';
 import { type RevertStep, revertStep, selectForRevert } from '../plan/revert-nodes.js';
 import { isForeignEdge } from '../plan/roles.js';
-import { renderComponents } from '../releases/components.js';
 import { NEWEST_RELEASE, releaseNamed } from '../releases/index.js';
 import { POOL_LABEL } from '../releases/keys.js';
-import { DEFAULT_SETTINGS } from '../releases/settings.js';
 import type { NodeResult } from '../results.js';
 import { scriptManifest } from '../servant/job.js';
 import { type JobInfo, listServantJobs } from '../servant/observed.js';
@@ -26,6 +23,7 @@ import type { Plan } from './change-cluster.js';
 import { readComponents } from './components.js';
 import type { Cluster } from './context.js';
 import { staleAmong } from './convert-plan.js';
+import { INVENTORY_MISSING, reconstructInventory } from './lost-inventory.js';
 
 export interface RevertPlan extends Plan {
   facts: Facts;
@@ -60,9 +58,8 @@ export async function planRevert({ reader, version }: Cluster, options: RevertOp
   const applies = planApply(script, await readObjects(reader, script.map(refOf))).filter(
     ({ action }) => action === 'create',
   );
-  const found =
-    facts.inventory ?? (edge.length + cloud.length > 0 ? await reconstructInventory(reader, nodes) : undefined);
-  if (found && !facts.inventory) warnings.push('The inventory is missing, so objects are found by their marks.');
+  const found = facts.inventory ?? (await reconstructInventory(reader, nodes));
+  if (found && !facts.inventory) warnings.push(INVENTORY_MISSING);
   const inventory = found && {
     ...found,
     objects: mergeRefs(
@@ -126,17 +123,4 @@ export async function planTeardown(
       step.ref.name === NODE_POOL_CRD.name && lastingPools.length > 0 ? keep(step, message) : step,
     ),
   };
-}
-
-/** With the inventory deleted, today's templates say where to look, and our mark says what is ours. */
-async function reconstructInventory(reader: KubeReader, nodes: readonly NodeInfo[]): Promise<Inventory> {
-  const pools = [...new Set(nodes.flatMap((node) => edgeRecordOf(node)?.pool ?? []))];
-  const everything = renderComponents(
-    { ...DEFAULT_SETTINGS, tunnel: true },
-    { cloudNodeCount: 1, pools, installManager: true },
-  );
-  const live = await readComponents(reader, NEWEST_RELEASE, [...everything, scriptManifest()].map(refOf));
-  const objects = [...live.values()].filter((object) => appliedHashOf(object) !== undefined).map(refOf);
-  const residue = objects.some(({ name }) => name === 'yurt-manager') ? [...NEWEST_RELEASE.managerResidue] : [];
-  return { format: INVENTORY_FORMAT, templatesOf: VERSION, settings: DEFAULT_SETTINGS, objects, residue };
 }

@@ -15,6 +15,7 @@ export interface EdgeTarget {
   record?: EdgeRecord;
   pool: string;
   autonomy: string;
+  optedOut?: true;
   needsServant: boolean;
   needsPatch: boolean;
   changes: Change[];
@@ -31,23 +32,27 @@ export function isOnHub(node: NodeInfo, record = edgeRecordOf(node)): boolean {
 
 export function edgeTargets(
   nodes: readonly NodeInfo[],
-  options: Pick<ConvertOptions, 'settings' | 'autonomousNodes'>,
+  options: Pick<ConvertOptions, 'settings' | 'autonomousNodes' | 'edgeNodes'>,
   settings: Settings,
-  recorded: Settings | undefined,
 ): EdgeTarget[] {
   const hash = hubConfigHash(settings);
   const autonomous = options.autonomousNodes && new Set(options.autonomousNodes);
   const asked = options.settings.autonomy;
   const poolWasAsked = options.settings.nodePool !== undefined || options.settings.poolFromLabel !== undefined;
 
-  const autonomyFor = (name: string, present: string | undefined): string => {
-    if (autonomous) {
-      if (!autonomous.has(name)) return 'off';
-      return asked ?? [present, settings.autonomy].find((value) => value && value !== 'off') ?? 'forever';
-    }
-    // A new duration alone does not change which nodes are autonomous.
-    if (present === 'off' && recorded?.autonomy !== 'off') return 'off';
-    return asked ?? present ?? settings.autonomy;
+  const askedFor = new Set(asked === undefined ? [] : options.edgeNodes);
+
+  const autonomyFor = (
+    name: string,
+    present: string | undefined,
+    record?: EdgeRecord,
+  ): Pick<EdgeTarget, 'autonomy' | 'optedOut'> => {
+    const staysOut = record?.optedOut && present === 'off' && !askedFor.has(name);
+    if (autonomous ? !autonomous.has(name) : staysOut) return { autonomy: 'off', optedOut: true };
+    const known = [present, settings.autonomy].filter(
+      (value) => value !== undefined && !(autonomous && value === 'off'),
+    );
+    return { autonomy: asked ?? known[0] ?? 'forever' };
   };
 
   const targets = nodes.map((node): EdgeTarget => {
@@ -55,7 +60,7 @@ export function edgeTargets(
     const labelled = node.labels[EDGE_LABEL] === 'true';
     // Once a node is labelled, its annotations are the truth: an operator may have edited them.
     const present = record && (labelled ? autonomyOf(node) : record.autonomy);
-    const autonomy = autonomyFor(node.name, present);
+    const { autonomy, optedOut } = autonomyFor(node.name, present, record);
     const pool = record && !poolWasAsked ? record.pool : poolFor(node, settings);
     const changes = [
       { setting: 'pool', from: record?.pool, to: pool },
@@ -65,7 +70,7 @@ export function edgeTargets(
     const needsServant = !isOnHub(node, record) || record?.hash !== hash || record.pool !== pool;
     const needsPatch =
       changes.length > 0 || record?.state !== 'converted' || !labelled || node.labels[POOL_LABEL] !== pool;
-    return { node, record, pool, autonomy, needsServant, needsPatch, changes };
+    return { node, record, pool, autonomy, optedOut, needsServant, needsPatch, changes };
   });
   requireValidPools(targets, settings.poolFromLabel);
   return targets;

@@ -1,4 +1,5 @@
 import { type PodInfo, podName } from '../cluster/pods.js';
+import { EDGE_LABEL } from '../releases/keys.js';
 import type { NodeResult } from '../results.js';
 import type { RestartMode } from './options.js';
 
@@ -23,11 +24,16 @@ export function restartsAfterConvert(
   switchedAt: number,
   mode: RestartMode = 'system',
 ): Restarts {
-  if (mode === 'none') return NO_RESTARTS;
+  // A node that was in the cloud must give our cloud components back, whatever the mode.
+  const misplaced = pods.filter(
+    ({ app = '', nodeSelector, terminating }) =>
+      CLOUD_APPS.includes(app) && nodeSelector?.[EDGE_LABEL] === 'false' && !terminating,
+  );
+  if (mode === 'none') return { evict: misplaced, leave: [] };
   const stale = running(pods, CLOUD_APPS).filter(
     ({ started, system }) => started.first < switchedAt && (mode === 'all' || system),
   );
-  return { evict: stale.filter(comesBack), leave: stale.filter((pod) => !comesBack(pod)) };
+  return { evict: [...misplaced, ...stale.filter(comesBack)], leave: stale.filter((pod) => !comesBack(pod)) };
 }
 
 /** Pods that started behind the hub hold an address that is about to vanish. */

@@ -1,6 +1,8 @@
+import type { ConfigMap } from '../kube/types.js';
 import { IMAGE_NAMES } from '../releases/release.js';
 import type { Settings } from '../releases/settings.js';
 import type { Change } from '../results.js';
+import type { ObjectStep } from './objects.js';
 
 function byFlag(settings: Settings): Record<string, string> {
   return {
@@ -25,4 +27,24 @@ export function settingChanges(before: Settings, after: Settings): Change[] {
   return Object.entries(byFlag(after))
     .map(([setting, to]) => ({ setting, from: old[setting], to }))
     .filter(({ from, to }) => from !== to);
+}
+
+/** yurtctl changes no object that someone else created, so a setting that lives in one is theirs to apply. */
+export function settingsWithoutEffect(
+  steps: readonly ObjectStep[],
+  settings: Settings,
+  hasForeignManager: boolean,
+): string[] {
+  const hubConfig = steps.find(({ ref, action }) => action === 'keep' && ref.name === 'yurt-hub-cfg')?.live as
+    ConfigMap | undefined;
+  const cached = (hubConfig?.data?.cache_agents ?? '').split(',').map((agent) => agent.trim());
+  const uncached =
+    hubConfig && !cached.includes('*') ? settings.cacheAgents.filter((agent) => !cached.includes(agent)) : [];
+  return [
+    uncached.length > 0 &&
+      `ConfigMap kube-system/yurt-hub-cfg is someone else's, so add ${uncached.join(',')} to its cache_agents yourself.`,
+    hasForeignManager &&
+      settings.images['yurt-manager'] !== undefined &&
+      "--yurt-manager-image has no effect, because the yurt-manager here is someone else's.",
+  ].filter((warning) => warning !== false);
 }

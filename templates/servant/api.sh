@@ -48,7 +48,7 @@ last_api_error() {
   head -n 1 "$SCRATCH/api-error"
 }
 
-# annotate PATH KEY VALUE: the value is always our own text, with nothing that JSON would escape.
+# annotate PATH KEY VALUE: the value must be escaped for JSON already.
 annotate() {
   api "$1" --output /dev/null --request PATCH --header 'Content-Type: application/merge-patch+json' \
     --data "{\"metadata\":{\"annotations\":{\"$2\":\"$3\"}}}"
@@ -68,4 +68,10 @@ server_time() {
 ready_heartbeat() {
   api "/api/v1/nodes/$NODE_NAME" |
     sed -n 's/.*{"type":"Ready","status":"\([A-Za-z]*\)","lastHeartbeatTime":"\([^"]*\)".*/\1 \2/p' | grep .
+}
+
+# Prints yurtctl's record from the Node, still escaped for JSON. Fails only if the Node cannot be read.
+node_record() {
+  node=$(api "/api/v1/nodes/$NODE_NAME") &&
+    printf '%s\n' "$node" | sed -nE 's#.*"yurtctl\.openyurt\.io/state":"(([^"\\]|\\.)*)".*#\1#p'
 }

@@ -68,6 +68,7 @@ report() {
 
 succeed() {
   log "$1"
+  [ -d "$STATE" ] || rm -rf "$SCRATCH"
   report "outcome=$1" "switchedAt=${SWITCHED_AT:-$(switched_at)}"
   exit 0
 }

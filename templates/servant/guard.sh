@@ -40,6 +40,7 @@ guard() {
   NODE_NAME=$(cat "$STATE/node-name")
   next_hub_check=0
   hub_dead_since=
+  registered_pid=
   while [ -e "$STATE/format" ]; do
     if needs_settling; then settle_if_abandoned; else watch_hub; fi
     [ ! -e "$STATE/format" ] || sleep "$TICK_SECONDS"
@@ -69,12 +70,26 @@ watch_hub() {
     leave_hub_if_idle "the node was reset"
     return
   fi
+  restore_node_record
   if hub_is_ready || ! { load_credentials && can_read_own_node; }; then
     hub_dead_since=
     return 0
   fi
   [ $((now - ${hub_dead_since:=$now})) -ge "$FALL_BACK_AFTER_SECONDS" ] || return 0
   leave_hub_if_idle "the hub stayed dead, so the node fell back to its direct path"
+}
+
+# A kubelet whose Node was deleted registers a bare one when it next starts. Without the record, revert
+# would take this host for a plain one, and remove what its hub depends on.
+save_node_record() {
+  record=$(node_record) && [ -n "$record" ] && printf '%s\n' "$record" | write_file "$STATE/node-record" 644
+}
+
+restore_node_record() {
+  started=$(kubelet_pid) && [ "$started" != "$registered_pid" ] && [ -s "$STATE/node-record" ] || return 0
+  load_credentials && record=$(node_record) || return 0
+  [ -n "$record" ] || annotate "/api/v1/nodes/$NODE_NAME" yurtctl.openyurt.io/state "$(cat "$STATE/node-record")" || return 0
+  registered_pid=$started
 }
 
 leave_hub_if_idle() {

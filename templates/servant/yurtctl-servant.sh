@@ -28,6 +28,7 @@ convert() {
   check_host
   check_bootstrap
   prepare_host
+  save_node_record
   build_generation
 
   if [ "$GENERATION" = "$(current)" ] && hub_is_ready && kubelet_is_on_hub; then
@@ -67,6 +68,8 @@ revert_by_hand() {
 }
 
 begin_job() {
+  # With less, a sound change could only be rolled back.
+  [ "$TIMEOUT" -ge 50 ] || TIMEOUT=50
   check_tools
   take_lock "$TIMEOUT" || fail HostBusy "another servant still holds this host's lock"
   check_format

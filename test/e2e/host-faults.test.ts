@@ -190,6 +190,15 @@ describe(`faults on real hosts, against ${HUB_UNDER_TEST}`, () => {
     expect((await cluster.node(a)).metadata.annotations['yurtctl.openyurt.io/off-hub']).toBeUndefined();
   });
 
+  test('a Node that is deleted and registers again gets its record back, so convert and revert still count it', async () => {
+    await cluster.rig.kubectl('delete', 'node', 'c');
+    await c.sh('systemctl restart kubelet');
+    await waitFor('the record', async () => (await cluster.node(c)).metadata.annotations['yurtctl.openyurt.io/state']);
+    await cluster.waitUntilWorking(c, 'hub');
+    expect((await cluster.run('convert')).states.c).toBe('converted');
+    expect(await cluster.isLabelledEdge(c)).toBe(true);
+  });
+
   test('with no cluster, the script on the host reverts it, and a later revert tidies up', async () => {
     await b.setLink(false);
     await b.sh('sh /opt/yurtctl/servant/yurtctl-servant.sh revert');

@@ -156,6 +156,44 @@ test('autonomy follows the flags, needs no servant, and is kept by a rerun', asy
   });
 });
 
+test('a duration reaches every selected node, however the runs are split', async () => {
+  await fleet.run('convert', '--canary=0', '--autonomy-duration=off');
+  await fleet.run('convert', '--edge-nodes=a', '--autonomy-duration=1h');
+  expect((await fleet.run('convert', '--autonomy-duration=1h')).states).toMatchObject({
+    a: 'unchanged',
+    b: 'converted',
+  });
+  await fleet.run('markautonomous', '-a', 'b', '--autonomy-duration=off');
+  expect((await fleet.run('convert', '--edge-nodes=b', '--autonomy-duration=2h')).node('b').autonomy).toBe('2h');
+});
+
+test("a pool and autonomy that are given for one node do not become the fleet's defaults", async () => {
+  await fleet.run('convert', '--edge-nodes=a', '--pool-from-label=site');
+  await fleet.run('convert', '--edge-nodes=b', '--node-pool=special', '--autonomy-duration=off');
+  const { node } = await fleet.run('convert');
+  expect([node('b'), node('c')]).toMatchObject([
+    { pool: 'special', autonomy: 'off' },
+    { pool: 'rome', autonomy: 'forever' },
+  ]);
+});
+
+test('a cloud node that becomes an edge node gives up the manager', async () => {
+  await fleet.cp.kubectl('cordon', 'cp');
+  await fleet.run('convert', '--edge-nodes=a', '-c', 'b');
+  const { restartPods } = (await fleet.run('convert', '--edge-nodes=b', '--restart-pods=none')).node('b');
+  await fleet.cp.kubectl('uncordon', 'cp');
+  expect(restartPods).toContainEqual(expect.stringContaining('kube-system/yurt-manager-'));
+});
+
+test('with the inventory deleted, convert takes up its own objects again and revert is still exact', async () => {
+  const before = await fleet.snapshot();
+  await fleet.run('convert', '--canary=0', '-t');
+  await fleet.api.delete(`${SYSTEM}/configmaps/yurtctl-inventory`);
+  expect((await fleet.run('convert')).json.warnings).toEqual([expect.stringContaining('inventory is missing')]);
+  await fleet.run('revert', '--canary=0');
+  expect(await fleet.snapshot()).toEqual(before);
+});
+
 test('-t=false removes the tunnel and nothing else', async () => {
   await fleet.run('convert', '--edge-nodes=a', '-t');
   const { json } = await fleet.run('convert', '--edge-nodes=a', '-t=false');

@@ -57,6 +57,18 @@ test('convert restarts system pods only, and revert only those that started behi
   );
 });
 
+test('a pod that started behind a hub that was then rolled back is restarted', async () => {
+  const shop = await uidOf('shop');
+  fleet.sim.onServant(async () => {
+    await fleet.create(workload('Deployment', 'unlucky', podSpec(IMAGE)));
+    await startedPod('unlucky');
+    return { exitCode: 42, message: 'outcome=rolled-back\nreason=NotConfirmed\nmessage=no heartbeat' };
+  });
+  expect(appsIn((await fleet.attempt('convert')).node('a').restartPods)).toEqual(['unlucky']);
+  expect(await uidOf('shop')).toBe(shop);
+  await fleet.cp.kubectl('delete', 'deployment/unlucky', '--cascade=foreground');
+});
+
 test('--restart-pods none restarts nothing, and a later `all` restarts what bypasses the hub, once', async () => {
   const before = await Promise.all(['proxy', 'shop'].map(uidOf));
   await fleet.run('convert', '--restart-pods=none');

@@ -107,7 +107,8 @@ test('components applied from `manifests` are used as they are, and revert leave
   await fleet.cp.kubectl('apply', '--validate=strict', '-f', file);
   const { generation } = (await fleet.api.get(MANAGER)).metadata;
 
-  const { json } = await fleet.run('convert', '--canary=0');
+  const { json } = await fleet.run('convert', '--canary=0', '--cache-agents=till');
+  expect(json.warnings).toEqual([expect.stringContaining('add till to its cache_agents yourself')]);
   const written = json.objects.filter(({ action }: Json) => action !== 'keep');
   expect(written).toMatchObject([{ kind: 'ConfigMap', name: expect.stringMatching(/^yurtctl-servant-/) }]);
   await fleet.reset();

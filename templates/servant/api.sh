@@ -64,12 +64,6 @@ server_time() {
   [ -n "$stamp" ] && date -u -d "$stamp" +%s 2>/dev/null
 }
 
-# Prints the Node's Ready condition as "STATUS HEARTBEAT".
-ready_heartbeat() {
-  api "/api/v1/nodes/$NODE_NAME" |
-    sed -n 's/.*{"type":"Ready","status":"\([A-Za-z]*\)","lastHeartbeatTime":"\([^"]*\)".*/\1 \2/p' | grep .
-}
-
 # Prints yurtctl's record from the Node, still escaped for JSON. Fails only if the Node cannot be read.
 node_record() {
   node=$(api "/api/v1/nodes/$NODE_NAME") &&

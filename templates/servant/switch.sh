@@ -2,22 +2,22 @@
 # Restarts the kubelet on a new path, and keeps the change only on proof that the path works. Cut off from
 # the API server, the hub answers reads, leases and even writes by itself, so none of those proves anything.
 
+CHALLENGE="yurtctl is restarting the kubelet"
+
 # switch_kubelet GENERATION|direct
 switch_kubelet() {
   log "switching the kubelet to $1"
   HOST_UNCHANGED=no
   confirm_by=$(($(uptime_seconds) + TIMEOUT * 3 / 10))
   systemctl stop kubelet.service || fail HostChangeFailed "systemd could not stop the kubelet"
-  # Heartbeats have whole seconds, so the next one must fall in a later second than the old kubelet's last.
-  sleep 1
-  until_confirm_by read_old_heartbeat || fail ApiUnreachable "this host lost the API server: $(last_api_error)"
+  until_confirm_by challenge_kubelet || fail ApiUnreachable "this host lost the API server: $(last_api_error)"
   switched=$(date +%s)
   { point_kubelet_at "$1" && restart_unit kubelet.service; } || fail HostChangeFailed "systemd could not start the kubelet"
 
   if [ "$1" = direct ]; then on_new_path=kubelet_is_direct; else on_new_path=kubelet_is_on_hub; fi
   poll 20 "$on_new_path" ||
     fail KubeletNotSwitched "the kubelet did not start with the new kubeconfig; another drop-in or a wrapper may override it"
-  until_confirm_by heartbeat_has_moved || fail NotConfirmed "the restarted kubelet did not report the node Ready"
+  until_confirm_by challenge_is_answered || fail NotConfirmed "the restarted kubelet did not report the node Ready"
   # The first may arrive with the kubelet's initial list. Only the second proves its watch.
   { echo_through_kubelet 1 && echo_through_kubelet 2; } ||
     fail NotConfirmed "the restarted kubelet did not see changes to its pods"
@@ -36,12 +36,17 @@ until_confirm_by() {
   poll $((confirm_by - $(uptime_seconds))) "$@"
 }
 
-read_old_heartbeat() {
-  old_heartbeat=$(ready_heartbeat)
+# A restarted kubelet with no news may not report for five minutes, so waiting for a heartbeat is not enough.
+# It does correct a status that is wrong, so we give its Ready condition a message that it must overwrite.
+challenge_kubelet() {
+  api "/api/v1/nodes/$NODE_NAME/status" --output /dev/null --request PATCH \
+    --header 'Content-Type: application/strategic-merge-patch+json' \
+    --data "{\"status\":{\"conditions\":[{\"type\":\"Ready\",\"message\":\"$CHALLENGE\"}]}}"
 }
 
-heartbeat_has_moved() {
-  heartbeat=$(ready_heartbeat) && [ "${heartbeat% *}" = True ] && [ "${heartbeat#* }" != "${old_heartbeat#* }" ]
+challenge_is_answered() {
+  ready=$(api "/api/v1/nodes/$NODE_NAME" | grep -o '{"type":"Ready","status":"True"[^}]*') &&
+    [ "${ready#*"$CHALLENGE"}" = "$ready" ]
 }
 
 # Annotates our own pod at the API server, and waits for the kubelet to write that into the pod's volume.

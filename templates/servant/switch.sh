@@ -50,8 +50,14 @@ challenge_is_answered() {
 }
 
 # Annotates our own pod at the API server, and waits for the kubelet to write that into the pod's volume.
+# A change that comes while the kubelet is still mounting that volume waits for the next resync, a minute
+# or more away, so the annotation is changed again every few seconds.
 echo_through_kubelet() {
-  nonce=$$-$(uptime_seconds)-$1
-  until_confirm_by annotate "/api/v1/namespaces/kube-system/pods/${POD_NAME:?}/status" yurtctl.openyurt.io/echo "$nonce" &&
-    until_confirm_by grep -qsxF "$nonce" "$CONTAINER/echo/nonce"
+  round=$$-$(uptime_seconds)-$1
+  until_confirm_by send_and_await_echo
+}
+
+send_and_await_echo() {
+  annotate "/api/v1/namespaces/kube-system/pods/${POD_NAME:?}/status" yurtctl.openyurt.io/echo "$round:$(uptime_seconds)" &&
+    (poll 3 grep -qs "^$round:" "$CONTAINER/echo/nonce")
 }

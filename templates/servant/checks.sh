@@ -60,6 +60,14 @@ check_host() {
   check_space "$PROGRAMS" $(($(wc -c <"$HUB_IN_IMAGE") / 1024 + SPARE_KIB))
   check_space "$STATE" "$SPARE_KIB"
   check_dummy_link
+  check_iptables
+}
+
+# An older hub opens the host's firewall for its dummy link.
+check_iptables() {
+  [ -n "${HUB_NEEDS_IPTABLES:-}" ] || return 0
+  [ "$(hub_flag enable-dummy-if true)" != false ] && [ "$(hub_flag enable-iptables true)" != false ] || return 0
+  command -v iptables >/dev/null || fail MissingTool "this host has no iptables"
 }
 
 check_ports() {

@@ -4,5 +4,8 @@
 CONTAINER=/proc/$$/root
 export CONTAINER
 
-nsenter -t 1 -m -u -i -n -- /bin/sh "$CONTAINER/servant/yurtctl-servant.sh" "$1"
+set -- nsenter -t 1 -m -u -i -n -- /bin/sh "$CONTAINER/servant/yurtctl-servant.sh" "$1"
+# An image that has no nsenter borrows the host's.
+command -v nsenter >/dev/null || set -- chroot /proc/1/root "$@"
+"$@"
 exit $?

@@ -6,12 +6,16 @@ HUB_UNIT=$UNITS/yurthub.service
 HUB_IN_IMAGE=${CONTAINER:-}/usr/local/bin/yurthub
 HUB_DATA=$STATE/hub
 BOOTSTRAP_FILE=$STATE/bootstrap.conf
+ROOT_BOOTSTRAP_FILE=$HUB_DATA/root/bootstrap-hub.conf
 
 # Later flags win, so the operator's come last.
 print_hub_args() {
   printf '%s\n' "--server-addr=${SERVER_ADDR:-$KUBELET_SERVER}" "--root-dir=$HUB_DATA/root" \
-    "--disk-cache-path=$HUB_DATA/cache/" "--bootstrap-mode=$BOOTSTRAP_MODE"
-  [ "$BOOTSTRAP_MODE" != token ] || printf '%s\n' "--bootstrap-file=$BOOTSTRAP_FILE"
+    "--disk-cache-path=$HUB_DATA/cache/"
+  if [ -z "${HUB_BOOTSTRAPS_FROM_ROOT:-}" ]; then
+    printf '%s\n' "--bootstrap-mode=$BOOTSTRAP_MODE"
+    [ "$BOOTSTRAP_MODE" != token ] || printf '%s\n' "--bootstrap-file=$BOOTSTRAP_FILE"
+  fi
   printf '%s\n' "$HUB_ARGS"
 }
 
@@ -47,6 +51,8 @@ OOMScoreAdjust=-999
 [Install]
 WantedBy=multi-user.target
 END
+  # For the guard, which has no Job to tell it. systemd ignores a key that starts with X-.
+  [ -z "${HUB_HEALTH_PATH:-}" ] || echo "X-HealthPath=$HUB_HEALTH_PATH"
 }
 
 build_generation() {
@@ -60,10 +66,35 @@ build_generation() {
       write_file "$PROGRAMS/$GENERATION/yurthub" 755 <"$HUB_IN_IMAGE" &&
       print_hub_unit "$GENERATION" | write_file "$PROGRAMS/$GENERATION/unit" 644 &&
       print_drop_in | write_file "$PROGRAMS/$GENERATION/kubelet-drop-in" 644 &&
-      kubelet_proxy_settings | write_file "$PROGRAMS/$GENERATION/environment" 600
+      kubelet_proxy_settings | write_file "$PROGRAMS/$GENERATION/environment" 600 &&
+      write_root_files
   } || fail HostChangeFailed "cannot write to $PROGRAMS"
   output=$("$PROGRAMS/$GENERATION/yurthub" --version 2>&1) ||
     fail HubCannotRun "the image's hub does not run on this $(uname -m) host: $(printf '%s\n' "$output" | head -n 1)"
+}
+
+# An older hub has no bootstrap flags. It reads a file in its root folder, and deletes its certificates if it starts
+# without that file, or with one that names another server. So each generation has its own, with no token.
+write_root_files() {
+  [ -n "${HUB_BOOTSTRAPS_FROM_ROOT:-}" ] || return 0
+  root=$PROGRAMS/$GENERATION/root
+  mkdir -p "$root/pki" && print_bootstrap_file | write_file "$root/bootstrap.conf" 600 || return 1
+  # It asks for the CA with no credentials. Where that is refused, it uses the one that it finds.
+  curl -q --silent --fail --max-time 10 --cacert "$CA_FILE" --output /dev/null \
+    "${API_SERVER%/}/api/v1/namespaces/kube-public/configmaps/cluster-info" || write_file "$root/pki/ca.crt" 644 <"$CA_FILE"
+}
+
+install_root_files() {
+  [ -d "$PROGRAMS/$1/root" ] || return 0
+  (umask 077 && mkdir -p "$HUB_DATA/root/pki") || return 1
+  { cat "$PROGRAMS/$1/root/bootstrap.conf" && grep -s '^ *token:' "$BOOTSTRAP_FILE"; } |
+    write_file "$ROOT_BOOTSTRAP_FILE" 600 || return 1
+  [ ! -e "$PROGRAMS/$1/root/pki/ca.crt" ] || write_file "$HUB_DATA/root/pki/ca.crt" 644 <"$PROGRAMS/$1/root/pki/ca.crt"
+}
+
+forget_token() {
+  ! grep -qs '^ *token:' "$ROOT_BOOTSTRAP_FILE" || grep -v '^ *token:' "$ROOT_BOOTSTRAP_FILE" | write_file "$ROOT_BOOTSTRAP_FILE" 600
+  rm -f "$BOOTSTRAP_FILE"
 }
 
 # The hub serves what it has cached. Another cluster's pod list would make the kubelet kill every pod.
@@ -73,7 +104,7 @@ clear_state_of_other_cluster() {
     rm -rf "$HUB_DATA"
     write_file "$STATE/cluster-ca.crt" 644 <"$CA_FILE" || fail HostChangeFailed "cannot write to $STATE"
   fi
-  [ ! -d "$CONTAINER/token" ] || print_bootstrap_file | write_file "$BOOTSTRAP_FILE" 600 ||
+  [ ! -d "$CONTAINER/token" ] || { print_bootstrap_file && print_token; } | write_file "$BOOTSTRAP_FILE" 600 ||
     fail HostChangeFailed "cannot write to $STATE"
 }
 
@@ -81,7 +112,7 @@ is_same_cluster() {
   [ "$(cat "$STATE/cluster-ca.crt" 2>/dev/null)" = "$(cat "$CA_FILE")" ]
 }
 
-# The token goes from file to file through the shell alone, so it is in no process's arguments.
+# An older hub looks the cluster up by this name.
 print_bootstrap_file() {
   server=${SERVER_ADDR:-$KUBELET_SERVER}
   cat <<END
@@ -89,18 +120,24 @@ apiVersion: v1
 kind: Config
 current-context: bootstrap
 clusters:
-  - name: bootstrap
+  - name: kubernetes
     cluster:
       server: "${server%%,*}"
       certificate-authority-data: $(base64 <"$CA_FILE" | tr -d '\n')
 contexts:
   - name: bootstrap
     context:
-      cluster: bootstrap
+      cluster: kubernetes
       user: bootstrap
 users:
   - name: bootstrap
     user:
+END
+}
+
+# The token goes from file to file through the shell alone, so it is in no process's arguments.
+print_token() {
+  cat <<END
       token: "$(cat "$CONTAINER/token/id").$(cat "$CONTAINER/token/secret")"
 END
 }
@@ -113,11 +150,12 @@ hub_runs_generation() {
 
 start_hub() {
   log "starting $1"
-  write_file "$HUB_UNIT" 644 <"$PROGRAMS/$1/unit" && enable_unit yurthub.service && restart_unit yurthub.service
+  install_root_files "$1" && write_file "$HUB_UNIT" 644 <"$PROGRAMS/$1/unit" && enable_unit yurthub.service && restart_unit yurthub.service
 }
 
 hub_readyz() {
-  curl -q --silent --noproxy '*' --max-time 5 "$@" http://127.0.0.1:10267/v1/readyz
+  health_path=$(sed -n 's/^X-HealthPath=//p' "$HUB_UNIT" 2>/dev/null)
+  curl -q --silent --noproxy '*' --max-time 5 "$@" "http://127.0.0.1:10267${health_path:-/v1/readyz}"
 }
 
 hub_is_ready() {

@@ -80,7 +80,7 @@ settle() {
     return
   fi
   [ ! -e "$STATE/undoing" ] || restore_hub "$(current)" || return 1
-  rm -f "$BOOTSTRAP_FILE"
+  forget_token
   remove_other_generations
   rm -f "$STATE/undoing"
 }

@@ -2,6 +2,7 @@
 # Moves this host's kubelet behind YurtHub, and back.
 #
 #   convert, revert   in a servant Job
+#   disable-node-controller, enable-node-controller   in a servant Job on a control-plane host
 #   guard             as yurtctl-guard.service
 #   revert            by hand, as root, with no cluster: sh /opt/yurtctl/servant/yurtctl-servant.sh revert
 set -u
@@ -21,6 +22,7 @@ HERE=$(dirname "$0")
   . "$HERE/state.sh"
   . "$HERE/switch.sh"
   . "$HERE/guard.sh"
+  . "$HERE/node-controller.sh"
 }
 
 convert() {
@@ -39,7 +41,7 @@ convert() {
   clear_state_of_other_cluster
   start_hub "$GENERATION" || fail HubNotReady "systemd could not start the hub"
   wait_for_hub $((TIMEOUT * 4 / 10)) || fail HubNotReady "$(why_hub_is_not_ready)"
-  rm -f "$BOOTSTRAP_FILE"
+  forget_token
   switch_kubelet "$GENERATION"
   succeed converted
 }
@@ -84,6 +86,8 @@ begin_job() {
 case ${1:-}:${CONTAINER:+job} in
 convert:job) convert ;;
 revert:job) revert ;;
+disable-node-controller:job) disable_node_controller ;;
+enable-node-controller:job) enable_node_controller ;;
 revert:) revert_by_hand ;;
 guard:) guard ;;
 *)

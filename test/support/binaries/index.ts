@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { mustRun } from '../run.js';
@@ -10,6 +11,9 @@ export { cacheDir, fillAtomically };
 
 const DEFAULT_VERSION = '1.34.3';
 
+/** The patch release that a bare minor stands for. */
+const PATCH_RELEASES: Record<string, string> = { '1.18': '1.18.8', '1.22': '1.22.4', '1.34': DEFAULT_VERSION };
+
 export interface KubernetesBinaries {
   dir: string;
   /** With no leading v. */
@@ -20,10 +24,7 @@ export interface KubernetesBinaries {
 export async function kubernetesBinaries(): Promise<KubernetesBinaries> {
   if (process.env.KUBERNETES_BIN_DIR) return inspect(resolve(process.env.KUBERNETES_BIN_DIR));
 
-  const version = (process.env.KUBERNETES_VERSION || DEFAULT_VERSION).replace(/^v/, '');
-  if (!/^\d+\.\d+\.\d+$/.test(version)) {
-    throw new Error(`KUBERNETES_VERSION is "${version}"; give a full version, such as ${DEFAULT_VERSION}`);
-  }
+  const version = wantedVersion();
   const prefix = join(cacheDir(), `kubernetes-${version}`);
   await fillAtomically(prefix, async (draft) => {
     if (process.platform !== 'linux') throw new Error('Kubernetes publishes its server binaries for Linux only');
@@ -33,6 +34,21 @@ export async function kubernetesBinaries(): Promise<KubernetesBinaries> {
     await inspect(join(draft, 'bin'));
   });
   return { dir: join(prefix, 'bin'), version };
+}
+
+/** The N of the Kubernetes 1.N under test. It is synchronous, so that a test file can choose its tests by it. */
+export function kubernetesMinor(): number {
+  const dir = process.env.KUBERNETES_BIN_DIR;
+  const version = dir ? execFileSync(join(dir, 'kube-apiserver'), ['--version']).toString() : wantedVersion();
+  return Number(/1\.(\d+)\./.exec(version)?.[1]);
+}
+
+function wantedVersion(): string {
+  const given = (process.env.KUBERNETES_VERSION || DEFAULT_VERSION).replace(/^v/, '');
+  const version = PATCH_RELEASES[given] ?? given;
+  if (/^\d+\.\d+\.\d+$/.test(version)) return version;
+  const minors = Object.keys(PATCH_RELEASES).join(', ');
+  throw new Error(`KUBERNETES_VERSION is "${given}"; give ${minors}, or a full version such as ${DEFAULT_VERSION}`);
 }
 
 /** Why this machine cannot have the binaries, if it cannot. The only way to know is to get them. */

@@ -11,18 +11,21 @@ export interface BaseLayers {
   /** iptables, nft and conntrack. */
   netfilter: Layer;
   curl: Layer;
+  /** sh and chroot alone: the base of v0.6.1's images is a stripped Debian, which may have no nsenter. */
+  bareShell: Layer;
 }
 
 const RUNTIME_LIBRARIES = ['dl.so.2', 'pthread.so.0', 'rt.so.1', 'resolv.so.2', 'stdc++.so.6', 'atomic.so.1'];
 
 export async function baseLayers(store: ImageStore, rootfs: string): Promise<BaseLayers> {
-  const [busybox, libc, netfilter, curl] = await Promise.all([
+  const [busybox, libc, netfilter, curl, bareShell] = await Promise.all([
     store.layer((root) => installBusybox(rootfs, root)),
     store.layer((root) => copyWithLibraries(rootfs, root, `/lib/*/lib{${RUNTIME_LIBRARIES.join(',')}}`)),
     store.layer((root) => installNetfilter(rootfs, root)),
     store.layer((root) => copyWithLibraries(rootfs, root, '/usr/bin/curl')),
+    store.layer((root) => installBareShell(rootfs, root)),
   ]);
-  return { busybox, libc, netfilter, curl };
+  return { busybox, libc, netfilter, curl, bareShell };
 }
 
 async function installBusybox(rootfs: string, root: string): Promise<void> {
@@ -32,6 +35,12 @@ async function installBusybox(rootfs: string, root: string): Promise<void> {
   await writeFile(join(root, 'etc/group'), 'root:x:0:\nnobody:x:65534:\n');
   await copyFile(join(rootfs, 'usr/bin/busybox'), join(root, 'bin/busybox'));
   await mustRun('chroot', [root, '/bin/busybox', '--install', '-s', '/bin']);
+}
+
+async function installBareShell(rootfs: string, root: string): Promise<void> {
+  await mkdir(join(root, 'tmp'));
+  await chmod(join(root, 'tmp'), 0o1777);
+  await copyWithLibraries(rootfs, root, '/bin/sh /usr/sbin/chroot');
 }
 
 async function installNetfilter(rootfs: string, root: string): Promise<void> {

@@ -2,14 +2,14 @@ import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import type { KubernetesBinaries } from '../binaries/index.js';
+import { IS_OLD_LINE, MANAGER_NAME, RELEASE } from '../release-line.js';
 import { mustRun } from '../run.js';
 import type { BaseLayers } from './base-layers.js';
 import type { Image, ImageStore } from './image-store.js';
 
 export const TEST_IMAGES = { busybox: 'rig.invalid/busybox:1', client: 'rig.invalid/client:1' };
 
-const OPENYURT_TAG = 'v1.7.0';
-const CORE_PROGRAMS = ['yurthub', 'yurt-manager'];
+const CORE_PROGRAMS = ['yurthub', MANAGER_NAME];
 const TUNNEL_PROGRAMS = ['yurt-tunnel-server', 'yurt-tunnel-agent'];
 
 export interface KubernetesImages {
@@ -63,6 +63,7 @@ export async function openYurtPrograms(scratch: string): Promise<OpenYurtProgram
     if (missing.length > 0) throw new Error(`OPENYURT_BIN_DIR (${dir}) lacks ${missing.join(' and ')}`);
     return { hub: 'real', hasTunnel: TUNNEL_PROGRAMS.every((program) => existsSync(join(dir, program))), dir };
   }
+  if (IS_OLD_LINE) throw new Error(`OpenYurt ${RELEASE} has no stand-ins; set OPENYURT_BIN_DIR to its real binaries`);
   const dir = join(scratch, 'stand-ins');
   await mkdir(dir);
   const { buildStandIns } = await import('../stand-ins/index.js');
@@ -72,15 +73,15 @@ export async function openYurtPrograms(scratch: string): Promise<OpenYurtProgram
 
 export async function openYurtImages(
   store: ImageStore,
-  { busybox, libc, netfilter }: BaseLayers,
+  { busybox, bareShell, libc, netfilter }: BaseLayers,
   { hub, hasTunnel, dir }: OpenYurtPrograms,
 ): Promise<Image[]> {
   const node = hub === 'stand-in' ? [await store.programLayer(process.execPath, '/opt/rig/node')] : [];
   return Promise.all(
     [...CORE_PROGRAMS, ...(hasTunnel ? TUNNEL_PROGRAMS : [])].map(async (program) => ({
-      name: `docker.io/openyurt/${program}:${OPENYURT_TAG}`,
+      name: `docker.io/openyurt/${program}:${RELEASE}`,
       layers: [
-        ...[busybox, libc, ...node],
+        ...[IS_OLD_LINE ? bareShell : busybox, libc, ...node],
         ...(program === 'yurt-tunnel-server' ? [netfilter] : []),
         await store.programLayer(join(dir, program)),
       ],

@@ -1,8 +1,9 @@
 import { randomBytes } from 'node:crypto';
+import { kubernetesMinor } from '../binaries/index.js';
 import { AUDIT_LOG, AUDIT_LOG_DIR, AUDIT_POLICY } from './audit.js';
 import type { Host } from './host.js';
+import { forKubeadm, KUBEADM_API, kubeadmFlags } from './kubeadm-api.js';
 
-const KUBEADM_API = 'kubeadm.k8s.io/v1beta4';
 const CONFIG_DIR = '/etc/rig';
 
 export interface Versions {
@@ -41,6 +42,7 @@ export async function initControlPlane(host: Host, versions: Versions): Promise<
       kind: 'KubeletConfiguration',
       // The hosts see this machine's swap and disk, and could not pull a collected image again.
       failSwapOn: false,
+      cgroupDriver: 'systemd',
       imageGCHighThresholdPercent: 100,
       evictionHard: { 'memory.available': '100Mi', 'nodefs.available': '100Mi', 'imagefs.available': '100Mi' },
     },
@@ -100,7 +102,8 @@ function clusterConfiguration({ kubernetes, etcdTag }: Versions) {
 function registration({ name, hostname, address }: Host) {
   // A long node name does not fit in the label that the kubelet would copy it to.
   const longName = flags({ 'node-labels': `kubernetes.io/hostname=${hostname}`, 'node-ip': address });
-  return { name, imagePullPolicy: 'Never', kubeletExtraArgs: name === hostname ? [] : longName };
+  const criSocket = 'unix:///run/containerd/containerd.sock';
+  return { name, criSocket, imagePullPolicy: 'Never', kubeletExtraArgs: name === hostname ? [] : longName };
 }
 
 function flags(values: Record<string, string>) {
@@ -108,10 +111,13 @@ function flags(values: Record<string, string>) {
 }
 
 async function writeDocuments(host: Host, file: string, ...documents: object[]): Promise<void> {
-  const input = documents.map((document) => `---\n${JSON.stringify(document)}\n`).join('');
+  const input = documents
+    .map((document) => `---\n${JSON.stringify(forKubeadm(kubernetesMinor(), document))}\n`)
+    .join('');
   await host.sh(`install -D -m 600 /dev/null ${CONFIG_DIR}/${file}; cat >${CONFIG_DIR}/${file}`, { input });
 }
 
-function runKubeadm(host: Host, verb: string): Promise<string> {
-  return host.sh(`systemctl --quiet enable kubelet; kubeadm ${verb} --config ${CONFIG_DIR}/kubeadm.yaml`);
+function runKubeadm(host: Host, verb: 'init' | 'join'): Promise<string> {
+  const args = `${verb} --config ${CONFIG_DIR}/kubeadm.yaml ${kubeadmFlags(kubernetesMinor(), verb)}`;
+  return host.sh(`systemctl --quiet enable kubelet; kubeadm ${args}`);
 }

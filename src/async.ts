@@ -1,8 +1,20 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /** Sleeps, but wakes early and without an error when the signal fires. */
 export async function pause(ms: number, signal?: AbortSignal): Promise<void> {
   await sleep(ms, undefined, { signal }).catch(() => undefined);
+}
+
+/** Fires with the first of these. Any number may listen, where Node.js would warn of a leak past ten. */
+export function anySignal(...signals: AbortSignal[]): AbortSignal {
+  const controller = new AbortController();
+  setMaxListeners(0, controller.signal);
+  for (const signal of signals) {
+    if (signal.aborted) controller.abort(signal.reason);
+    signal.addEventListener('abort', () => controller.abort(signal.reason), { once: true });
+  }
+  return controller.signal;
 }
 
 /** Maps with at most `width` calls in flight. After an error it starts no more, and lets the others end first. */

@@ -7,7 +7,7 @@ import type { RunResult } from '../results.js';
 import type { Arguments } from './arguments.js';
 import { formatDocument, type OutputFormat } from './documents.js';
 import { EXIT, Interruption, printError } from './exit.js';
-import { type Io, isInteractive, writeLines } from './io.js';
+import { type Io, isInteractive, printable, writeLines } from './io.js';
 import { autonomyOptions, convertOptions, revertOptions } from './options.js';
 import { Progress } from './progress.js';
 import { planLines, resultLines } from './summary.js';
@@ -45,8 +45,11 @@ export async function runClusterCommand(
   );
 
   const { result, refused, cause } = await COMMANDS[name](context, args).finally(() => progress.stop());
-  if (format !== 'text') io.stdout.write(formatDocument(result, format));
-  else if (!refused) writeLines(io.stdout, textOf(result, verbosity > 0));
+  const summary = refused ? [] : textOf(result, verbosity > 0);
+  const output =
+    format === 'text' ? summary.map((line) => `${printable(line)}\n`).join('') : formatDocument(result, format);
+  const writeError = await new Promise((resolve) => io.stdout.write(output, resolve));
+  if (writeError) writeLines(io.stderr, summary);
   if (!result.error) return EXIT.ok;
   printError(io, result.error, verbosity >= TRACE_VERBOSITY ? (cause?.cause ?? cause) : undefined);
   if (signal.reason instanceof Interruption) return signal.reason.exitCode;

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import * as v from 'valibot';
 import { pause } from '../async.js';
-import { Refusal, YurtctlError } from '../errors.js';
+import { messageOf, Refusal, YurtctlError } from '../errors.js';
 import type { Emit } from '../events.js';
 import { hasStatus, unlessStatus } from '../kube/api-error.js';
 import type { KubeClient, KubeReader } from '../kube/client.js';
@@ -20,7 +20,8 @@ const GO_LOCK_LASTS_MS = 300_000;
 
 const HOLDER = 'yurtctl.openyurt.io/holder';
 const RENEW_EVERY_MS = 5000;
-const ABANDONED_AFTER_MS = 15_000;
+const ABANDONED_AFTER_LOOKS = 15;
+const LOOK_EVERY_MS = 1000;
 const TRUSTED_FOR_MS = 10_000;
 
 const holderSchema = v.object({
@@ -58,23 +59,35 @@ export class Lock {
       if (await unlessStatus(found ? this.write(found) : this.createLocked(), 404, 409)) break;
     }
     this.renewedAt = Date.now();
-    this.renewing = this.keepRenewing();
+    this.renewing = this.keepRenewing(emit);
   }
 
   /** Waits out any time in which another run could believe the lock abandoned. */
   async whenSafe(signal: AbortSignal): Promise<void> {
-    while (Date.now() - this.renewedAt > TRUSTED_FOR_MS && !signal.aborted) await pause(250, signal);
+    while (!this.isTrusted() && !signal.aborted) await pause(250, signal);
+  }
+
+  /** For every write. An interrupted run may still tidy up, but only while the lock is surely its own. */
+  async requireHeld(signal: AbortSignal): Promise<void> {
+    await this.whenSafe(signal);
+    this.lost.throwIfAborted();
+    if (!this.isTrusted()) signal.throwIfAborted();
   }
 
   async release(): Promise<void> {
     this.released.abort();
     await this.renewing;
+    if (this.lost.aborted) return;
     const found = await this.client.find<ConfigMap>(PATH);
     if (!found || holderOf(found)?.id !== this.id) return;
     const { uid, resourceVersion } = found.metadata;
     if (this.created) return this.client.delete(PATH, { uid, resourceVersion });
     const metadata = { resourceVersion, annotations: { [LOCKED]: 'false', [HOLDER]: null } };
     await unlessStatus(this.client.patch(PATH, { metadata }), 404, 409);
+  }
+
+  private isTrusted(): boolean {
+    return Date.now() - this.renewedAt <= TRUSTED_FOR_MS;
   }
 
   private async waitUntilFree(found: ConfigMap, emit: Emit, signal: AbortSignal): Promise<void> {
@@ -87,10 +100,11 @@ export class Lock {
         throw heldBy('the Go yurtctl', `Wait for it to end. Its lock expires in ${Math.ceil(leftMs / 1000)} s.`);
       return;
     }
-    // Clocks differ between machines, so only watching shows whether the holder lives.
+    // Clocks differ between machines, so only watching shows whether the holder lives. Looks are counted, not
+    // seconds, because while the server is away the holder cannot renew either.
     emit({ type: 'step', message: `Checking whether ${holder.name} still holds the lock` });
-    for (const until = Date.now() + ABANDONED_AFTER_MS; Date.now() < until;) {
-      await pause(1000, signal);
+    for (let look = 0; look < ABANDONED_AFTER_LOOKS; look++) {
+      await pause(LOOK_EVERY_MS, signal);
       signal.throwIfAborted();
       const now = await this.client.find<ConfigMap>(PATH);
       if (now?.metadata.annotations?.[LOCKED] !== 'true') return;
@@ -101,22 +115,31 @@ export class Lock {
     emit({ type: 'warning', message: `Taking over the lock that ${holder.name} left` });
   }
 
-  private async keepRenewing(): Promise<void> {
+  private async keepRenewing(emit: Emit): Promise<void> {
+    let warnedFor: number | undefined;
     for (;;) {
       await pause(RENEW_EVERY_MS, this.released.signal);
-      if (this.released.signal.aborted) return;
-      const startedAt = Date.now();
+      if (this.released.signal.aborted || this.lost.aborted) return;
       try {
-        const found = await this.client.get<ConfigMap>(PATH);
-        if (holderOf(found)?.id !== this.id)
-          return this.lose(`${holderOf(found)?.name ?? 'Another run'} took the lock`);
-        await this.write(found);
-        this.renewedAt = startedAt;
+        await this.renew();
       } catch (error) {
-        if (hasStatus(error, 404)) return this.lose(`Someone deleted ${describeRef(LOCK)}`);
-        if (Date.now() - this.renewedAt > GO_LOCK_LASTS_MS) return this.lose('The lock could not be renewed');
+        const message = `The lock could not be renewed: ${messageOf(error)}`;
+        if (hasStatus(error, 404)) this.lose(`${describeRef(LOCK)} was deleted, or taken over and released`);
+        else if (Date.now() - this.renewedAt > GO_LOCK_LASTS_MS) this.lose(message);
+        else if (warnedFor !== this.renewedAt) emit({ type: 'warning', message });
+        warnedFor = this.renewedAt;
       }
     }
+  }
+
+  private async renew(): Promise<void> {
+    const found = await this.client.get<ConfigMap>(PATH);
+    const startedAt = Date.now();
+    const written = holderOf(found)?.id === this.id ? await unlessStatus(this.write(found), 409) : found;
+    // A conflict is our own write, if its reply was lost and it was sent again.
+    const holder = holderOf(written ?? (await this.client.get<ConfigMap>(PATH)));
+    if (holder?.id === this.id) this.renewedAt = startedAt;
+    else this.lose(`${holder?.name ?? 'Another run'} took the lock`);
   }
 
   private lose(message: string): void {

@@ -1,5 +1,6 @@
+import { anySignal } from '../async.js';
 import { isLockedByYurtctl, Lock } from '../cluster/lock.js';
-import { beforeAnyChange, explain, messageOf, Refusal } from '../errors.js';
+import { beforeAnyChange, explain, messageOf, Refusal, YurtctlError } from '../errors.js';
 import type { Emit } from '../events.js';
 import type { KubeClient } from '../kube/client.js';
 import type { RunOptions } from '../plan/options.js';
@@ -15,6 +16,7 @@ export interface Plan {
 /** What a command has while it holds the lock. */
 export interface Session {
   cluster: Cluster;
+  /** It writes only while the lock is surely held. */
   client: KubeClient;
   report: Report;
   emit: Emit;
@@ -90,8 +92,15 @@ async function planAndExecute<P extends Plan>(
       emit({ type: 'step', message: 'The cluster changed meanwhile, so the plan did too' });
       await present(plan);
     }
-    const signal = AbortSignal.any([context.signal, lock.lost]);
-    await change.execute(plan, { cluster, client, report, emit, signal, whenSafe: () => lock.whenSafe(signal) });
+    const signal = anySignal(context.signal, lock.lost);
+    const guarded = client.guardedBy(() => lock.requireHeld(signal));
+    const session = { cluster, client: guarded, report, emit, signal, whenSafe: () => lock.whenSafe(signal) };
+    await change.execute(plan, session).catch((error: unknown) => {
+      // Renewing credentials can fail as loading them does, but by now it is too late to refuse.
+      throw error instanceof Refusal
+        ? new YurtctlError(error.code, error.message, error.hint, { cause: error })
+        : error;
+    });
   } finally {
     await lock.release().catch((error: unknown) => {
       report.warn(`The lock was not released, and the next run will take it over: ${messageOf(error)}`);

@@ -43,7 +43,6 @@ export async function installComponents(
   for (const stage of [0, 1, 2]) {
     const staged = steps.filter((step) => stageOf(step) === stage);
     await mapInWindow(staged.filter(isWrite), WRITE_WIDTH, async (step) => {
-      await session.whenSafe();
       signal.throwIfAborted();
       if (step.live?.metadata.deletionTimestamp) await deleteObject(client, step.live, patience);
       if (step.desired) await applyObject(client, step.desired);
@@ -70,7 +69,6 @@ export async function deleteComponents(
   for (const rank of new Set(doomed.map(({ ref }) => deletionRank(ref)))) {
     const ranked = doomed.filter(({ ref }) => deletionRank(ref) === rank);
     await mapInWindow(ranked, WRITE_WIDTH, async (step) => {
-      await session.whenSafe();
       signal.throwIfAborted();
       if (step.live) await deleteObject(client, step.live, { timeoutMs, signal });
       report.setObject(objectResult(step, true));

@@ -10,10 +10,10 @@ import { imageOf, type Settings } from '../releases/settings.js';
 import type { NodeResult } from '../results.js';
 import { convertTask, hubConfigHash } from '../servant/job.js';
 import { sample } from '../text.js';
-import { failed, type NodeSession, obstacleNow, whyNotReadyAgain } from './node-rollout.js';
+import { discardJob, failed, type NodeSession, obstacleNow, whyNotReadyAgain } from './node-rollout.js';
 
 export async function convertNode(step: ConvertStep, settings: Settings, session: NodeSession): Promise<NodeResult> {
-  const { client, servants } = session;
+  const { board, client, servants } = session;
   const { node, record, pool, autonomy } = step;
   const { name } = node;
   if (record && !step.needsServant) return finish(step, record, record.since, session);
@@ -33,7 +33,8 @@ export async function convertNode(step: ConvertStep, settings: Settings, session
     hash: hubConfigHash(settings),
     image: record?.image ?? image,
     since: record?.since ?? Math.floor(client.serverNow() / 1000),
-    prior: priorOf(node),
+    // Others may have edited the Node since the plan was made.
+    prior: record?.prior ?? priorOf(board.nodes.get(name) ?? node),
   };
   await patchNode(client, name, withRecord(intent));
 
@@ -52,7 +53,7 @@ export async function convertNode(step: ConvertStep, settings: Settings, session
   const { switchedAt = intent.since } = outcome;
   const since = Math.min(record?.since ?? switchedAt, switchedAt);
   const result = await finish(step, { ...intent, image, since }, switchedAt, session);
-  await servants.remove(outcome.job);
+  await discardJob(session, outcome.job);
   return result;
 }
 

@@ -23,9 +23,8 @@ export function markAutonomous(context: Context, options: AutonomyOptions): Prom
     command: 'markautonomous',
     options,
     plan: (cluster) => planAutonomy(cluster, options),
-    async execute({ steps }, { client, report, signal, whenSafe }) {
+    async execute({ steps }, { client, report, signal }) {
       await mapInWindow(steps, PATCH_WIDTH, async ({ node, autonomy, result }) => {
-        await whenSafe();
         signal.throwIfAborted();
         const record = edgeRecordOf(node);
         const optedOut = autonomy === 'off' || undefined;

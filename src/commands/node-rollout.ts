@@ -1,9 +1,10 @@
 import type { NodeInfo } from '../cluster/nodes.js';
 import { podsOn } from '../cluster/pods.js';
 import { deleteOwnTokens, TokenSource } from '../cluster/tokens.js';
-import { explain } from '../errors.js';
+import { explain, messageOf } from '../errors.js';
 import { hasStatus } from '../kube/api-error.js';
 import type { Listing } from '../kube/client.js';
+import { nodePath } from '../kube/paths.js';
 import { obstacleOn } from '../plan/obstacles.js';
 import type { RevertOptions } from '../plan/options.js';
 import type { NodeResult, Problem } from '../results.js';
@@ -52,15 +53,26 @@ export async function rollOutNodes<Step extends RolloutItem & { node: NodeInfo }
     timeoutMs: options.jobTimeoutMs,
     tokens,
     signal,
+    emit,
   });
+
+  const resultOfError = async (name: string, error: unknown): Promise<NodeResult> => {
+    const { code: reason, message, hint } = explain(error);
+    if (error === signal.reason) {
+      const state = servants.visited.has(name) ? 'running' : 'not-started';
+      return { name, role: 'edge', state, reason, message, hint };
+    }
+    // The watch may not have told of the deletion yet.
+    const isGone = hasStatus(error, 404) && (await client.find(nodePath(name)).catch(() => null)) === undefined;
+    return failed(name, isGone ? NODE_DELETED : { reason, message, hint });
+  };
 
   const workOn = async (step: Step): Promise<NodeResult> => {
     const { name } = step.node;
     emit({ type: 'node-started', name });
-    const result = await work(step, { ...session, board, servants, options }).catch((error: unknown) => {
-      const { code: reason, message, hint } = explain(error);
-      return failed(name, hasStatus(error, 404) && !board.nodes.get(name) ? NODE_DELETED : { reason, message, hint });
-    });
+    const result = await work(step, { ...session, board, servants, options }).catch((error: unknown) =>
+      resultOfError(name, error),
+    );
     report.setNode(result);
     emit({ type: 'node-finished', result });
     return result;
@@ -84,6 +96,13 @@ export async function rollOutNodes<Step extends RolloutItem & { node: NodeInfo }
   } finally {
     board.stop();
   }
+}
+
+/** The node is done and verified by now, so a Job that stays does not make it a failure. */
+export async function discardJob({ servants, report }: NodeSession, job: JobInfo): Promise<void> {
+  await servants.remove(job).catch((error: unknown) => {
+    report.warn(`Job ${job.name} was not deleted, and the next run will delete it: ${messageOf(error)}`);
+  });
 }
 
 /** A large rollout reaches a node long after the plan was made, so look again before touching its host. */

@@ -9,7 +9,7 @@ import { imageOf, type Settings } from '../releases/settings.js';
 import type { NodeResult } from '../results.js';
 import { jobName, revertTask } from '../servant/job.js';
 import { sample } from '../text.js';
-import { failed, type NodeSession, obstacleNow, whyNotReadyAgain } from './node-rollout.js';
+import { discardJob, failed, type NodeSession, obstacleNow, whyNotReadyAgain } from './node-rollout.js';
 
 /** Autonomy and labels stay until the host is confirmed, so a node that drops offline meanwhile keeps its pods. */
 export async function revertNode(
@@ -22,7 +22,7 @@ export async function revertNode(
   if (record.until !== undefined) {
     const result = await finish(name, record, session);
     const leftover = board.jobs.get(jobName('revert', name));
-    if (leftover) await servants.remove(leftover);
+    if (leftover) await discardJob(session, leftover);
     return result;
   }
 
@@ -45,7 +45,7 @@ export async function revertNode(
 
   const until = outcome.switchedAt ?? Math.ceil(client.serverNow() / 1000);
   const result = await finish(name, { ...record, state: 'reverting', until }, session);
-  await servants.remove(outcome.job);
+  await discardJob(session, outcome.job);
   return result;
 }
 

@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline';
 import { hasStatus, unlessStatus } from './api-error.js';
-import type { Query, Transport } from './transport.js';
+import type { Query, Request, Transport } from './transport.js';
 import type { Metadata, ResourceAttributes } from './types.js';
 
 const PAGE_SIZE = '500';
@@ -76,14 +76,29 @@ export class KubeReader {
 }
 
 export class KubeClient extends KubeReader {
+  constructor(
+    transport: Transport,
+    private readonly permit?: () => Promise<void>,
+  ) {
+    super(transport);
+  }
+
+  /** A client that also awaits this before every attempt to write, and writes nothing if it throws. */
+  guardedBy(guard: () => Promise<void> | void): KubeClient {
+    return new KubeClient(this.transport, async () => {
+      await this.permit?.();
+      await guard();
+    });
+  }
+
   create<T>(path: string, body: unknown, { once = false } = {}): Promise<T> {
-    return this.transport.send<T>({ method: 'POST', path, query: { fieldManager: FIELD_MANAGER }, body, once });
+    return this.write<T>({ method: 'POST', path, query: { fieldManager: FIELD_MANAGER }, body, once });
   }
 
   /** Server-side apply: fields that the body leaves out stay with whoever set them. */
   apply<T>(path: string, body: unknown): Promise<T> {
     const query = { fieldManager: FIELD_MANAGER, force: 'true' };
-    return this.transport.send<T>({ method: 'PATCH', path, query, body, contentType: 'application/apply-patch+yaml' });
+    return this.write<T>({ method: 'PATCH', path, query, body, contentType: 'application/apply-patch+yaml' });
   }
 
   patch<T>(
@@ -93,7 +108,7 @@ export class KubeClient extends KubeReader {
   ): Promise<T> {
     const contentType = `application/${type}-patch+json`;
     const query = { fieldManager: FIELD_MANAGER };
-    return this.transport.send<T>({ method: 'PATCH', path, query, body, contentType, once });
+    return this.write<T>({ method: 'PATCH', path, query, body, contentType, once });
   }
 
   /** Deletes that very object. It is no error if it is gone, or if another has taken its name. */
@@ -103,6 +118,10 @@ export class KubeClient extends KubeReader {
     propagationPolicy: 'Background' | 'Foreground' = 'Background',
   ): Promise<void> {
     const body = { apiVersion: 'v1', kind: 'DeleteOptions', preconditions, propagationPolicy };
-    await unlessStatus(this.transport.send({ method: 'DELETE', path, body }), 404, 409);
+    await unlessStatus(this.write({ method: 'DELETE', path, body }), 404, 409);
+  }
+
+  private write<T>(request: Request): Promise<T> {
+    return this.transport.send<T>({ ...request, permit: this.permit });
   }
 }

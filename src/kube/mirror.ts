@@ -1,11 +1,13 @@
 import { pause } from '../async.js';
+import { hasStatus } from './api-error.js';
 import type { KubeReader, Listing } from './client.js';
+import { backoffMs } from './retries.js';
 import type { Query } from './transport.js';
 import type { Metadata } from './types.js';
 
 // The server ends each watch after this long, so one that outlives it by much has stalled.
-const WATCH_SECONDS = 45;
-const STALLED_AFTER_MS = (WATCH_SECONDS + 10) * 1000;
+const WATCH_SECONDS = 20;
+const STALLED_AFTER_MS = (WATCH_SECONDS + 5) * 1000;
 const RECONNECT_PAUSE_MS = 500;
 
 export interface MirrorSource<T, S> {
@@ -60,19 +62,23 @@ export class Mirror<T extends { metadata: Metadata }, S extends { name: string }
   }
 
   private async follow(): Promise<void> {
-    while (!this.stopped.signal.aborted) {
+    for (let failures = 0; !this.stopped.signal.aborted;) {
       const connection = (this.connection = new AbortController());
-      const watchdog = setTimeout(() => connection.abort(), STALLED_AFTER_MS);
+      let watchdog: NodeJS.Timeout | undefined;
+      let pauseMs = RECONNECT_PAUSE_MS;
       try {
         if (this.resourceVersion === undefined) this.replaceAll(await this.list());
+        watchdog = setTimeout(() => connection.abort(), STALLED_AFTER_MS);
         await this.consume(connection.signal);
-      } catch {
-        // Whatever broke the watch, a list repairs it: that path retries, and renews credentials.
-        this.resourceVersion = undefined;
+        failures = 0;
+      } catch (error) {
+        // A list renews credentials and needs no history. It is costly in a large fleet, so a mere break resumes.
+        if (hasStatus(error, 401, 403, 410)) this.resourceVersion = undefined;
+        pauseMs = Math.max(pauseMs, backoffMs(failures++, error));
       } finally {
         clearTimeout(watchdog);
       }
-      await pause(RECONNECT_PAUSE_MS, this.stopped.signal);
+      await pause(pauseMs, this.stopped.signal);
     }
   }
 

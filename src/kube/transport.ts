@@ -1,18 +1,23 @@
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { text as readText } from 'node:stream/consumers';
-import { pause } from '../async.js';
+import { anySignal, pause } from '../async.js';
 import { formatDuration } from '../duration.js';
+import { messageOf } from '../errors.js';
 import type { Emit } from '../events.js';
 import { VERSION } from '../package.js';
 import { ApiError, ConnectionError, hasStatus } from './api-error.js';
 import { Connection } from './connection.js';
 import type { Target } from './kubeconfig.js';
+import { backoffMs, isWorthRetrying } from './retries.js';
 
-const RETRY_FOR_MS = 90_000;
-const LONGEST_BACKOFF_MS = 5000;
 const FIRST_CONTACT_MS = 10_000;
 const DEFAULT_TIMEOUT_MS = 30_000;
+const MOST_RENEWALS = 2;
+const WARN_AFTER_MS = 5000;
+const WARN_EVERY_MS = 30_000;
+const LAST_CHANCE_MS = 5000;
+const HURRIED_PAUSE_MS = 300;
 
 export type Query = Record<string, string | undefined>;
 
@@ -24,11 +29,13 @@ export interface Request {
   contentType?: string;
   /** For callers with a schedule of their own. */
   once?: boolean;
+  /** Awaited before every attempt, the later ones too. It forbids the attempt by throwing. */
+  permit?: () => Promise<void>;
 }
 
 export interface TransportOptions {
   timeoutMs?: number;
-  /** Ends retries. A request in flight still finishes, so that its outcome is known. */
+  /** From then on a request has only a few seconds, which is enough to learn its outcome and to clean up. */
   signal: AbortSignal;
   emit: Emit;
 }
@@ -40,7 +47,10 @@ export interface TransportOptions {
 export class Transport {
   readonly server: string;
   private readonly connection: Connection;
+  private readonly closed = new AbortController();
+  private readonly stopping: AbortSignal;
   private hasAnswered = false;
+  private warnedAt = 0;
   private clockOffsetMs = 0;
 
   constructor(
@@ -49,6 +59,7 @@ export class Transport {
   ) {
     this.server = target.server.origin + target.server.pathname.replace(/\/$/, '');
     this.connection = new Connection(target);
+    this.stopping = anySignal(options.signal, this.closed.signal);
   }
 
   /** The API server's clock, which nodes share with us even when their own is wrong. */
@@ -58,23 +69,18 @@ export class Transport {
 
   /** Every request that yurtctl makes is safe to repeat: objects have fixed names, and patches set values. */
   async send<T>(request: Request): Promise<T> {
-    const giveUpAt = Date.now() + RETRY_FOR_MS;
-    for (let attempt = 0; ; attempt++) {
-      const [credentials, wasReachable] = [this.connection.credentials(), this.hasAnswered];
-      try {
-        return await this.sendOnce<T>(request);
-      } catch (error) {
-        if (hasStatus(error, 401) && wasReachable && attempt < 2) {
-          this.connection.rejected(credentials);
-          continue;
-        }
-        // A server that has never answered is a wrong address far more often than an outage.
-        const transient = hasStatus(error, 429, 500, 502, 503, 504) || error instanceof ConnectionError;
-        const worthRetrying = wasReachable ? transient : transient && error instanceof ApiError && attempt < 3;
-        if (!worthRetrying || request.once || Date.now() > giveUpAt || this.options.signal.aborted) throw error;
-        const backoffMs = Math.min(100 * 2 ** attempt, LONGEST_BACKOFF_MS) * (0.5 + Math.random());
-        await pause((error instanceof ApiError && error.retryAfterMs) || backoffMs, this.options.signal);
-      }
+    const lastChance = new AbortController();
+    let timer: NodeJS.Timeout | undefined;
+    const hurry = (): void => {
+      timer = setTimeout(() => lastChance.abort(), this.closed.signal.aborted ? 0 : LAST_CHANCE_MS);
+    };
+    if (this.stopping.aborted) hurry();
+    this.stopping.addEventListener('abort', hurry);
+    try {
+      return await this.sendUntil<T>(request, lastChance.signal);
+    } finally {
+      clearTimeout(timer);
+      this.stopping.removeEventListener('abort', hurry);
     }
   }
 
@@ -117,14 +123,45 @@ export class Transport {
   }
 
   close(): void {
+    this.closed.abort();
     this.connection.close();
   }
 
-  private async sendOnce<T>(request: Request): Promise<T> {
+  private async sendUntil<T>(request: Request, lastChance: AbortSignal): Promise<T> {
+    const startedAt = Date.now();
+    for (let failures = 0, renewals = 0; ;) {
+      await request.permit?.();
+      const [credentials, wasReachable] = [this.connection.credentials(), this.hasAnswered];
+      try {
+        return await this.sendOnce<T>(request, lastChance);
+      } catch (error) {
+        if (hasStatus(error, 401) && wasReachable && renewals++ < MOST_RENEWALS) {
+          this.connection.rejected(credentials);
+          continue;
+        }
+        const elapsedMs = Date.now() - startedAt;
+        if (request.once || !isWorthRetrying(error, { failures, elapsedMs, wasReachable })) throw error;
+        if (elapsedMs > WARN_AFTER_MS) this.warnOfDelay(error);
+        await pause(backoffMs(failures++, error), this.stopping);
+        if (this.stopping.aborted) await pause(HURRIED_PAUSE_MS, lastChance);
+        if (lastChance.aborted) throw this.options.signal.aborted ? this.options.signal.reason : error;
+      }
+    }
+  }
+
+  private warnOfDelay(error: unknown): void {
+    if (this.stopping.aborted || Date.now() < this.warnedAt + WARN_EVERY_MS) return;
+    this.warnedAt = Date.now();
+    this.options.emit({ type: 'warning', message: `${messageOf(error)}; trying again` });
+  }
+
+  private async sendOnce<T>(request: Request, lastChance: AbortSignal): Promise<T> {
     await this.connection.credentials();
     const timeoutMs = this.options.timeoutMs ?? (this.hasAnswered ? DEFAULT_TIMEOUT_MS : FIRST_CONTACT_MS);
     const deadline = new AbortController();
-    const timer = timeoutMs > 0 ? setTimeout(() => deadline.abort(), timeoutMs) : undefined;
+    const giveUp = (): void => deadline.abort();
+    const timer = timeoutMs > 0 ? setTimeout(giveUp, timeoutMs) : undefined;
+    lastChance.addEventListener('abort', giveUp);
     try {
       return JSON.parse(await readText(await this.open(request, deadline.signal))) as T;
     } catch (error) {
@@ -133,6 +170,7 @@ export class Transport {
       const cause = deadline.signal.aborted ? new Error(`no answer within ${formatDuration(timeoutMs)}`) : error;
       throw new ConnectionError(this.server, cause);
     } finally {
+      lastChance.removeEventListener('abort', giveUp);
       clearTimeout(timer);
     }
   }

@@ -1,6 +1,6 @@
 import { lastLineOf } from '../cluster/pod-trouble.js';
 import { VERDICT_EXIT_CODE } from './job.js';
-import type { JobInfo, ServantPod } from './observed.js';
+import type { Exit, JobInfo, ServantPod } from './observed.js';
 
 export interface Failure {
   reason: string;
@@ -11,7 +11,8 @@ export interface Failure {
 
 export type Diagnosis =
   | { kind: 'succeeded'; switchedAt?: number }
-  | ({ kind: 'failed' } & Failure)
+  /** With `isVerdict`, the script itself said so. */
+  | ({ kind: 'failed'; isVerdict?: true } & Failure)
   /** It may pass by itself, but is a failure if it lasts. */
   | ({ kind: 'stuck' } & Failure)
   | { kind: 'working' };
@@ -20,6 +21,21 @@ const OUTCOME_NOTES: ReadonlyMap<string, string> = new Map([
   ['rolled-back', '; the node rolled itself back'],
   ['unsettled', '; the guard on the host is still undoing the change'],
 ]);
+
+// As containerd and CRI-O, and as Docker, report a container whose command never ran.
+const START_FAILURES = ['StartError', 'ContainerCannotRun'];
+const HIGHEST_SIGNAL = 64;
+
+/** By a signal or a power cut, which need not happen again. The reason Unknown is given after a reboot. */
+export function wasKilled({ code, reason }: Exit): boolean {
+  return (code > 128 && code <= 128 + HIGHEST_SIGNAL) || reason === 'Unknown';
+}
+
+function neverRan({ rejection, phase, exit }: ServantPod): boolean {
+  // An eviction may come in mid-run; every other rejection comes before the start.
+  if (rejection) return rejection.reason !== 'Evicted';
+  return phase === 'Pending' || START_FAILURES.includes(exit?.reason ?? '');
+}
 
 /** The script's termination message, which is KEY=VALUE lines. */
 export function parseVerdict(message: string): ReadonlyMap<string, string> {
@@ -36,12 +52,13 @@ export function diagnose(job: JobInfo, jobPods: readonly ServantPod[], createFai
 
   const judged = pods.find(({ exit }) => exit?.code === VERDICT_EXIT_CODE);
   // A pod that died without a verdict may have got any distance.
-  const noneDied = pods.every((pod) => pod === judged || pod.rejection !== undefined || pod.phase === 'Pending');
+  const noneDied = pods.every((pod) => pod === judged || neverRan(pod));
   if (judged) {
     const verdict = parseVerdict(judged.exit?.message ?? '');
     const note = OUTCOME_NOTES.get(verdict.get('outcome') ?? '') ?? '';
     return {
       kind: 'failed',
+      isVerdict: true,
       reason: /^\w+$/.exec(verdict.get('reason') ?? '')?.[0] ?? 'ServantFailed',
       message: (verdict.get('message') ?? lastLineOf(judged.exit?.message)) + note,
       hostUnchanged: noneDied && (verdict.get('hostUnchanged') === 'yes' || verdict.get('outcome') === 'rolled-back'),
@@ -49,10 +66,13 @@ export function diagnose(job: JobInfo, jobPods: readonly ServantPod[], createFai
   }
 
   const last = pods.at(-1);
-  // An eviction may come in mid-run; every other rejection comes before the start.
-  if (last?.rejection)
-    return { kind: 'failed', ...last.rejection, hostUnchanged: noneDied && last.rejection.reason !== 'Evicted' };
-  if (job.state === 'failed') {
+  if (last?.rejection) return { kind: 'failed', ...last.rejection, hostUnchanged: noneDied };
+  if (last?.exit && neverRan(last)) {
+    const message = `its container cannot start: ${lastLineOf(last.exit.message)}`;
+    return { kind: 'failed', reason: last.exit.reason, message, hostUnchanged: noneDied };
+  }
+  // The Job controller's retries take half a minute, and are worth waiting for only after a kill.
+  if (job.state === 'failed' || (last?.exit && !wasKilled(last.exit))) {
     const said = lastLineOf(last?.exit?.message);
     const message = last?.exit
       ? `the servant ended with code ${last.exit.code} and no verdict${said && `: ${said}`}`

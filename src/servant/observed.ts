@@ -1,6 +1,6 @@
 import { type Trouble, troubleOf } from '../cluster/pod-trouble.js';
 import type { KubeReader } from '../kube/client.js';
-import { collectionPath } from '../kube/paths.js';
+import { collectionPath, objectPath } from '../kube/paths.js';
 import type { Event, Job, Pod } from '../kube/types.js';
 import { APP_NAME, NAMESPACE, SERVANT_APP } from '../releases/keys.js';
 
@@ -17,6 +17,12 @@ export interface JobInfo {
   failure?: string;
 }
 
+export interface Exit {
+  code: number;
+  reason: string;
+  message: string;
+}
+
 export interface ServantPod {
   name: string;
   node: string;
@@ -24,7 +30,7 @@ export interface ServantPod {
   createdAt: string;
   phase?: string;
   /** Set once its container has ended. */
-  exit?: { code: number; message: string };
+  exit?: Exit;
   /** Set when the kubelet would not run it at all. */
   rejection?: Trouble;
   trouble?: Trouble;
@@ -62,7 +68,7 @@ export function slimServantPod(pod: Pod): ServantPod {
     jobUid: metadata.ownerReferences?.[0]?.uid,
     createdAt: metadata.creationTimestamp ?? '',
     phase: status?.phase,
-    exit: ended && { code: ended.exitCode, message: ended.message ?? '' },
+    exit: ended && { code: ended.exitCode, reason: ended.reason ?? '', message: ended.message ?? '' },
     rejection: rejected ? { reason: status.reason ?? '', message: status.message ?? '' } : undefined,
     trouble: troubleOf(pod),
   };
@@ -70,6 +76,23 @@ export function slimServantPod(pod: Pod): ServantPod {
 
 export function slimCreateFailure({ metadata, involvedObject, message = '' }: Event): CreateFailure {
   return { name: metadata.name, jobUid: involvedObject.uid, message };
+}
+
+export interface JobView {
+  /** Absent once it is deleted. */
+  job?: JobInfo;
+  pods: ServantPod[];
+}
+
+/** The Job is read first, so that the pods are at least as new as its state. */
+export async function readJob(reader: KubeReader, { name, uid }: JobInfo): Promise<JobView> {
+  const found = await reader.find<Job>(objectPath({ ...JOBS, name }));
+  const path = collectionPath({ apiVersion: 'v1', kind: 'Pod', namespace: NAMESPACE });
+  const { items } = await reader.list(path, { labelSelector: `job-name=${name}` }, slimServantPod);
+  return {
+    job: found?.metadata.uid === uid ? slimJob(found) : undefined,
+    pods: items.filter(({ jobUid }) => jobUid === uid),
+  };
 }
 
 export async function listServantJobs(reader: KubeReader): Promise<JobInfo[]> {

@@ -1,37 +1,41 @@
 import type { TokenSource } from '../cluster/tokens.js';
+import { pause } from '../async.js';
 import { formatDuration } from '../duration.js';
 import { YurtctlError } from '../errors.js';
 import { shortHash } from '../hash.js';
-import { hasStatus, unlessStatus } from '../kube/api-error.js';
+import { hasStatus } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
 import { collectionPath, objectPath } from '../kube/paths.js';
-import type { Job } from '../kube/types.js';
+import { backoffMs } from '../kube/retries.js';
+import type { Job, Manifest } from '../kube/types.js';
 import type { Problem } from '../results.js';
 import type { Board } from './board.js';
-import { diagnose, type Failure } from './diagnosis.js';
+import { followJob, type FollowOptions } from './follow.js';
 import { hintFor } from './hints.js';
 import { jobManifest, jobName, type Task } from './job.js';
 import { type JobInfo, JOBS, slimJob } from './observed.js';
 
-const STUCK_FOR_MS = 15_000;
-const VERDICT_LAG_MS = 2000;
 const PODS_GONE_MS = 30_000;
 const MOST_ATTEMPTS = 3;
+const MOST_CONFLICTS = 8;
+const SEE_EVENTS =
+  'See `kubectl -n kube-system get events` and `journalctl -u kubelet` on the host, then run the same command again.';
 
 export type Outcome =
   | { kind: 'succeeded'; job: JobInfo; switchedAt?: number }
   | { kind: 'failed'; problem: Problem; hostUnchanged: boolean }
   | { kind: 'running'; problem: Problem };
 
-export interface ServantOptions {
+export interface ServantOptions extends FollowOptions {
   serverMinor: number;
-  timeoutMs: number;
   tokens: TokenSource;
-  signal: AbortSignal;
 }
 
 /** Runs one servant Job per node. */
 export class Servants {
+  /** The nodes for which this run has asked for a Job, or adopted one. */
+  readonly visited = new Set<string>();
+
   constructor(
     private readonly client: KubeClient,
     private readonly board: Board,
@@ -51,13 +55,14 @@ export class Servants {
       if (earlier && !adopted) await this.remove(earlier);
       const job = adopted ?? (await this.create(task, needsToken).catch(refusalOf));
       if ('reason' in job) return { kind: 'failed', problem: job, hostUnchanged: untouched };
+      this.visited.add(task.node);
       const outcome = await this.follow(job);
       if (outcome.kind !== 'failed') return outcome;
 
       untouched &&= outcome.hostUnchanged;
       const { reason } = outcome.problem;
       const asksForToken = reason === 'TokenNeeded' && !needsToken;
-      // An adopted Job's failure may be old news, and an old server does not rerun a pod that died.
+      // An adopted Job's failure may be old news, and a servant that died may have left the host in either state.
       const deservesAnother = asksForToken || adopted !== undefined || (reason === 'ServantDied' && attempt === 1);
       if (!deservesAnother || attempt === MOST_ATTEMPTS || this.options.signal.aborted) {
         return { ...outcome, hostUnchanged: untouched };
@@ -83,58 +88,43 @@ export class Servants {
   }
 
   private async create(task: Task, withToken: boolean): Promise<JobInfo> {
-    const { serverMinor, timeoutMs, tokens } = this.options;
+    const { serverMinor, timeoutMs, tokens, signal } = this.options;
     const tokenSecret = withToken ? await tokens.secretName() : undefined;
     const manifest = jobManifest(task, { serverMinor, timeoutMs, tokenSecret, now: this.client.serverNow() });
-    const created = await unlessStatus(this.client.create<Job>(collectionPath(JOBS), manifest), 409);
-    // A conflict is our own request, if its reply was lost and it was sent again.
-    const job = slimJob(created ?? (await this.client.get<Job>(objectPath({ ...JOBS, name: manifest.metadata.name }))));
+    const client = this.client.guardedBy(() => {
+      signal.throwIfAborted();
+      this.visited.add(task.node);
+    });
+    const job = slimJob(await createOrFind(client, manifest, signal));
     if (job.taskHash === shortHash(task) && !job.deleting) return job;
     const hint = `Delete it with \`kubectl -n kube-system delete job/${job.name}\`, then run the same command again.`;
     throw new YurtctlError('JobInTheWay', `another Job has the name ${job.name}`, hint);
   }
 
   private async follow(started: JobInfo): Promise<Outcome> {
-    const { timeoutMs, signal } = this.options;
-    const failed = ({ reason, message, hostUnchanged }: Failure): Outcome => ({
-      kind: 'failed',
-      problem: { reason, message, hint: hintFor(reason, started.name) },
-      hostUnchanged,
-    });
-    const since = new Map<string, number>();
-    const hasLasted = (what: string, ms: number): boolean => {
-      if (!since.has(what)) since.set(what, Date.now());
-      return Date.now() - (since.get(what) ?? 0) >= ms;
-    };
-    let stuck: Failure | undefined;
+    const ending = await followJob(this.client, this.board, started, this.options);
+    if (!ending) return stillRunning(started, this.options);
+    if (ending.kind === 'succeeded') return { ...ending, job: started };
+    const { reason, message, hostUnchanged } = ending.failure;
+    // Left alone, such a Job would convert the node later, with nobody watching.
+    if (ending.mayRunAgain) await this.remove(started);
+    const hint = hintFor(reason, started.name);
+    const pointsAtNothing = ending.mayRunAgain && hint.includes(`job/${started.name}`);
+    return { kind: 'failed', problem: { reason, message, hint: pointsAtNothing ? SEE_EVENTS : hint }, hostUnchanged };
+  }
+}
 
-    const look = (): Outcome | undefined => {
-      const { jobs, pods, createFailures, deletedJobs, nodes } = this.board;
-      const seen = jobs.get(started.name);
-      const job = seen?.uid === started.uid ? seen : started;
-      const own = pods.values().filter(({ jobUid }) => jobUid === job.uid);
-      const diagnosis = diagnose(job, own, createFailures.values().find(({ jobUid }) => jobUid === job.uid)?.message);
-      stuck = diagnosis.kind === 'stuck' ? diagnosis : undefined;
-      if (!stuck) since.delete('stuck');
-
-      // Two watches have no common order, so a Job's end can arrive just before its pod's verdict.
-      const verdictIsDue = job.state !== 'running' && !own.some(({ phase }) => phase === 'Succeeded');
-      if (verdictIsDue && !hasLasted('ended', VERDICT_LAG_MS)) return undefined;
-      if (diagnosis.kind === 'succeeded') return { ...diagnosis, job };
-      if (diagnosis.kind === 'failed') return failed(diagnosis);
-      const unsure = { hostUnchanged: false };
-      if (!nodes.get(job.node)) return failed({ ...unsure, reason: 'NodeDeleted', message: 'the Node was deleted' });
-      if (job.deleting || deletedJobs.has(job.uid)) {
-        return failed({ ...unsure, reason: 'JobDeleted', message: 'someone deleted its Job' });
-      }
-      return stuck && hasLasted('stuck', STUCK_FOR_MS) ? failed(stuck) : undefined;
-    };
-
-    const answer = await this.board.until(started.node, look, Date.now() + timeoutMs, signal);
-    const outcome = answer ?? (stuck && !signal.aborted ? failed(stuck) : stillRunning(started, this.options));
-    // Left alone, a stuck Job would start by itself once the obstacle went, with nobody watching.
-    if (outcome.kind === 'failed' && (stuck || outcome.problem.reason === 'NodeDeleted')) await this.remove(started);
-    return outcome;
+/** A conflict is our own request, if its reply was lost and it was sent again, or else a race to update a quota. */
+async function createOrFind(client: KubeClient, manifest: Manifest, signal: AbortSignal): Promise<Job> {
+  for (let conflicts = 0; ; conflicts++) {
+    try {
+      return await client.create<Job>(collectionPath(JOBS), manifest);
+    } catch (error) {
+      if (!hasStatus(error, 409) || conflicts === MOST_CONFLICTS) throw error;
+    }
+    const found = await client.find<Job>(objectPath({ ...JOBS, name: manifest.metadata.name }));
+    if (found) return found;
+    await pause(backoffMs(conflicts), signal);
   }
 }
 

@@ -1,0 +1,90 @@
+import type { Emit } from '../events.js';
+import type { KubeReader } from '../kube/client.js';
+import { isTransient } from '../kube/retries.js';
+import type { Board } from './board.js';
+import { diagnose, type Diagnosis, type Failure, wasKilled } from './diagnosis.js';
+import { type JobInfo, type JobView, readJob } from './observed.js';
+
+const STUCK_FOR_MS = 15_000;
+const ASK_EVERY_MS = 5000;
+
+export type Ending =
+  | Extract<Diagnosis, { kind: 'succeeded' }>
+  /** With `mayRunAgain`, Kubernetes would yet start a servant for this Job. */
+  | { kind: 'failed'; failure: Failure; mayRunAgain: boolean };
+
+export interface FollowOptions {
+  timeoutMs: number;
+  signal: AbortSignal;
+  emit: Emit;
+}
+
+/**
+ * Waits for a Job's end, and gives nothing if the timeout or the signal comes first. A watch may be far behind without
+ * showing it, so only a pod's success is taken from the board. Anything else is read from the server before it counts.
+ */
+export async function followJob(
+  reader: KubeReader,
+  board: Board,
+  started: JobInfo,
+  { timeoutMs, signal, emit }: FollowOptions,
+): Promise<Ending | undefined> {
+  const startedAt = Date.now();
+  const deadline = startedAt + timeoutMs;
+  const killed = new Set<string>();
+  let stuckSince: number | undefined;
+  let mayAskAt = 0;
+
+  const judge = ({ job, pods }: JobView): Ending | undefined => {
+    const createFailure = board.createFailures.values().find(({ jobUid }) => jobUid === started.uid);
+    const diagnosis = diagnose(job ?? started, pods, createFailure?.message);
+    if (diagnosis.kind === 'succeeded') return diagnosis;
+    stuckSince = diagnosis.kind === 'stuck' ? (stuckSince ?? Date.now()) : undefined;
+
+    const mayRunAgain = job?.state === 'running';
+    const failed = (failure: Failure): Ending => ({ kind: 'failed', failure, mayRunAgain });
+    if (diagnosis.kind === 'failed' && diagnosis.isVerdict)
+      return { kind: 'failed', failure: diagnosis, mayRunAgain: false };
+    if (!board.nodes.get(started.node)) return failed(unsure('NodeDeleted', 'the Node was deleted'));
+    if (!job || job.deleting) return failed(unsure('JobDeleted', 'someone deleted its Job'));
+    if (diagnosis.kind === 'working') return undefined;
+    const isLasting = Date.now() >= Math.min((stuckSince ?? 0) + STUCK_FOR_MS, deadline);
+    return isLasting ? failed(diagnosis) : undefined;
+  };
+
+  const lookAtBoard = (): Ending | 'ask' | undefined => {
+    const seen = board.jobs.get(started.name);
+    // The watch is given a moment to show a new Job.
+    const isNew = Date.now() < startedAt + ASK_EVERY_MS && !board.deletedJobs.has(started.uid);
+    const job = seen?.uid === started.uid ? seen : isNew ? started : undefined;
+    const pods = board.pods.values().filter(({ jobUid }) => jobUid === started.uid);
+    const ending = judge({ job, pods });
+    if (pods.some(({ phase }) => phase === 'Succeeded')) return ending;
+    if (ending) return Date.now() >= mayAskAt ? 'ask' : undefined;
+    for (const { name, exit } of pods) {
+      if (!exit || !wasKilled(exit) || killed.has(name)) continue;
+      killed.add(name);
+      emit({
+        type: 'warning',
+        message: `${started.node}: its servant was killed (code ${exit.code}), and will run again`,
+      });
+    }
+    return undefined;
+  };
+
+  for (;;) {
+    const answer = await board.until(started.node, lookAtBoard, deadline, signal);
+    if (typeof answer === 'object') return answer;
+    if (signal.aborted) return undefined;
+    const view = await readJob(reader, started).catch((error: unknown) => {
+      if (!isTransient(error)) throw error;
+    });
+    const ending = view ? judge(view) : undefined;
+    if (ending || Date.now() >= deadline) return ending;
+    mayAskAt = Date.now() + ASK_EVERY_MS;
+  }
+}
+
+function unsure(reason: string, message: string): Failure {
+  return { reason, message, hostUnchanged: false };
+}

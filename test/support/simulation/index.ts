@@ -15,6 +15,8 @@ export interface Simulation {
   removeNode(name: string): Promise<void>;
   /** Undefined restores the default, under which every servant succeeds at once. */
   onServant(handler: ServantHandler | undefined): void;
+  /** Ends the wait of the node's servants that could not start, as when a registry comes back. */
+  changeVerdict(name: string, verdict: Verdict): void;
   /** One for each servant pod that was admitted, oldest first. */
   servantRuns: ServantRun[];
   /** Throws the first error that a handler or a simulated kubelet met. */
@@ -62,6 +64,7 @@ export function simulateNodes({ api, version }: Pick<ControlPlane, 'api' | 'vers
   return {
     servantRuns,
     onServant: (next) => void (handler = next),
+    changeVerdict: (name, verdict) => kubeletOf(name).changeVerdict(verdict),
 
     async addNode(options) {
       const { name, ready = true, maxPods = DEFAULT_MAX_PODS } = options;

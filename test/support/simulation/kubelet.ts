@@ -46,6 +46,15 @@ export class SimulatedKubelet {
     this.workers.delete(pod.metadata.uid);
   }
 
+  /** For the servants that are still waiting to start. */
+  changeVerdict(verdict: Verdict): void {
+    for (const worker of this.workers.values()) {
+      if (!worker.verdict || !('waiting' in worker.verdict)) continue;
+      worker.verdict = verdict;
+      this.enqueue(worker);
+    }
+  }
+
   /** Stops acting, and waits for the writes under way. */
   async halt(): Promise<void> {
     this.ready = false;

@@ -6,7 +6,8 @@ export interface Problem {
 }
 
 /** How a pod's run ends, or why it never begins. */
-export type Verdict = { exitCode: number; message?: string } | { waiting: Problem } | { rejected: Problem };
+export type Verdict =
+  { exitCode: number; reason?: string; message?: string } | { waiting: Problem } | { rejected: Problem };
 
 export const isFinished = (pod: Json) => ['Succeeded', 'Failed'].includes(pod.status.phase);
 
@@ -55,5 +56,5 @@ function describe(verdict: Exclude<Verdict, { rejected: Problem }> | undefined, 
   if (!verdict) return { phase: 'Running', state: { running: { startedAt } } };
   if ('waiting' in verdict) return { phase: 'Pending', state: { waiting: verdict.waiting } };
   const [phase, reason] = verdict.exitCode === 0 ? ['Succeeded', 'Completed'] : ['Failed', 'Error'];
-  return { phase, state: { terminated: { ...verdict, reason, startedAt, finishedAt: now } } };
+  return { phase, state: { terminated: { reason, ...verdict, startedAt, finishedAt: now } } };
 }

@@ -29,6 +29,7 @@ kubelet_is_direct() {
 
 # Behind the hub the process no longer shows it, so it is recorded before the first switch.
 original_kubeconfig() {
+  [ -z "${DIRECT_KUBECONFIG:-}" ] || { echo "$DIRECT_KUBECONFIG" && return; }
   if kubelet_is_direct; then running_kubeconfig; else cat "$STATE/original-kubeconfig" 2>/dev/null; fi
 }
 

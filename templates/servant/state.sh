@@ -1,5 +1,6 @@
 # shellcheck shell=sh
-# What this host should be, kept in three files in $STATE. Each holds a generation's name, or "direct".
+# What this host should be, kept in three files in $STATE. Each holds a generation's name, "direct",
+# or "unhook" while another tool's conversion is being removed.
 #
 #   current   the confirmed state; absent means direct
 #   pending   a change in progress, with its deadline on the second line
@@ -69,12 +70,14 @@ arm() {
 needs_settling() {
   [ -d "$STATE" ] || return 1
   set -- "$PROGRAMS"/hub-*
-  [ -e "$STATE/pending" ] || [ -e "$STATE/undoing" ] || [ "$(current)" = direct ] || [ $# -gt 1 ]
+  [ -e "$STATE/pending" ] || [ -e "$STATE/undoing" ] || [ $# -gt 1 ] ||
+    [ "$(current)" = direct ] || [ "$(current)" = unhook ]
 }
 
 # Undoes whatever is unconfirmed. Needs the lock, and can be killed and run again at any point.
 settle() {
   rename "$STATE/pending" "$STATE/undoing"
+  [ "$(current)" != unhook ] || remove_foreign_conversion || return 1
   if [ "$(current)" = direct ]; then
     restore_direct_path && purge
     return

@@ -4,7 +4,7 @@
 
 CHALLENGE="yurtctl is restarting the kubelet"
 
-# switch_kubelet GENERATION|direct
+# switch_kubelet GENERATION|direct|unhook
 switch_kubelet() {
   log "switching the kubelet to $1"
   HOST_UNCHANGED=no
@@ -14,7 +14,11 @@ switch_kubelet() {
   switched=$(date +%s)
   { point_kubelet_at "$1" && restart_unit kubelet.service; } || fail HostChangeFailed "systemd could not start the kubelet"
 
-  if [ "$1" = direct ]; then on_new_path=kubelet_is_direct; else on_new_path=kubelet_is_on_hub; fi
+  case $1 in
+  direct) on_new_path=kubelet_is_direct ;;
+  unhook) on_new_path=kubelet_is_unhooked ;;
+  *) on_new_path=kubelet_is_on_hub ;;
+  esac
   poll 20 "$on_new_path" ||
     fail KubeletNotSwitched "the kubelet did not start with the new kubeconfig; another drop-in or a wrapper may override it"
   until_confirm_by challenge_is_answered || fail NotConfirmed "the restarted kubelet did not report the node Ready"

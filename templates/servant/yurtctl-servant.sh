@@ -23,6 +23,7 @@ HERE=$(dirname "$0")
   . "$HERE/switch.sh"
   . "$HERE/guard.sh"
   . "$HERE/node-controller.sh"
+  . "$HERE/foreign.sh"
 }
 
 convert() {
@@ -48,7 +49,9 @@ convert() {
 
 revert() {
   begin_job
-  if [ "$(current)" != direct ] || [ -e "$DROP_IN" ]; then
+  if has_foreign_conversion; then
+    revert_foreign
+  elif [ "$(current)" != direct ] || [ -e "$DROP_IN" ]; then
     check_direct_path
     prepare_host
     arm direct

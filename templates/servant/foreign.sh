@@ -58,7 +58,8 @@ remove_foreign_conversion() {
   log "removing the other tool's conversion"
   if backup=$(foreign_backup); then rename "$backup" "${backup%.bk}" || return 1; fi
   if grep -qsF -e "$FOREIGN_FLAGS" "$KUBEADM_FLAGS"; then
-    sed "s| *$FOREIGN_FLAGS||" "$KUBEADM_FLAGS" | write_file "$KUBEADM_FLAGS" "$(stat -c %a "$KUBEADM_FLAGS")" || return 1
+    sed -e "s| *$FOREIGN_FLAGS *\"|\"|" -e "s| *$FOREIGN_FLAGS||" "$KUBEADM_FLAGS" |
+      write_file "$KUBEADM_FLAGS" "$(stat -c %a "$KUBEADM_FLAGS")" || return 1
   fi
   # If they reached the kubelet in some way that we do not know, our drop-in is all that keeps it working.
   ! systemctl cat kubelet.service | grep -qF "$FOREIGN_KUBECONFIG" || return 1

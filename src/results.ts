@@ -24,6 +24,8 @@ export interface NodeResult extends Partial<Problem> {
   pool?: string;
   autonomy?: string;
   changes?: Change[];
+  /** The other tool whose conversion revert found. */
+  convertedBy?: string;
   /** NAMESPACE/NAME of the pods that are, or in a plan would be, restarted. */
   restartPods?: string[];
   /** Pods that need a restart which yurtctl does not give them. */

@@ -87,18 +87,23 @@ function listFlag(args: readonly string[], name: string): string[] {
   });
 }
 
-export function foreignManagerFaults({ args }: ForeignManager): string[] {
+function runsController({ args }: ForeignManager, alias: string, fullName: string): boolean {
   const listed = listFlag(args, '--controllers');
-  const runs = (alias: string, fullName: string): boolean => {
-    const mention = listed.find((item) => [alias, fullName].includes(item.replace(/^-/, '')));
-    return mention === undefined ? listed.length === 0 || listed.includes('*') : !mention.startsWith('-');
-  };
-  const disabledHooks = listFlag(args, '--disable-independent-webhooks');
+  const mention = listed.find((item) => [alias, fullName].includes(item.replace(/^-/, '')));
+  return mention === undefined ? listed.length === 0 || listed.includes('*') : !mention.startsWith('-');
+}
+
+export function runsConversionController(manager: ForeignManager): boolean {
+  return runsController(manager, 'yurtnodeconversion', 'yurt-node-conversion-controller');
+}
+
+export function foreignManagerFaults(manager: ForeignManager): string[] {
+  const disabledHooks = listFlag(manager.args, '--disable-independent-webhooks');
   return [
-    runs('yurtnodeconversion', 'yurt-node-conversion-controller') && 'runs its own node conversion',
+    runsConversionController(manager) && 'runs its own node conversion',
     !disabledHooks.includes('node') && !disabledHooks.includes('*') && 'has a node webhook that refuses the edge label',
-    !runs('csrapprover', 'csr-approver-controller') && "does not approve the hubs' certificates",
-    !runs('podbinding', 'pod-binding-controller') && 'does not keep pods on autonomous nodes',
+    !runsController(manager, 'csrapprover', 'csr-approver-controller') && "does not approve the hubs' certificates",
+    !runsController(manager, 'podbinding', 'pod-binding-controller') && 'does not keep pods on autonomous nodes',
   ].filter((fault) => fault !== false);
 }
 

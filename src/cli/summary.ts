@@ -35,13 +35,13 @@ export function planLines(plan: RunResult, inFull: boolean): string[] {
 }
 
 function intentOf(
-  { role, state, pool, autonomy, changes, message }: NodeResult,
+  { role, state, pool, autonomy, changes, message, convertedBy }: NodeResult,
   command: RunResult['command'],
 ): string {
   if (state === 'skipped') return `skip, because ${message ?? ''}`;
   if (state !== 'planned') return 'leave as is';
   if (role === 'cloud') return command === 'revert' ? 'remove the cloud label' : 'label as cloud';
-  if (command === 'revert') return 'revert';
+  if (command === 'revert') return convertedBy ? `revert (converted by ${convertedBy})` : 'revert';
   if (changes) return `change ${changes.map(describeChange).join(', ')}`;
   return `convert (pool ${pool ?? ''}, autonomy ${autonomy ?? ''})`;
 }

@@ -6,7 +6,7 @@ const FORMAT = 1;
 
 export const MANAGED_LABELS = [keys.EDGE_LABEL, keys.POOL_LABEL] as const;
 export const AUTONOMY_ANNOTATIONS = [keys.AUTONOMY_DURATION, keys.AUTONOMY_FLAG, keys.AUTONOMY_BINDING] as const;
-export const MANAGED_ANNOTATIONS = [...AUTONOMY_ANNOTATIONS, keys.POOL_ATTRIBUTES] as const;
+export const MANAGED_ANNOTATIONS = [...AUTONOMY_ANNOTATIONS, keys.POOL_ATTRIBUTES, keys.OLDEST_AUTONOMY_FLAG] as const;
 
 // A kubelet can write its own Node's annotations, so a record may restore only keys that yurtctl itself sets.
 const prior = v.object({
@@ -14,7 +14,13 @@ const prior = v.object({
   annotations: v.record(v.picklist(MANAGED_ANNOTATIONS), v.string()),
 });
 
-const cloudRecord = v.object({ format: v.literal(FORMAT), role: v.literal('cloud'), prior });
+const FOREIGN_TOOLS = ['go-yurtctl', 'node-servant', 'yurt-manager'] as const;
+export type ForeignTool = (typeof FOREIGN_TOOLS)[number];
+
+/** Set where revert has made the record from what another tool left. */
+const convertedBy = v.optional(v.picklist(FOREIGN_TOOLS));
+
+const cloudRecord = v.object({ format: v.literal(FORMAT), role: v.literal('cloud'), convertedBy, prior });
 
 const edgeRecord = v.object({
   format: v.literal(FORMAT),
@@ -34,6 +40,7 @@ const edgeRecord = v.object({
   since: v.number(),
   /** Unix seconds. Set once the host is confirmed reverted, while pods and labels are still to do. */
   until: v.optional(v.number()),
+  convertedBy,
   prior,
 });
 

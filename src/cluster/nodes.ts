@@ -25,6 +25,8 @@ export interface NodeInfo {
   distribution?: string;
   maxPods: number;
   hasAutonomyCondition: boolean;
+  /** Where a stock yurt-manager's conversion of the node stands. */
+  conversion?: string;
 }
 
 /** In a patch, null removes the key. */
@@ -47,6 +49,7 @@ export function slimNode(node: Node): NodeInfo {
     distribution: distributionOf(node),
     // A quantity: a thousand pods are written "1k".
     maxPods: Number(allocatable?.pods?.replace(/k$/, '000')) || Infinity,
+    conversion: conditions.find(({ type }) => type === keys.CONVERSION_CONDITION)?.reason,
     hasAutonomyCondition: conditions.some(({ type }) => type === keys.AUTONOMY_CONDITION),
   };
 }
@@ -104,8 +107,10 @@ export async function patchNode(client: KubeClient, name: string, metadata: Node
   return slimNode(await client.patch<Node>(nodePath(name), { metadata }));
 }
 
-export async function removeAutonomyCondition(client: KubeClient, name: string): Promise<void> {
-  const status = { conditions: [{ type: keys.AUTONOMY_CONDITION, $patch: 'delete' }] };
+export async function removeOpenYurtConditions(client: KubeClient, name: string): Promise<void> {
+  const status = {
+    conditions: [keys.AUTONOMY_CONDITION, keys.CONVERSION_CONDITION].map((type) => ({ type, $patch: 'delete' })),
+  };
   await client.patch(`${nodePath(name)}/status`, { status }, { type: 'strategic-merge' });
 }
 

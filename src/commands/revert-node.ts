@@ -1,5 +1,5 @@
 import type { EdgeRecord } from '../cluster/node-record.js';
-import { patchNode, removeAutonomyCondition, restorePatch, withRecord } from '../cluster/nodes.js';
+import { patchNode, removeOpenYurtConditions, restorePatch, withRecord } from '../cluster/nodes.js';
 import { evictPods, restoreTolerations } from '../cluster/pod-changes.js';
 import { podName, podsOn } from '../cluster/pods.js';
 import { skipped } from '../plan/convert-nodes.js';
@@ -10,6 +10,7 @@ import type { NodeResult } from '../results.js';
 import { jobName, revertTask } from '../servant/job.js';
 import { sample } from '../text.js';
 import { discardJob, failed, type NodeSession, obstacleNow, whyNotReadyAgain } from './node-rollout.js';
+import { letManagerRevert } from './revert-by-manager.js';
 
 /** Autonomy and labels stay until the host is confirmed, so a node that drops offline meanwhile keeps its pods. */
 export async function revertNode(
@@ -28,6 +29,11 @@ export async function revertNode(
 
   const obstacle = await obstacleNow(session, name);
   if (obstacle) return skipped(name, obstacle);
+  if (record.convertedBy === 'yurt-manager') {
+    const problem = await letManagerRevert(name, record, session);
+    // Its servant has restarted every container, so none is left that holds the hub's address.
+    return problem ? failed(name, problem) : finish(name, { ...record, state: 'reverting', until: 0 }, session);
+  }
   await patchNode(client, name, withRecord({ ...record, state: 'reverting' }));
 
   const imageWasAsked = options.settings.images?.yurthub !== undefined || options.settings.imageRegistry !== undefined;
@@ -52,8 +58,12 @@ export async function revertNode(
 /** The record goes last, so that a run which is killed on the way is finished by the next. */
 async function finish(name: string, record: EdgeRecord, session: NodeSession): Promise<NodeResult> {
   const { client, options, report, signal } = session;
-  const { hasAutonomyCondition } = await patchNode(client, name, withRecord(record, restorePatch(record.prior)));
-  if (hasAutonomyCondition) await removeAutonomyCondition(client, name);
+  const { hasAutonomyCondition, conversion } = await patchNode(
+    client,
+    name,
+    withRecord(record, restorePatch(record.prior)),
+  );
+  if (hasAutonomyCondition || conversion) await removeOpenYurtConditions(client, name);
 
   const pods = await podsOn(client, name);
   const restarts = restartsAfterRevert(pods, record, options.restartPods);
@@ -81,5 +91,5 @@ async function finish(name: string, record: EdgeRecord, session: NodeSession): P
     });
   }
   await patchNode(client, name, withRecord(undefined, restorePatch(record.prior)));
-  return { name, role: 'edge', state: 'reverted', ...describeRestarts(restarts) };
+  return { name, role: 'edge', state: 'reverted', convertedBy: record.convertedBy, ...describeRestarts(restarts) };
 }

@@ -7,14 +7,17 @@ import type { NodeInfo } from '../cluster/nodes.js';
 import { readObjects } from '../cluster/objects.js';
 import { podsByNode } from '../cluster/pods.js';
 import type { KubeReader } from '../kube/client.js';
-import { describeRef, refOf } from '../kube/paths.js';
+import { describeRef, objectPath, refOf } from '../kube/paths.js';
+import type { ObjectRef } from '../kube/types.js';
 import { edgeRecordOf } from '../plan/edge-targets.js';
 import { objectResult, type ObjectStep, planApply, planDelete } from '../plan/objects.js';
 import type { RevertOptions } from '../plan/options.js';
 import { type RevertStep, revertStep, selectForRevert } from '../plan/revert-nodes.js';
 import { isForeignEdge } from '../plan/roles.js';
 import { NEWEST_RELEASE, releaseNamed } from '../releases/index.js';
+import { NODE_CONTROLLER_BINDING } from '../releases/classic.js';
 import { POOL_LABEL } from '../releases/keys.js';
+import { DEFAULT_SETTINGS } from '../releases/settings.js';
 import type { NodeResult } from '../results.js';
 import { scriptManifest } from '../servant/job.js';
 import { type JobInfo, listServantJobs } from '../servant/observed.js';
@@ -23,12 +26,14 @@ import type { Plan } from './change-cluster.js';
 import { readComponents } from './components.js';
 import type { Cluster } from './context.js';
 import { staleAmong } from './convert-plan.js';
+import { adoptForeignConversions, isClassicManager } from './foreign-conversions.js';
 import { INVENTORY_MISSING, reconstructInventory } from './lost-inventory.js';
 
 export interface RevertPlan extends Plan {
   facts: Facts;
   /** Absent where yurtctl has left nothing in the cluster. */
   inventory?: Inventory;
+  isInventoryStored: boolean;
   narrowed: boolean;
   /** The servant's script, if this yurtctl's is not there yet. */
   applies: ObjectStep[];
@@ -42,7 +47,10 @@ export async function planRevert({ reader, version }: Cluster, options: RevertOp
   const access = { reader, version, command: 'revert', release: NEWEST_RELEASE } as const;
   const warnings = await preflight([permissionsCheck], access, options.ignoredChecks);
 
-  const [facts, jobs] = await Promise.all([gatherFacts(reader, options.selector), listServantJobs(reader)]);
+  const [stored, jobs] = await Promise.all([gatherFacts(reader, options.selector), listServantJobs(reader)]);
+  const own = stored.inventory ?? (await reconstructInventory(reader, stored.nodes.items));
+  if (own && !stored.inventory) warnings.push(INVENTORY_MISSING);
+  const facts = await adoptForeignConversions(reader, { ...stored, inventory: own }, DEFAULT_SETTINGS);
   const nodes = facts.nodes.items;
   const { narrowed, edge, cloud, others } = selectForRevert(options.edgeNodes, facts);
   const pods = await podsByNode(
@@ -58,8 +66,7 @@ export async function planRevert({ reader, version }: Cluster, options: RevertOp
   const applies = planApply(script, await readObjects(reader, script.map(refOf))).filter(
     ({ action }) => action === 'create',
   );
-  const found = facts.inventory ?? (await reconstructInventory(reader, nodes));
-  if (found && !facts.inventory) warnings.push(INVENTORY_MISSING);
+  const found = facts.inventory;
   const inventory = found && {
     ...found,
     objects: mergeRefs(
@@ -89,6 +96,7 @@ export async function planRevert({ reader, version }: Cluster, options: RevertOp
       warnings,
     },
     hasWork: steps.length > 0 || staleJobs.length > 0 || tearsDown,
+    isInventoryStored: JSON.stringify(inventory) === JSON.stringify(stored.inventory),
     ...{ facts, inventory, narrowed, applies, steps, cloud, staleJobs },
   };
 }
@@ -103,8 +111,8 @@ export async function planTeardown(
   const steps = planDelete(objects, residue, live);
   const keep = (step: ObjectStep, message: string): ObjectStep => ({ ...step, action: 'keep', message });
 
-  // A node that another tool converted depends on us only if the manager or the hubs' rights are ours.
-  const othersDependOnUs = objects.some(({ name }) => name === 'yurt-manager' || name === 'yurt-hub');
+  // A node that another tool converted depends on us only if we would delete the manager or the hubs' rights.
+  const othersDependOnUs = [...objects, ...residue].some(({ name }) => /^yurt-(hub|(controller-)?manager)$/.test(name));
   const dependents = nodes.filter((node) => edgeRecordOf(node) || (othersDependOnUs && isForeignEdge(node)));
   if (dependents.length > 0) {
     const blockedBy = `The shared components stay, because edge nodes still need them: ${sample(dependents.map(({ name }) => name))}.`;
@@ -118,9 +126,14 @@ export async function planTeardown(
   const deleted = new Set(spared.filter(({ action }) => action === 'delete').map(({ ref }) => describeRef(ref)));
   const lastingPools = [...live].filter(([key, { kind }]) => kind === 'NodePool' && !deleted.has(key));
   const message = `it holds NodePools that yurtctl did not make: ${sample(lastingPools.map(([, pool]) => pool.metadata.name))}`;
-  return {
-    steps: spared.map((step) =>
-      step.ref.name === NODE_POOL_CRD.name && lastingPools.length > 0 ? keep(step, message) : step,
-    ),
-  };
+  const deletes = spared.map((step) =>
+    step.ref.name === NODE_POOL_CRD.name && lastingPools.length > 0 ? keep(step, message) : step,
+  );
+  return { steps: [...(await planClassicRepairs(reader, residue)), ...deletes] };
+}
+
+async function planClassicRepairs(reader: KubeReader, residue: readonly ObjectRef[]): Promise<ObjectStep[]> {
+  const ref = refOf(NODE_CONTROLLER_BINDING);
+  if (!residue.some(isClassicManager) || (await reader.find(objectPath(ref)))) return [];
+  return [{ ref, action: 'create', desired: NODE_CONTROLLER_BINDING, message: 'the Go yurtctl deleted it' }];
 }

@@ -1,7 +1,8 @@
 import { mapInWindow } from '../async.js';
 import { deleteInventory, type Inventory, writeInventory } from '../cluster/inventory.js';
-import { NODES_PATH, patchNode, priorOf, slimNode, withRecord } from '../cluster/nodes.js';
+import { NODES_PATH, patchNode, priorOf, recordOf, restorePatch, slimNode, withRecord } from '../cluster/nodes.js';
 import { readObjects } from '../cluster/objects.js';
+import { objectPath } from '../kube/paths.js';
 import { objectResult, planDelete } from '../plan/objects.js';
 import type { RevertOptions } from '../plan/options.js';
 import { EDGE_LABEL } from '../releases/keys.js';
@@ -9,6 +10,7 @@ import { DEFAULT_SETTINGS, mergeSettings } from '../releases/settings.js';
 import { changeCluster, type Conclusion, type Session } from './change-cluster.js';
 import { deleteComponents, installComponents } from './components.js';
 import type { Context } from './context.js';
+import { isClassicManager, requireStockNodeController } from './foreign-conversions.js';
 import { rollOutNodes } from './node-rollout.js';
 import { revertNode } from './revert-node.js';
 import { planRevert, planTeardown, type RevertPlan } from './revert-plan.js';
@@ -21,7 +23,7 @@ export function revert(context: Context, options: RevertOptions): Promise<Conclu
     async execute(plan, session) {
       const { inventory, facts, applies, steps, staleJobs } = plan;
       const settings = mergeSettings(inventory?.settings ?? DEFAULT_SETTINGS, options.settings);
-      if (inventory && (applies.length > 0 || !facts.inventory)) await writeInventory(session.client, inventory);
+      if (inventory && !plan.isInventoryStored) await writeInventory(session.client, inventory);
       await installComponents(session, applies, [], options.readyTimeoutMs);
       await rollOutNodes(session, options, {
         nodes: facts.nodes,
@@ -50,7 +52,17 @@ async function tearDown(
     for (const { name } of cloud) report.setNode({ name, role: 'cloud', state: 'unchanged' });
     return;
   }
-  await deleteComponents(session, steps, timeoutMs);
+  if (inventory.residue.some(isClassicManager)) await requireStockNodeController(client);
+  // The stock node controller gets its rights back before its replacement goes. They are not ours, so get no mark.
+  for (const step of steps.filter(({ action }) => action === 'create')) {
+    await client.apply(objectPath(step.ref), step.desired);
+    report.setObject(objectResult(step, true));
+  }
+  await deleteComponents(
+    session,
+    steps.filter(({ action }) => action !== 'create'),
+    timeoutMs,
+  );
   // The manager may have written its residue anew between our read and its own end.
   const late = planDelete([], inventory.residue, await readObjects(client, inventory.residue));
   await deleteComponents(session, late, timeoutMs);
@@ -61,7 +73,8 @@ async function tearDown(
   const existing = new Set(nodes.map(({ name }) => name));
   await mapInWindow(cloud, 8, async (node) => {
     const labels = { [EDGE_LABEL]: priorOf(node).labels[EDGE_LABEL] ?? null };
-    if (existing.has(node.name)) await patchNode(client, node.name, withRecord(undefined, { labels }));
+    const patch = recordOf(node)?.convertedBy ? restorePatch(priorOf(node)) : { labels };
+    if (existing.has(node.name)) await patchNode(client, node.name, withRecord(undefined, patch));
     report.setNode({ name: node.name, role: 'cloud', state: 'reverted' });
   });
   await deleteInventory(client);

@@ -20,7 +20,7 @@ export const NOT_LINUX: Problem = {
 export const FOREIGN_CONVERSION: Problem = {
   reason: 'ForeignConversion',
   message: `it has the label ${EDGE_LABEL}=true, but yurtctl did not convert it`,
-  hint: 'Revert it with the tool that converted it. If it has no hub, remove the label.',
+  hint: '`yurtctl revert --edge-nodes` undoes the conversions that it recognises. If the node has no hub, remove the label.',
 };
 
 /** Why a servant could not run on this node, or could not restart its kubelet without harm. */

@@ -56,11 +56,13 @@ export function revertStep(
   const needsServant = record.until === undefined;
   const obstacle = needsServant ? obstacleOn(node, pods) : undefined;
   if (obstacle) return { node, record, result: skipped(node.name, obstacle) };
-  const restarts = describeRestarts(restartsAfterRevert(pods, record, mode));
+  const restarts = describeRestarts(
+    restartsAfterRevert(record.convertedBy === 'yurt-manager' ? [] : pods, record, mode),
+  );
   return {
     node,
     record,
     canaryGroup: needsServant ? node.platform : undefined,
-    result: { name: node.name, role: 'edge', state: 'planned', ...restarts },
+    result: { name: node.name, role: 'edge', state: 'planned', convertedBy: record.convertedBy, ...restarts },
   };
 }

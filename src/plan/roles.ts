@@ -15,7 +15,8 @@ export interface Roles {
 type RoleOptions = Pick<ConvertOptions, 'cloudNodes' | 'edgeNodes' | 'autonomousNodes'>;
 
 export function isForeignEdge(node: NodeInfo): boolean {
-  return node.labels[EDGE_LABEL] === 'true' && recordOf(node)?.role !== 'edge';
+  const record = recordOf(node);
+  return node.labels[EDGE_LABEL] === 'true' && (record?.role !== 'edge' || record.convertedBy !== undefined);
 }
 
 export function assignRoles(options: RoleOptions, facts: Facts): Roles {

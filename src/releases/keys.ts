@@ -9,10 +9,14 @@ export const AUTONOMY_DURATION = 'node.openyurt.io/autonomy-duration';
 /** Deprecated by OpenYurt, yet the only key that makes the hub report the node's Autonomy condition as True. */
 export const AUTONOMY_FLAG = 'node.beta.openyurt.io/autonomy';
 export const AUTONOMY_BINDING = 'apps.openyurt.io/binding';
+/** The Go yurtctl up to v0.5. */
+export const OLDEST_AUTONOMY_FLAG = 'node.beta.alibabacloud.com/autonomy';
 export const POOL_ATTRIBUTES = 'nodepool.openyurt.io/previous-attributes';
 
 /** The hub adds this condition to its Node. */
 export const AUTONOMY_CONDITION = 'Autonomy';
+/** A stock yurt-manager adds this one to the nodes that it converts. */
+export const CONVERSION_CONDITION = 'YurtNodeConversionFailed';
 
 /** By taint key: the pod annotation in which yurt-manager saves the toleration that it lengthens. */
 export const SAVED_TOLERATIONS: Readonly<Record<string, string>> = {

@@ -1,0 +1,33 @@
+import type { EdgeRecord } from '../cluster/node-record.js';
+import { patchNode, withRecord } from '../cluster/nodes.js';
+import { formatDuration } from '../duration.js';
+import { EDGE_LABEL, POOL_LABEL } from '../releases/keys.js';
+import type { Problem } from '../results.js';
+import type { NodeSession } from './node-rollout.js';
+
+// The manager's webhook would put the pool label back from this one.
+const DESIRED_POOL_LABEL = 'apps.openyurt.io/desired-nodepool';
+
+/** A stock yurt-manager refuses changes to the edge label, and reverts a node itself when it leaves its pool. */
+export async function letManagerRevert(
+  name: string,
+  record: EdgeRecord,
+  session: NodeSession,
+): Promise<Problem | undefined> {
+  const { board, client, options, signal } = session;
+  const labels = { [POOL_LABEL]: null, [DESIRED_POOL_LABEL]: null };
+  await patchNode(client, name, withRecord({ ...record, state: 'reverting' }, { labels }));
+
+  const look = (): string | undefined => {
+    const node = board.nodes.get(name);
+    if (node?.labels[EDGE_LABEL] !== 'true' && node?.conversion !== 'Reverting') return 'Reverted';
+    return node.conversion === 'RevertFailed' ? node.conversion : undefined;
+  };
+  const answer = await board.until(name, look, Date.now() + options.jobTimeoutMs, signal);
+  if (answer === 'Reverted') return undefined;
+  return {
+    reason: answer ?? 'ManagerDidNotRevert',
+    message: `yurt-manager ${answer ? 'failed to revert it' : `had not reverted it after ${formatDuration(options.jobTimeoutMs)}`}`,
+    hint: `See \`kubectl -n kube-system describe job -l openyurt.io/conversion-node\`, then run revert again.`,
+  };
+}

@@ -15,6 +15,8 @@ export class Arguments {
   constructor(
     private readonly flags: Readonly<Record<string, unknown>>,
     readonly words: readonly string[],
+    /** About the command line itself. */
+    readonly warnings: readonly string[] = [],
   ) {}
 
   toggle(name: string): boolean | undefined {

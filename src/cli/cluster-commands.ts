@@ -6,13 +6,12 @@ import { revert } from '../commands/revert.js';
 import type { RunResult } from '../results.js';
 import type { Arguments } from './arguments.js';
 import { formatDocument, type OutputFormat } from './documents.js';
-import { EXIT, Interruption, printError } from './exit.js';
+import { EXIT, Interruption, printError, TRACE_VERBOSITY } from './exit.js';
 import { type Io, isInteractive, printable, writeLines } from './io.js';
 import { autonomyOptions, convertOptions, revertOptions } from './options.js';
 import { Progress } from './progress.js';
+import { programRunner } from './run-program.js';
 import { planLines, resultLines } from './summary.js';
-
-const TRACE_VERBOSITY = 4;
 
 const COMMANDS: Record<RunResult['command'], (context: Context, args: Arguments) => Promise<Conclusion>> = {
   convert: (context, args) => convert(context, convertOptions(args)),
@@ -20,12 +19,7 @@ const COMMANDS: Record<RunResult['command'], (context: Context, args: Arguments)
   markautonomous: (context, args) => markAutonomous(context, autonomyOptions(args)),
 };
 
-export async function runClusterCommand(
-  name: RunResult['command'],
-  args: Arguments,
-  format: OutputFormat,
-  io: Io,
-): Promise<number> {
+export function openContext(args: Arguments, io: Io): { context: Context; progress: Progress; verbosity: number } {
   const verbosity = args.integer('v', 0) ?? 0;
   const progress = new Progress(io, verbosity);
   const signal = io.trapSignals();
@@ -35,6 +29,7 @@ export async function runClusterCommand(
     requestTimeoutMs: args.duration('request-timeout', 0),
     env: io.env,
     homeDir: io.homeDir,
+    runProgram: (program) => progress.aside(() => programRunner(io, signal)(program)),
     identity: io.identity,
     emit: progress.emit,
     confirm: isInteractive(io) ? (question) => progress.confirm(question, signal) : undefined,
@@ -43,8 +38,19 @@ export async function runClusterCommand(
   signal.addEventListener('abort', () =>
     progress.emit({ type: 'step', message: 'Stopping; interrupt again to quit at once' }),
   );
+  return { context, progress, verbosity };
+}
 
+export async function runClusterCommand(
+  name: RunResult['command'],
+  args: Arguments,
+  format: OutputFormat,
+  io: Io,
+): Promise<number> {
+  const { context, progress, verbosity } = openContext(args, io);
+  const { signal } = context;
   const { result, refused, cause } = await COMMANDS[name](context, args).finally(() => progress.stop());
+  result.warnings.unshift(...args.warnings);
   const summary = refused ? [] : textOf(result, verbosity > 0);
   const output =
     format === 'text' ? summary.map((line) => `${printable(line)}\n`).join('') : formatDocument(result, format);

@@ -4,6 +4,9 @@ import { type Io, writeLines } from './io.js';
 
 export const EXIT = { ok: 0, failed: 1, refused: 2 } as const;
 
+/** From this -v on, an error comes with its stack. */
+export const TRACE_VERBOSITY = 4;
+
 export class Interruption extends YurtctlError {
   readonly exitCode: number;
 

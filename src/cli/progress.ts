@@ -49,6 +49,7 @@ export class Progress {
   private readonly spinner: Ora | undefined;
   private tally: Tally | undefined;
   private ticker: NodeJS.Timeout | undefined;
+  private isAside = false;
 
   constructor(
     private readonly io: Io,
@@ -104,7 +105,15 @@ export class Progress {
     return /^y(es)?$/i.test(answer.trim());
   };
 
+  /** Keeps the spinner from drawing over another program's prompt. */
+  async aside<T>(work: () => Promise<T>): Promise<T> {
+    this.isAside = this.spinner?.isSpinning ?? false;
+    this.spinner?.stop();
+    return work().finally(() => this.isAside && this.spinner?.start());
+  }
+
   stop(): void {
+    this.isAside = false;
     clearInterval(this.ticker);
     this.spinner?.stop();
   }

@@ -1,26 +1,29 @@
-import http from 'node:http';
-import https from 'node:https';
-import { type Credentials, loadCredentials } from './credentials.js';
+import type { Agent } from 'node:http';
+import { createAgent } from './agent.js';
+import { type Credentials, CredentialSource } from './credentials.js';
 import type { Target } from './kubeconfig.js';
 
-export type RequestCredentials = Pick<Credentials, 'tls' | 'headers'> & { agent: http.Agent };
+// A login command that fails, or whose clock is behind ours, must not run for every request.
+const SHORTEST_USE_MS = 1000;
+
+export type RequestCredentials = Pick<Credentials, 'tls' | 'headers'> & { agent: Agent };
 
 /** How requests reach the server, and as whom. */
 export class Connection {
-  private readonly agent: http.Agent;
+  private readonly source: CredentialSource;
+  private readonly closed = new AbortController();
+  private agent: Agent | undefined;
   private current: Promise<RequestCredentials> | undefined;
+  private expiresAt = Infinity;
 
   constructor(private readonly target: Target) {
-    this.agent = new (target.server.protocol === 'https:' ? https : http).Agent({ keepAlive: true });
+    this.source = new CredentialSource(target);
   }
 
   /** Parallel requests share one load, so a login command runs once. */
   credentials(): Promise<RequestCredentials> {
-    return (this.current ??= loadCredentials(this.target).then(({ tls, headers, proxyAgent }) => ({
-      tls,
-      headers,
-      agent: proxyAgent ?? this.agent,
-    })));
+    if (Date.now() >= this.expiresAt) this.current = undefined;
+    return (this.current ??= this.load());
   }
 
   /** The server answered 401 to these, so the next request loads new ones. */
@@ -29,6 +32,23 @@ export class Connection {
   }
 
   close(): void {
-    this.agent.destroy();
+    this.agent?.destroy();
+    this.closed.abort();
+  }
+
+  private async load(): Promise<RequestCredentials> {
+    this.expiresAt = Infinity;
+    let loaded: Credentials | undefined;
+    try {
+      loaded = await this.source.load(this.closed.signal);
+    } finally {
+      this.expiresAt = Math.max(loaded?.expiresAt ?? 0, Date.now() + SHORTEST_USE_MS);
+    }
+    const { tls, headers, proxyAuthorities } = loaded;
+    this.agent ??= createAgent(this.target, {
+      ca: proxyAuthorities,
+      rejectUnauthorized: tls.rejectUnauthorized ?? true,
+    });
+    return { tls, headers, agent: this.agent };
   }
 }

@@ -1,9 +1,12 @@
-import { createReadStream } from 'node:fs';
 import { CORE_SCHEMA, loadAll, mergeTag, YAMLException } from 'js-yaml';
 import * as v from 'valibot';
-import { messageOf, Refusal } from '../errors.js';
+import { Refusal } from '../errors.js';
+import { quoted } from '../text.js';
+import { causeOf, LocalFiles } from './local-files.js';
 
-const LARGEST_FILE = 16 * 1024 * 1024;
+const MOST_VALUES = 1_000_000;
+const MOST_CHARACTERS = 64 * 1024 * 1024;
+const CORRECT_IT = 'Correct the file, or pass another with --kubeconfig.';
 
 // kubectl reads null and "" alike as "not set".
 const text = v.pipe(
@@ -11,14 +14,17 @@ const text = v.pipe(
   v.transform((value) => value || undefined),
 );
 const name = v.pipe(v.nullish(v.union([v.string(), v.number()]), ''), v.transform(String));
+// kubectl reads YAML 1.1, which has more words for true and false.
 const flag = v.pipe(
-  v.nullish(v.union([v.boolean(), v.picklist(['yes', 'no', 'on', 'off'])])),
-  v.transform((value) => value === true || value === 'yes' || value === 'on'),
+  v.nullish(v.union([v.boolean(), v.pipe(v.string(), v.regex(/^(y|yes|on|n|no|off)$/i))])),
+  v.transform((value) => /^(true|y|yes|on)$/i.test(String(value))),
 );
+const scalar = v.pipe(v.nullish(v.union([v.string(), v.number(), v.boolean()]), ''), v.transform(String));
 const section = <T extends v.ObjectEntries>(entries: T): v.NullishSchema<v.ObjectSchema<T, undefined>, undefined> =>
   v.nullish(v.object(entries));
 
 const fileSchema = v.object({
+  kind: v.nullish(v.picklist(['Config', ''])),
   'current-context': v.optional(name, ''),
   contexts: v.nullish(v.array(v.object({ name, context: section({ cluster: name, user: name }) })), []),
   clusters: v.nullish(
@@ -32,6 +38,8 @@ const fileSchema = v.object({
           'insecure-skip-tls-verify': flag,
           'tls-server-name': text,
           'proxy-url': text,
+          'disable-compression': flag,
+          extensions: v.nullish(v.array(v.object({ name, extension: v.optional(v.unknown()) }))),
         }),
       }),
     ),
@@ -54,8 +62,16 @@ const fileSchema = v.object({
           'as-uid': text,
           'as-groups': v.nullish(v.array(v.string())),
           'as-user-extra': v.nullish(v.record(v.string(), v.array(v.string()))),
-          exec: v.nullish(v.looseObject({ command: v.string() })),
-          'auth-provider': v.nullish(v.looseObject({ name: v.string() })),
+          exec: section({
+            apiVersion: text,
+            command: text,
+            args: v.nullish(v.array(scalar), []),
+            env: v.nullish(v.array(v.object({ name: v.optional(name, ''), value: v.optional(scalar, '') })), []),
+            installHint: text,
+            provideClusterInfo: flag,
+            interactiveMode: v.nullish(v.picklist(['', 'Never', 'IfAvailable', 'Always'])),
+          }),
+          'auth-provider': section({ name: v.string(), config: v.nullish(v.record(v.string(), v.unknown()), {}) }),
         }),
       }),
     ),
@@ -64,8 +80,8 @@ const fileSchema = v.object({
 });
 
 export type KubeconfigFile = v.InferOutput<typeof fileSchema> & { path: string };
-export type ClusterEntry = NonNullable<KubeconfigFile['clusters'][number]['cluster']>;
-export type UserEntry = NonNullable<KubeconfigFile['users'][number]['user']>;
+export type ClusterEntry = Partial<NonNullable<KubeconfigFile['clusters'][number]['cluster']>>;
+export type UserEntry = Partial<NonNullable<KubeconfigFile['users'][number]['user']>>;
 
 export function kubeconfigError(message: string, hint: string): Refusal {
   return new Refusal('Kubeconfig', message, hint);
@@ -73,45 +89,46 @@ export function kubeconfigError(message: string, hint: string): Refusal {
 
 /** Gives undefined for a file that does not exist. No error quotes the file, since it holds credentials. */
 export async function readKubeconfigFile(path: string): Promise<KubeconfigFile | undefined> {
-  const bytes = await readBounded(path);
-  if (bytes === undefined) return undefined;
-  const parsed = v.safeParse(fileSchema, parseYaml(path, decode(bytes)) ?? {}, { abortEarly: true });
-  if (parsed.success) return { ...parsed.output, path };
-  const field = v.getDotPath(parsed.issues[0]);
-  throw kubeconfigError(
-    `${path} is not a kubeconfig: ${field === null ? 'it is not a YAML mapping' : `${field} has the wrong type`}`,
-    'Correct the file, or pass another with --kubeconfig.',
-  );
-}
-
-async function readBounded(path: string): Promise<Buffer | undefined> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  try {
-    // A stream, because the path may be a pipe or a device with no size.
-    for await (const chunk of createReadStream(path) as AsyncIterable<Buffer>) {
-      chunks.push(chunk);
-      size += chunk.length;
-      if (size > LARGEST_FILE) throw new Error('it is larger than 16 MiB');
-    }
-  } catch (error) {
+  const source = await new LocalFiles().read(path).catch((error: unknown) => {
     if ((error as NodeJS.ErrnoException).code === 'ENOENT') return undefined;
-    throw kubeconfigError(`Cannot read kubeconfig ${path}: ${messageOf(error)}`, 'Check the path and its permissions.');
-  }
-  return Buffer.concat(chunks);
-}
+    throw kubeconfigError(`Cannot read kubeconfig ${path}: ${causeOf(error)}`, 'Check the path and its permissions.');
+  });
+  if (source === undefined) return undefined;
+  const notKubeconfig = (why: string): Refusal => kubeconfigError(`${path} is not a kubeconfig: ${why}`, CORRECT_IT);
 
-function decode(bytes: Buffer): string {
-  const mark = bytes.subarray(0, 2).toString('hex');
-  return new TextDecoder(mark === 'fffe' ? 'utf-16le' : mark === 'feff' ? 'utf-16be' : 'utf-8').decode(bytes);
+  const document = parseYaml(path, source) ?? {};
+  if (typeof document !== 'object' || Array.isArray(document)) throw notKubeconfig('it is not a YAML mapping');
+  if (expandsTooFar(document)) throw notKubeconfig('with its aliases expanded it is too large');
+  const parsed = v.safeParse(fileSchema, document, { abortEarly: true });
+  if (!parsed.success) throw notKubeconfig(`${v.getDotPath(parsed.issues[0]) ?? ''} has the wrong type or value`);
+  for (const list of ['clusters', 'contexts', 'users'] as const) {
+    const seen = new Set<string>();
+    for (const { name } of parsed.output[list]) {
+      if (seen.has(name)) throw notKubeconfig(`two of its ${list} are named ${quoted(name)}`);
+      seen.add(name);
+    }
+  }
+  return { ...parsed.output, path };
 }
 
 function parseYaml(path: string, source: string): unknown {
   try {
     // `json` lets a repeated key win, as in kubectl.
-    return loadAll(source, { json: true, schema: CORE_SCHEMA.withTags(mergeTag) })[0];
+    return loadAll(source, { json: true, schema: CORE_SCHEMA.withTags(mergeTag), maxTotalMergeKeys: MOST_VALUES })[0];
   } catch (error) {
     const place = error instanceof YAMLException && error.mark ? ` at line ${error.mark.line + 1}` : '';
-    throw kubeconfigError(`${path} is not valid YAML${place}`, 'Correct the file, or pass another with --kubeconfig.');
+    throw kubeconfigError(`${path} is not valid YAML${place}`, CORRECT_IT);
   }
+}
+
+/** An alias costs nothing to parse, but each use of it is walked. One that holds itself never ends. */
+function expandsTooFar(document: object): boolean {
+  const pending: unknown[] = [document];
+  let characters = 0;
+  for (const value of pending) {
+    if (typeof value === 'string') characters += value.length;
+    else if (typeof value === 'object' && value !== null) for (const child of Object.values(value)) pending.push(child);
+    if (pending.length > MOST_VALUES || characters > MOST_CHARACTERS) return true;
+  }
+  return false;
 }

@@ -1,79 +1,145 @@
+import { existsSync } from 'node:fs';
+import { isIPv6 } from 'node:net';
 import { delimiter, dirname, join, resolve } from 'node:path';
+import { unescape } from 'node:querystring';
 import { didYouMean, quoted, sample } from '../text.js';
+import type { RunProgram } from './exec-plugin.js';
 import type { ClusterEntry, KubeconfigFile, UserEntry } from './kubeconfig-file.js';
 import { kubeconfigError, readKubeconfigFile } from './kubeconfig-file.js';
+import { looksLikeContent } from './local-files.js';
+import { proxyFor } from './proxy-choice.js';
+
+const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 
 export interface KubeconfigSource {
   kubeconfig?: string;
   context?: string;
   env: Readonly<Record<string, string | undefined>>;
   homeDir: string;
+  /** Runs the kubeconfig's login command. */
+  runProgram: RunProgram;
 }
 
-/** An entry with the folder that its relative paths start from. */
-export type Declared<T> = T & { dir: string };
+/** An entry with the file that declares it, and the folder that its relative paths start from. */
+export type Declared<T> = T & { file: string; dir: string };
 
-export interface Target {
+export interface Target extends Pick<KubeconfigSource, 'env' | 'runProgram'> {
   context: string;
   server: URL;
+  proxy?: URL;
   cluster: Declared<ClusterEntry>;
   user?: Declared<UserEntry>;
 }
 
-/** Picks the cluster and user as kubectl does: the flag, then $KUBECONFIG, then the home folder; the first file wins. */
+type Choice = Pick<Target, 'context' | 'cluster' | 'user'>;
+
+/** Picks the cluster and user as kubectl does: the flag, then $KUBECONFIG, then the home folder, then the pod. */
 export async function resolveTarget(source: KubeconfigSource): Promise<Target> {
-  const files = await readFiles(source);
-  const where = files.map(({ path }) => path).join(', ');
-  const contexts = files.flatMap((file) => file.contexts);
-  const names = contexts.map(({ name }) => name);
-  const choose = names.length > 0 ? `Pass --context with one of: ${sample(names)}.` : 'Pass another with --kubeconfig.';
-
-  const contextName = source.context || files.map((file) => file['current-context']).find(Boolean);
-  if (!contextName) throw kubeconfigError(`No current context is set in ${where}`, choose);
-  const context = contexts.find(({ name }) => name === contextName)?.context;
-  if (!context) {
-    throw kubeconfigError(`No context ${quoted(contextName)} in ${where}`, didYouMean(contextName, names) + choose);
-  }
-
-  const cluster = firstDeclared(files, (file) => file.clusters.find(({ name }) => name === context.cluster)?.cluster);
-  if (!cluster?.server) {
-    throw kubeconfigError(
-      `Context ${quoted(contextName)} names cluster ${quoted(context.cluster)}, which has no server in ${where}`,
-      `Correct the file. ${choose}`,
-    );
-  }
-  const user = firstDeclared(files, (file) => file.users.find(({ name }) => name === context.user)?.user);
-  return { context: contextName, server: parseServer(cluster.server, where), cluster, user };
+  const { env, runProgram } = source;
+  const { context, cluster, user } = await choose(source);
+  const server = parseServer(cluster);
+  const proxy = proxyFor(server, cluster, env);
+  // Like kubectl, let credentials in the address win. The address is printed, so it must not keep them.
+  const login = { username: unescape(server.username), password: unescape(server.password) };
+  server.username = server.password = '';
+  const { file, dir } = cluster;
+  const basic = { file, dir, ...user, token: undefined, tokenFile: undefined, 'auth-provider': undefined, ...login };
+  const target = { context, server, proxy, cluster, user: login.username ? basic : user, env, runProgram };
+  refuseContradictions(target);
+  return target;
 }
 
-async function readFiles({ kubeconfig, env, homeDir }: KubeconfigSource): Promise<KubeconfigFile[]> {
-  const listed = (env.KUBECONFIG ?? '').split(delimiter).filter(Boolean);
-  const paths = kubeconfig ? [kubeconfig] : listed.length > 0 ? listed : [join(homeDir, '.kube', 'config')];
-  const files = (await Promise.all([...new Set(paths)].map(readKubeconfigFile))).filter((file) => file !== undefined);
-  if (files.length > 0) return files;
+async function choose(source: KubeconfigSource): Promise<Choice> {
+  const named = namedPaths(source);
+  const paths = named.length > 0 ? named : [join(source.homeDir, '.kube', 'config')];
+  const files = (await Promise.all(paths.map(readKubeconfigFile))).filter((file) => file !== undefined);
+  const context = source.context || files.map((file) => file['current-context']).find(Boolean);
+  // kubectl also turns to the pod when a named file is missing or empty. In CI, that is the runner's own cluster.
+  const pod = context || named.length > 0 ? undefined : serviceAccount(source.env);
+  if (pod) return pod;
+  if (files.length > 0) return fromFiles(files, context);
   throw kubeconfigError(
     `No kubeconfig at ${paths.join(', ')}`,
-    kubeconfig ? 'Check the path given to --kubeconfig.' : 'Pass --kubeconfig FILE, or set KUBECONFIG.',
+    source.kubeconfig ? 'Check the path given to --kubeconfig.' : 'Pass --kubeconfig FILE, or set KUBECONFIG.',
   );
 }
 
-function firstDeclared<T extends object>(
-  files: KubeconfigFile[],
-  pick: (file: KubeconfigFile) => T | null | undefined,
-): Declared<T> | undefined {
-  for (const file of files) {
-    const entry = pick(file);
-    if (entry) return { ...entry, dir: dirname(resolve(file.path)) };
+function namedPaths({ kubeconfig, env }: KubeconfigSource): string[] {
+  const given = kubeconfig || (env.KUBECONFIG ?? '');
+  const paths = kubeconfig ? [kubeconfig] : [...new Set(given.split(delimiter).filter(Boolean))];
+  if (looksLikeContent(given) && !paths.some((path) => existsSync(path))) {
+    throw kubeconfigError(
+      `${kubeconfig ? '--kubeconfig' : 'KUBECONFIG'} holds a file's content or a line break, not a path`,
+      'Save the kubeconfig in a file, and give its path.',
+    );
   }
-  return undefined;
+  return paths;
 }
 
-function parseServer(server: string, where: string): URL {
-  const url = URL.canParse(server) ? new URL(server) : undefined;
-  if (url?.protocol !== 'https:' && url?.protocol !== 'http:') {
-    throw kubeconfigError(`The cluster's server in ${where} is not a URL`, 'Write it as https://HOST:PORT.');
+function serviceAccount(env: KubeconfigSource['env']): Choice | undefined {
+  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env;
+  if (!host || !port || !existsSync(join(SERVICE_ACCOUNT, 'token'))) return undefined;
+  const place = { file: "the pod's ServiceAccount", dir: SERVICE_ACCOUNT };
+  const server = `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
+  const authority = existsSync(join(SERVICE_ACCOUNT, 'ca.crt')) ? 'ca.crt' : undefined;
+  return {
+    context: 'in-cluster',
+    cluster: { ...place, server, 'certificate-authority': authority },
+    user: { ...place, tokenFile: 'token' },
+  };
+}
+
+function fromFiles(files: readonly KubeconfigFile[], contextName: string | undefined): Choice {
+  const where = files.map(({ path }) => path).join(', ');
+  const contexts = files.flatMap((file) => file.contexts);
+  const names = [...new Set(contexts.map(({ name }) => name))];
+  const others = names.length > 0 ? `Pass --context with one of: ${sample(names)}.` : 'Pass another with --kubeconfig.';
+  if (!contextName) throw kubeconfigError(`No current context is set in ${where}`, others);
+  const context = contexts.find(({ name }) => name === contextName)?.context;
+  if (!context) {
+    throw kubeconfigError(`No context ${quoted(contextName)} in ${where}`, didYouMean(contextName, names) + others);
   }
-  // The address is printed, so it must hold no credentials.
-  url.username = url.password = '';
-  return url;
+
+  // The first file to declare a name wins whole, even with an empty entry.
+  const [cluster] = files.flatMap((file) =>
+    file.clusters.filter(({ name }) => name === context.cluster).map((entry) => declared(entry.cluster, file)),
+  );
+  const [user] = files.flatMap((file) =>
+    file.users.filter(({ name }) => name === context.user).map((entry) => declared(entry.user, file)),
+  );
+  const incomplete = (what: string): Error =>
+    kubeconfigError(`Context ${quoted(contextName)} names ${what} in ${where}`, `Correct the file. ${others}`);
+  if (!cluster?.server) throw incomplete(`cluster ${quoted(context.cluster)}, which has no server`);
+  if (context.user && !user && !/^http:/i.test(cluster.server)) {
+    throw incomplete(`user ${quoted(context.user)}, who is not`);
+  }
+  return { context: contextName, cluster, user };
+}
+
+function declared<T extends object>(entry: T | null | undefined, { path }: KubeconfigFile): Declared<Partial<T>> {
+  const fields: Partial<T> = entry ?? {};
+  return { ...fields, file: path, dir: dirname(resolve(path)) };
+}
+
+function parseServer({ server = '', file }: Target['cluster']): URL {
+  if (/^https?:\/\//i.test(server) && URL.canParse(server)) return new URL(server);
+  throw kubeconfigError(`The cluster's server in ${file} is not a URL`, 'Write it as https://HOST:PORT.');
+}
+
+/** kubectl refuses these too: each leaves it open who the caller is, or whom to trust. */
+function refuseContradictions({ context, server, cluster, user }: Target): void {
+  const refuseIf = (found: unknown, { file }: Declared<object>, problem: string): void => {
+    if (found) throw kubeconfigError(`Context ${quoted(context)} has ${problem} in ${file}`, 'Correct the file.');
+  };
+  const authority = cluster['certificate-authority'] ?? cluster['certificate-authority-data'];
+  const isInsecure = server.protocol === 'https:' && cluster['insecure-skip-tls-verify'];
+  refuseIf(isInsecure && authority, cluster, 'both a certificate authority and insecure-skip-tls-verify');
+  if (!user) return;
+  const certificate = user['client-certificate'] ?? user['client-certificate-data'];
+  const extras = user['as-uid'] ?? (user['as-groups']?.length || Object.keys(user['as-user-extra'] ?? {}).length);
+  refuseIf((user.token ?? user.tokenFile) && (user.username ?? user.password), user, 'both a token and a password');
+  refuseIf(user.exec && user['auth-provider'], user, 'both exec and auth-provider');
+  refuseIf(user.exec && !user.exec.command, user, 'exec with no command');
+  refuseIf(certificate && !(user['client-key'] ?? user['client-key-data']), user, 'a client certificate with no key');
+  refuseIf(extras && !user.as, user, 'as-uid, as-groups or as-user-extra without as');
 }

@@ -1,0 +1,35 @@
+import { spawn } from 'node:child_process';
+import type { Program, RunProgram } from '../kube/exec-plugin.js';
+import type { Io } from './io.js';
+
+const MOST_OUTPUT = 16 * 1024 * 1024;
+
+/** A program that starts after an interruption is left to finish: releasing the lock may need its credentials. */
+export function programRunner(io: Io, interrupted: AbortSignal): RunProgram {
+  return (program) => run(program, io, interrupted.aborted ? [program.signal] : [program.signal, interrupted]);
+}
+
+function run({ command, args, prepare }: Program, io: Io, signals: AbortSignal[]): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const { env, usesStdin } = prepare(Boolean(io.stdin.isTTY));
+    const signal = AbortSignal.any(signals);
+    const child = spawn(command, args, { env, signal, stdio: [usesStdin ? 'inherit' : 'ignore', 'pipe', 'inherit'] });
+    const giveUp = (error: Error): void => {
+      // A program that it started may hold the pipe open.
+      child.stdout.destroy();
+      child.kill();
+      child.unref();
+      reject(error);
+    };
+    let output = '';
+    child.stdout.setEncoding('utf8').on('data', (text: string) => {
+      output += text;
+      if (output.length > MOST_OUTPUT) giveUp(new Error('it printed more than 16 MiB'));
+    });
+    child.on('error', (error) => giveUp(signal.aborted ? new Error('it was interrupted') : error));
+    child.on('close', (code, killedBy) => {
+      if (code === 0) resolve(output);
+      else reject(new Error(killedBy ? `it was ended by ${killedBy}` : `exit code ${code ?? ''}`));
+    });
+  });
+}

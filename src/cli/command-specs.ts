@@ -1,9 +1,18 @@
 import * as flags from './flags.js';
 
 export interface CommandSpec {
-  name: 'convert' | 'revert' | 'markautonomous' | 'manifests' | 'images' | 'version' | 'completion';
-  /** The one optional word that it takes. */
-  operand?: string;
+  name:
+    | 'convert'
+    | 'revert'
+    | 'markautonomous'
+    | 'cluster-info'
+    | 'token'
+    | 'manifests'
+    | 'images'
+    | 'version'
+    | 'completion';
+  /** The words that it takes: as the help shows them, and how many. */
+  operands?: { usage: string; most: number };
   summary: string;
   note?: string;
   groups: Readonly<Record<string, flags.Flags>>;
@@ -55,6 +64,24 @@ export const COMMANDS: readonly CommandSpec[] = [
     ],
   },
   {
+    name: 'cluster-info',
+    summary: 'List the cloud nodes, the edge nodes and the others',
+    groups: {},
+    examples: [['-o json', 'For scripts']],
+  },
+  {
+    name: 'token',
+    operands: { usage: 'create [TOKEN] | list | delete ID...', most: Infinity },
+    summary: 'Create, list or delete the bootstrap tokens with which nodes join',
+    note: 'They are the same as those of kubeadm. Only create prints a secret.',
+    groups: { Create: flags.TOKEN_FLAGS },
+    examples: [
+      ['create --ttl 2h --description shop-17', 'Print a new token'],
+      ['list', 'Show the ID and expiry of each'],
+      ['delete abcdef', 'Revoke one'],
+    ],
+  },
+  {
     name: 'manifests',
     summary: 'Print the shared components that convert installs; needs no cluster',
     note: 'Fields that controllers own are left out, so a GitOps tool can apply the output.',
@@ -81,7 +108,7 @@ export const COMMANDS: readonly CommandSpec[] = [
   },
   {
     name: 'completion',
-    operand: 'shell',
+    operands: { usage: '[SHELL]', most: 1 },
     summary: 'Print the completion script for bash or zsh',
     groups: {},
     examples: [

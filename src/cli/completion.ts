@@ -39,5 +39,6 @@ export function completionsFor(words: readonly string[]): string[] {
   const awaitsValue = Object.entries(flags).some(
     ([name, { alias = name, kind }]) => kind !== 'switch' && [`--${name}`, `-${alias}`].includes(previous),
   );
+  if (previous === 'token' && command?.name === 'token') return ['create', 'list', 'delete'];
   return command || awaitsValue ? [] : COMMANDS.map(({ name }) => name);
 }

@@ -53,6 +53,9 @@ export const AUTONOMY_FLAGS: Flags = {
 
 export const POOL_FLAGS: Flags = { 'node-pool': value('NodePool of the edge nodes', { shownDefault: 'edge' }) };
 
+// The other one is among the classic flags.
+const CURRENT_IMAGES = IMAGE_NAMES.filter((name) => name !== 'yurt-controller-manager');
+
 const imageRegistry = value('Where the images are, as REGISTRY/NAME:TAG', { shownDefault: 'openyurt' });
 
 export const PULL_SECRET_FLAGS: Flags = {
@@ -65,7 +68,7 @@ export const IMAGE_FLAGS: Flags = {
     alias: 't',
   }),
   'image-registry': imageRegistry,
-  ...Object.fromEntries(IMAGE_NAMES.map((name) => [`${name}-image`, value(`Full name of the ${name} image`)])),
+  ...Object.fromEntries(CURRENT_IMAGES.map((name) => [`${name}-image`, value(`Full name of the ${name} image`)])),
 };
 
 export const COMPONENT_FLAGS: Flags = {
@@ -102,4 +105,13 @@ export const ROLLOUT_FLAGS: Flags = {
   }),
   'skip-unready': toggle('Exit 0 even if NotReady nodes were left alone'),
   'ignore-preflight-errors': list('Names of checks whose errors become warnings, or all'),
+};
+
+export const TOKEN_FLAGS: Flags = {
+  ttl: value('How long the token lasts; 0 for ever', { shownDefault: '24h' }),
+  usages: list('What it may be used for', { shownDefault: 'signing,authentication' }),
+  groups: list('Extra groups that it authenticates as', {
+    shownDefault: 'system:bootstrappers:kubeadm:default-node-token',
+  }),
+  description: value('A note on what it is for'),
 };

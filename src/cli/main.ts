@@ -5,7 +5,7 @@ import type { Arguments } from './arguments.js';
 import type { CommandSpec } from './command-specs.js';
 import { completionScript } from './completion.js';
 import { formatDocument, OUTPUT_FORMATS } from './documents.js';
-import { EXIT, printError } from './exit.js';
+import { EXIT, Interruption, printError, TRACE_VERBOSITY } from './exit.js';
 import { type Io, writeLines } from './io.js';
 import { parse } from './parser.js';
 import { peek } from './tokens.js';
@@ -26,7 +26,7 @@ export async function main(argv: readonly string[], io: Io): Promise<number> {
     }
   } catch (thrown) {
     const error = explain(thrown);
-    const { command, output, dryRun } = peek(argv);
+    const { command, output, dryRun, verbosity } = peek(argv);
     if (output === 'json' || output === 'yaml') {
       const { code, message, hint } = error;
       const nothing = { changes: [], nodes: [], objects: [], warnings: [] };
@@ -34,7 +34,8 @@ export async function main(argv: readonly string[], io: Io): Promise<number> {
         formatDocument({ ok: false, command, dryRun, ...nothing, error: { code, message, hint } }, output),
       );
     }
-    printError(io, error, error.cause);
+    printError(io, error, error.code === 'Internal' || verbosity >= TRACE_VERBOSITY ? error.cause : undefined);
+    if (error instanceof Interruption) return error.exitCode;
     return error instanceof Refusal ? EXIT.refused : EXIT.failed;
   }
 }
@@ -42,6 +43,10 @@ export async function main(argv: readonly string[], io: Io): Promise<number> {
 // The heavy modules load only for the commands that use them, which keeps --help quick.
 async function run(command: CommandSpec['name'], args: Arguments, io: Io): Promise<number> {
   const format = args.choice('output', OUTPUT_FORMATS) ?? 'text';
+  writeLines(
+    io.stderr,
+    args.warnings.map((warning) => `warning: ${warning}`),
+  );
   const print = (document: unknown, lines: readonly string[]): number => {
     if (format === 'text') writeLines(io.stdout, lines);
     else io.stdout.write(formatDocument(document, format));
@@ -74,6 +79,10 @@ async function run(command: CommandSpec['name'], args: Arguments, io: Io): Promi
       io.stdout.write(items.map((item) => `---\n${formatDocument(item, 'yaml')}`).join(''));
       return EXIT.ok;
     }
+    case 'cluster-info':
+      return (await import('./cluster-info.js')).runClusterInfo(args, format, io);
+    case 'token':
+      return (await import('./token-command.js')).runToken(args, format, io);
     default:
       return (await import('./cluster-commands.js')).runClusterCommand(command, args, format, io);
   }

@@ -16,12 +16,11 @@ export type Invocation =
 
 export async function parse(argv: readonly string[], io: Io): Promise<Invocation> {
   if (argv[0] === COMPLETION_REQUEST) return { kind: 'print', text: completionsFor(argv.slice(1)).join('\n') };
-  const { command, argv: canonical } = canonicalize(argv, io.programName);
+  const { command, operands, argv: canonical, warnings } = canonicalize(argv, io);
   if (canonical.includes('--help=true')) return { kind: 'print', text: await helpFor(command, io) };
 
   const parsed = await buildParser(canonical, io).parseAsync();
-  const operand = command?.operand && parsed[command.operand];
-  const args = new Arguments(parsed, typeof operand === 'string' ? [operand] : []);
+  const args = new Arguments(parsed, operands, warnings);
   if (parsed.version === true) return { kind: 'run', command: 'version', args };
   return command
     ? { kind: 'run', command: command.name, args }
@@ -57,10 +56,10 @@ function buildParser(argv: readonly string[], { programName, stdout }: Io): Argv
     .option('help', { alias: 'h', type: 'boolean', describe: 'Show this help', group: 'Global flags:' })
     .option('version', { type: 'boolean', hidden: true });
 
-  for (const { name, operand, summary, note, groups, examples } of COMMANDS) {
-    parser.command(operand ? `${name} [${operand}]` : name, summary, (builder) => {
+  for (const { name, operands, summary, note, groups, examples } of COMMANDS) {
+    parser.command(name, summary, (builder) => {
       builder.usage(
-        `${summary}.${note ? `\n${note}` : ''}\n\nUsage: $0 ${name}${operand ? ` [${operand.toUpperCase()}]` : ''} [FLAGS]`,
+        `${summary}.${note ? `\n${note}` : ''}\n\nUsage: $0 ${name}${operands ? ` ${operands.usage}` : ''} [FLAGS]`,
       );
       for (const [title, flags] of Object.entries(groups)) builder.options(optionsOf(flags, `${title}:`));
       for (const [rest, purpose] of examples) builder.example(`$0 ${name} ${rest}`, purpose);

@@ -1,9 +1,12 @@
-import { parseArgs } from 'node:util';
 import { usageError } from '../errors.js';
 import { didYouMean, quoted } from '../text.js';
 import { badValue } from './arguments.js';
+import { type Given, translateClassic } from './classic.js';
+import { classicFlagsOf, EDGENODE, EDGENODE_FLAGS, isEdgenode } from './classic-flags.js';
 import { COMMANDS, type CommandSpec, flagsOf } from './command-specs.js';
 import type { Flag, Flags } from './flags.js';
+import type { Io } from './io.js';
+import { type FlagToken, splitArguments } from './pflag.js';
 
 const SWITCH_VALUES: ReadonlyMap<string, boolean> = new Map([
   ...['1', 't', 'true'].map((text) => [text, true] as const),
@@ -14,86 +17,101 @@ const BUILT_IN: Flags = {
   help: { kind: 'switch', describe: '', alias: 'h' },
   version: { kind: 'switch', describe: '' },
 };
-const EVERY_FLAG: Flags = Object.fromEntries([BUILT_IN, ...COMMANDS.map(flagsOf)].flatMap(Object.entries<Flag>));
+const EVERY_FLAG: Flags = Object.fromEntries(
+  [BUILT_IN, ...COMMANDS.flatMap((command) => [flagsOf(command), classicFlagsOf(command.name)])].flatMap(
+    Object.entries<Flag>,
+  ),
+);
+// -e is a switch on convert, and a list of nodes on its edgenode subcommand.
+const EVERY_EDGENODE_FLAG: Flags = {
+  ...EVERY_FLAG,
+  'enable-app-manager': { kind: 'switch', describe: '' },
+  ...EDGENODE_FLAGS,
+};
 
-type Token = NonNullable<ReturnType<typeof parseArgs>['tokens']>[number];
-
-function tokenize(argv: readonly string[]): Token[] {
-  const options = Object.entries(EVERY_FLAG).map(([name, { kind, alias }]) => {
-    const short = alias ?? (name.length === 1 ? name : undefined);
-    return [name, { type: kind === 'switch' ? 'boolean' : 'string', ...(short && { short }) }] as const;
-  });
-  // parseArgs does not know the form -x=value.
-  const args = argv.map((arg, index) => {
-    const long = options.find(([, { short }]) => short && arg.startsWith(`-${short}=`))?.[0];
-    return long && argv[index - 1] !== '--hub-arg' ? `--${long}${arg.slice(2)}` : arg;
-  });
-  return parseArgs({ args, options: Object.fromEntries(options), strict: false, tokens: true }).tokens;
+function tokenize(argv: readonly string[]): { words: string[]; flags: FlagToken[] } {
+  const asEdgenode = splitArguments(argv, EVERY_EDGENODE_FLAG);
+  return isEdgenode(asEdgenode.words) ? asEdgenode : splitArguments(argv, EVERY_FLAG);
 }
 
 /** Even a command line that is refused gets its error in the format that it asked for. */
-export function peek(argv: readonly string[]): { command?: string; output?: string; dryRun: boolean } {
-  const tokens = tokenize(argv);
-  const options = tokens.filter((token) => token.kind === 'option');
+export function peek(argv: readonly string[]): {
+  command?: string;
+  output?: string;
+  dryRun: boolean;
+  verbosity: number;
+} {
+  const { words, flags } = tokenize(argv);
   return {
-    command: tokens.find((token) => token.kind === 'positional')?.value,
-    output: options.findLast(({ name }) => name === 'output')?.value,
-    dryRun: options.some(({ name }) => name === 'dry-run'),
+    command: words[0],
+    output: flags.findLast(({ name }) => name === 'output')?.value,
+    dryRun: flags.some(({ name }) => name === 'dry-run'),
+    verbosity: Number(flags.findLast(({ name }) => name === 'v')?.value ?? 0),
   };
+}
+
+export interface CommandLine {
+  command?: CommandSpec;
+  operands: string[];
+  /** The command and its flags. */
+  argv: string[];
+  warnings: string[];
 }
 
 /**
  * Checks the command line and rewrites it in the one form that yargs cannot misread. Left to itself,
  * yargs takes --dry-run=client as false, strips quotes from values, and accepts --no-NAME for any flag.
  */
-export function canonicalize(argv: readonly string[], program: string): { command?: CommandSpec; argv: string[] } {
+export function canonicalize(argv: readonly string[], { programName, env }: Io): CommandLine {
   const tokens = tokenize(argv);
-  const words = tokens.filter((token) => token.kind === 'positional').map(({ value }) => value);
-  const wantsHelp = words[0] === 'help';
-  const [name, ...operands] = wantsHelp ? words.slice(1) : words;
+  const wantsHelp = tokens.words[0] === 'help';
+  const words = tokens.words.slice(wantsHelp ? 1 : 0);
+  const edgenode = isEdgenode(words);
+  const [name, ...operands] = edgenode ? words.toSpliced(words.indexOf(EDGENODE), 1) : words;
   const command = COMMANDS.find((candidate) => candidate.name === name);
-  const seeHelp = `See \`${[program, command?.name, '--help'].filter(Boolean).join(' ')}\`.`;
-  const known = { ...BUILT_IN, ...flagsOf(command) };
+  const seeHelp = `See \`${[programName, command?.name, '--help'].filter(Boolean).join(' ')}\`.`;
   if (name !== undefined && !command) {
-    throw usageError(
-      `Unknown command ${quoted(name)}`,
-      didYouMean(
-        name,
-        COMMANDS.map((spec) => spec.name),
-      ) + seeHelp,
-    );
+    const names = COMMANDS.map((spec) => spec.name);
+    throw usageError(`Unknown command ${quoted(name)}`, didYouMean(name, names) + seeHelp);
   }
 
-  const switches = new Map(wantsHelp ? [['help', true]] : []);
-  const values: string[] = [];
-  for (const { name: flagName, rawName, value, inlineValue } of tokens.filter((token) => token.kind === 'option')) {
-    const kind = Object.hasOwn(known, flagName) ? known[flagName]?.kind : undefined;
-    if (kind === undefined) {
-      const suggestion =
-        flagName.length > 1
-          ? didYouMean(
-              rawName,
-              Object.keys(known).map((key) => `--${key}`),
-            )
-          : '';
-      throw usageError(`Unknown flag ${quoted(rawName)}`, suggestion + seeHelp);
+  const current = { ...BUILT_IN, ...flagsOf(command) };
+  const known = { ...classicFlagsOf(command?.name, edgenode), ...current };
+  const given: Given = new Map(wantsHelp ? [['help', ['true']]] : []);
+  for (const token of tokens.flags) {
+    const flag = Object.hasOwn(known, token.name) ? known[token.name] : undefined;
+    if (!flag) {
+      const names = Object.keys(current).map((key) => `--${key}`);
+      const suggestion = token.name.length > 1 ? didYouMean(token.rawName, names) : '';
+      throw usageError(`Unknown flag ${quoted(token.rawName)}`, suggestion + seeHelp);
     }
-    if (kind === 'switch') {
-      const isOn = value === undefined || SWITCH_VALUES.get(value.toLowerCase());
-      if (isOn === undefined)
-        throw badValue(flagName, value ?? '', `Give --${flagName} alone, or with =true or =false.`);
-      switches.set(flagName, isOn);
-    } else if (value === undefined || (!inlineValue && kind !== 'repeated' && /^-[-a-z]/.test(value))) {
-      // Swallowing the next flag, after an unset shell variable, could swallow --dry-run.
-      throw usageError(`${rawName} needs a value`, seeHelp);
-    } else {
-      values.push(`--${flagName}`, value);
-    }
+    const earlier = flag.kind === 'list' || flag.kind === 'repeated' ? (given.get(token.name) ?? []) : [];
+    given.set(token.name, [...earlier, valueOf(token, flag, seeHelp)]);
   }
-  const extra = operands[command?.operand ? 1 : 0];
+  const extra = operands[command?.operands?.most ?? 0];
   if (extra !== undefined) {
     throw usageError(`Unexpected argument ${quoted(extra)}`, `Nodes go in flags, separated by commas. ${seeHelp}`);
   }
-  const toggles = [...switches].map(([flagName, isOn]) => `--${flagName}=${String(isOn)}`);
-  return { command, argv: [...(command ? [command.name, ...operands] : []), ...toggles, ...values] };
+
+  const warnings =
+    given.get('help')?.[0] === 'true' ? [] : translateClassic(given, { command: command?.name, edgenode, env });
+  const flags = [...given].flatMap(([flagName, values]) =>
+    values.flatMap((value) =>
+      known[flagName]?.kind === 'switch' ? [`--${flagName}=${value}`] : [`--${flagName}`, value],
+    ),
+  );
+  return { command, operands, argv: [...(command ? [command.name] : []), ...flags], warnings };
+}
+
+function valueOf({ name, rawName, value, detached }: FlagToken, { kind }: Flag, seeHelp: string): string {
+  if (kind === 'switch') {
+    const isOn = value === undefined || SWITCH_VALUES.get(value.toLowerCase());
+    if (isOn === undefined) throw badValue(name, value ?? '', `Give --${name} alone, or with =true or =false.`);
+    return String(isOn);
+  }
+  // Swallowing the next flag, after an unset shell variable, could swallow --dry-run.
+  if (value === undefined || (detached && kind !== 'repeated' && /^-[-a-z]/.test(value))) {
+    throw usageError(`${rawName} needs a value`, seeHelp);
+  }
+  return value;
 }

@@ -6,9 +6,9 @@ import { collectionPath, objectPath } from '../kube/paths.js';
 import type { Secret } from '../kube/types.js';
 import { APP_NAME, NAMESPACE, SERVANT_APP } from '../releases/keys.js';
 
-const SECRETS = { apiVersion: 'v1', kind: 'Secret', namespace: NAMESPACE };
-const TYPE = 'bootstrap.kubernetes.io/token';
-const GROUP = 'system:bootstrappers:kubeadm:default-node-token';
+export const SECRETS = { apiVersion: 'v1', kind: 'Secret', namespace: NAMESPACE };
+export const TYPE = 'bootstrap.kubernetes.io/token';
+export const GROUP = 'system:bootstrappers:kubeadm:default-node-token';
 const ALPHABET = 'abcdefghijklmnopqrstuvwxyz0123456789';
 const SPARE_MS = 5 * 60_000;
 const SHORTEST_LIFE_MS = 60 * 60_000;
@@ -100,6 +100,6 @@ export async function deleteOwnTokens(client: KubeClient): Promise<void> {
   for (const { name, uid } of own?.items ?? []) await client.delete(objectPath({ ...SECRETS, name }), { uid });
 }
 
-function randomText(length: number): string {
+export function randomText(length: number): string {
   return Array.from({ length }, () => ALPHABET.charAt(randomInt(ALPHABET.length))).join('');
 }

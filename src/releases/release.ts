@@ -1,6 +1,12 @@
 import type { ObjectRef } from '../kube/types.js';
 
-export const IMAGE_NAMES = ['yurthub', 'yurt-manager', 'yurt-tunnel-server', 'yurt-tunnel-agent'] as const;
+export const IMAGE_NAMES = [
+  'yurthub',
+  'yurt-manager',
+  'yurt-tunnel-server',
+  'yurt-tunnel-agent',
+  'yurt-controller-manager',
+] as const;
 export type ImageName = (typeof IMAGE_NAMES)[number];
 
 export type ComponentName = 'manager' | 'hub' | 'tunnel';

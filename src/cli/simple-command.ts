@@ -1,0 +1,17 @@
+import type { Context } from '../commands/context.js';
+import type { Arguments } from './arguments.js';
+import { openContext } from './cluster-commands.js';
+import type { Io } from './io.js';
+
+/** Runs a command that has no plan and no lock. Its errors go to the caller, an interruption first. */
+export async function withContext<T>(args: Arguments, io: Io, command: (context: Context) => Promise<T>): Promise<T> {
+  const { context, progress } = openContext(args, io);
+  try {
+    return await command(context);
+  } catch (error) {
+    context.signal.throwIfAborted();
+    throw error;
+  } finally {
+    progress.stop();
+  }
+}

@@ -12,6 +12,7 @@ export interface Identity {
   organizations?: readonly string[];
   /** DNS names and IP addresses. Given, they make the certificate a server's. */
   hosts?: readonly string[];
+  notAfter?: Date;
 }
 
 /** Both in PEM. */
@@ -47,6 +48,7 @@ export async function createAuthority(commonName: string): Promise<Authority> {
       signingKey: own.keys.privateKey,
       signingAlgorithm: ALGORITHM,
       ...validity(),
+      ...(identity.notAfter && { notAfter: identity.notAfter }),
       extensions: [new x509.ExtendedKeyUsageExtension([usage]), ...alternativeNames(identity)],
     });
     return { cert: `${leaf.toString('pem')}\n`, key };

@@ -31,6 +31,11 @@ export function wasKilled({ code, reason }: Exit): boolean {
   return (code > 128 && code <= 128 + HIGHEST_SIGNAL) || reason === 'Unknown';
 }
 
+/** A real kubelet reports the container's end a moment before the pod's phase. */
+export function hasSucceeded({ phase, exit }: ServantPod): boolean {
+  return phase === 'Succeeded' || exit?.code === 0;
+}
+
 function neverRan({ rejection, phase, exit }: ServantPod): boolean {
   // An eviction may come in mid-run; every other rejection comes before the start.
   if (rejection) return rejection.reason !== 'Evicted';
@@ -44,7 +49,7 @@ export function parseVerdict(message: string): ReadonlyMap<string, string> {
 
 export function diagnose(job: JobInfo, jobPods: readonly ServantPod[], createFailure: string | undefined): Diagnosis {
   const pods = jobPods.toSorted((a, b) => a.createdAt.localeCompare(b.createdAt));
-  const winner = pods.find(({ phase }) => phase === 'Succeeded');
+  const winner = pods.find(hasSucceeded);
   if (winner || job.state === 'complete') {
     const switchedAt = Number(parseVerdict(winner?.exit?.message ?? '').get('switchedAt'));
     return { kind: 'succeeded', switchedAt: switchedAt > 0 ? switchedAt : undefined };

@@ -2,7 +2,7 @@ import type { Emit } from '../events.js';
 import type { KubeReader } from '../kube/client.js';
 import { isTransient } from '../kube/retries.js';
 import type { Board } from './board.js';
-import { diagnose, type Diagnosis, type Failure, wasKilled } from './diagnosis.js';
+import { diagnose, type Diagnosis, type Failure, hasSucceeded, wasKilled } from './diagnosis.js';
 import { type JobInfo, type JobView, readJob } from './observed.js';
 
 const STUCK_FOR_MS = 15_000;
@@ -59,7 +59,7 @@ export async function followJob(
     const job = seen?.uid === started.uid ? seen : isNew ? started : undefined;
     const pods = board.pods.values().filter(({ jobUid }) => jobUid === started.uid);
     const ending = judge({ job, pods });
-    if (pods.some(({ phase }) => phase === 'Succeeded')) return ending;
+    if (pods.some(hasSucceeded)) return ending;
     if (ending) return Date.now() >= mayAskAt ? 'ask' : undefined;
     for (const { name, exit } of pods) {
       if (!exit || !wasKilled(exit) || killed.has(name)) continue;

@@ -8,6 +8,10 @@ import type { Io } from './io.js';
 import { canonicalize } from './tokens.js';
 
 const WIDEST_HELP = 120;
+const GENERAL_EXAMPLES = [
+  ['convert --dry-run', 'Show what a conversion would change'],
+  ['convert --help', "Show a command's flags"],
+] as const;
 
 export type Invocation =
   | { kind: 'print'; text: string }
@@ -27,8 +31,12 @@ export async function parse(argv: readonly string[], io: Io): Promise<Invocation
     : { kind: 'no-command', help: await helpFor(undefined, io) };
 }
 
-function helpFor(command: CommandSpec | undefined, io: Io): Promise<string> {
-  return buildParser(command ? [command.name] : [], io).getHelp();
+// yargs would wrap an example around its description, and it could then not be copied.
+async function helpFor(command: CommandSpec | undefined, io: Io): Promise<string> {
+  const examples = (command?.examples ?? GENERAL_EXAMPLES).map(
+    ([rest, purpose]) => `  # ${purpose}\n  ${[io.programName, command?.name, rest].filter(Boolean).join(' ')}`,
+  );
+  return [await buildParser(command ? [command.name] : [], io).getHelp(), '', 'Examples:', ...examples].join('\n');
 }
 
 function buildParser(argv: readonly string[], { programName, stdout }: Io): Argv {
@@ -50,19 +58,16 @@ function buildParser(argv: readonly string[], { programName, stdout }: Io): Argv
       throw usageError(message, `See \`${programName} --help\`.`);
     })
     .wrap(Math.min(stdout.columns || WIDEST_HELP, WIDEST_HELP))
-    .example('$0 convert --dry-run', 'Show what a conversion would change')
-    .example('$0 convert --help', "Show a command's flags")
     .options(optionsOf(GLOBAL_FLAGS, 'Global flags:'))
     .option('help', { alias: 'h', type: 'boolean', describe: 'Show this help', group: 'Global flags:' })
     .option('version', { type: 'boolean', hidden: true });
 
-  for (const { name, operands, summary, note, groups, examples } of COMMANDS) {
+  for (const { name, operands, summary, note, groups } of COMMANDS) {
     parser.command(name, summary, (builder) => {
       builder.usage(
         `${summary}.${note ? `\n${note}` : ''}\n\nUsage: $0 ${name}${operands ? ` ${operands.usage}` : ''} [FLAGS]`,
       );
       for (const [title, flags] of Object.entries(groups)) builder.options(optionsOf(flags, `${title}:`));
-      for (const [rest, purpose] of examples) builder.example(`$0 ${name} ${rest}`, purpose);
     });
   }
   return parser;

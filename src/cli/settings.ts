@@ -46,6 +46,7 @@ const RESERVED_HUB_FLAGS: ReadonlyMap<string, string> = new Map([
   ...[
     'node-name',
     'namespace',
+    'working-mode',
     'root-dir',
     'disk-cache-path',
     'bind-address',

@@ -17,7 +17,7 @@ async function optionsOf(...argv: string[]) {
 test.each(COMMANDS)('the help of $name lists its flags and has examples', async (command) => {
   const { code, stdout } = await runInProcess([command.name, '--help']);
   expect(code).toBe(0);
-  expect(stdout).toMatch(new RegExp(`Examples:\\n +yurtctl ${command.name}`));
+  expect(stdout).toMatch(new RegExp(`Examples:\\n +# .+\\n +yurtctl ${command.name}`));
   for (const name of Object.keys(flagsOf(command))) expect(stdout).toContain(`-${name} `);
 });
 
@@ -46,6 +46,7 @@ test.each([
   [['convert', '--node-pool', 'a', '--pool-from-label', 'b'], 'exclude each other'],
   [['convert', '--server-addr', '10.0.0.1:6443'], 'https://'],
   [['convert', '--image-registry', 'https://mirror.test'], 'no scheme'],
+  [['convert', '--hub-arg=--working-mode=cloud'], 'cannot set --working-mode'],
   [['convert', '--hub-arg=--root_dir=/x'], 'cannot set --root-dir'],
   [['convert', '--hub-arg=--v=2\n--x'], 'line break'],
   [['convert', '-o', 'xml'], 'text, json, yaml'],

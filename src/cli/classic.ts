@@ -30,8 +30,7 @@ interface Line {
 /** Rewrites, in place, what was written for the Go yurtctl as today's flags, and gives the warnings. */
 export function translateClassic(given: Given, line: Line): string[] {
   const classic = classicFlagsOf(line.command, line.edgenode);
-  const isClassic = line.edgenode || [...given.keys()].some((name) => Object.hasOwn(classic, name));
-  const warnings = isClassic ? keepLastLists(given) : [];
+  const warnings = keepLastLists(given);
 
   if (take(given, 'enable-app-manager') === 'true') {
     throw usageError(
@@ -75,7 +74,7 @@ function take(given: Given, name: string): string | undefined {
   return value;
 }
 
-/** Repeats of a list add up today. For the Go yurtctl a list was one string, so the last one won. */
+/** For the Go yurtctl these lists were one string each, so the last one wins. That is easy to miss, hence the warning. */
 function keepLastLists(given: Given): string[] {
   return OLD_LISTS.flatMap((name) => {
     const values = given.get(name) ?? [];

@@ -3,7 +3,7 @@ import { IMAGE_NAMES } from '../releases/release.js';
 export interface Flag {
   describe: string;
   alias?: string;
-  /** A `list` is comma-separated, and its repeats add up. A `value` is the last one given. */
+  /** A `list` is comma-separated, and its repeats add up, except for those in classic.ts. A `value` is the last one given. */
   kind: 'switch' | 'value' | 'list' | 'repeated';
   /** Shown in the help only. Real defaults come later, since an omitted flag keeps its recorded value. */
   shownDefault?: string;

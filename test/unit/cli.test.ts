@@ -75,7 +75,7 @@ test('flags parse in every common spelling, before the command too', async () =>
     '-v4',
     'convert',
     '-c=a, b',
-    '-cb,c',
+    '-cb, c,b',
     '-y',
     '-t=false',
     '--canary=1',
@@ -88,7 +88,7 @@ test('flags parse in every common spelling, before the command too', async () =>
     '--hub-arg=--x="a,b"',
   );
   expect(options).toMatchObject({
-    cloudNodes: ['a', 'b', 'c'],
+    cloudNodes: ['b', 'c'],
     yes: true,
     canary: 3,
     maxFailures: { percent: 25 },

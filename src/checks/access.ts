@@ -2,6 +2,7 @@ import { mapInWindow } from '../async.js';
 import type { KubeReader } from '../kube/client.js';
 import type { ResourceAttributes } from '../kube/types.js';
 import type { ServerVersion } from '../kube/version.js';
+import { releaseFor, RELEASES } from '../releases/index.js';
 import { NAMESPACE } from '../releases/keys.js';
 import type { Release } from '../releases/release.js';
 import { sample } from '../text.js';
@@ -16,13 +17,37 @@ export interface AccessInput {
   command: 'convert' | 'revert';
 }
 
+const rangeOf = ({ version, kubernetes }: Release): string =>
+  `OpenYurt ${version} supports Kubernetes 1.${kubernetes.oldest} to 1.${kubernetes.newest}`;
+
 export const versionCheck: Check<AccessInput> = {
   name: 'version',
-  test({ version: { minor, text }, release: { version, kubernetes } }) {
-    const message = `the server is ${text}, and OpenYurt ${version} supports Kubernetes 1.${kubernetes.oldest} to 1.${kubernetes.newest}`;
-    if (minor < kubernetes.oldest) return { severity: 'error', message, remedy: 'Upgrade the cluster first.' };
-    if (minor > kubernetes.newest) return { severity: 'warning', message, remedy: 'Try it on a few nodes first.' };
-    return undefined;
+  test({ version: { minor, text }, release }) {
+    const { oldest, newest, newerMayWork } = release.kubernetes;
+    if (minor >= oldest && minor <= newest) return undefined;
+    const message = `the server is ${text}, and ${rangeOf(release)}`;
+    if (minor > newest && newerMayWork) return { severity: 'warning', message, remedy: 'Try it on a few nodes first.' };
+    const fitting = releaseFor(minor);
+    if (minor >= fitting.kubernetes.oldest) {
+      const remedy = `Use --openyurt-version ${fitting.version}, after \`yurtctl revert\` if the cluster is converted.`;
+      return { severity: 'error', message, remedy };
+    }
+    const ranges = RELEASES.toReversed().map(rangeOf).join(', and ');
+    return { severity: 'error', message: `the server is ${text}, but ${ranges}`, remedy: 'Upgrade the cluster first.' };
+  },
+};
+
+export const requiredApisCheck: Check<AccessInput> = {
+  name: 'required-apis',
+  async test({ reader, release }) {
+    const served = await Promise.all(release.neededApis.map((api) => reader.find(`/apis/${api}`)));
+    const missing = release.neededApis.filter((_, index) => !served[index]);
+    if (missing.length === 0) return undefined;
+    return {
+      severity: 'error',
+      message: `OpenYurt ${release.version} needs ${missing.join(' and ')}, which the server lacks`,
+      remedy: "Upgrade the cluster, or enable that API in the server's --runtime-config.",
+    };
   },
 };
 
@@ -33,7 +58,7 @@ function needs(verbs: string, group: string, resources: string, namespace?: stri
   });
 }
 
-function permissionsFor(command: AccessInput['command']): ResourceAttributes[] {
+function permissionsFor({ command, release }: AccessInput): ResourceAttributes[] {
   const manage = command === 'convert' ? 'get create patch' : 'get delete';
   const rbac = 'rbac.authorization.k8s.io';
   return [
@@ -47,9 +72,19 @@ function permissionsFor(command: AccessInput['command']): ResourceAttributes[] {
     ...needs(manage, 'apps', 'deployments daemonsets', NAMESPACE),
     ...needs(manage, rbac, 'roles rolebindings', NAMESPACE),
     ...needs(manage, rbac, 'clusterroles clusterrolebindings'),
-    ...needs(manage, 'apiextensions.k8s.io', 'customresourcedefinitions'),
-    ...needs(manage, 'admissionregistration.k8s.io', 'mutatingwebhookconfigurations validatingwebhookconfigurations'),
-    ...needs(`list ${manage}`, 'apps.openyurt.io', 'nodepools'),
+    ...(release.nodePoolApi === undefined
+      ? []
+      : [
+          ...needs(manage, 'apiextensions.k8s.io', 'customresourcedefinitions'),
+          ...needs(
+            manage,
+            'admissionregistration.k8s.io',
+            'mutatingwebhookconfigurations validatingwebhookconfigurations',
+          ),
+          ...needs(`list ${manage}`, 'apps.openyurt.io', 'nodepools'),
+        ]),
+    ...(release.needsClusterInfo ? needs('get', '', 'configmaps', 'kube-public') : []),
+    ...(release.replacesNodeController ? needs('get', '', 'pods', NAMESPACE) : []),
     ...needs(command === 'convert' ? 'get' : manage, 'coordination.k8s.io', 'leases', NAMESPACE),
     ...(command === 'convert'
       ? [
@@ -63,9 +98,10 @@ function permissionsFor(command: AccessInput['command']): ResourceAttributes[] {
 
 export const permissionsCheck: Check<AccessInput> = {
   name: 'permissions',
-  async test({ reader, command }) {
+  async test(input) {
+    const { reader } = input;
     if (await reader.isAllowed({ verb: '*', group: '*', resource: '*' })) return undefined;
-    const needed = permissionsFor(command);
+    const needed = permissionsFor(input);
     const allowed = await mapInWindow(needed, 8, (permission) => reader.isAllowed(permission));
     const missing = needed
       .filter((_, index) => !allowed[index])

@@ -2,12 +2,15 @@ import { Refusal } from '../errors.js';
 
 export const CHECK_NAMES = [
   'version',
+  'required-apis',
+  'manager-image',
   'permissions',
   'distribution',
   'node-names',
   'cloud-nodes',
   'foreign-manager',
   'node-pools',
+  'node-controller',
   'bootstrap-token',
   'image-pull-secret',
 ] as const;

@@ -1,3 +1,4 @@
+import { type ControllerManager, listFlag } from '../cluster/controller-managers.js';
 import { obstacleOf } from '../cluster/distributions.js';
 import type { ForeignManager } from '../cluster/facts.js';
 import type { NodeInfo } from '../cluster/nodes.js';
@@ -23,6 +24,9 @@ export interface ConvertInput {
   pools: readonly string[];
   live: LiveObjects;
   foreignManager?: ForeignManager;
+  serverMinor: number;
+  /** Empty unless the release replaces the node lifecycle controller. */
+  controllerManagers: readonly ControllerManager[];
 }
 
 export const NODE_POOL_CRD = {
@@ -60,32 +64,24 @@ const nodeNames: Check<ConvertInput> = {
 
 const cloudNodes: Check<ConvertInput> = {
   name: 'cloud-nodes',
-  test({ nodes, cloud, toConvert, foreignManager }) {
+  test({ nodes, cloud, toConvert, foreignManager, release: { manager } }) {
     if (foreignManager || cloud.some(({ ready, os }) => ready && os === 'linux')) return undefined;
     if (cloud.length > 0) {
-      const message = `no cloud node is a Ready Linux node, so yurt-manager cannot run: ${sample(cloud.map(({ name }) => name))}`;
+      const message = `no cloud node is a Ready Linux node, so ${manager} cannot run: ${sample(cloud.map(({ name }) => name))}`;
       return { severity: 'error', message, remedy: 'Repair one, or name another with --cloud-nodes.' };
     }
     if (nodes.length === 1 || nodes.some(({ controlPlane }) => controlPlane)) {
       if (toConvert.length === 0) return undefined;
-      const message = 'there is no cloud node, so yurt-manager runs on an edge node';
+      const message = `there is no cloud node, so ${manager} runs on an edge node`;
       return { severity: 'warning', message, remedy: 'That suits a trial, not a fleet.' };
     }
     const message =
       nodes.length === 0
         ? 'the cluster has no nodes'
-        : 'no node is a control plane, so yurt-manager has no cloud node to run on';
+        : `no node is a control plane, so ${manager} has no cloud node to run on`;
     return { severity: 'error', message, remedy: 'Name at least one node with --cloud-nodes.' };
   },
 };
-
-/** The last of a repeated flag is not enough: these are lists, which pflag joins. */
-function listFlag(args: readonly string[], name: string): string[] {
-  return args.flatMap((arg, index) => {
-    const value = arg === name ? args[index + 1] : arg.startsWith(`${name}=`) ? arg.slice(name.length + 1) : undefined;
-    return value?.split(',').map((item) => item.trim()) ?? [];
-  });
-}
 
 function runsController({ args }: ForeignManager, alias: string, fullName: string): boolean {
   const listed = listFlag(args, '--controllers');
@@ -124,10 +120,12 @@ const foreignManager: Check<ConvertInput> = {
 const nodePools: Check<ConvertInput> = {
   name: 'node-pools',
   test({ release, pools, live, foreignManager }) {
+    const api = release.nodePoolApi;
+    if (api === undefined) return undefined;
     const crd = live.get(describeRef(NODE_POOL_CRD)) as CustomResourceDefinition | undefined;
-    const isServed = crd?.spec.versions.some(({ name, served }) => served && release.nodePoolApi.endsWith(`/${name}`));
+    const isServed = crd?.spec.versions.some(({ name, served }) => served && api.endsWith(`/${name}`));
     if (crd ? !isServed : foreignManager) {
-      const message = `the OpenYurt in this cluster does not serve NodePools as ${release.nodePoolApi}`;
+      const message = `the OpenYurt in this cluster does not serve NodePools as ${api}`;
       return { severity: 'error', message, remedy: `Upgrade it to ${release.version}, or remove it.` };
     }
     const typeOf = (name: string): unknown =>
@@ -165,7 +163,42 @@ const imagePullSecret: Check<ConvertInput> = {
   },
 };
 
+const managerImage: Check<ConvertInput> = {
+  name: 'manager-image',
+  test({ release: { manager, version, oldestForStockManager: oldest = 0 }, settings, serverMinor }) {
+    if (serverMinor >= oldest) return undefined;
+    return {
+      severity: settings.images[manager] === undefined ? 'error' : 'warning',
+      message: `before Kubernetes 1.${oldest}, the stock ${manager} ${version} crashes at the first certificate request`,
+      remedy: `Upgrade the cluster, or give --${manager}-image a build that copes with a request that names no signer.`,
+    };
+  },
+};
+
+const nodeController: Check<ConvertInput> = {
+  name: 'node-controller',
+  test({ release, controllerManagers }) {
+    if (!release.replacesNodeController) return undefined;
+    if (controllerManagers.length === 0) {
+      return {
+        severity: 'warning',
+        message: 'kube-controller-manager is no static pod, so yurtctl cannot switch off its node lifecycle controller',
+        remedy: 'Add -nodelifecycle to its --controllers yourself, or it evicts the pods of autonomous nodes too.',
+      };
+    }
+    const down = controllerManagers.filter(({ node, runsNodeController }) => runsNodeController && !node.ready);
+    if (down.length === 0) return undefined;
+    return {
+      severity: 'error',
+      message: `the stock node lifecycle controller cannot be switched off on nodes that are not Ready: ${sample(down.map(({ node }) => node.name))}`,
+      remedy: 'Run convert when they are back, or delete their Nodes if they are gone for good.',
+    };
+  },
+};
+
 export const CONVERT_CHECKS = [
+  managerImage,
+  nodeController,
   distribution,
   nodeNames,
   cloudNodes,

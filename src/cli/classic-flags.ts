@@ -39,7 +39,6 @@ const CONVERT: ClassicFlags = {
   ...obsolete('the cloud components run on any architecture that their images support', ['system-architecture']),
   ...obsolete('yurtctl does not install yurt-app-manager', ['yurt-app-manager-image']),
   'enable-app-manager': flag('switch', { alias: 'e' }),
-  'yurt-controller-manager-image': flag('value'),
   'yurthub-healthcheck-timeout': flag('value'),
 };
 

@@ -51,11 +51,6 @@ export function translateClassic(given: Given, line: Line): string[] {
     given.delete('autonomous-nodes');
     warnings.push('--autonomous-nodes is empty, which means every edge node.');
   }
-  if (given.get('yurt-controller-manager-image')?.[0]) {
-    warnings.push(
-      '--yurt-controller-manager-image has no effect on OpenYurt v1.7.0, which runs yurt-manager: see --yurt-manager-image.',
-    );
-  }
   warnings.push(...translateHubTimeout(given), ...translateCheckNames(given));
 
   const dropped = new Map<string, string[]>();

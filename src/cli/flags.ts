@@ -53,9 +53,6 @@ export const AUTONOMY_FLAGS: Flags = {
 
 export const POOL_FLAGS: Flags = { 'node-pool': value('NodePool of the edge nodes', { shownDefault: 'edge' }) };
 
-// The other one is among the classic flags.
-const CURRENT_IMAGES = IMAGE_NAMES.filter((name) => name !== 'yurt-controller-manager');
-
 const imageRegistry = value('Where the images are, as REGISTRY/NAME:TAG', { shownDefault: 'openyurt' });
 
 export const PULL_SECRET_FLAGS: Flags = {
@@ -63,12 +60,12 @@ export const PULL_SECRET_FLAGS: Flags = {
 };
 
 export const IMAGE_FLAGS: Flags = {
-  'openyurt-version': value('OpenYurt release', { shownDefault: 'v1.7.0' }),
+  'openyurt-version': value('OpenYurt release', { shownDefault: 'v1.7.0; v0.6.1 before Kubernetes 1.22' }),
   'deploy-yurttunnel': toggle('Install the tunnel, for logs and exec on nodes that the cloud cannot dial', {
     alias: 't',
   }),
   'image-registry': imageRegistry,
-  ...Object.fromEntries(CURRENT_IMAGES.map((name) => [`${name}-image`, value(`Full name of the ${name} image`)])),
+  ...Object.fromEntries(IMAGE_NAMES.map((name) => [`${name}-image`, value(`Full name of the ${name} image`)])),
 };
 
 export const COMPONENT_FLAGS: Flags = {

@@ -43,7 +43,7 @@ function intentOf(
   if (role === 'cloud') return command === 'revert' ? 'remove the cloud label' : 'label as cloud';
   if (command === 'revert') return convertedBy ? `revert (converted by ${convertedBy})` : 'revert';
   if (changes) return `change ${changes.map(describeChange).join(', ')}`;
-  return `convert (pool ${pool ?? ''}, autonomy ${autonomy ?? ''})`;
+  return `convert (${pool === undefined ? '' : `pool ${pool}, `}autonomy ${autonomy ?? ''})`;
 }
 
 function describeChange({ setting, from, to }: Change): string {

@@ -28,6 +28,8 @@ const inventorySchema = v.object({
   objects: v.array(ref),
   /** What OpenYurt's programs write without our mark, and was not there before. */
   residue: v.array(ref),
+  /** The nodes whose stock node lifecycle controller yurtctl has switched off. Each is listed before it is done. */
+  nodeControllerOff: v.optional(v.array(v.string())),
 });
 
 export type Inventory = v.InferOutput<typeof inventorySchema>;

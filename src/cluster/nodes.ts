@@ -2,6 +2,7 @@ import type { KubeClient } from '../kube/client.js';
 import { nodePath } from '../kube/paths.js';
 import type { Labels, Node } from '../kube/types.js';
 import * as keys from '../releases/keys.js';
+import type { Release } from '../releases/release.js';
 import { distributionOf } from './distributions.js';
 import type { NodeRecord, Prior } from './node-record.js';
 import { AUTONOMY_ANNOTATIONS, MANAGED_ANNOTATIONS, MANAGED_LABELS, parseNodeRecord } from './node-record.js';
@@ -86,9 +87,10 @@ export function restorePatch({ labels, annotations }: Prior): NodePatch {
   };
 }
 
-export function autonomyAnnotations(autonomy: string): Record<string, string | null> {
+export function autonomyAnnotations(autonomy: string, release: Release): Record<string, string | null> {
   const cleared = Object.fromEntries(AUTONOMY_ANNOTATIONS.map((key) => [key, null]));
   if (autonomy === 'off') return cleared;
+  if (!release.hasAutonomyDurations) return { ...cleared, [keys.AUTONOMY_FLAG]: 'true' };
   // The flag means "never evict" and overrides any duration, so it is set for `forever` alone.
   if (autonomy === 'forever') return { ...cleared, [keys.AUTONOMY_DURATION]: '0s', [keys.AUTONOMY_FLAG]: 'true' };
   return { ...cleared, [keys.AUTONOMY_DURATION]: autonomy };

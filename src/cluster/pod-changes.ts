@@ -27,9 +27,8 @@ export async function evictPods(
 }
 
 async function evict(client: KubeClient, pod: PodInfo): Promise<boolean> {
+  // With no apiVersion, each server reads it as the version that it has: policy/v1 came with 1.22.
   const eviction = {
-    apiVersion: 'policy/v1',
-    kind: 'Eviction',
     metadata: { namespace: pod.namespace, name: pod.name },
     // A StatefulSet reuses names, and its new pod must not be evicted too.
     deleteOptions: { preconditions: { uid: pod.uid } },

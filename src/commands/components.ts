@@ -22,7 +22,7 @@ export async function readComponents(
       reader,
       refs.filter(({ kind }) => kind !== 'NodePool'),
     ),
-    listPools(reader, release.nodePoolApi),
+    release.nodePoolApi === undefined ? [] : listPools(reader, release.nodePoolApi),
   ]);
   return new Map([...objects, ...pools.map((pool) => [describeRef(refOf(pool)), pool] as const)]);
 }

@@ -5,6 +5,7 @@ import { podName, podsOn } from '../cluster/pods.js';
 import { type ConvertStep, needsPodFacts, skipped } from '../plan/convert-nodes.js';
 import { isOnHub } from '../plan/edge-targets.js';
 import { describeRestarts, restartsAfterConvert, restartsAfterRevert } from '../plan/restarts.js';
+import { releaseNamed } from '../releases/index.js';
 import { EDGE_LABEL, OFF_HUB, POOL_LABEL } from '../releases/keys.js';
 import { imageOf, type Settings } from '../releases/settings.js';
 import type { NodeResult } from '../results.js';
@@ -16,7 +17,7 @@ export async function convertNode(step: ConvertStep, settings: Settings, session
   const { board, client, servants } = session;
   const { node, record, pool, autonomy } = step;
   const { name } = node;
-  if (record && !step.needsServant) return finish(step, record, record.since, session);
+  if (record && !step.needsServant) return finish(step, settings, record, record.since, session);
 
   const obstacle = await obstacleNow(session, name);
   if (obstacle) return skipped(name, obstacle);
@@ -52,7 +53,7 @@ export async function convertNode(step: ConvertStep, settings: Settings, session
 
   const { switchedAt = intent.since } = outcome;
   const since = Math.min(record?.since ?? switchedAt, switchedAt);
-  const result = await finish(step, { ...intent, image, since }, switchedAt, session);
+  const result = await finish(step, settings, { ...intent, image, since }, switchedAt, session);
   await discardJob(session, outcome.job);
   return result;
 }
@@ -78,6 +79,7 @@ async function restartAfterRollback(
 /** Labels the node, and restarts the pods that still bypass its hub. */
 async function finish(
   step: ConvertStep,
+  settings: Settings,
   record: EdgeRecord,
   switchedAt: number,
   session: NodeSession,
@@ -96,9 +98,9 @@ async function finish(
   // One patch, because yurt-manager notices a change of autonomy only on a node that has the edge label.
   const keepsAutonomy = node.labels[EDGE_LABEL] === 'true' && autonomyOf(node) === autonomy;
   const marks = {
-    labels: { [EDGE_LABEL]: 'true', [POOL_LABEL]: pool },
+    labels: { [EDGE_LABEL]: 'true', ...(pool === '' ? {} : { [POOL_LABEL]: pool }) },
     annotations: {
-      ...(keepsAutonomy ? {} : autonomyAnnotations(autonomy)),
+      ...(keepsAutonomy ? {} : autonomyAnnotations(autonomy, releaseNamed(settings.release))),
       ...(step.needsServant ? { [OFF_HUB]: null } : {}),
     },
   };

@@ -1,6 +1,8 @@
-import { permissionsCheck, versionCheck } from '../checks/access.js';
+import { permissionsCheck, requiredApisCheck, versionCheck } from '../checks/access.js';
 import { preflight } from '../checks/check.js';
 import { CONVERT_CHECKS, NODE_POOL_CRD } from '../checks/convert.js';
+import { clusterInfoToApply } from '../cluster/cluster-info.js';
+import { findControllerManagers } from '../cluster/controller-managers.js';
 import { type Facts, findCniAgents, findForeignManager, gatherFacts } from '../cluster/facts.js';
 import { type Inventory, INVENTORY_FORMAT, mergeRefs } from '../cluster/inventory.js';
 import type { NodeInfo } from '../cluster/nodes.js';
@@ -19,8 +21,8 @@ import type { ConvertOptions } from '../plan/options.js';
 import { assignRoles } from '../plan/roles.js';
 import { settingChanges, settingsWithoutEffect } from '../plan/setting-changes.js';
 import { type Layout, renderComponents } from '../releases/components.js';
-import { NEWEST_RELEASE, releaseNamed } from '../releases/index.js';
-import { DEFAULT_SETTINGS, mergeSettings, type Settings } from '../releases/settings.js';
+import { chooseRelease } from '../releases/index.js';
+import { defaultSettings, mergeSettings, requireSupported, type Settings } from '../releases/settings.js';
 import type { NodeResult } from '../results.js';
 import { hubConfigHash, scriptManifest } from '../servant/job.js';
 import { type JobInfo, listServantJobs } from '../servant/observed.js';
@@ -28,6 +30,7 @@ import type { Plan } from './change-cluster.js';
 import { readComponents } from './components.js';
 import type { Cluster } from './context.js';
 import { INVENTORY_MISSING, reconstructInventory } from './lost-inventory.js';
+import { switchResult } from './node-controller.js';
 
 export interface ConvertPlan extends Plan {
   facts: Facts;
@@ -37,37 +40,59 @@ export interface ConvertPlan extends Plan {
   applies: ObjectStep[];
   prunes: ObjectStep[];
   foreignManager?: ObjectRef;
+  /** The nodes whose stock node lifecycle controller is to be switched off. */
+  toSwitchOff: string[];
   steps: ConvertStep[];
   staleJobs: JobInfo[];
 }
 
-export async function planConvert({ reader, version }: Cluster, options: ConvertOptions): Promise<ConvertPlan> {
-  const access = { reader, version, command: 'convert', release: NEWEST_RELEASE } as const;
-  const warnings = await preflight([versionCheck, permissionsCheck], access, options.ignoredChecks);
+export async function planConvert({ reader, server, version }: Cluster, options: ConvertOptions): Promise<ConvertPlan> {
+  const access = {
+    reader,
+    version,
+    command: 'convert',
+    release: chooseRelease(version.minor, undefined, options.settings.release),
+  } as const;
+  const warnings = await preflight([permissionsCheck], access, options.ignoredChecks);
 
-  const [facts, manager, jobs] = await Promise.all([
+  const [facts, foundManager, jobs] = await Promise.all([
     gatherFacts(reader, options.selector),
     findForeignManager(reader),
     listServantJobs(reader),
   ]);
-  const found = facts.inventory ?? (await reconstructInventory(reader, facts.nodes.items));
+  const found = facts.inventory ?? (await reconstructInventory({ reader, version }, facts.nodes.items));
   if (found && !facts.inventory) warnings.push(INVENTORY_MISSING);
   const recorded = found?.settings;
-  const base = recorded ?? { ...DEFAULT_SETTINGS, cacheAgents: await findCniAgents(reader) };
+  const release = chooseRelease(version.minor, recorded?.release, options.settings.release);
+  warnings.push(...(await preflight([versionCheck, requiredApisCheck], { ...access, release }, options.ignoredChecks)));
+  requireSupported(release, options.settings);
+  const manager = release.manager === 'yurt-manager' ? foundManager : undefined;
+  const base = recorded ?? { ...defaultSettings(release), cacheAgents: await findCniAgents(reader) };
   const settings = mergeSettings(base, options.settings);
-  const release = releaseNamed(settings.release);
   const isNarrowed = options.edgeNodes !== undefined || options.selector !== undefined;
   const stored = recorded && isNarrowed ? withNodeDefaultsOf(recorded, settings) : settings;
-  const changes = settingChanges(recorded ?? DEFAULT_SETTINGS, stored);
+  const changes = settingChanges(recorded ?? defaultSettings(release), stored);
 
   const nodes = facts.nodes.items;
   const { cloud, steps, results } = await planNodes(reader, options, facts, settings);
   const planned = steps.filter(({ result }) => result.state === 'planned');
   const toConvert = planned.filter(({ needsServant }) => needsServant).map(({ node }) => node);
 
+  const mayHostControlPlane = [...new Set([...cloud, ...nodes.filter(({ controlPlane }) => controlPlane)])];
+  const controllerManagers = release.replacesNodeController
+    ? await findControllerManagers(reader, mayHostControlPlane)
+    : [];
+  const toSwitchOff = controllerManagers
+    .filter(({ node, runsNodeController }) => runsNodeController && node.ready)
+    .map(({ node }) => node.name);
+
   const pools = nodePlan.poolsInUse(nodes, steps);
-  const layout = { cloudNodeCount: cloud.length, pools, installManager: manager === undefined };
-  const desired = [...renderComponents(settings, layout), ...(toConvert.length > 0 ? [scriptManifest()] : [])];
+  const clusterInfo = release.needsClusterInfo
+    ? await clusterInfoToApply(reader, settings.serverAddr[0] ?? server)
+    : undefined;
+  const layout = { cloudNodeCount: cloud.length, pools, installManager: manager === undefined, clusterInfo };
+  const script = toConvert.length + toSwitchOff.length > 0 ? [scriptManifest(version.minor)] : [];
+  const desired = [...renderComponents(settings, layout), ...script];
   const obsolete = obsoleteRefs(found, settings, layout, desired);
   const residue = layout.installManager ? release.managerResidue : [];
   const foreignManager = manager && {
@@ -76,9 +101,25 @@ export async function planConvert({ reader, version }: Cluster, options: Convert
     namespace: manager.namespace,
     name: 'yurt-manager',
   };
-  const live = await readComponents(reader, release, mergeRefs(desired.map(refOf), obsolete, residue, [NODE_POOL_CRD]));
+  const live = await readComponents(
+    reader,
+    release,
+    mergeRefs(desired.map(refOf), obsolete, residue, release.nodePoolApi ? [NODE_POOL_CRD] : []),
+  );
 
-  const checked = { reader, release, settings, nodes, cloud, toConvert, pools, live, foreignManager: manager };
+  const checked = {
+    reader,
+    release,
+    settings,
+    nodes,
+    cloud,
+    toConvert,
+    pools,
+    live,
+    foreignManager: manager,
+    controllerManagers,
+    serverMinor: version.minor,
+  };
   warnings.push(...(await preflight(CONVERT_CHECKS, checked, options.ignoredChecks)));
 
   const wasAsked = changes.length > 0 || options.settings.release !== undefined;
@@ -98,6 +139,7 @@ export async function planConvert({ reader, version }: Cluster, options: Convert
       found?.residue ?? [],
       residue.filter((ref) => !live.has(describeRef(ref))),
     ),
+    nodeControllerOff: found?.nodeControllerOff,
   };
 
   const cloudToLabel = cloud.filter(nodePlan.needsCloudLabel);
@@ -107,7 +149,7 @@ export async function planConvert({ reader, version }: Cluster, options: Convert
   ]);
   const objects = [...applies, ...prunes];
   const hasWork =
-    [planned, cloudToLabel, staleJobs, changes].some((list) => list.length > 0) ||
+    [planned, toSwitchOff, cloudToLabel, staleJobs, changes].some((list) => list.length > 0) ||
     objects.some(isWrite) ||
     !facts.inventory ||
     someAreUnwell(applies, live);
@@ -116,10 +158,21 @@ export async function planConvert({ reader, version }: Cluster, options: Convert
       release: release.version,
       changes,
       nodes: results,
-      objects: objects.map((step) => objectResult(step)),
+      objects: [...objects.map((step) => objectResult(step)), ...toSwitchOff.map((node) => switchResult(node, 'off'))],
       warnings,
     },
-    ...{ hasWork, facts, inventory, cloudToLabel, applies, prunes, foreignManager, steps: planned, staleJobs },
+    ...{
+      hasWork,
+      facts,
+      inventory,
+      cloudToLabel,
+      applies,
+      prunes,
+      foreignManager,
+      toSwitchOff,
+      steps: planned,
+      staleJobs,
+    },
   };
 }
 

@@ -10,6 +10,7 @@ import { deleteComponents, installComponents } from './components.js';
 import type { Context } from './context.js';
 import { convertNode } from './convert-node.js';
 import { type ConvertPlan, planConvert } from './convert-plan.js';
+import { switchNodeControllerOff } from './node-controller.js';
 import { failed, rollOutNodes } from './node-rollout.js';
 
 export function convert(context: Context, options: ConvertOptions): Promise<Conclusion> {
@@ -23,6 +24,7 @@ export function convert(context: Context, options: ConvertOptions): Promise<Conc
       await labelCloudNodes(plan, session);
       await installComponents(session, plan.applies, foreignManager ? [foreignManager] : [], options.readyTimeoutMs);
       await deleteComponents(session, plan.prunes, options.readyTimeoutMs);
+      await switchNodeControllerOff(session, plan.toSwitchOff, inventory, options.jobTimeoutMs);
       await rollOutNodes(session, options, {
         nodes: facts.nodes,
         steps,

@@ -5,7 +5,10 @@ import { Refusal } from '../errors.js';
 import { edgeRecordOf } from '../plan/edge-targets.js';
 import type { AutonomyOptions } from '../plan/options.js';
 import { requireKnownNodes, selectionOf } from '../plan/selection.js';
+import { chooseRelease } from '../releases/index.js';
 import { EDGE_LABEL } from '../releases/keys.js';
+import type { Release } from '../releases/release.js';
+import { requireSupported } from '../releases/settings.js';
 import type { NodeResult } from '../results.js';
 import { sample } from '../text.js';
 import { changeCluster, type Conclusion, type Plan } from './change-cluster.js';
@@ -14,6 +17,7 @@ import type { Cluster, Context } from './context.js';
 const PATCH_WIDTH = 16;
 
 interface AutonomyPlan extends Plan {
+  release: Release;
   steps: { node: NodeInfo; autonomy: string; result: NodeResult }[];
 }
 
@@ -23,12 +27,12 @@ export function markAutonomous(context: Context, options: AutonomyOptions): Prom
     command: 'markautonomous',
     options,
     plan: (cluster) => planAutonomy(cluster, options),
-    async execute({ steps }, { client, report, signal }) {
+    async execute({ steps, release }, { client, report, signal }) {
       await mapInWindow(steps, PATCH_WIDTH, async ({ node, autonomy, result }) => {
         signal.throwIfAborted();
         const record = edgeRecordOf(node);
         const optedOut = autonomy === 'off' || undefined;
-        const patch = { annotations: autonomyAnnotations(autonomy) };
+        const patch = { annotations: autonomyAnnotations(autonomy, release) };
         await patchNode(client, node.name, record ? withRecord({ ...record, autonomy, optedOut }, patch) : patch);
         report.setNode({ ...result, state: 'converted' });
       });
@@ -36,8 +40,10 @@ export function markAutonomous(context: Context, options: AutonomyOptions): Prom
   });
 }
 
-async function planAutonomy({ reader }: Cluster, options: AutonomyOptions): Promise<AutonomyPlan> {
+async function planAutonomy({ reader, version }: Cluster, options: AutonomyOptions): Promise<AutonomyPlan> {
   const facts = await gatherFacts(reader, options.selector);
+  const release = chooseRelease(version.minor, facts.inventory?.settings.release);
+  requireSupported(release, { autonomy: options.autonomy });
   requireKnownNodes('--autonomous-nodes', options.autonomousNodes, facts);
   const chosen = facts.nodes.items.filter(selectionOf(options.autonomousNodes, facts));
   const edge = chosen.filter(({ labels }) => labels[EDGE_LABEL] === 'true');
@@ -62,5 +68,6 @@ async function planAutonomy({ reader }: Cluster, options: AutonomyOptions): Prom
     forecast: { changes: [], nodes: steps.map(({ result }) => result), objects: [], warnings: [] },
     hasWork: planned.length > 0,
     steps: planned,
+    release,
   };
 }

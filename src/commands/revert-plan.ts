@@ -14,10 +14,10 @@ import { objectResult, type ObjectStep, planApply, planDelete } from '../plan/ob
 import type { RevertOptions } from '../plan/options.js';
 import { type RevertStep, revertStep, selectForRevert } from '../plan/revert-nodes.js';
 import { isForeignEdge } from '../plan/roles.js';
-import { NEWEST_RELEASE, releaseNamed } from '../releases/index.js';
 import { NODE_CONTROLLER_BINDING } from '../releases/classic.js';
+import { releaseFor, releaseNamed } from '../releases/index.js';
 import { POOL_LABEL } from '../releases/keys.js';
-import { DEFAULT_SETTINGS } from '../releases/settings.js';
+import { defaultSettings } from '../releases/settings.js';
 import type { NodeResult } from '../results.js';
 import { scriptManifest } from '../servant/job.js';
 import { type JobInfo, listServantJobs } from '../servant/observed.js';
@@ -28,6 +28,7 @@ import type { Cluster } from './context.js';
 import { staleAmong } from './convert-plan.js';
 import { adoptForeignConversions, isClassicManager } from './foreign-conversions.js';
 import { INVENTORY_MISSING, reconstructInventory } from './lost-inventory.js';
+import { hostsToSwitchOn, switchResult } from './node-controller.js';
 
 export interface RevertPlan extends Plan {
   facts: Facts;
@@ -44,13 +45,13 @@ export interface RevertPlan extends Plan {
 
 export async function planRevert({ reader, version }: Cluster, options: RevertOptions): Promise<RevertPlan> {
   // No version check: whatever the cluster has been upgraded to, it must be possible to go back.
-  const access = { reader, version, command: 'revert', release: NEWEST_RELEASE } as const;
+  const access = { reader, version, command: 'revert', release: releaseFor(version.minor) } as const;
   const warnings = await preflight([permissionsCheck], access, options.ignoredChecks);
 
   const [stored, jobs] = await Promise.all([gatherFacts(reader, options.selector), listServantJobs(reader)]);
-  const own = stored.inventory ?? (await reconstructInventory(reader, stored.nodes.items));
+  const own = stored.inventory ?? (await reconstructInventory({ reader, version }, stored.nodes.items));
   if (own && !stored.inventory) warnings.push(INVENTORY_MISSING);
-  const facts = await adoptForeignConversions(reader, { ...stored, inventory: own }, DEFAULT_SETTINGS);
+  const facts = await adoptForeignConversions(reader, { ...stored, inventory: own }, defaultSettings(access.release));
   const nodes = facts.nodes.items;
   const { narrowed, edge, cloud, others } = selectForRevert(options.edgeNodes, facts);
   const pods = await podsByNode(
@@ -62,11 +63,12 @@ export async function planRevert({ reader, version }: Cluster, options: RevertOp
   );
   const steps = allSteps.filter(({ result }) => result.state === 'planned');
 
-  const script = steps.length > 0 ? [scriptManifest()] : [];
+  const found = facts.inventory;
+  const toSwitchOn = narrowed ? [] : hostsToSwitchOn(found, nodes);
+  const script = steps.length + toSwitchOn.length > 0 ? [scriptManifest(version.minor)] : [];
   const applies = planApply(script, await readObjects(reader, script.map(refOf))).filter(
     ({ action }) => action === 'create',
   );
-  const found = facts.inventory;
   const inventory = found && {
     ...found,
     objects: mergeRefs(
@@ -92,7 +94,10 @@ export async function planRevert({ reader, version }: Cluster, options: RevertOp
       release: inventory?.settings.release,
       changes: [],
       nodes: [...cloudResults, ...others, ...allSteps.map(({ result }) => result)],
-      objects: [...applies, ...(teardown?.steps ?? [])].map((step) => objectResult(step)),
+      objects: [
+        ...(tearsDown ? toSwitchOn : []).map((node) => switchResult(node, 'on')),
+        ...[...applies, ...(teardown?.steps ?? [])].map((step) => objectResult(step)),
+      ],
       warnings,
     },
     hasWork: steps.length > 0 || staleJobs.length > 0 || tearsDown,

@@ -11,6 +11,7 @@ import { changeCluster, type Conclusion, type Session } from './change-cluster.j
 import { deleteComponents, installComponents } from './components.js';
 import type { Context } from './context.js';
 import { isClassicManager, requireStockNodeController } from './foreign-conversions.js';
+import { hostsToSwitchOn, switchNodeControllerOn } from './node-controller.js';
 import { rollOutNodes } from './node-rollout.js';
 import { revertNode } from './revert-node.js';
 import { planRevert, planTeardown, type RevertPlan } from './revert-plan.js';
@@ -31,7 +32,7 @@ export function revert(context: Context, options: RevertOptions): Promise<Conclu
         staleJobs,
         work: (step, nodeSession) => revertNode(step, settings, nodeSession),
       });
-      if (inventory && !plan.narrowed) await tearDown(plan, inventory, session, options.readyTimeoutMs);
+      if (inventory && !plan.narrowed) await tearDown(plan, { ...inventory, settings }, session, options);
     },
   });
 }
@@ -41,7 +42,7 @@ async function tearDown(
   { cloud }: RevertPlan,
   inventory: Inventory,
   session: Session,
-  timeoutMs: number,
+  { readyTimeoutMs: timeoutMs, jobTimeoutMs }: RevertOptions,
 ): Promise<void> {
   const { client, report } = session;
   const { items: nodes } = await client.list(NODES_PATH, {}, slimNode);
@@ -52,6 +53,8 @@ async function tearDown(
     for (const { name } of cloud) report.setNode({ name, role: 'cloud', state: 'unchanged' });
     return;
   }
+  // Before its replacement goes, so that something watches the nodes all the time.
+  await switchNodeControllerOn(session, hostsToSwitchOn(inventory, nodes), inventory.settings, jobTimeoutMs);
   if (inventory.residue.some(isClassicManager)) await requireStockNodeController(client);
   // The stock node controller gets its rights back before its replacement goes. They are not ours, so get no mark.
   for (const step of steps.filter(({ action }) => action === 'create')) {

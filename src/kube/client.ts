@@ -96,9 +96,15 @@ export class KubeClient extends KubeReader {
   }
 
   /** Server-side apply: fields that the body leaves out stay with whoever set them. */
-  apply<T>(path: string, body: unknown): Promise<T> {
+  async apply<T>(path: string, body: unknown): Promise<T> {
     const query = { fieldManager: FIELD_MANAGER, force: 'true' };
-    return this.write<T>({ method: 'PATCH', path, query, body, contentType: 'application/apply-patch+yaml' });
+    const contentType = 'application/apply-patch+yaml';
+    const applied = await unlessStatus(this.write<T>({ method: 'PATCH', path, query, body, contentType }), 415);
+    if (applied) return applied;
+    // Before 1.16 there is none. A merge patch differs only in never removing a field.
+    const patched = await unlessStatus(this.patch<T>(path, body), 404);
+    const created = patched ?? (await unlessStatus(this.create<T>(path.replace(/\/[^/]+$/, ''), body), 409));
+    return created ?? this.patch<T>(path, body);
   }
 
   patch<T>(

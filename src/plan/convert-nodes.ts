@@ -69,7 +69,7 @@ export function convertStep(
       name: node.name,
       role: 'edge',
       state: hasWork ? 'planned' : 'unchanged',
-      pool,
+      pool: pool || undefined,
       autonomy,
       changes: changes.length > 0 ? changes : undefined,
       ...describeRestarts(hasWork ? restarts : NO_RESTARTS),

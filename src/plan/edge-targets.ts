@@ -2,6 +2,7 @@ import type { EdgeRecord } from '../cluster/node-record.js';
 import { autonomyOf, type NodeInfo, recordOf } from '../cluster/nodes.js';
 import { usageError } from '../errors.js';
 import { isPoolName, POOL_NAME_RULE } from '../names.js';
+import { releaseNamed } from '../releases/index.js';
 import { EDGE_LABEL, OFF_HUB, POOL_LABEL } from '../releases/keys.js';
 import { imageOf, type Settings } from '../releases/settings.js';
 import type { Change } from '../results.js';
@@ -36,6 +37,7 @@ export function edgeTargets(
   settings: Settings,
 ): EdgeTarget[] {
   const hash = hubConfigHash(settings);
+  const hasPools = releaseNamed(settings.release).nodePoolApi !== undefined;
   const autonomous = options.autonomousNodes && new Set(options.autonomousNodes);
   const asked = options.settings.autonomy;
   const poolWasAsked = options.settings.nodePool !== undefined || options.settings.poolFromLabel !== undefined;
@@ -69,10 +71,13 @@ export function edgeTargets(
     ].filter(({ from, to }) => from !== undefined && from !== to);
     const needsServant = !isOnHub(node, record) || record?.hash !== hash || record.pool !== pool;
     const needsPatch =
-      changes.length > 0 || record?.state !== 'converted' || !labelled || node.labels[POOL_LABEL] !== pool;
+      changes.length > 0 ||
+      record?.state !== 'converted' ||
+      !labelled ||
+      (hasPools && node.labels[POOL_LABEL] !== pool);
     return { node, record, pool, autonomy, optedOut, needsServant, needsPatch, changes };
   });
-  requireValidPools(targets, settings.poolFromLabel);
+  if (hasPools) requireValidPools(targets, settings.poolFromLabel);
   return targets;
 }
 

@@ -14,7 +14,7 @@ export interface Restarts {
 export const NO_RESTARTS: Restarts = { evict: [], leave: [] };
 
 // The manager approves the hub's certificates, so it must not come to depend on a hub.
-const CLOUD_APPS = ['yurt-manager', 'yurt-tunnel-server'];
+const CLOUD_APPS = ['yurt-manager', 'yurt-controller-manager', 'yurt-tunnel-server'];
 // The agent leaves a node together with the edge label.
 const EDGE_APPS = ['yurt-tunnel-agent'];
 

@@ -1,4 +1,5 @@
 import type { ConfigMap } from '../kube/types.js';
+import { releaseNamed } from '../releases/index.js';
 import { IMAGE_NAMES } from '../releases/release.js';
 import type { Settings } from '../releases/settings.js';
 import type { Change } from '../results.js';
@@ -40,11 +41,15 @@ export function settingsWithoutEffect(
   const cached = (hubConfig?.data?.cache_agents ?? '').split(',').map((agent) => agent.trim());
   const uncached =
     hubConfig && !cached.includes('*') ? settings.cacheAgents.filter((agent) => !cached.includes(agent)) : [];
+  const { manager } = releaseNamed(settings.release);
+  const unusedManager = manager === 'yurt-manager' ? 'yurt-controller-manager' : 'yurt-manager';
   return [
     uncached.length > 0 &&
       `ConfigMap kube-system/yurt-hub-cfg is someone else's, so add ${uncached.join(',')} to its cache_agents yourself.`,
     hasForeignManager &&
       settings.images['yurt-manager'] !== undefined &&
       "--yurt-manager-image has no effect, because the yurt-manager here is someone else's.",
+    settings.images[unusedManager] !== undefined &&
+      `--${unusedManager}-image has no effect on OpenYurt ${settings.release}, which runs ${manager}: see --${manager}-image.`,
   ].filter((warning) => warning !== false);
 }

@@ -13,6 +13,8 @@ export interface Layout {
   pools: readonly string[];
   /** False where someone else has installed yurt-manager. */
   installManager: boolean;
+  /** The kubeconfig for kube-public/cluster-info, where that is yurtctl's to make. */
+  clusterInfo?: string;
 }
 
 function componentsOf(settings: Settings, installManager: boolean): ComponentName[] {
@@ -30,10 +32,13 @@ export function renderComponents(settings: Settings, layout: Layout): Manifest[]
     hasCloudNodes: layout.cloudNodeCount > 0,
     managerReplicas: Math.min(Math.max(layout.cloudNodeCount, 1), MOST_MANAGERS),
     pools: layout.pools,
+    clusterInfo: layout.clusterInfo ?? '',
+    ...release.templateValues,
     ...tunnelValues(settings.tunnelServerAddress),
   };
   const templates = componentsOf(settings, layout.installManager).flatMap((name) => release.components[name].templates);
-  return [...templates, 'nodepools'].flatMap((name) => render(`${release.version}/${name}`, values));
+  const pools = release.nodePoolApi === undefined ? [] : [`${release.version}/nodepools`];
+  return [...templates, ...pools].flatMap((name) => render(name, values));
 }
 
 function tunnelValues(address: string): { tunnelServerArg: string; tunnelAgentArg: string } {

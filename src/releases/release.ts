@@ -12,7 +12,7 @@ export type ImageName = (typeof IMAGE_NAMES)[number];
 export type ComponentName = 'manager' | 'hub' | 'tunnel';
 
 export interface Component {
-  /** In the release's folder of templates, in the order that they are applied. */
+  /** Paths below templates/, in the order that they are applied. */
   templates: readonly string[];
   images: readonly ImageName[];
 }
@@ -20,10 +20,27 @@ export interface Component {
 /** All that differs between OpenYurt releases. */
 export interface Release {
   version: string;
-  /** Kubernetes 1.N. Older servers are refused; newer ones get a warning. */
-  kubernetes: { oldest: number; newest: number };
+  /** Kubernetes 1.N. Other servers are refused, except that a newer one may only get a warning. */
+  kubernetes: { oldest: number; newest: number; newerMayWork: boolean };
+  /** Those that some server in that range lacks. */
+  neededApis: readonly string[];
+  /** The manager's stock image crashes on a server older than this. */
+  oldestForStockManager?: number;
+  /** The name of its Deployment and image. */
+  manager: 'yurt-manager' | 'yurt-controller-manager';
+  /** The manager has a node lifecycle controller, and the stock one would evict the pods that it spares. */
+  replacesNodeController: boolean;
   components: Readonly<Record<ComponentName, Component>>;
-  nodePoolApi: string;
+  templateValues: Readonly<Record<string, string | boolean>>;
+  /** Absent in a release without pools. */
+  nodePoolApi?: string;
+  /** Without them a node is autonomous for ever, or not at all. */
+  hasAutonomyDurations: boolean;
+  /** The hub learns the cluster's CA from kube-public/cluster-info. */
+  needsClusterInfo: boolean;
+  defaultBootstrapMode: 'auto' | 'token';
+  /** Tells the servant where this hub differs from the one that the script assumes. */
+  servantEnv: Readonly<Record<string, string>>;
   /** With a longer name a node converts, but cannot restart its pods offline. */
   longestCacheableNodeName: number;
   hubArgs: (node: { name: string; pool: string }) => string[];

@@ -1,6 +1,7 @@
 import * as v from 'valibot';
-import { NEWEST_RELEASE } from './index.js';
-import { IMAGE_NAMES, type ImageName } from './release.js';
+import { usageError } from '../errors.js';
+import { NEWEST_RELEASE, releaseNamed } from './index.js';
+import { IMAGE_NAMES, type ImageName, type Release } from './release.js';
 
 export const BOOTSTRAP_MODES = ['auto', 'kubeletcertificate', 'token'] as const;
 
@@ -39,6 +40,38 @@ export const DEFAULT_SETTINGS: Settings = {
   poolFromLabel: '',
   autonomy: 'forever',
 };
+
+/** What a first convert starts from. */
+export function defaultSettings(release: Release): Settings {
+  return {
+    ...DEFAULT_SETTINGS,
+    release: release.version,
+    bootstrapMode: release.defaultBootstrapMode,
+    nodePool: release.nodePoolApi === undefined ? '' : DEFAULT_SETTINGS.nodePool,
+  };
+}
+
+/** Refuses a flag that asks for something that the release lacks. */
+export function requireSupported(release: Release, { nodePool, poolFromLabel, autonomy }: Partial<Settings>): void {
+  const upgrade = `That needs OpenYurt ${NEWEST_RELEASE.version}, on Kubernetes 1.${NEWEST_RELEASE.kubernetes.oldest} or later.`;
+  if (release.nodePoolApi === undefined && (nodePool ?? poolFromLabel) !== undefined) {
+    const flag = nodePool === undefined ? '--pool-from-label' : '--node-pool';
+    throw usageError(`OpenYurt ${release.version} has no NodePools`, `Leave out ${flag}. ${upgrade}`);
+  }
+  if (!release.hasAutonomyDurations && ![undefined, 'forever', 'off'].includes(autonomy)) {
+    throw usageError(
+      `OpenYurt ${release.version} cannot limit autonomy to a duration`,
+      `Give --autonomy-duration forever or off. ${upgrade}`,
+    );
+  }
+}
+
+/** The settings of a command that sees no cluster. */
+export function offlineSettings(flags: Partial<Settings>): Settings {
+  const release = flags.release === undefined ? NEWEST_RELEASE : releaseNamed(flags.release);
+  requireSupported(release, flags);
+  return mergeSettings(defaultSettings(release), flags);
+}
 
 /** An omitted flag keeps the value that it had. */
 export function mergeSettings(base: Settings, flags: Partial<Settings>): Settings {

@@ -3,16 +3,27 @@ import type { Release } from './release.js';
 
 export const V1_7_0: Release = {
   version: 'v1.7.0',
-  kubernetes: { oldest: 22, newest: 34 },
+  kubernetes: { oldest: 22, newest: 34, newerMayWork: true },
+  neededApis: [],
+  manager: 'yurt-manager',
+  replacesNodeController: false,
   components: {
-    manager: { templates: ['nodepool-crd', 'manager-rbac', 'manager-webhooks', 'manager'], images: ['yurt-manager'] },
-    hub: { templates: ['hub'], images: ['yurthub'] },
+    manager: {
+      templates: ['v1.7.0/nodepool-crd', 'v1.7.0/manager-rbac', 'v1.7.0/manager-webhooks', 'v1.7.0/manager'],
+      images: ['yurt-manager'],
+    },
+    hub: { templates: ['v1.7.0/hub'], images: ['yurthub'] },
     tunnel: {
-      templates: ['tunnel-rbac', 'tunnel-server', 'tunnel-agent'],
+      templates: ['tunnel/rbac', 'tunnel/server', 'tunnel/agent'],
       images: ['yurt-tunnel-server', 'yurt-tunnel-agent'],
     },
   },
+  templateValues: { controlPlaneLabel: 'node-role.kubernetes.io/control-plane', tunnelHasProxyClient: true },
   nodePoolApi: 'apps.openyurt.io/v1beta2',
+  hasAutonomyDurations: true,
+  needsClusterInfo: false,
+  defaultBootstrapMode: 'auto',
+  servantEnv: {},
   // The hub names a cache folder after the node, and a file's name has at most 255 bytes.
   longestCacheableNodeName: 255 - 'multiplexer-proxy-'.length,
   hubArgs: ({ name, pool }) => [

@@ -6,6 +6,8 @@ const PULL =
 const HINTS: Readonly<Record<string, string>> = {
   ...Object.fromEntries(PULL_FAILURES.map((reason) => [reason, PULL])),
   ApiUnreachable: "Repair the node's route to the API server, then run the same command again.",
+  ControllerManagerDown:
+    'See `journalctl -u kubelet` and the log of kube-controller-manager on that host, then run the same command again.',
   DirectPathBroken:
     "The node stays on its hub. Repair the server address in the kubelet's kubeconfig, then revert again.",
   DiskFull: 'Free some space on the host, then run the same command again.',
@@ -14,12 +16,14 @@ const HINTS: Readonly<Record<string, string>> = {
   HostBusy: 'Wait for that servant to end, then run the same command again.',
   HubCannotRun: "Pass a --yurthub-image that has the hub for this node's architecture.",
   HubNotReady:
-    'Check --hub-arg, --server-addr and that yurt-manager approves CSRs. `journalctl -u yurthub` on the host has more.',
+    "Check --hub-arg, --server-addr and that OpenYurt's manager approves CSRs. `journalctl -u yurthub` on the host has more.",
   JobDeleted: 'Run the same command again.',
   KubeletCertificateMissing: 'Use --bootstrap-mode auto or token.',
   KubeletCredentials:
     'Only a kubelet that has a client certificate can be converted. Leave this node out with --cloud-nodes.',
   KubeletNotSwitched: 'Look at `systemctl cat kubelet` on the host: the last ExecStart must run the kubelet itself.',
+  ManifestNotFound:
+    "Keep no copy of the manifest in the kubelet's folder. Or edit its --controllers yourself, then run again.",
   MissingTool: 'Install it on the host, then run the same command again.',
   NewerFormat: 'Upgrade yurtctl.',
   NoDummyLinks:

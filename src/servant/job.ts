@@ -11,9 +11,17 @@ export const VERDICT_EXIT_CODE = 42;
 
 // A Job's name becomes a label value on its pods.
 const LONGEST_JOB_NAME = 63;
+const FIRST_MINOR_WITH_IMMUTABLE = 19;
 const FIRST_MINOR_WITH_FAILURE_POLICY = 26;
 
-export type Action = 'convert' | 'revert';
+export const OPPOSITE_ACTIONS = {
+  convert: 'revert',
+  revert: 'convert',
+  'disable-node-controller': 'enable-node-controller',
+  'enable-node-controller': 'disable-node-controller',
+} as const;
+
+export type Action = keyof typeof OPPOSITE_ACTIONS;
 
 /** What a servant is to do on one node. A running Job is adopted only if its task is the same. */
 export interface Task {
@@ -34,13 +42,15 @@ export interface Attempt {
 }
 
 export function convertTask(settings: Settings, node: string, pool: string): Task {
-  const hubArgs = [...releaseNamed(settings.release).hubArgs({ name: node, pool }), ...settings.hubArgs];
+  const release = releaseNamed(settings.release);
+  const hubArgs = [...release.hubArgs({ name: node, pool }), ...settings.hubArgs];
   return {
     action: 'convert',
     node,
     image: imageOf(settings, 'yurthub'),
     imagePullSecret: settings.imagePullSecret,
     env: {
+      ...release.servantEnv,
       SERVER_ADDR: settings.serverAddr.join(','),
       BOOTSTRAP_MODE: settings.bootstrapMode,
       // One to a line. The flag parser refuses control characters, so none can hold a line break.
@@ -69,14 +79,18 @@ export function jobName(action: Action, node: string): string {
 let script: Manifest | undefined;
 
 /** The ConfigMap that carries the servant's script to the nodes. */
-export function scriptManifest(): Manifest {
-  if (script) return script;
+export function scriptManifest(serverMinor = Infinity): Manifest {
+  script ??= renderScript();
+  return serverMinor >= FIRST_MINOR_WITH_IMMUTABLE ? script : { ...script, immutable: undefined };
+}
+
+function renderScript(): Manifest {
   const folder = new URL('servant/', TEMPLATES);
   const names = readdirSync(folder).filter((name) => name.endsWith('.sh'));
   // A checkout on Windows may have added carriage returns, which sh would take as part of each command.
   const read = (name: string): string => readFileSync(new URL(name, folder), 'utf8').replaceAll('\r\n', '\n');
   const files = Object.fromEntries(names.sort().map((name) => [name, read(name)]));
-  return (script = renderOne('servant/script', { name: `yurtctl-servant-${shortHash(files)}`, files }));
+  return renderOne('servant/script', { name: `yurtctl-servant-${shortHash(files)}`, files });
 }
 
 export function jobManifest(task: Task, { serverMinor, timeoutMs, now, tokenSecret = '' }: Attempt): Manifest {

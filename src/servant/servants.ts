@@ -12,7 +12,7 @@ import type { Problem } from '../results.js';
 import type { Board } from './board.js';
 import { followJob, type FollowOptions } from './follow.js';
 import { hintFor } from './hints.js';
-import { jobManifest, jobName, type Task } from './job.js';
+import { jobManifest, jobName, OPPOSITE_ACTIONS, type Task } from './job.js';
 import { type JobInfo, JOBS, slimJob } from './observed.js';
 
 const PODS_GONE_MS = 30_000;
@@ -43,7 +43,7 @@ export class Servants {
   ) {}
 
   async run(task: Task): Promise<Outcome> {
-    const opposite = this.board.jobs.get(jobName(task.action === 'convert' ? 'revert' : 'convert', task.node));
+    const opposite = this.board.jobs.get(jobName(OPPOSITE_ACTIONS[task.action], task.node));
     if (opposite) await this.remove(opposite);
 
     let earlier = this.board.jobs.get(jobName(task.action, task.node));

@@ -5,6 +5,8 @@ import type { Fault, ProxiedRequest } from '../support/fault-proxy/index.js';
 import { ADMISSION, deny, untilRefused } from '../support/fault-proxy/policies.js';
 import { isJobCreation, LOCK, nodeOfJob, PATIENT, useFaultRig } from '../support/fault-proxy/rig.js';
 import { EDGE, JOBS, RECORD, SYSTEM } from '../support/fleet.js';
+import { IS_OLD_LINE } from '../support/release-line.js';
+import { testOnNewLine, testSince } from '../support/versions.js';
 import { waitFor } from '../support/wait.js';
 import { succeeded } from '../support/yurtctl.js';
 
@@ -41,7 +43,7 @@ test('with every write losing its reply, and every request meeting a 5xx or a re
   expect(landed.length).toBeGreaterThan(40);
 });
 
-test('a webhook that is not ready yet is waited for', async () => {
+testOnNewLine('a webhook that is not ready yet is waited for', async () => {
   const { fleet, proxy } = rig;
   const service = { namespace: 'kube-system', name: 'no-backend-yet' };
   await rig.createFor(`${SYSTEM}/services`, { metadata: service, spec: { ports: [{ port: 443 }] } });
@@ -64,7 +66,7 @@ test('a webhook that is not ready yet is waited for', async () => {
   expect(succeeded(await run.result()).states.a).toBe('converted');
 });
 
-test('a policy denial is reported in its own words and not retried', async () => {
+testSince(30)('a policy denial is reported in its own words and not retried', async () => {
   await deny(rig, 'nodepools', "object.metadata.name == 'banned'", 'pools need a ticket');
   const pool = { apiVersion: 'apps.openyurt.io/v1beta2', kind: 'NodePool', metadata: { name: 'banned' } };
   await rig.fleet.run('convert', '--edge-nodes=a');
@@ -82,7 +84,9 @@ test('Retry-After is honoured, by watches too, and a conflict over a quota is no
   proxy.rule = (request) =>
     alike(request).length === 1 &&
     (isThrottled(request) ? { status: 429, retryAfterSeconds: 3 } : isJobCreation(request) && { status: 409 });
-  const result = await rig.launch('convert', '--edge-nodes=a', '--node-pool=edge', PATIENT).result();
+  const result = await rig
+    .launch('convert', '--edge-nodes=a', ...(IS_OLD_LINE ? [] : ['--node-pool=edge']), PATIENT)
+    .result();
   expect(succeeded(result).states.a).toBe('converted');
 
   const throttled = proxy.requests.filter((request) => request.fault && isThrottled(request));

@@ -5,6 +5,7 @@ import { kubernetesBinaries } from '../support/binaries/index.js';
 import { connect } from '../support/control-plane/api.js';
 import { Fleet, SYSTEM } from '../support/fleet.js';
 import { runInProcess } from '../support/in-process.js';
+import { IS_OLD_LINE } from '../support/release-line.js';
 import { mustRun } from '../support/run.js';
 import { waitFor } from '../support/wait.js';
 import { succeeded, withJson } from '../support/yurtctl.js';
@@ -75,7 +76,9 @@ test("a token has kubeadm's defaults, is listed by kubeadm, authenticates, and i
   const ca = readFileSync(join(fleet.cp.dir, 'ca.crt'), 'utf8');
   const asToken = connect({ server: fleet.cp.server, ca, token: () => token });
   // Of all that have no other right, only the group of kubeadm's tokens may read these.
-  await waitFor('the token to work', () => asToken.get('/apis/certificates.k8s.io/v1/certificatesigningrequests'));
+  await waitFor('the token to work', () =>
+    asToken.get(`/apis/certificates.k8s.io/${IS_OLD_LINE ? 'v1beta1' : 'v1'}/certificatesigningrequests`),
+  );
   asToken.close();
 
   const later = [

@@ -2,6 +2,8 @@ import { afterAll, afterEach, beforeAll, expect, test } from '@jest/globals';
 import { load } from 'js-yaml';
 import type { Json } from '../support/control-plane/index.js';
 import { EDGE, Fleet, MANAGER, POOL, RECORD, SYSTEM } from '../support/fleet.js';
+import { IS_OLD_LINE, MANAGER_NAME, RELEASE } from '../support/release-line.js';
+import { testOnNewLine, warningsOf } from '../support/versions.js';
 import { succeeded, yurtctl } from '../support/yurtctl.js';
 
 const DURATION = 'node.openyurt.io/autonomy-duration';
@@ -27,11 +29,12 @@ test('convert labels every node and leaves no Job, a rerun writes nothing, and r
   const converted = await fleet.run('convert', '-t');
   expect(converted.states).toEqual({ cp: 'converted', a: 'converted', b: 'converted', c: 'converted' });
   expect(converted.node('cp').role).toBe('cloud');
-  expect(converted.json.objects).toContainEqual({ kind: 'NodePool', name: 'edge', action: 'create', done: true });
+  const pools = converted.json.objects.filter(({ kind }: Json) => kind === 'NodePool');
+  expect(pools).toEqual(IS_OLD_LINE ? [] : [{ kind: 'NodePool', name: 'edge', action: 'create', done: true }]);
   expect((await fleet.metadataOf('cp')).labels[EDGE]).toBe('false');
   expect(await fleet.metadataOf('a')).toMatchObject({
-    labels: { [EDGE]: 'true', [POOL]: 'edge' },
-    annotations: { [DURATION]: '0s', [FOREVER]: 'true' },
+    labels: { [EDGE]: 'true', ...(!IS_OLD_LINE && { [POOL]: 'edge' }) },
+    annotations: { [FOREVER]: 'true', ...(!IS_OLD_LINE && { [DURATION]: '0s' }) },
   });
   expect(fleet.takeServantNodes()).toEqual(['a', 'b', 'c']);
   expect(await fleet.jobNames()).toEqual([]);
@@ -54,46 +57,49 @@ test('a dry run plans the work and writes nothing', async () => {
 
   const real = await fleet.run('convert', '-t');
   expect(real.json.objects).toEqual(dry.result.json.objects.map((object: Json) => ({ ...object, done: true })));
-  for (const args of [['revert'], ['markautonomous', '--autonomy-duration=1h']]) {
+  for (const args of [['revert'], ['markautonomous', '--autonomy-duration=off']]) {
     const { result, writes } = await fleet.writesDuring(() => fleet.run(...args, '--dry-run'));
     expect(result.states.a).toBe('planned');
     expect(writes).toEqual([]);
   }
 });
 
-test('a narrowed convert touches no other worker, and a later one keeps the registry, cloud nodes and pools', async () => {
-  const untouched = await fleet.metadataOf('b');
-  await fleet.run(
-    'convert',
-    '--edge-nodes=a',
-    '-c',
-    'c',
-    '--pool-from-label=site',
-    '--image-registry=mirror.test:5000/oy',
-  );
-  expect(await fleet.metadataOf('b')).toEqual(untouched);
-  expect(fleet.takeServantNodes()).toEqual(['a']);
+testOnNewLine(
+  'a narrowed convert touches no other worker, and a later one keeps the registry, cloud nodes and pools',
+  async () => {
+    const untouched = await fleet.metadataOf('b');
+    await fleet.run(
+      'convert',
+      '--edge-nodes=a',
+      '-c',
+      'c',
+      '--pool-from-label=site',
+      '--image-registry=mirror.test:5000/oy',
+    );
+    expect(await fleet.metadataOf('b')).toEqual(untouched);
+    expect(fleet.takeServantNodes()).toEqual(['a']);
 
-  await fleet.sim.addNode({ name: 'd', labels: { site: 'lima' } });
-  expect((await fleet.run('convert', '-l', 'site in (lima)')).states).toEqual({
-    cp: 'unchanged',
-    c: 'unchanged',
-    d: 'converted',
-  });
-  expect(await fleet.metadataOf('b')).toEqual(untouched);
+    await fleet.sim.addNode({ name: 'd', labels: { site: 'lima' } });
+    expect((await fleet.run('convert', '-l', 'site in (lima)')).states).toEqual({
+      cp: 'unchanged',
+      c: 'unchanged',
+      d: 'converted',
+    });
+    expect(await fleet.metadataOf('b')).toEqual(untouched);
 
-  const rest = await fleet.run('convert');
-  expect(rest.states).toEqual({ cp: 'unchanged', a: 'unchanged', b: 'converted', c: 'unchanged', d: 'unchanged' });
-  expect(fleet.sim.servantRuns.map(({ pod }) => imageOf(pod))).toEqual(
-    Array(2).fill('mirror.test:5000/oy/yurthub:v1.7.0'),
-  );
-  expect((await fleet.metadataOf('b')).labels[POOL]).toBe('oslo');
-  expect((await fleet.metadataOf('d')).labels[POOL]).toBe('lima');
-  expect((await fleet.metadataOf('c')).labels[EDGE]).toBe('false');
-  const { spec } = await fleet.api.get(MANAGER);
-  expect([spec.replicas, imageOf(spec.template)]).toEqual([2, 'mirror.test:5000/oy/yurt-manager:v1.7.0']);
-  await fleet.sim.removeNode('d');
-});
+    const rest = await fleet.run('convert');
+    expect(rest.states).toEqual({ cp: 'unchanged', a: 'unchanged', b: 'converted', c: 'unchanged', d: 'unchanged' });
+    expect(fleet.sim.servantRuns.map(({ pod }) => imageOf(pod))).toEqual(
+      Array(2).fill('mirror.test:5000/oy/yurthub:v1.7.0'),
+    );
+    expect((await fleet.metadataOf('b')).labels[POOL]).toBe('oslo');
+    expect((await fleet.metadataOf('d')).labels[POOL]).toBe('lima');
+    expect((await fleet.metadataOf('c')).labels[EDGE]).toBe('false');
+    const { spec } = await fleet.api.get(MANAGER);
+    expect([spec.replicas, imageOf(spec.template)]).toEqual([2, 'mirror.test:5000/oy/yurt-manager:v1.7.0']);
+    await fleet.sim.removeNode('d');
+  },
+);
 
 test('a changed hub image or hub flag rolls out, and the plan shows old and new', async () => {
   await fleet.run('convert', '--canary=0');
@@ -101,7 +107,7 @@ test('a changed hub image or hub flag rolls out, and the plan shows old and new'
   const rolled = await fleet.run('convert', '--yurthub-image=mirror.test/hub:2');
   expect(rolled.json.changes).toEqual([{ setting: '--yurthub-image', from: '', to: 'mirror.test/hub:2' }]);
   expect(rolled.node('a').changes).toEqual([
-    { setting: 'hub image', from: 'openyurt/yurthub:v1.7.0', to: 'mirror.test/hub:2' },
+    { setting: 'hub image', from: `openyurt/yurthub:${RELEASE}`, to: 'mirror.test/hub:2' },
   ]);
   expect(fleet.sim.servantRuns.map(({ pod }) => imageOf(pod))).toEqual(Array(3).fill('mirror.test/hub:2'));
   fleet.takeServantNodes();
@@ -128,7 +134,7 @@ test('a narrowed revert leaves the other nodes and the shared components', async
   expect((await fleet.api.get(MANAGER)).metadata.uid).toBe(manager.metadata.uid);
 });
 
-test('autonomy follows the flags, needs no servant, and is kept by a rerun', async () => {
+testOnNewLine('autonomy follows the flags, needs no servant, and is kept by a rerun', async () => {
   const autonomy = () =>
     Promise.all(
       ['a', 'b', 'c'].map(async (name) => {
@@ -156,7 +162,7 @@ test('autonomy follows the flags, needs no servant, and is kept by a rerun', asy
   });
 });
 
-test('a duration reaches every selected node, however the runs are split', async () => {
+testOnNewLine('a duration reaches every selected node, however the runs are split', async () => {
   await fleet.run('convert', '--canary=0', '--autonomy-duration=off');
   await fleet.run('convert', '--edge-nodes=a', '--autonomy-duration=1h');
   expect((await fleet.run('convert', '--autonomy-duration=1h')).states).toMatchObject({
@@ -167,7 +173,7 @@ test('a duration reaches every selected node, however the runs are split', async
   expect((await fleet.run('convert', '--edge-nodes=b', '--autonomy-duration=2h')).node('b').autonomy).toBe('2h');
 });
 
-test("a pool and autonomy that are given for one node do not become the fleet's defaults", async () => {
+testOnNewLine("a pool and autonomy that are given for one node do not become the fleet's defaults", async () => {
   await fleet.run('convert', '--edge-nodes=a', '--pool-from-label=site');
   await fleet.run('convert', '--edge-nodes=b', '--node-pool=special', '--autonomy-duration=off');
   const { node } = await fleet.run('convert');
@@ -178,18 +184,18 @@ test("a pool and autonomy that are given for one node do not become the fleet's 
 });
 
 test('a cloud node that becomes an edge node gives up the manager', async () => {
-  await fleet.cp.kubectl('cordon', 'cp');
+  await fleet.cp.kubectl('taint', 'node', 'cp', 'full:NoSchedule');
   await fleet.run('convert', '--edge-nodes=a', '-c', 'b');
   const { restartPods } = (await fleet.run('convert', '--edge-nodes=b', '--restart-pods=none')).node('b');
-  await fleet.cp.kubectl('uncordon', 'cp');
-  expect(restartPods).toContainEqual(expect.stringContaining('kube-system/yurt-manager-'));
+  await fleet.cp.kubectl('taint', 'node', 'cp', 'full-');
+  expect(restartPods).toContainEqual(expect.stringContaining(`kube-system/${MANAGER_NAME}-`));
 });
 
 test('with the inventory deleted, convert takes up its own objects again and revert is still exact', async () => {
   const before = await fleet.snapshot();
   await fleet.run('convert', '--canary=0', '-t');
   await fleet.api.delete(`${SYSTEM}/configmaps/yurtctl-inventory`);
-  expect((await fleet.run('convert')).json.warnings).toEqual([expect.stringContaining('inventory is missing')]);
+  expect(warningsOf((await fleet.run('convert')).json)).toEqual([expect.stringContaining('inventory is missing')]);
   await fleet.run('revert', '--canary=0');
   expect(await fleet.snapshot()).toEqual(before);
 });
@@ -203,7 +209,7 @@ test('-t=false removes the tunnel and nothing else', async () => {
   expect((await fleet.api.get('/apis/apps/v1/daemonsets')).items).toEqual([]);
 });
 
-test('applying the components again blanks nothing that the manager wrote', async () => {
+testOnNewLine('applying the components again blanks nothing that the manager wrote', async () => {
   const hooks =
     '/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/yurt-manager-validating-webhook-configuration';
   const secret = `${SYSTEM}/secrets/yurt-manager-webhook-certs`;

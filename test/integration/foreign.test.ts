@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import type { Json } from '../support/control-plane/index.js';
 import { EDGE, Fleet, MANAGER, POOL } from '../support/fleet.js';
+import { testOnNewLine } from '../support/versions.js';
 import { waitFor } from '../support/wait.js';
 import { barePod, podSpec, workload } from '../support/workloads.js';
 
@@ -88,30 +89,33 @@ test('an edge label that no known tool explains is left alone', async () => {
   await mark('a', { [EDGE]: null });
 });
 
-test('under a stock yurt-manager, revert removes the pool label, waits for that manager, and leaves it installed', async () => {
-  const spec = podSpec('example.test/yurt-manager', { nodeName: 'cp' });
-  spec.containers[0].args = ['--controllers=-nodelifecycle,*'];
-  await fleet.create(workload('Deployment', 'yurt-manager', spec, 'kube-system'));
-  for (const node of ['a', 'b']) await mark(node, { [EDGE]: 'true', [POOL]: 'theirs' });
-  fleet.takeServantNodes();
+testOnNewLine(
+  'under a stock yurt-manager, revert removes the pool label, waits for that manager, and leaves it installed',
+  async () => {
+    const spec = podSpec('example.test/yurt-manager', { nodeName: 'cp' });
+    spec.containers[0].args = ['--controllers=-nodelifecycle,*'];
+    await fleet.create(workload('Deployment', 'yurt-manager', spec, 'kube-system'));
+    for (const node of ['a', 'b']) await mark(node, { [EDGE]: 'true', [POOL]: 'theirs' });
+    fleet.takeServantNodes();
 
-  const actAsManager = async (node: string, succeeds: boolean) => {
-    await waitFor(`${node} to leave its pool`, async () => !(await fleet.metadataOf(node)).labels[POOL]);
-    expect((await fleet.metadataOf(node)).labels[EDGE]).toBe('true');
-    if (!succeeds) return void (await setCondition(node, 'RevertFailed', 'True'));
-    await setCondition(node, 'Reverting');
-    await mark(node, { [EDGE]: null });
-    await setCondition(node, 'Reverted');
-  };
-  const [result] = await Promise.all([
-    fleet.attempt('revert', '--canary=0'),
-    actAsManager('a', true),
-    actAsManager('b', false),
-  ]);
-  expect([result.code, result.states.a, result.node('b').reason]).toEqual([1, 'reverted', 'RevertFailed']);
+    const actAsManager = async (node: string, succeeds: boolean) => {
+      await waitFor(`${node} to leave its pool`, async () => !(await fleet.metadataOf(node)).labels[POOL]);
+      expect((await fleet.metadataOf(node)).labels[EDGE]).toBe('true');
+      if (!succeeds) return void (await setCondition(node, 'RevertFailed', 'True'));
+      await setCondition(node, 'Reverting');
+      await mark(node, { [EDGE]: null });
+      await setCondition(node, 'Reverted');
+    };
+    const [result] = await Promise.all([
+      fleet.attempt('revert', '--canary=0'),
+      actAsManager('a', true),
+      actAsManager('b', false),
+    ]);
+    expect([result.code, result.states.a, result.node('b').reason]).toEqual([1, 'reverted', 'RevertFailed']);
 
-  await actAsManager('b', true);
-  expect((await fleet.run('revert')).states.b).toBe('reverted');
-  expect(fleet.takeServantNodes()).toEqual([]);
-  expect(await fleet.api.tryGet(MANAGER)).toBeDefined();
-});
+    await actAsManager('b', true);
+    expect((await fleet.run('revert')).states.b).toBe('reverted');
+    expect(fleet.takeServantNodes()).toEqual([]);
+    expect(await fleet.api.tryGet(MANAGER)).toBeDefined();
+  },
+);

@@ -1,10 +1,12 @@
 import { afterAll, afterEach, beforeAll, expect, test } from '@jest/globals';
 import type { Json } from '../support/control-plane/index.js';
 import { Fleet, RECORD } from '../support/fleet.js';
+import { deleteWithPods } from '../support/versions.js';
 import { waitFor } from '../support/wait.js';
 import { barePod, podSpec, workload } from '../support/workloads.js';
 
 const IMAGE = 'example.test/app';
+const DEPLOYMENTS = '/apis/apps/v1/namespaces/default/deployments';
 
 let fleet: Fleet;
 
@@ -48,12 +50,11 @@ test('convert restarts system pods only, and revert only those that started behi
   expect(reverted.json.warnings).toEqual([expect.stringContaining('default/ownerless')]);
   expect(await uidOf('client')).not.toBe(client);
   expect(await Promise.all(['shop', 'loner', 'tokenless'].map(uidOf))).toEqual([shop, loner, tokenless]);
-  await fleet.cp.kubectl(
-    'delete',
-    'deployment/client',
-    'deployment/tokenless',
-    'pod/ownerless',
-    '--cascade=foreground',
+  await deleteWithPods(
+    fleet.api,
+    `${DEPLOYMENTS}/client`,
+    `${DEPLOYMENTS}/tokenless`,
+    '/api/v1/namespaces/default/pods/ownerless',
   );
 });
 
@@ -66,7 +67,7 @@ test('a pod that started behind a hub that was then rolled back is restarted', a
   });
   expect(appsIn((await fleet.attempt('convert')).node('a').restartPods)).toEqual(['unlucky']);
   expect(await uidOf('shop')).toBe(shop);
-  await fleet.cp.kubectl('delete', 'deployment/unlucky', '--cascade=foreground');
+  await deleteWithPods(fleet.api, `${DEPLOYMENTS}/unlucky`);
 });
 
 test('--restart-pods none restarts nothing, and a later `all` restarts what bypasses the hub, once', async () => {

@@ -3,6 +3,7 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Json } from '../support/control-plane/index.js';
 import { EDGE, Fleet, MANAGER, RECORD, SYSTEM } from '../support/fleet.js';
+import { testOnNewLine, warningsOf } from '../support/versions.js';
 import { podSpec, workload } from '../support/workloads.js';
 import { yurtctl } from '../support/yurtctl.js';
 
@@ -33,13 +34,18 @@ test.each([
   [['convert', '-a', 'cp'], /Only edge nodes can be autonomous/],
   [['convert', '-l', 'site=nowhere'], /No node matches/],
   [['convert', '-l', 'a b'], /Usage: --selector "a b"/],
-  [['convert', '--pool-from-label', 'site'], /these nodes lack: shop-2/],
-  [['convert', '--pool-from-label', 'site', '-l', 'site'], /shop-1 would join pool "Not_A_Pool"/],
   [['convert', '--image-pull-secret', 'absent'], /\[image-pull-secret\] there is no Secret kube-system\/absent/],
   [['convert', '--context', 'rog'], /Kubeconfig: .*Did you mean rig\?/],
   [['markautonomous'], /no edge node/],
 ])('%j is refused before any write', async (args, expected) => {
   expect(await refusal(...args)).toMatch(expected);
+});
+
+testOnNewLine('a label that names no pool is refused before any write', async () => {
+  expect(await refusal('convert', '--pool-from-label', 'site')).toMatch(/these nodes lack: shop-2/);
+  expect(await refusal('convert', '--pool-from-label', 'site', '-l', 'site')).toMatch(
+    /shop-1 would join pool "Not_A_Pool"/,
+  );
 });
 
 test('missing permissions are named', async () => {
@@ -53,8 +59,8 @@ test('a distribution that cannot be converted is refused by name, unless the che
   await fleet.sim.addNode({ name: 'rancher', kubeletVersion: 'v1.31.2+k3s1' });
   expect(await refusal('convert')).toMatch(/\[distribution\] k3s nodes cannot be converted.*rancher/);
   const { json } = await fleet.run('convert', '--dry-run', '--ignore-preflight-errors=distribution');
-  expect(json.warnings).toEqual([expect.stringContaining('k3s')]);
-  expect((await fleet.run('convert', '--dry-run', '-c', 'rancher')).json.warnings).toEqual([]);
+  expect(warningsOf(json)).toEqual([expect.stringContaining('k3s')]);
+  expect(warningsOf((await fleet.run('convert', '--dry-run', '-c', 'rancher')).json)).toEqual([]);
   await fleet.sim.removeNode('rancher');
 });
 
@@ -74,7 +80,7 @@ test('NotReady and non-Linux nodes are left alone, and only the NotReady one fai
   await fleet.reset();
 });
 
-test("someone else's manager that would fight us is refused, with the Helm values that cure it", async () => {
+testOnNewLine("someone else's manager that would fight us is refused, with the Helm values that cure it", async () => {
   const spec = podSpec('example.test/yurt-manager');
   spec.containers[0].args = ['--controllers=-nodelifecycle,*'];
   await fleet.create(workload('Deployment', 'yurt-manager', spec, 'kube-system'));
@@ -98,17 +104,17 @@ test('records of a newer format are refused, by revert too', async () => {
   await fleet.api.patch('/api/v1/nodes/shop-1', { metadata: { annotations: { [RECORD]: null } } });
 });
 
-test('components applied from `manifests` are used as they are, and revert leaves them', async () => {
+testOnNewLine('components applied from `manifests` are used as they are, and revert leaves them', async () => {
   const file = join(fleet.cp.dir, 'manifests.yaml');
   await writeFile(file, (await yurtctl(['manifests'])).stdout);
   // The pool needs its CRD to be established, so it takes a second round, as it does under a GitOps tool.
-  await fleet.cp.kubectl('apply', '--validate=strict', '-f', file).catch(() => undefined);
+  await fleet.cp.kubectl('apply', '--validate=true', '-f', file).catch(() => undefined);
   await fleet.cp.kubectl('wait', '--for=condition=Established', 'crd/nodepools.apps.openyurt.io');
-  await fleet.cp.kubectl('apply', '--validate=strict', '-f', file);
+  await fleet.cp.kubectl('apply', '--validate=true', '-f', file);
   const { generation } = (await fleet.api.get(MANAGER)).metadata;
 
   const { json } = await fleet.run('convert', '--canary=0', '--cache-agents=till');
-  expect(json.warnings).toEqual([expect.stringContaining('add till to its cache_agents yourself')]);
+  expect(warningsOf(json)).toEqual([expect.stringContaining('add till to its cache_agents yourself')]);
   const written = json.objects.filter(({ action }: Json) => action !== 'keep');
   expect(written).toMatchObject([{ kind: 'ConfigMap', name: expect.stringMatching(/^yurtctl-servant-/) }]);
   await fleet.reset();
@@ -124,7 +130,7 @@ test('a one-node cluster is converted with a warning, and a cluster with no cont
   await fleet.sim.removeNode('shop-2');
   await fleet.sim.addNode({ name: 'only', controlPlane: true });
   const { json } = await fleet.run('convert');
-  expect(json.warnings).toEqual([expect.stringContaining('no cloud node')]);
+  expect(warningsOf(json)).toEqual([expect.stringContaining('no cloud node')]);
   expect((await fleet.metadataOf('only')).labels[EDGE]).toBe('true');
   await fleet.reset();
 });

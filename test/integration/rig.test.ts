@@ -4,6 +4,7 @@ import { existsSync, readdirSync, readlinkSync } from 'node:fs';
 import { afterAll, afterEach, beforeAll, expect, test } from '@jest/globals';
 import { startControlPlane, type ControlPlane } from '../support/control-plane/index.js';
 import { simulateNodes, type Simulation, type Verdict } from '../support/simulation/index.js';
+import { deleteWithPods } from '../support/versions.js';
 import { waitFor } from '../support/wait.js';
 
 const PODS = '/api/v1/namespaces/default/pods';
@@ -35,10 +36,11 @@ const statusIn = (phase: string, name: string) =>
   });
 
 test('a Deployment becomes available on the worker, and its pods go when it does', async () => {
-  await cp.kubectl('create', 'deployment', 'web', '--image=example.invalid/app', '--replicas=2');
+  await cp.kubectl('create', 'deployment', 'web', '--image=example.invalid/app');
+  await cp.kubectl('scale', 'deployment/web', '--replicas=2');
   await cp.kubectl('rollout', 'status', 'deployment/web', '--timeout=2m');
   expect(await cp.kubectl('get', 'pods', '-l', 'app=web', '-o', 'jsonpath={..nodeName}')).toBe('worker worker');
-  await cp.kubectl('delete', 'deployment', 'web', '--cascade=foreground', '--timeout=2m');
+  await deleteWithPods(cp.api, '/apis/apps/v1/namespaces/default/deployments/web');
   expect((await cp.api.get(`${PODS}?labelSelector=app=web`)).items).toEqual([]);
 });
 

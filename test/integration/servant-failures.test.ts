@@ -4,6 +4,7 @@ import { deny, untilRefused } from '../support/fault-proxy/policies.js';
 import { isJobCreation, nodeOfJob, PATIENT, useFaultRig } from '../support/fault-proxy/rig.js';
 import { EDGE, JOBS, POOL, RECORD, SYSTEM } from '../support/fleet.js';
 import type { Verdict } from '../support/simulation/index.js';
+import { testSince } from '../support/versions.js';
 import { waitFor } from '../support/wait.js';
 import { barePod, podSpec } from '../support/workloads.js';
 import { succeeded } from '../support/yurtctl.js';
@@ -18,78 +19,81 @@ const jobOf = (node: string) => `${JOBS}/yurtctl-servant-convert-${node}`;
 const isLabelled = async (node: string) => EDGE in (await rig.fleet.metadataOf(node)).labels;
 const isRecorded = async (node: string) => RECORD in (await rig.fleet.metadataOf(node)).annotations;
 
-test('every way in which a servant fails to run is reported with its cause and remedy, though pod logs hang', async () => {
-  const { fleet, proxy } = rig;
-  const cases: Record<string, { verdict?: Verdict; reason: string; says: string; hint: string }> = {
-    pull: { verdict: NO_IMAGE, reason: 'ErrImagePull', says: 'manifest unknown', hint: '--image-pull-secret' },
-    config: {
-      verdict: { waiting: { reason: 'CreateContainerConfigError', message: 'no such volume' } },
-      ...{ reason: 'CreateContainerConfigError', says: 'no such volume', hint: 'get events' },
-    },
-    start: {
-      verdict: { exitCode: 128, reason: 'StartError', message: 'stat /bin/sh: no such file' },
-      ...{ reason: 'StartError', says: '/bin/sh: no such file', hint: 'get events' },
-    },
-    rejected: {
-      verdict: { rejected: { reason: 'OutOfpods', message: 'no slot is free' } },
-      ...{ reason: 'OutOfpods', says: 'no slot is free', hint: 'get events' },
-    },
-    verdict: { verdict: DISK_FULL, reason: 'DiskFull', says: '3 MB free', hint: 'Free some space' },
-    crash: {
-      verdict: { exitCode: 255, message: 'exec format error' },
-      ...{ reason: 'ServantDied', says: 'code 255 and no verdict: exec format error', hint: 'get events' },
-    },
-    admission: { reason: 'PodNotCreated', says: 'no privileged pods here', hint: 'policy or quota' },
-    quota: { reason: 'PodNotCreated', says: 'exceeded quota', hint: 'policy or quota' },
-    denied: { reason: 'JobRefused', says: 'no Jobs here', hint: 'policy or quota' },
-  };
-  const names = Object.keys(cases);
-  await rig.addNodes(...names, 'killed');
-  const spec = (nodeName: string) => podSpec('probe', { nodeName, restartPolicy: 'Never' });
-  await deny(rig, 'pods', "object.spec.?nodeName.orValue('') == 'admission'", 'no privileged pods here');
-  await deny(rig, 'jobs', "object.spec.template.spec.nodeName == 'denied'", 'no Jobs here');
-  await untilRefused(rig, `${SYSTEM}/pods`, barePod('probe', spec('admission'), 'kube-system'), 'no privileged');
-  const job = { metadata: { name: 'probe' }, spec: { template: { spec: spec('denied') } } };
-  await untilRefused(rig, JOBS, job, 'no Jobs');
+testSince(30)(
+  'every way in which a servant fails to run is reported with its cause and remedy, though pod logs hang',
+  async () => {
+    const { fleet, proxy } = rig;
+    const cases: Record<string, { verdict?: Verdict; reason: string; says: string; hint: string }> = {
+      pull: { verdict: NO_IMAGE, reason: 'ErrImagePull', says: 'manifest unknown', hint: '--image-pull-secret' },
+      config: {
+        verdict: { waiting: { reason: 'CreateContainerConfigError', message: 'no such volume' } },
+        ...{ reason: 'CreateContainerConfigError', says: 'no such volume', hint: 'get events' },
+      },
+      start: {
+        verdict: { exitCode: 128, reason: 'StartError', message: 'stat /bin/sh: no such file' },
+        ...{ reason: 'StartError', says: '/bin/sh: no such file', hint: 'get events' },
+      },
+      rejected: {
+        verdict: { rejected: { reason: 'OutOfpods', message: 'no slot is free' } },
+        ...{ reason: 'OutOfpods', says: 'no slot is free', hint: 'get events' },
+      },
+      verdict: { verdict: DISK_FULL, reason: 'DiskFull', says: '3 MB free', hint: 'Free some space' },
+      crash: {
+        verdict: { exitCode: 255, message: 'exec format error' },
+        ...{ reason: 'ServantDied', says: 'code 255 and no verdict: exec format error', hint: 'get events' },
+      },
+      admission: { reason: 'PodNotCreated', says: 'no privileged pods here', hint: 'policy or quota' },
+      quota: { reason: 'PodNotCreated', says: 'exceeded quota', hint: 'policy or quota' },
+      denied: { reason: 'JobRefused', says: 'no Jobs here', hint: 'policy or quota' },
+    };
+    const names = Object.keys(cases);
+    await rig.addNodes(...names, 'killed');
+    const spec = (nodeName: string) => podSpec('probe', { nodeName, restartPolicy: 'Never' });
+    await deny(rig, 'pods', "object.spec.?nodeName.orValue('') == 'admission'", 'no privileged pods here');
+    await deny(rig, 'jobs', "object.spec.template.spec.nodeName == 'denied'", 'no Jobs here');
+    await untilRefused(rig, `${SYSTEM}/pods`, barePod('probe', spec('admission'), 'kube-system'), 'no privileged');
+    const job = { metadata: { name: 'probe' }, spec: { template: { spec: spec('denied') } } };
+    await untilRefused(rig, JOBS, job, 'no Jobs');
 
-  const runsOn = (name: string) => fleet.sim.servantRuns.filter(({ node }) => node === name).length;
-  fleet.sim.onServant(({ node }) =>
-    node === 'killed' && runsOn(node) === 1 ? { exitCode: 137 } : cases[node]?.verdict,
-  );
-  const createdAt: Record<string, number> = {};
-  proxy.rule = async (request) => {
-    if (request.path.endsWith('/log')) return 'hang';
-    if (!isJobCreation(request)) return;
-    // A quota is for a whole namespace, so it comes once the other nodes have had their pods.
-    if (nodeOfJob(request.body) === 'quota') {
-      await waitFor('the second tries', () => runsOn('killed') === 2 && runsOn('crash') === 2);
-      await rig.createFor(`${SYSTEM}/resourcequotas`, { metadata: { name: 'none' }, spec: { hard: { pods: '0' } } });
-      await untilRefused(rig, `${SYSTEM}/pods`, barePod('probe', spec('a'), 'kube-system'), 'exceeded quota');
+    const runsOn = (name: string) => fleet.sim.servantRuns.filter(({ node }) => node === name).length;
+    fleet.sim.onServant(({ node }) =>
+      node === 'killed' && runsOn(node) === 1 ? { exitCode: 137 } : cases[node]?.verdict,
+    );
+    const createdAt: Record<string, number> = {};
+    proxy.rule = async (request) => {
+      if (request.path.endsWith('/log')) return 'hang';
+      if (!isJobCreation(request)) return;
+      // A quota is for a whole namespace, so it comes once the other nodes have had their pods.
+      if (nodeOfJob(request.body) === 'quota') {
+        await waitFor('the second tries', () => runsOn('killed') === 2 && runsOn('crash') === 2);
+        await rig.createFor(`${SYSTEM}/resourcequotas`, { metadata: { name: 'none' }, spec: { hard: { pods: '0' } } });
+        await untilRefused(rig, `${SYSTEM}/pods`, barePod('probe', spec('a'), 'kube-system'), 'exceeded quota');
+      }
+      createdAt[nodeOfJob(request.body)] ??= Date.now();
+    };
+
+    const run = rig.launch('convert', PATIENT, ...ALL_AT_ONCE, `--edge-nodes=${names},killed,a`);
+    const times = await Promise.all(
+      names.map((name) => run.says(`${name}: failed`).then(() => `${name} ${(Date.now() - createdAt[name]!) / 1000}`)),
+    );
+    process.stderr.write(`Seconds from a Job's creation to the report of its failure: ${times.join(', ')}\n`);
+    const result = await run.result();
+
+    expect(result.code).toBe(1);
+    expect(result.states).toMatchObject({ a: 'converted', killed: 'converted' });
+    expect(result.stderr).toContain('killed: its servant was killed (code 137)');
+    for (const [name, { reason, says, hint }] of Object.entries(cases)) {
+      const [message, remedy] = [expect.stringContaining(says), expect.stringContaining(hint)];
+      expect(result.node(name)).toMatchObject({ name, state: 'failed', reason, message, hint: remedy });
+      // Only the servant that ran and gave no verdict may have touched its host.
+      expect([name, await isLabelled(name), await isRecorded(name)]).toEqual([name, false, name === 'crash']);
     }
-    createdAt[nodeOfJob(request.body)] ??= Date.now();
-  };
-
-  const run = rig.launch('convert', PATIENT, ...ALL_AT_ONCE, `--edge-nodes=${names},killed,a`);
-  const times = await Promise.all(
-    names.map((name) => run.says(`${name}: failed`).then(() => `${name} ${(Date.now() - createdAt[name]!) / 1000}`)),
-  );
-  process.stderr.write(`Seconds from a Job's creation to the report of its failure: ${times.join(', ')}\n`);
-  const result = await run.result();
-
-  expect(result.code).toBe(1);
-  expect(result.states).toMatchObject({ a: 'converted', killed: 'converted' });
-  expect(result.stderr).toContain('killed: its servant was killed (code 137)');
-  for (const [name, { reason, says, hint }] of Object.entries(cases)) {
-    const [message, remedy] = [expect.stringContaining(says), expect.stringContaining(hint)];
-    expect(result.node(name)).toMatchObject({ name, state: 'failed', reason, message, hint: remedy });
-    // Only the servant that ran and gave no verdict may have touched its host.
-    expect([name, await isLabelled(name), await isRecorded(name)]).toEqual([name, false, name === 'crash']);
-  }
-  expect(rig.jobCreations().filter((node) => node === 'denied')).toHaveLength(1);
-  // None waited for the Job controller's slow retries, and no Job is left that could start unattended.
-  expect(['start', 'rejected', 'verdict', 'crash'].map(runsOn)).toEqual([1, 1, 1, 2]);
-  expect(await fleet.jobNames()).toEqual(['yurtctl-servant-convert-verdict']);
-});
+    expect(rig.jobCreations().filter((node) => node === 'denied')).toHaveLength(1);
+    // None waited for the Job controller's slow retries, and no Job is left that could start unattended.
+    expect(['start', 'rejected', 'verdict', 'crash'].map(runsOn)).toEqual([1, 1, 1, 2]);
+    expect(await fleet.jobNames()).toEqual(['yurtctl-servant-convert-verdict']);
+  },
+);
 
 test('a Job that outlasts the timeout is `running`, and a rerun adopts it', async () => {
   const servants = rig.holdServants(['a']);

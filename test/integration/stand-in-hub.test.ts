@@ -7,6 +7,7 @@ import { connect, type Api, type Json } from '../support/control-plane/api.js';
 import { follow } from '../support/control-plane/follow.js';
 import { startControlPlane, type ControlPlane } from '../support/control-plane/index.js';
 import { freePorts, openWorkspace, type Program, type Workspace } from '../support/control-plane/workspace.js';
+import { IS_OLD_LINE } from '../support/release-line.js';
 import { run } from '../support/run.js';
 import { simulateNodes, type Simulation } from '../support/simulation/index.js';
 import { buildStandIns } from '../support/stand-ins/index.js';
@@ -130,8 +131,8 @@ test.each([
   expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining(complaint) });
 });
 
-// One hub goes through these in order.
-describe("a hub's life", () => {
+// One hub goes through these in order. It imitates v1.7.0.
+(IS_OLD_LINE ? describe.skip : describe)("a hub's life", () => {
   test('it opens no port until both of its certificates are approved', async () => {
     startHub();
     expect(await approveNextRequest()).toMatchObject({

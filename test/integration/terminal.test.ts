@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { EDGE, Fleet } from '../support/fleet.js';
 import { mustRun, run } from '../support/run.js';
+import { testOnNewLine } from '../support/versions.js';
 import { BIN, ROOT } from '../support/yurtctl.js';
 
 // eslint-disable-next-line no-control-regex -- colours are what this looks for
@@ -45,7 +46,7 @@ test('NO_COLOR keeps the progress and drops the colour, and CI drops the questio
   expect(inCi.stdout).not.toMatch(/Go ahead|nodes done/);
 });
 
-test('the demo converts and reverts its own cluster, and says what is simulated', async () => {
+testOnNewLine('the demo converts and reverts its own cluster, and says what is simulated', async () => {
   const output = await mustRun('npm', ['run', '--silent', 'demo'], { cwd: ROOT });
   expect(output).toMatch(
     /nodes are simulated[^]*converted: shop-1, shop-2, shop-3[^]*shop-3 .* true +oslo[^]*reverted: shop-1/,

@@ -52,7 +52,7 @@ test('a fit token is reused and kept, and in auto mode only a node that asks for
   const asks = { exitCode: 42, message: 'outcome=failed\nreason=TokenNeeded\nhostUnchanged=yes\nmessage=needs one' };
   fleet.sim.onServant(({ node, pod }) => (node === 'b' && !mountedSecret(pod) ? asks : undefined));
 
-  await fleet.run('convert');
+  await fleet.run('convert', '--bootstrap-mode=auto');
   expect(fleet.sim.servantRuns.map(({ node, pod }) => [node, mountedSecret(pod)])).toEqual([
     ['a', undefined],
     ['b', undefined],

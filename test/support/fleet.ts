@@ -1,5 +1,6 @@
 import { snapshotApi } from './api-snapshot.js';
 import { type AuditEvent, type ControlPlane, type Json, startControlPlane } from './control-plane/index.js';
+import { MANAGER_NAME } from './release-line.js';
 import { type NodeOptions, simulateNodes, type Simulation } from './simulation/index.js';
 import { waitFor } from './wait.js';
 import { isPodReady } from './workloads.js';
@@ -10,7 +11,7 @@ export const POOL = 'apps.openyurt.io/nodepool';
 export const RECORD = 'yurtctl.openyurt.io/state';
 export const SYSTEM = '/api/v1/namespaces/kube-system';
 export const JOBS = '/apis/batch/v1/namespaces/kube-system/jobs';
-export const MANAGER = '/apis/apps/v1/namespaces/kube-system/deployments/yurt-manager';
+export const MANAGER = `/apis/apps/v1/namespaces/kube-system/deployments/${MANAGER_NAME}`;
 
 const READS = ['get', 'list', 'watch'];
 

@@ -56,7 +56,7 @@ test.each<[string, object, string?]>([
   ['convert -p ack -pkind', {}, '--provider has no effect'],
   ['convert -c a -c b', { cloudNodes: ['b'] }, 'only the last counts: "b"'],
   ['convert --yurthub-image a:1 --yurthub-image b:2 --', { settings: { images: { yurthub: 'b:2' } } }],
-  ['convert --yurt-controller-manager-image c:1', { settings: { images: { 'yurt-controller-manager': 'c:1' } } }, 'see --yurt-manager-image'],
+  ['convert --yurt-controller-manager-image c:1', { settings: { images: { 'yurt-controller-manager': 'c:1' } } }],
   ['convert --yurt-tunnel-server-image s:1 --yurt-tunnel-agent-image a:1 --yurt-tunnel-server-address h:1 -a n', { autonomousNodes: ['n'], settings: { tunnelServerAddress: 'h:1', images: { 'yurt-tunnel-server': 's:1', 'yurt-tunnel-agent': 'a:1' } } }],
   ['convert --yurthub-healthcheck-timeout 2m', { jobTimeoutMs: 300_000 }],
   ['convert --yurthub-healthcheck-timeout 4m', { jobTimeoutMs: 600_000 }],

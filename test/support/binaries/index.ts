@@ -21,10 +21,10 @@ export interface KubernetesBinaries {
 }
 
 /** Finds Kubernetes and etcd in $KUBERNETES_BIN_DIR, or else in the cache, which it fills on first use. */
-export async function kubernetesBinaries(): Promise<KubernetesBinaries> {
+export async function kubernetesBinaries(wanted?: string): Promise<KubernetesBinaries> {
   if (process.env.KUBERNETES_BIN_DIR) return inspect(resolve(process.env.KUBERNETES_BIN_DIR));
 
-  const version = wantedVersion();
+  const version = wantedVersion(wanted);
   const prefix = join(cacheDir(), `kubernetes-${version}`);
   await fillAtomically(prefix, async (draft) => {
     if (process.platform !== 'linux') throw new Error('Kubernetes publishes its server binaries for Linux only');
@@ -43,8 +43,8 @@ export function kubernetesMinor(): number {
   return Number(/1\.(\d+)\./.exec(version)?.[1]);
 }
 
-function wantedVersion(): string {
-  const given = (process.env.KUBERNETES_VERSION || DEFAULT_VERSION).replace(/^v/, '');
+function wantedVersion(wanted = process.env.KUBERNETES_VERSION): string {
+  const given = (wanted || DEFAULT_VERSION).replace(/^v/, '');
   const version = PATCH_RELEASES[given] ?? given;
   if (/^\d+\.\d+\.\d+$/.test(version)) return version;
   const minors = Object.keys(PATCH_RELEASES).join(', ');
@@ -52,9 +52,9 @@ function wantedVersion(): string {
 }
 
 /** Why this machine cannot have the binaries, if it cannot. The only way to know is to get them. */
-export async function whyNoControlPlane(): Promise<string | undefined> {
+export async function whyNoControlPlane(wanted?: string): Promise<string | undefined> {
   try {
-    await kubernetesBinaries();
+    await kubernetesBinaries(wanted);
     return undefined;
   } catch (error) {
     return `${(error as Error).message}. Set KUBERNETES_BIN_DIR to a folder with the Kubernetes and etcd binaries.`;

@@ -11,6 +11,8 @@ export function forKubeadm(minor: number, document: Json): Json {
   const hasV1beta3 = minor >= FIRST_WITH_V1BETA3;
   const rewrite = (key: string, value: Json) => {
     if (key === 'apiVersion') return `kubeadm.k8s.io/${hasV1beta3 ? 'v1beta3' : 'v1beta2'}`;
+    // With no startup probes, a busy machine may need several attempts.
+    if (key === 'apiServer') return { ...value, timeoutForControlPlane: '10m' };
     if (/extraArgs$/i.test(key)) return Object.fromEntries(value.map(({ name, value }: Json) => [name, value]));
     return !hasV1beta3 && ['patches', 'skipPhases', 'imagePullPolicy'].includes(key) ? undefined : value;
   };

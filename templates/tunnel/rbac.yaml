@@ -43,6 +43,7 @@ roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: yurt-tunnel-se
 subjects:
   - { kind: ServiceAccount, name: yurt-tunnel-server, namespace: kube-system }
 ---
+{{#if tunnelHasProxyClient}}
 # The identity with which the server passes the API server's requests on to kubelets.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -61,6 +62,7 @@ roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: yurt-tu
 subjects:
   - { apiGroup: rbac.authorization.k8s.io, kind: User, name: tunnel-proxy-client }
 ---
+{{/if}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:

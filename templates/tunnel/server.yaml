@@ -17,7 +17,8 @@ spec:
   selector:
     app.kubernetes.io/name: yurt-tunnel-server
   ports:
-    - { name: tcp, port: 10262 }
+    # Before 1.20, server-side apply fails on a port that leaves out its protocol.
+    - { name: tcp, port: 10262, protocol: TCP }
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -59,7 +60,7 @@ spec:
             - weight: 100
               preference:
                 matchExpressions:
-                  - { key: node-role.kubernetes.io/control-plane, operator: Exists }
+                  - { key: {{quote controlPlaneLabel}}, operator: Exists }
       containers:
         - name: yurt-tunnel-server
           image: {{quote images.yurt-tunnel-server}}

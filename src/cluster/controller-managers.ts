@@ -1,0 +1,47 @@
+import { mapInWindow } from '../async.js';
+import type { KubeReader } from '../kube/client.js';
+import { podPath } from '../kube/paths.js';
+import type { Pod } from '../kube/types.js';
+import { NAMESPACE } from '../releases/keys.js';
+import type { NodeInfo } from './nodes.js';
+
+/** A kube-controller-manager that runs as a static pod. */
+export interface ControllerManager {
+  node: NodeInfo;
+  runsNodeController: boolean;
+  /** Its command has the very flag that a servant adds. */
+  looksSwitchedByUs: boolean;
+}
+
+export function controllerManagerPod(node: string): { namespace: string; name: string } {
+  return { namespace: NAMESPACE, name: `kube-controller-manager-${node}` };
+}
+
+export async function findControllerManagers(
+  reader: KubeReader,
+  nodes: readonly NodeInfo[],
+): Promise<ControllerManager[]> {
+  const found = await mapInWindow(nodes, 8, async (node) => {
+    const pod = await reader.find<Pod>(podPath(controllerManagerPod(node.name)));
+    if (pod?.metadata.annotations?.['kubernetes.io/config.mirror'] === undefined) return [];
+    const words = (pod.spec?.containers ?? []).flatMap(({ command = [], args = [] }) => [...command, ...args]);
+    const looksSwitchedByUs = words.some((word) => /^--controllers=-nodelifecycle(,\*)?$/.test(word));
+    return [{ node, runsNodeController: runsNodeController(words), looksSwitchedByUs }];
+  });
+  return found.flat();
+}
+
+/** As kube-controller-manager decides it: repeated lists add up, and the first mention wins. */
+export function runsNodeController(words: readonly string[]): boolean {
+  const listed = listFlag(words, '--controllers');
+  const mention = listed.find((item) => /^-?nodelifecycle$/.test(item));
+  return mention === undefined ? listed.length === 0 || listed.includes('*') : mention === 'nodelifecycle';
+}
+
+/** The last of a repeated flag is not enough: these are lists, which pflag joins. */
+export function listFlag(args: readonly string[], name: string): string[] {
+  return args.flatMap((arg, index) => {
+    const value = arg === name ? args[index + 1] : arg.startsWith(`${name}=`) ? arg.slice(name.length + 1) : undefined;
+    return value?.split(',').map((item) => item.trim()) ?? [];
+  });
+}

@@ -1,0 +1,45 @@
+import { NAMESPACE } from './keys.js';
+import type { Release } from './release.js';
+
+export const V0_6_1: Release = {
+  version: 'v0.6.1',
+  // Its certificates come from the signer kubernetes.io/legacy-unknown, for which 1.22 takes no more requests.
+  kubernetes: { oldest: 12, newest: 21, newerMayWork: false },
+  neededApis: ['coordination.k8s.io/v1'],
+  // It reads the signer of every certificate request, a field that came with 1.18.
+  oldestForStockManager: 18,
+  manager: 'yurt-controller-manager',
+  replacesNodeController: true,
+  components: {
+    manager: { templates: ['v0.6.1/manager-rbac', 'v0.6.1/manager'], images: ['yurt-controller-manager'] },
+    hub: { templates: ['v0.6.1/hub', 'v0.6.1/cluster-info'], images: ['yurthub'] },
+    tunnel: {
+      templates: ['tunnel/rbac', 'tunnel/server', 'tunnel/agent'],
+      images: ['yurt-tunnel-server', 'yurt-tunnel-agent'],
+    },
+  },
+  templateValues: { controlPlaneLabel: 'node-role.kubernetes.io/master', tunnelHasProxyClient: false },
+  hasAutonomyDurations: false,
+  needsClusterInfo: true,
+  defaultBootstrapMode: 'token',
+  servantEnv: {
+    // This hub opens its ports only once it has its certificates, so to answer at all is to be ready.
+    HUB_HEALTH_PATH: '/v1/healthz',
+    HUB_BOOTSTRAPS_FROM_ROOT: 'yes',
+    HUB_NEEDS_IPTABLES: 'yes',
+  },
+  // The hub's draft of a cache file is tmp_NODE, and a file's name has at most 255 bytes.
+  longestCacheableNodeName: 255 - 'tmp_'.length,
+  hubArgs: ({ name }) => [
+    '--v=2',
+    `--node-name=${name}`,
+    '--working-mode=edge',
+    '--dummy-if-name=hub-dummy0',
+    // These two hold up requests until they have listed the NodePools, which this line has no CRD for.
+    '--disabled-resource-filters=servicetopology,ingresscontroller',
+    '--profiling=false',
+  ],
+  managerResidue: [
+    { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', namespace: NAMESPACE, name: 'yurt-controller-manager' },
+  ],
+};

@@ -37,7 +37,10 @@ export async function rollOut<T extends RolloutItem>(
   const runOne = async (item: T, isCanary: boolean): Promise<void> => {
     await gate();
     const why = signal.aborted ? INTERRUPTED : halt;
-    if (why) return leaveOut(item, why);
+    if (why) {
+      leaveOut(item, why);
+      return;
+    }
     const { name, state } = await work(item);
     if (state === 'failed' || state === 'running') {
       failures.push(name);

@@ -8,7 +8,33 @@ import { whyNoControlPlane } from './support/binaries/index.js';
 import { whyNoKubeadmCluster } from './support/kubeadm/index.js';
 
 const hub = process.env.OPENYURT_BIN_DIR ? 'the real OpenYurt binaries' : 'stand-ins for the OpenYurt binaries';
-const TIERS = [
+
+interface Tier {
+  name: string;
+  about: string;
+  whyNot: () => Promise<string | undefined>;
+  jestArgs: string[];
+  /** The Jest project, if its name is not the tier's. */
+  project?: string;
+  kubernetes?: string;
+}
+
+/** The main paths alone, on the oldest Kubernetes that each OpenYurt line works on. */
+const older = (kubernetes: string, files: string[]): Tier => ({
+  name: 'older',
+  about: `a selection of the integration tier, on Kubernetes ${kubernetes}`,
+  whyNot: async () =>
+    process.env.KUBERNETES_BIN_DIR ? 'KUBERNETES_BIN_DIR fixes the version' : whyNoControlPlane(kubernetes),
+  jestArgs: [
+    ...files.map((file) => `test/integration/${file}.test.ts`),
+    '--testNamePattern=^OpenYurt v0.6.1|^convert labels every node|^convert restarts system pods',
+    '--maxWorkers=2',
+  ],
+  project: 'integration',
+  kubernetes,
+});
+
+const TIERS: Tier[] = [
   { name: 'unit', about: 'no cluster', whyNot: async () => undefined, jestArgs: [] },
   {
     name: 'integration',
@@ -16,6 +42,8 @@ const TIERS = [
     whyNot: whyNoControlPlane,
     jestArgs: ['--maxWorkers=2'],
   },
+  older('1.18', ['old-line', 'pods']),
+  older('1.22', ['convert']),
   { name: 'e2e', about: `real kubeadm cluster, ${hub}`, whyNot: whyNoKubeadmCluster, jestArgs: ['--runInBand'] },
 ];
 
@@ -50,9 +78,9 @@ for (const tier of named.length > 0 ? named : TIERS) {
       '--json',
       `--outputFile=${outputFile}`,
       '--selectProjects',
-      tier.name,
+      tier.project ?? tier.name,
     ],
-    { stdio: 'inherit' },
+    { stdio: 'inherit', env: { ...process.env, ...(tier.kubernetes && { KUBERNETES_VERSION: tier.kubernetes }) } },
   );
   if (signal) process.exit(130);
   if (status !== 0) process.exitCode = 1;

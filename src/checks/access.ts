@@ -63,9 +63,10 @@ function permissionsFor({ command, release }: AccessInput): ResourceAttributes[]
   const rbac = 'rbac.authorization.k8s.io';
   return [
     ...needs('list watch patch', '', 'nodes'),
-    ...needs('list', '', 'pods'),
+    ...needs('list watch', '', 'pods'),
+    ...needs('patch', '', 'pods', NAMESPACE),
     ...needs('create', '', 'pods/eviction'),
-    ...needs('list watch', '', 'pods events', NAMESPACE),
+    ...needs('list watch', '', 'events', NAMESPACE),
     ...needs('get list watch create delete', 'batch', 'jobs', NAMESPACE),
     ...needs('get create patch delete', '', 'configmaps', NAMESPACE),
     ...needs(manage, '', 'serviceaccounts services secrets', NAMESPACE),

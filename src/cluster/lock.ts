@@ -40,6 +40,7 @@ export class Lock {
   private readonly released = new AbortController();
   private renewing: Promise<void> | undefined;
   private renewedAt = 0;
+  private written: ConfigMap | undefined;
   private created = false;
 
   /** Fires when another run has taken the lock. */
@@ -56,7 +57,8 @@ export class Lock {
       if (found && holderOf(found)?.id === this.id) break;
       if (found) await this.waitUntilFree(found, emit, signal);
       this.created = !found || holderOf(found)?.created === true;
-      if (await unlessStatus(found ? this.write(found) : this.createLocked(), 404, 409)) break;
+      this.written = await unlessStatus(found ? this.write(found) : this.createLocked(), 404, 409);
+      if (this.written) break;
     }
     this.renewedAt = Date.now();
     this.renewing = this.keepRenewing(emit);
@@ -133,12 +135,20 @@ export class Lock {
   }
 
   private async renew(): Promise<void> {
+    const startedAt = Date.now();
+    // This lands only if nobody has touched the lock since our last write.
+    this.written &&= await unlessStatus(this.write(this.written), 409);
+    if (this.written) this.renewedAt = startedAt;
+    else await this.renewAfterReading();
+  }
+
+  private async renewAfterReading(): Promise<void> {
     const found = await this.client.get<ConfigMap>(PATH);
     const startedAt = Date.now();
     const written = holderOf(found)?.id === this.id ? await unlessStatus(this.write(found), 409) : found;
     // A conflict is our own write, if its reply was lost and it was sent again.
     const holder = holderOf(written ?? (await this.client.get<ConfigMap>(PATH)));
-    if (holder?.id === this.id) this.renewedAt = startedAt;
+    if (holder?.id === this.id) [this.renewedAt, this.written] = [startedAt, written];
     else this.lose(`${holder?.name ?? 'Another run'} took the lock`);
   }
 

@@ -44,6 +44,8 @@ const edgeRecord = v.object({
   prior,
 });
 
+const nodeRecord = v.variant('role', [cloudRecord, edgeRecord]);
+
 export type Prior = v.InferOutput<typeof prior>;
 export type EdgeRecord = v.InferOutput<typeof edgeRecord>;
 export type NodeRecord = EdgeRecord | v.InferOutput<typeof cloudRecord>;
@@ -52,5 +54,5 @@ export const NODE_RECORD_FORMAT = FORMAT;
 
 export function parseNodeRecord(node: string, text: string): NodeRecord {
   const what = `Annotation ${keys.NODE_RECORD} of node ${node}`;
-  return parseStored(what, text, FORMAT, v.variant('role', [cloudRecord, edgeRecord]));
+  return parseStored(what, text, FORMAT, nodeRecord);
 }

@@ -55,9 +55,13 @@ export function slimNode(node: Node): NodeInfo {
   };
 }
 
+// A plan asks for each node's record many times.
+const parsedRecords = new WeakMap<NodeInfo, NodeRecord>();
+
 export function recordOf(node: NodeInfo): NodeRecord | undefined {
   const text = node.annotations[keys.NODE_RECORD];
-  return text === undefined ? undefined : parseNodeRecord(node.name, text);
+  if (text !== undefined && !parsedRecords.has(node)) parsedRecords.set(node, parseNodeRecord(node.name, text));
+  return parsedRecords.get(node);
 }
 
 /** What revert must put back. Once recorded it never changes. */
@@ -109,11 +113,21 @@ export async function patchNode(client: KubeClient, name: string, metadata: Node
   return slimNode(await client.patch<Node>(nodePath(name), { metadata }));
 }
 
-export async function removeOpenYurtConditions(client: KubeClient, name: string): Promise<void> {
-  const status = {
-    conditions: [keys.AUTONOMY_CONDITION, keys.CONVERSION_CONDITION].map((type) => ({ type, $patch: 'delete' })),
-  };
-  await client.patch(`${nodePath(name)}/status`, { status }, { type: 'strategic-merge' });
+/** The status subresource takes labels and annotations too, which saves a request where there are conditions to remove. */
+export async function patchNodeAndDropConditions(
+  client: KubeClient,
+  node: NodeInfo,
+  metadata: NodePatch,
+): Promise<void> {
+  const hasConditions = ({ hasAutonomyCondition, conversion }: NodeInfo): boolean =>
+    hasAutonomyCondition || conversion !== undefined;
+  if (!hasConditions(node) && !hasConditions(await patchNode(client, node.name, metadata))) return;
+  const conditions = [keys.AUTONOMY_CONDITION, keys.CONVERSION_CONDITION].map((type) => ({ type, $patch: 'delete' }));
+  await client.patch(
+    `${nodePath(node.name)}/status`,
+    { metadata, status: { conditions } },
+    { type: 'strategic-merge' },
+  );
 }
 
 function pick(source: Labels, wanted: readonly string[]): Labels {

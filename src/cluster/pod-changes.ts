@@ -4,7 +4,7 @@ import type { KubeClient } from '../kube/client.js';
 import { podPath } from '../kube/paths.js';
 import type { Pod } from '../kube/types.js';
 import { SAVED_TOLERATIONS } from '../releases/keys.js';
-import { type PodInfo, podsOn } from './pods.js';
+import type { PodInfo } from './pods.js';
 
 const RESTORE_FOR_MS = 30_000;
 
@@ -47,9 +47,13 @@ async function evict(client: KubeClient, pod: PodInfo): Promise<boolean> {
  * Undoes what yurt-manager did to the pods of an autonomous node. The manager would restore the tolerations
  * but never removes its annotations, and it may be down. It may also still be at work, so look until none is left.
  */
-export async function restoreTolerations(client: KubeClient, node: string, signal: AbortSignal): Promise<boolean> {
+export async function restoreTolerations(
+  client: KubeClient,
+  readPods: () => Promise<PodInfo[]>,
+  signal: AbortSignal,
+): Promise<boolean> {
   const restoreAll = async (): Promise<boolean> => {
-    const changed = (await podsOn(client, node)).filter((pod) => pod.hasSavedTolerations && !pod.terminating);
+    const changed = (await readPods()).filter((pod) => pod.hasSavedTolerations && !pod.terminating);
     for (const pod of changed) await unlessStatus(restorePod(client, podPath(pod)), 404, 409);
     return changed.length === 0;
   };

@@ -10,6 +10,7 @@ import { EDGE_LABEL, OFF_HUB, POOL_LABEL } from '../releases/keys.js';
 import { imageOf, type Settings } from '../releases/settings.js';
 import type { NodeResult } from '../results.js';
 import { convertTask, hubConfigHash } from '../servant/job.js';
+import type { JobInfo } from '../servant/observed.js';
 import { sample } from '../text.js';
 import { discardJob, failed, type NodeSession, obstacleNow, whyNotReadyAgain } from './node-rollout.js';
 
@@ -17,7 +18,7 @@ export async function convertNode(step: ConvertStep, settings: Settings, session
   const { board, client, servants } = session;
   const { node, record, pool, autonomy } = step;
   const { name } = node;
-  if (record && !step.needsServant) return finish(step, settings, record, record.since, session);
+  if (record && !step.needsServant) return finish(step, settings, record, { switchedAt: record.since }, session);
 
   const obstacle = await obstacleNow(session, name);
   if (obstacle) return skipped(name, obstacle);
@@ -53,7 +54,7 @@ export async function convertNode(step: ConvertStep, settings: Settings, session
 
   const { switchedAt = intent.since } = outcome;
   const since = Math.min(record?.since ?? switchedAt, switchedAt);
-  const result = await finish(step, settings, { ...intent, image, since }, switchedAt, session);
+  const result = await finish(step, settings, { ...intent, image, since }, { switchedAt, job: outcome.job }, session);
   await discardJob(session, outcome.job);
   return result;
 }
@@ -81,15 +82,15 @@ async function finish(
   step: ConvertStep,
   settings: Settings,
   record: EdgeRecord,
-  switchedAt: number,
+  { switchedAt, job }: { switchedAt: number; job?: JobInfo },
   session: NodeSession,
 ): Promise<NodeResult> {
-  const { client, options, report, signal } = session;
+  const { client, options, report, signal, tenants } = session;
   const { node, pool, autonomy, optedOut } = step;
   const wasCloud = node.labels[EDGE_LABEL] === 'false';
   const mayRestart = needsPodFacts(step, options.restartPods) && (options.restartPods !== 'none' || wasCloud);
   const restarts = restartsAfterConvert(
-    mayRestart ? await podsOn(client, node.name) : [],
+    mayRestart ? await tenants.on(node.name, job) : [],
     switchedAt,
     options.restartPods,
   );

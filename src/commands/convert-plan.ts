@@ -7,7 +7,7 @@ import { type Facts, findCniAgents, findForeignManager, gatherFacts } from '../c
 import { type Inventory, INVENTORY_FORMAT, mergeRefs } from '../cluster/inventory.js';
 import type { NodeInfo } from '../cluster/nodes.js';
 import type { LiveObjects } from '../cluster/objects.js';
-import { podsByNode } from '../cluster/pods.js';
+import type { PodCensus } from '../cluster/pods.js';
 import { whyNotReady } from '../cluster/readiness.js';
 import type { KubeReader } from '../kube/client.js';
 import { describeRef, refOf } from '../kube/paths.js';
@@ -46,7 +46,11 @@ export interface ConvertPlan extends Plan {
   staleJobs: JobInfo[];
 }
 
-export async function planConvert({ reader, server, version }: Cluster, options: ConvertOptions): Promise<ConvertPlan> {
+export async function planConvert(
+  { reader, server, version }: Cluster,
+  options: ConvertOptions,
+  census: PodCensus,
+): Promise<ConvertPlan> {
   const access = {
     reader,
     version,
@@ -74,7 +78,7 @@ export async function planConvert({ reader, server, version }: Cluster, options:
   const changes = settingChanges(recorded ?? defaultSettings(release), stored);
 
   const nodes = facts.nodes.items;
-  const { cloud, steps, results } = await planNodes(reader, options, facts, settings);
+  const { cloud, steps, results } = await planNodes(reader, census, options, facts, settings);
   const planned = steps.filter(({ result }) => result.state === 'planned');
   const toConvert = planned.filter(({ needsServant }) => needsServant).map(({ node }) => node);
 
@@ -178,6 +182,7 @@ export async function planConvert({ reader, server, version }: Cluster, options:
 
 async function planNodes(
   reader: KubeReader,
+  census: PodCensus,
   options: ConvertOptions,
   facts: Facts,
   settings: Settings,
@@ -190,7 +195,7 @@ async function planNodes(
   const candidates = edge.filter((node) => !nodePlan.whyLeftAlone(node));
   const targets = edgeTargets(candidates, options, settings);
   const withPods = targets.filter((target) => nodePlan.needsPodFacts(target, options.restartPods));
-  const pods = await podsByNode(
+  const pods = await census.byNode(
     reader,
     withPods.map(({ node }) => node.name),
   );

@@ -2,6 +2,7 @@ import { mapInWindow } from '../async.js';
 import { writeInventory } from '../cluster/inventory.js';
 import { NODE_RECORD_FORMAT } from '../cluster/node-record.js';
 import { patchNode, priorOf, withRecord } from '../cluster/nodes.js';
+import { PodCensus } from '../cluster/pods.js';
 import { waitForDaemonPods } from '../cluster/readiness.js';
 import type { ConvertOptions } from '../plan/options.js';
 import { EDGE_LABEL } from '../releases/keys.js';
@@ -14,10 +15,11 @@ import { switchNodeControllerOff } from './node-controller.js';
 import { failed, rollOutNodes } from './node-rollout.js';
 
 export function convert(context: Context, options: ConvertOptions): Promise<Conclusion> {
+  const census = new PodCensus();
   return changeCluster(context, {
     command: 'convert',
     options,
-    plan: (cluster) => planConvert(cluster, options),
+    plan: (cluster) => planConvert(cluster, options, census),
     async execute(plan, session) {
       const { inventory, facts, steps, staleJobs, foreignManager } = plan;
       await writeInventory(session.client, inventory);

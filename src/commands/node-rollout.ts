@@ -1,5 +1,5 @@
+import { mapInWindow } from '../async.js';
 import type { NodeInfo } from '../cluster/nodes.js';
-import { podsOn } from '../cluster/pods.js';
 import { deleteOwnTokens, TokenSource } from '../cluster/tokens.js';
 import { explain, messageOf } from '../errors.js';
 import { hasStatus } from '../kube/api-error.js';
@@ -10,14 +10,17 @@ import type { RevertOptions } from '../plan/options.js';
 import type { NodeResult, Problem } from '../results.js';
 import { Board } from '../servant/board.js';
 import type { JobInfo } from '../servant/observed.js';
+import { QueueGauge } from '../servant/queue-gauge.js';
 import { rollOut, type RolloutItem } from '../servant/rollout.js';
 import { Servants } from '../servant/servants.js';
+import { Tenants } from '../servant/tenants.js';
 import type { Session } from './change-cluster.js';
 
 /** What the work on one node has at hand. */
 export interface NodeSession extends Session {
   board: Board;
   servants: Servants;
+  tenants: Tenants;
   options: RevertOptions;
 }
 
@@ -54,7 +57,9 @@ export async function rollOutNodes<Step extends RolloutItem & { node: NodeInfo }
     tokens,
     signal,
     emit,
+    gauge: new QueueGauge((message) => report.warn(message)),
   });
+  const tenants = new Tenants(client, board, new Set(steps.map(({ node }) => node.name)), signal);
 
   const resultOfError = async (name: string, error: unknown): Promise<NodeResult> => {
     const { code: reason, message, hint } = explain(error);
@@ -70,7 +75,7 @@ export async function rollOutNodes<Step extends RolloutItem & { node: NodeInfo }
   const workOn = async (step: Step): Promise<NodeResult> => {
     const { name } = step.node;
     emit({ type: 'node-started', name });
-    const result = await work(step, { ...session, board, servants, options }).catch((error: unknown) =>
+    const result = await work(step, { ...session, board, servants, tenants, options }).catch((error: unknown) =>
       resultOfError(name, error),
     );
     report.setNode(result);
@@ -80,7 +85,7 @@ export async function rollOutNodes<Step extends RolloutItem & { node: NodeInfo }
 
   try {
     await board.start(nodes);
-    for (const job of staleJobs) await servants.remove(job);
+    await mapInWindow(staleJobs, options.concurrency, (job) => servants.remove(job));
     if (steps.length > 0) emit({ type: 'rollout', total: steps.length });
     await rollOut(steps, options, {
       gate: session.whenSafe,
@@ -95,6 +100,7 @@ export async function rollOutNodes<Step extends RolloutItem & { node: NodeInfo }
     if (!board.jobs.values().some(isAtWork)) await deleteOwnTokens(client);
   } finally {
     board.stop();
+    tenants.stop();
   }
 }
 
@@ -106,8 +112,8 @@ export async function discardJob({ servants, report }: NodeSession, job: JobInfo
 }
 
 /** A large rollout reaches a node long after the plan was made, so look again before touching its host. */
-export async function obstacleNow({ board, client }: NodeSession, name: string): Promise<Problem | undefined> {
-  const pods = await podsOn(client, name);
+export async function obstacleNow({ board, tenants }: NodeSession, name: string): Promise<Problem | undefined> {
+  const pods = await tenants.on(name);
   const node = board.nodes.get(name);
   return node ? obstacleOn(node, pods) : NODE_DELETED;
 }

@@ -1,13 +1,14 @@
 import type { EdgeRecord } from '../cluster/node-record.js';
-import { patchNode, removeOpenYurtConditions, restorePatch, withRecord } from '../cluster/nodes.js';
+import { type NodeInfo, patchNode, patchNodeAndDropConditions, restorePatch, withRecord } from '../cluster/nodes.js';
 import { evictPods, restoreTolerations } from '../cluster/pod-changes.js';
-import { podName, podsOn } from '../cluster/pods.js';
+import { podName } from '../cluster/pods.js';
 import { skipped } from '../plan/convert-nodes.js';
 import { describeRestarts, restartsAfterRevert } from '../plan/restarts.js';
 import type { RevertStep } from '../plan/revert-nodes.js';
 import { imageOf, type Settings } from '../releases/settings.js';
 import type { NodeResult } from '../results.js';
 import { jobName, revertTask } from '../servant/job.js';
+import type { JobInfo } from '../servant/observed.js';
 import { sample } from '../text.js';
 import { discardJob, failed, type NodeSession, obstacleNow, whyNotReadyAgain } from './node-rollout.js';
 import { letManagerRevert } from './revert-by-manager.js';
@@ -21,7 +22,7 @@ export async function revertNode(
   const { board, client, options, servants } = session;
   const { name } = node;
   if (record.until !== undefined) {
-    const result = await finish(name, record, session);
+    const result = await finish(node, record, session);
     const leftover = board.jobs.get(jobName('revert', name));
     if (leftover) await discardJob(session, leftover);
     return result;
@@ -32,7 +33,7 @@ export async function revertNode(
   if (record.convertedBy === 'yurt-manager') {
     const problem = await letManagerRevert(name, record, session);
     // Its servant has restarted every container, so none is left that holds the hub's address.
-    return problem ? failed(name, problem) : finish(name, { ...record, state: 'reverting', until: 0 }, session);
+    return problem ? failed(name, problem) : finish(node, { ...record, state: 'reverting', until: 0 }, session);
   }
   await patchNode(client, name, withRecord({ ...record, state: 'reverting' }));
 
@@ -50,23 +51,21 @@ export async function revertNode(
   if (notReady) return failed(name, notReady);
 
   const until = outcome.switchedAt ?? Math.ceil(client.serverNow() / 1000);
-  const result = await finish(name, { ...record, state: 'reverting', until }, session);
+  const result = await finish(node, { ...record, state: 'reverting', until }, session, outcome.job);
   await discardJob(session, outcome.job);
   return result;
 }
 
 /** The record goes last, so that a run which is killed on the way is finished by the next. */
-async function finish(name: string, record: EdgeRecord, session: NodeSession): Promise<NodeResult> {
-  const { client, options, report, signal } = session;
-  const { hasAutonomyCondition, conversion } = await patchNode(
-    client,
-    name,
-    withRecord(record, restorePatch(record.prior)),
-  );
-  if (hasAutonomyCondition || conversion) await removeOpenYurtConditions(client, name);
-
-  const pods = await podsOn(client, name);
+async function finish(node: NodeInfo, record: EdgeRecord, session: NodeSession, job?: JobInfo): Promise<NodeResult> {
+  const { board, client, options, report, signal, tenants } = session;
+  const { name } = node;
+  const pods = await tenants.on(name, job);
   const restarts = restartsAfterRevert(pods, record, options.restartPods);
+  const hasPodWork = restarts.evict.length > 0 || pods.some(({ hasSavedTolerations }) => hasSavedTolerations);
+  const unmarked = withRecord(hasPodWork ? record : undefined, restorePatch(record.prior));
+  await patchNodeAndDropConditions(client, board.nodes.get(name) ?? node, unmarked);
+
   const protectedPods = await evictPods(client, restarts.evict, options.jobTimeoutMs, signal);
   if (protectedPods.length > 0) {
     return failed(name, {
@@ -81,15 +80,14 @@ async function finish(name: string, record: EdgeRecord, session: NodeSession): P
     );
   }
 
-  // The manager may be slow to see the label go, and change a pod that has only just replaced an evicted one.
-  const mayBeChanged = restarts.evict.length > 0 || pods.some(({ hasSavedTolerations }) => hasSavedTolerations);
-  if (mayBeChanged && !(await restoreTolerations(client, name, signal))) {
+  // The manager may be slow to see the label go, and change a pod that has only just come.
+  if (!(await restoreTolerations(client, () => tenants.on(name), signal))) {
     return failed(name, {
       reason: 'TolerationsNotRestored',
       message: "the host is reverted, but its pods' tolerations keep being changed",
       hint: 'Check that yurt-manager is healthy, then run revert again.',
     });
   }
-  await patchNode(client, name, withRecord(undefined, restorePatch(record.prior)));
+  if (hasPodWork) await patchNode(client, name, withRecord(undefined, restorePatch(record.prior)));
   return { name, role: 'edge', state: 'reverted', convertedBy: record.convertedBy, ...describeRestarts(restarts) };
 }

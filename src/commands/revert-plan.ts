@@ -5,7 +5,7 @@ import { type Facts, gatherFacts } from '../cluster/facts.js';
 import { type Inventory, mergeRefs } from '../cluster/inventory.js';
 import type { NodeInfo } from '../cluster/nodes.js';
 import { readObjects } from '../cluster/objects.js';
-import { podsByNode } from '../cluster/pods.js';
+import type { PodCensus } from '../cluster/pods.js';
 import type { KubeReader } from '../kube/client.js';
 import { describeRef, objectPath, refOf } from '../kube/paths.js';
 import type { ObjectRef } from '../kube/types.js';
@@ -43,7 +43,11 @@ export interface RevertPlan extends Plan {
   staleJobs: JobInfo[];
 }
 
-export async function planRevert({ reader, version }: Cluster, options: RevertOptions): Promise<RevertPlan> {
+export async function planRevert(
+  { reader, version }: Cluster,
+  options: RevertOptions,
+  census: PodCensus,
+): Promise<RevertPlan> {
   // No version check: whatever the cluster has been upgraded to, it must be possible to go back.
   const access = { reader, version, command: 'revert', release: releaseFor(version.minor) } as const;
   const warnings = await preflight([permissionsCheck], access, options.ignoredChecks);
@@ -54,7 +58,7 @@ export async function planRevert({ reader, version }: Cluster, options: RevertOp
   const facts = await adoptForeignConversions(reader, { ...stored, inventory: own }, defaultSettings(access.release));
   const nodes = facts.nodes.items;
   const { narrowed, edge, cloud, others } = selectForRevert(options.edgeNodes, facts);
-  const pods = await podsByNode(
+  const pods = await census.byNode(
     reader,
     edge.map(({ node }) => node.name),
   );

@@ -2,6 +2,7 @@ import { mapInWindow } from '../async.js';
 import { deleteInventory, type Inventory, writeInventory } from '../cluster/inventory.js';
 import { NODES_PATH, patchNode, priorOf, recordOf, restorePatch, slimNode, withRecord } from '../cluster/nodes.js';
 import { readObjects } from '../cluster/objects.js';
+import { PodCensus } from '../cluster/pods.js';
 import { objectPath } from '../kube/paths.js';
 import { objectResult, planDelete } from '../plan/objects.js';
 import type { RevertOptions } from '../plan/options.js';
@@ -17,10 +18,11 @@ import { revertNode } from './revert-node.js';
 import { planRevert, planTeardown, type RevertPlan } from './revert-plan.js';
 
 export function revert(context: Context, options: RevertOptions): Promise<Conclusion> {
+  const census = new PodCensus();
   return changeCluster(context, {
     command: 'revert',
     options,
-    plan: (cluster) => planRevert(cluster, options),
+    plan: (cluster) => planRevert(cluster, options, census),
     async execute(plan, session) {
       const { inventory, facts, applies, steps, staleJobs } = plan;
       const settings = mergeSettings(inventory?.settings ?? DEFAULT_SETTINGS, options.settings);

@@ -10,6 +10,8 @@ import { messageOf } from '../errors.js';
 import type { Target } from './kubeconfig.js';
 
 const PROXY_ANSWER_MS = 8000;
+// Taking turns keeps every connection in use, so that the server closes none as idle. Nor may we close any.
+const POOL = { keepAlive: true, scheduling: 'fifo', maxFreeSockets: Infinity } as const;
 
 /** One keep-alive agent for the whole run. `trust` is for a proxy that is itself reached over TLS. */
 export function createAgent(
@@ -17,8 +19,8 @@ export function createAgent(
   trust: Pick<https.AgentOptions, 'ca' | 'rejectUnauthorized'>,
 ): http.Agent {
   const isSecure = server.protocol === 'https:';
-  if (!proxy) return new (isSecure ? https : http).Agent({ keepAlive: true });
-  if (!isSecure && !isSocks(proxy)) return new HttpProxyAgent(proxy, { keepAlive: true, ...trust });
+  if (!proxy) return new (isSecure ? https : http).Agent(POOL);
+  if (!isSecure && !isSocks(proxy)) return new HttpProxyAgent(proxy, { ...POOL, ...trust });
   return new TunnelAgent(proxy, trust);
 }
 
@@ -35,7 +37,7 @@ class TunnelAgent extends Agent {
     private readonly proxy: URL,
     trust: https.AgentOptions,
   ) {
-    super({ keepAlive: true });
+    super(POOL);
     const { signal } = this.closed;
     setMaxListeners(0, signal);
     this.dialer = isSocks(proxy)

@@ -13,7 +13,11 @@ const RECONNECT_PAUSE_MS = 500;
 export interface MirrorSource<T, S> {
   path: string;
   query?: Query;
-  slim: (object: T) => S;
+  /** Gives nothing for an object that is of no interest. */
+  slim: (object: T) => S | undefined;
+  /** The name, unless given. */
+  keyOf?: (item: S) => string;
+  groupOf?: (item: S) => string;
   /** Called with the new value, or with the last one when the object is gone. */
   onChange: (item: S, gone: boolean) => void;
 }
@@ -21,6 +25,7 @@ export interface MirrorSource<T, S> {
 /** A local copy of a collection, kept current by one watch that survives disconnections. */
 export class Mirror<T extends { metadata: Metadata }, S extends { name: string }> {
   private items = new Map<string, S>();
+  private readonly groups = new Map<string, Set<S>>();
   private resourceVersion: string | undefined;
   private connection = new AbortController();
   private readonly stopped = new AbortController();
@@ -44,6 +49,10 @@ export class Mirror<T extends { metadata: Metadata }, S extends { name: string }
     return [...this.items.values()];
   }
 
+  inGroup(group: string): S[] {
+    return [...(this.groups.get(group) ?? [])];
+  }
+
   stop(): void {
     this.stopped.abort();
     this.connection.abort();
@@ -55,10 +64,22 @@ export class Mirror<T extends { metadata: Metadata }, S extends { name: string }
 
   private replaceAll({ items, resourceVersion }: Listing<S>): void {
     const before = this.items;
-    this.items = new Map(items.map((item) => [item.name, item]));
+    this.items = new Map();
+    this.groups.clear();
+    for (const item of items) this.store(item, false);
     this.resourceVersion = resourceVersion;
     for (const [name, item] of before) if (!this.items.has(name)) this.source.onChange(item, true);
     for (const item of items) this.source.onChange(item, false);
+  }
+
+  private store(item: S, gone: boolean): void {
+    const { keyOf, groupOf } = this.source;
+    const key = keyOf?.(item) ?? item.name;
+    const old = this.items.get(key);
+    if (old && groupOf) this.groups.get(groupOf(old))?.delete(old);
+    if (gone) this.items.delete(key);
+    else this.items.set(key, item);
+    if (!gone && groupOf) this.groups.set(groupOf(item), (this.groups.get(groupOf(item)) ?? new Set<S>()).add(item));
   }
 
   private async follow(): Promise<void> {
@@ -90,8 +111,8 @@ export class Mirror<T extends { metadata: Metadata }, S extends { name: string }
       if (type === 'ERROR') return;
       if (type === 'BOOKMARK') continue;
       const item = slim(object);
-      if (type === 'DELETED') this.items.delete(item.name);
-      else this.items.set(item.name, item);
+      if (!item) continue;
+      this.store(item, type === 'DELETED');
       onChange(item, type === 'DELETED');
     }
   }

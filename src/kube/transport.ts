@@ -1,6 +1,8 @@
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
-import { text as readText } from 'node:stream/consumers';
+import { buffer } from 'node:stream/consumers';
+import { promisify } from 'node:util';
+import { gunzip } from 'node:zlib';
 import { anySignal, pause } from '../async.js';
 import { formatDuration } from '../duration.js';
 import { messageOf } from '../errors.js';
@@ -101,6 +103,8 @@ export class Transport {
         headers: {
           ...headers,
           Accept: 'application/json',
+          // The server compresses only large answers, and a fleet's lists shrink tenfold.
+          ...(query.limit && { 'Accept-Encoding': 'gzip' }),
           'User-Agent': `yurtctl/${VERSION}`,
           ...(payload && { 'Content-Type': contentType ?? 'application/json', 'Content-Length': payload.length }),
         },
@@ -174,6 +178,11 @@ export class Transport {
       clearTimeout(timer);
     }
   }
+}
+
+async function readText(response: IncomingMessage): Promise<string> {
+  const body = await buffer(response);
+  return (response.headers['content-encoding'] === 'gzip' ? await promisify(gunzip)(body) : body).toString();
 }
 
 function detailOf(body: string): string {

@@ -18,26 +18,31 @@ export class Board {
   readonly createFailures: Mirror<Event, CreateFailure>;
   /** By uid. */
   readonly deletedJobs = new Set<string>();
+  /** When a servant pod last came, changed or went, which shows that the Job controller is at work. */
+  podsChangedAt = 0;
   private readonly waiting = new Map<string, () => void>();
 
   constructor(reader: KubeReader) {
-    const wake = (node: string): void => this.waiting.get(node)?.();
     const inNamespace = (kind: string): string => collectionPath({ apiVersion: 'v1', kind, namespace: NAMESPACE });
-    this.nodes = new Mirror(reader, { path: NODES_PATH, slim: slimNode, onChange: ({ name }) => wake(name) });
+    this.nodes = new Mirror(reader, { path: NODES_PATH, slim: slimNode, onChange: ({ name }) => this.wake(name) });
     this.jobs = new Mirror(reader, {
       path: collectionPath(JOBS),
       query: SERVANTS,
       slim: slimJob,
       onChange: ({ node, uid }, gone) => {
         if (gone) this.deletedJobs.add(uid);
-        wake(node);
+        this.wake(node);
       },
     });
     this.pods = new Mirror(reader, {
       path: inNamespace('Pod'),
       query: SERVANTS,
       slim: slimServantPod,
-      onChange: ({ node }) => wake(node),
+      groupOf: ({ node }) => node,
+      onChange: ({ node }) => {
+        this.podsChangedAt = Date.now();
+        this.wake(node);
+      },
     });
     this.createFailures = new Mirror(reader, {
       path: inNamespace('Event'),
@@ -53,6 +58,10 @@ export class Board {
 
   stop(): void {
     for (const mirror of [this.nodes, this.jobs, this.pods, this.createFailures]) mirror.stop();
+  }
+
+  wake(node: string): void {
+    this.waiting.get(node)?.();
   }
 
   /** Looks whenever something changes for the node, until there is an answer. Gives up at the deadline or signal. */

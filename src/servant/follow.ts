@@ -3,7 +3,7 @@ import type { KubeReader } from '../kube/client.js';
 import { isTransient } from '../kube/retries.js';
 import type { Board } from './board.js';
 import { diagnose, type Diagnosis, type Failure, hasSucceeded, wasKilled } from './diagnosis.js';
-import { type JobInfo, type JobView, readJob } from './observed.js';
+import { type JobInfo, type JobView, readJob, type ServantPod } from './observed.js';
 
 const STUCK_FOR_MS = 15_000;
 const ASK_EVERY_MS = 5000;
@@ -22,15 +22,18 @@ export interface FollowOptions {
 /**
  * Waits for a Job's end, and gives nothing if the timeout or the signal comes first. A watch may be far behind without
  * showing it, so only a pod's success is taken from the board. Anything else is read from the server before it counts.
+ * The timeout runs from the Job's first pod. Until then the Job is queued, and waits for as long as the queue moves.
  */
 export async function followJob(
   reader: KubeReader,
   board: Board,
   started: JobInfo,
   { timeoutMs, signal, emit }: FollowOptions,
+  onFirstPod: (pod: ServantPod) => void,
 ): Promise<Ending | undefined> {
   const startedAt = Date.now();
-  const deadline = startedAt + timeoutMs;
+  let podSeenAt: number | undefined;
+  const deadline = (): number => (podSeenAt ?? Math.max(startedAt, board.podsChangedAt)) + timeoutMs;
   const killed = new Set<string>();
   let stuckSince: number | undefined;
   let mayAskAt = 0;
@@ -48,7 +51,7 @@ export async function followJob(
     if (!board.nodes.get(started.node)) return failed(unsure('NodeDeleted', 'the Node was deleted'));
     if (!job || job.deleting) return failed(unsure('JobDeleted', 'someone deleted its Job'));
     if (diagnosis.kind === 'working') return undefined;
-    const isLasting = Date.now() >= Math.min((stuckSince ?? 0) + STUCK_FOR_MS, deadline);
+    const isLasting = Date.now() >= Math.min((stuckSince ?? 0) + STUCK_FOR_MS, deadline());
     return isLasting ? failed(diagnosis) : undefined;
   };
 
@@ -57,7 +60,11 @@ export async function followJob(
     // The watch is given a moment to show a new Job.
     const isNew = Date.now() < startedAt + ASK_EVERY_MS && !board.deletedJobs.has(started.uid);
     const job = seen?.uid === started.uid ? seen : isNew ? started : undefined;
-    const pods = board.pods.values().filter(({ jobUid }) => jobUid === started.uid);
+    const pods = board.pods.inGroup(started.node).filter(({ jobUid }) => jobUid === started.uid);
+    if (pods[0] && podSeenAt === undefined) {
+      podSeenAt = Date.now();
+      onFirstPod(pods[0]);
+    }
     const ending = judge({ job, pods });
     if (pods.some(hasSucceeded)) return ending;
     if (ending) return Date.now() >= mayAskAt ? 'ask' : undefined;
@@ -73,14 +80,15 @@ export async function followJob(
   };
 
   for (;;) {
-    const answer = await board.until(started.node, lookAtBoard, deadline, signal);
+    const answer = await board.until(started.node, lookAtBoard, deadline(), signal);
     if (typeof answer === 'object') return answer;
     if (signal.aborted) return undefined;
+    if (!answer && Date.now() < deadline()) continue;
     const view = await readJob(reader, started).catch((error: unknown) => {
       if (!isTransient(error)) throw error;
     });
     const ending = view ? judge(view) : undefined;
-    if (ending || Date.now() >= deadline) return ending;
+    if (ending || Date.now() >= deadline()) return ending;
     mayAskAt = Date.now() + ASK_EVERY_MS;
   }
 }

@@ -106,9 +106,14 @@ export function jobManifest(task: Task, { serverMinor, timeoutMs, now, tokenSecr
       ...task.env,
       NODE_NAME: task.node,
       TIMEOUT: String(Math.ceil(timeoutMs / 1000)),
-      START_BY: String(Math.ceil((now + timeoutMs) / 1000)),
+      START_BY: startBy(now, timeoutMs),
     },
   });
+}
+
+/** In Unix seconds. A servant that starts later does nothing. */
+export function startBy(now: number, timeoutMs: number): string {
+  return String(Math.ceil((now + timeoutMs) / 1000));
 }
 
 function renderOne(template: string, values: object): Manifest {

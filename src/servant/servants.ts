@@ -5,17 +5,22 @@ import { YurtctlError } from '../errors.js';
 import { shortHash } from '../hash.js';
 import { hasStatus } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
-import { collectionPath, objectPath } from '../kube/paths.js';
+import { collectionPath, objectPath, podPath } from '../kube/paths.js';
 import { backoffMs } from '../kube/retries.js';
 import type { Job, Manifest } from '../kube/types.js';
+import { NAMESPACE } from '../releases/keys.js';
 import type { Problem } from '../results.js';
 import type { Board } from './board.js';
 import { followJob, type FollowOptions } from './follow.js';
 import { hintFor } from './hints.js';
-import { jobManifest, jobName, OPPOSITE_ACTIONS, type Task } from './job.js';
-import { type JobInfo, JOBS, slimJob } from './observed.js';
+import { jobManifest, jobName, OPPOSITE_ACTIONS, startBy, type Task } from './job.js';
+import { type JobInfo, JOBS, type ServantPod, slimJob } from './observed.js';
+import type { QueueGauge } from './queue-gauge.js';
 
 const PODS_GONE_MS = 30_000;
+const START_BY = 'yurtctl.openyurt.io/start-by';
+// A servant that starts in so small a rest of its time could not finish in it anyway.
+const NEGLIGIBLE_SHARE = 0.1;
 const MOST_ATTEMPTS = 3;
 const MOST_CONFLICTS = 8;
 const SEE_EVENTS =
@@ -29,6 +34,7 @@ export type Outcome =
 export interface ServantOptions extends FollowOptions {
   serverMinor: number;
   tokens: TokenSource;
+  gauge?: QueueGauge;
 }
 
 /** Runs one servant Job per node. */
@@ -102,8 +108,15 @@ export class Servants {
   }
 
   private async follow(started: JobInfo): Promise<Outcome> {
-    const ending = await followJob(this.client, this.board, started, this.options);
-    if (!ending) return stillRunning(started, this.options);
+    const startedAt = Date.now();
+    let queued: { ms: number; excusing: Promise<void> } | undefined;
+    const ending = await followJob(this.client, this.board, started, this.options, (pod) => {
+      const ms = Date.now() - startedAt;
+      queued = { ms, excusing: this.excuseDelay(pod, ms) };
+    });
+    await queued?.excusing;
+    if (queued) this.options.gauge?.record(queued.ms, Date.now() - startedAt);
+    if (!ending) return stillRunning(started, queued !== undefined, this.options);
     if (ending.kind === 'succeeded') return { ...ending, job: started };
     const { reason, message, hostUnchanged } = ending.failure;
     // Left alone, such a Job would convert the node later, with nobody watching.
@@ -111,6 +124,15 @@ export class Servants {
     const hint = hintFor(reason, started.name);
     const pointsAtNothing = ending.mayRunAgain && hint.includes(`job/${started.name}`);
     return { kind: 'failed', problem: { reason, message, hint: pointsAtNothing ? SEE_EVENTS : hint }, hostUnchanged };
+  }
+
+  /** A Job's deadline is fixed when it is made, so a pod that was long in coming is given a later one. */
+  private async excuseDelay({ name }: ServantPod, queuedMs: number): Promise<void> {
+    const { timeoutMs } = this.options;
+    if (queuedMs <= timeoutMs * NEGLIGIBLE_SHARE) return;
+    const metadata = { annotations: { [START_BY]: startBy(this.client.serverNow(), timeoutMs) } };
+    // Without it the servant at worst does nothing, and says why.
+    await this.client.patch(podPath({ namespace: NAMESPACE, name }), { metadata }).catch(() => undefined);
   }
 }
 
@@ -136,12 +158,15 @@ function refusalOf(error: unknown): Problem {
   return { reason: error.code, message: error.message, hint: error.hint };
 }
 
-function stillRunning({ name }: JobInfo, { signal, timeoutMs }: ServantOptions): Outcome {
+function stillRunning({ name }: JobInfo, hasPod: boolean, { signal, timeoutMs }: ServantOptions): Outcome {
   const when = signal.aborted ? 'when yurtctl stopped' : `after ${formatDuration(timeoutMs)}`;
+  const isQueued = !hasPod && !signal.aborted;
   const problem = {
     reason: signal.aborted ? 'Interrupted' : 'Timeout',
-    message: `Job ${name} had not ended ${when}`,
-    hint: 'The node finishes or undoes the change by itself. Run the same command again to learn which.',
+    message: `Job ${name} had ${isQueued ? 'been given no pod' : 'not ended'} ${when}`,
+    hint: isQueued
+      ? 'Check that kube-controller-manager is running, then run the same command again.'
+      : 'The node finishes or undoes the change by itself. Run the same command again to learn which.',
   };
   return { kind: 'running', problem };
 }

@@ -22,7 +22,14 @@ check_kubelet() {
 # A node that comes back days later finds its Job still waiting, with nobody watching.
 check_deadline() {
   now=$(if load_credentials && reach_api; then server_time; fi) || now=
-  [ "${now:-$(date +%s)}" -le "$START_BY" ] || fail Expired "the Job reached this node after its deadline"
+  [ "${now:=$(date +%s)}" -le "$START_BY" ] || (load_credentials && reach_api && poll 3 deadline_was_moved "$now") ||
+    fail Expired "the Job reached this node after its deadline"
+}
+
+# A yurtctl that is still watching moves the deadline of a pod that the Job controller was slow to create.
+deadline_was_moved() {
+  moved=$(api "/api/v1/namespaces/kube-system/pods/${POD_NAME:?}" | sed -n 's#.*"yurtctl\.openyurt\.io/start-by":"\([0-9]*\)".*#\1#p')
+  [ "$1" -le "${moved:-0}" ]
 }
 
 # Tries the kubelet's own address, then those given for the hub.

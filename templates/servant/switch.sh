@@ -22,6 +22,7 @@ switch_kubelet() {
   poll 20 "$on_new_path" ||
     fail KubeletNotSwitched "the kubelet did not start with the new kubeconfig; another drop-in or a wrapper may override it"
   until_confirm_by challenge_is_answered || fail NotConfirmed "the restarted kubelet did not report the node Ready"
+  log "the kubelet has reported"
   # The first may arrive with the kubelet's initial list. Only the second proves its watch.
   { echo_through_kubelet 1 && echo_through_kubelet 2; } ||
     fail NotConfirmed "the restarted kubelet did not see changes to its pods"

@@ -178,15 +178,15 @@ describe(`a servant that is interrupted, against ${HUB_UNDER_TEST}`, () => {
     },
   );
 
-  test('a link cut in mid-conversion is undone offline, a late Job does nothing, and a hung servant is overruled', async () => {
-    const [cut, late, hung] = workers;
+  test('a link cut in mid-conversion is undone offline, a late Job does nothing unless excused, and a hung servant is overruled', async () => {
+    const [cut, late, hung, excused] = workers;
     const [beforeCut, hanging] = await Promise.all([
       pauseAfter(cut, STEP['drop-in written']),
       pauseAfter(hung, STEP['kubelet stopped']),
     ]);
     const lateKubelet = await late.sh('systemctl show -P MainPID kubelet');
-    await late.setLink(false);
-    const command = ['convert', '--edge-nodes=a,b,c', `--hub-arg=${OLD}`, ...ALL_AT_ONCE];
+    await Promise.all([late.setLink(false), excused.setLink(false)]);
+    const command = ['convert', `--hub-arg=${OLD}`, ...ALL_AT_ONCE];
     const run = cluster.attempt(...command, '--wait-servant-job-timeout=50s');
     await beforeCut.reached();
     await cut.setLink(false);
@@ -203,7 +203,10 @@ describe(`a servant that is interrupted, against ${HUB_UNDER_TEST}`, () => {
       'yurtctl-servant-convert-c',
       '--cascade=orphan',
     );
-    await Promise.all([cut.setLink(true), late.setLink(true)]);
+    // As yurtctl does for a pod that the Job controller was slow to create.
+    const startBy = `yurtctl.openyurt.io/start-by=${Math.floor(Date.now() / 1000) + 600}`;
+    await cluster.rig.kubectl('annotate', 'pods', '-n=kube-system', '-l=job-name=yurtctl-servant-convert-d', startBy);
+    await Promise.all([cut, late, excused].map((host) => host.setLink(true)));
     const verdict = await waitFor('the late Job to end', async () => {
       const { items } = await cluster.rig.getJson('/api/v1/pods?labelSelector=job-name=yurtctl-servant-convert-b');
       return items
@@ -213,7 +216,7 @@ describe(`a servant that is interrupted, against ${HUB_UNDER_TEST}`, () => {
     expect(verdict).toContain('reason=Expired');
     expect(await late.sh('systemctl show -P MainPID kubelet')).toBe(lateKubelet);
     expect(differingPaths(plainFiles[1], await late.snapshotFiles())).toEqual([]);
-    await Promise.all([cut, late, hung].map(expectPlain));
+    await Promise.all([...[cut, late, hung].map(expectPlain), expectOnHub(excused, OLD)]);
 
     expect((await cluster.run(...command)).states).toMatchObject({ a: 'converted', b: 'converted', c: 'converted' });
   });

@@ -1,5 +1,12 @@
+import { mapInWindow } from '../../src/async.js';
 import { snapshotApi } from './api-snapshot.js';
-import { type AuditEvent, type ControlPlane, type Json, startControlPlane } from './control-plane/index.js';
+import {
+  type AuditEvent,
+  type ControlPlane,
+  type ControlPlaneOptions,
+  type Json,
+  startControlPlane,
+} from './control-plane/index.js';
 import { MANAGER_NAME } from './release-line.js';
 import { type NodeOptions, simulateNodes, type Simulation } from './simulation/index.js';
 import { waitFor } from './wait.js';
@@ -22,10 +29,10 @@ export class Fleet {
     readonly sim: Simulation,
   ) {}
 
-  static async start(nodes: readonly (NodeOptions | string)[]): Promise<Fleet> {
-    const cp = await startControlPlane();
+  static async start(nodes: readonly (NodeOptions | string)[], options?: ControlPlaneOptions): Promise<Fleet> {
+    const cp = await startControlPlane(options);
     const fleet = new Fleet(cp, simulateNodes(cp));
-    for (const node of nodes) await fleet.sim.addNode(typeof node === 'string' ? { name: node } : node);
+    await mapInWindow(nodes, 8, (node) => fleet.sim.addNode(typeof node === 'string' ? { name: node } : node));
     return fleet;
   }
 

@@ -12,6 +12,7 @@ const UNTHROTTLED = ['--kube-api-qps=500', '--kube-api-burst=1000'];
 export const etcdFlags = ({ etcd, peer }: Ports) => [
   '--data-dir=etcd',
   '--unsafe-no-fsync',
+  `--quota-backend-bytes=${8 * 2 ** 30}`,
   `--listen-client-urls=http://127.0.0.1:${etcd}`,
   `--advertise-client-urls=http://127.0.0.1:${etcd}`,
   `--listen-peer-urls=http://127.0.0.1:${peer}`,
@@ -48,18 +49,18 @@ export const apiServerFlags = ({ api, etcd }: Ports, minor: number) => [
   ...(minor < 20 ? ['--insecure-port=0'] : []),
 ];
 
-const clientFlags = (kubeconfig: string, minor: number) => [
+const clientFlags = (kubeconfig: string, minor: number, isThrottled = false) => [
   `--kubeconfig=${kubeconfig}`,
   '--leader-elect=false',
   '--secure-port=0',
   ...(minor < 23 ? ['--port=0'] : []),
-  ...UNTHROTTLED,
+  ...(isThrottled ? [] : UNTHROTTLED),
 ];
 
 export const schedulerFlags = clientFlags;
 
-export const controllerManagerFlags = (kubeconfig: string, minor: number) => [
-  ...clientFlags(kubeconfig, minor),
+export const controllerManagerFlags = (kubeconfig: string, minor: number, isThrottled = false) => [
+  ...clientFlags(kubeconfig, minor, isThrottled),
   // The ttl controller annotates nodes at a time of its choosing, which would race with snapshots.
   '--controllers=*,bootstrapsigner,tokencleaner,-ttl',
   '--use-service-account-credentials',

@@ -14,6 +14,7 @@ export type { AuditEvent };
 
 export interface ControlPlane {
   server: string;
+  etcd: string;
   /** With no leading v. */
   version: string;
   /** The path of a self-contained kubeconfig for the user `admin`. */
@@ -28,6 +29,13 @@ export interface ControlPlane {
   stop(): Promise<void>;
 }
 
+export interface ControlPlaneOptions {
+  /** Unless given, as KUBERNETES_VERSION says. */
+  version?: string;
+  /** Leaves the controller manager its default rate limits, which are otherwise raised. */
+  isThrottled?: boolean;
+}
+
 const MASTERS = ['system:masters'];
 
 const KUBELET_BOOTSTRAP = {
@@ -37,12 +45,12 @@ const KUBELET_BOOTSTRAP = {
 };
 
 /** Real etcd, API server, controller manager and scheduler on loopback, with no nodes. */
-export async function startControlPlane(): Promise<ControlPlane> {
-  const binaries = await kubernetesBinaries();
+export async function startControlPlane({ version, isThrottled }: ControlPlaneOptions = {}): Promise<ControlPlane> {
+  const binaries = await kubernetesBinaries(version);
   for (let attempt = 1; ; attempt++) {
     const workspace = await openWorkspace();
     try {
-      return await start(workspace, binaries);
+      return await start(workspace, binaries, isThrottled);
     } catch (error) {
       await workspace.close();
       // Another process can take a free port before our program binds it.
@@ -51,7 +59,7 @@ export async function startControlPlane(): Promise<ControlPlane> {
   }
 }
 
-async function start(workspace: Workspace, binaries: KubernetesBinaries): Promise<ControlPlane> {
+async function start(workspace: Workspace, binaries: KubernetesBinaries, isThrottled = false): Promise<ControlPlane> {
   const { dir } = workspace;
   const { version } = binaries;
   const minor = Number(version.split('.')[1]);
@@ -76,7 +84,7 @@ async function start(workspace: Workspace, binaries: KubernetesBinaries): Promis
   await launch('kube-apiserver', apiServerFlags(ports, minor)).until('the API server', () => api.get('/readyz'));
 
   const managerConfig = await kubeconfigFor('system:kube-controller-manager');
-  const manager = launch('kube-controller-manager', controllerManagerFlags(managerConfig, minor));
+  const manager = launch('kube-controller-manager', controllerManagerFlags(managerConfig, minor, isThrottled));
   const scheduler = launch('kube-scheduler', schedulerFlags(await kubeconfigFor('system:kube-scheduler'), minor));
   await api.post('/apis/rbac.authorization.k8s.io/v1/clusterrolebindings', KUBELET_BOOTSTRAP);
   await manager.until('the controllers to fill in a new cluster', () => isSettled(api, minor));
@@ -86,6 +94,7 @@ async function start(workspace: Workspace, binaries: KubernetesBinaries): Promis
   const kubectlFlags = [`--kubeconfig=${kubeconfig}`, `--cache-dir=${join(dir, 'kubectl-cache')}`];
   return {
     server,
+    etcd: `http://127.0.0.1:${ports.etcd}`,
     version,
     kubeconfig,
     dir,

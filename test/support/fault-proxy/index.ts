@@ -78,9 +78,11 @@ export class FaultProxy {
     return [...this.watches.keys()].some((response) => this.carried.get(response)?.join('').includes(text));
   }
 
-  /** The watches that are open now stay open, and carry nothing more. */
-  stallWatches(): void {
-    for (const [response, upstream] of this.watches) upstream.unpipe(response).resume();
+  /** The watches that are open now, of this path or of any, stay open and carry nothing more. */
+  stallWatches(path = '/'): void {
+    for (const [response, upstream] of this.watches) {
+      if (response.req.url!.startsWith(path)) upstream.unpipe(response).resume();
+    }
   }
 
   /** Ends the open watches in good order, or with a `lastWords` that need not be a whole line. */

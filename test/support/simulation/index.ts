@@ -8,6 +8,9 @@ import { success, type ServantHandler, type ServantRun } from './servant.js';
 
 export type { NodeOptions, ServantHandler, ServantRun, Verdict };
 
+/** Simulated kubelets pay no heed to a pod with this label. */
+export const BYSTANDER = 'bystander';
+
 export interface Simulation {
   addNode(options: NodeOptions): Promise<void>;
   /** Resolves once the scheduler's taint agrees. A node that is not Ready starts, ends and deletes no pod. */
@@ -44,7 +47,7 @@ export function simulateNodes({ api, version }: Pick<ControlPlane, 'api' | 'vers
     },
   };
 
-  const pods = follow(api, '/api/v1/pods', {
+  const pods = follow(api, `/api/v1/pods?labelSelector=!${BYSTANDER}`, {
     onChange: (pod) => kubelets.get(pod.spec.nodeName)?.observe(pod),
     onDelete: (pod) => kubelets.get(pod.spec.nodeName)?.forget(pod),
   });

@@ -11,6 +11,8 @@ export interface NodeOptions {
   kubeletVersion?: string;
   maxPods?: number;
   providerID?: string;
+  /** Laid over the Node's status. */
+  status?: object;
 }
 
 export const DEFAULT_MAX_PODS = 110;
@@ -47,6 +49,7 @@ export function nodeObject(options: NodeOptions, serverVersion: string) {
         kubeletVersion,
         containerRuntimeVersion: 'containerd://1.7.0',
       },
+      ...options.status,
     },
   };
 }

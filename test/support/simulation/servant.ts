@@ -14,7 +14,8 @@ export type ServantHandler = (run: ServantRun) => Verdict | void | Promise<Verdi
 
 export function asServantRun(pod: Json): ServantRun | undefined {
   const labels = pod.metadata.labels ?? {};
-  if (labels['app.kubernetes.io/name'] !== 'yurtctl-servant') return undefined;
+  // The Go yurtctl's pods have no label, and their container has this name.
+  if (![labels['app.kubernetes.io/name'], pod.spec.containers[0].name].includes('yurtctl-servant')) return undefined;
   const plain = (pod.spec.containers[0].env ?? []).filter(({ valueFrom }: Json) => !valueFrom);
   const env = Object.fromEntries(plain.map(({ name, value = '' }: Json) => [name, value]));
   return { node: pod.spec.nodeName, action: labels['yurtctl.openyurt.io/action'], env, pod };

@@ -1,0 +1,36 @@
+import { EdgeCluster, HUB_UNDER_TEST } from '../support/edge-cluster.js';
+import { waitFor } from '../support/wait.js';
+import { note } from './scoreboard.js';
+
+/** Each step, by the line of the servant's log that ends it. */
+const STEPS: [string, RegExp][] = [
+  ['pod created and started, host checked', /installing hub-/],
+  ['hub copied', /starting hub-/],
+  ['hub ready', /switching the kubelet/],
+  ['kubelet restarted, and has reported', /the kubelet has reported/],
+  ['two echoes, and confirmed', / confirmed/],
+];
+
+export async function benchRealNode(): Promise<void> {
+  const cluster = await EdgeCluster.start(['edge-1']);
+  try {
+    const [host] = cluster.rig.workers;
+    // The log goes with its pod, so it is given a second name.
+    const keepLog = () => host.sh('ln /var/log/pods/*servant-convert*/servant/0.log /var/log/servant.log');
+    await Promise.all([cluster.run('convert'), waitFor("the servant's log", keepLog)]);
+    const lines = (await host.sh('cat /var/log/servant.log')).split('\n');
+    const creation = (await cluster.rig.auditEvents()).find(
+      ({ verb, objectRef }) => verb === 'create' && objectRef?.resource === 'jobs',
+    )!;
+
+    note('hub', HUB_UNDER_TEST);
+    const times = [
+      Date.parse(creation.requestReceivedTimestamp),
+      ...STEPS.map(([, pattern]) => Date.parse(lines.find((line) => pattern.test(line))!.split(' ')[0])),
+    ];
+    for (const [index, [step]] of STEPS.entries()) note(`${step}, seconds`, (times[index + 1] - times[index]) / 1000);
+    note('from Job created to confirmed, seconds', (times.at(-1)! - times[0]) / 1000);
+  } finally {
+    await cluster.stop();
+  }
+}

@@ -1,0 +1,96 @@
+import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import type { AuditEvent, Json } from '../support/control-plane/index.js';
+import { FaultProxy } from '../support/fault-proxy/index.js';
+import { isJobCreation, nodeOfJob } from '../support/fault-proxy/rig.js';
+import { Fleet } from '../support/fleet.js';
+import { addAutonomyConditions, edgeNames, startLargeFleet } from '../support/large-fleet.js';
+import { waitFor } from '../support/wait.js';
+import { barePod, podSpec, workload } from '../support/workloads.js';
+
+describe('a fleet too large to ask about node by node', () => {
+  const NODES = edgeNames(60);
+  const CONCURRENCY = 10;
+  let fleet: Fleet;
+  let proxy: FaultProxy;
+
+  const viaProxy = (command: string) => [command, '--kubeconfig', proxy.kubeconfig, `--concurrency=${CONCURRENCY}`];
+
+  beforeAll(async () => {
+    fleet = await startLargeFleet(NODES.length, 10);
+    proxy = await FaultProxy.start(fleet.cp);
+  });
+  afterAll(() => proxy.stop().finally(() => fleet.stop()));
+
+  async function expectLight(command: string): Promise<void> {
+    proxy.reset();
+    const { requests } = await fleet.writesDuring(() => fleet.run(...viaProxy(command)));
+    const nodeOf = ({ objectRef, requestURI }: AuditEvent) => /edge-\d+/.exec(`${objectRef?.name} ${requestURI}`)?.[0];
+    const perNode = NODES.map((node) => requests.filter((request) => nodeOf(request) === node));
+    expect(new Set(perNode.map((own) => own.map(({ verb }) => verb).join()))).toEqual(
+      new Set(['patch,create,patch,delete']),
+    );
+    expect(requests.length).toBeLessThanOrEqual(5 * NODES.length + 250);
+    expect(requests.filter(({ verb, requestURI }) => verb === 'list' && !requestURI.includes('limit='))).toEqual([]);
+    expect(proxy.handshakes).toBeLessThanOrEqual(CONCURRENCY + 10);
+  }
+
+  test('costs four requests a node and a few handshakes, with every list paged, and reverts exactly', async () => {
+    const plain = await fleet.snapshot();
+    await expectLight('convert');
+    await addAutonomyConditions(fleet, NODES);
+    await expectLight('revert');
+    expect(await fleet.snapshot()).toEqual(plain);
+    const { items } = await fleet.api.get('/api/v1/nodes');
+    expect(items.filter(({ status }: Json) => status.conditions.some(({ type }: Json) => type === 'Autonomy'))).toEqual(
+      [],
+    );
+  });
+
+  test('still sees the pods that come after the plan, though the watch of them stalls', async () => {
+    const [stalled, late, picky] = [NODES.at(-1)!, NODES[1], NODES[30]];
+    const systemPod = async (name: string, nodeName: string) => {
+      await fleet.create(workload('Deployment', name, podSpec('example.test/app', { nodeName }), 'kube-system'));
+      const [pod] = await fleet.readyPods(name, 1);
+      await waitFor('the next second', () => Date.now() >= Date.parse(pod.status.startTime) + 1000);
+    };
+    proxy.reset();
+    fleet.sim.onServant(async ({ node }) => {
+      if (node === late) await systemPod('late', late);
+      if (node !== stalled) return;
+      proxy.stallWatches('/api/v1/pods');
+      await systemPod('unseen', stalled);
+    });
+    proxy.rule = async (request) => {
+      if (!isJobCreation(request) || nodeOfJob(request.body) !== NODES[0]) return;
+      await fleet.create(barePod('picky', podSpec('example.test/app', { nodeName: picky, nodeSelector: { a: 'b' } })));
+      await waitFor('the watch to carry it', () => proxy.hasWatchCarried('"picky"'));
+    };
+
+    const result = await fleet.attempt(...viaProxy('convert'));
+    expect(result.node(picky).reason).toBe('PodWouldBeRejected');
+    expect(result.node(stalled).restartPods).toEqual([expect.stringContaining('/unseen-')]);
+    expect(result.node(late).restartPods).toEqual([expect.stringContaining('/late-')]);
+  });
+});
+
+test("behind the Job controller's default rate limit no node times out, and the setting is named", async () => {
+  // At 20 requests a second, the last pod comes well after the timeout.
+  const names = edgeNames(150);
+  const fleet = await Fleet.start([{ name: 'cp', controlPlane: true }, ...names], { isThrottled: true });
+  try {
+    const flags = ['--canary=0', `--concurrency=${names.length}`, '--wait-servant-job-timeout=10s'];
+    const { result, writes } = await fleet.writesDuring(() => fleet.run('convert', ...flags));
+    expect(result.json.warnings).toContainEqual(expect.stringContaining('raise --kube-api-qps'));
+
+    const overdue = fleet.sim.servantRuns.filter(
+      ({ env, pod }) => Date.parse(pod.metadata.creationTimestamp) > Number(env.START_BY) * 1000,
+    );
+    const excused = writes
+      .filter(({ objectRef }) => objectRef?.resource === 'pods')
+      .map(({ objectRef }) => objectRef!.name);
+    expect(overdue.length).toBeGreaterThan(0);
+    expect(excused).toEqual(expect.arrayContaining(overdue.map(({ pod }) => pod.metadata.name)));
+  } finally {
+    await fleet.stop();
+  }
+});

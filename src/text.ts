@@ -25,3 +25,13 @@ export function sample(items: readonly string[], most = 5): string {
 export function quoted(text: string): string {
   return JSON.stringify(text.length > 300 ? `${text.slice(0, 300)}...` : text);
 }
+
+/** A command that is safe to paste into a POSIX shell, whatever its words hold. */
+export function shellLine(...words: string[]): string {
+  return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`)).join(' ');
+}
+
+/** Whether one name could be a slip of the hand for the other. */
+export function isMisspelling(one: string, other: string): boolean {
+  return one !== other && distance(one, other) <= Math.min(2, one.length / 4);
+}

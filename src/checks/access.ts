@@ -22,6 +22,7 @@ const rangeOf = ({ version, kubernetes }: Release): string =>
 
 export const versionCheck: Check<AccessInput> = {
   name: 'version',
+  title: "the release supports the server's version",
   test({ version: { minor, text }, release }) {
     const { oldest, newest, newerMayWork } = release.kubernetes;
     if (minor >= oldest && minor <= newest) return undefined;
@@ -39,6 +40,7 @@ export const versionCheck: Check<AccessInput> = {
 
 export const requiredApisCheck: Check<AccessInput> = {
   name: 'required-apis',
+  title: 'the server has the APIs that the release needs',
   async test({ reader, release }) {
     const served = await Promise.all(release.neededApis.map((api) => reader.find(`/apis/${api}`)));
     const missing = release.neededApis.filter((_, index) => !served[index]);
@@ -99,6 +101,7 @@ function permissionsFor({ command, release }: AccessInput): ResourceAttributes[]
 
 export const permissionsCheck: Check<AccessInput> = {
   name: 'permissions',
+  title: 'your credentials may do all that is needed',
   async test(input) {
     const { reader } = input;
     if (await reader.isAllowed({ verb: '*', group: '*', resource: '*' })) return undefined;

@@ -1,5 +1,7 @@
-import { Refusal } from '../errors.js';
+import { Refusal, YurtctlError } from '../errors.js';
+import { sample } from '../text.js';
 
+/** Those that convert runs. */
 export const CHECK_NAMES = [
   'version',
   'required-apis',
@@ -13,34 +15,94 @@ export const CHECK_NAMES = [
   'node-controller',
   'bootstrap-token',
   'image-pull-secret',
+  'admission',
+  'webhooks',
 ] as const;
 
 export interface Finding {
   severity: 'error' | 'warning';
   message: string;
   remedy: string;
+  /** A shell command that carries the remedy out. */
+  command?: string;
+  /** All of those affected, where the message names only a few. */
+  nodes?: string[];
 }
 
+type Findings = Finding | readonly (Finding | undefined)[] | undefined;
+
 export interface Check<Input> {
-  name: (typeof CHECK_NAMES)[number];
-  test: (input: Input) => Promise<Finding | undefined> | Finding | undefined;
+  name: string;
+  /** What is true when it passes. */
+  title: string;
+  /** Its finding may pass by itself or prove wrong, so convert only warns of it. */
+  isAdvisory?: true;
+  test: (input: Input) => Promise<Findings> | Findings;
+}
+
+/** `-o json` prints this as it is. */
+export interface CheckResult {
+  group: string;
+  name: string;
+  title: string;
+  status: 'ok' | 'warning' | 'failed';
+  findings: Finding[];
+}
+
+/** Runs checks, and gives the warnings for a plan. */
+export type Preflight = <Input>(checks: readonly Check<Input>[], input: Input) => Promise<string[]>;
+
+export function resultOf(
+  group: string,
+  { name, title }: Pick<CheckResult, 'name' | 'title'>,
+  found: Findings,
+): CheckResult {
+  const findings = [found].flat().filter((finding) => finding !== undefined);
+  const status = findings.some(({ severity }) => severity === 'error') ? 'failed' : findings[0] ? 'warning' : 'ok';
+  return { group, name, title, status, findings };
+}
+
+/** A check that cannot read what it needs has not passed, and does not keep the others from running. */
+export function examine<Input>(group: string, checks: readonly Check<Input>[], input: Input): Promise<CheckResult[]> {
+  const run = async ({ test }: Check<Input>): Promise<Findings> => test(input);
+  return Promise.all(checks.map(async (check) => resultOf(group, check, await run(check).catch(notChecked))));
+}
+
+export function notChecked(error: unknown): Finding {
+  if (!(error instanceof YurtctlError) || error.code === 'Interrupted') throw error;
+  return { severity: 'error', message: `this could not be checked: ${error.message}`, remedy: error.hint };
+}
+
+/** One finding for all the nodes that share a problem, or none if there are none. */
+export function onNodes(nodes: readonly { name: string }[], finding: Finding): Finding | undefined {
+  const names = nodes.map(({ name }) => name).sort();
+  return names.length > 0
+    ? {
+        ...finding,
+        message: `${finding.message}${/ (on|of)$/.test(finding.message) ? '' : ':'} ${sample(names)}`,
+        nodes: names,
+      }
+    : undefined;
 }
 
 /** Runs every check, so that one run shows every problem. Refuses on errors, and otherwise gives the warnings. */
-export async function preflight<Input>(
-  checks: readonly Check<Input>[],
-  input: Input,
-  ignored: readonly string[],
-): Promise<string[]> {
-  const results = await Promise.all(checks.map(async ({ name, test }) => ({ name, finding: await test(input) })));
-  const findings = results.flatMap(({ name, finding }) => (finding ? [{ name, ...finding }] : []));
-  const errors = findings.filter(
-    ({ name, severity }) => severity === 'error' && !ignored.includes(name) && !ignored.includes('all'),
-  );
-  if (errors.length === 0) return findings.map(({ name, message, remedy }) => `[${name}] ${message}. ${remedy}`);
-  throw new Refusal(
-    'Preflight',
-    `Preflight failed: ${errors.map(({ name, message }) => `[${name}] ${message}`).join('; ')}`,
-    errors.map(({ remedy }) => remedy).join(' '),
-  );
+export function refusingPreflight(ignored: readonly string[]): Preflight {
+  return async (checks, input) => {
+    const results = await Promise.all(
+      checks.map(async (check) => {
+        const found = Promise.resolve(check.test(input));
+        const { findings } = resultOf('', check, await (check.isAdvisory ? found.catch(() => undefined) : found));
+        const isExcused = check.isAdvisory ?? (ignored.includes(check.name) || ignored.includes('all'));
+        return findings.map((finding) => ({ ...finding, name: check.name, isExcused }));
+      }),
+    );
+    const findings = results.flat();
+    const errors = findings.filter(({ severity, isExcused }) => severity === 'error' && !isExcused);
+    if (errors.length === 0) return findings.map(({ name, message, remedy }) => `[${name}] ${message}. ${remedy}`);
+    throw new Refusal(
+      'Preflight',
+      `Preflight failed: ${errors.map(({ name, message }) => `[${name}] ${message}`).join('; ')}`,
+      errors.map(({ remedy }) => remedy).join(' '),
+    );
+  };
 }

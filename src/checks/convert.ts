@@ -11,6 +11,7 @@ import { NAMESPACE } from '../releases/keys.js';
 import type { Release } from '../releases/release.js';
 import type { Settings } from '../releases/settings.js';
 import { sample } from '../text.js';
+import { admissionCheck, webhooksCheck } from './admission.js';
 import type { Check } from './check.js';
 
 export interface ConvertInput {
@@ -37,6 +38,7 @@ export const NODE_POOL_CRD = {
 
 const distribution: Check<ConvertInput> = {
   name: 'distribution',
+  title: "the nodes' distribution can be converted",
   test({ toConvert }) {
     const found = toConvert.find((node) => node.distribution !== undefined)?.distribution;
     if (found === undefined) return undefined;
@@ -51,6 +53,7 @@ const distribution: Check<ConvertInput> = {
 
 const nodeNames: Check<ConvertInput> = {
   name: 'node-names',
+  title: "node names fit the hub's cache",
   test({ toConvert, release: { longestCacheableNodeName: longest } }) {
     const names = toConvert.map(({ name }) => name).filter((name) => name.length > longest);
     if (names.length === 0) return undefined;
@@ -64,6 +67,7 @@ const nodeNames: Check<ConvertInput> = {
 
 const cloudNodes: Check<ConvertInput> = {
   name: 'cloud-nodes',
+  title: 'the manager has a cloud node to run on',
   test({ nodes, cloud, toConvert, foreignManager, release: { manager } }) {
     if (foreignManager || cloud.some(({ ready, os }) => ready && os === 'linux')) return undefined;
     if (cloud.length > 0) {
@@ -83,7 +87,7 @@ const cloudNodes: Check<ConvertInput> = {
   },
 };
 
-function runsController({ args }: ForeignManager, alias: string, fullName: string): boolean {
+export function runsController({ args }: Pick<ForeignManager, 'args'>, alias: string, fullName: string): boolean {
   const listed = listFlag(args, '--controllers');
   const mention = listed.find((item) => [alias, fullName].includes(item.replace(/^-/, '')));
   return mention === undefined ? listed.length === 0 || listed.includes('*') : !mention.startsWith('-');
@@ -105,6 +109,7 @@ export function foreignManagerFaults(manager: ForeignManager): string[] {
 
 const foreignManager: Check<ConvertInput> = {
   name: 'foreign-manager',
+  title: 'no other manager is in the way',
   test({ foreignManager: manager }) {
     const faults = manager ? foreignManagerFaults(manager) : [];
     if (!manager || faults.length === 0) return undefined;
@@ -119,6 +124,7 @@ const foreignManager: Check<ConvertInput> = {
 
 const nodePools: Check<ConvertInput> = {
   name: 'node-pools',
+  title: 'no NodePool is in the way',
   test({ release, pools, live, foreignManager }) {
     const api = release.nodePoolApi;
     if (api === undefined) return undefined;
@@ -139,6 +145,7 @@ const nodePools: Check<ConvertInput> = {
 
 const bootstrapToken: Check<ConvertInput> = {
   name: 'bootstrap-token',
+  title: 'hubs can get their certificates',
   async test({ reader, settings, toConvert }) {
     if (settings.bootstrapMode !== 'token' || toConvert.length === 0) return undefined;
     if (await mayTokensRequestCertificates(reader)) return undefined;
@@ -148,6 +155,7 @@ const bootstrapToken: Check<ConvertInput> = {
 
 const imagePullSecret: Check<ConvertInput> = {
   name: 'image-pull-secret',
+  title: 'no image pull Secret is missing',
   async test({ reader, settings: { imagePullSecret: name } }) {
     if (
       name === '' ||
@@ -165,6 +173,7 @@ const imagePullSecret: Check<ConvertInput> = {
 
 const managerImage: Check<ConvertInput> = {
   name: 'manager-image',
+  title: "the manager's image suits the server",
   test({ release: { manager, version, oldestForStockManager: oldest = 0 }, settings, serverMinor }) {
     if (serverMinor >= oldest) return undefined;
     return {
@@ -177,6 +186,7 @@ const managerImage: Check<ConvertInput> = {
 
 const nodeController: Check<ConvertInput> = {
   name: 'node-controller',
+  title: 'no node lifecycle controller is in the way',
   test({ release, controllerManagers }) {
     if (!release.replacesNodeController) return undefined;
     if (controllerManagers.length === 0) {
@@ -206,4 +216,6 @@ export const CONVERT_CHECKS = [
   nodePools,
   bootstrapToken,
   imagePullSecret,
+  admissionCheck,
+  webhooksCheck,
 ];

@@ -36,7 +36,9 @@ export function openContext(args: Arguments, io: Io): { context: Context; progre
     signal,
   };
   signal.addEventListener('abort', () =>
-    progress.emit({ type: 'step', message: 'Stopping; interrupt again to quit at once' }),
+    args.toggle('watch')
+      ? undefined
+      : progress.emit({ type: 'step', message: 'Stopping; interrupt again to quit at once' }),
   );
   return { context, progress, verbosity };
 }

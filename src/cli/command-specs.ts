@@ -4,6 +4,11 @@ export interface CommandSpec {
   name:
     | 'convert'
     | 'revert'
+    | 'check'
+    | 'check rbac'
+    | 'status'
+    | 'get nodes'
+    | 'top nodes'
     | 'markautonomous'
     | 'cluster-info'
     | 'token'
@@ -52,6 +57,58 @@ export const COMMANDS: readonly CommandSpec[] = [
       ['--edge-nodes shop-17', 'Revert one node'],
       ['--yes', 'Revert everything without being asked'],
     ],
+  },
+  {
+    name: 'check',
+    summary: 'Find what would stop a conversion, or spoil an outage',
+    note: 'It only reads, except with --on-nodes. Before a conversion, give it the flags that you would give convert.',
+    groups: {
+      Options: flags.CHECK_FLAGS,
+      Nodes: { ...flags.SELECTION_FLAGS, ...flags.POOL_FLAGS, ...flags.ROLE_FLAGS },
+      Components: flags.COMPONENT_FLAGS,
+      Hub: flags.HUB_FLAGS,
+    },
+    examples: [
+      ['--pre -c worker-1', 'Could every worker but one be converted?'],
+      ['', 'Would the converted cluster survive an outage?'],
+      ['--on-nodes --edge-nodes shop-17', 'Look at one host too'],
+    ],
+  },
+  {
+    name: 'check rbac',
+    operands: { usage: '[KIND/NAME]', most: 2 },
+    summary: 'Explain why a pod is denied access to the API',
+    note: "Without a workload, it checks OpenYurt's components.",
+    groups: { Options: flags.RBAC_FLAGS },
+    examples: [
+      ['ds/node-agent -n kube-system', 'Follow a DaemonSet to its roles'],
+      ['deploy/shop --needs list:pods,create:jobs.batch', 'Ask about these rights'],
+      ['--from-error - < pod.log', 'Explain each Forbidden message in a log'],
+    ],
+  },
+  {
+    name: 'status',
+    summary: 'Show the whole fleet on one screen',
+    groups: { Options: flags.STATUS_FLAGS },
+    examples: [['--watch', 'Follow a rollout']],
+  },
+  {
+    name: 'get nodes',
+    operands: { usage: '[NAME]', most: 1 },
+    summary: 'List the nodes with their role, pool and state, or show one',
+    note: '-o wide adds addresses and systems.',
+    groups: { Options: flags.FILTER_FLAGS },
+    examples: [
+      ['--node-pool berlin -o wide', 'One pool, in more columns'],
+      ['shop-17', 'One node in detail'],
+    ],
+  },
+  {
+    name: 'top nodes',
+    operands: { usage: '[NAME]', most: 1 },
+    summary: "Show the nodes' use of CPU and memory",
+    groups: { Options: { ...flags.FILTER_FLAGS, ...flags.TOP_FLAGS } },
+    examples: [['--sort-by memory', 'The fullest node first']],
   },
   {
     name: 'markautonomous',
@@ -117,6 +174,15 @@ export const COMMANDS: readonly CommandSpec[] = [
     ],
   },
 ];
+
+/** The command that these words begin with, and the words after it. Nodes may be spelt as for kubectl. */
+export function findCommand(words: readonly string[]): { command?: CommandSpec; operands: string[] } {
+  const [first = '', second = ''] = words;
+  const [noun = '', ...inSecond] = second.split(/\/(.*)/, 2);
+  const pair = COMMANDS.find(({ name }) => name === `${first} ${noun.replace(/^no(de)?$/, 'nodes')}`);
+  if (pair) return { command: pair, operands: [...inSecond, ...words.slice(2)] };
+  return { command: COMMANDS.find(({ name }) => name === first), operands: words.slice(1) };
+}
 
 export function flagsOf(command: CommandSpec | undefined): flags.Flags {
   return Object.fromEntries(

@@ -1,6 +1,6 @@
 import { usageError } from '../errors.js';
 import { quoted } from '../text.js';
-import { COMMANDS, flagsOf } from './command-specs.js';
+import { COMMANDS, findCommand, flagsOf } from './command-specs.js';
 
 export const COMPLETION_REQUEST = '__complete';
 const ASK = `command yurtctl ${COMPLETION_REQUEST}`;
@@ -33,12 +33,19 @@ export function completionScript(shell: string | undefined, loginShell = ''): st
 /** The last word is the one being typed. With no answer, the shell offers file names. */
 export function completionsFor(words: readonly string[]): string[] {
   const [typed = '', previous = ''] = words.toReversed();
-  const command = COMMANDS.find(({ name }) => words.slice(0, -1).includes(name));
+  const before = words.slice(0, -1);
+  const start = before.findIndex((word) => COMMANDS.some(({ name }) => name.split(' ')[0] === word));
+  const { command } = findCommand(start < 0 ? [] : before.slice(start));
   const flags = flagsOf(command);
   if (typed.startsWith('-')) return Object.keys(flags).map((name) => `--${name}`);
   const awaitsValue = Object.entries(flags).some(
     ([name, { alias = name, kind }]) => kind !== 'switch' && [`--${name}`, `-${alias}`].includes(previous),
   );
+  if (awaitsValue) return [];
   if (previous === 'token' && command?.name === 'token') return ['create', 'list', 'delete'];
-  return command || awaitsValue ? [] : COMMANDS.map(({ name }) => name);
+  const names = COMMANDS.map(({ name }) => name.split(' '));
+  if (start < 0) return [...new Set(names.flatMap((parts) => parts.slice(0, 1)))];
+  return start === before.length - 1
+    ? names.filter(([first]) => first === previous).flatMap((parts) => parts.slice(1))
+    : [];
 }

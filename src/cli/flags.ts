@@ -104,6 +104,29 @@ export const ROLLOUT_FLAGS: Flags = {
   'ignore-preflight-errors': list('Names of checks whose errors become warnings, or all'),
 };
 
+export const CHECK_FLAGS: Flags = {
+  pre: toggle('Check whether convert would work, even in a converted cluster'),
+  'on-nodes': toggle('Also check each host, with privileged Jobs that are removed afterwards'),
+  concurrency: value('Hosts checked at once', { shownDefault: '50' }),
+  'wait-servant-job-timeout': value('Time limit for each host', { shownDefault: '5m' }),
+};
+
+export const RBAC_FLAGS: Flags = {
+  namespace: value('Namespace of the workload', { alias: 'n', shownDefault: "the context's" }),
+  needs: list('What it must be allowed, as VERB:RESOURCE[.GROUP]', { shownDefault: 'what its roles allow' }),
+  'all-namespaces': toggle('It needs those in every namespace, and not only in its own', { alias: 'A' }),
+  'from-error': value('A Forbidden message or a whole log to explain, or - for standard input'),
+};
+
+export const STATUS_FLAGS: Flags = { watch: toggle('Keep the status up to date until Ctrl-C', { alias: 'w' }) };
+
+export const FILTER_FLAGS: Flags = {
+  selector: value('Show only nodes that match this label selector', { alias: 'l' }),
+  'node-pool': value('Show only the nodes of this pool'),
+};
+
+export const TOP_FLAGS: Flags = { 'sort-by': value('cpu or memory, the fullest node first', { shownDefault: 'name' }) };
+
 export const TOKEN_FLAGS: Flags = {
   ttl: value('How long the token lasts; 0 for ever', { shownDefault: '24h' }),
   usages: list('What it may be used for', { shownDefault: 'signing,authentication' }),

@@ -42,7 +42,8 @@ export async function main(argv: readonly string[], io: Io): Promise<number> {
 
 // The heavy modules load only for the commands that use them, which keeps --help quick.
 async function run(command: CommandSpec['name'], args: Arguments, io: Io): Promise<number> {
-  const format = args.choice('output', OUTPUT_FORMATS) ?? 'text';
+  const chosen = args.choice('output', [...OUTPUT_FORMATS, ...(command === 'get nodes' ? (['wide'] as const) : [])]);
+  const format = chosen === undefined || chosen === 'wide' ? 'text' : chosen;
   writeLines(
     io.stderr,
     args.warnings.map((warning) => `warning: ${warning}`),
@@ -81,6 +82,15 @@ async function run(command: CommandSpec['name'], args: Arguments, io: Io): Promi
     }
     case 'cluster-info':
       return (await import('./cluster-info.js')).runClusterInfo(args, format, io);
+    case 'check':
+    case 'check rbac':
+      return (await import('./check-command.js')).runCheck(command, args, format, io);
+    case 'status':
+      return (await import('./status-command.js')).runStatus(args, format, io);
+    case 'get nodes':
+      return (await import('./get-nodes.js')).runGetNodes(args, format, chosen === 'wide', io);
+    case 'top nodes':
+      return (await import('./top-nodes.js')).runTopNodes(args, format, io);
     case 'token':
       return (await import('./token-command.js')).runToken(args, format, io);
     default:

@@ -1,13 +1,25 @@
 import { CHECK_NAMES } from '../checks/check.js';
+import type { NodeFilter } from '../commands/nodes.js';
 import { usageError } from '../errors.js';
+import { isObjectName, isPoolName, POOL_NAME_RULE } from '../names.js';
 import type { AutonomyOptions, ConvertOptions, RevertOptions, RunOptions } from '../plan/options.js';
 import { RESTART_MODES } from '../plan/options.js';
 import type { FailureBudget } from '../servant/rollout.js';
+import { quoted } from '../text.js';
 import type { Arguments } from './arguments.js';
 import { readAutonomy, readSettings } from './settings.js';
 
 const FIVE_MINUTES_MS = 300_000;
 const CHECKS: readonly string[] = [...CHECK_NAMES, 'all'];
+
+export function nodeFilter(args: Arguments): NodeFilter {
+  const [name] = args.words;
+  if (name !== undefined && !isObjectName(name)) {
+    throw usageError(`${quoted(name)} is not the name of a node`, 'Give one name, or filter with -l or --node-pool.');
+  }
+  const pool = args.text('node-pool', { test: isPoolName, hint: POOL_NAME_RULE });
+  return { name, selector: runOptions(args).selector, pool };
+}
 
 function runOptions(args: Arguments): RunOptions {
   const selector = args.text('selector');

@@ -8,6 +8,7 @@ import type { Io } from './io.js';
 import { canonicalize } from './tokens.js';
 
 const WIDEST_HELP = 120;
+const JOINER = '\u2423';
 const GENERAL_EXAMPLES = [
   ['convert --dry-run', 'Show what a conversion would change'],
   ['convert --help', "Show a command's flags"],
@@ -23,7 +24,7 @@ export async function parse(argv: readonly string[], io: Io): Promise<Invocation
   const { command, operands, argv: canonical, warnings } = canonicalize(argv, io);
   if (canonical.includes('--help=true')) return { kind: 'print', text: await helpFor(command, io) };
 
-  const parsed = await buildParser(canonical, io).parseAsync();
+  const parsed = await buildParser(command, canonical, io).parseAsync();
   const args = new Arguments(parsed, operands, warnings);
   if (parsed.version === true) return { kind: 'run', command: 'version', args };
   return command
@@ -36,14 +37,17 @@ async function helpFor(command: CommandSpec | undefined, io: Io): Promise<string
   const examples = (command?.examples ?? GENERAL_EXAMPLES).map(
     ([rest, purpose]) => `  # ${purpose}\n  ${[io.programName, command?.name, rest].filter(Boolean).join(' ')}`,
   );
-  return [await buildParser(command ? [command.name] : [], io).getHelp(), '', 'Examples:', ...examples].join('\n');
+  const parser = buildParser(command, [], io);
+  // yargs would take the second word of a command for an argument, so it is given a space that does not part words.
+  for (const { name, summary } of command ? [] : COMMANDS) parser.command(name.replace(' ', JOINER), summary);
+  return [(await parser.getHelp()).replaceAll(JOINER, ' '), '', 'Examples:', ...examples].join('\n');
 }
 
-function buildParser(argv: readonly string[], { programName, stdout }: Io): Argv {
+function buildParser(command: CommandSpec | undefined, argv: readonly string[], { programName, stdout }: Io): Argv {
   const parser = yargs([...argv])
     .scriptName(programName)
     .locale('en')
-    .usage('Turns a running Kubernetes cluster into an OpenYurt edge cluster, and back.\n\nUsage: $0 COMMAND [FLAGS]')
+    .usage(usageOf(command))
     .parserConfiguration({
       'camel-case-expansion': false,
       'dot-notation': false,
@@ -57,20 +61,20 @@ function buildParser(argv: readonly string[], { programName, stdout }: Io): Argv
     .fail((message) => {
       throw usageError(message, `See \`${programName} --help\`.`);
     })
-    .wrap(Math.min(stdout.columns || WIDEST_HELP, WIDEST_HELP))
+    .wrap(Math.min(stdout.columns || WIDEST_HELP, WIDEST_HELP));
+
+  for (const [title, flags] of Object.entries(command?.groups ?? {})) parser.options(optionsOf(flags, `${title}:`));
+  return parser
     .options(optionsOf(GLOBAL_FLAGS, 'Global flags:'))
     .option('help', { alias: 'h', type: 'boolean', describe: 'Show this help', group: 'Global flags:' })
     .option('version', { type: 'boolean', hidden: true });
+}
 
-  for (const { name, operands, summary, note, groups } of COMMANDS) {
-    parser.command(name, summary, (builder) => {
-      builder.usage(
-        `${summary}.${note ? `\n${note}` : ''}\n\nUsage: $0 ${name}${operands ? ` ${operands.usage}` : ''} [FLAGS]`,
-      );
-      for (const [title, flags] of Object.entries(groups)) builder.options(optionsOf(flags, `${title}:`));
-    });
-  }
-  return parser;
+function usageOf(command: CommandSpec | undefined): string {
+  if (!command)
+    return 'Turns a running Kubernetes cluster into an OpenYurt edge cluster, and back.\n\nUsage: $0 COMMAND [FLAGS]';
+  const { name, operands, summary, note } = command;
+  return `${summary}.${note ? `\n${note}` : ''}\n\nUsage: $0 ${name}${operands ? ` ${operands.usage}` : ''} [FLAGS]`;
 }
 
 function optionsOf(flags: Flags, group: string): Record<string, Options> {

@@ -1,3 +1,4 @@
+import { groupBy } from '../collections.js';
 import { describeRef } from '../kube/paths.js';
 import type { Change, NodeResult, ObjectResult, RunResult } from '../results.js';
 import { count, sample } from '../text.js';
@@ -108,14 +109,4 @@ function stateLabel(state: NodeResult['state'], role: NodeResult['role'], comman
 function cut(lines: readonly string[], inFull: boolean): readonly string[] {
   if (inFull || lines.length <= MOST_LINES) return lines;
   return [...lines.slice(0, MOST_LINES), `and ${lines.length - MOST_LINES} more; -v 1 lists all`];
-}
-
-function groupBy<T>(items: readonly T[], keyOf: (item: T) => string): [string, [T, ...T[]]][] {
-  const groups = new Map<string, [T, ...T[]]>();
-  for (const item of items) {
-    const group = groups.get(keyOf(item));
-    if (group) group.push(item);
-    else groups.set(keyOf(item), [item]);
-  }
-  return [...groups];
 }

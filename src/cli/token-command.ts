@@ -9,6 +9,7 @@ import { formatDocument, type OutputFormat } from './documents.js';
 import { EXIT } from './exit.js';
 import { TOKEN_FLAGS } from './flags.js';
 import { type Io, writeLines } from './io.js';
+import { tableLines } from './screen.js';
 import { withContext } from './simple-command.js';
 
 const ACTIONS = ['create', 'list', 'delete'];
@@ -92,11 +93,5 @@ function tableOf(tokens: readonly TokenSummary[], now: number): string[] {
       ].map((cell) => cell || '<none>'),
     ),
   ];
-  const widths = rows[0]?.map((_, column) => Math.max(...rows.map((row) => row[column]?.length ?? 0))) ?? [];
-  return rows.map((row) =>
-    row
-      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
-      .join('   ')
-      .trimEnd(),
-  );
+  return tableLines(rows);
 }

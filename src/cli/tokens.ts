@@ -3,7 +3,7 @@ import { didYouMean, quoted } from '../text.js';
 import { badValue } from './arguments.js';
 import { type Given, translateClassic } from './classic.js';
 import { classicFlagsOf, EDGENODE, EDGENODE_FLAGS, isEdgenode } from './classic-flags.js';
-import { COMMANDS, type CommandSpec, flagsOf } from './command-specs.js';
+import { COMMANDS, type CommandSpec, findCommand, flagsOf } from './command-specs.js';
 import type { Flag, Flags } from './flags.js';
 import type { Io } from './io.js';
 import { type FlagToken, splitArguments } from './pflag.js';
@@ -43,7 +43,7 @@ export function peek(argv: readonly string[]): {
 } {
   const { words, flags } = tokenize(argv);
   return {
-    command: words[0],
+    command: findCommand(words).command?.name ?? words[0],
     output: flags.findLast(({ name }) => name === 'output')?.value,
     dryRun: flags.some(({ name }) => name === 'dry-run'),
     verbosity: Number(flags.findLast(({ name }) => name === 'v')?.value ?? 0),
@@ -53,7 +53,7 @@ export function peek(argv: readonly string[]): {
 export interface CommandLine {
   command?: CommandSpec;
   operands: string[];
-  /** The command and its flags. */
+  /** The flags alone. */
   argv: string[];
   warnings: string[];
 }
@@ -67,12 +67,14 @@ export function canonicalize(argv: readonly string[], { programName, env }: Io):
   const wantsHelp = tokens.words[0] === 'help';
   const words = tokens.words.slice(wantsHelp ? 1 : 0);
   const edgenode = isEdgenode(words);
-  const [name, ...operands] = edgenode ? words.toSpliced(words.indexOf(EDGENODE), 1) : words;
-  const command = COMMANDS.find((candidate) => candidate.name === name);
+  const [name] = words;
+  const { command, operands } = findCommand(edgenode ? words.toSpliced(words.indexOf(EDGENODE), 1) : words);
   const seeHelp = `See \`${[programName, command?.name, '--help'].filter(Boolean).join(' ')}\`.`;
   if (name !== undefined && !command) {
     const names = COMMANDS.map((spec) => spec.name);
-    throw usageError(`Unknown command ${quoted(name)}`, didYouMean(name, names) + seeHelp);
+    const meant = names.find((other) => other.startsWith(`${name} `));
+    const hint = meant ? `Did you mean ${meant}? ` : didYouMean(name, names);
+    throw usageError(`Unknown command ${quoted(meant ? words.slice(0, 2).join(' ') : name)}`, hint + seeHelp);
   }
 
   const current = { ...BUILT_IN, ...flagsOf(command) };
@@ -90,7 +92,13 @@ export function canonicalize(argv: readonly string[], { programName, env }: Io):
   }
   const extra = operands[command?.operands?.most ?? 0];
   if (extra !== undefined) {
-    throw usageError(`Unexpected argument ${quoted(extra)}`, `Nodes go in flags, separated by commas. ${seeHelp}`);
+    const hint =
+      command?.name === 'check'
+        ? 'Did you mean check rbac? '
+        : command?.operands
+          ? ''
+          : 'Nodes go in flags, separated by commas. ';
+    throw usageError(`Unexpected argument ${quoted(extra)}`, hint + seeHelp);
   }
 
   const warnings =
@@ -100,7 +108,7 @@ export function canonicalize(argv: readonly string[], { programName, env }: Io):
       known[flagName]?.kind === 'switch' ? [`--${flagName}=${value}`] : [`--${flagName}`, value],
     ),
   );
-  return { command, operands, argv: [...(command ? [command.name] : []), ...flags], warnings };
+  return { command, operands, argv: flags, warnings };
 }
 
 function valueOf({ name, rawName, value, detached }: FlagToken, { kind }: Flag, seeHelp: string): string {

@@ -34,8 +34,8 @@ export async function findControllerManagers(
 /** As kube-controller-manager decides it: repeated lists add up, and the first mention wins. */
 export function runsNodeController(words: readonly string[]): boolean {
   const listed = listFlag(words, '--controllers');
-  const mention = listed.find((item) => /^-?nodelifecycle$/.test(item));
-  return mention === undefined ? listed.length === 0 || listed.includes('*') : mention === 'nodelifecycle';
+  const mention = listed.find((item) => /^-?(nodelifecycle|node-lifecycle-controller)$/.test(item));
+  return mention === undefined ? listed.length === 0 || listed.includes('*') : !mention.startsWith('-');
 }
 
 /** The last of a repeated flag is not enough: these are lists, which pflag joins. */

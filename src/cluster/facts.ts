@@ -1,15 +1,13 @@
 import { usageError } from '../errors.js';
 import { hasStatus } from '../kube/api-error.js';
 import type { KubeReader, Listing } from '../kube/client.js';
+import type { Query } from '../kube/transport.js';
 import type { DaemonSet, Deployment, Node } from '../kube/types.js';
+import { NETWORK_AGENTS } from '../releases/network-agents.js';
 import { quoted } from '../text.js';
 import { type Inventory, readInventory } from './inventory.js';
 import { type NodeInfo, NODES_PATH, slimNode } from './nodes.js';
 import { appliedHashOf } from './objects.js';
-
-// By DaemonSet name: the User-Agents whose API replies that CNI needs in order to start offline.
-// The hub caches flannel's without being told.
-const CNI_AGENTS: Readonly<Record<string, readonly string[]>> = { cilium: ['cilium-agent', 'cilium'] };
 
 export interface ForeignManager {
   namespace: string;
@@ -28,24 +26,26 @@ export async function gatherFacts(reader: KubeReader, selector: string | undefin
   const [nodes, inventory, selected] = await Promise.all([
     reader.list(NODES_PATH, {}, slimNode),
     readInventory(reader),
-    selector === undefined ? undefined : selectNodes(reader, selector),
+    selector === undefined ? undefined : namesMatching(reader, selector),
   ]);
   return { nodes, inventory, selected };
 }
 
-// The server evaluates the selector, so it means exactly what it does in kubectl.
-async function selectNodes(reader: KubeReader, labelSelector: string): Promise<Set<string>> {
-  try {
-    const { items } = await reader.list(NODES_PATH, { labelSelector }, (node: Node) => node.metadata.name);
-    if (items.length > 0) return new Set(items);
-  } catch (error) {
-    if (!hasStatus(error, 400)) throw error;
-    throw usageError(
-      `--selector ${quoted(labelSelector)}: ${error.detail}`,
-      'Write it as for kubectl: -l site=berlin.',
-    );
-  }
+async function namesMatching(reader: KubeReader, labelSelector: string): Promise<Set<string>> {
+  const { items } = await selectNodes(reader, { labelSelector }, ({ metadata }) => metadata.name);
+  if (items.length > 0) return new Set(items);
   throw usageError(`No node matches --selector ${quoted(labelSelector)}`, 'See `kubectl get nodes --show-labels`.');
+}
+
+/** The server evaluates the selector, so it means exactly what it does in kubectl. */
+export async function selectNodes<S>(reader: KubeReader, query: Query, slim: (node: Node) => S): Promise<Listing<S>> {
+  try {
+    return await reader.list(NODES_PATH, query, slim);
+  } catch (error) {
+    if (!hasStatus(error, 400) || query.labelSelector === undefined) throw error;
+    const hint = 'Write it as for kubectl: -l site=berlin.';
+    throw usageError(`--selector ${quoted(query.labelSelector)}: ${error.detail}`, hint);
+  }
 }
 
 export async function findForeignManager(reader: KubeReader): Promise<ForeignManager | undefined> {
@@ -61,5 +61,5 @@ export async function findForeignManager(reader: KubeReader): Promise<ForeignMan
 
 export async function findCniAgents(reader: KubeReader): Promise<string[]> {
   const { items } = await reader.list('/apis/apps/v1/daemonsets', {}, ({ metadata }: DaemonSet) => metadata.name);
-  return Object.entries(CNI_AGENTS).flatMap(([name, agents]) => (items.includes(name) ? agents : []));
+  return [...NETWORK_AGENTS].flatMap(([name, agents]) => (items.includes(name) ? (agents ?? []) : []));
 }

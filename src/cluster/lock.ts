@@ -171,6 +171,22 @@ export class Lock {
   }
 }
 
+export interface LockState {
+  holder: string;
+  /** False for one that its holder has stopped renewing. */
+  isLive: boolean;
+}
+
+/** Who holds the lock, if anyone. One look cannot be as sure of a holder's death as acquire() is. */
+export async function readLock(reader: KubeReader): Promise<LockState | undefined> {
+  const found = await reader.find<ConfigMap>(PATH);
+  if (found?.metadata.annotations?.[LOCKED] !== 'true') return undefined;
+  const holder = holderOf(found);
+  const ageMs = reader.serverNow() - Number(found.metadata.annotations[ACQUIRED]) * 1000;
+  const lastsMs = holder ? ABANDONED_AFTER_LOOKS * LOOK_EVERY_MS : GO_LOCK_LASTS_MS;
+  return { holder: holder?.name ?? 'the Go yurtctl', isLive: ageMs < lastsMs };
+}
+
 /** True while a run is at work, and after one was killed. */
 export async function isLockedByYurtctl(reader: KubeReader): Promise<boolean> {
   const found = await reader.find<ConfigMap>(PATH);

@@ -1,5 +1,6 @@
 import type { KubeClient } from '../kube/client.js';
 import { nodePath } from '../kube/paths.js';
+import { parseQuantity } from '../kube/quantity.js';
 import type { Labels, Node } from '../kube/types.js';
 import * as keys from '../releases/keys.js';
 import type { Release } from '../releases/release.js';
@@ -20,6 +21,7 @@ export interface NodeInfo {
   ready: boolean;
   controlPlane: boolean;
   os: string;
+  architecture: string;
   /** Nodes that are alike in this share a canary. */
   platform: string;
   /** Set only for one whose nodes cannot be converted. */
@@ -46,10 +48,10 @@ export function slimNode(node: Node): NodeInfo {
     ready: conditions.some(({ type, status }) => type === 'Ready' && status === 'True'),
     controlPlane: CONTROL_PLANE_LABELS.some((label) => label in labels),
     os: nodeInfo?.operatingSystem || labels['kubernetes.io/os'] || 'linux',
+    architecture: nodeInfo?.architecture ?? '',
     platform: `${nodeInfo?.architecture ?? ''} ${nodeInfo?.osImage ?? ''}`,
     distribution: distributionOf(node),
-    // A quantity: a thousand pods are written "1k".
-    maxPods: Number(allocatable?.pods?.replace(/k$/, '000')) || Infinity,
+    maxPods: parseQuantity(allocatable?.pods) || Infinity,
     conversion: conditions.find(({ type }) => type === keys.CONVERSION_CONDITION)?.reason,
     hasAutonomyCondition: conditions.some(({ type }) => type === keys.AUTONOMY_CONDITION),
   };

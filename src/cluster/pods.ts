@@ -15,6 +15,7 @@ export interface PodInfo {
   app?: string;
   /** The kind of its controller: `Node` for a static pod. */
   owner?: string;
+  ownerName?: string;
   /** Finished pods hold no slot and need no restart. */
   finished: boolean;
   terminating: boolean;
@@ -35,13 +36,15 @@ export function slimPod({ metadata, spec, status }: Pod): PodInfo {
     .map(({ state }) => Date.parse(state?.running?.startedAt ?? '') / 1000)
     .filter((time) => !Number.isNaN(time));
   const isStatic = 'kubernetes.io/config.mirror' in annotations;
+  const controller = metadata.ownerReferences?.find(({ controller }) => controller);
   return {
     namespace,
     name: metadata.name,
     uid: metadata.uid ?? '',
     node: spec?.nodeName ?? '',
     app: metadata.labels?.[keys.APP_NAME],
-    owner: isStatic ? 'Node' : metadata.ownerReferences?.find(({ controller }) => controller)?.kind,
+    owner: isStatic ? 'Node' : controller?.kind,
+    ownerName: controller?.name,
     finished: status?.phase === 'Succeeded' || status?.phase === 'Failed',
     terminating: metadata.deletionTimestamp !== undefined,
     system: namespace === keys.NAMESPACE || (spec?.priorityClassName ?? '').startsWith('system-'),

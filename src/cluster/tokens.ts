@@ -33,10 +33,8 @@ export function usableToken({ metadata, data = {} }: Secret): TokenInfo | undefi
 }
 
 export function mayTokensRequestCertificates(reader: KubeReader): Promise<boolean> {
-  return reader.isAllowed(
-    { verb: 'create', group: 'certificates.k8s.io', resource: 'certificatesigningrequests' },
-    GROUP,
-  );
+  const resourceAttributes = { verb: 'create', group: 'certificates.k8s.io', resource: 'certificatesigningrequests' };
+  return reader.isAllowedFor({ groups: [GROUP], resourceAttributes });
 }
 
 export const TOKEN_RBAC_HINT = `Bind the ClusterRole system:node-bootstrapper to the group ${GROUP}, as kubeadm does.`;

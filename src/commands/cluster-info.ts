@@ -1,20 +1,18 @@
 import { NODES_PATH } from '../cluster/nodes.js';
-import { beforeAnyChange } from '../errors.js';
 import type { Node } from '../kube/types.js';
 import { EDGE_LABEL } from '../releases/keys.js';
-import { connect, type Context } from './context.js';
+import { type Context, reading } from './context.js';
 
 /** Node names, by the label that OpenYurt goes by, whoever set it. */
 export type NodeLists = Record<'cluster' | 'cloud' | 'edge' | 'other', string[]>;
 
 export function clusterInfo(context: Context): Promise<NodeLists> {
-  return beforeAnyChange(async () => {
-    const { cluster, close } = await connect(context);
+  return reading(context, async ({ reader }) => {
     const slim = ({ metadata }: Node): { name: string; label?: string } => ({
       name: metadata.name,
       label: metadata.labels?.[EDGE_LABEL],
     });
-    const { items } = await cluster.reader.list(NODES_PATH, {}, slim).finally(close);
+    const { items } = await reader.list(NODES_PATH, {}, slim);
     const names = (test: (label?: string) => boolean): string[] =>
       items.filter(({ label }) => test(label)).map(({ name }) => name);
     return {

@@ -1,3 +1,4 @@
+import { beforeAnyChange } from '../errors.js';
 import type { Emit } from '../events.js';
 import { KubeClient, KubeReader } from '../kube/client.js';
 import { type KubeconfigSource, resolveTarget } from '../kube/kubeconfig.js';
@@ -18,6 +19,8 @@ export interface Context extends KubeconfigSource {
 
 export interface Cluster {
   context: string;
+  /** Where kubectl would look without -n. */
+  namespace: string;
   server: string;
   version: ServerVersion;
   reader: KubeReader;
@@ -31,11 +34,23 @@ export async function connect(context: Context): Promise<{ cluster: Cluster; cli
   try {
     const reader = new KubeReader(transport);
     const version = parseServerVersion(await reader.get<VersionInfo>('/version'));
-    const cluster = { context: target.context, server: transport.server, version, reader };
+    const cluster = {
+      context: target.context,
+      namespace: target.namespace || 'default',
+      server: transport.server,
+      version,
+      reader,
+    };
     emit({ type: 'connected', context: cluster.context, server: cluster.server, version: version.text });
     return { cluster, client: new KubeClient(transport), close: () => transport.close() };
   } catch (error) {
     transport.close();
     throw error;
   }
+}
+
+/** For a command that only reads. */
+export async function reading<T>(context: Context, work: (cluster: Cluster) => Promise<T>): Promise<T> {
+  const { cluster, close } = await beforeAnyChange(() => connect(context));
+  return beforeAnyChange(() => work(cluster)).finally(close);
 }

@@ -1,5 +1,5 @@
 import { permissionsCheck, requiredApisCheck, versionCheck } from '../checks/access.js';
-import { preflight } from '../checks/check.js';
+import type { Preflight } from '../checks/check.js';
 import { CONVERT_CHECKS, NODE_POOL_CRD } from '../checks/convert.js';
 import { clusterInfoToApply } from '../cluster/cluster-info.js';
 import { findControllerManagers } from '../cluster/controller-managers.js';
@@ -50,6 +50,7 @@ export async function planConvert(
   { reader, server, version }: Cluster,
   options: ConvertOptions,
   census: PodCensus,
+  preflight: Preflight,
 ): Promise<ConvertPlan> {
   const access = {
     reader,
@@ -57,7 +58,7 @@ export async function planConvert(
     command: 'convert',
     release: chooseRelease(version.minor, undefined, options.settings.release),
   } as const;
-  const warnings = await preflight([permissionsCheck], access, options.ignoredChecks);
+  const warnings = await preflight([permissionsCheck], access);
 
   const [facts, foundManager, jobs] = await Promise.all([
     gatherFacts(reader, options.selector),
@@ -68,7 +69,7 @@ export async function planConvert(
   if (found && !facts.inventory) warnings.push(INVENTORY_MISSING);
   const recorded = found?.settings;
   const release = chooseRelease(version.minor, recorded?.release, options.settings.release);
-  warnings.push(...(await preflight([versionCheck, requiredApisCheck], { ...access, release }, options.ignoredChecks)));
+  warnings.push(...(await preflight([versionCheck, requiredApisCheck], { ...access, release })));
   requireSupported(release, options.settings);
   const manager = release.manager === 'yurt-manager' ? foundManager : undefined;
   const base = recorded ?? { ...defaultSettings(release), cacheAgents: await findCniAgents(reader) };
@@ -124,7 +125,7 @@ export async function planConvert(
     controllerManagers,
     serverMinor: version.minor,
   };
-  warnings.push(...(await preflight(CONVERT_CHECKS, checked, options.ignoredChecks)));
+  warnings.push(...(await preflight(CONVERT_CHECKS, checked)));
 
   const wasAsked = changes.length > 0 || options.settings.release !== undefined;
   const templatesOf = wasAsked ? VERSION : (found?.templatesOf ?? VERSION);

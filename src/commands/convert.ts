@@ -1,4 +1,5 @@
 import { mapInWindow } from '../async.js';
+import { refusingPreflight } from '../checks/check.js';
 import { writeInventory } from '../cluster/inventory.js';
 import { NODE_RECORD_FORMAT } from '../cluster/node-record.js';
 import { patchNode, priorOf, withRecord } from '../cluster/nodes.js';
@@ -19,7 +20,7 @@ export function convert(context: Context, options: ConvertOptions): Promise<Conc
   return changeCluster(context, {
     command: 'convert',
     options,
-    plan: (cluster) => planConvert(cluster, options, census),
+    plan: (cluster) => planConvert(cluster, options, census, refusingPreflight(options.ignoredChecks)),
     async execute(plan, session) {
       const { inventory, facts, steps, staleJobs, foreignManager } = plan;
       await writeInventory(session.client, inventory);

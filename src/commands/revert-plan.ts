@@ -1,5 +1,5 @@
 import { permissionsCheck } from '../checks/access.js';
-import { preflight } from '../checks/check.js';
+import { refusingPreflight } from '../checks/check.js';
 import { NODE_POOL_CRD } from '../checks/convert.js';
 import { type Facts, gatherFacts } from '../cluster/facts.js';
 import { type Inventory, mergeRefs } from '../cluster/inventory.js';
@@ -50,7 +50,7 @@ export async function planRevert(
 ): Promise<RevertPlan> {
   // No version check: whatever the cluster has been upgraded to, it must be possible to go back.
   const access = { reader, version, command: 'revert', release: releaseFor(version.minor) } as const;
-  const warnings = await preflight([permissionsCheck], access, options.ignoredChecks);
+  const warnings = await refusingPreflight(options.ignoredChecks)([permissionsCheck], access);
 
   const [stored, jobs] = await Promise.all([gatherFacts(reader, options.selector), listServantJobs(reader)]);
   const own = stored.inventory ?? (await reconstructInventory({ reader, version }, stored.nodes.items));

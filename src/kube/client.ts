@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline';
 import { hasStatus, unlessStatus } from './api-error.js';
 import type { Query, Request, Transport } from './transport.js';
-import type { Metadata, ResourceAttributes } from './types.js';
+import type { AccessReview, Metadata, ResourceAttributes } from './types.js';
 
 const PAGE_SIZE = '500';
 const FIELD_MANAGER = 'yurtctl';
@@ -27,8 +27,8 @@ export class KubeReader {
     return this.transport.serverNow();
   }
 
-  get<T>(path: string): Promise<T> {
-    return this.transport.send<T>({ method: 'GET', path });
+  get<T>(path: string, { once = false } = {}): Promise<T> {
+    return this.transport.send<T>({ method: 'GET', path, once });
   }
 
   find<T>(path: string): Promise<T | undefined> {
@@ -64,14 +64,24 @@ export class KubeReader {
     }
   }
 
-  /** Asks whether the caller, or else a group, may do something. The server stores nothing. */
-  async isAllowed(resourceAttributes: ResourceAttributes, group?: string): Promise<boolean> {
-    const { status } = await this.transport.send<{ status: { allowed: boolean } }>({
-      method: 'POST',
-      path: `/apis/authorization.k8s.io/v1/${group === undefined ? 'self' : ''}subjectaccessreviews`,
-      body: { spec: { resourceAttributes, groups: group && [group] } },
-    });
-    return status.allowed;
+  /** Asks whether the caller may do something. The server stores nothing. */
+  isAllowed(resourceAttributes: ResourceAttributes): Promise<boolean> {
+    return this.review('selfsubjectaccessreviews', { resourceAttributes });
+  }
+
+  /** The same, for someone else. */
+  isAllowedFor(spec: AccessReview): Promise<boolean> {
+    return this.review('subjectaccessreviews', spec);
+  }
+
+  /** Takes an object through admission, and throws what a real creation would. The server stores nothing. */
+  async rehearseCreation(path: string, body: unknown): Promise<void> {
+    await this.transport.send({ method: 'POST', path, query: { dryRun: 'All' }, body, once: true });
+  }
+
+  private async review(resource: string, spec: AccessReview): Promise<boolean> {
+    const request = { method: 'POST', path: `/apis/authorization.k8s.io/v1/${resource}`, body: { spec } } as const;
+    return (await this.transport.send<{ status: { allowed: boolean } }>(request)).status.allowed;
   }
 }
 

@@ -26,7 +26,10 @@ const section = <T extends v.ObjectEntries>(entries: T): v.NullishSchema<v.Objec
 const fileSchema = v.object({
   kind: v.nullish(v.picklist(['Config', ''])),
   'current-context': v.optional(name, ''),
-  contexts: v.nullish(v.array(v.object({ name, context: section({ cluster: name, user: name }) })), []),
+  contexts: v.nullish(
+    v.array(v.object({ name, context: section({ cluster: name, user: name, namespace: text }) })),
+    [],
+  ),
   clusters: v.nullish(
     v.array(
       v.object({

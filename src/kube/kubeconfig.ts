@@ -25,18 +25,20 @@ export type Declared<T> = T & { file: string; dir: string };
 
 export interface Target extends Pick<KubeconfigSource, 'env' | 'runProgram'> {
   context: string;
+  /** The context's, if it names one. */
+  namespace?: string;
   server: URL;
   proxy?: URL;
   cluster: Declared<ClusterEntry>;
   user?: Declared<UserEntry>;
 }
 
-type Choice = Pick<Target, 'context' | 'cluster' | 'user'>;
+type Choice = Pick<Target, 'context' | 'namespace' | 'cluster' | 'user'>;
 
 /** Picks the cluster and user as kubectl does: the flag, then $KUBECONFIG, then the home folder, then the pod. */
 export async function resolveTarget(source: KubeconfigSource): Promise<Target> {
   const { env, runProgram } = source;
-  const { context, cluster, user } = await choose(source);
+  const { context, namespace, cluster, user } = await choose(source);
   const server = parseServer(cluster);
   const proxy = proxyFor(server, cluster, env);
   // Like kubectl, let credentials in the address win. The address is printed, so it must not keep them.
@@ -44,7 +46,7 @@ export async function resolveTarget(source: KubeconfigSource): Promise<Target> {
   server.username = server.password = '';
   const { file, dir } = cluster;
   const basic = { file, dir, ...user, token: undefined, tokenFile: undefined, 'auth-provider': undefined, ...login };
-  const target = { context, server, proxy, cluster, user: login.username ? basic : user, env, runProgram };
+  const target = { context, namespace, server, proxy, cluster, user: login.username ? basic : user, env, runProgram };
   refuseContradictions(target);
   return target;
 }
@@ -113,7 +115,7 @@ function fromFiles(files: readonly KubeconfigFile[], contextName: string | undef
   if (context.user && !user && !/^http:/i.test(cluster.server)) {
     throw incomplete(`user ${quoted(context.user)}, who is not`);
   }
-  return { context: contextName, cluster, user };
+  return { context: contextName, namespace: context.namespace, cluster, user };
 }
 
 function declared<T extends object>(entry: T | null | undefined, { path }: KubeconfigFile): Declared<Partial<T>> {

@@ -1,5 +1,6 @@
 import type { ConfigMap } from '../kube/types.js';
 import { releaseNamed } from '../releases/index.js';
+import { uncachedAmong } from '../releases/network-agents.js';
 import { IMAGE_NAMES } from '../releases/release.js';
 import type { Settings } from '../releases/settings.js';
 import type { Change } from '../results.js';
@@ -38,9 +39,7 @@ export function settingsWithoutEffect(
 ): string[] {
   const hubConfig = steps.find(({ ref, action }) => action === 'keep' && ref.name === 'yurt-hub-cfg')?.live as
     ConfigMap | undefined;
-  const cached = (hubConfig?.data?.cache_agents ?? '').split(',').map((agent) => agent.trim());
-  const uncached =
-    hubConfig && !cached.includes('*') ? settings.cacheAgents.filter((agent) => !cached.includes(agent)) : [];
+  const uncached = hubConfig ? uncachedAmong(settings.cacheAgents, hubConfig.data?.cache_agents) : [];
   const { manager } = releaseNamed(settings.release);
   const unusedManager = manager === 'yurt-manager' ? 'yurt-controller-manager' : 'yurt-manager';
   return [

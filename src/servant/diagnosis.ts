@@ -10,7 +10,7 @@ export interface Failure {
 }
 
 export type Diagnosis =
-  | { kind: 'succeeded'; switchedAt?: number }
+  | { kind: 'succeeded'; switchedAt?: number; verdict: string }
   /** With `isVerdict`, the script itself said so. */
   | ({ kind: 'failed'; isVerdict?: true } & Failure)
   /** It may pass by itself, but is a failure if it lasts. */
@@ -51,8 +51,9 @@ export function diagnose(job: JobInfo, jobPods: readonly ServantPod[], createFai
   const pods = jobPods.toSorted((a, b) => a.createdAt.localeCompare(b.createdAt));
   const winner = pods.find(hasSucceeded);
   if (winner || job.state === 'complete') {
-    const switchedAt = Number(parseVerdict(winner?.exit?.message ?? '').get('switchedAt'));
-    return { kind: 'succeeded', switchedAt: switchedAt > 0 ? switchedAt : undefined };
+    const verdict = winner?.exit?.message ?? '';
+    const switchedAt = Number(parseVerdict(verdict).get('switchedAt'));
+    return { kind: 'succeeded', switchedAt: switchedAt > 0 ? switchedAt : undefined, verdict };
   }
 
   const judged = pods.find(({ exit }) => exit?.code === VERDICT_EXIT_CODE);

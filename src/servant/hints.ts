@@ -15,6 +15,7 @@ const HINTS: Readonly<Record<string, string>> = {
   ForeignHub: 'Revert the node with the tool that converted it.',
   HostBusy: 'Wait for that servant to end, then run the same command again.',
   HubCannotRun: "Pass a --yurthub-image that has the hub for this node's architecture.",
+  HubDown: 'See `journalctl -u yurthub` on the host.',
   HubNotReady:
     "Check --hub-arg, --server-addr and that OpenYurt's manager approves CSRs. `journalctl -u yurthub` on the host has more.",
   JobDeleted: 'Run the same command again.',
@@ -33,10 +34,14 @@ const HINTS: Readonly<Record<string, string>> = {
   NotConfirmed: 'See `journalctl -u kubelet -u yurthub` on the host. On a slow link, raise --wait-servant-job-timeout.',
   PodNotCreated:
     'The servant is a privileged pod in kube-system. Allow it in the policy or quota named, then run again.',
+  UnitDisabled: 'Run `systemctl enable --now yurthub yurtctl-guard` on the host.',
   PortInUse: 'Stop that program on the host, then run the same command again.',
 };
 
-export function hintFor(reason: string, job: string): string {
-  const general = `See \`kubectl -n kube-system describe job/${job}\`, then run the same command again.`;
-  return (Object.hasOwn(HINTS, reason) && HINTS[reason]) || general;
+/** `job` is left out where it is gone. */
+export function hintFor(reason: string, job?: string): string {
+  const where = job
+    ? `\`kubectl -n kube-system describe job/${job}\``
+    : '`kubectl -n kube-system get events` and `journalctl -u kubelet` on the host';
+  return (Object.hasOwn(HINTS, reason) && HINTS[reason]) || `See ${where}, then run the same command again.`;
 }

@@ -15,6 +15,7 @@ const FIRST_MINOR_WITH_IMMUTABLE = 19;
 const FIRST_MINOR_WITH_FAILURE_POLICY = 26;
 
 export const OPPOSITE_ACTIONS = {
+  check: undefined,
   convert: 'revert',
   revert: 'convert',
   'disable-node-controller': 'enable-node-controller',
@@ -39,6 +40,8 @@ export interface Attempt {
   /** Milliseconds by the API server's clock. */
   now: number;
   tokenSecret?: string;
+  /** Of the ConfigMap with the script, where that is not the usual one. */
+  scriptName?: string;
 }
 
 export function convertTask(settings: Settings, node: string, pool: string): Task {
@@ -93,12 +96,15 @@ function renderScript(): Manifest {
   return renderOne('servant/script', { name: `yurtctl-servant-${shortHash(files)}`, files });
 }
 
-export function jobManifest(task: Task, { serverMinor, timeoutMs, now, tokenSecret = '' }: Attempt): Manifest {
+export function jobManifest(
+  task: Task,
+  { serverMinor, timeoutMs, now, tokenSecret = '', scriptName }: Attempt,
+): Manifest {
   return renderOne('servant/job', {
     ...task,
     name: jobName(task.action, task.node),
     taskHash: shortHash(task),
-    scriptName: scriptManifest().metadata.name,
+    scriptName: scriptName ?? scriptManifest().metadata.name,
     hasFailurePolicy: serverMinor >= FIRST_MINOR_WITH_FAILURE_POLICY,
     verdictExitCode: VERDICT_EXIT_CODE,
     tokenSecret,

@@ -11,6 +11,7 @@ export interface JobInfo {
   name: string;
   uid: string;
   node: string;
+  action?: string;
   taskHash?: string;
   state: 'running' | 'complete' | 'failed';
   deleting: boolean;
@@ -51,6 +52,7 @@ export function slimJob({ metadata, spec, status }: Job): JobInfo {
     name: metadata.name,
     uid: metadata.uid ?? '',
     node: spec?.template.spec?.nodeName ?? '',
+    action: metadata.labels?.['yurtctl.openyurt.io/action'],
     taskHash: metadata.annotations?.['yurtctl.openyurt.io/task'],
     state: holds('Complete') ? 'complete' : failure ? 'failed' : 'running',
     deleting: metadata.deletionTimestamp !== undefined,
@@ -97,4 +99,9 @@ export async function readJob(reader: KubeReader, { name, uid }: JobInfo): Promi
 
 export async function listServantJobs(reader: KubeReader): Promise<JobInfo[]> {
   return (await reader.list(collectionPath(JOBS), SERVANTS, slimJob)).items;
+}
+
+export async function listServantPods(reader: KubeReader): Promise<ServantPod[]> {
+  const path = collectionPath({ apiVersion: 'v1', kind: 'Pod', namespace: NAMESPACE });
+  return (await reader.list(path, SERVANTS, slimServantPod)).items;
 }

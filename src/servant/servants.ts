@@ -23,11 +23,9 @@ const START_BY = 'yurtctl.openyurt.io/start-by';
 const NEGLIGIBLE_SHARE = 0.1;
 const MOST_ATTEMPTS = 3;
 const MOST_CONFLICTS = 8;
-const SEE_EVENTS =
-  'See `kubectl -n kube-system get events` and `journalctl -u kubelet` on the host, then run the same command again.';
 
 export type Outcome =
-  | { kind: 'succeeded'; job: JobInfo; switchedAt?: number }
+  | { kind: 'succeeded'; job: JobInfo; switchedAt?: number; verdict: string }
   | { kind: 'failed'; problem: Problem; hostUnchanged: boolean }
   | { kind: 'running'; problem: Problem };
 
@@ -35,6 +33,7 @@ export interface ServantOptions extends FollowOptions {
   serverMinor: number;
   tokens: TokenSource;
   gauge?: QueueGauge;
+  scriptName?: string;
 }
 
 /** Runs one servant Job per node. */
@@ -49,11 +48,12 @@ export class Servants {
   ) {}
 
   async run(task: Task): Promise<Outcome> {
-    const opposite = this.board.jobs.get(jobName(OPPOSITE_ACTIONS[task.action], task.node));
+    const undoing = OPPOSITE_ACTIONS[task.action];
+    const opposite = undoing && this.board.jobs.get(jobName(undoing, task.node));
     if (opposite) await this.remove(opposite);
 
     let earlier = this.board.jobs.get(jobName(task.action, task.node));
-    let needsToken = task.env.BOOTSTRAP_MODE === 'token';
+    let needsToken = task.action === 'convert' && task.env.BOOTSTRAP_MODE === 'token';
     let untouched = true;
     for (let attempt = 1; ; attempt++) {
       const adoptable = attempt === 1 && earlier?.state === 'running' && !earlier.deleting;
@@ -94,9 +94,15 @@ export class Servants {
   }
 
   private async create(task: Task, withToken: boolean): Promise<JobInfo> {
-    const { serverMinor, timeoutMs, tokens, signal } = this.options;
+    const { serverMinor, timeoutMs, tokens, signal, scriptName } = this.options;
     const tokenSecret = withToken ? await tokens.secretName() : undefined;
-    const manifest = jobManifest(task, { serverMinor, timeoutMs, tokenSecret, now: this.client.serverNow() });
+    const manifest = jobManifest(task, {
+      serverMinor,
+      timeoutMs,
+      tokenSecret,
+      scriptName,
+      now: this.client.serverNow(),
+    });
     const client = this.client.guardedBy(() => {
       signal.throwIfAborted();
       this.visited.add(task.node);
@@ -121,9 +127,8 @@ export class Servants {
     const { reason, message, hostUnchanged } = ending.failure;
     // Left alone, such a Job would convert the node later, with nobody watching.
     if (ending.mayRunAgain) await this.remove(started);
-    const hint = hintFor(reason, started.name);
-    const pointsAtNothing = ending.mayRunAgain && hint.includes(`job/${started.name}`);
-    return { kind: 'failed', problem: { reason, message, hint: pointsAtNothing ? SEE_EVENTS : hint }, hostUnchanged };
+    const hint = hintFor(reason, ending.mayRunAgain ? undefined : started.name);
+    return { kind: 'failed', problem: { reason, message, hint }, hostUnchanged };
   }
 
   /** A Job's deadline is fixed when it is made, so a pod that was long in coming is given a later one. */
@@ -153,7 +158,7 @@ async function createOrFind(client: KubeClient, manifest: Manifest, signal: Abor
 /** Other errors leave it open whether the Job was created. */
 function refusalOf(error: unknown): Problem {
   if (hasStatus(error, 400, 403, 422))
-    return { reason: 'JobRefused', message: error.detail, hint: hintFor('PodNotCreated', '') };
+    return { reason: 'JobRefused', message: error.detail, hint: hintFor('PodNotCreated') };
   if (!(error instanceof YurtctlError) || error.code !== 'TokenNotAllowed') throw error;
   return { reason: error.code, message: error.message, hint: error.hint };
 }

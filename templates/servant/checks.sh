@@ -51,7 +51,13 @@ check_direct_path() {
     fail DirectPathBroken "without the hub the kubelet could not reach $KUBELET_SERVER: $(last_api_error)"
 }
 
+HOST_CHECKS="check_no_other_hub check_api check_exec_start check_image check_ports check_disks check_dummy_link check_iptables"
+
 check_host() {
+  for check in $HOST_CHECKS; do "$check"; done
+}
+
+check_no_other_hub() {
   KUBELET_KUBECONFIG=$(original_kubeconfig)
   case $(kubeconfig_field server 2>/dev/null) in
   *:10261*) fail ForeignHub "the kubelet is already behind a hub that yurtctl did not install" ;;
@@ -59,15 +65,24 @@ check_host() {
   if [ ! -d "$STATE" ] && systemctl cat yurthub.service >/dev/null 2>&1; then
     fail ForeignHub "this host has a yurthub.service that yurtctl did not install"
   fi
+}
+
+check_api() {
   check_credentials
   poll 15 reach_api || fail ApiUnreachable "this host cannot reach $KUBELET_SERVER: $(last_api_error)"
+}
+
+check_exec_start() {
   [ -n "$(packaged_exec_start)" ] || fail NoKubeletUnit "kubelet.service has no ExecStart line"
+}
+
+check_image() {
   [ -f "$HUB_IN_IMAGE" ] || fail HubCannotRun "the image has no /usr/local/bin/yurthub"
-  [ "$(current)" != direct ] || check_ports
-  check_space "$PROGRAMS" $(($(wc -c <"$HUB_IN_IMAGE") / 1024 + SPARE_KIB))
+}
+
+check_disks() {
+  check_space "$PROGRAMS" $(($(wc -c <"$HUB_IN_IMAGE" || echo 0) / 1024 + SPARE_KIB))
   check_space "$STATE" "$SPARE_KIB"
-  check_dummy_link
-  check_iptables
 }
 
 # An older hub opens the host's firewall for its dummy link.
@@ -78,6 +93,7 @@ check_iptables() {
 }
 
 check_ports() {
+  [ "$(current)" = direct ] || return 0
   for port in 10261 10267 10268 10269; do
     # 0A is the state LISTEN.
     if grep -qsE "^ *[0-9]+: [0-9A-F]+:$(printf %04X "$port") [0-9A-F:]+ 0A " /proc/net/tcp /proc/net/tcp6; then
@@ -112,5 +128,8 @@ check_bootstrap() {
   else
     BOOTSTRAP_MODE=token
   fi
+}
+
+check_token() {
   [ "$BOOTSTRAP_MODE" != token ] || [ -d "$CONTAINER/token" ] || fail TokenNeeded "the hub needs a bootstrap token"
 }

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Moves this host's kubelet behind YurtHub, and back.
 #
-#   convert, revert   in a servant Job
+#   convert, revert, check   in a servant Job
 #   disable-node-controller, enable-node-controller   in a servant Job on a control-plane host
 #   guard             as yurtctl-guard.service
 #   revert            by hand, as root, with no cluster: sh /opt/yurtctl/servant/yurtctl-servant.sh revert
@@ -24,12 +24,14 @@ HERE=$(dirname "$0")
   . "$HERE/guard.sh"
   . "$HERE/node-controller.sh"
   . "$HERE/foreign.sh"
+  . "$HERE/examine.sh"
 }
 
 convert() {
   begin_job
   check_host
   check_bootstrap
+  check_token
   prepare_host
   save_node_record
   build_generation
@@ -89,6 +91,7 @@ begin_job() {
 case ${1:-}:${CONTAINER:+job} in
 convert:job) convert ;;
 revert:job) revert ;;
+check:job) examine ;;
 disable-node-controller:job) disable_node_controller ;;
 enable-node-controller:job) enable_node_controller ;;
 revert:) revert_by_hand ;;

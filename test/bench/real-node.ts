@@ -20,7 +20,8 @@ export async function benchRealNode(): Promise<void> {
     await Promise.all([cluster.run('convert'), waitFor("the servant's log", keepLog)]);
     const lines = (await host.sh('cat /var/log/servant.log')).split('\n');
     const creation = (await cluster.rig.auditEvents()).find(
-      ({ verb, objectRef }) => verb === 'create' && objectRef?.resource === 'jobs',
+      ({ verb, objectRef, requestURI }) =>
+        verb === 'create' && objectRef?.resource === 'jobs' && !requestURI.includes('dryRun'),
     )!;
 
     note('hub', HUB_UNDER_TEST);

@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { existsSync } from 'node:fs';
 import { withoutPods } from '../support/api-snapshot.js';
+import { complaintsIn } from '../support/checks.js';
 import type { Json } from '../support/control-plane/index.js';
 import { EdgeCluster, HUB_IMAGE, HUB_UNDER_TEST } from '../support/edge-cluster.js';
 import type { Host } from '../support/kubeadm/index.js';
@@ -67,6 +68,7 @@ describe(`a kubeadm cluster with two workers, against ${HUB_UNDER_TEST}`, () => 
       '#!/bin/sh\ncase $* in *"type dummy"*) echo "Error: Unknown device type." >&2; exit 2;; esac\nexec /bin/ip "$@"\n';
     if (supportsDummies) await first.sh('cat >/usr/local/sbin/ip; chmod +x /usr/local/sbin/ip', { input: refusingIp });
     const result = await cluster.attempt('convert', ...(withTunnel ? ['-t'] : []));
+    const checked = await cluster.attempt('check', '--pre', '--on-nodes');
     await first.sh('rm -f /usr/local/sbin/ip');
     await first.setHubLink(true);
 
@@ -75,6 +77,7 @@ describe(`a kubeadm cluster with two workers, against ${HUB_UNDER_TEST}`, () => 
       reason: 'NoDummyLinks',
       hint: expect.stringContaining('dummy kernel module'),
     });
+    expect(complaintsIn(checked).hosts).toMatch(/^failed: NoDummyLinks: .*: edge-1 \|[^\n]*$/);
     expect(await first.snapshotFiles()).toEqual(filesBefore[1]);
   });
 
@@ -107,6 +110,18 @@ describe(`a kubeadm cluster with two workers, against ${HUB_UNDER_TEST}`, () => 
     expect(await limits()).toHaveLength(4);
   });
 
+  test('check finds nothing wrong, until a package changes the unit under our drop-in and the guard is stopped', async () => {
+    expect(complaintsIn(await cluster.run('check', '--on-nodes'))).toEqual({});
+    expect(complaintsIn(await cluster.run('check', 'rbac'))).toEqual({});
+
+    const packaged = '/usr/lib/systemd/system/kubelet.service.d/20-new.conf';
+    await first.sh(`printf '[Service]\\nExecStart=\\nExecStart=/usr/bin/kubelet --v=3\\n' >${packaged}
+      systemctl daemon-reload; systemctl stop yurtctl-guard`);
+    const { hosts } = complaintsIn(await cluster.attempt('check', '--on-nodes'));
+    await first.sh(`rm ${packaged}; systemctl daemon-reload; systemctl start yurtctl-guard`);
+    expect(hosts).toMatch(/^failed: UnitDisabled: .*: edge-1 .*\nDropInDrifted: .*: edge-1 [^\n]*$/);
+  });
+
   (withTunnel ? test : test.skip)('the tunnel server is ready, and carries logs to a connected agent', async () => {
     const [server] = await cluster.readyPods('app.kubernetes.io/name=yurt-tunnel-server', 1);
     const [agent] = await cluster.readyPods('app.kubernetes.io/name=yurt-tunnel-agent', 2);
@@ -121,7 +136,7 @@ describe(`a kubeadm cluster with two workers, against ${HUB_UNDER_TEST}`, () => 
     const writes = async () =>
       (await cluster.rig.auditEvents()).filter(
         ({ userAgent, verb, requestURI }) =>
-          userAgent?.startsWith('yurtctl/') && !/get|list|watch/.test(verb) && !requestURI.includes('accessreviews'),
+          userAgent?.startsWith('yurtctl/') && !/get|list|watch/.test(verb) && !/accessreviews|dryRun/.test(requestURI),
       ).length;
     const [hub, before] = [await first.sh('systemctl show -P MainPID yurthub'), await writes()];
     expect(before).toBeGreaterThan(0);

@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { complaintsIn } from '../support/checks.js';
 import type { Json } from '../support/control-plane/index.js';
 import { differingPaths, EdgeCluster, HUB_UNDER_TEST } from '../support/edge-cluster.js';
 import { addFaultyHub, FAULTY_HUB, setHubFault } from '../support/host-faults/index.js';
@@ -205,6 +206,9 @@ describe(`faults on real hosts, against ${HUB_UNDER_TEST}`, () => {
     expect(differingPaths(plainFiles[1], await b.snapshotFiles())).toEqual([]);
     await b.setLink(true);
     await cluster.waitUntilWorking(b, 'direct');
+    expect(complaintsIn(await cluster.attempt('check', '--on-nodes')).hosts).toMatch(
+      /^failed: OffHub: .*: b \|[^\n]*$/,
+    );
 
     expect((await cluster.run('revert', ...ALL_AT_ONCE)).states).toMatchObject({
       a: 'reverted',

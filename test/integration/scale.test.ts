@@ -25,7 +25,9 @@ describe('a fleet too large to ask about node by node', () => {
     proxy.reset();
     const { requests } = await fleet.writesDuring(() => fleet.run(...viaProxy(command)));
     const nodeOf = ({ objectRef, requestURI }: AuditEvent) => /edge-\d+/.exec(`${objectRef?.name} ${requestURI}`)?.[0];
-    const perNode = NODES.map((node) => requests.filter((request) => nodeOf(request) === node));
+    const perNode = NODES.map((node) =>
+      requests.filter((request) => nodeOf(request) === node && !request.requestURI.includes('dryRun')),
+    );
     expect(new Set(perNode.map((own) => own.map(({ verb }) => verb).join()))).toEqual(
       new Set(['patch,create,patch,delete']),
     );

@@ -201,7 +201,8 @@ test('objects, labels and cordons from before are kept, and so is what others do
     const name = /^\/api\/v1\/nodes\/(\w+)$/.exec(path)?.[1];
     if (isWrite && name) await label(name, { [`edit-${edits++}`]: 'theirs' });
     // After the plan was made, and before b's turn.
-    if (method === 'POST' && body.metadata?.name === 'yurtctl-servant-convert-a') await label('b', { [POOL]: 'late' });
+    if (isWrite && method === 'POST' && body.metadata?.name === 'yurtctl-servant-convert-a')
+      await label('b', { [POOL]: 'late' });
   };
   succeeded(await rig.launch('convert', '--edge-nodes=a,b').result());
   expect((await fleet.api.get('/api/v1/nodes/a')).spec.unschedulable).toBe(true);

@@ -55,8 +55,8 @@ export class Fleet {
     const requests = (await this.cp.auditEvents())
       .slice(seen)
       .filter(({ userAgent }) => userAgent?.startsWith('yurtctl/'));
-    const isWrite = ({ verb, objectRef }: AuditEvent) =>
-      !READS.includes(verb) && !objectRef?.resource?.endsWith('accessreviews');
+    const isWrite = ({ verb, objectRef, requestURI }: AuditEvent) =>
+      !READS.includes(verb) && !requestURI.includes('dryRun=All') && !objectRef?.resource?.endsWith('accessreviews');
     return { result, requests, writes: requests.filter(isWrite) };
   }
 

@@ -48,7 +48,7 @@ export function describeRequest({ method = '', url = '', headers }: IncomingMess
     body: body.toString().startsWith('{') ? JSON.parse(body.toString()) : undefined,
     token: headers.authorization?.replace(/^Bearer /, ''),
     isWatch: query.has('watch'),
-    isWrite: method !== 'GET' && !path.endsWith('accessreviews'),
+    isWrite: method !== 'GET' && !query.has('dryRun') && !path.endsWith('accessreviews'),
     arrivedAt: Date.now(),
   };
 }

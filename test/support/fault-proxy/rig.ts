@@ -15,7 +15,8 @@ export const LOCKED = 'openyurt.io/yurtctllock.locked';
 /** Longer than any test waits, so a run that ends has not simply timed out. */
 export const PATIENT = '--wait-servant-job-timeout=1h';
 
-export const isJobCreation = ({ method, path }: ProxiedRequest) => method === 'POST' && path === JOBS;
+export const isJobCreation = ({ method, path, isWrite }: ProxiedRequest) =>
+  isWrite && method === 'POST' && path === JOBS;
 export const nodeOfJob = (job: Json): string => job.spec.template.spec.nodeName;
 
 /** A process that is still running. */

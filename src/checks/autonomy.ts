@@ -1,0 +1,143 @@
+import type { NodeInfo } from '../cluster/nodes.js';
+import { type PodInfo, podName, PODS_PATH, slimPod } from '../cluster/pods.js';
+import { groupBy } from '../collections.js';
+import { parseDuration } from '../duration.js';
+import type { KubeReader } from '../kube/client.js';
+import { objectPath } from '../kube/paths.js';
+import type { ConfigMap, Pod } from '../kube/types.js';
+import { readRecord } from '../plan/standing.js';
+import { releaseNamed } from '../releases/index.js';
+import { NAMESPACE, SAVED_TOLERATIONS } from '../releases/keys.js';
+import { NETWORK_AGENTS, uncachedAmong } from '../releases/network-agents.js';
+import { sample, shellLine } from '../text.js';
+import { type Check, type Finding, onNodes } from './check.js';
+import type { ConvertedInput } from './components.js';
+import { GRACE_MS } from './fleet.js';
+
+/** Of the pods on edge nodes, only those that could spoil an outage. */
+export interface EdgePods {
+  /** Kubernetes would evict these sooner than their node's autonomy says. */
+  impatient: PodInfo[];
+  network: PodInfo[];
+}
+
+export type AutonomyInput = ConvertedInput & { pods: Promise<EdgePods> };
+
+export async function readEdgePods(reader: KubeReader, nodes: ConvertedInput['nodes']): Promise<EdgePods> {
+  const autonomyByNode = new Map(nodes.map(({ name, standing }) => [name, standing.autonomy]));
+  const ofInterest = (pod: Pod): (PodInfo & { isNetwork: boolean }) | undefined => {
+    const autonomy = autonomyByNode.get(pod.spec?.nodeName ?? '');
+    if (!autonomy) return undefined;
+    const info = slimPod(pod);
+    if (info.finished || info.terminating || info.owner === 'Node') return undefined;
+    if (info.owner === 'DaemonSet')
+      return NETWORK_AGENTS.has(info.ownerName ?? '') ? { ...info, isNetwork: true } : undefined;
+    const isNew = reader.serverNow() - Date.parse(pod.metadata.creationTimestamp ?? '') < GRACE_MS;
+    const promised = autonomy === 'forever' ? Infinity : Math.floor((parseDuration(autonomy) ?? 0) / 1000);
+    return !isNew && secondsTolerated(pod) < promised ? { ...info, isNetwork: false } : undefined;
+  };
+  const { items } = await reader.list(PODS_PATH, {}, ofInterest);
+  return {
+    impatient: items.filter(({ isNetwork }) => !isNetwork),
+    network: items.filter(({ isNetwork }) => isNetwork),
+  };
+}
+
+/** As the taint manager decides: the first toleration that matches counts, and with none the pod goes at once. */
+function secondsTolerated({ spec }: Pod): number {
+  const seconds = Object.keys(SAVED_TOLERATIONS).map((taint) => {
+    const toleration = spec?.tolerations?.find(
+      ({ key, effect }) => (!key || key === taint) && (!effect || effect === 'NoExecute'),
+    );
+    return toleration ? (toleration.tolerationSeconds ?? Infinity) : 0;
+  });
+  return Math.min(...seconds);
+}
+
+const nodesOf = (pods: readonly PodInfo[]): { name: string }[] =>
+  [...new Set(pods.map(({ node }) => node))].map((name) => ({ name }));
+
+function edgeRecord(node: NodeInfo): { autonomy: string; since: number } | undefined {
+  const { record } = readRecord(node);
+  return record?.role === 'edge' && record.state === 'converted' ? record : undefined;
+}
+
+const marks: Check<AutonomyInput> = {
+  name: 'autonomy-marks',
+  title: 'autonomous nodes have their label and annotation',
+  test({ nodes }) {
+    const promised = nodes.filter((node) => (edgeRecord(node)?.autonomy ?? 'off') !== 'off');
+    const isInvalid = (autonomy: string | null): boolean =>
+      autonomy !== null && autonomy !== 'forever' && parseDuration(autonomy) === undefined;
+    return [
+      onNodes(
+        promised.filter(({ standing }) => standing.autonomy === null),
+        {
+          severity: 'error',
+          message: 'without the edge label, these lose their pods in an outage',
+          remedy: 'Run `yurtctl convert` to put it back.',
+        },
+      ),
+      onNodes(
+        promised.filter(({ standing }) => isInvalid(standing.autonomy)),
+        {
+          severity: 'error',
+          message: 'the autonomy annotation is gone or is no duration, so these lose their pods in an outage',
+          remedy: 'Run `yurtctl markautonomous -a NODES --autonomy-duration forever`, or `off` if that is meant.',
+        },
+      ),
+    ];
+  },
+};
+
+const tolerations: Check<AutonomyInput> = {
+  name: 'autonomy-tolerations',
+  title: 'their pods would not be evicted in an outage',
+  async test({ inventory, pods }) {
+    const { impatient } = await pods;
+    // That manager spares the pods itself, and changes no toleration.
+    if (releaseNamed(inventory.settings.release).replacesNodeController) return undefined;
+    return onNodes(nodesOf(impatient), {
+      severity: 'error',
+      message: `the tolerations of ${sample(impatient.map(podName), 3)} have not been extended, on`,
+      remedy: "yurt-manager's podbinding controller does that. See its log, and run `yurtctl check rbac`.",
+    });
+  },
+};
+
+const network: Check<AutonomyInput> = {
+  name: 'autonomy-network',
+  title: 'their CNI and kube-proxy could start offline',
+  async test({ reader, nodes, pods, inventory }) {
+    const config = await reader.find<ConfigMap>(
+      objectPath({ apiVersion: 'v1', kind: 'ConfigMap', namespace: NAMESPACE, name: 'yurt-hub-cfg' }),
+    );
+    const since = new Map(nodes.map((node) => [node.name, edgeRecord(node)?.since ?? 0]));
+    return groupBy((await pods).network, ({ ownerName = '' }) => ownerName).flatMap(
+      ([daemonSet, same]): (Finding | undefined)[] => {
+        const agents = NETWORK_AGENTS.get(daemonSet);
+        const uncached = uncachedAmong(agents ?? ['*'], config?.data?.cache_agents);
+        const early = same.filter(({ started, node }) => started && started.first < (since.get(node) ?? 0));
+        const cacheAgents = [...new Set([...inventory.settings.cacheAgents, ...uncached])].join();
+        return [
+          onNodes(uncached.length > 0 ? nodesOf(same) : [], {
+            severity: 'error',
+            message: `the hub does not cache what ${daemonSet} reads, so pods get no network after an offline reboot of`,
+            remedy: agents
+              ? 'Add its User-Agents:'
+              : 'It has no User-Agent of its own, so only caching for every client could help:',
+            command: shellLine('yurtctl', 'convert', '--cache-agents', cacheAgents),
+          }),
+          onNodes(nodesOf(early), {
+            severity: 'error',
+            message: `${daemonSet} started before the conversion, and so bypasses the hub, on`,
+            remedy: 'Restart it:',
+            command: shellLine('kubectl', '-n', same[0].namespace, 'rollout', 'restart', `daemonset/${daemonSet}`),
+          }),
+        ];
+      },
+    );
+  },
+};
+
+export const AUTONOMY_CHECKS = [marks, tolerations, network];

@@ -1,0 +1,148 @@
+import { findControllerManagers } from '../cluster/controller-managers.js';
+import type { Inventory } from '../cluster/inventory.js';
+import type { NodeInfo } from '../cluster/nodes.js';
+import { appliedHashOf, listPools, readObjects } from '../cluster/objects.js';
+import { readWorkloads } from '../cluster/workloads.js';
+import { shortHash } from '../hash.js';
+import type { KubeReader } from '../kube/client.js';
+import { describeRef, refOf } from '../kube/paths.js';
+import type { Deployment, Manifest } from '../kube/types.js';
+import type { Standing, Surroundings } from '../plan/standing.js';
+import { renderComponents } from '../releases/components.js';
+import { releaseNamed } from '../releases/index.js';
+import { sample, shellLine } from '../text.js';
+import type { Check, Finding } from './check.js';
+import { runsController } from './convert.js';
+
+/** What the checks of a converted cluster have at hand. */
+export interface ConvertedInput extends Surroundings {
+  reader: KubeReader;
+  inventory: Inventory;
+  serverMinor: number;
+  nodes: readonly (NodeInfo & { standing: Standing })[];
+}
+
+const ready: Check<ConvertedInput> = {
+  name: 'components',
+  title: 'the components are ready',
+  async test({ reader, inventory }) {
+    return (await readWorkloads(reader, inventory)).map(({ ready, wanted, problem, ...ref }): Finding | undefined => {
+      if (problem === undefined && ready >= wanted) return undefined;
+      const finding = {
+        severity: problem === undefined ? 'warning' : 'error',
+        message: `${describeRef(ref)}: ${problem ?? `${ready} of its ${wanted} pods are ready`}`,
+      } as const;
+      if (problem === 'it is missing') return { ...finding, remedy: 'Run `yurtctl convert` to make it again.' };
+      const pods = ['pods', '-l', `app.kubernetes.io/name=${ref.name}`];
+      return {
+        ...finding,
+        remedy: 'See why:',
+        command: shellLine('kubectl', '-n', ref.namespace ?? '', 'describe', ...pods),
+      };
+    });
+  },
+};
+
+const drift: Check<ConvertedInput> = {
+  name: 'drift',
+  title: 'the objects are as convert left them',
+  async test({ reader, inventory: { settings, objects }, nodes }) {
+    const pools = [
+      ...new Set(nodes.flatMap(({ standing: { role, pool } }) => (role === 'edge' && pool ? [pool] : []))),
+    ];
+    // The manager's size follows the cloud nodes that there were at the time, so each size is a candidate.
+    const rendered = [0, 1, 2].flatMap((cloudNodeCount) =>
+      renderComponents(settings, { cloudNodeCount, pools: cloudNodeCount === 0 ? pools : [], installManager: true }),
+    );
+    const byHash = new Map(rendered.map((manifest) => [shortHash(manifest), manifest]));
+    const inUse = new Set(rendered.map(refOf).map(describeRef));
+    const expected = objects.filter((ref) => inUse.has(describeRef(ref)));
+    const { nodePoolApi } = releaseNamed(settings.release);
+    const live = [
+      ...(
+        await readObjects(
+          reader,
+          expected.filter(({ kind }) => kind !== 'NodePool'),
+        )
+      ).values(),
+      ...(nodePoolApi === undefined ? [] : await listPools(reader, nodePoolApi)),
+    ];
+
+    const present = new Set(live.map(refOf).map(describeRef));
+    const missing = expected.map(describeRef).filter((name) => !present.has(name));
+    return [
+      missing.length === 0
+        ? undefined
+        : {
+            severity: 'error',
+            message: `these have been deleted: ${sample(missing)}`,
+            remedy: 'Run `yurtctl convert` to make them again.',
+          },
+      ...live.map((object) => editOf(object, byHash.get(appliedHashOf(object) ?? ''))),
+    ];
+  },
+};
+
+function editOf(object: Manifest, applied: Manifest | undefined): Finding | undefined {
+  const path = applied && firstDifference(applied, object, '');
+  if (path === undefined) return undefined;
+  return {
+    severity: 'warning',
+    message: `${describeRef(refOf(object))} has been edited at ${path}`,
+    remedy: 'Convert keeps such edits. `yurtctl manifests`, with your flags, prints the original.',
+  };
+}
+
+/** Fields that the server or a controller adds are no difference, nor are empty ones that the server drops. */
+export function firstDifference(wanted: unknown, actual: unknown, path: string): string | undefined {
+  if (typeof wanted !== 'object' || wanted === null)
+    return wanted === actual || (!wanted && !actual) ? undefined : path;
+  const other = (actual ?? {}) as Record<string, unknown>;
+  if (Array.isArray(wanted) && wanted.length !== (other.length ?? 0)) return path;
+  return Object.entries(wanted)
+    .map(([key, value]) => firstDifference(value, other[key], `${path}.${key}`))
+    .find((found) => found !== undefined);
+}
+
+const lifecycle: Check<ConvertedInput> = {
+  name: 'node-lifecycle',
+  title: 'exactly one node lifecycle controller runs',
+  async test({ reader, nodes, inventory }) {
+    const withController = ({ metadata, spec }: Deployment): string | undefined => {
+      const args = (spec?.template.spec?.containers ?? []).flatMap(({ command = [], args = [] }) => [
+        ...command,
+        ...args,
+      ]);
+      const hasOne =
+        metadata.name !== 'yurt-manager' || runsController({ args }, 'nodelifecycle', 'node-life-cycle-controller');
+      return hasOne && spec?.replicas !== 0 ? metadata.name : undefined;
+    };
+    const replacements = await Promise.all(
+      ['yurt-manager', 'yurt-controller-manager'].map((name) =>
+        reader.list('/apis/apps/v1/deployments', { fieldSelector: `metadata.name=${name}` }, withController),
+      ),
+    );
+    const stock = await findControllerManagers(
+      reader,
+      nodes.filter(({ standing }) => standing.role === 'cloud' || nodes.length === 1),
+    );
+    const others = replacements.flatMap(({ items }) => items);
+    // One that is no static pod cannot be seen, and most likely has its defaults.
+    const hasStock = stock.length === 0 || stock.some(({ runsNodeController }) => runsNodeController);
+    const running = [...(hasStock ? ['kube-controller-manager'] : []), ...others];
+    if (running.length === 1) return undefined;
+    if (running.length === 0) {
+      const remedy = "Take -nodelifecycle out of kube-controller-manager's --controllers.";
+      return { severity: 'error', message: 'none runs, so a node that dies stays Ready', remedy };
+    }
+    return {
+      severity: stock.length === 0 && others.length === 1 ? 'warning' : 'error',
+      message: `${running.join(' and ')} each ${stock.length === 0 ? 'seem to ' : ''}run one, and will undo each other's work`,
+      remedy: releaseNamed(inventory.settings.release).replacesNodeController
+        ? "Run `yurtctl convert`, or add -nodelifecycle to kube-controller-manager's --controllers."
+        : 'Add -nodelifecycle to the --controllers of all but one.',
+    };
+  },
+};
+
+export const COMPONENT_CHECKS = [ready, drift, lifecycle];

@@ -1,0 +1,101 @@
+import { Pkcs10CertificateRequest } from '@peculiar/x509';
+import { groupBy } from '../collections.js';
+import type { CertificateSigningRequest } from '../kube/types.js';
+import { count, sample } from '../text.js';
+import { type Check, type Finding, onNodes } from './check.js';
+import type { ConvertedInput } from './components.js';
+
+/** A controller is given this long to act on something new. */
+export const GRACE_MS = 5000;
+
+function inState({ nodes }: ConvertedInput, wanted: string, severity: Finding['severity']): (Finding | undefined)[] {
+  const problems = nodes.flatMap(({ name, standing: { state, problem } }) =>
+    state === wanted && problem ? [{ name, ...problem }] : [],
+  );
+  return groupBy(problems, ({ reason }) => reason).map(([reason, same]) =>
+    onNodes(same, { severity, message: `${reason}: ${same[0].message}`, remedy: same[0].hint }),
+  );
+}
+
+const conversions: Check<ConvertedInput> = {
+  name: 'conversions',
+  title: 'no node is half converted, or off its hub',
+  test(input) {
+    const behind = input.nodes.filter(({ standing: { role, state } }) => role === 'edge' && state === 'pending');
+    return [
+      ...inState(input, 'failed', 'error'),
+      onNodes(input.lock?.isLive ? [] : behind, {
+        severity: 'warning',
+        message: 'these do not run the recorded hub configuration yet',
+        remedy: 'Run `yurtctl convert` to roll it out.',
+      }),
+    ];
+  },
+};
+
+const online: Check<ConvertedInput> = {
+  name: 'online',
+  title: 'every node is Ready',
+  // An edge node may be offline by design.
+  test: (input) => inState(input, 'offline', 'warning'),
+};
+
+const leftovers: Check<ConvertedInput> = {
+  name: 'leftovers',
+  title: 'no run has left a Job or its lock',
+  test({ jobs, lock }) {
+    if (lock?.isLive) {
+      return {
+        severity: 'warning',
+        message: `a run by ${lock.holder} is in progress`,
+        remedy: 'Check again when it has ended.',
+      };
+    }
+    const remedy = 'Run the command that was interrupted again, which clears this away.';
+    const names = [...jobs.values()].map(({ name }) => name);
+    return [
+      lock && { severity: 'warning', message: `${lock.holder} left the lock behind`, remedy },
+      names.length === 0
+        ? undefined
+        : { severity: 'warning', message: `${count(names.length, 'Job')} left: ${sample(names, 3)}`, remedy },
+    ];
+  },
+};
+
+const certificates: Check<ConvertedInput> = {
+  name: 'hub-certificates',
+  title: "no hub's certificate request is pending",
+  async test({ reader, serverMinor, nodes }) {
+    const edge = new Set(
+      nodes.filter(({ standing }) => standing.role === 'edge').map(({ name }) => `system:node:${name}`),
+    );
+    const pendingOfHub = ({ metadata, spec, status }: CertificateSigningRequest): string | undefined => {
+      const isDecided =
+        Boolean(status?.certificate) || (status?.conditions ?? []).some(({ type }) => type !== 'Approved');
+      if (isDecided || reader.serverNow() - Date.parse(metadata.creationTimestamp ?? '') < GRACE_MS) return undefined;
+      const subject = subjectOf(spec.request);
+      return subject.some((part) => part.startsWith('openyurt:') || edge.has(part)) ? metadata.name : undefined;
+    };
+    const path = `/apis/certificates.k8s.io/${serverMinor >= 19 ? 'v1' : 'v1beta1'}/certificatesigningrequests`;
+    const { items } = await reader.list(path, {}, pendingOfHub);
+    if (items.length === 0) return undefined;
+    return {
+      severity: 'error',
+      message: `${count(items.length, 'request')} with no certificate yet: ${sample(items, 3)}`,
+      remedy:
+        "OpenYurt's manager approves them and kube-controller-manager signs them. See their logs, and `kubectl get csr`.",
+    };
+  },
+};
+
+/** Its common names and organisations. Anyone may have written the request, so it need not parse. */
+function subjectOf(request: string): string[] {
+  try {
+    const { subjectName } = new Pkcs10CertificateRequest(Buffer.from(request, 'base64').toString());
+    return [...subjectName.getField('CN'), ...subjectName.getField('O')];
+  } catch {
+    return [];
+  }
+}
+
+export const FLEET_CHECKS = [conversions, online, leftovers, certificates];

@@ -1,0 +1,132 @@
+import { mapInWindow } from '../../async.js';
+import type { KubeReader } from '../../kube/client.js';
+import { collectionPath } from '../../kube/paths.js';
+import type { Manifest } from '../../kube/types.js';
+import { count, isMisspelling, sample, shellLine } from '../../text.js';
+import { type CheckResult, type Finding, resultOf } from '../check.js';
+import { explainDenials, missingRole, type NearMiss, nearMisses } from './links.js';
+import { attributesOf, describeNeed, type Need } from './needs.js';
+import type { Account, Grant, Identity, Policy } from './policy.js';
+import { accountName, appliesTo, describeNamed, grantedBy, hasRuleFor, isAdmin, names, reaches } from './policy.js';
+
+const REVIEW_WIDTH = 8;
+
+/** Someone whose access is in question. */
+export interface Suspect {
+  /** What the operator knows it as. */
+  label: string;
+  identity: Identity;
+  /** Absent where nobody has said. They are then taken from the roles that are, or were meant to be, bound to it. */
+  needs?: readonly Need[];
+  /** As kubectl spells it, where its ServiceAccount can be changed. */
+  workload?: string;
+}
+
+/** Follows pod → ServiceAccount → binding → role, and has the server confirm each need. */
+export async function examineAccess(reader: KubeReader, policy: Policy, suspect: Suspect): Promise<CheckResult[]> {
+  const { label, identity } = suspect;
+  const { account } = identity;
+  const own = policy.grants.filter((grant) => appliesTo(grant, identity));
+  const [admin, ordinary] = [own.filter(isAdmin), own.filter((grant) => !isAdmin(grant))];
+  const named = ordinary.filter((grant) => names(grant, identity));
+
+  const candidates = nearMisses(policy, identity);
+  // Namesakes are common. Without a need that points at one, it counts only if nothing else explains the binding.
+  const misses = suspect.needs && account?.name !== 'default' ? candidates : await unusedAmong(reader, candidates);
+  const mayLackBinding = named.length === 0 && account?.name !== 'default';
+  const needs = suspect.needs ?? grantedBy(mayLackBinding ? misses.map(({ grant }) => grant) : named);
+  const denied = await deniedAmong(reader, identity, needs);
+  const denials = explainDenials(policy, identity, denied, misses);
+
+  const isCovered = (need: Need): boolean => ordinary.some((grant) => reaches(grant, need) && hasRuleFor(grant, need));
+  const masked = admin.length > 0 ? needs.filter((need) => !denied.includes(need) && !isCovered(need)) : [];
+  const dangling = named
+    .filter(({ rules }) => !rules)
+    .map((grant): Finding => ({
+      severity: suspect.needs ? 'warning' : 'error',
+      ...missingRole(policy, grant, identity),
+    }))
+    .filter(({ message }) => !denials.some((denial) => denial.message.endsWith(message)));
+
+  const chain = own
+    .filter((grant) => names(grant, identity) || needs.some((need) => reaches(grant, need) && hasRuleFor(grant, need)))
+    .map((grant) => `${describeNamed('RoleBinding', grant)} → ${describeNamed('Role', grant.role)}`);
+  const wanted =
+    needs.length > 3 ? `do the ${count(needs.length, 'thing')} that it needs` : needs.map(describeNeed).join(', ');
+  const result = (name: string, title: string, found: readonly (Finding | undefined)[]): CheckResult =>
+    resultOf(label, { name, title }, found);
+  return [
+    ...(account
+      ? [
+          result('account', `ServiceAccount ${accountName(account)} exists`, [
+            await whyNoAccount(reader, account, suspect),
+          ]),
+        ]
+      : []),
+    result('bindings', chain.length > 0 ? sample(chain, 4) : 'no binding names it', dangling),
+    result(
+      'access',
+      needs.length > 0 ? `it may ${wanted}` : 'it is denied nothing that it is known to need; --needs can name more',
+      denials,
+    ),
+    result('least-privilege', 'it is not bound to cluster-admin', [
+      ...admin.map(adminWarning),
+      ...explainDenials(policy, identity, masked, misses).map((finding): Finding => ({
+        ...finding,
+        severity: 'warning',
+        message: `without cluster-admin ${finding.message}`,
+      })),
+    ]),
+  ];
+}
+
+export async function deniedAmong(
+  reader: KubeReader,
+  { user, groups }: Identity,
+  needs: readonly Need[],
+): Promise<Need[]> {
+  const allowed = await mapInWindow(needs, REVIEW_WIDTH, (need) =>
+    reader.isAllowedFor({ user, groups, ...attributesOf(need) }),
+  );
+  return needs.filter((_, index) => !allowed[index]);
+}
+
+/** Those whose subject no pod runs as. */
+async function unusedAmong(reader: KubeReader, misses: readonly NearMiss[]): Promise<NearMiss[]> {
+  const users = await mapInWindow(misses, REVIEW_WIDTH, async ({ meant: { namespace, name } }) => {
+    const pods = collectionPath({ apiVersion: 'v1', kind: 'Pod', namespace });
+    return (await reader.list(pods, { fieldSelector: `spec.serviceAccountName=${name}` }, () => true)).items.length;
+  });
+  return misses.filter((_, index) => users[index] === 0);
+}
+
+async function whyNoAccount(reader: KubeReader, account: Account, { workload }: Suspect): Promise<Finding | undefined> {
+  const { namespace, name } = account;
+  const path = collectionPath({ apiVersion: 'v1', kind: 'ServiceAccount', namespace });
+  const { items } = await reader.list(path, {}, ({ metadata }: Manifest) => metadata.name);
+  if (items.includes(name)) return undefined;
+  const meant = items.find((other) => isMisspelling(name, other));
+  const message = `there is no ServiceAccount ${accountName(account)}${meant ? `, but there is ${meant}` : ''}`;
+  const kubectl = (...words: string[]): string => shellLine('kubectl', '-n', namespace, ...words);
+  return meant && workload
+    ? {
+        severity: 'error',
+        message,
+        remedy: 'Run it as that one:',
+        command: kubectl('set', 'serviceaccount', workload, meant),
+      }
+    : {
+        severity: 'error',
+        message,
+        remedy: 'Create it, then restart its pods:',
+        command: kubectl('create', 'serviceaccount', name),
+      };
+}
+
+function adminWarning(grant: Grant): Finding {
+  return {
+    severity: 'warning',
+    message: `${describeNamed('RoleBinding', grant)} lets it do anything${grant.namespace ? ` in ${grant.namespace}` : ' in the cluster'}`,
+    remedy: 'Grant what it needs, then take it out of that binding.',
+  };
+}

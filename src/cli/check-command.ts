@@ -1,0 +1,105 @@
+import { text as readAll } from 'node:stream/consumers';
+import type { CheckResult } from '../checks/check.js';
+import { parseDenials } from '../checks/rbac/forbidden.js';
+import { NEED_FORM } from '../checks/rbac/needs.js';
+import { groupBy } from '../collections.js';
+import { check } from '../commands/check.js';
+import { checkRbac, type RbacQuestion } from '../commands/check-rbac.js';
+import { usageError } from '../errors.js';
+import { isObjectName } from '../names.js';
+import { count, quoted } from '../text.js';
+import type { Arguments } from './arguments.js';
+import type { OutputFormat } from './documents.js';
+import { EXIT } from './exit.js';
+import type { Io } from './io.js';
+import { convertOptions } from './options.js';
+import { type Line, Screen } from './screen.js';
+import { withContext } from './simple-command.js';
+
+const MARKS = { ok: ['green', '✓'], warning: ['yellow', '!'], failed: ['red', '✗'] } as const;
+
+export async function runCheck(
+  command: 'check' | 'check rbac',
+  args: Arguments,
+  format: OutputFormat,
+  io: Io,
+): Promise<number> {
+  const { phase, checks } = await perform(command, args, io);
+  const failed = checks.filter(({ status }) => status === 'failed');
+  const error = failed[0] && {
+    code: 'ChecksFailed',
+    message: `${count(failed.length, 'check')} failed: ${[...new Set(failed.map(({ name }) => name))].join(', ')}`,
+    hint: 'Each finding has its remedy.',
+  };
+  const screen = new Screen(io);
+  screen.show(format, { ok: !error, command, phase, checks, error }, () => [
+    ...checkLines(checks, screen),
+    verdictOf(checks, phase),
+  ]);
+  return error ? EXIT.failed : EXIT.ok;
+}
+
+async function perform(command: string, args: Arguments, io: Io): Promise<{ phase?: string; checks: CheckResult[] }> {
+  if (command === 'check rbac') {
+    const question = await rbacQuestion(args, io);
+    return { checks: await withContext(args, io, (context) => checkRbac(context, question)) };
+  }
+  const options = {
+    ...convertOptions(args),
+    pre: args.toggle('pre') ?? false,
+    onNodes: args.toggle('on-nodes') ?? false,
+  };
+  return withContext(args, io, (context) => check(context, options));
+}
+
+async function rbacQuestion(args: Arguments, io: Io): Promise<RbacQuestion> {
+  const [pasted, target] = [args.raw('from-error'), args.words.join('/')];
+  const namespace = args.text('namespace', { test: isObjectName, hint: "Give a namespace's name." });
+  const form = 'Give VERB:RESOURCE[.GROUP], such as get:nodes, list:deployments.apps or create:pods/eviction.';
+  const needs = args.list('needs', { test: (text) => NEED_FORM.test(text), hint: form });
+  if (needs?.length === 0) throw usageError('--needs is empty', form);
+  const inAllNamespaces = args.toggle('all-namespaces') ?? false;
+  if (inAllNamespaces && !needs) throw usageError('--all-namespaces applies to --needs', 'Give both, or neither.');
+
+  if (pasted !== undefined) {
+    if (target || needs) throw usageError('--from-error says who needs what', 'Leave out the workload and --needs.');
+    const denials = parseDenials(pasted === '-' ? await readAll(io.stdin) : pasted);
+    if (denials.size > 0) return { about: 'denials', denials };
+    throw usageError('The text has no denial by RBAC', 'Paste the whole message, with its words `User "…" cannot …`.');
+  }
+  if (target === '') {
+    if (needs) throw usageError('--needs is for a workload', 'Name one, as in `check rbac ds/NAME --needs get:nodes`.');
+    return { about: 'components' };
+  }
+  const [kind = '', name = '', ...extra] = target.split('/');
+  if (!isObjectName(name) || extra.length > 0)
+    throw usageError(`${quoted(target)} is not KIND/NAME`, 'Write it as for kubectl: ds/NAME.');
+  return { about: 'workload', kind, name, namespace, needs, inAllNamespaces };
+}
+
+/** A command is never folded, so that it can be copied. */
+function checkLines(checks: readonly CheckResult[], screen: Screen): Line[] {
+  return groupBy(checks, ({ group }) => group).flatMap(([group, members]): Line[] => [
+    [['bold', group]],
+    ...members.flatMap(({ name, title, status, findings }): Line[] => {
+      const [first = '', ...rest] = screen.wrap('    ', status === 'ok' ? title : `${title} [${name}]`);
+      return [
+        ['  ', MARKS[status], first.slice(3)],
+        ...rest,
+        ...findings.flatMap(({ message, remedy, command }): Line[] => [
+          ...screen.wrap('    - ', `${message}.`),
+          ...screen.wrap('      ', remedy),
+          ...(command === undefined ? [] : [['        ', ['bold', command]] as const]),
+        ]),
+      ];
+    }),
+    '',
+  ]);
+}
+
+function verdictOf(checks: readonly CheckResult[], phase: string | undefined): string {
+  const amount = (wanted: string): number => checks.filter(({ status }) => status === wanted).length;
+  const tally = `${amount('ok')} passed, ${count(amount('warning'), 'warning')}, ${amount('failed')} failed.`;
+  if (phase !== 'before') return tally;
+  return `${tally} ${amount('failed') > 0 ? 'Mend those before you convert.' : 'The cluster can be converted.'}`;
+}

@@ -1,0 +1,128 @@
+import { versionCheck } from '../checks/access.js';
+import { webhooksCheck } from '../checks/admission.js';
+import { AUTONOMY_CHECKS, readEdgePods } from '../checks/autonomy.js';
+import { type Check, type CheckResult, examine, notChecked, type Preflight, resultOf } from '../checks/check.js';
+import { COMPONENT_CHECKS, type ConvertedInput } from '../checks/components.js';
+import { FLEET_CHECKS } from '../checks/fleet.js';
+import { PLANNED_NODE_CHECKS } from '../checks/planned-nodes.js';
+import { deniedAmong } from '../checks/rbac/examine.js';
+import { explainDenials } from '../checks/rbac/links.js';
+import { readPolicy } from '../checks/rbac/policy.js';
+import { gatherFacts } from '../cluster/facts.js';
+import { readInventory } from '../cluster/inventory.js';
+import { PodCensus } from '../cluster/pods.js';
+import { beforeAnyChange, Refusal } from '../errors.js';
+import { unlessStatus } from '../kube/api-error.js';
+import type { ConvertOptions } from '../plan/options.js';
+import { requireKnownNodes, selectionOf } from '../plan/selection.js';
+import { standingOf } from '../plan/standing.js';
+import { releaseNamed } from '../releases/index.js';
+import { checkHosts, type HostSurvey } from './check-hosts.js';
+import { hubSuspect } from './check-rbac.js';
+import { type Cluster, connect, type Context } from './context.js';
+import { planConvert } from './convert-plan.js';
+import { readSurroundings } from './surroundings.js';
+
+export interface CheckOptions extends ConvertOptions {
+  pre: boolean;
+  onNodes: boolean;
+}
+
+interface Examination {
+  results: CheckResult[];
+  /** Absent where too little could be read. */
+  hosts?: Pick<HostSurvey, 'nodes' | 'targets' | 'settings'>;
+}
+
+/** A cluster that yurtctl has not converted gets the checks of --pre. */
+export async function check(
+  context: Context,
+  options: CheckOptions,
+): Promise<{ phase: 'before' | 'after'; checks: CheckResult[] }> {
+  const { cluster, client, close } = await beforeAnyChange(() => connect(context));
+  try {
+    context.emit({ type: 'step', message: 'Reading the cluster' });
+    const isConverted = await beforeAnyChange(
+      async () => !options.pre && (await unlessStatus(readInventory(cluster.reader), 403)),
+    );
+    const { results, hosts } = await beforeAnyChange(() => (isConverted ? after : before)(cluster, options));
+    if (options.onNodes && hosts) {
+      const { jobTimeoutMs: timeoutMs, concurrency } = options;
+      const surveyed = checkHosts(client, context, {
+        ...hosts,
+        serverMinor: cluster.version.minor,
+        timeoutMs,
+        concurrency,
+      });
+      const unknown = { name: 'hosts', title: 'the hosts are fit for the hub' };
+      results.push(await surveyed.catch((error: unknown) => resultOf('Hosts', unknown, notChecked(error))));
+    }
+    return { phase: isConverted ? 'after' : 'before', checks: results };
+  } finally {
+    close();
+  }
+}
+
+/** Plans a conversion, with a preflight that takes note where convert's would refuse. */
+async function before(cluster: Cluster, options: CheckOptions): Promise<Examination> {
+  const results: CheckResult[] = [];
+  const takeNote: Preflight = async (checks, input) => {
+    results.push(...(await examine('Cluster', checks, input)));
+    return [];
+  };
+  try {
+    const { facts, forecast, steps, inventory } = await planConvert(cluster, options, new PodCensus(), takeNote);
+    const toConvert = steps.filter(({ needsServant }) => needsServant).map(({ node }) => node);
+    results.push(...(await examine('Nodes', PLANNED_NODE_CHECKS, { results: forecast.nodes, toConvert })));
+    return { results, hosts: { nodes: facts.nodes, targets: toConvert, settings: inventory.settings } };
+  } catch (error) {
+    if (error instanceof Refusal) throw error;
+    return {
+      results: [
+        ...results,
+        resultOf('Cluster', { name: 'plan', title: 'a conversion can be planned' }, notChecked(error)),
+      ],
+    };
+  }
+}
+
+const hubAccess: Check<ConvertedInput> = {
+  name: 'hub-access',
+  title: 'a hub may read what it needs, as its node',
+  async test({ reader, inventory, nodes }) {
+    const node = nodes.find(({ standing }) => standing.role === 'edge');
+    if (!node) return undefined;
+    const { identity, needs } = hubSuspect(inventory, node.name);
+    const denied = await deniedAmong(reader, identity, needs);
+    if (denied.length === 0) return undefined;
+    const remedy =
+      'Run `yurtctl convert` to make a deleted yurt-hub role or binding again. Delete an edited one first.';
+    return explainDenials(await readPolicy(reader), identity, denied, []).map(({ severity, message }) => ({
+      ...{ severity, remedy },
+      message: `as ${identity.user}, ${message}`,
+    }));
+  },
+};
+
+async function after({ reader, version }: Cluster, options: CheckOptions): Promise<Examination> {
+  const [facts, around] = await Promise.all([gatherFacts(reader, options.selector), readSurroundings(reader)]);
+  const { inventory } = around;
+  if (!inventory) throw new Refusal('Reverted', 'The cluster was reverted meanwhile', 'Run the same command again.');
+  requireKnownNodes('--edge-nodes', options.edgeNodes, facts);
+  const all = facts.nodes.items.map((node) => ({ ...node, standing: standingOf(node, around) }));
+  const nodes = all.filter(selectionOf(options.edgeNodes, facts));
+  const input = { ...around, reader, inventory, serverMinor: version.minor, nodes };
+  const access = { reader, version, release: releaseNamed(inventory.settings.release), command: 'convert' } as const;
+
+  const groups = await Promise.all([
+    examine('Cluster', [versionCheck], access),
+    examine('Cluster', [webhooksCheck], input),
+    examine('Components', [...COMPONENT_CHECKS, hubAccess], { ...input, nodes: all }),
+    examine('Nodes', FLEET_CHECKS, input),
+    examine('Autonomy', AUTONOMY_CHECKS, { ...input, pods: readEdgePods(reader, nodes) }),
+  ]);
+  const targets = nodes.filter(
+    ({ ready, standing: { role, state } }) => ready && role !== 'cloud' && state !== 'plain',
+  );
+  return { results: groups.flat(), hosts: { nodes: facts.nodes, targets, settings: inventory.settings } };
+}

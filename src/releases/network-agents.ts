@@ -1,0 +1,17 @@
+/**
+ * By DaemonSet name: the User-Agents that the hub must be told to cache, for that part of the pod network to start
+ * offline. None for those that it caches untold; undefined for one whose requests have no User-Agent of their own.
+ */
+export const NETWORK_AGENTS: ReadonlyMap<string, readonly string[] | undefined> = new Map([
+  ['kube-proxy', []],
+  ['kube-flannel-ds', []],
+  ['cilium', ['cilium-agent', 'cilium']],
+  ['calico-node', undefined],
+  ['canal', undefined],
+]);
+
+/** Which of these User-Agents a value of the hub's cache_agents leaves out. */
+export function uncachedAmong(agents: readonly string[], cacheAgents = ''): string[] {
+  const cached = cacheAgents.split(',').map((agent) => agent.trim());
+  return cached.includes('*') ? [] : agents.filter((agent) => !cached.includes(agent));
+}

@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { parseArgs } from 'node:util';
 import { whyNoControlPlane } from './support/binaries/index.js';
 import { Fleet } from './support/fleet.js';
+import { IS_OLD_LINE } from './support/release-line.js';
 import { podSpec, workload } from './support/workloads.js';
 import { BIN } from './support/yurtctl.js';
 
@@ -35,7 +36,8 @@ async function showNodes(): Promise<void> {
 try {
   await fleet.create(workload('DaemonSet', 'kube-proxy', podSpec('demo.invalid/kube-proxy'), 'kube-system'));
   await fleet.readyPods('kube-proxy', shops.length);
-  await yurtctl('convert', '--pool-from-label', 'site', '--yes');
+  await yurtctl('convert', ...(IS_OLD_LINE ? [] : ['--pool-from-label', 'site']), '--yes');
+  await yurtctl('status');
   await showNodes();
   if (keep) {
     console.log(`\nThe cluster stays up, converted, until Ctrl-C. In another terminal:\n`);

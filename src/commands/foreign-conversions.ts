@@ -4,7 +4,6 @@ import { type Inventory, INVENTORY_FORMAT, mergeRefs } from '../cluster/inventor
 import { type ForeignTool, NODE_RECORD_FORMAT, type NodeRecord } from '../cluster/node-record.js';
 import { autonomyOf, type NodeInfo, recordOf } from '../cluster/nodes.js';
 import { appliedHashOf, readObjects } from '../cluster/objects.js';
-import { YurtctlError } from '../errors.js';
 import type { KubeReader } from '../kube/client.js';
 import { collectionPath, describeRef, refOf } from '../kube/paths.js';
 import type { ObjectRef, Pod } from '../kube/types.js';
@@ -12,32 +11,30 @@ import { VERSION } from '../package.js';
 import { CLASSIC_MANAGER, CLASSIC_OBJECTS } from '../releases/classic.js';
 import { EDGE_LABEL, NAMESPACE, NODE_RECORD, POOL_LABEL } from '../releases/keys.js';
 import { imageOf, type Settings } from '../releases/settings.js';
-import { sample } from '../text.js';
 
 /**
  * Gives the facts as if yurtctl had done what other tools did: a record on each node that they converted,
  * and their shared objects in the inventory. Revert then treats all conversions alike.
  */
 export async function adoptForeignConversions(reader: KubeReader, facts: Facts, defaults: Settings): Promise<Facts> {
-  const isUnexplained = (node: NodeInfo): boolean => EDGE_LABEL in node.labels && !recordOf(node);
+  // The Go yurtctl's own revert removes the labels first, so where that failed only the hub's pod tells.
+  const withHubPod = await nodesWithHubPod(reader);
+  const isUnexplained = (node: NodeInfo): boolean =>
+    (EDGE_LABEL in node.labels || withHubPod.has(node.name)) && !recordOf(node);
   if (!facts.nodes.items.some(isUnexplained)) return facts;
 
-  const [manager, withHubPod, live] = await Promise.all([
-    findForeignManager(reader),
-    nodesWithHubPod(reader),
-    readObjects(reader, CLASSIC_OBJECTS),
-  ]);
+  const [manager, live] = await Promise.all([findForeignManager(reader), readObjects(reader, CLASSIC_OBJECTS)]);
   const theirs = [...live.values()].filter((object) => appliedHashOf(object) === undefined).map(refOf);
   const isClassic = [...theirs, ...(facts.inventory?.residue ?? [])].some(isClassicManager);
   const settings = facts.inventory?.settings ?? defaults;
 
   const toolOf = (node: NodeInfo): ForeignTool | undefined => {
-    if (isClassic && withHubPod.has(node.name)) return 'go-yurtctl';
+    if ((isClassic || !manager) && withHubPod.has(node.name)) return 'go-yurtctl';
     if (node.labels[EDGE_LABEL] !== 'true') return undefined;
     if (manager && POOL_LABEL in node.labels && runsConversionController(manager) && !withHubPod.has(node.name))
       return 'yurt-manager';
     if (node.conversion !== undefined) return 'node-servant';
-    return isClassic || (withHubPod.has(node.name) && !manager) ? 'go-yurtctl' : undefined;
+    return isClassic ? 'go-yurtctl' : undefined;
   };
   const recordFor = (node: NodeInfo): NodeRecord | undefined => {
     const common = { format: NODE_RECORD_FORMAT, prior: { labels: {}, annotations: {} } } as const;
@@ -74,8 +71,11 @@ export async function adoptForeignConversions(reader: KubeReader, facts: Facts, 
     residue: [],
   };
   // Beside a yurt-manager, objects of these names may be that manager's.
-  const residue = mergeRefs(inventory.residue, isClassic && !manager ? theirs : []);
-  return { ...facts, nodes: { ...facts.nodes, items }, inventory: { ...inventory, residue } };
+  const ownsShared = isClassic && !manager;
+  const residue = mergeRefs(inventory.residue, ownsShared ? theirs : []);
+  const switchedOff = [...(inventory.nodeControllerOff ?? []), ...(ownsShared ? await hostsSwitchedOff(reader) : [])];
+  const nodeControllerOff = switchedOff.length > 0 ? [...new Set(switchedOff)] : undefined;
+  return { ...facts, nodes: { ...facts.nodes, items }, inventory: { ...inventory, residue, nodeControllerOff } };
 }
 
 export function isClassicManager(ref: ObjectRef): boolean {
@@ -87,21 +87,15 @@ async function nodesWithHubPod(reader: KubeReader): Promise<Set<string>> {
   const hostOfHub = ({ metadata, spec }: Pod): string | undefined =>
     metadata.name === `yurt-hub-${spec?.nodeName ?? ''}` ? spec?.nodeName : undefined;
   const path = collectionPath({ apiVersion: 'v1', kind: 'Pod', namespace: NAMESPACE });
-  return new Set((await reader.list(path, {}, hostOfHub)).items);
+  return new Set((await reader.list(path, { labelSelector: 'k8s-app=yurt-hub' }, hostOfHub)).items);
 }
 
 /** From v0.4.1 the Go yurtctl put `-nodelifecycle,` at the start of kube-controller-manager's list of controllers. */
-export async function requireStockNodeController(reader: KubeReader): Promise<void> {
+async function hostsSwitchedOff(reader: KubeReader): Promise<string[]> {
   const host = ({ spec }: Pod): string | undefined => {
     const words = spec?.containers.flatMap(({ command = [], args = [] }) => [...command, ...args]) ?? [];
     return words.some((word) => word.startsWith('--controllers=-nodelifecycle,')) ? spec?.nodeName : undefined;
   };
   const path = collectionPath({ apiVersion: 'v1', kind: 'Pod', namespace: NAMESPACE });
-  const { items } = await reader.list(path, { labelSelector: 'component=kube-controller-manager' }, host);
-  if (items.length === 0) return;
-  throw new YurtctlError(
-    'NodeControllerOff',
-    `yurt-controller-manager stays, because the Go yurtctl switched the stock node controller off on ${sample(items)}`,
-    'Remove "-nodelifecycle," from /etc/kubernetes/manifests/kube-controller-manager.yaml there, then run revert again.',
-  );
+  return (await reader.list(path, { labelSelector: 'component=kube-controller-manager' }, host)).items;
 }

@@ -11,7 +11,6 @@ import { DEFAULT_SETTINGS, mergeSettings } from '../releases/settings.js';
 import { changeCluster, type Conclusion, type Session } from './change-cluster.js';
 import { deleteComponents, installComponents } from './components.js';
 import type { Context } from './context.js';
-import { isClassicManager, requireStockNodeController } from './foreign-conversions.js';
 import { hostsToSwitchOn, switchNodeControllerOn } from './node-controller.js';
 import { rollOutNodes } from './node-rollout.js';
 import { revertNode } from './revert-node.js';
@@ -41,13 +40,17 @@ export function revert(context: Context, options: RevertOptions): Promise<Conclu
 
 /** Decides from the nodes as they are now, not from the plan. The inventory goes last, so a rerun can finish. */
 async function tearDown(
-  { cloud }: RevertPlan,
+  { cloud, facts }: RevertPlan,
   inventory: Inventory,
   session: Session,
   { readyTimeoutMs: timeoutMs, jobTimeoutMs }: RevertOptions,
 ): Promise<void> {
   const { client, report } = session;
-  const { items: nodes } = await client.list(NODES_PATH, {}, slimNode);
+  const untouched = report.snapshot().nodes.filter(({ state }) => state === 'skipped' || state === 'not-started');
+  const names = new Set(untouched.map(({ name }) => name));
+  // Only the plan knows of another tool's conversion on a node that has neither label nor record.
+  const planned = new Map(facts.nodes.items.filter(({ name }) => names.has(name)).map((node) => [node.name, node]));
+  const nodes = (await client.list(NODES_PATH, {}, slimNode)).items.map((node) => planned.get(node.name) ?? node);
   const { steps, blockedBy } = await planTeardown(client, inventory, nodes);
   if (blockedBy) {
     report.warn(blockedBy);
@@ -57,7 +60,6 @@ async function tearDown(
   }
   // Before its replacement goes, so that something watches the nodes all the time.
   await switchNodeControllerOn(session, hostsToSwitchOn(inventory, nodes), inventory.settings, jobTimeoutMs);
-  if (inventory.residue.some(isClassicManager)) await requireStockNodeController(client);
   // The stock node controller gets its rights back before its replacement goes. They are not ours, so get no mark.
   for (const step of steps.filter(({ action }) => action === 'create')) {
     await client.apply(objectPath(step.ref), step.desired);

@@ -50,5 +50,10 @@ export function settingsWithoutEffect(
       "--yurt-manager-image has no effect, because the yurt-manager here is someone else's.",
     settings.images[unusedManager] !== undefined &&
       `--${unusedManager}-image has no effect on OpenYurt ${settings.release}, which runs ${manager}: see --${manager}-image.`,
+    ...Object.entries(settings.images).map(
+      ([name, image]) =>
+        image.endsWith(':latest') &&
+        `--${name}-image is ${image}, which may not be of OpenYurt ${settings.release}. Pin a tag, or pass --${name}-image= for the default.`,
+    ),
   ].filter((warning) => warning !== false);
 }

@@ -21,7 +21,7 @@ const HINTS: Readonly<Record<string, string>> = {
   JobDeleted: 'Run the same command again.',
   KubeletCertificateMissing: 'Use --bootstrap-mode auto or token.',
   KubeletCredentials:
-    'Only a kubelet that has a client certificate can be converted. Leave this node out with --cloud-nodes.',
+    'Only a kubelet that has a client certificate can be converted. Repair this host, or leave it out with --edge-nodes or --selector.',
   KubeletNotSwitched: 'Look at `systemctl cat kubelet` on the host: the last ExecStart must run the kubelet itself.',
   ManifestNotFound:
     "Keep no copy of the manifest in the kubelet's folder. Or edit its --controllers yourself, then run again.",
@@ -29,8 +29,10 @@ const HINTS: Readonly<Record<string, string>> = {
   NewerFormat: 'Upgrade yurtctl.',
   NoDummyLinks:
     'Load the dummy kernel module on the host, or pass --hub-arg=--enable-dummy-if=false if only host-network pods need the API.',
-  NoKubeletUnit: 'Only a kubelet that systemd runs can be converted. Leave this node out with --cloud-nodes.',
-  NoSystemd: 'Only hosts with systemd can be converted. Leave this node out with --cloud-nodes.',
+  NoKubeletUnit:
+    'Only a kubelet that systemd runs can be converted. Repair this host, or leave it out with --edge-nodes or --selector.',
+  NoSystemd:
+    'Only hosts with systemd can be converted. Repair this host, or leave it out with --edge-nodes or --selector.',
   NotConfirmed: 'See `journalctl -u kubelet -u yurthub` on the host. On a slow link, raise --wait-servant-job-timeout.',
   PodNotCreated:
     'The servant is a privileged pod in kube-system. Allow it in the policy or quota named, then run again.',

@@ -14,6 +14,9 @@ DROP_IN=$UNITS/kubelet.service.d/zz-yurtctl.conf
 # The Job's podFailurePolicy makes this code final. Any other means that the script died, and it is run again.
 VERDICT_EXIT_CODE=42
 
+# With less, a sound change could only be rolled back.
+SHORTEST_TIMEOUT=50
+
 HOST_UNCHANGED=yes
 ROLL_BACK=no
 SWITCHED_AT=

@@ -14,7 +14,7 @@ foreign_backup() {
 }
 
 foreign_hub_manifests() {
-  folder=$(sed -n 's/^staticPodPath: *//p' /var/lib/kubelet/config.yaml 2>/dev/null)
+  folder=$(static_pod_folder)
   grep -ls yurthub "${folder:-/etc/kubernetes/manifests}/yurt-hub.yaml" "${folder:-/etc/kubernetes/manifests}/yurthub.yaml"
 }
 
@@ -56,7 +56,7 @@ kubelet_is_unhooked() {
 # Can be killed and run again at any point. The kubelet that runs already has the arguments that this restores.
 remove_foreign_conversion() {
   log "removing the other tool's conversion"
-  if backup=$(foreign_backup); then rename "$backup" "${backup%.bk}" || return 1; fi
+  if backup=$(foreign_backup); then restore_drop_in "${backup%.bk}" "$(cat "$STATE/original-kubeconfig")" || return 1; fi
   if grep -qsF -e "$FOREIGN_FLAGS" "$KUBEADM_FLAGS"; then
     sed -e "s| *$FOREIGN_FLAGS *\"|\"|" -e "s| *$FOREIGN_FLAGS||" "$KUBEADM_FLAGS" |
       write_file "$KUBEADM_FLAGS" "$(stat -c %a "$KUBEADM_FLAGS")" || return 1
@@ -75,6 +75,19 @@ remove_foreign_conversion() {
   rm -rf /var/lib/yurthub /etc/kubernetes/cache "$FOREIGN_KUBECONFIG" /var/tmp/setup_edgenode
   rmdir "$(dirname "$FOREIGN_KUBECONFIG")" 2>/dev/null
   point_kubelet_at direct && echo direct | write_file "$STATE/current" 644
+}
+
+# restore_drop_in FILE KUBECONFIG: the backup would also undo what others have changed since, unproven.
+restore_drop_in() {
+  if [ "$(without_kubeconfigs <"$1")" = "$(without_kubeconfigs <"$1.bk")" ]; then
+    rename "$1.bk" "$1"
+  else
+    sed "s|$FOREIGN_KUBECONFIG|$(printf %s "$2" | sed 's/[\\|&]/\\&/g')|g" "$1" | write_file "$1" "$(stat -c %a "$1")"
+  fi
+}
+
+without_kubeconfigs() {
+  sed -E 's/ *--(bootstrap-)?kubeconfig=[^ "]*//g' | tr -d ' '
 }
 
 hub_is_gone() {

@@ -39,6 +39,7 @@ guard() {
   IS_GUARD=yes
   NODE_NAME=$(cat "$STATE/node-name")
   next_hub_check=0
+  next_node_check=0
   hub_dead_since=
   registered_pid=
   while [ -e "$STATE/format" ]; do
@@ -71,12 +72,22 @@ watch_hub() {
     return
   fi
   restore_node_record
-  if hub_is_ready || ! { load_credentials && can_read_own_node; }; then
+  if ! hub_strands_node; then
     hub_dead_since=
     return 0
   fi
   [ $((now - ${hub_dead_since:=$now})) -ge "$FALL_BACK_AFTER_SECONDS" ] || return 0
   leave_hub_if_idle "the hub stayed dead, so the node fell back to its direct path"
+}
+
+# A hub that is ready may still carry nothing, as when its certificate has expired. Only the API server can tell,
+# and a fleet must not ask it often.
+hub_strands_node() {
+  hub_is_ready || { load_credentials && can_read_own_node; return; }
+  [ -n "$hub_dead_since" ] || [ "$now" -ge "$next_node_check" ] || return 1
+  next_node_check=$((now + FALL_BACK_AFTER_SECONDS))
+  systemctl is-active --quiet kubelet.service && load_credentials &&
+    api "/api/v1/nodes/$NODE_NAME" | grep -qF '{"type":"Ready","status":"Unknown"'
 }
 
 # A kubelet whose Node was deleted registers a bare one when it next starts. Without the record, revert
@@ -104,7 +115,8 @@ leave_hub_if_idle() {
 leave_hub() {
   [ -d "$STATE" ] || return 0
   NODE_NAME=$(cat "$STATE/node-name")
-  { load_credentials && annotate "/api/v1/nodes/$NODE_NAME" yurtctl.openyurt.io/off-hub "$1"; } ||
+  if [ "$IS_GUARD" = yes ]; then patience=30; else patience=0; fi
+  { load_credentials && poll "$patience" annotate "/api/v1/nodes/$NODE_NAME" yurtctl.openyurt.io/off-hub "$1"; } ||
     log "the API server could not be told"
   echo direct | write_file "$STATE/current" 644 || rm -f "$STATE/current"
   settle

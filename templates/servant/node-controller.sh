@@ -10,6 +10,7 @@ SWITCH_STATE=/var/lib/yurtctl-node-controller
 SWITCH_GUARD=yurtctl-node-controller.service
 SWITCH_MARK='# yurtctl revert removes this line'
 MANAGER_PROGRAM='^ *- +["'\'']?([^ :]*/)?kube-controller-manager["'\'']? *$'
+OFF_FLAG=--controllers=-nodelifecycle
 STEADY_SECONDS=5
 
 disable_node_controller() {
@@ -29,23 +30,30 @@ disable_node_controller() {
 
 enable_node_controller() {
   begin_switch
-  # `kubeadm upgrade` writes the manifest anew, without the line.
-  if [ -d "$folder" ] && grep -qsF "$SWITCH_MARK" "$folder"/*; then
+  # `kubeadm upgrade` writes the manifest anew, with the controller on.
+  if [ -d "$folder" ] && grep -lsE "$MANAGER_PROGRAM" "$folder"/* | xargs -r grep -qsE -e "$OFF_FLAG"; then
     find_manifest
     arm_switch
     wanted=$SWITCH_STATE/original
     # Whatever someone has changed meanwhile stays.
     if [ ! -f "$wanted" ] || [ "$(with_controller_off <"$wanted")" != "$(cat "$MANIFEST")" ]; then
       wanted=$SWITCH_STATE/wanted
-      grep -vF "$SWITCH_MARK" "$MANIFEST" >"$wanted" || fail_switch HostChangeFailed "cannot write to $SWITCH_STATE"
+      with_controller_on <"$MANIFEST" >"$wanted" || fail_switch HostChangeFailed "cannot write to $SWITCH_STATE"
     fi
     switch_manager "$wanted" on
   fi
+  poll 20 controller_is_not_off ||
+    fail ManifestNotFound "kube-controller-manager runs with -nodelifecycle, but no manifest in ${folder:-the folder of static pods} says so"
   rm -rf "$SWITCH_STATE" || fail HostChangeFailed "cannot remove $SWITCH_STATE"
   end_switch enabled
 }
 
+controller_is_not_off() {
+  ! manager_runs off
+}
+
 begin_switch() {
+  [ "$TIMEOUT" -ge "$SHORTEST_TIMEOUT" ] || TIMEOUT=$SHORTEST_TIMEOUT
   check_tools
   take_lock "$TIMEOUT" || fail HostBusy "another servant still holds this host's lock"
   found=$(cat "$SWITCH_STATE/format" 2>/dev/null) || found=$FORMAT
@@ -80,7 +88,7 @@ flag_of() {
 }
 
 static_pod_folder() {
-  pid=$(kubelet_pid)
+  pid=$(kubelet_pid) || return 1
   flag_of "$pid" pod-manifest-path | grep . ||
     sed -n 's/^.*staticPodPath"\{0,1\} *: *["'\'']\{0,1\}\([^"'\'', ]*\).*/\1/p' "$(flag_of "$pid" config)" 2>/dev/null
 }
@@ -97,6 +105,11 @@ with_controller_off() {
         print substr(lines[n], 1, index(lines[n], "-")) " --controllers=-nodelifecycle" (has_list ? "" : ",*") " " mark
       }
     }'
+}
+
+# A tool that rewrites the manifest drops our mark, and the Go yurtctl made its edit inside the existing flag.
+with_controller_on() {
+  grep -vF "$SWITCH_MARK" | sed -E -e "/^ *- +[\"']?${OFF_FLAG}[\"']? *\$/d" -e 's/--controllers=(-nodelifecycle,)+/--controllers=/'
 }
 
 # copy_file FROM TO: whole or not at all. A file that exists keeps its mode and owner.
@@ -174,15 +187,17 @@ switch_manager() {
     fail_switch HostChangeFailed "cannot write to $SWITCH_STATE"
 }
 
-# A process's name is cut to 15 characters.
+# A process's name is cut to 15 characters, which Calico's kube-controllers shares.
 manager_pid() {
-  grep -lsx kube-controller /proc/[0-9]*/comm | sed -n '1s/[^0-9]//gp' | grep .
+  grep -lsx kube-controller /proc/[0-9]*/comm | while IFS=/ read -r _ _ candidate _; do
+    if head -z -n 1 "/proc/$candidate/cmdline" | grep -qzE '(^|/)kube-controller-manager$'; then echo "$candidate"; fi
+  done 2>/dev/null | grep -m 1 .
 }
 
-# manager_runs on|off: whether it was started without or with our line.
+# manager_runs on|off: whether it was started without or with the flag.
 manager_runs() {
   manager=$(manager_pid) || return 1
-  if grep -qszxE -e '--controllers=-nodelifecycle(,\*)?' "/proc/$manager/cmdline"; then [ "$1" = off ]; else [ "$1" = on ]; fi
+  if grep -qszxE -e "$OFF_FLAG(,.*)?" "/proc/$manager/cmdline"; then [ "$1" = off ]; else [ "$1" = on ]; fi
 }
 
 manager_is_healthy() {

@@ -75,8 +75,7 @@ revert_by_hand() {
 }
 
 begin_job() {
-  # With less, a sound change could only be rolled back.
-  [ "$TIMEOUT" -ge 50 ] || TIMEOUT=50
+  [ "$TIMEOUT" -ge "$SHORTEST_TIMEOUT" ] || TIMEOUT=$SHORTEST_TIMEOUT
   check_tools
   take_lock "$TIMEOUT" || fail HostBusy "another servant still holds this host's lock"
   check_format

@@ -8,6 +8,7 @@ import { podSpec, workload } from '../support/workloads.js';
 // carries its kubelet. The hubs' certificates come from a manager that an earlier convert of ours installed.
 
 const DROP_IN = '/usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf';
+const MANAGER = '/etc/kubernetes/manifests/kube-controller-manager.yaml';
 const THEIR_KUBECONFIG = '/var/lib/openyurt/kubelet.conf';
 
 const hubFlags = ({ name }: Host) => [
@@ -31,7 +32,7 @@ function staticPod(host: Host): string {
   const pod = {
     apiVersion: 'v1',
     kind: 'Pod',
-    metadata: { name: 'yurt-hub', namespace: 'kube-system' },
+    metadata: { name: 'yurt-hub', namespace: 'kube-system', labels: { 'k8s-app': 'yurt-hub' } },
     spec: { hostNetwork: true, containers: [container], volumes },
   };
   return `echo '${JSON.stringify(pod)}' >/etc/kubernetes/manifests/yurt-hub.yaml`;
@@ -101,7 +102,16 @@ describe(`hosts that another tool converted, against ${HUB_UNDER_TEST}`, () => {
   });
   afterAll(() => cluster?.stop());
 
-  test('revert puts each of the three layouts back as it was before that tool came', async () => {
+  test('revert puts each of the three layouts, and the control plane, back as it was before that tool came', async () => {
+    const { controlPlane } = cluster.rig;
+    const manifest = await controlPlane.sh(`cat ${MANAGER}`);
+    await controlPlane.sh(
+      `sed 's/--controllers=/&-nodelifecycle,/' ${MANAGER} >/run/edited; cat /run/edited >${MANAGER}`,
+    );
+    await waitFor('the stock controller to be off', async () =>
+      JSON.stringify(await cluster.readyPods('component=kube-controller-manager', 1)).includes('-nodelifecycle,'),
+    );
+
     const { json } = await cluster.run('revert', '--canary=0');
     expect(json.nodes.filter(({ convertedBy }: { convertedBy?: string }) => convertedBy)).toHaveLength(3);
     await Promise.all(workers.map((host) => cluster.waitUntilWorking(host, 'direct')));
@@ -110,6 +120,7 @@ describe(`hosts that another tool converted, against ${HUB_UNDER_TEST}`, () => {
         workers.map(async (host, index) => differingPaths(plainFiles[index], await host.snapshotFiles())),
       ),
     ).toEqual([[], [], []]);
+    expect(await controlPlane.sh(`cat ${MANAGER}`)).toBe(manifest);
     expect((await cluster.rig.getJson('/apis/apps/v1/deployments')).items).toEqual([]);
   });
 });

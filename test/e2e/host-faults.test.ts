@@ -179,14 +179,21 @@ describe(`faults on real hosts, against ${HUB_UNDER_TEST}`, () => {
     }
   });
 
-  test('a node whose hub is dead for good falls back to the direct path, and convert sees that and repairs it', async () => {
+  test('a node whose hub is dead for good, or ready and useless, falls back, and convert sees that and repairs it', async () => {
     const dropIn = '/run/systemd/system/yurtctl-guard.service.d';
-    await a.sh(`mkdir -p ${dropIn}; printf '[Service]\\nEnvironment=YURTCTL_FALL_BACK_SECONDS=10\\n' >${dropIn}/soon.conf
-      systemctl daemon-reload; systemctl restart yurtctl-guard; rm /opt/yurtctl/hub-*/yurthub; systemctl kill yurthub`);
-    await cluster.waitUntilWorking(a, 'direct');
-    await a.sh(`rm -r ${dropIn}`);
+    const fallBack = async (host: Host, fault: string) => {
+      await host.sh(`mkdir -p ${dropIn}; printf '[Service]\\nEnvironment=YURTCTL_FALL_BACK_SECONDS=10\\n' >${dropIn}/soon.conf
+        ${fault}; systemctl daemon-reload; systemctl restart yurtctl-guard; systemctl kill yurthub`);
+      await waitFor('the guard to leave the hub', () => host.sh('test ! -e /var/lib/yurtctl'), { timeoutMs: 240_000 });
+      await cluster.waitUntilWorking(host, 'direct');
+      await host.sh(`rm -r ${dropIn}`);
+    };
+    await Promise.all([
+      fallBack(a, 'rm /opt/yurtctl/hub-*/yurthub'),
+      fallBack(c, "sed -i 's/:6443/:1/' /etc/systemd/system/yurthub.service"),
+    ]);
 
-    expect((await cluster.run('convert')).states).toMatchObject({ a: 'converted', b: 'unchanged' });
+    expect((await cluster.run('convert')).states).toMatchObject({ a: 'converted', b: 'unchanged', c: 'converted' });
     await cluster.waitUntilWorking(a, 'hub');
     expect((await cluster.node(a)).metadata.annotations['yurtctl.openyurt.io/off-hub']).toBeUndefined();
   });

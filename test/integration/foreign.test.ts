@@ -53,16 +53,22 @@ test("revert undoes the Go yurtctl's labels, both annotation keys, objects and d
   stock.metadata.labels = { component: 'kube-controller-manager' };
   stock.spec.containers[0].command = ['kube-controller-manager', '--controllers=-nodelifecycle,*'];
   await fleet.create(stock);
+  expect((await fleet.run('revert', '--dry-run')).json.objects).toContainEqual(
+    expect.objectContaining({ name: stock.metadata.name, message: 'switch its node lifecycle controller on' }),
+  );
+  fleet.sim.onServant(({ node }) => (node === 'cp' ? { exitCode: 42, message: 'reason=ManifestNotFound' } : undefined));
   const blocked = await fleet.attempt('revert');
-  expect([blocked.code, blocked.states.b, blocked.json.error.hint]).toEqual([
+  expect([blocked.code, blocked.states.b, blocked.json.error.code]).toEqual([
     1,
     'reverted',
-    expect.stringContaining('-nodelifecycle,'),
+    'NodeControllerNotSwitched',
   ]);
-  await fleet.cp.kubectl('delete', 'pod', '--namespace=kube-system', stock.metadata.name);
+  await fleet.readyPods('yurt-controller-manager', 1);
+  fleet.sim.onServant(undefined);
 
   expect((await fleet.run('revert')).states).toEqual({ cp: 'reverted', a: 'unchanged', b: 'unchanged' });
-  expect(fleet.takeServantNodes()).toEqual(['a', 'b']);
+  expect(fleet.takeServantNodes()).toEqual(['a', 'b', 'cp', 'cp']);
+  await fleet.cp.kubectl('delete', 'pod', '--namespace=kube-system', stock.metadata.name);
   const recreated = 'clusterrolebindings//system:controller:node-controller';
   expect(withoutUid(await fleet.snapshot(), recreated)).toEqual(withoutUid(before, recreated));
 });
@@ -80,6 +86,23 @@ test("convert skips a node that OpenYurt's servant converted and converts the re
   ]);
   expect((await fleet.run('revert')).node('a')).toMatchObject({ state: 'reverted', convertedBy: 'node-servant' });
   expect(await fleet.snapshot()).toEqual(before);
+});
+
+test("a node that the Go yurtctl's own failed revert left with a hub and no label keeps the manager until it is reverted", async () => {
+  const hub = barePod('yurt-hub-a', podSpec('example.test/hub', { nodeName: 'a' }), 'kube-system');
+  await fleet.create({ ...hub, metadata: { ...hub.metadata, labels: { 'k8s-app': 'yurt-hub' } } });
+  await fleet.create(
+    workload('Deployment', 'yurt-controller-manager', podSpec('example.test/ycm', { nodeName: 'cp' }), 'kube-system'),
+  );
+  await mark('b', { [EDGE]: 'true' });
+  await fleet.sim.setReady('a', false);
+  expect((await fleet.attempt('revert')).states).toMatchObject({ a: 'skipped', b: 'reverted' });
+  await fleet.readyPods('yurt-controller-manager', 1);
+
+  await fleet.sim.setReady('a', true);
+  expect((await fleet.run('revert')).node('a')).toMatchObject({ state: 'reverted', convertedBy: 'go-yurtctl' });
+  await fleet.readyPods('yurt-controller-manager', 0);
+  await fleet.cp.kubectl('delete', 'pod', '--namespace=kube-system', 'yurt-hub-a');
 });
 
 test('an edge label that no known tool explains is left alone', async () => {

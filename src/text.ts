@@ -35,3 +35,8 @@ export function shellLine(...words: string[]): string {
 export function isMisspelling(one: string, other: string): boolean {
   return one !== other && distance(one, other) <= Math.min(2, one.length / 4);
 }
+
+/** Hides the secret half of each bootstrap token. */
+export function withoutTokens(text: string): string {
+  return text.replace(/\b([a-z0-9]{6})\.[a-z0-9]{16}\b/g, '$1.****************');
+}

@@ -19,6 +19,10 @@ export class Arguments {
     readonly warnings: readonly string[] = [],
   ) {}
 
+  without(name: string): Arguments {
+    return new Arguments({ ...this.flags, [name]: undefined }, this.words, this.warnings);
+  }
+
   toggle(name: string): boolean | undefined {
     const given = this.flags[name];
     return typeof given === 'boolean' ? given : undefined;

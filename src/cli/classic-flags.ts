@@ -48,6 +48,11 @@ const JOIN_TOKEN = obsolete(
   ['join-token'],
 );
 
+const JOIN: ClassicFlags = {
+  ...obsolete("the container runtime's own configuration names the pause image", ['pause-image']),
+  ...obsolete("the hub has its node's identity, and the manager approves no other", ['organizations']),
+};
+
 export const EDGENODE_FLAGS: ClassicFlags = { ...NODE_LIST, ...JOIN_TOKEN };
 
 export function isEdgenode(words: readonly string[]): boolean {
@@ -57,5 +62,5 @@ export function isEdgenode(words: readonly string[]): boolean {
 export function classicFlagsOf(command: string | undefined, edgenode = false): ClassicFlags {
   if (command === 'convert') return { ...KLOG, ...CONVERT, ...(edgenode && EDGENODE_FLAGS) };
   if (command === 'revert') return { ...KLOG, ...SERVANT, ...(edgenode && NODE_LIST) };
-  return KLOG;
+  return command === 'join' ? { ...KLOG, ...JOIN } : KLOG;
 }

@@ -30,7 +30,11 @@ interface Line {
 /** Rewrites, in place, what was written for the Go yurtctl as today's flags, and gives the warnings. */
 export function translateClassic(given: Given, line: Line): string[] {
   const classic = classicFlagsOf(line.command, line.edgenode);
-  const warnings = keepLastLists(given);
+  // On these, --ignore-preflight-errors is kubeadm's.
+  const drivesKubeadm = ['init', 'join', 'reset'].includes(line.command ?? '');
+  const warnings = drivesKubeadm ? [] : keepLastLists(given);
+  const nodeType = given.get('node-type')?.[0];
+  if (nodeType) given.set('node-type', [nodeType.replace(/-node$/, '')]);
 
   if (take(given, 'enable-app-manager') === 'true') {
     throw usageError(
@@ -51,7 +55,7 @@ export function translateClassic(given: Given, line: Line): string[] {
     given.delete('autonomous-nodes');
     warnings.push('--autonomous-nodes is empty, which means every edge node.');
   }
-  warnings.push(...translateHubTimeout(given), ...translateCheckNames(given));
+  warnings.push(...translateHubTimeout(given), ...(drivesKubeadm ? [] : translateCheckNames(given)));
 
   const dropped = new Map<string, string[]>();
   for (const [name, { obsolete }] of Object.entries(classic)) {

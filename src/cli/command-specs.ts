@@ -1,4 +1,5 @@
 import * as flags from './flags.js';
+import { INIT_CONVERT_FLAGS, INIT_FLAGS, JOIN_FLAGS, RESET_FLAGS } from './host-flags.js';
 
 export interface CommandSpec {
   name:
@@ -12,6 +13,9 @@ export interface CommandSpec {
     | 'markautonomous'
     | 'cluster-info'
     | 'token'
+    | 'init'
+    | 'join'
+    | 'reset'
     | 'manifests'
     | 'images'
     | 'version'
@@ -137,6 +141,33 @@ export const COMMANDS: readonly CommandSpec[] = [
       ['list', 'Show the ID and expiry of each'],
       ['delete abcdef', 'Revoke one'],
     ],
+  },
+  {
+    name: 'init',
+    summary: 'Make this host the control plane of a new cluster',
+    note: 'It needs root, systemd and a running container runtime, and installs the rest.',
+    groups: { Options: INIT_FLAGS, 'With --convert': INIT_CONVERT_FLAGS },
+    examples: [
+      ['--pod-network-cidr 10.244.0.0/16 --convert', 'A cluster that edge nodes can join'],
+      ['--cfg cluster.yaml --dry-run', 'Check a file, and see what it would do'],
+    ],
+  },
+  {
+    name: 'join',
+    operands: { usage: '[HOST:PORT]', most: 1 },
+    summary: 'Add this host to a cluster, as an edge node or a cloud node',
+    note: 'It needs root, systemd and a running container runtime, and installs the rest.',
+    groups: { Options: JOIN_FLAGS },
+    examples: [
+      ['192.0.2.1:6443 --token TOKEN --discovery-token-ca-cert-hash sha256:HASH', 'As init printed it'],
+      ['--cfg node.yaml --node-pool berlin --artifacts /media/usb', 'With no download'],
+    ],
+  },
+  {
+    name: 'reset',
+    summary: 'Take this host out of its cluster, and remove what init or join installed',
+    groups: { Options: RESET_FLAGS },
+    examples: [['--force', 'Without being asked']],
   },
   {
     name: 'manifests',

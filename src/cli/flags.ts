@@ -14,7 +14,7 @@ export type Flags = Readonly<Record<string, Flag>>;
 const flag =
   (kind: Flag['kind']) =>
   (describe: string, more: Pick<Flag, 'alias' | 'shownDefault'> = {}): Flag => ({ kind, describe, ...more });
-const [toggle, value, list, repeated] = [flag('switch'), flag('value'), flag('list'), flag('repeated')];
+export const [toggle, value, list, repeated] = [flag('switch'), flag('value'), flag('list'), flag('repeated')];
 
 export const GLOBAL_FLAGS: Flags = {
   kubeconfig: value('Kubeconfig file', { shownDefault: '$KUBECONFIG, then ~/.kube/config' }),

@@ -91,6 +91,10 @@ async function run(command: CommandSpec['name'], args: Arguments, io: Io): Promi
       return (await import('./get-nodes.js')).runGetNodes(args, format, chosen === 'wide', io);
     case 'top nodes':
       return (await import('./top-nodes.js')).runTopNodes(args, format, io);
+    case 'init':
+    case 'join':
+    case 'reset':
+      return (await import('./host-commands.js')).runHostCommand(command, args, format, io);
     case 'token':
       return (await import('./token-command.js')).runToken(args, format, io);
     default:

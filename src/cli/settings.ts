@@ -21,7 +21,7 @@ const IMAGE = matching(
   String.raw`${REPOSITORY}(?::\w[\w.-]{0,127})?(?:@sha256:[0-9a-f]{64})?`,
   'Give an image such as registry.example.com/openyurt/yurthub:v1.7.0.',
 );
-const REGISTRY = matching(
+export const REGISTRY = matching(
   String.raw`(?:${HOST}(?::\d+)?|${REPOSITORY})/?`,
   'Give a host and path with no scheme or tag, such as registry.example.com/openyurt.',
 );

@@ -1,5 +1,5 @@
 import { usageError } from '../errors.js';
-import { didYouMean, quoted } from '../text.js';
+import { didYouMean, quoted, withoutTokens } from '../text.js';
 import { badValue } from './arguments.js';
 import { type Given, translateClassic } from './classic.js';
 import { classicFlagsOf, EDGENODE, EDGENODE_FLAGS, isEdgenode } from './classic-flags.js';
@@ -95,10 +95,10 @@ export function canonicalize(argv: readonly string[], { programName, env }: Io):
     const hint =
       command?.name === 'check'
         ? 'Did you mean check rbac? '
-        : command?.operands
+        : !('edge-nodes' in current || 'autonomous-nodes' in current)
           ? ''
           : 'Nodes go in flags, separated by commas. ';
-    throw usageError(`Unexpected argument ${quoted(extra)}`, hint + seeHelp);
+    throw usageError(`Unexpected argument ${quoted(withoutTokens(extra))}`, hint + seeHelp);
   }
 
   const warnings =

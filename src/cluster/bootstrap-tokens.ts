@@ -2,7 +2,7 @@ import { unlessStatus } from '../kube/api-error.js';
 import type { KubeClient, KubeReader } from '../kube/client.js';
 import { collectionPath, objectPath } from '../kube/paths.js';
 import type { Secret } from '../kube/types.js';
-import { randomText, SECRETS, TYPE } from './tokens.js';
+import { randomText, SECRETS, TYPE, usableToken } from './tokens.js';
 
 export const TOKEN_USAGES = ['signing', 'authentication'] as const;
 
@@ -34,6 +34,17 @@ export async function listTokens(reader: KubeReader): Promise<TokenSummary[]> {
   const slim = (secret: Secret): TokenSummary | undefined =>
     secret.metadata.name.startsWith(NAME_PREFIX) ? summaryOf(secret) : undefined;
   return (await reader.list(collectionPath(SECRETS), { fieldSelector: `type=${TYPE}` }, slim)).items;
+}
+
+/** A whole token, secret and all, with which a node could join for another hour at least. */
+export async function findJoinToken(reader: KubeReader): Promise<string | undefined> {
+  const ifFit = (secret: Secret): string | undefined => {
+    const isFit =
+      (usableToken(secret)?.expiresAt ?? 0) > reader.serverNow() + 3_600_000 &&
+      summaryOf(secret).usages.includes('signing');
+    return isFit ? `${fieldOf(secret, 'token-id')}.${fieldOf(secret, 'token-secret')}` : undefined;
+  };
+  return (await reader.list(collectionPath(SECRETS), { fieldSelector: `type=${TYPE}` }, ifFit)).items[0];
 }
 
 /** Gives undefined if another token has this ID. The same token is no error: an answer may have been lost. */

@@ -6,7 +6,13 @@ import * as keys from '../releases/keys.js';
 import type { Release } from '../releases/release.js';
 import { distributionOf } from './distributions.js';
 import type { NodeRecord, Prior } from './node-record.js';
-import { AUTONOMY_ANNOTATIONS, MANAGED_ANNOTATIONS, MANAGED_LABELS, parseNodeRecord } from './node-record.js';
+import {
+  AUTONOMY_ANNOTATIONS,
+  MANAGED_ANNOTATIONS,
+  MANAGED_LABELS,
+  NODE_RECORD_FORMAT,
+  parseNodeRecord,
+} from './node-record.js';
 
 export const NODES_PATH = '/api/v1/nodes';
 
@@ -113,6 +119,11 @@ export function autonomyOf({ annotations }: NodeInfo): string {
 /** A merge patch of named keys, so what others do to the Node meanwhile is kept. */
 export async function patchNode(client: KubeClient, name: string, metadata: NodePatch): Promise<NodeInfo> {
   return slimNode(await client.patch<Node>(nodePath(name), { metadata }));
+}
+
+export async function labelAsCloud(client: KubeClient, node: NodeInfo): Promise<void> {
+  const record = { format: NODE_RECORD_FORMAT, role: 'cloud', prior: priorOf(node) } as const;
+  await patchNode(client, node.name, withRecord(record, { labels: { [keys.EDGE_LABEL]: 'false' } }));
 }
 
 /** The status subresource takes labels and annotations too, which saves a request where there are conditions to remove. */

@@ -1,7 +1,7 @@
 import { beforeAnyChange } from '../errors.js';
 import type { Emit } from '../events.js';
 import { KubeClient, KubeReader } from '../kube/client.js';
-import { type KubeconfigSource, resolveTarget } from '../kube/kubeconfig.js';
+import { type KubeconfigSource, resolveTarget, type Target } from '../kube/kubeconfig.js';
 import { Transport } from '../kube/transport.js';
 import { parseServerVersion, type ServerVersion, type VersionInfo } from '../kube/version.js';
 
@@ -27,8 +27,11 @@ export interface Cluster {
 }
 
 /** Planning gets the `cluster`, which can only read. The `client` is handed out under the lock. */
-export async function connect(context: Context): Promise<{ cluster: Cluster; client: KubeClient; close: () => void }> {
-  const target = await resolveTarget(context);
+export async function connect(
+  context: Context,
+  given?: Target,
+): Promise<{ cluster: Cluster; client: KubeClient; close: () => void }> {
+  const target = given ?? (await resolveTarget(context));
   const { emit, signal, requestTimeoutMs } = context;
   const transport = new Transport(target, { emit, signal, timeoutMs: requestTimeoutMs });
   try {
@@ -50,7 +53,11 @@ export async function connect(context: Context): Promise<{ cluster: Cluster; cli
 }
 
 /** For a command that only reads. */
-export async function reading<T>(context: Context, work: (cluster: Cluster) => Promise<T>): Promise<T> {
-  const { cluster, close } = await beforeAnyChange(() => connect(context));
+export async function reading<T>(
+  context: Context,
+  work: (cluster: Cluster) => Promise<T>,
+  target?: Target,
+): Promise<T> {
+  const { cluster, close } = await beforeAnyChange(() => connect(context, target));
   return beforeAnyChange(() => work(cluster)).finally(close);
 }

@@ -3,7 +3,7 @@ import { autonomyAnnotations, autonomyOf, patchNode, priorOf, recordOf, withReco
 import { evictPods } from '../cluster/pod-changes.js';
 import { podName, podsOn } from '../cluster/pods.js';
 import { type ConvertStep, needsPodFacts, skipped } from '../plan/convert-nodes.js';
-import { isOnHub } from '../plan/edge-targets.js';
+import { type EdgeTarget, isOnHub } from '../plan/edge-targets.js';
 import { describeRestarts, restartsAfterConvert, restartsAfterRevert } from '../plan/restarts.js';
 import { releaseNamed } from '../releases/index.js';
 import { EDGE_LABEL, OFF_HUB, POOL_LABEL } from '../releases/keys.js';
@@ -14,30 +14,27 @@ import type { JobInfo } from '../servant/observed.js';
 import { sample } from '../text.js';
 import { discardJob, failed, type NodeSession, obstacleNow, whyNotReadyAgain } from './node-rollout.js';
 
+/** As much of a session as a node has when it converts itself. */
+interface FinishingSession extends Pick<NodeSession, 'client' | 'signal'> {
+  options: Pick<NodeSession['options'], 'restartPods' | 'jobTimeoutMs'>;
+  report: Pick<NodeSession['report'], 'warn'>;
+  tenants: Pick<NodeSession['tenants'], 'on'>;
+}
+
 export async function convertNode(step: ConvertStep, settings: Settings, session: NodeSession): Promise<NodeResult> {
   const { board, client, servants } = session;
-  const { node, record, pool, autonomy } = step;
+  const { node, record, pool } = step;
   const { name } = node;
-  if (record && !step.needsServant) return finish(step, settings, record, { switchedAt: record.since }, session);
+  if (record && !step.needsServant)
+    return finishConversion(step, settings, record, { switchedAt: record.since }, session);
 
   const obstacle = await obstacleNow(session, name);
   if (obstacle) return skipped(name, obstacle);
 
   // From here on revert counts the node as an edge node, whatever becomes of this run.
   const image = imageOf(settings, 'yurthub');
-  const intent: EdgeRecord = {
-    format: NODE_RECORD_FORMAT,
-    role: 'edge',
-    state: 'converting',
-    pool,
-    autonomy,
-    optedOut: step.optedOut,
-    hash: hubConfigHash(settings),
-    image: record?.image ?? image,
-    since: record?.since ?? Math.floor(client.serverNow() / 1000),
-    // Others may have edited the Node since the plan was made.
-    prior: record?.prior ?? priorOf(board.nodes.get(name) ?? node),
-  };
+  // Others may have edited the Node since the plan was made.
+  const intent = intentOf({ ...step, node: board.nodes.get(name) ?? node }, settings, client.serverNow());
   await patchNode(client, name, withRecord(intent));
 
   const outcome = await servants.run(convertTask(settings, name, pool));
@@ -54,9 +51,34 @@ export async function convertNode(step: ConvertStep, settings: Settings, session
 
   const { switchedAt = intent.since } = outcome;
   const since = Math.min(record?.since ?? switchedAt, switchedAt);
-  const result = await finish(step, settings, { ...intent, image, since }, { switchedAt, job: outcome.job }, session);
+  const result = await finishConversion(
+    step,
+    settings,
+    { ...intent, image, since },
+    { switchedAt, job: outcome.job },
+    session,
+  );
   await discardJob(session, outcome.job);
   return result;
+}
+
+export function intentOf(
+  { node, record, pool, autonomy, optedOut }: EdgeTarget,
+  settings: Settings,
+  now: number,
+): EdgeRecord {
+  return {
+    format: NODE_RECORD_FORMAT,
+    role: 'edge',
+    state: 'converting',
+    pool,
+    autonomy,
+    optedOut,
+    hash: hubConfigHash(settings),
+    image: record?.image ?? imageOf(settings, 'yurthub'),
+    since: record?.since ?? Math.floor(now / 1000),
+    prior: record?.prior ?? priorOf(node),
+  };
 }
 
 /** A container that started while the kubelet was on the hub holds an address that the rollback took away. */
@@ -78,12 +100,12 @@ async function restartAfterRollback(
 }
 
 /** Labels the node, and restarts the pods that still bypass its hub. */
-async function finish(
+export async function finishConversion(
   step: ConvertStep,
   settings: Settings,
   record: EdgeRecord,
   { switchedAt, job }: { switchedAt: number; job?: JobInfo },
-  session: NodeSession,
+  session: FinishingSession,
 ): Promise<NodeResult> {
   const { client, options, report, signal, tenants } = session;
   const { node, pool, autonomy, optedOut } = step;

@@ -91,7 +91,9 @@ export async function planConvert(
     .filter(({ node, runsNodeController }) => runsNodeController && node.ready)
     .map(({ node }) => node.name);
 
-  const pools = nodePlan.poolsInUse(nodes, steps);
+  const pools = [
+    ...new Set([...nodePlan.poolsInUse(nodes, steps), ...(options.awaitsNodes ? [settings.nodePool] : [])]),
+  ];
   const clusterInfo = release.needsClusterInfo
     ? await clusterInfoToApply(reader, settings.serverAddr[0] ?? server)
     : undefined;

@@ -1,12 +1,10 @@
 import { mapInWindow } from '../async.js';
 import { refusingPreflight } from '../checks/check.js';
 import { writeInventory } from '../cluster/inventory.js';
-import { NODE_RECORD_FORMAT } from '../cluster/node-record.js';
-import { patchNode, priorOf, withRecord } from '../cluster/nodes.js';
+import { labelAsCloud } from '../cluster/nodes.js';
 import { PodCensus } from '../cluster/pods.js';
 import { waitForDaemonPods } from '../cluster/readiness.js';
 import type { ConvertOptions } from '../plan/options.js';
-import { EDGE_LABEL } from '../releases/keys.js';
 import { changeCluster, type Conclusion, type Session } from './change-cluster.js';
 import { deleteComponents, installComponents } from './components.js';
 import type { Context } from './context.js';
@@ -42,8 +40,7 @@ export function convert(context: Context, options: ConvertOptions): Promise<Conc
 /** This comes first, because the manager runs only where the label is. */
 async function labelCloudNodes({ cloudToLabel }: ConvertPlan, { client, report }: Session): Promise<void> {
   await mapInWindow(cloudToLabel, 8, async (node) => {
-    const record = { format: NODE_RECORD_FORMAT, role: 'cloud', prior: priorOf(node) } as const;
-    await patchNode(client, node.name, withRecord(record, { labels: { [EDGE_LABEL]: 'false' } }));
+    await labelAsCloud(client, node);
     report.setNode({ name: node.name, role: 'cloud', state: 'converted' });
   });
 }

@@ -125,7 +125,7 @@ function parseYaml(path: string, source: string): unknown {
 }
 
 /** An alias costs nothing to parse, but each use of it is walked. One that holds itself never ends. */
-function expandsTooFar(document: object): boolean {
+export function expandsTooFar(document: object): boolean {
   const pending: unknown[] = [document];
   let characters = 0;
   for (const value of pending) {

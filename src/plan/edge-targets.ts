@@ -81,7 +81,7 @@ export function edgeTargets(
   return targets;
 }
 
-export function poolFor({ labels }: NodeInfo, { poolFromLabel, nodePool }: Settings): string {
+export function poolFor({ labels }: Pick<NodeInfo, 'labels'>, { poolFromLabel, nodePool }: Settings): string {
   if (poolFromLabel === '') return nodePool;
   return (Object.hasOwn(labels, poolFromLabel) && labels[poolFromLabel]) || '';
 }

@@ -24,6 +24,8 @@ export interface RevertOptions extends RunOptions, RolloutOptions {
 export interface ConvertOptions extends RevertOptions {
   cloudNodes: readonly string[];
   autonomousNodes?: readonly string[];
+  /** Makes the pool for nodes that are yet to join. */
+  awaitsNodes?: boolean;
 }
 
 export interface AutonomyOptions extends RunOptions {

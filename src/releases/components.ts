@@ -32,6 +32,7 @@ export function renderComponents(settings: Settings, layout: Layout): Manifest[]
     hasCloudNodes: layout.cloudNodeCount > 0,
     managerReplicas: Math.min(Math.max(layout.cloudNodeCount, 1), MOST_MANAGERS),
     pools: layout.pools,
+    hasPools: release.nodePoolApi !== undefined,
     clusterInfo: layout.clusterInfo ?? '',
     ...release.templateValues,
     ...tunnelValues(settings.tunnelServerAddress),

@@ -12,7 +12,7 @@ export const V0_6_1: Release = {
   replacesNodeController: true,
   components: {
     manager: { templates: ['v0.6.1/manager-rbac', 'v0.6.1/manager'], images: ['yurt-controller-manager'] },
-    hub: { templates: ['v0.6.1/hub', 'v0.6.1/cluster-info'], images: ['yurthub'] },
+    hub: { templates: ['v0.6.1/hub', 'v0.6.1/cluster-info', 'joining'], images: ['yurthub'] },
     tunnel: {
       templates: ['tunnel/rbac', 'tunnel/server', 'tunnel/agent'],
       images: ['yurt-tunnel-server', 'yurt-tunnel-agent'],

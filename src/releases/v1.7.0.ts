@@ -12,7 +12,7 @@ export const V1_7_0: Release = {
       templates: ['v1.7.0/nodepool-crd', 'v1.7.0/manager-rbac', 'v1.7.0/manager-webhooks', 'v1.7.0/manager'],
       images: ['yurt-manager'],
     },
-    hub: { templates: ['v1.7.0/hub'], images: ['yurthub'] },
+    hub: { templates: ['v1.7.0/hub', 'joining'], images: ['yurthub'] },
     tunnel: {
       templates: ['tunnel/rbac', 'tunnel/server', 'tunnel/agent'],
       images: ['yurt-tunnel-server', 'yurt-tunnel-agent'],

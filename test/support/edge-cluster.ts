@@ -19,8 +19,8 @@ export class EdgeCluster {
 
   private constructor(readonly rig: KubeadmCluster) {}
 
-  static async start(workers: string[]): Promise<EdgeCluster> {
-    return new EdgeCluster(await startKubeadmCluster({ workers }));
+  static async start(workers: string[], { isBlank = false } = {}): Promise<EdgeCluster> {
+    return new EdgeCluster(await startKubeadmCluster({ workers, isBlank }));
   }
 
   async attempt(...args: string[]): Promise<JsonRun> {

@@ -7,6 +7,7 @@ import { collectDiagnostics } from './diagnostics.js';
 import { Host } from './host.js';
 import { ImageStore } from './image-store.js';
 import { TEST_IMAGES, type OpenYurtPrograms } from './images.js';
+import type { Versions } from './kubeadm.js';
 import type { Sandbox } from './sandbox.js';
 
 export class KubeadmCluster {
@@ -24,6 +25,7 @@ export class KubeadmCluster {
   readonly kubectlCommand: [string, ...string[]];
   /** Set while the cluster starts. */
   baseLayers?: BaseLayers;
+  versions?: Versions;
 
   constructor(
     readonly sandbox: Sandbox,
@@ -78,6 +80,14 @@ export class KubeadmCluster {
     await writeFile(source, program);
     const layers = [this.baseLayers!.busybox, await store.programLayer(source)];
     for (const host of this.workers) await store.load(host, [{ name, layers }]);
+  }
+
+  /** Gives every host an image with a shell, iptables and these programs of this machine, by their path in it. */
+  async addProgramImage(name: string, programs: Record<string, string>): Promise<void> {
+    const store = new ImageStore(join(this.sandbox.dir, 'images'));
+    const { busybox, libc, netfilter } = this.baseLayers!;
+    const own = await Promise.all(Object.entries(programs).map(([path, source]) => store.programLayer(source, path)));
+    for (const host of this.hosts) await store.load(host, [{ name, layers: [busybox, libc, netfilter, ...own] }]);
   }
 
   auditEvents(): Promise<AuditEvent[]> {

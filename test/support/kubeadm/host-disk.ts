@@ -8,6 +8,8 @@ export interface HostIdentity {
   number: number;
   hostname: string;
   address: string;
+  /** With systemd and containerd, and nothing of Kubernetes. */
+  isBlank: boolean;
 }
 
 const MASKED_UNITS = [
@@ -60,18 +62,18 @@ ExecStart=/opt/rig/hub-link.sh keep
 Restart=always
 `;
 
-const containerdConfig = (pauseImage: string): string => `version = 2
+const containerdConfig = (pauseImage: string, pluginDir: string): string => `version = 2
 [plugins."io.containerd.grpc.v1.cri"]
   sandbox_image = "${pauseImage}"
   # Lowering an OOM score takes a capability that the caller may lack.
   restrict_oom_score_adj = true
-  cni.bin_dir = "/usr/lib/cni"
+  cni.bin_dir = "${pluginDir}"
   [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
     runtime_type = "io.containerd.runc.v2"
     options.SystemdCgroup = true
 `;
 
-function cniConfig(number: number): string {
+export function cniConfig(number: number): string {
   const subnet = `10.244.${number}.0/24`;
   const ipam = { type: 'host-local', dataDir: '/run/cni-ipam', subnet, routes: [{ dst: '0.0.0.0/0' }] };
   const bridge = { type: 'bridge', bridge: 'cni0', isGateway: true, hairpinMode: true, ipam };
@@ -88,14 +90,19 @@ export async function writeHostDisk(disk: string, host: HostIdentity, pauseImage
     '/etc/machine-id': `${randomUUID().replaceAll('-', '')}\n`,
     // Pods that ignore SIGTERM would hold up a reboot for three minutes.
     '/etc/systemd/system.conf.d/rig.conf': '[Manager]\nDefaultTimeoutStopSec=3s\n',
-    '/etc/containerd/config.toml': containerdConfig(pauseImage),
-    '/etc/cni/net.d/10-bridge.conflist': cniConfig(host.number),
-    '/usr/lib/systemd/system/kubelet.service': KUBELET_UNIT,
-    '/usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf': KUBEADM_DROP_IN,
+    '/etc/containerd/config.toml': containerdConfig(pauseImage, host.isBlank ? '/opt/cni/bin' : '/usr/lib/cni'),
+    ...(host.isBlank
+      ? {}
+      : {
+          '/etc/cni/net.d/10-bridge.conflist': cniConfig(host.number),
+          '/usr/lib/systemd/system/kubelet.service': KUBELET_UNIT,
+          '/usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf': KUBEADM_DROP_IN,
+        }),
     [`/usr/lib/systemd/system/${HUB_LINK_UNIT}`]: HUB_LINK_UNIT_TEXT,
   };
+  const programs = host.isBlank ? [] : ['kubelet', 'kubeadm', 'kubectl'];
   const links = {
-    ...Object.fromEntries(['kubelet', 'kubeadm', 'kubectl'].map((name) => [`/usr/bin/${name}`, `/opt/k8s/${name}`])),
+    ...Object.fromEntries(programs.map((name) => [`/usr/bin/${name}`, `/opt/k8s/${name}`])),
     ...Object.fromEntries(MASKED_UNITS.map((unit) => [`/etc/systemd/system/${unit}`, '/dev/null'])),
     [`/usr/lib/systemd/system/sysinit.target.wants/${HUB_LINK_UNIT}`]: `../${HUB_LINK_UNIT}`,
   };
@@ -107,5 +114,5 @@ export async function writeHostDisk(disk: string, host: HostIdentity, pauseImage
   for (const [path, text] of Object.entries(files)) await writeFile(await place(path), text);
   for (const [path, target] of Object.entries(links)) await symlink(target, await place(path));
   await copyFile(script('hub-link.sh'), await place('/opt/rig/hub-link.sh'));
-  await mkdir(join(disk, '/etc/kubernetes/manifests'), { recursive: true });
+  if (!host.isBlank) await mkdir(join(disk, '/etc/kubernetes/manifests'), { recursive: true });
 }

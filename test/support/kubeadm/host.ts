@@ -31,12 +31,12 @@ export class Host {
     this.control = [...sandbox.enter, script('host.sh'), this.dir];
   }
 
-  async install(pauseImage: string): Promise<void> {
+  async install(pauseImage: string, isBlank: boolean): Promise<void> {
     for (const folder of ['disk', 'work', 'root', 'containerd', 'kubelet', 'settings']) {
       await mkdir(join(this.dir, folder), { recursive: true });
     }
     await writeFile(join(this.dir, 'link.state'), 'up\n');
-    const identity = { number: this.number, hostname: this.hostname, address: this.address };
+    const identity = { number: this.number, hostname: this.hostname, address: this.address, isBlank };
     await writeHostDisk(join(this.dir, 'disk'), identity, pauseImage);
   }
 

@@ -19,19 +19,24 @@ export interface Invitation {
 
 export async function initControlPlane(host: Host, versions: Versions): Promise<Invitation> {
   const token = `${randomBytes(3).toString('hex')}.${randomBytes(8).toString('hex')}`;
+  const [init, ...others] = await prepareInit(host, versions);
+  const address = { localAPIEndpoint: { advertiseAddress: host.address }, bootstrapTokens: [{ token }] };
+  await writeDocuments(host, 'kubeadm.yaml', { ...init, ...address }, ...others);
+  const output = await runKubeadm(host, 'init');
+  return { apiServerEndpoint: `${host.address}:6443`, token, caCertHashes: [/sha256:\w+/.exec(output)![0]] };
+}
+
+/** Gives the Init, Cluster, Kubelet and KubeProxy configurations that these hosts need, and writes the files they name. */
+export async function prepareInit(host: Host, versions: Versions): Promise<object[]> {
   // etcd 3.4 has no /livez or /readyz.
   const probe = { httpGet: { path: '/health' } };
   const etcd = { name: 'etcd', livenessProbe: probe, readinessProbe: probe, startupProbe: probe };
   await writeDocuments(host, 'patches/etcd.yaml', { spec: { containers: [etcd] } });
   await writeDocuments(host, 'audit-policy.yaml', AUDIT_POLICY);
-  await writeDocuments(
-    host,
-    'kubeadm.yaml',
+  return [
     {
       apiVersion: KUBEADM_API,
       kind: 'InitConfiguration',
-      localAPIEndpoint: { advertiseAddress: host.address },
-      bootstrapTokens: [{ token }],
       nodeRegistration: registration(host),
       patches: { directory: `${CONFIG_DIR}/patches` },
       skipPhases: ['addon/coredns'],
@@ -53,9 +58,7 @@ export async function initControlPlane(host: Host, versions: Versions): Promise<
       // Otherwise kube-proxy resizes the whole machine's connection table.
       conntrack: { maxPerCore: 0 },
     },
-  );
-  const output = await runKubeadm(host, 'init');
-  return { apiServerEndpoint: `${host.address}:6443`, token, caCertHashes: [/sha256:\w+/.exec(output)![0]] };
+  ];
 }
 
 export async function joinWorker(host: Host, invitation: Invitation): Promise<void> {

@@ -8,6 +8,8 @@ const SUITE = 'bookworm';
 const PACKAGES = [
   ...['systemd', 'systemd-sysv', 'dbus', 'procps', 'mount', 'curl', 'busybox-static'],
   ...['containerd', 'runc', 'containernetworking-plugins', 'iproute2', 'iptables', 'nftables', 'conntrack'],
+  // For the floating address of `yurtctl init`.
+  'keepalived',
   // For Node.
   ...['libstdc++6', 'libatomic1'],
 ];

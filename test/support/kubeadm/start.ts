@@ -14,18 +14,25 @@ interface Parts {
   rootfs: string;
   binaries: KubernetesBinaries;
   openYurt: OpenYurtPrograms;
+  isBlank: boolean;
 }
 
-/** Starts a control plane and the named workers, and returns when they are Ready and Services work. */
-export async function startKubeadmCluster({ workers }: { workers: string[] }): Promise<KubeadmCluster> {
+/** Starts a control plane and the named workers, and returns when they are Ready and Services work. Blank hosts get their images, and no Kubernetes. */
+export async function startKubeadmCluster({
+  workers,
+  isBlank = false,
+}: {
+  workers: string[];
+  isBlank?: boolean;
+}): Promise<KubeadmCluster> {
   const [rootfs, binaries] = await Promise.all([debianRootfs(), kubernetesBinaries()]);
   const sandbox = await openSandbox();
   let cluster: KubeadmCluster | undefined;
   try {
     const openYurt = await openYurtPrograms(sandbox.dir);
     cluster = new KubeadmCluster(sandbox, openYurt, workers);
-    await bringUp(cluster, { rootfs, binaries, openYurt });
-    await waitUntilUsable(cluster);
+    await bringUp(cluster, { rootfs, binaries, openYurt, isBlank });
+    if (!isBlank) await waitUntilUsable(cluster);
     return cluster;
   } catch (error) {
     const diagnostics = (await cluster?.diagnostics()) ?? '';
@@ -34,7 +41,7 @@ export async function startKubeadmCluster({ workers }: { workers: string[] }): P
   }
 }
 
-async function bringUp(cluster: KubeadmCluster, { rootfs, binaries, openYurt }: Parts): Promise<void> {
+async function bringUp(cluster: KubeadmCluster, { rootfs, binaries, openYurt, isBlank }: Parts): Promise<void> {
   const { sandbox, controlPlane, workers, hosts } = cluster;
   // scripts/boot.sh mounts these four into each host.
   await symlink(rootfs, join(sandbox.dir, 'rootfs'));
@@ -45,7 +52,7 @@ async function bringUp(cluster: KubeadmCluster, { rootfs, binaries, openYurt }: 
   const store = new ImageStore(join(sandbox.dir, 'images'));
   const base = (cluster.baseLayers = await baseLayers(store, rootfs));
   const images = await kubernetesImages(store, base, binaries);
-  await Promise.all(hosts.map((host) => host.install(images.pause).then(() => host.powerOn())));
+  await Promise.all(hosts.map((host) => host.install(images.pause, isBlank).then(() => host.powerOn())));
   // Fails early, and clearly, if this Node needs libraries that the hosts lack.
   if (openYurt.hub === 'stand-in') await controlPlane.sh('/opt/rig/node --version');
   await store.load(controlPlane, [...images.everyHost, ...images.controlPlane]);
@@ -56,7 +63,8 @@ async function bringUp(cluster: KubeadmCluster, { rootfs, binaries, openYurt }: 
     for (const host of workers) await store.load(host, [...images.everyHost, ...ofOpenYurt]);
     await store.load(controlPlane, ofOpenYurt);
   };
-  const versions = { kubernetes: binaries.version, etcdTag: images.etcdTag };
+  const versions = (cluster.versions = { kubernetes: binaries.version, etcdTag: images.etcdTag });
+  if (isBlank) return loadTheRest();
   const [invitation] = await Promise.all([initControlPlane(controlPlane, versions), loadTheRest()]);
 
   // A join that comes before the signature sleeps for five seconds.

@@ -1,0 +1,186 @@
+import { pollUntil } from '../async.js';
+import { findJoinToken, randomToken, storeToken, TOKEN_USAGES } from '../cluster/bootstrap-tokens.js';
+import { readPublicInfo } from '../cluster/discovery.js';
+import { GROUP } from '../cluster/tokens.js';
+import { formatDuration } from '../duration.js';
+import { YurtctlError } from '../errors.js';
+import { readHostConfig } from '../host/config-file.js';
+import { requireFit, requireRoot } from '../host/fitness.js';
+import { type InitConfig, initConfigOf, type InitFlags } from '../host/init-config.js';
+import { planInstall } from '../host/install.js';
+import { keepalivedSteps } from '../host/keepalived.js';
+import { ADMIN_KUBECONFIG, hasKubeadmFiles, kubeadmSteps, requireFreeHost } from '../host/kubeadm.js';
+import { expectingFlannel, kernelSteps } from '../host/network.js';
+import { Ledger, readHostRecord } from '../host/record.js';
+import type { Step, StepSummary } from '../host/steps.js';
+import type { KubeClient } from '../kube/client.js';
+import { describeRef, nodePath, refOf } from '../kube/paths.js';
+import type { Node } from '../kube/types.js';
+import type { ConvertOptions } from '../plan/options.js';
+import type { RunResult } from '../results.js';
+import { shellLine } from '../text.js';
+import { connect } from './context.js';
+import { convert } from './convert.js';
+import { changingHost, type HostContext, type HostOptions, performSteps, summaryOf } from './host-steps.js';
+import { createMissing, flannelManifests, tellKubeProxyItsNode } from './pod-network.js';
+
+const TOKEN_LIFE_MS = 24 * 3_600_000;
+
+export interface InitOptions extends HostOptions, InitFlags {
+  dryRun: boolean;
+  cni: 'flannel' | 'none';
+  flannelRegistry?: string;
+  readyTimeoutMs: number;
+  /** Given with --convert. */
+  conversion?: ConvertOptions;
+}
+
+/** `-o json` prints this as it is. */
+export interface InitResult {
+  node: string;
+  /** False where an earlier init had made the cluster. */
+  isNew: boolean;
+  steps: StepSummary[];
+  /** The pod network's objects. */
+  objects: string[];
+  kubeconfig: string;
+  conversion?: RunResult;
+  joinCommand?: string;
+}
+
+export async function init(context: HostContext, options: InitOptions): Promise<InitResult> {
+  const { machine, warn } = context;
+  const config = initConfigOf(await readHostConfig(options.file), options, machine);
+  const identity = {
+    command: 'init',
+    nodeName: config.nodeName,
+    cluster: config.podRanges.map(({ text }) => text).join(),
+  } as const;
+  if (!options.dryRun) requireRoot(machine);
+  const record = machine.isRoot ? await readHostRecord() : undefined;
+  if (machine.isRoot) requireFreeHost(identity, record);
+  if (!options.dryRun) (await requireFit(machine, config)).forEach(warn);
+
+  const isNew = !(record?.isMember && hasKubeadmFiles());
+  if (!isNew)
+    warn('This host is a control plane already, so kubeadm is not run again, and its configuration stays as it was.');
+  const steps = isNew ? await planSteps(context, options, config, record !== undefined) : [];
+  const flannel = options.cni === 'flannel' ? flannelManifests(config.podRanges, options.flannelRegistry) : [];
+  const result = {
+    node: config.nodeName,
+    isNew,
+    steps: steps.map(summaryOf),
+    objects: flannel.map(refOf).map(describeRef),
+    kubeconfig: ADMIN_KUBECONFIG,
+  };
+  if (options.dryRun) return result;
+
+  return changingHost(async () => {
+    const ledger = new Ledger(identity, record);
+    await ledger.save({ isMember: !isNew });
+    if (flannel.length > 0) await expectingFlannel(machine, ledger);
+    await performSteps(context, ledger, steps);
+
+    const asAdmin = { ...context, kubeconfig: ADMIN_KUBECONFIG, context: undefined, confirm: undefined };
+    const { client, close } = await connect(asAdmin);
+    try {
+      context.emit({ type: 'step', message: 'Setting up the pod network' });
+      await tellKubeProxyItsNode(client);
+      await createMissing(client, flannel);
+      if (flannel.length > 0 || options.conversion)
+        await waitUntilReady(client, config.nodeName, options.readyTimeoutMs, context);
+      const conversion = options.conversion && (await installOpenYurt(asAdmin, options.conversion, config.nodeName));
+      return { ...result, conversion, joinCommand: await joinCommand(client, conversion !== undefined) };
+    } finally {
+      close();
+    }
+  });
+}
+
+async function planSteps(
+  { machine, signal, warn }: HostContext,
+  options: InitOptions,
+  config: InitConfig,
+  isRetry: boolean,
+): Promise<Step[]> {
+  const { version, steps } = await planInstall(machine, config.kubernetesVersion, options.artifacts);
+  // Given no version, kubeadm would ask the internet for one.
+  const ClusterConfiguration = {
+    ...config.documents.ClusterConfiguration,
+    kubernetesVersion: config.kubernetesVersion ?? version,
+  };
+  return [
+    ...kernelSteps(config.podRanges.some(({ family }) => family === 'ipv6')),
+    ...steps,
+    ...(config.vip ? keepalivedSteps(machine, config.vip, signal) : []),
+    ...kubeadmSteps({
+      ...options,
+      verb: 'init',
+      documents: { ...config.documents, ClusterConfiguration },
+      version,
+      isRetry,
+      warn,
+    }),
+  ];
+}
+
+export async function waitUntilReady(
+  client: KubeClient,
+  name: string,
+  timeoutMs: number,
+  { emit, signal }: HostContext,
+): Promise<void> {
+  emit({ type: 'step', message: `Waiting for ${name} to be Ready` });
+  let why = 'it has not registered';
+  const isReady = async (): Promise<boolean> => {
+    const ready = (await client.find<Node>(nodePath(name)))?.status?.conditions?.find(({ type }) => type === 'Ready');
+    why = ready?.message ?? why;
+    return ready?.status === 'True';
+  };
+  if (await pollUntil(isReady, timeoutMs, signal)) return;
+  signal.throwIfAborted();
+  throw new YurtctlError(
+    'NodeNotReady',
+    `${name} is not Ready after ${formatDuration(timeoutMs)}: ${why}`,
+    "Look at the pod network's pod on it, with `kubectl get pods -A -o wide`, then run the same command again.",
+  );
+}
+
+async function installOpenYurt(context: HostContext, options: ConvertOptions, node: string): Promise<RunResult> {
+  const { result, cause } = await convert(context, {
+    ...options,
+    cloudNodes: [node],
+    edgeNodes: [],
+    awaitsNodes: true,
+  });
+  if (!result.error) return result;
+  throw new YurtctlError(
+    result.error.code,
+    `The cluster is up, but OpenYurt is not: ${result.error.message}`,
+    result.error.hint,
+    { cause },
+  );
+}
+
+async function joinCommand(client: KubeClient, isConverted: boolean): Promise<string> {
+  const { server, authorities } = await readPublicInfo(client);
+  let token = await findJoinToken(client);
+  if (token === undefined) {
+    const spec = {
+      ttlMs: TOKEN_LIFE_MS,
+      usages: TOKEN_USAGES,
+      groups: [GROUP],
+      description: 'Printed by yurtctl init.',
+    };
+    await storeToken(client, (token = randomToken()), spec);
+  }
+  const hashes = authorities.map(({ hash }) => hash).join();
+  const flags = [
+    '--token',
+    token,
+    '--discovery-token-ca-cert-hash',
+    hashes,
+    ...(isConverted ? [] : ['--node-type', 'cloud']),
+  ];
+  return shellLine('yurtctl', 'join', server.replace(/^https:\/\//, ''), ...flags);
+}

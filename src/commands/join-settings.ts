@@ -1,0 +1,87 @@
+import { pollUntil } from '../async.js';
+import { readPublicInfo } from '../cluster/discovery.js';
+import { readInventory } from '../cluster/inventory.js';
+import { listPools } from '../cluster/objects.js';
+import { Refusal, usageError } from '../errors.js';
+import type { Invitation } from '../host/join-config.js';
+import { unlessStatus } from '../kube/api-error.js';
+import type { KubeReader } from '../kube/client.js';
+import type { Target } from '../kube/kubeconfig.js';
+import { proxyFor } from '../kube/proxy-choice.js';
+import type { Labels } from '../kube/types.js';
+import { poolFor } from '../plan/edge-targets.js';
+import { releaseNamed } from '../releases/index.js';
+import { mergeSettings, requireSupported, type Settings } from '../releases/settings.js';
+import { didYouMean, quoted, sample } from '../text.js';
+import { type Context, reading } from './context.js';
+
+// A new token is signed a moment after it is made.
+const SIGNING_MS = 10_000;
+
+/**
+ * The cluster as a holder of this token, so that a join can be refused while the host is still untouched. As with
+ * kubeadm, the token goes only to a server whose certificate comes from the pinned CA.
+ */
+export async function invitedTarget(context: Context, { endpoint, token, caCertHashes }: Invitation): Promise<Target> {
+  const { env, runProgram, signal } = context;
+  const [server, place] = [new URL(`https://${endpoint}`), { file: 'the join command', dir: '/' }];
+  const common = { context: 'join', server, proxy: proxyFor(server, place, env), env, runProgram };
+  const stranger = { ...common, cluster: { ...place, 'insecure-skip-tls-verify': true } };
+  const id = token.slice(0, 6);
+
+  const { authorities, tokenIds } = await reading(
+    { ...context, emit: () => undefined },
+    async ({ reader }) => {
+      await pollUntil(async () => (await readPublicInfo(reader)).tokenIds.includes(id), SIGNING_MS, signal);
+      return readPublicInfo(reader);
+    },
+    stranger,
+  );
+  const pinned = authorities.filter(
+    ({ hash }) => caCertHashes.length === 0 || caCertHashes.some((pin) => pin.toLowerCase() === hash),
+  );
+  if (pinned.length === 0) {
+    const hint = 'Check the address, and copy the hash from the output of `yurtctl init`. The token was not sent.';
+    throw new Refusal('CaMismatch', `The CA of ${endpoint} has none of the hashes given`, hint);
+  }
+  if (!tokenIds.includes(id)) {
+    throw new Refusal(
+      'UnknownToken',
+      `${endpoint} has no token ${id}; it may have expired`,
+      'Make one with `yurtctl token create`.',
+    );
+  }
+  const bundle = Buffer.from(pinned.map(({ pem }) => pem).join('\n')).toString('base64');
+  return { ...common, cluster: { ...place, 'certificate-authority-data': bundle }, user: { ...place, token } };
+}
+
+/** Gives nothing for a cluster that is not converted, where the right to read the inventory is missing too. */
+export async function readJoinSettings(reader: KubeReader, flags: Partial<Settings>): Promise<Settings | undefined> {
+  const inventory = await unlessStatus(readInventory(reader), 403);
+  if (!inventory) return undefined;
+  requireSupported(releaseNamed(inventory.settings.release), flags);
+  return mergeSettings(inventory.settings, flags);
+}
+
+export async function requirePool(reader: KubeReader, settings: Settings, labels: Labels): Promise<void> {
+  const { nodePoolApi } = releaseNamed(settings.release);
+  if (nodePoolApi === undefined) return;
+  const pool = poolFor({ labels }, settings);
+  if (pool === '') {
+    throw usageError(
+      `This cluster takes a node's pool from its label ${settings.poolFromLabel}`,
+      'Give that in --node-labels, or give --node-pool.',
+    );
+  }
+  const pools = (await listPools(reader, nodePoolApi)).filter(
+    ({ spec }) => (spec as { type?: string } | undefined)?.type !== 'Cloud',
+  );
+  const names = pools.map(({ metadata }) => metadata.name);
+  if (names.includes(pool)) return;
+  const choices = names.length > 0 ? `Give --node-pool one of: ${sample(names)}. Or have` : 'Have';
+  throw new Refusal(
+    'UnknownPool',
+    `The cluster has no edge pool ${quoted(pool)}`,
+    `${didYouMean(pool, names)}${choices} an administrator create that NodePool.`,
+  );
+}

@@ -1,0 +1,162 @@
+import { rm } from 'node:fs/promises';
+import { pollUntil } from '../async.js';
+import { labelAsCloud, type NodeInfo, patchNode, slimNode, withRecord } from '../cluster/nodes.js';
+import { podsOn } from '../cluster/pods.js';
+import { Refusal } from '../errors.js';
+import { readHostConfig } from '../host/config-file.js';
+import { requireFit, requireRoot } from '../host/fitness.js';
+import { inScratch, planInstall } from '../host/install.js';
+import { type JoinConfig, joinConfigOf, type JoinFlags } from '../host/join-config.js';
+import { hasKubeadmFiles, KUBEADM_CONFIG, kubeadmSteps, KUBELET_KUBECONFIG, requireFreeHost } from '../host/kubeadm.js';
+import { convertThisHost, fetchHub } from '../host/local-servant.js';
+import { expectingFlannel, kernelSteps } from '../host/network.js';
+import { Ledger, readHostRecord } from '../host/record.js';
+import type { Step } from '../host/steps.js';
+import type { KubeClient } from '../kube/client.js';
+import { nodePath } from '../kube/paths.js';
+import type { Node } from '../kube/types.js';
+import { convertStep, needsCloudLabel } from '../plan/convert-nodes.js';
+import { edgeRecordOf, edgeTargets, isOnHub } from '../plan/edge-targets.js';
+import { imageOf, type Settings } from '../releases/settings.js';
+import type { NodeResult, Role } from '../results.js';
+import { convertTask } from '../servant/job.js';
+import { connect, reading } from './context.js';
+import { finishConversion, intentOf } from './convert-node.js';
+import { changingHost, type HostContext, type HostOptions, performSteps } from './host-steps.js';
+import { waitUntilReady } from './init.js';
+import { invitedTarget, readJoinSettings, requirePool } from './join-settings.js';
+
+const POD_REPORT_MS = 10_000;
+
+export interface JoinOptions extends HostOptions, JoinFlags {
+  role: Role;
+  settings: Partial<Settings>;
+  timeoutMs: number;
+}
+
+export async function join(context: HostContext, options: JoinOptions): Promise<NodeResult> {
+  const { machine, warn } = context;
+  const config = joinConfigOf(await readHostConfig(options.file), options, machine);
+  const identity = { command: 'join', nodeName: config.nodeName, cluster: config.endpoint } as const;
+  requireRoot(machine);
+  const record = await readHostRecord();
+  requireFreeHost(identity, record);
+  (await requireFit(machine, config)).forEach(warn);
+
+  const isNew = !(record?.isMember && hasKubeadmFiles());
+  const asNode = { ...context, kubeconfig: KUBELET_KUBECONFIG, context: undefined };
+  const { settings, version, node } = await survey(asNode, config, options, isNew);
+  if (!isNew) warn(`This host has joined ${config.endpoint} already, so kubeadm is not run again.`);
+  if (node && (options.role === 'edge' ? isOnHub(node) : !settings || !needsCloudLabel(node))) {
+    return { name: node.name, role: options.role, state: 'unchanged', pool: edgeRecordOf(node)?.pool };
+  }
+  const steps = isNew ? await planSteps(context, options, config, { version, isRetry: record !== undefined }) : [];
+
+  return changingHost(async () => {
+    const ledger = new Ledger(identity, record);
+    await ledger.save({ isMember: !isNew });
+    await expectingFlannel(machine, ledger);
+    await performSteps(context, ledger, steps);
+    // It holds the token.
+    await rm(KUBEADM_CONFIG, { force: true });
+
+    const { client, close } = await connect(asNode);
+    try {
+      await waitUntilReady(client, config.nodeName, options.timeoutMs, context);
+      const joined = slimNode(await client.get<Node>(nodePath(config.nodeName)));
+      if (settings && options.role === 'edge')
+        return await becomeEdge(context, client, joined, { config, options, settings });
+      if (settings) await labelAsCloud(client, joined);
+      return { name: joined.name, role: 'cloud', state: 'converted' };
+    } finally {
+      close();
+    }
+  });
+}
+
+/** Learns the cluster's settings, and refuses what it would not allow. The node is given once the host has joined. */
+async function survey(
+  context: HostContext,
+  config: JoinConfig,
+  { role, settings: flags }: JoinOptions,
+  isNew: boolean,
+): Promise<{ settings?: Settings; version: string; node?: NodeInfo }> {
+  const target = isNew ? await invitedTarget(context, config) : undefined;
+  return reading(
+    context,
+    async ({ reader, version }) => {
+      const settings = await readJoinSettings(reader, flags);
+      const node = isNew ? undefined : slimNode(await reader.get<Node>(nodePath(config.nodeName)));
+      const record = node && edgeRecordOf(node);
+      if (role === 'cloud' && record) {
+        throw new Refusal(
+          'HostInUse',
+          'This host is an edge node',
+          'Have an administrator run `yurtctl revert --edge-nodes` for it.',
+        );
+      }
+      if (role === 'edge' && !settings) {
+        const hint = 'Run `yurtctl init --convert` or `yurtctl convert` first, or join with --node-type cloud.';
+        throw new Refusal('NotConverted', 'The cluster has no OpenYurt components from yurtctl', hint);
+      }
+      const keepsPool = record && flags.nodePool === undefined;
+      if (role === 'edge' && settings && !keepsPool)
+        await requirePool(reader, settings, { ...config.labels, ...node?.labels });
+      return { settings, version: /^v[\d.]+/.exec(version.text)?.[0] ?? version.text, node };
+    },
+    target,
+  );
+}
+
+async function planSteps(
+  { machine, warn }: HostContext,
+  options: JoinOptions,
+  config: JoinConfig,
+  { version: wanted, isRetry }: { version: string; isRetry: boolean },
+): Promise<Step[]> {
+  const { version, steps } = await planInstall(machine, wanted, options.artifacts);
+  const documents = { JoinConfiguration: config.document };
+  return [
+    ...kernelSteps(config.endpoint.startsWith('[')),
+    ...steps,
+    ...kubeadmSteps({ ...options, verb: 'join', documents, version, isRetry, warn }),
+  ];
+}
+
+/** Does with the node's own identity what convert does for it. */
+async function becomeEdge(
+  { machine, emit, warn, signal }: HostContext,
+  client: KubeClient,
+  node: NodeInfo,
+  { config, options, settings }: { config: JoinConfig; options: JoinOptions; settings: Settings },
+): Promise<NodeResult> {
+  const [planned] = edgeTargets([node], options, settings);
+  if (!planned) throw new Error('A node has no target');
+  // The Node may be left from an earlier life of this host, so its record says nothing of the hub.
+  const target = { ...planned, needsServant: true, record: undefined };
+  const [intent, image] = [intentOf(target, settings, client.serverNow()), imageOf(settings, 'yurthub')];
+
+  const switchedAt = await inScratch(async (root) => {
+    emit({ type: 'step', message: 'Fetching the hub' });
+    await fetchHub(machine, { image, artifacts: options.artifacts, criSocket: config.criSocket }, root);
+    await patchNode(client, node.name, withRecord(intent));
+    emit({ type: 'step', message: 'Putting the kubelet behind the hub' });
+    const task = convertTask(settings, node.name, target.pool);
+    return convertThisHost(
+      machine,
+      { task, token: config.token, timeoutMs: options.timeoutMs, now: client.serverNow() },
+      root,
+    );
+  });
+
+  // The node's first pods start at about the time of the switch, and the kubelet may not have reported them yet.
+  const tenants = { on: (name: string) => podsOn(client, name) };
+  await pollUntil(
+    async () => (await tenants.on(node.name)).every(({ started, finished }) => started ?? finished),
+    POD_REPORT_MS,
+    signal,
+  );
+  const session = { client, signal, tenants, report: { warn }, options: { jobTimeoutMs: options.timeoutMs } };
+  const step = convertStep(target, [], undefined, new Set());
+  return finishConversion(step, settings, { ...intent, since: switchedAt }, { switchedAt: switchedAt + 1 }, session);
+}

@@ -1,0 +1,94 @@
+import { existsSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { patchNodeAndDropConditions, priorOf, restorePatch, slimNode, withRecord } from '../cluster/nodes.js';
+import { messageOf, Refusal } from '../errors.js';
+import { requireRoot } from '../host/fitness.js';
+import { hasKubeadmFiles, kubeadmFlags, type KubeadmFlags, KUBELET_KUBECONFIG, runKubeadm } from '../host/kubeadm.js';
+import { revertThisHost } from '../host/local-servant.js';
+import { locate, mustRun } from '../host/machine.js';
+import { type Addition, HOST_STATE, readHostRecord, removeAdded } from '../host/record.js';
+import { nodePath } from '../kube/paths.js';
+import type { Node } from '../kube/types.js';
+import { connect } from './context.js';
+import { changingHost, type HostContext } from './host-steps.js';
+
+const FAREWELL_MS = 5000;
+
+export interface ResetOptions extends KubeadmFlags {
+  force: boolean;
+  criSocket?: string;
+  certDir?: string;
+}
+
+/** `-o json` prints this as it is. */
+export interface ResetResult {
+  /** Known only where init or join made the node. */
+  node?: string;
+  hubRemoved: boolean;
+  kubeadmReset: boolean;
+  removed: Addition[];
+}
+
+export async function reset(context: HostContext, options: ResetOptions): Promise<ResetResult> {
+  const { machine, emit, warn, confirm } = context;
+  requireRoot(machine);
+  const record = await readHostRecord();
+  const isNode = hasKubeadmFiles();
+  if (!record && !isNode) return { hubRemoved: await revertThisHost(machine), kubeadmReset: false, removed: [] };
+  if (isNode && !locate(machine, 'kubeadm'))
+    throw new Refusal('HostUnfit', 'This host has no kubeadm on its PATH', 'Install it, then run reset again.');
+  const loss = existsSync('/etc/kubernetes/manifests/etcd.yaml')
+    ? "its pods, and this control plane's copy of the cluster's data"
+    : 'its pods';
+  if (!options.force && !(await confirm?.(`Take ${machine.hostname} out of its cluster? That destroys ${loss}.`))) {
+    throw new Refusal('Declined', 'Not confirmed, so nothing was changed', 'Answer y on a terminal, or pass --force.');
+  }
+
+  return changingHost(async () => {
+    emit({ type: 'step', message: 'Resetting the host' });
+    const hubRemoved = await revertThisHost(machine);
+    if (record?.command === 'join' && isNode) {
+      await sayFarewell(context, record.nodeName).catch((error: unknown) =>
+        warn(`The cluster was not told: ${messageOf(error)}`),
+      );
+    }
+    const flags = Object.entries({ 'cri-socket': options.criSocket, 'cert-dir': options.certDir }).flatMap(
+      ([name, value]) => (value ? [`--${name}=${value}`] : []),
+    );
+    if (isNode) await runKubeadm(machine, ['kubeadm', 'reset', '--force', ...flags, ...kubeadmFlags(options)], warn);
+
+    const removed = (record?.added ?? []).filter(
+      ({ kind, name }) => kind === 'unit' || existsSync(kind === 'link' ? `/sys/class/net/${name}` : name),
+    );
+    for (const { kind, name } of removed) {
+      // A unit whose file an interrupted reset has removed cannot be disabled again.
+      if (kind === 'unit') await machine.run(['systemctl', 'disable', '--now', name]);
+      if (kind === 'link') await mustRun(machine, ['ip', 'link', 'delete', 'dev', name]);
+    }
+    await removeAdded(record?.added ?? []);
+    await mustRun(machine, ['systemctl', 'daemon-reload']);
+    await rm(HOST_STATE, { recursive: true, force: true });
+    return { node: record?.nodeName, hubRemoved, kubeadmReset: isNode, removed };
+  });
+}
+
+/** A node may not delete its Node. Left autonomous that would hold its pods for ever, and left Ready it bars a new join. */
+async function sayFarewell(context: HostContext, name: string): Promise<void> {
+  await mustRun(context.machine, ['systemctl', 'stop', 'kubelet.service']);
+  const { client, close } = await connect({
+    ...context,
+    kubeconfig: KUBELET_KUBECONFIG,
+    context: undefined,
+    requestTimeoutMs: FAREWELL_MS,
+  });
+  try {
+    const node = slimNode(await client.get<Node>(nodePath(name)));
+    await patchNodeAndDropConditions(client, node, withRecord(undefined, restorePatch(priorOf(node))));
+    const conditions = [
+      { type: 'Ready', status: 'False', reason: 'HostReset', message: 'yurtctl reset was run on the host' },
+    ];
+    await client.patch(`${nodePath(name)}/status`, { status: { conditions } }, { type: 'strategic-merge' });
+  } finally {
+    close();
+  }
+}

@@ -1,0 +1,60 @@
+import { existsSync } from 'node:fs';
+import { connect } from 'node:net';
+import { Refusal } from '../errors.js';
+import { CNI_BIN } from './install.js';
+import type { Vip } from './keepalived.js';
+import { locate, type Machine } from './machine.js';
+
+const RUNTIME_SOCKETS = ['/run/containerd/containerd.sock', '/run/crio/crio.sock', '/run/cri-dockerd.sock'];
+
+export function requireRoot({ isLinux, isRoot }: Machine): void {
+  if (!isLinux)
+    throw new Refusal(
+      'NotLinux',
+      'This command changes the host that it runs on, which must be Linux',
+      'Run it on that host.',
+    );
+  if (!isRoot)
+    throw new Refusal('NotRoot', 'This command changes the host that it runs on, and needs root', 'Run it with sudo.');
+}
+
+/** Refuses a host that lacks what only its owner can provide, and gives warnings about the runtime's settings. */
+export async function requireFit(
+  machine: Machine,
+  { criSocket, vip }: { criSocket?: string; vip?: Vip },
+): Promise<string[]> {
+  const sockets = criSocket ? [criSocket.replace(/^unix:\/\//, '')] : RUNTIME_SOCKETS;
+  const answers = await Promise.all(sockets.map(isListening));
+  const lacking = [
+    !existsSync('/run/systemd/system') && 'systemd',
+    !answers.includes(true) &&
+      `a running container runtime, such as containerd (nothing answers at ${sockets.join(', ')})`,
+    ...['curl', 'flock', 'tar', ...(vip ? ['keepalived'] : [])].filter((program) => !locate(machine, program)),
+    vip && !(vip.link in machine.addresses()) && `an interface ${vip.link} with an address, for vipConfiguration`,
+  ].filter((item) => typeof item === 'string');
+  if (lacking.length > 0) {
+    throw new Refusal(
+      'HostUnfit',
+      `This host lacks ${lacking.join('; ')}`,
+      "Install that from your distribution's packages, then run the same command again.",
+    );
+  }
+
+  const { code, stdout } = await machine.run(['containerd', 'config', 'dump']);
+  if (code !== 0) return [];
+  return [
+    !stdout.includes(CNI_BIN) &&
+      `containerd does not look for CNI plugins in ${CNI_BIN}. Set its bin_dir, or pods may get no network.`,
+    /SystemdCgroup = false/.test(stdout) &&
+      'containerd has SystemdCgroup = false, and kubeadm gives the kubelet the systemd driver. Make them agree.',
+  ].filter((warning) => warning !== false);
+}
+
+function isListening(path: string): Promise<boolean> {
+  return new Promise((resolve) => {
+    const socket = connect(path, () => {
+      socket.destroy();
+      resolve(true);
+    }).on('error', () => resolve(false));
+  });
+}

@@ -1,0 +1,146 @@
+import { existsSync, readdirSync } from 'node:fs';
+import { mkdir, readFile, rm } from 'node:fs/promises';
+import { basename, join } from 'node:path';
+import { Refusal } from '../errors.js';
+import { obtain } from './artifacts.js';
+import { locate, type Machine, mustRun } from './machine.js';
+import { HOST_STATE } from './record.js';
+import { enabling, type Step, writing } from './steps.js';
+
+export const CNI_BIN = '/opt/cni/bin';
+const BIN = '/usr/local/bin';
+const UNITS = '/etc/systemd/system';
+const NEWEST_KUBERNETES = 'v1.34.3';
+const CNI_VERSION = 'v1.7.1';
+// Those that flannel hands its work to.
+const NEEDED_PLUGINS = ['bridge', 'host-local', 'loopback', 'portmap'];
+
+export interface Installation {
+  /** Of the kubeadm that the host has, or will have. */
+  version: string;
+  steps: Step[];
+}
+
+/** Only what the host lacks. With `artifacts`, nothing is downloaded. */
+export async function planInstall(
+  machine: Machine,
+  wanted: string | undefined,
+  artifacts: string | undefined,
+): Promise<Installation> {
+  if (artifacts !== undefined && !existsSync(artifacts)) {
+    throw new Refusal('Artifacts', `There is no folder ${artifacts}`, 'Check the path given to --artifacts.');
+  }
+  const offered = (name: string): string | undefined =>
+    artifacts && existsSync(join(artifacts, name)) ? join(artifacts, name) : undefined;
+  const version =
+    (await versionOf(machine, locate(machine, 'kubeadm') ?? offered('kubeadm'), 'version')) ??
+    wanted?.replace(/^v?/, 'v') ??
+    (await versionOf(machine, locate(machine, 'kubelet'), '--version')) ??
+    NEWEST_KUBERNETES;
+
+  const missing: string[] = [];
+  const programs = ['kubeadm', 'kubelet', 'kubectl', 'crictl'].flatMap((name) => {
+    if (locate(machine, name)) return [];
+    const official =
+      name === 'crictl' ? undefined : `https://dl.k8s.io/release/${version}/bin/linux/${machine.architecture}/${name}`;
+    const source = artifacts ? offered(name) : official;
+    if (!source && ['kubeadm', 'kubelet'].includes(name)) missing.push(name);
+    return source ? [installing(join(BIN, name), source, (path) => Promise.resolve([[join(BIN, name), path]]))] : [];
+  });
+  const archiveName = `cni-plugins-linux-${machine.architecture}`;
+  const archive = artifacts
+    ? offered(
+        readdirSync(artifacts).find((name) => name.startsWith(archiveName) && name.endsWith('.tgz')) ?? archiveName,
+      )
+    : `https://github.com/containernetworking/plugins/releases/download/${CNI_VERSION}/${archiveName}-${CNI_VERSION}.tgz`;
+  const hasPlugins = NEEDED_PLUGINS.every((name) => existsSync(join(CNI_BIN, name)));
+  if (!hasPlugins && !archive) missing.push(`${archiveName}-VERSION.tgz`);
+  if (missing.length > 0) {
+    throw new Refusal(
+      'Artifacts',
+      `Neither this host nor ${artifacts ?? ''} has ${missing.join(', ')}`,
+      'Put them in that folder.',
+    );
+  }
+  const plugins =
+    hasPlugins || !archive
+      ? []
+      : [installing(CNI_BIN, archive, (path, scratch) => unpackPlugins(machine, path, scratch))];
+  return { version, steps: [...programs, ...plugins, ...(await unitSteps(machine))] };
+}
+
+async function versionOf(machine: Machine, program: string | undefined, argument: string): Promise<string | undefined> {
+  return program && /\bv1\.\d+\.\d+(-(alpha|beta|rc)\.\d+)?/.exec((await machine.run([program, argument])).stdout)?.[0];
+}
+
+/** `filesOf` gives each file to install, and where it is now. */
+function installing(
+  target: string,
+  source: string,
+  filesOf: (path: string, scratch: string) => Promise<[string, string][]>,
+): Step {
+  return {
+    action: 'install',
+    target,
+    source,
+    perform: (machine, ledger) =>
+      inScratch(async (scratch) => {
+        for (const [to, from] of await filesOf(await obtain(machine, source, scratch), scratch)) {
+          if (!existsSync(to)) await ledger.write(to, await readFile(from), 0o755);
+        }
+      }),
+  };
+}
+
+/** Not under /tmp, which on a small host may be in memory, or forbid running programs. */
+export async function inScratch<T>(work: (folder: string) => Promise<T>): Promise<T> {
+  const folder = join(HOST_STATE, 'scratch');
+  await rm(folder, { recursive: true, force: true });
+  await mkdir(folder, { recursive: true, mode: 0o700 });
+  return work(folder).finally(() => rm(folder, { recursive: true, force: true }));
+}
+
+async function unpackPlugins(machine: Machine, archive: string, scratch: string): Promise<[string, string][]> {
+  const folder = join(scratch, 'plugins');
+  await mkdir(folder);
+  await mustRun(machine, ['tar', '-xzf', archive, '-C', folder]);
+  const files = readdirSync(folder, { withFileTypes: true }).filter((entry) => entry.isFile());
+  return files.map(({ name }) => [join(CNI_BIN, basename(name)), join(folder, name)]);
+}
+
+async function unitSteps(machine: Machine): Promise<Step[]> {
+  const { code, stdout } = await machine.run(['systemctl', 'cat', 'kubelet.service']);
+  const kubelet = locate(machine, 'kubelet') ?? join(BIN, 'kubelet');
+  return [
+    ...(code === 0 ? [] : [writing(`${UNITS}/kubelet.service`, unitText(kubelet))]),
+    ...(stdout.includes('kubeadm-flags.env')
+      ? []
+      : [writing(`${UNITS}/kubelet.service.d/10-kubeadm.conf`, dropInText(kubelet))]),
+    enabling('kubelet.service'),
+  ];
+}
+
+const unitText = (kubelet: string): string => `# Written by yurtctl.
+[Unit]
+Description=The Kubernetes node agent
+After=network.target containerd.service crio.service
+StartLimitIntervalSec=0
+
+[Service]
+ExecStart=${kubelet}
+Restart=always
+RestartSec=5
+
+[Install]
+WantedBy=multi-user.target
+`;
+
+const dropInText = (
+  kubelet: string,
+): string => `# Written by yurtctl. kubeadm writes the files named here; put flags of your own in /etc/default/kubelet.
+[Service]
+EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
+EnvironmentFile=-/etc/default/kubelet
+ExecStart=
+ExecStart=${kubelet} --config=/var/lib/kubelet/config.yaml --kubeconfig=/etc/kubernetes/kubelet.conf --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf $KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS
+`;

@@ -1,0 +1,125 @@
+import { existsSync } from 'node:fs';
+import { Refusal, YurtctlError } from '../errors.js';
+import { shellLine, withoutTokens } from '../text.js';
+import { kubeadmConfigText, OLDEST_KUBEADM } from './kubeadm-config.js';
+import type { Machine } from './machine.js';
+import { HOST_STATE, type HostRecord } from './record.js';
+import { type Document, section } from './shape.js';
+import { type Step, writing } from './steps.js';
+
+export const KUBELET_KUBECONFIG = '/etc/kubernetes/kubelet.conf';
+export const ADMIN_KUBECONFIG = '/etc/kubernetes/admin.conf';
+export const KUBEADM_CONFIG = `${HOST_STATE}/kubeadm.yaml`;
+
+export interface KubeadmFlags {
+  ignoredErrors: readonly string[];
+  skippedPhases: readonly string[];
+}
+
+interface Run extends KubeadmFlags {
+  verb: 'init' | 'join';
+  documents: Readonly<Record<string, Document | undefined>>;
+  version: string;
+  /** An earlier run of ours failed, so what kubeadm finds on the host is its own. */
+  isRetry: boolean;
+  warn: (message: string) => void;
+}
+
+export function hasKubeadmFiles(): boolean {
+  return [KUBELET_KUBECONFIG, ADMIN_KUBECONFIG, '/etc/kubernetes/pki/ca.crt'].some((path) => existsSync(path));
+}
+
+/** Refuses a host that belongs to a cluster, unless the same command put it there. */
+export function requireFreeHost(
+  wanted: Pick<HostRecord, 'command' | 'nodeName' | 'cluster'>,
+  record: HostRecord | undefined,
+): void {
+  const wipe = '`yurtctl reset` takes it out, and destroys what it holds of that cluster.';
+  if (!hasKubeadmFiles()) return;
+  if (!record) {
+    // A control plane may be given its CA beforehand.
+    if (![KUBELET_KUBECONFIG, ADMIN_KUBECONFIG].some((path) => existsSync(path))) return;
+    const hint = `\`yurtctl convert\` works on such nodes as they are. ${wipe}`;
+    throw new Refusal('HostInUse', 'This host is already a node of a cluster, and yurtctl did not make it one', hint);
+  }
+  const describe = ({ command, nodeName, cluster }: typeof wanted): string =>
+    `${nodeName}, ${command === 'init' ? 'a control plane with pod range' : 'a node that joined'} ${cluster}`;
+  if (describe(record) !== describe(wanted))
+    throw new Refusal('HostInUse', `This host is already ${describe(record)}`, wipe);
+}
+
+export function kubeadmSteps({ verb, documents, version, isRetry, warn, ...flags }: Run): Step[] {
+  const minor = Number(version.split('.')[1]);
+  if (minor < OLDEST_KUBEADM) {
+    throw new Refusal(
+      'KubeadmTooOld',
+      `kubeadm is ${version}, and 1.${OLDEST_KUBEADM} or later is needed`,
+      'Install a newer one.',
+    );
+  }
+  const leftovers = isRetry && hasKubeadmFiles() ? ownLeftovers(verb, documents) : [];
+  const ignoredErrors = flags.ignoredErrors.includes('all') ? ['all'] : [...flags.ignoredErrors, ...leftovers];
+  const argv = ['kubeadm', verb, `--config=${KUBEADM_CONFIG}`, ...kubeadmFlags({ ...flags, ignoredErrors })];
+  const perform: Step['perform'] = async (machine, ledger) => {
+    await runKubeadm(machine, argv, warn);
+    await ledger.save({ isMember: true });
+  };
+  return [
+    writing(KUBEADM_CONFIG, kubeadmConfigText(documents, minor), 0o600),
+    { action: 'run', target: shellLine(...argv), perform },
+  ];
+}
+
+export function kubeadmFlags({ ignoredErrors, skippedPhases }: KubeadmFlags): string[] {
+  const lists = { 'ignore-preflight-errors': ignoredErrors, 'skip-phases': skippedPhases };
+  return Object.entries(lists).flatMap(([flag, items]) => (items.length > 0 ? [`--${flag}=${items.join()}`] : []));
+}
+
+/** The preflight errors that kubeadm's own earlier attempt causes. Resetting instead could destroy a cluster's data. */
+function ownLeftovers(verb: Run['verb'], { InitConfiguration }: Run['documents']): string[] {
+  const files = (...paths: string[]): string[] => paths.map((path) => `FileAvailable--etc-kubernetes-${path}`);
+  if (verb === 'join') return [...files('kubelet.conf', 'bootstrap-kubelet.conf', 'pki-ca.crt'), 'Port-10250'];
+  const ports = [
+    Number(section(InitConfiguration?.localAPIEndpoint).bindPort),
+    2379,
+    2380,
+    10250,
+    10251,
+    10252,
+    10257,
+    10259,
+  ];
+  return [
+    ...files(
+      ...['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'etcd'].map(
+        (name) => `manifests-${name}.yaml`,
+      ),
+    ),
+    ...ports.map((port) => `Port-${port}`),
+    'DirAvailable--var-lib-etcd',
+  ];
+}
+
+/** Passes kubeadm's warnings on, and fails in its own words. */
+export async function runKubeadm(
+  machine: Machine,
+  argv: readonly string[],
+  warn: (message: string) => void,
+): Promise<void> {
+  const { code, stdout, stderr } = await machine.run(argv);
+  const lines = withoutTokens(stderr)
+    .split('\n')
+    .map((line) => line.trim());
+  const isWarning = (line: string): boolean => /^(\[WARNING|W\d{4} )/.test(line);
+  for (const line of lines.filter(isWarning)) warn(`kubeadm: ${line.replace(/^W\d{4} [^\]]*\] /, '')}`);
+  if (code === 0) return;
+  const said = [
+    ...(stdout.match(/\[ERROR .*/g) ?? []),
+    ...lines.filter((line) => line && !isWarning(line) && !/^(I\d{4} |To see the stack trace)/.test(line)),
+  ];
+  throw new YurtctlError(
+    'KubeadmFailed',
+    `kubeadm ${argv[1] ?? ''} failed: ${withoutTokens(said.slice(-20).join(' '))}`,
+    'Remove that cause, then run the same command again. To start afresh, run `yurtctl reset` first.',
+  );
+}

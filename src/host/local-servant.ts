@@ -1,0 +1,109 @@
+import { existsSync } from 'node:fs';
+import { copyFile, mkdir, readFile, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { YurtctlError } from '../errors.js';
+import { parseVerdict } from '../servant/diagnosis.js';
+import { hintFor } from '../servant/hints.js';
+import { scriptManifest, startBy, type Task } from '../servant/job.js';
+import { obtain } from './artifacts.js';
+import { locate, type Machine, mustRun } from './machine.js';
+
+// The servant's script, run with no pod. A folder stands where the pod's root file system would.
+
+const HUB = 'usr/local/bin/yurthub';
+const INSTALLED_SCRIPT = '/opt/yurtctl/servant/yurtctl-servant.sh';
+const BY_HAND = "Copy the image's /usr/local/bin/yurthub into a folder, and pass --artifacts DIR.";
+
+export interface HubSource {
+  image: string;
+  artifacts?: string;
+  criSocket?: string;
+}
+
+export async function fetchHub(
+  machine: Machine,
+  { image, artifacts, criSocket }: HubSource,
+  root: string,
+): Promise<void> {
+  await mkdir(dirname(join(root, HUB)), { recursive: true });
+  const offered = artifacts && join(artifacts, 'yurthub');
+  if (offered && existsSync(offered)) return copyFile(await obtain(machine, offered, root), join(root, HUB));
+  if (!locate(machine, 'ctr'))
+    throw new YurtctlError('NoHub', `The hub can be taken from ${image} only through containerd`, BY_HAND);
+
+  const address = criSocket ? ['--address', criSocket.replace(/^unix:\/\//, '')] : [];
+  const images = (...args: string[]): Promise<string> =>
+    mustRun(
+      machine,
+      ['ctr', ...address, '--namespace', 'k8s.io', 'images', ...args],
+      `Check that this host can pull ${image}. Or: ${BY_HAND}`,
+    );
+  const name = fullName(image);
+  if (!(await images('list', '--quiet')).split('\n').includes(name)) {
+    await images('pull', '--hosts-dir', '/etc/containerd/certs.d', name);
+  }
+  // Outside the folder, whose removal must never reach into a mount.
+  const mountPoint = '/run/yurtctl-hub-image';
+  await mkdir(mountPoint, { recursive: true });
+  await images('unmount', '--rm', mountPoint).catch(() => undefined);
+  await images('mount', name, mountPoint);
+  await copyFile(join(mountPoint, HUB), join(root, HUB)).finally(() => images('unmount', '--rm', mountPoint));
+}
+
+/** As the kubelet completes an image's name, which ctr does not. */
+export function fullName(image: string): string {
+  const [first = '', ...rest] = image.split('/');
+  const hasRegistry = rest.length > 0 && /[.:]|^localhost$/.test(first);
+  const named = hasRegistry ? image : `docker.io/${rest.length === 0 ? 'library/' : ''}${image}`;
+  return /[:@][^/]*$/.test(named) ? named.replace(/:[^/:@]+@/, '@') : `${named}:latest`;
+}
+
+export interface LocalRun {
+  task: Task;
+  token: string;
+  timeoutMs: number;
+  /** By the API server's clock. */
+  now: number;
+}
+
+/** Gives the time of the switch. On a failure the script has put the host back. */
+export async function convertThisHost(
+  machine: Machine,
+  { task, token, timeoutMs, now }: LocalRun,
+  root: string,
+): Promise<number> {
+  const [id = '', secret = ''] = token.split('.');
+  const scripts = Object.entries(scriptManifest().data as Record<string, string>).map(
+    ([name, text]) => [`servant/${name}`, text] as const,
+  );
+  for (const [name, text] of [
+    ...scripts,
+    ['token/id', id],
+    ['token/secret', secret],
+    ['dev/termination-log', ''],
+  ] as const) {
+    await mkdir(dirname(join(root, name)), { recursive: true });
+    await writeFile(join(root, name), text);
+  }
+  const env = {
+    ...task.env,
+    CONTAINER: root,
+    POD_NAME: '',
+    NODE_NAME: task.node,
+    TIMEOUT: String(Math.ceil(timeoutMs / 1000)),
+    START_BY: startBy(now, timeoutMs),
+  };
+  const { code, stderr } = await machine.run(['sh', join(root, 'servant/yurtctl-servant.sh'), 'convert'], env);
+  const verdict = parseVerdict(await readFile(join(root, 'dev/termination-log'), 'utf8'));
+  if (code === 0) return Number(verdict.get('switchedAt'));
+  const reason = verdict.get('reason') ?? 'ServantDied';
+  const cause = verdict.get('message') ?? stderr.trim().split('\n').at(-1) ?? '';
+  throw new YurtctlError(reason, `The host has joined, but is no edge node yet: ${cause}`, hintFor(reason));
+}
+
+/** Gives false where the host has no hub of ours. */
+export async function revertThisHost(machine: Machine): Promise<boolean> {
+  if (!existsSync(INSTALLED_SCRIPT)) return false;
+  await mustRun(machine, ['sh', INSTALLED_SCRIPT, 'revert']);
+  return true;
+}

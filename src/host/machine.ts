@@ -1,0 +1,37 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { YurtctlError } from '../errors.js';
+import { shellLine } from '../text.js';
+
+export interface Ran {
+  code: number;
+  stdout: string;
+  stderr: string;
+}
+
+/** The host that yurtctl itself runs on. */
+export interface Machine {
+  isLinux: boolean;
+  isRoot: boolean;
+  hostname: string;
+  /** As Go names it. */
+  architecture: string;
+  /** The folders in which programs are looked for. */
+  path: readonly string[];
+  /** The IPv4 and IPv6 addresses of each interface, as they are now. */
+  addresses: () => Record<string, string[]>;
+  /** With no shell. A program that cannot be started gives 127. */
+  run: (argv: readonly string[], env?: Readonly<Record<string, string>>) => Promise<Ran>;
+}
+
+export function locate({ path }: Machine, program: string): string | undefined {
+  return path.map((folder) => join(folder, program)).find((file) => existsSync(file));
+}
+
+export async function mustRun(machine: Machine, argv: readonly string[], hint?: string): Promise<string> {
+  const { code, stdout, stderr } = await machine.run(argv);
+  if (code === 0) return stdout;
+  const said = stderr.trim().split('\n').slice(-3).join(' ');
+  const message = `\`${shellLine(...argv)}\` ended with code ${code}: ${said}`;
+  throw new YurtctlError('HostCommandFailed', message, hint ?? 'Remove that cause, then run the same command again.');
+}

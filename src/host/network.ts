@@ -1,0 +1,44 @@
+import { existsSync } from 'node:fs';
+import { readFile, writeFile } from 'node:fs/promises';
+import { CNI_BIN } from './install.js';
+import { mustRun } from './machine.js';
+import { type Step, writing } from './steps.js';
+
+const BRIDGE_SETTING = 'net.bridge.bridge-nf-call-iptables';
+const NO_MODULE =
+  "Pods cannot reach Services without the kernel module br_netfilter. Install your distribution's extra modules.";
+
+const pathOf = (setting: string): string => `/proc/sys/${setting.replaceAll('.', '/')}`;
+
+/** Now, and after every boot. */
+export function kernelSteps(hasIpv6: boolean): Step[] {
+  const ipv6 = hasIpv6 ? ['net.bridge.bridge-nf-call-ip6tables', 'net.ipv6.conf.all.forwarding'] : [];
+  const settings = [BRIDGE_SETTING, 'net.ipv4.ip_forward', ...ipv6];
+  const loading: Step = {
+    action: 'run',
+    target: 'modprobe br_netfilter',
+    perform: (machine) => mustRun(machine, ['modprobe', 'br_netfilter'], NO_MODULE),
+  };
+  const setting = (name: string): Step => ({
+    action: 'write',
+    target: pathOf(name),
+    content: '1\n',
+    async perform() {
+      if ((await readFile(pathOf(name), 'utf8')) !== '1\n') await writeFile(pathOf(name), '1');
+    },
+  });
+  return [
+    ...(existsSync(pathOf(BRIDGE_SETTING)) ? [] : [loading]),
+    writing('/etc/modules-load.d/yurtctl.conf', 'br_netfilter\n'),
+    writing('/etc/sysctl.d/99-yurtctl.conf', settings.map((name) => `${name} = 1\n`).join('')),
+    ...settings.map(setting),
+  ];
+}
+
+/** What flannel's pods will add to the host. Left behind, its bridge would keep an address of the old pod range. */
+export const expectingFlannel: Step['perform'] = async (_, ledger) => {
+  for (const path of [`${CNI_BIN}/flannel`, '/etc/cni/net.d/10-flannel.conflist']) await ledger.expectFile(path);
+  for (const link of ['cni0', 'flannel.1', 'flannel-v6.1']) {
+    if (!existsSync(`/sys/class/net/${link}`)) await ledger.note('link', link);
+  }
+};

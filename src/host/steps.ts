@@ -1,0 +1,40 @@
+import { shellLine, withoutTokens } from '../text.js';
+import { type Machine, mustRun } from './machine.js';
+import type { Ledger } from './record.js';
+
+/** What a dry run shows of a step. `-o json` prints this as it is. */
+export interface StepSummary {
+  action: 'write' | 'install' | 'run';
+  /** A path, or a command line. */
+  target: string;
+  /** Where an installed file comes from. */
+  source?: string;
+  content?: string;
+}
+
+/** One change to the host. */
+export interface Step extends StepSummary {
+  perform: (machine: Machine, ledger: Ledger) => Promise<unknown>;
+}
+
+export function writing(target: string, content: string, mode = 0o644): Step {
+  const shown = withoutTokens(content).replace(/(certificateKey: ).*/g, '$1****************');
+  return { action: 'write', target, content: shown, perform: (_, ledger) => ledger.write(target, content, mode) };
+}
+
+export function running(...argv: string[]): Step {
+  return { action: 'run', target: shellLine(...argv), perform: (machine) => mustRun(machine, argv) };
+}
+
+/** Reset disables it again, unless it was enabled already. */
+export function enabling(unit: string, ...flags: string[]): Step {
+  const step = running('systemctl', 'enable', ...flags, unit);
+  return {
+    ...step,
+    async perform(machine, ledger) {
+      await mustRun(machine, ['systemctl', 'daemon-reload']);
+      if ((await machine.run(['systemctl', 'is-enabled', unit])).code !== 0) await ledger.note('unit', unit);
+      await step.perform(machine, ledger);
+    },
+  };
+}

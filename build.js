@@ -16,24 +16,33 @@ if (!fs.existsSync(path.join(root, 'node_modules', 'esbuild'))) {
 }
 
 const esbuild = await import('esbuild');
-const { metafile } = await esbuild.build({
+const common = {
   absWorkingDir: root,
-  entryPoints: ['src/cli/entry.ts'],
-  outdir: 'dist',
   bundle: true,
-  splitting: true,
   minify: true,
-  keepNames: true,
-  metafile: true,
   platform: 'node',
   format: 'esm',
   target: 'node20.19',
+};
+const { metafile } = await esbuild.build({
+  ...common,
+  entryPoints: ['src/cli/entry.ts'],
+  outdir: 'dist',
+  splitting: true,
+  keepNames: true,
+  metafile: true,
   // Bundled CommonJS packages still call require() for Node's own modules.
   banner: { js: "import{createRequire as __require}from'node:module';const require=__require(import.meta.url);" },
 });
 for (const file of fs.readdirSync(path.join(root, 'dist'))) {
-  if (!(`dist/${file}` in metafile.outputs)) fs.rmSync(path.join(root, 'dist', file));
+  if (!(`dist/${file}` in metafile.outputs) && file !== 'pods') fs.rmSync(path.join(root, 'dist', file));
 }
+// Each add-on is one file, which convert puts in a ConfigMap.
+await esbuild.build({
+  ...common,
+  entryPoints: ['src/cli/pods/volume-guard.ts', 'src/cli/pods/evacuator.ts'],
+  outdir: 'dist/pods',
+});
 fs.writeFileSync(path.join(root, 'dist', 'THIRD-PARTY-LICENSES.txt'), licencesOf(Object.keys(metafile.inputs)));
 
 // For a git URL, npm first links its temporary clone into the global folder, and then unpacks the

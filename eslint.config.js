@@ -3,7 +3,7 @@ import globals from 'globals';
 import ts from 'typescript-eslint';
 
 // A layer may import only those after it.
-const layers = ['cli', 'commands', 'host', 'addons', 'checks', 'plan', 'servant', 'cluster', 'releases', 'kube'];
+const layers = ['cli', 'commands', 'host', 'checks', 'addons', 'plan', 'servant', 'cluster', 'releases', 'kube'];
 
 const importsPointDown = [...layers, undefined].slice(1).map((layer, index) => ({
   files: [layer ? `src/${layer}/**/*.ts` : 'src/*.ts'],

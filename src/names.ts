@@ -16,3 +16,7 @@ export function isLabelKey(text: string): boolean {
   const isName = /^[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$/.test(name);
   return isName && extra.length === 0 && (prefix === undefined || isObjectName(prefix));
 }
+
+export function isUrl(text: string): boolean {
+  return /^https?:\/\//i.test(text);
+}

@@ -6,3 +6,6 @@ const ROOT = new URL('../', import.meta.url);
 export const TEMPLATES = new URL('templates/', ROOT);
 
 export const VERSION = (JSON.parse(readFileSync(new URL('package.json', ROOT), 'utf8')) as { version: string }).version;
+
+/** The add-ons' bundles. */
+export const POD_PROGRAMS = new URL('dist/pods/', ROOT);

@@ -70,7 +70,8 @@ export class Arguments {
     throw badValue(name, text, `Give a duration with its unit, such as 90s or 1h30m, from ${leastMs / 1000}s to 24h.`);
   }
 
-  private given(name: string): string[] | undefined {
+  /** Every value, unchecked. */
+  given(name: string): string[] | undefined {
     return this.flags[name] === undefined ? undefined : [this.flags[name]].flat().map(String);
   }
 }

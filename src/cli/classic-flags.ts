@@ -1,5 +1,5 @@
 // The flags that the Go yurtctl had from v0.3.0 to v0.6.1 and that no --help shows. classic.ts acts on them.
-import type { Flag } from './flags.js';
+import type { Flag } from './flag-kinds.js';
 
 export interface ClassicFlag extends Flag {
   /** Why it has no effect, if it has none. */

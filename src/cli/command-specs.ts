@@ -1,3 +1,5 @@
+import { ADD_ON_FLAGS, EVACUATE_FLAGS, WEBHOOK_FLAGS } from './add-on-flags.js';
+import type { Flag, Flags } from './flag-kinds.js';
 import * as flags from './flags.js';
 import { INIT_CONVERT_FLAGS, INIT_FLAGS, JOIN_FLAGS, RESET_FLAGS } from './host-flags.js';
 
@@ -16,6 +18,8 @@ export interface CommandSpec {
     | 'init'
     | 'join'
     | 'reset'
+    | 'evacuate'
+    | 'webhook'
     | 'manifests'
     | 'images'
     | 'version'
@@ -24,7 +28,7 @@ export interface CommandSpec {
   operands?: { usage: string; most: number };
   summary: string;
   note?: string;
-  groups: Readonly<Record<string, flags.Flags>>;
+  groups: Readonly<Record<string, Flags>>;
   /** Arguments, and what they do. */
   examples: readonly (readonly [string, string])[];
 }
@@ -38,6 +42,7 @@ export const COMMANDS: readonly CommandSpec[] = [
       Nodes: { ...flags.SELECTION_FLAGS, ...flags.POOL_FLAGS, ...flags.ROLE_FLAGS },
       Components: flags.COMPONENT_FLAGS,
       Hub: flags.HUB_FLAGS,
+      'Add-ons': ADD_ON_FLAGS,
       Rollout: { ...flags.PLAN_FLAGS, ...flags.ROLLOUT_FLAGS },
     },
     examples: [
@@ -71,6 +76,7 @@ export const COMMANDS: readonly CommandSpec[] = [
       Nodes: { ...flags.SELECTION_FLAGS, ...flags.POOL_FLAGS, ...flags.ROLE_FLAGS },
       Components: flags.COMPONENT_FLAGS,
       Hub: flags.HUB_FLAGS,
+      'Add-ons': ADD_ON_FLAGS,
     },
     examples: [
       ['--pre -c worker-1', 'Could every worker but one be converted?'],
@@ -170,6 +176,25 @@ export const COMMANDS: readonly CommandSpec[] = [
     examples: [['--force', 'Without being asked']],
   },
   {
+    name: 'evacuate',
+    operands: { usage: 'NODE', most: 1 },
+    summary: 'Move the pods off a node that is about to stop',
+    note: 'It evicts, so disruption budgets hold. DaemonSet and static pods stay.',
+    groups: { Options: EVACUATE_FLAGS },
+    examples: [
+      ['shop-17 --within 5m', 'Before a planned power-off'],
+      ['shop-17 --undo', 'And afterwards'],
+      ['shop-17 --on-notice /run/ups/on-battery --force', 'Whenever that file exists'],
+    ],
+  },
+  {
+    name: 'webhook',
+    summary: 'Run the admission server that keeps cloud disks off edge nodes',
+    note: '`convert --volume-guard` runs it in the cluster for you.',
+    groups: { Options: WEBHOOK_FLAGS },
+    examples: [['--tls-cert-file tls.crt --tls-private-key-file tls.key', 'Serve on port 2730']],
+  },
+  {
     name: 'manifests',
     summary: 'Print the shared components that convert installs; needs no cluster',
     note: 'Fields that controllers own are left out, so a GitOps tool can apply the output.',
@@ -182,7 +207,7 @@ export const COMMANDS: readonly CommandSpec[] = [
   {
     name: 'images',
     summary: 'List the images that convert pulls; needs no cluster',
-    groups: { Options: flags.IMAGE_FLAGS },
+    groups: { Options: flags.IMAGE_FLAGS, 'Add-ons': ADD_ON_FLAGS },
     examples: [
       ['-t', 'All images, to copy to a mirror'],
       ['--image-registry registry.example.com/openyurt', 'Their names in that mirror'],
@@ -215,8 +240,8 @@ export function findCommand(words: readonly string[]): { command?: CommandSpec; 
   return { command: COMMANDS.find(({ name }) => name === first), operands: words.slice(1) };
 }
 
-export function flagsOf(command: CommandSpec | undefined): flags.Flags {
+export function flagsOf(command: CommandSpec | undefined): Flags {
   return Object.fromEntries(
-    [flags.GLOBAL_FLAGS, ...Object.values(command?.groups ?? {})].flatMap(Object.entries<flags.Flag>),
+    [flags.GLOBAL_FLAGS, ...Object.values(command?.groups ?? {})].flatMap(Object.entries<Flag>),
   );
 }

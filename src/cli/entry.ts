@@ -1,23 +1,10 @@
 import { homedir, hostname } from 'node:os';
 import { basename } from 'node:path';
 import { YurtctlError } from '../errors.js';
-import { Interruption } from './exit.js';
 import { main } from './main.js';
+import { trapSignals } from './signals.js';
 
 const controller = new AbortController();
-
-function trapSignals(): AbortSignal {
-  let wasSignalled = false;
-  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
-    process.on(name, () => {
-      const interruption = new Interruption(name);
-      if (wasSignalled) process.exit(interruption.exitCode);
-      wasSignalled = true;
-      controller.abort(interruption);
-    });
-  }
-  return controller.signal;
-}
 
 // A reader that goes away, as `head` does, must not kill a run between two writes to the cluster, but does stop it.
 for (const stream of [process.stdout, process.stderr]) {
@@ -43,5 +30,5 @@ process.exitCode = await main(process.argv.slice(2), {
   stderr,
   homeDir: homedir(),
   identity: `${env.USER ?? env.USERNAME ?? 'yurtctl'}@${hostname()} (pid ${process.pid})`,
-  trapSignals,
+  trapSignals: () => trapSignals(controller),
 });

@@ -1,20 +1,5 @@
 import { IMAGE_NAMES } from '../releases/release.js';
-
-export interface Flag {
-  describe: string;
-  alias?: string;
-  /** A `list` is comma-separated, and its repeats add up, except for those in classic.ts. A `value` is the last one given. */
-  kind: 'switch' | 'value' | 'list' | 'repeated';
-  /** Shown in the help only. Real defaults come later, since an omitted flag keeps its recorded value. */
-  shownDefault?: string;
-}
-
-export type Flags = Readonly<Record<string, Flag>>;
-
-const flag =
-  (kind: Flag['kind']) =>
-  (describe: string, more: Pick<Flag, 'alias' | 'shownDefault'> = {}): Flag => ({ kind, describe, ...more });
-export const [toggle, value, list, repeated] = [flag('switch'), flag('value'), flag('list'), flag('repeated')];
+import { type Flags, list, repeated, toggle, value } from './flag-kinds.js';
 
 export const GLOBAL_FLAGS: Flags = {
   kubeconfig: value('Kubeconfig file', { shownDefault: '$KUBECONFIG, then ~/.kube/config' }),
@@ -65,7 +50,12 @@ export const IMAGE_FLAGS: Flags = {
     alias: 't',
   }),
   'image-registry': imageRegistry,
-  ...Object.fromEntries(IMAGE_NAMES.map((name) => [`${name}-image`, value(`Full name of the ${name} image`)])),
+  ...Object.fromEntries(
+    IMAGE_NAMES.map((name) => [
+      `${name}-image`,
+      value(`Full name of the ${name} image${name === 'nodejs' ? ', in which the add-ons run' : ''}`),
+    ]),
+  ),
 };
 
 export const COMPONENT_FLAGS: Flags = {

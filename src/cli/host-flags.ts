@@ -1,4 +1,5 @@
-import { COMPONENT_FLAGS, type Flags, HUB_FLAGS, list, POOL_FLAGS, toggle, value } from './flags.js';
+import { type Flags, list, toggle, value } from './flag-kinds.js';
+import { COMPONENT_FLAGS, HUB_FLAGS, POOL_FLAGS } from './flags.js';
 
 const KUBEADM_FLAGS: Flags = {
   'cri-socket': value("The container runtime's socket", { shownDefault: 'the one that is running' }),

@@ -95,6 +95,10 @@ async function run(command: CommandSpec['name'], args: Arguments, io: Io): Promi
     case 'join':
     case 'reset':
       return (await import('./host-commands.js')).runHostCommand(command, args, format, io);
+    case 'evacuate':
+      return (await import('./add-on-commands.js')).runEvacuate(args, format, io);
+    case 'webhook':
+      return (await import('./add-on-commands.js')).runWebhook(args, io);
     case 'token':
       return (await import('./token-command.js')).runToken(args, format, io);
     default:

@@ -3,7 +3,8 @@ import { usageError } from '../errors.js';
 import { Arguments } from './arguments.js';
 import { COMMANDS, type CommandSpec } from './command-specs.js';
 import { COMPLETION_REQUEST, completionsFor } from './completion.js';
-import { type Flags, GLOBAL_FLAGS } from './flags.js';
+import type { Flags } from './flag-kinds.js';
+import { GLOBAL_FLAGS } from './flags.js';
 import type { Io } from './io.js';
 import { canonicalize } from './tokens.js';
 

@@ -1,4 +1,4 @@
-import type { Flags } from './flags.js';
+import type { Flags } from './flag-kinds.js';
 
 export interface FlagToken {
   name: string;

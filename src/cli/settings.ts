@@ -1,9 +1,11 @@
 import { parseDuration } from '../duration.js';
 import { usageError } from '../errors.js';
-import { isLabelKey, isObjectName, isPoolName, POOL_NAME_RULE } from '../names.js';
+import { isLabelKey, isObjectName, isPoolName, isUrl, POOL_NAME_RULE } from '../names.js';
 import { releaseNamed } from '../releases/index.js';
 import { IMAGE_NAMES } from '../releases/release.js';
 import { BOOTSTRAP_MODES, type Settings } from '../releases/settings.js';
+import { EVACUATION_FLAGS } from './add-on-flags.js';
+import { cloudDrivers, evacuationOptions, noticeOf, plainArguments } from './add-on-options.js';
 import { type Arguments, badValue, type Rule } from './arguments.js';
 
 const HOST = String.raw`(?:[A-Za-z0-9](?:[A-Za-z0-9.-]*[A-Za-z0-9])?|\[[0-9A-Fa-f:.]+\])`;
@@ -82,9 +84,45 @@ export function readSettings(args: Arguments): Partial<Settings> {
     hubArgs: readHubArgs(args),
     bootstrapMode: args.choice('bootstrap-mode', BOOTSTRAP_MODES),
     cacheAgents: args.list('cache-agents', AGENT),
+    ...readAddOns(args),
     nodePool,
     poolFromLabel,
     autonomy: readAutonomy(args),
+  };
+}
+
+/** What the DaemonSet would refuse is refused here, before it is on a thousand nodes. */
+function readAddOns(args: Arguments): Partial<Settings> {
+  const [notice, headers] = [args.text('termination-notice'), args.given('notice-header')?.filter(Boolean)];
+  if (headers?.some((header) => /^@|^[^:]*(authorization|token|secret|key|cookie)/i.test(header))) {
+    throw usageError(
+      '--notice-header cannot carry a secret here: every node can read what convert records',
+      'Use a notice file, written by a program that holds the secret.',
+    );
+  }
+  noticeOf('termination-notice', notice || undefined, headers);
+  if (notice && !isUrl(notice) && (!/^(\/[^/]+){2,}$/.test(notice) || /\/\.\.?(\/|$)/.test(notice))) {
+    throw badValue(
+      'termination-notice',
+      notice,
+      'Give a URL, or the full path of a file in a folder of its own, such as /run/ups/on-battery.',
+    );
+  }
+  const evacuateArgs = args
+    .repeated('evacuate-arg', {
+      test: (arg) => /^(--|$)/.test(arg),
+      hint: 'Give one flag, as --evacuate-arg=--NAME=VALUE.',
+    })
+    ?.filter(Boolean);
+  for (const arg of evacuateArgs ?? []) plainArguments([arg], EVACUATION_FLAGS);
+  evacuationOptions(plainArguments(evacuateArgs ?? [], EVACUATION_FLAGS), 'any');
+  return {
+    volumeGuard: args.toggle('volume-guard'),
+    cloudDrivers: cloudDrivers(args),
+    terminationNotice: notice,
+    // Headers belong to their address, so a new one does not inherit them.
+    noticeHeaders: notice === undefined ? headers : (headers ?? []),
+    evacuateArgs,
   };
 }
 

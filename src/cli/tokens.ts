@@ -4,7 +4,7 @@ import { badValue } from './arguments.js';
 import { type Given, translateClassic } from './classic.js';
 import { classicFlagsOf, EDGENODE, EDGENODE_FLAGS, isEdgenode } from './classic-flags.js';
 import { COMMANDS, type CommandSpec, findCommand, flagsOf } from './command-specs.js';
-import type { Flag, Flags } from './flags.js';
+import type { Flag, Flags } from './flag-kinds.js';
 import type { Io } from './io.js';
 import { type FlagToken, splitArguments } from './pflag.js';
 

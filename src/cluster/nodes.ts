@@ -50,7 +50,7 @@ export function slimNode(node: Node): NodeInfo {
   return {
     name,
     labels,
-    annotations: pick(annotations, [...MANAGED_ANNOTATIONS, keys.NODE_RECORD, keys.OFF_HUB]),
+    annotations: pick(annotations, [...MANAGED_ANNOTATIONS, keys.NODE_RECORD, keys.OFF_HUB, keys.EVACUATION]),
     ready: conditions.some(({ type, status }) => type === 'Ready' && status === 'True'),
     controlPlane: CONTROL_PLANE_LABELS.some((label) => label in labels),
     os: nodeInfo?.operatingSystem || labels['kubernetes.io/os'] || 'linux',

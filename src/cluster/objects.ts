@@ -48,7 +48,11 @@ export async function deleteObject(
   };
   const isAccepted = async (): Promise<boolean> => {
     try {
-      await client.delete(objectPath(ref), { uid }, ref.apiVersion === 'apps/v1' ? 'Foreground' : 'Background');
+      await client.delete(
+        objectPath(ref),
+        { uid },
+        ref.apiVersion === 'apps/v1' ? { propagationPolicy: 'Foreground' } : {},
+      );
       return true;
     } catch (error) {
       // A pool's webhook counts members from a cache, which may not have seen the last label go.

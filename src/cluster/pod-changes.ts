@@ -1,5 +1,6 @@
 import { pollUntil } from '../async.js';
-import { hasStatus, unlessStatus } from '../kube/api-error.js';
+import { messageOf } from '../errors.js';
+import { ApiError, hasStatus, unlessStatus } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
 import { podPath } from '../kube/paths.js';
 import type { Pod } from '../kube/types.js';
@@ -18,7 +19,7 @@ export async function evictPods(
   let remaining = [...pods];
   const evictRemaining = async (): Promise<boolean> => {
     const refused: PodInfo[] = [];
-    for (const pod of remaining) if (!(await evict(client, pod))) refused.push(pod);
+    for (const pod of remaining) if ((await evict(client, pod)) !== undefined) refused.push(pod);
     remaining = refused;
     return remaining.length === 0;
   };
@@ -26,20 +27,25 @@ export async function evictPods(
   return remaining;
 }
 
-async function evict(client: KubeClient, pod: PodInfo): Promise<boolean> {
+/** Gives the reason where it is worth asking again, and nothing once the pod is on its way out. */
+export async function evict(
+  client: KubeClient,
+  pod: PodInfo,
+  gracePeriodSeconds?: number,
+): Promise<string | undefined> {
   // With no apiVersion, each server reads it as the version that it has: policy/v1 came with 1.22.
   const eviction = {
     metadata: { namespace: pod.namespace, name: pod.name },
     // A StatefulSet reuses names, and its new pod must not be evicted too.
-    deleteOptions: { preconditions: { uid: pod.uid } },
+    deleteOptions: { preconditions: { uid: pod.uid }, gracePeriodSeconds },
   };
   try {
     // A budget's refusal is a 429 too, so the caller does the retrying.
     await unlessStatus(client.create(`${podPath(pod)}/eviction`, eviction, { once: true }), 404, 409);
-    return true;
+    return undefined;
   } catch (error) {
     if (hasStatus(error, 400, 403, 422)) throw error;
-    return false;
+    return error instanceof ApiError ? error.detail : messageOf(error);
   }
 }
 

@@ -2,6 +2,7 @@ import type { KubeReader } from '../kube/client.js';
 import { describeRef } from '../kube/paths.js';
 import type { DaemonSet, Deployment, Manifest, ObjectRef } from '../kube/types.js';
 import { NAMESPACE } from '../releases/keys.js';
+import { renderComponents } from '../releases/components.js';
 import { releaseNamed } from '../releases/index.js';
 import { findForeignManager } from './facts.js';
 import { type Inventory, mergeRefs } from './inventory.js';
@@ -26,7 +27,8 @@ export async function readWorkloads(reader: KubeReader, { settings, objects }: I
   const refs = mergeRefs([manager], objects).filter(({ apiVersion }) => apiVersion === 'apps/v1');
   const live = await readObjects(reader, refs);
   // The inventory goes on listing an add-on that has been turned off.
-  const isWanted = (ref: ObjectRef): boolean => settings.tunnel || !ref.name.startsWith('yurt-tunnel-');
+  const wanted = renderComponents(settings, { cloudNodeCount: 1, pools: [], installManager: true });
+  const isWanted = (ref: ObjectRef): boolean => wanted.some(({ metadata }) => metadata.name === ref.name);
   return refs.filter(isWanted).map((ref) => ({
     ...{ kind: ref.kind, namespace: ref.namespace, name: ref.name },
     ...healthOf(live.get(describeRef(ref))),

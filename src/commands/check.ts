@@ -8,6 +8,7 @@ import { PLANNED_NODE_CHECKS } from '../checks/planned-nodes.js';
 import { deniedAmong } from '../checks/rbac/examine.js';
 import { explainDenials } from '../checks/rbac/links.js';
 import { readPolicy } from '../checks/rbac/policy.js';
+import { volumesCheck } from '../checks/volumes.js';
 import { gatherFacts } from '../cluster/facts.js';
 import { readInventory } from '../cluster/inventory.js';
 import { PodCensus } from '../cluster/pods.js';
@@ -116,7 +117,7 @@ async function after({ reader, version }: Cluster, options: CheckOptions): Promi
 
   const groups = await Promise.all([
     examine('Cluster', [versionCheck], access),
-    examine('Cluster', [webhooksCheck], input),
+    examine<ConvertedInput>('Cluster', [webhooksCheck, volumesCheck], input),
     examine('Components', [...COMPONENT_CHECKS, hubAccess], { ...input, nodes: all }),
     examine('Nodes', FLEET_CHECKS, input),
     examine('Autonomy', AUTONOMY_CHECKS, { ...input, pods: readEdgePods(reader, nodes) }),

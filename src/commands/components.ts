@@ -5,6 +5,7 @@ import type { KubeReader } from '../kube/client.js';
 import { describeRef, refOf } from '../kube/paths.js';
 import type { ObjectRef } from '../kube/types.js';
 import { deletionRank, isWrite, objectResult, type ObjectStep } from '../plan/objects.js';
+import { VOLUME_GUARD } from '../releases/keys.js';
 import type { Release } from '../releases/release.js';
 import { count } from '../text.js';
 import type { Session } from './change-cluster.js';
@@ -27,7 +28,7 @@ export async function readComponents(
   return new Map([...objects, ...pools.map((pool) => [describeRef(refOf(pool)), pool] as const)]);
 }
 
-/** Applies in stages, each of which works before the next begins: what workloads need, workloads, pools. */
+/** Applies in stages, each of which works before the next begins: what workloads need, workloads, what calls them. */
 export async function installComponents(
   session: Session,
   steps: readonly ObjectStep[],
@@ -36,7 +37,10 @@ export async function installComponents(
 ): Promise<void> {
   const { client, emit, report, signal } = session;
   const patience = { timeoutMs, signal };
-  const stageOf = ({ ref }: ObjectStep): number => (ref.kind === 'NodePool' ? 2 : ref.apiVersion === 'apps/v1' ? 1 : 0);
+  // The manager's own hooks come first, because it fills them in as it starts.
+  const isLast = ({ kind, name }: ObjectRef): boolean =>
+    kind === 'NodePool' || (name === VOLUME_GUARD && kind.startsWith('Mutating'));
+  const stageOf = ({ ref }: ObjectStep): number => (isLast(ref) ? 2 : ref.apiVersion === 'apps/v1' ? 1 : 0);
   const writes = steps.filter(isWrite).length;
   if (writes > 0) emit({ type: 'step', message: `Applying ${count(writes, 'object')}` });
 

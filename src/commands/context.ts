@@ -1,6 +1,7 @@
 import { beforeAnyChange } from '../errors.js';
 import type { Emit } from '../events.js';
 import { KubeClient, KubeReader } from '../kube/client.js';
+import { Connection } from '../kube/connection.js';
 import { type KubeconfigSource, resolveTarget, type Target } from '../kube/kubeconfig.js';
 import { Transport } from '../kube/transport.js';
 import { parseServerVersion, type ServerVersion, type VersionInfo } from '../kube/version.js';
@@ -33,7 +34,7 @@ export async function connect(
 ): Promise<{ cluster: Cluster; client: KubeClient; close: () => void }> {
   const target = given ?? (await resolveTarget(context));
   const { emit, signal, requestTimeoutMs } = context;
-  const transport = new Transport(target, { emit, signal, timeoutMs: requestTimeoutMs });
+  const transport = new Transport(new Connection(target), { emit, signal, timeoutMs: requestTimeoutMs });
   try {
     const reader = new KubeReader(transport);
     const version = parseServerVersion(await reader.get<VersionInfo>('/version'));

@@ -4,6 +4,7 @@ import { CONVERT_CHECKS, NODE_POOL_CRD } from '../checks/convert.js';
 import { clusterInfoToApply } from '../cluster/cluster-info.js';
 import { findControllerManagers } from '../cluster/controller-managers.js';
 import { type Facts, findCniAgents, findForeignManager, gatherFacts } from '../cluster/facts.js';
+import { guardCertificateToApply } from '../cluster/guard-certificate.js';
 import { type Inventory, INVENTORY_FORMAT, mergeRefs } from '../cluster/inventory.js';
 import type { NodeInfo } from '../cluster/nodes.js';
 import type { LiveObjects } from '../cluster/objects.js';
@@ -22,7 +23,14 @@ import { assignRoles } from '../plan/roles.js';
 import { settingChanges, settingsWithoutEffect } from '../plan/setting-changes.js';
 import { type Layout, renderComponents } from '../releases/components.js';
 import { chooseRelease } from '../releases/index.js';
-import { defaultSettings, mergeSettings, requireSupported, type Settings } from '../releases/settings.js';
+import { VOLUME_GUARD } from '../releases/keys.js';
+import {
+  defaultSettings,
+  mergeSettings,
+  requireSupported,
+  type Settings,
+  withEveryAddOn,
+} from '../releases/settings.js';
 import type { NodeResult } from '../results.js';
 import { hubConfigHash, scriptManifest } from '../servant/job.js';
 import { type JobInfo, listServantJobs } from '../servant/observed.js';
@@ -97,7 +105,14 @@ export async function planConvert(
   const clusterInfo = release.needsClusterInfo
     ? await clusterInfoToApply(reader, settings.serverAddr[0] ?? server)
     : undefined;
-  const layout = { cloudNodeCount: cloud.length, pools, installManager: manager === undefined, clusterInfo };
+  const guardCertificate = settings.volumeGuard ? await guardCertificateToApply(reader) : undefined;
+  const layout = {
+    cloudNodeCount: cloud.length,
+    pools,
+    installManager: manager === undefined,
+    clusterInfo,
+    guardCertificate,
+  };
   const script = toConvert.length + toSwitchOff.length > 0 ? [scriptManifest(version.minor)] : [];
   const desired = [...renderComponents(settings, layout), ...script];
   const obsolete = obsoleteRefs(found, settings, layout, desired);
@@ -131,7 +146,9 @@ export async function planConvert(
 
   const wasAsked = changes.length > 0 || options.settings.release !== undefined;
   const templatesOf = wasAsked ? VERSION : (found?.templatesOf ?? VERSION);
-  const applies = planApply(desired, live, { residue: found?.residue, holdUpdates: templatesOf !== VERSION });
+  const isHeld = ({ kind, name }: ObjectRef): boolean =>
+    templatesOf !== VERSION && !(name === VOLUME_GUARD && /^(Secret|Mutating)/.test(kind));
+  const applies = planApply(desired, live, { residue: found?.residue, isHeld });
   warnings.push(...settingsWithoutEffect(applies, settings, manager !== undefined));
   const prunes = planDelete(obsolete, [], live);
   const inventory: Inventory = {
@@ -227,7 +244,7 @@ function obsoleteRefs(
 ): ObjectRef[] {
   const names = (manifests: readonly Manifest[]): Set<string> => new Set(manifests.map(refOf).map(describeRef));
   const wanted = names(desired);
-  const withAddOns = names(renderComponents({ ...settings, tunnel: true }, { ...layout, pools: [] }));
+  const withAddOns = names(renderComponents(withEveryAddOn(settings), { ...layout, pools: [] }));
   return (inventory?.objects ?? []).filter((ref) => withAddOns.has(describeRef(ref)) && !wanted.has(describeRef(ref)));
 }
 

@@ -1,3 +1,4 @@
+import { clearMarks } from '../addons/marks.js';
 import { mapInWindow } from '../async.js';
 import { refusingPreflight } from '../checks/check.js';
 import { writeInventory } from '../cluster/inventory.js';
@@ -5,6 +6,7 @@ import { labelAsCloud } from '../cluster/nodes.js';
 import { PodCensus } from '../cluster/pods.js';
 import { waitForDaemonPods } from '../cluster/readiness.js';
 import type { ConvertOptions } from '../plan/options.js';
+import { EVACUATION, EVACUATOR } from '../releases/keys.js';
 import { changeCluster, type Conclusion, type Session } from './change-cluster.js';
 import { deleteComponents, installComponents } from './components.js';
 import type { Context } from './context.js';
@@ -25,6 +27,7 @@ export function convert(context: Context, options: ConvertOptions): Promise<Conc
       await labelCloudNodes(plan, session);
       await installComponents(session, plan.applies, foreignManager ? [foreignManager] : [], options.readyTimeoutMs);
       await deleteComponents(session, plan.prunes, options.readyTimeoutMs);
+      await clearOrphanedMarks(plan, session);
       await switchNodeControllerOff(session, plan.toSwitchOff, inventory, options.jobTimeoutMs);
       await rollOutNodes(session, options, {
         nodes: facts.nodes,
@@ -43,6 +46,13 @@ async function labelCloudNodes({ cloudToLabel }: ConvertPlan, { client, report }
     await labelAsCloud(client, node);
     report.setNode({ name: node.name, role: 'cloud', state: 'converted' });
   });
+}
+
+/** Once the evacuator is gone, nothing else would clear the marks that it set. */
+async function clearOrphanedMarks({ prunes, facts }: ConvertPlan, { client }: Session): Promise<void> {
+  if (!prunes.some(({ ref }) => ref.name === EVACUATOR)) return;
+  const marked = facts.nodes.items.filter(({ annotations }) => EVACUATION in annotations);
+  await mapInWindow(marked, 8, ({ name }) => clearMarks(client, name, ['notice']));
 }
 
 /** An edge DaemonSet gets its pods only once the nodes have their label. */

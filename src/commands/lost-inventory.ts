@@ -8,9 +8,9 @@ import type { Manifest } from '../kube/types.js';
 import { VERSION } from '../package.js';
 import { renderComponents } from '../releases/components.js';
 import { releaseFor, RELEASES } from '../releases/index.js';
-import { NAMESPACE } from '../releases/keys.js';
+import { NAMESPACE, VOLUME_GUARD } from '../releases/keys.js';
 import type { Release } from '../releases/release.js';
-import { defaultSettings } from '../releases/settings.js';
+import { defaultSettings, withEveryAddOn } from '../releases/settings.js';
 import { scriptManifest } from '../servant/job.js';
 import { readComponents } from './components.js';
 import type { Cluster } from './context.js';
@@ -26,10 +26,12 @@ export async function reconstructInventory(
   if (!nodes.some(recordOf)) return undefined;
   const release = (await releaseOfOwnManager(reader)) ?? releaseFor(version.minor);
   const defaults = defaultSettings(release);
-  const everything = renderComponents(
-    { ...defaults, tunnel: true },
-    { cloudNodeCount: 1, pools: [], installManager: true, clusterInfo: 'any' },
-  );
+  const everything = renderComponents(withEveryAddOn(defaults), {
+    cloudNodeCount: 1,
+    pools: [],
+    installManager: true,
+    clusterInfo: 'any',
+  });
   const live = await readComponents(reader, release, [...everything, scriptManifest()].map(refOf));
   const objects = [...live.values()].filter((object) => appliedHashOf(object) !== undefined).map(refOf);
   const has = (wanted: string): boolean => objects.some(({ name }) => name === wanted);
@@ -38,7 +40,7 @@ export async function reconstructInventory(
   return {
     format: INVENTORY_FORMAT,
     templatesOf: VERSION,
-    settings: { ...defaults, tunnel: has('yurt-tunnel-server') },
+    settings: { ...defaults, tunnel: has('yurt-tunnel-server'), volumeGuard: has(VOLUME_GUARD) },
     objects,
     residue: has(release.manager) ? [...release.managerResidue] : [],
     nodeControllerOff: managers?.filter(({ looksSwitchedByUs }) => looksSwitchedByUs).map(({ node }) => node.name),

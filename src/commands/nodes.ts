@@ -1,13 +1,13 @@
 import { selectNodes } from '../cluster/facts.js';
 import { type NodeView, viewOf } from '../cluster/node-view.js';
 import { NODES_PATH, slimNode } from '../cluster/nodes.js';
-import { Refusal, usageError, YurtctlError } from '../errors.js';
+import { usageError, YurtctlError } from '../errors.js';
 import { hasStatus } from '../kube/api-error.js';
 import type { KubeReader } from '../kube/client.js';
 import { parseQuantity } from '../kube/quantity.js';
 import type { Labels, Node } from '../kube/types.js';
+import { unknownNode } from '../plan/selection.js';
 import { type Standing, standingOf } from '../plan/standing.js';
-import { didYouMean, quoted } from '../text.js';
 import { type Context, reading } from './context.js';
 import { readSurroundings } from './surroundings.js';
 
@@ -55,8 +55,7 @@ async function readNodes(reader: KubeReader, { name, selector, pool }: NodeFilte
   const { items: names } = await reader.list(NODES_PATH, {}, ({ metadata }: Node) => metadata.name);
   if (names.includes(name))
     throw usageError(`Node ${name} does not match the filter`, 'Give a name or a filter, not both.');
-  const hint = `${didYouMean(name, names)}\`yurtctl get nodes\` lists them.`;
-  throw new Refusal('UnknownNode', `The cluster has no node ${quoted(name)}`, hint);
+  throw unknownNode(name, names);
 }
 
 async function readMetrics(reader: KubeReader): Promise<Map<string, Labels> | undefined> {

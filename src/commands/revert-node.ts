@@ -1,3 +1,4 @@
+import { clearMarks } from '../addons/marks.js';
 import type { EdgeRecord } from '../cluster/node-record.js';
 import { type NodeInfo, patchNode, patchNodeAndDropConditions, restorePatch, withRecord } from '../cluster/nodes.js';
 import { evictPods, restoreTolerations } from '../cluster/pod-changes.js';
@@ -5,6 +6,7 @@ import { podName } from '../cluster/pods.js';
 import { skipped } from '../plan/convert-nodes.js';
 import { describeRestarts, restartsAfterRevert } from '../plan/restarts.js';
 import type { RevertStep } from '../plan/revert-nodes.js';
+import { EVACUATION } from '../releases/keys.js';
 import { imageOf, type Settings } from '../releases/settings.js';
 import type { NodeResult } from '../results.js';
 import { jobName, revertTask } from '../servant/job.js';
@@ -62,9 +64,14 @@ async function finish(node: NodeInfo, record: EdgeRecord, session: NodeSession, 
   const { name } = node;
   const pods = await tenants.on(name, job);
   const restarts = restartsAfterRevert(pods, record, options.restartPods);
-  const hasPodWork = restarts.evict.length > 0 || pods.some(({ hasSavedTolerations }) => hasSavedTolerations);
+  const isEvacuated = EVACUATION in (board.nodes.get(name) ?? node).annotations;
+  const hasPodWork =
+    isEvacuated || restarts.evict.length > 0 || pods.some(({ hasSavedTolerations }) => hasSavedTolerations);
   const unmarked = withRecord(hasPodWork ? record : undefined, restorePatch(record.prior));
   await patchNodeAndDropConditions(client, board.nodes.get(name) ?? node, unmarked);
+
+  // The DaemonSet that would have cleared its mark leaves with the label.
+  if (isEvacuated) await clearMarks(client, name, ['notice']);
 
   const protectedPods = await evictPods(client, restarts.evict, options.jobTimeoutMs, signal);
   if (protectedPods.length > 0) {

@@ -4,18 +4,18 @@ import { readFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { YurtctlError } from '../errors.js';
+import { isUrl } from '../names.js';
 import { type Machine, mustRun } from './machine.js';
 
 const AIR_GAP = 'Check the route and proxy to that site, or copy the files here and pass --artifacts DIR.';
 
 /** Gives the path of a local file, or of a download in `scratch`, once it matches the sum that is published beside it. */
 export async function obtain(machine: Machine, source: string, scratch: string): Promise<string> {
-  const isUrl = /^https?:/.test(source);
-  const path = isUrl ? join(scratch, basename(source)) : source;
+  const path = isUrl(source) ? join(scratch, basename(source)) : source;
   // curl, because it honours the host's proxy settings and CA store.
   const curl = ['curl', '--fail', '--silent', '--show-error', '--location', '--proto-redir', '=https', '--retry', '3'];
   const patience = ['--connect-timeout', '20', '--speed-limit', '1', '--speed-time', '60'];
-  for (const suffix of isUrl ? ['.sha256', ''] : []) {
+  for (const suffix of isUrl(source) ? ['.sha256', ''] : []) {
     await mustRun(machine, [...curl, ...patience, '--output', path + suffix, source + suffix], AIR_GAP);
   }
   if (!existsSync(`${path}.sha256`)) return path;

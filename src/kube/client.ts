@@ -131,9 +131,15 @@ export class KubeClient extends KubeReader {
   async delete(
     path: string,
     preconditions: Pick<Metadata, 'uid' | 'resourceVersion'>,
-    propagationPolicy: 'Background' | 'Foreground' = 'Background',
+    options: { propagationPolicy?: 'Background' | 'Foreground'; gracePeriodSeconds?: number } = {},
   ): Promise<void> {
-    const body = { apiVersion: 'v1', kind: 'DeleteOptions', preconditions, propagationPolicy };
+    const body = {
+      apiVersion: 'v1',
+      kind: 'DeleteOptions',
+      preconditions,
+      propagationPolicy: 'Background',
+      ...options,
+    };
     await unlessStatus(this.write({ method: 'DELETE', path, body }), 404, 409);
   }
 

@@ -1,15 +1,16 @@
 import type { Agent } from 'node:http';
+import { VERSION } from '../package.js';
 import { createAgent } from './agent.js';
 import { type Credentials, CredentialSource } from './credentials.js';
 import type { Target } from './kubeconfig.js';
+import type { RequestCredentials, Route } from './route.js';
 
 // A login command that fails, or whose clock is behind ours, must not run for every request.
 const SHORTEST_USE_MS = 1000;
 
-export type RequestCredentials = Pick<Credentials, 'tls' | 'headers'> & { agent: Agent };
-
-/** How requests reach the server, and as whom. */
-export class Connection {
+/** The route that a kubeconfig describes. */
+export class Connection implements Route {
+  readonly server: URL;
   private readonly source: CredentialSource;
   private readonly closed = new AbortController();
   private agent: Agent | undefined;
@@ -17,6 +18,7 @@ export class Connection {
   private expiresAt = Infinity;
 
   constructor(private readonly target: Target) {
+    this.server = target.server;
     this.source = new CredentialSource(target);
   }
 
@@ -49,6 +51,6 @@ export class Connection {
       ca: proxyAuthorities,
       rejectUnauthorized: tls.rejectUnauthorized ?? true,
     });
-    return { tls, headers, agent: this.agent };
+    return { tls, headers: { ...headers, 'User-Agent': `yurtctl/${VERSION}` }, agent: this.agent };
   }
 }

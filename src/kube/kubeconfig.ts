@@ -1,5 +1,4 @@
 import { existsSync } from 'node:fs';
-import { isIPv6 } from 'node:net';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { unescape } from 'node:querystring';
 import { didYouMean, quoted, sample } from '../text.js';
@@ -7,9 +6,8 @@ import type { RunProgram } from './exec-plugin.js';
 import type { ClusterEntry, KubeconfigFile, UserEntry } from './kubeconfig-file.js';
 import { kubeconfigError, readKubeconfigFile } from './kubeconfig-file.js';
 import { looksLikeContent } from './local-files.js';
+import { serverOfPod, SERVICE_ACCOUNT } from './pod-route.js';
 import { proxyFor } from './proxy-choice.js';
-
-const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 
 export interface KubeconfigSource {
   kubeconfig?: string;
@@ -79,10 +77,9 @@ function namedPaths({ kubeconfig, env }: KubeconfigSource): string[] {
 }
 
 function serviceAccount(env: KubeconfigSource['env']): Choice | undefined {
-  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env;
-  if (!host || !port || !existsSync(join(SERVICE_ACCOUNT, 'token'))) return undefined;
+  const server = serverOfPod(env);
+  if (!server || !existsSync(join(SERVICE_ACCOUNT, 'token'))) return undefined;
   const place = { file: "the pod's ServiceAccount", dir: SERVICE_ACCOUNT };
-  const server = `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
   const authority = existsSync(join(SERVICE_ACCOUNT, 'ca.crt')) ? 'ca.crt' : undefined;
   return {
     context: 'in-cluster',

@@ -7,10 +7,8 @@ import { anySignal, pause } from '../async.js';
 import { formatDuration } from '../duration.js';
 import { messageOf } from '../errors.js';
 import type { Emit } from '../events.js';
-import { VERSION } from '../package.js';
 import { ApiError, ConnectionError, hasStatus } from './api-error.js';
-import { Connection } from './connection.js';
-import type { Target } from './kubeconfig.js';
+import type { Route } from './route.js';
 import { backoffMs, isWorthRetrying } from './retries.js';
 
 const FIRST_CONTACT_MS = 10_000;
@@ -48,7 +46,6 @@ export interface TransportOptions {
  */
 export class Transport {
   readonly server: string;
-  private readonly connection: Connection;
   private readonly closed = new AbortController();
   private readonly stopping: AbortSignal;
   private hasAnswered = false;
@@ -56,11 +53,10 @@ export class Transport {
   private clockOffsetMs = 0;
 
   constructor(
-    target: Target,
+    private readonly connection: Route,
     private readonly options: TransportOptions,
   ) {
-    this.server = target.server.origin + target.server.pathname.replace(/\/$/, '');
-    this.connection = new Connection(target);
+    this.server = connection.server.origin + connection.server.pathname.replace(/\/$/, '');
     this.stopping = anySignal(options.signal, this.closed.signal);
   }
 
@@ -105,7 +101,6 @@ export class Transport {
           Accept: 'application/json',
           // The server compresses only large answers, and a fleet's lists shrink tenfold.
           ...(query.limit && { 'Accept-Encoding': 'gzip' }),
-          'User-Agent': `yurtctl/${VERSION}`,
           ...(payload && { 'Content-Type': contentType ?? 'application/json', 'Content-Length': payload.length }),
         },
       };
@@ -136,6 +131,7 @@ export class Transport {
     for (let failures = 0, renewals = 0; ;) {
       await request.permit?.();
       const [credentials, wasReachable] = [this.connection.credentials(), this.hasAnswered];
+      await credentials;
       try {
         return await this.sendOnce<T>(request, lastChance);
       } catch (error) {
@@ -160,7 +156,6 @@ export class Transport {
   }
 
   private async sendOnce<T>(request: Request, lastChance: AbortSignal): Promise<T> {
-    await this.connection.credentials();
     const timeoutMs = this.options.timeoutMs ?? (this.hasAnswered ? DEFAULT_TIMEOUT_MS : FIRST_CONTACT_MS);
     const deadline = new AbortController();
     const giveUp = (): void => deadline.abort();

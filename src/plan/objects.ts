@@ -15,11 +15,11 @@ export interface ObjectStep {
 
 const NOT_OURS = 'yurtctl did not create it';
 
-/** With `holdUpdates`, objects that exist stay as an earlier yurtctl rendered them. */
+/** An object that exists and `isHeld` stays as an earlier yurtctl rendered it. */
 export function planApply(
   desired: readonly Manifest[],
   liveObjects: LiveObjects,
-  { residue = [], holdUpdates = false }: { residue?: readonly ObjectRef[]; holdUpdates?: boolean } = {},
+  { residue = [], isHeld }: { residue?: readonly ObjectRef[]; isHeld?: (ref: ObjectRef) => boolean } = {},
 ): ObjectStep[] {
   return desired.map((manifest): ObjectStep => {
     const ref = refOf(manifest);
@@ -30,7 +30,7 @@ export function planApply(
     if (appliedHashOf(live) === undefined) return { ...step, action: 'keep', message: NOT_OURS };
     if (live.metadata.deletionTimestamp) return { ...step, action: 'create' };
     if (appliedHashOf(live) === shortHash(manifest)) return { ...step, action: 'unchanged' };
-    if (!holdUpdates) return { ...step, action: 'update' };
+    if (!isHeld?.(ref)) return { ...step, action: 'update' };
     return {
       ...step,
       action: 'unchanged',

@@ -23,3 +23,11 @@ export function selectionOf(names: readonly string[] | undefined, { selected }: 
   }
   return ({ name }) => (named?.has(name) ?? true) && (selected?.has(name) ?? true);
 }
+
+export function unknownNode(name: string, known: readonly string[]): Refusal {
+  return new Refusal(
+    'UnknownNode',
+    `The cluster has no node ${quoted(name)}`,
+    `${didYouMean(name, known)}\`yurtctl get nodes\` lists them.`,
+  );
+}

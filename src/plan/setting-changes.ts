@@ -18,6 +18,11 @@ function byFlag(settings: Settings): Record<string, string> {
     '--hub-arg': settings.hubArgs.join(' '),
     '--bootstrap-mode': settings.bootstrapMode,
     '--cache-agents': settings.cacheAgents.join(','),
+    '--volume-guard': String(settings.volumeGuard),
+    '--cloud-drivers': settings.cloudDrivers.join(','),
+    '--termination-notice': settings.terminationNotice,
+    '--notice-header': settings.noticeHeaders.join(', '),
+    '--evacuate-arg': settings.evacuateArgs.join(' '),
     '--node-pool': settings.nodePool,
     '--pool-from-label': settings.poolFromLabel,
     '--autonomy-duration': settings.autonomy,
@@ -45,6 +50,12 @@ export function settingsWithoutEffect(
   return [
     uncached.length > 0 &&
       `ConfigMap kube-system/yurt-hub-cfg is someone else's, so add ${uncached.join(',')} to its cache_agents yourself.`,
+    settings.cloudDrivers.length > 0 &&
+      !settings.volumeGuard &&
+      '--cloud-drivers has no effect without --volume-guard.',
+    settings.evacuateArgs.length > 0 &&
+      !settings.terminationNotice &&
+      '--evacuate-arg has no effect without --termination-notice.',
     hasForeignManager &&
       settings.images['yurt-manager'] !== undefined &&
       "--yurt-manager-image has no effect, because the yurt-manager here is someone else's.",
@@ -53,6 +64,7 @@ export function settingsWithoutEffect(
     ...Object.entries(settings.images).map(
       ([name, image]) =>
         image.endsWith(':latest') &&
+        name !== 'nodejs' &&
         `--${name}-image is ${image}, which may not be of OpenYurt ${settings.release}. Pin a tag, or pass --${name}-image= for the default.`,
     ),
   ].filter((warning) => warning !== false);

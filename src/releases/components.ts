@@ -1,4 +1,5 @@
 import type { Manifest } from '../kube/types.js';
+import { type GuardCertificate, NO_CERTIFICATE, renderAddOns } from './add-ons.js';
 import { releaseNamed } from './index.js';
 import { type ComponentName, IMAGE_NAMES } from './release.js';
 import { render } from './render.js';
@@ -15,6 +16,7 @@ export interface Layout {
   installManager: boolean;
   /** The kubeconfig for kube-public/cluster-info, where that is yurtctl's to make. */
   clusterInfo?: string;
+  guardCertificate?: GuardCertificate;
 }
 
 function componentsOf(settings: Settings, installManager: boolean): ComponentName[] {
@@ -39,7 +41,12 @@ export function renderComponents(settings: Settings, layout: Layout): Manifest[]
   };
   const templates = componentsOf(settings, layout.installManager).flatMap((name) => release.components[name].templates);
   const pools = release.nodePoolApi === undefined ? [] : [`${release.version}/nodepools`];
-  return [...templates, ...pools].flatMap((name) => render(name, values));
+  const renderAll = (names: readonly string[]): Manifest[] => names.flatMap((name) => render(name, values));
+  return [
+    ...renderAll(templates),
+    ...renderAddOns(settings, values, layout.guardCertificate ?? NO_CERTIFICATE),
+    ...renderAll(pools),
+  ];
 }
 
 function tunnelValues(address: string): { tunnelServerArg: string; tunnelAgentArg: string } {
@@ -56,5 +63,6 @@ export function listImages(settings: Settings): { name: string; image: string }[
   const release = releaseNamed(settings.release);
   return componentsOf(settings, true)
     .flatMap((component) => release.components[component].images)
+    .concat(settings.volumeGuard || settings.terminationNotice ? ['nodejs'] : [])
     .map((name) => ({ name, image: imageOf(settings, name) }));
 }

@@ -27,8 +27,12 @@ export const SAVED_TOLERATIONS: Readonly<Record<string, string>> = {
 export const NODE_RECORD = 'yurtctl.openyurt.io/state';
 /** Set by a node that has left its hub by itself. */
 export const OFF_HUB = 'yurtctl.openyurt.io/off-hub';
+/** Lists the marks that an evacuation has put on the Node. */
+export const EVACUATION = 'yurtctl.openyurt.io/evacuation';
 /** Marks an object as created by yurtctl, and holds the digest of what was applied. */
 export const APPLIED_HASH = 'yurtctl.openyurt.io/applied';
 
 export const APP_NAME = 'app.kubernetes.io/name';
 export const SERVANT_APP = 'yurtctl-servant';
+export const VOLUME_GUARD = 'yurtctl-volume-guard';
+export const EVACUATOR = 'yurtctl-evacuator';

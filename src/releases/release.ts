@@ -6,6 +6,7 @@ export const IMAGE_NAMES = [
   'yurt-tunnel-server',
   'yurt-tunnel-agent',
   'yurt-controller-manager',
+  'nodejs',
 ] as const;
 export type ImageName = (typeof IMAGE_NAMES)[number];
 

@@ -3,6 +3,8 @@ import { usageError } from '../errors.js';
 import { NEWEST_RELEASE, releaseNamed } from './index.js';
 import { IMAGE_NAMES, type ImageName, type Release } from './release.js';
 
+const NODEJS_IMAGE = 'node:22.20.0-alpine';
+
 export const BOOTSTRAP_MODES = ['auto', 'kubeletcertificate', 'token'] as const;
 
 /** What the operator chose for the whole cluster. It is stored in the inventory. Empty means "none". */
@@ -17,6 +19,11 @@ export const settingsSchema = v.object({
   hubArgs: v.array(v.string()),
   bootstrapMode: v.picklist(BOOTSTRAP_MODES),
   cacheAgents: v.array(v.string()),
+  volumeGuard: v.optional(v.boolean(), false),
+  cloudDrivers: v.optional(v.array(v.string()), []),
+  terminationNotice: v.optional(v.string(), ''),
+  noticeHeaders: v.optional(v.array(v.string()), []),
+  evacuateArgs: v.optional(v.array(v.string()), []),
   // The last three apply to nodes that have no pool or autonomy of their own yet.
   nodePool: v.string(),
   poolFromLabel: v.string(),
@@ -36,10 +43,20 @@ export const DEFAULT_SETTINGS: Settings = {
   hubArgs: [],
   bootstrapMode: 'auto',
   cacheAgents: [],
+  volumeGuard: false,
+  cloudDrivers: [],
+  terminationNotice: '',
+  noticeHeaders: [],
+  evacuateArgs: [],
   nodePool: 'edge',
   poolFromLabel: '',
   autonomy: 'forever',
 };
+
+/** For finding every object that some run may have made. */
+export function withEveryAddOn(settings: Settings): Settings {
+  return { ...settings, tunnel: true, volumeGuard: true, terminationNotice: '/any/file' };
+}
 
 /** What a first convert starts from. */
 export function defaultSettings(release: Release): Settings {
@@ -86,5 +103,7 @@ export function mergeSettings(base: Settings, flags: Partial<Settings>): Setting
 }
 
 export function imageOf(settings: Settings, name: ImageName): string {
-  return settings.images[name] ?? `${settings.imageRegistry}/${name}:${settings.release}`;
+  const { images, imageRegistry: registry, release } = settings;
+  if (name !== 'nodejs') return images[name] ?? `${registry}/${name}:${release}`;
+  return images[name] ?? (registry === DEFAULT_SETTINGS.imageRegistry ? NODEJS_IMAGE : `${registry}/${NODEJS_IMAGE}`);
 }

@@ -1,0 +1,59 @@
+import type { KubeClient } from '../kube/client.js';
+import { messageOf } from '../errors.js';
+import { drain, type DrainOptions, type PodOutcome } from './drain.js';
+import { clearMarks, describeMark, type Mark, type Owner, setMark } from './marks.js';
+
+export interface EvacuationOptions extends DrainOptions {
+  mark: Mark;
+}
+
+export interface Evacuator {
+  client: KubeClient;
+  signal: AbortSignal;
+  log: (line: string) => void;
+}
+
+export async function evacuateNode(evacuator: Evacuator, options: EvacuationOptions, by: Owner): Promise<PodOutcome[]> {
+  const { client, signal, log } = evacuator;
+  const { node, mark, withinMs } = options;
+  const deadline = Date.now() + withinMs;
+  await setMark(client, node, mark, by);
+  log(`${node} has the ${describeMark(mark)}; removing its pods`);
+  // The pods do not wait for the Event.
+  const [pods] = await Promise.all([
+    drain(client, options, deadline, signal),
+    recordEvent(
+      evacuator,
+      node,
+      'ImpendingNodeTermination',
+      'The node is about to stop, so yurtctl is removing its pods',
+    ),
+  ]);
+  return pods;
+}
+
+/** Gives the marks that it cleared. */
+export async function undoEvacuation(evacuator: Evacuator, node: string, owners: readonly Owner[]): Promise<string[]> {
+  const cleared = await clearMarks(evacuator.client, node, owners);
+  if (cleared.length > 0)
+    await recordEvent(evacuator, node, 'NoImpendingNodeTermination', 'The node is no longer about to stop');
+  return [...new Set(cleared.map(describeMark))];
+}
+
+async function recordEvent({ client, log }: Evacuator, name: string, reason: string, message: string): Promise<void> {
+  const now = new Date(client.serverNow()).toISOString();
+  const event = {
+    metadata: { generateName: 'yurtctl-evacuate-' },
+    // As for the kubelet's own Events, the name stands for the uid, which is where `kubectl describe node` looks.
+    involvedObject: { kind: 'Node', name, uid: name },
+    type: reason.startsWith('No') ? 'Normal' : 'Warning',
+    ...{ reason, message, source: { component: 'yurtctl' }, firstTimestamp: now, lastTimestamp: now, count: 1 },
+  };
+  await client.create('/api/v1/namespaces/default/events', event, { once: true }).catch((error: unknown) => {
+    log(`warning: no Event was recorded: ${messageOf(error)}`);
+  });
+}
+
+export function outcomeLines(pods: readonly PodOutcome[]): string[] {
+  return pods.map(({ name, state, reason }) => `${state}: ${name}${reason ? ` (${reason})` : ''}`);
+}

@@ -1,0 +1,76 @@
+import { stat } from 'node:fs/promises';
+import http, { type IncomingMessage } from 'node:http';
+import https from 'node:https';
+import { pause } from '../async.js';
+import { messageOf } from '../errors.js';
+import { isUrl } from '../names.js';
+import { evacuateNode, type EvacuationOptions, type Evacuator, outcomeLines, undoEvacuation } from './evacuation.js';
+
+const LOOK_EVERY_MS = 1000;
+const ANSWER_MS = 3000;
+const LONGEST_ANSWER = 1024;
+
+export interface Notice {
+  /** A file's path, or a URL. */
+  source: string;
+  headers: Readonly<Record<string, string>>;
+}
+
+/** Throws where it cannot tell, since neither answer would be safe to guess. */
+export async function isNoticeGiven({ source, headers }: Notice): Promise<boolean> {
+  if (!isUrl(source)) {
+    return stat(source).then(
+      () => true,
+      (error: unknown) => ((error as NodeJS.ErrnoException).code === 'ENOENT' ? false : Promise.reject(error as Error)),
+    );
+  }
+  // With no proxy and no redirect: the notice is about this host, and the headers are for that address alone.
+  const url = new URL(source);
+  const response = await new Promise<IncomingMessage>((resolve, reject) => {
+    const options = { headers, signal: AbortSignal.timeout(ANSWER_MS) };
+    (url.protocol === 'https:' ? https : http).get(url, options, resolve).on('error', reject);
+  });
+  let body = '';
+  for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
+    if ((body += chunk).length > LONGEST_ANSWER) break;
+  }
+  if (response.statusCode === 404) return false;
+  if (response.statusCode !== 200) throw new Error(`it answered with status ${response.statusCode ?? 0}`);
+  return body.trim().toLowerCase() === 'true';
+}
+
+/** Until the signal fires: evacuates once for each notice, and clears its mark whenever there is none. */
+export async function watchNotice(evacuator: Evacuator, options: EvacuationOptions, notice: Notice): Promise<void> {
+  const { signal, log } = evacuator;
+  let complaint = '';
+  const complain =
+    (what: string) =>
+    (error: unknown): undefined => {
+      const message = `warning: ${what}: ${messageOf(error)}; trying again`;
+      if (message !== complaint) log((complaint = message));
+      return undefined;
+    };
+
+  const act = async (isGiven: boolean, withdrawn: AbortSignal): Promise<void> => {
+    const lines = isGiven
+      ? outcomeLines(await evacuateNode({ ...evacuator, signal: withdrawn }, options, 'notice'))
+      : (await undoEvacuation(evacuator, options.node, ['notice'])).map((mark) => `Cleared the ${mark}`);
+    for (const line of [...lines, isGiven ? 'Waiting for the notice to end' : 'Waiting for a notice']) log(line);
+  };
+
+  // The notice is still read during an evacuation, so that one which is withdrawn stops it.
+  let current: { isGiven?: boolean; stop: AbortController; done?: Promise<void> } = { stop: new AbortController() };
+  for (; !signal.aborted; await pause(LOOK_EVERY_MS, signal)) {
+    const isGiven = await isNoticeGiven(notice).catch(complain('the notice cannot be read'));
+    if (isGiven === undefined || isGiven === current.isGiven) continue;
+    current.stop.abort();
+    await current.done;
+    const next: typeof current = (current = { isGiven, stop: new AbortController() });
+    next.done = act(isGiven, next.stop.signal).catch((error: unknown) => {
+      complain(`${options.node} could not be ${isGiven ? 'evacuated' : 'cleared'}`)(error);
+      next.isGiven = undefined;
+    });
+  }
+  current.stop.abort();
+  await current.done;
+}

@@ -1,0 +1,48 @@
+import { KeyObject, webcrypto, X509Certificate } from 'node:crypto';
+import type { KubeReader } from '../kube/client.js';
+import { objectPath } from '../kube/paths.js';
+import type { Secret } from '../kube/types.js';
+import type { GuardCertificate } from '../releases/add-ons.js';
+import { NAMESPACE, VOLUME_GUARD } from '../releases/keys.js';
+
+const DAY_MS = 86_400_000;
+// The webhook fails open, so an expiry would go unnoticed. Its key can do nothing but answer that webhook.
+const LIFE_MS = 5 * 365 * DAY_MS;
+export const RENEW_WITHIN_MS = 90 * DAY_MS;
+
+const SECRET = { apiVersion: 'v1', kind: 'Secret', namespace: NAMESPACE, name: VOLUME_GUARD };
+
+export async function readGuardCertificate(
+  reader: KubeReader,
+): Promise<(GuardCertificate & { expiresAt: number }) | undefined> {
+  const { data = {} } = (await reader.find<Secret>(objectPath(SECRET))) ?? {};
+  const { 'tls.crt': cert = '', 'tls.key': key = '', 'ca.crt': trusted = '' } = data;
+  try {
+    return { cert, key, trusted, expiresAt: Date.parse(new X509Certificate(Buffer.from(cert, 'base64')).validTo) };
+  } catch {
+    return undefined;
+  }
+}
+
+/** The one in the cluster, or a new one where that is missing or near its end. It signs itself. */
+export async function guardCertificateToApply(reader: KubeReader): Promise<GuardCertificate> {
+  const [live, now] = [await readGuardCertificate(reader), reader.serverNow()];
+  if (live && live.expiresAt > now + RENEW_WITHIN_MS) return live;
+
+  const x509 = await import('@peculiar/x509');
+  const algorithm = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
+  const keys = await webcrypto.subtle.generateKey(algorithm, true, ['sign', 'verify']);
+  const host = `${VOLUME_GUARD}.${NAMESPACE}.svc`;
+  const certificate = await x509.X509CertificateGenerator.createSelfSigned({
+    ...{ name: `CN=${host}`, keys, signingAlgorithm: algorithm },
+    ...{ notBefore: new Date(now - DAY_MS), notAfter: new Date(now + LIFE_MS) },
+    extensions: [
+      new x509.SubjectAlternativeNameExtension([{ type: 'dns', value: host }]),
+      new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth]),
+    ],
+  });
+  const pem = `${certificate.toString('pem')}\n`;
+  const key = KeyObject.from(keys.privateKey).export({ type: 'pkcs8', format: 'pem' }).toString();
+  // The pods serve the old one until their kubelets bring the new, so that one stays trusted.
+  return { cert: btoa(pem), key: btoa(key), trusted: btoa(pem + atob(live?.cert ?? '')) };
+}

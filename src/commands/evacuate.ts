@@ -1,0 +1,53 @@
+import { planDrain, type PodOutcome } from '../addons/drain.js';
+import { evacuateNode, type EvacuationOptions, type Evacuator, undoEvacuation } from '../addons/evacuation.js';
+import { describeMark } from '../addons/marks.js';
+import { type Notice, watchNotice } from '../addons/notice.js';
+import { NODES_PATH } from '../cluster/nodes.js';
+import { beforeAnyChange } from '../errors.js';
+import { unlessStatus } from '../kube/api-error.js';
+import type { KubeReader } from '../kube/client.js';
+import { nodePath } from '../kube/paths.js';
+import type { Node } from '../kube/types.js';
+import { unknownNode } from '../plan/selection.js';
+import { connect, type Context } from './context.js';
+
+export type EvacuateOptions = EvacuationOptions & { mode: 'now' | 'dry-run' | 'undo' | Notice };
+
+/** `-o json` prints this as it is. */
+export interface EvacuateResult {
+  /** Those set, or with --undo those cleared. */
+  marks: string[];
+  pods: PodOutcome[];
+}
+
+/** It takes no lock: a node that is about to lose its power cannot wait for a rollout. */
+export async function evacuate(
+  context: Context,
+  options: EvacuateOptions,
+  log: Evacuator['log'],
+): Promise<EvacuateResult> {
+  const { node, mark, mode } = options;
+  const { cluster, client, close } = await beforeAnyChange(() => connect(context));
+  const evacuator = { client, signal: context.signal, log };
+  try {
+    await beforeAnyChange(() => requireNode(cluster.reader, node));
+    if (mode === 'undo') return { marks: await undoEvacuation(evacuator, node, ['command', 'notice']), pods: [] };
+    if (typeof mode === 'object')
+      return await watchNotice(evacuator, options, mode).then(() => ({ marks: [], pods: [] }));
+    const pods = await (mode === 'now'
+      ? evacuateNode(evacuator, options, 'command')
+      : planDrain(cluster.reader, options));
+    return { marks: [describeMark(mark)], pods };
+  } finally {
+    close();
+  }
+}
+
+async function requireNode(reader: KubeReader, name: string): Promise<void> {
+  if (await reader.find(nodePath(name))) return;
+  const listing = await unlessStatus(
+    reader.list(NODES_PATH, {}, ({ metadata }: Node) => metadata.name),
+    403,
+  );
+  throw unknownNode(name, listing?.items ?? []);
+}

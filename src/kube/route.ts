@@ -1,0 +1,13 @@
+import type { Agent } from 'node:http';
+import type { Credentials } from './credentials.js';
+
+export type RequestCredentials = Pick<Credentials, 'tls' | 'headers'> & { agent: Agent };
+
+/** How requests reach the server, and as whom. */
+export interface Route {
+  server: URL;
+  credentials: () => Promise<RequestCredentials>;
+  /** The server answered 401 to these. */
+  rejected: (credentials: Promise<RequestCredentials>) => void;
+  close: () => void;
+}

@@ -1,0 +1,103 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata: { name: yurtctl-evacuator, namespace: kube-system }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: { name: yurtctl-evacuator }
+rules:
+  # RBAC cannot narrow these to one node and its pods.
+  - { apiGroups: [''], resources: [nodes], verbs: [get, patch] }
+  - { apiGroups: [''], resources: [pods], verbs: [list, watch] }
+  - { apiGroups: [''], resources: [pods/eviction], verbs: [create] }
+  {{#if mayDelete}}
+  - { apiGroups: [''], resources: [pods], verbs: [delete] }
+  {{/if}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: { name: yurtctl-evacuator }
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: yurtctl-evacuator }
+subjects:
+  - { kind: ServiceAccount, namespace: kube-system, name: yurtctl-evacuator }
+---
+# A Node's Events live in this namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: { name: yurtctl-evacuator, namespace: default }
+rules:
+  - { apiGroups: [''], resources: [events], verbs: [create] }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: { name: yurtctl-evacuator, namespace: default }
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: yurtctl-evacuator }
+subjects:
+  - { kind: ServiceAccount, namespace: kube-system, name: yurtctl-evacuator }
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: { name: yurtctl-evacuator, namespace: kube-system }
+data:
+  main.mjs: {{quote program}}
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: { name: yurtctl-evacuator, namespace: kube-system }
+spec:
+  selector:
+    matchLabels: { app.kubernetes.io/name: yurtctl-evacuator }
+  # With the default of one, a single offline node would hold up the fleet.
+  updateStrategy:
+    rollingUpdate: { maxUnavailable: 50% }
+  template:
+    metadata:
+      labels: { app.kubernetes.io/name: yurtctl-evacuator }
+      annotations:
+        yurtctl.openyurt.io/program: {{quote programHash}}
+    spec:
+      serviceAccountName: yurtctl-evacuator
+      {{#if imagePullSecret}}
+      imagePullSecrets:
+        - name: {{quote imagePullSecret}}
+      {{/if}}
+      # A notice's URL is the host's own, and the pod network may be the first thing to go.
+      hostNetwork: true
+      nodeSelector:
+        kubernetes.io/os: linux
+        openyurt.io/is-edge-worker: 'true'
+      # Its own taint too, which it must be there to clear.
+      tolerations:
+        - operator: Exists
+      containers:
+        - name: evacuator
+          image: {{quote images.nodejs}}
+          imagePullPolicy: IfNotPresent
+          command: [node, /program/main.mjs]
+          args: {{quoteForKubelet args}}
+          env:
+            - name: NODE_NAME
+              valueFrom: { fieldRef: { fieldPath: spec.nodeName } }
+          resources:
+            requests: { cpu: 10m, memory: 48Mi }
+            limits: { memory: 256Mi }
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65534
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: program, mountPath: /program, readOnly: true }
+            {{#if noticeFolder}}
+            - { name: notice, mountPath: /notice, readOnly: true }
+            {{/if}}
+      volumes:
+        - { name: program, configMap: { name: yurtctl-evacuator } }
+        {{#if noticeFolder}}
+        - name: notice
+          hostPath:
+            path: {{quote noticeFolder}}
+            type: DirectoryOrCreate
+        {{/if}}

@@ -1,0 +1,112 @@
+import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { withoutPods } from '../support/api-snapshot.js';
+import { complaintsIn } from '../support/checks.js';
+import type { Json } from '../support/control-plane/index.js';
+import { EdgeCluster, HUB_UNDER_TEST } from '../support/edge-cluster.js';
+import type { Host } from '../support/kubeadm/index.js';
+import { waitFor } from '../support/wait.js';
+import { barePod, podSpec } from '../support/workloads.js';
+
+const NODEJS = 'rig.invalid/node:1';
+const NOTICE = '/run/ups/on-battery';
+const SIZE = { accessModes: ['ReadWriteOnce'], storageClassName: '' };
+
+// Each test goes on from where the one before it left the cluster.
+describe(`the add-ons, against ${HUB_UNDER_TEST}`, () => {
+  let cluster: EdgeCluster;
+  let edge: Host;
+  let apiBefore: Record<string, Json>;
+
+  const pod = (name: string) => cluster.rig.getJson(`/api/v1/namespaces/default/pods/${name}`);
+  const taints = async () => ((await cluster.node(edge)).spec.taints ?? []).map(({ key }: Json) => key).join();
+
+  beforeAll(async () => {
+    cluster = await EdgeCluster.start(['edge-1']);
+    [edge] = cluster.rig.workers;
+    await cluster.rig.addProgramImage(NODEJS, { '/usr/local/bin/node': process.execPath });
+    await cluster.readyPods('k8s-app=kube-proxy', 2);
+    await cluster.readyPods('tier=control-plane', 4);
+    apiBefore = await cluster.snapshotApi();
+    await cluster.run('convert', '--volume-guard', `--termination-notice=${NOTICE}`, `--nodejs-image=${NODEJS}`);
+  });
+  afterAll(() => cluster?.stop());
+
+  test('a pod bound to a cloud volume is kept off the edge node, and one with a local volume runs there', async () => {
+    const here = {
+      required: {
+        nodeSelectorTerms: [
+          { matchExpressions: [{ key: 'kubernetes.io/hostname', operator: 'In', values: [edge.name] }] },
+        ],
+      },
+    };
+    const sources = {
+      cloud: { csi: { driver: 'ebs.csi.aws.com', volumeHandle: 'vol-1' } },
+      local: { local: { path: '/srv' }, nodeAffinity: here },
+    };
+    const [cloud, local] = Object.entries(sources).map(([name, source]) => [
+      {
+        apiVersion: 'v1',
+        kind: 'PersistentVolume',
+        metadata: { name },
+        spec: { ...SIZE, capacity: { storage: '1Gi' }, ...source },
+      },
+      {
+        apiVersion: 'v1',
+        kind: 'PersistentVolumeClaim',
+        metadata: { name },
+        spec: { ...SIZE, volumeName: name, resources: { requests: { storage: '1Gi' } } },
+      },
+      barePod(
+        name,
+        podSpec(cluster.rig.images.busybox, {
+          volumes: [{ name: 'data', persistentVolumeClaim: { claimName: name } }],
+        }),
+      ),
+    ]);
+    // The Service's route follows its pod by a moment, in which the guard fails open.
+    await waitFor('the API server to call the guard', async () => {
+      const [kubectl, ...flags] = cluster.rig.kubectlCommand;
+      const rehearsal = ['create', '--dry-run=server', '-o=json', '-f=-'];
+      return (
+        await cluster.rig.run(kubectl, [...flags, ...rehearsal], { input: JSON.stringify(cloud[0]) })
+      ).stdout.includes('NotIn');
+    });
+    await cluster.rig.apply(...cloud, ...local);
+
+    expect((await cluster.readyPods('app=local', 1))[0].spec.nodeName).toBe(edge.name);
+    await waitFor('the scheduler to turn the edge node down', async () =>
+      /1 node\(s\) .*[Vv]olume.* node affinity/.test((await pod('cloud')).status.conditions[0].message),
+    );
+    expect((await pod('cloud')).spec.nodeName).toBeUndefined();
+    expect((await cluster.rig.getJson('/api/v1/persistentvolumes/local')).spec.nodeAffinity).toEqual(here);
+    expect([complaintsIn(await cluster.run('check')), complaintsIn(await cluster.run('check', 'rbac'))]).toEqual([
+      {},
+      {},
+    ]);
+  });
+
+  test('the DaemonSet evacuates its node on a notice file, as its own ServiceAccount, and clears the taint afterwards', async () => {
+    await edge.sh(`touch ${NOTICE}`);
+    await cluster.readyPods('app=local', 0);
+    expect(await taints()).toBe('yurtctl.openyurt.io/evacuating');
+    await edge.sh(`rm ${NOTICE}`);
+    await waitFor('the taint to go', async () => (await taints()) === '');
+
+    const own = (await cluster.rig.auditEvents()).filter(
+      ({ user }) => user.username === 'system:serviceaccount:kube-system:yurtctl-evacuator',
+    );
+    expect(own.map(({ requestURI }) => requestURI)).toContainEqual(expect.stringContaining('/pods/local/eviction'));
+    expect(own.filter(({ responseStatus }) => responseStatus?.code === 403)).toEqual([]);
+    expect(await cluster.rig.kubectl('describe', 'node', edge.name)).toContain('ImpendingNodeTermination');
+  });
+
+  test('revert leaves nothing of either, even in the middle of a notice', async () => {
+    await cluster.rig.kubectl('delete', 'pods,pvc,pv', '--all');
+    await edge.sh(`touch ${NOTICE}`);
+    await waitFor('the taint', async () => (await taints()) !== '');
+    await cluster.run('revert');
+    await cluster.readyPods('k8s-app=kube-proxy', 2);
+    const restarted = ['kube-system/kube-proxy-'];
+    expect(withoutPods(await cluster.snapshotApi(), restarted)).toEqual(withoutPods(apiBefore, restarted));
+  });
+});

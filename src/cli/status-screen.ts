@@ -16,7 +16,7 @@ const STATES = [
 
 /** At most `rows` lines, for a fleet of any size. */
 export function statusLines(fleet: FleetStatus, columns: number, rows: number): Line[] {
-  const { context, kubernetes, release, components, nodes, pools, run, attention } = fleet;
+  const { context, kubernetes, release, components, nodeCounts: nodes, pools, run, attention } = fleet;
   const field = (name: string, value: string, colour?: 'red'): Line => {
     const text = clip(value, columns - 12);
     return [['bold', name.padEnd(12)], colour ? [colour, text] : text];

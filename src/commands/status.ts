@@ -19,7 +19,7 @@ export interface FleetStatus {
   /** Null unless yurtctl has converted the cluster. */
   release: string | null;
   components: Workload[];
-  nodes: { total: number; cloud: number; edge: number };
+  nodeCounts: { total: number; cloud: number; edge: number };
   pools: PoolStatus[];
   run: { holder: string; jobs: number } | null;
   /** The failed first, then the offline. */
@@ -72,7 +72,7 @@ async function summarise(
     ...{ context, server, kubernetes: version.text },
     release: inventory?.settings.release ?? null,
     components: inventory ? await readWorkloads(reader, inventory) : [],
-    nodes: { total: nodes.length, cloud: withRole('cloud'), edge: withRole('edge') },
+    nodeCounts: { total: nodes.length, cloud: withRole('cloud'), edge: withRole('edge') },
     pools: pools.sort((a, b) => ((a.name ?? '') < (b.name ?? '') ? -1 : 1)),
     run: lock?.isLive ? { holder: lock.holder, jobs: running } : null,
     attention: ['failed', 'offline'].flatMap((wanted) => standings.filter(({ state }) => state === wanted)),

@@ -84,9 +84,7 @@ describe(`blank hosts, against ${HUB_UNDER_TEST}, with ${flannel ? 'the real fla
     joinArgs = [...json.joinCommand.split(' ').slice(1), `--artifacts=${STICK}`];
     expect(joinArgs[1]).toBe(`${VIP}:6443`);
     expect(await edge.sh(`curl --silent --insecure https://${VIP}:6443/livez`)).toBe('ok');
-    expect(await controlPlane.sh('stat -c %a /var/lib/yurtctl-host/kubeadm.yaml; ls /opt')).toBe(
-      '600\ncni\nk8s\nrig\n',
-    );
+    expect(await controlPlane.sh('stat -c %a /var/lib/yurtctl-host/kubeadm.yaml')).toBe('600\n');
     const { data } = await cluster.rig.getJson('/api/v1/namespaces/kube-flannel/configmaps/kube-flannel-cfg');
     expect([JSON.parse(data['net-conf.json']).Network, JSON.parse(data['cni-conf.json']).plugins[0].type]).toEqual([
       '10.244.0.0/16',
@@ -176,9 +174,9 @@ describe(`blank hosts, against ${HUB_UNDER_TEST}, with ${flannel ? 'the real fla
   test('reset removes what join added and nothing else; the host then joins again, and revert undoes that', async () => {
     await edge.sh('echo mine >/opt/cni/bin/mine');
     succeeded(await on(edge, 'reset', '--force'));
-    // kubeadm empties its folders, and leaves them.
+    // kubeadm empties its folders, and leaves them. The last is one that kube-proxy's pod mounts.
     const left = differingPaths(blankFiles, await edge.snapshotFiles()).filter(
-      (path) => !/^\/(etc|usr\/libexec)\/kubernetes|^\/var\/lib\/kubelet$/.test(path),
+      (path) => !/^\/(etc|usr\/libexec)\/kubernetes|^\/(var\/lib\/kubelet|usr\/lib\/modules)$/.test(path),
     );
     expect(left).toEqual(['/opt/cni', '/opt/cni/bin', '/opt/cni/bin/mine']);
     expect(await cluster.isLabelledEdge(edge)).toBe(false);

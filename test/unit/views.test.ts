@@ -61,13 +61,13 @@ test('the status of any fleet fits 80 columns and 23 rows, and each bar shows ev
     fc.array(node, { maxLength: 40 }),
     (context, pools, attention) => {
       const components = Array(3).fill({ name: 'yurt-tunnel-server', ready: 0, wanted: 1, problem: context });
-      const nodes = { total: 5000, cloud: 3, edge: 4997 };
+      const nodeCounts = { total: 5000, cloud: 3, edge: 4997 };
       const fleet = {
         context,
         kubernetes: 'v1.34.3',
         release: 'v1.7.0',
         components,
-        nodes,
+        nodeCounts,
         pools,
         attention,
         run: { holder: context, jobs: 50 },

@@ -35,8 +35,18 @@ const { metafile } = await esbuild.build({
   banner: { js: "import{createRequire as __require}from'node:module';const require=__require(import.meta.url);" },
 });
 for (const file of fs.readdirSync(path.join(root, 'dist'))) {
-  if (!(`dist/${file}` in metafile.outputs) && file !== 'pods') fs.rmSync(path.join(root, 'dist', file));
+  if (!(`dist/${file}` in metafile.outputs) && !['pods', 'brief.cjs'].includes(file))
+    fs.rmSync(path.join(root, 'dist', file));
 }
+await esbuild.build({
+  ...common,
+  entryPoints: ['src/cli/entry.ts'],
+  outfile: 'dist/brief.cjs',
+  format: 'cjs',
+  define: { 'import.meta.url': '__url' },
+  banner: { js: "const __url=require('node:url').pathToFileURL(__filename).href;" },
+  plugins: [{ name: 'brief', setup: keepBrief }],
+});
 // Each add-on is one file, which convert puts in a ConfigMap.
 await esbuild.build({
   ...common,
@@ -44,6 +54,15 @@ await esbuild.build({
   outdir: 'dist/pods',
 });
 fs.writeFileSync(path.join(root, 'dist', 'THIRD-PARTY-LICENSES.txt'), licencesOf(Object.keys(metafile.inputs)));
+
+function keepBrief(build) {
+  build.onResolve({ filter: /^\./ }, ({ kind }) => (kind === 'dynamic-import' ? { external: true } : undefined));
+  // string-width takes longer to load and run than all the rest of --help, whose text is plain ASCII.
+  build.onResolve({ filter: /^string-width$/ }, () => ({ path: 'length', namespace: 'plain-width' }));
+  build.onLoad({ filter: /./, namespace: 'plain-width' }, () => ({
+    contents: 'export default (text) => text.length;',
+  }));
+}
 
 // For a git URL, npm first links its temporary clone into the global folder, and then unpacks the
 // finished package through that link into the clone, which it deletes.

@@ -1,2 +1,6 @@
 #!/usr/bin/env node
-import '../dist/entry.js';
+// Help and the version have a small CommonJS bundle of their own, which starts in half the time.
+const words = process.argv.slice(2);
+const wantsHelp = ['--help', '-h'].includes(words.at(-1)) && !words.slice(0, -1).some((word) => word.startsWith('-'));
+if (wantsHelp || /^(--)?version$/.test(words.join(' '))) require('../dist/brief.cjs');
+else import('../dist/entry.js');

@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import type { Conclusion } from '../commands/change-cluster.js';
 import type { Context } from '../commands/context.js';
 import { convert } from '../commands/convert.js';
@@ -12,6 +13,9 @@ import { autonomyOptions, convertOptions, revertOptions } from './options.js';
 import { Progress } from './progress.js';
 import { programRunner } from './run-program.js';
 import { planLines, resultLines } from './summary.js';
+
+// On a machine with memory to spare, V8 lets the heap reach four times what is live, and a fleet's lists fill that.
+setFlagsFromString('--heap-growing-percent=40');
 
 const COMMANDS: Record<RunResult['command'], (context: Context, args: Arguments) => Promise<Conclusion>> = {
   convert: (context, args) => convert(context, convertOptions(args)),

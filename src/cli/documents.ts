@@ -1,7 +1,6 @@
 import { dump } from 'js-yaml';
 
-export const OUTPUT_FORMATS = ['text', 'json', 'yaml'] as const;
-export type OutputFormat = (typeof OUTPUT_FORMATS)[number];
+export type OutputFormat = 'text' | 'json' | 'yaml';
 
 export function formatDocument(data: unknown, format: 'json' | 'yaml'): string {
   const json = JSON.stringify(data, null, 2);

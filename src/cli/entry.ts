@@ -20,7 +20,7 @@ for (const stream of [process.stdout, process.stderr]) {
 }
 
 const { env, stdout, stderr } = process;
-process.exitCode = await main(process.argv.slice(2), {
+const running = main(process.argv.slice(2), {
   programName: basename(process.argv[1] ?? '') === 'kubectl-yurt' ? 'kubectl yurt' : 'yurtctl',
   env,
   get stdin() {
@@ -32,3 +32,6 @@ process.exitCode = await main(process.argv.slice(2), {
   identity: `${env.USER ?? env.USERNAME ?? 'yurtctl'}@${hostname()} (pid ${process.pid})`,
   trapSignals: () => trapSignals(controller),
 });
+// No top-level await, since this is also bundled as CommonJS. A run that never settles must not pass for a success.
+process.exitCode = 1;
+void running.then((code) => (process.exitCode = code));

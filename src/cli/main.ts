@@ -4,7 +4,6 @@ import { RELEASE_VERSIONS } from '../releases/index.js';
 import type { Arguments } from './arguments.js';
 import type { CommandSpec } from './command-specs.js';
 import { completionScript } from './completion.js';
-import { formatDocument, OUTPUT_FORMATS } from './documents.js';
 import { EXIT, Interruption, printError, TRACE_VERBOSITY } from './exit.js';
 import { type Io, writeLines } from './io.js';
 import { parse } from './parser.js';
@@ -29,6 +28,7 @@ export async function main(argv: readonly string[], io: Io): Promise<number> {
     const { command, output, dryRun, verbosity } = peek(argv);
     if (output === 'json' || output === 'yaml') {
       const { code, message, hint } = error;
+      const { formatDocument } = await import('./documents.js');
       const nothing = { changes: [], nodes: [], objects: [], warnings: [] };
       io.stdout.write(
         formatDocument({ ok: false, command, dryRun, ...nothing, error: { code, message, hint } }, output),
@@ -42,15 +42,20 @@ export async function main(argv: readonly string[], io: Io): Promise<number> {
 
 // The heavy modules load only for the commands that use them, which keeps --help quick.
 async function run(command: CommandSpec['name'], args: Arguments, io: Io): Promise<number> {
-  const chosen = args.choice('output', [...OUTPUT_FORMATS, ...(command === 'get nodes' ? (['wide'] as const) : [])]);
+  const chosen = args.choice('output', [
+    'text',
+    'json',
+    'yaml',
+    ...(command === 'get nodes' ? (['wide'] as const) : []),
+  ]);
   const format = chosen === undefined || chosen === 'wide' ? 'text' : chosen;
   writeLines(
     io.stderr,
     args.warnings.map((warning) => `warning: ${warning}`),
   );
-  const print = (document: unknown, lines: readonly string[]): number => {
+  const print = async (document: unknown, lines: readonly string[]): Promise<number> => {
     if (format === 'text') writeLines(io.stdout, lines);
-    else io.stdout.write(formatDocument(document, format));
+    else io.stdout.write((await import('./documents.js')).formatDocument(document, format));
     return EXIT.ok;
   };
 
@@ -77,6 +82,7 @@ async function run(command: CommandSpec['name'], args: Arguments, io: Io): Promi
         );
       const items = manifests(settings);
       if (format === 'json') return print({ apiVersion: 'v1', kind: 'List', items }, []);
+      const { formatDocument } = await import('./documents.js');
       io.stdout.write(items.map((item) => `---\n${formatDocument(item, 'yaml')}`).join(''));
       return EXIT.ok;
     }

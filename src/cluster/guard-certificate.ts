@@ -1,4 +1,4 @@
-import { KeyObject, webcrypto, X509Certificate } from 'node:crypto';
+import { X509Certificate } from 'node:crypto';
 import type { KubeReader } from '../kube/client.js';
 import { objectPath } from '../kube/paths.js';
 import type { Secret } from '../kube/types.js';
@@ -24,25 +24,14 @@ export async function readGuardCertificate(
   }
 }
 
-/** The one in the cluster, or a new one where that is missing or near its end. It signs itself. */
+/** The one in the cluster, or a new one where that is missing or near its end. */
 export async function guardCertificateToApply(reader: KubeReader): Promise<GuardCertificate> {
   const [live, now] = [await readGuardCertificate(reader), reader.serverNow()];
   if (live && live.expiresAt > now + RENEW_WITHIN_MS) return live;
 
-  const x509 = await import('@peculiar/x509');
-  const algorithm = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
-  const keys = await webcrypto.subtle.generateKey(algorithm, true, ['sign', 'verify']);
-  const host = `${VOLUME_GUARD}.${NAMESPACE}.svc`;
-  const certificate = await x509.X509CertificateGenerator.createSelfSigned({
-    ...{ name: `CN=${host}`, keys, signingAlgorithm: algorithm },
-    ...{ notBefore: new Date(now - DAY_MS), notAfter: new Date(now + LIFE_MS) },
-    extensions: [
-      new x509.SubjectAlternativeNameExtension([{ type: 'dns', value: host }]),
-      new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth]),
-    ],
-  });
-  const pem = `${certificate.toString('pem')}\n`;
-  const key = KeyObject.from(keys.privateKey).export({ type: 'pkcs8', format: 'pem' }).toString();
+  // The library is large, and few runs need it.
+  const { selfSigned } = await import('./self-signed.js');
+  const { cert: pem, key } = await selfSigned(`${VOLUME_GUARD}.${NAMESPACE}.svc`, now - DAY_MS, now + LIFE_MS);
   // The pods serve the old one until their kubelets bring the new, so that one stays trusted.
   return { cert: btoa(pem), key: btoa(key), trusted: btoa(pem + atob(live?.cert ?? '')) };
 }

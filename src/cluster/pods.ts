@@ -1,11 +1,9 @@
-import { mapInWindow } from '../async.js';
 import type { KubeReader } from '../kube/client.js';
 import type { Labels, NodeSelectorTerm, Pod } from '../kube/types.js';
 import * as keys from '../releases/keys.js';
 
 export const PODS_PATH = '/api/v1/pods';
 const TOKEN_MOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
-export const MOST_NODES_TO_ASK_ABOUT = 20;
 
 export interface PodInfo {
   namespace: string;
@@ -63,28 +61,4 @@ export function podName({ namespace, name }: PodInfo): string {
 export async function podsOn(reader: KubeReader, node: string): Promise<PodInfo[]> {
   const { items } = await reader.list(PODS_PATH, { fieldSelector: `spec.nodeName=${node}` }, slimPod);
   return items.filter(({ app }) => app !== keys.SERVANT_APP);
-}
-
-/** The pods that a plan goes by. Each node's are looked at again when its turn comes. */
-export class PodCensus {
-  private fleet = new Map<string, PodInfo[]>();
-
-  /** Servants are left out. The list of all pods is the costliest request of a run, so a second plan reuses it. */
-  async byNode(reader: KubeReader, nodes: readonly string[]): Promise<ReadonlyMap<string, PodInfo[]>> {
-    if (nodes.length <= MOST_NODES_TO_ASK_ABOUT) {
-      return new Map(await mapInWindow(nodes, 4, async (node) => [node, await podsOn(reader, node)] as const));
-    }
-    const known = this.fleet;
-    if (nodes.every((node) => known.has(node))) {
-      // No third plan follows, and the rollout needs the memory.
-      this.fleet = new Map();
-      return known;
-    }
-    const byNode = new Map(nodes.map((node): [string, PodInfo[]] => [node, []]));
-    const wanted = (pod: Pod): PodInfo | undefined => (byNode.has(pod.spec?.nodeName ?? '') ? slimPod(pod) : undefined);
-    for (const pod of (await reader.list(PODS_PATH, {}, wanted)).items) {
-      if (pod.app !== keys.SERVANT_APP) byNode.get(pod.node)?.push(pod);
-    }
-    return (this.fleet = byNode);
-  }
 }

@@ -11,13 +11,13 @@ import { readPolicy } from '../checks/rbac/policy.js';
 import { volumesCheck } from '../checks/volumes.js';
 import { gatherFacts } from '../cluster/facts.js';
 import { readInventory } from '../cluster/inventory.js';
-import { PodCensus } from '../cluster/pods.js';
 import { beforeAnyChange, Refusal } from '../errors.js';
 import { unlessStatus } from '../kube/api-error.js';
 import type { ConvertOptions } from '../plan/options.js';
 import { requireKnownNodes, selectionOf } from '../plan/selection.js';
 import { standingOf } from '../plan/standing.js';
 import { releaseNamed } from '../releases/index.js';
+import { Tenants } from '../servant/tenants.js';
 import { checkHosts, type HostSurvey } from './check-hosts.js';
 import { hubSuspect } from './check-rbac.js';
 import { type Cluster, connect, type Context } from './context.js';
@@ -72,7 +72,9 @@ async function before(cluster: Cluster, options: CheckOptions): Promise<Examinat
     return [];
   };
   try {
-    const { facts, forecast, steps, inventory } = await planConvert(cluster, options, new PodCensus(), takeNote);
+    const { facts, forecast, steps, inventory } = await Tenants.during((tenants) =>
+      planConvert(cluster, options, tenants, takeNote),
+    );
     const toConvert = steps.filter(({ needsServant }) => needsServant).map(({ node }) => node);
     results.push(...(await examine('Nodes', PLANNED_NODE_CHECKS, { results: forecast.nodes, toConvert })));
     return { results, hosts: { nodes: facts.nodes, targets: toConvert, settings: inventory.settings } };

@@ -15,10 +15,9 @@ import { sample } from '../text.js';
 import { discardJob, failed, type NodeSession, obstacleNow, whyNotReadyAgain } from './node-rollout.js';
 
 /** As much of a session as a node has when it converts itself. */
-interface FinishingSession extends Pick<NodeSession, 'client' | 'signal'> {
+interface FinishingSession extends Pick<NodeSession, 'client' | 'signal' | 'podsNow'> {
   options: Pick<NodeSession['options'], 'restartPods' | 'jobTimeoutMs'>;
   report: Pick<NodeSession['report'], 'warn'>;
-  tenants: Pick<NodeSession['tenants'], 'on'>;
 }
 
 export async function convertNode(step: ConvertStep, settings: Settings, session: NodeSession): Promise<NodeResult> {
@@ -107,12 +106,12 @@ export async function finishConversion(
   { switchedAt, job }: { switchedAt: number; job?: JobInfo },
   session: FinishingSession,
 ): Promise<NodeResult> {
-  const { client, options, report, signal, tenants } = session;
+  const { client, options, report, signal, podsNow } = session;
   const { node, pool, autonomy, optedOut } = step;
   const wasCloud = node.labels[EDGE_LABEL] === 'false';
   const mayRestart = needsPodFacts(step, options.restartPods) && (options.restartPods !== 'none' || wasCloud);
   const restarts = restartsAfterConvert(
-    mayRestart ? await tenants.on(node.name, job) : [],
+    mayRestart ? await podsNow(node.name, job) : [],
     switchedAt,
     options.restartPods,
   );

@@ -8,7 +8,6 @@ import { guardCertificateToApply } from '../cluster/guard-certificate.js';
 import { type Inventory, INVENTORY_FORMAT, mergeRefs } from '../cluster/inventory.js';
 import type { NodeInfo } from '../cluster/nodes.js';
 import type { LiveObjects } from '../cluster/objects.js';
-import type { PodCensus } from '../cluster/pods.js';
 import { whyNotReady } from '../cluster/readiness.js';
 import type { KubeReader } from '../kube/client.js';
 import { describeRef, refOf } from '../kube/paths.js';
@@ -34,6 +33,7 @@ import {
 import type { NodeResult } from '../results.js';
 import { hubConfigHash, scriptManifest } from '../servant/job.js';
 import { type JobInfo, listServantJobs } from '../servant/observed.js';
+import type { Tenants } from '../servant/tenants.js';
 import type { Plan } from './change-cluster.js';
 import { readComponents } from './components.js';
 import type { Cluster } from './context.js';
@@ -57,7 +57,7 @@ export interface ConvertPlan extends Plan {
 export async function planConvert(
   { reader, server, version }: Cluster,
   options: ConvertOptions,
-  census: PodCensus,
+  tenants: Tenants,
   preflight: Preflight,
 ): Promise<ConvertPlan> {
   const access = {
@@ -87,7 +87,7 @@ export async function planConvert(
   const changes = settingChanges(recorded ?? defaultSettings(release), stored);
 
   const nodes = facts.nodes.items;
-  const { cloud, steps, results } = await planNodes(reader, census, options, facts, settings);
+  const { cloud, steps, results } = await planNodes(reader, tenants, options, facts, settings);
   const planned = steps.filter(({ result }) => result.state === 'planned');
   const toConvert = planned.filter(({ needsServant }) => needsServant).map(({ node }) => node);
 
@@ -202,7 +202,7 @@ export async function planConvert(
 
 async function planNodes(
   reader: KubeReader,
-  census: PodCensus,
+  tenants: Tenants,
   options: ConvertOptions,
   facts: Facts,
   settings: Settings,
@@ -215,7 +215,7 @@ async function planNodes(
   const candidates = edge.filter((node) => !nodePlan.whyLeftAlone(node));
   const targets = edgeTargets(candidates, options, settings);
   const withPods = targets.filter((target) => nodePlan.needsPodFacts(target, options.restartPods));
-  const pods = await census.byNode(
+  const pods = await tenants.forPlan(
     reader,
     withPods.map(({ node }) => node.name),
   );

@@ -3,10 +3,10 @@ import { mapInWindow } from '../async.js';
 import { refusingPreflight } from '../checks/check.js';
 import { writeInventory } from '../cluster/inventory.js';
 import { labelAsCloud } from '../cluster/nodes.js';
-import { PodCensus } from '../cluster/pods.js';
 import { waitForDaemonPods } from '../cluster/readiness.js';
 import type { ConvertOptions } from '../plan/options.js';
 import { EVACUATION, EVACUATOR } from '../releases/keys.js';
+import { Tenants } from '../servant/tenants.js';
 import { changeCluster, type Conclusion, type Session } from './change-cluster.js';
 import { deleteComponents, installComponents } from './components.js';
 import type { Context } from './context.js';
@@ -16,28 +16,30 @@ import { switchNodeControllerOff } from './node-controller.js';
 import { failed, rollOutNodes } from './node-rollout.js';
 
 export function convert(context: Context, options: ConvertOptions): Promise<Conclusion> {
-  const census = new PodCensus();
-  return changeCluster(context, {
-    command: 'convert',
-    options,
-    plan: (cluster) => planConvert(cluster, options, census, refusingPreflight(options.ignoredChecks)),
-    async execute(plan, session) {
-      const { inventory, facts, steps, staleJobs, foreignManager } = plan;
-      await writeInventory(session.client, inventory);
-      await labelCloudNodes(plan, session);
-      await installComponents(session, plan.applies, foreignManager ? [foreignManager] : [], options.readyTimeoutMs);
-      await deleteComponents(session, plan.prunes, options.readyTimeoutMs);
-      await clearOrphanedMarks(plan, session);
-      await switchNodeControllerOff(session, plan.toSwitchOff, inventory, options.jobTimeoutMs);
-      await rollOutNodes(session, options, {
-        nodes: facts.nodes,
-        steps,
-        staleJobs,
-        work: (step, nodeSession) => convertNode(step, inventory.settings, nodeSession),
-      });
-      await awaitAgents(plan, session, options.readyTimeoutMs);
-    },
-  });
+  return Tenants.during((tenants) =>
+    changeCluster(context, {
+      command: 'convert',
+      options,
+      plan: (cluster) => planConvert(cluster, options, tenants, refusingPreflight(options.ignoredChecks)),
+      async execute(plan, session) {
+        const { inventory, facts, steps, staleJobs, foreignManager } = plan;
+        await writeInventory(session.client, inventory);
+        await labelCloudNodes(plan, session);
+        await installComponents(session, plan.applies, foreignManager ? [foreignManager] : [], options.readyTimeoutMs);
+        await deleteComponents(session, plan.prunes, options.readyTimeoutMs);
+        await clearOrphanedMarks(plan, session);
+        await switchNodeControllerOff(session, plan.toSwitchOff, inventory, options.jobTimeoutMs);
+        await rollOutNodes(session, options, {
+          nodes: facts.nodes,
+          steps,
+          staleJobs,
+          tenants,
+          work: (step, nodeSession) => convertNode(step, inventory.settings, nodeSession),
+        });
+        await awaitAgents(plan, session, options.readyTimeoutMs);
+      },
+    }),
+  );
 }
 
 /** This comes first, because the manager runs only where the label is. */

@@ -1,7 +1,7 @@
 import { rm } from 'node:fs/promises';
 import { pollUntil } from '../async.js';
 import { labelAsCloud, type NodeInfo, patchNode, slimNode, withRecord } from '../cluster/nodes.js';
-import { podsOn } from '../cluster/pods.js';
+import { type PodInfo, podsOn } from '../cluster/pods.js';
 import { Refusal } from '../errors.js';
 import { readHostConfig } from '../host/config-file.js';
 import { requireFit, requireRoot } from '../host/fitness.js';
@@ -150,13 +150,13 @@ async function becomeEdge(
   });
 
   // The node's first pods start at about the time of the switch, and the kubelet may not have reported them yet.
-  const tenants = { on: (name: string) => podsOn(client, name) };
+  const podsNow = (name: string): Promise<PodInfo[]> => podsOn(client, name);
   await pollUntil(
-    async () => (await tenants.on(node.name)).every(({ started, finished }) => started ?? finished),
+    async () => (await podsNow(node.name)).every(({ started, finished }) => started ?? finished),
     POD_REPORT_MS,
     signal,
   );
-  const session = { client, signal, tenants, report: { warn }, options: { jobTimeoutMs: options.timeoutMs } };
+  const session = { client, signal, podsNow, report: { warn }, options: { jobTimeoutMs: options.timeoutMs } };
   const step = convertStep(target, [], undefined, new Set());
   return finishConversion(step, settings, { ...intent, since: switchedAt }, { switchedAt: switchedAt + 1 }, session);
 }

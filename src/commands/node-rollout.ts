@@ -13,14 +13,14 @@ import type { JobInfo } from '../servant/observed.js';
 import { QueueGauge } from '../servant/queue-gauge.js';
 import { rollOut, type RolloutItem } from '../servant/rollout.js';
 import { Servants } from '../servant/servants.js';
-import { Tenants } from '../servant/tenants.js';
+import type { PodsOn, Tenants } from '../servant/tenants.js';
 import type { Session } from './change-cluster.js';
 
 /** What the work on one node has at hand. */
 export interface NodeSession extends Session {
   board: Board;
   servants: Servants;
-  tenants: Tenants;
+  podsNow: PodsOn;
   options: RevertOptions;
 }
 
@@ -29,6 +29,7 @@ export interface NodeWork<Step> {
   steps: readonly Step[];
   /** Left by earlier runs, on nodes that need no servant now. */
   staleJobs: readonly JobInfo[];
+  tenants: Tenants;
   work: (step: Step, session: NodeSession) => Promise<NodeResult>;
 }
 
@@ -46,7 +47,7 @@ export function failed(name: string, problem: Problem): NodeResult {
 export async function rollOutNodes<Step extends RolloutItem & { node: NodeInfo }>(
   session: Session,
   options: RevertOptions,
-  { nodes, steps, staleJobs, work }: NodeWork<Step>,
+  { nodes, steps, staleJobs, tenants, work }: NodeWork<Step>,
 ): Promise<void> {
   const { client, cluster, emit, report, signal } = session;
   const board = new Board(client);
@@ -59,7 +60,7 @@ export async function rollOutNodes<Step extends RolloutItem & { node: NodeInfo }
     emit,
     gauge: new QueueGauge((message) => report.warn(message)),
   });
-  const tenants = new Tenants(client, board, new Set(steps.map(({ node }) => node.name)), signal);
+  const podsNow = tenants.forRollout(client, board, signal);
 
   const resultOfError = async (name: string, error: unknown): Promise<NodeResult> => {
     const { code: reason, message, hint } = explain(error);
@@ -75,7 +76,7 @@ export async function rollOutNodes<Step extends RolloutItem & { node: NodeInfo }
   const workOn = async (step: Step): Promise<NodeResult> => {
     const { name } = step.node;
     emit({ type: 'node-started', name });
-    const result = await work(step, { ...session, board, servants, tenants, options }).catch((error: unknown) =>
+    const result = await work(step, { ...session, board, servants, podsNow, options }).catch((error: unknown) =>
       resultOfError(name, error),
     );
     report.setNode(result);
@@ -100,7 +101,6 @@ export async function rollOutNodes<Step extends RolloutItem & { node: NodeInfo }
     if (!board.jobs.values().some(isAtWork)) await deleteOwnTokens(client);
   } finally {
     board.stop();
-    tenants.stop();
   }
 }
 
@@ -112,8 +112,8 @@ export async function discardJob({ servants, report }: NodeSession, job: JobInfo
 }
 
 /** A large rollout reaches a node long after the plan was made, so look again before touching its host. */
-export async function obstacleNow({ board, tenants }: NodeSession, name: string): Promise<Problem | undefined> {
-  const pods = await tenants.on(name);
+export async function obstacleNow({ board, podsNow }: NodeSession, name: string): Promise<Problem | undefined> {
+  const pods = await podsNow(name);
   const node = board.nodes.get(name);
   return node ? obstacleOn(node, pods) : NODE_DELETED;
 }

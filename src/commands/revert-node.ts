@@ -60,9 +60,9 @@ export async function revertNode(
 
 /** The record goes last, so that a run which is killed on the way is finished by the next. */
 async function finish(node: NodeInfo, record: EdgeRecord, session: NodeSession, job?: JobInfo): Promise<NodeResult> {
-  const { board, client, options, report, signal, tenants } = session;
+  const { board, client, options, report, signal, podsNow } = session;
   const { name } = node;
-  const pods = await tenants.on(name, job);
+  const pods = await podsNow(name, job);
   const restarts = restartsAfterRevert(pods, record, options.restartPods);
   const isEvacuated = EVACUATION in (board.nodes.get(name) ?? node).annotations;
   const hasPodWork =
@@ -88,7 +88,7 @@ async function finish(node: NodeInfo, record: EdgeRecord, session: NodeSession, 
   }
 
   // The manager may be slow to see the label go, and change a pod that has only just come.
-  if (!(await restoreTolerations(client, () => tenants.on(name), signal))) {
+  if (!(await restoreTolerations(client, () => podsNow(name), signal))) {
     return failed(name, {
       reason: 'TolerationsNotRestored',
       message: "the host is reverted, but its pods' tolerations keep being changed",

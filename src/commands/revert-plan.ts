@@ -5,7 +5,6 @@ import { type Facts, gatherFacts } from '../cluster/facts.js';
 import { type Inventory, mergeRefs } from '../cluster/inventory.js';
 import type { NodeInfo } from '../cluster/nodes.js';
 import { readObjects } from '../cluster/objects.js';
-import type { PodCensus } from '../cluster/pods.js';
 import type { KubeReader } from '../kube/client.js';
 import { describeRef, objectPath, refOf } from '../kube/paths.js';
 import type { ObjectRef } from '../kube/types.js';
@@ -22,6 +21,7 @@ import type { NodeResult } from '../results.js';
 import { scriptManifest } from '../servant/job.js';
 import { type JobInfo, listServantJobs } from '../servant/observed.js';
 import { sample } from '../text.js';
+import type { Tenants } from '../servant/tenants.js';
 import type { Plan } from './change-cluster.js';
 import { readComponents } from './components.js';
 import type { Cluster } from './context.js';
@@ -46,7 +46,7 @@ export interface RevertPlan extends Plan {
 export async function planRevert(
   { reader, version }: Cluster,
   options: RevertOptions,
-  census: PodCensus,
+  tenants: Tenants,
 ): Promise<RevertPlan> {
   // No version check: whatever the cluster has been upgraded to, it must be possible to go back.
   const access = { reader, version, command: 'revert', release: releaseFor(version.minor) } as const;
@@ -58,7 +58,7 @@ export async function planRevert(
   const facts = await adoptForeignConversions(reader, { ...stored, inventory: own }, defaultSettings(access.release));
   const nodes = facts.nodes.items;
   const { narrowed, edge, cloud, others } = selectForRevert(options.edgeNodes, facts);
-  const pods = await census.byNode(
+  const pods = await tenants.forPlan(
     reader,
     edge.map(({ node }) => node.name),
   );

@@ -2,12 +2,12 @@ import { mapInWindow } from '../async.js';
 import { deleteInventory, type Inventory, writeInventory } from '../cluster/inventory.js';
 import { NODES_PATH, patchNode, priorOf, recordOf, restorePatch, slimNode, withRecord } from '../cluster/nodes.js';
 import { readObjects } from '../cluster/objects.js';
-import { PodCensus } from '../cluster/pods.js';
 import { objectPath } from '../kube/paths.js';
 import { objectResult, planDelete } from '../plan/objects.js';
 import type { RevertOptions } from '../plan/options.js';
 import { EDGE_LABEL } from '../releases/keys.js';
 import { DEFAULT_SETTINGS, mergeSettings } from '../releases/settings.js';
+import { Tenants } from '../servant/tenants.js';
 import { changeCluster, type Conclusion, type Session } from './change-cluster.js';
 import { deleteComponents, installComponents } from './components.js';
 import type { Context } from './context.js';
@@ -17,25 +17,27 @@ import { revertNode } from './revert-node.js';
 import { planRevert, planTeardown, type RevertPlan } from './revert-plan.js';
 
 export function revert(context: Context, options: RevertOptions): Promise<Conclusion> {
-  const census = new PodCensus();
-  return changeCluster(context, {
-    command: 'revert',
-    options,
-    plan: (cluster) => planRevert(cluster, options, census),
-    async execute(plan, session) {
-      const { inventory, facts, applies, steps, staleJobs } = plan;
-      const settings = mergeSettings(inventory?.settings ?? DEFAULT_SETTINGS, options.settings);
-      if (inventory && !plan.isInventoryStored) await writeInventory(session.client, inventory);
-      await installComponents(session, applies, [], options.readyTimeoutMs);
-      await rollOutNodes(session, options, {
-        nodes: facts.nodes,
-        steps,
-        staleJobs,
-        work: (step, nodeSession) => revertNode(step, settings, nodeSession),
-      });
-      if (inventory && !plan.narrowed) await tearDown(plan, { ...inventory, settings }, session, options);
-    },
-  });
+  return Tenants.during((tenants) =>
+    changeCluster(context, {
+      command: 'revert',
+      options,
+      plan: (cluster) => planRevert(cluster, options, tenants),
+      async execute(plan, session) {
+        const { inventory, facts, applies, steps, staleJobs } = plan;
+        const settings = mergeSettings(inventory?.settings ?? DEFAULT_SETTINGS, options.settings);
+        if (inventory && !plan.isInventoryStored) await writeInventory(session.client, inventory);
+        await installComponents(session, applies, [], options.readyTimeoutMs);
+        await rollOutNodes(session, options, {
+          nodes: facts.nodes,
+          steps,
+          staleJobs,
+          tenants,
+          work: (step, nodeSession) => revertNode(step, settings, nodeSession),
+        });
+        if (inventory && !plan.narrowed) await tearDown(plan, { ...inventory, settings }, session, options);
+      },
+    }),
+  );
 }
 
 /** Decides from the nodes as they are now, not from the plan. The inventory goes last, so a rerun can finish. */

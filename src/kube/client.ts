@@ -3,7 +3,8 @@ import { hasStatus, unlessStatus } from './api-error.js';
 import type { Query, Request, Transport } from './transport.js';
 import type { AccessReview, Metadata, ResourceAttributes } from './types.js';
 
-const PAGE_SIZE = '500';
+// Half of kubectl's. With larger pages of Nodes, the heap grows by a third before it is collected.
+const PAGE_SIZE = '250';
 const FIELD_MANAGER = 'yurtctl';
 
 export interface Listing<T> {

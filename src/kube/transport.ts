@@ -1,6 +1,5 @@
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
-import { buffer } from 'node:stream/consumers';
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
 import { anySignal, pause } from '../async.js';
@@ -176,7 +175,7 @@ export class Transport {
 }
 
 async function readText(response: IncomingMessage): Promise<string> {
-  const body = await buffer(response);
+  const body = Buffer.concat((await response.toArray()) as Buffer[]);
   return (response.headers['content-encoding'] === 'gzip' ? await promisify(gunzip)(body) : body).toString();
 }
 

@@ -1,7 +1,7 @@
 import { formatDuration } from '../duration.js';
 
 const JOBS_TO_JUDGE_BY = 20;
-const NOTEWORTHY_WAIT_MS = 4000;
+const NOTEWORTHY_WAIT_MS = 5000;
 const NOTEWORTHY_SHARE = 0.25;
 
 /** Tells the operator when it is the Job controller, and not the nodes, that sets the pace of a run. */
@@ -23,7 +23,7 @@ export class QueueGauge {
     if (this.hasWarned) {
       this.warn(
         `The Job controller sets the pace: Jobs wait about ${formatDuration(meanMs)} for their pods, which does not count ` +
-          'against their timeout. To go faster, raise --kube-api-qps and --kube-api-burst of kube-controller-manager.',
+          'against their timeout. If the control plane has CPU to spare, raise --kube-api-qps and --kube-api-burst of kube-controller-manager.',
       );
     }
     [this.jobs, this.waitedMs, this.totalMs] = [0, 0, 0];

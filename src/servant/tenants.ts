@@ -1,4 +1,5 @@
-import { MOST_NODES_TO_ASK_ABOUT, type PodInfo, podName, PODS_PATH, podsOn, slimPod } from '../cluster/pods.js';
+import { mapInWindow } from '../async.js';
+import { type PodInfo, podName, PODS_PATH, podsOn, slimPod } from '../cluster/pods.js';
 import type { KubeReader } from '../kube/client.js';
 import { Mirror } from '../kube/mirror.js';
 import type { Pod } from '../kube/types.js';
@@ -7,55 +8,68 @@ import type { Board } from './board.js';
 import { hasSucceeded } from './diagnosis.js';
 import { type JobInfo, slimServantPod } from './observed.js';
 
+const MOST_NODES_TO_ASK_ABOUT = 20;
 const CATCH_UP_MS = 5000;
 
 /** A servant that has succeeded names its Job. */
 type Tenant = PodInfo & { finishedJob?: string };
 
+/** With a Job that has succeeded, the answer is no older than that success. */
+export type PodsOn = (node: string, after?: JobInfo) => Promise<PodInfo[]>;
+
 /**
- * The pods on the nodes of a rollout. For more than a few nodes they come from one watch, because many servers
- * answer a list of one node's pods by reading every pod from etcd.
+ * The pods on the nodes of a run, servants aside. For more than a few nodes they come from one list and one watch,
+ * because many servers answer a list of one node's pods by reading every pod from etcd.
  */
 export class Tenants {
-  private readonly mirror: Mirror<Pod, Tenant> | undefined;
-  private starting: Promise<void> | undefined;
+  private mirror: Mirror<Pod, Tenant> | undefined;
+  /** The nodes that are watched, with their pods as first listed. */
+  private planned: ReadonlyMap<string, PodInfo[]> = new Map();
+  private board: Board | undefined;
 
-  constructor(
-    private readonly reader: KubeReader,
-    private readonly board: Board,
-    nodes: ReadonlySet<string>,
-    private readonly signal: AbortSignal,
-  ) {
-    if (nodes.size <= MOST_NODES_TO_ASK_ABOUT) return;
-    this.mirror = new Mirror(reader, {
+  static async during<T>(work: (tenants: Tenants) => Promise<T>): Promise<T> {
+    const tenants = new Tenants();
+    return work(tenants).finally(() => tenants.mirror?.stop());
+  }
+
+  /** A second plan gets the same answer, since in a large fleet some pod has always changed. */
+  async forPlan(reader: KubeReader, nodes: readonly string[]): Promise<ReadonlyMap<string, PodInfo[]>> {
+    if (nodes.every((node) => this.planned.has(node))) return this.planned;
+    if (nodes.length <= MOST_NODES_TO_ASK_ABOUT) {
+      return new Map(await mapInWindow(nodes, 4, async (node) => [node, await podsOn(reader, node)] as const));
+    }
+    const wanted = new Set(nodes);
+    this.mirror?.stop();
+    const mirror = (this.mirror = new Mirror(reader, {
       path: PODS_PATH,
-      slim: (pod) => (nodes.has(pod.spec?.nodeName ?? '') ? slimTenant(pod) : undefined),
+      slim: (pod: Pod) => (wanted.has(pod.spec?.nodeName ?? '') ? slimTenant(pod) : undefined),
       keyOf: podName,
       groupOf: ({ node }) => node,
-      onChange: ({ node, finishedJob }) => finishedJob && board.wake(node),
-    });
-  }
-
-  /** With a Job that has succeeded, the answer is no older than that success. Servants are left out. */
-  async on(node: string, after?: JobInfo): Promise<PodInfo[]> {
-    const { mirror } = this;
-    if (!mirror) return podsOn(this.reader, node);
-    await (this.starting ??= mirror.start().catch((error: unknown) => {
-      this.starting = undefined;
-      throw error;
+      onChange: ({ node, finishedJob }) => finishedJob && this.board?.wake(node),
     }));
-    // A watch keeps its order, so one that has shown the servant's end has shown all that came before.
-    const ifCurrent = (): Tenant[] | undefined => {
-      const pods = mirror.inGroup(node);
-      return !after || pods.some(({ finishedJob }) => finishedJob === after.uid) ? pods : undefined;
-    };
-    const pods = await this.board.until(node, ifCurrent, Date.now() + CATCH_UP_MS, this.signal);
-    return pods?.filter(({ app }) => app !== SERVANT_APP) ?? podsOn(this.reader, node);
+    await mirror.start();
+    return (this.planned = new Map(nodes.map((node) => [node, withoutServants(mirror.inGroup(node))])));
   }
 
-  stop(): void {
-    this.mirror?.stop();
+  /** Gives each node's pods as they are when it is asked. */
+  forRollout(reader: KubeReader, board: Board, signal: AbortSignal): PodsOn {
+    this.board = board;
+    return async (node, after) => {
+      const { mirror } = this;
+      if (!mirror || !this.planned.has(node)) return podsOn(reader, node);
+      // A watch keeps its order, so one that has shown the servant's end has shown all that came before.
+      const ifCurrent = (): Tenant[] | undefined => {
+        const pods = mirror.inGroup(node);
+        return !after || pods.some(({ finishedJob }) => finishedJob === after.uid) ? pods : undefined;
+      };
+      const pods = await board.until(node, ifCurrent, Date.now() + CATCH_UP_MS, signal);
+      return pods ? withoutServants(pods) : podsOn(reader, node);
+    };
   }
+}
+
+function withoutServants(pods: readonly Tenant[]): PodInfo[] {
+  return pods.filter(({ app }) => app !== SERVANT_APP);
 }
 
 function slimTenant(pod: Pod): Tenant {

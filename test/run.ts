@@ -40,11 +40,12 @@ const TIERS: Tier[] = [
     name: 'integration',
     about: 'real control plane, simulated kubelets',
     whyNot: whyNoControlPlane,
-    jestArgs: ['--maxWorkers=2'],
+    // These tests mostly wait, so more of them than cores is quicker.
+    jestArgs: ['--maxWorkers=3'],
   },
   older('1.18', ['old-line', 'pods']),
   older('1.22', ['convert']),
-  { name: 'e2e', about: `real kubeadm cluster, ${hub}`, whyNot: whyNoKubeadmCluster, jestArgs: ['--runInBand'] },
+  { name: 'e2e', about: `real kubeadm cluster, ${hub}`, whyNot: whyNoKubeadmCluster, jestArgs: ['--maxWorkers=2'] },
 ];
 
 const args = process.argv.slice(2);

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 const DEFAULT_TIMEOUT_MS = 120_000;
 const LONGEST_PAUSE_MS = 500;
+const LONGEST_REST_MS = 2000;
 const EXPIRED = Symbol('expired');
 
 type Probed<T> = T | undefined | false;
@@ -18,6 +19,7 @@ export async function waitFor<T>(
   let lastError: unknown;
   try {
     for (let pauseMs = 25; ; pauseMs = Math.min(pauseMs * 1.5, LONGEST_PAUSE_MS)) {
+      const startedAt = Date.now();
       try {
         const result = await Promise.race([probe(), deadline]);
         if (result === EXPIRED) break;
@@ -25,7 +27,9 @@ export async function waitFor<T>(
       } catch (error) {
         lastError = error;
       }
-      if ((await Promise.race([sleep(pauseMs), deadline])) === EXPIRED) break;
+      // A costly probe rests for as long as it took, so that it does not starve what it is waiting for.
+      const restMs = Math.max(pauseMs, Math.min(Date.now() - startedAt, LONGEST_REST_MS));
+      if ((await Promise.race([sleep(restMs), deadline])) === EXPIRED) break;
     }
   } finally {
     clearTimeout(timer);

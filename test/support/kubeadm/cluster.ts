@@ -1,6 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { run, type RunOptions, type RunResult } from '../run.js';
+import { openApiSocket } from './api-socket.js';
 import { readAuditEvents, type AuditEvent } from './audit.js';
 import type { BaseLayers } from './base-layers.js';
 import { collectDiagnostics } from './diagnostics.js';
@@ -26,6 +27,7 @@ export class KubeadmCluster {
   /** Set while the cluster starts. */
   baseLayers?: BaseLayers;
   versions?: Versions;
+  private apiSocket?: ReturnType<typeof openApiSocket>;
 
   constructor(
     readonly sandbox: Sandbox,
@@ -61,7 +63,8 @@ export class KubeadmCluster {
   }
 
   async getJson(apiPath: string) {
-    return JSON.parse(await this.kubectl('get', '--raw', apiPath));
+    const read = await (this.apiSocket ??= openApiSocket(this.sandbox, this.kubectlCommand));
+    return JSON.parse(await read(apiPath));
   }
 
   /** Gives an image one more name on every host. Both names must be in full, with registry and tag. */

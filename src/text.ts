@@ -33,7 +33,8 @@ export function shellLine(...words: string[]): string {
 
 /** Whether one name could be a slip of the hand for the other. */
 export function isMisspelling(one: string, other: string): boolean {
-  return one !== other && distance(one, other) <= Math.min(2, one.length / 4);
+  // worker-1 and worker-2 are siblings.
+  return one.replace(/\d/g, '') !== other.replace(/\d/g, '') && distance(one, other) <= Math.min(2, one.length / 4);
 }
 
 /** Hides the secret half of each bootstrap token. */

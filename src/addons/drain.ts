@@ -6,6 +6,7 @@ import type { KubeClient, KubeReader } from '../kube/client.js';
 import { Mirror } from '../kube/mirror.js';
 import { podPath } from '../kube/paths.js';
 import type { Pod } from '../kube/types.js';
+import { didYouMean } from '../text.js';
 
 const LOOK_EVERY_MS = 100;
 const ASK_EVERY_MS = 1000;
@@ -13,6 +14,12 @@ const ASK_WIDTH = 16;
 // A pod outlasts its grace period by a moment, while its kubelet cleans up.
 const CLEAN_UP_MS = 3000;
 const FORCE_AHEAD_MS = 10_000;
+
+export interface Evacuator {
+  client: KubeClient;
+  signal: AbortSignal;
+  log: (line: string) => void;
+}
 
 export interface DrainOptions {
   node: string;
@@ -75,10 +82,9 @@ export async function planDrain(reader: KubeReader, options: DrainOptions): Prom
 
 /** Removes ordinary pods, then system pods, until none is left, the deadline comes or the signal fires. */
 export async function drain(
-  client: KubeClient,
+  { client, signal, log }: Evacuator,
   options: DrainOptions,
   deadline: number,
-  signal: AbortSignal,
 ): Promise<PodOutcome[]> {
   const pods = new Mirror(client, {
     path: PODS_PATH,
@@ -88,6 +94,10 @@ export async function drain(
     onChange: () => undefined,
   });
   await pods.start();
+  const names = pods.values().map(podName);
+  for (const name of options.excluded.filter((name) => !names.includes(name))) {
+    log(`warning: the excluded pod ${name} is not on ${options.node}. ${didYouMean(name, names)}`.trimEnd());
+  }
   const markedAt = client.serverNow();
   const systemTurn = deadline - options.systemGraceMs;
   const removals = new Map<string, Removal>();

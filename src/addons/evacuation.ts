@@ -1,27 +1,20 @@
-import type { KubeClient } from '../kube/client.js';
 import { messageOf } from '../errors.js';
-import { drain, type DrainOptions, type PodOutcome } from './drain.js';
+import { drain, type DrainOptions, type Evacuator, type PodOutcome } from './drain.js';
 import { clearMarks, describeMark, type Mark, type Owner, setMark } from './marks.js';
 
 export interface EvacuationOptions extends DrainOptions {
   mark: Mark;
 }
 
-export interface Evacuator {
-  client: KubeClient;
-  signal: AbortSignal;
-  log: (line: string) => void;
-}
-
 export async function evacuateNode(evacuator: Evacuator, options: EvacuationOptions, by: Owner): Promise<PodOutcome[]> {
-  const { client, signal, log } = evacuator;
+  const { client, log } = evacuator;
   const { node, mark, withinMs } = options;
   const deadline = Date.now() + withinMs;
   await setMark(client, node, mark, by);
   log(`${node} has the ${describeMark(mark)}; removing its pods`);
   // The pods do not wait for the Event.
   const [pods] = await Promise.all([
-    drain(client, options, deadline, signal),
+    drain(evacuator, options, deadline),
     recordEvent(
       evacuator,
       node,

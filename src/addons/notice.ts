@@ -4,9 +4,11 @@ import https from 'node:https';
 import { pause } from '../async.js';
 import { messageOf } from '../errors.js';
 import { isUrl } from '../names.js';
-import { evacuateNode, type EvacuationOptions, type Evacuator, outcomeLines, undoEvacuation } from './evacuation.js';
+import type { Evacuator } from './drain.js';
+import { evacuateNode, type EvacuationOptions, outcomeLines, undoEvacuation } from './evacuation.js';
 
 const LOOK_EVERY_MS = 1000;
+const LAST_TRY_MS = 10_000;
 const ANSWER_MS = 3000;
 const LONGEST_ANSWER = 1024;
 
@@ -51,9 +53,17 @@ export async function watchNotice(evacuator: Evacuator, options: EvacuationOptio
       return undefined;
     };
 
+  let givenAt: number | undefined;
+  // The time runs from the notice, however often the API server makes us begin again.
+  const inTimeLeft = (): EvacuationOptions => {
+    const withinMs = Math.max((givenAt ??= Date.now()) + options.withinMs - Date.now(), Math.min(options.withinMs, LAST_TRY_MS));
+    return { ...options, withinMs, systemGraceMs: (options.systemGraceMs / options.withinMs) * withinMs };
+  };
+
   const act = async (isGiven: boolean, withdrawn: AbortSignal): Promise<void> => {
+    if (!isGiven) givenAt = undefined;
     const lines = isGiven
-      ? outcomeLines(await evacuateNode({ ...evacuator, signal: withdrawn }, options, 'notice'))
+      ? outcomeLines(await evacuateNode({ ...evacuator, signal: withdrawn }, inTimeLeft(), 'notice'))
       : (await undoEvacuation(evacuator, options.node, ['notice'])).map((mark) => `Cleared the ${mark}`);
     for (const line of [...lines, isGiven ? 'Waiting for the notice to end' : 'Waiting for a notice']) log(line);
   };

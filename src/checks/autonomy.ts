@@ -7,12 +7,15 @@ import { objectPath } from '../kube/paths.js';
 import type { ConfigMap, Pod } from '../kube/types.js';
 import { readRecord } from '../plan/standing.js';
 import { releaseNamed } from '../releases/index.js';
-import { NAMESPACE, SAVED_TOLERATIONS } from '../releases/keys.js';
+import { EDGE_LABEL, NAMESPACE, SAVED_TOLERATIONS } from '../releases/keys.js';
 import { NETWORK_AGENTS, uncachedAmong } from '../releases/network-agents.js';
 import { sample, shellLine } from '../text.js';
 import { type Check, type Finding, onNodes } from './check.js';
 import type { ConvertedInput } from './components.js';
 import { GRACE_MS } from './fleet.js';
+
+// A remedy must not convert the workers that a staged rollout has left out.
+const CONVERTED_ONLY = ['-l', `${EDGE_LABEL}=true`];
 
 /** Of the pods on edge nodes, only those that could spoil an outage. */
 export interface EdgePods {
@@ -75,7 +78,7 @@ const marks: Check<AutonomyInput> = {
         {
           severity: 'error',
           message: 'without the edge label, these lose their pods in an outage',
-          remedy: 'Run `yurtctl convert` to put it back.',
+          remedy: 'Run `yurtctl convert --edge-nodes` for them to put it back.',
         },
       ),
       onNodes(
@@ -107,7 +110,7 @@ const tolerations: Check<AutonomyInput> = {
 
 const network: Check<AutonomyInput> = {
   name: 'autonomy-network',
-  title: 'their CNI and kube-proxy could start offline',
+  title: 'kube-proxy, flannel, Cilium and Calico, if there, could start offline',
   async test({ reader, nodes, pods, inventory }) {
     const config = await reader.find<ConfigMap>(
       objectPath({ apiVersion: 'v1', kind: 'ConfigMap', namespace: NAMESPACE, name: 'yurt-hub-cfg' }),
@@ -126,13 +129,13 @@ const network: Check<AutonomyInput> = {
             remedy: agents
               ? 'Add its User-Agents:'
               : 'It has no User-Agent of its own, so only caching for every client could help:',
-            command: shellLine('yurtctl', 'convert', '--cache-agents', cacheAgents),
+            command: shellLine('yurtctl', 'convert', '--cache-agents', cacheAgents, ...CONVERTED_ONLY),
           }),
           onNodes(nodesOf(early), {
             severity: 'error',
             message: `${daemonSet} started before the conversion, and so bypasses the hub, on`,
-            remedy: 'Restart it:',
-            command: shellLine('kubectl', '-n', same[0].namespace, 'rollout', 'restart', `daemonset/${daemonSet}`),
+            remedy: 'Restart the system pods that started too early, and no others:',
+            command: shellLine('yurtctl', 'convert', '--restart-pods', 'system', ...CONVERTED_ONLY),
           }),
         ];
       },

@@ -1,4 +1,6 @@
+import { groupBy } from '../collections.js';
 import { Refusal, YurtctlError } from '../errors.js';
+import type { Problem } from '../results.js';
 import { sample } from '../text.js';
 
 /** Those that convert runs. */
@@ -83,6 +85,13 @@ export function onNodes(nodes: readonly { name: string }[], finding: Finding): F
         nodes: names,
       }
     : undefined;
+}
+
+/** One finding for each problem, with all the nodes that have that very one. */
+export function byProblem(problems: readonly (Problem & { name: string })[], severityOf: (reason: string) => Finding['severity']): (Finding | undefined)[] {
+  return groupBy(problems, ({ reason, message }) => `${reason}: ${message}`).map(([message, same]) =>
+    onNodes(same, { severity: severityOf(same[0].reason), message, remedy: same[0].hint }),
+  );
 }
 
 /** Runs every check, so that one run shows every problem. Refuses on errors, and otherwise gives the warnings. */

@@ -1,20 +1,16 @@
 import { Pkcs10CertificateRequest } from '@peculiar/x509';
-import { groupBy } from '../collections.js';
 import type { CertificateSigningRequest } from '../kube/types.js';
 import { count, sample } from '../text.js';
-import { type Check, type Finding, onNodes } from './check.js';
+import { byProblem, type Check, type Finding, onNodes } from './check.js';
 import type { ConvertedInput } from './components.js';
 
 /** A controller is given this long to act on something new. */
 export const GRACE_MS = 5000;
 
-function inState({ nodes }: ConvertedInput, wanted: string, severity: Finding['severity']): (Finding | undefined)[] {
-  const problems = nodes.flatMap(({ name, standing: { state, problem } }) =>
-    state === wanted && problem ? [{ name, ...problem }] : [],
-  );
-  return groupBy(problems, ({ reason }) => reason).map(([reason, same]) =>
-    onNodes(same, { severity, message: `${reason}: ${same[0].message}`, remedy: same[0].hint }),
-  );
+/** A node that is offline too may be so because of its other problem. */
+function problemsOf({ nodes }: ConvertedInput, isWanted: (reason: string) => boolean, severity: Finding['severity']): (Finding | undefined)[] {
+  const problems = nodes.flatMap(({ name, standing: { problem } }) => (problem && isWanted(problem.reason) ? [{ name, ...problem }] : []));
+  return byProblem(problems, () => severity);
 }
 
 const conversions: Check<ConvertedInput> = {
@@ -23,11 +19,11 @@ const conversions: Check<ConvertedInput> = {
   test(input) {
     const behind = input.nodes.filter(({ standing: { role, state } }) => role === 'edge' && state === 'pending');
     return [
-      ...inState(input, 'failed', 'error'),
+      ...problemsOf(input, (reason) => reason !== 'NotReady', 'error'),
       onNodes(input.lock?.isLive ? [] : behind, {
         severity: 'warning',
         message: 'these do not run the recorded hub configuration yet',
-        remedy: 'Run `yurtctl convert` to roll it out.',
+        remedy: 'Run `yurtctl convert --edge-nodes` for them to roll it out.',
       }),
     ];
   },
@@ -37,7 +33,7 @@ const online: Check<ConvertedInput> = {
   name: 'online',
   title: 'every node is Ready',
   // An edge node may be offline by design.
-  test: (input) => inState(input, 'offline', 'warning'),
+  test: (input) => problemsOf(input, (reason) => reason === 'NotReady', 'warning'),
 };
 
 const leftovers: Check<ConvertedInput> = {
@@ -64,15 +60,15 @@ const leftovers: Check<ConvertedInput> = {
 
 const certificates: Check<ConvertedInput> = {
   name: 'hub-certificates',
-  title: "no hub's certificate request is pending",
+  title: "no hub's certificate request is pending or denied",
   async test({ reader, serverMinor, nodes }) {
     const edge = new Set(
       nodes.filter(({ standing }) => standing.role === 'edge').map(({ name }) => `system:node:${name}`),
     );
     const pendingOfHub = ({ metadata, spec, status }: CertificateSigningRequest): string | undefined => {
-      const isDecided =
-        Boolean(status?.certificate) || (status?.conditions ?? []).some(({ type }) => type !== 'Approved');
-      if (isDecided || reader.serverNow() - Date.parse(metadata.creationTimestamp ?? '') < GRACE_MS) return undefined;
+      const isIssued =
+        Boolean(status?.certificate);
+      if (isIssued || reader.serverNow() - Date.parse(metadata.creationTimestamp ?? '') < GRACE_MS) return undefined;
       const subject = subjectOf(spec.request);
       return subject.some((part) => part.startsWith('openyurt:') || edge.has(part)) ? metadata.name : undefined;
     };

@@ -1,5 +1,5 @@
 import { text as readAll } from 'node:stream/consumers';
-import type { CheckResult } from '../checks/check.js';
+import type { CheckResult, Finding } from '../checks/check.js';
 import { parseDenials } from '../checks/rbac/forbidden.js';
 import { NEED_FORM } from '../checks/rbac/needs.js';
 import { groupBy } from '../collections.js';
@@ -7,7 +7,7 @@ import { check } from '../commands/check.js';
 import { checkRbac, type RbacQuestion } from '../commands/check-rbac.js';
 import { usageError } from '../errors.js';
 import { isObjectName } from '../names.js';
-import { count, quoted } from '../text.js';
+import { count, quoted, shellLine } from '../text.js';
 import type { Arguments } from './arguments.js';
 import type { OutputFormat } from './documents.js';
 import { EXIT } from './exit.js';
@@ -24,7 +24,8 @@ export async function runCheck(
   format: OutputFormat,
   io: Io,
 ): Promise<number> {
-  const { phase, checks } = await perform(command, args, io);
+  const { phase, checks: found } = await perform(command, args, io);
+  const checks = found.map((result) => ({ ...result, findings: result.findings.map((finding) => forSameCluster(finding, args)) }));
   const failed = checks.filter(({ status }) => status === 'failed');
   const error = failed[0] && {
     code: 'ChecksFailed',
@@ -37,6 +38,13 @@ export async function runCheck(
     verdictOf(checks, phase),
   ]);
   return error ? EXIT.failed : EXIT.ok;
+}
+
+/** Pasted without these flags, a command would change whichever cluster is the default. */
+function forSameCluster(finding: Finding, args: Arguments): Finding {
+  const flags = ['kubeconfig', 'context'].flatMap((name) => (args.raw(name) ? [`--${name}=${args.raw(name) ?? ''}`] : []));
+  if (flags.length === 0) return finding;
+  return { ...finding, command: finding.command?.replace(/(^| && )(kubectl|yurtctl) /g, (start) => `${start}${shellLine(...flags)} `) };
 }
 
 async function perform(command: string, args: Arguments, io: Io): Promise<{ phase?: string; checks: CheckResult[] }> {

@@ -24,6 +24,7 @@ export function thisMachine({ env }: Io, signal: AbortSignal): Machine {
       ),
     run: ([command = '', ...args], more) =>
       new Promise((resolve) => {
+        signal.throwIfAborted();
         const child = spawn(command, args, {
           env: { ...env, ...more, PATH: path.join(delimiter) },
           stdio: ['ignore', 'pipe', 'pipe'],

@@ -3,11 +3,11 @@ import { messageOf } from '../errors.js';
 import { ApiError, hasStatus, unlessStatus } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
 import { podPath } from '../kube/paths.js';
-import type { Pod } from '../kube/types.js';
 import { SAVED_TOLERATIONS } from '../releases/keys.js';
-import type { PodInfo } from './pods.js';
+import { type PodInfo, podsOn } from './pods.js';
 
-const RESTORE_FOR_MS = 30_000;
+const CATCH_UP_MS = 5000;
+const RESTORE_FOR_MS = 25_000;
 
 /** Evicts pods, and gives back those that a disruption budget still protected when the time ran out. */
 export async function evictPods(
@@ -53,26 +53,22 @@ export async function evict(
  * Undoes what yurt-manager did to the pods of an autonomous node. The manager would restore the tolerations
  * but never removes its annotations, and it may be down. It may also still be at work, so look until none is left.
  */
-export async function restoreTolerations(
-  client: KubeClient,
-  readPods: () => Promise<PodInfo[]>,
-  signal: AbortSignal,
-): Promise<boolean> {
-  const restoreAll = async (): Promise<boolean> => {
-    const changed = (await readPods()).filter((pod) => pod.hasSavedTolerations && !pod.terminating);
-    for (const pod of changed) await unlessStatus(restorePod(client, podPath(pod)), 404, 409);
+export async function restoreTolerations(client: KubeClient, node: string, podsNow: (node: string) => Promise<PodInfo[]>, signal: AbortSignal): Promise<boolean> {
+  const annotations = Object.fromEntries(Object.values(SAVED_TOLERATIONS).map((key) => [key, null]));
+  // A watch that has not caught up gives the very same objects again.
+  const patched = new WeakSet<PodInfo>();
+  const restoreAll = async (pods: readonly PodInfo[]): Promise<boolean> => {
+    const changed = pods.filter((pod) => pod.savedTolerations && !pod.terminating);
+    for (const pod of changed.filter((pod) => !patched.has(pod))) {
+      const patch = { metadata: { annotations, uid: pod.uid }, spec: { tolerations: pod.savedTolerations } };
+      // 422 is for a pod that has gained a toleration since it was read.
+      await unlessStatus(client.patch(podPath(pod), patch), 404, 409, 422);
+      patched.add(pod);
+    }
     return changed.length === 0;
   };
-  return pollUntil(restoreAll, RESTORE_FOR_MS, signal);
-}
-
-async function restorePod(client: KubeClient, path: string): Promise<void> {
-  const { metadata, spec } = await client.get<Pod>(path);
-  const tolerations = spec?.tolerations?.map((toleration) => {
-    const saved = metadata.annotations?.[SAVED_TOLERATIONS[toleration.key ?? ''] ?? ''] ?? '';
-    const applies = toleration.effect === 'NoExecute' && /^-?\d+$/.test(saved);
-    return applies ? { ...toleration, tolerationSeconds: Number(saved) } : toleration;
-  });
-  const annotations = Object.fromEntries(Object.values(SAVED_TOLERATIONS).map((key) => [key, null]));
-  await client.patch(path, { metadata: { annotations, uid: metadata.uid }, spec: { tolerations } });
+  return (
+    (await pollUntil(async () => restoreAll(await podsNow(node)), CATCH_UP_MS, signal)) ||
+    pollUntil(async () => restoreAll(await podsOn(client, node)), RESTORE_FOR_MS, signal)
+  );
 }

@@ -1,5 +1,5 @@
 import type { KubeReader } from '../kube/client.js';
-import type { Labels, NodeSelectorTerm, Pod } from '../kube/types.js';
+import type { Labels, NodeSelectorTerm, Pod, PodSpec } from '../kube/types.js';
 import * as keys from '../releases/keys.js';
 
 export const PODS_PATH = '/api/v1/pods';
@@ -23,8 +23,8 @@ export interface PodInfo {
   started?: { first: number; last: number };
   nodeSelector?: Labels;
   nodeAffinity?: NodeSelectorTerm[];
-  /** Set when yurt-manager has changed its tolerations. */
-  hasSavedTolerations: boolean;
+  /** As they were, where yurt-manager has changed them. */
+  savedTolerations?: Tolerations;
 }
 
 export function slimPod({ metadata, spec, status }: Pod): PodInfo {
@@ -50,8 +50,25 @@ export function slimPod({ metadata, spec, status }: Pod): PodInfo {
     started: starts.length > 0 ? { first: Math.min(...starts), last: Math.max(...starts) } : undefined,
     nodeSelector: spec?.nodeSelector,
     nodeAffinity: spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms,
-    hasSavedTolerations: Object.values(keys.SAVED_TOLERATIONS).some((key) => key in annotations),
+    savedTolerations: savedTolerationsOf(annotations, spec?.tolerations),
   };
+}
+
+type Tolerations = NonNullable<PodSpec['tolerations']>;
+
+// A fleet's pods have few distinct lists, and share them.
+const knownTolerations = new Map<string, Tolerations>();
+
+function savedTolerationsOf(annotations: Labels, tolerations: Tolerations = []): Tolerations | undefined {
+  if (!Object.values(keys.SAVED_TOLERATIONS).some((key) => key in annotations)) return undefined;
+  const restored = tolerations.map((toleration) => {
+    const saved = annotations[keys.SAVED_TOLERATIONS[toleration.key ?? ''] ?? ''] ?? '';
+    const applies = toleration.effect === 'NoExecute' && /^-?\d+$/.test(saved);
+    return applies ? { ...toleration, tolerationSeconds: Number(saved) } : toleration;
+  });
+  const key = JSON.stringify(restored);
+  if (!knownTolerations.has(key)) knownTolerations.set(key, restored);
+  return knownTolerations.get(key);
 }
 
 export function podName({ namespace, name }: PodInfo): string {

@@ -1,9 +1,8 @@
 import { anySignal, mapInWindow } from '../async.js';
-import { type CheckResult, type Finding, onNodes, resultOf } from '../checks/check.js';
+import { byProblem, type CheckResult, resultOf } from '../checks/check.js';
 import type { NodeInfo } from '../cluster/nodes.js';
 import { applyObject } from '../cluster/objects.js';
 import { TokenSource } from '../cluster/tokens.js';
-import { groupBy } from '../collections.js';
 import type { KubeClient, Listing } from '../kube/client.js';
 import { objectPath, refOf } from '../kube/paths.js';
 import { RECONVERT, readRecord } from '../plan/standing.js';
@@ -26,7 +25,7 @@ export interface HostSurvey {
   concurrency: number;
 }
 
-const RECONVERT_HINT = `Run \`${RECONVERT}\`, then \`yurtctl convert\`.`;
+const RECONVERT_HINT = `Run \`${RECONVERT}\`, then \`yurtctl convert --edge-nodes NAME\`.`;
 
 /** Runs the servant's host checks as Jobs, and removes all that it made. It changes no host, so it needs no lock. */
 export async function checkHosts(
@@ -80,14 +79,7 @@ export async function checkHosts(
     const problems = (await mapInWindow(targets, concurrency, examine)).flat();
     signal.throwIfAborted();
     await servants.waitForPodsToGo();
-    const findings = groupBy(problems, ({ reason }) => reason).map(([reason, same]) => {
-      const finding: Finding = {
-        severity: reason === 'HostBusy' ? 'warning' : 'error',
-        message: `${reason}: ${same[0].message}`,
-        remedy: same[0].hint,
-      };
-      return onNodes(same, finding);
-    });
+    const findings = byProblem(problems, (reason) => (reason === 'HostBusy' ? 'warning' : 'error'));
     return resultOf(
       'Hosts',
       { name: 'hosts', title: `the hosts are fit for the hub (${targets.length} checked)` },
@@ -104,7 +96,9 @@ function problemsIn(verdict: string, shouldBeOnHub: boolean): Problem[] {
     ...{ reason, message },
     hint: reason === 'DropInDrifted' ? RECONVERT_HINT : hintFor(reason),
   }));
-  const isOffHub = shouldBeOnHub && parseVerdict(verdict).get('path') === 'direct';
+  const path = parseVerdict(verdict).get('path');
+  if (path === undefined) return [{ reason: 'NoVerdict', message: 'its Job ended with no report', hint: hintFor('NoVerdict') }];
+  const isOffHub = shouldBeOnHub && path === 'direct';
   const offHub = {
     reason: 'OffHub',
     message: 'the kubelet has fallen back from its hub, or was reverted on site',

@@ -98,12 +98,8 @@ const hubAccess: Check<ConvertedInput> = {
     const { identity, needs } = hubSuspect(inventory, node.name);
     const denied = await deniedAmong(reader, identity, needs);
     if (denied.length === 0) return undefined;
-    const remedy =
-      'Run `yurtctl convert` to make a deleted yurt-hub role or binding again. Delete an edited one first.';
-    return explainDenials(await readPolicy(reader), identity, denied, []).map(({ severity, message }) => ({
-      ...{ severity, remedy },
-      message: `as ${identity.user}, ${message}`,
-    }));
+    const findings = explainDenials(await readPolicy(reader), identity, denied, []);
+    return findings.map((finding) => ({ ...finding, message: `as ${identity.user}, ${finding.message}` }));
   },
 };
 

@@ -1,5 +1,5 @@
-import { planDrain, type PodOutcome } from '../addons/drain.js';
-import { evacuateNode, type EvacuationOptions, type Evacuator, undoEvacuation } from '../addons/evacuation.js';
+import { type Evacuator, planDrain, type PodOutcome } from '../addons/drain.js';
+import { evacuateNode, type EvacuationOptions, undoEvacuation } from '../addons/evacuation.js';
 import { describeMark } from '../addons/marks.js';
 import { type Notice, watchNotice } from '../addons/notice.js';
 import { NODES_PATH } from '../cluster/nodes.js';

@@ -1,17 +1,19 @@
+import { existsSync } from 'node:fs';
 import { pollUntil } from '../async.js';
 import { findJoinToken, randomToken, storeToken, TOKEN_USAGES } from '../cluster/bootstrap-tokens.js';
 import { readPublicInfo } from '../cluster/discovery.js';
 import { GROUP } from '../cluster/tokens.js';
 import { formatDuration } from '../duration.js';
-import { YurtctlError } from '../errors.js';
+import { Refusal, YurtctlError } from '../errors.js';
 import { readHostConfig } from '../host/config-file.js';
 import { requireFit, requireRoot } from '../host/fitness.js';
 import { type InitConfig, initConfigOf, type InitFlags } from '../host/init-config.js';
 import { planInstall } from '../host/install.js';
 import { keepalivedSteps } from '../host/keepalived.js';
 import { ADMIN_KUBECONFIG, hasKubeadmFiles, kubeadmSteps, requireFreeHost } from '../host/kubeadm.js';
+import type { Machine } from '../host/machine.js';
 import { expectingFlannel, kernelSteps } from '../host/network.js';
-import { Ledger, readHostRecord } from '../host/record.js';
+import { HOST_STATE, type HostRecord, Ledger, readHostRecord } from '../host/record.js';
 import type { Step, StepSummary } from '../host/steps.js';
 import type { KubeClient } from '../kube/client.js';
 import { describeRef, nodePath, refOf } from '../kube/paths.js';
@@ -59,6 +61,7 @@ export async function init(context: HostContext, options: InitOptions): Promise<
   if (!options.dryRun) requireRoot(machine);
   const record = machine.isRoot ? await readHostRecord() : undefined;
   if (machine.isRoot) requireFreeHost(identity, record);
+  requireSpareAddress(config, machine, record);
   if (!options.dryRun) (await requireFit(machine, config)).forEach(warn);
 
   const isNew = !(record?.isMember && hasKubeadmFiles());
@@ -77,7 +80,7 @@ export async function init(context: HostContext, options: InitOptions): Promise<
 
   return changingHost(async () => {
     const ledger = new Ledger(identity, record);
-    await ledger.save({ isMember: !isNew });
+    await ledger.save({ isMember: !isNew, criSocket: config.criSocket ?? record?.criSocket });
     if (flannel.length > 0) await expectingFlannel(machine, ledger);
     await performSteps(context, ledger, steps);
 
@@ -95,6 +98,13 @@ export async function init(context: HostContext, options: InitOptions): Promise<
       close();
     }
   });
+}
+
+/** keepalived takes its address away when it stops, which must not cut the host off. */
+function requireSpareAddress({ vip }: InitConfig, { addresses, isRoot }: Machine, record: HostRecord | undefined): void {
+  const mayBeOurs = isRoot ? record?.added.some(({ name }) => name.includes('keepalived')) : existsSync(HOST_STATE);
+  if (!vip || mayBeOurs || !Object.values(addresses()).flat().includes(vip.ip)) return;
+  throw new Refusal('Config', `vipConfiguration.ip is ${vip.ip}, an address of this host`, 'Give one that no host has.');
 }
 
 async function planSteps(

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { pollUntil } from '../async.js';
 import { labelAsCloud, type NodeInfo, patchNode, slimNode, withRecord } from '../cluster/nodes.js';
@@ -7,7 +8,7 @@ import { readHostConfig } from '../host/config-file.js';
 import { requireFit, requireRoot } from '../host/fitness.js';
 import { inScratch, planInstall } from '../host/install.js';
 import { type JoinConfig, joinConfigOf, type JoinFlags } from '../host/join-config.js';
-import { hasKubeadmFiles, KUBEADM_CONFIG, kubeadmSteps, KUBELET_KUBECONFIG, requireFreeHost } from '../host/kubeadm.js';
+import { BOOTSTRAP_KUBECONFIG, KUBEADM_CONFIG, kubeadmSteps, KUBELET_KUBECONFIG, requireFreeHost } from '../host/kubeadm.js';
 import { convertThisHost, fetchHub } from '../host/local-servant.js';
 import { expectingFlannel, kernelSteps } from '../host/network.js';
 import { Ledger, readHostRecord } from '../host/record.js';
@@ -43,7 +44,8 @@ export async function join(context: HostContext, options: JoinOptions): Promise<
   requireFreeHost(identity, record);
   (await requireFit(machine, config)).forEach(warn);
 
-  const isNew = !(record?.isMember && hasKubeadmFiles());
+  // A kubelet that has its credentials has joined, even if kubeadm was cut short, and kubeadm would now refuse its Node.
+  const isNew = !(record && existsSync(KUBELET_KUBECONFIG));
   const asNode = { ...context, kubeconfig: KUBELET_KUBECONFIG, context: undefined };
   const { settings, version, node } = await survey(asNode, config, options, isNew);
   if (!isNew) warn(`This host has joined ${config.endpoint} already, so kubeadm is not run again.`);
@@ -54,16 +56,18 @@ export async function join(context: HostContext, options: JoinOptions): Promise<
 
   return changingHost(async () => {
     const ledger = new Ledger(identity, record);
-    await ledger.save({ isMember: !isNew });
+    await ledger.save({ isMember: !isNew, criSocket: config.criSocket ?? record?.criSocket });
     await expectingFlannel(machine, ledger);
     await performSteps(context, ledger, steps);
-    // It holds the token.
-    await rm(KUBEADM_CONFIG, { force: true });
+    // They hold the token.
+    for (const path of [KUBEADM_CONFIG, BOOTSTRAP_KUBECONFIG]) await rm(path, { force: true });
 
     const { client, close } = await connect(asNode);
     try {
       await waitUntilReady(client, config.nodeName, options.timeoutMs, context);
-      const joined = slimNode(await client.get<Node>(nodePath(config.nodeName)));
+      const registered = await client.get<Node>(nodePath(config.nodeName));
+      if (registered.spec?.podCIDRs?.some((range) => range.includes(':'))) await performSteps(context, ledger, kernelSteps(true));
+      const joined = slimNode(registered);
       if (settings && options.role === 'edge')
         return await becomeEdge(context, client, joined, { config, options, settings });
       if (settings) await labelAsCloud(client, joined);

@@ -58,7 +58,7 @@ async function planAutonomy({ reader, version }: Cluster, options: AutonomyOptio
     const autonomy =
       options.autonomy ?? [from, facts.inventory?.settings.autonomy].find((it) => it && it !== 'off') ?? 'forever';
     const change =
-      from === autonomy
+      from === autonomy && (edgeRecordOf(node)?.autonomy ?? autonomy) === autonomy
         ? ({ state: 'unchanged' } as const)
         : { state: 'planned' as const, changes: [{ setting: 'autonomy', from, to: autonomy }] };
     return { node, autonomy, result: { name: node.name, role: 'edge', autonomy, ...change } satisfies NodeResult };

@@ -4,7 +4,7 @@ import { patchNodeAndDropConditions, priorOf, restorePatch, slimNode, withRecord
 import { messageOf, Refusal } from '../errors.js';
 import { requireRoot } from '../host/fitness.js';
 import { hasKubeadmFiles, kubeadmFlags, type KubeadmFlags, KUBELET_KUBECONFIG, runKubeadm } from '../host/kubeadm.js';
-import { revertThisHost } from '../host/local-servant.js';
+import { hasOwnHub, revertThisHost } from '../host/local-servant.js';
 import { locate, mustRun } from '../host/machine.js';
 import { type Addition, HOST_STATE, readHostRecord, removeAdded } from '../host/record.js';
 import { nodePath } from '../kube/paths.js';
@@ -34,7 +34,7 @@ export async function reset(context: HostContext, options: ResetOptions): Promis
   requireRoot(machine);
   const record = await readHostRecord();
   const isNode = hasKubeadmFiles();
-  if (!record && !isNode) return { hubRemoved: await revertThisHost(machine), kubeadmReset: false, removed: [] };
+  if (!record && !isNode && !hasOwnHub()) return { hubRemoved: false, kubeadmReset: false, removed: [] };
   if (isNode && !locate(machine, 'kubeadm'))
     throw new Refusal('HostUnfit', 'This host has no kubeadm on its PATH', 'Install it, then run reset again.');
   const loss = existsSync('/etc/kubernetes/manifests/etcd.yaml')
@@ -52,7 +52,8 @@ export async function reset(context: HostContext, options: ResetOptions): Promis
         warn(`The cluster was not told: ${messageOf(error)}`),
       );
     }
-    const flags = Object.entries({ 'cri-socket': options.criSocket, 'cert-dir': options.certDir }).flatMap(
+    context.signal.throwIfAborted();
+    const flags = Object.entries({ 'cri-socket': options.criSocket ?? record?.criSocket, 'cert-dir': options.certDir }).flatMap(
       ([name, value]) => (value ? [`--${name}=${value}`] : []),
     );
     if (isNode) await runKubeadm(machine, ['kubeadm', 'reset', '--force', ...flags, ...kubeadmFlags(options)], warn);

@@ -66,7 +66,7 @@ async function finish(node: NodeInfo, record: EdgeRecord, session: NodeSession, 
   const restarts = restartsAfterRevert(pods, record, options.restartPods);
   const isEvacuated = EVACUATION in (board.nodes.get(name) ?? node).annotations;
   const hasPodWork =
-    isEvacuated || restarts.evict.length > 0 || pods.some(({ hasSavedTolerations }) => hasSavedTolerations);
+    isEvacuated || restarts.evict.length > 0 || pods.some(({ savedTolerations }) => savedTolerations);
   const unmarked = withRecord(hasPodWork ? record : undefined, restorePatch(record.prior));
   await patchNodeAndDropConditions(client, board.nodes.get(name) ?? node, unmarked);
 
@@ -88,7 +88,7 @@ async function finish(node: NodeInfo, record: EdgeRecord, session: NodeSession, 
   }
 
   // The manager may be slow to see the label go, and change a pod that has only just come.
-  if (!(await restoreTolerations(client, () => podsNow(name), signal))) {
+  if (!(await restoreTolerations(client, name, podsNow, signal))) {
     return failed(name, {
       reason: 'TolerationsNotRestored',
       message: "the host is reverted, but its pods' tolerations keep being changed",

@@ -2,8 +2,8 @@ import { pause } from '../async.js';
 import { type NodeInfo, NODES_PATH, slimNode } from '../cluster/nodes.js';
 import { readWorkloads, type Workload } from '../cluster/workloads.js';
 import { groupBy } from '../collections.js';
-import { Mirror } from '../kube/mirror.js';
 import { type FleetState, type Standing, standingOf } from '../plan/standing.js';
+import { Board } from '../servant/board.js';
 import { type Cluster, type Context, reading } from './context.js';
 import { readSurroundings } from './surroundings.js';
 
@@ -32,16 +32,15 @@ export function status(context: Context): Promise<FleetStatus> {
   );
 }
 
-/** Shows the status until the signal fires. Nodes come from a watch, so a refresh costs the same for any fleet. */
+/** Shows the status until the signal fires. Nodes and Jobs come from watches, so a refresh costs the same for any fleet. */
 export function watchStatus(context: Context, show: (status: FleetStatus) => void): Promise<void> {
   return reading(context, async (cluster) => {
-    const nodes = new Mirror(cluster.reader, { path: NODES_PATH, slim: slimNode, onChange: () => undefined });
-    await nodes.start();
+    const board = new Board(cluster.reader);
     try {
-      for (; !context.signal.aborted; await pause(REFRESH_MS, context.signal))
-        show(await summarise(cluster, nodes.values()));
+      await board.start(await cluster.reader.list(NODES_PATH, {}, slimNode));
+      for (; !context.signal.aborted; await pause(REFRESH_MS, context.signal)) show(await summarise(cluster, board.nodes.values(), board));
     } finally {
-      nodes.stop();
+      board.stop();
     }
   });
 }
@@ -49,8 +48,9 @@ export function watchStatus(context: Context, show: (status: FleetStatus) => voi
 async function summarise(
   { reader, context, server, version }: Cluster,
   nodes: readonly NodeInfo[],
+  board?: Board,
 ): Promise<FleetStatus> {
-  const around = await readSurroundings(reader);
+  const around = await readSurroundings(reader, { board });
   const { inventory, lock, jobs } = around;
   const standings = nodes.map((node) => standingOf(node, around)).sort((a, b) => (a.name < b.name ? -1 : 1));
   const pooled = standings

@@ -1,22 +1,32 @@
 import { readInventory } from '../cluster/inventory.js';
 import { readLock } from '../cluster/lock.js';
 import { groupBy } from '../collections.js';
-import { unlessStatus } from '../kube/api-error.js';
+import { explain } from '../errors.js';
 import type { KubeReader } from '../kube/client.js';
 import type { Surroundings } from '../plan/standing.js';
+import type { Board } from '../servant/board.js';
 import { diagnose } from '../servant/diagnosis.js';
 import { listServantJobs, listServantPods } from '../servant/observed.js';
 
-/** With `isBestEffort`, a caller who may read only Nodes gets what Nodes alone can tell. */
-export async function readSurroundings(reader: KubeReader, { isBestEffort = false } = {}): Promise<Surroundings> {
-  const ifAllowed = <T>(request: Promise<T>): Promise<T | undefined> =>
-    isBestEffort ? unlessStatus(request, 403) : request;
-  const [inventory, lock, jobs = [], pods = []] = await Promise.all([
-    ifAllowed(readInventory(reader)),
-    ifAllowed(readLock(reader)),
-    ifAllowed(listServantJobs(reader)),
-    ifAllowed(listServantPods(reader)),
+interface Sources {
+  /** A caller who may read only Nodes, or whose inventory is damaged, gets what Nodes alone can tell. */
+  isBestEffort?: boolean;
+  /** Its watches save two lists. */
+  board?: Board;
+}
+
+export async function readSurroundings(reader: KubeReader, { isBestEffort, board }: Sources = {}): Promise<Surroundings> {
+  const ifReadable = <T>(request: Promise<T>): Promise<T | undefined> =>
+    request.catch((error: unknown) => {
+      if (isBestEffort && ['Forbidden', 'DamagedRecord', 'NewerFormat'].includes(explain(error).code)) return undefined;
+      throw error;
+    });
+  const [inventory, lock, jobs = []] = await Promise.all([
+    ifReadable(readInventory(reader)),
+    ifReadable(readLock(reader)),
+    board?.jobs.values() ?? ifReadable(listServantJobs(reader)),
   ]);
+  const pods = jobs.length === 0 ? [] : (board?.pods.values() ?? (await ifReadable(listServantPods(reader))) ?? []);
   const podsByJob = new Map(groupBy(pods, ({ jobUid = '' }) => jobUid));
   const diagnosed = jobs
     .filter(({ deleting }) => !deleting)

@@ -54,7 +54,6 @@ const NODE = {
   ...HEADER,
   ...all(free, 'patches timeouts'),
   skipPhases: listOf(anyText),
-  dryRun: toggle,
   nodeRegistration: {
     keys: {
       name: nodeName,
@@ -69,7 +68,10 @@ const NODE = {
 
 export const INIT_KEYS = {
   ...NODE,
-  bootstrapTokens: listOf(free),
+  bootstrapTokens: listOf({
+    test: (item) => isMapping(item) && (item.token === undefined || TOKEN.test(item.token)),
+    expected: `a mapping whose token is ${TOKEN.expected}`,
+  }),
   localAPIEndpoint: { keys: { advertiseAddress: address, bindPort: port } },
   certificateKey: anyText,
 };
@@ -80,7 +82,9 @@ export const CLUSTER_KEYS = {
   kubernetesVersion: VERSION,
   apiServer: { keys: { ...component, certSANs: listOf(anyText), timeoutForControlPlane: anyText } },
   ...all({ keys: component }, 'controllerManager scheduler'),
-  ...all(free, 'etcd dns proxy featureGates'),
+  // kubeadm only warns of a key that it does not know, and would then run a local etcd in place of the one meant.
+  etcd: { keys: all(free, 'local external') },
+  ...all(free, 'dns proxy featureGates'),
   ...all(anyText, 'controlPlaneEndpoint certificatesDir imageRepository clusterName encryptionAlgorithm'),
   ...all(anyText, 'certificateValidityPeriod caCertificateValidityPeriod'),
 };

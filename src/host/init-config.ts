@@ -58,12 +58,15 @@ export function initConfigOf(file: HostConfig, flags: InitFlags, machine: Machin
   const [pods = [], services = []] = [parseCidrs(networking.podSubnet), parseCidrs(networking.serviceSubnet)];
   const podPath = `${file.isPlain ? 'ClusterConfiguration' : 'masterConfiguration'}.networking.podSubnet`;
   const clash = services.find((range) => pods.some((pod) => overlap(pod, range)));
+  const own = [ip, textOf(section(init.localAPIEndpoint).advertiseAddress) ?? addresses[link ?? '']?.[0]];
+  const swallowed = own.find((address) => parseCidrs(`${address ?? ''}/${isIPv6(address ?? '') ? 128 : 32}`)?.some((host) => pods.some((pod) => overlap(pod, host))));
   const endpoint = textOf(cluster.controlPlaneEndpoint) ?? '';
   const endsElsewhere = /^[\d.:]+$|^\[/.test(endpoint) && ![ip, floating].includes(endpoint);
   refuseFaults(file, [
     networking.podSubnet === undefined &&
       `${podPath} is required; give it, or --pod-network-cidr, a range such as 10.244.0.0/16`,
     clash && `${podSubnet ? '--pod-network-cidr' : podPath} overlaps the service range ${clash.text}`,
+    swallowed && `${podSubnet ? '--pod-network-cidr' : podPath} holds ${swallowed}, the API server's address`,
     file.vip && file.vip.ip === undefined && 'vipConfiguration.ip is required',
     file.vip &&
       link === undefined &&

@@ -1,7 +1,8 @@
-import { existsSync, readdirSync } from 'node:fs';
-import { mkdir, readFile, rm } from 'node:fs/promises';
+import { existsSync, readdirSync, statSync } from 'node:fs';
+import { chmod, copyFile, mkdir, mkdtemp, readFile, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
-import { Refusal } from '../errors.js';
+import { beforeAnyChange, Refusal } from '../errors.js';
 import { obtain } from './artifacts.js';
 import { locate, type Machine, mustRun } from './machine.js';
 import { HOST_STATE } from './record.js';
@@ -27,13 +28,14 @@ export async function planInstall(
   wanted: string | undefined,
   artifacts: string | undefined,
 ): Promise<Installation> {
-  if (artifacts !== undefined && !existsSync(artifacts)) {
+  if (artifacts !== undefined && !statSync(artifacts, { throwIfNoEntry: false })?.isDirectory()) {
     throw new Refusal('Artifacts', `There is no folder ${artifacts}`, 'Check the path given to --artifacts.');
   }
   const offered = (name: string): string | undefined =>
     artifacts && existsSync(join(artifacts, name)) ? join(artifacts, name) : undefined;
   const version =
-    (await versionOf(machine, locate(machine, 'kubeadm') ?? offered('kubeadm'), 'version')) ??
+    (await versionOf(machine, locate(machine, 'kubeadm'), 'version')) ??
+    (await versionOfArtifact(machine, offered('kubeadm'))) ??
     wanted?.replace(/^v?/, 'v') ??
     (await versionOf(machine, locate(machine, 'kubelet'), '--version')) ??
     NEWEST_KUBERNETES;
@@ -71,6 +73,22 @@ export async function planInstall(
 
 async function versionOf(machine: Machine, program: string | undefined, argument: string): Promise<string | undefined> {
   return program && /\bv1\.\d+\.\d+(-(alpha|beta|rc)\.\d+)?/.exec((await machine.run([program, argument])).stdout)?.[0];
+}
+
+/** It runs only once its sum holds, and as a copy, since a download or a memory stick may not let it run in place. */
+async function versionOfArtifact(machine: Machine, source: string | undefined): Promise<string | undefined> {
+  if (source === undefined) return undefined;
+  const folder = await mkdtemp(join(tmpdir(), 'yurtctl-'));
+  try {
+    const copy = join(folder, 'kubeadm');
+    await copyFile(await beforeAnyChange(() => obtain(machine, source, folder)), copy);
+    await chmod(copy, 0o700);
+    const version = (await versionOf(machine, copy, 'version')) ?? (await versionOf(machine, source, 'version'));
+    if (version) return version;
+    throw new Refusal('Artifacts', `${source} does not run on this ${machine.architecture} host`, 'Give the kubeadm for this architecture.');
+  } finally {
+    await rm(folder, { recursive: true });
+  }
 }
 
 /** `filesOf` gives each file to install, and where it is now. */
@@ -115,7 +133,7 @@ async function unitSteps(machine: Machine): Promise<Step[]> {
     ...(code === 0 ? [] : [writing(`${UNITS}/kubelet.service`, unitText(kubelet))]),
     ...(stdout.includes('kubeadm-flags.env')
       ? []
-      : [writing(`${UNITS}/kubelet.service.d/10-kubeadm.conf`, dropInText(kubelet))]),
+      : [writing(`${UNITS}/kubelet.service.d/10-yurtctl-kubeadm.conf`, dropInText(kubelet))]),
     enabling('kubelet.service'),
   ];
 }

@@ -1,7 +1,7 @@
 import { pollUntil } from '../async.js';
 import { YurtctlError } from '../errors.js';
 import { locate, type Machine } from './machine.js';
-import { enabling, type Step, writing } from './steps.js';
+import { enabling, running, type Step, writing } from './steps.js';
 
 const CONFIG = '/etc/yurtctl/keepalived.conf';
 const UNIT = 'yurtctl-keepalived.service';
@@ -18,7 +18,7 @@ export interface Vip {
 /** An instance of our own, so that one which the host runs for something else is left alone. */
 export function keepalivedSteps(machine: Machine, vip: Vip, signal: AbortSignal): Step[] {
   const program = (name: string): string => locate(machine, name) ?? `/usr/sbin/${name}`;
-  const starting = enabling(UNIT, '--now');
+  const starting = running('systemctl', 'restart', UNIT);
   const perform: Step['perform'] = async (...args) => {
     await starting.perform(...args);
     const isHeld = (): Promise<boolean> => Promise.resolve(machine.addresses()[vip.link]?.includes(vip.ip) ?? false);
@@ -30,6 +30,7 @@ export function keepalivedSteps(machine: Machine, vip: Vip, signal: AbortSignal)
   return [
     writing(CONFIG, configText(vip, program('curl'))),
     writing(`/etc/systemd/system/${UNIT}`, unitText(program('keepalived'))),
+    enabling(UNIT),
     { ...starting, perform },
   ];
 }

@@ -4,10 +4,11 @@ import { shellLine, withoutTokens } from '../text.js';
 import { kubeadmConfigText, OLDEST_KUBEADM } from './kubeadm-config.js';
 import type { Machine } from './machine.js';
 import { HOST_STATE, type HostRecord } from './record.js';
-import { type Document, section } from './shape.js';
+import { type Document, section, textOf } from './shape.js';
 import { type Step, writing } from './steps.js';
 
 export const KUBELET_KUBECONFIG = '/etc/kubernetes/kubelet.conf';
+export const BOOTSTRAP_KUBECONFIG = '/etc/kubernetes/bootstrap-kubelet.conf';
 export const ADMIN_KUBECONFIG = '/etc/kubernetes/admin.conf';
 export const KUBEADM_CONFIG = `${HOST_STATE}/kubeadm.yaml`;
 
@@ -53,11 +54,12 @@ export function kubeadmSteps({ verb, documents, version, isRetry, warn, ...flags
   if (minor < OLDEST_KUBEADM) {
     throw new Refusal(
       'KubeadmTooOld',
-      `kubeadm is ${version}, and 1.${OLDEST_KUBEADM} or later is needed`,
-      'Install a newer one.',
+      `The version of kubeadm, or else kubernetesVersion, is ${version}, and 1.${OLDEST_KUBEADM} or later is needed`,
+      'Use a newer one.',
     );
   }
-  const leftovers = isRetry && hasKubeadmFiles() ? ownLeftovers(verb, documents) : [];
+  // kubeadm writes this file only past its preflight, so whatever that finds now was not there then.
+  const leftovers = isRetry && existsSync(verb === 'init' ? ADMIN_KUBECONFIG : BOOTSTRAP_KUBECONFIG) ? ownLeftovers(verb, documents) : [];
   const ignoredErrors = flags.ignoredErrors.includes('all') ? ['all'] : [...flags.ignoredErrors, ...leftovers];
   const argv = ['kubeadm', verb, `--config=${KUBEADM_CONFIG}`, ...kubeadmFlags({ ...flags, ignoredErrors })];
   const perform: Step['perform'] = async (machine, ledger) => {
@@ -76,7 +78,7 @@ export function kubeadmFlags({ ignoredErrors, skippedPhases }: KubeadmFlags): st
 }
 
 /** The preflight errors that kubeadm's own earlier attempt causes. Resetting instead could destroy a cluster's data. */
-function ownLeftovers(verb: Run['verb'], { InitConfiguration }: Run['documents']): string[] {
+function ownLeftovers(verb: Run['verb'], { InitConfiguration, ClusterConfiguration }: Run['documents']): string[] {
   const files = (...paths: string[]): string[] => paths.map((path) => `FileAvailable--etc-kubernetes-${path}`);
   if (verb === 'join') return [...files('kubelet.conf', 'bootstrap-kubelet.conf', 'pki-ca.crt'), 'Port-10250'];
   const ports = [
@@ -96,7 +98,7 @@ function ownLeftovers(verb: Run['verb'], { InitConfiguration }: Run['documents']
       ),
     ),
     ...ports.map((port) => `Port-${port}`),
-    'DirAvailable--var-lib-etcd',
+    `DirAvailable-${(textOf(section(section(ClusterConfiguration?.etcd).local).dataDir) ?? '/var/lib/etcd').replaceAll('/', '-')}`,
   ];
 }
 

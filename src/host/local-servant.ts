@@ -101,9 +101,13 @@ export async function convertThisHost(
   throw new YurtctlError(reason, `The host has joined, but is no edge node yet: ${cause}`, hintFor(reason));
 }
 
+export function hasOwnHub(): boolean {
+  return existsSync(INSTALLED_SCRIPT);
+}
+
 /** Gives false where the host has no hub of ours. */
 export async function revertThisHost(machine: Machine): Promise<boolean> {
-  if (!existsSync(INSTALLED_SCRIPT)) return false;
+  if (!hasOwnHub()) return false;
   await mustRun(machine, ['sh', INSTALLED_SCRIPT, 'revert']);
   return true;
 }

@@ -14,6 +14,7 @@ const schema = v.object({
   nodeName: v.string(),
   /** The pod range of init, or the endpoint of join. A rerun with another is refused. */
   cluster: v.string(),
+  criSocket: v.optional(v.string()),
   /** Set once kubeadm has succeeded. */
   isMember: v.boolean(),
   /** What was not there before, each listed before it is made. */

@@ -27,8 +27,8 @@ export function running(...argv: string[]): Step {
 }
 
 /** Reset disables it again, unless it was enabled already. */
-export function enabling(unit: string, ...flags: string[]): Step {
-  const step = running('systemctl', 'enable', ...flags, unit);
+export function enabling(unit: string): Step {
+  const step = running('systemctl', 'enable', unit);
   return {
     ...step,
     async perform(machine, ledger) {

@@ -91,10 +91,10 @@ function failureOf(node: NodeInfo, record: NodeRecord | undefined, { jobs, lock 
   if (record?.role !== 'edge' || job?.state === 'running') return undefined;
   if (record.state !== 'converted') {
     const command = record.state === 'reverting' ? 'revert' : 'convert';
-    const hint = `Run \`yurtctl ${command}\` to finish.`;
+    const hint = `Run that \`yurtctl ${command}\` again, or one with --edge-nodes, to finish.`;
     return lock?.isLive ? undefined : { reason: 'HalfConverted', message: `a ${command} began and did not end`, hint };
   }
-  const hint = 'Run `yurtctl convert` to repair it.';
+  const hint = 'Run `yurtctl convert --edge-nodes` for it to repair it.';
   const why = node.annotations[OFF_HUB];
   if (why !== undefined) return { reason: 'OffHub', message: `it has left its hub (${why})`, hint };
   if (node.labels[EDGE_LABEL] === 'true' && (node.labels[POOL_LABEL] ?? '') === record.pool) return undefined;

@@ -5,6 +5,7 @@
 export const NETWORK_AGENTS: ReadonlyMap<string, readonly string[] | undefined> = new Map([
   ['kube-proxy', []],
   ['kube-flannel-ds', []],
+  ['kube-flannel', []],
   ['cilium', ['cilium-agent', 'cilium']],
   ['calico-node', undefined],
   ['canal', undefined],

@@ -18,11 +18,12 @@ export class Board {
   readonly createFailures: Mirror<Event, CreateFailure>;
   /** By uid. */
   readonly deletedJobs = new Set<string>();
-  /** When a servant pod last came, changed or went, which shows that the Job controller is at work. */
+  /** When a servant pod last came or went, which shows that the Job controller is at work. */
   podsChangedAt = 0;
   private readonly waiting = new Map<string, () => void>();
 
   constructor(reader: KubeReader) {
+    const knownPods = new Set<string>();
     const inNamespace = (kind: string): string => collectionPath({ apiVersion: 'v1', kind, namespace: NAMESPACE });
     this.nodes = new Mirror(reader, { path: NODES_PATH, slim: slimNode, onChange: ({ name }) => this.wake(name) });
     this.jobs = new Mirror(reader, {
@@ -39,8 +40,9 @@ export class Board {
       query: SERVANTS,
       slim: slimServantPod,
       groupOf: ({ node }) => node,
-      onChange: ({ node }) => {
-        this.podsChangedAt = Date.now();
+      onChange: ({ node, name }, gone) => {
+        if (gone || !knownPods.has(name)) this.podsChangedAt = Date.now();
+        knownPods.add(name);
         this.wake(node);
       },
     });

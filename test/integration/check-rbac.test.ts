@@ -41,7 +41,6 @@ async function diagnoseAndCure(...args: string[]): Promise<{ complaints: Record<
   const commands = commandsIn(result);
   expect([result.code, commands.length > 0]).toEqual([1, true]);
   const env = {
-    KUBECONFIG: fleet.cp.kubeconfig,
     HOME: fleet.cp.dir,
     PATH: `${(await kubernetesBinaries()).dir}:${process.env.PATH}`,
   };
@@ -57,8 +56,10 @@ test('a misspelt ServiceAccount is named with both spellings, from the DaemonSet
   await fleet.create(
     workload('DaemonSet', right, podSpec('example.test/app', { serviceAccountName: wrong }), 'kube-system'),
   );
+  await role('elections', [{ apiGroups: [''], resources: ['configmaps'], verbs: ['get'] }]);
+  await bind('elections', 'elections', `kube-system/${wrong}`, 'kube-system');
   const both = `runs as kube-system/${wrong}, but ClusterRoleBinding ${right} names kube-system/${right}`;
-  const cure = `kubectl set subject clusterrolebinding ${right} --serviceaccount=kube-system:${wrong}`;
+  const cure = `kubectl --kubeconfig=${fleet.cp.kubeconfig} set subject clusterrolebinding ${right} --serviceaccount=kube-system:${wrong}`;
 
   const denial = await fleet.cp
     .kubectl('get', 'node', 'a', `--as=system:serviceaccount:kube-system:${wrong}`)
@@ -126,19 +127,30 @@ test('a RoleBinding where the cluster scope is needed', async () => {
   });
 });
 
+test('no cure binds a general role more widely, joins a twin in another namespace, or helps an anonymous user', async () => {
+  await Promise.all([deploy('twin'), account('twin', 'kube-public'), role('twin', NODES)]);
+  await Promise.all([bind('twin', 'twin', 'kube-public/twin'), bind('twin', 'admin', 'default/twin', 'default')]);
+  const { commands } = await diagnoseAndCure('deploy/twin', '--needs=list:pods,get:nodes', '-A');
+  expect(commands).toEqual([matching(/--verb=list --resource=pods /), matching(/--verb=get --resource=nodes /)]);
+
+  const denial = 'User "system:anonymous" cannot list resource "secrets" in API group "" at the cluster scope';
+  const anonymous = await fleet.attempt('check', 'rbac', '--from-error', denial);
+  expect([complaintsIn(anonymous).access, commandsIn(anonymous)]).toEqual([matching(/sent no credentials/), []]);
+});
+
 test('a missing verb gets the smallest rule, in its own role but never in one that others share', async () => {
   const awkward = `it's $(own) role`;
   await Promise.all([deploy('verbs'), role(awkward, NODES), bind('verbs', awkward, 'default/verbs')]);
   const own = await diagnoseAndCure('deploy/verbs', '--needs=get:nodes,list:nodes,watch:nodes');
   expect(own.complaints.access).toContain('{"apiGroups":[""],"resources":["nodes"],"verbs":["list","watch"]}');
-  expect(own.commands).toEqual([matching(/^kubectl patch clusterrole /)]);
+  expect(own.commands).toEqual([matching(/^kubectl \S+ patch clusterrole /)]);
 
   await bind('sharer', awkward, 'default/default');
   const shared = await diagnoseAndCure(
     'deploy/verbs',
     '--needs=patch:nodes,create:pods/eviction,update:deployments.apps/scale,get:/metrics',
   );
-  expect(shared.commands).toEqual(Array(4).fill(matching(/^kubectl (-n default )?create (cluster)?role /)));
+  expect(shared.commands).toEqual(Array(4).fill(matching(/^kubectl \S+ (-n default )?create (cluster)?role /)));
 });
 
 test('a sound workload gives no warning, though a namesake that is in use has more rights', async () => {

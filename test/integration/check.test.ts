@@ -145,12 +145,12 @@ testOnNewLine('a run in progress is no fault, but what a killed one leaves is', 
   run.child.kill('SIGKILL');
   await fleet.api.delete(`${JOBS}/yurtctl-servant-convert-b`, { propagationPolicy: 'Background' });
   await editNode('a', { annotations: { 'yurtctl.openyurt.io/off-hub': 'the hub stayed dead' } });
-  await fleet.sim.setReady('d', false);
+  for (const name of ['b', 'd']) await fleet.sim.setReady(name, false);
   const complaints = await waitFor('the lock to go stale', async () => {
     const found = await check();
     return found.leftovers.includes('left the lock') && found;
   });
-  await fleet.sim.setReady('d', true);
+  for (const name of ['b', 'd']) await fleet.sim.setReady(name, true);
   expect(complaints).toEqual({
     conversions: matching(/^failed: OffHub: .*: a [^]*HalfConverted: .*: b [^]*DiskFull/),
     online: matching(/^warning: NotReady.*: d /),
@@ -183,9 +183,11 @@ testOnNewLine('autonomy is found not to be in effect, for each of its reasons', 
     'autonomy-marks': matching(/^failed: without the edge label.*: a [^]*no duration.*: b /),
     'autonomy-tolerations': matching(/^failed: the tolerations of default\/forgotten have not been extended, on c /),
     'autonomy-network': matching(
-      /^failed: .*cilium reads.* b, c, d .*--cache-agents cilium-agent,cilium\n.*bypasses the hub, on b, c /,
+      /^failed: .*cilium reads.* b, c, d .*--cache-agents cilium-agent,cilium -l \S+\n.*bypasses the hub, on b, c /,
     ),
   });
+  await fleet.run('markautonomous', '-a', 'b', '--autonomy-duration=off');
+  expect((await check())['autonomy-marks']).not.toContain('no duration');
   await deleteWithPods(fleet.api, '/apis/apps/v1/namespaces/kube-system/daemonsets/cilium');
 });
 

@@ -119,7 +119,7 @@ test.each([
   [['evacuate', 'a', '--taint=x'], /Invalid --taint/],
   [['evacuate', 'a', '--within=10s', '--system-pod-grace-period=10s'], /leaves no time/],
   [['evacuate', 'a', '--on-notice=ftp://127.0.0.1/x'], /Invalid --on-notice/],
-  [['convert', '--termination-notice=notice'], /Invalid --termination-notice/],
+  [['convert', '--termination-notice=/run/notice'], /Invalid --termination-notice/],
   [['convert', '--termination-notice=/run/ups/low', '--evacuate-arg=--within=soon'], /Invalid --within/],
   [['convert', '--termination-notice=/run/ups/low', '--evacuate-arg=--undo'], /Cannot pass on "--undo"/],
   [['convert', '--termination-notice=http://127.0.0.1/x', '--notice-header=Authorization: x'], /cannot carry a secret/],

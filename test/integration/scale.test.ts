@@ -48,6 +48,20 @@ describe('a fleet too large to ask about node by node', () => {
     );
   });
 
+  test('revert costs one request more for each pod whose tolerations the manager lengthened', async () => {
+    await fleet.run('convert');
+    const paths = NODES.slice(0, 30).map((node) => `/api/v1/namespaces/default/pods/till-0-${node}`);
+    const { tolerations } = (await fleet.api.get(paths[0])).spec;
+    const saved = ['not-ready', 'unreachable'].map((kind) => [`apps.openyurt.io/original-${kind}-toleration-duration`, '300']);
+    const lengthened = tolerations.map((toleration: Json) => ({ ...toleration, tolerationSeconds: undefined }));
+    for (const path of paths) {
+      await fleet.api.patch(path, { metadata: { annotations: Object.fromEntries(saved) }, spec: { tolerations: lengthened } });
+    }
+    const { requests } = await fleet.writesDuring(() => fleet.run('revert'));
+    expect(requests.filter(({ requestURI }) => requestURI.includes('/pods/till-'))).toHaveLength(paths.length);
+    for (const path of paths) expect((await fleet.api.get(path)).spec.tolerations).toEqual(tolerations);
+  });
+
   test('still sees the pods that come after the plan, though the watch of them stalls', async () => {
     const [stalled, late, picky] = [NODES.at(-1)!, NODES[1], NODES[30]];
     const systemPod = async (name: string, nodeName: string) => {

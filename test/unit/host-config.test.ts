@@ -1,7 +1,7 @@
 import { afterAll, expect, test } from '@jest/globals';
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
@@ -11,6 +11,7 @@ import { thisMachine } from '../../src/cli/this-machine.js';
 import { obtain } from '../../src/host/artifacts.js';
 import { readHostConfig } from '../../src/host/config-file.js';
 import { initConfigOf } from '../../src/host/init-config.js';
+import { planInstall } from '../../src/host/install.js';
 import { joinConfigOf } from '../../src/host/join-config.js';
 import { kubeadmConfigText } from '../../src/host/kubeadm-config.js';
 import { fullName } from '../../src/host/local-servant.js';
@@ -63,6 +64,9 @@ test.each([
   ['', /masterConfiguration.networking.podSubnet is required/],
   ['kind: ClusterConfiguration', /ClusterConfiguration.networking.podSubnet is required/],
   ['kind: ClusterConfigration', /Did you mean ClusterConfiguration/],
+  ['masterConfiguration: { etcd: { endpoints: [] } }', /etcd.endpoints is unknown/],
+  ['masterConfiguration: { networking: { podSubnet: 10.1.0.0/16 }, api: { advertiseAddress: 10.1.2.3 } }', /holds 10.1.2.3/],
+  ['{ masterConfiguration: { networking: { podSubnet: 198.18.0.0/16 } }, vipConfiguration: { ip: 127.0.0.1, networkInterface: lo } }', /an address of this host/],
   ['[1]', /must be a mapping/],
   ['a: 1\na: 2', /not valid YAML at line 2/],
   ['masterConfiguration: &m { etcd: *m }', /too large/],
@@ -173,6 +177,17 @@ test('a download is accepted only with the sum that is published beside it', asy
   } finally {
     server.close();
   }
+});
+
+test("an artifact's kubeadm is run for its version whatever its mode, but not against its sum", async () => {
+  const lone = { ...machine, path: [] };
+  const script = `#!/bin/sh\necho v1.30.2; touch ${dir}/ran`;
+  for (const name of ['kubeadm', 'kubelet', `cni-plugins-linux-${machine.architecture}-v1.tgz`]) writeFileSync(join(dir, name), script);
+  writeFileSync(join(dir, 'kubeadm.sha256'), '00');
+  await expect(planInstall(lone, undefined, dir)).rejects.toThrow('does not match');
+  expect(existsSync(join(dir, 'ran'))).toBe(false);
+  rmSync(join(dir, 'kubeadm.sha256'));
+  expect((await planInstall(lone, undefined, dir)).version).toBe('v1.30.2');
 });
 
 test.each([

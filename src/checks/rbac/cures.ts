@@ -9,14 +9,10 @@ import type { Identity, Named } from './policy.js';
 
 function kubectl(verb: string, kind: 'role' | 'rolebinding', { namespace, name }: Named, ...rest: string[]): string {
   const scope = namespace === undefined ? [] : ['-n', namespace];
-  return shellLine(
-    'kubectl',
-    ...scope,
-    ...verb.split(' '),
-    namespace === undefined ? `cluster${kind}` : kind,
-    name,
-    ...rest,
-  );
+  const type = namespace === undefined ? `cluster${kind}` : kind;
+  // Such a name would be read as a flag.
+  const target = name.startsWith('-') ? [`${type}/${name}`] : [type, name];
+  return shellLine('kubectl', ...scope, ...verb.split(' '), ...target, ...rest);
 }
 
 function subjectFlag({ account, user }: Identity): string {
@@ -25,7 +21,7 @@ function subjectFlag({ account, user }: Identity): string {
 
 /** Not likely to be taken, and the same each time. */
 function nameFor({ account, user }: Identity, purpose: unknown): string {
-  return `${account?.name ?? user.replace(/[^a-z0-9]+/gi, '-')}-${shortHash([user, purpose]).slice(0, 5)}`;
+  return `${account?.name ?? user.replace(/[^a-z0-9]+/gi, '-').replace(/^-/, '')}-${shortHash([user, purpose]).slice(0, 5)}`;
 }
 
 export function addSubject(binding: Named, identity: Identity): string {

@@ -1,6 +1,6 @@
 import { mapInWindow } from '../../async.js';
 import type { KubeReader } from '../../kube/client.js';
-import { collectionPath } from '../../kube/paths.js';
+import { collectionPath, objectPath } from '../../kube/paths.js';
 import type { Manifest } from '../../kube/types.js';
 import { count, isMisspelling, sample, shellLine } from '../../text.js';
 import { type CheckResult, type Finding, resultOf } from '../check.js';
@@ -30,11 +30,10 @@ export async function examineAccess(reader: KubeReader, policy: Policy, suspect:
   const [admin, ordinary] = [own.filter(isAdmin), own.filter((grant) => !isAdmin(grant))];
   const named = ordinary.filter((grant) => names(grant, identity));
 
-  const candidates = nearMisses(policy, identity);
-  // Namesakes are common. Without a need that points at one, it counts only if nothing else explains the binding.
-  const misses = suspect.needs && account?.name !== 'default' ? candidates : await unusedAmong(reader, candidates);
-  const mayLackBinding = named.length === 0 && account?.name !== 'default';
-  const needs = suspect.needs ?? grantedBy(mayLackBinding ? misses.map(({ grant }) => grant) : named);
+  const absence = account && (await whyNoAccount(reader, account, suspect));
+  const misses = await plausibleAmong(reader, nearMisses(policy, identity), suspect);
+  // A workload that is told to run as another account needs nothing for this one.
+  const needs = absence?.command?.includes(' set ') ? [] : (suspect.needs ?? grantedBy([...named, ...misses.map(({ grant }) => grant)]));
   const denied = await deniedAmong(reader, identity, needs);
   const denials = explainDenials(policy, identity, denied, misses);
 
@@ -56,13 +55,7 @@ export async function examineAccess(reader: KubeReader, policy: Policy, suspect:
   const result = (name: string, title: string, found: readonly (Finding | undefined)[]): CheckResult =>
     resultOf(label, { name, title }, found);
   return [
-    ...(account
-      ? [
-          result('account', `ServiceAccount ${accountName(account)} exists`, [
-            await whyNoAccount(reader, account, suspect),
-          ]),
-        ]
-      : []),
+    ...(account ? [result('account', `ServiceAccount ${accountName(account)} exists`, [absence])] : []),
     result('bindings', chain.length > 0 ? sample(chain, 4) : 'no binding names it', dangling),
     result(
       'access',
@@ -91,13 +84,17 @@ export async function deniedAmong(
   return needs.filter((_, index) => !allowed[index]);
 }
 
-/** Those whose subject no pod runs as. */
-async function unusedAmong(reader: KubeReader, misses: readonly NearMiss[]): Promise<NearMiss[]> {
-  const users = await mapInWindow(misses, REVIEW_WIDTH, async ({ meant: { namespace, name } }) => {
+/** Namesakes are common, so a binding counts as a slip only if its subject has no use for it. */
+async function plausibleAmong(reader: KubeReader, misses: readonly NearMiss[], { identity }: Suspect): Promise<NearMiss[]> {
+  const isInUse = await mapInWindow(misses, REVIEW_WIDTH, async ({ meant: { namespace, name } }) => {
+    // In another namespace, an account that exists is another installation's, even while it has no pods.
+    if (namespace !== identity.account?.namespace) {
+      return (await reader.find(objectPath({ apiVersion: 'v1', kind: 'ServiceAccount', namespace, name }))) !== undefined;
+    }
     const pods = collectionPath({ apiVersion: 'v1', kind: 'Pod', namespace });
-    return (await reader.list(pods, { fieldSelector: `spec.serviceAccountName=${name}` }, () => true)).items.length;
+    return (await reader.list(pods, { fieldSelector: `spec.serviceAccountName=${name}` }, () => true)).items.length > 0;
   });
-  return misses.filter((_, index) => users[index] === 0);
+  return misses.filter((_, index) => !isInUse[index]);
 }
 
 async function whyNoAccount(reader: KubeReader, account: Account, { workload }: Suspect): Promise<Finding | undefined> {

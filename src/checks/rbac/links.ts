@@ -24,7 +24,7 @@ export function nearMisses({ grants }: Policy, identity: Identity): NearMiss[] {
     namespace === account.namespace ? isMisspelling(account.name, name) : name === account.name;
   return grants.flatMap((grant) => {
     const meant = accountsIn(grant).find(isNear);
-    return meant && !appliesTo(grant, identity) && !isAdmin(grant) ? [{ grant, meant }] : [];
+    return meant && !appliesTo(grant, identity) && !isAdmin(grant) && !grant.name.startsWith('system:') ? [{ grant, meant }] : [];
   });
 }
 
@@ -42,7 +42,7 @@ export function explainDenials(
     const miss = misses.find(({ grant }) => reaches(grant, need) && hasRuleFor(grant, need));
     if (miss) return wrongSubject(miss, identity);
     const narrow = own.find((grant) => names(grant, identity) && hasRuleFor(grant, need));
-    if (narrow) return wrongScope(narrow, need, identity);
+    if (narrow) return wrongScope(policy, narrow, need, identity);
     const dangling = own.find((grant) => names(grant, identity) && !grant.rules && reaches(grant, need));
     return dangling && missingRole(policy, dangling, identity);
   };
@@ -56,9 +56,17 @@ export function explainDenials(
     return {
       severity: 'error',
       message: `it may not ${sample([...new Set(needs.map(describeNeed))], 3)}: ${message}`,
-      ...cure,
+      ...(wrongIdentity(identity) ?? cure),
     };
   });
+}
+
+/** More rights would be the wrong cure for these two. */
+function wrongIdentity({ user }: Identity): Pick<Finding, 'remedy'> | undefined {
+  if (user === 'system:anonymous') return { remedy: 'The client sent no credentials. Give it some, and grant nothing to anonymous users.' };
+  if (!user.startsWith('system:node:')) return undefined;
+  const hub = 'If a hub was denied, delete an edited yurt-hub role or binding, and run `yurtctl convert` to make it again.';
+  return { remedy: `A node may read only what its own pods use, so give the program a ServiceAccount. ${hub}` };
 }
 
 function overruled(grant: Grant): Cause {
@@ -79,10 +87,11 @@ function wrongSubject({ grant, meant }: NearMiss, identity: Identity): Cause {
   };
 }
 
-function wrongScope(grant: Grant, need: Need, identity: Identity): Cause {
+function wrongScope(policy: Policy, grant: Grant, need: Need, identity: Identity): Cause {
   const where = need.namespace === undefined ? 'at the cluster scope' : `in ${need.namespace}`;
   const message = `${describeNamed('RoleBinding', grant)} holds only in its own namespace, and this is needed ${where}`;
-  return grant.role.namespace === undefined
+  // A general role, such as admin, must not be bound more widely for the sake of one need.
+  return grant.role.namespace === undefined && isPrivate(policy, grant)
     ? {
         message,
         remedy: `Bind ${describeNamed('Role', grant.role)} there:`,

@@ -52,7 +52,7 @@ export function allows(rule: PolicyRule, need: Need): boolean {
 export function needsOf(rules: readonly PolicyRule[], namespace: string | undefined): Need[] {
   return rules.flatMap(({ verbs, apiGroups = [], resources = [], resourceNames = [], nonResourceURLs = [] }) =>
     verbs.flatMap((verb) => [
-      ...nonResourceURLs.map((resource) => ({ verb, group: '', resource })),
+      ...(namespace === undefined ? nonResourceURLs : []).map((resource) => ({ verb, group: '', resource })),
       ...apiGroups.flatMap((group) =>
         resources.flatMap((resource) =>
           (resourceNames.length > 0 ? resourceNames : [undefined]).map((name) => ({

@@ -6,6 +6,14 @@ export async function pause(ms: number, signal?: AbortSignal): Promise<void> {
   await sleep(ms, undefined, { signal }).catch(() => undefined);
 }
 
+/** Looks at once, and again after each pause, until the signal fires. */
+export async function repeat(pauseMs: number, signal: AbortSignal, look: () => Promise<void>): Promise<void> {
+  while (!signal.aborted) {
+    await look();
+    await pause(pauseMs, signal);
+  }
+}
+
 /** Fires with the first of these. Any number may listen, where Node.js would warn of a leak past ten. */
 export function anySignal(...signals: AbortSignal[]): AbortSignal {
   const controller = new AbortController();

@@ -1,7 +1,7 @@
 import * as v from 'valibot';
-import { patchFor, type Volume, type VolumeRules } from './volumes.js';
+import { patchFor, type VolumeRules } from './volumes.js';
 
-const maybe = <T extends v.ObjectEntries>(entries: T): v.GenericSchema => v.nullish(v.looseObject(entries));
+const maybe = (entries: v.ObjectEntries): v.GenericSchema => v.nullish(v.looseObject(entries));
 const listOf = (item: v.GenericSchema): v.GenericSchema => v.nullish(v.array(item));
 
 const term = v.looseObject({ matchExpressions: listOf(v.looseObject({ values: listOf(v.string()) })) });
@@ -40,7 +40,7 @@ export function answerReview(body: unknown, rules: VolumeRules): object | string
   if (group !== '' || resource !== 'persistentvolumes') return refuse('this webhook reviews only persistentvolumes');
   if (request.subResource !== '') return answer({ allowed: true });
   if (!v.is(volume, request.object)) return refuse('request.object is no PersistentVolume');
-  const patch = patchFor(request.operation, (request.object ?? {}) as Volume, rules);
+  const patch = patchFor(request.operation, request.object ?? {}, rules);
   if (patch.length === 0) return answer({ allowed: true });
   return answer({
     allowed: true,

@@ -1,7 +1,7 @@
 import { stat } from 'node:fs/promises';
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
-import { pause } from '../async.js';
+import { repeat } from '../async.js';
 import { messageOf } from '../errors.js';
 import { isUrl } from '../names.js';
 import type { Evacuator } from './drain.js';
@@ -56,7 +56,10 @@ export async function watchNotice(evacuator: Evacuator, options: EvacuationOptio
   let givenAt: number | undefined;
   // The time runs from the notice, however often the API server makes us begin again.
   const inTimeLeft = (): EvacuationOptions => {
-    const withinMs = Math.max((givenAt ??= Date.now()) + options.withinMs - Date.now(), Math.min(options.withinMs, LAST_TRY_MS));
+    const withinMs = Math.max(
+      (givenAt ??= Date.now()) + options.withinMs - Date.now(),
+      Math.min(options.withinMs, LAST_TRY_MS),
+    );
     return { ...options, withinMs, systemGraceMs: (options.systemGraceMs / options.withinMs) * withinMs };
   };
 
@@ -70,9 +73,9 @@ export async function watchNotice(evacuator: Evacuator, options: EvacuationOptio
 
   // The notice is still read during an evacuation, so that one which is withdrawn stops it.
   let current: { isGiven?: boolean; stop: AbortController; done?: Promise<void> } = { stop: new AbortController() };
-  for (; !signal.aborted; await pause(LOOK_EVERY_MS, signal)) {
+  await repeat(LOOK_EVERY_MS, signal, async () => {
     const isGiven = await isNoticeGiven(notice).catch(complain('the notice cannot be read'));
-    if (isGiven === undefined || isGiven === current.isGiven) continue;
+    if (isGiven === undefined || isGiven === current.isGiven) return;
     current.stop.abort();
     await current.done;
     const next: typeof current = (current = { isGiven, stop: new AbortController() });
@@ -80,7 +83,7 @@ export async function watchNotice(evacuator: Evacuator, options: EvacuationOptio
       complain(`${options.node} could not be ${isGiven ? 'evacuated' : 'cleared'}`)(error);
       next.isGiven = undefined;
     });
-  }
+  });
   current.stop.abort();
   await current.done;
 }

@@ -4,7 +4,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer, type Server } from 'node:https';
 import type { AddressInfo, Socket } from 'node:net';
 import { createSecureContext } from 'node:tls';
-import { pause } from '../async.js';
+import { repeat } from '../async.js';
 import { parseJson } from '../cluster/stored.js';
 import { messageOf, Refusal } from '../errors.js';
 import { answerReview } from './admission-review.js';
@@ -84,18 +84,18 @@ async function keepReloading(
   { signal, log }: { signal: AbortSignal; log: (line: string) => void },
 ): Promise<void> {
   let [current, complaint] = [first, ''];
-  for (; !signal.aborted; await pause(RELOAD_EVERY_MS, signal)) {
+  await repeat(RELOAD_EVERY_MS, signal, async () => {
     try {
       const found = await readKeyPair(options);
       complaint = '';
-      if (found.cert === current.cert) continue;
+      if (found.cert === current.cert) return;
       server.setSecureContext((current = found));
       log('Reloaded the certificate');
     } catch (error) {
       if (complaint !== messageOf(error))
         log(`warning: keeping the old certificate: ${(complaint = messageOf(error))}`);
     }
-  }
+  });
 }
 
 async function replyTo(request: IncomingMessage, rules: VolumeRules): Promise<Reply> {

@@ -88,7 +88,10 @@ export function onNodes(nodes: readonly { name: string }[], finding: Finding): F
 }
 
 /** One finding for each problem, with all the nodes that have that very one. */
-export function byProblem(problems: readonly (Problem & { name: string })[], severityOf: (reason: string) => Finding['severity']): (Finding | undefined)[] {
+export function byProblem(
+  problems: readonly (Problem & { name: string })[],
+  severityOf: (reason: string) => Finding['severity'],
+): (Finding | undefined)[] {
   return groupBy(problems, ({ reason, message }) => `${reason}: ${message}`).map(([message, same]) =>
     onNodes(same, { severity: severityOf(same[0].reason), message, remedy: same[0].hint }),
   );

@@ -8,8 +8,14 @@ import type { ConvertedInput } from './components.js';
 export const GRACE_MS = 5000;
 
 /** A node that is offline too may be so because of its other problem. */
-function problemsOf({ nodes }: ConvertedInput, isWanted: (reason: string) => boolean, severity: Finding['severity']): (Finding | undefined)[] {
-  const problems = nodes.flatMap(({ name, standing: { problem } }) => (problem && isWanted(problem.reason) ? [{ name, ...problem }] : []));
+function problemsOf(
+  { nodes }: ConvertedInput,
+  isWanted: (reason: string) => boolean,
+  severity: Finding['severity'],
+): (Finding | undefined)[] {
+  const problems = nodes.flatMap(({ name, standing: { problem } }) =>
+    problem && isWanted(problem.reason) ? [{ name, ...problem }] : [],
+  );
   return byProblem(problems, () => severity);
 }
 
@@ -66,8 +72,7 @@ const certificates: Check<ConvertedInput> = {
       nodes.filter(({ standing }) => standing.role === 'edge').map(({ name }) => `system:node:${name}`),
     );
     const pendingOfHub = ({ metadata, spec, status }: CertificateSigningRequest): string | undefined => {
-      const isIssued =
-        Boolean(status?.certificate);
+      const isIssued = Boolean(status?.certificate);
       if (isIssued || reader.serverNow() - Date.parse(metadata.creationTimestamp ?? '') < GRACE_MS) return undefined;
       const subject = subjectOf(spec.request);
       return subject.some((part) => part.startsWith('openyurt:') || edge.has(part)) ? metadata.name : undefined;

@@ -25,7 +25,10 @@ export async function runCheck(
   io: Io,
 ): Promise<number> {
   const { phase, checks: found } = await perform(command, args, io);
-  const checks = found.map((result) => ({ ...result, findings: result.findings.map((finding) => forSameCluster(finding, args)) }));
+  const checks = found.map((result) => ({
+    ...result,
+    findings: result.findings.map((finding) => forSameCluster(finding, args)),
+  }));
   const failed = checks.filter(({ status }) => status === 'failed');
   const error = failed[0] && {
     code: 'ChecksFailed',
@@ -42,9 +45,14 @@ export async function runCheck(
 
 /** Pasted without these flags, a command would change whichever cluster is the default. */
 function forSameCluster(finding: Finding, args: Arguments): Finding {
-  const flags = ['kubeconfig', 'context'].flatMap((name) => (args.raw(name) ? [`--${name}=${args.raw(name) ?? ''}`] : []));
+  const flags = ['kubeconfig', 'context'].flatMap((name) =>
+    args.raw(name) ? [`--${name}=${args.raw(name) ?? ''}`] : [],
+  );
   if (flags.length === 0) return finding;
-  return { ...finding, command: finding.command?.replace(/(^| && )(kubectl|yurtctl) /g, (start) => `${start}${shellLine(...flags)} `) };
+  return {
+    ...finding,
+    command: finding.command?.replace(/(^| && )(kubectl|yurtctl) /g, (start) => `${start}${shellLine(...flags)} `),
+  };
 }
 
 async function perform(command: string, args: Arguments, io: Io): Promise<{ phase?: string; checks: CheckResult[] }> {

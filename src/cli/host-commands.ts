@@ -22,7 +22,8 @@ import { thisMachine } from './this-machine.js';
 
 const FIVE_MINUTES_MS = 300_000;
 
-const RESERVED_LABEL = /^(?!([^/]*\.)?(node|kubelet)\.kubernetes\.io\/|topology\.kubernetes\.io\/(zone|region)=)([^/]*\.)?(kubernetes|k8s)\.io\//;
+const RESERVED_LABEL =
+  /^(?!([^/]*\.)?(node|kubelet)\.kubernetes\.io\/|topology\.kubernetes\.io\/(zone|region)=)([^/]*\.)?(kubernetes|k8s)\.io\//;
 
 type Outcome = Promise<{ document: object; lines: string[] }>;
 
@@ -119,7 +120,10 @@ async function runJoin(context: HostContext, args: Arguments): Outcome {
     ...{ endpoint, token },
     caCertHashes: args.list('discovery-token-ca-cert-hash', ruleOf(CA_HASH)),
     skipsCaVerification: args.toggle('discovery-token-unsafe-skip-ca-verification'),
-    labels: args.list('node-labels', { test: (text) => isLabel(text) && !RESERVED_LABEL.test(text), hint: 'Give KEY=VALUE. A kubelet may not set most keys of kubernetes.io, such as node-role.' }),
+    labels: args.list('node-labels', {
+      test: (text) => isLabel(text) && !RESERVED_LABEL.test(text),
+      hint: 'Give KEY=VALUE. A kubelet may not set most keys of kubernetes.io, such as node-role.',
+    }),
     role: args.choice('node-type', ['edge', 'cloud']) ?? 'edge',
     settings: readSettings(args),
     timeoutMs: args.duration('wait-ready-timeout', 1000) ?? FIVE_MINUTES_MS,

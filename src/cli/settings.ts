@@ -101,7 +101,11 @@ function readAddOns(args: Arguments): Partial<Settings> {
     );
   }
   noticeOf('termination-notice', notice || undefined, headers);
-  if (notice && !isUrl(notice) && (!/^(?!\/var\/(run|lib)\/[^/]+$)(\/[^/]+){3,}$/.test(notice) || /\/\.\.?(\/|$)/.test(notice))) {
+  if (
+    notice &&
+    !isUrl(notice) &&
+    (!/^(?!\/var\/(run|lib)\/[^/]+$)(\/[^/]+){3,}$/.test(notice) || /\/\.\.?(\/|$)/.test(notice))
+  ) {
     throw badValue(
       'termination-notice',
       notice,

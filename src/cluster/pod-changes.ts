@@ -53,7 +53,12 @@ export async function evict(
  * Undoes what yurt-manager did to the pods of an autonomous node. The manager would restore the tolerations
  * but never removes its annotations, and it may be down. It may also still be at work, so look until none is left.
  */
-export async function restoreTolerations(client: KubeClient, node: string, podsNow: (node: string) => Promise<PodInfo[]>, signal: AbortSignal): Promise<boolean> {
+export async function restoreTolerations(
+  client: KubeClient,
+  node: string,
+  podsNow: (node: string) => Promise<PodInfo[]>,
+  signal: AbortSignal,
+): Promise<boolean> {
   const annotations = Object.fromEntries(Object.values(SAVED_TOLERATIONS).map((key) => [key, null]));
   // A watch that has not caught up gives the very same objects again.
   const patched = new WeakSet<PodInfo>();

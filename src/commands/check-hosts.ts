@@ -97,7 +97,8 @@ function problemsIn(verdict: string, shouldBeOnHub: boolean): Problem[] {
     hint: reason === 'DropInDrifted' ? RECONVERT_HINT : hintFor(reason),
   }));
   const path = parseVerdict(verdict).get('path');
-  if (path === undefined) return [{ reason: 'NoVerdict', message: 'its Job ended with no report', hint: hintFor('NoVerdict') }];
+  if (path === undefined)
+    return [{ reason: 'NoVerdict', message: 'its Job ended with no report', hint: hintFor('NoVerdict') }];
   const isOffHub = shouldBeOnHub && path === 'direct';
   const offHub = {
     reason: 'OffHub',

@@ -101,10 +101,18 @@ export async function init(context: HostContext, options: InitOptions): Promise<
 }
 
 /** keepalived takes its address away when it stops, which must not cut the host off. */
-function requireSpareAddress({ vip }: InitConfig, { addresses, isRoot }: Machine, record: HostRecord | undefined): void {
+function requireSpareAddress(
+  { vip }: InitConfig,
+  { addresses, isRoot }: Machine,
+  record: HostRecord | undefined,
+): void {
   const mayBeOurs = isRoot ? record?.added.some(({ name }) => name.includes('keepalived')) : existsSync(HOST_STATE);
   if (!vip || mayBeOurs || !Object.values(addresses()).flat().includes(vip.ip)) return;
-  throw new Refusal('Config', `vipConfiguration.ip is ${vip.ip}, an address of this host`, 'Give one that no host has.');
+  throw new Refusal(
+    'Config',
+    `vipConfiguration.ip is ${vip.ip}, an address of this host`,
+    'Give one that no host has.',
+  );
 }
 
 async function planSteps(

@@ -8,7 +8,13 @@ import { readHostConfig } from '../host/config-file.js';
 import { requireFit, requireRoot } from '../host/fitness.js';
 import { inScratch, planInstall } from '../host/install.js';
 import { type JoinConfig, joinConfigOf, type JoinFlags } from '../host/join-config.js';
-import { BOOTSTRAP_KUBECONFIG, KUBEADM_CONFIG, kubeadmSteps, KUBELET_KUBECONFIG, requireFreeHost } from '../host/kubeadm.js';
+import {
+  BOOTSTRAP_KUBECONFIG,
+  KUBEADM_CONFIG,
+  kubeadmSteps,
+  KUBELET_KUBECONFIG,
+  requireFreeHost,
+} from '../host/kubeadm.js';
 import { convertThisHost, fetchHub } from '../host/local-servant.js';
 import { expectingFlannel, kernelSteps } from '../host/network.js';
 import { Ledger, readHostRecord } from '../host/record.js';
@@ -66,7 +72,8 @@ export async function join(context: HostContext, options: JoinOptions): Promise<
     try {
       await waitUntilReady(client, config.nodeName, options.timeoutMs, context);
       const registered = await client.get<Node>(nodePath(config.nodeName));
-      if (registered.spec?.podCIDRs?.some((range) => range.includes(':'))) await performSteps(context, ledger, kernelSteps(true));
+      if (registered.spec?.podCIDRs?.some((range) => range.includes(':')))
+        await performSteps(context, ledger, kernelSteps(true));
       const joined = slimNode(registered);
       if (settings && options.role === 'edge')
         return await becomeEdge(context, client, joined, { config, options, settings });

@@ -53,9 +53,10 @@ export async function reset(context: HostContext, options: ResetOptions): Promis
       );
     }
     context.signal.throwIfAborted();
-    const flags = Object.entries({ 'cri-socket': options.criSocket ?? record?.criSocket, 'cert-dir': options.certDir }).flatMap(
-      ([name, value]) => (value ? [`--${name}=${value}`] : []),
-    );
+    const flags = Object.entries({
+      'cri-socket': options.criSocket ?? record?.criSocket,
+      'cert-dir': options.certDir,
+    }).flatMap(([name, value]) => (value ? [`--${name}=${value}`] : []));
     if (isNode) await runKubeadm(machine, ['kubeadm', 'reset', '--force', ...flags, ...kubeadmFlags(options)], warn);
 
     const removed = (record?.added ?? []).filter(

@@ -65,8 +65,7 @@ async function finish(node: NodeInfo, record: EdgeRecord, session: NodeSession, 
   const pods = await podsNow(name, job);
   const restarts = restartsAfterRevert(pods, record, options.restartPods);
   const isEvacuated = EVACUATION in (board.nodes.get(name) ?? node).annotations;
-  const hasPodWork =
-    isEvacuated || restarts.evict.length > 0 || pods.some(({ savedTolerations }) => savedTolerations);
+  const hasPodWork = isEvacuated || restarts.evict.length > 0 || pods.some(({ savedTolerations }) => savedTolerations);
   const unmarked = withRecord(hasPodWork ? record : undefined, restorePatch(record.prior));
   await patchNodeAndDropConditions(client, board.nodes.get(name) ?? node, unmarked);
 

@@ -1,4 +1,4 @@
-import { pause } from '../async.js';
+import { repeat } from '../async.js';
 import { type NodeInfo, NODES_PATH, slimNode } from '../cluster/nodes.js';
 import { readWorkloads, type Workload } from '../cluster/workloads.js';
 import { groupBy } from '../collections.js';
@@ -38,7 +38,9 @@ export function watchStatus(context: Context, show: (status: FleetStatus) => voi
     const board = new Board(cluster.reader);
     try {
       await board.start(await cluster.reader.list(NODES_PATH, {}, slimNode));
-      for (; !context.signal.aborted; await pause(REFRESH_MS, context.signal)) show(await summarise(cluster, board.nodes.values(), board));
+      await repeat(REFRESH_MS, context.signal, async () => {
+        show(await summarise(cluster, board.nodes.values(), board));
+      });
     } finally {
       board.stop();
     }

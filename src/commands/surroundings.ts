@@ -15,7 +15,10 @@ interface Sources {
   board?: Board;
 }
 
-export async function readSurroundings(reader: KubeReader, { isBestEffort, board }: Sources = {}): Promise<Surroundings> {
+export async function readSurroundings(
+  reader: KubeReader,
+  { isBestEffort, board }: Sources = {},
+): Promise<Surroundings> {
   const ifReadable = <T>(request: Promise<T>): Promise<T | undefined> =>
     request.catch((error: unknown) => {
       if (isBestEffort && ['Forbidden', 'DamagedRecord', 'NewerFormat'].includes(explain(error).code)) return undefined;

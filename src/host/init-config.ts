@@ -59,7 +59,11 @@ export function initConfigOf(file: HostConfig, flags: InitFlags, machine: Machin
   const podPath = `${file.isPlain ? 'ClusterConfiguration' : 'masterConfiguration'}.networking.podSubnet`;
   const clash = services.find((range) => pods.some((pod) => overlap(pod, range)));
   const own = [ip, textOf(section(init.localAPIEndpoint).advertiseAddress) ?? addresses[link ?? '']?.[0]];
-  const swallowed = own.find((address) => parseCidrs(`${address ?? ''}/${isIPv6(address ?? '') ? 128 : 32}`)?.some((host) => pods.some((pod) => overlap(pod, host))));
+  const swallowed = own.find((address) =>
+    parseCidrs(`${address ?? ''}/${isIPv6(address ?? '') ? 128 : 32}`)?.some((host) =>
+      pods.some((pod) => overlap(pod, host)),
+    ),
+  );
   const endpoint = textOf(cluster.controlPlaneEndpoint) ?? '';
   const endsElsewhere = /^[\d.:]+$|^\[/.test(endpoint) && ![ip, floating].includes(endpoint);
   refuseFaults(file, [

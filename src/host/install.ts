@@ -85,7 +85,11 @@ async function versionOfArtifact(machine: Machine, source: string | undefined): 
     await chmod(copy, 0o700);
     const version = (await versionOf(machine, copy, 'version')) ?? (await versionOf(machine, source, 'version'));
     if (version) return version;
-    throw new Refusal('Artifacts', `${source} does not run on this ${machine.architecture} host`, 'Give the kubeadm for this architecture.');
+    throw new Refusal(
+      'Artifacts',
+      `${source} does not run on this ${machine.architecture} host`,
+      'Give the kubeadm for this architecture.',
+    );
   } finally {
     await rm(folder, { recursive: true });
   }

@@ -59,7 +59,10 @@ export function kubeadmSteps({ verb, documents, version, isRetry, warn, ...flags
     );
   }
   // kubeadm writes this file only past its preflight, so whatever that finds now was not there then.
-  const leftovers = isRetry && existsSync(verb === 'init' ? ADMIN_KUBECONFIG : BOOTSTRAP_KUBECONFIG) ? ownLeftovers(verb, documents) : [];
+  const leftovers =
+    isRetry && existsSync(verb === 'init' ? ADMIN_KUBECONFIG : BOOTSTRAP_KUBECONFIG)
+      ? ownLeftovers(verb, documents)
+      : [];
   const ignoredErrors = flags.ignoredErrors.includes('all') ? ['all'] : [...flags.ignoredErrors, ...leftovers];
   const argv = ['kubeadm', verb, `--config=${KUBEADM_CONFIG}`, ...kubeadmFlags({ ...flags, ignoredErrors })];
   const perform: Step['perform'] = async (machine, ledger) => {

@@ -52,10 +52,16 @@ describe('a fleet too large to ask about node by node', () => {
     await fleet.run('convert');
     const paths = NODES.slice(0, 30).map((node) => `/api/v1/namespaces/default/pods/till-0-${node}`);
     const { tolerations } = (await fleet.api.get(paths[0])).spec;
-    const saved = ['not-ready', 'unreachable'].map((kind) => [`apps.openyurt.io/original-${kind}-toleration-duration`, '300']);
+    const saved = ['not-ready', 'unreachable'].map((kind) => [
+      `apps.openyurt.io/original-${kind}-toleration-duration`,
+      '300',
+    ]);
     const lengthened = tolerations.map((toleration: Json) => ({ ...toleration, tolerationSeconds: undefined }));
     for (const path of paths) {
-      await fleet.api.patch(path, { metadata: { annotations: Object.fromEntries(saved) }, spec: { tolerations: lengthened } });
+      await fleet.api.patch(path, {
+        metadata: { annotations: Object.fromEntries(saved) },
+        spec: { tolerations: lengthened },
+      });
     }
     const { requests } = await fleet.writesDuring(() => fleet.run('revert'));
     expect(requests.filter(({ requestURI }) => requestURI.includes('/pods/till-'))).toHaveLength(paths.length);

@@ -65,8 +65,14 @@ test.each([
   ['kind: ClusterConfiguration', /ClusterConfiguration.networking.podSubnet is required/],
   ['kind: ClusterConfigration', /Did you mean ClusterConfiguration/],
   ['masterConfiguration: { etcd: { endpoints: [] } }', /etcd.endpoints is unknown/],
-  ['masterConfiguration: { networking: { podSubnet: 10.1.0.0/16 }, api: { advertiseAddress: 10.1.2.3 } }', /holds 10.1.2.3/],
-  ['{ masterConfiguration: { networking: { podSubnet: 198.18.0.0/16 } }, vipConfiguration: { ip: 127.0.0.1, networkInterface: lo } }', /an address of this host/],
+  [
+    'masterConfiguration: { networking: { podSubnet: 10.1.0.0/16 }, api: { advertiseAddress: 10.1.2.3 } }',
+    /holds 10.1.2.3/,
+  ],
+  [
+    '{ masterConfiguration: { networking: { podSubnet: 198.18.0.0/16 } }, vipConfiguration: { ip: 127.0.0.1, networkInterface: lo } }',
+    /an address of this host/,
+  ],
   ['[1]', /must be a mapping/],
   ['a: 1\na: 2', /not valid YAML at line 2/],
   ['masterConfiguration: &m { etcd: *m }', /too large/],
@@ -182,7 +188,8 @@ test('a download is accepted only with the sum that is published beside it', asy
 test("an artifact's kubeadm is run for its version whatever its mode, but not against its sum", async () => {
   const lone = { ...machine, path: [] };
   const script = `#!/bin/sh\necho v1.30.2; touch ${dir}/ran`;
-  for (const name of ['kubeadm', 'kubelet', `cni-plugins-linux-${machine.architecture}-v1.tgz`]) writeFileSync(join(dir, name), script);
+  for (const name of ['kubeadm', 'kubelet', `cni-plugins-linux-${machine.architecture}-v1.tgz`])
+    writeFileSync(join(dir, name), script);
   writeFileSync(join(dir, 'kubeadm.sha256'), '00');
   await expect(planInstall(lone, undefined, dir)).rejects.toThrow('does not match');
   expect(existsSync(join(dir, 'ran'))).toBe(false);

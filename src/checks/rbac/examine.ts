@@ -33,7 +33,9 @@ export async function examineAccess(reader: KubeReader, policy: Policy, suspect:
   const absence = account && (await whyNoAccount(reader, account, suspect));
   const misses = await plausibleAmong(reader, nearMisses(policy, identity), suspect);
   // A workload that is told to run as another account needs nothing for this one.
-  const needs = absence?.command?.includes(' set ') ? [] : (suspect.needs ?? grantedBy([...named, ...misses.map(({ grant }) => grant)]));
+  const needs = absence?.command?.includes(' set ')
+    ? []
+    : (suspect.needs ?? grantedBy([...named, ...misses.map(({ grant }) => grant)]));
   const denied = await deniedAmong(reader, identity, needs);
   const denials = explainDenials(policy, identity, denied, misses);
 
@@ -85,11 +87,17 @@ export async function deniedAmong(
 }
 
 /** Namesakes are common, so a binding counts as a slip only if its subject has no use for it. */
-async function plausibleAmong(reader: KubeReader, misses: readonly NearMiss[], { identity }: Suspect): Promise<NearMiss[]> {
+async function plausibleAmong(
+  reader: KubeReader,
+  misses: readonly NearMiss[],
+  { identity }: Suspect,
+): Promise<NearMiss[]> {
   const isInUse = await mapInWindow(misses, REVIEW_WIDTH, async ({ meant: { namespace, name } }) => {
     // In another namespace, an account that exists is another installation's, even while it has no pods.
     if (namespace !== identity.account?.namespace) {
-      return (await reader.find(objectPath({ apiVersion: 'v1', kind: 'ServiceAccount', namespace, name }))) !== undefined;
+      return (
+        (await reader.find(objectPath({ apiVersion: 'v1', kind: 'ServiceAccount', namespace, name }))) !== undefined
+      );
     }
     const pods = collectionPath({ apiVersion: 'v1', kind: 'Pod', namespace });
     return (await reader.list(pods, { fieldSelector: `spec.serviceAccountName=${name}` }, () => true)).items.length > 0;

@@ -24,7 +24,9 @@ export function nearMisses({ grants }: Policy, identity: Identity): NearMiss[] {
     namespace === account.namespace ? isMisspelling(account.name, name) : name === account.name;
   return grants.flatMap((grant) => {
     const meant = accountsIn(grant).find(isNear);
-    return meant && !appliesTo(grant, identity) && !isAdmin(grant) && !grant.name.startsWith('system:') ? [{ grant, meant }] : [];
+    return meant && !appliesTo(grant, identity) && !isAdmin(grant) && !grant.name.startsWith('system:')
+      ? [{ grant, meant }]
+      : [];
   });
 }
 
@@ -63,9 +65,11 @@ export function explainDenials(
 
 /** More rights would be the wrong cure for these two. */
 function wrongIdentity({ user }: Identity): Pick<Finding, 'remedy'> | undefined {
-  if (user === 'system:anonymous') return { remedy: 'The client sent no credentials. Give it some, and grant nothing to anonymous users.' };
+  if (user === 'system:anonymous')
+    return { remedy: 'The client sent no credentials. Give it some, and grant nothing to anonymous users.' };
   if (!user.startsWith('system:node:')) return undefined;
-  const hub = 'If a hub was denied, delete an edited yurt-hub role or binding, and run `yurtctl convert` to make it again.';
+  const hub =
+    'If a hub was denied, delete an edited yurt-hub role or binding, and run `yurtctl convert` to make it again.';
   return { remedy: `A node may read only what its own pods use, so give the program a ServiceAccount. ${hub}` };
 }
 

@@ -7,7 +7,10 @@ import { waitFor } from '../wait.js';
 import type { Sandbox } from './sandbox.js';
 
 /** Reads the API through one `kubectl proxy`, since a kubectl for each look would use more CPU than the cluster. */
-export async function openApiSocket({ dir, enter }: Sandbox, kubectl: readonly string[]): Promise<(path: string) => Promise<string>> {
+export async function openApiSocket(
+  { dir, enter }: Sandbox,
+  kubectl: readonly string[],
+): Promise<(path: string) => Promise<string>> {
   const socketPath = join(dir, 'api.sock');
   // It ends with the sandbox.
   spawn(enter[0], [...enter.slice(1), ...kubectl, 'proxy', `--unix-socket=${socketPath}`], { stdio: 'ignore' }).unref();

@@ -60,8 +60,13 @@ export function standingOf(node: NodeInfo, around: Surroundings): Standing {
     pool: pool || null,
     autonomy: labels[EDGE_LABEL] === 'true' ? autonomyOf(node) : null,
     state: !node.ready ? 'offline' : problem ? 'failed' : settled,
-    problem: problem ?? (node.ready ? undefined : OFFLINE),
+    problem: node.ready ? problem : whileOffline(problem),
   };
+}
+
+/** No command reaches the node until it is back, so that comes first. */
+function whileOffline(problem: Problem | undefined): Problem {
+  return problem ? { ...problem, hint: `It is not Ready. ${OFFLINE.hint} ${problem.hint}` } : OFFLINE;
 }
 
 /** One damaged record must not hide the rest of the fleet. */

@@ -89,6 +89,14 @@ test('a misspelt ServiceAccount is named with both spellings, from the DaemonSet
   });
 });
 
+test('a copy of cluster-admin is warned of as cluster-admin is', async () => {
+  await Promise.all([deploy('mighty'), role('mighty', [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }])]);
+  await bind('mighty', 'mighty', 'default/mighty');
+  expect(complaintsIn(await fleet.run('check', 'rbac', 'deploy/mighty'))).toEqual({
+    'least-privilege': matching(/^warning: ClusterRoleBinding mighty lets it do anything in the cluster/),
+  });
+});
+
 test('a subject in the wrong namespace', async () => {
   await Promise.all([deploy('moved'), role('moved', NODES), bind('moved', 'moved', 'kube-public/moved')]);
   const { complaints } = await diagnoseAndCure('deployment.apps/moved');

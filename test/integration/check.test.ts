@@ -152,7 +152,7 @@ testOnNewLine('a run in progress is no fault, but what a killed one leaves is', 
   });
   for (const name of ['b', 'd']) await fleet.sim.setReady(name, true);
   expect(complaints).toEqual({
-    conversions: matching(/^failed: OffHub: .*: a [^]*HalfConverted: .*: b [^]*DiskFull/),
+    conversions: matching(/^failed: OffHub: .*: a [^]*HalfConverted: .*: b .*power and uplink[^]*DiskFull/),
     online: matching(/^warning: NotReady.*: d /),
     leftovers: matching(/left the lock[^]*1 Job left: yurtctl-servant-convert-c/),
   });

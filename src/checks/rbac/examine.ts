@@ -58,7 +58,7 @@ export async function examineAccess(reader: KubeReader, policy: Policy, suspect:
     resultOf(label, { name, title }, found);
   return [
     ...(account ? [result('account', `ServiceAccount ${accountName(account)} exists`, [absence])] : []),
-    result('bindings', chain.length > 0 ? sample(chain, 4) : 'it has no binding, and so no broken one', dangling),
+    ...(chain.length > 0 ? [result('bindings', sample(chain, 4), dangling)] : []),
     result(
       'access',
       needs.length > 0 ? `it may ${wanted}` : 'it is denied nothing that it is known to need; --needs can name more',

@@ -118,8 +118,12 @@ export function grantedBy(grants: readonly Grant[]): Need[] {
   return grants.flatMap(({ rules = [], namespace }) => needsOf(rules, namespace));
 }
 
-export function isAdmin({ role }: Grant): boolean {
-  return role.namespace === undefined && role.name === 'cluster-admin';
+/** cluster-admin, or a copy of it under any name. */
+export function isAdmin({ rules = [] }: Grant): boolean {
+  return rules.some(
+    ({ verbs, apiGroups, resources, resourceNames = [] }) =>
+      resourceNames.length === 0 && [verbs, apiGroups, resources].every((list) => list?.includes('*')),
+  );
 }
 
 export function describeNamed(kind: 'Role' | 'RoleBinding', { namespace, name }: Named): string {

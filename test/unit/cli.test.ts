@@ -123,7 +123,7 @@ test('the bash completion script completes commands and flags', async () => {
       { env: { NODE: process.execPath, BIN } },
     );
   expect(await complete('rev')).toBe('revert\n');
-  expect(await complete('convert', '--cloud')).toBe('--cloud-nodes\n');
+  expect(await complete('convert', '--cloud')).toBe('--cloud-nodes --cloud-drivers\n');
 });
 
 test('the estimate of the time left allows for the width of the window', () => {

@@ -3,6 +3,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, expect, test } from '@jest/globals';
 import { programRunner } from '../../src/cli/run-program.js';
+import { Connection } from '../../src/kube/connection.js';
 import { resolveTarget } from '../../src/kube/kubeconfig.js';
 import { proxyFor } from '../../src/kube/proxy-choice.js';
 import { Transport } from '../../src/kube/transport.js';
@@ -28,7 +29,7 @@ async function connect(files: Setup['files'], interrupted = new AbortController(
   const runProgram = programRunner({ stdin: {} } as never, interrupted);
   const env = { PATH: process.env.PATH, DIR: dir };
   const target = await resolveTarget({ kubeconfig: join(dir, 'config'), env, homeDir: dir, runProgram });
-  const transport = new Transport(target, { signal: interrupted, emit: () => {} });
+  const transport = new Transport(new Connection(target), { signal: interrupted, emit: () => {} });
   opened.push(transport);
   const get = () => transport.send({ method: 'GET', path: '/version' });
   const runs = () => readFileSync(join(dir, 'runs'), 'utf8').length;

@@ -14,6 +14,10 @@ const ASK_WIDTH = 16;
 // A pod outlasts its grace period by a moment, while its kubelet cleans up.
 const CLEAN_UP_MS = 3000;
 const FORCE_AHEAD_MS = 10_000;
+// A controller replaces a pod a moment after it goes, and the replacement may come back here.
+const REPLACEMENT_MS = 1000;
+
+export const CAME_LATER = 'it came after the node was marked';
 
 export interface Evacuator {
   client: KubeClient;
@@ -118,6 +122,8 @@ export async function drain(
       await mapInWindow(due, ASK_WIDTH, (removal) => ask(client, removal, options, deadline));
       await pause(LOOK_EVERY_MS, signal);
     }
+    const mayBeReplaced = [...removals.values()].some(({ pod }) => pod.owner);
+    if (mayBeReplaced) await pause(Math.max(0, Math.min(REPLACEMENT_MS, deadline - Date.now())), signal);
   } finally {
     pods.stop();
   }
@@ -132,7 +138,7 @@ export async function drain(
 }
 
 function whyLeft(removal: Removal | undefined): string {
-  if (!removal) return 'it came after the node was marked';
+  if (!removal) return CAME_LATER;
   return removal.how ? 'it is still stopping' : (removal.obstacle ?? 'its turn had not come');
 }
 

@@ -12,6 +12,8 @@ export async function evacuateNode(evacuator: Evacuator, options: EvacuationOpti
   const deadline = Date.now() + withinMs;
   await setMark(client, node, mark, by);
   log(`${node} has the ${describeMark(mark)}; removing its pods`);
+  if (!mark.taint || mark.taint.effect === 'PreferNoSchedule')
+    log(`warning: that mark does not keep new pods off ${node}; a NoSchedule taint does`);
   // The pods do not wait for the Event.
   const [pods] = await Promise.all([
     drain(evacuator, options, deadline),

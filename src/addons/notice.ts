@@ -1,10 +1,12 @@
+import { existsSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
+import { dirname } from 'node:path';
 import { repeat } from '../async.js';
 import { messageOf } from '../errors.js';
 import { isUrl } from '../names.js';
-import type { Evacuator } from './drain.js';
+import { CAME_LATER, drain, type Evacuator, type PodOutcome } from './drain.js';
 import { evacuateNode, type EvacuationOptions, outcomeLines, undoEvacuation } from './evacuation.js';
 
 const LOOK_EVERY_MS = 1000;
@@ -41,7 +43,9 @@ export async function isNoticeGiven({ source, headers }: Notice): Promise<boolea
   return body.trim().toLowerCase() === 'true';
 }
 
-/** Until the signal fires: evacuates once for each notice, and clears its mark whenever there is none. */
+const isHeldBack = ({ state, reason }: PodOutcome): boolean => state === 'left' && reason !== CAME_LATER;
+
+/** Until the signal fires: evacuates for each notice, and clears its mark whenever there is none. */
 export async function watchNotice(evacuator: Evacuator, options: EvacuationOptions, notice: Notice): Promise<void> {
   const { signal, log } = evacuator;
   let complaint = '';
@@ -53,6 +57,9 @@ export async function watchNotice(evacuator: Evacuator, options: EvacuationOptio
       return undefined;
     };
 
+  if (!isUrl(notice.source) && !existsSync(dirname(notice.source)))
+    log(`warning: there is no folder ${dirname(notice.source)} yet, so check the notice's path`);
+
   let givenAt: number | undefined;
   // The time runs from the notice, however often the API server makes us begin again.
   const inTimeLeft = (): EvacuationOptions => {
@@ -63,12 +70,25 @@ export async function watchNotice(evacuator: Evacuator, options: EvacuationOptio
     return { ...options, withinMs, systemGraceMs: (options.systemGraceMs / options.withinMs) * withinMs };
   };
 
-  const act = async (isGiven: boolean, withdrawn: AbortSignal): Promise<void> => {
-    if (!isGiven) givenAt = undefined;
-    const lines = isGiven
-      ? outcomeLines(await evacuateNode({ ...evacuator, signal: withdrawn }, inTimeLeft(), 'notice'))
-      : (await undoEvacuation(evacuator, options.node, ['notice'])).map((mark) => `Cleared the ${mark}`);
-    for (const line of [...lines, isGiven ? 'Waiting for the notice to end' : 'Waiting for a notice']) log(line);
+  // A battery often outlasts --within, so pods that were held back are asked for again while the notice stands.
+  const evacuate = async (withdrawn: AbortSignal): Promise<void> => {
+    const during = { ...evacuator, signal: withdrawn };
+    let pods = await evacuateNode(during, inTimeLeft(), 'notice');
+    for (const line of outcomeLines(pods)) log(line);
+    while (pods.some(isHeldBack) && !withdrawn.aborted) {
+      const again = inTimeLeft();
+      pods = await drain(during, again, Date.now() + again.withinMs);
+      for (const line of outcomeLines(pods.filter(({ state }) => state === 'evicted' || state === 'deleted')))
+        log(line);
+    }
+    log('Waiting for the notice to end');
+  };
+
+  const clear = async (): Promise<void> => {
+    givenAt = undefined;
+    for (const mark of await undoEvacuation(evacuator, options.node, ['notice'])) log(`Cleared the ${mark}`);
+    complaint = '';
+    log('Waiting for a notice');
   };
 
   // The notice is still read during an evacuation, so that one which is withdrawn stops it.
@@ -79,7 +99,7 @@ export async function watchNotice(evacuator: Evacuator, options: EvacuationOptio
     current.stop.abort();
     await current.done;
     const next: typeof current = (current = { isGiven, stop: new AbortController() });
-    next.done = act(isGiven, next.stop.signal).catch((error: unknown) => {
+    next.done = (isGiven ? evacuate(next.stop.signal) : clear()).catch((error: unknown) => {
       complain(`${options.node} could not be ${isGiven ? 'evacuated' : 'cleared'}`)(error);
       next.isGiven = undefined;
     });

@@ -1,5 +1,6 @@
 import { Pkcs10CertificateRequest } from '@peculiar/x509';
 import type { CertificateSigningRequest } from '../kube/types.js';
+import { EVACUATION } from '../releases/keys.js';
 import { count, sample } from '../text.js';
 import { byProblem, type Check, type Finding, onNodes } from './check.js';
 import type { ConvertedInput } from './components.js';
@@ -40,6 +41,20 @@ const online: Check<ConvertedInput> = {
   title: 'every node is Ready',
   // An edge node may be offline by design.
   test: (input) => problemsOf(input, (reason) => reason === 'NotReady', 'warning'),
+};
+
+const evacuations: Check<ConvertedInput> = {
+  name: 'evacuations',
+  title: 'no node is marked as evacuated',
+  test: ({ nodes }) =>
+    onNodes(
+      nodes.filter(({ annotations }) => EVACUATION in annotations),
+      {
+        severity: 'warning',
+        message: 'these are marked as about to stop',
+        remedy: 'Run `yurtctl evacuate --undo` for each one that is back in service.',
+      },
+    ),
 };
 
 const leftovers: Check<ConvertedInput> = {
@@ -99,4 +114,4 @@ function subjectOf(request: string): string[] {
   }
 }
 
-export const FLEET_CHECKS = [conversions, online, leftovers, certificates];
+export const FLEET_CHECKS = [conversions, online, evacuations, leftovers, certificates];

@@ -1,3 +1,4 @@
+import { CAME_LATER } from '../addons/drain.js';
 import { outcomeLines } from '../addons/evacuation.js';
 import { serveWebhook } from '../addons/webhook.js';
 import { evacuate, type EvacuateOptions } from '../commands/evacuate.js';
@@ -29,8 +30,9 @@ export async function runEvacuate(args: Arguments, format: OutputFormat, io: Io)
   });
 
   const left = pods.filter(({ state }) => state === 'left').map(({ name }) => name);
-  const hint =
-    'Run it again, with a longer --within, or with --force to override disruption budgets. The node stays marked.';
+  const hint = pods.every(({ state, reason }) => state !== 'left' || reason === CAME_LATER)
+    ? 'New pods ignore or tolerate the mark: use a NoSchedule --taint that they do not tolerate. The node stays marked.'
+    : 'Run it again, with a longer --within, or with --force to override disruption budgets. The node stays marked.';
   const failure =
     interruption ??
     (left.length > 0

@@ -40,6 +40,9 @@ import type { Cluster } from './context.js';
 import { INVENTORY_MISSING, reconstructInventory } from './lost-inventory.js';
 import { switchResult } from './node-controller.js';
 
+const EVACUATOR_TOKEN =
+  '--termination-notice puts a token on every edge node that can evict any pod and patch any Node. See docs/add-ons.md.';
+
 export interface ConvertPlan extends Plan {
   facts: Facts;
   /** As it must be stored before anything else is written. */
@@ -150,6 +153,7 @@ export async function planConvert(
     templatesOf !== VERSION && !(name === VOLUME_GUARD && /^(Secret|Mutating)/.test(kind));
   const applies = planApply(desired, live, { residue: found?.residue, isHeld });
   warnings.push(...settingsWithoutEffect(applies, settings, manager !== undefined));
+  if (settings.terminationNotice && !recorded?.terminationNotice) warnings.push(EVACUATOR_TOKEN);
   const prunes = planDelete(obsolete, [], live);
   const inventory: Inventory = {
     format: INVENTORY_FORMAT,

@@ -81,7 +81,9 @@ test('ordinary pods go before system pods and within the time; budgets hold unti
   ).toBe('deleted');
 
   await fleet.run('evacuate', 'a', `--taint=${THEIRS.key}::${THEIRS.effect}`);
-  await fleet.run('evacuate', 'a', '--annotation=example.test/stopping');
+  expect((await fleet.run('evacuate', 'a', '--annotation=example.test/stopping')).stderr).toContain(
+    'does not keep new pods off',
+  );
   expect((await nodeA()).metadata.annotations['example.test/stopping']).toBe('true');
   expect((await fleet.run('evacuate', 'a', '--undo')).json.marks).toHaveLength(2);
   expect(marksOf(await nodeA())).toEqual(before);
@@ -111,6 +113,21 @@ test("a URL's notice evacuates; its end clears the watcher's mark, at a start to
   await fleet.run('evacuate', 'a', '--taint=example.test/manual=yes:NoSchedule');
   await watch().says('Cleared the taint');
   expect(await taints()).toEqual([THEIRS, { key: 'example.test/manual', value: 'yes', effect: 'NoSchedule' }]);
+  await fleet.run('evacuate', 'a', '--undo');
+});
+
+test('a pod that its budget held past the time goes once the budget allows, while the notice stands', async () => {
+  const { fleet } = rig;
+  await place('held');
+  await fleet.cp.kubectl('create', 'pdb', 'held', '--selector=app=held', '--min-available=1');
+  await writeFile(join(fleet.cp.dir, 'battery'), '');
+  const watcher = rig.launch('evacuate', 'a', `--on-notice=${join(fleet.cp.dir, 'battery')}`, '--within=4s');
+  await watcher.says('left: default/held');
+  await fleet.cp.kubectl('delete', 'pdb', 'held');
+  await watcher.says('Waiting for the notice to end');
+  expect((await fleet.api.get('/api/v1/pods?labelSelector=app=held')).items).toEqual([]);
+  watcher.child.kill('SIGTERM');
+  await watcher.ended();
   await fleet.run('evacuate', 'a', '--undo');
 });
 
@@ -178,6 +195,7 @@ test('convert registers the guard last, keeps its certificate until that nears i
   const watcher = rig.launch('evacuate', 'a', `--on-notice=${join(fleet.cp.dir, 'notice')}`);
   await watcher.says('Waiting for the notice to end');
   watcher.child.kill('SIGKILL');
+  expect(complaintsIn(await fleet.attempt('check')).evacuations).toMatch(/^warning: .*about to stop: a /);
   await fleet.run('convert', '--volume-guard=false', '--termination-notice=');
   await fleet.cp.kubectl('delete', 'pv', 'old');
   expect((await nodeA()).spec.taints).toEqual([THEIRS]);

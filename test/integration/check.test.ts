@@ -137,7 +137,11 @@ testOnNewLine('a run in progress is no fault, but what a killed one leaves is', 
   const run = rig.launch('convert', '--canary=0', '--max-failures=9', PATIENT);
   await servants.running(run);
   for (const words of ['a: converted', 'c: failed', 'd: converted']) await run.says(words);
-  expect(await check()).toEqual({
+  const { result, writes } = await fleet.writesDuring(() => fleet.attempt('check'));
+  // The run in progress renews its lock meanwhile.
+  const isRenewal = ({ verb, objectRef }: Json) => verb === 'patch' && objectRef.name === 'yurtctl-lock';
+  expect([result.code, writes.filter((write) => !isRenewal(write))]).toEqual([1, []]);
+  expect(complaintsIn(result)).toEqual({
     conversions: matching(/^failed: DiskFull: .*\/opt is full: c \| Free some space[^\n]*$/),
     leftovers: matching(/^warning: a run by .* is in progress/),
   });

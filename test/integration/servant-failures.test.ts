@@ -133,6 +133,8 @@ test('a deleted Job and a deleted Node each fail their node at once, and are not
   expect(rig.jobCreations().sort()).toEqual(['a', 'b', 'doomed']);
   // Nobody knows how far its servant got, so revert must visit it.
   expect([await isLabelled('a'), await isRecorded('a')]).toEqual([false, true]);
+  // Kubernetes would collect the deleted Node's pod up to a minute later, in the middle of another test.
+  await fleet.cp.kubectl('delete', 'pods', '-A', '--field-selector=spec.nodeName=doomed', '--force');
 });
 
 test.each([

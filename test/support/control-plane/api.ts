@@ -49,11 +49,19 @@ export function connect({ server, ca, cert, key, token, userAgent = 'test-rig', 
       ...(payload && { 'content-type': type, 'content-length': Buffer.byteLength(payload) }),
       ...(token && { authorization: `Bearer ${await token()}` }),
     };
-    const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      request(server + path, { method, agent, headers, signal }, resolve)
-        .on('error', reject)
-        .end(payload);
-    });
+    const attempt = () =>
+      new Promise<IncomingMessage>((resolve, reject) => {
+        let isAnswered = false;
+        const sent = request(server + path, { method, agent, headers, signal }, resolve);
+        sent.on('response', () => (isAnswered = true));
+        sent.on('error', (error: NodeJS.ErrnoException) => {
+          // The server closed an idle connection just as it was taken up again.
+          if (sent.reusedSocket && error.code === 'ECONNRESET' && !isAnswered) resolve(attempt());
+          else reject(error);
+        });
+        sent.end(payload);
+      });
+    const response = await attempt();
     const code = response.statusCode!;
     if (code < 300) return response;
     const reply = await read(response);

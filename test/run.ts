@@ -48,6 +48,9 @@ const TIERS: Tier[] = [
   { name: 'e2e', about: `real kubeadm cluster, ${hub}`, whyNot: whyNoKubeadmCluster, jestArgs: ['--maxWorkers=2'] },
 ];
 
+// The tests' clusters are small, so their Go programs may spend memory to save the time of collecting garbage.
+process.env.GOGC ??= '400';
+
 const args = process.argv.slice(2);
 const named = TIERS.filter(({ name }) => args.includes(name));
 const jestArgs = args.filter((arg) => arg !== '--no-skip' && !named.some(({ name }) => name === arg));

@@ -66,7 +66,8 @@ async function start(workspace: Workspace, binaries: KubernetesBinaries, isThrot
   const [apiPort, etcdPort, peerPort] = await freePorts(3);
   const ports = { api: apiPort!, etcd: etcdPort!, peer: peerPort! };
   const server = `https://127.0.0.1:${ports.api}`;
-  const launch = (name: string, flags: string[]) => workspace.start(name, join(binaries.dir, name), flags);
+  const env = { GOGC: process.env.GOGC ?? '100' };
+  const launch = (name: string, flags: string[]) => workspace.start(name, join(binaries.dir, name), flags, env);
 
   const etcd = launch('etcd', etcdFlags(ports));
   const ca = await createAuthority('rig-ca');

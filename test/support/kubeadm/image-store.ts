@@ -70,7 +70,7 @@ function imageConfig({ layers, entrypoint, command }: Image) {
   return {
     architecture,
     os: 'linux',
-    config: { Env: [`PATH=${PATH}`], Entrypoint: entrypoint, Cmd: command },
+    config: { Env: [`PATH=${PATH}`, `GOGC=${process.env.GOGC ?? 100}`], Entrypoint: entrypoint, Cmd: command },
     rootfs: { type: 'layers', diff_ids: layers.map((layer) => `sha256:${layer}`) },
   };
 }

@@ -25,7 +25,7 @@ metadata: { name: yurtctl-volume-guard, namespace: kube-system }
 spec:
   selector: { app.kubernetes.io/name: yurtctl-volume-guard }
   ports:
-    - { name: https, port: 443, targetPort: 2730 }
+    - { name: https, port: 443, targetPort: 2730, protocol: TCP }
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -39,6 +39,10 @@ export async function followJob(
   let mayAskAt = 0;
 
   const judge = ({ job, pods }: JobView): Ending | undefined => {
+    if (pods[0] && podSeenAt === undefined) {
+      podSeenAt = Date.now();
+      onFirstPod(pods[0]);
+    }
     const createFailure = board.createFailures.values().find(({ jobUid }) => jobUid === started.uid);
     const diagnosis = diagnose(job ?? started, pods, createFailure?.message);
     if (diagnosis.kind === 'succeeded') return diagnosis;
@@ -61,10 +65,6 @@ export async function followJob(
     const isNew = Date.now() < startedAt + ASK_EVERY_MS && !board.deletedJobs.has(started.uid);
     const job = seen?.uid === started.uid ? seen : isNew ? started : undefined;
     const pods = board.pods.inGroup(started.node).filter(({ jobUid }) => jobUid === started.uid);
-    if (pods[0] && podSeenAt === undefined) {
-      podSeenAt = Date.now();
-      onFirstPod(pods[0]);
-    }
     const ending = judge({ job, pods });
     if (pods.some(hasSucceeded)) return ending;
     if (ending) return Date.now() >= mayAskAt ? 'ask' : undefined;

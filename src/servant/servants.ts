@@ -114,10 +114,11 @@ export class Servants {
   }
 
   private async follow(started: JobInfo): Promise<Outcome> {
-    const startedAt = Date.now();
+    const [startedAt, startedAtServer] = [Date.now(), this.client.serverNow()];
     let queued: { ms: number; excusing: Promise<void> } | undefined;
     const ending = await followJob(this.client, this.board, started, this.options, (pod) => {
-      const ms = Date.now() - startedAt;
+      // A watch that lags is no queue, so the pod's own timestamp, which has whole seconds, bounds the wait.
+      const ms = Math.min(Date.now() - startedAt, Math.max(Date.parse(pod.createdAt) + 1000 - startedAtServer, 0));
       queued = { ms, excusing: this.excuseDelay(pod, ms) };
     });
     await queued?.excusing;

@@ -145,6 +145,14 @@ test('a stalled watch is replaced, and its stale news fails no node', async () =
   expect(rig.jobCreations().sort()).toEqual(['a', 'b']);
 });
 
+test('a pod that a stalled watch hides is not blamed on the Job controller', async () => {
+  const { proxy } = rig;
+  rig.holdServants(['a']);
+  proxy.rule = ({ isWatch, path }) => isWatch && path.endsWith('/pods') && 'hang';
+  const result = await rig.launch('convert', '--edge-nodes=a', '--wait-servant-job-timeout=5s').result();
+  expect(result.node('a')).toMatchObject({ state: 'running', message: expect.stringContaining('had not ended') });
+});
+
 test('the run outlasts 30 s without an API server, and a token that expires meanwhile', async () => {
   const { fleet, proxy } = rig;
   const account = { kind: 'ServiceAccount', namespace: 'kube-system', name: 'operator' };

@@ -106,7 +106,7 @@ export const permissionsCheck: Check<AccessInput> = {
     const { reader } = input;
     if (await reader.isAllowed({ verb: '*', group: '*', resource: '*' })) return undefined;
     const needed = permissionsFor(input);
-    const allowed = await mapInWindow(needed, 8, (permission) => reader.isAllowed(permission));
+    const allowed = await mapInWindow(needed, reader.width, (permission) => reader.isAllowed(permission));
     const missing = needed
       .filter((_, index) => !allowed[index])
       .map(({ verb = '', resource, subresource }) => `${verb} ${[resource, subresource].filter(Boolean).join('/')}`);

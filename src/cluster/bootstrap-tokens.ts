@@ -70,8 +70,8 @@ export async function storeToken(
   return fieldOf(stored, 'token-secret') === secretHalf ? summaryOf(stored) : undefined;
 }
 
-export function deleteToken(client: KubeClient, id: string): Promise<void> {
-  return client.delete(pathOf(id), {});
+export async function deleteToken(client: KubeClient, id: string): Promise<void> {
+  await client.delete(pathOf(id), {});
 }
 
 function pathOf(id: string): string {

@@ -80,12 +80,16 @@ export class Lock {
     this.released.abort();
     await this.renewing;
     if (this.lost.aborted) return;
+    if (this.written && this.isTrusted() && (await this.giveUp(this.written))) return;
     const found = await this.client.find<ConfigMap>(PATH);
-    if (!found || holderOf(found)?.id !== this.id) return;
-    const { uid, resourceVersion } = found.metadata;
+    if (found && holderOf(found)?.id === this.id) await this.giveUp(found);
+  }
+
+  /** This lands only if the lock is still as given. */
+  private async giveUp({ metadata: { uid, resourceVersion } }: ConfigMap): Promise<boolean> {
     if (this.created) return this.client.delete(PATH, { uid, resourceVersion });
     const metadata = { resourceVersion, annotations: { [LOCKED]: 'false', [HOLDER]: null } };
-    await unlessStatus(this.client.patch(PATH, { metadata }), 404, 409);
+    return (await unlessStatus(this.client.patch(PATH, { metadata }), 404, 409)) !== undefined;
   }
 
   private isTrusted(): boolean {

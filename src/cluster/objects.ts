@@ -8,8 +8,6 @@ import { collectionPath, describeRef, objectPath, refOf } from '../kube/paths.js
 import type { Manifest, ObjectRef } from '../kube/types.js';
 import { APPLIED_HASH } from '../releases/keys.js';
 
-const READ_WIDTH = 8;
-
 /** Those that exist, by describeRef. */
 export type LiveObjects = ReadonlyMap<string, Manifest>;
 
@@ -19,7 +17,7 @@ export interface Patience {
 }
 
 export async function readObjects(reader: KubeReader, refs: readonly ObjectRef[]): Promise<LiveObjects> {
-  const found = await mapInWindow(refs, READ_WIDTH, (ref) => reader.find<Manifest>(objectPath(ref)));
+  const found = await mapInWindow(refs, reader.width, (ref) => reader.find<Manifest>(objectPath(ref)));
   return new Map(found.filter((object) => object !== undefined).map((object) => [describeRef(refOf(object)), object]));
 }
 
@@ -42,13 +40,14 @@ export async function deleteObject(
   const ref = refOf(object);
   const { uid } = object.metadata;
   let refusal: Error | undefined;
+  const deletion = { wentAtOnce: false };
   const isGone = async (): Promise<boolean> => {
     const now = await client.find<Manifest>(objectPath(ref));
     return now === undefined || now.metadata.uid !== uid;
   };
   const isAccepted = async (): Promise<boolean> => {
     try {
-      await client.delete(
+      deletion.wentAtOnce = await client.delete(
         objectPath(ref),
         { uid },
         ref.apiVersion === 'apps/v1' ? { propagationPolicy: 'Foreground' } : {},
@@ -62,7 +61,7 @@ export async function deleteObject(
     }
   };
   if (!(await pollUntil(isAccepted, Math.min(timeoutMs, 15_000), signal)) && refusal) throw refusal;
-  if (await pollUntil(isGone, timeoutMs, signal)) return;
+  if (deletion.wentAtOnce || (await pollUntil(isGone, timeoutMs, signal))) return;
   signal.throwIfAborted();
   throw new YurtctlError(
     'DeleteTimeout',

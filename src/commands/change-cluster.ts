@@ -8,6 +8,9 @@ import type { RunResult } from '../results.js';
 import { type Cluster, connect, type Context } from './context.js';
 import { type Forecast, Report } from './report.js';
 
+// The rollout opens a connection for each node in flight anyway, so the requests around it may use as many.
+const WIDTH = { least: 8, most: 50 };
+
 export interface Plan {
   forecast: Forecast;
   hasWork: boolean;
@@ -28,7 +31,7 @@ export interface Session {
 
 export interface ClusterChange<P extends Plan> {
   command: RunResult['command'];
-  options: RunOptions & { skipUnready?: boolean };
+  options: RunOptions & { skipUnready?: boolean; concurrency?: number };
   plan: (cluster: Cluster) => Promise<P>;
   execute: (plan: P, session: Session) => Promise<void>;
 }
@@ -44,8 +47,9 @@ export interface Conclusion {
 export async function changeCluster<P extends Plan>(context: Context, change: ClusterChange<P>): Promise<Conclusion> {
   const { command, options } = change;
   const report = new Report({ command, dryRun: options.dryRun }, options.skipUnready ?? false, context.emit);
+  const width = Math.min(Math.max(options.concurrency ?? 0, WIDTH.least), WIDTH.most);
   try {
-    const { cluster, client, close } = await beforeAnyChange(() => connect(context));
+    const { cluster, client, close } = await beforeAnyChange(() => connect(context, { width }));
     report.cluster = { context: cluster.context, server: cluster.server };
     await planAndExecute(context, change, cluster, client, report).finally(close);
     return { result: report.finish(), refused: false };

@@ -10,8 +10,6 @@ import type { Release } from '../releases/release.js';
 import { count } from '../text.js';
 import type { Session } from './change-cluster.js';
 
-const WRITE_WIDTH = 8;
-
 /** Pools come from one list, all of them, because a fleet may have one for every site. */
 export async function readComponents(
   reader: KubeReader,
@@ -46,7 +44,7 @@ export async function installComponents(
 
   for (const stage of [0, 1, 2]) {
     const staged = steps.filter((step) => stageOf(step) === stage);
-    await mapInWindow(staged.filter(isWrite), WRITE_WIDTH, async (step) => {
+    await mapInWindow(staged.filter(isWrite), client.width, async (step) => {
       signal.throwIfAborted();
       if (step.live?.metadata.deletionTimestamp) await deleteObject(client, step.live, patience);
       if (step.desired) await applyObject(client, step.desired);
@@ -72,7 +70,7 @@ export async function deleteComponents(
 
   for (const rank of new Set(doomed.map(({ ref }) => deletionRank(ref)))) {
     const ranked = doomed.filter(({ ref }) => deletionRank(ref) === rank);
-    await mapInWindow(ranked, WRITE_WIDTH, async (step) => {
+    await mapInWindow(ranked, client.width, async (step) => {
       signal.throwIfAborted();
       if (step.live) await deleteObject(client, step.live, { timeoutMs, signal });
       report.setObject(objectResult(step, true));

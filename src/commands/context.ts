@@ -27,16 +27,23 @@ export interface Cluster {
   reader: KubeReader;
 }
 
+interface ConnectOptions {
+  /** In place of the one that the kubeconfig names. */
+  target?: Target;
+  /** How many small requests to make at once. */
+  width?: number;
+}
+
 /** Planning gets the `cluster`, which can only read. The `client` is handed out under the lock. */
 export async function connect(
   context: Context,
-  given?: Target,
+  { target: given, width }: ConnectOptions = {},
 ): Promise<{ cluster: Cluster; client: KubeClient; close: () => void }> {
   const target = given ?? (await resolveTarget(context));
   const { emit, signal, requestTimeoutMs } = context;
   const transport = new Transport(new Connection(target), { emit, signal, timeoutMs: requestTimeoutMs });
   try {
-    const reader = new KubeReader(transport);
+    const reader = new KubeReader(transport, width);
     const version = parseServerVersion(await reader.get<VersionInfo>('/version'));
     const cluster = {
       context: target.context,
@@ -46,7 +53,7 @@ export async function connect(
       reader,
     };
     emit({ type: 'connected', context: cluster.context, server: cluster.server, version: version.text });
-    return { cluster, client: new KubeClient(transport), close: () => transport.close() };
+    return { cluster, client: new KubeClient(transport, width), close: () => transport.close() };
   } catch (error) {
     transport.close();
     throw error;
@@ -59,6 +66,6 @@ export async function reading<T>(
   work: (cluster: Cluster) => Promise<T>,
   target?: Target,
 ): Promise<T> {
-  const { cluster, close } = await beforeAnyChange(() => connect(context, target));
+  const { cluster, close } = await beforeAnyChange(() => connect(context, { target }));
   return beforeAnyChange(() => work(cluster)).finally(close);
 }

@@ -1,41 +1,33 @@
 import { permissionsCheck, requiredApisCheck, versionCheck } from '../checks/access.js';
 import type { Preflight } from '../checks/check.js';
-import { CONVERT_CHECKS, NODE_POOL_CRD } from '../checks/convert.js';
-import { clusterInfoToApply } from '../cluster/cluster-info.js';
+import { CONVERT_CHECKS } from '../checks/convert.js';
 import { findControllerManagers } from '../cluster/controller-managers.js';
 import { type Facts, findCniAgents, findForeignManager, gatherFacts } from '../cluster/facts.js';
-import { guardCertificateToApply } from '../cluster/guard-certificate.js';
 import { type Inventory, INVENTORY_FORMAT, mergeRefs } from '../cluster/inventory.js';
 import type { NodeInfo } from '../cluster/nodes.js';
 import type { LiveObjects } from '../cluster/objects.js';
 import { whyNotReady } from '../cluster/readiness.js';
 import type { KubeReader } from '../kube/client.js';
-import { describeRef, refOf } from '../kube/paths.js';
-import type { DaemonSet, Manifest, ObjectRef } from '../kube/types.js';
+import { describeRef } from '../kube/paths.js';
+import type { DaemonSet, ObjectRef } from '../kube/types.js';
 import { VERSION } from '../package.js';
 import type { ConvertStep } from '../plan/convert-nodes.js';
 import * as nodePlan from '../plan/convert-nodes.js';
 import { edgeTargets } from '../plan/edge-targets.js';
 import { isWrite, objectResult, type ObjectStep, planApply, planDelete } from '../plan/objects.js';
 import type { ConvertOptions } from '../plan/options.js';
-import { assignRoles } from '../plan/roles.js';
+import { assignRoles, type Roles } from '../plan/roles.js';
 import { settingChanges, settingsWithoutEffect } from '../plan/setting-changes.js';
-import { type Layout, renderComponents } from '../releases/components.js';
+import { renderComponents } from '../releases/components.js';
 import { chooseRelease } from '../releases/index.js';
 import { VOLUME_GUARD } from '../releases/keys.js';
-import {
-  defaultSettings,
-  mergeSettings,
-  requireSupported,
-  type Settings,
-  withEveryAddOn,
-} from '../releases/settings.js';
+import { defaultSettings, mergeSettings, requireSupported, type Settings } from '../releases/settings.js';
 import type { NodeResult } from '../results.js';
 import { hubConfigHash, scriptManifest } from '../servant/job.js';
 import { type JobInfo, listServantJobs } from '../servant/observed.js';
 import type { Tenants } from '../servant/tenants.js';
 import type { Plan } from './change-cluster.js';
-import { readComponents } from './components.js';
+import { surveyComponents } from './component-survey.js';
 import type { Cluster } from './context.js';
 import { INVENTORY_MISSING, reconstructInventory } from './lost-inventory.js';
 import { switchResult } from './node-controller.js';
@@ -58,11 +50,12 @@ export interface ConvertPlan extends Plan {
 }
 
 export async function planConvert(
-  { reader, server, version }: Cluster,
+  cluster: Cluster,
   options: ConvertOptions,
   tenants: Tenants,
   preflight: Preflight,
 ): Promise<ConvertPlan> {
+  const { reader, version } = cluster;
   const access = {
     reader,
     version,
@@ -71,8 +64,9 @@ export async function planConvert(
   } as const;
   const warnings = await preflight([permissionsCheck], access);
 
-  const [facts, foundManager, jobs] = await Promise.all([
+  const [facts, cniAgents, foundManager, jobs] = await Promise.all([
     gatherFacts(reader, options.selector),
+    findCniAgents(reader),
     findForeignManager(reader),
     listServantJobs(reader),
   ]);
@@ -83,21 +77,23 @@ export async function planConvert(
   warnings.push(...(await preflight([versionCheck, requiredApisCheck], { ...access, release })));
   requireSupported(release, options.settings);
   const manager = release.manager === 'yurt-manager' ? foundManager : undefined;
-  const base = recorded ?? { ...defaultSettings(release), cacheAgents: await findCniAgents(reader) };
+  const base = recorded ?? { ...defaultSettings(release), cacheAgents: cniAgents };
   const settings = mergeSettings(base, options.settings);
   const isNarrowed = options.edgeNodes !== undefined || options.selector !== undefined;
   const stored = recorded && isNarrowed ? withNodeDefaultsOf(recorded, settings) : settings;
   const changes = settingChanges(recorded ?? defaultSettings(release), stored);
 
   const nodes = facts.nodes.items;
-  const { cloud, steps, results } = await planNodes(reader, tenants, options, facts, settings);
+  const roles = assignRoles(options, facts);
+  const { cloud } = roles;
+  const mayHostControlPlane = [...new Set([...cloud, ...nodes.filter(({ controlPlane }) => controlPlane)])];
+  const [{ steps, results }, { layout, obsolete, residue, live }, controllerManagers] = await Promise.all([
+    planNodes(reader, tenants, options, nodes, roles, settings),
+    surveyComponents(cluster, settings, found, { cloudNodeCount: cloud.length, installManager: manager === undefined }),
+    release.replacesNodeController ? findControllerManagers(reader, mayHostControlPlane) : [],
+  ]);
   const planned = steps.filter(({ result }) => result.state === 'planned');
   const toConvert = planned.filter(({ needsServant }) => needsServant).map(({ node }) => node);
-
-  const mayHostControlPlane = [...new Set([...cloud, ...nodes.filter(({ controlPlane }) => controlPlane)])];
-  const controllerManagers = release.replacesNodeController
-    ? await findControllerManagers(reader, mayHostControlPlane)
-    : [];
   const toSwitchOff = controllerManagers
     .filter(({ node, runsNodeController }) => runsNodeController && node.ready)
     .map(({ node }) => node.name);
@@ -105,32 +101,14 @@ export async function planConvert(
   const pools = [
     ...new Set([...nodePlan.poolsInUse(nodes, steps), ...(options.awaitsNodes ? [settings.nodePool] : [])]),
   ];
-  const clusterInfo = release.needsClusterInfo
-    ? await clusterInfoToApply(reader, settings.serverAddr[0] ?? server)
-    : undefined;
-  const guardCertificate = settings.volumeGuard ? await guardCertificateToApply(reader) : undefined;
-  const layout = {
-    cloudNodeCount: cloud.length,
-    pools,
-    installManager: manager === undefined,
-    clusterInfo,
-    guardCertificate,
-  };
   const script = toConvert.length + toSwitchOff.length > 0 ? [scriptManifest(version.minor)] : [];
-  const desired = [...renderComponents(settings, layout), ...script];
-  const obsolete = obsoleteRefs(found, settings, layout, desired);
-  const residue = layout.installManager ? release.managerResidue : [];
+  const desired = [...renderComponents(settings, { ...layout, pools }), ...script];
   const foreignManager = manager && {
     apiVersion: 'apps/v1',
     kind: 'Deployment',
     namespace: manager.namespace,
     name: 'yurt-manager',
   };
-  const live = await readComponents(
-    reader,
-    release,
-    mergeRefs(desired.map(refOf), obsolete, residue, release.nodePoolApi ? [NODE_POOL_CRD] : []),
-  );
 
   const checked = {
     reader,
@@ -208,10 +186,10 @@ async function planNodes(
   reader: KubeReader,
   tenants: Tenants,
   options: ConvertOptions,
-  facts: Facts,
+  nodes: readonly NodeInfo[],
+  { cloud, edge }: Roles,
   settings: Settings,
-): Promise<{ cloud: NodeInfo[]; steps: ConvertStep[]; results: NodeResult[] }> {
-  const { cloud, edge } = assignRoles(options, facts);
+): Promise<{ steps: ConvertStep[]; results: NodeResult[] }> {
   const leftAlone = edge.flatMap((node) => {
     const why = nodePlan.whyLeftAlone(node);
     return why ? [nodePlan.skipped(node.name, why)] : [];
@@ -223,33 +201,16 @@ async function planNodes(
     reader,
     withPods.map(({ node }) => node.name),
   );
-  const proven = nodePlan.provenPlatforms(facts.nodes.items, hubConfigHash(settings));
+  const proven = nodePlan.provenPlatforms(nodes, hubConfigHash(settings));
   const steps = targets.map((target) =>
     nodePlan.convertStep(target, pods.get(target.node.name) ?? [], options.restartPods, proven),
   );
-  return {
-    cloud,
-    steps,
-    results: [...cloud.map(nodePlan.cloudResult), ...leftAlone, ...steps.map(({ result }) => result)],
-  };
+  return { steps, results: [...cloud.map(nodePlan.cloudResult), ...leftAlone, ...steps.map(({ result }) => result)] };
 }
 
 /** A pool or autonomy that is given for a few nodes is theirs alone, and no default for the fleet. */
 function withNodeDefaultsOf({ nodePool, poolFromLabel, autonomy }: Settings, settings: Settings): Settings {
   return { ...settings, nodePool, poolFromLabel, autonomy };
-}
-
-/** The recorded objects of an add-on that has been turned off. */
-function obsoleteRefs(
-  inventory: Inventory | undefined,
-  settings: Settings,
-  layout: Layout,
-  desired: readonly Manifest[],
-): ObjectRef[] {
-  const names = (manifests: readonly Manifest[]): Set<string> => new Set(manifests.map(refOf).map(describeRef));
-  const wanted = names(desired);
-  const withAddOns = names(renderComponents(withEveryAddOn(settings), { ...layout, pools: [] }));
-  return (inventory?.objects ?? []).filter((ref) => withAddOns.has(describeRef(ref)) && !wanted.has(describeRef(ref)));
 }
 
 /** The Jobs of nodes that need no servant, or no longer exist. */

@@ -16,9 +16,13 @@ import { imageOf, type Settings } from '../releases/settings.js';
  * Gives the facts as if yurtctl had done what other tools did: a record on each node that they converted,
  * and their shared objects in the inventory. Revert then treats all conversions alike.
  */
-export async function adoptForeignConversions(reader: KubeReader, facts: Facts, defaults: Settings): Promise<Facts> {
+export async function adoptForeignConversions(
+  reader: KubeReader,
+  facts: Facts,
+  withHubPod: ReadonlySet<string>,
+  defaults: Settings,
+): Promise<Facts> {
   // The Go yurtctl's own revert removes the labels first, so where that failed only the hub's pod tells.
-  const withHubPod = await nodesWithHubPod(reader);
   const isUnexplained = (node: NodeInfo): boolean =>
     (EDGE_LABEL in node.labels || withHubPod.has(node.name)) && !recordOf(node);
   if (!facts.nodes.items.some(isUnexplained)) return facts;
@@ -83,7 +87,7 @@ export function isClassicManager(ref: ObjectRef): boolean {
 }
 
 /** A static pod's mirror is named after the pod and its node. */
-async function nodesWithHubPod(reader: KubeReader): Promise<Set<string>> {
+export async function nodesWithHubPod(reader: KubeReader): Promise<Set<string>> {
   const hostOfHub = ({ metadata, spec }: Pod): string | undefined =>
     metadata.name === `yurt-hub-${spec?.nodeName ?? ''}` ? spec?.nodeName : undefined;
   const path = collectionPath({ apiVersion: 'v1', kind: 'Pod', namespace: NAMESPACE });

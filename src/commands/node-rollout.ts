@@ -96,9 +96,8 @@ export async function rollOutNodes<Step extends RolloutItem & { node: NodeInfo }
     });
     signal.throwIfAborted();
     if (steps.length > 0) emit({ type: 'step', message: 'Cleaning up the servant Jobs' });
-    await servants.waitForPodsToGo();
     const isAtWork = ({ state, uid }: JobInfo): boolean => state === 'running' && !board.deletedJobs.has(uid);
-    if (!board.jobs.values().some(isAtWork)) await deleteOwnTokens(client);
+    await Promise.all([servants.waitForPodsToGo(), board.jobs.values().some(isAtWork) || deleteOwnTokens(client)]);
   } finally {
     board.stop();
   }

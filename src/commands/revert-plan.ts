@@ -1,34 +1,26 @@
 import { permissionsCheck } from '../checks/access.js';
 import { refusingPreflight } from '../checks/check.js';
-import { NODE_POOL_CRD } from '../checks/convert.js';
 import { type Facts, gatherFacts } from '../cluster/facts.js';
 import { type Inventory, mergeRefs } from '../cluster/inventory.js';
 import type { NodeInfo } from '../cluster/nodes.js';
 import { readObjects } from '../cluster/objects.js';
-import type { KubeReader } from '../kube/client.js';
-import { describeRef, objectPath, refOf } from '../kube/paths.js';
-import type { ObjectRef } from '../kube/types.js';
-import { edgeRecordOf } from '../plan/edge-targets.js';
-import { objectResult, type ObjectStep, planApply, planDelete } from '../plan/objects.js';
+import { refOf } from '../kube/paths.js';
+import { objectResult, type ObjectStep, planApply } from '../plan/objects.js';
 import type { RevertOptions } from '../plan/options.js';
 import { type RevertStep, revertStep, selectForRevert } from '../plan/revert-nodes.js';
-import { isForeignEdge } from '../plan/roles.js';
-import { NODE_CONTROLLER_BINDING } from '../releases/classic.js';
-import { releaseFor, releaseNamed } from '../releases/index.js';
-import { POOL_LABEL } from '../releases/keys.js';
+import { releaseFor } from '../releases/index.js';
 import { defaultSettings } from '../releases/settings.js';
 import type { NodeResult } from '../results.js';
 import { scriptManifest } from '../servant/job.js';
 import { type JobInfo, listServantJobs } from '../servant/observed.js';
-import { sample } from '../text.js';
 import type { Tenants } from '../servant/tenants.js';
 import type { Plan } from './change-cluster.js';
-import { readComponents } from './components.js';
 import type { Cluster } from './context.js';
 import { staleAmong } from './convert-plan.js';
-import { adoptForeignConversions, isClassicManager } from './foreign-conversions.js';
+import { adoptForeignConversions, nodesWithHubPod } from './foreign-conversions.js';
 import { INVENTORY_MISSING, reconstructInventory } from './lost-inventory.js';
 import { hostsToSwitchOn, switchResult } from './node-controller.js';
+import { planTeardown, readInstalled } from './teardown-plan.js';
 
 export interface RevertPlan extends Plan {
   facts: Facts;
@@ -52,25 +44,38 @@ export async function planRevert(
   const access = { reader, version, command: 'revert', release: releaseFor(version.minor) } as const;
   const warnings = await refusingPreflight(options.ignoredChecks)([permissionsCheck], access);
 
-  const [stored, jobs] = await Promise.all([gatherFacts(reader, options.selector), listServantJobs(reader)]);
+  const [stored, jobs, withHubPod] = await Promise.all([
+    gatherFacts(reader, options.selector),
+    listServantJobs(reader),
+    nodesWithHubPod(reader),
+  ]);
   const own = stored.inventory ?? (await reconstructInventory({ reader, version }, stored.nodes.items));
   if (own && !stored.inventory) warnings.push(INVENTORY_MISSING);
-  const facts = await adoptForeignConversions(reader, { ...stored, inventory: own }, defaultSettings(access.release));
+  const facts = await adoptForeignConversions(
+    reader,
+    { ...stored, inventory: own },
+    withHubPod,
+    defaultSettings(access.release),
+  );
   const nodes = facts.nodes.items;
   const { narrowed, edge, cloud, others } = selectForRevert(options.edgeNodes, facts);
-  const pods = await tenants.forPlan(
-    reader,
-    edge.map(({ node }) => node.name),
-  );
+  const found = facts.inventory;
+  const script = scriptManifest(version.minor);
+  const [pods, liveScript, installed] = await Promise.all([
+    tenants.forPlan(
+      reader,
+      edge.map(({ node }) => node.name),
+    ),
+    readObjects(reader, [refOf(script)]),
+    found && !narrowed ? readInstalled(reader, found) : undefined,
+  ]);
   const allSteps = edge.map(({ node, record }) =>
     revertStep(node, record, pods.get(node.name) ?? [], options.restartPods),
   );
   const steps = allSteps.filter(({ result }) => result.state === 'planned');
 
-  const found = facts.inventory;
   const toSwitchOn = narrowed ? [] : hostsToSwitchOn(found, nodes);
-  const script = steps.length + toSwitchOn.length > 0 ? [scriptManifest(version.minor)] : [];
-  const applies = planApply(script, await readObjects(reader, script.map(refOf))).filter(
+  const applies = planApply(steps.length + toSwitchOn.length > 0 ? [script] : [], liveScript).filter(
     ({ action }) => action === 'create',
   );
   const inventory = found && {
@@ -83,7 +88,7 @@ export async function planRevert(
 
   const reverted = new Set(steps.map(({ node }) => node.name));
   const remaining = nodes.filter(({ name }) => !reverted.has(name));
-  const teardown = inventory && !narrowed ? await planTeardown(reader, inventory, remaining) : undefined;
+  const teardown = inventory && installed && planTeardown(inventory, installed, remaining);
   if (teardown?.blockedBy) warnings.push(teardown.blockedBy);
   const tearsDown = teardown !== undefined && teardown.blockedBy === undefined;
 
@@ -108,41 +113,4 @@ export async function planRevert(
     isInventoryStored: JSON.stringify(inventory) === JSON.stringify(stored.inventory),
     ...{ facts, inventory, narrowed, applies, steps, cloud, staleJobs },
   };
-}
-
-/** What becomes of the shared components, given the nodes as they are once this run has done its part. */
-export async function planTeardown(
-  reader: KubeReader,
-  { objects, residue, settings }: Inventory,
-  nodes: readonly NodeInfo[],
-): Promise<{ steps: ObjectStep[]; blockedBy?: string }> {
-  const live = await readComponents(reader, releaseNamed(settings.release), [...objects, ...residue]);
-  const steps = planDelete(objects, residue, live);
-  const keep = (step: ObjectStep, message: string): ObjectStep => ({ ...step, action: 'keep', message });
-
-  // A node that another tool converted depends on us only if we would delete the manager or the hubs' rights.
-  const othersDependOnUs = [...objects, ...residue].some(({ name }) => /^yurt-(hub|(controller-)?manager)$/.test(name));
-  const dependents = nodes.filter((node) => edgeRecordOf(node) || (othersDependOnUs && isForeignEdge(node)));
-  if (dependents.length > 0) {
-    const blockedBy = `The shared components stay, because edge nodes still need them: ${sample(dependents.map(({ name }) => name))}.`;
-    return { steps: steps.map((step) => keep(step, 'edge nodes still need it')), blockedBy };
-  }
-
-  const inhabited = new Set(nodes.filter(isForeignEdge).map(({ labels }) => labels[POOL_LABEL]));
-  const spared = steps.map((step) =>
-    step.ref.kind === 'NodePool' && inhabited.has(step.ref.name) ? keep(step, 'other nodes have joined it') : step,
-  );
-  const deleted = new Set(spared.filter(({ action }) => action === 'delete').map(({ ref }) => describeRef(ref)));
-  const lastingPools = [...live].filter(([key, { kind }]) => kind === 'NodePool' && !deleted.has(key));
-  const message = `it holds NodePools that yurtctl did not make: ${sample(lastingPools.map(([, pool]) => pool.metadata.name))}`;
-  const deletes = spared.map((step) =>
-    step.ref.name === NODE_POOL_CRD.name && lastingPools.length > 0 ? keep(step, message) : step,
-  );
-  return { steps: [...(await planClassicRepairs(reader, residue)), ...deletes] };
-}
-
-async function planClassicRepairs(reader: KubeReader, residue: readonly ObjectRef[]): Promise<ObjectStep[]> {
-  const ref = refOf(NODE_CONTROLLER_BINDING);
-  if (!residue.some(isClassicManager) || (await reader.find(objectPath(ref)))) return [];
-  return [{ ref, action: 'create', desired: NODE_CONTROLLER_BINDING, message: 'the Go yurtctl deleted it' }];
 }

@@ -14,7 +14,8 @@ import type { Context } from './context.js';
 import { hostsToSwitchOn, switchNodeControllerOn } from './node-controller.js';
 import { rollOutNodes } from './node-rollout.js';
 import { revertNode } from './revert-node.js';
-import { planRevert, planTeardown, type RevertPlan } from './revert-plan.js';
+import { planRevert, type RevertPlan } from './revert-plan.js';
+import { planTeardown, readInstalled } from './teardown-plan.js';
 
 export function revert(context: Context, options: RevertOptions): Promise<Conclusion> {
   return Tenants.during((tenants) =>
@@ -52,8 +53,12 @@ async function tearDown(
   const names = new Set(untouched.map(({ name }) => name));
   // Only the plan knows of another tool's conversion on a node that has neither label nor record.
   const planned = new Map(facts.nodes.items.filter(({ name }) => names.has(name)).map((node) => [node.name, node]));
-  const nodes = (await client.list(NODES_PATH, {}, slimNode)).items.map((node) => planned.get(node.name) ?? node);
-  const { steps, blockedBy } = await planTeardown(client, inventory, nodes);
+  const [listed, installed] = await Promise.all([
+    client.list(NODES_PATH, {}, slimNode),
+    readInstalled(client, inventory),
+  ]);
+  const nodes = listed.items.map((node) => planned.get(node.name) ?? node);
+  const { steps, blockedBy } = planTeardown(inventory, installed, nodes);
   if (blockedBy) {
     report.warn(blockedBy);
     for (const step of steps) report.setObject(objectResult(step));

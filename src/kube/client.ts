@@ -3,8 +3,11 @@ import { hasStatus, unlessStatus } from './api-error.js';
 import type { Query, Request, Transport } from './transport.js';
 import type { AccessReview, Metadata, ResourceAttributes } from './types.js';
 
-// Half of kubectl's. With larger pages of Nodes, the heap grows by a third before it is collected.
-const PAGE_SIZE = '250';
+// As kubectl's.
+const PAGE_SIZE = '500';
+// With larger pages of Nodes, the heap grows by a third before it is collected.
+const NODE_PAGE_SIZE = '250';
+const DEFAULT_WIDTH = 8;
 const FIELD_MANAGER = 'yurtctl';
 
 export interface Listing<T> {
@@ -22,7 +25,11 @@ interface Page<T> {
 
 /** Everything that planning may do. It has no method that stores anything, so a dry run cannot write. */
 export class KubeReader {
-  constructor(protected readonly transport: Transport) {}
+  constructor(
+    protected readonly transport: Transport,
+    /** How many small requests to make at once. */
+    readonly width = DEFAULT_WIDTH,
+  ) {}
 
   serverNow(): number {
     return this.transport.serverNow();
@@ -41,9 +48,10 @@ export class KubeReader {
   async list<T, S>(path: string, query: Query, slim: (item: T) => S | undefined): Promise<Listing<S>> {
     let items: S[] = [];
     let next: string | undefined;
+    const limit = path.endsWith('/nodes') ? NODE_PAGE_SIZE : PAGE_SIZE;
     for (;;) {
       try {
-        const request = { method: 'GET', path, query: { ...query, limit: PAGE_SIZE, continue: next } } as const;
+        const request = { method: 'GET', path, query: { ...query, limit, continue: next } } as const;
         const page = await this.transport.send<Page<T>>(request);
         items.push(...(page.items ?? []).map(slim).filter((item) => item !== undefined));
         next = page.metadata.continue;
@@ -89,14 +97,15 @@ export class KubeReader {
 export class KubeClient extends KubeReader {
   constructor(
     transport: Transport,
+    width?: number,
     private readonly permit?: () => Promise<void>,
   ) {
-    super(transport);
+    super(transport, width);
   }
 
   /** A client that also awaits this before every attempt to write, and writes nothing if it throws. */
   guardedBy(guard: () => Promise<void> | void): KubeClient {
-    return new KubeClient(this.transport, async () => {
+    return new KubeClient(this.transport, this.width, async () => {
       await this.permit?.();
       await guard();
     });
@@ -128,12 +137,15 @@ export class KubeClient extends KubeReader {
     return this.write<T>({ method: 'PATCH', path, query, body, contentType, once });
   }
 
-  /** Deletes that very object. It is no error if it is gone, or if another has taken its name. */
+  /**
+   * Deletes that very object. It is no error if it is gone, or if another has taken its name.
+   * Gives false where it may still be there: finalizers hold it, or a precondition failed.
+   */
   async delete(
     path: string,
     preconditions: Pick<Metadata, 'uid' | 'resourceVersion'>,
     options: { propagationPolicy?: 'Background' | 'Foreground'; gracePeriodSeconds?: number } = {},
-  ): Promise<void> {
+  ): Promise<boolean> {
     const body = {
       apiVersion: 'v1',
       kind: 'DeleteOptions',
@@ -141,7 +153,14 @@ export class KubeClient extends KubeReader {
       propagationPolicy: 'Background',
       ...options,
     };
-    await unlessStatus(this.write({ method: 'DELETE', path, body }), 404, 409);
+    try {
+      // The answer is a Status, or the object as it last was.
+      const { metadata } = await this.write<{ metadata?: Partial<Metadata> }>({ method: 'DELETE', path, body });
+      return metadata?.deletionTimestamp === undefined;
+    } catch (error) {
+      if (!hasStatus(error, 404, 409)) throw error;
+      return error.status === 404;
+    }
   }
 
   private write<T>(request: Request): Promise<T> {

@@ -39,13 +39,12 @@ export function planApply(
   });
 }
 
-// Webhooks go before their backend, workloads before the rights they need to stop, and a CRD after its objects.
+// Webhooks go before their backend, pools before their CRD, and workloads before the rights they need to stop.
 const DELETE_FIRST = [/WebhookConfiguration$/, /^NodePool$/, /^(Deployment|DaemonSet)$/];
-const DELETE_LAST = /^CustomResourceDefinition$/;
 
 export function deletionRank({ kind }: ObjectRef): number {
   const early = DELETE_FIRST.findIndex((pattern) => pattern.test(kind));
-  return early >= 0 ? early : DELETE_FIRST.length + (DELETE_LAST.test(kind) ? 1 : 0);
+  return early >= 0 ? early : DELETE_FIRST.length;
 }
 
 /** Residue carries no mark of ours, because OpenYurt's programs write it. */

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import type { AuditEvent, Json } from '../support/control-plane/index.js';
-import { FaultProxy } from '../support/fault-proxy/index.js';
+import { FaultProxy, type ProxiedRequest } from '../support/fault-proxy/index.js';
 import { isJobCreation, nodeOfJob } from '../support/fault-proxy/rig.js';
 import { Fleet } from '../support/fleet.js';
 import { addAutonomyConditions, edgeNames, startLargeFleet } from '../support/large-fleet.js';
@@ -46,6 +46,28 @@ describe('a fleet too large to ask about node by node', () => {
     expect(items.filter(({ status }: Json) => status.conditions.some(({ type }: Json) => type === 'Autonomy'))).toEqual(
       [],
     );
+  });
+
+  test('a plan reads the pods and all the components at once, to spare a slow link round trips', async () => {
+    const isComponent = ({ path }: ProxiedRequest) => /\/(serviceaccounts|(cluster)?role(binding)?s)\/./.test(path);
+    const isPodList = ({ path }: ProxiedRequest) => path === '/api/v1/pods';
+    for (const command of ['convert', 'revert']) {
+      proxy.reset();
+      const { objects } = (await fleet.run(command, '--dry-run')).json;
+      const expected = objects.filter(({ kind }: Json) => /ServiceAccount|Role/.test(kind)).length;
+      expect(expected).toBeGreaterThan(CONCURRENCY);
+      let release!: () => void;
+      const released = new Promise<void>((resolve) => (release = resolve));
+      proxy.rule = async (request) => void ((isComponent(request) || isPodList(request)) && (await released));
+
+      const planning = fleet.run(command, '--dry-run', '--kubeconfig', proxy.kubeconfig, '--request-timeout=0');
+      await waitFor(
+        'all those reads to be in flight',
+        () => proxy.requests.some(isPodList) && proxy.requests.filter(isComponent).length === expected,
+      ).finally(release);
+      await planning;
+      await fleet.run(command);
+    }
   });
 
   test('revert costs one request more for each pod whose tolerations the manager lengthened', async () => {

@@ -13,6 +13,7 @@ import { succeeded } from '../support/yurtctl.js';
 // One edge node with a label to restore, a token to make and a pod to restart takes a run through each kind of write.
 const COMMANDS = { convert: ['convert', '--bootstrap-mode=token'], revert: ['revert'] };
 type Command = keyof typeof COMMANDS;
+const ACCOUNT_TOKEN = 'kubernetes.io/service-account-token';
 const POINTS_IN_CI = 3;
 const WHOLE_SWEEP_MS = 90 * 60_000;
 
@@ -54,13 +55,14 @@ async function state() {
   };
 }
 
-/** Leaves out what differs between any two conversions: identities, addresses and times. */
+/** Leaves out what differs between any two conversions: identities, credentials, addresses and times. */
 function comparable({ objects, ...host }: Json): Json {
-  const lasting = Object.entries(objects).filter(
-    ([key]) => !/^(pods|endpoints|endpointslices|ipaddresses)\//.test(key),
+  const lasting = Object.entries<Json>(objects).filter(
+    // Before 1.24 each ServiceAccount is given a Secret with a random name.
+    ([key, { type }]) => !/^(pods|endpoints|endpointslices|ipaddresses)\//.test(key) && type !== ACCOUNT_TOKEN,
   );
   const text = JSON.stringify(Object.fromEntries(lasting), (key, value) => {
-    if (['uid', 'clusterIP', 'clusterIPs'].includes(key)) return undefined;
+    if (['uid', 'clusterIP', 'clusterIPs', 'secrets'].includes(key)) return undefined;
     return key === RECORD ? { ...JSON.parse(value), since: undefined } : value;
   });
   return { ...host, objects: JSON.parse(text) };

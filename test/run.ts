@@ -45,7 +45,7 @@ const TIERS: Tier[] = [
   },
   older('1.18', ['old-line', 'pods']),
   older('1.22', ['convert']),
-  { name: 'e2e', about: `real kubeadm cluster, ${hub}`, whyNot: whyNoKubeadmCluster, jestArgs: ['--maxWorkers=2'] },
+  { name: 'e2e', about: `real kubeadm cluster, ${hub}`, whyNot: whyNoKubeadmCluster, jestArgs: ['--maxWorkers=3'] },
 ];
 
 // The tests' clusters are small, so their Go programs may spend memory to save the time of collecting garbage.

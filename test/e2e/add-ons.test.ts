@@ -7,7 +7,6 @@ import type { Host } from '../support/kubeadm/index.js';
 import { waitFor } from '../support/wait.js';
 import { barePod, podSpec } from '../support/workloads.js';
 
-const NODEJS = 'rig.invalid/node:1';
 const NOTICE = '/run/ups/on-battery';
 const SIZE = { accessModes: ['ReadWriteOnce'], storageClassName: '' };
 
@@ -23,11 +22,13 @@ describe(`the add-ons, against ${HUB_UNDER_TEST}`, () => {
   beforeAll(async () => {
     cluster = await EdgeCluster.start(['edge-1']);
     [edge] = cluster.rig.workers;
-    await cluster.rig.addProgramImage(NODEJS, { '/usr/local/bin/node': process.execPath });
-    await cluster.readyPods('k8s-app=kube-proxy', 2);
-    await cluster.readyPods('tier=control-plane', 4);
     apiBefore = await cluster.snapshotApi();
-    await cluster.run('convert', '--volume-guard', `--termination-notice=${NOTICE}`, `--nodejs-image=${NODEJS}`);
+    await cluster.run(
+      'convert',
+      '--volume-guard',
+      `--termination-notice=${NOTICE}`,
+      `--nodejs-image=${cluster.rig.images.nodejs}`,
+    );
   });
   afterAll(() => cluster?.stop());
 
@@ -105,7 +106,6 @@ describe(`the add-ons, against ${HUB_UNDER_TEST}`, () => {
     await edge.sh(`touch ${NOTICE}`);
     await waitFor('the taint', async () => (await taints()) !== '');
     await cluster.run('revert');
-    await cluster.readyPods('k8s-app=kube-proxy', 2);
     const restarted = ['kube-system/kube-proxy-'];
     expect(withoutPods(await cluster.snapshotApi(), restarted)).toEqual(withoutPods(apiBefore, restarted));
   });

@@ -43,7 +43,6 @@ describe(`a kubeadm cluster with two workers, against ${HUB_UNDER_TEST}`, () => 
     });
     await cluster.rig.apply(...onEachWorker);
     containersBefore = await containersOfShop();
-    await cluster.readyPods('k8s-app=kube-proxy', 3);
     // kubeadm's own clean-up must not show up as a difference.
     await cluster.rig.kubectl(
       'delete',

@@ -38,6 +38,7 @@ describe(`faults on real hosts, against ${HUB_UNDER_TEST}`, () => {
 
   beforeAll(async () => {
     cluster = await EdgeCluster.start(['a', 'b', 'c']);
+    await cluster.rig.favour();
     [a, b, c] = workers = cluster.rig.workers;
     await addFaultyHub(cluster.rig);
     plainFiles = await onAll((host) => host.snapshotFiles());

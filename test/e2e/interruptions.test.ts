@@ -104,6 +104,7 @@ describe(`a servant that is interrupted, against ${HUB_UNDER_TEST}`, () => {
 
   beforeAll(async () => {
     cluster = await EdgeCluster.start(WORKERS);
+    await cluster.rig.favour();
     workers = cluster.rig.workers;
     await Promise.all(workers.map(installPauses));
     plainFiles = await Promise.all(workers.map((host) => host.snapshotFiles()));

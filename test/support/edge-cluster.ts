@@ -7,6 +7,7 @@ import { BIN, type JsonRun, succeeded, withJson } from './yurtctl.js';
 
 export const HUB_IMAGE = 'docker.io/openyurt/yurthub:v1.7.0';
 
+const NODE_LEASES = '/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases';
 const TOKEN_DIR = '/var/run/secrets/kubernetes.io/serviceaccount';
 // The discovery endpoint needs a valid token, and no further rights.
 const CALL_API = `curl --silent --fail --max-time 5 --output /dev/null --cacert ${TOKEN_DIR}/ca.crt \
@@ -115,7 +116,17 @@ export class EdgeCluster {
     return host.sh('cat /proc/$(systemctl show -P MainPID yurthub)/cmdline').then((text) => text.split('\0'));
   }
 
-  snapshotApi(): Promise<Record<string, Json>> {
+  /** Waits first for what kubelets make in their own time, which would otherwise show up as a difference. */
+  async snapshotApi(): Promise<Record<string, Json>> {
+    const { hosts } = this.rig;
+    await this.readyPods('tier=control-plane', 4);
+    await this.readyPods('k8s-app=kube-proxy', hosts.length);
+    for (const collection of [NODE_LEASES, '/apis/storage.k8s.io/v1/csinodes']) {
+      await waitFor(
+        `each node in ${collection}`,
+        async () => (await this.rig.getJson(collection)).items.length === hosts.length,
+      );
+    }
     return waitFor('a snapshot of the API', () => snapshotApi((path) => this.rig.getJson(path)));
   }
 

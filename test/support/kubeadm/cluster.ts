@@ -1,4 +1,5 @@
-import { writeFile } from 'node:fs/promises';
+import { existsSync } from 'node:fs';
+import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { run, type RunOptions, type RunResult } from '../run.js';
 import { openApiSocket } from './api-socket.js';
@@ -91,6 +92,14 @@ export class KubeadmCluster {
     const { busybox, libc, netfilter } = this.baseLayers!;
     const own = await Promise.all(Object.entries(programs).map(([path, source]) => store.programLayer(source, path)));
     for (const host of this.hosts) await store.load(host, [{ name, layers: [busybox, libc, netfilter, ...own] }]);
+  }
+
+  /** Doubles its share of a busy CPU, for tests in which a sound host must beat a servant's short deadline. */
+  async favour(): Promise<void> {
+    const groups = (await readFile(join(this.sandbox.dir, 'cgroups'), 'utf8')).trim().split('\n');
+    for (const shares of groups.map((group) => join(group, 'cpu.shares')).filter(existsSync)) {
+      await writeFile(shares, '2048');
+    }
   }
 
   auditEvents(): Promise<AuditEvent[]> {

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { copyFile, mkdir, symlink, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { script } from './sandbox.js';
+import { SHARED_KUBERNETES } from './shared-programs.js';
 
 export interface HostIdentity {
   /** From 0, the control plane. */
@@ -10,6 +11,11 @@ export interface HostIdentity {
   address: string;
   /** With systemd and containerd, and nothing of Kubernetes. */
   isBlank: boolean;
+}
+
+export interface RuntimeSettings {
+  pauseImage: string;
+  containerSpec: string;
 }
 
 const MASKED_UNITS = [
@@ -62,6 +68,8 @@ ExecStart=/opt/rig/hub-link.sh keep
 Restart=always
 `;
 
+const CONTAINER_SPEC = '/etc/containerd/base-spec.json';
+
 const containerdConfig = (pauseImage: string, pluginDir: string): string => `version = 2
 [plugins."io.containerd.grpc.v1.cri"]
   sandbox_image = "${pauseImage}"
@@ -70,6 +78,7 @@ const containerdConfig = (pauseImage: string, pluginDir: string): string => `ver
   cni.bin_dir = "${pluginDir}"
   [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
     runtime_type = "io.containerd.runc.v2"
+    base_runtime_spec = "${CONTAINER_SPEC}"
     options.SystemdCgroup = true
 `;
 
@@ -81,7 +90,7 @@ export function cniConfig(number: number): string {
 }
 
 /** Writes what sets one host apart from the shared root file system. */
-export async function writeHostDisk(disk: string, host: HostIdentity, pauseImage: string): Promise<void> {
+export async function writeHostDisk(disk: string, host: HostIdentity, runtime: RuntimeSettings): Promise<void> {
   const files = {
     '/etc/hostname': `${host.hostname}\n`,
     '/etc/hosts': `127.0.0.1 localhost\n${host.address} ${host.hostname}\n`,
@@ -90,7 +99,8 @@ export async function writeHostDisk(disk: string, host: HostIdentity, pauseImage
     '/etc/machine-id': `${randomUUID().replaceAll('-', '')}\n`,
     // Pods that ignore SIGTERM would hold up a reboot for three minutes.
     '/etc/systemd/system.conf.d/rig.conf': '[Manager]\nDefaultTimeoutStopSec=3s\n',
-    '/etc/containerd/config.toml': containerdConfig(pauseImage, host.isBlank ? '/opt/cni/bin' : '/usr/lib/cni'),
+    '/etc/containerd/config.toml': containerdConfig(runtime.pauseImage, host.isBlank ? '/opt/cni/bin' : '/usr/lib/cni'),
+    [CONTAINER_SPEC]: runtime.containerSpec,
     ...(host.isBlank
       ? {}
       : {
@@ -102,7 +112,7 @@ export async function writeHostDisk(disk: string, host: HostIdentity, pauseImage
   };
   const programs = host.isBlank ? [] : ['kubelet', 'kubeadm', 'kubectl'];
   const links = {
-    ...Object.fromEntries(programs.map((name) => [`/usr/bin/${name}`, `/opt/k8s/${name}`])),
+    ...Object.fromEntries(programs.map((name) => [`/usr/bin/${name}`, `${SHARED_KUBERNETES}/${name}`])),
     ...Object.fromEntries(MASKED_UNITS.map((unit) => [`/etc/systemd/system/${unit}`, '/dev/null'])),
     [`/usr/lib/systemd/system/sysinit.target.wants/${HUB_LINK_UNIT}`]: `../${HUB_LINK_UNIT}`,
   };

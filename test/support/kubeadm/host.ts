@@ -2,7 +2,7 @@ import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { run, type RunOptions, type RunResult } from '../run.js';
 import { waitFor } from '../wait.js';
-import { HUB_LINK_UNIT, NO_HUB_LINK_FLAG, writeHostDisk } from './host-disk.js';
+import { HUB_LINK_UNIT, NO_HUB_LINK_FLAG, type RuntimeSettings, writeHostDisk } from './host-disk.js';
 import { script, type Sandbox } from './sandbox.js';
 import { snapshotFiles } from './snapshot.js';
 
@@ -31,13 +31,13 @@ export class Host {
     this.control = [...sandbox.enter, script('host.sh'), this.dir];
   }
 
-  async install(pauseImage: string, isBlank: boolean): Promise<void> {
+  async install(runtime: RuntimeSettings, isBlank: boolean): Promise<void> {
     for (const folder of ['disk', 'work', 'root', 'containerd', 'kubelet', 'settings']) {
       await mkdir(join(this.dir, folder), { recursive: true });
     }
     await writeFile(join(this.dir, 'link.state'), 'up\n');
     const identity = { number: this.number, hostname: this.hostname, address: this.address, isBlank };
-    await writeHostDisk(join(this.dir, 'disk'), identity, pauseImage);
+    await writeHostDisk(join(this.dir, 'disk'), identity, runtime);
   }
 
   /** Runs a program on the host as root. Works with the link cut; gives 125 if the host is off. */

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
-import { chmod, copyFile, mkdir, mkdtemp, rename, rm, writeFile } from 'node:fs/promises';
+import { chmod, copyFile, mkdir, mkdtemp, rename, rm, symlink, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { architecture } from '../binaries/official.js';
@@ -45,6 +45,14 @@ export class ImageStore {
       await mkdir(dirname(join(root, path)), { recursive: true });
       await copyFile(source, join(root, path));
       await chmod(join(root, path), 0o755);
+    });
+  }
+
+  /** Makes a layer that puts a program on the PATH which every container has mounted. */
+  linkLayer(target: string): Promise<Layer> {
+    return this.layer(async (root) => {
+      await mkdir(join(root, 'usr/local/bin'), { recursive: true });
+      await symlink(target, join(root, 'usr/local/bin', basename(target)));
     });
   }
 

@@ -6,8 +6,13 @@ import { IS_OLD_LINE, MANAGER_NAME, RELEASE } from '../release-line.js';
 import { mustRun } from '../run.js';
 import type { BaseLayers } from './base-layers.js';
 import type { Image, ImageStore } from './image-store.js';
+import { SHARED_KUBERNETES, SHARED_NODE } from './shared-programs.js';
 
-export const TEST_IMAGES = { busybox: 'rig.invalid/busybox:1', client: 'rig.invalid/client:1' };
+export const TEST_IMAGES = {
+  busybox: 'rig.invalid/busybox:1',
+  client: 'rig.invalid/client:1',
+  nodejs: 'rig.invalid/node:1',
+};
 
 const CORE_PROGRAMS = ['yurthub', MANAGER_NAME];
 const TUNNEL_PROGRAMS = ['yurt-tunnel-server', 'yurt-tunnel-agent'];
@@ -29,7 +34,7 @@ export async function kubernetesImages(
   const nameOf = (program: string): string => list.split('\n').find((name) => name.includes(`/${program}:`))!;
   const imageOf = async (program: string, base = [libc], name = nameOf(program)): Promise<Image> => ({
     name,
-    layers: [...base, await store.programLayer(join(dir, program))],
+    layers: [...base, await store.linkLayer(`${SHARED_KUBERNETES}/${program}`)],
   });
   // kubeadm picks etcd's flags by its tag.
   const etcdTag = `${/\d+\.\d+\.\d+/.exec(await mustRun(join(dir, 'etcd'), ['--version']))![0]}-0`;
@@ -45,6 +50,7 @@ export async function kubernetesImages(
     { name: pause, layers: [busybox], entrypoint: ['/bin/sleep', '2147483647'] },
     { name: TEST_IMAGES.busybox, layers: [busybox], command: ['sh'] },
     { name: TEST_IMAGES.client, layers: [busybox, curl], command: ['sh'] },
+    { name: TEST_IMAGES.nodejs, layers: [busybox, libc, await store.linkLayer(SHARED_NODE)] },
   ];
   return { pause, etcdTag, everyHost, controlPlane };
 }
@@ -74,14 +80,13 @@ export async function openYurtPrograms(scratch: string): Promise<OpenYurtProgram
 export async function openYurtImages(
   store: ImageStore,
   { busybox, bareShell, libc, netfilter }: BaseLayers,
-  { hub, hasTunnel, dir }: OpenYurtPrograms,
+  { hasTunnel, dir }: OpenYurtPrograms,
 ): Promise<Image[]> {
-  const node = hub === 'stand-in' ? [await store.programLayer(process.execPath, '/opt/rig/node')] : [];
   return Promise.all(
     [...CORE_PROGRAMS, ...(hasTunnel ? TUNNEL_PROGRAMS : [])].map(async (program) => ({
       name: `docker.io/openyurt/${program}:${RELEASE}`,
       layers: [
-        ...[IS_OLD_LINE ? bareShell : busybox, libc, ...node],
+        ...[IS_OLD_LINE ? bareShell : busybox, libc],
         ...(program === 'yurt-tunnel-server' ? [netfilter] : []),
         await store.programLayer(join(dir, program)),
       ],

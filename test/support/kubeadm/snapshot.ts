@@ -1,3 +1,5 @@
+import { SHARED_KUBERNETES, SHARED_NODE } from './shared-programs.js';
+
 const KUBELET_POD_STATE = ['pods', 'plugins*', 'pod-resources', 'device-plugins', 'checkpoints', '*_state'];
 
 const LEFT_OUT = [
@@ -5,7 +7,7 @@ const LEFT_OUT = [
   ...['/var/lib/containerd', '/var/lib/cni', '/var/lib/etcd'],
   ...KUBELET_POD_STATE.map((name) => `/var/lib/kubelet/${name}`),
   // Large, and mounted read-only.
-  ...['/opt/k8s', '/opt/rig/node'],
+  ...[SHARED_KUBERNETES, SHARED_NODE],
 ];
 
 const FIELDS = ['%p', '%y', '%m', '%U:%G', '%l', '%i %s', '%C@'];

@@ -9,6 +9,7 @@ import { kubernetesImages, openYurtImages, openYurtPrograms, type OpenYurtProgra
 import { initControlPlane, joinWorker } from './kubeadm.js';
 import { debianRootfs } from './rootfs.js';
 import { openSandbox } from './sandbox.js';
+import { containerSpec, SHARED_NODE } from './shared-programs.js';
 
 interface Parts {
   rootfs: string;
@@ -52,9 +53,10 @@ async function bringUp(cluster: KubeadmCluster, { rootfs, binaries, openYurt, is
   const store = new ImageStore(join(sandbox.dir, 'images'));
   const base = (cluster.baseLayers = await baseLayers(store, rootfs));
   const images = await kubernetesImages(store, base, binaries);
-  await Promise.all(hosts.map((host) => host.install(images.pause, isBlank).then(() => host.powerOn())));
+  const runtime = { pauseImage: images.pause, containerSpec: await containerSpec(rootfs) };
+  await Promise.all(hosts.map((host) => host.install(runtime, isBlank).then(() => host.powerOn())));
   // Fails early, and clearly, if this Node needs libraries that the hosts lack.
-  if (openYurt.hub === 'stand-in') await controlPlane.sh('/opt/rig/node --version');
+  if (openYurt.hub === 'stand-in') await controlPlane.sh(`${SHARED_NODE} --version`);
   await store.load(controlPlane, [...images.everyHost, ...images.controlPlane]);
 
   // kubeadm mostly waits, which leaves time for the other images.

@@ -96,8 +96,7 @@ export async function rollOutNodes<Step extends RolloutItem & { node: NodeInfo }
     });
     signal.throwIfAborted();
     if (steps.length > 0) emit({ type: 'step', message: 'Cleaning up the servant Jobs' });
-    const isAtWork = ({ state, uid }: JobInfo): boolean => state === 'running' && !board.deletedJobs.has(uid);
-    await Promise.all([servants.waitForPodsToGo(), board.jobs.values().some(isAtWork) || deleteOwnTokens(client)]);
+    await Promise.all([servants.waitForPodsToGo(), servants.areAnyAtWork() || deleteOwnTokens(client)]);
   } finally {
     board.stop();
   }

@@ -29,19 +29,21 @@ export async function followJob(
   board: Board,
   started: JobInfo,
   { timeoutMs, signal, emit }: FollowOptions,
-  onFirstPod: (pod: ServantPod) => void,
+  onFirstPod: (pod: ServantPod, queuedMs: number) => void,
 ): Promise<Ending | undefined> {
-  const startedAt = Date.now();
-  let podSeenAt: number | undefined;
-  const deadline = (): number => (podSeenAt ?? Math.max(startedAt, board.podsChangedAt)) + timeoutMs;
+  const [startedAt, startedAtServer] = [Date.now(), reader.serverNow()];
+  let podCameAt: number | undefined;
+  const deadline = (): number => (podCameAt ?? Math.max(startedAt, board.podsChangedAt)) + timeoutMs;
   const killed = new Set<string>();
   let stuckSince: number | undefined;
   let mayAskAt = 0;
 
   const judge = ({ job, pods }: JobView): Ending | undefined => {
-    if (pods[0] && podSeenAt === undefined) {
-      podSeenAt = Date.now();
-      onFirstPod(pods[0]);
+    if (pods[0] && podCameAt === undefined) {
+      // A watch that lags is no queue, so the pod's own timestamp, which has whole seconds, bounds the wait.
+      const longestMs = Math.max(Date.parse(pods[0].createdAt) + 1000 - startedAtServer, 0);
+      podCameAt = Math.min(Date.now(), startedAt + longestMs);
+      onFirstPod(pods[0], podCameAt - startedAt);
     }
     const createFailure = board.createFailures.values().find(({ jobUid }) => jobUid === started.uid);
     const diagnosis = diagnose(job ?? started, pods, createFailure?.message);

@@ -40,6 +40,8 @@ export interface ServantOptions extends FollowOptions {
 export class Servants {
   /** The nodes for which this run has asked for a Job, or adopted one. */
   readonly visited = new Set<string>();
+  /** By uid. Kubernetes marks a Job as ended a moment after its servant has given a verdict. */
+  private readonly endedJobs = new Set<string>();
 
   constructor(
     private readonly client: KubeClient,
@@ -83,6 +85,14 @@ export class Servants {
     this.board.deletedJobs.add(uid);
   }
 
+  /** Those of earlier runs count too. */
+  areAnyAtWork(): boolean {
+    const { jobs, deletedJobs } = this.board;
+    return jobs
+      .values()
+      .some(({ state, uid }) => state === 'running' && !deletedJobs.has(uid) && !this.endedJobs.has(uid));
+  }
+
   /** Kubernetes removes a deleted Job's pods a moment later, unless their node is offline. */
   async waitForPodsToGo(): Promise<void> {
     const { board } = this;
@@ -114,16 +124,15 @@ export class Servants {
   }
 
   private async follow(started: JobInfo): Promise<Outcome> {
-    const [startedAt, startedAtServer] = [Date.now(), this.client.serverNow()];
+    const startedAt = Date.now();
     let queued: { ms: number; excusing: Promise<void> } | undefined;
-    const ending = await followJob(this.client, this.board, started, this.options, (pod) => {
-      // A watch that lags is no queue, so the pod's own timestamp, which has whole seconds, bounds the wait.
-      const ms = Math.min(Date.now() - startedAt, Math.max(Date.parse(pod.createdAt) + 1000 - startedAtServer, 0));
+    const ending = await followJob(this.client, this.board, started, this.options, (pod, ms) => {
       queued = { ms, excusing: this.excuseDelay(pod, ms) };
     });
     await queued?.excusing;
     if (queued) this.options.gauge?.record(queued.ms, Date.now() - startedAt);
     if (!ending) return stillRunning(started, queued !== undefined, this.options);
+    if (ending.kind === 'succeeded' || !ending.mayRunAgain) this.endedJobs.add(started.uid);
     if (ending.kind === 'succeeded') return { ...ending, job: started };
     const { reason, message, hostUnchanged } = ending.failure;
     // Left alone, such a Job would convert the node later, with nobody watching.

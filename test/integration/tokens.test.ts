@@ -47,6 +47,14 @@ test('unfit tokens are passed over for one that expires, shows nowhere and is de
   expect(await tokenNames()).toEqual(before);
 });
 
+test('the token is deleted though the last servant fails, before its Job is marked as failed', async () => {
+  const before = await tokenNames();
+  const fails = { exitCode: 42, message: 'outcome=failed\nreason=PortInUse\nhostUnchanged=yes\nmessage=taken' };
+  fleet.sim.onServant(({ node }) => (node === 'b' ? fails : undefined));
+  const { states } = await fleet.attempt('convert', '--bootstrap-mode=token', '--canary=0', '--concurrency=1');
+  expect([states.b, await tokenNames()]).toEqual(['failed', before]);
+});
+
 test('a fit token is reused and kept, and in auto mode only a node that asks for it gets it', async () => {
   await addToken('fit000', { expiration: inMinutes(600) });
   const asks = { exitCode: 42, message: 'outcome=failed\nreason=TokenNeeded\nhostUnchanged=yes\nmessage=needs one' };

@@ -64,9 +64,8 @@ export async function planConvert(
   } as const;
   const warnings = await preflight([permissionsCheck], access);
 
-  const [facts, cniAgents, foundManager, jobs] = await Promise.all([
+  const [facts, foundManager, jobs] = await Promise.all([
     gatherFacts(reader, options.selector),
-    findCniAgents(reader),
     findForeignManager(reader),
     listServantJobs(reader),
   ]);
@@ -77,7 +76,7 @@ export async function planConvert(
   warnings.push(...(await preflight([versionCheck, requiredApisCheck], { ...access, release })));
   requireSupported(release, options.settings);
   const manager = release.manager === 'yurt-manager' ? foundManager : undefined;
-  const base = recorded ?? { ...defaultSettings(release), cacheAgents: cniAgents };
+  const base = recorded ?? { ...defaultSettings(release), cacheAgents: await findCniAgents(reader) };
   const settings = mergeSettings(base, options.settings);
   const isNarrowed = options.edgeNodes !== undefined || options.selector !== undefined;
   const stored = recorded && isNarrowed ? withNodeDefaultsOf(recorded, settings) : settings;
@@ -130,7 +129,7 @@ export async function planConvert(
   const isHeld = ({ kind, name }: ObjectRef): boolean =>
     templatesOf !== VERSION && !(name === VOLUME_GUARD && /^(Secret|Mutating)/.test(kind));
   const applies = planApply(desired, live, { residue: found?.residue, isHeld });
-  warnings.push(...settingsWithoutEffect(applies, settings, manager !== undefined));
+  warnings.push(...settingsWithoutEffect(applies, settings, options.settings, manager !== undefined));
   if (settings.terminationNotice && !recorded?.terminationNotice) warnings.push(EVACUATOR_TOKEN);
   const prunes = planDelete(obsolete, [], live);
   const inventory: Inventory = {

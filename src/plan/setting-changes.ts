@@ -40,6 +40,7 @@ export function settingChanges(before: Settings, after: Settings): Change[] {
 export function settingsWithoutEffect(
   steps: readonly ObjectStep[],
   settings: Settings,
+  given: Partial<Settings>,
   hasForeignManager: boolean,
 ): string[] {
   const hubConfig = steps.find(({ ref, action }) => action === 'keep' && ref.name === 'yurt-hub-cfg')?.live as
@@ -57,15 +58,20 @@ export function settingsWithoutEffect(
       !settings.terminationNotice &&
       '--evacuate-arg has no effect without --termination-notice.',
     hasForeignManager &&
-      settings.images['yurt-manager'] !== undefined &&
+      Boolean(given.images?.['yurt-manager']) &&
       "--yurt-manager-image has no effect, because the yurt-manager here is someone else's.",
-    settings.images[unusedManager] !== undefined &&
+    Boolean(given.images?.[unusedManager]) &&
       `--${unusedManager}-image has no effect on OpenYurt ${settings.release}, which runs ${manager}: see --${manager}-image.`,
     ...Object.entries(settings.images).map(
       ([name, image]) =>
-        image.endsWith(':latest') &&
-        name !== 'nodejs' &&
-        `--${name}-image is ${image}, which may not be of OpenYurt ${settings.release}. Pin a tag, or pass --${name}-image= for the default.`,
+        ![unusedManager, 'nodejs'].includes(name) &&
+        mayBeOfAnotherRelease(image, settings.release) &&
+        `--${name}-image is ${image}, which may not be of OpenYurt ${settings.release}. Pin a tag of that release, or pass --${name}-image= for the default.`,
     ),
   ].filter((warning) => warning !== false);
+}
+
+function mayBeOfAnotherRelease(image: string, release: string): boolean {
+  const line = /:(v\d+\.\d+\.)\d+[^:/]*$/.exec(image)?.[1];
+  return image.endsWith(':latest') || (line !== undefined && !release.startsWith(line));
 }

@@ -34,14 +34,23 @@ test('a server outside every line is refused with the ranges, and v0.6.1 is refu
   });
 });
 
-test("the other line's manager image gets a warning", () => {
-  const warningsOn = (minor: number) =>
-    settingsWithoutEffect(
-      [],
-      { ...defaultSettings(releaseFor(minor)), images: { 'yurt-controller-manager': 'c:1' } },
-      false,
-    );
-  expect([warningsOn(21), warningsOn(22)]).toEqual([[], [expect.stringContaining('see --yurt-manager-image')]]);
+const imageWarnings = (minor: number, images: Json, given: Json = { images }) =>
+  settingsWithoutEffect([], { ...defaultSettings(releaseFor(minor)), images }, given, false);
+
+test("the other line's manager image gets one warning, from the run that names it", () => {
+  const images = { 'yurt-controller-manager': 'c:v0.6.1' };
+  expect(imageWarnings(22, images)).toEqual([expect.stringContaining('see --yurt-manager-image')]);
+  expect([imageWarnings(21, images), imageWarnings(22, images, {})]).toEqual([[], []]);
+});
+
+test.each([
+  ['hub:latest', 1],
+  ['hub:v0.3.0', 1],
+  ['hub:v1.70.0-amd64', 1],
+  ['hub:v1.7.2-amd64', 0],
+  ['registry:5000/hub:patched', 0],
+])('on v1.7.0, the hub image %s gets %i warnings', (yurthub, count) => {
+  expect(imageWarnings(22, { yurthub })).toEqual(Array(count).fill(expect.stringContaining('may not be of OpenYurt')));
 });
 
 test('a server with no leases is refused, by the name of that API', async () => {

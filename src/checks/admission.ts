@@ -73,7 +73,7 @@ export const webhooksCheck: Check<Pick<AdmissionInput, 'reader' | 'serverMinor'>
       }),
     );
     const distinct = [...new Map(hooks.flat().map((hook) => [hook.join(), hook])).values()];
-    return mapInWindow(distinct, 8, async ([configuration, service]): Promise<Finding | undefined> => {
+    return mapInWindow(distinct, reader.width, async ([configuration, service]): Promise<Finding | undefined> => {
       if (await hasBackend(reader, service)) return undefined;
       return {
         severity: 'error',

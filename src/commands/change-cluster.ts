@@ -2,14 +2,15 @@ import { anySignal } from '../async.js';
 import { isLockedByYurtctl, Lock } from '../cluster/lock.js';
 import { beforeAnyChange, explain, messageOf, Refusal, YurtctlError } from '../errors.js';
 import type { Emit } from '../events.js';
-import type { KubeClient } from '../kube/client.js';
+import { DEFAULT_WIDTH, type KubeClient } from '../kube/client.js';
 import type { RunOptions } from '../plan/options.js';
 import type { RunResult } from '../results.js';
 import { type Cluster, connect, type Context } from './context.js';
 import { type Forecast, Report } from './report.js';
 
-// The rollout opens a connection for each node in flight anyway, so the requests around it may use as many.
-const WIDTH = { least: 8, most: 50 };
+// The requests around the rollout go as many at once as its nodes. With the few that run beside them, a run stays
+// within ten connections more than its concurrency.
+const WIDTH = { least: 4, most: 50 };
 
 export interface Plan {
   forecast: Forecast;
@@ -47,7 +48,7 @@ export interface Conclusion {
 export async function changeCluster<P extends Plan>(context: Context, change: ClusterChange<P>): Promise<Conclusion> {
   const { command, options } = change;
   const report = new Report({ command, dryRun: options.dryRun }, options.skipUnready ?? false, context.emit);
-  const width = Math.min(Math.max(options.concurrency ?? 0, WIDTH.least), WIDTH.most);
+  const width = Math.min(Math.max(options.concurrency ?? DEFAULT_WIDTH, WIDTH.least), WIDTH.most);
   try {
     const { cluster, client, close } = await beforeAnyChange(() => connect(context, { width }));
     report.cluster = { context: cluster.context, server: cluster.server };

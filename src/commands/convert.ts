@@ -44,7 +44,7 @@ export function convert(context: Context, options: ConvertOptions): Promise<Conc
 
 /** This comes first, because the manager runs only where the label is. */
 async function labelCloudNodes({ cloudToLabel }: ConvertPlan, { client, report }: Session): Promise<void> {
-  await mapInWindow(cloudToLabel, 8, async (node) => {
+  await mapInWindow(cloudToLabel, client.width, async (node) => {
     await labelAsCloud(client, node);
     report.setNode({ name: node.name, role: 'cloud', state: 'converted' });
   });
@@ -54,7 +54,7 @@ async function labelCloudNodes({ cloudToLabel }: ConvertPlan, { client, report }
 async function clearOrphanedMarks({ prunes, facts }: ConvertPlan, { client }: Session): Promise<void> {
   if (!prunes.some(({ ref }) => ref.name === EVACUATOR)) return;
   const marked = facts.nodes.items.filter(({ annotations }) => EVACUATION in annotations);
-  await mapInWindow(marked, 8, ({ name }) => clearMarks(client, name, ['notice']));
+  await mapInWindow(marked, client.width, ({ name }) => clearMarks(client, name, ['notice']));
 }
 
 /** An edge DaemonSet gets its pods only once the nodes have their label. */

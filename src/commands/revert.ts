@@ -85,7 +85,7 @@ async function tearDown(
   }
 
   const existing = new Set(nodes.map(({ name }) => name));
-  await mapInWindow(cloud, 8, async (node) => {
+  await mapInWindow(cloud, client.width, async (node) => {
     const labels = { [EDGE_LABEL]: priorOf(node).labels[EDGE_LABEL] ?? null };
     const patch = recordOf(node)?.convertedBy ? restorePatch(priorOf(node)) : { labels };
     if (existing.has(node.name)) await patchNode(client, node.name, withRecord(undefined, patch));

@@ -7,7 +7,9 @@ import type { AccessReview, Metadata, ResourceAttributes } from './types.js';
 const PAGE_SIZE = '500';
 // With larger pages of Nodes, the heap grows by a third before it is collected.
 const NODE_PAGE_SIZE = '250';
-const DEFAULT_WIDTH = 8;
+export const DEFAULT_WIDTH = 8;
+/** For reads that run beside others of the full width. */
+export const SIDE_WIDTH = 3;
 const FIELD_MANAGER = 'yurtctl';
 
 export interface Listing<T> {

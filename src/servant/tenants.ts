@@ -1,6 +1,6 @@
 import { mapInWindow } from '../async.js';
 import { type PodInfo, podName, PODS_PATH, podsOn, slimPod } from '../cluster/pods.js';
-import type { KubeReader } from '../kube/client.js';
+import { type KubeReader, SIDE_WIDTH } from '../kube/client.js';
 import { Mirror } from '../kube/mirror.js';
 import type { Pod } from '../kube/types.js';
 import { SERVANT_APP } from '../releases/keys.js';
@@ -36,7 +36,7 @@ export class Tenants {
   async forPlan(reader: KubeReader, nodes: readonly string[]): Promise<ReadonlyMap<string, PodInfo[]>> {
     if (nodes.every((node) => this.planned.has(node))) return this.planned;
     if (nodes.length <= MOST_NODES_TO_ASK_ABOUT) {
-      return new Map(await mapInWindow(nodes, 4, async (node) => [node, await podsOn(reader, node)] as const));
+      return new Map(await mapInWindow(nodes, SIDE_WIDTH, async (node) => [node, await podsOn(reader, node)] as const));
     }
     const wanted = new Set(nodes);
     this.mirror?.stop();

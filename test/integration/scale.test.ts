@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { DEFAULT_WIDTH } from '../../src/kube/client.js';
 import type { AuditEvent, Json } from '../support/control-plane/index.js';
 import { FaultProxy, type ProxiedRequest } from '../support/fault-proxy/index.js';
 import { isJobCreation, nodeOfJob } from '../support/fault-proxy/rig.js';
@@ -48,6 +49,15 @@ describe('a fleet too large to ask about node by node', () => {
     );
   });
 
+  test('one node at a time, it still makes at most ten handshakes more', async () => {
+    const few = `--edge-nodes=${NODES.slice(0, 6)}`;
+    for (const args of [['convert', few], ['revert']]) {
+      proxy.reset();
+      await fleet.run(...args, '--kubeconfig', proxy.kubeconfig, '--concurrency=1');
+      expect(proxy.handshakes).toBeLessThanOrEqual(11);
+    }
+  });
+
   test('a plan reads the pods and all the components at once, to spare a slow link round trips', async () => {
     const isComponent = ({ path }: ProxiedRequest) => /\/(serviceaccounts|(cluster)?role(binding)?s)\/./.test(path);
     const isPodList = ({ path }: ProxiedRequest) => path === '/api/v1/pods';
@@ -55,17 +65,17 @@ describe('a fleet too large to ask about node by node', () => {
       proxy.reset();
       const { objects } = (await fleet.run(command, '--dry-run')).json;
       const expected = objects.filter(({ kind }: Json) => /ServiceAccount|Role/.test(kind)).length;
-      expect(expected).toBeGreaterThan(CONCURRENCY);
+      expect(expected).toBeGreaterThan(DEFAULT_WIDTH);
       let release!: () => void;
       const released = new Promise<void>((resolve) => (release = resolve));
       proxy.rule = async (request) => void ((isComponent(request) || isPodList(request)) && (await released));
 
       const planning = fleet.run(command, '--dry-run', '--kubeconfig', proxy.kubeconfig, '--request-timeout=0');
-      await waitFor(
+      const inFlight = waitFor(
         'all those reads to be in flight',
         () => proxy.requests.some(isPodList) && proxy.requests.filter(isComponent).length === expected,
       ).finally(release);
-      await planning;
+      await Promise.all([inFlight, planning]);
       await fleet.run(command);
     }
   });

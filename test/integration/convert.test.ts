@@ -120,6 +120,22 @@ test('a changed hub image or hub flag rolls out, and the plan shows old and new'
   ]);
 });
 
+test('revert does not call an object deleted while a finalizer holds it', async () => {
+  const role = `/apis/rbac.authorization.k8s.io/v1/clusterroles/${MANAGER_NAME}`;
+  const plain = await fleet.snapshot();
+  await fleet.run('convert', '--edge-nodes=a');
+  await fleet.api.patch(role, { metadata: { finalizers: ['example.test/hold'] } });
+  const { code, json } = await fleet.attempt('revert', '--wait-ready-timeout=10s');
+  await fleet.api.patch(role, { metadata: { finalizers: null } });
+  expect([code, json.error.code, json.error.message]).toEqual([
+    1,
+    'DeleteTimeout',
+    expect.stringContaining('ClusterRole'),
+  ]);
+  await fleet.run('revert');
+  expect(await fleet.snapshot()).toEqual(plain);
+});
+
 test('a narrowed revert leaves the other nodes and the shared components', async () => {
   const plain = await fleet.metadataOf('a');
   await fleet.run('convert', '--canary=0');

@@ -108,6 +108,16 @@ test('of two runs at once one wins, and the other exits 2, names it and changes 
   expect([rig.jobCreations().sort(), await lock()]).toEqual([['a', 'b', 'c'], undefined]);
 });
 
+test('a lock that someone edits in the instant before its release is released all the same', async () => {
+  let edits = 0;
+  rig.proxy.rule = async ({ method, path }) => {
+    if (method !== 'DELETE' || path !== LOCK || edits++ > 0) return;
+    await rig.fleet.api.patch(LOCK, { metadata: { labels: { backed: 'up' } } });
+  };
+  succeeded(await rig.launch('convert', '--edge-nodes=a').result());
+  expect([edits, await lock()]).toEqual([2, undefined]);
+});
+
 test('the lock of a run that froze is taken over, and that run writes nothing more when it wakes', async () => {
   const { fleet } = rig;
   const { run: frozen, release } = await midRun();

@@ -97,8 +97,9 @@ export class KubeadmCluster {
   /** Doubles its share of a busy CPU, for tests in which a sound host must beat a servant's short deadline. */
   async favour(): Promise<void> {
     const groups = (await readFile(join(this.sandbox.dir, 'cgroups'), 'utf8')).trim().split('\n');
-    for (const shares of groups.map((group) => join(group, 'cpu.shares')).filter(existsSync)) {
-      await writeFile(shares, '2048');
+    // A machine has the first with cgroup v1, the second with v2, and neither if it delegates no CPU controller.
+    for (const [file, twice] of Object.entries({ 'cpu.shares': '2048', 'cpu.weight': '200' })) {
+      for (const path of groups.map((group) => join(group, file)).filter(existsSync)) await writeFile(path, twice);
     }
   }
 

@@ -7,6 +7,7 @@ import { type JobInfo, type JobView, readJob, type ServantPod } from './observed
 
 const STUCK_FOR_MS = 15_000;
 const ASK_EVERY_MS = 5000;
+const CATCH_UP_MS = 2000;
 
 export type Ending =
   | Extract<Diagnosis, { kind: 'succeeded' }>
@@ -36,6 +37,7 @@ export async function followJob(
   const deadline = (): number => (podCameAt ?? Math.max(startedAt, board.podsChangedAt)) + timeoutMs;
   const killed = new Set<string>();
   let stuckSince: number | undefined;
+  let completeSince: number | undefined;
   let mayAskAt = 0;
 
   const judge = ({ job, pods }: JobView): Ending | undefined => {
@@ -69,6 +71,8 @@ export async function followJob(
     const pods = board.pods.inGroup(started.node).filter(({ jobUid }) => jobUid === started.uid);
     const ending = judge({ job, pods });
     if (pods.some(hasSucceeded)) return ending;
+    // The watch of Jobs may be a little ahead of that of pods, which brings the verdict at no cost.
+    if (ending?.kind === 'succeeded' && Date.now() < (completeSince ??= Date.now()) + CATCH_UP_MS) return undefined;
     if (ending) return Date.now() >= mayAskAt ? 'ask' : undefined;
     for (const { name, exit } of pods) {
       if (!exit || !wasKilled(exit) || killed.has(name)) continue;

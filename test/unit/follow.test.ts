@@ -1,29 +1,46 @@
-import { afterEach, expect, jest, test } from '@jest/globals';
+import { afterEach, beforeEach, expect, jest, test } from '@jest/globals';
 import { Board } from '../../src/servant/board.js';
 import { followJob } from '../../src/servant/follow.js';
+import { slimServantPod } from '../../src/servant/observed.js';
 
+const JOB = { name: 'job', uid: '1', node: 'a', state: 'running', deleting: false } as const;
+const POD = {
+  metadata: { name: 'pod', creationTimestamp: '1970-01-01T00:00:02Z', ownerReferences: [{ kind: 'Job', uid: '1' }] },
+  spec: { nodeName: 'a' },
+};
+
+beforeEach(() => void jest.useFakeTimers({ now: 0 }));
 afterEach(() => void jest.useRealTimers());
 
-test('a pod that the watch never showed counts from its creation, for the queue and for the timeout', async () => {
-  jest.useFakeTimers({ now: 0 });
-  const job = { name: 'job', uid: '1', node: 'a', state: 'running', deleting: false } as const;
-  const pod = {
-    metadata: { name: 'pod', creationTimestamp: '1970-01-01T00:00:02Z', ownerReferences: [{ kind: 'Job', uid: '1' }] },
-    spec: { nodeName: 'a' },
-  };
+/** The server has a running Job and its pod. The watches show the Job in this state, and no pod yet. */
+function follow(state: 'running' | 'complete') {
   const reader = {
     serverNow: Date.now,
-    find: async () => ({ metadata: job, spec: { template: pod } }),
-    list: async (_path: string, _query: object, slim: (item: object) => object) => ({ items: [slim(pod)] }),
-  } as never;
-  const board = new Board(reader);
-  jest.spyOn(board.jobs, 'get').mockReturnValue(job);
+    find: jest.fn(async () => ({ metadata: JOB, spec: { template: POD } })),
+    list: async (_path: string, _query: object, slim: (item: object) => object) => ({ items: [slim(POD)] }),
+  };
+  const board = new Board(reader as never);
+  jest.spyOn(board.jobs, 'get').mockReturnValue({ ...JOB, state });
   jest.spyOn(board.nodes, 'get').mockReturnValue({} as never);
-
   const onFirstPod = jest.fn();
   const options = { timeoutMs: 60_000, signal: new AbortController().signal, emit: jest.fn() };
-  const ended = followJob(reader, board, job, options, onFirstPod).then((ending) => [ending, Date.now()]);
+  const ended = followJob(reader as never, board, JOB, options, onFirstPod).then((ending) => [ending, Date.now()]);
+  return { reader, board, onFirstPod, ended };
+}
+
+test('a pod that the watch never showed counts from its creation, for the queue and for the timeout', async () => {
+  const { ended, onFirstPod } = follow('running');
   await jest.runAllTimersAsync();
   expect(await ended).toEqual([undefined, 63_000]);
   expect(onFirstPod.mock.calls).toEqual([[expect.objectContaining({ name: 'pod' }), 3000]]);
+});
+
+test('a Job that shows as complete a moment before its pod costs no request', async () => {
+  const { reader, board, ended } = follow('complete');
+  await jest.advanceTimersByTimeAsync(700);
+  const exit = { code: 0, reason: 'Completed', message: 'outcome=converted' };
+  jest.spyOn(board.pods, 'inGroup').mockReturnValue([{ ...slimServantPod(POD as never), exit }]);
+  await jest.runAllTimersAsync();
+  expect((await ended)[0]).toMatchObject({ kind: 'succeeded', verdict: exit.message });
+  expect(reader.find).not.toHaveBeenCalled();
 });

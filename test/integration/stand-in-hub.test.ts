@@ -172,7 +172,8 @@ test.each([
   });
 
   test('a pod speaks through it under its own token', async () => {
-    const token = (await cp.kubectl('create', 'token', 'default')).trim();
+    const { token } = (await cp.api.post('/api/v1/namespaces/default/serviceaccounts/default/token', { spec: {} }))
+      .status;
     const pod = connect({ server: `https://127.0.0.1:${ports.secure}`, ca, token: () => token });
     await expect(pod.get(PODS)).rejects.toThrow('"system:serviceaccount:default:default" cannot list');
   });

@@ -60,7 +60,7 @@ const BOOTSTRAP_FILE = '/var/lib/yurtctl/hub/root/bootstrap-hub.conf';
     expect(again.nodes.map(({ state }: Json) => state)).toEqual(['unchanged', 'unchanged']);
   });
 
-  test('a new pod reaches the API through the hub, and the tunnel carries logs', async () => {
+  test('a new pod reaches the API through the hub, and the tunnel, if it was given, carries logs', async () => {
     await cluster.rig.apply(workload('DaemonSet', 'client', podSpec(cluster.rig.images.client)));
     expect(await cluster.apiAddressFrom((await cluster.readyPods('app=client', 1))[0])).toBe('169.254.2.1');
     if (!cluster.rig.hasTunnel) return;

@@ -51,7 +51,7 @@ export class Launched {
   /** Fails as soon as the process has ended without it, and shows what the process said. */
   async until(what: string, holds: () => unknown): Promise<void> {
     await waitFor(what, async () => Boolean(await holds()) || this.hasEnded).catch(() => undefined);
-    if (!(await holds())) throw new Error(`Waited in vain for ${what}. It said:\n${this.stderr}`);
+    if (!(await holds())) throw new Error(`Waited in vain for ${what}. It said:\n${this.stderr}${this.stdout}`);
   }
 }
 

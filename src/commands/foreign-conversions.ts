@@ -25,11 +25,13 @@ export async function adoptForeignConversions(
   // The Go yurtctl's own revert removes the labels first, so where that failed only the hub's pod tells.
   const isUnexplained = (node: NodeInfo): boolean =>
     (EDGE_LABEL in node.labels || withHubPod.has(node.name)) && !recordOf(node);
-  if (!facts.nodes.items.some(isUnexplained)) return facts;
+  // Every run looks again until that tool's manager is gone: an earlier one may not have seen each control-plane host.
+  const isUnfinished = facts.inventory?.residue.some(isClassicManager) ?? false;
+  if (!isUnfinished && !facts.nodes.items.some(isUnexplained)) return facts;
 
   const [manager, live] = await Promise.all([findForeignManager(reader), readObjects(reader, CLASSIC_OBJECTS)]);
   const theirs = [...live.values()].filter((object) => appliedHashOf(object) === undefined).map(refOf);
-  const isClassic = [...theirs, ...(facts.inventory?.residue ?? [])].some(isClassicManager);
+  const isClassic = isUnfinished || theirs.some(isClassicManager);
   const settings = facts.inventory?.settings ?? defaults;
 
   const toolOf = (node: NodeInfo): ForeignTool | undefined => {
@@ -66,7 +68,7 @@ export async function adoptForeignConversions(
     const record = isUnexplained(node) ? recordFor(node) : undefined;
     return record ? { ...node, annotations: { ...node.annotations, [NODE_RECORD]: JSON.stringify(record) } } : node;
   });
-  if (items.every((node, index) => node === facts.nodes.items[index])) return facts;
+  if (!isUnfinished && items.every((node, index) => node === facts.nodes.items[index])) return facts;
   const inventory: Inventory = facts.inventory ?? {
     format: INVENTORY_FORMAT,
     templatesOf: VERSION,

@@ -30,14 +30,24 @@ const withoutUid = (snapshot: Json, key: string) => ({
   [key]: { ...snapshot[key], metadata: { ...snapshot[key].metadata, uid: '' } },
 });
 
+const addTheirManager = () =>
+  fleet.create(
+    workload('Deployment', 'yurt-controller-manager', podSpec('example.test/ycm', { nodeName: 'cp' }), 'kube-system'),
+  );
+
+function addSwitchedOffController(): Promise<Json> {
+  const stock = barePod('kube-controller-manager-cp', podSpec('example.test/kcm', { nodeName: 'cp' }), 'kube-system');
+  stock.metadata.labels = { component: 'kube-controller-manager' };
+  stock.spec.containers[0].command = ['kube-controller-manager', '--controllers=-nodelifecycle,*'];
+  return fleet.create(stock);
+}
+
 test("revert undoes the Go yurtctl's labels, both annotation keys, objects and deleted binding", async () => {
   const before = await fleet.snapshot();
   await mark('cp', { [EDGE]: 'false' }, { 'node.beta.openyurt.io/autonomy': 'false' });
   await mark('a', { [EDGE]: 'true' }, { 'node.beta.alibabacloud.com/autonomy': 'true' });
   await mark('b', { [EDGE]: 'true' }, { 'node.beta.openyurt.io/autonomy': 'true' });
-  await fleet.create(
-    workload('Deployment', 'yurt-controller-manager', podSpec('example.test/ycm', { nodeName: 'cp' }), 'kube-system'),
-  );
+  await addTheirManager();
   await fleet.cp.kubectl('create', 'serviceaccount', 'yurt-controller-manager', '--namespace=kube-system');
   await fleet.cp.kubectl('create', 'clusterrole', 'yurt-controller-manager', '--verb=get', '--resource=nodes');
   await fleet.api.delete(BINDING);
@@ -49,10 +59,7 @@ test("revert undoes the Go yurtctl's labels, both annotation keys, objects and d
   // The shared objects stay for as long as one of its nodes does.
   await fleet.run('revert', '--edge-nodes=a');
   expect(await fleet.api.tryGet(BINDING)).toBeUndefined();
-  const stock = barePod('kube-controller-manager-cp', podSpec('example.test/kcm', { nodeName: 'cp' }), 'kube-system');
-  stock.metadata.labels = { component: 'kube-controller-manager' };
-  stock.spec.containers[0].command = ['kube-controller-manager', '--controllers=-nodelifecycle,*'];
-  await fleet.create(stock);
+  const stock = await addSwitchedOffController();
   expect((await fleet.run('revert', '--dry-run')).json.objects).toContainEqual(
     expect.objectContaining({ name: stock.metadata.name, message: 'switch its node lifecycle controller on' }),
   );
@@ -73,6 +80,20 @@ test("revert undoes the Go yurtctl's labels, both annotation keys, objects and d
   expect(withoutUid(await fleet.snapshot(), recreated)).toEqual(withoutUid(before, recreated));
 });
 
+test('a stock node controller that was out of sight at a failed revert is switched on by the next', async () => {
+  await addTheirManager();
+  await mark('a', { [EDGE]: 'true' });
+  fleet.sim.onServant(() => ({ exitCode: 42, message: 'reason=DirectPathBroken\nhostUnchanged=yes' }));
+  expect((await fleet.attempt('revert')).states.a).toBe('failed');
+  fleet.sim.onServant(undefined);
+  fleet.takeServantNodes();
+
+  const stock = await addSwitchedOffController();
+  await fleet.run('revert');
+  await fleet.cp.kubectl('delete', 'pod', '--namespace=kube-system', stock.metadata.name);
+  expect(fleet.takeServantNodes()).toEqual(['a', 'cp']);
+});
+
 test("convert skips a node that OpenYurt's servant converted and converts the rest, and revert undoes both", async () => {
   const before = await fleet.snapshot();
   await mark('a', { [EDGE]: 'true', [POOL]: 'theirs' });
@@ -91,9 +112,7 @@ test("convert skips a node that OpenYurt's servant converted and converts the re
 test("a node that the Go yurtctl's own failed revert left with a hub and no label keeps the manager until it is reverted", async () => {
   const hub = barePod('yurt-hub-a', podSpec('example.test/hub', { nodeName: 'a' }), 'kube-system');
   await fleet.create({ ...hub, metadata: { ...hub.metadata, labels: { 'k8s-app': 'yurt-hub' } } });
-  await fleet.create(
-    workload('Deployment', 'yurt-controller-manager', podSpec('example.test/ycm', { nodeName: 'cp' }), 'kube-system'),
-  );
+  await addTheirManager();
   await mark('b', { [EDGE]: 'true' });
   await fleet.sim.setReady('a', false);
   expect((await fleet.attempt('revert')).states).toMatchObject({ a: 'skipped', b: 'reverted' });

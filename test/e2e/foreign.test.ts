@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { differingPaths, EdgeCluster, HUB_IMAGE, HUB_UNDER_TEST } from '../support/edge-cluster.js';
+import { abandon, deleteServantPods, installPauses, pauseAfter, STEP } from '../support/host-faults/index.js';
 import type { Host } from '../support/kubeadm/index.js';
 import { waitFor } from '../support/wait.js';
 import { podSpec, workload } from '../support/workloads.js';
@@ -9,7 +10,9 @@ import { podSpec, workload } from '../support/workloads.js';
 
 const DROP_IN = '/usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf';
 const MANAGER = '/etc/kubernetes/manifests/kube-controller-manager.yaml';
+const DIRECT_KUBECONFIG = '/etc/kubernetes/kubelet.conf';
 const THEIR_KUBECONFIG = '/var/lib/openyurt/kubelet.conf';
+const THEIR_CACHE = '/etc/kubernetes/cache';
 
 const hubFlags = ({ name }: Host) => [
   `--node-name=${name}`,
@@ -68,9 +71,26 @@ describe(`hosts that another tool converted, against ${HUB_UNDER_TEST}`, () => {
   let workers: Host[];
   let plainFiles: Record<string, string>[];
 
+  async function convertAsThey(host: Host): Promise<void> {
+    const { startHub, edit } = LAYOUTS[host.name];
+    await host.sh(startHub(host));
+    await waitFor('their hub', () => host.sh('curl --fail --silent 127.0.0.1:10267/v1/readyz'));
+    await host.sh(
+      `mkdir /var/lib/openyurt; echo '${JSON.stringify(KUBECONFIG)}' >${THEIR_KUBECONFIG}; ${edit}; systemctl daemon-reload; systemctl restart kubelet`,
+    );
+    await cluster.waitUntilWorking(host, 'hub');
+  }
+
+  async function expectOnTheirHub(host: Host, files: Record<string, string>): Promise<void> {
+    await cluster.waitForFiles(host, files, THEIR_CACHE);
+    await cluster.waitUntilWorking(host, 'hub');
+    expect(await cluster.isLabelledEdge(host)).toBe(true);
+  }
+
   beforeAll(async () => {
     cluster = await EdgeCluster.start(Object.keys(LAYOUTS));
     workers = cluster.rig.workers;
+    await Promise.all(workers.map(installPauses));
     plainFiles = await Promise.all(workers.map((host) => host.snapshotFiles()));
     await cluster.rig.kubectl('label', 'nodes', ...Object.keys(LAYOUTS), 'openyurt.io/is-edge-worker=true');
     await cluster.rig.apply(
@@ -88,19 +108,48 @@ describe(`hosts that another tool converted, against ${HUB_UNDER_TEST}`, () => {
       'skipped',
     ]);
 
-    await Promise.all(
-      workers.map(async (host) => {
-        const { startHub, edit } = LAYOUTS[host.name];
-        await host.sh(startHub(host));
-        await waitFor('their hub', () => host.sh('curl --fail --silent 127.0.0.1:10267/v1/readyz'));
-        await host.sh(
-          `mkdir /var/lib/openyurt; echo '${JSON.stringify(KUBECONFIG)}' >${THEIR_KUBECONFIG}; ${edit}; systemctl daemon-reload; systemctl restart kubelet`,
-        );
-        await cluster.waitUntilWorking(host, 'hub');
-      }),
-    );
+    await Promise.all(workers.map(convertAsThey));
   });
   afterAll(() => cluster?.stop());
+
+  test('a revert that is interrupted leaves the host on their hub, or wholly plain once the direct path was proven', async () => {
+    const [proven, cut, killed] = workers;
+    const theirFiles = await Promise.all(workers.map((host) => host.snapshotFiles()));
+    const pauses = await Promise.all([
+      pauseAfter(proven, STEP.confirmed),
+      pauseAfter(cut, STEP['drop-in written']),
+      pauseAfter(killed, STEP['kubelet started']),
+    ]);
+    const run = cluster.attempt('revert', '--canary=0', '--max-failures=100%');
+    await abandon(cluster, run, pauses);
+    await Promise.all([pauses[0].kill(), cut.powerOff().then(() => cut.powerOn()), pauses[2].kill()]);
+
+    await cluster.waitForFiles(proven, plainFiles[0]);
+    await cluster.waitUntilWorking(proven, 'direct');
+    await Promise.all([expectOnTheirHub(cut, theirFiles[1]), expectOnTheirHub(killed, theirFiles[2])]);
+    await deleteServantPods(cluster);
+    await convertAsThey(proven);
+  });
+
+  test('a revert onto a broken direct path fails, and the host stays on their hub', async () => {
+    const [unreachable, distrusted] = workers;
+    const hosts = [unreachable, distrusted];
+    await unreachable.sh(`cp -p ${DIRECT_KUBECONFIG} /run/original; sed -i 's/:6443/:1/' ${DIRECT_KUBECONFIG}`);
+    // The servant's own probe gets through, and only the kubelet does not.
+    await distrusted.sh(
+      `cp -p ${DIRECT_KUBECONFIG} /run/original; sed -i 's|^    server:.*|&\\n    tls-server-name: wrong.invalid|' ${DIRECT_KUBECONFIG}`,
+    );
+    const theirFiles = await Promise.all(hosts.map((host) => host.snapshotFiles()));
+
+    const only = `--edge-nodes=${hosts.map(({ name }) => name)}`;
+    const flags = ['--canary=0', '--max-failures=100%', '--wait-servant-job-timeout=90s'];
+    const { code, node } = await cluster.attempt('revert', only, ...flags);
+    expect([code, ...hosts.map(({ name }) => node(name).reason)]).toEqual([1, 'DirectPathBroken', 'NotConfirmed']);
+    for (const [index, host] of hosts.entries()) {
+      await expectOnTheirHub(host, theirFiles[index]);
+      await host.sh(`cp -p /run/original ${DIRECT_KUBECONFIG}`);
+    }
+  });
 
   test('revert puts each of the three layouts, and the control plane, back as it was before that tool came', async () => {
     const { controlPlane } = cluster.rig;

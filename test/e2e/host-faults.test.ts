@@ -10,6 +10,8 @@ import { barePod, podSpec } from '../support/workloads.js';
 const ALL_AT_ONCE = ['--canary=0', '--max-failures=100%'];
 // The servant gives the hub 40% of this, and the proof 30%.
 const IMPATIENT = [...ALL_AT_ONCE, '--wait-servant-job-timeout=60s'];
+// For a kubelet that must restart and report before its proof fails, on a busy machine too.
+const ROOMY = [...ALL_AT_ONCE, '--wait-servant-job-timeout=150s'];
 const KUBECONFIG = '/etc/kubernetes/kubelet.conf';
 
 // Each test plants a different fault on each worker, and goes on from where the one before it left the cluster.
@@ -105,7 +107,7 @@ describe(`faults on real hosts, against ${HUB_UNDER_TEST}`, () => {
 
   test('behind a ready hub that carries nothing, only leases, or no watches, the node rolls itself back', async () => {
     await Promise.all([setHubFault(a, 'carries-nothing'), setHubFault(b, 'only-leases'), setHubFault(c, 'no-watches')]);
-    const result = await cluster.attempt('convert', `--yurthub-image=${FAULTY_HUB}`, ...IMPATIENT);
+    const result = await cluster.attempt('convert', `--yurthub-image=${FAULTY_HUB}`, ...ROOMY);
     const noHeartbeat = expect.stringMatching(
       /^NotConfirmed: .*did not report the node Ready; the node rolled itself back/,
     );

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import type { Json } from '../support/control-plane/index.js';
 import { differingPaths, EdgeCluster, HUB_UNDER_TEST } from '../support/edge-cluster.js';
-import { installPauses, pauseAfter } from '../support/host-faults/index.js';
+import { abandon, deleteServantPods, installPauses, pauseAfter, STEP } from '../support/host-faults/index.js';
 import type { Host } from '../support/kubeadm/index.js';
 import { sampleOf } from '../support/sweep.js';
 import { waitFor } from '../support/wait.js';
@@ -9,24 +9,6 @@ import { waitFor } from '../support/wait.js';
 const WORKERS = ['a', 'b', 'c', 'd'];
 const ALL_AT_ONCE = ['--canary=0', '--max-failures=100%', '--restart-pods=none'];
 
-// Each step of the servant, by the command that ends it.
-const STEP = {
-  'guard started': /^systemctl start yurtctl-guard/,
-  'originals recorded': /^mv .*\/original-kubeconfig$/,
-  'scripts installed': /^mv .*\/format$/,
-  'hub copied': /^mv .*\/yurthub$/,
-  armed: /^mv .*\/pending$/,
-  'hub unit written': /^mv .*\/yurthub.service$/,
-  'hub started': /^systemctl restart yurthub/,
-  'kubelet stopped': /^systemctl stop kubelet/,
-  'drop-in written': /^mv .*\/zz-yurtctl.conf$/,
-  'drop-in removed': /^rm .*\/zz-yurtctl.conf$/,
-  'kubelet started': /^systemctl restart kubelet/,
-  'proof begun': /^curl .*PATCH/,
-  confirmed: /^mv .*\/current$/,
-  'hub stopped': /^systemctl stop yurthub/,
-  'marked as removed': /^rm -f \/var\/lib\/yurtctl\/format$/,
-};
 type Step = keyof typeof STEP;
 
 const STEPS: Record<'convert' | 'upgrade' | 'revert', Step[]> = {
@@ -150,11 +132,7 @@ describe(`a servant that is interrupted, against ${HUB_UNDER_TEST}`, () => {
       const command = [...COMMAND[operation], ...ALL_AT_ONCE];
       if (batch.length > 0) {
         const pauses = await Promise.all(batch.map(({ step }, index) => pauseAfter(workers[index], STEP[step])));
-        const run = cluster.attempt(...command);
-        await Promise.all(pauses.map((pause) => pause.reached()));
-        // With the Jobs gone, neither yurtctl nor a second pod can help the nodes.
-        await cluster.rig.kubectl('delete', 'jobs', '--namespace=kube-system', '--all', '--cascade=orphan');
-        expect((await run).code).toBe(1);
+        await abandon(cluster, cluster.attempt(...command), pauses);
 
         await Promise.all(
           batch.map(async ({ fault, stands }, index) => {
@@ -163,12 +141,7 @@ describe(`a servant that is interrupted, against ${HUB_UNDER_TEST}`, () => {
             await expectState(host, (stands ? AFTER : BEFORE)[operation]);
           }),
         );
-        await cluster.rig.kubectl(
-          'delete',
-          'pods',
-          '--namespace=kube-system',
-          '--selector=app.kubernetes.io/name=yurtctl-servant',
-        );
+        await deleteServantPods(cluster);
       }
 
       await cluster.run(...command);
@@ -188,7 +161,8 @@ describe(`a servant that is interrupted, against ${HUB_UNDER_TEST}`, () => {
     const lateKubelet = await late.sh('systemctl show -P MainPID kubelet');
     await Promise.all([late.setLink(false), excused.setLink(false)]);
     const command = ['convert', `--hub-arg=${OLD}`, ...ALL_AT_ONCE];
-    const run = cluster.attempt(...command, '--wait-servant-job-timeout=50s');
+    // Three hosts wait this out, and the excused one must fit a whole conversion into it on a busy machine.
+    const run = cluster.attempt(...command, '--wait-servant-job-timeout=100s');
     await beforeCut.reached();
     await cut.setLink(false);
     await Promise.all([beforeCut.resume(), hanging.reached()]);

@@ -1,5 +1,8 @@
 import { readFile } from 'node:fs/promises';
+import { expect } from '@jest/globals';
+import type { EdgeCluster } from '../edge-cluster.js';
 import type { Host, KubeadmCluster } from '../kubeadm/index.js';
+import type { RunResult } from '../run.js';
 import { waitFor } from '../wait.js';
 
 export const FAULTY_HUB = 'rig.invalid/faulty-hub:1';
@@ -15,6 +18,25 @@ export async function addFaultyHub(rig: KubeadmCluster): Promise<void> {
 export async function setHubFault(host: Host, fault: HubFault): Promise<void> {
   await host.sh('cat >/run/hub-fault', { input: fault });
 }
+
+// Each step of the servant, by the command that ends it.
+export const STEP = {
+  'guard started': /^systemctl start yurtctl-guard/,
+  'originals recorded': /^mv .*\/original-kubeconfig$/,
+  'scripts installed': /^mv .*\/format$/,
+  'hub copied': /^mv .*\/yurthub$/,
+  armed: /^mv .*\/pending$/,
+  'hub unit written': /^mv .*\/yurthub.service$/,
+  'hub started': /^systemctl restart yurthub/,
+  'kubelet stopped': /^systemctl stop kubelet/,
+  'drop-in written': /^mv .*\/zz-yurtctl.conf$/,
+  'drop-in removed': /^rm .*\/zz-yurtctl.conf$/,
+  'kubelet started': /^systemctl restart kubelet/,
+  'proof begun': /^curl .*PATCH/,
+  confirmed: /^mv .*\/current$/,
+  'hub stopped': /^systemctl stop yurthub/,
+  'marked as removed': /^rm -f \/var\/lib\/yurtctl\/format$/,
+};
 
 /** Lets tests stop the servant after any step. The servant's script is the shipped one, and knows nothing of this. */
 export async function installPauses(host: Host): Promise<void> {
@@ -43,4 +65,15 @@ export async function pauseAfter(host: Host, command: RegExp): Promise<Pause> {
     resume: () => host.sh('rm /run/pause/held'),
     kill: () => host.sh('kill -9 -"$(cat /run/pause/group)"'),
   };
+}
+
+/** Ends the run once its servants are paused. With the Jobs gone, neither yurtctl nor a second pod can help the nodes. */
+export async function abandon({ rig }: EdgeCluster, run: Promise<RunResult>, pauses: Pause[]): Promise<void> {
+  await Promise.all(pauses.map((pause) => pause.reached()));
+  await rig.kubectl('delete', 'jobs', '--namespace=kube-system', '--all', '--cascade=orphan');
+  expect((await run).code).toBe(1);
+}
+
+export async function deleteServantPods({ rig }: EdgeCluster): Promise<void> {
+  await rig.kubectl('delete', 'pods', '--namespace=kube-system', '--selector=app.kubernetes.io/name=yurtctl-servant');
 }

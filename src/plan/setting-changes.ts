@@ -72,6 +72,9 @@ export function settingsWithoutEffect(
 }
 
 function mayBeOfAnotherRelease(image: string, release: string): boolean {
-  const line = /:(v\d+\.\d+\.)\d+[^:/]*$/.exec(image)?.[1];
-  return image.endsWith(':latest') || (line !== undefined && !release.startsWith(line));
+  const [name = '', digest] = image.split('@');
+  // With neither a tag nor a digest, the runtime pulls `latest`.
+  const tag = /:([^:/]+)$/.exec(name)?.[1] ?? (digest === undefined ? 'latest' : '');
+  const line = /^v?(\d+\.\d+\.)\d/.exec(tag)?.[1];
+  return tag === 'latest' || (line !== undefined && !release.startsWith(`v${line}`));
 }

@@ -49,6 +49,11 @@ test.each([
   ['hub:v1.70.0-amd64', 1],
   ['hub:v1.7.2-amd64', 0],
   ['registry:5000/hub:patched', 0],
+  ['registry:5000/hub', 1],
+  ['hub:0.6.1', 1],
+  ['hub:1.7.0', 0],
+  ['hub:v0.6.1@sha256:0a', 1],
+  ['hub@sha256:0a', 0],
 ])('on v1.7.0, the hub image %s gets %i warnings', (yurthub, count) => {
   expect(imageWarnings(22, { yurthub })).toEqual(Array(count).fill(expect.stringContaining('may not be of OpenYurt')));
 });

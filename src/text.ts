@@ -6,7 +6,8 @@ const LONGEST_NAME = 253;
 export function didYouMean(text: string, candidates: readonly string[]): string {
   if (candidates.length === 0 || text.length > LONGEST_NAME) return '';
   const best = closest(text, candidates);
-  if (distance(text, best) <= Math.max(2, text.length / 3)) return `Did you mean ${best}? `;
+  // Two edits turn any two letters into any others.
+  if (distance(text, best) <= Math.min(Math.max(2, text.length / 3), text.length - 1)) return `Did you mean ${best}? `;
   const longer = candidates.find((candidate) => text.length > 3 && candidate.startsWith(text));
   return longer === undefined ? '' : `Did you mean ${longer}? `;
 }

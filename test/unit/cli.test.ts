@@ -4,6 +4,7 @@ import { COMMANDS, flagsOf } from '../../src/cli/command-specs.js';
 import { convertOptions } from '../../src/cli/options.js';
 import { parse } from '../../src/cli/parser.js';
 import { Tally } from '../../src/cli/progress.js';
+import { didYouMean } from '../../src/text.js';
 import { runInProcess } from '../support/in-process.js';
 import { mustRun } from '../support/run.js';
 import { BIN } from '../support/yurtctl.js';
@@ -124,6 +125,10 @@ test('the bash completion script completes commands and flags', async () => {
     );
   expect(await complete('rev')).toBe('revert\n');
   expect(await complete('convert', '--cloud')).toBe('--cloud-nodes --cloud-drivers\n');
+});
+
+test('a suggestion has something in common with what was typed', () => {
+  expect(['zz', 'x', 'ab'].map((typed) => didYouMean(typed, ['a']))).toEqual(['', '', 'Did you mean a? ']);
 });
 
 test('the estimate of the time left allows for the width of the window', () => {

@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { kubernetesBinaries } from '../support/binaries/index.js';
 import { commandsIn, complaintsIn } from '../support/checks.js';
+import { untilDenied } from '../support/control-plane/caches.js';
 import type { Json } from '../support/control-plane/index.js';
 import { Fleet } from '../support/fleet.js';
 import { mustRun } from '../support/run.js';
@@ -82,6 +83,10 @@ test('a misspelt ServiceAccount is named with both spellings, from the DaemonSet
     'least-privilege': matching(new RegExp(`^warning: .*workaround[^]*${both}`)),
   });
   await fleet.api.delete(`/apis/${RBAC}/clusterrolebindings/workaround`);
+  await untilDenied(fleet.api, {
+    user: `system:serviceaccount:kube-system:${wrong}`,
+    resourceAttributes: { verb: 'get', resource: 'nodes' },
+  });
 
   expect(await diagnoseAndCure(`ds/${right}`, '-n', 'kube-system')).toEqual({
     complaints: { access: expect.stringContaining(both) },

@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { untilEstablished } from '../support/control-plane/caches.js';
 import type { Json } from '../support/control-plane/index.js';
 import { EDGE, Fleet, MANAGER, RECORD, SYSTEM } from '../support/fleet.js';
 import { testOnNewLine, warningsOf } from '../support/versions.js';
@@ -109,7 +110,7 @@ testOnNewLine('components applied from `manifests` are used as they are, and rev
   await writeFile(file, (await yurtctl(['manifests'])).stdout);
   // The pool needs its CRD to be established, so it takes a second round, as it does under a GitOps tool.
   await fleet.cp.kubectl('apply', '--validate=true', '-f', file).catch(() => undefined);
-  await fleet.cp.kubectl('wait', '--for=condition=Established', 'crd/nodepools.apps.openyurt.io');
+  await untilEstablished(fleet.api, 'nodepools.apps.openyurt.io');
   await fleet.cp.kubectl('apply', '--validate=true', '-f', file);
   const { generation } = (await fleet.api.get(MANAGER)).metadata;
 

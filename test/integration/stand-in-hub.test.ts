@@ -4,6 +4,7 @@ import { connect as dial, createServer, type AddressInfo, type Socket } from 'no
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { connect, type Api, type Json } from '../support/control-plane/api.js';
+import { untilEstablished } from '../support/control-plane/caches.js';
 import { follow } from '../support/control-plane/follow.js';
 import { startControlPlane, type ControlPlane } from '../support/control-plane/index.js';
 import { freePorts, openWorkspace, type Program, type Workspace } from '../support/control-plane/workspace.js';
@@ -160,7 +161,7 @@ test.each([
       metadata: { name: 'nodepools.apps.openyurt.io' },
       spec: { group: 'apps.openyurt.io', scope: 'Cluster', names: { plural: 'nodepools', kind: 'NodePool' }, versions },
     });
-    await cp.kubectl('wait', 'crd/nodepools.apps.openyurt.io', '--for=condition=Established');
+    await untilEstablished(cp.api, 'nodepools.apps.openyurt.io');
     await letNodesRead('nodepools.apps.openyurt.io');
     await untilReadyzSays('OK');
   });

@@ -1,4 +1,5 @@
 import { afterAll, afterEach, beforeAll, expect, test } from '@jest/globals';
+import { untilDenied } from '../support/control-plane/caches.js';
 import type { Json } from '../support/control-plane/index.js';
 import { Fleet, SYSTEM } from '../support/fleet.js';
 
@@ -71,6 +72,10 @@ test('a fit token is reused and kept, and in auto mode only a node that asks for
 
 test('token mode is refused where tokens may not request certificates', async () => {
   await fleet.cp.kubectl('delete', 'clusterrolebinding', 'kubeadm:kubelet-bootstrap');
+  await untilDenied(fleet.api, {
+    groups: ['system:bootstrappers:kubeadm:default-node-token'],
+    resourceAttributes: { verb: 'create', group: 'certificates.k8s.io', resource: 'certificatesigningrequests' },
+  });
   const { code, json } = await fleet.attempt('convert', '--bootstrap-mode=token');
   expect([code, json.error.hint]).toEqual([2, expect.stringContaining('system:node-bootstrapper')]);
 });

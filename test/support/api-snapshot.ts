@@ -5,7 +5,10 @@ type Get = (path: string) => Promise<Json>;
 // What Kubernetes itself leaves or keeps changing. docs/how-it-works.md lists the same.
 const LEFT_BY_KUBERNETES = ['events', 'certificatesigningrequests', 'componentstatuses'];
 
-/** Every object of every kind that the server lists, without the fields that change by themselves. */
+/**
+ * Every object of every kind that the server lists, without the fields that change by themselves.
+ * Throws while Kubernetes has yet to tidy up after a deleted Service or ServiceAccount, so call it again.
+ */
 export async function snapshotApi(get: Get): Promise<Record<string, Json>> {
   const { groups } = await get('/apis');
   const roots = ['/api/v1', ...groups.map((group: Json) => `/apis/${group.preferredVersion.groupVersion}`)];
@@ -19,7 +22,20 @@ export async function snapshotApi(get: Get): Promise<Record<string, Json>> {
       }
     }
   }
-  return snapshot;
+  const has = (key: string | undefined) => key === undefined || key in snapshot;
+  const orphans = Object.keys(snapshot).filter((key) => !has(ownerOf(key, snapshot[key])));
+  if (orphans.length > 0) throw new Error(`Kubernetes has yet to collect ${orphans.join(', ')}`);
+  // The pods of a deleted Node are collected too, but a minute or more later.
+  const isStranded = (key: string, { spec }: Json) =>
+    key.startsWith('pods/') && !has(spec.nodeName && `nodes//${spec.nodeName}`);
+  return Object.fromEntries(Object.entries(snapshot).filter(([key, object]) => !isStranded(key, object)));
+}
+
+function ownerOf(key: string, { metadata, type }: Json): string | undefined {
+  const [resource, namespace] = key.split('/');
+  if (resource === 'endpointslices') return `services/${namespace}/${metadata.labels['kubernetes.io/service-name']}`;
+  if (type !== 'kubernetes.io/service-account-token') return undefined;
+  return `serviceaccounts/${namespace}/${metadata.annotations['kubernetes.io/service-account.name']}`;
 }
 
 function settled(resource: string, { metadata, status, ...rest }: Json): Json {

@@ -12,7 +12,8 @@ const DROP_IN = '/usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf';
 const MANAGER = '/etc/kubernetes/manifests/kube-controller-manager.yaml';
 const DIRECT_KUBECONFIG = '/etc/kubernetes/kubelet.conf';
 const THEIR_KUBECONFIG = '/var/lib/openyurt/kubelet.conf';
-const THEIR_CACHE = '/etc/kubernetes/cache';
+// What their hub keeps writing for as long as it runs.
+const THEIR_LIVE_DATA = ['/etc/kubernetes/cache', '/var/lib/yurthub/autonomy'];
 
 const hubFlags = ({ name }: Host) => [
   `--node-name=${name}`,
@@ -82,7 +83,7 @@ describe(`hosts that another tool converted, against ${HUB_UNDER_TEST}`, () => {
   }
 
   async function expectOnTheirHub(host: Host, files: Record<string, string>): Promise<void> {
-    await cluster.waitForFiles(host, files, THEIR_CACHE);
+    await cluster.waitForFiles(host, files, THEIR_LIVE_DATA);
     await cluster.waitUntilWorking(host, 'hub');
     expect(await cluster.isLabelledEdge(host)).toBe(true);
   }

@@ -103,9 +103,9 @@ export class EdgeCluster {
     );
   }
 
-  /** Waits for the host's files to be these, but for the contents of a folder in use. Fails with the paths that differ. */
-  async waitForFiles(host: Host, wanted: Record<string, string>, folderInUse?: string): Promise<void> {
-    const isCompared = (path: string) => folderInUse === undefined || !path.startsWith(`${folderInUse}/`);
+  /** Waits for the host's files to be these, but for the contents of folders in use. Fails with the paths that differ. */
+  async waitForFiles(host: Host, wanted: Record<string, string>, foldersInUse: string[] = []): Promise<void> {
+    const isCompared = (path: string) => !foldersInUse.some((folder) => path.startsWith(`${folder}/`));
     await waitFor(`the files of ${host.name}`, async () => {
       const differing = differingPaths(wanted, await host.snapshotFiles()).filter(isCompared);
       if (differing.length > 0) throw new Error(`these differ: ${differing.join(', ')}`);

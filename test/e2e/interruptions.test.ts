@@ -113,7 +113,9 @@ describe(`a servant that is interrupted, against ${HUB_UNDER_TEST}`, () => {
       `/opt/yurtctl/${(await host.sh('head -n 1 /var/lib/yurtctl/current')).trim()}/yurthub`,
       expect.arrayContaining([flag]),
     ]);
-    await host.sh('systemctl is-enabled yurthub yurtctl-guard; systemctl is-active yurtctl-guard');
+    await host.sh(
+      'systemctl is-enabled yurthub; systemctl is-enabled yurtctl-guard; systemctl is-active yurtctl-guard',
+    );
   }
 
   const [OLD, NEW] = ['--gc-frequency=100', '--gc-frequency=200'];

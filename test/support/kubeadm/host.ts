@@ -63,7 +63,9 @@ export class Host {
   /** Boots with the disk as it was, and /run and the network stack new. Returns when containerd is up. */
   async powerOn(): Promise<void> {
     await this.mustAct(['power', 'on']);
-    await waitFor(`${this.name} to boot`, () => this.sh('systemctl is-active containerd dbus.socket'));
+    // Given several units, is-active succeeds if any one is.
+    const isUp = 'systemctl is-active containerd; systemctl is-active dbus.socket';
+    await waitFor(`${this.name} to boot`, () => this.sh(isUp));
   }
 
   /** Whether the host has the bridge that stands in for the hub's dummy link. Outlasts a power cycle. */

@@ -1,6 +1,14 @@
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { differingPaths, EdgeCluster, HUB_IMAGE, HUB_UNDER_TEST } from '../support/edge-cluster.js';
-import { abandon, deleteServantPods, installPauses, pauseAfter, STEP } from '../support/host-faults/index.js';
+import {
+  abandon,
+  breakDirectPath,
+  deleteServantPods,
+  installPauses,
+  mendDirectPath,
+  pauseAfter,
+  STEP,
+} from '../support/host-faults/index.js';
 import type { Host } from '../support/kubeadm/index.js';
 import { waitFor } from '../support/wait.js';
 import { podSpec, workload } from '../support/workloads.js';
@@ -10,7 +18,6 @@ import { podSpec, workload } from '../support/workloads.js';
 
 const DROP_IN = '/usr/lib/systemd/system/kubelet.service.d/10-kubeadm.conf';
 const MANAGER = '/etc/kubernetes/manifests/kube-controller-manager.yaml';
-const DIRECT_KUBECONFIG = '/etc/kubernetes/kubelet.conf';
 const THEIR_KUBECONFIG = '/var/lib/openyurt/kubelet.conf';
 // What their hub keeps writing for as long as it runs.
 const THEIR_LIVE_DATA = ['/etc/kubernetes/cache', '/var/lib/yurthub/autonomy'];
@@ -133,13 +140,9 @@ describe(`hosts that another tool converted, against ${HUB_UNDER_TEST}`, () => {
   });
 
   test('a revert onto a broken direct path fails, and the host stays on their hub', async () => {
-    const [unreachable, distrusted] = workers;
-    const hosts = [unreachable, distrusted];
-    await unreachable.sh(`cp -p ${DIRECT_KUBECONFIG} /run/original; sed -i 's/:6443/:1/' ${DIRECT_KUBECONFIG}`);
-    // The servant's own probe gets through, and only the kubelet does not.
-    await distrusted.sh(
-      `cp -p ${DIRECT_KUBECONFIG} /run/original; sed -i 's|^    server:.*|&\\n    tls-server-name: wrong.invalid|' ${DIRECT_KUBECONFIG}`,
-    );
+    const hosts = workers.slice(0, 2);
+    await breakDirectPath(hosts[0], 'wrong-port');
+    await breakDirectPath(hosts[1], 'wrong-tls-name');
     const theirFiles = await Promise.all(hosts.map((host) => host.snapshotFiles()));
 
     const only = `--edge-nodes=${hosts.map(({ name }) => name)}`;
@@ -148,7 +151,7 @@ describe(`hosts that another tool converted, against ${HUB_UNDER_TEST}`, () => {
     expect([code, ...hosts.map(({ name }) => node(name).reason)]).toEqual([1, 'DirectPathBroken', 'NotConfirmed']);
     for (const [index, host] of hosts.entries()) {
       await expectOnTheirHub(host, theirFiles[index]);
-      await host.sh(`cp -p /run/original ${DIRECT_KUBECONFIG}`);
+      await mendDirectPath(host);
     }
   });
 

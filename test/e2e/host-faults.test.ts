@@ -2,7 +2,13 @@ import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { complaintsIn } from '../support/checks.js';
 import type { Json } from '../support/control-plane/index.js';
 import { differingPaths, EdgeCluster, HUB_UNDER_TEST } from '../support/edge-cluster.js';
-import { addFaultyHub, FAULTY_HUB, setHubFault } from '../support/host-faults/index.js';
+import {
+  addFaultyHub,
+  breakDirectPath,
+  FAULTY_HUB,
+  mendDirectPath,
+  setHubFault,
+} from '../support/host-faults/index.js';
 import type { Host } from '../support/kubeadm/index.js';
 import { waitFor } from '../support/wait.js';
 import { barePod, podSpec } from '../support/workloads.js';
@@ -12,7 +18,6 @@ const ALL_AT_ONCE = ['--canary=0', '--max-failures=100%'];
 const IMPATIENT = [...ALL_AT_ONCE, '--wait-servant-job-timeout=60s'];
 // For a kubelet that must restart and report before its proof fails, on a busy machine too.
 const ROOMY = [...ALL_AT_ONCE, '--wait-servant-job-timeout=150s'];
-const KUBECONFIG = '/etc/kubernetes/kubelet.conf';
 
 // Each test plants a different fault on each worker, and goes on from where the one before it left the cluster.
 describe(`faults on real hosts, against ${HUB_UNDER_TEST}`, () => {
@@ -164,11 +169,8 @@ describe(`faults on real hosts, against ${HUB_UNDER_TEST}`, () => {
   });
 
   test('a revert onto a broken direct path fails, and the node stays on its hub', async () => {
-    // On b the servant's own probe gets through, and only the kubelet does not.
-    await a.sh(`cp -p ${KUBECONFIG} /run/original; sed -i 's/:6443/:1/' ${KUBECONFIG}`);
-    await b.sh(
-      `cp -p ${KUBECONFIG} /run/original; sed -i 's|^    server:.*|&\\n    tls-server-name: wrong.invalid|' ${KUBECONFIG}`,
-    );
+    await breakDirectPath(a, 'wrong-port');
+    await breakDirectPath(b, 'wrong-tls-name');
     const result = await cluster.attempt('revert', '--edge-nodes=a,b', ...IMPATIENT);
     expect([result.code, result.node('a').reason, result.node('b').reason]).toEqual([
       1,
@@ -178,7 +180,7 @@ describe(`faults on real hosts, against ${HUB_UNDER_TEST}`, () => {
     for (const host of [a, b]) {
       await cluster.waitUntilWorking(host, 'hub');
       expect((await cluster.node(host)).metadata.annotations['node.beta.openyurt.io/autonomy']).toBe('true');
-      await host.sh(`cp -p /run/original ${KUBECONFIG}`);
+      await mendDirectPath(host);
     }
   });
 

@@ -19,6 +19,21 @@ export async function setHubFault(host: Host, fault: HubFault): Promise<void> {
   await host.sh('cat >/run/hub-fault', { input: fault });
 }
 
+const DIRECT_KUBECONFIG = '/etc/kubernetes/kubelet.conf';
+const DIRECT_PATH_FAULTS = {
+  'wrong-port': 's/:6443/:1/',
+  // The servant's own probe gets through, and only the kubelet does not.
+  'wrong-tls-name': 's|^    server:.*|&\\n    tls-server-name: wrong.invalid|',
+};
+
+export async function breakDirectPath(host: Host, fault: keyof typeof DIRECT_PATH_FAULTS): Promise<void> {
+  await host.sh(`cp -p ${DIRECT_KUBECONFIG} /run/original; sed -i '${DIRECT_PATH_FAULTS[fault]}' ${DIRECT_KUBECONFIG}`);
+}
+
+export async function mendDirectPath(host: Host): Promise<void> {
+  await host.sh(`cp -p /run/original ${DIRECT_KUBECONFIG}`);
+}
+
 // Each step of the servant, by the command that ends it.
 export const STEP = {
   'guard started': /^systemctl start yurtctl-guard/,

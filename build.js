@@ -50,7 +50,7 @@ await esbuild.build({
 // Each add-on is one file, which convert puts in a ConfigMap.
 await esbuild.build({
   ...common,
-  entryPoints: ['src/cli/pods/volume-guard.ts', 'src/cli/pods/evacuator.ts'],
+  entryPoints: ['volume-guard', 'evacuator', 'readiness-keeper'].map((name) => `src/cli/pods/${name}.ts`),
   outdir: 'dist/pods',
 });
 fs.writeFileSync(path.join(root, 'dist', 'THIRD-PARTY-LICENSES.txt'), licencesOf(Object.keys(metafile.inputs)));

@@ -19,32 +19,45 @@ const review = v.object({
     operation: v.string(),
     resource: v.object({ group: v.optional(v.string(), ''), resource: v.string() }),
     subResource: v.optional(v.string(), ''),
+    userInfo: v.optional(v.unknown()),
     object: v.optional(v.unknown()),
+    oldObject: v.optional(v.unknown()),
   }),
 });
 
-/** Gives the AdmissionReview to send back, or else what is wrong with one too malformed to answer. */
-export function answerReview(body: unknown, rules: VolumeRules): object | string {
-  const parsed = v.safeParse(review, body, { abortEarly: true });
-  if (!parsed.success)
-    return `the body is no AdmissionReview: ${v.getDotPath(parsed.issues[0]) ?? 'it'} is missing or ill-formed`;
-  const { apiVersion, request } = parsed.output;
-  const answer = (response: object): object => ({
-    apiVersion,
-    kind: 'AdmissionReview',
-    response: { uid: request.uid, ...response },
-  });
-  const refuse = (message: string): object => answer({ allowed: false, status: { code: 400, message } });
+export type Review = v.InferOutput<typeof review>;
 
-  const { group, resource } = request.resource;
-  if (group !== '' || resource !== 'persistentvolumes') return refuse('this webhook reviews only persistentvolumes');
-  if (request.subResource !== '') return answer({ allowed: true });
-  if (!v.is(volume, request.object)) return refuse('request.object is no PersistentVolume');
-  const patch = patchFor(request.operation, request.object ?? {}, rules);
-  if (patch.length === 0) return answer({ allowed: true });
-  return answer({
-    allowed: true,
-    patchType: 'JSONPatch',
-    patch: Buffer.from(JSON.stringify(patch)).toString('base64'),
-  });
+/** The AdmissionReview to send back, or else what is wrong with one too malformed to answer. */
+export type Answer = object | string;
+
+export function readReview(body: unknown): Review | string {
+  const parsed = v.safeParse(review, body, { abortEarly: true });
+  if (parsed.success) return parsed.output;
+  return `the body is no AdmissionReview: ${v.getDotPath(parsed.issues[0]) ?? 'it'} is missing or ill-formed`;
+}
+
+export function allow(asked: Review, patch: readonly object[] = []): object {
+  if (patch.length === 0) return respond(asked, { allowed: true });
+  const encoded = Buffer.from(JSON.stringify(patch)).toString('base64');
+  return respond(asked, { allowed: true, patchType: 'JSONPatch', patch: encoded });
+}
+
+function refuse(asked: Review, message: string): object {
+  return respond(asked, { allowed: false, status: { code: 400, message } });
+}
+
+function respond({ apiVersion, request }: Review, response: object): object {
+  return { apiVersion, kind: 'AdmissionReview', response: { uid: request.uid, ...response } };
+}
+
+/** The volume guard's answer. */
+export function answerReview(body: unknown, rules: VolumeRules): Answer {
+  const asked = readReview(body);
+  if (typeof asked === 'string') return asked;
+  const { resource, subResource, operation, object } = asked.request;
+  if (resource.group !== '' || resource.resource !== 'persistentvolumes')
+    return refuse(asked, 'this webhook reviews only persistentvolumes');
+  if (subResource !== '') return allow(asked);
+  if (!v.is(volume, object)) return refuse(asked, 'request.object is no PersistentVolume');
+  return allow(asked, patchFor(operation, object ?? {}, rules));
 }

@@ -1,0 +1,20 @@
+import { readinessKeeper } from '../../addons/readiness-keeper.js';
+import { serveReviews } from '../../addons/review-server.js';
+import { KubeReader } from '../../kube/client.js';
+import { nodePath } from '../../kube/paths.js';
+import { podRoute } from '../../kube/pod-route.js';
+import { Transport } from '../../kube/transport.js';
+import { WEBHOOK_FLAGS } from '../add-on-flags.js';
+import { webhookOptions } from '../add-on-options.js';
+import { runInPod } from './run-in-pod.js';
+
+// Less than the hook's timeoutSeconds, so that the log can say why a pod was let go.
+const NODE_TIMEOUT_MS = 2500;
+
+await runInPod(WEBHOOK_FLAGS, async (args, signal, log) => {
+  const route = podRoute(process.env, 'yurtctl-readiness-keeper');
+  const transport = new Transport(route, { timeoutMs: NODE_TIMEOUT_MS, signal, emit: () => undefined });
+  const reader = new KubeReader(transport);
+  const keeper = readinessKeeper((name) => reader.get(nodePath(name), { once: true }), log);
+  await serveReviews(keeper, webhookOptions(args), signal, log).finally(() => transport.close());
+});

@@ -6,6 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { whyNoControlPlane } from './support/binaries/index.js';
 import { whyNoKubeadmCluster } from './support/kubeadm/index.js';
+import { ON_OLDER_TOO } from './support/older.js';
 
 const hub = process.env.OPENYURT_BIN_DIR ? 'the real OpenYurt binaries' : 'stand-ins for the OpenYurt binaries';
 
@@ -17,6 +18,8 @@ interface Tier {
   /** The Jest project, if its name is not the tier's. */
   project?: string;
   kubernetes?: string;
+  /** Each of these must run a test. */
+  files?: string[];
 }
 
 /** The main paths alone, on the oldest Kubernetes that each OpenYurt line works on. */
@@ -25,11 +28,8 @@ const older = (kubernetes: string, files: string[]): Tier => ({
   about: `a selection of the integration tier, on Kubernetes ${kubernetes}`,
   whyNot: async () =>
     process.env.KUBERNETES_BIN_DIR ? 'KUBERNETES_BIN_DIR fixes the version' : whyNoControlPlane(kubernetes),
-  jestArgs: [
-    ...files.map((file) => `test/integration/${file}.test.ts`),
-    '--testNamePattern=^OpenYurt v0.6.1|^convert labels every node|^convert restarts system pods',
-    '--maxWorkers=2',
-  ],
+  jestArgs: [`--testNamePattern=${ON_OLDER_TOO}`, '--maxWorkers=2'],
+  files: files.map((file) => `test/integration/${file}.test.ts`),
   project: 'integration',
   kubernetes,
 });
@@ -47,6 +47,16 @@ const TIERS: Tier[] = [
   older('1.22', ['convert']),
   { name: 'e2e', about: `real kubeadm cluster, ${hub}`, whyNot: whyNoKubeadmCluster, jestArgs: ['--maxWorkers=3'] },
 ];
+
+interface JestResults {
+  testResults: { name: string; assertionResults: { status: string }[] }[];
+}
+
+const ranATest = ({ testResults }: JestResults, file: string) =>
+  testResults.some(
+    ({ name, assertionResults }) =>
+      name.endsWith(file) && assertionResults.some(({ status }) => ['passed', 'failed'].includes(status)),
+  );
 
 // The tests' clusters are small, so their Go programs may spend memory to save the time of collecting garbage.
 process.env.GOGC ??= '400';
@@ -78,6 +88,7 @@ for (const tier of named.length > 0 ? named : TIERS) {
       'jest',
       '--',
       ...jestArgs,
+      ...(tier.files ?? []),
       ...tier.jestArgs,
       '--json',
       `--outputFile=${outputFile}`,
@@ -97,6 +108,10 @@ for (const tier of named.length > 0 ? named : TIERS) {
   summary.push(
     `${tier.name} (${tier.about}): ${results.numPassedTests} of ${results.numPassedTests + failed} in ${seconds} s${notRun}`,
   );
+  for (const file of (tier.files ?? []).filter((file) => !ranATest(results, file))) {
+    summary.push(`${tier.name}: FAILED, because ${file} ran no test. Put ON_OLDER_TOO in the title of one.`);
+    process.exitCode = 1;
+  }
 }
 
 console.log(`\n${summary.join('\n')}\n${total.passed} passed, ${total.failed} failed`);

@@ -2,6 +2,7 @@ import { afterAll, afterEach, beforeAll, expect, test } from '@jest/globals';
 import { load } from 'js-yaml';
 import type { Json } from '../support/control-plane/index.js';
 import { EDGE, Fleet, MANAGER, POOL, RECORD, SYSTEM } from '../support/fleet.js';
+import { ON_OLDER_TOO } from '../support/older.js';
 import { IS_OLD_LINE, MANAGER_NAME, RELEASE } from '../support/release-line.js';
 import { testOnNewLine, warningsOf } from '../support/versions.js';
 import { succeeded, yurtctl } from '../support/yurtctl.js';
@@ -24,7 +25,7 @@ afterAll(() => fleet.stop());
 
 const imageOf = (pod: Json) => pod.spec.containers[0].image;
 
-test('convert labels every node and leaves no Job, a rerun writes nothing, and revert restores every object', async () => {
+test(`convert labels every node and leaves no Job, a rerun writes nothing, and revert restores every object ${ON_OLDER_TOO}`, async () => {
   const before = await fleet.snapshot();
   const converted = await fleet.run('convert', '-t');
   expect(converted.states).toEqual({ cp: 'converted', a: 'converted', b: 'converted', c: 'converted' });

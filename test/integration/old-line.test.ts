@@ -4,6 +4,7 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Json } from '../support/control-plane/index.js';
 import { EDGE, Fleet, POOL, SYSTEM } from '../support/fleet.js';
+import { ON_OLDER_TOO } from '../support/older.js';
 import { IS_OLD_LINE } from '../support/release-line.js';
 import { waitFor } from '../support/wait.js';
 import { isPodReady } from '../support/workloads.js';
@@ -15,7 +16,7 @@ const CLUSTER_INFO = '/api/v1/namespaces/kube-public/configmaps/cluster-info';
 const MANAGERS = `${SYSTEM}/pods?labelSelector=app.kubernetes.io/name=yurt-controller-manager`;
 const REFUSAL = { exitCode: 42, message: 'outcome=failed\nreason=ManifestNotFound\nhostUnchanged=yes\nmessage=none' };
 
-(IS_OLD_LINE ? describe : describe.skip)('OpenYurt v0.6.1', () => {
+(IS_OLD_LINE ? describe : describe.skip)(`OpenYurt v0.6.1 ${ON_OLDER_TOO}`, () => {
   let fleet: Fleet;
   /** For each switch: the action, the node, whether the node was on record, and whether the replacement ran. */
   let switches: unknown[][];

@@ -1,6 +1,7 @@
 import { afterAll, afterEach, beforeAll, expect, test } from '@jest/globals';
 import type { Json } from '../support/control-plane/index.js';
 import { Fleet, RECORD } from '../support/fleet.js';
+import { ON_OLDER_TOO } from '../support/older.js';
 import { deleteWithPods } from '../support/versions.js';
 import { waitFor } from '../support/wait.js';
 import { barePod, podSpec, workload } from '../support/workloads.js';
@@ -32,7 +33,7 @@ afterEach(async () => {
 });
 afterAll(() => fleet.stop());
 
-test('convert restarts system pods only, and revert only those that started behind the hub', async () => {
+test(`convert restarts system pods only, and revert only those that started behind the hub ${ON_OLDER_TOO}`, async () => {
   const [proxy, shop, loner] = await Promise.all(['proxy', 'shop', 'loner'].map(uidOf));
   const converted = (await fleet.run('convert')).node('a');
   expect([appsIn(converted.restartPods), appsIn(converted.leftPods)]).toEqual([['proxy'], ['loner']]);

@@ -1,16 +1,18 @@
 import { messageOf } from '../errors.js';
 import { drain, type DrainOptions, type Evacuator, type PodOutcome } from './drain.js';
-import { clearMarks, describeMark, type Mark, type Owner, setMark } from './marks.js';
+import { clearMarks, describeMark, type Mark, type NodeRef, type Owner, setMark } from './marks.js';
 
 export interface EvacuationOptions extends DrainOptions {
   mark: Mark;
+  /** Of the Node that was meant. A watcher has none: its notice is about the machine, however often that registers. */
+  uid?: string;
 }
 
 export async function evacuateNode(evacuator: Evacuator, options: EvacuationOptions, by: Owner): Promise<PodOutcome[]> {
   const { client, log } = evacuator;
-  const { node, mark, withinMs } = options;
+  const { node, uid, mark, withinMs } = options;
   const deadline = Date.now() + withinMs;
-  await setMark(client, node, mark, by);
+  await setMark(client, { name: node, uid }, mark, by);
   log(`${node} has the ${describeMark(mark)}; removing its pods`);
   if (!mark.taint || mark.taint.effect === 'PreferNoSchedule')
     log(`warning: that mark does not keep new pods off ${node}; a NoSchedule taint does`);
@@ -28,10 +30,10 @@ export async function evacuateNode(evacuator: Evacuator, options: EvacuationOpti
 }
 
 /** Gives the marks that it cleared. */
-export async function undoEvacuation(evacuator: Evacuator, node: string, owners: readonly Owner[]): Promise<string[]> {
+export async function undoEvacuation(evacuator: Evacuator, node: NodeRef, owners: readonly Owner[]): Promise<string[]> {
   const cleared = await clearMarks(evacuator.client, node, owners);
   if (cleared.length > 0)
-    await recordEvent(evacuator, node, 'NoImpendingNodeTermination', 'The node is no longer about to stop');
+    await recordEvent(evacuator, node.name, 'NoImpendingNodeTermination', 'The node is no longer about to stop');
   return [...new Set(cleared.map(describeMark))];
 }
 

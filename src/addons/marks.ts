@@ -1,5 +1,6 @@
 import * as v from 'valibot';
 import { parseStored } from '../cluster/stored.js';
+import { YurtctlError } from '../errors.js';
 import { hasStatus } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
 import { nodePath } from '../kube/paths.js';
@@ -25,6 +26,12 @@ export type Owner = Entry['by'];
 /** One of the two. */
 export type Mark = Pick<Entry, 'taint' | 'annotation'>;
 
+/** With a uid, a Node that has registered again under the name is another Node. */
+export interface NodeRef {
+  name: string;
+  uid?: string;
+}
+
 interface Edit {
   marks: Entry[];
   taints: NonNullable<NonNullable<Node['spec']>['taints']>;
@@ -43,8 +50,8 @@ const isSame = (one: Mark, other: Mark): boolean =>
   one.taint?.effect === other.taint?.effect;
 
 /** A mark that someone else has set already is left as theirs. */
-export async function setMark(client: KubeClient, name: string, mark: Mark, by: Owner): Promise<void> {
-  await editNode(client, name, ({ metadata, spec }, marks) => {
+export async function setMark(client: KubeClient, node: NodeRef, mark: Mark, by: Owner): Promise<void> {
+  const exists = await editNode(client, node, ({ metadata, spec }, marks) => {
     const taints = spec?.taints ?? [];
     const prior = mark.annotation === undefined ? undefined : metadata.annotations?.[mark.annotation];
     const isThere = mark.taint ? taints.some((taint) => isSame({ taint }, mark)) : prior === 'true';
@@ -57,12 +64,18 @@ export async function setMark(client: KubeClient, name: string, mark: Mark, by: 
       annotations: mark.annotation === undefined ? {} : { [mark.annotation]: 'true' },
     };
   });
+  if (exists) return;
+  throw new YurtctlError(
+    'NodeGone',
+    `Node ${node.name} was deleted before it could be marked`,
+    'If it has registered again and is still about to stop, run the same command again.',
+  );
 }
 
-/** Gives the marks that it took off the Node. One that another owner also holds stays. */
-export async function clearMarks(client: KubeClient, name: string, owners: readonly Owner[]): Promise<Mark[]> {
+/** Gives the marks that it took off the Node. One that another owner also holds stays. A Node that has gone has none. */
+export async function clearMarks(client: KubeClient, node: NodeRef, owners: readonly Owner[]): Promise<Mark[]> {
   let cleared: Entry[] = [];
-  await editNode(client, name, ({ spec }, marks) => {
+  const exists = await editNode(client, node, ({ spec }, marks) => {
     const kept = marks.filter(({ by }) => !owners.includes(by));
     if (kept.length === marks.length) return undefined;
     cleared = marks.filter((mark) => !kept.some((other) => isSame(other, mark)));
@@ -74,30 +87,36 @@ export async function clearMarks(client: KubeClient, name: string, owners: reado
       ),
     };
   });
-  return cleared;
+  return exists ? cleared : [];
 }
 
-/** Taints can be patched only as a whole list, so the patch holds only for the Node as it was read. */
+/**
+ * Gives false if the Node has gone. Taints can be patched only as a whole list, so the patch holds only for the Node
+ * as it was read.
+ */
 async function editNode(
   client: KubeClient,
-  name: string,
+  { name, uid }: NodeRef,
   editOf: (node: Node, marks: Entry[]) => Edit | undefined,
-): Promise<void> {
+): Promise<boolean> {
   for (let conflicts = 0; ; conflicts++) {
-    const node = await client.get<Node>(nodePath(name));
+    const node = await client.find<Node>(nodePath(name));
+    uid ??= node?.metadata.uid;
+    if (!node || node.metadata.uid !== uid) return false;
     const { resourceVersion, annotations = {} } = node.metadata;
     const stored = annotations[EVACUATION];
     const edit = editOf(
       node,
       stored === undefined ? [] : parseStored(`Annotation ${EVACUATION} of node ${name}`, stored, FORMAT, schema).marks,
     );
-    if (!edit) return;
+    if (!edit) return true;
     const record = edit.marks.length > 0 ? JSON.stringify({ format: FORMAT, marks: edit.marks }) : null;
-    const metadata = { resourceVersion, annotations: { ...edit.annotations, [EVACUATION]: record } };
+    const metadata = { uid, resourceVersion, annotations: { ...edit.annotations, [EVACUATION]: record } };
     try {
       await client.patch(nodePath(name), { metadata, spec: { taints: edit.taints } });
-      return;
+      return true;
     } catch (error) {
+      if (hasStatus(error, 404)) return false;
       if (!hasStatus(error, 409) || conflicts === MOST_CONFLICTS) throw error;
     }
   }

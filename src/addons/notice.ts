@@ -86,7 +86,7 @@ export async function watchNotice(evacuator: Evacuator, options: EvacuationOptio
 
   const clear = async (): Promise<void> => {
     givenAt = undefined;
-    for (const mark of await undoEvacuation(evacuator, options.node, ['notice'])) log(`Cleared the ${mark}`);
+    for (const mark of await undoEvacuation(evacuator, { name: options.node }, ['notice'])) log(`Cleared the ${mark}`);
     complaint = '';
     log('Waiting for a notice');
   };

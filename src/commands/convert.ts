@@ -54,7 +54,7 @@ async function labelCloudNodes({ cloudToLabel }: ConvertPlan, { client, report }
 async function clearOrphanedMarks({ prunes, facts }: ConvertPlan, { client }: Session): Promise<void> {
   if (!prunes.some(({ ref }) => ref.name === EVACUATOR)) return;
   const marked = facts.nodes.items.filter(({ annotations }) => EVACUATION in annotations);
-  await mapInWindow(marked, client.width, ({ name }) => clearMarks(client, name, ['notice']));
+  await mapInWindow(marked, client.width, (node) => clearMarks(client, node, ['notice']));
 }
 
 /** An edge DaemonSet gets its pods only once the nodes have their label. */

@@ -30,12 +30,13 @@ export async function evacuate(
   const { cluster, client, close } = await beforeAnyChange(() => connect(context));
   const evacuator = { client, signal: context.signal, log };
   try {
-    await beforeAnyChange(() => requireNode(cluster.reader, node));
-    if (mode === 'undo') return { marks: await undoEvacuation(evacuator, node, ['command', 'notice']), pods: [] };
+    const { uid } = (await beforeAnyChange(() => requireNode(cluster.reader, node))).metadata;
+    if (mode === 'undo')
+      return { marks: await undoEvacuation(evacuator, { name: node, uid }, ['command', 'notice']), pods: [] };
     if (typeof mode === 'object')
       return await watchNotice(evacuator, options, mode).then(() => ({ marks: [], pods: [] }));
     const pods = await (mode === 'now'
-      ? evacuateNode(evacuator, options, 'command')
+      ? evacuateNode(evacuator, { ...options, uid }, 'command')
       : planDrain(cluster.reader, options));
     return { marks: [describeMark(mark)], pods };
   } finally {
@@ -43,8 +44,9 @@ export async function evacuate(
   }
 }
 
-async function requireNode(reader: KubeReader, name: string): Promise<void> {
-  if (await reader.find(nodePath(name))) return;
+async function requireNode(reader: KubeReader, name: string): Promise<Node> {
+  const node = await reader.find<Node>(nodePath(name));
+  if (node) return node;
   const listing = await unlessStatus(
     reader.list(NODES_PATH, {}, ({ metadata }: Node) => metadata.name),
     403,

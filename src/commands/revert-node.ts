@@ -70,7 +70,7 @@ async function finish(node: NodeInfo, record: EdgeRecord, session: NodeSession, 
   await patchNodeAndDropConditions(client, board.nodes.get(name) ?? node, unmarked);
 
   // The DaemonSet that would have cleared its mark leaves with the label.
-  if (isEvacuated) await clearMarks(client, name, ['notice']);
+  if (isEvacuated) await clearMarks(client, node, ['notice']);
 
   const protectedPods = await evictPods(client, restarts.evict, options.jobTimeoutMs, signal);
   if (protectedPods.length > 0) {

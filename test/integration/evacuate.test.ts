@@ -7,6 +7,7 @@ import { join } from 'node:path';
 import { complaintsIn } from '../support/checks.js';
 import type { Json } from '../support/control-plane/index.js';
 import { createAuthority } from '../support/control-plane/pki.js';
+import type { ProxiedRequest } from '../support/fault-proxy/index.js';
 import { useFaultRig } from '../support/fault-proxy/rig.js';
 import { SYSTEM } from '../support/fleet.js';
 import { waitFor } from '../support/wait.js';
@@ -129,6 +130,40 @@ test('a pod that its budget held past the time goes once the budget allows, whil
   watcher.child.kill('SIGTERM');
   await watcher.ended();
   await fleet.run('evacuate', 'a', '--undo');
+});
+
+/** Deletes the Node just before the first such request reaches the server, and may register its like again. */
+function deleteNodeAt(name: string, isTheOne: (request: ProxiedRequest) => boolean, { comesBack = false } = {}): void {
+  const path = `/api/v1/nodes/${name}`;
+  rig.proxy.rule = async (request) => {
+    if (request.path !== path || !isTheOne(request)) return;
+    rig.proxy.rule = undefined;
+    const { metadata, spec } = await rig.fleet.api.get(path);
+    await rig.fleet.api.delete(path);
+    if (comesBack)
+      await rig.fleet.api.post('/api/v1/nodes', { metadata: { name, annotations: metadata.annotations }, spec });
+  };
+}
+
+test.each([
+  ['between two reads', 2],
+  ['before the write', 3],
+])('a Node that registers again %s does not get the mark', async (_, nthRequest) => {
+  await rig.createFor('/api/v1/nodes', { metadata: { name: 'swapped' } });
+  let requests = 0;
+  deleteNodeAt('swapped', () => ++requests === nthRequest, { comesBack: true });
+  const { code, json } = await rig.launch('evacuate', 'swapped').result();
+  expect([code, json.error?.code]).toEqual([1, 'NodeGone']);
+  expect((await rig.fleet.api.get('/api/v1/nodes/swapped')).spec.taints ?? []).not.toContainEqual(OURS);
+});
+
+test.each([false, true])('a Node that goes has no marks to clear; another takes its name: %s', async (comesBack) => {
+  await rig.createFor('/api/v1/nodes', { metadata: { name: 'swapped' } });
+  await rig.fleet.run('evacuate', 'swapped');
+  deleteNodeAt('swapped', ({ isWrite }) => isWrite, { comesBack });
+  expect(succeeded(await rig.launch('evacuate', 'swapped', '--undo').result()).json.marks).toEqual([]);
+  const taints = (await rig.fleet.api.tryGet('/api/v1/nodes/swapped'))?.spec.taints ?? [];
+  expect(taints.some(({ key }: Json) => key === OURS.key)).toBe(comesBack);
 });
 
 test.each([

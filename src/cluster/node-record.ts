@@ -1,6 +1,6 @@
 import * as v from 'valibot';
 import * as keys from '../releases/keys.js';
-import { parseStored } from './stored.js';
+import { parseStored, printStored } from './stored.js';
 
 const FORMAT = 1;
 
@@ -34,6 +34,8 @@ const edgeRecord = v.object({
   optedOut: v.optional(v.literal(true)),
   /** Digest of the hub's configuration. */
   hash: v.string(),
+  /** The machine that the record is about. Absent in those of yurtctl 0.1.0. */
+  machine: v.optional(v.string()),
   /** An image that the node is known to have, for the revert Job. */
   image: v.string(),
   /** Unix seconds. Containers that started before this do not know the hub's address. */
@@ -55,4 +57,8 @@ export const NODE_RECORD_FORMAT = FORMAT;
 export function parseNodeRecord(node: string, text: string): NodeRecord {
   const what = `Annotation ${keys.NODE_RECORD} of node ${node}`;
   return parseStored(what, text, FORMAT, nodeRecord);
+}
+
+export function printNodeRecord(record: NodeRecord): string {
+  return printStored(`Annotation ${keys.NODE_RECORD}`, record, nodeRecord);
 }

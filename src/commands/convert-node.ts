@@ -3,7 +3,7 @@ import { autonomyAnnotations, autonomyOf, patchNode, priorOf, recordOf, withReco
 import { evictPods } from '../cluster/pod-changes.js';
 import { podName, podsOn } from '../cluster/pods.js';
 import { type ConvertStep, needsPodFacts, skipped } from '../plan/convert-nodes.js';
-import { type EdgeTarget, isOnHub } from '../plan/edge-targets.js';
+import { type EdgeTarget, isAnotherMachine, isOnHub } from '../plan/edge-targets.js';
 import { describeRestarts, restartsAfterConvert, restartsAfterRevert } from '../plan/restarts.js';
 import { releaseNamed } from '../releases/index.js';
 import { EDGE_LABEL, OFF_HUB, POOL_LABEL } from '../releases/keys.js';
@@ -27,14 +27,14 @@ export async function convertNode(step: ConvertStep, settings: Settings, session
   if (record && !step.needsServant)
     return finishConversion(step, settings, record, { switchedAt: record.since }, session);
 
-  const obstacle = await obstacleNow(session, name);
+  const obstacle = await obstacleNow(session, node);
   if (obstacle) return skipped(name, obstacle);
 
   // From here on revert counts the node as an edge node, whatever becomes of this run.
   const image = imageOf(settings, 'yurthub');
   // Others may have edited the Node since the plan was made.
-  const intent = intentOf({ ...step, node: board.nodes.get(name) ?? node }, settings, client.serverNow());
-  await patchNode(client, name, withRecord(intent));
+  const intent = intentOf({ ...step, node: board.current(node) ?? node }, settings, client.serverNow());
+  await patchNode(client, node, withRecord(intent));
 
   const outcome = await servants.run(convertTask(settings, name, pool));
   if (outcome.kind === 'running') return { name, role: 'edge', state: 'running', ...outcome.problem };
@@ -42,14 +42,14 @@ export async function convertNode(step: ConvertStep, settings: Settings, session
     const isBackFromHub = outcome.problem.reason === 'NotConfirmed' && !isOnHub(node);
     const restarts = isBackFromHub ? await restartAfterRollback(name, intent, session) : {};
     // Otherwise revert would need a servant here, and whatever stopped this one could stop that one.
-    if (outcome.hostUnchanged) await patchNode(client, name, withRecord(recordOf(node)));
+    if (outcome.hostUnchanged) await patchNode(client, node, withRecord(recordOf(node)));
     return { ...failed(name, outcome.problem), ...restarts };
   }
-  const notReady = await whyNotReadyAgain(session, name);
+  const notReady = await whyNotReadyAgain(session, node);
   if (notReady) return failed(name, notReady);
 
   const { switchedAt = intent.since } = outcome;
-  const since = Math.min(record?.since ?? switchedAt, switchedAt);
+  const since = Math.min(historyOf(step)?.since ?? switchedAt, switchedAt);
   const result = await finishConversion(
     step,
     settings,
@@ -61,12 +61,18 @@ export async function convertNode(step: ConvertStep, settings: Settings, session
   return result;
 }
 
-export function intentOf(
-  { node, record, pool, autonomy, optedOut }: EdgeTarget,
-  settings: Settings,
-  now: number,
-): EdgeRecord {
+/** What the record says of the host's past, which another machine does not share. */
+function historyOf({ node, record }: EdgeTarget): Pick<EdgeRecord, 'image' | 'since'> | undefined {
+  return isAnotherMachine(node, record) ? undefined : record;
+}
+
+export function intentOf(target: EdgeTarget, settings: Settings, now: number): EdgeRecord {
+  const { node, record, pool, autonomy, optedOut } = target;
+  const history = historyOf(target);
   return {
+    ...record,
+    until: undefined,
+    convertedBy: undefined,
     format: NODE_RECORD_FORMAT,
     role: 'edge',
     state: 'converting',
@@ -74,8 +80,9 @@ export function intentOf(
     autonomy,
     optedOut,
     hash: hubConfigHash(settings),
-    image: record?.image ?? imageOf(settings, 'yurthub'),
-    since: record?.since ?? Math.floor(now / 1000),
+    machine: node.machine,
+    image: history?.image ?? imageOf(settings, 'yurthub'),
+    since: history?.since ?? Math.floor(now / 1000),
     prior: record?.prior ?? priorOf(node),
   };
 }
@@ -115,7 +122,8 @@ export async function finishConversion(
     switchedAt,
     options.restartPods,
   );
-  const recordAs = (state: EdgeRecord['state']): EdgeRecord => ({ ...record, autonomy, optedOut, state });
+  const machine = record.machine ?? node.machine;
+  const recordAs = (state: EdgeRecord['state']): EdgeRecord => ({ ...record, autonomy, optedOut, state, machine });
 
   // One patch, because yurt-manager notices a change of autonomy only on a node that has the edge label.
   const keepsAutonomy = node.labels[EDGE_LABEL] === 'true' && autonomyOf(node) === autonomy;
@@ -128,7 +136,7 @@ export async function finishConversion(
   };
   await patchNode(
     client,
-    node.name,
+    node,
     withRecord(recordAs(restarts.evict.length > 0 ? 'restarting-pods' : 'converted'), marks),
   );
 
@@ -139,7 +147,7 @@ export async function finishConversion(
       `${node.name} is converted, but ${pods} could not be evicted and bypass the hub. Run convert again to retry.`,
     );
   } else if (restarts.evict.length > 0) {
-    await patchNode(client, node.name, withRecord(recordAs('converted')));
+    await patchNode(client, node, withRecord(recordAs('converted')));
   }
   const evict = restarts.evict.filter((pod) => !protectedPods.includes(pod));
   return {

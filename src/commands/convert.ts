@@ -2,7 +2,7 @@ import { clearMarks } from '../addons/marks.js';
 import { mapInWindow } from '../async.js';
 import { refusingPreflight } from '../checks/check.js';
 import { writeInventory } from '../cluster/inventory.js';
-import { labelAsCloud } from '../cluster/nodes.js';
+import { labelAsCloud, NODE_DELETED, unlessGone } from '../cluster/nodes.js';
 import { waitForDaemonPods } from '../cluster/readiness.js';
 import type { ConvertOptions } from '../plan/options.js';
 import { EVACUATION, EVACUATOR } from '../releases/keys.js';
@@ -45,8 +45,9 @@ export function convert(context: Context, options: ConvertOptions): Promise<Conc
 /** This comes first, because the manager runs only where the label is. */
 async function labelCloudNodes({ cloudToLabel }: ConvertPlan, { client, report }: Session): Promise<void> {
   await mapInWindow(cloudToLabel, client.width, async (node) => {
-    await labelAsCloud(client, node);
-    report.setNode({ name: node.name, role: 'cloud', state: 'converted' });
+    const isLabelled = await unlessGone(labelAsCloud(client, node));
+    const outcome = isLabelled ? ({ state: 'converted' } as const) : ({ state: 'skipped', ...NODE_DELETED } as const);
+    report.setNode({ name: node.name, role: 'cloud', ...outcome });
   });
 }
 

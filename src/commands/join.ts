@@ -150,7 +150,7 @@ async function becomeEdge(
   const switchedAt = await inScratch(async (root) => {
     emit({ type: 'step', message: 'Fetching the hub' });
     await fetchHub(machine, { image, artifacts: options.artifacts, criSocket: config.criSocket }, root);
-    await patchNode(client, node.name, withRecord(intent));
+    await patchNode(client, node, withRecord(intent));
     emit({ type: 'step', message: 'Putting the kubelet behind the hub' });
     const task = convertTask(settings, node.name, target.pool);
     return convertThisHost(

@@ -1,7 +1,16 @@
 import { mapInWindow } from '../async.js';
 import { gatherFacts } from '../cluster/facts.js';
-import { autonomyAnnotations, autonomyOf, type NodeInfo, patchNode, withRecord } from '../cluster/nodes.js';
+import {
+  autonomyAnnotations,
+  autonomyOf,
+  NODE_DELETED,
+  type NodeInfo,
+  patchNode,
+  unlessGone,
+  withRecord,
+} from '../cluster/nodes.js';
 import { Refusal } from '../errors.js';
+import { skipped } from '../plan/convert-nodes.js';
 import { edgeRecordOf } from '../plan/edge-targets.js';
 import type { AutonomyOptions } from '../plan/options.js';
 import { requireKnownNodes, selectionOf } from '../plan/selection.js';
@@ -33,8 +42,9 @@ export function markAutonomous(context: Context, options: AutonomyOptions): Prom
         const record = edgeRecordOf(node);
         const optedOut = autonomy === 'off' || undefined;
         const patch = { annotations: autonomyAnnotations(autonomy, release) };
-        await patchNode(client, node.name, record ? withRecord({ ...record, autonomy, optedOut }, patch) : patch);
-        report.setNode({ ...result, state: 'converted' });
+        const marks = record ? withRecord({ ...record, autonomy, optedOut }, patch) : patch;
+        const isMarked = await unlessGone(patchNode(client, node, marks));
+        report.setNode(isMarked ? { ...result, state: 'converted' } : skipped(node.name, NODE_DELETED));
       });
     },
   });

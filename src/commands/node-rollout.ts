@@ -1,10 +1,8 @@
 import { mapInWindow } from '../async.js';
-import type { NodeInfo } from '../cluster/nodes.js';
+import { hasGone, NODE_DELETED, type NodeIdentity, type NodeInfo } from '../cluster/nodes.js';
 import { deleteOwnTokens, TokenSource } from '../cluster/tokens.js';
 import { explain, messageOf } from '../errors.js';
-import { hasStatus } from '../kube/api-error.js';
 import type { Listing } from '../kube/client.js';
-import { nodePath } from '../kube/paths.js';
 import { obstacleOn } from '../plan/obstacles.js';
 import type { RevertOptions } from '../plan/options.js';
 import type { NodeResult, Problem } from '../results.js';
@@ -33,12 +31,6 @@ export interface NodeWork<Step> {
   work: (step: Step, session: NodeSession) => Promise<NodeResult>;
 }
 
-const NODE_DELETED: Problem = {
-  reason: 'NodeDeleted',
-  message: 'the Node was deleted',
-  hint: 'Run the same command again.',
-};
-
 export function failed(name: string, problem: Problem): NodeResult {
   return { name, role: 'edge', state: 'failed', ...problem };
 }
@@ -62,23 +54,23 @@ export async function rollOutNodes<Step extends RolloutItem & { node: NodeInfo }
   });
   const podsNow = tenants.forRollout(client, board, signal);
 
-  const resultOfError = async (name: string, error: unknown): Promise<NodeResult> => {
+  const resultOfError = (name: string, error: unknown): NodeResult => {
     const { code: reason, message, hint } = explain(error);
-    if (error === signal.reason) {
-      const state = servants.visited.has(name) ? 'running' : 'not-started';
-      return { name, role: 'edge', state, reason, message, hint };
-    }
-    // The watch may not have told of the deletion yet.
-    const isGone = hasStatus(error, 404) && (await client.find(nodePath(name)).catch(() => null)) === undefined;
-    return failed(name, isGone ? NODE_DELETED : { reason, message, hint });
+    if (error !== signal.reason) return failed(name, { reason, message, hint });
+    return { name, role: 'edge', state: servants.visited.has(name) ? 'running' : 'not-started', reason, message, hint };
   };
 
   const workOn = async (step: Step): Promise<NodeResult> => {
     const { name } = step.node;
     emit({ type: 'node-started', name });
-    const result = await work(step, { ...session, board, servants, podsNow, options }).catch((error: unknown) =>
+    const outcome = await work(step, { ...session, board, servants, podsNow, options }).catch((error: unknown) =>
       resultOfError(name, error),
     );
+    // Whatever failed, it may be for want of the Node, and the watch may not have told of that yet.
+    const isGone = outcome.state === 'failed' && (await hasGone(client, step.node).catch(() => false));
+    const result: NodeResult = isGone
+      ? { ...failed(name, NODE_DELETED), state: servants.visited.has(name) ? 'failed' : 'skipped' }
+      : outcome;
     report.setNode(result);
     emit({ type: 'node-finished', result });
     return result;
@@ -110,18 +102,21 @@ export async function discardJob({ servants, report }: NodeSession, job: JobInfo
 }
 
 /** A large rollout reaches a node long after the plan was made, so look again before touching its host. */
-export async function obstacleNow({ board, podsNow }: NodeSession, name: string): Promise<Problem | undefined> {
-  const pods = await podsNow(name);
-  const node = board.nodes.get(name);
+export async function obstacleNow(
+  { board, podsNow }: NodeSession,
+  planned: NodeIdentity,
+): Promise<Problem | undefined> {
+  const pods = await podsNow(planned.name);
+  const node = board.current(planned);
   return node ? obstacleOn(node, pods) : NODE_DELETED;
 }
 
 export async function whyNotReadyAgain(
   { board, options, signal }: NodeSession,
-  name: string,
+  node: NodeIdentity,
 ): Promise<Problem | undefined> {
-  const look = (): boolean | undefined => (board.nodes.get(name)?.ready === false ? undefined : true);
-  if (await board.until(name, look, Date.now() + options.jobTimeoutMs, signal)) return undefined;
+  const look = (): boolean | undefined => (board.current(node)?.ready === false ? undefined : true);
+  if (await board.until(node.name, look, Date.now() + options.jobTimeoutMs, signal)) return undefined;
   return {
     reason: 'NotReadyAfterSwitch',
     message: 'its servant succeeded, but the node is not Ready',

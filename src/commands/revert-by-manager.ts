@@ -1,5 +1,5 @@
 import type { EdgeRecord } from '../cluster/node-record.js';
-import { patchNode, withRecord } from '../cluster/nodes.js';
+import { type NodeIdentity, patchNode, withRecord } from '../cluster/nodes.js';
 import { formatDuration } from '../duration.js';
 import { EDGE_LABEL, POOL_LABEL } from '../releases/keys.js';
 import type { Problem } from '../results.js';
@@ -10,16 +10,16 @@ const DESIRED_POOL_LABEL = 'apps.openyurt.io/desired-nodepool';
 
 /** A stock yurt-manager refuses changes to the edge label, and reverts a node itself when it leaves its pool. */
 export async function letManagerRevert(
-  name: string,
+  { name, uid }: NodeIdentity,
   record: EdgeRecord,
   session: NodeSession,
 ): Promise<Problem | undefined> {
   const { board, client, options, signal } = session;
   const labels = { [POOL_LABEL]: null, [DESIRED_POOL_LABEL]: null };
-  await patchNode(client, name, withRecord({ ...record, state: 'reverting' }, { labels }));
+  await patchNode(client, { name, uid }, withRecord({ ...record, state: 'reverting' }, { labels }));
 
   const look = (): string | undefined => {
-    const node = board.nodes.get(name);
+    const node = board.current({ name, uid });
     if (node?.labels[EDGE_LABEL] !== 'true' && node?.conversion !== 'Reverting') return 'Reverted';
     return node.conversion === 'RevertFailed' ? node.conversion : undefined;
   };

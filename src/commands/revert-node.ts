@@ -30,14 +30,14 @@ export async function revertNode(
     return result;
   }
 
-  const obstacle = await obstacleNow(session, name);
+  const obstacle = await obstacleNow(session, node);
   if (obstacle) return skipped(name, obstacle);
   if (record.convertedBy === 'yurt-manager') {
-    const problem = await letManagerRevert(name, record, session);
+    const problem = await letManagerRevert(node, record, session);
     // Its servant has restarted every container, so none is left that holds the hub's address.
     return problem ? failed(name, problem) : finish(node, { ...record, state: 'reverting', until: 0 }, session);
   }
-  await patchNode(client, name, withRecord({ ...record, state: 'reverting' }));
+  await patchNode(client, node, withRecord({ ...record, state: 'reverting' }));
 
   const imageWasAsked = options.settings.images?.yurthub !== undefined || options.settings.imageRegistry !== undefined;
   const image = imageWasAsked
@@ -46,10 +46,10 @@ export async function revertNode(
   const outcome = await servants.run(revertTask(name, image, settings.imagePullSecret));
   if (outcome.kind === 'running') return { name, role: 'edge', state: 'running', ...outcome.problem };
   if (outcome.kind === 'failed') {
-    if (outcome.hostUnchanged) await patchNode(client, name, withRecord(record));
+    if (outcome.hostUnchanged) await patchNode(client, node, withRecord(record));
     return failed(name, outcome.problem);
   }
-  const notReady = await whyNotReadyAgain(session, name);
+  const notReady = await whyNotReadyAgain(session, node);
   if (notReady) return failed(name, notReady);
 
   const until = outcome.switchedAt ?? Math.ceil(client.serverNow() / 1000);
@@ -64,10 +64,10 @@ async function finish(node: NodeInfo, record: EdgeRecord, session: NodeSession, 
   const { name } = node;
   const pods = await podsNow(name, job);
   const restarts = restartsAfterRevert(pods, record, options.restartPods);
-  const isEvacuated = EVACUATION in (board.nodes.get(name) ?? node).annotations;
+  const isEvacuated = EVACUATION in (board.current(node) ?? node).annotations;
   const hasPodWork = isEvacuated || restarts.evict.length > 0 || pods.some(({ savedTolerations }) => savedTolerations);
   const unmarked = withRecord(hasPodWork ? record : undefined, restorePatch(record.prior));
-  await patchNodeAndDropConditions(client, board.nodes.get(name) ?? node, unmarked);
+  await patchNodeAndDropConditions(client, board.current(node) ?? node, unmarked);
 
   // The DaemonSet that would have cleared its mark leaves with the label.
   if (isEvacuated) await clearMarks(client, node, ['notice']);
@@ -94,6 +94,6 @@ async function finish(node: NodeInfo, record: EdgeRecord, session: NodeSession, 
       hint: 'Check that yurt-manager is healthy, then run revert again.',
     });
   }
-  if (hasPodWork) await patchNode(client, name, withRecord(undefined, restorePatch(record.prior)));
+  if (hasPodWork) await patchNode(client, node, withRecord(undefined, restorePatch(record.prior)));
   return { name, role: 'edge', state: 'reverted', convertedBy: record.convertedBy, ...describeRestarts(restarts) };
 }

@@ -1,6 +1,15 @@
 import { mapInWindow } from '../async.js';
 import { deleteInventory, type Inventory, writeInventory } from '../cluster/inventory.js';
-import { NODES_PATH, patchNode, priorOf, recordOf, restorePatch, slimNode, withRecord } from '../cluster/nodes.js';
+import {
+  NODES_PATH,
+  patchNode,
+  priorOf,
+  recordOf,
+  restorePatch,
+  slimNode,
+  unlessGone,
+  withRecord,
+} from '../cluster/nodes.js';
 import { readObjects } from '../cluster/objects.js';
 import { objectPath } from '../kube/paths.js';
 import { objectResult, planDelete } from '../plan/objects.js';
@@ -84,11 +93,10 @@ async function tearDown(
     if (action === 'keep') report.warn(`${ref.kind} ${ref.name} stays: ${message}.`);
   }
 
-  const existing = new Set(nodes.map(({ name }) => name));
   await mapInWindow(cloud, client.width, async (node) => {
     const labels = { [EDGE_LABEL]: priorOf(node).labels[EDGE_LABEL] ?? null };
     const patch = recordOf(node)?.convertedBy ? restorePatch(priorOf(node)) : { labels };
-    if (existing.has(node.name)) await patchNode(client, node.name, withRecord(undefined, patch));
+    await unlessGone(patchNode(client, node, withRecord(undefined, patch)));
     report.setNode({ name: node.name, role: 'cloud', state: 'reverted' });
   });
   await deleteInventory(client);

@@ -7,7 +7,7 @@ import { EDGE_LABEL, OFF_HUB, POOL_LABEL } from '../releases/keys.js';
 import { imageOf, type Settings } from '../releases/settings.js';
 import type { Change } from '../results.js';
 import { hubConfigHash } from '../servant/job.js';
-import { quoted, sample } from '../text.js';
+import { quoted, sample, shellLine } from '../text.js';
 import type { ConvertOptions } from './options.js';
 
 /** What an edge node should become, and how far it is from that. */
@@ -27,8 +27,14 @@ export function edgeRecordOf(node: NodeInfo): EdgeRecord | undefined {
   return record?.role === 'edge' ? record : undefined;
 }
 
+/** A host that is re-imaged or replaced joins under its old Node, whose record is then about another machine. */
+export function isAnotherMachine({ machine }: NodeInfo, record: EdgeRecord | undefined): boolean {
+  return machine !== undefined && record?.machine !== undefined && machine !== record.machine;
+}
+
 export function isOnHub(node: NodeInfo, record = edgeRecordOf(node)): boolean {
-  return (record?.state === 'converted' || record?.state === 'restarting-pods') && !(OFF_HUB in node.annotations);
+  const wasSwitched = record?.state === 'converted' || record?.state === 'restarting-pods';
+  return wasSwitched && !(OFF_HUB in node.annotations) && !isAnotherMachine(node, record);
 }
 
 export function edgeTargets(
@@ -42,6 +48,7 @@ export function edgeTargets(
   const asked = options.settings.autonomy;
   const poolWasAsked = options.settings.nodePool !== undefined || options.settings.poolFromLabel !== undefined;
 
+  const isUpgrade = options.settings.release !== undefined;
   const askedFor = new Set(asked === undefined ? [] : options.edgeNodes);
 
   const autonomyFor = (
@@ -63,17 +70,20 @@ export function edgeTargets(
     // Once a node is labelled, its annotations are the truth: an operator may have edited them.
     const present = record && (labelled ? autonomyOf(node) : record.autonomy);
     const { autonomy, optedOut } = autonomyFor(node.name, present, record);
-    const pool = record && !poolWasAsked ? record.pool : poolFor(node, settings);
+    // A node that lacks the pools' label keeps a pool that it was given by name.
+    const pool = (record && !poolWasAsked ? '' : poolFor(node, settings)) || (record?.pool ?? '');
     const changes = [
       { setting: 'pool', from: record?.pool, to: pool },
       { setting: 'autonomy', from: present, to: autonomy },
       { setting: 'hub image', from: record?.image, to: imageOf(settings, 'yurthub') },
+      { setting: 'machine', from: record?.machine, to: node.machine ?? record?.machine },
     ].filter(({ from, to }) => from !== undefined && from !== to);
     const needsServant = !isOnHub(node, record) || record?.hash !== hash || record.pool !== pool;
     const needsPatch =
       changes.length > 0 ||
       record?.state !== 'converted' ||
       !labelled ||
+      (isUpgrade && record.machine !== node.machine && node.machine !== undefined) ||
       (hasPools && node.labels[POOL_LABEL] !== pool);
     return { node, record, pool, autonomy, optedOut, needsServant, needsPatch, changes };
   });
@@ -89,9 +99,17 @@ export function poolFor({ labels }: Pick<NodeInfo, 'labels'>, { poolFromLabel, n
 function requireValidPools(targets: readonly EdgeTarget[], label: string): void {
   const unlabelled = targets.filter(({ pool }) => pool === '').map(({ node }) => node.name);
   if (unlabelled.length > 0) {
+    const forThemAlone = shellLine(
+      'yurtctl',
+      'convert',
+      '--edge-nodes',
+      unlabelled.join(),
+      '--node-pool',
+      'unassigned',
+    );
     throw usageError(
       `Pools come from the label ${label}, which these nodes lack: ${sample(unlabelled)}`,
-      `Label them, leave them out with --selector ${label}, or give them a --node-pool.`,
+      `Label them, leave them out with --selector ${label}, or first give them alone a pool: \`${forThemAlone}\`.`,
     );
   }
   const invalid = targets.find(({ pool }) => !isPoolName(pool));

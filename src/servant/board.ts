@@ -1,4 +1,4 @@
-import { type NodeInfo, NODES_PATH, slimNode } from '../cluster/nodes.js';
+import { type NodeIdentity, type NodeInfo, NODES_PATH, slimNode } from '../cluster/nodes.js';
 import type { KubeReader, Listing } from '../kube/client.js';
 import { Mirror } from '../kube/mirror.js';
 import { collectionPath } from '../kube/paths.js';
@@ -60,6 +60,12 @@ export class Board {
 
   stop(): void {
     for (const mirror of [this.nodes, this.jobs, this.pods, this.createFailures]) mirror.stop();
+  }
+
+  /** That very Node as it is now, or nothing once it has gone. */
+  current({ name, uid }: NodeIdentity): NodeInfo | undefined {
+    const node = this.nodes.get(name);
+    return node?.uid === uid ? node : undefined;
   }
 
   wake(node: string): void {

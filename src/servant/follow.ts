@@ -1,3 +1,4 @@
+import { NODE_DELETED } from '../cluster/nodes.js';
 import type { Emit } from '../events.js';
 import type { KubeReader } from '../kube/client.js';
 import { isTransient } from '../kube/retries.js';
@@ -35,6 +36,7 @@ export async function followJob(
   const [startedAt, startedAtServer] = [Date.now(), reader.serverNow()];
   let podCameAt: number | undefined;
   const deadline = (): number => (podCameAt ?? Math.max(startedAt, board.podsChangedAt)) + timeoutMs;
+  const node = board.nodes.get(started.node);
   const killed = new Set<string>();
   let stuckSince: number | undefined;
   let completeSince: number | undefined;
@@ -56,7 +58,7 @@ export async function followJob(
     const failed = (failure: Failure): Ending => ({ kind: 'failed', failure, mayRunAgain });
     if (diagnosis.kind === 'failed' && diagnosis.isVerdict)
       return { kind: 'failed', failure: diagnosis, mayRunAgain: false };
-    if (!board.nodes.get(started.node)) return failed(unsure('NodeDeleted', 'the Node was deleted'));
+    if (!node || !board.current(node)) return failed(unsure(NODE_DELETED.reason, NODE_DELETED.message));
     if (!job || job.deleting) return failed(unsure('JobDeleted', 'someone deleted its Job'));
     if (diagnosis.kind === 'working') return undefined;
     const isLasting = Date.now() >= Math.min((stuckSince ?? 0) + STUCK_FOR_MS, deadline());

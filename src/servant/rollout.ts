@@ -1,4 +1,5 @@
 import { mapInWindow } from '../async.js';
+import { NODE_DELETED } from '../cluster/nodes.js';
 import type { NodeResult, Problem } from '../results.js';
 import { count, sample } from '../text.js';
 
@@ -41,7 +42,9 @@ export async function rollOut<T extends RolloutItem>(
       leaveOut(item, why);
       return;
     }
-    const { name, state } = await work(item);
+    const { name, state, reason } = await work(item);
+    // A Node that went says nothing of the change, for it or against it.
+    if (reason === NODE_DELETED.reason) return;
     if (state === 'failed' || state === 'running') {
       failures.push(name);
       if (isCanary) halt ??= haltedBy('CanaryFailed', `canary ${name} failed`);

@@ -6,12 +6,13 @@ import { markAutonomous } from '../commands/markautonomous.js';
 import { revert } from '../commands/revert.js';
 import type { RunResult } from '../results.js';
 import type { Arguments } from './arguments.js';
-import { formatDocument, type OutputFormat } from './documents.js';
+import type { OutputFormat } from './documents.js';
 import { EXIT, Interruption, printError, TRACE_VERBOSITY } from './exit.js';
-import { type Io, isInteractive, printable, writeLines } from './io.js';
+import { type Io, isInteractive, writeLines } from './io.js';
 import { autonomyOptions, convertOptions, revertOptions } from './options.js';
 import { Progress } from './progress.js';
 import { programRunner } from './run-program.js';
+import { Screen } from './screen.js';
 import { planLines, resultLines } from './summary.js';
 
 // On a machine with memory to spare, V8 lets the heap reach four times what is live, and a fleet's lists fill that.
@@ -39,11 +40,10 @@ export function openContext(args: Arguments, io: Io): { context: Context; progre
     confirm: isInteractive(io) ? (question) => progress.confirm(question, signal) : undefined,
     signal,
   };
-  signal.addEventListener('abort', () =>
-    args.toggle('watch')
-      ? undefined
-      : progress.emit({ type: 'step', message: 'Stopping; interrupt again to quit at once' }),
-  );
+  signal.addEventListener('abort', () => {
+    if (signal.reason instanceof Interruption && !args.toggle('watch'))
+      progress.emit({ type: 'step', message: 'Stopping; interrupt again to quit at once' });
+  });
   return { context, progress, verbosity };
 }
 
@@ -58,10 +58,7 @@ export async function runClusterCommand(
   const { result, refused, cause } = await COMMANDS[name](context, args).finally(() => progress.stop());
   result.warnings.unshift(...args.warnings);
   const summary = refused ? [] : textOf(result, verbosity > 0);
-  const output =
-    format === 'text' ? summary.map((line) => `${printable(line)}\n`).join('') : formatDocument(result, format);
-  const writeError = await new Promise((resolve) => io.stdout.write(output, resolve));
-  if (writeError) writeLines(io.stderr, summary);
+  if (!(await new Screen(io).deliver(format, result, summary))) writeLines(io.stderr, summary);
   if (!result.error) return EXIT.ok;
   printError(io, result.error, verbosity >= TRACE_VERBOSITY ? (cause?.cause ?? cause) : undefined);
   if (signal.reason instanceof Interruption) return signal.reason.exitCode;

@@ -30,13 +30,13 @@ export class Screen {
   }
 
   show(format: OutputFormat, document: unknown, lines: () => readonly Line[]): void {
-    const text =
-      format === 'text'
-        ? this.render(lines())
-            .map((line) => `${line}\n`)
-            .join('')
-        : formatDocument(document, format);
-    this.io.stdout.write(text);
+    this.io.stdout.write(this.textOf(format, document, lines));
+  }
+
+  /** Shows it, and tells whether the output was taken. */
+  deliver(format: OutputFormat, document: unknown, lines: readonly Line[]): Promise<boolean> {
+    const text = this.textOf(format, document, () => lines);
+    return new Promise((resolve) => this.io.stdout.write(text, (error) => resolve(!error)));
   }
 
   /** Folds between words, with the later lines indented as far as the first. */
@@ -44,6 +44,13 @@ export class Screen {
     const room = Math.max(this.columns - prefix.length, 20);
     const lines = room === Infinity ? [text] : wrapAnsi(printable(text), room).split('\n');
     return lines.map((line, index) => (index === 0 ? prefix : ' '.repeat(prefix.length)) + line);
+  }
+
+  private textOf(format: OutputFormat, document: unknown, lines: () => readonly Line[]): string {
+    if (format !== 'text') return formatDocument(document, format);
+    return this.render(lines())
+      .map((line) => `${line}\n`)
+      .join('');
   }
 }
 

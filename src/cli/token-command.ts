@@ -5,11 +5,11 @@ import { formatDuration, parseDuration } from '../duration.js';
 import { usageError } from '../errors.js';
 import { didYouMean } from '../text.js';
 import { type Arguments, badValue } from './arguments.js';
-import { formatDocument, type OutputFormat } from './documents.js';
+import type { OutputFormat } from './documents.js';
 import { EXIT } from './exit.js';
 import { TOKEN_FLAGS } from './flags.js';
 import { type Io, writeLines } from './io.js';
-import { tableLines } from './screen.js';
+import { Screen, tableLines } from './screen.js';
 import { withContext } from './simple-command.js';
 
 const ACTIONS = ['create', 'list', 'delete'];
@@ -18,14 +18,14 @@ const ID_OR_TOKEN = /^[a-z0-9]{6}(\.[a-z0-9]{16})?$/;
 const FORM = '6 lower-case letters or digits, a dot, and 16 more';
 
 export async function runToken(args: Arguments, format: OutputFormat, io: Io): Promise<number> {
-  const { document, lines } = await perform(args, io);
-  if (format === 'text') writeLines(io.stdout, lines);
-  else io.stdout.write(formatDocument({ ok: true, command: 'token', ...document }, format));
+  const { document, lines, ifUnseen = [] } = await perform(args, io);
+  const isSeen = await new Screen(io).deliver(format, { ok: true, command: 'token', ...document }, lines);
+  if (!isSeen) writeLines(io.stderr, ifUnseen);
   return EXIT.ok;
 }
 
 // No error here quotes a word of the command line, since it may be a token.
-async function perform(args: Arguments, io: Io): Promise<{ document: object; lines: string[] }> {
+async function perform(args: Arguments, io: Io): Promise<{ document: object; lines: string[]; ifUnseen?: string[] }> {
   const [action = '', ...operands] = args.words;
   if (!ACTIONS.includes(action)) {
     const hint = `${action && didYouMean(action, ACTIONS)}See \`${io.programName} token --help\`.`;
@@ -37,7 +37,8 @@ async function perform(args: Arguments, io: Io): Promise<{ document: object; lin
     }
     const spec = readSpec(args);
     const created = await withContext(args, io, (context) => createToken(context, spec, operands[0]));
-    return { document: created, lines: [created.token] };
+    const unseen = `warning: the token was created but not shown. \`yurtctl token delete ${created.id}\` revokes it.`;
+    return { document: created, lines: [created.token], ifUnseen: [unseen] };
   }
 
   const misplaced = Object.keys(TOKEN_FLAGS).find((name) => args.raw(name) !== undefined);

@@ -4,6 +4,7 @@ export type RunEvent =
   | { type: 'connected'; context: string; server: string; version: string }
   | { type: 'plan'; plan: RunResult }
   | { type: 'step'; message: string }
+  | { type: 'waiting'; message: string }
   | { type: 'warning'; message: string }
   | { type: 'rollout'; total: number }
   | { type: 'node-started'; name: string }

@@ -5,17 +5,15 @@ import { parseDuration } from '../duration.js';
 import type { KubeReader } from '../kube/client.js';
 import { objectPath } from '../kube/paths.js';
 import type { ConfigMap, Pod } from '../kube/types.js';
+import { onThese } from '../plan/repairs.js';
 import { readRecord } from '../plan/standing.js';
 import { releaseNamed } from '../releases/index.js';
-import { EDGE_LABEL, NAMESPACE, SAVED_TOLERATIONS } from '../releases/keys.js';
-import { NETWORK_AGENTS, uncachedAmong } from '../releases/network-agents.js';
+import { HUB_CONFIG, NAMESPACE, SAVED_TOLERATIONS } from '../releases/keys.js';
+import { agentsIn, NETWORK_AGENTS, uncachedAmong } from '../releases/network-agents.js';
 import { sample, shellLine } from '../text.js';
-import { type Check, type Finding, onNodes } from './check.js';
+import { type Check, type Finding, onConverted, onNodes } from './check.js';
 import type { ConvertedInput } from './components.js';
 import { GRACE_MS } from './fleet.js';
-
-// A remedy must not convert the workers that a staged rollout has left out.
-const CONVERTED_ONLY = ['-l', `${EDGE_LABEL}=true`];
 
 /** Of the pods on edge nodes, only those that could spoil an outage. */
 export interface EdgePods {
@@ -78,16 +76,18 @@ const marks: Check<AutonomyInput> = {
         {
           severity: 'error',
           message: 'without the edge label, these lose their pods in an outage',
-          remedy: 'Run `yurtctl convert --edge-nodes` for them to put it back.',
+          remedy: 'Put it back:',
         },
+        onThese('convert'),
       ),
       onNodes(
         promised.filter(({ standing }) => isInvalid(standing.autonomy)),
         {
           severity: 'error',
           message: 'the autonomy annotation is gone or is no duration, so these lose their pods in an outage',
-          remedy: 'Run `yurtctl markautonomous -a NODES --autonomy-duration forever`, or `off` if that is meant.',
+          remedy: 'Set it again, or give off in place of forever if that is meant:',
         },
+        (names) => shellLine('yurtctl', 'markautonomous', '-a', names.join(), '--autonomy-duration', 'forever'),
       ),
     ];
   },
@@ -113,7 +113,7 @@ const network: Check<AutonomyInput> = {
   title: 'kube-proxy, flannel, Cilium and Calico, if there, could start offline',
   async test({ reader, nodes, pods, inventory }) {
     const config = await reader.find<ConfigMap>(
-      objectPath({ apiVersion: 'v1', kind: 'ConfigMap', namespace: NAMESPACE, name: 'yurt-hub-cfg' }),
+      objectPath({ apiVersion: 'v1', kind: 'ConfigMap', namespace: NAMESPACE, name: HUB_CONFIG }),
     );
     const since = new Map(nodes.map((node) => [node.name, edgeRecord(node)?.since ?? 0]));
     return groupBy((await pods).network, ({ ownerName = '' }) => ownerName).flatMap(
@@ -121,7 +121,9 @@ const network: Check<AutonomyInput> = {
         const agents = NETWORK_AGENTS.get(daemonSet);
         const uncached = uncachedAmong(agents ?? ['*'], config?.data?.cache_agents);
         const early = same.filter(({ started, node }) => started && started.first < (since.get(node) ?? 0));
-        const cacheAgents = [...new Set([...inventory.settings.cacheAgents, ...uncached])].join();
+        const cacheAgents = [
+          ...new Set([...inventory.settings.cacheAgents, ...agentsIn(config?.data?.cache_agents), ...uncached]),
+        ].join();
         return [
           onNodes(uncached.length > 0 ? nodesOf(same) : [], {
             severity: 'error',
@@ -129,13 +131,13 @@ const network: Check<AutonomyInput> = {
             remedy: agents
               ? 'Add its User-Agents:'
               : 'It has no User-Agent of its own, so only caching for every client could help:',
-            command: shellLine('yurtctl', 'convert', '--cache-agents', cacheAgents, ...CONVERTED_ONLY),
+            command: onConverted('--cache-agents', cacheAgents),
           }),
           onNodes(nodesOf(early), {
             severity: 'error',
             message: `${daemonSet} started before the conversion, and so bypasses the hub, on`,
             remedy: 'Restart the system pods that started too early, and no others:',
-            command: shellLine('yurtctl', 'convert', '--restart-pods', 'system', ...CONVERTED_ONLY),
+            command: onConverted('--restart-pods', 'system'),
           }),
         ];
       },

@@ -1,7 +1,8 @@
 import { groupBy } from '../collections.js';
 import { Refusal, YurtctlError } from '../errors.js';
-import type { Problem } from '../results.js';
-import { sample } from '../text.js';
+import type { CommandFor, Repairable } from '../plan/repairs.js';
+import { EDGE_LABEL } from '../releases/keys.js';
+import { sample, shellLine } from '../text.js';
 
 /** Those that convert runs. */
 export const CHECK_NAMES = [
@@ -9,6 +10,7 @@ export const CHECK_NAMES = [
   'required-apis',
   'manager-image',
   'permissions',
+  'inventory',
   'distribution',
   'node-names',
   'cloud-nodes',
@@ -75,13 +77,23 @@ export function notChecked(error: unknown): Finding {
   return { severity: 'error', message: `this could not be checked: ${error.message}`, remedy: error.hint };
 }
 
+/** A remedy must not convert the workers that a staged rollout has left out. */
+export function onConverted(...flags: string[]): string {
+  return shellLine('yurtctl', 'convert', ...flags, '-l', `${EDGE_LABEL}=true`);
+}
+
 /** One finding for all the nodes that share a problem, or none if there are none. */
-export function onNodes(nodes: readonly { name: string }[], finding: Finding): Finding | undefined {
+export function onNodes(
+  nodes: readonly { name: string }[],
+  finding: Finding,
+  commandFor?: CommandFor,
+): Finding | undefined {
   const names = nodes.map(({ name }) => name).sort();
   return names.length > 0
     ? {
         ...finding,
         message: `${finding.message}${/ (on|of)$/.test(finding.message) ? '' : ':'} ${sample(names)}`,
+        ...(commandFor && { command: commandFor(names) }),
         nodes: names,
       }
     : undefined;
@@ -89,12 +101,14 @@ export function onNodes(nodes: readonly { name: string }[], finding: Finding): F
 
 /** One finding for each problem, with all the nodes that have that very one. */
 export function byProblem(
-  problems: readonly (Problem & { name: string })[],
+  problems: readonly (Repairable & { name: string })[],
   severityOf: (reason: string) => Finding['severity'],
 ): (Finding | undefined)[] {
-  return groupBy(problems, ({ reason, message }) => `${reason}: ${message}`).map(([message, same]) =>
-    onNodes(same, { severity: severityOf(same[0].reason), message, remedy: same[0].hint }),
-  );
+  return groupBy(problems, ({ reason, message }) => `${reason}: ${message}`).map(([message, same]) => {
+    const [{ reason, hint, repair }] = same;
+    const cure = repair?.(same.map(({ name }) => name).sort()) ?? { remedy: hint };
+    return onNodes(same, { severity: severityOf(reason), message, ...cure });
+  });
 }
 
 /** Runs every check, so that one run shows every problem. Refuses on errors, and otherwise gives the warnings. */

@@ -1,4 +1,5 @@
 import { findControllerManagers } from '../cluster/controller-managers.js';
+import { firstDifference } from '../cluster/difference.js';
 import type { Inventory } from '../cluster/inventory.js';
 import type { NodeInfo } from '../cluster/nodes.js';
 import { appliedHashOf, listPools, readObjects } from '../cluster/objects.js';
@@ -46,13 +47,18 @@ const ready: Check<ConvertedInput> = {
 const drift: Check<ConvertedInput> = {
   name: 'drift',
   title: 'the objects are as convert left them',
-  async test({ reader, inventory: { settings, objects }, nodes }) {
+  async test({ reader, inventory: { settings, objects }, nodes, serverMinor }) {
     const pools = [
       ...new Set(nodes.flatMap(({ standing: { role, pool } }) => (role === 'edge' && pool ? [pool] : []))),
     ];
     // The manager's size follows the cloud nodes that there were at the time, so each size is a candidate.
     const rendered = [0, 1, 2].flatMap((cloudNodeCount) =>
-      renderComponents(settings, { cloudNodeCount, pools: cloudNodeCount === 0 ? pools : [], installManager: true }),
+      renderComponents(settings, {
+        cloudNodeCount,
+        pools: cloudNodeCount === 0 ? pools : [],
+        installManager: true,
+        serverMinor,
+      }),
     );
     const byHash = new Map(rendered.map((manifest) => [shortHash(manifest), manifest]));
     const inUse = new Set(rendered.map(refOf).map(describeRef));
@@ -91,17 +97,6 @@ function editOf(object: Manifest, applied: Manifest | undefined): Finding | unde
     message: `${describeRef(refOf(object))} has been edited at ${path}`,
     remedy: 'Convert keeps such edits. `yurtctl manifests`, with your flags, prints the original.',
   };
-}
-
-/** Fields that the server or a controller adds are no difference, nor are empty ones that the server drops. */
-export function firstDifference(wanted: unknown, actual: unknown, path: string): string | undefined {
-  if (typeof wanted !== 'object' || wanted === null)
-    return wanted === actual || (!wanted && !actual) ? undefined : path;
-  const other = (actual ?? {}) as Record<string, unknown>;
-  if (Array.isArray(wanted) && wanted.length !== (other.length ?? 0)) return path;
-  return Object.entries(wanted)
-    .map(([key, value]) => firstDifference(value, other[key], `${path}.${key}`))
-    .find((found) => found !== undefined);
 }
 
 const lifecycle: Check<ConvertedInput> = {

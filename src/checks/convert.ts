@@ -7,12 +7,16 @@ import { mayTokensRequestCertificates, TOKEN_RBAC_HINT } from '../cluster/tokens
 import type { KubeReader } from '../kube/client.js';
 import { describeRef, objectPath } from '../kube/paths.js';
 import type { CustomResourceDefinition } from '../kube/types.js';
+import { edgeRecordOf, isOnHub } from '../plan/edge-targets.js';
+import type { ObjectStep } from '../plan/objects.js';
 import { NAMESPACE } from '../releases/keys.js';
 import type { Release } from '../releases/release.js';
 import type { Settings } from '../releases/settings.js';
+import { hubConfigHash } from '../servant/job.js';
 import { sample } from '../text.js';
 import { admissionCheck, webhooksCheck } from './admission.js';
-import type { Check } from './check.js';
+import { type Check, onNodes } from './check.js';
+import { cloudNodesCheck } from './scheduling.js';
 
 export interface ConvertInput {
   reader: KubeReader;
@@ -24,6 +28,8 @@ export interface ConvertInput {
   toConvert: readonly NodeInfo[];
   pools: readonly string[];
   live: LiveObjects;
+  applies: readonly ObjectStep[];
+  isRecovered?: true;
   foreignManager?: ForeignManager;
   serverMinor: number;
   /** Empty unless the release replaces the node lifecycle controller. */
@@ -65,25 +71,18 @@ const nodeNames: Check<ConvertInput> = {
   },
 };
 
-const cloudNodes: Check<ConvertInput> = {
-  name: 'cloud-nodes',
-  title: 'the manager has a cloud node to run on',
-  test({ nodes, cloud, toConvert, foreignManager, release: { manager } }) {
-    if (foreignManager || cloud.some(({ ready, os }) => ready && os === 'linux')) return undefined;
-    if (cloud.length > 0) {
-      const message = `no cloud node is a Ready Linux node, so ${manager} cannot run: ${sample(cloud.map(({ name }) => name))}`;
-      return { severity: 'error', message, remedy: 'Repair one, or name another with --cloud-nodes.' };
-    }
-    if (nodes.length === 1 || nodes.some(({ controlPlane }) => controlPlane)) {
-      if (toConvert.length === 0) return undefined;
-      const message = `there is no cloud node, so ${manager} runs on an edge node`;
-      return { severity: 'warning', message, remedy: 'That suits a trial, not a fleet.' };
-    }
-    const message =
-      nodes.length === 0
-        ? 'the cluster has no nodes'
-        : `no node is a control plane, so ${manager} has no cloud node to run on`;
-    return { severity: 'error', message, remedy: 'Name at least one node with --cloud-nodes.' };
+const inventory: Check<ConvertInput> = {
+  name: 'inventory',
+  title: "the hubs' settings are known",
+  test({ isRecovered, nodes, settings }) {
+    const hash = hubConfigHash(settings);
+    const unexplained = nodes.filter((node) => isRecovered && isOnHub(node) && edgeRecordOf(node)?.hash !== hash);
+    return onNodes(unexplained, {
+      severity: 'error',
+      message: 'the inventory was lost, and these hubs have other settings than those recovered and given',
+      remedy:
+        'Give the --server-addr, --hub-arg and --yurthub-image that they were converted with. To replace their settings, add --ignore-preflight-errors=inventory.',
+    });
   },
 };
 
@@ -117,7 +116,7 @@ const foreignManager: Check<ConvertInput> = {
       severity: 'error',
       message: `the yurt-manager that someone else installed in ${manager.namespace} ${faults.join(', and ')}`,
       remedy:
-        'Give its Helm chart the values `controllers: "-nodelifecycle,-yurtnodeconversion,*"` and `disableIndependentWebhooks: "node"`.',
+        'Give its Helm chart the values `controllers: "-nodelifecycle,-yurtnodeconversion,*"` and `disableIndependentWebhooks: "node,endpoints,endpointslice"`.',
     };
   },
 };
@@ -211,7 +210,8 @@ export const CONVERT_CHECKS = [
   nodeController,
   distribution,
   nodeNames,
-  cloudNodes,
+  inventory,
+  cloudNodesCheck,
   foreignManager,
   nodePools,
   bootstrapToken,

@@ -1,7 +1,8 @@
 import { Pkcs10CertificateRequest } from '@peculiar/x509';
 import type { CertificateSigningRequest } from '../kube/types.js';
+import { onThese } from '../plan/repairs.js';
 import { EVACUATION } from '../releases/keys.js';
-import { count, sample } from '../text.js';
+import { count, sample, shellLine } from '../text.js';
 import { byProblem, type Check, type Finding, onNodes } from './check.js';
 import type { ConvertedInput } from './components.js';
 
@@ -27,11 +28,15 @@ const conversions: Check<ConvertedInput> = {
     const behind = input.nodes.filter(({ standing: { role, state } }) => role === 'edge' && state === 'pending');
     return [
       ...problemsOf(input, (reason) => reason !== 'NotReady', 'error'),
-      onNodes(input.lock?.isLive ? [] : behind, {
-        severity: 'warning',
-        message: 'these do not run the recorded hub configuration yet',
-        remedy: 'Run `yurtctl convert --edge-nodes` for them to roll it out.',
-      }),
+      onNodes(
+        input.lock?.isLive ? [] : behind,
+        {
+          severity: 'warning',
+          message: 'these do not run the recorded hub configuration yet',
+          remedy: 'Roll it out:',
+        },
+        onThese('convert'),
+      ),
     ];
   },
 };
@@ -52,8 +57,9 @@ const evacuations: Check<ConvertedInput> = {
       {
         severity: 'warning',
         message: 'these are marked as about to stop',
-        remedy: 'Run `yurtctl evacuate --undo` for each one that is back in service.',
+        remedy: 'Once they are back in service, clear the marks:',
       },
+      (names) => names.map((name) => shellLine('yurtctl', 'evacuate', name, '--undo')).join(' && '),
     ),
 };
 

@@ -1,5 +1,6 @@
 import type { NodeInfo } from '../cluster/nodes.js';
 import { NOT_LINUX, NOT_READY } from '../plan/obstacles.js';
+import type { Repairable } from '../plan/repairs.js';
 import type { NodeResult } from '../results.js';
 import { groupBy } from '../collections.js';
 import { type Check, type Finding, onNodes } from './check.js';
@@ -19,9 +20,11 @@ function skips(
   severity: Finding['severity'],
 ): (Finding | undefined)[] {
   const skipped = results.filter(({ state, reason = '' }) => state === 'skipped' && wanted(reason));
-  return groupBy(skipped, ({ message = '' }) => message).map(([message, nodes]) =>
-    onNodes(nodes, { severity, message: `convert would skip these, because ${message}`, remedy: nodes[0].hint ?? '' }),
-  );
+  return groupBy(skipped, ({ message = '' }) => message).map(([message, nodes]) => {
+    const { hint = '', repair }: Partial<Repairable> = nodes[0];
+    const cure = repair?.(nodes.map(({ name }) => name)) ?? { remedy: hint };
+    return onNodes(nodes, { severity, message: `convert would skip these, because ${message}`, ...cure });
+  });
 }
 
 export const PLANNED_NODE_CHECKS: readonly Check<PlannedNodes>[] = [

@@ -8,15 +8,25 @@ import { checkRbac, type RbacQuestion } from '../commands/check-rbac.js';
 import { usageError } from '../errors.js';
 import { isObjectName } from '../names.js';
 import { count, quoted, shellLine } from '../text.js';
+import { ADD_ON_FLAGS } from './add-on-flags.js';
 import type { Arguments } from './arguments.js';
 import type { OutputFormat } from './documents.js';
 import { EXIT } from './exit.js';
+import { COMPONENT_FLAGS, HUB_FLAGS, KEEPER_FLAGS, ROLE_FLAGS } from './flags.js';
 import type { Io } from './io.js';
 import { convertOptions } from './options.js';
 import { type Line, Screen } from './screen.js';
 import { withContext } from './simple-command.js';
 
 const MARKS = { ok: ['green', '✓'], warning: ['yellow', '!'], failed: ['red', '✗'] } as const;
+
+const PLANNING_FLAGS = Object.keys({
+  ...ROLE_FLAGS,
+  ...COMPONENT_FLAGS,
+  ...HUB_FLAGS,
+  ...KEEPER_FLAGS,
+  ...ADD_ON_FLAGS,
+});
 
 export async function runCheck(
   command: 'check' | 'check rbac',
@@ -65,7 +75,16 @@ async function perform(command: string, args: Arguments, io: Io): Promise<{ phas
     pre: args.toggle('pre') ?? false,
     onNodes: args.toggle('on-nodes') ?? false,
   };
-  return withContext(args, io, (context) => check(context, options));
+  return withContext(args, io, async (context) => {
+    const result = await check(context, options);
+    const warnOf = (flags: readonly string[], why: string): void => {
+      for (const flag of flags.filter((name) => args.given(name)))
+        context.emit({ type: 'warning', message: `--${flag} has no effect ${why}.` });
+    };
+    if (!options.onNodes) warnOf(['concurrency', 'wait-servant-job-timeout'], 'without --on-nodes');
+    if (result.phase === 'after') warnOf(PLANNING_FLAGS, 'on a converted cluster without --pre');
+    return result;
+  });
 }
 
 async function rbacQuestion(args: Arguments, io: Io): Promise<RbacQuestion> {

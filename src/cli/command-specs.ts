@@ -42,7 +42,7 @@ export const COMMANDS: readonly CommandSpec[] = [
       Nodes: { ...flags.SELECTION_FLAGS, ...flags.POOL_FLAGS, ...flags.ROLE_FLAGS },
       Components: flags.COMPONENT_FLAGS,
       Hub: flags.HUB_FLAGS,
-      'Add-ons': ADD_ON_FLAGS,
+      'Add-ons': { ...flags.KEEPER_FLAGS, ...ADD_ON_FLAGS },
       Rollout: { ...flags.PLAN_FLAGS, ...flags.ROLLOUT_FLAGS },
     },
     examples: [
@@ -70,13 +70,13 @@ export const COMMANDS: readonly CommandSpec[] = [
   {
     name: 'check',
     summary: 'Find what would stop a conversion, or spoil an outage',
-    note: 'It only reads, except with --on-nodes. Before a conversion, give it the flags that you would give convert.',
+    note: 'It only reads, except with --on-nodes. Before a conversion, give it the flags that you would give convert. After one, --edge-nodes, --selector and --node-pool choose the nodes that must be protected.',
     groups: {
       Options: flags.CHECK_FLAGS,
       Nodes: { ...flags.SELECTION_FLAGS, ...flags.POOL_FLAGS, ...flags.ROLE_FLAGS },
       Components: flags.COMPONENT_FLAGS,
       Hub: flags.HUB_FLAGS,
-      'Add-ons': ADD_ON_FLAGS,
+      'Add-ons': { ...flags.KEEPER_FLAGS, ...ADD_ON_FLAGS },
     },
     examples: [
       ['--pre -c worker-1', 'Could every worker but one be converted?'],
@@ -207,7 +207,7 @@ export const COMMANDS: readonly CommandSpec[] = [
   {
     name: 'images',
     summary: 'List the images that convert pulls; needs no cluster',
-    groups: { Options: flags.IMAGE_FLAGS, 'Add-ons': ADD_ON_FLAGS },
+    groups: { Options: flags.IMAGE_FLAGS, 'Add-ons': { ...flags.KEEPER_FLAGS, ...ADD_ON_FLAGS } },
     examples: [
       ['-t', 'All images, to copy to a mirror'],
       ['--image-registry registry.example.com/openyurt', 'Their names in that mirror'],

@@ -53,9 +53,15 @@ export const IMAGE_FLAGS: Flags = {
   ...Object.fromEntries(
     IMAGE_NAMES.map((name) => [
       `${name}-image`,
-      value(`Full name of the ${name} image${name === 'nodejs' ? ', in which the add-ons run' : ''}`),
+      value(
+        `Full name of the ${name} image${name === 'nodejs' ? ', in which the readiness keeper and the add-ons run' : ''}`,
+      ),
     ]),
   ),
+};
+
+export const KEEPER_FLAGS: Flags = {
+  'readiness-keeper': toggle("Keep an offline node's pods in their Services", { shownDefault: 'true' }),
 };
 
 export const COMPONENT_FLAGS: Flags = {
@@ -64,6 +70,9 @@ export const COMPONENT_FLAGS: Flags = {
   'yurt-tunnel-server-address': value('HOST:PORT at which edge nodes reach the tunnel server', {
     shownDefault: 'its NodePort',
   }),
+  toleration: repeated(
+    "A taint that the components on cloud nodes tolerate, as KEY[=VALUE][:EFFECT]; repeatable. '' clears those recorded",
+  ),
   'cache-agents': list('More User-Agents whose API replies the hub keeps for offline use', {
     shownDefault: 'those of Cilium, if found',
   }),

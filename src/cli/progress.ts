@@ -76,6 +76,8 @@ export class Progress {
         return this.print(planLines(event.plan, this.verbosity > 0));
       case 'warning':
         return this.print([`warning: ${event.message}`]);
+      case 'waiting':
+        return this.print([event.message]);
       case 'debug':
         return this.print(event.level <= this.verbosity ? [event.message] : []);
       case 'step':

@@ -4,6 +4,7 @@ import { isLabelKey, isObjectName, isPoolName, isUrl, POOL_NAME_RULE } from '../
 import { releaseNamed } from '../releases/index.js';
 import { IMAGE_NAMES } from '../releases/release.js';
 import { BOOTSTRAP_MODES, type Settings } from '../releases/settings.js';
+import { parseToleration } from '../releases/tolerations.js';
 import { EVACUATION_FLAGS } from './add-on-flags.js';
 import { cloudDrivers, evacuationOptions, noticeOf, plainArguments } from './add-on-options.js';
 import { type Arguments, badValue, type Rule } from './arguments.js';
@@ -38,6 +39,11 @@ const HUB_ARG = matching(
   'Give one flag of the hub, as --hub-arg=--NAME=VALUE.',
 );
 
+const TOLERATION: Rule = {
+  test: (text) => parseToleration(text) !== undefined,
+  hint: 'Give KEY[=VALUE][:EFFECT], such as dedicated:NoSchedule, once for each taint.',
+};
+
 // The servant or the kubelet relies on these, or another flag of ours sets them.
 const RESERVED_HUB_FLAGS: ReadonlyMap<string, string> = new Map([
   ['server-addr', 'Use --server-addr.'],
@@ -69,11 +75,14 @@ export function readSettings(args: Arguments): Partial<Settings> {
   if (nodePool !== undefined && poolFromLabel !== undefined) {
     throw usageError('--node-pool and --pool-from-label exclude each other', 'Give only one of them.');
   }
-  const images = IMAGE_NAMES.map((name) => [name, args.text(`${name}-image`, orEmpty(IMAGE))] as const);
+  const images = IMAGE_NAMES.flatMap((name) => {
+    const image = args.text(`${name}-image`, orEmpty(IMAGE));
+    return image === undefined ? [] : [[name, image] as const];
+  });
   return {
     release: release === undefined ? undefined : releaseNamed(release).version,
     imageRegistry: args.text('image-registry', REGISTRY)?.replace(/\/$/, ''),
-    images: Object.fromEntries(images.filter(([, image]) => image !== undefined)),
+    images: Object.fromEntries(images),
     imagePullSecret: args.text(
       'image-pull-secret',
       orEmpty({ test: isObjectName, hint: "Give a Secret's name, with no namespace." }),
@@ -84,6 +93,8 @@ export function readSettings(args: Arguments): Partial<Settings> {
     hubArgs: readHubArgs(args),
     bootstrapMode: args.choice('bootstrap-mode', BOOTSTRAP_MODES),
     cacheAgents: args.list('cache-agents', AGENT),
+    tolerations: args.repeated('toleration', orEmpty(TOLERATION))?.filter(Boolean),
+    readinessKeeper: args.toggle('readiness-keeper'),
     ...readAddOns(args),
     nodePool,
     poolFromLabel,

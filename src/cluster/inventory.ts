@@ -3,8 +3,8 @@ import type { KubeClient, KubeReader } from '../kube/client.js';
 import { describeRef, objectPath } from '../kube/paths.js';
 import type { ConfigMap, ObjectRef } from '../kube/types.js';
 import { NAMESPACE } from '../releases/keys.js';
-import { settingsSchema } from '../releases/settings.js';
-import { parseStored } from './stored.js';
+import { hubSettingsSchema, settingsSchema } from '../releases/settings.js';
+import { parseStored, printStored } from './stored.js';
 
 export const INVENTORY_FORMAT = 1;
 export const INVENTORY = { apiVersion: 'v1', kind: 'ConfigMap', namespace: NAMESPACE, name: 'yurtctl-inventory' };
@@ -19,13 +19,25 @@ const ref = v.object({
   name: segment,
 });
 
+// yurtctl 0.1.0 could list a pool with no name, which was never created.
+const namelessPool = v.object({ kind: v.literal('NodePool'), name: v.literal('') });
+const refs = v.pipe(
+  v.array(v.unknown()),
+  v.filterItems((item) => !v.is(namelessPool, item)),
+  v.array(ref),
+);
+
 const inventorySchema = v.object({
   format: v.literal(INVENTORY_FORMAT),
   /** The yurtctl whose templates the objects come from. */
   templatesOf: v.string(),
   settings: settingsSchema,
+  /** The hub's settings as they were before a change that no node has proved yet. */
+  hubBefore: v.optional(hubSettingsSchema),
+  /** The settings were worked out from the cluster, and no convert has confirmed that they are the hubs'. */
+  isRecovered: v.optional(v.literal(true)),
   /** Each is listed before it is created. */
-  objects: v.array(ref),
+  objects: refs,
   /** What OpenYurt's programs write without our mark, and was not there before. */
   residue: v.array(ref),
   /** The nodes whose stock node lifecycle controller yurtctl has switched off. Each is listed before it is done. */
@@ -41,7 +53,8 @@ export async function readInventory(reader: KubeReader): Promise<Inventory | und
 
 export async function writeInventory(client: KubeClient, inventory: Inventory): Promise<void> {
   const { apiVersion, kind, ...metadata } = INVENTORY;
-  await client.apply(objectPath(INVENTORY), { apiVersion, kind, metadata, data: { [KEY]: JSON.stringify(inventory) } });
+  const data = { [KEY]: printStored(describeRef(INVENTORY), inventory, inventorySchema) };
+  await client.apply(objectPath(INVENTORY), { apiVersion, kind, metadata, data });
 }
 
 export async function deleteInventory(client: KubeClient): Promise<void> {

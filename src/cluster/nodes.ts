@@ -168,6 +168,11 @@ async function writeTo<T>(reader: KubeReader, node: NodeIdentity, write: Promise
   }
 }
 
+export async function readyNodeNames(reader: KubeReader): Promise<Set<string>> {
+  const ifReady = (node: Node): string | undefined => (slimNode(node).ready ? node.metadata.name : undefined);
+  return new Set((await reader.list(NODES_PATH, {}, ifReady)).items);
+}
+
 export async function hasGone(reader: KubeReader, { name, uid }: NodeIdentity): Promise<boolean> {
   return (await unlessStatus(reader.get<Node>(nodePath(name), { once: true }), 404))?.metadata.uid !== uid;
 }

@@ -1,5 +1,6 @@
 import type { KubeReader } from '../kube/client.js';
-import type { Labels, NodeSelectorTerm, Pod, PodSpec } from '../kube/types.js';
+import { collectionPath } from '../kube/paths.js';
+import type { Deployment, Labels, Manifest, NodeSelectorTerm, Pod, PodSpec } from '../kube/types.js';
 import * as keys from '../releases/keys.js';
 
 export const PODS_PATH = '/api/v1/pods';
@@ -78,4 +79,18 @@ export function podName({ namespace, name }: PodInfo): string {
 export async function podsOn(reader: KubeReader, node: string): Promise<PodInfo[]> {
   const { items } = await reader.list(PODS_PATH, { fieldSelector: `spec.nodeName=${node}` }, slimPod);
   return items.filter(({ app }) => app !== keys.SERVANT_APP);
+}
+
+/** The pods of a Deployment or DaemonSet. */
+export async function listPodsOf<S>(
+  reader: KubeReader,
+  workload: Manifest,
+  slim: (pod: Pod) => S | undefined,
+): Promise<S[]> {
+  const { metadata, spec } = workload as Deployment;
+  const labelSelector = Object.entries(spec?.selector.matchLabels ?? {})
+    .map(([key, value]) => `${key}=${value}`)
+    .join(',');
+  const path = collectionPath({ apiVersion: 'v1', kind: 'Pod', namespace: metadata.namespace });
+  return (await reader.list(path, { labelSelector }, slim)).items;
 }

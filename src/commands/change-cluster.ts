@@ -93,7 +93,7 @@ async function planAndExecute<P extends Plan>(
   await beforeAnyChange(() => lock.acquire(emit, context.signal));
   try {
     const plan = await makePlan();
-    if (JSON.stringify(plan.forecast) !== JSON.stringify(shown.forecast)) {
+    if (workOf(plan) !== workOf(shown)) {
       emit({ type: 'step', message: 'The cluster changed meanwhile, so the plan did too' });
       await present(plan);
     }
@@ -111,4 +111,9 @@ async function planAndExecute<P extends Plan>(
       report.warn(`The lock was not released, and the next run will take it over: ${messageOf(error)}`);
     });
   }
+}
+
+/** A warning may quote a server, whose words can differ each time. A new one is shown as it comes. */
+function workOf({ forecast }: Plan): string {
+  return JSON.stringify({ ...forecast, warnings: undefined });
 }

@@ -5,19 +5,22 @@ import { type Check, type CheckResult, examine, notChecked, type Preflight, resu
 import { COMPONENT_CHECKS, type ConvertedInput } from '../checks/components.js';
 import { FLEET_CHECKS } from '../checks/fleet.js';
 import { PLANNED_NODE_CHECKS } from '../checks/planned-nodes.js';
+import { protectionCheck } from '../checks/protection.js';
 import { deniedAmong } from '../checks/rbac/examine.js';
 import { explainDenials } from '../checks/rbac/links.js';
 import { readPolicy } from '../checks/rbac/policy.js';
+import { readinessCheck } from '../checks/readiness.js';
 import { volumesCheck } from '../checks/volumes.js';
 import { gatherFacts } from '../cluster/facts.js';
 import { readInventory } from '../cluster/inventory.js';
-import { beforeAnyChange, Refusal } from '../errors.js';
+import { beforeAnyChange, Refusal, usageError } from '../errors.js';
 import { unlessStatus } from '../kube/api-error.js';
 import type { ConvertOptions } from '../plan/options.js';
 import { requireKnownNodes, selectionOf } from '../plan/selection.js';
 import { standingOf } from '../plan/standing.js';
 import { releaseNamed } from '../releases/index.js';
 import { Tenants } from '../servant/tenants.js';
+import { didYouMean } from '../text.js';
 import { checkHosts, type HostSurvey } from './check-hosts.js';
 import { hubSuspect } from './check-rbac.js';
 import { type Cluster, connect, type Context } from './context.js';
@@ -109,14 +112,19 @@ async function after({ reader, version }: Cluster, options: CheckOptions): Promi
   if (!inventory) throw new Refusal('Reverted', 'The cluster was reverted meanwhile', 'Run the same command again.');
   requireKnownNodes('--edge-nodes', options.edgeNodes, facts);
   const all = facts.nodes.items.map((node) => ({ ...node, standing: standingOf(node, around) }));
-  const nodes = all.filter(selectionOf(options.edgeNodes, facts));
+  const nodes = inPool(all.filter(selectionOf(options.edgeNodes, facts)), options.settings.nodePool);
+  const isNarrowed = [options.edgeNodes, options.selector, options.settings.nodePool].some(
+    (flag) => flag !== undefined,
+  );
+  const selected = new Set(isNarrowed ? nodes.map(({ name }) => name) : []);
   const input = { ...around, reader, inventory, serverMinor: version.minor, nodes };
   const access = { reader, version, release: releaseNamed(inventory.settings.release), command: 'convert' } as const;
 
   const groups = await Promise.all([
     examine('Cluster', [versionCheck], access),
     examine<ConvertedInput>('Cluster', [webhooksCheck, volumesCheck], input),
-    examine('Components', [...COMPONENT_CHECKS, hubAccess], { ...input, nodes: all }),
+    examine('Components', [...COMPONENT_CHECKS, readinessCheck, hubAccess], { ...input, nodes: all }),
+    examine('Nodes', [protectionCheck], { nodes: all, selected }),
     examine('Nodes', FLEET_CHECKS, input),
     examine('Autonomy', AUTONOMY_CHECKS, { ...input, pods: readEdgePods(reader, nodes) }),
   ]);
@@ -124,4 +132,12 @@ async function after({ reader, version }: Cluster, options: CheckOptions): Promi
     ({ ready, standing: { role, state } }) => ready && role !== 'cloud' && state !== 'plain',
   );
   return { results: groups.flat(), hosts: { nodes: facts.nodes, targets, settings: inventory.settings } };
+}
+
+function inPool(nodes: ConvertedInput['nodes'], pool: string | undefined): ConvertedInput['nodes'] {
+  const members = nodes.filter(({ standing }) => pool === undefined || standing.pool === pool);
+  if (pool === undefined || members.length > 0) return members;
+  const pools = nodes.flatMap(({ standing }) => standing.pool ?? []);
+  const hint = `${didYouMean(pool, pools)}\`yurtctl status\` lists the pools. To plan a conversion into a new one, add --pre.`;
+  throw usageError(`No selected node is in pool ${pool}`, hint);
 }

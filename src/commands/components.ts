@@ -1,14 +1,17 @@
 import { mapInWindow } from '../async.js';
-import { applyObject, deleteObject, listPools, type LiveObjects, readObjects } from '../cluster/objects.js';
+import { deleteObject } from '../cluster/deletion.js';
+import { applyObject, listPools, type LiveObjects, readObjects } from '../cluster/objects.js';
 import { waitUntilReady } from '../cluster/readiness.js';
+import { explain, messageOf } from '../errors.js';
 import type { KubeReader } from '../kube/client.js';
 import { describeRef, refOf } from '../kube/paths.js';
-import type { ObjectRef } from '../kube/types.js';
+import type { Manifest, ObjectRef } from '../kube/types.js';
 import { deletionRank, isWrite, objectResult, type ObjectStep } from '../plan/objects.js';
-import { VOLUME_GUARD } from '../releases/keys.js';
+import { OWN_WEBHOOKS, READINESS_KEEPER } from '../releases/keys.js';
 import type { Release } from '../releases/release.js';
 import { count } from '../text.js';
 import type { Session } from './change-cluster.js';
+import { withoutKeeper } from './component-health.js';
 
 /** Pools come from one list, all of them, because a fleet may have one for every site. */
 export async function readComponents(
@@ -34,10 +37,10 @@ export async function installComponents(
   timeoutMs: number,
 ): Promise<void> {
   const { client, emit, report, signal } = session;
-  const patience = { timeoutMs, signal };
+  const patience = { timeoutMs, signal, emit };
   // The manager's own hooks come first, because it fills them in as it starts.
   const isLast = ({ kind, name }: ObjectRef): boolean =>
-    kind === 'NodePool' || (name === VOLUME_GUARD && kind.startsWith('Mutating'));
+    kind === 'NodePool' || (OWN_WEBHOOKS.includes(name) && kind.startsWith('Mutating'));
   const stageOf = ({ ref }: ObjectStep): number => (isLast(ref) ? 2 : ref.apiVersion === 'apps/v1' ? 1 : 0);
   const writes = steps.filter(isWrite).length;
   if (writes > 0) emit({ type: 'step', message: `Applying ${count(writes, 'object')}` });
@@ -46,16 +49,26 @@ export async function installComponents(
     const staged = steps.filter((step) => stageOf(step) === stage);
     await mapInWindow(staged.filter(isWrite), client.width, async (step) => {
       signal.throwIfAborted();
-      if (step.live?.metadata.deletionTimestamp) await deleteObject(client, step.live, patience);
+      if (step.live && mustGoFirst(step.live)) await deleteObject(client, step.live, patience);
       if (step.desired) await applyObject(client, step.desired);
       report.setObject(objectResult(step, true));
     });
-    for (const ref of [...staged.map((step) => step.ref), ...(stage === 1 ? alsoAwaited : [])]) {
+    // The plan has warned of a keeper that stays as it is.
+    const awaited = staged.filter((step) => isWrite(step) || step.ref.name !== READINESS_KEEPER);
+    for (const ref of [...awaited.map((step) => step.ref), ...(stage === 1 ? alsoAwaited : [])]) {
       if (ref.kind === 'Deployment') emit({ type: 'step', message: `Waiting for ${ref.name}` });
-      if (ref.kind === 'Deployment' || ref.kind === 'CustomResourceDefinition')
-        await waitUntilReady(client, ref, patience);
+      if (ref.kind !== 'Deployment' && ref.kind !== 'CustomResourceDefinition') continue;
+      await waitUntilReady(client, ref, patience).catch((error: unknown) => {
+        if (ref.name !== READINESS_KEEPER || explain(error).code !== 'ComponentNotReady') throw error;
+        report.warn(withoutKeeper(messageOf(error)));
+      });
     }
   }
+}
+
+/** The manager saves the first hooks that it sees in this annotation, and puts them back after any change. */
+function mustGoFirst({ metadata: { deletionTimestamp, annotations = {} } }: Manifest): boolean {
+  return deletionTimestamp !== undefined || 'yurt-manager-template' in annotations;
 }
 
 export async function deleteComponents(
@@ -72,7 +85,7 @@ export async function deleteComponents(
     const ranked = doomed.filter(({ ref }) => deletionRank(ref) === rank);
     await mapInWindow(ranked, client.width, async (step) => {
       signal.throwIfAborted();
-      if (step.live) await deleteObject(client, step.live, { timeoutMs, signal });
+      if (step.live) await deleteObject(client, step.live, { timeoutMs, signal, emit });
       report.setObject(objectResult(step, true));
     });
   }

@@ -2,33 +2,32 @@ import { permissionsCheck, requiredApisCheck, versionCheck } from '../checks/acc
 import type { Preflight } from '../checks/check.js';
 import { CONVERT_CHECKS } from '../checks/convert.js';
 import { findControllerManagers } from '../cluster/controller-managers.js';
-import { type Facts, findCniAgents, findForeignManager, gatherFacts } from '../cluster/facts.js';
+import { type Facts, findForeignManager, gatherFacts } from '../cluster/facts.js';
 import { type Inventory, INVENTORY_FORMAT, mergeRefs } from '../cluster/inventory.js';
 import type { NodeInfo } from '../cluster/nodes.js';
-import type { LiveObjects } from '../cluster/objects.js';
-import { whyNotReady } from '../cluster/readiness.js';
 import type { KubeReader } from '../kube/client.js';
 import { describeRef } from '../kube/paths.js';
-import type { DaemonSet, ObjectRef } from '../kube/types.js';
-import { VERSION } from '../package.js';
+import type { ObjectRef } from '../kube/types.js';
 import type { ConvertStep } from '../plan/convert-nodes.js';
 import * as nodePlan from '../plan/convert-nodes.js';
 import { edgeTargets } from '../plan/edge-targets.js';
-import { isWrite, objectResult, type ObjectStep, planApply, planDelete } from '../plan/objects.js';
+import { isWrite, objectResult, type ObjectStep, planDelete } from '../plan/objects.js';
 import type { ConvertOptions } from '../plan/options.js';
 import { assignRoles, type Roles } from '../plan/roles.js';
-import { settingChanges, settingsWithoutEffect } from '../plan/setting-changes.js';
+import { settingsWithoutEffect } from '../plan/setting-changes.js';
 import { renderComponents } from '../releases/components.js';
 import { chooseRelease } from '../releases/index.js';
-import { VOLUME_GUARD } from '../releases/keys.js';
-import { defaultSettings, mergeSettings, requireSupported, type Settings } from '../releases/settings.js';
+import type { Settings } from '../releases/settings.js';
 import type { NodeResult } from '../results.js';
 import { hubConfigHash, scriptManifest } from '../servant/job.js';
 import { type JobInfo, listServantJobs } from '../servant/observed.js';
 import type { Tenants } from '../servant/tenants.js';
 import type { Plan } from './change-cluster.js';
-import { surveyComponents } from './component-survey.js';
+import { someAreUnwell, warnOfIdleKeeper } from './component-health.js';
+import { planComponents, surveyComponents } from './component-survey.js';
 import type { Cluster } from './context.js';
+import { chooseSettings } from './convert-settings.js';
+import { abandonedSurveys } from './host-survey-claim.js';
 import { INVENTORY_MISSING, reconstructInventory } from './lost-inventory.js';
 import { switchResult } from './node-controller.js';
 
@@ -64,31 +63,26 @@ export async function planConvert(
   } as const;
   const warnings = await preflight([permissionsCheck], access);
 
-  const [facts, foundManager, jobs] = await Promise.all([
+  const [facts, foundManager, jobs, abandoned] = await Promise.all([
     gatherFacts(reader, options.selector),
     findForeignManager(reader),
     listServantJobs(reader),
+    abandonedSurveys(reader),
   ]);
-  const found = facts.inventory ?? (await reconstructInventory({ reader, version }, facts.nodes.items));
-  if (found && !facts.inventory) warnings.push(INVENTORY_MISSING);
-  const recorded = found?.settings;
-  const release = chooseRelease(version.minor, recorded?.release, options.settings.release);
-  warnings.push(...(await preflight([versionCheck, requiredApisCheck], { ...access, release })));
-  requireSupported(release, options.settings);
-  const manager = release.manager === 'yurt-manager' ? foundManager : undefined;
-  const base = recorded ?? { ...defaultSettings(release), cacheAgents: await findCniAgents(reader) };
-  const settings = mergeSettings(base, options.settings);
-  const isNarrowed = options.edgeNodes !== undefined || options.selector !== undefined;
-  const stored = recorded && isNarrowed ? withNodeDefaultsOf(recorded, settings) : settings;
-  const changes = settingChanges(recorded ?? defaultSettings(release), stored);
-
   const nodes = facts.nodes.items;
+  const found = facts.inventory ?? (await reconstructInventory({ reader, version }, nodes));
+  if (found && !facts.inventory) warnings.push(INVENTORY_MISSING);
+  const release = chooseRelease(version.minor, found?.settings.release, options.settings.release);
+  warnings.push(...(await preflight([versionCheck, requiredApisCheck], { ...access, release })));
+  const manager = release.manager === 'yurt-manager' ? foundManager : undefined;
+  const { settings, changes, recorded } = await chooseSettings(reader, { release, found, nodes }, options);
+
   const roles = assignRoles(options, facts);
   const { cloud } = roles;
   const mayHostControlPlane = [...new Set([...cloud, ...nodes.filter(({ controlPlane }) => controlPlane)])];
   const [{ steps, results }, { layout, obsolete, residue, live }, controllerManagers] = await Promise.all([
     planNodes(reader, tenants, options, nodes, roles, settings),
-    surveyComponents(cluster, settings, found, { cloudNodeCount: cloud.length, installManager: manager === undefined }),
+    surveyComponents(cluster, recorded, found, { cloudNodeCount: cloud.length, installManager: manager === undefined }),
     release.replacesNodeController ? findControllerManagers(reader, mayHostControlPlane) : [],
   ]);
   const planned = steps.filter(({ result }) => result.state === 'planned');
@@ -102,6 +96,7 @@ export async function planConvert(
   ];
   const script = toConvert.length + toSwitchOff.length > 0 ? [scriptManifest(version.minor)] : [];
   const desired = [...renderComponents(settings, { ...layout, pools }), ...script];
+  const applies = planComponents(desired, live, { found, templatesOf: recorded.templatesOf, given: options.settings });
   const foreignManager = manager && {
     apiVersion: 'apps/v1',
     kind: 'Deployment',
@@ -118,24 +113,23 @@ export async function planConvert(
     toConvert,
     pools,
     live,
+    applies,
+    isRecovered: found?.isRecovered,
     foreignManager: manager,
     controllerManagers,
     serverMinor: version.minor,
   };
   warnings.push(...(await preflight(CONVERT_CHECKS, checked)));
 
-  const wasAsked = changes.length > 0 || options.settings.release !== undefined;
-  const templatesOf = wasAsked ? VERSION : (found?.templatesOf ?? VERSION);
-  const isHeld = ({ kind, name }: ObjectRef): boolean =>
-    templatesOf !== VERSION && !(name === VOLUME_GUARD && /^(Secret|Mutating)/.test(kind));
-  const applies = planApply(desired, live, { residue: found?.residue, isHeld });
   warnings.push(...settingsWithoutEffect(applies, settings, options.settings, manager !== undefined));
-  if (settings.terminationNotice && !recorded?.terminationNotice) warnings.push(EVACUATOR_TOKEN);
-  const prunes = planDelete(obsolete, [], live);
+  warnings.push(...nodePlan.warnOfEmptiedPools(nodes, planned), ...warnOfIdleKeeper(applies));
+  if (settings.terminationNotice && !found?.settings.terminationNotice) warnings.push(EVACUATOR_TOKEN);
+  const prunes = [...planDelete(obsolete, [], live), ...abandoned];
   const inventory: Inventory = {
+    ...found,
+    ...recorded,
     format: INVENTORY_FORMAT,
-    templatesOf,
-    settings: stored,
+    isRecovered: undefined,
     objects: mergeRefs(
       found?.objects ?? [],
       applies.filter(({ action }) => action !== 'keep').map(({ ref }) => ref),
@@ -144,7 +138,6 @@ export async function planConvert(
       found?.residue ?? [],
       residue.filter((ref) => !live.has(describeRef(ref))),
     ),
-    nodeControllerOff: found?.nodeControllerOff,
   };
 
   const cloudToLabel = cloud.filter(nodePlan.needsCloudLabel);
@@ -157,7 +150,8 @@ export async function planConvert(
     [planned, toSwitchOff, cloudToLabel, staleJobs, changes].some((list) => list.length > 0) ||
     objects.some(isWrite) ||
     !facts.inventory ||
-    someAreUnwell(applies, live);
+    facts.inventory.isRecovered === true ||
+    (await someAreUnwell(reader, applies, results));
   return {
     forecast: {
       release: release.version,
@@ -207,11 +201,6 @@ async function planNodes(
   return { steps, results: [...cloud.map(nodePlan.cloudResult), ...leftAlone, ...steps.map(({ result }) => result)] };
 }
 
-/** A pool or autonomy that is given for a few nodes is theirs alone, and no default for the fleet. */
-function withNodeDefaultsOf({ nodePool, poolFromLabel, autonomy }: Settings, settings: Settings): Settings {
-  return { ...settings, nodePool, poolFromLabel, autonomy };
-}
-
 /** The Jobs of nodes that need no servant, or no longer exist. */
 export function staleAmong(
   jobs: readonly JobInfo[],
@@ -221,16 +210,4 @@ export function staleAmong(
   const existing = new Set(nodes.map(({ name }) => name));
   const idleNames = new Set(idle.map(({ name }) => name));
   return jobs.filter(({ node }) => idleNames.has(node) || !existing.has(node));
-}
-
-/** A rerun must not report success over a component that is down. */
-function someAreUnwell(steps: readonly ObjectStep[], live: LiveObjects): boolean {
-  return steps.some(({ ref }) => {
-    const object = live.get(describeRef(ref));
-    if (!object) return false;
-    return (
-      whyNotReady(object) !== undefined ||
-      (ref.kind === 'DaemonSet' && Boolean((object as DaemonSet).status?.numberUnavailable))
-    );
-  });
 }

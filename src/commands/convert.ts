@@ -1,19 +1,21 @@
 import { clearMarks } from '../addons/marks.js';
 import { mapInWindow } from '../async.js';
 import { refusingPreflight } from '../checks/check.js';
-import { writeInventory } from '../cluster/inventory.js';
+import { type Inventory, writeInventory } from '../cluster/inventory.js';
 import { labelAsCloud, NODE_DELETED, unlessGone } from '../cluster/nodes.js';
-import { waitForDaemonPods } from '../cluster/readiness.js';
+import { afterTrial } from '../plan/hub-trial.js';
 import type { ConvertOptions } from '../plan/options.js';
+import { settingChanges } from '../plan/setting-changes.js';
 import { EVACUATION, EVACUATOR } from '../releases/keys.js';
 import { Tenants } from '../servant/tenants.js';
 import { changeCluster, type Conclusion, type Session } from './change-cluster.js';
+import { awaitAgents } from './component-health.js';
 import { deleteComponents, installComponents } from './components.js';
 import type { Context } from './context.js';
 import { convertNode } from './convert-node.js';
 import { type ConvertPlan, planConvert } from './convert-plan.js';
 import { switchNodeControllerOff } from './node-controller.js';
-import { failed, rollOutNodes } from './node-rollout.js';
+import { rollOutNodes } from './node-rollout.js';
 
 export function convert(context: Context, options: ConvertOptions): Promise<Conclusion> {
   return Tenants.during((tenants) =>
@@ -28,7 +30,12 @@ export function convert(context: Context, options: ConvertOptions): Promise<Conc
         await installComponents(session, plan.applies, foreignManager ? [foreignManager] : [], options.readyTimeoutMs);
         await deleteComponents(session, plan.prunes, options.readyTimeoutMs);
         await clearOrphanedMarks(plan, session);
-        await switchNodeControllerOff(session, plan.toSwitchOff, inventory, options.jobTimeoutMs);
+        const nodeControllerOff = await switchNodeControllerOff(
+          session,
+          plan.toSwitchOff,
+          inventory,
+          options.jobTimeoutMs,
+        );
         await rollOutNodes(session, options, {
           nodes: facts.nodes,
           steps,
@@ -36,7 +43,8 @@ export function convert(context: Context, options: ConvertOptions): Promise<Conc
           tenants,
           work: (step, nodeSession) => convertNode(step, inventory.settings, nodeSession),
         });
-        await awaitAgents(plan, session, options.readyTimeoutMs);
+        await judgeHubSettings(plan, { ...inventory, nodeControllerOff }, session);
+        await awaitAgents(session, plan.applies, options.readyTimeoutMs);
       },
     }),
   );
@@ -58,31 +66,22 @@ async function clearOrphanedMarks({ prunes, facts }: ConvertPlan, { client }: Se
   await mapInWindow(marked, client.width, (node) => clearMarks(client, node, ['notice']));
 }
 
-/** An edge DaemonSet gets its pods only once the nodes have their label. */
-async function awaitAgents({ applies }: ConvertPlan, session: Session, timeoutMs: number): Promise<void> {
-  const { client, emit, report, signal } = session;
-  for (const { ref, desired, action } of applies) {
-    if (ref.kind !== 'DaemonSet' || !desired || action === 'keep') continue;
-    const done = report
-      .snapshot()
-      .nodes.filter(({ role, state }) => role === 'edge' && ['converted', 'unchanged'].includes(state));
-    emit({ type: 'step', message: `Waiting for ${ref.name}` });
-    const missing = await waitForDaemonPods(
-      client,
-      desired,
-      done.map(({ name }) => name),
-      { timeoutMs, signal },
-    );
-    signal.throwIfAborted();
-    for (const [name, why] of missing) {
-      const hint = `See \`kubectl -n kube-system describe daemonset/${ref.name}\`, then run convert again.`;
-      report.setNode(
-        failed(name, {
-          reason: 'AgentNotReady',
-          message: `the node is converted, but ${ref.name} is not: ${why}`,
-          hint,
-        }),
-      );
-    }
-  }
+/** Otherwise the next plain convert would take a setting that has only ever failed to the whole fleet. */
+async function judgeHubSettings(
+  { steps }: ConvertPlan,
+  inventory: Inventory,
+  { client, report }: Session,
+): Promise<void> {
+  const visited = new Set(steps.filter(({ needsServant }) => needsServant).map(({ node }) => node.name));
+  const judged = afterTrial(
+    inventory,
+    report.snapshot().nodes.filter(({ name }) => visited.has(name)),
+  );
+  if (!judged) return;
+  await writeInventory(client, judged);
+  const dropped = settingChanges(inventory.settings, judged.settings).map(
+    ({ setting, from }) => `${setting}=${from ?? ''}`,
+  );
+  if (dropped.length === 0) return;
+  report.warn(`Not kept, since every node that tried it failed: ${dropped.join(' ')}. To try again, give it again.`);
 }

@@ -3,20 +3,20 @@ import { type Inventory, INVENTORY_FORMAT } from '../cluster/inventory.js';
 import { type NodeInfo, recordOf } from '../cluster/nodes.js';
 import { appliedHashOf } from '../cluster/objects.js';
 import type { KubeReader } from '../kube/client.js';
-import { objectPath, refOf } from '../kube/paths.js';
+import { collectionPath, objectPath, refOf } from '../kube/paths.js';
 import type { Manifest } from '../kube/types.js';
-import { VERSION } from '../package.js';
+import { recoverSettings } from '../plan/recovered-settings.js';
 import { renderComponents } from '../releases/components.js';
 import { releaseFor, RELEASES } from '../releases/index.js';
-import { NAMESPACE, VOLUME_GUARD } from '../releases/keys.js';
+import { NAMESPACE } from '../releases/keys.js';
 import type { Release } from '../releases/release.js';
 import { defaultSettings, withEveryAddOn } from '../releases/settings.js';
-import { scriptManifest } from '../servant/job.js';
+import { SERVANTS } from '../servant/observed.js';
 import { readComponents } from './components.js';
 import type { Cluster } from './context.js';
 
 export const INVENTORY_MISSING =
-  'The inventory is missing, so objects are found by their marks, and flags that are left out have their defaults.';
+  'The inventory is missing, so objects are found by their marks, and the settings are read back from them.';
 
 /** Today's templates say where to look, and our mark says what is ours. Gives nothing if no node has a record. */
 export async function reconstructInventory(
@@ -25,26 +25,37 @@ export async function reconstructInventory(
 ): Promise<Inventory | undefined> {
   if (!nodes.some(recordOf)) return undefined;
   const release = (await releaseOfOwnManager(reader)) ?? releaseFor(version.minor);
-  const defaults = defaultSettings(release);
-  const everything = renderComponents(withEveryAddOn(defaults), {
+  const everything = renderComponents(withEveryAddOn(defaultSettings(release)), {
     cloudNodeCount: 1,
     pools: [],
     installManager: true,
     clusterInfo: 'any',
   });
-  const live = await readComponents(reader, release, [...everything, scriptManifest()].map(refOf));
-  const objects = [...live.values()].filter((object) => appliedHashOf(object) !== undefined).map(refOf);
-  const has = (wanted: string): boolean => objects.some(({ name }) => name === wanted);
+  const [live, scripts] = await Promise.all([
+    readComponents(reader, release, everything.map(refOf)),
+    listScripts(reader),
+  ]);
+  const ours = [...live.values(), ...scripts].filter((object) => appliedHashOf(object) !== undefined);
+  const objects = ours.map(refOf);
   const cloud = nodes.filter((node) => node.controlPlane || recordOf(node)?.role === 'cloud');
   const managers = release.replacesNodeController ? await findControllerManagers(reader, cloud) : undefined;
   return {
     format: INVENTORY_FORMAT,
-    templatesOf: VERSION,
-    settings: { ...defaults, tunnel: has('yurt-tunnel-server'), volumeGuard: has(VOLUME_GUARD) },
+    // So the objects stay as they are, until a setting is changed.
+    templatesOf: 'unknown',
+    settings: recoverSettings(release, ours, nodes),
+    isRecovered: true,
     objects,
-    residue: has(release.manager) ? [...release.managerResidue] : [],
+    residue: objects.some(({ name }) => name === release.manager) ? [...release.managerResidue] : [],
     nodeControllerOff: managers?.filter(({ looksSwitchedByUs }) => looksSwitchedByUs).map(({ node }) => node.name),
   };
+}
+
+/** Each yurtctl has named the servant's script in its own way. */
+async function listScripts(reader: KubeReader): Promise<Manifest[]> {
+  const type = { apiVersion: 'v1', kind: 'ConfigMap' };
+  const path = collectionPath({ ...type, namespace: NAMESPACE });
+  return (await reader.list(path, SERVANTS, ({ metadata }: Manifest) => ({ ...type, metadata }))).items;
 }
 
 /** The server's version does not tell: the cluster may have been upgraded since. */

@@ -4,7 +4,8 @@ import { offlineSettings, type Settings } from '../releases/settings.js';
 
 /** The shared components as convert would install them in a cluster with one cloud node. */
 export function manifests(flags: Partial<Settings>): Manifest[] {
-  const settings = offlineSettings(flags);
+  // The keeper has a private key, so convert makes it.
+  const settings = { ...offlineSettings(flags), readinessKeeper: false };
   return renderComponents(settings, { cloudNodeCount: 1, pools: [settings.nodePool], installManager: true });
 }
 

@@ -34,13 +34,13 @@ export function hostsToSwitchOn(inventory: Inventory | undefined, nodes: readonl
   return (inventory?.nodeControllerOff ?? []).filter((host) => nodes.some(({ name }) => name === host));
 }
 
-/** Each host is recorded before it is changed. */
+/** Each host is recorded before it is changed. Gives all that are recorded by the end. */
 export async function switchNodeControllerOff(
   session: Session,
   hosts: readonly string[],
   inventory: Inventory,
   timeoutMs: number,
-): Promise<void> {
+): Promise<string[] | undefined> {
   const record = (nodeControllerOff: string[]): Promise<void> =>
     writeInventory(session.client, { ...inventory, nodeControllerOff });
   let recorded = inventory.nodeControllerOff ?? [];
@@ -55,6 +55,7 @@ export async function switchNodeControllerOff(
     if (failure) throw notSwitched(node, 'off', failure);
     recorded = withNode;
   }
+  return hosts.length > 0 ? recorded : inventory.nodeControllerOff;
 }
 
 export async function switchNodeControllerOn(

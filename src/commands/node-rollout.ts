@@ -12,6 +12,7 @@ import { QueueGauge } from '../servant/queue-gauge.js';
 import { rollOut, type RolloutItem } from '../servant/rollout.js';
 import { Servants } from '../servant/servants.js';
 import type { PodsOn, Tenants } from '../servant/tenants.js';
+import { explainWait } from '../waiting.js';
 import type { Session } from './change-cluster.js';
 
 /** What the work on one node has at hand. */
@@ -112,10 +113,15 @@ export async function obstacleNow(
 }
 
 export async function whyNotReadyAgain(
-  { board, options, signal }: NodeSession,
+  { board, emit, options, signal }: NodeSession,
   node: NodeIdentity,
 ): Promise<Problem | undefined> {
-  const look = (): boolean | undefined => (board.current(node)?.ready === false ? undefined : true);
+  const tell = explainWait(emit, node.name);
+  const look = (): true | undefined => {
+    if (board.current(node)?.ready !== false) return true;
+    tell('its servant has succeeded, but it is not Ready');
+    return undefined;
+  };
   if (await board.until(node.name, look, Date.now() + options.jobTimeoutMs, signal)) return undefined;
   return {
     reason: 'NotReadyAfterSwitch',

@@ -3,6 +3,7 @@ import { type NodeIdentity, patchNode, withRecord } from '../cluster/nodes.js';
 import { formatDuration } from '../duration.js';
 import { EDGE_LABEL, POOL_LABEL } from '../releases/keys.js';
 import type { Problem } from '../results.js';
+import { explainWait } from '../waiting.js';
 import type { NodeSession } from './node-rollout.js';
 
 // The manager's webhook would put the pool label back from this one.
@@ -14,13 +15,15 @@ export async function letManagerRevert(
   record: EdgeRecord,
   session: NodeSession,
 ): Promise<Problem | undefined> {
-  const { board, client, options, signal } = session;
+  const { board, client, emit, options, signal } = session;
   const labels = { [POOL_LABEL]: null, [DESIRED_POOL_LABEL]: null };
   await patchNode(client, { name, uid }, withRecord({ ...record, state: 'reverting' }, { labels }));
 
+  const tell = explainWait(emit, `yurt-manager to revert ${name}`);
   const look = (): string | undefined => {
     const node = board.current({ name, uid });
     if (node?.labels[EDGE_LABEL] !== 'true' && node?.conversion !== 'Reverting') return 'Reverted';
+    tell(node.conversion === 'Reverting' ? 'its Job is at work' : 'it has not begun');
     return node.conversion === 'RevertFailed' ? node.conversion : undefined;
   };
   const answer = await board.until(name, look, Date.now() + options.jobTimeoutMs, signal);

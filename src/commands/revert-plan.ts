@@ -18,6 +18,7 @@ import type { Plan } from './change-cluster.js';
 import type { Cluster } from './context.js';
 import { staleAmong } from './convert-plan.js';
 import { adoptForeignConversions, nodesWithHubPod } from './foreign-conversions.js';
+import { abandonedSurveys } from './host-survey-claim.js';
 import { INVENTORY_MISSING, reconstructInventory } from './lost-inventory.js';
 import { hostsToSwitchOn, switchResult } from './node-controller.js';
 import { planTeardown, readInstalled } from './teardown-plan.js';
@@ -30,6 +31,8 @@ export interface RevertPlan extends Plan {
   narrowed: boolean;
   /** The servant's script, if this yurtctl's is not there yet. */
   applies: ObjectStep[];
+  /** What a killed `check --on-nodes` left. */
+  abandoned: ObjectStep[];
   steps: RevertStep[];
   cloud: NodeInfo[];
   staleJobs: JobInfo[];
@@ -44,10 +47,11 @@ export async function planRevert(
   const access = { reader, version, command: 'revert', release: releaseFor(version.minor) } as const;
   const warnings = await refusingPreflight(options.ignoredChecks)([permissionsCheck], access);
 
-  const [stored, jobs, withHubPod] = await Promise.all([
+  const [stored, jobs, withHubPod, abandoned] = await Promise.all([
     gatherFacts(reader, options.selector),
     listServantJobs(reader),
     nodesWithHubPod(reader),
+    abandonedSurveys(reader),
   ]);
   const own = stored.inventory ?? (await reconstructInventory({ reader, version }, stored.nodes.items));
   if (own && !stored.inventory) warnings.push(INVENTORY_MISSING);
@@ -105,12 +109,12 @@ export async function planRevert(
       nodes: [...cloudResults, ...others, ...allSteps.map(({ result }) => result)],
       objects: [
         ...(tearsDown ? toSwitchOn : []).map((node) => switchResult(node, 'on')),
-        ...[...applies, ...(teardown?.steps ?? [])].map((step) => objectResult(step)),
+        ...[...applies, ...abandoned, ...(teardown?.steps ?? [])].map((step) => objectResult(step)),
       ],
       warnings,
     },
-    hasWork: steps.length > 0 || staleJobs.length > 0 || tearsDown,
+    hasWork: steps.length > 0 || staleJobs.length > 0 || abandoned.length > 0 || tearsDown,
     isInventoryStored: JSON.stringify(inventory) === JSON.stringify(stored.inventory),
-    ...{ facts, inventory, narrowed, applies, steps, cloud, staleJobs },
+    ...{ facts, inventory, narrowed, applies, abandoned, steps, cloud, staleJobs },
   };
 }

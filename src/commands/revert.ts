@@ -37,6 +37,7 @@ export function revert(context: Context, options: RevertOptions): Promise<Conclu
         const settings = mergeSettings(inventory?.settings ?? DEFAULT_SETTINGS, options.settings);
         if (inventory && !plan.isInventoryStored) await writeInventory(session.client, inventory);
         await installComponents(session, applies, [], options.readyTimeoutMs);
+        await deleteComponents(session, plan.abandoned, options.readyTimeoutMs);
         await rollOutNodes(session, options, {
           nodes: facts.nodes,
           steps,

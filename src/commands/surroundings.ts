@@ -32,7 +32,7 @@ export async function readSurroundings(
   const pods = jobs.length === 0 ? [] : (board?.pods.values() ?? (await ifReadable(listServantPods(reader))) ?? []);
   const podsByJob = new Map(groupBy(pods, ({ jobUid = '' }) => jobUid));
   const diagnosed = jobs
-    .filter(({ deleting }) => !deleting)
+    .filter(({ deleting, isSurvey }) => !deleting && !isSurvey)
     .map((job) => {
       const diagnosis = diagnose(job, podsByJob.get(job.uid) ?? [], undefined);
       const hasFailed = diagnosis.kind === 'failed' && job.action !== 'check';

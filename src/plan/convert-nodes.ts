@@ -1,10 +1,12 @@
 import { type NodeInfo, recordOf } from '../cluster/nodes.js';
 import type { PodInfo } from '../cluster/pods.js';
+import { isPoolName } from '../names.js';
 import { EDGE_LABEL } from '../releases/keys.js';
 import type { NodeResult, Problem } from '../results.js';
 import type { RolloutItem } from '../servant/rollout.js';
+import { count, sample } from '../text.js';
 import { edgeRecordOf, type EdgeTarget, isOnHub } from './edge-targets.js';
-import { FOREIGN_CONVERSION, NOT_LINUX, NOT_READY, obstacleOn } from './obstacles.js';
+import { foreignConversion, NOT_LINUX, NOT_READY, obstacleOn } from './obstacles.js';
 import type { RestartMode } from './options.js';
 import { describeRestarts, NO_RESTARTS, restartsAfterConvert } from './restarts.js';
 import { isForeignEdge } from './roles.js';
@@ -16,7 +18,7 @@ export interface ConvertStep extends EdgeTarget, RolloutItem {
 /** Why convert leaves a node alone whatever is asked of it. */
 export function whyLeftAlone(node: NodeInfo): Problem | undefined {
   if (node.os !== 'linux') return NOT_LINUX;
-  if (isForeignEdge(node)) return FOREIGN_CONVERSION;
+  if (isForeignEdge(node)) return foreignConversion(node.name);
   return node.ready ? undefined : NOT_READY;
 }
 
@@ -44,9 +46,25 @@ export function provenPlatforms(nodes: readonly NodeInfo[], hash: string): Set<s
 }
 
 export function poolsInUse(nodes: readonly NodeInfo[], steps: readonly ConvertStep[]): string[] {
-  const recorded = nodes.map(recordOf).flatMap((record) => (record?.role === 'edge' ? [record.pool] : []));
+  const recorded = nodes
+    .map(recordOf)
+    .flatMap((record) => (record?.role === 'edge' && !record.convertedBy ? [record.pool] : []));
   const planned = steps.filter(({ result }) => result.state === 'planned').map(({ pool }) => pool);
-  return [...new Set([...recorded, ...planned])].sort();
+  // A kubelet can write its own record.
+  return [...new Set([...recorded, ...planned])].filter(isPoolName).sort();
+}
+
+/** Moving a whole site into another pool is more often a slip than meant. */
+export function warnOfEmptiedPools(nodes: readonly NodeInfo[], planned: readonly ConvertStep[]): string[] {
+  const moves = new Map(planned.map(({ node, pool }) => [node.name, pool]));
+  const lasting = new Set(nodes.map((node) => moves.get(node.name) ?? edgeRecordOf(node)?.pool));
+  const leavers = planned.filter(({ record }) => record?.pool && !lasting.has(record.pool));
+  if (leavers.length === 0) return [];
+  const emptied = [...new Set(leavers.map(({ record }) => record?.pool ?? ''))].sort();
+  const targets = [...new Set(leavers.map(({ pool }) => pool))].sort();
+  return [
+    `This run empties ${count(emptied.length, 'pool')} (${sample(emptied)}), whose nodes move to ${sample(targets)}. To move only some nodes, name them with --edge-nodes or --selector.`,
+  ];
 }
 
 export function convertStep(

@@ -15,11 +15,18 @@ export interface ObjectStep {
 
 const NOT_OURS = 'yurtctl did not create it';
 
-/** An object that exists and `isHeld` stays as an earlier yurtctl rendered it. */
+interface ApplyRules {
+  residue?: readonly ObjectRef[];
+  /** It stays as another yurtctl rendered it. */
+  isHeld?: (ref: ObjectRef) => boolean;
+  /** It has been edited, and this run is asked to undo that. */
+  isOverruled?: (desired: Manifest, live: Manifest) => boolean;
+}
+
 export function planApply(
   desired: readonly Manifest[],
   liveObjects: LiveObjects,
-  { residue = [], isHeld }: { residue?: readonly ObjectRef[]; isHeld?: (ref: ObjectRef) => boolean } = {},
+  { residue = [], isHeld, isOverruled }: ApplyRules = {},
 ): ObjectStep[] {
   return desired.map((manifest): ObjectStep => {
     const ref = refOf(manifest);
@@ -29,12 +36,13 @@ export function planApply(
     if (isAmong(residue, ref)) return { ...step, action: 'unchanged' };
     if (appliedHashOf(live) === undefined) return { ...step, action: 'keep', message: NOT_OURS };
     if (live.metadata.deletionTimestamp) return { ...step, action: 'create' };
+    if (isOverruled?.(manifest, live)) return { ...step, action: 'update' };
     if (appliedHashOf(live) === shortHash(manifest)) return { ...step, action: 'unchanged' };
     if (!isHeld?.(ref)) return { ...step, action: 'update' };
     return {
       ...step,
       action: 'unchanged',
-      message: 'this yurtctl has a newer template; pass --openyurt-version to apply it',
+      message: 'this yurtctl has another template; pass --openyurt-version to apply it',
     };
   });
 }
@@ -63,7 +71,7 @@ export function planDelete(
     });
 }
 
-function isAmong(refs: readonly ObjectRef[], ref: ObjectRef): boolean {
+export function isAmong(refs: readonly ObjectRef[], ref: ObjectRef): boolean {
   return refs.some((other) => describeRef(other) === describeRef(ref));
 }
 

@@ -1,9 +1,10 @@
 import type { NodeInfo } from '../cluster/nodes.js';
+import { matchesNode } from '../cluster/placement.js';
 import { type PodInfo, podName } from '../cluster/pods.js';
-import type { NodeSelectorTerm } from '../kube/types.js';
 import { EDGE_LABEL } from '../releases/keys.js';
 import type { Problem } from '../results.js';
 import { sample } from '../text.js';
+import { onThese, type Repairable, repairable } from './repairs.js';
 
 export const NOT_READY: Problem = {
   reason: 'NotReady',
@@ -17,11 +18,17 @@ export const NOT_LINUX: Problem = {
   hint: 'Nothing needs doing.',
 };
 
-export const FOREIGN_CONVERSION: Problem = {
+/** Revert has looked, and knows of no tool that leaves a node like this. */
+export const UNKNOWN_CONVERSION: Problem = {
   reason: 'ForeignConversion',
   message: `it has the label ${EDGE_LABEL}=true, but yurtctl did not convert it`,
-  hint: '`yurtctl revert --edge-nodes` undoes the conversions that it recognises. If the node has no hub, remove the label.',
+  hint: 'Revert it with the tool that converted it. If the node has no hub, remove the label.',
 };
+
+export function foreignConversion(node: string): Repairable {
+  const remedy = 'If the node has no hub, remove the label. Otherwise undo the other conversion:';
+  return repairable(node, UNKNOWN_CONVERSION, remedy, onThese('revert'));
+}
 
 /** Why a servant could not run on this node, or could not restart its kubelet without harm. */
 export function obstacleOn(node: NodeInfo, pods: readonly PodInfo[]): Problem | undefined {
@@ -34,43 +41,11 @@ export function obstacleOn(node: NodeInfo, pods: readonly PodInfo[]): Problem | 
       hint: 'Move a pod off the node, then run the same command again.',
     };
   }
-  const doomed = live.filter((pod) => !pod.terminating && !fits(pod, node));
+  const doomed = live.filter((pod) => !pod.terminating && !matchesNode(pod, node));
   if (doomed.length === 0) return undefined;
   return {
     reason: 'PodWouldBeRejected',
     message: `a restarted kubelet would kill ${sample(doomed.map(podName))}, whose node selector no longer matches`,
     hint: "Restore the node's labels or move those pods, then run the same command again.",
   };
-}
-
-function fits({ nodeSelector = {}, nodeAffinity }: PodInfo, node: NodeInfo): boolean {
-  return (
-    Object.entries(nodeSelector).every(([key, value]) => node.labels[key] === value) &&
-    (nodeAffinity?.some((term) => matchesTerm(term, node)) ?? true)
-  );
-}
-
-function matchesTerm({ matchExpressions = [], matchFields = [] }: NodeSelectorTerm, node: NodeInfo): boolean {
-  const labelOf = (key: string): string | undefined => (Object.hasOwn(node.labels, key) ? node.labels[key] : undefined);
-  return (
-    matchExpressions.length + matchFields.length > 0 &&
-    matchExpressions.every(({ key, operator, values }) => holds(labelOf(key), operator, values)) &&
-    matchFields.every(({ operator, values }) => holds(node.name, operator, values))
-  );
-}
-
-function holds(actual: string | undefined, operator: string, values: readonly string[] = []): boolean {
-  if (actual === undefined) return operator === 'NotIn' || operator === 'DoesNotExist';
-  switch (operator) {
-    case 'In':
-      return values.includes(actual);
-    case 'NotIn':
-      return !values.includes(actual);
-    case 'Gt':
-      return Number(actual) > Number(values[0]);
-    case 'Lt':
-      return Number(actual) < Number(values[0]);
-    default:
-      return operator === 'Exists';
-  }
 }

@@ -1,5 +1,5 @@
 import { type PodInfo, podName } from '../cluster/pods.js';
-import { EDGE_LABEL, EVACUATOR, VOLUME_GUARD } from '../releases/keys.js';
+import { EDGE_LABEL, EVACUATOR, OWN_WEBHOOKS } from '../releases/keys.js';
 import type { NodeResult } from '../results.js';
 import type { RestartMode } from './options.js';
 
@@ -14,7 +14,7 @@ export interface Restarts {
 export const NO_RESTARTS: Restarts = { evict: [], leave: [] };
 
 // The manager approves the hub's certificates, so it must not come to depend on a hub.
-const CLOUD_APPS = ['yurt-manager', 'yurt-controller-manager', 'yurt-tunnel-server', VOLUME_GUARD];
+const CLOUD_APPS = ['yurt-manager', 'yurt-controller-manager', 'yurt-tunnel-server', ...OWN_WEBHOOKS];
 // These leave a node together with the edge label.
 const EDGE_APPS = ['yurt-tunnel-agent', EVACUATOR];
 

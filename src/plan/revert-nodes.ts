@@ -6,7 +6,7 @@ import type { NodeResult } from '../results.js';
 import type { RolloutItem } from '../servant/rollout.js';
 import { skipped } from './convert-nodes.js';
 import { edgeRecordOf } from './edge-targets.js';
-import { FOREIGN_CONVERSION, obstacleOn } from './obstacles.js';
+import { obstacleOn, UNKNOWN_CONVERSION } from './obstacles.js';
 import type { RestartMode } from './options.js';
 import { describeRestarts, restartsAfterRevert } from './restarts.js';
 import { isForeignEdge } from './roles.js';
@@ -35,7 +35,7 @@ export function selectForRevert(edgeNodes: readonly string[] | undefined, facts:
     const record = edgeRecordOf(node);
     const isCloud = recordOf(node)?.role === 'cloud';
     if (record) selection.edge.push({ node, record });
-    else if (isForeignEdge(node)) selection.others.push(skipped(node.name, FOREIGN_CONVERSION));
+    else if (isForeignEdge(node)) selection.others.push(skipped(node.name, UNKNOWN_CONVERSION));
     else if (isCloud && !narrowed) selection.cloud.push(node);
     else
       selection.others.push({

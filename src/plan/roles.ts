@@ -4,6 +4,7 @@ import { usageError } from '../errors.js';
 import { EDGE_LABEL } from '../releases/keys.js';
 import { sample } from '../text.js';
 import type { ConvertOptions } from './options.js';
+import { onThese } from './repairs.js';
 import { requireKnownNodes, selectionOf } from './selection.js';
 
 export interface Roles {
@@ -50,10 +51,11 @@ export function assignRoles(options: RoleOptions, facts: Facts): Roles {
     'Control-plane nodes stay in the cloud, but --edge-nodes names',
     'Take them out of --edge-nodes.',
   );
+  const converted = cloudNames((node) => recordOf(node)?.role === 'edge' || isForeignEdge(node));
   refuseAny(
-    cloudNames((node) => recordOf(node)?.role === 'edge' || isForeignEdge(node)),
+    converted,
     '--cloud-nodes names nodes that are converted',
-    'Revert them first, with `yurtctl revert --edge-nodes`.',
+    `Revert them first, with \`${onThese('revert')(converted)}\`.`,
   );
   const edgeNames = new Set(roles.edge.map(({ name }) => name));
   refuseAny(

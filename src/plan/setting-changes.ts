@@ -1,7 +1,9 @@
 import type { ConfigMap } from '../kube/types.js';
+import { listImages } from '../releases/components.js';
 import { releaseNamed } from '../releases/index.js';
+import { HUB_CONFIG } from '../releases/keys.js';
 import { uncachedAmong } from '../releases/network-agents.js';
-import { IMAGE_NAMES } from '../releases/release.js';
+import { IMAGE_NAMES, type Release } from '../releases/release.js';
 import type { Settings } from '../releases/settings.js';
 import type { Change } from '../results.js';
 import type { ObjectStep } from './objects.js';
@@ -23,6 +25,8 @@ function byFlag(settings: Settings): Record<string, string> {
     '--termination-notice': settings.terminationNotice,
     '--notice-header': settings.noticeHeaders.join(', '),
     '--evacuate-arg': settings.evacuateArgs.join(' '),
+    '--readiness-keeper': String(settings.readinessKeeper),
+    '--toleration': settings.tolerations.join(' '),
     '--node-pool': settings.nodePool,
     '--pool-from-label': settings.poolFromLabel,
     '--autonomy-duration': settings.autonomy,
@@ -36,6 +40,17 @@ export function settingChanges(before: Settings, after: Settings): Change[] {
     .filter(({ from, to }) => from !== to);
 }
 
+function otherLinesManager({ manager }: Release): string {
+  return manager === 'yurt-manager' ? 'yurt-controller-manager' : 'yurt-manager';
+}
+
+/** A flag for the other release line changes nothing here, so it must not be recorded, or count as a change. */
+export function ofThisLine(release: Release, flags: Partial<Settings>): Partial<Settings> {
+  const images = Object.entries(flags.images ?? {}).filter(([name]) => name !== otherLinesManager(release));
+  const readinessKeeper = release.replacesNodeController ? undefined : flags.readinessKeeper;
+  return { ...flags, images: Object.fromEntries(images), readinessKeeper };
+}
+
 /** yurtctl changes no object that someone else created, so a setting that lives in one is theirs to apply. */
 export function settingsWithoutEffect(
   steps: readonly ObjectStep[],
@@ -43,11 +58,12 @@ export function settingsWithoutEffect(
   given: Partial<Settings>,
   hasForeignManager: boolean,
 ): string[] {
-  const hubConfig = steps.find(({ ref, action }) => action === 'keep' && ref.name === 'yurt-hub-cfg')?.live as
+  const hubConfig = steps.find(({ ref, action }) => action === 'keep' && ref.name === HUB_CONFIG)?.live as
     ConfigMap | undefined;
   const uncached = hubConfig ? uncachedAmong(settings.cacheAgents, hubConfig.data?.cache_agents) : [];
-  const { manager } = releaseNamed(settings.release);
-  const unusedManager = manager === 'yurt-manager' ? 'yurt-controller-manager' : 'yurt-manager';
+  const release = releaseNamed(settings.release);
+  const [manager, unusedManager] = [release.manager, otherLinesManager(release)];
+  const inUse = new Set(listImages(settings).map(({ name }) => name));
   return [
     uncached.length > 0 &&
       `ConfigMap kube-system/yurt-hub-cfg is someone else's, so add ${uncached.join(',')} to its cache_agents yourself.`,
@@ -57,6 +73,19 @@ export function settingsWithoutEffect(
     settings.evacuateArgs.length > 0 &&
       !settings.terminationNotice &&
       '--evacuate-arg has no effect without --termination-notice.',
+    Boolean(given.tunnelServerAddress) &&
+      !settings.tunnel &&
+      '--yurt-tunnel-server-address has no effect without --deploy-yurttunnel.',
+    ...Object.entries(given.images ?? {}).map(
+      ([name, image]) =>
+        image !== '' &&
+        name !== unusedManager &&
+        !inUse.has(name) &&
+        `--${name}-image has no effect until a component that runs in it is turned on.`,
+    ),
+    given.readinessKeeper !== undefined &&
+      release.replacesNodeController &&
+      `--readiness-keeper has no effect on OpenYurt ${settings.release}.`,
     hasForeignManager &&
       Boolean(given.images?.['yurt-manager']) &&
       "--yurt-manager-image has no effect, because the yurt-manager here is someone else's.",

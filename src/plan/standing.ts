@@ -9,7 +9,8 @@ import type { Failure } from '../servant/diagnosis.js';
 import { hintFor } from '../servant/hints.js';
 import { hubConfigHash } from '../servant/job.js';
 import type { JobInfo } from '../servant/observed.js';
-import { poolFor } from './edge-targets.js';
+import { isAnotherMachine, poolFor } from './edge-targets.js';
+import { onThese, type Repairable, repairable } from './repairs.js';
 
 export type FleetState = 'converted' | 'pending' | 'failed' | 'offline' | 'plain';
 
@@ -21,7 +22,7 @@ export interface Standing {
   pool: string | null;
   autonomy: string | null;
   state: FleetState;
-  problem?: Problem;
+  problem?: Repairable;
 }
 
 /** All that a node's standing depends on, but for the node itself. */
@@ -31,9 +32,6 @@ export interface Surroundings {
   /** By node. */
   jobs: ReadonlyMap<string, JobInfo & { trouble?: Failure }>;
 }
-
-/** How convert is made to send a servant to a node that it takes for converted. */
-export const RECONVERT = `kubectl annotate node NAME ${OFF_HUB}=repair`;
 
 const OFFLINE: Problem = {
   reason: 'NotReady',
@@ -65,8 +63,9 @@ export function standingOf(node: NodeInfo, around: Surroundings): Standing {
 }
 
 /** No command reaches the node until it is back, so that comes first. */
-function whileOffline(problem: Problem | undefined): Problem {
-  return problem ? { ...problem, hint: `It is not Ready. ${OFFLINE.hint} ${problem.hint}` } : OFFLINE;
+function whileOffline(problem: Repairable | undefined): Problem {
+  if (!problem) return OFFLINE;
+  return { reason: problem.reason, message: problem.message, hint: `It is not Ready. ${OFFLINE.hint} ${problem.hint}` };
 }
 
 /** One damaged record must not hide the rest of the fleet. */
@@ -83,7 +82,11 @@ function isUpToDate({ state, hash }: { state: string; hash: string }, { inventor
   return state === 'converted' && (!inventory || hash === hubConfigHash(inventory.settings));
 }
 
-function failureOf(node: NodeInfo, record: NodeRecord | undefined, { jobs, lock }: Surroundings): Problem | undefined {
+function failureOf(
+  node: NodeInfo,
+  record: NodeRecord | undefined,
+  { jobs, lock }: Surroundings,
+): Repairable | undefined {
   const job = jobs.get(node.name);
   if (job?.trouble) {
     const { reason, message } = job.trouble;
@@ -96,13 +99,16 @@ function failureOf(node: NodeInfo, record: NodeRecord | undefined, { jobs, lock 
   if (record?.role !== 'edge' || job?.state === 'running') return undefined;
   if (record.state !== 'converted') {
     const command = record.state === 'reverting' ? 'revert' : 'convert';
-    const hint = `Run that \`yurtctl ${command}\` again, or one with --edge-nodes, to finish.`;
-    return lock?.isLive ? undefined : { reason: 'HalfConverted', message: `a ${command} began and did not end`, hint };
+    const problem = { reason: 'HalfConverted', message: `a ${command} began and did not end` };
+    return lock?.isLive ? undefined : repairable(node.name, problem, 'Finish it:', onThese(command));
   }
-  const hint = 'Run `yurtctl convert --edge-nodes` for it to repair it.';
+  const toConvertAgain = (reason: string, message: string): Repairable =>
+    repairable(node.name, { reason, message }, 'Convert it again:', onThese('convert'));
+  if (isAnotherMachine(node, record))
+    return toConvertAgain('MachineChanged', 'its machine was replaced or re-imaged after the conversion');
   const why = node.annotations[OFF_HUB];
-  if (why !== undefined) return { reason: 'OffHub', message: `it has left its hub (${why})`, hint };
+  if (why !== undefined) return toConvertAgain('OffHub', `it has left its hub (${why})`);
   if (node.labels[EDGE_LABEL] === 'true' && (node.labels[POOL_LABEL] ?? '') === record.pool) return undefined;
   if (node.labels[EDGE_LABEL] === 'true' && record.pool === '') return undefined;
-  return { reason: 'LabelsChanged', message: 'its edge or pool label is not as convert set it', hint };
+  return toConvertAgain('LabelsChanged', 'its edge or pool label is not as convert set it');
 }

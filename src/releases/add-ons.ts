@@ -4,29 +4,38 @@ import { shortHash } from '../hash.js';
 import type { Manifest } from '../kube/types.js';
 import { isUrl } from '../names.js';
 import { POD_PROGRAMS } from '../package.js';
-import { EVACUATOR, VOLUME_GUARD } from './keys.js';
+import { EVACUATOR, READINESS_KEEPER, VOLUME_GUARD } from './keys.js';
 import { render } from './render.js';
-import type { Settings } from './settings.js';
+import { hasReadinessKeeper, type Settings } from './settings.js';
 
 const NOTICE_MOUNT = '/notice';
 
 /** Each is PEM in base64. */
-export interface GuardCertificate {
+export interface WebhookCertificate {
   cert: string;
   key: string;
   /** What the API server is to trust. */
   trusted: string;
 }
 
-export const NO_CERTIFICATE: GuardCertificate = { cert: '', key: '', trusted: '' };
+const NO_CERTIFICATE: WebhookCertificate = { cert: '', key: '', trusted: '' };
+
+export function webhooksOf(settings: Settings): string[] {
+  return [...(hasReadinessKeeper(settings) ? [READINESS_KEEPER] : []), ...(settings.volumeGuard ? [VOLUME_GUARD] : [])];
+}
 
 /** `values` are those that every template gets. */
-export function renderAddOns(settings: Settings, values: object, certificate: GuardCertificate): Manifest[] {
+export function renderAddOns(
+  settings: Settings,
+  values: object,
+  certificates: ReadonlyMap<string, WebhookCertificate> | undefined,
+): Manifest[] {
   const { volumeGuard, cloudDrivers, terminationNotice: notice, noticeHeaders, evacuateArgs } = settings;
   const withProgram = (name: string, more: object): Manifest[] => {
     const file = name.replace('yurtctl-', '');
     const program = readFileSync(new URL(`${file}.js`, POD_PROGRAMS), 'utf8');
-    return render(`add-ons/${file}`, { ...values, ...more, program, programHash: shortHash(program) });
+    const certificate = certificates?.get(name) ?? NO_CERTIFICATE;
+    return render(`add-ons/${file}`, { ...values, ...more, certificate, program, programHash: shortHash(program) });
   };
   const noticeArgs = isUrl(notice)
     ? [`--on-notice=${notice}`, ...noticeHeaders.map((header) => `--notice-header=${header}`)]
@@ -37,9 +46,8 @@ export function renderAddOns(settings: Settings, values: object, certificate: Gu
     mayDelete: evacuateArgs.some((arg) => ['--force', '--force=true'].includes(arg)),
   };
   return [
-    ...(volumeGuard
-      ? withProgram(VOLUME_GUARD, { certificate, driversArg: `--cloud-drivers=${cloudDrivers.join()}` })
-      : []),
+    ...(hasReadinessKeeper(settings) ? withProgram(READINESS_KEEPER, {}) : []),
+    ...(volumeGuard ? withProgram(VOLUME_GUARD, { driversArg: `--cloud-drivers=${cloudDrivers.join()}` }) : []),
     ...(notice === '' ? [] : withProgram(EVACUATOR, evacuator)),
   ];
 }

@@ -1,11 +1,13 @@
 import type { Manifest } from '../kube/types.js';
-import { type GuardCertificate, NO_CERTIFICATE, renderAddOns } from './add-ons.js';
+import { renderAddOns, type WebhookCertificate, webhooksOf } from './add-ons.js';
 import { releaseNamed } from './index.js';
 import { type ComponentName, IMAGE_NAMES } from './release.js';
 import { render } from './render.js';
 import { imageOf, type Settings } from './settings.js';
+import { parseToleration } from './tolerations.js';
 
 const MOST_MANAGERS = 2;
+const FIRST_MINOR_WITH_MATCH_CONDITIONS = 28;
 
 /** What the components need to know of the cluster. */
 export interface Layout {
@@ -16,7 +18,10 @@ export interface Layout {
   installManager: boolean;
   /** The kubeconfig for kube-public/cluster-info, where that is yurtctl's to make. */
   clusterInfo?: string;
-  guardCertificate?: GuardCertificate;
+  /** By the name of their webhook. */
+  certificates?: ReadonlyMap<string, WebhookCertificate>;
+  /** The newest, unless given. */
+  serverMinor?: number;
 }
 
 function componentsOf(settings: Settings, installManager: boolean): ComponentName[] {
@@ -33,6 +38,8 @@ export function renderComponents(settings: Settings, layout: Layout): Manifest[]
     cacheAgents: settings.cacheAgents.join(','),
     hasCloudNodes: layout.cloudNodeCount > 0,
     managerReplicas: Math.min(Math.max(layout.cloudNodeCount, 1), MOST_MANAGERS),
+    tolerations: settings.tolerations.flatMap((text) => parseToleration(text) ?? []),
+    hasMatchConditions: (layout.serverMinor ?? Infinity) >= FIRST_MINOR_WITH_MATCH_CONDITIONS,
     pools: layout.pools,
     hasPools: release.nodePoolApi !== undefined,
     clusterInfo: layout.clusterInfo ?? '',
@@ -42,11 +49,7 @@ export function renderComponents(settings: Settings, layout: Layout): Manifest[]
   const templates = componentsOf(settings, layout.installManager).flatMap((name) => release.components[name].templates);
   const pools = release.nodePoolApi === undefined ? [] : [`${release.version}/nodepools`];
   const renderAll = (names: readonly string[]): Manifest[] => names.flatMap((name) => render(name, values));
-  return [
-    ...renderAll(templates),
-    ...renderAddOns(settings, values, layout.guardCertificate ?? NO_CERTIFICATE),
-    ...renderAll(pools),
-  ];
+  return [...renderAll(templates), ...renderAddOns(settings, values, layout.certificates), ...renderAll(pools)];
 }
 
 function tunnelValues(address: string): { tunnelServerArg: string; tunnelAgentArg: string } {
@@ -63,6 +66,6 @@ export function listImages(settings: Settings): { name: string; image: string }[
   const release = releaseNamed(settings.release);
   return componentsOf(settings, true)
     .flatMap((component) => release.components[component].images)
-    .concat(settings.volumeGuard || settings.terminationNotice ? ['nodejs'] : [])
+    .concat(webhooksOf(settings).length > 0 || settings.terminationNotice ? ['nodejs'] : [])
     .map((name) => ({ name, image: imageOf(settings, name) }));
 }

@@ -11,8 +11,12 @@ export const NETWORK_AGENTS: ReadonlyMap<string, readonly string[] | undefined> 
   ['canal', undefined],
 ]);
 
+export function agentsIn(cacheAgents = ''): string[] {
+  return cacheAgents.split(/[\s,]+/).filter(Boolean);
+}
+
 /** Which of these User-Agents a value of the hub's cache_agents leaves out. */
 export function uncachedAmong(agents: readonly string[], cacheAgents = ''): string[] {
-  const cached = cacheAgents.split(',').map((agent) => agent.trim());
+  const cached = agentsIn(cacheAgents);
   return cached.includes('*') ? [] : agents.filter((agent) => !cached.includes(agent));
 }

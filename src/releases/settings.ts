@@ -1,5 +1,5 @@
 import * as v from 'valibot';
-import { usageError } from '../errors.js';
+import { Refusal, usageError } from '../errors.js';
 import { NEWEST_RELEASE, releaseNamed } from './index.js';
 import { IMAGE_NAMES, type ImageName, type Release } from './release.js';
 
@@ -11,7 +11,7 @@ export const BOOTSTRAP_MODES = ['auto', 'kubeletcertificate', 'token'] as const;
 export const settingsSchema = v.object({
   release: v.string(),
   imageRegistry: v.string(),
-  images: v.record(v.picklist(IMAGE_NAMES), v.string()),
+  images: v.record(v.string(), v.string()),
   imagePullSecret: v.string(),
   tunnel: v.boolean(),
   tunnelServerAddress: v.string(),
@@ -24,6 +24,9 @@ export const settingsSchema = v.object({
   terminationNotice: v.optional(v.string(), ''),
   noticeHeaders: v.optional(v.array(v.string()), []),
   evacuateArgs: v.optional(v.array(v.string()), []),
+  readinessKeeper: v.optional(v.boolean(), true),
+  /** Each is KEY[=VALUE][:EFFECT]. */
+  tolerations: v.optional(v.array(v.string()), []),
   // The last three apply to nodes that have no pool or autonomy of their own yet.
   nodePool: v.string(),
   poolFromLabel: v.string(),
@@ -31,6 +34,14 @@ export const settingsSchema = v.object({
 });
 
 export type Settings = v.InferOutput<typeof settingsSchema>;
+
+/** Those of them that decide what runs on a host. An empty image is the release's. */
+export const hubSettingsSchema = v.object({
+  ...v.pick(settingsSchema, ['imageRegistry', 'serverAddr', 'hubArgs', 'bootstrapMode']).entries,
+  image: v.string(),
+});
+
+export type HubSettings = v.InferOutput<typeof hubSettingsSchema>;
 
 export const DEFAULT_SETTINGS: Settings = {
   release: NEWEST_RELEASE.version,
@@ -48,6 +59,8 @@ export const DEFAULT_SETTINGS: Settings = {
   terminationNotice: '',
   noticeHeaders: [],
   evacuateArgs: [],
+  readinessKeeper: true,
+  tolerations: [],
   nodePool: 'edge',
   poolFromLabel: '',
   autonomy: 'forever',
@@ -55,7 +68,24 @@ export const DEFAULT_SETTINGS: Settings = {
 
 /** For finding every object that some run may have made. */
 export function withEveryAddOn(settings: Settings): Settings {
-  return { ...settings, tunnel: true, volumeGuard: true, terminationNotice: '/any/file' };
+  return { ...settings, tunnel: true, volumeGuard: true, readinessKeeper: true, terminationNotice: '/any/file' };
+}
+
+/** A manager that replaces the node lifecycle controller leaves the keeper nothing to undo. */
+export function hasReadinessKeeper({ readinessKeeper, release }: Settings): boolean {
+  return readinessKeeper && !releaseNamed(release).replacesNodeController;
+}
+
+/** A hub or component that was made without a setting of a newer yurtctl would lose it. Revert needs none of them. */
+export function requireKnownSettings(settings: Settings): void {
+  const isSet = (value: unknown): boolean => (Array.isArray(value) ? value.length > 0 : Boolean(value));
+  const unknown = [
+    ...Object.entries(settings).flatMap(([key, value]) => (key in DEFAULT_SETTINGS || !isSet(value) ? [] : [key])),
+    ...Object.keys(settings.images).filter((key) => !IMAGE_NAMES.some((name) => name === key)),
+  ];
+  if (unknown.length === 0) return;
+  const message = `The cluster has settings that this yurtctl does not know: ${unknown.join(', ')}`;
+  throw new Refusal('NewerFormat', message, 'Upgrade yurtctl.');
 }
 
 /** What a first convert starts from. */

@@ -1,12 +1,12 @@
 import { NODE_DELETED } from '../cluster/nodes.js';
-import type { Emit } from '../events.js';
 import type { KubeReader } from '../kube/client.js';
 import { isTransient } from '../kube/retries.js';
+import { explainWait, type Patience, stuckDetector } from '../waiting.js';
 import type { Board } from './board.js';
 import { diagnose, type Diagnosis, type Failure, hasSucceeded, wasKilled } from './diagnosis.js';
 import { type JobInfo, type JobView, readJob, type ServantPod } from './observed.js';
 
-const STUCK_FOR_MS = 15_000;
+const USUAL_MS = 8000;
 const ASK_EVERY_MS = 5000;
 const CATCH_UP_MS = 2000;
 
@@ -14,12 +14,6 @@ export type Ending =
   | Extract<Diagnosis, { kind: 'succeeded' }>
   /** With `mayRunAgain`, Kubernetes would yet start a servant for this Job. */
   | { kind: 'failed'; failure: Failure; mayRunAgain: boolean };
-
-export interface FollowOptions {
-  timeoutMs: number;
-  signal: AbortSignal;
-  emit: Emit;
-}
 
 /**
  * Waits for a Job's end, and gives nothing if the timeout or the signal comes first. A watch may be far behind without
@@ -30,7 +24,7 @@ export async function followJob(
   reader: KubeReader,
   board: Board,
   started: JobInfo,
-  { timeoutMs, signal, emit }: FollowOptions,
+  { timeoutMs, signal, emit }: Patience,
   onFirstPod: (pod: ServantPod, queuedMs: number) => void,
 ): Promise<Ending | undefined> {
   const [startedAt, startedAtServer] = [Date.now(), reader.serverNow()];
@@ -38,7 +32,7 @@ export async function followJob(
   const deadline = (): number => (podCameAt ?? Math.max(startedAt, board.podsChangedAt)) + timeoutMs;
   const node = board.nodes.get(started.node);
   const killed = new Set<string>();
-  let stuckSince: number | undefined;
+  const [tell, isStuck] = [explainWait(emit, `the servant on ${started.node}`), stuckDetector()];
   let completeSince: number | undefined;
   let mayAskAt = 0;
 
@@ -52,7 +46,7 @@ export async function followJob(
     const createFailure = board.createFailures.values().find(({ jobUid }) => jobUid === started.uid);
     const diagnosis = diagnose(job ?? started, pods, createFailure?.message);
     if (diagnosis.kind === 'succeeded') return diagnosis;
-    stuckSince = diagnosis.kind === 'stuck' ? (stuckSince ?? Date.now()) : undefined;
+    const isLasting = isStuck(diagnosis.kind === 'stuck') || Date.now() >= deadline();
 
     const mayRunAgain = job?.state === 'running';
     const failed = (failure: Failure): Ending => ({ kind: 'failed', failure, mayRunAgain });
@@ -60,9 +54,23 @@ export async function followJob(
       return { kind: 'failed', failure: diagnosis, mayRunAgain: false };
     if (!node || !board.current(node)) return failed(unsure(NODE_DELETED.reason, NODE_DELETED.message));
     if (!job || job.deleting) return failed(unsure('JobDeleted', 'someone deleted its Job'));
-    if (diagnosis.kind === 'working') return undefined;
-    const isLasting = Date.now() >= Math.min((stuckSince ?? 0) + STUCK_FOR_MS, deadline());
-    return isLasting ? failed(diagnosis) : undefined;
+    if (diagnosis.kind === 'failed' || (diagnosis.kind === 'stuck' && isLasting)) return failed(diagnosis);
+    const why = diagnosis.kind === 'stuck' ? `${diagnosis.reason}: ${diagnosis.message}` : whySlow(pods.at(-1));
+    if (why) tell(why);
+    return undefined;
+  };
+
+  // A node takes some seconds at the best of times, and a fleet's Jobs queue. Neither is news.
+  const whySlow = (pod: ServantPod | undefined): string | undefined => {
+    const isOverdue = (since: number): boolean => Date.now() - since > USUAL_MS;
+    if (!board.nodes.get(started.node)?.ready) return 'the node is not Ready';
+    if (!pod)
+      return isOverdue(Math.max(startedAt, board.podsChangedAt)) ? 'the Job controller has made no pod' : undefined;
+    if (pod.phase === 'Pending' && isOverdue(podCameAt ?? startedAt))
+      return 'its pod has not started, and the node may be pulling the image';
+    return isOverdue((podCameAt ?? startedAt) + USUAL_MS) && pod.phase === 'Running'
+      ? 'it is at work on the host'
+      : undefined;
   };
 
   const lookAtBoard = (): Ending | 'ask' | undefined => {

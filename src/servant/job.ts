@@ -5,6 +5,7 @@ import { TEMPLATES } from '../package.js';
 import { releaseNamed } from '../releases/index.js';
 import { render } from '../releases/render.js';
 import { imageOf, type Settings } from '../releases/settings.js';
+import type { Resources } from './resources.js';
 
 /** The exit code with which the script says that it has given its verdict. */
 export const VERDICT_EXIT_CODE = 42;
@@ -40,8 +41,14 @@ export interface Attempt {
   /** Milliseconds by the API server's clock. */
   now: number;
   tokenSecret?: string;
-  /** Of the ConfigMap with the script, where that is not the usual one. */
-  scriptName?: string;
+  resources?: Resources;
+  survey?: Survey;
+}
+
+/** One run of `check --on-nodes`: its ConfigMap, which holds its script and owns its Jobs. */
+export interface Survey {
+  name: string;
+  uid: string;
 }
 
 export function convertTask(settings: Settings, node: string, pool: string): Task {
@@ -72,8 +79,8 @@ export function hubConfigHash(settings: Settings): string {
   return shortHash([release, imageOf(settings, 'yurthub'), serverAddr, hubArgs, bootstrapMode]);
 }
 
-export function jobName(action: Action, node: string): string {
-  const name = `yurtctl-servant-${action}-${node}`;
+export function jobName(action: Action, node: string, survey?: Survey): string {
+  const name = `${survey?.name ?? `yurtctl-servant-${action}`}-${node}`;
   if (name.length <= LONGEST_JOB_NAME) return name;
   const suffix = `-${shortHash(node)}`;
   return name.slice(0, LONGEST_JOB_NAME - suffix.length).replace(/[.-]+$/, '') + suffix;
@@ -98,13 +105,15 @@ function renderScript(): Manifest {
 
 export function jobManifest(
   task: Task,
-  { serverMinor, timeoutMs, now, tokenSecret = '', scriptName }: Attempt,
+  { serverMinor, timeoutMs, now, tokenSecret = '', resources, survey }: Attempt,
 ): Manifest {
   return renderOne('servant/job', {
     ...task,
-    name: jobName(task.action, task.node),
+    name: jobName(task.action, task.node, survey),
     taskHash: shortHash(task),
-    scriptName: scriptName ?? scriptManifest().metadata.name,
+    scriptName: survey?.name ?? scriptManifest().metadata.name,
+    survey: survey ?? false,
+    resources: resources ?? {},
     hasFailurePolicy: serverMinor >= FIRST_MINOR_WITH_FAILURE_POLICY,
     verdictExitCode: VERDICT_EXIT_CODE,
     tokenSecret,

@@ -12,6 +12,8 @@ export interface JobInfo {
   uid: string;
   node: string;
   action?: string;
+  /** It belongs to a run of `check --on-nodes`, which takes no lock, and goes with that run's ConfigMap. */
+  isSurvey: boolean;
   taskHash?: string;
   state: 'running' | 'complete' | 'failed';
   deleting: boolean;
@@ -53,6 +55,7 @@ export function slimJob({ metadata, spec, status }: Job): JobInfo {
     uid: metadata.uid ?? '',
     node: spec?.template.spec?.nodeName ?? '',
     action: metadata.labels?.['yurtctl.openyurt.io/action'],
+    isSurvey: metadata.ownerReferences?.some(({ kind }) => kind === 'ConfigMap') ?? false,
     taskHash: metadata.annotations?.['yurtctl.openyurt.io/task'],
     state: holds('Complete') ? 'complete' : failure ? 'failed' : 'running',
     deleting: metadata.deletionTimestamp !== undefined,
@@ -97,8 +100,9 @@ export async function readJob(reader: KubeReader, { name, uid }: JobInfo): Promi
   };
 }
 
+/** Those of the runs that hold the lock. */
 export async function listServantJobs(reader: KubeReader): Promise<JobInfo[]> {
-  return (await reader.list(collectionPath(JOBS), SERVANTS, slimJob)).items;
+  return (await reader.list(collectionPath(JOBS), SERVANTS, slimJob)).items.filter(({ isSurvey }) => !isSurvey);
 }
 
 export async function listServantPods(reader: KubeReader): Promise<ServantPod[]> {

@@ -10,12 +10,14 @@ import { backoffMs } from '../kube/retries.js';
 import type { Job, Manifest } from '../kube/types.js';
 import { NAMESPACE } from '../releases/keys.js';
 import type { Problem } from '../results.js';
+import type { Patience } from '../waiting.js';
 import type { Board } from './board.js';
-import { followJob, type FollowOptions } from './follow.js';
+import { followJob } from './follow.js';
 import { hintFor } from './hints.js';
-import { jobManifest, jobName, OPPOSITE_ACTIONS, startBy, type Task } from './job.js';
+import { jobManifest, jobName, OPPOSITE_ACTIONS, startBy, type Survey, type Task } from './job.js';
 import { type JobInfo, JOBS, type ServantPod, slimJob } from './observed.js';
 import type { QueueGauge } from './queue-gauge.js';
+import { type Resources, servantResources } from './resources.js';
 
 const PODS_GONE_MS = 30_000;
 const START_BY = 'yurtctl.openyurt.io/start-by';
@@ -29,11 +31,11 @@ export type Outcome =
   | { kind: 'failed'; problem: Problem; hostUnchanged: boolean }
   | { kind: 'running'; problem: Problem };
 
-export interface ServantOptions extends FollowOptions {
+export interface ServantOptions extends Patience {
   serverMinor: number;
   tokens: TokenSource;
   gauge?: QueueGauge;
-  scriptName?: string;
+  survey?: Survey;
 }
 
 /** Runs one servant Job per node. */
@@ -42,6 +44,7 @@ export class Servants {
   readonly visited = new Set<string>();
   /** By uid. Kubernetes marks a Job as ended a moment after its servant has given a verdict. */
   private readonly endedJobs = new Set<string>();
+  private resources: Promise<Resources> | undefined;
 
   constructor(
     private readonly client: KubeClient,
@@ -54,7 +57,7 @@ export class Servants {
     const opposite = undoing && this.board.jobs.get(jobName(undoing, task.node));
     if (opposite) await this.remove(opposite);
 
-    let earlier = this.board.jobs.get(jobName(task.action, task.node));
+    let earlier = this.board.jobs.get(jobName(task.action, task.node, this.options.survey));
     let needsToken = task.action === 'convert' && task.env.BOOTSTRAP_MODE === 'token';
     let untouched = true;
     for (let attempt = 1; ; attempt++) {
@@ -90,6 +93,7 @@ export class Servants {
     const { jobs, deletedJobs } = this.board;
     return jobs
       .values()
+      .filter(({ isSurvey }) => !isSurvey)
       .some(({ state, uid }) => state === 'running' && !deletedJobs.has(uid) && !this.endedJobs.has(uid));
   }
 
@@ -104,13 +108,14 @@ export class Servants {
   }
 
   private async create(task: Task, withToken: boolean): Promise<JobInfo> {
-    const { serverMinor, timeoutMs, tokens, signal, scriptName } = this.options;
+    const { serverMinor, timeoutMs, tokens, signal, survey } = this.options;
     const tokenSecret = withToken ? await tokens.secretName() : undefined;
     const manifest = jobManifest(task, {
       serverMinor,
       timeoutMs,
       tokenSecret,
-      scriptName,
+      survey,
+      resources: await (this.resources ??= servantResources(this.client)),
       now: this.client.serverNow(),
     });
     const client = this.client.guardedBy(() => {

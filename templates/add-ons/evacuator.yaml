@@ -47,9 +47,9 @@ metadata: { name: yurtctl-evacuator, namespace: kube-system }
 spec:
   selector:
     matchLabels: { app.kubernetes.io/name: yurtctl-evacuator }
-  # With the default of one, a single offline node would hold up the fleet.
+  # An offline node counts as unavailable, so with any lower share enough of them would hold up the rest.
   updateStrategy:
-    rollingUpdate: { maxUnavailable: 50% }
+    rollingUpdate: { maxUnavailable: 100% }
   template:
     metadata:
       labels: { app.kubernetes.io/name: yurtctl-evacuator }
@@ -57,6 +57,8 @@ spec:
         yurtctl.openyurt.io/program: {{quote programHash}}
     spec:
       serviceAccountName: yurtctl-evacuator
+      # It must run on a full node, and outlast the pods that it moves.
+      priorityClassName: system-node-critical
       {{#if imagePullSecret}}
       imagePullSecrets:
         - name: {{quote imagePullSecret}}

@@ -53,6 +53,9 @@ spec:
       tolerations:
         - { key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule }
         - { key: node-role.kubernetes.io/master, operator: Exists, effect: NoSchedule }
+        {{#each tolerations}}
+        - {{quote this}}
+        {{/each}}
       containers:
         - name: webhook
           image: {{quote images.nodejs}}

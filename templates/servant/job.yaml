@@ -8,6 +8,10 @@ metadata:
     yurtctl.openyurt.io/action: {{quote action}}
   annotations:
     yurtctl.openyurt.io/task: {{quote taskHash}}
+  {{#if survey}}
+  ownerReferences:
+    - { apiVersion: v1, kind: ConfigMap, name: {{quote survey.name}}, uid: {{quote survey.uid}} }
+  {{/if}}
 spec:
   # No activeDeadlineSeconds: it would kill a servant in mid-switch. The script keeps its own deadlines.
   {{#if hasFailurePolicy}}
@@ -51,6 +55,7 @@ spec:
             - name: {{quote @key}}
               value: {{quoteForKubelet this}}
             {{/each}}
+          resources: {{quote resources}}
           securityContext:
             privileged: true
             runAsUser: 0

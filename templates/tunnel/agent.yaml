@@ -9,6 +9,9 @@ spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: yurt-tunnel-agent
+  # An offline node counts as unavailable, so with any lower share enough of them would hold up the rest.
+  updateStrategy:
+    rollingUpdate: { maxUnavailable: 100% }
   template:
     metadata:
       labels:

@@ -53,6 +53,9 @@ spec:
       tolerations:
         - { key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule }
         - { key: node-role.kubernetes.io/master, operator: Exists, effect: NoSchedule }
+        {{#each tolerations}}
+        - {{quote this}}
+        {{/each}}
       affinity:
         # It redirects kubelet traffic with iptables on its own host, so it helps only an API server there.
         nodeAffinity:

@@ -30,6 +30,9 @@ spec:
       tolerations:
         - { key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule }
         - { key: node-role.kubernetes.io/master, operator: Exists, effect: NoSchedule }
+        {{#each tolerations}}
+        - {{quote this}}
+        {{/each}}
         # It alone removes these taints, so they must not keep it from starting.
         - { key: node.kubernetes.io/not-ready, operator: Exists }
         - { key: node.kubernetes.io/unreachable, operator: Exists }

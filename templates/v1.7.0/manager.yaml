@@ -28,6 +28,9 @@ spec:
       tolerations:
         - { key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule }
         - { key: node-role.kubernetes.io/master, operator: Exists, effect: NoSchedule }
+        {{#each tolerations}}
+        - {{quote this}}
+        {{/each}}
       affinity:
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
@@ -51,7 +54,8 @@ spec:
             - --leader-elect-resource-name=cloud-yurt-manager
             # The conversion controller would start Jobs of its own, and the node webhook would refuse our labels.
             - --controllers=csrapprover,podbinding,nodepool
-            - --disable-independent-webhooks=node,pod
+            # The last two would keep a pod in its Services whatever its readiness probe says.
+            - --disable-independent-webhooks=node,pod,endpoints,endpointslice
           ports:
             - { name: metrics, containerPort: 10271 }
             - { name: health, containerPort: 10272 }

@@ -203,8 +203,8 @@ testOnNewLine("a pool and autonomy that are given for one node do not become the
 test('a cloud node that becomes an edge node gives up the manager', async () => {
   await fleet.cp.kubectl('taint', 'node', 'cp', 'full:NoSchedule');
   await fleet.run('convert', '--edge-nodes=a', '-c', 'b');
-  const { restartPods } = (await fleet.run('convert', '--edge-nodes=b', '--restart-pods=none')).node('b');
   await fleet.cp.kubectl('taint', 'node', 'cp', 'full-');
+  const { restartPods } = (await fleet.run('convert', '--edge-nodes=b', '--restart-pods=none')).node('b');
   expect(restartPods).toContainEqual(expect.stringContaining(`kube-system/${MANAGER_NAME}-`));
 });
 

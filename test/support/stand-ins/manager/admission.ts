@@ -2,6 +2,7 @@ import type { RequestListener } from 'node:http';
 import { json } from 'node:stream/consumers';
 import type { Api, Json } from '../../control-plane/api.js';
 import { logError } from '../common/program.js';
+import { excuser, patchForEndpoints, patchForSlice } from './endpoints.js';
 import { POOL_LABEL } from './node-pools.js';
 import { isWebhookOn, type ManagerOptions } from './options.js';
 
@@ -18,8 +19,15 @@ const POOL_SCOPED = [
 
 export function reviewersFor(options: ManagerOptions, api: Api): Reviewers {
   const reviewers: Reviewers = new Map();
-  if (isWebhookOn(options, 'endpoints')) reviewers.set('/mutate-core-openyurt-io-v1-endpoints', () => ALLOWED);
-  if (isWebhookOn(options, 'endpointslice')) reviewers.set('/mutate-discovery-k8s-io-v1-endpointslice', () => ALLOWED);
+  const isExcused = excuser(api);
+  if (isWebhookOn(options, 'endpoints'))
+    reviewers.set('/mutate-core-openyurt-io-v1-endpoints', ({ object }) =>
+      patchForEndpoints(object, isExcused).then(patched),
+    );
+  if (isWebhookOn(options, 'endpointslice'))
+    reviewers.set('/mutate-discovery-k8s-io-v1-endpointslice', ({ object }) =>
+      patchForSlice(object, isExcused).then(patched),
+    );
   if (options.enabled.has('nodepool-controller')) {
     reviewers.set('/mutate-apps-openyurt-io-v1beta2-nodepool', defaultPool);
     reviewers.set('/validate-apps-openyurt-io-v1beta2-nodepool', (request) => validatePool(request, api));
@@ -55,6 +63,11 @@ function defaultPool({ object: { metadata, spec: given } }: Json) {
       value: { ...metadata.labels, 'nodepool.openyurt.io/type': spec.type.toLowerCase() },
     },
   ];
+  return patched(patch);
+}
+
+function patched(patch: Json[]) {
+  if (patch.length === 0) return ALLOWED;
   return { ...ALLOWED, patchType: 'JSONPatch', patch: Buffer.from(JSON.stringify(patch)).toString('base64') };
 }
 

@@ -1,5 +1,5 @@
-// A stand-in for yurt-manager v1.7.0 with three of its controllers. Its endpoint webhooks change nothing, it copies
-// no labels or taints from a pool to its nodes, and it has no /convert and no metrics.
+// A stand-in for yurt-manager v1.7.0 with three of its controllers. It copies no labels or taints from a pool to
+// its nodes, and it has no /convert and no metrics.
 import { createServer } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
 import type { Api } from '../../control-plane/api.js';

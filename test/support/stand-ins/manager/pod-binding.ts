@@ -50,6 +50,10 @@ export async function runPodBinding(reader: Api, writer: Api): Promise<void> {
   });
 }
 
+/** What the endpoint hooks go by. To them any duration counts, even one that cannot be read. */
+export const hasAutonomyMark = (node: Json): boolean =>
+  autonomySeconds(node) !== undefined || Boolean(annotation(node, DURATION));
+
 /** Infinity for ever; undefined if the node is not autonomous. */
 function autonomySeconds(node: Json): number | undefined {
   if (annotation(node, FOREVER) === 'true' || annotation(node, BINDING) === 'true') return Infinity;

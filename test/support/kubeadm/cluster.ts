@@ -103,6 +103,16 @@ export class KubeadmCluster {
     }
   }
 
+  /** Cuts or restores the uplink of all the workers as one site: they still reach each other. Packets just vanish. */
+  async setSiteLink(up: boolean): Promise<void> {
+    const site = `{ ${this.workers.flatMap(({ address, podSubnet }) => [address, podSubnet]).join(', ')} }`;
+    const cut = `table ip site-cut {
+      chain in { type filter hook prerouting priority raw; ip saddr ${site} drop; }
+      chain out { type filter hook postrouting priority filter; ip daddr ${site} drop; }
+    }`;
+    await this.controlPlane.sh('nft --file -', { input: `${up ? 'delete table ip site-cut' : cut}\n` });
+  }
+
   auditEvents(): Promise<AuditEvent[]> {
     return readAuditEvents(this.controlPlane);
   }

@@ -82,8 +82,10 @@ const containerdConfig = (pauseImage: string, pluginDir: string): string => `ver
     options.SystemdCgroup = true
 `;
 
+export const podSubnet = (number: number): string => `10.244.${number}.0/24`;
+
 export function cniConfig(number: number): string {
-  const subnet = `10.244.${number}.0/24`;
+  const subnet = podSubnet(number);
   const ipam = { type: 'host-local', dataDir: '/run/cni-ipam', subnet, routes: [{ dst: '0.0.0.0/0' }] };
   const bridge = { type: 'bridge', bridge: 'cni0', isGateway: true, hairpinMode: true, ipam };
   return JSON.stringify({ cniVersion: '1.0.0', name: 'rig', plugins: [bridge] });

@@ -2,7 +2,7 @@ import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { run, type RunOptions, type RunResult } from '../run.js';
 import { waitFor } from '../wait.js';
-import { HUB_LINK_UNIT, NO_HUB_LINK_FLAG, type RuntimeSettings, writeHostDisk } from './host-disk.js';
+import { HUB_LINK_UNIT, NO_HUB_LINK_FLAG, podSubnet, type RuntimeSettings, writeHostDisk } from './host-disk.js';
 import { script, type Sandbox } from './sandbox.js';
 import { snapshotFiles } from './snapshot.js';
 
@@ -13,6 +13,7 @@ type Input = Pick<RunOptions, 'input'>;
 /** One simulated machine: systemd as PID 1 of its own namespaces. */
 export class Host {
   readonly address: string;
+  readonly podSubnet: string;
   /** The node's name, unless that is too long for a host name. */
   readonly hostname: string;
   /** Where the host's disk and state are kept on this machine. */
@@ -26,6 +27,7 @@ export class Host {
     readonly name: string,
   ) {
     this.address = `10.77.0.${10 + number}`;
+    this.podSubnet = podSubnet(number);
     this.hostname = name.length > LONGEST_HOSTNAME ? `host-${number}` : name;
     this.dir = join(sandbox.dir, `host-${number}`);
     this.control = [...sandbox.enter, script('host.sh'), this.dir];

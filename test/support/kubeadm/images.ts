@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
+import { DEFAULT_SETTINGS, imageOf as defaultedImageOf } from '../../../src/releases/settings.js';
 import type { KubernetesBinaries } from '../binaries/index.js';
 import { IS_OLD_LINE, MANAGER_NAME, RELEASE } from '../release-line.js';
 import { mustRun } from '../run.js';
@@ -11,7 +12,8 @@ import { SHARED_KUBERNETES, SHARED_NODE } from './shared-programs.js';
 export const TEST_IMAGES = {
   busybox: 'rig.invalid/busybox:1',
   client: 'rig.invalid/client:1',
-  nodejs: 'rig.invalid/node:1',
+  // Under the name that convert asks for when it is given none.
+  nodejs: `docker.io/library/${defaultedImageOf(DEFAULT_SETTINGS, 'nodejs')}`,
 };
 
 const CORE_PROGRAMS = ['yurthub', MANAGER_NAME];

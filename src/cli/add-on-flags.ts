@@ -25,7 +25,7 @@ export const EVACUATION_FLAGS: Flags = {
 };
 
 export const NOTICE_FLAGS: Flags = {
-  'on-notice': value('Wait, and evacuate whenever this file exists or this URL answers true'),
+  'on-notice': value("Wait, and evacuate whenever this file exists or this URL gives a notice: true, AWS's or Azure's"),
   'notice-header': { ...noticeHeader, describe: `${noticeHeader.describe}. @FILE reads a secret one` },
 };
 
@@ -40,7 +40,7 @@ export const ADD_ON_FLAGS: Flags = {
   'volume-guard': toggle('Keep pods that need a cloud disk off the edge nodes'),
   'cloud-drivers': cloudDrivers,
   'termination-notice': value(
-    "Evacuate an edge node whenever this file exists on it, or this URL answers it true. '' removes that",
+    "Evacuate an edge node whenever this file exists on it, or this URL gives it a notice. '' removes that",
   ),
   'notice-header': noticeHeader,
   'evacuate-arg': repeated(

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { isIP } from 'node:net';
 import type { EvacuationOptions } from '../addons/evacuation.js';
 import type { Mark } from '../addons/marks.js';
-import type { Notice } from '../addons/notice.js';
+import type { Notice } from '../addons/notice-source.js';
 import type { WebhookOptions } from '../addons/webhook.js';
 import { usageError } from '../errors.js';
 import { causeOf } from '../kube/local-files.js';

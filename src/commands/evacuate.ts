@@ -1,7 +1,8 @@
 import { type Evacuator, planDrain, type PodOutcome } from '../addons/drain.js';
 import { evacuateNode, type EvacuationOptions, undoEvacuation } from '../addons/evacuation.js';
 import { describeMark } from '../addons/marks.js';
-import { type Notice, watchNotice } from '../addons/notice.js';
+import { watchNotice } from '../addons/notice.js';
+import type { Notice } from '../addons/notice-source.js';
 import { NODES_PATH } from '../cluster/nodes.js';
 import { beforeAnyChange } from '../errors.js';
 import { unlessStatus } from '../kube/api-error.js';

@@ -5,6 +5,7 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { complaintsIn } from '../support/checks.js';
+import { Aws, AWS_PATH, Azure, AZURE_PATH, azureEvent, useLoopbackServers } from '../support/cloud-metadata.js';
 import type { Json } from '../support/control-plane/index.js';
 import { createAuthority } from '../support/control-plane/pki.js';
 import type { ProxiedRequest } from '../support/fault-proxy/index.js';
@@ -20,6 +21,8 @@ const rig = useFaultRig([
   { name: 'cp', controlPlane: true },
   { name: 'a', taints: [THEIRS] },
 ]);
+
+const serve = useLoopbackServers();
 
 const nodeA = () => rig.fleet.api.get('/api/v1/nodes/a');
 const marksOf = ({ spec, metadata }: Json) => [spec.taints, metadata.annotations];
@@ -115,6 +118,46 @@ test("a URL's notice evacuates; its end clears the watcher's mark, at a start to
   await watch().says('Cleared the taint');
   expect(await taints()).toEqual([THEIRS, { key: 'example.test/manual', value: 'yes', effect: 'NoSchedule' }]);
   await fleet.run('evacuate', 'a', '--undo');
+});
+
+test("AWS's notice evacuates, behind a session token that is never shown", async () => {
+  const aws = new Aws();
+  await place('till');
+  const watcher = rig.launch('evacuate', 'a', `--on-notice=${(await serve(aws.handle)).origin}${AWS_PATH}`);
+  await watcher.until('its first look', () => /Waiting for a notice|warning/.test(watcher.stderr));
+  expect(watcher.stderr).not.toContain('warning');
+  aws.action = { action: 'terminate', time: new Date(Date.now() + 120_000).toISOString() };
+  await watcher.says('evicted: default/till');
+  aws.action = undefined;
+  await watcher.says('Cleared the taint');
+  expect([...aws.tokens].map((token) => watcher.stderr.includes(token))).toEqual([false]);
+});
+
+test("Azure's notice evacuates for this VM alone, within the time that Azure gives", async () => {
+  const azure = new Azure();
+  azure.events = [azureEvent('Preempt', ['b'], 30), azureEvent('Freeze', ['a'], 900)];
+  const { origin, requests } = await serve(azure.handle);
+  await place('till');
+  const watcher = rig.launch('evacuate', 'a', `--on-notice=${origin}${AZURE_PATH}`, '--notice-header=Metadata: true');
+  const looks = () => requests.filter((request) => request.endsWith(AZURE_PATH)).length;
+  await watcher.until('three looks', () => looks() >= 3);
+  expect([(await nodeA()).spec.taints, watcher.stderr.match(/Preempt .*\bb\b/g)?.length]).toEqual([[THEIRS], 1]);
+
+  azure.events.push(azureEvent('Preempt', ['a'], 30));
+  await watcher.says('evicted: default/till');
+  const { body } = rig.proxy.requests.find(({ path }) => path.endsWith('/till/eviction'))!;
+  expect(body.deleteOptions.gracePeriodSeconds).toBeLessThan(30);
+  azure.events = [];
+  await watcher.says('Cleared the taint');
+});
+
+test('a body that is not understood is no notice, and is warned of once without being shown', async () => {
+  const { origin, requests } = await serve(() => [200, `{"password":"swordfish","at":${Date.now()}}`]);
+  const watcher = rig.launch('evacuate', 'a', `--on-notice=${origin}/notice`);
+  await watcher.says('Waiting for a notice');
+  await watcher.until('three looks', () => requests.length >= 3);
+  expect(watcher.stderr.match(/^warning: .*not understood/gm)).toHaveLength(1);
+  expect(watcher.stderr).not.toContain('swordfish');
 });
 
 test('a pod that its budget held past the time goes once the budget allows, while the notice stands', async () => {

@@ -23,31 +23,7 @@ kind: MutatingWebhookConfiguration
 metadata:
   name: yurt-manager-mutating-webhook-configuration
 webhooks:
-  # These two keep the pods of a disconnected, autonomous node in their Services.
-  - name: endpoints.mutate.openyurt.io
-    admissionReviewVersions: [v1]
-    sideEffects: None
-    failurePolicy: Ignore
-    timeoutSeconds: 5
-    clientConfig:
-      service:
-        namespace: kube-system
-        name: yurt-manager-webhook-service
-        path: /mutate-core-openyurt-io-v1-endpoints
-    rules:
-      - { apiGroups: [''], apiVersions: [v1], resources: [endpoints], operations: [UPDATE] }
-  - name: endpointslices.mutate.openyurt.io
-    admissionReviewVersions: [v1]
-    sideEffects: None
-    failurePolicy: Ignore
-    timeoutSeconds: 5
-    clientConfig:
-      service:
-        namespace: kube-system
-        name: yurt-manager-webhook-service
-        path: /mutate-discovery-k8s-io-v1-endpointslice
-    rules:
-      - { apiGroups: [discovery.k8s.io], apiVersions: [v1], resources: [endpointslices], operations: [UPDATE] }
+  # Its hooks for endpoints are left out: they keep a pod in its Services even when its probe fails.
   - name: nodepools.mutate.openyurt.io
     admissionReviewVersions: [v1]
     sideEffects: None

@@ -17,21 +17,30 @@ const BUILT_IN: Flags = {
   help: { kind: 'switch', describe: '', alias: 'h' },
   version: { kind: 'switch', describe: '' },
 };
-const EVERY_FLAG: Flags = Object.fromEntries(
-  [BUILT_IN, ...COMMANDS.flatMap((command) => [flagsOf(command), classicFlagsOf(command.name)])].flatMap(
-    Object.entries<Flag>,
-  ),
-);
+const ownFlagsOf = (command: CommandSpec | undefined): Flags => ({
+  ...classicFlagsOf(command?.name),
+  ...flagsOf(command),
+});
+const EVERY_FLAG: Flags = Object.fromEntries([BUILT_IN, ...COMMANDS.map(ownFlagsOf)].flatMap(Object.entries<Flag>));
 // -e is a switch on convert, and a list of nodes on its edgenode subcommand.
-const EVERY_EDGENODE_FLAG: Flags = {
-  ...EVERY_FLAG,
+const EDGENODE_OWN: Flags = {
+  ...ownFlagsOf(findCommand(['convert']).command),
   'enable-app-manager': { kind: 'switch', describe: '' },
   ...EDGENODE_FLAGS,
 };
 
+/**
+ * Flags may come before the command, so it is found by reading the line as each command would. Commands may differ on a
+ * flag's letter and kind. The others' flags are there only so that a stray one is split from its value, and named.
+ */
 function tokenize(argv: readonly string[]): { words: string[]; flags: FlagToken[] } {
-  const asEdgenode = splitArguments(argv, EVERY_EDGENODE_FLAG);
-  return isEdgenode(asEdgenode.words) ? asEdgenode : splitArguments(argv, EVERY_FLAG);
+  const asEdgenode = splitArguments(argv, EVERY_FLAG, EDGENODE_OWN);
+  if (isEdgenode(asEdgenode.words)) return asEdgenode;
+  for (const command of COMMANDS) {
+    const split = splitArguments(argv, EVERY_FLAG, ownFlagsOf(command));
+    if (findCommand(split.words.slice(split.words[0] === 'help' ? 1 : 0)).command === command) return split;
+  }
+  return splitArguments(argv, EVERY_FLAG);
 }
 
 /** Even a command line that is refused gets its error in the format that it asked for. */

@@ -25,7 +25,8 @@ export function podRoute(env: Environment, userAgent: string): Route {
       const [ca, token] = await Promise.all([read('ca.crt'), read('token')]);
       return {
         agent,
-        tls: { secureContext: createSecureContext({ ca }) },
+        // The cluster's CA may be an intermediate one.
+        tls: { secureContext: createSecureContext({ ca, allowPartialTrustChain: true }) },
         headers: { Authorization: `Bearer ${token.trim()}`, 'User-Agent': userAgent },
       };
     },

@@ -1,5 +1,6 @@
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
+import { getDefaultAutoSelectFamilyAttemptTimeout, setDefaultAutoSelectFamilyAttemptTimeout } from 'node:net';
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
 import { anySignal, pause } from '../async.js';
@@ -17,6 +18,11 @@ const WARN_AFTER_MS = 5000;
 const WARN_EVERY_MS = 30_000;
 const LAST_CHANCE_MS = 5000;
 const HURRIED_PAUSE_MS = 300;
+// Enough for a satellite link that loses the first packet. An address that is silent costs this much.
+const EACH_ADDRESS_MS = 2500;
+
+// Node.js gives up each address of a name but the last after 250 ms. The default is set, since proxies' libraries dial too.
+setDefaultAutoSelectFamilyAttemptTimeout(Math.max(getDefaultAutoSelectFamilyAttemptTimeout(), EACH_ADDRESS_MS));
 
 export type Query = Record<string, string | undefined>;
 

@@ -8,6 +8,7 @@ import { kubernetesBinaries } from '../support/binaries/index.js';
 import type { Json } from '../support/control-plane/index.js';
 import { execUser, loginScript, type Setup, startBench, yaml } from '../support/kubeconfig/bench.js';
 import type { Seen } from '../support/kubeconfig/servers.js';
+import { ROOT } from '../support/yurtctl.js';
 
 const bench = await startBench();
 const { alice, bob, ca, cluster, config, ports, url } = bench;
@@ -205,4 +206,17 @@ const inPod = (env: Setup['env'], files: Setup['files'] = {}): Setup => ({
     const { code, seen, stderr } = await bench.yurtctl(inPod({ KUBECONFIG }, { empty: '' }));
     expect([code, seen, stderr]).toEqual([2, [], expect.stringContaining(KUBECONFIG)]);
   }
+});
+
+(canMount ? test : test.skip).each([
+  ['server', { server: 'http://two.test:8080' }],
+  ['proxy', { server: 'http://api.test', 'proxy-url': 'http://two.test:8080' }],
+])('a %s whose name has two addresses is reached on a slow link, where only the first works', async (_, entry) => {
+  const { code, stderr } = await bench.yurtctl({
+    files: { config: config({}, entry), hosts: '127.0.0.1 two.test\n127.0.0.2 two.test\n' },
+    env: { RESOLV_MULTI: 'on' },
+    shell: `unshare -rmn sh -ec 'ip link set lo up; mount --bind hosts /etc/hosts; exec "$@"' sh \
+      "$1" ${ROOT}test/support/kubeconfig/slow-link.js "$@"`,
+  });
+  expect([code, stderr]).toEqual([0, expect.stringMatching(/^Context .*\n$/)]);
 });

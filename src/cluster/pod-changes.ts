@@ -44,6 +44,13 @@ export async function evict(
     await unlessStatus(client.create(`${podPath(pod)}/eviction`, eviction, { once: true }), 404, 409);
     return undefined;
   } catch (error) {
+    // A namespace that is being deleted takes no eviction, even of a pod that has gone. It removes its pods itself.
+    if (hasStatus(error, 403) && error.detail.includes('because it is being terminated')) {
+      const isStaying = (await podsOn(client, pod.node)).some(
+        ({ uid, terminating }) => uid === pod.uid && !terminating,
+      );
+      return isStaying ? error.detail : undefined;
+    }
     if (hasStatus(error, 400, 403, 422)) throw error;
     return error instanceof ApiError ? error.detail : messageOf(error);
   }

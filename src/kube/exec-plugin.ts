@@ -1,10 +1,11 @@
 import { statSync } from 'node:fs';
-import { delimiter, join, resolve } from 'node:path';
+import { delimiter, resolve } from 'node:path';
 import * as v from 'valibot';
 import { YurtctlError } from '../errors.js';
 import { quoted } from '../text.js';
 import type { UserEntry } from './kubeconfig-file.js';
 import type { Declared, Target } from './kubeconfig.js';
+import { readAllowedCommands } from './kuberc.js';
 import { causeOf } from './local-files.js';
 
 const DEFAULT_API = 'client.authentication.k8s.io/v1beta1';
@@ -53,6 +54,13 @@ export async function runExecPlugin(
   const failure = (why: string, hint = 'Run it by itself to see why, or log in again.'): YurtctlError =>
     new YurtctlError('Kubeconfig', `The login command ${quoted(command)} of ${exec.file} ${why}`, hint);
 
+  const path = locate(command, exec.dir, target.env.PATH);
+  const allowed = target.kuberc && (await readAllowedCommands(target.kuberc));
+  if (allowed && !allowed.some((entry) => locate(entry, '.', target.env.PATH) === path)) {
+    const hint = 'If you trust it, put it in credentialPluginAllowlist there, with credentialPluginPolicy: Allowlist.';
+    throw failure(`is forbidden by ${target.kuberc?.path ?? ''}`, hint);
+  }
+
   const prepare: Program['prepare'] = (hasTerminal) => {
     if (interactiveMode === 'Always' && !hasTerminal) throw new Error('it needs a terminal (interactiveMode: Always)');
     const interactive = hasTerminal && interactiveMode !== 'Never';
@@ -62,7 +70,7 @@ export async function runExecPlugin(
     return { env: { ...target.env, ...own, KUBERNETES_EXEC_INFO: info }, usesStdin: interactive };
   };
   const output = await target
-    .runProgram({ command: locate(command, exec.dir, target.env.PATH), args: exec.args, prepare, signal })
+    .runProgram({ command: path, args: exec.args, prepare, signal })
     .catch((error: unknown) => {
       if ((error as NodeJS.ErrnoException).code !== 'ENOENT') throw failure(`failed: ${causeOf(error)}`);
       throw failure('was not found', exec.installHint?.trim() ?? 'Install it, or correct the kubeconfig.');
@@ -84,7 +92,7 @@ export async function runExecPlugin(
 function locate(command: string, dir: string, searchPath = ''): string {
   if (/[\\/]/.test(command)) return resolve(dir, command);
   const candidates = searchPath.split(delimiter).filter(Boolean);
-  return candidates.map((folder) => join(folder, command)).find(isProgram) ?? command;
+  return candidates.map((folder) => resolve(folder, command)).find(isProgram) ?? command;
 }
 
 function isProgram(path: string): boolean {

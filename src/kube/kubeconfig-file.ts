@@ -99,7 +99,7 @@ export async function readKubeconfigFile(path: string): Promise<KubeconfigFile |
   if (source === undefined) return undefined;
   const notKubeconfig = (why: string): Refusal => kubeconfigError(`${path} is not a kubeconfig: ${why}`, CORRECT_IT);
 
-  const document = parseYaml(path, source) ?? {};
+  const document = parseYaml(path, source, CORRECT_IT)[0] ?? {};
   if (typeof document !== 'object' || Array.isArray(document)) throw notKubeconfig('it is not a YAML mapping');
   if (expandsTooFar(document)) throw notKubeconfig('with its aliases expanded it is too large');
   const parsed = v.safeParse(fileSchema, document, { abortEarly: true });
@@ -114,13 +114,13 @@ export async function readKubeconfigFile(path: string): Promise<KubeconfigFile |
   return { ...parsed.output, path };
 }
 
-function parseYaml(path: string, source: string): unknown {
+export function parseYaml(path: string, source: string, hint: string): unknown[] {
   try {
     // `json` lets a repeated key win, as in kubectl.
-    return loadAll(source, { json: true, schema: CORE_SCHEMA.withTags(mergeTag), maxTotalMergeKeys: MOST_VALUES })[0];
+    return loadAll(source, { json: true, schema: CORE_SCHEMA.withTags(mergeTag), maxTotalMergeKeys: MOST_VALUES });
   } catch (error) {
     const place = error instanceof YAMLException && error.mark ? ` at line ${error.mark.line + 1}` : '';
-    throw kubeconfigError(`${path} is not valid YAML${place}`, CORRECT_IT);
+    throw kubeconfigError(`${path} is not valid YAML${place}`, hint);
   }
 }
 

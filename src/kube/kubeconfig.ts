@@ -5,6 +5,7 @@ import { didYouMean, quoted, sample } from '../text.js';
 import type { RunProgram } from './exec-plugin.js';
 import type { ClusterEntry, KubeconfigFile, UserEntry } from './kubeconfig-file.js';
 import { kubeconfigError, readKubeconfigFile } from './kubeconfig-file.js';
+import { type Kuberc, kubercOf } from './kuberc.js';
 import { looksLikeContent } from './local-files.js';
 import { serverOfPod, SERVICE_ACCOUNT } from './pod-route.js';
 import { proxyFor } from './proxy-choice.js';
@@ -29,6 +30,8 @@ export interface Target extends Pick<KubeconfigSource, 'env' | 'runProgram'> {
   proxy?: URL;
   cluster: Declared<ClusterEntry>;
   user?: Declared<UserEntry>;
+  /** Where kubectl's rules for login commands would be. */
+  kuberc?: Kuberc;
 }
 
 type Choice = Pick<Target, 'context' | 'namespace' | 'cluster' | 'user'>;
@@ -46,7 +49,7 @@ export async function resolveTarget(source: KubeconfigSource): Promise<Target> {
   const basic = { file, dir, ...user, token: undefined, tokenFile: undefined, 'auth-provider': undefined, ...login };
   const target = { context, namespace, server, proxy, cluster, user: login.username ? basic : user, env, runProgram };
   refuseContradictions(target);
-  return target;
+  return { ...target, kuberc: kubercOf(source) };
 }
 
 async function choose(source: KubeconfigSource): Promise<Choice> {

@@ -1,6 +1,6 @@
 import { type EdgeRecord, NODE_RECORD_FORMAT } from '../cluster/node-record.js';
 import { autonomyAnnotations, autonomyOf, patchNode, priorOf, recordOf, withRecord } from '../cluster/nodes.js';
-import { evictPods } from '../cluster/pod-changes.js';
+import { evictPods } from '../cluster/evictions.js';
 import { podName, podsOn } from '../cluster/pods.js';
 import { type ConvertStep, needsPodFacts, skipped } from '../plan/convert-nodes.js';
 import { type EdgeTarget, isAnotherMachine, isOnHub } from '../plan/edge-targets.js';
@@ -15,7 +15,7 @@ import { sample } from '../text.js';
 import { discardJob, failed, type NodeSession, obstacleNow, whyNotReadyAgain } from './node-rollout.js';
 
 /** As much of a session as a node has when it converts itself. */
-interface FinishingSession extends Pick<NodeSession, 'client' | 'signal' | 'podsNow'> {
+interface FinishingSession extends Pick<NodeSession, 'client' | 'emit' | 'signal' | 'podsNow'> {
   options: Pick<NodeSession['options'], 'restartPods' | 'jobTimeoutMs'>;
   report: Pick<NodeSession['report'], 'warn'>;
 }
@@ -91,14 +91,14 @@ export function intentOf(target: EdgeTarget, settings: Settings, now: number): E
 async function restartAfterRollback(
   name: string,
   intent: EdgeRecord,
-  { client, options, signal }: NodeSession,
+  { client, emit, options, signal }: NodeSession,
 ): Promise<Pick<NodeResult, 'restartPods' | 'leftPods'>> {
   const { evict, leave } = restartsAfterRevert(
     await podsOn(client, name),
     intent,
     options.restartPods === 'none' ? 'none' : 'system',
   );
-  const protectedPods = await evictPods(client, evict, options.jobTimeoutMs, signal);
+  const protectedPods = await evictPods(client, evict, { timeoutMs: options.jobTimeoutMs, signal, emit });
   return describeRestarts({
     evict: evict.filter((pod) => !protectedPods.includes(pod)),
     leave: [...leave, ...protectedPods],
@@ -113,7 +113,7 @@ export async function finishConversion(
   { switchedAt, job }: { switchedAt: number; job?: JobInfo },
   session: FinishingSession,
 ): Promise<NodeResult> {
-  const { client, options, report, signal, podsNow } = session;
+  const { client, emit, options, report, signal, podsNow } = session;
   const { node, pool, autonomy, optedOut } = step;
   const wasCloud = node.labels[EDGE_LABEL] === 'false';
   const mayRestart = needsPodFacts(step, options.restartPods) && (options.restartPods !== 'none' || wasCloud);
@@ -140,7 +140,7 @@ export async function finishConversion(
     withRecord(recordAs(restarts.evict.length > 0 ? 'restarting-pods' : 'converted'), marks),
   );
 
-  const protectedPods = await evictPods(client, restarts.evict, options.jobTimeoutMs, signal);
+  const protectedPods = await evictPods(client, restarts.evict, { timeoutMs: options.jobTimeoutMs, signal, emit });
   if (protectedPods.length > 0) {
     const pods = sample(protectedPods.map(podName));
     report.warn(

@@ -167,7 +167,7 @@ async function becomeEdge(
     POD_REPORT_MS,
     signal,
   );
-  const session = { client, signal, podsNow, report: { warn }, options: { jobTimeoutMs: options.timeoutMs } };
+  const session = { client, emit, signal, podsNow, report: { warn }, options: { jobTimeoutMs: options.timeoutMs } };
   const step = convertStep(target, [], undefined, new Set());
   return finishConversion(step, settings, { ...intent, since: switchedAt }, { switchedAt: switchedAt + 1 }, session);
 }

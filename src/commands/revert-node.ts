@@ -1,8 +1,9 @@
 import { clearMarks } from '../addons/marks.js';
+import { evictPods } from '../cluster/evictions.js';
 import type { EdgeRecord } from '../cluster/node-record.js';
 import { type NodeInfo, patchNode, patchNodeAndDropConditions, restorePatch, withRecord } from '../cluster/nodes.js';
-import { evictPods, restoreTolerations } from '../cluster/pod-changes.js';
-import { podName } from '../cluster/pods.js';
+import { restoreTolerations } from '../cluster/pod-changes.js';
+import { type PodInfo, podName } from '../cluster/pods.js';
 import { skipped } from '../plan/convert-nodes.js';
 import { describeRestarts, restartsAfterRevert } from '../plan/restarts.js';
 import type { RevertStep } from '../plan/revert-nodes.js';
@@ -12,6 +13,7 @@ import type { NodeResult } from '../results.js';
 import { jobName, revertTask } from '../servant/job.js';
 import type { JobInfo } from '../servant/observed.js';
 import { sample } from '../text.js';
+import { explainWait } from '../waiting.js';
 import { discardJob, failed, type NodeSession, obstacleNow, whyNotReadyAgain } from './node-rollout.js';
 import { letManagerRevert } from './revert-by-manager.js';
 
@@ -60,7 +62,7 @@ export async function revertNode(
 
 /** The record goes last, so that a run which is killed on the way is finished by the next. */
 async function finish(node: NodeInfo, record: EdgeRecord, session: NodeSession, job?: JobInfo): Promise<NodeResult> {
-  const { board, client, options, report, signal, podsNow } = session;
+  const { board, client, emit, options, report, signal, podsNow } = session;
   const { name } = node;
   const pods = await podsNow(name, job);
   const restarts = restartsAfterRevert(pods, record, options.restartPods);
@@ -72,7 +74,7 @@ async function finish(node: NodeInfo, record: EdgeRecord, session: NodeSession, 
   // The DaemonSet that would have cleared its mark leaves with the label.
   if (isEvacuated) await clearMarks(client, node, ['notice']);
 
-  const protectedPods = await evictPods(client, restarts.evict, options.jobTimeoutMs, signal);
+  const protectedPods = await evictPods(client, restarts.evict, { timeoutMs: options.jobTimeoutMs, signal, emit });
   if (protectedPods.length > 0) {
     return failed(name, {
       reason: 'PodsNotRestarted',
@@ -87,7 +89,12 @@ async function finish(node: NodeInfo, record: EdgeRecord, session: NodeSession, 
   }
 
   // The manager may be slow to see the label go, and change a pod that has only just come.
-  if (!(await restoreTolerations(client, name, podsNow, signal))) {
+  const tell = explainWait(emit, `the tolerations of pods on ${name}`);
+  const look = (): Promise<PodInfo[]> => {
+    tell('yurt-manager lengthens them again, or the watch of pods is behind');
+    return podsNow(name);
+  };
+  if (!(await restoreTolerations(client, name, look, signal))) {
     return failed(name, {
       reason: 'TolerationsNotRestored',
       message: "the host is reverted, but its pods' tolerations keep being changed",

@@ -10,7 +10,7 @@ import { backoffMs } from '../kube/retries.js';
 import type { Job, Manifest } from '../kube/types.js';
 import { NAMESPACE } from '../releases/keys.js';
 import type { Problem } from '../results.js';
-import type { Patience } from '../waiting.js';
+import { explainWait, type Patience } from '../waiting.js';
 import type { Board } from './board.js';
 import { followJob } from './follow.js';
 import { hintFor } from './hints.js';
@@ -100,11 +100,15 @@ export class Servants {
   /** Kubernetes removes a deleted Job's pods a moment later, unless their node is offline. */
   async waitForPodsToGo(): Promise<void> {
     const { board } = this;
-    const lingering = (): boolean =>
-      board.pods
-        .values()
-        .some(({ jobUid = '', node }) => board.deletedJobs.has(jobUid) && board.nodes.get(node)?.ready);
-    await board.until('', () => (lingering() ? undefined : true), Date.now() + PODS_GONE_MS, this.options.signal);
+    const tell = explainWait(this.options.emit, "the servants' pods to go");
+    const haveGone = (): true | undefined => {
+      const pods = board.pods.values();
+      if (!pods.some(({ jobUid = '', node }) => board.deletedJobs.has(jobUid) && board.nodes.get(node)?.ready))
+        return true;
+      tell('kube-controller-manager has yet to collect them');
+      return undefined;
+    };
+    await board.until('', haveGone, Date.now() + PODS_GONE_MS, this.options.signal);
   }
 
   private async create(task: Task, withToken: boolean): Promise<JobInfo> {

@@ -14,7 +14,7 @@ examine() {
 print_problems() {
   KUBELET_KUBECONFIG=$(original_kubeconfig)
   for check in check_format check_kubelet $HOST_CHECKS check_bootstrap; do problem_of "$check"; done
-  [ "$(current)" != direct ] || return 0
+  [ "$(current)" != direct ] && [ -d "$PROGRAMS" ] || return 0
   for check in check_hub check_guard check_drop_in; do problem_of "$check"; done
 }
 
@@ -28,7 +28,9 @@ problem_of() (
   "$1"
 )
 
+# What a re-imaged host has kept of our state looks unsettled too, but has no guard, and nothing is at work on it.
 check_idle() {
+  systemctl is-active --quiet yurtctl-guard.service || return 0
   ! needs_settling || fail HostBusy "a change to this host is under way"
 }
 

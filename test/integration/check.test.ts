@@ -228,3 +228,55 @@ test('--on-nodes reports what each host says, takes no lock, and leaves nothing,
   );
   expect(await fleet.snapshot()).toEqual(before);
 });
+
+test('runs of --on-nodes outlast each other and a convert, and what a killed one left goes once it is stale', async () => {
+  const { fleet } = rig;
+  await fleet.run('convert', '--canary=0', '--edge-nodes=a');
+  const before = await fleet.snapshot();
+  const servants = rig.holdServants(['a']);
+  const onNodes = () => rig.launch('check', '--on-nodes', '--edge-nodes=a', PATIENT);
+  const [first, second, killed] = [onNodes(), onNodes(), onNodes()];
+  await first.until('three servants', async () => (await fleet.jobNames()).length === 3);
+  killed.child.kill('SIGKILL');
+
+  expect(
+    (await fleet.writesDuring(() => fleet.run('convert', '--edge-nodes=a'))).result.json.objects,
+  ).not.toContainEqual(expect.objectContaining({ action: 'delete' }));
+  expect(await fleet.jobNames()).toHaveLength(3);
+  servants.release({ exitCode: 0, message: 'path=hub' });
+  for (const run of [first, second]) {
+    const { hosts, leftovers } = complaintsIn(await run.result());
+    expect([hosts, leftovers]).toEqual([undefined, undefined]);
+  }
+
+  const { items } = await fleet.api.get(`${SYSTEM}/configmaps?labelSelector=yurtctl.openyurt.io/action=check`);
+  const annotations = { 'yurtctl.openyurt.io/renewed': '2020-01-01T00:00:00Z' };
+  await fleet.api.patch(`${SYSTEM}/configmaps/${items[0].metadata.name}`, { metadata: { annotations } });
+  await fleet.run('convert', '--edge-nodes=a');
+  await waitFor(
+    'its Job and pod to go',
+    async () => Object.keys(await fleet.snapshot()).length === Object.keys(before).length,
+  );
+  expect(await fleet.snapshot()).toEqual(before);
+});
+
+testOnNewLine('nodes that are selected must be protected, and a flag with no effect says so', async () => {
+  const { fleet } = rig;
+  await fleet.run('convert', '--canary=0', '--edge-nodes=a,b', '--node-pool=oslo');
+  await editNode('c', { labels: { store: '041' } });
+  expect(await check()).toEqual({ protection: matching(/^warning: .*not converted.*: c, d \|/) });
+  expect(await check('-l', 'store=041')).toEqual({
+    protection: matching(/^failed: .*not converted.*: c \| .*convert --edge-nodes c\noutside the selection.*: d \|/),
+  });
+  expect((await check('--edge-nodes=cp')).protection).toMatch(/^failed/);
+
+  await fleet.run('convert', '--edge-nodes=c,d', '--node-pool=rome');
+  await editNode('d', { labels: { [EDGE]: null } });
+  expect([await check('--node-pool=oslo'), (await check('--node-pool=rome')).conversions]).toEqual([
+    {},
+    matching(/: d /),
+  ]);
+  expect((await fleet.attempt('check', '--node-pool=olso')).json.error.hint).toContain('Did you mean oslo?');
+  const { stderr } = await fleet.attempt('check', '-t', '--concurrency=3');
+  expect(stderr.match(/--\S+(?= has no effect)/g)).toEqual(['--concurrency', '--deploy-yurttunnel']);
+});

@@ -1,0 +1,15 @@
+import type { Json } from './control-plane/index.js';
+import { type Fleet, SYSTEM } from './fleet.js';
+
+export const INVENTORY = `${SYSTEM}/configmaps/yurtctl-inventory`;
+
+export async function inventoryOf({ api }: Fleet): Promise<Json> {
+  return JSON.parse((await api.get(INVENTORY)).data['inventory.json']);
+}
+
+/** Leaves the inventory as another release of yurtctl might have. */
+export async function editInventory(fleet: Fleet, edit: (inventory: Json) => unknown): Promise<void> {
+  const inventory = await inventoryOf(fleet);
+  edit(inventory);
+  await fleet.api.patch(INVENTORY, { data: { 'inventory.json': JSON.stringify(inventory) } });
+}

@@ -5,6 +5,7 @@ import type { Arguments } from './arguments.js';
 import type { CommandSpec } from './command-specs.js';
 import { completionScript } from './completion.js';
 import { EXIT, Interruption, printError, TRACE_VERBOSITY } from './exit.js';
+import { idleFlagWarnings } from './idle-flags.js';
 import { type Io, writeLines } from './io.js';
 import { parse } from './parser.js';
 import { peek } from './tokens.js';
@@ -51,7 +52,7 @@ async function run(command: CommandSpec['name'], args: Arguments, io: Io): Promi
   const format = chosen === undefined || chosen === 'wide' ? 'text' : chosen;
   writeLines(
     io.stderr,
-    args.warnings.map((warning) => `warning: ${warning}`),
+    [...args.warnings, ...idleFlagWarnings(command, args)].map((warning) => `warning: ${warning}`),
   );
   const print = async (document: unknown, lines: readonly string[]): Promise<number> => {
     if (format === 'text') writeLines(io.stdout, lines);
@@ -69,23 +70,8 @@ async function run(command: CommandSpec['name'], args: Arguments, io: Io): Promi
       io.stdout.write(`${completionScript(args.words[0], io.env.SHELL)}\n`);
       return EXIT.ok;
     case 'images':
-    case 'manifests': {
-      const [{ images, manifests }, { readSettings }] = await Promise.all([
-        import('../commands/manifests.js'),
-        import('./settings.js'),
-      ]);
-      const settings = readSettings(args);
-      if (command === 'images')
-        return print(
-          { images: images(settings) },
-          images(settings).map(({ image }) => image),
-        );
-      const items = manifests(settings);
-      if (format === 'json') return print({ apiVersion: 'v1', kind: 'List', items }, []);
-      const { formatDocument } = await import('./documents.js');
-      io.stdout.write(items.map((item) => `---\n${formatDocument(item, 'yaml')}`).join(''));
-      return EXIT.ok;
-    }
+    case 'manifests':
+      return (await import('./offline-commands.js')).runOfflineCommand(command, args, format, io);
     case 'cluster-info':
       return (await import('./cluster-info.js')).runClusterInfo(args, format, io);
     case 'check':

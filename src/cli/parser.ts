@@ -2,7 +2,7 @@ import yargs, { type Argv, type Options } from 'yargs';
 import { usageError } from '../errors.js';
 import { Arguments } from './arguments.js';
 import { COMMANDS, type CommandSpec } from './command-specs.js';
-import { COMPLETION_REQUEST, completionsFor } from './completion.js';
+import { answerCompletion } from './completion.js';
 import type { Flags } from './flag-kinds.js';
 import { GLOBAL_FLAGS } from './flags.js';
 import type { Io } from './io.js';
@@ -21,7 +21,8 @@ export type Invocation =
   | { kind: 'run'; command: CommandSpec['name']; args: Arguments };
 
 export async function parse(argv: readonly string[], io: Io): Promise<Invocation> {
-  if (argv[0] === COMPLETION_REQUEST) return { kind: 'print', text: completionsFor(argv.slice(1)).join('\n') };
+  const offer = await answerCompletion(argv);
+  if (offer !== undefined) return { kind: 'print', text: offer };
   const { command, operands, argv: canonical, warnings } = canonicalize(argv, io);
   if (canonical.includes('--help=true')) return { kind: 'print', text: await helpFor(command, io) };
 

@@ -108,7 +108,9 @@ test('manifests leaves out what controllers own, and uses exactly the images tha
 
   const used = [...stdout.matchAll(/ image: '(.*)'/g)].map(([, image]) => image);
   const listed = (await runInProcess(['images', ...flags])).stdout.trim().split('\n');
-  expect(listed.toSorted()).toEqual([...used, 'mirror.test/oy/yurthub:v1.7.0'].sort());
+  // The hub and the readiness keeper are not among the manifests.
+  const others = ['mirror.test/oy/yurthub:v1.7.0', expect.stringMatching(/^mirror\.test\/oy\/node:/)];
+  expect([listed, listed.length]).toEqual([expect.arrayContaining([...used, ...others]), used.length + others.length]);
 });
 
 test("the bash completion script of 0.1.0, kept in users' start-up files, still completes", async () => {

@@ -1,4 +1,5 @@
 import { afterAll, expect, test } from '@jest/globals';
+import { spawnSync } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -12,8 +13,9 @@ afterAll(() => rmSync(dir, { recursive: true }));
 
 const onLinux = process.platform === 'linux' ? test : test.skip;
 const sourced = ['common', 'node-controller', 'foreign'].map((name) => `. "$SERVANT/${name}.sh"`).join('; ');
+const env = { SERVANT: `${ROOT}templates/servant` };
 const servant = (script: string, input = '') =>
-  mustRun('sh', ['-c', `${sourced}; ${script}`], { input, cwd: dir, env: { SERVANT: `${ROOT}templates/servant` } });
+  mustRun('sh', ['-c', `${sourced}; ${script}`], { input, cwd: dir, env });
 
 const manifestWith = (...flags: string[]) => dump({ command: ['kube-controller-manager', ...flags] });
 
@@ -27,12 +29,22 @@ onLinux.each([[[]], [['--controllers=*,tokencleaner']]])(
   },
 );
 
-onLinux("Calico's kube-controllers is not taken for kube-controller-manager", async () => {
-  const start = (name: string) => `ln -s /bin/cat ${name}; ./${name} pipe & ${name.replaceAll('-', '_')}=$!`;
-  const script = `mkfifo pipe; ${start('kube-controllers')}; ${start('kube-controller-manager')}
-    poll 30 grep -qx kube-controller /proc/$kube_controllers/comm; poll 30 manager_pid >/dev/null
-    [ "$(manager_pid)" != $kube_controllers ] && echo right; kill $kube_controllers $kube_controller_manager`;
-  expect(await servant(script)).toBe('right\n');
+// In a PID namespace, the managers of other tests' clusters are out of sight, and whatever is started ends with the shell.
+const ALONE = ['--map-root-user', '--pid', '--fork', '--mount-proc'];
+const mayUnshare =
+  process.platform === 'linux' && (process.getuid!() === 0 || spawnSync('unshare', [...ALONE, 'true']).status === 0);
+
+(mayUnshare ? test : test.skip)("Calico's kube-controllers is not taken for kube-controller-manager", async () => {
+  // The kernel cuts both names to the same 15 letters.
+  const script = `set -e; ${sourced}; mkfifo pipe
+    for name in kube-controllers kube-controller-manager; do
+      ln -s /bin/cat $name; ./$name pipe &
+      poll 30 grep -qx kube-controller /proc/$!/comm
+      echo "$name is $!, and the manager $(manager_pid || echo none)"
+    done`;
+  expect(await mustRun('unshare', [...ALONE, 'sh', '-c', script], { cwd: dir, env })).toMatch(
+    /^kube-controllers is \d+, and the manager none\nkube-controller-manager is (\d+), and the manager \1\n$/,
+  );
 });
 
 onLinux.each(['', 'Environment=ARGS=--node-ip=10.0.0.7\n'])(

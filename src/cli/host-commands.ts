@@ -3,12 +3,12 @@ import type { HostContext, HostOptions } from '../commands/host-steps.js';
 import { init, type InitOptions, type InitResult } from '../commands/init.js';
 import { join, type JoinOptions } from '../commands/join.js';
 import { reset, type ResetResult } from '../commands/reset.js';
-import { usageError } from '../errors.js';
+import { Refusal, usageError, YurtctlError } from '../errors.js';
 import { CA_HASH, CIDR, ENDPOINT, TOKEN, VERSION } from '../host/config-shapes.js';
 import type { Leaf } from '../host/shape.js';
 import { isLabelKey, isObjectName } from '../names.js';
 import type { NodeResult } from '../results.js';
-import { count } from '../text.js';
+import { count, shellLine } from '../text.js';
 import type { Arguments, Rule } from './arguments.js';
 import type { OutputFormat } from './documents.js';
 import { EXIT } from './exit.js';
@@ -39,13 +39,25 @@ export async function runHostCommand(
       warnings.push(message);
       context.emit({ type: 'warning', message });
     };
-    return { init: runInit, join: runJoin, reset: runReset }[command](
-      { ...context, machine: thisMachine(io, context.signal), warn },
-      args,
-    );
+    const noEffect: HostContext['noEffect'] = (flags, why) => {
+      const given = flags.filter((name) => args.given(name)).map((name) => `--${name}`);
+      if (given.length > 0) warn(`${given.join(', ')} ${given.length > 1 ? 'have' : 'has'} no effect: ${why}.`);
+    };
+    noEffect(['kubeconfig', 'context'], `${command} uses this host's own credentials`);
+    const run = { init: runInit, join: runJoin, reset: runReset }[command];
+    return run({ ...context, machine: thisMachine(io, context.signal), warn, noEffect }, args).catch(withHostHint);
   });
   new Screen(io).show(format, { ok: true, command, ...document, warnings }, () => lines);
   return EXIT.ok;
+}
+
+/** Hints about the connection are written for commands that are given a kubeconfig. */
+function withHostHint(error: unknown): never {
+  if (!(error instanceof YurtctlError) || !['Kubeconfig', 'Unauthorized'].includes(error.code)) throw error;
+  if (!/--kubeconfig|--context/.test(error.hint)) throw error;
+  const hint =
+    "Check this host's clock, and that its token or certificate has not expired. To start afresh, run `yurtctl reset` first.";
+  throw new (error instanceof Refusal ? Refusal : YurtctlError)(error.code, error.message, hint, { cause: error });
 }
 
 const ruleOf = ({ test, expected }: Leaf): Rule => ({ test, hint: `It must be ${expected}.` });
@@ -153,7 +165,9 @@ function resetLines({ node, hubRemoved, kubeadmReset, removed }: ResetResult): s
     hubRemoved && 'Removed the hub.',
     kubeadmReset && 'Ran kubeadm reset.',
     removed.length > 0 && `Removed ${count(removed.length, 'item')} that init or join had added.`,
-    kubeadmReset && `Unless this host joins again, remove its Node: kubectl delete node ${node ?? 'NAME'}`,
+    kubeadmReset &&
+      node !== undefined &&
+      `Unless this host joins again, remove its Node: ${shellLine('kubectl', 'delete', 'node', node)}`,
   ].filter((line) => line !== false);
   return done.length > 0 ? done : ['This host belongs to no cluster. Nothing to change.'];
 }

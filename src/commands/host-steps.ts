@@ -9,7 +9,12 @@ import type { Context } from './context.js';
 export interface HostContext extends Context {
   machine: Machine;
   warn: (message: string) => void;
+  /** Warns of those of these flags that were given. `why` completes "has no effect:". */
+  noEffect: (flags: readonly string[], why: string) => void;
 }
+
+/** The flags that go to kubeadm as they are. */
+export const KUBEADM_ONLY = ['ignore-preflight-errors', 'skip-phases'];
 
 export interface HostOptions extends KubeadmFlags {
   file?: string;

@@ -5,16 +5,25 @@ import { readPublicInfo } from '../cluster/discovery.js';
 import { GROUP } from '../cluster/tokens.js';
 import { formatDuration } from '../duration.js';
 import { Refusal, YurtctlError } from '../errors.js';
-import { readHostConfig } from '../host/config-file.js';
+import { type HostConfig, readHostConfig, refuseFaults } from '../host/config-file.js';
 import { requireFit, requireRoot } from '../host/fitness.js';
 import { type InitConfig, initConfigOf, type InitFlags } from '../host/init-config.js';
 import { planInstall } from '../host/install.js';
 import { keepalivedSteps } from '../host/keepalived.js';
-import { ADMIN_KUBECONFIG, hasKubeadmFiles, kubeadmSteps, requireFreeHost } from '../host/kubeadm.js';
+import {
+  ADMIN_KUBECONFIG,
+  hasKubeadmFiles,
+  kubeadmSteps,
+  KUBELET_KUBECONFIG,
+  requireFreeHost,
+} from '../host/kubeadm.js';
+import { certifiedNodeName } from '../host/kubelet-identity.js';
 import type { Machine } from '../host/machine.js';
 import { expectingFlannel, kernelSteps } from '../host/network.js';
+import { rangeFaults, whyRoomForOneNode } from '../host/ranges.js';
 import { HOST_STATE, type HostRecord, Ledger, readHostRecord } from '../host/record.js';
 import type { Step, StepSummary } from '../host/steps.js';
+import { minorOf, requireConvertible } from '../host/versions.js';
 import type { KubeClient } from '../kube/client.js';
 import { describeRef, nodePath, refOf } from '../kube/paths.js';
 import type { Node } from '../kube/types.js';
@@ -23,7 +32,14 @@ import type { RunResult } from '../results.js';
 import { shellLine } from '../text.js';
 import { connect } from './context.js';
 import { convert } from './convert.js';
-import { changingHost, type HostContext, type HostOptions, performSteps, summaryOf } from './host-steps.js';
+import {
+  changingHost,
+  type HostContext,
+  type HostOptions,
+  KUBEADM_ONLY,
+  performSteps,
+  summaryOf,
+} from './host-steps.js';
 import { createMissing, flannelManifests, tellKubeProxyItsNode } from './pod-network.js';
 
 const TOKEN_LIFE_MS = 24 * 3_600_000;
@@ -51,8 +67,9 @@ export interface InitResult {
 }
 
 export async function init(context: HostContext, options: InitOptions): Promise<InitResult> {
-  const { machine, warn } = context;
-  const config = initConfigOf(await readHostConfig(options.file), options, machine);
+  const { machine, warn, noEffect } = context;
+  const file = await readHostConfig(options.file);
+  const config = initConfigOf(file, options, machine);
   const identity = {
     command: 'init',
     nodeName: config.nodeName,
@@ -60,14 +77,21 @@ export async function init(context: HostContext, options: InitOptions): Promise<
   } as const;
   if (!options.dryRun) requireRoot(machine);
   const record = machine.isRoot ? await readHostRecord() : undefined;
-  if (machine.isRoot) requireFreeHost(identity, record);
+  if (machine.isRoot) requireFreeHost(identity, record, await certifiedNodeName(KUBELET_KUBECONFIG));
   requireSpareAddress(config, machine, record);
   if (!options.dryRun) (await requireFit(machine, config)).forEach(warn);
 
   const isNew = !(record?.isMember && hasKubeadmFiles());
-  if (!isNew)
+  if (!isNew) {
     warn('This host is a control plane already, so kubeadm is not run again, and its configuration stays as it was.');
-  const steps = isNew ? await planSteps(context, options, config, record !== undefined) : [];
+    noEffect(['kubernetes-version', ...KUBEADM_ONLY], 'kubeadm is not run');
+  }
+  if (options.cni === 'none') noEffect(['flannel-registry'], '--cni is none');
+  if (options.cni === 'none' && !options.conversion)
+    noEffect(['wait-ready-timeout'], 'with no pod network and no --convert, there is nothing to wait for');
+  // kubeadm writes that file only past its preflight, so whatever that finds now was not there then.
+  const isRetry = record !== undefined && existsSync(ADMIN_KUBECONFIG);
+  const steps = isNew ? await planSteps(context, options, { file, config, isRetry }) : [];
   const flannel = options.cni === 'flannel' ? flannelManifests(config.podRanges, options.flannelRegistry) : [];
   const result = {
     node: config.nodeName,
@@ -89,7 +113,9 @@ export async function init(context: HostContext, options: InitOptions): Promise<
     try {
       context.emit({ type: 'step', message: 'Setting up the pod network' });
       await tellKubeProxyItsNode(client);
-      await createMissing(client, flannel);
+      const kept = await createMissing(client, flannel);
+      if (kept.some(({ kind }) => kind === 'DaemonSet'))
+        noEffect(['flannel-registry'], 'flannel is installed already, and stays as it is');
       if (flannel.length > 0 || options.conversion)
         await waitUntilReady(client, config.nodeName, options.readyTimeoutMs, context);
       const conversion = options.conversion && (await installOpenYurt(asAdmin, options.conversion, config.nodeName));
@@ -118,15 +144,16 @@ function requireSpareAddress(
 async function planSteps(
   { machine, signal, warn }: HostContext,
   options: InitOptions,
-  config: InitConfig,
-  isRetry: boolean,
+  { file, config, isRetry }: { file: HostConfig; config: InitConfig; isRetry: boolean },
 ): Promise<Step[]> {
-  const { version, steps } = await planInstall(machine, config.kubernetesVersion, options.artifacts);
+  const { version, kubeletVersion, steps } = await planInstall(machine, config.kubernetesVersion, options.artifacts);
+  const versions = { kubeadm: version, kubelet: kubeletVersion, cluster: config.kubernetesVersion ?? version };
   // Given no version, kubeadm would ask the internet for one.
-  const ClusterConfiguration = {
-    ...config.documents.ClusterConfiguration,
-    kubernetesVersion: config.kubernetesVersion ?? version,
-  };
+  const ClusterConfiguration = { ...config.documents.ClusterConfiguration, kubernetesVersion: versions.cluster };
+  refuseFaults(file, rangeFaults(ClusterConfiguration, minorOf(version)));
+  if (options.conversion) requireConvertible(versions.cluster, options.conversion.settings);
+  const cramped = whyRoomForOneNode(ClusterConfiguration);
+  if (cramped) warn(cramped);
   return [
     ...kernelSteps(config.podRanges.some(({ family }) => family === 'ipv6')),
     ...steps,
@@ -135,7 +162,7 @@ async function planSteps(
       ...options,
       verb: 'init',
       documents: { ...config.documents, ClusterConfiguration },
-      version,
+      versions,
       isRetry,
       warn,
     }),
@@ -160,7 +187,7 @@ export async function waitUntilReady(
   throw new YurtctlError(
     'NodeNotReady',
     `${name} is not Ready after ${formatDuration(timeoutMs)}: ${why}`,
-    "Look at the pod network's pod on it, with `kubectl get pods -A -o wide`, then run the same command again.",
+    `See \`journalctl -u kubelet\`, and the pod network's pod in \`kubectl get pods -A --field-selector spec.nodeName=${name}\`. Then run the same command again.`,
   );
 }
 
@@ -172,10 +199,13 @@ async function installOpenYurt(context: HostContext, options: ConvertOptions, no
     awaitsNodes: true,
   });
   if (!result.error) return result;
+  // The hint was written for convert.
+  const asConvert = shellLine('yurtctl', 'convert', '--kubeconfig', ADMIN_KUBECONFIG, '--cloud-nodes', node);
+  const aside = result.error.hint.includes(' --') ? ` A flag that init lacks goes to \`${asConvert}\`.` : '';
   throw new YurtctlError(
     result.error.code,
     `The cluster is up, but OpenYurt is not: ${result.error.message}`,
-    result.error.hint,
+    result.error.hint + aside,
     { cause },
   );
 }

@@ -1,14 +1,16 @@
+import { load } from 'js-yaml';
 import { pollUntil } from '../async.js';
 import { readPublicInfo } from '../cluster/discovery.js';
 import { readInventory } from '../cluster/inventory.js';
 import { listPools } from '../cluster/objects.js';
 import { Refusal, usageError } from '../errors.js';
 import type { Invitation } from '../host/join-config.js';
+import { type Document, section } from '../host/shape.js';
 import { unlessStatus } from '../kube/api-error.js';
 import type { KubeReader } from '../kube/client.js';
 import type { Target } from '../kube/kubeconfig.js';
 import { proxyFor } from '../kube/proxy-choice.js';
-import type { Labels } from '../kube/types.js';
+import type { ConfigMap, Labels } from '../kube/types.js';
 import { poolFor } from '../plan/edge-targets.js';
 import { releaseNamed } from '../releases/index.js';
 import { mergeSettings, requireSupported, type Settings } from '../releases/settings.js';
@@ -17,12 +19,16 @@ import { type Context, reading } from './context.js';
 
 // A new token is signed a moment after it is made.
 const SIGNING_MS = 10_000;
+const KUBEADM_CONFIG_MAP = '/api/v1/namespaces/kube-system/configmaps/kubeadm-config';
 
 /**
  * The cluster as a holder of this token, so that a join can be refused while the host is still untouched. As with
  * kubeadm, the token goes only to a server whose certificate comes from the pinned CA.
  */
-export async function invitedTarget(context: Context, { endpoint, token, caCertHashes }: Invitation): Promise<Target> {
+export async function invitedTarget(
+  context: Context,
+  { endpoint, token, caCertHashes }: Invitation,
+): Promise<Target & { authorities: string[] }> {
   const { env, runProgram, signal } = context;
   const [server, place] = [new URL(`https://${endpoint}`), { file: 'the join command', dir: '/' }];
   const common = { context: 'join', server, proxy: proxyFor(server, place, env), env, runProgram };
@@ -41,18 +47,20 @@ export async function invitedTarget(context: Context, { endpoint, token, caCertH
     ({ hash }) => caCertHashes.length === 0 || caCertHashes.some((pin) => pin.toLowerCase() === hash),
   );
   if (pinned.length === 0) {
-    const hint = 'Check the address, and copy the hash from the output of `yurtctl init`. The token was not sent.';
+    const hint =
+      'Check the address, and copy the hash from the join command that init printed. The token was not sent.';
     throw new Refusal('CaMismatch', `The CA of ${endpoint} has none of the hashes given`, hint);
   }
   if (!tokenIds.includes(id)) {
     throw new Refusal(
       'UnknownToken',
       `${endpoint} has no token ${id}; it may have expired`,
-      'Make one with `yurtctl token create`.',
+      'Have an administrator make one with `yurtctl token create`.',
     );
   }
-  const bundle = Buffer.from(pinned.map(({ pem }) => pem).join('\n')).toString('base64');
-  return { ...common, cluster: { ...place, 'certificate-authority-data': bundle }, user: { ...place, token } };
+  const pems = pinned.map(({ pem }) => pem);
+  const cluster = { ...place, 'certificate-authority-data': Buffer.from(pems.join('\n')).toString('base64') };
+  return { ...common, cluster, user: { ...place, token }, authorities: pems };
 }
 
 /** Gives nothing for a cluster that is not converted, where the right to read the inventory is missing too. */
@@ -61,6 +69,16 @@ export async function readJoinSettings(reader: KubeReader, flags: Partial<Settin
   if (!inventory) return undefined;
   requireSupported(releaseNamed(inventory.settings.release), flags);
   return mergeSettings(inventory.settings, flags);
+}
+
+/** kubeadm's ClusterConfiguration. It is empty where it cannot be read, which kubeadm will report. */
+export async function readClusterConfiguration(reader: KubeReader): Promise<Document> {
+  const stored = await unlessStatus(reader.get<ConfigMap>(KUBEADM_CONFIG_MAP), 403, 404);
+  try {
+    return section(load(stored?.data?.ClusterConfiguration ?? ''));
+  } catch {
+    return {};
+  }
 }
 
 export async function requirePool(reader: KubeReader, settings: Settings, labels: Labels): Promise<void> {

@@ -4,6 +4,7 @@ import { pollUntil } from '../async.js';
 import { labelAsCloud, type NodeInfo, patchNode, slimNode, withRecord } from '../cluster/nodes.js';
 import { type PodInfo, podsOn } from '../cluster/pods.js';
 import { Refusal } from '../errors.js';
+import { caPathOf, holdsOneOf } from '../host/certificates.js';
 import { readHostConfig } from '../host/config-file.js';
 import { requireFit, requireRoot } from '../host/fitness.js';
 import { inScratch, planInstall } from '../host/install.js';
@@ -15,10 +16,13 @@ import {
   KUBELET_KUBECONFIG,
   requireFreeHost,
 } from '../host/kubeadm.js';
-import { convertThisHost, fetchHub } from '../host/local-servant.js';
+import { certifiedNodeName } from '../host/kubelet-identity.js';
+import { convertThisHost, fetchHub, requireHubSource } from '../host/local-servant.js';
 import { expectingFlannel, kernelSteps } from '../host/network.js';
+import { whyRoomForOneNode } from '../host/ranges.js';
 import { Ledger, readHostRecord } from '../host/record.js';
-import type { Step } from '../host/steps.js';
+import { type Document, section } from '../host/shape.js';
+import { running, type Step } from '../host/steps.js';
 import type { KubeClient } from '../kube/client.js';
 import { nodePath } from '../kube/paths.js';
 import type { Node } from '../kube/types.js';
@@ -31,7 +35,8 @@ import { connect, reading } from './context.js';
 import { finishConversion, intentOf } from './convert-node.js';
 import { changingHost, type HostContext, type HostOptions, performSteps } from './host-steps.js';
 import { waitUntilReady } from './init.js';
-import { invitedTarget, readJoinSettings, requirePool } from './join-settings.js';
+import { warnOfIdleFlags } from './join-flags.js';
+import { invitedTarget, readClusterConfiguration, readJoinSettings, requirePool } from './join-settings.js';
 
 const POD_REPORT_MS = 10_000;
 
@@ -47,18 +52,24 @@ export async function join(context: HostContext, options: JoinOptions): Promise<
   const identity = { command: 'join', nodeName: config.nodeName, cluster: config.endpoint } as const;
   requireRoot(machine);
   const record = await readHostRecord();
-  requireFreeHost(identity, record);
+  const certifiedAs = await certifiedNodeName(KUBELET_KUBECONFIG);
+  requireFreeHost(identity, record, certifiedAs);
   (await requireFit(machine, config)).forEach(warn);
 
-  // A kubelet that has its credentials has joined, even if kubeadm was cut short, and kubeadm would now refuse its Node.
-  const isNew = !(record && existsSync(KUBELET_KUBECONFIG));
+  // A kubelet that has its certificate has joined, even if kubeadm was cut short, and kubeadm would now refuse its Node.
+  const isNew = !(record && (certifiedAs ?? (record.isMember && existsSync(KUBELET_KUBECONFIG))));
   const asNode = { ...context, kubeconfig: KUBELET_KUBECONFIG, context: undefined };
-  const { settings, version, node } = await survey(asNode, config, options, isNew);
+  const found = await survey(asNode, config, options, isNew);
+  const { settings, node } = found;
   if (!isNew) warn(`This host has joined ${config.endpoint} already, so kubeadm is not run again.`);
-  if (node && (options.role === 'edge' ? isOnHub(node) : !settings || !needsCloudLabel(node))) {
-    return { name: node.name, role: options.role, state: 'unchanged', pool: edgeRecordOf(node)?.pool };
-  }
-  const steps = isNew ? await planSteps(context, options, config, { version, isRetry: record !== undefined }) : [];
+  const isDone = node && (options.role === 'edge' ? isOnHub(node) : !settings || !needsCloudLabel(node));
+  warnOfIdleFlags(context, options, config, { isNew, isDone, node });
+  if (isDone) return { name: node.name, role: options.role, state: 'unchanged', pool: edgeRecordOf(node)?.pool };
+  if (settings && options.role === 'edge')
+    requireHubSource(machine, { image: imageOf(settings, 'yurthub'), artifacts: options.artifacts });
+  // A kubelet registers only when it starts.
+  const registering = node ? [] : [running('systemctl', 'restart', 'kubelet.service')];
+  const steps = isNew ? await planSteps(context, options, config, found, record !== undefined) : registering;
 
   return changingHost(async () => {
     const ledger = new Ledger(identity, record);
@@ -74,6 +85,10 @@ export async function join(context: HostContext, options: JoinOptions): Promise<
       const registered = await client.get<Node>(nodePath(config.nodeName));
       if (registered.spec?.podCIDRs?.some((range) => range.includes(':')))
         await performSteps(context, ledger, kernelSteps(true));
+      if (section(found.cluster.networking).podSubnet && !registered.spec?.podCIDR)
+        warn(
+          `${config.nodeName} has no part of the cluster's pod range, which may be used up. With flannel, its pods get no address.`,
+        );
       const joined = slimNode(registered);
       if (settings && options.role === 'edge')
         return await becomeEdge(context, client, joined, { config, options, settings });
@@ -85,35 +100,53 @@ export async function join(context: HostContext, options: JoinOptions): Promise<
   });
 }
 
-/** Learns the cluster's settings, and refuses what it would not allow. The node is given once the host has joined. */
+interface Survey {
+  settings?: Settings;
+  version: string;
+  /** kubeadm's ClusterConfiguration. */
+  cluster: Document;
+  /** The pinned CAs, for a host that has yet to join. */
+  authorities: string[];
+  /** Once the host has joined and registered. */
+  node?: NodeInfo;
+}
+
+/** Learns the cluster's settings, and refuses what it would not allow. */
 async function survey(
   context: HostContext,
   config: JoinConfig,
   { role, settings: flags }: JoinOptions,
   isNew: boolean,
-): Promise<{ settings?: Settings; version: string; node?: NodeInfo }> {
+): Promise<Survey> {
   const target = isNew ? await invitedTarget(context, config) : undefined;
   return reading(
     context,
     async ({ reader, version }) => {
       const settings = await readJoinSettings(reader, flags);
-      const node = isNew ? undefined : slimNode(await reader.get<Node>(nodePath(config.nodeName)));
+      const registered = isNew ? undefined : await reader.find<Node>(nodePath(config.nodeName));
+      const node = registered && slimNode(registered);
       const record = node && edgeRecordOf(node);
       if (role === 'cloud' && record) {
         throw new Refusal(
           'HostInUse',
           'This host is an edge node',
-          'Have an administrator run `yurtctl revert --edge-nodes` for it.',
+          `Have an administrator run \`yurtctl revert --edge-nodes ${config.nodeName}\`.`,
         );
       }
       if (role === 'edge' && !settings) {
-        const hint = 'Run `yurtctl init --convert` or `yurtctl convert` first, or join with --node-type cloud.';
+        const hint = 'Have an administrator run `yurtctl convert` first, or join with --node-type cloud.';
         throw new Refusal('NotConverted', 'The cluster has no OpenYurt components from yurtctl', hint);
       }
       const keepsPool = record && flags.nodePool === undefined;
       if (role === 'edge' && settings && !keepsPool)
         await requirePool(reader, settings, { ...config.labels, ...node?.labels });
-      return { settings, version: /^v[\d.]+/.exec(version.text)?.[0] ?? version.text, node };
+      return {
+        settings,
+        version: /^v[\d.]+/.exec(version.text)?.[0] ?? version.text,
+        cluster: await readClusterConfiguration(reader),
+        authorities: target?.authorities ?? [],
+        node,
+      };
     },
     target,
   );
@@ -123,14 +156,21 @@ async function planSteps(
   { machine, warn }: HostContext,
   options: JoinOptions,
   config: JoinConfig,
-  { version: wanted, isRetry }: { version: string; isRetry: boolean },
+  { version: wanted, cluster, authorities }: Survey,
+  hasTried: boolean,
 ): Promise<Step[]> {
-  const { version, steps } = await planInstall(machine, wanted, options.artifacts);
+  const { version, kubeletVersion, steps } = await planInstall(machine, wanted, options.artifacts);
+  const versions = { kubeadm: version, kubelet: kubeletVersion, cluster: wanted };
+  const cramped = whyRoomForOneNode(cluster);
+  if (cramped) warn(cramped);
+  // kubeadm may remove its bootstrap file when it fails. The CA stays, and is never replaced, so it must be this cluster's.
+  const ca = caPathOf(config.document);
+  const isRetry = hasTried && (existsSync(ca) ? holdsOneOf(ca, authorities) : existsSync(BOOTSTRAP_KUBECONFIG));
   const documents = { JoinConfiguration: config.document };
   return [
     ...kernelSteps(config.endpoint.startsWith('[')),
     ...steps,
-    ...kubeadmSteps({ ...options, verb: 'join', documents, version, isRetry, warn }),
+    ...kubeadmSteps({ ...options, verb: 'join', documents, versions, isRetry, warn }),
   ];
 }
 

@@ -24,9 +24,13 @@ export function flannelManifests(ranges: readonly Cidr[], registry = 'flannel'):
   });
 }
 
-/** They carry no mark of ours, since revert must leave them. One that exists may have been tuned, and stays as it is. */
-export async function createMissing(client: KubeClient, manifests: readonly Manifest[]): Promise<void> {
-  for (const manifest of manifests) await unlessStatus(client.create(collectionPath(refOf(manifest)), manifest), 409);
+/** They carry no mark of ours, since revert must leave them. Gives those that exist: they may have been tuned, and stay. */
+export async function createMissing(client: KubeClient, manifests: readonly Manifest[]): Promise<Manifest[]> {
+  const kept: Manifest[] = [];
+  for (const manifest of manifests) {
+    if (!(await unlessStatus(client.create(collectionPath(refOf(manifest)), manifest), 409))) kept.push(manifest);
+  }
+  return kept;
 }
 
 /** Without this flag kube-proxy takes the host's name for the node's. kubeadm has passed it since 1.13. */

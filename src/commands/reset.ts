@@ -1,16 +1,33 @@
 import { existsSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
-import { patchNodeAndDropConditions, priorOf, restorePatch, slimNode, withRecord } from '../cluster/nodes.js';
+import {
+  patchNodeAndDropConditions,
+  patchNodeStatus,
+  priorOf,
+  restorePatch,
+  slimNode,
+  withRecord,
+} from '../cluster/nodes.js';
 import { messageOf, Refusal } from '../errors.js';
+import { keysLeftBy } from '../host/certificates.js';
 import { requireRoot } from '../host/fitness.js';
-import { hasKubeadmFiles, kubeadmFlags, type KubeadmFlags, KUBELET_KUBECONFIG, runKubeadm } from '../host/kubeadm.js';
+import {
+  hasKubeadmFiles,
+  KUBEADM_CONFIG,
+  kubeadmFlags,
+  type KubeadmFlags,
+  KUBELET_KUBECONFIG,
+  runKubeadm,
+} from '../host/kubeadm.js';
+import { certifiedNodeName } from '../host/kubelet-identity.js';
 import { hasOwnHub, revertThisHost } from '../host/local-servant.js';
 import { locate, mustRun } from '../host/machine.js';
 import { type Addition, HOST_STATE, readHostRecord, removeAdded } from '../host/record.js';
 import { nodePath } from '../kube/paths.js';
 import type { Node } from '../kube/types.js';
+import { shellLine } from '../text.js';
 import { connect } from './context.js';
-import { changingHost, type HostContext } from './host-steps.js';
+import { changingHost, type HostContext, KUBEADM_ONLY } from './host-steps.js';
 
 const FAREWELL_MS = 5000;
 
@@ -22,7 +39,7 @@ export interface ResetOptions extends KubeadmFlags {
 
 /** `-o json` prints this as it is. */
 export interface ResetResult {
-  /** Known only where init or join made the node. */
+  /** Absent where the host never became one. A Node of the name that it asked for is then another host's. */
   node?: string;
   hubRemoved: boolean;
   kubeadmReset: boolean;
@@ -30,10 +47,15 @@ export interface ResetResult {
 }
 
 export async function reset(context: HostContext, options: ResetOptions): Promise<ResetResult> {
-  const { machine, emit, warn, confirm } = context;
+  const { machine, emit, warn, noEffect, confirm } = context;
   requireRoot(machine);
   const record = await readHostRecord();
   const isNode = hasKubeadmFiles();
+  const node = (await certifiedNodeName(KUBELET_KUBECONFIG)) ?? (record?.isMember ? record.nodeName : undefined);
+  const leaving = record?.command === 'join' && isNode ? node : undefined;
+  if (!isNode)
+    noEffect(['cert-dir', 'cri-socket', ...KUBEADM_ONLY], "this host has none of kubeadm's files, so that is not run");
+  if (!leaving) noEffect(['request-timeout'], 'only a node that join added tells its cluster');
   if (!record && !isNode && !hasOwnHub()) return { hubRemoved: false, kubeadmReset: false, removed: [] };
   if (isNode && !locate(machine, 'kubeadm'))
     throw new Refusal('HostUnfit', 'This host has no kubeadm on its PATH', 'Install it, then run reset again.');
@@ -47,8 +69,8 @@ export async function reset(context: HostContext, options: ResetOptions): Promis
   return changingHost(async () => {
     emit({ type: 'step', message: 'Resetting the host' });
     const hubRemoved = await revertThisHost(machine);
-    if (record?.command === 'join' && isNode) {
-      await sayFarewell(context, record.nodeName).catch((error: unknown) =>
+    if (leaving) {
+      await sayFarewell(context, leaving).catch((error: unknown) =>
         warn(`The cluster was not told: ${messageOf(error)}`),
       );
     }
@@ -68,9 +90,14 @@ export async function reset(context: HostContext, options: ResetOptions): Promis
       if (kind === 'link') await mustRun(machine, ['ip', 'link', 'delete', 'dev', name]);
     }
     await removeAdded(record?.added ?? []);
+    const keys = await keysLeftBy(KUBEADM_CONFIG).catch(() => []);
+    if (keys.length > 0)
+      warn(
+        `certificatesDir has keys that init is not known to have made. If they are not wanted: ${shellLine('rm', ...keys)}`,
+      );
     await mustRun(machine, ['systemctl', 'daemon-reload']);
     await rm(HOST_STATE, { recursive: true, force: true });
-    return { node: record?.nodeName, hubRemoved, kubeadmReset: isNode, removed };
+    return { node, hubRemoved, kubeadmReset: isNode, removed };
   });
 }
 
@@ -81,7 +108,7 @@ async function sayFarewell(context: HostContext, name: string): Promise<void> {
     ...context,
     kubeconfig: KUBELET_KUBECONFIG,
     context: undefined,
-    requestTimeoutMs: FAREWELL_MS,
+    requestTimeoutMs: context.requestTimeoutMs ?? FAREWELL_MS,
   });
   try {
     const node = slimNode(await client.get<Node>(nodePath(name)));
@@ -89,7 +116,7 @@ async function sayFarewell(context: HostContext, name: string): Promise<void> {
     const conditions = [
       { type: 'Ready', status: 'False', reason: 'HostReset', message: 'yurtctl reset was run on the host' },
     ];
-    await client.patch(`${nodePath(name)}/status`, { status: { conditions } }, { type: 'strategic-merge' });
+    await patchNodeStatus(client, node, { conditions });
   } finally {
     close();
   }

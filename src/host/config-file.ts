@@ -1,6 +1,6 @@
 import { CORE_SCHEMA, loadAll, mergeTag, YAMLException } from 'js-yaml';
 import { Refusal } from '../errors.js';
-import { expandsTooFar } from '../kube/kubeconfig-file.js';
+import { expandsTooFar, pastingFault } from '../kube/kubeconfig-file.js';
 import { causeOf, LocalFiles } from '../kube/local-files.js';
 import { didYouMean } from '../text.js';
 import { CLUSTER_KEYS, INIT_KEYS, KUBEADM_KINDS, NODEADM } from './config-shapes.js';
@@ -15,6 +15,8 @@ export interface HostConfig {
   /** The file has kubeadm's own documents, which decides how a missing key is named. */
   isPlain: boolean;
   faults: readonly string[];
+  /** What may have caused them. */
+  clue?: string;
 }
 
 export async function readHostConfig(path: string | undefined): Promise<HostConfig> {
@@ -39,18 +41,22 @@ export async function readHostConfig(path: string | undefined): Promise<HostConf
     vip: vipConfiguration === undefined ? undefined : section(vipConfiguration),
     isPlain: plain.length > 0 && !masterConfiguration && !nodeConfiguration,
     faults,
+    clue: faults.length > 0 ? pastingFault(source) : '',
   };
 }
 
 /** Refuses with every fault at once. */
-export function refuseFaults({ path, faults }: HostConfig, more: readonly (string | false | undefined)[]): void {
+export function refuseFaults(
+  { path, faults, clue = '' }: HostConfig,
+  more: readonly (string | false | undefined)[],
+): void {
   const found = [...faults, ...more].filter((fault) => typeof fault === 'string');
   if (found.length === 0) return;
   const listed = found.length === 1 ? found : found.map((fault, index) => `(${index + 1}) ${fault}`);
   throw new Refusal(
     'Config',
     `${path ?? 'The configuration'}: ${listed.join('; ')}`,
-    'Correct that. Nothing was changed.',
+    `${clue}Correct that. Nothing was changed.`,
   );
 }
 
@@ -64,7 +70,7 @@ function parse(path: string, source: string): unknown[] {
     // The library's own message quotes the text, which may hold a token.
     const where =
       error instanceof YAMLException && error.mark ? ` at line ${error.mark.line + 1}: ${error.reason}` : '';
-    throw new Refusal('Config', `${path} is not valid YAML${where}`, 'Correct the file.');
+    throw new Refusal('Config', `${path} is not valid YAML${where}`, `${pastingFault(source)}Correct the file.`);
   }
   if (expandsTooFar(documents))
     throw new Refusal('Config', `With its aliases expanded, ${path} is too large`, 'Correct the file.');

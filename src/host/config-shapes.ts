@@ -11,7 +11,7 @@ const text = (test: (value: string) => boolean, expected: string): Leaf => ({
 });
 const whole = (least: number, most: number): Leaf => ({
   test: (value) => Number.isInteger(value) && Number(value) >= least && Number(value) <= most,
-  expected: `a whole number from ${least} to ${most}`,
+  expected: `a whole number from ${least} to ${most}, with no quotes`,
 });
 const listOf = ({ test, expected }: Leaf): Leaf => ({
   test: (value) => Array.isArray(value) && value.every(test),

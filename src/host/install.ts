@@ -19,6 +19,7 @@ const NEEDED_PLUGINS = ['bridge', 'host-local', 'loopback', 'portmap'];
 export interface Installation {
   /** Of the kubeadm that the host has, or will have. */
   version: string;
+  kubeletVersion: string;
   steps: Step[];
 }
 
@@ -33,12 +34,13 @@ export async function planInstall(
   }
   const offered = (name: string): string | undefined =>
     artifacts && existsSync(join(artifacts, name)) ? join(artifacts, name) : undefined;
-  const version =
+  const kubeadmVersion =
     (await versionOf(machine, locate(machine, 'kubeadm'), 'version')) ??
-    (await versionOfArtifact(machine, offered('kubeadm'))) ??
-    wanted?.replace(/^v?/, 'v') ??
+    (await versionOfArtifact(machine, offered('kubeadm'), 'version'));
+  const kubeletVersion =
     (await versionOf(machine, locate(machine, 'kubelet'), '--version')) ??
-    NEWEST_KUBERNETES;
+    (await versionOfArtifact(machine, offered('kubelet'), '--version'));
+  const version = kubeadmVersion ?? wanted?.replace(/^v?/, 'v') ?? kubeletVersion ?? NEWEST_KUBERNETES;
 
   const missing: string[] = [];
   const programs = ['kubeadm', 'kubelet', 'kubectl', 'crictl'].flatMap((name) => {
@@ -68,7 +70,11 @@ export async function planInstall(
     hasPlugins || !archive
       ? []
       : [installing(CNI_BIN, archive, (path, scratch) => unpackPlugins(machine, path, scratch))];
-  return { version, steps: [...programs, ...plugins, ...(await unitSteps(machine))] };
+  return {
+    version,
+    kubeletVersion: kubeletVersion ?? version,
+    steps: [...programs, ...plugins, ...(await unitSteps(machine))],
+  };
 }
 
 async function versionOf(machine: Machine, program: string | undefined, argument: string): Promise<string | undefined> {
@@ -76,19 +82,23 @@ async function versionOf(machine: Machine, program: string | undefined, argument
 }
 
 /** It runs only once its sum holds, and as a copy, since a download or a memory stick may not let it run in place. */
-async function versionOfArtifact(machine: Machine, source: string | undefined): Promise<string | undefined> {
+async function versionOfArtifact(
+  machine: Machine,
+  source: string | undefined,
+  argument: string,
+): Promise<string | undefined> {
   if (source === undefined) return undefined;
   const folder = await mkdtemp(join(tmpdir(), 'yurtctl-'));
   try {
-    const copy = join(folder, 'kubeadm');
+    const copy = join(folder, basename(source));
     await copyFile(await beforeAnyChange(() => obtain(machine, source, folder)), copy);
     await chmod(copy, 0o700);
-    const version = (await versionOf(machine, copy, 'version')) ?? (await versionOf(machine, source, 'version'));
+    const version = (await versionOf(machine, copy, argument)) ?? (await versionOf(machine, source, argument));
     if (version) return version;
     throw new Refusal(
       'Artifacts',
       `${source} does not run on this ${machine.architecture} host`,
-      'Give the kubeadm for this architecture.',
+      `Give the ${basename(source)} for this architecture.`,
     );
   } finally {
     await rm(folder, { recursive: true });

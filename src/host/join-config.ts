@@ -53,7 +53,7 @@ export function joinConfigOf(file: HostConfig, flags: JoinFlags, machine: Machin
       found.unsafeSkipCAVerification !== true &&
       required('--discovery-token-ca-cert-hash', 'discoveryTokenCACertHashes', 'caCertHashes'),
     document.controlPlane !== undefined &&
-      'controlPlane is not supported; add a control-plane node with `kubeadm join`',
+      'controlPlane is not supported; add a control-plane node with kubeadm itself',
   ]);
 
   const registration = section(document.nodeRegistration);

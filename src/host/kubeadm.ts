@@ -1,11 +1,13 @@
 import { existsSync } from 'node:fs';
 import { Refusal, YurtctlError } from '../errors.js';
 import { shellLine, withoutTokens } from '../text.js';
+import { caPathOf, expectCertificates, USUAL_CA } from './certificates.js';
 import { kubeadmConfigText, OLDEST_KUBEADM } from './kubeadm-config.js';
 import type { Machine } from './machine.js';
 import { HOST_STATE, type HostRecord } from './record.js';
 import { type Document, section, textOf } from './shape.js';
 import { type Step, writing } from './steps.js';
+import { minorOf, requireMatchingVersions, type Versions } from './versions.js';
 
 export const KUBELET_KUBECONFIG = '/etc/kubernetes/kubelet.conf';
 export const BOOTSTRAP_KUBECONFIG = '/etc/kubernetes/bootstrap-kubelet.conf';
@@ -20,52 +22,55 @@ export interface KubeadmFlags {
 interface Run extends KubeadmFlags {
   verb: 'init' | 'join';
   documents: Readonly<Record<string, Document | undefined>>;
-  version: string;
-  /** An earlier run of ours failed, so what kubeadm finds on the host is its own. */
+  versions: Versions;
+  /** An earlier run of ours got past kubeadm's preflight and failed, so what that finds on the host is its own. */
   isRetry: boolean;
   warn: (message: string) => void;
 }
 
 export function hasKubeadmFiles(): boolean {
-  return [KUBELET_KUBECONFIG, ADMIN_KUBECONFIG, '/etc/kubernetes/pki/ca.crt'].some((path) => existsSync(path));
+  return [KUBELET_KUBECONFIG, ADMIN_KUBECONFIG, USUAL_CA].some((path) => existsSync(path));
 }
 
 /** Refuses a host that belongs to a cluster, unless the same command put it there. */
 export function requireFreeHost(
   wanted: Pick<HostRecord, 'command' | 'nodeName' | 'cluster'>,
   record: HostRecord | undefined,
+  certifiedAs?: string,
 ): void {
   const wipe = '`yurtctl reset` takes it out, and destroys what it holds of that cluster.';
   if (!hasKubeadmFiles()) return;
   if (!record) {
     // A control plane may be given its CA beforehand.
     if (![KUBELET_KUBECONFIG, ADMIN_KUBECONFIG].some((path) => existsSync(path))) return;
-    const hint = `\`yurtctl convert\` works on such nodes as they are. ${wipe}`;
+    const selection = certifiedAs && !existsSync(ADMIN_KUBECONFIG) ? ['--edge-nodes', certifiedAs] : [];
+    const hint = `\`${shellLine('yurtctl', 'convert', ...selection)}\` works on it as it is. ${wipe}`;
     throw new Refusal('HostInUse', 'This host is already a node of a cluster, and yurtctl did not make it one', hint);
   }
-  const describe = ({ command, nodeName, cluster }: typeof wanted): string =>
-    `${nodeName}, ${command === 'init' ? 'a control plane with pod range' : 'a node that joined'} ${cluster}`;
-  if (describe(record) !== describe(wanted))
-    throw new Refusal('HostInUse', `This host is already ${describe(record)}`, wipe);
+  // A host that failed to join may try again under another name, which kubeadm advises if its first was taken.
+  const hasNoName = record.command === 'join' && !record.isMember && certifiedAs === undefined;
+  const { command, cluster, nodeName } = record;
+  if (command === wanted.command && cluster === wanted.cluster && (hasNoName || nodeName === wanted.nodeName)) return;
+  const what = command === 'init' ? 'a control plane with pod range' : 'a node that joined';
+  const state = hasNoName ? 'holds the files of a failed join to' : `is already ${nodeName}, ${what}`;
+  throw new Refusal('HostInUse', `This host ${state} ${cluster}`, wipe);
 }
 
-export function kubeadmSteps({ verb, documents, version, isRetry, warn, ...flags }: Run): Step[] {
-  const minor = Number(version.split('.')[1]);
+export function kubeadmSteps({ verb, documents, versions, isRetry, warn, ...flags }: Run): Step[] {
+  const minor = minorOf(versions.kubeadm);
   if (minor < OLDEST_KUBEADM) {
     throw new Refusal(
       'KubeadmTooOld',
-      `The version of kubeadm, or else kubernetesVersion, is ${version}, and 1.${OLDEST_KUBEADM} or later is needed`,
+      `The version of kubeadm, or else kubernetesVersion, is ${versions.kubeadm}, and 1.${OLDEST_KUBEADM} or later is needed`,
       'Use a newer one.',
     );
   }
-  // kubeadm writes this file only past its preflight, so whatever that finds now was not there then.
-  const leftovers =
-    isRetry && existsSync(verb === 'init' ? ADMIN_KUBECONFIG : BOOTSTRAP_KUBECONFIG)
-      ? ownLeftovers(verb, documents)
-      : [];
+  requireMatchingVersions(verb, versions, ignoresCheck('KubeletVersion', documents, flags)).forEach(warn);
+  const leftovers = isRetry ? ownLeftovers(verb, documents) : [];
   const ignoredErrors = flags.ignoredErrors.includes('all') ? ['all'] : [...flags.ignoredErrors, ...leftovers];
   const argv = ['kubeadm', verb, `--config=${KUBEADM_CONFIG}`, ...kubeadmFlags({ ...flags, ignoredErrors })];
   const perform: Step['perform'] = async (machine, ledger) => {
+    await expectCertificates(ledger, documents);
     await runKubeadm(machine, argv, warn);
     await ledger.save({ isMember: true });
   };
@@ -75,15 +80,26 @@ export function kubeadmSteps({ verb, documents, version, isRetry, warn, ...flags
   ];
 }
 
+function ignoresCheck(name: string, documents: Run['documents'], flags: KubeadmFlags): boolean {
+  const { nodeRegistration, skipPhases } = section(documents.InitConfiguration ?? documents.JoinConfiguration);
+  const errors = [flags.ignoredErrors, section(nodeRegistration).ignorePreflightErrors].flat();
+  return (
+    errors.some((error) => ['all', name.toLowerCase()].includes(textOf(error)?.toLowerCase() ?? '')) ||
+    [flags.skippedPhases, skipPhases].flat().includes('preflight')
+  );
+}
+
 export function kubeadmFlags({ ignoredErrors, skippedPhases }: KubeadmFlags): string[] {
   const lists = { 'ignore-preflight-errors': ignoredErrors, 'skip-phases': skippedPhases };
   return Object.entries(lists).flatMap(([flag, items]) => (items.length > 0 ? [`--${flag}=${items.join()}`] : []));
 }
 
 /** The preflight errors that kubeadm's own earlier attempt causes. Resetting instead could destroy a cluster's data. */
-function ownLeftovers(verb: Run['verb'], { InitConfiguration, ClusterConfiguration }: Run['documents']): string[] {
-  const files = (...paths: string[]): string[] => paths.map((path) => `FileAvailable--etc-kubernetes-${path}`);
-  if (verb === 'join') return [...files('kubelet.conf', 'bootstrap-kubelet.conf', 'pki-ca.crt'), 'Port-10250'];
+function ownLeftovers(verb: Run['verb'], documents: Run['documents']): string[] {
+  const { InitConfiguration, ClusterConfiguration, JoinConfiguration } = documents;
+  const files = (...paths: string[]): string[] => paths.map((path) => `FileAvailable-${path.replaceAll('/', '-')}`);
+  if (verb === 'join')
+    return [...files(KUBELET_KUBECONFIG, BOOTSTRAP_KUBECONFIG, caPathOf(JoinConfiguration)), 'Port-10250'];
   const ports = [
     Number(section(InitConfiguration?.localAPIEndpoint).bindPort),
     2379,
@@ -97,7 +113,7 @@ function ownLeftovers(verb: Run['verb'], { InitConfiguration, ClusterConfigurati
   return [
     ...files(
       ...['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'etcd'].map(
-        (name) => `manifests-${name}.yaml`,
+        (name) => `/etc/kubernetes/manifests/${name}.yaml`,
       ),
     ),
     ...ports.map((port) => `Port-${port}`),

@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import { copyFile, mkdir, readFile, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { YurtctlError } from '../errors.js';
+import { Refusal, YurtctlError } from '../errors.js';
 import { parseVerdict } from '../servant/diagnosis.js';
-import { hintFor } from '../servant/hints.js';
 import { scriptManifest, startBy, type Task } from '../servant/job.js';
 import { obtain } from './artifacts.js';
+import { joinHintFor } from './hints.js';
 import { locate, type Machine, mustRun } from './machine.js';
 
 // The servant's script, run with no pod. A folder stands where the pod's root file system would.
@@ -20,16 +20,23 @@ export interface HubSource {
   criSocket?: string;
 }
 
+export function offeredHub(artifacts: string | undefined): string | undefined {
+  return artifacts && existsSync(join(artifacts, 'yurthub')) ? join(artifacts, 'yurthub') : undefined;
+}
+
+export function requireHubSource(machine: Machine, { image, artifacts }: HubSource): void {
+  if (offeredHub(artifacts) || locate(machine, 'ctr')) return;
+  throw new Refusal('NoHub', `The hub can be taken from ${image} only through containerd`, BY_HAND);
+}
+
 export async function fetchHub(
   machine: Machine,
   { image, artifacts, criSocket }: HubSource,
   root: string,
 ): Promise<void> {
   await mkdir(dirname(join(root, HUB)), { recursive: true });
-  const offered = artifacts && join(artifacts, 'yurthub');
-  if (offered && existsSync(offered)) return copyFile(await obtain(machine, offered, root), join(root, HUB));
-  if (!locate(machine, 'ctr'))
-    throw new YurtctlError('NoHub', `The hub can be taken from ${image} only through containerd`, BY_HAND);
+  const offered = offeredHub(artifacts);
+  if (offered) return copyFile(await obtain(machine, offered, root), join(root, HUB));
 
   const address = criSocket ? ['--address', criSocket.replace(/^unix:\/\//, '')] : [];
   const images = (...args: string[]): Promise<string> =>
@@ -98,7 +105,11 @@ export async function convertThisHost(
   if (code === 0) return Number(verdict.get('switchedAt'));
   const reason = verdict.get('reason') ?? 'ServantDied';
   const cause = verdict.get('message') ?? stderr.trim().split('\n').at(-1) ?? '';
-  throw new YurtctlError(reason, `The host has joined, but is no edge node yet: ${cause}`, hintFor(reason));
+  throw new YurtctlError(
+    reason,
+    `The host has joined, but is no edge node yet: ${cause}`,
+    joinHintFor(reason, task.node),
+  );
 }
 
 export function hasOwnHub(): boolean {

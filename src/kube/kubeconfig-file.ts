@@ -97,7 +97,8 @@ export async function readKubeconfigFile(path: string): Promise<KubeconfigFile |
     throw kubeconfigError(`Cannot read kubeconfig ${path}: ${causeOf(error)}`, 'Check the path and its permissions.');
   });
   if (source === undefined) return undefined;
-  const notKubeconfig = (why: string): Refusal => kubeconfigError(`${path} is not a kubeconfig: ${why}`, CORRECT_IT);
+  const notKubeconfig = (why: string): Refusal =>
+    kubeconfigError(`${path} is not a kubeconfig: ${why}`, pastingFault(source) + CORRECT_IT);
 
   const document = parseYaml(path, source, CORRECT_IT)[0] ?? {};
   if (typeof document !== 'object' || Array.isArray(document)) throw notKubeconfig('it is not a YAML mapping');
@@ -120,8 +121,22 @@ export function parseYaml(path: string, source: string, hint: string): unknown[]
     return loadAll(source, { json: true, schema: CORE_SCHEMA.withTags(mergeTag), maxTotalMergeKeys: MOST_VALUES });
   } catch (error) {
     const place = error instanceof YAMLException && error.mark ? ` at line ${error.mark.line + 1}` : '';
-    throw kubeconfigError(`${path} is not valid YAML${place}`, hint);
+    throw kubeconfigError(`${path} is not valid YAML${place}`, pastingFault(source) + hint);
   }
+}
+
+/** A sentence on what copying from a page or a chat leaves in YAML, and an editor does not show. Or else nothing. */
+export function pastingFault(source: string): string {
+  const faults = [
+    [/^```/, 'is a Markdown fence'],
+    [/^ *\t\s*[\w-]/, 'is indented with a tab'],
+    [/^[ -]*([\w-]+:)?\u00a0/, 'has a no-break space'],
+  ] as const;
+  for (const [index, line] of source.split('\n').entries()) {
+    const fault = faults.find(([pattern]) => pattern.test(line));
+    if (fault) return `Line ${index + 1} ${fault[1]}. `;
+  }
+  return '';
 }
 
 /** An alias costs nothing to parse, but each use of it is walked. One that holds itself never ends. */

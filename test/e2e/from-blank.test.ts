@@ -108,6 +108,29 @@ describe(`blank hosts, against ${HUB_UNDER_TEST}, with ${flannel ? 'the real fla
     expect(differingPaths(blankFiles, await edge.snapshotFiles())).toEqual([]);
   });
 
+  test('a join that failed at any stage gets past that stage when run again', async () => {
+    const failureOf = async (kubeletExtraArgs: object, ...args: string[]) => {
+      const timeouts = { kubeletHealthCheck: 'broken' in kubeletExtraArgs ? '1s' : '4m', tlsBootstrap: '1s' };
+      const input = JSON.stringify({ nodeConfiguration: { timeouts, nodeRegistration: { kubeletExtraArgs } } });
+      await edge.sh(`cat >${STICK}/node.yaml`, { input });
+      return (await on(edge, ...joinArgs, `--cfg=${STICK}/node.yaml`, ...args)).json.error.message;
+    };
+    const confs = () => edge.sh('cd /etc/kubernetes; find . -name "*.conf" -o -name ca.crt | sort | xargs');
+    expect(await failureOf({}, '--node-name=named-otherwise')).toMatch(/"Ready" already exists/);
+    expect(await failureOf({ broken: 'true' })).toMatch(/failed while waiting for the kubelet to start/);
+    expect(await confs()).toBe('./pki/ca.crt\n');
+
+    const approval = 'clusterrolebinding/kubeadm:node-autoapprove-bootstrap';
+    const { subjects } = JSON.parse(await cluster.rig.kubectl('get', approval, '-o=json'));
+    await cluster.rig.kubectl('patch', approval, '-p', '{"subjects":[]}');
+    expect(await failureOf({})).toMatch(/failed while waiting for TLS bootstrap/);
+    expect(await confs()).toBe('./kubelet.conf ./pki/ca.crt\n');
+    // Or it would go on asking, and the next test's join would find its work done.
+    await edge.sh('systemctl stop kubelet');
+    await cluster.rig.kubectl('delete', 'csr', '--all');
+    await cluster.rig.kubectl('patch', approval, '-p', JSON.stringify({ subjects }));
+  });
+
   test('join makes an edge node that convert, check and status take for their own, with no secret left on it', async () => {
     succeeded(await on(edge, ...joinArgs, '--node-type=edge-node', '--node-labels=site=berlin'));
     await cluster.waitUntilWorking(edge, 'hub');
@@ -158,6 +181,9 @@ describe(`blank hosts, against ${HUB_UNDER_TEST}, with ${flannel ? 'the real fla
       { 'edge-1': 'unchanged' },
       [expect.stringContaining('already')],
     ]);
+    expect(succeeded(await on(edge, ...joinArgs, '--node-labels=site=bonn')).json.warnings[1]).toMatch(
+      /^--node-labels has no effect: .*`kubectl label --overwrite node edge-1 site=bonn`/,
+    );
     const refusals = [
       await on(controlPlane, ...INIT, '--pod-network-cidr=10.9.0.0/16'),
       await on(controlPlane, ...joinArgs),
@@ -173,7 +199,7 @@ describe(`blank hosts, against ${HUB_UNDER_TEST}, with ${flannel ? 'the real fla
 
   test('reset removes what join added and nothing else; the host then joins again, and revert undoes that', async () => {
     await edge.sh('echo mine >/opt/cni/bin/mine');
-    succeeded(await on(edge, 'reset', '--force'));
+    expect(succeeded(await on(edge, 'reset', '-f')).json.node).toBe('edge-1');
     // kubeadm empties its folders, and leaves them. The last is one that kube-proxy's pod mounts.
     const left = differingPaths(blankFiles, await edge.snapshotFiles()).filter(
       (path) => !/^\/(etc|usr\/libexec)\/kubernetes|^\/(var\/lib\/kubelet|usr\/lib\/modules)$/.test(path),
@@ -186,5 +212,34 @@ describe(`blank hosts, against ${HUB_UNDER_TEST}, with ${flannel ? 'the real fla
     expect((await cluster.run('revert')).states['edge-1']).toBe('reverted');
     await cluster.waitUntilWorking(edge, 'direct');
     await cluster.rig.getJson('/apis/apps/v1/namespaces/kube-flannel/daemonsets/kube-flannel-ds');
+  });
+
+  test('join registers a host again whose Node was deleted', async () => {
+    await cluster.rig.kubectl('delete', 'node', 'edge-1');
+    succeeded(await on(edge, ...joinArgs, '--node-type=cloud'));
+    expect(await cluster.isReady(edge)).toBe(true);
+  });
+
+  test("reset removes what kubeadm put in certificatesDir, and not its owner's files", async () => {
+    succeeded(await on(edge, 'reset', '-f'));
+    await edge.sh(`mkdir -p /srv/pki; echo mine >/srv/pki/mine; cat >${STICK}/pki.yaml`, {
+      input: 'masterConfiguration: { certificatesDir: /srv/pki, networking: { podSubnet: 10.9.0.0/16 } }',
+    });
+    // With no kubelet there is no API server, so init fails as soon as kubeadm has written its files.
+    const skipped = `preflight etcd control-plane kubelet-start wait-control-plane upload-config upload-certs
+      mark-control-plane bootstrap-token kubelet-finalize addon show-join-command`;
+    const failed = await on(
+      edge,
+      'init',
+      `--cfg=${STICK}/pki.yaml`,
+      `--artifacts=${STICK}`,
+      `--skip-phases=${skipped}`,
+    );
+    expect([failed.json.error.code, await edge.sh('ls /srv/pki')]).toEqual([
+      'Unreachable',
+      expect.stringContaining('ca.key'),
+    ]);
+    succeeded(await on(edge, 'reset', '-f'));
+    expect(await edge.sh('ls /srv/pki')).toBe('mine\n');
   });
 });

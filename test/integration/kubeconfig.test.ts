@@ -130,6 +130,8 @@ const REFUSED: [string, Setup, RegExp][] = [
   ['a missing --kubeconfig', list('one', {}, ['--kubeconfig=gone']), /No kubeconfig at gone/],
   ['an unknown --context', list('one', {}, ['--context=xx']), /No context "xx" in one/],
   ['bad YAML in a later file', list('one:bad', { bad: 'users:\n- user: {token: "SECRET\n' }), /bad is not valid YAML at line/],
+  ['a tab as indentation', file(yaml(one).replace('    context:', '\tcontext:')), /hint: Line \d+ is indented with a tab/],
+  ['a no-break space', file(yaml(one).replace('kind: ', 'kind:\u00a0')), /hint: Line 2 has a no-break space/],
   ['a folder', list('one:dir', { 'dir/x': '' }), /Cannot read kubeconfig dir: .*directory/],
   ['another kind of object', file({ ...one, kind: 'Pod' }), /config is not a kubeconfig: kind/],
   ['one name twice in a file', file({ ...one, users: [...one.users, ...twoAsX.users] }), /two of its users are named "x"/],

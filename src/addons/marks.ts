@@ -1,5 +1,5 @@
 import * as v from 'valibot';
-import { parseStored } from '../cluster/stored.js';
+import { parseStored, printStored } from '../cluster/stored.js';
 import { YurtctlError } from '../errors.js';
 import { hasStatus } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
@@ -110,7 +110,8 @@ async function editNode(
       stored === undefined ? [] : parseStored(`Annotation ${EVACUATION} of node ${name}`, stored, FORMAT, schema).marks,
     );
     if (!edit) return true;
-    const record = edit.marks.length > 0 ? JSON.stringify({ format: FORMAT, marks: edit.marks }) : null;
+    const record =
+      edit.marks.length > 0 ? printStored(EVACUATION, { format: FORMAT, marks: edit.marks }, schema) : null;
     const metadata = { uid, resourceVersion, annotations: { ...edit.annotations, [EVACUATION]: record } };
     try {
       await client.patch(nodePath(name), { metadata, spec: { taints: edit.taints } });

@@ -200,7 +200,7 @@ const nodeController: Check<ConvertInput> = {
     return {
       severity: 'error',
       message: `the stock node lifecycle controller cannot be switched off on nodes that are not Ready: ${sample(down.map(({ node }) => node.name))}`,
-      remedy: 'Run convert when they are back, or delete their Nodes if they are gone for good.',
+      remedy: 'Run the same command again when they are back, or delete their Nodes if they are gone for good.',
     };
   },
 };

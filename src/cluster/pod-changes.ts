@@ -9,24 +9,6 @@ import { type PodInfo, podsOn } from './pods.js';
 const CATCH_UP_MS = 5000;
 const RESTORE_FOR_MS = 25_000;
 
-/** Evicts pods, and gives back those that a disruption budget still protected when the time ran out. */
-export async function evictPods(
-  client: KubeClient,
-  pods: readonly PodInfo[],
-  timeoutMs: number,
-  signal: AbortSignal,
-): Promise<PodInfo[]> {
-  let remaining = [...pods];
-  const evictRemaining = async (): Promise<boolean> => {
-    const refused: PodInfo[] = [];
-    for (const pod of remaining) if ((await evict(client, pod)) !== undefined) refused.push(pod);
-    remaining = refused;
-    return remaining.length === 0;
-  };
-  await pollUntil(evictRemaining, timeoutMs, signal);
-  return remaining;
-}
-
 /** Gives the reason where it is worth asking again, and nothing once the pod is on its way out. */
 export async function evict(
   client: KubeClient,

@@ -49,7 +49,7 @@ export async function waitUntilReady(
   throw new YurtctlError(
     'ComponentNotReady',
     `${describeRef(ref)} is not ready${decided ? '' : ` after ${formatDuration(timeoutMs)}`}: ${why}`,
-    `${remedyFor(why, decided)}, then run convert again. No host was changed.`,
+    `${remedyFor(why, decided)}, then run the same command again. No host was changed.`,
   );
 }
 

@@ -57,7 +57,7 @@ export async function awaitAgents(session: Session, steps: readonly ObjectStep[]
     signal.throwIfAborted();
     for (const [name, why] of missing) {
       const message = `the node is converted, but ${ref.name} is not: ${why}`;
-      const hint = `See \`kubectl -n kube-system describe daemonset/${ref.name}\`, then run convert again.`;
+      const hint = `See \`kubectl -n kube-system describe daemonset/${ref.name}\`, then run the same command again.`;
       report.setNode(failed(name, { reason: 'AgentNotReady', message, hint }));
     }
   }

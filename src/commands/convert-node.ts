@@ -4,6 +4,7 @@ import { evictPods } from '../cluster/evictions.js';
 import { podName, podsOn } from '../cluster/pods.js';
 import { type ConvertStep, needsPodFacts, skipped } from '../plan/convert-nodes.js';
 import { type EdgeTarget, isAnotherMachine, isOnHub } from '../plan/edge-targets.js';
+import { onThese } from '../plan/repairs.js';
 import { describeRestarts, restartsAfterConvert, restartsAfterRevert } from '../plan/restarts.js';
 import { releaseNamed } from '../releases/index.js';
 import { EDGE_LABEL, OFF_HUB, POOL_LABEL } from '../releases/keys.js';
@@ -144,7 +145,7 @@ export async function finishConversion(
   if (protectedPods.length > 0) {
     const pods = sample(protectedPods.map(podName));
     report.warn(
-      `${node.name} is converted, but ${pods} could not be evicted and bypass the hub. Run convert again to retry.`,
+      `${node.name} is converted, but ${pods} could not be evicted and bypass the hub. To retry, run \`${onThese('convert')([node.name])}\`.`,
     );
   } else if (restarts.evict.length > 0) {
     await patchNode(client, node, withRecord(recordAs('converted')));

@@ -13,7 +13,7 @@ import { proxyFor } from '../kube/proxy-choice.js';
 import type { ConfigMap, Labels } from '../kube/types.js';
 import { poolFor } from '../plan/edge-targets.js';
 import { releaseNamed } from '../releases/index.js';
-import { mergeSettings, requireSupported, type Settings } from '../releases/settings.js';
+import { mergeSettings, requireKnownSettings, requireSupported, type Settings } from '../releases/settings.js';
 import { didYouMean, quoted, sample } from '../text.js';
 import { type Context, reading } from './context.js';
 
@@ -67,6 +67,7 @@ export async function invitedTarget(
 export async function readJoinSettings(reader: KubeReader, flags: Partial<Settings>): Promise<Settings | undefined> {
   const inventory = await unlessStatus(readInventory(reader), 403);
   if (!inventory) return undefined;
+  requireKnownSettings(inventory.settings);
   requireSupported(releaseNamed(inventory.settings.release), flags);
   return mergeSettings(inventory.settings, flags);
 }

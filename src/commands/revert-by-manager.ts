@@ -31,6 +31,6 @@ export async function letManagerRevert(
   return {
     reason: answer ?? 'ManagerDidNotRevert',
     message: `yurt-manager ${answer ? 'failed to revert it' : `had not reverted it after ${formatDuration(options.jobTimeoutMs)}`}`,
-    hint: `See \`kubectl -n kube-system describe job -l openyurt.io/conversion-node\`, then run revert again.`,
+    hint: `See \`kubectl -n kube-system describe job -l openyurt.io/conversion-node\`, then run the same command again.`,
   };
 }

@@ -79,7 +79,7 @@ async function finish(node: NodeInfo, record: EdgeRecord, session: NodeSession, 
     return failed(name, {
       reason: 'PodsNotRestarted',
       message: `the host is reverted, but ${sample(protectedPods.map(podName))} could not be evicted and cannot reach the API`,
-      hint: 'Make room in their disruption budgets, or delete those pods, then run revert again.',
+      hint: 'Make room in their disruption budgets, or delete those pods, then run the same command again.',
     });
   }
   if (restarts.leave.length > 0) {
@@ -98,7 +98,7 @@ async function finish(node: NodeInfo, record: EdgeRecord, session: NodeSession, 
     return failed(name, {
       reason: 'TolerationsNotRestored',
       message: "the host is reverted, but its pods' tolerations keep being changed",
-      hint: 'Check that yurt-manager is healthy, then run revert again.',
+      hint: 'Check that yurt-manager is healthy, then run the same command again.',
     });
   }
   if (hasPodWork) await patchNode(client, node, withRecord(undefined, restorePatch(record.prior)));

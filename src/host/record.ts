@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, open, readFile, rename, rm, rmdir } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import * as v from 'valibot';
-import { parseStored } from '../cluster/stored.js';
+import { parseStored, printStored } from '../cluster/stored.js';
 
 const FORMAT = 1;
 export const HOST_STATE = '/var/lib/yurtctl-host';
@@ -55,7 +55,7 @@ export class Ledger {
 
   async save(changes: Partial<HostRecord> = {}): Promise<void> {
     await mkdir(HOST_STATE, { recursive: true, mode: 0o700 });
-    await writeDurably(PATH, JSON.stringify(Object.assign(this.record, changes)), 0o600);
+    await writeDurably(PATH, printStored(PATH, Object.assign(this.record, changes), schema), 0o600);
   }
 
   private async makeDirectory(path: string): Promise<void> {

@@ -68,7 +68,12 @@ testOnNewLine('one run finds every fault that stands in the way of a conversion'
     'node-obstacles': matching(/^failed: .*slots are taken.*: full /),
   });
   const { json } = await fleet.run('convert', '--dry-run', '--edge-nodes=a');
-  expect(json.warnings).toEqual([matching(/^\[admission\]/), matching(/^\[webhooks\]/)]);
+  expect(json.warnings).toEqual([
+    matching(/^\[admission\] the servant's pod/),
+    matching(/^\[admission\] the pod of yurt-manager/),
+    matching(/^\[admission\] the pod of yurtctl-readiness-keeper/),
+    matching(/^\[webhooks\]/),
+  ]);
   for (const { name } of nodes) await fleet.sim.removeNode(name);
 });
 

@@ -1,5 +1,6 @@
 import { afterAll, expect, test } from '@jest/globals';
-import { evict, evictPods } from '../../src/cluster/pod-changes.js';
+import { evictPods } from '../../src/cluster/evictions.js';
+import { evict } from '../../src/cluster/pod-changes.js';
 import { slimPod } from '../../src/cluster/pods.js';
 import { connect } from '../../src/commands/context.js';
 import { startControlPlane } from '../support/control-plane/index.js';
@@ -33,7 +34,7 @@ test('a pod whose namespace is being deleted counts as evicted once it is stoppi
       (error) => String(error).includes('being terminated'),
     ),
   );
-  expect(await evictPods(admin.client, [pod], 60_000, signal)).toEqual([]);
+  expect(await evictPods(admin.client, [pod], { timeoutMs: 60_000, signal, emit: () => undefined })).toEqual([]);
   expect((await cp.api.get(`${pods}/till`)).metadata.deletionTimestamp).toBeDefined();
   expect(await evict(admin.client, { ...pod, name: 'gone', uid: 'gone' })).toBeUndefined();
 });

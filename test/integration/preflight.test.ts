@@ -117,7 +117,10 @@ testOnNewLine('components applied from `manifests` are used as they are, and rev
   const { json } = await fleet.run('convert', '--canary=0', '--cache-agents=till');
   expect(warningsOf(json)).toEqual([expect.stringContaining('add till to its cache_agents yourself')]);
   const written = json.objects.filter(({ action }: Json) => action !== 'keep');
-  expect(written).toMatchObject([{ kind: 'ConfigMap', name: expect.stringMatching(/^yurtctl-servant-/) }]);
+  expect([...new Set(written.map(({ name }: Json) => name))]).toEqual([
+    'yurtctl-readiness-keeper',
+    expect.stringMatching(/^yurtctl-servant-/),
+  ]);
   await fleet.reset();
   expect((await fleet.api.get(MANAGER)).metadata.generation).toBe(generation);
   await fleet.cp.kubectl('delete', '--ignore-not-found', '-f', file);

@@ -96,8 +96,9 @@ spec:
             httpGet: { scheme: HTTPS, path: /healthz, port: 2730 }
             timeoutSeconds: 5
             failureThreshold: 6
+          # It idles, but is called just when the control plane is busy, and a late answer counts as none.
           resources:
-            requests: { cpu: 10m, memory: 48Mi }
+            requests: { cpu: 100m, memory: 48Mi }
             limits: { memory: 256Mi }
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
@@ -123,15 +124,18 @@ webhooks:
     sideEffects: None
     # With the keeper down, plain Kubernetes applies: an offline node's pods leave their Services.
     failurePolicy: Ignore
-    timeoutSeconds: 3
     # Its own pods must turn ready while nothing answers here.
     objectSelector:
       matchExpressions:
         - { key: app.kubernetes.io/name, operator: NotIn, values: [yurtctl-readiness-keeper] }
     {{#if hasMatchConditions}}
+    timeoutSeconds: 5
     matchConditions:
       - name: by-the-node-controller
         expression: request.userInfo.username in ['system:serviceaccount:kube-system:node-controller', 'system:kube-controller-manager']
+    {{else}}
+    # Every kubelet's reports wait for it here.
+    timeoutSeconds: 3
     {{/if}}
     clientConfig:
       caBundle: {{quote certificate.trusted}}

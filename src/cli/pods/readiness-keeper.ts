@@ -8,8 +8,8 @@ import { WEBHOOK_FLAGS } from '../add-on-flags.js';
 import { webhookOptions } from '../add-on-options.js';
 import { runInPod } from './run-in-pod.js';
 
-// Less than the hook's timeoutSeconds, so that the log can say why a pod was let go.
-const NODE_TIMEOUT_MS = 2500;
+// The API server waits no longer for the keeper.
+const NODE_TIMEOUT_MS = 5000;
 
 await runInPod(WEBHOOK_FLAGS, async (args, signal, log) => {
   const route = podRoute(process.env, 'yurtctl-readiness-keeper');

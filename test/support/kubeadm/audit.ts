@@ -23,6 +23,7 @@ export interface AuditEvent {
   userAgent?: string;
   sourceIPs: string[];
   objectRef?: { apiGroup?: string; resource?: string; subresource?: string; namespace?: string; name?: string };
+  annotations?: Record<string, string>;
   responseStatus?: { code: number; message?: string };
 }
 

@@ -94,7 +94,7 @@ export class KubeadmCluster {
     for (const host of this.hosts) await store.load(host, [{ name, layers: [busybox, libc, netfilter, ...own] }]);
   }
 
-  /** Doubles its share of a busy CPU, for tests in which a sound host must beat a servant's short deadline. */
+  /** Doubles its share of a busy CPU, for tests in which a sound program must beat a short deadline. */
   async favour(): Promise<void> {
     const groups = (await readFile(join(this.sandbox.dir, 'cgroups'), 'utf8')).trim().split('\n');
     // A machine has the first with cgroup v1, the second with v2, and neither if it delegates no CPU controller.

@@ -1,4 +1,4 @@
-import { pause } from '../async.js';
+import { repeat } from '../async.js';
 import { randomText } from '../cluster/tokens.js';
 import { unlessStatus } from '../kube/api-error.js';
 import type { KubeClient, KubeReader } from '../kube/client.js';
@@ -31,10 +31,8 @@ export async function duringSurvey<T>(
   const path = objectPath({ ...CONFIG_MAPS, name });
   const renewal = (): object => ({ annotations: { [RENEWED]: new Date(client.serverNow()).toISOString() } });
   const ended = new AbortController();
-  const keepRenewing = async (): Promise<void> => {
-    for (await pause(RENEW_EVERY_MS, ended.signal); !ended.signal.aborted; await pause(RENEW_EVERY_MS, ended.signal)) {
-      await client.patch(path, { metadata: renewal() }, { once: true }).catch(() => undefined);
-    }
+  const renew = async (): Promise<void> => {
+    await client.patch(path, { metadata: renewal() }, { once: true }).catch(() => undefined);
   };
   try {
     const metadata = {
@@ -44,7 +42,7 @@ export async function duringSurvey<T>(
       ...renewal(),
     };
     const { uid = '' } = (await client.apply<Manifest>(path, { ...script, metadata })).metadata;
-    void keepRenewing();
+    void repeat(RENEW_EVERY_MS, ended.signal, renew);
     return await work({ name, uid });
   } finally {
     ended.abort();

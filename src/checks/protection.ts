@@ -15,7 +15,10 @@ export const protectionCheck: Check<ProtectionInput> = {
   name: 'protection',
   title: 'every worker is converted',
   test({ nodes, selected }) {
-    const unconverted = nodes.filter(({ standing, os }) => standing.role === null && os === 'linux');
+    // One whose conversion failed is the next check's to report.
+    const unconverted = nodes.filter(
+      ({ standing: { role, state }, os }) => role === null && state !== 'failed' && os === 'linux',
+    );
     const chosen = nodes.filter(({ name }) => selected.has(name));
     const message = 'these are not converted, so an outage would stop them';
     return [

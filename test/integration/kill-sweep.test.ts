@@ -14,6 +14,7 @@ import { succeeded } from '../support/yurtctl.js';
 const COMMANDS = { convert: ['convert', '--bootstrap-mode=token'], revert: ['revert'] };
 type Command = keyof typeof COMMANDS;
 const ACCOUNT_TOKEN = 'kubernetes.io/service-account-token';
+const KEEPER = 'yurtctl-readiness-keeper';
 const POINTS_IN_CI = 3;
 const WHOLE_SWEEP_MS = 90 * 60_000;
 
@@ -61,7 +62,11 @@ function comparable({ objects, ...host }: Json): Json {
     // Before 1.24 each ServiceAccount is given a Secret with a random name.
     ([key, { type }]) => !/^(pods|endpoints|endpointslices|ipaddresses)\//.test(key) && type !== ACCOUNT_TOKEN,
   );
-  const text = JSON.stringify(Object.fromEntries(lasting), (key, value) => {
+  const { data = {} } = objects[`secrets/kube-system/${KEEPER}`] ?? {};
+  const text = JSON.stringify(Object.fromEntries(lasting), function (this: Json, key, value) {
+    // A hook that trusted any other certificate than the Secret's would still show.
+    if (Object.values(data).includes(value)) return "the keeper's own";
+    if (key === 'metadata' && (this.data === data || this.webhooks?.[0].name.includes('keeper'))) return undefined;
     if (['uid', 'clusterIP', 'clusterIPs', 'secrets'].includes(key)) return undefined;
     return key === RECORD ? { ...JSON.parse(value), since: undefined } : value;
   });

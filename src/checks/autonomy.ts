@@ -11,7 +11,7 @@ import { releaseNamed } from '../releases/index.js';
 import { HUB_CONFIG, NAMESPACE, SAVED_TOLERATIONS } from '../releases/keys.js';
 import { agentsIn, NETWORK_AGENTS, uncachedAmong } from '../releases/network-agents.js';
 import { sample, shellLine } from '../text.js';
-import { type Check, type Finding, onConverted, onNodes } from './check.js';
+import { type Check, type Finding, onNodes } from './check.js';
 import type { ConvertedInput } from './components.js';
 import { GRACE_MS } from './fleet.js';
 
@@ -20,27 +20,35 @@ export interface EdgePods {
   /** Kubernetes would evict these sooner than their node's autonomy says. */
   impatient: PodInfo[];
   network: PodInfo[];
+  /** The uids of those that have not been ready for a while, on nodes that are online. */
+  unready: ReadonlySet<string>;
 }
 
 export type AutonomyInput = ConvertedInput & { pods: Promise<EdgePods> };
 
 export async function readEdgePods(reader: KubeReader, nodes: ConvertedInput['nodes']): Promise<EdgePods> {
-  const autonomyByNode = new Map(nodes.map(({ name, standing }) => [name, standing.autonomy]));
+  const byName = new Map(nodes.map((node) => [node.name, node]));
+  const isPast = (time = ''): boolean => reader.serverNow() - Date.parse(time) >= GRACE_MS;
+  const unready = new Set<string>();
   const ofInterest = (pod: Pod): (PodInfo & { isNetwork: boolean }) | undefined => {
-    const autonomy = autonomyByNode.get(pod.spec?.nodeName ?? '');
+    const node = byName.get(pod.spec?.nodeName ?? '');
+    const autonomy = node?.standing.autonomy;
     if (!autonomy) return undefined;
     const info = slimPod(pod);
     if (info.finished || info.terminating || info.owner === 'Node') return undefined;
+    const ready = pod.status?.conditions?.find(({ type }) => type === 'Ready');
+    if (node.ready && ready?.status === 'False' && isPast(ready.lastTransitionTime)) unready.add(info.uid);
     if (info.owner === 'DaemonSet')
       return NETWORK_AGENTS.has(info.ownerName ?? '') ? { ...info, isNetwork: true } : undefined;
-    const isNew = reader.serverNow() - Date.parse(pod.metadata.creationTimestamp ?? '') < GRACE_MS;
     const promised = autonomy === 'forever' ? Infinity : Math.floor((parseDuration(autonomy) ?? 0) / 1000);
-    return !isNew && secondsTolerated(pod) < promised ? { ...info, isNetwork: false } : undefined;
+    const isImpatient = isPast(pod.metadata.creationTimestamp) && secondsTolerated(pod) < promised;
+    return isImpatient ? { ...info, isNetwork: false } : undefined;
   };
   const { items } = await reader.list(PODS_PATH, {}, ofInterest);
   return {
     impatient: items.filter(({ isNetwork }) => !isNetwork),
     network: items.filter(({ isNetwork }) => isNetwork),
+    unready,
   };
 }
 
@@ -111,7 +119,7 @@ const tolerations: Check<AutonomyInput> = {
 const network: Check<AutonomyInput> = {
   name: 'autonomy-network',
   title: 'kube-proxy, flannel, Cilium and Calico, if there, could start offline',
-  async test({ reader, nodes, pods, inventory }) {
+  async test({ reader, nodes, pods, inventory, mend }) {
     const config = await reader.find<ConfigMap>(
       objectPath({ apiVersion: 'v1', kind: 'ConfigMap', namespace: NAMESPACE, name: HUB_CONFIG }),
     );
@@ -131,14 +139,17 @@ const network: Check<AutonomyInput> = {
             remedy: agents
               ? 'Add its User-Agents:'
               : 'It has no User-Agent of its own, so only caching for every client could help:',
-            command: onConverted('--cache-agents', cacheAgents),
+            command: mend('--cache-agents', cacheAgents),
           }),
-          onNodes(nodesOf(early), {
-            severity: 'error',
-            message: `${daemonSet} started before the conversion, and so bypasses the hub, on`,
-            remedy: 'Restart the system pods that started too early, and no others:',
-            command: onConverted('--restart-pods', 'system'),
-          }),
+          onNodes(
+            nodesOf(early),
+            {
+              severity: 'error',
+              message: `${daemonSet} started before the conversion, and so bypasses the hub, on`,
+              remedy: 'Restart the system pods that started too early, and no others:',
+            },
+            onThese('convert', '--restart-pods', 'system'),
+          ),
         ];
       },
     );

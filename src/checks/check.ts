@@ -1,6 +1,7 @@
+import type { NodeInfo } from '../cluster/nodes.js';
 import { groupBy } from '../collections.js';
 import { Refusal, YurtctlError } from '../errors.js';
-import type { CommandFor, Repairable } from '../plan/repairs.js';
+import { type CommandFor, MOST_NAMES_IN_A_COMMAND, type Repairable } from '../plan/repairs.js';
 import { EDGE_LABEL } from '../releases/keys.js';
 import { sample, shellLine } from '../text.js';
 
@@ -77,9 +78,10 @@ export function notChecked(error: unknown): Finding {
   return { severity: 'error', message: `this could not be checked: ${error.message}`, remedy: error.hint };
 }
 
-/** A remedy must not convert the workers that a staged rollout has left out. */
-export function onConverted(...flags: string[]): string {
-  return shellLine('yurtctl', 'convert', ...flags, '-l', `${EDGE_LABEL}=true`);
+/** A convert that mends the shared components. It selects no edge node, so a staged rollout or a trial stays as it is. */
+export function onComponents(nodes: readonly Pick<NodeInfo, 'labels'>[], ...flags: string[]): string {
+  const hasCloudNode = nodes.some(({ labels }) => labels[EDGE_LABEL] === 'false');
+  return shellLine('yurtctl', 'convert', ...flags, '-l', `${EDGE_LABEL}=${String(!hasCloudNode)}`);
 }
 
 /** One finding for all the nodes that share a problem, or none if there are none. */
@@ -89,14 +91,12 @@ export function onNodes(
   commandFor?: CommandFor,
 ): Finding | undefined {
   const names = nodes.map(({ name }) => name).sort();
-  return names.length > 0
-    ? {
-        ...finding,
-        message: `${finding.message}${/ (on|of)$/.test(finding.message) ? '' : ':'} ${sample(names)}`,
-        ...(commandFor && { command: commandFor(names) }),
-        nodes: names,
-      }
-    : undefined;
+  if (names.length === 0) return undefined;
+  const message = `${finding.message}${/ (on|of)$/.test(finding.message) ? '' : ':'} ${sample(names)}`;
+  if (!commandFor) return { ...finding, message, nodes: names };
+  const part = ` for the first ${MOST_NAMES_IN_A_COMMAND}, or with --selector for more:`;
+  const remedy = names.length > MOST_NAMES_IN_A_COMMAND ? finding.remedy.replace(/:$/, `,${part}`) : finding.remedy;
+  return { ...finding, message, remedy, command: commandFor(names.slice(0, MOST_NAMES_IN_A_COMMAND)), nodes: names };
 }
 
 /** One finding for each problem, with all the nodes that have that very one. */
@@ -106,8 +106,8 @@ export function byProblem(
 ): (Finding | undefined)[] {
   return groupBy(problems, ({ reason, message }) => `${reason}: ${message}`).map(([message, same]) => {
     const [{ reason, hint, repair }] = same;
-    const cure = repair?.(same.map(({ name }) => name).sort()) ?? { remedy: hint };
-    return onNodes(same, { severity: severityOf(reason), message, ...cure });
+    const { remedy = hint, commandFor } = repair?.() ?? {};
+    return onNodes(same, { severity: severityOf(reason), message, remedy }, commandFor);
   });
 }
 
@@ -128,7 +128,7 @@ export function refusingPreflight(ignored: readonly string[]): Preflight {
     throw new Refusal(
       'Preflight',
       `Preflight failed: ${errors.map(({ name, message }) => `[${name}] ${message}`).join('; ')}`,
-      errors.map(({ remedy }) => remedy).join(' '),
+      [...new Set(errors.map(({ remedy }) => remedy))].join(' '),
     );
   };
 }

@@ -21,19 +21,21 @@ export interface ConvertedInput extends Surroundings {
   inventory: Inventory;
   serverMinor: number;
   nodes: readonly (NodeInfo & { standing: Standing })[];
+  /** The command that mends the shared components with these flags, and touches no edge node. */
+  mend: (...flags: string[]) => string;
 }
 
 const ready: Check<ConvertedInput> = {
   name: 'components',
   title: 'the components are ready',
-  async test({ reader, inventory }) {
+  async test({ reader, inventory, mend }) {
     return (await readWorkloads(reader, inventory)).map(({ ready, wanted, problem, ...ref }): Finding | undefined => {
       if (problem === undefined && ready >= wanted) return undefined;
       const finding = {
         severity: problem === undefined ? 'warning' : 'error',
         message: `${describeRef(ref)}: ${problem ?? `${ready} of its ${wanted} pods are ready`}`,
       } as const;
-      if (problem === 'it is missing') return { ...finding, remedy: 'Run `yurtctl convert` to make it again.' };
+      if (problem === 'it is missing') return { ...finding, remedy: 'Make it again:', command: mend() };
       const pods = ['pods', '-l', `app.kubernetes.io/name=${ref.name}`];
       return {
         ...finding,
@@ -47,7 +49,7 @@ const ready: Check<ConvertedInput> = {
 const drift: Check<ConvertedInput> = {
   name: 'drift',
   title: 'the objects are as convert left them',
-  async test({ reader, inventory: { settings, objects }, nodes, serverMinor }) {
+  async test({ reader, inventory: { settings, objects }, nodes, serverMinor, mend }) {
     const pools = [
       ...new Set(nodes.flatMap(({ standing: { role, pool } }) => (role === 'edge' && pool ? [pool] : []))),
     ];
@@ -82,7 +84,8 @@ const drift: Check<ConvertedInput> = {
         : {
             severity: 'error',
             message: `these have been deleted: ${sample(missing)}`,
-            remedy: 'Run `yurtctl convert` to make them again.',
+            remedy: 'Make them again:',
+            command: mend(),
           },
       ...live.map((object) => editOf(object, byHash.get(appliedHashOf(object) ?? ''))),
     ];
@@ -102,7 +105,7 @@ function editOf(object: Manifest, applied: Manifest | undefined): Finding | unde
 const lifecycle: Check<ConvertedInput> = {
   name: 'node-lifecycle',
   title: 'exactly one node lifecycle controller runs',
-  async test({ reader, nodes, inventory }) {
+  async test({ reader, nodes, inventory, mend }) {
     const withController = ({ metadata, spec }: Deployment): string | undefined => {
       const args = (spec?.template.spec?.containers ?? []).flatMap(({ command = [], args = [] }) => [
         ...command,
@@ -133,9 +136,12 @@ const lifecycle: Check<ConvertedInput> = {
     return {
       severity: stock.length === 0 && others.length === 1 ? 'warning' : 'error',
       message: `${running.join(' and ')} each ${stock.length === 0 ? 'seem to ' : ''}run one, and will undo each other's work`,
-      remedy: releaseNamed(inventory.settings.release).replacesNodeController
-        ? "Run `yurtctl convert`, or add -nodelifecycle to kube-controller-manager's --controllers."
-        : 'Add -nodelifecycle to the --controllers of all but one.',
+      ...(releaseNamed(inventory.settings.release).replacesNodeController
+        ? {
+            remedy: "Add -nodelifecycle to kube-controller-manager's --controllers, or have that done:",
+            command: mend(),
+          }
+        : { remedy: 'Add -nodelifecycle to the --controllers of all but one.' }),
     };
   },
 };

@@ -73,16 +73,29 @@ const nodeNames: Check<ConvertInput> = {
 
 const inventory: Check<ConvertInput> = {
   name: 'inventory',
-  title: "the hubs' settings are known",
+  title: 'the settings of a converted cluster are known',
   test({ isRecovered, nodes, settings }) {
+    if (!isRecovered) return undefined;
     const hash = hubConfigHash(settings);
-    const unexplained = nodes.filter((node) => isRecovered && isOnHub(node) && edgeRecordOf(node)?.hash !== hash);
-    return onNodes(unexplained, {
-      severity: 'error',
-      message: 'the inventory was lost, and these hubs have other settings than those recovered and given',
-      remedy:
-        'Give the --server-addr, --hub-arg and --yurthub-image that they were converted with. To replace their settings, add --ignore-preflight-errors=inventory.',
-    });
+    const { poolFromLabel, nodePool } = settings;
+    const pool = poolFromLabel ? `the pool that their label ${poolFromLabel} names` : nodePool && `pool ${nodePool}`;
+    return [
+      onNodes(
+        nodes.filter((node) => isOnHub(node) && edgeRecordOf(node)?.hash !== hash),
+        {
+          severity: 'error',
+          message: 'the inventory was lost, and these hubs have other settings than those recovered and given',
+          remedy:
+            'Give the --server-addr, --hub-arg and --yurthub-image that they were converted with. To replace their settings, add --ignore-preflight-errors=inventory.',
+        },
+      ),
+      {
+        severity: 'warning',
+        message: `the inventory is missing, so the settings are read back from the cluster. New nodes would get ${pool && `${pool}, and `}autonomy ${settings.autonomy}, which is a guess`,
+        remedy:
+          'If it is wrong, give --node-pool, --pool-from-label or --autonomy-duration. Convert records them all again.',
+      },
+    ];
   },
 };
 

@@ -1,6 +1,7 @@
 import { Pkcs10CertificateRequest } from '@peculiar/x509';
 import type { CertificateSigningRequest } from '../kube/types.js';
-import { onThese } from '../plan/repairs.js';
+import { onThese, reconvert } from '../plan/repairs.js';
+import { readRecord } from '../plan/standing.js';
 import { EVACUATION } from '../releases/keys.js';
 import { count, sample, shellLine } from '../text.js';
 import { byProblem, type Check, type Finding, onNodes } from './check.js';
@@ -26,6 +27,12 @@ const conversions: Check<ConvertedInput> = {
   title: 'no node is half converted, or off its hub',
   test(input) {
     const behind = input.nodes.filter(({ standing: { role, state } }) => role === 'edge' && state === 'pending');
+    const isUnproven = input.inventory.hubBefore !== undefined;
+    const onAnyMachine = input.nodes.filter((node) => {
+      const { record } = readRecord(node);
+      const isOurs = record?.role === 'edge' && node.standing.state === 'converted';
+      return isOurs && record.machine === undefined && node.machine !== undefined;
+    });
     return [
       ...problemsOf(input, (reason) => reason !== 'NotReady', 'error'),
       onNodes(
@@ -33,9 +40,18 @@ const conversions: Check<ConvertedInput> = {
         {
           severity: 'warning',
           message: 'these do not run the recorded hub configuration yet',
-          remedy: 'Roll it out:',
+          remedy: isUnproven ? 'No node has proved it, so try it on one:' : 'Roll it out:',
         },
-        onThese('convert'),
+        (names) => onThese('convert')(isUnproven ? names.slice(0, 1) : names),
+      ),
+      onNodes(
+        onAnyMachine,
+        {
+          severity: 'warning',
+          message: 'their records name no machine, so a replaced host would go unnoticed on',
+          remedy: 'Have a servant confirm each host:',
+        },
+        reconvert,
       ),
     ];
   },

@@ -1,11 +1,11 @@
 import { readWebhookCertificate, RENEW_WITHIN_MS } from '../cluster/webhook-certificate.js';
 import { unlessStatus } from '../kube/api-error.js';
-import type { KubeReader } from '../kube/client.js';
-import { type Finding, onConverted } from './check.js';
+import type { Finding } from './check.js';
+import type { ConvertedInput } from './components.js';
 
 /** `whose` and `harm` complete "… certificate has expired, so …". */
 export async function certificateFinding(
-  reader: KubeReader,
+  { reader, mend }: ConvertedInput,
   webhook: string,
   { whose, harm }: { whose: string; harm: string },
 ): Promise<Finding | undefined> {
@@ -16,6 +16,6 @@ export async function certificateFinding(
     severity: leftMs > 0 ? 'warning' : 'error',
     message: `${whose} certificate ${leftMs > 0 ? 'is about to expire' : `has expired, so ${harm}`}`,
     remedy: 'Renew it:',
-    command: onConverted(),
+    command: mend(),
   };
 }

@@ -22,8 +22,8 @@ function skips(
   const skipped = results.filter(({ state, reason = '' }) => state === 'skipped' && wanted(reason));
   return groupBy(skipped, ({ message = '' }) => message).map(([message, nodes]) => {
     const { hint = '', repair }: Partial<Repairable> = nodes[0];
-    const cure = repair?.(nodes.map(({ name }) => name)) ?? { remedy: hint };
-    return onNodes(nodes, { severity, message: `convert would skip these, because ${message}`, ...cure });
+    const { remedy = hint, commandFor } = repair?.() ?? {};
+    return onNodes(nodes, { severity, message: `convert would skip these, because ${message}`, remedy }, commandFor);
   });
 }
 

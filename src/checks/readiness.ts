@@ -1,9 +1,12 @@
 import { appliedHashOf } from '../cluster/objects.js';
-import type { WebhookConfiguration } from '../kube/types.js';
+import type { KubeReader } from '../kube/client.js';
+import type { EndpointSlice, WebhookConfiguration } from '../kube/types.js';
+import { MOST_NAMES_IN_A_COMMAND } from '../plan/repairs.js';
 import { releaseNamed } from '../releases/index.js';
 import { READINESS_KEEPER } from '../releases/keys.js';
-import { type Check, type Finding, onConverted } from './check.js';
-import type { ConvertedInput } from './components.js';
+import { sample, shellLine } from '../text.js';
+import type { AutonomyInput } from './autonomy.js';
+import type { Check, Finding } from './check.js';
 import { certificateFinding } from './own-webhooks.js';
 
 const CONFIGURATIONS = '/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations';
@@ -11,12 +14,15 @@ const CONFIGURATIONS = '/apis/admissionregistration.k8s.io/v1/mutatingwebhookcon
 const ENDPOINT_HOOKS = ['/mutate-core-openyurt-io-v1-endpoints', '/mutate-discovery-k8s-io-v1-endpointslice'];
 const NOT_OURS =
   'Someone else installed it. Apply what `yurtctl manifests` prints now, or add endpoints,endpointslice to disableIndependentWebhooks in its Helm values.';
+const RESYNC = 'yurtctl.openyurt.io/resync';
 const CALLS_FAIL = "an offline node's pods leave their Services, and calls inside a site fail when it reconnects";
 
-export const readinessCheck: Check<ConvertedInput> = {
+export const readinessCheck: Check<AutonomyInput> = {
   name: 'readiness',
   title: "a pod's probe decides whether it gets traffic, in an outage too",
-  async test({ reader, inventory: { settings }, nodes }) {
+  async test(input) {
+    const { reader, inventory, nodes, pods, mend } = input;
+    const { settings } = inventory;
     const hasEdge = nodes.some(({ standing }) => standing.autonomy !== null);
     if (!hasEdge || releaseNamed(settings.release).replacesNodeController) return undefined;
     const { items } = await reader.list(CONFIGURATIONS, {}, ({ metadata, webhooks = [] }: WebhookConfiguration) => ({
@@ -25,7 +31,7 @@ export const readinessCheck: Check<ConvertedInput> = {
     }));
     const upgrade = {
       remedy: "Apply this yurtctl's components. No host is changed:",
-      command: onConverted('--openyurt-version', settings.release, '--skip-unready'),
+      command: mend('--openyurt-version', settings.release),
     };
     const hidden = items
       .filter(({ hidesProbes }) => hidesProbes)
@@ -35,18 +41,44 @@ export const readinessCheck: Check<ConvertedInput> = {
         ...(appliedHashOf(configuration) === undefined ? { remedy: NOT_OURS } : upgrade),
       }));
 
+    const probes = hidden.length > 0 ? hidden : [await staleEndpoints(reader, (await pods).unready)];
+
     if (items.some(({ metadata }) => metadata.name === READINESS_KEEPER)) {
       const words = { whose: "the readiness keeper's", harm: CALLS_FAIL };
-      return [...hidden, await certificateFinding(reader, READINESS_KEEPER, words)];
+      return [...probes, await certificateFinding(input, READINESS_KEEPER, words)];
     }
     if (hidden.some(({ command }) => command)) return hidden;
     const message = `there is no readiness keeper, so ${CALLS_FAIL}`;
-    const turnOn = { remedy: 'Turn it on:', command: onConverted('--readiness-keeper', '--skip-unready') };
+    const turnOn = { remedy: 'Turn it on:', command: mend('--readiness-keeper') };
     return [
-      ...hidden,
+      ...probes,
       settings.readinessKeeper
         ? { severity: 'error', message, ...upgrade }
         : { severity: 'warning', message, ...turnOn },
     ];
   },
 };
+
+/** What the hooks made ready stays so after they are gone, until its Service changes. */
+async function staleEndpoints(reader: KubeReader, unready: ReadonlySet<string>): Promise<Finding | undefined> {
+  if (unready.size === 0) return undefined;
+  const ifStale = ({ metadata, endpoints }: EndpointSlice): string | undefined => {
+    const service = metadata.labels?.['kubernetes.io/service-name'];
+    const isStale = endpoints?.some(
+      ({ conditions, targetRef }) => conditions?.serving && unready.has(targetRef?.uid ?? ''),
+    );
+    return service && isStale ? `${metadata.namespace ?? ''}/${service}` : undefined;
+  };
+  const services = [...new Set((await reader.list('/apis/discovery.k8s.io/v1/endpointslices', {}, ifStale)).items)];
+  if (services.length === 0) return undefined;
+  const touches = services.slice(0, MOST_NAMES_IN_A_COMMAND).flatMap((service) => {
+    const [namespace = '', name = ''] = service.split('/');
+    return ['=1', '-'].map((edit) => shellLine('kubectl', '-n', namespace, 'annotate', 'service', name, RESYNC + edit));
+  });
+  return {
+    severity: 'error',
+    message: `these Services still send traffic to a pod that is not ready: ${sample(services)}`,
+    remedy: 'Have Kubernetes look at them again:',
+    command: touches.join(' && '),
+  };
+}

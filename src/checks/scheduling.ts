@@ -17,7 +17,12 @@ export interface NewPod {
   kind: string;
   name: string;
   template: NonNullable<Deployment['spec']>['template'] & { spec: PodSpec };
+  /** A rolling update starts it before it stops the pod that is ready. */
+  isBesideOld: boolean;
 }
+
+// The node controller takes these off a moment after a node turns Ready.
+const PASSING_TAINT = /^node\.kubernetes\.io\/(not-ready|unreachable)$/;
 
 export function newPodsOf(steps: readonly ObjectStep[]): NewPod[] {
   return steps.flatMap((step) => {
@@ -26,8 +31,10 @@ export function newPodsOf(steps: readonly ObjectStep[]): NewPod[] {
     const [before, after] = [live, isWrite(step) ? desired : live].map(
       (it) => (it as Deployment | undefined)?.spec?.template,
     );
-    const runsAlready = live && whyNotReady(live) === undefined && firstDifference(after, before, '') === undefined;
-    return runsAlready || !after?.spec ? [] : [{ ...ref, template: { ...after, spec: after.spec } }];
+    const isReady = live !== undefined && whyNotReady(live) === undefined;
+    if (!after?.spec || (isReady && firstDifference(after, before, '') === undefined)) return [];
+    const isBesideOld = isReady && (live as Deployment).spec?.strategy?.type !== 'Recreate';
+    return [{ ...ref, template: { ...after, spec: after.spec }, isBesideOld }];
   });
 }
 
@@ -37,11 +44,14 @@ export const cloudNodesCheck: Check<ConvertInput> = {
   async test(input) {
     const lack = lackOfCloudNodes(input);
     if (lack?.severity === 'error') return lack;
-    const { reader, nodes, cloud, applies } = input;
+    const { nodes, cloud, applies } = input;
     const labelled = cloud.map((node) => ({ ...node, labels: { ...node.labels, [EDGE_LABEL]: 'false' } }));
     const candidates = (cloud.length > 0 ? labelled : nodes).filter(({ ready }) => ready);
-    const pods = newPodsOf(applies).filter(({ kind }) => kind === 'Deployment');
-    return [lack, ...(await Promise.all(pods.map((pod) => whyUnschedulable(reader, pod, candidates))))];
+    const findings = [lack];
+    const placed: Placed = new Map();
+    for (const pod of newPodsOf(applies).filter(({ kind }) => kind === 'Deployment'))
+      findings.push(await place(input, pod, candidates, placed));
+    return findings;
   },
 };
 
@@ -69,51 +79,65 @@ function lackOfCloudNodes({
   return { severity: 'error', message, remedy: 'Name at least one node with --cloud-nodes.' };
 }
 
-async function whyUnschedulable(
-  reader: KubeReader,
+/** By node: the pods that it has, and those that this run adds. */
+type Placed = Map<string, Tenant[]>;
+
+interface Tenant {
+  app?: string;
+  spec: PodSpec;
+}
+
+/** Puts the pod on the first node that takes it, or says why none does. */
+async function place(
+  { reader, settings }: ConvertInput,
   pod: NewPod,
   nodes: readonly NodeInfo[],
+  placed: Placed,
 ): Promise<Finding | undefined> {
   const { spec } = pod.template;
   const obstacles: string[] = [];
-  const tolerable: string[][] = [];
+  let toTolerate: string[] | undefined;
   for (const node of nodes.filter((candidate) => matchesNode(spec, candidate))) {
-    // The node controller takes these off a moment after a node turns Ready.
-    const taints = untoleratedTaints(spec, node).filter(
-      ({ key }) => !/^node\.kubernetes\.io\/(not-ready|unreachable)$/.test(key),
-    );
-    const obstacle = taints[0]
-      ? `has the taint ${taints.map(printTaint).join(' and ')}`
-      : await lackOfRoom(reader, pod, node);
-    if (obstacle === undefined) return undefined;
-    obstacles.push(`${node.name} ${obstacle}`);
-    if (taints[0] && !taints.some(({ key }) => key.startsWith('node.kubernetes.io/')))
-      tolerable.push(taints.map(printTaint));
+    const taints = untoleratedTaints(spec, node).filter(({ key }) => !PASSING_TAINT.test(key));
+    if (taints.length > 0) {
+      obstacles.push(`${node.name} has the taint ${taints.map(printTaint).join(' and ')}`);
+      if (!taints.some(({ key }) => key.startsWith('node.kubernetes.io/'))) toTolerate ??= taints.map(printTaint);
+      continue;
+    }
+    const present = placed.get(node.name) ?? (await podsWithSpecs(reader, node.name));
+    const lack = lackOfRoom(pod, node, present);
+    placed.set(node.name, lack ? present : [...present, { spec }]);
+    if (!lack) return undefined;
+    obstacles.push(`${node.name} ${lack}`);
   }
-  const flags = tolerable[0] && shellLine(...tolerable[0].flatMap((taint) => ['--toleration', taint]));
+  // The flag replaces the recorded list.
+  const flags = toTolerate && [...settings.tolerations, ...toTolerate].flatMap((taint) => ['--toleration', taint]);
   return {
     severity: pod.name === READINESS_KEEPER ? 'warning' : 'error',
     message: `${pod.name} could not be scheduled: ${sample(obstacles, 3) || 'no Ready cloud node matches its node selector'}`,
-    remedy: `${flags ? `Add ${flags}` : 'Make room on a cloud node'}, or name another node with --cloud-nodes.`,
+    remedy: `${flags ? `Add ${shellLine(...flags)}` : 'Make room on a cloud node'}, or name another node with --cloud-nodes.`,
   };
 }
 
-async function lackOfRoom(
-  reader: KubeReader,
-  { name, template: { spec } }: NewPod,
-  node: NodeInfo,
-): Promise<string | undefined> {
-  // A pod with a priority makes its own room.
-  if (spec.priorityClassName) return undefined;
-  const ifRival = (pod: Pod): PodSpec | undefined => {
+async function podsWithSpecs(reader: KubeReader, node: string): Promise<Tenant[]> {
+  const ifLasting = (pod: Pod): Tenant | undefined => {
     const { finished, terminating, app } = slimPod(pod);
-    return finished || terminating || app === name ? undefined : pod.spec;
+    return finished || terminating || !pod.spec ? undefined : { app, spec: pod.spec };
   };
-  const { items } = await reader.list(PODS_PATH, { fieldSelector: `spec.nodeName=${node.name}` }, ifRival);
-  if (items.length >= node.maxPods) return 'has no free pod slot';
+  return (await reader.list(PODS_PATH, { fieldSelector: `spec.nodeName=${node}` }, ifLasting)).items;
+}
+
+function lackOfRoom(
+  { name, template, isBesideOld }: NewPod,
+  node: NodeInfo,
+  present: readonly Tenant[],
+): string | undefined {
+  // A pod with a priority makes its own room.
+  if (template.spec.priorityClassName) return undefined;
+  const specs = [template.spec, ...present.filter(({ app }) => isBesideOld || app !== name).map(({ spec }) => spec)];
+  if (specs.length > node.maxPods) return 'has no free pod slot';
   const scarce = (['cpu', 'memory'] as const).find(
-    (resource) =>
-      [spec, ...items].reduce((sum, each) => sum + requestOf(each, resource), 0) > (node.room[resource] ?? Infinity),
+    (resource) => specs.reduce((sum, spec) => sum + requestOf(spec, resource), 0) > (node.room[resource] ?? Infinity),
   );
   return scarce && `has too little ${scarce} left`;
 }

@@ -9,7 +9,9 @@ import { certificateFinding } from './own-webhooks.js';
 export const volumesCheck: Check<ConvertedInput> = {
   name: 'cloud-volumes',
   title: 'no cloud disk can draw a pod to an edge node',
-  async test({ reader, inventory: { settings } }) {
+  async test(input) {
+    const { reader, inventory, mend } = input;
+    const { settings } = inventory;
     const unguarded = (volume: PersistentVolume): string | undefined =>
       isCloudVolume(volume, settings.cloudDrivers) && !isKeptOffEdge(volume) ? volume.metadata.name : undefined;
     const { items } = await reader.list('/api/v1/persistentvolumes', {}, unguarded);
@@ -19,12 +21,13 @@ export const volumesCheck: Check<ConvertedInput> = {
       message: `nothing keeps these volumes off the edge nodes: ${sample(items)}`,
       remedy: settings.volumeGuard
         ? 'One with no node affinity gets it at its next update, as by `kubectl annotate`. For the others, give their pods the node selector openyurt.io/is-edge-worker=false.'
-        : 'Run `yurtctl convert --volume-guard`.',
+        : 'Install the volume guard:',
+      command: settings.volumeGuard ? undefined : mend('--volume-guard'),
     };
     const words = { whose: "the volume guard's", harm: 'new volumes pass unguarded' };
     return [
       items.length > 0 ? volumes : undefined,
-      settings.volumeGuard ? await certificateFinding(reader, VOLUME_GUARD, words) : undefined,
+      settings.volumeGuard ? await certificateFinding(input, VOLUME_GUARD, words) : undefined,
     ];
   },
 };

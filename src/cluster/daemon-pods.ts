@@ -1,10 +1,10 @@
 import { pollUntil } from '../async.js';
 import type { KubeReader } from '../kube/client.js';
 import { collectionPath, describeRef, objectPath } from '../kube/paths.js';
-import type { DaemonSet, Event, Manifest, ObjectRef, Pod } from '../kube/types.js';
+import type { DaemonSet, Event, Manifest, Node, ObjectRef, Pod } from '../kube/types.js';
 import { count } from '../text.js';
 import { explainWait, type Patience, stuckDetector } from '../waiting.js';
-import { readyNodeNames } from './nodes.js';
+import { type NodeIdentity, NODES_PATH, slimNode } from './nodes.js';
 import { cannotStart, describeTrouble, isReady } from './pod-trouble.js';
 import { listPodsOf } from './pods.js';
 import { whyNotReady } from './readiness.js';
@@ -65,28 +65,31 @@ function slimDaemonPod(pod: Pod): DaemonPod | undefined {
   };
 }
 
-/** Gives the nodes, of those named, on which the DaemonSet came to have no ready pod, each with the reason. */
+/** Gives the nodes on which the DaemonSet came to have no ready pod, each with the reason, or none if its Node went. */
 export async function waitForDaemonPods(
   reader: KubeReader,
   ref: ObjectRef,
-  nodes: readonly string[],
+  nodes: readonly NodeIdentity[],
   { timeoutMs, signal, emit }: Patience,
-): Promise<Map<string, string>> {
+): Promise<Map<string, string | undefined>> {
   const [tell, isStuck] = [explainWait(emit, describeRef(ref)), stuckDetector()];
   const startedAt = reader.serverNow();
-  let [online, listedAt] = [new Set(nodes), Date.now()];
-  let missing = new Map<string, string>();
+  const uids = new Map(nodes.map(({ name, uid }) => [name, uid]));
+  let [isOnline, listedAt] = [new Map(nodes.map(({ name }) => [name, true])), Date.now()];
+  const ifSame = (node: Node): [string, boolean] | undefined =>
+    uids.get(node.metadata.name) === node.metadata.uid ? [node.metadata.name, slimNode(node).ready] : undefined;
+  let missing = new Map<string, string | undefined>();
 
   const isDecided = async (): Promise<boolean> => {
     const object = await reader.get<Manifest>(objectPath(ref));
-    const gaps = [...(await daemonGaps(reader, object, nodes))];
+    const gaps = [...(await daemonGaps(reader, object, [...uids.keys()]))];
     if (gaps.length > 0 && Date.now() - listedAt > LIST_NODES_EVERY_MS)
-      [online, listedAt] = [await readyNodeNames(reader), Date.now()];
+      [isOnline, listedAt] = [new Map((await reader.list(NODES_PATH, {}, ifSame)).items), Date.now()];
     const refusal = gaps.some(([, gap]) => gap === NO_POD) ? await lastRefusal(reader, object, startedAt) : undefined;
     const awaited = gaps
-      .filter(([node]) => online.has(node))
+      .filter(([node]) => isOnline.get(node))
       .map(([node, gap]) => ({ node, ...(gap === NO_POD && refusal ? { why: refusal, isInTrouble: true } : gap) }));
-    missing = new Map(gaps.map(([node]) => [node, 'the node went offline, or was deleted']));
+    missing = new Map(gaps.map(([node]) => [node, isOnline.has(node) ? 'the node went offline' : undefined]));
     for (const { node, why } of awaited) missing.set(node, why);
 
     const [first] = awaited;

@@ -1,7 +1,15 @@
 import { versionCheck } from '../checks/access.js';
 import { webhooksCheck } from '../checks/admission.js';
 import { AUTONOMY_CHECKS, readEdgePods } from '../checks/autonomy.js';
-import { type Check, type CheckResult, examine, notChecked, type Preflight, resultOf } from '../checks/check.js';
+import {
+  type Check,
+  type CheckResult,
+  examine,
+  notChecked,
+  onComponents,
+  type Preflight,
+  resultOf,
+} from '../checks/check.js';
 import { COMPONENT_CHECKS, type ConvertedInput } from '../checks/components.js';
 import { FLEET_CHECKS } from '../checks/fleet.js';
 import { PLANNED_NODE_CHECKS } from '../checks/planned-nodes.js';
@@ -117,16 +125,17 @@ async function after({ reader, version }: Cluster, options: CheckOptions): Promi
     (flag) => flag !== undefined,
   );
   const selected = new Set(isNarrowed ? nodes.map(({ name }) => name) : []);
-  const input = { ...around, reader, inventory, serverMinor: version.minor, nodes };
+  const mend = (...flags: string[]): string => onComponents(all, ...flags);
+  const input = { ...around, reader, inventory, serverMinor: version.minor, nodes, mend };
   const access = { reader, version, release: releaseNamed(inventory.settings.release), command: 'convert' } as const;
 
   const groups = await Promise.all([
     examine('Cluster', [versionCheck], access),
     examine<ConvertedInput>('Cluster', [webhooksCheck, volumesCheck], input),
-    examine('Components', [...COMPONENT_CHECKS, readinessCheck, hubAccess], { ...input, nodes: all }),
+    examine('Components', [...COMPONENT_CHECKS, hubAccess], { ...input, nodes: all }),
     examine('Nodes', [protectionCheck], { nodes: all, selected }),
     examine('Nodes', FLEET_CHECKS, input),
-    examine('Autonomy', AUTONOMY_CHECKS, { ...input, pods: readEdgePods(reader, nodes) }),
+    examine('Autonomy', [...AUTONOMY_CHECKS, readinessCheck], { ...input, pods: readEdgePods(reader, nodes) }),
   ]);
   const targets = nodes.filter(
     ({ ready, standing: { role, state } }) => ready && role !== 'cloud' && state !== 'plain',

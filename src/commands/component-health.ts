@@ -1,4 +1,5 @@
 import { daemonGaps, waitForDaemonPods } from '../cluster/daemon-pods.js';
+import { NODE_DELETED, type NodeIdentity } from '../cluster/nodes.js';
 import { whyNotReady } from '../cluster/readiness.js';
 import type { KubeReader } from '../kube/client.js';
 import type { DaemonSet } from '../kube/types.js';
@@ -10,7 +11,7 @@ import { failed } from './node-rollout.js';
 
 /** A mirror that was filled for an earlier yurtctl lacks the keeper's image, and must not stop a conversion. */
 export function withoutKeeper(why: string): string {
-  return `${why}. Until it runs, an offline node's pods leave their Services, and calls inside a site fail when it reconnects. See --nodejs-image, and docs/readiness.md.`;
+  return `${why.replace(/\.$/, '')}. Until it runs, an offline node's pods leave their Services, and calls inside a site fail when it reconnects. See --nodejs-image, and docs/readiness.md.`;
 }
 
 export function warnOfIdleKeeper(steps: readonly ObjectStep[]): string[] {
@@ -47,18 +48,24 @@ function convertedAmong(results: readonly NodeResult[]): string[] {
 }
 
 /** An edge DaemonSet gets its pods only once the nodes have their label. */
-export async function awaitAgents(session: Session, steps: readonly ObjectStep[], timeoutMs: number): Promise<void> {
+export async function awaitAgents(
+  session: Session,
+  steps: readonly ObjectStep[],
+  fleet: readonly NodeIdentity[],
+  timeoutMs: number,
+): Promise<void> {
   const { client, emit, report, signal } = session;
   for (const { ref, action } of steps) {
     if (ref.kind !== 'DaemonSet' || action === 'keep') continue;
     emit({ type: 'step', message: `Waiting for ${ref.name}` });
-    const nodes = convertedAmong(report.snapshot().nodes);
+    const converted = new Set(convertedAmong(report.snapshot().nodes));
+    const nodes = fleet.filter(({ name }) => converted.has(name));
     const missing = await waitForDaemonPods(client, ref, nodes, { timeoutMs, signal, emit });
     signal.throwIfAborted();
     for (const [name, why] of missing) {
-      const message = `the node is converted, but ${ref.name} is not: ${why}`;
+      const message = `the node is converted, but ${ref.name} is not: ${why ?? ''}`;
       const hint = `See \`kubectl -n kube-system describe daemonset/${ref.name}\`, then run the same command again.`;
-      report.setNode(failed(name, { reason: 'AgentNotReady', message, hint }));
+      report.setNode(failed(name, why === undefined ? NODE_DELETED : { reason: 'AgentNotReady', message, hint }));
     }
   }
 }

@@ -41,7 +41,9 @@ export async function installComponents(
   // The manager's own hooks come first, because it fills them in as it starts.
   const isLast = ({ kind, name }: ObjectRef): boolean =>
     kind === 'NodePool' || (OWN_WEBHOOKS.includes(name) && kind.startsWith('Mutating'));
-  const stageOf = ({ ref }: ObjectStep): number => (isLast(ref) ? 2 : ref.apiVersion === 'apps/v1' ? 1 : 0);
+  // Hooks that it has filled in stay until the new manager works, and what takes their place is there.
+  const stageOf = ({ ref, live }: ObjectStep): number =>
+    isLast(ref) || (live && hasSavedHooks(live)) ? 2 : ref.apiVersion === 'apps/v1' ? 1 : 0;
   const writes = steps.filter(isWrite).length;
   if (writes > 0) emit({ type: 'step', message: `Applying ${count(writes, 'object')}` });
 
@@ -49,7 +51,8 @@ export async function installComponents(
     const staged = steps.filter((step) => stageOf(step) === stage);
     await mapInWindow(staged.filter(isWrite), client.width, async (step) => {
       signal.throwIfAborted();
-      if (step.live && mustGoFirst(step.live)) await deleteObject(client, step.live, patience);
+      if (step.live && (step.live.metadata.deletionTimestamp || hasSavedHooks(step.live)))
+        await deleteObject(client, step.live, patience);
       if (step.desired) await applyObject(client, step.desired);
       report.setObject(objectResult(step, true));
     });
@@ -67,8 +70,8 @@ export async function installComponents(
 }
 
 /** The manager saves the first hooks that it sees in this annotation, and puts them back after any change. */
-function mustGoFirst({ metadata: { deletionTimestamp, annotations = {} } }: Manifest): boolean {
-  return deletionTimestamp !== undefined || 'yurt-manager-template' in annotations;
+function hasSavedHooks({ metadata: { annotations = {} } }: Manifest): boolean {
+  return 'yurt-manager-template' in annotations;
 }
 
 export async function deleteComponents(

@@ -123,8 +123,7 @@ export async function finishConversion(
     switchedAt,
     options.restartPods,
   );
-  const machine = record.machine ?? node.machine;
-  const recordAs = (state: EdgeRecord['state']): EdgeRecord => ({ ...record, autonomy, optedOut, state, machine });
+  const recordAs = (state: EdgeRecord['state']): EdgeRecord => ({ ...record, autonomy, optedOut, state });
 
   // One patch, because yurt-manager notices a change of autonomy only on a node that has the edge label.
   const keepsAutonomy = node.labels[EDGE_LABEL] === 'true' && autonomyOf(node) === autonomy;

@@ -28,7 +28,7 @@ import { planComponents, surveyComponents } from './component-survey.js';
 import type { Cluster } from './context.js';
 import { chooseSettings } from './convert-settings.js';
 import { abandonedSurveys } from './host-survey-claim.js';
-import { INVENTORY_MISSING, reconstructInventory } from './lost-inventory.js';
+import { reconstructInventory } from './lost-inventory.js';
 import { switchResult } from './node-controller.js';
 
 const EVACUATOR_TOKEN =
@@ -71,7 +71,6 @@ export async function planConvert(
   ]);
   const nodes = facts.nodes.items;
   const found = facts.inventory ?? (await reconstructInventory({ reader, version }, nodes));
-  if (found && !facts.inventory) warnings.push(INVENTORY_MISSING);
   const release = chooseRelease(version.minor, found?.settings.release, options.settings.release);
   warnings.push(...(await preflight([versionCheck, requiredApisCheck], { ...access, release })));
   const manager = release.manager === 'yurt-manager' ? foundManager : undefined;

@@ -3,10 +3,12 @@ import { mapInWindow } from '../async.js';
 import { refusingPreflight } from '../checks/check.js';
 import { type Inventory, writeInventory } from '../cluster/inventory.js';
 import { labelAsCloud, NODE_DELETED, unlessGone } from '../cluster/nodes.js';
-import { afterTrial } from '../plan/hub-trial.js';
+import { explain } from '../errors.js';
+import { afterComponentFailure, afterTrial } from '../plan/hub-trial.js';
 import type { ConvertOptions } from '../plan/options.js';
 import { settingChanges } from '../plan/setting-changes.js';
 import { EVACUATION, EVACUATOR } from '../releases/keys.js';
+import type { NodeResult } from '../results.js';
 import { Tenants } from '../servant/tenants.js';
 import { changeCluster, type Conclusion, type Session } from './change-cluster.js';
 import { awaitAgents } from './component-health.js';
@@ -27,7 +29,16 @@ export function convert(context: Context, options: ConvertOptions): Promise<Conc
         const { inventory, facts, steps, staleJobs, foreignManager } = plan;
         await writeInventory(session.client, inventory);
         await labelCloudNodes(plan, session);
-        await installComponents(session, plan.applies, foreignManager ? [foreignManager] : [], options.readyTimeoutMs);
+        await installComponents(
+          session,
+          plan.applies,
+          foreignManager ? [foreignManager] : [],
+          options.readyTimeoutMs,
+        ).catch(async (error: unknown) => {
+          if (explain(error).code === 'ComponentNotReady')
+            await recordVerdict(session, inventory, afterComponentFailure(inventory));
+          throw error;
+        });
         await deleteComponents(session, plan.prunes, options.readyTimeoutMs);
         await clearOrphanedMarks(plan, session);
         const nodeControllerOff = await switchNodeControllerOff(
@@ -43,8 +54,12 @@ export function convert(context: Context, options: ConvertOptions): Promise<Conc
           tenants,
           work: (step, nodeSession) => convertNode(step, inventory.settings, nodeSession),
         });
-        await judgeHubSettings(plan, { ...inventory, nodeControllerOff }, session);
-        await awaitAgents(session, plan.applies, options.readyTimeoutMs);
+        await recordVerdict(
+          session,
+          inventory,
+          afterTrial({ ...inventory, nodeControllerOff }, visitedNodes(plan, session)),
+        );
+        await awaitAgents(session, plan.applies, facts.nodes.items, options.readyTimeoutMs);
       },
     }),
   );
@@ -66,22 +81,26 @@ async function clearOrphanedMarks({ prunes, facts }: ConvertPlan, { client }: Se
   await mapInWindow(marked, client.width, (node) => clearMarks(client, node, ['notice']));
 }
 
-/** Otherwise the next plain convert would take a setting that has only ever failed to the whole fleet. */
-async function judgeHubSettings(
-  { steps }: ConvertPlan,
-  inventory: Inventory,
-  { client, report }: Session,
-): Promise<void> {
+function visitedNodes({ steps }: ConvertPlan, { report }: Session): NodeResult[] {
   const visited = new Set(steps.filter(({ needsServant }) => needsServant).map(({ node }) => node.name));
-  const judged = afterTrial(
-    inventory,
-    report.snapshot().nodes.filter(({ name }) => visited.has(name)),
-  );
+  return report.snapshot().nodes.filter(({ name }) => visited.has(name));
+}
+
+/** Otherwise the next plain convert would take a setting that has only ever failed to the whole fleet. */
+async function recordVerdict(
+  { client, report }: Session,
+  tried: Inventory,
+  judged: Inventory | undefined,
+): Promise<void> {
   if (!judged) return;
   await writeInventory(client, judged);
-  const dropped = settingChanges(inventory.settings, judged.settings).map(
-    ({ setting, from }) => `${setting}=${from ?? ''}`,
-  );
+  const dropped = settingChanges(tried.settings, judged.settings).map(({ setting, from = '' }) => `${setting}=${from}`);
   if (dropped.length === 0) return;
-  report.warn(`Not kept, since every node that tried it failed: ${dropped.join(' ')}. To try again, give it again.`);
+  const components =
+    judged.settings.imageRegistry === tried.settings.imageRegistry
+      ? ''
+      : ' The next convert puts the components back on the earlier registry.';
+  report.warn(
+    `Not kept, since it failed wherever it was tried: ${dropped.join(' ')}. To try again, give it again.${components}`,
+  );
 }

@@ -15,8 +15,7 @@ import { SERVANTS } from '../servant/observed.js';
 import { readComponents } from './components.js';
 import type { Cluster } from './context.js';
 
-export const INVENTORY_MISSING =
-  'The inventory is missing, so objects are found by their marks, and the settings are read back from them.';
+export const INVENTORY_MISSING = 'The inventory is missing, so objects are found by their marks.';
 
 /** Today's templates say where to look, and our mark says what is ours. Gives nothing if no node has a record. */
 export async function reconstructInventory(

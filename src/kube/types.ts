@@ -12,6 +12,10 @@ export type DaemonSet = Stored<k8s.V1DaemonSet>;
 export type Deployment = Stored<k8s.V1Deployment>;
 export type CertificateSigningRequest = Stored<k8s.V1CertificateSigningRequest>;
 export type Endpoints = Stored<k8s.V1Endpoints>;
+/** One with no endpoints has null. */
+export type EndpointSlice = Omit<Stored<k8s.V1EndpointSlice>, 'endpoints'> & {
+  endpoints: Wire<k8s.V1Endpoint>[] | null;
+};
 export type Service = Stored<k8s.V1Service>;
 export type WebhookConfiguration = Stored<k8s.V1ValidatingWebhookConfiguration>;
 export type Role = Stored<k8s.V1ClusterRole>;

@@ -9,6 +9,7 @@ import type { Change } from '../results.js';
 import { hubConfigHash } from '../servant/job.js';
 import { quoted, sample, shellLine } from '../text.js';
 import type { ConvertOptions } from './options.js';
+import { MOST_NAMES_IN_A_COMMAND } from './repairs.js';
 
 /** What an edge node should become, and how far it is from that. */
 export interface EdgeTarget {
@@ -48,7 +49,6 @@ export function edgeTargets(
   const asked = options.settings.autonomy;
   const poolWasAsked = options.settings.nodePool !== undefined || options.settings.poolFromLabel !== undefined;
 
-  const isUpgrade = options.settings.release !== undefined;
   const askedFor = new Set(asked === undefined ? [] : options.edgeNodes);
 
   const autonomyFor = (
@@ -83,7 +83,6 @@ export function edgeTargets(
       changes.length > 0 ||
       record?.state !== 'converted' ||
       !labelled ||
-      (isUpgrade && record.machine !== node.machine && node.machine !== undefined) ||
       (hasPools && node.labels[POOL_LABEL] !== pool);
     return { node, record, pool, autonomy, optedOut, needsServant, needsPatch, changes };
   });
@@ -99,17 +98,14 @@ export function poolFor({ labels }: Pick<NodeInfo, 'labels'>, { poolFromLabel, n
 function requireValidPools(targets: readonly EdgeTarget[], label: string): void {
   const unlabelled = targets.filter(({ pool }) => pool === '').map(({ node }) => node.name);
   if (unlabelled.length > 0) {
-    const forThemAlone = shellLine(
-      'yurtctl',
-      'convert',
-      '--edge-nodes',
-      unlabelled.join(),
-      '--node-pool',
-      'unassigned',
-    );
+    const flags = ['--edge-nodes', unlabelled.slice(0, MOST_NAMES_IN_A_COMMAND).join(), '--node-pool', 'unassigned'];
+    // A first conversion needs the other flags of this one, which nothing has recorded yet.
+    const forThemAlone = targets.some(({ record }) => record)
+      ? `\`${shellLine('yurtctl', 'convert', ...flags)}\``
+      : `the same command with ${shellLine(...flags)} in place of --pool-from-label`;
     throw usageError(
       `Pools come from the label ${label}, which these nodes lack: ${sample(unlabelled)}`,
-      `Label them, leave them out with --selector ${label}, or first give them alone a pool: \`${forThemAlone}\`.`,
+      `Label them, leave them out with --selector ${label}, or first give them alone a pool, by running ${forThemAlone}.`,
     );
   }
   const invalid = targets.find(({ pool }) => !isPoolName(pool));

@@ -13,7 +13,7 @@ const BEFORE_ANY_TRIAL = [
   NODE_DELETED.reason,
   ...['JobRefused', 'JobInTheWay', 'JobDeleted', 'PodNotCreated', 'OutOfpods', 'Expired', 'HostBusy', 'ForeignHub'],
   ...['DiskFull', 'PortInUse', 'MissingTool', 'NoSystemd', 'NoKubeletUnit', 'KubeletCredentials', 'NoDummyLinks'],
-  ...['Unreachable', 'Unauthorized', 'Forbidden', 'ApiError'],
+  ...['ApiUnreachable', 'Unreachable', 'Unauthorized', 'Forbidden', 'ApiError'],
 ];
 
 export function hubBeforeChange(
@@ -36,6 +36,13 @@ export function afterTrial(inventory: Inventory, tried: readonly NodeResult[]): 
   if (tried.some(({ state }) => state === 'running')) return undefined;
   const hasFailed = tried.some(({ state, reason = '' }) => state === 'failed' && !BEFORE_ANY_TRIAL.includes(reason));
   return hasFailed ? { ...settled, settings: withHub(inventory.settings, hubBefore) } : undefined;
+}
+
+/** The components come from the hub's registry, so they are the first to try a new one. */
+export function afterComponentFailure(inventory: Inventory): Inventory | undefined {
+  const { hubBefore, ...settled } = inventory;
+  const isNewRegistry = hubBefore && hubBefore.imageRegistry !== inventory.settings.imageRegistry;
+  return isNewRegistry ? { ...settled, settings: withHub(inventory.settings, hubBefore) } : undefined;
 }
 
 function withHub(settings: Settings, { image, ...rest }: HubSettings): Settings {

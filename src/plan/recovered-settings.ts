@@ -82,13 +82,14 @@ function noticeOf(pod: PodSpec | undefined): Pick<Settings, 'terminationNotice' 
   };
 }
 
-/** How new nodes get their pool: the only one that there is, or the label that every node's pool follows. */
+/** How new nodes get their pool. A label that pools follow wins, since one pool for all would merge sites. */
 function poolRuleOf(converted: readonly (EdgeRecord & Pick<NodeInfo, 'labels'>)[]): Partial<Settings> {
-  const [first] = converted;
-  if (!first) return {};
-  if (converted.every(({ pool }) => pool === first.pool)) return { nodePool: first.pool };
-  const isFollowed = (key: string): boolean => converted.every(({ labels, pool }) => labels[key] === pool);
-  return { poolFromLabel: Object.keys(first.labels).find((key) => key !== POOL_LABEL && isFollowed(key)) ?? '' };
+  const followed = converted.flatMap(({ labels, pool }) =>
+    Object.keys(labels).filter((key) => key !== POOL_LABEL && pool !== '' && labels[key] === pool),
+  );
+  const [poolFromLabel, [only, another]] = [commonest(followed), new Set(converted.map(({ pool }) => pool))];
+  if (poolFromLabel !== undefined) return { poolFromLabel };
+  return only === undefined || another !== undefined ? {} : { nodePool: only };
 }
 
 /** With the kubelet's escape for $ undone. */

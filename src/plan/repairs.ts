@@ -2,15 +2,18 @@ import { OFF_HUB } from '../releases/keys.js';
 import type { Problem } from '../results.js';
 import { shellLine } from '../text.js';
 
+// Linux takes no argument over 128 KiB, and nobody reads one a tenth as long.
+export const MOST_NAMES_IN_A_COMMAND = 100;
+
 export type CommandFor = (nodes: readonly string[]) => string;
 
-/** One node's problem. `repair` gives one command for all the nodes that share it, and is no part of the JSON. */
+/** One node's problem. `repair` is for all the nodes that share it; as a function, it is no part of the JSON. */
 export interface Repairable extends Problem {
-  repair?: (nodes: readonly string[]) => { remedy: string; command: string };
+  repair?: () => { remedy: string; commandFor: CommandFor };
 }
 
-export function onThese(command: 'convert' | 'revert'): CommandFor {
-  return (nodes) => shellLine('yurtctl', command, '--edge-nodes', nodes.join());
+export function onThese(command: 'convert' | 'revert', ...flags: string[]): CommandFor {
+  return (nodes) => shellLine('yurtctl', command, ...flags, '--edge-nodes', nodes.join());
 }
 
 /** Makes convert send a servant to nodes that it takes for converted. */
@@ -23,6 +26,5 @@ export function repairable(
   remedy: string,
   commandFor: CommandFor,
 ): Repairable {
-  const repair: Repairable['repair'] = (nodes) => ({ remedy, command: commandFor(nodes) });
-  return { reason, message, hint: `${remedy} \`${commandFor([node])}\``, repair };
+  return { reason, message, hint: `${remedy} \`${commandFor([node])}\``, repair: () => ({ remedy, commandFor }) };
 }

@@ -58,14 +58,16 @@ export function standingOf(node: NodeInfo, around: Surroundings): Standing {
     pool: pool || null,
     autonomy: labels[EDGE_LABEL] === 'true' ? autonomyOf(node) : null,
     state: !node.ready ? 'offline' : problem ? 'failed' : settled,
-    problem: node.ready ? problem : whileOffline(problem),
+    problem: node.ready ? problem : whileOffline(name, problem),
   };
 }
 
 /** No command reaches the node until it is back, so that comes first. */
-function whileOffline(problem: Repairable | undefined): Problem {
+function whileOffline(name: string, problem: Repairable | undefined): Repairable {
   if (!problem) return OFFLINE;
-  return { reason: problem.reason, message: problem.message, hint: `It is not Ready. ${OFFLINE.hint} ${problem.hint}` };
+  const { remedy = problem.hint, commandFor } = problem.repair?.() ?? {};
+  const hint = `It is not Ready. ${OFFLINE.hint} ${remedy}`;
+  return commandFor ? repairable(name, problem, hint, commandFor) : { ...problem, hint };
 }
 
 /** One damaged record must not hide the rest of the fleet. */

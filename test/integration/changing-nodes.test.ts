@@ -84,15 +84,27 @@ test.each(['machineID', 'systemUUID'])(
   },
 );
 
-test('a record that names no machine is left alone, until the release is applied again', async () => {
+test('a record that names no machine is warned of, and gains one only from a servant', async () => {
   const { fleet } = rig;
   await fleet.run('convert', '--canary=0');
   await setMachine('b', { machineID: 'first' });
-  expect((await fleet.writesDuring(() => fleet.run('convert'))).writes).toEqual([]);
+  expect((await fleet.writesDuring(() => fleet.run('convert', `--openyurt-version=${RELEASE}`))).writes).toEqual([]);
   fleet.takeServantNodes();
-  await fleet.run('convert', `--openyurt-version=${RELEASE}`);
-  expect(fleet.takeServantNodes()).toEqual([]);
+  const checked = await fleet.attempt('check');
+  expect(complaintsIn(checked).conversions).toMatch(/^warning: their records name no machine.* on b \|/);
+  await runRemedy(checked, 'conversions');
+  expect(fleet.takeServantNodes()).toEqual(['b']);
 
   await setMachine('b', { machineID: 'second' });
   expect((await fleet.run('convert', '--dry-run')).states.b).toBe('planned');
+});
+
+test("the wait for an agent ends when a converted node's Node registers again", async () => {
+  const servants = rig.holdServants(['b']);
+  const run = rig.launch('convert', '-t', PATIENT, '--wait-ready-timeout=1h');
+  await servants.running(run);
+  await registerAgain('a');
+  servants.release();
+  const result = await run.result();
+  expect([result.node('a').reason, result.states.b]).toEqual(['NodeDeleted', 'converted']);
 });

@@ -1,11 +1,12 @@
 import { expect, test } from '@jest/globals';
 import { join } from 'node:path';
-import { complaintsIn } from '../support/checks.js';
+import { complaintsIn, runRemedy } from '../support/checks.js';
 import type { Json } from '../support/control-plane/index.js';
 import { ADMISSION, untilRefused } from '../support/fault-proxy/policies.js';
 import { PATIENT, useFaultRig } from '../support/fault-proxy/rig.js';
 import { EDGE, JOBS, MANAGER, SYSTEM } from '../support/fleet.js';
 import { mustRun } from '../support/run.js';
+import { BYSTANDER } from '../support/simulation/index.js';
 import { deleteWithPods, testOnNewLine } from '../support/versions.js';
 import { waitFor } from '../support/wait.js';
 import { barePod, podSpec, workload } from '../support/workloads.js';
@@ -284,4 +285,33 @@ testOnNewLine('nodes that are selected must be protected, and a flag with no eff
   expect((await fleet.attempt('check', '--node-pool=olso')).json.error.hint).toContain('Did you mean oslo?');
   const { stderr } = await fleet.attempt('check', '-t', '--concurrency=3');
   expect(stderr.match(/--\S+(?= has no effect)/g)).toEqual(['--concurrency', '--deploy-yurttunnel']);
+});
+
+testOnNewLine('an endpoint that was left serving for a pod that is not ready is found', async () => {
+  const { fleet } = rig;
+  await fleet.run('convert', '--canary=0');
+  const pod = barePod('stock', podSpec(IMAGE, { nodeName: 'a', tolerations: [{ operator: 'Exists' }] }));
+  const { uid } = (await fleet.create({ ...pod, metadata: { ...pod.metadata, labels: { [BYSTANDER]: '' } } })).metadata;
+  const conditions = [{ type: 'Ready', status: 'False', lastTransitionTime: '2020-01-01T00:00:00Z' }];
+  await fleet.api.patch('/api/v1/namespaces/default/pods/stock/status', { status: { conditions } });
+  // With no selector, so that the controller leaves the slice alone, as it does one that a hook has changed.
+  await rig.createFor('/api/v1/namespaces/default/services', {
+    metadata: { name: 'stock' },
+    spec: { ports: [{ port: 80 }] },
+  });
+  const addSlice = (name: string, serving: boolean) =>
+    rig.createFor('/apis/discovery.k8s.io/v1/namespaces/default/endpointslices', {
+      metadata: { name, labels: { 'kubernetes.io/service-name': 'stock' } },
+      addressType: 'IPv4',
+      endpoints: [{ addresses: ['192.0.2.1'], conditions: { ready: true, serving }, targetRef: { kind: 'Pod', uid } }],
+    });
+
+  await addSlice('published-though-not-ready', false);
+  expect((await check()).readiness).toBeUndefined();
+  await addSlice('stale', true);
+  const checked = await fleet.attempt('check');
+  await fleet.api.delete('/api/v1/namespaces/default/pods/stock', { gracePeriodSeconds: 0 });
+  expect(complaintsIn(checked).readiness).toMatch(/^failed: .*not ready: default\/stock \|/);
+  await runRemedy(checked, 'readiness');
+  expect((await fleet.api.get('/api/v1/namespaces/default/services/stock')).metadata.annotations).toBeUndefined();
 });

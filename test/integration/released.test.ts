@@ -1,13 +1,15 @@
 import { afterEach, beforeEach, describe, expect, test } from '@jest/globals';
-import { commandsIn, complaintsIn } from '../support/checks.js';
+import { complaintsIn, runRemedy } from '../support/checks.js';
 import type { Json } from '../support/control-plane/index.js';
 import { Fleet, MANAGER } from '../support/fleet.js';
+import { editInventory, inventoryOf } from '../support/inventory.js';
 import { readStoredCluster, restore } from '../support/stored-cluster.js';
 import { succeeded, yurtctl } from '../support/yurtctl.js';
 
 const HOOKS = '/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations';
 const MANAGER_HOOKS = `${HOOKS}/yurt-manager-mutating-webhook-configuration`;
 const KEEPER = '/apis/apps/v1/namespaces/kube-system/deployments/yurtctl-readiness-keeper';
+const NO_MACHINES = expect.stringMatching(/^warning: their records name no machine[^\n]*$/);
 const WORKLOADS = [
   'yurt-manager',
   'yurt-tunnel-server',
@@ -66,6 +68,7 @@ describe('a cluster that 0.1.0 converted, with every add-on', () => {
       attention: [],
     });
     expect(complaintsIn(await fleet.attempt('check'))).toEqual({
+      conversions: NO_MACHINES,
       readiness: expect.stringMatching(/^failed: .* stays in its Services when its readiness probe fails/),
     });
     await expectIdleConvert();
@@ -77,18 +80,20 @@ describe('a cluster that 0.1.0 converted, with every add-on', () => {
     // No manager runs here. A real one saves the hooks like this, and restores them from it.
     const saved = JSON.stringify((await fleet.api.get(MANAGER_HOOKS)).webhooks);
     await fleet.api.patch(MANAGER_HOOKS, { metadata: { annotations: { 'yurt-manager-template': saved } } });
-    const commands = commandsIn(await fleet.attempt('check'));
-    expect(commands).toEqual([expect.stringMatching(/^yurtctl .*convert /)]);
+    // As after a trial of a hub flag, which must not spread with the repair.
+    const { hubArgs } = (await inventoryOf(fleet)).settings;
+    await editInventory(fleet, ({ settings }) => (settings.hubArgs = ['--trial']));
 
-    succeeded(await yurtctl(commands[0].split(' ').slice(1)));
+    await runRemedy(await fleet.attempt('check'), 'readiness');
     expect(fleet.takeServantNodes()).toEqual([]);
+    await editInventory(fleet, ({ settings }) => (settings.hubArgs = hubArgs));
     expect(await hookedResources()).toEqual(['nodepools', 'persistentvolumes', 'pods/status']);
     expect((await fleet.api.get(KEEPER)).status.availableReplicas).toBe(1);
     expect(JSON.stringify(await fleet.api.get(MANAGER_HOOKS))).not.toContain('endpoint');
     expect((await fleet.api.get(MANAGER)).spec.template.spec.containers[0].args).toContain(
       '--disable-independent-webhooks=node,pod,endpoints,endpointslice',
     );
-    expect(complaintsIn(await fleet.run('check'))).toEqual({});
+    expect(complaintsIn(await fleet.run('check'))).toEqual({ conversions: NO_MACHINES });
     await expectIdleConvert();
     await expectExactRevert();
   });

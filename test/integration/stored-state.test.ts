@@ -139,6 +139,7 @@ test('a hub setting that failed on every node that tried it is not kept, and one
   fleet.sim.onServant(() => ({ exitCode: 42, message: 'reason=DiskFull\nhostUnchanged=yes' }));
   await fleet.attempt('convert', '--hub-arg=--typo');
   expect((await inventoryOf(fleet)).settings.hubArgs).toEqual(['--typo']);
+  expect(complaintsIn(await fleet.attempt('check')).conversions).toContain('No node has proved it');
   fleet.sim.onServant(() => NO_IMAGE);
   await fleet.attempt('convert');
   expect((await inventoryOf(fleet)).settings).toEqual(settings);
@@ -190,3 +191,19 @@ testOnNewLine(
     await fleet.sim.removeNode('c');
   },
 );
+
+testOnNewLine('a lost inventory does not put the next store into the pool of the first', async () => {
+  await fleet.run('convert', '-l', 'store=oslo', '--pool-from-label=store');
+  await fleet.api.delete(INVENTORY);
+  expect(complaintsIn(await fleet.attempt('check')).inventory).toMatch(
+    /^warning: the inventory is missing.*label store/,
+  );
+  expect((await fleet.run('convert', '--dry-run')).node('b').pool).toBe('rome');
+});
+
+test('the remedy for a deleted object makes it again, and converts no node that a rollout has left out', async () => {
+  await fleet.run('convert', '--edge-nodes=a');
+  await fleet.api.delete(HUB_CONFIG);
+  await runRemedy(await fleet.attempt('check'), 'drift');
+  expect([Boolean(await fleet.api.tryGet(HUB_CONFIG)), fleet.takeServantNodes()]).toEqual([true, ['a']]);
+});

@@ -4,6 +4,7 @@ import type { Json } from '../support/control-plane/index.js';
 import { deny, untilRefused } from '../support/fault-proxy/policies.js';
 import { PATIENT, useFaultRig } from '../support/fault-proxy/rig.js';
 import { SYSTEM } from '../support/fleet.js';
+import { inventoryOf } from '../support/inventory.js';
 import { MANAGER_NAME } from '../support/release-line.js';
 import { deleteWithPods, testSince, warningsOf } from '../support/versions.js';
 import { waitFor } from '../support/wait.js';
@@ -53,7 +54,17 @@ testSince(22)('a cloud node that is full or cordoned is found, but is no fault o
   expect(complaintsIn(await fleet.attempt('check', '--pre'))['cloud-nodes']).toMatch(/^failed: .*too little cpu/);
   await fleet.cp.kubectl('delete', 'pod', '-n', 'kube-system', 'probe');
 
+  // Room for the manager, but not for a second one beside it, nor for the manager and the tunnel server.
+  hog.spec.containers[0].resources.requests.cpu = '7870m';
+  await fleet.create(hog);
+  expect(complaintsIn(await fleet.attempt('check', '--pre', '-t'))['cloud-nodes']).toMatch(
+    /^failed: yurt-tunnel-server/,
+  );
   await fleet.run('convert');
+  const updated = await fleet.attempt('convert', '--dry-run', '--yurt-manager-image=example.test/other:v1.7.0');
+  await fleet.cp.kubectl('delete', 'pod', '-n', 'kube-system', 'probe');
+  expect(updated.json.error.message).toMatch(/yurt-manager .*too little cpu/);
+
   await fleet.cp.kubectl('cordon', 'cp');
   await waitFor('the taint', async () => (await fleet.api.get('/api/v1/nodes/cp')).spec.taints.length === 2);
   const [same, another] = [await fleet.attempt('convert'), await fleet.attempt('convert', '-t', '--dry-run')];
@@ -154,4 +165,16 @@ testSince(22)('a disruption budget that can never allow an eviction is named, an
   expect(result.stderr).toMatch(/Waiting for the eviction of pods on a: default\/shop-\S+ .*budget all/);
   await lift();
   await deleteWithPods(fleet.api, '/apis/apps/v1/namespaces/default/deployments/shop');
+});
+
+testSince(30)('a registry from which the manager cannot start is not kept', async () => {
+  await rig.fleet.run('convert');
+  await deny(rig, 'pods', "object.spec.containers[0].image.startsWith('typo/')", 'no such registry');
+  await untilRefused(rig, `${SYSTEM}/pods`, barePod('probe', podSpec('typo/x'), 'kube-system'), 'no such registry');
+  const { json } = await rig.fleet.attempt('convert', '--image-registry=typo', '--wait-ready-timeout=2s');
+  expect([json.error.code, (await inventoryOf(rig.fleet)).settings.imageRegistry]).toEqual([
+    'ComponentNotReady',
+    'openyurt',
+  ]);
+  expect((await rig.fleet.run('convert')).states.a).toBe('unchanged');
 });

@@ -69,7 +69,7 @@ function wrongIdentity({ user }: Identity): Pick<Finding, 'remedy'> | undefined 
     return { remedy: 'The client sent no credentials. Give it some, and grant nothing to anonymous users.' };
   if (!user.startsWith('system:node:')) return undefined;
   const hub =
-    'If a hub was denied, delete an edited yurt-hub role or binding, and run `yurtctl convert` to make it again.';
+    'If a hub was denied, delete an edited yurt-hub role or binding, and `yurtctl check` prints the command that makes it again.';
   return { remedy: `A node may read only what its own pods use, so give the program a ServiceAccount. ${hub}` };
 }
 

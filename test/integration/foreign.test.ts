@@ -100,9 +100,9 @@ test("convert skips a node that OpenYurt's servant converted and converts the re
   await setCondition('a', 'Converted');
 
   const converted = await fleet.attempt('convert');
-  expect([converted.code, converted.node('a').reason, converted.states.b]).toEqual([
+  expect([converted.code, converted.json.error.message, converted.states.b]).toEqual([
     1,
-    'ForeignConversion',
+    '1 node was not converted: a (ForeignConversion)',
     'converted',
   ]);
   expect((await fleet.run('revert')).node('a')).toMatchObject({ state: 'reverted', convertedBy: 'node-servant' });

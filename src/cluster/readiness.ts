@@ -67,6 +67,6 @@ function remedyFor(why: string, isStuck: boolean): string {
 }
 
 function refusalOfPods(object: Manifest): string | undefined {
-  const { conditions = [] } = (object as Deployment).status ?? {};
-  return conditions.find(({ type, status }) => type === 'ReplicaFailure' && status === 'True')?.message;
+  const { status: observed } = object as Deployment;
+  return observed?.conditions?.find(({ type, status }) => type === 'ReplicaFailure' && status === 'True')?.message;
 }

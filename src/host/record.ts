@@ -8,7 +8,7 @@ const FORMAT = 1;
 export const HOST_STATE = '/var/lib/yurtctl-host';
 const PATH = `${HOST_STATE}/record.json`;
 
-const schema = v.object({
+export const hostRecordSchema = v.object({
   format: v.literal(FORMAT),
   command: v.picklist(['init', 'join']),
   nodeName: v.string(),
@@ -21,11 +21,11 @@ const schema = v.object({
   added: v.array(v.object({ kind: v.picklist(['file', 'directory', 'unit', 'link']), name: v.string() })),
 });
 
-export type HostRecord = v.InferOutput<typeof schema>;
+export type HostRecord = v.InferOutput<typeof hostRecordSchema>;
 export type Addition = HostRecord['added'][number];
 
 export async function readHostRecord(): Promise<HostRecord | undefined> {
-  return existsSync(PATH) ? parseStored(PATH, await readFile(PATH, 'utf8'), FORMAT, schema) : undefined;
+  return existsSync(PATH) ? parseStored(PATH, await readFile(PATH, 'utf8'), FORMAT, hostRecordSchema) : undefined;
 }
 
 /** Keeps the list from which reset removes what init or join added, and nothing else. */
@@ -55,7 +55,7 @@ export class Ledger {
 
   async save(changes: Partial<HostRecord> = {}): Promise<void> {
     await mkdir(HOST_STATE, { recursive: true, mode: 0o700 });
-    await writeDurably(PATH, printStored(PATH, Object.assign(this.record, changes), schema), 0o600);
+    await writeDurably(PATH, printStored(PATH, Object.assign(this.record, changes), hostRecordSchema), 0o600);
   }
 
   private async makeDirectory(path: string): Promise<void> {

@@ -1,0 +1,21 @@
+// The way in for unit/pinned.test.ts, so that moving code never means editing that file.
+import { parse } from '../../src/cli/parser.js';
+import { readSettings } from '../../src/cli/settings.js';
+import { offlineSettings } from '../../src/releases/settings.js';
+import type { Json } from './control-plane/index.js';
+
+export { setMark } from '../../src/addons/marks.js';
+export { readInventory, writeInventory } from '../../src/cluster/inventory.js';
+export { parseNodeRecord, printNodeRecord } from '../../src/cluster/node-record.js';
+export { hostRecordSchema } from '../../src/host/record.js';
+export { hubConfigHash } from '../../src/servant/job.js';
+import { convertTask, jobManifest } from '../../src/servant/job.js';
+
+/** What a first convert with these flags would record. */
+export async function settingsOf(flags: string): Promise<Json> {
+  const { args }: Json = await parse(`convert ${flags}`.trim().split(/\s+/), { env: {}, stdout: {} } as never);
+  return offlineSettings(readSettings(args));
+}
+
+export const convertJob = (settings: Json, node: string, pool: string): Json =>
+  jobManifest(convertTask(settings, node, pool), { serverMinor: 34, timeoutMs: 300_000, now: 0 });

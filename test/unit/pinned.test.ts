@@ -1,0 +1,138 @@
+// What scripts and converted clusters rely on. The digests are those that yurtctl 0.1.0 gives.
+import { describe, expect, test } from '@jest/globals';
+import { loadAll } from 'js-yaml';
+import { createHash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import * as v from 'valibot';
+import type { Json } from '../support/control-plane/index.js';
+import * as product from '../support/pinned.js';
+import { mustRun } from '../support/run.js';
+import { BIN, ROOT } from '../support/yurtctl.js';
+
+const printed = (line: string) => mustRun(process.execPath, [BIN, ...line.split(' ').filter(Boolean)]);
+
+// Another hash restarts every kubelet of a fleet. Another task digest abandons a Job that is running.
+test.each([
+  ['', '70ea49f6b716', 'f9a670f5e0af'],
+  [
+    '-t --volume-guard --cache-agents=a --image-pull-secret=s --node-pool=oslo --autonomy-duration=1h',
+    '70ea49f6b716',
+    '7e8557e538c4',
+  ],
+  ['--openyurt-version=v0.6.1', '60778552fc7f', '92e14c66cc2f'],
+  ['--image-registry=mirror.test/oy', 'bba571b6762c', 'c8da32e567fa'],
+  ['--yurthub-image=a.test/hub:1', '77174bc59958', 'd16a1c4fbbad'],
+  ['--server-addr=https://a.test:6443,https://b.test', 'bc46e6f74379', '4699effcb927'],
+  ['--hub-arg=--v=4 --hub-arg=--a=b', '1a5c95ba51f8', 'd6d89d108db5'],
+  ['--hub-arg=--a=b --hub-arg=--v=4', 'dbcc8c047b3d', 'b4fc095ae626'],
+  ['--bootstrap-mode=token', 'ad705fb137f5', 'a9c27b2307f3'],
+  ['--bootstrap-mode=kubeletcertificate', '7011786c754a', '405a87a6916f'],
+])('with the flags %j, the hub has the hash %s and its Job the task %s', async (flags, hash, task) => {
+  const settings = await product.settingsOf(flags);
+  const { metadata } = product.convertJob(settings, 'shop-1', 'edge');
+  expect([product.hubConfigHash(settings), metadata.name, metadata.annotations]).toEqual([
+    hash,
+    'yurtctl-servant-convert-shop-1',
+    { 'yurtctl.openyurt.io/task': task },
+  ]);
+});
+
+describe('format 1', () => {
+  const ref = { apiVersion: 'v1', kind: 'ConfigMap', namespace: 'kube-system', name: 'yurt-hub-cfg' };
+  const prior = { labels: { 'apps.openyurt.io/nodepool': 'old' }, annotations: {} };
+
+  test('of the inventory has every setting under its stored name', async () => {
+    const settings = await product.settingsOf(`--image-registry=r.test --yurthub-image=h:1 --image-pull-secret=s -t
+      --yurt-tunnel-server-address=t.test:1 --server-addr=https://a.test --hub-arg=--v=4 --bootstrap-mode=token
+      --cache-agents=c --volume-guard --cloud-drivers=d.test --termination-notice=http://127.0.0.1/n --notice-header=A:b
+      --evacuate-arg=--force --readiness-keeper=false --toleration=k --pool-from-label=site --autonomy-duration=1h`);
+    const hubBefore = { imageRegistry: 'openyurt', serverAddr: [], hubArgs: [], bootstrapMode: 'auto', image: '' };
+    const rest = { templatesOf: '0.2.0', hubBefore, objects: [ref], residue: [ref], nodeControllerOff: ['cp'] };
+    let stored: Json;
+    const cluster: Json = { apply: async (_: string, body: Json) => (stored = body), find: async () => stored };
+    await product.writeInventory(cluster, { format: 1, settings, isRecovered: true, ...rest } as Json);
+
+    const expected = {
+      ...{ format: 1, isRecovered: true, ...rest },
+      settings: expect.objectContaining({
+        ...{ release: 'v1.7.0', imageRegistry: 'r.test', images: { yurthub: 'h:1' }, imagePullSecret: 's' },
+        ...{ tunnel: true, tunnelServerAddress: 't.test:1', serverAddr: ['https://a.test'], hubArgs: ['--v=4'] },
+        ...{ bootstrapMode: 'token', cacheAgents: ['c'], volumeGuard: true, cloudDrivers: ['d.test'] },
+        ...{ terminationNotice: 'http://127.0.0.1/n', noticeHeaders: ['A:b'], evacuateArgs: ['--force'] },
+        ...{ readinessKeeper: false, tolerations: ['k'], nodePool: 'edge', poolFromLabel: 'site', autonomy: '1h' },
+      }),
+    };
+    expect(stored.metadata).toEqual({ namespace: 'kube-system', name: 'yurtctl-inventory' });
+    expect(JSON.parse(stored.data['inventory.json'])).toEqual(expected);
+    expect(await product.readInventory(cluster)).toEqual(expected);
+
+    // A default in its place would change the hub's hash.
+    stored.data['inventory.json'] = stored.data['inventory.json'].replace('"serverAddr":["https://a.test"],', '');
+    await expect(product.readInventory(cluster)).rejects.toThrow('damaged at settings.serverAddr');
+  });
+
+  test.each<Json>([
+    { format: 1, role: 'cloud', convertedBy: 'go-yurtctl', prior },
+    ...['converting', 'restarting-pods', 'converted', 'reverting'].map((state) => ({
+      ...{ format: 1, role: 'edge', state, pool: 'a', autonomy: 'off', optedOut: true, hash: 'h', machine: 'm' },
+      ...{ image: 'i', since: 1, until: 2, convertedBy: 'node-servant', prior },
+    })),
+  ])('of the node record holds a $role node that is $state', (record) => {
+    expect(product.parseNodeRecord('a', product.printNodeRecord(record))).toEqual(record);
+  });
+
+  test('of the evacuation marks names the mark, its owner and what was there', async () => {
+    let patch: Json;
+    const node = { metadata: { name: 'a', uid: 'u', annotations: { stopping: 'no' } } };
+    const cluster: Json = { find: async () => node, patch: async (_: string, body: Json) => (patch = body) };
+    await product.setMark(cluster, { name: 'a' }, { annotation: 'stopping' }, 'notice');
+    expect(JSON.parse(patch.metadata.annotations['yurtctl.openyurt.io/evacuation'])).toEqual({
+      format: 1,
+      marks: [{ by: 'notice', annotation: 'stopping', prior: 'no' }],
+    });
+  });
+
+  test('of the host record lists what init or join added', () => {
+    const added = ['file', 'directory', 'unit', 'link'].map((kind) => ({ kind, name: 'n' }));
+    const record = { format: 1, command: 'join', nodeName: 'a', cluster: 'h:1', criSocket: 's', isMember: true, added };
+    expect(v.parse(product.hostRecordSchema, record)).toEqual(record);
+  });
+
+  test("of a host's state and of the node controller's backup keep their places", () => {
+    const script = (name: string) => readFileSync(`${ROOT}templates/servant/${name}.sh`, 'utf8').split('\n');
+    expect([...script('common'), ...script('node-controller')]).toEqual(
+      expect.arrayContaining([
+        'FORMAT=1',
+        'STATE=/var/lib/yurtctl',
+        'PROGRAMS=/opt/yurtctl',
+        'SWITCH_STATE=/var/lib/yurtctl-node-controller',
+      ]),
+    );
+  });
+});
+
+test.each([
+  '',
+  '-t --yurt-tunnel-server-address=10.0.0.1:1 --toleration=a=b:NoSchedule --image-pull-secret=s --cache-agents=c',
+  '-t --openyurt-version=v0.6.1 --yurt-tunnel-server-address=t.test:1 --image-registry=r.test',
+])('manifests %s', async (flags) => {
+  const digest = (object: unknown) => createHash('sha256').update(JSON.stringify(object)).digest('hex').slice(0, 12);
+  const objects: Json[] = loadAll(await printed(`manifests ${flags}`));
+  expect(objects.map((object) => `${object.kind} ${object.metadata.name} ${digest(object)}`)).toMatchSnapshot();
+});
+
+test.each(['', '-t --openyurt-version=v0.6.1', '--readiness-keeper=false --volume-guard --image-registry=r.test'])(
+  'images %s',
+  async (flags) => expect(await printed(`images ${flags}`)).toMatchSnapshot(),
+);
+
+test.each(
+  ',convert,revert,check,check rbac,status,get nodes,top nodes,markautonomous,cluster-info,token,init,join,reset,evacuate,webhook,manifests,images,version,completion'.split(
+    ',',
+  ),
+)('the help of "%s"', async (command) => expect(await printed(`${command} --help`)).toMatchSnapshot());
+
+test('the package offers two programs, and no module', () => {
+  const { bin, main, exports } = JSON.parse(readFileSync(`${ROOT}package.json`, 'utf8'));
+  expect({ bin, main, exports }).toEqual({ bin: { yurtctl: 'bin/yurtctl.js', 'kubectl-yurt': 'bin/yurtctl.js' } });
+});

@@ -26,7 +26,7 @@ const common = {
 };
 const { metafile } = await esbuild.build({
   ...common,
-  entryPoints: ['src/cli/entry.ts'],
+  entryPoints: ['src/bin/entry.ts'],
   outdir: 'dist',
   splitting: true,
   keepNames: true,
@@ -40,7 +40,7 @@ for (const file of fs.readdirSync(path.join(root, 'dist'))) {
 }
 await esbuild.build({
   ...common,
-  entryPoints: ['src/cli/entry.ts'],
+  entryPoints: ['src/bin/entry.ts'],
   outfile: 'dist/brief.cjs',
   format: 'cjs',
   define: { 'import.meta.url': '__url' },
@@ -50,7 +50,10 @@ await esbuild.build({
 // Each add-on is one file, which convert puts in a ConfigMap.
 await esbuild.build({
   ...common,
-  entryPoints: ['volume-guard', 'evacuator', 'readiness-keeper'].map((name) => `src/cli/pods/${name}.ts`),
+  entryPoints: ['volume-guard', 'evacuator', 'readiness-keeper'].map((out) => ({
+    in: `src/components/${out}/program.ts`,
+    out,
+  })),
   outdir: 'dist/pods',
 });
 fs.writeFileSync(path.join(root, 'dist', 'THIRD-PARTY-LICENSES.txt'), licencesOf(Object.keys(metafile.inputs)));

@@ -1,7 +1,7 @@
-import type { NodeInfo } from '../cluster/nodes.js';
+import type { NodeInfo } from '../cluster/nodes/nodes.js';
+import { type CommandFor, MOST_NAMES_IN_A_COMMAND, type Repairable } from '../cluster/nodes/repairs.js';
 import { groupBy } from '../collections.js';
 import { Refusal, YurtctlError } from '../errors.js';
-import { type CommandFor, MOST_NAMES_IN_A_COMMAND, type Repairable } from '../plan/repairs.js';
 import { EDGE_LABEL } from '../releases/keys.js';
 import { sample, shellLine } from '../text.js';
 

@@ -1,7 +1,7 @@
-import { readWebhookCertificate, RENEW_WITHIN_MS } from '../cluster/webhook-certificate.js';
+import type { ConvertedInput } from '../commands/check/components.js';
+import { readWebhookCertificate, RENEW_WITHIN_MS } from '../components/webhooks/certificate.js';
 import { unlessStatus } from '../kube/api-error.js';
 import type { Finding } from './check.js';
-import type { ConvertedInput } from './components.js';
 
 /** `whose` and `harm` complete "… certificate has expired, so …". */
 export async function certificateFinding(

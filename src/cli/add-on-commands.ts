@@ -1,11 +1,11 @@
-import { CAME_LATER } from '../addons/drain.js';
-import { outcomeLines } from '../addons/evacuation.js';
-import { serveWebhook } from '../addons/webhook.js';
 import { evacuate, type EvacuateOptions } from '../commands/evacuate.js';
+import { CAME_LATER } from '../components/evacuator/drain.js';
+import { outcomeLines } from '../components/evacuator/evacuation.js';
+import { serveWebhook } from '../components/volume-guard/review.js';
 import { explain, usageError, YurtctlError } from '../errors.js';
+import type { Arguments } from '../flags/arguments.js';
 import { count, sample } from '../text.js';
 import { evacuationOptions, noticeOf, webhookOptions } from './add-on-options.js';
-import type { Arguments } from './arguments.js';
 import type { OutputFormat } from './documents.js';
 import { EXIT, Interruption, printError } from './exit.js';
 import { type Io, writeLines } from './io.js';

@@ -1,4 +1,4 @@
-import { type Flags, list, repeated, toggle, value } from './flag-kinds.js';
+import { type Flags, list, repeated, toggle, value } from '../flags/flag.js';
 
 const cloudDrivers = list('More CSI drivers whose volumes attach only in the cloud');
 const noticeHeader = repeated("A header for the notice's URL, as 'NAME: VALUE'; repeatable");

@@ -1,16 +1,16 @@
 import { readFileSync } from 'node:fs';
 import { isIP } from 'node:net';
-import type { EvacuationOptions } from '../addons/evacuation.js';
-import type { Mark } from '../addons/marks.js';
-import type { Notice } from '../addons/notice-source.js';
-import type { WebhookOptions } from '../addons/webhook.js';
+import type { EvacuationOptions } from '../components/evacuator/evacuation.js';
+import type { Mark } from '../components/evacuator/marks.js';
+import type { Notice } from '../components/evacuator/notice-source.js';
+import type { WebhookOptions } from '../components/volume-guard/review.js';
 import { usageError } from '../errors.js';
-import { causeOf } from '../kube/local-files.js';
+import { Arguments, badValue } from '../flags/arguments.js';
+import type { Flags } from '../flags/flag.js';
+import { splitArguments } from '../flags/pflag.js';
+import { causeOf } from '../kube/config/local-files.js';
 import { isLabelKey, isObjectName, isUrl } from '../names.js';
 import { quoted } from '../text.js';
-import { Arguments, badValue } from './arguments.js';
-import type { Flags } from './flag-kinds.js';
-import { splitArguments } from './pflag.js';
 
 const DEFAULT_TAINT = 'yurtctl.openyurt.io/evacuating:NoSchedule';
 const HEADER = /^([\w!#$%&'*+.^`|~-]+): *([ -~]*)$/;

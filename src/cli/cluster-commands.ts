@@ -1,11 +1,11 @@
 import { setFlagsFromString } from 'node:v8';
-import type { Conclusion } from '../commands/change-cluster.js';
-import type { Context } from '../commands/context.js';
-import { convert } from '../commands/convert.js';
+import { convert } from '../commands/convert/apply.js';
 import { markAutonomous } from '../commands/markautonomous.js';
-import { revert } from '../commands/revert.js';
+import { revert } from '../commands/revert/apply.js';
+import type { Conclusion } from '../engine/change-cluster.js';
+import type { Context } from '../engine/connect.js';
+import type { Arguments } from '../flags/arguments.js';
 import type { RunResult } from '../results.js';
-import type { Arguments } from './arguments.js';
 import type { OutputFormat } from './documents.js';
 import { EXIT, Interruption, printError, TRACE_VERBOSITY } from './exit.js';
 import { type Io, isInteractive, writeLines } from './io.js';

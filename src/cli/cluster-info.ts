@@ -1,5 +1,5 @@
 import { clusterInfo } from '../commands/cluster-info.js';
-import type { Arguments } from './arguments.js';
+import type { Arguments } from '../flags/arguments.js';
 import { formatDocument, type OutputFormat } from './documents.js';
 import { EXIT } from './exit.js';
 import { type Io, writeLines } from './io.js';

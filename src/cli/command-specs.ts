@@ -1,5 +1,5 @@
+import type { Flag, Flags } from '../flags/flag.js';
 import { ADD_ON_FLAGS, EVACUATE_FLAGS, WEBHOOK_FLAGS } from './add-on-flags.js';
-import type { Flag, Flags } from './flag-kinds.js';
 import * as flags from './flags.js';
 import { INIT_CONVERT_FLAGS, INIT_FLAGS, JOIN_FLAGS, RESET_FLAGS } from './host-flags.js';
 

@@ -1,6 +1,6 @@
 // Loaded only to complete a value, so that --help does not wait for these imports.
 import { CHECK_NAMES } from '../checks/check.js';
-import { TOKEN_USAGES } from '../cluster/bootstrap-tokens.js';
+import { TOKEN_USAGES } from '../cluster/tokens/bootstrap-tokens.js';
 import { RESTART_MODES } from '../plan/options.js';
 import { RELEASE_VERSIONS } from '../releases/index.js';
 import { BOOTSTRAP_MODES } from '../releases/settings.js';

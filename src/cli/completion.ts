@@ -1,8 +1,8 @@
 import { usageError } from '../errors.js';
+import { splitArguments } from '../flags/pflag.js';
 import { quoted } from '../text.js';
 import { COMMANDS, findCommand, flagsOf } from './command-specs.js';
 import type { Values } from './completion-values.js';
-import { splitArguments } from './pflag.js';
 
 /** The answer is a line with `words`, `files` or `folders`, and then one for each word. */
 const REQUEST = '__offer';

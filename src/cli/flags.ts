@@ -1,5 +1,5 @@
+import { type Flags, list, repeated, toggle, value } from '../flags/flag.js';
 import { IMAGE_NAMES } from '../releases/release.js';
-import { type Flags, list, repeated, toggle, value } from './flag-kinds.js';
 
 export const GLOBAL_FLAGS: Flags = {
   kubeconfig: value('Kubeconfig file', { shownDefault: '$KUBECONFIG, then ~/.kube/config' }),

@@ -1,4 +1,4 @@
-import { type Flags, list, toggle, value } from './flag-kinds.js';
+import { type Flags, list, toggle, value } from '../flags/flag.js';
 import { COMPONENT_FLAGS, HUB_FLAGS, POOL_FLAGS } from './flags.js';
 
 const KUBEADM_FLAGS: Flags = {

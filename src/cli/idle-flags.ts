@@ -1,6 +1,6 @@
 // Released command lines keep their exit codes, so a flag that cannot act gets a warning, not a refusal.
+import type { Arguments } from '../flags/arguments.js';
 import { EVACUATION_FLAGS } from './add-on-flags.js';
-import type { Arguments } from './arguments.js';
 import type { CommandSpec } from './command-specs.js';
 
 export function noEffect(args: Arguments, flags: readonly string[], where: string): string[] {

@@ -1,14 +1,14 @@
 import { explain, Refusal } from '../errors.js';
+import type { Arguments } from '../flags/arguments.js';
 import { VERSION } from '../package.js';
 import { RELEASE_VERSIONS } from '../releases/index.js';
-import type { Arguments } from './arguments.js';
+import { peek } from './command-line.js';
 import type { CommandSpec } from './command-specs.js';
 import { completionScript } from './completion.js';
 import { EXIT, Interruption, printError, TRACE_VERBOSITY } from './exit.js';
 import { idleFlagWarnings } from './idle-flags.js';
 import { type Io, writeLines } from './io.js';
 import { parse } from './parser.js';
-import { peek } from './tokens.js';
 
 /** The whole program, as a function from arguments and streams to an exit code. */
 export async function main(argv: readonly string[], io: Io): Promise<number> {
@@ -76,13 +76,13 @@ async function run(command: CommandSpec['name'], args: Arguments, io: Io): Promi
       return (await import('./cluster-info.js')).runClusterInfo(args, format, io);
     case 'check':
     case 'check rbac':
-      return (await import('./check-command.js')).runCheck(command, args, format, io);
+      return (await import('../commands/check/index.js')).runCheck(command, args, format, io);
     case 'status':
-      return (await import('./status-command.js')).runStatus(args, format, io);
+      return (await import('../commands/status/index.js')).runStatus(args, format, io);
     case 'get nodes':
-      return (await import('./get-nodes.js')).runGetNodes(args, format, chosen === 'wide', io);
+      return (await import('../commands/nodes/get.js')).runGetNodes(args, format, chosen === 'wide', io);
     case 'top nodes':
-      return (await import('./top-nodes.js')).runTopNodes(args, format, io);
+      return (await import('../commands/nodes/top.js')).runTopNodes(args, format, io);
     case 'init':
     case 'join':
     case 'reset':

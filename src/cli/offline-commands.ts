@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { images, manifests } from '../commands/manifests.js';
+import type { Arguments } from '../flags/arguments.js';
 import { offlineSettings } from '../releases/settings.js';
-import type { Arguments } from './arguments.js';
 import { findCommand } from './command-specs.js';
 import { formatDocument, type OutputFormat } from './documents.js';
 import { EXIT } from './exit.js';

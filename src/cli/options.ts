@@ -1,12 +1,17 @@
 import { CHECK_NAMES } from '../checks/check.js';
-import type { NodeFilter } from '../commands/nodes.js';
+import type { NodeFilter } from '../commands/nodes/read.js';
+import type { FailureBudget } from '../engine/nodes/rollout.js';
 import { usageError } from '../errors.js';
+import type { Arguments } from '../flags/arguments.js';
 import { isObjectName, isPoolName, POOL_NAME_RULE } from '../names.js';
-import type { AutonomyOptions, ConvertOptions, RevertOptions, RunOptions } from '../plan/options.js';
-import { RESTART_MODES } from '../plan/options.js';
-import type { FailureBudget } from '../servant/rollout.js';
+import {
+  type AutonomyOptions,
+  type ConvertOptions,
+  RESTART_MODES,
+  type RevertOptions,
+  type RunOptions,
+} from '../plan/options.js';
 import { quoted } from '../text.js';
-import type { Arguments } from './arguments.js';
 import { readAutonomy, readSettings } from './settings.js';
 
 const FIVE_MINUTES_MS = 300_000;

@@ -1,12 +1,12 @@
 import yargs, { type Argv, type Options } from 'yargs';
 import { usageError } from '../errors.js';
-import { Arguments } from './arguments.js';
+import { Arguments } from '../flags/arguments.js';
+import type { Flags } from '../flags/flag.js';
+import { canonicalize } from './command-line.js';
 import { COMMANDS, type CommandSpec } from './command-specs.js';
 import { answerCompletion } from './completion.js';
-import type { Flags } from './flag-kinds.js';
 import { GLOBAL_FLAGS } from './flags.js';
 import type { Io } from './io.js';
-import { canonicalize } from './tokens.js';
 
 const WIDEST_HELP = 120;
 const JOINER = '\u2423';

@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import type { Program, RunProgram } from '../kube/exec-plugin.js';
+import type { Program, RunProgram } from '../kube/config/exec-plugin.js';
 import type { Io } from './io.js';
 
 const MOST_OUTPUT = 16 * 1024 * 1024;

@@ -1,13 +1,13 @@
 import { parseDuration } from '../duration.js';
 import { usageError } from '../errors.js';
+import { type Arguments, badValue, type Rule } from '../flags/arguments.js';
 import { isLabelKey, isObjectName, isPoolName, isUrl, POOL_NAME_RULE } from '../names.js';
 import { releaseNamed } from '../releases/index.js';
 import { IMAGE_NAMES } from '../releases/release.js';
 import { BOOTSTRAP_MODES, type Settings } from '../releases/settings.js';
-import { parseToleration } from '../releases/tolerations.js';
+import { parseToleration } from '../settings/tolerations.js';
 import { EVACUATION_FLAGS } from './add-on-flags.js';
 import { cloudDrivers, evacuationOptions, noticeOf, plainArguments } from './add-on-options.js';
-import { type Arguments, badValue, type Rule } from './arguments.js';
 
 const HOST = String.raw`(?:[A-Za-z0-9](?:[A-Za-z0-9.-]*[A-Za-z0-9])?|\[[0-9A-Fa-f:.]+\])`;
 const PATH_PART = String.raw`[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*`;

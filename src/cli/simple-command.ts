@@ -1,6 +1,6 @@
-import type { Context } from '../commands/context.js';
+import type { Context } from '../engine/connect.js';
 import type { Emit } from '../events.js';
-import type { Arguments } from './arguments.js';
+import type { Arguments } from '../flags/arguments.js';
 import { openContext } from './cluster-commands.js';
 import type { Io } from './io.js';
 

@@ -1,10 +1,10 @@
-import { TOKEN_USAGES, type TokenSpec, type TokenSummary } from '../cluster/bootstrap-tokens.js';
-import { GROUP } from '../cluster/tokens.js';
+import { TOKEN_USAGES, type TokenSpec, type TokenSummary } from '../cluster/tokens/bootstrap-tokens.js';
+import { GROUP } from '../cluster/tokens/servant-tokens.js';
 import { createToken, deleteTokens, listTokens } from '../commands/token.js';
 import { formatDuration, parseDuration } from '../duration.js';
 import { usageError } from '../errors.js';
+import { type Arguments, badValue } from '../flags/arguments.js';
 import { didYouMean } from '../text.js';
-import { type Arguments, badValue } from './arguments.js';
 import type { OutputFormat } from './documents.js';
 import { EXIT } from './exit.js';
 import { TOKEN_FLAGS } from './flags.js';

@@ -3,7 +3,7 @@ import { type KubeReader, SIDE_WIDTH } from '../kube/client.js';
 import { podPath } from '../kube/paths.js';
 import type { Pod } from '../kube/types.js';
 import { NAMESPACE } from '../releases/keys.js';
-import type { NodeInfo } from './nodes.js';
+import type { NodeInfo } from './nodes/nodes.js';
 
 /** A kube-controller-manager that runs as a static pod. */
 export interface ControllerManager {

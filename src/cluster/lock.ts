@@ -8,7 +8,7 @@ import type { KubeClient, KubeReader } from '../kube/client.js';
 import { collectionPath, describeRef, objectPath } from '../kube/paths.js';
 import type { ConfigMap } from '../kube/types.js';
 import { NAMESPACE } from '../releases/keys.js';
-import { parseJson } from './stored.js';
+import { parseJson } from '../stored.js';
 
 const LOCK = { apiVersion: 'v1', kind: 'ConfigMap', namespace: NAMESPACE, name: 'yurtctl-lock' };
 const PATH = objectPath(LOCK);

@@ -1,7 +1,7 @@
-import { NODES_PATH } from '../cluster/nodes.js';
+import { NODES_PATH } from '../cluster/nodes/nodes.js';
+import { type Context, reading } from '../engine/connect.js';
 import type { Node } from '../kube/types.js';
 import { EDGE_LABEL } from '../releases/keys.js';
-import { type Context, reading } from './context.js';
 
 /** Node names, by the label that OpenYurt goes by, whoever set it. */
 export type NodeLists = Record<'cluster' | 'cloud' | 'edge' | 'other', string[]>;

@@ -1,16 +1,16 @@
-import { type Evacuator, planDrain, type PodOutcome } from '../addons/drain.js';
-import { evacuateNode, type EvacuationOptions, undoEvacuation } from '../addons/evacuation.js';
-import { describeMark } from '../addons/marks.js';
-import { watchNotice } from '../addons/notice.js';
-import type { Notice } from '../addons/notice-source.js';
-import { NODES_PATH } from '../cluster/nodes.js';
+import { NODES_PATH } from '../cluster/nodes/nodes.js';
+import { type Evacuator, planDrain, type PodOutcome } from '../components/evacuator/drain.js';
+import { evacuateNode, type EvacuationOptions, undoEvacuation } from '../components/evacuator/evacuation.js';
+import { describeMark } from '../components/evacuator/marks.js';
+import type { Notice } from '../components/evacuator/notice-source.js';
+import { watchNotice } from '../components/evacuator/notice.js';
+import { connect, type Context } from '../engine/connect.js';
+import { unknownNode } from '../engine/nodes/selection.js';
 import { beforeAnyChange } from '../errors.js';
 import { unlessStatus } from '../kube/api-error.js';
 import type { KubeReader } from '../kube/client.js';
 import { nodePath } from '../kube/paths.js';
 import type { Node } from '../kube/types.js';
-import { unknownNode } from '../plan/selection.js';
-import { connect, type Context } from './context.js';
 
 export type EvacuateOptions = EvacuationOptions & { mode: 'now' | 'dry-run' | 'undo' | Notice };
 

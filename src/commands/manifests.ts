@@ -1,5 +1,5 @@
+import { listImages, renderComponents } from '../components/render.js';
 import type { Manifest } from '../kube/types.js';
-import { listImages, renderComponents } from '../releases/components.js';
 import { offlineSettings, type Settings } from '../releases/settings.js';
 
 /** The shared components as convert would install them in a cluster with one cloud node. */

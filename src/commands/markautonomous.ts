@@ -1,5 +1,4 @@
 import { mapInWindow } from '../async.js';
-import { gatherFacts } from '../cluster/facts.js';
 import {
   autonomyAnnotations,
   autonomyOf,
@@ -8,20 +7,21 @@ import {
   patchNode,
   unlessGone,
   withRecord,
-} from '../cluster/nodes.js';
+} from '../cluster/nodes/nodes.js';
+import { changeCluster, type Conclusion, type Plan } from '../engine/change-cluster.js';
+import type { Cluster, Context } from '../engine/connect.js';
+import { gatherFacts } from '../engine/facts.js';
+import { requireKnownNodes, selectionOf } from '../engine/nodes/selection.js';
 import { Refusal } from '../errors.js';
-import { skipped } from '../plan/convert-nodes.js';
-import { edgeRecordOf } from '../plan/edge-targets.js';
 import type { AutonomyOptions } from '../plan/options.js';
-import { requireKnownNodes, selectionOf } from '../plan/selection.js';
 import { chooseRelease } from '../releases/index.js';
 import { EDGE_LABEL } from '../releases/keys.js';
 import type { Release } from '../releases/release.js';
 import { requireSupported } from '../releases/settings.js';
 import type { NodeResult } from '../results.js';
 import { sample } from '../text.js';
-import { changeCluster, type Conclusion, type Plan } from './change-cluster.js';
-import type { Cluster, Context } from './context.js';
+import { edgeRecordOf } from './convert/edge-targets.js';
+import { skipped } from './convert/plan-node.js';
 
 const PATCH_WIDTH = 16;
 

@@ -7,15 +7,16 @@ import {
   restorePatch,
   slimNode,
   withRecord,
-} from '../cluster/nodes.js';
+} from '../cluster/nodes/nodes.js';
+import { connect } from '../engine/connect.js';
 import { messageOf, Refusal } from '../errors.js';
 import { keysLeftBy } from '../host/certificates.js';
 import { requireRoot } from '../host/fitness.js';
 import {
   hasKubeadmFiles,
   KUBEADM_CONFIG,
-  kubeadmFlags,
   type KubeadmFlags,
+  kubeadmFlags,
   KUBELET_KUBECONFIG,
   runKubeadm,
 } from '../host/kubeadm.js';
@@ -26,8 +27,7 @@ import { type Addition, HOST_STATE, readHostRecord, removeAdded } from '../host/
 import { nodePath } from '../kube/paths.js';
 import type { Node } from '../kube/types.js';
 import { shellLine } from '../text.js';
-import { connect } from './context.js';
-import { changingHost, type HostContext, KUBEADM_ONLY } from './host-steps.js';
+import { changingHost, type HostContext, KUBEADM_ONLY } from './host-command.js';
 
 const FAREWELL_MS = 5000;
 

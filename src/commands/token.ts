@@ -1,9 +1,9 @@
-import * as tokens from '../cluster/bootstrap-tokens.js';
+import * as tokens from '../cluster/tokens/bootstrap-tokens.js';
+import { connect, type Context } from '../engine/connect.js';
 import { beforeAnyChange, Refusal } from '../errors.js';
 import { hasStatus } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
 import { sample } from '../text.js';
-import { connect, type Context } from './context.js';
 
 export function createToken(
   context: Context,

@@ -1,8 +1,8 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { readHostConfig } from './config-file.js';
+import { type Document, textOf } from './config/documents.js';
+import { readHostConfig } from './config/file.js';
 import type { Ledger } from './record.js';
-import { type Document, textOf } from './shape.js';
 
 const USUAL_FOLDER = '/etc/kubernetes/pki';
 export const USUAL_CA = `${USUAL_FOLDER}/ca.crt`;

@@ -2,10 +2,10 @@ import { existsSync } from 'node:fs';
 import { Refusal, YurtctlError } from '../errors.js';
 import { shellLine, withoutTokens } from '../text.js';
 import { caPathOf, expectCertificates, USUAL_CA } from './certificates.js';
-import { kubeadmConfigText, OLDEST_KUBEADM } from './kubeadm-config.js';
+import { type Document, section, textOf } from './config/documents.js';
+import { kubeadmConfigText, OLDEST_KUBEADM } from './config/kubeadm.js';
 import type { Machine } from './machine.js';
 import { HOST_STATE, type HostRecord } from './record.js';
-import { type Document, section, textOf } from './shape.js';
 import { type Step, writing } from './steps.js';
 import { minorOf, requireMatchingVersions, type Versions } from './versions.js';
 

@@ -1,7 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
-import { readKubeconfigFile } from '../kube/kubeconfig-file.js';
+import { readKubeconfigFile } from '../kube/config/kubeconfig-file.js';
 
 /** The node that a kubelet's certificate is for. A kubelet writes its kubeconfig before it has one, and may never get it. */
 export async function certifiedNodeName(kubeconfig: string): Promise<string | undefined> {

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, open, readFile, rename, rm, rmdir } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import * as v from 'valibot';
-import { parseStored, printStored } from '../cluster/stored.js';
+import { parseStored, printStored } from '../stored.js';
 
 const FORMAT = 1;
 export const HOST_STATE = '/var/lib/yurtctl-host';

@@ -1,5 +1,5 @@
 import type { Agent } from 'node:http';
-import type { Credentials } from './credentials.js';
+import type { Credentials } from './config/credentials.js';
 
 export type RequestCredentials = Pick<Credentials, 'tls' | 'headers'> & { agent: Agent };
 

@@ -8,8 +8,8 @@ import { formatDuration } from '../duration.js';
 import { messageOf } from '../errors.js';
 import type { Emit } from '../events.js';
 import { ApiError, ConnectionError, hasStatus } from './api-error.js';
-import type { Route } from './route.js';
 import { backoffMs, isWorthRetrying } from './retries.js';
+import type { Route } from './route.js';
 
 const FIRST_CONTACT_MS = 10_000;
 const DEFAULT_TIMEOUT_MS = 30_000;

@@ -1,5 +1,5 @@
+import type { RolloutOptions } from '../engine/nodes/rollout.js';
 import type { Settings } from '../releases/settings.js';
-import type { RolloutOptions } from '../servant/rollout.js';
 
 export const RESTART_MODES = ['system', 'all', 'none'] as const;
 export type RestartMode = (typeof RESTART_MODES)[number];

@@ -1,12 +1,12 @@
+import type { ObjectStep } from '../cluster/objects/steps.js';
+import { uncachedAmong } from '../components/hub/network-agents.js';
+import { listImages } from '../components/render.js';
 import type { ConfigMap } from '../kube/types.js';
-import { listImages } from '../releases/components.js';
 import { releaseNamed } from '../releases/index.js';
 import { HUB_CONFIG } from '../releases/keys.js';
-import { uncachedAmong } from '../releases/network-agents.js';
 import { IMAGE_NAMES, type Release } from '../releases/release.js';
 import type { Settings } from '../releases/settings.js';
 import type { Change } from '../results.js';
-import type { ObjectStep } from './objects.js';
 
 function byFlag(settings: Settings): Record<string, string> {
   return {

@@ -1,11 +1,19 @@
-import { type NodeIdentity, type NodeInfo, NODES_PATH, slimNode } from '../cluster/nodes.js';
+import { type NodeIdentity, type NodeInfo, NODES_PATH, slimNode } from '../cluster/nodes/nodes.js';
 import type { KubeReader, Listing } from '../kube/client.js';
 import { Mirror } from '../kube/mirror.js';
 import { collectionPath } from '../kube/paths.js';
 import type { Event, Job, Node, Pod } from '../kube/types.js';
 import { NAMESPACE } from '../releases/keys.js';
-import type { CreateFailure, JobInfo, ServantPod } from './observed.js';
-import { JOBS, SERVANTS, slimCreateFailure, slimJob, slimServantPod } from './observed.js';
+import {
+  type CreateFailure,
+  type JobInfo,
+  JOBS,
+  type ServantPod,
+  SERVANTS,
+  slimCreateFailure,
+  slimJob,
+  slimServantPod,
+} from './observed.js';
 
 // Some answers depend on time passing as well as on a change. Looking again costs no request.
 const LOOK_AGAIN_MS = 500;

@@ -1,4 +1,4 @@
-import { lastLineOf } from '../cluster/pod-trouble.js';
+import { lastLineOf } from '../cluster/pods/trouble.js';
 import { VERDICT_EXIT_CODE } from './job.js';
 import type { Exit, JobInfo, ServantPod } from './observed.js';
 

@@ -1,4 +1,4 @@
-import { NODE_DELETED } from '../cluster/nodes.js';
+import { NODE_DELETED } from '../cluster/nodes/nodes.js';
 import type { KubeReader } from '../kube/client.js';
 import { isTransient } from '../kube/retries.js';
 import { explainWait, type Patience, stuckDetector } from '../waiting.js';

@@ -1,4 +1,4 @@
-import { PULL_FAILURES } from '../cluster/pod-trouble.js';
+import { PULL_FAILURES } from '../cluster/pods/trouble.js';
 
 const PULL =
   'Check --yurthub-image, --image-registry and --image-pull-secret, and that the node can reach the registry.';

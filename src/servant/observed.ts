@@ -1,4 +1,4 @@
-import { type Trouble, troubleOf } from '../cluster/pod-trouble.js';
+import { type Trouble, troubleOf } from '../cluster/pods/trouble.js';
 import type { KubeReader } from '../kube/client.js';
 import { collectionPath, objectPath } from '../kube/paths.js';
 import type { Event, Job, Pod } from '../kube/types.js';

@@ -1,5 +1,5 @@
-import type { TokenSource } from '../cluster/tokens.js';
 import { pause } from '../async.js';
+import type { TokenSource } from '../cluster/tokens/servant-tokens.js';
 import { formatDuration } from '../duration.js';
 import { YurtctlError } from '../errors.js';
 import { shortHash } from '../hash.js';

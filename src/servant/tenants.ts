@@ -1,5 +1,5 @@
 import { mapInWindow } from '../async.js';
-import { type PodInfo, podName, PODS_PATH, podsOn, slimPod } from '../cluster/pods.js';
+import { type PodInfo, podName, PODS_PATH, podsOn, slimPod } from '../cluster/pods/pods.js';
 import { type KubeReader, SIDE_WIDTH } from '../kube/client.js';
 import { Mirror } from '../kube/mirror.js';
 import type { Pod } from '../kube/types.js';

@@ -1,8 +1,8 @@
 import { afterAll, expect, test } from '@jest/globals';
-import { evictPods } from '../../src/cluster/evictions.js';
-import { evict } from '../../src/cluster/pod-changes.js';
-import { slimPod } from '../../src/cluster/pods.js';
-import { connect } from '../../src/commands/context.js';
+import { evictPods } from '../../src/cluster/pods/evictions.js';
+import { evict } from '../../src/cluster/pods/changes.js';
+import { slimPod } from '../../src/cluster/pods/pods.js';
+import { connect } from '../../src/engine/connect.js';
 import { startControlPlane } from '../support/control-plane/index.js';
 import { waitFor } from '../support/wait.js';
 import { barePod, podSpec } from '../support/workloads.js';

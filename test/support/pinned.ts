@@ -4,9 +4,9 @@ import { readSettings } from '../../src/cli/settings.js';
 import { offlineSettings } from '../../src/releases/settings.js';
 import type { Json } from './control-plane/index.js';
 
-export { setMark } from '../../src/addons/marks.js';
-export { readInventory, writeInventory } from '../../src/cluster/inventory.js';
-export { parseNodeRecord, printNodeRecord } from '../../src/cluster/node-record.js';
+export { setMark } from '../../src/components/evacuator/marks.js';
+export { readInventory, writeInventory } from '../../src/engine/inventory.js';
+export { parseNodeRecord, printNodeRecord } from '../../src/cluster/nodes/record.js';
 export { hostRecordSchema } from '../../src/host/record.js';
 export { hubConfigHash } from '../../src/servant/job.js';
 import { convertTask, jobManifest } from '../../src/servant/job.js';

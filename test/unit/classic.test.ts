@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { hostname, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test } from '@jest/globals';
-import { classicFlagsOf } from '../../src/cli/classic-flags.js';
+import { classicFlagsOf } from '../../src/commands/classic/flags.js';
 import { autonomyOptions, convertOptions } from '../../src/cli/options.js';
 import { parse } from '../../src/cli/parser.js';
 import { runInProcess } from '../support/in-process.js';

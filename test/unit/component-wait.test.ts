@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
-import { NODE_POOL_CRD } from '../../src/checks/convert.js';
-import { waitUntilReady } from '../../src/cluster/readiness.js';
+import { NODE_POOL_CRD } from '../../src/commands/convert/checks/index.js';
+import { waitUntilReady } from '../../src/cluster/objects/readiness.js';
 import type { Json } from '../support/control-plane/index.js';
 
 test('a CRD that is so new that its conditions are null is waited for', async () => {

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { JOIN_FLAGS } from '../../src/cli/host-flags.js';
 import { convertOptions } from '../../src/cli/options.js';
 import { parse } from '../../src/cli/parser.js';
-import { warnOfIdleFlags } from '../../src/commands/join-flags.js';
+import { warnOfIdleFlags } from '../../src/commands/join/idle-flags.js';
 import { joinHintFor } from '../../src/host/hints.js';
 import { requireMatchingVersions } from '../../src/host/versions.js';
 import { runInProcess } from '../support/in-process.js';

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { noticeReader } from '../../src/addons/notice-source.js';
+import { noticeReader } from '../../src/components/evacuator/notice-source.js';
 import {
   Aws,
   AWS_PATH,

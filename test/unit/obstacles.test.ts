@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
-import { slimNode } from '../../src/cluster/nodes.js';
-import { slimPod } from '../../src/cluster/pods.js';
-import { obstacleOn } from '../../src/plan/obstacles.js';
+import { slimNode } from '../../src/cluster/nodes/nodes.js';
+import { slimPod } from '../../src/cluster/pods/pods.js';
+import { obstacleOn } from '../../src/engine/nodes/obstacles.js';
 import type { Json } from '../support/control-plane/index.js';
 
 const node = slimNode({

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import jsonPatch from 'fast-json-patch';
-import { readinessKeeper } from '../../src/addons/readiness-keeper.js';
+import { readinessKeeper } from '../../src/components/readiness-keeper/review.js';
 import type { Json } from '../support/control-plane/index.js';
 
 const READY = { type: 'Ready', status: 'True', lastProbeTime: null, lastTransitionTime: '2025-01-01T00:00:00Z' };

@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { load } from 'js-yaml';
-import { requiredApisCheck, versionCheck } from '../../src/checks/access.js';
-import { CONVERT_CHECKS } from '../../src/checks/convert.js';
+import { requiredApisCheck, versionCheck } from '../../src/engine/access.js';
+import { CONVERT_CHECKS } from '../../src/commands/convert/checks/index.js';
 import { runsNodeController } from '../../src/cluster/controller-managers.js';
 import { settingsWithoutEffect } from '../../src/plan/setting-changes.js';
 import { chooseRelease, releaseFor } from '../../src/releases/index.js';

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import type { NodeState } from '../../src/results.js';
-import { rollOut, type RolloutOptions } from '../../src/servant/rollout.js';
+import { rollOut, type RolloutOptions } from '../../src/engine/nodes/rollout.js';
 
 /** Nodes are named by their canary group and a number. Gives the nodes in flight each time that one starts. */
 async function roll(names: string[], options: Partial<RolloutOptions>, states: Record<string, NodeState> = {}) {

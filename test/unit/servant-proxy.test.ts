@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
-import { proxyFor } from '../../src/kube/proxy-choice.js';
+import { proxyFor } from '../../src/kube/config/proxy-choice.js';
 import { createAuthority } from '../support/control-plane/pki.js';
 import { Recorder } from '../support/kubeconfig/servers.js';
 import { mustRun } from '../support/run.js';

@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
-import { classicFlagsOf } from '../../src/cli/classic-flags.js';
+import { classicFlagsOf } from '../../src/commands/classic/flags.js';
 import { COMMANDS, flagsOf } from '../../src/cli/command-specs.js';
-import { canonicalize } from '../../src/cli/tokens.js';
+import { canonicalize } from '../../src/cli/command-line.js';
 
 const read = (...argv: string[]) => canonicalize(argv, { programName: 'yurtctl', env: {} } as never);
 

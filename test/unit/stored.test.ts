@@ -1,8 +1,8 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { INVENTORY_FORMAT, readInventory, writeInventory } from '../../src/cluster/inventory.js';
-import { parseNodeRecord } from '../../src/cluster/node-record.js';
-import { withRecord } from '../../src/cluster/nodes.js';
+import { INVENTORY_FORMAT, readInventory, writeInventory } from '../../src/engine/inventory.js';
+import { parseNodeRecord } from '../../src/cluster/nodes/record.js';
+import { withRecord } from '../../src/cluster/nodes/nodes.js';
 import { DEFAULT_SETTINGS } from '../../src/releases/settings.js';
 import type { Json } from '../support/control-plane/index.js';
 

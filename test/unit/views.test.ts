@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { parseDenials } from '../../src/checks/rbac/forbidden.js';
-import { statusLines } from '../../src/cli/status-screen.js';
+import { parseDenials } from '../../src/commands/check/rbac/forbidden.js';
+import { statusLines } from '../../src/commands/status/screen.js';
 import { parseQuantity } from '../../src/kube/quantity.js';
 
 test.each([

@@ -1,7 +1,7 @@
 // Takes a command line through the real parser and option readers, and no further.
 import { jest } from '@jest/globals';
 import { findCommand, flagsOf } from '../../../src/cli/command-specs.js';
-import { classicFlagsOf, EDGENODE } from '../../../src/cli/classic-flags.js';
+import { classicFlagsOf, EDGENODE } from '../../../src/commands/classic/flags.js';
 import { valuesOf } from '../../../src/cli/completion-values.js';
 import { thisMachine } from '../../../src/cli/this-machine.js';
 import { runInProcess } from '../in-process.js';

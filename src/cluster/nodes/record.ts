@@ -1,0 +1,64 @@
+import * as v from 'valibot';
+import * as keys from '../../releases/keys.js';
+import { parseStored, printStored } from '../../stored.js';
+
+const FORMAT = 1;
+
+export const MANAGED_LABELS = [keys.EDGE_LABEL, keys.POOL_LABEL] as const;
+export const AUTONOMY_ANNOTATIONS = [keys.AUTONOMY_DURATION, keys.AUTONOMY_FLAG, keys.AUTONOMY_BINDING] as const;
+export const MANAGED_ANNOTATIONS = [...AUTONOMY_ANNOTATIONS, keys.POOL_ATTRIBUTES, keys.OLDEST_AUTONOMY_FLAG] as const;
+
+// A kubelet can write its own Node's annotations, so a record may restore only keys that yurtctl itself sets.
+const prior = v.object({
+  labels: v.record(v.picklist(MANAGED_LABELS), v.string()),
+  annotations: v.record(v.picklist(MANAGED_ANNOTATIONS), v.string()),
+});
+
+const FOREIGN_TOOLS = ['go-yurtctl', 'node-servant', 'yurt-manager'] as const;
+export type ForeignTool = (typeof FOREIGN_TOOLS)[number];
+
+/** Set where revert has made the record from what another tool left. */
+const convertedBy = v.optional(v.picklist(FOREIGN_TOOLS));
+
+const cloudRecord = v.object({ format: v.literal(FORMAT), role: v.literal('cloud'), convertedBy, prior });
+
+const edgeRecord = v.object({
+  format: v.literal(FORMAT),
+  role: v.literal('edge'),
+  /** In any state but `converted`, work on the node has begun and is not known to have ended. */
+  state: v.picklist(['converting', 'restarting-pods', 'converted', 'reverting']),
+  pool: v.string(),
+  /** `forever`, `off` or a Go duration. */
+  autonomy: v.string(),
+  /** The operator took this node out of the autonomous ones, so a new duration for the fleet passes it by. */
+  optedOut: v.optional(v.literal(true)),
+  /** Digest of the hub's configuration. */
+  hash: v.string(),
+  /** The machine that the record is about. Absent in those of yurtctl 0.1.0. */
+  machine: v.optional(v.string()),
+  /** An image that the node is known to have, for the revert Job. */
+  image: v.string(),
+  /** Unix seconds. Containers that started before this do not know the hub's address. */
+  since: v.number(),
+  /** Unix seconds. Set once the host is confirmed reverted, while pods and labels are still to do. */
+  until: v.optional(v.number()),
+  convertedBy,
+  prior,
+});
+
+const nodeRecord = v.variant('role', [cloudRecord, edgeRecord]);
+
+export type Prior = v.InferOutput<typeof prior>;
+export type EdgeRecord = v.InferOutput<typeof edgeRecord>;
+export type NodeRecord = EdgeRecord | v.InferOutput<typeof cloudRecord>;
+
+export const NODE_RECORD_FORMAT = FORMAT;
+
+export function parseNodeRecord(node: string, text: string): NodeRecord {
+  const what = `Annotation ${keys.NODE_RECORD} of node ${node}`;
+  return parseStored(what, text, FORMAT, nodeRecord);
+}
+
+export function printNodeRecord(record: NodeRecord): string {
+  return printStored(`Annotation ${keys.NODE_RECORD}`, record, nodeRecord);
+}

@@ -1,0 +1,111 @@
+import { pollUntil } from '../../async.js';
+import type { KubeReader } from '../../kube/client.js';
+import { collectionPath, describeRef, objectPath } from '../../kube/paths.js';
+import type { DaemonSet, Event, Manifest, Node, ObjectRef, Pod } from '../../kube/types.js';
+import { count } from '../../text.js';
+import { explainWait, type Patience, stuckDetector } from '../../waiting.js';
+import { type NodeIdentity, NODES_PATH, slimNode } from '../nodes/nodes.js';
+import { listPodsOf } from '../pods/pods.js';
+import { cannotStart, describeTrouble, isReady } from '../pods/trouble.js';
+import { whyNotReady } from './readiness.js';
+
+const TEMPLATE_GENERATION = 'deprecated.daemonset.template.generation';
+// A list of a large fleet's Nodes is costly.
+const LIST_NODES_EVERY_MS = 5000;
+const RECENT_MS = 60_000;
+
+interface Gap {
+  why: string;
+  isInTrouble?: boolean;
+}
+
+interface DaemonPod {
+  node: string;
+  generation?: string;
+  revision?: string;
+  gap?: Gap;
+}
+
+const NO_POD: Gap = { why: 'it has no pod there' };
+const OUTDATED: Gap = { why: 'its pod is still of the earlier version' };
+
+/** The nodes, of those named, that have no ready pod of the DaemonSet as it now is. */
+export async function daemonGaps(
+  reader: KubeReader,
+  object: Manifest,
+  nodes: readonly string[],
+): Promise<Map<string, Gap>> {
+  const unseen = whyNotReady(object);
+  const gaps = new Map(nodes.map((node) => [node, unseen ? { why: unseen } : NO_POD]));
+  if (unseen) return gaps;
+
+  const { metadata, status } = object as DaemonSet;
+  const pods = await listPodsOf(reader, object, slimDaemonPod);
+  // After a change back to an earlier template, pods of that revision stay, with their old generation.
+  const newest = pods.find(({ generation }) => generation === metadata.annotations?.[TEMPLATE_GENERATION]);
+  const areAllCurrent = (status?.updatedNumberScheduled ?? 0) >= (status?.currentNumberScheduled ?? 0);
+  for (const { node, revision, gap } of pods.filter((pod) => gaps.has(pod.node))) {
+    const isCurrent = newest ? revision === newest.revision : areAllCurrent;
+    if (isCurrent && !gap) gaps.delete(node);
+    else gaps.set(node, (isCurrent && gap) || OUTDATED);
+  }
+  return gaps;
+}
+
+function slimDaemonPod(pod: Pod): DaemonPod | undefined {
+  const { metadata, spec } = pod;
+  if (metadata.deletionTimestamp) return undefined;
+  // Until it is scheduled, only its affinity names its node.
+  const [term] = spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms ?? [];
+  return {
+    node: spec?.nodeName ?? term?.matchFields?.[0]?.values?.[0] ?? '',
+    generation: metadata.labels?.['pod-template-generation'],
+    revision: metadata.labels?.['controller-revision-hash'],
+    gap: isReady(pod) ? undefined : { why: describeTrouble(pod), isInTrouble: cannotStart(pod) },
+  };
+}
+
+/** Gives the nodes on which the DaemonSet came to have no ready pod, each with the reason, or none if its Node went. */
+export async function waitForDaemonPods(
+  reader: KubeReader,
+  ref: ObjectRef,
+  nodes: readonly NodeIdentity[],
+  { timeoutMs, signal, emit }: Patience,
+): Promise<Map<string, string | undefined>> {
+  const [tell, isStuck] = [explainWait(emit, describeRef(ref)), stuckDetector()];
+  const startedAt = reader.serverNow();
+  const uids = new Map(nodes.map(({ name, uid }) => [name, uid]));
+  let [isOnline, listedAt] = [new Map(nodes.map(({ name }) => [name, true])), Date.now()];
+  const ifSame = (node: Node): [string, boolean] | undefined =>
+    uids.get(node.metadata.name) === node.metadata.uid ? [node.metadata.name, slimNode(node).ready] : undefined;
+  let missing = new Map<string, string | undefined>();
+
+  const isDecided = async (): Promise<boolean> => {
+    const object = await reader.get<Manifest>(objectPath(ref));
+    const gaps = [...(await daemonGaps(reader, object, [...uids.keys()]))];
+    if (gaps.length > 0 && Date.now() - listedAt > LIST_NODES_EVERY_MS)
+      [isOnline, listedAt] = [new Map((await reader.list(NODES_PATH, {}, ifSame)).items), Date.now()];
+    const refusal = gaps.some(([, gap]) => gap === NO_POD) ? await lastRefusal(reader, object, startedAt) : undefined;
+    const awaited = gaps
+      .filter(([node]) => isOnline.get(node))
+      .map(([node, gap]) => ({ node, ...(gap === NO_POD && refusal ? { why: refusal, isInTrouble: true } : gap) }));
+    missing = new Map(gaps.map(([node]) => [node, isOnline.has(node) ? 'the node went offline' : undefined]));
+    for (const { node, why } of awaited) missing.set(node, why);
+
+    const [first] = awaited;
+    if (!first) return true;
+    tell(`${count(awaited.length, 'node')} to go; on ${first.node}, ${first.why}`);
+    return isStuck(awaited.every(({ isInTrouble }) => isInTrouble));
+  };
+  await pollUntil(isDecided, timeoutMs, signal);
+  return missing;
+}
+
+/** A DaemonSet has no condition for a pod that admission refuses, only an Event. */
+async function lastRefusal(reader: KubeReader, { metadata }: Manifest, since: number): Promise<string | undefined> {
+  const path = collectionPath({ apiVersion: 'v1', kind: 'Event', namespace: metadata.namespace });
+  const fieldSelector = `reason=FailedCreate,involvedObject.uid=${metadata.uid ?? ''}`;
+  const ifRecent = ({ lastTimestamp = '', message }: Event): string | undefined =>
+    Date.parse(lastTimestamp) > since - RECENT_MS ? message : undefined;
+  return (await reader.list(path, { fieldSelector }, ifRecent)).items.at(-1);
+}

@@ -1,0 +1,87 @@
+import { mergeRefs } from '../../engine/inventory.js';
+import { shortHash } from '../../hash.js';
+import { describeRef, refOf } from '../../kube/paths.js';
+import type { Manifest, ObjectRef } from '../../kube/types.js';
+import type { ObjectAction, ObjectResult } from '../../results.js';
+import { appliedHashOf, type LiveObjects } from './objects.js';
+
+export interface ObjectStep {
+  ref: ObjectRef;
+  action: ObjectAction;
+  desired?: Manifest;
+  live?: Manifest;
+  message?: string;
+}
+
+const NOT_OURS = 'yurtctl did not create it';
+
+interface ApplyRules {
+  residue?: readonly ObjectRef[];
+  /** It stays as another yurtctl rendered it. */
+  isHeld?: (ref: ObjectRef) => boolean;
+  /** It has been edited, and this run is asked to undo that. */
+  isOverruled?: (desired: Manifest, live: Manifest) => boolean;
+}
+
+export function planApply(
+  desired: readonly Manifest[],
+  liveObjects: LiveObjects,
+  { residue = [], isHeld, isOverruled }: ApplyRules = {},
+): ObjectStep[] {
+  return desired.map((manifest): ObjectStep => {
+    const ref = refOf(manifest);
+    const live = liveObjects.get(describeRef(ref));
+    const step = { ref, desired: manifest, live };
+    if (!live) return { ...step, action: 'create' };
+    if (isAmong(residue, ref)) return { ...step, action: 'unchanged' };
+    if (appliedHashOf(live) === undefined) return { ...step, action: 'keep', message: NOT_OURS };
+    if (live.metadata.deletionTimestamp) return { ...step, action: 'create' };
+    if (isOverruled?.(manifest, live)) return { ...step, action: 'update' };
+    if (appliedHashOf(live) === shortHash(manifest)) return { ...step, action: 'unchanged' };
+    if (!isHeld?.(ref)) return { ...step, action: 'update' };
+    return {
+      ...step,
+      action: 'unchanged',
+      message: 'this yurtctl has another template; pass --openyurt-version to apply it',
+    };
+  });
+}
+
+// Webhooks go before their backend, pools before their CRD, and workloads before the rights they need to stop.
+const DELETE_FIRST = [/WebhookConfiguration$/, /^NodePool$/, /^(Deployment|DaemonSet)$/];
+
+export function deletionRank({ kind }: ObjectRef): number {
+  const early = DELETE_FIRST.findIndex((pattern) => pattern.test(kind));
+  return early >= 0 ? early : DELETE_FIRST.length;
+}
+
+/** Residue carries no mark of ours, because OpenYurt's programs write it. */
+export function planDelete(
+  refs: readonly ObjectRef[],
+  residue: readonly ObjectRef[],
+  liveObjects: LiveObjects,
+): ObjectStep[] {
+  return mergeRefs(refs.toReversed(), residue)
+    .sort((a, b) => deletionRank(a) - deletionRank(b))
+    .flatMap((ref): ObjectStep[] => {
+      const live = liveObjects.get(describeRef(ref));
+      if (!live) return [];
+      const isOurs = appliedHashOf(live) !== undefined || isAmong(residue, ref);
+      return [isOurs ? { ref, live, action: 'delete' } : { ref, live, action: 'keep', message: NOT_OURS }];
+    });
+}
+
+export function isAmong(refs: readonly ObjectRef[], ref: ObjectRef): boolean {
+  return refs.some((other) => describeRef(other) === describeRef(ref));
+}
+
+export function isWrite({ action }: Pick<ObjectStep, 'action'>): boolean {
+  return action !== 'keep' && action !== 'unchanged';
+}
+
+export function objectResult(
+  { ref: { kind, namespace, name }, action, message }: ObjectStep,
+  done = false,
+): ObjectResult {
+  return { kind, namespace, name, action, done: done || !isWrite({ action }), message };
+}

@@ -1,0 +1,96 @@
+import type { KubeReader } from '../../kube/client.js';
+import { collectionPath } from '../../kube/paths.js';
+import type { Deployment, Labels, Manifest, NodeSelectorTerm, Pod, PodSpec } from '../../kube/types.js';
+import * as keys from '../../releases/keys.js';
+
+export const PODS_PATH = '/api/v1/pods';
+const TOKEN_MOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
+
+export interface PodInfo {
+  namespace: string;
+  name: string;
+  uid: string;
+  node: string;
+  app?: string;
+  /** The kind of its controller: `Node` for a static pod. */
+  owner?: string;
+  ownerName?: string;
+  /** Finished pods hold no slot and need no restart. */
+  finished: boolean;
+  terminating: boolean;
+  system: boolean;
+  mountsToken: boolean;
+  /** Unix seconds by the node's clock, for the oldest and the youngest running container. */
+  started?: { first: number; last: number };
+  nodeSelector?: Labels;
+  nodeAffinity?: NodeSelectorTerm[];
+  /** As they were, where yurt-manager has changed them. */
+  savedTolerations?: Tolerations;
+}
+
+export function slimPod({ metadata, spec, status }: Pod): PodInfo {
+  const { annotations = {}, namespace = '' } = metadata;
+  const containers = [...(spec?.containers ?? []), ...(spec?.initContainers ?? [])];
+  const starts = [...(status?.containerStatuses ?? []), ...(status?.initContainerStatuses ?? [])]
+    .map(({ state }) => Date.parse(state?.running?.startedAt ?? '') / 1000)
+    .filter((time) => !Number.isNaN(time));
+  const isStatic = 'kubernetes.io/config.mirror' in annotations;
+  const controller = metadata.ownerReferences?.find(({ controller }) => controller);
+  return {
+    namespace,
+    name: metadata.name,
+    uid: metadata.uid ?? '',
+    node: spec?.nodeName ?? '',
+    app: metadata.labels?.[keys.APP_NAME],
+    owner: isStatic ? 'Node' : controller?.kind,
+    ownerName: controller?.name,
+    finished: status?.phase === 'Succeeded' || status?.phase === 'Failed',
+    terminating: metadata.deletionTimestamp !== undefined,
+    system: namespace === keys.NAMESPACE || (spec?.priorityClassName ?? '').startsWith('system-'),
+    mountsToken: containers.some(({ volumeMounts }) => volumeMounts?.some((m) => m.mountPath === TOKEN_MOUNT)),
+    started: starts.length > 0 ? { first: Math.min(...starts), last: Math.max(...starts) } : undefined,
+    nodeSelector: spec?.nodeSelector,
+    nodeAffinity: spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms,
+    savedTolerations: savedTolerationsOf(annotations, spec?.tolerations),
+  };
+}
+
+type Tolerations = NonNullable<PodSpec['tolerations']>;
+
+// A fleet's pods have few distinct lists, and share them.
+const knownTolerations = new Map<string, Tolerations>();
+
+function savedTolerationsOf(annotations: Labels, tolerations: Tolerations = []): Tolerations | undefined {
+  if (!Object.values(keys.SAVED_TOLERATIONS).some((key) => key in annotations)) return undefined;
+  const restored = tolerations.map((toleration) => {
+    const saved = annotations[keys.SAVED_TOLERATIONS[toleration.key ?? ''] ?? ''] ?? '';
+    const applies = toleration.effect === 'NoExecute' && /^-?\d+$/.test(saved);
+    return applies ? { ...toleration, tolerationSeconds: Number(saved) } : toleration;
+  });
+  const key = JSON.stringify(restored);
+  if (!knownTolerations.has(key)) knownTolerations.set(key, restored);
+  return knownTolerations.get(key);
+}
+
+export function podName({ namespace, name }: PodInfo): string {
+  return `${namespace}/${name}`;
+}
+
+export async function podsOn(reader: KubeReader, node: string): Promise<PodInfo[]> {
+  const { items } = await reader.list(PODS_PATH, { fieldSelector: `spec.nodeName=${node}` }, slimPod);
+  return items.filter(({ app }) => app !== keys.SERVANT_APP);
+}
+
+/** The pods of a Deployment or DaemonSet. */
+export async function listPodsOf<S>(
+  reader: KubeReader,
+  workload: Manifest,
+  slim: (pod: Pod) => S | undefined,
+): Promise<S[]> {
+  const { metadata, spec } = workload as Deployment;
+  const labelSelector = Object.entries(spec?.selector.matchLabels ?? {})
+    .map(([key, value]) => `${key}=${value}`)
+    .join(',');
+  const path = collectionPath({ apiVersion: 'v1', kind: 'Pod', namespace: metadata.namespace });
+  return (await reader.list(path, { labelSelector }, slim)).items;
+}

@@ -1,0 +1,159 @@
+import { type Check, type Finding, onNodes } from '../../checks/check.js';
+import type { NodeInfo } from '../../cluster/nodes/nodes.js';
+import { onThese } from '../../cluster/nodes/repairs.js';
+import { type PodInfo, podName, PODS_PATH, slimPod } from '../../cluster/pods/pods.js';
+import { groupBy } from '../../collections.js';
+import { agentsIn, NETWORK_AGENTS, uncachedAmong } from '../../components/hub/network-agents.js';
+import { parseDuration } from '../../duration.js';
+import { readRecord } from '../../engine/nodes/standing.js';
+import type { KubeReader } from '../../kube/client.js';
+import { objectPath } from '../../kube/paths.js';
+import type { ConfigMap, Pod } from '../../kube/types.js';
+import { releaseNamed } from '../../releases/index.js';
+import { HUB_CONFIG, NAMESPACE, SAVED_TOLERATIONS } from '../../releases/keys.js';
+import { sample, shellLine } from '../../text.js';
+import type { ConvertedInput } from './components.js';
+import { GRACE_MS } from './fleet.js';
+
+/** Of the pods on edge nodes, only those that could spoil an outage. */
+export interface EdgePods {
+  /** Kubernetes would evict these sooner than their node's autonomy says. */
+  impatient: PodInfo[];
+  network: PodInfo[];
+  /** The uids of those that have not been ready for a while, on nodes that are online. */
+  unready: ReadonlySet<string>;
+}
+
+export type AutonomyInput = ConvertedInput & { pods: Promise<EdgePods> };
+
+export async function readEdgePods(reader: KubeReader, nodes: ConvertedInput['nodes']): Promise<EdgePods> {
+  const byName = new Map(nodes.map((node) => [node.name, node]));
+  const isPast = (time = ''): boolean => reader.serverNow() - Date.parse(time) >= GRACE_MS;
+  const unready = new Set<string>();
+  const ofInterest = (pod: Pod): (PodInfo & { isNetwork: boolean }) | undefined => {
+    const node = byName.get(pod.spec?.nodeName ?? '');
+    const autonomy = node?.standing.autonomy;
+    if (!autonomy) return undefined;
+    const info = slimPod(pod);
+    if (info.finished || info.terminating || info.owner === 'Node') return undefined;
+    const ready = pod.status?.conditions?.find(({ type }) => type === 'Ready');
+    if (node.ready && ready?.status === 'False' && isPast(ready.lastTransitionTime)) unready.add(info.uid);
+    if (info.owner === 'DaemonSet')
+      return NETWORK_AGENTS.has(info.ownerName ?? '') ? { ...info, isNetwork: true } : undefined;
+    const promised = autonomy === 'forever' ? Infinity : Math.floor((parseDuration(autonomy) ?? 0) / 1000);
+    const isImpatient = isPast(pod.metadata.creationTimestamp) && secondsTolerated(pod) < promised;
+    return isImpatient ? { ...info, isNetwork: false } : undefined;
+  };
+  const { items } = await reader.list(PODS_PATH, {}, ofInterest);
+  return {
+    impatient: items.filter(({ isNetwork }) => !isNetwork),
+    network: items.filter(({ isNetwork }) => isNetwork),
+    unready,
+  };
+}
+
+/** As the taint manager decides: the first toleration that matches counts, and with none the pod goes at once. */
+function secondsTolerated({ spec }: Pod): number {
+  const seconds = Object.keys(SAVED_TOLERATIONS).map((taint) => {
+    const toleration = spec?.tolerations?.find(
+      ({ key, effect }) => (!key || key === taint) && (!effect || effect === 'NoExecute'),
+    );
+    return toleration ? (toleration.tolerationSeconds ?? Infinity) : 0;
+  });
+  return Math.min(...seconds);
+}
+
+const nodesOf = (pods: readonly PodInfo[]): { name: string }[] =>
+  [...new Set(pods.map(({ node }) => node))].map((name) => ({ name }));
+
+function edgeRecord(node: NodeInfo): { autonomy: string; since: number } | undefined {
+  const { record } = readRecord(node);
+  return record?.role === 'edge' && record.state === 'converted' ? record : undefined;
+}
+
+const marks: Check<AutonomyInput> = {
+  name: 'autonomy-marks',
+  title: 'autonomous nodes have their label and annotation',
+  test({ nodes }) {
+    const promised = nodes.filter((node) => (edgeRecord(node)?.autonomy ?? 'off') !== 'off');
+    const isInvalid = (autonomy: string | null): boolean =>
+      autonomy !== null && autonomy !== 'forever' && parseDuration(autonomy) === undefined;
+    return [
+      onNodes(
+        promised.filter(({ standing }) => standing.autonomy === null),
+        {
+          severity: 'error',
+          message: 'without the edge label, these lose their pods in an outage',
+          remedy: 'Put it back:',
+        },
+        onThese('convert'),
+      ),
+      onNodes(
+        promised.filter(({ standing }) => isInvalid(standing.autonomy)),
+        {
+          severity: 'error',
+          message: 'the autonomy annotation is gone or is no duration, so these lose their pods in an outage',
+          remedy: 'Set it again, or give off in place of forever if that is meant:',
+        },
+        (names) => shellLine('yurtctl', 'markautonomous', '-a', names.join(), '--autonomy-duration', 'forever'),
+      ),
+    ];
+  },
+};
+
+const tolerations: Check<AutonomyInput> = {
+  name: 'autonomy-tolerations',
+  title: 'their pods would not be evicted in an outage',
+  async test({ inventory, pods }) {
+    const { impatient } = await pods;
+    // That manager spares the pods itself, and changes no toleration.
+    if (releaseNamed(inventory.settings.release).replacesNodeController) return undefined;
+    return onNodes(nodesOf(impatient), {
+      severity: 'error',
+      message: `the tolerations of ${sample(impatient.map(podName), 3)} have not been extended, on`,
+      remedy: "yurt-manager's podbinding controller does that. See its log, and run `yurtctl check rbac`.",
+    });
+  },
+};
+
+const network: Check<AutonomyInput> = {
+  name: 'autonomy-network',
+  title: 'kube-proxy, flannel, Cilium and Calico, if there, could start offline',
+  async test({ reader, nodes, pods, inventory, mend }) {
+    const config = await reader.find<ConfigMap>(
+      objectPath({ apiVersion: 'v1', kind: 'ConfigMap', namespace: NAMESPACE, name: HUB_CONFIG }),
+    );
+    const since = new Map(nodes.map((node) => [node.name, edgeRecord(node)?.since ?? 0]));
+    return groupBy((await pods).network, ({ ownerName = '' }) => ownerName).flatMap(
+      ([daemonSet, same]): (Finding | undefined)[] => {
+        const agents = NETWORK_AGENTS.get(daemonSet);
+        const uncached = uncachedAmong(agents ?? ['*'], config?.data?.cache_agents);
+        const early = same.filter(({ started, node }) => started && started.first < (since.get(node) ?? 0));
+        const cacheAgents = [
+          ...new Set([...inventory.settings.cacheAgents, ...agentsIn(config?.data?.cache_agents), ...uncached]),
+        ].join();
+        return [
+          onNodes(uncached.length > 0 ? nodesOf(same) : [], {
+            severity: 'error',
+            message: `the hub does not cache what ${daemonSet} reads, so pods get no network after an offline reboot of`,
+            remedy: agents
+              ? 'Add its User-Agents:'
+              : 'It has no User-Agent of its own, so only caching for every client could help:',
+            command: mend('--cache-agents', cacheAgents),
+          }),
+          onNodes(
+            nodesOf(early),
+            {
+              severity: 'error',
+              message: `${daemonSet} started before the conversion, and so bypasses the hub, on`,
+              remedy: 'Restart the system pods that started too early, and no others:',
+            },
+            onThese('convert', '--restart-pods', 'system'),
+          ),
+        ];
+      },
+    );
+  },
+};
+
+export const AUTONOMY_CHECKS = [marks, tolerations, network];

@@ -1,0 +1,149 @@
+import type { Check, Finding } from '../../checks/check.js';
+import { findControllerManagers } from '../../cluster/controller-managers.js';
+import type { NodeInfo } from '../../cluster/nodes/nodes.js';
+import { firstDifference } from '../../cluster/objects/difference.js';
+import { appliedHashOf, listPools, readObjects } from '../../cluster/objects/objects.js';
+import { renderComponents } from '../../components/render.js';
+import type { Inventory } from '../../engine/inventory.js';
+import type { Standing, Surroundings } from '../../engine/nodes/standing.js';
+import { readWorkloads } from '../../engine/objects/workloads.js';
+import { shortHash } from '../../hash.js';
+import type { KubeReader } from '../../kube/client.js';
+import { describeRef, refOf } from '../../kube/paths.js';
+import type { Deployment, Manifest } from '../../kube/types.js';
+import { releaseNamed } from '../../releases/index.js';
+import { sample, shellLine } from '../../text.js';
+import { runsController } from '../convert/checks/index.js';
+
+/** What the checks of a converted cluster have at hand. */
+export interface ConvertedInput extends Surroundings {
+  reader: KubeReader;
+  inventory: Inventory;
+  serverMinor: number;
+  nodes: readonly (NodeInfo & { standing: Standing })[];
+  /** The command that mends the shared components with these flags, and touches no edge node. */
+  mend: (...flags: string[]) => string;
+}
+
+const ready: Check<ConvertedInput> = {
+  name: 'components',
+  title: 'the components are ready',
+  async test({ reader, inventory, mend }) {
+    return (await readWorkloads(reader, inventory)).map(({ ready, wanted, problem, ...ref }): Finding | undefined => {
+      if (problem === undefined && ready >= wanted) return undefined;
+      const finding = {
+        severity: problem === undefined ? 'warning' : 'error',
+        message: `${describeRef(ref)}: ${problem ?? `${ready} of its ${wanted} pods are ready`}`,
+      } as const;
+      if (problem === 'it is missing') return { ...finding, remedy: 'Make it again:', command: mend() };
+      const pods = ['pods', '-l', `app.kubernetes.io/name=${ref.name}`];
+      return {
+        ...finding,
+        remedy: 'See why:',
+        command: shellLine('kubectl', '-n', ref.namespace ?? '', 'describe', ...pods),
+      };
+    });
+  },
+};
+
+const drift: Check<ConvertedInput> = {
+  name: 'drift',
+  title: 'the objects are as convert left them',
+  async test({ reader, inventory: { settings, objects }, nodes, serverMinor, mend }) {
+    const pools = [
+      ...new Set(nodes.flatMap(({ standing: { role, pool } }) => (role === 'edge' && pool ? [pool] : []))),
+    ];
+    // The manager's size follows the cloud nodes that there were at the time, so each size is a candidate.
+    const rendered = [0, 1, 2].flatMap((cloudNodeCount) =>
+      renderComponents(settings, {
+        cloudNodeCount,
+        pools: cloudNodeCount === 0 ? pools : [],
+        installManager: true,
+        serverMinor,
+      }),
+    );
+    const byHash = new Map(rendered.map((manifest) => [shortHash(manifest), manifest]));
+    const inUse = new Set(rendered.map(refOf).map(describeRef));
+    const expected = objects.filter((ref) => inUse.has(describeRef(ref)));
+    const { nodePoolApi } = releaseNamed(settings.release);
+    const live = [
+      ...(
+        await readObjects(
+          reader,
+          expected.filter(({ kind }) => kind !== 'NodePool'),
+        )
+      ).values(),
+      ...(nodePoolApi === undefined ? [] : await listPools(reader, nodePoolApi)),
+    ];
+
+    const present = new Set(live.map(refOf).map(describeRef));
+    const missing = expected.map(describeRef).filter((name) => !present.has(name));
+    return [
+      missing.length === 0
+        ? undefined
+        : {
+            severity: 'error',
+            message: `these have been deleted: ${sample(missing)}`,
+            remedy: 'Make them again:',
+            command: mend(),
+          },
+      ...live.map((object) => editOf(object, byHash.get(appliedHashOf(object) ?? ''))),
+    ];
+  },
+};
+
+function editOf(object: Manifest, applied: Manifest | undefined): Finding | undefined {
+  const path = applied && firstDifference(applied, object, '');
+  if (path === undefined) return undefined;
+  return {
+    severity: 'warning',
+    message: `${describeRef(refOf(object))} has been edited at ${path}`,
+    remedy: 'Convert keeps such edits. `yurtctl manifests`, with your flags, prints the original.',
+  };
+}
+
+const lifecycle: Check<ConvertedInput> = {
+  name: 'node-lifecycle',
+  title: 'exactly one node lifecycle controller runs',
+  async test({ reader, nodes, inventory, mend }) {
+    const withController = ({ metadata, spec }: Deployment): string | undefined => {
+      const args = (spec?.template.spec?.containers ?? []).flatMap(({ command = [], args = [] }) => [
+        ...command,
+        ...args,
+      ]);
+      const hasOne =
+        metadata.name !== 'yurt-manager' || runsController({ args }, 'nodelifecycle', 'node-life-cycle-controller');
+      return hasOne && spec?.replicas !== 0 ? metadata.name : undefined;
+    };
+    const replacements = await Promise.all(
+      ['yurt-manager', 'yurt-controller-manager'].map((name) =>
+        reader.list('/apis/apps/v1/deployments', { fieldSelector: `metadata.name=${name}` }, withController),
+      ),
+    );
+    const stock = await findControllerManagers(
+      reader,
+      nodes.filter(({ standing }) => standing.role === 'cloud' || nodes.length === 1),
+    );
+    const others = replacements.flatMap(({ items }) => items);
+    // One that is no static pod cannot be seen, and most likely has its defaults.
+    const hasStock = stock.length === 0 || stock.some(({ runsNodeController }) => runsNodeController);
+    const running = [...(hasStock ? ['kube-controller-manager'] : []), ...others];
+    if (running.length === 1) return undefined;
+    if (running.length === 0) {
+      const remedy = "Take -nodelifecycle out of kube-controller-manager's --controllers.";
+      return { severity: 'error', message: 'none runs, so a node that dies stays Ready', remedy };
+    }
+    return {
+      severity: stock.length === 0 && others.length === 1 ? 'warning' : 'error',
+      message: `${running.join(' and ')} each ${stock.length === 0 ? 'seem to ' : ''}run one, and will undo each other's work`,
+      ...(releaseNamed(inventory.settings.release).replacesNodeController
+        ? {
+            remedy: "Add -nodelifecycle to kube-controller-manager's --controllers, or have that done:",
+            command: mend(),
+          }
+        : { remedy: 'Add -nodelifecycle to the --controllers of all but one.' }),
+    };
+  },
+};
+
+export const COMPONENT_CHECKS = [ready, drift, lifecycle];

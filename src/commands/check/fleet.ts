@@ -1,0 +1,139 @@
+import { Pkcs10CertificateRequest } from '@peculiar/x509';
+import { byProblem, type Check, type Finding, onNodes } from '../../checks/check.js';
+import { onThese, reconvert } from '../../cluster/nodes/repairs.js';
+import { readRecord } from '../../engine/nodes/standing.js';
+import type { CertificateSigningRequest } from '../../kube/types.js';
+import { EVACUATION } from '../../releases/keys.js';
+import { count, sample, shellLine } from '../../text.js';
+import type { ConvertedInput } from './components.js';
+
+/** A controller is given this long to act on something new. */
+export const GRACE_MS = 5000;
+
+/** A node that is offline too may be so because of its other problem. */
+function problemsOf(
+  { nodes }: ConvertedInput,
+  isWanted: (reason: string) => boolean,
+  severity: Finding['severity'],
+): (Finding | undefined)[] {
+  const problems = nodes.flatMap(({ name, standing: { problem } }) =>
+    problem && isWanted(problem.reason) ? [{ name, ...problem }] : [],
+  );
+  return byProblem(problems, () => severity);
+}
+
+const conversions: Check<ConvertedInput> = {
+  name: 'conversions',
+  title: 'no node is half converted, or off its hub',
+  test(input) {
+    const behind = input.nodes.filter(({ standing: { role, state } }) => role === 'edge' && state === 'pending');
+    const isUnproven = input.inventory.hubBefore !== undefined;
+    const onAnyMachine = input.nodes.filter((node) => {
+      const { record } = readRecord(node);
+      const isOurs = record?.role === 'edge' && node.standing.state === 'converted';
+      return isOurs && record.machine === undefined && node.machine !== undefined;
+    });
+    return [
+      ...problemsOf(input, (reason) => reason !== 'NotReady', 'error'),
+      onNodes(
+        input.lock?.isLive ? [] : behind,
+        {
+          severity: 'warning',
+          message: 'these do not run the recorded hub configuration yet',
+          remedy: isUnproven ? 'No node has proved it, so try it on one:' : 'Roll it out:',
+        },
+        (names) => onThese('convert')(isUnproven ? names.slice(0, 1) : names),
+      ),
+      onNodes(
+        onAnyMachine,
+        {
+          severity: 'warning',
+          message: 'their records name no machine, so a replaced host would go unnoticed on',
+          remedy: 'Have a servant confirm each host:',
+        },
+        reconvert,
+      ),
+    ];
+  },
+};
+
+const online: Check<ConvertedInput> = {
+  name: 'online',
+  title: 'every node is Ready',
+  // An edge node may be offline by design.
+  test: (input) => problemsOf(input, (reason) => reason === 'NotReady', 'warning'),
+};
+
+const evacuations: Check<ConvertedInput> = {
+  name: 'evacuations',
+  title: 'no node is marked as evacuated',
+  test: ({ nodes }) =>
+    onNodes(
+      nodes.filter(({ annotations }) => EVACUATION in annotations),
+      {
+        severity: 'warning',
+        message: 'these are marked as about to stop',
+        remedy: 'Once they are back in service, clear the marks:',
+      },
+      (names) => names.map((name) => shellLine('yurtctl', 'evacuate', name, '--undo')).join(' && '),
+    ),
+};
+
+const leftovers: Check<ConvertedInput> = {
+  name: 'leftovers',
+  title: 'no run has left a Job or its lock',
+  test({ jobs, lock }) {
+    if (lock?.isLive) {
+      return {
+        severity: 'warning',
+        message: `a run by ${lock.holder} is in progress`,
+        remedy: 'Check again when it has ended.',
+      };
+    }
+    const remedy = 'Run the command that was interrupted again, which clears this away.';
+    const names = [...jobs.values()].map(({ name }) => name);
+    return [
+      lock && { severity: 'warning', message: `${lock.holder} left the lock behind`, remedy },
+      names.length === 0
+        ? undefined
+        : { severity: 'warning', message: `${count(names.length, 'Job')} left: ${sample(names, 3)}`, remedy },
+    ];
+  },
+};
+
+const certificates: Check<ConvertedInput> = {
+  name: 'hub-certificates',
+  title: "no hub's certificate request is pending or denied",
+  async test({ reader, serverMinor, nodes }) {
+    const edge = new Set(
+      nodes.filter(({ standing }) => standing.role === 'edge').map(({ name }) => `system:node:${name}`),
+    );
+    const pendingOfHub = ({ metadata, spec, status }: CertificateSigningRequest): string | undefined => {
+      const isIssued = Boolean(status?.certificate);
+      if (isIssued || reader.serverNow() - Date.parse(metadata.creationTimestamp ?? '') < GRACE_MS) return undefined;
+      const subject = subjectOf(spec.request);
+      return subject.some((part) => part.startsWith('openyurt:') || edge.has(part)) ? metadata.name : undefined;
+    };
+    const path = `/apis/certificates.k8s.io/${serverMinor >= 19 ? 'v1' : 'v1beta1'}/certificatesigningrequests`;
+    const { items } = await reader.list(path, {}, pendingOfHub);
+    if (items.length === 0) return undefined;
+    return {
+      severity: 'error',
+      message: `${count(items.length, 'request')} with no certificate yet: ${sample(items, 3)}`,
+      remedy:
+        "OpenYurt's manager approves them and kube-controller-manager signs them. See their logs, and `kubectl get csr`.",
+    };
+  },
+};
+
+/** Its common names and organisations. Anyone may have written the request, so it need not parse. */
+function subjectOf(request: string): string[] {
+  try {
+    const { subjectName } = new Pkcs10CertificateRequest(Buffer.from(request, 'base64').toString());
+    return [...subjectName.getField('CN'), ...subjectName.getField('O')];
+  } catch {
+    return [];
+  }
+}
+
+export const FLEET_CHECKS = [conversions, online, evacuations, leftovers, certificates];

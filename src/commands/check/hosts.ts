@@ -1,0 +1,95 @@
+import { anySignal, mapInWindow } from '../../async.js';
+import { byProblem, type CheckResult, resultOf } from '../../checks/check.js';
+import type { NodeInfo } from '../../cluster/nodes/nodes.js';
+import { reconvert, type Repairable, repairable } from '../../cluster/nodes/repairs.js';
+import { TokenSource } from '../../cluster/tokens/servant-tokens.js';
+import type { Context } from '../../engine/connect.js';
+import { readRecord } from '../../engine/nodes/standing.js';
+import type { KubeClient, Listing } from '../../kube/client.js';
+import { objectPath } from '../../kube/paths.js';
+import type { Settings } from '../../releases/settings.js';
+import { Board } from '../../servant/board.js';
+import { parseVerdict } from '../../servant/diagnosis.js';
+import { hintFor } from '../../servant/hints.js';
+import { convertTask, jobName, type Survey } from '../../servant/job.js';
+import { JOBS } from '../../servant/observed.js';
+import { Servants } from '../../servant/servants.js';
+import { duringSurvey } from '../../servant/survey.js';
+import { isAnotherMachine } from '../convert/edge-targets.js';
+
+export interface HostSurvey {
+  nodes: Listing<NodeInfo>;
+  targets: readonly NodeInfo[];
+  settings: Settings;
+  serverMinor: number;
+  timeoutMs: number;
+  concurrency: number;
+}
+
+/** Runs the servant's host checks as Jobs, and removes all that it made. It changes no host, so it needs no lock. */
+export function checkHosts(client: KubeClient, context: Context, hosts: HostSurvey): Promise<CheckResult> {
+  context.emit({ type: 'step', message: `Checking ${hosts.targets.length} hosts` });
+  return duringSurvey(client, hosts.serverMinor, (survey) => examineHosts(client, context, hosts, survey));
+}
+
+async function examineHosts(
+  client: KubeClient,
+  { emit, ...context }: Context,
+  { nodes, targets, settings, serverMinor, timeoutMs, concurrency }: HostSurvey,
+  survey: Survey,
+): Promise<CheckResult> {
+  const signal = anySignal(context.signal);
+  const board = new Board(client);
+  const tokens = new TokenSource(client, timeoutMs);
+  const servants = new Servants(client, board, { serverMinor, timeoutMs, tokens, signal, emit, survey });
+
+  const examine = async (node: NodeInfo): Promise<(Repairable & { name: string })[]> => {
+    signal.throwIfAborted();
+    const { name } = node;
+    const { record } = readRecord(node);
+    // Plain check names a machine that has changed. It is examined as the unconverted host that it is.
+    const converted = record?.role === 'edge' && !isAnotherMachine(node, record) ? record : undefined;
+    const task = convertTask(settings, name, '');
+    try {
+      const outcome = await servants.run({ ...task, action: 'check', image: converted?.image ?? task.image });
+      if (outcome.kind === 'succeeded')
+        return problemsIn(name, outcome.verdict, converted?.state === 'converted').map((found) => ({ name, ...found }));
+      const { reason, message } = outcome.problem;
+      return [{ name, reason, message: `the host could not be checked: ${message}`, hint: hintFor(reason) }];
+    } finally {
+      const job = { ...JOBS, name: jobName('check', name, survey) };
+      if (servants.visited.has(name)) await client.delete(objectPath(job), {});
+    }
+  };
+
+  try {
+    await board.start(nodes);
+    const problems = (await mapInWindow(targets, concurrency, examine)).flat();
+    signal.throwIfAborted();
+    await servants.waitForPodsToGo();
+    const findings = byProblem(problems, (reason) => (reason === 'HostBusy' ? 'warning' : 'error'));
+    return resultOf(
+      'Hosts',
+      { name: 'hosts', title: `the hosts are fit for the hub (${targets.length} checked)` },
+      findings,
+    );
+  } finally {
+    board.stop();
+  }
+}
+
+function problemsIn(node: string, verdict: string, shouldBeOnHub: boolean): Repairable[] {
+  const toConvertAgain = (reason: string, message: string): Repairable =>
+    repairable(node, { reason, message }, 'Convert it again:', reconvert);
+  const problems = [...verdict.matchAll(/^problem=(\w+) (.*)$/gm)].map(([, reason = '', message = '']) =>
+    reason === 'DropInDrifted' ? toConvertAgain(reason, message) : { reason, message, hint: hintFor(reason) },
+  );
+  const path = parseVerdict(verdict).get('path');
+  if (path === undefined)
+    return [{ reason: 'NoVerdict', message: 'its Job ended with no report', hint: hintFor('NoVerdict') }];
+  if (!shouldBeOnHub || path !== 'direct') return problems;
+  return [
+    toConvertAgain('OffHub', 'the kubelet has left its hub, or the host was reverted on site or replaced'),
+    ...problems,
+  ];
+}

@@ -1,0 +1,152 @@
+import {
+  type Check,
+  type CheckResult,
+  examine,
+  notChecked,
+  onComponents,
+  type Preflight,
+  resultOf,
+} from '../../checks/check.js';
+import { readinessCheck } from '../../components/readiness-keeper/check.js';
+import { volumesCheck } from '../../components/volume-guard/check.js';
+import { versionCheck } from '../../engine/access.js';
+import { type Cluster, connect, type Context } from '../../engine/connect.js';
+import { gatherFacts } from '../../engine/facts.js';
+import { readInventory } from '../../engine/inventory.js';
+import { requireKnownNodes, selectionOf } from '../../engine/nodes/selection.js';
+import { standingOf } from '../../engine/nodes/standing.js';
+import { readSurroundings } from '../../engine/nodes/surroundings.js';
+import { beforeAnyChange, Refusal, usageError } from '../../errors.js';
+import { unlessStatus } from '../../kube/api-error.js';
+import type { ConvertOptions } from '../../plan/options.js';
+import { releaseNamed } from '../../releases/index.js';
+import { Tenants } from '../../servant/tenants.js';
+import { didYouMean } from '../../text.js';
+import { webhooksCheck } from '../convert/checks/admission.js';
+import { planConvert } from '../convert/plan.js';
+import { AUTONOMY_CHECKS, readEdgePods } from './autonomy.js';
+import { COMPONENT_CHECKS, type ConvertedInput } from './components.js';
+import { FLEET_CHECKS } from './fleet.js';
+import { checkHosts, type HostSurvey } from './hosts.js';
+import { PLANNED_NODE_CHECKS } from './planned-nodes.js';
+import { protectionCheck } from './protection.js';
+import { deniedAmong } from './rbac/examine.js';
+import { explainDenials } from './rbac/links.js';
+import { readPolicy } from './rbac/policy.js';
+import { hubSuspect } from './rbac/suspects.js';
+
+export interface CheckOptions extends ConvertOptions {
+  pre: boolean;
+  onNodes: boolean;
+}
+
+interface Examination {
+  results: CheckResult[];
+  /** Absent where too little could be read. */
+  hosts?: Pick<HostSurvey, 'nodes' | 'targets' | 'settings'>;
+}
+
+/** A cluster that yurtctl has not converted gets the checks of --pre. */
+export async function check(
+  context: Context,
+  options: CheckOptions,
+): Promise<{ phase: 'before' | 'after'; checks: CheckResult[] }> {
+  const { cluster, client, close } = await beforeAnyChange(() => connect(context));
+  try {
+    context.emit({ type: 'step', message: 'Reading the cluster' });
+    const isConverted = await beforeAnyChange(
+      async () => !options.pre && (await unlessStatus(readInventory(cluster.reader), 403)),
+    );
+    const { results, hosts } = await beforeAnyChange(() => (isConverted ? after : before)(cluster, options));
+    if (options.onNodes && hosts) {
+      const { jobTimeoutMs: timeoutMs, concurrency } = options;
+      const surveyed = checkHosts(client, context, {
+        ...hosts,
+        serverMinor: cluster.version.minor,
+        timeoutMs,
+        concurrency,
+      });
+      const unknown = { name: 'hosts', title: 'the hosts are fit for the hub' };
+      results.push(await surveyed.catch((error: unknown) => resultOf('Hosts', unknown, notChecked(error))));
+    }
+    return { phase: isConverted ? 'after' : 'before', checks: results };
+  } finally {
+    close();
+  }
+}
+
+/** Plans a conversion, with a preflight that takes note where convert's would refuse. */
+async function before(cluster: Cluster, options: CheckOptions): Promise<Examination> {
+  const results: CheckResult[] = [];
+  const takeNote: Preflight = async (checks, input) => {
+    results.push(...(await examine('Cluster', checks, input)));
+    return [];
+  };
+  try {
+    const { facts, forecast, steps, inventory } = await Tenants.during((tenants) =>
+      planConvert(cluster, options, tenants, takeNote),
+    );
+    const toConvert = steps.filter(({ needsServant }) => needsServant).map(({ node }) => node);
+    results.push(...(await examine('Nodes', PLANNED_NODE_CHECKS, { results: forecast.nodes, toConvert })));
+    return { results, hosts: { nodes: facts.nodes, targets: toConvert, settings: inventory.settings } };
+  } catch (error) {
+    if (error instanceof Refusal) throw error;
+    return {
+      results: [
+        ...results,
+        resultOf('Cluster', { name: 'plan', title: 'a conversion can be planned' }, notChecked(error)),
+      ],
+    };
+  }
+}
+
+const hubAccess: Check<ConvertedInput> = {
+  name: 'hub-access',
+  title: 'a hub may read what it needs, as its node',
+  async test({ reader, inventory, nodes }) {
+    const node = nodes.find(({ standing }) => standing.role === 'edge');
+    if (!node) return undefined;
+    const { identity, needs } = hubSuspect(inventory, node.name);
+    const denied = await deniedAmong(reader, identity, needs);
+    if (denied.length === 0) return undefined;
+    const findings = explainDenials(await readPolicy(reader), identity, denied, []);
+    return findings.map((finding) => ({ ...finding, message: `as ${identity.user}, ${finding.message}` }));
+  },
+};
+
+async function after({ reader, version }: Cluster, options: CheckOptions): Promise<Examination> {
+  const [facts, around] = await Promise.all([gatherFacts(reader, options.selector), readSurroundings(reader)]);
+  const { inventory } = around;
+  if (!inventory) throw new Refusal('Reverted', 'The cluster was reverted meanwhile', 'Run the same command again.');
+  requireKnownNodes('--edge-nodes', options.edgeNodes, facts);
+  const all = facts.nodes.items.map((node) => ({ ...node, standing: standingOf(node, around) }));
+  const nodes = inPool(all.filter(selectionOf(options.edgeNodes, facts)), options.settings.nodePool);
+  const isNarrowed = [options.edgeNodes, options.selector, options.settings.nodePool].some(
+    (flag) => flag !== undefined,
+  );
+  const selected = new Set(isNarrowed ? nodes.map(({ name }) => name) : []);
+  const mend = (...flags: string[]): string => onComponents(all, ...flags);
+  const input = { ...around, reader, inventory, serverMinor: version.minor, nodes, mend };
+  const access = { reader, version, release: releaseNamed(inventory.settings.release), command: 'convert' } as const;
+
+  const groups = await Promise.all([
+    examine('Cluster', [versionCheck], access),
+    examine<ConvertedInput>('Cluster', [webhooksCheck, volumesCheck], input),
+    examine('Components', [...COMPONENT_CHECKS, hubAccess], { ...input, nodes: all }),
+    examine('Nodes', [protectionCheck], { nodes: all, selected }),
+    examine('Nodes', FLEET_CHECKS, input),
+    examine('Autonomy', [...AUTONOMY_CHECKS, readinessCheck], { ...input, pods: readEdgePods(reader, nodes) }),
+  ]);
+  const targets = nodes.filter(
+    ({ ready, standing: { role, state } }) => ready && role !== 'cloud' && state !== 'plain',
+  );
+  return { results: groups.flat(), hosts: { nodes: facts.nodes, targets, settings: inventory.settings } };
+}
+
+function inPool(nodes: ConvertedInput['nodes'], pool: string | undefined): ConvertedInput['nodes'] {
+  const members = nodes.filter(({ standing }) => pool === undefined || standing.pool === pool);
+  if (pool === undefined || members.length > 0) return members;
+  const pools = nodes.flatMap(({ standing }) => standing.pool ?? []);
+  const hint = `${didYouMean(pool, pools)}\`yurtctl status\` lists the pools. To plan a conversion into a new one, add --pre.`;
+  throw usageError(`No selected node is in pool ${pool}`, hint);
+}

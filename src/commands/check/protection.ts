@@ -1,0 +1,55 @@
+import { type Check, onNodes } from '../../checks/check.js';
+import { onThese } from '../../cluster/nodes/repairs.js';
+import { shellLine } from '../../text.js';
+import type { ConvertedInput } from './components.js';
+
+export interface ProtectionInput {
+  /** The whole fleet. */
+  nodes: ConvertedInput['nodes'];
+  /** Empty where no flag selects. */
+  selected: ReadonlySet<string>;
+}
+
+/** Whoever names a site asks whether it would survive. The rest may be waiting their turn in a staged rollout. */
+export const protectionCheck: Check<ProtectionInput> = {
+  name: 'protection',
+  title: 'every worker is converted',
+  test({ nodes, selected }) {
+    // One whose conversion failed is the next check's to report.
+    const unconverted = nodes.filter(
+      ({ standing: { role, state }, os }) => role === null && state !== 'failed' && os === 'linux',
+    );
+    const chosen = nodes.filter(({ name }) => selected.has(name));
+    const message = 'these are not converted, so an outage would stop them';
+    return [
+      onNodes(
+        unconverted.filter(({ name }) => selected.has(name)),
+        { severity: 'error', message, remedy: 'Convert them:' },
+        onThese('convert'),
+      ),
+      onNodes(
+        unconverted.filter(({ name }) => !selected.has(name)),
+        {
+          severity: 'warning',
+          message: selected.size > 0 ? `outside the selection, ${message}` : message,
+          remedy: 'When it is their turn, convert them:',
+        },
+        onThese('convert'),
+      ),
+      onNodes(
+        chosen.filter(({ standing }) => standing.autonomy === 'off'),
+        {
+          severity: 'warning',
+          message: 'autonomy is off, so an outage would evict the pods of',
+          remedy: 'If that is not meant, turn it on:',
+        },
+        (names) => shellLine('yurtctl', 'markautonomous', '-a', names.join()),
+      ),
+      onNodes(chosen.some(({ standing, os }) => standing.role !== 'cloud' && os === 'linux') ? [] : chosen, {
+        severity: 'error',
+        message: 'the selection has only nodes that are never converted, so nothing protects them in an outage',
+        remedy: 'Select edge nodes.',
+      }),
+    ];
+  },
+};

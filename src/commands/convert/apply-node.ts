@@ -1,0 +1,171 @@
+import {
+  autonomyAnnotations,
+  autonomyOf,
+  patchNode,
+  priorOf,
+  recordOf,
+  withRecord,
+} from '../../cluster/nodes/nodes.js';
+import { type EdgeRecord, NODE_RECORD_FORMAT } from '../../cluster/nodes/record.js';
+import { onThese } from '../../cluster/nodes/repairs.js';
+import { evictPods } from '../../cluster/pods/evictions.js';
+import { podName, podsOn } from '../../cluster/pods/pods.js';
+import {
+  discardJob,
+  failed,
+  type NodeSession,
+  obstacleNow,
+  whyNotReadyAgain,
+} from '../../engine/nodes/node-rollout.js';
+import { describeRestarts, restartsAfterConvert, restartsAfterRevert } from '../../engine/nodes/restarts.js';
+import { releaseNamed } from '../../releases/index.js';
+import { EDGE_LABEL, OFF_HUB, POOL_LABEL } from '../../releases/keys.js';
+import { imageOf, type Settings } from '../../releases/settings.js';
+import type { NodeResult } from '../../results.js';
+import { convertTask, hubConfigHash } from '../../servant/job.js';
+import type { JobInfo } from '../../servant/observed.js';
+import { sample } from '../../text.js';
+import { type EdgeTarget, isAnotherMachine, isOnHub } from './edge-targets.js';
+import { type ConvertStep, needsPodFacts, skipped } from './plan-node.js';
+
+/** As much of a session as a node has when it converts itself. */
+interface FinishingSession extends Pick<NodeSession, 'client' | 'emit' | 'signal' | 'podsNow'> {
+  options: Pick<NodeSession['options'], 'restartPods' | 'jobTimeoutMs'>;
+  report: Pick<NodeSession['report'], 'warn'>;
+}
+
+export async function convertNode(step: ConvertStep, settings: Settings, session: NodeSession): Promise<NodeResult> {
+  const { board, client, servants } = session;
+  const { node, record, pool } = step;
+  const { name } = node;
+  if (record && !step.needsServant)
+    return finishConversion(step, settings, record, { switchedAt: record.since }, session);
+
+  const obstacle = await obstacleNow(session, node);
+  if (obstacle) return skipped(name, obstacle);
+
+  // From here on revert counts the node as an edge node, whatever becomes of this run.
+  const image = imageOf(settings, 'yurthub');
+  // Others may have edited the Node since the plan was made.
+  const intent = intentOf({ ...step, node: board.current(node) ?? node }, settings, client.serverNow());
+  await patchNode(client, node, withRecord(intent));
+
+  const outcome = await servants.run(convertTask(settings, name, pool));
+  if (outcome.kind === 'running') return { name, role: 'edge', state: 'running', ...outcome.problem };
+  if (outcome.kind === 'failed') {
+    const isBackFromHub = outcome.problem.reason === 'NotConfirmed' && !isOnHub(node);
+    const restarts = isBackFromHub ? await restartAfterRollback(name, intent, session) : {};
+    // Otherwise revert would need a servant here, and whatever stopped this one could stop that one.
+    if (outcome.hostUnchanged) await patchNode(client, node, withRecord(recordOf(node)));
+    return { ...failed(name, outcome.problem), ...restarts };
+  }
+  const notReady = await whyNotReadyAgain(session, node);
+  if (notReady) return failed(name, notReady);
+
+  const { switchedAt = intent.since } = outcome;
+  const since = Math.min(historyOf(step)?.since ?? switchedAt, switchedAt);
+  const result = await finishConversion(
+    step,
+    settings,
+    { ...intent, image, since },
+    { switchedAt, job: outcome.job },
+    session,
+  );
+  await discardJob(session, outcome.job);
+  return result;
+}
+
+/** What the record says of the host's past, which another machine does not share. */
+function historyOf({ node, record }: EdgeTarget): Pick<EdgeRecord, 'image' | 'since'> | undefined {
+  return isAnotherMachine(node, record) ? undefined : record;
+}
+
+export function intentOf(target: EdgeTarget, settings: Settings, now: number): EdgeRecord {
+  const { node, record, pool, autonomy, optedOut } = target;
+  const history = historyOf(target);
+  return {
+    ...record,
+    until: undefined,
+    convertedBy: undefined,
+    format: NODE_RECORD_FORMAT,
+    role: 'edge',
+    state: 'converting',
+    pool,
+    autonomy,
+    optedOut,
+    hash: hubConfigHash(settings),
+    machine: node.machine,
+    image: history?.image ?? imageOf(settings, 'yurthub'),
+    since: history?.since ?? Math.floor(now / 1000),
+    prior: record?.prior ?? priorOf(node),
+  };
+}
+
+/** A container that started while the kubelet was on the hub holds an address that the rollback took away. */
+async function restartAfterRollback(
+  name: string,
+  intent: EdgeRecord,
+  { client, emit, options, signal }: NodeSession,
+): Promise<Pick<NodeResult, 'restartPods' | 'leftPods'>> {
+  const { evict, leave } = restartsAfterRevert(
+    await podsOn(client, name),
+    intent,
+    options.restartPods === 'none' ? 'none' : 'system',
+  );
+  const protectedPods = await evictPods(client, evict, { timeoutMs: options.jobTimeoutMs, signal, emit });
+  return describeRestarts({
+    evict: evict.filter((pod) => !protectedPods.includes(pod)),
+    leave: [...leave, ...protectedPods],
+  });
+}
+
+/** Labels the node, and restarts the pods that still bypass its hub. */
+export async function finishConversion(
+  step: ConvertStep,
+  settings: Settings,
+  record: EdgeRecord,
+  { switchedAt, job }: { switchedAt: number; job?: JobInfo },
+  session: FinishingSession,
+): Promise<NodeResult> {
+  const { client, emit, options, report, signal, podsNow } = session;
+  const { node, pool, autonomy, optedOut } = step;
+  const wasCloud = node.labels[EDGE_LABEL] === 'false';
+  const mayRestart = needsPodFacts(step, options.restartPods) && (options.restartPods !== 'none' || wasCloud);
+  const restarts = restartsAfterConvert(
+    mayRestart ? await podsNow(node.name, job) : [],
+    switchedAt,
+    options.restartPods,
+  );
+  const recordAs = (state: EdgeRecord['state']): EdgeRecord => ({ ...record, autonomy, optedOut, state });
+
+  // One patch, because yurt-manager notices a change of autonomy only on a node that has the edge label.
+  const keepsAutonomy = node.labels[EDGE_LABEL] === 'true' && autonomyOf(node) === autonomy;
+  const marks = {
+    labels: { [EDGE_LABEL]: 'true', ...(pool === '' ? {} : { [POOL_LABEL]: pool }) },
+    annotations: {
+      ...(keepsAutonomy ? {} : autonomyAnnotations(autonomy, releaseNamed(settings.release))),
+      ...(step.needsServant ? { [OFF_HUB]: null } : {}),
+    },
+  };
+  await patchNode(
+    client,
+    node,
+    withRecord(recordAs(restarts.evict.length > 0 ? 'restarting-pods' : 'converted'), marks),
+  );
+
+  const protectedPods = await evictPods(client, restarts.evict, { timeoutMs: options.jobTimeoutMs, signal, emit });
+  if (protectedPods.length > 0) {
+    const pods = sample(protectedPods.map(podName));
+    report.warn(
+      `${node.name} is converted, but ${pods} could not be evicted and bypass the hub. To retry, run \`${onThese('convert')([node.name])}\`.`,
+    );
+  } else if (restarts.evict.length > 0) {
+    await patchNode(client, node, withRecord(recordAs('converted')));
+  }
+  const evict = restarts.evict.filter((pod) => !protectedPods.includes(pod));
+  return {
+    ...step.result,
+    state: 'converted',
+    ...describeRestarts({ evict, leave: [...restarts.leave, ...protectedPods] }),
+  };
+}

@@ -1,0 +1,113 @@
+import { autonomyOf, type NodeInfo, recordOf } from '../../cluster/nodes/nodes.js';
+import type { EdgeRecord } from '../../cluster/nodes/record.js';
+import { MOST_NAMES_IN_A_COMMAND } from '../../cluster/nodes/repairs.js';
+import { usageError } from '../../errors.js';
+import { isPoolName, POOL_NAME_RULE } from '../../names.js';
+import type { ConvertOptions } from '../../plan/options.js';
+import { releaseNamed } from '../../releases/index.js';
+import { EDGE_LABEL, OFF_HUB, POOL_LABEL } from '../../releases/keys.js';
+import { imageOf, type Settings } from '../../releases/settings.js';
+import type { Change } from '../../results.js';
+import { hubConfigHash } from '../../servant/job.js';
+import { quoted, sample, shellLine } from '../../text.js';
+
+/** What an edge node should become, and how far it is from that. */
+export interface EdgeTarget {
+  node: NodeInfo;
+  record?: EdgeRecord;
+  pool: string;
+  autonomy: string;
+  optedOut?: true;
+  needsServant: boolean;
+  needsPatch: boolean;
+  changes: Change[];
+}
+
+export function edgeRecordOf(node: NodeInfo): EdgeRecord | undefined {
+  const record = recordOf(node);
+  return record?.role === 'edge' ? record : undefined;
+}
+
+/** A host that is re-imaged or replaced joins under its old Node, whose record is then about another machine. */
+export function isAnotherMachine({ machine }: NodeInfo, record: EdgeRecord | undefined): boolean {
+  return machine !== undefined && record?.machine !== undefined && machine !== record.machine;
+}
+
+export function isOnHub(node: NodeInfo, record = edgeRecordOf(node)): boolean {
+  const wasSwitched = record?.state === 'converted' || record?.state === 'restarting-pods';
+  return wasSwitched && !(OFF_HUB in node.annotations) && !isAnotherMachine(node, record);
+}
+
+export function edgeTargets(
+  nodes: readonly NodeInfo[],
+  options: Pick<ConvertOptions, 'settings' | 'autonomousNodes' | 'edgeNodes'>,
+  settings: Settings,
+): EdgeTarget[] {
+  const hash = hubConfigHash(settings);
+  const hasPools = releaseNamed(settings.release).nodePoolApi !== undefined;
+  const autonomous = options.autonomousNodes && new Set(options.autonomousNodes);
+  const asked = options.settings.autonomy;
+  const poolWasAsked = options.settings.nodePool !== undefined || options.settings.poolFromLabel !== undefined;
+
+  const askedFor = new Set(asked === undefined ? [] : options.edgeNodes);
+
+  const autonomyFor = (
+    name: string,
+    present: string | undefined,
+    record?: EdgeRecord,
+  ): Pick<EdgeTarget, 'autonomy' | 'optedOut'> => {
+    const staysOut = record?.optedOut && present === 'off' && !askedFor.has(name);
+    if (autonomous ? !autonomous.has(name) : staysOut) return { autonomy: 'off', optedOut: true };
+    const known = [present, settings.autonomy].filter(
+      (value) => value !== undefined && !(autonomous && value === 'off'),
+    );
+    return { autonomy: asked ?? known[0] ?? 'forever' };
+  };
+
+  const targets = nodes.map((node): EdgeTarget => {
+    const record = edgeRecordOf(node);
+    const labelled = node.labels[EDGE_LABEL] === 'true';
+    // Once a node is labelled, its annotations are the truth: an operator may have edited them.
+    const present = record && (labelled ? autonomyOf(node) : record.autonomy);
+    const { autonomy, optedOut } = autonomyFor(node.name, present, record);
+    // A node that lacks the pools' label keeps a pool that it was given by name.
+    const pool = (record && !poolWasAsked ? '' : poolFor(node, settings)) || (record?.pool ?? '');
+    const changes = [
+      { setting: 'pool', from: record?.pool, to: pool },
+      { setting: 'autonomy', from: present, to: autonomy },
+      { setting: 'hub image', from: record?.image, to: imageOf(settings, 'yurthub') },
+      { setting: 'machine', from: record?.machine, to: node.machine ?? record?.machine },
+    ].filter(({ from, to }) => from !== undefined && from !== to);
+    const needsServant = !isOnHub(node, record) || record?.hash !== hash || record.pool !== pool;
+    const needsPatch =
+      changes.length > 0 ||
+      record?.state !== 'converted' ||
+      !labelled ||
+      (hasPools && node.labels[POOL_LABEL] !== pool);
+    return { node, record, pool, autonomy, optedOut, needsServant, needsPatch, changes };
+  });
+  if (hasPools) requireValidPools(targets, settings.poolFromLabel);
+  return targets;
+}
+
+export function poolFor({ labels }: Pick<NodeInfo, 'labels'>, { poolFromLabel, nodePool }: Settings): string {
+  if (poolFromLabel === '') return nodePool;
+  return (Object.hasOwn(labels, poolFromLabel) && labels[poolFromLabel]) || '';
+}
+
+function requireValidPools(targets: readonly EdgeTarget[], label: string): void {
+  const unlabelled = targets.filter(({ pool }) => pool === '').map(({ node }) => node.name);
+  if (unlabelled.length > 0) {
+    const flags = ['--edge-nodes', unlabelled.slice(0, MOST_NAMES_IN_A_COMMAND).join(), '--node-pool', 'unassigned'];
+    // A first conversion needs the other flags of this one, which nothing has recorded yet.
+    const forThemAlone = targets.some(({ record }) => record)
+      ? `\`${shellLine('yurtctl', 'convert', ...flags)}\``
+      : `the same command with ${shellLine(...flags)} in place of --pool-from-label`;
+    throw usageError(
+      `Pools come from the label ${label}, which these nodes lack: ${sample(unlabelled)}`,
+      `Label them, leave them out with --selector ${label}, or first give them alone a pool, by running ${forThemAlone}.`,
+    );
+  }
+  const invalid = targets.find(({ pool }) => !isPoolName(pool));
+  if (invalid) throw usageError(`Node ${invalid.node.name} would join pool ${quoted(invalid.pool)}`, POOL_NAME_RULE);
+}

@@ -1,0 +1,50 @@
+import { NODE_DELETED, type NodeInfo } from '../../cluster/nodes/nodes.js';
+import type { Inventory } from '../../engine/inventory.js';
+import { type HubSettings, mergeSettings, type Settings } from '../../releases/settings.js';
+import type { NodeResult } from '../../results.js';
+import { hubConfigHash } from '../../servant/job.js';
+import { provenPlatforms } from './plan-node.js';
+
+// A new hub setting is recorded at once, so that an interrupted run loses nothing. Until some node has proved it, the
+// inventory also holds what to go back to.
+
+/** A node that fails for one of these has not come to try the settings. */
+const BEFORE_ANY_TRIAL = [
+  NODE_DELETED.reason,
+  ...['JobRefused', 'JobInTheWay', 'JobDeleted', 'PodNotCreated', 'OutOfpods', 'Expired', 'HostBusy', 'ForeignHub'],
+  ...['DiskFull', 'PortInUse', 'MissingTool', 'NoSystemd', 'NoKubeletUnit', 'KubeletCredentials', 'NoDummyLinks'],
+  ...['ApiUnreachable', 'Unreachable', 'Unauthorized', 'Forbidden', 'ApiError'],
+];
+
+export function hubBeforeChange(
+  nodes: readonly NodeInfo[],
+  { settings: before, hubBefore }: Pick<Inventory, 'settings' | 'hubBefore'>,
+  after: Settings,
+): HubSettings | undefined {
+  const isProven = (settings: Settings): boolean => provenPlatforms(nodes, hubConfigHash(settings)).size > 0;
+  const { imageRegistry, serverAddr, hubArgs, bootstrapMode, images } = before;
+  const former = { imageRegistry, serverAddr, hubArgs, bootstrapMode, image: images.yurthub ?? '' };
+  const fallback = hubBefore && !isProven(before) ? hubBefore : former;
+  return isProven(after) || hubConfigHash(withHub(after, fallback)) === hubConfigHash(after) ? undefined : fallback;
+}
+
+/** The inventory as it should be once these nodes have had a servant, or nothing while the trial is open. */
+export function afterTrial(inventory: Inventory, tried: readonly NodeResult[]): Inventory | undefined {
+  const { hubBefore, ...settled } = inventory;
+  if (!hubBefore) return undefined;
+  if (tried.some(({ state }) => state === 'converted')) return settled;
+  if (tried.some(({ state }) => state === 'running')) return undefined;
+  const hasFailed = tried.some(({ state, reason = '' }) => state === 'failed' && !BEFORE_ANY_TRIAL.includes(reason));
+  return hasFailed ? { ...settled, settings: withHub(inventory.settings, hubBefore) } : undefined;
+}
+
+/** The components come from the hub's registry, so they are the first to try a new one. */
+export function afterComponentFailure(inventory: Inventory): Inventory | undefined {
+  const { hubBefore, ...settled } = inventory;
+  const isNewRegistry = hubBefore && hubBefore.imageRegistry !== inventory.settings.imageRegistry;
+  return isNewRegistry ? { ...settled, settings: withHub(inventory.settings, hubBefore) } : undefined;
+}
+
+function withHub(settings: Settings, { image, ...rest }: HubSettings): Settings {
+  return mergeSettings(settings, { ...rest, images: { yurthub: image } });
+}

@@ -1,0 +1,96 @@
+import { type NodeInfo, recordOf } from '../../cluster/nodes/nodes.js';
+import type { PodInfo } from '../../cluster/pods/pods.js';
+import { foreignConversion, NOT_LINUX, NOT_READY, obstacleOn } from '../../engine/nodes/obstacles.js';
+import { describeRestarts, NO_RESTARTS, restartsAfterConvert } from '../../engine/nodes/restarts.js';
+import type { RolloutItem } from '../../engine/nodes/rollout.js';
+import { isPoolName } from '../../names.js';
+import type { RestartMode } from '../../plan/options.js';
+import { EDGE_LABEL } from '../../releases/keys.js';
+import type { NodeResult, Problem } from '../../results.js';
+import { count, sample } from '../../text.js';
+import { edgeRecordOf, type EdgeTarget, isOnHub } from './edge-targets.js';
+import { isForeignEdge } from './roles.js';
+
+export interface ConvertStep extends EdgeTarget, RolloutItem {
+  result: NodeResult;
+}
+
+/** Why convert leaves a node alone whatever is asked of it. */
+export function whyLeftAlone(node: NodeInfo): Problem | undefined {
+  if (node.os !== 'linux') return NOT_LINUX;
+  if (isForeignEdge(node)) return foreignConversion(node.name);
+  return node.ready ? undefined : NOT_READY;
+}
+
+export function skipped(name: string, why: Problem): NodeResult {
+  return { name, role: 'edge', state: 'skipped', ...why };
+}
+
+/** A --restart-pods that is spelled out also applies to nodes that are converted already. */
+export function needsPodFacts({ needsServant, record }: EdgeTarget, mode: RestartMode | undefined): boolean {
+  return needsServant || record?.state === 'restarting-pods' || (mode !== undefined && mode !== 'none');
+}
+
+export function needsCloudLabel(node: NodeInfo): boolean {
+  return node.labels[EDGE_LABEL] !== 'false';
+}
+
+export function cloudResult(node: NodeInfo): NodeResult {
+  return { name: node.name, role: 'cloud', state: needsCloudLabel(node) ? 'planned' : 'unchanged' };
+}
+
+/** The platforms on which some node already runs this configuration of the hub. */
+export function provenPlatforms(nodes: readonly NodeInfo[], hash: string): Set<string> {
+  const proven = nodes.filter((node) => isOnHub(node) && edgeRecordOf(node)?.hash === hash);
+  return new Set(proven.map(({ platform }) => platform));
+}
+
+export function poolsInUse(nodes: readonly NodeInfo[], steps: readonly ConvertStep[]): string[] {
+  const recorded = nodes
+    .map(recordOf)
+    .flatMap((record) => (record?.role === 'edge' && !record.convertedBy ? [record.pool] : []));
+  const planned = steps.filter(({ result }) => result.state === 'planned').map(({ pool }) => pool);
+  // A kubelet can write its own record.
+  return [...new Set([...recorded, ...planned])].filter(isPoolName).sort();
+}
+
+/** Moving a whole site into another pool is more often a slip than meant. */
+export function warnOfEmptiedPools(nodes: readonly NodeInfo[], planned: readonly ConvertStep[]): string[] {
+  const moves = new Map(planned.map(({ node, pool }) => [node.name, pool]));
+  const lasting = new Set(nodes.map((node) => moves.get(node.name) ?? edgeRecordOf(node)?.pool));
+  const leavers = planned.filter(({ record }) => record?.pool && !lasting.has(record.pool));
+  if (leavers.length === 0) return [];
+  const emptied = [...new Set(leavers.map(({ record }) => record?.pool ?? ''))].sort();
+  const targets = [...new Set(leavers.map(({ pool }) => pool))].sort();
+  return [
+    `This run empties ${count(emptied.length, 'pool')} (${sample(emptied)}), whose nodes move to ${sample(targets)}. To move only some nodes, name them with --edge-nodes or --selector.`,
+  ];
+}
+
+export function convertStep(
+  target: EdgeTarget,
+  pods: readonly PodInfo[],
+  mode: RestartMode | undefined,
+  proven: ReadonlySet<string>,
+): ConvertStep {
+  const { node, record, pool, autonomy, changes, needsServant, needsPatch } = target;
+  const obstacle = needsServant ? obstacleOn(node, pods) : undefined;
+  if (obstacle) return { ...target, result: skipped(node.name, obstacle) };
+
+  const switchedAt = record && isOnHub(node, record) ? record.since : Infinity;
+  const restarts = restartsAfterConvert(pods, switchedAt, mode);
+  const hasWork = needsServant || needsPatch || restarts.evict.length > 0;
+  return {
+    ...target,
+    canaryGroup: needsServant && !proven.has(node.platform) ? node.platform : undefined,
+    result: {
+      name: node.name,
+      role: 'edge',
+      state: hasWork ? 'planned' : 'unchanged',
+      pool: pool || undefined,
+      autonomy,
+      changes: changes.length > 0 ? changes : undefined,
+      ...describeRestarts(hasWork ? restarts : NO_RESTARTS),
+    },
+  };
+}

@@ -1,0 +1,67 @@
+import { type NodeInfo, recordOf } from '../../cluster/nodes/nodes.js';
+import { onThese } from '../../cluster/nodes/repairs.js';
+import type { Facts } from '../../engine/facts.js';
+import { requireKnownNodes, selectionOf } from '../../engine/nodes/selection.js';
+import { usageError } from '../../errors.js';
+import type { ConvertOptions } from '../../plan/options.js';
+import { EDGE_LABEL } from '../../releases/keys.js';
+import { sample } from '../../text.js';
+
+export interface Roles {
+  cloud: NodeInfo[];
+  /** Only those that this run is about. */
+  edge: NodeInfo[];
+}
+
+type RoleOptions = Pick<ConvertOptions, 'cloudNodes' | 'edgeNodes' | 'autonomousNodes'>;
+
+export function isForeignEdge(node: NodeInfo): boolean {
+  const record = recordOf(node);
+  return node.labels[EDGE_LABEL] === 'true' && (record?.role !== 'edge' || record.convertedBy !== undefined);
+}
+
+export function assignRoles(options: RoleOptions, facts: Facts): Roles {
+  requireKnownNodes('--cloud-nodes', options.cloudNodes, facts);
+  requireKnownNodes('--edge-nodes', options.edgeNodes, facts);
+  requireKnownNodes('--autonomous-nodes', options.autonomousNodes, facts);
+  const nodes = facts.nodes.items;
+  const namedCloud = new Set(options.cloudNodes);
+  const namedEdge = new Set(options.edgeNodes);
+
+  const isCloud = (node: NodeInfo): boolean => {
+    if (namedCloud.has(node.name)) return true;
+    if (recordOf(node)?.role === 'edge' || isForeignEdge(node)) return false;
+    if (node.controlPlane) return nodes.length > 1;
+    return !namedEdge.has(node.name) && (recordOf(node)?.role === 'cloud' || node.labels[EDGE_LABEL] === 'false');
+  };
+  const isSelected = selectionOf(options.edgeNodes, facts);
+  const roles = { cloud: nodes.filter(isCloud), edge: nodes.filter((node) => !isCloud(node) && isSelected(node)) };
+
+  const refuseAny = (names: readonly string[], problem: string, hint: string): void => {
+    if (names.length > 0) throw usageError(`${problem}: ${sample(names)}`, hint);
+  };
+  const cloudNames = (test: (node: NodeInfo) => boolean): string[] => roles.cloud.filter(test).map(({ name }) => name);
+  refuseAny(
+    cloudNames(({ name }) => namedCloud.has(name) && namedEdge.has(name)),
+    'Named in both --cloud-nodes and --edge-nodes',
+    'Name each node in only one.',
+  );
+  refuseAny(
+    cloudNames(({ name }) => namedEdge.has(name)),
+    'Control-plane nodes stay in the cloud, but --edge-nodes names',
+    'Take them out of --edge-nodes.',
+  );
+  const converted = cloudNames((node) => recordOf(node)?.role === 'edge' || isForeignEdge(node));
+  refuseAny(
+    converted,
+    '--cloud-nodes names nodes that are converted',
+    `Revert them first, with \`${onThese('revert')(converted)}\`.`,
+  );
+  const edgeNames = new Set(roles.edge.map(({ name }) => name));
+  refuseAny(
+    (options.autonomousNodes ?? []).filter((name) => !edgeNames.has(name)),
+    '--autonomous-nodes names nodes that this run does not make edge nodes',
+    'Only edge nodes can be autonomous.',
+  );
+  return roles;
+}

@@ -1,0 +1,44 @@
+import type { Cidr } from '../../host/config/cidr.js';
+import { unlessStatus } from '../../kube/api-error.js';
+import type { KubeClient } from '../../kube/client.js';
+import { collectionPath, objectPath, refOf } from '../../kube/paths.js';
+import type { DaemonSet, Manifest } from '../../kube/types.js';
+import { NAMESPACE } from '../../releases/keys.js';
+import { render } from '../../releases/render.js';
+
+const KUBE_PROXY = objectPath({ apiVersion: 'apps/v1', kind: 'DaemonSet', namespace: NAMESPACE, name: 'kube-proxy' });
+
+export function flannelManifests(ranges: readonly Cidr[], registry = 'flannel'): Manifest[] {
+  const [ipv4, ipv6] = ['ipv4', 'ipv6'].map((wanted) => ranges.find(({ family }) => family === wanted)?.text);
+  const network = {
+    EnableIPv4: Boolean(ipv4),
+    Network: ipv4,
+    EnableIPv6: Boolean(ipv6),
+    IPv6Network: ipv6,
+    Backend: { Type: 'vxlan' },
+  };
+  return render('flannel', {
+    network: JSON.stringify(network),
+    image: `${registry}/flannel:v0.28.9`,
+    pluginImage: `${registry}/flannel-cni-plugin:v1.9.1-flannel1`,
+  });
+}
+
+/** They carry no mark of ours, since revert must leave them. Gives those that exist: they may have been tuned, and stay. */
+export async function createMissing(client: KubeClient, manifests: readonly Manifest[]): Promise<Manifest[]> {
+  const kept: Manifest[] = [];
+  for (const manifest of manifests) {
+    if (!(await unlessStatus(client.create(collectionPath(refOf(manifest)), manifest), 409))) kept.push(manifest);
+  }
+  return kept;
+}
+
+/** Without this flag kube-proxy takes the host's name for the node's. kubeadm has passed it since 1.13. */
+export async function tellKubeProxyItsNode(client: KubeClient): Promise<void> {
+  const container = (await client.find<DaemonSet>(KUBE_PROXY))?.spec?.template.spec?.containers[0];
+  const { name, command = [], args = [] } = container ?? {};
+  if (!container || [...command, ...args].some((word) => word.startsWith('--hostname-override'))) return;
+  const env = [{ name: 'NODE_NAME', valueFrom: { fieldRef: { fieldPath: 'spec.nodeName' } } }];
+  const containers = [{ name, command: [...command, '--hostname-override=$(NODE_NAME)'], env }];
+  await client.patch(KUBE_PROXY, { spec: { template: { spec: { containers } } } }, { type: 'strategic-merge' });
+}

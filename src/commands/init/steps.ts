@@ -1,0 +1,234 @@
+import { existsSync } from 'node:fs';
+import { pollUntil } from '../../async.js';
+import { findJoinToken, randomToken, storeToken, TOKEN_USAGES } from '../../cluster/tokens/bootstrap-tokens.js';
+import { readPublicInfo } from '../../cluster/tokens/public-info.js';
+import { GROUP } from '../../cluster/tokens/servant-tokens.js';
+import { formatDuration } from '../../duration.js';
+import { connect } from '../../engine/connect.js';
+import { Refusal, YurtctlError } from '../../errors.js';
+import { type HostConfig, readHostConfig, refuseFaults } from '../../host/config/file.js';
+import { type InitConfig, initConfigOf, type InitFlags } from '../../host/config/init.js';
+import { rangeFaults, whyRoomForOneNode } from '../../host/config/ranges.js';
+import { requireFit, requireRoot } from '../../host/fitness.js';
+import { planInstall } from '../../host/install.js';
+import { keepalivedSteps } from '../../host/keepalived.js';
+import {
+  ADMIN_KUBECONFIG,
+  hasKubeadmFiles,
+  kubeadmSteps,
+  KUBELET_KUBECONFIG,
+  requireFreeHost,
+} from '../../host/kubeadm.js';
+import { certifiedNodeName } from '../../host/kubelet-identity.js';
+import type { Machine } from '../../host/machine.js';
+import { expectingFlannel, kernelSteps } from '../../host/network.js';
+import { HOST_STATE, type HostRecord, Ledger, readHostRecord } from '../../host/record.js';
+import type { Step, StepSummary } from '../../host/steps.js';
+import { minorOf, requireConvertible } from '../../host/versions.js';
+import type { KubeClient } from '../../kube/client.js';
+import { describeRef, nodePath, refOf } from '../../kube/paths.js';
+import type { Node } from '../../kube/types.js';
+import type { ConvertOptions } from '../../plan/options.js';
+import type { RunResult } from '../../results.js';
+import { shellLine } from '../../text.js';
+import { convert } from '../convert/apply.js';
+import {
+  changingHost,
+  type HostContext,
+  type HostOptions,
+  KUBEADM_ONLY,
+  performSteps,
+  summaryOf,
+} from '../host-command.js';
+import { createMissing, flannelManifests, tellKubeProxyItsNode } from './pod-network.js';
+
+const TOKEN_LIFE_MS = 24 * 3_600_000;
+
+export interface InitOptions extends HostOptions, InitFlags {
+  dryRun: boolean;
+  cni: 'flannel' | 'none';
+  flannelRegistry?: string;
+  readyTimeoutMs: number;
+  /** Given with --convert. */
+  conversion?: ConvertOptions;
+}
+
+/** `-o json` prints this as it is. */
+export interface InitResult {
+  node: string;
+  /** False where an earlier init had made the cluster. */
+  isNew: boolean;
+  steps: StepSummary[];
+  /** The pod network's objects. */
+  objects: string[];
+  kubeconfig: string;
+  conversion?: RunResult;
+  joinCommand?: string;
+}
+
+export async function init(context: HostContext, options: InitOptions): Promise<InitResult> {
+  const { machine, warn, noEffect } = context;
+  const file = await readHostConfig(options.file);
+  const config = initConfigOf(file, options, machine);
+  const identity = {
+    command: 'init',
+    nodeName: config.nodeName,
+    cluster: config.podRanges.map(({ text }) => text).join(),
+  } as const;
+  if (!options.dryRun) requireRoot(machine);
+  const record = machine.isRoot ? await readHostRecord() : undefined;
+  if (machine.isRoot) requireFreeHost(identity, record, await certifiedNodeName(KUBELET_KUBECONFIG));
+  requireSpareAddress(config, machine, record);
+  if (!options.dryRun) (await requireFit(machine, config)).forEach(warn);
+
+  const isNew = !(record?.isMember && hasKubeadmFiles());
+  if (!isNew) {
+    warn('This host is a control plane already, so kubeadm is not run again, and its configuration stays as it was.');
+    noEffect(['kubernetes-version', ...KUBEADM_ONLY], 'kubeadm is not run');
+  }
+  if (options.cni === 'none') noEffect(['flannel-registry'], '--cni is none');
+  if (options.cni === 'none' && !options.conversion)
+    noEffect(['wait-ready-timeout'], 'with no pod network and no --convert, there is nothing to wait for');
+  // kubeadm writes that file only past its preflight, so whatever that finds now was not there then.
+  const isRetry = record !== undefined && existsSync(ADMIN_KUBECONFIG);
+  const steps = isNew ? await planSteps(context, options, { file, config, isRetry }) : [];
+  const flannel = options.cni === 'flannel' ? flannelManifests(config.podRanges, options.flannelRegistry) : [];
+  const result = {
+    node: config.nodeName,
+    isNew,
+    steps: steps.map(summaryOf),
+    objects: flannel.map(refOf).map(describeRef),
+    kubeconfig: ADMIN_KUBECONFIG,
+  };
+  if (options.dryRun) return result;
+
+  return changingHost(async () => {
+    const ledger = new Ledger(identity, record);
+    await ledger.save({ isMember: !isNew, criSocket: config.criSocket ?? record?.criSocket });
+    if (flannel.length > 0) await expectingFlannel(machine, ledger);
+    await performSteps(context, ledger, steps);
+
+    const asAdmin = { ...context, kubeconfig: ADMIN_KUBECONFIG, context: undefined, confirm: undefined };
+    const { client, close } = await connect(asAdmin);
+    try {
+      context.emit({ type: 'step', message: 'Setting up the pod network' });
+      await tellKubeProxyItsNode(client);
+      const kept = await createMissing(client, flannel);
+      if (kept.some(({ kind }) => kind === 'DaemonSet'))
+        noEffect(['flannel-registry'], 'flannel is installed already, and stays as it is');
+      if (flannel.length > 0 || options.conversion)
+        await waitUntilReady(client, config.nodeName, options.readyTimeoutMs, context);
+      const conversion = options.conversion && (await installOpenYurt(asAdmin, options.conversion, config.nodeName));
+      return { ...result, conversion, joinCommand: await joinCommand(client, conversion !== undefined) };
+    } finally {
+      close();
+    }
+  });
+}
+
+/** keepalived takes its address away when it stops, which must not cut the host off. */
+function requireSpareAddress(
+  { vip }: InitConfig,
+  { addresses, isRoot }: Machine,
+  record: HostRecord | undefined,
+): void {
+  const mayBeOurs = isRoot ? record?.added.some(({ name }) => name.includes('keepalived')) : existsSync(HOST_STATE);
+  if (!vip || mayBeOurs || !Object.values(addresses()).flat().includes(vip.ip)) return;
+  throw new Refusal(
+    'Config',
+    `vipConfiguration.ip is ${vip.ip}, an address of this host`,
+    'Give one that no host has.',
+  );
+}
+
+async function planSteps(
+  { machine, signal, warn }: HostContext,
+  options: InitOptions,
+  { file, config, isRetry }: { file: HostConfig; config: InitConfig; isRetry: boolean },
+): Promise<Step[]> {
+  const { version, kubeletVersion, steps } = await planInstall(machine, config.kubernetesVersion, options.artifacts);
+  const versions = { kubeadm: version, kubelet: kubeletVersion, cluster: config.kubernetesVersion ?? version };
+  // Given no version, kubeadm would ask the internet for one.
+  const ClusterConfiguration = { ...config.documents.ClusterConfiguration, kubernetesVersion: versions.cluster };
+  refuseFaults(file, rangeFaults(ClusterConfiguration, minorOf(version)));
+  if (options.conversion) requireConvertible(versions.cluster, options.conversion.settings);
+  const cramped = whyRoomForOneNode(ClusterConfiguration);
+  if (cramped) warn(cramped);
+  return [
+    ...kernelSteps(config.podRanges.some(({ family }) => family === 'ipv6')),
+    ...steps,
+    ...(config.vip ? keepalivedSteps(machine, config.vip, signal) : []),
+    ...kubeadmSteps({
+      ...options,
+      verb: 'init',
+      documents: { ...config.documents, ClusterConfiguration },
+      versions,
+      isRetry,
+      warn,
+    }),
+  ];
+}
+
+export async function waitUntilReady(
+  client: KubeClient,
+  name: string,
+  timeoutMs: number,
+  { emit, signal }: HostContext,
+): Promise<void> {
+  emit({ type: 'step', message: `Waiting for ${name} to be Ready` });
+  let why = 'it has not registered';
+  const isReady = async (): Promise<boolean> => {
+    const ready = (await client.find<Node>(nodePath(name)))?.status?.conditions?.find(({ type }) => type === 'Ready');
+    why = ready?.message ?? why;
+    return ready?.status === 'True';
+  };
+  if (await pollUntil(isReady, timeoutMs, signal)) return;
+  signal.throwIfAborted();
+  throw new YurtctlError(
+    'NodeNotReady',
+    `${name} is not Ready after ${formatDuration(timeoutMs)}: ${why}`,
+    `See \`journalctl -u kubelet\`, and the pod network's pod in \`kubectl get pods -A --field-selector spec.nodeName=${name}\`. Then run the same command again.`,
+  );
+}
+
+async function installOpenYurt(context: HostContext, options: ConvertOptions, node: string): Promise<RunResult> {
+  const { result, cause } = await convert(context, {
+    ...options,
+    cloudNodes: [node],
+    edgeNodes: [],
+    awaitsNodes: true,
+  });
+  if (!result.error) return result;
+  // The hint was written for convert.
+  const asConvert = shellLine('yurtctl', 'convert', '--kubeconfig', ADMIN_KUBECONFIG, '--cloud-nodes', node);
+  const aside = result.error.hint.includes(' --') ? ` A flag that init lacks goes to \`${asConvert}\`.` : '';
+  throw new YurtctlError(
+    result.error.code,
+    `The cluster is up, but OpenYurt is not: ${result.error.message}`,
+    result.error.hint + aside,
+    { cause },
+  );
+}
+
+async function joinCommand(client: KubeClient, isConverted: boolean): Promise<string> {
+  const { server, authorities } = await readPublicInfo(client);
+  let token = await findJoinToken(client);
+  if (token === undefined) {
+    const spec = {
+      ttlMs: TOKEN_LIFE_MS,
+      usages: TOKEN_USAGES,
+      groups: [GROUP],
+      description: 'Printed by yurtctl init.',
+    };
+    await storeToken(client, (token = randomToken()), spec);
+  }
+  const hashes = authorities.map(({ hash }) => hash).join();
+  const flags = [
+    '--token',
+    token,
+    '--discovery-token-ca-cert-hash',
+    hashes,
+    ...(isConverted ? [] : ['--node-type', 'cloud']),
+  ];
+  return shellLine('yurtctl', 'join', server.replace(/^https:\/\//, ''), ...flags);
+}

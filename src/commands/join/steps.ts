@@ -1,0 +1,213 @@
+import { existsSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { pollUntil } from '../../async.js';
+import { labelAsCloud, type NodeInfo, patchNode, slimNode, withRecord } from '../../cluster/nodes/nodes.js';
+import { type PodInfo, podsOn } from '../../cluster/pods/pods.js';
+import { connect, reading } from '../../engine/connect.js';
+import { Refusal } from '../../errors.js';
+import { caPathOf, holdsOneOf } from '../../host/certificates.js';
+import { type Document, section } from '../../host/config/documents.js';
+import { readHostConfig } from '../../host/config/file.js';
+import { type JoinConfig, joinConfigOf, type JoinFlags } from '../../host/config/join.js';
+import { whyRoomForOneNode } from '../../host/config/ranges.js';
+import { requireFit, requireRoot } from '../../host/fitness.js';
+import { inScratch, planInstall } from '../../host/install.js';
+import {
+  BOOTSTRAP_KUBECONFIG,
+  KUBEADM_CONFIG,
+  kubeadmSteps,
+  KUBELET_KUBECONFIG,
+  requireFreeHost,
+} from '../../host/kubeadm.js';
+import { certifiedNodeName } from '../../host/kubelet-identity.js';
+import { convertThisHost, fetchHub, requireHubSource } from '../../host/local-servant.js';
+import { expectingFlannel, kernelSteps } from '../../host/network.js';
+import { Ledger, readHostRecord } from '../../host/record.js';
+import { running, type Step } from '../../host/steps.js';
+import type { KubeClient } from '../../kube/client.js';
+import { nodePath } from '../../kube/paths.js';
+import type { Node } from '../../kube/types.js';
+import { imageOf, type Settings } from '../../releases/settings.js';
+import type { NodeResult, Role } from '../../results.js';
+import { convertTask } from '../../servant/job.js';
+import { finishConversion, intentOf } from '../convert/apply-node.js';
+import { edgeRecordOf, edgeTargets, isOnHub } from '../convert/edge-targets.js';
+import { convertStep, needsCloudLabel } from '../convert/plan-node.js';
+import { changingHost, type HostContext, type HostOptions, performSteps } from '../host-command.js';
+import { waitUntilReady } from '../init/steps.js';
+import { warnOfIdleFlags } from './idle-flags.js';
+import { invitedTarget, readClusterConfiguration, readJoinSettings, requirePool } from './invitation.js';
+
+const POD_REPORT_MS = 10_000;
+
+export interface JoinOptions extends HostOptions, JoinFlags {
+  role: Role;
+  settings: Partial<Settings>;
+  timeoutMs: number;
+}
+
+export async function join(context: HostContext, options: JoinOptions): Promise<NodeResult> {
+  const { machine, warn } = context;
+  const config = joinConfigOf(await readHostConfig(options.file), options, machine);
+  const identity = { command: 'join', nodeName: config.nodeName, cluster: config.endpoint } as const;
+  requireRoot(machine);
+  const record = await readHostRecord();
+  const certifiedAs = await certifiedNodeName(KUBELET_KUBECONFIG);
+  requireFreeHost(identity, record, certifiedAs);
+  (await requireFit(machine, config)).forEach(warn);
+
+  // A kubelet that has its certificate has joined, even if kubeadm was cut short, and kubeadm would now refuse its Node.
+  const isNew = !(record && (certifiedAs ?? (record.isMember && existsSync(KUBELET_KUBECONFIG))));
+  const asNode = { ...context, kubeconfig: KUBELET_KUBECONFIG, context: undefined };
+  const found = await survey(asNode, config, options, isNew);
+  const { settings, node } = found;
+  if (!isNew) warn(`This host has joined ${config.endpoint} already, so kubeadm is not run again.`);
+  const isDone = node && (options.role === 'edge' ? isOnHub(node) : !settings || !needsCloudLabel(node));
+  warnOfIdleFlags(context, options, config, { isNew, isDone, node });
+  if (isDone) return { name: node.name, role: options.role, state: 'unchanged', pool: edgeRecordOf(node)?.pool };
+  if (settings && options.role === 'edge')
+    requireHubSource(machine, { image: imageOf(settings, 'yurthub'), artifacts: options.artifacts });
+  // A kubelet registers only when it starts.
+  const registering = node ? [] : [running('systemctl', 'restart', 'kubelet.service')];
+  const steps = isNew ? await planSteps(context, options, config, found, record !== undefined) : registering;
+
+  return changingHost(async () => {
+    const ledger = new Ledger(identity, record);
+    await ledger.save({ isMember: !isNew, criSocket: config.criSocket ?? record?.criSocket });
+    await expectingFlannel(machine, ledger);
+    await performSteps(context, ledger, steps);
+    // They hold the token.
+    for (const path of [KUBEADM_CONFIG, BOOTSTRAP_KUBECONFIG]) await rm(path, { force: true });
+
+    const { client, close } = await connect(asNode);
+    try {
+      await waitUntilReady(client, config.nodeName, options.timeoutMs, context);
+      const registered = await client.get<Node>(nodePath(config.nodeName));
+      if (registered.spec?.podCIDRs?.some((range) => range.includes(':')))
+        await performSteps(context, ledger, kernelSteps(true));
+      if (section(found.cluster.networking).podSubnet && !registered.spec?.podCIDR)
+        warn(
+          `${config.nodeName} has no part of the cluster's pod range, which may be used up. With flannel, its pods get no address.`,
+        );
+      const joined = slimNode(registered);
+      if (settings && options.role === 'edge')
+        return await becomeEdge(context, client, joined, { config, options, settings });
+      if (settings) await labelAsCloud(client, joined);
+      return { name: joined.name, role: 'cloud', state: 'converted' };
+    } finally {
+      close();
+    }
+  });
+}
+
+interface Survey {
+  settings?: Settings;
+  version: string;
+  /** kubeadm's ClusterConfiguration. */
+  cluster: Document;
+  /** The pinned CAs, for a host that has yet to join. */
+  authorities: string[];
+  /** Once the host has joined and registered. */
+  node?: NodeInfo;
+}
+
+/** Learns the cluster's settings, and refuses what it would not allow. */
+async function survey(
+  context: HostContext,
+  config: JoinConfig,
+  { role, settings: flags }: JoinOptions,
+  isNew: boolean,
+): Promise<Survey> {
+  const target = isNew ? await invitedTarget(context, config) : undefined;
+  return reading(
+    context,
+    async ({ reader, version }) => {
+      const settings = await readJoinSettings(reader, flags);
+      const registered = isNew ? undefined : await reader.find<Node>(nodePath(config.nodeName));
+      const node = registered && slimNode(registered);
+      const record = node && edgeRecordOf(node);
+      if (role === 'cloud' && record) {
+        throw new Refusal(
+          'HostInUse',
+          'This host is an edge node',
+          `Have an administrator run \`yurtctl revert --edge-nodes ${config.nodeName}\`.`,
+        );
+      }
+      if (role === 'edge' && !settings) {
+        const hint = 'Have an administrator run `yurtctl convert` first, or join with --node-type cloud.';
+        throw new Refusal('NotConverted', 'The cluster has no OpenYurt components from yurtctl', hint);
+      }
+      const keepsPool = record && flags.nodePool === undefined;
+      if (role === 'edge' && settings && !keepsPool)
+        await requirePool(reader, settings, { ...config.labels, ...node?.labels });
+      return {
+        settings,
+        version: /^v[\d.]+/.exec(version.text)?.[0] ?? version.text,
+        cluster: await readClusterConfiguration(reader),
+        authorities: target?.authorities ?? [],
+        node,
+      };
+    },
+    target,
+  );
+}
+
+async function planSteps(
+  { machine, warn }: HostContext,
+  options: JoinOptions,
+  config: JoinConfig,
+  { version: wanted, cluster, authorities }: Survey,
+  hasTried: boolean,
+): Promise<Step[]> {
+  const { version, kubeletVersion, steps } = await planInstall(machine, wanted, options.artifacts);
+  const versions = { kubeadm: version, kubelet: kubeletVersion, cluster: wanted };
+  const cramped = whyRoomForOneNode(cluster);
+  if (cramped) warn(cramped);
+  // kubeadm may remove its bootstrap file when it fails. The CA stays, and is never replaced, so it must be this cluster's.
+  const ca = caPathOf(config.document);
+  const isRetry = hasTried && (existsSync(ca) ? holdsOneOf(ca, authorities) : existsSync(BOOTSTRAP_KUBECONFIG));
+  const documents = { JoinConfiguration: config.document };
+  return [
+    ...kernelSteps(config.endpoint.startsWith('[')),
+    ...steps,
+    ...kubeadmSteps({ ...options, verb: 'join', documents, versions, isRetry, warn }),
+  ];
+}
+
+/** Does with the node's own identity what convert does for it. */
+async function becomeEdge(
+  { machine, emit, warn, signal }: HostContext,
+  client: KubeClient,
+  node: NodeInfo,
+  { config, options, settings }: { config: JoinConfig; options: JoinOptions; settings: Settings },
+): Promise<NodeResult> {
+  const [planned] = edgeTargets([node], options, settings);
+  if (!planned) throw new Error('A node has no target');
+  // The Node may be left from an earlier life of this host, so its record says nothing of the hub.
+  const target = { ...planned, needsServant: true, record: undefined };
+  const [intent, image] = [intentOf(target, settings, client.serverNow()), imageOf(settings, 'yurthub')];
+
+  const switchedAt = await inScratch(async (root) => {
+    emit({ type: 'step', message: 'Fetching the hub' });
+    await fetchHub(machine, { image, artifacts: options.artifacts, criSocket: config.criSocket }, root);
+    await patchNode(client, node, withRecord(intent));
+    emit({ type: 'step', message: 'Putting the kubelet behind the hub' });
+    const task = convertTask(settings, node.name, target.pool);
+    return convertThisHost(
+      machine,
+      { task, token: config.token, timeoutMs: options.timeoutMs, now: client.serverNow() },
+      root,
+    );
+  });
+
+  // The node's first pods start at about the time of the switch, and the kubelet may not have reported them yet.
+  const podsNow = (name: string): Promise<PodInfo[]> => podsOn(client, name);
+  await pollUntil(
+    async () => (await podsNow(node.name)).every(({ started, finished }) => started ?? finished),
+    POD_REPORT_MS,
+    signal,
+  );
+  const session = { client, emit, signal, podsNow, report: { warn }, options: { jobTimeoutMs: options.timeoutMs } };
+  const step = convertStep(target, [], undefined, new Set());
+  return finishConversion(step, settings, { ...intent, since: switchedAt }, { switchedAt: switchedAt + 1 }, session);
+}

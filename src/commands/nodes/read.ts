@@ -1,0 +1,89 @@
+import { NODES_PATH, slimNode } from '../../cluster/nodes/nodes.js';
+import { type Context, reading } from '../../engine/connect.js';
+import { selectNodes } from '../../engine/facts.js';
+import { unknownNode } from '../../engine/nodes/selection.js';
+import { type Standing, standingOf } from '../../engine/nodes/standing.js';
+import { readSurroundings } from '../../engine/nodes/surroundings.js';
+import { usageError, YurtctlError } from '../../errors.js';
+import { hasStatus } from '../../kube/api-error.js';
+import type { KubeReader } from '../../kube/client.js';
+import { parseQuantity } from '../../kube/quantity.js';
+import type { Labels, Node } from '../../kube/types.js';
+import { type NodeView, viewOf } from './view.js';
+
+const METRICS_PATH = '/apis/metrics.k8s.io/v1beta1/nodes';
+
+export interface NodeFilter {
+  name?: string;
+  selector?: string;
+  pool?: string;
+}
+
+export type NodeDetails = NodeView & Standing;
+
+/** Null is unknown. `-o json` prints this as it is. */
+export interface NodeUsage {
+  name: string;
+  cpuMillicores: number | null;
+  cpuAllocatableMillicores: number | null;
+  cpuPercent: number | null;
+  memoryBytes: number | null;
+  memoryAllocatableBytes: number | null;
+  memoryPercent: number | null;
+}
+
+export function getNodes(context: Context, filter: NodeFilter): Promise<NodeDetails[]> {
+  return reading(context, ({ reader }) => readNodes(reader, filter));
+}
+
+/** Gives nothing where the cluster has no metrics API. */
+export function topNodes(context: Context, filter: NodeFilter): Promise<NodeUsage[] | undefined> {
+  return reading(context, async ({ reader }) => {
+    const [nodes, metrics] = await Promise.all([readNodes(reader, filter), readMetrics(reader)]);
+    return metrics && nodes.map((node) => usageOf(node, metrics.get(node.name)));
+  });
+}
+
+async function readNodes(reader: KubeReader, { name, selector, pool }: NodeFilter): Promise<NodeDetails[]> {
+  const around = await readSurroundings(reader, { isBestEffort: true });
+  const describe = (node: Node): NodeDetails => ({ ...viewOf(node), ...standingOf(slimNode(node), around) });
+  const fieldSelector = name === undefined ? undefined : `metadata.name=${name}`;
+  const { items } = await selectNodes(reader, { labelSelector: selector, fieldSelector }, describe);
+  const nodes = items.filter((node) => pool === undefined || node.pool === pool);
+  if (name === undefined || nodes.length > 0) return nodes;
+
+  const { items: names } = await reader.list(NODES_PATH, {}, ({ metadata }: Node) => metadata.name);
+  if (names.includes(name))
+    throw usageError(`Node ${name} does not match the filter`, 'Give a name or a filter, not both.');
+  throw unknownNode(name, names);
+}
+
+async function readMetrics(reader: KubeReader): Promise<Map<string, Labels> | undefined> {
+  try {
+    // An API whose server is down answers 503 for as long as it is, so this is not tried again.
+    const { items } = await reader.get<{ items: (Node & { usage?: Labels })[] | null }>(METRICS_PATH, { once: true });
+    return new Map(items?.map(({ metadata, usage = {} }) => [metadata.name, usage]));
+  } catch (error) {
+    if (hasStatus(error, 404)) return undefined;
+    if (!hasStatus(error, 503)) throw error;
+    const hint = 'See `kubectl describe apiservice v1beta1.metrics.k8s.io`, and the pods of metrics-server.';
+    throw new YurtctlError('MetricsUnavailable', 'The metrics API is installed, but does not answer', hint);
+  }
+}
+
+function usageOf({ name, status: { allocatable } }: NodeView, usage: Labels = {}): NodeUsage {
+  // As kubectl computes it, so that the two agree to the last digit.
+  const percentOf = (resource: 'cpu' | 'memory'): number | null => {
+    const [used, available] = [usage[resource], allocatable[resource]].map((text) => parseQuantity(text, 3));
+    return used === undefined || !available ? null : Math.trunc((used / available) * 100);
+  };
+  return {
+    name,
+    cpuMillicores: parseQuantity(usage.cpu, 3) ?? null,
+    cpuAllocatableMillicores: parseQuantity(allocatable.cpu, 3) || null,
+    cpuPercent: percentOf('cpu'),
+    memoryBytes: parseQuantity(usage.memory) ?? null,
+    memoryAllocatableBytes: parseQuantity(allocatable.memory) || null,
+    memoryPercent: percentOf('memory'),
+  };
+}

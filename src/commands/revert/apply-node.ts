@@ -1,0 +1,118 @@
+import {
+  type NodeInfo,
+  patchNode,
+  patchNodeAndDropConditions,
+  restorePatch,
+  withRecord,
+} from '../../cluster/nodes/nodes.js';
+import type { EdgeRecord } from '../../cluster/nodes/record.js';
+import { restoreTolerations } from '../../cluster/pods/changes.js';
+import { evictPods } from '../../cluster/pods/evictions.js';
+import { type PodInfo, podName } from '../../cluster/pods/pods.js';
+import { clearMarks } from '../../components/evacuator/marks.js';
+import {
+  discardJob,
+  failed,
+  type NodeSession,
+  obstacleNow,
+  whyNotReadyAgain,
+} from '../../engine/nodes/node-rollout.js';
+import { describeRestarts, restartsAfterRevert } from '../../engine/nodes/restarts.js';
+import { EVACUATION } from '../../releases/keys.js';
+import { imageOf, type Settings } from '../../releases/settings.js';
+import type { NodeResult } from '../../results.js';
+import { jobName, revertTask } from '../../servant/job.js';
+import type { JobInfo } from '../../servant/observed.js';
+import { sample } from '../../text.js';
+import { explainWait } from '../../waiting.js';
+import { skipped } from '../convert/plan-node.js';
+import { letManagerRevert } from './by-manager.js';
+import type { RevertStep } from './plan-node.js';
+
+/** Autonomy and labels stay until the host is confirmed, so a node that drops offline meanwhile keeps its pods. */
+export async function revertNode(
+  { node, record }: RevertStep,
+  settings: Settings,
+  session: NodeSession,
+): Promise<NodeResult> {
+  const { board, client, options, servants } = session;
+  const { name } = node;
+  if (record.until !== undefined) {
+    const result = await finish(node, record, session);
+    const leftover = board.jobs.get(jobName('revert', name));
+    if (leftover) await discardJob(session, leftover);
+    return result;
+  }
+
+  const obstacle = await obstacleNow(session, node);
+  if (obstacle) return skipped(name, obstacle);
+  if (record.convertedBy === 'yurt-manager') {
+    const problem = await letManagerRevert(node, record, session);
+    // Its servant has restarted every container, so none is left that holds the hub's address.
+    return problem ? failed(name, problem) : finish(node, { ...record, state: 'reverting', until: 0 }, session);
+  }
+  await patchNode(client, node, withRecord({ ...record, state: 'reverting' }));
+
+  const imageWasAsked = options.settings.images?.yurthub !== undefined || options.settings.imageRegistry !== undefined;
+  const image = imageWasAsked
+    ? imageOf({ ...settings, images: options.settings.images ?? {} }, 'yurthub')
+    : record.image;
+  const outcome = await servants.run(revertTask(name, image, settings.imagePullSecret));
+  if (outcome.kind === 'running') return { name, role: 'edge', state: 'running', ...outcome.problem };
+  if (outcome.kind === 'failed') {
+    if (outcome.hostUnchanged) await patchNode(client, node, withRecord(record));
+    return failed(name, outcome.problem);
+  }
+  const notReady = await whyNotReadyAgain(session, node);
+  if (notReady) return failed(name, notReady);
+
+  const until = outcome.switchedAt ?? Math.ceil(client.serverNow() / 1000);
+  const result = await finish(node, { ...record, state: 'reverting', until }, session, outcome.job);
+  await discardJob(session, outcome.job);
+  return result;
+}
+
+/** The record goes last, so that a run which is killed on the way is finished by the next. */
+async function finish(node: NodeInfo, record: EdgeRecord, session: NodeSession, job?: JobInfo): Promise<NodeResult> {
+  const { board, client, emit, options, report, signal, podsNow } = session;
+  const { name } = node;
+  const pods = await podsNow(name, job);
+  const restarts = restartsAfterRevert(pods, record, options.restartPods);
+  const isEvacuated = EVACUATION in (board.current(node) ?? node).annotations;
+  const hasPodWork = isEvacuated || restarts.evict.length > 0 || pods.some(({ savedTolerations }) => savedTolerations);
+  const unmarked = withRecord(hasPodWork ? record : undefined, restorePatch(record.prior));
+  await patchNodeAndDropConditions(client, board.current(node) ?? node, unmarked);
+
+  // The DaemonSet that would have cleared its mark leaves with the label.
+  if (isEvacuated) await clearMarks(client, node, ['notice']);
+
+  const protectedPods = await evictPods(client, restarts.evict, { timeoutMs: options.jobTimeoutMs, signal, emit });
+  if (protectedPods.length > 0) {
+    return failed(name, {
+      reason: 'PodsNotRestarted',
+      message: `the host is reverted, but ${sample(protectedPods.map(podName))} could not be evicted and cannot reach the API`,
+      hint: 'Make room in their disruption budgets, or delete those pods, then run the same command again.',
+    });
+  }
+  if (restarts.leave.length > 0) {
+    report.warn(
+      `On ${name}, restart ${sample(restarts.leave.map(podName))} yourself: they may hold the address of the hub, which is gone.`,
+    );
+  }
+
+  // The manager may be slow to see the label go, and change a pod that has only just come.
+  const tell = explainWait(emit, `the tolerations of pods on ${name}`);
+  const look = (): Promise<PodInfo[]> => {
+    tell('yurt-manager lengthens them again, or the watch of pods is behind');
+    return podsNow(name);
+  };
+  if (!(await restoreTolerations(client, name, look, signal))) {
+    return failed(name, {
+      reason: 'TolerationsNotRestored',
+      message: "the host is reverted, but its pods' tolerations keep being changed",
+      hint: 'Check that yurt-manager is healthy, then run the same command again.',
+    });
+  }
+  if (hasPodWork) await patchNode(client, node, withRecord(undefined, restorePatch(record.prior)));
+  return { name, role: 'edge', state: 'reverted', convertedBy: record.convertedBy, ...describeRestarts(restarts) };
+}

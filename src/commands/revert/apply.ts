@@ -1,0 +1,104 @@
+import { mapInWindow } from '../../async.js';
+import {
+  NODES_PATH,
+  patchNode,
+  priorOf,
+  recordOf,
+  restorePatch,
+  slimNode,
+  unlessGone,
+  withRecord,
+} from '../../cluster/nodes/nodes.js';
+import { readObjects } from '../../cluster/objects/objects.js';
+import { objectResult, planDelete } from '../../cluster/objects/steps.js';
+import { changeCluster, type Conclusion, type Session } from '../../engine/change-cluster.js';
+import type { Context } from '../../engine/connect.js';
+import { deleteInventory, type Inventory, writeInventory } from '../../engine/inventory.js';
+import { hostsToSwitchOn, switchNodeControllerOn } from '../../engine/nodes/node-controller.js';
+import { rollOutNodes } from '../../engine/nodes/node-rollout.js';
+import { deleteComponents, installComponents } from '../../engine/objects/install.js';
+import { objectPath } from '../../kube/paths.js';
+import type { RevertOptions } from '../../plan/options.js';
+import { EDGE_LABEL } from '../../releases/keys.js';
+import { DEFAULT_SETTINGS, mergeSettings } from '../../releases/settings.js';
+import { Tenants } from '../../servant/tenants.js';
+import { revertNode } from './apply-node.js';
+import { planTeardown, readInstalled } from './plan-teardown.js';
+import { planRevert, type RevertPlan } from './plan.js';
+
+export function revert(context: Context, options: RevertOptions): Promise<Conclusion> {
+  return Tenants.during((tenants) =>
+    changeCluster(context, {
+      command: 'revert',
+      options,
+      plan: (cluster) => planRevert(cluster, options, tenants),
+      async execute(plan, session) {
+        const { inventory, facts, applies, steps, staleJobs } = plan;
+        const settings = mergeSettings(inventory?.settings ?? DEFAULT_SETTINGS, options.settings);
+        if (inventory && !plan.isInventoryStored) await writeInventory(session.client, inventory);
+        await installComponents(session, applies, [], options.readyTimeoutMs);
+        await deleteComponents(session, plan.abandoned, options.readyTimeoutMs);
+        await rollOutNodes(session, options, {
+          nodes: facts.nodes,
+          steps,
+          staleJobs,
+          tenants,
+          work: (step, nodeSession) => revertNode(step, settings, nodeSession),
+        });
+        if (inventory && !plan.narrowed) await tearDown(plan, { ...inventory, settings }, session, options);
+      },
+    }),
+  );
+}
+
+/** Decides from the nodes as they are now, not from the plan. The inventory goes last, so a rerun can finish. */
+async function tearDown(
+  { cloud, facts }: RevertPlan,
+  inventory: Inventory,
+  session: Session,
+  { readyTimeoutMs: timeoutMs, jobTimeoutMs }: RevertOptions,
+): Promise<void> {
+  const { client, report } = session;
+  const untouched = report.snapshot().nodes.filter(({ state }) => state === 'skipped' || state === 'not-started');
+  const names = new Set(untouched.map(({ name }) => name));
+  // Only the plan knows of another tool's conversion on a node that has neither label nor record.
+  const planned = new Map(facts.nodes.items.filter(({ name }) => names.has(name)).map((node) => [node.name, node]));
+  const [listed, installed] = await Promise.all([
+    client.list(NODES_PATH, {}, slimNode),
+    readInstalled(client, inventory),
+  ]);
+  const nodes = listed.items.map((node) => planned.get(node.name) ?? node);
+  const { steps, blockedBy } = planTeardown(inventory, installed, nodes);
+  if (blockedBy) {
+    report.warn(blockedBy);
+    for (const step of steps) report.setObject(objectResult(step));
+    for (const { name } of cloud) report.setNode({ name, role: 'cloud', state: 'unchanged' });
+    return;
+  }
+  // Before its replacement goes, so that something watches the nodes all the time.
+  await switchNodeControllerOn(session, hostsToSwitchOn(inventory, nodes), inventory.settings, jobTimeoutMs);
+  // The stock node controller gets its rights back before its replacement goes. They are not ours, so get no mark.
+  for (const step of steps.filter(({ action }) => action === 'create')) {
+    await client.apply(objectPath(step.ref), step.desired);
+    report.setObject(objectResult(step, true));
+  }
+  await deleteComponents(
+    session,
+    steps.filter(({ action }) => action !== 'create'),
+    timeoutMs,
+  );
+  // The manager may have written its residue anew between our read and its own end.
+  const late = planDelete([], inventory.residue, await readObjects(client, inventory.residue));
+  await deleteComponents(session, late, timeoutMs);
+  for (const { ref, action, message = '' } of steps) {
+    if (action === 'keep') report.warn(`${ref.kind} ${ref.name} stays: ${message}.`);
+  }
+
+  await mapInWindow(cloud, client.width, async (node) => {
+    const labels = { [EDGE_LABEL]: priorOf(node).labels[EDGE_LABEL] ?? null };
+    const patch = recordOf(node)?.convertedBy ? restorePatch(priorOf(node)) : { labels };
+    await unlessGone(patchNode(client, node, withRecord(undefined, patch)));
+    report.setNode({ name: node.name, role: 'cloud', state: 'reverted' });
+  });
+  await deleteInventory(client);
+}

@@ -1,0 +1,68 @@
+import { type NodeInfo, recordOf } from '../../cluster/nodes/nodes.js';
+import type { EdgeRecord } from '../../cluster/nodes/record.js';
+import type { PodInfo } from '../../cluster/pods/pods.js';
+import type { Facts } from '../../engine/facts.js';
+import { obstacleOn, UNKNOWN_CONVERSION } from '../../engine/nodes/obstacles.js';
+import { describeRestarts, restartsAfterRevert } from '../../engine/nodes/restarts.js';
+import type { RolloutItem } from '../../engine/nodes/rollout.js';
+import { requireKnownNodes, selectionOf } from '../../engine/nodes/selection.js';
+import type { RestartMode } from '../../plan/options.js';
+import type { NodeResult } from '../../results.js';
+import { edgeRecordOf } from '../convert/edge-targets.js';
+import { skipped } from '../convert/plan-node.js';
+import { isForeignEdge } from '../convert/roles.js';
+
+export interface RevertStep extends RolloutItem {
+  node: NodeInfo;
+  record: EdgeRecord;
+  result: NodeResult;
+}
+
+export interface RevertSelection {
+  narrowed: boolean;
+  edge: { node: NodeInfo; record: EdgeRecord }[];
+  /** Those whose cloud label is ours. */
+  cloud: NodeInfo[];
+  /** For selected nodes on which there is nothing to do. */
+  others: NodeResult[];
+}
+
+export function selectForRevert(edgeNodes: readonly string[] | undefined, facts: Facts): RevertSelection {
+  requireKnownNodes('--edge-nodes', edgeNodes, facts);
+  const narrowed = edgeNodes !== undefined || facts.selected !== undefined;
+  const selection: RevertSelection = { narrowed, edge: [], cloud: [], others: [] };
+  for (const node of facts.nodes.items.filter(selectionOf(edgeNodes, facts))) {
+    const record = edgeRecordOf(node);
+    const isCloud = recordOf(node)?.role === 'cloud';
+    if (record) selection.edge.push({ node, record });
+    else if (isForeignEdge(node)) selection.others.push(skipped(node.name, UNKNOWN_CONVERSION));
+    else if (isCloud && !narrowed) selection.cloud.push(node);
+    else
+      selection.others.push({
+        name: node.name,
+        role: isCloud || node.controlPlane ? 'cloud' : 'edge',
+        state: 'unchanged',
+      });
+  }
+  return selection;
+}
+
+export function revertStep(
+  node: NodeInfo,
+  record: EdgeRecord,
+  pods: readonly PodInfo[],
+  mode?: RestartMode,
+): RevertStep {
+  const needsServant = record.until === undefined;
+  const obstacle = needsServant ? obstacleOn(node, pods) : undefined;
+  if (obstacle) return { node, record, result: skipped(node.name, obstacle) };
+  const restarts = describeRestarts(
+    restartsAfterRevert(record.convertedBy === 'yurt-manager' ? [] : pods, record, mode),
+  );
+  return {
+    node,
+    record,
+    canaryGroup: needsServant ? node.platform : undefined,
+    result: { name: node.name, role: 'edge', state: 'planned', convertedBy: record.convertedBy, ...restarts },
+  };
+}

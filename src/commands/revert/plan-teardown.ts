@@ -1,0 +1,59 @@
+import type { NodeInfo } from '../../cluster/nodes/nodes.js';
+import type { LiveObjects } from '../../cluster/objects/objects.js';
+import { type ObjectStep, planDelete } from '../../cluster/objects/steps.js';
+import type { Inventory } from '../../engine/inventory.js';
+import { readComponents } from '../../engine/objects/install.js';
+import type { KubeReader } from '../../kube/client.js';
+import { describeRef, refOf } from '../../kube/paths.js';
+import type { ObjectRef } from '../../kube/types.js';
+import { NODE_CONTROLLER_BINDING } from '../../releases/classic.js';
+import { releaseNamed } from '../../releases/index.js';
+import { POOL_LABEL } from '../../releases/keys.js';
+import { sample } from '../../text.js';
+import { NODE_POOL_CRD } from '../convert/checks/index.js';
+import { edgeRecordOf } from '../convert/edge-targets.js';
+import { isForeignEdge } from '../convert/roles.js';
+import { isClassicManager } from './foreign-conversions.js';
+
+const BINDING = refOf(NODE_CONTROLLER_BINDING);
+
+/** Reads all that planTeardown looks at. */
+export function readInstalled(reader: KubeReader, { objects, residue, settings }: Inventory): Promise<LiveObjects> {
+  const refs = [...objects, ...residue, ...(residue.some(isClassicManager) ? [BINDING] : [])];
+  return readComponents(reader, releaseNamed(settings.release), refs);
+}
+
+/** What becomes of the shared components, given the nodes as they are once this run has done its part. */
+export function planTeardown(
+  { objects, residue }: Inventory,
+  live: LiveObjects,
+  nodes: readonly NodeInfo[],
+): { steps: ObjectStep[]; blockedBy?: string } {
+  const steps = planDelete(objects, residue, live);
+  const keep = (step: ObjectStep, message: string): ObjectStep => ({ ...step, action: 'keep', message });
+
+  // A node that another tool converted depends on us only if we would delete the manager or the hubs' rights.
+  const othersDependOnUs = [...objects, ...residue].some(({ name }) => /^yurt-(hub|(controller-)?manager)$/.test(name));
+  const dependents = nodes.filter((node) => edgeRecordOf(node) || (othersDependOnUs && isForeignEdge(node)));
+  if (dependents.length > 0) {
+    const blockedBy = `The shared components stay, because edge nodes still need them: ${sample(dependents.map(({ name }) => name))}.`;
+    return { steps: steps.map((step) => keep(step, 'edge nodes still need it')), blockedBy };
+  }
+
+  const inhabited = new Set(nodes.filter(isForeignEdge).map(({ labels }) => labels[POOL_LABEL]));
+  const spared = steps.map((step) =>
+    step.ref.kind === 'NodePool' && inhabited.has(step.ref.name) ? keep(step, 'other nodes have joined it') : step,
+  );
+  const deleted = new Set(spared.filter(({ action }) => action === 'delete').map(({ ref }) => describeRef(ref)));
+  const lastingPools = [...live].filter(([key, { kind }]) => kind === 'NodePool' && !deleted.has(key));
+  const message = `it holds NodePools that yurtctl did not make: ${sample(lastingPools.map(([, pool]) => pool.metadata.name))}`;
+  const deletes = spared.map((step) =>
+    step.ref.name === NODE_POOL_CRD.name && lastingPools.length > 0 ? keep(step, message) : step,
+  );
+  return { steps: [...planClassicRepairs(residue, live), ...deletes] };
+}
+
+function planClassicRepairs(residue: readonly ObjectRef[], live: LiveObjects): ObjectStep[] {
+  if (!residue.some(isClassicManager) || live.has(describeRef(BINDING))) return [];
+  return [{ ref: BINDING, action: 'create', desired: NODE_CONTROLLER_BINDING, message: 'the Go yurtctl deleted it' }];
+}

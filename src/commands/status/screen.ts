@@ -1,0 +1,102 @@
+import { clip, type Line, type Span } from '../../cli/screen.js';
+import { count } from '../../text.js';
+import type { FleetStatus, PoolStatus } from './fleet.js';
+
+const BAR_WIDTH = 20;
+const LONGEST_POOL = 18;
+const LONGEST_NODE = 28;
+
+// Each state has a character of its own, so the bar reads without colour too.
+const STATES = [
+  { state: 'converted', colour: 'green', mark: '█' },
+  { state: 'pending', colour: 'grey', mark: '░' },
+  { state: 'failed', colour: 'red', mark: 'x' },
+  { state: 'offline', colour: 'yellow', mark: '?' },
+] as const;
+
+/** At most `rows` lines, for a fleet of any size. */
+export function statusLines(fleet: FleetStatus, columns: number, rows: number): Line[] {
+  const { context, kubernetes, release, components, nodeCounts: nodes, pools, run, attention } = fleet;
+  const field = (name: string, value: string, colour?: 'red'): Line => {
+    const text = clip(value, columns - 12);
+    return [['bold', name.padEnd(12)], colour ? [colour, text] : text];
+  };
+  const head = [
+    field('Cluster', `${context}, Kubernetes ${kubernetes}`),
+    field('OpenYurt', release ?? 'not converted by yurtctl; `yurtctl check` says whether it can be'),
+    ...components.map(({ name, ready, wanted, problem }, index) =>
+      field(
+        index === 0 ? 'Components' : '',
+        `${name} ${ready}/${wanted} ready${problem ? `: ${problem}` : ''}`,
+        problem ? 'red' : undefined,
+      ),
+    ),
+    field(
+      'Nodes',
+      `${nodes.total}: ${nodes.edge} edge, ${nodes.cloud} cloud, ${nodes.total - nodes.edge - nodes.cloud} other`,
+    ),
+    field('Run', run ? `${count(run.jobs, 'Job')} running, by ${run.holder}` : 'none in progress'),
+  ];
+
+  // Each section costs a blank line and a heading. They share the rest, and one may use what the other leaves.
+  const room = Math.max(rows - head.length - 4, 4);
+  const poolRows = Math.min(pools.length, Math.max(Math.ceil(room / 2), room - attention.length));
+  return [...head, ...poolLines(pools, poolRows), ...attentionLines(attention, room - poolRows, columns)];
+}
+
+function poolLines(pools: readonly PoolStatus[], rows: number): Line[] {
+  if (pools.length === 0) return [];
+  const worstFirst = pools.toSorted((a, b) => b.failed - a.failed || b.offline - a.offline || b.pending - a.pending);
+  const shown = pools.length <= rows ? pools : [...worstFirst.slice(0, rows - 1), sumOf(worstFirst.slice(rows - 1))];
+  const names = shown.map(({ name }) => clip(name ?? '<none>', LONGEST_POOL));
+  const width = Math.max(4, ...names.map(({ length }) => length));
+  const heading = STATES.map(({ state, mark }) => `${mark}${state.toUpperCase()}`);
+  return [
+    '',
+    [['bold', `${'POOL'.padEnd(width + BAR_WIDTH + 1)} ${heading.join(' ')}`]],
+    ...shown.map((pool, index): Line => {
+      const counts = STATES.map(({ state }) => String(pool[state]).padStart(state.length + 1));
+      return [`${(names[index] ?? '').padEnd(width)} `, ...barOf(pool), ` ${counts.join(' ')}`];
+    }),
+  ];
+}
+
+function sumOf(pools: readonly PoolStatus[]): PoolStatus {
+  const sum = (state: (typeof STATES)[number]['state']): number =>
+    pools.reduce((total, pool) => total + pool[state], 0);
+  return {
+    name: `(${pools.length} more)`,
+    converted: sum('converted'),
+    pending: sum('pending'),
+    failed: sum('failed'),
+    offline: sum('offline'),
+  };
+}
+
+/** One failed node in thousands still gets a cell, at the cost of the largest share. */
+function barOf(pool: PoolStatus): Span[] {
+  const total = STATES.reduce((sum, { state }) => sum + pool[state], 0);
+  const cells = STATES.map(({ state }) => Math.ceil((pool[state] * BAR_WIDTH) / total));
+  const excess = cells.reduce((sum, cell) => sum + cell) - BAR_WIDTH;
+  const largest = cells.indexOf(Math.max(...cells));
+  return STATES.map(({ colour, mark }, index) => [
+    colour,
+    mark.repeat((cells[index] ?? 0) - (index === largest ? excess : 0)),
+  ]);
+}
+
+function attentionLines(attention: FleetStatus['attention'], rows: number, columns: number): Line[] {
+  if (attention.length === 0) return [];
+  const shown = attention.slice(0, rows);
+  const width = Math.min(Math.max(...shown.map(({ name }) => name.length)), LONGEST_NODE);
+  const amount = shown.length < attention.length ? `${shown.length} of ${attention.length}` : `${shown.length}`;
+  return [
+    '',
+    [['bold', `NEEDS ATTENTION (${amount})`], '  `yurtctl get nodes NAME` has the remedy'],
+    ...shown.map(({ name, state, problem }): Line => [
+      `${clip(name, width).padEnd(width)}  `,
+      [state === 'failed' ? 'red' : 'yellow', state.padEnd(7)],
+      `  ${clip(problem?.message ?? '', columns - width - 11)}`,
+    ]),
+  ];
+}

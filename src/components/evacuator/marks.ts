@@ -1,0 +1,124 @@
+import * as v from 'valibot';
+import { YurtctlError } from '../../errors.js';
+import { hasStatus } from '../../kube/api-error.js';
+import type { KubeClient } from '../../kube/client.js';
+import { nodePath } from '../../kube/paths.js';
+import type { Node } from '../../kube/types.js';
+import { EVACUATION } from '../../releases/keys.js';
+import { parseStored, printStored } from '../../stored.js';
+
+const FORMAT = 1;
+const MOST_CONFLICTS = 10;
+
+const taint = v.object({ key: v.string(), value: v.optional(v.string()), effect: v.string() });
+const entry = v.object({
+  /** The watcher of a notice clears only its own marks, and so never an operator's. */
+  by: v.picklist(['command', 'notice']),
+  taint: v.optional(taint),
+  annotation: v.optional(v.string()),
+  /** The annotation's value before. */
+  prior: v.optional(v.string()),
+});
+const schema = v.object({ format: v.literal(FORMAT), marks: v.array(entry) });
+
+type Entry = v.InferOutput<typeof entry>;
+export type Owner = Entry['by'];
+/** One of the two. */
+export type Mark = Pick<Entry, 'taint' | 'annotation'>;
+
+/** With a uid, a Node that has registered again under the name is another Node. */
+export interface NodeRef {
+  name: string;
+  uid?: string;
+}
+
+interface Edit {
+  marks: Entry[];
+  taints: NonNullable<NonNullable<Node['spec']>['taints']>;
+  annotations: Record<string, string | null>;
+}
+
+export function describeMark({ taint, annotation = '' }: Mark): string {
+  return taint
+    ? `taint ${taint.key}${taint.value ? `=${taint.value}` : ''}:${taint.effect}`
+    : `annotation ${annotation}=true`;
+}
+
+const isSame = (one: Mark, other: Mark): boolean =>
+  one.annotation === other.annotation &&
+  one.taint?.key === other.taint?.key &&
+  one.taint?.effect === other.taint?.effect;
+
+/** A mark that someone else has set already is left as theirs. */
+export async function setMark(client: KubeClient, node: NodeRef, mark: Mark, by: Owner): Promise<void> {
+  const exists = await editNode(client, node, ({ metadata, spec }, marks) => {
+    const taints = spec?.taints ?? [];
+    const prior = mark.annotation === undefined ? undefined : metadata.annotations?.[mark.annotation];
+    const isThere = mark.taint ? taints.some((taint) => isSame({ taint }, mark)) : prior === 'true';
+    const ours = marks.filter((other) => isSame(other, mark));
+    const isRecorded = ours.some((other) => other.by === by);
+    if (isThere && (isRecorded || ours.length === 0)) return undefined;
+    return {
+      marks: isRecorded ? marks : [...marks, { by, ...mark, prior: ours[0] ? ours[0].prior : prior }],
+      taints: mark.taint && !isThere ? [...taints, mark.taint] : taints,
+      annotations: mark.annotation === undefined ? {} : { [mark.annotation]: 'true' },
+    };
+  });
+  if (exists) return;
+  throw new YurtctlError(
+    'NodeGone',
+    `Node ${node.name} was deleted before it could be marked`,
+    'If it has registered again and is still about to stop, run the same command again.',
+  );
+}
+
+/** Gives the marks that it took off the Node. One that another owner also holds stays. A Node that has gone has none. */
+export async function clearMarks(client: KubeClient, node: NodeRef, owners: readonly Owner[]): Promise<Mark[]> {
+  let cleared: Entry[] = [];
+  const exists = await editNode(client, node, ({ spec }, marks) => {
+    const kept = marks.filter(({ by }) => !owners.includes(by));
+    if (kept.length === marks.length) return undefined;
+    cleared = marks.filter((mark) => !kept.some((other) => isSame(other, mark)));
+    return {
+      marks: kept,
+      taints: (spec?.taints ?? []).filter((taint) => !cleared.some((mark) => isSame(mark, { taint }))),
+      annotations: Object.fromEntries(
+        cleared.flatMap(({ annotation, prior }) => (annotation ? [[annotation, prior ?? null]] : [])),
+      ),
+    };
+  });
+  return exists ? cleared : [];
+}
+
+/**
+ * Gives false if the Node has gone. Taints can be patched only as a whole list, so the patch holds only for the Node
+ * as it was read.
+ */
+async function editNode(
+  client: KubeClient,
+  { name, uid }: NodeRef,
+  editOf: (node: Node, marks: Entry[]) => Edit | undefined,
+): Promise<boolean> {
+  for (let conflicts = 0; ; conflicts++) {
+    const node = await client.find<Node>(nodePath(name));
+    uid ??= node?.metadata.uid;
+    if (!node || node.metadata.uid !== uid) return false;
+    const { resourceVersion, annotations = {} } = node.metadata;
+    const stored = annotations[EVACUATION];
+    const edit = editOf(
+      node,
+      stored === undefined ? [] : parseStored(`Annotation ${EVACUATION} of node ${name}`, stored, FORMAT, schema).marks,
+    );
+    if (!edit) return true;
+    const record =
+      edit.marks.length > 0 ? printStored(EVACUATION, { format: FORMAT, marks: edit.marks }, schema) : null;
+    const metadata = { uid, resourceVersion, annotations: { ...edit.annotations, [EVACUATION]: record } };
+    try {
+      await client.patch(nodePath(name), { metadata, spec: { taints: edit.taints } });
+      return true;
+    } catch (error) {
+      if (hasStatus(error, 404)) return false;
+      if (!hasStatus(error, 409) || conflicts === MOST_CONFLICTS) throw error;
+    }
+  }
+}

@@ -1,0 +1,84 @@
+import type { Check, Finding } from '../../checks/check.js';
+import { certificateFinding } from '../../checks/own-webhooks.js';
+import { MOST_NAMES_IN_A_COMMAND } from '../../cluster/nodes/repairs.js';
+import { appliedHashOf } from '../../cluster/objects/objects.js';
+import type { AutonomyInput } from '../../commands/check/autonomy.js';
+import type { KubeReader } from '../../kube/client.js';
+import type { EndpointSlice, WebhookConfiguration } from '../../kube/types.js';
+import { releaseNamed } from '../../releases/index.js';
+import { READINESS_KEEPER } from '../../releases/keys.js';
+import { sample, shellLine } from '../../text.js';
+
+const CONFIGURATIONS = '/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations';
+// yurt-manager's hooks. They make an autonomous node's endpoints ready, whether or not the node is offline.
+const ENDPOINT_HOOKS = ['/mutate-core-openyurt-io-v1-endpoints', '/mutate-discovery-k8s-io-v1-endpointslice'];
+const NOT_OURS =
+  'Someone else installed it. Apply what `yurtctl manifests` prints now, or add endpoints,endpointslice to disableIndependentWebhooks in its Helm values.';
+const RESYNC = 'yurtctl.openyurt.io/resync';
+const CALLS_FAIL = "an offline node's pods leave their Services, and calls inside a site fail when it reconnects";
+
+export const readinessCheck: Check<AutonomyInput> = {
+  name: 'readiness',
+  title: "a pod's probe decides whether it gets traffic, in an outage too",
+  async test(input) {
+    const { reader, inventory, nodes, pods, mend } = input;
+    const { settings } = inventory;
+    const hasEdge = nodes.some(({ standing }) => standing.autonomy !== null);
+    if (!hasEdge || releaseNamed(settings.release).replacesNodeController) return undefined;
+    const { items } = await reader.list(CONFIGURATIONS, {}, ({ metadata, webhooks = [] }: WebhookConfiguration) => ({
+      metadata,
+      hidesProbes: webhooks.some(({ clientConfig }) => ENDPOINT_HOOKS.includes(clientConfig.service?.path ?? '')),
+    }));
+    const upgrade = {
+      remedy: "Apply this yurtctl's components. No host is changed:",
+      command: mend('--openyurt-version', settings.release),
+    };
+    const hidden = items
+      .filter(({ hidesProbes }) => hidesProbes)
+      .map((configuration): Finding => ({
+        severity: 'error',
+        message: `a pod on an autonomous node stays in its Services when its readiness probe fails, because ${configuration.metadata.name} has hooks for endpoints`,
+        ...(appliedHashOf(configuration) === undefined ? { remedy: NOT_OURS } : upgrade),
+      }));
+
+    const probes = hidden.length > 0 ? hidden : [await staleEndpoints(reader, (await pods).unready)];
+
+    if (items.some(({ metadata }) => metadata.name === READINESS_KEEPER)) {
+      const words = { whose: "the readiness keeper's", harm: CALLS_FAIL };
+      return [...probes, await certificateFinding(input, READINESS_KEEPER, words)];
+    }
+    if (hidden.some(({ command }) => command)) return hidden;
+    const message = `there is no readiness keeper, so ${CALLS_FAIL}`;
+    const turnOn = { remedy: 'Turn it on:', command: mend('--readiness-keeper') };
+    return [
+      ...probes,
+      settings.readinessKeeper
+        ? { severity: 'error', message, ...upgrade }
+        : { severity: 'warning', message, ...turnOn },
+    ];
+  },
+};
+
+/** What the hooks made ready stays so after they are gone, until its Service changes. */
+async function staleEndpoints(reader: KubeReader, unready: ReadonlySet<string>): Promise<Finding | undefined> {
+  if (unready.size === 0) return undefined;
+  const ifStale = ({ metadata, endpoints }: EndpointSlice): string | undefined => {
+    const service = metadata.labels?.['kubernetes.io/service-name'];
+    const isStale = endpoints?.some(
+      ({ conditions, targetRef }) => conditions?.serving && unready.has(targetRef?.uid ?? ''),
+    );
+    return service && isStale ? `${metadata.namespace ?? ''}/${service}` : undefined;
+  };
+  const services = [...new Set((await reader.list('/apis/discovery.k8s.io/v1/endpointslices', {}, ifStale)).items)];
+  if (services.length === 0) return undefined;
+  const touches = services.slice(0, MOST_NAMES_IN_A_COMMAND).flatMap((service) => {
+    const [namespace = '', name = ''] = service.split('/');
+    return ['=1', '-'].map((edit) => shellLine('kubectl', '-n', namespace, 'annotate', 'service', name, RESYNC + edit));
+  });
+  return {
+    severity: 'error',
+    message: `these Services still send traffic to a pod that is not ready: ${sample(services)}`,
+    remedy: 'Have Kubernetes look at them again:',
+    command: touches.join(' && '),
+  };
+}

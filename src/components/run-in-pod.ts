@@ -1,0 +1,20 @@
+import { plainArguments } from '../cli/add-on-options.js';
+import { EXIT } from '../cli/exit.js';
+import { writeLines } from '../cli/io.js';
+import { explain } from '../errors.js';
+import type { Arguments } from '../flags/arguments.js';
+import type { Flags } from '../flags/flag.js';
+import { trapSignals } from '../signals.js';
+
+type Program = (args: Arguments, signal: AbortSignal, log: (line: string) => void) => Promise<void>;
+
+/** The main of an add-on's own bundle, which must fit a ConfigMap, and so has no yargs and no client-node. */
+export async function runInPod(flags: Flags, program: Program): Promise<void> {
+  const log = (line: string): void => writeLines(process.stderr, [line]);
+  try {
+    await program(plainArguments(process.argv.slice(2), flags), trapSignals(new AbortController()), log);
+  } catch (error) {
+    log(`error: ${explain(error).message}`);
+    process.exitCode = EXIT.failed;
+  }
+}

@@ -1,0 +1,63 @@
+import * as v from 'valibot';
+import { patchFor, type VolumeRules } from '../volume-guard/volumes.js';
+
+const maybe = (entries: v.ObjectEntries): v.GenericSchema => v.nullish(v.looseObject(entries));
+const listOf = (item: v.GenericSchema): v.GenericSchema => v.nullish(v.array(item));
+
+const term = v.looseObject({ matchExpressions: listOf(v.looseObject({ values: listOf(v.string()) })) });
+const volume = maybe({
+  metadata: maybe({ initializers: maybe({ pending: listOf(v.looseObject({})) }) }),
+  spec: maybe({ csi: maybe({}), nodeAffinity: maybe({ required: maybe({ nodeSelectorTerms: listOf(term) }) }) }),
+});
+
+const review = v.object({
+  // Servers before 1.16 may leave these two out.
+  apiVersion: v.optional(v.picklist(['admission.k8s.io/v1', 'admission.k8s.io/v1beta1']), 'admission.k8s.io/v1beta1'),
+  kind: v.optional(v.literal('AdmissionReview')),
+  request: v.object({
+    uid: v.string(),
+    operation: v.string(),
+    resource: v.object({ group: v.optional(v.string(), ''), resource: v.string() }),
+    subResource: v.optional(v.string(), ''),
+    userInfo: v.optional(v.unknown()),
+    object: v.optional(v.unknown()),
+    oldObject: v.optional(v.unknown()),
+  }),
+});
+
+export type Review = v.InferOutput<typeof review>;
+
+/** The AdmissionReview to send back, or else what is wrong with one too malformed to answer. */
+export type Answer = object | string;
+
+export function readReview(body: unknown): Review | string {
+  const parsed = v.safeParse(review, body, { abortEarly: true });
+  if (parsed.success) return parsed.output;
+  return `the body is no AdmissionReview: ${v.getDotPath(parsed.issues[0]) ?? 'it'} is missing or ill-formed`;
+}
+
+export function allow(asked: Review, patch: readonly object[] = []): object {
+  if (patch.length === 0) return respond(asked, { allowed: true });
+  const encoded = Buffer.from(JSON.stringify(patch)).toString('base64');
+  return respond(asked, { allowed: true, patchType: 'JSONPatch', patch: encoded });
+}
+
+function refuse(asked: Review, message: string): object {
+  return respond(asked, { allowed: false, status: { code: 400, message } });
+}
+
+function respond({ apiVersion, request }: Review, response: object): object {
+  return { apiVersion, kind: 'AdmissionReview', response: { uid: request.uid, ...response } };
+}
+
+/** The volume guard's answer. */
+export function answerReview(body: unknown, rules: VolumeRules): Answer {
+  const asked = readReview(body);
+  if (typeof asked === 'string') return asked;
+  const { resource, subResource, operation, object } = asked.request;
+  if (resource.group !== '' || resource.resource !== 'persistentvolumes')
+    return refuse(asked, 'this webhook reviews only persistentvolumes');
+  if (subResource !== '') return allow(asked);
+  if (!v.is(volume, object)) return refuse(asked, 'request.object is no PersistentVolume');
+  return allow(asked, patchFor(operation, object ?? {}, rules));
+}

@@ -1,0 +1,37 @@
+import { X509Certificate } from 'node:crypto';
+import type { KubeReader } from '../../kube/client.js';
+import { objectPath } from '../../kube/paths.js';
+import type { Secret } from '../../kube/types.js';
+import type { WebhookCertificate } from '../../releases/add-ons.js';
+import { NAMESPACE } from '../../releases/keys.js';
+
+const DAY_MS = 86_400_000;
+// A webhook of ours fails open, so an expiry would go unnoticed. Its key can do nothing but answer that webhook.
+const LIFE_MS = 5 * 365 * DAY_MS;
+export const RENEW_WITHIN_MS = 90 * DAY_MS;
+
+export async function readWebhookCertificate(
+  reader: KubeReader,
+  name: string,
+): Promise<(WebhookCertificate & { expiresAt: number }) | undefined> {
+  const { data = {} } =
+    (await reader.find<Secret>(objectPath({ apiVersion: 'v1', kind: 'Secret', namespace: NAMESPACE, name }))) ?? {};
+  const { 'tls.crt': cert = '', 'tls.key': key = '', 'ca.crt': trusted = '' } = data;
+  try {
+    return { cert, key, trusted, expiresAt: Date.parse(new X509Certificate(Buffer.from(cert, 'base64')).validTo) };
+  } catch {
+    return undefined;
+  }
+}
+
+/** The one in the cluster, or a new one where that is missing or near its end. */
+export async function certificateToApply(reader: KubeReader, name: string): Promise<WebhookCertificate> {
+  const [live, now] = [await readWebhookCertificate(reader, name), reader.serverNow()];
+  if (live && live.expiresAt > now + RENEW_WITHIN_MS) return live;
+
+  // The library is large, and few runs need it.
+  const { selfSigned } = await import('./self-signed.js');
+  const { cert: pem, key } = await selfSigned(`${name}.${NAMESPACE}.svc`, now - DAY_MS, now + LIFE_MS);
+  // The pods serve the old one until their kubelets bring the new, so that one stays trusted.
+  return { cert: btoa(pem), key: btoa(key), trusted: btoa(pem + atob(live?.cert ?? '')) };
+}

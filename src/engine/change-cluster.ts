@@ -1,0 +1,119 @@
+import { anySignal } from '../async.js';
+import { isLockedByYurtctl, Lock } from '../cluster/lock.js';
+import { beforeAnyChange, explain, messageOf, Refusal, YurtctlError } from '../errors.js';
+import type { Emit } from '../events.js';
+import { DEFAULT_WIDTH, type KubeClient } from '../kube/client.js';
+import type { RunOptions } from '../plan/options.js';
+import type { RunResult } from '../results.js';
+import { type Cluster, connect, type Context } from './connect.js';
+import { type Forecast, Report } from './report.js';
+
+// The requests around the rollout go as many at once as its nodes. With the few that run beside them, a run stays
+// within ten connections more than its concurrency.
+const WIDTH = { least: 4, most: 50 };
+
+export interface Plan {
+  forecast: Forecast;
+  hasWork: boolean;
+}
+
+/** What a command has while it holds the lock. */
+export interface Session {
+  cluster: Cluster;
+  /** It writes only while the lock is surely held. */
+  client: KubeClient;
+  report: Report;
+  emit: Emit;
+  /** Fires on an interruption, and when the lock is lost. */
+  signal: AbortSignal;
+  /** To be awaited before each new piece of work. */
+  whenSafe: () => Promise<void>;
+}
+
+export interface ClusterChange<P extends Plan> {
+  command: RunResult['command'];
+  options: RunOptions & { skipUnready?: boolean; concurrency?: number };
+  plan: (cluster: Cluster) => Promise<P>;
+  execute: (plan: P, session: Session) => Promise<void>;
+}
+
+export interface Conclusion {
+  result: RunResult;
+  /** The run stopped before it changed anything. */
+  refused: boolean;
+  cause?: Error;
+}
+
+/** Plan, confirm, lock, plan again, execute. It never throws: whatever happens is in the result. */
+export async function changeCluster<P extends Plan>(context: Context, change: ClusterChange<P>): Promise<Conclusion> {
+  const { command, options } = change;
+  const report = new Report({ command, dryRun: options.dryRun }, options.skipUnready ?? false, context.emit);
+  const width = Math.min(Math.max(options.concurrency ?? DEFAULT_WIDTH, WIDTH.least), WIDTH.most);
+  try {
+    const { cluster, client, close } = await beforeAnyChange(() => connect(context, { width }));
+    report.cluster = { context: cluster.context, server: cluster.server };
+    await planAndExecute(context, change, cluster, client, report).finally(close);
+    return { result: report.finish(), refused: false };
+  } catch (error) {
+    const cause = explain(error);
+    return { result: report.finish(cause), refused: cause instanceof Refusal, cause };
+  }
+}
+
+async function planAndExecute<P extends Plan>(
+  context: Context,
+  change: ClusterChange<P>,
+  cluster: Cluster,
+  client: KubeClient,
+  report: Report,
+): Promise<void> {
+  const { emit, confirm } = context;
+  const { dryRun, yes } = change.options;
+  const makePlan = async (): Promise<P> => {
+    const plan = await beforeAnyChange(() => change.plan(cluster));
+    report.adopt(plan.forecast);
+    context.signal.throwIfAborted();
+    return plan;
+  };
+  const present = async ({ hasWork }: P): Promise<void> => {
+    if (!hasWork) return;
+    emit({ type: 'plan', plan: report.snapshot() });
+    if (yes || !confirm || (await confirm(`Go ahead on ${cluster.context}?`))) return;
+    context.signal.throwIfAborted();
+    throw new Refusal('Declined', 'Not confirmed, so nothing was changed', 'Answer y, or pass --yes.');
+  };
+
+  emit({ type: 'step', message: 'Reading the cluster' });
+  const shown = await makePlan();
+  // A run killed at its very end leaves only its lock, which taking and releasing clears.
+  if (dryRun || !(shown.hasWork || (await beforeAnyChange(() => isLockedByYurtctl(cluster.reader))))) return;
+  await present(shown);
+
+  const lock = new Lock(client, context.identity);
+  await beforeAnyChange(() => lock.acquire(emit, context.signal));
+  try {
+    const plan = await makePlan();
+    if (workOf(plan) !== workOf(shown)) {
+      emit({ type: 'step', message: 'The cluster changed meanwhile, so the plan did too' });
+      await present(plan);
+    }
+    const signal = anySignal(context.signal, lock.lost);
+    const guarded = client.guardedBy(() => lock.requireHeld(signal));
+    const session = { cluster, client: guarded, report, emit, signal, whenSafe: () => lock.whenSafe(signal) };
+    await change.execute(plan, session).catch((error: unknown) => {
+      // Renewing credentials can fail as loading them does, but by now it is too late to refuse.
+      throw error instanceof Refusal
+        ? new YurtctlError(error.code, error.message, error.hint, { cause: error })
+        : error;
+    });
+  } finally {
+    await lock.release().catch((error: unknown) => {
+      report.warn(`The lock was not released, and the next run will take it over: ${messageOf(error)}`);
+    });
+  }
+}
+
+/** A warning may quote a server, whose words can differ each time. A new one is shown as it comes. */
+function workOf({ forecast }: Plan): string {
+  return JSON.stringify({ ...forecast, warnings: undefined });
+}

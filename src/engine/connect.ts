@@ -1,0 +1,71 @@
+import { beforeAnyChange } from '../errors.js';
+import type { Emit } from '../events.js';
+import { KubeClient, KubeReader } from '../kube/client.js';
+import { Connection } from '../kube/config/connection.js';
+import { type KubeconfigSource, resolveTarget, type Target } from '../kube/config/kubeconfig.js';
+import { Transport } from '../kube/transport.js';
+import { parseServerVersion, type ServerVersion, type VersionInfo } from '../kube/version.js';
+
+/** All that a command may use of the world outside the cluster. */
+export interface Context extends KubeconfigSource {
+  requestTimeoutMs?: number;
+  emit: Emit;
+  /** Absent where nobody is there to answer. */
+  confirm?: (question: string) => Promise<boolean>;
+  /** Fires on Ctrl-C and SIGTERM. */
+  signal: AbortSignal;
+  /** Who is running this, for other runs that find the lock held. */
+  identity: string;
+}
+
+export interface Cluster {
+  context: string;
+  /** Where kubectl would look without -n. */
+  namespace: string;
+  server: string;
+  version: ServerVersion;
+  reader: KubeReader;
+}
+
+interface ConnectOptions {
+  /** In place of the one that the kubeconfig names. */
+  target?: Target;
+  /** How many small requests to make at once. */
+  width?: number;
+}
+
+/** Planning gets the `cluster`, which can only read. The `client` is handed out under the lock. */
+export async function connect(
+  context: Context,
+  { target: given, width }: ConnectOptions = {},
+): Promise<{ cluster: Cluster; client: KubeClient; close: () => void }> {
+  const target = given ?? (await resolveTarget(context));
+  const { emit, signal, requestTimeoutMs } = context;
+  const transport = new Transport(new Connection(target), { emit, signal, timeoutMs: requestTimeoutMs });
+  try {
+    const reader = new KubeReader(transport, width);
+    const version = parseServerVersion(await reader.get<VersionInfo>('/version'));
+    const cluster = {
+      context: target.context,
+      namespace: target.namespace || 'default',
+      server: transport.server,
+      version,
+      reader,
+    };
+    emit({ type: 'connected', context: cluster.context, server: cluster.server, version: version.text });
+    return { cluster, client: new KubeClient(transport, width), close: () => transport.close() };
+  } catch (error) {
+    transport.close();
+    throw error;
+  }
+}
+
+/** For a command that only reads. */
+export async function reading<T>(
+  context: Context,
+  work: (cluster: Cluster) => Promise<T>,
+  target?: Target,
+): Promise<T> {
+  const { cluster, close } = await beforeAnyChange(() => connect(context, { target }));
+  return beforeAnyChange(() => work(cluster)).finally(close);
+}

@@ -1,0 +1,66 @@
+import * as v from 'valibot';
+import type { KubeClient, KubeReader } from '../kube/client.js';
+import { describeRef, objectPath } from '../kube/paths.js';
+import type { ConfigMap, ObjectRef } from '../kube/types.js';
+import { NAMESPACE } from '../releases/keys.js';
+import { hubSettingsSchema, settingsSchema } from '../releases/settings.js';
+import { parseStored, printStored } from '../stored.js';
+
+export const INVENTORY_FORMAT = 1;
+export const INVENTORY = { apiVersion: 'v1', kind: 'ConfigMap', namespace: NAMESPACE, name: 'yurtctl-inventory' };
+const KEY = 'inventory.json';
+
+// These become parts of a URL.
+const segment = v.pipe(v.string(), v.regex(/^[A-Za-z0-9][\w.:-]*$/));
+const ref = v.object({
+  apiVersion: v.pipe(v.string(), v.regex(/^([a-z0-9][a-z0-9.-]*\/)?v\w+$/)),
+  kind: segment,
+  namespace: v.optional(segment),
+  name: segment,
+});
+
+// yurtctl 0.1.0 could list a pool with no name, which was never created.
+const namelessPool = v.object({ kind: v.literal('NodePool'), name: v.literal('') });
+const refs = v.pipe(
+  v.array(v.unknown()),
+  v.filterItems((item) => !v.is(namelessPool, item)),
+  v.array(ref),
+);
+
+const inventorySchema = v.object({
+  format: v.literal(INVENTORY_FORMAT),
+  /** The yurtctl whose templates the objects come from. */
+  templatesOf: v.string(),
+  settings: settingsSchema,
+  /** The hub's settings as they were before a change that no node has proved yet. */
+  hubBefore: v.optional(hubSettingsSchema),
+  /** The settings were worked out from the cluster, and no convert has confirmed that they are the hubs'. */
+  isRecovered: v.optional(v.literal(true)),
+  /** Each is listed before it is created. */
+  objects: refs,
+  /** What OpenYurt's programs write without our mark, and was not there before. */
+  residue: v.array(ref),
+  /** The nodes whose stock node lifecycle controller yurtctl has switched off. Each is listed before it is done. */
+  nodeControllerOff: v.optional(v.array(v.string())),
+});
+
+export type Inventory = v.InferOutput<typeof inventorySchema>;
+
+export async function readInventory(reader: KubeReader): Promise<Inventory | undefined> {
+  const stored = await reader.find<ConfigMap>(objectPath(INVENTORY));
+  return stored && parseStored(describeRef(INVENTORY), stored.data?.[KEY], INVENTORY_FORMAT, inventorySchema);
+}
+
+export async function writeInventory(client: KubeClient, inventory: Inventory): Promise<void> {
+  const { apiVersion, kind, ...metadata } = INVENTORY;
+  const data = { [KEY]: printStored(describeRef(INVENTORY), inventory, inventorySchema) };
+  await client.apply(objectPath(INVENTORY), { apiVersion, kind, metadata, data });
+}
+
+export async function deleteInventory(client: KubeClient): Promise<void> {
+  await client.delete(objectPath(INVENTORY), {});
+}
+
+export function mergeRefs(...lists: (readonly ObjectRef[])[]): ObjectRef[] {
+  return [...new Map(lists.flat().map((item) => [describeRef(item), item])).values()];
+}

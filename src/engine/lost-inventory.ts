@@ -1,0 +1,68 @@
+import { findControllerManagers } from '../cluster/controller-managers.js';
+import { type NodeInfo, recordOf } from '../cluster/nodes/nodes.js';
+import { appliedHashOf } from '../cluster/objects/objects.js';
+import { recoverSettings } from '../components/recovery.js';
+import { renderComponents } from '../components/render.js';
+import type { KubeReader } from '../kube/client.js';
+import { collectionPath, objectPath, refOf } from '../kube/paths.js';
+import type { Manifest } from '../kube/types.js';
+import { releaseFor, RELEASES } from '../releases/index.js';
+import { NAMESPACE } from '../releases/keys.js';
+import type { Release } from '../releases/release.js';
+import { defaultSettings, withEveryAddOn } from '../releases/settings.js';
+import { SERVANTS } from '../servant/observed.js';
+import type { Cluster } from './connect.js';
+import { type Inventory, INVENTORY_FORMAT } from './inventory.js';
+import { readComponents } from './objects/install.js';
+
+export const INVENTORY_MISSING = 'The inventory is missing, so objects are found by their marks.';
+
+/** Today's templates say where to look, and our mark says what is ours. Gives nothing if no node has a record. */
+export async function reconstructInventory(
+  { reader, version }: Pick<Cluster, 'reader' | 'version'>,
+  nodes: readonly NodeInfo[],
+): Promise<Inventory | undefined> {
+  if (!nodes.some(recordOf)) return undefined;
+  const release = (await releaseOfOwnManager(reader)) ?? releaseFor(version.minor);
+  const everything = renderComponents(withEveryAddOn(defaultSettings(release)), {
+    cloudNodeCount: 1,
+    pools: [],
+    installManager: true,
+    clusterInfo: 'any',
+  });
+  const [live, scripts] = await Promise.all([
+    readComponents(reader, release, everything.map(refOf)),
+    listScripts(reader),
+  ]);
+  const ours = [...live.values(), ...scripts].filter((object) => appliedHashOf(object) !== undefined);
+  const objects = ours.map(refOf);
+  const cloud = nodes.filter((node) => node.controlPlane || recordOf(node)?.role === 'cloud');
+  const managers = release.replacesNodeController ? await findControllerManagers(reader, cloud) : undefined;
+  return {
+    format: INVENTORY_FORMAT,
+    // So the objects stay as they are, until a setting is changed.
+    templatesOf: 'unknown',
+    settings: recoverSettings(release, ours, nodes),
+    isRecovered: true,
+    objects,
+    residue: objects.some(({ name }) => name === release.manager) ? [...release.managerResidue] : [],
+    nodeControllerOff: managers?.filter(({ looksSwitchedByUs }) => looksSwitchedByUs).map(({ node }) => node.name),
+  };
+}
+
+/** Each yurtctl has named the servant's script in its own way. */
+async function listScripts(reader: KubeReader): Promise<Manifest[]> {
+  const type = { apiVersion: 'v1', kind: 'ConfigMap' };
+  const path = collectionPath({ ...type, namespace: NAMESPACE });
+  return (await reader.list(path, SERVANTS, ({ metadata }: Manifest) => ({ ...type, metadata }))).items;
+}
+
+/** The server's version does not tell: the cluster may have been upgraded since. */
+async function releaseOfOwnManager(reader: KubeReader): Promise<Release | undefined> {
+  for (const release of RELEASES) {
+    const ref = { apiVersion: 'apps/v1', kind: 'Deployment', namespace: NAMESPACE, name: release.manager };
+    const manager = await reader.find<Manifest>(objectPath(ref));
+    if (manager && appliedHashOf(manager) !== undefined) return release;
+  }
+  return undefined;
+}

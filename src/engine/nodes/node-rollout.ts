@@ -1,0 +1,131 @@
+import { mapInWindow } from '../../async.js';
+import { hasGone, NODE_DELETED, type NodeIdentity, type NodeInfo } from '../../cluster/nodes/nodes.js';
+import { deleteOwnTokens, TokenSource } from '../../cluster/tokens/servant-tokens.js';
+import { explain, messageOf } from '../../errors.js';
+import type { Listing } from '../../kube/client.js';
+import type { RevertOptions } from '../../plan/options.js';
+import type { NodeResult, Problem } from '../../results.js';
+import { Board } from '../../servant/board.js';
+import type { JobInfo } from '../../servant/observed.js';
+import { QueueGauge } from '../../servant/queue-gauge.js';
+import { Servants } from '../../servant/servants.js';
+import type { PodsOn, Tenants } from '../../servant/tenants.js';
+import { explainWait } from '../../waiting.js';
+import type { Session } from '../change-cluster.js';
+import { obstacleOn } from './obstacles.js';
+import { rollOut, type RolloutItem } from './rollout.js';
+
+/** What the work on one node has at hand. */
+export interface NodeSession extends Session {
+  board: Board;
+  servants: Servants;
+  podsNow: PodsOn;
+  options: RevertOptions;
+}
+
+export interface NodeWork<Step> {
+  nodes: Listing<NodeInfo>;
+  steps: readonly Step[];
+  /** Left by earlier runs, on nodes that need no servant now. */
+  staleJobs: readonly JobInfo[];
+  tenants: Tenants;
+  work: (step: Step, session: NodeSession) => Promise<NodeResult>;
+}
+
+export function failed(name: string, problem: Problem): NodeResult {
+  return { name, role: 'edge', state: 'failed', ...problem };
+}
+
+/** Works through the nodes, and cleans up after the servants. One node's error never stops another's work. */
+export async function rollOutNodes<Step extends RolloutItem & { node: NodeInfo }>(
+  session: Session,
+  options: RevertOptions,
+  { nodes, steps, staleJobs, tenants, work }: NodeWork<Step>,
+): Promise<void> {
+  const { client, cluster, emit, report, signal } = session;
+  const board = new Board(client);
+  const tokens = new TokenSource(client, options.jobTimeoutMs);
+  const servants = new Servants(client, board, {
+    serverMinor: cluster.version.minor,
+    timeoutMs: options.jobTimeoutMs,
+    tokens,
+    signal,
+    emit,
+    gauge: new QueueGauge((message) => report.warn(message)),
+  });
+  const podsNow = tenants.forRollout(client, board, signal);
+
+  const resultOfError = (name: string, error: unknown): NodeResult => {
+    const { code: reason, message, hint } = explain(error);
+    if (error !== signal.reason) return failed(name, { reason, message, hint });
+    return { name, role: 'edge', state: servants.visited.has(name) ? 'running' : 'not-started', reason, message, hint };
+  };
+
+  const workOn = async (step: Step): Promise<NodeResult> => {
+    const { name } = step.node;
+    emit({ type: 'node-started', name });
+    const outcome = await work(step, { ...session, board, servants, podsNow, options }).catch((error: unknown) =>
+      resultOfError(name, error),
+    );
+    // Whatever failed, it may be for want of the Node, and the watch may not have told of that yet.
+    const isGone = outcome.state === 'failed' && (await hasGone(client, step.node).catch(() => false));
+    const result: NodeResult = isGone
+      ? { ...failed(name, NODE_DELETED), state: servants.visited.has(name) ? 'failed' : 'skipped' }
+      : outcome;
+    report.setNode(result);
+    emit({ type: 'node-finished', result });
+    return result;
+  };
+
+  try {
+    await board.start(nodes);
+    await mapInWindow(staleJobs, options.concurrency, (job) => servants.remove(job));
+    if (steps.length > 0) emit({ type: 'rollout', total: steps.length });
+    await rollOut(steps, options, {
+      gate: session.whenSafe,
+      signal,
+      work: workOn,
+      leaveOut: ({ node }, why) => report.setNode({ name: node.name, role: 'edge', state: 'not-started', ...why }),
+    });
+    signal.throwIfAborted();
+    if (steps.length > 0) emit({ type: 'step', message: 'Cleaning up the servant Jobs' });
+    await Promise.all([servants.waitForPodsToGo(), servants.areAnyAtWork() || deleteOwnTokens(client)]);
+  } finally {
+    board.stop();
+  }
+}
+
+/** The node is done and verified by now, so a Job that stays does not make it a failure. */
+export async function discardJob({ servants, report }: NodeSession, job: JobInfo): Promise<void> {
+  await servants.remove(job).catch((error: unknown) => {
+    report.warn(`Job ${job.name} was not deleted, and the next run will delete it: ${messageOf(error)}`);
+  });
+}
+
+/** A large rollout reaches a node long after the plan was made, so look again before touching its host. */
+export async function obstacleNow(
+  { board, podsNow }: NodeSession,
+  planned: NodeIdentity,
+): Promise<Problem | undefined> {
+  const pods = await podsNow(planned.name);
+  const node = board.current(planned);
+  return node ? obstacleOn(node, pods) : NODE_DELETED;
+}
+
+export async function whyNotReadyAgain(
+  { board, emit, options, signal }: NodeSession,
+  node: NodeIdentity,
+): Promise<Problem | undefined> {
+  const tell = explainWait(emit, node.name);
+  const look = (): true | undefined => {
+    if (board.current(node)?.ready !== false) return true;
+    tell('its servant has succeeded, but it is not Ready');
+    return undefined;
+  };
+  if (await board.until(node.name, look, Date.now() + options.jobTimeoutMs, signal)) return undefined;
+  return {
+    reason: 'NotReadyAfterSwitch',
+    message: 'its servant succeeded, but the node is not Ready',
+    hint: 'Run the same command again when it is Ready.',
+  };
+}

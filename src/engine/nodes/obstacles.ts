@@ -1,0 +1,51 @@
+import type { NodeInfo } from '../../cluster/nodes/nodes.js';
+import { onThese, type Repairable, repairable } from '../../cluster/nodes/repairs.js';
+import { matchesNode } from '../../cluster/pods/placement.js';
+import { type PodInfo, podName } from '../../cluster/pods/pods.js';
+import { EDGE_LABEL } from '../../releases/keys.js';
+import type { Problem } from '../../results.js';
+import { sample } from '../../text.js';
+
+export const NOT_READY: Problem = {
+  reason: 'NotReady',
+  message: 'the node is not Ready',
+  hint: 'Run the same command again when it is back. With --skip-unready this is no failure.',
+};
+
+export const NOT_LINUX: Problem = {
+  reason: 'NotLinux',
+  message: 'YurtHub runs only on Linux',
+  hint: 'Nothing needs doing.',
+};
+
+/** Revert has looked, and knows of no tool that leaves a node like this. */
+export const UNKNOWN_CONVERSION: Problem = {
+  reason: 'ForeignConversion',
+  message: `it has the label ${EDGE_LABEL}=true, but yurtctl did not convert it`,
+  hint: 'Revert it with the tool that converted it. If the node has no hub, remove the label.',
+};
+
+export function foreignConversion(node: string): Repairable {
+  const remedy = 'If the node has no hub, remove the label. Otherwise undo the other conversion:';
+  return repairable(node, UNKNOWN_CONVERSION, remedy, onThese('revert'));
+}
+
+/** Why a servant could not run on this node, or could not restart its kubelet without harm. */
+export function obstacleOn(node: NodeInfo, pods: readonly PodInfo[]): Problem | undefined {
+  if (!node.ready) return NOT_READY;
+  const live = pods.filter(({ finished }) => !finished);
+  if (live.length >= node.maxPods) {
+    return {
+      reason: 'NodeFull',
+      message: `all of its ${node.maxPods} pod slots are taken, and the servant needs one`,
+      hint: 'Move a pod off the node, then run the same command again.',
+    };
+  }
+  const doomed = live.filter((pod) => !pod.terminating && !matchesNode(pod, node));
+  if (doomed.length === 0) return undefined;
+  return {
+    reason: 'PodWouldBeRejected',
+    message: `a restarted kubelet would kill ${sample(doomed.map(podName))}, whose node selector no longer matches`,
+    hint: "Restore the node's labels or move those pods, then run the same command again.",
+  };
+}

@@ -1,0 +1,72 @@
+import { type PodInfo, podName } from '../../cluster/pods/pods.js';
+import type { RestartMode } from '../../plan/options.js';
+import { EDGE_LABEL, EVACUATOR, OWN_WEBHOOKS } from '../../releases/keys.js';
+import type { NodeResult } from '../../results.js';
+
+// A container learns the API server's address once, when it starts. Behind the hub it is given the hub's.
+
+export interface Restarts {
+  evict: PodInfo[];
+  /** These need a restart too, but nothing would bring them back, or the operator said no. */
+  leave: PodInfo[];
+}
+
+export const NO_RESTARTS: Restarts = { evict: [], leave: [] };
+
+// The manager approves the hub's certificates, so it must not come to depend on a hub.
+const CLOUD_APPS = ['yurt-manager', 'yurt-controller-manager', 'yurt-tunnel-server', ...OWN_WEBHOOKS];
+// These leave a node together with the edge label.
+const EDGE_APPS = ['yurt-tunnel-agent', EVACUATOR];
+
+/** Pods that started before the switch bypass the hub, so they would lose the API with the uplink. */
+export function restartsAfterConvert(
+  pods: readonly PodInfo[],
+  switchedAt: number,
+  mode: RestartMode = 'system',
+): Restarts {
+  // A node that was in the cloud must give our cloud components back, whatever the mode.
+  const misplaced = pods.filter(
+    ({ app = '', nodeSelector, terminating }) =>
+      CLOUD_APPS.includes(app) && nodeSelector?.[EDGE_LABEL] === 'false' && !terminating,
+  );
+  if (mode === 'none') return { evict: misplaced, leave: [] };
+  const stale = running(pods, CLOUD_APPS).filter(
+    ({ started, system }) => started.first < switchedAt && (mode === 'all' || system),
+  );
+  return { evict: [...misplaced, ...stale.filter(comesBack)], leave: stale.filter((pod) => !comesBack(pod)) };
+}
+
+/** Pods that started behind the hub hold an address that is about to vanish. */
+export function restartsAfterRevert(
+  pods: readonly PodInfo[],
+  { since, until = Infinity }: { since: number; until?: number },
+  mode: RestartMode = 'system',
+): Restarts {
+  const stale = running(pods, EDGE_APPS).filter(
+    ({ started, system, mountsToken }) =>
+      started.first < until && (mode === 'all' || (started.last >= since && (system || mountsToken))),
+  );
+  const isEvicted = (pod: PodInfo): boolean => mode !== 'none' && comesBack(pod);
+  return { evict: stale.filter(isEvicted), leave: stale.filter((pod) => !isEvicted(pod)) };
+}
+
+export function describeRestarts({ evict, leave }: Restarts): Pick<NodeResult, 'restartPods' | 'leftPods'> {
+  return {
+    restartPods: evict.length > 0 ? evict.map(podName) : undefined,
+    leftPods: leave.length > 0 ? leave.map(podName) : undefined,
+  };
+}
+
+type RunningPod = PodInfo & Required<Pick<PodInfo, 'started'>>;
+
+/** Static pods are left out: they use kubeconfig files of their own, and eviction does not restart them. */
+function running(pods: readonly PodInfo[], exceptApps: readonly string[]): RunningPod[] {
+  return pods.filter(
+    (pod): pod is RunningPod =>
+      pod.started !== undefined && !pod.terminating && pod.owner !== 'Node' && !exceptApps.includes(pod.app ?? ''),
+  );
+}
+
+function comesBack({ owner }: PodInfo): boolean {
+  return owner !== undefined && owner !== 'Job';
+}

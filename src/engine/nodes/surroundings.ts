@@ -1,0 +1,42 @@
+import { readLock } from '../../cluster/lock.js';
+import { groupBy } from '../../collections.js';
+import { explain } from '../../errors.js';
+import type { KubeReader } from '../../kube/client.js';
+import type { Board } from '../../servant/board.js';
+import { diagnose } from '../../servant/diagnosis.js';
+import { listServantJobs, listServantPods } from '../../servant/observed.js';
+import { readInventory } from '../inventory.js';
+import type { Surroundings } from './standing.js';
+
+interface Sources {
+  /** A caller who may read only Nodes, or whose inventory is damaged, gets what Nodes alone can tell. */
+  isBestEffort?: boolean;
+  /** Its watches save two lists. */
+  board?: Board;
+}
+
+export async function readSurroundings(
+  reader: KubeReader,
+  { isBestEffort, board }: Sources = {},
+): Promise<Surroundings> {
+  const ifReadable = <T>(request: Promise<T>): Promise<T | undefined> =>
+    request.catch((error: unknown) => {
+      if (isBestEffort && ['Forbidden', 'DamagedRecord', 'NewerFormat'].includes(explain(error).code)) return undefined;
+      throw error;
+    });
+  const [inventory, lock, jobs = []] = await Promise.all([
+    ifReadable(readInventory(reader)),
+    ifReadable(readLock(reader)),
+    board?.jobs.values() ?? ifReadable(listServantJobs(reader)),
+  ]);
+  const pods = jobs.length === 0 ? [] : (board?.pods.values() ?? (await ifReadable(listServantPods(reader))) ?? []);
+  const podsByJob = new Map(groupBy(pods, ({ jobUid = '' }) => jobUid));
+  const diagnosed = jobs
+    .filter(({ deleting, isSurvey }) => !deleting && !isSurvey)
+    .map((job) => {
+      const diagnosis = diagnose(job, podsByJob.get(job.uid) ?? [], undefined);
+      const hasFailed = diagnosis.kind === 'failed' && job.action !== 'check';
+      return [job.node, { ...job, trouble: hasFailed ? diagnosis : undefined }] as const;
+    });
+  return { inventory, lock, jobs: new Map(diagnosed) };
+}

@@ -1,0 +1,89 @@
+import { YurtctlError } from '../errors.js';
+import type { Emit } from '../events.js';
+import { describeRef } from '../kube/paths.js';
+import type { Change, NodeResult, ObjectResult, RunResult } from '../results.js';
+import { count, sample } from '../text.js';
+import { NOT_LINUX, NOT_READY } from './nodes/obstacles.js';
+
+/** What a plan says will happen. */
+export interface Forecast {
+  release?: string;
+  changes: Change[];
+  nodes: NodeResult[];
+  objects: ObjectResult[];
+  warnings: string[];
+}
+
+/** Starts as the plan and is corrected as work gets done, so it is true whenever the run stops. */
+export class Report {
+  cluster?: Pick<RunResult, 'context' | 'server'>;
+  private forecast?: Forecast;
+  private nodes = new Map<string, NodeResult>();
+  private objects = new Map<string, ObjectResult>();
+  private readonly warnings = new Set<string>();
+
+  constructor(
+    private readonly header: Pick<RunResult, 'command' | 'dryRun'>,
+    private readonly skipUnready: boolean,
+    private readonly emit: Emit,
+  ) {}
+
+  adopt(forecast: Forecast): void {
+    this.forecast = forecast;
+    this.nodes = new Map(forecast.nodes.map((node) => [node.name, node]));
+    this.objects = new Map(forecast.objects.map((object) => [describeRef(object), object]));
+    for (const warning of forecast.warnings) this.warn(warning);
+  }
+
+  setNode(result: NodeResult): void {
+    this.nodes.set(result.name, result);
+  }
+
+  setObject(result: ObjectResult): void {
+    this.objects.set(describeRef(result), result);
+  }
+
+  warn(message: string): void {
+    if (!this.warnings.has(message)) this.emit({ type: 'warning', message });
+    this.warnings.add(message);
+  }
+
+  snapshot(): RunResult {
+    return {
+      ok: true,
+      ...this.header,
+      ...this.cluster,
+      release: this.forecast?.release,
+      changes: this.forecast?.changes ?? [],
+      nodes: [...this.nodes.values()].sort((a, b) => (a.name < b.name ? -1 : 1)),
+      objects: [...this.objects.values()],
+      warnings: [...this.warnings],
+    };
+  }
+
+  finish(stoppedBy?: YurtctlError): RunResult {
+    const result = this.snapshot();
+    const nodes = result.nodes.map((node): NodeResult =>
+      node.state === 'planned' && !result.dryRun ? { name: node.name, role: node.role, state: 'not-started' } : node,
+    );
+    const error = stoppedBy ?? this.shortfall(nodes);
+    if (!error) return { ...result, nodes };
+    return { ...result, ok: false, nodes, error: { code: error.code, message: error.message, hint: error.hint } };
+  }
+
+  private shortfall(nodes: readonly NodeResult[]): YurtctlError | undefined {
+    const excused = [NOT_LINUX.reason, ...(this.skipUnready ? [NOT_READY.reason] : [])];
+    const unverified = [
+      ...nodes.filter(({ state }) => state === 'failed' || state === 'running'),
+      ...nodes.filter(({ state, reason = '' }) => state === 'skipped' && !excused.includes(reason)),
+      ...nodes.filter(({ state }) => state === 'not-started'),
+    ];
+    const [first] = unverified;
+    if (!first) return undefined;
+    const verb = this.header.dryRun ? 'would not be' : unverified.length === 1 ? 'was not' : 'were not';
+    const done = { convert: 'converted', revert: 'reverted', markautonomous: 'marked' }[this.header.command];
+    const names = sample(unverified.map(({ name, reason, state }) => `${name} (${reason ?? state})`));
+    const hint = first.hint ?? 'Run the same command again.';
+    return new YurtctlError('NodesNotDone', `${count(unverified.length, 'node')} ${verb} ${done}: ${names}`, hint);
+  }
+}

@@ -1,0 +1,98 @@
+import { readFileSync } from 'node:fs';
+import { isIPv6 } from 'node:net';
+import type { Vip } from '../keepalived.js';
+import type { Machine } from '../machine.js';
+import { type Cidr, overlap, parseCidrs } from './cidr.js';
+import { type Document, merged, section, textOf } from './documents.js';
+import { type HostConfig, refuseFaults } from './file.js';
+
+const DEFAULTS = { serviceSubnet: '10.96.0.0/12', bindPort: 6443, routerId: 42 };
+
+/** The flags that stand for keys of the file, and win over them. */
+export interface InitFlags {
+  podSubnet?: string;
+  nodeName?: string;
+  kubernetesVersion?: string;
+  criSocket?: string;
+}
+
+export interface InitConfig {
+  documents: Record<string, Document | undefined>;
+  nodeName: string;
+  podRanges: Cidr[];
+  kubernetesVersion?: string;
+  criSocket?: string;
+  vip?: Vip;
+}
+
+/** Applies flags and defaults, and refuses with every fault that remains. */
+export function initConfigOf(file: HostConfig, flags: InitFlags, machine: Machine): InitConfig {
+  const { InitConfiguration, ClusterConfiguration, KubeletConfiguration, KubeProxyConfiguration } = file.documents;
+  const { podSubnet, kubernetesVersion, nodeName, criSocket } = flags;
+  const link = textOf(file.vip?.networkInterface) ?? defaultInterface();
+  const ip = textOf(file.vip?.ip);
+  const addresses = machine.addresses();
+  // kubeadm might take the floating address for the host's own.
+  const ownAddress = ip && addresses[link ?? '']?.find((address) => address !== ip && isIPv6(address) === isIPv6(ip));
+
+  const init = merged(
+    {
+      localAPIEndpoint: { bindPort: DEFAULTS.bindPort, advertiseAddress: ownAddress },
+      nodeRegistration: { name: machine.hostname.toLowerCase() },
+    },
+    InitConfiguration,
+    { nodeRegistration: { name: nodeName, criSocket } },
+  );
+  const port = Number(section(init.localAPIEndpoint).bindPort);
+  const floating = ip && `${isIPv6(ip) ? `[${ip}]` : ip}:${port}`;
+  const cluster = merged(
+    { networking: { serviceSubnet: DEFAULTS.serviceSubnet }, controlPlaneEndpoint: floating },
+    ClusterConfiguration,
+    {
+      networking: { podSubnet },
+      kubernetesVersion,
+    },
+  );
+
+  const networking = section(cluster.networking);
+  const [pods = [], services = []] = [parseCidrs(networking.podSubnet), parseCidrs(networking.serviceSubnet)];
+  const podPath = `${file.isPlain ? 'ClusterConfiguration' : 'masterConfiguration'}.networking.podSubnet`;
+  const clash = services.find((range) => pods.some((pod) => overlap(pod, range)));
+  const own = [ip, textOf(section(init.localAPIEndpoint).advertiseAddress) ?? addresses[link ?? '']?.[0]];
+  const swallowed = own.find((address) =>
+    parseCidrs(`${address ?? ''}/${isIPv6(address ?? '') ? 128 : 32}`)?.some((host) =>
+      pods.some((pod) => overlap(pod, host)),
+    ),
+  );
+  const endpoint = textOf(cluster.controlPlaneEndpoint) ?? '';
+  const endsElsewhere = /^[\d.:]+$|^\[/.test(endpoint) && ![ip, floating].includes(endpoint);
+  refuseFaults(file, [
+    networking.podSubnet === undefined &&
+      `${podPath} is required; give it, or --pod-network-cidr, a range such as 10.244.0.0/16`,
+    clash && `${podSubnet ? '--pod-network-cidr' : podPath} overlaps the service range ${clash.text}`,
+    swallowed && `${podSubnet ? '--pod-network-cidr' : podPath} holds ${swallowed}, the API server's address`,
+    file.vip && file.vip.ip === undefined && 'vipConfiguration.ip is required',
+    file.vip &&
+      link === undefined &&
+      'vipConfiguration.networkInterface is required, since this host has no default route',
+    ip !== undefined && endsElsewhere && 'controlPlaneEndpoint must be vipConfiguration.ip, or a name for it',
+  ]);
+
+  const registration = section(init.nodeRegistration);
+  return {
+    documents: { InitConfiguration: init, ClusterConfiguration: cluster, KubeletConfiguration, KubeProxyConfiguration },
+    nodeName: String(registration.name),
+    podRanges: pods,
+    kubernetesVersion: textOf(cluster.kubernetesVersion),
+    criSocket: textOf(registration.criSocket),
+    vip: ip && link ? { ip, link, port, routerId: Number(file.vip?.routerID ?? DEFAULTS.routerId) } : undefined,
+  };
+}
+
+function defaultInterface(): string | undefined {
+  try {
+    return /^(\S+)\s+0{8}\s/m.exec(readFileSync('/proc/net/route', 'utf8'))?.[1];
+  } catch {
+    return undefined;
+  }
+}

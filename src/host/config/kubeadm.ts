@@ -1,0 +1,55 @@
+import { dump } from 'js-yaml';
+import { type Document, isMapping, merged, section } from './documents.js';
+
+const COMPONENT_APIS: Readonly<Record<string, string>> = {
+  KubeletConfiguration: 'kubelet.config.k8s.io/v1beta1',
+  KubeProxyConfiguration: 'kubeproxy.config.k8s.io/v1alpha1',
+};
+
+export const OLDEST_KUBEADM = 15;
+
+/** The documents, by kind, as kubeadm 1.N reads them. */
+export function kubeadmConfigText(documents: Readonly<Record<string, Document | undefined>>, minor: number): string {
+  const api = minor >= 31 ? 'v1beta4' : minor >= 22 ? 'v1beta3' : 'v1beta2';
+  return Object.entries(api === 'v1beta4' ? withTimeoutsMoved(documents) : documents)
+    .flatMap(([kind, document]) => {
+      if (!document) return [];
+      const own = COMPONENT_APIS[kind];
+      const body = own ? document : withFlagsAs(api === 'v1beta4' ? 'list' : 'mapping', document);
+      const header = { apiVersion: own ?? `kubeadm.k8s.io/${api}`, kind };
+      // Every string is quoted, because Go reads some plain ones, such as `on`, as other types.
+      return [`---\n${dump(merged(header, body, header), { forceQuotes: true, lineWidth: -1, noRefs: true })}`];
+    })
+    .join('');
+}
+
+/** Flags, whichever of the two forms they are in. */
+export function flagEntries(flags: unknown): [string, string][] {
+  const entries = Array.isArray(flags)
+    ? flags.map(section).map(({ name, value }) => [name, value])
+    : Object.entries(section(flags));
+  return entries.map(([name, value]) => [String(name), typeof value === 'string' ? value : JSON.stringify(value)]);
+}
+
+function withFlagsAs(form: 'list' | 'mapping', document: Document): Document {
+  const rewrite = ([key, value]: [string, unknown]): [string, unknown] => {
+    if (!/^(kubeletE|e)xtraArgs$/.test(key)) return [key, isMapping(value) ? withFlagsAs(form, value) : value];
+    const entries = flagEntries(value);
+    return [key, form === 'mapping' ? Object.fromEntries(entries) : entries.map(([name, value]) => ({ name, value }))];
+  };
+  return Object.fromEntries(Object.entries(document).map(rewrite));
+}
+
+function withTimeoutsMoved(
+  documents: Readonly<Record<string, Document | undefined>>,
+): Record<string, Document | undefined> {
+  const { InitConfiguration: init, ClusterConfiguration: cluster, JoinConfiguration: join } = documents;
+  const { timeoutForControlPlane, ...apiServer } = section(cluster?.apiServer);
+  const { timeout, ...discovery } = section(join?.discovery);
+  return {
+    ...documents,
+    InitConfiguration: init && merged({ timeouts: { controlPlaneComponentHealthCheck: timeoutForControlPlane } }, init),
+    ClusterConfiguration: cluster && timeoutForControlPlane ? { ...cluster, apiServer } : cluster,
+    JoinConfiguration: join && merged({ timeouts: { discovery: timeout } }, { ...join, discovery }),
+  };
+}

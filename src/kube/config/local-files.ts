@@ -1,0 +1,46 @@
+import { open } from 'node:fs/promises';
+import { getSystemErrorMap } from 'node:util';
+import { messageOf } from '../../errors.js';
+
+const LARGEST_FILE = 16 * 1024 * 1024;
+
+/** Reads the files of one kubeconfig. A pipe, such as `<(…)`, can be read only once, so its text is kept. */
+export class LocalFiles {
+  private readonly piped = new Map<string, string>();
+
+  async read(path: string): Promise<string> {
+    const kept = this.piped.get(path);
+    if (kept !== undefined) return kept;
+    const file = await open(path);
+    try {
+      const chunks: Buffer[] = [];
+      let size = 0;
+      // A stream, because a pipe or a device has no size to ask for.
+      for await (const chunk of file.createReadStream({ autoClose: false }) as AsyncIterable<Buffer>) {
+        chunks.push(chunk);
+        size += chunk.length;
+        if (size > LARGEST_FILE) throw new Error('it is larger than 16 MiB');
+      }
+      const text = decode(Buffer.concat(chunks));
+      if (!(await file.stat()).isFile()) this.piped.set(path, text);
+      return text;
+    } finally {
+      await file.close();
+    }
+  }
+}
+
+/** The cause alone. Node's own message repeats the path, and a credential may have been pasted in its place. */
+export function causeOf(error: unknown): string {
+  return getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0)?.[1] ?? messageOf(error);
+}
+
+/** Whether this is a file's content, plain or in base64, where its path belongs. */
+export function looksLikeContent(path: string): boolean {
+  return /\n|^\s*\{|^(LS0tLS|YXBpVmVyc2lvb|eyJ)[\w+/=.-]{40}|^[\w+/=]{400}/.test(path);
+}
+
+function decode(bytes: Buffer): string {
+  const mark = bytes.subarray(0, 2).toString('hex');
+  return new TextDecoder(mark === 'fffe' ? 'utf-16le' : mark === 'feff' ? 'utf-16be' : 'utf-8').decode(bytes);
+}

@@ -2,6 +2,7 @@
 import { execSync } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
+import { pathToFileURL } from 'node:url';
 
 const root = import.meta.dirname;
 
@@ -24,6 +25,10 @@ const common = {
   format: 'esm',
   target: 'node20.19',
 };
+// Bundled CommonJS packages still call require() for Node's own modules.
+const withRequire = {
+  js: "import{createRequire as __require}from'node:module';const require=__require(import.meta.url);",
+};
 const { metafile } = await esbuild.build({
   ...common,
   entryPoints: ['src/bin/entry.ts'],
@@ -31,8 +36,7 @@ const { metafile } = await esbuild.build({
   splitting: true,
   keepNames: true,
   metafile: true,
-  // Bundled CommonJS packages still call require() for Node's own modules.
-  banner: { js: "import{createRequire as __require}from'node:module';const require=__require(import.meta.url);" },
+  banner: withRequire,
 });
 for (const file of fs.readdirSync(path.join(root, 'dist'))) {
   if (!(`dist/${file}` in metafile.outputs) && !['pods', 'brief.cjs'].includes(file))
@@ -40,23 +44,31 @@ for (const file of fs.readdirSync(path.join(root, 'dist'))) {
 }
 await esbuild.build({
   ...common,
-  entryPoints: ['src/bin/entry.ts'],
+  entryPoints: ['src/bin/brief.ts'],
   outfile: 'dist/brief.cjs',
   format: 'cjs',
-  define: { 'import.meta.url': '__url' },
+  define: { 'import.meta.url': '__url', OUTLINE: JSON.stringify(await outlineOfCommands()) },
   banner: { js: "const __url=require('node:url').pathToFileURL(__filename).href;" },
   plugins: [{ name: 'brief', setup: keepBrief }],
 });
 // Each add-on is one file, which convert puts in a ConfigMap.
 await esbuild.build({
   ...common,
-  entryPoints: ['volume-guard', 'evacuator', 'readiness-keeper'].map((out) => ({
-    in: `src/components/${out}/program.ts`,
-    out,
-  })),
+  entryPoints: fs
+    .readdirSync(path.join(root, 'src', 'components'))
+    .map((out) => ({ in: `src/components/${out}/program.ts`, out }))
+    .filter((entry) => fs.existsSync(path.join(root, entry.in))),
   outdir: 'dist/pods',
 });
 fs.writeFileSync(path.join(root, 'dist', 'THIRD-PARTY-LICENSES.txt'), licencesOf(Object.keys(metafile.inputs)));
+
+/** The commands' records as JSON, which leaves out their code. */
+async function outlineOfCommands() {
+  const outfile = path.join(root, 'dist', 'outline.js');
+  await esbuild.build({ ...common, entryPoints: ['src/commands/all.ts'], outfile, banner: withRequire });
+  const { COMMANDS } = await import(pathToFileURL(outfile)).finally(() => fs.rmSync(outfile));
+  return JSON.stringify(COMMANDS, (key, value) => (key === 'schema' ? undefined : value));
+}
 
 function keepBrief(build) {
   build.onResolve({ filter: /^\./ }, ({ kind }) => (kind === 'dynamic-import' ? { external: true } : undefined));
@@ -70,9 +82,11 @@ function keepBrief(build) {
 // For a git URL, npm first links its temporary clone into the global folder, and then unpacks the
 // finished package through that link into the clone, which it deletes.
 function undoGlobalLinkToThisClone() {
-  const { _PACOTE_NO_PREPARE_: fromGit, npm_config_global_prefix: prefix, npm_package_name: name } = process.env;
-  if (!fromGit || !prefix) return;
-  const link = path.join(prefix, process.platform === 'win32' ? '' : 'lib', 'node_modules', name);
+  const npm = (question) => execSync(`npm ${question}`, { cwd: root, encoding: 'utf8' }).trim();
+  // A checkout of the user's own is not in npm's cache, and a link to it is what `npm link` is for.
+  const cache = npm('config get cache');
+  if (!fs.existsSync(cache) || !fs.realpathSync(root).startsWith(fs.realpathSync(cache) + path.sep)) return;
+  const link = path.join(npm('root --global'), 'yurtctl');
   if (!fs.lstatSync(link, { throwIfNoEntry: false })?.isSymbolicLink()) return;
   if (fs.realpathSync(link) !== fs.realpathSync(root)) return;
   fs.unlinkSync(link);

@@ -1,28 +1,49 @@
+import { readdirSync } from 'node:fs';
 import js from '@eslint/js';
 import globals from 'globals';
 import ts from 'typescript-eslint';
 
-// A layer may import only those after it.
-const layers = ['cli', 'commands', 'host', 'checks', 'addons', 'plan', 'servant', 'cluster', 'releases', 'kube'];
+// A layer may import only those after it, and the files at the top of src.
+const layers = 'bin commands cli host engine components checks servant cluster settings flags releases kube'.split(' ');
+// These run as a program of their own, or stand for the process.
+const ownsProcess = [
+  'src/bin/*.ts',
+  'src/signals.ts',
+  'src/cli/this-machine.ts',
+  'src/components/{run-in-pod,*/program}.ts',
+];
 
-const importsPointDown = [...layers, undefined].slice(1).map((layer, index) => ({
-  files: [layer ? `src/${layer}/**/*.ts` : 'src/*.ts'],
-  rules: {
-    'no-restricted-imports': [
-      'error',
-      {
-        patterns: [
-          {
-            regex: `^\\.\\.?/(\\.\\./)*(${layers.slice(0, index + 1).join('|')})/`,
-            message: 'Imports point down only.',
-          },
-          { regex: '^node:process$', message: 'Only src/cli touches the process.' },
-        ],
-      },
-    ],
-    'no-restricted-globals': ['error', 'process', 'console'],
-  },
-}));
+const foldersIn = (layer) =>
+  readdirSync(new URL(`src/${layer}/`, import.meta.url), { withFileTypes: true })
+    .filter((entry) => entry.isDirectory())
+    .map(({ name }) => name);
+
+function mayNotImport(files, folders) {
+  const patterns = [
+    { regex: `^\\.\\.?/(\\.\\./)*(${folders.join('|')})/`, message: 'Imports point down only.' },
+    { regex: '^node:process$', message: 'Take what you need of the process as an argument.' },
+  ];
+  return { files: [files], rules: { 'no-restricted-imports': ['error', { patterns }] } };
+}
+
+const above = (layer) => layers.slice(0, layers.indexOf(layer));
+
+/** Features do not import each other, but for the one that they share. */
+const apart = (layer, shared) =>
+  foldersIn(layer).map((folder) =>
+    mayNotImport(`src/${layer}/${folder}/**/*.ts`, [
+      ...above(layer),
+      ...foldersIn(layer).filter((other) => ![folder, shared].includes(other)),
+    ]),
+  );
+
+const importsPointDown = [
+  mayNotImport('src/*.ts', layers),
+  ...layers.slice(1).map((layer) => mayNotImport(`src/${layer}/**/*.ts`, above(layer))),
+  ...apart('commands', 'convert'),
+  ...apart('components', 'webhooks'),
+  { files: ['src/**/*.ts'], ignores: ownsProcess, rules: { 'no-restricted-globals': ['error', 'process', 'console'] } },
+];
 
 export default [
   { ignores: ['dist', 'coverage'] },

@@ -8,3 +8,17 @@ export function groupBy<T>(items: readonly T[], keyOf: (item: T) => string): [st
   }
   return [...groups];
 }
+
+export function mapValues<T, U>(
+  record: Readonly<Record<string, T>>,
+  map: (value: T, key: string) => U,
+): Record<string, U> {
+  return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, map(value, key)]));
+}
+
+export function filterEntries<T>(
+  record: Readonly<Record<string, T>>,
+  isKept: (value: T, key: string) => boolean,
+): Record<string, T> {
+  return Object.fromEntries(Object.entries(record).filter(([key, value]) => isKept(value, key)));
+}

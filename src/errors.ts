@@ -36,3 +36,12 @@ export async function beforeAnyChange<T>(work: () => Promise<T>): Promise<T> {
     throw new Refusal(error.code, error.message, error.hint, { cause: error });
   }
 }
+
+export class Interruption extends YurtctlError {
+  readonly exitCode: number;
+
+  constructor(signal: 'SIGINT' | 'SIGTERM' | 'SIGHUP') {
+    super('Interrupted', `Interrupted by ${signal}`, 'Run the same command again to finish.');
+    this.exitCode = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 }[signal];
+  }
+}

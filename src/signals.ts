@@ -1,4 +1,4 @@
-import { Interruption } from './cli/exit.js';
+import { Interruption } from './errors.js';
 
 /** The first signal aborts the controller, and the second ends the process. */
 export function trapSignals(controller: AbortController): AbortSignal {

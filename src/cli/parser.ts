@@ -3,9 +3,8 @@ import { usageError } from '../errors.js';
 import { Arguments } from '../flags/arguments.js';
 import type { Flags } from '../flags/flag.js';
 import { canonicalize } from './command-line.js';
-import { COMMANDS, type CommandSpec } from './command-specs.js';
+import { type Command, findCommand, GLOBAL_FLAGS } from './command.js';
 import { answerCompletion } from './completion.js';
-import { GLOBAL_FLAGS } from './flags.js';
 import type { Io } from './io.js';
 
 const WIDEST_HELP = 120;
@@ -18,34 +17,33 @@ const GENERAL_EXAMPLES = [
 export type Invocation =
   | { kind: 'print'; text: string }
   | { kind: 'no-command'; help: string }
-  | { kind: 'run'; command: CommandSpec['name']; args: Arguments };
+  | { kind: 'run'; command: Command; args: Arguments };
 
-export async function parse(argv: readonly string[], io: Io): Promise<Invocation> {
-  const offer = await answerCompletion(argv);
+export async function parse(commands: readonly Command[], argv: readonly string[], io: Io): Promise<Invocation> {
+  const offer = answerCompletion(commands, argv);
   if (offer !== undefined) return { kind: 'print', text: offer };
-  const { command, operands, argv: canonical, warnings } = canonicalize(argv, io);
-  if (canonical.includes('--help=true')) return { kind: 'print', text: await helpFor(command, io) };
 
+  const { command, operands, argv: canonical, warnings } = canonicalize(commands, argv, io);
+  if (canonical.includes('--help=true')) return { kind: 'print', text: await helpFor(commands, command, io) };
   const parsed = await buildParser(command, canonical, io).parseAsync();
-  const args = new Arguments(parsed, operands, warnings);
-  if (parsed.version === true) return { kind: 'run', command: 'version', args };
-  return command
-    ? { kind: 'run', command: command.name, args }
-    : { kind: 'no-command', help: await helpFor(undefined, io) };
+  const typed = Object.entries(parsed).map(([name, given]) => [name, [given].flat().map(String)] as const);
+  const chosen = parsed.version === true ? findCommand(commands, ['version']).command : command;
+  if (!chosen) return { kind: 'no-command', help: await helpFor(commands, undefined, io) };
+  return { kind: 'run', command: chosen, args: new Arguments(new Map(typed), operands, warnings) };
 }
 
 // yargs would wrap an example around its description, and it could then not be copied.
-async function helpFor(command: CommandSpec | undefined, io: Io): Promise<string> {
+async function helpFor(commands: readonly Command[], command: Command | undefined, io: Io): Promise<string> {
   const examples = (command?.examples ?? GENERAL_EXAMPLES).map(
     ([rest, purpose]) => `  # ${purpose}\n  ${[io.programName, command?.name, rest].filter(Boolean).join(' ')}`,
   );
   const parser = buildParser(command, [], io);
   // yargs would take the second word of a command for an argument, so it is given a space that does not part words.
-  for (const { name, summary } of command ? [] : COMMANDS) parser.command(name.replace(' ', JOINER), summary);
+  for (const { name, summary } of command ? [] : commands) parser.command(name.replace(' ', JOINER), summary);
   return [(await parser.getHelp()).replaceAll(JOINER, ' '), '', 'Examples:', ...examples].join('\n');
 }
 
-function buildParser(command: CommandSpec | undefined, argv: readonly string[], { programName, stdout }: Io): Argv {
+function buildParser(command: Command | undefined, argv: readonly string[], { programName, stdout }: Io): Argv {
   const parser = yargs([...argv])
     .scriptName(programName)
     .locale('en')
@@ -72,7 +70,7 @@ function buildParser(command: CommandSpec | undefined, argv: readonly string[], 
     .option('version', { type: 'boolean', hidden: true });
 }
 
-function usageOf(command: CommandSpec | undefined): string {
+function usageOf(command: Command | undefined): string {
   if (!command)
     return 'Turns a running Kubernetes cluster into an OpenYurt edge cluster, and back.\n\nUsage: $0 COMMAND [FLAGS]';
   const { name, operands, summary, note } = command;
@@ -81,7 +79,7 @@ function usageOf(command: CommandSpec | undefined): string {
 
 function optionsOf(flags: Flags, group: string): Record<string, Options> {
   return Object.fromEntries(
-    Object.entries(flags).map(([name, { kind, describe, alias, shownDefault }]): [string, Options] => [
+    Object.values(flags).map(({ name, kind, describe, alias, shownDefault }): [string, Options] => [
       name,
       {
         describe,

@@ -3,7 +3,8 @@ import ora, { type Ora } from 'ora';
 import { formatDuration } from '../duration.js';
 import type { RunEvent } from '../events.js';
 import type { NodeResult } from '../results.js';
-import { type Io, printable, writeLines } from './io.js';
+import { printable, writeLines } from '../terminal.js';
+import type { Io } from './io.js';
 import { planLines } from './summary.js';
 
 /** The state of a rollout, for the spinner. */

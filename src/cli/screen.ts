@@ -1,6 +1,7 @@
 import wrapAnsi from 'wrap-ansi';
+import { printable } from '../terminal.js';
 import { formatDocument, type OutputFormat } from './documents.js';
-import { type Io, printable } from './io.js';
+import type { Io } from './io.js';
 
 const COLOURS = { green: 32, yellow: 33, red: 31, grey: 90, bold: 1 } as const;
 export type Colour = keyof typeof COLOURS;
@@ -15,8 +16,7 @@ export class Screen {
   readonly columns: number;
   readonly hasColour: boolean;
 
-  constructor(private readonly io: Io) {
-    const { stdout, env } = io;
+  constructor({ stdout, env }: Io) {
     this.columns = (stdout.isTTY && stdout.columns) || Infinity;
     this.hasColour = Boolean(stdout.isTTY) && !env.NO_COLOR && env.TERM !== 'dumb';
   }
@@ -29,16 +29,6 @@ export class Screen {
     return lines.map((line) => (typeof line === 'string' ? paint(line) : line.map(paint).join('')));
   }
 
-  show(format: OutputFormat, document: unknown, lines: () => readonly Line[]): void {
-    this.io.stdout.write(this.textOf(format, document, lines));
-  }
-
-  /** Shows it, and tells whether the output was taken. */
-  deliver(format: OutputFormat, document: unknown, lines: readonly Line[]): Promise<boolean> {
-    const text = this.textOf(format, document, () => lines);
-    return new Promise((resolve) => this.io.stdout.write(text, (error) => resolve(!error)));
-  }
-
   /** Folds between words, with the later lines indented as far as the first. */
   wrap(prefix: string, text: string): string[] {
     const room = Math.max(this.columns - prefix.length, 20);
@@ -46,9 +36,9 @@ export class Screen {
     return lines.map((line, index) => (index === 0 ? prefix : ' '.repeat(prefix.length)) + line);
   }
 
-  private textOf(format: OutputFormat, document: unknown, lines: () => readonly Line[]): string {
+  textOf(format: OutputFormat, document: unknown, lines: readonly Line[]): string {
     if (format !== 'text') return formatDocument(document, format);
-    return this.render(lines())
+    return this.render(lines)
       .map((line) => `${line}\n`)
       .join('');
   }

@@ -1,12 +1,28 @@
+import type { Command } from '../cli/command.js';
+import { withContext } from '../cli/context.js';
 import { NODES_PATH } from '../cluster/nodes/nodes.js';
 import { type Context, reading } from '../engine/connect.js';
 import type { Node } from '../kube/types.js';
 import { EDGE_LABEL } from '../releases/keys.js';
 
-/** Node names, by the label that OpenYurt goes by, whoever set it. */
-export type NodeLists = Record<'cluster' | 'cloud' | 'edge' | 'other', string[]>;
+export const clusterInfoCommand: Command = {
+  name: 'cluster-info',
+  summary: 'List the cloud nodes, the edge nodes and the others',
+  examples: [['-o json', 'For scripts']],
+  async run(call) {
+    const lists = await withContext(call, clusterInfo);
+    // Scripts parse these four lines, which are the Go yurtctl's.
+    const lines = (['cluster', 'cloud', 'edge', 'other'] as const).map(
+      (title) => `${title === 'other' ? '' : 'openyurt '}${title} nodes list [${lists[title].join(' ')}]`,
+    );
+    return call.report(lists, lines);
+  },
+};
 
-export function clusterInfo(context: Context): Promise<NodeLists> {
+/** Node names, by the label that OpenYurt goes by, whoever set it. */
+type NodeLists = Record<'cluster' | 'cloud' | 'edge' | 'other', string[]>;
+
+function clusterInfo(context: Context): Promise<NodeLists> {
   return reading(context, async ({ reader }) => {
     const slim = ({ metadata }: Node): { name: string; label?: string } => ({
       name: metadata.name,

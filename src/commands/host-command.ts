@@ -1,9 +1,22 @@
+import { resolve } from 'node:path';
+import { pollUntil } from '../async.js';
+import type { Call } from '../cli/call.js';
+import { withContext } from '../cli/context.js';
+import { thisMachine } from '../cli/this-machine.js';
+import { formatDuration } from '../duration.js';
 import type { Context } from '../engine/connect.js';
-import { YurtctlError } from '../errors.js';
-import type { KubeadmFlags } from '../host/kubeadm.js';
+import { ROLLOUT_FLAGS } from '../engine/options.js';
+import { Refusal, YurtctlError } from '../errors.js';
+import { type Form, list, namesOf, orElse, value } from '../flags/flag.js';
+import { ANY_TEXT, FILE, FOLDER, mapped, textThat } from '../flags/forms.js';
+import type { TextRule } from '../host/config/shapes.js';
 import type { Machine } from '../host/machine.js';
 import type { Ledger } from '../host/record.js';
 import type { Step, StepSummary } from '../host/steps.js';
+import type { KubeClient } from '../kube/client.js';
+import { nodePath } from '../kube/paths.js';
+import type { Node } from '../kube/types.js';
+import { isObjectName } from '../names.js';
 
 /** What init, join and reset have at hand. */
 export interface HostContext extends Context {
@@ -13,12 +26,75 @@ export interface HostContext extends Context {
   noEffect: (flags: readonly string[], why: string) => void;
 }
 
-/** The flags that go to kubeadm as they are. */
-export const KUBEADM_ONLY = ['ignore-preflight-errors', 'skip-phases'];
+const KUBEADM_FLAGS = {
+  ignoredErrors: orElse('', list('ignore-preflight-errors', "kubeadm's checks whose errors become warnings", ANY_TEXT)),
+  skippedPhases: orElse('', list('skip-phases', "kubeadm's phases to leave out", ANY_TEXT)),
+};
 
-export interface HostOptions extends KubeadmFlags {
-  file?: string;
-  artifacts?: string;
+/** The flags that go to kubeadm as they are. */
+export const KUBEADM_ONLY = namesOf(KUBEADM_FLAGS);
+
+export const RUNTIME_FLAGS = {
+  criSocket: value(
+    'cri-socket',
+    "The container runtime's socket",
+    { ...ANY_TEXT, offers: 'files' },
+    {
+      shownDefault: 'the one that is running',
+    },
+  ),
+  ...KUBEADM_FLAGS,
+};
+
+const NODE_NAME = textThat(isObjectName, 'Use lower-case letters, digits, dots and dashes.');
+
+/** Those of init and join. */
+export const HOST_FLAGS = {
+  file: value('cfg', "Configuration file, in nodeadm's shape or as kubeadm's documents", FILE),
+  nodeName: value('node-name', 'Name of the Node', NODE_NAME, { shownDefault: "the host's" }),
+  artifacts: value(
+    'artifacts',
+    'Folder with the programs to install, so that nothing is downloaded',
+    mapped(FOLDER, (path) => resolve(path)),
+  ),
+  readyTimeoutMs: { ...ROLLOUT_FLAGS.readyTimeoutMs, describe: 'Time limit for each wait' },
+  ...RUNTIME_FLAGS,
+};
+
+/** A flag takes what the same key of the configuration file does. */
+export function formOf({ test, expected }: TextRule): Form<string> {
+  return textThat(test, `It must be ${expected}.`);
+}
+
+/** Runs a command that changes this host, and shows its outcome. Gives the exit code. */
+export async function onThisHost(
+  call: Call,
+  work: (context: HostContext) => Promise<{ document: object; lines: string[] }>,
+): Promise<number> {
+  const { args, command, io } = call;
+  const warnings = [...args.warnings];
+  const { document, lines } = await withContext(call, (context) => {
+    const warn = (message: string): void => {
+      warnings.push(message);
+      context.emit({ type: 'warning', message });
+    };
+    const noEffect: HostContext['noEffect'] = (flags, why) => {
+      const given = flags.filter((name) => args.given(name)).map((name) => `--${name}`);
+      if (given.length > 0) warn(`${given.join(', ')} ${given.length > 1 ? 'have' : 'has'} no effect: ${why}.`);
+    };
+    noEffect(['kubeconfig', 'context'], `${command.name} uses this host's own credentials`);
+    return work({ ...context, machine: thisMachine(io, context.signal), warn, noEffect }).catch(withHostHint);
+  });
+  return call.report({ ...document, warnings }, lines);
+}
+
+/** Hints about the connection are written for commands that are given a kubeconfig. */
+function withHostHint(error: unknown): never {
+  if (!(error instanceof YurtctlError) || !['Kubeconfig', 'Unauthorized'].includes(error.code)) throw error;
+  if (!/--kubeconfig|--context/.test(error.hint)) throw error;
+  const hint =
+    "Check this host's clock, and that its token or certificate has not expired. To start afresh, run `yurtctl reset` first.";
+  throw new (error instanceof Refusal ? Refusal : YurtctlError)(error.code, error.message, hint, { cause: error });
 }
 
 export function summaryOf({ action, target, source, content }: StepSummary): StepSummary {
@@ -48,4 +124,26 @@ export async function changingHost<T>(work: () => Promise<T>): Promise<T> {
       cause,
     });
   }
+}
+
+export async function waitForNode(
+  client: KubeClient,
+  name: string,
+  timeoutMs: number,
+  { emit, signal }: HostContext,
+): Promise<void> {
+  emit({ type: 'step', message: `Waiting for ${name} to be Ready` });
+  let why = 'it has not registered';
+  const isReady = async (): Promise<boolean> => {
+    const ready = (await client.find<Node>(nodePath(name)))?.status?.conditions?.find(({ type }) => type === 'Ready');
+    why = ready?.message ?? why;
+    return ready?.status === 'True';
+  };
+  if (await pollUntil(isReady, timeoutMs, signal)) return;
+  signal.throwIfAborted();
+  throw new YurtctlError(
+    'NodeNotReady',
+    `${name} is not Ready after ${formatDuration(timeoutMs)}: ${why}`,
+    `See \`journalctl -u kubelet\`, and the pod network's pod in \`kubectl get pods -A --field-selector spec.nodeName=${name}\`. Then run the same command again.`,
+  );
 }

@@ -1,14 +1,73 @@
-import { listImages, renderComponents } from '../components/render.js';
+import { isDeepStrictEqual } from 'node:util';
+import type { Call } from '../cli/call.js';
+import type { Command } from '../cli/command.js';
+import { formatDocument } from '../cli/documents.js';
+import { EXIT } from '../cli/exit.js';
+import { ADD_ON_SETTINGS, listImages, wantedComponents } from '../components/index.js';
+import { renderComponents } from '../components/render.js';
+import { offlineSettings, readSettings, recordsIn } from '../engine/settings.js';
 import type { Manifest } from '../kube/types.js';
-import { offlineSettings, type Settings } from '../releases/settings.js';
+import { IMAGE_NAMES } from '../releases/release.js';
+import { COMPONENT_FLAGS } from '../settings/components.js';
+import type { Settings } from '../settings/core.js';
+import { IMAGE_FLAGS, IMAGE_SETTINGS } from '../settings/images.js';
+import { NODE_SETTINGS } from '../settings/nodes.js';
+
+export const manifestsCommand: Command = {
+  name: 'manifests',
+  summary: 'Print the shared components that convert installs; needs no cluster',
+  note: 'Fields that controllers own are left out, so a GitOps tool can apply the output.',
+  groups: { Options: { nodePool: NODE_SETTINGS.nodePool, ...COMPONENT_FLAGS } },
+  examples: [
+    ['> openyurt.yaml', 'Save them for review'],
+    ['-t -o json', 'With the tunnel, as one JSON List'],
+  ],
+  run(call) {
+    const items = offlineResult(call, manifests);
+    if (call.format === 'json') return call.show({ apiVersion: 'v1', kind: 'List', items }, []);
+    call.io.stdout.write(items.map((item) => `---\n${formatDocument(item, 'yaml')}`).join(''));
+    return EXIT.ok;
+  },
+};
+
+export const imagesCommand: Command = {
+  name: 'images',
+  summary: 'List the images that convert pulls; needs no cluster',
+  groups: { Options: { ...IMAGE_SETTINGS, ...IMAGE_FLAGS }, 'Add-ons': ADD_ON_SETTINGS },
+  examples: [
+    ['-t', 'All images, to copy to a mirror'],
+    ['--image-registry registry.example.com/openyurt', 'Their names in that mirror'],
+  ],
+  run(call) {
+    const images = offlineResult(call, listImages);
+    const lines = images.map(({ image }) => image);
+    return call.show({ images }, lines);
+  },
+};
 
 /** The shared components as convert would install them in a cluster with one cloud node. */
-export function manifests(flags: Partial<Settings>): Manifest[] {
-  // The keeper has a private key, so convert makes it.
-  const settings = { ...offlineSettings(flags), readinessKeeper: false };
-  return renderComponents(settings, { cloudNodeCount: 1, pools: [settings.nodePool], installManager: true });
+function manifests(settings: Settings): Manifest[] {
+  const components = wantedComponents(settings).filter(({ isSecret }) => !isSecret);
+  return renderComponents(settings, { pools: [settings.nodePool] }, components);
 }
 
-export function images(flags: Partial<Settings>): { name: string; image: string }[] {
-  return listImages(offlineSettings(flags));
+/** Warns of each flag that changes a setting, and yet not the result. One that only restates a default is not idle. */
+function offlineResult<T>(call: Call, resultOf: (settings: Settings) => T): T {
+  const given = readSettings(call.args);
+  const settings = offlineSettings(given);
+  const result = resultOf(settings);
+  const isIdle = (leftOut: Partial<Settings>): boolean => {
+    const without = offlineSettings({ ...given, ...leftOut });
+    // An add-on's image is listed for it, even where something else needs that too.
+    const turnsOn = wantedComponents(settings).length > wantedComponents(without).length;
+    return !turnsOn && !isDeepStrictEqual(without, settings) && isDeepStrictEqual(resultOf(without), result);
+  };
+  const idle = [
+    ...recordsIn(given).flatMap(([{ name }, , key]) => (isIdle({ [key]: undefined }) ? [name] : [])),
+    ...IMAGE_NAMES.flatMap((key) =>
+      isIdle({ images: { ...given.images, [key]: '' } }) ? [IMAGE_FLAGS[key].name] : [],
+    ),
+  ];
+  call.noEffect(idle, `on these ${call.command.name}`);
+  return result;
 }

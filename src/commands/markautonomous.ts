@@ -1,4 +1,7 @@
 import { mapInWindow } from '../async.js';
+import type { Command } from '../cli/command.js';
+import { showChange } from '../cli/context.js';
+import { edgeRecordOf } from '../cluster/nodes/conversion.js';
 import {
   autonomyAnnotations,
   autonomyOf,
@@ -9,21 +12,48 @@ import {
   withRecord,
 } from '../cluster/nodes/nodes.js';
 import { changeCluster, type Conclusion, type Plan } from '../engine/change-cluster.js';
-import type { Cluster, Context } from '../engine/connect.js';
-import { gatherFacts } from '../engine/facts.js';
+import type { Context } from '../engine/connect.js';
+import { type Facts, gatherFacts } from '../engine/facts.js';
+import { skipped } from '../engine/nodes/node-rollout.js';
 import { requireKnownNodes, selectionOf } from '../engine/nodes/selection.js';
+import { nodeList, NODES_GO_IN_FLAGS, PLAN_FLAGS, SELECTION_FLAGS } from '../engine/options.js';
+import { requireSupported } from '../engine/settings.js';
 import { Refusal } from '../errors.js';
-import type { AutonomyOptions } from '../plan/options.js';
+import type { Values } from '../flags/flag.js';
+import type { ServerVersion } from '../kube/version.js';
 import { chooseRelease } from '../releases/index.js';
 import { EDGE_LABEL } from '../releases/keys.js';
 import type { Release } from '../releases/release.js';
-import { requireSupported } from '../releases/settings.js';
 import type { NodeResult } from '../results.js';
+import { NODE_SETTINGS } from '../settings/nodes.js';
 import { sample } from '../text.js';
-import { edgeRecordOf } from './convert/edge-targets.js';
-import { skipped } from './convert/plan-node.js';
 
 const PATCH_WIDTH = 16;
+
+const FLAGS = {
+  autonomousNodes: nodeList('autonomous-nodes', 'Nodes to mark', { alias: 'a', shownDefault: 'all edge nodes' }),
+  selector: SELECTION_FLAGS.selector,
+  autonomy: {
+    ...NODE_SETTINGS.autonomy,
+    describe: 'How long their pods survive disconnection: a duration, forever or off',
+    shownDefault: 'as recorded, or forever',
+  },
+  ...PLAN_FLAGS,
+};
+type AutonomyOptions = Values<typeof FLAGS>;
+
+export const markAutonomousCommand: Command = {
+  name: 'markautonomous',
+  summary: 'Set how long the pods of edge nodes survive disconnection',
+  groups: { Options: FLAGS },
+  examples: [
+    ['', 'Make every edge node autonomous'],
+    ['-a shop-17,shop-18 --autonomy-duration 72h', 'Evict their pods after three days offline'],
+    ['-l tier=lab --autonomy-duration off', 'Evict as plain Kubernetes does'],
+  ],
+  strayHint: NODES_GO_IN_FLAGS,
+  run: (call) => showChange(call, (context) => markAutonomous(context, call.args.readAll(FLAGS))),
+};
 
 interface AutonomyPlan extends Plan {
   release: Release;
@@ -31,12 +61,13 @@ interface AutonomyPlan extends Plan {
 }
 
 /** Sets the autonomy of the chosen edge nodes, offline ones too, and leaves the others as they are. */
-export function markAutonomous(context: Context, options: AutonomyOptions): Promise<Conclusion> {
+function markAutonomous(context: Context, options: AutonomyOptions): Promise<Conclusion> {
   return changeCluster(context, {
     command: 'markautonomous',
     options,
-    plan: (cluster) => planAutonomy(cluster, options),
-    async execute({ steps, release }, { client, report, signal }) {
+    observe: async ({ reader, version }) => ({ facts: await gatherFacts(reader, options.selector), version }),
+    plan: ({ facts, version }) => planAutonomy(facts, version, options),
+    async apply({ steps, release }, { client, report, signal }) {
       await mapInWindow(steps, PATCH_WIDTH, async ({ node, autonomy, result }) => {
         signal.throwIfAborted();
         const record = edgeRecordOf(node);
@@ -50,8 +81,7 @@ export function markAutonomous(context: Context, options: AutonomyOptions): Prom
   });
 }
 
-async function planAutonomy({ reader, version }: Cluster, options: AutonomyOptions): Promise<AutonomyPlan> {
-  const facts = await gatherFacts(reader, options.selector);
+function planAutonomy(facts: Facts, version: ServerVersion, options: AutonomyOptions): AutonomyPlan {
   const release = chooseRelease(version.minor, facts.inventory?.settings.release);
   requireSupported(release, { autonomy: options.autonomy });
   requireKnownNodes('--autonomous-nodes', options.autonomousNodes, facts);

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
+import type { Command } from '../cli/command.js';
 import {
   patchNodeAndDropConditions,
   patchNodeStatus,
@@ -10,35 +11,42 @@ import {
 } from '../cluster/nodes/nodes.js';
 import { connect } from '../engine/connect.js';
 import { messageOf, Refusal } from '../errors.js';
+import { toggle, value, type Values } from '../flags/flag.js';
+import { FOLDER } from '../flags/forms.js';
 import { keysLeftBy } from '../host/certificates.js';
 import { requireRoot } from '../host/fitness.js';
-import {
-  hasKubeadmFiles,
-  KUBEADM_CONFIG,
-  type KubeadmFlags,
-  kubeadmFlags,
-  KUBELET_KUBECONFIG,
-  runKubeadm,
-} from '../host/kubeadm.js';
+import { hasKubeadmFiles, KUBEADM_CONFIG, kubeadmFlags, KUBELET_KUBECONFIG, runKubeadm } from '../host/kubeadm.js';
 import { certifiedNodeName } from '../host/kubelet-identity.js';
 import { hasOwnHub, revertThisHost } from '../host/local-servant.js';
 import { locate, mustRun } from '../host/machine.js';
 import { type Addition, HOST_STATE, readHostRecord, removeAdded } from '../host/record.js';
 import { nodePath } from '../kube/paths.js';
 import type { Node } from '../kube/types.js';
-import { shellLine } from '../text.js';
-import { changingHost, type HostContext, KUBEADM_ONLY } from './host-command.js';
+import { count, shellLine } from '../text.js';
+import { changingHost, type HostContext, KUBEADM_ONLY, onThisHost, RUNTIME_FLAGS } from './host-command.js';
 
 const FAREWELL_MS = 5000;
 
-export interface ResetOptions extends KubeadmFlags {
-  force: boolean;
-  criSocket?: string;
-  certDir?: string;
-}
+const FLAGS = {
+  force: toggle('force', 'Do not ask', { alias: 'f' }),
+  certDir: value('cert-dir', "kubeadm's folder of certificates", FOLDER, { shownDefault: '/etc/kubernetes/pki' }),
+  ...RUNTIME_FLAGS,
+};
+
+export const resetCommand: Command = {
+  name: 'reset',
+  summary: 'Take this host out of its cluster, and remove what init or join installed',
+  groups: { Options: FLAGS },
+  examples: [['--force', 'Without being asked']],
+  run: (call) =>
+    onThisHost(call, async (context) => {
+      const result = await reset(context, call.args.readAll(FLAGS));
+      return { document: result, lines: resetLines(result) };
+    }),
+};
 
 /** `-o json` prints this as it is. */
-export interface ResetResult {
+interface ResetResult {
   /** Absent where the host never became one. A Node of the name that it asked for is then another host's. */
   node?: string;
   hubRemoved: boolean;
@@ -46,7 +54,7 @@ export interface ResetResult {
   removed: Addition[];
 }
 
-export async function reset(context: HostContext, options: ResetOptions): Promise<ResetResult> {
+async function reset(context: HostContext, options: Values<typeof FLAGS>): Promise<ResetResult> {
   const { machine, emit, warn, noEffect, confirm } = context;
   requireRoot(machine);
   const record = await readHostRecord();
@@ -120,4 +128,16 @@ async function sayFarewell(context: HostContext, name: string): Promise<void> {
   } finally {
     close();
   }
+}
+
+function resetLines({ node, hubRemoved, kubeadmReset, removed }: ResetResult): string[] {
+  const done = [
+    hubRemoved && 'Removed the hub.',
+    kubeadmReset && 'Ran kubeadm reset.',
+    removed.length > 0 && `Removed ${count(removed.length, 'item')} that init or join had added.`,
+    kubeadmReset &&
+      node !== undefined &&
+      `Unless this host joins again, remove its Node: ${shellLine('kubectl', 'delete', 'node', node)}`,
+  ].filter((line) => line !== false);
+  return done.length > 0 ? done : ['This host belongs to no cluster. Nothing to change.'];
 }

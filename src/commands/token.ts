@@ -1,35 +1,105 @@
+import type { Call } from '../cli/call.js';
+import type { Command } from '../cli/command.js';
+import { withContext } from '../cli/context.js';
+import { EXIT } from '../cli/exit.js';
+import { tableLines } from '../cli/screen.js';
 import * as tokens from '../cluster/tokens/bootstrap-tokens.js';
-import { connect, type Context } from '../engine/connect.js';
-import { beforeAnyChange, Refusal } from '../errors.js';
+import { GROUP } from '../cluster/tokens/servant-tokens.js';
+import { formatDuration, parseDuration } from '../duration.js';
+import { connected } from '../engine/connect.js';
+import { beforeAnyChange, Refusal, usageError } from '../errors.js';
+import { list, namesOf, notEmpty, orElse, value } from '../flags/flag.js';
+import { ANY_TEXT, anyOf, readAs, textThat } from '../flags/forms.js';
 import { hasStatus } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
-import { sample } from '../text.js';
+import { didYouMean, sample } from '../text.js';
 
-export function createToken(
-  context: Context,
-  spec: tokens.TokenSpec,
-  token = tokens.randomToken(),
-): Promise<tokens.TokenSummary & { token: string }> {
-  return withClient(context, async (client) => {
+const ACTIONS = ['create', 'list', 'delete'];
+const TOKEN = /^[a-z0-9]{6}\.[a-z0-9]{16}$/;
+const ID_OR_TOKEN = /^[a-z0-9]{6}(\.[a-z0-9]{16})?$/;
+const FORM = '6 lower-case letters or digits, a dot, and 16 more';
+
+const TTL = readAs((text) => {
+  const ms = parseDuration(text) ?? -1;
+  return ms === 0 || ms >= 1000 ? ms : undefined;
+}, 'Give 0 for no expiry, or a duration of 1s or more such as 72h. There is no unit for days.');
+const EXTRA_GROUP = textThat(
+  /^system:bootstrappers:[a-z0-9:-]{0,255}[a-z0-9]$/,
+  'Give system:bootstrappers: and then lower-case letters, digits, colons or hyphens.',
+);
+
+/** The defaults are kubeadm's. */
+const CREATE_FLAGS = {
+  ttlMs: orElse('24h', value('ttl', 'How long the token lasts; 0 for ever', TTL)),
+  usages: orElse(
+    tokens.TOKEN_USAGES.join(),
+    notEmpty(
+      list('usages', 'What it may be used for', anyOf(tokens.TOKEN_USAGES)),
+      'Give it a value, or leave it out.',
+    ),
+  ),
+  groups: orElse(GROUP, list('groups', 'Extra groups that it authenticates as', EXTRA_GROUP)),
+  description: orElse('', value('description', 'A note on what it is for', ANY_TEXT)),
+};
+
+// No error here quotes a word of the command line, since it may be a token.
+export const tokenCommand: Command = {
+  name: 'token',
+  operands: { usage: 'create [TOKEN] | list | delete ID...', most: Number.MAX_SAFE_INTEGER, offers: ACTIONS },
+  summary: 'Create, list or delete the bootstrap tokens with which nodes join',
+  note: 'They are the same as those of kubeadm. Only create prints a secret.',
+  groups: { Create: CREATE_FLAGS },
+  examples: [
+    ['create --ttl 2h --description shop-17', 'Print a new token'],
+    ['list', 'Show the ID and expiry of each'],
+    ['delete abcdef', 'Revoke one'],
+  ],
+  run(call) {
+    const [action = '', ...operands] = call.args.words;
+    if (!ACTIONS.includes(action)) {
+      const hint = `${action && didYouMean(action, ACTIONS)}See \`${call.io.programName} token --help\`.`;
+      throw usageError('token needs one of: create, list, delete', hint);
+    }
+    if (action === 'create') return createToken(call, operands);
+    const misplaced = namesOf(CREATE_FLAGS).find((name) => call.args.given(name));
+    if (misplaced) throw usageError(`--${misplaced} is for token create only`, 'Leave it out.');
+    return action === 'list' ? showTokens(call, operands) : deleteTokens(call, operands);
+  },
+};
+
+async function createToken(call: Call, [token = tokens.randomToken(), ...extra]: readonly string[]): Promise<number> {
+  if (extra.length > 0 || !TOKEN.test(token))
+    throw usageError('token create takes one token, or none', `Leave it out for a random one, or give ${FORM}.`);
+  const spec = call.args.readAll(CREATE_FLAGS);
+  if (spec.usages.join() === 'signing') call.noEffect(['groups'], 'on a token that is not for authentication');
+  const created = await withClient(call, async (client) => {
     const stored = await tokens.storeToken(client, token, spec).catch((error: unknown) => {
       throw hasStatus(error, 401, 403) ? new Refusal(error.code, error.message, error.hint) : error;
     });
-    if (stored) return { token, ...stored };
+    if (stored) return stored;
     throw new Refusal('TokenExists', `Another token has the ID ${token.slice(0, 6)}`, 'Delete it, or use another ID.');
   });
+  if (!(await call.deliver({ ok: true, command: 'token', token, ...created }, [token])))
+    call.log(`warning: the token was created but not shown. \`yurtctl token delete ${created.id}\` revokes it.`);
+  return EXIT.ok;
 }
 
-/** `now` is by the server's clock, which is the one that ends a token. */
-export function listTokens(context: Context): Promise<{ tokens: tokens.TokenSummary[]; now: number }> {
-  return withClient(context, async (client) => ({
-    tokens: await beforeAnyChange(() => tokens.listTokens(client)),
+async function showTokens(call: Call, operands: readonly string[]): Promise<number> {
+  if (operands.length > 0) throw usageError('token list takes no argument', 'Leave it out.');
+  // The server's clock is the one that ends a token.
+  const { found, now } = await withClient(call, async (client) => ({
+    found: await beforeAnyChange(() => tokens.listTokens(client)),
     now: client.serverNow(),
   }));
+  return call.report({ tokens: found }, tableOf(found, now));
 }
 
 /** An unknown ID is refused, since a typing mistake must not pass for a revoked token. */
-export function deleteTokens(context: Context, ids: readonly string[]): Promise<void> {
-  return withClient(context, async (client) => {
+async function deleteTokens(call: Call, operands: readonly string[]): Promise<number> {
+  if (operands.length === 0 || !operands.every((word) => ID_OR_TOKEN.test(word)))
+    throw usageError('token delete takes tokens or their IDs', `A token is ${FORM}. Its ID is the first 6.`);
+  const ids = [...new Set(operands.map((word) => word.slice(0, 6)))];
+  await withClient(call, async (client, signal) => {
     const known = new Set((await beforeAnyChange(() => tokens.listTokens(client))).map(({ id }) => id));
     const unknown = ids.filter((id) => !known.has(id));
     if (unknown.length > 0) {
@@ -37,18 +107,38 @@ export function deleteTokens(context: Context, ids: readonly string[]): Promise<
       throw new Refusal('UnknownToken', `The cluster has no token ${sample(unknown)}`, hint);
     }
     for (const id of ids) {
-      context.signal.throwIfAborted();
+      signal.throwIfAborted();
       await tokens.deleteToken(client, id);
     }
   });
+  const lines = ids.map((id) => `bootstrap token "${id}" deleted`);
+  return call.report({ deleted: ids }, lines);
 }
 
-async function withClient<T>(context: Context, work: (client: KubeClient) => Promise<T>): Promise<T> {
-  const { client, close } = await beforeAnyChange(() => connect(context));
-  try {
-    context.signal.throwIfAborted();
-    return await work(client);
-  } finally {
-    close();
-  }
+function withClient<T>(call: Call, work: (client: KubeClient, signal: AbortSignal) => Promise<T>): Promise<T> {
+  return withContext(call, (context) =>
+    connected(context, async (client) => {
+      context.signal.throwIfAborted();
+      return work(client, context.signal);
+    }),
+  );
+}
+
+function tableOf(found: readonly tokens.TokenSummary[], now: number): string[] {
+  const lifeLeft = (expires: string): string =>
+    Date.parse(expires) > now ? formatDuration(Date.parse(expires) - now) : '<expired>';
+  const rows = [
+    ['ID', 'TTL', 'EXPIRES', 'USAGES', 'GROUPS', 'DESCRIPTION'],
+    ...found.map(({ id, expires, usages, groups, description }) =>
+      [
+        id,
+        expires ? lifeLeft(expires) : '<forever>',
+        expires ?? '<never>',
+        usages.join(),
+        groups.join(),
+        description,
+      ].map((cell) => cell || '<none>'),
+    ),
+  ];
+  return tableLines(rows);
 }

@@ -1,71 +1,44 @@
-import type { Manifest } from '../kube/types.js';
-import { renderAddOns, type WebhookCertificate, webhooksOf } from '../releases/add-ons.js';
+import { refOf } from '../kube/paths.js';
+import type { Manifest, ObjectRef } from '../kube/types.js';
 import { releaseNamed } from '../releases/index.js';
-import { type ComponentName, IMAGE_NAMES } from '../releases/release.js';
+import { IMAGE_NAMES } from '../releases/release.js';
 import { render } from '../releases/render.js';
-import { imageOf, type Settings } from '../releases/settings.js';
+import type { Settings } from '../settings/core.js';
+import { imageOf } from '../settings/images.js';
 import { parseToleration } from '../settings/tolerations.js';
+import type { Component, Layout } from './component.js';
+import { COMPONENTS, wantedComponents } from './index.js';
 
 const MOST_MANAGERS = 2;
 const FIRST_MINOR_WITH_MATCH_CONDITIONS = 28;
+const PLAIN_LAYOUT: Layout = { cloudNodeCount: 1, pools: [], installManager: true, serverMinor: Infinity };
 
-/** What the components need to know of the cluster. */
-export interface Layout {
-  /** With none, as in a one-node cluster, the cloud components may run anywhere. */
-  cloudNodeCount: number;
-  pools: readonly string[];
-  /** False where someone else has installed yurt-manager. */
-  installManager: boolean;
-  /** The kubeconfig for kube-public/cluster-info, where that is yurtctl's to make. */
-  clusterInfo?: string;
-  /** By the name of their webhook. */
-  certificates?: ReadonlyMap<string, WebhookCertificate>;
-  /** The newest, unless given. */
-  serverMinor?: number;
-}
+/** What each component's `observe` gave. */
+export type Sightings = ReadonlyMap<Component, unknown>;
 
-function componentsOf(settings: Settings, installManager: boolean): ComponentName[] {
-  const wanted = { manager: installManager, hub: true, tunnel: settings.tunnel };
-  return (['manager', 'hub', 'tunnel'] as const).filter((name) => wanted[name]);
-}
-
-/** Every shared object, in the order to apply them. Pools come last: their webhook is the manager. */
-export function renderComponents(settings: Settings, layout: Layout): Manifest[] {
-  const release = releaseNamed(settings.release);
-  const values = {
+/** Every shared object, in the order to apply them. */
+export function renderComponents(
+  settings: Settings,
+  known: Partial<Layout> & { seen?: Sightings } = {},
+  components: readonly Component[] = wantedComponents(settings),
+): Manifest[] {
+  const [release, layout] = [releaseNamed(settings.release), { ...PLAIN_LAYOUT, ...known }];
+  const common = {
+    ...settings,
     images: Object.fromEntries(IMAGE_NAMES.map((name) => [name, imageOf(settings, name)])),
-    imagePullSecret: settings.imagePullSecret,
-    cacheAgents: settings.cacheAgents.join(','),
+    tolerations: settings.tolerations.flatMap((text) => parseToleration(text) ?? []),
     hasCloudNodes: layout.cloudNodeCount > 0,
     managerReplicas: Math.min(Math.max(layout.cloudNodeCount, 1), MOST_MANAGERS),
-    tolerations: settings.tolerations.flatMap((text) => parseToleration(text) ?? []),
-    hasMatchConditions: (layout.serverMinor ?? Infinity) >= FIRST_MINOR_WITH_MATCH_CONDITIONS,
-    pools: layout.pools,
+    hasMatchConditions: layout.serverMinor >= FIRST_MINOR_WITH_MATCH_CONDITIONS,
     hasPools: release.nodePoolApi !== undefined,
-    clusterInfo: layout.clusterInfo ?? '',
     ...release.templateValues,
-    ...tunnelValues(settings.tunnelServerAddress),
   };
-  const templates = componentsOf(settings, layout.installManager).flatMap((name) => release.components[name].templates);
-  const pools = release.nodePoolApi === undefined ? [] : [`${release.version}/nodepools`];
-  const renderAll = (names: readonly string[]): Manifest[] => names.flatMap((name) => render(name, values));
-  return [...renderAll(templates), ...renderAddOns(settings, values, layout.certificates), ...renderAll(pools)];
+  const templates = (paths: readonly string[], values?: object): Manifest[] =>
+    paths.flatMap((path) => render(path, { ...common, ...values }));
+  return components.flatMap((one) => one.render({ settings, release, layout, seen: known.seen?.get(one), templates }));
 }
 
-function tunnelValues(address: string): { tunnelServerArg: string; tunnelAgentArg: string } {
-  if (address === '') return { tunnelServerArg: '', tunnelAgentArg: '' };
-  const host = address.replace(/:\d+$/, '').replace(/^\[|\]$/g, '');
-  const isIp = /^[\d.]+$|:/.test(host);
-  return {
-    tunnelServerArg: `${isIp ? '--cert-ips' : '--cert-dns-names'}=${host}`,
-    tunnelAgentArg: `--tunnelserver-addr=${address}`,
-  };
-}
-
-export function listImages(settings: Settings): { name: string; image: string }[] {
-  const release = releaseNamed(settings.release);
-  return componentsOf(settings, true)
-    .flatMap((component) => release.components[component].images)
-    .concat(webhooksOf(settings).length > 0 || settings.terminationNotice ? ['nodejs'] : [])
-    .map((name) => ({ name, image: imageOf(settings, name) }));
+/** Every object that these components could have in a cluster, whoever made it. */
+export function possibleRefs(settings: Settings, components: readonly Component[] = COMPONENTS): ObjectRef[] {
+  return renderComponents(settings, { isForNames: true }, components).map(refOf);
 }

@@ -1,10 +1,8 @@
-import { plainArguments } from '../cli/add-on-options.js';
-import { EXIT } from '../cli/exit.js';
-import { writeLines } from '../cli/io.js';
 import { explain } from '../errors.js';
-import type { Arguments } from '../flags/arguments.js';
+import { type Arguments, plainArguments } from '../flags/arguments.js';
 import type { Flags } from '../flags/flag.js';
 import { trapSignals } from '../signals.js';
+import { writeLines } from '../terminal.js';
 
 type Program = (args: Arguments, signal: AbortSignal, log: (line: string) => void) => Promise<void>;
 
@@ -15,6 +13,6 @@ export async function runInPod(flags: Flags, program: Program): Promise<void> {
     await program(plainArguments(process.argv.slice(2), flags), trapSignals(new AbortController()), log);
   } catch (error) {
     log(`error: ${explain(error).message}`);
-    process.exitCode = EXIT.failed;
+    process.exitCode = 1;
   }
 }

@@ -2,10 +2,11 @@ import { anySignal } from '../async.js';
 import { isLockedByYurtctl, Lock } from '../cluster/lock.js';
 import { beforeAnyChange, explain, messageOf, Refusal, YurtctlError } from '../errors.js';
 import type { Emit } from '../events.js';
+import type { Values } from '../flags/flag.js';
 import { DEFAULT_WIDTH, type KubeClient } from '../kube/client.js';
-import type { RunOptions } from '../plan/options.js';
 import type { RunResult } from '../results.js';
 import { type Cluster, connect, type Context } from './connect.js';
+import type { PLAN_FLAGS, RunOptions } from './options.js';
 import { type Forecast, Report } from './report.js';
 
 // The requests around the rollout go as many at once as its nodes. With the few that run beside them, a run stays
@@ -30,11 +31,16 @@ export interface Session {
   whenSafe: () => Promise<void>;
 }
 
-export interface ClusterChange<P extends Plan> {
+export interface ClusterChange<Observed, P extends Plan> {
   command: RunResult['command'];
-  options: RunOptions & { skipUnready?: boolean; concurrency?: number };
-  plan: (cluster: Cluster) => Promise<P>;
-  execute: (plan: P, session: Session) => Promise<void>;
+  options: Values<typeof PLAN_FLAGS> & Partial<RunOptions>;
+  /** Does all the reading. */
+  observe: (cluster: Cluster) => Promise<Observed>;
+  /** A pure function. */
+  plan: (observed: Observed) => P;
+  /** Runs the checks that need the plan. It refuses, or gives warnings. */
+  vet?: (plan: P, observed: Observed, cluster: Cluster) => Promise<string[]>;
+  apply: (plan: P, session: Session) => Promise<void>;
 }
 
 export interface Conclusion {
@@ -44,15 +50,31 @@ export interface Conclusion {
   cause?: Error;
 }
 
-/** Plan, confirm, lock, plan again, execute. It never throws: whatever happens is in the result. */
-export async function changeCluster<P extends Plan>(context: Context, change: ClusterChange<P>): Promise<Conclusion> {
+export async function planOf<Observed, P extends Plan>(
+  change: ClusterChange<Observed, P>,
+  cluster: Cluster,
+): Promise<P> {
+  const observed = await change.observe(cluster);
+  const plan = change.plan(observed);
+  const warnings = [...((await change.vet?.(plan, observed, cluster)) ?? []), ...plan.forecast.warnings];
+  return { ...plan, forecast: { ...plan.forecast, warnings } };
+}
+
+/**
+ * Observes, plans, asks, locks and applies. A run with nothing to do takes no lock, so one that has work observes again
+ * once it holds it. It never throws: whatever happens is in the result.
+ */
+export async function changeCluster<Observed, P extends Plan>(
+  context: Context,
+  change: ClusterChange<Observed, P>,
+): Promise<Conclusion> {
   const { command, options } = change;
   const report = new Report({ command, dryRun: options.dryRun }, options.skipUnready ?? false, context.emit);
   const width = Math.min(Math.max(options.concurrency ?? DEFAULT_WIDTH, WIDTH.least), WIDTH.most);
   try {
     const { cluster, client, close } = await beforeAnyChange(() => connect(context, { width }));
     report.cluster = { context: cluster.context, server: cluster.server };
-    await planAndExecute(context, change, cluster, client, report).finally(close);
+    await planAndApply(context, change, cluster, client, report).finally(close);
     return { result: report.finish(), refused: false };
   } catch (error) {
     const cause = explain(error);
@@ -60,9 +82,9 @@ export async function changeCluster<P extends Plan>(context: Context, change: Cl
   }
 }
 
-async function planAndExecute<P extends Plan>(
+async function planAndApply<Observed, P extends Plan>(
   context: Context,
-  change: ClusterChange<P>,
+  change: ClusterChange<Observed, P>,
   cluster: Cluster,
   client: KubeClient,
   report: Report,
@@ -70,7 +92,7 @@ async function planAndExecute<P extends Plan>(
   const { emit, confirm } = context;
   const { dryRun, yes } = change.options;
   const makePlan = async (): Promise<P> => {
-    const plan = await beforeAnyChange(() => change.plan(cluster));
+    const plan = await beforeAnyChange(() => planOf(change, cluster));
     report.adopt(plan.forecast);
     context.signal.throwIfAborted();
     return plan;
@@ -100,7 +122,7 @@ async function planAndExecute<P extends Plan>(
     const signal = anySignal(context.signal, lock.lost);
     const guarded = client.guardedBy(() => lock.requireHeld(signal));
     const session = { cluster, client: guarded, report, emit, signal, whenSafe: () => lock.whenSafe(signal) };
-    await change.execute(plan, session).catch((error: unknown) => {
+    await change.apply(plan, session).catch((error: unknown) => {
       // Renewing credentials can fail as loading them does, but by now it is too late to refuse.
       throw error instanceof Refusal
         ? new YurtctlError(error.code, error.message, error.hint, { cause: error })

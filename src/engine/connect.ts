@@ -69,3 +69,12 @@ export async function reading<T>(
   const { cluster, close } = await beforeAnyChange(() => connect(context, { target }));
   return beforeAnyChange(() => work(cluster)).finally(close);
 }
+
+/** For a command that writes, and needs no lock. */
+export async function connected<T>(
+  context: Context,
+  work: (client: KubeClient, cluster: Cluster) => Promise<T>,
+): Promise<T> {
+  const { cluster, client, close } = await beforeAnyChange(() => connect(context));
+  return work(client, cluster).finally(close);
+}

@@ -1,18 +1,11 @@
 import { type NodeInfo, NODES_PATH, slimNode } from '../cluster/nodes/nodes.js';
-import { appliedHashOf } from '../cluster/objects/objects.js';
-import { NETWORK_AGENTS } from '../components/hub/network-agents.js';
 import { usageError } from '../errors.js';
 import { hasStatus } from '../kube/api-error.js';
 import type { KubeReader, Listing } from '../kube/client.js';
 import type { Query } from '../kube/transport.js';
-import type { DaemonSet, Deployment, Node } from '../kube/types.js';
+import type { Node } from '../kube/types.js';
 import { quoted } from '../text.js';
 import { type Inventory, readInventory } from './inventory.js';
-
-export interface ForeignManager {
-  namespace: string;
-  args: string[];
-}
 
 /** What every command that changes nodes starts from. */
 export interface Facts {
@@ -46,20 +39,4 @@ export async function selectNodes<S>(reader: KubeReader, query: Query, slim: (no
     const hint = 'Write it as for kubectl: -l site=berlin.';
     throw usageError(`--selector ${quoted(query.labelSelector)}: ${error.detail}`, hint);
   }
-}
-
-export async function findForeignManager(reader: KubeReader): Promise<ForeignManager | undefined> {
-  const foreign = (deployment: Deployment): ForeignManager | undefined => {
-    if (appliedHashOf(deployment) !== undefined) return undefined;
-    const containers = deployment.spec?.template.spec?.containers ?? [];
-    const args = containers.flatMap(({ command = [], args = [] }) => [...command, ...args]);
-    return { namespace: deployment.metadata.namespace ?? '', args };
-  };
-  const query = { fieldSelector: 'metadata.name=yurt-manager' };
-  return (await reader.list('/apis/apps/v1/deployments', query, foreign)).items[0];
-}
-
-export async function findCniAgents(reader: KubeReader): Promise<string[]> {
-  const { items } = await reader.list('/apis/apps/v1/daemonsets', {}, ({ metadata }: DaemonSet) => metadata.name);
-  return [...NETWORK_AGENTS].flatMap(([name, agents]) => (items.includes(name) ? (agents ?? []) : []));
 }

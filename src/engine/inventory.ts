@@ -1,10 +1,10 @@
 import * as v from 'valibot';
 import type { KubeClient, KubeReader } from '../kube/client.js';
 import { describeRef, objectPath } from '../kube/paths.js';
-import type { ConfigMap, ObjectRef } from '../kube/types.js';
+import type { ConfigMap } from '../kube/types.js';
 import { NAMESPACE } from '../releases/keys.js';
-import { hubSettingsSchema, settingsSchema } from '../releases/settings.js';
 import { parseStored, printStored } from '../stored.js';
+import { hubSettingsSchema, settingsSchema } from './settings.js';
 
 export const INVENTORY_FORMAT = 1;
 export const INVENTORY = { apiVersion: 'v1', kind: 'ConfigMap', namespace: NAMESPACE, name: 'yurtctl-inventory' };
@@ -59,8 +59,4 @@ export async function writeInventory(client: KubeClient, inventory: Inventory): 
 
 export async function deleteInventory(client: KubeClient): Promise<void> {
   await client.delete(objectPath(INVENTORY), {});
-}
-
-export function mergeRefs(...lists: (readonly ObjectRef[])[]): ObjectRef[] {
-  return [...new Map(lists.flat().map((item) => [describeRef(item), item])).values()];
 }

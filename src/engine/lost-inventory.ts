@@ -1,19 +1,19 @@
 import { findControllerManagers } from '../cluster/controller-managers.js';
 import { type NodeInfo, recordOf } from '../cluster/nodes/nodes.js';
 import { appliedHashOf } from '../cluster/objects/objects.js';
-import { recoverSettings } from '../components/recovery.js';
-import { renderComponents } from '../components/render.js';
+import { possibleRefs } from '../components/render.js';
 import type { KubeReader } from '../kube/client.js';
 import { collectionPath, objectPath, refOf } from '../kube/paths.js';
 import type { Manifest } from '../kube/types.js';
 import { releaseFor, RELEASES } from '../releases/index.js';
 import { NAMESPACE } from '../releases/keys.js';
 import type { Release } from '../releases/release.js';
-import { defaultSettings, withEveryAddOn } from '../releases/settings.js';
 import { SERVANTS } from '../servant/observed.js';
 import type { Cluster } from './connect.js';
 import { type Inventory, INVENTORY_FORMAT } from './inventory.js';
 import { readComponents } from './objects/install.js';
+import { recoverSettings } from './recovered-settings.js';
+import { defaultSettings } from './settings.js';
 
 export const INVENTORY_MISSING = 'The inventory is missing, so objects are found by their marks.';
 
@@ -24,14 +24,8 @@ export async function reconstructInventory(
 ): Promise<Inventory | undefined> {
   if (!nodes.some(recordOf)) return undefined;
   const release = (await releaseOfOwnManager(reader)) ?? releaseFor(version.minor);
-  const everything = renderComponents(withEveryAddOn(defaultSettings(release)), {
-    cloudNodeCount: 1,
-    pools: [],
-    installManager: true,
-    clusterInfo: 'any',
-  });
   const [live, scripts] = await Promise.all([
-    readComponents(reader, release, everything.map(refOf)),
+    readComponents(reader, release, possibleRefs(defaultSettings(release))),
     listScripts(reader),
   ]);
   const ours = [...live.values(), ...scripts].filter((object) => appliedHashOf(object) !== undefined);

@@ -1,4 +1,4 @@
-import type { Flag, Flags } from './flag.js';
+import type { Flag } from './flag.js';
 
 export interface FlagToken {
   name: string;
@@ -12,13 +12,15 @@ export interface FlagToken {
 /**
  * Splits a command line as Go's pflag does: `--f v`, `--f=v`, `-f v`, `-fv`, `-f=v`, grouped `-tf v`, and `--`.
  * A switch takes a value only after `=`. Node's parseArgs knows neither `-f=v` nor `-ty=false`.
- * Of the sets of flags, a later one wins a name or a letter.
+ * A later flag wins a name or a letter.
  */
-export function splitArguments(argv: readonly string[], ...sets: Flags[]): { words: string[]; flags: FlagToken[] } {
-  const entries = sets.flatMap(Object.entries<Flag>);
-  const flags = Object.fromEntries(entries);
-  const longNames = new Map(entries.map(([name, { alias = name }]) => [alias, name]));
-  const takesValue = (name: string): boolean => Object.hasOwn(flags, name) && flags[name]?.kind !== 'switch';
+export function splitArguments(
+  argv: readonly string[],
+  flags: readonly Flag[],
+): { words: string[]; flags: FlagToken[] } {
+  const kinds = new Map(flags.map(({ name, kind }) => [name, kind]));
+  const longNames = new Map(flags.map(({ name, alias = name }) => [alias, name]));
+  const takesValue = (name: string): boolean => kinds.has(name) && kinds.get(name) !== 'switch';
   const rest = [...argv];
   const [words, tokens]: [string[], FlagToken[]] = [[], []];
   const add = (name: string, rawName: string, attached: string | undefined): void => {

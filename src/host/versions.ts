@@ -1,6 +1,7 @@
+import { requireSupported } from '../engine/settings.js';
 import { Refusal } from '../errors.js';
 import { chooseRelease, releaseFor } from '../releases/index.js';
-import { requireSupported, type Settings } from '../releases/settings.js';
+import type { Settings } from '../settings/core.js';
 
 const KUBELET_LAG = 3;
 

@@ -8,22 +8,39 @@ export function describeRef({ kind, namespace, name }: Omit<ObjectRef, 'apiVersi
   return `${kind} ${namespace === undefined ? '' : `${namespace}/`}${name}`;
 }
 
-/** Every kind that yurtctl handles has a regular plural, which saves a round of discovery. */
-export function resourceOf(kind: string): string {
-  return `${kind.toLowerCase()}s`;
+/** Knowing these saves a round of discovery. The server is asked for any other. */
+const RESOURCES: ReadonlyMap<string, string> = new Map(
+  [
+    ...['ConfigMap', 'Event', 'LimitRange', 'Namespace', 'Node', 'Pod', 'Secret', 'Service', 'ServiceAccount'],
+    ...['DaemonSet', 'Deployment', 'ReplicaSet', 'StatefulSet', 'Job', 'Lease', 'PodDisruptionBudget'],
+    ...['ClusterRole', 'ClusterRoleBinding', 'Role', 'RoleBinding', 'CustomResourceDefinition', 'NodePool'],
+    ...['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration'],
+  ].map((kind) => [kind, `${kind.toLowerCase()}s`]),
+);
+
+export function knownResourceOf(kind: string): string | undefined {
+  return RESOURCES.get(kind);
 }
 
 export function groupOf(apiVersion: string): string {
   return apiVersion.slice(0, Math.max(0, apiVersion.indexOf('/')));
 }
 
-export function collectionPath({ apiVersion, kind, namespace }: Omit<ObjectRef, 'name'>): string {
-  const scope = namespace === undefined ? '' : `/namespaces/${encodeURIComponent(namespace)}`;
-  return `${apiVersion === 'v1' ? '/api' : '/apis'}/${apiVersion}${scope}/${resourceOf(kind)}`;
+export function apiPath(apiVersion: string): string {
+  return `${apiVersion === 'v1' ? '/api' : '/apis'}/${apiVersion}`;
 }
 
-export function objectPath(ref: ObjectRef): string {
-  return `${collectionPath(ref)}/${encodeURIComponent(ref.name)}`;
+export function collectionPath(
+  { apiVersion, kind, namespace }: Omit<ObjectRef, 'name'>,
+  resource = knownResourceOf(kind),
+): string {
+  if (resource === undefined) throw new Error(`The resource of ${kind} has to be discovered`);
+  const scope = namespace === undefined ? '' : `/namespaces/${encodeURIComponent(namespace)}`;
+  return `${apiPath(apiVersion)}${scope}/${resource}`;
+}
+
+export function objectPath(ref: ObjectRef, resource?: string): string {
+  return `${collectionPath(ref, resource)}/${encodeURIComponent(ref.name)}`;
 }
 
 export function nodePath(name: string): string {

@@ -36,9 +36,3 @@ export const HUB_CONFIG = 'yurt-hub-cfg';
 
 export const APP_NAME = 'app.kubernetes.io/name';
 export const SERVANT_APP = 'yurtctl-servant';
-export const VOLUME_GUARD = 'yurtctl-volume-guard';
-export const READINESS_KEEPER = 'yurtctl-readiness-keeper';
-export const EVACUATOR = 'yurtctl-evacuator';
-
-/** yurtctl's own admission webhooks. Each gives its name to all its objects, and has a certificate that convert renews. */
-export const OWN_WEBHOOKS: readonly string[] = [READINESS_KEEPER, VOLUME_GUARD];

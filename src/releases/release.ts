@@ -10,14 +10,6 @@ export const IMAGE_NAMES = [
 ] as const;
 export type ImageName = (typeof IMAGE_NAMES)[number];
 
-export type ComponentName = 'manager' | 'hub' | 'tunnel';
-
-export interface Component {
-  /** Paths below templates/, in the order that they are applied. */
-  templates: readonly string[];
-  images: readonly ImageName[];
-}
-
 /** All that differs between OpenYurt releases. */
 export interface Release {
   version: string;
@@ -31,7 +23,8 @@ export interface Release {
   manager: 'yurt-manager' | 'yurt-controller-manager';
   /** The manager has a node lifecycle controller, and the stock one would evict the pods that it spares. */
   replacesNodeController: boolean;
-  components: Readonly<Record<ComponentName, Component>>;
+  /** Paths below templates/, in the order that they are applied. */
+  templates: Readonly<Record<'manager' | 'hub', readonly string[]>>;
   templateValues: Readonly<Record<string, string | boolean>>;
   /** Absent in a release without pools. */
   nodePoolApi?: string;

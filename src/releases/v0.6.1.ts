@@ -10,13 +10,9 @@ export const V0_6_1: Release = {
   oldestForStockManager: 18,
   manager: 'yurt-controller-manager',
   replacesNodeController: true,
-  components: {
-    manager: { templates: ['v0.6.1/manager-rbac', 'v0.6.1/manager'], images: ['yurt-controller-manager'] },
-    hub: { templates: ['v0.6.1/hub', 'v0.6.1/cluster-info', 'joining'], images: ['yurthub'] },
-    tunnel: {
-      templates: ['tunnel/rbac', 'tunnel/server', 'tunnel/agent'],
-      images: ['yurt-tunnel-server', 'yurt-tunnel-agent'],
-    },
+  templates: {
+    manager: ['v0.6.1/manager-rbac', 'v0.6.1/manager'],
+    hub: ['v0.6.1/hub', 'v0.6.1/cluster-info', 'joining'],
   },
   templateValues: { controlPlaneLabel: 'node-role.kubernetes.io/master', tunnelHasProxyClient: false },
   hasAutonomyDurations: false,

@@ -7,16 +7,9 @@ export const V1_7_0: Release = {
   neededApis: [],
   manager: 'yurt-manager',
   replacesNodeController: false,
-  components: {
-    manager: {
-      templates: ['v1.7.0/nodepool-crd', 'v1.7.0/manager-rbac', 'v1.7.0/manager-webhooks', 'v1.7.0/manager'],
-      images: ['yurt-manager'],
-    },
-    hub: { templates: ['v1.7.0/hub', 'joining'], images: ['yurthub'] },
-    tunnel: {
-      templates: ['tunnel/rbac', 'tunnel/server', 'tunnel/agent'],
-      images: ['yurt-tunnel-server', 'yurt-tunnel-agent'],
-    },
+  templates: {
+    manager: ['v1.7.0/nodepool-crd', 'v1.7.0/manager-rbac', 'v1.7.0/manager-webhooks', 'v1.7.0/manager'],
+    hub: ['v1.7.0/hub', 'joining'],
   },
   templateValues: { controlPlaneLabel: 'node-role.kubernetes.io/control-plane', tunnelHasProxyClient: true },
   nodePoolApi: 'apps.openyurt.io/v1beta2',

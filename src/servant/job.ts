@@ -2,9 +2,8 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { shortHash } from '../hash.js';
 import type { Manifest } from '../kube/types.js';
 import { TEMPLATES } from '../package.js';
-import { releaseNamed } from '../releases/index.js';
 import { render } from '../releases/render.js';
-import { imageOf, type Settings } from '../releases/settings.js';
+import type { Task } from './actions.js';
 import type { Resources } from './resources.js';
 
 /** The exit code with which the script says that it has given its verdict. */
@@ -14,25 +13,6 @@ export const VERDICT_EXIT_CODE = 42;
 const LONGEST_JOB_NAME = 63;
 const FIRST_MINOR_WITH_IMMUTABLE = 19;
 const FIRST_MINOR_WITH_FAILURE_POLICY = 26;
-
-export const OPPOSITE_ACTIONS = {
-  check: undefined,
-  convert: 'revert',
-  revert: 'convert',
-  'disable-node-controller': 'enable-node-controller',
-  'enable-node-controller': 'disable-node-controller',
-} as const;
-
-export type Action = keyof typeof OPPOSITE_ACTIONS;
-
-/** What a servant is to do on one node. A running Job is adopted only if its task is the same. */
-export interface Task {
-  action: Action;
-  node: string;
-  image: string;
-  imagePullSecret: string;
-  env: Record<string, string>;
-}
 
 /** What differs between two Jobs for the same task. */
 export interface Attempt {
@@ -51,35 +31,7 @@ export interface Survey {
   uid: string;
 }
 
-export function convertTask(settings: Settings, node: string, pool: string): Task {
-  const release = releaseNamed(settings.release);
-  const hubArgs = [...release.hubArgs({ name: node, pool }), ...settings.hubArgs];
-  return {
-    action: 'convert',
-    node,
-    image: imageOf(settings, 'yurthub'),
-    imagePullSecret: settings.imagePullSecret,
-    env: {
-      ...release.servantEnv,
-      SERVER_ADDR: settings.serverAddr.join(','),
-      BOOTSTRAP_MODE: settings.bootstrapMode,
-      // One to a line. The flag parser refuses control characters, so none can hold a line break.
-      HUB_ARGS: hubArgs.join('\n'),
-    },
-  };
-}
-
-export function revertTask(node: string, image: string, imagePullSecret: string): Task {
-  return { action: 'revert', node, image, imagePullSecret, env: {} };
-}
-
-/** Covers only what the operator chose, so that a newer yurtctl does not roll the fleet by itself. */
-export function hubConfigHash(settings: Settings): string {
-  const { release, serverAddr, hubArgs, bootstrapMode } = settings;
-  return shortHash([release, imageOf(settings, 'yurthub'), serverAddr, hubArgs, bootstrapMode]);
-}
-
-export function jobName(action: Action, node: string, survey?: Survey): string {
+export function jobName(action: string, node: string, survey?: Survey): string {
   const name = `${survey?.name ?? `yurtctl-servant-${action}`}-${node}`;
   if (name.length <= LONGEST_JOB_NAME) return name;
   const suffix = `-${shortHash(node)}`;

@@ -1,3 +1,4 @@
+import type { NodeInfo } from '../cluster/nodes/nodes.js';
 import { type Trouble, troubleOf } from '../cluster/pods/trouble.js';
 import type { KubeReader } from '../kube/client.js';
 import { collectionPath, objectPath } from '../kube/paths.js';
@@ -108,4 +109,15 @@ export async function listServantJobs(reader: KubeReader): Promise<JobInfo[]> {
 export async function listServantPods(reader: KubeReader): Promise<ServantPod[]> {
   const path = collectionPath({ apiVersion: 'v1', kind: 'Pod', namespace: NAMESPACE });
   return (await reader.list(path, SERVANTS, slimServantPod)).items;
+}
+
+/** The Jobs of nodes that need no servant, or no longer exist. */
+export function staleAmong(
+  jobs: readonly JobInfo[],
+  nodes: readonly NodeInfo[],
+  idle: readonly { name: string }[],
+): JobInfo[] {
+  const existing = new Set(nodes.map(({ name }) => name));
+  const idleNames = new Set(idle.map(({ name }) => name));
+  return jobs.filter(({ node }) => idleNames.has(node) || !existing.has(node));
 }

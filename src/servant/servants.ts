@@ -1,20 +1,22 @@
 import { pause } from '../async.js';
-import type { TokenSource } from '../cluster/tokens/servant-tokens.js';
+import type { NodeInfo } from '../cluster/nodes/nodes.js';
+import { TokenSource } from '../cluster/tokens/servant-tokens.js';
 import { formatDuration } from '../duration.js';
 import { YurtctlError } from '../errors.js';
 import { shortHash } from '../hash.js';
 import { hasStatus } from '../kube/api-error.js';
-import type { KubeClient } from '../kube/client.js';
+import type { KubeClient, Listing } from '../kube/client.js';
 import { collectionPath, objectPath, podPath } from '../kube/paths.js';
 import { backoffMs } from '../kube/retries.js';
 import type { Job, Manifest } from '../kube/types.js';
 import { NAMESPACE } from '../releases/keys.js';
 import type { Problem } from '../results.js';
 import { explainWait, type Patience } from '../waiting.js';
-import type { Board } from './board.js';
+import { actionNamed, type Task } from './actions.js';
+import { Board } from './board.js';
 import { followJob } from './follow.js';
 import { hintFor } from './hints.js';
-import { jobManifest, jobName, OPPOSITE_ACTIONS, startBy, type Survey, type Task } from './job.js';
+import { jobManifest, jobName, startBy, type Survey } from './job.js';
 import { type JobInfo, JOBS, type ServantPod, slimJob } from './observed.js';
 import type { QueueGauge } from './queue-gauge.js';
 import { type Resources, servantResources } from './resources.js';
@@ -33,7 +35,6 @@ export type Outcome =
 
 export interface ServantOptions extends Patience {
   serverMinor: number;
-  tokens: TokenSource;
   gauge?: QueueGauge;
   survey?: Survey;
 }
@@ -46,19 +47,39 @@ export class Servants {
   private readonly endedJobs = new Set<string>();
   private resources: Promise<Resources> | undefined;
 
-  constructor(
+  private readonly tokens: TokenSource;
+
+  private constructor(
     private readonly client: KubeClient,
-    private readonly board: Board,
+    readonly board: Board,
     private readonly options: ServantOptions,
-  ) {}
+  ) {
+    this.tokens = new TokenSource(client, options.timeoutMs);
+  }
+
+  /** Watches the Jobs, their pods and these nodes for as long as the work takes. */
+  static async during<T>(
+    client: KubeClient,
+    nodes: Listing<NodeInfo>,
+    options: ServantOptions,
+    work: (servants: Servants) => Promise<T>,
+  ): Promise<T> {
+    const board = new Board(client);
+    try {
+      await board.start(nodes);
+      return await work(new Servants(client, board, options));
+    } finally {
+      board.stop();
+    }
+  }
 
   async run(task: Task): Promise<Outcome> {
-    const undoing = OPPOSITE_ACTIONS[task.action];
-    const opposite = undoing && this.board.jobs.get(jobName(undoing, task.node));
+    const action = actionNamed(task.action);
+    const opposite = action.undoes && this.board.jobs.get(jobName(action.undoes, task.node));
     if (opposite) await this.remove(opposite);
 
     let earlier = this.board.jobs.get(jobName(task.action, task.node, this.options.survey));
-    let needsToken = task.action === 'convert' && task.env.BOOTSTRAP_MODE === 'token';
+    let needsToken = action.needsToken?.(task.env) ?? false;
     let untouched = true;
     for (let attempt = 1; ; attempt++) {
       const adoptable = attempt === 1 && earlier?.state === 'running' && !earlier.deleting;
@@ -112,8 +133,8 @@ export class Servants {
   }
 
   private async create(task: Task, withToken: boolean): Promise<JobInfo> {
-    const { serverMinor, timeoutMs, tokens, signal, survey } = this.options;
-    const tokenSecret = withToken ? await tokens.secretName() : undefined;
+    const { serverMinor, timeoutMs, signal, survey } = this.options;
+    const tokenSecret = withToken ? await this.tokens.secretName() : undefined;
     const manifest = jobManifest(task, {
       serverMinor,
       timeoutMs,

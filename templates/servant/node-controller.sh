@@ -13,41 +13,6 @@ MANAGER_PROGRAM='^ *- +["'\'']?([^ :]*/)?kube-controller-manager["'\'']? *$'
 OFF_FLAG=--controllers=-nodelifecycle
 STEADY_SECONDS=5
 
-disable_node_controller() {
-  begin_switch
-  find_manifest
-  if grep -qF "$SWITCH_MARK" "$MANIFEST"; then
-    poll "$TIMEOUT" manager_runs off || fail ControllerManagerDown "kube-controller-manager does not run from $MANIFEST"
-    end_switch disabled
-  fi
-  manager_runs on || fail ControllerManagerDown "kube-controller-manager is not running on this host"
-  arm_switch
-  copy_file "$MANIFEST" "$SWITCH_STATE/original" || fail_switch HostChangeFailed "cannot write to $SWITCH_STATE"
-  with_controller_off <"$MANIFEST" >"$SWITCH_STATE/wanted" || fail_switch HostChangeFailed "cannot write to $SWITCH_STATE"
-  switch_manager "$SWITCH_STATE/wanted" off
-  end_switch disabled
-}
-
-enable_node_controller() {
-  begin_switch
-  # `kubeadm upgrade` writes the manifest anew, with the controller on.
-  if [ -d "$folder" ] && grep -lsE "$MANAGER_PROGRAM" "$folder"/* | xargs -r grep -qsE -e "$OFF_FLAG"; then
-    find_manifest
-    arm_switch
-    wanted=$SWITCH_STATE/original
-    # Whatever someone has changed meanwhile stays.
-    if [ ! -f "$wanted" ] || [ "$(with_controller_off <"$wanted")" != "$(cat "$MANIFEST")" ]; then
-      wanted=$SWITCH_STATE/wanted
-      with_controller_on <"$MANIFEST" >"$wanted" || fail_switch HostChangeFailed "cannot write to $SWITCH_STATE"
-    fi
-    switch_manager "$wanted" on
-  fi
-  poll 20 controller_is_not_off ||
-    fail ManifestNotFound "kube-controller-manager runs with -nodelifecycle, but no manifest in ${folder:-the folder of static pods} says so"
-  rm -rf "$SWITCH_STATE" || fail HostChangeFailed "cannot remove $SWITCH_STATE"
-  end_switch enabled
-}
-
 controller_is_not_off() {
   ! manager_runs off
 }

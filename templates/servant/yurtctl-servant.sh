@@ -1,8 +1,7 @@
 #!/bin/sh
 # Moves this host's kubelet behind YurtHub, and back.
 #
-#   convert, revert, check   in a servant Job
-#   disable-node-controller, enable-node-controller   in a servant Job on a control-plane host
+#   ACTION            in a servant Job: the function act of action-ACTION.sh
 #   guard             as yurtctl-guard.service
 #   revert            by hand, as root, with no cluster: sh /opt/yurtctl/servant/yurtctl-servant.sh revert
 set -u
@@ -24,44 +23,6 @@ HERE=$(dirname "$0")
   . "$HERE/guard.sh"
   . "$HERE/node-controller.sh"
   . "$HERE/foreign.sh"
-  . "$HERE/examine.sh"
-}
-
-convert() {
-  begin_job
-  check_host
-  check_bootstrap
-  check_token
-  prepare_host
-  save_node_record
-  build_generation
-
-  if [ "$GENERATION" = "$(current)" ] && hub_is_ready && kubelet_is_on_hub; then
-    succeed converted
-  fi
-
-  arm "$GENERATION"
-  clear_state_of_other_cluster
-  start_hub "$GENERATION" || fail HubNotReady "systemd could not start the hub"
-  wait_for_hub $((TIMEOUT * 4 / 10)) || fail HubNotReady "$(why_hub_is_not_ready)"
-  forget_token
-  switch_kubelet "$GENERATION"
-  succeed converted
-}
-
-revert() {
-  begin_job
-  if has_foreign_conversion; then
-    revert_foreign
-  elif [ "$(current)" != direct ] || [ -e "$DROP_IN" ]; then
-    check_direct_path
-    prepare_host
-    arm direct
-    switch_kubelet direct
-  fi
-  SWITCHED_AT=$(switched_at)
-  purge || fail HostChangeFailed "the kubelet is on its direct path, but some of the hub's files could not be removed"
-  succeed reverted
 }
 
 # Whoever stands at the machine decides, so nothing is asked of the cluster.
@@ -87,16 +48,15 @@ begin_job() {
   check_deadline
 }
 
-case ${1:-}:${CONTAINER:+job} in
-convert:job) convert ;;
-revert:job) revert ;;
-check:job) examine ;;
-disable-node-controller:job) disable_node_controller ;;
-enable-node-controller:job) enable_node_controller ;;
-revert:) revert_by_hand ;;
-guard:) guard ;;
-*)
+if [ -n "${CONTAINER:-}" ] && [ -f "$HERE/action-${1:-}.sh" ]; then
+  # shellcheck source=/dev/null
+  . "$HERE/action-$1.sh"
+  act
+elif [ "${1:-}" = revert ]; then
+  revert_by_hand
+elif [ "${1:-}" = guard ]; then
+  guard
+else
   echo "usage: sh $0 revert" >&2
   exit 2
-  ;;
-esac
+fi

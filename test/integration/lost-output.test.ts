@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { join } from 'node:path';
-import { COMMANDS } from '../../src/cli/command-specs.js';
+import { COMMANDS } from '../support/commands.js';
 import { Fleet } from '../support/fleet.js';
 import { run } from '../support/run.js';
 import { BIN } from '../support/yurtctl.js';

@@ -37,6 +37,9 @@ test('a taint on the only cloud node is found before any write, and --toleration
     const ignoring = rig.launch('convert', '--ignore-preflight-errors=cloud-nodes', ...VERY_PATIENT);
     await ignoring.says(`Waiting for Deployment kube-system/${MANAGER_NAME}: Unschedulable`);
     expect((await ignoring.result()).json.error).toMatchObject({ hint: expect.stringContaining('--toleration') });
+    // The keeper could take the manager's room, so it comes only once that has a node.
+    const { items } = await fleet.api.get('/apis/apps/v1/namespaces/kube-system/deployments');
+    expect(items.map(({ metadata }: Json) => metadata.name)).toEqual([MANAGER_NAME]);
 
     const { json } = await fleet.run('convert', '--toleration=dedicated=infra:NoSchedule', '-t', '--volume-guard');
     expect(warningsOf(json)).toEqual([]);

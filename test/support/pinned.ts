@@ -1,19 +1,20 @@
 // The way in for unit/pinned.test.ts, so that moving code never means editing that file.
-import { parse } from '../../src/cli/parser.js';
-import { readSettings } from '../../src/cli/settings.js';
-import { offlineSettings } from '../../src/releases/settings.js';
+import { readSettings } from '../../src/engine/settings.js';
+import { offlineSettings } from '../../src/engine/settings.js';
+import { parseRun } from './commands.js';
 import type { Json } from './control-plane/index.js';
 
 export { setMark } from '../../src/components/evacuator/marks.js';
 export { readInventory, writeInventory } from '../../src/engine/inventory.js';
 export { parseNodeRecord, printNodeRecord } from '../../src/cluster/nodes/record.js';
 export { hostRecordSchema } from '../../src/host/record.js';
-export { hubConfigHash } from '../../src/servant/job.js';
-import { convertTask, jobManifest } from '../../src/servant/job.js';
+export { hubConfigHash } from '../../src/settings/hub.js';
+import { convertTask } from '../../src/servant/actions.js';
+import { jobManifest } from '../../src/servant/job.js';
 
 /** What a first convert with these flags would record. */
 export async function settingsOf(flags: string): Promise<Json> {
-  const { args }: Json = await parse(`convert ${flags}`.trim().split(/\s+/), { env: {}, stdout: {} } as never);
+  const { args } = await parseRun(`convert ${flags}`.trim().split(/\s+/));
   return offlineSettings(readSettings(args));
 }
 

@@ -2,20 +2,18 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { hostname, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test } from '@jest/globals';
-import { classicFlagsOf } from '../../src/commands/classic/flags.js';
-import { autonomyOptions, convertOptions } from '../../src/cli/options.js';
-import { parse } from '../../src/cli/parser.js';
+import { convertOptions } from '../../src/commands/convert/options.js';
+import { GLOBAL_FLAGS } from '../../src/cli/command.js';
+import { findCommand, hiddenFlagsOf, parseRun } from '../support/commands.js';
 import { runInProcess } from '../support/in-process.js';
 
 const dir = mkdtempSync(join(tmpdir(), 'yurtctl-classic-'));
 afterAll(() => rmSync(dir, { recursive: true }));
 
 async function read(line: string, env = {}) {
-  const invocation = await parse(line.split(' '), { programName: 'yurtctl', stdout: {}, env } as never);
-  if (invocation.kind !== 'run') throw new Error(`Expected a command, not ${invocation.kind}`);
-  const { command, args } = invocation;
-  const options = command === 'markautonomous' ? autonomyOptions(args) : convertOptions(args);
-  return { command, ...options, v: args.integer('v', 0), warnings: args.warnings };
+  const { command, args } = await parseRun(line.split(' '), env);
+  const options = command.name === 'markautonomous' ? args.readAll(command.groups!.Options) : convertOptions(args);
+  return { command: command.name, ...options, v: args.read(GLOBAL_FLAGS.verbosity), warnings: args.warnings };
 }
 
 const KLOG = `--alsologtostderr --add_dir_header --skip_headers --skip_log_headers --one_output --logtostderr=false
@@ -113,6 +111,8 @@ test.each([
 
 test.each(['convert', 'revert'])('the help of %s shows no classic flag', async (command) => {
   const { stdout } = await runInProcess([command, 'edgenode', '--help']);
-  const shown = Object.keys(classicFlagsOf(command, true)).filter((name) => stdout.includes(`--${name}`));
+  const shown = Object.keys(hiddenFlagsOf(findCommand([command, 'edgenode']).command)).filter((name) =>
+    stdout.includes(`--${name}`),
+  );
   expect(shown).toEqual(['edge-nodes']);
 });

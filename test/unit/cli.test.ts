@@ -1,18 +1,15 @@
 import { expect, test } from '@jest/globals';
 import { loadAll } from 'js-yaml';
-import { COMMANDS, flagsOf } from '../../src/cli/command-specs.js';
-import { convertOptions } from '../../src/cli/options.js';
-import { parse } from '../../src/cli/parser.js';
+import { convertOptions } from '../../src/commands/convert/options.js';
 import { Tally } from '../../src/cli/progress.js';
 import { didYouMean } from '../../src/text.js';
+import { COMMANDS, flagsOf, parseRun } from '../support/commands.js';
 import { runInProcess } from '../support/in-process.js';
 import { mustRun } from '../support/run.js';
 import { BIN } from '../support/yurtctl.js';
 
 async function optionsOf(...argv: string[]) {
-  const invocation = await parse(argv, { programName: 'yurtctl', stdout: {} } as never);
-  if (invocation.kind !== 'run') throw new Error(`Expected a command, not ${invocation.kind}`);
-  return convertOptions(invocation.args);
+  return convertOptions((await parseRun(argv)).args);
 }
 
 test.each(COMMANDS)('the help of $name lists its flags and has examples', async (command) => {

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { NODE_POOL_CRD } from '../../src/commands/convert/checks/index.js';
+import { NODE_POOL_CRD } from '../../src/components/pools/index.js';
 import { waitUntilReady } from '../../src/cluster/objects/readiness.js';
 import type { Json } from '../support/control-plane/index.js';
 

@@ -2,12 +2,11 @@ import { afterAll, expect, test } from '@jest/globals';
 import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { JOIN_FLAGS } from '../../src/cli/host-flags.js';
-import { convertOptions } from '../../src/cli/options.js';
-import { parse } from '../../src/cli/parser.js';
+import { convertOptions } from '../../src/commands/convert/options.js';
 import { warnOfIdleFlags } from '../../src/commands/join/idle-flags.js';
 import { joinHintFor } from '../../src/host/hints.js';
 import { requireMatchingVersions } from '../../src/host/versions.js';
+import { findCommand, parseRun } from '../support/commands.js';
 import { runInProcess } from '../support/in-process.js';
 import { ROOT } from '../support/yurtctl.js';
 
@@ -71,12 +70,12 @@ test('join refuses a kubeadm that would refuse the cluster, and only warns of a 
 
 async function expectFitForJoin(text: string) {
   const flags = text.replace(/`[^`]*`/g, '').match(/(?<=--)[a-z-]+/g) ?? [];
-  expect(flags.filter((flag) => !(flag in JOIN_FLAGS))).toEqual([]);
+  const own = Object.values(findCommand(['join']).command!.groups!.Options).map(({ name }) => name);
+  expect(flags.filter((flag) => !own.includes(flag))).toEqual([]);
   for (const [, line] of text.matchAll(/`yurtctl ([^`]*)`/g)) {
-    const invocation = await parse(line.split(' '), { programName: 'yurtctl', stdout: {}, env: {} } as never);
-    if (invocation.kind !== 'run') throw new Error(`${line} is no command`);
+    const invocation = await parseRun(line.split(' '));
     expect(convertOptions(invocation.args).edgeNodes).toEqual(
-      invocation.command === 'convert' ? ['shop-17'] : undefined,
+      invocation.command.name === 'convert' ? ['shop-17'] : undefined,
     );
   }
 }

@@ -1,9 +1,7 @@
 // Whatever yurtctl or its manual tells a user to type must be accepted as it stands.
 import { describe, expect, test } from '@jest/globals';
 import { readdirSync, readFileSync } from 'node:fs';
-import { COMMANDS, type CommandSpec, flagsOf } from '../../src/cli/command-specs.js';
-import { FLAG_VALUES, valuesOf } from '../../src/cli/completion-values.js';
-import { parse } from '../../src/cli/parser.js';
+import { COMMANDS, flagsOf, offersOf, parse } from '../support/commands.js';
 import { runInProcess } from '../support/in-process.js';
 import { linesInSources } from '../support/printed-commands/source.js';
 import { linesInMarkdown, linesInProse, linesInShell, shellWords } from '../support/printed-commands/text.js';
@@ -26,9 +24,8 @@ const NEEDED: Record<string, string> = {
   join: 'ENDPOINT --token TOKEN --discovery-token-ca-cert-hash HASH',
 };
 
-const lineFor = (name: CommandSpec['name'], flag: string) =>
+const lineFor = (name: string, flag: string) =>
   filledIn(shellWords(`${name} ${NEEDED[`${name} --${flag}`] ?? NEEDED[name] ?? ''}`));
-const parsed = (words: string[]) => parse(words, { programName: 'yurtctl', env: {}, stdout: {} } as never);
 const helpOf = async (name = '') => (await runInProcess([...shellWords(name), '--help'])).stdout;
 
 function filesIn(folder: string, ending: RegExp): Record<string, string> {
@@ -58,7 +55,7 @@ describe.each(COMMANDS)('$name', (command) => {
     const listed = [...(await helpOf(name)).matchAll(/^ {2,6}(?:-(\w), )?(--?([\w-]+)) /gm)];
     expect(listed.map(([, , , flag]) => flag).sort()).toEqual([...Object.keys(flagsOf(command)), 'help'].sort());
 
-    for (const form of ['--help', '-h']) expect((await parsed([...shellWords(name), form])).kind).toBe('print');
+    for (const form of ['--help', '-h']) expect((await parse([...shellWords(name), form])).kind).toBe('print');
     const flags = listed
       .filter(([, , , flag]) => flag !== 'help')
       .map(([, short, long, flag]) => {
@@ -68,7 +65,7 @@ describe.each(COMMANDS)('$name', (command) => {
       });
     // The parser takes all flags at once. The readers get each alone, since some exclude others.
     for (const index of flags[0].forms.keys()) {
-      const invocation = await parsed([...shellWords(name), ...flags.flatMap(({ forms }) => forms[index])]);
+      const invocation = await parse([...shellWords(name), ...flags.flatMap(({ forms }) => forms[index])]);
       const got = flags.map(({ flag }) => [flag, invocation.kind === 'run' && invocation.args.given(flag)]);
       expect(got).toEqual(flags.map(({ flag, value }) => [flag, [value ?? 'true']]));
     }
@@ -78,7 +75,7 @@ describe.each(COMMANDS)('$name', (command) => {
 
   test('takes every value that completion offers, and has no choice that is not offered', async () => {
     for (const [flag, { kind }] of Object.entries(flagsOf(command))) {
-      const values = valuesOf(name, flag);
+      const values = offersOf(name, flag);
       if (kind === 'switch' || typeof values === 'string') continue;
       const complaintOf = (value: string) => complaintAbout([...lineFor(name, flag), `--${flag}=${value}`]);
       for (const value of values) expect([flag, await complaintOf(value)]).toEqual([flag, undefined]);
@@ -86,13 +83,6 @@ describe.each(COMMANDS)('$name', (command) => {
       if (choices) expect([flag, values.join(', ')]).toEqual([flag, choices]);
     }
   });
-});
-
-test('completion has values only for flags that exist', () => {
-  const flags = COMMANDS.flatMap((command) =>
-    Object.keys(flagsOf(command)).flatMap((flag) => [`--${flag}`, `${command.name} --${flag}`]),
-  );
-  expect([...FLAG_VALUES.keys()].filter((key) => !flags.includes(key))).toEqual([]);
 });
 
 describe('every command line is whole and valid', () => {

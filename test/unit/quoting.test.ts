@@ -3,13 +3,14 @@ import fc from 'fast-check';
 import { load } from 'js-yaml';
 import { readdirSync, readFileSync } from 'node:fs';
 import { Arguments } from '../../src/flags/arguments.js';
-import { printable } from '../../src/cli/io.js';
-import { readSettings } from '../../src/cli/settings.js';
+import { printable } from '../../src/terminal.js';
+import { readSettings } from '../../src/engine/settings.js';
 import { Refusal } from '../../src/errors.js';
 import { renderComponents } from '../../src/components/render.js';
 import { quote } from '../../src/releases/render.js';
-import { DEFAULT_SETTINGS, mergeSettings } from '../../src/releases/settings.js';
-import { convertTask, jobManifest, jobName } from '../../src/servant/job.js';
+import { DEFAULT_SETTINGS, mergeSettings } from '../../src/engine/settings.js';
+import { convertTask } from '../../src/servant/actions.js';
+import { jobManifest, jobName } from '../../src/servant/job.js';
 import type { Json } from '../support/control-plane/index.js';
 import { mustRun } from '../support/run.js';
 import { ROOT } from '../support/yurtctl.js';
@@ -93,7 +94,7 @@ test('a value of any flag is refused, or changes nothing in the manifests but te
   const renderWith = (flag: string, value: string) => {
     const settings = mergeSettings(
       { ...DEFAULT_SETTINGS, tunnel: true },
-      readSettings(new Arguments({ [flag]: value }, [])),
+      readSettings(new Arguments(new Map([[flag, [value]]]))),
     );
     return [
       ...renderComponents(settings, LAYOUT),
@@ -119,7 +120,7 @@ test('a value of any flag is refused, or changes nothing in the manifests but te
 // The kubelet's and systemd's unquoting is modelled here. The e2e tier sends one such flag through the real ones.
 test("a hub flag passes through the Job, the servant's real shell code and the unit file as one intact word", async () => {
   const hubArgs = fc.sample(awkward(), { seed: SEED, numRuns: 300 }).map((text) => `--x=${text}`);
-  const settings = mergeSettings(DEFAULT_SETTINGS, readSettings(new Arguments({ 'hub-arg': hubArgs }, [])));
+  const settings = mergeSettings(DEFAULT_SETTINGS, readSettings(new Arguments(new Map([['hub-arg', hubArgs]]))));
   const job: Json = jobManifest(convertTask(settings, 'node', 'edge'), ATTEMPT);
   const plain = job.spec.template.spec.containers[0].env.filter(({ value }: Json) => value !== undefined);
   const env = Object.fromEntries(plain.map(({ name, value }: Json) => [name, afterKubelet(value)]));

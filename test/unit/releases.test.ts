@@ -3,9 +3,9 @@ import { load } from 'js-yaml';
 import { requiredApisCheck, versionCheck } from '../../src/engine/access.js';
 import { CONVERT_CHECKS } from '../../src/commands/convert/checks/index.js';
 import { runsNodeController } from '../../src/cluster/controller-managers.js';
-import { settingsWithoutEffect } from '../../src/plan/setting-changes.js';
+import { settingWarnings } from '../../src/commands/convert/settings.js';
 import { chooseRelease, releaseFor } from '../../src/releases/index.js';
-import { defaultSettings } from '../../src/releases/settings.js';
+import { defaultSettings } from '../../src/engine/settings.js';
 import { V0_6_1 } from '../../src/releases/v0.6.1.js';
 import type { Json } from '../support/control-plane/index.js';
 import { mustRun } from '../support/run.js';
@@ -35,7 +35,12 @@ test('a server outside every line is refused with the ranges, and v0.6.1 is refu
 });
 
 const imageWarnings = (minor: number, images: Json, given: Json = { images }) =>
-  settingsWithoutEffect([], { ...defaultSettings(releaseFor(minor)), images }, given, false);
+  settingWarnings({
+    settings: { ...defaultSettings(releaseFor(minor)), images },
+    given,
+    steps: [],
+    hasForeignManager: false,
+  });
 
 test("the other line's manager image gets one warning, from the run that names it", () => {
   const images = { 'yurt-controller-manager': 'c:v0.6.1' };

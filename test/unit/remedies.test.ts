@@ -8,7 +8,7 @@ import { onThese } from '../../src/cluster/nodes/repairs.js';
 import { standingOf } from '../../src/engine/nodes/standing.js';
 import { renderComponents } from '../../src/components/render.js';
 import { NEWEST_RELEASE } from '../../src/releases/index.js';
-import { DEFAULT_SETTINGS } from '../../src/releases/settings.js';
+import { DEFAULT_SETTINGS } from '../../src/engine/settings.js';
 import type { Json } from '../support/control-plane/index.js';
 import { nodeObject, type NodeOptions } from '../support/simulation/nodes.js';
 

@@ -1,16 +1,15 @@
 import { expect, test } from '@jest/globals';
-import { classicFlagsOf } from '../../src/commands/classic/flags.js';
-import { COMMANDS, flagsOf } from '../../src/cli/command-specs.js';
 import { canonicalize } from '../../src/cli/command-line.js';
+import { COMMANDS, flagsOf, hiddenFlagsOf } from '../support/commands.js';
 
-const read = (...argv: string[]) => canonicalize(argv, { programName: 'yurtctl', env: {} } as never);
+const read = (...argv: string[]) => canonicalize(COMMANDS, argv, { programName: 'yurtctl', env: {} } as never);
 
 // Two commands may have one flag with different letters, or one letter for different flags.
 test.each(COMMANDS.map((command) => [command.name, command] as const))(
   'each short flag of %s is its long one, before the command and after it',
   (name, command) => {
     const words = name.split(' ');
-    for (const [long, { alias, kind }] of Object.entries({ ...classicFlagsOf(command.name), ...flagsOf(command) })) {
+    for (const [long, { alias, kind }] of Object.entries({ ...hiddenFlagsOf(command), ...flagsOf(command) })) {
       if (!alias) continue;
       const value = kind === 'switch' ? '=false' : '=kind';
       const expected = read(...words, `--${long}${value}`);

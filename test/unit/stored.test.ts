@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { INVENTORY_FORMAT, readInventory, writeInventory } from '../../src/engine/inventory.js';
 import { parseNodeRecord } from '../../src/cluster/nodes/record.js';
 import { withRecord } from '../../src/cluster/nodes/nodes.js';
-import { DEFAULT_SETTINGS } from '../../src/releases/settings.js';
+import { DEFAULT_SETTINGS } from '../../src/engine/settings.js';
 import type { Json } from '../support/control-plane/index.js';
 
 const SEEDED = { seed: 12, numRuns: 200 };

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { versionCheck } from '../../src/engine/access.js';
-import { foreignManagerFaults } from '../../src/commands/convert/checks/index.js';
+import { foreignManagerFaults } from '../../src/components/manager/foreign.js';
 import { formatDuration, parseDuration } from '../../src/duration.js';
 import { parseServerVersion } from '../../src/kube/version.js';
 import { V1_7_0 } from '../../src/releases/v1.7.0.js';

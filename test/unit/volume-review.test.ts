@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import jsonPatch from 'fast-json-patch';
-import { answerReview } from '../../src/components/webhooks/admission-review.js';
+import { answerReview } from '../../src/components/volume-guard/review.js';
 import type { Json } from '../support/control-plane/index.js';
 
 const OFF_THE_EDGE = { key: 'openyurt.io/is-edge-worker', operator: 'NotIn', values: ['true'] };

@@ -1,11 +1,12 @@
 import { pollUntil } from '../../async.js';
 import type { KubeReader } from '../../kube/client.js';
 import { collectionPath, describeRef, objectPath } from '../../kube/paths.js';
-import type { DaemonSet, Event, Manifest, Node, ObjectRef, Pod } from '../../kube/types.js';
+import type { DaemonSet, Event, Manifest, Node, ObjectRef, Pod, Taint } from '../../kube/types.js';
 import { count } from '../../text.js';
 import { explainWait, type Patience, stuckDetector } from '../../waiting.js';
-import { type NodeIdentity, NODES_PATH, slimNode } from '../nodes/nodes.js';
-import { listPodsOf } from '../pods/pods.js';
+import { type NodeIdentity, type NodeInfo, NODES_PATH, slimNode } from '../nodes/nodes.js';
+import { matchesNode, untoleratedTaints } from '../pods/placement.js';
+import { listPodsOf, slimPod } from '../pods/pods.js';
 import { cannotStart, describeTrouble, isReady } from '../pods/trouble.js';
 import { whyNotReady } from './readiness.js';
 
@@ -28,6 +29,18 @@ interface DaemonPod {
 
 const NO_POD: Gap = { why: 'it has no pod there' };
 const OUTDATED: Gap = { why: 'its pod is still of the earlier version' };
+
+// The DaemonSet controller adds tolerations of these itself.
+const ALWAYS_TOLERATED = /^node\.kubernetes\.io\/(not-ready|unreachable|unschedulable|[a-z]+-pressure)$/;
+
+/** Those of these nodes that the DaemonSet selects, and whose taints it tolerates. */
+export function hostsOf(daemonSet: Manifest, nodes: readonly NodeInfo[]): NodeInfo[] {
+  const { spec = { containers: [] } } = (daemonSet as DaemonSet).spec?.template ?? {};
+  const pod = slimPod({ metadata: daemonSet.metadata, spec });
+  const isTolerated = ({ key }: Taint): boolean =>
+    ALWAYS_TOLERATED.test(key) || (key === 'node.kubernetes.io/network-unavailable' && spec.hostNetwork === true);
+  return nodes.filter((node) => matchesNode(pod, node) && untoleratedTaints(spec, node).every(isTolerated));
+}
 
 /** The nodes, of those named, that have no ready pod of the DaemonSet as it now is. */
 export async function daemonGaps(

@@ -3,6 +3,7 @@ import { formatDuration } from '../../duration.js';
 import { YurtctlError } from '../../errors.js';
 import { type ApiError, hasStatus } from '../../kube/api-error.js';
 import type { KubeClient } from '../../kube/client.js';
+import { findPath } from '../../kube/discovery.js';
 import { describeRef, objectPath, refOf } from '../../kube/paths.js';
 import type { Manifest } from '../../kube/types.js';
 import { sample } from '../../text.js';
@@ -21,12 +22,13 @@ export async function deleteObject(client: KubeClient, object: Manifest, patienc
   const ref = refOf(object);
   const { uid } = object.metadata;
   const tell = explainWait(emit, `${describeRef(ref)} to go`);
-  if (await askForDeletion(client, object, patience, tell)) return;
+  const path = await findPath(client, ref);
+  if (path === undefined || (await askForDeletion(client, path, object, patience, tell))) return;
 
   let lookedAt = Date.now();
   let why = '';
   const isGone = async (): Promise<boolean> => {
-    const now = await client.find<Manifest>(objectPath(ref));
+    const now = await client.find<Manifest>(path);
     if (now === undefined || now.metadata.uid !== uid) return true;
     const { finalizers = [] } = now.metadata;
     if (!finalizers.includes(WAITS_FOR_PODS)) why = `it has the finalizers ${finalizers.join(', ')}`;
@@ -49,6 +51,7 @@ export async function deleteObject(client: KubeClient, object: Manifest, patienc
 /** Gives true if it went at once. */
 async function askForDeletion(
   client: KubeClient,
+  path: string,
   object: Manifest,
   { timeoutMs, signal }: Patience,
   tell: (why: string) => void,
@@ -57,7 +60,7 @@ async function askForDeletion(
   let answer = false as boolean | ApiError;
   const isAccepted = async (): Promise<boolean> => {
     try {
-      answer = await client.delete(objectPath(refOf(object)), { uid: object.metadata.uid }, options);
+      answer = await client.delete(path, { uid: object.metadata.uid }, options);
       return true;
     } catch (error) {
       // A pool's webhook counts members from a cache, which may not have seen the last label go.

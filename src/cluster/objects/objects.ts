@@ -1,16 +1,20 @@
 import { mapInWindow } from '../../async.js';
 import { shortHash } from '../../hash.js';
-import { hasStatus } from '../../kube/api-error.js';
+import { unlessStatus } from '../../kube/api-error.js';
 import type { KubeClient, KubeReader } from '../../kube/client.js';
-import { collectionPath, describeRef, objectPath, refOf } from '../../kube/paths.js';
-import type { Manifest, ObjectRef } from '../../kube/types.js';
+import { findPath, requirePath } from '../../kube/discovery.js';
+import { collectionPath, describeRef, refOf } from '../../kube/paths.js';
+import type { CustomResourceDefinition, Manifest, ObjectRef } from '../../kube/types.js';
 import { APPLIED_HASH } from '../../releases/keys.js';
 
 /** Those that exist, by describeRef. */
 export type LiveObjects = ReadonlyMap<string, Manifest>;
 
 export async function readObjects(reader: KubeReader, refs: readonly ObjectRef[]): Promise<LiveObjects> {
-  const found = await mapInWindow(refs, reader.width, (ref) => reader.find<Manifest>(objectPath(ref)));
+  const found = await mapInWindow(refs, reader.width, async (ref) => {
+    const path = await findPath(reader, ref);
+    return path === undefined ? undefined : reader.find<Manifest>(path);
+  });
   return new Map(found.filter((object) => object !== undefined).map((object) => [describeRef(refOf(object)), object]));
 }
 
@@ -21,15 +25,26 @@ export function appliedHashOf(object: Pick<Manifest, 'metadata'>): string | unde
 
 export async function applyObject(client: KubeClient, manifest: Manifest): Promise<void> {
   const annotations = { ...manifest.metadata.annotations, [APPLIED_HASH]: shortHash(manifest) };
-  await client.apply(objectPath(refOf(manifest)), { ...manifest, metadata: { ...manifest.metadata, annotations } });
+  const path = await requirePath(client, refOf(manifest));
+  await client.apply(path, { ...manifest, metadata: { ...manifest.metadata, annotations } });
 }
 
-/** Names the NodePools that exist. None do where their CRD does not. */
-export async function listPools(reader: KubeReader, apiVersion: string): Promise<Manifest[]> {
-  try {
-    return (await reader.list(collectionPath({ apiVersion, kind: 'NodePool' }), {}, (pool: Manifest) => pool)).items;
-  } catch (error) {
-    if (hasStatus(error, 404)) return [];
-    throw error;
-  }
+/** Every object of a custom kind. There are none where its CRD is missing. */
+async function listCustom(reader: KubeReader, path: string): Promise<Manifest[]> {
+  const listing = reader.list(path, {}, (object: Manifest) => object);
+  return (await unlessStatus(listing, 404))?.items ?? [];
+}
+
+export function listPools(reader: KubeReader, apiVersion: string): Promise<Manifest[]> {
+  return listCustom(reader, collectionPath({ apiVersion, kind: 'NodePool' }));
+}
+
+/** What deleting this CRD would take with it. */
+export async function listInstances(reader: KubeReader, crd: Manifest): Promise<Manifest[]> {
+  const { group, names, versions } = (crd as unknown as CustomResourceDefinition).spec;
+  // A version other than the stored one may need a conversion webhook that is down.
+  const served = versions.filter((version) => version.served);
+  const version = served.find(({ storage }) => storage) ?? served[0];
+  if (!version) return [];
+  return listCustom(reader, collectionPath({ apiVersion: `${group}/${version.name}`, kind: names.kind }, names.plural));
 }

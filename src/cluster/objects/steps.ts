@@ -1,4 +1,3 @@
-import { mergeRefs } from '../../engine/inventory.js';
 import { shortHash } from '../../hash.js';
 import { describeRef, refOf } from '../../kube/paths.js';
 import type { Manifest, ObjectRef } from '../../kube/types.js';
@@ -84,4 +83,8 @@ export function objectResult(
   done = false,
 ): ObjectResult {
   return { kind, namespace, name, action, done: done || !isWrite({ action }), message };
+}
+
+export function mergeRefs(...lists: (readonly ObjectRef[])[]): ObjectRef[] {
+  return [...new Map(lists.flat().map((item) => [describeRef(item), item])).values()];
 }

@@ -1,11 +1,11 @@
 import { type Check, type Finding, onNodes } from '../../checks/check.js';
+import { readRecord } from '../../cluster/nodes/conversion.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { onThese } from '../../cluster/nodes/repairs.js';
 import { type PodInfo, podName, PODS_PATH, slimPod } from '../../cluster/pods/pods.js';
 import { groupBy } from '../../collections.js';
 import { agentsIn, NETWORK_AGENTS, uncachedAmong } from '../../components/hub/network-agents.js';
 import { parseDuration } from '../../duration.js';
-import { readRecord } from '../../engine/nodes/standing.js';
 import type { KubeReader } from '../../kube/client.js';
 import { objectPath } from '../../kube/paths.js';
 import type { ConfigMap, Pod } from '../../kube/types.js';
@@ -23,8 +23,6 @@ export interface EdgePods {
   /** The uids of those that have not been ready for a while, on nodes that are online. */
   unready: ReadonlySet<string>;
 }
-
-export type AutonomyInput = ConvertedInput & { pods: Promise<EdgePods> };
 
 export async function readEdgePods(reader: KubeReader, nodes: ConvertedInput['nodes']): Promise<EdgePods> {
   const byName = new Map(nodes.map((node) => [node.name, node]));
@@ -71,7 +69,7 @@ function edgeRecord(node: NodeInfo): { autonomy: string; since: number } | undef
   return record?.role === 'edge' && record.state === 'converted' ? record : undefined;
 }
 
-const marks: Check<AutonomyInput> = {
+const marks: Check<ConvertedInput> = {
   name: 'autonomy-marks',
   title: 'autonomous nodes have their label and annotation',
   test({ nodes }) {
@@ -101,7 +99,7 @@ const marks: Check<AutonomyInput> = {
   },
 };
 
-const tolerations: Check<AutonomyInput> = {
+const tolerations: Check<ConvertedInput> = {
   name: 'autonomy-tolerations',
   title: 'their pods would not be evicted in an outage',
   async test({ inventory, pods }) {
@@ -116,7 +114,7 @@ const tolerations: Check<AutonomyInput> = {
   },
 };
 
-const network: Check<AutonomyInput> = {
+const network: Check<ConvertedInput> = {
   name: 'autonomy-network',
   title: 'kube-proxy, flannel, Cilium and Calico, if there, could start offline',
   async test({ reader, nodes, pods, inventory, mend }) {

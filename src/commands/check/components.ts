@@ -2,27 +2,25 @@ import type { Check, Finding } from '../../checks/check.js';
 import { findControllerManagers } from '../../cluster/controller-managers.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { firstDifference } from '../../cluster/objects/difference.js';
-import { appliedHashOf, listPools, readObjects } from '../../cluster/objects/objects.js';
+import { appliedHashOf } from '../../cluster/objects/objects.js';
+import type { Inspection } from '../../components/component.js';
+import { runsController } from '../../components/manager/foreign.js';
 import { renderComponents } from '../../components/render.js';
 import type { Inventory } from '../../engine/inventory.js';
 import type { Standing, Surroundings } from '../../engine/nodes/standing.js';
+import { readComponents } from '../../engine/objects/install.js';
 import { readWorkloads } from '../../engine/objects/workloads.js';
 import { shortHash } from '../../hash.js';
-import type { KubeReader } from '../../kube/client.js';
 import { describeRef, refOf } from '../../kube/paths.js';
 import type { Deployment, Manifest } from '../../kube/types.js';
 import { releaseNamed } from '../../releases/index.js';
 import { sample, shellLine } from '../../text.js';
-import { runsController } from '../convert/checks/index.js';
+import type { EdgePods } from './autonomy.js';
 
-/** What the checks of a converted cluster have at hand. */
-export interface ConvertedInput extends Surroundings {
-  reader: KubeReader;
+export interface ConvertedInput extends Inspection, Surroundings {
   inventory: Inventory;
-  serverMinor: number;
   nodes: readonly (NodeInfo & { standing: Standing })[];
-  /** The command that mends the shared components with these flags, and touches no edge node. */
-  mend: (...flags: string[]) => string;
+  pods: Promise<EdgePods>;
 }
 
 const ready: Check<ConvertedInput> = {
@@ -55,27 +53,12 @@ const drift: Check<ConvertedInput> = {
     ];
     // The manager's size follows the cloud nodes that there were at the time, so each size is a candidate.
     const rendered = [0, 1, 2].flatMap((cloudNodeCount) =>
-      renderComponents(settings, {
-        cloudNodeCount,
-        pools: cloudNodeCount === 0 ? pools : [],
-        installManager: true,
-        serverMinor,
-      }),
+      renderComponents(settings, { cloudNodeCount, pools: cloudNodeCount === 0 ? pools : [], serverMinor }),
     );
     const byHash = new Map(rendered.map((manifest) => [shortHash(manifest), manifest]));
     const inUse = new Set(rendered.map(refOf).map(describeRef));
     const expected = objects.filter((ref) => inUse.has(describeRef(ref)));
-    const { nodePoolApi } = releaseNamed(settings.release);
-    const live = [
-      ...(
-        await readObjects(
-          reader,
-          expected.filter(({ kind }) => kind !== 'NodePool'),
-        )
-      ).values(),
-      ...(nodePoolApi === undefined ? [] : await listPools(reader, nodePoolApi)),
-    ];
-
+    const live = [...(await readComponents(reader, releaseNamed(settings.release), expected)).values()];
     const present = new Set(live.map(refOf).map(describeRef));
     const missing = expected.map(describeRef).filter((name) => !present.has(name));
     return [

@@ -1,7 +1,6 @@
-import { Pkcs10CertificateRequest } from '@peculiar/x509';
 import { byProblem, type Check, type Finding, onNodes } from '../../checks/check.js';
+import { readRecord } from '../../cluster/nodes/conversion.js';
 import { onThese, reconvert } from '../../cluster/nodes/repairs.js';
-import { readRecord } from '../../engine/nodes/standing.js';
 import type { CertificateSigningRequest } from '../../kube/types.js';
 import { EVACUATION } from '../../releases/keys.js';
 import { count, sample, shellLine } from '../../text.js';
@@ -108,14 +107,16 @@ const certificates: Check<ConvertedInput> = {
     const edge = new Set(
       nodes.filter(({ standing }) => standing.role === 'edge').map(({ name }) => `system:node:${name}`),
     );
-    const pendingOfHub = ({ metadata, spec, status }: CertificateSigningRequest): string | undefined => {
-      const isIssued = Boolean(status?.certificate);
-      if (isIssued || reader.serverNow() - Date.parse(metadata.creationTimestamp ?? '') < GRACE_MS) return undefined;
-      const subject = subjectOf(spec.request);
-      return subject.some((part) => part.startsWith('openyurt:') || edge.has(part)) ? metadata.name : undefined;
+    const ifPending = (request: CertificateSigningRequest): CertificateSigningRequest | undefined => {
+      const isNew = reader.serverNow() - Date.parse(request.metadata.creationTimestamp ?? '') < GRACE_MS;
+      return request.status?.certificate || isNew ? undefined : request;
     };
     const path = `/apis/certificates.k8s.io/${serverMinor >= 19 ? 'v1' : 'v1beta1'}/certificatesigningrequests`;
-    const { items } = await reader.list(path, {}, pendingOfHub);
+    const items: string[] = [];
+    for (const { metadata, spec } of (await reader.list(path, {}, ifPending)).items) {
+      const subject = await subjectOf(spec.request);
+      if (subject.some((part) => part.startsWith('openyurt:') || edge.has(part))) items.push(metadata.name);
+    }
     if (items.length === 0) return undefined;
     return {
       severity: 'error',
@@ -127,7 +128,9 @@ const certificates: Check<ConvertedInput> = {
 };
 
 /** Its common names and organisations. Anyone may have written the request, so it need not parse. */
-function subjectOf(request: string): string[] {
+async function subjectOf(request: string): Promise<string[]> {
+  // The library is large, and few runs need it.
+  const { Pkcs10CertificateRequest } = await import('@peculiar/x509');
   try {
     const { subjectName } = new Pkcs10CertificateRequest(Buffer.from(request, 'base64').toString());
     return [...subjectName.getField('CN'), ...subjectName.getField('O')];

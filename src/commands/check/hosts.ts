@@ -1,21 +1,19 @@
 import { anySignal, mapInWindow } from '../../async.js';
 import { byProblem, type CheckResult, resultOf } from '../../checks/check.js';
+import { isAnotherMachine, readRecord } from '../../cluster/nodes/conversion.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { reconvert, type Repairable, repairable } from '../../cluster/nodes/repairs.js';
-import { TokenSource } from '../../cluster/tokens/servant-tokens.js';
 import type { Context } from '../../engine/connect.js';
-import { readRecord } from '../../engine/nodes/standing.js';
 import type { KubeClient, Listing } from '../../kube/client.js';
 import { objectPath } from '../../kube/paths.js';
-import type { Settings } from '../../releases/settings.js';
-import { Board } from '../../servant/board.js';
+import { convertTask } from '../../servant/actions.js';
 import { parseVerdict } from '../../servant/diagnosis.js';
 import { hintFor } from '../../servant/hints.js';
-import { convertTask, jobName, type Survey } from '../../servant/job.js';
+import { jobName, type Survey } from '../../servant/job.js';
 import { JOBS } from '../../servant/observed.js';
 import { Servants } from '../../servant/servants.js';
 import { duringSurvey } from '../../servant/survey.js';
-import { isAnotherMachine } from '../convert/edge-targets.js';
+import type { Settings } from '../../settings/core.js';
 
 export interface HostSurvey {
   nodes: Listing<NodeInfo>;
@@ -28,21 +26,21 @@ export interface HostSurvey {
 
 /** Runs the servant's host checks as Jobs, and removes all that it made. It changes no host, so it needs no lock. */
 export function checkHosts(client: KubeClient, context: Context, hosts: HostSurvey): Promise<CheckResult> {
-  context.emit({ type: 'step', message: `Checking ${hosts.targets.length} hosts` });
-  return duringSurvey(client, hosts.serverMinor, (survey) => examineHosts(client, context, hosts, survey));
+  const { nodes, targets, serverMinor, timeoutMs } = hosts;
+  const options = { serverMinor, timeoutMs, signal: anySignal(context.signal), emit: context.emit };
+  context.emit({ type: 'step', message: `Checking ${targets.length} hosts` });
+  return duringSurvey(client, serverMinor, (survey) =>
+    Servants.during(client, nodes, { ...options, survey }, (servants) =>
+      examineHosts(client, hosts, { servants, survey, signal: context.signal }),
+    ),
+  );
 }
 
 async function examineHosts(
   client: KubeClient,
-  { emit, ...context }: Context,
-  { nodes, targets, settings, serverMinor, timeoutMs, concurrency }: HostSurvey,
-  survey: Survey,
+  { targets, settings, concurrency }: HostSurvey,
+  { servants, survey, signal }: { servants: Servants; survey: Survey; signal: AbortSignal },
 ): Promise<CheckResult> {
-  const signal = anySignal(context.signal);
-  const board = new Board(client);
-  const tokens = new TokenSource(client, timeoutMs);
-  const servants = new Servants(client, board, { serverMinor, timeoutMs, tokens, signal, emit, survey });
-
   const examine = async (node: NodeInfo): Promise<(Repairable & { name: string })[]> => {
     signal.throwIfAborted();
     const { name } = node;
@@ -62,20 +60,15 @@ async function examineHosts(
     }
   };
 
-  try {
-    await board.start(nodes);
-    const problems = (await mapInWindow(targets, concurrency, examine)).flat();
-    signal.throwIfAborted();
-    await servants.waitForPodsToGo();
-    const findings = byProblem(problems, (reason) => (reason === 'HostBusy' ? 'warning' : 'error'));
-    return resultOf(
-      'Hosts',
-      { name: 'hosts', title: `the hosts are fit for the hub (${targets.length} checked)` },
-      findings,
-    );
-  } finally {
-    board.stop();
-  }
+  const problems = (await mapInWindow(targets, concurrency, examine)).flat();
+  signal.throwIfAborted();
+  await servants.waitForPodsToGo();
+  const findings = byProblem(problems, (reason) => (reason === 'HostBusy' ? 'warning' : 'error'));
+  return resultOf(
+    'Hosts',
+    { name: 'hosts', title: `the hosts are fit for the hub (${targets.length} checked)` },
+    findings,
+  );
 }
 
 function problemsIn(node: string, verdict: string, shouldBeOnHub: boolean): Repairable[] {

@@ -7,10 +7,11 @@ import {
   type Preflight,
   resultOf,
 } from '../../checks/check.js';
-import { readinessCheck } from '../../components/readiness-keeper/check.js';
-import { volumesCheck } from '../../components/volume-guard/check.js';
+import type { CheckGroup } from '../../components/component.js';
+import { COMPONENTS } from '../../components/index.js';
 import { versionCheck } from '../../engine/access.js';
-import { type Cluster, connect, type Context } from '../../engine/connect.js';
+import { planOf } from '../../engine/change-cluster.js';
+import { type Cluster, connected, type Context } from '../../engine/connect.js';
 import { gatherFacts } from '../../engine/facts.js';
 import { readInventory } from '../../engine/inventory.js';
 import { requireKnownNodes, selectionOf } from '../../engine/nodes/selection.js';
@@ -18,12 +19,12 @@ import { standingOf } from '../../engine/nodes/standing.js';
 import { readSurroundings } from '../../engine/nodes/surroundings.js';
 import { beforeAnyChange, Refusal, usageError } from '../../errors.js';
 import { unlessStatus } from '../../kube/api-error.js';
-import type { ConvertOptions } from '../../plan/options.js';
 import { releaseNamed } from '../../releases/index.js';
 import { Tenants } from '../../servant/tenants.js';
 import { didYouMean } from '../../text.js';
 import { webhooksCheck } from '../convert/checks/admission.js';
-import { planConvert } from '../convert/plan.js';
+import { conversion } from '../convert/index.js';
+import type { ConvertOptions } from '../convert/options.js';
 import { AUTONOMY_CHECKS, readEdgePods } from './autonomy.js';
 import { COMPONENT_CHECKS, type ConvertedInput } from './components.js';
 import { FLEET_CHECKS } from './fleet.js';
@@ -47,12 +48,11 @@ interface Examination {
 }
 
 /** A cluster that yurtctl has not converted gets the checks of --pre. */
-export async function check(
+export function check(
   context: Context,
   options: CheckOptions,
 ): Promise<{ phase: 'before' | 'after'; checks: CheckResult[] }> {
-  const { cluster, client, close } = await beforeAnyChange(() => connect(context));
-  try {
+  return connected(context, async (client, cluster) => {
     context.emit({ type: 'step', message: 'Reading the cluster' });
     const isConverted = await beforeAnyChange(
       async () => !options.pre && (await unlessStatus(readInventory(cluster.reader), 403)),
@@ -70,9 +70,7 @@ export async function check(
       results.push(await surveyed.catch((error: unknown) => resultOf('Hosts', unknown, notChecked(error))));
     }
     return { phase: isConverted ? 'after' : 'before', checks: results };
-  } finally {
-    close();
-  }
+  });
 }
 
 /** Plans a conversion, with a preflight that takes note where convert's would refuse. */
@@ -84,7 +82,7 @@ async function before(cluster: Cluster, options: CheckOptions): Promise<Examinat
   };
   try {
     const { facts, forecast, steps, inventory } = await Tenants.during((tenants) =>
-      planConvert(cluster, options, tenants, takeNote),
+      planOf(conversion(options, tenants, takeNote), cluster),
     );
     const toConvert = steps.filter(({ needsServant }) => needsServant).map(({ node }) => node);
     results.push(...(await examine('Nodes', PLANNED_NODE_CHECKS, { results: forecast.nodes, toConvert })));
@@ -126,21 +124,25 @@ async function after({ reader, version }: Cluster, options: CheckOptions): Promi
   );
   const selected = new Set(isNarrowed ? nodes.map(({ name }) => name) : []);
   const mend = (...flags: string[]): string => onComponents(all, ...flags);
-  const input = { ...around, reader, inventory, serverMinor: version.minor, nodes, mend };
-  const access = { reader, version, release: releaseNamed(inventory.settings.release), command: 'convert' } as const;
-
+  const pods = readEdgePods(reader, nodes);
+  const unreadyPods = async (): Promise<ReadonlySet<string>> => (await pods).unready;
+  const { settings } = inventory;
+  const input = { ...around, reader, inventory, settings, serverMinor: version.minor, nodes, mend, pods, unreadyPods };
+  const inspect = (group: CheckGroup, own: readonly Check<ConvertedInput>[], about = nodes): Promise<CheckResult[]> =>
+    examine(group, [...own, ...COMPONENTS.flatMap(({ checks }) => checks?.[group] ?? [])], { ...input, nodes: about });
+  const access = { reader, version, release: releaseNamed(settings.release), command: 'convert' } as const;
   const groups = await Promise.all([
     examine('Cluster', [versionCheck], access),
-    examine<ConvertedInput>('Cluster', [webhooksCheck, volumesCheck], input),
-    examine('Components', [...COMPONENT_CHECKS, hubAccess], { ...input, nodes: all }),
+    inspect('Cluster', [webhooksCheck]),
+    inspect('Components', [...COMPONENT_CHECKS, hubAccess], all),
     examine('Nodes', [protectionCheck], { nodes: all, selected }),
-    examine('Nodes', FLEET_CHECKS, input),
-    examine('Autonomy', [...AUTONOMY_CHECKS, readinessCheck], { ...input, pods: readEdgePods(reader, nodes) }),
+    inspect('Nodes', FLEET_CHECKS),
+    inspect('Autonomy', AUTONOMY_CHECKS),
   ]);
   const targets = nodes.filter(
     ({ ready, standing: { role, state } }) => ready && role !== 'cloud' && state !== 'plain',
   );
-  return { results: groups.flat(), hosts: { nodes: facts.nodes, targets, settings: inventory.settings } };
+  return { results: groups.flat(), hosts: { nodes: facts.nodes, targets, settings } };
 }
 
 function inPool(nodes: ConvertedInput['nodes'], pool: string | undefined): ConvertedInput['nodes'] {

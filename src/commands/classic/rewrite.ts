@@ -1,7 +1,9 @@
+import type { Command, Given } from '../../cli/command.js';
 import type { Io } from '../../cli/io.js';
 import { formatDuration, parseDuration } from '../../duration.js';
+import { ROLLOUT_FLAGS } from '../../engine/options.js';
 import { usageError } from '../../errors.js';
-import { Arguments, badValue } from '../../flags/arguments.js';
+import { badValue } from '../../flags/forms.js';
 import { quoted } from '../../text.js';
 import { classicFlagsOf } from './flags.js';
 import { thisNodeName } from './this-node.js';
@@ -18,20 +20,29 @@ const HUB_SHARE = 0.4;
 const DEFAULT_JOB_MS = 300_000;
 const LONGEST_JOB_MS = 24 * 3_600_000;
 
-/** The values of each flag on the command line. A switch has "true" or "false". */
-export type Given = Map<string, string[]>;
-
 interface Line {
-  command: string | undefined;
+  command: string;
   edgenode: boolean;
   env: Io['env'];
 }
 
+/** The command, taking too what was written for the Go yurtctl. */
+export function withClassic(command: Command): Command {
+  const { name } = command;
+  const taking = (edgenode: boolean): Command => ({
+    ...command,
+    hiddenFlags: classicFlagsOf(name, edgenode),
+    rewrite: (given, env) => translateClassic(given, { command: name, edgenode, env }),
+  });
+  const hasEdgenode = name === 'convert' || name === 'revert';
+  return { ...taking(false), variants: hasEdgenode ? [{ ...taking(true), spellings: [`${name} edgenode`] }] : [] };
+}
+
 /** Rewrites, in place, what was written for the Go yurtctl as today's flags, and gives the warnings. */
-export function translateClassic(given: Given, line: Line): string[] {
+function translateClassic(given: Given, line: Line): string[] {
   const classic = classicFlagsOf(line.command, line.edgenode);
   // On these, --ignore-preflight-errors is kubeadm's.
-  const drivesKubeadm = ['init', 'join', 'reset'].includes(line.command ?? '');
+  const drivesKubeadm = ['init', 'join', 'reset'].includes(line.command);
   const warnings = drivesKubeadm ? [] : keepLastLists(given);
   const nodeType = given.get('node-type')?.[0];
   if (nodeType) given.set('node-type', [nodeType.replace(/-node$/, '')]);
@@ -58,7 +69,7 @@ export function translateClassic(given: Given, line: Line): string[] {
   warnings.push(...translateHubTimeout(given), ...(drivesKubeadm ? [] : translateCheckNames(given)));
 
   const dropped = new Map<string, string[]>();
-  for (const [name, { obsolete }] of Object.entries(classic)) {
+  for (const { name, obsolete } of classic) {
     if (obsolete && given.delete(name)) dropped.set(obsolete, [...(dropped.get(obsolete) ?? []), `--${name}`]);
   }
   for (const [why, names] of dropped) {
@@ -91,7 +102,7 @@ function translateHubTimeout(given: Given): string[] {
   if (text === undefined) return [];
   const wantedMs = parseDuration(text);
   if (wantedMs === undefined) throw badValue(name, text, 'Give a duration with its unit, such as 90s or 2m.');
-  const askedJobMs = new Arguments(Object.fromEntries(given), []).duration(jobFlag, 1000);
+  const askedJobMs = given.has(jobFlag) ? ROLLOUT_FLAGS.jobTimeoutMs.read(given.get(jobFlag)) : undefined;
   // The limit is only ever raised, since the node's other steps need their share of it too.
   const jobMs = askedJobMs ?? Math.min(Math.max(Math.ceil(wantedMs / HUB_SHARE), DEFAULT_JOB_MS), LONGEST_JOB_MS);
   given.set(jobFlag, [`${jobMs}ms`]);

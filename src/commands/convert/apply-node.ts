@@ -1,3 +1,4 @@
+import { edgeLabels, isAnotherMachine, isOnHub } from '../../cluster/nodes/conversion.js';
 import {
   autonomyAnnotations,
   autonomyOf,
@@ -15,22 +16,30 @@ import {
   failed,
   type NodeSession,
   obstacleNow,
+  skipped,
   whyNotReadyAgain,
 } from '../../engine/nodes/node-rollout.js';
-import { describeRestarts, restartsAfterConvert, restartsAfterRevert } from '../../engine/nodes/restarts.js';
+import {
+  describeRestarts,
+  type RestartMode,
+  restartsAfterConvert,
+  restartsAfterRevert,
+} from '../../engine/nodes/restarts.js';
 import { releaseNamed } from '../../releases/index.js';
-import { EDGE_LABEL, OFF_HUB, POOL_LABEL } from '../../releases/keys.js';
-import { imageOf, type Settings } from '../../releases/settings.js';
+import { EDGE_LABEL, OFF_HUB } from '../../releases/keys.js';
 import type { NodeResult } from '../../results.js';
-import { convertTask, hubConfigHash } from '../../servant/job.js';
+import { convertTask } from '../../servant/actions.js';
 import type { JobInfo } from '../../servant/observed.js';
+import type { Settings } from '../../settings/core.js';
+import { hubConfigHash } from '../../settings/hub.js';
+import { imageOf } from '../../settings/images.js';
 import { sample } from '../../text.js';
-import { type EdgeTarget, isAnotherMachine, isOnHub } from './edge-targets.js';
-import { type ConvertStep, needsPodFacts, skipped } from './plan-node.js';
+import type { EdgeTarget } from './edge-targets.js';
+import { type ConvertStep, needsPodFacts } from './plan-node.js';
 
 /** As much of a session as a node has when it converts itself. */
 interface FinishingSession extends Pick<NodeSession, 'client' | 'emit' | 'signal' | 'podsNow'> {
-  options: Pick<NodeSession['options'], 'restartPods' | 'jobTimeoutMs'>;
+  options: { restartPods?: RestartMode; jobTimeoutMs: number };
   report: Pick<NodeSession['report'], 'warn'>;
 }
 
@@ -141,7 +150,7 @@ export async function finishConversion(
   // One patch, because yurt-manager notices a change of autonomy only on a node that has the edge label.
   const keepsAutonomy = node.labels[EDGE_LABEL] === 'true' && autonomyOf(node) === autonomy;
   const marks = {
-    labels: { [EDGE_LABEL]: 'true', ...(pool === '' ? {} : { [POOL_LABEL]: pool }) },
+    labels: edgeLabels(pool),
     annotations: {
       ...(keepsAutonomy ? {} : autonomyAnnotations(autonomy, releaseNamed(settings.release))),
       ...(step.needsServant ? { [OFF_HUB]: null } : {}),

@@ -1,68 +1,47 @@
 import { mapInWindow } from '../../async.js';
-import { refusingPreflight } from '../../checks/check.js';
 import { labelAsCloud, NODE_DELETED, unlessGone } from '../../cluster/nodes/nodes.js';
-import { clearMarks } from '../../components/evacuator/marks.js';
-import { changeCluster, type Conclusion, type Session } from '../../engine/change-cluster.js';
-import type { Context } from '../../engine/connect.js';
+import type { ComponentWorkload } from '../../components/component.js';
+import { COMPONENTS } from '../../components/index.js';
+import type { Session } from '../../engine/change-cluster.js';
 import { type Inventory, writeInventory } from '../../engine/inventory.js';
 import { switchNodeControllerOff } from '../../engine/nodes/node-controller.js';
 import { rollOutNodes } from '../../engine/nodes/node-rollout.js';
 import { awaitAgents } from '../../engine/objects/health.js';
-import { deleteComponents, installComponents } from '../../engine/objects/install.js';
+import { clearTraces, deleteComponents, installComponents, withTracesOn } from '../../engine/objects/install.js';
+import { settingChanges } from '../../engine/settings.js';
 import { explain } from '../../errors.js';
-import type { ConvertOptions } from '../../plan/options.js';
-import { settingChanges } from '../../plan/setting-changes.js';
-import { EVACUATION, EVACUATOR } from '../../releases/keys.js';
+import { releaseNamed } from '../../releases/index.js';
 import type { NodeResult } from '../../results.js';
-import { Tenants } from '../../servant/tenants.js';
+import type { Tenants } from '../../servant/tenants.js';
 import { convertNode } from './apply-node.js';
 import { afterComponentFailure, afterTrial } from './hub-trial.js';
-import { type ConvertPlan, planConvert } from './plan.js';
+import type { ConvertOptions } from './options.js';
+import type { ConvertPlan } from './plan.js';
 
-export function convert(context: Context, options: ConvertOptions): Promise<Conclusion> {
-  return Tenants.during((tenants) =>
-    changeCluster(context, {
-      command: 'convert',
-      options,
-      plan: (cluster) => planConvert(cluster, options, tenants, refusingPreflight(options.ignoredChecks)),
-      async execute(plan, session) {
-        const { inventory, facts, steps, staleJobs, foreignManager } = plan;
-        await writeInventory(session.client, inventory);
-        await labelCloudNodes(plan, session);
-        await installComponents(
-          session,
-          plan.applies,
-          foreignManager ? [foreignManager] : [],
-          options.readyTimeoutMs,
-        ).catch(async (error: unknown) => {
-          if (explain(error).code === 'ComponentNotReady')
-            await recordVerdict(session, inventory, afterComponentFailure(inventory));
-          throw error;
-        });
-        await deleteComponents(session, plan.prunes, options.readyTimeoutMs);
-        await clearOrphanedMarks(plan, session);
-        const nodeControllerOff = await switchNodeControllerOff(
-          session,
-          plan.toSwitchOff,
-          inventory,
-          options.jobTimeoutMs,
-        );
-        await rollOutNodes(session, options, {
-          nodes: facts.nodes,
-          steps,
-          staleJobs,
-          tenants,
-          work: (step, nodeSession) => convertNode(step, inventory.settings, nodeSession),
-        });
-        await recordVerdict(
-          session,
-          inventory,
-          afterTrial({ ...inventory, nodeControllerOff }, visitedNodes(plan, session)),
-        );
-        await awaitAgents(session, plan.applies, facts.nodes.items, options.readyTimeoutMs);
-      },
-    }),
-  );
+export async function applyConvert(
+  plan: ConvertPlan,
+  session: Session,
+  options: ConvertOptions,
+  tenants: Tenants,
+): Promise<void> {
+  const { inventory, facts, applies, steps, staleJobs } = plan;
+  const { readyTimeoutMs, jobTimeoutMs } = options;
+  await writeInventory(session.client, inventory);
+  await labelCloudNodes(plan, session);
+  await installComponents(session, applies, plan.alsoAwaited, readyTimeoutMs).catch(async (error: unknown) => {
+    if (explain(error).code === 'ComponentNotReady')
+      await recordVerdict(session, inventory, afterComponentFailure(inventory));
+    throw error;
+  });
+  await deleteComponents(session, plan.prunes, readyTimeoutMs);
+  await clearOrphanedTraces(plan, session);
+  const nodeControllerOff = await switchNodeControllerOff(session, plan.toSwitchOff, inventory, jobTimeoutMs);
+  await rollOutNodes(session, options, {
+    ...{ nodes: facts.nodes, steps, staleJobs, tenants },
+    work: (step, nodeSession) => convertNode(step, inventory.settings, nodeSession),
+  });
+  await recordVerdict(session, inventory, afterTrial({ ...inventory, nodeControllerOff }, visitedNodes(plan, session)));
+  await awaitAgents(session, applies, facts.nodes.items, readyTimeoutMs);
 }
 
 /** This comes first, because the manager runs only where the label is. */
@@ -74,15 +53,16 @@ async function labelCloudNodes({ cloudToLabel }: ConvertPlan, { client, report }
   });
 }
 
-/** Once the evacuator is gone, nothing else would clear the marks that it set. */
-async function clearOrphanedMarks({ prunes, facts }: ConvertPlan, { client }: Session): Promise<void> {
-  if (!prunes.some(({ ref }) => ref.name === EVACUATOR)) return;
-  const marked = facts.nodes.items.filter(({ annotations }) => EVACUATION in annotations);
-  await mapInWindow(marked, client.width, (node) => clearMarks(client, node, ['notice']));
+async function clearOrphanedTraces({ prunes, facts, inventory }: ConvertPlan, { client }: Session): Promise<void> {
+  const isPruned = ({ name }: ComponentWorkload): boolean => prunes.some(({ ref }) => ref.name === name);
+  const gone = COMPONENTS.filter(({ workloads }) =>
+    workloads?.(releaseNamed(inventory.settings.release)).some(isPruned),
+  );
+  await mapInWindow(facts.nodes.items, client.width, (node) => clearTraces(client, node, withTracesOn(node, gone)));
 }
 
-function visitedNodes({ steps }: ConvertPlan, { report }: Session): NodeResult[] {
-  const visited = new Set(steps.filter(({ needsServant }) => needsServant).map(({ node }) => node.name));
+function visitedNodes({ toConvert }: ConvertPlan, { report }: Session): NodeResult[] {
+  const visited = new Set(toConvert.map(({ name }) => name));
   return report.snapshot().nodes.filter(({ name }) => visited.has(name));
 }
 

@@ -1,25 +1,24 @@
 import type { LiveObjects } from '../../cluster/objects/objects.js';
-import { isAmong, type ObjectStep, planApply } from '../../cluster/objects/steps.js';
-import { clusterInfoToApply } from '../../components/hub/cluster-info.js';
-import { type Layout, renderComponents } from '../../components/render.js';
-import { certificateToApply } from '../../components/webhooks/certificate.js';
+import { isAmong, mergeRefs, type ObjectStep, planApply } from '../../cluster/objects/steps.js';
+import type { Layout } from '../../components/component.js';
+import { COMPONENTS, wantedComponents } from '../../components/index.js';
+import { NODE_POOL_CRD } from '../../components/pools/index.js';
+import { possibleRefs, renderComponents, type Sightings } from '../../components/render.js';
 import type { Cluster } from '../../engine/connect.js';
-import { type Inventory, mergeRefs } from '../../engine/inventory.js';
+import type { Inventory } from '../../engine/inventory.js';
 import { readComponents } from '../../engine/objects/install.js';
 import { describeRef, refOf } from '../../kube/paths.js';
-import type { ConfigMap, Manifest, ObjectRef } from '../../kube/types.js';
+import type { Manifest, ObjectRef } from '../../kube/types.js';
 import { VERSION } from '../../package.js';
-import { webhooksOf } from '../../releases/add-ons.js';
 import { releaseNamed } from '../../releases/index.js';
-import { HUB_CONFIG, OWN_WEBHOOKS, SERVANT_APP } from '../../releases/keys.js';
-import { type Settings, withEveryAddOn } from '../../releases/settings.js';
+import { SERVANT_APP } from '../../releases/keys.js';
 import { scriptManifest } from '../../servant/job.js';
-import { NODE_POOL_CRD } from './checks/index.js';
+import type { Settings } from '../../settings/core.js';
 
 /** What the cluster has of the shared components. It needs nothing of the pods, so it is read beside them. */
 export interface ComponentSurvey {
   /** All but the pools, which depend on the nodes that go ahead. */
-  layout: Omit<Layout, 'pools'>;
+  layout: Omit<Layout, 'pools'> & { seen: Sightings };
   /** The recorded objects of an add-on that has been turned off, or that this yurtctl no longer has. */
   obsolete: ObjectRef[];
   residue: readonly ObjectRef[];
@@ -27,22 +26,18 @@ export interface ComponentSurvey {
 }
 
 export async function surveyComponents(
-  { reader, server, version }: Cluster,
+  { reader, server }: Cluster,
   { settings, templatesOf }: Pick<Inventory, 'settings' | 'templatesOf'>,
   found: Inventory | undefined,
-  known: Pick<Layout, 'cloudNodeCount' | 'installManager'>,
+  known: Omit<Layout, 'pools'>,
 ): Promise<ComponentSurvey> {
   const release = releaseNamed(settings.release);
-  const [clusterInfo, certificates] = await Promise.all([
-    release.needsClusterInfo ? clusterInfoToApply(reader, settings.serverAddr[0] ?? server) : undefined,
-    Promise.all(webhooksOf(settings).map(async (name) => [name, await certificateToApply(reader, name)] as const)),
-  ]);
-  const layout = { ...known, clusterInfo, certificates: new Map(certificates), serverMinor: version.minor };
-  const refsOf = (chosen: Settings, more: Partial<Layout> = {}): ObjectRef[] =>
-    renderComponents(chosen, { ...layout, pools: [], ...more }).map(refOf);
-  const whoeverInstalls = { installManager: true, clusterInfo: 'any' };
-  const [inUse, possible] = [refsOf(settings, whoeverInstalls), refsOf(withEveryAddOn(settings), whoeverInstalls)];
-
+  const wanted = wantedComponents(settings);
+  const seen = await Promise.all(
+    wanted.map(async (one) => [one, await one.observe?.(reader, settings, server)] as const),
+  );
+  const layout = { ...known, seen: new Map(seen) };
+  const [inUse, possible] = [possibleRefs(settings, wanted), possibleRefs(settings)];
   const isDropped = (ref: ObjectRef): boolean => templatesOf === VERSION && !isOutsideTemplates(ref);
   // Deleting a CRD would delete what users have made of its kind.
   const obsolete = (found?.objects ?? []).filter(
@@ -50,13 +45,20 @@ export async function surveyComponents(
   );
   const residue = layout.installManager ? release.managerResidue : [];
   const crd = release.nodePoolApi ? [NODE_POOL_CRD] : [];
-  const refs = mergeRefs(refsOf(settings), [refOf(scriptManifest())], obsolete, residue, crd);
+  const refs = mergeRefs(
+    renderComponents(settings, layout).map(refOf),
+    [refOf(scriptManifest())],
+    obsolete,
+    residue,
+    crd,
+  );
   return { layout, obsolete, residue, live: await readComponents(reader, release, refs) };
 }
 
-/** Pools follow the nodes, and a servant's script stays for the Jobs that began with it. */
-function isOutsideTemplates({ kind, name }: ObjectRef): boolean {
-  return kind === 'NodePool' || (kind === 'ConfigMap' && name.startsWith(`${SERVANT_APP}-`));
+/** A servant's script stays for the Jobs that began with it. */
+function isOutsideTemplates(ref: ObjectRef): boolean {
+  const isScript = ref.kind === 'ConfigMap' && ref.name.startsWith(`${SERVANT_APP}-`);
+  return isScript || COMPONENTS.some((component) => component.isOutsideTemplates?.(ref));
 }
 
 /** Until this yurtctl's templates are asked for, no object changes to follow them, and none that is new is made. */
@@ -73,13 +75,9 @@ export function planComponents(
     .some((ref) => ref.kind === 'Deployment' && ref.name === manager && !live.has(describeRef(ref)));
   const isDue = (ref: ObjectRef): boolean =>
     !areHeld || lacksManager || isOutsideTemplates(ref) || isAmong(found?.objects ?? [], ref);
-  const hasCertificate = ({ kind, name }: ObjectRef): boolean =>
-    OWN_WEBHOOKS.includes(name) && /^(Secret|Mutating)/.test(kind);
-  const agentsIn = (object: Manifest): string => (object as ConfigMap).data?.cache_agents ?? '';
   return planApply(desired, live, {
     residue: found?.residue,
-    isHeld: (ref) => areHeld && !hasCertificate(ref),
-    isOverruled: (wanted, actual) =>
-      given.cacheAgents !== undefined && wanted.metadata.name === HUB_CONFIG && agentsIn(wanted) !== agentsIn(actual),
+    isHeld: (ref) => areHeld && !COMPONENTS.some(({ isNeverHeld }) => isNeverHeld?.(ref)),
+    isOverruled: (wanted, actual) => COMPONENTS.some(({ isOverruled }) => isOverruled?.(given, wanted, actual)),
   }).filter(({ ref, action }) => action !== 'create' || isDue(ref));
 }

@@ -1,15 +1,18 @@
-import { autonomyOf, type NodeInfo, recordOf } from '../../cluster/nodes/nodes.js';
+import { edgeRecordOf, isOnHub } from '../../cluster/nodes/conversion.js';
+import { autonomyOf, type NodeInfo } from '../../cluster/nodes/nodes.js';
 import type { EdgeRecord } from '../../cluster/nodes/record.js';
 import { MOST_NAMES_IN_A_COMMAND } from '../../cluster/nodes/repairs.js';
 import { usageError } from '../../errors.js';
 import { isPoolName, POOL_NAME_RULE } from '../../names.js';
-import type { ConvertOptions } from '../../plan/options.js';
 import { releaseNamed } from '../../releases/index.js';
-import { EDGE_LABEL, OFF_HUB, POOL_LABEL } from '../../releases/keys.js';
-import { imageOf, type Settings } from '../../releases/settings.js';
+import { EDGE_LABEL, POOL_LABEL } from '../../releases/keys.js';
 import type { Change } from '../../results.js';
-import { hubConfigHash } from '../../servant/job.js';
+import type { Settings } from '../../settings/core.js';
+import { hubConfigHash } from '../../settings/hub.js';
+import { imageOf } from '../../settings/images.js';
+import { poolFor } from '../../settings/nodes.js';
 import { quoted, sample, shellLine } from '../../text.js';
+import type { ConvertOptions } from './options.js';
 
 /** What an edge node should become, and how far it is from that. */
 export interface EdgeTarget {
@@ -23,24 +26,9 @@ export interface EdgeTarget {
   changes: Change[];
 }
 
-export function edgeRecordOf(node: NodeInfo): EdgeRecord | undefined {
-  const record = recordOf(node);
-  return record?.role === 'edge' ? record : undefined;
-}
-
-/** A host that is re-imaged or replaced joins under its old Node, whose record is then about another machine. */
-export function isAnotherMachine({ machine }: NodeInfo, record: EdgeRecord | undefined): boolean {
-  return machine !== undefined && record?.machine !== undefined && machine !== record.machine;
-}
-
-export function isOnHub(node: NodeInfo, record = edgeRecordOf(node)): boolean {
-  const wasSwitched = record?.state === 'converted' || record?.state === 'restarting-pods';
-  return wasSwitched && !(OFF_HUB in node.annotations) && !isAnotherMachine(node, record);
-}
-
 export function edgeTargets(
   nodes: readonly NodeInfo[],
-  options: Pick<ConvertOptions, 'settings' | 'autonomousNodes' | 'edgeNodes'>,
+  options: Pick<ConvertOptions, 'settings'> & Partial<ConvertOptions>,
   settings: Settings,
 ): EdgeTarget[] {
   const hash = hubConfigHash(settings);
@@ -88,11 +76,6 @@ export function edgeTargets(
   });
   if (hasPools) requireValidPools(targets, settings.poolFromLabel);
   return targets;
-}
-
-export function poolFor({ labels }: Pick<NodeInfo, 'labels'>, { poolFromLabel, nodePool }: Settings): string {
-  if (poolFromLabel === '') return nodePool;
-  return (Object.hasOwn(labels, poolFromLabel) && labels[poolFromLabel]) || '';
 }
 
 function requireValidPools(targets: readonly EdgeTarget[], label: string): void {

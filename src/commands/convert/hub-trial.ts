@@ -1,8 +1,10 @@
 import { NODE_DELETED, type NodeInfo } from '../../cluster/nodes/nodes.js';
 import type { Inventory } from '../../engine/inventory.js';
-import { type HubSettings, mergeSettings, type Settings } from '../../releases/settings.js';
+import { type HubSettings, mergeSettings } from '../../engine/settings.js';
 import type { NodeResult } from '../../results.js';
-import { hubConfigHash } from '../../servant/job.js';
+import type { Settings } from '../../settings/core.js';
+import { HUB_SETTINGS, hubConfigHash } from '../../settings/hub.js';
+import { partOf } from '../../settings/setting.js';
 import { provenPlatforms } from './plan-node.js';
 
 // A new hub setting is recorded at once, so that an interrupted run loses nothing. Until some node has proved it, the
@@ -22,8 +24,11 @@ export function hubBeforeChange(
   after: Settings,
 ): HubSettings | undefined {
   const isProven = (settings: Settings): boolean => provenPlatforms(nodes, hubConfigHash(settings)).size > 0;
-  const { imageRegistry, serverAddr, hubArgs, bootstrapMode, images } = before;
-  const former = { imageRegistry, serverAddr, hubArgs, bootstrapMode, image: images.yurthub ?? '' };
+  const former = {
+    ...partOf(before, HUB_SETTINGS),
+    imageRegistry: before.imageRegistry,
+    image: before.images.yurthub ?? '',
+  };
   const fallback = hubBefore && !isProven(before) ? hubBefore : former;
   return isProven(after) || hubConfigHash(withHub(after, fallback)) === hubConfigHash(after) ? undefined : fallback;
 }

@@ -1,15 +1,15 @@
+import { edgeRecordOf, isForeignEdge, isOnHub } from '../../cluster/nodes/conversion.js';
 import { type NodeInfo, recordOf } from '../../cluster/nodes/nodes.js';
 import type { PodInfo } from '../../cluster/pods/pods.js';
+import { skipped } from '../../engine/nodes/node-rollout.js';
 import { foreignConversion, NOT_LINUX, NOT_READY, obstacleOn } from '../../engine/nodes/obstacles.js';
-import { describeRestarts, NO_RESTARTS, restartsAfterConvert } from '../../engine/nodes/restarts.js';
+import { describeRestarts, NO_RESTARTS, type RestartMode, restartsAfterConvert } from '../../engine/nodes/restarts.js';
 import type { RolloutItem } from '../../engine/nodes/rollout.js';
 import { isPoolName } from '../../names.js';
-import type { RestartMode } from '../../plan/options.js';
 import { EDGE_LABEL } from '../../releases/keys.js';
 import type { NodeResult, Problem } from '../../results.js';
 import { count, sample } from '../../text.js';
-import { edgeRecordOf, type EdgeTarget, isOnHub } from './edge-targets.js';
-import { isForeignEdge } from './roles.js';
+import type { EdgeTarget } from './edge-targets.js';
 
 export interface ConvertStep extends EdgeTarget, RolloutItem {
   result: NodeResult;
@@ -20,10 +20,6 @@ export function whyLeftAlone(node: NodeInfo): Problem | undefined {
   if (node.os !== 'linux') return NOT_LINUX;
   if (isForeignEdge(node)) return foreignConversion(node.name);
   return node.ready ? undefined : NOT_READY;
-}
-
-export function skipped(name: string, why: Problem): NodeResult {
-  return { name, role: 'edge', state: 'skipped', ...why };
 }
 
 /** A --restart-pods that is spelled out also applies to nodes that are converted already. */

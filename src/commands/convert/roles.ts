@@ -1,11 +1,12 @@
+import { isForeignEdge } from '../../cluster/nodes/conversion.js';
 import { type NodeInfo, recordOf } from '../../cluster/nodes/nodes.js';
 import { onThese } from '../../cluster/nodes/repairs.js';
 import type { Facts } from '../../engine/facts.js';
 import { requireKnownNodes, selectionOf } from '../../engine/nodes/selection.js';
 import { usageError } from '../../errors.js';
-import type { ConvertOptions } from '../../plan/options.js';
 import { EDGE_LABEL } from '../../releases/keys.js';
 import { sample } from '../../text.js';
+import type { ConvertOptions } from './options.js';
 
 export interface Roles {
   cloud: NodeInfo[];
@@ -14,11 +15,6 @@ export interface Roles {
 }
 
 type RoleOptions = Pick<ConvertOptions, 'cloudNodes' | 'edgeNodes' | 'autonomousNodes'>;
-
-export function isForeignEdge(node: NodeInfo): boolean {
-  const record = recordOf(node);
-  return node.labels[EDGE_LABEL] === 'true' && (record?.role !== 'edge' || record.convertedBy !== undefined);
-}
 
 export function assignRoles(options: RoleOptions, facts: Facts): Roles {
   requireKnownNodes('--cloud-nodes', options.cloudNodes, facts);

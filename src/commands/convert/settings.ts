@@ -1,21 +1,27 @@
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
-import { findCniAgents } from '../../engine/facts.js';
+import type { Planned } from '../../components/component.js';
+import { COMPONENTS, listImages } from '../../components/index.js';
 import type { Inventory } from '../../engine/inventory.js';
-import { Refusal } from '../../errors.js';
-import type { KubeReader } from '../../kube/client.js';
-import { VERSION } from '../../package.js';
-import type { ConvertOptions } from '../../plan/options.js';
-import { ofThisLine, settingChanges } from '../../plan/setting-changes.js';
-import type { Release } from '../../releases/release.js';
 import {
   defaultSettings,
   mergeSettings,
+  ofThisLine,
+  recordsIn,
   requireKnownSettings,
   requireSupported,
-  type Settings,
-} from '../../releases/settings.js';
+  settingChanges,
+} from '../../engine/settings.js';
+import { Refusal } from '../../errors.js';
+import { VERSION } from '../../package.js';
+import { releaseNamed } from '../../releases/index.js';
+import { IMAGE_NAMES, type ImageName, type Release } from '../../releases/release.js';
 import type { Change } from '../../results.js';
+import type { Settings } from '../../settings/core.js';
+import { mayBeOfAnotherRelease, otherLinesManager } from '../../settings/images.js';
+import { NODE_SETTINGS } from '../../settings/nodes.js';
+import { partOf } from '../../settings/setting.js';
 import { hubBeforeChange } from './hub-trial.js';
+import type { ConvertOptions } from './options.js';
 
 export interface Choice {
   /** Those of this run. */
@@ -26,17 +32,16 @@ export interface Choice {
 }
 
 /** Lays the flags over what is recorded. This yurtctl's templates apply only once they are asked for. */
-export async function chooseSettings(
-  reader: KubeReader,
-  { release, found, nodes }: { release: Release; found?: Inventory; nodes: readonly NodeInfo[] },
+export function chooseSettings(
+  { release, found, base, nodes }: { release: Release; found?: Inventory; base: Settings; nodes: readonly NodeInfo[] },
   options: ConvertOptions,
-): Promise<Choice> {
+): Choice {
   requireSupported(release, options.settings);
   if (found) requireKnownSettings(found.settings);
-  const base = found?.settings ?? { ...defaultSettings(release), cacheAgents: await findCniAgents(reader) };
   const settings = mergeSettings(base, ofThisLine(release, options.settings));
   const isNarrowed = options.edgeNodes !== undefined || options.selector !== undefined;
-  const stored = found && isNarrowed ? withNodeDefaultsOf(base, settings) : settings;
+  // A pool or autonomy that is given for a few nodes is theirs alone, and no default for the fleet.
+  const stored = found && isNarrowed ? { ...settings, ...partOf(base, NODE_SETTINGS) } : settings;
   const changes = settingChanges(found?.settings ?? defaultSettings(release), stored);
 
   const wasAsked = changes.length > 0 || options.settings.release !== undefined;
@@ -48,14 +53,40 @@ export async function chooseSettings(
   return { settings, changes, recorded: { settings: stored, templatesOf, hubBefore } };
 }
 
-/** A pool or autonomy that is given for a few nodes is theirs alone, and no default for the fleet. */
-function withNodeDefaultsOf({ nodePool, poolFromLabel, autonomy }: Settings, settings: Settings): Settings {
-  return { ...settings, nodePool, poolFromLabel, autonomy };
-}
-
 /** Older templates would undo a newer yurtctl's fixes, and delete the objects that it added. */
 function requireNoNewerTemplates(templatesOf: string): void {
   if (!/^\d/.test(templatesOf) || templatesOf.localeCompare(VERSION, 'en', { numeric: true }) <= 0) return;
   const message = `The components are those of yurtctl ${templatesOf}, and this is ${VERSION}`;
   throw new Refusal('NewerFormat', message, 'Upgrade yurtctl to change a setting.');
+}
+
+/** Above all, of flags that cannot act. */
+export function settingWarnings(planned: Planned<Settings>): string[] {
+  const { settings, given } = planned;
+  const release = releaseNamed(settings.release);
+  return [
+    ...COMPONENTS.flatMap(({ warnings }) => warnings?.(planned) ?? []),
+    ...recordsIn(given).map(
+      ([record]) =>
+        record.isIn?.(release) === false && `--${record.name} has no effect on OpenYurt ${release.version}.`,
+    ),
+    ...IMAGE_NAMES.flatMap((name) => imageWarnings(name, release, planned)),
+  ].filter((warning) => warning !== false);
+}
+
+function imageWarnings(name: ImageName, release: Release, { settings, given }: Planned<Settings>): (string | false)[] {
+  const [{ manager, version }, isGiven, image] = [release, Boolean(given.images?.[name]), settings.images[name]];
+  if (name === otherLinesManager(release))
+    return [
+      isGiven && `--${name}-image has no effect on OpenYurt ${version}, which runs ${manager}: see --${manager}-image.`,
+    ];
+  return [
+    isGiven &&
+      !listImages(settings).some((inUse) => inUse.name === name) &&
+      `--${name}-image has no effect until a component that runs in it is turned on.`,
+    name !== 'nodejs' &&
+      image !== undefined &&
+      mayBeOfAnotherRelease(image, version) &&
+      `--${name}-image is ${image}, which may not be of OpenYurt ${version}. Pin a tag of that release, or pass --${name}-image= for the default.`,
+  ];
 }

@@ -8,7 +8,7 @@ import { render } from '../../releases/render.js';
 
 const KUBE_PROXY = objectPath({ apiVersion: 'apps/v1', kind: 'DaemonSet', namespace: NAMESPACE, name: 'kube-proxy' });
 
-export function flannelManifests(ranges: readonly Cidr[], registry = 'flannel'): Manifest[] {
+export function flannelManifests(ranges: readonly Cidr[], registry: string): Manifest[] {
   const [ipv4, ipv6] = ['ipv4', 'ipv6'].map((wanted) => ranges.find(({ family }) => family === wanted)?.text);
   const network = {
     EnableIPv4: Boolean(ipv4),

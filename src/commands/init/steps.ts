@@ -1,13 +1,11 @@
 import { existsSync } from 'node:fs';
-import { pollUntil } from '../../async.js';
 import { findJoinToken, randomToken, storeToken, TOKEN_USAGES } from '../../cluster/tokens/bootstrap-tokens.js';
 import { readPublicInfo } from '../../cluster/tokens/public-info.js';
 import { GROUP } from '../../cluster/tokens/servant-tokens.js';
-import { formatDuration } from '../../duration.js';
 import { connect } from '../../engine/connect.js';
 import { Refusal, YurtctlError } from '../../errors.js';
 import { type HostConfig, readHostConfig, refuseFaults } from '../../host/config/file.js';
-import { type InitConfig, initConfigOf, type InitFlags } from '../../host/config/init.js';
+import { type InitConfig, initConfigOf } from '../../host/config/init.js';
 import { rangeFaults, whyRoomForOneNode } from '../../host/config/ranges.js';
 import { requireFit, requireRoot } from '../../host/fitness.js';
 import { planInstall } from '../../host/install.js';
@@ -26,32 +24,16 @@ import { HOST_STATE, type HostRecord, Ledger, readHostRecord } from '../../host/
 import type { Step, StepSummary } from '../../host/steps.js';
 import { minorOf, requireConvertible } from '../../host/versions.js';
 import type { KubeClient } from '../../kube/client.js';
-import { describeRef, nodePath, refOf } from '../../kube/paths.js';
-import type { Node } from '../../kube/types.js';
-import type { ConvertOptions } from '../../plan/options.js';
+import { describeRef, refOf } from '../../kube/paths.js';
 import type { RunResult } from '../../results.js';
 import { shellLine } from '../../text.js';
-import { convert } from '../convert/apply.js';
-import {
-  changingHost,
-  type HostContext,
-  type HostOptions,
-  KUBEADM_ONLY,
-  performSteps,
-  summaryOf,
-} from '../host-command.js';
+import { convert } from '../convert/index.js';
+import type { ConvertOptions } from '../convert/options.js';
+import { changingHost, type HostContext, KUBEADM_ONLY, performSteps, summaryOf, waitForNode } from '../host-command.js';
+import type { InitOptions } from './index.js';
 import { createMissing, flannelManifests, tellKubeProxyItsNode } from './pod-network.js';
 
 const TOKEN_LIFE_MS = 24 * 3_600_000;
-
-export interface InitOptions extends HostOptions, InitFlags {
-  dryRun: boolean;
-  cni: 'flannel' | 'none';
-  flannelRegistry?: string;
-  readyTimeoutMs: number;
-  /** Given with --convert. */
-  conversion?: ConvertOptions;
-}
 
 /** `-o json` prints this as it is. */
 export interface InitResult {
@@ -117,7 +99,7 @@ export async function init(context: HostContext, options: InitOptions): Promise<
       if (kept.some(({ kind }) => kind === 'DaemonSet'))
         noEffect(['flannel-registry'], 'flannel is installed already, and stays as it is');
       if (flannel.length > 0 || options.conversion)
-        await waitUntilReady(client, config.nodeName, options.readyTimeoutMs, context);
+        await waitForNode(client, config.nodeName, options.readyTimeoutMs, context);
       const conversion = options.conversion && (await installOpenYurt(asAdmin, options.conversion, config.nodeName));
       return { ...result, conversion, joinCommand: await joinCommand(client, conversion !== undefined) };
     } finally {
@@ -167,28 +149,6 @@ async function planSteps(
       warn,
     }),
   ];
-}
-
-export async function waitUntilReady(
-  client: KubeClient,
-  name: string,
-  timeoutMs: number,
-  { emit, signal }: HostContext,
-): Promise<void> {
-  emit({ type: 'step', message: `Waiting for ${name} to be Ready` });
-  let why = 'it has not registered';
-  const isReady = async (): Promise<boolean> => {
-    const ready = (await client.find<Node>(nodePath(name)))?.status?.conditions?.find(({ type }) => type === 'Ready');
-    why = ready?.message ?? why;
-    return ready?.status === 'True';
-  };
-  if (await pollUntil(isReady, timeoutMs, signal)) return;
-  signal.throwIfAborted();
-  throw new YurtctlError(
-    'NodeNotReady',
-    `${name} is not Ready after ${formatDuration(timeoutMs)}: ${why}`,
-    `See \`journalctl -u kubelet\`, and the pod network's pod in \`kubectl get pods -A --field-selector spec.nodeName=${name}\`. Then run the same command again.`,
-  );
 }
 
 async function installOpenYurt(context: HostContext, options: ConvertOptions, node: string): Promise<RunResult> {

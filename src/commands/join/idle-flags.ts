@@ -1,10 +1,10 @@
+import { edgeRecordOf } from '../../cluster/nodes/conversion.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import type { JoinConfig } from '../../host/config/join.js';
 import { offeredHub } from '../../host/local-servant.js';
 import { shellLine } from '../../text.js';
-import { edgeRecordOf } from '../convert/edge-targets.js';
 import { type HostContext, KUBEADM_ONLY } from '../host-command.js';
-import type { JoinOptions } from './steps.js';
+import type { JoinOptions } from './index.js';
 
 interface Progress {
   isNew: boolean;

@@ -4,6 +4,7 @@ import { listPools } from '../../cluster/objects/objects.js';
 import { readPublicInfo } from '../../cluster/tokens/public-info.js';
 import { type Context, reading } from '../../engine/connect.js';
 import { readInventory } from '../../engine/inventory.js';
+import { mergeSettings, requireKnownSettings, requireSupported } from '../../engine/settings.js';
 import { Refusal, usageError } from '../../errors.js';
 import { type Document, section } from '../../host/config/documents.js';
 import type { Invitation } from '../../host/config/join.js';
@@ -13,9 +14,9 @@ import type { Target } from '../../kube/config/kubeconfig.js';
 import { proxyFor } from '../../kube/config/proxy-choice.js';
 import type { ConfigMap, Labels } from '../../kube/types.js';
 import { releaseNamed } from '../../releases/index.js';
-import { mergeSettings, requireKnownSettings, requireSupported, type Settings } from '../../releases/settings.js';
+import type { Settings } from '../../settings/core.js';
+import { poolFor } from '../../settings/nodes.js';
 import { didYouMean, quoted, sample } from '../../text.js';
-import { poolFor } from '../convert/edge-targets.js';
 
 // A new token is signed a moment after it is made.
 const SIGNING_MS = 10_000;

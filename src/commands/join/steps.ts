@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { pollUntil } from '../../async.js';
+import { edgeRecordOf, isOnHub } from '../../cluster/nodes/conversion.js';
 import { labelAsCloud, type NodeInfo, patchNode, slimNode, withRecord } from '../../cluster/nodes/nodes.js';
 import { type PodInfo, podsOn } from '../../cluster/pods/pods.js';
 import { connect, reading } from '../../engine/connect.js';
@@ -8,7 +9,7 @@ import { Refusal } from '../../errors.js';
 import { caPathOf, holdsOneOf } from '../../host/certificates.js';
 import { type Document, section } from '../../host/config/documents.js';
 import { readHostConfig } from '../../host/config/file.js';
-import { type JoinConfig, joinConfigOf, type JoinFlags } from '../../host/config/join.js';
+import { type JoinConfig, joinConfigOf } from '../../host/config/join.js';
 import { whyRoomForOneNode } from '../../host/config/ranges.js';
 import { requireFit, requireRoot } from '../../host/fitness.js';
 import { inScratch, planInstall } from '../../host/install.js';
@@ -27,24 +28,19 @@ import { running, type Step } from '../../host/steps.js';
 import type { KubeClient } from '../../kube/client.js';
 import { nodePath } from '../../kube/paths.js';
 import type { Node } from '../../kube/types.js';
-import { imageOf, type Settings } from '../../releases/settings.js';
-import type { NodeResult, Role } from '../../results.js';
-import { convertTask } from '../../servant/job.js';
+import type { NodeResult } from '../../results.js';
+import { convertTask } from '../../servant/actions.js';
+import type { Settings } from '../../settings/core.js';
+import { imageOf } from '../../settings/images.js';
 import { finishConversion, intentOf } from '../convert/apply-node.js';
-import { edgeRecordOf, edgeTargets, isOnHub } from '../convert/edge-targets.js';
+import { edgeTargets } from '../convert/edge-targets.js';
 import { convertStep, needsCloudLabel } from '../convert/plan-node.js';
-import { changingHost, type HostContext, type HostOptions, performSteps } from '../host-command.js';
-import { waitUntilReady } from '../init/steps.js';
+import { changingHost, type HostContext, performSteps, waitForNode } from '../host-command.js';
 import { warnOfIdleFlags } from './idle-flags.js';
+import type { JoinOptions } from './index.js';
 import { invitedTarget, readClusterConfiguration, readJoinSettings, requirePool } from './invitation.js';
 
 const POD_REPORT_MS = 10_000;
-
-export interface JoinOptions extends HostOptions, JoinFlags {
-  role: Role;
-  settings: Partial<Settings>;
-  timeoutMs: number;
-}
 
 export async function join(context: HostContext, options: JoinOptions): Promise<NodeResult> {
   const { machine, warn } = context;
@@ -81,7 +77,7 @@ export async function join(context: HostContext, options: JoinOptions): Promise<
 
     const { client, close } = await connect(asNode);
     try {
-      await waitUntilReady(client, config.nodeName, options.timeoutMs, context);
+      await waitForNode(client, config.nodeName, options.readyTimeoutMs, context);
       const registered = await client.get<Node>(nodePath(config.nodeName));
       if (registered.spec?.podCIDRs?.some((range) => range.includes(':')))
         await performSteps(context, ledger, kernelSteps(true));
@@ -181,7 +177,7 @@ async function becomeEdge(
   node: NodeInfo,
   { config, options, settings }: { config: JoinConfig; options: JoinOptions; settings: Settings },
 ): Promise<NodeResult> {
-  const [planned] = edgeTargets([node], options, settings);
+  const [planned] = edgeTargets([node], { settings: options.settings }, settings);
   if (!planned) throw new Error('A node has no target');
   // The Node may be left from an earlier life of this host, so its record says nothing of the hub.
   const target = { ...planned, needsServant: true, record: undefined };
@@ -195,7 +191,7 @@ async function becomeEdge(
     const task = convertTask(settings, node.name, target.pool);
     return convertThisHost(
       machine,
-      { task, token: config.token, timeoutMs: options.timeoutMs, now: client.serverNow() },
+      { task, token: config.token, timeoutMs: options.readyTimeoutMs, now: client.serverNow() },
       root,
     );
   });
@@ -207,7 +203,14 @@ async function becomeEdge(
     POD_REPORT_MS,
     signal,
   );
-  const session = { client, emit, signal, podsNow, report: { warn }, options: { jobTimeoutMs: options.timeoutMs } };
+  const session = {
+    client,
+    emit,
+    signal,
+    podsNow,
+    report: { warn },
+    options: { jobTimeoutMs: options.readyTimeoutMs },
+  };
   const step = convertStep(target, [], undefined, new Set());
   return finishConversion(step, settings, { ...intent, since: switchedAt }, { switchedAt: switchedAt + 1 }, session);
 }

@@ -1,11 +1,7 @@
-import type { OutputFormat } from '../../cli/documents.js';
-import { EXIT } from '../../cli/exit.js';
-import { type Io, writeLines } from '../../cli/io.js';
-import { nodeFilter } from '../../cli/options.js';
-import { Screen, tableLines } from '../../cli/screen.js';
-import { withContext } from '../../cli/simple-command.js';
-import type { Arguments } from '../../flags/arguments.js';
-import { getNodes, type NodeDetails } from './read.js';
+import type { Command } from '../../cli/command.js';
+import { withContext } from '../../cli/context.js';
+import { type Screen, tableLines } from '../../cli/screen.js';
+import { FILTER_FLAGS, getNodes, type NodeDetails, nodeFilter, nodeSpellings } from './read.js';
 
 type Column = readonly [string, (node: NodeDetails) => string | null | undefined];
 
@@ -35,24 +31,33 @@ const PROBLEMS: Column = [
       .join(' & '),
 ];
 
-export async function runGetNodes(args: Arguments, format: OutputFormat, isWide: boolean, io: Io): Promise<number> {
-  const filter = nodeFilter(args);
-  const nodes = await withContext(args, io, (context) => getNodes(context, filter), { isQuiet: true });
-  const screen = new Screen(io);
-  const one = filter.name === undefined ? undefined : nodes[0];
-  const columns = [...COLUMNS, ...(isWide ? WIDE_COLUMNS : []), PROBLEMS];
-  const rows = (): string[][] => [
-    columns.map(([title]) => title),
-    ...nodes.map((node) => columns.map(([, cell]) => cell(node) || '-')),
-  ];
-
-  if (nodes.length === 0) writeLines(io.stderr, ['No nodes found.']);
-  screen.show(format, one ?? nodes, () => {
-    if (one && !isWide) return detailLines(one, screen);
-    return nodes.length === 0 ? [] : tableLines(rows(), isWide ? Infinity : screen.columns);
-  });
-  return EXIT.ok;
-}
+export const getNodesCommand: Command = {
+  name: 'get nodes',
+  operands: { usage: '[NAME]', most: 1 },
+  summary: 'List the nodes with their role, pool and state, or show one',
+  note: '-o wide adds addresses and systems.',
+  groups: { Options: FILTER_FLAGS },
+  examples: [
+    ['--node-pool berlin -o wide', 'One pool, in more columns'],
+    ['shop-17', 'One node in detail'],
+  ],
+  spellings: nodeSpellings('get'),
+  moreFormats: ['wide'],
+  async run(call) {
+    const [filter, isWide, { screen }] = [nodeFilter(call.args), call.output === 'wide', call];
+    const nodes = await withContext(call, (context) => getNodes(context, filter), { isQuiet: true });
+    const one = filter.name === undefined ? undefined : nodes[0];
+    if (nodes.length === 0) call.log('No nodes found.');
+    if (nodes.length === 0 || call.format !== 'text') return call.show(one ?? nodes, []);
+    if (one && !isWide) return call.show(one, detailLines(one, screen));
+    const columns = [...COLUMNS, ...(isWide ? WIDE_COLUMNS : []), PROBLEMS];
+    const rows = [
+      columns.map(([title]) => title),
+      ...nodes.map((node) => columns.map(([, cell]) => cell(node) || '-')),
+    ];
+    return call.show(nodes, tableLines(rows, isWide ? Infinity : screen.columns));
+  },
+};
 
 function detailLines(node: NodeDetails, screen: Screen): string[] {
   const { spec, status, problem } = node;

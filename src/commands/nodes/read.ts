@@ -4,19 +4,35 @@ import { selectNodes } from '../../engine/facts.js';
 import { unknownNode } from '../../engine/nodes/selection.js';
 import { type Standing, standingOf } from '../../engine/nodes/standing.js';
 import { readSurroundings } from '../../engine/nodes/surroundings.js';
+import { SELECTION_FLAGS } from '../../engine/options.js';
 import { usageError, YurtctlError } from '../../errors.js';
+import type { Arguments } from '../../flags/arguments.js';
+import { value, type Values } from '../../flags/flag.js';
 import { hasStatus } from '../../kube/api-error.js';
 import type { KubeReader } from '../../kube/client.js';
 import { parseQuantity } from '../../kube/quantity.js';
 import type { Labels, Node } from '../../kube/types.js';
+import { isObjectName } from '../../names.js';
+import { POOL_NAME } from '../../settings/nodes.js';
+import { quoted } from '../../text.js';
 import { type NodeView, viewOf } from './view.js';
 
 const METRICS_PATH = '/apis/metrics.k8s.io/v1beta1/nodes';
 
-export interface NodeFilter {
-  name?: string;
-  selector?: string;
-  pool?: string;
+export const FILTER_FLAGS = {
+  selector: { ...SELECTION_FLAGS.selector, describe: 'Show only nodes that match this label selector' },
+  pool: value('node-pool', 'Show only the nodes of this pool', POOL_NAME),
+};
+
+type NodeFilter = Values<typeof FILTER_FLAGS> & { name?: string };
+
+/** As for kubectl. */
+export const nodeSpellings = (verb: string): string[] => ['nodes', 'node', 'no'].map((noun) => `${verb} ${noun}`);
+
+export function nodeFilter(args: Arguments): NodeFilter {
+  const [name] = args.words;
+  if (name === undefined || isObjectName(name)) return { name, ...args.readAll(FILTER_FLAGS) };
+  throw usageError(`${quoted(name)} is not the name of a node`, 'Give one name, or filter with -l or --node-pool.');
 }
 
 export type NodeDetails = NodeView & Standing;

@@ -1,38 +1,42 @@
-import type { OutputFormat } from '../../cli/documents.js';
-import { EXIT } from '../../cli/exit.js';
-import { type Io, writeLines } from '../../cli/io.js';
-import { nodeFilter } from '../../cli/options.js';
-import { Screen, tableLines } from '../../cli/screen.js';
-import { withContext } from '../../cli/simple-command.js';
-import type { Arguments } from '../../flags/arguments.js';
-import { type NodeUsage, topNodes } from './read.js';
+import type { Command } from '../../cli/command.js';
+import { withContext } from '../../cli/context.js';
+import { tableLines } from '../../cli/screen.js';
+import { orElse, value } from '../../flags/flag.js';
+import { oneOf } from '../../flags/forms.js';
+import { FILTER_FLAGS, nodeFilter, nodeSpellings, type NodeUsage, topNodes } from './read.js';
 
 const BAR_WIDTH = 10;
 const UNKNOWN = '<unknown>';
 
-export async function runTopNodes(args: Arguments, format: OutputFormat, io: Io): Promise<number> {
-  const [filter, sortBy = 'name'] = [nodeFilter(args), args.choice('sort-by', ['name', 'cpu', 'memory'])];
-  const found = await withContext(args, io, (context) => topNodes(context, filter), { isQuiet: true });
-  if (!found) writeLines(io.stderr, ['This cluster has no metrics API. Install metrics-server to see what nodes use.']);
-  else if (found.length === 0) writeLines(io.stderr, ['No nodes found.']);
+const SORT_BY = orElse(
+  'name',
+  value('sort-by', 'cpu or memory, the fullest node first', oneOf(['name', 'cpu', 'memory'])),
+);
 
-  const share = (usage: NodeUsage): number => (sortBy === 'name' ? 0 : (usage[`${sortBy}Percent`] ?? -1));
-  const nodes = (found ?? []).toSorted((a, b) => share(b) - share(a));
-  const screen = new Screen(io);
-  screen.show(format, nodes, () => {
-    if (nodes.length === 0) return [];
-    const table = (barWidth: number): string[] =>
-      tableLines([
-        ['NAME', 'CPU(cores)', 'CPU(%)', 'MEMORY(bytes)', 'MEMORY(%)'],
-        ...nodes.map((usage) => rowOf(usage, barWidth)),
-      ]);
-    // Beside long names, the bars give way.
-    return (
-      [BAR_WIDTH, BAR_WIDTH / 2].map(table).find((lines) => lines.every(({ length }) => length <= screen.columns)) ??
-      table(0)
-    );
-  });
-  return EXIT.ok;
+export const topNodesCommand: Command = {
+  name: 'top nodes',
+  operands: { usage: '[NAME]', most: 1 },
+  summary: "Show the nodes' use of CPU and memory",
+  groups: { Options: { ...FILTER_FLAGS, sortBy: SORT_BY } },
+  examples: [['--sort-by memory', 'The fullest node first']],
+  spellings: nodeSpellings('top'),
+  async run(call) {
+    const [filter, sortBy] = [nodeFilter(call.args), call.args.read(SORT_BY)];
+    const found = await withContext(call, (context) => topNodes(context, filter), { isQuiet: true });
+    if (!found) call.log('This cluster has no metrics API. Install metrics-server to see what nodes use.');
+    else if (found.length === 0) call.log('No nodes found.');
+    const share = (usage: NodeUsage): number => (sortBy === 'name' ? 0 : (usage[`${sortBy}Percent`] ?? -1));
+    const nodes = (found ?? []).toSorted((a, b) => share(b) - share(a));
+    return call.show(nodes, nodes.length === 0 || call.format !== 'text' ? [] : usageLines(nodes, call.screen.columns));
+  },
+};
+
+/** Beside long names, the bars give way. */
+function usageLines(nodes: readonly NodeUsage[], columns: number): string[] {
+  const titles = ['NAME', 'CPU(cores)', 'CPU(%)', 'MEMORY(bytes)', 'MEMORY(%)'];
+  const table = (barWidth: number): string[] => tableLines([titles, ...nodes.map((usage) => rowOf(usage, barWidth))]);
+  const fits = (lines: string[]): boolean => lines.every(({ length }) => length <= columns);
+  return [BAR_WIDTH, BAR_WIDTH / 2].map(table).find(fits) ?? table(0);
 }
 
 function rowOf({ name, cpuMillicores, cpuPercent, memoryBytes, memoryPercent }: NodeUsage, barWidth: number): string[] {

@@ -9,23 +9,24 @@ import type { EdgeRecord } from '../../cluster/nodes/record.js';
 import { restoreTolerations } from '../../cluster/pods/changes.js';
 import { evictPods } from '../../cluster/pods/evictions.js';
 import { type PodInfo, podName } from '../../cluster/pods/pods.js';
-import { clearMarks } from '../../components/evacuator/marks.js';
 import {
   discardJob,
   failed,
   type NodeSession,
   obstacleNow,
+  skipped,
   whyNotReadyAgain,
 } from '../../engine/nodes/node-rollout.js';
 import { describeRestarts, restartsAfterRevert } from '../../engine/nodes/restarts.js';
-import { EVACUATION } from '../../releases/keys.js';
-import { imageOf, type Settings } from '../../releases/settings.js';
+import { clearTraces, withTracesOn } from '../../engine/objects/install.js';
 import type { NodeResult } from '../../results.js';
-import { jobName, revertTask } from '../../servant/job.js';
+import { taskOf } from '../../servant/actions.js';
+import { jobName } from '../../servant/job.js';
 import type { JobInfo } from '../../servant/observed.js';
+import type { Settings } from '../../settings/core.js';
+import { imageOf } from '../../settings/images.js';
 import { sample } from '../../text.js';
 import { explainWait } from '../../waiting.js';
-import { skipped } from '../convert/plan-node.js';
 import { letManagerRevert } from './by-manager.js';
 import type { RevertStep } from './plan-node.js';
 
@@ -57,7 +58,7 @@ export async function revertNode(
   const image = imageWasAsked
     ? imageOf({ ...settings, images: options.settings.images ?? {} }, 'yurthub')
     : record.image;
-  const outcome = await servants.run(revertTask(name, image, settings.imagePullSecret));
+  const outcome = await servants.run({ ...taskOf('revert', name, settings), image });
   if (outcome.kind === 'running') return { name, role: 'edge', state: 'running', ...outcome.problem };
   if (outcome.kind === 'failed') {
     if (outcome.hostUnchanged) await patchNode(client, node, withRecord(record));
@@ -78,13 +79,14 @@ async function finish(node: NodeInfo, record: EdgeRecord, session: NodeSession, 
   const { name } = node;
   const pods = await podsNow(name, job);
   const restarts = restartsAfterRevert(pods, record, options.restartPods);
-  const isEvacuated = EVACUATION in (board.current(node) ?? node).annotations;
-  const hasPodWork = isEvacuated || restarts.evict.length > 0 || pods.some(({ savedTolerations }) => savedTolerations);
+  const traced = withTracesOn(board.current(node) ?? node);
+  const hasPodWork =
+    traced.length > 0 || restarts.evict.length > 0 || pods.some(({ savedTolerations }) => savedTolerations);
   const unmarked = withRecord(hasPodWork ? record : undefined, restorePatch(record.prior));
   await patchNodeAndDropConditions(client, board.current(node) ?? node, unmarked);
 
-  // The DaemonSet that would have cleared its mark leaves with the label.
-  if (isEvacuated) await clearMarks(client, node, ['notice']);
+  // The pods that would have cleared them leave with the label.
+  await clearTraces(client, node, traced);
 
   const protectedPods = await evictPods(client, restarts.evict, { timeoutMs: options.jobTimeoutMs, signal, emit });
   if (protectedPods.length > 0) {

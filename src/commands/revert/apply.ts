@@ -11,44 +11,36 @@ import {
 } from '../../cluster/nodes/nodes.js';
 import { readObjects } from '../../cluster/objects/objects.js';
 import { objectResult, planDelete } from '../../cluster/objects/steps.js';
-import { changeCluster, type Conclusion, type Session } from '../../engine/change-cluster.js';
-import type { Context } from '../../engine/connect.js';
+import type { Session } from '../../engine/change-cluster.js';
 import { deleteInventory, type Inventory, writeInventory } from '../../engine/inventory.js';
 import { hostsToSwitchOn, switchNodeControllerOn } from '../../engine/nodes/node-controller.js';
 import { rollOutNodes } from '../../engine/nodes/node-rollout.js';
 import { deleteComponents, installComponents } from '../../engine/objects/install.js';
+import type { RunOptions } from '../../engine/options.js';
+import { DEFAULT_SETTINGS, mergeSettings } from '../../engine/settings.js';
 import { objectPath } from '../../kube/paths.js';
-import type { RevertOptions } from '../../plan/options.js';
 import { EDGE_LABEL } from '../../releases/keys.js';
-import { DEFAULT_SETTINGS, mergeSettings } from '../../releases/settings.js';
-import { Tenants } from '../../servant/tenants.js';
+import type { Tenants } from '../../servant/tenants.js';
 import { revertNode } from './apply-node.js';
 import { planTeardown, readInstalled } from './plan-teardown.js';
-import { planRevert, type RevertPlan } from './plan.js';
+import type { RevertPlan } from './plan.js';
 
-export function revert(context: Context, options: RevertOptions): Promise<Conclusion> {
-  return Tenants.during((tenants) =>
-    changeCluster(context, {
-      command: 'revert',
-      options,
-      plan: (cluster) => planRevert(cluster, options, tenants),
-      async execute(plan, session) {
-        const { inventory, facts, applies, steps, staleJobs } = plan;
-        const settings = mergeSettings(inventory?.settings ?? DEFAULT_SETTINGS, options.settings);
-        if (inventory && !plan.isInventoryStored) await writeInventory(session.client, inventory);
-        await installComponents(session, applies, [], options.readyTimeoutMs);
-        await deleteComponents(session, plan.abandoned, options.readyTimeoutMs);
-        await rollOutNodes(session, options, {
-          nodes: facts.nodes,
-          steps,
-          staleJobs,
-          tenants,
-          work: (step, nodeSession) => revertNode(step, settings, nodeSession),
-        });
-        if (inventory && !plan.narrowed) await tearDown(plan, { ...inventory, settings }, session, options);
-      },
-    }),
-  );
+export async function applyRevert(
+  plan: RevertPlan,
+  session: Session,
+  options: RunOptions,
+  tenants: Tenants,
+): Promise<void> {
+  const { inventory, facts, applies, steps, staleJobs } = plan;
+  const settings = mergeSettings(inventory?.settings ?? DEFAULT_SETTINGS, options.settings);
+  if (inventory && !plan.isInventoryStored) await writeInventory(session.client, inventory);
+  await installComponents(session, applies, [], options.readyTimeoutMs);
+  await deleteComponents(session, plan.abandoned, options.readyTimeoutMs);
+  await rollOutNodes(session, options, {
+    ...{ nodes: facts.nodes, steps, staleJobs, tenants },
+    work: (step, nodeSession) => revertNode(step, settings, nodeSession),
+  });
+  if (inventory && !plan.narrowed) await tearDown(plan, { ...inventory, settings }, session, options);
 }
 
 /** Decides from the nodes as they are now, not from the plan. The inventory goes last, so a rerun can finish. */
@@ -56,7 +48,7 @@ async function tearDown(
   { cloud, facts }: RevertPlan,
   inventory: Inventory,
   session: Session,
-  { readyTimeoutMs: timeoutMs, jobTimeoutMs }: RevertOptions,
+  { readyTimeoutMs: timeoutMs, jobTimeoutMs }: RunOptions,
 ): Promise<void> {
   const { client, report } = session;
   const untouched = report.snapshot().nodes.filter(({ state }) => state === 'skipped' || state === 'not-started');

@@ -1,16 +1,18 @@
 import { autonomyOf, type NodeInfo, recordOf } from '../../cluster/nodes/nodes.js';
 import { type ForeignTool, NODE_RECORD_FORMAT, type NodeRecord } from '../../cluster/nodes/record.js';
 import { appliedHashOf, readObjects } from '../../cluster/objects/objects.js';
-import { type Facts, findForeignManager } from '../../engine/facts.js';
-import { type Inventory, INVENTORY_FORMAT, mergeRefs } from '../../engine/inventory.js';
+import { mergeRefs } from '../../cluster/objects/steps.js';
+import { findForeignManager, runsConversionController } from '../../components/manager/foreign.js';
+import type { Facts } from '../../engine/facts.js';
+import { type Inventory, INVENTORY_FORMAT } from '../../engine/inventory.js';
 import type { KubeReader } from '../../kube/client.js';
 import { collectionPath, describeRef, refOf } from '../../kube/paths.js';
 import type { ObjectRef, Pod } from '../../kube/types.js';
 import { VERSION } from '../../package.js';
 import { CLASSIC_MANAGER, CLASSIC_OBJECTS } from '../../releases/classic.js';
 import { EDGE_LABEL, NAMESPACE, NODE_RECORD, POOL_LABEL } from '../../releases/keys.js';
-import { imageOf, type Settings } from '../../releases/settings.js';
-import { runsConversionController } from '../convert/checks/index.js';
+import type { Settings } from '../../settings/core.js';
+import { imageOf } from '../../settings/images.js';
 
 /**
  * Gives the facts as if yurtctl had done what other tools did: a record on each node that they converted,

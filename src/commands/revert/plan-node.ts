@@ -1,16 +1,14 @@
+import { edgeRecordOf, isForeignEdge } from '../../cluster/nodes/conversion.js';
 import { type NodeInfo, recordOf } from '../../cluster/nodes/nodes.js';
 import type { EdgeRecord } from '../../cluster/nodes/record.js';
 import type { PodInfo } from '../../cluster/pods/pods.js';
 import type { Facts } from '../../engine/facts.js';
+import { skipped } from '../../engine/nodes/node-rollout.js';
 import { obstacleOn, UNKNOWN_CONVERSION } from '../../engine/nodes/obstacles.js';
-import { describeRestarts, restartsAfterRevert } from '../../engine/nodes/restarts.js';
+import { describeRestarts, type RestartMode, restartsAfterRevert } from '../../engine/nodes/restarts.js';
 import type { RolloutItem } from '../../engine/nodes/rollout.js';
 import { requireKnownNodes, selectionOf } from '../../engine/nodes/selection.js';
-import type { RestartMode } from '../../plan/options.js';
 import type { NodeResult } from '../../results.js';
-import { edgeRecordOf } from '../convert/edge-targets.js';
-import { skipped } from '../convert/plan-node.js';
-import { isForeignEdge } from '../convert/roles.js';
 
 export interface RevertStep extends RolloutItem {
   node: NodeInfo;

@@ -1,26 +1,36 @@
+import { mapInWindow } from '../../async.js';
+import { edgeRecordOf, isForeignEdge } from '../../cluster/nodes/conversion.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
-import type { LiveObjects } from '../../cluster/objects/objects.js';
+import { listInstances, type LiveObjects } from '../../cluster/objects/objects.js';
 import { type ObjectStep, planDelete } from '../../cluster/objects/steps.js';
+import { NODE_POOL_CRD } from '../../components/pools/index.js';
 import type { Inventory } from '../../engine/inventory.js';
 import { readComponents } from '../../engine/objects/install.js';
 import type { KubeReader } from '../../kube/client.js';
-import { describeRef, refOf } from '../../kube/paths.js';
-import type { ObjectRef } from '../../kube/types.js';
+import { describeRef, groupOf, refOf } from '../../kube/paths.js';
+import type { CustomResourceDefinition, Manifest, ObjectRef } from '../../kube/types.js';
 import { NODE_CONTROLLER_BINDING } from '../../releases/classic.js';
 import { releaseNamed } from '../../releases/index.js';
 import { POOL_LABEL } from '../../releases/keys.js';
 import { sample } from '../../text.js';
-import { NODE_POOL_CRD } from '../convert/checks/index.js';
-import { edgeRecordOf } from '../convert/edge-targets.js';
-import { isForeignEdge } from '../convert/roles.js';
 import { isClassicManager } from './foreign-conversions.js';
 
 const BINDING = refOf(NODE_CONTROLLER_BINDING);
 
-/** Reads all that planTeardown looks at. */
-export function readInstalled(reader: KubeReader, { objects, residue, settings }: Inventory): Promise<LiveObjects> {
+const isCrd = ({ kind }: { kind: string }): boolean => kind === 'CustomResourceDefinition';
+const definitionIn = (crd: Manifest): CustomResourceDefinition['spec'] => crd.spec as CustomResourceDefinition['spec'];
+
+/** Reads all that planTeardown looks at: what the inventory lists, and every object of the kinds that it defines. */
+export async function readInstalled(
+  reader: KubeReader,
+  { objects, residue, settings }: Inventory,
+): Promise<LiveObjects> {
   const refs = [...objects, ...residue, ...(residue.some(isClassicManager) ? [BINDING] : [])];
-  return readComponents(reader, releaseNamed(settings.release), refs);
+  const live = await readComponents(reader, releaseNamed(settings.release), refs);
+  // The pools are there already.
+  const crds = [...live.values()].filter((object) => isCrd(object) && object.metadata.name !== NODE_POOL_CRD.name);
+  const instances = (await mapInWindow(crds, reader.width, (crd) => listInstances(reader, crd))).flat();
+  return new Map([...live, ...instances.map((object) => [describeRef(refOf(object)), object] as const)]);
 }
 
 /** What becomes of the shared components, given the nodes as they are once this run has done its part. */
@@ -45,11 +55,16 @@ export function planTeardown(
     step.ref.kind === 'NodePool' && inhabited.has(step.ref.name) ? keep(step, 'other nodes have joined it') : step,
   );
   const deleted = new Set(spared.filter(({ action }) => action === 'delete').map(({ ref }) => describeRef(ref)));
-  const lastingPools = [...live].filter(([key, { kind }]) => kind === 'NodePool' && !deleted.has(key));
-  const message = `it holds NodePools that yurtctl did not make: ${sample(lastingPools.map(([, pool]) => pool.metadata.name))}`;
-  const deletes = spared.map((step) =>
-    step.ref.name === NODE_POOL_CRD.name && lastingPools.length > 0 ? keep(step, message) : step,
-  );
+  const lasting = [...live].flatMap(([key, object]) => (deleted.has(key) ? [] : [object]));
+  const deletes = spared.map((step) => {
+    if (step.action !== 'delete' || !step.live || !isCrd(step.ref)) return step;
+    const { group, names } = definitionIn(step.live);
+    const held = lasting.filter(({ apiVersion, kind }) => groupOf(apiVersion) === group && kind === names.kind);
+    const heldNames = sample(held.map(({ metadata }) => metadata.name));
+    return held.length > 0
+      ? keep(step, `it holds ${names.kind} objects that yurtctl did not make: ${heldNames}`)
+      : step;
+  });
   return { steps: [...planClassicRepairs(residue, live), ...deletes] };
 }
 

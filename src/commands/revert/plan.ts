@@ -1,27 +1,15 @@
-import { refusingPreflight } from '../../checks/check.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
-import { readObjects } from '../../cluster/objects/objects.js';
-import { objectResult, type ObjectStep, planApply } from '../../cluster/objects/steps.js';
-import { permissionsCheck } from '../../engine/access.js';
+import { mergeRefs, objectResult, type ObjectStep, planApply } from '../../cluster/objects/steps.js';
 import type { Plan } from '../../engine/change-cluster.js';
-import type { Cluster } from '../../engine/connect.js';
-import { type Facts, gatherFacts } from '../../engine/facts.js';
-import { type Inventory, mergeRefs } from '../../engine/inventory.js';
-import { INVENTORY_MISSING, reconstructInventory } from '../../engine/lost-inventory.js';
+import type { Facts } from '../../engine/facts.js';
+import type { Inventory } from '../../engine/inventory.js';
 import { hostsToSwitchOn, switchResult } from '../../engine/nodes/node-controller.js';
-import { refOf } from '../../kube/paths.js';
-import type { RevertOptions } from '../../plan/options.js';
-import { releaseFor } from '../../releases/index.js';
-import { defaultSettings } from '../../releases/settings.js';
+import type { RunOptions } from '../../engine/options.js';
 import type { NodeResult } from '../../results.js';
-import { scriptManifest } from '../../servant/job.js';
-import { type JobInfo, listServantJobs } from '../../servant/observed.js';
-import { abandonedSurveys } from '../../servant/survey.js';
-import type { Tenants } from '../../servant/tenants.js';
-import { staleAmong } from '../convert/plan.js';
-import { adoptForeignConversions, nodesWithHubPod } from './foreign-conversions.js';
-import { type RevertStep, revertStep, selectForRevert } from './plan-node.js';
-import { planTeardown, readInstalled } from './plan-teardown.js';
+import { type JobInfo, staleAmong } from '../../servant/observed.js';
+import type { RevertObservation } from './observe.js';
+import { type RevertStep, revertStep } from './plan-node.js';
+import { planTeardown } from './plan-teardown.js';
 
 export interface RevertPlan extends Plan {
   facts: Facts;
@@ -38,41 +26,9 @@ export interface RevertPlan extends Plan {
   staleJobs: JobInfo[];
 }
 
-export async function planRevert(
-  { reader, version }: Cluster,
-  options: RevertOptions,
-  tenants: Tenants,
-): Promise<RevertPlan> {
-  // No version check: whatever the cluster has been upgraded to, it must be possible to go back.
-  const access = { reader, version, command: 'revert', release: releaseFor(version.minor) } as const;
-  const warnings = await refusingPreflight(options.ignoredChecks)([permissionsCheck], access);
-
-  const [stored, jobs, withHubPod, abandoned] = await Promise.all([
-    gatherFacts(reader, options.selector),
-    listServantJobs(reader),
-    nodesWithHubPod(reader),
-    abandonedSurveys(reader),
-  ]);
-  const own = stored.inventory ?? (await reconstructInventory({ reader, version }, stored.nodes.items));
-  if (own && !stored.inventory) warnings.push(INVENTORY_MISSING);
-  const facts = await adoptForeignConversions(
-    reader,
-    { ...stored, inventory: own },
-    withHubPod,
-    defaultSettings(access.release),
-  );
-  const nodes = facts.nodes.items;
-  const { narrowed, edge, cloud, others } = selectForRevert(options.edgeNodes, facts);
-  const found = facts.inventory;
-  const script = scriptManifest(version.minor);
-  const [pods, liveScript, installed] = await Promise.all([
-    tenants.forPlan(
-      reader,
-      edge.map(({ node }) => node.name),
-    ),
-    readObjects(reader, [refOf(script)]),
-    found && !narrowed ? readInstalled(reader, found) : undefined,
-  ]);
+export function planRevert(observed: RevertObservation, options: RunOptions): RevertPlan {
+  const { facts, narrowed, edge, cloud, others, pods, script, liveScript, installed, jobs, abandoned } = observed;
+  const [nodes, found, warnings] = [facts.nodes.items, facts.inventory, [...observed.warnings]];
   const allSteps = edge.map(({ node, record }) =>
     revertStep(node, record, pods.get(node.name) ?? [], options.restartPods),
   );
@@ -114,7 +70,7 @@ export async function planRevert(
       warnings,
     },
     hasWork: steps.length > 0 || staleJobs.length > 0 || abandoned.length > 0 || tearsDown,
-    isInventoryStored: JSON.stringify(inventory) === JSON.stringify(stored.inventory),
+    isInventoryStored: JSON.stringify(inventory) === JSON.stringify(observed.stored),
     ...{ facts, inventory, narrowed, applies, abandoned, steps, cloud, staleJobs },
   };
 }

@@ -1,16 +1,30 @@
-import { formatDocument, type OutputFormat } from '../../cli/documents.js';
-import { EXIT, Interruption } from '../../cli/exit.js';
-import type { Io } from '../../cli/io.js';
+import type { Call } from '../../cli/call.js';
+import type { Command } from '../../cli/command.js';
+import { withContext } from '../../cli/context.js';
+import { formatDocument } from '../../cli/documents.js';
+import { EXIT } from '../../cli/exit.js';
 import { Screen } from '../../cli/screen.js';
-import { withContext } from '../../cli/simple-command.js';
-import type { Arguments } from '../../flags/arguments.js';
+import type { Context } from '../../engine/connect.js';
+import { Interruption } from '../../errors.js';
+import { toggle } from '../../flags/flag.js';
 import { type FleetStatus, status, watchStatus } from './fleet.js';
 import { statusLines } from './screen.js';
 
 const PLAIN_ROWS = 24;
 const [HOME, CLEAR_REST_OF_LINE, CLEAR_BELOW] = ['\x1b[H', '\x1b[K', '\x1b[J'];
 
-export async function runStatus(args: Arguments, format: OutputFormat, io: Io): Promise<number> {
+const WATCH = toggle('watch', 'Keep the status up to date until Ctrl-C', { alias: 'w' });
+
+export const statusCommand: Command = {
+  name: 'status',
+  summary: 'Show the whole fleet on one screen',
+  groups: { Options: { watch: WATCH } },
+  examples: [['--watch', 'Follow a rollout']],
+  run: showStatus,
+};
+
+async function showStatus(call: Call): Promise<number> {
+  const { args, format, io } = call;
   const { stdout, env } = io;
   const documentOf = (fleet: FleetStatus): object => ({ ok: true, command: 'status', ...fleet });
   // The terminal may be resized between two frames.
@@ -21,8 +35,8 @@ export async function runStatus(args: Arguments, format: OutputFormat, io: Io): 
     const rows = ((stdout.isTTY && stdout.rows) || PLAIN_ROWS) - 1;
     return `${screen.render(statusLines(fleet, screen.columns, rows)).join('\n')}\n`;
   };
-  if (!args.toggle('watch')) {
-    stdout.write(frameOf(await withContext(args, io, status, { isQuiet: true })));
+  if (!args.read(WATCH)) {
+    stdout.write(frameOf(await withContext(call, status, { isQuiet: true })));
     return EXIT.ok;
   }
 
@@ -34,9 +48,9 @@ export async function runStatus(args: Arguments, format: OutputFormat, io: Io): 
     else if (frame !== last) stdout.write((last === undefined ? '' : format === 'yaml' ? '---\n' : '\n') + frame);
     last = frame;
   };
-  const watch = async (context: Parameters<typeof watchStatus>[0]): Promise<number> => {
+  const watch = async (context: Context): Promise<number> => {
     await watchStatus(context, show);
     return context.signal.reason instanceof Interruption ? context.signal.reason.exitCode : EXIT.ok;
   };
-  return withContext(args, io, watch, { isQuiet: true });
+  return withContext(call, watch, { isQuiet: true, isEndless: true });
 }

@@ -1,3 +1,6 @@
+import type { KubeReader } from '../../kube/client.js';
+import type { DaemonSet } from '../../kube/types.js';
+
 /**
  * By DaemonSet name: the User-Agents that the hub must be told to cache, for that part of the pod network to start
  * offline. None for those that it caches untold; undefined for one whose requests have no User-Agent of their own.
@@ -19,4 +22,9 @@ export function agentsIn(cacheAgents = ''): string[] {
 export function uncachedAmong(agents: readonly string[], cacheAgents = ''): string[] {
   const cached = agentsIn(cacheAgents);
   return cached.includes('*') ? [] : agents.filter((agent) => !cached.includes(agent));
+}
+
+export async function findCniAgents(reader: KubeReader): Promise<string[]> {
+  const { items } = await reader.list('/apis/apps/v1/daemonsets', {}, ({ metadata }: DaemonSet) => metadata.name);
+  return [...NETWORK_AGENTS].flatMap(([name, agents]) => (items.includes(name) ? (agents ?? []) : []));
 }

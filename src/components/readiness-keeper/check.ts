@@ -1,29 +1,31 @@
 import type { Check, Finding } from '../../checks/check.js';
-import { certificateFinding } from '../../checks/own-webhooks.js';
 import { MOST_NAMES_IN_A_COMMAND } from '../../cluster/nodes/repairs.js';
 import { appliedHashOf } from '../../cluster/objects/objects.js';
-import type { AutonomyInput } from '../../commands/check/autonomy.js';
 import type { KubeReader } from '../../kube/client.js';
 import type { EndpointSlice, WebhookConfiguration } from '../../kube/types.js';
 import { releaseNamed } from '../../releases/index.js';
-import { READINESS_KEEPER } from '../../releases/keys.js';
+import { EDGE_LABEL } from '../../releases/keys.js';
+import type { Settings } from '../../settings/core.js';
 import { sample, shellLine } from '../../text.js';
+import type { Inspection } from '../component.js';
+import { certificateFinding } from '../webhooks/own-webhook.js';
 
+export const READINESS_KEEPER = 'yurtctl-readiness-keeper';
 const CONFIGURATIONS = '/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations';
 // yurt-manager's hooks. They make an autonomous node's endpoints ready, whether or not the node is offline.
 const ENDPOINT_HOOKS = ['/mutate-core-openyurt-io-v1-endpoints', '/mutate-discovery-k8s-io-v1-endpointslice'];
 const NOT_OURS =
   'Someone else installed it. Apply what `yurtctl manifests` prints now, or add endpoints,endpointslice to disableIndependentWebhooks in its Helm values.';
 const RESYNC = 'yurtctl.openyurt.io/resync';
-const CALLS_FAIL = "an offline node's pods leave their Services, and calls inside a site fail when it reconnects";
+export const CALLS_FAIL =
+  "an offline node's pods leave their Services, and calls inside a site fail when it reconnects";
 
-export const readinessCheck: Check<AutonomyInput> = {
+export const readinessCheck: Check<Inspection<Settings & { readinessKeeper: boolean }>> = {
   name: 'readiness',
   title: "a pod's probe decides whether it gets traffic, in an outage too",
   async test(input) {
-    const { reader, inventory, nodes, pods, mend } = input;
-    const { settings } = inventory;
-    const hasEdge = nodes.some(({ standing }) => standing.autonomy !== null);
+    const { reader, settings, nodes, unreadyPods, mend } = input;
+    const hasEdge = nodes.some(({ labels }) => labels[EDGE_LABEL] === 'true');
     if (!hasEdge || releaseNamed(settings.release).replacesNodeController) return undefined;
     const { items } = await reader.list(CONFIGURATIONS, {}, ({ metadata, webhooks = [] }: WebhookConfiguration) => ({
       metadata,
@@ -41,7 +43,7 @@ export const readinessCheck: Check<AutonomyInput> = {
         ...(appliedHashOf(configuration) === undefined ? { remedy: NOT_OURS } : upgrade),
       }));
 
-    const probes = hidden.length > 0 ? hidden : [await staleEndpoints(reader, (await pods).unready)];
+    const probes = hidden.length > 0 ? hidden : [await staleEndpoints(reader, await unreadyPods())];
 
     if (items.some(({ metadata }) => metadata.name === READINESS_KEEPER)) {
       const words = { whose: "the readiness keeper's", harm: CALLS_FAIL };

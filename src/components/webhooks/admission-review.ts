@@ -1,14 +1,4 @@
 import * as v from 'valibot';
-import { patchFor, type VolumeRules } from '../volume-guard/volumes.js';
-
-const maybe = (entries: v.ObjectEntries): v.GenericSchema => v.nullish(v.looseObject(entries));
-const listOf = (item: v.GenericSchema): v.GenericSchema => v.nullish(v.array(item));
-
-const term = v.looseObject({ matchExpressions: listOf(v.looseObject({ values: listOf(v.string()) })) });
-const volume = maybe({
-  metadata: maybe({ initializers: maybe({ pending: listOf(v.looseObject({})) }) }),
-  spec: maybe({ csi: maybe({}), nodeAffinity: maybe({ required: maybe({ nodeSelectorTerms: listOf(term) }) }) }),
-});
 
 const review = v.object({
   // Servers before 1.16 may leave these two out.
@@ -42,22 +32,10 @@ export function allow(asked: Review, patch: readonly object[] = []): object {
   return respond(asked, { allowed: true, patchType: 'JSONPatch', patch: encoded });
 }
 
-function refuse(asked: Review, message: string): object {
+export function refuse(asked: Review, message: string): object {
   return respond(asked, { allowed: false, status: { code: 400, message } });
 }
 
 function respond({ apiVersion, request }: Review, response: object): object {
   return { apiVersion, kind: 'AdmissionReview', response: { uid: request.uid, ...response } };
-}
-
-/** The volume guard's answer. */
-export function answerReview(body: unknown, rules: VolumeRules): Answer {
-  const asked = readReview(body);
-  if (typeof asked === 'string') return asked;
-  const { resource, subResource, operation, object } = asked.request;
-  if (resource.group !== '' || resource.resource !== 'persistentvolumes')
-    return refuse(asked, 'this webhook reviews only persistentvolumes');
-  if (subResource !== '') return allow(asked);
-  if (!v.is(volume, object)) return refuse(asked, 'request.object is no PersistentVolume');
-  return allow(asked, patchFor(operation, object ?? {}, rules));
 }

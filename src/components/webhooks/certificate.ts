@@ -2,13 +2,20 @@ import { X509Certificate } from 'node:crypto';
 import type { KubeReader } from '../../kube/client.js';
 import { objectPath } from '../../kube/paths.js';
 import type { Secret } from '../../kube/types.js';
-import type { WebhookCertificate } from '../../releases/add-ons.js';
 import { NAMESPACE } from '../../releases/keys.js';
 
 const DAY_MS = 86_400_000;
 // A webhook of ours fails open, so an expiry would go unnoticed. Its key can do nothing but answer that webhook.
 const LIFE_MS = 5 * 365 * DAY_MS;
 export const RENEW_WITHIN_MS = 90 * DAY_MS;
+
+/** Each is PEM in base64. */
+export interface WebhookCertificate {
+  cert: string;
+  key: string;
+  /** What the API server is to trust. */
+  trusted: string;
+}
 
 export async function readWebhookCertificate(
   reader: KubeReader,

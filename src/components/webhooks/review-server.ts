@@ -8,6 +8,7 @@ import { repeat } from '../../async.js';
 import { messageOf, Refusal } from '../../errors.js';
 import { parseJson } from '../../stored.js';
 import type { Answer } from './admission-review.js';
+import type { Listener } from './flags.js';
 
 const LARGEST_BODY = 8 * 2 ** 20;
 const RELOAD_EVERY_MS = 1000;
@@ -21,13 +22,6 @@ const PATIENCE = {
   // Longer than the API server keeps an idle connection. A request on one that we had just closed would fail open.
   keepAliveTimeout: 120_000,
 };
-
-export interface Listener {
-  address: string;
-  port: number;
-  certFile: string;
-  keyFile: string;
-}
 
 export interface Hook {
   path: string;

@@ -1,11 +1,10 @@
 import { controllerManagerPod } from '../../cluster/controller-managers.js';
 import { type NodeInfo, NODES_PATH, slimNode } from '../../cluster/nodes/nodes.js';
-import { TokenSource } from '../../cluster/tokens/servant-tokens.js';
 import { YurtctlError } from '../../errors.js';
-import { imageOf, type Settings } from '../../releases/settings.js';
 import type { ObjectResult, Problem } from '../../results.js';
-import { Board } from '../../servant/board.js';
+import { taskOf } from '../../servant/actions.js';
 import { Servants } from '../../servant/servants.js';
+import type { Settings } from '../../settings/core.js';
 import type { Session } from '../change-cluster.js';
 import { type Inventory, writeInventory } from '../inventory.js';
 
@@ -80,19 +79,11 @@ async function switchHost(
   timeoutMs: number,
 ): Promise<Failure | undefined> {
   emit({ type: 'step', message: `Switching the stock node lifecycle controller ${position} on ${node}` });
-  const board = new Board(client);
-  const tokens = new TokenSource(client, timeoutMs);
-  const servants = new Servants(client, board, { serverMinor: cluster.version.minor, timeoutMs, tokens, signal, emit });
-  try {
-    await board.start(await client.list(NODES_PATH, {}, slimNode));
-    if (!board.nodes.get(node)?.ready) return { problem: NOT_READY, hostUnchanged: true };
-    const outcome = await servants.run({
-      action: position === 'off' ? 'disable-node-controller' : 'enable-node-controller',
-      node,
-      image: imageOf(settings, 'yurthub'),
-      imagePullSecret: settings.imagePullSecret,
-      env: {},
-    });
+  const options = { serverMinor: cluster.version.minor, timeoutMs, signal, emit };
+  return Servants.during(client, await client.list(NODES_PATH, {}, slimNode), options, async (servants) => {
+    if (!servants.board.nodes.get(node)?.ready) return { problem: NOT_READY, hostUnchanged: true };
+    const action = position === 'off' ? 'disable-node-controller' : 'enable-node-controller';
+    const outcome = await servants.run(taskOf(action, node, settings));
     signal.throwIfAborted();
     if (outcome.kind !== 'succeeded') return outcome;
     report.setObject(switchResult(node, position, true));
@@ -100,9 +91,7 @@ async function switchHost(
     // The garbage collector is part of kube-controller-manager, so this also gives the next leader time to take over.
     await servants.waitForPodsToGo();
     return undefined;
-  } finally {
-    board.stop();
-  }
+  });
 }
 
 function notSwitched(node: string, position: Position, { problem: { message, hint } }: Failure): YurtctlError {

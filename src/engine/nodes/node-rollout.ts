@@ -1,17 +1,17 @@
 import { mapInWindow } from '../../async.js';
 import { hasGone, NODE_DELETED, type NodeIdentity, type NodeInfo } from '../../cluster/nodes/nodes.js';
-import { deleteOwnTokens, TokenSource } from '../../cluster/tokens/servant-tokens.js';
+import { deleteOwnTokens } from '../../cluster/tokens/servant-tokens.js';
 import { explain, messageOf } from '../../errors.js';
 import type { Listing } from '../../kube/client.js';
-import type { RevertOptions } from '../../plan/options.js';
 import type { NodeResult, Problem } from '../../results.js';
-import { Board } from '../../servant/board.js';
+import type { Board } from '../../servant/board.js';
 import type { JobInfo } from '../../servant/observed.js';
 import { QueueGauge } from '../../servant/queue-gauge.js';
 import { Servants } from '../../servant/servants.js';
 import type { PodsOn, Tenants } from '../../servant/tenants.js';
 import { explainWait } from '../../waiting.js';
 import type { Session } from '../change-cluster.js';
+import type { RunOptions } from '../options.js';
 import { obstacleOn } from './obstacles.js';
 import { rollOut, type RolloutItem } from './rollout.js';
 
@@ -20,7 +20,7 @@ export interface NodeSession extends Session {
   board: Board;
   servants: Servants;
   podsNow: PodsOn;
-  options: RevertOptions;
+  options: RunOptions;
 }
 
 export interface NodeWork<Step> {
@@ -32,27 +32,36 @@ export interface NodeWork<Step> {
   work: (step: Step, session: NodeSession) => Promise<NodeResult>;
 }
 
+export function skipped(name: string, why: Problem): NodeResult {
+  return { name, role: 'edge', state: 'skipped', ...why };
+}
+
 export function failed(name: string, problem: Problem): NodeResult {
   return { name, role: 'edge', state: 'failed', ...problem };
 }
 
 /** Works through the nodes, and cleans up after the servants. One node's error never stops another's work. */
-export async function rollOutNodes<Step extends RolloutItem & { node: NodeInfo }>(
+export function rollOutNodes<Step extends RolloutItem & { node: NodeInfo }>(
   session: Session,
-  options: RevertOptions,
-  { nodes, steps, staleJobs, tenants, work }: NodeWork<Step>,
+  options: RunOptions,
+  nodeWork: NodeWork<Step>,
 ): Promise<void> {
   const { client, cluster, emit, report, signal } = session;
-  const board = new Board(client);
-  const tokens = new TokenSource(client, options.jobTimeoutMs);
-  const servants = new Servants(client, board, {
-    serverMinor: cluster.version.minor,
-    timeoutMs: options.jobTimeoutMs,
-    tokens,
-    signal,
-    emit,
-    gauge: new QueueGauge((message) => report.warn(message)),
-  });
+  const gauge = new QueueGauge((message) => report.warn(message));
+  const patience = { serverMinor: cluster.version.minor, timeoutMs: options.jobTimeoutMs, signal, emit, gauge };
+  return Servants.during(client, nodeWork.nodes, patience, (servants) =>
+    workThrough(session, options, nodeWork, servants),
+  );
+}
+
+async function workThrough<Step extends RolloutItem & { node: NodeInfo }>(
+  session: Session,
+  options: RunOptions,
+  { steps, staleJobs, tenants, work }: NodeWork<Step>,
+  servants: Servants,
+): Promise<void> {
+  const { client, emit, report, signal } = session;
+  const { board } = servants;
   const podsNow = tenants.forRollout(client, board, signal);
 
   const resultOfError = (name: string, error: unknown): NodeResult => {
@@ -77,22 +86,17 @@ export async function rollOutNodes<Step extends RolloutItem & { node: NodeInfo }
     return result;
   };
 
-  try {
-    await board.start(nodes);
-    await mapInWindow(staleJobs, options.concurrency, (job) => servants.remove(job));
-    if (steps.length > 0) emit({ type: 'rollout', total: steps.length });
-    await rollOut(steps, options, {
-      gate: session.whenSafe,
-      signal,
-      work: workOn,
-      leaveOut: ({ node }, why) => report.setNode({ name: node.name, role: 'edge', state: 'not-started', ...why }),
-    });
-    signal.throwIfAborted();
-    if (steps.length > 0) emit({ type: 'step', message: 'Cleaning up the servant Jobs' });
-    await Promise.all([servants.waitForPodsToGo(), servants.areAnyAtWork() || deleteOwnTokens(client)]);
-  } finally {
-    board.stop();
-  }
+  await mapInWindow(staleJobs, options.concurrency, (job) => servants.remove(job));
+  if (steps.length > 0) emit({ type: 'rollout', total: steps.length });
+  await rollOut(steps, options, {
+    gate: session.whenSafe,
+    signal,
+    work: workOn,
+    leaveOut: ({ node }, why) => report.setNode({ name: node.name, role: 'edge', state: 'not-started', ...why }),
+  });
+  signal.throwIfAborted();
+  if (steps.length > 0) emit({ type: 'step', message: 'Cleaning up the servant Jobs' });
+  await Promise.all([servants.waitForPodsToGo(), servants.areAnyAtWork() || deleteOwnTokens(client)]);
 }
 
 /** The node is done and verified by now, so a Job that stays does not make it a failure. */

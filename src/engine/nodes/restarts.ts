@@ -1,7 +1,10 @@
 import { type PodInfo, podName } from '../../cluster/pods/pods.js';
-import type { RestartMode } from '../../plan/options.js';
-import { EDGE_LABEL, EVACUATOR, OWN_WEBHOOKS } from '../../releases/keys.js';
-import type { NodeResult } from '../../results.js';
+import { WORKLOADS } from '../../components/index.js';
+import { EDGE_LABEL } from '../../releases/keys.js';
+import type { NodeResult, Role } from '../../results.js';
+
+export const RESTART_MODES = ['system', 'all', 'none'] as const;
+export type RestartMode = (typeof RESTART_MODES)[number];
 
 // A container learns the API server's address once, when it starts. Behind the hub it is given the hub's.
 
@@ -13,10 +16,11 @@ export interface Restarts {
 
 export const NO_RESTARTS: Restarts = { evict: [], leave: [] };
 
+const appsOn = (role: Role): string[] => WORKLOADS.filter(({ on }) => on === role).map(({ name }) => name);
 // The manager approves the hub's certificates, so it must not come to depend on a hub.
-const CLOUD_APPS = ['yurt-manager', 'yurt-controller-manager', 'yurt-tunnel-server', ...OWN_WEBHOOKS];
+const CLOUD_APPS = appsOn('cloud');
 // These leave a node together with the edge label.
-const EDGE_APPS = ['yurt-tunnel-agent', EVACUATOR];
+const EDGE_APPS = appsOn('edge');
 
 /** Pods that started before the switch bypass the hub, so they would lose the API with the uplink. */
 export function restartsAfterConvert(

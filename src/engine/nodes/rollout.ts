@@ -2,14 +2,11 @@ import { mapInWindow } from '../../async.js';
 import { NODE_DELETED } from '../../cluster/nodes/nodes.js';
 import type { NodeResult, Problem } from '../../results.js';
 import { count, sample } from '../../text.js';
+import type { RunOptions } from '../options.js';
 
 export type FailureBudget = { nodes: number } | { percent: number };
 
-export interface RolloutOptions {
-  canary: number;
-  concurrency: number;
-  maxFailures: FailureBudget;
-}
+export type RolloutOptions = Pick<RunOptions, 'canary' | 'concurrency' | 'maxFailures'>;
 
 export interface RolloutItem {
   /** Left out where the item needs no canary, because others of its kind have gone this way already. */

@@ -1,15 +1,15 @@
 import type { LockState } from '../../cluster/lock.js';
-import { autonomyOf, type NodeInfo, recordOf } from '../../cluster/nodes/nodes.js';
+import { isAnotherMachine, readRecord } from '../../cluster/nodes/conversion.js';
+import { autonomyOf, type NodeInfo } from '../../cluster/nodes/nodes.js';
 import type { NodeRecord } from '../../cluster/nodes/record.js';
 import { onThese, type Repairable, repairable } from '../../cluster/nodes/repairs.js';
-import { isAnotherMachine, poolFor } from '../../commands/convert/edge-targets.js';
-import { explain } from '../../errors.js';
 import { EDGE_LABEL, OFF_HUB, POOL_LABEL } from '../../releases/keys.js';
 import type { Problem, Role } from '../../results.js';
 import type { Failure } from '../../servant/diagnosis.js';
 import { hintFor } from '../../servant/hints.js';
-import { hubConfigHash } from '../../servant/job.js';
 import type { JobInfo } from '../../servant/observed.js';
+import { hubConfigHash } from '../../settings/hub.js';
+import { poolFor } from '../../settings/nodes.js';
 import type { Inventory } from '../inventory.js';
 
 export type FleetState = 'converted' | 'pending' | 'failed' | 'offline' | 'plain';
@@ -68,16 +68,6 @@ function whileOffline(name: string, problem: Repairable | undefined): Repairable
   const { remedy = problem.hint, commandFor } = problem.repair?.() ?? {};
   const hint = `It is not Ready. ${OFFLINE.hint} ${remedy}`;
   return commandFor ? repairable(name, problem, hint, commandFor) : { ...problem, hint };
-}
-
-/** One damaged record must not hide the rest of the fleet. */
-export function readRecord(node: NodeInfo): { record?: NodeRecord; damage?: Problem } {
-  try {
-    return { record: recordOf(node) };
-  } catch (error) {
-    const { code: reason, message, hint } = explain(error);
-    return { damage: { reason, message, hint } };
-  }
 }
 
 function isUpToDate({ state, hash }: { state: string; hash: string }, { inventory }: Surroundings): boolean {

@@ -2,6 +2,7 @@ import { readLock } from '../../cluster/lock.js';
 import { groupBy } from '../../collections.js';
 import { explain } from '../../errors.js';
 import type { KubeReader } from '../../kube/client.js';
+import { actionNamed } from '../../servant/actions.js';
 import type { Board } from '../../servant/board.js';
 import { diagnose } from '../../servant/diagnosis.js';
 import { listServantJobs, listServantPods } from '../../servant/observed.js';
@@ -35,7 +36,7 @@ export async function readSurroundings(
     .filter(({ deleting, isSurvey }) => !deleting && !isSurvey)
     .map((job) => {
       const diagnosis = diagnose(job, podsByJob.get(job.uid) ?? [], undefined);
-      const hasFailed = diagnosis.kind === 'failed' && job.action !== 'check';
+      const hasFailed = diagnosis.kind === 'failed' && !actionNamed(job.action).isReadOnly;
       return [job.node, { ...job, trouble: hasFailed ? diagnosis : undefined }] as const;
     });
   return { inventory, lock, jobs: new Map(diagnosed) };

@@ -1,66 +1,88 @@
-import { NODE_DELETED, type NodeIdentity } from '../../cluster/nodes/nodes.js';
-import { daemonGaps, waitForDaemonPods } from '../../cluster/objects/daemon-pods.js';
+import { edgeLabels } from '../../cluster/nodes/conversion.js';
+import { NODE_DELETED, type NodeInfo } from '../../cluster/nodes/nodes.js';
+import { daemonGaps, hostsOf, waitForDaemonPods } from '../../cluster/objects/daemon-pods.js';
+import { appliedHashOf, type LiveObjects } from '../../cluster/objects/objects.js';
 import { whyNotReady } from '../../cluster/objects/readiness.js';
-import type { ObjectStep } from '../../cluster/objects/steps.js';
+import { isWrite, type ObjectStep } from '../../cluster/objects/steps.js';
+import { WORKLOADS } from '../../components/index.js';
 import type { KubeReader } from '../../kube/client.js';
-import type { DaemonSet } from '../../kube/types.js';
-import { READINESS_KEEPER } from '../../releases/keys.js';
+import { describeRef } from '../../kube/paths.js';
+import type { DaemonSet, ObjectRef } from '../../kube/types.js';
 import type { NodeResult } from '../../results.js';
 import type { Session } from '../change-cluster.js';
 import { failed } from '../nodes/node-rollout.js';
 
-/** A mirror that was filled for an earlier yurtctl lacks the keeper's image, and must not stop a conversion. */
-export function withoutKeeper(why: string): string {
-  return `${why.replace(/\.$/, '')}. Until it runs, an offline node's pods leave their Services, and calls inside a site fail when it reconnects. See --nodejs-image, and docs/readiness.md.`;
+const lossWithout = (ref: { name: string }): string | undefined =>
+  WORKLOADS.find(({ name }) => name === ref.name)?.whileDown;
+
+/** A conversion goes on while it does not run. */
+export function isDispensable(ref: { name: string }): boolean {
+  return lossWithout(ref) !== undefined;
 }
 
-export function warnOfIdleKeeper(steps: readonly ObjectStep[]): string[] {
-  const keeper = steps.find(({ ref }) => ref.kind === 'Deployment' && ref.name === READINESS_KEEPER);
-  const why = keeper?.action === 'unchanged' && keeper.live && whyNotReady(keeper.live);
-  return why ? [withoutKeeper(`${READINESS_KEEPER} is not ready: ${why}`)] : [];
+export function goingOnWithout(ref: ObjectRef, why: string): string {
+  return `${why.replace(/\.$/, '')}. Until it runs, ${lossWithout(ref) ?? ''}.`;
+}
+
+export function warnOfIdleWorkloads(steps: readonly ObjectStep[]): string[] {
+  return steps.flatMap(({ ref, action, live }) => {
+    const why = isDispensable(ref) && action === 'unchanged' && live && whyNotReady(live);
+    return why ? [goingOnWithout(ref, `${ref.name} is not ready: ${why}`)] : [];
+  });
+}
+
+/** By DaemonSet: those of these nodes that should have a ready pod of it, and have none. */
+export type AgentGaps = ReadonlyMap<string, ReadonlySet<string>>;
+
+export async function readAgentGaps(
+  reader: KubeReader,
+  live: LiveObjects,
+  nodes: readonly NodeInfo[],
+): Promise<AgentGaps> {
+  const gaps = new Map<string, Set<string>>();
+  for (const [key, object] of live) {
+    if (object.kind !== 'DaemonSet' || appliedHashOf(object) === undefined) continue;
+    const { status } = object as DaemonSet;
+    const isBehind = (status?.updatedNumberScheduled ?? 0) < (status?.desiredNumberScheduled ?? 0);
+    if (!status?.numberUnavailable && !isBehind) continue;
+    const hosts = hostsOf(object, nodes).map(({ name }) => name);
+    gaps.set(key, new Set((await daemonGaps(reader, object, hosts)).keys()));
+  }
+  return gaps;
 }
 
 /** A rerun must not report success over a component that is down. A node that it leaves out is not its business. */
-export async function someAreUnwell(
-  reader: KubeReader,
-  steps: readonly ObjectStep[],
-  results: readonly NodeResult[],
-): Promise<boolean> {
-  for (const { ref, live, action } of steps) {
-    if (!live || ref.name === READINESS_KEEPER) continue;
-    if (whyNotReady(live) !== undefined) return true;
-    if (ref.kind !== 'DaemonSet' || action === 'keep') continue;
-    const {
-      numberUnavailable,
-      updatedNumberScheduled = 0,
-      desiredNumberScheduled = 0,
-    } = (live as DaemonSet).status ?? {};
-    const mayHaveGaps = Boolean(numberUnavailable) || updatedNumberScheduled < desiredNumberScheduled;
-    if (mayHaveGaps && (await daemonGaps(reader, live, convertedAmong(results))).size > 0) return true;
-  }
-  return false;
+export function someAreUnwell(steps: readonly ObjectStep[], gaps: AgentGaps, results: readonly NodeResult[]): boolean {
+  const isUnwell = ({ ref, live }: ObjectStep): boolean => {
+    const lacking = gaps.get(describeRef(ref));
+    if (live && whyNotReady(live) !== undefined) return true;
+    return lacking !== undefined && convertedAmong(results).some(({ name }) => lacking.has(name));
+  };
+  return steps.filter(({ ref }) => !isDispensable(ref)).some(isUnwell);
 }
 
-function convertedAmong(results: readonly NodeResult[]): string[] {
-  return results
-    .filter(({ role, state }) => role === 'edge' && ['converted', 'unchanged'].includes(state))
-    .map(({ name }) => name);
+function convertedAmong(results: readonly NodeResult[]): NodeResult[] {
+  return results.filter(({ role, state }) => role === 'edge' && ['converted', 'unchanged'].includes(state));
 }
 
 /** An edge DaemonSet gets its pods only once the nodes have their label. */
 export async function awaitAgents(
   session: Session,
   steps: readonly ObjectStep[],
-  fleet: readonly NodeIdentity[],
+  fleet: readonly NodeInfo[],
   timeoutMs: number,
 ): Promise<void> {
   const { client, emit, report, signal } = session;
-  for (const { ref, action } of steps) {
-    if (ref.kind !== 'DaemonSet' || action === 'keep') continue;
+  for (const step of steps) {
+    const { ref, action } = step;
+    const object = isWrite(step) ? step.desired : step.live;
+    if (ref.kind !== 'DaemonSet' || action === 'keep' || !object) continue;
     emit({ type: 'step', message: `Waiting for ${ref.name}` });
-    const converted = new Set(convertedAmong(report.snapshot().nodes));
-    const nodes = fleet.filter(({ name }) => converted.has(name));
-    const missing = await waitForDaemonPods(client, ref, nodes, { timeoutMs, signal, emit });
+    const poolOf = new Map(convertedAmong(report.snapshot().nodes).map(({ name, pool = '' }) => [name, pool]));
+    const converted = fleet
+      .filter(({ name }) => poolOf.has(name))
+      .map((node) => ({ ...node, labels: { ...node.labels, ...edgeLabels(poolOf.get(node.name) ?? '') } }));
+    const missing = await waitForDaemonPods(client, ref, hostsOf(object, converted), { timeoutMs, signal, emit });
     signal.throwIfAborted();
     for (const [name, why] of missing) {
       const message = `the node is converted, but ${ref.name} is not: ${why ?? ''}`;

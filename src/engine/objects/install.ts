@@ -1,17 +1,19 @@
 import { mapInWindow } from '../../async.js';
+import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { deleteObject } from '../../cluster/objects/deletion.js';
 import { applyObject, listPools, type LiveObjects, readObjects } from '../../cluster/objects/objects.js';
 import { waitUntilReady } from '../../cluster/objects/readiness.js';
 import { deletionRank, isWrite, objectResult, type ObjectStep } from '../../cluster/objects/steps.js';
+import type { Component } from '../../components/component.js';
+import { COMPONENTS } from '../../components/index.js';
 import { explain, messageOf } from '../../errors.js';
-import type { KubeReader } from '../../kube/client.js';
+import type { KubeClient, KubeReader } from '../../kube/client.js';
 import { describeRef, refOf } from '../../kube/paths.js';
 import type { Manifest, ObjectRef } from '../../kube/types.js';
-import { OWN_WEBHOOKS, READINESS_KEEPER } from '../../releases/keys.js';
 import type { Release } from '../../releases/release.js';
 import { count } from '../../text.js';
 import type { Session } from '../change-cluster.js';
-import { withoutKeeper } from './health.js';
+import { goingOnWithout, isDispensable } from './health.js';
 
 /** Pools come from one list, all of them, because a fleet may have one for every site. */
 export async function readComponents(
@@ -38,40 +40,42 @@ export async function installComponents(
 ): Promise<void> {
   const { client, emit, report, signal } = session;
   const patience = { timeoutMs, signal, emit };
-  // The manager's own hooks come first, because it fills them in as it starts.
-  const isLast = ({ kind, name }: ObjectRef): boolean =>
-    kind === 'NodePool' || (OWN_WEBHOOKS.includes(name) && kind.startsWith('Mutating'));
-  // Hooks that it has filled in stay until the new manager works, and what takes their place is there.
   const stageOf = ({ ref, live }: ObjectStep): number =>
-    isLast(ref) || (live && hasSavedHooks(live)) ? 2 : ref.apiVersion === 'apps/v1' ? 1 : 0;
+    COMPONENTS.some(({ isLate }) => isLate?.(ref, live)) ? 2 : ref.apiVersion === 'apps/v1' ? 1 : 0;
   const writes = steps.filter(isWrite).length;
   if (writes > 0) emit({ type: 'step', message: `Applying ${count(writes, 'object')}` });
 
+  const write = async (step: ObjectStep): Promise<void> => {
+    signal.throwIfAborted();
+    if (step.live && isInTheWay(step.live)) await deleteObject(client, step.live, patience);
+    if (step.desired) await applyObject(client, step.desired);
+    report.setObject(objectResult(step, true));
+  };
+
   for (const stage of [0, 1, 2]) {
     const staged = steps.filter((step) => stageOf(step) === stage);
-    await mapInWindow(staged.filter(isWrite), client.width, async (step) => {
-      signal.throwIfAborted();
-      if (step.live && (step.live.metadata.deletionTimestamp || hasSavedHooks(step.live)))
-        await deleteObject(client, step.live, patience);
-      if (step.desired) await applyObject(client, step.desired);
-      report.setObject(objectResult(step, true));
-    });
-    // The plan has warned of a keeper that stays as it is.
-    const awaited = staged.filter((step) => isWrite(step) || step.ref.name !== READINESS_KEEPER);
+    const yielding = staged.filter((step) => stage === 1 && isWrite(step) && isDispensable(step.ref));
+    const first = staged.filter((step) => isWrite(step) && !yielding.includes(step));
+    await mapInWindow(first, client.width, write);
+    // Otherwise a workload that the run can do without could take the last room from one that it cannot.
+    for (const { ref } of yielding.length > 0 ? first : [])
+      if (ref.kind === 'Deployment') await waitUntilReady(client, ref, patience, { orPlaced: true });
+    await mapInWindow(yielding, client.width, write);
+    // The plan has warned of a dispensable one that stays as it is.
+    const awaited = staged.filter((step) => isWrite(step) || !isDispensable(step.ref));
     for (const ref of [...awaited.map((step) => step.ref), ...(stage === 1 ? alsoAwaited : [])]) {
       if (ref.kind === 'Deployment') emit({ type: 'step', message: `Waiting for ${ref.name}` });
       if (ref.kind !== 'Deployment' && ref.kind !== 'CustomResourceDefinition') continue;
       await waitUntilReady(client, ref, patience).catch((error: unknown) => {
-        if (ref.name !== READINESS_KEEPER || explain(error).code !== 'ComponentNotReady') throw error;
-        report.warn(withoutKeeper(messageOf(error)));
+        if (!isDispensable(ref) || explain(error).code !== 'ComponentNotReady') throw error;
+        report.warn(goingOnWithout(ref, messageOf(error)));
       });
     }
   }
 }
 
-/** The manager saves the first hooks that it sees in this annotation, and puts them back after any change. */
-function hasSavedHooks({ metadata: { annotations = {} } }: Manifest): boolean {
-  return 'yurt-manager-template' in annotations;
+function isInTheWay(live: Manifest): boolean {
+  return live.metadata.deletionTimestamp !== undefined || COMPONENTS.some(({ mustReplace }) => mustReplace?.(live));
 }
 
 export async function deleteComponents(
@@ -92,4 +96,13 @@ export async function deleteComponents(
       report.setObject(objectResult(step, true));
     });
   }
+}
+
+/** Takes off a Node what the pods of these components put there. */
+export async function clearTraces(client: KubeClient, node: NodeInfo, components: readonly Component[]): Promise<void> {
+  for (const { traces } of components) await traces?.clear(client, node);
+}
+
+export function withTracesOn(node: NodeInfo, components: readonly Component[] = COMPONENTS): Component[] {
+  return components.filter(({ traces }) => traces?.areOn(node));
 }

@@ -1,13 +1,14 @@
 import { readObjects } from '../../cluster/objects/objects.js';
 import { whyNotReady } from '../../cluster/objects/readiness.js';
+import { mergeRefs } from '../../cluster/objects/steps.js';
+import { findForeignManager } from '../../components/manager/foreign.js';
 import { renderComponents } from '../../components/render.js';
 import type { KubeReader } from '../../kube/client.js';
 import { describeRef } from '../../kube/paths.js';
 import type { DaemonSet, Deployment, Manifest, ObjectRef } from '../../kube/types.js';
 import { releaseNamed } from '../../releases/index.js';
 import { NAMESPACE } from '../../releases/keys.js';
-import { findForeignManager } from '../facts.js';
-import { type Inventory, mergeRefs } from '../inventory.js';
+import type { Inventory } from '../inventory.js';
 
 /** A shared component that has pods. `-o json` prints this as it is. */
 export interface Workload {
@@ -27,7 +28,7 @@ export async function readWorkloads(reader: KubeReader, { settings, objects }: I
   const refs = mergeRefs([manager], objects).filter(({ apiVersion }) => apiVersion === 'apps/v1');
   const live = await readObjects(reader, refs);
   // The inventory goes on listing an add-on that has been turned off.
-  const wanted = renderComponents(settings, { cloudNodeCount: 1, pools: [], installManager: true });
+  const wanted = renderComponents(settings);
   const isWanted = (ref: ObjectRef): boolean => wanted.some(({ metadata }) => metadata.name === ref.name);
   return refs.filter(isWanted).map((ref) => ({
     ...{ kind: ref.kind, namespace: ref.namespace, name: ref.name },

@@ -1,15 +1,4 @@
-import { didYouMean } from '../../text.js';
-
 export type Document = Record<string, unknown>;
-
-export interface Leaf {
-  test: (value: unknown) => boolean;
-  /** Completes "must be". */
-  expected: string;
-}
-
-/** What a value of a configuration file may be: a leaf, or a mapping with these keys and no other. */
-export type Shape = Leaf | { keys: Readonly<Record<string, Shape>> };
 
 export function isMapping(value: unknown): value is Document {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
@@ -22,26 +11,6 @@ export function section(value: unknown): Document {
 
 export function textOf(value: unknown): string | undefined {
   return typeof value === 'string' && value !== '' ? value : undefined;
-}
-
-/** Every fault, each with its path. No value is quoted, since one may be a token. */
-export function faultsIn(value: unknown, shape: Shape, path: string): string[] {
-  if (value === undefined || value === null) return [];
-  if ('test' in shape) return shape.test(value) ? [] : [`${path} must be ${shape.expected}`];
-  if (!isMapping(value)) return [`${path || 'the document'} must be a mapping`];
-  const known = Object.keys(shape.keys);
-  return Object.entries(value).flatMap(([key, child]) => {
-    const childPath = path ? `${path}.${key}` : key;
-    const childShape = Object.hasOwn(shape.keys, key) ? shape.keys[key] : undefined;
-    if (childShape) return faultsIn(child, childShape, childPath);
-    const sameLetters = known.find((other) => other.toLowerCase() === key.toLowerCase());
-    return [
-      `${childPath} is unknown. ${sameLetters ? `Did you mean ${sameLetters}?` : didYouMean(key, known)}`.replace(
-        /\.? *$/,
-        '',
-      ),
-    ];
-  });
 }
 
 /** Later layers win, mapping by mapping. What is null or undefined leaves what is below it. */

@@ -3,8 +3,9 @@ import { Refusal } from '../../errors.js';
 import { expandsTooFar, pastingFault } from '../../kube/config/kubeconfig-file.js';
 import { causeOf, LocalFiles } from '../../kube/config/local-files.js';
 import { didYouMean } from '../../text.js';
-import { type Document, faultsIn, isMapping, merged, section } from './documents.js';
+import { type Document, isMapping, merged, section } from './documents.js';
 import { CLUSTER_KEYS, INIT_KEYS, KUBEADM_KINDS, NODEADM } from './schemas.js';
+import { faultsIn } from './shapes.js';
 
 /** A configuration file in kubeadm's terms, whichever shape it was written in. */
 export interface HostConfig {
@@ -88,9 +89,9 @@ function withUsualVipKeys(document: unknown): unknown {
 
 function faultsOfPlain(document: Document): string[] {
   const kind = String(document.kind);
-  const shape = KUBEADM_KINDS.get(kind);
-  return shape
-    ? faultsIn(document, shape, kind)
+  const schema = KUBEADM_KINDS.get(kind);
+  return schema
+    ? faultsIn(document, schema, kind)
     : [`kind ${kind} is unknown. ${didYouMean(kind, [...KUBEADM_KINDS.keys()])}`.trim()];
 }
 

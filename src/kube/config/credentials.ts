@@ -1,8 +1,6 @@
 import type { OutgoingHttpHeaders } from 'node:http';
 import type { RequestOptions } from 'node:https';
 import { resolve } from 'node:path';
-import type { User } from '@kubernetes/client-node';
-import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { messageOf, YurtctlError } from '../../errors.js';
 import { quoted } from '../../text.js';
 import { type Login, runExecPlugin } from './exec-plugin.js';
@@ -120,31 +118,28 @@ export class CredentialSource {
   }
 }
 
-/** client-node makes the header, from a token, a password or an auth-provider. */
 async function authorizationOf(entry: UserEntry, token: string | undefined): Promise<string | undefined> {
   if (token && /[^ -~]/.test(token)) throw new Error('the token has a line break or another character that none has');
-  const { username, password = '' } = entry;
-  const provider = token || username ? undefined : entry['auth-provider'];
+  const { username, password = '', 'auth-provider': provider } = entry;
+  if (username) return `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}`;
+  if (token) return `Bearer ${token}`;
+  if (!provider) return undefined;
+  // client-node is large, and only an auth-provider needs it.
+  const { KubeConfig } = await import('@kubernetes/client-node/dist/config.js');
   // Spending the refresh token would end kubectl's session, since the new one is not written back.
-  const authProvider = provider && { ...provider, config: { ...provider.config, 'refresh-token': undefined } };
-  const user: User = { name: 'target', token, username, password, authProvider };
+  const authProvider = { ...provider, config: { ...provider.config, 'refresh-token': undefined } };
   const config = new KubeConfig();
   config.loadFromOptions({
     clusters: [],
-    users: [user],
-    contexts: [{ name: 'target', cluster: '', user: user.name }],
+    users: [{ name: 'target', authProvider }],
+    contexts: [{ name: 'target', cluster: '', user: 'target' }],
     currentContext: 'target',
   });
   const options: RequestOptions & { headers: { Authorization?: string } } = { headers: {} };
-  await config.applyToHTTPSOptions(options).catch((error: unknown) => {
-    // A provider's error can quote a token, so it is reported below, as a missing header.
-    if (!provider) throw error;
-  });
-  const header = options.auth ? `Basic ${Buffer.from(options.auth).toString('base64')}` : options.headers.Authorization;
-  if (provider && !header) {
-    throw new Error(`auth-provider ${quoted(provider.name)} has no valid token; a kubectl command may renew it`);
-  }
-  return header;
+  // A provider's error can quote a token, so it is reported as a missing header.
+  await config.applyToHTTPSOptions(options).catch(() => undefined);
+  if (options.headers.Authorization) return options.headers.Authorization;
+  throw new Error(`auth-provider ${quoted(provider.name)} has no valid token; a kubectl command may renew it`);
 }
 
 function impersonation(user: UserEntry | undefined): OutgoingHttpHeaders {

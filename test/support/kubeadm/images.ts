@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { DEFAULT_SETTINGS, imageOf as defaultedImageOf } from '../../../src/releases/settings.js';
+import { DEFAULT_SETTINGS } from '../../../src/engine/settings.js';
+import { imageOf as defaultedImageOf } from '../../../src/settings/images.js';
 import type { KubernetesBinaries } from '../binaries/index.js';
 import { IS_OLD_LINE, MANAGER_NAME, RELEASE } from '../release-line.js';
 import { mustRun } from '../run.js';

@@ -1,5 +1,5 @@
 // Finds yurtctl's command lines in prose and in shell code.
-import { findCommand } from '../../../src/cli/command-specs.js';
+import { findCommand } from '../commands.js';
 
 /** Stands for text that is known only when the program runs. */
 export const HOLE = '…';

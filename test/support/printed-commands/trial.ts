@@ -1,9 +1,7 @@
 // Takes a command line through the real parser and option readers, and no further.
 import { jest } from '@jest/globals';
-import { findCommand, flagsOf } from '../../../src/cli/command-specs.js';
-import { classicFlagsOf, EDGENODE } from '../../../src/commands/classic/flags.js';
-import { valuesOf } from '../../../src/cli/completion-values.js';
 import { thisMachine } from '../../../src/cli/this-machine.js';
+import { findCommand, flagsOf, hiddenFlagsOf, offersOf } from '../commands.js';
 import { runInProcess } from '../in-process.js';
 import { HOLE } from './text.js';
 
@@ -38,8 +36,8 @@ const SAMPLES: [RegExp, string][] = [
   [/^(node-labels|selector)$/, 'site=oslo'],
 ];
 
-export function sampleFor(command: Parameters<typeof valuesOf>[0], flag: string): string {
-  const values = valuesOf(command, flag);
+export function sampleFor(command: string | undefined, flag: string): string {
+  const values = offersOf(command, flag);
   const listed = SAMPLES.find(([pattern]) => pattern.test(flag))?.[1];
   return listed ?? (typeof values === 'string' ? NOWHERE : (values[0] ?? 'sample'));
 }
@@ -49,7 +47,7 @@ const OPERANDS: Record<string, string> = { 'check rbac': 'ds/sample', join: '127
 /** Puts a valid value where the line has a hole or a word in capitals. It adds none that the line lacks. */
 export function filledIn(words: readonly string[]): string[] {
   const command = findCommand(words).command;
-  const flags = Object.entries({ ...classicFlagsOf(command?.name, words.includes(EDGENODE)), ...flagsOf(command) });
+  const flags = Object.entries({ ...hiddenFlagsOf(command), ...flagsOf(command) });
   const flagOf = (word = '') =>
     flags.find(([name, { kind, alias = name }]) => kind !== 'switch' && [`--${name}`, `-${alias}`].includes(word))?.[0];
   return words.flatMap((word, index) => {

@@ -136,7 +136,7 @@ export function hubSuspect(inventory: Inventory, node: string): Suspect & { need
 }
 
 function componentsOf({ settings }: Inventory): Manifest[] {
-  return renderComponents(settings, { cloudNodeCount: 1, pools: [], installManager: true });
+  return renderComponents(settings);
 }
 
 function neededBy(identity: Identity, { grants }: Policy): Need[] {

@@ -7,10 +7,11 @@ import type { KubeReader } from '../../../kube/client.js';
 import { collectionPath } from '../../../kube/paths.js';
 import type { Endpoints, Job, Service, WebhookConfiguration } from '../../../kube/types.js';
 import { NAMESPACE, SERVANT_APP } from '../../../releases/keys.js';
-import type { Settings } from '../../../releases/settings.js';
-import { convertTask, jobManifest } from '../../../servant/job.js';
+import { convertTask } from '../../../servant/actions.js';
+import { jobManifest } from '../../../servant/job.js';
 import { JOBS } from '../../../servant/observed.js';
 import { servantResources } from '../../../servant/resources.js';
+import type { Settings } from '../../../settings/core.js';
 import { type NewPod, newPodsOf } from './scheduling.js';
 
 interface AdmissionInput {

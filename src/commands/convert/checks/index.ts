@@ -1,46 +1,22 @@
 import { type Check, onNodes } from '../../../checks/check.js';
-import { type ControllerManager, listFlag } from '../../../cluster/controller-managers.js';
+import { edgeRecordOf, isOnHub } from '../../../cluster/nodes/conversion.js';
 import { obstacleOf } from '../../../cluster/nodes/distributions.js';
 import type { NodeInfo } from '../../../cluster/nodes/nodes.js';
-import type { LiveObjects } from '../../../cluster/objects/objects.js';
-import type { ObjectStep } from '../../../cluster/objects/steps.js';
 import { mayTokensRequestCertificates, TOKEN_RBAC_HINT } from '../../../cluster/tokens/servant-tokens.js';
-import type { ForeignManager } from '../../../engine/facts.js';
+import { foreignManagerFaults } from '../../../components/manager/foreign.js';
+import { NODE_POOL_CRD } from '../../../components/pools/index.js';
 import type { KubeReader } from '../../../kube/client.js';
 import { describeRef, objectPath } from '../../../kube/paths.js';
 import type { CustomResourceDefinition } from '../../../kube/types.js';
 import { NAMESPACE } from '../../../releases/keys.js';
-import type { Release } from '../../../releases/release.js';
-import type { Settings } from '../../../releases/settings.js';
-import { hubConfigHash } from '../../../servant/job.js';
+import { hubConfigHash } from '../../../settings/hub.js';
 import { sample } from '../../../text.js';
-import { edgeRecordOf, isOnHub } from '../edge-targets.js';
+import type { ConvertObservation } from '../observe.js';
+import type { ConvertPlan } from '../plan.js';
 import { admissionCheck, webhooksCheck } from './admission.js';
 import { cloudNodesCheck } from './scheduling.js';
 
-export interface ConvertInput {
-  reader: KubeReader;
-  release: Release;
-  settings: Settings;
-  nodes: readonly NodeInfo[];
-  cloud: readonly NodeInfo[];
-  /** Those that a servant would run on. */
-  toConvert: readonly NodeInfo[];
-  pools: readonly string[];
-  live: LiveObjects;
-  applies: readonly ObjectStep[];
-  isRecovered?: true;
-  foreignManager?: ForeignManager;
-  serverMinor: number;
-  /** Empty unless the release replaces the node lifecycle controller. */
-  controllerManagers: readonly ControllerManager[];
-}
-
-export const NODE_POOL_CRD = {
-  apiVersion: 'apiextensions.k8s.io/v1',
-  kind: 'CustomResourceDefinition',
-  name: 'nodepools.apps.openyurt.io',
-};
+export type ConvertInput = ConvertObservation & ConvertPlan & { reader: KubeReader; nodes: readonly NodeInfo[] };
 
 const distribution: Check<ConvertInput> = {
   name: 'distribution',
@@ -98,26 +74,6 @@ const inventory: Check<ConvertInput> = {
     ];
   },
 };
-
-export function runsController({ args }: Pick<ForeignManager, 'args'>, alias: string, fullName: string): boolean {
-  const listed = listFlag(args, '--controllers');
-  const mention = listed.find((item) => [alias, fullName].includes(item.replace(/^-/, '')));
-  return mention === undefined ? listed.length === 0 || listed.includes('*') : !mention.startsWith('-');
-}
-
-export function runsConversionController(manager: ForeignManager): boolean {
-  return runsController(manager, 'yurtnodeconversion', 'yurt-node-conversion-controller');
-}
-
-export function foreignManagerFaults(manager: ForeignManager): string[] {
-  const disabledHooks = listFlag(manager.args, '--disable-independent-webhooks');
-  return [
-    runsConversionController(manager) && 'runs its own node conversion',
-    !disabledHooks.includes('node') && !disabledHooks.includes('*') && 'has a node webhook that refuses the edge label',
-    !runsController(manager, 'csrapprover', 'csr-approver-controller') && "does not approve the hubs' certificates",
-    !runsController(manager, 'podbinding', 'pod-binding-controller') && 'does not keep pods on autonomous nodes',
-  ].filter((fault) => fault !== false);
-}
 
 const foreignManager: Check<ConvertInput> = {
   name: 'foreign-manager',

@@ -5,9 +5,10 @@ import { whyNotReady } from '../../../cluster/objects/readiness.js';
 import { isWrite, type ObjectStep } from '../../../cluster/objects/steps.js';
 import { matchesNode, requestOf, untoleratedTaints } from '../../../cluster/pods/placement.js';
 import { PODS_PATH, slimPod } from '../../../cluster/pods/pods.js';
+import { isDispensable } from '../../../engine/objects/health.js';
 import type { KubeReader } from '../../../kube/client.js';
 import type { Deployment, Pod, PodSpec } from '../../../kube/types.js';
-import { EDGE_LABEL, READINESS_KEEPER } from '../../../releases/keys.js';
+import { EDGE_LABEL } from '../../../releases/keys.js';
 import { printTaint } from '../../../settings/tolerations.js';
 import { sample, shellLine } from '../../../text.js';
 import type { ConvertInput } from './index.js';
@@ -113,7 +114,7 @@ async function place(
   // The flag replaces the recorded list.
   const flags = toTolerate && [...settings.tolerations, ...toTolerate].flatMap((taint) => ['--toleration', taint]);
   return {
-    severity: pod.name === READINESS_KEEPER ? 'warning' : 'error',
+    severity: isDispensable(pod) ? 'warning' : 'error',
     message: `${pod.name} could not be scheduled: ${sample(obstacles, 3) || 'no Ready cloud node matches its node selector'}`,
     remedy: `${flags ? `Add ${shellLine(...flags)}` : 'Make room on a cloud node'}, or name another node with --cloud-nodes.`,
   };

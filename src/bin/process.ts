@@ -1,0 +1,44 @@
+import { homedir, hostname } from 'node:os';
+import { basename } from 'node:path';
+import { EXIT, printError } from '../cli/exit.js';
+import type { Io } from '../cli/io.js';
+import { YurtctlError } from '../errors.js';
+import { trapSignals } from '../signals.js';
+import { lossOf, writingWhole } from './process-output.js';
+
+export function runAsProcess(program: (argv: string[], io: Io) => Promise<number>): void {
+  const controller = new AbortController();
+  const { env } = process;
+  const io: Io = {
+    programName: basename(process.argv[1] ?? '') === 'kubectl-yurt' ? 'kubectl yurt' : 'yurtctl',
+    env,
+    get stdin() {
+      return process.stdin;
+    },
+    stdout: writingWhole(process.stdout),
+    stderr: writingWhole(process.stderr),
+    homeDir: homedir(),
+    identity: `${env.USER ?? env.USERNAME ?? 'yurtctl'}@${hostname()} (pid ${process.pid})`,
+    trapSignals: () => trapSignals(controller),
+  };
+
+  // Output that fails must not kill a run between two writes to the cluster, but does stop it.
+  let loss: YurtctlError | undefined;
+  for (const stream of [io.stdout, io.stderr]) {
+    stream.on('error', (error) => {
+      loss ??= lossOf(error);
+      const hint = 'Run the same command again to finish.';
+      controller.abort(loss ?? new YurtctlError('OutputClosed', 'Its output was closed, so the run stopped', hint));
+    });
+  }
+  // A write may fail after the command has ended.
+  process.once('beforeExit', () => {
+    if (!loss) return;
+    printError(io, loss);
+    if (process.exitCode === EXIT.ok) process.exitCode = EXIT.failed;
+  });
+
+  // No top-level await, since this is also bundled as CommonJS. A run that never settles must not pass for a success.
+  process.exitCode = EXIT.failed;
+  void program(process.argv.slice(2), io).then((code) => (process.exitCode = code));
+}

@@ -1,0 +1,78 @@
+import type { Conclusion } from '../engine/change-cluster.js';
+import type { Context } from '../engine/connect.js';
+import { Interruption } from '../errors.js';
+import type { RunResult } from '../results.js';
+import { writeLines } from '../terminal.js';
+import type { Call } from './call.js';
+import { GLOBAL_FLAGS } from './command.js';
+import { EXIT, printError, TRACE_VERBOSITY } from './exit.js';
+import { isInteractive } from './io.js';
+import { Progress } from './progress.js';
+import { programRunner } from './run-program.js';
+import { planLines, resultLines } from './summary.js';
+
+interface Manner {
+  /** It shows no progress. */
+  isQuiet?: boolean;
+  /** A signal is how it is meant to end. */
+  isEndless?: boolean;
+}
+
+function openContext(
+  { args, io }: Call,
+  { isQuiet, isEndless }: Manner = {},
+): { context: Context; progress: Progress } {
+  const { kubeconfig, context, requestTimeoutMs, verbosity } = GLOBAL_FLAGS;
+  const progress = new Progress(io, args.read(verbosity));
+  const signal = io.trapSignals();
+  signal.addEventListener('abort', () => {
+    if (signal.reason instanceof Interruption && !isEndless)
+      progress.emit({ type: 'step', message: 'Stopping; interrupt again to quit at once' });
+  });
+  return {
+    progress,
+    context: {
+      ...args.readAll({ kubeconfig, context, requestTimeoutMs }),
+      env: io.env,
+      homeDir: io.homeDir,
+      runProgram: (program) => progress.aside(() => programRunner(io, signal)(program)),
+      identity: io.identity,
+      emit: (event) => (isQuiet && ['connected', 'step'].includes(event.type) ? undefined : progress.emit(event)),
+      confirm: isInteractive(io) ? (question) => progress.confirm(question, signal) : undefined,
+      signal,
+    },
+  };
+}
+
+/** Runs work that has no plan and no lock. Its errors go to the caller, an interruption first. */
+export async function withContext<T>(call: Call, work: (context: Context) => Promise<T>, manner?: Manner): Promise<T> {
+  const { context, progress } = openContext(call, manner);
+  try {
+    return await work(context);
+  } catch (error) {
+    context.signal.throwIfAborted();
+    throw error;
+  } finally {
+    progress.stop();
+  }
+}
+
+/** Runs a change to the cluster, and shows its result. Gives the exit code. */
+export async function showChange(call: Call, change: (context: Context) => Promise<Conclusion>): Promise<number> {
+  const { args, io } = call;
+  const { context, progress } = openContext(call);
+  const verbosity = args.read(GLOBAL_FLAGS.verbosity);
+  const { result, refused, cause } = await change(context).finally(() => progress.stop());
+  result.warnings.unshift(...args.warnings);
+
+  const summary = refused ? [] : summaryOf(result, verbosity > 0);
+  if (!(await call.deliver(result, summary))) writeLines(io.stderr, summary);
+  if (!result.error) return EXIT.ok;
+  printError(io, result.error, verbosity >= TRACE_VERBOSITY ? (cause?.cause ?? cause) : undefined);
+  if (context.signal.reason instanceof Interruption) return context.signal.reason.exitCode;
+  return refused ? EXIT.refused : EXIT.failed;
+}
+
+function summaryOf(result: RunResult, inFull: boolean): string[] {
+  return result.dryRun ? [...planLines(result, true), 'Dry run: nothing was changed.'] : resultLines(result, inFull);
+}

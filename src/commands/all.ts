@@ -1,0 +1,43 @@
+import type { Command } from '../cli/command.js';
+import { checkCommand } from './check/index.js';
+import { checkRbacCommand } from './check/rbac/index.js';
+import { withClassic } from './classic/rewrite.js';
+import { clusterInfoCommand } from './cluster-info.js';
+import { completionCommand } from './completion.js';
+import { convertCommand } from './convert/index.js';
+import { evacuateCommand } from './evacuate.js';
+import { initCommand } from './init/index.js';
+import { joinCommand } from './join/index.js';
+import { imagesCommand, manifestsCommand } from './manifests.js';
+import { markAutonomousCommand } from './markautonomous.js';
+import { getNodesCommand } from './nodes/get.js';
+import { topNodesCommand } from './nodes/top.js';
+import { resetCommand } from './reset.js';
+import { revertCommand } from './revert/index.js';
+import { statusCommand } from './status/index.js';
+import { tokenCommand } from './token.js';
+import { versionCommand } from './version.js';
+import { webhookCommand } from './webhook.js';
+
+/** In the order of the help. */
+export const COMMANDS: readonly Command[] = [
+  convertCommand,
+  revertCommand,
+  checkCommand,
+  checkRbacCommand,
+  statusCommand,
+  getNodesCommand,
+  topNodesCommand,
+  markAutonomousCommand,
+  clusterInfoCommand,
+  tokenCommand,
+  initCommand,
+  joinCommand,
+  resetCommand,
+  evacuateCommand,
+  webhookCommand,
+  manifestsCommand,
+  imagesCommand,
+  versionCommand,
+  completionCommand,
+].map(withClassic);

@@ -1,0 +1,62 @@
+import type { CheckResult, Finding } from '../../checks/check.js';
+import type { Call } from '../../cli/call.js';
+import type { Line, Screen } from '../../cli/screen.js';
+import { groupBy } from '../../collections.js';
+import type { Arguments } from '../../flags/arguments.js';
+import { count, shellLine } from '../../text.js';
+
+const MARKS = { ok: ['green', '✓'], warning: ['yellow', '!'], failed: ['red', '✗'] } as const;
+
+/** Gives the exit code. */
+export function showChecks(call: Call, found: readonly CheckResult[], phase?: string): number {
+  const checks = found.map((result) => ({
+    ...result,
+    findings: result.findings.map((finding) => forSameCluster(finding, call.args)),
+  }));
+  const failed = checks.filter(({ status }) => status === 'failed');
+  const error = failed[0] && {
+    code: 'ChecksFailed',
+    message: `${count(failed.length, 'check')} failed: ${[...new Set(failed.map(({ name }) => name))].join(', ')}`,
+    hint: 'Each finding has its remedy.',
+  };
+  return call.report({ phase, checks }, [...checkLines(checks, call.screen), verdictOf(checks, phase)], error);
+}
+
+/** Pasted without these flags, a command would change whichever cluster is the default. */
+function forSameCluster(finding: Finding, args: Arguments): Finding {
+  const flags = ['kubeconfig', 'context'].flatMap((name) =>
+    (args.given(name) ?? []).filter(Boolean).map((text) => `--${name}=${text}`),
+  );
+  if (flags.length === 0) return finding;
+  return {
+    ...finding,
+    command: finding.command?.replace(/(^| && )(kubectl|yurtctl) /g, (start) => `${start}${shellLine(...flags)} `),
+  };
+}
+
+/** A command is never folded, so that it can be copied. */
+function checkLines(checks: readonly CheckResult[], screen: Screen): Line[] {
+  return groupBy(checks, ({ group }) => group).flatMap(([group, members]): Line[] => [
+    [['bold', group]],
+    ...members.flatMap(({ name, title, status, findings }): Line[] => {
+      const [first = '', ...rest] = screen.wrap('    ', status === 'ok' ? title : `${title} [${name}]`);
+      return [
+        ['  ', MARKS[status], first.slice(3)],
+        ...rest,
+        ...findings.flatMap(({ message, remedy, command }): Line[] => [
+          ...screen.wrap('    - ', `${message}.`),
+          ...screen.wrap('      ', remedy),
+          ...(command === undefined ? [] : [['        ', ['bold', command]] as const]),
+        ]),
+      ];
+    }),
+    '',
+  ]);
+}
+
+function verdictOf(checks: readonly CheckResult[], phase: string | undefined): string {
+  const amount = (wanted: string): number => checks.filter(({ status }) => status === wanted).length;
+  const tally = `${amount('ok')} passed, ${count(amount('warning'), 'warning')}, ${amount('failed')} failed.`;
+  if (phase !== 'before') return tally;
+  return `${tally} ${amount('failed') > 0 ? 'Mend those before you convert.' : 'The cluster can be converted.'}`;
+}

@@ -1,0 +1,50 @@
+import { type Preflight, refusingPreflight } from '../../checks/check.js';
+import type { Command } from '../../cli/command.js';
+import { showChange } from '../../cli/context.js';
+import { changeCluster, type ClusterChange, type Conclusion } from '../../engine/change-cluster.js';
+import type { Context } from '../../engine/connect.js';
+import { NODES_GO_IN_FLAGS, ROLLOUT_FLAGS } from '../../engine/options.js';
+import { Tenants } from '../../servant/tenants.js';
+import { applyConvert } from './apply.js';
+import { CONVERT_CHECKS } from './checks/index.js';
+import { type ConvertObservation, observeForConvert } from './observe.js';
+import { CONVERSION_GROUPS, convertOptions, type ConvertOptions } from './options.js';
+import { type ConvertPlan, planConvert } from './plan.js';
+
+export const convertCommand: Command = {
+  name: 'convert',
+  summary: 'Turn a Kubernetes cluster into an OpenYurt edge cluster',
+  note: 'Defaults apply to the first run. After that, a flag that is left out keeps its recorded value.',
+  groups: { ...CONVERSION_GROUPS, Rollout: ROLLOUT_FLAGS },
+  examples: [
+    ['--dry-run', 'Show what would change'],
+    ['-c worker-1', 'Convert every worker but one'],
+    ['-l region=north --pool-from-label site', 'Convert one region, with a pool for each site'],
+    ['--image-registry registry.example.com/openyurt', 'Pull from a mirror'],
+  ],
+  strayHint: NODES_GO_IN_FLAGS,
+  run: (call) => showChange(call, (context) => convert(context, convertOptions(call.args))),
+};
+
+export function convert(context: Context, options: ConvertOptions): Promise<Conclusion> {
+  const preflight = refusingPreflight(options.ignoredChecks);
+  return Tenants.during((tenants) => changeCluster(context, conversion(options, tenants, preflight)));
+}
+
+export function conversion(
+  options: ConvertOptions,
+  tenants: Tenants,
+  preflight: Preflight,
+): ClusterChange<ConvertObservation, ConvertPlan> {
+  return {
+    command: 'convert',
+    options,
+    observe: (cluster) => observeForConvert(cluster, options, tenants, preflight),
+    plan: (observed) => planConvert(observed, options),
+    vet: async (plan, observed, { reader }) => [
+      ...observed.warnings,
+      ...(await preflight(CONVERT_CHECKS, { ...observed, ...plan, nodes: observed.facts.nodes.items, reader })),
+    ],
+    apply: (plan, session) => applyConvert(plan, session, options, tenants),
+  };
+}

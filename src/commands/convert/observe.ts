@@ -1,0 +1,97 @@
+import type { Preflight } from '../../checks/check.js';
+import { type ControllerManager, findControllerManagers } from '../../cluster/controller-managers.js';
+import type { ObjectStep } from '../../cluster/objects/steps.js';
+import type { PodInfo } from '../../cluster/pods/pods.js';
+import { COMPONENTS } from '../../components/index.js';
+import { findForeignManager, type ForeignManager } from '../../components/manager/foreign.js';
+import { permissionsCheck, requiredApisCheck, versionCheck } from '../../engine/access.js';
+import type { Cluster } from '../../engine/connect.js';
+import { type Facts, gatherFacts } from '../../engine/facts.js';
+import type { Inventory } from '../../engine/inventory.js';
+import { reconstructInventory } from '../../engine/lost-inventory.js';
+import { type AgentGaps, readAgentGaps } from '../../engine/objects/health.js';
+import { defaultSettings, mergeSettings } from '../../engine/settings.js';
+import type { KubeReader } from '../../kube/client.js';
+import { chooseRelease } from '../../releases/index.js';
+import type { Release } from '../../releases/release.js';
+import { type JobInfo, listServantJobs } from '../../servant/observed.js';
+import { abandonedSurveys } from '../../servant/survey.js';
+import type { Tenants } from '../../servant/tenants.js';
+import type { Settings } from '../../settings/core.js';
+import { type ComponentSurvey, surveyComponents } from './components.js';
+import { type EdgeTarget, edgeTargets } from './edge-targets.js';
+import type { ConvertOptions } from './options.js';
+import { needsPodFacts, whyLeftAlone } from './plan-node.js';
+import { assignRoles, type Roles } from './roles.js';
+import { type Choice, chooseSettings } from './settings.js';
+
+/** All that a conversion's plan is made from. What to read follows from the settings and roles, so those are here too. */
+export interface ConvertObservation extends Choice, Roles, ComponentSurvey {
+  facts: Facts;
+  /** As it is stored, or else as it is read back from the cluster. */
+  found?: Inventory;
+  isRecovered?: true;
+  release: Release;
+  serverMinor: number;
+  foreignManager?: ForeignManager;
+  /** Empty unless the release replaces the node lifecycle controller. */
+  controllerManagers: readonly ControllerManager[];
+  /** The edge nodes of this run, but for those that it leaves alone whatever is asked. */
+  targets: readonly EdgeTarget[];
+  /** By node, where they matter. */
+  pods: ReadonlyMap<string, readonly PodInfo[]>;
+  agentGaps: AgentGaps;
+  jobs: readonly JobInfo[];
+  /** What a killed `check --on-nodes` left. */
+  abandoned: readonly ObjectStep[];
+  /** Of the checks that come before the reading. */
+  warnings: readonly string[];
+}
+
+export async function observeForConvert(
+  cluster: Cluster,
+  options: ConvertOptions,
+  tenants: Tenants,
+  preflight: Preflight,
+): Promise<ConvertObservation> {
+  const { reader, version } = cluster;
+  const access = { reader, version, command: 'convert' } as const;
+  const asked = chooseRelease(version.minor, undefined, options.settings.release);
+  const warnings = await preflight([permissionsCheck], { ...access, release: asked });
+
+  const [facts, foundManager, jobs, abandoned] = await Promise.all([
+    gatherFacts(reader, options.selector),
+    findForeignManager(reader),
+    listServantJobs(reader),
+    abandonedSurveys(reader),
+  ]);
+  const nodes = facts.nodes.items;
+  const found = facts.inventory ?? (await reconstructInventory(cluster, nodes));
+  const release = chooseRelease(version.minor, found?.settings.release, options.settings.release);
+  warnings.push(...(await preflight([versionCheck, requiredApisCheck], { ...access, release })));
+  const foreignManager = release.manager === 'yurt-manager' ? foundManager : undefined;
+
+  const base = found?.settings ?? (await firstSettings(reader, release));
+  const choice = chooseSettings({ release, found, base, nodes }, options);
+  const { cloud, edge } = assignRoles(options, facts);
+  const candidates = edge.filter((node) => !whyLeftAlone(node));
+  const targets = edgeTargets(candidates, options, choice.settings);
+  const withPods = targets.filter((target) => needsPodFacts(target, options.restartPods)).map(({ node }) => node.name);
+  const mayHostControlPlane = [...new Set([...cloud, ...nodes.filter(({ controlPlane }) => controlPlane)])];
+  const layout = { cloudNodeCount: cloud.length, installManager: !foreignManager, serverMinor: version.minor };
+  const [pods, survey, controllerManagers] = await Promise.all([
+    tenants.forPlan(reader, withPods),
+    surveyComponents(cluster, choice.recorded, found, layout),
+    release.replacesNodeController ? findControllerManagers(reader, mayHostControlPlane) : [],
+  ]);
+  return {
+    ...{ facts, found, isRecovered: found?.isRecovered, release, serverMinor: version.minor, foreignManager },
+    ...{ ...choice, ...survey, cloud, edge, controllerManagers, targets, pods, jobs, abandoned, warnings },
+    agentGaps: await readAgentGaps(reader, survey.live, candidates),
+  };
+}
+
+async function firstSettings(reader: KubeReader, release: Release): Promise<Settings> {
+  const discovered = await Promise.all(COMPONENTS.map(async ({ discover }) => (await discover?.(reader)) ?? {}));
+  return discovered.reduce<Settings>(mergeSettings, defaultSettings(release));
+}

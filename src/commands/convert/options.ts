@@ -1,0 +1,40 @@
+import { ADD_ON_SETTINGS } from '../../components/index.js';
+import { type RunOptions, runOptions, SELECTION_FLAGS } from '../../engine/options.js';
+import type { Arguments } from '../../flags/arguments.js';
+import { type Flags, list, orElse, type Values } from '../../flags/flag.js';
+import { ANY_TEXT } from '../../flags/forms.js';
+import { COMPONENT_FLAGS } from '../../settings/components.js';
+import { HUB_SETTINGS } from '../../settings/hub.js';
+import { NODE_SETTINGS } from '../../settings/nodes.js';
+
+const ROLE_FLAGS = {
+  cloudNodes: orElse(
+    '',
+    list('cloud-nodes', 'Nodes that stay in the cloud, as control-plane nodes always do', ANY_TEXT, { alias: 'c' }),
+  ),
+  autonomousNodes: list('autonomous-nodes', 'Nodes whose pods survive disconnection', ANY_TEXT, {
+    alias: 'a',
+    shownDefault: 'all edge nodes',
+  }),
+};
+const { nodePool, poolFromLabel, ...otherNodeSettings } = NODE_SETTINGS;
+const { cloudNodes, ...otherRoleFlags } = ROLE_FLAGS;
+
+/** The flags that say what the cluster is to become, by their heading in the help. */
+export const CONVERSION_GROUPS: Readonly<Record<string, Flags>> = {
+  Nodes: { ...SELECTION_FLAGS, nodePool, cloudNodes, poolFromLabel, ...otherRoleFlags, ...otherNodeSettings },
+  Components: COMPONENT_FLAGS,
+  Hub: HUB_SETTINGS,
+  'Add-ons': ADD_ON_SETTINGS,
+};
+
+export interface ConvertOptions extends RunOptions, Values<typeof ROLE_FLAGS> {
+  /** Makes the pool for nodes that are yet to join. */
+  awaitsNodes?: boolean;
+}
+
+export function convertOptions(args: Arguments): ConvertOptions {
+  const { autonomousNodes, ...roles } = args.readAll(ROLE_FLAGS);
+  // The Go yurtctl reads an empty list as "not given", and scripts rely on that.
+  return { ...runOptions(args), ...roles, autonomousNodes: autonomousNodes?.length ? autonomousNodes : undefined };
+}

@@ -1,0 +1,53 @@
+import type { Command } from '../../cli/command.js';
+import { showChange } from '../../cli/context.js';
+import { changeCluster, type Conclusion } from '../../engine/change-cluster.js';
+import type { Context } from '../../engine/connect.js';
+import {
+  NODES_GO_IN_FLAGS,
+  ROLLOUT_FLAGS,
+  runOptions,
+  type RunOptions,
+  SELECTION_FLAGS,
+} from '../../engine/options.js';
+import { Tenants } from '../../servant/tenants.js';
+import { COMPONENT_SETTINGS } from '../../settings/components.js';
+import { IMAGE_FLAGS, IMAGE_SETTINGS } from '../../settings/images.js';
+import { applyRevert } from './apply.js';
+import { observeForRevert } from './observe.js';
+import { planRevert } from './plan.js';
+
+const IMAGE_GROUP = {
+  yurthub: {
+    ...IMAGE_FLAGS.yurthub,
+    describe: 'Image in which the servant runs',
+    shownDefault: 'the one that converted the node',
+  },
+  imageRegistry: { ...IMAGE_SETTINGS.imageRegistry, shownDefault: 'as recorded' },
+  imagePullSecret: COMPONENT_SETTINGS.imagePullSecret,
+};
+
+export const revertCommand: Command = {
+  name: 'revert',
+  summary: 'Turn the cluster, or some of its nodes, back into plain Kubernetes',
+  note: 'With --edge-nodes or --selector, the shared components stay.',
+  groups: { Nodes: SELECTION_FLAGS, Images: IMAGE_GROUP, Rollout: ROLLOUT_FLAGS },
+  examples: [
+    ['--dry-run', 'Show what would change, and which pods would restart'],
+    ['--edge-nodes shop-17', 'Revert one node'],
+    ['--yes', 'Revert everything without being asked'],
+  ],
+  strayHint: NODES_GO_IN_FLAGS,
+  run: (call) => showChange(call, (context) => revert(context, runOptions(call.args))),
+};
+
+function revert(context: Context, options: RunOptions): Promise<Conclusion> {
+  return Tenants.during((tenants) =>
+    changeCluster(context, {
+      command: 'revert',
+      options,
+      observe: (cluster) => observeForRevert(cluster, options, tenants),
+      plan: (observed) => planRevert(observed, options),
+      apply: (plan, session) => applyRevert(plan, session, options, tenants),
+    }),
+  );
+}

@@ -1,0 +1,83 @@
+import { refusingPreflight } from '../../checks/check.js';
+import { type LiveObjects, readObjects } from '../../cluster/objects/objects.js';
+import type { ObjectStep } from '../../cluster/objects/steps.js';
+import type { PodInfo } from '../../cluster/pods/pods.js';
+import { permissionsCheck } from '../../engine/access.js';
+import type { Cluster } from '../../engine/connect.js';
+import { type Facts, gatherFacts } from '../../engine/facts.js';
+import type { Inventory } from '../../engine/inventory.js';
+import { INVENTORY_MISSING, reconstructInventory } from '../../engine/lost-inventory.js';
+import type { RunOptions } from '../../engine/options.js';
+import { defaultSettings } from '../../engine/settings.js';
+import { refOf } from '../../kube/paths.js';
+import type { Manifest } from '../../kube/types.js';
+import { releaseFor } from '../../releases/index.js';
+import { scriptManifest } from '../../servant/job.js';
+import { type JobInfo, listServantJobs } from '../../servant/observed.js';
+import { abandonedSurveys } from '../../servant/survey.js';
+import type { Tenants } from '../../servant/tenants.js';
+import { adoptForeignConversions, nodesWithHubPod } from './foreign-conversions.js';
+import { type RevertSelection, selectForRevert } from './plan-node.js';
+import { readInstalled } from './plan-teardown.js';
+
+/** All that a revert's plan is made from. */
+export interface RevertObservation extends RevertSelection {
+  /** With other tools' conversions adopted, and a lost inventory read back. */
+  facts: Facts;
+  /** The inventory as the cluster has it. */
+  stored?: Inventory;
+  /** By node. */
+  pods: ReadonlyMap<string, readonly PodInfo[]>;
+  script: Manifest;
+  liveScript: LiveObjects;
+  /** Absent where the shared components stay in any case. */
+  installed?: LiveObjects;
+  jobs: readonly JobInfo[];
+  abandoned: ObjectStep[];
+  warnings: readonly string[];
+}
+
+export async function observeForRevert(
+  { reader, version }: Cluster,
+  options: RunOptions,
+  tenants: Tenants,
+): Promise<RevertObservation> {
+  // No version check: whatever the cluster has been upgraded to, it must be possible to go back.
+  const access = { reader, version, command: 'revert', release: releaseFor(version.minor) } as const;
+  const warnings = await refusingPreflight(options.ignoredChecks)([permissionsCheck], access);
+
+  const [stored, jobs, withHubPod, abandoned] = await Promise.all([
+    gatherFacts(reader, options.selector),
+    listServantJobs(reader),
+    nodesWithHubPod(reader),
+    abandonedSurveys(reader),
+  ]);
+  const own = stored.inventory ?? (await reconstructInventory({ reader, version }, stored.nodes.items));
+  if (own && !stored.inventory) warnings.push(INVENTORY_MISSING);
+  const facts = await adoptForeignConversions(
+    reader,
+    { ...stored, inventory: own },
+    withHubPod,
+    defaultSettings(access.release),
+  );
+  const selection = selectForRevert(options.edgeNodes, facts);
+  const names = selection.edge.map(({ node }) => node.name);
+  const script = scriptManifest(version.minor);
+  const [pods, liveScript, installed] = await Promise.all([
+    tenants.forPlan(reader, names),
+    readObjects(reader, [refOf(script)]),
+    facts.inventory && !selection.narrowed ? readInstalled(reader, facts.inventory) : undefined,
+  ]);
+  return {
+    ...selection,
+    facts,
+    stored: stored.inventory,
+    pods,
+    script,
+    liveScript,
+    installed,
+    jobs,
+    abandoned,
+    warnings,
+  };
+}

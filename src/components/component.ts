@@ -1,0 +1,112 @@
+import type { Check } from '../checks/check.js';
+import type { NodeInfo } from '../cluster/nodes/nodes.js';
+import type { ObjectStep } from '../cluster/objects/steps.js';
+import type { KubeClient, KubeReader } from '../kube/client.js';
+import type { Manifest, ObjectRef } from '../kube/types.js';
+import type { ImageName, Release } from '../releases/release.js';
+import type { Role } from '../results.js';
+import type { Settings } from '../settings/core.js';
+import type { Remembered, SettingRecords } from '../settings/setting.js';
+
+/** What the components need to know of the cluster. */
+export interface Layout {
+  /** With none, as in a one-node cluster, the cloud components may run anywhere. */
+  cloudNodeCount: number;
+  pools: readonly string[];
+  /** False where someone else has installed yurt-manager. */
+  installManager: boolean;
+  serverMinor: number;
+  /** Only the objects' names matter, so those that others may have made are rendered too. */
+  isForNames?: boolean;
+}
+
+/** A Deployment or DaemonSet. Its pods have its name as app.kubernetes.io/name. */
+export interface ComponentWorkload {
+  name: string;
+  image?: ImageName;
+  /** Pods in the cloud never come to depend on a hub. Those at the edge leave a node with its label. */
+  on: Role;
+  /** What is lost while it does not run, if a conversion can go on without it. */
+  whileDown?: string;
+}
+
+export interface Rendering<S, Seen> {
+  settings: S;
+  release: Release;
+  layout: Layout;
+  /** Absent where the cluster has not been read. */
+  seen?: Seen;
+  /** Each template gets the settings, the images and the layout, and these values besides. */
+  templates: (paths: readonly string[], values?: object) => Manifest[];
+}
+
+export interface Planned<S> {
+  settings: S;
+  /** Those that the command line gives. */
+  given: Partial<S>;
+  /** Absent in a first conversion. */
+  recorded?: S;
+  steps: readonly ObjectStep[];
+  hasForeignManager: boolean;
+}
+
+/** What a check of a converted cluster has at hand. */
+export interface Inspection<S = Settings> {
+  reader: KubeReader;
+  settings: S;
+  serverMinor: number;
+  nodes: readonly NodeInfo[];
+  /** The uids of the pods on online edge nodes that have not been ready for a while. */
+  unreadyPods: () => Promise<ReadonlySet<string>>;
+  /** The command that mends the shared components with these flags, and touches no edge node. */
+  mend: (...flags: string[]) => string;
+}
+
+export type CheckGroup = 'Cluster' | 'Components' | 'Nodes' | 'Autonomy';
+
+/** A shared part of a converted cluster. Plan, apply, readiness, drift, `images`, `manifests` and revert read this. */
+export interface Component<S = Settings, Seen = unknown> {
+  /** Objects are applied in this order, and deleted in the reverse. */
+  rank: number;
+  /** Help lists them under "Add-ons". */
+  settings?: SettingRecords;
+  /** Refuses flags that do not go together, and gives what they mean. */
+  settle?: (given: Partial<S>) => Partial<S>;
+  /** What a first convert takes from the cluster, in place of initial values. */
+  discover?: (reader: KubeReader) => Promise<Partial<S>>;
+  /** Always, unless given. */
+  isWanted?: (settings: S) => boolean;
+  /** Reads what its objects must hold of the cluster. */
+  observe?: (reader: KubeReader, settings: S, server: string) => Promise<Seen>;
+  render: (rendering: Rendering<S, Seen>) => Manifest[];
+  /** Its objects hold a private key, so `manifests` leaves them out. */
+  isSecret?: boolean;
+  workloads?: (release: Release) => ComponentWorkload[];
+  /** Those that no workload of its own runs. */
+  otherImages?: readonly ImageName[];
+  /** The object is applied only once every workload is ready. */
+  isLate?: (ref: ObjectRef, live?: Manifest) => boolean;
+  /** The object follows the cluster, and not the templates, so it is made even while another yurtctl's are held. */
+  isOutsideTemplates?: (ref: ObjectRef) => boolean;
+  /** The object is updated even then. */
+  isNeverHeld?: (ref: ObjectRef) => boolean;
+  /** An update would not last, so the object is deleted first. */
+  mustReplace?: (live: Manifest) => boolean;
+  /** The object has been edited, and these flags ask to undo that. */
+  isOverruled?: (given: Partial<S>, desired: Manifest, live: Manifest) => boolean;
+  /** It is asked even when it is not wanted. */
+  warnings?: (planned: Planned<S>) => (string | false)[];
+  /** Reads its settings back from yurtctl's objects, once the inventory is lost. */
+  recover?: (objects: readonly Manifest[], release: Release) => Partial<S>;
+  checks?: Partial<Record<CheckGroup, readonly Check<Inspection<S>>[]>>;
+  /** What its pods put on a Node, and nothing else would take off once they are gone. */
+  traces?: { areOn: (node: NodeInfo) => boolean; clear: (client: KubeClient, node: NodeInfo) => Promise<unknown> };
+}
+
+/** The settings as a component sees them: with its own. */
+export type SettingsWith<Own extends SettingRecords> = Settings & Remembered<Own>;
+
+/** The engine is shown neither type, so it cannot come to depend on one. */
+export function component<S extends Settings = Settings, Seen = undefined>(record: Component<S, Seen>): Component {
+  return record as unknown as Component;
+}

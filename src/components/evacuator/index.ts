@@ -1,0 +1,99 @@
+import { posix } from 'node:path';
+import { usageError } from '../../errors.js';
+import { plainArguments } from '../../flags/arguments.js';
+import { repeated, value } from '../../flags/flag.js';
+import { ANY_TEXT, badValue, textThat } from '../../flags/forms.js';
+import { isUrl } from '../../names.js';
+import { EVACUATION } from '../../releases/keys.js';
+import { remembered } from '../../settings/setting.js';
+import { component, type SettingsWith } from '../component.js';
+import { argsOf, flagValuesOf, podOf, programValues } from '../pods.js';
+import { EVACUATION_FLAGS, evacuationOptions, NOTICE_HEADER, noticeOf } from './flags.js';
+import { clearMarks } from './marks.js';
+
+const EVACUATOR = 'yurtctl-evacuator';
+const NOTICE_MOUNT = '/notice';
+
+const OWN_SETTINGS = {
+  terminationNotice: remembered(
+    value(
+      'termination-notice',
+      "Evacuate an edge node whenever this file exists on it, or this URL gives it a notice. '' removes that",
+      ANY_TEXT,
+    ),
+    '',
+  ),
+  noticeHeaders: remembered(NOTICE_HEADER, [], { joiner: ', ' }),
+  evacuateArgs: remembered(
+    repeated(
+      'evacuate-arg',
+      "One more flag of evacuate, as --evacuate-arg=--within=5m; repeatable. '' clears those recorded",
+      textThat(/^--/, 'Give one flag, as --evacuate-arg=--NAME=VALUE.'),
+    ),
+    [],
+  ),
+};
+type EvacuatorSettings = SettingsWith<typeof OWN_SETTINGS>;
+
+export const evacuator = component<EvacuatorSettings>({
+  rank: 60,
+  settings: OWN_SETTINGS,
+  settle,
+  isWanted: ({ terminationNotice }) => terminationNotice !== '',
+  render({ settings: { terminationNotice: notice, noticeHeaders, evacuateArgs }, templates }) {
+    const noticeArgs = isUrl(notice)
+      ? [`--on-notice=${notice}`, ...noticeHeaders.map((header) => `--notice-header=${header}`)]
+      : [`--on-notice=${posix.join(NOTICE_MOUNT, posix.basename(notice))}`];
+    return templates(['add-ons/evacuator'], {
+      ...programValues('evacuator'),
+      args: [...noticeArgs, ...evacuateArgs],
+      noticeFolder: isUrl(notice) ? '' : posix.dirname(notice),
+      mayDelete: evacuateArgs.some((arg) => ['--force', '--force=true'].includes(arg)),
+    });
+  },
+  workloads: () => [{ name: EVACUATOR, image: 'nodejs', on: 'edge' }],
+  warnings: ({ settings: { terminationNotice, evacuateArgs }, recorded }) => [
+    evacuateArgs.length > 0 && !terminationNotice && '--evacuate-arg has no effect without --termination-notice.',
+    terminationNotice !== '' &&
+      !recorded?.terminationNotice &&
+      '--termination-notice puts a token on every edge node that can evict any pod and patch any Node. See docs/add-ons.md.',
+  ],
+  recover(objects) {
+    const pod = podOf(objects, EVACUATOR);
+    const [source = ''] = flagValuesOf(pod, '--on-notice');
+    const folder = pod?.volumes?.find(({ name }) => name === 'notice')?.hostPath?.path;
+    return {
+      terminationNotice: folder === undefined || isUrl(source) ? source : posix.join(folder, posix.basename(source)),
+      noticeHeaders: flagValuesOf(pod, '--notice-header'),
+      evacuateArgs: argsOf(pod).filter((arg) => !/^--(on-notice|notice-header)=/.test(arg)),
+    };
+  },
+  traces: {
+    areOn: ({ annotations }) => EVACUATION in annotations,
+    clear: (client, node) => clearMarks(client, node, ['notice']),
+  },
+});
+
+/** What the DaemonSet would refuse is refused here, before it is on a thousand nodes. */
+function settle(given: Partial<EvacuatorSettings>): Partial<EvacuatorSettings> {
+  const { terminationNotice: notice, noticeHeaders, evacuateArgs = [] } = given;
+  if (noticeHeaders?.some((header) => /^@|^[^:]*(authorization|token|secret|key|cookie)/i.test(header))) {
+    throw usageError(
+      '--notice-header cannot carry a secret here: every node can read what convert records',
+      'Use a notice file, written by a program that holds the secret.',
+    );
+  }
+  noticeOf('termination-notice', notice || undefined, noticeHeaders);
+  if (notice && !isUrl(notice) && !hasFolderOfItsOwn(notice)) {
+    const hint = 'Give a URL, or the full path of a file in a folder of its own, such as /run/ups/on-battery.';
+    throw badValue('termination-notice', notice, hint);
+  }
+  for (const arg of evacuateArgs) plainArguments([arg], EVACUATION_FLAGS);
+  evacuationOptions(plainArguments(evacuateArgs, EVACUATION_FLAGS), 'any');
+  // Headers belong to their address, so a new one does not inherit them.
+  return notice === undefined ? given : { noticeHeaders: [], ...given };
+}
+
+function hasFolderOfItsOwn(path: string): boolean {
+  return /^(?!\/var\/(run|lib)\/[^/]+$)(\/[^/]+){3,}$/.test(path) && !/\/\.\.?(\/|$)/.test(path);
+}

@@ -1,0 +1,20 @@
+import type { Manifest } from '../../kube/types.js';
+import { component } from '../component.js';
+
+/** The manager saves the first hooks that it sees in this annotation, and puts them back after any change. */
+const hasSavedHooks = (live?: Manifest): boolean => 'yurt-manager-template' in (live?.metadata.annotations ?? {});
+
+export const manager = component({
+  rank: 10,
+  render: ({ release, layout, templates }) => (layout.installManager ? templates(release.templates.manager) : []),
+  workloads: ({ manager: name }) => [{ name, image: name, on: 'cloud' }],
+  // New hooks come first, because it fills them in as it starts. Those that it has filled in stay until the new manager
+  // works, and what takes their place is there.
+  isLate: (_, live) => hasSavedHooks(live),
+  mustReplace: hasSavedHooks,
+  warnings: ({ given, hasForeignManager }) => [
+    hasForeignManager &&
+      Boolean(given.images?.['yurt-manager']) &&
+      "--yurt-manager-image has no effect, because the yurt-manager here is someone else's.",
+  ],
+});

@@ -1,0 +1,63 @@
+import type { Check, Finding } from '../../checks/check.js';
+import { toggle } from '../../flags/flag.js';
+import type { PersistentVolume } from '../../kube/types.js';
+import { remembered } from '../../settings/setting.js';
+import { sample } from '../../text.js';
+import { component, type Inspection, type SettingsWith } from '../component.js';
+import { flagValuesOf, podOf } from '../pods.js';
+import { certificateFinding, ownWebhook } from '../webhooks/own-webhook.js';
+import { GUARD_FLAGS } from './review.js';
+import { isCloudVolume, isKeptOffEdge } from './volumes.js';
+
+const VOLUME_GUARD = 'yurtctl-volume-guard';
+
+const OWN_SETTINGS = {
+  volumeGuard: remembered(toggle('volume-guard', 'Keep pods that need a cloud disk off the edge nodes'), false),
+  cloudDrivers: remembered(GUARD_FLAGS.cloudDrivers, []),
+};
+type GuardSettings = SettingsWith<typeof OWN_SETTINGS>;
+
+const volumesCheck: Check<Inspection<GuardSettings>> = {
+  name: 'cloud-volumes',
+  title: 'no cloud disk can draw a pod to an edge node',
+  async test(input) {
+    const { reader, settings, mend } = input;
+    const unguarded = (volume: PersistentVolume): string | undefined =>
+      isCloudVolume(volume, settings.cloudDrivers) && !isKeptOffEdge(volume) ? volume.metadata.name : undefined;
+    const { items } = await reader.list('/api/v1/persistentvolumes', {}, unguarded);
+
+    const volumes: Finding = {
+      severity: 'warning',
+      message: `nothing keeps these volumes off the edge nodes: ${sample(items)}`,
+      remedy: settings.volumeGuard
+        ? 'One with no node affinity gets it at its next update, as by `kubectl annotate`. For the others, give their pods the node selector openyurt.io/is-edge-worker=false.'
+        : 'Install the volume guard:',
+      command: settings.volumeGuard ? undefined : mend('--volume-guard'),
+    };
+    const words = { whose: "the volume guard's", harm: 'new volumes pass unguarded' };
+    return [
+      items.length > 0 ? volumes : undefined,
+      settings.volumeGuard ? await certificateFinding(input, VOLUME_GUARD, words) : undefined,
+    ];
+  },
+};
+
+export const volumeGuard = component({
+  rank: 50,
+  settings: OWN_SETTINGS,
+  isWanted: (settings) => settings.volumeGuard,
+  ...ownWebhook<GuardSettings>('volume-guard', {
+    values: ({ cloudDrivers }) => ({ driversArg: `--cloud-drivers=${cloudDrivers.join()}` }),
+  }),
+  warnings: ({ settings }) => [
+    settings.cloudDrivers.length > 0 &&
+      !settings.volumeGuard &&
+      '--cloud-drivers has no effect without --volume-guard.',
+  ],
+  recover(objects) {
+    const pod = podOf(objects, VOLUME_GUARD);
+    const cloudDrivers = flagValuesOf(pod, '--cloud-drivers').flatMap((drivers) => drivers.split(',').filter(Boolean));
+    return { volumeGuard: pod !== undefined, cloudDrivers };
+  },
+  checks: { Cluster: [volumesCheck] },
+});

@@ -1,0 +1,45 @@
+import type { Finding } from '../../checks/check.js';
+import { unlessStatus } from '../../kube/api-error.js';
+import type { Settings } from '../../settings/core.js';
+import type { Component, Inspection } from '../component.js';
+import { programValues } from '../pods.js';
+import { certificateToApply, readWebhookCertificate, RENEW_WITHIN_MS, type WebhookCertificate } from './certificate.js';
+
+const NO_CERTIFICATE: WebhookCertificate = { cert: '', key: '', trusted: '' };
+
+/**
+ * What yurtctl's own admission webhooks have in common. Each has the name yurtctl-FOLDER for all its objects, runs the
+ * program of its folder in the cloud, and has a certificate that convert renews.
+ */
+export function ownWebhook<S extends Settings>(
+  folder: string,
+  { values, whileDown }: { values?: (settings: S) => object; whileDown?: string },
+): Omit<Component<S, WebhookCertificate>, 'rank'> {
+  const name = `yurtctl-${folder}`;
+  return {
+    observe: (reader) => certificateToApply(reader, name),
+    render: ({ settings, seen: certificate = NO_CERTIFICATE, templates }) =>
+      templates([`add-ons/${folder}`], { ...values?.(settings), ...programValues(folder), certificate }),
+    isSecret: true,
+    workloads: () => [{ name, image: 'nodejs', on: 'cloud', whileDown }],
+    isLate: (ref) => ref.name === name && ref.kind.startsWith('Mutating'),
+    isNeverHeld: (ref) => ref.name === name && /^(Secret|Mutating)/.test(ref.kind),
+  };
+}
+
+/** `whose` and `harm` complete "… certificate has expired, so …". */
+export async function certificateFinding(
+  { reader, mend }: Inspection,
+  webhook: string,
+  { whose, harm }: { whose: string; harm: string },
+): Promise<Finding | undefined> {
+  const certificate = await unlessStatus(readWebhookCertificate(reader, webhook), 403);
+  const leftMs = (certificate?.expiresAt ?? Infinity) - reader.serverNow();
+  if (leftMs >= RENEW_WITHIN_MS) return undefined;
+  return {
+    severity: leftMs > 0 ? 'warning' : 'error',
+    message: `${whose} certificate ${leftMs > 0 ? 'is about to expire' : `has expired, so ${harm}`}`,
+    remedy: 'Renew it:',
+    command: mend(),
+  };
+}

@@ -1,0 +1,71 @@
+import { CHECK_NAMES } from '../checks/check.js';
+import type { Arguments } from '../flags/arguments.js';
+import { type Extras, type Flag, list, notEmpty, orElse, toggle, value, type Values } from '../flags/flag.js';
+import { ANY_TEXT, anyOf, duration, mapped, oneOf, textThat, wholeNumber } from '../flags/forms.js';
+import type { Settings } from '../settings/core.js';
+import { RESTART_MODES } from './nodes/restarts.js';
+import type { FailureBudget } from './nodes/rollout.js';
+import { readSettings } from './settings.js';
+
+export const NODES_GO_IN_FLAGS = 'Nodes go in flags, separated by commas. ';
+const EVERY_NODE = 'Give it a value, or leave it out to act on every node.';
+
+const FAILURE_BUDGET = mapped(
+  textThat(/^(\d{1,9}|(100|\d{1,2}(\.\d+)?)%)$/, 'Give a number of nodes, such as 3, or a share, such as 10%.'),
+  (text): FailureBudget => (text.endsWith('%') ? { percent: parseFloat(text) } : { nodes: Number(text) }),
+);
+
+/** An empty one must not widen a run to the whole fleet. */
+export function nodeList(name: string, describe: string, extras: Extras): Flag<string[] | undefined> {
+  return notEmpty(list(name, describe, ANY_TEXT, extras), EVERY_NODE);
+}
+
+export const SELECTION_FLAGS = {
+  edgeNodes: nodeList('edge-nodes', 'Act only on these nodes', { shownDefault: 'all but the cloud nodes' }),
+  selector: notEmpty(
+    value('selector', 'Act only on nodes that match this label selector', ANY_TEXT, { alias: 'l' }),
+    EVERY_NODE,
+  ),
+};
+
+export const PLAN_FLAGS = {
+  dryRun: toggle('dry-run', 'Print the plan and write nothing'),
+  yes: toggle('yes', 'Do not ask for confirmation, which is asked only on a terminal', { alias: 'y' }),
+};
+
+export const ROLLOUT_FLAGS = {
+  ...PLAN_FLAGS,
+  canary: orElse('1', value('canary', 'Nodes of each architecture and OS image that go first', wholeNumber(0))),
+  concurrency: orElse('50', value('concurrency', 'Nodes in flight at once', wholeNumber(1))),
+  maxFailures: orElse(
+    '10%',
+    value('max-failures', 'Start no more nodes once more than N, or P%, have failed', FAILURE_BUDGET),
+  ),
+  jobTimeoutMs: orElse('5m', value('wait-servant-job-timeout', 'Time limit for each node', duration(1000))),
+  readyTimeoutMs: orElse('5m', value('wait-ready-timeout', 'Time limit for the shared components', duration(1000))),
+  restartPods: value(
+    'restart-pods',
+    'Which pods to restart so that they use the new path: system, all or none',
+    oneOf(RESTART_MODES),
+    { shownDefault: 'system' },
+  ),
+  skipUnready: toggle('skip-unready', 'Exit 0 even if NotReady nodes were left alone'),
+  ignoredChecks: orElse(
+    '',
+    list(
+      'ignore-preflight-errors',
+      'Names of checks whose errors become warnings, or all',
+      anyOf([...CHECK_NAMES, 'all']),
+    ),
+  ),
+};
+
+/** Those of a run that sends servants to nodes. */
+export interface RunOptions extends Values<typeof SELECTION_FLAGS>, Values<typeof ROLLOUT_FLAGS> {
+  /** Only those that the command line gives. */
+  settings: Partial<Settings>;
+}
+
+export function runOptions(args: Arguments): RunOptions {
+  return { ...args.readAll({ ...SELECTION_FLAGS, ...ROLLOUT_FLAGS }), settings: readSettings(args) };
+}

@@ -1,0 +1,124 @@
+// What follows from the settings' records. Nothing here knows a particular one, but for the images.
+import * as v from 'valibot';
+import { filterEntries, mapValues } from '../collections.js';
+import { ADD_ON_SETTINGS, COMPONENTS } from '../components/index.js';
+import { Refusal, usageError } from '../errors.js';
+import type { Arguments } from '../flags/arguments.js';
+import { NEWEST_RELEASE, releaseNamed } from '../releases/index.js';
+import { IMAGE_NAMES, type Release } from '../releases/release.js';
+import type { Change } from '../results.js';
+import { CORE_SETTINGS, type Settings } from '../settings/core.js';
+import { HUB_SETTINGS } from '../settings/hub.js';
+import { IMAGE_FLAGS, otherLinesManager } from '../settings/images.js';
+import { type Remembered, type Setting, type SettingRecords, valueIn } from '../settings/setting.js';
+
+const RECORDS: SettingRecords = { ...CORE_SETTINGS, ...ADD_ON_SETTINGS };
+
+// Every inventory has these, so one that lacks any is damaged. A default in its place could change the hubs.
+const ALWAYS_STORED = [
+  ...['release', 'imageRegistry', 'imagePullSecret', 'tunnel', 'tunnelServerAddress', 'serverAddr', 'hubArgs'],
+  ...['bootstrapMode', 'cacheAgents', 'nodePool', 'poolFromLabel', 'autonomy'],
+];
+
+function storedFields(records: SettingRecords): v.ObjectEntries {
+  return mapValues(records, ({ schema, initial }, key) =>
+    ALWAYS_STORED.includes(key) ? schema : v.optional(schema, initial),
+  );
+}
+
+export const settingsSchema = v.object({
+  ...storedFields(RECORDS),
+  images: v.record(v.string(), v.string()),
+}) as v.GenericSchema as v.GenericSchema<unknown, Settings>;
+
+/** Those that decide what runs on a host. An empty image is the release's. */
+export type HubSettings = Remembered<typeof HUB_SETTINGS> & { imageRegistry: string; image: string };
+
+export const hubSettingsSchema = v.object({
+  ...storedFields(HUB_SETTINGS),
+  imageRegistry: v.string(),
+  image: v.string(),
+}) as v.GenericSchema as v.GenericSchema<unknown, HubSettings>;
+
+/** What a first convert starts from. */
+export function defaultSettings(release: Release): Settings {
+  return { ...mapValues(RECORDS, (record) => record.initialIn?.(release) ?? record.initial), images: {} } as Settings;
+}
+
+export const DEFAULT_SETTINGS = defaultSettings(NEWEST_RELEASE);
+
+/** The settings that the command line gives. */
+export function readSettings(args: Arguments): Partial<Settings> {
+  const given = { ...args.readGiven(RECORDS), images: args.readGiven(IMAGE_FLAGS) } as Partial<Settings>;
+  for (const [{ name, excludes = '' }] of recordsIn(given)) {
+    if (!(excludes in given)) continue;
+    throw usageError(`--${name} and --${RECORDS[excludes]?.name ?? ''} exclude each other`, 'Give only one of them.');
+  }
+  return COMPONENTS.reduce((settled, component) => component.settle?.(settled) ?? settled, given);
+}
+
+/** The record, value and key of each setting that is there. */
+export function recordsIn(settings: Partial<Settings>): [Setting, unknown, string][] {
+  return Object.entries(RECORDS)
+    .map(([key, record]): [Setting, unknown, string] => [record, valueIn(settings, key), key])
+    .filter(([, chosen]) => chosen !== undefined);
+}
+
+/** An omitted flag keeps the value that it had. */
+export function mergeSettings(base: Settings, given: Partial<Settings>): Settings {
+  const cleared = filterEntries(RECORDS, (_, key) => recordsIn(given).some(([{ excludes }]) => excludes === key));
+  return {
+    ...base,
+    ...mapValues(cleared, ({ initial }) => initial),
+    ...filterEntries<unknown>(given, (chosen) => chosen !== undefined),
+    images: filterEntries({ ...base.images, ...given.images }, (image) => image !== ''),
+  };
+}
+
+/** The settings of a command that sees no cluster. */
+export function offlineSettings(given: Partial<Settings>): Settings {
+  const release = given.release === undefined ? NEWEST_RELEASE : releaseNamed(given.release);
+  requireSupported(release, given);
+  return mergeSettings(defaultSettings(release), given);
+}
+
+/** Refuses a flag that asks for something that the release lacks. */
+export function requireSupported(release: Release, given: Partial<Settings>): void {
+  const upgrade = `That needs OpenYurt ${NEWEST_RELEASE.version}, on Kubernetes 1.${NEWEST_RELEASE.kubernetes.oldest} or later.`;
+  for (const [record, chosen] of recordsIn(given)) {
+    const refusal = record.refusalIn?.(release, chosen);
+    if (refusal) throw usageError(`OpenYurt ${release.version} ${refusal[0]}`, `${refusal[1]} ${upgrade}`);
+  }
+}
+
+/** A flag for the other release line changes nothing here, so it must not be recorded, or count as a change. */
+export function ofThisLine(release: Release, given: Partial<Settings>): Partial<Settings> {
+  return {
+    ...filterEntries<unknown>(given, (_, key) => RECORDS[key]?.isIn?.(release) ?? true),
+    images: filterEntries(given.images ?? {}, (_, name) => name !== otherLinesManager(release)),
+  };
+}
+
+/** A hub or component that was made without a setting of a newer yurtctl would lose it. Revert needs none of them. */
+export function requireKnownSettings(settings: Settings): void {
+  const isSet = (value: unknown): boolean => (Array.isArray(value) ? value.length > 0 : Boolean(value));
+  const unknown = [
+    ...Object.entries(settings).flatMap(([key, value]) => (key in DEFAULT_SETTINGS || !isSet(value) ? [] : [key])),
+    ...Object.keys(settings.images).filter((key) => !IMAGE_NAMES.some((name) => name === key)),
+  ];
+  if (unknown.length === 0) return;
+  const message = `The cluster has settings that this yurtctl does not know: ${unknown.join(', ')}`;
+  throw new Refusal('NewerFormat', message, 'Upgrade yurtctl.');
+}
+
+export function settingChanges(before: Settings, after: Settings): Change[] {
+  const byFlag = (settings: Settings): Map<string, string> =>
+    new Map([
+      ...recordsIn(settings).map(([{ name, joiner }, chosen]) => [`--${name}`, [chosen].flat().join(joiner)] as const),
+      ...IMAGE_NAMES.map((name) => [`--${IMAGE_FLAGS[name].name}`, settings.images[name] ?? ''] as const),
+    ]);
+  const old = byFlag(before);
+  return [...byFlag(after)]
+    .map(([setting, to]) => ({ setting, from: old.get(setting), to }))
+    .filter(({ from, to }) => from !== to);
+}

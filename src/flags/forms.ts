@@ -1,0 +1,70 @@
+import { parseDuration } from '../duration.js';
+import { type Refusal, usageError } from '../errors.js';
+import { didYouMean, quoted } from '../text.js';
+import type { Form } from './flag.js';
+
+// setTimeout fires at once for anything much longer.
+const LONGEST_WAIT_MS = 24 * 3_600_000;
+
+export function badValue(name: string, text: string, hint: string): Refusal {
+  return usageError(`Invalid ${name.length === 1 ? '-' : '--'}${name} ${quoted(text)}`, hint);
+}
+
+/** Printable text, as `read` takes it. That gives nothing for a bad value. */
+export function readAs<T>(read: (text: string) => T | undefined, hint: string | ((text: string) => string)): Form<T> {
+  return {
+    parse(text, flag) {
+      // systemd refuses a unit with a noncharacter in it, and a lone surrogate has no UTF-8 form.
+      if (/[\p{Cc}\p{Cs}\p{Noncharacter_Code_Point}]/u.test(text))
+        throw badValue(flag, text, 'Remove the line break or control character.');
+      const parsed = read(text);
+      if (parsed === undefined) throw badValue(flag, text, typeof hint === 'string' ? hint : hint(text));
+      return parsed;
+    },
+  };
+}
+
+export function textThat(rule: RegExp | ((text: string) => boolean), hint: string): Form<string> {
+  return readAs((text) => ((rule instanceof RegExp ? rule.test(text) : rule(text)) ? text : undefined), hint);
+}
+
+export const ANY_TEXT = textThat(() => true, '');
+/** No error quotes it, so it may be a secret. Like a path, it may hold any character. */
+export const UNCHECKED: Form<string> = { parse: (text) => text };
+export const FILE: Form<string> = { ...UNCHECKED, offers: 'files' };
+export const FOLDER: Form<string> = { ...UNCHECKED, offers: 'folders' };
+
+export function oneOf<const T extends string>(choices: readonly T[]): Form<T> {
+  const hint = (text: string): string => `${didYouMean(text, choices)}Use one of: ${choices.join(', ')}.`;
+  return { ...readAs((text) => choices.find((choice) => choice === text), hint), offers: choices };
+}
+
+/** For the items of a list. */
+export function anyOf(choices: readonly string[]): Form<string> {
+  return { ...textThat((text) => choices.includes(text), `Use any of: ${choices.join(', ')}.`), offers: choices };
+}
+
+export function wholeNumber(least: number): Form<number> {
+  const isValid = (text: string): boolean => /^\d{1,9}$/.test(text) && Number(text) >= least;
+  return mapped(textThat(isValid, `Give a whole number, ${least} or more.`), Number);
+}
+
+/** In milliseconds. */
+export function duration(leastMs: number, { isSecondsIfBare = false } = {}): Form<number> {
+  return readAs(
+    (text) => {
+      const ms = parseDuration(isSecondsIfBare && /^\d+$/.test(text) ? `${text}s` : text) ?? -1;
+      return ms >= leastMs && ms <= LONGEST_WAIT_MS ? ms : undefined;
+    },
+    `Give a duration with its unit, such as 90s or 1h30m, from ${leastMs / 1000}s to 24h.`,
+  );
+}
+
+export function mapped<T, U>(form: Form<T>, map: (parsed: T, flag: string) => U): Form<U> {
+  return { ...form, parse: (text, flag) => map(form.parse(text, flag), flag) };
+}
+
+/** An empty value clears what an earlier run recorded. */
+export function orEmpty(form: Form<string>): Form<string> {
+  return { ...form, parse: (text, flag) => text && form.parse(text, flag) };
+}

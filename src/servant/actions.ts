@@ -1,0 +1,53 @@
+import { releaseNamed } from '../releases/index.js';
+import type { Settings } from '../settings/core.js';
+import { imageOf } from '../settings/images.js';
+
+interface ActionRecord {
+  /** A Job of that action on the same node is removed first. */
+  undoes?: string;
+  /** Its failure says nothing about the node's conversion. */
+  isReadOnly?: boolean;
+  /** Whether its first attempt needs a bootstrap token. A servant can also ask for one. */
+  needsToken?: (env: Task['env']) => boolean;
+}
+
+/** What each does on the host is in templates/servant/action-NAME.sh. */
+const ACTIONS = {
+  check: { isReadOnly: true },
+  convert: { undoes: 'revert', needsToken: (env) => env.BOOTSTRAP_MODE === 'token' },
+  revert: { undoes: 'convert' },
+  'disable-node-controller': { undoes: 'enable-node-controller' },
+  'enable-node-controller': { undoes: 'disable-node-controller' },
+} satisfies Record<string, ActionRecord>;
+
+export type Action = keyof typeof ACTIONS;
+
+/** The Job of a newer yurtctl may have an action that this one does not know. */
+export function actionNamed(name = ''): ActionRecord {
+  return Object.hasOwn(ACTIONS, name) ? ACTIONS[name as Action] : {};
+}
+
+/** What a servant is to do on one node. A running Job is adopted only if its task is the same. */
+export interface Task {
+  action: Action;
+  node: string;
+  image: string;
+  imagePullSecret: string;
+  env: Record<string, string>;
+}
+
+/** The script gets `env` as its environment. The order of the keys is part of the task's digest. */
+export function taskOf(action: Action, node: string, settings: Settings, env: Task['env'] = {}): Task {
+  return { action, node, image: imageOf(settings, 'yurthub'), imagePullSecret: settings.imagePullSecret, env };
+}
+
+export function convertTask(settings: Settings, node: string, pool: string): Task {
+  const release = releaseNamed(settings.release);
+  return taskOf('convert', node, settings, {
+    ...release.servantEnv,
+    SERVER_ADDR: settings.serverAddr.join(','),
+    BOOTSTRAP_MODE: settings.bootstrapMode,
+    // One to a line. The flag parser refuses control characters, so none can hold a line break.
+    HUB_ARGS: [...release.hubArgs({ name: node, pool }), ...settings.hubArgs].join('\n'),
+  });
+}

@@ -1,0 +1,46 @@
+import { list, repeated, value } from '../flags/flag.js';
+import { orEmpty, textThat } from '../flags/forms.js';
+import { isObjectName } from '../names.js';
+import { HOST_AND_PORT } from './addresses.js';
+import { IMAGE_FLAGS, IMAGE_SETTINGS } from './images.js';
+import { remembered } from './setting.js';
+import { parseToleration } from './tolerations.js';
+
+const SECRET_NAME = textThat(isObjectName, "Give a Secret's name, with no namespace.");
+const TOLERATION = textThat(
+  (text) => parseToleration(text) !== undefined,
+  'Give KEY[=VALUE][:EFFECT], such as dedicated:NoSchedule, once for each taint.',
+);
+const AGENT = textThat(/^([\w.-]+|\*)$/, 'Give the part of a User-Agent before its first slash, such as cilium-agent.');
+
+/** Those that shape what `manifests` prints. Every template gets them. An add-on has its own in its folder. */
+export const COMPONENT_SETTINGS = {
+  imagePullSecret: remembered(
+    value('image-pull-secret', 'Secret in kube-system with the credentials for the registry', orEmpty(SECRET_NAME)),
+    '',
+  ),
+  tunnelServerAddress: remembered(
+    value(
+      'yurt-tunnel-server-address',
+      'HOST:PORT at which edge nodes reach the tunnel server',
+      orEmpty(HOST_AND_PORT),
+    ),
+    '',
+    { shownDefault: 'its NodePort' },
+  ),
+  tolerations: remembered(
+    repeated(
+      'toleration',
+      "A taint that the components on cloud nodes tolerate, as KEY[=VALUE][:EFFECT]; repeatable. '' clears those recorded",
+      TOLERATION,
+    ),
+    [],
+  ),
+  cacheAgents: remembered(
+    list('cache-agents', 'More User-Agents whose API replies the hub keeps for offline use', AGENT),
+    [],
+    { shownDefault: 'those of Cilium, if found' },
+  ),
+};
+
+export const COMPONENT_FLAGS = { ...IMAGE_SETTINGS, ...IMAGE_FLAGS, ...COMPONENT_SETTINGS };

@@ -1,0 +1,70 @@
+import { isDeepStrictEqual } from 'node:util';
+import * as v from 'valibot';
+import { usageError } from '../errors.js';
+import { list, repeated, value } from '../flags/flag.js';
+import { ANY_TEXT, badValue, mapped, oneOf } from '../flags/forms.js';
+import { shortHash } from '../hash.js';
+import { SERVER } from './addresses.js';
+import type { Settings } from './core.js';
+import { imageOf } from './images.js';
+import { remembered, type Setting, valueIn } from './setting.js';
+
+export const BOOTSTRAP_MODES = ['auto', 'kubeletcertificate', 'token'] as const;
+
+// The servant or the kubelet relies on these, or another flag of ours sets them.
+const RESERVED_HUB_FLAGS: ReadonlyMap<string, string> = new Map([
+  ['server-addr', 'Use --server-addr.'],
+  ['nodepool-name', 'Use --node-pool.'],
+  ...['bootstrap-mode', 'bootstrap-file', 'join-token'].map(
+    (name) => [name, 'Use --bootstrap-mode; yurtctl supplies the token.'] as const,
+  ),
+  ...[
+    'node-name',
+    'namespace',
+    'working-mode',
+    'root-dir',
+    'disk-cache-path',
+    'bind-address',
+    'bind-proxy-address',
+    'serve-port',
+    'proxy-port',
+  ].map((name) => [name, 'The servant depends on its value, so leave it out.'] as const),
+]);
+
+const HUB_ARG = mapped(ANY_TEXT, (arg, flag) => {
+  // Only the name is shown, because the value may be a token.
+  const name = /^-*([\w-]*)/.exec(arg)?.[1]?.replaceAll('_', '-') ?? '';
+  const hint = RESERVED_HUB_FLAGS.get(name);
+  if (hint) throw usageError(`--${flag} cannot set --${name}`, hint);
+  if (/^--[a-z][a-z0-9_-]*(=|$)/.test(arg)) return arg;
+  throw badValue(flag, arg, 'Give one flag of the hub, as --hub-arg=--NAME=VALUE.');
+});
+
+/** Those that decide what runs on a host. */
+export const HUB_SETTINGS = {
+  serverAddr: remembered(list('server-addr', 'https:// addresses at which hubs reach the API server', SERVER), [], {
+    shownDefault: "each kubelet's own",
+  }),
+  hubArgs: remembered(
+    repeated('hub-arg', "One more flag for the hub, as --hub-arg=--v=4; repeatable. '' clears those recorded", HUB_ARG),
+    [],
+  ),
+  bootstrapMode: remembered(
+    value('bootstrap-mode', 'How the hub gets its identity: auto, kubeletcertificate or token', oneOf(BOOTSTRAP_MODES)),
+    'auto',
+    { schema: v.picklist(BOOTSTRAP_MODES), initialIn: (release) => release.defaultBootstrapMode },
+  ),
+};
+
+/**
+ * A host is reconfigured when this changes. It covers only what the operator chose, so that a newer yurtctl does not
+ * roll the fleet by itself: any other setting counts only while it differs from its initial value.
+ */
+export function hubConfigHash(settings: Settings): string {
+  const { release, serverAddr, hubArgs, bootstrapMode } = settings;
+  const others = Object.entries<Setting>(HUB_SETTINGS).flatMap(([key, { initial }]) => {
+    const chosen = valueIn(settings, key);
+    return key in { serverAddr, hubArgs, bootstrapMode } || isDeepStrictEqual(chosen, initial) ? [] : [[key, chosen]];
+  });
+  return shortHash([release, imageOf(settings, 'yurthub'), serverAddr, hubArgs, bootstrapMode, ...others]);
+}

@@ -1,0 +1,59 @@
+import { type Flag, toggle, value } from '../flags/flag.js';
+import { ANY_TEXT, mapped, orEmpty } from '../flags/forms.js';
+import { NEWEST_RELEASE, RELEASE_VERSIONS, releaseNamed } from '../releases/index.js';
+import { IMAGE_NAMES, type ImageName, type Release } from '../releases/release.js';
+import { IMAGE, REGISTRY } from './addresses.js';
+import type { Settings } from './core.js';
+import { remembered } from './setting.js';
+
+const NODEJS_IMAGE = 'node:22.20.0-alpine';
+
+/** They are stored together, as `images`. */
+export const IMAGE_FLAGS = Object.fromEntries(
+  IMAGE_NAMES.map((name) => {
+    const use = name === 'nodejs' ? ', in which the readiness keeper and the add-ons run' : '';
+    return [name, value(`${name}-image`, `Full name of the ${name} image${use}`, orEmpty(IMAGE))];
+  }),
+) as Record<ImageName, Flag<string | undefined>>;
+
+/** Those that decide which images there are. */
+export const IMAGE_SETTINGS = {
+  release: remembered(
+    value(
+      'openyurt-version',
+      'OpenYurt release',
+      { ...mapped(ANY_TEXT, (text) => releaseNamed(text).version), offers: RELEASE_VERSIONS },
+      { shownDefault: 'v1.7.0; v0.6.1 before Kubernetes 1.22' },
+    ),
+    NEWEST_RELEASE.version,
+    { initialIn: ({ version }) => version },
+  ),
+  tunnel: remembered(
+    toggle('deploy-yurttunnel', 'Install the tunnel, for logs and exec on nodes that the cloud cannot dial', {
+      alias: 't',
+    }),
+    false,
+  ),
+  imageRegistry: remembered(
+    value('image-registry', 'Where the images are, as REGISTRY/NAME:TAG', REGISTRY),
+    'openyurt',
+  ),
+};
+
+export function imageOf({ images, imageRegistry: registry, release }: Settings, name: ImageName): string {
+  if (name !== 'nodejs') return images[name] ?? `${registry}/${name}:${release}`;
+  const isMirror = registry !== IMAGE_SETTINGS.imageRegistry.initial;
+  return images[name] ?? (isMirror ? `${registry}/${NODEJS_IMAGE}` : NODEJS_IMAGE);
+}
+
+export function otherLinesManager({ manager }: Release): string {
+  return manager === 'yurt-manager' ? 'yurt-controller-manager' : 'yurt-manager';
+}
+
+export function mayBeOfAnotherRelease(image: string, release: string): boolean {
+  const [name = '', digest] = image.split('@');
+  // With neither a tag nor a digest, the runtime pulls `latest`.
+  const tag = /:([^:/]+)$/.exec(name)?.[1] ?? (digest === undefined ? 'latest' : '');
+  const line = /^v?(\d+\.\d+\.)\d/.exec(tag)?.[1];
+  return tag === 'latest' || (line !== undefined && !release.startsWith(`v${line}`));
+}

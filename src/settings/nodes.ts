@@ -1,0 +1,53 @@
+import { parseDuration } from '../duration.js';
+import { value } from '../flags/flag.js';
+import { readAs, textThat } from '../flags/forms.js';
+import type { Labels } from '../kube/types.js';
+import { isLabelKey, isPoolName, POOL_NAME_RULE } from '../names.js';
+import type { Settings } from './core.js';
+import { remembered, type Setting } from './setting.js';
+
+export const POOL_NAME = textThat(isPoolName, POOL_NAME_RULE);
+const LABEL_KEY = textThat(isLabelKey, 'Give a label key, such as example.com/site.');
+const AUTONOMY_WORDS = ['forever', 'off'];
+const AUTONOMY = readAs((text) => {
+  const ms = parseDuration(text) ?? -1;
+  // OpenYurt reads zero as "never evict".
+  if (ms === 0) return 'forever';
+  return AUTONOMY_WORDS.includes(text) || ms >= 1000 ? text : undefined;
+}, 'Give forever, off, or a duration of 1s or more such as 72h. There is no unit for days.');
+
+const needsPools =
+  (flag: string): Setting['refusalIn'] =>
+  ({ nodePoolApi }) =>
+    nodePoolApi === undefined ? ['has no NodePools', `Leave out ${flag}.`] : undefined;
+
+/** Those for nodes that have no pool or autonomy of their own yet. Given for a few nodes, they are theirs alone. */
+export const NODE_SETTINGS = {
+  nodePool: remembered(value('node-pool', 'NodePool of the edge nodes', POOL_NAME), 'edge', {
+    excludes: 'poolFromLabel',
+    initialIn: ({ nodePoolApi }) => (nodePoolApi === undefined ? '' : undefined),
+    refusalIn: needsPools('--node-pool'),
+  }),
+  poolFromLabel: remembered(
+    value('pool-from-label', 'Make one pool for each value of this node label', LABEL_KEY),
+    '',
+    {
+      refusalIn: needsPools('--pool-from-label'),
+    },
+  ),
+  autonomy: remembered(
+    value('autonomy-duration', 'For how long: a duration, forever or off', { ...AUTONOMY, offers: AUTONOMY_WORDS }),
+    'forever',
+    {
+      refusalIn: ({ hasAutonomyDurations }, autonomy) =>
+        hasAutonomyDurations || AUTONOMY_WORDS.includes(autonomy)
+          ? undefined
+          : ['cannot limit autonomy to a duration', 'Give --autonomy-duration forever or off.'],
+    },
+  ),
+};
+
+export function poolFor({ labels }: { labels: Labels }, { poolFromLabel, nodePool }: Settings): string {
+  if (poolFromLabel === '') return nodePool;
+  return (Object.hasOwn(labels, poolFromLabel) && labels[poolFromLabel]) || '';
+}

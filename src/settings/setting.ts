@@ -1,0 +1,50 @@
+import * as v from 'valibot';
+import { mapValues } from '../collections.js';
+import type { Flag } from '../flags/flag.js';
+import type { Release } from '../releases/release.js';
+
+type Storable = string | number | boolean | string[];
+
+/** A flag whose value the inventory keeps, so that a later run which leaves it out has it too. */
+export interface Setting<T = unknown> extends Flag<T | undefined> {
+  /** What a first convert has without the flag, and what an inventory from before this setting is read with. */
+  initial: T;
+  schema: v.GenericSchema<unknown, T>;
+  /** Between the items of a list, where a plan shows a change. */
+  joiner: string;
+  /** The key of a setting that cannot be given along with this one, and that this one clears. */
+  excludes?: string;
+  /** Where a release has an initial value of its own. */
+  initialIn?(release: Release): T | undefined;
+  /** A release that lacks it warns of the flag, and does not record it. */
+  isIn?(release: Release): boolean;
+  /** What the release lacks for this value, and the remedy. */
+  refusalIn?(release: Release, value: T): readonly [lack: string, remedy: string] | undefined;
+}
+
+/** By the key under which each is stored, which therefore never changes. */
+export type SettingRecords = Readonly<Record<string, Setting>>;
+export type Remembered<Records extends SettingRecords> = { [Key in keyof Records]: Records[Key]['initial'] };
+
+export function remembered<T extends Storable>(
+  flag: Flag<T | undefined>,
+  initial: NoInfer<T>,
+  more: Partial<Setting<NoInfer<T>>> = {},
+): Setting<T> {
+  const schemas: Record<string, v.GenericSchema> = { string: v.string(), number: v.number(), boolean: v.boolean() };
+  const schema = (schemas[typeof initial] ?? v.array(v.string())) as v.GenericSchema<unknown, T>;
+  const shownDefault = (!Array.isArray(initial) && initial && String(initial)) || undefined;
+  return { shownDefault, ...flag, initial, schema, joiner: flag.kind === 'list' ? ',' : ' ', ...more };
+}
+
+/** For code that knows a setting by its record alone. */
+export function valueIn(settings: object, key: string): unknown {
+  return (settings as Record<string, unknown>)[key];
+}
+
+export function partOf<Records extends SettingRecords>(
+  settings: Remembered<Records>,
+  records: Records,
+): Remembered<Records> {
+  return mapValues(records, (_, key) => valueIn(settings, key)) as Remembered<Records>;
+}

@@ -1,0 +1,50 @@
+# shellcheck shell=sh
+# Finds every problem of this host, and changes nothing on it.
+
+act() {
+  SCRATCH=/run/yurtctl-check.$$
+  trap 'rm -rf "$SCRATCH"' EXIT
+  problems=$(problem_of check_tools)
+  [ -n "$problems" ] || problems=$(problem_of check_idle)
+  [ -n "$problems" ] || problems=$(print_problems)
+  if kubelet_is_on_hub; then path=hub; else path=direct; fi
+  report "path=$path" "$problems"
+}
+
+print_problems() {
+  KUBELET_KUBECONFIG=$(original_kubeconfig)
+  for check in check_format check_kubelet $HOST_CHECKS check_bootstrap; do problem_of "$check"; done
+  [ "$(current)" != direct ] && [ -d "$PROGRAMS" ] || return 0
+  for check in check_hub check_guard check_drop_in; do problem_of "$check"; done
+}
+
+# Runs a check in a shell of its own, where a failure is noted and ends that shell alone.
+problem_of() (
+  # shellcheck disable=SC2317 # The check calls it.
+  fail() {
+    printf 'problem=%s %s\n' "$1" "$(printf %s "$2" | tr '\n' ' ' | cut -c1-300)"
+    exit
+  }
+  "$1"
+)
+
+# What a re-imaged host has kept of our state looks unsettled too, but has no guard, and nothing is at work on it.
+check_idle() {
+  systemctl is-active --quiet yurtctl-guard.service || return 0
+  ! needs_settling || fail HostBusy "a change to this host is under way"
+}
+
+check_hub() {
+  hub_is_ready || fail HubDown "$(why_hub_is_not_ready)"
+  systemctl is-enabled --quiet yurthub.service || fail UnitDisabled "yurthub.service would not start at boot"
+}
+
+check_guard() {
+  { systemctl is-active --quiet yurtctl-guard.service && systemctl is-enabled --quiet yurtctl-guard.service; } ||
+    fail UnitDisabled "yurtctl-guard.service is stopped or disabled, so the node could not leave a dead hub"
+}
+
+check_drop_in() {
+  [ "$(cat "$DROP_IN" 2>/dev/null)" = "$(print_drop_in)" ] ||
+    fail DropInDrifted "the kubelet's packaged ExecStart and $DROP_IN, which masks it, no longer agree"
+}

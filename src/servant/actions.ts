@@ -12,7 +12,7 @@ interface ActionRecord {
 }
 
 /** What each does on the host is in templates/servant/action-NAME.sh. */
-const ACTIONS = {
+export const ACTIONS = {
   check: { isReadOnly: true },
   convert: { undoes: 'revert', needsToken: (env) => env.BOOTSTRAP_MODE === 'token' },
   revert: { undoes: 'convert' },

@@ -89,3 +89,19 @@ test('an add-on is removed though nodes that run it are offline', async () => {
   expect((await fleet.api.get(DAEMON_SETS)).items).toEqual([]);
   expect(await podsOn('c', 'yurt-tunnel-agent')).toEqual([]);
 });
+
+test('a DaemonSet is awaited only on the nodes that it selects, and whose taints it tolerates', async () => {
+  await fleet.run('convert', '--canary=0', '-t');
+  await fleet.cp.kubectl('label', 'node', 'b', 'c', 'tunnel=yes');
+  await fleet.cp.kubectl('taint', 'node', 'b', 'apart:NoSchedule');
+  try {
+    const spec = { nodeSelector: { tunnel: 'yes' }, tolerations: null };
+    await fleet.api.patch(`${DAEMON_SETS}/yurt-tunnel-agent`, { spec: { template: { spec } } });
+    const { states } = await fleet.run('convert', '--autonomy-duration=1h', '--wait-ready-timeout=60s');
+    expect(states).toMatchObject({ a: 'converted', b: 'converted', c: 'converted' });
+    const [pod] = await podsOn('c', 'yurt-tunnel-agent');
+    expect([pod.spec.nodeSelector.tunnel, isPodReady(pod)]).toEqual(['yes', true]);
+  } finally {
+    await fleet.cp.kubectl('taint', 'node', 'b', 'apart-');
+  }
+});

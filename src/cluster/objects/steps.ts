@@ -1,5 +1,5 @@
 import { shortHash } from '../../hash.js';
-import { describeRef, refOf } from '../../kube/paths.js';
+import { describeRef, knownResourceOf, refOf } from '../../kube/paths.js';
 import type { Manifest, ObjectRef } from '../../kube/types.js';
 import type { ObjectAction, ObjectResult } from '../../results.js';
 import { appliedHashOf, type LiveObjects } from './objects.js';
@@ -46,12 +46,11 @@ export function planApply(
   });
 }
 
-// Webhooks go before their backend, pools before their CRD, and workloads before the rights they need to stop.
-const DELETE_FIRST = [/WebhookConfiguration$/, /^NodePool$/, /^(Deployment|DaemonSet)$/];
-
+// Webhooks go before their backend, custom objects before their CRD, and workloads before the rights they need to stop.
 export function deletionRank({ kind }: ObjectRef): number {
-  const early = DELETE_FIRST.findIndex((pattern) => pattern.test(kind));
-  return early >= 0 ? early : DELETE_FIRST.length;
+  if (kind.endsWith('WebhookConfiguration')) return 0;
+  if (kind === 'NodePool' || knownResourceOf(kind) === undefined) return 1;
+  return kind === 'Deployment' || kind === 'DaemonSet' ? 2 : 3;
 }
 
 /** Residue carries no mark of ours, because OpenYurt's programs write it. */

@@ -1,0 +1,68 @@
+// What must hold of every record, so that a new one cannot be half added.
+import { expect, test } from '@jest/globals';
+import { readdirSync } from 'node:fs';
+import * as v from 'valibot';
+import { flagsOf } from '../../src/cli/command.js';
+import { COMPONENTS } from '../../src/components/index.js';
+import { renderComponents } from '../../src/components/render.js';
+import { DEFAULT_SETTINGS, defaultSettings, recordsIn, settingChanges } from '../../src/engine/settings.js';
+import { knownResourceOf } from '../../src/kube/paths.js';
+import { RELEASES } from '../../src/releases/index.js';
+import { ACTIONS } from '../../src/servant/actions.js';
+import { CORE_SETTINGS } from '../../src/settings/core.js';
+import { COMMANDS, findCommand } from '../support/commands.js';
+import type { Json } from '../support/control-plane/index.js';
+import { ROOT } from '../support/yurtctl.js';
+
+const repeatsIn = (items: readonly unknown[]) => items.filter((item, index) => items.indexOf(item) !== index);
+
+test('no folder of src holds more than 15 files', () => {
+  const folders = readdirSync(`${ROOT}src`, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map(({ parentPath }) => parentPath);
+  expect([...new Set(folders)].filter((folder) => folders.filter((other) => other === folder).length > 15)).toEqual([]);
+});
+
+test.each(COMMANDS)('no two flags of $name have one name or one letter', (command) => {
+  expect(repeatsIn(flagsOf(command).flatMap(({ name, alias }) => [name, ...(alias ?? '')]))).toEqual([]);
+});
+
+test('no two settings are stored under one key, and no two components have one rank', () => {
+  const keys = [CORE_SETTINGS, ...COMPONENTS.map(({ settings = {} }) => settings)].flatMap(Object.keys);
+  expect(repeatsIn(['images', ...keys, ...COMPONENTS.map(({ rank }) => rank)])).toEqual([]);
+});
+
+test.each(recordsIn(DEFAULT_SETTINGS).map(([record, initial, key]) => ({ ...record, initial, key })))(
+  '--$name is a flag of convert and check, can be stored, and shows in a plan',
+  ({ name, schema, initial, key }) => {
+    for (const command of ['convert', 'check'])
+      expect(flagsOf(findCommand([command]).command).map((flag) => flag.name)).toContain(name);
+    expect([v.is(schema, initial), v.is(schema, {})]).toEqual([true, false]);
+    expect(settingChanges(DEFAULT_SETTINGS, { ...DEFAULT_SETTINGS, [key]: 'other' })).toEqual([
+      expect.objectContaining({ setting: `--${name}`, to: 'other' }),
+    ]);
+  },
+);
+
+test.each(RELEASES)('on $version, each component declares the workloads that it renders', (release) => {
+  for (const component of COMPONENTS) {
+    const rendered: Json[] = renderComponents(defaultSettings(release), {}, [component]);
+    const workloads = rendered
+      .filter(({ apiVersion }) => apiVersion === 'apps/v1')
+      .map(({ metadata, spec: { template } }) => ({
+        names: [metadata.name, template.metadata.labels['app.kubernetes.io/name']],
+        isEdge: template.spec.nodeSelector?.['openyurt.io/is-edge-worker'] === 'true',
+      }));
+    const declared = component.workloads?.(release) ?? [];
+    expect(workloads).toEqual(declared.map(({ name, on }) => ({ names: [name, name], isEdge: on === 'edge' })));
+  }
+});
+
+test('each servant action has its script, and each script its action', () => {
+  const scripts = readdirSync(`${ROOT}templates/servant`).flatMap((name) => /^action-(.*)\.sh$/.exec(name)?.[1] ?? []);
+  expect(scripts.sort()).toEqual(Object.keys(ACTIONS).sort());
+});
+
+test('no plural is guessed', () => {
+  expect(['Service', 'NetworkPolicy', 'constructor'].map(knownResourceOf)).toEqual(['services', undefined, undefined]);
+});

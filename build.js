@@ -67,7 +67,8 @@ async function outlineOfCommands() {
   const outfile = path.join(root, 'dist', 'outline.js');
   await esbuild.build({ ...common, entryPoints: ['src/commands/all.ts'], outfile, banner: withRequire });
   const { COMMANDS } = await import(pathToFileURL(outfile)).finally(() => fs.rmSync(outfile));
-  return JSON.stringify(COMMANDS, (key, value) => (key === 'schema' ? undefined : value));
+  const unused = ['hiddenFlags', 'schema', 'initial', 'joiner'];
+  return JSON.stringify(COMMANDS, (key, value) => (unused.includes(key) ? undefined : value));
 }
 
 function keepBrief(build) {

@@ -62,7 +62,8 @@ export function evacuationOptions(args: Arguments, node: string | undefined): Ev
 }
 
 export function readNotice(args: Arguments): Notice | undefined {
-  return noticeOf('on-notice', args.read(NOTICE_FLAGS.source), args.read(NOTICE_FLAGS.headers));
+  // An empty header clears nothing here, so it is most likely an unset shell variable, and is refused.
+  return noticeOf('on-notice', args.read(NOTICE_FLAGS.source), args.given(NOTICE_HEADER.name));
 }
 
 /** No error quotes a URL or a header, since either may hold a secret. */

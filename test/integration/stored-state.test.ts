@@ -135,10 +135,12 @@ test('a hub setting that failed on every node that tried it is not kept, and one
   await fleet.run('convert');
   expect(fleet.takeServantNodes()).toEqual([]);
 
-  // A full disk is no verdict on the setting, and the run that gives one need not be the one that named it.
-  fleet.sim.onServant(() => ({ exitCode: 42, message: 'reason=DiskFull\nhostUnchanged=yes' }));
-  await fleet.attempt('convert', '--hub-arg=--typo');
-  expect((await inventoryOf(fleet)).settings.hubArgs).toEqual(['--typo']);
+  // A full or read-only disk is no verdict on the setting, and the run that gives one need not be the one that named it.
+  for (const reason of ['DiskFull', 'HostChangeFailed', 'NewerFormat']) {
+    fleet.sim.onServant(() => ({ exitCode: 42, message: `reason=${reason}\nhostUnchanged=yes` }));
+    await fleet.attempt('convert', '--hub-arg=--typo');
+    expect([reason, (await inventoryOf(fleet)).settings.hubArgs]).toEqual([reason, ['--typo']]);
+  }
   expect(complaintsIn(await fleet.attempt('check')).conversions).toContain('No node has proved it');
   fleet.sim.onServant(() => NO_IMAGE);
   await fleet.attempt('convert');

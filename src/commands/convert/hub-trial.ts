@@ -15,7 +15,16 @@ const BEFORE_ANY_TRIAL = [
   NODE_DELETED.reason,
   ...['JobRefused', 'JobInTheWay', 'JobDeleted', 'PodNotCreated', 'OutOfpods', 'Expired', 'HostBusy', 'ForeignHub'],
   ...['DiskFull', 'PortInUse', 'MissingTool', 'NoSystemd', 'NoKubeletUnit', 'KubeletCredentials', 'NoDummyLinks'],
-  ...['ApiUnreachable', 'Unreachable', 'Unauthorized', 'Forbidden', 'ApiError'],
+  ...[
+    'NewerFormat',
+    'HostChangeFailed',
+    'TokenNotAllowed',
+    'ApiUnreachable',
+    'Unreachable',
+    'Unauthorized',
+    'Forbidden',
+    'ApiError',
+  ],
 ];
 
 export function hubBeforeChange(

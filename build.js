@@ -83,11 +83,12 @@ function keepBrief(build) {
 // For a git URL, npm first links its temporary clone into the global folder, and then unpacks the
 // finished package through that link into the clone, which it deletes.
 function undoGlobalLinkToThisClone() {
-  const npm = (question) => execSync(`npm ${question}`, { cwd: root, encoding: 'utf8' }).trim();
+  const { npm_config_cache: cache, npm_config_global_prefix: prefix, npm_package_name: name } = process.env;
   // A checkout of the user's own is not in npm's cache, and a link to it is what `npm link` is for.
-  const cache = npm('config get cache');
-  if (!fs.existsSync(cache) || !fs.realpathSync(root).startsWith(fs.realpathSync(cache) + path.sep)) return;
-  const link = path.join(npm('root --global'), 'yurtctl');
+  const isInCache =
+    cache && fs.existsSync(cache) && fs.realpathSync(root).startsWith(fs.realpathSync(cache) + path.sep);
+  if (!isInCache || !prefix) return;
+  const link = path.join(prefix, process.platform === 'win32' ? '' : 'lib', 'node_modules', name);
   if (!fs.lstatSync(link, { throwIfNoEntry: false })?.isSymbolicLink()) return;
   if (fs.realpathSync(link) !== fs.realpathSync(root)) return;
   fs.unlinkSync(link);

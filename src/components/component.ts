@@ -96,8 +96,6 @@ export interface Component<S = Settings, Seen = unknown> {
   isOverruled?: (given: Partial<S>, desired: Manifest, live: Manifest) => boolean;
   /** It is asked even when it is not wanted. */
   warnings?: (planned: Planned<S>) => (string | false)[];
-  /** Reads its settings back from yurtctl's objects, once the inventory is lost. */
-  recover?: (objects: readonly Manifest[], release: Release) => Partial<S>;
   checks?: Partial<Record<CheckGroup, readonly Check<Inspection<S>>[]>>;
   /** What its pods put on a Node, and nothing else would take off once they are gone. */
   traces?: { areOn: (node: NodeInfo) => boolean; clear: (client: KubeClient, node: NodeInfo) => Promise<unknown> };

@@ -3,40 +3,34 @@ import type { NodeInfo } from '../cluster/nodes/nodes.js';
 import type { EdgeRecord } from '../cluster/nodes/record.js';
 import { groupBy } from '../collections.js';
 import { COMPONENTS, workloadsOf } from '../components/index.js';
-import { podOf } from '../components/pods.js';
 import type { Manifest } from '../kube/types.js';
 import { POOL_LABEL } from '../releases/keys.js';
 import type { ImageName, Release } from '../releases/release.js';
 import type { Settings } from '../settings/core.js';
 import { BOOTSTRAP_MODES, hubConfigHash } from '../settings/hub.js';
 import { imageOf } from '../settings/images.js';
-import { printTaint } from '../settings/tolerations.js';
-import { defaultSettings } from './settings.js';
-
-// The templates' own.
-const BUILT_IN_TOLERATION =
-  /^(node-role\.kubernetes\.io\/(control-plane|master):NoSchedule|node\.kubernetes\.io\/[a-z-]+)$/;
+import { podOf } from '../settings/recovery.js';
+import { defaultSettings, recordsIn } from './settings.js';
 
 /** Reads the settings back from yurtctl's objects and records. Those leave --server-addr and --hub-arg unknown. */
 export function recoverSettings(release: Release, objects: readonly Manifest[], nodes: readonly NodeInfo[]): Settings {
-  const pods = workloadsOf(COMPONENTS, release).flatMap((workload) => {
-    const pod = podOf(objects, workload.name);
-    return pod ? [{ ...workload, pod }] : [];
-  });
-  const inCloud = pods.find(({ on }) => on === 'cloud')?.pod;
+  const defaults = defaultSettings(release);
+  const images = workloadsOf(COMPONENTS, release).flatMap(({ name, image }) =>
+    image ? [[image, podOf(objects, name)?.containers[0]?.image] as const] : [],
+  );
+  const recovered = recordsIn(defaults).map(
+    ([record, initial, key]) => [key, record.recover?.(objects, release) ?? initial] as const,
+  );
   const converted = nodes.flatMap((node) => {
     const record = edgeRecordOf(node);
     return record && !record.convertedBy ? [{ labels: node.labels, ...record }] : [];
   });
 
   const settings: Settings = {
-    ...withImages(defaultSettings(release), [
-      ...pods.flatMap(({ image, pod }) => (image ? [[image, pod.containers[0]?.image] as const] : [])),
+    ...withImages({ ...defaults, ...Object.fromEntries(recovered) }, [
+      ...images,
       ['yurthub', commonest(converted.map(({ image }) => image))],
     ]),
-    imagePullSecret: (inCloud ?? pods[0]?.pod)?.imagePullSecrets?.[0]?.name ?? '',
-    tolerations: (inCloud?.tolerations ?? []).map(printTaint).filter((text) => !BUILT_IN_TOLERATION.test(text)),
-    ...COMPONENTS.reduce((found, { recover }) => ({ ...found, ...recover?.(objects, release) }), {}),
     ...poolRuleOf(converted),
     autonomy: commonest(converted.filter(({ optedOut }) => !optedOut).map(({ autonomy }) => autonomy)) ?? 'forever',
   };

@@ -36,3 +36,5 @@ export const HUB_CONFIG = 'yurt-hub-cfg';
 
 export const APP_NAME = 'app.kubernetes.io/name';
 export const SERVANT_APP = 'yurtctl-servant';
+export const TUNNEL_SERVER = 'yurt-tunnel-server';
+export const TUNNEL_AGENT = 'yurt-tunnel-agent';

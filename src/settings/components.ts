@@ -1,10 +1,13 @@
 import { list, repeated, value } from '../flags/flag.js';
 import { orEmpty, textThat } from '../flags/forms.js';
 import { isObjectName } from '../names.js';
+import { HUB_CONFIG, TUNNEL_AGENT } from '../releases/keys.js';
 import { HOST_AND_PORT } from './addresses.js';
+import { agentsIn, agentsOf } from './cache-agents.js';
 import { IMAGE_FLAGS, IMAGE_SETTINGS } from './images.js';
+import { flagValuesOf, podOf } from './recovery.js';
 import { remembered } from './setting.js';
-import { parseToleration } from './tolerations.js';
+import { addedTolerations, parseToleration } from './tolerations.js';
 
 const SECRET_NAME = textThat(isObjectName, "Give a Secret's name, with no namespace.");
 const TOLERATION = textThat(
@@ -18,6 +21,7 @@ export const COMPONENT_SETTINGS = {
   imagePullSecret: remembered(
     value('image-pull-secret', 'Secret in kube-system with the credentials for the registry', orEmpty(SECRET_NAME)),
     '',
+    { recover: (objects) => podOf(objects, () => true)?.imagePullSecrets?.[0]?.name },
   ),
   tunnelServerAddress: remembered(
     value(
@@ -26,7 +30,10 @@ export const COMPONENT_SETTINGS = {
       orEmpty(HOST_AND_PORT),
     ),
     '',
-    { shownDefault: 'its NodePort' },
+    {
+      shownDefault: 'its NodePort',
+      recover: (objects) => flagValuesOf(podOf(objects, TUNNEL_AGENT), '--tunnelserver-addr')[0],
+    },
   ),
   tolerations: remembered(
     repeated(
@@ -35,11 +42,15 @@ export const COMPONENT_SETTINGS = {
       TOLERATION,
     ),
     [],
+    { recover: (objects) => addedTolerations(podOf(objects, ({ kind }) => kind === 'Deployment')) },
   ),
   cacheAgents: remembered(
     list('cache-agents', 'More User-Agents whose API replies the hub keeps for offline use', AGENT),
     [],
-    { shownDefault: 'those of Cilium, if found' },
+    {
+      shownDefault: 'those of Cilium, if found',
+      recover: (objects) => agentsIn(agentsOf(objects.find(({ metadata }) => metadata.name === HUB_CONFIG))),
+    },
   ),
 };
 

@@ -1,9 +1,11 @@
 import { type Flag, toggle, value } from '../flags/flag.js';
 import { ANY_TEXT, mapped, orEmpty } from '../flags/forms.js';
 import { NEWEST_RELEASE, RELEASE_VERSIONS, releaseNamed } from '../releases/index.js';
+import { TUNNEL_AGENT, TUNNEL_SERVER } from '../releases/keys.js';
 import { IMAGE_NAMES, type ImageName, type Release } from '../releases/release.js';
 import { IMAGE, REGISTRY } from './addresses.js';
 import type { Settings } from './core.js';
+import { podOf } from './recovery.js';
 import { remembered } from './setting.js';
 
 const NODEJS_IMAGE = 'node:22.20.0-alpine';
@@ -33,6 +35,7 @@ export const IMAGE_SETTINGS = {
       alias: 't',
     }),
     false,
+    { recover: (objects) => [TUNNEL_SERVER, TUNNEL_AGENT].some((name) => podOf(objects, name)) },
   ),
   imageRegistry: remembered(
     value('image-registry', 'Where the images are, as REGISTRY/NAME:TAG', REGISTRY),

@@ -1,6 +1,7 @@
 import * as v from 'valibot';
 import { mapValues } from '../collections.js';
 import type { Flag } from '../flags/flag.js';
+import type { Manifest } from '../kube/types.js';
 import type { Release } from '../releases/release.js';
 
 type Storable = string | number | boolean | string[];
@@ -14,6 +15,8 @@ export interface Setting<T = unknown> extends Flag<T | undefined> {
   joiner: string;
   /** The key of a setting that cannot be given along with this one, and that this one clears. */
   excludes?: string;
+  /** Reads it back from yurtctl's objects, once the inventory is lost. Without this it starts anew. */
+  recover?(objects: readonly Manifest[], release: Release): T | undefined;
   /** Where a release has an initial value of its own. */
   initialIn?(release: Release): T | undefined;
   /** A release that lacks it warns of the flag, and does not record it. */

@@ -1,4 +1,4 @@
-import type { Taint, Toleration } from '../kube/types.js';
+import type { PodSpec, Taint, Toleration } from '../kube/types.js';
 import { isLabelKey } from '../names.js';
 
 const FORM = /^([^=:]+)(?:=([A-Za-z0-9](?:[\w.-]{0,61}[A-Za-z0-9])?))?(?::(NoSchedule|PreferNoSchedule|NoExecute))?$/;
@@ -11,4 +11,13 @@ export function parseToleration(text: string): Toleration | undefined {
 
 export function printTaint({ key = '', value, effect }: Taint | Toleration): string {
   return `${key}${value ? `=${value}` : ''}${effect ? `:${effect}` : ''}`;
+}
+
+// The templates' own.
+const BUILT_IN_TOLERATION =
+  /^(node-role\.kubernetes\.io\/(control-plane|master):NoSchedule|node\.kubernetes\.io\/[a-z-]+)$/;
+
+/** Those of a component's pod that --toleration gave it. */
+export function addedTolerations(pod: PodSpec | undefined): string[] {
+  return (pod?.tolerations ?? []).map(printTaint).filter((text) => !BUILT_IN_TOLERATION.test(text));
 }

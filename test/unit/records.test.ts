@@ -1,16 +1,27 @@
 // What must hold of every record, so that a new one cannot be half added.
 import { expect, test } from '@jest/globals';
 import { readdirSync } from 'node:fs';
+import { isDeepStrictEqual } from 'node:util';
 import * as v from 'valibot';
 import { flagsOf } from '../../src/cli/command.js';
 import { COMPONENTS } from '../../src/components/index.js';
 import { renderComponents } from '../../src/components/render.js';
-import { DEFAULT_SETTINGS, defaultSettings, recordsIn, settingChanges } from '../../src/engine/settings.js';
+import { recoverSettings } from '../../src/engine/recovered-settings.js';
+import {
+  DEFAULT_SETTINGS,
+  defaultSettings,
+  offlineSettings,
+  readSettings,
+  recordsIn,
+  settingChanges,
+} from '../../src/engine/settings.js';
 import { knownResourceOf } from '../../src/kube/paths.js';
-import { RELEASES } from '../../src/releases/index.js';
+import { NEWEST_RELEASE, RELEASES } from '../../src/releases/index.js';
 import { ACTIONS } from '../../src/servant/actions.js';
 import { CORE_SETTINGS } from '../../src/settings/core.js';
-import { COMMANDS, findCommand } from '../support/commands.js';
+import { HUB_SETTINGS } from '../../src/settings/hub.js';
+import { NODE_SETTINGS } from '../../src/settings/nodes.js';
+import { COMMANDS, findCommand, parseRun } from '../support/commands.js';
 import type { Json } from '../support/control-plane/index.js';
 import { ROOT } from '../support/yurtctl.js';
 
@@ -43,6 +54,19 @@ test.each(recordsIn(DEFAULT_SETTINGS).map(([record, initial, key]) => ({ ...reco
     ]);
   },
 );
+
+// Otherwise a convert after the inventory is lost would change the setting, or remove its component.
+test('each setting is read back from the objects, but for those that live on hosts and Nodes', async () => {
+  const { args } = await parseRun(
+    `convert -t --image-registry=r.test --nodejs-image=n:1 --image-pull-secret=s --yurt-tunnel-server-address=t.test:1
+    --toleration=k=v:NoSchedule --cache-agents=a,b --readiness-keeper=false --volume-guard --cloud-drivers=d.test
+    --termination-notice=http://127.0.0.1/$n --notice-header=A:b --evacuate-arg=--force`.split(/\s+/),
+  );
+  const settings = offlineSettings(readSettings(args));
+  const untried = recordsIn(settings).filter(([{ initial }, chosen]) => isDeepStrictEqual(chosen, initial));
+  expect(untried.map(([, , key]) => key)).toEqual(['release', ...Object.keys({ ...HUB_SETTINGS, ...NODE_SETTINGS })]);
+  expect(recoverSettings(NEWEST_RELEASE, renderComponents(settings), [])).toEqual(settings);
+});
 
 test.each(RELEASES)('on $version, each component declares the workloads that it renders', (release) => {
   for (const component of COMPONENTS) {

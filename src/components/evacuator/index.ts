@@ -3,11 +3,13 @@ import { usageError } from '../../errors.js';
 import { plainArguments } from '../../flags/arguments.js';
 import { repeated, value } from '../../flags/flag.js';
 import { ANY_TEXT, badValue, textThat } from '../../flags/forms.js';
+import type { PodSpec } from '../../kube/types.js';
 import { isUrl } from '../../names.js';
 import { EVACUATION } from '../../releases/keys.js';
+import { argsOf, flagValuesOf, podOf } from '../../settings/recovery.js';
 import { remembered } from '../../settings/setting.js';
 import { component, type SettingsWith } from '../component.js';
-import { argsOf, flagValuesOf, podOf, programValues } from '../pods.js';
+import { programValues } from '../pod-program.js';
 import { EVACUATION_FLAGS, evacuationOptions, NOTICE_HEADER, noticeOf } from './flags.js';
 import { clearMarks } from './marks.js';
 
@@ -22,8 +24,12 @@ const OWN_SETTINGS = {
       ANY_TEXT,
     ),
     '',
+    { recover: (objects) => noticeIn(podOf(objects, EVACUATOR)) },
   ),
-  noticeHeaders: remembered(NOTICE_HEADER, [], { joiner: ', ' }),
+  noticeHeaders: remembered(NOTICE_HEADER, [], {
+    joiner: ', ',
+    recover: (objects) => flagValuesOf(podOf(objects, EVACUATOR), '--notice-header'),
+  }),
   evacuateArgs: remembered(
     repeated(
       'evacuate-arg',
@@ -31,6 +37,10 @@ const OWN_SETTINGS = {
       textThat(/^--/, 'Give one flag, as --evacuate-arg=--NAME=VALUE.'),
     ),
     [],
+    {
+      recover: (objects) =>
+        argsOf(podOf(objects, EVACUATOR)).filter((arg) => !/^--(on-notice|notice-header)=/.test(arg)),
+    },
   ),
 };
 type EvacuatorSettings = SettingsWith<typeof OWN_SETTINGS>;
@@ -58,16 +68,6 @@ export const evacuator = component<EvacuatorSettings>({
       !recorded?.terminationNotice &&
       '--termination-notice puts a token on every edge node that can evict any pod and patch any Node. See docs/add-ons.md.',
   ],
-  recover(objects) {
-    const pod = podOf(objects, EVACUATOR);
-    const [source = ''] = flagValuesOf(pod, '--on-notice');
-    const folder = pod?.volumes?.find(({ name }) => name === 'notice')?.hostPath?.path;
-    return {
-      terminationNotice: folder === undefined || isUrl(source) ? source : posix.join(folder, posix.basename(source)),
-      noticeHeaders: flagValuesOf(pod, '--notice-header'),
-      evacuateArgs: argsOf(pod).filter((arg) => !/^--(on-notice|notice-header)=/.test(arg)),
-    };
-  },
   traces: {
     areOn: ({ annotations }) => EVACUATION in annotations,
     clear: (client, node) => clearMarks(client, node, ['notice']),
@@ -96,4 +96,10 @@ function settle(given: Partial<EvacuatorSettings>): Partial<EvacuatorSettings> {
 
 function hasFolderOfItsOwn(path: string): boolean {
   return /^(?!\/var\/(run|lib)\/[^/]+$)(\/[^/]+){3,}$/.test(path) && !/\/\.\.?(\/|$)/.test(path);
+}
+
+function noticeIn(pod: PodSpec | undefined): string {
+  const [source = ''] = flagValuesOf(pod, '--on-notice');
+  const folder = pod?.volumes?.find(({ name }) => name === 'notice')?.hostPath?.path;
+  return folder === undefined || isUrl(source) ? source : posix.join(folder, posix.basename(source));
 }

@@ -1,12 +1,10 @@
-import type { ConfigMap, Manifest } from '../../kube/types.js';
 import { releaseNamed } from '../../releases/index.js';
 import { HUB_CONFIG } from '../../releases/keys.js';
+import { agentsOf, uncachedAmong } from '../../settings/cache-agents.js';
 import type { Settings } from '../../settings/core.js';
 import { component } from '../component.js';
 import { clusterInfoToApply } from './cluster-info.js';
-import { agentsIn, findCniAgents, uncachedAmong } from './network-agents.js';
-
-const agentsOf = (config: Manifest | undefined): string => (config as ConfigMap | undefined)?.data?.cache_agents ?? '';
+import { findCniAgents } from './network-agents.js';
 
 /** What the hubs need in the cluster. The servant puts the hub itself on each host. */
 export const hub = component<Settings, string | undefined>({
@@ -31,7 +29,4 @@ export const hub = component<Settings, string | undefined>({
         `ConfigMap kube-system/yurt-hub-cfg is someone else's, so add ${uncached.join()} to its cache_agents yourself.`,
     ];
   },
-  recover: (objects) => ({
-    cacheAgents: agentsIn(agentsOf(objects.find(({ metadata }) => metadata.name === HUB_CONFIG))),
-  }),
 });

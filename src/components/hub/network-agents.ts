@@ -14,16 +14,6 @@ export const NETWORK_AGENTS: ReadonlyMap<string, readonly string[] | undefined> 
   ['canal', undefined],
 ]);
 
-export function agentsIn(cacheAgents = ''): string[] {
-  return cacheAgents.split(/[\s,]+/).filter(Boolean);
-}
-
-/** Which of these User-Agents a value of the hub's cache_agents leaves out. */
-export function uncachedAmong(agents: readonly string[], cacheAgents = ''): string[] {
-  const cached = agentsIn(cacheAgents);
-  return cached.includes('*') ? [] : agents.filter((agent) => !cached.includes(agent));
-}
-
 export async function findCniAgents(reader: KubeReader): Promise<string[]> {
   const { items } = await reader.list('/apis/apps/v1/daemonsets', {}, ({ metadata }: DaemonSet) => metadata.name);
   return [...NETWORK_AGENTS].flatMap(([name, agents]) => (items.includes(name) ? (agents ?? []) : []));

@@ -1,9 +1,9 @@
 import { toggle } from '../../flags/flag.js';
 import { releaseNamed } from '../../releases/index.js';
 import type { Release } from '../../releases/release.js';
+import { flagValuesOf, podOf } from '../../settings/recovery.js';
 import { remembered } from '../../settings/setting.js';
 import { component, type SettingsWith } from '../component.js';
-import { flagValuesOf, podOf } from '../pods.js';
 import { ownWebhook } from '../webhooks/own-webhook.js';
 import { CALLS_FAIL, READINESS_KEEPER, readinessCheck } from './check.js';
 
@@ -13,6 +13,11 @@ const hasKeeper = ({ replacesNodeController }: Release): boolean => !replacesNod
 const OWN_SETTINGS = {
   readinessKeeper: remembered(toggle('readiness-keeper', "Keep an offline node's pods in their Services"), true, {
     isIn: hasKeeper,
+    recover(objects, release) {
+      const [disabled] = flagValuesOf(podOf(objects, release.manager), '--disable-independent-webhooks');
+      // A manager that has the endpoint hooks is from before the keeper, so nobody has turned that off.
+      return podOf(objects, READINESS_KEEPER) !== undefined || !disabled?.includes('endpoints');
+    },
   }),
 };
 
@@ -24,10 +29,5 @@ export const keeper = component({
   ...ownWebhook<SettingsWith<typeof OWN_SETTINGS>>('readiness-keeper', {
     whileDown: `${CALLS_FAIL}. See --nodejs-image, and docs/readiness.md`,
   }),
-  recover(objects, release) {
-    const [disabled] = flagValuesOf(podOf(objects, release.manager), '--disable-independent-webhooks');
-    // A manager that has the endpoint hooks is from before the keeper, so nobody has turned that off.
-    return { readinessKeeper: podOf(objects, READINESS_KEEPER) !== undefined || !disabled?.includes('endpoints') };
-  },
   checks: { Autonomy: [readinessCheck] },
 });

@@ -1,7 +1,5 @@
+import { TUNNEL_AGENT, TUNNEL_SERVER } from '../../releases/keys.js';
 import { component } from '../component.js';
-import { flagValuesOf, podOf } from '../pods.js';
-
-const [TUNNEL_SERVER, TUNNEL_AGENT] = ['yurt-tunnel-server', 'yurt-tunnel-agent'] as const;
 
 export const tunnel = component({
   rank: 30,
@@ -17,10 +15,6 @@ export const tunnel = component({
       !settings.tunnel &&
       '--yurt-tunnel-server-address has no effect without --deploy-yurttunnel.',
   ],
-  recover: (objects) => ({
-    tunnel: (podOf(objects, TUNNEL_SERVER) ?? podOf(objects, TUNNEL_AGENT)) !== undefined,
-    tunnelServerAddress: flagValuesOf(podOf(objects, TUNNEL_AGENT), '--tunnelserver-addr')[0] ?? '',
-  }),
 });
 
 function tunnelValues(address: string): { tunnelServerArg: string; tunnelAgentArg: string } {

@@ -1,10 +1,10 @@
 import type { Check, Finding } from '../../checks/check.js';
 import { toggle } from '../../flags/flag.js';
 import type { PersistentVolume } from '../../kube/types.js';
+import { flagValuesOf, podOf } from '../../settings/recovery.js';
 import { remembered } from '../../settings/setting.js';
 import { sample } from '../../text.js';
 import { component, type Inspection, type SettingsWith } from '../component.js';
-import { flagValuesOf, podOf } from '../pods.js';
 import { certificateFinding, ownWebhook } from '../webhooks/own-webhook.js';
 import { GUARD_FLAGS } from './review.js';
 import { isCloudVolume, isKeptOffEdge } from './volumes.js';
@@ -12,8 +12,12 @@ import { isCloudVolume, isKeptOffEdge } from './volumes.js';
 const VOLUME_GUARD = 'yurtctl-volume-guard';
 
 const OWN_SETTINGS = {
-  volumeGuard: remembered(toggle('volume-guard', 'Keep pods that need a cloud disk off the edge nodes'), false),
-  cloudDrivers: remembered(GUARD_FLAGS.cloudDrivers, []),
+  volumeGuard: remembered(toggle('volume-guard', 'Keep pods that need a cloud disk off the edge nodes'), false, {
+    recover: (objects) => podOf(objects, VOLUME_GUARD) !== undefined,
+  }),
+  cloudDrivers: remembered(GUARD_FLAGS.cloudDrivers, [], {
+    recover: (objects) => flagValuesOf(podOf(objects, VOLUME_GUARD), '--cloud-drivers')[0]?.split(',').filter(Boolean),
+  }),
 };
 type GuardSettings = SettingsWith<typeof OWN_SETTINGS>;
 
@@ -54,10 +58,5 @@ export const volumeGuard = component({
       !settings.volumeGuard &&
       '--cloud-drivers has no effect without --volume-guard.',
   ],
-  recover(objects) {
-    const pod = podOf(objects, VOLUME_GUARD);
-    const cloudDrivers = flagValuesOf(pod, '--cloud-drivers').flatMap((drivers) => drivers.split(',').filter(Boolean));
-    return { volumeGuard: pod !== undefined, cloudDrivers };
-  },
   checks: { Cluster: [volumesCheck] },
 });

@@ -2,7 +2,7 @@ import type { Finding } from '../../checks/check.js';
 import { unlessStatus } from '../../kube/api-error.js';
 import type { Settings } from '../../settings/core.js';
 import type { Component, Inspection } from '../component.js';
-import { programValues } from '../pods.js';
+import { programValues } from '../pod-program.js';
 import { certificateToApply, readWebhookCertificate, RENEW_WITHIN_MS, type WebhookCertificate } from './certificate.js';
 
 const NO_CERTIFICATE: WebhookCertificate = { cert: '', key: '', trusted: '' };

@@ -9,6 +9,7 @@ import type { KubeReader } from '../../kube/client.js';
 import { describeRef } from '../../kube/paths.js';
 import type { DaemonSet, ObjectRef } from '../../kube/types.js';
 import type { NodeResult } from '../../results.js';
+import { sample } from '../../text.js';
 import type { Session } from '../change-cluster.js';
 import { failed } from '../nodes/node-rollout.js';
 
@@ -84,6 +85,11 @@ export async function awaitAgents(
       .map((node) => ({ ...node, labels: { ...node.labels, ...edgeLabels(poolOf.get(node.name) ?? '') } }));
     const missing = await waitForDaemonPods(client, ref, hostsOf(object, converted), { timeoutMs, signal, emit });
     signal.throwIfAborted();
+    if (isDispensable(ref)) {
+      if (missing.size > 0)
+        report.warn(goingOnWithout(ref, `${ref.name} is not ready on ${sample([...missing.keys()])}`));
+      continue;
+    }
     for (const [name, why] of missing) {
       const message = `the node is converted, but ${ref.name} is not: ${why ?? ''}`;
       const hint = `See \`kubectl -n kube-system describe daemonset/${ref.name}\`, then run the same command again.`;

@@ -31,12 +31,13 @@ export const CIDR: TextRule = {
   expected: 'a string that holds a CIDR, such as 10.244.0.0/16',
 };
 
-const [token, caHash, endpoint, cidr] = [textBy(TOKEN), textBy(CA_HASH), textBy(ENDPOINT), textBy(CIDR)];
+const [token, cidr] = [textBy(TOKEN), textBy(CIDR)];
+const texts = listOf({ test: () => true, expected: 'a string' });
 const anyText = v.string('must be a string');
 const address = textBy({ test: (text) => isIP(text) !== 0 && !text.includes('%'), expected: 'an IP address' });
 const nodeName = textBy({ test: isObjectName, expected: 'a name of lower-case letters, digits, dots and dashes' });
 const toggle = v.boolean('must be true or false');
-const list = listOf(v.unknown());
+const list = v.array(v.unknown(), 'must be a list');
 const flags = v.custom(
   (given) => isMapping(given) || v.is(v.array(mapping), given),
   'must be a mapping of flags, or a list of names and values',
@@ -49,20 +50,20 @@ const component = { extraArgs: flags, ...all(list, 'extraVolumes extraEnvs') };
 const NODE = {
   ...HEADER,
   ...all(mapping, 'patches timeouts'),
-  skipPhases: listOf(anyText),
+  skipPhases: texts,
   nodeRegistration: onlyKeys({
     name: nodeName,
     ...all(anyText, 'criSocket imagePullPolicy'),
     taints: list,
     kubeletExtraArgs: flags,
-    ignorePreflightErrors: listOf(anyText),
+    ignorePreflightErrors: texts,
     imagePullSerial: toggle,
   }),
 };
 
 export const INIT_KEYS = {
   ...NODE,
-  bootstrapTokens: listOf(v.pipe(mapping, v.looseObject({ token: v.optional(token) }))),
+  bootstrapTokens: v.array(v.pipe(mapping, v.looseObject({ token: v.optional(token) })), 'must be a list of mappings'),
   localAPIEndpoint: onlyKeys({ advertiseAddress: address, bindPort: port }),
   certificateKey: anyText,
 };
@@ -71,7 +72,7 @@ export const CLUSTER_KEYS = {
   ...HEADER,
   networking: onlyKeys({ podSubnet: cidr, serviceSubnet: cidr, dnsDomain: anyText }),
   kubernetesVersion: textBy(KUBERNETES_VERSION),
-  apiServer: onlyKeys({ ...component, certSANs: listOf(anyText), timeoutForControlPlane: anyText }),
+  apiServer: onlyKeys({ ...component, certSANs: texts, timeoutForControlPlane: anyText }),
   ...all(onlyKeys(component), 'controllerManager scheduler'),
   // kubeadm only warns of a key that it does not know, and would then run a local etcd in place of the one meant.
   etcd: onlyKeys(all(mapping, 'local external')),
@@ -87,8 +88,8 @@ const JOIN_KEYS = {
   discovery: onlyKeys({
     bootstrapToken: onlyKeys({
       token,
-      apiServerEndpoint: endpoint,
-      caCertHashes: listOf(caHash),
+      apiServerEndpoint: textBy(ENDPOINT),
+      caCertHashes: listOf(CA_HASH),
       unsafeSkipCAVerification: toggle,
     }),
     tlsBootstrapToken: token,
@@ -112,7 +113,7 @@ export const NODEADM: v.GenericSchema = onlyKeys({
     api: onlyKeys({ advertiseAddress: address, bindPort: port, controlPlaneEndpoint: anyText }),
     ...all(flags, 'apiServerExtraArgs controllerManagerExtraArgs schedulerExtraArgs'),
     ...all(list, 'apiServerExtraVolumes controllerManagerExtraVolumes schedulerExtraVolumes'),
-    apiServerCertSANs: listOf(anyText),
+    apiServerCertSANs: texts,
     ...{ nodeName, token, noTaintMaster: toggle, ...all(anyText, 'criSocket tokenTTL') },
     kubeProxy: onlyKeys({ config: mapping }),
     kubeletConfiguration: onlyKeys({ baseConfig: mapping }),
@@ -120,8 +121,8 @@ export const NODEADM: v.GenericSchema = onlyKeys({
   nodeConfiguration: onlyKeys({
     ...JOIN_KEYS,
     ...all(token, 'token discoveryToken tlsBootstrapToken'),
-    discoveryTokenAPIServers: listOf(endpoint),
-    discoveryTokenCACertHashes: listOf(caHash),
+    discoveryTokenAPIServers: listOf(ENDPOINT),
+    discoveryTokenCACertHashes: listOf(CA_HASH),
     discoveryTokenUnsafeSkipCAVerification: toggle,
     ...{ nodeName, criSocket: anyText },
   }),

@@ -21,8 +21,8 @@ export function whole(least: number, most: number): v.GenericSchema {
   return v.message(schema, `must be a whole number from ${least} to ${most}, with no quotes`);
 }
 
-export function listOf(item: v.GenericSchema): v.GenericSchema {
-  return v.array(item, 'must be a list');
+export function listOf(rule: TextRule): v.GenericSchema {
+  return v.array(textBy(rule), `must be a list, with each item ${rule.expected}`);
 }
 
 /** A mapping with any of these keys. Unlike v.strictObject it names every other key, in the order of the file. */

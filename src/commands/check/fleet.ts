@@ -112,11 +112,13 @@ const certificates: Check<ConvertedInput> = {
       return request.status?.certificate || isNew ? undefined : request;
     };
     const path = `/apis/certificates.k8s.io/${serverMinor >= 19 ? 'v1' : 'v1beta1'}/certificatesigningrequests`;
-    const items: string[] = [];
-    for (const { metadata, spec } of (await reader.list(path, {}, ifPending)).items) {
-      const subject = await subjectOf(spec.request);
-      if (subject.some((part) => part.startsWith('openyurt:') || edge.has(part))) items.push(metadata.name);
-    }
+    const { items: pending } = await reader.list(path, {}, ifPending);
+    if (pending.length === 0) return undefined;
+    // Its library is large, and few runs need it.
+    const { subjectOf } = await import('./request-subject.js');
+    const items = pending
+      .filter(({ spec }) => subjectOf(spec.request).some((part) => part.startsWith('openyurt:') || edge.has(part)))
+      .map(({ metadata }) => metadata.name);
     if (items.length === 0) return undefined;
     return {
       severity: 'error',
@@ -126,17 +128,5 @@ const certificates: Check<ConvertedInput> = {
     };
   },
 };
-
-/** Its common names and organisations. Anyone may have written the request, so it need not parse. */
-async function subjectOf(request: string): Promise<string[]> {
-  // The library is large, and few runs need it.
-  const { Pkcs10CertificateRequest } = await import('@peculiar/x509');
-  try {
-    const { subjectName } = new Pkcs10CertificateRequest(Buffer.from(request, 'base64').toString());
-    return [...subjectName.getField('CN'), ...subjectName.getField('O')];
-  } catch {
-    return [];
-  }
-}
 
 export const FLEET_CHECKS = [conversions, online, evacuations, leftovers, certificates];

@@ -111,6 +111,8 @@ export class Recorder {
       const { localPort } = upstream;
       this.tunnels.set(localPort!, via);
       upstream.on('close', () => this.tunnels.delete(localPort!));
+      // With nobody reading, it would never see its end, and its port would pass for a tunnel's when next used.
+      client.on('close', () => upstream.destroy());
       client.write(greeting);
       client.pipe(upstream).pipe(client);
     });

@@ -10,14 +10,13 @@ import { connected } from '../engine/connect.js';
 import { beforeAnyChange, Refusal, usageError } from '../errors.js';
 import { list, namesOf, notEmpty, orElse, value } from '../flags/flag.js';
 import { ANY_TEXT, anyOf, readAs, textThat } from '../flags/forms.js';
+import { TOKEN } from '../host/config/schemas.js';
 import { hasStatus } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
 import { didYouMean, sample } from '../text.js';
 
 const ACTIONS = ['create', 'list', 'delete'];
-const TOKEN = /^[a-z0-9]{6}\.[a-z0-9]{16}$/;
 const ID_OR_TOKEN = /^[a-z0-9]{6}(\.[a-z0-9]{16})?$/;
-const FORM = '6 lower-case letters or digits, a dot, and 16 more';
 
 const TTL = readAs((text) => {
   const ms = parseDuration(text) ?? -1;
@@ -69,7 +68,10 @@ export const tokenCommand: Command = {
 
 async function createToken(call: Call, [token = tokens.randomToken(), ...extra]: readonly string[]): Promise<number> {
   if (extra.length > 0 || !TOKEN.test(token))
-    throw usageError('token create takes one token, or none', `Leave it out for a random one, or give ${FORM}.`);
+    throw usageError(
+      'token create takes one token, or none',
+      `Leave it out for a random one, or give ${TOKEN.expected}.`,
+    );
   const spec = call.args.readAll(CREATE_FLAGS);
   if (spec.usages.join() === 'signing') call.noEffect(['groups'], 'on a token that is not for authentication');
   const created = await withClient(call, async (client) => {
@@ -97,7 +99,7 @@ async function showTokens(call: Call, operands: readonly string[]): Promise<numb
 /** An unknown ID is refused, since a typing mistake must not pass for a revoked token. */
 async function deleteTokens(call: Call, operands: readonly string[]): Promise<number> {
   if (operands.length === 0 || !operands.every((word) => ID_OR_TOKEN.test(word)))
-    throw usageError('token delete takes tokens or their IDs', `A token is ${FORM}. Its ID is the first 6.`);
+    throw usageError('token delete takes tokens or their IDs', `A token is ${TOKEN.expected}. Its ID is the first 6.`);
   const ids = [...new Set(operands.map((word) => word.slice(0, 6)))];
   await withClient(call, async (client, signal) => {
     const known = new Set((await beforeAnyChange(() => tokens.listTokens(client))).map(({ id }) => id));

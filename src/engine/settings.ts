@@ -66,7 +66,8 @@ export function recordsIn(settings: Partial<Settings>): [Setting, unknown, strin
 
 /** An omitted flag keeps the value that it had. */
 export function mergeSettings(base: Settings, given: Partial<Settings>): Settings {
-  const cleared = filterEntries(RECORDS, (_, key) => recordsIn(given).some(([{ excludes }]) => excludes === key));
+  const excluded = recordsIn(given).map(([{ excludes }]) => excludes);
+  const cleared = filterEntries(RECORDS, (_, key) => excluded.includes(key));
   return {
     ...base,
     ...mapValues(cleared, ({ initial }) => initial),

@@ -81,10 +81,9 @@ async function before(cluster: Cluster, options: CheckOptions): Promise<Examinat
     return [];
   };
   try {
-    const { facts, forecast, steps, inventory } = await Tenants.during((tenants) =>
+    const { facts, forecast, toConvert, inventory } = await Tenants.during((tenants) =>
       planOf(conversion(options, tenants, takeNote), cluster),
     );
-    const toConvert = steps.filter(({ needsServant }) => needsServant).map(({ node }) => node);
     results.push(...(await examine('Nodes', PLANNED_NODE_CHECKS, { results: forecast.nodes, toConvert })));
     return { results, hosts: { nodes: facts.nodes, targets: toConvert, settings: inventory.settings } };
   } catch (error) {

@@ -30,7 +30,6 @@ export interface ConvertObservation extends Choice, Roles, ComponentSurvey {
   facts: Facts;
   /** As it is stored, or else as it is read back from the cluster. */
   found?: Inventory;
-  isRecovered?: true;
   release: Release;
   serverMinor: number;
   foreignManager?: ForeignManager;
@@ -85,7 +84,7 @@ export async function observeForConvert(
     release.replacesNodeController ? findControllerManagers(reader, mayHostControlPlane) : [],
   ]);
   return {
-    ...{ facts, found, isRecovered: found?.isRecovered, release, serverMinor: version.minor, foreignManager },
+    ...{ facts, found, release, serverMinor: version.minor, foreignManager },
     ...{ ...choice, ...survey, cloud, edge, controllerManagers, targets, pods, jobs, abandoned, warnings },
     agentGaps: await readAgentGaps(reader, survey.live, candidates),
   };

@@ -50,8 +50,8 @@ const nodeNames: Check<ConvertInput> = {
 const inventory: Check<ConvertInput> = {
   name: 'inventory',
   title: 'the settings of a converted cluster are known',
-  test({ isRecovered, nodes, settings }) {
-    if (!isRecovered) return undefined;
+  test({ found, nodes, settings }) {
+    if (!found?.isRecovered) return undefined;
     const hash = hubConfigHash(settings);
     const { poolFromLabel, nodePool } = settings;
     const pool = poolFromLabel ? `the pool that their label ${poolFromLabel} names` : nodePool && `pool ${nodePool}`;

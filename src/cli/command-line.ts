@@ -79,7 +79,7 @@ export function canonicalize(commands: readonly Command[], argv: readonly string
 
   const known = new Map([...BUILT_IN, ...ownFlagsOf(command)].map((flag) => [flag.name, flag]));
   const given: Given = new Map(tokens.words[0] === 'help' ? [['help', ['true']]] : []);
-  for (const token of tokens.flags) {
+  for (const token of tokens.flags.map((typed) => withoutNegation(typed, known))) {
     const flag = known.get(token.name);
     // A letter may be another command's, for a flag of the same name.
     if (!flag || ![`--${flag.name}`, `-${flag.alias ?? flag.name}`].includes(token.rawName)) {
@@ -101,6 +101,15 @@ export function canonicalize(commands: readonly Command[], argv: readonly string
     ),
   );
   return { command, operands, argv: flags, warnings };
+}
+
+/** A switch that is on by default can be turned off as --no-NAME. */
+function withoutNegation(token: FlagToken, known: ReadonlyMap<string, Flag>): FlagToken {
+  const flag = known.get(token.name.replace(/^no-/, ''));
+  if (known.has(token.name) || flag?.kind !== 'switch' || flag.shownDefault !== 'true') return token;
+  if (token.value !== undefined)
+    throw usageError(`${token.rawName} takes no value`, `Give it alone, or --${flag.name}.`);
+  return { ...token, name: flag.name, rawName: `--${flag.name}`, value: 'false' };
 }
 
 function valueOf({ name, rawName, value, detached }: FlagToken, { kind }: Flag, seeHelp: string): string {

@@ -1,5 +1,7 @@
 export { evacuator } from './evacuator/index.js';
 export { hub } from './hub/index.js';
+export { kubeProxy } from './kube-proxy/index.js';
+export { localDns } from './local-dns/index.js';
 export { manager } from './manager/index.js';
 export { pools } from './pools/index.js';
 export { keeper } from './readiness-keeper/index.js';

@@ -1,5 +1,6 @@
 import type { Check } from '../checks/check.js';
 import type { NodeInfo } from '../cluster/nodes/nodes.js';
+import type { EdgeRecord } from '../cluster/nodes/record.js';
 import type { ObjectStep } from '../cluster/objects/steps.js';
 import type { KubeClient, KubeReader } from '../kube/client.js';
 import type { Manifest, ObjectRef } from '../kube/types.js';
@@ -56,13 +57,27 @@ export interface Inspection<S = Settings> {
   settings: S;
   serverMinor: number;
   nodes: readonly NodeInfo[];
+  /** Those of them whose kubelet is behind a hub of ours. */
+  edgeNodes: readonly (NodeInfo & { record: EdgeRecord })[];
   /** The uids of the pods on online edge nodes that have not been ready for a while. */
   unreadyPods: () => Promise<ReadonlySet<string>>;
   /** The command that mends the shared components with these flags, and touches no edge node. */
   mend: (...flags: string[]) => string;
 }
 
-export type CheckGroup = 'Cluster' | 'Components' | 'Nodes' | 'Autonomy';
+export type CheckGroup = 'Cluster' | 'Components' | 'Nodes' | 'Autonomy' | 'Offline';
+
+/** A change to one text in a ConfigMap that is someone else's. */
+export interface Edit {
+  ref: ObjectRef;
+  key: string;
+  /** For the plan. */
+  purpose: string;
+  applies: (reader: KubeReader) => Promise<boolean>;
+  make: (text: string) => string;
+  /** For a text that others have changed since `prior` was edited. */
+  undo: (text: string, prior: string) => string;
+}
 
 /** A shared part of a converted cluster. Plan, apply, readiness, drift, `images`, `manifests` and revert read this. */
 export interface Component<S = Settings, Seen = unknown> {
@@ -76,9 +91,14 @@ export interface Component<S = Settings, Seen = unknown> {
   discover?: (reader: KubeReader) => Promise<Partial<S>>;
   /** Always, unless given. */
   isWanted?: (settings: S) => boolean;
+  /** Asked when it is about to be turned on. Where it cannot work, gives the settings that leave it out. */
+  veto?: (reader: KubeReader, given: Partial<S>) => Promise<{ instead: Partial<S>; warning: string } | undefined>;
   /** Reads what its objects must hold of the cluster. */
   observe?: (reader: KubeReader, settings: S, server: string) => Promise<Seen>;
   render: (rendering: Rendering<S, Seen>) => Manifest[];
+  edit?: Edit;
+  /** What these commands cannot print of it, having no cluster to read. */
+  notes?: Readonly<Record<string, string>>;
   /** Its objects hold a private key, so `manifests` leaves them out. */
   isSecret?: boolean;
   workloads?: (release: Release) => ComponentWorkload[];

@@ -86,6 +86,10 @@ function permissionsFor({ command, release }: AccessInput): ResourceAttributes[]
           ),
           ...needs(`list ${manage}`, 'apps.openyurt.io', 'nodepools'),
         ]),
+    ...(release.servesSites ? needs(manage, 'scheduling.k8s.io', 'priorityclasses') : []),
+    ...(release.servesSites && command === 'convert'
+      ? [...needs('list', '', 'services', NAMESPACE), ...needs('list', 'networking.k8s.io', 'networkpolicies')]
+      : []),
     ...(release.needsClusterInfo ? needs('get', '', 'configmaps', 'kube-public') : []),
     ...(release.replacesNodeController ? needs('get', '', 'pods', NAMESPACE) : []),
     ...needs(command === 'convert' ? 'get' : manage, 'coordination.k8s.io', 'leases', NAMESPACE),

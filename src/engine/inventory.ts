@@ -40,6 +40,8 @@ const inventorySchema = v.object({
   objects: refs,
   /** What OpenYurt's programs write without our mark, and was not there before. */
   residue: v.array(ref),
+  /** By object and key: what others' ConfigMaps held before yurtctl's edit. Each is listed before it is changed. */
+  edits: v.optional(v.record(v.string(), v.string())),
   /** The nodes whose stock node lifecycle controller yurtctl has switched off. Each is listed before it is done. */
   nodeControllerOff: v.optional(v.array(v.string())),
 });

@@ -10,6 +10,7 @@ import type { Settings } from '../settings/core.js';
 import { BOOTSTRAP_MODES, hubConfigHash } from '../settings/hub.js';
 import { imageOf } from '../settings/images.js';
 import { podOf } from '../settings/recovery.js';
+import { FEATURES } from '../settings/site.js';
 import { defaultSettings, recordsIn } from './settings.js';
 
 /** Reads the settings back from yurtctl's objects and records. Those leave --server-addr and --hub-arg unknown. */
@@ -32,6 +33,7 @@ export function recoverSettings(release: Release, objects: readonly Manifest[], 
       ['yurthub', commonest(converted.map(({ image }) => image))],
     ]),
     ...poolRuleOf(converted),
+    ...featuresOf(converted),
     autonomy: commonest(converted.filter(({ optedOut }) => !optedOut).map(({ autonomy }) => autonomy)) ?? 'forever',
   };
   const hash = commonest(converted.map((record) => record.hash));
@@ -49,6 +51,11 @@ function withImages(defaults: Settings, found: readonly (readonly [ImageName, st
     image && image !== imageOf(settings, name) ? [[name, image] as const] : [],
   );
   return { ...settings, images: Object.fromEntries(others) };
+}
+
+function featuresOf(converted: readonly EdgeRecord[]): Partial<Settings> {
+  const had = commonest(converted.map(({ features = {} }) => Object.keys(features).join()))?.split(',');
+  return Object.fromEntries(FEATURES.map((key) => [key, had?.includes(key) ?? false]));
 }
 
 /** How new nodes get their pool. A label that pools follow wins, since one pool for all would merge sites. */

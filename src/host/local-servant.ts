@@ -74,12 +74,12 @@ export interface LocalRun {
   now: number;
 }
 
-/** Gives the time of the switch. On a failure the script has put the host back. */
+/** Gives the time of the switch, and the whole verdict. On a failure the script has put the host back. */
 export async function convertThisHost(
   machine: Machine,
   { task, token, timeoutMs, now }: LocalRun,
   root: string,
-): Promise<number> {
+): Promise<{ switchedAt: number; verdict: string }> {
   const [id = '', secret = ''] = token.split('.');
   const scripts = Object.entries(scriptManifest().data as Record<string, string>).map(
     ([name, text]) => [`servant/${name}`, text] as const,
@@ -102,8 +102,9 @@ export async function convertThisHost(
     START_BY: startBy(now, timeoutMs),
   };
   const { code, stderr } = await machine.run(['sh', join(root, 'servant/yurtctl-servant.sh'), 'convert'], env);
-  const verdict = parseVerdict(await readFile(join(root, 'dev/termination-log'), 'utf8'));
-  if (code === 0) return Number(verdict.get('switchedAt'));
+  const said = await readFile(join(root, 'dev/termination-log'), 'utf8');
+  const verdict = parseVerdict(said);
+  if (code === 0) return { switchedAt: Number(verdict.get('switchedAt')), verdict: said };
   const reason = verdict.get('reason') ?? 'ServantDied';
   const cause = verdict.get('message') ?? stderr.trim().split('\n').at(-1) ?? '';
   throw new YurtctlError(

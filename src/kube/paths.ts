@@ -14,8 +14,8 @@ const RESOURCES: ReadonlyMap<string, string> = new Map(
     ...['ConfigMap', 'Event', 'LimitRange', 'Namespace', 'Node', 'Pod', 'Secret', 'Service', 'ServiceAccount'],
     ...['DaemonSet', 'Deployment', 'ReplicaSet', 'StatefulSet', 'Job', 'Lease', 'PodDisruptionBudget'],
     ...['ClusterRole', 'ClusterRoleBinding', 'Role', 'RoleBinding', 'CustomResourceDefinition', 'NodePool'],
-    ...['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration'],
-  ].map((kind) => [kind, `${kind.toLowerCase()}s`]),
+    ...['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration', 'PriorityClass'],
+  ].map((kind) => [kind, `${kind.toLowerCase()}${kind.endsWith('s') ? 'es' : 's'}`]),
 );
 
 export function knownResourceOf(kind: string): string | undefined {

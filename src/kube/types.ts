@@ -32,6 +32,7 @@ export type Toleration = Wire<k8s.V1Toleration>;
 export type LabelSelector = Wire<k8s.V1LabelSelector>;
 export type LimitRange = Stored<k8s.V1LimitRange>;
 export type PodDisruptionBudget = Stored<k8s.V1PodDisruptionBudget>;
+export type Container = Wire<k8s.V1Container>;
 export type PodSpec = Wire<k8s.V1PodSpec>;
 export type PolicyRule = Wire<k8s.V1PolicyRule>;
 export type Subject = Wire<k8s.RbacV1Subject>;

@@ -34,6 +34,8 @@ export const APPLIED_HASH = 'yurtctl.openyurt.io/applied';
 
 export const HUB_CONFIG = 'yurt-hub-cfg';
 
+export const CLUSTER_DNS_LABEL = ['k8s-app', 'kube-dns'] as const;
+
 export const APP_NAME = 'app.kubernetes.io/name';
 export const SERVANT_APP = 'yurtctl-servant';
 export const TUNNEL_SERVER = 'yurt-tunnel-server';

@@ -30,6 +30,8 @@ export interface Release {
   nodePoolApi?: string;
   /** Without them a node is autonomous for ever, or not at all. */
   hasAutonomyDurations: boolean;
+  /** Its hub caches what local DNS reads, and its hosts can run the site service. */
+  servesSites: boolean;
   /** The hub learns the cluster's CA from kube-public/cluster-info. */
   needsClusterInfo: boolean;
   defaultBootstrapMode: 'auto' | 'token';

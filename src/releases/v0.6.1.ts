@@ -16,6 +16,7 @@ export const V0_6_1: Release = {
   },
   templateValues: { controlPlaneLabel: 'node-role.kubernetes.io/master', tunnelHasProxyClient: false },
   hasAutonomyDurations: false,
+  servesSites: false,
   needsClusterInfo: true,
   defaultBootstrapMode: 'token',
   servantEnv: {

@@ -14,6 +14,7 @@ export const V1_7_0: Release = {
   templateValues: { controlPlaneLabel: 'node-role.kubernetes.io/control-plane', tunnelHasProxyClient: true },
   nodePoolApi: 'apps.openyurt.io/v1beta2',
   hasAutonomyDurations: true,
+  servesSites: true,
   needsClusterInfo: false,
   defaultBootstrapMode: 'auto',
   servantEnv: {},

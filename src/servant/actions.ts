@@ -1,6 +1,7 @@
 import { releaseNamed } from '../releases/index.js';
 import type { Settings } from '../settings/core.js';
 import { imageOf } from '../settings/images.js';
+import { featureEnv } from './features.js';
 
 interface ActionRecord {
   /** A Job of that action on the same node is removed first. */
@@ -49,5 +50,6 @@ export function convertTask(settings: Settings, node: string, pool: string): Tas
     BOOTSTRAP_MODE: settings.bootstrapMode,
     // One to a line. The flag parser refuses control characters, so none can hold a line break.
     HUB_ARGS: [...release.hubArgs({ name: node, pool }), ...settings.hubArgs].join('\n'),
+    ...featureEnv(settings),
   });
 }

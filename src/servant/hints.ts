@@ -18,6 +18,9 @@ const HINTS: Readonly<Record<string, string>> = {
   HubDown: 'See `journalctl -u yurthub` on the host.',
   HubNotReady:
     "Check --hub-arg, --server-addr and that OpenYurt's manager approves CSRs. `journalctl -u yurthub` on the host has more.",
+  ImageMissing: 'Delete those pods while the node is online, so that their images are pulled again.',
+  ImagesAtRisk: 'Free some space on the host, or raise imageGCHighThresholdPercent in its kubelet configuration.',
+  ImagesUnknown: "Compare `crictl images` on the host with its pods' images.",
   JobDeleted: 'Run the same command again.',
   KubeletCertificateMissing: 'Use --bootstrap-mode auto or token.',
   KubeletCredentials:
@@ -27,6 +30,7 @@ const HINTS: Readonly<Record<string, string>> = {
     "Keep no copy of the manifest in the kubelet's folder. Or edit its --controllers yourself, then run again.",
   MissingTool: 'Install it on the host, then run the same command again.',
   NewerFormat: 'Upgrade yurtctl.',
+  NoClockBattery: 'Fit a clock, or have the host save its time, as systemd-timesyncd and fake-hwclock do.',
   NoDummyLinks:
     'Load the dummy kernel module on the host, or pass --hub-arg=--enable-dummy-if=false if only host-network pods need the API.',
   NoKubeletUnit:
@@ -36,6 +40,8 @@ const HINTS: Readonly<Record<string, string>> = {
   NotConfirmed: 'See `journalctl -u kubelet -u yurthub` on the host. On a slow link, raise --wait-servant-job-timeout.',
   PodNotCreated:
     'The servant is a privileged pod in kube-system. Allow it in the policy or quota named, then run again.',
+  SiteGap: 'See "What is left out" in docs/offline.md.',
+  StreamingWatch: 'Run `yurtctl convert --offline-start`.',
   UnitDisabled: 'Run `systemctl enable --now yurthub yurtctl-guard` on the host.',
   PortInUse: 'Stop that program on the host, then run the same command again.',
 };

@@ -8,6 +8,7 @@ import { SERVER } from './addresses.js';
 import type { Settings } from './core.js';
 import { imageOf } from './images.js';
 import { remembered, type Setting, valueIn } from './setting.js';
+import { SITE_SETTINGS } from './site.js';
 
 export const BOOTSTRAP_MODES = ['auto', 'kubeletcertificate', 'token'] as const;
 
@@ -40,8 +41,7 @@ const HUB_ARG = mapped(ANY_TEXT, (arg, flag) => {
   throw badValue(flag, arg, 'Give one flag of the hub, as --hub-arg=--NAME=VALUE.');
 });
 
-/** Those that decide what runs on a host. */
-export const HUB_SETTINGS = {
+export const HUB_FLAGS = {
   serverAddr: remembered(list('server-addr', 'https:// addresses at which hubs reach the API server', SERVER), [], {
     shownDefault: "each kubelet's own",
   }),
@@ -55,6 +55,9 @@ export const HUB_SETTINGS = {
     { schema: v.picklist(BOOTSTRAP_MODES), initialIn: (release) => release.defaultBootstrapMode },
   ),
 };
+
+/** Those that decide what runs on a host. */
+export const HUB_SETTINGS = { ...HUB_FLAGS, ...SITE_SETTINGS };
 
 /**
  * A host is reconfigured when this changes. It covers only what the operator chose, so that a newer yurtctl does not

@@ -15,7 +15,7 @@ print_problems() {
   KUBELET_KUBECONFIG=$(original_kubeconfig)
   for check in check_format check_kubelet $HOST_CHECKS check_bootstrap; do problem_of "$check"; done
   [ "$(current)" != direct ] && [ -d "$PROGRAMS" ] || return 0
-  for check in check_hub check_guard check_drop_in; do problem_of "$check"; done
+  for check in check_hub check_guard check_drop_in $OFFLINE_CHECKS; do problem_of "$check"; done
 }
 
 # Runs a check in a shell of its own, where a failure is noted and ends that shell alone.
@@ -45,6 +45,7 @@ check_guard() {
 }
 
 check_drop_in() {
+  OFFLINE_START=$(grep -s "$GATES" "$PROGRAMS/$(current)/kubelet-drop-in")
   [ "$(cat "$DROP_IN" 2>/dev/null)" = "$(print_drop_in)" ] ||
     fail DropInDrifted "the kubelet's packaged ExecStart and $DROP_IN, which masks it, no longer agree"
 }

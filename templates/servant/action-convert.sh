@@ -11,14 +11,21 @@ act() {
   build_generation
 
   if [ "$GENERATION" = "$(current)" ] && hub_is_ready && kubelet_is_on_hub; then
-    succeed converted
+    start_site
+    succeed converted "$(print_site_gaps)"
   fi
 
   arm "$GENERATION"
   clear_state_of_other_cluster
   start_hub "$GENERATION" || fail HubNotReady "systemd could not start the hub"
+  start_site
   wait_for_hub $((TIMEOUT * 4 / 10)) || fail HubNotReady "$(why_hub_is_not_ready)"
   forget_token
   switch_kubelet "$GENERATION"
-  succeed converted
+  succeed converted "$(print_site_gaps)"
+}
+
+start_site() {
+  { apply_site "$GENERATION" && wait_for_site $((TIMEOUT * 2 / 10)); } ||
+    fail HostChangeFailed "yurtctl-site.service did not start"
 }

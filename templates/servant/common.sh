@@ -55,6 +55,21 @@ rename() {
   mv -fT "$1" "$2" 2>/dev/null && sync "$(dirname "$2")"
 }
 
+unit_pid() {
+  pid=$(systemctl show "$1" -p MainPID 2>/dev/null)
+  pid=${pid#MainPID=}
+  [ "${pid:-0}" != 0 ] && echo "$pid"
+}
+
+# flag_of PID NAME: the last of a repeated flag is the one in effect.
+flag_of() {
+  tr '\0' '\n' <"/proc/$1/cmdline" | awk -v flag="--$2" '
+    previous == flag { value = $0 }
+    index($0, flag "=") == 1 { value = substr($0, length(flag) + 2) }
+    { previous = $0 }
+    END { print value }'
+}
+
 # The kernel frees the lock when its holder dies, which is how the guard learns of a killed servant.
 take_lock() {
   exec 9>>"$LOCK"
@@ -69,10 +84,11 @@ report() {
   [ -z "${CONTAINER:-}" ] || printf '%s\n' "$@" >"$CONTAINER/dev/termination-log"
 }
 
+# succeed OUTCOME [MORE-LINES]
 succeed() {
   log "$1"
   [ -d "$STATE" ] || rm -rf "$SCRATCH"
-  report "outcome=$1" "switchedAt=${SWITCHED_AT:-$(switched_at)}"
+  report "outcome=$1" "switchedAt=${SWITCHED_AT:-$(switched_at)}" ${2:+"$2"}
   exit 0
 }
 

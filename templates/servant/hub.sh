@@ -1,6 +1,6 @@
 # shellcheck shell=sh
-# YurtHub as a systemd service. Each binary with its unit and kubelet drop-in is a "generation", kept in a folder
-# of its own until the next one is confirmed, so that going back needs no download and no free space.
+# YurtHub as a systemd service. Each binary with its unit, kubelet drop-in and site service is a "generation", kept in a
+# folder of its own until the next one is confirmed, so that going back needs no download and no free space.
 
 HUB_UNIT=$UNITS/yurthub.service
 HUB_IN_IMAGE=${CONTAINER:-}/usr/local/bin/yurthub
@@ -56,7 +56,7 @@ END
 }
 
 build_generation() {
-  digest=$({ cat "$HUB_IN_IMAGE" && print_hub_unit any && print_drop_in && kubelet_proxy_settings; } | sha256sum)
+  digest=$({ cat "$HUB_IN_IMAGE" && print_hub_unit any && print_drop_in && kubelet_proxy_settings && print_site_programs; } | sha256sum)
   GENERATION=hub-$(printf %.12s "$digest")
   [ "$GENERATION" != "$(current)" ] || [ ! -x "$PROGRAMS/$GENERATION/yurthub" ] || return 0
 
@@ -67,7 +67,7 @@ build_generation() {
       print_hub_unit "$GENERATION" | write_file "$PROGRAMS/$GENERATION/unit" 644 &&
       print_drop_in | write_file "$PROGRAMS/$GENERATION/kubelet-drop-in" 644 &&
       kubelet_proxy_settings | write_file "$PROGRAMS/$GENERATION/environment" 600 &&
-      write_root_files
+      write_root_files && write_site_files
   } || fail HostChangeFailed "cannot write to $PROGRAMS"
   output=$("$PROGRAMS/$GENERATION/yurthub" --version 2>&1) ||
     fail HubCannotRun "the image's hub does not run on this $(uname -m) host: $(printf '%s\n' "$output" | head -n 1)"
@@ -144,8 +144,7 @@ END
 
 hub_runs_generation() {
   grep -q "^ExecStart=$PROGRAMS/$1/" "$HUB_UNIT" 2>/dev/null &&
-    pid=$(systemctl show yurthub.service -p MainPID) &&
-    grep -q "$PROGRAMS/$1/" "/proc/${pid#MainPID=}/cmdline" 2>/dev/null
+    pid=$(unit_pid yurthub.service) && grep -qs "$PROGRAMS/$1/" "/proc/$pid/cmdline"
 }
 
 start_hub() {

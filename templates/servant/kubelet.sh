@@ -2,21 +2,20 @@
 # The kubelet as it is set up on this host. No path is guessed: each is read from its unit or its process.
 
 HUB_KUBECONFIG=$STATE/kubelet.conf
+GATES=YURTCTL_KUBELET_GATES
 
 kubelet_pid() {
-  pid=$(systemctl show kubelet.service -p MainPID 2>/dev/null)
-  pid=${pid#MainPID=}
-  [ "${pid:-0}" != 0 ] && echo "$pid"
+  unit_pid kubelet.service
 }
 
-# The last of a repeated flag is the one in effect.
 running_kubeconfig() {
+  pid=$(kubelet_pid) && flag_of "$pid" kubeconfig
+}
+
+# kubelet_setting KEY: from its configuration file, in YAML or JSON.
+kubelet_setting() {
   pid=$(kubelet_pid) || return 1
-  tr '\0' '\n' <"/proc/$pid/cmdline" | awk '
-    previous == "--kubeconfig" { path = $0 }
-    /^--kubeconfig=/ { path = substr($0, 14) }
-    { previous = $0 }
-    END { print path }'
+  sed -n 's/^[^#]*'"$1"'"\{0,1\} *: *["'\'']\{0,1\}\([^"'\'',} ]*\).*/\1/p' "$(flag_of "$pid" config)" 2>/dev/null
 }
 
 kubelet_is_on_hub() {
@@ -56,7 +55,19 @@ print_drop_in() {
     "# Written by yurtctl, which derives it from the packaged ExecStart each time it converts this node." \
     "[Service]" \
     "ExecStart=" \
-    "ExecStart=$(packaged_exec_start) --kubeconfig=$HUB_KUBECONFIG --bootstrap-kubeconfig="
+    "ExecStart=$(packaged_exec_start) --kubeconfig=$HUB_KUBECONFIG --bootstrap-kubeconfig=${OFFLINE_START:+ \$$GATES}"
+  [ -z "${OFFLINE_START:-}" ] || print_gate_lines
+}
+
+# The hub cannot answer a streaming watch from its cache. A kubelet dies of a gate that it does not know or has locked,
+# and may be upgraded at any time, so it is asked at each start whether it has this one.
+print_gate_lines() {
+  cat <<END
+EnvironmentFile=-$SCRATCH/kubelet-gates
+ExecStartPre=-/bin/sh -c 'umask 077; mkdir -p $SCRATCH; exec >$SCRATCH/kubelet-gates; \\
+  "\$\$0" --help 2>&1 | grep -qF "WatchListClient=true|false" && echo $GATES=--feature-gates=WatchListClient=false; true' \\
+  $(tr '\0' '\n' <"/proc/$(kubelet_pid)/cmdline" | head -n 1 | quote_for_systemd)
+END
 }
 
 print_hub_kubeconfig() {

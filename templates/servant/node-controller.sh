@@ -43,19 +43,9 @@ end_switch() {
   succeed "$1"
 }
 
-# flag_of PID NAME: the last of a repeated flag is the one in effect.
-flag_of() {
-  tr '\0' '\n' <"/proc/$1/cmdline" | awk -v flag="--$2" '
-    previous == flag { value = $0 }
-    index($0, flag "=") == 1 { value = substr($0, length(flag) + 2) }
-    { previous = $0 }
-    END { print value }'
-}
-
 static_pod_folder() {
   pid=$(kubelet_pid) || return 1
-  flag_of "$pid" pod-manifest-path | grep . ||
-    sed -n 's/^.*staticPodPath"\{0,1\} *: *["'\'']\{0,1\}\([^"'\'', ]*\).*/\1/p' "$(flag_of "$pid" config)" 2>/dev/null
+  flag_of "$pid" pod-manifest-path | grep . || kubelet_setting staticPodPath
 }
 
 with_controller_off() {

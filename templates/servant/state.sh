@@ -97,6 +97,7 @@ restore_direct_path() {
 
 restore_hub() {
   log "going back to $1"
+  apply_site "$1" || log "the site service could not be put back"
   if ! hub_runs_generation "$1"; then
     start_hub "$1" || return 1
     wait_for_hub 60 || log "the hub is not ready yet"
@@ -120,6 +121,7 @@ remove_other_generations() {
 purge() {
   [ -d "$STATE" ] || [ -e "$GUARD_UNIT" ] || return 0
   log "removing the hub"
+  remove_site || return 1
   if grep -qs "^ExecStart=$PROGRAMS/" "$HUB_UNIT"; then
     systemctl stop yurthub.service
     systemctl reset-failed yurthub.service 2>/dev/null

@@ -7,6 +7,7 @@ import { differingPaths, EdgeCluster, HUB_UNDER_TEST } from '../support/edge-clu
 import { cniConfig } from '../support/kubeadm/host-disk.js';
 import type { Host } from '../support/kubeadm/index.js';
 import { prepareInit } from '../support/kubeadm/kubeadm.js';
+import { addFlannelImages } from '../support/site/cluster-services.js';
 import { waitFor } from '../support/wait.js';
 import { podSpec, workload } from '../support/workloads.js';
 import { ROOT, succeeded, withJson } from '../support/yurtctl.js';
@@ -44,13 +45,7 @@ describe(`blank hosts, against ${HUB_UNDER_TEST}, with ${flannel ? 'the real fla
       if (!flannel)
         await host.sh('mkdir -p /etc/cni/net.d; cat >/etc/cni/net.d/10-bridge.conflist', { input: cniConfig(number) });
     }
-    if (flannel) {
-      const daemon = { '/opt/bin/flanneld': `${flannel}/flanneld`, '/opt/bin/install-conf': `${flannel}/install-conf` };
-      await rig.addProgramImage('docker.io/flannel/flannel:v0.28.9', daemon);
-      await rig.addProgramImage('docker.io/flannel/flannel-cni-plugin:v1.9.1-flannel1', {
-        '/flannel': `${flannel}/flannel`,
-      });
-    }
+    if (flannel) await addFlannelImages(rig);
 
     const [init, settings, kubelet, proxy]: Json[] = await prepareInit(controlPlane, rig.versions!);
     const masterConfiguration = {

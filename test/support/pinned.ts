@@ -12,10 +12,10 @@ export { hubConfigHash } from '../../src/settings/hub.js';
 import { convertTask } from '../../src/servant/actions.js';
 import { jobManifest } from '../../src/servant/job.js';
 
-/** What a first convert with these flags would record. */
+/** What a first convert with these flags would record, before there were site features. */
 export async function settingsOf(flags: string): Promise<Json> {
   const { args } = await parseRun(`convert ${flags}`.trim().split(/\s+/));
-  return offlineSettings(readSettings(args));
+  return offlineSettings({ localDns: false, keepPodIps: false, offlineStart: false, ...readSettings(args) });
 }
 
 export const convertJob = (settings: Json, node: string, pool: string): Json =>

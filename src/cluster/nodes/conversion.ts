@@ -38,3 +38,11 @@ export function readRecord(node: NodeInfo): { record?: NodeRecord; damage?: Prob
 export function edgeLabels(pool: string): Labels {
   return { [EDGE_LABEL]: 'true', ...(pool === '' ? {} : { [POOL_LABEL]: pool }) };
 }
+
+/** Those whose kubelet is behind a hub of ours, each with its record. */
+export function onHubs<N extends NodeInfo>(nodes: readonly N[]): (N & { record: EdgeRecord })[] {
+  return nodes.flatMap((node) => {
+    const { record } = readRecord(node);
+    return record?.role === 'edge' && isOnHub(node, record) ? [{ ...node, record }] : [];
+  });
+}

@@ -55,7 +55,10 @@ export interface NodeInfo extends NodeIdentity {
   /** Allocatable millicores and bytes. */
   room: { cpu?: number; memory?: number };
   taints: Taint[];
+  kubeletMinor: number;
   hasAutonomyCondition: boolean;
+  /** By the hub's own word. */
+  hasCacheFault: boolean;
   /** Where a stock yurt-manager's conversion of the node stands. */
   conversion?: string;
 }
@@ -87,6 +90,8 @@ export function slimNode(node: Node): NodeInfo {
     taints: node.spec?.taints ?? [],
     conversion: conditions.find(({ type }) => type === keys.CONVERSION_CONDITION)?.reason,
     hasAutonomyCondition: conditions.some(({ type }) => type === keys.AUTONOMY_CONDITION),
+    hasCacheFault: conditions.some(({ type, status }) => type === keys.AUTONOMY_CONDITION && status === 'Unknown'),
+    kubeletMinor: Number(/^v1\.(\d+)/.exec(nodeInfo?.kubeletVersion ?? '')?.[1] ?? 0),
   };
 }
 

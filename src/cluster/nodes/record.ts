@@ -36,6 +36,8 @@ const edgeRecord = v.object({
   hash: v.string(),
   /** The machine that the record is about. Absent in those of yurtctl 0.1.0. */
   machine: v.optional(v.string()),
+  /** By setting, for each site feature that the host was given: `on`, or why it cannot have it. */
+  features: v.optional(v.record(v.string(), v.string())),
   /** An image that the node is known to have, for the revert Job. */
   image: v.string(),
   /** Unix seconds. Containers that started before this do not know the hub's address. */

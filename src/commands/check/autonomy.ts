@@ -15,12 +15,14 @@ import { agentsIn, uncachedAmong } from '../../settings/cache-agents.js';
 import { sample, shellLine } from '../../text.js';
 import type { ConvertedInput } from './components.js';
 import { GRACE_MS } from './fleet.js';
+import { addToWorkloads, type EdgeWorkload } from './offline/workloads.js';
 
 /** Of the pods on edge nodes, only those that could spoil an outage. */
 export interface EdgePods {
   /** Kubernetes would evict these sooner than their node's autonomy says. */
   impatient: PodInfo[];
   network: PodInfo[];
+  workloads: EdgeWorkload[];
   /** The uids of those that have not been ready for a while, on nodes that are online. */
   unready: ReadonlySet<string>;
 }
@@ -29,12 +31,15 @@ export async function readEdgePods(reader: KubeReader, nodes: ConvertedInput['no
   const byName = new Map(nodes.map((node) => [node.name, node]));
   const isPast = (time = ''): boolean => reader.serverNow() - Date.parse(time) >= GRACE_MS;
   const unready = new Set<string>();
+  const workloads = new Map<string, EdgeWorkload>();
   const ofInterest = (pod: Pod): (PodInfo & { isNetwork: boolean }) | undefined => {
     const node = byName.get(pod.spec?.nodeName ?? '');
     const autonomy = node?.standing.autonomy;
     if (!autonomy) return undefined;
     const info = slimPod(pod);
-    if (info.finished || info.terminating || info.owner === 'Node') return undefined;
+    if (info.finished || info.terminating) return undefined;
+    addToWorkloads(workloads, pod);
+    if (info.owner === 'Node') return undefined;
     const ready = pod.status?.conditions?.find(({ type }) => type === 'Ready');
     if (node.ready && ready?.status === 'False' && isPast(ready.lastTransitionTime)) unready.add(info.uid);
     if (info.owner === 'DaemonSet')
@@ -47,6 +52,7 @@ export async function readEdgePods(reader: KubeReader, nodes: ConvertedInput['no
   return {
     impatient: items.filter(({ isNetwork }) => !isNetwork),
     network: items.filter(({ isNetwork }) => isNetwork),
+    workloads: [...workloads.values()],
     unready,
   };
 }
@@ -135,10 +141,9 @@ const network: Check<ConvertedInput> = {
           onNodes(uncached.length > 0 ? nodesOf(same) : [], {
             severity: 'error',
             message: `the hub does not cache what ${daemonSet} reads, so pods get no network after an offline reboot of`,
-            remedy: agents
-              ? 'Add its User-Agents:'
-              : 'It has no User-Agent of its own, so only caching for every client could help:',
-            command: mend('--cache-agents', cacheAgents),
+            ...(agents
+              ? { remedy: 'Add its User-Agents:', command: mend('--cache-agents', cacheAgents) }
+              : { remedy: 'It has no User-Agent by which the hub could cache for it alone. Use flannel at the edge.' }),
           }),
           onNodes(
             nodesOf(early),

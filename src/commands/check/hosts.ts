@@ -3,9 +3,12 @@ import { byProblem, type CheckResult, resultOf } from '../../checks/check.js';
 import { isAnotherMachine, readRecord } from '../../cluster/nodes/conversion.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { reconvert, type Repairable, repairable } from '../../cluster/nodes/repairs.js';
+import { PODS_PATH } from '../../cluster/pods/pods.js';
 import type { Context } from '../../engine/connect.js';
+import { fullName } from '../../host/local-servant.js';
 import type { KubeClient, Listing } from '../../kube/client.js';
 import { objectPath } from '../../kube/paths.js';
+import type { Pod } from '../../kube/types.js';
 import { convertTask } from '../../servant/actions.js';
 import { parseVerdict } from '../../servant/diagnosis.js';
 import { hintFor } from '../../servant/hints.js';
@@ -24,8 +27,12 @@ export interface HostSurvey {
   concurrency: number;
 }
 
+const OFFLINE_RISKS = ['SiteGap', 'ImagesUnknown', 'ImagesAtRisk', 'NoClockBattery'];
+const OFFLINE_PROBLEMS = ['SiteServiceDown', 'StreamingWatch', 'ImageMissing', ...OFFLINE_RISKS];
+const RISKS = ['HostBusy', ...OFFLINE_RISKS];
+
 /** Runs the servant's host checks as Jobs, and removes all that it made. It changes no host, so it needs no lock. */
-export function checkHosts(client: KubeClient, context: Context, hosts: HostSurvey): Promise<CheckResult> {
+export function checkHosts(client: KubeClient, context: Context, hosts: HostSurvey): Promise<CheckResult[]> {
   const { nodes, targets, serverMinor, timeoutMs } = hosts;
   const options = { serverMinor, timeoutMs, signal: anySignal(context.signal), emit: context.emit };
   context.emit({ type: 'step', message: `Checking ${targets.length} hosts` });
@@ -40,7 +47,7 @@ async function examineHosts(
   client: KubeClient,
   { targets, settings, concurrency }: HostSurvey,
   { servants, survey, signal }: { servants: Servants; survey: Survey; signal: AbortSignal },
-): Promise<CheckResult> {
+): Promise<CheckResult[]> {
   const examine = async (node: NodeInfo): Promise<(Repairable & { name: string })[]> => {
     signal.throwIfAborted();
     const { name } = node;
@@ -48,8 +55,9 @@ async function examineHosts(
     // Plain check names a machine that has changed. It is examined as the unconverted host that it is.
     const converted = record?.role === 'edge' && !isAnotherMachine(node, record) ? record : undefined;
     const task = convertTask(settings, name, '');
+    const env = converted ? { ...task.env, POD_IMAGES: await imagesOn(client, name) } : task.env;
     try {
-      const outcome = await servants.run({ ...task, action: 'check', image: converted?.image ?? task.image });
+      const outcome = await servants.run({ ...task, env, action: 'check', image: converted?.image ?? task.image });
       if (outcome.kind === 'succeeded')
         return problemsIn(name, outcome.verdict, converted?.state === 'converted').map((found) => ({ name, ...found }));
       const { reason, message } = outcome.problem;
@@ -63,19 +71,38 @@ async function examineHosts(
   const problems = (await mapInWindow(targets, concurrency, examine)).flat();
   signal.throwIfAborted();
   await servants.waitForPodsToGo();
-  const findings = byProblem(problems, (reason) => (reason === 'HostBusy' ? 'warning' : 'error'));
-  return resultOf(
-    'Hosts',
-    { name: 'hosts', title: `the hosts are fit for the hub (${targets.length} checked)` },
-    findings,
-  );
+  const resultFor = (name: string, title: string, isOffline: boolean): CheckResult => {
+    const own = problems.filter(({ reason }) => OFFLINE_PROBLEMS.includes(reason) === isOffline);
+    return resultOf(
+      'Hosts',
+      { name, title },
+      byProblem(own, (reason) => (RISKS.includes(reason) ? 'warning' : 'error')),
+    );
+  };
+  const hasConverted = targets.some((node) => readRecord(node).record?.role === 'edge');
+  return [
+    resultFor('hosts', `the hosts are fit for the hub (${targets.length} checked)`, false),
+    ...(hasConverted ? [resultFor('offline-hosts', 'the converted hosts have what a power cut needs', true)] : []),
+  ];
+}
+
+/** As the runtime names them, one to a line. A pod that is yet to start may be pulling its own. */
+async function imagesOn(client: KubeClient, node: string): Promise<string> {
+  const ofPod = ({ spec, status }: Pod): string[] =>
+    status?.phase === 'Running'
+      ? [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])].map(({ image = '' }) => fullName(image))
+      : [];
+  const { items } = await client.list(PODS_PATH, { fieldSelector: `spec.nodeName=${node}` }, ofPod);
+  return [...new Set(items.flat())].join('\n');
 }
 
 function problemsIn(node: string, verdict: string, shouldBeOnHub: boolean): Repairable[] {
   const toConvertAgain = (reason: string, message: string): Repairable =>
     repairable(node, { reason, message }, 'Convert it again:', reconvert);
   const problems = [...verdict.matchAll(/^problem=(\w+) (.*)$/gm)].map(([, reason = '', message = '']) =>
-    reason === 'DropInDrifted' ? toConvertAgain(reason, message) : { reason, message, hint: hintFor(reason) },
+    ['DropInDrifted', 'SiteServiceDown'].includes(reason)
+      ? toConvertAgain(reason, message)
+      : { reason, message, hint: hintFor(reason) },
   );
   const path = parseVerdict(verdict).get('path');
   if (path === undefined)

@@ -1,8 +1,12 @@
+import type { CheckResult } from '../../checks/check.js';
+import type { Call } from '../../cli/call.js';
 import type { Command } from '../../cli/command.js';
 import { withContext } from '../../cli/context.js';
 import { ROLLOUT_FLAGS, SELECTION_FLAGS } from '../../engine/options.js';
-import { namesOf, toggle } from '../../flags/flag.js';
+import { list, namesOf, orElse, toggle } from '../../flags/flag.js';
+import { ANY_TEXT } from '../../flags/forms.js';
 import { NODE_SETTINGS } from '../../settings/nodes.js';
+import { didYouMean, quoted } from '../../text.js';
 import { CONVERSION_GROUPS, convertOptions } from '../convert/options.js';
 import { check } from './phases.js';
 import { showChecks } from './verdict.js';
@@ -10,6 +14,7 @@ import { showChecks } from './verdict.js';
 const MODE_FLAGS = {
   pre: toggle('pre', 'Check whether convert would work, even in a converted cluster'),
   onNodes: toggle('on-nodes', 'Also check each host, with privileged Jobs that are removed afterwards'),
+  allowed: orElse('', list('allow', 'Checks whose failure counts only as a warning, such as offline-names', ANY_TEXT)),
 };
 const SURVEY_FLAGS = {
   concurrency: { ...ROLLOUT_FLAGS.concurrency, describe: 'Hosts checked at once' },
@@ -30,12 +35,24 @@ export const checkCommand: Command = {
   strayHint: 'Did you mean check rbac? ',
   async run(call) {
     const options = { ...convertOptions(call.args), ...call.args.readAll(MODE_FLAGS) };
-    const { phase, checks } = await withContext(call, (context) => check(context, options));
+    const { phase, checks, sites } = await withContext(call, (context) => check(context, options));
     const planning = Object.values(CONVERSION_GROUPS)
       .flatMap(namesOf)
       .filter((name) => !SELECTING_FLAGS.includes(name));
     if (!options.onNodes) call.noEffect(namesOf(SURVEY_FLAGS), 'without --on-nodes');
     if (phase === 'after') call.noEffect(planning, 'on a converted cluster without --pre');
-    return showChecks(call, checks, phase);
+    return showChecks(call, allowing(options.allowed, checks, call), { phase, sites });
   },
 };
+
+/** For a fleet that does without something on purpose. The sites' verdicts stay as they are. */
+function allowing(allowed: readonly string[], checks: readonly CheckResult[], call: Call): CheckResult[] {
+  const names = checks.map(({ name }) => name);
+  for (const name of allowed.filter((one) => !names.includes(one)))
+    call.log(`warning: --allow names ${quoted(name)}, and no such check ran. ${didYouMean(name, names)}`.trimEnd());
+  return checks.map((result) =>
+    result.status === 'failed' && allowed.includes(result.name)
+      ? { ...result, status: 'warning', findings: result.findings.map((found) => ({ ...found, severity: 'warning' })) }
+      : result,
+  );
+}

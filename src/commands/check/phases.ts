@@ -7,6 +7,7 @@ import {
   type Preflight,
   resultOf,
 } from '../../checks/check.js';
+import { onHubs } from '../../cluster/nodes/conversion.js';
 import type { CheckGroup } from '../../components/component.js';
 import { COMPONENTS } from '../../components/index.js';
 import { versionCheck } from '../../engine/access.js';
@@ -29,6 +30,8 @@ import { AUTONOMY_CHECKS, readEdgePods } from './autonomy.js';
 import { COMPONENT_CHECKS, type ConvertedInput } from './components.js';
 import { FLEET_CHECKS } from './fleet.js';
 import { checkHosts, type HostSurvey } from './hosts.js';
+import { OFFLINE_CHECKS } from './offline/index.js';
+import { type SiteVerdict, siteVerdicts } from './offline/sites.js';
 import { PLANNED_NODE_CHECKS } from './planned-nodes.js';
 import { protectionCheck } from './protection.js';
 import { deniedAmong } from './rbac/examine.js';
@@ -43,6 +46,8 @@ export interface CheckOptions extends ConvertOptions {
 
 interface Examination {
   results: CheckResult[];
+  /** By selected edge node, in a converted cluster. */
+  pools?: ReadonlyMap<string, string>;
   /** Absent where too little could be read. */
   hosts?: Pick<HostSurvey, 'nodes' | 'targets' | 'settings'>;
 }
@@ -51,13 +56,13 @@ interface Examination {
 export function check(
   context: Context,
   options: CheckOptions,
-): Promise<{ phase: 'before' | 'after'; checks: CheckResult[] }> {
+): Promise<{ phase: 'before' | 'after'; checks: CheckResult[]; sites?: SiteVerdict[] }> {
   return connected(context, async (client, cluster) => {
     context.emit({ type: 'step', message: 'Reading the cluster' });
     const isConverted = await beforeAnyChange(
       async () => !options.pre && (await unlessStatus(readInventory(cluster.reader), 403)),
     );
-    const { results, hosts } = await beforeAnyChange(() => (isConverted ? after : before)(cluster, options));
+    const { results, hosts, pools } = await beforeAnyChange(() => (isConverted ? after : before)(cluster, options));
     if (options.onNodes && hosts) {
       const { jobTimeoutMs: timeoutMs, concurrency } = options;
       const surveyed = checkHosts(client, context, {
@@ -67,9 +72,9 @@ export function check(
         concurrency,
       });
       const unknown = { name: 'hosts', title: 'the hosts are fit for the hub' };
-      results.push(await surveyed.catch((error: unknown) => resultOf('Hosts', unknown, notChecked(error))));
+      results.push(...(await surveyed.catch((error: unknown) => [resultOf('Hosts', unknown, notChecked(error))])));
     }
-    return { phase: isConverted ? 'after' : 'before', checks: results };
+    return { phase: isConverted ? 'after' : 'before', checks: results, sites: pools && siteVerdicts(results, pools) };
   });
 }
 
@@ -126,7 +131,11 @@ async function after({ reader, version }: Cluster, options: CheckOptions): Promi
   const pods = readEdgePods(reader, nodes);
   const unreadyPods = async (): Promise<ReadonlySet<string>> => (await pods).unready;
   const { settings } = inventory;
-  const input = { ...around, reader, inventory, settings, serverMinor: version.minor, nodes, mend, pods, unreadyPods };
+  const edgeNodes = onHubs(nodes);
+  const input = {
+    ...{ ...around, reader, inventory, settings, serverMinor: version.minor, mend },
+    ...{ nodes, edgeNodes, poolOf: poolsOf(all), pods, unreadyPods },
+  };
   const inspect = (group: CheckGroup, own: readonly Check<ConvertedInput>[], about = nodes): Promise<CheckResult[]> =>
     examine(group, [...own, ...COMPONENTS.flatMap(({ checks }) => checks?.[group] ?? [])], { ...input, nodes: about });
   const access = { reader, version, release: releaseNamed(settings.release), command: 'convert' } as const;
@@ -137,11 +146,17 @@ async function after({ reader, version }: Cluster, options: CheckOptions): Promi
     examine('Nodes', [protectionCheck], { nodes: all, selected }),
     inspect('Nodes', FLEET_CHECKS),
     inspect('Autonomy', AUTONOMY_CHECKS),
+    inspect('Offline', OFFLINE_CHECKS),
   ]);
   const targets = nodes.filter(
     ({ ready, standing: { role, state } }) => ready && role !== 'cloud' && state !== 'plain',
   );
-  return { results: groups.flat(), hosts: { nodes: facts.nodes, targets, settings } };
+  return { results: groups.flat(), pools: poolsOf(nodes), hosts: { nodes: facts.nodes, targets, settings } };
+}
+
+function poolsOf(nodes: ConvertedInput['nodes']): Map<string, string> {
+  const edge = nodes.filter(({ standing }) => standing.role === 'edge');
+  return new Map(edge.map(({ name, standing }) => [name, standing.pool ?? '']));
 }
 
 function inPool(nodes: ConvertedInput['nodes'], pool: string | undefined): ConvertedInput['nodes'] {

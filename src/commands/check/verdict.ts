@@ -4,11 +4,16 @@ import type { Line, Screen } from '../../cli/screen.js';
 import { groupBy } from '../../collections.js';
 import type { Arguments } from '../../flags/arguments.js';
 import { count, shellLine } from '../../text.js';
+import { siteLines, type SiteVerdict } from './offline/sites.js';
 
 const MARKS = { ok: ['green', '✓'], warning: ['yellow', '!'], failed: ['red', '✗'] } as const;
 
 /** Gives the exit code. */
-export function showChecks(call: Call, found: readonly CheckResult[], phase?: string): number {
+export function showChecks(
+  call: Call,
+  found: readonly CheckResult[],
+  { phase, sites }: { phase?: string; sites?: SiteVerdict[] } = {},
+): number {
   const checks = found.map((result) => ({
     ...result,
     findings: result.findings.map((finding) => forSameCluster(finding, call.args)),
@@ -19,7 +24,11 @@ export function showChecks(call: Call, found: readonly CheckResult[], phase?: st
     message: `${count(failed.length, 'check')} failed: ${[...new Set(failed.map(({ name }) => name))].join(', ')}`,
     hint: 'Each finding has its remedy.',
   };
-  return call.report({ phase, checks }, [...checkLines(checks, call.screen), verdictOf(checks, phase)], error);
+  return call.report(
+    { phase, checks, sites },
+    [...checkLines(checks, call.screen), ...siteLines(sites ?? [], call.screen), verdictOf(checks, phase)],
+    error,
+  );
 }
 
 /** Pasted without these flags, a command would change whichever cluster is the default. */

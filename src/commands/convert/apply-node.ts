@@ -29,6 +29,7 @@ import { releaseNamed } from '../../releases/index.js';
 import { EDGE_LABEL, OFF_HUB } from '../../releases/keys.js';
 import type { NodeResult } from '../../results.js';
 import { convertTask } from '../../servant/actions.js';
+import { featuresAfter, gapWarnings } from '../../servant/features.js';
 import type { JobInfo } from '../../servant/observed.js';
 import type { Settings } from '../../settings/core.js';
 import { hubConfigHash } from '../../settings/hub.js';
@@ -76,7 +77,7 @@ export async function convertNode(step: ConvertStep, settings: Settings, session
   const result = await finishConversion(
     step,
     settings,
-    { ...intent, image, since },
+    { ...intent, image, since, features: featuresAfter(settings, outcome.verdict) },
     { switchedAt, job: outcome.job },
     session,
   );
@@ -138,6 +139,7 @@ export async function finishConversion(
 ): Promise<NodeResult> {
   const { client, emit, options, report, signal, podsNow } = session;
   const { node, pool, autonomy, optedOut } = step;
+  for (const warning of gapWarnings(record, settings)) report.warn(warning);
   const wasCloud = node.labels[EDGE_LABEL] === 'false';
   const mayRestart = needsPodFacts(step, options.restartPods) && (options.restartPods !== 'none' || wasCloud);
   const restarts = restartsAfterConvert(

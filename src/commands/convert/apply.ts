@@ -6,6 +6,7 @@ import type { Session } from '../../engine/change-cluster.js';
 import { type Inventory, writeInventory } from '../../engine/inventory.js';
 import { switchNodeControllerOff } from '../../engine/nodes/node-controller.js';
 import { rollOutNodes } from '../../engine/nodes/node-rollout.js';
+import { applyEdits, type EditStep } from '../../engine/objects/edits.js';
 import { awaitAgents } from '../../engine/objects/health.js';
 import { clearTraces, deleteComponents, installComponents, withTracesOn } from '../../engine/objects/install.js';
 import { settingChanges } from '../../engine/settings.js';
@@ -26,7 +27,11 @@ export async function applyConvert(
 ): Promise<void> {
   const { inventory, facts, applies, steps, staleJobs } = plan;
   const { readyTimeoutMs, jobTimeoutMs } = options;
+  const edits = (isUndo: boolean): EditStep[] => plan.editSteps.filter((step) => step.isUndo === isUndo);
+  // The inventory has what an edit replaced for as long as the edit may be there.
+  await applyEdits(session, edits(true));
   await writeInventory(session.client, inventory);
+  await applyEdits(session, edits(false));
   await labelCloudNodes(plan, session);
   await installComponents(session, applies, plan.alsoAwaited, readyTimeoutMs).catch(async (error: unknown) => {
     if (explain(error).code === 'ComponentNotReady')

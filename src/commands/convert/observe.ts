@@ -2,13 +2,14 @@ import type { Preflight } from '../../checks/check.js';
 import { type ControllerManager, findControllerManagers } from '../../cluster/controller-managers.js';
 import type { ObjectStep } from '../../cluster/objects/steps.js';
 import type { PodInfo } from '../../cluster/pods/pods.js';
-import { COMPONENTS } from '../../components/index.js';
+import { COMPONENTS, wantedComponents } from '../../components/index.js';
 import { findForeignManager, type ForeignManager } from '../../components/manager/foreign.js';
 import { permissionsCheck, requiredApisCheck, versionCheck } from '../../engine/access.js';
 import type { Cluster } from '../../engine/connect.js';
 import { type Facts, gatherFacts } from '../../engine/facts.js';
 import type { Inventory } from '../../engine/inventory.js';
 import { reconstructInventory } from '../../engine/lost-inventory.js';
+import { type Edits, readEdits } from '../../engine/objects/edits.js';
 import { type AgentGaps, readAgentGaps } from '../../engine/objects/health.js';
 import { defaultSettings, mergeSettings } from '../../engine/settings.js';
 import type { KubeReader } from '../../kube/client.js';
@@ -24,6 +25,7 @@ import type { ConvertOptions } from './options.js';
 import { needsPodFacts, whyLeftAlone } from './plan-node.js';
 import { assignRoles, type Roles } from './roles.js';
 import { type Choice, chooseSettings } from './settings.js';
+import { vetoesOf } from './vetoes.js';
 
 /** All that a conversion's plan is made from. What to read follows from the settings and roles, so those are here too. */
 export interface ConvertObservation extends Choice, Roles, ComponentSurvey {
@@ -39,6 +41,7 @@ export interface ConvertObservation extends Choice, Roles, ComponentSurvey {
   targets: readonly EdgeTarget[];
   /** By node, where they matter. */
   pods: ReadonlyMap<string, readonly PodInfo[]>;
+  edits: Edits;
   agentGaps: AgentGaps;
   jobs: readonly JobInfo[];
   /** What a killed `check --on-nodes` left. */
@@ -71,21 +74,25 @@ export async function observeForConvert(
   const foreignManager = release.manager === 'yurt-manager' ? foundManager : undefined;
 
   const base = found?.settings ?? (await firstSettings(reader, release));
-  const choice = chooseSettings({ release, found, base, nodes }, options);
+  const { settings: chosen } = chooseSettings({ release, found, base, nodes }, options);
+  const vetoed = await vetoesOf(reader, { chosen, recorded: found?.settings, given: options.settings });
+  warnings.push(...vetoed.warnings);
+  const choice = chooseSettings({ release, found, base, nodes }, { ...options, settings: vetoed.given });
   const { cloud, edge } = assignRoles(options, facts);
   const candidates = edge.filter((node) => !whyLeftAlone(node));
   const targets = edgeTargets(candidates, options, choice.settings);
   const withPods = targets.filter((target) => needsPodFacts(target, options.restartPods)).map(({ node }) => node.name);
   const mayHostControlPlane = [...new Set([...cloud, ...nodes.filter(({ controlPlane }) => controlPlane)])];
   const layout = { cloudNodeCount: cloud.length, installManager: !foreignManager, serverMinor: version.minor };
-  const [pods, survey, controllerManagers] = await Promise.all([
+  const [pods, survey, edits, controllerManagers] = await Promise.all([
     tenants.forPlan(reader, withPods),
     surveyComponents(cluster, choice.recorded, found, layout),
+    readEdits(reader, wantedComponents(choice.settings), found?.edits),
     release.replacesNodeController ? findControllerManagers(reader, mayHostControlPlane) : [],
   ]);
   return {
     ...{ facts, found, release, serverMinor: version.minor, foreignManager },
-    ...{ ...choice, ...survey, cloud, edge, controllerManagers, targets, pods, jobs, abandoned, warnings },
+    ...{ ...choice, ...survey, edits, cloud, edge, controllerManagers, targets, pods, jobs, abandoned, warnings },
     agentGaps: await readAgentGaps(reader, survey.live, candidates),
   };
 }

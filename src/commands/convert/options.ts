@@ -4,8 +4,9 @@ import type { Arguments } from '../../flags/arguments.js';
 import { type Flags, list, orElse, type Values } from '../../flags/flag.js';
 import { ANY_TEXT } from '../../flags/forms.js';
 import { COMPONENT_FLAGS } from '../../settings/components.js';
-import { HUB_SETTINGS } from '../../settings/hub.js';
+import { HUB_FLAGS } from '../../settings/hub.js';
 import { NODE_SETTINGS } from '../../settings/nodes.js';
+import { SITE_SETTINGS } from '../../settings/site.js';
 
 const ROLE_FLAGS = {
   cloudNodes: orElse(
@@ -24,7 +25,8 @@ const { cloudNodes, ...otherRoleFlags } = ROLE_FLAGS;
 export const CONVERSION_GROUPS: Readonly<Record<string, Flags>> = {
   Nodes: { ...SELECTION_FLAGS, nodePool, cloudNodes, poolFromLabel, ...otherRoleFlags, ...otherNodeSettings },
   Components: COMPONENT_FLAGS,
-  Hub: HUB_SETTINGS,
+  Hub: HUB_FLAGS,
+  Offline: SITE_SETTINGS,
   'Add-ons': ADD_ON_SETTINGS,
 };
 

@@ -6,6 +6,7 @@ import type { Facts } from '../../engine/facts.js';
 import { type Inventory, INVENTORY_FORMAT } from '../../engine/inventory.js';
 import { switchResult } from '../../engine/nodes/node-controller.js';
 import { skipped } from '../../engine/nodes/node-rollout.js';
+import { editResult, type EditStep } from '../../engine/objects/edits.js';
 import { someAreUnwell, warnOfIdleWorkloads } from '../../engine/objects/health.js';
 import { describeRef } from '../../kube/paths.js';
 import type { ObjectRef } from '../../kube/types.js';
@@ -36,6 +37,7 @@ export interface ConvertPlan extends Plan {
   pools: string[];
   applies: ObjectStep[];
   prunes: ObjectStep[];
+  editSteps: EditStep[];
   /** Someone else's manager, which has to be ready too. */
   alsoAwaited: ObjectRef[];
   /** The nodes whose stock node lifecycle controller is to be switched off. */
@@ -65,6 +67,7 @@ export function planConvert(observed: ConvertObservation, options: ConvertOption
   const desired = [...renderComponents(settings, { ...observed.layout, pools }), ...script];
   const applies = planComponents(desired, live, { found, templatesOf: recorded.templatesOf, given: options.settings });
   const prunes = [...planDelete(observed.obsolete, [], live), ...observed.abandoned];
+  const editSteps = observed.edits.steps;
   const objects = [...applies, ...prunes];
   const alsoAwaited = foreignManager
     ? [{ apiVersion: 'apps/v1', kind: 'Deployment', namespace: foreignManager.namespace, name: 'yurt-manager' }]
@@ -76,7 +79,11 @@ export function planConvert(observed: ConvertObservation, options: ConvertOption
       release: release.version,
       changes,
       nodes: results,
-      objects: [...objects.map((step) => objectResult(step)), ...toSwitchOff.map((node) => switchResult(node, 'off'))],
+      objects: [
+        ...objects.map((step) => objectResult(step)),
+        ...editSteps.map((step) => editResult(step)),
+        ...toSwitchOff.map((node) => switchResult(node, 'off')),
+      ],
       warnings: [
         ...settingWarnings({ ...planned, hasForeignManager: foreignManager !== undefined }),
         ...warnOfEmptiedPools(nodes, steps),
@@ -84,13 +91,25 @@ export function planConvert(observed: ConvertObservation, options: ConvertOption
       ],
     },
     hasWork:
-      [steps, toSwitchOff, cloudToLabel, staleJobs, changes].some(({ length }) => length > 0) ||
+      [steps, toSwitchOff, cloudToLabel, staleJobs, changes, editSteps].some(({ length }) => length > 0) ||
       objects.some(isWrite) ||
       !facts.inventory ||
       facts.inventory.isRecovered === true ||
       someAreUnwell(applies, observed.agentGaps, results),
     inventory: inventoryFor(observed, applies),
-    ...{ facts, cloudToLabel, pools, applies, prunes, alsoAwaited, toSwitchOff, steps, toConvert, staleJobs },
+    ...{
+      facts,
+      cloudToLabel,
+      pools,
+      applies,
+      prunes,
+      editSteps,
+      alsoAwaited,
+      toSwitchOff,
+      steps,
+      toConvert,
+      staleJobs,
+    },
   };
 }
 
@@ -108,7 +127,7 @@ function planNodes(
 }
 
 function inventoryFor(
-  { found, recorded, residue, live }: ConvertObservation,
+  { found, recorded, residue, live, edits }: ConvertObservation,
   applies: readonly ObjectStep[],
 ): Inventory {
   const ours = applies.filter(({ action }) => action !== 'keep').map(({ ref }) => ref);
@@ -118,6 +137,7 @@ function inventoryFor(
     ...recorded,
     format: INVENTORY_FORMAT,
     isRecovered: undefined,
+    edits: edits.priors,
     objects: mergeRefs(found?.objects ?? [], ours),
     residue: mergeRefs(found?.residue ?? [], toCome),
   };

@@ -20,6 +20,7 @@ import type { Settings } from '../../settings/core.js';
 import { mayBeOfAnotherRelease, otherLinesManager } from '../../settings/images.js';
 import { NODE_SETTINGS } from '../../settings/nodes.js';
 import { partOf } from '../../settings/setting.js';
+import { SITE_SETTINGS } from '../../settings/site.js';
 import { hubBeforeChange } from './hub-trial.js';
 import type { ConvertOptions } from './options.js';
 
@@ -47,8 +48,10 @@ export function chooseSettings(
   const wasAsked = changes.length > 0 || options.settings.release !== undefined;
   if (found && wasAsked) requireNoNewerTemplates(found.templatesOf);
   const templatesOf = wasAsked ? VERSION : (found?.templatesOf ?? VERSION);
-  // A first conversion has no other registry to go back to: its components come from this one.
-  const before = found ?? { settings: { ...base, imageRegistry: settings.imageRegistry } };
+  // A first conversion has no other registry to go back to: its components come from this one, and follow its features.
+  const before = found ?? {
+    settings: { ...base, ...partOf(settings, SITE_SETTINGS), imageRegistry: settings.imageRegistry },
+  };
   const hubBefore = hubBeforeChange(nodes, before, settings);
   return { settings, changes, recorded: { settings: stored, templatesOf, hubBefore } };
 }

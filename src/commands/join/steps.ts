@@ -30,6 +30,7 @@ import { nodePath } from '../../kube/paths.js';
 import type { Node } from '../../kube/types.js';
 import type { NodeResult } from '../../results.js';
 import { convertTask } from '../../servant/actions.js';
+import { featuresAfter } from '../../servant/features.js';
 import type { Settings } from '../../settings/core.js';
 import { imageOf } from '../../settings/images.js';
 import { finishConversion, intentOf } from '../convert/apply-node.js';
@@ -183,7 +184,7 @@ async function becomeEdge(
   const target = { ...planned, needsServant: true, record: undefined };
   const [intent, image] = [intentOf(target, settings, client.serverNow()), imageOf(settings, 'yurthub')];
 
-  const switchedAt = await inScratch(async (root) => {
+  const { switchedAt, verdict } = await inScratch(async (root) => {
     emit({ type: 'step', message: 'Fetching the hub' });
     await fetchHub(machine, { image, artifacts: options.artifacts, criSocket: config.criSocket }, root);
     await patchNode(client, node, withRecord(intent));
@@ -212,5 +213,6 @@ async function becomeEdge(
     options: { jobTimeoutMs: options.readyTimeoutMs },
   };
   const step = convertStep(target, [], undefined, new Set());
-  return finishConversion(step, settings, { ...intent, since: switchedAt }, { switchedAt: switchedAt + 1 }, session);
+  const record = { ...intent, since: switchedAt, features: featuresAfter(settings, verdict) };
+  return finishConversion(step, settings, record, { switchedAt: switchedAt + 1 }, session);
 }

@@ -15,6 +15,7 @@ import type { Session } from '../../engine/change-cluster.js';
 import { deleteInventory, type Inventory, writeInventory } from '../../engine/inventory.js';
 import { hostsToSwitchOn, switchNodeControllerOn } from '../../engine/nodes/node-controller.js';
 import { rollOutNodes } from '../../engine/nodes/node-rollout.js';
+import { applyEdits, readEdits } from '../../engine/objects/edits.js';
 import { deleteComponents, installComponents } from '../../engine/objects/install.js';
 import type { RunOptions } from '../../engine/options.js';
 import { DEFAULT_SETTINGS, mergeSettings } from '../../engine/settings.js';
@@ -79,6 +80,7 @@ async function tearDown(
     steps.filter(({ action }) => action !== 'create'),
     timeoutMs,
   );
+  await applyEdits(session, (await readEdits(client, [], inventory.edits)).steps);
   // The manager may have written its residue anew between our read and its own end.
   const late = planDelete([], inventory.residue, await readObjects(client, inventory.residue));
   await deleteComponents(session, late, timeoutMs);

@@ -7,6 +7,7 @@ import type { Cluster } from '../../engine/connect.js';
 import { type Facts, gatherFacts } from '../../engine/facts.js';
 import type { Inventory } from '../../engine/inventory.js';
 import { INVENTORY_MISSING, reconstructInventory } from '../../engine/lost-inventory.js';
+import { type EditStep, readEdits } from '../../engine/objects/edits.js';
 import type { RunOptions } from '../../engine/options.js';
 import { defaultSettings } from '../../engine/settings.js';
 import { refOf } from '../../kube/paths.js';
@@ -26,6 +27,8 @@ export interface RevertObservation extends RevertSelection {
   facts: Facts;
   /** The inventory as the cluster has it. */
   stored?: Inventory;
+  /** Those that undo yurtctl's edits of others' objects. */
+  edits: EditStep[];
   /** By node. */
   pods: ReadonlyMap<string, readonly PodInfo[]>;
   script: Manifest;
@@ -63,10 +66,11 @@ export async function observeForRevert(
   const selection = selectForRevert(options.edgeNodes, facts);
   const names = selection.edge.map(({ node }) => node.name);
   const script = scriptManifest(version.minor);
-  const [pods, liveScript, installed] = await Promise.all([
+  const [pods, liveScript, installed, edits] = await Promise.all([
     tenants.forPlan(reader, names),
     readObjects(reader, [refOf(script)]),
     facts.inventory && !selection.narrowed ? readInstalled(reader, facts.inventory) : undefined,
+    readEdits(reader, [], facts.inventory?.edits),
   ]);
   return {
     ...selection,
@@ -76,6 +80,7 @@ export async function observeForRevert(
     script,
     liveScript,
     installed,
+    edits: edits.steps,
     jobs,
     abandoned,
     warnings,

@@ -4,6 +4,7 @@ import type { Plan } from '../../engine/change-cluster.js';
 import type { Facts } from '../../engine/facts.js';
 import type { Inventory } from '../../engine/inventory.js';
 import { hostsToSwitchOn, switchResult } from '../../engine/nodes/node-controller.js';
+import { editResult } from '../../engine/objects/edits.js';
 import type { RunOptions } from '../../engine/options.js';
 import type { NodeResult } from '../../results.js';
 import { type JobInfo, staleAmong } from '../../servant/observed.js';
@@ -65,6 +66,7 @@ export function planRevert(observed: RevertObservation, options: RunOptions): Re
       nodes: [...cloudResults, ...others, ...allSteps.map(({ result }) => result)],
       objects: [
         ...(tearsDown ? toSwitchOn : []).map((node) => switchResult(node, 'on')),
+        ...(tearsDown ? observed.edits : []).map((step) => editResult(step)),
         ...[...applies, ...abandoned, ...(teardown?.steps ?? [])].map((step) => objectResult(step)),
       ],
       warnings,

@@ -1,11 +1,15 @@
 import { repeat } from '../../async.js';
+import { onHubs } from '../../cluster/nodes/conversion.js';
 import { type NodeInfo, NODES_PATH, slimNode } from '../../cluster/nodes/nodes.js';
 import { groupBy } from '../../collections.js';
 import { type Cluster, type Context, reading } from '../../engine/connect.js';
 import { type FleetState, type Standing, standingOf } from '../../engine/nodes/standing.js';
 import { readSurroundings } from '../../engine/nodes/surroundings.js';
 import { readWorkloads, type Workload } from '../../engine/objects/workloads.js';
+import { releaseNamed } from '../../releases/index.js';
 import { Board } from '../../servant/board.js';
+import { hasFeature } from '../../servant/features.js';
+import { type Feature, FEATURES, type SiteSettings } from '../../settings/site.js';
 
 const REFRESH_MS = 2000;
 
@@ -20,6 +24,8 @@ export interface FleetStatus {
   release: string | null;
   components: Workload[];
   nodeCounts: { total: number; cloud: number; edge: number };
+  /** For each site feature: whether it is on, and how many edge nodes have it. Null where the release has none. */
+  features: Record<Feature, { enabled: boolean; nodes: number }> | null;
   pools: PoolStatus[];
   run: { holder: string; jobs: number } | null;
   /** The failed first, then the offline. */
@@ -75,8 +81,18 @@ async function summarise(
     release: inventory?.settings.release ?? null,
     components: inventory ? await readWorkloads(reader, inventory) : [],
     nodeCounts: { total: nodes.length, cloud: withRole('cloud'), edge: withRole('edge') },
+    features:
+      inventory && releaseNamed(inventory.settings.release).servesSites ? featuresOf(inventory.settings, nodes) : null,
     pools: pools.sort((a, b) => ((a.name ?? '') < (b.name ?? '') ? -1 : 1)),
     run: lock?.isLive ? { holder: lock.holder, jobs: running } : null,
     attention: ['failed', 'offline'].flatMap((wanted) => standings.filter(({ state }) => state === wanted)),
   };
+}
+
+function featuresOf(settings: SiteSettings, nodes: readonly NodeInfo[]): FleetStatus['features'] {
+  const converted = onHubs(nodes);
+  const entries = FEATURES.map((key) => {
+    return [key, { enabled: settings[key], nodes: converted.filter(({ record }) => hasFeature(record, key)).length }];
+  });
+  return Object.fromEntries(entries) as FleetStatus['features'];
 }

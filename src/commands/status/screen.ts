@@ -1,4 +1,5 @@
 import { clip, type Line, type Span } from '../../cli/screen.js';
+import { FEATURES, SITE_SETTINGS } from '../../settings/site.js';
 import { count } from '../../text.js';
 import type { FleetStatus, PoolStatus } from './fleet.js';
 
@@ -16,7 +17,7 @@ const STATES = [
 
 /** At most `rows` lines, for a fleet of any size. */
 export function statusLines(fleet: FleetStatus, columns: number, rows: number): Line[] {
-  const { context, kubernetes, release, components, nodeCounts: nodes, pools, run, attention } = fleet;
+  const { context, kubernetes, release, components, nodeCounts: nodes, features, pools, run, attention } = fleet;
   const field = (name: string, value: string, colour?: 'red'): Line => {
     const text = clip(value, columns - 12);
     return [['bold', name.padEnd(12)], colour ? [colour, text] : text];
@@ -35,6 +36,7 @@ export function statusLines(fleet: FleetStatus, columns: number, rows: number): 
       'Nodes',
       `${nodes.total}: ${nodes.edge} edge, ${nodes.cloud} cloud, ${nodes.total - nodes.edge - nodes.cloud} other`,
     ),
+    ...(features ? [field('Offline', describeFeatures(features, nodes.edge))] : []),
     field('Run', run ? `${count(run.jobs, 'Job')} running, by ${run.holder}` : 'none in progress'),
   ];
 
@@ -42,6 +44,13 @@ export function statusLines(fleet: FleetStatus, columns: number, rows: number): 
   const room = Math.max(rows - head.length - 4, 4);
   const poolRows = Math.min(pools.length, Math.max(Math.ceil(room / 2), room - attention.length));
   return [...head, ...poolLines(pools, poolRows), ...attentionLines(attention, room - poolRows, columns)];
+}
+
+function describeFeatures(features: NonNullable<FleetStatus['features']>, edge: number): string {
+  return FEATURES.map((key) => {
+    const { enabled, nodes } = features[key];
+    return `${SITE_SETTINGS[key].name} ${!enabled ? 'off' : nodes === edge ? 'on' : `${nodes}/${edge}`}`;
+  }).join(', ');
 }
 
 function poolLines(pools: readonly PoolStatus[], rows: number): Line[] {

@@ -2,7 +2,7 @@ import * as v from 'valibot';
 import { autonomyOf, slimNode } from '../../cluster/nodes/nodes.js';
 import { messageOf } from '../../errors.js';
 import type { Node } from '../../kube/types.js';
-import { EDGE_LABEL } from '../../releases/keys.js';
+import { CLUSTER_DNS_LABEL, EDGE_LABEL, NAMESPACE } from '../../releases/keys.js';
 import { allow, readReview, type Review } from '../webhooks/admission-review.js';
 import type { Hook } from '../webhooks/review-server.js';
 
@@ -10,7 +10,7 @@ import type { Hook } from '../webhooks/review-server.js';
 const NODE_CONTROLLER = ['system:serviceaccount:kube-system:node-controller', 'system:kube-controller-manager'];
 
 const pod = v.object({
-  metadata: v.object({ namespace: v.string(), name: v.string() }),
+  metadata: v.object({ namespace: v.string(), name: v.string(), labels: v.optional(v.record(v.string(), v.string())) }),
   spec: v.object({ nodeName: v.string() }),
   status: v.object({ conditions: v.array(v.looseObject({ type: v.string(), status: v.string() })) }),
 });
@@ -59,6 +59,9 @@ export function readinessKeeper(getNode: (name: string) => Promise<Node>, log: (
 function clearingIn({ request }: Review): Clearing | undefined {
   if (!v.is(writeByNodeController, request)) return undefined;
   const { metadata, spec, status } = request.object;
+  // The whole cluster asks it, so it must leave its Service when its node is out of reach.
+  if (metadata.namespace === NAMESPACE && metadata.labels?.[CLUSTER_DNS_LABEL[0]] === CLUSTER_DNS_LABEL[1])
+    return undefined;
   const index = status.conditions.findIndex(isReadyCondition);
   const before = request.oldObject.status.conditions.find(isReadyCondition);
   if (before?.status !== 'True' || status.conditions[index]?.status !== 'False') return undefined;

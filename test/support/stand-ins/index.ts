@@ -3,17 +3,20 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 
-const ENTRY_POINTS = { yurthub: 'hub/main.ts', 'yurt-manager': 'manager/main.ts' };
+const ENTRY_POINTS = { yurthub: 'hub/main.ts', 'yurt-manager': 'manager/main.ts', coredns: 'coredns/main.ts' };
 
 /**
- * Writes `yurthub` and `yurt-manager`: our own imitations of OpenYurt v1.7.0's programs, for tests that lack the real
- * ones. Each is one CommonJS file, so that it runs under any name and in any folder. Each main.ts lists what it omits.
+ * Writes our own imitations of OpenYurt v1.7.0's programs, or of CoreDNS, for tests that lack the real ones.
+ * Each is one CommonJS file, so that it runs under any name and in any folder. Each main.ts lists what it omits.
  */
-export async function buildStandIns(outDir: string): Promise<void> {
+export async function buildStandIns(
+  outDir: string,
+  names: (keyof typeof ENTRY_POINTS)[] = ['yurthub', 'yurt-manager'],
+): Promise<void> {
   await mkdir(outDir, { recursive: true });
-  for (const [name, entryPoint] of Object.entries(ENTRY_POINTS)) {
+  for (const name of names) {
     const { outputFiles } = await build({
-      entryPoints: [fileURLToPath(new URL(entryPoint, import.meta.url))],
+      entryPoints: [fileURLToPath(new URL(ENTRY_POINTS[name], import.meta.url))],
       bundle: true,
       platform: 'node',
       target: 'node20',

@@ -55,9 +55,10 @@ export const admissionCheck: Check<AdmissionInput> = {
   },
 };
 
-/** A refusal quotes the pod's name, so that is the same each time. Its ServiceAccount may be yet to come. */
+/** A refusal quotes the pod's name, so that is the same each time. Its ServiceAccount and PriorityClass may be yet to come. */
 function podFrom(name: string, { metadata, spec }: Partial<NewPod['template']> = {}): object {
-  return { metadata: { ...metadata, name }, spec: { ...spec, serviceAccountName: undefined } };
+  const priorityClassName = spec?.priorityClassName === name ? undefined : spec?.priorityClassName;
+  return { metadata: { ...metadata, name }, spec: { ...spec, serviceAccountName: undefined, priorityClassName } };
 }
 
 function refusalOf(what: string, remedy: string, error: unknown): Finding | undefined {

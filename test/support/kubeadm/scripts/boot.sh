@@ -40,6 +40,8 @@ mount -t devpts -o newinstance,ptmxmode=666 devpts "$root/dev/pts"
 ln -s pts/ptmx "$root/dev/ptmx"
 # The kubelet insists on opening it.
 ln -s null "$root/dev/kmsg"
+# yurtctl check looks for a hardware clock.
+ln -s null "$root/dev/rtc0"
 
 # Machine-wide sysctls are read-only; only net.*, which belongs to this namespace, can be written.
 mount -t proc proc "$root/proc"

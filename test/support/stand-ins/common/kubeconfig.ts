@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { isIPv6 } from 'node:net';
 import { dirname, resolve } from 'node:path';
 import { load } from 'js-yaml';
 import type { Connection, Json } from '../../control-plane/api.js';
@@ -27,4 +28,16 @@ export function currentContext(path: string): { cluster: Json; user: Json } {
   const cluster = named('cluster', context?.cluster);
   if (!cluster?.server) throw new Error(`${path} has no current context with a server`);
   return { cluster, user: named('user', context.user) ?? {} };
+}
+
+const MOUNTED = '/var/run/secrets/kubernetes.io/serviceaccount';
+
+export function inCluster(): Connection {
+  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = process.env;
+  if (!host || !port) throw new Error('not in a pod, and no kubeconfig was given');
+  return {
+    server: `https://${isIPv6(host) ? `[${host}]` : host}:${port}`,
+    ca: readFileSync(`${MOUNTED}/ca.crt`, 'utf8'),
+    token: () => readFileSync(`${MOUNTED}/token`, 'utf8'),
+  };
 }

@@ -1,10 +1,7 @@
-import { readFileSync } from 'node:fs';
-import { isIPv6 } from 'node:net';
-import { connect, type Api, type Connection } from '../../control-plane/api.js';
-import { readKubeconfig } from '../common/kubeconfig.js';
+import { connect, type Api } from '../../control-plane/api.js';
+import { inCluster, readKubeconfig } from '../common/kubeconfig.js';
 import type { ControllerName } from './options.js';
 
-const MOUNTED = '/var/run/secrets/kubernetes.io/serviceaccount';
 const TOKEN_SECONDS = 3600;
 // The real manager fixes this before it reads --working-namespace.
 const ACCOUNTS = '/api/v1/namespaces/kube-system/serviceaccounts';
@@ -32,16 +29,6 @@ export function createClients(kubeconfig: string | undefined): Clients {
         key: undefined,
         token: tokenSource(base, `yurt-manager-${controller}`),
       }),
-  };
-}
-
-function inCluster(): Connection {
-  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = process.env;
-  if (!host || !port) throw new Error('not in a pod, and no kubeconfig was given');
-  return {
-    server: `https://${isIPv6(host) ? `[${host}]` : host}:${port}`,
-    ca: readFileSync(`${MOUNTED}/ca.crt`, 'utf8'),
-    token: () => readFileSync(`${MOUNTED}/token`, 'utf8'),
   };
 }
 

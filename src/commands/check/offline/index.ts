@@ -1,0 +1,51 @@
+import { type Check, onNodes } from '../../../checks/check.js';
+import { groupBy } from '../../../collections.js';
+import { lackOf } from '../../../components/site-features.js';
+import type { ConvertedInput } from '../components.js';
+import { servicesCheck } from './services.js';
+
+const addresses: Check<ConvertedInput> = {
+  name: 'offline-addresses',
+  title: 'pods would keep their addresses through a power cut',
+  test: (input) =>
+    lackOf(input, 'keepPodIps', {
+      harm: 'Services lead to dead addresses after an offline reboot, as pods get new ones',
+    }),
+};
+
+const pulls: Check<ConvertedInput> = {
+  name: 'offline-pulls',
+  title: 'no pod needs its registry to start',
+  async test({ pods }) {
+    const pulling = (await pods).workloads.filter(({ pullsAlways }) => pullsAlways);
+    return groupBy(pulling, ({ namespace, name }) => `${namespace}/${name}`).map(([workload, same]) =>
+      onNodes(
+        [...new Set(same.flatMap(({ nodes }) => [...nodes]))].map((name) => ({ name })),
+        {
+          // Its registry may stand at the site.
+          severity: 'warning',
+          message: `${workload} has imagePullPolicy Always, so it cannot start without its registry on`,
+          remedy:
+            'Set imagePullPolicy to IfNotPresent. Always is the default for an image tagged latest, or not at all.',
+        },
+      ),
+    );
+  },
+};
+
+const cache: Check<ConvertedInput> = {
+  name: 'offline-cache',
+  title: 'no hub says that it cannot write its cache',
+  test: ({ edgeNodes }) =>
+    onNodes(
+      edgeNodes.filter(({ hasCacheFault }) => hasCacheFault),
+      {
+        severity: 'error',
+        message: 'the hub reports Autonomy=Unknown, so pods may be missing after an offline reboot of',
+        remedy: 'The condition has the cause, which is most often a full or read-only disk:',
+      },
+      (names) => `kubectl describe node ${names.join(' ')}`,
+    ),
+};
+
+export const OFFLINE_CHECKS = [addresses, servicesCheck, pulls, cache];

@@ -1,0 +1,96 @@
+import { type Check, type Finding, onNodes } from '../../checks/check.js';
+import { daemonGaps } from '../../cluster/objects/daemon-pods.js';
+import { firstDifference } from '../../cluster/objects/difference.js';
+import { appliedHashOf, readObjects } from '../../cluster/objects/objects.js';
+import { listPodsOf } from '../../cluster/pods/pods.js';
+import { describeRef, refOf } from '../../kube/paths.js';
+import type { Labels, Manifest } from '../../kube/types.js';
+import { NAMESPACE } from '../../releases/keys.js';
+import { render } from '../../releases/render.js';
+import { shellLine } from '../../text.js';
+import type { Inspection } from '../component.js';
+import { lackOf, nodesWith } from '../site-features.js';
+import { type CoreDns, readClusterDns, whyPoliciesObject } from './cluster-dns.js';
+import { LOCAL_DNS, TEMPLATE, templateValues } from './copy.js';
+
+const HARM = 'no cluster name resolves offline';
+
+export const namesCheck: Check<Inspection> = {
+  name: 'offline-names',
+  title: "the cluster's names, if it has any, would resolve offline",
+  async test(input) {
+    const { reader, settings } = input;
+    const { selector, coreDns, obstacle } = await readClusterDns(reader);
+    if (!selector) return undefined;
+    const objection = await whyPoliciesObject(reader, selector);
+    return [
+      ...lackOf(input, 'localDns', { harm: HARM, obstacle: obstacle ?? (settings.localDns ? undefined : objection) }),
+      settings.localDns && objection
+        ? { severity: 'warning', message: objection, remedy: 'Add that label to them, unless your CNI enforces none.' }
+        : undefined,
+      ...(settings.localDns && coreDns ? await faultsOfCopy(input, coreDns) : []),
+      await stockPodsAtTheEdge(input, selector),
+    ];
+  },
+};
+
+async function faultsOfCopy(input: Inspection, coreDns: CoreDns): Promise<(Finding | undefined)[]> {
+  const { reader, settings, mend } = input;
+  const wanted = render(TEMPLATE, templateValues(coreDns)).filter(({ kind }) => /^(DaemonSet|ClusterRole)$/.test(kind));
+  const live = await readObjects(reader, wanted.map(refOf));
+  const daemonSet = [...live.values()].find(({ kind }) => kind === 'DaemonSet');
+  const hosts = nodesWith(input, 'localDns');
+  if (!daemonSet)
+    return [
+      onNodes(hosts, {
+        severity: 'error',
+        message: `${LOCAL_DNS} is missing, so ${HARM} on`,
+        remedy: 'Make it again:',
+        command: mend(),
+      }),
+    ];
+
+  const outdated = wanted.map((manifest): Finding | undefined => {
+    const ref = describeRef(refOf(manifest));
+    const object = live.get(ref);
+    const path = object && firstDifference(manifest, object, '');
+    if (!object || path === undefined) return undefined;
+    const message = `${ref} differs from the cluster's CoreDNS at ${path}`;
+    if (appliedHashOf(object) === undefined)
+      return { severity: 'warning', message, remedy: 'Someone else created it, so have them change it.' };
+    return {
+      severity: 'warning',
+      message,
+      remedy: 'Copy it again:',
+      command: mend('--openyurt-version', settings.release),
+    };
+  });
+  const online = hosts.filter(({ ready }) => ready).map(({ name }) => name);
+  const unready = [...(await daemonGaps(reader, daemonSet, online)).keys()].map((name) => ({ name }));
+  return [
+    ...outdated,
+    onNodes(unready, {
+      severity: 'error',
+      message: `${LOCAL_DNS} is not ready, so ${HARM} on`,
+      remedy: 'See why:',
+      command: shellLine('kubectl', '-n', NAMESPACE, 'describe', 'pods', '-l', `app.kubernetes.io/name=${LOCAL_DNS}`),
+    }),
+  ];
+}
+
+async function stockPodsAtTheEdge(
+  { reader, edgeNodes }: Inspection,
+  matchLabels: Labels,
+): Promise<Finding | undefined> {
+  const selecting = { metadata: { namespace: NAMESPACE }, spec: { selector: { matchLabels } } } as unknown as Manifest;
+  const hosts = new Set(await listPodsOf(reader, selecting, ({ spec }) => spec?.nodeName));
+  return onNodes(
+    edgeNodes.filter(({ name }) => hosts.has(name)),
+    {
+      severity: 'warning',
+      message: "other nodes lose queries when these go offline, because the cluster's own DNS has pods on",
+      remedy:
+        'Give its Deployment the node selector openyurt.io/is-edge-worker=false, and again after each kubeadm upgrade.',
+    },
+  );
+}

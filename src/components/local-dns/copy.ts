@@ -1,0 +1,54 @@
+import type { Container } from '../../kube/types.js';
+import type { CoreDns } from './cluster-dns.js';
+
+export const LOCAL_DNS = 'yurtctl-local-dns';
+export const TEMPLATE = 'add-ons/local-dns';
+
+const STREAMING_WATCH = 'KUBE_FEATURE_WatchListClient';
+
+/** As kubeadm 1.34 sets it up, for where there is no cluster to read. */
+export const STOCK_COREDNS: CoreDns = {
+  addresses: ['10.96.0.10'],
+  port: 53,
+  probe: { port: 8181, path: '/ready' },
+  container: {
+    name: 'coredns',
+    image: 'registry.k8s.io/coredns/coredns:v1.12.1',
+    args: ['-conf', '/etc/coredns/Corefile'],
+    volumeMounts: [{ name: 'config-volume', mountPath: '/etc/coredns', readOnly: true }],
+    securityContext: {
+      allowPrivilegeEscalation: false,
+      readOnlyRootFilesystem: true,
+      capabilities: { add: ['NET_BIND_SERVICE'], drop: ['ALL'] },
+    },
+  },
+  pod: { volumes: [{ name: 'config-volume', configMap: { name: 'coredns' } }] },
+  readsPods: false,
+};
+
+/** The pods mount CoreDNS's own ConfigMap, so they follow its edits as CoreDNS does. */
+export function templateValues({ addresses, port, probe, container, pod, readsPods }: CoreDns): object {
+  const { image, command, args, env = [], envFrom, volumeMounts = [], securityContext, livenessProbe } = container;
+  const copy: Container = {
+    ...{ name: 'coredns', image, command, args, envFrom, securityContext, livenessProbe },
+    imagePullPolicy: 'IfNotPresent',
+    env: [...env.filter(({ name }) => name !== STREAMING_WATCH), { name: STREAMING_WATCH, value: 'false' }],
+    ports: container.ports?.map(({ name, containerPort, protocol }) => ({ name, containerPort, protocol })),
+    readinessProbe: { httpGet: probe, periodSeconds: 2 },
+    // It serves one node, so it asks for less than CoreDNS does. It holds as many records, so its limit is the same.
+    resources: { requests: { cpu: '10m', memory: '20Mi' }, limits: container.resources?.limits },
+    terminationMessagePolicy: 'FallbackToLogsOnError',
+    // The kubelet sets up only the volumes that a container mounts.
+    volumeMounts: [...volumeMounts, { name: 'yurtctl-route', mountPath: '/yurtctl', readOnly: true }],
+  };
+  return {
+    route: [port, probe.port, probe.path, ...addresses].join(' '),
+    container: copy,
+    pod: {
+      imagePullSecrets: pod.imagePullSecrets ?? [],
+      securityContext: pod.securityContext ?? {},
+      volumes: pod.volumes ?? [],
+    },
+    readsPods,
+  };
+}

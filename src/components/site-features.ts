@@ -1,0 +1,57 @@
+import { type Finding, onNodes } from '../checks/check.js';
+import { onThese, reconvert } from '../cluster/nodes/repairs.js';
+import { groupBy } from '../collections.js';
+import { NEWEST_RELEASE, releaseNamed } from '../releases/index.js';
+import { gapIn, hasFeature } from '../servant/features.js';
+import { type Feature, flagOf } from '../settings/site.js';
+import { shellLine } from '../text.js';
+import type { Inspection } from './component.js';
+
+interface Lack {
+  /** What happens on a node without the feature. */
+  harm: string;
+  /** Why no node of this cluster can have it. */
+  obstacle?: string;
+  severity?: Finding['severity'];
+}
+
+export function nodesWith({ edgeNodes }: Inspection, feature: Feature): Inspection['edgeNodes'] {
+  return edgeNodes.filter(({ record }) => hasFeature(record, feature));
+}
+
+/** The edge nodes that lack a feature, by cause. Only what a command of ours would mend is an error. */
+export function lackOf(
+  { edgeNodes, settings }: Pick<Inspection, 'edgeNodes' | 'settings'>,
+  feature: Feature,
+  { harm, obstacle, severity = 'error' }: Lack,
+): (Finding | undefined)[] {
+  const message = `${harm} on`;
+  if (!releaseNamed(settings.release).servesSites) {
+    const remedy = `${flagOf(feature)} needs OpenYurt ${NEWEST_RELEASE.version}.`;
+    return [onNodes(edgeNodes, { severity: 'warning', message, remedy })];
+  }
+  if (obstacle !== undefined) {
+    const remedy = `${flagOf(feature)} cannot help while ${obstacle}.`;
+    return [onNodes(edgeNodes, { severity: 'warning', message, remedy })];
+  }
+  if (!settings[feature]) {
+    const remedy = 'Turn it on. That restarts each hub and kubelet, and no workload:';
+    return [
+      onNodes(edgeNodes, { severity, message, remedy, command: shellLine('yurtctl', 'convert', flagOf(feature)) }),
+    ];
+  }
+  const lacking = edgeNodes.filter(({ record }) => !hasFeature(record, feature));
+  return groupBy(lacking, ({ record }) => gapIn(record, feature) ?? '').map(([gap, nodes]) =>
+    gap === ''
+      ? onNodes(nodes, { severity, message, remedy: `Roll ${flagOf(feature)} out:` }, onThese('convert'))
+      : onNodes(
+          nodes,
+          {
+            severity: 'warning',
+            message,
+            remedy: `${flagOf(feature)} was left out, because ${gap}. If that has changed:`,
+          },
+          reconvert,
+        ),
+  );
+}

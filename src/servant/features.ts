@@ -1,0 +1,40 @@
+import type { EdgeRecord } from '../cluster/nodes/record.js';
+import { type Feature, featuresOn, flagOf, SITE_SETTINGS, type SiteSettings } from '../settings/site.js';
+
+const WORKS = 'on';
+const LONGEST_REASON = 300;
+
+/** Nothing where all are off, so that the task stays the one that an earlier yurtctl gave. */
+export function featureEnv(settings: SiteSettings): Record<string, string> {
+  const ofService = featuresOn({ ...settings, offlineStart: false }).map((key) => SITE_SETTINGS[key].name);
+  return {
+    ...(ofService.length > 0 ? { SITE_FEATURES: ofService.join() } : {}),
+    ...(settings.offlineStart ? { OFFLINE_START: 'yes' } : {}),
+  };
+}
+
+/** For the node's record: what the host was asked for, and what its servant said it cannot have. */
+export function featuresAfter(settings: SiteSettings, verdict: string): EdgeRecord['features'] {
+  const gaps = new Map([...verdict.matchAll(/^gap=(\S+) (.+)$/gm)].map(([, name, why]) => [name, why]));
+  const entries = featuresOn(settings).map(
+    (key) => [key, gaps.get(SITE_SETTINGS[key].name)?.slice(0, LONGEST_REASON) ?? WORKS] as const,
+  );
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+}
+
+export function hasFeature({ features }: Pick<EdgeRecord, 'features'>, key: Feature): boolean {
+  return features?.[key] === WORKS;
+}
+
+/** Why a host that was asked for it cannot have it. */
+export function gapIn({ features }: Pick<EdgeRecord, 'features'>, key: Feature): string | undefined {
+  return features?.[key] === WORKS ? undefined : features?.[key];
+}
+
+/** They name no node, so that a fleet of like hosts gets one warning. */
+export function gapWarnings(record: Pick<EdgeRecord, 'features'>, settings: SiteSettings): string[] {
+  return featuresOn(settings).flatMap((key) => {
+    const why = gapIn(record, key);
+    return why === undefined ? [] : [`${flagOf(key)} is left out where ${why}. \`yurtctl check\` names those nodes.`];
+  });
+}

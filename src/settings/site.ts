@@ -1,0 +1,29 @@
+import { toggle } from '../flags/flag.js';
+import type { Release } from '../releases/release.js';
+import { type Remembered, remembered, type Setting, valueIn } from './setting.js';
+
+const isIn = ({ servesSites }: Release): boolean => servesSites;
+
+/** On in a first conversion. An inventory from before it reads as off, so that its fleet changes only when asked. */
+const feature = (name: string, describe: string): Setting<boolean> =>
+  remembered(toggle(name, describe, { shownDefault: 'true' }), false, { isIn, initialIn: isIn });
+
+/** What a host does for its site, beside running the hub. */
+export const SITE_SETTINGS = {
+  localDns: feature('local-dns', "Answer cluster names on each edge node, with a copy of the cluster's CoreDNS"),
+  keepPodIps: feature('keep-pod-ips', 'Give each pod the address that it had before a reboot'),
+  offlineStart: feature(
+    'offline-start',
+    'Turn off the streaming watch, with which Kubernetes 1.35 cannot start offline',
+  ),
+};
+
+export type SiteSettings = Remembered<typeof SITE_SETTINGS>;
+export type Feature = keyof SiteSettings;
+export const FEATURES = Object.keys(SITE_SETTINGS) as Feature[];
+
+export const flagOf = (key: Feature): string => `--${SITE_SETTINGS[key].name}`;
+
+export function featuresOn(settings: SiteSettings): Feature[] {
+  return FEATURES.filter((key) => valueIn(settings, key));
+}

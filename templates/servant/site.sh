@@ -1,0 +1,57 @@
+#!/bin/sh
+# What this host does so that its site works offline. It is part of a generation, and needs no API server.
+#
+#   watch      as yurtctl-site.service, which gives FEATURES, KUBELET_ROOT and POD_LOGS
+#   address    in place of host-local, when a pod is given its address
+set -u
+umask 022
+PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+LC_ALL=C
+export PATH LC_ALL
+
+HERE=$(dirname "$0")
+# shellcheck source-path=SCRIPTDIR
+{
+  . "$HERE/common.sh"
+  . "$HERE/site-files.sh"
+  . "$HERE/site-names.sh"
+  . "$HERE/site-network.sh"
+  . "$HERE/site-addresses.sh"
+}
+
+TICKS_IN_A_ROUND=30
+
+has_feature() {
+  case ,${FEATURES:?}, in *,"$1",*) ;; *) return 1 ;; esac
+}
+
+# It clears up after itself, since a yurtctl that reverts this host may be too old to know of it.
+watch_site() {
+  tick=0
+  said=none
+  while [ -e "$STATE/format" ]; do
+    [ $((tick % TICKS_IN_A_ROUND)) = 0 ] && is_new_round=yes || is_new_round=no
+    ! has_feature local-dns || route_names "$is_new_round"
+    if has_feature keep-pod-ips; then
+      hook_network "$is_new_round"
+      [ -z "$TASKS" ] || note_addresses
+      [ "$is_new_round" = no ] || forget_departed_pods
+    fi
+    [ "$said" = "$NAMES_GAP$ADDRESSES_GAP" ] || { print_gaps | write_file "$SITE_GAPS" 644 && said=$NAMES_GAP$ADDRESSES_GAP; }
+    tick=$((tick + 1))
+    sleep 1
+  done
+  unhook_network
+  withdraw_names
+}
+
+print_gaps() {
+  [ -z "$NAMES_GAP" ] || printf 'local-dns %s\n' "$NAMES_GAP"
+  [ -z "$ADDRESSES_GAP" ] || printf 'keep-pod-ips %s\n' "$ADDRESSES_GAP"
+}
+
+case ${1:-} in
+watch) watch_site ;;
+address) give_address ;;
+*) exit 2 ;;
+esac

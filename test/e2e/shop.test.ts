@@ -1,0 +1,196 @@
+import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
+import { withoutPods } from '../support/api-snapshot.js';
+import { complaintsIn } from '../support/checks.js';
+import type { Json } from '../support/control-plane/index.js';
+import { type EdgeCluster, HUB_UNDER_TEST } from '../support/edge-cluster.js';
+import type { Host } from '../support/kubeadm/index.js';
+import { APPLY_DNS_ADD_ON, DNS_UNDER_TEST, NETWORK_UNDER_TEST } from '../support/site/cluster-services.js';
+import { LOST, StockShop } from '../support/site/stock-shop.js';
+import { waitFor } from '../support/wait.js';
+
+const LOCAL_DNS = 'app.kubernetes.io/name=yurtctl-local-dns';
+const KUBE_SYSTEM = ['--namespace', 'kube-system'];
+const configMap = (name: string) => `/api/v1/namespaces/kube-system/configmaps/${name}`;
+
+// Each test goes on from where the one before it left the cluster.
+describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UNDER_TEST}`, () => {
+  let shop: StockShop;
+  let cluster: EdgeCluster;
+  let filesBefore: Record<string, string>[];
+  let apiBefore: Record<string, Json>;
+  let addresses: Record<string, string[]>;
+  let isCut = false;
+
+  const onEach = <T>(work: (host: Host) => Promise<T>) => Promise.all(shop.hosts.map(work));
+  const waitUntilNamesAreLocal = () =>
+    onEach((host) => waitFor(`names to be local on ${host.name}`, () => host.sh('nft list table ip yurtctl')));
+  const convert = async (...flags: string[]) => {
+    const run = await cluster.run('convert', '--canary=0', ...flags);
+    await cluster.readyPods('k8s-app=kube-proxy', 3);
+    return run;
+  };
+  const cut = async () => {
+    await cluster.rig.setSiteLink(false);
+    isCut = true;
+  };
+  const reconnect = async () => {
+    await cluster.rig.setSiteLink(true);
+    isCut = false;
+    await onEach((host) => cluster.waitUntilWorking(host, 'hub'));
+  };
+  const editConfigMap = async (name: string, key: string, edit: (text: string) => string) => {
+    const { data } = await cluster.rig.getJson(configMap(name));
+    const patch = JSON.stringify({ data: { [key]: edit(data[key]) } });
+    await cluster.rig.kubectl(...KUBE_SYSTEM, 'patch', 'configmap', name, '--patch', patch);
+    return data[key];
+  };
+  const containers = async () => {
+    const { items } = await cluster.rig.getJson('/api/v1/pods?labelSelector=app in (stock,till)'.replaceAll(' ', '+'));
+    return items.map(({ status }: Json) => status.containerStatuses[0].containerID);
+  };
+  const snapshot = async () => {
+    const objects = withoutPods(await cluster.snapshotApi(), ['kube-system/kube-proxy-', 'kube-flannel/']);
+    // A Service's lists carry the time of their last change.
+    return Object.fromEntries(Object.entries(objects).filter(([key]) => !/^endpoint\w+\/shop\//.test(key)));
+  };
+
+  beforeAll(async () => {
+    shop = await StockShop.open();
+    ({ cluster } = shop);
+    await cluster.rig.favour();
+    filesBefore = await Promise.all(cluster.rig.hosts.map((host) => host.snapshotFiles()));
+    [apiBefore, addresses] = [await snapshot(), await shop.addresses()];
+  });
+  afterEach(async () => {
+    if (isCut) await reconnect();
+  });
+  afterAll(() => cluster?.stop());
+
+  test('convert, a cut, the reconnection and revert lose no call, restart no workload and leave no difference', async () => {
+    const [losses, running] = [await shop.countLosses(), await containers()];
+
+    expect((await convert()).json.warnings).toEqual([]);
+    await waitUntilNamesAreLocal();
+    expect(await losses()).toEqual([0, 0]);
+    const { items } = await cluster.rig.getJson(
+      '/apis/discovery.k8s.io/v1/namespaces/kube-system/endpointslices?labelSelector=k8s-app=kube-dns',
+    );
+    expect(items[0].endpoints.map(({ nodeName }: Json) => nodeName)).toEqual(['control-plane', 'control-plane']);
+
+    await cut();
+    await waitFor(
+      'both nodes to be given up',
+      async () => !(await onEach((host) => cluster.isReady(host))).includes(true),
+    );
+    expect(await losses()).toEqual([0, 0]);
+    await reconnect();
+    expect(await losses()).toEqual([0, 0]);
+
+    await cluster.run('revert', '--canary=0');
+    expect([await losses(), await containers()]).toEqual([[0, 0], running]);
+    for (const [index, host] of cluster.rig.hosts.entries()) await cluster.waitForFiles(host, filesBefore[index]);
+    expect(await onEach((host) => host.sh('nft list tables | grep -c yurtctl || true'))).toEqual(['0\n', '0\n']);
+    expect(await snapshot()).toEqual(apiBefore);
+  });
+
+  test('check says that the site would work, and names what a host lacks', async () => {
+    await convert();
+    await waitUntilNamesAreLocal();
+    const sound = await cluster.run('check', '--on-nodes');
+    expect([complaintsIn(sound), sound.json.sites]).toEqual([{}, [{ pool: 'edge', worksOffline: 'yes', checks: [] }]]);
+
+    const [host] = shop.hosts;
+    const { client } = cluster.rig.images;
+    const images = 'ctr --namespace k8s.io images';
+    await host.sh(`rm /dev/rtc0; ${images} tag ${client} kept.invalid/a:1; ${images} remove ${client}`);
+    const lacking = await cluster.attempt('check', '--on-nodes', '--edge-nodes', host.name);
+    await host.sh(`ln -s null /dev/rtc0; ${images} tag kept.invalid/a:1 ${client}`);
+    expect([lacking.code, complaintsIn(lacking), lacking.json.sites[0].worksOffline]).toEqual([
+      1,
+      {
+        'offline-hosts': expect.stringMatching(/ImageMissing: .*lacks rig.invalid\/client:1: edge-1[^]*NoClockBattery/),
+      },
+      'no',
+    ]);
+  });
+
+  test('with its DNS pod hanging, an online node asks the cluster, and comes back to the pod', async () => {
+    const [host] = shop.hosts;
+    const pid = (await host.sh('pgrep --full "[/]coredns -conf"')).trim();
+    await host.sh(`kill -STOP ${pid}`);
+    try {
+      await waitFor('the rules to go', async () => !(await host.sh('nft list tables')).includes('yurtctl'));
+      await shop.waitUntilServing();
+    } finally {
+      await host.exec('kill', ['-CONT', pid]);
+    }
+    await waitUntilNamesAreLocal();
+  });
+
+  test("after kubeadm has applied its add-on again, an edit of the Corefile reaches the site's names", async () => {
+    await cluster.rig.controlPlane.sh(APPLY_DNS_ADD_ON);
+    const { clusterIP } = (await cluster.rig.getJson('/api/v1/namespaces/shop/services/stock')).spec;
+    const hosts = `hosts {\n ${clusterIP} depot.example\n fallthrough\n }\n ready`;
+    await editConfigMap('coredns', 'Corefile', (text) => text.replace('ready', hosts));
+    // A kubelet would take a minute to look at the volume by itself.
+    const hasEdit = (host: Host) => async () => {
+      await cluster.rig.kubectl(...KUBE_SYSTEM, 'annotate', '--overwrite', 'pods', '-l', LOCAL_DNS, `at=${Date.now()}`);
+      return host.sh('grep depot /var/lib/kubelet/pods/*/volumes/*configmap/config-volume/Corefile');
+    };
+    await onEach((host) => waitFor(`the edit to reach ${host.name}`, hasEdit(host)));
+
+    await cut();
+    const call = 'nsenter --all --target "$(pgrep --oldest --full "^sh -c while sleep")" curl -fsS -m 5 depot.example';
+    const answers = await onEach((host) => waitFor(`the new name on ${host.name}`, () => host.sh(call)));
+    expect(answers).toEqual(shop.hosts.map(() => expect.stringMatching(/^stock-edge-/)));
+  });
+
+  test('offline, it comes back from two power cuts, with the addresses that it had before the conversion', async () => {
+    await cut();
+    for (let cycle = 0; cycle < 2; cycle++) {
+      await shop.powerCycle();
+      await shop.waitUntilServing();
+      expect(await shop.addresses()).toEqual(addresses);
+    }
+    // Two pods of the shop and the DNS pod, on each host.
+    const allocated = 'find /run/cni-ipam /var/lib/cni/networks -name "10.*" 2>/dev/null | wc -l';
+    expect(await onEach((host) => host.sh(allocated))).toEqual(['3\n', '3\n']);
+  });
+
+  test('and so it does where the streaming watch is on unless something turns it off, as in 1.35', async () => {
+    const gateOn = 'featureGates:\n  WatchListClient: true\n';
+    await onEach((host) => host.sh('cat >>/var/lib/kubelet/config.yaml', { input: gateOn }));
+    await editConfigMap('kube-proxy', 'config.conf', (text) => text.replace('Client: false', 'Client: true'));
+    expect(complaintsIn(await cluster.attempt('check'))['offline-start']).toMatch(
+      /^failed: kube-proxy has the streaming/,
+    );
+    await convert();
+    const isCached = 'grep -rqa "WatchListClient: false" /var/lib/yurtctl/hub/cache/kubelet/configmaps*';
+    await onEach((host) => waitFor(`the hub of ${host.name} to have the edit`, () => host.sh(isCached)));
+
+    await cut();
+    await shop.powerCycle();
+    await shop.waitUntilServing();
+    expect(await shop.addresses()).toEqual(addresses);
+  });
+
+  test('turned off, the features leave the hosts, check fails, and so does the shop', async () => {
+    await convert('--no-local-dns', '--keep-pod-ips=false');
+    const ours = 'ls /etc/cni/net.d /usr/lib/cni /etc/systemd/system; nft list tables';
+    for (const listing of await onEach((host) => host.sh(ours))) expect(listing).not.toMatch(/yurtctl(?!-guard)/);
+    const { code, json } = await cluster.attempt('check');
+    expect([code, json.sites]).toEqual([
+      1,
+      [{ pool: 'edge', worksOffline: 'no', checks: ['offline-addresses', 'offline-names'] }],
+    ]);
+
+    await cut();
+    await shop.powerCycle();
+    const isFailing = async (host: Host) => (await shop.calls(host)).includes(LOST);
+    await onEach((host) => waitFor(`calls to fail on ${host.name}`, () => isFailing(host)));
+    await waitFor('a server to have another address', async () => {
+      return (await shop.addresses())['stock-edge-1'].join() !== addresses['stock-edge-1'].join();
+    });
+    expect(new Set((await onEach((host) => shop.calls(host))).flat())).toEqual(new Set([LOST]));
+  });
+});

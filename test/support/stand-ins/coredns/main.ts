@@ -1,0 +1,74 @@
+// A stand-in for CoreDNS. Over UDP it answers A queries for Services, and for the lines of a `hosts` block in its
+// Corefile. It forwards nothing, has no other record, and reads no other directive.
+import { createSocket } from 'node:dgram';
+import { readFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { isIPv4 } from 'node:net';
+import { connect } from '../../control-plane/api.js';
+import { follow } from '../../control-plane/follow.js';
+import { inCluster } from '../common/kubeconfig.js';
+import { fatal, listen, logError } from '../common/program.js';
+
+const LAME_DUCK_MS = 5000;
+const [HEADER_BYTES, TYPE_A, NO_SUCH_NAME] = [12, 1, 3];
+
+const corefile = process.argv[process.argv.indexOf('-conf') + 1];
+const services = follow(connect({ ...inCluster(), userAgent: 'coredns', timeoutMs: 10_000 }), '/api/v1/services', {
+  onError: logError,
+});
+
+function addressOf(name: string): string | undefined {
+  const lines = readFileSync(corefile, 'utf8').split('\n');
+  const listed = lines
+    .map((line) => line.trim().split(/\s+/))
+    .find(([first, second]) => isIPv4(first) && second === name);
+  const isNamed = ({ metadata }: { metadata: Record<string, string> }) =>
+    name === `${metadata.name}.${metadata.namespace}.svc.cluster.local`;
+  return listed?.[0] ?? [...services.objects.values()].find(isNamed)?.spec.clusterIP;
+}
+
+function answer(query: Buffer): Buffer {
+  const labels: string[] = [];
+  let at = HEADER_BYTES;
+  for (; query[at] > 0; at += query[at] + 1) labels.push(query.toString('latin1', at + 1, at + 1 + query[at]));
+  const address = addressOf(labels.join('.').toLowerCase());
+  const hasRecord = address !== undefined && query.readUInt16BE(at + 1) === TYPE_A;
+  const header = [
+    query[0],
+    query[1],
+    0x85,
+    0x80 | (address ? 0 : NO_SUCH_NAME),
+    0,
+    1,
+    0,
+    Number(hasRecord),
+    0,
+    0,
+    0,
+    0,
+  ];
+  // A pointer to the question's name, type A, class IN, 30 seconds, and four bytes.
+  const record = hasRecord
+    ? [0xc0, HEADER_BYTES, 0, 1, 0, 1, 0, 0, 0, 30, 0, 4, ...address.split('.').map(Number)]
+    : [];
+  return Buffer.from([...header, ...query.subarray(HEADER_BYTES, at + 5), ...record]);
+}
+
+async function main(): Promise<void> {
+  await listen(
+    createServer((_, response) => response.end('OK')),
+    undefined,
+    8080,
+  );
+  await services.synced;
+  const socket = createSocket('udp4', (query, { port, address }) => socket.send(answer(query), port, address));
+  await new Promise<void>((resolve) => socket.bind(53, resolve));
+  const ready = createServer((_, response) => response.end('OK'));
+  await listen(ready, undefined, 8181);
+  process.on('SIGTERM', () => {
+    ready.close();
+    setTimeout(() => process.exit(), LAME_DUCK_MS);
+  });
+}
+
+main().catch(fatal);

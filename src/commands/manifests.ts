@@ -50,8 +50,9 @@ export const imagesCommand: Command = {
 
 /** The shared components as convert would install them in a cluster with one cloud node. */
 function manifests(settings: Settings): Manifest[] {
-  const components = wantedComponents(settings).filter(({ isSecret }) => !isSecret);
-  return renderComponents(settings, { pools: [settings.nodePool] }, components);
+  return wantedComponents(settings).flatMap((one) =>
+    renderComponents(settings, { pools: [settings.nodePool] }, [one]).filter((object) => !one.needsCluster?.(object)),
+  );
 }
 
 /** Warns of each flag that changes a setting, and yet not the result. One that only restates a default is not idle. */

@@ -99,8 +99,8 @@ export interface Component<S = Settings, Seen = unknown> {
   edit?: Edit;
   /** What these commands cannot print of it, having no cluster to read. */
   notes?: Readonly<Record<string, string>>;
-  /** Its objects hold a private key, so `manifests` leaves them out. */
-  isSecret?: boolean;
+  /** The object goes with a private key, or with what is read from the cluster, so `manifests` leaves it out. */
+  needsCluster?: (object: Manifest) => boolean;
   workloads?: (release: Release) => ComponentWorkload[];
   /** Those that no workload of its own runs. */
   otherImages?: readonly ImageName[];

@@ -55,7 +55,7 @@ function withImages(defaults: Settings, found: readonly (readonly [ImageName, st
 
 function featuresOf(converted: readonly EdgeRecord[]): Partial<Settings> {
   const had = commonest(converted.map(({ features = {} }) => Object.keys(features).join()))?.split(',');
-  return Object.fromEntries(FEATURES.map((key) => [key, had?.includes(key) ?? false]));
+  return had ? Object.fromEntries(FEATURES.map((key) => [key, had.includes(key)])) : {};
 }
 
 /** How new nodes get their pool. A label that pools follow wins, since one pool for all would merge sites. */

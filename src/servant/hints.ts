@@ -41,6 +41,7 @@ const HINTS: Readonly<Record<string, string>> = {
   PodNotCreated:
     'The servant is a privileged pod in kube-system. Allow it in the policy or quota named, then run again.',
   SiteGap: 'See "What is left out" in docs/offline.md.',
+  SiteServiceFailed: 'See `journalctl -u yurtctl-site` on the host, or give --no-local-dns and --no-keep-pod-ips.',
   StreamingWatch: 'Run `yurtctl convert --offline-start`.',
   UnitDisabled: 'Run `systemctl enable --now yurthub yurtctl-guard` on the host.',
   PortInUse: 'Stop that program on the host, then run the same command again.',

@@ -27,5 +27,5 @@ act() {
 
 start_site() {
   { apply_site "$GENERATION" && wait_for_site $((TIMEOUT * 2 / 10)); } ||
-    fail HostChangeFailed "yurtctl-site.service did not start"
+    fail SiteServiceFailed "yurtctl-site.service did not start; it said: $(journalctl --unit yurtctl-site.service --boot --lines 1 --output cat _TRANSPORT=stdout)"
 }

@@ -3,6 +3,7 @@
 
 HUB_KUBECONFIG=$STATE/kubelet.conf
 GATES=YURTCTL_KUBELET_GATES
+GATES_FILE=$SCRATCH/kubelet-gates
 
 kubelet_pid() {
   unit_pid kubelet.service
@@ -63,8 +64,8 @@ print_drop_in() {
 # and may be upgraded at any time, so it is asked at each start whether it has this one.
 print_gate_lines() {
   cat <<END
-EnvironmentFile=-$SCRATCH/kubelet-gates
-ExecStartPre=-/bin/sh -c 'umask 077; mkdir -p $SCRATCH; exec >$SCRATCH/kubelet-gates; \\
+EnvironmentFile=-$GATES_FILE
+ExecStartPre=-/bin/sh -c 'umask 077; mkdir -p ${GATES_FILE%/*}; exec >$GATES_FILE; \\
   "\$\$0" --help 2>&1 | grep -qF "WatchListClient=true|false" && echo $GATES=--feature-gates=WatchListClient=false; true' \\
   $(tr '\0' '\n' <"/proc/$(kubelet_pid)/cmdline" | head -n 1 | quote_for_systemd)
 END

@@ -44,7 +44,7 @@ find_route() {
 
 # The kubelet writes both files: the first from the pod's annotation, the second as its /etc/hosts.
 route_to() {
-  cluster_addresses=
+  port='' probe_port='' cluster_addresses=''
   read -r port probe_port probe_path cluster_addresses <"$1/volumes/kubernetes.io~downward-api/yurtctl-route/route"
   case $port$probe_port$cluster_addresses in '' | *[!0-9a-f.:\ ]*) return 1 ;; esac
   while read -r pod_address pod_name _; do

@@ -110,10 +110,16 @@ keep_file() {
 }
 
 print_wrapper() {
-  cat <<END
-#!/bin/sh
-# Written by yurtctl.
-CNI_PATH=$OWN_PLUGINS:\$CNI_PATH exec '$plugin'
+  printf '%s\n' '#!/bin/sh' '# Written by yurtctl.'
+  [ "$type" != flannel ] || grep -q subnetFile "$config_file" || print_wait_for_flannel
+  echo "CNI_PATH=$OWN_PLUGINS:\$CNI_PATH exec '$plugin'"
+}
+
+# At a boot flanneld is a moment behind the pods, and the kubelet tries one that failed again only after 10 to 15 s.
+print_wait_for_flannel() {
+  cat <<'END'
+[ "$CNI_COMMAND" != ADD ] || [ -e /run/flannel/subnet.env ] ||
+  timeout 15 sh -c 'until [ -e /run/flannel/subnet.env ]; do sleep 0.1; done'
 END
 }
 

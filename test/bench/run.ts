@@ -3,11 +3,17 @@ import { cpus, totalmem } from 'node:os';
 import build from '../support/build.js';
 import { whyNoKubeadmCluster } from '../support/kubeadm/index.js';
 import { benchClassic, benchFleet } from './fleets.js';
+import { benchOffline } from './offline.js';
 import { benchRealNode } from './real-node.js';
 import { note } from './scoreboard.js';
 import { benchStartUp } from './start-up.js';
 
 const { YURTCTL_CLASSIC } = process.env;
+
+const onHosts = (bench: () => Promise<void>) => async () => {
+  const whyNot = await whyNoKubeadmCluster();
+  return whyNot ? note('SKIPPED', whyNot) : bench();
+};
 
 const BENCHMARKS: [string, () => Promise<void> | void][] = [
   ['start-up', benchStartUp],
@@ -18,13 +24,8 @@ const BENCHMARKS: [string, () => Promise<void> | void][] = [
   ['50-throttled', () => benchFleet({ nodes: 50, isThrottled: true })],
   ['500-throttled', () => benchFleet({ nodes: 500, isThrottled: true })],
   ['classic', () => (YURTCTL_CLASSIC ? benchClassic(YURTCTL_CLASSIC, 500) : note('SKIPPED', 'set YURTCTL_CLASSIC'))],
-  [
-    'real-node',
-    async () => {
-      const whyNot = await whyNoKubeadmCluster();
-      return whyNot ? note('SKIPPED', whyNot) : benchRealNode();
-    },
-  ],
+  ['real-node', onHosts(benchRealNode)],
+  ['offline', onHosts(benchOffline)],
 ];
 
 const names = BENCHMARKS.map(([name]) => name);
@@ -38,7 +39,7 @@ build();
 console.log(
   `${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node.js ${process.version}`,
 );
-console.log('Control planes are real. Kubelets are simulated, except in real-node.');
+console.log('Control planes are real. Kubelets are simulated, except in real-node and offline.');
 for (const [name, bench] of BENCHMARKS.filter(([name]) => wanted.length === 0 || wanted.includes(name))) {
   console.log(`\n${name}`);
   await bench();

@@ -45,9 +45,14 @@ describe('format 1', () => {
     const settings = await product.settingsOf(`--image-registry=r.test --yurthub-image=h:1 --image-pull-secret=s -t
       --yurt-tunnel-server-address=t.test:1 --server-addr=https://a.test --hub-arg=--v=4 --bootstrap-mode=token
       --cache-agents=c --volume-guard --cloud-drivers=d.test --termination-notice=http://127.0.0.1/n --notice-header=A:b
-      --evacuate-arg=--force --readiness-keeper=false --toleration=k --pool-from-label=site --autonomy-duration=1h`);
-    const hubBefore = { imageRegistry: 'openyurt', serverAddr: [], hubArgs: [], bootstrapMode: 'auto', image: '' };
-    const rest = { templatesOf: '0.2.0', hubBefore, objects: [ref], residue: [ref], nodeControllerOff: ['cp'] };
+      --evacuate-arg=--force --readiness-keeper=false --toleration=k --pool-from-label=site --autonomy-duration=1h
+      --local-dns --keep-pod-ips --offline-start`);
+    const hubBefore = {
+      ...{ imageRegistry: 'openyurt', serverAddr: [], hubArgs: [], bootstrapMode: 'auto', image: '' },
+      ...{ localDns: false, keepPodIps: true, offlineStart: false },
+    };
+    const edits = { 'ConfigMap kube-system/kube-proxy config.conf': 'mode: ipvs' };
+    const rest = { templatesOf: '0.2.0', hubBefore, edits, objects: [ref], residue: [ref], nodeControllerOff: ['cp'] };
     let stored: Json;
     const cluster: Json = { apply: async (_: string, body: Json) => (stored = body), find: async () => stored };
     await product.writeInventory(cluster, { format: 1, settings, isRecovered: true, ...rest } as Json);
@@ -60,6 +65,7 @@ describe('format 1', () => {
         ...{ bootstrapMode: 'token', cacheAgents: ['c'], volumeGuard: true, cloudDrivers: ['d.test'] },
         ...{ terminationNotice: 'http://127.0.0.1/n', noticeHeaders: ['A:b'], evacuateArgs: ['--force'] },
         ...{ readinessKeeper: false, tolerations: ['k'], nodePool: 'edge', poolFromLabel: 'site', autonomy: '1h' },
+        ...{ localDns: true, keepPodIps: true, offlineStart: true },
       }),
     };
     expect(stored.metadata).toEqual({ namespace: 'kube-system', name: 'yurtctl-inventory' });
@@ -75,7 +81,7 @@ describe('format 1', () => {
     { format: 1, role: 'cloud', convertedBy: 'go-yurtctl', prior },
     ...['converting', 'restarting-pods', 'converted', 'reverting'].map((state) => ({
       ...{ format: 1, role: 'edge', state, pool: 'a', autonomy: 'off', optedOut: true, hash: 'h', machine: 'm' },
-      ...{ image: 'i', since: 1, until: 2, convertedBy: 'node-servant', prior },
+      ...{ image: 'i', since: 1, until: 2, convertedBy: 'node-servant', features: { localDns: 'on' }, prior },
     })),
   ])('of the node record holds a $role node that is $state', (record) => {
     expect(product.parseNodeRecord('a', product.printNodeRecord(record))).toEqual(record);

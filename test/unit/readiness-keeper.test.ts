@@ -63,6 +63,15 @@ test('a controller manager that has one identity for all its controllers is undo
   expect(stored).toEqual(pod(SCHEDULED, READY));
 });
 
+test.each([
+  ['kube-system', CLEARED],
+  ['shop', READY],
+])("only the cluster's own DNS turns not ready: a pod with its label in %s", async (namespace, condition) => {
+  const metadata = { namespace, name: 'coredns', labels: { 'k8s-app': 'kube-dns' } };
+  const { stored } = await admit({ object: { ...pod(CLEARED), metadata } });
+  expect(stored.status.conditions).toEqual([condition]);
+});
+
 test('the rest of the same write is kept', async () => {
   const disrupted = { type: 'DisruptionTarget', status: 'True' };
   const { stored } = await admit({ object: pod(disrupted, SCHEDULED, CLEARED) });

@@ -19,7 +19,7 @@ import { knownResourceOf } from '../../src/kube/paths.js';
 import { NEWEST_RELEASE, RELEASES } from '../../src/releases/index.js';
 import { ACTIONS } from '../../src/servant/actions.js';
 import { CORE_SETTINGS } from '../../src/settings/core.js';
-import { HUB_SETTINGS } from '../../src/settings/hub.js';
+import { HUB_FLAGS } from '../../src/settings/hub.js';
 import { NODE_SETTINGS } from '../../src/settings/nodes.js';
 import { COMMANDS, findCommand, parseRun } from '../support/commands.js';
 import type { Json } from '../support/control-plane/index.js';
@@ -64,7 +64,7 @@ test('each setting is read back from the objects, but for those that live on hos
   );
   const settings = offlineSettings(readSettings(args));
   const untried = recordsIn(settings).filter(([{ initial }, chosen]) => isDeepStrictEqual(chosen, initial));
-  expect(untried.map(([, , key]) => key)).toEqual(['release', ...Object.keys({ ...HUB_SETTINGS, ...NODE_SETTINGS })]);
+  expect(untried.map(([, , key]) => key)).toEqual(['release', ...Object.keys({ ...HUB_FLAGS, ...NODE_SETTINGS })]);
   expect(recoverSettings(NEWEST_RELEASE, renderComponents(settings), [])).toEqual(settings);
 });
 

@@ -6,24 +6,10 @@ export const TEMPLATE = 'add-ons/local-dns';
 
 const STREAMING_WATCH = 'KUBE_FEATURE_WatchListClient';
 
-/** As kubeadm 1.34 sets it up, for where there is no cluster to read. */
-export const STOCK_COREDNS: CoreDns = {
-  addresses: ['10.96.0.10'],
-  port: 53,
-  probe: { port: 8181, path: '/ready' },
-  container: {
-    name: 'coredns',
-    image: 'registry.k8s.io/coredns/coredns:v1.12.1',
-    args: ['-conf', '/etc/coredns/Corefile'],
-    volumeMounts: [{ name: 'config-volume', mountPath: '/etc/coredns', readOnly: true }],
-    securityContext: {
-      allowPrivilegeEscalation: false,
-      readOnlyRootFilesystem: true,
-      capabilities: { add: ['NET_BIND_SERVICE'], drop: ['ALL'] },
-    },
-  },
-  pod: { volumes: [{ name: 'config-volume', configMap: { name: 'coredns' } }] },
-  readsPods: false,
+/** For where no cluster is read, and only the objects' names matter. */
+export const UNSEEN: CoreDns = {
+  ...{ addresses: [], port: 0, probe: { port: 0, path: '' } },
+  ...{ container: { name: '' }, pod: {}, readsPods: false },
 };
 
 /** The pods mount CoreDNS's own ConfigMap, so they follow its edits as CoreDNS does. */

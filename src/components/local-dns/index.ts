@@ -2,7 +2,7 @@ import type { Settings } from '../../settings/core.js';
 import { component } from '../component.js';
 import { namesCheck } from './check.js';
 import { type ClusterDns, readClusterDns, whyPoliciesObject } from './cluster-dns.js';
-import { LOCAL_DNS, STOCK_COREDNS, TEMPLATE, templateValues } from './copy.js';
+import { LOCAL_DNS, TEMPLATE, templateValues, UNSEEN } from './copy.js';
 
 /** A CoreDNS on each edge node. The servant's site service leads that node's queries to it. */
 export const localDns = component<Settings, ClusterDns>({
@@ -23,11 +23,12 @@ export const localDns = component<Settings, ClusterDns>({
   observe: readClusterDns,
   // Where CoreDNS has gone since, the copy stays as it is.
   render: ({ seen, templates }) =>
-    seen && !seen.coreDns ? [] : templates([TEMPLATE], templateValues(seen?.coreDns ?? STOCK_COREDNS)),
+    seen && !seen.coreDns ? [] : templates([TEMPLATE], templateValues(seen?.coreDns ?? UNSEEN)),
   workloads: () => [{ name: LOCAL_DNS, on: 'edge', whileDown: 'those nodes resolve names only while they are online' }],
+  needsCluster: ({ kind }) => kind === 'DaemonSet',
   notes: {
     images: "Local DNS runs the cluster's own CoreDNS image, which every edge node must be able to pull.",
-    manifests: `DaemonSet ${LOCAL_DNS} has the image and address of a stock kubeadm cluster. Convert takes those of yours.`,
+    manifests: `DaemonSet ${LOCAL_DNS} is left out. Convert makes it as a copy of the cluster's own CoreDNS.`,
   },
   checks: { Offline: [namesCheck] },
 });

@@ -20,7 +20,7 @@ export function ownWebhook<S extends Settings>(
     observe: (reader) => certificateToApply(reader, name),
     render: ({ settings, seen: certificate = NO_CERTIFICATE, templates }) =>
       templates([`add-ons/${folder}`], { ...values?.(settings), ...programValues(folder), certificate }),
-    isSecret: true,
+    needsCluster: () => true,
     workloads: () => [{ name, image: 'nodejs', on: 'cloud', whileDown }],
     isLate: (ref) => ref.name === name && ref.kind.startsWith('Mutating'),
     isNeverHeld: (ref) => ref.name === name && /^(Secret|Mutating)/.test(ref.kind),

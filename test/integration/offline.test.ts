@@ -1,0 +1,233 @@
+import { afterAll, afterEach, beforeAll, expect } from '@jest/globals';
+import { load } from 'js-yaml';
+import { complaintsIn, runRemedy } from '../support/checks.js';
+import type { Json } from '../support/control-plane/index.js';
+import { Fleet, SYSTEM } from '../support/fleet.js';
+import { CORE_DNS, clusterDns } from '../support/simulation/cluster-dns.js';
+import { success } from '../support/simulation/servant.js';
+import { testOnNewLine } from '../support/versions.js';
+import { waitFor } from '../support/wait.js';
+import { barePod, podSpec, workload } from '../support/workloads.js';
+
+const IMAGE = 'example.test/app:1';
+const DAEMON_SETS = '/apis/apps/v1/namespaces/kube-system/daemonsets';
+const LOCAL_DNS = `${DAEMON_SETS}/yurtctl-local-dns`;
+const PROXY_CONFIG = `${SYSTEM}/configmaps/kube-proxy`;
+const CONFIG = '# ours\nkind: KubeProxyConfiguration\nenableProfiling: yes\nfeatureGates: {Other: true}\n';
+const ALL_OFF = ['--no-local-dns', '--no-keep-pod-ips', '--offline-start=false'];
+const matching = expect.stringMatching;
+
+let fleet: Fleet;
+let planted: string[] = [];
+
+const convert = (...flags: string[]) => fleet.run('convert', '--canary=0', '--pool-from-label=site', ...flags);
+const proxyConfig = async () => (await fleet.api.get(PROXY_CONFIG)).data['config.conf'];
+const check = async (...flags: string[]) => {
+  const run = await fleet.attempt('check', ...flags);
+  const sites = Object.fromEntries(run.json.sites.map(({ pool, worksOffline }: Json) => [pool, worksOffline]));
+  return { ...run, complaints: complaintsIn(run), sites };
+};
+async function plant(collection: string, object: Json) {
+  await fleet.api.post(collection, object);
+  planted.push(`${collection}/${object.metadata.name}`);
+}
+const onNoNode = (name: string, image = IMAGE) =>
+  workload('DaemonSet', name, podSpec(image, { nodeSelector: { no: 'node' } }), 'kube-system');
+async function plantProxy(version: string) {
+  await plant(DAEMON_SETS, onNoNode('kube-proxy', `registry.test:5000/kube-proxy:${version}`));
+  await plant(`${SYSTEM}/configmaps`, { metadata: { name: 'kube-proxy' }, data: { 'config.conf': CONFIG } });
+}
+
+beforeAll(async () => {
+  fleet = await Fleet.start([
+    { name: 'cp', controlPlane: true },
+    ...['oslo-1', 'oslo-2'].map((name) => ({ name, labels: { site: 'oslo' } })),
+    { name: 'rome-1', labels: { site: 'rome' }, kubeletVersion: 'v1.35.0' },
+  ]);
+  for (const object of clusterDns('cp')) await fleet.create(object);
+});
+afterEach(async () => {
+  await fleet.reset();
+  for (const path of planted) await fleet.api.delete(path, { gracePeriodSeconds: 0 });
+  planted = [];
+});
+afterAll(() => fleet?.stop());
+
+testOnNewLine(
+  "a first conversion has every feature, with a copy of the cluster's CoreDNS that follows it",
+  async () => {
+    expect((await convert()).json.warnings).toEqual([]);
+    const envs = fleet.sim.servantRuns.splice(0).map(({ env }) => [env.SITE_FEATURES, env.OFFLINE_START]);
+    expect(envs).toEqual(Array(3).fill(['local-dns,keep-pod-ips', 'yes']));
+    const { metadata, spec } = (await fleet.api.get(LOCAL_DNS)).spec.template;
+    const { clusterIP } = (await fleet.api.get(`${SYSTEM}/services/kube-dns`)).spec;
+    expect([metadata.labels, metadata.annotations]).toEqual([
+      { 'app.kubernetes.io/name': 'yurtctl-local-dns' },
+      { 'yurtctl.openyurt.io/route': `1053 8181 /ready ${clusterIP}` },
+    ]);
+    expect(spec).toMatchObject({
+      containers: [
+        { imagePullPolicy: 'IfNotPresent', env: [{ name: 'KUBE_FEATURE_WatchListClient', value: 'false' }] },
+      ],
+      volumes: [{ configMap: { name: 'coredns' } }, { name: 'yurtctl-route' }],
+    });
+    expect(await check()).toMatchObject({ code: 0, sites: { oslo: 'yes', rome: 'yes' } });
+    expect((await fleet.run('status')).json.features.keepPodIps).toEqual({ enabled: true, nodes: 3 });
+    expect((await fleet.writesDuring(() => convert())).writes).toEqual([]);
+
+    const image = 'mirror.test/coredns:v2';
+    await fleet.api.patch(
+      CORE_DNS,
+      [{ op: 'replace', path: '/spec/template/spec/containers/0/image', value: image }],
+      'json',
+    );
+    await fleet.api.patch(`${SYSTEM}/configmaps/coredns`, { data: { Corefile: 'kubernetes {\n pods verified\n}' } });
+    const behind = await check();
+    expect(behind.complaints).toEqual({
+      'offline-names': matching(/^warning: ClusterRole [^]*DaemonSet .* at \S+image/),
+    });
+    await runRemedy(behind, 'offline-names');
+    expect((await fleet.api.get(LOCAL_DNS)).spec.template.spec.containers[0].image).toBe(image);
+    expect([(await check()).complaints, fleet.takeServantNodes()]).toEqual([{}, []]);
+  },
+);
+
+testOnNewLine('features that are off stay off, and check prints the commands that turn them on', async () => {
+  await convert(...ALL_OFF);
+  expect(fleet.sim.servantRuns.map(({ env }) => env.SITE_FEATURES ?? env.OFFLINE_START)).toEqual(
+    Array(3).fill(undefined),
+  );
+  expect((await fleet.writesDuring(() => convert())).writes).toEqual([]);
+  const off = await check();
+  expect([off.code, off.sites, off.complaints]).toEqual([
+    1,
+    { oslo: 'no', rome: 'no' },
+    {
+      'offline-addresses': matching(/^failed: .*oslo-1, oslo-2, rome-1 .* convert --keep-pod-ips$/),
+      'offline-names': matching(/^failed: .* convert --local-dns$/),
+      'offline-start': matching(/^failed: the streaming .* rome-1 \|.*\nfrom Kubernetes 1.35, .* oslo-1, oslo-2 \|/),
+    },
+  ]);
+  const allowed = await check('--allow=offline-addresses,offline-names,offline-start,offline-name');
+  expect([allowed.code, allowed.sites, allowed.stderr]).toEqual([0, off.sites, matching(/Did you mean offline-names/)]);
+
+  await convert('--local-dns', '--keep-pod-ips', '--offline-start', '-l', 'site=oslo');
+  const half = await check();
+  expect(half.sites).toEqual({ oslo: 'yes', rome: 'no' });
+  await runRemedy(half, 'offline-names');
+  expect((await check()).complaints).toEqual({});
+});
+
+testOnNewLine('with the inventory lost, the features are read back from the nodes', async () => {
+  await convert('--no-keep-pod-ips');
+  await fleet.api.delete(`${SYSTEM}/configmaps/yurtctl-inventory`);
+  fleet.takeServantNodes();
+  await fleet.run('convert');
+  const { features } = (await fleet.run('status')).json;
+  expect([features.localDns.enabled, features.keepPodIps.enabled, fleet.takeServantNodes()]).toEqual([true, false, []]);
+});
+
+testOnNewLine('local DNS is left out beside NodeLocal DNSCache, and unless asked for, beside a policy', async () => {
+  const to = [{ podSelector: { matchLabels: { 'k8s-app': 'kube-dns' } } }];
+  const policy = { metadata: { name: 'dns-only' }, spec: { podSelector: {}, egress: [{ to }] } };
+  await plant('/apis/networking.k8s.io/v1/namespaces/default/networkpolicies', policy);
+  expect((await convert('--dry-run')).json.warnings).toEqual([matching(/^Local DNS is left out.*default\/dns-only/)]);
+  expect((await convert('--dry-run', '--local-dns')).json.warnings).toEqual([]);
+
+  await plant(DAEMON_SETS, onNoNode('node-local-dns'));
+  expect((await convert('--local-dns')).json.warnings).toEqual([matching(/^Local DNS is left out, because NodeLocal/)]);
+  expect([await fleet.api.tryGet(LOCAL_DNS), fleet.sim.servantRuns[0].env.SITE_FEATURES]).toEqual([
+    undefined,
+    'keep-pod-ips',
+  ]);
+  expect(await check()).toMatchObject({ code: 0, sites: { oslo: 'at-risk', rome: 'at-risk' } });
+});
+
+testOnNewLine('a host that cannot keep addresses is converted, and convert and check say so', async () => {
+  const gap = 'gap=keep-pod-ips the addresses of 10-calico.conflist do not come from host-local\n';
+  fleet.sim.onServant((run) =>
+    run.node === 'rome-1' ? { exitCode: 0, message: success(run).message + gap } : undefined,
+  );
+  expect((await convert()).json.warnings).toEqual([matching(/^--keep-pod-ips is left out where the addresses of 10-/)]);
+  const { code, sites, complaints } = await check();
+  expect([code, sites, complaints]).toEqual([
+    0,
+    { oslo: 'yes', rome: 'at-risk' },
+    { 'offline-addresses': matching(/^warning: .* on rome-1 \|.*10-calico.conflist/) },
+  ]);
+});
+
+testOnNewLine(
+  "kube-proxy's gate is turned off, and revert restores its text, or keeps what others changed",
+  async () => {
+    await plantProxy('v1.35.0');
+    await convert();
+    const featureGates = { Other: true, WatchListClient: false };
+    expect(load(await proxyConfig())).toEqual({ kind: 'KubeProxyConfiguration', enableProfiling: true, featureGates });
+    expect((await fleet.writesDuring(() => convert())).writes).toEqual([]);
+    await fleet.reset();
+    expect(await proxyConfig()).toBe(CONFIG);
+
+    await convert();
+    await fleet.api.patch(PROXY_CONFIG, { data: { 'config.conf': `${await proxyConfig()}mode: nftables\n` } });
+    await convert('--no-offline-start');
+    expect(load(await proxyConfig())).toEqual(
+      expect.objectContaining({ mode: 'nftables', featureGates: { Other: true } }),
+    );
+    expect((await check()).complaints['offline-start']).toMatch(/^failed: [^]*kube-proxy has the streaming watch on/);
+  },
+);
+
+testOnNewLine('a kube-proxy that would die of the gate does not get it', async () => {
+  await plantProxy('v1.29.4');
+  await convert();
+  expect([await proxyConfig(), (await check()).complaints]).toEqual([CONFIG, {}]);
+});
+
+testOnNewLine('check names each workload and hub that would fail a site', async () => {
+  const pods = '/api/v1/namespaces/default/pods';
+  const pod = (name: string, nodeName: string, container: Json = {}) => {
+    const spec = podSpec(IMAGE, { nodeName });
+    return barePod(name, { ...spec, containers: [{ ...spec.containers[0], ...container }] });
+  };
+  const serve = async (name: string, ...nodes: string[]) => {
+    await plant('/api/v1/namespaces/default/services', {
+      metadata: { name },
+      spec: { selector: { name }, ports: [{ port: 80 }] },
+    });
+    await plant('/apis/discovery.k8s.io/v1/namespaces/default/endpointslices', {
+      metadata: { name, labels: { 'kubernetes.io/service-name': name } },
+      addressType: 'IPv4',
+      endpoints: nodes.map((nodeName, index) => ({ nodeName, addresses: [`10.244.9.${index + 1}`] })),
+    });
+  };
+  await convert();
+  await serve('stock', 'oslo-2');
+  await serve('prices', 'oslo-2', 'cp');
+  await serve('unused', 'cp');
+  const args = ['--stock=http://stock/v1'];
+  await plant(pods, pod('till-oslo', 'oslo-1', { args, env: [{ name: 'A', value: 'prices.default.svc:80' }] }));
+  await plant(pods, pod('till-rome', 'rome-1', { args, imagePullPolicy: 'Always' }));
+
+  const found = await waitFor('the pods to be all that is wrong', async () => {
+    const run = await check();
+    return run.code === 0 && run;
+  });
+  expect([found.sites, found.complaints]).toEqual([
+    { oslo: 'at-risk', rome: 'at-risk' },
+    {
+      'offline-services': matching(
+        /^warning: Service default\/prices .* outside .*till-oslo on oslo-1 .*\nService default\/stock has no endpoint .*till-rome on rome-1 [^\n]*$/,
+      ),
+      'offline-pulls': matching(/^warning: default\/till-rome has imagePullPolicy Always.* on rome-1 /),
+    },
+  ]);
+  await runRemedy(found, 'offline-services');
+  const conditions = [{ type: 'Autonomy', status: 'Unknown', reason: 'cache failed' }];
+  await fleet.api.patch('/api/v1/nodes/rome-1/status', { status: { conditions } }, 'strategic');
+  const { sites, complaints } = await check();
+  expect([sites, complaints['offline-cache']]).toEqual([
+    { oslo: 'yes', rome: 'no' },
+    matching(/Autonomy=Unknown.* rome-1/),
+  ]);
+});

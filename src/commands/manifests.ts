@@ -63,8 +63,8 @@ function offlineResult<T>(call: Call, resultOf: (settings: Settings) => T): T {
   const isIdle = (leftOut: Partial<Settings>): boolean => {
     const without = offlineSettings({ ...given, ...leftOut });
     // An add-on's image is listed for it, even where something else needs that too.
-    const turnsOn = wantedComponents(settings).length > wantedComponents(without).length;
-    return !turnsOn && !isDeepStrictEqual(without, settings) && isDeepStrictEqual(resultOf(without), result);
+    const isSwitch = wantedComponents(settings).length !== wantedComponents(without).length;
+    return !isSwitch && !isDeepStrictEqual(without, settings) && isDeepStrictEqual(resultOf(without), result);
   };
   const idle = [
     ...recordsIn(given).flatMap(([{ name }, , key]) => (isIdle({ [key]: undefined }) ? [name] : [])),

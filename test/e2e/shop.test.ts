@@ -6,10 +6,13 @@ import { type EdgeCluster, HUB_UNDER_TEST } from '../support/edge-cluster.js';
 import type { Host } from '../support/kubeadm/index.js';
 import { APPLY_DNS_ADD_ON, DNS_UNDER_TEST, NETWORK_UNDER_TEST } from '../support/site/cluster-services.js';
 import { LOST, StockShop } from '../support/site/stock-shop.js';
+import { OWN_HOST_LOCAL, TrialNetwork } from '../support/site/trial-network.js';
 import { waitFor } from '../support/wait.js';
 
 const LOCAL_DNS = 'app.kubernetes.io/name=yurtctl-local-dns';
 const KUBE_SYSTEM = ['--namespace', 'kube-system'];
+// Two of the shop, and the DNS pod.
+const PODS_ON_A_HOST = 3;
 const configMap = (name: string) => `/api/v1/namespaces/kube-system/configmaps/${name}`;
 
 // Each test goes on from where the one before it left the cluster.
@@ -44,6 +47,8 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
     await cluster.rig.kubectl(...KUBE_SYSTEM, 'patch', 'configmap', name, '--patch', patch);
     return data[key];
   };
+  const allocated = async (host: Host) =>
+    Number(await host.sh('find /run/cni-ipam /var/lib/cni/networks -name "10.*" 2>/dev/null | wc -l'));
   const containers = async () => {
     const { items } = await cluster.rig.getJson('/api/v1/pods?labelSelector=app in (stock,till)'.replaceAll(' ', '+'));
     return items.map(({ status }: Json) => status.containerStatuses[0].containerID);
@@ -127,6 +132,57 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
     await waitUntilNamesAreLocal();
   });
 
+  test.each([
+    ['fails once it has an address', 'PATH=$CNI_PATH host-local; exit 1'],
+    ['answers nonsense', 'echo nonsense'],
+  ])('where our part %s, a pod starts, and no address is leaked', async (_, script) => {
+    const [host] = shop.hosts;
+    const program = (await host.sh(`grep -o "/[^']*/site.sh" ${OWN_HOST_LOCAL}`)).trim();
+    await host.sh(`mv ${program} ${program}.kept; cat >${program}`, { input: `touch /run/was-asked; ${script}` });
+    try {
+      await shop.runPod(host);
+    } finally {
+      await host.sh(`mv ${program}.kept ${program}; rm /run/was-asked`);
+    }
+    await waitFor('its address to be free', async () => (await allocated(host)) === PODS_ON_A_HOST);
+  });
+
+  test('after a boot, new pods pass over the addresses that are awaited, and take them only if no other is left', async () => {
+    const network = await TrialNetwork.open(shop.hosts[0]);
+    try {
+      await network.remember('a', '192.0.2.2 2001:db8::3', { isAllocated: true });
+      await network.remember('b', '192.0.2.4 2001:db8::4');
+      expect(await network.add('c')).toEqual(['192.0.2.5', '2001:db8::6']);
+      expect(await network.add('a')).toEqual(['192.0.2.2', '2001:db8::3']);
+      const rest = [await network.add('d'), await network.add('e'), await network.add('f')];
+      expect(rest.map(([ipv4]) => ipv4).sort()).toEqual(['192.0.2.3', '192.0.2.4', '192.0.2.6']);
+      await network.remove('c');
+      expect(await network.add('b')).toEqual(['192.0.2.5', expect.stringContaining('2001:db8::')]);
+      expect(await network.holders()).toEqual(['a', 'a', 'b', 'b', 'd', 'd', 'e', 'e', 'f', 'f']);
+    } finally {
+      await network.close();
+    }
+  });
+
+  test("the copy of the CNI's configuration follows it, and gives way to another IPAM", async () => {
+    const [host] = shop.hosts;
+    const copy = '/etc/cni/net.d/00-00-yurtctl.conflist';
+    await host.sh('sed -i \'0,/{/s//{"note": "edited",/\' /etc/cni/net.d/10-*.conflist');
+    await waitFor('the copy to follow', () => host.sh(`grep edited ${copy}`));
+
+    const other = '/etc/cni/net.d/05-other.conflist';
+    const plugins = [{ type: 'bridge', ipam: { type: 'dhcp' } }];
+    await host.sh(`cat >${other}`, { input: JSON.stringify({ cniVersion: '0.3.1', name: 'other', plugins }) });
+    try {
+      await waitFor('the copy to go', () => host.sh(`test ! -e ${copy} && grep other /run/yurtctl-site/gaps`));
+      const run = await cluster.attempt('check', '--on-nodes', '--edge-nodes', host.name);
+      expect(complaintsIn(run)['offline-hosts']).toMatch(/05-other.conflist do not come from host-local/);
+    } finally {
+      await host.sh(`rm ${other}`);
+    }
+    await waitFor('the copy to be back', () => host.sh(`grep edited ${copy}`));
+  });
+
   test("after kubeadm has applied its add-on again, an edit of the Corefile reaches the site's names", async () => {
     await cluster.rig.controlPlane.sh(APPLY_DNS_ADD_ON);
     const { clusterIP } = (await cluster.rig.getJson('/api/v1/namespaces/shop/services/stock')).spec;
@@ -152,9 +208,7 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
       await shop.waitUntilServing();
       expect(await shop.addresses()).toEqual(addresses);
     }
-    // Two pods of the shop and the DNS pod, on each host.
-    const allocated = 'find /run/cni-ipam /var/lib/cni/networks -name "10.*" 2>/dev/null | wc -l';
-    expect(await onEach((host) => host.sh(allocated))).toEqual(['3\n', '3\n']);
+    expect(await onEach(allocated)).toEqual([PODS_ON_A_HOST, PODS_ON_A_HOST]);
   });
 
   test('and so it does where the streaming watch is on unless something turns it off, as in 1.35', async () => {

@@ -84,6 +84,15 @@ export class StockShop {
     return found;
   }
 
+  /** Runs a pod on the pod network to its end. */
+  async runPod(host: Host): Promise<void> {
+    const pod = this.pod('errand', 'default', host, 'true');
+    const { name } = pod.metadata;
+    await this.cluster.rig.apply({ ...pod, spec: { ...pod.spec, restartPolicy: 'Never' } });
+    await this.cluster.rig.kubectl('wait', '--for=jsonpath={.status.phase}=Succeeded', '--timeout=2m', 'pod', name);
+    await this.cluster.rig.kubectl('delete', 'pod', name);
+  }
+
   async powerCycle(): Promise<void> {
     await Promise.all(this.hosts.map((host) => host.powerOff()));
     await Promise.all(this.hosts.map((host) => host.powerOn()));

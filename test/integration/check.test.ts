@@ -7,7 +7,7 @@ import { PATIENT, useFaultRig } from '../support/fault-proxy/rig.js';
 import { EDGE, JOBS, MANAGER, SYSTEM } from '../support/fleet.js';
 import { mustRun } from '../support/run.js';
 import { BYSTANDER } from '../support/simulation/index.js';
-import { deleteWithPods, testOnNewLine } from '../support/versions.js';
+import { deleteWithPods, NO_CORE_DNS, testOnNewLine } from '../support/versions.js';
 import { waitFor } from '../support/wait.js';
 import { barePod, podSpec, workload } from '../support/workloads.js';
 
@@ -70,6 +70,7 @@ testOnNewLine('one run finds every fault that stands in the way of a conversion'
   });
   const { json } = await fleet.run('convert', '--dry-run', '--edge-nodes=a');
   expect(json.warnings).toEqual([
+    NO_CORE_DNS,
     matching(/^\[admission\] the servant's pod/),
     matching(/^\[admission\] the pod of yurt-manager/),
     matching(/^\[admission\] the pod of yurtctl-readiness-keeper/),

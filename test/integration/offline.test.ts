@@ -187,7 +187,7 @@ testOnNewLine('a kube-proxy that would die of the gate does not get it', async (
 testOnNewLine('check names each workload and hub that would fail a site', async () => {
   const pods = '/api/v1/namespaces/default/pods';
   const pod = (name: string, nodeName: string, container: Json = {}) => {
-    const spec = podSpec(IMAGE, { nodeName });
+    const spec = podSpec(IMAGE, { nodeName, tolerations: [{ operator: 'Exists' }] });
     return barePod(name, { ...spec, containers: [{ ...spec.containers[0], ...container }] });
   };
   const serve = async (name: string, ...nodes: string[]) => {

@@ -10,6 +10,11 @@ const HOOKS = '/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfiguratio
 const MANAGER_HOOKS = `${HOOKS}/yurt-manager-mutating-webhook-configuration`;
 const KEEPER = '/apis/apps/v1/namespaces/kube-system/deployments/yurtctl-readiness-keeper';
 const NO_MACHINES = expect.stringMatching(/^warning: their records name no machine[^\n]*$/);
+// It has no CoreDNS.
+const NOT_YET_OFFLINE = {
+  'offline-addresses': expect.stringMatching(/^failed: .* convert --keep-pod-ips$/),
+  'offline-start': expect.stringMatching(/^warning: .* convert --offline-start$/),
+};
 const WORKLOADS = [
   'yurt-manager',
   'yurt-tunnel-server',
@@ -68,9 +73,18 @@ describe('a cluster that 0.1.0 converted, with every add-on', () => {
       attention: [],
     });
     expect(complaintsIn(await fleet.attempt('check'))).toEqual({
+      ...NOT_YET_OFFLINE,
       conversions: NO_MACHINES,
       readiness: expect.stringMatching(/^failed: .* stays in its Services when its readiness probe fails/),
     });
+    await expectIdleConvert();
+    await expectExactRevert();
+  });
+
+  test('gets the offline features when asked, on each node, and is then reverted', async () => {
+    await fleet.run('convert', '--keep-pod-ips', '--offline-start');
+    expect(fleet.takeServantNodes()).toEqual(['a', 'b', 'c']);
+    expect(complaintsIn(await fleet.run('check'))).toEqual({});
     await expectIdleConvert();
     await expectExactRevert();
   });
@@ -93,7 +107,8 @@ describe('a cluster that 0.1.0 converted, with every add-on', () => {
     expect((await fleet.api.get(MANAGER)).spec.template.spec.containers[0].args).toContain(
       '--disable-independent-webhooks=node,pod,endpoints,endpointslice',
     );
-    expect(complaintsIn(await fleet.run('check'))).toEqual({ conversions: NO_MACHINES });
+    const allowed = await fleet.run('check', '--allow=offline-addresses');
+    expect(Object.keys(complaintsIn(allowed))).toEqual(['conversions', 'offline-start', 'offline-addresses']);
     await expectIdleConvert();
     await expectExactRevert();
   });

@@ -84,24 +84,24 @@ test("a newer yurtctl's fields are kept, and convert refuses where it would have
   await fleet.run('convert', '--canary=0');
   await editInventory(fleet, (inventory) => {
     inventory.holds = ['a'];
-    inventory.settings.localDns = false;
+    inventory.settings.laterFeature = false;
   });
   const annotations = { [RECORD]: JSON.stringify({ ...(await recordOf('a')), pilot: 'x' }) };
   await fleet.api.patch('/api/v1/nodes/a', { metadata: { annotations } });
   await fleet.run('convert', '--canary=0', '--hub-arg=--v=4');
   await fleet.run('markautonomous', '--autonomy-duration=off');
-  expect(await inventoryOf(fleet)).toMatchObject({ holds: ['a'], settings: { localDns: false } });
+  expect(await inventoryOf(fleet)).toMatchObject({ holds: ['a'], settings: { laterFeature: false } });
   expect((await recordOf('a')).pilot).toBe('x');
 
   await editInventory(fleet, (inventory) => (inventory.templatesOf = '0.10.0'));
   await fleet.run('convert');
   expect((await fleet.attempt('convert', '-t')).json.error).toMatchObject({ code: 'NewerFormat' });
 
-  await editInventory(fleet, ({ settings }) => (settings.localDns = true));
+  await editInventory(fleet, ({ settings }) => (settings.laterFeature = true));
   const { result, writes } = await fleet.writesDuring(() => fleet.attempt('convert'));
-  expect([result.code, result.json.error.message, writes]).toEqual([2, expect.stringContaining('localDns'), []]);
+  expect([result.code, result.json.error.message, writes]).toEqual([2, expect.stringContaining('laterFeature'), []]);
   await fleet.run('revert', '--edge-nodes=a');
-  expect((await inventoryOf(fleet)).settings.localDns).toBe(true);
+  expect((await inventoryOf(fleet)).settings.laterFeature).toBe(true);
 });
 
 test('a newer yurtctl adds and drops objects only when asked, and always makes again what was deleted', async () => {

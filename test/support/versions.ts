@@ -11,9 +11,11 @@ export const testSince = (minor: number) => (kubernetesMinor() >= minor ? test :
 /** For a test of what v0.6.1 lacks: pools, durations, webhooks, yurt-manager. */
 export const testOnNewLine = IS_OLD_LINE ? test.skip : test;
 
-/** Leaves out the one that v0.6.1 gives on a simulated control-plane node, which has no static pods. */
+export const NO_CORE_DNS = 'Local DNS is left out, because the cluster has no CoreDNS.';
+
+/** Leaves out the one that each line gives on a simulated cluster, which has no static pods and no CoreDNS. */
 export const warningsOf = ({ warnings }: Json): string[] =>
-  warnings.filter((warning: string) => !(IS_OLD_LINE && warning.startsWith('[node-controller]')));
+  warnings.filter((warning: string) => !warning.startsWith(IS_OLD_LINE ? '[node-controller]' : NO_CORE_DNS));
 
 /** An old kubectl has no --cascade=foreground. */
 export async function deleteWithPods(api: Api, ...paths: string[]): Promise<void> {

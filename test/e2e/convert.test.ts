@@ -5,7 +5,6 @@ import { complaintsIn } from '../support/checks.js';
 import type { Json } from '../support/control-plane/index.js';
 import { EdgeCluster, HUB_IMAGE, HUB_UNDER_TEST } from '../support/edge-cluster.js';
 import type { Host } from '../support/kubeadm/index.js';
-import { NO_CORE_DNS } from '../support/versions.js';
 import { waitFor } from '../support/wait.js';
 import { podSpec, workload } from '../support/workloads.js';
 
@@ -83,7 +82,7 @@ describe(`a kubeadm cluster with two workers, against ${HUB_UNDER_TEST}`, () => 
 
   test('after convert each kubelet reaches the API server only through its hub, and no workload restarted', async () => {
     const { states, json } = await cluster.run('convert');
-    expect(json.warnings).toEqual([NO_CORE_DNS, expect.stringContaining('[node-names]')]);
+    expect(json.warnings).toEqual([expect.stringContaining('[node-names]')]);
     expect([states[first.name], states[second.name]]).toEqual(['converted', 'converted']);
     for (const host of [first, second]) {
       await expectPeers(host, '10261');

@@ -46,6 +46,8 @@ const TIERS: Tier[] = [
   older('1.18', ['old-line', 'pods']),
   older('1.22', ['convert']),
   { name: 'e2e', about: `real kubeadm cluster, ${hub}`, whyNot: whyNoKubeadmCluster, jestArgs: ['--maxWorkers=3'] },
+  // It runs alone, since its tills keep a core busy, and the tier before has deadlines to meet.
+  { name: 'shop', about: `a site through outages, ${hub}`, whyNot: whyNoKubeadmCluster, jestArgs: [] },
 ];
 
 interface JestResults {

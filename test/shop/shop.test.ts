@@ -62,7 +62,6 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
   beforeAll(async () => {
     shop = await StockShop.open();
     ({ cluster } = shop);
-    await cluster.rig.favour();
     filesBefore = await Promise.all(cluster.rig.hosts.map((host) => host.snapshotFiles()));
     [apiBefore, addresses] = [await snapshot(), await shop.addresses()];
   });

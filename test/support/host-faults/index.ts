@@ -43,6 +43,8 @@ export const STEP = {
   armed: /^mv .*\/pending$/,
   'hub unit written': /^mv .*\/yurthub.service$/,
   'hub started': /^systemctl restart yurthub/,
+  'site unit written': /^mv .*\/yurtctl-site.service$/,
+  'site started': /^systemctl restart yurtctl-site/,
   'kubelet stopped': /^systemctl stop kubelet/,
   'drop-in written': /^mv .*\/zz-yurtctl.conf$/,
   'drop-in removed': /^rm .*\/zz-yurtctl.conf$/,

@@ -35,7 +35,8 @@ export function lackOf(
     return [onNodes(edgeNodes, { severity: 'warning', message, remedy })];
   }
   if (!settings[feature]) {
-    const remedy = 'Turn it on. That restarts each hub and kubelet, and no workload:';
+    const remedy =
+      'Turn it on, in one run with any other such flag. A run restarts each hub and kubelet, and no workload:';
     return [
       onNodes(edgeNodes, { severity, message, remedy, command: shellLine('yurtctl', 'convert', flagOf(feature)) }),
     ];

@@ -7,6 +7,7 @@ import { releaseFor, RELEASES } from '../releases/index.js';
 import { NAMESPACE } from '../releases/keys.js';
 import type { Release } from '../releases/release.js';
 import { sample } from '../text.js';
+import { readInventory } from './inventory.js';
 
 // These checks need no facts, so they run before any request that would fail for the same reason, less clearly.
 
@@ -15,6 +16,8 @@ export interface AccessInput {
   version: ServerVersion;
   release: Release;
   command: 'convert' | 'revert';
+  /** As the command line has it. */
+  localDns?: boolean;
 }
 
 const rangeOf = ({ version, kubernetes }: Release): string =>
@@ -60,7 +63,15 @@ function needs(verbs: string, group: string, resources: string, namespace?: stri
   });
 }
 
-function permissionsFor({ command, release }: AccessInput): ResourceAttributes[] {
+/** A role that was enough for a cluster stays enough while that has no local DNS. */
+async function involvesLocalDns({ reader, command, release, localDns }: AccessInput): Promise<boolean> {
+  if (!release.servesSites) return false;
+  // What keeps it from being read is reported by this check, or right after it.
+  const stored = await readInventory(reader).catch(() => undefined);
+  return Boolean(stored?.settings.localDns) || (localDns ?? (!stored && command === 'convert'));
+}
+
+function permissionsFor({ command, release }: AccessInput, hasLocalDns: boolean): ResourceAttributes[] {
   const manage = command === 'convert' ? 'get create patch' : 'get delete';
   const rbac = 'rbac.authorization.k8s.io';
   return [
@@ -86,8 +97,8 @@ function permissionsFor({ command, release }: AccessInput): ResourceAttributes[]
           ),
           ...needs(`list ${manage}`, 'apps.openyurt.io', 'nodepools'),
         ]),
-    ...(release.servesSites ? needs(manage, 'scheduling.k8s.io', 'priorityclasses') : []),
-    ...(release.servesSites && command === 'convert'
+    ...(hasLocalDns ? needs(manage, 'scheduling.k8s.io', 'priorityclasses') : []),
+    ...(hasLocalDns && command === 'convert'
       ? [...needs('list', '', 'services', NAMESPACE), ...needs('list', 'networking.k8s.io', 'networkpolicies')]
       : []),
     ...(release.needsClusterInfo ? needs('get', '', 'configmaps', 'kube-public') : []),
@@ -109,7 +120,7 @@ export const permissionsCheck: Check<AccessInput> = {
   async test(input) {
     const { reader } = input;
     if (await reader.isAllowed({ verb: '*', group: '*', resource: '*' })) return undefined;
-    const needed = permissionsFor(input);
+    const needed = permissionsFor(input, await involvesLocalDns(input));
     const allowed = await mapInWindow(needed, reader.width, (permission) => reader.isAllowed(permission));
     const missing = needed
       .filter((_, index) => !allowed[index])

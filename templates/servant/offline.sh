@@ -59,7 +59,9 @@ site_runs() {
 
 # Its first round has then remembered the pods that run.
 wait_for_site() {
-  [ -z "${SITE_FEATURES:-}" ] || poll "$1" test -e "$SITE_GAPS"
+  [ -z "${SITE_FEATURES:-}" ] || poll "$1" test -e "$SITE_GAPS" || return 1
+  # Left behind by an older yurtctl, the copy would hide the CNI's own configuration for good.
+  [ ! -e "$SITE_STATE/hooks" ] || remember tree "$(head -n 1 "$SITE_STATE/hooks")"
 }
 
 remove_site() {

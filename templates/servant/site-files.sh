@@ -7,19 +7,20 @@ SITE_GAPS=/run/yurtctl-site/gaps
 OWN_PLUGINS=$PROGRAMS/cni
 NAMES_TABLE=yurtctl
 
-# The paths of the files in the runtime's folders, one to a line. Each is listed before it is written.
+# Two lines: the paths of the configuration and the plugin in the runtime's folders, listed before they are written.
 HOOKS=
 
 # The runtime reads its configuration a moment after a change, and until then calls the plugin that it named.
 unhook_network() {
   HOOKS=$(cat "$SITE_STATE/hooks" 2>/dev/null || printf %s "$HOOKS")
   [ -n "$HOOKS" ] || return 0
-  remove_hooks '*/00-00-yurtctl.*' && sleep 1 && remove_hooks '*' && rm -rf "$OWN_PLUGINS" "$SITE_STATE/hooks" && HOOKS=
+  hooked_config=$(printf '%s\n' "$HOOKS" | head -n 1) hooked_plugin=$(printf '%s\n' "$HOOKS" | tail -n 1)
+  remove_hook "$hooked_config" && sleep 1 || return 1
+  # Multus copies the first file into its own. The wrapper by itself only runs the real plugin, so it can stay for that.
+  grep -qs "\"${hooked_plugin##*/}\"" "${hooked_config%/*}"/* || remove_hook "$hooked_plugin" || return 1
+  rm -rf "$OWN_PLUGINS" "$SITE_STATE/hooks" && HOOKS=
 }
 
-remove_hooks() {
-  printf '%s\n' "$HOOKS" | while IFS= read -r hook; do
-    # shellcheck disable=SC2254 # It is a pattern.
-    case $hook in $1) [ ! -d "${hook%/*}" ] || { rm -f "$hook" "${hook%/*}/.yurtctl-draft" && sync "${hook%/*}"; } || exit 1 ;; esac
-  done
+remove_hook() {
+  [ ! -d "${1%/*}" ] || { rm -f "$1" "${1%/*}/.yurtctl-draft" && sync "${1%/*}"; }
 }

@@ -10,7 +10,7 @@ BEFORE_KUBE_PROXY=-110
 # route_names yes|no: with yes the rules are written anew, since a firewall that reloads may flush them.
 route_names() {
   if [ "$1" = yes ]; then
-    if nft list tables >/dev/null 2>&1; then NAMES_GAP=; else NAMES_GAP="this host has no nft that works; install nftables"; fi
+    NAMES_GAP=$(why_no_name_rules)
   elif [ -n "$NAMES_GAP" ]; then
     return 0
   fi
@@ -24,6 +24,18 @@ route_names() {
   else
     NAMES_GAP="nft refuses the rules: $(printf '%s\n' "$refusal" | head -n 1)"
     withdraw_names
+  fi
+}
+
+# Tries rules that are never committed, since a first conversion is over before its DNS pod runs.
+why_no_name_rules() {
+  # An older kernel lets only one of nftables and iptables translate addresses, and kube-proxy may be using the other.
+  if uname -r | awk -F . '{ exit !($1 < 4 || $1 == 4 && $2 + 0 < 18) }'; then
+    echo "this host's kernel is older than 4.18"
+  elif ! command -v nft >/dev/null; then
+    echo "this host has no nft; install nftables"
+  elif ! refusal=$(ROUTE=192.0.2.1=192.0.2.2:53 && print_name_rules | nft --check -f - 2>&1); then
+    echo "nft refuses the rules: $(printf '%s\n' "$refusal" | head -n 1)"
   fi
 }
 

@@ -9,6 +9,10 @@ OWN_CONFIG=00-00-yurtctl
 TASKS=
 containerd_pid=0
 hooked=
+# The copy, and the plugins that it was written with.
+copy='' copied_types=''
+# Names plugins that someone else put in the copy. They would come back each time, so the copy does not.
+GAVE_WAY=$SITE_STATE/gave-way
 
 # hook_network yes|no: follows the CNI's configuration. With yes it looks at everything anew.
 hook_network() {
@@ -17,13 +21,14 @@ hook_network() {
   find_network_config
   seen=$config_file$(cksum "$config_file" "$conf_dir/$OWN_CONFIG".* 2>/dev/null)
   [ "$seen" != "$hooked" ] || [ ! -x "${wrapper:-/}" ] || return 0
+  note_added_plugins
   ADDRESSES_GAP=$(why_no_hook)
   if [ -z "$ADDRESSES_GAP" ] && [ -n "$config_file" ]; then
     install_hooks || ADDRESSES_GAP="a plugin cannot be added in $bin_dirs, or its configuration in $conf_dir"
   fi
   if [ -n "$ADDRESSES_GAP" ] || [ -z "$config_file" ]; then
     unhook_network
-    TASKS='' wrapper=''
+    TASKS='' wrapper='' copied_types=''
   fi
   hooked=$config_file$(cksum "$config_file" "$conf_dir/$OWN_CONFIG".* 2>/dev/null)
 }
@@ -57,17 +62,25 @@ find_network_config() {
 }
 
 plugin_types() {
-  grep -oE '"type"[[:space:]]*:[[:space:]]*"[A-Za-z0-9_-]+"' "$config_file" | cut -d '"' -f 4
+  grep -soE '"type"[[:space:]]*:[[:space:]]*"[A-Za-z0-9_-]+"' "$1" | cut -d '"' -f 4
+}
+
+note_added_plugins() {
+  [ -n "$copied_types" ] || return 0
+  added=$(plugin_types "$copy" | grep -vxF "$copied_types" | xargs)
+  [ -z "$added" ] || echo "$added" | write_file "$GAVE_WAY" 644
 }
 
 # Prints nothing where nothing is in the way.
 why_no_hook() {
   case " $(runtime_setting disabled_plugins) " in *[\ .]cri\ *) echo "the runtime is not containerd.service" && return ;; esac
   [ "$(runtime_setting max_conf_num)" = 1 ] || { echo "containerd attaches pods to several networks" && return; }
+  [ ! -e "$GAVE_WAY" ] || { echo "the installer of $(cat "$GAVE_WAY") edits the CNI's first file" && return; }
   [ -n "$config_file" ] || return
   name=${config_file##*/}
-  types=" $(plugin_types | xargs) "
+  types=" $(plugin_types "$config_file" | xargs) "
   case $types in
+  *istio-cni* | *linkerd-cni* | *kuma-cni*) echo "the installer of a service mesh edits the CNI's first file" && return ;;
   *multus* | *-ipam\ * | *\ whereabouts\ * | *\ dhcp\ * | *\ static\ *) ;;
   *\ flannel\ * | *\ host-local\ *)
     [ "$(printf '%s\n' "$name" "$OWN_CONFIG." | sort | head -n 1)" = "$name" ] || return
@@ -79,7 +92,7 @@ why_no_hook() {
 
 # Sets type and plugin to the first in the configuration that is there. flannel names its delegate too, in any order.
 find_plugin() {
-  for type in $(plugin_types | grep -x flannel || plugin_types | grep -vx host-local); do
+  for type in $(plugin_types "$config_file" | grep -x flannel || plugin_types "$config_file" | grep -vx host-local); do
     for folder in $bin_dirs; do
       plugin=$folder/$type
       [ ! -x "$plugin" ] || return 0
@@ -90,6 +103,7 @@ find_plugin() {
 
 # The configuration comes last, once all that it names is known to run.
 install_hooks() {
+  copied_types=
   find_plugin || return 1
   wrapper=$folder/yurtctl-$type copy=$conf_dir/$OWN_CONFIG.${config_file##*.}
   wanted=$(printf '%s\n' "$copy" "$wrapper")
@@ -101,6 +115,7 @@ install_hooks() {
     keep_file "$wrapper" 755 "$(print_wrapper)" &&
     echo '{"cniVersion":"0.3.1"}' | CNI_COMMAND=VERSION CNI_PATH=$folder "$wrapper" >/dev/null 2>&1 &&
     keep_file "$copy" 644 "$(sed -E "s/(\"type\"[[:space:]]*:[[:space:]]*\")$type\"/\\1yurtctl-$type\"/" "$config_file")" &&
+    copied_types=$(plugin_types "$copy") &&
     TASKS=$(runtime_setting state 1)/io.containerd.runtime.v2.task/k8s.io
 }
 

@@ -223,6 +223,8 @@ testOnNewLine('check names each workload and hub that would fail a site', async 
     },
   ]);
   await runRemedy(found, 'offline-services');
+  const { metadata } = await fleet.api.get('/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/prices');
+  expect(metadata.annotations).toEqual({ 'openyurt.io/update-trigger': expect.any(String) });
   const conditions = [{ type: 'Autonomy', status: 'Unknown', reason: 'cache failed' }];
   await fleet.api.patch('/api/v1/nodes/rome-1/status', { status: { conditions } }, 'strategic');
   const { sites, complaints } = await check();
@@ -230,4 +232,41 @@ testOnNewLine('check names each workload and hub that would fail a site', async 
     { oslo: 'yes', rome: 'no' },
     matching(/Autonomy=Unknown.* rome-1/),
   ]);
+
+  // The annotation would leave Rome with no answer at all.
+  await serve('news', 'oslo-2', 'cp');
+  for (const node of ['oslo-1', 'rome-1']) await plant(pods, pod(`reader-${node}`, node, { args: ['http://news'] }));
+  expect((await check()).complaints['offline-services']).toMatch(/news has endpoints outside .* check again. \| $/m);
+});
+
+testOnNewLine('a node that moves leaves its pool first, since the manager notices no move', async () => {
+  await convert();
+  const move = () => fleet.run('convert', '--edge-nodes=oslo-2', '--node-pool=rome');
+  const { resourceVersion } = (await fleet.api.get('/api/v1/nodes')).metadata;
+  await move();
+  const watch = `/api/v1/nodes?watch&resourceVersion=${resourceVersion}&fieldSelector=metadata.name=oslo-2&timeoutSeconds=1`;
+  const events = (await fleet.cp.kubectl('get', '--raw', watch)).trim().split('\n');
+  const pools = events.map((event) => JSON.parse(event).object.metadata.labels['apps.openyurt.io/nodepool']);
+  expect([...new Set(pools)]).toEqual(['oslo', undefined, 'rome']);
+});
+
+testOnNewLine('rights on PriorityClasses are asked for only where there is local DNS', async () => {
+  const rbac = '/apis/rbac.authorization.k8s.io/v1';
+  const groups = ['', 'apps', 'batch', 'apps.openyurt.io'].concat(
+    ['rbac.authorization', 'apiextensions', 'admissionregistration', 'coordination'].map((name) => `${name}.k8s.io`),
+  );
+  const metadata = { name: 'narrow' };
+  await plant(`${rbac}/clusterroles`, { metadata, rules: [{ apiGroups: groups, resources: ['*'], verbs: ['*'] }] });
+  await plant(`${rbac}/clusterrolebindings`, {
+    ...{ metadata, roleRef: { kind: 'ClusterRole', name: 'narrow' }, subjects: [{ kind: 'User', name: 'narrow' }] },
+  });
+  const narrow = ['--dry-run', '--kubeconfig', await fleet.cp.kubeconfigFor('narrow')];
+  const refusals = async () => {
+    const runs = [await fleet.attempt('convert', ...narrow), await fleet.attempt('revert', ...narrow)];
+    return runs.map(({ json }) => json.error?.message);
+  };
+  await convert(...ALL_OFF);
+  expect(await refusals()).toEqual([undefined, undefined]);
+  await convert('--local-dns');
+  expect(await refusals()).toEqual(Array(2).fill(matching(/\[permissions\] .* priorityclasses/)));
 });

@@ -10,6 +10,7 @@ import { OWN_HOST_LOCAL, TrialNetwork } from '../support/site/trial-network.js';
 import { waitFor } from '../support/wait.js';
 
 const LOCAL_DNS = 'app.kubernetes.io/name=yurtctl-local-dns';
+const OWN_CONFIG = '/etc/cni/net.d/00-00-yurtctl.conflist';
 const KUBE_SYSTEM = ['--namespace', 'kube-system'];
 // Two of the shop, and the DNS pod.
 const PODS_ON_A_HOST = 3;
@@ -165,21 +166,54 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
 
   test("the copy of the CNI's configuration follows it, and gives way to another IPAM", async () => {
     const [host] = shop.hosts;
-    const copy = '/etc/cni/net.d/00-00-yurtctl.conflist';
     await host.sh('sed -i \'0,/{/s//{"note": "edited",/\' /etc/cni/net.d/10-*.conflist');
-    await waitFor('the copy to follow', () => host.sh(`grep edited ${copy}`));
+    await waitFor('the copy to follow', () => host.sh(`grep edited ${OWN_CONFIG}`));
 
-    const other = '/etc/cni/net.d/05-other.conflist';
-    const plugins = [{ type: 'bridge', ipam: { type: 'dhcp' } }];
-    await host.sh(`cat >${other}`, { input: JSON.stringify({ cniVersion: '0.3.1', name: 'other', plugins }) });
+    // As Multus does, it takes the plugins of the first file for its own.
+    const other = '/etc/cni/net.d/00-other.conf';
+    const delegates = [JSON.parse(await host.sh(`cat ${OWN_CONFIG}`))];
+    await host.sh(`cat >${other}`, { input: JSON.stringify({ name: 'other', type: 'multus', delegates }) });
     try {
-      await waitFor('the copy to go', () => host.sh(`test ! -e ${copy} && grep other /run/yurtctl-site/gaps`));
+      await waitFor('the copy to go', () => host.sh(`test ! -e ${OWN_CONFIG} && grep other /run/yurtctl-site/gaps`));
       const run = await cluster.attempt('check', '--on-nodes', '--edge-nodes', host.name);
-      expect(complaintsIn(run)['offline-hosts']).toMatch(/05-other.conflist do not come from host-local/);
+      expect(complaintsIn(run)['offline-hosts']).toMatch(/00-other.conf do not come from host-local/);
+      expect(await host.sh('ls /usr/lib/cni')).toContain(delegates[0].plugins[0].type);
     } finally {
       await host.sh(`rm ${other}`);
     }
-    await waitFor('the copy to be back', () => host.sh(`grep edited ${copy}`));
+    await waitFor('the copy to be back', () => host.sh(`grep edited ${OWN_CONFIG}`));
+  });
+
+  test("that copy stays away once someone's installer has added a plugin to it", async () => {
+    const [host] = shop.hosts;
+    const config = JSON.parse(await host.sh(`cat ${OWN_CONFIG}`));
+    config.plugins.push({ type: 'mesh' });
+    await host.sh(`cat >/run/edited; cp /run/edited ${OWN_CONFIG}`, { input: JSON.stringify(config) });
+    await waitFor('the gap', () => host.sh('grep "installer of mesh" /run/yurtctl-site/gaps'));
+    await host.sh('systemctl restart yurtctl-site');
+    await waitFor('the gap to be told again', () => host.sh('grep "installer of mesh" /run/yurtctl-site/gaps'));
+    expect(await host.sh('ls /etc/cni/net.d /usr/lib/cni')).not.toContain('yurtctl');
+
+    await host.sh('rm /var/lib/yurtctl/site/gave-way; systemctl restart yurtctl-site');
+    await waitFor('the copy to be back', () => host.sh(`cat ${OWN_CONFIG}`));
+  });
+
+  test.each([
+    ['nft', 'case $* in *-f*) echo No NAT here; exit 1; esac', 'nft refuses the rules: No NAT here'],
+    ['uname', 'echo 4.9.337-tegra', "this host's kernel is older than 4.18"],
+  ])('a host whose %s rules out local DNS says so, and keeps no rule', async (tool, script, gap) => {
+    const [host] = shop.hosts;
+    const path = `/usr/local/sbin/${tool}`;
+    await host.sh(`systemctl stop yurtctl-site; cat >${path}; chmod +x ${path}; systemctl start yurtctl-site`, {
+      input: `#!/bin/sh\n${script}`,
+    });
+    try {
+      expect(await waitFor('its gaps', () => host.sh('cat /run/yurtctl-site/gaps'))).toBe(`local-dns ${gap}\n`);
+      expect(await host.sh('/usr/sbin/nft list tables')).not.toContain('yurtctl');
+    } finally {
+      await host.sh(`rm ${path}; systemctl restart yurtctl-site`);
+    }
+    await waitUntilNamesAreLocal();
   });
 
   test("after kubeadm has applied its add-on again, an edit of the Corefile reaches the site's names", async () => {
@@ -246,4 +280,19 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
     });
     expect(new Set((await onEach((host) => shop.calls(host))).flat())).toEqual(new Set([LOST]));
   });
+
+  // The stand-in hub does not narrow endpoints.
+  (process.env.OPENYURT_BIN_DIR ? test : test.skip)(
+    "split into two sites, each till calls its own server after check's command",
+    async () => {
+      await convert('--edge-nodes=edge-2', '--node-pool=annex');
+      const { checks } = (await cluster.attempt('check')).json;
+      const [{ command }] = checks.find(({ name }: Json) => name === 'offline-services').findings;
+      await cluster.rig.controlPlane.sh(command.replaceAll(cluster.rig.kubeconfig, '/etc/kubernetes/admin.conf'));
+      const callsItsOwn = async (host: Host) =>
+        (await shop.calls(host)).slice(-30).every((server) => server === `stock-${host.name}`);
+      await onEach((host) => waitFor(`${host.name} to call only itself`, () => callsItsOwn(host)));
+      expect(complaintsIn(await cluster.attempt('check'))['offline-services']).toBeUndefined();
+    },
+  );
 });

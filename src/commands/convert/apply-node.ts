@@ -26,7 +26,7 @@ import {
   restartsAfterRevert,
 } from '../../engine/nodes/restarts.js';
 import { releaseNamed } from '../../releases/index.js';
-import { EDGE_LABEL, OFF_HUB } from '../../releases/keys.js';
+import { EDGE_LABEL, OFF_HUB, POOL_LABEL } from '../../releases/keys.js';
 import type { NodeResult } from '../../results.js';
 import { convertTask } from '../../servant/actions.js';
 import { featuresAfter, gapWarnings } from '../../servant/features.js';
@@ -148,6 +148,10 @@ export async function finishConversion(
     options.restartPods,
   );
   const recordAs = (state: EdgeRecord['state']): EdgeRecord => ({ ...record, autonomy, optedOut, state });
+
+  // yurt-manager notices a node that leaves or joins a pool, but not one that moves. Hubs pick endpoints by its lists.
+  if (pool !== '' && (node.labels[POOL_LABEL] ?? pool) !== pool)
+    await patchNode(client, node, { labels: { [POOL_LABEL]: null } });
 
   // One patch, because yurt-manager notices a change of autonomy only on a node that has the edge label.
   const keepsAutonomy = node.labels[EDGE_LABEL] === 'true' && autonomyOf(node) === autonomy;

@@ -57,7 +57,7 @@ export async function observeForConvert(
   preflight: Preflight,
 ): Promise<ConvertObservation> {
   const { reader, version } = cluster;
-  const access = { reader, version, command: 'convert' } as const;
+  const access = { reader, version, command: 'convert', localDns: options.settings.localDns } as const;
   const asked = chooseRelease(version.minor, undefined, options.settings.release);
   const warnings = await preflight([permissionsCheck], { ...access, release: asked });
 

@@ -26,7 +26,12 @@ export const namesCheck: Check<Inspection> = {
     return [
       ...lackOf(input, 'localDns', { harm: HARM, obstacle: obstacle ?? (settings.localDns ? undefined : objection) }),
       settings.localDns && objection
-        ? { severity: 'warning', message: objection, remedy: 'Add that label to them, unless your CNI enforces none.' }
+        ? {
+            severity: 'warning',
+            message: objection,
+            remedy:
+              'Where your CNI enforces them, edge pods get no names, even online. Give each a second peer with that label.',
+          }
         : undefined,
       ...(settings.localDns && coreDns ? await faultsOfCopy(input, coreDns) : []),
       await stockPodsAtTheEdge(input, selector),

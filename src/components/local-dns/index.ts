@@ -17,7 +17,9 @@ export const localDns = component<Settings, ClusterDns>({
     if (obstacle) return leftOut(obstacle);
     const objection = given.localDns ? undefined : await whyPoliciesObject(reader, selector);
     return objection
-      ? leftOut(`${objection}. Mend them, unless your CNI enforces none, and give --local-dns`)
+      ? leftOut(
+          `${objection}. Give each a second peer with that label, unless your CNI enforces none, and give --local-dns`,
+        )
       : undefined;
   },
   observe: readClusterDns,

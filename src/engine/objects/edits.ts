@@ -14,7 +14,8 @@ export interface EditStep {
   edit: Edit;
   isUndo: boolean;
   from: string;
-  to: string;
+  /** Of a step that undoes: the text before the edit. */
+  prior: string;
 }
 
 export interface Edits {
@@ -40,16 +41,17 @@ export async function readEdits(
     if (isUndo ? prior === undefined : !(await edit.applies(reader))) continue;
     const from = (await reader.find<ConfigMap>(objectPath(edit.ref)))?.data?.[edit.key];
     if (from === undefined) continue;
-    const to = isUndo ? undone(edit, from, prior ?? '') : edit.make(from);
-    if (to === from) continue;
-    steps.push({ edit, isUndo, from, to });
+    const step = { edit, isUndo, from, prior: prior ?? '' };
+    if (textAfter(step, from) === from) continue;
+    steps.push(step);
     if (!isUndo) priors = { ...priors, [name]: from };
   }
   return { steps, priors: Object.keys(priors).length > 0 ? priors : undefined };
 }
 
-/** To the byte, unless someone has changed the text since. Then their change stays. */
-function undone(edit: Edit, text: string, prior: string): string {
+/** An edit is undone to the byte, unless someone has changed the text since. Then their change stays. */
+function textAfter({ edit, isUndo, prior }: EditStep, text: string): string {
+  if (!isUndo) return edit.make(text);
   return text === edit.make(prior) ? prior : edit.undo(text, prior);
 }
 
@@ -60,11 +62,14 @@ export function editResult({ edit: { ref, purpose }, isUndo }: EditStep, done = 
 
 export async function applyEdits({ client, report }: Session, steps: readonly EditStep[]): Promise<void> {
   for (const step of steps) {
-    const { edit, from, to } = step;
+    const { edit, from, isUndo } = step;
     const path = objectPath(edit.ref);
     const { metadata, data } = await client.get<ConfigMap>(path);
-    if (data?.[edit.key] !== to) {
-      if (data?.[edit.key] !== from) {
+    const text = data?.[edit.key] ?? '';
+    const to = textAfter(step, text);
+    if (text !== to) {
+      // The inventory holds another text to go back to. An undoing has no second chance, as that record goes next.
+      if (text !== from && !isUndo) {
         report.warn(
           `${describeRef(edit.ref)} was changed meanwhile, and is left as it is. Run the same command again.`,
         );

@@ -7,6 +7,8 @@ import { sample, shellLine } from '../../../text.js';
 import type { ConvertedInput } from '../components.js';
 
 const TOPOLOGY = 'openyurt.io/topologyKeys';
+const TOUCHED = 'openyurt.io/update-trigger';
+const SLICE_OF = 'kubernetes.io/service-name';
 const FIRST_MINOR_WITH_SLICES = 21;
 // The hub and local DNS stand in for these.
 const isStoodInFor = ({ metadata: { namespace, name, labels } }: Service): boolean =>
@@ -33,7 +35,15 @@ export const servicesCheck: Check<ConvertedInput> = {
           [...nodes].map((node) => ({ name: node, by: `${namespace}/${name}` })),
         );
       const faultOf = judge(called, poolOf);
-      return groupBy(uses, ({ name }) => faultOf(name)).map(([fault, same]) => findingOf(service, fault, same));
+      const faults = groupBy(uses, ({ name }) => faultOf(name));
+      const isEverywhere = faults.every(([fault]) => fault !== 'absent');
+      return faults.map(([fault, same]) => {
+        if (fault === '') return undefined;
+        const callers = sample([...new Set(same.map(({ by }) => by))].sort(), 3);
+        const nodes = [...new Set(same.map(({ name }) => name))].map((name) => ({ name }));
+        const finding = fault === 'absent' ? absent(service, callers, called) : spread(service, callers, isEverywhere);
+        return onNodes(nodes, finding);
+      });
     });
   },
 };
@@ -48,21 +58,29 @@ function judge({ reach, hosts }: Called, poolOf: ConvertedInput['poolOf']): (nod
   };
 }
 
-function findingOf(service: string, fault: string, uses: readonly { name: string; by: string }[]): Finding | undefined {
-  if (fault === '') return undefined;
-  const callers = sample([...new Set(uses.map(({ by }) => by))].sort(), 3);
-  const nodes = [...new Set(uses.map(({ name }) => name))].map((name) => ({ name }));
-  const [namespace = '', name = ''] = service.split('/');
-  if (fault === 'absent') {
-    const message = `Service ${service} has no endpoint at the site, so offline it cannot answer ${callers} on`;
-    return onNodes(nodes, { severity: 'warning', message, remedy: 'Run one of its pods at each site that needs it.' });
-  }
-  return onNodes(nodes, {
+function absent(service: string, callers: string, { reach }: Called): Finding {
+  const when = reach === 'cluster' ? 'offline' : 'even online';
+  return {
     severity: 'warning',
-    message: `Service ${service} has endpoints outside the site too, so offline some calls fail for ${callers} on`,
-    remedy: 'Have each site call only its own:',
-    command: shellLine('kubectl', '-n', namespace, 'annotate', 'service', name, `${TOPOLOGY}=openyurt.io/nodepool`),
-  });
+    message: `Service ${service} has no endpoint at the site, so ${when} it cannot answer ${callers} on`,
+    remedy: 'Run one of its pods at each site that needs it.',
+  };
+}
+
+function spread(service: string, callers: string, isEverywhere: boolean): Finding {
+  const message = `Service ${service} has endpoints outside the site too, so offline some calls fail for ${callers} on`;
+  if (!isEverywhere)
+    return { severity: 'warning', message, remedy: 'Give it a pod at each site that calls it, and check again.' };
+  const [namespace = '', name = ''] = service.split('/');
+  const annotate = (...args: string[]): string => shellLine('kubectl', '-n', namespace, 'annotate', ...args);
+  // A hub narrows a slice only as it passes through, so each must change once.
+  const resend = ['--overwrite', 'endpointslices', '-l', `${SLICE_OF}=${name}`, `${TOUCHED}=${String(Date.now())}`];
+  return {
+    severity: 'warning',
+    message,
+    remedy: 'Have each site call only its own. A site with none of its pods then gets no answer, even online:',
+    command: `${annotate('service', name, `${TOPOLOGY}=openyurt.io/nodepool`)} && ${annotate(...resend)}`,
+  };
 }
 
 async function readCalled(reader: KubeReader, named: ReadonlySet<string>): Promise<Map<string, Called>> {
@@ -78,7 +96,7 @@ async function readCalled(reader: KubeReader, named: ReadonlySet<string>): Promi
   };
   const called = new Map((await reader.list('/api/v1/services', {}, ifNamed)).items);
   const noteHosts = ({ metadata: { namespace = '', labels }, endpoints }: EndpointSlice): undefined => {
-    const hosts = called.get(`${namespace}/${labels?.['kubernetes.io/service-name'] ?? ''}`)?.hosts;
+    const hosts = called.get(`${namespace}/${labels?.[SLICE_OF] ?? ''}`)?.hosts;
     for (const { nodeName, conditions } of endpoints ?? [])
       if (nodeName && conditions?.ready !== false) hosts?.add(nodeName);
   };

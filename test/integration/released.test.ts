@@ -108,7 +108,7 @@ describe('a cluster that 0.1.0 converted, with every add-on', () => {
       '--disable-independent-webhooks=node,pod,endpoints,endpointslice',
     );
     const allowed = await fleet.run('check', '--allow=offline-addresses');
-    expect(Object.keys(complaintsIn(allowed))).toEqual(['conversions', 'offline-start', 'offline-addresses']);
+    expect(Object.keys(complaintsIn(allowed))).toEqual(['conversions', 'offline-addresses', 'offline-start']);
     await expectIdleConvert();
     await expectExactRevert();
   });

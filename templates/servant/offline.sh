@@ -21,7 +21,7 @@ StartLimitIntervalSec=0
 Environment=$(printf '%s\n' "FEATURES=$SITE_FEATURES" "KUBELET_ROOT=${kubelet_root:-/var/lib/kubelet}" "POD_LOGS=${pod_logs:-/var/log/pods}" | quote_for_systemd)
 ExecStart=/bin/sh $PROGRAMS/$1/site/site.sh watch
 # With nobody to withdraw them, the rules could lead to a dead pod.
-ExecStopPost=-/bin/sh -c 'for family in ip ip6; do nft delete table \$\$family $NAMES_TABLE; done 2>/dev/null; true'
+ExecStopPost=-/bin/sh -c 'for family in ip ip6 inet; do nft delete table \$\$family $NAMES_TABLE; done 2>/dev/null; true'
 RuntimeDirectory=yurtctl-site
 Restart=on-failure
 RestartSec=1
@@ -47,7 +47,7 @@ apply_site() {
     # So that a yurtctl which knows nothing of this service removes it too.
     remember tree "$WANTS/yurtctl-site.service" && remember tree "$SITE_UNIT" &&
       write_file "$SITE_UNIT" 644 <"$site/unit" && enable_unit yurtctl-site.service &&
-      restart_unit yurtctl-site.service || return 1
+      end_boot && restart_unit yurtctl-site.service || return 1
   fi
   grep -q 'FEATURES=[a-z,-]*keep-pod-ips' "$SITE_UNIT" || { unhook_network && rm -rf "$SITE_STATE"; }
 }

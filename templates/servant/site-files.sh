@@ -6,9 +6,14 @@ SITE_STATE=$STATE/site
 SITE_GAPS=/run/yurtctl-site/gaps
 OWN_PLUGINS=$PROGRAMS/cni
 NAMES_TABLE=yurtctl
+BOOT_IS_OVER=$SCRATCH/site-started
 
 # Two lines: the paths of the configuration and the plugin in the runtime's folders, listed before they are written.
 HOOKS=
+
+end_boot() {
+  (umask 077 && mkdir -p "$BOOT_IS_OVER")
+}
 
 # The runtime reads its configuration a moment after a change, and until then calls the plugin that it named.
 unhook_network() {

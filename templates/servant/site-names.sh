@@ -68,8 +68,10 @@ route_to() {
       esac
     done
   done <"$1/etc-hosts"
-  [ -n "$ROUTE" ] &&
-    curl -q --silent --fail --globoff --noproxy '*' --max-time 3 --output /dev/null "http://$probed:$probe_port$probe_path"
+  # An address that no pod has yet answers nothing. Only a pod that is in use is worth a wait.
+  [ -n "$ROUTED" ] && connect_seconds=3 || connect_seconds=0.2
+  [ -n "$ROUTE" ] && curl -q --silent --fail --globoff --noproxy '*' --connect-timeout "$connect_seconds" --max-time 3 \
+    --output /dev/null "http://$probed:$probe_port$probe_path"
 }
 
 # One transaction, so that no query meets half of the rules.

@@ -14,12 +14,14 @@ HERE=$(dirname "$0")
 {
   . "$HERE/common.sh"
   . "$HERE/site-files.sh"
+  . "$HERE/site-boot.sh"
   . "$HERE/site-names.sh"
   . "$HERE/site-network.sh"
   . "$HERE/site-addresses.sh"
 }
 
 TICKS_IN_A_ROUND=30
+TICKS_OF_A_BOOT=60
 
 has_feature() {
   case ,${FEATURES:?}, in *,"$1",*) ;; *) return 1 ;; esac
@@ -27,6 +29,7 @@ has_feature() {
 
 # It clears up after itself, since a yurtctl that reverts this host may be too old to know of it.
 watch_site() {
+  hurry_hub &
   tick=0
   said=none
   while [ -e "$STATE/format" ]; do
@@ -39,10 +42,19 @@ watch_site() {
     fi
     [ "$said" = "$NAMES_GAP$ADDRESSES_GAP" ] || { print_gaps | write_file "$SITE_GAPS" 644 && said=$NAMES_GAP$ADDRESSES_GAP; }
     tick=$((tick + 1))
-    sleep 1
+    rest
   done
   unhook_network
   withdraw_names
+}
+
+# After an offline boot nothing has a name until the DNS pod is found, so then it is looked for more often.
+rest() {
+  if [ "$tick" -lt "$TICKS_OF_A_BOOT" ] && has_feature local-dns && [ -z "$ROUTED$NAMES_GAP" ]; then
+    for _ in 1 2 3 4; do sleep 0.2 && route_names no; done
+  else
+    sleep 1
+  fi
 }
 
 print_gaps() {

@@ -234,6 +234,23 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
     expect(answers).toEqual(shop.hosts.map(() => expect.stringMatching(/^stock-edge-/)));
   });
 
+  test('while a hub starts, an API server that is silent is refused at once, and only until the hub serves', async () => {
+    const [host] = shop.hosts;
+    const hub = (await host.sh('systemctl show -P MainPID yurthub')).trim();
+    const callApi = async () =>
+      (await host.exec('curl', ['-m', '1', `https://${cluster.rig.controlPlane.address}:6443`])).code;
+    const [REFUSED, TIMED_OUT] = [7, 28];
+    await cut();
+    await host.sh(`kill -STOP ${hub}; rmdir /run/yurtctl/site-started; systemctl restart yurtctl-site`);
+    try {
+      await waitFor('a refusal', async () => (await callApi()) === REFUSED);
+    } finally {
+      await host.exec('kill', ['-CONT', hub]);
+    }
+    await waitFor('its rule to go', async () => !(await host.sh('nft list tables')).includes('inet yurtctl'));
+    expect(await callApi()).toBe(TIMED_OUT);
+  });
+
   test('offline, it comes back from two power cuts, with the addresses that it had before the conversion', async () => {
     await cut();
     for (let cycle = 0; cycle < 2; cycle++) {

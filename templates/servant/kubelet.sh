@@ -4,6 +4,7 @@
 HUB_KUBECONFIG=$STATE/kubelet.conf
 GATES=YURTCTL_KUBELET_GATES
 GATES_FILE=$SCRATCH/kubelet-gates
+LONGEST_BOOT_WAIT_SECONDS=15
 
 kubelet_pid() {
   unit_pid kubelet.service
@@ -57,7 +58,7 @@ print_drop_in() {
     "[Service]" \
     "ExecStart=" \
     "ExecStart=$(packaged_exec_start) --kubeconfig=$HUB_KUBECONFIG --bootstrap-kubeconfig=${OFFLINE_START:+ \$$GATES}"
-  [ -z "${OFFLINE_START:-}" ] || print_gate_lines
+  [ -z "${OFFLINE_START:-}" ] || { print_gate_lines && print_boot_wait; }
 }
 
 # The hub cannot answer a streaming watch from its cache. A kubelet dies of a gate that it does not know or has locked,
@@ -68,6 +69,15 @@ EnvironmentFile=-$GATES_FILE
 ExecStartPre=-/bin/sh -c 'umask 077; mkdir -p ${GATES_FILE%/*}; exec >$GATES_FILE; \\
   "\$\$0" --help 2>&1 | grep -qF "WatchListClient=true|false" && echo $GATES=--feature-gates=WatchListClient=false; true' \\
   $(tr '\0' '\n' <"/proc/$(kubelet_pid)/cmdline" | head -n 1 | quote_for_systemd)
+END
+}
+
+# A kubelet that meets a hub which is not ready backs off, fails its pods for want of Services, and backs off again.
+# So its first start in a boot waits for the hub, though never for long.
+print_boot_wait() {
+  cat <<END
+ExecStartPre=-/bin/sh -c 'mkdir $SCRATCH/kubelet-started 2>/dev/null || exit 0; timeout $LONGEST_BOOT_WAIT_SECONDS sh -c \\
+  "until curl -q --silent --fail --noproxy 127.0.0.1 -o /dev/null http://127.0.0.1:10267/v1/readyz; do sleep 0.1; done"'
 END
 }
 

@@ -251,6 +251,20 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
     expect(await callApi()).toBe(TIMED_OUT);
   });
 
+  test('a kubelet that starts first in a boot waits for the hub, but starts without it in the end', async () => {
+    const [host] = shop.hosts;
+    const hub = (await host.sh('systemctl show -P MainPID yurthub')).trim();
+    await host.sh(`kill -STOP ${hub}; rmdir /run/yurtctl/kubelet-started; systemctl restart --no-block kubelet`);
+    try {
+      await waitFor('the wait', () => host.sh('systemctl status kubelet | grep "[0-9] curl .*readyz"'));
+      expect(await host.sh('systemctl show -P SubState kubelet')).toBe('start-pre\n');
+      await waitFor('the kubelet', () => host.sh('systemctl is-active kubelet'));
+    } finally {
+      await host.exec('kill', ['-CONT', hub]);
+    }
+    await cluster.waitUntilWorking(host, 'hub');
+  });
+
   test('offline, it comes back from two power cuts, with the addresses that it had before the conversion', async () => {
     await cut();
     for (let cycle = 0; cycle < 2; cycle++) {

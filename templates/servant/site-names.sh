@@ -9,12 +9,8 @@ BEFORE_KUBE_PROXY=-110
 
 # route_names yes|no: with yes the rules are written anew, since a firewall that reloads may flush them.
 route_names() {
-  if [ "$1" = yes ]; then
-    NAMES_GAP=$(why_no_name_rules)
-  elif [ -n "$NAMES_GAP" ]; then
-    return 0
-  fi
-  find_route
+  [ "$1" = no ] || NAMES_GAP=$(why_no_name_rules)
+  if [ -z "$NAMES_GAP" ]; then find_route; else ROUTE=; fi
   [ "$ROUTE" != "$ROUTED" ] || [ "$1" = yes ] || return 0
   if [ -z "$ROUTE" ]; then
     withdraw_names

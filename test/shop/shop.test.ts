@@ -101,8 +101,9 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
   test('check says that the site would work, and names what a host lacks', async () => {
     await convert();
     await waitUntilNamesAreLocal();
-    const sound = await cluster.run('check', '--on-nodes');
-    expect([complaintsIn(sound), sound.json.sites]).toEqual([{}, [{ pool: 'edge', worksOffline: 'yes', checks: [] }]]);
+    const sound = await cluster.attempt('check', '--on-nodes');
+    expect([complaintsIn(sound), sound.code]).toEqual([{}, 0]);
+    expect(sound.json.sites).toEqual([{ pool: 'edge', worksOffline: 'yes', checks: [] }]);
 
     const [host] = shop.hosts;
     const { client } = cluster.rig.images;

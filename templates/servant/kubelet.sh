@@ -4,6 +4,7 @@
 HUB_KUBECONFIG=$STATE/kubelet.conf
 GATES=YURTCTL_KUBELET_GATES
 GATES_FILE=$SCRATCH/kubelet-gates
+KUBELET_HAS_STARTED=$SCRATCH/kubelet-started
 LONGEST_BOOT_WAIT_SECONDS=15
 
 kubelet_pid() {
@@ -76,7 +77,7 @@ END
 # So its first start in a boot waits for the hub, though never for long.
 print_boot_wait() {
   cat <<END
-ExecStartPre=-/bin/sh -c 'mkdir $SCRATCH/kubelet-started 2>/dev/null || exit 0; timeout $LONGEST_BOOT_WAIT_SECONDS sh -c \\
+ExecStartPre=-/bin/sh -c 'mkdir $KUBELET_HAS_STARTED 2>/dev/null || exit 0; timeout $LONGEST_BOOT_WAIT_SECONDS sh -c \\
   "until curl -q --silent --fail --noproxy 127.0.0.1 -o /dev/null http://127.0.0.1:10267/v1/readyz; do sleep 0.1; done"'
 END
 }

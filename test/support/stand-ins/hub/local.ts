@@ -61,7 +61,8 @@ function fakeToken({ namespace, name }: Target) {
   return {
     apiVersion: 'authentication.k8s.io/v1',
     kind: 'TokenRequest',
-    spec: { expirationSeconds: 3600 },
+    // The real hub echoes the request's spec. With no bound object in it, a kubelet panics as it unmounts any token.
+    spec: { expirationSeconds: 3600, boundObjectRef: { apiVersion: 'v1', kind: 'Pod' } },
     status: {
       token: `${signed}.${createHmac('sha256', 'stand-in').update(signed).digest('base64url')}`,
       expirationTimestamp: new Date(claims.exp * 1000).toISOString(),

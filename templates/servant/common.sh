@@ -5,6 +5,7 @@ FORMAT=1
 PROGRAMS=/opt/yurtctl
 STATE=/var/lib/yurtctl
 SCRATCH=/run/yurtctl
+HUB_HEALTH_URL=http://127.0.0.1:10267
 LOCK=/run/yurtctl.lock
 UNITS=/etc/systemd/system
 WANTS=$UNITS/multi-user.target.wants

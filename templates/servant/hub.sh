@@ -154,7 +154,7 @@ start_hub() {
 
 hub_readyz() {
   health_path=$(sed -n 's/^X-HealthPath=//p' "$HUB_UNIT" 2>/dev/null)
-  curl -q --silent --noproxy '*' --max-time 5 "$@" "http://127.0.0.1:10267${health_path:-/v1/readyz}"
+  curl -q --silent --noproxy '*' --max-time 5 "$@" "$HUB_HEALTH_URL${health_path:-/v1/readyz}"
 }
 
 hub_is_ready() {

@@ -78,7 +78,7 @@ END
 print_boot_wait() {
   cat <<END
 ExecStartPre=-/bin/sh -c 'mkdir $KUBELET_HAS_STARTED 2>/dev/null || exit 0; timeout $LONGEST_BOOT_WAIT_SECONDS sh -c \\
-  "until curl -q --silent --fail --noproxy 127.0.0.1 -o /dev/null http://127.0.0.1:10267/v1/readyz; do sleep 0.1; done"'
+  "until curl -q --silent --fail --noproxy 127.0.0.1 -o /dev/null $HUB_HEALTH_URL/v1/readyz; do sleep 0.1; done"'
 END
 }
 

@@ -20,8 +20,7 @@ hurry_hub() {
 }
 
 hub_serves() {
-  address=$(flag_of "$hub" bind-address) port=$(flag_of "$hub" serve-port)
-  curl -q --silent --noproxy '*' --output /dev/null --max-time 0.2 "http://${address:-127.0.0.1}:${port:-10267}/v1/healthz"
+  curl -q --silent --noproxy '*' --output /dev/null --max-time 0.2 "$HUB_HEALTH_URL/v1/healthz"
 }
 
 # The kernel ends it by itself, whatever becomes of this script. Connections that are open go on.

@@ -12,6 +12,7 @@ import { COMPONENT_FLAGS } from '../settings/components.js';
 import type { Settings } from '../settings/core.js';
 import { IMAGE_FLAGS, IMAGE_SETTINGS } from '../settings/images.js';
 import { NODE_SETTINGS } from '../settings/nodes.js';
+import { confineNodes, hubNamespace } from '../settings/security.js';
 import { SITE_SETTINGS } from '../settings/site.js';
 
 const { localDns } = SITE_SETTINGS;
@@ -20,7 +21,7 @@ export const manifestsCommand: Command = {
   name: 'manifests',
   summary: 'Print the shared components that convert installs; needs no cluster',
   note: 'Fields that controllers own are left out, so a GitOps tool can apply the output.',
-  groups: { Options: { nodePool: NODE_SETTINGS.nodePool, ...COMPONENT_FLAGS, localDns } },
+  groups: { Options: { nodePool: NODE_SETTINGS.nodePool, ...COMPONENT_FLAGS, localDns, confineNodes, hubNamespace } },
   examples: [
     ['> openyurt.yaml', 'Save them for review'],
     ['-t -o json', 'With the tunnel, as one JSON List'],
@@ -36,7 +37,7 @@ export const manifestsCommand: Command = {
 export const imagesCommand: Command = {
   name: 'images',
   summary: 'List the images that convert pulls; needs no cluster',
-  groups: { Options: { ...IMAGE_SETTINGS, ...IMAGE_FLAGS, localDns }, 'Add-ons': ADD_ON_SETTINGS },
+  groups: { Options: { ...IMAGE_SETTINGS, ...IMAGE_FLAGS, localDns, confineNodes }, 'Add-ons': ADD_ON_SETTINGS },
   examples: [
     ['-t', 'All images, to copy to a mirror'],
     ['--image-registry registry.example.com/openyurt', 'Their names in that mirror'],

@@ -1,8 +1,10 @@
+export { approver } from './approver/index.js';
 export { evacuator } from './evacuator/index.js';
+export { hubConfig, publicHubConfig } from './hub/config.js';
 export { hub } from './hub/index.js';
 export { kubeProxy } from './kube-proxy/index.js';
 export { localDns } from './local-dns/index.js';
-export { manager } from './manager/index.js';
+export { manager, managerApprover } from './manager/index.js';
 export { pools } from './pools/index.js';
 export { keeper } from './readiness-keeper/index.js';
 export { tunnel } from './tunnel/index.js';

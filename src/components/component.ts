@@ -8,6 +8,7 @@ import type { ImageName, Release } from '../releases/release.js';
 import type { Role } from '../results.js';
 import type { Settings } from '../settings/core.js';
 import type { Remembered, SettingRecords } from '../settings/setting.js';
+import type { ForeignManager } from './manager/foreign.js';
 
 /** What the components need to know of the cluster. */
 export interface Layout {
@@ -48,7 +49,7 @@ export interface Planned<S> {
   /** Absent in a first conversion. */
   recorded?: S;
   steps: readonly ObjectStep[];
-  hasForeignManager: boolean;
+  foreignManager?: ForeignManager;
 }
 
 /** What a check of a converted cluster has at hand. */
@@ -110,6 +111,13 @@ export interface Component<S = Settings, Seen = unknown> {
   isOutsideTemplates?: (ref: ObjectRef) => boolean;
   /** The object is updated even then. */
   isNeverHeld?: (ref: ObjectRef) => boolean;
+  /** Though no longer wanted, its objects stay while these nodes rely on them. */
+  isStillNeeded?: (nodes: readonly NodeInfo[], settings: S) => boolean;
+  /** Does its Deployment's work while nodes are converted, if that is not ready. It runs until the signal fires. */
+  standIn?: (
+    run: { client: KubeClient; signal: AbortSignal; warn: (message: string) => void },
+    settings: S,
+  ) => Promise<void>;
   /** An update would not last, so the object is deleted first. */
   mustReplace?: (live: Manifest) => boolean;
   /** The object has been edited, and these flags ask to undo that. */

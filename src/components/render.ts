@@ -1,3 +1,4 @@
+import { TRUSTED_NODES } from '../cluster/nodes/trust.js';
 import { refOf } from '../kube/paths.js';
 import type { Manifest, ObjectRef } from '../kube/types.js';
 import { releaseNamed } from '../releases/index.js';
@@ -11,6 +12,7 @@ import { COMPONENTS, wantedComponents } from './index.js';
 
 const MOST_MANAGERS = 2;
 const FIRST_MINOR_WITH_MATCH_CONDITIONS = 28;
+const FIRST_MINOR_WITH_SECCOMP_FIELD = 19;
 const PLAIN_LAYOUT: Layout = { cloudNodeCount: 1, pools: [], installManager: true, serverMinor: Infinity };
 
 /** What each component's `observe` gave. */
@@ -30,6 +32,9 @@ export function renderComponents(
     hasCloudNodes: layout.cloudNodeCount > 0,
     managerReplicas: Math.min(Math.max(layout.cloudNodeCount, 1), MOST_MANAGERS),
     hasMatchConditions: layout.serverMinor >= FIRST_MINOR_WITH_MATCH_CONDITIONS,
+    // Nothing that a kubelet can set would do: a stolen node could draw the pod, and so its token.
+    trustedNodes: settings.confineNodes && layout.cloudNodeCount > 0 && TRUSTED_NODES,
+    hasSeccompField: layout.serverMinor >= FIRST_MINOR_WITH_SECCOMP_FIELD,
     hasPools: release.nodePoolApi !== undefined,
     ...release.templateValues,
   };

@@ -13,6 +13,8 @@ interface Lack {
   /** Why no node of this cluster can have it. */
   obstacle?: string;
   severity?: Finding['severity'];
+  /** What a run that turns it on restarts. */
+  restarts?: string;
 }
 
 export function nodesWith({ edgeNodes }: Inspection, feature: Feature): Inspection['edgeNodes'] {
@@ -23,7 +25,7 @@ export function nodesWith({ edgeNodes }: Inspection, feature: Feature): Inspecti
 export function lackOf(
   { edgeNodes, settings }: Pick<Inspection, 'edgeNodes' | 'settings'>,
   feature: Feature,
-  { harm, obstacle, severity = 'error' }: Lack,
+  { harm, obstacle, severity = 'error', restarts = 'each hub and kubelet, and no workload' }: Lack,
 ): (Finding | undefined)[] {
   const message = `${harm} on`;
   if (!releaseNamed(settings.release).servesSites) {
@@ -35,8 +37,7 @@ export function lackOf(
     return [onNodes(edgeNodes, { severity: 'warning', message, remedy })];
   }
   if (!settings[feature]) {
-    const remedy =
-      'Turn it on, in one run with any other such flag. A run restarts each hub and kubelet, and no workload:';
+    const remedy = `Turn it on, in one run with any other such flag. A run restarts ${restarts}:`;
     return [
       onNodes(edgeNodes, { severity, message, remedy, command: shellLine('yurtctl', 'convert', flagOf(feature)) }),
     ];

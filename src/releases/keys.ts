@@ -1,9 +1,13 @@
 // Names that are stored in clusters. A later yurtctl must find what an earlier one wrote, so none may change.
 
 export const NAMESPACE = 'kube-system';
+export const PUBLIC_NAMESPACE = 'kube-public';
 
 export const EDGE_LABEL = 'openyurt.io/is-edge-worker';
 export const POOL_LABEL = 'apps.openyurt.io/nodepool';
+/** On a cloud node that an operator has chosen. Unlike the edge label, a kubelet cannot give itself this one. */
+export const TRUSTED_LABEL = 'node-restriction.kubernetes.io/yurtctl-cloud';
+export const CONTROL_PLANE_LABELS = ['node-role.kubernetes.io/control-plane', 'node-role.kubernetes.io/master'];
 
 export const AUTONOMY_DURATION = 'node.openyurt.io/autonomy-duration';
 /** Deprecated by OpenYurt, yet the only key that makes the hub report the node's Autonomy condition as True. */
@@ -40,3 +44,4 @@ export const APP_NAME = 'app.kubernetes.io/name';
 export const SERVANT_APP = 'yurtctl-servant';
 export const TUNNEL_SERVER = 'yurt-tunnel-server';
 export const TUNNEL_AGENT = 'yurt-tunnel-agent';
+export const APPROVER = 'yurtctl-approver';

@@ -24,7 +24,7 @@ export interface Release {
   /** The manager has a node lifecycle controller, and the stock one would evict the pods that it spares. */
   replacesNodeController: boolean;
   /** Paths below templates/, in the order that they are applied. */
-  templates: Readonly<Record<'manager' | 'hub', readonly string[]>>;
+  templates: Readonly<Record<'manager' | 'managerApprover' | 'hub' | 'hubConfig', readonly string[]>>;
   templateValues: Readonly<Record<string, string | boolean>>;
   /** Absent in a release without pools. */
   nodePoolApi?: string;
@@ -32,6 +32,8 @@ export interface Release {
   hasAutonomyDurations: boolean;
   /** Its hub caches what local DNS reads, and its hosts can run the site service. */
   servesSites: boolean;
+  /** Its certificates come from signers that our approver knows, and its hub can do with the loopback address. */
+  isConfinable: boolean;
   /** The hub learns the cluster's CA from kube-public/cluster-info. */
   needsClusterInfo: boolean;
   defaultBootstrapMode: 'auto' | 'token';
@@ -39,7 +41,7 @@ export interface Release {
   servantEnv: Readonly<Record<string, string>>;
   /** With a longer name a node converts, but cannot restart its pods offline. */
   longestCacheableNodeName: number;
-  hubArgs: (node: { name: string; pool: string }) => string[];
+  hubArgs: (node: { name: string; pool: string; namespace: string }) => string[];
   /** What the manager writes without our mark, and revert must delete. */
   managerResidue: readonly ObjectRef[];
 }

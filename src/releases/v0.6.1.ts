@@ -12,11 +12,14 @@ export const V0_6_1: Release = {
   replacesNodeController: true,
   templates: {
     manager: ['v0.6.1/manager-rbac', 'v0.6.1/manager'],
+    managerApprover: [],
     hub: ['v0.6.1/hub', 'v0.6.1/cluster-info', 'joining'],
+    hubConfig: ['v0.6.1/hub-config'],
   },
   templateValues: { controlPlaneLabel: 'node-role.kubernetes.io/master', tunnelHasProxyClient: false },
   hasAutonomyDurations: false,
   servesSites: false,
+  isConfinable: false,
   needsClusterInfo: true,
   defaultBootstrapMode: 'token',
   servantEnv: {

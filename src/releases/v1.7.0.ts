@@ -9,22 +9,25 @@ export const V1_7_0: Release = {
   replacesNodeController: false,
   templates: {
     manager: ['v1.7.0/nodepool-crd', 'v1.7.0/manager-rbac', 'v1.7.0/manager-webhooks', 'v1.7.0/manager'],
+    managerApprover: ['v1.7.0/manager-approver'],
     hub: ['v1.7.0/hub', 'joining'],
+    hubConfig: ['v1.7.0/hub-config'],
   },
   templateValues: { controlPlaneLabel: 'node-role.kubernetes.io/control-plane', tunnelHasProxyClient: true },
   nodePoolApi: 'apps.openyurt.io/v1beta2',
   hasAutonomyDurations: true,
   servesSites: true,
+  isConfinable: true,
   needsClusterInfo: false,
   defaultBootstrapMode: 'auto',
   servantEnv: {},
   // The hub names a cache folder after the node, and a file's name has at most 255 bytes.
   longestCacheableNodeName: 255 - 'multiplexer-proxy-'.length,
-  hubArgs: ({ name, pool }) => [
+  hubArgs: ({ name, pool, namespace }) => [
     '--v=2',
     `--node-name=${name}`,
     `--nodepool-name=${pool}`,
-    `--namespace=${NAMESPACE}`,
+    `--namespace=${namespace}`,
     '--working-mode=edge',
     // The hub authenticates no client, so keep it off the node's address. This also lets it start with no network.
     '--node-ip=127.0.0.1',

@@ -15,7 +15,7 @@ interface ActionRecord {
 /** What each does on the host is in templates/servant/action-NAME.sh. */
 export const ACTIONS = {
   check: { isReadOnly: true },
-  convert: { undoes: 'revert', needsToken: (env) => env.BOOTSTRAP_MODE === 'token' },
+  convert: { undoes: 'revert', needsToken: (env) => env.BOOTSTRAP_MODE === 'token' && !env.BOOTSTRAP_AS_NODE },
   revert: { undoes: 'convert' },
   'disable-node-controller': { undoes: 'enable-node-controller' },
   'enable-node-controller': { undoes: 'disable-node-controller' },
@@ -49,7 +49,11 @@ export function convertTask(settings: Settings, node: string, pool: string): Tas
     SERVER_ADDR: settings.serverAddr.join(','),
     BOOTSTRAP_MODE: settings.bootstrapMode,
     // One to a line. The flag parser refuses control characters, so none can hold a line break.
-    HUB_ARGS: [...release.hubArgs({ name: node, pool }), ...settings.hubArgs].join('\n'),
+    HUB_ARGS: [...release.hubArgs({ name: node, pool, namespace: settings.hubNamespace }), ...settings.hubArgs].join(
+      '\n',
+    ),
     ...featureEnv(settings),
+    // Our approver takes a request for a node's name from that node alone.
+    ...(settings.confineNodes && { BOOTSTRAP_AS_NODE: 'yes' }),
   });
 }

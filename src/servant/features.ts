@@ -22,6 +22,12 @@ export function featuresAfter(settings: SiteSettings, verdict: string): EdgeReco
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
 
+/** Unix seconds by the host's clock, which also says when its containers started. */
+export function endOf(verdict: string): number | undefined {
+  const seconds = /^endedAt=(\d+)$/m.exec(verdict)?.[1];
+  return seconds === undefined ? undefined : Number(seconds);
+}
+
 export function hasFeature({ features }: Pick<EdgeRecord, 'features'>, key: Feature): boolean {
   return features?.[key] === WORKS;
 }

@@ -17,7 +17,7 @@ const HINTS: Readonly<Record<string, string>> = {
   HubCannotRun: "Pass a --yurthub-image that has the hub for this node's architecture.",
   HubDown: 'See `journalctl -u yurthub` on the host.',
   HubNotReady:
-    "Check --hub-arg, --server-addr and that OpenYurt's manager approves CSRs. `journalctl -u yurthub` on the host has more.",
+    "Check --hub-arg, --server-addr and that the hub's request in `kubectl get csr` is approved. `journalctl -u yurthub` on the host has more.",
   ImageMissing: 'Delete those pods while the node is online, so that their images are pulled again.',
   ImagesAtRisk: 'Free some space on the host, or raise imageGCHighThresholdPercent in its kubelet configuration.',
   ImagesUnknown: "Compare `crictl images` on the host with its pods' images.",

@@ -2,9 +2,16 @@ import { COMPONENT_SETTINGS } from './components.js';
 import { HUB_SETTINGS } from './hub.js';
 import { IMAGE_SETTINGS } from './images.js';
 import { NODE_SETTINGS } from './nodes.js';
+import { confineNodes } from './security.js';
 import type { Remembered } from './setting.js';
 
-export const CORE_SETTINGS = { ...IMAGE_SETTINGS, ...COMPONENT_SETTINGS, ...HUB_SETTINGS, ...NODE_SETTINGS };
+export const CORE_SETTINGS = {
+  ...IMAGE_SETTINGS,
+  ...COMPONENT_SETTINGS,
+  ...HUB_SETTINGS,
+  ...NODE_SETTINGS,
+  confineNodes,
+};
 
 /**
  * What the operator chose for the whole cluster. Empty means "none". The value also holds each add-on's own settings,

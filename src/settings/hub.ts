@@ -7,6 +7,7 @@ import { shortHash } from '../hash.js';
 import { SERVER } from './addresses.js';
 import type { Settings } from './core.js';
 import { imageOf } from './images.js';
+import { hubNamespace } from './security.js';
 import { remembered, type Setting, valueIn } from './setting.js';
 import { SITE_SETTINGS } from './site.js';
 
@@ -16,12 +17,12 @@ export const BOOTSTRAP_MODES = ['auto', 'kubeletcertificate', 'token'] as const;
 const RESERVED_HUB_FLAGS: ReadonlyMap<string, string> = new Map([
   ['server-addr', 'Use --server-addr.'],
   ['nodepool-name', 'Use --node-pool.'],
+  ['namespace', 'Use --hub-namespace.'],
   ...['bootstrap-mode', 'bootstrap-file', 'join-token'].map(
     (name) => [name, 'Use --bootstrap-mode; yurtctl supplies the token.'] as const,
   ),
   ...[
     'node-name',
-    'namespace',
     'working-mode',
     'root-dir',
     'disk-cache-path',
@@ -57,7 +58,15 @@ export const HUB_FLAGS = {
 };
 
 /** Those that decide what runs on a host. */
-export const HUB_SETTINGS = { ...HUB_FLAGS, ...SITE_SETTINGS };
+export const HUB_SETTINGS = { ...HUB_FLAGS, ...SITE_SETTINGS, hubNamespace };
+
+/** Every value that --hub-arg gives this flag of the hub. */
+export function hubArgValues(hubArgs: readonly string[], flag: string): string[] {
+  return hubArgs.flatMap((arg) => {
+    const [, name = '', values = ''] = /^--([^=]+)=(.*)$/.exec(arg) ?? [];
+    return name.replaceAll('_', '-') === flag ? values.split(',').filter(Boolean) : [];
+  });
+}
 
 /**
  * A host is reconfigured when this changes. It covers only what the operator chose, so that a newer yurtctl does not

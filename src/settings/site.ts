@@ -1,5 +1,6 @@
 import { toggle } from '../flags/flag.js';
 import type { Release } from '../releases/release.js';
+import { privateHub } from './security.js';
 import { type Remembered, remembered, type Setting, valueIn } from './setting.js';
 
 const isIn = ({ servesSites }: Release): boolean => servesSites;
@@ -8,8 +9,7 @@ const isIn = ({ servesSites }: Release): boolean => servesSites;
 const feature = (name: string, describe: string): Setting<boolean> =>
   remembered(toggle(name, describe, { shownDefault: 'true' }), false, { isIn, initialIn: isIn });
 
-/** What a host does for its site, beside running the hub. */
-export const SITE_SETTINGS = {
+export const OFFLINE_SETTINGS = {
   localDns: feature('local-dns', "Answer cluster names on each edge node, with a copy of the cluster's CoreDNS"),
   keepPodIps: feature('keep-pod-ips', 'Give each pod the address that it had before a reboot'),
   offlineStart: feature(
@@ -17,6 +17,9 @@ export const SITE_SETTINGS = {
     'Turn off the streaming watch, with which Kubernetes 1.35 cannot start offline',
   ),
 };
+
+/** What a host does beside running the hub. */
+export const SITE_SETTINGS = { ...OFFLINE_SETTINGS, privateHub };
 
 export type SiteSettings = Remembered<typeof SITE_SETTINGS>;
 export type Feature = keyof SiteSettings;

@@ -91,6 +91,9 @@ spec:
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
             capabilities: { drop: [ALL] }
+            {{#if hasSeccompField}}
+            seccompProfile: { type: RuntimeDefault }
+            {{/if}}
           volumeMounts:
             - { name: program, mountPath: /program, readOnly: true }
             {{#if noticeFolder}}

@@ -68,6 +68,10 @@ spec:
         - {{quote this}}
         {{/each}}
       affinity:
+        {{#if trustedNodes}}
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution: {{quote trustedNodes}}
+        {{/if}}
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
             - weight: 100
@@ -108,6 +112,7 @@ spec:
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
             capabilities: { drop: [ALL] }
+            seccompProfile: { type: RuntimeDefault }
           volumeMounts:
             - { name: program, mountPath: /program, readOnly: true }
             - { name: tls, mountPath: /tls, readOnly: true }

@@ -50,6 +50,11 @@ spec:
         {{#if hasCloudNodes}}
         openyurt.io/is-edge-worker: 'false'
         {{/if}}
+      {{#if trustedNodes}}
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution: {{quote trustedNodes}}
+      {{/if}}
       tolerations:
         - { key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule }
         - { key: node-role.kubernetes.io/master, operator: Exists, effect: NoSchedule }
@@ -89,6 +94,9 @@ spec:
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
             capabilities: { drop: [ALL] }
+            {{#if hasSeccompField}}
+            seccompProfile: { type: RuntimeDefault }
+            {{/if}}
           volumeMounts:
             - { name: program, mountPath: /program, readOnly: true }
             - { name: tls, mountPath: /tls, readOnly: true }

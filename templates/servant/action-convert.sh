@@ -4,6 +4,7 @@
 act() {
   begin_job
   check_host
+  choose_hub_exposure || fail ApiUnreachable "this host cannot read the Service default/kubernetes: $(last_api_error)"
   check_bootstrap
   check_token
   prepare_host
@@ -12,7 +13,7 @@ act() {
 
   if [ "$GENERATION" = "$(current)" ] && hub_is_ready && kubelet_is_on_hub; then
     start_site
-    succeed converted "$(print_site_gaps)"
+    succeed converted "$(print_result)"
   fi
 
   arm "$GENERATION"
@@ -22,10 +23,15 @@ act() {
   forget_token
   start_site
   switch_kubelet "$GENERATION"
-  succeed converted "$(print_site_gaps)"
+  succeed converted "$(print_result)"
 }
 
 start_site() {
   { apply_site "$GENERATION" && wait_for_site $((TIMEOUT * 2 / 10)); } ||
     fail SiteServiceFailed "yurtctl-site.service did not start; it said: $(journalctl --unit yurtctl-site.service --boot --lines 1 --output cat _TRANSPORT=stdout)"
+}
+
+print_result() {
+  echo "endedAt=$(date +%s)"
+  print_site_gaps
 }

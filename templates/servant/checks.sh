@@ -110,8 +110,9 @@ check_space() {
   [ "$free" -ge "$2" ] || fail DiskFull "$existing has $((free / 1024)) MiB free, and the hub needs $(($2 / 1024))"
 }
 
-# Pods reach the hub on a link of type "dummy". The trial is made in a namespace that vanishes with it.
+# Pods reach an open hub on a link of type "dummy". The trial is made in a namespace that vanishes with it.
 check_dummy_link() {
+  choose_hub_exposure || return 0
   [ "$(hub_flag enable-dummy-if true)" != false ] || return 0
   [ ! -e "/sys/class/net/$(hub_flag dummy-if-name hub-dummy0)" ] || return 0
   command -v ip >/dev/null && command -v unshare >/dev/null || return 0
@@ -131,5 +132,6 @@ check_bootstrap() {
 }
 
 check_token() {
-  [ "$BOOTSTRAP_MODE" != token ] || [ -d "$CONTAINER/token" ] || fail TokenNeeded "the hub needs a bootstrap token"
+  [ "$BOOTSTRAP_MODE" != token ] || [ -n "${BOOTSTRAP_AS_NODE:-}" ] || [ -d "$CONTAINER/token" ] ||
+    fail TokenNeeded "the hub needs a bootstrap token"
 }

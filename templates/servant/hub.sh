@@ -104,8 +104,11 @@ clear_state_of_other_cluster() {
     rm -rf "$HUB_DATA"
     write_file "$STATE/cluster-ca.crt" 644 <"$CA_FILE" || fail HostChangeFailed "cannot write to $STATE"
   fi
-  [ ! -d "$CONTAINER/token" ] || { print_bootstrap_file && print_token; } | write_file "$BOOTSTRAP_FILE" 600 ||
-    fail HostChangeFailed "cannot write to $STATE"
+  if [ -n "${BOOTSTRAP_AS_NODE:-}" ]; then
+    [ "$BOOTSTRAP_MODE" != token ] || { print_bootstrap_file && print_kubelet_identity; } | write_file "$BOOTSTRAP_FILE" 600
+  else
+    [ ! -d "$CONTAINER/token" ] || { print_bootstrap_file && print_token; } | write_file "$BOOTSTRAP_FILE" 600
+  fi || fail HostChangeFailed "cannot write to $STATE"
 }
 
 is_same_cluster() {
@@ -139,6 +142,13 @@ END
 print_token() {
   cat <<END
       token: "$(cat "$CONTAINER/token/id").$(cat "$CONTAINER/token/secret")"
+END
+}
+
+print_kubelet_identity() {
+  cat <<END
+      client-certificate-data: $(base64 <"$CERT_FILE" | tr -d '\n')
+      client-key-data: $(base64 <"$KEY_FILE" | tr -d '\n')
 END
 }
 

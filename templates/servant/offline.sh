@@ -22,6 +22,7 @@ Environment=$(printf '%s\n' "FEATURES=$SITE_FEATURES" "KUBELET_ROOT=${kubelet_ro
 ExecStart=/bin/sh $PROGRAMS/$1/site/site.sh watch
 # With nobody to withdraw them, the rules could lead to a dead pod.
 ExecStopPost=-/bin/sh -c 'for family in ip ip6 inet; do nft delete table \$\$family $NAMES_TABLE; done 2>/dev/null; true'
+$(print_private_hub_settings)
 RuntimeDirectory=yurtctl-site
 Restart=on-failure
 RestartSec=1
@@ -49,6 +50,7 @@ apply_site() {
       write_file "$SITE_UNIT" 644 <"$site/unit" && enable_unit yurtctl-site.service &&
       end_boot && restart_unit yurtctl-site.service || return 1
   fi
+  grep -q 'API_SERVICE=[0-9]' "$SITE_UNIT" || withdraw_from_hub
   grep -q 'FEATURES=[a-z,-]*keep-pod-ips' "$SITE_UNIT" || { unhook_network && rm -rf "$SITE_STATE"; }
 }
 
@@ -68,6 +70,7 @@ remove_site() {
   [ -e "$SITE_UNIT" ] || [ -d "$SITE_STATE" ] || return 0
   systemctl stop yurtctl-site.service 2>/dev/null
   systemctl reset-failed yurtctl-site.service 2>/dev/null
+  withdraw_from_hub
   unhook_network && rm -rf "$WANTS/yurtctl-site.service" "$SITE_UNIT" "$SITE_STATE" && systemctl daemon-reload
 }
 

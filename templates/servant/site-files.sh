@@ -6,10 +6,24 @@ SITE_STATE=$STATE/site
 SITE_GAPS=/run/yurtctl-site/gaps
 OWN_PLUGINS=$PROGRAMS/cni
 NAMES_TABLE=yurtctl
+# kube-proxy's rules have -100, and the first translation of a connection stands.
+BEFORE_KUBE_PROXY=-110
 BOOT_IS_OVER=$SCRATCH/site-started
 
 # Two lines: the paths of the configuration and the plugin in the runtime's folders, listed before they are written.
 HOOKS=
+
+# why_no_rules RULES
+why_no_rules() {
+  # An older kernel lets only one of nftables and iptables translate addresses, and kube-proxy may be using the other.
+  if uname -r | awk -F . '{ exit !($1 < 4 || $1 == 4 && $2 + 0 < 18) }'; then
+    echo "this host's kernel is older than 4.18"
+  elif ! command -v nft >/dev/null; then
+    echo "this host has no nft; install nftables"
+  elif ! refusal=$(printf '%s\n' "$1" | nft --check -f - 2>&1); then
+    echo "nft refuses the rules: $(printf '%s\n' "$refusal" | head -n 1)"
+  fi
+}
 
 end_boot() {
   (umask 077 && mkdir -p "$BOOT_IS_OVER")

@@ -4,8 +4,6 @@
 
 NAMES_GAP=
 ROUTED=
-# kube-proxy's rules have -100, and the first translation of a connection stands.
-BEFORE_KUBE_PROXY=-110
 
 # route_names yes|no: with yes the rules are written anew, since a firewall that reloads may flush them.
 route_names() {
@@ -25,14 +23,7 @@ route_names() {
 
 # Tries rules that are never committed, since a first conversion is over before its DNS pod runs.
 why_no_name_rules() {
-  # An older kernel lets only one of nftables and iptables translate addresses, and kube-proxy may be using the other.
-  if uname -r | awk -F . '{ exit !($1 < 4 || $1 == 4 && $2 + 0 < 18) }'; then
-    echo "this host's kernel is older than 4.18"
-  elif ! command -v nft >/dev/null; then
-    echo "this host has no nft; install nftables"
-  elif ! refusal=$(ROUTE=192.0.2.1=192.0.2.2:53 && print_name_rules | nft --check -f - 2>&1); then
-    echo "nft refuses the rules: $(printf '%s\n' "$refusal" | head -n 1)"
-  fi
+  why_no_rules "$(ROUTE=192.0.2.1=192.0.2.2:53 && print_name_rules)"
 }
 
 withdraw_names() {

@@ -18,6 +18,8 @@ HERE=$(dirname "$0")
   . "$HERE/api.sh"
   . "$HERE/hub.sh"
   . "$HERE/site-files.sh"
+  . "$HERE/site-hub.sh"
+  . "$HERE/private-hub.sh"
   . "$HERE/offline.sh"
   . "$HERE/checks.sh"
   . "$HERE/offline-checks.sh"

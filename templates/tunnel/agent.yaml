@@ -59,8 +59,12 @@ spec:
           securityContext:
             runAsNonRoot: true
             runAsUser: 65532
+            readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
             capabilities: { drop: [ALL] }
+            {{#if hasSeccompField}}
+            seccompProfile: { type: RuntimeDefault }
+            {{/if}}
           volumeMounts:
             - { name: certs, mountPath: /certs }
       volumes:

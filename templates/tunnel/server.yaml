@@ -57,8 +57,11 @@ spec:
         - {{quote this}}
         {{/each}}
       affinity:
-        # It redirects kubelet traffic with iptables on its own host, so it helps only an API server there.
         nodeAffinity:
+          {{#if trustedNodes}}
+          requiredDuringSchedulingIgnoredDuringExecution: {{quote trustedNodes}}
+          {{/if}}
+          # It redirects kubelet traffic with iptables on its own host, so it helps only an API server there.
           preferredDuringSchedulingIgnoredDuringExecution:
             - weight: 100
               preference:
@@ -81,6 +84,28 @@ spec:
           env:
             - name: NODE_IP
               valueFrom: { fieldRef: { fieldPath: status.hostIP } }
+          {{#if confineNodes}}
+          # Port 10263 asks for no credentials, and passes each request on with the right to exec. Only the API server
+          # on this host has any business there.
+          lifecycle:
+            postStart:
+              exec:
+                command:
+                  - sh
+                  - -c
+                  - |
+                    case $NODE_IP in *:*) tables=ip6tables ;; *) tables=iptables ;; esac
+                    rule="INPUT ! -i lo -p tcp --dport 10263 -j DROP"
+                    $tables -w -C $rule 2>/dev/null || $tables -w -I $rule
+            preStop:
+              exec:
+                command:
+                  - sh
+                  - -c
+                  - |
+                    case $NODE_IP in *:*) tables=ip6tables ;; *) tables=iptables ;; esac
+                    $tables -w -D INPUT ! -i lo -p tcp --dport 10263 -j DROP
+          {{/if}}
           readinessProbe:
             tcpSocket: { port: 10262 }
             periodSeconds: 2
@@ -88,7 +113,11 @@ spec:
             requests: { cpu: 50m, memory: 64Mi }
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
-            capabilities: { add: [NET_ADMIN, NET_RAW] }
+            allowPrivilegeEscalation: false
+            capabilities: { drop: [ALL], add: [NET_ADMIN, NET_RAW] }
+            {{#if hasSeccompField}}
+            seccompProfile: { type: RuntimeDefault }
+            {{/if}}
           volumeMounts:
             - { name: certs, mountPath: /certs }
       volumes:

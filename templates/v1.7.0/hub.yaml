@@ -7,12 +7,15 @@ rules:
   - apiGroups: [apps.openyurt.io]
     resources: [nodepools]
     verbs: [list, watch]
+  {{#unless confineNodes}}
   - apiGroups: ['']
     resources: [endpoints]
     verbs: [list, watch]
+  {{/unless}}
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch]
+  # It drops an Event from its cache once the cluster has.
   - apiGroups: ['']
     resources: [events]
     verbs: [get]
@@ -24,33 +27,3 @@ metadata:
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: yurt-hub }
 subjects:
   - { apiGroup: rbac.authorization.k8s.io, kind: Group, name: 'system:nodes' }
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: yurt-hub
-  namespace: kube-system
-rules:
-  - apiGroups: ['']
-    resources: [configmaps]
-    verbs: [get, list, watch]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: yurt-hub
-  namespace: kube-system
-roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: yurt-hub }
-subjects:
-  - { apiGroup: rbac.authorization.k8s.io, kind: Group, name: 'system:nodes' }
----
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  name: yurt-hub-cfg
-  namespace: kube-system
-  labels:
-    # The hub finds its configuration by this label, not by name.
-    openyurt.io/configmap-name: yurt-hub-cfg
-data:
-  cache_agents: {{quote cacheAgents}}

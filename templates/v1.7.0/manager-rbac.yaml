@@ -13,9 +13,11 @@ rules:
   - apiGroups: ['']
     resources: [nodes, pods]
     verbs: [list, watch]
+  {{#unless confineNodes}}
   - apiGroups: [certificates.k8s.io]
     resources: [certificatesigningrequests]
     verbs: [list, watch]
+  {{/unless}}
   - apiGroups: [apps.openyurt.io]
     resources: [nodepools]
     verbs: [list, watch]
@@ -56,14 +58,18 @@ rules:
   - apiGroups: ['']
     resources: [serviceaccounts]
     resourceNames:
+      {{#unless confineNodes}}
       - yurt-manager-csr-approver-controller
+      {{/unless}}
       - yurt-manager-pod-binding-controller
       - yurt-manager-nodepool-controller
     verbs: [get]
   - apiGroups: ['']
     resources: [serviceaccounts/token]
     resourceNames:
+      {{#unless confineNodes}}
       - yurt-manager-csr-approver-controller
+      {{/unless}}
       - yurt-manager-pod-binding-controller
       - yurt-manager-nodepool-controller
     verbs: [create]
@@ -83,38 +89,6 @@ metadata:
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: yurt-manager }
 subjects:
   - { kind: ServiceAccount, name: yurt-manager, namespace: kube-system }
----
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  name: yurt-manager-csr-approver-controller
-  namespace: kube-system
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: yurt-manager-csr-approver-controller
-rules:
-  - apiGroups: [certificates.k8s.io]
-    resources: [certificatesigningrequests]
-    verbs: [get]
-  - apiGroups: [certificates.k8s.io]
-    resources: [certificatesigningrequests/approval]
-    verbs: [update]
-  - apiGroups: [certificates.k8s.io]
-    resources: [signers]
-    resourceNames:
-      - kubernetes.io/kube-apiserver-client
-      - kubernetes.io/kubelet-serving
-    verbs: [approve]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: yurt-manager-csr-approver-controller
-roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: yurt-manager-csr-approver-controller }
-subjects:
-  - { kind: ServiceAccount, name: yurt-manager-csr-approver-controller, namespace: kube-system }
 ---
 apiVersion: v1
 kind: ServiceAccount

@@ -32,6 +32,10 @@ spec:
         - {{quote this}}
         {{/each}}
       affinity:
+        {{#if trustedNodes}}
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution: {{quote trustedNodes}}
+        {{/if}}
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
             - weight: 100
@@ -53,7 +57,11 @@ spec:
             - --working-namespace=kube-system
             - --leader-elect-resource-name=cloud-yurt-manager
             # The conversion controller would start Jobs of its own, and the node webhook would refuse our labels.
+            {{#if confineNodes}}
+            - --controllers=podbinding,nodepool
+            {{else}}
             - --controllers=csrapprover,podbinding,nodepool
+            {{/if}}
             # The last two would keep a pod in its Services whatever its readiness probe says.
             - --disable-independent-webhooks=node,pod,endpoints,endpointslice
           ports:
@@ -82,6 +90,7 @@ spec:
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
             capabilities: { drop: [ALL] }
+            seccompProfile: { type: RuntimeDefault }
           volumeMounts:
             - { name: tmp, mountPath: /tmp }
       volumes:

@@ -12,10 +12,11 @@ export { hubConfigHash } from '../../src/settings/hub.js';
 import { convertTask } from '../../src/servant/actions.js';
 import { jobManifest } from '../../src/servant/job.js';
 
-/** What a first convert with these flags would record, before there were site features. */
+/** What a first convert with these flags would record, before there were site features or security settings. */
 export async function settingsOf(flags: string): Promise<Json> {
   const { args } = await parseRun(`convert ${flags}`.trim().split(/\s+/));
-  return offlineSettings({ localDns: false, keepPodIps: false, offlineStart: false, ...readSettings(args) });
+  const open = { confineNodes: false, privateHub: false, hubNamespace: 'kube-system' };
+  return offlineSettings({ localDns: false, keepPodIps: false, offlineStart: false, ...open, ...readSettings(args) });
 }
 
 export const convertJob = (settings: Json, node: string, pool: string): Json =>

@@ -105,8 +105,8 @@ test('manifests leaves out what controllers own, and uses exactly the images tha
 
   const used = [...stdout.matchAll(/ image: '(.*)'/g)].map(([, image]) => image);
   const listed = (await runInProcess(['images', ...flags])).stdout.trim().split('\n');
-  // The hub and the readiness keeper are not among the manifests.
-  const others = ['mirror.test/oy/yurthub:v1.7.0', expect.stringMatching(/^mirror\.test\/oy\/node:/)];
+  // The hub is not among the manifests.
+  const others = ['mirror.test/oy/yurthub:v1.7.0'];
   expect([listed, listed.length]).toEqual([expect.arrayContaining([...used, ...others]), used.length + others.length]);
 });
 

@@ -46,10 +46,10 @@ describe('format 1', () => {
       --yurt-tunnel-server-address=t.test:1 --server-addr=https://a.test --hub-arg=--v=4 --bootstrap-mode=token
       --cache-agents=c --volume-guard --cloud-drivers=d.test --termination-notice=http://127.0.0.1/n --notice-header=A:b
       --evacuate-arg=--force --readiness-keeper=false --toleration=k --pool-from-label=site --autonomy-duration=1h
-      --local-dns --keep-pod-ips --offline-start`);
+      --local-dns --keep-pod-ips --offline-start --confine-nodes --private-hub --hub-namespace=kube-public`);
     const hubBefore = {
       ...{ imageRegistry: 'openyurt', serverAddr: [], hubArgs: [], bootstrapMode: 'auto', image: '' },
-      ...{ localDns: false, keepPodIps: true, offlineStart: false },
+      ...{ localDns: false, keepPodIps: true, offlineStart: false, privateHub: false, hubNamespace: 'kube-system' },
     };
     const edits = { 'ConfigMap kube-system/kube-proxy config.conf': 'mode: ipvs' };
     const rest = { templatesOf: '0.2.0', hubBefore, edits, objects: [ref], residue: [ref], nodeControllerOff: ['cp'] };
@@ -66,6 +66,7 @@ describe('format 1', () => {
         ...{ terminationNotice: 'http://127.0.0.1/n', noticeHeaders: ['A:b'], evacuateArgs: ['--force'] },
         ...{ readinessKeeper: false, tolerations: ['k'], nodePool: 'edge', poolFromLabel: 'site', autonomy: '1h' },
         ...{ localDns: true, keepPodIps: true, offlineStart: true },
+        ...{ confineNodes: true, privateHub: true, hubNamespace: 'kube-public' },
       }),
     };
     expect(stored.metadata).toEqual({ namespace: 'kube-system', name: 'yurtctl-inventory' });
@@ -81,7 +82,15 @@ describe('format 1', () => {
     { format: 1, role: 'cloud', convertedBy: 'go-yurtctl', prior },
     ...['converting', 'restarting-pods', 'converted', 'reverting'].map((state) => ({
       ...{ format: 1, role: 'edge', state, pool: 'a', autonomy: 'off', optedOut: true, hash: 'h', machine: 'm' },
-      ...{ image: 'i', since: 1, until: 2, convertedBy: 'node-servant', features: { localDns: 'on' }, prior },
+      ...{
+        image: 'i',
+        since: 1,
+        privateSince: 2,
+        until: 3,
+        convertedBy: 'node-servant',
+        features: { localDns: 'on' },
+        prior,
+      },
     })),
   ])('of the node record holds a $role node that is $state', (record) => {
     expect(product.parseNodeRecord('a', product.printNodeRecord(record))).toEqual(record);

@@ -39,7 +39,6 @@ const imageWarnings = (minor: number, images: Json, given: Json = { images }) =>
     settings: { ...defaultSettings(releaseFor(minor)), images },
     given,
     steps: [],
-    hasForeignManager: false,
   });
 
 test("the other line's manager image gets one warning, from the run that names it", () => {

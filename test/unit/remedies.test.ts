@@ -50,7 +50,14 @@ test('the tolerations that a hint asks for include those recorded, which the fla
     new Map(),
   );
   expect(
-    await cloudNodesCheck.test({ release: NEWEST_RELEASE, nodes: cloud, cloud, settings, applies } as Json),
+    await cloudNodesCheck.test({
+      release: NEWEST_RELEASE,
+      nodes: cloud,
+      cloud,
+      settings,
+      applies,
+      toTrust: new Set(['cp']),
+    } as Json),
   ).toContainEqual(
     expect.objectContaining({ remedy: expect.stringContaining('--toleration first --toleration second:NoSchedule') }),
   );

@@ -33,7 +33,13 @@ test.each([
   [['--controllers', '*,-yurt-node-conversion-controller', '--disable-independent-webhooks=*'], 0],
   [['--controllers=nodepool', '--disable-independent-webhooks=pod,node'], 2],
 ])('a manager with the arguments %j has %i faults', (args, faults) => {
-  expect(foreignManagerFaults({ namespace: 'kube-system', args })).toHaveLength(faults);
+  expect(foreignManagerFaults({ namespace: 'kube-system', args }, { confineNodes: false })).toHaveLength(faults);
+});
+
+test("a manager needs no approver beside yurtctl's", () => {
+  const args = ['--controllers=podbinding', '--disable-independent-webhooks=node'];
+  const faults = (confineNodes: boolean) => foreignManagerFaults({ namespace: 'kube-system', args }, { confineNodes });
+  expect([faults(false), faults(true)]).toEqual([["does not approve the hubs' certificates"], []]);
 });
 
 test("durations are Go's", () => {

@@ -22,8 +22,6 @@ import {
 
 export const NODES_PATH = '/api/v1/nodes';
 
-const CONTROL_PLANE_LABELS = ['node-role.kubernetes.io/control-plane', 'node-role.kubernetes.io/master'];
-
 export const NODE_DELETED: Problem = {
   reason: 'NodeDeleted',
   message: 'the Node was deleted',
@@ -80,7 +78,7 @@ export function slimNode(node: Node): NodeInfo {
     labels,
     annotations: pick(annotations, [...MANAGED_ANNOTATIONS, keys.NODE_RECORD, keys.OFF_HUB, keys.EVACUATION]),
     ready: conditions.some(({ type, status }) => type === 'Ready' && status === 'True'),
-    controlPlane: CONTROL_PLANE_LABELS.some((label) => label in labels),
+    controlPlane: keys.CONTROL_PLANE_LABELS.some((label) => label in labels),
     os: nodeInfo?.operatingSystem || labels['kubernetes.io/os'] || 'linux',
     architecture: nodeInfo?.architecture ?? '',
     platform: `${nodeInfo?.architecture ?? ''} ${nodeInfo?.osImage ?? ''}`,
@@ -123,7 +121,10 @@ export function withRecord(record: NodeRecord | undefined, patch: NodePatch = {}
 
 export function restorePatch({ labels, annotations }: Prior): NodePatch {
   return {
-    labels: Object.fromEntries(MANAGED_LABELS.map((key) => [key, labels[key] ?? null])),
+    labels: {
+      ...Object.fromEntries(MANAGED_LABELS.map((key) => [key, labels[key] ?? null])),
+      [keys.TRUSTED_LABEL]: null,
+    },
     annotations: {
       ...Object.fromEntries(MANAGED_ANNOTATIONS.map((key) => [key, annotations[key] ?? null])),
       [keys.OFF_HUB]: null,
@@ -194,9 +195,9 @@ export async function unlessGone(write: Promise<unknown>): Promise<boolean> {
   }
 }
 
-export async function labelAsCloud(client: KubeClient, node: NodeInfo): Promise<void> {
+export async function labelAsCloud(client: KubeClient, node: NodeInfo, more: Labels = {}): Promise<void> {
   const record = { format: NODE_RECORD_FORMAT, role: 'cloud', prior: priorOf(node) } as const;
-  await patchNode(client, node, withRecord(record, { labels: { [keys.EDGE_LABEL]: 'false' } }));
+  await patchNode(client, node, withRecord(record, { labels: { ...more, [keys.EDGE_LABEL]: 'false' } }));
 }
 
 /** The status subresource takes labels and annotations too, which saves a request where there are conditions to remove. */

@@ -42,6 +42,8 @@ const edgeRecord = v.object({
   image: v.string(),
   /** Unix seconds. Containers that started before this do not know the hub's address. */
   since: v.number(),
+  /** Unix seconds. When a hub that was open to pods closed: those that started in between hold a dead address. */
+  privateSince: v.optional(v.number()),
   /** Unix seconds. Set once the host is confirmed reverted, while pods and labels are still to do. */
   until: v.optional(v.number()),
   convertedBy,

@@ -50,9 +50,13 @@ export function slimPod({ metadata, spec, status }: Pod): PodInfo {
     mountsToken: containers.some(({ volumeMounts }) => volumeMounts?.some((m) => m.mountPath === TOKEN_MOUNT)),
     started: starts.length > 0 ? { first: Math.min(...starts), last: Math.max(...starts) } : undefined,
     nodeSelector: spec?.nodeSelector,
-    nodeAffinity: spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms,
+    nodeAffinity: requiredTermsOf(spec),
     savedTolerations: savedTolerationsOf(annotations, spec?.tolerations),
   };
+}
+
+export function requiredTermsOf(spec: PodSpec | undefined): NodeSelectorTerm[] | undefined {
+  return spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
 }
 
 type Tolerations = NonNullable<PodSpec['tolerations']>;

@@ -4,13 +4,14 @@ import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { onThese } from '../../cluster/nodes/repairs.js';
 import { type PodInfo, podName, PODS_PATH, slimPod } from '../../cluster/pods/pods.js';
 import { groupBy } from '../../collections.js';
+import { readHubConfig } from '../../components/hub/config.js';
 import { NETWORK_AGENTS } from '../../components/hub/network-agents.js';
+import { nodesWith } from '../../components/site-features.js';
 import { parseDuration } from '../../duration.js';
 import type { KubeReader } from '../../kube/client.js';
-import { objectPath } from '../../kube/paths.js';
-import type { ConfigMap, Pod } from '../../kube/types.js';
+import type { Pod } from '../../kube/types.js';
 import { releaseNamed } from '../../releases/index.js';
-import { HUB_CONFIG, NAMESPACE, SAVED_TOLERATIONS } from '../../releases/keys.js';
+import { SAVED_TOLERATIONS } from '../../releases/keys.js';
 import { agentsIn, uncachedAmong } from '../../settings/cache-agents.js';
 import { sample, shellLine } from '../../text.js';
 import type { ConvertedInput } from './components.js';
@@ -21,7 +22,7 @@ import { addToWorkloads, type EdgeWorkload } from './offline/workloads.js';
 export interface EdgePods {
   /** Kubernetes would evict these sooner than their node's autonomy says. */
   impatient: PodInfo[];
-  network: PodInfo[];
+  network: (PodInfo & { namesServer?: boolean })[];
   workloads: EdgeWorkload[];
   /** The uids of those that have not been ready for a while, on nodes that are online. */
   unready: ReadonlySet<string>;
@@ -32,7 +33,7 @@ export async function readEdgePods(reader: KubeReader, nodes: ConvertedInput['no
   const isPast = (time = ''): boolean => reader.serverNow() - Date.parse(time) >= GRACE_MS;
   const unready = new Set<string>();
   const workloads = new Map<string, EdgeWorkload>();
-  const ofInterest = (pod: Pod): (PodInfo & { isNetwork: boolean }) | undefined => {
+  const ofInterest = (pod: Pod): (EdgePods['network'][number] & { isNetwork: boolean }) | undefined => {
     const node = byName.get(pod.spec?.nodeName ?? '');
     const autonomy = node?.standing.autonomy;
     if (!autonomy) return undefined;
@@ -43,7 +44,9 @@ export async function readEdgePods(reader: KubeReader, nodes: ConvertedInput['no
     const ready = pod.status?.conditions?.find(({ type }) => type === 'Ready');
     if (node.ready && ready?.status === 'False' && isPast(ready.lastTransitionTime)) unready.add(info.uid);
     if (info.owner === 'DaemonSet')
-      return NETWORK_AGENTS.has(info.ownerName ?? '') ? { ...info, isNetwork: true } : undefined;
+      return NETWORK_AGENTS.has(info.ownerName ?? '')
+        ? { ...info, isNetwork: true, namesServer: namesServer(pod) }
+        : undefined;
     const promised = autonomy === 'forever' ? Infinity : Math.floor((parseDuration(autonomy) ?? 0) / 1000);
     const isImpatient = isPast(pod.metadata.creationTimestamp) && secondsTolerated(pod) < promised;
     return isImpatient ? { ...info, isNetwork: false } : undefined;
@@ -55,6 +58,10 @@ export async function readEdgePods(reader: KubeReader, nodes: ConvertedInput['no
     workloads: [...workloads.values()],
     unready,
   };
+}
+
+function namesServer({ spec }: Pod): boolean {
+  return spec?.containers.some(({ env }) => env?.some(({ name }) => name === 'KUBERNETES_SERVICE_HOST')) ?? false;
 }
 
 /** As the taint manager decides: the first toleration that matches counts, and with none the pod goes at once. */
@@ -124,10 +131,10 @@ const tolerations: Check<ConvertedInput> = {
 const network: Check<ConvertedInput> = {
   name: 'autonomy-network',
   title: 'kube-proxy, flannel, Cilium and Calico, if there, could start offline',
-  async test({ reader, nodes, pods, inventory, mend }) {
-    const config = await reader.find<ConfigMap>(
-      objectPath({ apiVersion: 'v1', kind: 'ConfigMap', namespace: NAMESPACE, name: HUB_CONFIG }),
-    );
+  async test(input) {
+    const { reader, nodes, pods, inventory, mend } = input;
+    const privateHubs = new Set(nodesWith(input, 'privateHub').map(({ name }) => name));
+    const config = await readHubConfig(reader, inventory.settings.hubNamespace);
     const since = new Map(nodes.map((node) => [node.name, edgeRecord(node)?.since ?? 0]));
     return groupBy((await pods).network, ({ ownerName = '' }) => ownerName).flatMap(
       ([daemonSet, same]): (Finding | undefined)[] => {
@@ -144,6 +151,11 @@ const network: Check<ConvertedInput> = {
             ...(agents
               ? { remedy: 'Add its User-Agents:', command: mend('--cache-agents', cacheAgents) }
               : { remedy: 'It has no User-Agent by which the hub could cache for it alone. Use flannel at the edge.' }),
+          }),
+          onNodes(nodesOf(same.filter((pod) => pod.namesServer && privateHubs.has(pod.node))), {
+            severity: 'error',
+            message: `${daemonSet} sets KUBERNETES_SERVICE_HOST itself, and so bypasses the private hub, on`,
+            remedy: 'Take that variable out, or convert with --no-private-hub, which lets every pod use the hub.',
           }),
           onNodes(
             nodesOf(early),

@@ -2,7 +2,7 @@ import { byProblem, type Check, type Finding, onNodes } from '../../checks/check
 import { readRecord } from '../../cluster/nodes/conversion.js';
 import { onThese, reconvert } from '../../cluster/nodes/repairs.js';
 import type { CertificateSigningRequest } from '../../kube/types.js';
-import { EVACUATION } from '../../releases/keys.js';
+import { APPROVER, EVACUATION } from '../../releases/keys.js';
 import { count, sample, shellLine } from '../../text.js';
 import type { ConvertedInput } from './components.js';
 
@@ -103,7 +103,7 @@ const leftovers: Check<ConvertedInput> = {
 const certificates: Check<ConvertedInput> = {
   name: 'hub-certificates',
   title: "no hub's certificate request is pending or denied",
-  async test({ reader, serverMinor, nodes }) {
+  async test({ reader, serverMinor, nodes, settings }) {
     const edge = new Set(
       nodes.filter(({ standing }) => standing.role === 'edge').map(({ name }) => `system:node:${name}`),
     );
@@ -123,8 +123,9 @@ const certificates: Check<ConvertedInput> = {
     return {
       severity: 'error',
       message: `${count(items.length, 'request')} with no certificate yet: ${sample(items, 3)}`,
-      remedy:
-        "OpenYurt's manager approves them and kube-controller-manager signs them. See their logs, and `kubectl get csr`.",
+      remedy: settings.confineNodes
+        ? `${APPROVER} approves them and kube-controller-manager signs them. See their logs, and \`kubectl get csr\`. One that asks for more than its requestor may have stays pending: see docs/security.md.`
+        : "OpenYurt's manager approves them and kube-controller-manager signs them. See their logs, and `kubectl get csr`.",
     };
   },
 };

@@ -38,6 +38,7 @@ import { deniedAmong } from './rbac/examine.js';
 import { explainDenials } from './rbac/links.js';
 import { readPolicy } from './rbac/policy.js';
 import { hubSuspect } from './rbac/suspects.js';
+import { checkSecurity } from './security/index.js';
 
 export interface CheckOptions extends ConvertOptions {
   pre: boolean;
@@ -63,6 +64,9 @@ export function check(
       async () => !options.pre && (await unlessStatus(readInventory(cluster.reader), 403)),
     );
     const { results, hosts, pools } = await beforeAnyChange(() => (isConverted ? after : before)(cluster, options));
+    // Another tool may have converted it.
+    if (!isConverted && !options.pre)
+      results.push(...(await checkSecurity({ reader: cluster.reader, serverMinor: cluster.version.minor })));
     if (options.onNodes && hosts) {
       const { jobTimeoutMs: timeoutMs, concurrency } = options;
       const surveyed = checkHosts(client, context, {
@@ -147,6 +151,7 @@ async function after({ reader, version }: Cluster, options: CheckOptions): Promi
     inspect('Nodes', FLEET_CHECKS),
     inspect('Autonomy', AUTONOMY_CHECKS),
     inspect('Offline', OFFLINE_CHECKS),
+    checkSecurity({ reader, serverMinor: version.minor, converted: { ...input, nodes: all } }),
   ]);
   const targets = nodes.filter(
     ({ ready, standing: { role, state } }) => ready && role !== 'cloud' && state !== 'plain',

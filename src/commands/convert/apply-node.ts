@@ -20,22 +20,23 @@ import {
   whyNotReadyAgain,
 } from '../../engine/nodes/node-rollout.js';
 import {
+  afterHubChange,
   describeRestarts,
   type RestartMode,
   restartsAfterConvert,
   restartsAfterRevert,
 } from '../../engine/nodes/restarts.js';
 import { releaseNamed } from '../../releases/index.js';
-import { EDGE_LABEL, OFF_HUB, POOL_LABEL } from '../../releases/keys.js';
+import { EDGE_LABEL, OFF_HUB, POOL_LABEL, TRUSTED_LABEL } from '../../releases/keys.js';
 import type { NodeResult } from '../../results.js';
 import { convertTask } from '../../servant/actions.js';
-import { featuresAfter, gapWarnings } from '../../servant/features.js';
+import { endOf, featuresAfter, gapWarnings, hasFeature } from '../../servant/features.js';
 import type { JobInfo } from '../../servant/observed.js';
 import type { Settings } from '../../settings/core.js';
 import { hubConfigHash } from '../../settings/hub.js';
 import { imageOf } from '../../settings/images.js';
 import { sample } from '../../text.js';
-import type { EdgeTarget } from './edge-targets.js';
+import { type EdgeTarget, turnOfHub } from './edge-targets.js';
 import { type ConvertStep, needsPodFacts } from './plan-node.js';
 
 /** As much of a session as a node has when it converts itself. */
@@ -74,11 +75,18 @@ export async function convertNode(step: ConvertStep, settings: Settings, session
 
   const { switchedAt = intent.since } = outcome;
   const since = Math.min(historyOf(step)?.since ?? switchedAt, switchedAt);
+  const features = featuresAfter(settings, outcome.verdict);
+  const hubTurns = turnOfHub(node, hasFeature({ features }, 'privateHub'));
+  const times = afterHubChange(
+    { ...intent, since },
+    hubTurns,
+    endOf(outcome.verdict) ?? Math.ceil(client.serverNow() / 1000),
+  );
   const result = await finishConversion(
     step,
     settings,
-    { ...intent, image, since, features: featuresAfter(settings, outcome.verdict) },
-    { switchedAt, job: outcome.job },
+    { ...intent, image, ...times, features },
+    { switchedAt: Math.max(switchedAt, times.since), job: outcome.job },
     session,
   );
   await discardJob(session, outcome.job);
@@ -141,11 +149,13 @@ export async function finishConversion(
   const { node, pool, autonomy, optedOut } = step;
   for (const warning of gapWarnings(record, settings)) report.warn(warning);
   const wasCloud = node.labels[EDGE_LABEL] === 'false';
-  const mayRestart = needsPodFacts(step, options.restartPods) && (options.restartPods !== 'none' || wasCloud);
+  const hasToLook = options.restartPods !== 'none' || wasCloud || step.hubTurns === 'private';
+  const mayRestart = needsPodFacts(step, options.restartPods) && hasToLook;
   const restarts = restartsAfterConvert(
     mayRestart ? await podsNow(node.name, job) : [],
     switchedAt,
     options.restartPods,
+    record,
   );
   const recordAs = (state: EdgeRecord['state']): EdgeRecord => ({ ...record, autonomy, optedOut, state });
 
@@ -156,7 +166,7 @@ export async function finishConversion(
   // One patch, because yurt-manager notices a change of autonomy only on a node that has the edge label.
   const keepsAutonomy = node.labels[EDGE_LABEL] === 'true' && autonomyOf(node) === autonomy;
   const marks = {
-    labels: edgeLabels(pool),
+    labels: { ...edgeLabels(pool), ...(TRUSTED_LABEL in node.labels && { [TRUSTED_LABEL]: null }) },
     annotations: {
       ...(keepsAutonomy ? {} : autonomyAnnotations(autonomy, releaseNamed(settings.release))),
       ...(step.needsServant ? { [OFF_HUB]: null } : {}),
@@ -172,7 +182,7 @@ export async function finishConversion(
   if (protectedPods.length > 0) {
     const pods = sample(protectedPods.map(podName));
     report.warn(
-      `${node.name} is converted, but ${pods} could not be evicted and bypass the hub. To retry, run \`${onThese('convert')([node.name])}\`.`,
+      `${node.name} is converted, but ${pods} could not be evicted and ${record.privateSince === undefined ? 'bypass the hub' : 'have lost the API'}. To retry, run \`${onThese('convert')([node.name])}\`.`,
     );
   } else if (restarts.evict.length > 0) {
     await patchNode(client, node, withRecord(recordAs('converted')));

@@ -9,9 +9,12 @@ import { rollOutNodes } from '../../engine/nodes/node-rollout.js';
 import { applyEdits, type EditStep } from '../../engine/objects/edits.js';
 import { awaitAgents } from '../../engine/objects/health.js';
 import { clearTraces, deleteComponents, installComponents, withTracesOn } from '../../engine/objects/install.js';
+import { startStandIns } from '../../engine/objects/stand-ins.js';
 import { settingChanges } from '../../engine/settings.js';
 import { explain } from '../../errors.js';
+import type { Labels } from '../../kube/types.js';
 import { releaseNamed } from '../../releases/index.js';
+import { TRUSTED_LABEL } from '../../releases/keys.js';
 import type { NodeResult } from '../../results.js';
 import type { Tenants } from '../../servant/tenants.js';
 import { convertNode } from './apply-node.js';
@@ -41,18 +44,28 @@ export async function applyConvert(
   await deleteComponents(session, plan.prunes, readyTimeoutMs);
   await clearOrphanedTraces(plan, session);
   const nodeControllerOff = await switchNodeControllerOff(session, plan.toSwitchOff, inventory, jobTimeoutMs);
-  await rollOutNodes(session, options, {
-    ...{ nodes: facts.nodes, steps, staleJobs, tenants },
-    work: (step, nodeSession) => convertNode(step, inventory.settings, nodeSession),
-  });
-  await recordVerdict(session, inventory, afterTrial({ ...inventory, nodeControllerOff }, visitedNodes(plan, session)));
-  await awaitAgents(session, applies, facts.nodes.items, readyTimeoutMs);
+  const endStandIns = await startStandIns(session, inventory.settings);
+  try {
+    await rollOutNodes(session, options, {
+      ...{ nodes: facts.nodes, steps, staleJobs, tenants },
+      work: (step, nodeSession) => convertNode(step, inventory.settings, nodeSession),
+    });
+    await recordVerdict(
+      session,
+      inventory,
+      afterTrial({ ...inventory, nodeControllerOff }, visitedNodes(plan, session)),
+    );
+    await awaitAgents(session, applies, facts.nodes.items, readyTimeoutMs);
+  } finally {
+    await endStandIns();
+  }
 }
 
 /** This comes first, because the manager runs only where the label is. */
-async function labelCloudNodes({ cloudToLabel }: ConvertPlan, { client, report }: Session): Promise<void> {
+async function labelCloudNodes({ cloudToLabel, toTrust }: ConvertPlan, { client, report }: Session): Promise<void> {
   await mapInWindow(cloudToLabel, client.width, async (node) => {
-    const isLabelled = await unlessGone(labelAsCloud(client, node));
+    const trust: Labels = toTrust.has(node.name) ? { [TRUSTED_LABEL]: 'true' } : {};
+    const isLabelled = await unlessGone(labelAsCloud(client, node, trust));
     const outcome = isLabelled ? ({ state: 'converted' } as const) : ({ state: 'skipped', ...NODE_DELETED } as const);
     report.setNode({ name: node.name, role: 'cloud', ...outcome });
   });

@@ -1,3 +1,4 @@
+import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import type { LiveObjects } from '../../cluster/objects/objects.js';
 import { isAmong, mergeRefs, type ObjectStep, planApply } from '../../cluster/objects/steps.js';
 import type { Layout } from '../../components/component.js';
@@ -30,6 +31,7 @@ export async function surveyComponents(
   { settings, templatesOf }: Pick<Inventory, 'settings' | 'templatesOf'>,
   found: Inventory | undefined,
   known: Omit<Layout, 'pools'>,
+  nodes: readonly NodeInfo[],
 ): Promise<ComponentSurvey> {
   const release = releaseNamed(settings.release);
   const wanted = wantedComponents(settings);
@@ -37,7 +39,8 @@ export async function surveyComponents(
     wanted.map(async (one) => [one, await one.observe?.(reader, settings, server)] as const),
   );
   const layout = { ...known, seen: new Map(seen) };
-  const [inUse, possible] = [possibleRefs(settings, wanted), possibleRefs(settings)];
+  const lingering = COMPONENTS.filter(({ isStillNeeded }) => isStillNeeded?.(nodes, settings));
+  const [inUse, possible] = [possibleRefs(settings, [...wanted, ...lingering]), possibleRefs(settings)];
   const isDropped = (ref: ObjectRef): boolean => templatesOf === VERSION && !isOutsideTemplates(ref);
   // Deleting a CRD would delete what users have made of its kind.
   const obsolete = (found?.objects ?? []).filter(

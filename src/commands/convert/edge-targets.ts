@@ -7,6 +7,7 @@ import { isPoolName, POOL_NAME_RULE } from '../../names.js';
 import { releaseNamed } from '../../releases/index.js';
 import { EDGE_LABEL, POOL_LABEL } from '../../releases/keys.js';
 import type { Change } from '../../results.js';
+import { hasFeature } from '../../servant/features.js';
 import type { Settings } from '../../settings/core.js';
 import { hubConfigHash } from '../../settings/hub.js';
 import { imageOf } from '../../settings/images.js';
@@ -22,6 +23,8 @@ export interface EdgeTarget {
   autonomy: string;
   optedOut?: true;
   needsServant: boolean;
+  /** Where the servant is to change whether pods can reach a hub that is there already. */
+  hubTurns?: 'open' | 'private';
   needsPatch: boolean;
   changes: Change[];
 }
@@ -72,10 +75,18 @@ export function edgeTargets(
       record?.state !== 'converted' ||
       !labelled ||
       (hasPools && node.labels[POOL_LABEL] !== pool);
-    return { node, record, pool, autonomy, optedOut, needsServant, needsPatch, changes };
+    const hubTurns = needsServant ? turnOfHub(node, settings.privateHub) : undefined;
+    return { node, record, pool, autonomy, optedOut, needsServant, hubTurns, needsPatch, changes };
   });
   if (hasPools) requireValidPools(targets, settings.poolFromLabel);
   return targets;
+}
+
+/** The label says that a conversion has been through, and the record has what the hub was until the next one is. */
+export function turnOfHub(node: NodeInfo, isToBePrivate: boolean): EdgeTarget['hubTurns'] {
+  const record = node.labels[EDGE_LABEL] === 'true' ? edgeRecordOf(node) : undefined;
+  if (!record || hasFeature(record, 'privateHub') === isToBePrivate) return undefined;
+  return isToBePrivate ? 'private' : 'open';
 }
 
 function requireValidPools(targets: readonly EdgeTarget[], label: string): void {

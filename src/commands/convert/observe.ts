@@ -86,7 +86,7 @@ export async function observeForConvert(
   const layout = { cloudNodeCount: cloud.length, installManager: !foreignManager, serverMinor: version.minor };
   const [pods, survey, edits, controllerManagers] = await Promise.all([
     tenants.forPlan(reader, withPods),
-    surveyComponents(cluster, choice.recorded, found, layout),
+    surveyComponents(cluster, choice.recorded, found, layout, nodes),
     readEdits(reader, wantedComponents(choice.settings), found?.edits),
     release.replacesNodeController ? findControllerManagers(reader, mayHostControlPlane) : [],
   ]);

@@ -6,7 +6,8 @@ import { ANY_TEXT } from '../../flags/forms.js';
 import { COMPONENT_FLAGS } from '../../settings/components.js';
 import { HUB_FLAGS } from '../../settings/hub.js';
 import { NODE_SETTINGS } from '../../settings/nodes.js';
-import { SITE_SETTINGS } from '../../settings/site.js';
+import { SECURITY_FLAGS } from '../../settings/security.js';
+import { OFFLINE_SETTINGS } from '../../settings/site.js';
 
 const ROLE_FLAGS = {
   cloudNodes: orElse(
@@ -26,7 +27,8 @@ export const CONVERSION_GROUPS: Readonly<Record<string, Flags>> = {
   Nodes: { ...SELECTION_FLAGS, nodePool, cloudNodes, poolFromLabel, ...otherRoleFlags, ...otherNodeSettings },
   Components: COMPONENT_FLAGS,
   Hub: HUB_FLAGS,
-  Offline: SITE_SETTINGS,
+  Offline: OFFLINE_SETTINGS,
+  Security: SECURITY_FLAGS,
   'Add-ons': ADD_ON_SETTINGS,
 };
 

@@ -3,7 +3,13 @@ import { type NodeInfo, recordOf } from '../../cluster/nodes/nodes.js';
 import type { PodInfo } from '../../cluster/pods/pods.js';
 import { skipped } from '../../engine/nodes/node-rollout.js';
 import { foreignConversion, NOT_LINUX, NOT_READY, obstacleOn } from '../../engine/nodes/obstacles.js';
-import { describeRestarts, NO_RESTARTS, type RestartMode, restartsAfterConvert } from '../../engine/nodes/restarts.js';
+import {
+  afterHubChange,
+  describeRestarts,
+  NO_RESTARTS,
+  type RestartMode,
+  restartsAfterConvert,
+} from '../../engine/nodes/restarts.js';
 import type { RolloutItem } from '../../engine/nodes/rollout.js';
 import { isPoolName } from '../../names.js';
 import { EDGE_LABEL } from '../../releases/keys.js';
@@ -29,10 +35,6 @@ export function needsPodFacts({ needsServant, record }: EdgeTarget, mode: Restar
 
 export function needsCloudLabel(node: NodeInfo): boolean {
   return node.labels[EDGE_LABEL] !== 'false';
-}
-
-export function cloudResult(node: NodeInfo): NodeResult {
-  return { name: node.name, role: 'cloud', state: needsCloudLabel(node) ? 'planned' : 'unchanged' };
 }
 
 /** The platforms on which some node already runs this configuration of the hub. */
@@ -73,8 +75,9 @@ export function convertStep(
   const obstacle = needsServant ? obstacleOn(node, pods) : undefined;
   if (obstacle) return { ...target, result: skipped(node.name, obstacle) };
 
-  const switchedAt = record && isOnHub(node, record) ? record.since : Infinity;
-  const restarts = restartsAfterConvert(pods, switchedAt, mode);
+  const hubChange = record && afterHubChange(record, target.hubTurns, Infinity);
+  const switchedAt = hubChange && isOnHub(node, record) ? hubChange.since : Infinity;
+  const restarts = restartsAfterConvert(pods, switchedAt, mode, hubChange);
   const hasWork = needsServant || needsPatch || restarts.evict.length > 0;
   return {
     ...target,

@@ -18,7 +18,6 @@ import { planComponents } from './components.js';
 import type { ConvertObservation } from './observe.js';
 import type { ConvertOptions } from './options.js';
 import {
-  cloudResult,
   type ConvertStep,
   convertStep,
   needsCloudLabel,
@@ -27,6 +26,7 @@ import {
   warnOfEmptiedPools,
   whyLeftAlone,
 } from './plan-node.js';
+import { nodesToTrust } from './roles.js';
 import { settingWarnings } from './settings.js';
 
 export interface ConvertPlan extends Plan {
@@ -34,6 +34,8 @@ export interface ConvertPlan extends Plan {
   /** As it must be stored before anything else is written. */
   inventory: Inventory;
   cloudToLabel: NodeInfo[];
+  /** The names of those among them that get the trusted label too. */
+  toTrust: ReadonlySet<string>;
   pools: string[];
   applies: ObjectStep[];
   prunes: ObjectStep[];
@@ -52,10 +54,11 @@ export function planConvert(observed: ConvertObservation, options: ConvertOption
   const { facts, found, release, settings, changes, recorded, cloud, live, foreignManager } = observed;
   const nodes = facts.nodes.items;
 
-  const { allSteps, results } = planNodes(observed, options);
+  const toTrust = nodesToTrust(cloud, options, { now: settings, before: found?.settings });
+  const cloudToLabel = cloud.filter((node) => needsCloudLabel(node) || toTrust.has(node.name));
+  const { allSteps, results } = planNodes(observed, cloudToLabel, options);
   const steps = allSteps.filter(({ result }) => result.state === 'planned');
   const toConvert = steps.filter(({ needsServant }) => needsServant).map(({ node }) => node);
-  const cloudToLabel = cloud.filter(needsCloudLabel);
   const toSwitchOff = observed.controllerManagers
     .filter(({ node, runsNodeController }) => runsNodeController && node.ready)
     .map(({ node }) => node.name);
@@ -85,7 +88,7 @@ export function planConvert(observed: ConvertObservation, options: ConvertOption
         ...toSwitchOff.map((node) => switchResult(node, 'off')),
       ],
       warnings: [
-        ...settingWarnings({ ...planned, hasForeignManager: foreignManager !== undefined }),
+        ...settingWarnings({ ...planned, foreignManager }),
         ...warnOfEmptiedPools(nodes, steps),
         ...warnOfIdleWorkloads(applies),
       ],
@@ -100,6 +103,7 @@ export function planConvert(observed: ConvertObservation, options: ConvertOption
     ...{
       facts,
       cloudToLabel,
+      toTrust,
       pools,
       applies,
       prunes,
@@ -115,8 +119,14 @@ export function planConvert(observed: ConvertObservation, options: ConvertOption
 
 function planNodes(
   { facts, settings, cloud, edge, targets, pods }: ConvertObservation,
+  cloudToLabel: readonly NodeInfo[],
   { restartPods }: ConvertOptions,
 ): { allSteps: ConvertStep[]; results: NodeResult[] } {
+  const cloudResult = (node: NodeInfo): NodeResult => ({
+    name: node.name,
+    role: 'cloud',
+    state: cloudToLabel.includes(node) ? 'planned' : 'unchanged',
+  });
   const leftAlone = edge.flatMap((node) => {
     const why = whyLeftAlone(node);
     return why ? [skipped(node.name, why)] : [];

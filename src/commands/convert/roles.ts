@@ -1,10 +1,12 @@
 import { isForeignEdge } from '../../cluster/nodes/conversion.js';
 import { type NodeInfo, recordOf } from '../../cluster/nodes/nodes.js';
 import { onThese } from '../../cluster/nodes/repairs.js';
+import { isTrusted } from '../../cluster/nodes/trust.js';
 import type { Facts } from '../../engine/facts.js';
 import { requireKnownNodes, selectionOf } from '../../engine/nodes/selection.js';
 import { usageError } from '../../errors.js';
 import { EDGE_LABEL } from '../../releases/keys.js';
+import type { Settings } from '../../settings/core.js';
 import { sample } from '../../text.js';
 import type { ConvertOptions } from './options.js';
 
@@ -60,4 +62,18 @@ export function assignRoles(options: RoleOptions, facts: Facts): Roles {
     'Only edge nodes can be autonomous.',
   );
   return roles;
+}
+
+/**
+ * The cloud nodes that are to get the label without which no cloud component runs there. A node can call itself a cloud
+ * node, so once the cluster has trusted ones, only --cloud-nodes adds to them.
+ */
+export function nodesToTrust(
+  cloud: readonly NodeInfo[],
+  { cloudNodes }: RoleOptions,
+  { now, before }: Record<'now' | 'before', Settings | undefined>,
+): ReadonlySet<string> {
+  const takesAll = !before?.confineNodes || !cloud.some(isTrusted);
+  const chosen = cloud.filter((node) => !isTrusted(node) && (takesAll || cloudNodes.includes(node.name)));
+  return new Set(now?.confineNodes ? chosen.map(({ name }) => name) : []);
 }

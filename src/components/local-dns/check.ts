@@ -41,7 +41,9 @@ export const namesCheck: Check<Inspection> = {
 
 async function faultsOfCopy(input: Inspection, coreDns: CoreDns): Promise<(Finding | undefined)[]> {
   const { reader, settings, mend } = input;
-  const wanted = render(TEMPLATE, templateValues(coreDns)).filter(({ kind }) => /^(DaemonSet|ClusterRole)$/.test(kind));
+  const wanted = render(TEMPLATE, templateValues(coreDns, settings)).filter(({ kind }) =>
+    /^(DaemonSet|ClusterRole)$/.test(kind),
+  );
   const live = await readObjects(reader, wanted.map(refOf));
   const daemonSet = [...live.values()].find(({ kind }) => kind === 'DaemonSet');
   const hosts = nodesWith(input, 'localDns');

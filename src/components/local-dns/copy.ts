@@ -1,10 +1,17 @@
 import type { Container } from '../../kube/types.js';
+import type { Settings } from '../../settings/core.js';
 import type { CoreDns } from './cluster-dns.js';
 
 export const LOCAL_DNS = 'yurtctl-local-dns';
 export const TEMPLATE = 'add-ons/local-dns';
 
 const STREAMING_WATCH = 'KUBE_FEATURE_WatchListClient';
+
+// The site service listens there, inside the pod. A hub that is still open puts its own address in their place.
+const THROUGH_RELAY = [
+  { name: 'KUBERNETES_SERVICE_HOST', value: '127.0.0.1' },
+  { name: 'KUBERNETES_SERVICE_PORT', value: '10268' },
+];
 
 /** For where no cluster is read, and only the objects' names matter. */
 export const UNSEEN: CoreDns = {
@@ -13,12 +20,16 @@ export const UNSEEN: CoreDns = {
 };
 
 /** The pods mount CoreDNS's own ConfigMap, so they follow its edits as CoreDNS does. */
-export function templateValues({ addresses, port, probe, container, pod, readsPods }: CoreDns): object {
+export function templateValues(
+  { addresses, port, probe, container, pod, readsPods }: CoreDns,
+  { privateHub }: Pick<Settings, 'privateHub'>,
+): object {
   const { image, command, args, env = [], envFrom, volumeMounts = [], securityContext, livenessProbe } = container;
+  const ownEnv = [{ name: STREAMING_WATCH, value: 'false' }, ...(privateHub ? THROUGH_RELAY : [])];
   const copy: Container = {
     ...{ name: 'coredns', image, command, args, envFrom, securityContext, livenessProbe },
     imagePullPolicy: 'IfNotPresent',
-    env: [...env.filter(({ name }) => name !== STREAMING_WATCH), { name: STREAMING_WATCH, value: 'false' }],
+    env: [...env.filter(({ name }) => !ownEnv.some((own) => own.name === name)), ...ownEnv],
     ports: container.ports?.map(({ name, containerPort, protocol }) => ({ name, containerPort, protocol })),
     readinessProbe: { httpGet: probe, periodSeconds: 2 },
     // It serves one node, so it asks for less than CoreDNS does. It holds as many records, so its limit is the same.

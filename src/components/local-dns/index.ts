@@ -24,8 +24,8 @@ export const localDns = component<Settings, ClusterDns>({
   },
   observe: readClusterDns,
   // Where CoreDNS has gone since, the copy stays as it is.
-  render: ({ seen, templates }) =>
-    seen && !seen.coreDns ? [] : templates([TEMPLATE], templateValues(seen?.coreDns ?? UNSEEN)),
+  render: ({ settings, seen, templates }) =>
+    seen && !seen.coreDns ? [] : templates([TEMPLATE], templateValues(seen?.coreDns ?? UNSEEN, settings)),
   workloads: () => [{ name: LOCAL_DNS, on: 'edge', whileDown: 'those nodes resolve names only while they are online' }],
   needsCluster: ({ kind }) => kind === 'DaemonSet',
   notes: {

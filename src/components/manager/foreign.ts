@@ -2,6 +2,7 @@ import { listFlag } from '../../cluster/controller-managers.js';
 import { appliedHashOf } from '../../cluster/objects/objects.js';
 import type { KubeReader } from '../../kube/client.js';
 import type { Deployment } from '../../kube/types.js';
+import type { Settings } from '../../settings/core.js';
 
 export interface ForeignManager {
   namespace: string;
@@ -29,12 +30,16 @@ export function runsConversionController(manager: ForeignManager): boolean {
   return runsController(manager, 'yurtnodeconversion', 'yurt-node-conversion-controller');
 }
 
-export function foreignManagerFaults(manager: ForeignManager): string[] {
+export function runsApprover(manager: Pick<ForeignManager, 'args'>): boolean {
+  return runsController(manager, 'csrapprover', 'csr-approver-controller');
+}
+
+export function foreignManagerFaults(manager: ForeignManager, { confineNodes }: Settings): string[] {
   const disabledHooks = listFlag(manager.args, '--disable-independent-webhooks');
   return [
     runsConversionController(manager) && 'runs its own node conversion',
     !disabledHooks.includes('node') && !disabledHooks.includes('*') && 'has a node webhook that refuses the edge label',
-    !runsController(manager, 'csrapprover', 'csr-approver-controller') && "does not approve the hubs' certificates",
+    !confineNodes && !runsApprover(manager) && "does not approve the hubs' certificates",
     !runsController(manager, 'podbinding', 'pod-binding-controller') && 'does not keep pods on autonomous nodes',
   ].filter((fault) => fault !== false);
 }

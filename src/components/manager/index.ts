@@ -12,9 +12,16 @@ export const manager = component({
   // works, and what takes their place is there.
   isLate: (_, live) => hasSavedHooks(live),
   mustReplace: hasSavedHooks,
-  warnings: ({ given, hasForeignManager }) => [
-    hasForeignManager &&
+  warnings: ({ given, foreignManager }) => [
+    foreignManager !== undefined &&
       Boolean(given.images?.['yurt-manager']) &&
       "--yurt-manager-image has no effect, because the yurt-manager here is someone else's.",
   ],
+});
+
+export const managerApprover = component({
+  rank: 11,
+  isWanted: (settings) => !settings.confineNodes,
+  render: ({ release, layout, templates }) =>
+    layout.installManager ? templates(release.templates.managerApprover) : [],
 });

@@ -1,3 +1,4 @@
+import type { EdgeRecord } from '../../cluster/nodes/record.js';
 import { type PodInfo, podName } from '../../cluster/pods/pods.js';
 import { WORKLOADS } from '../../components/index.js';
 import { EDGE_LABEL } from '../../releases/keys.js';
@@ -6,7 +7,7 @@ import type { NodeResult, Role } from '../../results.js';
 export const RESTART_MODES = ['system', 'all', 'none'] as const;
 export type RestartMode = (typeof RESTART_MODES)[number];
 
-// A container learns the API server's address once, when it starts. Behind the hub it is given the hub's.
+// A container learns the API server's address once, when it starts. Behind an open hub it is given the hub's.
 
 export interface Restarts {
   evict: PodInfo[];
@@ -22,20 +23,39 @@ const CLOUD_APPS = appsOn('cloud');
 // These leave a node together with the edge label.
 const EDGE_APPS = appsOn('edge');
 
+type HubTimes = Pick<EdgeRecord, 'since' | 'privateSince'>;
+
+/** A hub that opens to pods is new to them, as in a first conversion. One that closes takes its address away. */
+export function afterHubChange(
+  { since, privateSince }: HubTimes,
+  hubTurns: 'open' | 'private' | undefined,
+  at: number,
+): HubTimes {
+  if (hubTurns === 'open') return { since: at, privateSince: undefined };
+  return { since, privateSince: hubTurns === 'private' ? at : privateSince };
+}
+
 /** Pods that started before the switch bypass the hub, so they would lose the API with the uplink. */
 export function restartsAfterConvert(
   pods: readonly PodInfo[],
   switchedAt: number,
   mode: RestartMode = 'system',
+  times?: HubTimes,
 ): Restarts {
   // A node that was in the cloud must give our cloud components back, whatever the mode.
   const misplaced = pods.filter(
     ({ app = '', nodeSelector, terminating }) =>
       CLOUD_APPS.includes(app) && nodeSelector?.[EDGE_LABEL] === 'false' && !terminating,
   );
-  if (mode === 'none') return { evict: misplaced, leave: [] };
-  const stale = running(pods, CLOUD_APPS).filter(
-    ({ started, system }) => started.first < switchedAt && (mode === 'all' || system),
+  const { since = 0, privateSince = 0 } = times ?? {};
+  const hasLostHub = ({ started, system, mountsToken }: RunningPod): boolean =>
+    started.first < privateSince && started.last >= since && (system || mountsToken);
+  if (mode === 'none') return { evict: misplaced, leave: running(pods, CLOUD_APPS).filter(hasLostHub) };
+  const stale = running(pods, []).filter(
+    (pod) =>
+      !misplaced.includes(pod) &&
+      (hasLostHub(pod) ||
+        (!CLOUD_APPS.includes(pod.app ?? '') && pod.started.first < switchedAt && (mode === 'all' || pod.system))),
   );
   return { evict: [...misplaced, ...stale.filter(comesBack)], leave: stale.filter((pod) => !comesBack(pod)) };
 }

@@ -78,8 +78,8 @@ const inventory: Check<ConvertInput> = {
 const foreignManager: Check<ConvertInput> = {
   name: 'foreign-manager',
   title: 'no other manager is in the way',
-  test({ foreignManager: manager }) {
-    const faults = manager ? foreignManagerFaults(manager) : [];
+  test({ foreignManager: manager, settings }) {
+    const faults = manager ? foreignManagerFaults(manager, settings) : [];
     if (!manager || faults.length === 0) return undefined;
     return {
       severity: 'error',
@@ -115,7 +115,7 @@ const bootstrapToken: Check<ConvertInput> = {
   name: 'bootstrap-token',
   title: 'hubs can get their certificates',
   async test({ reader, settings, toConvert }) {
-    if (settings.bootstrapMode !== 'token' || toConvert.length === 0) return undefined;
+    if (settings.bootstrapMode !== 'token' || settings.confineNodes || toConvert.length === 0) return undefined;
     if (await mayTokensRequestCertificates(reader)) return undefined;
     return { severity: 'error', message: 'bootstrap tokens may not request certificates', remedy: TOKEN_RBAC_HINT };
   },

@@ -4,11 +4,11 @@ import { firstDifference } from '../../../cluster/objects/difference.js';
 import { whyNotReady } from '../../../cluster/objects/readiness.js';
 import { isWrite, type ObjectStep } from '../../../cluster/objects/steps.js';
 import { matchesNode, requestOf, untoleratedTaints } from '../../../cluster/pods/placement.js';
-import { PODS_PATH, slimPod } from '../../../cluster/pods/pods.js';
+import { PODS_PATH, requiredTermsOf, slimPod } from '../../../cluster/pods/pods.js';
 import { isDispensable } from '../../../engine/objects/health.js';
 import type { KubeReader } from '../../../kube/client.js';
 import type { Deployment, Pod, PodSpec } from '../../../kube/types.js';
-import { EDGE_LABEL } from '../../../releases/keys.js';
+import { EDGE_LABEL, TRUSTED_LABEL } from '../../../releases/keys.js';
 import { printTaint } from '../../../settings/tolerations.js';
 import { sample, shellLine } from '../../../text.js';
 import type { ConvertInput } from './index.js';
@@ -45,8 +45,11 @@ export const cloudNodesCheck: Check<ConvertInput> = {
   async test(input) {
     const lack = lackOfCloudNodes(input);
     if (lack?.severity === 'error') return lack;
-    const { nodes, cloud, applies } = input;
-    const labelled = cloud.map((node) => ({ ...node, labels: { ...node.labels, [EDGE_LABEL]: 'false' } }));
+    const { nodes, cloud, applies, toTrust } = input;
+    const labelled = cloud.map((node) => ({
+      ...node,
+      labels: { ...node.labels, [EDGE_LABEL]: 'false', ...(toTrust.has(node.name) && { [TRUSTED_LABEL]: 'true' }) },
+    }));
     const candidates = (cloud.length > 0 ? labelled : nodes).filter(({ ready }) => ready);
     const findings = [lack];
     const placed: Placed = new Map();
@@ -98,7 +101,8 @@ async function place(
   const { spec } = pod.template;
   const obstacles: string[] = [];
   let toTolerate: string[] | undefined;
-  for (const node of nodes.filter((candidate) => matchesNode(spec, candidate))) {
+  const wishes = { nodeSelector: spec.nodeSelector, nodeAffinity: requiredTermsOf(spec) };
+  for (const node of nodes.filter((candidate) => matchesNode(wishes, candidate))) {
     const taints = untoleratedTaints(spec, node).filter(({ key }) => !PASSING_TAINT.test(key));
     if (taints.length > 0) {
       obstacles.push(`${node.name} has the taint ${taints.map(printTaint).join(' and ')}`);

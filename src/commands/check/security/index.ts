@@ -1,0 +1,46 @@
+import { type Check, type CheckResult, examine, notChecked, onNodes, resultOf } from '../../../checks/check.js';
+import { lackOf } from '../../../components/site-features.js';
+import { readPolicy } from '../rbac/policy.js';
+import { placementCheck, tunnelCheck } from './cloud.js';
+import { byConvertingAnew, type Exposure, readExposure } from './exposure.js';
+import { certificatesCheck, nodeRightsCheck } from './rights.js';
+
+const GROUP = 'Security';
+const HARM = "any pod can act as its node, and read the other pods' Secrets,";
+
+const hubPortsCheck: Check<Exposure> = {
+  name: 'security-hub-ports',
+  title: 'no ordinary pod can reach a hub',
+  test: (input) => [
+    ...(input.converted
+      ? lackOf(input.converted, 'privateHub', {
+          harm: HARM,
+          restarts: 'each hub and kubelet, and the pods that have a token and started behind the hub',
+        })
+      : []),
+    onNodes(input.foreignNodes, { severity: 'warning', message: `${HARM} on`, ...byConvertingAnew(input) }),
+  ],
+};
+
+/** Every finding is a warning, since a pipeline that has passed with an open cluster must go on passing. */
+export async function checkSecurity(known: Parameters<typeof readExposure>[0]): Promise<CheckResult[]> {
+  const results = await inspect(known).catch((error: unknown) => [
+    resultOf(GROUP, { name: 'security', title: 'OpenYurt has left no opening' }, notChecked(error)),
+  ]);
+  return results.map((result) =>
+    resultOf(
+      GROUP,
+      result,
+      result.findings.map((finding) => ({ ...finding, severity: 'warning' })),
+    ),
+  );
+}
+
+async function inspect(known: Parameters<typeof readExposure>[0]): Promise<CheckResult[]> {
+  const exposure = await readExposure(known);
+  if (!known.converted && exposure.deployments.length + exposure.foreignNodes.length === 0) return [];
+  let reading: ReturnType<typeof readPolicy> | undefined;
+  const policy = (): ReturnType<typeof readPolicy> => (reading ??= readPolicy(known.reader));
+  const checks = [certificatesCheck, placementCheck, tunnelCheck, hubPortsCheck, nodeRightsCheck];
+  return examine(GROUP, checks, { ...exposure, policy });
+}

@@ -1,0 +1,99 @@
+import type { Check, Finding } from '../../../checks/check.js';
+import { nodesBehind } from '../../../components/hub/config.js';
+import { NAMESPACE, PUBLIC_NAMESPACE } from '../../../releases/keys.js';
+import { sample, shellLine } from '../../../text.js';
+import { accountsIn, describeNamed, type Grant, hasRuleFor, type Policy } from '../rbac/policy.js';
+import { byConvertingAnew, byFlag, type Cure, type Exposure, isOurGrant } from './exposure.js';
+
+export type Rights = Exposure & { policy: () => Promise<Policy> };
+
+const APPROVAL = { verb: 'update', group: 'certificates.k8s.io', resource: 'certificatesigningrequests/approval' };
+const LISTING = { verb: 'list', group: '', resource: 'configmaps' };
+const HUB_ROLE = 'yurt-hub';
+
+const deletionOf = ({ namespace, name }: Grant): string =>
+  shellLine('kubectl', 'delete', ...(namespace ? ['-n', namespace, 'rolebinding'] : ['clusterrolebinding']), name);
+
+/** By the right, and not by the manager's flags: whoever has the manager's token has what it may do. */
+export const certificatesCheck: Check<Rights> = {
+  name: 'security-certificates',
+  title: "no node or token gets a certificate in another's name",
+  async test(input) {
+    const approving = (await input.policy()).grants.filter(
+      (grant) =>
+        grant.namespace === undefined &&
+        hasRuleFor(grant, APPROVAL) &&
+        accountsIn(grant).some(({ name }) => name.startsWith('yurt-')),
+    );
+    return approving.map((grant) => ({
+      severity: 'warning',
+      message: `OpenYurt approves certificates without asking who wants them, by ${describeNamed('RoleBinding', grant)}. So any node or bootstrap token can become any node, or the tunnel's client, which may exec into pods`,
+      ...(isOurGrant(input, grant)
+        ? byFlag(input, ({ mend }) => ({
+            remedy: "Put yurtctl's approver in its place. No edge node changes:",
+            command: mend('--confine-nodes'),
+          }))
+        : cureOfForeignApprover(input, grant)),
+    }));
+  },
+};
+
+function cureOfForeignApprover(input: Rights, grant: Grant): Cure {
+  // Any other binding gives the manager the rest of its rights too.
+  const deletion = grant.name.includes('csr-approver') ? deletionOf(grant) : undefined;
+  if (!input.converted?.settings.confineNodes || input.foreignNodes.length > 0)
+    return byConvertingAnew(input, deletion);
+  return {
+    remedy: `yurtctl's approver serves the hubs, so take that right away. Add -csrapprover to the chart's controllers too, as an upgrade of it brings the right back${deletion ? ':' : '.'}`,
+    command: deletion,
+  };
+}
+
+export const nodeRightsCheck: Check<Rights> = {
+  name: 'security-node-rights',
+  title: 'a node reads no ConfigMap but those of its pods, and public ones',
+  async test(input) {
+    const reading = (await input.policy()).grants.filter(
+      (grant) =>
+        grant.namespace !== PUBLIC_NAMESPACE &&
+        hasRuleFor(grant, LISTING) &&
+        grant.name.startsWith('yurt') &&
+        grant.subjects.some(({ kind, name }) => kind === 'Group' && /^(system:nodes|openyurt:yurthub)$/.test(name)),
+    );
+    return reading.map((grant): Finding => ({
+      severity: 'warning',
+      message: `every node may read the ConfigMaps of ${grant.namespace ?? 'all namespaces'}, by ${describeNamed('RoleBinding', grant)}`,
+      ...(isOurGrant(input, grant) ? cureOfOwnGrant(input) : cureOfForeignGrant(input, grant)),
+    }));
+  },
+};
+
+const MOVE = ['--hub-namespace', PUBLIC_NAMESPACE];
+
+function cureOfOwnGrant(input: Rights): Cure {
+  return byFlag(input, ({ settings, nodes, mend }) => {
+    const behind = nodesBehind(nodes, settings).map(({ name }) => name);
+    if (settings.hubNamespace !== NAMESPACE && behind.length === 0)
+      return { remedy: 'Every hub has moved, so take the right away:', command: mend() };
+    const waiting = settings.hubNamespace === NAMESPACE ? '' : ` It stays for ${sample(behind)}.`;
+    return {
+      remedy: `Move the hubs' ConfigMap, which restarts each hub and kubelet, and no workload.${waiting} The second run takes the right away:`,
+      command: `${shellLine('yurtctl', 'convert', ...MOVE)} && ${mend()}`,
+    };
+  });
+}
+
+/** Convert makes a narrower role of the same name, once the other is out of the way. */
+function cureOfForeignGrant(input: Rights, grant: Grant): Cure {
+  const isHubs = grant.namespace === undefined && grant.role.name === HUB_ROLE;
+  const replacement = [
+    deletionOf(grant),
+    ...(isHubs ? [shellLine('kubectl', 'delete', 'clusterrole', HUB_ROLE)] : []),
+    shellLine('yurtctl', 'convert', ...MOVE),
+  ].join(' && ');
+  if (!input.converted || input.foreignNodes.length > 0) return byConvertingAnew(input, replacement);
+  return {
+    remedy: "Let yurtctl's narrower role take its place. An upgrade of the chart that made it would bring it back:",
+    command: replacement,
+  };
+}

@@ -1,0 +1,53 @@
+import { APPROVER } from '../../releases/keys.js';
+import type { Settings } from '../../settings/core.js';
+import { hubArgValues } from '../../settings/hub.js';
+import { component } from '../component.js';
+import { runsApprover } from '../manager/foreign.js';
+import { programValues } from '../pod-program.js';
+import type { Allowance } from './allowance.js';
+
+function allowanceOf({ tunnel, hubArgs }: Settings): Allowance {
+  return {
+    tunnel,
+    addresses: ['dummy-if-ip', 'node-ip'].flatMap((flag) => hubArgValues(hubArgs, flag)),
+    // The manager's approver takes no others either.
+    organizations: hubArgValues(hubArgs, 'hub-cert-organizations').filter((one) => one.startsWith('openyurt:tenant:')),
+  };
+}
+
+/** Takes the place of the manager's approver, which never asks who made a request. */
+export const approver = component({
+  rank: 38,
+  isWanted: (settings) => settings.confineNodes,
+  render({ settings, templates }) {
+    const { tunnel, addresses, organizations } = allowanceOf(settings);
+    const args = [
+      ...(tunnel ? ['--tunnel'] : []),
+      ...(addresses.length > 0 ? [`--hub-addresses=${addresses.join()}`] : []),
+      ...(organizations.length > 0 ? [`--hub-organizations=${organizations.join()}`] : []),
+    ];
+    return templates(['add-ons/approver'], { args, ...programValues('approver') });
+  },
+  // A mirror that was filled for an earlier yurtctl lacks its image, and must not stop a conversion.
+  workloads: () => [
+    {
+      name: APPROVER,
+      image: 'nodejs',
+      on: 'cloud',
+      whileDown:
+        'only a running convert approves certificates, so no node can join and no hub can renew its own. See --nodejs-image',
+    },
+  ],
+  async standIn({ client, signal, warn }, settings) {
+    // The library that reads requests is large, and few runs need it.
+    const { approveRequests } = await import('./approve.js');
+    const log = (line: string): void => void (line.startsWith('warning: ') && warn(line.slice('warning: '.length)));
+    await approveRequests({ client, signal, log }, allowanceOf(settings));
+  },
+  warnings: ({ settings, foreignManager }) => [
+    settings.confineNodes &&
+      foreignManager !== undefined &&
+      runsApprover(foreignManager) &&
+      "The yurt-manager here is someone else's, and its approver gives any node a certificate in another's name. Afterwards `yurtctl check` prints the command that ends that.",
+  ],
+});

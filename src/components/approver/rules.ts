@@ -1,0 +1,77 @@
+import { BlockList, isIP, isIPv6 } from 'node:net';
+import type { CertificateSigningRequest } from '../../kube/types.js';
+import { NAMESPACE, TUNNEL_AGENT, TUNNEL_SERVER } from '../../releases/keys.js';
+import type { Allowance } from './allowance.js';
+import { type Names, namesIn } from './request.js';
+
+type Spec = CertificateSigningRequest['spec'];
+
+const [CLIENT, SERVING] = ['kubernetes.io/kube-apiserver-client', 'kubernetes.io/kubelet-serving'];
+const USAGES: Readonly<Record<string, string>> = { [CLIENT]: 'client auth', [SERVING]: 'server auth' };
+const [NODES, HUBS, TUNNEL] = ['system:nodes', 'openyurt:yurthub', 'openyurt:yurttunnel'];
+const NODE_PREFIX = 'system:node:';
+const NODE_OF_TOKEN = 'authentication.kubernetes.io/node-name';
+
+// A hub answers in the API server's place, and asks for these whether or not any pod can reach it.
+const HUB_NAMES = [
+  'kubernetes',
+  'kubernetes.default',
+  'kubernetes.default.svc',
+  'kubernetes.default.svc.cluster.local',
+];
+const HUB_ADDRESSES = ['127.0.0.1', '169.254.2.1', 'fd00::2:1'];
+
+const account = (name: string): string => `system:serviceaccount:${NAMESPACE}:${name}`;
+const isWithin = (asked: readonly string[], allowed: readonly string[]): boolean =>
+  asked.every((one) => allowed.includes(one));
+const isExactly = (asked: readonly string[], wanted: readonly string[]): boolean =>
+  isWithin(asked, wanted) && isWithin(wanted, asked);
+
+/** What the request is, if its author is entitled to it. */
+export function entitlementOf(spec: Spec, allowance: Allowance): string | undefined {
+  const { signerName, usages = [], username = '', groups = [] } = spec;
+  const usage = Object.hasOwn(USAGES, signerName) ? USAGES[signerName] : undefined;
+  if (usage === undefined || !isExactly(usages, ['digital signature', 'key encipherment', usage])) return undefined;
+  const names = namesIn(spec.request);
+  if (!names) return undefined;
+  if (username.startsWith(NODE_PREFIX) && groups.includes(NODES))
+    return names.commonName === username ? ofNode(spec, names, allowance) : undefined;
+  return allowance.tunnel ? ofTunnel(spec, names) : undefined;
+}
+
+function ofNode({ signerName }: Spec, names: Names, allowance: Allowance): string | undefined {
+  const { organizations, dnsNames, addresses } = names;
+  if (signerName === CLIENT) {
+    const isHubs =
+      isWithin([NODES, HUBS], organizations) && isWithin(organizations, [NODES, HUBS, ...allowance.organizations]);
+    return isHubs && dnsNames.length + addresses.length === 0 ? "its hub's identity" : undefined;
+  }
+  // A node writes its own status, so the addresses there prove nothing.
+  const isHubs =
+    isExactly(organizations, [NODES]) &&
+    dnsNames.length > 0 &&
+    isWithin(dnsNames, HUB_NAMES) &&
+    areAmong(addresses, [...HUB_ADDRESSES, ...allowance.addresses]);
+  return isHubs ? "its hub's serving certificate" : undefined;
+}
+
+/** An IPv6 address has many spellings. */
+function areAmong(asked: readonly string[], allowed: readonly string[]): boolean {
+  const familyOf = (address: string): 'ipv4' | 'ipv6' => (isIPv6(address) ? 'ipv6' : 'ipv4');
+  const list = new BlockList();
+  for (const address of allowed.filter(isIP)) list.addAddress(address, familyOf(address));
+  return asked.every((address) => list.check(address, familyOf(address)));
+}
+
+function ofTunnel({ signerName, username, extra }: Spec, names: Names): string | undefined {
+  const is = (signer: string, commonName: string, organization: string): boolean =>
+    signerName === signer && names.commonName === commonName && isExactly(names.organizations, [organization]);
+  if (username === account(TUNNEL_SERVER)) {
+    if (is(SERVING, `${NODE_PREFIX}tunnel-server`, NODES)) return "the tunnel server's certificate";
+    return is(CLIENT, 'tunnel-proxy-client', TUNNEL) ? "the tunnel's identity before kubelets" : undefined;
+  }
+  // A token names its pod's node from Kubernetes 1.30.
+  const isForItsNode = isWithin(names.dnsNames, extra?.[NODE_OF_TOKEN] ?? names.dnsNames);
+  const isAgents = username === account(TUNNEL_AGENT) && is(CLIENT, 'tunnel-agent-client', TUNNEL) && isForItsNode;
+  return isAgents ? "a tunnel agent's identity" : undefined;
+}

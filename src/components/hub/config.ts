@@ -1,0 +1,76 @@
+import { isOnHub, readRecord } from '../../cluster/nodes/conversion.js';
+import type { NodeInfo } from '../../cluster/nodes/nodes.js';
+import { appliedHashOf } from '../../cluster/objects/objects.js';
+import type { KubeReader } from '../../kube/client.js';
+import { objectPath } from '../../kube/paths.js';
+import type { ConfigMap } from '../../kube/types.js';
+import { HUB_CONFIG, NAMESPACE, PUBLIC_NAMESPACE } from '../../releases/keys.js';
+import { agentsOf, uncachedAmong } from '../../settings/cache-agents.js';
+import type { Settings } from '../../settings/core.js';
+import { hubConfigHash } from '../../settings/hub.js';
+import { type Component, component } from '../component.js';
+
+export function readHubConfig(reader: KubeReader, namespace: string): Promise<ConfigMap | undefined> {
+  return reader.find<ConfigMap>(objectPath({ apiVersion: 'v1', kind: 'ConfigMap', namespace, name: HUB_CONFIG }));
+}
+
+/** Those whose hub may have other settings than these. One that loses its configuration never gets ready again. */
+export function nodesBehind(nodes: readonly NodeInfo[], settings: Settings): NodeInfo[] {
+  const hash = hubConfigHash(settings);
+  return nodes.filter((node) => {
+    const { record, damage } = readRecord(node);
+    return damage ?? (record?.role === 'edge' && !(isOnHub(node, record) && record.hash === hash));
+  });
+}
+
+/** The hubs' ConfigMap, and the nodes' right to read it. */
+function hubConfigIn(namespace: string, more: Pick<Component, 'rank' | 'veto'>): Component {
+  return component({
+    isWanted: ({ hubNamespace }) => hubNamespace === namespace,
+    render: ({ settings, release, templates }) =>
+      namespace === NAMESPACE || release.isConfinable
+        ? templates(release.templates.hubConfig, { namespace, cacheAgents: settings.cacheAgents.join() })
+        : [],
+    isStillNeeded: (nodes, settings) => nodesBehind(nodes, settings).length > 0,
+    isOverruled: ({ cacheAgents }, desired, live) =>
+      cacheAgents !== undefined && desired.metadata.name === HUB_CONFIG && agentsOf(desired) !== agentsOf(live),
+    warnings({ settings, recorded, steps }) {
+      if (settings.hubNamespace !== namespace) return [];
+      // yurtctl changes no object that someone else created, so a setting that lives in one is theirs to apply.
+      const theirs = steps.find(({ ref, action }) => action === 'keep' && ref.name === HUB_CONFIG);
+      const uncached = theirs ? uncachedAmong(settings.cacheAgents, agentsOf(theirs.live)) : [];
+      const former = recorded?.hubNamespace ?? namespace;
+      return [
+        uncached.length > 0 &&
+          `ConfigMap ${namespace}/${HUB_CONFIG} is someone else's, so add ${uncached.join()} to its cache_agents yourself.`,
+        former !== namespace &&
+          `Any edits of yours in ConfigMap ${former}/${HUB_CONFIG} are not copied. It stays, and nodes may read that namespace's ConfigMaps, until you run convert once more after every hub has moved.`,
+      ];
+    },
+    ...more,
+  });
+}
+
+async function whyNotPublic(reader: KubeReader): Promise<string | undefined> {
+  const live = await readHubConfig(reader, NAMESPACE);
+  if (live && appliedHashOf(live) === undefined) return `ConfigMap ${NAMESPACE}/${HUB_CONFIG} is someone else's`;
+  const needs = [
+    { group: '', resource: 'configmaps' },
+    ...['roles', 'rolebindings'].map((resource) => ({ group: 'rbac.authorization.k8s.io', resource })),
+  ];
+  const answers = await Promise.all(
+    needs.map((need) => reader.isAllowed({ ...need, verb: 'create', namespace: PUBLIC_NAMESPACE })),
+  );
+  return answers.includes(false) ? `these credentials may not create objects in ${PUBLIC_NAMESPACE}` : undefined;
+}
+
+export const hubConfig = hubConfigIn(NAMESPACE, { rank: 21 });
+
+export const publicHubConfig = hubConfigIn(PUBLIC_NAMESPACE, {
+  rank: 22,
+  async veto(reader, given) {
+    const why = given.hubNamespace ? undefined : await whyNotPublic(reader);
+    const warning = `Every node may read the ConfigMaps of ${NAMESPACE}, because ${why ?? ''}. See --hub-namespace.`;
+    return why === undefined ? undefined : { instead: { hubNamespace: NAMESPACE }, warning };
+  },
+});

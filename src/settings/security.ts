@@ -1,0 +1,47 @@
+import * as v from 'valibot';
+import { toggle, value } from '../flags/flag.js';
+import { oneOf } from '../flags/forms.js';
+import { APPROVER, HUB_CONFIG, NAMESPACE, PUBLIC_NAMESPACE } from '../releases/keys.js';
+import type { Release } from '../releases/release.js';
+import { podOf } from './recovery.js';
+import { remembered } from './setting.js';
+
+// A first conversion has each of these closed. An inventory from before them reads as open, and changes only when asked.
+
+export const HUB_NAMESPACES = [PUBLIC_NAMESPACE, NAMESPACE] as const;
+
+const isIn = ({ isConfinable }: Release): boolean => isConfinable;
+
+export const confineNodes = remembered(
+  toggle('confine-nodes', 'Approve a certificate only for whoever asks, and let no edge node draw a cloud component', {
+    shownDefault: 'true',
+  }),
+  false,
+  { isIn, initialIn: isIn, recover: (objects) => podOf(objects, APPROVER) !== undefined },
+);
+
+export const privateHub = remembered(
+  toggle('private-hub', 'Keep ordinary pods away from the hub; offline they then have no API', {
+    shownDefault: 'true',
+  }),
+  false,
+  { isIn, initialIn: isIn },
+);
+
+export const hubNamespace = remembered(
+  value('hub-namespace', `Where ${HUB_CONFIG} lives; every node may read the ConfigMaps there`, oneOf(HUB_NAMESPACES), {
+    shownDefault: PUBLIC_NAMESPACE,
+  }),
+  NAMESPACE,
+  {
+    isIn,
+    schema: v.picklist(HUB_NAMESPACES),
+    initialIn: (release) => (isIn(release) ? PUBLIC_NAMESPACE : undefined),
+    recover: (objects) =>
+      HUB_NAMESPACES.find((one) =>
+        objects.some(({ metadata }) => metadata.name === HUB_CONFIG && metadata.namespace === one),
+      ) ?? NAMESPACE,
+  },
+);
+
+export const SECURITY_FLAGS = { confineNodes, privateHub, hubNamespace };

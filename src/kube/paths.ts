@@ -15,7 +15,8 @@ const RESOURCES: ReadonlyMap<string, string> = new Map(
     ...['DaemonSet', 'Deployment', 'ReplicaSet', 'StatefulSet', 'Job', 'Lease', 'PodDisruptionBudget'],
     ...['ClusterRole', 'ClusterRoleBinding', 'Role', 'RoleBinding', 'CustomResourceDefinition', 'NodePool'],
     ...['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration', 'PriorityClass'],
-  ].map((kind) => [kind, `${kind.toLowerCase()}${kind.endsWith('s') ? 'es' : 's'}`]),
+    ...['ValidatingAdmissionPolicy', 'ValidatingAdmissionPolicyBinding'],
+  ].map((kind) => [kind, `${kind.toLowerCase().replace(/s$/, 'se').replace(/y$/, 'ie')}s`]),
 );
 
 export function knownResourceOf(kind: string): string | undefined {

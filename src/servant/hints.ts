@@ -18,6 +18,8 @@ const HINTS: Readonly<Record<string, string>> = {
   HubDown: 'See `journalctl -u yurthub` on the host.',
   HubNotReady:
     "Check --hub-arg, --server-addr and that the hub's request in `kubectl get csr` is approved. `journalctl -u yurthub` on the host has more.",
+  HubRulesMissing:
+    'yurtctl-site.service writes it every 30 s. If it stays away, see `journalctl -u yurtctl-site` on the host.',
   ImageMissing: 'Delete those pods while the node is online, so that their images are pulled again.',
   ImagesAtRisk: 'Free some space on the host, or raise imageGCHighThresholdPercent in its kubelet configuration.',
   ImagesUnknown: "Compare `crictl images` on the host with its pods' images.",
@@ -41,7 +43,8 @@ const HINTS: Readonly<Record<string, string>> = {
   PodNotCreated:
     'The servant is a privileged pod in kube-system. Allow it in the policy or quota named, then run again.',
   SiteGap: 'See "What is left out" in docs/offline.md.',
-  SiteServiceFailed: 'See `journalctl -u yurtctl-site` on the host, or give --no-local-dns and --no-keep-pod-ips.',
+  SiteServiceFailed:
+    'See `journalctl -u yurtctl-site` on the host, or give --no-local-dns, --no-keep-pod-ips and --no-private-hub.',
   StreamingWatch: 'Run `yurtctl convert --offline-start`.',
   UnitDisabled: 'Run `systemctl enable --now yurthub yurtctl-guard` on the host.',
   PortInUse: 'Stop that program on the host, then run the same command again.',

@@ -21,6 +21,30 @@ roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: yurtctl
 subjects:
   - { kind: ServiceAccount, namespace: kube-system, name: yurtctl-evacuator }
 ---
+{{#if isConfined}}
+# An Eviction does not say where its pod is, so that right stays as wide as it is.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: { name: yurtctl-evacuator }
+spec:
+  matchConstraints:
+    resourceRules:
+      - { apiGroups: [''], apiVersions: [v1], resources: [nodes], operations: [UPDATE] }
+  matchConditions:
+    - name: by-the-evacuator
+      expression: request.userInfo.username == 'system:serviceaccount:kube-system:yurtctl-evacuator'
+  validations:
+    - message: an evacuator may change only its own Node
+      expression: request.userInfo.extra[?'authentication.kubernetes.io/node-name'].orValue([request.name]) == [request.name]
+    - message: an evacuator may change no label
+      expression: object.metadata.?labels == oldObject.metadata.?labels
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: { name: yurtctl-evacuator }
+spec: { policyName: yurtctl-evacuator, validationActions: [Deny] }
+---
+{{/if}}
 # A Node's Events live in this namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -1,12 +1,17 @@
 # shellcheck shell=sh
 # What on a converted host would spoil an outage. POD_IMAGES has the full names of its pods' images.
 
-OFFLINE_CHECKS="check_site check_site_gaps check_streaming_watch check_pod_images check_image_disk check_clock_battery"
+OFFLINE_CHECKS="check_site check_hub_rules check_site_gaps check_streaming_watch check_pod_images check_image_disk check_clock_battery"
 CLOSE_TO_COLLECTION_PERCENT=5
 
 check_site() {
   [ ! -e "$PROGRAMS/$(current)/site/unit" ] || site_runs "$(current)" ||
     fail SiteServiceDown "yurtctl-site.service is stopped or disabled, so names and addresses would not last offline"
+}
+
+check_hub_rules() {
+  ! has_private_hub || nft list chain ip "$HUB_TABLE" output >/dev/null 2>&1 ||
+    fail HubRulesMissing "the nftables table $HUB_TABLE is gone, so after a reboot kube-proxy could not reach the API"
 }
 
 check_site_gaps() {

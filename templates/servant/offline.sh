@@ -50,7 +50,7 @@ apply_site() {
       write_file "$SITE_UNIT" 644 <"$site/unit" && enable_unit yurtctl-site.service &&
       end_boot && restart_unit yurtctl-site.service || return 1
   fi
-  grep -q 'API_SERVICE=[0-9]' "$SITE_UNIT" || withdraw_from_hub
+  has_private_hub || withdraw_from_hub
   grep -q 'FEATURES=[a-z,-]*keep-pod-ips' "$SITE_UNIT" || { unhook_network && rm -rf "$SITE_STATE"; }
 }
 

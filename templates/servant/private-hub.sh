@@ -12,6 +12,10 @@ is_site_feature() {
   case ,${SITE_FEATURES:-}, in *,"$1",*) ;; *) return 1 ;; esac
 }
 
+has_private_hub() {
+  grep -qs 'API_SERVICE=[0-9]' "${SITE_UNIT:?}"
+}
+
 # Sets API_SERVICE and adds to HUB_ARGS, or sets HUB_GAP. Fails where the API server cannot be asked.
 choose_hub_exposure() {
   is_site_feature private-hub && [ -z "$API_SERVICE$HUB_GAP" ] || return 0

@@ -101,6 +101,20 @@ describe(`the add-ons, against ${HUB_UNDER_TEST}`, () => {
     expect(await cluster.rig.kubectl('describe', 'node', edge.name)).toContain('ImpendingNodeTermination');
   });
 
+  test("whoever has that pod's token can change no other Node, and no label", async () => {
+    const [{ metadata }] = await cluster.readyPods('app.kubernetes.io/name=yurtctl-evacuator', 1);
+    const patch = (node: string, change: Json) =>
+      edge.sh(
+        `sed 's/^/Authorization: Bearer /' /var/lib/kubelet/pods/${metadata.uid}/volumes/*projected/*/token >/run/header
+        curl --silent --cacert /etc/kubernetes/pki/ca.crt --header @/run/header --request PATCH --data @- \
+          --header 'Content-Type: application/merge-patch+json' https://${cluster.rig.controlPlane.address}:6443/api/v1/nodes/${node}`,
+        { input: JSON.stringify(change) },
+      );
+    expect(await patch('control-plane', { spec: { unschedulable: true } })).toContain('may change only its own Node');
+    const labels = { 'node-restriction.kubernetes.io/yurtctl-cloud': 'true' };
+    expect(await patch(edge.name, { metadata: { labels } })).toContain('may change no label');
+  });
+
   test('revert leaves nothing of either, even in the middle of a notice', async () => {
     await cluster.rig.kubectl('delete', 'pods,pvc,pv', '--all');
     await edge.sh(`touch ${NOTICE}`);

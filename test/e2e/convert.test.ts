@@ -15,7 +15,7 @@ const LONGEST_NAME = ['w', 'x', 'y', 'z']
   .join('.')
   .slice(0, 253);
 
-// Each test goes on from where the one before it left the cluster.
+// Each test goes on from where the one before it left the cluster. Its hubs are open to pods, as up to 0.3.0.
 describe(`a kubeadm cluster with two workers, against ${HUB_UNDER_TEST}`, () => {
   let cluster: EdgeCluster;
   let first: Host, second: Host;
@@ -66,7 +66,7 @@ describe(`a kubeadm cluster with two workers, against ${HUB_UNDER_TEST}`, () => 
     const refusingIp =
       '#!/bin/sh\ncase $* in *"type dummy"*) echo "Error: Unknown device type." >&2; exit 2;; esac\nexec /bin/ip "$@"\n';
     if (supportsDummies) await first.sh('cat >/usr/local/sbin/ip; chmod +x /usr/local/sbin/ip', { input: refusingIp });
-    const result = await cluster.attempt('convert', ...(withTunnel ? ['-t'] : []));
+    const result = await cluster.attempt('convert', '--no-private-hub', ...(withTunnel ? ['-t'] : []));
     const checked = await cluster.attempt('check', '--pre', '--on-nodes');
     await first.sh('rm -f /usr/local/sbin/ip');
     await first.setHubLink(true);
@@ -110,7 +110,9 @@ describe(`a kubeadm cluster with two workers, against ${HUB_UNDER_TEST}`, () => 
   });
 
   test('check finds nothing wrong, until a package changes the unit under our drop-in and the guard is stopped', async () => {
-    expect(complaintsIn(await cluster.run('check', '--on-nodes'))).toEqual({});
+    expect(complaintsIn(await cluster.run('check', '--on-nodes'))).toEqual({
+      'security-hub-ports': expect.stringMatching(/^warning: any pod can act as its node/),
+    });
     expect(complaintsIn(await cluster.run('check', 'rbac'))).toEqual({});
 
     const packaged = '/usr/lib/systemd/system/kubelet.service.d/20-new.conf';
@@ -146,7 +148,12 @@ describe(`a kubeadm cluster with two workers, against ${HUB_UNDER_TEST}`, () => 
   test('a new image, token mode and an awkward flag roll out, with the flag intact and the token in no argument', async () => {
     const awkward = `--host-control-plane-address=$(false) \`id\` $HOME \${X} %n %% ' " \\ = ü;#`;
     await cluster.rig.addImage('mirror.invalid/hub:2', HUB_IMAGE);
-    const flags = ['--yurthub-image=mirror.invalid/hub:2', '--bootstrap-mode=token', `--hub-arg=${awkward}`];
+    const flags = [
+      '--yurthub-image=mirror.invalid/hub:2',
+      '--bootstrap-mode=token',
+      '--no-confine-nodes',
+      `--hub-arg=${awkward}`,
+    ];
     expect((await cluster.run('convert', '--edge-nodes=edge-1', ...flags)).states[first.name]).toBe('converted');
 
     const args = await cluster.hubArguments(first);

@@ -8,6 +8,8 @@ import { barePod, podSpec } from '../support/workloads.js';
 const PACKAGED = '/usr/lib/systemd/system/kubelet.service.d';
 const KUBECONFIG = '/etc/kubernetes/kubelet.conf';
 
+const OLD_KERNEL = '/usr/local/sbin/uname';
+
 const FORWARDER = `require("net").createServer((near) => { const far = require("net").connect(6443, "10.77.0.10");
   for (const [from, to] of [[near, far], [far, near]]) from.on("error", () => to.destroy()).pipe(to); }).listen(6443, "::1")`.replace(
   '\n',
@@ -21,7 +23,7 @@ const LAYOUTS: Record<string, string> = {
     sed -i 's| $KUBELET_CONFIG_ARGS | \\\\\\n  $KUBELET_CONFIG_ARGS --node-labels="spaced=no" |' /etc/systemd/system/kubelet.service.d/*
     echo 'KUBELET_KUBEADM_ARGS=""' >/var/lib/kubelet/kubeadm-flags.env
     echo '10.77.0.10 control-plane' >>/etc/hosts; sed -i 's|//10.77.0.10|//control-plane|' ${KUBECONFIG}`,
-  // Literal arguments, and the binary and the CA elsewhere, so the hub needs a token.
+  // Literal arguments, and the binary and the CA elsewhere, so the hub needs a certificate of its own.
   minikube: `mkdir -p /var/lib/minikube/certs /var/lib/minikube/binaries /etc/systemd/system/kubelet.service.d; rm -r ${PACKAGED}
     ln -s /usr/bin/kubelet /var/lib/minikube/binaries/; mv /etc/kubernetes/pki/ca.crt /var/lib/minikube/certs/
     sed -i 's|/etc/kubernetes/pki|/var/lib/minikube/certs|' /var/lib/kubelet/config.yaml
@@ -51,7 +53,16 @@ describe(`hosts of different kinds, against ${HUB_UNDER_TEST}`, () => {
     // What a yurtctl of another cluster would have left, had it been killed while removing itself.
     await workers[2].sh('mkdir -p /var/lib/yurtctl/hub/cache/foreign; echo foreign >/var/lib/yurtctl/cluster-ca.crt');
 
-    await cluster.run('convert');
+    // A private hub needs no dummy link, and a host that cannot have one keeps its hub open.
+    await workers[0].setHubLink(false);
+    await workers[2].sh(`cat >${OLD_KERNEL}; chmod +x ${OLD_KERNEL}`, { input: '#!/bin/sh\necho 4.9.337-tegra' });
+
+    const { json } = await cluster.run('convert');
+    await workers[2].sh(`rm ${OLD_KERNEL}`);
+    expect(json.warnings).toContainEqual(expect.stringMatching(/^--private-hub is left out where .* older than 4.18/));
+    const listeners = await Promise.all(workers.map((host) => host.sh("ss -Hltn 'sport :10268' | awk '{ print $4 }'")));
+    expect(listeners).toEqual(['127.0.0.1:10268\n', '127.0.0.1:10268\n', '169.254.2.1:10268\n']);
+    expect(await cluster.rig.kubectl('get', 'csr')).not.toMatch(/kube-apiserver-client +system:bootstrap/);
     await Promise.all(workers.map((host) => cluster.waitUntilWorking(host, 'hub')));
     expect(await Promise.all(workers.map((host) => cluster.hubArguments(host)))).toEqual([
       expect.arrayContaining(['--server-addr=https://control-plane:6443', '--bootstrap-mode=kubeletcertificate']),
@@ -61,6 +72,7 @@ describe(`hosts of different kinds, against ${HUB_UNDER_TEST}`, () => {
     expect(await workers[2].sh('ls /var/lib/yurtctl/hub/cache')).not.toContain('foreign');
 
     await cluster.run('revert', '--canary=0');
+    await workers[0].setHubLink(true);
     expect(
       await Promise.all(workers.map(async (host, index) => differingPaths(before[index], await host.snapshotFiles()))),
     ).toEqual([[], [], []]);

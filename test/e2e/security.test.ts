@@ -77,10 +77,20 @@ describe(`what a node, a join token and a pod may do, against ${HUB_UNDER_TEST}`
       await expectTable(CLOSED, LOCAL_TRIALS);
     }));
 
-  test("nor when the host's rules are gone, which come back by themselves", async () => {
+  test('no component was denied anything by RBAC', async () => {
+    const denied = (await cluster.rig.auditEvents()).filter(
+      ({ responseStatus, user, userAgent }) =>
+        responseStatus?.code === 403 && /yurt|tunnel/.test(`${user.username} ${userAgent}`),
+    );
+    expect(denied.map(({ user, verb, requestURI }) => `${user.username} ${verb} ${requestURI}`)).toEqual([]);
+  });
+
+  test("no pod reaches the hub while the host's rules are gone, which check finds, and which come back", async () => {
     await intruders.host.sh('systemctl kill --signal STOP yurtctl-site; nft delete table ip yurtctl-hub');
     try {
       await expectTable(CLOSED, LOCAL_TRIALS);
+      const run = await cluster.attempt('check', '--on-nodes', '--edge-nodes=edge-1');
+      expect(complaintsIn(run)['offline-hosts']).toMatch(/^failed: HubRulesMissing/);
     } finally {
       await intruders.host.sh('systemctl kill --signal CONT yurtctl-site');
     }

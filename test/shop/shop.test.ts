@@ -11,6 +11,7 @@ import { waitFor } from '../support/wait.js';
 
 const LOCAL_DNS = 'app.kubernetes.io/name=yurtctl-local-dns';
 const OWN_CONFIG = '/etc/cni/net.d/00-00-yurtctl.conflist';
+const NAME_RULES = / yurtctl$/m;
 const KUBE_SYSTEM = ['--namespace', 'kube-system'];
 // Two of the shop, and the DNS pod.
 const PODS_ON_A_HOST = 3;
@@ -125,7 +126,7 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
     const pid = (await host.sh('pgrep --full "[/]coredns -conf"')).trim();
     await host.sh(`kill -STOP ${pid}`);
     try {
-      await waitFor('the rules to go', async () => !(await host.sh('nft list tables')).includes('yurtctl'));
+      await waitFor('the rules to go', async () => !NAME_RULES.test(await host.sh('nft list tables')));
       await shop.waitUntilServing();
     } finally {
       await host.exec('kill', ['-CONT', pid]);
@@ -210,7 +211,7 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
     });
     try {
       expect(await waitFor('its gaps', () => host.sh('cat /run/yurtctl-site/gaps'))).toBe(`local-dns ${gap}\n`);
-      expect(await host.sh('/usr/sbin/nft list tables')).not.toContain('yurtctl');
+      expect(await host.sh('/usr/sbin/nft list tables')).not.toMatch(NAME_RULES);
     } finally {
       await host.sh(`rm ${path}; systemctl restart yurtctl-site`);
     }
@@ -276,7 +277,17 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
     expect(await onEach(allocated)).toEqual([PODS_ON_A_HOST, PODS_ON_A_HOST]);
   });
 
-  test('and so it does where the streaming watch is on unless something turns it off, as in 1.35', async () => {
+  test('opening the hubs to pods and closing them again loses no call, and restarts no workload', async () => {
+    const [losses, running] = [await shop.countLosses(), await containers()];
+    for (const flag of ['--no-private-hub', '--private-hub']) {
+      expect((await convert(flag)).json.warnings).toEqual([]);
+      await cluster.readyPods(LOCAL_DNS, 2);
+      await waitUntilNamesAreLocal();
+    }
+    expect([await losses(), await containers()]).toEqual([[0, 0], running]);
+  });
+
+  test('it comes back from a power cut where the streaming watch is on unless something turns it off, as in 1.35', async () => {
     const gateOn = 'featureGates:\n  WatchListClient: true\n';
     await onEach((host) => host.sh('cat >>/var/lib/kubelet/config.yaml', { input: gateOn }));
     await editConfigMap('kube-proxy', 'config.conf', (text) => text.replace('Client: false', 'Client: true'));
@@ -294,7 +305,7 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
   });
 
   test('turned off, the features leave the hosts, check fails, and so does the shop', async () => {
-    await convert('--no-local-dns', '--keep-pod-ips=false');
+    await convert('--no-local-dns', '--keep-pod-ips=false', '--no-private-hub');
     const ours = 'ls /etc/cni/net.d /usr/lib/cni /etc/systemd/system; nft list tables';
     for (const listing of await onEach((host) => host.sh(ours))) expect(listing).not.toMatch(/yurtctl(?!-guard)/);
     const { code, json } = await cluster.attempt('check');

@@ -28,7 +28,7 @@ export interface HostSurvey {
 }
 
 const OFFLINE_RISKS = ['SiteGap', 'ImagesUnknown', 'ImagesAtRisk', 'NoClockBattery'];
-const OFFLINE_PROBLEMS = ['SiteServiceDown', 'StreamingWatch', 'ImageMissing', ...OFFLINE_RISKS];
+const OFFLINE_PROBLEMS = ['SiteServiceDown', 'HubRulesMissing', 'StreamingWatch', 'ImageMissing', ...OFFLINE_RISKS];
 const RISKS = ['HostBusy', ...OFFLINE_RISKS];
 
 /** Runs the servant's host checks as Jobs, and removes all that it made. It changes no host, so it needs no lock. */

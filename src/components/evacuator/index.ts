@@ -15,6 +15,7 @@ import { clearMarks } from './marks.js';
 
 const EVACUATOR = 'yurtctl-evacuator';
 const NOTICE_MOUNT = '/notice';
+const FIRST_MINOR_WITH_POLICIES = 30;
 
 const OWN_SETTINGS = {
   terminationNotice: remembered(
@@ -50,7 +51,7 @@ export const evacuator = component<EvacuatorSettings>({
   settings: OWN_SETTINGS,
   settle,
   isWanted: ({ terminationNotice }) => terminationNotice !== '',
-  render({ settings: { terminationNotice: notice, noticeHeaders, evacuateArgs }, templates }) {
+  render({ settings: { terminationNotice: notice, noticeHeaders, evacuateArgs, confineNodes }, layout, templates }) {
     const noticeArgs = isUrl(notice)
       ? [`--on-notice=${notice}`, ...noticeHeaders.map((header) => `--notice-header=${header}`)]
       : [`--on-notice=${posix.join(NOTICE_MOUNT, posix.basename(notice))}`];
@@ -58,6 +59,7 @@ export const evacuator = component<EvacuatorSettings>({
       ...programValues('evacuator'),
       args: [...noticeArgs, ...evacuateArgs],
       noticeFolder: isUrl(notice) ? '' : posix.dirname(notice),
+      isConfined: confineNodes && layout.serverMinor >= FIRST_MINOR_WITH_POLICIES,
       mayDelete: evacuateArgs.some((arg) => ['--force', '--force=true'].includes(arg)),
     });
   },
@@ -66,7 +68,7 @@ export const evacuator = component<EvacuatorSettings>({
     evacuateArgs.length > 0 && !terminationNotice && '--evacuate-arg has no effect without --termination-notice.',
     terminationNotice !== '' &&
       !recorded?.terminationNotice &&
-      '--termination-notice puts a token on every edge node that can evict any pod and patch any Node. See docs/add-ons.md.',
+      '--termination-notice puts a token on every edge node that can evict any pod. See docs/add-ons.md.',
   ],
   traces: {
     areOn: ({ annotations }) => EVACUATION in annotations,

@@ -14,6 +14,9 @@ const HUB_ROLE = 'yurt-hub';
 const deletionOf = ({ namespace, name }: Grant): string =>
   shellLine('kubectl', 'delete', ...(namespace ? ['-n', namespace, 'rolebinding'] : ['clusterrolebinding']), name);
 
+const whomFrom = ({ name }: Grant): string =>
+  name.includes('controller-manager') ? 'anyone' : "any node, or the tunnel's client, which may exec into pods";
+
 /** By the right, and not by the manager's flags: whoever has the manager's token has what it may do. */
 export const certificatesCheck: Check<Rights> = {
   name: 'security-certificates',
@@ -27,7 +30,7 @@ export const certificatesCheck: Check<Rights> = {
     );
     return approving.map((grant) => ({
       severity: 'warning',
-      message: `OpenYurt approves certificates without asking who wants them, by ${describeNamed('RoleBinding', grant)}. So any node or bootstrap token can become any node, or the tunnel's client, which may exec into pods`,
+      message: `OpenYurt approves certificates without asking who wants them, by ${describeNamed('RoleBinding', grant)}. So any node or bootstrap token can become ${whomFrom(grant)}`,
       ...(isOurGrant(input, grant)
         ? byFlag(input, ({ mend }) => ({
             remedy: "Put yurtctl's approver in its place. No edge node changes:",

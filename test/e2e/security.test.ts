@@ -8,8 +8,6 @@ import { waitFor } from '../support/wait.js';
 
 const CLOSED = { isConverted: true };
 const LOCAL_TRIALS = TRIALS.filter(({ isLocal }) => isLocal);
-const RUN_IN_VAULT =
-  "--header 'Host: 10.77.0.12:10250' -X POST 'https://10.77.0.10:10263/run/bank/edge-2/vault?cmd=true'";
 
 // Each test goes on from where the one before it left the cluster.
 describe(`what a node, a join token and a pod may do, against ${HUB_UNDER_TEST}`, () => {
@@ -65,7 +63,7 @@ describe(`what a node, a join token and a pod may do, against ${HUB_UNDER_TEST}`
     if (cluster.rig.hasTunnel) {
       const exec = ['exec', '--namespace=bank', 'edge-2', '--', 'cat', '/secret/pin'];
       expect(await waitFor('the tunnel', () => cluster.rig.kubectl(...exec))).toBe('1234');
-      expect(await intruders.podFetches(RUN_IN_VAULT)).toBe(false);
+      expect(await intruders.execsThroughTunnel()).toBe(false);
     }
   });
 
@@ -101,7 +99,7 @@ describe(`what a node, a join token and a pod may do, against ${HUB_UNDER_TEST}`
     await convert('--no-confine-nodes');
     await expectTable({ isConverted: true, lacking: ['confine-nodes'] });
     expect(await openings()).toEqual(['security-certificates', 'security-placement', ...withTunnel('security-tunnel')]);
-    if (cluster.rig.hasTunnel) await waitFor('the tunnel to run a command', () => intruders.podFetches(RUN_IN_VAULT));
+    if (cluster.rig.hasTunnel) await waitFor('the tunnel to run a command', () => intruders.execsThroughTunnel());
     expect(await intruders.drawsCloudComponent()).toBe(true);
   });
 

@@ -33,7 +33,9 @@ test('with every write losing its reply, and every request meeting a 5xx or a re
     return (request.isWrite ? attempt % 3 : attempt) === 0 && faults[(tries.size - 1) % faults.length];
   };
 
-  const converted = await rig.launch('convert', '--edge-nodes=a,b', '--bootstrap-mode=token', PATIENT).result();
+  const converted = await rig
+    .launch('convert', '--edge-nodes=a,b', '--bootstrap-mode=token', '--no-confine-nodes', PATIENT)
+    .result();
   expect(succeeded(converted).states).toEqual({ cp: 'converted', a: 'converted', b: 'converted' });
   expect([fleet.takeServantNodes(), await fleet.jobNames()]).toEqual([['a', 'b'], []]);
   succeeded(await rig.launch('revert', PATIENT).result());

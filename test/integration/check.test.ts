@@ -73,6 +73,7 @@ testOnNewLine('one run finds every fault that stands in the way of a conversion'
     NO_CORE_DNS,
     matching(/^\[admission\] the servant's pod/),
     matching(/^\[admission\] the pod of yurt-manager/),
+    matching(/^\[admission\] the pod of yurtctl-approver/),
     matching(/^\[admission\] the pod of yurtctl-readiness-keeper/),
     matching(/^\[webhooks\]/),
   ]);

@@ -11,7 +11,7 @@ import { podSpec, workload } from '../support/workloads.js';
 import { succeeded } from '../support/yurtctl.js';
 
 // One edge node with a label to restore, a token to make and a pod to restart takes a run through each kind of write.
-const COMMANDS = { convert: ['convert', '--bootstrap-mode=token'], revert: ['revert'] };
+const COMMANDS = { convert: ['convert', '--bootstrap-mode=token', '--no-confine-nodes'], revert: ['revert'] };
 type Command = keyof typeof COMMANDS;
 const ACCOUNT_TOKEN = 'kubernetes.io/service-account-token';
 const KEEPER = 'yurtctl-readiness-keeper';

@@ -58,7 +58,7 @@ testOnNewLine(
   async () => {
     expect((await convert()).json.warnings).toEqual([]);
     const envs = fleet.sim.servantRuns.splice(0).map(({ env }) => [env.SITE_FEATURES, env.OFFLINE_START]);
-    expect(envs).toEqual(Array(3).fill(['local-dns,keep-pod-ips', 'yes']));
+    expect(envs).toEqual(Array(3).fill(['local-dns,keep-pod-ips,private-hub', 'yes']));
     const { metadata, spec } = (await fleet.api.get(LOCAL_DNS)).spec.template;
     const { clusterIP } = (await fleet.api.get(`${SYSTEM}/services/kube-dns`)).spec;
     expect([metadata.labels, metadata.annotations]).toEqual([
@@ -67,7 +67,14 @@ testOnNewLine(
     ]);
     expect(spec).toMatchObject({
       containers: [
-        { imagePullPolicy: 'IfNotPresent', env: [{ name: 'KUBE_FEATURE_WatchListClient', value: 'false' }] },
+        {
+          imagePullPolicy: 'IfNotPresent',
+          env: [
+            { name: 'KUBE_FEATURE_WatchListClient', value: 'false' },
+            { name: 'KUBERNETES_SERVICE_HOST', value: '127.0.0.1' },
+            { name: 'KUBERNETES_SERVICE_PORT', value: '10268' },
+          ],
+        },
       ],
       volumes: [{ configMap: { name: 'coredns' } }, { name: 'yurtctl-route' }],
     });
@@ -94,8 +101,8 @@ testOnNewLine(
 
 testOnNewLine('features that are off stay off, and check prints the commands that turn them on', async () => {
   await convert(...ALL_OFF);
-  expect(fleet.sim.servantRuns.map(({ env }) => env.SITE_FEATURES ?? env.OFFLINE_START)).toEqual(
-    Array(3).fill(undefined),
+  expect(fleet.sim.servantRuns.map(({ env }) => [env.SITE_FEATURES, env.OFFLINE_START])).toEqual(
+    Array(3).fill(['private-hub', undefined]),
   );
   expect((await fleet.writesDuring(() => convert())).writes).toEqual([]);
   const off = await check();
@@ -138,7 +145,7 @@ testOnNewLine('local DNS is left out beside NodeLocal DNSCache, and unless asked
   expect((await convert('--local-dns')).json.warnings).toEqual([matching(/^Local DNS is left out, because NodeLocal/)]);
   expect([await fleet.api.tryGet(LOCAL_DNS), fleet.sim.servantRuns[0].env.SITE_FEATURES]).toEqual([
     undefined,
-    'keep-pod-ips',
+    'keep-pod-ips,private-hub',
   ]);
   expect(await check()).toMatchObject({ code: 0, sites: { oslo: 'at-risk', rome: 'at-risk' } });
 });

@@ -15,6 +15,13 @@ const NOT_YET_OFFLINE = {
   'offline-addresses': expect.stringMatching(/^failed: .* convert --keep-pod-ips$/),
   'offline-start': expect.stringMatching(/^warning: .* convert --offline-start$/),
 };
+const NOT_YET_CLOSED = {
+  'security-certificates': expect.stringMatching(/^warning: .* convert --confine-nodes -l /),
+  'security-placement': expect.stringMatching(/^warning: .* convert --confine-nodes -l /),
+  'security-tunnel': expect.stringMatching(/^warning: .* convert --confine-nodes -l /),
+  'security-hub-ports': expect.stringMatching(/^warning: .* convert --private-hub$/),
+  'security-node-rights': expect.stringMatching(/^warning: .* convert --hub-namespace kube-public && /),
+};
 const WORKLOADS = [
   'yurt-manager',
   'yurt-tunnel-server',
@@ -74,6 +81,7 @@ describe('a cluster that 0.1.0 converted, with every add-on', () => {
     });
     expect(complaintsIn(await fleet.attempt('check'))).toEqual({
       ...NOT_YET_OFFLINE,
+      ...NOT_YET_CLOSED,
       conversions: NO_MACHINES,
       readiness: expect.stringMatching(/^failed: .* stays in its Services when its readiness probe fails/),
     });
@@ -84,7 +92,18 @@ describe('a cluster that 0.1.0 converted, with every add-on', () => {
   test('gets the offline features when asked, on each node, and is then reverted', async () => {
     await fleet.run('convert', '--keep-pod-ips', '--offline-start');
     expect(fleet.takeServantNodes()).toEqual(['a', 'b', 'c']);
-    expect(complaintsIn(await fleet.run('check'))).toEqual({});
+    expect(complaintsIn(await fleet.run('check'))).toEqual(NOT_YET_CLOSED);
+    await expectIdleConvert();
+    await expectExactRevert();
+  });
+
+  test("is closed by check's commands, its certificates with no Job on any node, and is then reverted", async () => {
+    const found = await fleet.attempt('check');
+    await runRemedy(found, 'security-certificates');
+    expect(fleet.takeServantNodes()).toEqual([]);
+    for (const name of ['security-hub-ports', 'security-node-rights']) await runRemedy(found, name);
+    expect(fleet.takeServantNodes()).toEqual(['a', 'a', 'b', 'b', 'c', 'c']);
+    expect(complaintsIn(await fleet.attempt('check'))).toEqual(NOT_YET_OFFLINE);
     await expectIdleConvert();
     await expectExactRevert();
   });
@@ -108,7 +127,12 @@ describe('a cluster that 0.1.0 converted, with every add-on', () => {
       '--disable-independent-webhooks=node,pod,endpoints,endpointslice',
     );
     const allowed = await fleet.run('check', '--allow=offline-addresses');
-    expect(Object.keys(complaintsIn(allowed))).toEqual(['conversions', 'offline-addresses', 'offline-start']);
+    expect(Object.keys(complaintsIn(allowed))).toEqual([
+      'conversions',
+      'offline-addresses',
+      'offline-start',
+      ...Object.keys(NOT_YET_CLOSED),
+    ]);
     await expectIdleConvert();
     await expectExactRevert();
   });

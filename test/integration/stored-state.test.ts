@@ -7,7 +7,7 @@ import { RELEASE } from '../support/release-line.js';
 import { deleteWithPods, testOnNewLine, warningsOf } from '../support/versions.js';
 import { podSpec, workload } from '../support/workloads.js';
 
-const HUB_CONFIG = `${SYSTEM}/configmaps/yurt-hub-cfg`;
+const HUB_CONFIG = '/api/v1/namespaces/kube-public/configmaps/yurt-hub-cfg';
 const NO_IMAGE = { exitCode: 42, message: 'reason=HubCannotRun\nmessage=no hub in it\nhostUnchanged=yes' };
 
 let fleet: Fleet;

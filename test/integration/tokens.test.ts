@@ -40,7 +40,14 @@ test('unfit tokens are passed over for one that expires, shows nowhere and is de
     async ({ pod }) => void used.push(await fleet.api.get(`${SYSTEM}/secrets/${mountedSecret(pod)}`)),
   );
 
-  const { stdout, stderr } = await fleet.run('convert', '--bootstrap-mode=token', '--canary=0', '-v', '9');
+  const { stdout, stderr } = await fleet.run(
+    'convert',
+    '--bootstrap-mode=token',
+    '--no-confine-nodes',
+    '--canary=0',
+    '-v',
+    '9',
+  );
   expect(used).toEqual([used[0], used[0]]);
   expect(before).not.toContain(used[0].metadata.name);
   expect(Date.parse(atob(used[0].data.expiration))).toBeLessThan(Date.parse(inMinutes(120)));
@@ -52,7 +59,13 @@ test('the token is deleted though the last servant fails, before its Job is mark
   const before = await tokenNames();
   const fails = { exitCode: 42, message: 'outcome=failed\nreason=PortInUse\nhostUnchanged=yes\nmessage=taken' };
   fleet.sim.onServant(({ node }) => (node === 'b' ? fails : undefined));
-  const { states } = await fleet.attempt('convert', '--bootstrap-mode=token', '--canary=0', '--concurrency=1');
+  const { states } = await fleet.attempt(
+    'convert',
+    '--bootstrap-mode=token',
+    '--no-confine-nodes',
+    '--canary=0',
+    '--concurrency=1',
+  );
   expect([states.b, await tokenNames()]).toEqual(['failed', before]);
 });
 
@@ -61,7 +74,7 @@ test('a fit token is reused and kept, and in auto mode only a node that asks for
   const asks = { exitCode: 42, message: 'outcome=failed\nreason=TokenNeeded\nhostUnchanged=yes\nmessage=needs one' };
   fleet.sim.onServant(({ node, pod }) => (node === 'b' && !mountedSecret(pod) ? asks : undefined));
 
-  await fleet.run('convert', '--bootstrap-mode=auto');
+  await fleet.run('convert', '--bootstrap-mode=auto', '--no-confine-nodes');
   expect(fleet.sim.servantRuns.map(({ node, pod }) => [node, mountedSecret(pod)])).toEqual([
     ['a', undefined],
     ['b', undefined],
@@ -76,6 +89,6 @@ test('token mode is refused where tokens may not request certificates', async ()
     groups: ['system:bootstrappers:kubeadm:default-node-token'],
     resourceAttributes: { verb: 'create', group: 'certificates.k8s.io', resource: 'certificatesigningrequests' },
   });
-  const { code, json } = await fleet.attempt('convert', '--bootstrap-mode=token');
+  const { code, json } = await fleet.attempt('convert', '--bootstrap-mode=token', '--no-confine-nodes');
   expect([code, json.error.hint]).toEqual([2, expect.stringContaining('system:node-bootstrapper')]);
 });

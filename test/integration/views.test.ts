@@ -109,7 +109,11 @@ testOnNewLine('status --watch follows a rollout, and no screen lets the cluster 
   expect(writes.filter(({ objectRef }) => objectRef?.name !== 'yurtctl-lock')).toEqual([]);
   expect(during).toMatchObject({
     release: 'v1.7.0',
-    components: ['yurt-manager', 'yurtctl-readiness-keeper'].map((name) => ({ name, ready: 1, wanted: 1 })),
+    components: ['yurt-manager', 'yurtctl-approver', 'yurtctl-readiness-keeper'].map((name) => ({
+      name,
+      ready: 1,
+      wanted: 1,
+    })),
     pools: [
       { name: 'berlin', converted: 1, pending: 1, failed: 0, offline: 0 },
       { name: 'oslo', converted: 0, pending: 0, failed: 1, offline: 1 },

@@ -117,6 +117,22 @@ export class Intruders {
     return code === '0';
   }
 
+  /** Whether the pod, with no credentials, can run a command in the other worker's pod. */
+  async execsThroughTunnel(): Promise<boolean> {
+    const { neighbour, cluster } = this;
+    const mark = `mark-${++this.requests}`;
+    const headers = [
+      ...[`Host: ${neighbour.address}:10250`, 'Connection: Upgrade', 'Upgrade: websocket', 'Sec-WebSocket-Version: 13'],
+      ...[`Sec-WebSocket-Key: ${btoa('sixteen of bytes')}`, 'Sec-WebSocket-Protocol: v4.channel.k8s.io'],
+    ];
+    const url = `https://${cluster.rig.controlPlane.address}:10263/exec/bank/${neighbour.name}/vault`;
+    // curl cannot follow the upgrade, so its own verdict says nothing.
+    await this.podFetches(
+      `${headers.map((header) => `--header '${header}'`).join(' ')} '${url}?output=1&command=touch&command=/${mark}' || true`,
+    );
+    return (await neighbour.sh("ls /proc/$(pgrep --full '^sleep 86400')/root/")).split('\n').includes(mark);
+  }
+
   /** Labels its Node as a cloud node, and says whether the scheduler would then give it a pod of any of our Deployments. */
   async drawsCloudComponent(): Promise<boolean> {
     const { rig } = this.cluster;

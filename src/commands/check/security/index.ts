@@ -24,9 +24,11 @@ const hubPortsCheck: Check<Exposure> = {
 
 /** Every finding is a warning, since a pipeline that has passed with an open cluster must go on passing. */
 export async function checkSecurity(known: Parameters<typeof readExposure>[0]): Promise<CheckResult[]> {
-  const results = await inspect(known).catch((error: unknown) => [
-    resultOf(GROUP, { name: 'security', title: 'OpenYurt has left no opening' }, notChecked(error)),
-  ]);
+  const results = await inspect(known).catch((error: unknown) => {
+    const unknown = resultOf(GROUP, { name: 'security', title: 'OpenYurt has left no opening' }, notChecked(error));
+    // The checks before a conversion have said what cannot be read, and nothing shows that OpenYurt is there.
+    return known.converted ? [unknown] : [];
+  });
   return results.map((result) =>
     resultOf(
       GROUP,

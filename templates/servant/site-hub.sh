@@ -59,7 +59,8 @@ start_relay() {
   [ -d "${KUBELET_ROOT:?}/pods/$1" ] || return 0
   members=$(grep -ls "pod$(printf %s "$1" | tr - .)" /proc/[0-9]*/cgroup | cut -d / -f 3 | sort -n)
   for member in $members; do
-    network=$(readlink "/proc/$member/ns/net") && [ "$network" != "$(readlink /proc/1/ns/net)" ] || continue
+    network=$(readlink "/proc/$member/ns/net") || continue
+    [ "$network" != "$(readlink /proc/1/ns/net)" ] || continue
     nsenter --net="/proc/$member/ns/net" systemd-socket-activate --listen "$RELAY_ADDRESS" \
       nsenter --net=/proc/1/ns/net "$(socket_proxy)" "127.0.0.1:${HUB_PORT:?}" &
     RELAYS="$RELAYS $1:$member:$!"

@@ -20,13 +20,17 @@ interface Verdict {
 export interface Approving {
   client: KubeClient;
   signal: AbortSignal;
-  log: (line: string) => void;
+  warn: (message: string) => void;
+  log?: (line: string) => void;
   /** Called once it has seen every request that there is. */
   onReady?: () => void;
 }
 
 /** Runs until the signal fires. It denies nothing, since a request that is not ours may be for another approver. */
-export async function approveRequests({ client, signal, log, onReady }: Approving, given: Allowance): Promise<void> {
+export async function approveRequests(
+  { client, signal, warn, log, onReady }: Approving,
+  given: Allowance,
+): Promise<void> {
   const { spec: service } = await client.get<Service>(API_SERVICE);
   const allowance = { ...given, addresses: [...given.addresses, ...(service?.clusterIPs ?? [])] };
   const judge = (request: CertificateSigningRequest): Verdict => {
@@ -39,9 +43,10 @@ export async function approveRequests({ client, signal, log, onReady }: Approvin
     if (!due || inHand.has(name)) return;
     inHand.add(name);
     try {
-      if (await sendApproval(client, due)) log(`Approved ${name}: ${due.request.spec.username ?? ''} gets ${due.what}`);
+      if (await sendApproval(client, due))
+        log?.(`Approved ${name}: ${due.request.spec.username ?? ''} gets ${due.what}`);
     } catch (error) {
-      log(`warning: cannot approve ${name}: ${messageOf(error)}`);
+      warn(`Cannot approve ${name}: ${messageOf(error)}`);
       await pause(RETRY_EVERY_MS, signal);
     } finally {
       inHand.delete(name);
@@ -50,12 +55,16 @@ export async function approveRequests({ client, signal, log, onReady }: Approvin
   const requests = new Mirror(client, {
     path: REQUESTS,
     slim: judge,
-    onChange: (verdict, gone) => void (gone || approve(verdict)),
+    onChange: (verdict, gone) => {
+      if (!gone) void approve(verdict);
+    },
   });
   try {
     await requests.start();
     onReady?.();
-    await repeat(RETRY_EVERY_MS, signal, async () => void (await Promise.all(requests.values().map(approve))));
+    await repeat(RETRY_EVERY_MS, signal, async () => {
+      await Promise.all(requests.values().map(approve));
+    });
   } finally {
     requests.stop();
   }

@@ -2,7 +2,6 @@ import { APPROVER } from '../../releases/keys.js';
 import type { Settings } from '../../settings/core.js';
 import { hubArgValues } from '../../settings/hub.js';
 import { component } from '../component.js';
-import { runsApprover } from '../manager/foreign.js';
 import { programValues } from '../pod-program.js';
 import type { Allowance } from './allowance.js';
 
@@ -38,16 +37,9 @@ export const approver = component({
         'only a running convert approves certificates, so no node can join and no hub can renew its own. See --nodejs-image',
     },
   ],
-  async standIn({ client, signal, warn }, settings) {
+  async standIn(run, settings) {
     // The library that reads requests is large, and few runs need it.
     const { approveRequests } = await import('./approve.js');
-    const log = (line: string): void => void (line.startsWith('warning: ') && warn(line.slice('warning: '.length)));
-    await approveRequests({ client, signal, log }, allowanceOf(settings));
+    await approveRequests(run, allowanceOf(settings));
   },
-  warnings: ({ settings, foreignManager }) => [
-    settings.confineNodes &&
-      foreignManager !== undefined &&
-      runsApprover(foreignManager) &&
-      "The yurt-manager here is someone else's, and its approver gives any node a certificate in another's name. Afterwards `yurtctl check` prints the command that ends that.",
-  ],
 });

@@ -28,7 +28,7 @@ export function namesIn(request: string): Names | undefined {
 }
 
 function namesOf(der: Buffer): Names | undefined {
-  const { subject, attributes = [] } = AsnConvert.parse(der, CertificationRequest).certificationRequestInfo;
+  const { subject, attributes } = AsnConvert.parse(der, CertificationRequest).certificationRequestInfo;
   const fields = [...subject].flatMap((set) => [...set]);
   const valuesOf = (wanted: string): string[] =>
     fields.filter(({ type }) => type === wanted).map(({ value }) => value.utf8String ?? value.printableString ?? '');

@@ -1,5 +1,6 @@
 import type { Manifest } from '../../kube/types.js';
 import { component } from '../component.js';
+import { runsApprover } from './foreign.js';
 
 /** The manager saves the first hooks that it sees in this annotation, and puts them back after any change. */
 const hasSavedHooks = (live?: Manifest): boolean => 'yurt-manager-template' in (live?.metadata.annotations ?? {});
@@ -12,7 +13,11 @@ export const manager = component({
   // works, and what takes their place is there.
   isLate: (_, live) => hasSavedHooks(live),
   mustReplace: hasSavedHooks,
-  warnings: ({ given, foreignManager }) => [
+  warnings: ({ settings, given, foreignManager }) => [
+    settings.confineNodes &&
+      foreignManager !== undefined &&
+      runsApprover(foreignManager) &&
+      "The yurt-manager here is someone else's, and its approver gives any node a certificate in another's name. Afterwards `yurtctl check` prints the command that ends that.",
     foreignManager !== undefined &&
       Boolean(given.images?.['yurt-manager']) &&
       "--yurt-manager-image has no effect, because the yurt-manager here is someone else's.",

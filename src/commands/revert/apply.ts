@@ -20,7 +20,7 @@ import { deleteComponents, installComponents } from '../../engine/objects/instal
 import type { RunOptions } from '../../engine/options.js';
 import { DEFAULT_SETTINGS, mergeSettings } from '../../engine/settings.js';
 import { objectPath } from '../../kube/paths.js';
-import { EDGE_LABEL } from '../../releases/keys.js';
+import { EDGE_LABEL, TRUSTED_LABEL } from '../../releases/keys.js';
 import type { Tenants } from '../../servant/tenants.js';
 import { revertNode } from './apply-node.js';
 import { planTeardown, readInstalled } from './plan-teardown.js';
@@ -89,7 +89,7 @@ async function tearDown(
   }
 
   await mapInWindow(cloud, client.width, async (node) => {
-    const labels = { [EDGE_LABEL]: priorOf(node).labels[EDGE_LABEL] ?? null };
+    const labels = { [EDGE_LABEL]: priorOf(node).labels[EDGE_LABEL] ?? null, [TRUSTED_LABEL]: null };
     const patch = recordOf(node)?.convertedBy ? restorePatch(priorOf(node)) : { labels };
     await unlessGone(patchNode(client, node, withRecord(undefined, patch)));
     report.setNode({ name: node.name, role: 'cloud', state: 'reverted' });

@@ -1,9 +1,18 @@
-// What convert, revert and markautonomous report. `-o json` prints these types as they are, so they only ever grow.
+// What the commands that change nodes report. `-o json` prints these types as they are, so they only ever grow.
 
 export type Role = 'edge' | 'cloud';
 
 export type NodeState =
-  'converted' | 'reverted' | 'unchanged' | 'planned' | 'failed' | 'skipped' | 'running' | 'not-started';
+  | 'converted'
+  | 'reverted'
+  | 'renewed'
+  | 'passed'
+  | 'unchanged'
+  | 'planned'
+  | 'failed'
+  | 'skipped'
+  | 'running'
+  | 'not-started';
 
 export interface Problem {
   reason: string;
@@ -30,6 +39,19 @@ export interface NodeResult extends Partial<Problem> {
   restartPods?: string[];
   /** Pods that need a restart which yurtctl does not give them. */
   leftPods?: string[];
+  drill?: DrillResult;
+}
+
+export interface DrillResult {
+  startedAt: string;
+  durationSeconds: number;
+  reboot: boolean;
+  links: Record<string, { ok: number; broken: number; untested: number }>;
+  /** From the start of the kernel, after a reboot. */
+  firstAnswerSeconds?: number;
+  brokenLink?: string;
+  /** The check that finds its cause without a drill. */
+  check?: string;
 }
 
 export type ObjectAction = 'create' | 'update' | 'delete' | 'keep' | 'unchanged';
@@ -52,7 +74,7 @@ export interface ErrorResult {
 
 export interface RunResult {
   ok: boolean;
-  command: 'convert' | 'revert' | 'markautonomous';
+  command: 'convert' | 'revert' | 'markautonomous' | 'drill' | 'renew';
   dryRun: boolean;
   context?: string;
   server?: string;

@@ -58,14 +58,18 @@ export async function withContext<T>(call: Call, work: (context: Context) => Pro
 }
 
 /** Runs a change to the cluster, and shows its result. Gives the exit code. */
-export async function showChange(call: Call, change: (context: Context) => Promise<Conclusion>): Promise<number> {
+export async function showChange(
+  call: Call,
+  change: (context: Context) => Promise<Conclusion>,
+  linesOf = resultLines,
+): Promise<number> {
   const { args, io } = call;
   const { context, progress } = openContext(call);
   const verbosity = args.read(GLOBAL_FLAGS.verbosity);
   const { result, refused, cause } = await change(context).finally(() => progress.stop());
   result.warnings.unshift(...args.warnings);
 
-  const summary = refused ? [] : summaryOf(result, verbosity > 0);
+  const summary = refused ? [] : result.dryRun ? dryRunLines(result) : linesOf(result, verbosity > 0);
   if (!(await call.deliver(result, summary))) writeLines(io.stderr, summary);
   if (!result.error) return EXIT.ok;
   printError(io, result.error, verbosity >= TRACE_VERBOSITY ? (cause?.cause ?? cause) : undefined);
@@ -73,6 +77,6 @@ export async function showChange(call: Call, change: (context: Context) => Promi
   return refused ? EXIT.refused : EXIT.failed;
 }
 
-function summaryOf(result: RunResult, inFull: boolean): string[] {
-  return result.dryRun ? [...planLines(result, true), 'Dry run: nothing was changed.'] : resultLines(result, inFull);
+function dryRunLines(result: RunResult): string[] {
+  return [...planLines(result, true), 'Dry run: nothing was changed.'];
 }

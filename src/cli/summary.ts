@@ -6,7 +6,16 @@ import { count, sample } from '../text.js';
 const MOST_NAMES = 10;
 const MOST_LINES = 40;
 
-const STATE_ORDER = ['converted', 'reverted', 'unchanged', 'skipped', 'failed', 'running', 'not-started'] as const;
+const STATE_ORDER = [
+  'converted',
+  'reverted',
+  'renewed',
+  'unchanged',
+  'skipped',
+  'failed',
+  'running',
+  'not-started',
+] as const;
 
 /** What a run will do. Unless `inFull`, long lists are cut, so that the plan for any fleet fits a screen. */
 export function planLines(plan: RunResult, inFull: boolean): string[] {
@@ -41,6 +50,8 @@ function intentOf(
 ): string {
   if (state === 'skipped') return `skip, because ${message ?? ''}`;
   if (state !== 'planned') return 'leave as is';
+  if (message !== undefined) return message;
+  if (command === 'renew') return 'renew the certificates, and restart the hub and the kubelet';
   if (role === 'cloud') return command === 'revert' ? 'remove the cloud label' : 'label as cloud';
   if (command === 'revert') return convertedBy ? `revert (converted by ${convertedBy})` : 'revert';
   if (changes) return `change ${changes.map(describeChange).join(', ')}`;
@@ -87,6 +98,9 @@ export function resultLines(result: RunResult, inFull: boolean): string[] {
   const restarted = result.nodes
     .filter(({ state }) => state === 'converted' || state === 'reverted')
     .flatMap(({ restartPods = [] }) => restartPods);
+  const [soonest] = result.nodes
+    .flatMap(({ state, changes }) => (state === 'renewed' && changes?.[0]?.to) || [])
+    .sort();
   const isIdle =
     result.ok &&
     done.length === 0 &&
@@ -96,6 +110,7 @@ export function resultLines(result: RunResult, inFull: boolean): string[] {
     ...lines,
     ...(objects.length > 0 ? [`objects: ${objects.join(', ')}`] : []),
     ...(restarted.length > 0 ? [`pods restarted: ${restarted.length}`] : []),
+    ...(soonest ? [`They can stay offline until ${soonest}.`] : []),
     ...(isIdle ? ['Nothing to change.'] : []),
   ];
 }

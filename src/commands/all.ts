@@ -5,6 +5,7 @@ import { withClassic } from './classic/rewrite.js';
 import { clusterInfoCommand } from './cluster-info.js';
 import { completionCommand } from './completion.js';
 import { convertCommand } from './convert/index.js';
+import { drillCommand } from './drill/index.js';
 import { evacuateCommand } from './evacuate.js';
 import { initCommand } from './init/index.js';
 import { joinCommand } from './join/index.js';
@@ -12,6 +13,7 @@ import { imagesCommand, manifestsCommand } from './manifests.js';
 import { markAutonomousCommand } from './markautonomous.js';
 import { getNodesCommand } from './nodes/get.js';
 import { topNodesCommand } from './nodes/top.js';
+import { renewCommand } from './renew.js';
 import { resetCommand } from './reset.js';
 import { revertCommand } from './revert/index.js';
 import { statusCommand } from './status/index.js';
@@ -25,6 +27,8 @@ export const COMMANDS: readonly Command[] = [
   revertCommand,
   checkCommand,
   checkRbacCommand,
+  drillCommand,
+  renewCommand,
   statusCommand,
   getNodesCommand,
   topNodesCommand,

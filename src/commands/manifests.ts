@@ -3,10 +3,13 @@ import type { Call } from '../cli/call.js';
 import type { Command } from '../cli/command.js';
 import { formatDocument } from '../cli/documents.js';
 import { EXIT } from '../cli/exit.js';
+import { filterEntries } from '../collections.js';
 import { ADD_ON_SETTINGS, listImages, wantedComponents } from '../components/index.js';
 import { renderComponents } from '../components/render.js';
 import { offlineSettings, readSettings, recordsIn } from '../engine/settings.js';
+import { namesOf } from '../flags/flag.js';
 import type { Manifest } from '../kube/types.js';
+import { NAMESPACE } from '../releases/keys.js';
 import { IMAGE_NAMES } from '../releases/release.js';
 import { COMPONENT_FLAGS } from '../settings/components.js';
 import type { Settings } from '../settings/core.js';
@@ -17,17 +20,28 @@ import { SITE_SETTINGS } from '../settings/site.js';
 
 const { localDns } = SITE_SETTINGS;
 
+// A pipeline may apply and prune the output in a converted fleet, whose hubs rely on what earlier releases printed.
+const AS_RELEASED = { confineNodes: false, hubNamespace: NAMESPACE } as const;
+const OPEN_UNLESS_GIVEN = {
+  confineNodes: { ...confineNodes, shownDefault: 'false' },
+  hubNamespace: { ...hubNamespace, shownDefault: NAMESPACE },
+};
+
 export const manifestsCommand: Command = {
   name: 'manifests',
   summary: 'Print the shared components that convert installs; needs no cluster',
   note: 'Fields that controllers own are left out, so a GitOps tool can apply the output.',
-  groups: { Options: { nodePool: NODE_SETTINGS.nodePool, ...COMPONENT_FLAGS, localDns, confineNodes, hubNamespace } },
+  groups: { Options: { nodePool: NODE_SETTINGS.nodePool, ...COMPONENT_FLAGS, localDns, ...OPEN_UNLESS_GIVEN } },
   examples: [
-    ['> openyurt.yaml', 'Save them for review'],
+    ['--confine-nodes --hub-namespace kube-public > openyurt.yaml', 'For a first conversion'],
     ['-t -o json', 'With the tunnel, as one JSON List'],
   ],
   run(call) {
-    const items = offlineResult(call, manifests);
+    const items = offlineResult(call, manifests, AS_RELEASED);
+    if (namesOf(OPEN_UNLESS_GIVEN).every((name) => !call.args.given(name)))
+      call.log(
+        'note: These let a node pose as another. For a first conversion, add --confine-nodes --hub-namespace kube-public.',
+      );
     if (call.format === 'json') return call.show({ apiVersion: 'v1', kind: 'List', items }, []);
     call.io.stdout.write(items.map((item) => `---\n${formatDocument(item, 'yaml')}`).join(''));
     return EXIT.ok;
@@ -57,12 +71,14 @@ function manifests(settings: Settings): Manifest[] {
 }
 
 /** Warns of each flag that changes a setting, and yet not the result. One that only restates a default is not idle. */
-function offlineResult<T>(call: Call, resultOf: (settings: Settings) => T): T {
+function offlineResult<T>(call: Call, resultOf: (settings: Settings) => T, unlessGiven: Partial<Settings> = {}): T {
   const given = readSettings(call.args);
-  const settings = offlineSettings(given);
+  const settingsOf = (some: Partial<Settings>): Settings =>
+    offlineSettings({ ...unlessGiven, ...filterEntries<unknown>(some, (value) => value !== undefined) });
+  const settings = settingsOf(given);
   const result = resultOf(settings);
   const isIdle = (leftOut: Partial<Settings>): boolean => {
-    const without = offlineSettings({ ...given, ...leftOut });
+    const without = settingsOf({ ...given, ...leftOut });
     // An add-on's image is listed for it, even where something else needs that too.
     const isSwitch = wantedComponents(settings).length !== wantedComponents(without).length;
     return !isSwitch && !isDeepStrictEqual(without, settings) && isDeepStrictEqual(resultOf(without), result);

@@ -16,6 +16,8 @@ const WIDTH = { least: 4, most: 50 };
 export interface Plan {
   forecast: Forecast;
   hasWork: boolean;
+  /** What it would do that a script must agree to in so many words, as the start of a question. */
+  hazard?: string;
 }
 
 /** What a command has while it holds the lock. */
@@ -97,10 +99,12 @@ async function planAndApply<Observed, P extends Plan>(
     context.signal.throwIfAborted();
     return plan;
   };
-  const present = async ({ hasWork }: P): Promise<void> => {
+  const present = async ({ hasWork, hazard }: P): Promise<void> => {
     if (!hasWork) return;
     emit({ type: 'plan', plan: report.snapshot() });
-    if (yes || !confirm || (await confirm(`Go ahead on ${cluster.context}?`))) return;
+    if (hazard && !yes && !confirm)
+      throw new Refusal('Declined', 'There is no terminal to ask on, so nothing was changed', 'Pass --yes.');
+    if (yes || !confirm || (await confirm(`${hazard ?? 'Go ahead'} on ${cluster.context}?`))) return;
     context.signal.throwIfAborted();
     throw new Refusal('Declined', 'Not confirmed, so nothing was changed', 'Answer y, or pass --yes.');
   };

@@ -5,6 +5,14 @@ import type { Change, NodeResult, ObjectResult, RunResult } from '../results.js'
 import { count, sample } from '../text.js';
 import { NOT_LINUX, NOT_READY } from './nodes/obstacles.js';
 
+const DONE: Record<RunResult['command'], string> = {
+  convert: 'converted',
+  revert: 'reverted',
+  markautonomous: 'marked',
+  drill: 'shown to work offline',
+  renew: 'renewed',
+};
+
 /** What a plan says will happen. */
 export interface Forecast {
   release?: string;
@@ -81,7 +89,7 @@ export class Report {
     const [first] = unverified;
     if (!first) return undefined;
     const verb = this.header.dryRun ? 'would not be' : unverified.length === 1 ? 'was not' : 'were not';
-    const done = { convert: 'converted', revert: 'reverted', markautonomous: 'marked' }[this.header.command];
+    const done = DONE[this.header.command];
     const names = sample(unverified.map(({ name, reason, state }) => `${name} (${reason ?? state})`));
     const hint = first.hint ?? 'Run the same command again.';
     return new YurtctlError('NodesNotDone', `${count(unverified.length, 'node')} ${verb} ${done}: ${names}`, hint);

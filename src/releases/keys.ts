@@ -33,6 +33,12 @@ export const NODE_RECORD = 'yurtctl.openyurt.io/state';
 export const OFF_HUB = 'yurtctl.openyurt.io/off-hub';
 /** Lists the marks that an evacuation has put on the Node. */
 export const EVACUATION = 'yurtctl.openyurt.io/evacuation';
+/** Set by a host: when its hub's certificates end. */
+export const CERTIFICATES = 'yurtctl.openyurt.io/certificates';
+/** The node's last drill. */
+export const DRILL = 'yurtctl.openyurt.io/drill';
+/** Set by a host at the end of a drill, and removed once that is collected. */
+export const DRILL_REPORT = 'yurtctl.openyurt.io/drill-report';
 /** Marks an object as created by yurtctl, and holds the digest of what was applied. */
 export const APPLIED_HASH = 'yurtctl.openyurt.io/applied';
 

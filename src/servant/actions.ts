@@ -17,6 +17,8 @@ export const ACTIONS = {
   check: { isReadOnly: true },
   convert: { undoes: 'revert', needsToken: (env) => env.BOOTSTRAP_MODE === 'token' && !env.BOOTSTRAP_AS_NODE },
   revert: { undoes: 'convert' },
+  drill: {},
+  renew: {},
   'disable-node-controller': { undoes: 'enable-node-controller' },
   'enable-node-controller': { undoes: 'disable-node-controller' },
 } satisfies Record<string, ActionRecord>;

@@ -9,7 +9,7 @@ const HINTS: Readonly<Record<string, string>> = {
   ControllerManagerDown:
     'See `journalctl -u kubelet` and the log of kube-controller-manager on that host, then run the same command again.',
   DirectPathBroken:
-    "The node stays on its hub. Repair the server address in the kubelet's kubeconfig, then revert again.",
+    "The node stays on its hub. Repair the server address in the kubelet's kubeconfig, then run the same command again.",
   DiskFull: 'Free some space on the host, then run the same command again.',
   Expired: 'Run the same command again while the node is online.',
   ForeignHub: 'Revert the node with the tool that converted it.',
@@ -27,6 +27,7 @@ const HINTS: Readonly<Record<string, string>> = {
   KubeletCertificateMissing: 'Use --bootstrap-mode auto or token.',
   KubeletCredentials:
     'Only a kubelet that has a client certificate can be converted. Repair this host, or leave it out with --edge-nodes or --selector.',
+  KubeletDisabled: 'Run `systemctl enable kubelet` on the host.',
   KubeletNotSwitched: 'Look at `systemctl cat kubelet` on the host: the last ExecStart must run the kubelet itself.',
   ManifestNotFound:
     "Keep no copy of the manifest in the kubelet's folder. Or edit its --controllers yourself, then run again.",
@@ -40,6 +41,14 @@ const HINTS: Readonly<Record<string, string>> = {
   NoSystemd:
     'Only hosts with systemd can be converted. Repair this host, or leave it out with --edge-nodes or --selector.',
   NotConfirmed: 'See `journalctl -u kubelet -u yurthub` on the host. On a slow link, raise --wait-servant-job-timeout.',
+  NotOnHub: 'Run `yurtctl check --on-nodes`, which prints the command that converts it again.',
+  NotRenewed:
+    "See the node's requests in `kubectl get csr`. yurtctl-approver approves the hub's, and kube-controller-manager the kubelet's.",
+  PodsUnseen:
+    "A drill finds containers by the kubelet's links to their logs. Restore that folder, and restart the pods.",
+  ProbeFails: 'Correct the URL. It is fetched as from a pod of that node, so name a Service with its namespace.',
+  RotationOff: "Set rotateCertificates: true in the kubelet's configuration, as kubeadm does.",
+  TimerNotArmed: 'See `journalctl -u yurtctl-drill` on the host. A drill needs nft, and a kernel from 4.18.',
   PodNotCreated:
     'The servant is a privileged pod in kube-system. Allow it in the policy or quota named, then run again.',
   SiteGap: 'See "What is left out" in docs/offline.md.',

@@ -25,7 +25,7 @@ export interface Attempt {
   survey?: Survey;
 }
 
-/** One run of `check --on-nodes`: its ConfigMap, which holds its script and owns its Jobs. */
+/** One run of `check --on-nodes`, drill or renew: its ConfigMap, which holds its script and owns its Jobs. */
 export interface Survey {
   name: string;
   uid: string;

@@ -13,7 +13,7 @@ export interface JobInfo {
   uid: string;
   node: string;
   action?: string;
-  /** It belongs to a run of `check --on-nodes`, which takes no lock, and goes with that run's ConfigMap. */
+  /** It goes with the ConfigMap of its own run, which may hold no lock. */
   isSurvey: boolean;
   taskHash?: string;
   state: 'running' | 'complete' | 'failed';

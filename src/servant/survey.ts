@@ -6,9 +6,11 @@ import type { KubeClient, KubeReader } from '../kube/client.js';
 import { collectionPath, objectPath, refOf } from '../kube/paths.js';
 import type { Manifest } from '../kube/types.js';
 import { NAMESPACE, SERVANT_APP } from '../releases/keys.js';
+import type { Action } from './actions.js';
 import { scriptManifest, type Survey } from './job.js';
 
-// `check --on-nodes` takes no lock. Each run has a ConfigMap of its own, and renews it to show that it is alive.
+// `check --on-nodes`, drill and renew add nothing to the inventory. Each run has a ConfigMap of its own, and renews it to
+// show that it is alive. Its label says `check` for all three, since that is what every release clears away.
 
 const CONFIG_MAPS = { apiVersion: 'v1', kind: 'ConfigMap', namespace: NAMESPACE };
 const ACTION = 'yurtctl.openyurt.io/action';
@@ -21,13 +23,14 @@ const ABANDONED_AFTER_MS = 120_000;
 export async function duringSurvey<T>(
   client: KubeClient,
   serverMinor: number,
+  action: Action,
   work: (survey: Survey) => Promise<T>,
 ): Promise<T> {
   for (const { ref, live } of await abandonedSurveys(client))
     await client.delete(objectPath(ref), { uid: live?.metadata.uid });
 
   const script = scriptManifest(serverMinor);
-  const name = `${SERVANT_APP}-check-${randomText(5)}`;
+  const name = `${SERVANT_APP}-${action}-${randomText(5)}`;
   const path = objectPath({ ...CONFIG_MAPS, name });
   const renewal = (): object => ({ annotations: { [RENEWED]: new Date(client.serverNow()).toISOString() } });
   const ended = new AbortController();

@@ -23,6 +23,7 @@ act() {
   forget_token
   start_site
   switch_kubelet "$GENERATION"
+  tell_certificate_ends
   succeed converted "$(print_result)"
 }
 

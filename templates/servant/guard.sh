@@ -72,6 +72,9 @@ watch_hub() {
     return
   fi
   restore_node_record
+  lend_identity_if_due
+  tell_certificate_ends
+  finish_abandoned_drill
   if ! hub_strands_node; then
     hub_dead_since=
     return 0
@@ -101,6 +104,12 @@ restore_node_record() {
   load_credentials && record=$(node_record) || return 0
   [ -n "$record" ] || annotate "/api/v1/nodes/$NODE_NAME" yurtctl.openyurt.io/state "$(cat "$STATE/node-record")" || return 0
   registered_pid=$started
+}
+
+finish_abandoned_drill() {
+  drill_is_abandoned || return 0
+  ! take_lock 0 || finish_drill
+  release_lock
 }
 
 leave_hub_if_idle() {

@@ -19,9 +19,9 @@ print_hub_args() {
   printf '%s\n' "$HUB_ARGS"
 }
 
-# hub_flag NAME DEFAULT
+# hub_flag NAME DEFAULT: the hub takes an underscore for a hyphen.
 hub_flag() {
-  value=$(printf '%s\n' "$HUB_ARGS" | sed -n "s/^--$1=//p" | tail -n 1)
+  value=$(printf '%s\n' "$HUB_ARGS" | sed -n "s/^--$(printf %s "$1" | sed 's/-/[-_]/g')=//p" | tail -n 1)
   printf '%s\n' "${value:-$2}"
 }
 
@@ -105,7 +105,7 @@ clear_state_of_other_cluster() {
     write_file "$STATE/cluster-ca.crt" 644 <"$CA_FILE" || fail HostChangeFailed "cannot write to $STATE"
   fi
   if [ -n "${BOOTSTRAP_AS_NODE:-}" ]; then
-    [ "$BOOTSTRAP_MODE" != token ] || { print_bootstrap_file && print_kubelet_identity; } | write_file "$BOOTSTRAP_FILE" 600
+    [ "$BOOTSTRAP_MODE" != token ] || lend_identity
   else
     [ ! -d "$CONTAINER/token" ] || { print_bootstrap_file && print_token; } | write_file "$BOOTSTRAP_FILE" 600
   fi || fail HostChangeFailed "cannot write to $STATE"
@@ -143,6 +143,10 @@ print_token() {
   cat <<END
       token: "$(cat "$CONTAINER/token/id").$(cat "$CONTAINER/token/secret")"
 END
+}
+
+lend_identity() {
+  { print_bootstrap_file && print_kubelet_identity; } | write_file "$BOOTSTRAP_FILE" 600
 }
 
 print_kubelet_identity() {

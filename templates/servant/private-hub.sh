@@ -29,7 +29,7 @@ choose_hub_exposure() {
 why_hub_stays_open() {
   if [ -z "$API_SERVICE" ]; then
     echo "the Service default/kubernetes has no IPv4 address"
-  elif printf '%s\n' "$HUB_ARGS" | grep -qxE -e '--enable-dummy-if(=(true|1))?' || [ "$(hub_flag node-ip 127.0.0.1)" != 127.0.0.1 ]; then
+  elif printf '%s\n' "$HUB_ARGS" | grep -qxE -e '--enable[-_]dummy[-_]if(=[tT1].*)?' || [ "$(hub_flag node-ip 127.0.0.1)" != 127.0.0.1 ]; then
     echo "a --hub-arg gives the hub an address that pods can reach"
   elif ! command -v ip >/dev/null; then
     echo "this host has no ip; install iproute2"

@@ -70,13 +70,14 @@ arm() {
 needs_settling() {
   [ -d "$STATE" ] || return 1
   set -- "$PROGRAMS"/hub-*
-  [ -e "$STATE/pending" ] || [ -e "$STATE/undoing" ] || [ $# -gt 1 ] ||
+  [ -e "$STATE/pending" ] || [ -e "$STATE/undoing" ] || [ $# -gt 1 ] || has_certificates_aside ||
     [ "$(current)" = direct ] || [ "$(current)" = unhook ]
 }
 
 # Undoes whatever is unconfirmed. Needs the lock, and can be killed and run again at any point.
 settle() {
   rename "$STATE/pending" "$STATE/undoing"
+  settle_certificates || return 1
   [ "$(current)" != unhook ] || remove_foreign_conversion || return 1
   if [ "$(current)" = direct ]; then
     restore_direct_path && purge
@@ -121,7 +122,7 @@ remove_other_generations() {
 purge() {
   [ -d "$STATE" ] || [ -e "$GUARD_UNIT" ] || return 0
   log "removing the hub"
-  remove_site || return 1
+  { remove_drill && remove_site; } || return 1
   if grep -qs "^ExecStart=$PROGRAMS/" "$HUB_UNIT"; then
     systemctl stop yurthub.service
     systemctl reset-failed yurthub.service 2>/dev/null

@@ -4,7 +4,7 @@
 
 CHALLENGE="yurtctl is restarting the kubelet"
 
-# switch_kubelet GENERATION|direct|unhook
+# switch_kubelet GENERATION|direct|unhook [FURTHER-PROOF]
 switch_kubelet() {
   log "switching the kubelet to $1"
   HOST_UNCHANGED=no
@@ -26,6 +26,7 @@ switch_kubelet() {
   # The first may arrive with the kubelet's initial list. Only the second proves its watch. `yurtctl join` has no pod.
   [ -z "${POD_NAME:-}" ] || { echo_through_kubelet 1 && echo_through_kubelet 2; } ||
     fail NotConfirmed "the restarted kubelet did not see changes to its pods"
+  [ -z "${2:-}" ] || "$2"
 
   # An upgrade keeps the time of the first switch: pods that started since then already use the hub.
   if [ "$1" = direct ] || [ "$(current)" = direct ]; then

@@ -17,6 +17,8 @@ HERE=$(dirname "$0")
   . "$HERE/kubelet.sh"
   . "$HERE/api.sh"
   . "$HERE/hub.sh"
+  . "$HERE/certificates.sh"
+  . "$HERE/drill-files.sh"
   . "$HERE/site-files.sh"
   . "$HERE/site-hub.sh"
   . "$HERE/private-hub.sh"

@@ -107,7 +107,7 @@ test('records of a newer format are refused, by revert too', async () => {
 
 testOnNewLine('components applied from `manifests` are used as they are, and revert leaves them', async () => {
   const file = join(fleet.cp.dir, 'manifests.yaml');
-  await writeFile(file, (await yurtctl(['manifests'])).stdout);
+  await writeFile(file, (await yurtctl(['manifests', '--confine-nodes', '--hub-namespace=kube-public'])).stdout);
   // The pool needs its CRD to be established, so it takes a second round, as it does under a GitOps tool.
   await fleet.cp.kubectl('apply', '--validate=true', '-f', file).catch(() => undefined);
   await untilEstablished(fleet.api, 'nodepools.apps.openyurt.io');

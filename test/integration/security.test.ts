@@ -72,6 +72,47 @@ testOnNewLine('only an operator makes a node one that may run the cloud componen
   expect(await fleet.snapshot()).toEqual(before);
 });
 
+testOnNewLine('a node that calls itself a cloud node is not trusted, even when no other is', async () => {
+  await convert('--cloud-nodes=a', '--edge-nodes=b');
+  const CONTROL_PLANE = 'node-role.kubernetes.io/control-plane';
+  await label('cp', { [CONTROL_PLANE]: null });
+  await label('a', { [TRUSTED]: null });
+  await label('c', { [EDGE]: 'false' });
+  await fleet.attempt('convert', '--edge-nodes=b', '--wait-ready-timeout=5s');
+  const { items } = await fleet.api.get(`/api/v1/nodes?labelSelector=${TRUSTED}`);
+  await label('cp', { [CONTROL_PLANE]: '' });
+  await fleet.reset();
+  await label('c', { [EDGE]: null });
+  expect(items).toEqual([]);
+});
+
+testOnNewLine("the hubs do not move to a ConfigMap that lacks the operator's entries", async () => {
+  await convert('--hub-namespace=kube-system', '--edge-nodes=a');
+  await fleet.api.patch(`${SYSTEM}/configmaps/yurt-hub-cfg`, { data: { cache_agents: 'till', masterservice: 'till' } });
+  const move = ['convert', '--hub-namespace=kube-public', '--edge-nodes=a'];
+  const refused = await fleet.attempt(...move);
+  expect([refused.code, refused.json.error.message]).toEqual([2, matching(/agent "till", the key masterservice,/)]);
+  await fleet.api.patch(`${SYSTEM}/configmaps/yurt-hub-cfg`, { data: { masterservice: null } });
+  await fleet.run(...move, '--cache-agents=till');
+});
+
+testOnNewLine("someone else's right to the ConfigMaps is not to be deleted while a hub needs it", async () => {
+  const roleRef = { apiGroup: 'rbac.authorization.k8s.io', kind: 'Role', name: 'yurt-hub' };
+  const subjects = [{ kind: 'Group', name: 'system:nodes' }];
+  await plant(`${RBAC}/namespaces/kube-system/rolebindings`, { metadata: { name: 'yurt-hub' }, roleRef, subjects });
+  await convert('--hub-namespace=kube-system');
+  await convert('--hub-namespace=kube-public', '--edge-nodes=a');
+  expect(await openings()).toEqual({ 'security-node-rights': expect.not.stringContaining('delete') });
+  await runRemedy(await fleet.attempt('check'), 'security-node-rights');
+  expect(await openings()).toEqual({ 'security-node-rights': matching(/delete -n kube-system rolebinding yurt-hub$/) });
+});
+
+testOnNewLine("someone else's approver that lacks an argument is named", async () => {
+  await plant(DEPLOYMENTS, workload('Deployment', 'yurtctl-approver', podSpec(IMAGE), 'kube-system'));
+  const { json } = await convert('--dry-run', '-t');
+  expect(json.warnings).toContainEqual(matching(/yurtctl-approver is someone else's, so add --tunnel /));
+});
+
 testOnNewLine('token mode makes no token', async () => {
   const { writes } = await fleet.writesDuring(() => convert('--bootstrap-mode=token'));
   expect(writes.filter(({ objectRef }) => objectRef?.name?.startsWith('bootstrap-token'))).toEqual([]);

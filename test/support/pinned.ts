@@ -4,6 +4,8 @@ import { offlineSettings } from '../../src/engine/settings.js';
 import { parseRun } from './commands.js';
 import type { Json } from './control-plane/index.js';
 
+export { drillOf } from '../../src/cluster/nodes/drill-record.js';
+export { horizonIn } from '../../src/cluster/nodes/horizon.js';
 export { setMark } from '../../src/components/evacuator/marks.js';
 export { readInventory, writeInventory } from '../../src/engine/inventory.js';
 export { parseNodeRecord, printNodeRecord } from '../../src/cluster/nodes/record.js';

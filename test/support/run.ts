@@ -6,6 +6,8 @@ export interface RunOptions {
   env?: Record<string, string | undefined>;
   input?: string | Buffer;
   cwd?: string;
+  /** Ends it with SIGKILL. */
+  signal?: AbortSignal;
 }
 
 export interface RunResult {
@@ -24,6 +26,7 @@ export function run(command: string, args: readonly string[] = [], options: RunO
     child.stdout.setEncoding('utf8').on('data', (text) => (stdout += text));
     child.stderr.setEncoding('utf8').on('data', (text) => (stderr += text));
     child.on('error', reject);
+    options.signal?.addEventListener('abort', () => child.kill('SIGKILL'));
     child.on('close', (code, signal) => resolve({ code: code ?? 128 + constants.signals[signal!], stdout, stderr }));
     // A program may exit without reading its input; the exit code tells the story.
     child.stdin.on('error', () => {});

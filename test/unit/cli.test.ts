@@ -4,6 +4,7 @@ import { convertOptions } from '../../src/commands/convert/options.js';
 import { Tally } from '../../src/cli/progress.js';
 import { didYouMean } from '../../src/text.js';
 import { COMMANDS, flagsOf, parseRun } from '../support/commands.js';
+import type { Json } from '../support/control-plane/index.js';
 import { runInProcess } from '../support/in-process.js';
 import { mustRun } from '../support/run.js';
 import { BIN } from '../support/yurtctl.js';
@@ -96,8 +97,24 @@ test('flags parse in every common spelling, before the command too', async () =>
   expect((await optionsOf('convert')).settings.tunnel).toBeUndefined();
 });
 
+test('manifests prints what the hubs of an existing fleet rely on, unless it is asked to close that', async () => {
+  const hubConfigOf = async (...flags: string[]) => {
+    const { stdout, stderr } = await runInProcess(['manifests', '-o', 'json', ...flags]);
+    const names = JSON.parse(stdout).items.map(({ metadata }: Json) => `${metadata.namespace}/${metadata.name}`);
+    const own = new Set(
+      names.filter((name: string) => /\/(yurt-hub-cfg|yurtctl-approver)$/.test(name) && name.startsWith('kube')),
+    );
+    return [[...own], stderr.includes('pose as another')];
+  };
+  expect(await hubConfigOf()).toEqual([['kube-system/yurt-hub-cfg'], true]);
+  expect(await hubConfigOf('--confine-nodes', '--hub-namespace=kube-public')).toEqual([
+    ['kube-public/yurt-hub-cfg', 'kube-system/yurtctl-approver'],
+    false,
+  ]);
+});
+
 test('manifests leaves out what controllers own, and uses exactly the images that `images` lists', async () => {
-  const flags = ['-t', '--image-registry=mirror.test/oy/', '--yurt-manager-image=other.test/m:1'];
+  const flags = ['-t', '--confine-nodes', '--image-registry=mirror.test/oy/', '--yurt-manager-image=other.test/m:1'];
   const { stdout } = await runInProcess(['manifests', ...flags]);
   expect(stdout).not.toMatch(/caBundle|yurtctl\.openyurt\.io|:latest|^status:/m);
   expect(loadAll(stdout)).toContainEqual({ apiVersion: 'v1', kind: 'Secret', metadata: expect.anything() });

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { callsOf } from '../../src/commands/check/offline/workloads.js';
+import { callsOf } from '../../src/cluster/pods/calls.js';
 import { gateIn, withGate } from '../../src/components/kube-proxy/gate.js';
 import { offlineSettings, readSettings } from '../../src/engine/settings.js';
 import { parseRun } from '../support/commands.js';
@@ -26,7 +26,7 @@ test.each([
 
 test.each(['manifests', 'images'])('%s says what it cannot know of local DNS, unless that is off', async (command) => {
   expect((await runInProcess([command])).stderr).toMatch(/^note: .*CoreDNS/);
-  expect(await runInProcess([command, '--no-local-dns'])).toMatchObject({
+  expect(await runInProcess([command, '--no-local-dns', '--confine-nodes'])).toMatchObject({
     stdout: expect.not.stringContaining('local-dns'),
     stderr: '',
   });

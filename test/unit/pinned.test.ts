@@ -113,6 +113,19 @@ describe('format 1', () => {
     expect(v.parse(product.hostRecordSchema, record)).toEqual(record);
   });
 
+  test('of the drill record, and of what a host tells of its certificates, are read', () => {
+    const problem = { link: 'names', reason: 'r', message: 'm', hint: 'h', check: 'c' };
+    const record = {
+      ...{ format: 1, id: 'i', startedAt: '2027-01-01T00:00:00Z', durationSeconds: 1, reboot: true, asked: 'a' },
+      pods: [{ name: 'a/b', uid: 'u', pullsAlways: true }],
+      outcome: { links: { names: { ok: 1, broken: 2, untested: 3 } }, firstAnswerSeconds: 4, problem },
+    };
+    const node: Json = { annotations: { 'yurtctl.openyurt.io/drill': JSON.stringify(record) } };
+    expect(product.drillOf(node)).toEqual(record);
+    const told = '{"format":1,"ends":{"hub-client":"1970-01-04T00:00:00Z","hub-serving":"1970-01-03T00:00:00Z"}}';
+    expect(product.horizonIn(told, 0)).toEqual({ days: 2, until: '1970-01-03T00:00:00Z', certificate: 'hub-serving' });
+  });
+
   test("of a host's state and of the node controller's backup keep their places", () => {
     const script = (name: string) => readFileSync(`${ROOT}templates/servant/${name}.sh`, 'utf8').split('\n');
     expect([...script('common'), ...script('node-controller')]).toEqual(
@@ -129,6 +142,7 @@ describe('format 1', () => {
 test.each([
   '',
   '-t --yurt-tunnel-server-address=10.0.0.1:1 --toleration=a=b:NoSchedule --image-pull-secret=s --cache-agents=c',
+  '-t --confine-nodes --hub-namespace=kube-public',
   '-t --openyurt-version=v0.6.1 --yurt-tunnel-server-address=t.test:1 --image-registry=r.test',
 ])('manifests %s', async (flags) => {
   const digest = (object: unknown) => createHash('sha256').update(JSON.stringify(object)).digest('hex').slice(0, 12);
@@ -142,7 +156,7 @@ test.each(['', '-t --openyurt-version=v0.6.1', '--readiness-keeper=false --volum
 );
 
 test.each(
-  ',convert,revert,check,check rbac,status,get nodes,top nodes,markautonomous,cluster-info,token,init,join,reset,evacuate,webhook,manifests,images,version,completion'.split(
+  ',convert,revert,check,check rbac,drill,renew,status,get nodes,top nodes,markautonomous,cluster-info,token,init,join,reset,evacuate,webhook,manifests,images,version,completion'.split(
     ',',
   ),
 )('the help of "%s"', async (command) => expect(await printed(`${command} --help`)).toMatchSnapshot());

@@ -11,6 +11,7 @@ import { ROOT } from '../support/yurtctl.js';
 /** What a command needs beside any flag, by `COMMAND`, or by `COMMAND --FLAG` where a flag needs more or less. */
 const NEEDED: Record<string, string> = {
   token: 'create',
+  drill: '--edge-nodes NODE',
   evacuate: 'NODE',
   'evacuate --notice-header': 'NODE --on-notice URL',
   'convert --notice-header': '--termination-notice URL',

@@ -55,11 +55,13 @@ test('the status of any fleet fits 80 columns and 23 rows, and each bar shows ev
     offline: fc.nat(2),
   });
   const node = fc.record({ name, state: fc.constant('failed'), problem: fc.record({ message: name }) });
+  const drill = fc.record({ name, verdict: fc.constantFrom('passed', 'failed'), startedAt: name, reason: name });
   const property = fc.property(
     name,
     fc.array(pool, { maxLength: 40 }),
     fc.array(node, { maxLength: 40 }),
-    (context, pools, attention) => {
+    fc.array(drill, { maxLength: 40 }),
+    (context, pools, attention, drills) => {
       const components = Array(3).fill({ name: 'yurt-tunnel-server', ready: 0, wanted: 1, problem: context });
       const nodeCounts = { total: 5000, cloud: 3, edge: 4997 };
       const fleet = {
@@ -70,6 +72,7 @@ test('the status of any fleet fits 80 columns and 23 rows, and each bar shows ev
         nodeCounts,
         pools,
         attention,
+        drills,
         run: { holder: context, jobs: 50 },
       };
       const lines = statusLines(fleet as never, 80, 23).map((line) =>

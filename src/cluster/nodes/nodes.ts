@@ -22,6 +22,9 @@ import {
 
 export const NODES_PATH = '/api/v1/nodes';
 
+// What is noted on a converted Node beside its record.
+const NOTES = [keys.OFF_HUB, keys.CERTIFICATES, keys.DRILL, keys.DRILL_REPORT];
+
 export const NODE_DELETED: Problem = {
   reason: 'NodeDeleted',
   message: 'the Node was deleted',
@@ -41,6 +44,8 @@ export interface NodeInfo extends NodeIdentity {
   labels: Labels;
   /** Only OpenYurt's and our own. */
   annotations: Labels;
+  addresses: string[];
+  podRanges: string[];
   ready: boolean;
   controlPlane: boolean;
   os: string;
@@ -69,14 +74,16 @@ export interface NodePatch {
 
 export function slimNode(node: Node): NodeInfo {
   const { name, uid = '', labels = {}, annotations = {} } = node.metadata;
-  const { conditions = [], nodeInfo, allocatable } = node.status ?? {};
+  const { addresses = [], conditions = [], nodeInfo, allocatable } = node.status ?? {};
   const machineIds = [nodeInfo?.systemUUID, nodeInfo?.machineID];
   return {
     name,
     uid,
     machine: machineIds.some(Boolean) ? shortHash(machineIds) : undefined,
     labels,
-    annotations: pick(annotations, [...MANAGED_ANNOTATIONS, keys.NODE_RECORD, keys.OFF_HUB, keys.EVACUATION]),
+    annotations: pick(annotations, [...MANAGED_ANNOTATIONS, ...NOTES, keys.NODE_RECORD, keys.EVACUATION]),
+    addresses: addresses.filter(({ type }) => type.endsWith('IP')).map(({ address }) => address),
+    podRanges: node.spec?.podCIDRs ?? [],
     ready: conditions.some(({ type, status }) => type === 'Ready' && status === 'True'),
     controlPlane: keys.CONTROL_PLANE_LABELS.some((label) => label in labels),
     os: nodeInfo?.operatingSystem || labels['kubernetes.io/os'] || 'linux',
@@ -127,7 +134,7 @@ export function restorePatch({ labels, annotations }: Prior): NodePatch {
     },
     annotations: {
       ...Object.fromEntries(MANAGED_ANNOTATIONS.map((key) => [key, annotations[key] ?? null])),
-      [keys.OFF_HUB]: null,
+      ...Object.fromEntries(NOTES.map((key) => [key, null])),
     },
   };
 }

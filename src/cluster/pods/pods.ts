@@ -98,3 +98,14 @@ export async function listPodsOf<S>(
   const path = collectionPath({ apiVersion: 'v1', kind: 'Pod', namespace: metadata.namespace });
   return (await reader.list(path, { labelSelector }, slim)).items;
 }
+
+/** As the taint manager decides: the first toleration that matches counts, and with none the pod goes at once. */
+export function secondsTolerated({ spec }: Pod): number {
+  const seconds = Object.keys(keys.SAVED_TOLERATIONS).map((taint) => {
+    const toleration = spec?.tolerations?.find(
+      ({ key, effect }) => (!key || key === taint) && (!effect || effect === 'NoExecute'),
+    );
+    return toleration ? (toleration.tolerationSeconds ?? Infinity) : 0;
+  });
+  return Math.min(...seconds);
+}

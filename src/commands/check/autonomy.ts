@@ -2,7 +2,7 @@ import { type Check, type Finding, onNodes } from '../../checks/check.js';
 import { readRecord } from '../../cluster/nodes/conversion.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { onThese } from '../../cluster/nodes/repairs.js';
-import { type PodInfo, podName, PODS_PATH, slimPod } from '../../cluster/pods/pods.js';
+import { type PodInfo, podName, PODS_PATH, secondsTolerated, slimPod } from '../../cluster/pods/pods.js';
 import { groupBy } from '../../collections.js';
 import { readHubConfig } from '../../components/hub/config.js';
 import { NETWORK_AGENTS } from '../../components/hub/network-agents.js';
@@ -11,7 +11,6 @@ import { parseDuration } from '../../duration.js';
 import type { KubeReader } from '../../kube/client.js';
 import type { Pod } from '../../kube/types.js';
 import { releaseNamed } from '../../releases/index.js';
-import { SAVED_TOLERATIONS } from '../../releases/keys.js';
 import { agentsIn, uncachedAmong } from '../../settings/cache-agents.js';
 import { sample, shellLine } from '../../text.js';
 import type { ConvertedInput } from './components.js';
@@ -62,17 +61,6 @@ export async function readEdgePods(reader: KubeReader, nodes: ConvertedInput['no
 
 function namesServer({ spec }: Pod): boolean {
   return spec?.containers.some(({ env }) => env?.some(({ name }) => name === 'KUBERNETES_SERVICE_HOST')) ?? false;
-}
-
-/** As the taint manager decides: the first toleration that matches counts, and with none the pod goes at once. */
-function secondsTolerated({ spec }: Pod): number {
-  const seconds = Object.keys(SAVED_TOLERATIONS).map((taint) => {
-    const toleration = spec?.tolerations?.find(
-      ({ key, effect }) => (!key || key === taint) && (!effect || effect === 'NoExecute'),
-    );
-    return toleration ? (toleration.tolerationSeconds ?? Infinity) : 0;
-  });
-  return Math.min(...seconds);
 }
 
 const nodesOf = (pods: readonly PodInfo[]): { name: string }[] =>

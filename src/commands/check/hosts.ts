@@ -36,7 +36,7 @@ export function checkHosts(client: KubeClient, context: Context, hosts: HostSurv
   const { nodes, targets, serverMinor, timeoutMs } = hosts;
   const options = { serverMinor, timeoutMs, signal: anySignal(context.signal), emit: context.emit };
   context.emit({ type: 'step', message: `Checking ${targets.length} hosts` });
-  return duringSurvey(client, serverMinor, (survey) =>
+  return duringSurvey(client, serverMinor, 'check', (survey) =>
     Servants.during(client, nodes, { ...options, survey }, (servants) =>
       examineHosts(client, hosts, { servants, survey, signal: context.signal }),
     ),

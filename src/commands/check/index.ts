@@ -8,12 +8,14 @@ import { ANY_TEXT } from '../../flags/forms.js';
 import { NODE_SETTINGS } from '../../settings/nodes.js';
 import { didYouMean, quoted } from '../../text.js';
 import { CONVERSION_GROUPS, convertOptions } from '../convert/options.js';
+import { MIN_OFFLINE } from './offline/horizon.js';
 import { check } from './phases.js';
 import { showChecks } from './verdict.js';
 
 const MODE_FLAGS = {
   pre: toggle('pre', 'Check whether convert would work, even in a converted cluster'),
   onNodes: toggle('on-nodes', 'Also check each host, with privileged Jobs that are removed afterwards'),
+  minOfflineMs: MIN_OFFLINE,
   allowed: orElse('', list('allow', 'Checks whose failure counts only as a warning, such as offline-names', ANY_TEXT)),
 };
 const SURVEY_FLAGS = {
@@ -30,18 +32,20 @@ export const checkCommand: Command = {
   examples: [
     ['--pre -c worker-1', 'Could every worker but one be converted?'],
     ['', 'Would the converted cluster survive an outage?'],
+    ['--node-pool ship-7 --min-offline 90d', 'Could that site stay offline for three months?'],
     ['--on-nodes --edge-nodes shop-17', 'Look at one host too'],
   ],
   strayHint: 'Did you mean check rbac? ',
   async run(call) {
     const options = { ...convertOptions(call.args), ...call.args.readAll(MODE_FLAGS) };
-    const { phase, checks, sites } = await withContext(call, (context) => check(context, options));
+    const { checks, ...more } = await withContext(call, (context) => check(context, options));
     const planning = Object.values(CONVERSION_GROUPS)
       .flatMap(namesOf)
       .filter((name) => !SELECTING_FLAGS.includes(name));
     if (!options.onNodes) call.noEffect(namesOf(SURVEY_FLAGS), 'without --on-nodes');
-    if (phase === 'after') call.noEffect(planning, 'on a converted cluster without --pre');
-    return showChecks(call, allowing(options.allowed, checks, call), { phase, sites });
+    if (more.phase === 'after') call.noEffect(planning, 'on a converted cluster without --pre');
+    if (!more.horizons) call.noEffect([MIN_OFFLINE.name], 'before a conversion, or on OpenYurt v0.6.1');
+    return showChecks(call, allowing(options.allowed, checks, call), more);
   },
 };
 

@@ -30,6 +30,7 @@ import { AUTONOMY_CHECKS, readEdgePods } from './autonomy.js';
 import { COMPONENT_CHECKS, type ConvertedInput } from './components.js';
 import { FLEET_CHECKS } from './fleet.js';
 import { checkHosts, type HostSurvey } from './hosts.js';
+import { horizonCheck, horizonsOf, type NodeHorizon } from './offline/horizon.js';
 import { OFFLINE_CHECKS } from './offline/index.js';
 import { type SiteVerdict, siteVerdicts } from './offline/sites.js';
 import { PLANNED_NODE_CHECKS } from './planned-nodes.js';
@@ -43,12 +44,14 @@ import { checkSecurity } from './security/index.js';
 export interface CheckOptions extends ConvertOptions {
   pre: boolean;
   onNodes: boolean;
+  minOfflineMs?: number;
 }
 
 interface Examination {
   results: CheckResult[];
   /** By selected edge node, in a converted cluster. */
   pools?: ReadonlyMap<string, string>;
+  horizons?: NodeHorizon[];
   /** Absent where too little could be read. */
   hosts?: Pick<HostSurvey, 'nodes' | 'targets' | 'settings'>;
 }
@@ -57,13 +60,15 @@ interface Examination {
 export function check(
   context: Context,
   options: CheckOptions,
-): Promise<{ phase: 'before' | 'after'; checks: CheckResult[]; sites?: SiteVerdict[] }> {
+): Promise<{ phase: 'before' | 'after'; checks: CheckResult[]; sites?: SiteVerdict[]; horizons?: NodeHorizon[] }> {
   return connected(context, async (client, cluster) => {
     context.emit({ type: 'step', message: 'Reading the cluster' });
     const isConverted = await beforeAnyChange(
       async () => !options.pre && (await unlessStatus(readInventory(cluster.reader), 403)),
     );
-    const { results, hosts, pools } = await beforeAnyChange(() => (isConverted ? after : before)(cluster, options));
+    const { results, hosts, pools, horizons } = await beforeAnyChange(() =>
+      (isConverted ? after : before)(cluster, options),
+    );
     // Another tool may have converted it.
     if (!isConverted && !options.pre)
       results.push(...(await checkSecurity({ reader: cluster.reader, serverMinor: cluster.version.minor })));
@@ -78,7 +83,12 @@ export function check(
       const unknown = { name: 'hosts', title: 'the hosts are fit for the hub' };
       results.push(...(await surveyed.catch((error: unknown) => [resultOf('Hosts', unknown, notChecked(error))])));
     }
-    return { phase: isConverted ? 'after' : 'before', checks: results, sites: pools && siteVerdicts(results, pools) };
+    return {
+      phase: isConverted ? 'after' : 'before',
+      checks: results,
+      sites: pools && siteVerdicts(results, pools),
+      horizons,
+    };
   });
 }
 
@@ -143,6 +153,7 @@ async function after({ reader, version }: Cluster, options: CheckOptions): Promi
   const inspect = (group: CheckGroup, own: readonly Check<ConvertedInput>[], about = nodes): Promise<CheckResult[]> =>
     examine(group, [...own, ...COMPONENTS.flatMap(({ checks }) => checks?.[group] ?? [])], { ...input, nodes: about });
   const access = { reader, version, release: releaseNamed(settings.release), command: 'convert' } as const;
+  const { servesSites } = access.release;
   const groups = await Promise.all([
     examine('Cluster', [versionCheck], access),
     inspect('Cluster', [webhooksCheck]),
@@ -150,13 +161,14 @@ async function after({ reader, version }: Cluster, options: CheckOptions): Promi
     examine('Nodes', [protectionCheck], { nodes: all, selected }),
     inspect('Nodes', FLEET_CHECKS),
     inspect('Autonomy', AUTONOMY_CHECKS),
-    inspect('Offline', OFFLINE_CHECKS),
+    inspect('Offline', [...OFFLINE_CHECKS, ...(servesSites ? [horizonCheck(options.minOfflineMs)] : [])]),
     checkSecurity({ reader, serverMinor: version.minor, converted: { ...input, nodes: all } }),
   ]);
   const targets = nodes.filter(
     ({ ready, standing: { role, state } }) => ready && role !== 'cloud' && state !== 'plain',
   );
-  return { results: groups.flat(), pools: poolsOf(nodes), hosts: { nodes: facts.nodes, targets, settings } };
+  const horizons = servesSites ? horizonsOf(edgeNodes, reader.serverNow()) : undefined;
+  return { results: groups.flat(), horizons, pools: poolsOf(nodes), hosts: { nodes: facts.nodes, targets, settings } };
 }
 
 function poolsOf(nodes: ConvertedInput['nodes']): Map<string, string> {

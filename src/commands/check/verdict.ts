@@ -4,6 +4,7 @@ import type { Line, Screen } from '../../cli/screen.js';
 import { groupBy } from '../../collections.js';
 import type { Arguments } from '../../flags/arguments.js';
 import { count, shellLine } from '../../text.js';
+import { horizonLines, type NodeHorizon } from './offline/horizon.js';
 import { siteLines, type SiteVerdict } from './offline/sites.js';
 
 const MARKS = { ok: ['green', '✓'], warning: ['yellow', '!'], failed: ['red', '✗'] } as const;
@@ -12,7 +13,7 @@ const MARKS = { ok: ['green', '✓'], warning: ['yellow', '!'], failed: ['red', 
 export function showChecks(
   call: Call,
   found: readonly CheckResult[],
-  { phase, sites }: { phase?: string; sites?: SiteVerdict[] } = {},
+  { phase, sites, horizons }: { phase?: string; sites?: SiteVerdict[]; horizons?: NodeHorizon[] } = {},
 ): number {
   const checks = found.map((result) => ({
     ...result,
@@ -25,8 +26,13 @@ export function showChecks(
     hint: 'Each finding has its remedy.',
   };
   return call.report(
-    { phase, checks, sites },
-    [...checkLines(checks, call.screen), ...siteLines(sites ?? [], call.screen), verdictOf(checks, phase)],
+    { phase, checks, sites, horizons },
+    [
+      ...checkLines(checks, call.screen),
+      ...horizonLines(horizons ?? [], call.screen),
+      ...siteLines(sites ?? [], call.screen),
+      verdictOf(checks, phase),
+    ],
     error,
   );
 }

@@ -66,14 +66,14 @@ export function assignRoles(options: RoleOptions, facts: Facts): Roles {
 
 /**
  * The cloud nodes that are to get the label without which no cloud component runs there. A node can call itself a cloud
- * node, so once the cluster has trusted ones, only --cloud-nodes adds to them.
+ * node, so once the setting is on, only --cloud-nodes adds to them.
  */
 export function nodesToTrust(
   cloud: readonly NodeInfo[],
   { cloudNodes }: RoleOptions,
   { now, before }: Record<'now' | 'before', Settings | undefined>,
 ): ReadonlySet<string> {
-  const takesAll = !before?.confineNodes || !cloud.some(isTrusted);
+  const takesAll = !before?.confineNodes;
   const chosen = cloud.filter((node) => !isTrusted(node) && (takesAll || cloudNodes.includes(node.name)));
   return new Set(now?.confineNodes ? chosen.map(({ name }) => name) : []);
 }

@@ -1,6 +1,8 @@
 import type { Command } from '../../cli/command.js';
 import { withContext } from '../../cli/context.js';
 import { type Screen, tableLines } from '../../cli/screen.js';
+import { describeDrill } from '../../cluster/nodes/drill-record.js';
+import { describeHorizon } from '../../cluster/nodes/horizon.js';
 import { FILTER_FLAGS, getNodes, type NodeDetails, nodeFilter, nodeSpellings } from './read.js';
 
 type Column = readonly [string, (node: NodeDetails) => string | null | undefined];
@@ -20,6 +22,8 @@ const WIDE_COLUMNS: readonly Column[] = [
   ['OS-IMAGE', ({ status }) => status.nodeInfo.osImage],
   ['KERNEL', ({ status }) => status.nodeInfo.kernelVersion],
   ['RUNTIME', ({ status }) => status.nodeInfo.containerRuntimeVersion],
+  ['HORIZON', ({ offlineHorizon }) => offlineHorizon && describeHorizon(offlineHorizon)],
+  ['LAST-DRILL', ({ lastDrill }) => lastDrill && describeDrill(lastDrill)],
 ];
 
 const PROBLEMS: Column = [
@@ -35,7 +39,7 @@ export const getNodesCommand: Command = {
   name: 'get nodes',
   operands: { usage: '[NAME]', most: 1 },
   summary: 'List the nodes with their role, pool and state, or show one',
-  note: '-o wide adds addresses and systems.',
+  note: '-o wide adds addresses, systems, the offline horizon and the last drill.',
   groups: { Options: FILTER_FLAGS },
   examples: [
     ['--node-pool berlin -o wide', 'One pool, in more columns'],
@@ -60,7 +64,7 @@ export const getNodesCommand: Command = {
 };
 
 function detailLines(node: NodeDetails, screen: Screen): string[] {
-  const { spec, status, problem } = node;
+  const { spec, status, problem, offlineHorizon, lastDrill } = node;
   const { capacity, allocatable, nodeInfo } = status;
   const fields: [string, (string | null | undefined)[]][] = [
     ['Name', [node.name]],
@@ -71,6 +75,8 @@ function detailLines(node: NodeDetails, screen: Screen): string[] {
     ['Problem', [problem && `${problem.reason}: ${problem.message}`]],
     ['Conditions', [status.errorReason && `${status.errorReason}: ${status.errorMessage ?? ''}`]],
     ['Remedy', [problem?.hint]],
+    ['Horizon', [offlineHorizon && `${describeHorizon(offlineHorizon)}, until ${offlineHorizon.until}`]],
+    ['Last drill', [lastDrill && describeDrill(lastDrill)]],
     ['Created', [node.creationTimestamp]],
     ['Kubelet', [spec.versions.kubelet]],
     ['Runtime', [nodeInfo.containerRuntimeVersion]],

@@ -1,3 +1,5 @@
+import { type LastDrill, lastDrillOf } from '../../cluster/nodes/drill-record.js';
+import { type Horizon, horizonOf } from '../../cluster/nodes/horizon.js';
 import { NODES_PATH, slimNode } from '../../cluster/nodes/nodes.js';
 import { type Context, reading } from '../../engine/connect.js';
 import { selectNodes } from '../../engine/facts.js';
@@ -35,7 +37,7 @@ export function nodeFilter(args: Arguments): NodeFilter {
   throw usageError(`${quoted(name)} is not the name of a node`, 'Give one name, or filter with -l or --node-pool.');
 }
 
-export type NodeDetails = NodeView & Standing;
+export type NodeDetails = NodeView & Standing & { offlineHorizon?: Horizon; lastDrill?: LastDrill };
 
 /** Null is unknown. `-o json` prints this as it is. */
 export interface NodeUsage {
@@ -62,7 +64,11 @@ export function topNodes(context: Context, filter: NodeFilter): Promise<NodeUsag
 
 async function readNodes(reader: KubeReader, { name, selector, pool }: NodeFilter): Promise<NodeDetails[]> {
   const around = await readSurroundings(reader, { isBestEffort: true });
-  const describe = (node: Node): NodeDetails => ({ ...viewOf(node), ...standingOf(slimNode(node), around) });
+  const describe = (node: Node): NodeDetails => {
+    const info = slimNode(node);
+    const offline = { offlineHorizon: horizonOf(info, reader.serverNow()), lastDrill: lastDrillOf(info) };
+    return { ...viewOf(node), ...standingOf(info, around), ...offline };
+  };
   const fieldSelector = name === undefined ? undefined : `metadata.name=${name}`;
   const { items } = await selectNodes(reader, { labelSelector: selector, fieldSelector }, describe);
   const nodes = items.filter((node) => pool === undefined || node.pool === pool);

@@ -1,5 +1,6 @@
 import { repeat } from '../../async.js';
 import { onHubs } from '../../cluster/nodes/conversion.js';
+import { type LastDrill, lastDrillOf } from '../../cluster/nodes/drill-record.js';
 import { type NodeInfo, NODES_PATH, slimNode } from '../../cluster/nodes/nodes.js';
 import { groupBy } from '../../collections.js';
 import { type Cluster, type Context, reading } from '../../engine/connect.js';
@@ -30,6 +31,8 @@ export interface FleetStatus {
   run: { holder: string; jobs: number } | null;
   /** The failed first, then the offline. */
   attention: Standing[];
+  /** Of each node that has had one. Those that passed come last. */
+  drills: (LastDrill & { name: string })[];
 }
 
 export function status(context: Context): Promise<FleetStatus> {
@@ -86,7 +89,17 @@ async function summarise(
     pools: pools.sort((a, b) => ((a.name ?? '') < (b.name ?? '') ? -1 : 1)),
     run: lock?.isLive ? { holder: lock.holder, jobs: running } : null,
     attention: ['failed', 'offline'].flatMap((wanted) => standings.filter(({ state }) => state === wanted)),
+    drills: drillsOf(nodes),
   };
+}
+
+function drillsOf(nodes: readonly NodeInfo[]): FleetStatus['drills'] {
+  const drills = nodes.flatMap((node) => {
+    const drill = lastDrillOf(node);
+    return drill ? [{ name: node.name, ...drill }] : [];
+  });
+  const place = ({ verdict, name }: FleetStatus['drills'][number]): string => `${verdict === 'passed' ? 1 : 0} ${name}`;
+  return drills.sort((a, b) => (place(a) < place(b) ? -1 : 1));
 }
 
 function featuresOf(settings: SiteSettings, nodes: readonly NodeInfo[]): FleetStatus['features'] {

@@ -1,4 +1,6 @@
 import { clip, type Line, type Span } from '../../cli/screen.js';
+import { describeDrill } from '../../cluster/nodes/drill-record.js';
+import { groupBy } from '../../collections.js';
 import { FEATURES, SITE_SETTINGS } from '../../settings/site.js';
 import { count } from '../../text.js';
 import type { FleetStatus, PoolStatus } from './fleet.js';
@@ -17,7 +19,18 @@ const STATES = [
 
 /** At most `rows` lines, for a fleet of any size. */
 export function statusLines(fleet: FleetStatus, columns: number, rows: number): Line[] {
-  const { context, kubernetes, release, components, nodeCounts: nodes, features, pools, run, attention } = fleet;
+  const {
+    context,
+    kubernetes,
+    release,
+    components,
+    nodeCounts: nodes,
+    features,
+    pools,
+    run,
+    attention,
+    drills,
+  } = fleet;
   const field = (name: string, value: string, colour?: 'red'): Line => {
     const text = clip(value, columns - 12);
     return [['bold', name.padEnd(12)], colour ? [colour, text] : text];
@@ -37,13 +50,35 @@ export function statusLines(fleet: FleetStatus, columns: number, rows: number): 
       `${nodes.total}: ${nodes.edge} edge, ${nodes.cloud} cloud, ${nodes.total - nodes.edge - nodes.cloud} other`,
     ),
     ...(features ? [field('Offline', describeFeatures(features, nodes.edge))] : []),
+    ...(drills.length > 0 ? [field('Drills', tallyDrills(drills, nodes.edge))] : []),
     field('Run', run ? `${count(run.jobs, 'Job')} running, by ${run.holder}` : 'none in progress'),
   ];
 
   // Each section costs a blank line and a heading. They share the rest, and one may use what the other leaves.
   const room = Math.max(rows - head.length - 4, 4);
   const poolRows = Math.min(pools.length, Math.max(Math.ceil(room / 2), room - attention.length));
-  return [...head, ...poolLines(pools, poolRows), ...attentionLines(attention, room - poolRows, columns)];
+  const lines = [...head, ...poolLines(pools, poolRows), ...attentionLines(attention, room - poolRows, columns)];
+  return [...lines, ...drillLines(drills, rows - lines.length - 2, columns)];
+}
+
+function tallyDrills(drills: FleetStatus['drills'], edge: number): string {
+  const tallies = groupBy(drills, ({ verdict }) => verdict).map(([verdict, same]) => `${same.length} ${verdict}`);
+  return [...tallies, ...(edge > drills.length ? [`${edge - drills.length} never drilled`] : [])].join(', ');
+}
+
+/** They take the rows that the other sections leave. */
+function drillLines(drills: FleetStatus['drills'], rows: number, columns: number): Line[] {
+  const shown = drills.slice(0, Math.max(rows, 0));
+  if (shown.length === 0) return [];
+  const width = Math.min(Math.max(...shown.map(({ name }) => name.length)), LONGEST_NODE);
+  const rest = shown.length < drills.length ? ` (${shown.length} of ${drills.length})` : '';
+  return [
+    '',
+    [['bold', `LAST DRILL${rest}`], rest && '  `yurtctl get nodes -o wide` has all'],
+    ...shown.map(
+      (drill) => `${clip(drill.name, width).padEnd(width)}  ${clip(describeDrill(drill), columns - width - 2)}`,
+    ),
+  ];
 }
 
 function describeFeatures(features: NonNullable<FleetStatus['features']>, edge: number): string {

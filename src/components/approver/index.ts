@@ -1,3 +1,4 @@
+import type { Deployment } from '../../kube/types.js';
 import { APPROVER } from '../../releases/keys.js';
 import type { Settings } from '../../settings/core.js';
 import { hubArgValues } from '../../settings/hub.js';
@@ -14,18 +15,32 @@ function allowanceOf({ tunnel, hubArgs }: Settings): Allowance {
   };
 }
 
+function argsFor(settings: Settings): string[] {
+  const { tunnel, addresses, organizations } = allowanceOf(settings);
+  return [
+    ...(tunnel ? ['--tunnel'] : []),
+    ...(addresses.length > 0 ? [`--hub-addresses=${addresses.join()}`] : []),
+    ...(organizations.length > 0 ? [`--hub-organizations=${organizations.join()}`] : []),
+  ];
+}
+
 /** Takes the place of the manager's approver, which never asks who made a request. */
 export const approver = component({
   rank: 38,
   isWanted: (settings) => settings.confineNodes,
-  render({ settings, templates }) {
-    const { tunnel, addresses, organizations } = allowanceOf(settings);
-    const args = [
-      ...(tunnel ? ['--tunnel'] : []),
-      ...(addresses.length > 0 ? [`--hub-addresses=${addresses.join()}`] : []),
-      ...(organizations.length > 0 ? [`--hub-organizations=${organizations.join()}`] : []),
+  render: ({ settings, templates }) =>
+    templates(['add-ons/approver'], { args: argsFor(settings), ...programValues('approver') }),
+  warnings({ settings, steps }) {
+    const theirs = steps.find(
+      ({ ref, action }) => action === 'keep' && ref.kind === 'Deployment' && ref.name === APPROVER,
+    );
+    const [container] = (theirs?.live as Deployment | undefined)?.spec?.template.spec?.containers ?? [];
+    const words = [...(container?.command ?? []), ...(container?.args ?? [])];
+    const lacking = theirs ? argsFor(settings).filter((arg) => !words.includes(arg)) : [];
+    return [
+      lacking.length > 0 &&
+        `Deployment ${APPROVER} is someone else's, so add ${lacking.join(' ')} to its arguments yourself, or some certificates stay pending.`,
     ];
-    return templates(['add-ons/approver'], { args, ...programValues('approver') });
   },
   // A mirror that was filled for an earlier yurtctl lacks its image, and must not stop a conversion.
   workloads: () => [

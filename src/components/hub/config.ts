@@ -1,13 +1,16 @@
 import { isOnHub, readRecord } from '../../cluster/nodes/conversion.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { appliedHashOf } from '../../cluster/objects/objects.js';
+import { Refusal } from '../../errors.js';
+import { unlessStatus } from '../../kube/api-error.js';
 import type { KubeReader } from '../../kube/client.js';
 import { objectPath } from '../../kube/paths.js';
 import type { ConfigMap } from '../../kube/types.js';
 import { HUB_CONFIG, NAMESPACE, PUBLIC_NAMESPACE } from '../../releases/keys.js';
-import { agentsOf, uncachedAmong } from '../../settings/cache-agents.js';
+import { agentsIn, agentsOf, uncachedAmong } from '../../settings/cache-agents.js';
 import type { Settings } from '../../settings/core.js';
 import { hubConfigHash } from '../../settings/hub.js';
+import { quoted, sample } from '../../text.js';
 import { type Component, component } from '../component.js';
 
 export function readHubConfig(reader: KubeReader, namespace: string): Promise<ConfigMap | undefined> {
@@ -23,6 +26,23 @@ export function nodesBehind(nodes: readonly NodeInfo[], settings: Settings): Nod
   });
 }
 
+/** Hubs that moved to a ConfigMap without an operator's entries would cache less, and nobody would know until an outage. */
+async function refuseToLoseEdits(reader: KubeReader, { hubNamespace, cacheAgents }: Settings): Promise<undefined> {
+  const former = hubNamespace === NAMESPACE ? PUBLIC_NAMESPACE : NAMESPACE;
+  if (await readHubConfig(reader, hubNamespace)) return;
+  const { cache_agents: agents, ...rest } = (await unlessStatus(readHubConfig(reader, former), 403))?.data ?? {};
+  const lost = [
+    ...uncachedAmong(agentsIn(agents), cacheAgents.join()).map((agent) => `the cache agent ${quoted(agent)}`),
+    ...Object.keys(rest).flatMap((key) => (rest[key] ? [`the key ${key}`] : [])),
+  ];
+  if (lost.length === 0) return;
+  throw new Refusal(
+    'HubConfigEdited',
+    `ConfigMap ${former}/${HUB_CONFIG} has ${sample(lost)}, which the hubs would lack in ${hubNamespace}`,
+    `Give agents with --cache-agents. For keys, first copy it to ${hubNamespace}, with its label and no annotation.`,
+  );
+}
+
 /** The hubs' ConfigMap, and the nodes' right to read it. */
 function hubConfigIn(namespace: string, more: Pick<Component, 'rank' | 'veto'>): Component {
   return component({
@@ -31,6 +51,7 @@ function hubConfigIn(namespace: string, more: Pick<Component, 'rank' | 'veto'>):
       namespace === NAMESPACE || release.isConfinable
         ? templates(release.templates.hubConfig, { namespace, cacheAgents: settings.cacheAgents.join() })
         : [],
+    observe: (reader, settings) => refuseToLoseEdits(reader, settings),
     isStillNeeded: (nodes, settings) => nodesBehind(nodes, settings).length > 0,
     isOverruled: ({ cacheAgents }, desired, live) =>
       cacheAgents !== undefined && desired.metadata.name === HUB_CONFIG && agentsOf(desired) !== agentsOf(live),
@@ -44,7 +65,7 @@ function hubConfigIn(namespace: string, more: Pick<Component, 'rank' | 'veto'>):
         uncached.length > 0 &&
           `ConfigMap ${namespace}/${HUB_CONFIG} is someone else's, so add ${uncached.join()} to its cache_agents yourself.`,
         former !== namespace &&
-          `Any edits of yours in ConfigMap ${former}/${HUB_CONFIG} are not copied. It stays, and nodes may read that namespace's ConfigMaps, until you run convert once more after every hub has moved.`,
+          `ConfigMap ${former}/${HUB_CONFIG} stays, and nodes may read that namespace's ConfigMaps, until every hub has moved. \`yurtctl check\` then has the command that ends that.`,
       ];
     },
     ...more,

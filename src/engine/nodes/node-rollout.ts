@@ -5,6 +5,7 @@ import { explain, messageOf } from '../../errors.js';
 import type { Listing } from '../../kube/client.js';
 import type { NodeResult, Problem } from '../../results.js';
 import type { Board } from '../../servant/board.js';
+import type { Survey } from '../../servant/job.js';
 import type { JobInfo } from '../../servant/observed.js';
 import { QueueGauge } from '../../servant/queue-gauge.js';
 import { Servants } from '../../servant/servants.js';
@@ -13,14 +14,19 @@ import { explainWait } from '../../waiting.js';
 import type { Session } from '../change-cluster.js';
 import type { RunOptions } from '../options.js';
 import { obstacleOn } from './obstacles.js';
-import { rollOut, type RolloutItem } from './rollout.js';
+import { rollOut, type RolloutItem, type RolloutOptions } from './rollout.js';
+
+type Pace = RolloutOptions &
+  Pick<RunOptions, 'jobTimeoutMs'> &
+  Pick<RunOptions, 'settings'> &
+  Partial<Pick<RunOptions, 'restartPods'>>;
 
 /** What the work on one node has at hand. */
 export interface NodeSession extends Session {
   board: Board;
   servants: Servants;
   podsNow: PodsOn;
-  options: RunOptions;
+  options: Pace;
 }
 
 export interface NodeWork<Step> {
@@ -29,6 +35,8 @@ export interface NodeWork<Step> {
   /** Left by earlier runs, on nodes that need no servant now. */
   staleJobs: readonly JobInfo[];
   tenants: Tenants;
+  /** Where the run brings its own copy of the script. */
+  survey?: Survey;
   work: (step: Step, session: NodeSession) => Promise<NodeResult>;
 }
 
@@ -43,20 +51,20 @@ export function failed(name: string, problem: Problem): NodeResult {
 /** Works through the nodes, and cleans up after the servants. One node's error never stops another's work. */
 export function rollOutNodes<Step extends RolloutItem & { node: NodeInfo }>(
   session: Session,
-  options: RunOptions,
+  options: Pace,
   nodeWork: NodeWork<Step>,
 ): Promise<void> {
   const { client, cluster, emit, report, signal } = session;
   const gauge = new QueueGauge((message) => report.warn(message));
   const patience = { serverMinor: cluster.version.minor, timeoutMs: options.jobTimeoutMs, signal, emit, gauge };
-  return Servants.during(client, nodeWork.nodes, patience, (servants) =>
+  return Servants.during(client, nodeWork.nodes, { ...patience, survey: nodeWork.survey }, (servants) =>
     workThrough(session, options, nodeWork, servants),
   );
 }
 
 async function workThrough<Step extends RolloutItem & { node: NodeInfo }>(
   session: Session,
-  options: RunOptions,
+  options: Pace,
   { steps, staleJobs, tenants, work }: NodeWork<Step>,
   servants: Servants,
 ): Promise<void> {

@@ -14,7 +14,8 @@ const LATER_OBSTACLES =
 
 /** For the flags that take neither a word that completion offers, nor any plain name. */
 const SAMPLES: [RegExp, string][] = [
-  [/timeout$|^ttl$|^within$/, '90s'],
+  [/timeout$|^(ttl|within|duration|min-offline)$/, '90s'],
+  [/^probe$/, 'http://stock.shop/health'],
   [/^system-pod-grace-period$/, '10s'],
   [/^(v|canary|concurrency|max-failures|secure-port)$/, '1'],
   [/^server-addr$/, 'https://127.0.0.1:6443'],
@@ -29,7 +30,7 @@ const SAMPLES: [RegExp, string][] = [
   [/^needs$/, 'get:nodes'],
   [/^from-error$/, 'nodes is forbidden: User "ann" cannot list resource "nodes" in API group "" at the cluster scope'],
   [/^groups$/, 'system:bootstrappers:shops'],
-  [/^pod-network-cidr$/, '10.244.0.0/16'],
+  [/^(pod-network|site)-cidr$/, '10.244.0.0/16'],
   [/^kubernetes-version$/, 'v1.34.3'],
   [/^token$/, 'abcdef.0123456789abcdef'],
   [/^discovery-token-ca-cert-hash$/, `sha256:${'0'.repeat(64)}`],

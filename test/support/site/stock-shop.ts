@@ -11,7 +11,7 @@ export const LOST = 'lost';
 const CALLS_IN_A_RUN = 20;
 
 // The calls overlap, so that one which hangs holds up no other. A query is sent once, so that a lost one shows.
-const TILL = `while sleep 0.2; do
+const till = (seconds: number) => `while sleep ${seconds}; do
   { curl --silent --fail --max-time 15 http://stock.shop || echo ${LOST}; } >>${FOLDER}/calls &
 done`;
 const ONE_ATTEMPT = [
@@ -28,10 +28,10 @@ export class StockShop {
     this.hosts = cluster.rig.workers;
   }
 
-  static async open(): Promise<StockShop> {
+  static async open({ secondsBetweenCalls = 0.2 } = {}): Promise<StockShop> {
     const shop = new StockShop(await EdgeCluster.start(['edge-1', 'edge-2']));
     try {
-      await shop.furnish();
+      await shop.furnish(secondsBetweenCalls);
       return shop;
     } catch (error) {
       const diagnostics = await shop.cluster.rig.diagnostics();
@@ -103,7 +103,7 @@ export class StockShop {
     return ages.split('\n').some((seconds) => Number(seconds) >= 3);
   }
 
-  private async furnish(): Promise<void> {
+  private async furnish(secondsBetweenCalls: number): Promise<void> {
     const { cluster, hosts } = this;
     await installPodNetwork(cluster);
     await installClusterDns(cluster);
@@ -119,7 +119,7 @@ export class StockShop {
       ...hosts.map((host) => this.pod('stock', 'shop', host, SERVER)),
     );
     await cluster.readyPods('app=stock', hosts.length);
-    await cluster.rig.apply(...hosts.map((host) => this.pod('till', 'default', host, TILL)));
+    await cluster.rig.apply(...hosts.map((host) => this.pod('till', 'default', host, till(secondsBetweenCalls))));
     await this.waitUntilServing();
   }
 

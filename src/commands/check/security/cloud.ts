@@ -11,7 +11,7 @@ const podOf = ({ spec }: Deployment): PodSpec | undefined => spec?.template.spec
 
 function byConfining(input: Exposure, otherwise: Cure): Cure {
   return byFlag(input, ({ settings, mend }) =>
-    settings.confineNodes ? otherwise : { remedy: 'Close it. No edge node changes:', command: mend('--confine-nodes') },
+    settings.confineNodes ? otherwise : { remedy: 'Close it. No host changes:', command: mend('--confine-nodes') },
   );
 }
 
@@ -76,7 +76,7 @@ export const placementCheck: Check<Exposure> = {
         theirs.filter(({ metadata }) => metadata.name === 'yurt-manager'),
         {
           remedy:
-            "In its chart's affinity, require a label that a kubelet cannot set, such as node-role.kubernetes.io/control-plane.",
+            'In its affinity, require a label that a kubelet cannot set, such as node-role.kubernetes.io/control-plane.',
         },
       ),
     ];

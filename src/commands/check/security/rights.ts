@@ -33,7 +33,7 @@ export const certificatesCheck: Check<Rights> = {
       message: `OpenYurt approves certificates without asking who wants them, by ${describeNamed('RoleBinding', grant)}. So any node or bootstrap token can become ${whomFrom(grant)}`,
       ...(isOurGrant(input, grant)
         ? byFlag(input, ({ mend }) => ({
-            remedy: "Put yurtctl's approver in its place. No edge node changes:",
+            remedy: "Put yurtctl's approver in its place. No host changes:",
             command: mend('--confine-nodes'),
           }))
         : cureOfForeignApprover(input, grant)),
@@ -47,7 +47,7 @@ function cureOfForeignApprover(input: Rights, grant: Grant): Cure {
   if (!input.converted?.settings.confineNodes || input.foreignNodes.length > 0)
     return byConvertingAnew(input, deletion);
   return {
-    remedy: `yurtctl's approver serves the hubs, so take that right away. Add -csrapprover to the chart's controllers too, as an upgrade of it brings the right back${deletion ? ':' : '.'}`,
+    remedy: `yurtctl's approver serves the hubs, so take that right away. Add -csrapprover to the manager's controllers in its chart or manifests too, or they bring the right back${deletion ? ':' : '.'}`,
     command: deletion,
   };
 }
@@ -86,17 +86,21 @@ function cureOfOwnGrant(input: Rights): Cure {
   });
 }
 
-/** Convert makes a narrower role of the same name, once the other is out of the way. */
+/** The hubs move first, since one that cannot read its ConfigMap never gets ready again. */
 function cureOfForeignGrant(input: Rights, grant: Grant): Cure {
+  const { converted } = input;
+  const move = shellLine('yurtctl', 'convert', ...MOVE);
+  if (!converted || input.foreignNodes.length > 0) return byConvertingAnew(input, move);
+  if (converted.settings.hubNamespace === NAMESPACE || nodesBehind(converted.nodes, converted.settings).length > 0) {
+    const remedy =
+      "Move the hubs' ConfigMap, which restarts each hub and kubelet. Once all have moved, check has the command that takes the right away:";
+    return { remedy, command: move };
+  }
+  // Convert makes a narrower role of the same name, once the other is out of the way.
   const isHubs = grant.namespace === undefined && grant.role.name === HUB_ROLE;
-  const replacement = [
-    deletionOf(grant),
-    ...(isHubs ? [shellLine('kubectl', 'delete', 'clusterrole', HUB_ROLE)] : []),
-    shellLine('yurtctl', 'convert', ...MOVE),
-  ].join(' && ');
-  if (!input.converted || input.foreignNodes.length > 0) return byConvertingAnew(input, replacement);
+  const replacement = isHubs ? [shellLine('kubectl', 'delete', 'clusterrole', HUB_ROLE), converted.mend()] : [];
   return {
-    remedy: "Let yurtctl's narrower role take its place. An upgrade of the chart that made it would bring it back:",
-    command: replacement,
+    remedy: 'Every hub has moved, so take the right away, and out of the chart or manifests that made it:',
+    command: [deletionOf(grant), ...replacement].join(' && '),
   };
 }

@@ -1,0 +1,88 @@
+import * as v from 'valibot';
+import { explain } from '../../errors.js';
+import { DRILL, DRILL_REPORT } from '../../releases/keys.js';
+import { parseStored, printStored } from '../../stored.js';
+import type { NodeInfo } from './nodes.js';
+
+export const DRILL_FORMAT = 1;
+
+const tally = v.object({ ok: v.number(), broken: v.number(), untested: v.number() });
+
+const outcome = v.object({
+  links: v.record(v.string(), tally),
+  firstAnswerSeconds: v.optional(v.number()),
+  /** Absent where it passed. */
+  problem: v.optional(
+    v.object({
+      link: v.string(),
+      reason: v.string(),
+      message: v.string(),
+      hint: v.string(),
+      check: v.optional(v.string()),
+    }),
+  ),
+});
+
+const drillRecord = v.object({
+  format: v.literal(DRILL_FORMAT),
+  /** That of the run. An armed host starts when it finds this. */
+  id: v.string(),
+  startedAt: v.pipe(v.string(), v.isoTimestamp()),
+  durationSeconds: v.number(),
+  reboot: v.boolean(),
+  /** The digest of what was asked for, by which a rerun knows its own drill. */
+  asked: v.string(),
+  /** Kept until there is an outcome. */
+  pods: v.optional(v.array(v.object({ name: v.string(), uid: v.string(), pullsAlways: v.optional(v.boolean()) }))),
+  outcome: v.optional(outcome),
+});
+
+export type DrillRecord = v.InferOutput<typeof drillRecord>;
+export type DrillOutcome = v.InferOutput<typeof outcome>;
+
+/** A damaged one counts as none, since the next drill replaces it and nothing else depends on it. */
+export function drillOf({ name, annotations }: NodeInfo): DrillRecord | undefined {
+  if (!(DRILL in annotations)) return undefined;
+  try {
+    return parseStored(`Annotation ${DRILL} of node ${name}`, annotations[DRILL], DRILL_FORMAT, drillRecord);
+  } catch (error) {
+    if (explain(error).code === 'DamagedRecord') return undefined;
+    throw error;
+  }
+}
+
+export function printDrill(record: DrillRecord): string {
+  return printStored(`Annotation ${DRILL}`, record, drillRecord);
+}
+
+/** What the host said of that very drill. */
+export function reportOn({ annotations }: NodeInfo, { id }: DrillRecord): string | undefined {
+  const report = annotations[DRILL_REPORT];
+  return report?.startsWith(`format=${DRILL_FORMAT}\nid=${id}\n`) ? report : undefined;
+}
+
+/** `-o json` prints this as it is. */
+export interface LastDrill {
+  verdict: 'passed' | 'failed' | 'running' | 'uncollected';
+  startedAt: string;
+  reboot: boolean;
+  reason?: string;
+}
+
+/** For the views, which one node's record of a newer format must not stop. */
+export function lastDrillOf(node: NodeInfo): LastDrill | undefined {
+  let record: DrillRecord | undefined;
+  try {
+    record = drillOf(node);
+  } catch {
+    return undefined;
+  }
+  if (!record) return undefined;
+  const { startedAt, reboot, outcome } = record;
+  if (!outcome) return { verdict: reportOn(node, record) ? 'uncollected' : 'running', startedAt, reboot };
+  return { verdict: outcome.problem ? 'failed' : 'passed', startedAt, reboot, reason: outcome.problem?.reason };
+}
+
+export function describeDrill({ verdict, startedAt, reboot, reason }: LastDrill): string {
+  return `${verdict} ${startedAt.slice(0, 10)}${reboot ? ' with reboot' : ''}${reason ? ` (${reason})` : ''}`;
+}

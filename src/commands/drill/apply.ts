@@ -1,0 +1,143 @@
+import { mapInWindow } from '../../async.js';
+import { DRILL_FORMAT, type DrillRecord, printDrill } from '../../cluster/nodes/drill-record.js';
+import { isoSeconds } from '../../cluster/nodes/horizon.js';
+import { NODE_DELETED, patchNode, unlessGone } from '../../cluster/nodes/nodes.js';
+import { readServices, type ServiceInfo } from '../../cluster/services.js';
+import { randomText } from '../../cluster/tokens/servant-tokens.js';
+import type { Session } from '../../engine/change-cluster.js';
+import { failed, skipped } from '../../engine/nodes/node-rollout.js';
+import { NOT_READY } from '../../engine/nodes/obstacles.js';
+import type { HubNode } from '../../engine/nodes/on-hubs.js';
+import { DRILL, DRILL_REPORT } from '../../releases/keys.js';
+import type { NodeResult, Problem } from '../../results.js';
+import { taskOf } from '../../servant/actions.js';
+import { Servants } from '../../servant/servants.js';
+import { duringSurvey } from '../../servant/survey.js';
+import { sample } from '../../text.js';
+import { collect, NOT_BACK } from './collect.js';
+import { digestOf, type DrillOptions } from './options.js';
+import { type DrillPlan, evictedIn, EVICTION_HINT } from './plan.js';
+import { drillPodsOn } from './pods.js';
+import { outsiders, rangesOf, type Site } from './site.js';
+import { MOST_SERVICES, trialsFor } from './trials.js';
+
+const UNDER_WAY: Problem = {
+  reason: 'DrillUnderWay',
+  message: 'its drill goes on, and ends by itself',
+  hint: 'Run the same command again to collect the result.',
+};
+
+interface Run extends Session {
+  id: string;
+  plan: DrillPlan;
+  options: DrillOptions;
+  servants: Servants;
+  services: ReadonlyMap<string, ServiceInfo>;
+  outside: string[];
+}
+
+export async function applyDrill(plan: DrillPlan, session: Session, options: DrillOptions): Promise<void> {
+  const { client, cluster, emit, report, signal } = session;
+  const { nodes } = plan.facts;
+  const serverMinor = cluster.version.minor;
+  const common = { ...session, plan, options, id: plan.id ?? randomText(10), outside: outsiders(nodes.items) };
+  const services = await readServices(client);
+  const patience = { serverMinor, timeoutMs: options.jobTimeoutMs, signal, emit };
+  const lost: string[] = [];
+
+  await duringSurvey(client, serverMinor, 'drill', (survey) =>
+    Servants.during(client, nodes, { ...patience, survey }, async (servants) => {
+      const run = { ...common, servants, services };
+      emit({ type: 'rollout', total: plan.sites.flatMap((site) => site.nodes).length });
+      await mapInWindow(plan.sites, options.sitesAtOnce, async (site) => {
+        await session.whenSafe();
+        signal.throwIfAborted();
+        // Whatever keeps one node away could keep them all.
+        if (lost.length > 0) return site.nodes.forEach(({ name }) => report.setNode(leftOut(name, lost)));
+        const results = await drillSite(site, run);
+        lost.push(...results.filter(({ reason }) => reason === NOT_BACK).map(({ name }) => name));
+      });
+      signal.throwIfAborted();
+    }),
+  );
+}
+
+function leftOut(name: string, lost: readonly string[]): NodeResult {
+  const message = `${sample(lost)} did not come back, so no further site was cut`;
+  return { name, role: 'edge', state: 'not-started', reason: 'Halted', message, hint: 'Deal with that first.' };
+}
+
+/** Those of an earlier run come first, since a peer that is rebooting would spoil the others' trials. */
+async function drillSite(site: Site, run: Run): Promise<NodeResult[]> {
+  const { emit, plan, report, signal } = run;
+  const finish = (result: NodeResult): NodeResult => {
+    report.setNode(result);
+    emit({ type: 'node-finished', result });
+    return result;
+  };
+  const follow = async (node: HubNode, record: DrillRecord): Promise<NodeResult> => {
+    report.setNode({ name: node.name, role: 'edge', state: 'running', ...UNDER_WAY });
+    return finish(await collect(node, record, { ...run, board: run.servants.board }));
+  };
+  const forAll = <T, R>(items: readonly T[], work: (item: T) => Promise<R>): Promise<R[]> =>
+    mapInWindow(items, items.length, work);
+
+  for (const { name } of site.nodes) emit({ type: 'node-started', name });
+  const earlier = site.nodes.flatMap((node) => {
+    const record = plan.underWay.get(node.name);
+    return record ? [{ node, record }] : [];
+  });
+  const collected = await forAll(earlier, ({ node, record }) => follow(node, record));
+  if (collected.some(({ reason }) => reason === NOT_BACK)) return collected;
+
+  const fresh = site.nodes.filter(({ name }) => !plan.underWay.has(name));
+  const armed = await forAll(fresh, async (node) => ({ node, ending: await arm(node, site, run) }));
+  signal.throwIfAborted();
+  const startedAt = isoSeconds(run.client.serverNow());
+  const results = await forAll(armed, async ({ node, ending }) => {
+    if ('state' in ending) return finish(ending);
+    const record = { ...ending, startedAt };
+    const annotations = { [DRILL]: printDrill(record), [DRILL_REPORT]: null };
+    if (await unlessGone(patchNode(run.client, node, { annotations }))) return follow(node, record);
+    return finish(skipped(node.name, NODE_DELETED));
+  });
+  return [...collected, ...results];
+}
+
+/** Gives the record whose writing starts the cut, or why the node is not to be cut. */
+async function arm(node: HubNode, site: Site, run: Run): Promise<Omit<DrillRecord, 'startedAt'> | NodeResult> {
+  const { client, id, options, outside, plan, report, servants, services } = run;
+  const { name } = node;
+  const now = servants.board.current(node);
+  if (!now?.ready) return skipped(name, now ? NOT_READY : NODE_DELETED);
+  const pods = await drillPodsOn(client, name);
+  const doomed = evictedIn(pods, options);
+  if (doomed.length > 0) {
+    const message = `Kubernetes could evict ${sample(doomed)}`;
+    return skipped(name, { reason: 'PodsWouldBeEvicted', message, hint: EVICTION_HINT });
+  }
+
+  const { reboot, probes = [], siteRanges } = options;
+  const durationSeconds = Math.ceil(options.durationMs / 1000);
+  const { env, isPartial } = trialsFor({ node: name, site, pods, services, probes });
+  if (isPartial) report.warn(`A site has more than ${MOST_SERVICES} Services, and only that many are tried.`);
+  const task = taskOf('drill', name, plan.settings, {
+    ...env,
+    DRILL_ID: id,
+    DURATION: String(durationSeconds),
+    REBOOT: reboot ? 'yes' : 'no',
+    SITE: [...rangesOf(site), ...siteRanges].join(' '),
+    OUTSIDE: outside.join(' '),
+  });
+  const outcome = await servants.run({ ...task, image: node.record.image });
+  if (outcome.kind === 'running')
+    return failed(name, { ...outcome.problem, hint: 'It was not cut. Run the same command again.' });
+  if (outcome.kind === 'failed') return failed(name, outcome.problem);
+  await servants.remove(outcome.job);
+  return {
+    ...{ format: DRILL_FORMAT, id, durationSeconds, reboot, asked: digestOf(options) },
+    pods: pods
+      .filter(({ mustLast }) => mustLast)
+      .map(({ name, uid, pullsAlways }) => ({ name, uid, pullsAlways: pullsAlways || undefined })),
+  };
+}

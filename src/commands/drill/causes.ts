@@ -1,0 +1,131 @@
+import type { DrillRecord } from '../../cluster/nodes/drill-record.js';
+import type { HubNode } from '../../engine/nodes/on-hubs.js';
+import type { Problem } from '../../results.js';
+import { gapIn, hasFeature } from '../../servant/features.js';
+import { type Feature, flagOf } from '../../settings/site.js';
+import { sample } from '../../text.js';
+
+/** Each needs those before it, so the first that is broken is the one to mend. */
+export const LINKS = ['hub', 'pods', 'addresses', 'names', 'services', 'probes', 'ready', 'kept'] as const;
+export type Link = (typeof LINKS)[number];
+
+export interface Circumstances {
+  node: HubNode;
+  record: DrillRecord;
+  probes: readonly string[];
+}
+
+/** With the check that finds it beforehand, if one does. */
+type Cause = Problem & { check?: string };
+
+const AGAIN = 'Run the same command again.';
+const SITE_LOG = 'See `journalctl -u yurtctl-site` on the host, and run `yurtctl check --on-nodes`.';
+
+const UNFINISHED: Readonly<Record<string, Problem>> = {
+  'not-started': { reason: 'DrillNotStarted', message: 'the host gave up waiting for the word to start', hint: AGAIN },
+  'not-cut': {
+    reason: 'NotCut',
+    message: 'the host could not set up the cut',
+    hint: 'See `journalctl -u yurtctl-drill` on the host.',
+  },
+  leaked: {
+    reason: 'CutLeaked',
+    message: 'the host still reached the API server, so the drill proves nothing',
+    hint: 'Look for a proxy on its LAN, a second uplink that took over, or a firewall that reloaded.',
+  },
+  'not-rebooted': {
+    reason: 'NotRebooted',
+    message: 'the host did not reboot',
+    hint: 'See `journalctl -u yurtctl-drill` on the host.',
+  },
+};
+
+/** `ended` is the host's word for it, and is absent where it gave no report. */
+export function unfinished(ended: string | undefined): Problem {
+  if (ended === undefined) return { reason: 'NoReport', message: 'the node is Ready, but gave no report', hint: AGAIN };
+  const message = 'a power cut, or a stop of its service, ended the drill early';
+  return (
+    (Object.hasOwn(UNFINISHED, ended) && UNFINISHED[ended]) || { reason: 'DrillInterrupted', message, hint: AGAIN }
+  );
+}
+
+export function causeOf(link: Link, broken: readonly string[], around: Circumstances): Cause {
+  const { node, probes } = around;
+  const some = sample(broken, 3);
+  switch (link) {
+    case 'hub':
+      return {
+        reason: 'HubDown',
+        message: 'the hub was not ready offline',
+        hint: 'See `journalctl -u yurthub` on the host, and run `yurtctl check`.',
+      };
+    case 'pods':
+      return causeOfLostPods(broken, around);
+    case 'addresses':
+      return {
+        reason: 'AddressChanged',
+        message: `${some} came back with another address, to which no Service leads`,
+        ...remedyBy(node, 'keepPodIps', 'offline-addresses'),
+      };
+    case 'names':
+      return {
+        reason: 'NamesLost',
+        message: `${some} did not resolve`,
+        ...remedyBy(node, 'localDns', 'offline-names'),
+      };
+    case 'services':
+      return {
+        reason: 'ServiceSilent',
+        message: `Service ${some} did not answer every call`,
+        hint: 'It may have pods outside the site, which `yurtctl check` finds, or one that did not listen. If a peer failed too, mend that first.',
+      };
+    case 'probes':
+      return {
+        reason: 'ProbeFailed',
+        message: `${sample(
+          broken.map((index) => probes[Number(index)] ?? index),
+          3,
+        )} did not answer`,
+        hint: 'It is outside the site, or needs something that is. For a network of the site behind a router, give --site-cidr.',
+      };
+    case 'ready':
+      return {
+        reason: 'NotReadyAfterDrill',
+        message: 'the host is back, but the node is not Ready',
+        hint: 'See `journalctl -u kubelet -u yurthub` on the host.',
+      };
+    case 'kept':
+      return {
+        reason: 'PodEvicted',
+        message: `${some} was evicted or deleted`,
+        hint: 'Unless a rollout did that, run `yurtctl check`, and see `kubectl get events -A`.',
+      };
+  }
+}
+
+function causeOfLostPods(broken: readonly string[], { node, record }: Circumstances): Cause {
+  const some = sample(broken, 3);
+  if (!record.reboot) {
+    const hint = 'See its log with --previous. It, or its liveness probe, needs something outside the site.';
+    return { reason: 'PodRestarted', message: `${some} stopped or restarted during the cut`, hint };
+  }
+  const pulling = broken.filter((name) => record.pods?.some((pod) => pod.name === name && pod.pullsAlways));
+  if (pulling.length > 0) {
+    const message = `${sample(pulling, 3)} did not come back, as it has imagePullPolicy Always`;
+    return { reason: 'ImagePullAlways', message, hint: 'Set imagePullPolicy to IfNotPresent.', check: 'offline-pulls' };
+  }
+  const lost = { reason: 'PodNotBack', message: `${some} did not come back after the reboot, or kept crashing` };
+  // Before Kubernetes 1.35 the gate is off anyway.
+  if (node.kubeletMinor >= 35 && !hasFeature(node.record, 'offlineStart'))
+    return { ...lost, ...remedyBy(node, 'offlineStart', 'offline-start') };
+  const hint =
+    'Run `yurtctl check --on-nodes`, and see its log with --previous. If it only starts slowly, give a longer --duration.';
+  return { ...lost, hint };
+}
+
+function remedyBy({ record }: HubNode, feature: Feature, check: string): Pick<Cause, 'hint' | 'check'> {
+  if (hasFeature(record, feature)) return { hint: SITE_LOG };
+  const gap = gapIn(record, feature);
+  const flag = flagOf(feature);
+  return { check, hint: gap ? `${flag} was left out, because ${gap}.` : `It lacks ${flag}. Give that to convert.` };
+}

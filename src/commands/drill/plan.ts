@@ -1,0 +1,129 @@
+import { mapInWindow } from '../../async.js';
+import { drillOf, type DrillRecord, reportOn } from '../../cluster/nodes/drill-record.js';
+import { formatDuration } from '../../duration.js';
+import type { Plan } from '../../engine/change-cluster.js';
+import type { Cluster } from '../../engine/connect.js';
+import { type Facts, gatherFacts } from '../../engine/facts.js';
+import { skipped } from '../../engine/nodes/node-rollout.js';
+import { type HubNode, requireOnHubs, selectedNodes, settingsFor } from '../../engine/nodes/on-hubs.js';
+import { Refusal } from '../../errors.js';
+import { DEFAULT_WIDTH } from '../../kube/client.js';
+import type { NodeResult, Problem } from '../../results.js';
+import type { Settings } from '../../settings/core.js';
+import { count, sample } from '../../text.js';
+import { digestOf, type DrillOptions } from './options.js';
+import { type DrillPod, drillPodsOn } from './pods.js';
+import { type Site, sitesOf } from './site.js';
+import { resultOf } from './verdict.js';
+
+// For a reboot, the last trials and the way back.
+const EVICTION_MARGIN_SECONDS = 900;
+// The node controller takes 40 or 50 s, and looks every 5 s.
+const UNNOTICED_BELOW_MS = 60_000;
+
+const OFFLINE: Problem = {
+  reason: 'NotReady',
+  message: 'the node is not Ready',
+  hint: 'Drill it when it is back.',
+};
+
+export interface DrillObservation {
+  facts: Facts;
+  settings: Settings;
+  chosen: HubNode[];
+  pods: ReadonlyMap<string, DrillPod[]>;
+}
+
+export interface DrillPlan extends Plan, Pick<DrillObservation, 'facts' | 'settings'> {
+  sites: Site[];
+  /** By node: the drill of an interrupted run, which is only to be collected. */
+  underWay: ReadonlyMap<string, DrillRecord>;
+  /** That run's, so that a further rerun knows what both have done. */
+  id?: string;
+}
+
+export async function observeForDrill({ reader }: Cluster, options: DrillOptions): Promise<DrillObservation> {
+  const facts = await gatherFacts(reader, options.selector);
+  const selected = selectedNodes(facts, options);
+  const controlPlane = selected.filter((node) => node.controlPlane).map(({ name }) => name);
+  if (controlPlane.length > 0)
+    throw new Refusal(
+      'ControlPlane',
+      `A drill cuts off no control-plane node: ${sample(controlPlane)}`,
+      'Leave it out.',
+    );
+  const settings = settingsFor('drill', facts);
+  const chosen = requireOnHubs(selected);
+  const podsOf = async ({ name }: HubNode): Promise<[string, DrillPod[]]> => [name, await drillPodsOn(reader, name)];
+  return { facts, settings, chosen, pods: new Map(await mapInWindow(chosen, DEFAULT_WIDTH, podsOf)) };
+}
+
+export function planDrill({ facts, settings, chosen, pods }: DrillObservation, options: DrillOptions): DrillPlan {
+  const records = new Map(chosen.map((node) => [node.name, drillOf(node)]));
+  const isOurs = (record?: DrillRecord): record is DrillRecord => record?.asked === digestOf(options);
+  const resumed = [...records.values()].filter(isOurs).filter(({ outcome }) => !outcome);
+  const ids = new Set(resumed.map(({ id }) => id));
+  const underWay = new Map<string, DrillRecord>();
+  const toCut: HubNode[] = [];
+
+  const planNode = (node: HubNode): NodeResult => {
+    const { name, record: edge } = node;
+    const record = records.get(name);
+    const planned = (message: string): NodeResult => ({ name, role: 'edge', state: 'planned', message });
+    if (isOurs(record) && ids.has(record.id)) {
+      if (record.outcome) return resultOf(name, record, record.outcome);
+      underWay.set(name, record);
+      return planned('collect the drill that an earlier run began');
+    }
+    if (!node.ready) return skipped(name, OFFLINE);
+    toCut.push(node);
+    const cut = `cut off from all but ${edge.pool ? `pool ${edge.pool} and its` : 'its own'} LAN for ${formatDuration(options.durationMs)}`;
+    return planned(options.reboot ? `${cut}, and reboot` : cut);
+  };
+  const nodes = chosen.map(planNode);
+  refuseEvictions(toCut, pods, options);
+
+  const cutNames = toCut.map(({ name }) => name);
+  const superseded = toCut.filter((node) => {
+    const record = records.get(node.name);
+    return record && !record.outcome && reportOn(node, record);
+  });
+  const warnings = [
+    toCut.length > 0 &&
+      options.durationMs < UNNOTICED_BELOW_MS &&
+      'A cut of less than 1m may end before the control plane notices it.',
+    superseded.length > 0 &&
+      `The uncollected result of a drill with other flags is dropped on ${sample(superseded.map(({ name }) => name))}.`,
+  ].filter((warning) => warning !== false);
+  const busy = new Set([...cutNames, ...underWay.keys()]);
+  return {
+    forecast: { changes: [], nodes, objects: [], warnings },
+    hasWork: busy.size > 0,
+    hazard:
+      toCut.length > 0
+        ? `${options.reboot ? 'Cut off and reboot' : 'Cut off'} ${count(toCut.length, 'node')} (${sample(cutNames)})`
+        : undefined,
+    sites: sitesOf(
+      chosen.filter(({ name }) => busy.has(name)),
+      facts.nodes.items,
+    ),
+    ...{ facts, settings, underWay, id: resumed[0]?.id },
+  };
+}
+
+export function evictedIn(pods: readonly DrillPod[], { durationMs }: DrillOptions): string[] {
+  return pods
+    .filter(({ secondsTolerated }) => secondsTolerated < durationMs / 1000 + EVICTION_MARGIN_SECONDS)
+    .map(({ name }) => name);
+}
+
+export const EVICTION_HINT =
+  'Give the node a longer autonomy with `yurtctl markautonomous`. If it has one, `yurtctl check` says why its pods lack it.';
+
+function refuseEvictions(nodes: readonly HubNode[], pods: DrillObservation['pods'], options: DrillOptions): void {
+  const doomed = nodes.flatMap(({ name }) =>
+    evictedIn(pods.get(name) ?? [], options).map((pod) => `${pod} on ${name}`),
+  );
+  if (doomed.length > 0)
+    throw new Refusal('PodsWouldBeEvicted', `Kubernetes could evict ${sample(doomed)} during the drill`, EVICTION_HINT);
+}

@@ -1,0 +1,68 @@
+import type { ServiceInfo } from '../../cluster/services.js';
+import type { DrillPod } from './pods.js';
+import type { Site } from './site.js';
+
+export const MOST_SERVICES = 50;
+const MOST_VIEWPOINTS = 5;
+// One dead endpoint in two then goes unnoticed once in 500 drills.
+const TRIES_FOR_AN_ENDPOINT = 5;
+const MOST_TRIES = 20;
+// It exists in every cluster, whatever its domain.
+const ANY_NAME = 'kubernetes.default.svc';
+
+interface Subjects {
+  node: string;
+  site: Site;
+  pods: readonly DrillPod[];
+  services: ReadonlyMap<string, ServiceInfo>;
+  probes: readonly string[];
+}
+
+/** What templates/servant/action-drill.sh takes, and whether Services were left out. */
+export function trialsFor({ node, site, pods, services, probes }: Subjects): {
+  env: Record<string, string>;
+  isPartial: boolean;
+} {
+  const lasting = pods.filter(({ mustLast }) => mustLast);
+  const called = new Set(lasting.flatMap(({ calls }) => calls));
+  const members = new Set(site.members.map(({ name }) => name));
+  const own = [...services]
+    .map(([key, service]) => ({ key, service, ...reachedFrom(node, members, service) }))
+    // One that has pods elsewhere too is the site's only if its pods call it.
+    .filter(({ key, atSite, reached }) => atSite > 0 && (atSite === reached || called.has(key)))
+    .sort((a, b) => Number(called.has(b.key)) - Number(called.has(a.key)));
+  const ofService = ({ key, service: { socket }, reached }: (typeof own)[number]): string[] => {
+    const tries = reached === 1 ? 1 : Math.min(reached * TRIES_FOR_AN_ENDPOINT, MOST_TRIES);
+    const name = `names ${key.split('/').reverse().join('.')}.svc`;
+    return socket ? [name, `services ${key} ${socket.address} ${socket.port} ${tries}`] : [name];
+  };
+  const isServing = ({ name, hasOwnAddress }: DrillPod): boolean =>
+    hasOwnAddress && own.some(({ service }) => service.endpoints.has(name));
+  const rank = ({ calls, isSystem }: DrillPod): number => Number(isSystem) * 2 + Number(calls.length === 0);
+  const viewpoints = lasting.filter(({ usesClusterDns }) => usesClusterDns).sort((a, b) => rank(a) - rank(b));
+  const lines = (some: readonly DrillPod[]): string => some.map(({ name }) => name).join('\n');
+  return {
+    env: {
+      PODS: lines(lasting),
+      SERVING: lines(lasting.filter(isServing)),
+      VIEWPOINTS: lines(viewpoints.slice(0, MOST_VIEWPOINTS)),
+      TRIALS: [
+        `names ${ANY_NAME}`,
+        ...own.slice(0, MOST_SERVICES).flatMap(ofService),
+        ...probes.map((url, index) => `probes ${index} ${url}`),
+      ].join('\n'),
+    },
+    isPartial: own.length > MOST_SERVICES,
+  };
+}
+
+/** How many endpoints a call from the node may be led to, and how many of those are at its site. */
+function reachedFrom(
+  node: string,
+  members: ReadonlySet<string>,
+  { reach, endpoints }: ServiceInfo,
+): { reached: number; atSite: number } {
+  let atSite = 0;
+  for (const host of endpoints.values()) if (reach === 'node' ? host === node : members.has(host)) atSite++;
+  return { atSite, reached: reach === 'cluster' ? endpoints.size : atSite };
+}

@@ -1,0 +1,126 @@
+import type { Command } from '../cli/command.js';
+import { showChange } from '../cli/context.js';
+import { onHubs } from '../cluster/nodes/conversion.js';
+import { horizonIn, horizonOf } from '../cluster/nodes/horizon.js';
+import { changeCluster, type Plan, type Session } from '../engine/change-cluster.js';
+import { type Facts, gatherFacts } from '../engine/facts.js';
+import {
+  discardJob,
+  failed,
+  type NodeSession,
+  obstacleNow,
+  rollOutNodes,
+  skipped,
+  whyNotReadyAgain,
+} from '../engine/nodes/node-rollout.js';
+import { NOT_READY } from '../engine/nodes/obstacles.js';
+import {
+  HUB_SELECTION_FLAGS,
+  type HubNode,
+  requireOnHubs,
+  selectedNodes,
+  settingsFor,
+} from '../engine/nodes/on-hubs.js';
+import { startStandIns } from '../engine/objects/stand-ins.js';
+import { NODES_GO_IN_FLAGS, PLAN_FLAGS, ROLLOUT_FLAGS } from '../engine/options.js';
+import type { Values } from '../flags/flag.js';
+import type { NodeResult } from '../results.js';
+import { taskOf } from '../servant/actions.js';
+import { parseVerdict } from '../servant/diagnosis.js';
+import { duringSurvey } from '../servant/survey.js';
+import { Tenants } from '../servant/tenants.js';
+import type { Settings } from '../settings/core.js';
+
+const { canary, concurrency, maxFailures, jobTimeoutMs, skipUnready } = ROLLOUT_FLAGS;
+const PACE_FLAGS = { ...PLAN_FLAGS, canary, concurrency, maxFailures, jobTimeoutMs, skipUnready };
+type RenewOptions = Values<typeof HUB_SELECTION_FLAGS> & Values<typeof PACE_FLAGS>;
+
+export const renewCommand: Command = {
+  name: 'renew',
+  summary: 'Renew the certificates that limit how long a node can stay offline',
+  note: 'It restarts each hub and kubelet, and no workload. Without a selection it takes every edge node.',
+  groups: { Nodes: HUB_SELECTION_FLAGS, Rollout: PACE_FLAGS },
+  examples: [
+    ['--node-pool ship-7', 'Before a long time offline'],
+    ['--dry-run', 'Show which nodes it would take'],
+  ],
+  strayHint: NODES_GO_IN_FLAGS,
+  run(call) {
+    const options = call.args.readAll({ ...HUB_SELECTION_FLAGS, ...PACE_FLAGS });
+    return showChange(call, (context) =>
+      changeCluster(context, {
+        command: 'renew',
+        options,
+        observe: ({ reader }) => gatherFacts(reader, options.selector),
+        plan: (facts) => planRenewal(facts, options),
+        apply: (plan, session) => applyRenewal(plan, session, options),
+      }),
+    );
+  },
+};
+
+interface RenewalPlan extends Plan {
+  facts: Facts;
+  settings: Settings;
+  steps: { node: HubNode; canaryGroup: string }[];
+}
+
+function planRenewal(facts: Facts, options: RenewOptions): RenewalPlan {
+  const settings = settingsFor('renew', facts);
+  const selected = selectedNodes(facts, options);
+  const chosen = requireOnHubs(options.edgeNodes ? selected : onHubs(selected));
+  const resultOf = ({ name, ready }: HubNode): NodeResult =>
+    ready ? { name, role: 'edge', state: 'planned' } : skipped(name, NOT_READY);
+  const steps = chosen.filter(({ ready }) => ready).map((node) => ({ node, canaryGroup: node.platform }));
+  const forecast = { changes: [], nodes: chosen.map(resultOf), objects: [], warnings: [] };
+  return { forecast, hasWork: steps.length > 0, facts, settings, steps };
+}
+
+async function applyRenewal(
+  { facts, settings, steps }: RenewalPlan,
+  session: Session,
+  options: RenewOptions,
+): Promise<void> {
+  const { client, cluster } = session;
+  const endStandIns = await startStandIns(session, settings);
+  await Tenants.during(async (tenants) => {
+    await tenants.forPlan(
+      client,
+      steps.map(({ node }) => node.name),
+    );
+    await duringSurvey(client, cluster.version.minor, 'renew', (survey) =>
+      rollOutNodes(
+        session,
+        { ...options, settings: {} },
+        {
+          ...{ nodes: facts.nodes, steps, staleJobs: [], tenants, survey },
+          work: ({ node }, nodeSession) => renewNode(node, settings, nodeSession),
+        },
+      ),
+    );
+  }).finally(endStandIns);
+}
+
+async function renewNode(node: HubNode, settings: Settings, session: NodeSession): Promise<NodeResult> {
+  const { client, report, servants } = session;
+  const { name, record } = node;
+  const obstacle = await obstacleNow(session, node);
+  if (obstacle) return skipped(name, obstacle);
+
+  const task = taskOf('renew', name, settings, { SERVER_ADDR: settings.serverAddr.join(',') });
+  const outcome = await servants.run({ ...task, image: record.image });
+  if (outcome.kind === 'running') return { name, role: 'edge', state: 'running', ...outcome.problem };
+  if (outcome.kind === 'failed') return failed(name, outcome.problem);
+  await discardJob(session, outcome.job);
+  const notReady = await whyNotReadyAgain(session, node);
+  if (notReady) return failed(name, notReady);
+
+  const from = horizonOf(node, client.serverNow());
+  const to = horizonIn(parseVerdict(outcome.verdict).get('certificates'), client.serverNow());
+  if (from && to && to.until <= from.until)
+    report.warn(
+      "Some new certificates end no later than the old. The controller manager's --cluster-signing-duration, or the end of the cluster's CA, limits them.",
+    );
+  const changes = [{ setting: 'offline-until', from: from?.until, to: to?.until }];
+  return { name, role: 'edge', state: 'renewed', changes };
+}

@@ -1,0 +1,58 @@
+# shellcheck shell=sh
+# The two certificates without which the hub does not work. Nothing renews them offline, so they end an outage.
+
+KUBELET_PEM=/var/lib/kubelet/pki/kubelet-client-current.pem
+HUB_CLIENT_PEM=$HUB_DATA/root/pki/yurthub-current.pem
+HUB_SERVING_PEM=$HUB_DATA/root/pki/yurthub-server-current.pem
+# A renewal keeps each old one beside its own name, with this ending, until it is confirmed.
+ASIDE=.before-renewal
+ENDS_TOLD=$SCRATCH/certificate-ends
+
+hub_borrows_identity() {
+  grep -qs -e --bootstrap-mode=kubeletcertificate "$HUB_UNIT"
+}
+
+# A host need not have openssl. In DER the only dates are the two of the validity, as digits that end in Z.
+end_of() {
+  sed -n '/BEGIN CERTIFICATE/,$p' "$1" | sed '1d; /END CERTIFICATE/,$d' | base64 -d | tr -c '0-9Z' '\n' |
+    grep -oE '^[0-9]{12}([0-9]{2})?Z' | sed -nE '2{s/^.{13}$/20&/; s/(....)(..)(..)(..)(..)/\1-\2-\3T\4:\5:/p;}' | grep .
+} 2>/dev/null
+
+print_certificate_ends() {
+  if hub_borrows_identity; then client=kubelet-client pem=$KUBELET_PEM; else client=hub-client pem=$HUB_CLIENT_PEM; fi
+  client_end=$(end_of "$pem") && serving_end=$(end_of "$HUB_SERVING_PEM") &&
+    printf '{"format":1,"ends":{"%s":"%s","hub-serving":"%s"}}\n' "$client" "$client_end" "$serving_end"
+}
+
+# Once for each change, and for each start of the kubelet, which may have registered a bare Node.
+tell_certificate_ends() {
+  ends=$(print_certificate_ends) && told="$(kubelet_pid) $ends" || return 0
+  [ "$told" != "$(cat "$ENDS_TOLD" 2>/dev/null)" ] && load_credentials || return 0
+  annotate "/api/v1/nodes/$NODE_NAME" yurtctl.openyurt.io/certificates "$(printf %s "$ends" | sed 's/"/\\"/g')" &&
+    printf '%s\n' "$told" >"$ENDS_TOLD"
+}
+
+has_certificates_aside() {
+  [ -e "$KUBELET_PEM$ASIDE" ] || [ -e "$HUB_CLIENT_PEM$ASIDE" ] || [ -e "$HUB_SERVING_PEM$ASIDE" ]
+}
+
+# Whoever undoes the change starts what is stopped here.
+settle_certificates() {
+  for owned in "kubelet:$KUBELET_PEM" "yurthub:$HUB_CLIENT_PEM" "yurthub:$HUB_SERVING_PEM"; do
+    pem=${owned#*:}
+    [ -e "$pem$ASIDE" ] || continue
+    [ -e "$STATE/undoing" ] && systemctl stop "${owned%%:*}.service"
+    if [ -e "$STATE/undoing" ] || [ ! -e "$pem" ]; then rename "$pem$ASIDE" "$pem"; else rm -f "$pem$ASIDE"; fi || return 1
+  done
+}
+
+# A hub whose own certificate has ended can ask for another only as the kubelet, whose certificate may still be good.
+lend_identity_if_due() {
+  grep -qs -e "--bootstrap-file=$BOOTSTRAP_FILE" "$HUB_UNIT" && client_end=$(end_of "$HUB_CLIENT_PEM") || return 0
+  if [ "$(date -d "$client_end" +%s)" -gt "$(date +%s)" ]; then
+    [ -e "$BOOTSTRAP_FILE" ] && take_lock 0 && forget_token
+  elif [ ! -e "$BOOTSTRAP_FILE" ] && take_lock 0; then
+    load_credentials && lend_identity
+  fi
+  release_lock
+}

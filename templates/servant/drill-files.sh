@@ -1,0 +1,50 @@
+# shellcheck shell=sh
+# What a drill puts on the host. Its unit comes first and goes last, and by itself knows how to clear the rest away.
+
+DRILL=$STATE/drill
+DRILL_SERVICE=yurtctl-drill.service
+DRILL_UNIT=$UNITS/$DRILL_SERVICE
+CUT_TABLE="inet yurtctl-drill"
+LIFT_CUT="nft delete table $CUT_TABLE 2>/dev/null"
+REMOVE_DRILL="rm -rf $DRILL/stage $DRILL $WANTS/$DRILL_SERVICE $DRILL_UNIT"
+
+# At the drill's own reboot, the cut is back before anything could reach the API server or a registry.
+print_drill_unit() {
+  cat <<END
+# Written by yurtctl.
+[Unit]
+Description=Rehearses an outage of this node's uplink
+After=nftables.service firewalld.service
+Before=containerd.service crio.service yurthub.service kubelet.service
+StartLimitIntervalSec=0
+
+[Service]
+ExecStartPre=-/bin/sh $DRILL/drill.sh boot
+ExecStart=/bin/sh -c 'test ! -e $DRILL/stage || sh $DRILL/drill.sh run || exit; $REMOVE_DRILL; systemctl daemon-reload'
+ExecStopPost=-/bin/sh -c '$LIFT_CUT; true'
+RuntimeDirectory=yurtctl-drill
+RuntimeDirectoryMode=0700
+TimeoutStartSec=30
+Restart=on-failure
+RestartSec=2
+
+[Install]
+WantedBy=multi-user.target
+END
+}
+
+drill_is_abandoned() {
+  [ -e "$DRILL_UNIT" ] && ! systemctl is-active --quiet "$DRILL_SERVICE"
+}
+
+# One that was half installed clears itself away, and one that was stopped reports that first.
+finish_drill() {
+  systemctl daemon-reload && systemctl start --no-block "$DRILL_SERVICE"
+}
+
+remove_drill() {
+  [ -e "$DRILL_UNIT" ] || return 0
+  systemctl stop "$DRILL_SERVICE" 2>/dev/null
+  systemctl reset-failed "$DRILL_SERVICE" 2>/dev/null
+  eval "$REMOVE_DRILL" && systemctl daemon-reload
+}

@@ -1,0 +1,149 @@
+#!/bin/sh
+# Runs one drill as yurtctl-drill.service, and needs nobody to end it.
+#
+#   boot    before the runtime starts: puts the cut back, if this is the drill's own reboot
+#   run     takes the drill from the stage that it is in to its report
+#
+# The file "stage" is written before each step: armed, waiting, cut, "rebooting BOOT-ID", ended. Only "armed" and
+# "rebooting" lead to a cut, and each is left first. So any other start, as after a kill or a power cut, ends the drill.
+set -u
+umask 077
+PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+LC_ALL=C
+export PATH LC_ALL
+
+HERE=$(dirname "$0")
+# shellcheck source-path=SCRIPTDIR
+{
+  . "$HERE/common.sh"
+  . "$HERE/kubelet.sh"
+  . "$HERE/api.sh"
+  . "$HERE/hub.sh"
+  . "$HERE/drill-files.sh"
+  . "$HERE/drill-cut.sh"
+  . "$HERE/drill-trials.sh"
+}
+
+WORK=/run/yurtctl-drill
+SCRATCH=$WORK
+# How long past the duration the kernel lets the cut stand, for the last trials or for a shutdown.
+GRACE_SECONDS=120
+# A container that is younger than this at the end is crashing.
+STEADY_SECONDS=8
+BEFORE_REBOOT_SECONDS=10
+LONGEST_REPORTING_SECONDS=86400
+BOOT=$(cat /proc/sys/kernel/random/boot_id)
+
+{ read -r STAGE STAGE_BOOT <"$DRILL/stage" && read -r ID DURATION REBOOT LONGEST_WAIT NODE_NAME <"$DRILL/settings"; } || exit 0
+
+enter_stage() {
+  echo "$1" | write_file "$DRILL/stage" 600
+}
+
+# cut_off SECONDS
+cut_off() {
+  enter_stage cut && print_cut $(($1 + GRACE_SECONDS)) <"$DRILL/rules" | nft -f - &&
+    echo $(($(uptime_seconds) + $1)) >"$WORK/cut-until" && log "this host is cut off for $1 s"
+}
+
+sleep_until() {
+  while [ "$(uptime_seconds)" -lt "$1" ]; do sleep 1; done
+}
+
+reaches_api() {
+  load_credentials && can_read_own_node
+}
+
+# yurtctl names the drill in the Node's record once the whole site is armed, so that its nodes are cut together.
+is_told_to_start() {
+  load_credentials && api "/api/v1/nodes/$NODE_NAME" | grep -qF "\\\"id\\\":\\\"$ID\\\"" && return
+  sleep 1
+  return 1
+}
+
+begin() {
+  { enter_stage waiting && poll "$LONGEST_WAIT" is_told_to_start; } || { echo ended=not-started; return; }
+  [ "$REBOOT" = yes ] && seconds=$BEFORE_REBOOT_SECONDS || seconds=$DURATION
+  cut_off "$seconds" || { echo ended=not-cut; return; }
+  ! reaches_api || { echo ended=leaked; return; }
+  if [ "$REBOOT" = yes ]; then reboot_host; else observe "$DRILL/containers"; fi
+}
+
+# As in a power cut, no unit is stopped, and so the kubelet ends no pod. Unlike in one, the disks are unmounted.
+reboot_host() {
+  sleep_until "$(cat "$WORK/cut-until")"
+  date +%s | write_file "$DRILL/clock" 600 && enter_stage "rebooting $BOOT" && systemctl reboot --force >&2 && sleep "$GRACE_SECONDS"
+  echo ended=not-rebooted
+}
+
+observe_after_reboot() {
+  echo "clockLag=$(($(cat "$DRILL/clock") - $(date +%s)))"
+  cut_until=$(cat "$WORK/cut-until")
+  if grep -E '^(probes|services) ' "$DRILL/trials" | grep -qv "^[^ ]* [^ ]* $UNTESTED "; then
+    ! poll $((cut_until - STEADY_SECONDS - $(uptime_seconds))) has_answer || echo "firstAnswer=$(seconds_since_boot)"
+  fi
+  sleep_until $((cut_until - STEADY_SECONDS))
+  list_containers && cp "$WORK/containers" "$WORK/settled"
+  observe "$WORK/settled"
+}
+
+# From a --probe, or without one from a Service, once names resolve.
+has_answer() (
+  PATIENCE=1
+  list_containers
+  if grep -q '^probes ' "$DRILL/trials"; then any_passes probes; else any_passes names && any_passes services; fi
+)
+
+any_passes() {
+  tried=$(grep "^$1 " "$DRILL/trials" | grep -v "^[^ ]* [^ ]* $UNTESTED " | head -n 4)
+  [ -z "$tried" ] || printf '%s\n' "$tried" | for_each_trial judge_trial | grep -q =ok
+}
+
+seconds_since_boot() {
+  echo $(($(uptime_seconds) - $(sed 's/.*) //' /proc/1/stat | cut -d ' ' -f 20) / $(getconf CLK_TCK || echo 100)))
+}
+
+# observe SETTLED: the verdict is on the end of the cut, when everything has had the longest to break or to come back.
+observe() {
+  sleep_until "$(cat "$WORK/cut-until")"
+  list_containers
+  if hub_is_ready; then echo "hub=ok yurthub"; else echo "hub=broken yurthub"; fi
+  judge_pods "$1"
+  judge_addresses
+  for_each_trial judge_trial <"$DRILL/trials" | sort
+  if reaches_api; then echo ended=leaked; else echo ended=completed; fi
+}
+
+take_to_end() {
+  if [ -e "$WORK/cut-until" ]; then
+    observe_after_reboot
+  elif [ "$STAGE" = armed ]; then
+    begin
+  else
+    echo ended=interrupted
+  fi
+}
+
+deliver() {
+  load_credentials && annotate "/api/v1/nodes/$NODE_NAME" yurtctl.openyurt.io/drill-report "$report" && return
+  sleep 2
+  [ ! -d "$DRILL" ]
+}
+
+run() {
+  if [ "$STAGE" = ended ]; then
+    report=$(cat "$DRILL/report")
+  else
+    report=$({ printf '%s\n' format=1 "id=$ID" && take_to_end; } | tr -cd 'A-Za-z0-9=./:_ \n-' | awk '{ printf "%s\\n", $0 }')
+    eval "$LIFT_CUT"
+    printf '%s\n' "$report" | write_file "$DRILL/report" 600 && enter_stage ended
+  fi
+  log "the drill has ended: $report"
+  poll "$LONGEST_REPORTING_SECONDS" deliver || log "the API server could not be told"
+}
+
+case ${1:-} in
+boot) [ "$STAGE" != rebooting ] || [ "$STAGE_BOOT" = "$BOOT" ] || cut_off "$DURATION" ;;
+run) run ;;
+*) exit 2 ;;
+esac

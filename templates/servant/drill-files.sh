@@ -6,7 +6,9 @@ DRILL_SERVICE=yurtctl-drill.service
 DRILL_UNIT=$UNITS/$DRILL_SERVICE
 CUT_TABLE="inet yurtctl-drill"
 LIFT_CUT="nft delete table $CUT_TABLE 2>/dev/null"
-REMOVE_DRILL="rm -rf $DRILL/stage $DRILL $WANTS/$DRILL_SERVICE $DRILL_UNIT"
+DRILL_WORK=/run/yurtctl-drill
+# systemd does nothing more for a unit whose file has gone.
+REMOVE_DRILL="$LIFT_CUT; rm -rf $DRILL/stage $DRILL $DRILL_WORK $WANTS/$DRILL_SERVICE $DRILL_UNIT"
 
 # At the drill's own reboot, the cut is back before anything could reach the API server or a registry.
 print_drill_unit() {
@@ -22,7 +24,7 @@ StartLimitIntervalSec=0
 ExecStartPre=-/bin/sh $DRILL/drill.sh boot
 ExecStart=/bin/sh -c 'test ! -e $DRILL/stage || sh $DRILL/drill.sh run || exit; $REMOVE_DRILL; systemctl daemon-reload'
 ExecStopPost=-/bin/sh -c '$LIFT_CUT; true'
-RuntimeDirectory=yurtctl-drill
+RuntimeDirectory=${DRILL_WORK##*/}
 RuntimeDirectoryMode=0700
 TimeoutStartSec=30
 Restart=on-failure

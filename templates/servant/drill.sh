@@ -24,7 +24,7 @@ HERE=$(dirname "$0")
   . "$HERE/drill-trials.sh"
 }
 
-WORK=/run/yurtctl-drill
+WORK=$DRILL_WORK
 SCRATCH=$WORK
 # How long past the duration the kernel lets the cut stand, for the last trials or for a shutdown.
 GRACE_SECONDS=120

@@ -21,8 +21,7 @@ export async function reachesApi({ rig }: EdgeCluster, host: Host): Promise<bool
 /** The hub's cache and the pods' addresses change with every pod. */
 export async function waitUntilNothingIsLeft(cluster: EdgeCluster, host: Host, files: Record<string, string>) {
   const traces = 'nft list tables; ls /run /run/yurtctl /etc/systemd/system; systemctl list-units --all --plain';
-  await waitFor(`the drill to leave ${host.name}`, async () => !/drill/.test(await host.sh(traces)), {
-    timeoutMs: 180_000,
-  });
+  const hasLeft = () => host.sh(`! { ${traces}; } | grep drill`);
+  await waitFor(`the drill to leave ${host.name}`, hasLeft, { timeoutMs: 180_000 });
   await cluster.waitForFiles(host, files, ['/var/lib/yurtctl/hub/cache', '/var/lib/yurtctl/site', '/var/lib/yurthub']);
 }

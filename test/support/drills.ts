@@ -2,7 +2,8 @@ import type { EdgeCluster } from './edge-cluster.js';
 import type { Host } from './kubeadm/index.js';
 import { waitFor } from './wait.js';
 
-const TIMED_OUT = 28;
+// For a moment at a boot, the site service turns the silence into a refusal.
+const [REFUSED, TIMED_OUT] = [7, 28];
 
 export const isCut = async (host: Host) => (await host.sh('nft list tables')).includes('yurtctl-drill');
 
@@ -14,7 +15,7 @@ export const bootOf = (host: Host) => host.sh('cat /proc/sys/kernel/random/boot_
 export async function reachesApi({ rig }: EdgeCluster, host: Host): Promise<boolean> {
   const url = `https://${rig.controlPlane.address}:6443/livez`;
   const { code, stderr } = await host.exec('curl', ['--silent', '--show-error', '--insecure', '--max-time', '2', url]);
-  if (code !== 0 && code !== TIMED_OUT) throw new Error(`curl exited with ${code}: ${stderr}`);
+  if (![0, REFUSED, TIMED_OUT].includes(code)) throw new Error(`curl exited with ${code}: ${stderr}`);
   return code === 0;
 }
 

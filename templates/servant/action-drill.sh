@@ -14,7 +14,7 @@ act() {
   ! drill_is_abandoned || finish_drill
   begin_job
   check_drill
-  WORK=$SCRATCH/drill
+  WORK=$DRILL_PLAN
   trap 'rm -rf "$WORK"' EXIT
   { rm -rf "$WORK" && mkdir -p "$WORK/plan"; } || fail HostChangeFailed "cannot write to $SCRATCH"
   plan_drill
@@ -55,7 +55,7 @@ plan_drill() {
   for pod in ${SERVING:-}; do
     ! addresses=$(addresses_of "$pod") || echo "$pod $addresses"
   done >"$WORK/plan/addresses"
-  printf '%s\n' "$TRIALS" | for_each_trial choose_viewpoint | sort >"$WORK/plan/trials"
+  printf '%s\n' "${TRIALS:-}" | for_each_trial choose_viewpoint | sort >"$WORK/plan/trials"
   dead=$(awk -v none="$UNTESTED" '$1 == "probes" && $3 == none { print $4; exit }' "$WORK/plan/trials")
   [ -z "$dead" ] || fail ProbeFails "$dead does not answer a pod even online, so this host was not cut"
   echo "$DRILL_ID $DURATION $REBOOT $((TIMEOUT * 2)) $NODE_NAME" >"$WORK/plan/settings"

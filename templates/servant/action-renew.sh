@@ -36,6 +36,13 @@ renew_for_hub() {
   restart_unit yurthub.service || fail HostChangeFailed "systemd could not start the hub"
   wait_for_hub $((TIMEOUT * 4 / 10)) || fail NotRenewed "$(why_hub_is_not_ready)"
   forget_token
+  make_durable "$HUB_SERVING_PEM"
+  hub_borrows_identity || make_durable "$HUB_CLIENT_PEM"
+}
+
+# Neither program syncs what it writes, and the old one is about to go.
+make_durable() {
+  { end_of "$1" >/dev/null && sync "$1" "${1%/*}"; } || fail HostChangeFailed "cannot save $1"
 }
 
 # The kubelet asks through the hub, which keeps the old certificate in memory until that ends.
@@ -50,4 +57,5 @@ await_kubelet_certificate() {
   until_confirm_by test -e "$KUBELET_PEM" || fail NotRenewed "the kubelet's request for a certificate was not granted"
   CERT_FILE=$KUBELET_PEM KEY_FILE=$KUBELET_PEM
   until_confirm_by can_read_own_node || fail NotRenewed "the API server refuses the new certificate: $(last_api_error)"
+  make_durable "$KUBELET_PEM"
 }

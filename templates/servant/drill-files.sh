@@ -6,6 +6,7 @@ DRILL_SERVICE=yurtctl-drill.service
 DRILL_UNIT=$UNITS/$DRILL_SERVICE
 CUT_TABLE="inet yurtctl-drill"
 LIFT_CUT="nft delete table $CUT_TABLE 2>/dev/null"
+DRILL_PLAN=$SCRATCH/drill
 DRILL_WORK=/run/yurtctl-drill
 # systemd does nothing more for a unit whose file has gone.
 REMOVE_DRILL="$LIFT_CUT; rm -rf $DRILL/stage $DRILL $DRILL_WORK $WANTS/$DRILL_SERVICE $DRILL_UNIT"

@@ -28,8 +28,6 @@ WORK=$DRILL_WORK
 SCRATCH=$WORK
 # How long past the duration the kernel lets the cut stand, for the last trials or for a shutdown.
 GRACE_SECONDS=120
-# A container that is younger than this at the end is crashing.
-STEADY_SECONDS=8
 BEFORE_REBOOT_SECONDS=10
 LONGEST_REPORTING_SECONDS=86400
 BOOT=$(cat /proc/sys/kernel/random/boot_id)
@@ -78,11 +76,12 @@ reboot_host() {
 
 observe_after_reboot() {
   echo "clockLag=$(($(cat "$DRILL/clock") - $(date +%s)))"
-  cut_until=$(cat "$WORK/cut-until")
+  # A container that starts later than this is crashing.
+  steady_from=$(($(cat "$WORK/cut-until") - DURATION / 3))
   if grep -E '^(probes|services) ' "$DRILL/trials" | grep -qv "^[^ ]* [^ ]* $UNTESTED "; then
-    ! poll $((cut_until - STEADY_SECONDS - $(uptime_seconds))) has_answer || echo "firstAnswer=$(seconds_since_boot)"
+    ! poll $((steady_from - $(uptime_seconds))) has_answer || echo "firstAnswer=$(seconds_since_boot)"
   fi
-  sleep_until $((cut_until - STEADY_SECONDS))
+  sleep_until "$steady_from"
   list_containers && cp "$WORK/containers" "$WORK/settled"
   observe "$WORK/settled"
 }
@@ -139,6 +138,12 @@ run() {
     printf '%s\n' "$report" | write_file "$DRILL/report" 600 && enter_stage ended
   fi
   log "the drill has ended: $report"
+  # A VPN or a modem that is started once, at the boot, may never have recovered from the cut.
+  if [ "$STAGE" = cut ] && [ -e "$WORK/cut-until" ] && grep -qsx ended "$DRILL/stage"; then
+    poll "$LONGEST_WAIT" deliver && return
+    log "the uplink has not come back, so this host boots once more, without the cut"
+    systemctl reboot --force
+  fi
   poll "$LONGEST_REPORTING_SECONDS" deliver || log "the API server could not be told"
 }
 

@@ -107,8 +107,8 @@ restore_node_record() {
 }
 
 finish_abandoned_drill() {
-  drill_is_abandoned || return 0
-  ! take_lock 0 || finish_drill
+  [ -d "$DRILL_PLAN" ] || drill_is_abandoned || return 0
+  take_lock 0 && rm -rf "$DRILL_PLAN" && drill_is_abandoned && finish_drill
   release_lock
 }
 

@@ -146,12 +146,14 @@ describe(`the certificates of a hub, against ${HUB_UNDER_TEST}`, () => {
 
   test("and the other by the manual's steps", async () => {
     const page = (await readFile(`${ROOT}docs/certificates.md`, 'utf8')).split('## After they have ended')[1];
-    const [makeToken, onHost, convertAgain] = [...page.matchAll(/```sh\n([^]*?)```/g)].map(([, block]) => block.trim());
+    const [makeToken, readToken, onHost, convertAgain] = [...page.matchAll(/```sh\n([^]*?)```/g)].map(([, block]) =>
+      block.trim(),
+    );
     const wordsOf = (line: string) => line.replace('NODE', borrower.name).split(' ').slice(1);
     expect(await cluster.isReady(borrower)).toBe(false);
 
     const { token } = (await cluster.run(...wordsOf(makeToken))).json;
-    await borrower.sh(onHost, { input: `${token}\n` });
+    await borrower.sh(`${readToken}\n${onHost}`, { input: `${token}\n` });
     await cluster.waitUntilWorking(borrower, 'direct');
     const [annotate, convert] = convertAgain.split('\n').map(wordsOf);
     await cluster.rig.kubectl(...annotate);

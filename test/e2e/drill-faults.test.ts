@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import type { Json } from '../support/control-plane/index.js';
 import { bootOf, isCut, reachesApi, waitUntilCut, waitUntilNothingIsLeft } from '../support/drills.js';
 import { EdgeCluster, HUB_UNDER_TEST } from '../support/edge-cluster.js';
 import { deleteServantPods, installPauses, type Pause, pauseAfter } from '../support/host-faults/index.js';
@@ -8,7 +9,7 @@ import { waitFor } from '../support/wait.js';
 import { BIN } from '../support/yurtctl.js';
 
 const WORKERS = ['a', 'b', 'c', 'd'];
-const DRILL = ['drill', '--yes', '--duration=20s', '--wait-servant-job-timeout=1m'];
+const DRILL = ['drill', '--yes', '--duration=20s', '--canary=0', '--wait-servant-job-timeout=1m'];
 const STAGE_WRITTEN = /^mv .*\/drill\/stage$/;
 
 // Each step of the servant, by the command that ends it.
@@ -104,15 +105,22 @@ describe(`a drill that is interrupted, against ${HUB_UNDER_TEST}`, () => {
     // A power cut just before the drill's own reboot serves as well.
     const isHarmless = ({ step, fault }: (typeof batch)[number]) =>
       step === 'ended' || (step === 'about to reboot' && fault === 'power cut');
-    expect(run.states).toEqual(
-      Object.fromEntries(batch.map((one, index) => [hosts[index].name, isHarmless(one) ? 'passed' : 'failed'])),
-    );
+    // Whether pods are back within so short a cut depends on this machine's load.
+    const ranToItsEnd = ({ drill }: Json) => drill !== undefined && drill.brokenLink !== 'cut';
+    expect(run.json.nodes.map(ranToItsEnd)).toEqual(batch.map(isHarmless));
     await Promise.all(hosts.map(expectUnharmed));
     await deleteServantPods(cluster);
   });
 
   test('with yurtctl killed, an armed host is never cut, a cut ends by itself, and a rerun collects', async () => {
-    const [collected, frozen, armed] = workers;
+    const [collected, frozen, armed, unplugged] = workers;
+    const firstBoot = await bootOf(unplugged);
+    await killAfter([`--edge-nodes=${unplugged.name}`, '--reboot'], () => waitUntilCut(unplugged));
+    await unplugged.setLink(false);
+    const secondBoot = await waitFor("the drill's reboot", () =>
+      bootOf(unplugged).then((boot) => boot !== firstBoot && boot),
+    );
+
     const pause = await pauseAfter(armed, ARMING['service started']);
     await killAfter([`--edge-nodes=${armed.name}`], pause.reached);
     await pause.resume();
@@ -126,10 +134,14 @@ describe(`a drill that is interrupted, against ${HUB_UNDER_TEST}`, () => {
     await expectUnharmed(collected);
     await frozen.sh('systemctl kill --signal CONT yurtctl-drill');
 
+    // Its uplink did not outlive the boot under the cut.
+    await waitFor('one more boot', async () => (await bootOf(unplugged)) !== secondBoot);
+    await unplugged.setLink(true);
+
     const rerun = await cluster.attempt(...DRILL, ...both);
     expect(rerun.stderr).toContain('collect the drill that an earlier run began');
     expect(rerun.json.nodes).toMatchObject([{ state: 'passed' }, { reason: 'CutLeaked' }]);
-    await Promise.all([frozen, armed].map(expectUnharmed));
+    await Promise.all([frozen, armed, unplugged].map(expectUnharmed));
     const report = (await cluster.node(armed)).metadata.annotations['yurtctl.openyurt.io/drill-report'];
     expect(report).toContain('ended=not-started');
   });

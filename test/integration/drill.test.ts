@@ -99,6 +99,35 @@ testOnNewLine('a site starts only once all of it is armed, and each node gets it
   expect(await fleet.snapshot()).toEqual(before);
 });
 
+testOnNewLine(
+  'a site is not cut if one of its nodes cannot be armed, and a part that stays online is named',
+  async () => {
+    await convert();
+    fleet.sim.onServant(({ node }) =>
+      node === 'b' ? { exitCode: 42, message: 'reason=MissingTool\nmessage=no nft' } : undefined,
+    );
+    const run = await fleet.attempt('drill', '--yes', '--node-pool=north');
+    expect(run.json.nodes).toMatchObject([{ reason: 'PeerNotArmed' }, { reason: 'MissingTool' }]);
+    expect((await fleet.metadataOf('a')).annotations[DRILL]).toBeUndefined();
+    expect((await fleet.run('drill', '--edge-nodes=a', '--dry-run')).json.warnings).toEqual([
+      matching(/stays online.*: b\.$/),
+    ]);
+  },
+);
+
+testOnNewLine('an old result is not collected as that of today, and a running drill is not disturbed', async () => {
+  await convert();
+  const drill = ['drill', '--yes', '--edge-nodes=c'];
+  await Promise.all([fleet.run(...drill), report('c')]);
+  const record = { ...JSON.parse((await fleet.metadataOf('c')).annotations[DRILL]), outcome: undefined };
+  await annotate('c', { [DRILL]: JSON.stringify(record) });
+  expect((await fleet.attempt(...drill, '--reboot')).node('c').reason).toBe('DrillUnderWay');
+  await annotate('c', { [DRILL]: JSON.stringify({ ...record, startedAt: new Date(Date.now() - 2 * DAY_MS) }) });
+  await report('c');
+  const { json } = await fleet.run(...drill, '--dry-run');
+  expect([json.nodes[0].message, json.warnings]).toEqual([matching(/^cut off/), [matching(/is dropped on c/)]]);
+});
+
 testOnNewLine('a pod that went meanwhile fails the drill', async () => {
   await convert();
   const tolerations = [{ operator: 'Exists' }];
@@ -115,13 +144,13 @@ testOnNewLine(
   'after a node that does not come back no further site is cut, and a rerun goes on from there',
   async () => {
     await convert();
-    const drill = ['drill', '--yes', '--edge-nodes=a,b,c', '--concurrency=1'];
+    const drill = ['drill', '--yes', '--edge-nodes=a,b,c', '--reboot'];
     const first = fleet.attempt(...drill);
     await Promise.all([report('a'), report('b'), report('c')]);
     await first;
-    // As a run that was killed a day ago left them.
+    // As a run that was killed two hours ago left them.
     const { outcome, ...record } = JSON.parse((await fleet.metadataOf('a')).annotations[DRILL]);
-    const startedAt = new Date(Date.now() - DAY_MS).toISOString();
+    const startedAt = new Date(Date.now() - DAY_MS / 12).toISOString();
     await annotate('a', { [DRILL]: JSON.stringify({ ...record, startedAt }) });
     await annotate('c', { [DRILL]: null });
     await fleet.sim.setReady('a', false);
@@ -130,6 +159,8 @@ testOnNewLine(
     const halted = await fleet.attempt(...drill);
     expect([outcome.problem, halted.code, fleet.takeServantNodes()]).toEqual([undefined, 1, []]);
     expect(halted.json.nodes).toMatchObject([{ reason: 'NotBack' }, { state: 'passed' }, { reason: 'Halted' }]);
+
+    expect((await fleet.run('get', 'nodes', 'a')).json.lastDrill.verdict).toBe('overdue');
 
     await fleet.sim.setReady('a', true);
     await report('a');

@@ -91,6 +91,8 @@ test.each([
   ['pods=broken a/b\npods=broken a/always\nended=completed', true, 'ImagePullAlways'],
   ['clockLag=999999\npods=broken a/b\nended=completed', true, 'ClockWentBack'],
   ['clockLag=999999\npods=ok a/b\nended=completed', true, undefined],
+  ['pods=ok a/b\nnames=untested x\nended=completed', false, 'Inconclusive'],
+  ['pods=ok a/b\nnames=untested x\nprobes=ok 0\nended=completed', false, undefined],
   ['services=broken a/b\nprobes=broken 0\nended=completed', true, 'ServiceSilent'],
 ])('the report %j, reboot %s, gives %s', (report, reboot, reason) => {
   const around: Json = {

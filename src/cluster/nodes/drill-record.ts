@@ -5,6 +5,7 @@ import { parseStored, printStored } from '../../stored.js';
 import type { NodeInfo } from './nodes.js';
 
 export const DRILL_FORMAT = 1;
+const OVERDUE_AFTER_MS = 20 * 60_000;
 
 const tally = v.object({ ok: v.number(), broken: v.number(), untested: v.number() });
 
@@ -55,6 +56,11 @@ export function printDrill(record: DrillRecord): string {
   return printStored(`Annotation ${DRILL}`, record, drillRecord);
 }
 
+/** With a reboot it is later by the time that takes. */
+export function endOfCut({ startedAt, durationSeconds }: DrillRecord): number {
+  return Date.parse(startedAt) + durationSeconds * 1000;
+}
+
 /** What the host said of that very drill. */
 export function reportOn({ annotations }: NodeInfo, { id }: DrillRecord): string | undefined {
   const report = annotations[DRILL_REPORT];
@@ -63,14 +69,14 @@ export function reportOn({ annotations }: NodeInfo, { id }: DrillRecord): string
 
 /** `-o json` prints this as it is. */
 export interface LastDrill {
-  verdict: 'passed' | 'failed' | 'running' | 'uncollected';
+  verdict: 'passed' | 'failed' | 'running' | 'uncollected' | 'overdue';
   startedAt: string;
   reboot: boolean;
   reason?: string;
 }
 
 /** For the views, which one node's record of a newer format must not stop. */
-export function lastDrillOf(node: NodeInfo): LastDrill | undefined {
+export function lastDrillOf(node: NodeInfo, now: number): LastDrill | undefined {
   let record: DrillRecord | undefined;
   try {
     record = drillOf(node);
@@ -79,7 +85,8 @@ export function lastDrillOf(node: NodeInfo): LastDrill | undefined {
   }
   if (!record) return undefined;
   const { startedAt, reboot, outcome } = record;
-  if (!outcome) return { verdict: reportOn(node, record) ? 'uncollected' : 'running', startedAt, reboot };
+  const unreported = now > endOfCut(record) + OVERDUE_AFTER_MS ? 'overdue' : 'running';
+  if (!outcome) return { verdict: reportOn(node, record) ? 'uncollected' : unreported, startedAt, reboot };
   return { verdict: outcome.problem ? 'failed' : 'passed', startedAt, reboot, reason: outcome.problem?.reason };
 }
 

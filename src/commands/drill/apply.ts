@@ -9,23 +9,17 @@ import { failed, skipped } from '../../engine/nodes/node-rollout.js';
 import { NOT_READY } from '../../engine/nodes/obstacles.js';
 import type { HubNode } from '../../engine/nodes/on-hubs.js';
 import { DRILL, DRILL_REPORT } from '../../releases/keys.js';
-import type { NodeResult, Problem } from '../../results.js';
+import type { NodeResult } from '../../results.js';
 import { taskOf } from '../../servant/actions.js';
 import { Servants } from '../../servant/servants.js';
 import { duringSurvey } from '../../servant/survey.js';
 import { sample } from '../../text.js';
 import { collect, NOT_BACK } from './collect.js';
 import { digestOf, type DrillOptions } from './options.js';
-import { type DrillPlan, evictedIn, EVICTION_HINT } from './plan.js';
+import { type DrillPlan, evictedIn, EVICTION_HINT, UNDER_WAY } from './plan.js';
 import { drillPodsOn } from './pods.js';
 import { outsiders, rangesOf, type Site } from './site.js';
 import { MOST_SERVICES, trialsFor } from './trials.js';
-
-const UNDER_WAY: Problem = {
-  reason: 'DrillUnderWay',
-  message: 'its drill goes on, and ends by itself',
-  hint: 'Run the same command again to collect the result.',
-};
 
 interface Run extends Session {
   id: string;
@@ -49,17 +43,24 @@ export async function applyDrill(plan: DrillPlan, session: Session, options: Dri
     Servants.during(client, nodes, { ...patience, survey }, async (servants) => {
       const run = { ...common, servants, services };
       emit({ type: 'rollout', total: plan.sites.flatMap((site) => site.nodes).length });
-      await mapInWindow(plan.sites, options.sitesAtOnce, async (site) => {
+      const takeTurn = async (site: Site): Promise<void> => {
         await session.whenSafe();
         signal.throwIfAborted();
         // Whatever keeps one node away could keep them all.
         if (lost.length > 0) return site.nodes.forEach(({ name }) => report.setNode(leftOut(name, lost)));
         const results = await drillSite(site, run);
-        lost.push(...results.filter(({ reason }) => reason === NOT_BACK).map(({ name }) => name));
-      });
+        lost.push(...results.filter(isLost).map(({ name }) => name));
+      };
+      const canaries = options.reboot ? options.canary : 0;
+      for (const wave of [plan.sites.slice(0, canaries), plan.sites.slice(canaries)])
+        await mapInWindow(wave, options.sitesAtOnce, takeTurn);
       signal.throwIfAborted();
     }),
   );
+}
+
+function isLost({ reason, drill }: NodeResult): boolean {
+  return reason === NOT_BACK || Boolean(drill?.links.ready?.broken);
 }
 
 function leftOut(name: string, lost: readonly string[]): NodeResult {
@@ -88,14 +89,22 @@ async function drillSite(site: Site, run: Run): Promise<NodeResult[]> {
     return record ? [{ node, record }] : [];
   });
   const collected = await forAll(earlier, ({ node, record }) => follow(node, record));
-  if (collected.some(({ reason }) => reason === NOT_BACK)) return collected;
+  if (collected.some(isLost)) return collected;
 
   const fresh = site.nodes.filter(({ name }) => !plan.underWay.has(name));
   const armed = await forAll(fresh, async (node) => ({ node, ending: await arm(node, site, run) }));
   signal.throwIfAborted();
+  const unarmed = armed.flatMap(({ node, ending }) =>
+    'state' in ending && ending.reason !== NOT_READY.reason ? node.name : [],
+  );
   const startedAt = isoSeconds(run.client.serverNow());
   const results = await forAll(armed, async ({ node, ending }) => {
     if ('state' in ending) return finish(ending);
+    // A peer that stayed online could reach the cloud for it. Its host stops waiting by itself.
+    if (unarmed.length > 0) {
+      const message = `${sample(unarmed)} could not be armed, so the site was not cut`;
+      return finish(skipped(node.name, { reason: 'PeerNotArmed', message, hint: 'Deal with that first.' }));
+    }
     const record = { ...ending, startedAt };
     const annotations = { [DRILL]: printDrill(record), [DRILL_REPORT]: null };
     if (await unlessGone(patchNode(run.client, node, { annotations }))) return follow(node, record);

@@ -49,6 +49,14 @@ export function unfinished(ended: string | undefined): Problem {
   );
 }
 
+export function inconclusive(link: Link): Problem {
+  return {
+    reason: 'Inconclusive',
+    message: `none of its ${link} worked or could be seen before the cut, so the drill proves nothing`,
+    hint: 'Mend that online first. Where a NetworkPolicy is the cause, give a --probe that its pods may call.',
+  };
+}
+
 export function causeOf(link: Link, broken: readonly string[], around: Circumstances): Cause {
   const { node, probes } = around;
   const some = sample(broken, 3);

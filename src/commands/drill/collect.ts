@@ -1,4 +1,4 @@
-import { type DrillRecord, printDrill, reportOn } from '../../cluster/nodes/drill-record.js';
+import { type DrillRecord, endOfCut, printDrill, reportOn } from '../../cluster/nodes/drill-record.js';
 import { NODE_DELETED, type NodeInfo, patchNode, unlessGone } from '../../cluster/nodes/nodes.js';
 import { podsOn } from '../../cluster/pods/pods.js';
 import { formatDuration } from '../../duration.js';
@@ -26,7 +26,7 @@ export async function collect(
   { board, client, emit, options, signal }: Session & { board: Board; options: DrillOptions },
 ): Promise<NodeResult> {
   const { name } = node;
-  const cutEnds = Date.parse(record.startedAt) + record.durationSeconds * 1000;
+  const cutEnds = endOfCut(record);
   const overdueAt = cutEnds + GRACE_MS + (record.reboot ? REBOOT_MS : 0) + options.jobTimeoutMs;
   const tell = explainWait(emit, name);
   const waitUntil = async (deadline: number, holds: (now: NodeInfo) => boolean, why: () => string): Promise<void> => {
@@ -59,7 +59,7 @@ export async function collect(
   // The record stays open, so that the report is collected whenever it comes.
   if (!now.ready && !hasReported(now)) {
     const hint =
-      'The cut has ended by itself, so check its power, its boot and its uplink. Run the same command again once it is back.';
+      'The cut has ended by itself, so check its power, its boot and its uplink. Run the same command again once it is back, or leave it out.';
     return failed(name, { reason: NOT_BACK, message: 'it has not come back from the drill', hint });
   }
 

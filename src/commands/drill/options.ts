@@ -45,10 +45,11 @@ export const DRILL_FLAGS = {
 export const PACE_FLAGS = {
   ...PLAN_FLAGS,
   yes: { ...PLAN_FLAGS.yes, describe: 'Do not ask for confirmation; needed without a terminal' },
+  canary: orElse('1', value('canary', 'Sites that go first, with --reboot', wholeNumber(0))),
   sitesAtOnce: orElse('10', value('concurrency', 'Sites cut at once', wholeNumber(1))),
   jobTimeoutMs: {
     ...ROLLOUT_FLAGS.jobTimeoutMs,
-    describe: 'Time limit for a node to get ready for the cut, and to come back',
+    describe: 'Time limit to arm a node, and for its return',
   },
 };
 

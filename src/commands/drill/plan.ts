@@ -1,5 +1,5 @@
 import { mapInWindow } from '../../async.js';
-import { drillOf, type DrillRecord, reportOn } from '../../cluster/nodes/drill-record.js';
+import { drillOf, type DrillRecord, endOfCut, reportOn } from '../../cluster/nodes/drill-record.js';
 import { formatDuration } from '../../duration.js';
 import type { Plan } from '../../engine/change-cluster.js';
 import type { Cluster } from '../../engine/connect.js';
@@ -21,13 +21,23 @@ const EVICTION_MARGIN_SECONDS = 900;
 // The node controller takes 40 or 50 s, and looks every 5 s.
 const UNNOTICED_BELOW_MS = 60_000;
 
+// An older result must not pass for today's.
+const COLLECTED_FOR_MS = 86_400_000;
+
 const OFFLINE: Problem = {
   reason: 'NotReady',
   message: 'the node is not Ready',
   hint: 'Drill it when it is back.',
 };
 
+export const UNDER_WAY: Problem = {
+  reason: 'DrillUnderWay',
+  message: 'its drill goes on, and ends by itself',
+  hint: 'Run the command that began it again to collect the result.',
+};
+
 export interface DrillObservation {
+  now: number;
   facts: Facts;
   settings: Settings;
   chosen: HubNode[];
@@ -55,12 +65,19 @@ export async function observeForDrill({ reader }: Cluster, options: DrillOptions
   const settings = settingsFor('drill', facts);
   const chosen = requireOnHubs(selected);
   const podsOf = async ({ name }: HubNode): Promise<[string, DrillPod[]]> => [name, await drillPodsOn(reader, name)];
-  return { facts, settings, chosen, pods: new Map(await mapInWindow(chosen, DEFAULT_WIDTH, podsOf)) };
+  return {
+    now: reader.serverNow(),
+    facts,
+    settings,
+    chosen,
+    pods: new Map(await mapInWindow(chosen, DEFAULT_WIDTH, podsOf)),
+  };
 }
 
-export function planDrill({ facts, settings, chosen, pods }: DrillObservation, options: DrillOptions): DrillPlan {
+export function planDrill({ now, facts, settings, chosen, pods }: DrillObservation, options: DrillOptions): DrillPlan {
   const records = new Map(chosen.map((node) => [node.name, drillOf(node)]));
-  const isOurs = (record?: DrillRecord): record is DrillRecord => record?.asked === digestOf(options);
+  const isOurs = (record?: DrillRecord): record is DrillRecord =>
+    record?.asked === digestOf(options) && now < endOfCut(record) + COLLECTED_FOR_MS;
   const resumed = [...records.values()].filter(isOurs).filter(({ outcome }) => !outcome);
   const ids = new Set(resumed.map(({ id }) => id));
   const underWay = new Map<string, DrillRecord>();
@@ -73,12 +90,12 @@ export function planDrill({ facts, settings, chosen, pods }: DrillObservation, o
     if (isOurs(record) && ids.has(record.id)) {
       if (record.outcome) return resultOf(name, record, record.outcome);
       underWay.set(name, record);
-      return planned('collect the drill that an earlier run began');
+      return planned(`collect the drill that an earlier run began at ${record.startedAt}`);
     }
+    if (record && !record.outcome && !reportOn(node, record) && now < endOfCut(record)) return skipped(name, UNDER_WAY);
     if (!node.ready) return skipped(name, OFFLINE);
     toCut.push(node);
-    const cut = `cut off from all but ${edge.pool ? `pool ${edge.pool} and its` : 'its own'} LAN for ${formatDuration(options.durationMs)}`;
-    return planned(options.reboot ? `${cut}, and reboot` : cut);
+    return planned(describeCut(edge.pool, options));
   };
   const nodes = chosen.map(planNode);
   refuseEvictions(toCut, pods, options);
@@ -88,14 +105,21 @@ export function planDrill({ facts, settings, chosen, pods }: DrillObservation, o
     const record = records.get(node.name);
     return record && !record.outcome && reportOn(node, record);
   });
+  const busy = new Set([...cutNames, ...underWay.keys()]);
+  const sites = sitesOf(
+    chosen.filter(({ name }) => busy.has(name)),
+    facts.nodes.items,
+  );
+  const online = sites.flatMap(({ members }) => members.filter(({ name, ready }) => ready && !records.has(name)));
   const warnings = [
     toCut.length > 0 &&
       options.durationMs < UNNOTICED_BELOW_MS &&
       'A cut of less than 1m may end before the control plane notices it.',
     superseded.length > 0 &&
-      `The uncollected result of a drill with other flags is dropped on ${sample(superseded.map(({ name }) => name))}.`,
+      `The uncollected result of an old drill, or of one with other flags, is dropped on ${sample(superseded.map(({ name }) => name))}.`,
+    online.length > 0 &&
+      `Part of a site stays online, and may hide what it needs of the cloud: ${sample(online.map(({ name }) => name))}.`,
   ].filter((warning) => warning !== false);
-  const busy = new Set([...cutNames, ...underWay.keys()]);
   return {
     forecast: { changes: [], nodes, objects: [], warnings },
     hasWork: busy.size > 0,
@@ -103,12 +127,14 @@ export function planDrill({ facts, settings, chosen, pods }: DrillObservation, o
       toCut.length > 0
         ? `${options.reboot ? 'Cut off and reboot' : 'Cut off'} ${count(toCut.length, 'node')} (${sample(cutNames)})`
         : undefined,
-    sites: sitesOf(
-      chosen.filter(({ name }) => busy.has(name)),
-      facts.nodes.items,
-    ),
-    ...{ facts, settings, underWay, id: resumed[0]?.id },
+    ...{ sites, facts, settings, underWay, id: resumed[0]?.id },
   };
+}
+
+function describeCut(pool: string, { durationMs, reboot, probes = [], siteRanges }: DrillOptions): string {
+  const kept = [...(pool ? [`pool ${pool}`] : []), ...siteRanges, 'its LAN'].join(' and ');
+  const more = [...(reboot ? ['reboot'] : []), ...(probes.length > 0 ? [`probe ${probes.join(' ')}`] : [])];
+  return [`cut off from all but ${kept} for ${formatDuration(durationMs)}`, ...more].join(', and ');
 }
 
 export function evictedIn(pods: readonly DrillPod[], { durationMs }: DrillOptions): string[] {

@@ -50,7 +50,10 @@ export function trialsFor({ node, site, pods, services, probes }: Subjects): {
         `names ${ANY_NAME}`,
         ...own.slice(0, MOST_SERVICES).flatMap(ofService),
         ...probes.map((url, index) => `probes ${index} ${url}`),
-      ].join('\n'),
+      ]
+        // The host itself does not use the cluster's DNS.
+        .filter((trial) => viewpoints.length > 0 || !trial.startsWith('names '))
+        .join('\n'),
     },
     isPartial: own.length > MOST_SERVICES,
   };

@@ -2,7 +2,7 @@ import type { DrillOutcome, DrillRecord } from '../../cluster/nodes/drill-record
 import { formatDuration } from '../../duration.js';
 import type { NodeResult } from '../../results.js';
 import { parseVerdict } from '../../servant/diagnosis.js';
-import { type Circumstances, causeOf, type Link, LINKS, unfinished } from './causes.js';
+import { type Circumstances, causeOf, inconclusive, type Link, LINKS, unfinished } from './causes.js';
 
 // A host that saves its time now and then boots a little in the past, and no harm comes of that.
 const HARMLESS_CLOCK_LAG_SECONDS = 3600;
@@ -38,7 +38,13 @@ export function judge(report: string | undefined, further: readonly Sighting[], 
     return { ...seen, problem: { link: 'cut', ...unfinished(report && (said.get('ended') ?? 'interrupted')) } };
 
   const link = LINKS.find((one) => subjects(one, 'broken').length > 0);
-  if (!link) return seen;
+  if (!link) {
+    const isUntried = (one: Link): boolean => subjects(one, 'ok').length === 0 && subjects(one, 'untested').length > 0;
+    // A probe that answers shows what the operator cares about, where a NetworkPolicy hides the rest.
+    const needed: Link[] = subjects('probes', 'ok').length > 0 ? ['pods'] : ['pods', 'names', 'services'];
+    const untried = needed.find(isUntried);
+    return untried ? { ...seen, problem: { link: untried, ...inconclusive(untried) } } : seen;
+  }
   const lag = Number(said.get('clockLag'));
   if (lag > HARMLESS_CLOCK_LAG_SECONDS) {
     const message = `the host booted ${formatDuration(lag * 1000)} in the past, when its certificates may not have been valid`;

@@ -66,7 +66,10 @@ async function readNodes(reader: KubeReader, { name, selector, pool }: NodeFilte
   const around = await readSurroundings(reader, { isBestEffort: true });
   const describe = (node: Node): NodeDetails => {
     const info = slimNode(node);
-    const offline = { offlineHorizon: horizonOf(info, reader.serverNow()), lastDrill: lastDrillOf(info) };
+    const offline = {
+      offlineHorizon: horizonOf(info, reader.serverNow()),
+      lastDrill: lastDrillOf(info, reader.serverNow()),
+    };
     return { ...viewOf(node), ...standingOf(info, around), ...offline };
   };
   const fieldSelector = name === undefined ? undefined : `metadata.name=${name}`;

@@ -89,13 +89,13 @@ async function summarise(
     pools: pools.sort((a, b) => ((a.name ?? '') < (b.name ?? '') ? -1 : 1)),
     run: lock?.isLive ? { holder: lock.holder, jobs: running } : null,
     attention: ['failed', 'offline'].flatMap((wanted) => standings.filter(({ state }) => state === wanted)),
-    drills: drillsOf(nodes),
+    drills: drillsOf(nodes, reader.serverNow()),
   };
 }
 
-function drillsOf(nodes: readonly NodeInfo[]): FleetStatus['drills'] {
+function drillsOf(nodes: readonly NodeInfo[], now: number): FleetStatus['drills'] {
   const drills = nodes.flatMap((node) => {
-    const drill = lastDrillOf(node);
+    const drill = lastDrillOf(node, now);
     return drill ? [{ name: node.name, ...drill }] : [];
   });
   const place = ({ verdict, name }: FleetStatus['drills'][number]): string => `${verdict === 'passed' ? 1 : 0} ${name}`;

@@ -60,7 +60,7 @@ export function horizonCheck(leastMs: number | undefined): Check<ConvertedInput>
             same,
             {
               severity: leastMs === undefined ? 'warning' : 'error',
-              message: `an outage could not last ${span}, as the ${certificate} certificate ends from ${same[0].until ?? ''} on`,
+              message: `an outage could not last ${span}, as the ${certificate} certificate ends too soon (the first at ${same[0].until ?? ''}) on`,
               remedy:
                 "Renew them. If that gives too little, raise the controller manager's --cluster-signing-duration first:",
             },

@@ -99,7 +99,18 @@ describe(`what a node, a join token and a pod may do, against ${HUB_UNDER_TEST}`
     await convert('--no-confine-nodes');
     await expectTable({ isConverted: true, lacking: ['confine-nodes'] });
     expect(await openings()).toEqual(['security-certificates', 'security-placement', ...withTunnel('security-tunnel')]);
-    if (cluster.rig.hasTunnel) await waitFor('the tunnel to run a command', () => intruders.execsThroughTunnel());
+    if (cluster.rig.hasTunnel) {
+      // The agents have not noticed that the outage ended their connections.
+      await cluster.rig.kubectl(
+        'delete',
+        'pods',
+        '-n',
+        'kube-system',
+        '-l',
+        'app.kubernetes.io/name=yurt-tunnel-agent',
+      );
+      await waitFor('the tunnel to run a command', () => intruders.execsThroughTunnel());
+    }
     expect(await intruders.drawsCloudComponent()).toBe(true);
   });
 

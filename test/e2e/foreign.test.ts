@@ -109,7 +109,8 @@ describe(`hosts that another tool converted, against ${HUB_UNDER_TEST}`, () => {
         'kube-system',
       ),
     );
-    expect(Object.values((await cluster.attempt('convert')).states).sort()).toEqual([
+    // Their hubs look for their ConfigMap there.
+    expect(Object.values((await cluster.attempt('convert', '--hub-namespace=kube-system')).states).sort()).toEqual([
       'converted',
       'skipped',
       'skipped',

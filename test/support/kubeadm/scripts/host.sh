@@ -66,7 +66,9 @@ exec)
     echo "the host is not running" >&2
     exit 125
   fi
-  exec nsenter --target "$pid" --mount --uts --ipc --net --pid --cgroup \
+  # A reboot stops every process for a moment. nsenter would stop with its child, never reap it, and so hold up the reboot.
+  # shellcheck disable=SC2016 # The inner shell expands them.
+  exec nsenter --target "$pid" --no-fork --mount --uts --ipc --net --pid --cgroup /bin/sh -c '"$@"; exit $?' sh \
     /usr/bin/env -i HOME=/root PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin "$@"
   ;;
 *)

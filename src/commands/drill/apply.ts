@@ -47,7 +47,10 @@ export async function applyDrill(plan: DrillPlan, session: Session, options: Dri
         await session.whenSafe();
         signal.throwIfAborted();
         // Whatever keeps one node away could keep them all.
-        if (lost.length > 0) return site.nodes.forEach(({ name }) => report.setNode(leftOut(name, lost)));
+        if (lost.length > 0) {
+          for (const { name } of site.nodes) report.setNode(leftOut(name, lost));
+          return;
+        }
         const results = await drillSite(site, run);
         lost.push(...results.filter(isLost).map(({ name }) => name));
       };

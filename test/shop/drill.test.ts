@@ -11,7 +11,7 @@ import { barePod, podSpec } from '../support/workloads.js';
 
 const FIREWALL =
   'table inet theirs {\n\tchain in {\n\t\ttype filter hook input priority filter; policy accept;\n\t\ttcp dport 23 drop\n\t}\n}\n';
-const WITH_REBOOT = ['--reboot', '--duration=75s'];
+const WITH_REBOOT = ['--reboot', '--duration=2m'];
 const all = (ok: number) => ({ ok, broken: 0, untested: 0 });
 
 // Each test goes on from where the one before it left the cluster.

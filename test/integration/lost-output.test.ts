@@ -41,6 +41,8 @@ const LINES = [
   'token list',
   'evacuate a --dry-run',
   'markautonomous',
+  'drill --edge-nodes a --dry-run',
+  'renew --dry-run',
   'convert',
   'revert --dry-run',
 ];

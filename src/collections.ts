@@ -22,3 +22,14 @@ export function filterEntries<T>(
 ): Record<string, T> {
   return Object.fromEntries(Object.entries(record).filter(([key, value]) => isKept(value, key)));
 }
+
+/** For an index of something that never changes, which each node of a fleet is looked up in. */
+export function memoized<K extends object, V>(make: (key: K) => V): (key: K) => V {
+  const made = new WeakMap<K, V>();
+  return (key) => {
+    if (!made.has(key)) made.set(key, make(key));
+    return made.get(key) as V;
+  };
+}
+
+export const setOf = memoized((items: readonly string[]): ReadonlySet<string> => new Set(items));

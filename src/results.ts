@@ -7,6 +7,8 @@ export type NodeState =
   | 'reverted'
   | 'renewed'
   | 'passed'
+  | 'held'
+  | 'unheld'
   | 'unchanged'
   | 'planned'
   | 'failed'
@@ -33,6 +35,8 @@ export interface NodeResult extends Partial<Problem> {
   pool?: string;
   autonomy?: string;
   changes?: Change[];
+  /** Why the run touches it. */
+  why?: string;
   /** The other tool whose conversion revert found. */
   convertedBy?: string;
   /** NAMESPACE/NAME of the pods that are, or in a plan would be, restarted. */
@@ -74,7 +78,7 @@ export interface ErrorResult {
 
 export interface RunResult {
   ok: boolean;
-  command: 'convert' | 'revert' | 'markautonomous' | 'drill' | 'renew';
+  command: 'convert' | 'revert' | 'markautonomous' | 'drill' | 'renew' | 'pilot' | 'hold' | 'unhold' | 'pool';
   dryRun: boolean;
   context?: string;
   server?: string;

@@ -1,6 +1,7 @@
 import { homedir, hostname } from 'node:os';
 import { basename } from 'node:path';
 import { EXIT, printError } from '../cli/exit.js';
+import { identityOf } from '../cli/identity.js';
 import type { Io } from '../cli/io.js';
 import { YurtctlError } from '../errors.js';
 import { trapSignals } from '../signals.js';
@@ -18,7 +19,7 @@ export function runAsProcess(program: (argv: string[], io: Io) => Promise<number
     stdout: writingWhole(process.stdout),
     stderr: writingWhole(process.stderr),
     homeDir: homedir(),
-    identity: `${env.USER ?? env.USERNAME ?? 'yurtctl'}@${hostname()} (pid ${process.pid})`,
+    identity: identityOf(env, hostname(), process.pid),
     trapSignals: () => trapSignals(controller),
   };
 

@@ -1,6 +1,8 @@
+import { usageError } from '../errors.js';
 import type { Arguments } from '../flags/arguments.js';
 import type { ErrorResult } from '../results.js';
 import { writeLines } from '../terminal.js';
+import { didYouMean } from '../text.js';
 import { type Command, outputFlag } from './command.js';
 import type { OutputFormat } from './documents.js';
 import { EXIT } from './exit.js';
@@ -26,6 +28,15 @@ export class Call {
   }
 
   readonly log = (line: string): void => writeLines(this.io.stderr, [line]);
+
+  /** The first operand, of a command that has several actions. No error quotes it, since it may be a token. */
+  action<T extends string>(actions: readonly T[]): T {
+    const [typed = ''] = this.args.words;
+    const action = actions.find((one) => one === typed);
+    if (action) return action;
+    const hint = `${typed && didYouMean(typed, actions)}See \`${this.io.programName} ${this.command.name} --help\`.`;
+    throw usageError(`${this.command.name} needs one of: ${actions.join(', ')}`, hint);
+  }
 
   /** Released command lines keep their exit codes, so a flag that cannot act gets a warning, not a refusal. */
   noEffect(flags: readonly string[], where: string): void {

@@ -7,12 +7,15 @@ import { completionCommand } from './completion.js';
 import { convertCommand } from './convert/index.js';
 import { drillCommand } from './drill/index.js';
 import { evacuateCommand } from './evacuate.js';
+import { holdCommand, unholdCommand } from './hold/index.js';
 import { initCommand } from './init/index.js';
 import { joinCommand } from './join/index.js';
 import { imagesCommand, manifestsCommand } from './manifests.js';
 import { markAutonomousCommand } from './markautonomous.js';
 import { getNodesCommand } from './nodes/get.js';
 import { topNodesCommand } from './nodes/top.js';
+import { pilotCommand } from './pilot.js';
+import { poolCommand } from './pool.js';
 import { renewCommand } from './renew.js';
 import { resetCommand } from './reset.js';
 import { revertCommand } from './revert/index.js';
@@ -29,6 +32,10 @@ export const COMMANDS: readonly Command[] = [
   checkRbacCommand,
   drillCommand,
   renewCommand,
+  pilotCommand,
+  holdCommand,
+  unholdCommand,
+  poolCommand,
   statusCommand,
   getNodesCommand,
   topNodesCommand,

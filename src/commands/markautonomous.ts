@@ -15,7 +15,8 @@ import { changeCluster, type Conclusion, type Plan } from '../engine/change-clus
 import type { Context } from '../engine/connect.js';
 import { type Facts, gatherFacts } from '../engine/facts.js';
 import { skipped } from '../engine/nodes/node-rollout.js';
-import { requireKnownNodes, selectionOf } from '../engine/nodes/selection.js';
+import { apartFromHeld } from '../engine/nodes/on-hubs.js';
+import { requireKnownNodes, selectedIn, selectionOf } from '../engine/nodes/selection.js';
 import { nodeList, NODES_GO_IN_FLAGS, PLAN_FLAGS, SELECTION_FLAGS } from '../engine/options.js';
 import { requireSupported } from '../engine/settings.js';
 import { Refusal } from '../errors.js';
@@ -32,7 +33,8 @@ const PATCH_WIDTH = 16;
 
 const FLAGS = {
   autonomousNodes: nodeList('autonomous-nodes', 'Nodes to mark', { alias: 'a', shownDefault: 'all edge nodes' }),
-  selector: SELECTION_FLAGS.selector,
+  ...SELECTION_FLAGS,
+  edgeNodes: { ...SELECTION_FLAGS.edgeNodes, shownDefault: undefined },
   autonomy: {
     ...NODE_SETTINGS.autonomy,
     describe: 'How long their pods survive disconnection: a duration, forever or off',
@@ -65,7 +67,7 @@ function markAutonomous(context: Context, options: AutonomyOptions): Promise<Con
   return changeCluster(context, {
     command: 'markautonomous',
     options,
-    observe: async ({ reader, version }) => ({ facts: await gatherFacts(reader, options.selector), version }),
+    observe: async ({ reader, version }) => ({ facts: await gatherFacts(reader, options), version }),
     plan: ({ facts, version }) => planAutonomy(facts, version, options),
     async apply({ steps, release }, { client, report, signal }) {
       await mapInWindow(steps, PATCH_WIDTH, async ({ node, autonomy, result }) => {
@@ -85,15 +87,17 @@ function planAutonomy(facts: Facts, version: ServerVersion, options: AutonomyOpt
   const release = chooseRelease(version.minor, facts.inventory?.settings.release);
   requireSupported(release, { autonomy: options.autonomy });
   requireKnownNodes('--autonomous-nodes', options.autonomousNodes, facts);
-  const chosen = facts.nodes.items.filter(selectionOf(options.autonomousNodes, facts));
+  const chosen = selectedIn(facts, options).filter(selectionOf(options.autonomousNodes, facts));
+  const named = options.autonomousNodes ?? options.edgeNodes;
   const edge = chosen.filter(({ labels }) => labels[EDGE_LABEL] === 'true');
   const notEdge = chosen.filter(({ labels }) => labels[EDGE_LABEL] !== 'true').map(({ name }) => name);
-  if (edge.length === 0 || (options.autonomousNodes && notEdge.length > 0)) {
-    const message = options.autonomousNodes ? `Not edge nodes: ${sample(notEdge)}` : 'There is no edge node to mark';
+  if (edge.length === 0 || (named && notEdge.length > 0)) {
+    const message = named && notEdge[0] ? `Not edge nodes: ${sample(notEdge)}` : 'There is no edge node to mark';
     throw new Refusal('NotEdgeNode', message, 'Only edge nodes can be autonomous. Run `yurtctl convert` first.');
   }
 
-  const steps = edge.map((node) => {
+  const { free, held } = apartFromHeld(facts, edge, named);
+  const steps = free.map((node) => {
     const from = autonomyOf(node);
     const autonomy =
       options.autonomy ?? [from, facts.inventory?.settings.autonomy].find((it) => it && it !== 'off') ?? 'forever';
@@ -104,8 +108,9 @@ function planAutonomy(facts: Facts, version: ServerVersion, options: AutonomyOpt
     return { node, autonomy, result: { name: node.name, role: 'edge', autonomy, ...change } satisfies NodeResult };
   });
   const planned = steps.filter(({ result }) => result.state === 'planned');
+  const nodes = [...steps.map(({ result }) => result), ...held];
   return {
-    forecast: { changes: [], nodes: steps.map(({ result }) => result), objects: [], warnings: [] },
+    forecast: { changes: [], nodes, objects: [], warnings: [], places: facts.places },
     hasWork: planned.length > 0,
     steps: planned,
     release,

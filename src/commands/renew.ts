@@ -14,15 +14,10 @@ import {
   whyNotReadyAgain,
 } from '../engine/nodes/node-rollout.js';
 import { NOT_READY } from '../engine/nodes/obstacles.js';
-import {
-  HUB_SELECTION_FLAGS,
-  type HubNode,
-  requireOnHubs,
-  selectedNodes,
-  settingsFor,
-} from '../engine/nodes/on-hubs.js';
+import { apartFromHeld, HUB_SELECTION_FLAGS, type HubNode, inventoryFor, requireOnHubs, selectedNodes } from '../engine/nodes/on-hubs.js';
 import { startStandIns } from '../engine/objects/stand-ins.js';
 import { NODES_GO_IN_FLAGS, PLAN_FLAGS, ROLLOUT_FLAGS } from '../engine/options.js';
+import { settingsOn } from '../engine/pilot.js';
 import type { Values } from '../flags/flag.js';
 import type { NodeResult } from '../results.js';
 import { taskOf } from '../servant/actions.js';
@@ -41,7 +36,7 @@ export const renewCommand: Command = {
   note: 'It restarts each hub and kubelet, and no workload. Without a selection it takes every edge node.',
   groups: { Nodes: HUB_SELECTION_FLAGS, Rollout: PACE_FLAGS },
   examples: [
-    ['--node-pool ship-7', 'Before a long time offline'],
+    ['--in-pool ship-7', 'Before a long time offline'],
     ['--dry-run', 'Show which nodes it would take'],
   ],
   strayHint: NODES_GO_IN_FLAGS,
@@ -51,7 +46,7 @@ export const renewCommand: Command = {
       changeCluster(context, {
         command: 'renew',
         options,
-        observe: ({ reader }) => gatherFacts(reader, options.selector),
+        observe: ({ reader }) => gatherFacts(reader, options),
         plan: (facts) => planRenewal(facts, options),
         apply: (plan, session) => applyRenewal(plan, session, options),
       }),
@@ -66,13 +61,15 @@ interface RenewalPlan extends Plan {
 }
 
 function planRenewal(facts: Facts, options: RenewOptions): RenewalPlan {
-  const settings = settingsFor('renew', facts);
+  const { settings } = inventoryFor('renew', facts);
   const selected = selectedNodes(facts, options);
-  const chosen = requireOnHubs(options.edgeNodes ? selected : onHubs(selected));
+  const converted = requireOnHubs(options.edgeNodes ? selected : onHubs(selected));
+  const { free: chosen, held } = apartFromHeld(facts, converted, options.edgeNodes);
   const resultOf = ({ name, ready }: HubNode): NodeResult =>
     ready ? { name, role: 'edge', state: 'planned' } : skipped(name, NOT_READY);
   const steps = chosen.filter(({ ready }) => ready).map((node) => ({ node, canaryGroup: node.platform }));
-  const forecast = { changes: [], nodes: chosen.map(resultOf), objects: [], warnings: [] };
+  const nodes = [...chosen.map(resultOf), ...held];
+  const forecast = { changes: [], nodes, objects: [], warnings: [], places: facts.places };
   return { forecast, hasWork: steps.length > 0, facts, settings, steps };
 }
 
@@ -93,8 +90,8 @@ async function applyRenewal(
         session,
         { ...options, settings: {} },
         {
-          ...{ nodes: facts.nodes, steps, staleJobs: [], tenants, survey },
-          work: ({ node }, nodeSession) => renewNode(node, settings, nodeSession),
+          ...{ command: 'renew', nodes: facts.nodes, steps, staleJobs: [], tenants, survey },
+          work: ({ node }, nodeSession) => renewNode(node, settingsOn(node.name, { ...facts.inventory, settings }), nodeSession),
         },
       ),
     );

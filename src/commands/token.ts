@@ -13,7 +13,7 @@ import { ANY_TEXT, anyOf, readAs, textThat } from '../flags/forms.js';
 import { TOKEN } from '../host/config/schemas.js';
 import { hasStatus } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
-import { didYouMean, sample } from '../text.js';
+import { sample } from '../text.js';
 
 const ACTIONS = ['create', 'list', 'delete'];
 const ID_OR_TOKEN = /^[a-z0-9]{6}(\.[a-z0-9]{16})?$/;
@@ -54,11 +54,7 @@ export const tokenCommand: Command = {
     ['delete abcdef', 'Revoke one'],
   ],
   run(call) {
-    const [action = '', ...operands] = call.args.words;
-    if (!ACTIONS.includes(action)) {
-      const hint = `${action && didYouMean(action, ACTIONS)}See \`${call.io.programName} token --help\`.`;
-      throw usageError('token needs one of: create, list, delete', hint);
-    }
+    const [action, operands] = [call.action(ACTIONS), call.args.words.slice(1)];
     if (action === 'create') return createToken(call, operands);
     const misplaced = namesOf(CREATE_FLAGS).find((name) => call.args.given(name));
     if (misplaced) throw usageError(`--${misplaced} is for token create only`, 'Leave it out.');

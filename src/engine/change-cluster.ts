@@ -25,6 +25,8 @@ export interface Session {
   cluster: Cluster;
   /** It writes only while the lock is surely held. */
   client: KubeClient;
+  /** Who runs it, as the lock says. */
+  identity: string;
   report: Report;
   emit: Emit;
   /** Fires on an interruption, and when the lock is lost. */
@@ -36,6 +38,8 @@ export interface Session {
 export interface ClusterChange<Observed, P extends Plan> {
   command: RunResult['command'];
   options: Values<typeof PLAN_FLAGS> & Partial<RunOptions>;
+  /** Says why the run is to do nothing at all, where an operator has decided that. */
+  whyIdle?: (cluster: Cluster) => Promise<string | undefined>;
   /** Does all the reading. */
   observe: (cluster: Cluster) => Promise<Observed>;
   /** A pure function. */
@@ -109,15 +113,25 @@ async function planAndApply<Observed, P extends Plan>(
     throw new Refusal('Declined', 'Not confirmed, so nothing was changed', 'Answer y, or pass --yes.');
   };
 
+  const isIdle = async (): Promise<boolean> => {
+    const why = await beforeAnyChange(async () => change.whyIdle?.(cluster));
+    if (why !== undefined) report.adopt({ changes: [], nodes: [], objects: [], warnings: [why] });
+    return why !== undefined;
+  };
+
   emit({ type: 'step', message: 'Reading the cluster' });
+  if (await isIdle()) return;
   const shown = await makePlan();
   // A run killed at its very end leaves only its lock, which taking and releasing clears.
   if (dryRun || !(shown.hasWork || (await beforeAnyChange(() => isLockedByYurtctl(cluster.reader))))) return;
   await present(shown);
 
-  const lock = new Lock(client, context.identity);
+  const user = await cluster.reader.userName(cluster.version.minor);
+  const identity = user === undefined ? context.identity : `${context.identity} as ${user}`;
+  const lock = new Lock(client, identity);
   await beforeAnyChange(() => lock.acquire(emit, context.signal));
   try {
+    if (await isIdle()) return;
     const plan = await makePlan();
     if (workOf(plan) !== workOf(shown)) {
       emit({ type: 'step', message: 'The cluster changed meanwhile, so the plan did too' });
@@ -125,7 +139,7 @@ async function planAndApply<Observed, P extends Plan>(
     }
     const signal = anySignal(context.signal, lock.lost);
     const guarded = client.guardedBy(() => lock.requireHeld(signal));
-    const session = { cluster, client: guarded, report, emit, signal, whenSafe: () => lock.whenSafe(signal) };
+    const session = { cluster, client: guarded, identity, report, emit, signal, whenSafe: () => lock.whenSafe(signal) };
     await change.apply(plan, session).catch((error: unknown) => {
       // Renewing credentials can fail as loading them does, but by now it is too late to refuse.
       throw error instanceof Refusal

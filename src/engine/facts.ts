@@ -1,27 +1,71 @@
+import { type Hold, readHolds } from '../cluster/nodes/holds.js';
 import { type NodeInfo, NODES_PATH, slimNode } from '../cluster/nodes/nodes.js';
-import { usageError } from '../errors.js';
+import { setOf } from '../collections.js';
+import { Refusal, usageError } from '../errors.js';
 import { hasStatus } from '../kube/api-error.js';
 import type { KubeReader, Listing } from '../kube/client.js';
 import type { Query } from '../kube/transport.js';
 import type { Node } from '../kube/types.js';
-import { quoted } from '../text.js';
+import type { Settings } from '../settings/core.js';
+import { didYouMean, quoted, sample } from '../text.js';
 import { type Inventory, readInventory } from './inventory.js';
+import { type Place, placeOf } from './nodes/sites.js';
+import type { Selection } from './options.js';
 
 /** What every command that changes nodes starts from. */
 export interface Facts {
   nodes: Listing<NodeInfo>;
   inventory?: Inventory;
-  /** The nodes that match --selector, if it was given. */
+  holds: readonly Hold[];
+  /** By node. */
+  places: ReadonlyMap<string, Place>;
+  /** The nodes that match --selector and --in-pool, if either was given. */
   selected?: ReadonlySet<string>;
 }
 
-export async function gatherFacts(reader: KubeReader, selector: string | undefined): Promise<Facts> {
-  const [nodes, inventory, selected] = await Promise.all([
+/** `settings` are those of the command line, whose --pool-from-label says where unconverted nodes belong. */
+export async function gatherFacts(
+  reader: KubeReader,
+  { selector, inPools, settings }: Selection & { settings?: Partial<Settings> },
+): Promise<Facts> {
+  const [nodes, inventory, holds, matching] = await Promise.all([
     reader.list(NODES_PATH, {}, slimNode),
     readInventory(reader),
+    readHolds(reader),
     selector === undefined ? undefined : namesMatching(reader, selector),
   ]);
-  return { nodes, inventory, selected };
+  const { poolFromLabel } = settings ?? {};
+  const rule = poolFromLabel ? { poolFromLabel, nodePool: '' } : inventory?.settings;
+  const places = new Map(nodes.items.map((node) => [node.name, placeOf(node, rule, holds)]));
+  const facts = { nodes, inventory, holds, places };
+  return { ...facts, selected: inPools ? namesInPools(facts, inPools, matching) : matching };
+}
+
+/** Each must be a pool, so that a slip of the hand does not leave a site out unseen. */
+function namesInPools(facts: Facts, pools: readonly string[], matching?: ReadonlySet<string>): Set<string> {
+  const known = new Set(poolsKnownTo(facts));
+  const unknown = pools.filter((pool) => !known.has(pool));
+  if (unknown[0] !== undefined) {
+    const where = facts.inventory
+      ? '`yurtctl status` lists the pools.'
+      : 'Nodes have none before a conversion: select them with -l, or give convert --pool-from-label.';
+    const message = `--in-pool: the cluster has no pool ${sample(unknown.map(quoted))}`;
+    throw new Refusal('UnknownPool', message, didYouMean(unknown[0], [...known]) + where);
+  }
+  const members = [...facts.places].filter(([, { pool }]) => setOf(pools).has(pool)).map(([name]) => name);
+  const both = members.filter((name) => matching?.has(name) ?? true);
+  if (both.length > 0 || !matching) return new Set(both);
+  throw usageError('No node of those pools matches --selector', 'Give only one of the two flags.');
+}
+
+export function poolsKnownTo({ places, inventory, holds }: Facts): string[] {
+  const ofNodes = [...places.values()].map(({ pool }) => pool);
+  const ofHolds = holds.flatMap(({ pools, nodes }) => [...pools, ...nodes.map(([, pool]) => pool)]);
+  return [...new Set([...ofNodes, ...poolsListedIn(inventory), ...ofHolds])].filter(Boolean);
+}
+
+export function poolsListedIn(inventory: Inventory | undefined): string[] {
+  return (inventory?.objects ?? []).filter(({ kind }) => kind === 'NodePool').map(({ name }) => name);
 }
 
 async function namesMatching(reader: KubeReader, labelSelector: string): Promise<Set<string>> {

@@ -4,6 +4,7 @@ import { describeRef, objectPath } from '../kube/paths.js';
 import type { ConfigMap } from '../kube/types.js';
 import { NAMESPACE } from '../releases/keys.js';
 import { parseStored, printStored } from '../stored.js';
+import { PILOT_ENDINGS, pilotSchema } from './pilot.js';
 import { hubSettingsSchema, settingsSchema } from './settings.js';
 
 export const INVENTORY_FORMAT = 1;
@@ -34,6 +35,11 @@ const inventorySchema = v.object({
   settings: settingsSchema,
   /** The hub's settings as they were before a change that no node has proved yet. */
   hubBefore: v.optional(hubSettingsSchema),
+  pilot: v.optional(pilotSchema),
+  /** Until the hub's settings next change, so that the command which ended it can be run again. */
+  endedPilot: v.optional(v.object({ ...pilotSchema.entries, ending: v.picklist(PILOT_ENDINGS) })),
+  /** A revert of the whole fleet has begun. */
+  isLeaving: v.optional(v.literal(true)),
   /** The settings were worked out from the cluster, and no convert has confirmed that they are the hubs'. */
   isRecovered: v.optional(v.literal(true)),
   /** Each is listed before it is created. */

@@ -3,6 +3,7 @@ import type { Arguments } from '../flags/arguments.js';
 import { type Extras, type Flag, list, notEmpty, orElse, toggle, value, type Values } from '../flags/flag.js';
 import { ANY_TEXT, anyOf, duration, mapped, oneOf, textThat, wholeNumber } from '../flags/forms.js';
 import type { Settings } from '../settings/core.js';
+import { POOL_NAME } from '../settings/nodes.js';
 import { RESTART_MODES } from './nodes/restarts.js';
 import type { FailureBudget } from './nodes/rollout.js';
 import { readSettings } from './settings.js';
@@ -26,7 +27,20 @@ export const SELECTION_FLAGS = {
     value('selector', 'Act only on nodes that match this label selector', ANY_TEXT, { alias: 'l' }),
     EVERY_NODE,
   ),
+  inPools: notEmpty(list('in-pool', 'Act only on the nodes of these pools', POOL_NAME), EVERY_NODE),
 };
+export type Selection = Partial<Values<typeof SELECTION_FLAGS>>;
+
+/** The same, for a command that only shows. */
+export const VIEW_SELECTION_FLAGS = {
+  edgeNodes: { ...SELECTION_FLAGS.edgeNodes, describe: 'Show only these nodes', shownDefault: undefined },
+  selector: { ...SELECTION_FLAGS.selector, describe: 'Show only nodes that match this label selector' },
+  inPools: { ...SELECTION_FLAGS.inPools, describe: 'Show only the nodes of these pools' },
+};
+
+export function isNarrowed({ edgeNodes, selector, inPools }: Selection): boolean {
+  return [edgeNodes, selector, inPools].some((flag) => flag !== undefined);
+}
 
 export const PLAN_FLAGS = {
   dryRun: toggle('dry-run', 'Print the plan and write nothing'),

@@ -3,7 +3,7 @@ import type { Emit } from '../events.js';
 import { describeRef } from '../kube/paths.js';
 import type { Change, NodeResult, ObjectResult, RunResult } from '../results.js';
 import { count, sample } from '../text.js';
-import { NOT_LINUX, NOT_READY } from './nodes/obstacles.js';
+import { isDecision, NOT_LINUX, NOT_READY } from './nodes/obstacles.js';
 
 const DONE: Record<RunResult['command'], string> = {
   convert: 'converted',
@@ -11,6 +11,10 @@ const DONE: Record<RunResult['command'], string> = {
   markautonomous: 'marked',
   drill: 'shown to work offline',
   renew: 'renewed',
+  pilot: 'converted',
+  hold: 'held',
+  unhold: 'let go',
+  pool: 'changed',
 };
 
 /** What a plan says will happen. */
@@ -20,6 +24,8 @@ export interface Forecast {
   nodes: NodeResult[];
   objects: ObjectResult[];
   warnings: string[];
+  /** By node, for the pool of a result that names none. */
+  places?: ReadonlyMap<string, { pool: string }>;
 }
 
 /** Starts as the plan and is corrected as work gets done, so it is true whenever the run stops. */
@@ -63,7 +69,7 @@ export class Report {
       ...this.cluster,
       release: this.forecast?.release,
       changes: this.forecast?.changes ?? [],
-      nodes: [...this.nodes.values()].sort((a, b) => (a.name < b.name ? -1 : 1)),
+      nodes: [...this.nodes.values()].map((node) => this.withPool(node)).sort((a, b) => (a.name < b.name ? -1 : 1)),
       objects: [...this.objects.values()],
       warnings: [...this.warnings],
     };
@@ -72,18 +78,23 @@ export class Report {
   finish(stoppedBy?: YurtctlError): RunResult {
     const result = this.snapshot();
     const nodes = result.nodes.map((node): NodeResult =>
-      node.state === 'planned' && !result.dryRun ? { name: node.name, role: node.role, state: 'not-started' } : node,
+      node.state === 'planned' && !result.dryRun ? this.withPool({ name: node.name, role: node.role, state: 'not-started' }) : node,
     );
     const error = stoppedBy ?? this.shortfall(nodes);
     if (!error) return { ...result, nodes };
     return { ...result, ok: false, nodes, error: { code: error.code, message: error.message, hint: error.hint } };
   }
 
+  private withPool(node: NodeResult): NodeResult {
+    const pool = node.pool ?? (this.forecast?.places?.get(node.name)?.pool || undefined);
+    return pool === undefined ? node : { ...node, pool };
+  }
+
   private shortfall(nodes: readonly NodeResult[]): YurtctlError | undefined {
     const excused = [NOT_LINUX.reason, ...(this.skipUnready ? [NOT_READY.reason] : [])];
     const unverified = [
       ...nodes.filter(({ state }) => state === 'failed' || state === 'running'),
-      ...nodes.filter(({ state, reason = '' }) => state === 'skipped' && !excused.includes(reason)),
+      ...nodes.filter(({ state, reason = '' }) => state === 'skipped' && !excused.includes(reason) && !isDecision(reason)),
       ...nodes.filter(({ state }) => state === 'not-started'),
     ];
     const [first] = unverified;

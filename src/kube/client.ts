@@ -11,6 +11,7 @@ export const DEFAULT_WIDTH = 8;
 /** For reads that run beside others of the full width. */
 export const SIDE_WIDTH = 3;
 const FIELD_MANAGER = 'yurtctl';
+const FIRST_MINOR_WITH_SELF_REVIEW = 28;
 
 export interface Listing<T> {
   items: T[];
@@ -19,6 +20,10 @@ export interface Listing<T> {
 
 export type WatchEvent<T> =
   { type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; object: T } | { type: 'ERROR'; object: { code?: number } };
+
+interface SelfReview {
+  status?: { userInfo?: { username?: string } };
+}
 
 interface Page<T> {
   items: T[] | null;
@@ -83,6 +88,14 @@ export class KubeReader {
   /** The same, for someone else. */
   isAllowedFor(spec: AccessReview): Promise<boolean> {
     return this.review('subjectaccessreviews', spec);
+  }
+
+  /** Who the server takes the caller for, where it can tell. The server stores nothing. */
+  async userName(serverMinor: number): Promise<string | undefined> {
+    if (serverMinor < FIRST_MINOR_WITH_SELF_REVIEW) return undefined;
+    const path = '/apis/authentication.k8s.io/v1/selfsubjectreviews';
+    const review = this.transport.send<SelfReview>({ method: 'POST', path, body: {} });
+    return (await review.catch(() => undefined))?.status?.userInfo?.username;
   }
 
   /** Takes an object through admission, and throws what a real creation would. The server stores nothing. */

@@ -39,6 +39,8 @@ export const CERTIFICATES = 'yurtctl.openyurt.io/certificates';
 export const DRILL = 'yurtctl.openyurt.io/drill';
 /** Set by a host at the end of a drill, and removed once that is collected. */
 export const DRILL_REPORT = 'yurtctl.openyurt.io/drill-report';
+/** Why the last run on this node failed. The next that succeeds there removes it. */
+export const LAST_FAILURE = 'yurtctl.openyurt.io/last-failure';
 /** Marks an object as created by yurtctl, and holds the digest of what was applied. */
 export const APPLIED_HASH = 'yurtctl.openyurt.io/applied';
 

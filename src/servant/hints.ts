@@ -5,6 +5,7 @@ const PULL =
 
 const HINTS: Readonly<Record<string, string>> = {
   ...Object.fromEntries(PULL_FAILURES.map((reason) => [reason, PULL])),
+  AgentNotReady: "See that DaemonSet's pod on the node, then run the same command again.",
   ApiUnreachable: "Repair the node's route to the API server, then run the same command again.",
   ControllerManagerDown:
     'See `journalctl -u kubelet` and the log of kube-controller-manager on that host, then run the same command again.',
@@ -42,8 +43,10 @@ const HINTS: Readonly<Record<string, string>> = {
     'Only hosts with systemd can be converted. Repair this host, or leave it out with --edge-nodes or --selector.',
   NotConfirmed: 'See `journalctl -u kubelet -u yurthub` on the host. On a slow link, raise --wait-servant-job-timeout.',
   NotOnHub: 'Run `yurtctl check --on-nodes`, which prints the command that converts it again.',
+  NotReadyAfterSwitch: 'Run the same command again when it is Ready.',
   NotRenewed:
     "See the node's requests in `kubectl get csr`. yurtctl-approver approves the hub's, and kube-controller-manager the kubelet's.",
+  PodsNotRestarted: 'Make room in their disruption budgets, or delete those pods, then run the same command again.',
   PodsUnseen:
     "A drill finds containers by the kubelet's links to their logs. Restore that folder, and restart the pods.",
   ProbeFails: 'Correct the URL. It is fetched as from a pod of that node, so name a Service with its namespace.',
@@ -55,6 +58,7 @@ const HINTS: Readonly<Record<string, string>> = {
   SiteServiceFailed:
     'See `journalctl -u yurtctl-site` on the host, or give --no-local-dns, --no-keep-pod-ips and --no-private-hub.',
   StreamingWatch: 'Run `yurtctl convert --offline-start`.',
+  TolerationsNotRestored: 'Check that yurt-manager is healthy, then run the same command again.',
   UnitDisabled: 'Run `systemctl enable --now yurthub yurtctl-guard` on the host.',
   PortInUse: 'Stop that program on the host, then run the same command again.',
 };

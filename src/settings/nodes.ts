@@ -47,7 +47,9 @@ export const NODE_SETTINGS = {
   ),
 };
 
-export function poolFor({ labels }: { labels: Labels }, { poolFromLabel, nodePool }: Settings): string {
+export type PoolRule = Pick<Settings, 'poolFromLabel' | 'nodePool'>;
+
+export function poolFor({ labels }: { labels: Labels }, { poolFromLabel, nodePool }: PoolRule): string {
   if (poolFromLabel === '') return nodePool;
   return (Object.hasOwn(labels, poolFromLabel) && labels[poolFromLabel]) || '';
 }

@@ -23,7 +23,7 @@ import {
 export const NODES_PATH = '/api/v1/nodes';
 
 // What is noted on a converted Node beside its record.
-const NOTES = [keys.OFF_HUB, keys.CERTIFICATES, keys.DRILL, keys.DRILL_REPORT];
+const NOTES = [keys.OFF_HUB, keys.CERTIFICATES, keys.DRILL, keys.DRILL_REPORT, keys.LAST_FAILURE];
 
 export const NODE_DELETED: Problem = {
   reason: 'NodeDeleted',
@@ -47,6 +47,8 @@ export interface NodeInfo extends NodeIdentity {
   addresses: string[];
   podRanges: string[];
   ready: boolean;
+  /** Absent while it is Ready, and where it never reported. */
+  offlineSince?: string;
   controlPlane: boolean;
   os: string;
   architecture: string;
@@ -75,6 +77,7 @@ export interface NodePatch {
 export function slimNode(node: Node): NodeInfo {
   const { name, uid = '', labels = {}, annotations = {} } = node.metadata;
   const { addresses = [], conditions = [], nodeInfo, allocatable } = node.status ?? {};
+  const readiness = conditions.find(({ type }) => type === 'Ready');
   const machineIds = [nodeInfo?.systemUUID, nodeInfo?.machineID];
   return {
     name,
@@ -84,7 +87,8 @@ export function slimNode(node: Node): NodeInfo {
     annotations: pick(annotations, [...MANAGED_ANNOTATIONS, ...NOTES, keys.NODE_RECORD, keys.EVACUATION]),
     addresses: addresses.filter(({ type }) => type.endsWith('IP')).map(({ address }) => address),
     podRanges: node.spec?.podCIDRs ?? [],
-    ready: conditions.some(({ type, status }) => type === 'Ready' && status === 'True'),
+    ready: readiness?.status === 'True',
+    offlineSince: readiness?.status === 'True' ? undefined : readiness?.lastTransitionTime,
     controlPlane: keys.CONTROL_PLANE_LABELS.some((label) => label in labels),
     os: nodeInfo?.operatingSystem || labels['kubernetes.io/os'] || 'linux',
     architecture: nodeInfo?.architecture ?? '',

@@ -1,15 +1,18 @@
 import { mapInWindow } from '../../async.js';
+import { isoSeconds } from '../../cluster/nodes/horizon.js';
 import { labelAsCloud, NODE_DELETED, unlessGone } from '../../cluster/nodes/nodes.js';
 import type { ComponentWorkload } from '../../components/component.js';
 import { COMPONENTS } from '../../components/index.js';
 import type { Session } from '../../engine/change-cluster.js';
 import { type Inventory, writeInventory } from '../../engine/inventory.js';
+import { forgetFailure } from '../../engine/nodes/failures.js';
 import { switchNodeControllerOff } from '../../engine/nodes/node-controller.js';
 import { rollOutNodes } from '../../engine/nodes/node-rollout.js';
 import { applyEdits, type EditStep } from '../../engine/objects/edits.js';
 import { awaitAgents } from '../../engine/objects/health.js';
 import { clearTraces, deleteComponents, installComponents, withTracesOn } from '../../engine/objects/install.js';
 import { startStandIns } from '../../engine/objects/stand-ins.js';
+import { describeTrial, pilotChanges } from '../../engine/pilot.js';
 import { settingChanges } from '../../engine/settings.js';
 import { explain } from '../../errors.js';
 import type { Labels } from '../../kube/types.js';
@@ -17,8 +20,9 @@ import { releaseNamed } from '../../releases/index.js';
 import { TRUSTED_LABEL } from '../../releases/keys.js';
 import type { NodeResult } from '../../results.js';
 import type { Tenants } from '../../servant/tenants.js';
+import { hubConfigHash } from '../../settings/hub.js';
 import { convertNode } from './apply-node.js';
-import { afterComponentFailure, afterTrial } from './hub-trial.js';
+import { afterComponentFailure, afterTrial, failedEverywhere } from './hub-trial.js';
 import type { ConvertOptions } from './options.js';
 import type { ConvertPlan } from './plan.js';
 
@@ -28,7 +32,8 @@ export async function applyConvert(
   options: ConvertOptions,
   tenants: Tenants,
 ): Promise<void> {
-  const { inventory, facts, applies, steps, staleJobs } = plan;
+  const { facts, applies, steps, staleJobs } = plan;
+  const inventory = signed(plan.inventory, session);
   const { readyTimeoutMs, jobTimeoutMs } = options;
   const edits = (isUndo: boolean): EditStep[] => plan.editSteps.filter((step) => step.isUndo === isUndo);
   // The inventory has what an edit replaced for as long as the edit may be there.
@@ -43,18 +48,15 @@ export async function applyConvert(
   });
   await deleteComponents(session, plan.prunes, readyTimeoutMs);
   await clearOrphanedTraces(plan, session);
+  await mapInWindow(plan.recovered, session.client.width, (node) => forgetFailure(session, node));
   const nodeControllerOff = await switchNodeControllerOff(session, plan.toSwitchOff, inventory, jobTimeoutMs);
   const endStandIns = await startStandIns(session, inventory.settings);
   try {
     await rollOutNodes(session, options, {
-      ...{ nodes: facts.nodes, steps, staleJobs, tenants },
-      work: (step, nodeSession) => convertNode(step, inventory.settings, nodeSession),
+      ...{ command: 'convert', nodes: facts.nodes, steps, staleJobs, tenants },
+      work: (step, nodeSession) => convertNode(step, step.settings, nodeSession),
     });
-    await recordVerdict(
-      session,
-      inventory,
-      afterTrial({ ...inventory, nodeControllerOff }, visitedNodes(plan, session)),
-    );
+    await recordVerdict(session, inventory, afterRollout(plan, { ...inventory, nodeControllerOff }, session));
     await awaitAgents(session, applies, facts.nodes.items, readyTimeoutMs);
   } finally {
     await endStandIns();
@@ -79,9 +81,25 @@ async function clearOrphanedTraces({ prunes, facts, inventory }: ConvertPlan, { 
   await mapInWindow(facts.nodes.items, client.width, (node) => clearTraces(client, node, withTracesOn(node, gone)));
 }
 
-function visitedNodes({ toConvert }: ConvertPlan, { report }: Session): NodeResult[] {
-  const visited = new Set(toConvert.map(({ name }) => name));
-  return report.snapshot().nodes.filter(({ name }) => visited.has(name));
+function signed(inventory: Inventory, { client, identity }: Session): Inventory {
+  const { pilot } = inventory;
+  if (!pilot || pilot.at !== '') return inventory;
+  return { ...inventory, pilot: { ...pilot, by: identity, at: isoSeconds(client.serverNow()) } };
+}
+
+/** The fleet's settings and the pilot's are each judged by the nodes that tried them. */
+function afterRollout({ steps, pilotTrial }: ConvertPlan, inventory: Inventory, { report }: Session): Inventory | undefined {
+  const fleetHash = hubConfigHash(inventory.settings);
+  const resultsOn = (ofFleet: boolean): NodeResult[] => {
+    const own = steps.filter(({ needsServant, hash }) => needsServant && (hash === fleetHash) === ofFleet);
+    const visited = new Set(own.map(({ node }) => node.name));
+    return report.snapshot().nodes.filter(({ name }) => visited.has(name));
+  };
+  const judged = afterTrial(inventory, resultsOn(true));
+  if (!pilotTrial || !inventory.pilot || !failedEverywhere(resultsOn(false))) return judged;
+  const tried = describeTrial(pilotChanges(inventory.settings, inventory.pilot), false);
+  report.warn(`The pilot of ${tried} is dropped, since it failed wherever it was tried. To try again, give it again.`);
+  return { ...(judged ?? inventory), pilot: pilotTrial.pilot };
 }
 
 /** Otherwise the next plain convert would take a setting that has only ever failed to the whole fleet. */

@@ -5,6 +5,7 @@ import type { Layout } from '../../components/component.js';
 import { COMPONENTS, wantedComponents } from '../../components/index.js';
 import { NODE_POOL_CRD } from '../../components/pools/index.js';
 import { possibleRefs, renderComponents, type Sightings } from '../../components/render.js';
+import { mayReadSecrets } from '../../engine/access.js';
 import type { Cluster } from '../../engine/connect.js';
 import type { Inventory } from '../../engine/inventory.js';
 import { readComponents } from '../../engine/objects/install.js';
@@ -24,6 +25,8 @@ export interface ComponentSurvey {
   obsolete: ObjectRef[];
   residue: readonly ObjectRef[];
   live: LiveObjects;
+  /** A dry run by someone who may not read Secrets. */
+  lacksSecrets: boolean;
 }
 
 export async function surveyComponents(
@@ -31,7 +34,7 @@ export async function surveyComponents(
   { settings, templatesOf }: Pick<Inventory, 'settings' | 'templatesOf'>,
   found: Inventory | undefined,
   known: Omit<Layout, 'pools'>,
-  nodes: readonly NodeInfo[],
+  { nodes, dryRun }: { nodes: readonly NodeInfo[]; dryRun: boolean },
 ): Promise<ComponentSurvey> {
   const release = releaseNamed(settings.release);
   const wanted = wantedComponents(settings);
@@ -55,7 +58,9 @@ export async function surveyComponents(
     residue,
     crd,
   );
-  return { layout, obsolete, residue, live: await readComponents(reader, release, refs) };
+  const lacksSecrets = dryRun && !(await mayReadSecrets(reader));
+  const readable = refs.filter(({ kind }) => !lacksSecrets || kind !== 'Secret');
+  return { layout, obsolete, residue, lacksSecrets, live: await readComponents(reader, release, readable) };
 }
 
 /** A servant's script stays for the Jobs that began with it. */
@@ -83,4 +88,14 @@ export function planComponents(
     isHeld: (ref) => areHeld && !COMPONENTS.some(({ isNeverHeld }) => isNeverHeld?.(ref)),
     isOverruled: (wanted, actual) => COMPONENTS.some(({ isOverruled }) => isOverruled?.(given, wanted, actual)),
   }).filter(({ ref, action }) => action !== 'create' || isDue(ref));
+}
+
+/** A Secret, and what is made from one, is taken to be as the inventory says. */
+export function withoutSecrets(steps: readonly ObjectStep[], found: Inventory | undefined): ObjectStep[] {
+  const hangsOnSecret = (ref: ObjectRef): boolean =>
+    ref.kind === 'Secret' || COMPONENTS.some(({ isNeverHeld }) => isNeverHeld?.(ref));
+  const isThere = ({ ref, live }: ObjectStep): boolean =>
+    ref.kind === 'Secret' ? isAmong([...(found?.objects ?? []), ...(found?.residue ?? [])], ref) : live !== undefined;
+  const message = 'not compared, as these credentials may not read Secrets';
+  return steps.map((step) => (hangsOnSecret(step.ref) && isThere(step) ? { ...step, action: 'unchanged', message } : step));
 }

@@ -2,6 +2,8 @@ import { edgeRecordOf, isOnHub } from '../../cluster/nodes/conversion.js';
 import { autonomyOf, type NodeInfo } from '../../cluster/nodes/nodes.js';
 import type { EdgeRecord } from '../../cluster/nodes/record.js';
 import { MOST_NAMES_IN_A_COMMAND } from '../../cluster/nodes/repairs.js';
+import { isInPilot, type Pilot } from '../../engine/pilot.js';
+import { mergeSettings } from '../../engine/settings.js';
 import { usageError } from '../../errors.js';
 import { isPoolName, POOL_NAME_RULE } from '../../names.js';
 import { releaseNamed } from '../../releases/index.js';
@@ -19,6 +21,10 @@ import type { ConvertOptions } from './options.js';
 export interface EdgeTarget {
   node: NodeInfo;
   record?: EdgeRecord;
+  /** The fleet's, or those of its pilot. */
+  settings: Settings;
+  hash: string;
+  isPilot: boolean;
   pool: string;
   autonomy: string;
   optedOut?: true;
@@ -33,8 +39,10 @@ export function edgeTargets(
   nodes: readonly NodeInfo[],
   options: Pick<ConvertOptions, 'settings'> & Partial<ConvertOptions>,
   settings: Settings,
+  pilot?: Pilot,
 ): EdgeTarget[] {
-  const hash = hubConfigHash(settings);
+  const hubOf = (own: Settings): Pick<EdgeTarget, 'settings' | 'hash'> => ({ settings: own, hash: hubConfigHash(own) });
+  const [fleetHub, pilotHub] = [hubOf(settings), hubOf(mergeSettings(settings, pilot?.settings ?? {}))];
   const hasPools = releaseNamed(settings.release).nodePoolApi !== undefined;
   const autonomous = options.autonomousNodes && new Set(options.autonomousNodes);
   const asked = options.settings.autonomy;
@@ -57,6 +65,8 @@ export function edgeTargets(
 
   const targets = nodes.map((node): EdgeTarget => {
     const record = edgeRecordOf(node);
+    const isPilot = isInPilot(pilot, node.name);
+    const hub = isPilot ? pilotHub : fleetHub;
     const labelled = node.labels[EDGE_LABEL] === 'true';
     // Once a node is labelled, its annotations are the truth: an operator may have edited them.
     const present = record && (labelled ? autonomyOf(node) : record.autonomy);
@@ -66,17 +76,17 @@ export function edgeTargets(
     const changes = [
       { setting: 'pool', from: record?.pool, to: pool },
       { setting: 'autonomy', from: present, to: autonomy },
-      { setting: 'hub image', from: record?.image, to: imageOf(settings, 'yurthub') },
+      { setting: 'hub image', from: record?.image, to: imageOf(hub.settings, 'yurthub') },
       { setting: 'machine', from: record?.machine, to: node.machine ?? record?.machine },
     ].filter(({ from, to }) => from !== undefined && from !== to);
-    const needsServant = !isOnHub(node, record) || record?.hash !== hash || record.pool !== pool;
+    const needsServant = !isOnHub(node, record) || record?.hash !== hub.hash || record.pool !== pool;
     const needsPatch =
       changes.length > 0 ||
       record?.state !== 'converted' ||
       !labelled ||
       (hasPools && node.labels[POOL_LABEL] !== pool);
-    const hubTurns = needsServant ? turnOfHub(node, settings.privateHub) : undefined;
-    return { node, record, pool, autonomy, optedOut, needsServant, hubTurns, needsPatch, changes };
+    const hubTurns = needsServant ? turnOfHub(node, hub.settings.privateHub) : undefined;
+    return { ...hub, node, record, isPilot, pool, autonomy, optedOut, needsServant, hubTurns, needsPatch, changes };
   });
   if (hasPools) requireValidPools(targets, settings.poolFromLabel);
   return targets;

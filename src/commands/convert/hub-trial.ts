@@ -1,10 +1,12 @@
 import { NODE_DELETED, type NodeInfo } from '../../cluster/nodes/nodes.js';
 import type { Inventory } from '../../engine/inventory.js';
+import type { Pilot } from '../../engine/pilot.js';
 import { type HubSettings, mergeSettings } from '../../engine/settings.js';
 import type { NodeResult } from '../../results.js';
 import type { Settings } from '../../settings/core.js';
 import { HUB_SETTINGS, hubConfigHash } from '../../settings/hub.js';
 import { partOf } from '../../settings/setting.js';
+import type { Pilots } from './pilot.js';
 import { provenPlatforms } from './plan-node.js';
 
 // A new hub setting is recorded at once, so that an interrupted run loses nothing. Until some node has proved it, the
@@ -47,9 +49,25 @@ export function afterTrial(inventory: Inventory, tried: readonly NodeResult[]): 
   const { hubBefore, ...settled } = inventory;
   if (!hubBefore) return undefined;
   if (tried.some(({ state }) => state === 'converted')) return settled;
-  if (tried.some(({ state }) => state === 'running')) return undefined;
-  const hasFailed = tried.some(({ state, reason = '' }) => state === 'failed' && !BEFORE_ANY_TRIAL.includes(reason));
-  return hasFailed ? { ...settled, settings: withHub(inventory.settings, hubBefore) } : undefined;
+  return failedEverywhere(tried) ? { ...settled, settings: withHub(inventory.settings, hubBefore) } : undefined;
+}
+
+export function failedEverywhere(tried: readonly NodeResult[]): boolean {
+  if (tried.some(({ state }) => state === 'converted' || state === 'running')) return false;
+  return tried.some(({ state, reason = '' }) => state === 'failed' && !BEFORE_ANY_TRIAL.includes(reason));
+}
+
+/** What to record if this pilot fails wherever it is tried. Otherwise each catch-up would try it again, and stop there. */
+export function pilotTrialOf(
+  nodes: readonly NodeInfo[],
+  found: Inventory | undefined,
+  { pilot, settings }: Pilots & { settings: Settings },
+): Pilots | undefined {
+  const hashOf = (one: Pilot | undefined): string => hubConfigHash(mergeSettings(settings, one?.settings ?? {}));
+  const hash = hashOf(pilot);
+  if (!pilot || hash === hashOf(undefined) || provenPlatforms(nodes, hash).size > 0) return undefined;
+  if (found?.pilot && hashOf(found.pilot) !== hash) return { pilot: found.pilot };
+  return { pilot: pilot.isFirst ? { ...pilot, settings: {} } : undefined };
 }
 
 /** The components come from the hub's registry, so they are the first to try a new one. */

@@ -1,6 +1,7 @@
 import { type Preflight, refusingPreflight } from '../../checks/check.js';
 import type { Command } from '../../cli/command.js';
 import { showChange } from '../../cli/context.js';
+import { describeHold, type Hold, readHolds } from '../../cluster/nodes/holds.js';
 import { changeCluster, type ClusterChange, type Conclusion } from '../../engine/change-cluster.js';
 import type { Context } from '../../engine/connect.js';
 import { NODES_GO_IN_FLAGS, ROLLOUT_FLAGS } from '../../engine/options.js';
@@ -20,6 +21,7 @@ export const convertCommand: Command = {
     ['--dry-run', 'Show what would change'],
     ['-c worker-1', 'Convert every worker but one'],
     ['-l region=north --pool-from-label site', 'Convert one region, with a pool for each site'],
+    ['--pilot --in-pool store-7 --yurthub-image registry.example.com/yurthub:v1.7.1', 'Try a hub at one site'],
     ['--image-registry registry.example.com/openyurt', 'Pull from a mirror'],
   ],
   strayHint: NODES_GO_IN_FLAGS,
@@ -27,7 +29,7 @@ export const convertCommand: Command = {
 };
 
 export function convert(context: Context, options: ConvertOptions): Promise<Conclusion> {
-  const preflight = refusingPreflight(options.ignoredChecks);
+  const preflight = refusingPreflight(options.ignoredChecks, options);
   return Tenants.during((tenants) => changeCluster(context, conversion(options, tenants, preflight)));
 }
 
@@ -37,8 +39,9 @@ export function conversion(
   preflight: Preflight,
 ): ClusterChange<ConvertObservation, ConvertPlan> {
   return {
-    command: 'convert',
+    command: options.endsPilot ? 'pilot' : 'convert',
     options,
+    whyIdle: async ({ reader }) => (options.edgeNodes ? undefined : whyFleetHasLeft(await readHolds(reader))),
     observe: (cluster) => observeForConvert(cluster, options, tenants, preflight),
     plan: (observed) => planConvert(observed, options),
     vet: async (plan, observed, { reader }) => [
@@ -47,4 +50,10 @@ export function conversion(
     ],
     apply: (plan, session) => applyConvert(plan, session, options, tenants),
   };
+}
+
+/** Not even the components are to come back. */
+function whyFleetHasLeft(holds: readonly Hold[]): string | undefined {
+  const exit = holds.find(({ fleet, reverts, except }) => fleet && reverts && except.length === 0);
+  return exit && `The whole fleet is held out of OpenYurt: ${describeHold(exit)}. \`yurtctl unhold --fleet\` ends that.`;
 }

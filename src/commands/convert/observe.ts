@@ -1,5 +1,6 @@
 import type { Preflight } from '../../checks/check.js';
 import { type ControllerManager, findControllerManagers } from '../../cluster/controller-managers.js';
+import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import type { ObjectStep } from '../../cluster/objects/steps.js';
 import type { PodInfo } from '../../cluster/pods/pods.js';
 import { COMPONENTS, wantedComponents } from '../../components/index.js';
@@ -9,12 +10,15 @@ import type { Cluster } from '../../engine/connect.js';
 import { type Facts, gatherFacts } from '../../engine/facts.js';
 import type { Inventory } from '../../engine/inventory.js';
 import { reconstructInventory } from '../../engine/lost-inventory.js';
+import { skipped } from '../../engine/nodes/node-rollout.js';
+import { whyHeld } from '../../engine/nodes/selection.js';
 import { type Edits, readEdits } from '../../engine/objects/edits.js';
 import { type AgentGaps, readAgentGaps } from '../../engine/objects/health.js';
 import { defaultSettings, mergeSettings } from '../../engine/settings.js';
 import type { KubeReader } from '../../kube/client.js';
 import { chooseRelease } from '../../releases/index.js';
 import type { Release } from '../../releases/release.js';
+import type { NodeResult, Problem } from '../../results.js';
 import { type JobInfo, listServantJobs } from '../../servant/observed.js';
 import { abandonedSurveys } from '../../servant/survey.js';
 import type { Tenants } from '../../servant/tenants.js';
@@ -22,7 +26,8 @@ import type { Settings } from '../../settings/core.js';
 import { type ComponentSurvey, surveyComponents } from './components.js';
 import { type EdgeTarget, edgeTargets } from './edge-targets.js';
 import type { ConvertOptions } from './options.js';
-import { needsPodFacts, whyLeftAlone } from './plan-node.js';
+import { choosePilot, concernOf, fleetFlags, type Pilots } from './pilot.js';
+import { needsPodFacts, whyLeftAlone, whyNotYet } from './plan-node.js';
 import { assignRoles, type Roles } from './roles.js';
 import { type Choice, chooseSettings } from './settings.js';
 import { vetoesOf } from './vetoes.js';
@@ -37,7 +42,10 @@ export interface ConvertObservation extends Choice, Roles, ComponentSurvey {
   foreignManager?: ForeignManager;
   /** Empty unless the release replaces the node lifecycle controller. */
   controllerManagers: readonly ControllerManager[];
-  /** The edge nodes of this run, but for those that it leaves alone whatever is asked. */
+  pilots: Pilots;
+  /** The edge nodes of this run that it leaves alone whatever is asked. */
+  leftAlone: readonly NodeResult[];
+  /** The others. */
   targets: readonly EdgeTarget[];
   /** By node, where they matter. */
   pods: ReadonlyMap<string, readonly PodInfo[]>;
@@ -52,23 +60,25 @@ export interface ConvertObservation extends Choice, Roles, ComponentSurvey {
 
 export async function observeForConvert(
   cluster: Cluster,
-  options: ConvertOptions,
+  typed: ConvertOptions,
   tenants: Tenants,
   preflight: Preflight,
 ): Promise<ConvertObservation> {
   const { reader, version } = cluster;
-  const access = { reader, version, command: 'convert', localDns: options.settings.localDns } as const;
-  const asked = chooseRelease(version.minor, undefined, options.settings.release);
+  const { dryRun } = typed;
+  const access = { reader, version, command: 'convert', localDns: typed.settings.localDns, dryRun } as const;
+  const asked = chooseRelease(version.minor, undefined, typed.settings.release);
   const warnings = await preflight([permissionsCheck], { ...access, release: asked });
 
   const [facts, foundManager, jobs, abandoned] = await Promise.all([
-    gatherFacts(reader, options.selector),
+    gatherFacts(reader, typed),
     findForeignManager(reader),
     listServantJobs(reader),
     abandonedSurveys(reader),
   ]);
   const nodes = facts.nodes.items;
   const found = facts.inventory ?? (await reconstructInventory(cluster, nodes));
+  const options = { ...typed, settings: fleetFlags(found, typed) };
   const release = chooseRelease(version.minor, found?.settings.release, options.settings.release);
   warnings.push(...(await preflight([versionCheck, requiredApisCheck], { ...access, release })));
   const foreignManager = release.manager === 'yurt-manager' ? foundManager : undefined;
@@ -78,20 +88,29 @@ export async function observeForConvert(
   const vetoed = await vetoesOf(reader, { chosen, recorded: found?.settings, given: options.settings });
   warnings.push(...vetoed.warnings);
   const choice = chooseSettings({ release, found, base, nodes }, { ...options, settings: vetoed.given });
-  const { cloud, edge } = assignRoles(options, facts);
-  const candidates = edge.filter((node) => !whyLeftAlone(node));
-  const targets = edgeTargets(candidates, options, choice.settings);
+  const { cloud, edge: selected } = assignRoles(options, facts);
+  const edge = selected.filter(concernOf(found, options));
+  const unheld = edge.filter(({ name }) => !whyHeld(facts, name, options.edgeNodes));
+  const pilots = choosePilot({ ...choice, found, nodes, chosen: unheld }, typed);
+  const whyNot = (node: NodeInfo): Problem | undefined =>
+    whyHeld(facts, node.name, options.edgeNodes) ?? whyNotYet(node, pilots.pilot, options) ?? whyLeftAlone(node);
+  const leftAlone = edge.flatMap((node) => {
+    const why = whyNot(node);
+    return why ? [skipped(node.name, why)] : [];
+  });
+  const candidates = edge.filter((node) => !whyNot(node));
+  const targets = edgeTargets(candidates, options, choice.settings, pilots.pilot);
   const withPods = targets.filter((target) => needsPodFacts(target, options.restartPods)).map(({ node }) => node.name);
   const mayHostControlPlane = [...new Set([...cloud, ...nodes.filter(({ controlPlane }) => controlPlane)])];
   const layout = { cloudNodeCount: cloud.length, installManager: !foreignManager, serverMinor: version.minor };
   const [pods, survey, edits, controllerManagers] = await Promise.all([
     tenants.forPlan(reader, withPods),
-    surveyComponents(cluster, choice.recorded, found, layout, nodes),
+    surveyComponents(cluster, choice.recorded, found, layout, { nodes, dryRun }),
     readEdits(reader, wantedComponents(choice.settings), found?.edits),
     release.replacesNodeController ? findControllerManagers(reader, mayHostControlPlane) : [],
   ]);
   return {
-    ...{ facts, found, release, serverMinor: version.minor, foreignManager },
+    ...{ facts, found, pilots, leftAlone, release, serverMinor: version.minor, foreignManager },
     ...{ ...choice, ...survey, edits, cloud, edge, controllerManagers, targets, pods, jobs, abandoned, warnings },
     agentGaps: await readAgentGaps(reader, survey.live, candidates),
   };

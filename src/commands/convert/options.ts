@@ -1,7 +1,9 @@
 import { ADD_ON_SETTINGS } from '../../components/index.js';
-import { type RunOptions, runOptions, SELECTION_FLAGS } from '../../engine/options.js';
+import { isNarrowed, type RunOptions, runOptions, SELECTION_FLAGS } from '../../engine/options.js';
+import type { PilotEnding } from '../../engine/pilot.js';
+import { usageError } from '../../errors.js';
 import type { Arguments } from '../../flags/arguments.js';
-import { type Flags, list, orElse, type Values } from '../../flags/flag.js';
+import { type Flags, list, orElse, toggle, type Values } from '../../flags/flag.js';
 import { ANY_TEXT } from '../../flags/forms.js';
 import { COMPONENT_FLAGS } from '../../settings/components.js';
 import { HUB_FLAGS } from '../../settings/hub.js';
@@ -19,6 +21,7 @@ const ROLE_FLAGS = {
     shownDefault: 'all edge nodes',
   }),
 };
+const PILOT = toggle('pilot', 'Give the hub settings to the selected nodes alone, until `yurtctl pilot promote`');
 const { nodePool, poolFromLabel, ...otherNodeSettings } = NODE_SETTINGS;
 const { cloudNodes, ...otherRoleFlags } = ROLE_FLAGS;
 
@@ -26,7 +29,7 @@ const { cloudNodes, ...otherRoleFlags } = ROLE_FLAGS;
 export const CONVERSION_GROUPS: Readonly<Record<string, Flags>> = {
   Nodes: { ...SELECTION_FLAGS, nodePool, cloudNodes, poolFromLabel, ...otherRoleFlags, ...otherNodeSettings },
   Components: COMPONENT_FLAGS,
-  Hub: HUB_FLAGS,
+  Hub: { ...HUB_FLAGS, pilot: PILOT },
   Offline: OFFLINE_SETTINGS,
   Security: SECURITY_FLAGS,
   'Add-ons': ADD_ON_SETTINGS,
@@ -35,10 +38,15 @@ export const CONVERSION_GROUPS: Readonly<Record<string, Flags>> = {
 export interface ConvertOptions extends RunOptions, Values<typeof ROLE_FLAGS> {
   /** Makes the pool for nodes that are yet to join. */
   awaitsNodes?: boolean;
+  pilot: boolean;
+  endsPilot?: PilotEnding;
 }
 
 export function convertOptions(args: Arguments): ConvertOptions {
   const { autonomousNodes, ...roles } = args.readAll(ROLE_FLAGS);
+  const [run, pilot] = [runOptions(args), args.read(PILOT)];
+  if (pilot && !isNarrowed(run))
+    throw usageError('--pilot needs a selection', 'Choose its nodes with --in-pool, --edge-nodes or -l.');
   // The Go yurtctl reads an empty list as "not given", and scripts rely on that.
-  return { ...runOptions(args), ...roles, autonomousNodes: autonomousNodes?.length ? autonomousNodes : undefined };
+  return { ...run, ...roles, pilot, autonomousNodes: autonomousNodes?.length ? autonomousNodes : undefined };
 }

@@ -1,8 +1,8 @@
-import { edgeRecordOf, isForeignEdge, isOnHub } from '../../cluster/nodes/conversion.js';
+import { edgeRecordOf, isAnotherMachine, isForeignEdge, isOnHub } from '../../cluster/nodes/conversion.js';
 import { type NodeInfo, recordOf } from '../../cluster/nodes/nodes.js';
 import type { PodInfo } from '../../cluster/pods/pods.js';
 import { skipped } from '../../engine/nodes/node-rollout.js';
-import { foreignConversion, NOT_LINUX, NOT_READY, obstacleOn } from '../../engine/nodes/obstacles.js';
+import { AWAITS_PILOT, foreignConversion, NOT_LINUX, NOT_READY, obstacleOn } from '../../engine/nodes/obstacles.js';
 import {
   afterHubChange,
   describeRestarts,
@@ -11,8 +11,10 @@ import {
   restartsAfterConvert,
 } from '../../engine/nodes/restarts.js';
 import type { RolloutItem } from '../../engine/nodes/rollout.js';
+import { isNarrowed, type Selection } from '../../engine/options.js';
+import { isInPilot, type Pilot } from '../../engine/pilot.js';
 import { isPoolName } from '../../names.js';
-import { EDGE_LABEL } from '../../releases/keys.js';
+import { EDGE_LABEL, OFF_HUB } from '../../releases/keys.js';
 import type { NodeResult, Problem } from '../../results.js';
 import { count, sample } from '../../text.js';
 import type { EdgeTarget } from './edge-targets.js';
@@ -26,6 +28,12 @@ export function whyLeftAlone(node: NodeInfo): Problem | undefined {
   if (node.os !== 'linux') return NOT_LINUX;
   if (isForeignEdge(node)) return foreignConversion(node.name);
   return node.ready ? undefined : NOT_READY;
+}
+
+/** While the conversion itself is piloted, only a run that selects a further node converts it. */
+export function whyNotYet(node: NodeInfo, pilot: Pilot | undefined, selection: Selection): Problem | undefined {
+  if (!pilot?.isFirst || isNarrowed(selection)) return undefined;
+  return isInPilot(pilot, node.name) || edgeRecordOf(node) ? undefined : AWAITS_PILOT;
 }
 
 /** A --restart-pods that is spelled out also applies to nodes that are converted already. */
@@ -69,7 +77,7 @@ export function convertStep(
   target: EdgeTarget,
   pods: readonly PodInfo[],
   mode: RestartMode | undefined,
-  proven: ReadonlySet<string>,
+  isProven: boolean,
 ): ConvertStep {
   const { node, record, pool, autonomy, changes, needsServant, needsPatch } = target;
   const obstacle = needsServant ? obstacleOn(node, pods) : undefined;
@@ -81,7 +89,7 @@ export function convertStep(
   const hasWork = needsServant || needsPatch || restarts.evict.length > 0;
   return {
     ...target,
-    canaryGroup: needsServant && !proven.has(node.platform) ? node.platform : undefined,
+    canaryGroup: needsServant && !isProven ? `${node.platform} ${target.hash}` : undefined,
     result: {
       name: node.name,
       role: 'edge',
@@ -89,7 +97,19 @@ export function convertStep(
       pool: pool || undefined,
       autonomy,
       changes: changes.length > 0 ? changes : undefined,
+      why: hasWork ? whyTouched(target) : undefined,
       ...describeRestarts(hasWork ? restarts : NO_RESTARTS),
     },
   };
+}
+
+function whyTouched({ node, record, hash, isPilot, pool, changes, needsPatch }: EdgeTarget): string {
+  if (!record) return isPilot ? 'it is in the pilot' : 'it is not converted';
+  if (isAnotherMachine(node, record)) return 'its machine was replaced';
+  if (OFF_HUB in node.annotations) return 'it has left its hub, or is marked for repair';
+  if (record.state !== 'converted') return 'an earlier run did not finish it';
+  if (record.hash !== hash) return `its hub lacks the ${isPilot ? "pilot's" : "fleet's"} settings`;
+  if (record.pool !== pool) return 'it is to move to another pool';
+  if (changes.length > 0) return 'its autonomy is to change';
+  return needsPatch ? 'its labels have been changed' : 'some of its pods bypass the hub';
 }

@@ -4,8 +4,8 @@ import { renderComponents } from '../../components/render.js';
 import type { Plan } from '../../engine/change-cluster.js';
 import type { Facts } from '../../engine/facts.js';
 import { type Inventory, INVENTORY_FORMAT } from '../../engine/inventory.js';
+import { hasFailureNote } from '../../engine/nodes/failures.js';
 import { switchResult } from '../../engine/nodes/node-controller.js';
-import { skipped } from '../../engine/nodes/node-rollout.js';
 import { editResult, type EditStep } from '../../engine/objects/edits.js';
 import { someAreUnwell, warnOfIdleWorkloads } from '../../engine/objects/health.js';
 import { describeRef } from '../../kube/paths.js';
@@ -13,19 +13,13 @@ import type { ObjectRef } from '../../kube/types.js';
 import type { NodeResult } from '../../results.js';
 import { scriptManifest } from '../../servant/job.js';
 import { type JobInfo, staleAmong } from '../../servant/observed.js';
-import { hubConfigHash } from '../../settings/hub.js';
-import { planComponents } from './components.js';
+import { planComponents, withoutSecrets } from './components.js';
+import { fleetWarnings } from './fleet-warnings.js';
+import { pilotTrialOf } from './hub-trial.js';
 import type { ConvertObservation } from './observe.js';
 import type { ConvertOptions } from './options.js';
-import {
-  type ConvertStep,
-  convertStep,
-  needsCloudLabel,
-  poolsInUse,
-  provenPlatforms,
-  warnOfEmptiedPools,
-  whyLeftAlone,
-} from './plan-node.js';
+import { pilotChange, type Pilots } from './pilot.js';
+import { type ConvertStep, convertStep, needsCloudLabel, poolsInUse, provenPlatforms, warnOfEmptiedPools } from './plan-node.js';
 import { nodesToTrust } from './roles.js';
 import { settingWarnings } from './settings.js';
 
@@ -48,11 +42,16 @@ export interface ConvertPlan extends Plan {
   /** The nodes that a servant runs on. */
   toConvert: NodeInfo[];
   staleJobs: JobInfo[];
+  /** Those that are named and need nothing, so that their last failure is over. */
+  recovered: NodeInfo[];
+  /** What to go back to, if the pilot's settings fail wherever they are tried. Absent once a node has proved them. */
+  pilotTrial?: Pilots;
 }
 
 export function planConvert(observed: ConvertObservation, options: ConvertOptions): ConvertPlan {
-  const { facts, found, release, settings, changes, recorded, cloud, live, foreignManager } = observed;
+  const { facts, found, release, settings, recorded, cloud, live, foreignManager, pilots } = observed;
   const nodes = facts.nodes.items;
+  const changes = [...observed.changes, ...pilotChange(found, settings, pilots)];
 
   const toTrust = nodesToTrust(cloud, options, { now: settings, before: found?.settings });
   const cloudToLabel = cloud.filter((node) => needsCloudLabel(node) || toTrust.has(node.name));
@@ -64,11 +63,14 @@ export function planConvert(observed: ConvertObservation, options: ConvertOption
     .map(({ node }) => node.name);
   const idle = [...cloud, ...allSteps.filter(({ needsServant }) => !needsServant).map(({ node }) => node)];
   const staleJobs = staleAmong(observed.jobs, nodes, idle);
+  const settled = options.edgeNodes ? allSteps.filter(({ result }) => result.state === 'unchanged') : [];
+  const recovered = settled.map(({ node }) => node).filter(hasFailureNote);
 
   const pools = [...new Set([...poolsInUse(nodes, allSteps), ...(options.awaitsNodes ? [settings.nodePool] : [])])];
   const script = toConvert.length + toSwitchOff.length > 0 ? [scriptManifest(observed.serverMinor)] : [];
   const desired = [...renderComponents(settings, { ...observed.layout, pools }), ...script];
-  const applies = planComponents(desired, live, { found, templatesOf: recorded.templatesOf, given: options.settings });
+  const compared = planComponents(desired, live, { found, templatesOf: recorded.templatesOf, given: options.settings });
+  const applies = observed.lacksSecrets ? withoutSecrets(compared, found) : compared;
   const prunes = [...planDelete(observed.obsolete, [], live), ...observed.abandoned];
   const editSteps = observed.edits.steps;
   const objects = [...applies, ...prunes];
@@ -91,15 +93,19 @@ export function planConvert(observed: ConvertObservation, options: ConvertOption
         ...settingWarnings({ ...planned, foreignManager }),
         ...warnOfEmptiedPools(nodes, steps),
         ...warnOfIdleWorkloads(applies),
+        ...fleetWarnings(observed, steps, options),
       ],
+      places: facts.places,
     },
     hasWork:
-      [steps, toSwitchOff, cloudToLabel, staleJobs, changes, editSteps].some(({ length }) => length > 0) ||
+      [steps, toSwitchOff, cloudToLabel, staleJobs, changes, editSteps, recovered].some(({ length }) => length > 0) ||
       objects.some(isWrite) ||
       !facts.inventory ||
       facts.inventory.isRecovered === true ||
       someAreUnwell(applies, observed.agentGaps, results),
-    inventory: inventoryFor(observed, applies),
+    inventory: { ...inventoryFor(observed, applies), isLeaving: steps.length > 0 ? undefined : found?.isLeaving },
+    pilotTrial: pilotTrialOf(nodes, found, { ...pilots, settings }),
+    recovered,
     ...{
       facts,
       cloudToLabel,
@@ -118,7 +124,7 @@ export function planConvert(observed: ConvertObservation, options: ConvertOption
 }
 
 function planNodes(
-  { facts, settings, cloud, edge, targets, pods }: ConvertObservation,
+  { facts, cloud, leftAlone, targets, pods }: ConvertObservation,
   cloudToLabel: readonly NodeInfo[],
   { restartPods }: ConvertOptions,
 ): { allSteps: ConvertStep[]; results: NodeResult[] } {
@@ -127,17 +133,17 @@ function planNodes(
     role: 'cloud',
     state: cloudToLabel.includes(node) ? 'planned' : 'unchanged',
   });
-  const leftAlone = edge.flatMap((node) => {
-    const why = whyLeftAlone(node);
-    return why ? [skipped(node.name, why)] : [];
+  const hashes = [...new Set(targets.map(({ hash }) => hash))];
+  const proven = new Map(hashes.map((hash) => [hash, provenPlatforms(facts.nodes.items, hash)]));
+  const allSteps = targets.map((target) => {
+    const { node, hash } = target;
+    return convertStep(target, pods.get(node.name) ?? [], restartPods, proven.get(hash)?.has(node.platform) ?? false);
   });
-  const proven = provenPlatforms(facts.nodes.items, hubConfigHash(settings));
-  const allSteps = targets.map((target) => convertStep(target, pods.get(target.node.name) ?? [], restartPods, proven));
   return { allSteps, results: [...cloud.map(cloudResult), ...leftAlone, ...allSteps.map(({ result }) => result)] };
 }
 
 function inventoryFor(
-  { found, recorded, residue, live, edits }: ConvertObservation,
+  { found, recorded, pilots, residue, live, edits }: ConvertObservation,
   applies: readonly ObjectStep[],
 ): Inventory {
   const ours = applies.filter(({ action }) => action !== 'keep').map(({ ref }) => ref);
@@ -145,6 +151,8 @@ function inventoryFor(
   return {
     ...found,
     ...recorded,
+    pilot: pilots.pilot,
+    endedPilot: pilots.endedPilot,
     format: INVENTORY_FORMAT,
     isRecovered: undefined,
     edits: edits.priors,

@@ -2,6 +2,7 @@ import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import type { Planned } from '../../components/component.js';
 import { COMPONENTS, listImages } from '../../components/index.js';
 import type { Inventory } from '../../engine/inventory.js';
+import { isNarrowed } from '../../engine/options.js';
 import {
   defaultSettings,
   mergeSettings,
@@ -40,9 +41,8 @@ export function chooseSettings(
   requireSupported(release, options.settings);
   if (found) requireKnownSettings(found.settings);
   const settings = mergeSettings(base, ofThisLine(release, options.settings));
-  const isNarrowed = options.edgeNodes !== undefined || options.selector !== undefined;
   // A pool or autonomy that is given for a few nodes is theirs alone, and no default for the fleet.
-  const stored = found && isNarrowed ? { ...settings, ...partOf(base, NODE_SETTINGS) } : settings;
+  const stored = found && isNarrowed(options) ? { ...settings, ...partOf(base, NODE_SETTINGS) } : settings;
   const changes = settingChanges(found?.settings ?? defaultSettings(release), stored);
 
   const wasAsked = changes.length > 0 || options.settings.release !== undefined;

@@ -1,5 +1,5 @@
-import { HUB_SELECTION_FLAGS, isNarrowed } from '../../engine/nodes/on-hubs.js';
-import { PLAN_FLAGS, ROLLOUT_FLAGS } from '../../engine/options.js';
+import { HUB_SELECTION_FLAGS } from '../../engine/nodes/on-hubs.js';
+import { isNarrowed, PLAN_FLAGS, ROLLOUT_FLAGS } from '../../engine/options.js';
 import { usageError } from '../../errors.js';
 import type { Arguments } from '../../flags/arguments.js';
 import { type Form, list, notEmpty, orElse, repeated, toggle, value, type Values } from '../../flags/flag.js';
@@ -57,8 +57,8 @@ export type DrillOptions = Values<typeof HUB_SELECTION_FLAGS & typeof DRILL_FLAG
 
 export function drillOptions(args: Arguments): DrillOptions {
   const options = args.readAll({ ...HUB_SELECTION_FLAGS, ...DRILL_FLAGS, ...PACE_FLAGS });
-  if (!isNarrowed(options))
-    throw usageError('A drill needs a selection', 'Name the nodes to cut off with --node-pool, --edge-nodes or -l.');
+  if (!isNarrowed(options) && options.pool === undefined)
+    throw usageError('A drill needs a selection', 'Name the nodes to cut off with --in-pool, --edge-nodes or -l.');
   if ((options.probes?.length ?? 0) > MOST_PROBES)
     throw usageError(`--probe is given more than ${MOST_PROBES} times`, 'Keep those that matter most.');
   return options;

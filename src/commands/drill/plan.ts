@@ -5,7 +5,8 @@ import type { Plan } from '../../engine/change-cluster.js';
 import type { Cluster } from '../../engine/connect.js';
 import { type Facts, gatherFacts } from '../../engine/facts.js';
 import { skipped } from '../../engine/nodes/node-rollout.js';
-import { type HubNode, requireOnHubs, selectedNodes, settingsFor } from '../../engine/nodes/on-hubs.js';
+import { apartFromHeld, type HubNode, inventoryFor, requireOnHubs, selectedNodes } from '../../engine/nodes/on-hubs.js';
+import { HELD } from '../../engine/nodes/selection.js';
 import { Refusal } from '../../errors.js';
 import { DEFAULT_WIDTH } from '../../kube/client.js';
 import type { NodeResult, Problem } from '../../results.js';
@@ -41,6 +42,7 @@ export interface DrillObservation {
   facts: Facts;
   settings: Settings;
   chosen: HubNode[];
+  held: NodeResult[];
   pods: ReadonlyMap<string, DrillPod[]>;
 }
 
@@ -53,7 +55,7 @@ export interface DrillPlan extends Plan, Pick<DrillObservation, 'facts' | 'setti
 }
 
 export async function observeForDrill({ reader }: Cluster, options: DrillOptions): Promise<DrillObservation> {
-  const facts = await gatherFacts(reader, options.selector);
+  const facts = await gatherFacts(reader, options);
   const selected = selectedNodes(facts, options);
   const controlPlane = selected.filter((node) => node.controlPlane).map(({ name }) => name);
   if (controlPlane.length > 0)
@@ -62,19 +64,24 @@ export async function observeForDrill({ reader }: Cluster, options: DrillOptions
       `A drill cuts off no control-plane node: ${sample(controlPlane)}`,
       'Leave it out.',
     );
-  const settings = settingsFor('drill', facts);
-  const chosen = requireOnHubs(selected);
+  const { settings } = inventoryFor('drill', facts);
+  const { free, held } = apartFromHeld(facts, selected, options.edgeNodes);
+  // A drill of no node must not pass.
+  if (free.length === 0 && held[0]) throw new Refusal(HELD, 'Every selected node is held', held[0].hint ?? '');
+  const chosen = requireOnHubs(free);
   const podsOf = async ({ name }: HubNode): Promise<[string, DrillPod[]]> => [name, await drillPodsOn(reader, name)];
   return {
     now: reader.serverNow(),
     facts,
     settings,
     chosen,
+    held,
     pods: new Map(await mapInWindow(chosen, DEFAULT_WIDTH, podsOf)),
   };
 }
 
-export function planDrill({ now, facts, settings, chosen, pods }: DrillObservation, options: DrillOptions): DrillPlan {
+export function planDrill(observed: DrillObservation, options: DrillOptions): DrillPlan {
+  const { now, facts, settings, chosen, held, pods } = observed;
   const records = new Map(chosen.map((node) => [node.name, drillOf(node)]));
   const isOurs = (record?: DrillRecord): record is DrillRecord =>
     record?.asked === digestOf(options) && now < endOfCut(record) + COLLECTED_FOR_MS;
@@ -97,7 +104,7 @@ export function planDrill({ now, facts, settings, chosen, pods }: DrillObservati
     toCut.push(node);
     return planned(describeCut(edge.pool, options));
   };
-  const nodes = chosen.map(planNode);
+  const nodes = [...chosen.map(planNode), ...held];
   refuseEvictions(toCut, pods, options);
 
   const cutNames = toCut.map(({ name }) => name);
@@ -121,7 +128,7 @@ export function planDrill({ now, facts, settings, chosen, pods }: DrillObservati
       `Part of a site stays online, and may hide what it needs of the cloud: ${sample(online.map(({ name }) => name))}.`,
   ].filter((warning) => warning !== false);
   return {
-    forecast: { changes: [], nodes, objects: [], warnings },
+    forecast: { changes: [], nodes, objects: [], warnings, places: facts.places },
     hasWork: busy.size > 0,
     hazard:
       toCut.length > 0

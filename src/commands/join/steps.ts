@@ -212,7 +212,7 @@ async function becomeEdge(
     report: { warn },
     options: { jobTimeoutMs: options.readyTimeoutMs },
   };
-  const step = convertStep(target, [], undefined, new Set());
+  const step = convertStep(target, [], undefined, false);
   const record = { ...intent, since: switchedAt, features: featuresAfter(settings, verdict) };
   return finishConversion(step, settings, record, { switchedAt: switchedAt + 1 }, session);
 }

@@ -21,6 +21,7 @@ import { describeRestarts, restartsAfterRevert } from '../../engine/nodes/restar
 import { clearTraces, withTracesOn } from '../../engine/objects/install.js';
 import type { NodeResult } from '../../results.js';
 import { taskOf } from '../../servant/actions.js';
+import { hintFor } from '../../servant/hints.js';
 import { jobName } from '../../servant/job.js';
 import type { JobInfo } from '../../servant/observed.js';
 import type { Settings } from '../../settings/core.js';
@@ -93,7 +94,7 @@ async function finish(node: NodeInfo, record: EdgeRecord, session: NodeSession, 
     return failed(name, {
       reason: 'PodsNotRestarted',
       message: `the host is reverted, but ${sample(protectedPods.map(podName))} could not be evicted and cannot reach the API`,
-      hint: 'Make room in their disruption budgets, or delete those pods, then run the same command again.',
+      hint: hintFor('PodsNotRestarted'),
     });
   }
   if (restarts.leave.length > 0) {
@@ -112,7 +113,7 @@ async function finish(node: NodeInfo, record: EdgeRecord, session: NodeSession, 
     return failed(name, {
       reason: 'TolerationsNotRestored',
       message: "the host is reverted, but its pods' tolerations keep being changed",
-      hint: 'Check that yurt-manager is healthy, then run the same command again.',
+      hint: hintFor('TolerationsNotRestored'),
     });
   }
   if (hasPodWork) await patchNode(client, node, withRecord(undefined, restorePatch(record.prior)));

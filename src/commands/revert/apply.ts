@@ -13,6 +13,8 @@ import { readObjects } from '../../cluster/objects/objects.js';
 import { objectResult, planDelete } from '../../cluster/objects/steps.js';
 import type { Session } from '../../engine/change-cluster.js';
 import { deleteInventory, type Inventory, writeInventory } from '../../engine/inventory.js';
+import { forgetFailure } from '../../engine/nodes/failures.js';
+import { placeHold } from '../../engine/nodes/holding.js';
 import { hostsToSwitchOn, switchNodeControllerOn } from '../../engine/nodes/node-controller.js';
 import { rollOutNodes } from '../../engine/nodes/node-rollout.js';
 import { applyEdits, readEdits } from '../../engine/objects/edits.js';
@@ -34,11 +36,13 @@ export async function applyRevert(
 ): Promise<void> {
   const { inventory, facts, applies, steps, staleJobs } = plan;
   const settings = mergeSettings(inventory?.settings ?? DEFAULT_SETTINGS, options.settings);
+  if (plan.hold) await placeHold(session, facts.holds, plan.hold);
   if (inventory && !plan.isInventoryStored) await writeInventory(session.client, inventory);
   await installComponents(session, applies, [], options.readyTimeoutMs);
   await deleteComponents(session, plan.abandoned, options.readyTimeoutMs);
+  await mapInWindow(plan.noted, session.client.width, (node) => forgetFailure(session, node));
   await rollOutNodes(session, options, {
-    ...{ nodes: facts.nodes, steps, staleJobs, tenants },
+    ...{ command: 'revert', nodes: facts.nodes, steps, staleJobs, tenants },
     work: (step, nodeSession) => revertNode(step, settings, nodeSession),
   });
   if (inventory && !plan.narrowed) await tearDown(plan, { ...inventory, settings }, session, options);

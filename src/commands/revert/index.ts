@@ -2,18 +2,13 @@ import type { Command } from '../../cli/command.js';
 import { showChange } from '../../cli/context.js';
 import { changeCluster, type Conclusion } from '../../engine/change-cluster.js';
 import type { Context } from '../../engine/connect.js';
-import {
-  NODES_GO_IN_FLAGS,
-  ROLLOUT_FLAGS,
-  runOptions,
-  type RunOptions,
-  SELECTION_FLAGS,
-} from '../../engine/options.js';
+import { NODES_GO_IN_FLAGS, ROLLOUT_FLAGS, SELECTION_FLAGS } from '../../engine/options.js';
 import { Tenants } from '../../servant/tenants.js';
 import { COMPONENT_SETTINGS } from '../../settings/components.js';
 import { IMAGE_FLAGS, IMAGE_SETTINGS } from '../../settings/images.js';
 import { applyRevert } from './apply.js';
 import { observeForRevert } from './observe.js';
+import { HOLD_FLAGS, type RevertOptions, revertOptions } from './options.js';
 import { planRevert } from './plan.js';
 
 const IMAGE_GROUP = {
@@ -29,18 +24,19 @@ const IMAGE_GROUP = {
 export const revertCommand: Command = {
   name: 'revert',
   summary: 'Turn the cluster, or some of its nodes, back into plain Kubernetes',
-  note: 'With --edge-nodes or --selector, the shared components stay.',
-  groups: { Nodes: SELECTION_FLAGS, Images: IMAGE_GROUP, Rollout: ROLLOUT_FLAGS },
+  note: 'With a selection, the shared components stay.',
+  groups: { Nodes: { ...SELECTION_FLAGS, ...HOLD_FLAGS }, Images: IMAGE_GROUP, Rollout: ROLLOUT_FLAGS },
   examples: [
     ['--dry-run', 'Show what would change, and which pods would restart'],
     ['--edge-nodes shop-17', 'Revert one node'],
+    ['--in-pool store-7 --hold --reason INC-4411', 'Revert one site, and keep it so'],
     ['--yes', 'Revert everything without being asked'],
   ],
   strayHint: NODES_GO_IN_FLAGS,
-  run: (call) => showChange(call, (context) => revert(context, runOptions(call.args))),
+  run: (call) => showChange(call, (context) => revert(context, revertOptions(call.args))),
 };
 
-function revert(context: Context, options: RunOptions): Promise<Conclusion> {
+function revert(context: Context, options: RevertOptions): Promise<Conclusion> {
   return Tenants.during((tenants) =>
     changeCluster(context, {
       command: 'revert',

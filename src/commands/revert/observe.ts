@@ -50,7 +50,7 @@ export async function observeForRevert(
   const warnings = await refusingPreflight(options.ignoredChecks)([permissionsCheck], access);
 
   const [stored, jobs, withHubPod, abandoned] = await Promise.all([
-    gatherFacts(reader, options.selector),
+    gatherFacts(reader, options),
     listServantJobs(reader),
     nodesWithHubPod(reader),
     abandonedSurveys(reader),

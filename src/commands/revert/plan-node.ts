@@ -3,11 +3,12 @@ import { type NodeInfo, recordOf } from '../../cluster/nodes/nodes.js';
 import type { EdgeRecord } from '../../cluster/nodes/record.js';
 import type { PodInfo } from '../../cluster/pods/pods.js';
 import type { Facts } from '../../engine/facts.js';
+import { hasFailureNote } from '../../engine/nodes/failures.js';
 import { skipped } from '../../engine/nodes/node-rollout.js';
 import { obstacleOn, UNKNOWN_CONVERSION } from '../../engine/nodes/obstacles.js';
 import { describeRestarts, type RestartMode, restartsAfterRevert } from '../../engine/nodes/restarts.js';
 import type { RolloutItem } from '../../engine/nodes/rollout.js';
-import { requireKnownNodes, selectionOf } from '../../engine/nodes/selection.js';
+import { requireKnownNodes, selectionOf, whyHeld } from '../../engine/nodes/selection.js';
 import type { NodeResult } from '../../results.js';
 
 export interface RevertStep extends RolloutItem {
@@ -23,16 +24,23 @@ export interface RevertSelection {
   cloud: NodeInfo[];
   /** For selected nodes on which there is nothing to do. */
   others: NodeResult[];
+  /** They are converted, and stay so. */
+  held: NodeResult[];
+  /** Those that are plain already, and still have the note of a failure. */
+  noted: NodeInfo[];
 }
 
 export function selectForRevert(edgeNodes: readonly string[] | undefined, facts: Facts): RevertSelection {
   requireKnownNodes('--edge-nodes', edgeNodes, facts);
   const narrowed = edgeNodes !== undefined || facts.selected !== undefined;
-  const selection: RevertSelection = { narrowed, edge: [], cloud: [], others: [] };
+  const selection: RevertSelection = { narrowed, edge: [], cloud: [], others: [], held: [], noted: [] };
   for (const node of facts.nodes.items.filter(selectionOf(edgeNodes, facts))) {
     const record = edgeRecordOf(node);
     const isCloud = recordOf(node)?.role === 'cloud';
-    if (record) selection.edge.push({ node, record });
+    const hold = facts.places.get(node.name)?.hold?.reverts ? undefined : whyHeld(facts, node.name, edgeNodes);
+    if (!record && !hold && hasFailureNote(node)) selection.noted.push(node);
+    if (record && hold) selection.held.push(skipped(node.name, hold));
+    else if (record) selection.edge.push({ node, record });
     else if (isForeignEdge(node)) selection.others.push(skipped(node.name, UNKNOWN_CONVERSION));
     else if (isCloud && !narrowed) selection.cloud.push(node);
     else
@@ -57,10 +65,11 @@ export function revertStep(
   const restarts = describeRestarts(
     restartsAfterRevert(record.convertedBy === 'yurt-manager' ? [] : pods, record, mode),
   );
+  const why = record.state === 'reverting' ? 'an earlier revert did not finish it' : 'it is converted';
   return {
     node,
     record,
     canaryGroup: needsServant ? node.platform : undefined,
-    result: { name: node.name, role: 'edge', state: 'planned', convertedBy: record.convertedBy, ...restarts },
+    result: { name: node.name, role: 'edge', state: 'planned', why, convertedBy: record.convertedBy, ...restarts },
   };
 }

@@ -1,14 +1,17 @@
+import { describeScope, isPlaced, type NewHold } from '../../cluster/nodes/holds.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { mergeRefs, objectResult, type ObjectStep, planApply } from '../../cluster/objects/steps.js';
 import type { Plan } from '../../engine/change-cluster.js';
 import type { Facts } from '../../engine/facts.js';
 import type { Inventory } from '../../engine/inventory.js';
+import { scopeOf, unlessPlaced } from '../../engine/nodes/holding.js';
 import { hostsToSwitchOn, switchResult } from '../../engine/nodes/node-controller.js';
+import { warnOfNamedHolds } from '../../engine/nodes/selection.js';
 import { editResult } from '../../engine/objects/edits.js';
-import type { RunOptions } from '../../engine/options.js';
 import type { NodeResult } from '../../results.js';
 import { type JobInfo, staleAmong } from '../../servant/observed.js';
 import type { RevertObservation } from './observe.js';
+import type { RevertOptions } from './options.js';
 import { type RevertStep, revertStep } from './plan-node.js';
 import { planTeardown } from './plan-teardown.js';
 
@@ -25,10 +28,16 @@ export interface RevertPlan extends Plan {
   steps: RevertStep[];
   cloud: NodeInfo[];
   staleJobs: JobInfo[];
+  noted: NodeInfo[];
+  /** Absent unless it is asked for, and not there yet. */
+  hold?: NewHold;
 }
 
-export function planRevert(observed: RevertObservation, options: RunOptions): RevertPlan {
+const DEFAULT_REASON = 'reverted with --hold';
+
+export function planRevert(observed: RevertObservation, options: RevertOptions): RevertPlan {
   const { facts, narrowed, edge, cloud, others, pods, script, liveScript, installed, jobs, abandoned } = observed;
+  const { held, noted } = observed;
   const [nodes, found, warnings] = [facts.nodes.items, facts.inventory, [...observed.warnings]];
   const allSteps = edge.map(({ node, record }) =>
     revertStep(node, record, pods.get(node.name) ?? [], options.restartPods),
@@ -41,6 +50,7 @@ export function planRevert(observed: RevertObservation, options: RunOptions): Re
   );
   const inventory = found && {
     ...found,
+    isLeaving: !narrowed && allSteps.length > 0 ? (true as const) : found.isLeaving,
     objects: mergeRefs(
       found.objects,
       applies.map(({ ref }) => ref),
@@ -51,6 +61,8 @@ export function planRevert(observed: RevertObservation, options: RunOptions): Re
   const remaining = nodes.filter(({ name }) => !reverted.has(name));
   const teardown = inventory && installed && planTeardown(inventory, installed, remaining);
   if (teardown?.blockedBy) warnings.push(teardown.blockedBy);
+  const hold = options.hold ? holdFor(facts, options) : undefined;
+  warnings.push(...holdWarnings(observed, steps, options, teardown?.blockedBy !== undefined));
   const tearsDown = teardown !== undefined && teardown.blockedBy === undefined;
 
   const staleJobs = staleAmong(jobs, nodes, [...cloud, ...others]);
@@ -62,17 +74,42 @@ export function planRevert(observed: RevertObservation, options: RunOptions): Re
   return {
     forecast: {
       release: inventory?.settings.release,
-      changes: [],
-      nodes: [...cloudResults, ...others, ...allSteps.map(({ result }) => result)],
+      changes: hold ? [{ setting: 'hold', to: describeScope(hold) }] : [],
+      nodes: [...cloudResults, ...others, ...held, ...allSteps.map(({ result }) => result)],
       objects: [
         ...(tearsDown ? toSwitchOn : []).map((node) => switchResult(node, 'on')),
         ...(tearsDown ? observed.edits : []).map((step) => editResult(step)),
         ...[...applies, ...abandoned, ...(teardown?.steps ?? [])].map((step) => objectResult(step)),
       ],
       warnings,
+      places: facts.places,
     },
-    hasWork: steps.length > 0 || staleJobs.length > 0 || abandoned.length > 0 || tearsDown,
+    hasWork: [steps, staleJobs, abandoned, noted].some(({ length }) => length > 0) || tearsDown || hold !== undefined,
     isInventoryStored: JSON.stringify(inventory) === JSON.stringify(observed.stored),
-    ...{ facts, inventory, narrowed, applies, abandoned, steps, cloud, staleJobs },
+    ...{ facts, inventory, narrowed, applies, abandoned, steps, cloud, staleJobs, noted, hold },
   };
+}
+
+/** A rerun that leaves the reason out keeps the one that it had. */
+function holdFor(facts: Facts, options: RevertOptions): NewHold | undefined {
+  const hold = { ...scopeOf(facts, options), reason: options.reason ?? DEFAULT_REASON, reverts: true };
+  const reverting = facts.holds.filter(({ reverts }) => reverts);
+  return options.reason === undefined && isPlaced(reverting, hold) ? undefined : unlessPlaced(facts.holds, hold);
+}
+
+function holdWarnings(
+  { facts, narrowed }: RevertObservation,
+  steps: readonly RevertStep[],
+  { hold }: RevertOptions,
+  isUnfinished: boolean,
+): string[] {
+  const names = steps.map(({ node }) => node.name);
+  const overruled = names.filter((name) => !facts.places.get(name)?.hold?.reverts);
+  const isUndoable = isUnfinished && !hold && names.some((name) => !facts.places.get(name)?.hold);
+  const areLeft = !narrowed && !isUnfinished && !hold && facts.inventory && facts.holds.length > 0;
+  return [
+    ...warnOfNamedHolds(facts, overruled),
+    ...(isUndoable ? ['A convert would take the reverted nodes again. To keep it from that, add --hold.'] : []),
+    ...(areLeft ? ['The holds stay until they are ended. `yurtctl status` lists them.'] : []),
+  ];
 }

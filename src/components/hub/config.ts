@@ -82,7 +82,9 @@ async function whyNotPublic(reader: KubeReader): Promise<string | undefined> {
   const answers = await Promise.all(
     needs.map((need) => reader.isAllowed({ ...need, verb: 'create', namespace: PUBLIC_NAMESPACE })),
   );
-  return answers.includes(false) ? `these credentials may not create objects in ${PUBLIC_NAMESPACE}` : undefined;
+  // Whoever may create nothing is planning for someone else.
+  const isLimited = answers.includes(false) && (await reader.isAllowed({ ...needs[0], verb: 'create', namespace: NAMESPACE }));
+  return isLimited ? `these credentials may not create objects in ${PUBLIC_NAMESPACE}` : undefined;
 }
 
 export const hubConfig = hubConfigIn(NAMESPACE, { rank: 21 });

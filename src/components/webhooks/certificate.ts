@@ -1,7 +1,8 @@
 import { X509Certificate } from 'node:crypto';
+import { unlessStatus } from '../../kube/api-error.js';
 import type { KubeReader } from '../../kube/client.js';
 import { objectPath } from '../../kube/paths.js';
-import type { Secret } from '../../kube/types.js';
+import type { Secret, WebhookConfiguration } from '../../kube/types.js';
 import { NAMESPACE } from '../../releases/keys.js';
 
 const DAY_MS = 86_400_000;
@@ -24,16 +25,27 @@ export async function readWebhookCertificate(
   const { data = {} } =
     (await reader.find<Secret>(objectPath({ apiVersion: 'v1', kind: 'Secret', namespace: NAMESPACE, name }))) ?? {};
   const { 'tls.crt': cert = '', 'tls.key': key = '', 'ca.crt': trusted = '' } = data;
+  const expiresAt = endOf(cert);
+  return expiresAt === undefined ? undefined : { cert, key, trusted, expiresAt };
+}
+
+/** For a caller who may not read the Secret. The webhook trusts the newest certificate first. */
+export async function readTrustedEnd(reader: KubeReader, name: string): Promise<number | undefined> {
+  const ref = { apiVersion: 'admissionregistration.k8s.io/v1', kind: 'MutatingWebhookConfiguration', name };
+  return endOf((await reader.find<WebhookConfiguration>(objectPath(ref)))?.webhooks?.[0]?.clientConfig.caBundle ?? '');
+}
+
+function endOf(cert: string): number | undefined {
   try {
-    return { cert, key, trusted, expiresAt: Date.parse(new X509Certificate(Buffer.from(cert, 'base64')).validTo) };
+    return Date.parse(new X509Certificate(Buffer.from(cert, 'base64')).validTo);
   } catch {
     return undefined;
   }
 }
 
-/** The one in the cluster, or a new one where that is missing or near its end. */
+/** The one in the cluster, or a new one where that is missing or near its end. A dry run may be unable to read it. */
 export async function certificateToApply(reader: KubeReader, name: string): Promise<WebhookCertificate> {
-  const [live, now] = [await readWebhookCertificate(reader, name), reader.serverNow()];
+  const [live, now] = [await unlessStatus(readWebhookCertificate(reader, name), 403), reader.serverNow()];
   if (live && live.expiresAt > now + RENEW_WITHIN_MS) return live;
 
   // The library is large, and few runs need it.

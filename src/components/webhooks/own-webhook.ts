@@ -3,7 +3,7 @@ import { unlessStatus } from '../../kube/api-error.js';
 import type { Settings } from '../../settings/core.js';
 import type { Component, Inspection } from '../component.js';
 import { programValues } from '../pod-program.js';
-import { certificateToApply, readWebhookCertificate, RENEW_WITHIN_MS, type WebhookCertificate } from './certificate.js';
+import { certificateToApply, readTrustedEnd, readWebhookCertificate, RENEW_WITHIN_MS, type WebhookCertificate } from './certificate.js';
 
 const NO_CERTIFICATE: WebhookCertificate = { cert: '', key: '', trusted: '' };
 
@@ -34,7 +34,7 @@ export async function certificateFinding(
   { whose, harm }: { whose: string; harm: string },
 ): Promise<Finding | undefined> {
   const certificate = await unlessStatus(readWebhookCertificate(reader, webhook), 403);
-  const leftMs = (certificate?.expiresAt ?? Infinity) - reader.serverNow();
+  const leftMs = (certificate?.expiresAt ?? (await readTrustedEnd(reader, webhook)) ?? Infinity) - reader.serverNow();
   if (leftMs >= RENEW_WITHIN_MS) return undefined;
   return {
     severity: leftMs > 0 ? 'warning' : 'error',

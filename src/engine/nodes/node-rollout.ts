@@ -1,10 +1,12 @@
 import { mapInWindow } from '../../async.js';
+import type { StoredFailure } from '../../cluster/nodes/last-failure.js';
 import { hasGone, NODE_DELETED, type NodeIdentity, type NodeInfo } from '../../cluster/nodes/nodes.js';
 import { deleteOwnTokens } from '../../cluster/tokens/servant-tokens.js';
 import { explain, messageOf } from '../../errors.js';
 import type { Listing } from '../../kube/client.js';
 import type { NodeResult, Problem } from '../../results.js';
 import type { Board } from '../../servant/board.js';
+import { hintFor } from '../../servant/hints.js';
 import type { Survey } from '../../servant/job.js';
 import type { JobInfo } from '../../servant/observed.js';
 import { QueueGauge } from '../../servant/queue-gauge.js';
@@ -13,6 +15,7 @@ import type { PodsOn, Tenants } from '../../servant/tenants.js';
 import { explainWait } from '../../waiting.js';
 import type { Session } from '../change-cluster.js';
 import type { RunOptions } from '../options.js';
+import { noteOutcome } from './failures.js';
 import { obstacleOn } from './obstacles.js';
 import { rollOut, type RolloutItem, type RolloutOptions } from './rollout.js';
 
@@ -30,6 +33,8 @@ export interface NodeSession extends Session {
 }
 
 export interface NodeWork<Step> {
+  /** The one that tries a failed node again. */
+  command: StoredFailure['command'];
   nodes: Listing<NodeInfo>;
   steps: readonly Step[];
   /** Left by earlier runs, on nodes that need no servant now. */
@@ -65,7 +70,7 @@ export function rollOutNodes<Step extends RolloutItem & { node: NodeInfo }>(
 async function workThrough<Step extends RolloutItem & { node: NodeInfo }>(
   session: Session,
   options: Pace,
-  { steps, staleJobs, tenants, work }: NodeWork<Step>,
+  { command, steps, staleJobs, tenants, work }: NodeWork<Step>,
   servants: Servants,
 ): Promise<void> {
   const { client, emit, report, signal } = session;
@@ -90,6 +95,7 @@ async function workThrough<Step extends RolloutItem & { node: NodeInfo }>(
       ? { ...failed(name, NODE_DELETED), state: servants.visited.has(name) ? 'failed' : 'skipped' }
       : outcome;
     report.setNode(result);
+    await noteOutcome(session, command, step.node, result);
     emit({ type: 'node-finished', result });
     return result;
   };
@@ -138,6 +144,6 @@ export async function whyNotReadyAgain(
   return {
     reason: 'NotReadyAfterSwitch',
     message: 'its servant succeeded, but the node is not Ready',
-    hint: 'Run the same command again when it is Ready.',
+    hint: hintFor('NotReadyAfterSwitch'),
   };
 }

@@ -5,6 +5,7 @@ import { type PodInfo, podName } from '../../cluster/pods/pods.js';
 import { EDGE_LABEL } from '../../releases/keys.js';
 import type { Problem } from '../../results.js';
 import { sample } from '../../text.js';
+import { HELD } from './selection.js';
 
 export const NOT_READY: Problem = {
   reason: 'NotReady',
@@ -17,6 +18,17 @@ export const NOT_LINUX: Problem = {
   message: 'YurtHub runs only on Linux',
   hint: 'Nothing needs doing.',
 };
+
+export const AWAITS_PILOT: Problem = {
+  reason: 'AwaitsPilot',
+  message: 'the conversion is still being piloted on other nodes',
+  hint: 'Add it with `yurtctl convert --pilot --edge-nodes NODE`, or convert all with `yurtctl pilot promote`.',
+};
+
+/** An operator has decided on these, so a node that is skipped for one is no failure. */
+export function isDecision(reason: string): boolean {
+  return reason === HELD || reason === AWAITS_PILOT.reason;
+}
 
 /** Revert has looked, and knows of no tool that leaves a node like this. */
 export const UNKNOWN_CONVERSION: Problem = {

@@ -5,12 +5,14 @@ import { Refusal, usageError } from '../../errors.js';
 import { notEmpty, value, type Values } from '../../flags/flag.js';
 import { NEWEST_RELEASE, releaseNamed } from '../../releases/index.js';
 import { POOL_LABEL } from '../../releases/keys.js';
-import type { Settings } from '../../settings/core.js';
+import type { NodeResult } from '../../results.js';
 import { POOL_NAME } from '../../settings/nodes.js';
 import { didYouMean, sample } from '../../text.js';
 import type { Facts } from '../facts.js';
+import type { Inventory } from '../inventory.js';
 import { SELECTION_FLAGS } from '../options.js';
-import { requireKnownNodes, selectionOf } from './selection.js';
+import { skipped } from './node-rollout.js';
+import { selectedIn, whyHeld } from './selection.js';
 
 // For the commands that act on nodes which are converted already.
 
@@ -23,14 +25,9 @@ export const HUB_SELECTION_FLAGS = {
 };
 export type HubSelection = Values<typeof HUB_SELECTION_FLAGS>;
 
-export function isNarrowed({ edgeNodes, selector, pool }: HubSelection): boolean {
-  return [edgeNodes, selector, pool].some((flag) => flag !== undefined);
-}
-
 /** The nodes that satisfy every flag that is given. */
 export function selectedNodes(facts: Facts, { edgeNodes, pool }: HubSelection): NodeInfo[] {
-  requireKnownNodes('--edge-nodes', edgeNodes, facts);
-  const selected = facts.nodes.items.filter(selectionOf(edgeNodes, facts));
+  const selected = selectedIn(facts, { edgeNodes });
   const members = selected.filter(({ labels }) => pool === undefined || labels[POOL_LABEL] === pool);
   if (pool === undefined || members.length > 0) return members;
   const pools = selected.flatMap(({ labels }) => labels[POOL_LABEL] ?? []);
@@ -38,6 +35,19 @@ export function selectedNodes(facts: Facts, { edgeNodes, pool }: HubSelection): 
     `No selected node is in pool ${pool}`,
     `${didYouMean(pool, pools)}\`yurtctl status\` lists the pools.`,
   );
+}
+
+/** Parts the nodes that a run may change from the results of those that are held. */
+export function apartFromHeld<N extends NodeInfo>(
+  facts: Facts,
+  nodes: readonly N[],
+  named: readonly string[] | undefined,
+): { free: N[]; held: NodeResult[] } {
+  const held = nodes.flatMap(({ name }) => {
+    const why = whyHeld(facts, name, named);
+    return why ? [skipped(name, why)] : [];
+  });
+  return { free: nodes.filter(({ name }) => !whyHeld(facts, name, named)), held };
 }
 
 export function requireOnHubs(nodes: readonly NodeInfo[]): HubNode[] {
@@ -52,10 +62,10 @@ export function requireOnHubs(nodes: readonly NodeInfo[]): HubNode[] {
   );
 }
 
-export function settingsFor(command: string, { inventory }: Facts): Settings {
+export function inventoryFor(command: string, { inventory }: Facts): Inventory {
   if (!inventory)
     throw new Refusal('NotConverted', 'yurtctl has not converted this cluster', 'Run `yurtctl convert` first.');
-  if (releaseNamed(inventory.settings.release).servesSites) return inventory.settings;
+  if (releaseNamed(inventory.settings.release).servesSites) return inventory;
   throw usageError(
     `${command} needs OpenYurt ${NEWEST_RELEASE.version}, and this cluster has ${inventory.settings.release}`,
     'See docs/releases.md.',

@@ -1,7 +1,11 @@
+import { describeHold } from '../../cluster/nodes/holds.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
+import { setOf } from '../../collections.js';
 import { Refusal } from '../../errors.js';
+import type { Problem } from '../../results.js';
 import { didYouMean, quoted, sample } from '../../text.js';
 import type { Facts } from '../facts.js';
+import type { Selection } from '../options.js';
 
 export function requireKnownNodes(flag: string, names: readonly string[] | undefined, { nodes }: Facts): void {
   const known = new Set(nodes.items.map(({ name }) => name));
@@ -15,13 +19,37 @@ export function requireKnownNodes(flag: string, names: readonly string[] | undef
   );
 }
 
-/** A node must satisfy both the list and the selector, where they are given. */
+/** A node must satisfy both the list and the selectors, where they are given. */
 export function selectionOf(names: readonly string[] | undefined, { selected }: Facts): (node: NodeInfo) => boolean {
   const named = names && new Set(names);
   if (names && selected && !names.some((name) => selected.has(name))) {
-    throw new Refusal('Usage', 'None of the named nodes matches --selector', 'Give only one of the two flags.');
+    const message = 'None of the named nodes matches --selector or --in-pool';
+    throw new Refusal('Usage', message, 'Give only one of these flags.');
   }
   return ({ name }) => (named?.has(name) ?? true) && (selected?.has(name) ?? true);
+}
+
+export function selectedIn(facts: Facts, { edgeNodes }: Selection): NodeInfo[] {
+  requireKnownNodes('--edge-nodes', edgeNodes, facts);
+  return facts.nodes.items.filter(selectionOf(edgeNodes, facts));
+}
+
+export const HELD = 'Held';
+
+/** A run leaves a held node alone, unless it names it. */
+export function whyHeld({ places }: Facts, node: string, named: readonly string[] | undefined): Problem | undefined {
+  const hold = places.get(node)?.hold;
+  if (!hold || (named && setOf(named).has(node))) return undefined;
+  return {
+    reason: HELD,
+    message: `it is held: ${describeHold(hold)}`,
+    hint: 'To change one all the same, name it. `yurtctl unhold --edge-nodes NODE` ends its hold.',
+  };
+}
+
+export function warnOfNamedHolds({ places }: Facts, changed: readonly string[]): string[] {
+  const held = changed.filter((name) => places.get(name)?.hold);
+  return held.length > 0 ? [`These are held, and are changed because they are named: ${sample(held)}.`] : [];
 }
 
 export function unknownNode(name: string, known: readonly string[]): Refusal {

@@ -1,7 +1,8 @@
 import type { LockState } from '../../cluster/lock.js';
-import { isAnotherMachine, readRecord } from '../../cluster/nodes/conversion.js';
+import { isAnotherMachine, isOnHub, readRecord } from '../../cluster/nodes/conversion.js';
+import type { Hold } from '../../cluster/nodes/holds.js';
 import { autonomyOf, type NodeInfo } from '../../cluster/nodes/nodes.js';
-import type { NodeRecord } from '../../cluster/nodes/record.js';
+import type { EdgeRecord, NodeRecord } from '../../cluster/nodes/record.js';
 import { onThese, type Repairable, repairable } from '../../cluster/nodes/repairs.js';
 import { EDGE_LABEL, OFF_HUB, POOL_LABEL } from '../../releases/keys.js';
 import type { Problem, Role } from '../../results.js';
@@ -9,10 +10,15 @@ import type { Failure } from '../../servant/diagnosis.js';
 import { hintFor } from '../../servant/hints.js';
 import type { JobInfo } from '../../servant/observed.js';
 import { hubConfigHash } from '../../settings/hub.js';
-import { poolFor } from '../../settings/nodes.js';
 import type { Inventory } from '../inventory.js';
+import { isInPilot, settingsOn } from '../pilot.js';
+import { explainLastFailure, type LastFailure } from './failures.js';
+import { labelledPoolOf, movingByLabel, placeOf } from './sites.js';
 
 export type FleetState = 'converted' | 'pending' | 'failed' | 'offline' | 'plain';
+
+/** `reverting` lasts from the decision until the node's revert is done. */
+export type Conversion = 'none' | 'converting' | 'current' | 'outdated' | 'reverting';
 
 /** Where one node stands. `-o json` prints this as it is. */
 export interface Standing {
@@ -22,12 +28,22 @@ export interface Standing {
   pool: string | null;
   autonomy: string | null;
   state: FleetState;
+  /** What its host has, online or not. Null for a node that is never converted. */
+  conversion: Conversion | null;
+  hubImage: string | null;
+  pilot: boolean;
+  offlineSince?: string;
+  hold?: Pick<Hold, 'reason' | 'by' | 'at' | 'reverts'>;
+  /** Where --pool-from-label names another pool than the one that it is in. */
+  misplaced?: { pool: string; command: string };
+  lastFailure?: LastFailure;
   problem?: Repairable;
 }
 
 /** All that a node's standing depends on, but for the node itself. */
 export interface Surroundings {
   inventory?: Inventory;
+  holds: readonly Hold[];
   lock?: LockState;
   /** By node. */
   jobs: ReadonlyMap<string, JobInfo & { trouble?: Failure }>;
@@ -41,25 +57,53 @@ const OFFLINE: Problem = {
 
 export function standingOf(node: NodeInfo, around: Surroundings): Standing {
   const { name, labels } = node;
+  const { inventory, holds } = around;
   const { record, damage } = readRecord(node);
-  const isEdge = record?.role === 'edge' || labels[EDGE_LABEL] === 'true';
-  const isCloud = !isEdge && (labels[EDGE_LABEL] === 'false' || node.controlPlane);
-  // In a converted cluster, a worker with no role is one that the next convert would take.
-  const isAwaited = !isEdge && !isCloud && around.inventory !== undefined && node.os === 'linux';
-  const futurePool = isAwaited && around.inventory ? poolFor(node, around.inventory.settings) : '';
-  const pool = labels[POOL_LABEL] ?? (record?.role === 'edge' ? record.pool : futurePool);
+  const { role, pool, hold } = placeOf(node, inventory?.settings, holds);
+  const edge = record?.role === 'edge' ? record : undefined;
+  const isWorker = role === 'edge' || (role === undefined && node.os === 'linux');
+  const pilot = isInPilot(inventory?.pilot, name);
+  // In a converted cluster, a worker with no role is one that the next convert would take, unless someone decided otherwise.
+  const isAwaited = isWorker && inventory && !hold && !inventory.isLeaving && (pilot || !inventory.pilot?.isFirst);
 
   const problem = damage ?? failureOf(node, record, around);
-  const isDone = record?.role === 'edge' ? isUpToDate(record, around) : true;
-  const settled = isEdge && isDone ? 'converted' : isEdge || isAwaited ? 'pending' : 'plain';
+  const isDone = !edge || isUpToDate(name, edge, around);
+  const settled = role === 'edge' ? (isDone ? 'converted' : 'pending') : isAwaited ? 'pending' : 'plain';
+  const conversion = edge ? conversionOf(node, edge, hold, around) : role === 'edge' ? 'current' : 'none';
+  const labelledPool = labelledPoolOf(node, inventory?.settings);
   return {
     name,
-    role: isEdge ? 'edge' : isCloud ? 'cloud' : null,
+    role: role ?? null,
     pool: pool || null,
     autonomy: labels[EDGE_LABEL] === 'true' ? autonomyOf(node) : null,
     state: !node.ready ? 'offline' : problem ? 'failed' : settled,
+    conversion: isWorker ? conversion : null,
+    hubImage: edge && !edge.convertedBy && conversion !== 'none' && labels[EDGE_LABEL] === 'true' ? edge.image : null,
+    pilot,
+    offlineSince: node.offlineSince,
+    hold: hold && { reason: hold.reason, by: hold.by, at: hold.at, reverts: hold.reverts },
+    misplaced:
+      labelledPool !== undefined && inventory
+        ? { pool: labelledPool, command: movingByLabel(inventory.settings)([name]) }
+        : undefined,
+    lastFailure: explainLastFailure(node),
     problem: node.ready ? problem : whileOffline(name, problem),
   };
+}
+
+function conversionOf(node: NodeInfo, record: EdgeRecord, hold: Hold | undefined, around: Surroundings): Conversion {
+  // A node that was converted by name after its hold waits for no revert.
+  const isToRevert = hold ? hold.reverts && record.since * 1000 <= Date.parse(hold.at) : around.inventory?.isLeaving;
+  if (record.state === 'reverting' || isToRevert) return 'reverting';
+  if (record.state !== 'converted') return 'converting';
+  if (!isOnHub(node, record)) return 'none';
+  return isUpToDate(node.name, record, around) ? 'current' : 'outdated';
+}
+
+/** The state in the words that tell a protected node from one that is not. */
+export function describeState({ state, conversion }: Standing): string {
+  if (state !== 'pending' && state !== 'converted') return state;
+  return conversion === 'current' ? 'converted' : conversion === 'none' ? 'unconverted' : (conversion ?? state);
 }
 
 /** No command reaches the node until it is back, so that comes first. */
@@ -70,8 +114,8 @@ function whileOffline(name: string, problem: Repairable | undefined): Repairable
   return commandFor ? repairable(name, problem, hint, commandFor) : { ...problem, hint };
 }
 
-function isUpToDate({ state, hash }: { state: string; hash: string }, { inventory }: Surroundings): boolean {
-  return state === 'converted' && (!inventory || hash === hubConfigHash(inventory.settings));
+function isUpToDate(node: string, { state, hash }: EdgeRecord, { inventory }: Surroundings): boolean {
+  return state === 'converted' && (!inventory || hash === hubConfigHash(settingsOn(node, inventory)));
 }
 
 function failureOf(

@@ -1,3 +1,4 @@
+import { mapInWindow } from '../../async.js';
 import { edgeLabels } from '../../cluster/nodes/conversion.js';
 import { NODE_DELETED, type NodeInfo } from '../../cluster/nodes/nodes.js';
 import { daemonGaps, hostsOf, waitForDaemonPods } from '../../cluster/objects/daemon-pods.js';
@@ -11,6 +12,7 @@ import type { DaemonSet, ObjectRef } from '../../kube/types.js';
 import type { NodeResult } from '../../results.js';
 import { sample } from '../../text.js';
 import type { Session } from '../change-cluster.js';
+import { noteOutcome } from '../nodes/failures.js';
 import { failed } from '../nodes/node-rollout.js';
 
 const lossWithout = (ref: { name: string }): string | undefined =>
@@ -90,10 +92,14 @@ export async function awaitAgents(
         report.warn(goingOnWithout(ref, `${ref.name} is not ready on ${sample([...missing.keys()])}`));
       continue;
     }
-    for (const [name, why] of missing) {
+    const lacking = converted.filter(({ name }) => missing.has(name));
+    await mapInWindow(lacking, client.width, async (node) => {
+      const why = missing.get(node.name);
       const message = `the node is converted, but ${ref.name} is not: ${why ?? ''}`;
       const hint = `See \`kubectl -n kube-system describe daemonset/${ref.name}\`, then run the same command again.`;
-      report.setNode(failed(name, why === undefined ? NODE_DELETED : { reason: 'AgentNotReady', message, hint }));
-    }
+      const result = failed(node.name, why === undefined ? NODE_DELETED : { reason: 'AgentNotReady', message, hint });
+      report.setNode(result);
+      await noteOutcome(session, 'convert', node, result);
+    });
   }
 }

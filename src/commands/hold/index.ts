@@ -1,0 +1,112 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Command } from '../../cli/command.js';
+import { showChange } from '../../cli/context.js';
+import {
+  covers,
+  describeHold,
+  type Hold,
+  holdOn,
+  type HoldScope,
+  lifted,
+  type NewHold,
+  writeHolds,
+} from '../../cluster/nodes/holds.js';
+import { MOST_NAMES_IN_A_COMMAND, onThese } from '../../cluster/nodes/repairs.js';
+import { groupBy, setOf } from '../../collections.js';
+import { changeCluster, type Plan, type Session } from '../../engine/change-cluster.js';
+import { type Facts, gatherFacts } from '../../engine/facts.js';
+import { HOLD_REASON, placeHold, scopeOf, unlessPlaced } from '../../engine/nodes/holding.js';
+import { HELD } from '../../engine/nodes/selection.js';
+import { placeOf } from '../../engine/nodes/sites.js';
+import { isNarrowed, NODES_GO_IN_FLAGS, PLAN_FLAGS, SELECTION_FLAGS } from '../../engine/options.js';
+import { Refusal, usageError } from '../../errors.js';
+import type { Arguments } from '../../flags/arguments.js';
+import { toggle, type Values } from '../../flags/flag.js';
+import type { Change, NodeResult } from '../../results.js';
+import { count, didYouMean, quoted, sample } from '../../text.js';
+import { type HoldOptions, planHold, planUnhold } from './plan.js';
+
+const FLAGS = {
+  ...SELECTION_FLAGS,
+  edgeNodes: { ...SELECTION_FLAGS.edgeNodes, shownDefault: undefined },
+  fleet: toggle('fleet', 'Hold every worker, those that join later too'),
+  reason: HOLD_REASON,
+  ...PLAN_FLAGS,
+};
+
+const CHOOSE = 'Choose nodes with --in-pool, --edge-nodes or -l, or give --fleet.';
+
+export const holdCommand: Command = {
+  name: 'hold',
+  summary: 'Keep runs from changing some nodes, until unhold',
+  note: 'A run still changes a held node that its --edge-nodes names. A held pool holds the nodes that come to it later.',
+  groups: { Options: FLAGS },
+  examples: [
+    ['--in-pool store-7 --reason INC-4411', 'Leave one site as it is'],
+    ['--fleet --reason stocktaking', 'Freeze all of them'],
+  ],
+  strayHint: NODES_GO_IN_FLAGS,
+  run(call) {
+    const options = holdOptions(call.args);
+    const { reason, fleet } = options;
+    if (!fleet && !isNarrowed(options)) throw usageError('hold needs a selection', CHOOSE);
+    if (reason === undefined) throw usageError('hold needs --reason', 'Say why, for whoever finds these nodes held.');
+    return showChange(call, (context) =>
+      changeCluster(context, {
+        command: 'hold',
+        options,
+        observe: ({ reader }) => gatherFacts(reader, options),
+        plan: (facts) => planHold(facts, options, reason),
+        async apply(plan, session) {
+          if (plan.hold) await placeHold(session, plan.holds, plan.hold);
+          reportDone(plan, session, 'held');
+        },
+      }),
+    );
+  },
+};
+
+export const unholdCommand: Command = {
+  name: 'unhold',
+  summary: 'End the holds on some nodes',
+  note: 'It changes no host. The next convert does what the holds kept it from.',
+  groups: {
+    Options: {
+      ...FLAGS,
+      fleet: { ...FLAGS.fleet, describe: 'End the holds on the whole fleet, and leave those on single sites' },
+      reason: { ...HOLD_REASON, describe: 'End only the holds that have this reason' },
+    },
+  },
+  examples: [
+    ['--in-pool store-7', 'Let one site catch up'],
+    ['--reason stocktaking', 'End that hold, and leave the others'],
+  ],
+  strayHint: NODES_GO_IN_FLAGS,
+  run(call) {
+    const options = holdOptions(call.args);
+    if (!options.fleet && !isNarrowed(options) && options.reason === undefined)
+      throw usageError('unhold needs a selection, or --reason', CHOOSE);
+    return showChange(call, (context) =>
+      changeCluster(context, {
+        command: 'unhold',
+        options,
+        observe: ({ reader }) => gatherFacts(reader, options),
+        plan: (facts) => planUnhold(facts, options),
+        async apply(plan, session) {
+          await writeHolds(session.client, plan.holds);
+          reportDone(plan, session, 'unheld');
+        },
+      }),
+    );
+  },
+};
+
+function holdOptions(args: Arguments): HoldOptions {
+  const options = args.readAll(FLAGS);
+  if (options.fleet && isNarrowed(options)) throw usageError('--fleet takes no selection', 'Give only one of them.');
+  return options;
+}
+
+function reportDone({ forecast }: Plan, { report }: Session, state: 'held' | 'unheld'): void {
+  for (const node of forecast.nodes) if (node.state === 'planned') report.setNode({ ...node, state });
+}

@@ -1,0 +1,63 @@
+import { isoSeconds } from '../../cluster/nodes/horizon.js';
+import { lastFailureOf, printFailure, type StoredFailure } from '../../cluster/nodes/last-failure.js';
+import { NODE_DELETED, type NodeInfo } from '../../cluster/nodes/nodes.js';
+import { messageOf } from '../../errors.js';
+import { unlessStatus } from '../../kube/api-error.js';
+import { nodePath } from '../../kube/paths.js';
+import { LAST_FAILURE } from '../../releases/keys.js';
+import type { NodeResult } from '../../results.js';
+import { hintFor } from '../../servant/hints.js';
+import { shellLine } from '../../text.js';
+import type { Session } from '../change-cluster.js';
+
+/** `-o json` prints this as it is. */
+export interface LastFailure extends StoredFailure {
+  hint: string;
+  /** The command that tries again. */
+  retry: string;
+}
+
+export function explainLastFailure(node: NodeInfo): LastFailure | undefined {
+  const failure = lastFailureOf(node);
+  return (
+    failure && {
+      ...failure,
+      hint: hintFor(failure.reason).replace(/(run) the same command again/i, '$1 it again'),
+      retry: shellLine('yurtctl', failure.command, '--edge-nodes', node.name),
+    }
+  );
+}
+
+/** Keeps a failure on its Node for whoever is on call, until a run succeeds there. */
+export async function noteOutcome(
+  session: Session,
+  command: StoredFailure['command'],
+  node: NodeInfo,
+  { state, reason = '', message = '' }: NodeResult,
+): Promise<void> {
+  if (state === 'failed' && reason !== NODE_DELETED.reason) {
+    const at = isoSeconds(session.client.serverNow());
+    return setNote(session, node, printFailure({ command, reason, message, at, by: session.identity }));
+  }
+  // A renewal mends nothing that stopped a conversion.
+  if (state === 'converted' || (state === 'renewed' && lastFailureOf(node)?.command === 'renew'))
+    await forgetFailure(session, node);
+}
+
+export function hasFailureNote({ annotations }: NodeInfo): boolean {
+  return LAST_FAILURE in annotations;
+}
+
+export async function forgetFailure(session: Session, node: NodeInfo): Promise<void> {
+  if (hasFailureNote(node)) await setNote(session, node, null);
+}
+
+/** It is tried once, since the node may have failed for want of the API server. */
+async function setNote({ client, report, signal }: Session, node: NodeInfo, text: string | null): Promise<void> {
+  const metadata = { uid: node.uid, annotations: { [LAST_FAILURE]: text } };
+  await unlessStatus(client.patch(nodePath(node.name), { metadata }, { once: true }), 404, 409, 422).catch(
+    (error: unknown) => {
+      if (!signal.aborted) report.warn(`The last failure of ${node.name} is not up to date: ${messageOf(error)}`);
+    },
+  );
+}

@@ -1,0 +1,36 @@
+import { type Hold, type HoldScope, isPlaced, type NewHold, writeHolds } from '../../cluster/nodes/holds.js';
+import { isoSeconds } from '../../cluster/nodes/horizon.js';
+import { notEmpty, value } from '../../flags/flag.js';
+import { textThat } from '../../flags/forms.js';
+import type { Session } from '../change-cluster.js';
+import type { Facts } from '../facts.js';
+import { isNarrowed, type Selection } from '../options.js';
+import { selectedIn } from './selection.js';
+
+const LONGEST_REASON = 200;
+const REASON = textThat((text) => text.length <= LONGEST_REASON, `Give at most ${LONGEST_REASON} characters.`);
+
+export const HOLD_REASON = notEmpty(
+  value('reason', 'Why the nodes are held, for whoever finds them so', REASON),
+  'Say why, such as a ticket number.',
+);
+
+/** Whole pools are held with whatever node comes to them later, and so is the fleet. */
+export function scopeOf(facts: Facts, selection: Selection): HoldScope {
+  const nodes = selectedIn(facts, selection).flatMap(({ name }): HoldScope['nodes'] => {
+    const { role, pool = '' } = facts.places.get(name) ?? {};
+    return role === 'cloud' ? [] : [[name, pool]];
+  });
+  const isByPool = !isNarrowed({ ...selection, inPools: undefined });
+  return { nodes, pools: (isByPool && selection.inPools) || [], fleet: !isNarrowed(selection) };
+}
+
+/** Gives nothing where it would add nothing, so that a rerun writes nothing. */
+export function unlessPlaced(holds: readonly Hold[], hold: NewHold): NewHold | undefined {
+  const alike = holds.filter(({ reason, reverts }) => reason === hold.reason && reverts === hold.reverts);
+  return isPlaced(alike, hold) ? undefined : hold;
+}
+
+export function placeHold({ client, identity }: Session, holds: readonly Hold[], hold: NewHold): Promise<void> {
+  return writeHolds(client, [...holds, { ...hold, by: identity, at: isoSeconds(client.serverNow()), except: [] }]);
+}

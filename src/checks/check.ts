@@ -2,6 +2,7 @@ import type { NodeInfo } from '../cluster/nodes/nodes.js';
 import { type CommandFor, MOST_NAMES_IN_A_COMMAND, type Repairable } from '../cluster/nodes/repairs.js';
 import { groupBy } from '../collections.js';
 import { Refusal, YurtctlError } from '../errors.js';
+import { type ApiError, hasStatus } from '../kube/api-error.js';
 import { EDGE_LABEL } from '../releases/keys.js';
 import { sample, shellLine } from '../text.js';
 
@@ -24,6 +25,8 @@ export const CHECK_NAMES = [
   'webhooks',
 ] as const;
 
+const COULD_NOT = 'this could not be checked';
+
 export interface Finding {
   severity: 'error' | 'warning';
   message: string;
@@ -32,6 +35,8 @@ export interface Finding {
   command?: string;
   /** All of those affected, where the message names only a few. */
   nodes?: string[];
+  /** The caller may not see whether there is a problem. */
+  checked?: false;
 }
 
 type Findings = Finding | readonly (Finding | undefined)[] | undefined;
@@ -40,6 +45,8 @@ export interface Check<Input> {
   name: string;
   /** What is true when it passes. */
   title: string;
+  /** What is true when it does not. */
+  problem: string;
   /** Its finding may pass by itself or prove wrong, so convert only warns of it. */
   isAdvisory?: true;
   test: (input: Input) => Promise<Findings> | Findings;
@@ -51,20 +58,33 @@ export interface CheckResult {
   name: string;
   title: string;
   status: 'ok' | 'warning' | 'failed';
+  /** Where all its findings say so. Its status is then `warning`. */
+  checked?: false;
   findings: Finding[];
 }
+
+export type Heading = Pick<Check<never>, 'name' | 'title' | 'problem'>;
 
 /** Runs checks, and gives the warnings for a plan. */
 export type Preflight = <Input>(checks: readonly Check<Input>[], input: Input) => Promise<string[]>;
 
-export function resultOf(
-  group: string,
-  { name, title }: Pick<CheckResult, 'name' | 'title'>,
-  found: Findings,
-): CheckResult {
+export function resultOf(group: string, { name, title, problem }: Heading, found: Findings): CheckResult {
   const findings = [found].flat().filter((finding) => finding !== undefined);
-  const status = findings.some(({ severity }) => severity === 'error') ? 'failed' : findings[0] ? 'warning' : 'ok';
-  return { group, name, title, status, findings };
+  if (findings.length === 0) return { group, name, title, status: 'ok', findings };
+  const status = findings.some(({ severity }) => severity === 'error') ? 'failed' : 'warning';
+  const isUnknown = findings.every(({ message }) => message.startsWith(COULD_NOT));
+  if (findings.every(({ checked }) => checked === false))
+    return { group, name, title: `not checked whether ${title}`, status, checked: false, findings };
+  return { group, name, title: isUnknown ? `it is unknown whether ${title}` : problem, status, findings };
+}
+
+export function asWarning(result: CheckResult): CheckResult {
+  if (result.status !== 'failed') return result;
+  return {
+    ...result,
+    status: 'warning',
+    findings: result.findings.map((found) => ({ ...found, severity: 'warning' })),
+  };
 }
 
 /** A check that cannot read what it needs has not passed, and does not keep the others from running. */
@@ -74,8 +94,21 @@ export function examine<Input>(group: string, checks: readonly Check<Input>[], i
 }
 
 export function notChecked(error: unknown): Finding {
+  return isDenied(error) ? unchecked(error.detail) : failedToCheck(error);
+}
+
+export function failedToCheck(error: unknown): Finding {
   if (!(error instanceof YurtctlError) || error.code === 'Interrupted') throw error;
-  return { severity: 'error', message: `this could not be checked: ${error.message}`, remedy: error.hint };
+  return { severity: 'error', message: `${COULD_NOT}: ${error.message}`, remedy: error.hint };
+}
+
+export function unchecked(message: string, remedy = 'Someone with the role operator can check it.'): Finding {
+  return { severity: 'warning', message, remedy, checked: false };
+}
+
+/** By authorization, and not by admission. */
+export function isDenied(error: unknown): error is ApiError {
+  return hasStatus(error, 403) && / cannot \w+ (resource|path) /.test(error.detail);
 }
 
 /** A convert that mends the shared components. It selects no edge node, so a staged rollout or a trial stays as it is. */
@@ -112,19 +145,30 @@ export function byProblem(
 }
 
 /** Runs every check, so that one run shows every problem. Refuses on errors, and otherwise gives the warnings. */
-export function refusingPreflight(ignored: readonly string[]): Preflight {
+export function refusingPreflight(ignored: readonly string[], { dryRun = false } = {}): Preflight {
+  const excuse = (error: unknown): Finding => {
+    if (dryRun && isDenied(error)) return notChecked(error);
+    throw error;
+  };
   return async (checks, input) => {
     const results = await Promise.all(
       checks.map(async (check) => {
-        const found = Promise.resolve(check.test(input));
-        const { findings } = resultOf('', check, await (check.isAdvisory ? found.catch(() => undefined) : found));
+        const found = await Promise.resolve(check.test(input)).catch(check.isAdvisory ? () => undefined : excuse);
+        const findings = resultOf('', check, found).findings.filter(
+          ({ checked }) => checked !== false || !check.isAdvisory,
+        );
         const isExcused = check.isAdvisory ?? (ignored.includes(check.name) || ignored.includes('all'));
         return findings.map((finding) => ({ ...finding, name: check.name, isExcused }));
       }),
     );
     const findings = results.flat();
     const errors = findings.filter(({ severity, isExcused }) => severity === 'error' && !isExcused);
-    if (errors.length === 0) return findings.map(({ name, message, remedy }) => `[${name}] ${message}. ${remedy}`);
+    if (errors.length === 0) {
+      return findings.map(
+        ({ name, message, remedy, checked }) =>
+          `[${name}] ${checked === false ? 'not checked: ' : ''}${message}. ${remedy}`,
+      );
+    }
     throw new Refusal(
       'Preflight',
       `Preflight failed: ${errors.map(({ name, message }) => `[${name}] ${message}`).join('; ')}`,

@@ -69,7 +69,7 @@ export async function showChange(
   const { result, refused, cause } = await change(context).finally(() => progress.stop());
   result.warnings.unshift(...args.warnings);
 
-  const summary = refused ? [] : result.dryRun ? dryRunLines(result) : linesOf(result, verbosity > 0);
+  const summary = refused ? [] : result.dryRun ? dryRunLines(result, verbosity > 0) : linesOf(result, verbosity > 0);
   if (!(await call.deliver(result, summary))) writeLines(io.stderr, summary);
   if (!result.error) return EXIT.ok;
   printError(io, result.error, verbosity >= TRACE_VERBOSITY ? (cause?.cause ?? cause) : undefined);
@@ -77,6 +77,6 @@ export async function showChange(
   return refused ? EXIT.refused : EXIT.failed;
 }
 
-function dryRunLines(result: RunResult): string[] {
-  return [...planLines(result, true), 'Dry run: nothing was changed.'];
+function dryRunLines(result: RunResult, inFull: boolean): string[] {
+  return [...planLines(result, inFull, true), 'Dry run: nothing was changed.'];
 }

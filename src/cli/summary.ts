@@ -4,12 +4,16 @@ import type { Change, NodeResult, ObjectResult, RunResult } from '../results.js'
 import { count, sample } from '../text.js';
 
 const MOST_NAMES = 10;
-const MOST_LINES = 40;
+const MOST_POOLS = 5;
+const MOST_LINES = 30;
+const MORE = '-v 1 lists all';
 
 const STATE_ORDER = [
   'converted',
   'reverted',
   'renewed',
+  'held',
+  'unheld',
   'unchanged',
   'skipped',
   'failed',
@@ -18,39 +22,66 @@ const STATE_ORDER = [
 ] as const;
 
 /** What a run will do. Unless `inFull`, long lists are cut, so that the plan for any fleet fits a screen. */
-export function planLines(plan: RunResult, inFull: boolean): string[] {
-  const names = (items: readonly { name: string }[]): string =>
-    sample(
-      items.map(({ name }) => name),
-      inFull ? Infinity : MOST_NAMES,
-    );
-  const nodes = groupBy(plan.nodes, (node) => intentOf(node, plan.command)).map(
-    ([intent, group]) => `${intent}: ${names(group)}`,
+export function planLines(plan: RunResult, inFull: boolean, namesObjects = inFull): string[] {
+  const alike = groupBy(plan.nodes, (node) => intentOf({ ...node, pool: undefined }, plan.command)).map(
+    ([, group]) => group,
   );
+  // What the run touches comes first, so that it is the last to be cut.
+  const nodes = alike
+    .toSorted(([a], [b]) => Number(b.state === 'planned') - Number(a.state === 'planned'))
+    .flatMap((group) => {
+      const pool = group.every((node) => node.pool === group[0].pool) ? group[0].pool : undefined;
+      return byPool(intentOf({ ...group[0], pool }, plan.command), group, inFull);
+    });
   const podLines = (pick: (node: NodeResult) => string[] | undefined): string[] =>
-    plan.nodes.flatMap((node) => (pick(node) ? [`${node.name}: ${pick(node)?.join(', ') ?? ''}`] : []));
+    cut(
+      plan.nodes.flatMap((node) => (pick(node) ? [`${node.name}: ${pick(node)?.join(', ') ?? ''}`] : [])),
+      inFull,
+      MOST_NAMES,
+    );
   const sections: [string, string[]][] = [
     ['Settings', plan.changes.map(describeChange)],
-    ['Objects', objectLines(plan.objects, inFull)],
-    ['Nodes', nodes],
+    ['Objects', objectLines(plan.objects, inFull, namesObjects)],
+    ['Nodes', cut(nodes, inFull)],
     ['Pods to restart', podLines(({ restartPods }) => restartPods)],
     ['Pods that need a restart and will not get one', podLines(({ leftPods }) => leftPods)],
   ];
   const title = `Plan: ${plan.command}${plan.release ? ` (OpenYurt ${plan.release})` : ''}`;
   const body = sections.filter(([, lines]) => lines.length > 0);
+  return [title, ...body.flatMap(([heading, lines]) => [`  ${heading}`, ...lines.map((line) => `    ${line}`)])];
+}
+
+function names(nodes: readonly NodeResult[], inFull: boolean): string {
+  return sample(
+    nodes.map(({ name }) => name),
+    inFull ? Infinity : MOST_NAMES,
+  );
+}
+
+function byPool(heading: string, nodes: readonly NodeResult[], inFull: boolean): string[] {
+  const pools = groupBy(nodes, ({ pool = '<none>' }) => pool);
+  if (pools.length === 1) return [`${heading}: ${names(nodes, inFull)}`];
+  const shown = inFull ? pools : pools.slice(0, MOST_POOLS);
   return [
-    title,
-    ...body.flatMap(([heading, lines]) => [`  ${heading}`, ...cut(lines, inFull).map((line) => `    ${line}`)]),
+    `${heading}: ${count(nodes.length, 'node')} in ${pools.length} pools`,
+    ...shown.map(([pool, members]) => `  ${pool}: ${names(members, inFull)}`),
+    ...(shown.length < pools.length ? [`  and ${count(pools.length - shown.length, 'more pool')}; ${MORE}`] : []),
   ];
 }
 
-function intentOf(
-  { role, state, pool, autonomy, changes, message, convertedBy }: NodeResult,
-  command: RunResult['command'],
-): string {
+function intentOf(node: NodeResult, command: RunResult['command']): string {
+  const { state, message, why } = node;
   if (state === 'skipped') return `skip, because ${message ?? ''}`;
   if (state !== 'planned') return 'leave as is';
+  return `${actionOn(node, command)}${why === undefined ? '' : `, because ${why}`}`;
+}
+
+function actionOn(
+  { role, pool, autonomy, changes, message, convertedBy }: NodeResult,
+  command: RunResult['command'],
+): string {
   if (message !== undefined) return message;
+  if (command === 'hold' || command === 'unhold') return command;
   if (command === 'renew') return 'renew the certificates, and restart the hub and the kubelet';
   if (role === 'cloud') return command === 'revert' ? 'remove the cloud label' : 'label as cloud';
   if (command === 'revert') return convertedBy ? `revert (converted by ${convertedBy})` : 'revert';
@@ -62,11 +93,17 @@ function describeChange({ setting, from, to }: Change): string {
   return `${setting} ${from || '(none)'} → ${to || '(none)'}`;
 }
 
-function objectLines(objects: readonly ObjectResult[], inFull: boolean): string[] {
+function objectLines(objects: readonly ObjectResult[], inFull: boolean, namesEach: boolean): string[] {
   return groupBy(objects, ({ action, message }) => (message ? `${action} (${message})` : action)).flatMap(
     ([action, group]) => {
       if (action === 'unchanged') return [`${group.length} unchanged`];
-      if (inFull) return group.map((object) => `${action} ${describeRef(object)}`);
+      if (namesEach) {
+        const lines = (isPool: boolean): string[] =>
+          group
+            .filter(({ kind }) => (kind === 'NodePool') === isPool)
+            .map((object) => `${action} ${describeRef(object)}`);
+        return [...lines(false), ...cut(lines(true), inFull, MOST_POOLS)];
+      }
       const kinds = groupBy(group, ({ kind }) => kind).map(([kind, same]) =>
         same.length > 1 ? count(same.length, kind) : kind,
       );
@@ -77,21 +114,18 @@ function objectLines(objects: readonly ObjectResult[], inFull: boolean): string[
   );
 }
 
-/** Where each node stands. Those that need attention are never cut short. */
+/** Where each node stands. Each state has its own room, so that no failure is crowded out. */
 export function resultLines(result: RunResult, inFull: boolean): string[] {
   const lines = STATE_ORDER.flatMap((state) => {
     const inState = result.nodes.filter((node) => node.state === state);
-    return groupBy(inState, ({ role, reason = '', message = '' }) => `${role} ${reason} ${message}`).flatMap(
-      ([, group]) => {
-        const [{ role, reason, message = '', hint }] = group;
-        const most = inFull || (reason !== undefined && state !== 'not-started') ? Infinity : MOST_NAMES;
-        const heading = `${stateLabel(state, role, result.command)}: ${sample(
-          group.map(({ name }) => name),
-          most,
-        )}`;
-        return reason === undefined ? [heading] : [heading, `  ${reason}: ${message}`, ...(hint ? [`  ${hint}`] : [])];
-      },
-    );
+    const alike = groupBy(inState, ({ role, reason = '', message = '' }) => `${role} ${reason} ${message}`);
+    const all = alike.flatMap(([, group]) => {
+      const [{ role, reason, message = '', hint }] = group;
+      const label = stateLabel(state, role, result.command);
+      const heading = group.length <= MOST_NAMES ? [`${label}: ${names(group, true)}`] : byPool(label, group, inFull);
+      return reason === undefined ? heading : [...heading, `  ${reason}: ${message}`, ...(hint ? [`  ${hint}`] : [])];
+    });
+    return cut(all, inFull);
   });
   const done = result.objects.filter(({ done, action }) => done && action !== 'keep' && action !== 'unchanged');
   const objects = groupBy(done, ({ action }) => action).map(([action, group]) => `${group.length} ${action}d`);
@@ -121,7 +155,7 @@ function stateLabel(state: NodeResult['state'], role: NodeResult['role'], comman
   return role === 'cloud' ? `${state} (cloud)` : state;
 }
 
-function cut(lines: readonly string[], inFull: boolean): readonly string[] {
-  if (inFull || lines.length <= MOST_LINES) return lines;
-  return [...lines.slice(0, MOST_LINES), `and ${lines.length - MOST_LINES} more; -v 1 lists all`];
+function cut(lines: string[], inFull: boolean, most = MOST_LINES): string[] {
+  if (inFull || lines.length <= most + 1) return lines;
+  return [...lines.slice(0, most), `and ${lines.length - most} more lines; ${MORE}`];
 }

@@ -10,7 +10,7 @@ import { evacuateCommand } from './evacuate.js';
 import { holdCommand, unholdCommand } from './hold/index.js';
 import { initCommand } from './init/index.js';
 import { joinCommand } from './join/index.js';
-import { imagesCommand, manifestsCommand } from './manifests.js';
+import { imagesCommand, manifestsCommand } from './manifests/index.js';
 import { markAutonomousCommand } from './markautonomous.js';
 import { getNodesCommand } from './nodes/get.js';
 import { topNodesCommand } from './nodes/top.js';

@@ -2,15 +2,19 @@ import type { Command } from '../cli/command.js';
 import { withContext } from '../cli/context.js';
 import { NODES_PATH } from '../cluster/nodes/nodes.js';
 import { type Context, reading } from '../engine/connect.js';
+import { namesSelected } from '../engine/nodes/selection.js';
+import { type Selection, VIEW_SELECTION_FLAGS } from '../engine/options.js';
 import type { Node } from '../kube/types.js';
 import { EDGE_LABEL } from '../releases/keys.js';
 
 export const clusterInfoCommand: Command = {
   name: 'cluster-info',
   summary: 'List the cloud nodes, the edge nodes and the others',
+  groups: { Options: VIEW_SELECTION_FLAGS },
   examples: [['-o json', 'For scripts']],
   async run(call) {
-    const lists = await withContext(call, clusterInfo);
+    const selection = call.args.readAll(VIEW_SELECTION_FLAGS);
+    const lists = await withContext(call, (context) => clusterInfo(context, selection));
     // Scripts parse these four lines, which are the Go yurtctl's.
     const lines = (['cluster', 'cloud', 'edge', 'other'] as const).map(
       (title) => `${title === 'other' ? '' : 'openyurt '}${title} nodes list [${lists[title].join(' ')}]`,
@@ -22,15 +26,16 @@ export const clusterInfoCommand: Command = {
 /** Node names, by the label that OpenYurt goes by, whoever set it. */
 type NodeLists = Record<'cluster' | 'cloud' | 'edge' | 'other', string[]>;
 
-function clusterInfo(context: Context): Promise<NodeLists> {
+function clusterInfo(context: Context, selection: Selection): Promise<NodeLists> {
   return reading(context, async ({ reader }) => {
     const slim = ({ metadata }: Node): { name: string; label?: string } => ({
       name: metadata.name,
       label: metadata.labels?.[EDGE_LABEL],
     });
     const { items } = await reader.list(NODES_PATH, {}, slim);
+    const selected = await namesSelected(reader, selection);
     const names = (test: (label?: string) => boolean): string[] =>
-      items.filter(({ label }) => test(label)).map(({ name }) => name);
+      items.filter(({ name, label }) => test(label) && (selected?.has(name) ?? true)).map(({ name }) => name);
     return {
       cluster: names(() => true),
       cloud: names((label) => label === 'false'),

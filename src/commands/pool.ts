@@ -3,7 +3,15 @@ import type { Command } from '../cli/command.js';
 import { showChange } from '../cli/context.js';
 import { type Hold, lifted, writeHolds } from '../cluster/nodes/holds.js';
 import type { LiveObjects } from '../cluster/objects/objects.js';
-import { isAmong, isWrite, mergeRefs, objectResult, type ObjectStep, planApply, planDelete } from '../cluster/objects/steps.js';
+import {
+  isAmong,
+  isWrite,
+  mergeRefs,
+  objectResult,
+  type ObjectStep,
+  planApply,
+  planDelete,
+} from '../cluster/objects/steps.js';
 import { pools as poolComponent } from '../components/pools/index.js';
 import { renderComponents } from '../components/render.js';
 import { changeCluster, type Plan, type Session } from '../engine/change-cluster.js';
@@ -94,15 +102,21 @@ function planRetirement({ facts, inventory, named, live }: PoolObservation): Poo
   const deletes = planDelete(refs, [], live);
   const objects = inventory.objects.filter((ref) => !isAmong(refs, ref));
   // A Node that is still there keeps its hold, or the next convert would bring the site back.
-  const deleted = facts.holds.flatMap(({ nodes }) => nodes.filter(([name, pool]) => pools.includes(pool) && !facts.places.has(name)));
-  const holds = facts.holds.flatMap((hold) => (hold.fleet ? [hold] : lifted(hold, { nodes: deleted, pools, fleet: false })));
+  const deleted = facts.holds.flatMap(({ nodes }) =>
+    nodes.filter(([name, pool]) => pools.includes(pool) && !facts.places.has(name)),
+  );
+  const holds = facts.holds.flatMap((hold) =>
+    hold.fleet ? [hold] : lifted(hold, { nodes: deleted, pools, fleet: false }),
+  );
   const endsHolds = !isDeepStrictEqual(holds, facts.holds);
 
   const known = poolsKnownTo(facts);
   const unknown = refs.filter((ref) => !known.includes(ref.name) && !live.has(describeRef(ref)));
   const warnings = [
     ...unknown.map(({ name }) => `There is no pool ${name}. ${didYouMean(name, known)}`.trimEnd()),
-    ...deletes.filter((step) => !isWrite(step)).map(({ ref, message = '' }) => `NodePool ${ref.name} stays: ${message}.`),
+    ...deletes
+      .filter((step) => !isWrite(step))
+      .map(({ ref, message = '' }) => `NodePool ${ref.name} stays: ${message}.`),
   ];
   return {
     forecast: { changes: [], nodes: [], objects: deletes.map((step) => objectResult(step)), warnings },
@@ -126,7 +140,11 @@ function requireEmpty({ places, nodes }: Facts, pool: string): void {
 }
 
 /** The inventory lists a pool for as long as it may be there. */
-async function applyPools({ inventory, creates, deletes, holds }: PoolPlan, session: Session, timeoutMs: number): Promise<void> {
+async function applyPools(
+  { inventory, creates, deletes, holds }: PoolPlan,
+  session: Session,
+  timeoutMs: number,
+): Promise<void> {
   await deleteComponents(session, deletes, timeoutMs);
   if (holds) await writeHolds(session.client, holds);
   await writeInventory(session.client, inventory);

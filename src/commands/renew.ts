@@ -14,7 +14,14 @@ import {
   whyNotReadyAgain,
 } from '../engine/nodes/node-rollout.js';
 import { NOT_READY } from '../engine/nodes/obstacles.js';
-import { apartFromHeld, HUB_SELECTION_FLAGS, type HubNode, inventoryFor, requireOnHubs, selectedNodes } from '../engine/nodes/on-hubs.js';
+import {
+  apartFromHeld,
+  HUB_SELECTION_FLAGS,
+  type HubNode,
+  inventoryFor,
+  requireOnHubs,
+  selectedNodes,
+} from '../engine/nodes/on-hubs.js';
 import { startStandIns } from '../engine/objects/stand-ins.js';
 import { NODES_GO_IN_FLAGS, PLAN_FLAGS, ROLLOUT_FLAGS } from '../engine/options.js';
 import { settingsOn } from '../engine/pilot.js';
@@ -91,7 +98,8 @@ async function applyRenewal(
         { ...options, settings: {} },
         {
           ...{ command: 'renew', nodes: facts.nodes, steps, staleJobs: [], tenants, survey },
-          work: ({ node }, nodeSession) => renewNode(node, settingsOn(node.name, { ...facts.inventory, settings }), nodeSession),
+          work: ({ node }, nodeSession) =>
+            renewNode(node, settingsOn(node.name, { ...facts.inventory, settings }), nodeSession),
         },
       ),
     );

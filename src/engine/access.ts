@@ -1,5 +1,6 @@
 import { mapInWindow } from '../async.js';
-import type { Check } from '../checks/check.js';
+import { type Check, unchecked } from '../checks/check.js';
+import { groupBy } from '../collections.js';
 import type { KubeReader } from '../kube/client.js';
 import type { ResourceAttributes } from '../kube/types.js';
 import type { ServerVersion } from '../kube/version.js';
@@ -8,8 +9,11 @@ import { NAMESPACE } from '../releases/keys.js';
 import type { Release } from '../releases/release.js';
 import { sample } from '../text.js';
 import { readInventory } from './inventory.js';
+import { isPlainRead, isRead, permissionsFor, resourceOf } from './rights.js';
 
 // These checks need no facts, so they run before any request that would fail for the same reason, less clearly.
+
+const MOST_RIGHTS = 8;
 
 export interface AccessInput {
   reader: KubeReader;
@@ -18,6 +22,7 @@ export interface AccessInput {
   command: 'convert' | 'revert';
   /** As the command line has it. */
   localDns?: boolean;
+  dryRun?: boolean;
 }
 
 const rangeOf = ({ version, kubernetes }: Release): string =>
@@ -26,6 +31,7 @@ const rangeOf = ({ version, kubernetes }: Release): string =>
 export const versionCheck: Check<AccessInput> = {
   name: 'version',
   title: "the release supports the server's version",
+  problem: "the release is not known to support the server's version",
   test({ version: { minor, text }, release }) {
     const { oldest, newest, newerMayWork } = release.kubernetes;
     if (minor >= oldest && minor <= newest) return undefined;
@@ -44,6 +50,7 @@ export const versionCheck: Check<AccessInput> = {
 export const requiredApisCheck: Check<AccessInput> = {
   name: 'required-apis',
   title: 'the server has the APIs that the release needs',
+  problem: 'the server lacks an API that the release needs',
   async test({ reader, release }) {
     const served = await Promise.all(release.neededApis.map((api) => reader.find(`/apis/${api}`)));
     const missing = release.neededApis.filter((_, index) => !served[index]);
@@ -56,13 +63,6 @@ export const requiredApisCheck: Check<AccessInput> = {
   },
 };
 
-function needs(verbs: string, group: string, resources: string, namespace?: string): ResourceAttributes[] {
-  return resources.split(' ').flatMap((path) => {
-    const [resource, subresource] = path.split('/');
-    return verbs.split(' ').map((verb) => ({ verb, group, resource, subresource, namespace }));
-  });
-}
-
 /** A role that was enough for a cluster stays enough while that has no local DNS. */
 async function involvesLocalDns({ reader, command, release, localDns }: AccessInput): Promise<boolean> {
   if (!release.servesSites) return false;
@@ -71,65 +71,40 @@ async function involvesLocalDns({ reader, command, release, localDns }: AccessIn
   return Boolean(stored?.settings.localDns) || (localDns ?? (!stored && command === 'convert'));
 }
 
-function permissionsFor({ command, release }: AccessInput, hasLocalDns: boolean): ResourceAttributes[] {
-  const manage = command === 'convert' ? 'get create patch' : 'get delete';
-  const rbac = 'rbac.authorization.k8s.io';
-  return [
-    ...needs('list watch patch', '', 'nodes'),
-    ...needs('list watch', '', 'pods'),
-    ...needs('patch', '', 'pods', NAMESPACE),
-    ...needs('create', '', 'pods/eviction'),
-    ...needs('list watch', '', 'events', NAMESPACE),
-    ...needs('get list watch create delete', 'batch', 'jobs', NAMESPACE),
-    ...needs('get create patch delete', '', 'configmaps', NAMESPACE),
-    ...needs(manage, '', 'serviceaccounts services secrets', NAMESPACE),
-    ...needs(manage, 'apps', 'deployments daemonsets', NAMESPACE),
-    ...needs(manage, rbac, 'roles rolebindings', NAMESPACE),
-    ...needs(manage, rbac, 'clusterroles clusterrolebindings'),
-    ...(release.nodePoolApi === undefined
-      ? []
-      : [
-          ...needs(manage, 'apiextensions.k8s.io', 'customresourcedefinitions'),
-          ...needs(
-            manage,
-            'admissionregistration.k8s.io',
-            'mutatingwebhookconfigurations validatingwebhookconfigurations',
-          ),
-          ...needs(`list ${manage}`, 'apps.openyurt.io', 'nodepools'),
-        ]),
-    ...(hasLocalDns ? needs(manage, 'scheduling.k8s.io', 'priorityclasses') : []),
-    ...(hasLocalDns && command === 'convert'
-      ? [...needs('list', '', 'services', NAMESPACE), ...needs('list', 'networking.k8s.io', 'networkpolicies')]
-      : []),
-    ...(release.needsClusterInfo ? needs('get', '', 'configmaps', 'kube-public') : []),
-    ...(release.replacesNodeController ? needs('get', '', 'pods', NAMESPACE) : []),
-    ...needs(command === 'convert' ? 'get' : manage, 'coordination.k8s.io', 'leases', NAMESPACE),
-    ...(command === 'convert'
-      ? [
-          ...needs('list', 'apps', 'deployments daemonsets'),
-          ...needs('escalate bind', rbac, 'clusterroles'),
-          ...needs('escalate bind', rbac, 'roles', NAMESPACE),
-        ]
-      : [...needs('get patch', '', 'pods'), ...needs('patch', '', 'nodes/status')]),
-  ];
-}
-
 export const permissionsCheck: Check<AccessInput> = {
   name: 'permissions',
   title: 'your credentials may do all that is needed',
+  problem: 'your credentials lack rights',
   async test(input) {
     const { reader } = input;
     if (await reader.isAllowed({ verb: '*', group: '*', resource: '*' })) return undefined;
-    const needed = permissionsFor(input, await involvesLocalDns(input));
+    const needed = permissionsFor(input.command, input.release, await involvesLocalDns(input));
     const allowed = await mapInWindow(needed, reader.width, (permission) => reader.isAllowed(permission));
-    const missing = needed
-      .filter((_, index) => !allowed[index])
-      .map(({ verb = '', resource, subresource }) => `${verb} ${[resource, subresource].filter(Boolean).join('/')}`);
+    const missing = needed.filter((_, index) => !allowed[index]);
     if (missing.length === 0) return undefined;
+    const isViewer = needed.every((right, index) => (allowed[index] ? isRead(right) : !isPlainRead(right)));
+    if (isViewer && input.dryRun)
+      return unchecked(
+        'these credentials may only read',
+        'Those of the real run need the role operator, or cluster-admin.',
+      );
+    const named = [...new Set(missing.map((right) => `${right.verb ?? ''} ${resourceOf(right)}`))];
     return {
       severity: 'error',
-      message: `these credentials may not ${sample([...new Set(missing)], 8)}`,
-      remedy: 'Use credentials with the cluster-admin role.',
+      message: `these credentials may not ${sample(named, MOST_RIGHTS)}`,
+      remedy: `Use credentials with the cluster-admin role, or the one that \`yurtctl manifests --role operator\` prints. Missing are: ${listRights(missing)}.`,
     };
   },
 };
+
+function listRights(rights: readonly ResourceAttributes[]): string {
+  const whereOf = (right: ResourceAttributes): string =>
+    `${resourceOf(right)}${right.group ? `.${right.group}` : ''}${right.namespace ? ` in ${right.namespace}` : ''}`;
+  return groupBy(rights, whereOf)
+    .map(([where, same]) => `${[...new Set(same.map(({ verb }) => verb))].join(', ')} ${where}`)
+    .join('; ');
+}
+
+export function mayReadSecrets(reader: KubeReader): Promise<boolean> {
+  return reader.isAllowed({ verb: 'get', group: '', resource: 'secrets', namespace: NAMESPACE });
+}

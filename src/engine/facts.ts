@@ -41,24 +41,27 @@ export async function gatherFacts(
   return { ...facts, selected: inPools ? namesInPools(facts, inPools, matching) : matching };
 }
 
-/** Each must be a pool, so that a slip of the hand does not leave a site out unseen. */
-function namesInPools(facts: Facts, pools: readonly string[], matching?: ReadonlySet<string>): Set<string> {
-  const known = new Set(poolsKnownTo(facts));
-  const unknown = pools.filter((pool) => !known.has(pool));
-  if (unknown[0] !== undefined) {
-    const where = facts.inventory
+/** So that a slip of the hand does not leave a site out unseen. */
+export function requireKnownPools(pools: readonly string[], known: readonly string[]): void {
+  const unknown = pools.filter((pool) => !setOf(known).has(pool));
+  if (unknown[0] === undefined) return;
+  const where =
+    known.length > 0
       ? '`yurtctl status` lists the pools.'
       : 'Nodes have none before a conversion: select them with -l, or give convert --pool-from-label.';
-    const message = `--in-pool: the cluster has no pool ${sample(unknown.map(quoted))}`;
-    throw new Refusal('UnknownPool', message, didYouMean(unknown[0], [...known]) + where);
-  }
+  const message = `--in-pool: the cluster has no pool ${sample(unknown.map(quoted))}`;
+  throw new Refusal('UnknownPool', message, didYouMean(unknown[0], known) + where);
+}
+
+function namesInPools(facts: Facts, pools: readonly string[], matching?: ReadonlySet<string>): Set<string> {
+  requireKnownPools(pools, poolsKnownTo(facts));
   const members = [...facts.places].filter(([, { pool }]) => setOf(pools).has(pool)).map(([name]) => name);
   const both = members.filter((name) => matching?.has(name) ?? true);
   if (both.length > 0 || !matching) return new Set(both);
   throw usageError('No node of those pools matches --selector', 'Give only one of the two flags.');
 }
 
-export function poolsKnownTo({ places, inventory, holds }: Facts): string[] {
+export function poolsKnownTo({ places, inventory, holds }: Omit<Facts, 'nodes'>): string[] {
   const ofNodes = [...places.values()].map(({ pool }) => pool);
   const ofHolds = holds.flatMap(({ pools, nodes }) => [...pools, ...nodes.map(([, pool]) => pool)]);
   return [...new Set([...ofNodes, ...poolsListedIn(inventory), ...ofHolds])].filter(Boolean);

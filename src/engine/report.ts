@@ -78,7 +78,9 @@ export class Report {
   finish(stoppedBy?: YurtctlError): RunResult {
     const result = this.snapshot();
     const nodes = result.nodes.map((node): NodeResult =>
-      node.state === 'planned' && !result.dryRun ? this.withPool({ name: node.name, role: node.role, state: 'not-started' }) : node,
+      node.state === 'planned' && !result.dryRun
+        ? this.withPool({ name: node.name, role: node.role, state: 'not-started' })
+        : node,
     );
     const error = stoppedBy ?? this.shortfall(nodes);
     if (!error) return { ...result, nodes };
@@ -94,7 +96,9 @@ export class Report {
     const excused = [NOT_LINUX.reason, ...(this.skipUnready ? [NOT_READY.reason] : [])];
     const unverified = [
       ...nodes.filter(({ state }) => state === 'failed' || state === 'running'),
-      ...nodes.filter(({ state, reason = '' }) => state === 'skipped' && !excused.includes(reason) && !isDecision(reason)),
+      ...nodes.filter(
+        ({ state, reason = '' }) => state === 'skipped' && !excused.includes(reason) && !isDecision(reason),
+      ),
       ...nodes.filter(({ state }) => state === 'not-started'),
     ];
     const [first] = unverified;

@@ -56,7 +56,9 @@ export class Fleet {
       .slice(seen)
       .filter(({ userAgent }) => userAgent?.startsWith('yurtctl/'));
     const isWrite = ({ verb, objectRef, requestURI }: AuditEvent) =>
-      !READS.includes(verb) && !requestURI.includes('dryRun=All') && !objectRef?.resource?.endsWith('accessreviews');
+      !READS.includes(verb) &&
+      !requestURI.includes('dryRun=All') &&
+      !/(access|subject)reviews$/.test(objectRef?.resource ?? '');
     return { result, requests, writes: requests.filter(isWrite) };
   }
 

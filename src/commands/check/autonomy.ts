@@ -74,6 +74,7 @@ function edgeRecord(node: NodeInfo): { autonomy: string; since: number } | undef
 const marks: Check<ConvertedInput> = {
   name: 'autonomy-marks',
   title: 'autonomous nodes have their label and annotation',
+  problem: 'some autonomous nodes lack their label or annotation',
   test({ nodes }) {
     const promised = nodes.filter((node) => (edgeRecord(node)?.autonomy ?? 'off') !== 'off');
     const isInvalid = (autonomy: string | null): boolean =>
@@ -104,6 +105,7 @@ const marks: Check<ConvertedInput> = {
 const tolerations: Check<ConvertedInput> = {
   name: 'autonomy-tolerations',
   title: 'their pods would not be evicted in an outage',
+  problem: 'some pods would be evicted in an outage',
   async test({ inventory, pods }) {
     const { impatient } = await pods;
     // That manager spares the pods itself, and changes no toleration.
@@ -119,6 +121,7 @@ const tolerations: Check<ConvertedInput> = {
 const network: Check<ConvertedInput> = {
   name: 'autonomy-network',
   title: 'kube-proxy, flannel, Cilium and Calico, if there, could start offline',
+  problem: "the network's agents could not start offline",
   async test(input) {
     const { reader, nodes, pods, inventory, mend } = input;
     const privateHubs = new Set(nodesWith(input, 'privateHub').map(({ name }) => name));

@@ -1,4 +1,4 @@
-import type { Check, Finding } from '../../checks/check.js';
+import { type Check, type Finding, unchecked } from '../../checks/check.js';
 import { findControllerManagers } from '../../cluster/controller-managers.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { firstDifference } from '../../cluster/objects/difference.js';
@@ -6,6 +6,7 @@ import { appliedHashOf } from '../../cluster/objects/objects.js';
 import type { Inspection } from '../../components/component.js';
 import { runsController } from '../../components/manager/foreign.js';
 import { renderComponents } from '../../components/render.js';
+import { mayReadSecrets } from '../../engine/access.js';
 import type { Inventory } from '../../engine/inventory.js';
 import type { Standing, Surroundings } from '../../engine/nodes/standing.js';
 import { readComponents } from '../../engine/objects/install.js';
@@ -14,7 +15,7 @@ import { shortHash } from '../../hash.js';
 import { describeRef, refOf } from '../../kube/paths.js';
 import type { Deployment, Manifest } from '../../kube/types.js';
 import { releaseNamed } from '../../releases/index.js';
-import { sample, shellLine } from '../../text.js';
+import { count, sample, shellLine } from '../../text.js';
 import type { EdgePods } from './autonomy.js';
 
 export interface ConvertedInput extends Inspection, Surroundings {
@@ -28,6 +29,7 @@ export interface ConvertedInput extends Inspection, Surroundings {
 const ready: Check<ConvertedInput> = {
   name: 'components',
   title: 'the components are ready',
+  problem: 'some components are not ready',
   async test({ reader, inventory, mend }) {
     return (await readWorkloads(reader, inventory)).map(({ ready, wanted, problem, ...ref }): Finding | undefined => {
       if (problem === undefined && ready >= wanted) return undefined;
@@ -49,6 +51,7 @@ const ready: Check<ConvertedInput> = {
 const drift: Check<ConvertedInput> = {
   name: 'drift',
   title: 'the objects are as convert left them',
+  problem: 'some objects are not as convert left them',
   async test({ reader, inventory: { settings, objects }, nodes, serverMinor, mend }) {
     const pools = [
       ...new Set(nodes.flatMap(({ standing: { role, pool } }) => (role === 'edge' && pool ? [pool] : []))),
@@ -59,7 +62,9 @@ const drift: Check<ConvertedInput> = {
     );
     const byHash = new Map(rendered.map((manifest) => [shortHash(manifest), manifest]));
     const inUse = new Set(rendered.map(refOf).map(describeRef));
-    const expected = objects.filter((ref) => inUse.has(describeRef(ref)));
+    const recorded = objects.filter((ref) => inUse.has(describeRef(ref)));
+    const unseen = (await mayReadSecrets(reader)) ? [] : recorded.filter(({ kind }) => kind === 'Secret');
+    const expected = recorded.filter((ref) => !unseen.includes(ref));
     const live = [...(await readComponents(reader, releaseNamed(settings.release), expected)).values()];
     const present = new Set(live.map(refOf).map(describeRef));
     const missing = expected.map(describeRef).filter((name) => !present.has(name));
@@ -73,6 +78,8 @@ const drift: Check<ConvertedInput> = {
             command: mend(),
           },
       ...live.map((object) => editOf(object, byHash.get(appliedHashOf(object) ?? ''))),
+      unseen[0] &&
+        unchecked(`all but ${count(unseen.length, 'Secret')} were compared, which these credentials may not read`),
     ];
   },
 };
@@ -90,6 +97,7 @@ function editOf(object: Manifest, applied: Manifest | undefined): Finding | unde
 const lifecycle: Check<ConvertedInput> = {
   name: 'node-lifecycle',
   title: 'exactly one node lifecycle controller runs',
+  problem: 'no node lifecycle controller runs, or more than one',
   async test({ reader, nodes, inventory, mend }) {
     const withController = ({ metadata, spec }: Deployment): string | undefined => {
       const args = (spec?.template.spec?.containers ?? []).flatMap(({ command = [], args = [] }) => [

@@ -1,6 +1,7 @@
 import { byProblem, type Check, type Finding, onNodes } from '../../checks/check.js';
 import { readRecord } from '../../cluster/nodes/conversion.js';
 import { onThese, reconvert } from '../../cluster/nodes/repairs.js';
+import { movingByLabel } from '../../engine/nodes/sites.js';
 import type { CertificateSigningRequest } from '../../kube/types.js';
 import { APPROVER, EVACUATION } from '../../releases/keys.js';
 import { count, sample, shellLine } from '../../text.js';
@@ -24,8 +25,12 @@ function problemsOf(
 const conversions: Check<ConvertedInput> = {
   name: 'conversions',
   title: 'no node is half converted, or off its hub',
+  problem: 'some nodes are half converted, outdated or off their hub',
   test(input) {
-    const behind = input.nodes.filter(({ standing: { role, state } }) => role === 'edge' && state === 'pending');
+    const behind = input.nodes.filter(
+      ({ standing: { role, state, hold, conversion } }) =>
+        role === 'edge' && state === 'pending' && !hold && conversion !== 'reverting',
+    );
     const isUnproven = input.inventory.hubBefore !== undefined;
     const onAnyMachine = input.nodes.filter((node) => {
       const { record } = readRecord(node);
@@ -59,13 +64,31 @@ const conversions: Check<ConvertedInput> = {
 const online: Check<ConvertedInput> = {
   name: 'online',
   title: 'every node is Ready',
+  problem: 'some nodes are not Ready',
   // An edge node may be offline by design.
   test: (input) => problemsOf(input, (reason) => reason === 'NotReady', 'warning'),
+};
+
+const pools: Check<ConvertedInput> = {
+  name: 'pools',
+  title: 'no node is in another pool than its label names',
+  problem: 'some nodes are in the wrong pool',
+  test: ({ nodes, settings }) =>
+    onNodes(
+      nodes.filter(({ standing }) => standing.misplaced),
+      {
+        severity: 'warning',
+        message: `the label ${settings.poolFromLabel} names another pool on`,
+        remedy: 'Put the label right, or move them, which restarts each hub and kubelet:',
+      },
+      movingByLabel(settings),
+    ),
 };
 
 const evacuations: Check<ConvertedInput> = {
   name: 'evacuations',
   title: 'no node is marked as evacuated',
+  problem: 'some nodes are marked as evacuated',
   test: ({ nodes }) =>
     onNodes(
       nodes.filter(({ annotations }) => EVACUATION in annotations),
@@ -81,6 +104,7 @@ const evacuations: Check<ConvertedInput> = {
 const leftovers: Check<ConvertedInput> = {
   name: 'leftovers',
   title: 'no run has left a Job or its lock',
+  problem: 'a run still has Jobs or the lock',
   test({ jobs, lock }) {
     if (lock?.isLive) {
       return {
@@ -103,6 +127,7 @@ const leftovers: Check<ConvertedInput> = {
 const certificates: Check<ConvertedInput> = {
   name: 'hub-certificates',
   title: "no hub's certificate request is pending or denied",
+  problem: 'some hubs have not got their certificates',
   async test({ reader, serverMinor, nodes, settings }) {
     const edge = new Set(
       nodes.filter(({ standing }) => standing.role === 'edge').map(({ name }) => `system:node:${name}`),
@@ -130,4 +155,4 @@ const certificates: Check<ConvertedInput> = {
   },
 };
 
-export const FLEET_CHECKS = [conversions, online, evacuations, leftovers, certificates];
+export const FLEET_CHECKS = [conversions, online, pools, evacuations, leftovers, certificates];

@@ -1,5 +1,5 @@
 import { anySignal, mapInWindow } from '../../async.js';
-import { byProblem, type CheckResult, resultOf } from '../../checks/check.js';
+import { byProblem, type CheckResult, type Heading, resultOf } from '../../checks/check.js';
 import { isAnotherMachine, readRecord } from '../../cluster/nodes/conversion.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { reconvert, type Repairable, repairable } from '../../cluster/nodes/repairs.js';
@@ -26,6 +26,17 @@ export interface HostSurvey {
   timeoutMs: number;
   concurrency: number;
 }
+
+export const HOSTS = {
+  name: 'hosts',
+  title: 'the hosts are fit for the hub',
+  problem: 'some hosts may not be fit for the hub',
+};
+const OFFLINE_HOSTS = {
+  name: 'offline-hosts',
+  title: 'the converted hosts have what a power cut needs',
+  problem: 'some hosts may lack what a power cut needs',
+};
 
 const OFFLINE_RISKS = ['SiteGap', 'ImagesUnknown', 'ImagesAtRisk', 'NoClockBattery'];
 const OFFLINE_PROBLEMS = ['SiteServiceDown', 'HubRulesMissing', 'StreamingWatch', 'ImageMissing', ...OFFLINE_RISKS];
@@ -71,18 +82,19 @@ async function examineHosts(
   const problems = (await mapInWindow(targets, concurrency, examine)).flat();
   signal.throwIfAborted();
   await servants.waitForPodsToGo();
-  const resultFor = (name: string, title: string, isOffline: boolean): CheckResult => {
+  const resultFor = (heading: Heading, isOffline: boolean): CheckResult => {
     const own = problems.filter(({ reason }) => OFFLINE_PROBLEMS.includes(reason) === isOffline);
     return resultOf(
       'Hosts',
-      { name, title },
+      heading,
       byProblem(own, (reason) => (RISKS.includes(reason) ? 'warning' : 'error')),
     );
   };
+  const amount = `(${targets.length} checked)`;
   const hasConverted = targets.some((node) => readRecord(node).record?.role === 'edge');
   return [
-    resultFor('hosts', `the hosts are fit for the hub (${targets.length} checked)`, false),
-    ...(hasConverted ? [resultFor('offline-hosts', 'the converted hosts have what a power cut needs', true)] : []),
+    resultFor({ name: 'hosts', title: `${HOSTS.title} ${amount}`, problem: `${HOSTS.problem} ${amount}` }, false),
+    ...(hasConverted ? [resultFor(OFFLINE_HOSTS, true)] : []),
   ];
 }
 

@@ -1,4 +1,4 @@
-import type { CheckResult } from '../../checks/check.js';
+import { asWarning, type CheckResult } from '../../checks/check.js';
 import type { Call } from '../../cli/call.js';
 import type { Command } from '../../cli/command.js';
 import { withContext } from '../../cli/context.js';
@@ -27,17 +27,17 @@ const SELECTING_FLAGS = [...namesOf(SELECTION_FLAGS), NODE_SETTINGS.nodePool.nam
 export const checkCommand: Command = {
   name: 'check',
   summary: 'Find what would stop a conversion, or spoil an outage',
-  note: 'It only reads, except with --on-nodes. Before a conversion, give it the flags that you would give convert. After one, --edge-nodes, --selector and --node-pool choose the nodes that must be protected.',
+  note: 'It only reads, except with --on-nodes. Before a conversion, give it the flags that you would give convert. After one, a selection chooses the nodes that must be protected.',
   groups: { Options: { ...MODE_FLAGS, ...SURVEY_FLAGS }, ...CONVERSION_GROUPS },
   examples: [
     ['--pre -c worker-1', 'Could every worker but one be converted?'],
     ['', 'Would the converted cluster survive an outage?'],
-    ['--node-pool ship-7 --min-offline 90d', 'Could that site stay offline for three months?'],
+    ['--in-pool ship-7 --min-offline 90d', 'Could that site stay offline for three months?'],
     ['--on-nodes --edge-nodes shop-17', 'Look at one host too'],
   ],
   strayHint: 'Did you mean check rbac? ',
   async run(call) {
-    const options = { ...convertOptions(call.args), ...call.args.readAll(MODE_FLAGS) };
+    const options = { ...convertOptions(call.args), ...call.args.readAll(MODE_FLAGS), dryRun: true };
     const { checks, ...more } = await withContext(call, (context) => check(context, options));
     const planning = Object.values(CONVERSION_GROUPS)
       .flatMap(namesOf)
@@ -54,9 +54,5 @@ function allowing(allowed: readonly string[], checks: readonly CheckResult[], ca
   const names = checks.map(({ name }) => name);
   for (const name of allowed.filter((one) => !names.includes(one)))
     call.log(`warning: --allow names ${quoted(name)}, and no such check ran. ${didYouMean(name, names)}`.trimEnd());
-  return checks.map((result) =>
-    result.status === 'failed' && allowed.includes(result.name)
-      ? { ...result, status: 'warning', findings: result.findings.map((found) => ({ ...found, severity: 'warning' })) }
-      : result,
-  );
+  return checks.map((result) => (allowed.includes(result.name) ? asWarning(result) : result));
 }

@@ -2,7 +2,7 @@ import {
   type Check,
   type CheckResult,
   examine,
-  notChecked,
+  failedToCheck,
   onComponents,
   type Preflight,
   resultOf,
@@ -15,9 +15,10 @@ import { planOf } from '../../engine/change-cluster.js';
 import { type Cluster, connected, type Context } from '../../engine/connect.js';
 import { gatherFacts } from '../../engine/facts.js';
 import { readInventory } from '../../engine/inventory.js';
-import { requireKnownNodes, selectionOf } from '../../engine/nodes/selection.js';
+import { requireKnownNodes, selectionOf, whyHeld } from '../../engine/nodes/selection.js';
 import { standingOf } from '../../engine/nodes/standing.js';
 import { readSurroundings } from '../../engine/nodes/surroundings.js';
+import { isNarrowed } from '../../engine/options.js';
 import { beforeAnyChange, Refusal, usageError } from '../../errors.js';
 import { unlessStatus } from '../../kube/api-error.js';
 import { releaseNamed } from '../../releases/index.js';
@@ -29,7 +30,8 @@ import type { ConvertOptions } from '../convert/options.js';
 import { AUTONOMY_CHECKS, readEdgePods } from './autonomy.js';
 import { COMPONENT_CHECKS, type ConvertedInput } from './components.js';
 import { FLEET_CHECKS } from './fleet.js';
-import { checkHosts, type HostSurvey } from './hosts.js';
+import { mindingHolds } from './holds.js';
+import { checkHosts, HOSTS, type HostSurvey } from './hosts.js';
 import { horizonCheck, horizonsOf, type NodeHorizon } from './offline/horizon.js';
 import { OFFLINE_CHECKS } from './offline/index.js';
 import { type SiteVerdict, siteVerdicts } from './offline/sites.js';
@@ -51,6 +53,7 @@ interface Examination {
   results: CheckResult[];
   /** By selected edge node, in a converted cluster. */
   pools?: ReadonlyMap<string, string>;
+  held?: ReadonlySet<string>;
   horizons?: NodeHorizon[];
   /** Absent where too little could be read. */
   hosts?: Pick<HostSurvey, 'nodes' | 'targets' | 'settings'>;
@@ -66,7 +69,7 @@ export function check(
     const isConverted = await beforeAnyChange(
       async () => !options.pre && (await unlessStatus(readInventory(cluster.reader), 403)),
     );
-    const { results, hosts, pools, horizons } = await beforeAnyChange(() =>
+    const { results, hosts, pools, held, horizons } = await beforeAnyChange(() =>
       (isConverted ? after : before)(cluster, options),
     );
     // Another tool may have converted it.
@@ -80,12 +83,12 @@ export function check(
         timeoutMs,
         concurrency,
       });
-      const unknown = { name: 'hosts', title: 'the hosts are fit for the hub' };
-      results.push(...(await surveyed.catch((error: unknown) => [resultOf('Hosts', unknown, notChecked(error))])));
+      // It was asked for by name, so a caller who may not run it has failed.
+      results.push(...(await surveyed.catch((error: unknown) => [resultOf('Hosts', HOSTS, failedToCheck(error))])));
     }
     return {
       phase: isConverted ? 'after' : 'before',
-      checks: results,
+      checks: held ? results.map((result) => mindingHolds(result, held)) : results,
       sites: pools && siteVerdicts(results, pools),
       horizons,
     };
@@ -107,18 +110,15 @@ async function before(cluster: Cluster, options: CheckOptions): Promise<Examinat
     return { results, hosts: { nodes: facts.nodes, targets: toConvert, settings: inventory.settings } };
   } catch (error) {
     if (error instanceof Refusal) throw error;
-    return {
-      results: [
-        ...results,
-        resultOf('Cluster', { name: 'plan', title: 'a conversion can be planned' }, notChecked(error)),
-      ],
-    };
+    const heading = { name: 'plan', title: 'a conversion can be planned', problem: 'no conversion can be planned' };
+    return { results: [...results, resultOf('Cluster', heading, failedToCheck(error))] };
   }
 }
 
 const hubAccess: Check<ConvertedInput> = {
   name: 'hub-access',
   title: 'a hub may read what it needs, as its node',
+  problem: 'a hub may not read all that it needs',
   async test({ reader, inventory, nodes }) {
     const node = nodes.find(({ standing }) => standing.role === 'edge');
     if (!node) return undefined;
@@ -131,16 +131,17 @@ const hubAccess: Check<ConvertedInput> = {
 };
 
 async function after({ reader, version }: Cluster, options: CheckOptions): Promise<Examination> {
-  const [facts, around] = await Promise.all([gatherFacts(reader, options.selector), readSurroundings(reader)]);
+  const [facts, around] = await Promise.all([
+    gatherFacts(reader, { ...options, settings: {} }),
+    readSurroundings(reader),
+  ]);
   const { inventory } = around;
   if (!inventory) throw new Refusal('Reverted', 'The cluster was reverted meanwhile', 'Run the same command again.');
   requireKnownNodes('--edge-nodes', options.edgeNodes, facts);
   const all = facts.nodes.items.map((node) => ({ ...node, standing: standingOf(node, around) }));
   const nodes = inPool(all.filter(selectionOf(options.edgeNodes, facts)), options.settings.nodePool);
-  const isNarrowed = [options.edgeNodes, options.selector, options.settings.nodePool].some(
-    (flag) => flag !== undefined,
-  );
-  const selected = new Set(isNarrowed ? nodes.map(({ name }) => name) : []);
+  const isChosen = isNarrowed(options) || options.settings.nodePool !== undefined;
+  const selected = new Set(isChosen ? nodes.map(({ name }) => name) : []);
   const mend = (...flags: string[]): string => onComponents(all, ...flags);
   const pods = readEdgePods(reader, nodes);
   const unreadyPods = async (): Promise<ReadonlySet<string>> => (await pods).unready;
@@ -165,10 +166,18 @@ async function after({ reader, version }: Cluster, options: CheckOptions): Promi
     checkSecurity({ reader, serverMinor: version.minor, converted: { ...input, nodes: all } }),
   ]);
   const targets = nodes.filter(
-    ({ ready, standing: { role, state } }) => ready && role !== 'cloud' && state !== 'plain',
+    ({ name, ready, standing: { role, state } }) =>
+      ready && role !== 'cloud' && state !== 'plain' && !whyHeld(facts, name, options.edgeNodes),
   );
   const horizons = servesSites ? horizonsOf(edgeNodes, reader.serverNow()) : undefined;
-  return { results: groups.flat(), horizons, pools: poolsOf(nodes), hosts: { nodes: facts.nodes, targets, settings } };
+  const held = new Set(all.filter(({ standing }) => standing.hold).map(({ name }) => name));
+  return {
+    results: groups.flat(),
+    held,
+    horizons,
+    pools: poolsOf(nodes),
+    hosts: { nodes: facts.nodes, targets, settings },
+  };
 }
 
 function poolsOf(nodes: ConvertedInput['nodes']): Map<string, string> {

@@ -2,7 +2,7 @@ import { type Check, type Finding, onNodes } from '../../checks/check.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import type { Repairable } from '../../cluster/nodes/repairs.js';
 import { groupBy } from '../../collections.js';
-import { NOT_LINUX, NOT_READY } from '../../engine/nodes/obstacles.js';
+import { isDecision, NOT_LINUX, NOT_READY } from '../../engine/nodes/obstacles.js';
 import type { NodeResult } from '../../results.js';
 
 // Convert does not refuse over these. It skips the node, which is what they look for in its plan.
@@ -31,11 +31,13 @@ export const PLANNED_NODE_CHECKS: readonly Check<PlannedNodes>[] = [
   {
     name: 'node-readiness',
     title: 'the nodes to convert are Ready',
+    problem: 'some nodes to convert are not Ready',
     test: ({ results }) => skips(results, (reason) => reason === NOT_READY.reason, 'error'),
   },
   {
     name: 'platform',
     title: "the hub runs on the nodes' OS and architecture",
+    problem: "the hub may not run on some nodes' OS or architecture",
     test: ({ results, toConvert }) => [
       ...skips(results, (reason) => reason === NOT_LINUX.reason, 'warning'),
       ...groupBy(toConvert, ({ architecture }) => architecture)
@@ -52,6 +54,12 @@ export const PLANNED_NODE_CHECKS: readonly Check<PlannedNodes>[] = [
   {
     name: 'node-obstacles',
     title: 'no node is full, or would lose a pod to a kubelet restart',
-    test: ({ results }) => skips(results, (reason) => ![NOT_READY.reason, NOT_LINUX.reason].includes(reason), 'error'),
+    problem: 'something keeps nodes from being converted',
+    test: ({ results }) =>
+      skips(
+        results,
+        (reason) => ![NOT_READY.reason, NOT_LINUX.reason].includes(reason) && !isDecision(reason),
+        'error',
+      ),
   },
 ];

@@ -14,14 +14,20 @@ export interface ProtectionInput {
 export const protectionCheck: Check<ProtectionInput> = {
   name: 'protection',
   title: 'every worker is converted',
+  problem: 'some nodes are not protected',
   test({ nodes, selected }) {
     // One whose conversion failed is the next check's to report.
-    const unconverted = nodes.filter(
+    const plain = nodes.filter(
       ({ standing: { role, state }, os }) => role === null && state !== 'failed' && os === 'linux',
     );
+    const unconverted = plain.filter(({ standing }) => !standing.hold);
     const chosen = nodes.filter(({ name }) => selected.has(name));
     const message = 'these are not converted, so an outage would stop them';
     return [
+      onNodes(
+        plain.filter(({ name, standing }) => standing.hold && (selected.size === 0 || selected.has(name))),
+        { severity: 'warning', message, remedy: 'After `yurtctl unhold`, the next convert takes them.' },
+      ),
       onNodes(
         unconverted.filter(({ name }) => selected.has(name)),
         { severity: 'error', message, remedy: 'Convert them:' },

@@ -7,7 +7,7 @@ import { count, shellLine } from '../../text.js';
 import { horizonLines, type NodeHorizon } from './offline/horizon.js';
 import { siteLines, type SiteVerdict } from './offline/sites.js';
 
-const MARKS = { ok: ['green', '✓'], warning: ['yellow', '!'], failed: ['red', '✗'] } as const;
+const MARKS = { ok: ['green', '✓'], warning: ['yellow', '!'], failed: ['red', '✗'], unchecked: ['grey', '?'] } as const;
 
 /** Gives the exit code. */
 export function showChecks(
@@ -53,10 +53,10 @@ function forSameCluster(finding: Finding, args: Arguments): Finding {
 function checkLines(checks: readonly CheckResult[], screen: Screen): Line[] {
   return groupBy(checks, ({ group }) => group).flatMap(([group, members]): Line[] => [
     [['bold', group]],
-    ...members.flatMap(({ name, title, status, findings }): Line[] => {
+    ...members.flatMap(({ name, title, status, checked, findings }): Line[] => {
       const [first = '', ...rest] = screen.wrap('    ', status === 'ok' ? title : `${title} [${name}]`);
       return [
-        ['  ', MARKS[status], first.slice(3)],
+        ['  ', MARKS[checked === false ? 'unchecked' : status], first.slice(3)],
         ...rest,
         ...findings.flatMap(({ message, remedy, command }): Line[] => [
           ...screen.wrap('    - ', `${message}.`),
@@ -70,8 +70,11 @@ function checkLines(checks: readonly CheckResult[], screen: Screen): Line[] {
 }
 
 function verdictOf(checks: readonly CheckResult[], phase: string | undefined): string {
-  const amount = (wanted: string): number => checks.filter(({ status }) => status === wanted).length;
-  const tally = `${amount('ok')} passed, ${count(amount('warning'), 'warning')}, ${amount('failed')} failed.`;
+  const made = checks.filter(({ checked }) => checked !== false);
+  const amount = (wanted: string): number => made.filter(({ status }) => status === wanted).length;
+  const rest = made.length < checks.length ? `, ${checks.length - made.length} not checked` : '';
+  const tally = `${amount('ok')} passed, ${count(amount('warning'), 'warning')}, ${amount('failed')} failed${rest}.`;
   if (phase !== 'before') return tally;
-  return `${tally} ${amount('failed') > 0 ? 'Mend those before you convert.' : 'The cluster can be converted.'}`;
+  if (amount('failed') > 0) return `${tally} Mend those before you convert.`;
+  return `${tally} ${rest ? 'Nothing that was checked is in the way.' : 'The cluster can be converted.'}`;
 }

@@ -88,7 +88,11 @@ function signed(inventory: Inventory, { client, identity }: Session): Inventory 
 }
 
 /** The fleet's settings and the pilot's are each judged by the nodes that tried them. */
-function afterRollout({ steps, pilotTrial }: ConvertPlan, inventory: Inventory, { report }: Session): Inventory | undefined {
+function afterRollout(
+  { steps, pilotTrial }: ConvertPlan,
+  inventory: Inventory,
+  { report }: Session,
+): Inventory | undefined {
   const fleetHash = hubConfigHash(inventory.settings);
   const resultsOn = (ofFleet: boolean): NodeResult[] => {
     const own = steps.filter(({ needsServant, hash }) => needsServant && (hash === fleetHash) === ofFleet);

@@ -97,5 +97,7 @@ export function withoutSecrets(steps: readonly ObjectStep[], found: Inventory | 
   const isThere = ({ ref, live }: ObjectStep): boolean =>
     ref.kind === 'Secret' ? isAmong([...(found?.objects ?? []), ...(found?.residue ?? [])], ref) : live !== undefined;
   const message = 'not compared, as these credentials may not read Secrets';
-  return steps.map((step) => (hangsOnSecret(step.ref) && isThere(step) ? { ...step, action: 'unchanged', message } : step));
+  return steps.map((step) =>
+    hangsOnSecret(step.ref) && isThere(step) ? { ...step, action: 'unchanged', message } : step,
+  );
 }

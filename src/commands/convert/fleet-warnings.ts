@@ -26,7 +26,10 @@ export function fleetWarnings(
   ].filter((warning) => typeof warning === 'string');
 }
 
-function warnOfSpread({ facts, found, settings, edge }: ConvertObservation, options: ConvertOptions): string | undefined {
+function warnOfSpread(
+  { facts, found, settings, edge }: ConvertObservation,
+  options: ConvertOptions,
+): string | undefined {
   if (!found || !isNarrowed(options) || hubConfigHash(found.settings) === hubConfigHash(settings)) return undefined;
   const selected = new Set(edge);
   const others = facts.nodes.items.filter((node) => edgeRecordOf(node) && !selected.has(node));

@@ -55,5 +55,7 @@ export function conversion(
 /** Not even the components are to come back. */
 function whyFleetHasLeft(holds: readonly Hold[]): string | undefined {
   const exit = holds.find(({ fleet, reverts, except }) => fleet && reverts && except.length === 0);
-  return exit && `The whole fleet is held out of OpenYurt: ${describeHold(exit)}. \`yurtctl unhold --fleet\` ends that.`;
+  return (
+    exit && `The whole fleet is held out of OpenYurt: ${describeHold(exit)}. \`yurtctl unhold --fleet\` ends that.`
+  );
 }

@@ -22,7 +22,10 @@ export type Pilots = Pick<Inventory, 'pilot' | 'endedPilot'>;
 const END_IT = 'End it first, with `yurtctl pilot promote` or `yurtctl pilot abort`';
 
 /** Those of the flags that are for the whole fleet. A first conversion has no fleet to differ from. */
-export function fleetFlags(found: Inventory | undefined, { settings, pilot, endsPilot }: ConvertOptions): Partial<Settings> {
+export function fleetFlags(
+  found: Inventory | undefined,
+  { settings, pilot, endsPilot }: ConvertOptions,
+): Partial<Settings> {
   if (endsPilot) {
     const ending = requirePilot(found, endsPilot);
     return endsPilot === 'promote' && ending === found?.pilot ? ending.settings : {};
@@ -67,7 +70,8 @@ interface Situation {
 export function choosePilot(situation: Situation, options: ConvertOptions): Pilots {
   const { found, settings } = situation;
   if (found?.pilot) requireKnownSettings(mergeSettings(settings, found.pilot.settings));
-  if (options.endsPilot) return { endedPilot: { ...requirePilot(found, options.endsPilot), ending: options.endsPilot } };
+  if (options.endsPilot)
+    return { endedPilot: { ...requirePilot(found, options.endsPilot), ending: options.endsPilot } };
   if (options.pilot) return { pilot: pilotAsked(situation, options.settings) };
   const isAsBefore = found && hubConfigHash(found.settings) === hubConfigHash(settings);
   return { pilot: found?.pilot, endedPilot: isAsBefore ? found.endedPilot : undefined };

@@ -19,7 +19,14 @@ import { pilotTrialOf } from './hub-trial.js';
 import type { ConvertObservation } from './observe.js';
 import type { ConvertOptions } from './options.js';
 import { pilotChange, type Pilots } from './pilot.js';
-import { type ConvertStep, convertStep, needsCloudLabel, poolsInUse, provenPlatforms, warnOfEmptiedPools } from './plan-node.js';
+import {
+  type ConvertStep,
+  convertStep,
+  needsCloudLabel,
+  poolsInUse,
+  provenPlatforms,
+  warnOfEmptiedPools,
+} from './plan-node.js';
 import { nodesToTrust } from './roles.js';
 import { settingWarnings } from './settings.js';
 

@@ -1,29 +1,13 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { Command } from '../../cli/command.js';
 import { showChange } from '../../cli/context.js';
-import {
-  covers,
-  describeHold,
-  type Hold,
-  holdOn,
-  type HoldScope,
-  lifted,
-  type NewHold,
-  writeHolds,
-} from '../../cluster/nodes/holds.js';
-import { MOST_NAMES_IN_A_COMMAND, onThese } from '../../cluster/nodes/repairs.js';
-import { groupBy, setOf } from '../../collections.js';
+import { type Hold, writeHolds } from '../../cluster/nodes/holds.js';
 import { changeCluster, type Plan, type Session } from '../../engine/change-cluster.js';
-import { type Facts, gatherFacts } from '../../engine/facts.js';
-import { HOLD_REASON, placeHold, scopeOf, unlessPlaced } from '../../engine/nodes/holding.js';
-import { HELD } from '../../engine/nodes/selection.js';
-import { placeOf } from '../../engine/nodes/sites.js';
+import { gatherFacts } from '../../engine/facts.js';
+import { HOLD_REASON, placeHold } from '../../engine/nodes/holding.js';
 import { isNarrowed, NODES_GO_IN_FLAGS, PLAN_FLAGS, SELECTION_FLAGS } from '../../engine/options.js';
-import { Refusal, usageError } from '../../errors.js';
+import { usageError } from '../../errors.js';
 import type { Arguments } from '../../flags/arguments.js';
-import { toggle, type Values } from '../../flags/flag.js';
-import type { Change, NodeResult } from '../../results.js';
-import { count, didYouMean, quoted, sample } from '../../text.js';
+import { toggle } from '../../flags/flag.js';
 import { type HoldOptions, planHold, planUnhold } from './plan.js';
 
 const FLAGS = {

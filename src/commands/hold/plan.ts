@@ -1,24 +1,34 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Command } from '../../cli/command.js';
-import { showChange } from '../../cli/context.js';
-import { covers, describeHold, describeScope, type Hold, holdOn, type HoldScope, lifted, type NewHold, writeHolds } from '../../cluster/nodes/holds.js';
+import {
+  covers,
+  describeHold,
+  describeScope,
+  type Hold,
+  holdOn,
+  type HoldScope,
+  lifted,
+  type NewHold,
+} from '../../cluster/nodes/holds.js';
 import { MOST_NAMES_IN_A_COMMAND, onThese } from '../../cluster/nodes/repairs.js';
 import { groupBy, setOf } from '../../collections.js';
-import { changeCluster, type Plan, type Session } from '../../engine/change-cluster.js';
-import { type Facts, gatherFacts } from '../../engine/facts.js';
-import { HOLD_REASON, placeHold, scopeOf, unlessPlaced } from '../../engine/nodes/holding.js';
+import type { Plan } from '../../engine/change-cluster.js';
+import type { Facts } from '../../engine/facts.js';
+import { scopeOf, unlessPlaced } from '../../engine/nodes/holding.js';
 import { HELD } from '../../engine/nodes/selection.js';
 import { placeOf } from '../../engine/nodes/sites.js';
-import { isNarrowed, NODES_GO_IN_FLAGS, PLAN_FLAGS, type Selection, SELECTION_FLAGS } from '../../engine/options.js';
-import { Refusal, usageError } from '../../errors.js';
-import type { Arguments } from '../../flags/arguments.js';
-import { toggle, type Values } from '../../flags/flag.js';
+import { PLAN_FLAGS, type Selection } from '../../engine/options.js';
+import { Refusal } from '../../errors.js';
+import type { Values } from '../../flags/flag.js';
 import type { Change, NodeResult } from '../../results.js';
-import { count, didYouMean, quoted, sample } from '../../text.js';
+import { didYouMean, quoted, sample } from '../../text.js';
 
 export type HoldOptions = Selection & Values<typeof PLAN_FLAGS> & { fleet: boolean; reason?: string };
 
-export function planHold(facts: Facts, options: HoldOptions, reason: string): Plan & { holds: readonly Hold[]; hold?: NewHold } {
+export function planHold(
+  facts: Facts,
+  options: HoldOptions,
+  reason: string,
+): Plan & { holds: readonly Hold[]; hold?: NewHold } {
   const scope = scopeOf(facts, options);
   const cloud = options.edgeNodes?.filter((name) => facts.places.get(name)?.role === 'cloud') ?? [];
   if (cloud.length > 0 || (scope.nodes.length + scope.pools.length === 0 && !scope.fleet)) {
@@ -27,7 +37,7 @@ export function planHold(facts: Facts, options: HoldOptions, reason: string): Pl
   }
   const hold = unlessPlaced(facts.holds, { ...scope, reason, reverts: false });
   const nodes = scope.nodes.map(([name]): NodeResult => {
-    return { name, role: 'edge', ...(hold ? { state: 'planned', why: reason } : { state: 'unchanged' }) };
+    return { name, role: 'edge', ...(hold ? { state: 'planned' } : { state: 'unchanged' }) };
   });
   const changes = hold ? [{ setting: 'hold', to: describeScope(hold) }] : [];
   const forecast = { changes, nodes, objects: [], warnings: [], places: facts.places };
@@ -47,13 +57,24 @@ export function planUnhold(facts: Facts, options: HoldOptions): Plan & { holds: 
     const lasting = holdOn(holds, name, pool);
     if (!lasting) return { name, role: 'edge', state: 'planned' };
     const hint = 'Leave out --reason and --fleet to end every hold on a node.';
-    return { name, role: 'edge', state: 'skipped', reason: HELD, message: `it is also held: ${describeHold(lasting)}`, hint };
+    return {
+      name,
+      role: 'edge',
+      state: 'skipped',
+      reason: HELD,
+      message: `it is also held: ${describeHold(lasting)}`,
+      hint,
+    };
   });
   const changes = touched.map(({ hold, rest: [left] }): Change => {
     return { setting: 'hold', from: describeScope(hold), to: left && describeScope(left) };
   });
   const warnings = touched.length > 0 ? warnOfOtherPools(facts, nodes, holds) : [warnOfNoHold(facts, options)];
-  return { forecast: { changes, nodes, objects: [], warnings, places: facts.places }, hasWork: touched.length > 0, holds };
+  return {
+    forecast: { changes, nodes, objects: [], warnings, places: facts.places },
+    hasWork: touched.length > 0,
+    holds,
+  };
 }
 
 /** A hold outlasts a Node, so it must be possible to end it without one. */
@@ -61,16 +82,22 @@ function scopeWithDeleted(facts: Facts, options: HoldOptions): HoldScope {
   const { edgeNodes, inPools, selector } = options;
   const isChosen = ([name, pool]: HoldScope['nodes'][number]): boolean =>
     (!edgeNodes || setOf(edgeNodes).has(name)) && (!inPools || setOf(inPools).has(pool)) && selector === undefined;
-  const deleted = facts.holds.flatMap(({ nodes }) => nodes).filter((node) => !facts.places.has(node[0]) && isChosen(node));
+  const deleted = facts.holds
+    .flatMap(({ nodes }) => nodes)
+    .filter((node) => !facts.places.has(node[0]) && isChosen(node));
   const gone = new Map(deleted);
   const rest = edgeNodes?.filter((name) => !gone.has(name));
-  const scope = scopeOf(rest?.length === 0 ? { ...facts, selected: undefined } : facts, { ...options, edgeNodes: rest });
+  const scope = scopeOf(rest?.length === 0 ? { ...facts, selected: undefined } : facts, {
+    ...options,
+    edgeNodes: rest,
+  });
   return { ...scope, nodes: [...scope.nodes, ...gone] };
 }
 
 function warnOfNoHold({ holds }: Facts, { reason }: HoldOptions): string {
   const reasons = holds.map((hold) => hold.reason);
-  if (reason === undefined || reasons.includes(reason)) return 'There is no such hold. `yurtctl status` lists the holds.';
+  if (reason === undefined || reasons.includes(reason))
+    return 'There is no such hold. `yurtctl status` lists the holds.';
   return `No hold has the reason ${quoted(reason)}. ${didYouMean(reason, reasons)}\`yurtctl status\` lists the holds.`;
 }
 
@@ -82,7 +109,11 @@ function warnOfOtherPools(facts: Facts, results: readonly NodeResult[], holds: r
     return had && placeOf(node, facts.inventory?.settings, holds).pool !== had ? [{ name: node.name, had }] : [];
   });
   return (facts.inventory ? groupBy(moving, ({ had }) => had) : []).map(([pool, same]) => {
-    const command = onThese('convert', '--node-pool', pool)(same.slice(0, MOST_NAMES_IN_A_COMMAND).map(({ name }) => name));
+    const command = onThese(
+      'convert',
+      '--node-pool',
+      pool,
+    )(same.slice(0, MOST_NAMES_IN_A_COMMAND).map(({ name }) => name));
     return `A plain convert would not put these back in pool ${pool}. This does: \`${command}\``;
   });
 }

@@ -1,18 +1,24 @@
 import type { Command } from '../../cli/command.js';
 import { withContext } from '../../cli/context.js';
-import { type Screen, tableLines } from '../../cli/screen.js';
+import { clip, type Screen, tableLines } from '../../cli/screen.js';
 import { describeDrill } from '../../cluster/nodes/drill-record.js';
+import { describeHold } from '../../cluster/nodes/holds.js';
 import { describeHorizon } from '../../cluster/nodes/horizon.js';
-import { FILTER_FLAGS, getNodes, type NodeDetails, nodeFilter, nodeSpellings } from './read.js';
+import { describeState } from '../../engine/nodes/standing.js';
+import { FILTER_FLAGS, getNodes, NODE_OPERANDS, type NodeDetails, nodeFilter, nodeSpellings } from './read.js';
 
 type Column = readonly [string, (node: NodeDetails) => string | null | undefined];
+
+type Field = [string, (string | null | undefined)[]];
+
+const LONGEST_TAG = 16;
 
 const COLUMNS: readonly Column[] = [
   ['NAME', ({ name }) => name],
   ['ROLE', ({ role }) => role],
   ['POOL', ({ pool }) => pool],
   ['AUTONOMY', ({ autonomy }) => autonomy],
-  ['STATE', ({ state }) => state],
+  ['STATE', (node) => [describeState(node), node.pilot && 'pilot', node.hold && 'held'].filter(Boolean).join()],
   ['VERSION', ({ spec }) => spec.versions.kubelet],
 ];
 
@@ -29,20 +35,21 @@ const WIDE_COLUMNS: readonly Column[] = [
 const PROBLEMS: Column = [
   'PROBLEMS',
   // The conditions say more than our own NotReady does.
-  ({ problem, status: { errorReason } }) =>
-    [errorReason && problem?.reason === 'NotReady' ? undefined : problem?.reason, errorReason]
-      .filter(Boolean)
-      .join(' & '),
+  ({ problem, lastFailure, misplaced, offlineSince, status: { errorReason } }) => {
+    const own = errorReason && problem?.reason === 'NotReady' ? undefined : problem?.reason;
+    const reasons = [own ?? lastFailure?.reason, misplaced && 'Misplaced', errorReason].filter(Boolean).join(' & ');
+    return offlineSince ? `${reasons} since ${offlineSince}` : reasons;
+  },
 ];
 
 export const getNodesCommand: Command = {
   name: 'get nodes',
-  operands: { usage: '[NAME]', most: 1 },
+  operands: NODE_OPERANDS,
   summary: 'List the nodes with their role, pool and state, or show one',
   note: '-o wide adds addresses, systems, the offline horizon and the last drill.',
   groups: { Options: FILTER_FLAGS },
   examples: [
-    ['--node-pool berlin -o wide', 'One pool, in more columns'],
+    ['--in-pool berlin -o wide', 'One pool, in more columns'],
     ['shop-17', 'One node in detail'],
   ],
   spellings: nodeSpellings('get'),
@@ -50,11 +57,11 @@ export const getNodesCommand: Command = {
   async run(call) {
     const [filter, isWide, { screen }] = [nodeFilter(call.args), call.output === 'wide', call];
     const nodes = await withContext(call, (context) => getNodes(context, filter), { isQuiet: true });
-    const one = filter.name === undefined ? undefined : nodes[0];
+    const one = filter.names.length === 1 ? nodes[0] : undefined;
     if (nodes.length === 0) call.log('No nodes found.');
     if (nodes.length === 0 || call.format !== 'text') return call.show(one ?? nodes, []);
     if (one && !isWide) return call.show(one, detailLines(one, screen));
-    const columns = [...COLUMNS, ...(isWide ? WIDE_COLUMNS : []), PROBLEMS];
+    const columns = [...COLUMNS, hubColumn(nodes, isWide), ...(isWide ? WIDE_COLUMNS : []), PROBLEMS];
     const rows = [
       columns.map(([title]) => title),
       ...nodes.map((node) => columns.map(([, cell]) => cell(node) || '-')),
@@ -63,18 +70,49 @@ export const getNodesCommand: Command = {
   },
 };
 
+/** The tag is enough, where it tells the images apart. */
+function hubColumn(nodes: readonly NodeDetails[], isWide: boolean): Column {
+  const tagOf = (image: string): string => clip(image.replace(/^.*[:/]/, ''), LONGEST_TAG);
+  const images = [...new Set(nodes.flatMap(({ hubImage }) => hubImage ?? []))];
+  const isWhole = isWide || new Set(images.map(tagOf)).size < images.length;
+  return ['HUB', ({ hubImage }) => hubImage && (isWhole ? hubImage : tagOf(hubImage))];
+}
+
+/** A remedy that the node's present problem has already is not given twice. */
+function failureFields({ lastFailure, problem }: NodeDetails): Field[] {
+  if (!lastFailure) return [];
+  const { command, at, by, reason, message, hint, retry } = lastFailure;
+  return [
+    ['Failure', [`${command} at ${at}, by ${by}`, `${reason}: ${message}`, problem?.reason === reason ? '' : hint]],
+    ['Try again', [retry]],
+  ];
+}
+
+function describeHub({ hubImage, conversion, pilot }: NodeDetails): string | undefined {
+  const notes = [
+    conversion === 'outdated' && 'outdated',
+    conversion === 'reverting' && 'to be reverted',
+    pilot && 'in the pilot',
+  ];
+  return hubImage === null && !pilot ? undefined : [hubImage ?? 'none yet', ...notes].filter(Boolean).join(', ');
+}
+
 function detailLines(node: NodeDetails, screen: Screen): string[] {
-  const { spec, status, problem, offlineHorizon, lastDrill } = node;
+  const { spec, status, problem, offlineHorizon, lastDrill, hold, misplaced, offlineSince } = node;
   const { capacity, allocatable, nodeInfo } = status;
-  const fields: [string, (string | null | undefined)[]][] = [
+  const fields: Field[] = [
     ['Name', [node.name]],
     ['Role', [node.role ?? '-']],
     ['Pool', [node.pool ?? '-']],
     ['Autonomy', [node.autonomy ?? '-']],
-    ['State', [node.state]],
+    ['State', [offlineSince ? `offline since ${offlineSince}` : describeState(node)]],
+    ['Hub', [describeHub(node)]],
+    ['Held', [hold && describeHold(hold)]],
+    ['Misplaced', misplaced ? [`its label names pool ${misplaced.pool}. This moves it:`, misplaced.command] : []],
     ['Problem', [problem && `${problem.reason}: ${problem.message}`]],
     ['Conditions', [status.errorReason && `${status.errorReason}: ${status.errorMessage ?? ''}`]],
     ['Remedy', [problem?.hint]],
+    ...failureFields(node),
     ['Horizon', [offlineHorizon && `${describeHorizon(offlineHorizon)}, until ${offlineHorizon.until}`]],
     ['Last drill', [lastDrill && describeDrill(lastDrill)]],
     ['Created', [node.creationTimestamp]],

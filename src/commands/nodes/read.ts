@@ -1,12 +1,13 @@
 import { type LastDrill, lastDrillOf } from '../../cluster/nodes/drill-record.js';
 import { type Horizon, horizonOf } from '../../cluster/nodes/horizon.js';
 import { NODES_PATH, slimNode } from '../../cluster/nodes/nodes.js';
+import { setOf } from '../../collections.js';
 import { type Context, reading } from '../../engine/connect.js';
-import { selectNodes } from '../../engine/facts.js';
+import { poolsKnownTo, requireKnownPools, selectNodes } from '../../engine/facts.js';
 import { unknownNode } from '../../engine/nodes/selection.js';
 import { type Standing, standingOf } from '../../engine/nodes/standing.js';
 import { readSurroundings } from '../../engine/nodes/surroundings.js';
-import { SELECTION_FLAGS } from '../../engine/options.js';
+import { VIEW_SELECTION_FLAGS } from '../../engine/options.js';
 import { usageError, YurtctlError } from '../../errors.js';
 import type { Arguments } from '../../flags/arguments.js';
 import { value, type Values } from '../../flags/flag.js';
@@ -22,19 +23,24 @@ import { type NodeView, viewOf } from './view.js';
 const METRICS_PATH = '/apis/metrics.k8s.io/v1beta1/nodes';
 
 export const FILTER_FLAGS = {
-  selector: { ...SELECTION_FLAGS.selector, describe: 'Show only nodes that match this label selector' },
+  ...VIEW_SELECTION_FLAGS,
   pool: value('node-pool', 'Show only the nodes of this pool', POOL_NAME),
 };
 
-type NodeFilter = Values<typeof FILTER_FLAGS> & { name?: string };
+type NodeFilter = Values<typeof FILTER_FLAGS> & { names: readonly string[] };
+
+export const NODE_OPERANDS = { usage: '[NAME...]', most: Number.MAX_SAFE_INTEGER };
 
 /** As for kubectl. */
 export const nodeSpellings = (verb: string): string[] => ['nodes', 'node', 'no'].map((noun) => `${verb} ${noun}`);
 
 export function nodeFilter(args: Arguments): NodeFilter {
-  const [name] = args.words;
-  if (name === undefined || isObjectName(name)) return { name, ...args.readAll(FILTER_FLAGS) };
-  throw usageError(`${quoted(name)} is not the name of a node`, 'Give one name, or filter with -l or --node-pool.');
+  const invalid = args.words.find((name) => !isObjectName(name));
+  if (invalid === undefined) return { names: args.words, ...args.readAll(FILTER_FLAGS) };
+  throw usageError(
+    `${quoted(invalid)} is not the name of a node`,
+    'Part names with spaces, or filter with -l or --in-pool.',
+  );
 }
 
 export type NodeDetails = NodeView & Standing & { offlineHorizon?: Horizon; lastDrill?: LastDrill };
@@ -62,7 +68,8 @@ export function topNodes(context: Context, filter: NodeFilter): Promise<NodeUsag
   });
 }
 
-async function readNodes(reader: KubeReader, { name, selector, pool }: NodeFilter): Promise<NodeDetails[]> {
+async function readNodes(reader: KubeReader, filter: NodeFilter): Promise<NodeDetails[]> {
+  const { names, edgeNodes, selector, inPools, pool } = filter;
   const around = await readSurroundings(reader, { isBestEffort: true });
   const describe = (node: Node): NodeDetails => {
     const info = slimNode(node);
@@ -72,15 +79,31 @@ async function readNodes(reader: KubeReader, { name, selector, pool }: NodeFilte
     };
     return { ...viewOf(node), ...standingOf(info, around), ...offline };
   };
-  const fieldSelector = name === undefined ? undefined : `metadata.name=${name}`;
+  const fieldSelector = names.length === 1 ? `metadata.name=${names.join()}` : undefined;
   const { items } = await selectNodes(reader, { labelSelector: selector, fieldSelector }, describe);
-  const nodes = items.filter((node) => pool === undefined || node.pool === pool);
-  if (name === undefined || nodes.length > 0) return nodes;
+  if (inPools && (selector ?? fieldSelector) === undefined) {
+    const places = new Map(items.map((node) => [node.name, { role: undefined, pool: node.pool ?? '' }]));
+    requireKnownPools(inPools, poolsKnownTo({ ...around, places }));
+  }
+  const isIn = (list: readonly string[] | undefined, item: string | null): boolean =>
+    !list || setOf(list).has(item ?? '');
+  const nodes = items.filter(
+    (node) =>
+      (names.length === 0 || isIn(names, node.name)) &&
+      isIn(edgeNodes, node.name) &&
+      isIn(inPools, node.pool) &&
+      (pool === undefined || node.pool === pool),
+  );
+  const shown = new Set(nodes.map(({ name }) => name));
+  const absent = [...names, ...(edgeNodes ?? [])].filter((name) => !shown.has(name));
+  if (absent.length === 0) return nodes;
 
-  const { items: names } = await reader.list(NODES_PATH, {}, ({ metadata }: Node) => metadata.name);
-  if (names.includes(name))
-    throw usageError(`Node ${name} does not match the filter`, 'Give a name or a filter, not both.');
-  throw unknownNode(name, names);
+  const { items: known } = await reader.list(NODES_PATH, {}, ({ metadata }: Node) => metadata.name);
+  const unknown = absent.find((name) => !setOf(known).has(name));
+  if (unknown !== undefined) throw unknownNode(unknown, known);
+  const unmatched = names.find((name) => !shown.has(name));
+  if (unmatched === undefined) return nodes;
+  throw usageError(`Node ${unmatched} does not match the filter`, 'Give a name or a filter, not both.');
 }
 
 async function readMetrics(reader: KubeReader): Promise<Map<string, Labels> | undefined> {

@@ -3,7 +3,7 @@ import { withContext } from '../../cli/context.js';
 import { tableLines } from '../../cli/screen.js';
 import { orElse, value } from '../../flags/flag.js';
 import { oneOf } from '../../flags/forms.js';
-import { FILTER_FLAGS, nodeFilter, nodeSpellings, type NodeUsage, topNodes } from './read.js';
+import { FILTER_FLAGS, NODE_OPERANDS, nodeFilter, nodeSpellings, type NodeUsage, topNodes } from './read.js';
 
 const BAR_WIDTH = 10;
 const UNKNOWN = '<unknown>';
@@ -15,7 +15,7 @@ const SORT_BY = orElse(
 
 export const topNodesCommand: Command = {
   name: 'top nodes',
-  operands: { usage: '[NAME]', most: 1 },
+  operands: NODE_OPERANDS,
   summary: "Show the nodes' use of CPU and memory",
   groups: { Options: { ...FILTER_FLAGS, sortBy: SORT_BY } },
   examples: [['--sort-by memory', 'The fullest node first']],

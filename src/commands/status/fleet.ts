@@ -4,20 +4,25 @@ import { type LastDrill, lastDrillOf } from '../../cluster/nodes/drill-record.js
 import { type NodeInfo, NODES_PATH, slimNode } from '../../cluster/nodes/nodes.js';
 import { groupBy } from '../../collections.js';
 import { type Cluster, type Context, reading } from '../../engine/connect.js';
+import { poolsListedIn } from '../../engine/facts.js';
+import { namesSelected } from '../../engine/nodes/selection.js';
 import { type FleetState, type Standing, standingOf } from '../../engine/nodes/standing.js';
 import { readSurroundings } from '../../engine/nodes/surroundings.js';
 import { readWorkloads, type Workload } from '../../engine/objects/workloads.js';
+import type { Selection } from '../../engine/options.js';
 import { releaseNamed } from '../../releases/index.js';
 import { Board } from '../../servant/board.js';
 import { hasFeature } from '../../servant/features.js';
 import { type Feature, FEATURES, type SiteSettings } from '../../settings/site.js';
+import { type Decisions, decisionsIn } from './decisions.js';
 
 const REFRESH_MS = 2000;
 
-export type PoolStatus = { name: string | null } & Record<Exclude<FleetState, 'plain'>, number>;
+/** A node has one state. The outdated are among the pending, and the held and the pilot's are of any state. */
+export type PoolStatus = { name: string | null } & Record<FleetState | 'outdated' | 'held' | 'pilot', number>;
 
 /** `-o json` prints this as it is. */
-export interface FleetStatus {
+export interface FleetStatus extends Decisions {
   context: string;
   server: string;
   kubernetes: string;
@@ -28,6 +33,12 @@ export interface FleetStatus {
   /** For each site feature: whether it is on, and how many edge nodes have it. Null where the release has none. */
   features: Record<Feature, { enabled: boolean; nodes: number }> | null;
   pools: PoolStatus[];
+  emptyPools: string[];
+  /** The commonest first. */
+  hubs: { image: string; nodes: number }[];
+  misplaced: Standing[];
+  /** Those that have a last failure, whatever their state. */
+  failures: Standing[];
   run: { holder: string; jobs: number } | null;
   /** The failed first, then the offline. */
   attention: Standing[];
@@ -35,20 +46,26 @@ export interface FleetStatus {
   drills: (LastDrill & { name: string })[];
 }
 
-export function status(context: Context): Promise<FleetStatus> {
-  return reading(context, async (cluster) =>
-    summarise(cluster, (await cluster.reader.list(NODES_PATH, {}, slimNode)).items),
-  );
+export function status(context: Context, selection: Selection): Promise<FleetStatus> {
+  return reading(context, async (cluster) => {
+    const selected = await namesSelected(cluster.reader, selection);
+    return summarise(cluster, (await cluster.reader.list(NODES_PATH, {}, slimNode)).items, selected);
+  });
 }
 
 /** Shows the status until the signal fires. Nodes and Jobs come from watches, so a refresh costs the same for any fleet. */
-export function watchStatus(context: Context, show: (status: FleetStatus) => void): Promise<void> {
+export function watchStatus(
+  context: Context,
+  selection: Selection,
+  show: (status: FleetStatus) => void,
+): Promise<void> {
   return reading(context, async (cluster) => {
+    const selected = await namesSelected(cluster.reader, selection);
     const board = new Board(cluster.reader);
     try {
       await board.start(await cluster.reader.list(NODES_PATH, {}, slimNode));
       await repeat(REFRESH_MS, context.signal, async () => {
-        show(await summarise(cluster, board.nodes.values(), board));
+        show(await summarise(cluster, board.nodes.values(), selected, board));
       });
     } finally {
       board.stop();
@@ -58,25 +75,21 @@ export function watchStatus(context: Context, show: (status: FleetStatus) => voi
 
 async function summarise(
   { reader, context, server, version }: Cluster,
-  nodes: readonly NodeInfo[],
+  fleet: readonly NodeInfo[],
+  selected: ReadonlySet<string> | undefined,
   board?: Board,
 ): Promise<FleetStatus> {
+  const nodes = selected ? fleet.filter(({ name }) => selected.has(name)) : fleet;
   const around = await readSurroundings(reader, { board });
   const { inventory, lock, jobs } = around;
   const standings = nodes.map((node) => standingOf(node, around)).sort((a, b) => (a.name < b.name ? -1 : 1));
-  const pooled = standings
-    .filter(({ role }) => role === 'edge' || (role === null && inventory))
-    .filter(({ state }) => state !== 'plain');
-  const pools = groupBy(pooled, ({ pool }) => pool ?? '').map(([name, members]): PoolStatus => {
-    const count = (wanted: FleetState): number => members.filter(({ state }) => state === wanted).length;
-    return {
-      name: name || null,
-      converted: count('converted'),
-      pending: count('pending'),
-      failed: count('failed'),
-      offline: count('offline'),
-    };
-  });
+  const pooled = standings.filter(({ role, conversion }) => role === 'edge' || (conversion !== null && inventory));
+  const pools = groupBy(pooled, ({ pool }) => pool ?? '').map(([name, members]) => tallyPool(name, members));
+  const inUse = new Set(standings.map(({ pool }) => pool));
+  const hubs = groupBy(
+    standings.flatMap(({ hubImage }) => hubImage ?? []),
+    String,
+  ).map(([image, same]) => ({ image, nodes: same.length }));
   const withRole = (wanted: string): number => standings.filter(({ role }) => role === wanted).length;
   const running = [...jobs.values()].filter(({ state }) => state === 'running').length;
   return {
@@ -87,9 +100,30 @@ async function summarise(
     features:
       inventory && releaseNamed(inventory.settings.release).servesSites ? featuresOf(inventory.settings, nodes) : null,
     pools: pools.sort((a, b) => ((a.name ?? '') < (b.name ?? '') ? -1 : 1)),
+    emptyPools: selected ? [] : poolsListedIn(inventory).filter((pool) => !inUse.has(pool)),
+    hubs: hubs.sort((a, b) => b.nodes - a.nodes),
+    ...decisionsIn(around, standings, selected !== undefined),
+    misplaced: standings.filter(({ misplaced }) => misplaced),
+    failures: standings.filter(({ lastFailure }) => lastFailure),
     run: lock?.isLive ? { holder: lock.holder, jobs: running } : null,
     attention: ['failed', 'offline'].flatMap((wanted) => standings.filter(({ state }) => state === wanted)),
     drills: drillsOf(nodes, reader.serverNow()),
+  };
+}
+
+function tallyPool(name: string, members: readonly Standing[]): PoolStatus {
+  const count = (test: (member: Standing) => unknown): number => members.filter(test).length;
+  const inState = (wanted: FleetState): number => count(({ state }) => state === wanted);
+  return {
+    name: name || null,
+    converted: inState('converted'),
+    pending: inState('pending'),
+    failed: inState('failed'),
+    offline: inState('offline'),
+    plain: inState('plain'),
+    outdated: count(({ state, hubImage }) => state === 'pending' && hubImage !== null),
+    held: count(({ hold }) => hold),
+    pilot: count(({ pilot }) => pilot),
   };
 }
 

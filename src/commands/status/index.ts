@@ -1,10 +1,11 @@
 import type { Call } from '../../cli/call.js';
-import type { Command } from '../../cli/command.js';
+import { type Command, GLOBAL_FLAGS } from '../../cli/command.js';
 import { withContext } from '../../cli/context.js';
 import { formatDocument } from '../../cli/documents.js';
 import { EXIT } from '../../cli/exit.js';
 import { Screen } from '../../cli/screen.js';
 import type { Context } from '../../engine/connect.js';
+import { VIEW_SELECTION_FLAGS } from '../../engine/options.js';
 import { Interruption } from '../../errors.js';
 import { toggle } from '../../flags/flag.js';
 import { type FleetStatus, status, watchStatus } from './fleet.js';
@@ -18,29 +19,35 @@ const WATCH = toggle('watch', 'Keep the status up to date until Ctrl-C', { alias
 export const statusCommand: Command = {
   name: 'status',
   summary: 'Show the whole fleet on one screen',
-  groups: { Options: { watch: WATCH } },
-  examples: [['--watch', 'Follow a rollout']],
+  note: 'Piped, it lists every pool. With -v 1 it lists everything.',
+  groups: { Options: { ...VIEW_SELECTION_FLAGS, watch: WATCH } },
+  examples: [
+    ['--watch', 'Follow a rollout'],
+    ['--in-pool store-7', 'One site'],
+  ],
   run: showStatus,
 };
 
 async function showStatus(call: Call): Promise<number> {
   const { args, format, io } = call;
   const { stdout, env } = io;
+  const [selection, isWatched] = [args.readAll(VIEW_SELECTION_FLAGS), args.read(WATCH)];
+  const redraws = isWatched && format === 'text' && stdout.isTTY && env.TERM !== 'dumb';
+  const inFull = args.read(GLOBAL_FLAGS.verbosity) > 0 && !redraws;
   const documentOf = (fleet: FleetStatus): object => ({ ok: true, command: 'status', ...fleet });
   // The terminal may be resized between two frames.
   const frameOf = (fleet: FleetStatus): string => {
     if (format !== 'text') return formatDocument(documentOf(fleet), format);
     const screen = new Screen(io);
     // One row is left for the prompt.
-    const rows = ((stdout.isTTY && stdout.rows) || PLAIN_ROWS) - 1;
-    return `${screen.render(statusLines(fleet, screen.columns, rows)).join('\n')}\n`;
+    const rows = inFull ? Infinity : ((stdout.isTTY && stdout.rows) || PLAIN_ROWS) - 1;
+    return `${screen.render(statusLines(fleet, screen.columns, rows, inFull || !stdout.isTTY)).join('\n')}\n`;
   };
-  if (!args.read(WATCH)) {
-    stdout.write(frameOf(await withContext(call, status, { isQuiet: true })));
+  if (!isWatched) {
+    stdout.write(frameOf(await withContext(call, (context) => status(context, selection), { isQuiet: true })));
     return EXIT.ok;
   }
 
-  const redraws = format === 'text' && stdout.isTTY && env.TERM !== 'dumb';
   let last: string | undefined;
   const show = (fleet: FleetStatus): void => {
     const frame = frameOf(fleet);
@@ -49,7 +56,7 @@ async function showStatus(call: Call): Promise<number> {
     last = frame;
   };
   const watch = async (context: Context): Promise<number> => {
-    await watchStatus(context, show);
+    await watchStatus(context, selection, show);
     return context.signal.reason instanceof Interruption ? context.signal.reason.exitCode : EXIT.ok;
   };
   return withContext(call, watch, { isQuiet: true, isEndless: true });

@@ -1,40 +1,27 @@
-import { clip, type Line, type Span } from '../../cli/screen.js';
+import { clip, type Line } from '../../cli/screen.js';
 import { describeDrill } from '../../cluster/nodes/drill-record.js';
 import { groupBy } from '../../collections.js';
+import type { Standing } from '../../engine/nodes/standing.js';
 import { FEATURES, SITE_SETTINGS } from '../../settings/site.js';
-import { count } from '../../text.js';
-import type { FleetStatus, PoolStatus } from './fleet.js';
+import { count, sample } from '../../text.js';
+import { describeDecisions } from './decisions.js';
+import type { FleetStatus } from './fleet.js';
+import { poolLines } from './pools.js';
 
-const BAR_WIDTH = 20;
-const LONGEST_POOL = 18;
 const LONGEST_NODE = 28;
 
-// Each state has a character of its own, so the bar reads without colour too.
-const STATES = [
-  { state: 'converted', colour: 'green', mark: '█' },
-  { state: 'pending', colour: 'grey', mark: '░' },
-  { state: 'failed', colour: 'red', mark: 'x' },
-  { state: 'offline', colour: 'yellow', mark: '?' },
-] as const;
-
-/** At most `rows` lines, for a fleet of any size. */
-export function statusLines(fleet: FleetStatus, columns: number, rows: number): Line[] {
-  const {
-    context,
-    kubernetes,
-    release,
-    components,
-    nodeCounts: nodes,
-    features,
-    pools,
-    run,
-    attention,
-    drills,
-  } = fleet;
+/** At most `rows` lines, for a fleet of any size. Where it `isLong`, pools, hubs and holds take what they need beside those. */
+export function statusLines(fleet: FleetStatus, columns: number, rows: number, isLong = false): Line[] {
+  const { context, kubernetes, release, components, nodeCounts: nodes, features, pools, run, drills } = fleet;
+  const attention = attentionOf(fleet);
   const field = (name: string, value: string, colour?: 'red'): Line => {
     const text = clip(value, columns - 12);
     return [['bold', name.padEnd(12)], colour ? [colour, text] : text];
   };
+  const listed = ([name, values]: [string, string[]]): Line[] =>
+    isLong || values.length < 2
+      ? values.map((value, index) => field(index === 0 ? name : '', value))
+      : [field(name, `${values.length}: ${values.join('; ')}`)];
   const head = [
     field('Cluster', `${context}, Kubernetes ${kubernetes}`),
     field('OpenYurt', release ?? 'not converted by yurtctl; `yurtctl check` says whether it can be'),
@@ -51,13 +38,29 @@ export function statusLines(fleet: FleetStatus, columns: number, rows: number): 
     ),
     ...(features ? [field('Offline', describeFeatures(features, nodes.edge))] : []),
     ...(drills.length > 0 ? [field('Drills', tallyDrills(drills, nodes.edge))] : []),
+    ...listed(['Hubs', fleet.hubs.map(({ image, nodes }) => `${image} on ${count(nodes, 'node')}`)]),
+    ...describeDecisions(fleet).flatMap(listed),
+    ...listed(['Empty pools', fleet.emptyPools[0] ? [sample(fleet.emptyPools, isLong ? Infinity : 5)] : []]),
     field('Run', run ? `${count(run.jobs, 'Job')} running, by ${run.holder}` : 'none in progress'),
   ];
 
+  if (isLong) {
+    const rest = attentionLines(attention, rows, columns);
+    return [
+      ...head,
+      ...poolLines(pools, Infinity, columns),
+      ...rest,
+      ...drillLines(drills, rows - rest.length, columns),
+    ];
+  }
   // Each section costs a blank line and a heading. They share the rest, and one may use what the other leaves.
   const room = Math.max(rows - head.length - 4, 4);
   const poolRows = Math.min(pools.length, Math.max(Math.ceil(room / 2), room - attention.length));
-  const lines = [...head, ...poolLines(pools, poolRows), ...attentionLines(attention, room - poolRows, columns)];
+  const lines = [
+    ...head,
+    ...poolLines(pools, poolRows, columns),
+    ...attentionLines(attention, room - poolRows, columns),
+  ];
   return [...lines, ...drillLines(drills, rows - lines.length - 2, columns)];
 }
 
@@ -88,45 +91,25 @@ function describeFeatures(features: NonNullable<FleetStatus['features']>, edge: 
   }).join(', ');
 }
 
-function poolLines(pools: readonly PoolStatus[], rows: number): Line[] {
-  if (pools.length === 0) return [];
-  const worstFirst = pools.toSorted((a, b) => b.failed - a.failed || b.offline - a.offline || b.pending - a.pending);
-  const shown = pools.length <= rows ? pools : [...worstFirst.slice(0, rows - 1), sumOf(worstFirst.slice(rows - 1))];
-  const names = shown.map(({ name }) => clip(name ?? '<none>', LONGEST_POOL));
-  const width = Math.max(4, ...names.map(({ length }) => length));
-  const heading = STATES.map(({ state, mark }) => `${mark}${state.toUpperCase()}`);
-  return [
-    '',
-    [['bold', `${'POOL'.padEnd(width + BAR_WIDTH + 1)} ${heading.join(' ')}`]],
-    ...shown.map((pool, index): Line => {
-      const counts = STATES.map(({ state }) => String(pool[state]).padStart(state.length + 1));
-      return [`${(names[index] ?? '').padEnd(width)} `, ...barOf(pool), ` ${counts.join(' ')}`];
-    }),
-  ];
+/** Those whose state shows no trouble come before the offline, which may be thousands. */
+function attentionOf({ attention, failures, misplaced }: FleetStatus): Standing[] {
+  const listed = new Set(attention.map(({ name }) => name));
+  const others = [...new Map([...failures, ...misplaced].map((node) => [node.name, node])).values()];
+  const inState = (wanted: string): Standing[] => attention.filter(({ state }) => state === wanted);
+  return [...inState('failed'), ...others.filter(({ name }) => !listed.has(name)), ...inState('offline')];
 }
 
-function sumOf(pools: readonly PoolStatus[]): PoolStatus {
-  const sum = (state: (typeof STATES)[number]['state']): number =>
-    pools.reduce((total, pool) => total + pool[state], 0);
-  return {
-    name: `(${pools.length} more)`,
-    converted: sum('converted'),
-    pending: sum('pending'),
-    failed: sum('failed'),
-    offline: sum('offline'),
-  };
-}
-
-/** One failed node in thousands still gets a cell, at the cost of the largest share. */
-function barOf(pool: PoolStatus): Span[] {
-  const total = STATES.reduce((sum, { state }) => sum + pool[state], 0);
-  const cells = STATES.map(({ state }) => Math.ceil((pool[state] * BAR_WIDTH) / total));
-  const excess = cells.reduce((sum, cell) => sum + cell) - BAR_WIDTH;
-  const largest = cells.indexOf(Math.max(...cells));
-  return STATES.map(({ colour, mark }, index) => [
-    colour,
-    mark.repeat((cells[index] ?? 0) - (index === largest ? excess : 0)),
-  ]);
+function troubleOf({ state, problem, offlineSince, conversion, lastFailure, misplaced }: Standing): [string, string] {
+  if (state === 'offline' && offlineSince) {
+    const left = { none: 'not converted', outdated: 'outdated', reverting: 'a revert waits for it' }[
+      conversion as string
+    ];
+    const other = problem?.reason === 'NotReady' ? left : problem?.message;
+    return [state, `since ${offlineSince}${other ? `; ${other}` : ''}`];
+  }
+  if (problem) return [state, problem.message];
+  if (lastFailure) return ['failed', `${lastFailure.command} at ${lastFailure.at}: ${lastFailure.message}`];
+  return ['astray', `its label names pool ${misplaced?.pool ?? ''}`];
 }
 
 function attentionLines(attention: FleetStatus['attention'], rows: number, columns: number): Line[] {
@@ -137,10 +120,13 @@ function attentionLines(attention: FleetStatus['attention'], rows: number, colum
   return [
     '',
     [['bold', `NEEDS ATTENTION (${amount})`], '  `yurtctl get nodes NAME` has the remedy'],
-    ...shown.map(({ name, state, problem }): Line => [
-      `${clip(name, width).padEnd(width)}  `,
-      [state === 'failed' ? 'red' : 'yellow', state.padEnd(7)],
-      `  ${clip(problem?.message ?? '', columns - width - 11)}`,
-    ]),
+    ...shown.map((node): Line => {
+      const [word, message] = troubleOf(node);
+      return [
+        `${clip(node.name, width).padEnd(width)}  `,
+        [word === 'failed' ? 'red' : 'yellow', word.padEnd(7)],
+        `  ${clip(message, columns - width - 11)}`,
+      ];
+    }),
   ];
 }

@@ -83,7 +83,8 @@ async function whyNotPublic(reader: KubeReader): Promise<string | undefined> {
     needs.map((need) => reader.isAllowed({ ...need, verb: 'create', namespace: PUBLIC_NAMESPACE })),
   );
   // Whoever may create nothing is planning for someone else.
-  const isLimited = answers.includes(false) && (await reader.isAllowed({ ...needs[0], verb: 'create', namespace: NAMESPACE }));
+  const isLimited =
+    answers.includes(false) && (await reader.isAllowed({ ...needs[0], verb: 'create', namespace: NAMESPACE }));
   return isLimited ? `these credentials may not create objects in ${PUBLIC_NAMESPACE}` : undefined;
 }
 

@@ -16,6 +16,7 @@ import {
 const startCheck: Check<Inspection> = {
   name: 'offline-start',
   title: 'the kubelet and kube-proxy would start offline, after an upgrade too',
+  problem: 'the kubelet or kube-proxy may not start offline',
   async test(input) {
     const { edgeNodes, settings } = input;
     const streaming = edgeNodes.filter(({ kubeletMinor }) => kubeletMinor >= FIRST_MINOR_THAT_STREAMS);

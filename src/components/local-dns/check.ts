@@ -18,6 +18,7 @@ const HARM = 'no cluster name resolves offline';
 export const namesCheck: Check<Inspection> = {
   name: 'offline-names',
   title: "the cluster's names, if it has any, would resolve offline",
+  problem: "the cluster's names may not resolve offline",
   async test(input) {
     const { reader, settings } = input;
     const { selector, coreDns, obstacle } = await readClusterDns(reader);

@@ -23,6 +23,7 @@ export const CALLS_FAIL =
 export const readinessCheck: Check<Inspection<Settings & { readinessKeeper: boolean }>> = {
   name: 'readiness',
   title: "a pod's probe decides whether it gets traffic, in an outage too",
+  problem: "a pod's probe may not decide whether it gets traffic",
   async test(input) {
     const { reader, settings, nodes, unreadyPods, mend } = input;
     const hasEdge = nodes.some(({ labels }) => labels[EDGE_LABEL] === 'true');

@@ -24,6 +24,7 @@ type GuardSettings = SettingsWith<typeof OWN_SETTINGS>;
 const volumesCheck: Check<Inspection<GuardSettings>> = {
   name: 'cloud-volumes',
   title: 'no cloud disk can draw a pod to an edge node',
+  problem: 'cloud disks may draw pods to edge nodes',
   async test(input) {
     const { reader, settings, mend } = input;
     const unguarded = (volume: PersistentVolume): string | undefined =>

@@ -3,7 +3,13 @@ import { unlessStatus } from '../../kube/api-error.js';
 import type { Settings } from '../../settings/core.js';
 import type { Component, Inspection } from '../component.js';
 import { programValues } from '../pod-program.js';
-import { certificateToApply, readTrustedEnd, readWebhookCertificate, RENEW_WITHIN_MS, type WebhookCertificate } from './certificate.js';
+import {
+  certificateToApply,
+  readTrustedEnd,
+  readWebhookCertificate,
+  RENEW_WITHIN_MS,
+  type WebhookCertificate,
+} from './certificate.js';
 
 const NO_CERTIFICATE: WebhookCertificate = { cert: '', key: '', trusted: '' };
 

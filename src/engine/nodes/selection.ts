@@ -2,10 +2,11 @@ import { describeHold } from '../../cluster/nodes/holds.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { setOf } from '../../collections.js';
 import { Refusal } from '../../errors.js';
+import type { KubeReader } from '../../kube/client.js';
 import type { Problem } from '../../results.js';
 import { didYouMean, quoted, sample } from '../../text.js';
-import type { Facts } from '../facts.js';
-import type { Selection } from '../options.js';
+import { type Facts, gatherFacts } from '../facts.js';
+import { isNarrowed, type Selection } from '../options.js';
 
 export function requireKnownNodes(flag: string, names: readonly string[] | undefined, { nodes }: Facts): void {
   const known = new Set(nodes.items.map(({ name }) => name));
@@ -32,6 +33,15 @@ export function selectionOf(names: readonly string[] | undefined, { selected }: 
 export function selectedIn(facts: Facts, { edgeNodes }: Selection): NodeInfo[] {
   requireKnownNodes('--edge-nodes', edgeNodes, facts);
   return facts.nodes.items.filter(selectionOf(edgeNodes, facts));
+}
+
+/** For a command that only shows. Nothing is read where no flag selects. */
+export async function namesSelected(
+  reader: KubeReader,
+  selection: Selection,
+): Promise<ReadonlySet<string> | undefined> {
+  if (!isNarrowed(selection)) return undefined;
+  return new Set(selectedIn(await gatherFacts(reader, selection), selection).map(({ name }) => name));
 }
 
 export const HELD = 'Held';

@@ -42,6 +42,7 @@ export function horizonCheck(leastMs: number | undefined): Check<ConvertedInput>
   return {
     name: 'offline-horizon',
     title: `no node is known to have certificates that end within ${span}`,
+    problem: 'some certificates end too soon, or their end is unknown',
     test({ reader, edgeNodes }) {
       const now = reader.serverNow();
       const horizons = horizonsOf(edgeNodes, now);

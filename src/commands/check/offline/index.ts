@@ -7,6 +7,7 @@ import { servicesCheck } from './services.js';
 const addresses: Check<ConvertedInput> = {
   name: 'offline-addresses',
   title: 'pods would keep their addresses through a power cut',
+  problem: 'pods would get new addresses after a power cut',
   test: (input) =>
     lackOf(input, 'keepPodIps', {
       harm: 'Services lead to dead addresses after an offline reboot, as pods get new ones',
@@ -16,6 +17,7 @@ const addresses: Check<ConvertedInput> = {
 const pulls: Check<ConvertedInput> = {
   name: 'offline-pulls',
   title: 'no pod needs its registry to start',
+  problem: 'some pods need their registry to start',
   async test({ pods }) {
     const pulling = (await pods).workloads.filter(({ pullsAlways }) => pullsAlways);
     return groupBy(pulling, ({ namespace, name }) => `${namespace}/${name}`).map(([workload, same]) =>
@@ -36,6 +38,7 @@ const pulls: Check<ConvertedInput> = {
 const cache: Check<ConvertedInput> = {
   name: 'offline-cache',
   title: 'no hub says that it cannot write its cache',
+  problem: 'some hubs cannot write their cache',
   test: ({ edgeNodes }) =>
     onNodes(
       edgeNodes.filter(({ hasCacheFault }) => hasCacheFault),

@@ -10,6 +10,7 @@ const FIRST_MINOR_WITH_SLICES = 21;
 export const servicesCheck: Check<ConvertedInput> = {
   name: 'offline-services',
   title: "the Services that a site's pods name are served at that site",
+  problem: 'some Services are not served wholly at the site that calls them',
   async test({ reader, pods, poolOf, serverMinor }) {
     const { workloads } = await pods;
     const named = new Set(workloads.flatMap(({ calls }) => [...calls]));

@@ -66,17 +66,21 @@ export async function examineAccess(reader: KubeReader, policy: Policy, suspect:
     .map((grant) => `${describeNamed('RoleBinding', grant)} → ${describeNamed('Role', grant.role)}`);
   const wanted =
     needs.length > 3 ? `do the ${count(needs.length, 'thing')} that it needs` : needs.map(describeNeed).join(', ');
-  const result = (name: string, title: string, found: readonly (Finding | undefined)[]): CheckResult =>
-    resultOf(label, { name, title }, found);
+  const result = (name: string, title: string, problem: string, found: readonly (Finding | undefined)[]): CheckResult =>
+    resultOf(label, { name, title, problem }, found);
+  const runsAs = account && `ServiceAccount ${accountName(account)}`;
   return [
-    ...(account ? [result('account', `ServiceAccount ${accountName(account)} exists`, [absence])] : []),
-    ...(chain.length > 0 ? [result('bindings', sample(chain, 4), dangling)] : []),
+    ...(runsAs ? [result('account', `${runsAs} exists`, `${runsAs} does not exist`, [absence])] : []),
+    ...(chain.length > 0
+      ? [result('bindings', sample(chain, 4), 'a binding names a role that is missing', dangling)]
+      : []),
     result(
       'access',
       needs.length > 0 ? `it may ${wanted}` : 'it is denied nothing that it is known to need; --needs can name more',
+      'it is denied what it needs',
       denials,
     ),
-    result('least-privilege', 'it is not bound to cluster-admin', [
+    result('least-privilege', 'it is not bound to cluster-admin', 'it has the rights of cluster-admin', [
       ...admin.map(adminWarning),
       ...explainDenials(policy, identity, masked, misses).map((finding): Finding => ({
         ...finding,

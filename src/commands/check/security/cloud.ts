@@ -20,6 +20,7 @@ const AS_EDITED = 'If it has been edited, delete it, and run `yurtctl convert` t
 export const tunnelCheck: Check<Exposure> = {
   name: 'security-tunnel',
   title: 'the tunnel, if there is one, takes requests only from its own host',
+  problem: 'the tunnel takes requests from other hosts',
   test(input) {
     const isGuarded = (server: Deployment): boolean =>
       podOf(server)?.containers.some(({ lifecycle }) =>
@@ -53,6 +54,7 @@ function isPinned(pod: PodSpec | undefined): boolean {
 export const placementCheck: Check<Exposure> = {
   name: 'security-placement',
   title: 'no edge node can draw a cloud component, and so its token',
+  problem: 'an edge node can draw a cloud component, and so its token',
   test(input) {
     if (input.converted?.nodes.length === 1) return undefined;
     const loose = input.deployments.filter((one) => !isPinned(podOf(one)));

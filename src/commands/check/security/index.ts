@@ -1,4 +1,12 @@
-import { type Check, type CheckResult, examine, notChecked, onNodes, resultOf } from '../../../checks/check.js';
+import {
+  asWarning,
+  type Check,
+  type CheckResult,
+  examine,
+  notChecked,
+  onNodes,
+  resultOf,
+} from '../../../checks/check.js';
 import { lackOf } from '../../../components/site-features.js';
 import { readPolicy } from '../rbac/policy.js';
 import { placementCheck, tunnelCheck } from './cloud.js';
@@ -11,6 +19,7 @@ const HARM = "any pod can act as its node, and read the other pods' Secrets,";
 const hubPortsCheck: Check<Exposure> = {
   name: 'security-hub-ports',
   title: 'no ordinary pod can reach a hub',
+  problem: 'ordinary pods can reach a hub',
   test: (input) => [
     ...(input.converted
       ? lackOf(input.converted, 'privateHub', {
@@ -25,17 +34,16 @@ const hubPortsCheck: Check<Exposure> = {
 /** Every finding is a warning, since a pipeline that has passed with an open cluster must go on passing. */
 export async function checkSecurity(known: Parameters<typeof readExposure>[0]): Promise<CheckResult[]> {
   const results = await inspect(known).catch((error: unknown) => {
-    const unknown = resultOf(GROUP, { name: 'security', title: 'OpenYurt has left no opening' }, notChecked(error));
+    const heading = {
+      name: 'security',
+      title: 'OpenYurt has left no opening',
+      problem: 'OpenYurt has left an opening',
+    };
+    const unknown = resultOf(GROUP, heading, notChecked(error));
     // The checks before a conversion have said what cannot be read, and nothing shows that OpenYurt is there.
     return known.converted ? [unknown] : [];
   });
-  return results.map((result) =>
-    resultOf(
-      GROUP,
-      result,
-      result.findings.map((finding) => ({ ...finding, severity: 'warning' })),
-    ),
-  );
+  return results.map(asWarning);
 }
 
 async function inspect(known: Parameters<typeof readExposure>[0]): Promise<CheckResult[]> {

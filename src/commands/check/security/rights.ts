@@ -21,6 +21,7 @@ const whomFrom = ({ name }: Grant): string =>
 export const certificatesCheck: Check<Rights> = {
   name: 'security-certificates',
   title: "no node or token gets a certificate in another's name",
+  problem: "a node or token can get a certificate in another's name",
   async test(input) {
     const approving = (await input.policy()).grants.filter(
       (grant) =>
@@ -55,6 +56,7 @@ function cureOfForeignApprover(input: Rights, grant: Grant): Cure {
 export const nodeRightsCheck: Check<Rights> = {
   name: 'security-node-rights',
   title: 'a node reads no ConfigMap but those of its pods, and public ones',
+  problem: 'nodes can read private ConfigMaps',
   async test(input) {
     const reading = (await input.policy()).grants.filter(
       (grant) =>

@@ -1,5 +1,5 @@
 import { mapInWindow } from '../../../async.js';
-import type { Check, Finding } from '../../../checks/check.js';
+import { type Check, type Finding, isDenied, unchecked } from '../../../checks/check.js';
 import type { NodeInfo } from '../../../cluster/nodes/nodes.js';
 import type { ObjectStep } from '../../../cluster/objects/steps.js';
 import { hasStatus, unlessStatus } from '../../../kube/api-error.js';
@@ -24,19 +24,21 @@ interface AdmissionInput {
 
 const PODS = collectionPath({ apiVersion: 'v1', kind: 'Pod', namespace: NAMESPACE });
 
-// Neither says what admission would do with a pod from the Job controller.
-const NO_VERDICT = /cannot create resource|does not support dry run/;
+// That does not say what admission would do with a pod from the Job controller.
+const NO_VERDICT = /does not support dry run/;
 
 export const admissionCheck: Check<AdmissionInput> = {
   name: 'admission',
   title: "admission lets the servant's and the components' pods in",
+  problem: "admission would refuse some of yurtctl's pods",
   // A policy may treat a controller otherwise than the caller.
   isAdvisory: true,
   async test({ reader, settings, serverMinor, toConvert: [node], applies }) {
     const rehearse = (what: string, remedy: string, path: string, body: object): Promise<Finding | undefined> =>
       reader.rehearseCreation(path, body).then(
         () => undefined,
-        (error: unknown) => refusalOf(what, remedy, error),
+        (error: unknown) =>
+          isDenied(error) ? unchecked(`these credentials may not try ${what}`) : refusalOf(what, remedy, error),
       );
     const ofComponents = (): Promise<Finding | undefined>[] =>
       newPodsOf(applies).map(({ name, template }) =>
@@ -72,6 +74,7 @@ function refusalOf(what: string, remedy: string, error: unknown): Finding | unde
 export const webhooksCheck: Check<Pick<AdmissionInput, 'reader' | 'serverMinor'>> = {
   name: 'webhooks',
   title: 'every webhook that fails closed has a backend',
+  problem: 'a webhook that fails closed has no backend',
   isAdvisory: true,
   async test({ reader, serverMinor }) {
     const api = `/apis/admissionregistration.k8s.io/${serverMinor >= 16 ? 'v1' : 'v1beta1'}`;

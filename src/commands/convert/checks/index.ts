@@ -21,6 +21,7 @@ export type ConvertInput = ConvertObservation & ConvertPlan & { reader: KubeRead
 const distribution: Check<ConvertInput> = {
   name: 'distribution',
   title: "the nodes' distribution can be converted",
+  problem: "some nodes' distribution cannot be converted",
   test({ toConvert }) {
     const found = toConvert.find((node) => node.distribution !== undefined)?.distribution;
     if (found === undefined) return undefined;
@@ -36,6 +37,7 @@ const distribution: Check<ConvertInput> = {
 const nodeNames: Check<ConvertInput> = {
   name: 'node-names',
   title: "node names fit the hub's cache",
+  problem: "some node names are too long for the hub's cache",
   test({ toConvert, release: { longestCacheableNodeName: longest } }) {
     const names = toConvert.map(({ name }) => name).filter((name) => name.length > longest);
     if (names.length === 0) return undefined;
@@ -50,6 +52,7 @@ const nodeNames: Check<ConvertInput> = {
 const inventory: Check<ConvertInput> = {
   name: 'inventory',
   title: 'the settings of a converted cluster are known',
+  problem: 'the settings of this converted cluster were lost',
   test({ found, nodes, settings }) {
     if (!found?.isRecovered) return undefined;
     const hash = hubConfigHash(settings);
@@ -78,6 +81,7 @@ const inventory: Check<ConvertInput> = {
 const foreignManager: Check<ConvertInput> = {
   name: 'foreign-manager',
   title: 'no other manager is in the way',
+  problem: 'another manager is in the way',
   test({ foreignManager: manager, settings }) {
     const faults = manager ? foreignManagerFaults(manager, settings) : [];
     if (!manager || faults.length === 0) return undefined;
@@ -93,6 +97,7 @@ const foreignManager: Check<ConvertInput> = {
 const nodePools: Check<ConvertInput> = {
   name: 'node-pools',
   title: 'no NodePool is in the way',
+  problem: 'a NodePool or its CRD is in the way',
   test({ release, pools, live, foreignManager }) {
     const api = release.nodePoolApi;
     if (api === undefined) return undefined;
@@ -114,6 +119,7 @@ const nodePools: Check<ConvertInput> = {
 const bootstrapToken: Check<ConvertInput> = {
   name: 'bootstrap-token',
   title: 'hubs can get their certificates',
+  problem: 'hubs could not get their certificates',
   async test({ reader, settings, toConvert }) {
     if (settings.bootstrapMode !== 'token' || settings.confineNodes || toConvert.length === 0) return undefined;
     if (await mayTokensRequestCertificates(reader)) return undefined;
@@ -124,6 +130,7 @@ const bootstrapToken: Check<ConvertInput> = {
 const imagePullSecret: Check<ConvertInput> = {
   name: 'image-pull-secret',
   title: 'no image pull Secret is missing',
+  problem: 'the image pull Secret is missing',
   async test({ reader, settings: { imagePullSecret: name } }) {
     if (
       name === '' ||
@@ -142,6 +149,7 @@ const imagePullSecret: Check<ConvertInput> = {
 const managerImage: Check<ConvertInput> = {
   name: 'manager-image',
   title: "the manager's image suits the server",
+  problem: "the manager's image may not suit the server",
   test({ release: { manager, version, oldestForStockManager: oldest = 0 }, settings, serverMinor }) {
     if (serverMinor >= oldest) return undefined;
     return {
@@ -155,6 +163,7 @@ const managerImage: Check<ConvertInput> = {
 const nodeController: Check<ConvertInput> = {
   name: 'node-controller',
   title: 'no node lifecycle controller is in the way',
+  problem: 'the stock node lifecycle controller is in the way',
   test({ release, controllerManagers }) {
     if (!release.replacesNodeController) return undefined;
     if (controllerManagers.length === 0) {

@@ -42,6 +42,7 @@ export function newPodsOf(steps: readonly ObjectStep[]): NewPod[] {
 export const cloudNodesCheck: Check<ConvertInput> = {
   name: 'cloud-nodes',
   title: 'the components have a cloud node to run on',
+  problem: 'some components may have no cloud node to run on',
   async test(input) {
     const lack = lackOfCloudNodes(input);
     if (lack?.severity === 'error') return lack;

@@ -1,22 +1,24 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Call } from '../cli/call.js';
-import type { Command } from '../cli/command.js';
-import { formatDocument } from '../cli/documents.js';
-import { EXIT } from '../cli/exit.js';
-import { filterEntries } from '../collections.js';
-import { ADD_ON_SETTINGS, listImages, wantedComponents } from '../components/index.js';
-import { renderComponents } from '../components/render.js';
-import { offlineSettings, readSettings, recordsIn } from '../engine/settings.js';
-import { namesOf } from '../flags/flag.js';
-import type { Manifest } from '../kube/types.js';
-import { NAMESPACE } from '../releases/keys.js';
-import { IMAGE_NAMES } from '../releases/release.js';
-import { COMPONENT_FLAGS } from '../settings/components.js';
-import type { Settings } from '../settings/core.js';
-import { IMAGE_FLAGS, IMAGE_SETTINGS } from '../settings/images.js';
-import { NODE_SETTINGS } from '../settings/nodes.js';
-import { confineNodes, hubNamespace } from '../settings/security.js';
-import { SITE_SETTINGS } from '../settings/site.js';
+import type { Call } from '../../cli/call.js';
+import type { Command } from '../../cli/command.js';
+import { formatDocument } from '../../cli/documents.js';
+import { EXIT } from '../../cli/exit.js';
+import { filterEntries } from '../../collections.js';
+import { ADD_ON_SETTINGS, listImages, wantedComponents } from '../../components/index.js';
+import { renderComponents } from '../../components/render.js';
+import { offlineSettings, readSettings, recordsIn } from '../../engine/settings.js';
+import { namesOf, value } from '../../flags/flag.js';
+import { oneOf } from '../../flags/forms.js';
+import type { Manifest } from '../../kube/types.js';
+import { NAMESPACE } from '../../releases/keys.js';
+import { IMAGE_NAMES } from '../../releases/release.js';
+import { COMPONENT_FLAGS } from '../../settings/components.js';
+import type { Settings } from '../../settings/core.js';
+import { IMAGE_FLAGS, IMAGE_SETTINGS } from '../../settings/images.js';
+import { NODE_SETTINGS } from '../../settings/nodes.js';
+import { confineNodes, hubNamespace } from '../../settings/security.js';
+import { SITE_SETTINGS } from '../../settings/site.js';
+import { groupOfRole, roleManifests, type RoleName } from './roles.js';
 
 const { localDns } = SITE_SETTINGS;
 
@@ -27,21 +29,26 @@ const OPEN_UNLESS_GIVEN = {
   hubNamespace: { ...hubNamespace, shownDefault: NAMESPACE },
 };
 
+const COMPONENT_OPTIONS = { nodePool: NODE_SETTINGS.nodePool, ...COMPONENT_FLAGS, localDns, ...OPEN_UNLESS_GIVEN };
+const ROLE = value(
+  'role',
+  'Print instead the RBAC for on-call (viewer) or a pipeline (operator)',
+  oneOf(['viewer', 'operator']),
+);
+
 export const manifestsCommand: Command = {
   name: 'manifests',
   summary: 'Print the shared components that convert installs; needs no cluster',
   note: 'Fields that controllers own are left out, so a GitOps tool can apply the output.',
-  groups: { Options: { nodePool: NODE_SETTINGS.nodePool, ...COMPONENT_FLAGS, localDns, ...OPEN_UNLESS_GIVEN } },
+  groups: { Options: { ...COMPONENT_OPTIONS, role: ROLE } },
   examples: [
     ['--confine-nodes --hub-namespace kube-public > openyurt.yaml', 'For a first conversion'],
     ['-t -o json', 'With the tunnel, as one JSON List'],
+    ['--role viewer', 'The rights to read the fleet, for the group yurtctl:viewers'],
   ],
   run(call) {
-    const items = offlineResult(call, manifests, AS_RELEASED);
-    if (namesOf(OPEN_UNLESS_GIVEN).every((name) => !call.args.given(name)))
-      call.log(
-        'note: These let a node pose as another. For a first conversion, add --confine-nodes --hub-namespace kube-public.',
-      );
+    const role = call.args.read(ROLE);
+    const items = role ? ofRole(call, role) : ofComponents(call);
     if (call.format === 'json') return call.show({ apiVersion: 'v1', kind: 'List', items }, []);
     call.io.stdout.write(items.map((item) => `---\n${formatDocument(item, 'yaml')}`).join(''));
     return EXIT.ok;
@@ -62,6 +69,23 @@ export const imagesCommand: Command = {
     return call.show({ images }, lines);
   },
 };
+
+function ofComponents(call: Call): Manifest[] {
+  const items = offlineResult(call, manifests, AS_RELEASED);
+  if (namesOf(OPEN_UNLESS_GIVEN).every((name) => !call.args.given(name)))
+    call.log(
+      'note: These let a node pose as another. For a first conversion, add --confine-nodes --hub-namespace kube-public.',
+    );
+  return items;
+}
+
+function ofRole(call: Call, role: RoleName): Manifest[] {
+  call.noEffect(namesOf(COMPONENT_OPTIONS), 'on a role');
+  call.log(`note: These are bound to the group ${groupOfRole(role)}.`);
+  if (role === 'operator')
+    call.log('note: Whoever may run privileged Jobs and make roles can become cluster-admin. Guard it as you do that.');
+  return roleManifests(role);
+}
 
 /** The shared components as convert would install them in a cluster with one cloud node. */
 function manifests(settings: Settings): Manifest[] {

@@ -1,0 +1,82 @@
+import { covers, type Hold } from '../../cluster/nodes/holds.js';
+import type { Standing, Surroundings } from '../../engine/nodes/standing.js';
+import { describeTrial, pilotChanges } from '../../engine/pilot.js';
+import type { Change } from '../../results.js';
+import { count, quoted, sample } from '../../text.js';
+
+interface Scope {
+  nodes: string[];
+  pools: string[];
+}
+
+/** What operators have decided, and every run keeps to. `-o json` prints this as it is. */
+export interface Decisions {
+  pilot: (Scope & { changes: Change[]; isFirst: boolean; by: string; at: string }) | null;
+  holds: (Scope & Pick<Hold, 'reason' | 'by' | 'at' | 'reverts' | 'fleet'>)[];
+  /** The nodes that a revert has yet to finish, and those of them that are offline. */
+  revert: (Scope & { offline: string[] }) | null;
+}
+
+export function decisionsIn(
+  { inventory, holds }: Surroundings,
+  standings: readonly Standing[],
+  isNarrowed: boolean,
+): Decisions {
+  const workers = standings.filter(({ conversion }) => conversion !== null);
+  const leaving = workers.filter(({ conversion }) => conversion === 'reverting');
+  const pilot = inventory?.pilot;
+  const shownHolds = holds.map((hold) => {
+    const { reason, by, at, reverts, fleet } = hold;
+    const { nodes, pools } = scopeOf(workers.filter(({ name, pool }) => covers(hold, name, pool ?? '')));
+    // A hold outlasts its Nodes.
+    const recorded = isNarrowed ? [] : [...hold.pools, ...hold.nodes.map(([, pool]) => pool).filter(Boolean)];
+    return { reason, by, at, reverts, fleet, nodes, pools: [...new Set([...pools, ...recorded])].sort() };
+  });
+  return {
+    pilot: pilot
+      ? {
+          ...{ changes: pilotChanges(inventory.settings, pilot), isFirst: pilot.isFirst, by: pilot.by, at: pilot.at },
+          ...scopeOf(workers.filter((node) => node.pilot)),
+        }
+      : null,
+    holds: shownHolds.filter(({ nodes }) => !isNarrowed || nodes.length > 0),
+    revert: leaving[0]
+      ? { ...scopeOf(leaving), offline: scopeOf(leaving.filter(({ state }) => state === 'offline')).nodes }
+      : null,
+  };
+}
+
+function scopeOf(members: readonly Standing[]): Scope {
+  return {
+    nodes: members.map(({ name }) => name),
+    pools: [...new Set(members.flatMap(({ pool }) => pool ?? []))].sort(),
+  };
+}
+
+function describe({ nodes, pools }: Scope): string {
+  return `${count(nodes.length, 'node')}${pools.length > 0 ? ` of ${sample(pools, 3)}` : ''}`;
+}
+
+/** By the name of their field. */
+export function describeDecisions({ pilot, holds, revert }: Decisions): [string, string[]][] {
+  const heldBy = (hold: Decisions['holds'][number]): string =>
+    `${quoted(hold.reason)} on ${hold.fleet ? 'the fleet' : describe(hold)}${hold.reverts ? ', to stay plain' : ''}, since ${hold.at}, by ${hold.by}`;
+  const isDark = revert?.offline.length === revert?.nodes.length;
+  return [
+    [
+      'Pilot',
+      pilot
+        ? [`on ${describe(pilot)}: ${describeTrial(pilot.changes, pilot.isFirst)}, since ${pilot.at}, by ${pilot.by}`]
+        : [],
+    ],
+    ['Holds', holds.map(heldBy)],
+    [
+      'Revert',
+      revert
+        ? [
+            `${isDark ? 'waits for' : 'is unfinished on'} ${describe(revert)}${isDark ? ', offline' : ''}; run it again${isDark ? ' when they are back' : ''}`,
+          ]
+        : [],
+    ],
+  ];
+}

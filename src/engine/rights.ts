@@ -1,0 +1,118 @@
+import type { ResourceAttributes } from '../kube/types.js';
+import { RELEASES } from '../releases/index.js';
+import { NAMESPACE, PUBLIC_NAMESPACE } from '../releases/keys.js';
+import type { Release } from '../releases/release.js';
+
+export const RBAC = 'rbac.authorization.k8s.io';
+const ADMISSION = 'admissionregistration.k8s.io';
+const CERTIFICATES = 'certificates.k8s.io';
+const POLICIES = 'validatingadmissionpolicies validatingadmissionpolicybindings';
+
+function needs(verbs: string, group: string, resources: string, namespace?: string): ResourceAttributes[] {
+  return resources.split(' ').flatMap((path) => {
+    const [resource, subresource] = path.split('/');
+    return verbs.split(' ').map((verb) => ({ verb, group, resource, subresource, namespace }));
+  });
+}
+
+/** What preflight asks for. A role that has been enough must stay so, so what a run can do without is not here. */
+export function permissionsFor(
+  command: 'convert' | 'revert',
+  release: Release,
+  hasLocalDns: boolean,
+): ResourceAttributes[] {
+  const manage = command === 'convert' ? 'get create patch' : 'get delete';
+  return [
+    ...needs('list watch patch', '', 'nodes'),
+    ...needs('list watch', '', 'pods'),
+    ...needs('patch', '', 'pods', NAMESPACE),
+    ...needs('create', '', 'pods/eviction'),
+    ...needs('list watch', '', 'events', NAMESPACE),
+    ...needs('get list watch create delete', 'batch', 'jobs', NAMESPACE),
+    ...needs('get create patch delete', '', 'configmaps', NAMESPACE),
+    ...needs(manage, '', 'serviceaccounts services secrets', NAMESPACE),
+    ...needs(manage, 'apps', 'deployments daemonsets', NAMESPACE),
+    ...needs(manage, RBAC, 'roles rolebindings', NAMESPACE),
+    ...needs(manage, RBAC, 'clusterroles clusterrolebindings'),
+    ...(release.nodePoolApi === undefined
+      ? []
+      : [
+          ...needs(manage, 'apiextensions.k8s.io', 'customresourcedefinitions'),
+          ...needs(manage, ADMISSION, 'mutatingwebhookconfigurations validatingwebhookconfigurations'),
+          ...needs(`list ${manage}`, 'apps.openyurt.io', 'nodepools'),
+        ]),
+    ...(hasLocalDns ? needs(manage, 'scheduling.k8s.io', 'priorityclasses') : []),
+    ...(hasLocalDns && command === 'convert'
+      ? [...needs('list', '', 'services', NAMESPACE), ...needs('list', 'networking.k8s.io', 'networkpolicies')]
+      : []),
+    ...(release.needsClusterInfo ? needs('get', '', 'configmaps', 'kube-public') : []),
+    ...(release.replacesNodeController ? needs('get', '', 'pods', NAMESPACE) : []),
+    ...needs(command === 'convert' ? 'get' : manage, 'coordination.k8s.io', 'leases', NAMESPACE),
+    ...(command === 'convert'
+      ? [
+          ...needs('list', 'apps', 'deployments daemonsets'),
+          ...needs('escalate bind', RBAC, 'clusterroles'),
+          ...needs('escalate bind', RBAC, 'roles', NAMESPACE),
+        ]
+      : [...needs('get patch', '', 'pods'), ...needs('patch', '', 'nodes/status')]),
+  ];
+}
+
+/** For status, get nodes, top nodes, check and a dry run of convert. It reads no Secret and stores nothing. */
+function viewerRights(): ResourceAttributes[] {
+  return [
+    ...permissionsOfAnyRun().filter(isPlainRead),
+    ...needs('get', '', 'nodes endpoints'),
+    ...needs('get list', '', 'services'),
+    ...needs('list', '', 'persistentvolumes'),
+    ...needs('list', '', 'configmaps limitranges serviceaccounts', NAMESPACE),
+    ...needs('list', 'discovery.k8s.io', 'endpointslices'),
+    ...needs('list', 'policy', 'poddisruptionbudgets'),
+    ...needs('list', 'metrics.k8s.io', 'nodes'),
+    ...needs('list', CERTIFICATES, 'certificatesigningrequests'),
+    ...needs('list', RBAC, 'clusterroles clusterrolebindings roles rolebindings'),
+    ...needs('get', RBAC, 'roles rolebindings', PUBLIC_NAMESPACE),
+    ...needs('list', ADMISSION, 'mutatingwebhookconfigurations validatingwebhookconfigurations'),
+    ...needs('get', ADMISSION, POLICIES),
+    ...needs('create', 'authorization.k8s.io', 'subjectaccessreviews'),
+  ];
+}
+
+/** For those, and for every command that has a plan, but init and join. */
+function operatorRights(): ResourceAttributes[] {
+  return [
+    ...viewerRights(),
+    ...permissionsOfAnyRun(),
+    ...needs('list', '', 'secrets', NAMESPACE),
+    ...needs('create', '', 'pods', NAMESPACE),
+    ...needs('update', '', 'configmaps', NAMESPACE),
+    ...needs('create patch delete', '', 'configmaps', PUBLIC_NAMESPACE),
+    ...needs('create patch delete', RBAC, 'roles rolebindings', PUBLIC_NAMESPACE),
+    ...needs('escalate bind', RBAC, 'roles', PUBLIC_NAMESPACE),
+    ...needs('create patch delete', ADMISSION, POLICIES),
+    // A run stands in for an approver that is not ready.
+    ...needs('watch', CERTIFICATES, 'certificatesigningrequests'),
+    ...needs('update', CERTIFICATES, 'certificatesigningrequests/approval'),
+    ...needs('approve', CERTIFICATES, 'signers'),
+  ];
+}
+
+export const ROLES = { viewer: viewerRights, operator: operatorRights };
+
+function permissionsOfAnyRun(): ResourceAttributes[] {
+  return RELEASES.flatMap((release) =>
+    (['convert', 'revert'] as const).flatMap((command) => permissionsFor(command, release, true)),
+  );
+}
+
+export function isRead({ verb = '' }: ResourceAttributes): boolean {
+  return ['get', 'list', 'watch'].includes(verb);
+}
+
+export function isPlainRead(right: ResourceAttributes): boolean {
+  return isRead(right) && right.resource !== 'secrets';
+}
+
+export function resourceOf({ resource, subresource }: ResourceAttributes): string {
+  return [resource, subresource].filter(Boolean).join('/');
+}

@@ -85,14 +85,13 @@ function operatorRights(): ResourceAttributes[] {
     ...permissionsOfAnyRun(),
     ...needs('list', '', 'secrets', NAMESPACE),
     ...needs('create', '', 'pods', NAMESPACE),
-    ...needs('update', '', 'configmaps', NAMESPACE),
     ...needs('create patch delete', '', 'configmaps', PUBLIC_NAMESPACE),
     ...needs('create patch delete', RBAC, 'roles rolebindings', PUBLIC_NAMESPACE),
     ...needs('escalate bind', RBAC, 'roles', PUBLIC_NAMESPACE),
     ...needs('create patch delete', ADMISSION, POLICIES),
     // A run stands in for an approver that is not ready.
     ...needs('watch', CERTIFICATES, 'certificatesigningrequests'),
-    ...needs('update', CERTIFICATES, 'certificatesigningrequests/approval'),
+    ...needs('patch', CERTIFICATES, 'certificatesigningrequests/approval'),
     ...needs('approve', CERTIFICATES, 'signers'),
   ];
 }

@@ -12,6 +12,7 @@ let fleet: Fleet;
 beforeAll(async () => {
   fleet = await Fleet.start([{ name: 'cp', controlPlane: true }, 'a']);
   await fleet.run('convert');
+  await fleet.run('convert', '--pilot', '--edge-nodes=a', '--hub-arg=--v=4');
 });
 afterAll(() => fleet.stop());
 
@@ -44,6 +45,10 @@ const LINES = [
   'drill --edge-nodes a --dry-run',
   'renew --dry-run',
   'convert',
+  'hold --edge-nodes a --reason test --dry-run',
+  'unhold --fleet',
+  'pool create b --dry-run',
+  'pilot abort --dry-run',
   'revert --dry-run',
 ];
 

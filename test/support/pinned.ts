@@ -23,3 +23,5 @@ export async function settingsOf(flags: string): Promise<Json> {
 
 export const convertJob = (settings: Json, node: string, pool: string): Json =>
   jobManifest(convertTask(settings, node, pool), { serverMinor: 34, timeoutMs: 300_000, now: 0 });
+export { readHolds } from '../../src/cluster/nodes/holds.js';
+export { lastFailureOf } from '../../src/cluster/nodes/last-failure.js';

@@ -126,6 +126,42 @@ describe('format 1', () => {
     expect(product.horizonIn(told, 0)).toEqual({ days: 2, until: '1970-01-03T00:00:00Z', certificate: 'hub-serving' });
   });
 
+  test('of the holds, of a pilot and of a last failure are read', async () => {
+    const at = '2027-01-01T00:00:00Z';
+    const holds = [
+      { reason: 'r', by: 'b', at, reverts: true, nodes: [['a', 'p']], pools: ['p'], fleet: false, except: ['c'] },
+    ];
+    const holding = (key: string, stored: Json): Json => ({
+      find: async () => ({ data: { [key]: JSON.stringify(stored) } }),
+    });
+    expect(await product.readHolds(holding('holds.json', { format: 1, holds }))).toEqual(holds);
+    await expect(product.readHolds(holding('holds.json', { format: 2 }))).rejects.toMatchObject({
+      code: 'NewerFormat',
+    });
+
+    const pilot = {
+      settings: { hubArgs: ['--v=4'], images: { yurthub: 'h:2' } },
+      nodes: ['a'],
+      isFirst: false,
+      by: 'b',
+      at,
+    };
+    const decided = { pilot, endedPilot: { ...pilot, ending: 'abort' }, isLeaving: true };
+    const inventory = {
+      format: 1,
+      settings: await product.settingsOf(''),
+      templatesOf: '0.4.0',
+      objects: [],
+      residue: [],
+      nodeControllerOff: [],
+    };
+    expect(await product.readInventory(holding('inventory.json', { ...inventory, ...decided }))).toMatchObject(decided);
+
+    const failure = { command: 'convert', reason: 'r', message: 'm', at, by: 'b' };
+    const annotations = { 'yurtctl.openyurt.io/last-failure': JSON.stringify({ format: 1, ...failure }) };
+    expect(product.lastFailureOf({ annotations } as Json)).toEqual(failure);
+  });
+
   test("of a host's state and of the node controller's backup keep their places", () => {
     const script = (name: string) => readFileSync(`${ROOT}templates/servant/${name}.sh`, 'utf8').split('\n');
     expect([...script('common'), ...script('node-controller')]).toEqual(
@@ -143,6 +179,8 @@ test.each([
   '',
   '-t --yurt-tunnel-server-address=10.0.0.1:1 --toleration=a=b:NoSchedule --image-pull-secret=s --cache-agents=c',
   '-t --confine-nodes --hub-namespace=kube-public',
+  '--role=viewer',
+  '--role=operator',
   '-t --openyurt-version=v0.6.1 --yurt-tunnel-server-address=t.test:1 --image-registry=r.test',
 ])('manifests %s', async (flags) => {
   const digest = (object: unknown) => createHash('sha256').update(JSON.stringify(object)).digest('hex').slice(0, 12);
@@ -156,7 +194,7 @@ test.each(['', '-t --openyurt-version=v0.6.1', '--readiness-keeper=false --volum
 );
 
 test.each(
-  ',convert,revert,check,check rbac,drill,renew,status,get nodes,top nodes,markautonomous,cluster-info,token,init,join,reset,evacuate,webhook,manifests,images,version,completion'.split(
+  ',convert,revert,check,check rbac,drill,renew,pilot,hold,unhold,pool,status,get nodes,top nodes,markautonomous,cluster-info,token,init,join,reset,evacuate,webhook,manifests,images,version,completion'.split(
     ',',
   ),
 )('the help of "%s"', async (command) => expect(await printed(`${command} --help`)).toMatchSnapshot());

@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { parseDenials } from '../../src/commands/check/rbac/forbidden.js';
+import { poolLines } from '../../src/commands/status/pools.js';
 import { statusLines } from '../../src/commands/status/screen.js';
 import { parseQuantity } from '../../src/kube/quantity.js';
 
@@ -53,6 +54,7 @@ test('the status of any fleet fits 80 columns and 23 rows, and each bar shows ev
     pending: amount,
     failed: fc.nat(2),
     offline: fc.nat(2),
+    ...{ plain: fc.constant(0), outdated: fc.constant(0), held: fc.constant(0), pilot: fc.constant(0) },
   });
   const node = fc.record({ name, state: fc.constant('failed'), problem: fc.record({ message: name }) });
   const drill = fc.record({ name, verdict: fc.constantFrom('passed', 'failed'), startedAt: name, reason: name });
@@ -73,6 +75,7 @@ test('the status of any fleet fits 80 columns and 23 rows, and each bar shows ev
         pools,
         attention,
         drills,
+        ...{ hubs: [{ image: context, nodes: 1 }], emptyPools: [], holds: [], failures: [], misplaced: [] },
         run: { holder: context, jobs: 50 },
       };
       const lines = statusLines(fleet as never, 80, 23).map((line) =>
@@ -93,4 +96,21 @@ test('the status of any fleet fits 80 columns and 23 rows, and each bar shows ev
     },
   );
   fc.assert(property, { seed: 6, numRuns: 50 });
+});
+
+test('the pools fit 80 columns with every kind of node in them', () => {
+  const kinds = ['converted', 'failed', 'offline', 'plain', 'outdated', 'held', 'pilot'];
+  const tally = fc.record(Object.fromEntries(kinds.map((kind) => [kind, fc.nat(2)])));
+  const property = fc.property(fc.stringMatching(/^[a-z]{1,63}$/, { size: 'max' }), tally, (name, some) => {
+    const lines = poolLines([{ ...some, name, pending: some.outdated + 1 } as never], 5, 80);
+    const texts = lines.map((line) =>
+      [line]
+        .flat()
+        .map((span) => [span].flat().at(-1))
+        .join(''),
+    );
+    expect(texts.filter(({ length }) => length > 80)).toEqual([]);
+    expect(texts[2]).toHaveLength(texts[1].length);
+  });
+  fc.assert(property, { seed: 7, numRuns: 300 });
 });

@@ -16,7 +16,7 @@ import type { ConfigMap, Labels } from '../../kube/types.js';
 import { releaseNamed } from '../../releases/index.js';
 import type { Settings } from '../../settings/core.js';
 import { poolFor } from '../../settings/nodes.js';
-import { didYouMean, quoted, sample } from '../../text.js';
+import { didYouMean, quoted, sample, shellLine } from '../../text.js';
 
 // A new token is signed a moment after it is made.
 const SIGNING_MS = 10_000;
@@ -102,6 +102,6 @@ export async function requirePool(reader: KubeReader, settings: Settings, labels
   throw new Refusal(
     'UnknownPool',
     `The cluster has no edge pool ${quoted(pool)}`,
-    `${didYouMean(pool, names)}${choices} an administrator create that NodePool.`,
+    `${didYouMean(pool, names)}${choices} an administrator run \`${shellLine('yurtctl', 'pool', 'create', pool)}\`.`,
   );
 }

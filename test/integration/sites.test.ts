@@ -103,7 +103,7 @@ test("a pilot's hub reaches no store that comes back, and an abort takes it away
 });
 
 test('a pilot that fails everywhere is dropped, and a narrowed change says how far it will spread', async () => {
-  chain.fleet.sim.onServant(() => ({ exitCode: 1, message: 'reason=HubNotReady\nmessage=it crashed\n' }));
+  chain.fleet.sim.onServant(() => ({ exitCode: 42, message: 'reason=HubNotReady\nmessage=it crashed' }));
   const { warnings } = await chain.operate('yurtctl convert --pilot --in-pool store-2 --hub-arg=--bad', 1);
   expect(warnings).toContainEqual(expect.stringContaining('is dropped'));
   chain.fleet.sim.onServant(undefined);
@@ -145,7 +145,8 @@ test('on-call learns from one command why a node failed, and what to run', async
   const holders: string[] = [];
   fleet.sim.onServant(async ({ node }) => {
     holders.push((await status()).run.holder);
-    if (node === 'store-8-a') return { exitCode: 1, message: 'reason=DiskFull\nmessage=/var has 3 MB free\n' };
+    if (node === 'store-8-a')
+      return { exitCode: 42, message: 'reason=DiskFull\nmessage=/var has 3 MB free\nhostUnchanged=yes' };
   });
   await chain.setOnline(true, 8);
   await chain.operate('yurtctl convert --skip-unready --max-failures 3', 1);

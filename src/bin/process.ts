@@ -1,10 +1,10 @@
 import { homedir, hostname } from 'node:os';
 import { basename } from 'node:path';
 import { EXIT, printError } from '../cli/exit.js';
-import { identityOf } from '../cli/identity.js';
 import type { Io } from '../cli/io.js';
 import { YurtctlError } from '../errors.js';
 import { trapSignals } from '../signals.js';
+import { identityOf } from './identity.js';
 import { lossOf, writingWhole } from './process-output.js';
 
 export function runAsProcess(program: (argv: string[], io: Io) => Promise<number>): void {

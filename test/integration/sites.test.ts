@@ -192,6 +192,12 @@ test('a store opens, a node moves, and a store closes', async () => {
   expect((await chain.operate('yurtctl status --in-pool store-7', 2)).error.code).toBe('UnknownPool');
 });
 
+test("the operator's role is enough for the add-ons and for a drill's plan", async () => {
+  const addOns = '-t --volume-guard --termination-notice http://127.0.0.1:1/notice';
+  await chain.operate(`yurtctl convert ${addOns} -l openyurt.io/is-edge-worker=false`);
+  await chain.operate('yurtctl drill --in-pool store-1 --dry-run');
+});
+
 test('the chain leaves OpenYurt with one store dark', async () => {
   const line = 'yurtctl revert --hold --reason leaving';
   await chain.setOnline(false, 33);

@@ -37,7 +37,7 @@ test('the command for offline nodes with one problem names them all', () => {
   };
   const problems = ['a', 'b'].map((name) => ({
     name,
-    ...standingOf(nodeOf({ name, annotations, ready: false }), { jobs: new Map() }).problem!,
+    ...standingOf(nodeOf({ name, annotations, ready: false }), { jobs: new Map(), holds: [] }).problem!,
   }));
   expect(byProblem(problems, () => 'error')).toMatchObject([{ command: 'yurtctl convert --edge-nodes a,b' }]);
 });

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { identityOf } from '../../src/cli/identity.js';
+import { identityOf } from '../../src/bin/identity.js';
 import { planLines, resultLines } from '../../src/cli/summary.js';
 import { covers, type Hold, holdOn, lifted } from '../../src/cluster/nodes/holds.js';
 import type { NodeResult, RunResult } from '../../src/results.js';

@@ -44,7 +44,10 @@ export async function readHolds(reader: KubeReader): Promise<Hold[]> {
 }
 
 export async function writeHolds(client: KubeClient, holds: readonly Hold[]): Promise<void> {
-  if (holds.length === 0) return void (await client.delete(objectPath(HOLDS), {}));
+  if (holds.length === 0) {
+    await client.delete(objectPath(HOLDS), {});
+    return;
+  }
   const { apiVersion, kind, ...metadata } = HOLDS;
   const data = { [KEY]: printStored(describeRef(HOLDS), { format: FORMAT, holds: [...holds] }, holdsSchema) };
   await client.apply(objectPath(HOLDS), { apiVersion, kind, metadata, data });

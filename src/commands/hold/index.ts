@@ -1,6 +1,6 @@
 import type { Command } from '../../cli/command.js';
 import { showChange } from '../../cli/context.js';
-import { type Hold, writeHolds } from '../../cluster/nodes/holds.js';
+import { writeHolds } from '../../cluster/nodes/holds.js';
 import { changeCluster, type Plan, type Session } from '../../engine/change-cluster.js';
 import { gatherFacts } from '../../engine/facts.js';
 import { HOLD_REASON, placeHold } from '../../engine/nodes/holding.js';

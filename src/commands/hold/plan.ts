@@ -9,7 +9,7 @@ import {
   lifted,
   type NewHold,
 } from '../../cluster/nodes/holds.js';
-import { MOST_NAMES_IN_A_COMMAND, onThese } from '../../cluster/nodes/repairs.js';
+import { MOST_NAMES_IN_A_COMMAND } from '../../cluster/nodes/repairs.js';
 import { groupBy, setOf } from '../../collections.js';
 import type { Plan } from '../../engine/change-cluster.js';
 import type { Facts } from '../../engine/facts.js';
@@ -20,7 +20,7 @@ import { PLAN_FLAGS, type Selection } from '../../engine/options.js';
 import { Refusal } from '../../errors.js';
 import type { Values } from '../../flags/flag.js';
 import type { Change, NodeResult } from '../../results.js';
-import { didYouMean, quoted, sample } from '../../text.js';
+import { didYouMean, quoted, sample, shellLine } from '../../text.js';
 
 export type HoldOptions = Selection & Values<typeof PLAN_FLAGS> & { fleet: boolean; reason?: string };
 
@@ -109,11 +109,8 @@ function warnOfOtherPools(facts: Facts, results: readonly NodeResult[], holds: r
     return had && placeOf(node, facts.inventory?.settings, holds).pool !== had ? [{ name: node.name, had }] : [];
   });
   return (facts.inventory ? groupBy(moving, ({ had }) => had) : []).map(([pool, same]) => {
-    const command = onThese(
-      'convert',
-      '--node-pool',
-      pool,
-    )(same.slice(0, MOST_NAMES_IN_A_COMMAND).map(({ name }) => name));
+    const names = same.slice(0, MOST_NAMES_IN_A_COMMAND).map(({ name }) => name);
+    const command = shellLine('yurtctl', 'convert', '--node-pool', pool, '--edge-nodes', names.join());
     return `A plain convert would not put these back in pool ${pool}. This does: \`${command}\``;
   });
 }

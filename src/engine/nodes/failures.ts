@@ -17,13 +17,19 @@ export interface LastFailure extends StoredFailure {
   retry: string;
 }
 
+const RETRIES: Record<StoredFailure['command'], (node: string) => string> = {
+  convert: (node) => shellLine('yurtctl', 'convert', '--edge-nodes', node),
+  revert: (node) => shellLine('yurtctl', 'revert', '--edge-nodes', node),
+  renew: (node) => shellLine('yurtctl', 'renew', '--edge-nodes', node),
+};
+
 export function explainLastFailure(node: NodeInfo): LastFailure | undefined {
   const failure = lastFailureOf(node);
   return (
     failure && {
       ...failure,
       hint: hintFor(failure.reason).replace(/(run) the same command again/i, '$1 it again'),
-      retry: shellLine('yurtctl', failure.command, '--edge-nodes', node.name),
+      retry: RETRIES[failure.command](node.name),
     }
   );
 }

@@ -1,4 +1,4 @@
-import type { Io } from './io.js';
+import type { Io } from '../cli/io.js';
 
 /** Who runs this, for the lock and for what a run records: the user, the machine, and the CI job if there is one. */
 export function identityOf(env: Io['env'], host: string, pid: number): string {

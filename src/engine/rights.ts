@@ -70,8 +70,7 @@ function viewerRights(): ResourceAttributes[] {
     ...needs('list', 'policy', 'poddisruptionbudgets'),
     ...needs('list', 'metrics.k8s.io', 'nodes'),
     ...needs('list', CERTIFICATES, 'certificatesigningrequests'),
-    ...needs('list', RBAC, 'clusterroles clusterrolebindings roles rolebindings'),
-    ...needs('get', RBAC, 'roles rolebindings', PUBLIC_NAMESPACE),
+    ...needs('get list', RBAC, 'clusterroles clusterrolebindings roles rolebindings'),
     ...needs('list', ADMISSION, 'mutatingwebhookconfigurations validatingwebhookconfigurations'),
     ...needs('get', ADMISSION, POLICIES),
     ...needs('create', 'authorization.k8s.io', 'subjectaccessreviews'),
@@ -86,8 +85,11 @@ function operatorRights(): ResourceAttributes[] {
     ...needs('list', '', 'secrets', NAMESPACE),
     ...needs('create', '', 'pods', NAMESPACE),
     ...needs('create patch delete', '', 'configmaps', PUBLIC_NAMESPACE),
-    ...needs('create patch delete', RBAC, 'roles rolebindings', PUBLIC_NAMESPACE),
-    ...needs('escalate bind', RBAC, 'roles', PUBLIC_NAMESPACE),
+    // The evacuator records a Node's events, which live in default.
+    ...[PUBLIC_NAMESPACE, 'default'].flatMap((namespace) => [
+      ...needs('create patch delete', RBAC, 'roles rolebindings', namespace),
+      ...needs('escalate bind', RBAC, 'roles', namespace),
+    ]),
     ...needs('create patch delete', ADMISSION, POLICIES),
     // A run stands in for an approver that is not ready.
     ...needs('watch', CERTIFICATES, 'certificatesigningrequests'),

@@ -13,6 +13,9 @@ const SWITCH_VALUES: ReadonlyMap<string, boolean> = new Map([
 
 const BUILT_IN = [toggle('help', '', { alias: 'h' }), toggle('version', '')];
 
+// Where a command lacks the first, whoever types it means the second.
+const MEANT = new Map(['--node-pool', '--pool'].map((typed) => [typed, '--in-pool']));
+
 const ownFlagsOf = (command: Command | undefined): Flag[] => [...flagsOf(command), ...(command?.hiddenFlags ?? [])];
 
 export function withoutHelp(words: readonly string[]): readonly string[] {
@@ -84,7 +87,7 @@ export function canonicalize(commands: readonly Command[], argv: readonly string
     // A letter may be another command's, for a flag of the same name.
     if (!flag || ![`--${flag.name}`, `-${flag.alias ?? flag.name}`].includes(token.rawName)) {
       const names = [...BUILT_IN, ...flagsOf(command)].map((shown) => `--${shown.name}`);
-      const suggestion = token.name.length > 1 ? didYouMean(token.rawName, names) : '';
+      const suggestion = token.name.length > 1 ? didYouMean(MEANT.get(token.rawName) ?? token.rawName, names) : '';
       throw usageError(`Unknown flag ${quoted(token.rawName)}`, suggestion + seeHelp);
     }
     const earlier = flag.kind === 'list' || flag.kind === 'repeated' ? (given.get(token.name) ?? []) : [];

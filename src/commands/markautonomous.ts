@@ -16,7 +16,7 @@ import type { Context } from '../engine/connect.js';
 import { type Facts, gatherFacts } from '../engine/facts.js';
 import { skipped } from '../engine/nodes/node-rollout.js';
 import { apartFromHeld } from '../engine/nodes/on-hubs.js';
-import { requireKnownNodes, selectedIn, selectionOf } from '../engine/nodes/selection.js';
+import { requireKnownNodes, selectedIn, selectionOf, warnOfHolds } from '../engine/nodes/selection.js';
 import { nodeList, NODES_GO_IN_FLAGS, PLAN_FLAGS, SELECTION_FLAGS } from '../engine/options.js';
 import { requireSupported } from '../engine/settings.js';
 import { Refusal } from '../errors.js';
@@ -109,8 +109,12 @@ function planAutonomy(facts: Facts, version: ServerVersion, options: AutonomyOpt
   });
   const planned = steps.filter(({ result }) => result.state === 'planned');
   const nodes = [...steps.map(({ result }) => result), ...held];
+  const warnings = warnOfHolds(
+    facts,
+    planned.map(({ node }) => node.name),
+  );
   return {
-    forecast: { changes: [], nodes, objects: [], warnings: [], places: facts.places },
+    forecast: { changes: [], nodes, objects: [], warnings, places: facts.places },
     hasWork: planned.length > 0,
     steps: planned,
     release,

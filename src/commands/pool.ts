@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { Command } from '../cli/command.js';
 import { showChange } from '../cli/context.js';
 import { type Hold, lifted, writeHolds } from '../cluster/nodes/holds.js';
@@ -18,6 +17,7 @@ import { changeCluster, type Plan, type Session } from '../engine/change-cluster
 import type { Cluster } from '../engine/connect.js';
 import { type Facts, gatherFacts, poolsKnownTo } from '../engine/facts.js';
 import { type Inventory, writeInventory } from '../engine/inventory.js';
+import { holdChanges } from '../engine/nodes/holding.js';
 import { inventoryFor } from '../engine/nodes/on-hubs.js';
 import { deleteComponents, installComponents, readComponents } from '../engine/objects/install.js';
 import { PLAN_FLAGS, ROLLOUT_FLAGS } from '../engine/options.js';
@@ -27,7 +27,7 @@ import type { Manifest } from '../kube/types.js';
 import { isPoolName, POOL_NAME_RULE } from '../names.js';
 import { releaseNamed } from '../releases/index.js';
 import { POOL_LABEL } from '../releases/keys.js';
-import { didYouMean, quoted, sample } from '../text.js';
+import { didYouMean, quoted, sample, shellLine } from '../text.js';
 
 const ACTIONS = ['create', 'delete'] as const;
 const FLAGS = {
@@ -105,10 +105,11 @@ function planRetirement({ facts, inventory, named, live }: PoolObservation): Poo
   const deleted = facts.holds.flatMap(({ nodes }) =>
     nodes.filter(([name, pool]) => pools.includes(pool) && !facts.places.has(name)),
   );
-  const holds = facts.holds.flatMap((hold) =>
-    hold.fleet ? [hold] : lifted(hold, { nodes: deleted, pools, fleet: false }),
-  );
-  const endsHolds = !isDeepStrictEqual(holds, facts.holds);
+  const inhabited = new Set([...facts.places.values()].map(({ pool }) => pool));
+  const gone = { nodes: deleted, pools: pools.filter((pool) => !inhabited.has(pool)), fleet: false };
+  const fates = facts.holds.map((hold) => ({ hold, rest: hold.fleet ? [hold] : lifted(hold, gone) }));
+  const [holds, changes] = [fates.flatMap(({ rest }) => rest), holdChanges(fates)];
+  const endsHolds = changes.length > 0;
 
   const known = poolsKnownTo(facts);
   const unknown = refs.filter((ref) => !known.includes(ref.name) && !live.has(describeRef(ref)));
@@ -119,7 +120,7 @@ function planRetirement({ facts, inventory, named, live }: PoolObservation): Poo
       .map(({ ref, message = '' }) => `NodePool ${ref.name} stays: ${message}.`),
   ];
   return {
-    forecast: { changes: [], nodes: [], objects: deletes.map((step) => objectResult(step)), warnings },
+    forecast: { changes, nodes: [], objects: deletes.map((step) => objectResult(step)), warnings },
     hasWork: deletes.some(isWrite) || objects.length < inventory.objects.length || endsHolds,
     ...{ inventory: { ...inventory, objects }, creates: [], deletes, holds: endsHolds ? holds : undefined },
   };
@@ -132,10 +133,14 @@ function requireEmpty({ places, nodes }: Facts, pool: string): void {
     return place?.pool === pool && (place.role !== undefined || !place.hold || POOL_LABEL in labels);
   });
   if (members.length === 0) return;
+  const frozen = members.map(({ name }) => places.get(name)?.hold).find((hold) => hold && !hold.reverts);
+  const first = frozen
+    ? `First run \`${shellLine('yurtctl', 'unhold', '--in-pool', pool, '--reason', frozen.reason)}\`, as that hold forbids a revert. `
+    : '';
   throw new Refusal(
     'PoolInUse',
     `Pool ${pool} still has ${sample(members.map(({ name }) => name))}`,
-    `Run \`yurtctl revert --hold --in-pool ${pool}\`, or delete the Nodes that are gone for good.`,
+    `${first}Run \`yurtctl revert --hold --in-pool ${pool}\`, or delete the Nodes that are gone for good.`,
   );
 }
 

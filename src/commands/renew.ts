@@ -22,6 +22,7 @@ import {
   requireOnHubs,
   selectedNodes,
 } from '../engine/nodes/on-hubs.js';
+import { warnOfHolds } from '../engine/nodes/selection.js';
 import { startStandIns } from '../engine/objects/stand-ins.js';
 import { NODES_GO_IN_FLAGS, PLAN_FLAGS, ROLLOUT_FLAGS } from '../engine/options.js';
 import { settingsOn } from '../engine/pilot.js';
@@ -76,7 +77,11 @@ function planRenewal(facts: Facts, options: RenewOptions): RenewalPlan {
     ready ? { name, role: 'edge', state: 'planned' } : skipped(name, NOT_READY);
   const steps = chosen.filter(({ ready }) => ready).map((node) => ({ node, canaryGroup: node.platform }));
   const nodes = [...chosen.map(resultOf), ...held];
-  const forecast = { changes: [], nodes, objects: [], warnings: [], places: facts.places };
+  const warnings = warnOfHolds(
+    facts,
+    steps.map(({ node }) => node.name),
+  );
+  const forecast = { changes: [], nodes, objects: [], warnings, places: facts.places };
   return { forecast, hasWork: steps.length > 0, facts, settings, steps };
 }
 

@@ -1,4 +1,4 @@
-import { type Hold, readHolds } from '../cluster/nodes/holds.js';
+import { type Hold, readHoldsIfAllowed } from '../cluster/nodes/holds.js';
 import { type NodeInfo, NODES_PATH, slimNode } from '../cluster/nodes/nodes.js';
 import { setOf } from '../collections.js';
 import { Refusal, usageError } from '../errors.js';
@@ -17,6 +17,7 @@ export interface Facts {
   nodes: Listing<NodeInfo>;
   inventory?: Inventory;
   holds: readonly Hold[];
+  areHoldsUnread?: boolean;
   /** By node. */
   places: ReadonlyMap<string, Place>;
   /** The nodes that match --selector and --in-pool, if either was given. */
@@ -28,16 +29,17 @@ export async function gatherFacts(
   reader: KubeReader,
   { selector, inPools, settings }: Selection & { settings?: Partial<Settings> },
 ): Promise<Facts> {
-  const [nodes, inventory, holds, matching] = await Promise.all([
+  const [nodes, inventory, readable, matching] = await Promise.all([
     reader.list(NODES_PATH, {}, slimNode),
     readInventory(reader),
-    readHolds(reader),
+    readHoldsIfAllowed(reader),
     selector === undefined ? undefined : namesMatching(reader, selector),
   ]);
+  const holds = readable ?? [];
   const { poolFromLabel } = settings ?? {};
   const rule = poolFromLabel ? { poolFromLabel, nodePool: '' } : inventory?.settings;
   const places = new Map(nodes.items.map((node) => [node.name, placeOf(node, rule, holds)]));
-  const facts = { nodes, inventory, holds, places };
+  const facts = { nodes, inventory, holds, places, areHoldsUnread: !readable };
   return { ...facts, selected: inPools ? namesInPools(facts, inPools, matching) : matching };
 }
 

@@ -36,6 +36,10 @@ async function step(line: string, visited: string[], code = 0) {
   return result;
 }
 
+async function warningsOfPlan(line: string): Promise<string> {
+  return (await chain.operate(`yurtctl ${line} --dry-run`)).warnings.join('\n');
+}
+
 async function comesBack(store: number) {
   await chain.setOnline(true, store);
   expect((await catchUp()).visited).toEqual(nodesOf(store));
@@ -62,6 +66,7 @@ test('a store, a region and then all are converted, with some dark', async () =>
   await step('yurtctl convert --pilot -l region=north --skip-unready', but(NORTH, 1, 9));
   expect((await status()).pilot).toMatchObject({ isFirst: true, nodes: nodesOf(...NORTH), by: BY });
   await comesBack(9);
+  expect(await warningsOfPlan('pilot promote --in-pool store-11')).toContain('takes 87 other nodes too');
   await step('yurtctl pilot promote --skip-unready', but(STORES, ...NORTH, 30, 31));
   await comesBack(30);
   await comesBack(31);
@@ -96,6 +101,9 @@ test("a pilot's hub reaches no store that comes back, and an abort takes it away
   ]);
   const other = await chain.operate('yurtctl convert --pilot --in-pool store-3 --hub-arg=--v=4', 2);
   expect(other.error.code).toBe('PilotUnderWay');
+  expect((await status()).pilot.reached).toEqual(nodesOf(2));
+  expect(await warningsOfPlan('convert --yurthub-image r.test/hub:v1.7.9')).toContain('keep their own --yurthub-image');
+  expect(await warningsOfPlan('revert --in-pool store-3')).toContain('add --hold');
 
   await step('yurtctl pilot abort --skip-unready', nodesOf(2));
   await step('yurtctl pilot abort --skip-unready', []);
@@ -135,6 +143,8 @@ test('a promoted hub reaches all but the held and the dark, which stay protected
 
   for (const line of ['renew', 'markautonomous --autonomy-duration 1h', 'revert'])
     await step(`yurtctl ${line} --in-pool store-4`, []);
+  expect(await warningsOfPlan('renew --edge-nodes store-4-a')).toContain('These are held');
+  expect((await chain.operate('yurtctl pool delete store-4', 2)).error.hint).toContain('--reason stocktaking');
   await step('yurtctl convert --edge-nodes store-4-a', ['store-4-a']);
   await chain.operate('yurtctl unhold --in-pool store-4,store-5');
   expect((await catchUp()).visited).toEqual(nodesOf(4, 5).slice(1));
@@ -182,14 +192,46 @@ test('a store opens, a node moves, and a store closes', async () => {
 
   expect((await chain.operate('yurtctl pool delete store-7', 2)).error.code).toBe('PoolInUse');
   await step('yurtctl revert --in-pool store-7 --hold --reason closed', nodesOf(7));
+  expect((await chain.operate('yurtctl pool delete store-7')).changes).toEqual([]);
   for (const name of nodesOf(7)) await fleet.sim.removeNode(name);
-  await step('yurtctl pool delete store-7', []);
+  expect((await step('yurtctl pool delete store-7', [])).changes).toMatchObject([{ setting: 'hold' }]);
   await expect(fleet.api.get(`${POOLS}/store-7`)).rejects.toThrow('404');
   expect((await fleet.api.get(`${SYSTEM}/configmaps/yurtctl-inventory`)).data['inventory.json']).not.toContain(
     '"store-7"',
   );
   expect(await status()).toMatchObject({ holds: [], emptyPools: [] });
-  expect((await chain.operate('yurtctl status --in-pool store-7', 2)).error.code).toBe('UnknownPool');
+  for (const line of ['status', 'get nodes -l region=north'])
+    expect((await chain.operate(`yurtctl ${line} --in-pool store-7`, 2)).error.code).toBe('UnknownPool');
+});
+
+test('credentials that may not read the holds are told so', async () => {
+  const { fleet } = chain;
+  const rules = [
+    {
+      apiGroups: [''],
+      resources: ['configmaps'],
+      resourceNames: ['yurtctl-inventory', 'yurtctl-lock'],
+      verbs: ['get'],
+    },
+    {
+      apiGroups: ['', 'apps', 'batch'],
+      resources: ['nodes', 'pods', 'jobs', 'deployments', 'daemonsets'],
+      verbs: ['get', 'list'],
+    },
+  ];
+  await fleet.create({
+    apiVersion: 'rbac.authorization.k8s.io/v1',
+    kind: 'ClusterRole',
+    metadata: { name: 'old' },
+    rules,
+  });
+  await fleet.cp.kubectl('create', 'clusterrolebinding', 'old', '--clusterrole=old', '--user=old');
+  const asOld = ['--kubeconfig', await fleet.cp.kubeconfigFor('old', [])];
+  const seen = await waitFor('the role to apply', () => fleet.run('status', ...asOld));
+  expect([seen.json.holdsChecked, (await status()).holdsChecked]).toEqual([false, true]);
+  const plan = await fleet.run('markautonomous', '--autonomy-duration=1h', '--dry-run', ...asOld);
+  expect(plan.json.warnings).toEqual([expect.stringContaining('may be held')]);
+  expect((await fleet.attempt('hold', '--fleet', '--reason=r', ...asOld)).json.error.code).toBe('Forbidden');
 });
 
 test("the operator's role is enough for the add-ons and for a drill's plan", async () => {
@@ -202,8 +244,12 @@ test('the chain leaves OpenYurt with one store dark', async () => {
   const line = 'yurtctl revert --hold --reason leaving';
   await chain.setOnline(false, 33);
   await step(line, but([...STORES, 41], 7, 33), 1);
-  expect(await chain.view('yurtctl status')).toMatch(/^Revert +waits for 3 nodes of store-33, offline/m);
+  expect(await chain.view('yurtctl status')).toMatch(
+    /^Revert +waits for 3 nodes of store-33, offline.*`yurtctl revert`/m,
+  );
   expect((await status()).pools.filter(({ pending }: Json) => pending > 0)).toEqual([]);
+
+  expect((await chain.operate('yurtctl unhold --in-pool store-33')).changes).toEqual([]);
 
   await chain.setOnline(true, 33);
   await nightPasses();

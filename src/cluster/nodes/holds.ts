@@ -37,9 +37,15 @@ export type NewHold = Omit<Hold, 'by' | 'at' | 'except'>;
 
 const poolsByNode = memoized(({ nodes }: Hold): ReadonlyMap<string, string> => new Map(nodes));
 
+export const HOLDS_UNREAD = `these credentials may not read ${describeRef(HOLDS)}`;
+
 /** A role from before holds may name the ConfigMaps that it reads. Convert and revert first prove that they read all. */
-export async function readHolds(reader: KubeReader): Promise<Hold[]> {
-  const stored = await unlessStatus(reader.find<ConfigMap>(objectPath(HOLDS)), 403);
+export function readHoldsIfAllowed(reader: KubeReader): Promise<Hold[] | undefined> {
+  return unlessStatus(readHolds(reader), 403);
+}
+
+async function readHolds(reader: KubeReader): Promise<Hold[]> {
+  const stored = await reader.find<ConfigMap>(objectPath(HOLDS));
   return stored ? parseStored(describeRef(HOLDS), stored.data?.[KEY], FORMAT, holdsSchema).holds : [];
 }
 

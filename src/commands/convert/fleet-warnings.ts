@@ -1,8 +1,10 @@
-import { edgeRecordOf } from '../../cluster/nodes/conversion.js';
+import { edgeRecordOf, isOnHub } from '../../cluster/nodes/conversion.js';
 import { MOST_NAMES_IN_A_COMMAND } from '../../cluster/nodes/repairs.js';
-import { warnOfNamedHolds } from '../../engine/nodes/selection.js';
+import { warnOfHolds } from '../../engine/nodes/selection.js';
 import { labelledPoolOf, movingByLabel } from '../../engine/nodes/sites.js';
 import { isNarrowed } from '../../engine/options.js';
+import { pilotChanges } from '../../engine/pilot.js';
+import { mergeSettings } from '../../engine/settings.js';
 import { hubConfigHash } from '../../settings/hub.js';
 import { count, sample } from '../../text.js';
 import type { ConvertObservation } from './observe.js';
@@ -15,10 +17,12 @@ export function fleetWarnings(
   planned: readonly ConvertStep[],
   options: ConvertOptions,
 ): string[] {
-  const names = planned.map(({ node }) => node.name);
+  const names = [...planned.map(({ node }) => node.name), ...options.cloudNodes];
   return [
-    ...warnOfNamedHolds(observed.facts, names),
+    ...warnOfHolds(observed.facts, names),
     warnOfSpread(observed, options),
+    warnOfPromotion(observed, options),
+    warnOfOverruled(observed),
     warnOfMisplaced(observed),
     observed.found?.isLeaving &&
       planned.length > 0 &&
@@ -36,6 +40,26 @@ function warnOfSpread(
   if (others.length === 0) return undefined;
   const advice = options.endsPilot ? '' : ' To keep them to the selection, add --pilot.';
   return `The hub's settings are the fleet's, so ${count(others.length, 'other node')} will get them at their next convert.${advice}`;
+}
+
+function warnOfPromotion({ facts, found, edge }: ConvertObservation, options: ConvertOptions): string | undefined {
+  if (options.endsPilot !== 'promote' || !found?.pilot) return undefined;
+  const { pilot } = found;
+  const nodes = facts.nodes.items;
+  const hash = hubConfigHash(mergeSettings(found.settings, pilot.settings));
+  if (!nodes.some((node) => isOnHub(node) && edgeRecordOf(node)?.hash === hash))
+    return 'No node runs the pilot yet, so nothing has proved it.';
+  const selected = new Set(edge);
+  const others = nodes.filter((node) => facts.places.get(node.name)?.role === undefined && !selected.has(node));
+  if (!pilot.isFirst || others.length === 0) return undefined;
+  return `This ends the pilot, so the next convert takes ${count(others.length, 'other node')} too. To only widen it, give the selection to convert --pilot.`;
+}
+
+function warnOfOverruled({ changes, settings, pilots: { pilot } }: ConvertObservation): string | undefined {
+  const tried = pilot ? pilotChanges(settings, pilot).map(({ setting }) => setting) : [];
+  const overruled = changes.map(({ setting }) => setting).filter((setting) => tried.includes(setting));
+  if (overruled.length === 0) return undefined;
+  return `The pilot's nodes keep their own ${overruled.join(' and ')}, which a promote would give to the fleet in place of this.`;
 }
 
 function warnOfMisplaced({ found, targets }: ConvertObservation): string | undefined {

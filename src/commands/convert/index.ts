@@ -1,7 +1,7 @@
 import { type Preflight, refusingPreflight } from '../../checks/check.js';
 import type { Command } from '../../cli/command.js';
 import { showChange } from '../../cli/context.js';
-import { describeHold, type Hold, readHolds } from '../../cluster/nodes/holds.js';
+import { describeHold, type Hold, readHoldsIfAllowed } from '../../cluster/nodes/holds.js';
 import { changeCluster, type ClusterChange, type Conclusion } from '../../engine/change-cluster.js';
 import type { Context } from '../../engine/connect.js';
 import { NODES_GO_IN_FLAGS, ROLLOUT_FLAGS } from '../../engine/options.js';
@@ -41,7 +41,7 @@ export function conversion(
   return {
     command: options.endsPilot ? 'pilot' : 'convert',
     options,
-    whyIdle: async ({ reader }) => (options.edgeNodes ? undefined : whyFleetHasLeft(await readHolds(reader))),
+    whyIdle: async ({ reader }) => (options.edgeNodes ? undefined : whyFleetHasLeft(await readHoldsIfAllowed(reader))),
     observe: (cluster) => observeForConvert(cluster, options, tenants, preflight),
     plan: (observed) => planConvert(observed, options),
     vet: async (plan, observed, { reader }) => [
@@ -53,7 +53,7 @@ export function conversion(
 }
 
 /** Not even the components are to come back. */
-function whyFleetHasLeft(holds: readonly Hold[]): string | undefined {
+function whyFleetHasLeft(holds: readonly Hold[] = []): string | undefined {
   const exit = holds.find(({ fleet, reverts, except }) => fleet && reverts && except.length === 0);
   return (
     exit && `The whole fleet is held out of OpenYurt: ${describeHold(exit)}. \`yurtctl unhold --fleet\` ends that.`

@@ -19,7 +19,9 @@ import type { ConvertOptions } from './options.js';
 /** What the inventory is to hold. A pilot that is new has its `by` and `at` only once the lock is held. */
 export type Pilots = Pick<Inventory, 'pilot' | 'endedPilot'>;
 
-const END_IT = 'End it first, with `yurtctl pilot promote` or `yurtctl pilot abort`';
+function howToEnd({ isFirst }: Pilot): string {
+  return `End it first, with \`yurtctl pilot promote\`${isFirst ? '' : ' or `yurtctl pilot abort`'}`;
+}
 
 /** Those of the flags that are for the whole fleet. A first conversion has no fleet to differ from. */
 export function fleetFlags(
@@ -95,14 +97,14 @@ function pilotAsked({ found, settings: fleet, changes, nodes, chosen }: Situatio
 
   const tried = pilotChanges(fleet, pilot);
   if (tried.length === 0 && !isFirst) {
-    const hint = old ? `${END_IT}.` : 'Give a hub setting, such as --yurthub-image or --hub-arg.';
+    const hint = old ? `${howToEnd(old)}.` : 'Give a hub setting, such as --yurthub-image or --hub-arg.';
     throw usageError("--pilot has nothing to try, since the hub's settings are the fleet's", hint);
   }
   if (old && isDeepStrictEqual(pilotChanges(fleet, old), tried)) return { ...old, nodes: pilot.nodes };
   const others = nodes.map(({ name }) => name).filter((name) => setOf(kept).has(name));
   if (old && others.length > 0) {
     const message = `Another pilot is under way, of ${describePilot(fleet, old)}`;
-    throw new Refusal('PilotUnderWay', message, `${END_IT}, or select these too: ${sample(others)}.`);
+    throw new Refusal('PilotUnderWay', message, `${howToEnd(old)}, or select these too: ${sample(others)}.`);
   }
   requireNoSharedPart(fleet, pilot);
   return pilot;

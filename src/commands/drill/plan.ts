@@ -6,7 +6,7 @@ import type { Cluster } from '../../engine/connect.js';
 import { type Facts, gatherFacts } from '../../engine/facts.js';
 import { skipped } from '../../engine/nodes/node-rollout.js';
 import { apartFromHeld, type HubNode, inventoryFor, requireOnHubs, selectedNodes } from '../../engine/nodes/on-hubs.js';
-import { HELD } from '../../engine/nodes/selection.js';
+import { HELD, warnOfHolds } from '../../engine/nodes/selection.js';
 import { Refusal } from '../../errors.js';
 import { DEFAULT_WIDTH } from '../../kube/client.js';
 import type { NodeResult, Problem } from '../../results.js';
@@ -119,6 +119,7 @@ export function planDrill(observed: DrillObservation, options: DrillOptions): Dr
   );
   const online = sites.flatMap(({ members }) => members.filter(({ name, ready }) => ready && !records.has(name)));
   const warnings = [
+    ...warnOfHolds(facts, cutNames),
     toCut.length > 0 &&
       options.durationMs < UNNOTICED_BELOW_MS &&
       'A cut of less than 1m may end before the control plane notices it.',

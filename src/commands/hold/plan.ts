@@ -13,13 +13,13 @@ import { MOST_NAMES_IN_A_COMMAND } from '../../cluster/nodes/repairs.js';
 import { groupBy, setOf } from '../../collections.js';
 import type { Plan } from '../../engine/change-cluster.js';
 import type { Facts } from '../../engine/facts.js';
-import { scopeOf, unlessPlaced } from '../../engine/nodes/holding.js';
+import { holdChanges, scopeOf, unlessPlaced } from '../../engine/nodes/holding.js';
 import { HELD } from '../../engine/nodes/selection.js';
 import { placeOf } from '../../engine/nodes/sites.js';
 import { PLAN_FLAGS, type Selection } from '../../engine/options.js';
 import { Refusal } from '../../errors.js';
 import type { Values } from '../../flags/flag.js';
-import type { Change, NodeResult } from '../../results.js';
+import type { NodeResult } from '../../results.js';
 import { didYouMean, quoted, sample, shellLine } from '../../text.js';
 
 export type HoldOptions = Selection & Values<typeof PLAN_FLAGS> & { fleet: boolean; reason?: string };
@@ -46,8 +46,9 @@ export function planHold(
 
 export function planUnhold(facts: Facts, options: HoldOptions): Plan & { holds: Hold[] } {
   const scope = scopeWithDeleted(facts, options);
+  // Whoever lets one site go has seldom thought of a freeze or an exit of the whole fleet.
   const isMeant = ({ reason, fleet }: Hold): boolean =>
-    (options.reason ?? reason) === reason && (fleet || !options.fleet);
+    options.reason === undefined ? fleet === options.fleet : options.reason === reason && (fleet || !options.fleet);
   const fates = facts.holds.map((hold) => ({ hold, rest: isMeant(hold) ? lifted(hold, scope) : [hold] }));
   const touched = fates.filter(({ hold, rest }) => !isDeepStrictEqual(rest, [hold]));
   const holds = fates.flatMap(({ rest }) => rest);
@@ -56,7 +57,7 @@ export function planUnhold(facts: Facts, options: HoldOptions): Plan & { holds: 
   const nodes = freed.map(([name, pool]): NodeResult => {
     const lasting = holdOn(holds, name, pool);
     if (!lasting) return { name, role: 'edge', state: 'planned' };
-    const hint = 'Leave out --reason and --fleet to end every hold on a node.';
+    const hint = `To end that too, give ${shellLine('--reason', lasting.reason)}.`;
     return {
       name,
       role: 'edge',
@@ -66,9 +67,7 @@ export function planUnhold(facts: Facts, options: HoldOptions): Plan & { holds: 
       hint,
     };
   });
-  const changes = touched.map(({ hold, rest: [left] }): Change => {
-    return { setting: 'hold', from: describeScope(hold), to: left && describeScope(left) };
-  });
+  const changes = holdChanges(fates);
   const warnings = touched.length > 0 ? warnOfOtherPools(facts, nodes, holds) : [warnOfNoHold(facts, options)];
   return {
     forecast: { changes, nodes, objects: [], warnings, places: facts.places },
@@ -96,6 +95,9 @@ function scopeWithDeleted(facts: Facts, options: HoldOptions): HoldScope {
 
 function warnOfNoHold({ holds }: Facts, { reason }: HoldOptions): string {
   const reasons = holds.map((hold) => hold.reason);
+  const ofFleet = reason === undefined && holds.find(({ fleet }) => fleet);
+  if (ofFleet)
+    return `Only the fleet's hold is on them. To take them out of it, add ${shellLine('--reason', ofFleet.reason)}.`;
   if (reason === undefined || reasons.includes(reason))
     return 'There is no such hold. `yurtctl status` lists the holds.';
   return `No hold has the reason ${quoted(reason)}. ${didYouMean(reason, reasons)}\`yurtctl status\` lists the holds.`;

@@ -79,12 +79,12 @@ function hubColumn(nodes: readonly NodeDetails[], isWide: boolean): Column {
 }
 
 /** A remedy that the node's present problem has already is not given twice. */
-function failureFields({ lastFailure, problem }: NodeDetails): Field[] {
+function failureFields({ lastFailure, problem, hold }: NodeDetails): Field[] {
   if (!lastFailure) return [];
   const { command, at, by, reason, message, hint, retry } = lastFailure;
   return [
     ['Failure', [`${command} at ${at}, by ${by}`, `${reason}: ${message}`, problem?.reason === reason ? '' : hint]],
-    ['Try again', [retry]],
+    ['Try again', [retry, hold && 'That names the node, and so overrules its hold.']],
   ];
 }
 

@@ -5,6 +5,7 @@ import { setOf } from '../../collections.js';
 import { type Context, reading } from '../../engine/connect.js';
 import { poolsKnownTo, requireKnownPools, selectNodes } from '../../engine/facts.js';
 import { unknownNode } from '../../engine/nodes/selection.js';
+import { placeOf } from '../../engine/nodes/sites.js';
 import { type Standing, standingOf } from '../../engine/nodes/standing.js';
 import { readSurroundings } from '../../engine/nodes/surroundings.js';
 import { VIEW_SELECTION_FLAGS } from '../../engine/options.js';
@@ -81,8 +82,9 @@ async function readNodes(reader: KubeReader, filter: NodeFilter): Promise<NodeDe
   };
   const fieldSelector = names.length === 1 ? `metadata.name=${names.join()}` : undefined;
   const { items } = await selectNodes(reader, { labelSelector: selector, fieldSelector }, describe);
-  if (inPools && (selector ?? fieldSelector) === undefined) {
-    const places = new Map(items.map((node) => [node.name, { role: undefined, pool: node.pool ?? '' }]));
+  if (inPools?.some((wanted) => !items.some((node) => node.pool === wanted))) {
+    const { items: all } = await reader.list(NODES_PATH, {}, slimNode);
+    const places = new Map(all.map((node) => [node.name, placeOf(node, around.inventory?.settings, around.holds)]));
     requireKnownPools(inPools, poolsKnownTo({ ...around, places }));
   }
   const isIn = (list: readonly string[] | undefined, item: string | null): boolean =>

@@ -6,7 +6,7 @@ import type { Facts } from '../../engine/facts.js';
 import type { Inventory } from '../../engine/inventory.js';
 import { scopeOf, unlessPlaced } from '../../engine/nodes/holding.js';
 import { hostsToSwitchOn, switchResult } from '../../engine/nodes/node-controller.js';
-import { warnOfNamedHolds } from '../../engine/nodes/selection.js';
+import { warnOfHolds } from '../../engine/nodes/selection.js';
 import { editResult } from '../../engine/objects/edits.js';
 import type { NodeResult } from '../../results.js';
 import { type JobInfo, staleAmong } from '../../servant/observed.js';
@@ -105,10 +105,10 @@ function holdWarnings(
 ): string[] {
   const names = steps.map(({ node }) => node.name);
   const overruled = names.filter((name) => !facts.places.get(name)?.hold?.reverts);
-  const isUndoable = isUnfinished && !hold && names.some((name) => !facts.places.get(name)?.hold);
+  const isUndoable = (narrowed || isUnfinished) && !hold && names.some((name) => !facts.places.get(name)?.hold);
   const areLeft = !narrowed && !isUnfinished && !hold && facts.inventory && facts.holds.length > 0;
   return [
-    ...warnOfNamedHolds(facts, overruled),
+    ...warnOfHolds(facts, overruled),
     ...(isUndoable ? ['A convert would take the reverted nodes again. To keep it from that, add --hold.'] : []),
     ...(areLeft ? ['The holds stay until they are ended. `yurtctl status` lists them.'] : []),
   ];

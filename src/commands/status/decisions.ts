@@ -1,4 +1,5 @@
-import { covers, type Hold } from '../../cluster/nodes/holds.js';
+import { covers, type Hold, HOLDS_UNREAD } from '../../cluster/nodes/holds.js';
+import { MOST_NAMES_IN_A_COMMAND, onThese } from '../../cluster/nodes/repairs.js';
 import type { Standing, Surroundings } from '../../engine/nodes/standing.js';
 import { describeTrial, pilotChanges } from '../../engine/pilot.js';
 import type { Change } from '../../results.js';
@@ -11,14 +12,15 @@ interface Scope {
 
 /** What operators have decided, and every run keeps to. `-o json` prints this as it is. */
 export interface Decisions {
-  pilot: (Scope & { changes: Change[]; isFirst: boolean; by: string; at: string }) | null;
-  holds: (Scope & Pick<Hold, 'reason' | 'by' | 'at' | 'reverts' | 'fleet'>)[];
+  pilot: (Scope & { changes: Change[]; isFirst: boolean; by: string; at: string; reached: string[] }) | null;
+  holds: (Scope & Pick<Hold, 'reason' | 'by' | 'at' | 'reverts' | 'fleet' | 'except'>)[];
+  holdsChecked: boolean;
   /** The nodes that a revert has yet to finish, and those of them that are offline. */
-  revert: (Scope & { offline: string[] }) | null;
+  revert: (Scope & { offline: string[]; command: string }) | null;
 }
 
 export function decisionsIn(
-  { inventory, holds }: Surroundings,
+  { inventory, holds, areHoldsUnread }: Surroundings,
   standings: readonly Standing[],
   isNarrowed: boolean,
 ): Decisions {
@@ -26,24 +28,34 @@ export function decisionsIn(
   const leaving = workers.filter(({ conversion }) => conversion === 'reverting');
   const pilot = inventory?.pilot;
   const shownHolds = holds.map((hold) => {
-    const { reason, by, at, reverts, fleet } = hold;
+    const { reason, by, at, reverts, fleet, except } = hold;
     const { nodes, pools } = scopeOf(workers.filter(({ name, pool }) => covers(hold, name, pool ?? '')));
     // A hold outlasts its Nodes.
     const recorded = isNarrowed ? [] : [...hold.pools, ...hold.nodes.map(([, pool]) => pool).filter(Boolean)];
-    return { reason, by, at, reverts, fleet, nodes, pools: [...new Set([...pools, ...recorded])].sort() };
+    return { reason, by, at, reverts, fleet, except, nodes, pools: [...new Set([...pools, ...recorded])].sort() };
   });
   return {
     pilot: pilot
       ? {
           ...{ changes: pilotChanges(inventory.settings, pilot), isFirst: pilot.isFirst, by: pilot.by, at: pilot.at },
           ...scopeOf(workers.filter((node) => node.pilot)),
+          reached: scopeOf(workers.filter((node) => node.pilot && node.conversion === 'current')).nodes,
         }
       : null,
     holds: shownHolds.filter(({ nodes }) => !isNarrowed || nodes.length > 0),
+    holdsChecked: !areHoldsUnread,
     revert: leaving[0]
-      ? { ...scopeOf(leaving), offline: scopeOf(leaving.filter(({ state }) => state === 'offline')).nodes }
+      ? {
+          ...scopeOf(leaving),
+          command: finishing(scopeOf(leaving).nodes, inventory?.isLeaving),
+          offline: scopeOf(leaving.filter(({ state }) => state === 'offline')).nodes,
+        }
       : null,
   };
+}
+
+function finishing(nodes: readonly string[], isOfFleet = false): string {
+  return isOfFleet ? 'yurtctl revert' : onThese('revert')(nodes.slice(0, MOST_NAMES_IN_A_COMMAND));
 }
 
 function scopeOf(members: readonly Standing[]): Scope {
@@ -58,23 +70,25 @@ function describe({ nodes, pools }: Scope): string {
 }
 
 /** By the name of their field. */
-export function describeDecisions({ pilot, holds, revert }: Decisions): [string, string[]][] {
+export function describeDecisions({ pilot, holds, holdsChecked, revert }: Decisions): [string, string[]][] {
   const heldBy = (hold: Decisions['holds'][number]): string =>
-    `${quoted(hold.reason)} on ${hold.fleet ? 'the fleet' : describe(hold)}${hold.reverts ? ', to stay plain' : ''}, since ${hold.at}, by ${hold.by}`;
+    `${quoted(hold.reason)} on ${hold.fleet ? 'the fleet' : describe(hold)}${hold.except.length > 0 ? ` but for ${sample(hold.except, 3)}` : ''}${hold.reverts ? ', to be plain' : ''}, since ${hold.at}, by ${hold.by}`;
   const isDark = revert?.offline.length === revert?.nodes.length;
   return [
     [
       'Pilot',
       pilot
-        ? [`on ${describe(pilot)}: ${describeTrial(pilot.changes, pilot.isFirst)}, since ${pilot.at}, by ${pilot.by}`]
+        ? [
+            `on ${describe(pilot)}, of which ${pilot.reached.length} run it: ${describeTrial(pilot.changes, pilot.isFirst)}, since ${pilot.at}, by ${pilot.by}`,
+          ]
         : [],
     ],
-    ['Holds', holds.map(heldBy)],
+    ['Holds', holdsChecked ? holds.map(heldBy) : [`not checked, since ${HOLDS_UNREAD}`]],
     [
       'Revert',
       revert
         ? [
-            `${isDark ? 'waits for' : 'is unfinished on'} ${describe(revert)}${isDark ? ', offline' : ''}; run it again${isDark ? ' when they are back' : ''}`,
+            `${isDark ? 'waits for' : 'is unfinished on'} ${describe(revert)}${isDark ? ', offline' : ''}; ${isDark ? 'when they are back, ' : ''}run \`${revert.command}\``,
           ]
         : [],
     ],

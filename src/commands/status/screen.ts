@@ -108,7 +108,12 @@ function troubleOf({ state, problem, offlineSince, conversion, lastFailure, misp
     return [state, `since ${offlineSince}${other ? `; ${other}` : ''}`];
   }
   if (problem) return [state, problem.message];
-  if (lastFailure) return ['failed', `${lastFailure.command} at ${lastFailure.at}: ${lastFailure.message}`];
+  // A node that has all that it should is in no trouble now.
+  if (lastFailure)
+    return [
+      conversion === 'current' ? 'earlier' : 'failed',
+      `${lastFailure.command} ${conversion === 'current' ? 'failed ' : ''}at ${lastFailure.at}: ${lastFailure.message}`,
+    ];
   return ['astray', `its label names pool ${misplaced?.pool ?? ''}`];
 }
 

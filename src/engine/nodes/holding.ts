@@ -1,7 +1,18 @@
-import { type Hold, type HoldScope, isPlaced, type NewHold, writeHolds } from '../../cluster/nodes/holds.js';
+import { isDeepStrictEqual } from 'node:util';
+import {
+  describeScope,
+  type Hold,
+  HOLDS_UNREAD,
+  type HoldScope,
+  isPlaced,
+  type NewHold,
+  writeHolds,
+} from '../../cluster/nodes/holds.js';
 import { isoSeconds } from '../../cluster/nodes/horizon.js';
+import { Refusal } from '../../errors.js';
 import { notEmpty, value } from '../../flags/flag.js';
 import { textThat } from '../../flags/forms.js';
+import type { Change } from '../../results.js';
 import type { Session } from '../change-cluster.js';
 import type { Facts } from '../facts.js';
 import { isNarrowed, type Selection } from '../options.js';
@@ -17,6 +28,12 @@ export const HOLD_REASON = notEmpty(
 
 /** Whole pools are held with whatever node comes to them later, and so is the fleet. */
 export function scopeOf(facts: Facts, selection: Selection): HoldScope {
+  if (facts.areHoldsUnread)
+    throw new Refusal(
+      'Forbidden',
+      `No hold can be changed, since ${HOLDS_UNREAD}`,
+      'See `yurtctl manifests --role operator`.',
+    );
   const nodes = selectedIn(facts, selection).flatMap(({ name }): HoldScope['nodes'] => {
     const { role, pool = '' } = facts.places.get(name) ?? {};
     return role === 'cloud' ? [] : [[name, pool]];
@@ -33,4 +50,11 @@ export function unlessPlaced(holds: readonly Hold[], hold: NewHold): NewHold | u
 
 export function placeHold({ client, identity }: Session, holds: readonly Hold[], hold: NewHold): Promise<void> {
   return writeHolds(client, [...holds, { ...hold, by: identity, at: isoSeconds(client.serverNow()), except: [] }]);
+}
+
+/** For a plan, from what is left of each hold. */
+export function holdChanges(fates: readonly { hold: Hold; rest: readonly Hold[] }[]): Change[] {
+  return fates
+    .filter(({ hold, rest }) => !isDeepStrictEqual(rest, [hold]))
+    .map(({ hold, rest: [left] }) => ({ setting: 'hold', from: describeScope(hold), to: left && describeScope(left) }));
 }

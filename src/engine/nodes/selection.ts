@@ -1,4 +1,4 @@
-import { describeHold } from '../../cluster/nodes/holds.js';
+import { describeHold, HOLDS_UNREAD } from '../../cluster/nodes/holds.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { setOf } from '../../collections.js';
 import { Refusal } from '../../errors.js';
@@ -57,7 +57,8 @@ export function whyHeld({ places }: Facts, node: string, named: readonly string[
   };
 }
 
-export function warnOfNamedHolds({ places }: Facts, changed: readonly string[]): string[] {
+export function warnOfHolds({ places, areHoldsUnread }: Facts, changed: readonly string[]): string[] {
+  if (areHoldsUnread && changed.length > 0) return [`Some of these nodes may be held, but ${HOLDS_UNREAD}.`];
   const held = changed.filter((name) => places.get(name)?.hold);
   return held.length > 0 ? [`These are held, and are changed because they are named: ${sample(held)}.`] : [];
 }

@@ -44,6 +44,7 @@ export interface Standing {
 export interface Surroundings {
   inventory?: Inventory;
   holds: readonly Hold[];
+  areHoldsUnread?: boolean;
   lock?: LockState;
   /** By node. */
   jobs: ReadonlyMap<string, JobInfo & { trouble?: Failure }>;

@@ -1,5 +1,5 @@
 import { readLock } from '../../cluster/lock.js';
-import { readHolds } from '../../cluster/nodes/holds.js';
+import { readHoldsIfAllowed } from '../../cluster/nodes/holds.js';
 import { groupBy } from '../../collections.js';
 import { explain } from '../../errors.js';
 import type { KubeReader } from '../../kube/client.js';
@@ -26,9 +26,9 @@ export async function readSurroundings(
       if (isBestEffort && ['Forbidden', 'DamagedRecord', 'NewerFormat'].includes(explain(error).code)) return undefined;
       throw error;
     });
-  const [inventory, holds = [], lock, jobs = []] = await Promise.all([
+  const [inventory, holds, lock, jobs = []] = await Promise.all([
     ifReadable(readInventory(reader)),
-    ifReadable(readHolds(reader)),
+    ifReadable(readHoldsIfAllowed(reader)),
     ifReadable(readLock(reader)),
     board?.jobs.values() ?? ifReadable(listServantJobs(reader)),
   ]);
@@ -41,5 +41,5 @@ export async function readSurroundings(
       const hasFailed = diagnosis.kind === 'failed' && !actionNamed(job.action).isReadOnly;
       return [job.node, { ...job, trouble: hasFailed ? diagnosis : undefined }] as const;
     });
-  return { inventory, holds, lock, jobs: new Map(diagnosed) };
+  return { inventory, holds: holds ?? [], areHoldsUnread: !holds, lock, jobs: new Map(diagnosed) };
 }

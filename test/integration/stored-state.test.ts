@@ -128,7 +128,10 @@ test('a hub setting that failed on every node that tried it is not kept, and one
   const { settings } = await inventoryOf(fleet);
   fleet.sim.onServant(() => NO_IMAGE);
   const typo = await fleet.attempt('convert', '-l', 'store=oslo', '--yurthub-image=typo:v1.7.0');
-  expect([typo.code, warningsOf(typo.json)]).toEqual([1, [expect.stringMatching(/^Not kept.*--yurthub-image=typo/)]]);
+  expect([typo.code, warningsOf(typo.json)]).toEqual([
+    1,
+    [expect.stringMatching(/1 other node will get them/), expect.stringMatching(/^Not kept.*--yurthub-image=typo/)],
+  ]);
   expect((await inventoryOf(fleet)).settings).toEqual(settings);
   expect(complaintsIn(await fleet.attempt('check')).conversions).not.toContain('hub configuration');
   fleet.takeServantNodes();

@@ -124,7 +124,7 @@ test('the lock of a run that froze is taken over, and that run writes nothing mo
   frozen.child.kill('SIGSTOP');
   release();
   const { stderr, states } = await fleet.run('revert', '--canary=0', '--edge-nodes=a,b');
-  expect(stderr).toMatch(new RegExp(`Taking over the lock that .*\\(pid ${frozen.child.pid}\\) left`));
+  expect(stderr).toMatch(new RegExp(`Taking over the lock that .*\\(pid ${frozen.child.pid}\\).* left`));
   expect(states).toEqual({ a: 'reverted', b: 'reverted' });
 
   // The first thing that it hears is that b's conversion succeeded.

@@ -44,7 +44,7 @@ export function readHoldsIfAllowed(reader: KubeReader): Promise<Hold[] | undefin
   return unlessStatus(readHolds(reader), 403);
 }
 
-async function readHolds(reader: KubeReader): Promise<Hold[]> {
+export async function readHolds(reader: KubeReader): Promise<Hold[]> {
   const stored = await reader.find<ConfigMap>(objectPath(HOLDS));
   return stored ? parseStored(describeRef(HOLDS), stored.data?.[KEY], FORMAT, holdsSchema).holds : [];
 }

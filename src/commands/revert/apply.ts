@@ -43,7 +43,10 @@ export async function applyRevert(
   await mapInWindow(plan.noted, session.client.width, (node) => forgetFailure(session, node));
   await rollOutNodes(session, options, {
     ...{ command: 'revert', nodes: facts.nodes, steps, staleJobs, tenants },
-    work: (step, nodeSession) => revertNode(step, settings, nodeSession),
+    async work(step, nodeSession) {
+      const result = await revertNode(step, settings, nodeSession);
+      return result.state === 'reverted' ? { ...result, why: step.result.why } : result;
+    },
   });
   if (inventory && !plan.narrowed) await tearDown(plan, { ...inventory, settings }, session, options);
 }

@@ -138,7 +138,7 @@ describe(`blank hosts, against ${HUB_UNDER_TEST}, with ${flannel ? 'the real fla
 
     expect(new Set(Object.values((await cluster.run('convert')).states))).toEqual(new Set(['unchanged']));
     expect((await cluster.run('status')).json.pools).toEqual([
-      { name: 'shops', converted: 1, pending: 0, failed: 0, offline: 0 },
+      { name: 'shops', converted: 1, pending: 0, failed: 0, offline: 0, plain: 0, outdated: 0, held: 0, pilot: 0 },
     ]);
     expect((await cluster.node(edge)).metadata.labels.site).toBe('berlin');
     await cluster.readyPods('k8s-app=kube-proxy', 2);

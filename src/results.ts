@@ -9,8 +9,10 @@ export type NodeState =
   | 'passed'
   | 'held'
   | 'unheld'
+  | 'pulled'
   | 'unchanged'
   | 'planned'
+  | 'deferred'
   | 'failed'
   | 'skipped'
   | 'running'
@@ -67,6 +69,8 @@ export interface ObjectResult {
   action: ObjectAction;
   /** False in a plan, and for what a failed run did not reach. */
   done: boolean;
+  /** In a dry run, the fields that an update would change. */
+  changes?: Change[];
   message?: string;
 }
 

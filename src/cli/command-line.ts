@@ -115,12 +115,13 @@ function withoutNegation(token: FlagToken, known: ReadonlyMap<string, Flag>): Fl
   return { ...token, name: flag.name, rawName: `--${flag.name}`, value: 'false' };
 }
 
-function valueOf({ name, rawName, value, detached }: FlagToken, { kind }: Flag, seeHelp: string): string {
+function valueOf({ name, rawName, value, detached }: FlagToken, { kind, ifAlone }: Flag, seeHelp: string): string {
   if (kind === 'switch') {
     const isOn = value === undefined || SWITCH_VALUES.get(value.toLowerCase());
     if (isOn === undefined) throw badValue(name, value ?? '', `Give --${name} alone, or with =true or =false.`);
     return String(isOn);
   }
+  if (value === undefined && ifAlone) return ifAlone;
   // Swallowing the next flag, after an unset shell variable, could swallow --dry-run.
   if (value === undefined || (detached && kind !== 'repeated' && /^-[-a-z]/.test(value))) {
     throw usageError(`${rawName} needs a value`, seeHelp);

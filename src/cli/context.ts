@@ -1,5 +1,6 @@
 import type { Conclusion } from '../engine/change-cluster.js';
 import type { Context } from '../engine/connect.js';
+import { DETAILED_EXIT_CODE } from '../engine/options.js';
 import { Interruption } from '../errors.js';
 import type { RunResult } from '../results.js';
 import { writeLines } from '../terminal.js';
@@ -66,12 +67,12 @@ export async function showChange(
   const { args, io } = call;
   const { context, progress } = openContext(call);
   const verbosity = args.read(GLOBAL_FLAGS.verbosity);
-  const { result, refused, cause } = await change(context).finally(() => progress.stop());
+  const { result, refused, cause, hasWork } = await change(context).finally(() => progress.stop());
   result.warnings.unshift(...args.warnings);
 
   const summary = refused ? [] : result.dryRun ? dryRunLines(result, verbosity > 0) : linesOf(result, verbosity > 0);
   if (!(await call.deliver(result, summary))) writeLines(io.stderr, summary);
-  if (!result.error) return EXIT.ok;
+  if (!result.error) return hasWork && args.read(DETAILED_EXIT_CODE) ? EXIT.hasChanges : EXIT.ok;
   printError(io, result.error, verbosity >= TRACE_VERBOSITY ? (cause?.cause ?? cause) : undefined);
   if (context.signal.reason instanceof Interruption) return context.signal.reason.exitCode;
   return refused ? EXIT.refused : EXIT.failed;

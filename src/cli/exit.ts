@@ -2,7 +2,7 @@ import type { ErrorResult } from '../results.js';
 import { writeLines } from '../terminal.js';
 import type { Io } from './io.js';
 
-export const EXIT = { ok: 0, failed: 1, refused: 2 } as const;
+export const EXIT = { ok: 0, failed: 1, refused: 2, hasChanges: 3 } as const;
 
 /** From this -v on, an error comes with its stack. */
 export const TRACE_VERBOSITY = 4;

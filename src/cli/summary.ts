@@ -14,7 +14,9 @@ const STATE_ORDER = [
   'renewed',
   'held',
   'unheld',
+  'pulled',
   'unchanged',
+  'deferred',
   'skipped',
   'failed',
   'running',
@@ -72,6 +74,7 @@ function byPool(heading: string, nodes: readonly NodeResult[], inFull: boolean):
 function intentOf(node: NodeResult, command: RunResult['command']): string {
   const { state, message, why } = node;
   if (state === 'skipped') return `skip, because ${message ?? ''}`;
+  if (state === 'deferred') return `defer, because ${message ?? ''}`;
   if (state !== 'planned') return 'leave as is';
   return `${actionOn(node, command)}${why === undefined ? '' : `, because ${why}`}`;
 }
@@ -101,7 +104,10 @@ function objectLines(objects: readonly ObjectResult[], inFull: boolean, namesEac
         const lines = (isPool: boolean): string[] =>
           group
             .filter(({ kind }) => (kind === 'NodePool') === isPool)
-            .map((object) => `${action} ${describeRef(object)}`);
+            .flatMap((object) => [
+              `${action} ${describeRef(object)}`,
+              ...cut((object.changes ?? []).map((change) => `  ${describeChange(change)}`), inFull, MOST_NAMES),
+            ]);
         return [...lines(false), ...cut(lines(true), inFull, MOST_POOLS)];
       }
       const kinds = groupBy(group, ({ kind }) => kind).map(([kind, same]) =>

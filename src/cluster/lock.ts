@@ -19,6 +19,8 @@ const ACQUIRED = 'openyurt.io/yurtctllock.acquire.time';
 const GO_LOCK_LASTS_MS = 300_000;
 
 const HOLDER = 'yurtctl.openyurt.io/holder';
+// Set by a run that waits for a holder which gives way.
+const WANTED = 'yurtctl.openyurt.io/wanted';
 const RENEW_EVERY_MS = 5000;
 const ABANDONED_AFTER_LOOKS = 15;
 const LOOK_EVERY_MS = 1000;
@@ -31,6 +33,8 @@ const holderSchema = v.object({
   renewed: v.string(),
   /** Whether the ConfigMap itself is ours, to be deleted on release. */
   created: v.boolean(),
+  /** It lets go when asked, once the nodes that it has in hand are done. */
+  givesWay: v.optional(v.literal(true)),
 });
 type Holder = v.InferOutput<typeof holderSchema>;
 
@@ -49,15 +53,19 @@ export class Lock {
   constructor(
     private readonly client: KubeClient,
     private readonly name: string,
+    private readonly givesWay = false,
   ) {}
+
+  /** Another run is waiting for it. A renewal shows that. */
+  readonly isWanted = (): boolean => this.givesWay && this.written?.metadata.annotations?.[WANTED] === this.id;
 
   async acquire(emit: Emit, signal: AbortSignal): Promise<void> {
     for (;;) {
       const found = await this.client.find<ConfigMap>(PATH);
       if (found && holderOf(found)?.id === this.id) break;
-      if (found) await this.waitUntilFree(found, emit, signal);
-      this.created = !found || holderOf(found)?.created === true;
-      this.written = await unlessStatus(found ? this.write(found) : this.createLocked(), 404, 409);
+      const free = found && (await this.waitUntilFree(found, emit, signal));
+      this.created = !free || holderOf(free)?.created === true;
+      this.written = await unlessStatus(free ? this.write(free) : this.createLocked(), 404, 409);
       if (this.written) break;
     }
     this.renewedAt = Date.now();
@@ -88,7 +96,7 @@ export class Lock {
   /** This lands only if the lock is still as given. */
   private async giveUp({ metadata: { uid, resourceVersion } }: ConfigMap): Promise<boolean> {
     if (this.created) return this.client.delete(PATH, { uid, resourceVersion });
-    const metadata = { resourceVersion, annotations: { [LOCKED]: 'false', [HOLDER]: null } };
+    const metadata = { resourceVersion, annotations: { [LOCKED]: 'false', [HOLDER]: null, [WANTED]: null } };
     return (await unlessStatus(this.client.patch(PATH, { metadata }), 404, 409)) !== undefined;
   }
 
@@ -96,29 +104,38 @@ export class Lock {
     return Date.now() - this.renewedAt <= TRUSTED_FOR_MS;
   }
 
-  private async waitUntilFree(found: ConfigMap, emit: Emit, signal: AbortSignal): Promise<void> {
-    const { annotations = {}, resourceVersion } = found.metadata;
-    if (annotations[LOCKED] !== 'true') return;
+  /** Gives the lock as it was when it was last seen to be free. */
+  private async waitUntilFree(found: ConfigMap, emit: Emit, signal: AbortSignal): Promise<ConfigMap | undefined> {
+    const { annotations = {} } = found.metadata;
+    if (annotations[LOCKED] !== 'true') return found;
     const holder = holderOf(found);
     if (!holder) {
       const leftMs = Number(annotations[ACQUIRED]) * 1000 + GO_LOCK_LASTS_MS - this.client.serverNow();
       if (leftMs > 0)
         throw heldBy('the Go yurtctl', `Wait for it to end. Its lock expires in ${Math.ceil(leftMs / 1000)} s.`);
-      return;
+      return found;
     }
+    let now: ConfigMap | undefined;
+    const asks = holder.givesWay && !this.givesWay;
+    const asking = { metadata: { annotations: { [WANTED]: holder.id } } };
+    if (asks) await unlessStatus(this.client.patch(PATH, asking), 404);
     // Clocks differ between machines, so only watching shows whether the holder lives. Looks are counted, not
     // seconds, because while the server is away the holder cannot renew either.
-    emit({ type: 'step', message: `Checking whether ${holder.name} still holds the lock` });
-    for (let look = 0; look < ABANDONED_AFTER_LOOKS; look++) {
+    const message = asks ? `Waiting for ${holder.name} to finish the nodes that it has in hand` : `Checking whether ${holder.name} still holds the lock`;
+    emit({ type: 'step', message });
+    for (let look = 0, renewed = holder.renewed; look < ABANDONED_AFTER_LOOKS; look++) {
       await pause(LOOK_EVERY_MS, signal);
       signal.throwIfAborted();
-      const now = await this.client.find<ConfigMap>(PATH);
-      if (now?.metadata.annotations?.[LOCKED] !== 'true') return;
-      if (now.metadata.resourceVersion !== resourceVersion) {
-        throw heldBy(holderOf(now)?.name ?? holder.name, 'Wait for that run to end, then run this one again.');
-      }
+      now = await this.client.find<ConfigMap>(PATH);
+      if (now?.metadata.annotations?.[LOCKED] !== 'true') return now;
+      const present = holderOf(now);
+      if (present?.id === holder.id && present.renewed === renewed) continue;
+      if (!asks || present?.id !== holder.id)
+        throw heldBy(present?.name ?? holder.name, 'Wait for that run to end, then run this one again.');
+      [look, renewed] = [0, present.renewed];
     }
     emit({ type: 'warning', message: `Taking over the lock that ${holder.name} left` });
+    return now;
   }
 
   private async keepRenewing(emit: Emit): Promise<void> {
@@ -162,7 +179,7 @@ export class Lock {
 
   private annotations(): Record<string, string> {
     const renewed = String(Math.floor(this.client.serverNow() / 1000));
-    const holder: Holder = { id: this.id, name: this.name, renewed, created: this.created };
+    const holder: Holder = { id: this.id, name: this.name, renewed, created: this.created, givesWay: this.givesWay || undefined };
     return { [LOCKED]: 'true', [ACQUIRED]: renewed, [HOLDER]: JSON.stringify(holder) };
   }
 

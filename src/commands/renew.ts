@@ -96,6 +96,7 @@ async function applyRenewal(
     await tenants.forPlan(
       client,
       steps.map(({ node }) => node.name),
+      facts.nodes.items.length,
     );
     await duringSurvey(client, cluster.version.minor, 'renew', (survey) =>
       rollOutNodes(

@@ -33,6 +33,8 @@ export interface Session {
   signal: AbortSignal;
   /** To be awaited before each new piece of work. */
   whenSafe: () => Promise<void>;
+  /** Another run waits for the lock, and this one is to start no more nodes. */
+  isLockWanted: () => boolean;
 }
 
 export interface ClusterChange<Observed, P extends Plan> {
@@ -54,6 +56,8 @@ export interface Conclusion {
   /** The run stopped before it changed anything. */
   refused: boolean;
   cause?: Error;
+  /** Its last plan had something to do. */
+  hasWork?: boolean;
 }
 
 export async function planOf<Observed, P extends Plan>(
@@ -81,7 +85,7 @@ export async function changeCluster<Observed, P extends Plan>(
     const { cluster, client, close } = await beforeAnyChange(() => connect(context, { width }));
     report.cluster = { context: cluster.context, server: cluster.server };
     await planAndApply(context, change, cluster, client, report).finally(close);
-    return { result: report.finish(), refused: false };
+    return { result: report.finish(), refused: false, hasWork: report.hasWork };
   } catch (error) {
     const cause = explain(error);
     return { result: report.finish(cause), refused: cause instanceof Refusal, cause };
@@ -100,6 +104,7 @@ async function planAndApply<Observed, P extends Plan>(
   const makePlan = async (): Promise<P> => {
     const plan = await beforeAnyChange(() => planOf(change, cluster));
     report.adopt(plan.forecast);
+    report.hasWork = plan.hasWork;
     context.signal.throwIfAborted();
     return plan;
   };
@@ -128,7 +133,7 @@ async function planAndApply<Observed, P extends Plan>(
 
   const user = await cluster.reader.userName(cluster.version.minor);
   const identity = user === undefined ? context.identity : `${context.identity} as ${user}`;
-  const lock = new Lock(client, identity);
+  const lock = new Lock(client, identity, change.options.followMs !== undefined);
   await beforeAnyChange(() => lock.acquire(emit, context.signal));
   try {
     if (await isIdle()) return;
@@ -139,7 +144,7 @@ async function planAndApply<Observed, P extends Plan>(
     }
     const signal = anySignal(context.signal, lock.lost);
     const guarded = client.guardedBy(() => lock.requireHeld(signal));
-    const session = { cluster, client: guarded, identity, report, emit, signal, whenSafe: () => lock.whenSafe(signal) };
+    const session = { cluster, client: guarded, identity, report, emit, signal, whenSafe: () => lock.whenSafe(signal), isLockWanted: lock.isWanted };
     await change.apply(plan, session).catch((error: unknown) => {
       // Renewing credentials can fail as loading them does, but by now it is too late to refuse.
       throw error instanceof Refusal

@@ -16,6 +16,8 @@ export interface Context extends KubeconfigSource {
   signal: AbortSignal;
   /** Who is running this, for other runs that find the lock held. */
   identity: string;
+  /** For a long run, which must not go where the kubeconfig comes to point meanwhile. */
+  target?: Target;
 }
 
 export interface Cluster {
@@ -39,7 +41,7 @@ export async function connect(
   context: Context,
   { target: given, width }: ConnectOptions = {},
 ): Promise<{ cluster: Cluster; client: KubeClient; close: () => void }> {
-  const target = given ?? (await resolveTarget(context));
+  const target = given ?? context.target ?? (await resolveTarget(context));
   const { emit, signal, requestTimeoutMs } = context;
   const transport = new Transport(new Connection(target), { emit, signal, timeoutMs: requestTimeoutMs });
   try {

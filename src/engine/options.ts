@@ -1,11 +1,15 @@
 import { CHECK_NAMES } from '../checks/check.js';
+import { usageError } from '../errors.js';
 import type { Arguments } from '../flags/arguments.js';
-import { type Extras, type Flag, list, notEmpty, orElse, toggle, value, type Values } from '../flags/flag.js';
-import { ANY_TEXT, anyOf, duration, mapped, oneOf, textThat, wholeNumber } from '../flags/forms.js';
+import { type Extras, type Flag, list, notEmpty, orElse, repeated, toggle, value, type Values } from '../flags/flag.js';
+import { ANY_TEXT, anyOf, duration, mapped, oneOf, SPAN, textThat, wholeNumber } from '../flags/forms.js';
 import type { Settings } from '../settings/core.js';
 import { POOL_NAME } from '../settings/nodes.js';
 import { RESTART_MODES } from './nodes/restarts.js';
-import type { FailureBudget } from './nodes/rollout.js';
+import type { Course } from './pace/course.js';
+import type { FailureBudget } from './pace/ledger.js';
+import { Schedule } from './pace/schedule.js';
+import { WINDOW, type Window } from './pace/window.js';
 import { readSettings } from './settings.js';
 
 export const NODES_GO_IN_FLAGS = 'Nodes go in flags, separated by commas. ';
@@ -74,12 +78,30 @@ export const ROLLOUT_FLAGS = {
   ),
 };
 
+export const PACE_FLAGS = {
+  followMs: value('follow', 'Wait this long for nodes that are offline or outside their window, such as 8h or 7d', SPAN),
+  windows: repeated('window', "Touch nodes only then, as 'Mon-Fri 01:00-05:00 Europe/Berlin'; repeatable", WINDOW),
+  maxPerPool: value('max-per-pool', 'Nodes of one pool in flight at once; a failure then stops its pool', wholeNumber(1)),
+  canaryWaitMs: value('canary-wait', 'Watch the canaries stay healthy for this long before going on', duration(0)),
+};
+
+export const DETAILED_EXIT_CODE = toggle('detailed-exitcode', 'With --dry-run, exit 3 if there is something to change');
+
 /** Those of a run that sends servants to nodes. */
-export interface RunOptions extends Values<typeof SELECTION_FLAGS>, Values<typeof ROLLOUT_FLAGS> {
+export interface RunOptions
+  extends Values<typeof SELECTION_FLAGS>, Values<typeof ROLLOUT_FLAGS>, Partial<Omit<Values<typeof PACE_FLAGS>, 'windows'>> {
   /** Only those that the command line gives. */
   settings: Partial<Settings>;
+  schedule?: Schedule;
+  /** What the earlier passes of --follow have done. */
+  course?: Course;
 }
 
-export function runOptions(args: Arguments): RunOptions {
-  return { ...args.readAll({ ...SELECTION_FLAGS, ...ROLLOUT_FLAGS }), settings: readSettings(args) };
+export function runOptions(args: Arguments, windowsByPool?: ReadonlyMap<string, readonly Window[]>): RunOptions {
+  const { windows, ...options } = args.readAll({ ...SELECTION_FLAGS, ...ROLLOUT_FLAGS, ...PACE_FLAGS });
+  if (args.read(DETAILED_EXIT_CODE) && !options.dryRun)
+    throw usageError('--detailed-exitcode is for a dry run', 'Add --dry-run, or leave it out.');
+  const schedule = new Schedule(options.jobTimeoutMs, windows, windowsByPool);
+  schedule.requireLongEnough(Date.now());
+  return { ...options, schedule, settings: readSettings(args) };
 }

@@ -3,7 +3,7 @@ import type { Emit } from '../events.js';
 import { describeRef } from '../kube/paths.js';
 import type { Change, NodeResult, ObjectResult, RunResult } from '../results.js';
 import { count, sample } from '../text.js';
-import { isDecision, NOT_LINUX, NOT_READY } from './nodes/obstacles.js';
+import { isDecision, isMatterOfTime, NOT_LINUX } from './nodes/obstacles.js';
 
 const DONE: Record<RunResult['command'], string> = {
   convert: 'converted',
@@ -31,6 +31,7 @@ export interface Forecast {
 /** Starts as the plan and is corrected as work gets done, so it is true whenever the run stops. */
 export class Report {
   cluster?: Pick<RunResult, 'context' | 'server'>;
+  hasWork = false;
   private forecast?: Forecast;
   private nodes = new Map<string, NodeResult>();
   private objects = new Map<string, ObjectResult>();
@@ -93,12 +94,13 @@ export class Report {
   }
 
   private shortfall(nodes: readonly NodeResult[]): YurtctlError | undefined {
-    const excused = [NOT_LINUX.reason, ...(this.skipUnready ? [NOT_READY.reason] : [])];
+    const isExcused = (reason = ''): boolean =>
+      reason === NOT_LINUX.reason || isDecision(reason) || (this.skipUnready && isMatterOfTime(reason));
     const unverified = [
       ...nodes.filter(({ state }) => state === 'failed' || state === 'running'),
-      ...nodes.filter(
-        ({ state, reason = '' }) => state === 'skipped' && !excused.includes(reason) && !isDecision(reason),
-      ),
+      ...nodes.filter(({ state, reason }) => state === 'skipped' && !isExcused(reason)),
+      // A run that follows would wait for them, so its dry run does not fail for them.
+      ...nodes.filter(({ state, reason }) => state === 'deferred' && !this.header.dryRun && !isExcused(reason)),
       ...nodes.filter(({ state }) => state === 'not-started'),
     ];
     const [first] = unverified;

@@ -31,6 +31,11 @@ export class Arguments {
     return this.readAll(filterEntries(flags, ({ name }) => this.typed.has(name))) as Partial<Values<F>>;
   }
 
+  /** With these values for the flags that are left out. */
+  over(others: ReadonlyMap<string, readonly string[]>): Arguments {
+    return new Arguments(new Map([...others, ...this.typed]), this.words, this.warnings);
+  }
+
   without(name: string): Arguments {
     return new Arguments(new Map([...this.typed].filter(([other]) => other !== name)), this.words, this.warnings);
   }

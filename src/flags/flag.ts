@@ -16,6 +16,8 @@ export interface Flag<T = unknown> {
   alias?: string;
   /** A `list` is comma-separated, and its repeats add up. A `value` is the last one given. */
   kind: 'switch' | 'value' | 'list' | 'repeated';
+  /** Its value where it is typed alone. It then takes another only after `=`. */
+  ifAlone?: string;
   shownDefault?: string;
   offers?: Offers;
   /** From what was typed, which is nothing for a flag that is left out. */
@@ -26,7 +28,7 @@ export interface Flag<T = unknown> {
 export type Flags = Readonly<Record<string, Flag>>;
 export type Values<F extends Flags> = { [Key in keyof F]: ReturnType<F[Key]['read']> };
 
-export type Extras = Pick<Flag, 'alias' | 'shownDefault'>;
+export type Extras = Pick<Flag, 'alias' | 'shownDefault' | 'ifAlone'>;
 
 export function toggle(name: string, describe: string, extras?: Extras): Flag<boolean> {
   return { kind: 'switch', name, describe, ...extras, read: (typed) => typed?.at(-1) === 'true' };

@@ -60,6 +60,12 @@ export function duration(leastMs: number, { isSecondsIfBare = false } = {}): For
   );
 }
 
+/** In milliseconds, for what may last days. */
+export const SPAN = readAs((text) => {
+  const ms = /^\d{1,5}(\.\d+)?d$/.test(text) ? parseFloat(text) * 24 * 3_600_000 : parseDuration(text);
+  return ms || undefined;
+}, 'Give days, such as 30d, or a duration, such as 36h.');
+
 export function mapped<T, U>(form: Form<T>, map: (parsed: T, flag: string) => U): Form<U> {
   return { ...form, parse: (text, flag) => map(form.parse(text, flag), flag) };
 }

@@ -18,9 +18,9 @@ export function splitArguments(
   argv: readonly string[],
   flags: readonly Flag[],
 ): { words: string[]; flags: FlagToken[] } {
-  const kinds = new Map(flags.map(({ name, kind }) => [name, kind]));
+  const needsValue = new Map(flags.map(({ name, kind, ifAlone }) => [name, kind !== 'switch' && !ifAlone]));
   const longNames = new Map(flags.map(({ name, alias = name }) => [alias, name]));
-  const takesValue = (name: string): boolean => kinds.has(name) && kinds.get(name) !== 'switch';
+  const takesValue = (name: string): boolean => needsValue.get(name) ?? false;
   const rest = [...argv];
   const [words, tokens]: [string[], FlagToken[]] = [[], []];
   const add = (name: string, rawName: string, attached: string | undefined): void => {

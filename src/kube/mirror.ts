@@ -7,7 +7,7 @@ import type { Metadata } from './types.js';
 
 // The server ends each watch after this long, so one that outlives it by much has stalled.
 const WATCH_SECONDS = 20;
-const STALLED_AFTER_MS = (WATCH_SECONDS + 5) * 1000;
+const STALLED_AFTER_SECONDS = 5;
 const RECONNECT_PAUSE_MS = 500;
 
 export interface MirrorSource<T, S> {
@@ -18,6 +18,9 @@ export interface MirrorSource<T, S> {
   /** The name, unless given. */
   keyOf?: (item: S) => string;
   groupOf?: (item: S) => string;
+  /** In place of one list of the whole collection. */
+  list?: () => Promise<Listing<S>>;
+  watchSeconds?: number;
   /** Called with the new value, or with the last one when the object is gone. */
   onChange: (item: S, gone: boolean) => void;
 }
@@ -58,8 +61,12 @@ export class Mirror<T extends { metadata: Metadata }, S extends { name: string }
     this.connection.abort();
   }
 
+  private get watchSeconds(): number {
+    return this.source.watchSeconds ?? WATCH_SECONDS;
+  }
+
   private list(): Promise<Listing<S>> {
-    return this.reader.list(this.source.path, this.source.query ?? {}, this.source.slim);
+    return this.source.list?.() ?? this.reader.list(this.source.path, this.source.query ?? {}, this.source.slim);
   }
 
   private replaceAll({ items, resourceVersion }: Listing<S>): void {
@@ -89,7 +96,7 @@ export class Mirror<T extends { metadata: Metadata }, S extends { name: string }
       let pauseMs = RECONNECT_PAUSE_MS;
       try {
         if (this.resourceVersion === undefined) this.replaceAll(await this.list());
-        watchdog = setTimeout(() => connection.abort(), STALLED_AFTER_MS);
+        watchdog = setTimeout(() => connection.abort(), (this.watchSeconds + STALLED_AFTER_SECONDS) * 1000);
         await this.consume(connection.signal);
         failures = 0;
       } catch (error) {
@@ -105,7 +112,7 @@ export class Mirror<T extends { metadata: Metadata }, S extends { name: string }
 
   private async consume(signal: AbortSignal): Promise<void> {
     const { path, query, slim, onChange } = this.source;
-    const from = { ...query, resourceVersion: this.resourceVersion, timeoutSeconds: String(WATCH_SECONDS) };
+    const from = { ...query, resourceVersion: this.resourceVersion, timeoutSeconds: String(this.watchSeconds) };
     for await (const { type, object } of this.reader.watch<T>(path, from, signal)) {
       this.resourceVersion = type === 'ERROR' ? undefined : object.metadata.resourceVersion;
       if (type === 'ERROR') return;

@@ -37,6 +37,8 @@ export interface ServantOptions extends Patience {
   serverMinor: number;
   gauge?: QueueGauge;
   survey?: Survey;
+  /** Whether a servant that was long in coming may still be let start. */
+  mayStartNow?: (node: string) => boolean;
 }
 
 /** Runs one servant Job per node. */
@@ -96,7 +98,8 @@ export class Servants {
       const asksForToken = reason === 'TokenNeeded' && !needsToken;
       // An adopted Job's failure may be old news, and a servant that died may have left the host in either state.
       const deservesAnother = asksForToken || adopted !== undefined || (reason === 'ServantDied' && attempt === 1);
-      if (!deservesAnother || attempt === MOST_ATTEMPTS || this.options.signal.aborted) {
+      const isTooLate = this.options.signal.aborted || this.options.mayStartNow?.(task.node) === false;
+      if (!deservesAnother || attempt === MOST_ATTEMPTS || isTooLate) {
         return { ...outcome, hostUnchanged: untouched };
       }
       needsToken ||= asksForToken;
@@ -172,9 +175,9 @@ export class Servants {
   }
 
   /** A Job's deadline is fixed when it is made, so a pod that was long in coming is given a later one. */
-  private async excuseDelay({ name }: ServantPod, queuedMs: number): Promise<void> {
-    const { timeoutMs } = this.options;
-    if (queuedMs <= timeoutMs * NEGLIGIBLE_SHARE) return;
+  private async excuseDelay({ name, node }: ServantPod, queuedMs: number): Promise<void> {
+    const { timeoutMs, mayStartNow } = this.options;
+    if (queuedMs <= timeoutMs * NEGLIGIBLE_SHARE || mayStartNow?.(node) === false) return;
     const metadata = { annotations: { [START_BY]: startBy(this.client.serverNow(), timeoutMs) } };
     // Without it the servant at worst does nothing, and says why.
     await this.client.patch(podPath({ namespace: NAMESPACE, name }), { metadata }).catch(() => undefined);

@@ -1,6 +1,6 @@
 import { mapInWindow } from '../async.js';
 import { type PodInfo, podName, PODS_PATH, podsOn, slimPod } from '../cluster/pods/pods.js';
-import { type KubeReader, SIDE_WIDTH } from '../kube/client.js';
+import { type KubeReader, type Listing, SIDE_WIDTH } from '../kube/client.js';
 import { Mirror } from '../kube/mirror.js';
 import type { Pod } from '../kube/types.js';
 import { SERVANT_APP } from '../releases/keys.js';
@@ -8,7 +8,9 @@ import type { Board } from './board.js';
 import { hasSucceeded } from './diagnosis.js';
 import { type JobInfo, slimServantPod } from './observed.js';
 
-const MOST_NODES_TO_ASK_ABOUT = 20;
+const MOST_NODES_TO_ASK_ABOUT = 4;
+// Beyond both of these, a list for each node would bring most of the cluster's pods, in many more requests.
+const LISTED_ONE_BY_ONE = { nodes: 20, share: 0.5 };
 const CATCH_UP_MS = 5000;
 
 /** A servant that has succeeded names its Job. */
@@ -18,8 +20,8 @@ type Tenant = PodInfo & { finishedJob?: string };
 export type PodsOn = (node: string, after?: JobInfo) => Promise<PodInfo[]>;
 
 /**
- * The pods on the nodes of a run, servants aside. For more than a few nodes they come from one list and one watch,
- * because many servers answer a list of one node's pods by reading every pod from etcd.
+ * The pods on the nodes of a run, servants aside. For more than a few nodes they are listed once and then watched,
+ * because many servers answer a current list of one node's pods by reading every pod from etcd.
  */
 export class Tenants {
   private mirror: Mirror<Pod, Tenant> | undefined;
@@ -33,16 +35,18 @@ export class Tenants {
   }
 
   /** A second plan gets the same answer, since in a large fleet some pod has always changed. */
-  async forPlan(reader: KubeReader, nodes: readonly string[]): Promise<ReadonlyMap<string, PodInfo[]>> {
+  async forPlan(reader: KubeReader, nodes: readonly string[], fleetSize: number): Promise<ReadonlyMap<string, PodInfo[]>> {
     if (nodes.every((node) => this.planned.has(node))) return this.planned;
     if (nodes.length <= MOST_NODES_TO_ASK_ABOUT) {
       return new Map(await mapInWindow(nodes, SIDE_WIDTH, async (node) => [node, await podsOn(reader, node)] as const));
     }
     const wanted = new Set(nodes);
+    const isMostOfFleet = nodes.length > Math.max(LISTED_ONE_BY_ONE.nodes, LISTED_ONE_BY_ONE.share * fleetSize);
     this.mirror?.stop();
     const mirror = (this.mirror = new Mirror(reader, {
       path: PODS_PATH,
       slim: (pod: Pod) => (wanted.has(pod.spec?.nodeName ?? '') ? slimTenant(pod) : undefined),
+      list: isMostOfFleet ? undefined : () => listByNode(reader, nodes),
       keyOf: podName,
       groupOf: ({ node }) => node,
       onChange: ({ node, finishedJob }) => finishedJob && this.board?.wake(node),
@@ -66,6 +70,15 @@ export class Tenants {
       return pods ? withoutServants(pods) : podsOn(reader, node);
     };
   }
+}
+
+/** From the server's cache, which is indexed by node. The watch goes on from the first answer, which is the oldest. */
+async function listByNode(reader: KubeReader, [first = '', ...others]: readonly string[]): Promise<Listing<Tenant>> {
+  const cachedOn = (node: string): Promise<Listing<Tenant>> =>
+    reader.list(PODS_PATH, { fieldSelector: `spec.nodeName=${node}`, resourceVersion: '0' }, slimTenant);
+  const oldest = await cachedOn(first);
+  const rest = await mapInWindow(others, reader.width, cachedOn);
+  return { ...oldest, items: [oldest, ...rest].flatMap(({ items }) => items) };
 }
 
 function withoutServants(pods: readonly Tenant[]): PodInfo[] {

@@ -5,9 +5,9 @@ import { COMMANDS } from './commands.js';
 const text = (words: string) => words.replace(/(`[^`]*`)|[<*_[\]]/g, (mark, code) => code ?? `\\${mark}`);
 const anchorOf = ({ name }: Command) => `#yurtctl-${name.replace(' ', '-')}`;
 
-function flagLine({ name, alias, kind, describe, shownDefault }: Flag): string {
+function flagLine({ name, alias, kind, describe, shownDefault, ifAlone }: Flag): string {
   const forms = [alias && `-${alias}`, name.length > 1 ? `--${name}` : `-${name}`].filter(Boolean).join(', ');
-  const value = { switch: '', value: ' VALUE', repeated: ' VALUE', list: ' A,B' }[kind];
+  const value = { switch: '', value: ifAlone ? '[=VALUE]' : ' VALUE', repeated: ' VALUE', list: ' A,B' }[kind];
   return `- \`${forms}${value}\`: ${text(describe)}.${shownDefault ? ` Default: ${text(shownDefault)}.` : ''}`;
 }
 

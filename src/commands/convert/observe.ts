@@ -104,7 +104,7 @@ export async function observeForConvert(
   const mayHostControlPlane = [...new Set([...cloud, ...nodes.filter(({ controlPlane }) => controlPlane)])];
   const layout = { cloudNodeCount: cloud.length, installManager: !foreignManager, serverMinor: version.minor };
   const [pods, survey, edits, controllerManagers] = await Promise.all([
-    tenants.forPlan(reader, withPods),
+    tenants.forPlan(reader, withPods, nodes.length),
     surveyComponents(cluster, choice.recorded, found, layout, { nodes, dryRun }),
     readEdits(reader, wantedComponents(choice.settings), found?.edits),
     release.replacesNodeController ? findControllerManagers(reader, mayHostControlPlane) : [],

@@ -1,9 +1,9 @@
 import type { Command } from '../../cli/command.js';
 import { showChange } from '../../cli/context.js';
-import { changeCluster, type Conclusion } from '../../engine/change-cluster.js';
+import { type Conclusion } from '../../engine/change-cluster.js';
 import type { Context } from '../../engine/connect.js';
-import { NODES_GO_IN_FLAGS, ROLLOUT_FLAGS, SELECTION_FLAGS } from '../../engine/options.js';
-import { Tenants } from '../../servant/tenants.js';
+import { DETAILED_EXIT_CODE, NODES_GO_IN_FLAGS, PACE_FLAGS, ROLLOUT_FLAGS, SELECTION_FLAGS } from '../../engine/options.js';
+import { changeNodes } from '../../engine/pace/follow.js';
 import { COMPONENT_SETTINGS } from '../../settings/components.js';
 import { IMAGE_FLAGS, IMAGE_SETTINGS } from '../../settings/images.js';
 import { applyRevert } from './apply.js';
@@ -25,7 +25,7 @@ export const revertCommand: Command = {
   name: 'revert',
   summary: 'Turn the cluster, or some of its nodes, back into plain Kubernetes',
   note: 'With a selection, the shared components stay.',
-  groups: { Nodes: { ...SELECTION_FLAGS, ...HOLD_FLAGS }, Images: IMAGE_GROUP, Rollout: ROLLOUT_FLAGS },
+  groups: { Nodes: { ...SELECTION_FLAGS, ...HOLD_FLAGS }, Images: IMAGE_GROUP, Rollout: { ...ROLLOUT_FLAGS, detailedExitCode: DETAILED_EXIT_CODE }, Pace: PACE_FLAGS },
   examples: [
     ['--dry-run', 'Show what would change, and which pods would restart'],
     ['--edge-nodes shop-17', 'Revert one node'],
@@ -36,14 +36,12 @@ export const revertCommand: Command = {
   run: (call) => showChange(call, (context) => revert(context, revertOptions(call.args))),
 };
 
-function revert(context: Context, options: RevertOptions): Promise<Conclusion> {
-  return Tenants.during((tenants) =>
-    changeCluster(context, {
-      command: 'revert',
-      options,
-      observe: (cluster) => observeForRevert(cluster, options, tenants),
-      plan: (observed) => planRevert(observed, options),
-      apply: (plan, session) => applyRevert(plan, session, options, tenants),
-    }),
-  );
+function revert(context: Context, typed: RevertOptions): Promise<Conclusion> {
+  return changeNodes(context, typed, (options, tenants) => ({
+    command: 'revert',
+    options,
+    observe: (cluster) => observeForRevert(cluster, options, tenants),
+    plan: (observed) => planRevert(observed, options),
+    apply: (plan, session) => applyRevert(plan, session, options, tenants),
+  }));
 }

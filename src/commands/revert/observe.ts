@@ -38,6 +38,7 @@ export interface RevertObservation extends RevertSelection {
   jobs: readonly JobInfo[];
   abandoned: ObjectStep[];
   warnings: readonly string[];
+  now: number;
 }
 
 export async function observeForRevert(
@@ -63,11 +64,11 @@ export async function observeForRevert(
     withHubPod,
     defaultSettings(access.release),
   );
-  const selection = selectForRevert(options.edgeNodes, facts);
+  const selection = selectForRevert(options, facts);
   const names = selection.edge.map(({ node }) => node.name);
   const script = scriptManifest(version.minor);
   const [pods, liveScript, installed, edits] = await Promise.all([
-    tenants.forPlan(reader, names),
+    tenants.forPlan(reader, names, facts.nodes.items.length),
     readObjects(reader, [refOf(script)]),
     facts.inventory && !selection.narrowed ? readInstalled(reader, facts.inventory) : undefined,
     readEdits(reader, [], facts.inventory?.edits),
@@ -84,5 +85,6 @@ export async function observeForRevert(
     jobs,
     abandoned,
     warnings,
+    now: reader.serverNow(),
   };
 }

@@ -6,9 +6,10 @@ import type { Facts } from '../../engine/facts.js';
 import { hasFailureNote } from '../../engine/nodes/failures.js';
 import { skipped } from '../../engine/nodes/node-rollout.js';
 import { obstacleOn, UNKNOWN_CONVERSION } from '../../engine/nodes/obstacles.js';
-import { describeRestarts, type RestartMode, restartsAfterRevert } from '../../engine/nodes/restarts.js';
+import { describeRestarts, restartsAfterRevert } from '../../engine/nodes/restarts.js';
 import type { RolloutItem } from '../../engine/nodes/rollout.js';
 import { requireKnownNodes, selectionOf, whyHeld } from '../../engine/nodes/selection.js';
+import type { RunOptions } from '../../engine/options.js';
 import type { NodeResult } from '../../results.js';
 
 export interface RevertStep extends RolloutItem {
@@ -30,11 +31,12 @@ export interface RevertSelection {
   noted: NodeInfo[];
 }
 
-export function selectForRevert(edgeNodes: readonly string[] | undefined, facts: Facts): RevertSelection {
+export function selectForRevert({ edgeNodes, course }: RunOptions, facts: Facts): RevertSelection {
   requireKnownNodes('--edge-nodes', edgeNodes, facts);
   const narrowed = edgeNodes !== undefined || facts.selected !== undefined;
   const selection: RevertSelection = { narrowed, edge: [], cloud: [], others: [], held: [], noted: [] };
   for (const node of facts.nodes.items.filter(selectionOf(edgeNodes, facts))) {
+    if (course?.isSettled(node)) continue;
     const record = edgeRecordOf(node);
     const isCloud = recordOf(node)?.role === 'cloud';
     const hold = facts.places.get(node.name)?.hold?.reverts ? undefined : whyHeld(facts, node.name, edgeNodes);
@@ -57,10 +59,11 @@ export function revertStep(
   node: NodeInfo,
   record: EdgeRecord,
   pods: readonly PodInfo[],
-  mode?: RestartMode,
+  { restartPods: mode, schedule }: Pick<RunOptions, 'restartPods' | 'schedule'>,
+  now: number,
 ): RevertStep {
   const needsServant = record.until === undefined;
-  const obstacle = needsServant ? obstacleOn(node, pods) : undefined;
+  const obstacle = (needsServant ? obstacleOn(node, pods) : undefined) ?? schedule?.whyNot(record.pool, now);
   if (obstacle) return { node, record, result: skipped(node.name, obstacle) };
   const restarts = describeRestarts(
     restartsAfterRevert(record.convertedBy === 'yurt-manager' ? [] : pods, record, mode),
@@ -69,6 +72,7 @@ export function revertStep(
   return {
     node,
     record,
+    pool: record.pool || undefined,
     canaryGroup: needsServant ? node.platform : undefined,
     result: { name: node.name, role: 'edge', state: 'planned', why, convertedBy: record.convertedBy, ...restarts },
   };

@@ -40,7 +40,7 @@ export function planRevert(observed: RevertObservation, options: RevertOptions):
   const { held, noted } = observed;
   const [nodes, found, warnings] = [facts.nodes.items, facts.inventory, [...observed.warnings]];
   const allSteps = edge.map(({ node, record }) =>
-    revertStep(node, record, pods.get(node.name) ?? [], options.restartPods),
+    revertStep(node, record, pods.get(node.name) ?? [], options, observed.now),
   );
   const steps = allSteps.filter(({ result }) => result.state === 'planned');
 

@@ -15,14 +15,15 @@ import type { PodsOn, Tenants } from '../../servant/tenants.js';
 import { explainWait } from '../../waiting.js';
 import type { Session } from '../change-cluster.js';
 import type { RunOptions } from '../options.js';
+import { watchCanaries } from '../pace/canaries.js';
 import { noteOutcome } from './failures.js';
-import { obstacleOn } from './obstacles.js';
+import { isMatterOfTime, obstacleOn, YIELDED } from './obstacles.js';
 import { rollOut, type RolloutItem, type RolloutOptions } from './rollout.js';
 
 type Pace = RolloutOptions &
   Pick<RunOptions, 'jobTimeoutMs'> &
   Pick<RunOptions, 'settings'> &
-  Partial<Pick<RunOptions, 'restartPods'>>;
+  Partial<Pick<RunOptions, 'restartPods' | 'canaryWaitMs' | 'schedule' | 'course'>>;
 
 /** What the work on one node has at hand. */
 export interface NodeSession extends Session {
@@ -49,6 +50,10 @@ export function skipped(name: string, why: Problem): NodeResult {
   return { name, role: 'edge', state: 'skipped', ...why };
 }
 
+export function leftOut(name: string, why: Problem): NodeResult {
+  return { name, role: 'edge', state: isMatterOfTime(why.reason) ? 'skipped' : 'not-started', ...why };
+}
+
 export function failed(name: string, problem: Problem): NodeResult {
   return { name, role: 'edge', state: 'failed', ...problem };
 }
@@ -62,7 +67,9 @@ export function rollOutNodes<Step extends RolloutItem & { node: NodeInfo }>(
   const { client, cluster, emit, report, signal } = session;
   const gauge = new QueueGauge((message) => report.warn(message));
   const patience = { serverMinor: cluster.version.minor, timeoutMs: options.jobTimeoutMs, signal, emit, gauge };
-  return Servants.during(client, nodeWork.nodes, { ...patience, survey: nodeWork.survey }, (servants) =>
+  const pools = new Map(nodeWork.steps.map(({ node, pool }) => [node.name, pool]));
+  const mayStartNow = (node: string): boolean => options.schedule?.allows(pools.get(node), client.serverNow()) ?? true;
+  return Servants.during(client, nodeWork.nodes, { ...patience, mayStartNow, survey: nodeWork.survey }, (servants) =>
     workThrough(session, options, nodeWork, servants),
   );
 }
@@ -100,13 +107,28 @@ async function workThrough<Step extends RolloutItem & { node: NodeInfo }>(
     return result;
   };
 
+  const watch = async (canaries: readonly Step[], waitMs: number): Promise<Step[] | undefined> => {
+    const troubles = await watchCanaries(session, board, canaries.map(({ node }) => node), waitMs);
+    for (const { node } of canaries) {
+      const trouble = troubles?.get(node.name);
+      if (!trouble) continue;
+      report.setNode(failed(node.name, trouble));
+      await noteOutcome(session, command, node, failed(node.name, trouble));
+    }
+    return troubles && canaries.filter(({ node }) => troubles.has(node.name));
+  };
+
+  const { canaryWaitMs, schedule, course } = options;
   await mapInWindow(staleJobs, options.concurrency, (job) => servants.remove(job));
   if (steps.length > 0) emit({ type: 'rollout', total: steps.length });
   await rollOut(steps, options, {
     gate: session.whenSafe,
     signal,
     work: workOn,
-    leaveOut: ({ node }, why) => report.setNode({ name: node.name, role: 'edge', state: 'not-started', ...why }),
+    leaveOut: ({ node }, why) => report.setNode(leftOut(node.name, why)),
+    whyNotNow: ({ pool }) => (session.isLockWanted() ? YIELDED : schedule?.whyNot(pool, client.serverNow())),
+    watchCanaries: canaryWaitMs ? (canaries) => watch(canaries, canaryWaitMs) : undefined,
+    ledger: course?.ledger,
   });
   signal.throwIfAborted();
   if (steps.length > 0) emit({ type: 'step', message: 'Cleaning up the servant Jobs' });

@@ -25,9 +25,34 @@ export const AWAITS_PILOT: Problem = {
   hint: 'Add it with `yurtctl convert --pilot --edge-nodes NODE`, or convert all with `yurtctl pilot promote`.',
 };
 
+export const OUTSIDE_WINDOW = 'OutsideWindow';
+
+export const YIELDED: Problem = {
+  reason: 'Yielded',
+  message: 'another run was let go first',
+  hint: 'Run the same command again.',
+};
+
+export const NO_POOL: Problem = {
+  reason: 'NoPool',
+  message: 'it lacks the label that names its pool',
+  hint: 'Label it, then run the same command again.',
+};
+
+export const POOL_REVERTED: Problem = {
+  reason: 'PoolReverted',
+  message: 'someone reverted its pool during this run',
+  hint: 'The next convert would take the pool again. To keep it from that, hold the pool.',
+};
+
+/** Time alone brings a node's turn, so --skip-unready excuses these. */
+export function isMatterOfTime(reason = ''): boolean {
+  return reason === NOT_READY.reason || reason === OUTSIDE_WINDOW;
+}
+
 /** An operator has decided on these, so a node that is skipped for one is no failure. */
 export function isDecision(reason: string): boolean {
-  return reason === HELD || reason === AWAITS_PILOT.reason;
+  return [HELD, AWAITS_PILOT.reason, POOL_REVERTED.reason].includes(reason);
 }
 
 /** Revert has looked, and knows of no tool that leaves a node like this. */

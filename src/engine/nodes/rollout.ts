@@ -1,14 +1,15 @@
 import { mapInWindow } from '../../async.js';
 import { NODE_DELETED } from '../../cluster/nodes/nodes.js';
+import { groupBy } from '../../collections.js';
 import type { NodeResult, Problem } from '../../results.js';
-import { count, sample } from '../../text.js';
 import type { RunOptions } from '../options.js';
+import { Ledger, type Limits } from '../pace/ledger.js';
 
-export type FailureBudget = { nodes: number } | { percent: number };
-
-export type RolloutOptions = Pick<RunOptions, 'canary' | 'concurrency' | 'maxFailures'>;
+export type RolloutOptions = Pick<RunOptions, 'canary' | 'concurrency'> & Limits;
 
 export interface RolloutItem {
+  node: { name: string };
+  pool?: string;
   /** Left out where the item needs no canary, because others of its kind have gone this way already. */
   canaryGroup?: string;
 }
@@ -19,52 +20,80 @@ export interface Rollout<T> {
   signal: AbortSignal;
   work: (item: T) => Promise<NodeResult>;
   leaveOut: (item: T, why: Problem) => void;
+  whyNotNow?: (item: T) => Problem | undefined;
+  /** Gives those that fell ill, or nothing if it could not watch to the end. */
+  watchCanaries?: (canaries: readonly T[]) => Promise<readonly T[] | undefined>;
+  /** Where earlier passes have one. */
+  ledger?: Ledger;
 }
 
 /** Canaries first, then the rest through a sliding window, until too many have failed. */
 export async function rollOut<T extends RolloutItem>(
   items: readonly T[],
-  { canary, concurrency, maxFailures }: RolloutOptions,
-  { gate, signal, work, leaveOut }: Rollout<T>,
+  options: RolloutOptions,
+  { gate, signal, work, leaveOut, whyNotNow, watchCanaries, ledger = new Ledger(options) }: Rollout<T>,
 ): Promise<void> {
-  const budget = 'nodes' in maxFailures ? maxFailures.nodes : Math.floor((items.length * maxFailures.percent) / 100);
-  const proven = new Map<string | undefined, number>();
-  const failures: string[] = [];
+  ledger.expect(items.map(({ node }) => node.name));
+  // An earlier pass could not learn how these ended. They go first and whatever has failed, since they may clear that.
+  const unsure = new Set(items.filter(({ node }) => ledger.hasFailed(node.name)));
   let halt: Problem | undefined;
+  const whyNot = (item: T): Problem | undefined => {
+    if (signal.aborted) return INTERRUPTED;
+    const stopped = unsure.has(item) ? undefined : ((halt ??= ledger.whyHalted()) ?? ledger.whyPoolStopped(item.pool));
+    return stopped ?? whyNotNow?.(item);
+  };
 
-  const runOne = async (item: T, isCanary: boolean): Promise<void> => {
+  const succeeds = async (item: T, isCanary: boolean): Promise<boolean> => {
     await gate();
-    const why = signal.aborted ? INTERRUPTED : halt;
+    const why = whyNot(item);
     if (why) {
       leaveOut(item, why);
-      return;
+      return false;
     }
     const { name, state, reason } = await work(item);
     // A Node that went says nothing of the change, for it or against it.
-    if (reason === NODE_DELETED.reason) return;
-    if (state === 'failed' || state === 'running') {
-      failures.push(name);
-      if (isCanary) halt ??= haltedBy('CanaryFailed', `canary ${name} failed`);
-      if (failures.length > budget) {
-        halt ??= haltedBy(
-          'TooManyFailures',
-          `${count(failures.length, 'node')} failed (${sample(failures, 3)}), more than --max-failures allows`,
-        );
-      }
-    } else if (state !== 'skipped') {
-      proven.set(item.canaryGroup, (proven.get(item.canaryGroup) ?? 0) + 1);
-    }
+    if (state === 'skipped' || reason === NODE_DELETED.reason) return false;
+    const hasFailed = state === 'failed' || state === 'running';
+    if (hasFailed) ledger.fail(name, item.pool, isCanary);
+    else ledger.acquit(name);
+    return !hasFailed;
+  };
+  const runAll = async (some: readonly T[], areCanaries: boolean): Promise<T[]> => {
+    const done: T[] = [];
+    await inLanes(some, options, async (item) => {
+      if (await succeeds(item, areCanaries)) done.push(item);
+    });
+    return done;
   };
 
   // A canary that is skipped proves nothing, so the next of its group takes its place.
-  let waiting = items;
+  let waiting = [...unsure, ...items.filter((item) => !unsure.has(item))];
   for (;;) {
-    const canaries = pickCanaries(waiting, canary, proven);
-    if (canaries.size === 0 || halt || signal.aborted) break;
-    await mapInWindow([...canaries], concurrency, (item) => runOne(item, true));
+    const canaries = pickCanaries(waiting, options.canary, ledger.proven);
+    if (canaries.size === 0 || signal.aborted) break;
+    if (![...canaries].some((item) => unsure.has(item)) && (halt ??= ledger.whyHalted())) break;
+    const done = await runAll([...canaries], true);
+    const ill = done.length > 0 && watchCanaries && !ledger.whyHalted() ? await watchCanaries(done) : [];
+    for (const { node, pool } of ill ?? []) ledger.fail(node.name, pool, true);
+    if (ill?.length === 0) for (const { canaryGroup } of done) ledger.prove(canaryGroup);
     waiting = waiting.filter((item) => !canaries.has(item));
   }
-  await mapInWindow(waiting, concurrency, (item) => runOne(item, false));
+  await runAll(waiting, false);
+}
+
+/** Each pool has so many lanes, and a lane takes that pool's items one after another. */
+async function inLanes<T extends RolloutItem>(
+  items: readonly T[],
+  { concurrency, maxPerPool }: RolloutOptions,
+  work: (item: T) => Promise<void>,
+): Promise<void> {
+  const lanes = groupBy(items, ({ pool = '' }) => (maxPerPool === undefined ? '' : pool)).flatMap(([, members]) => {
+    const queue = members.values();
+    return Array.from({ length: Math.min(maxPerPool ?? concurrency, members.length) }, () => queue);
+  });
+  await mapInWindow(lanes, concurrency, async (queue) => {
+    for (const item of queue) await work(item);
+  });
 }
 
 function pickCanaries<T extends RolloutItem>(
@@ -87,7 +116,3 @@ const INTERRUPTED: Problem = {
   message: 'the run stopped before its turn',
   hint: 'Run the same command again.',
 };
-
-function haltedBy(reason: string, message: string): Problem {
-  return { reason, message, hint: 'Deal with the failure first, then run the same command again.' };
-}

@@ -4,9 +4,8 @@ import { DAY_MS, describeHorizon, formatSpan, type Horizon, horizonOf } from '..
 import type { NodeInfo } from '../../../cluster/nodes/nodes.js';
 import type { CommandFor } from '../../../cluster/nodes/repairs.js';
 import { groupBy } from '../../../collections.js';
-import { parseDuration } from '../../../duration.js';
 import { value } from '../../../flags/flag.js';
-import { readAs } from '../../../flags/forms.js';
+import { SPAN } from '../../../flags/forms.js';
 import { sample, shellLine } from '../../../text.js';
 import type { ConvertedInput } from '../components.js';
 
@@ -15,11 +14,6 @@ const WARN_BELOW_MS = 14 * DAY_MS;
 const MOST_LINES = 5;
 
 const renewing: CommandFor = (nodes) => shellLine('yurtctl', 'renew', '--edge-nodes', nodes.join());
-
-const SPAN = readAs((text) => {
-  const ms = /^\d{1,5}(\.\d+)?d$/.test(text) ? parseFloat(text) * DAY_MS : parseDuration(text);
-  return ms || undefined;
-}, 'Give days, such as 30d, or a duration, such as 36h.');
 
 export const MIN_OFFLINE = value(
   'min-offline',

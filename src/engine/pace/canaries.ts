@@ -1,0 +1,43 @@
+import { pause } from '../../async.js';
+import type { NodeInfo } from '../../cluster/nodes/nodes.js';
+import { formatDuration } from '../../duration.js';
+import { OFF_HUB } from '../../releases/keys.js';
+import type { Problem } from '../../results.js';
+import type { Board } from '../../servant/board.js';
+import { sample } from '../../text.js';
+import type { Session } from '../change-cluster.js';
+
+const LOOK_EVERY_MS = 250;
+// What the run itself cleared on the Node may take a moment to show in the watch.
+const CATCH_UP_MS = 1000;
+
+/** Gives the troubles by node, as soon as there is one. Gives nothing if it is cut short. */
+export async function watchCanaries(
+  { emit, signal, isLockWanted }: Session,
+  board: Board,
+  canaries: readonly NodeInfo[],
+  waitMs: number,
+): Promise<ReadonlyMap<string, Problem> | undefined> {
+  const names = sample(canaries.map(({ name }) => name));
+  emit({ type: 'waiting', message: `Watching ${names} for ${formatDuration(waitMs)}` });
+  const startedAt = Date.now();
+  await pause(Math.min(CATCH_UP_MS, waitMs), signal);
+  while (!signal.aborted && !isLockWanted()) {
+    const troubles = canaries.flatMap((canary): [string, Problem][] => {
+      const illness = illnessOf(board.current(canary));
+      const message = `it was changed, but ${formatDuration(Date.now() - startedAt)} later ${illness ?? ''}`;
+      const hint = `See \`yurtctl get nodes ${canary.name}\`. The change stays on it until a convert or revert undoes it.`;
+      return illness ? [[canary.name, { reason: 'CanaryUnhealthy', message, hint }]] : [];
+    });
+    if (troubles.length > 0 || Date.now() >= startedAt + waitMs) return new Map(troubles);
+    await pause(LOOK_EVERY_MS, signal);
+  }
+  return undefined;
+}
+
+function illnessOf(node: NodeInfo | undefined): string | undefined {
+  if (!node) return 'its Node was deleted';
+  if (!node.ready) return 'it was not Ready';
+  if (OFF_HUB in node.annotations) return 'its kubelet had left the hub';
+  return node.hasCacheFault ? 'its hub could not keep its cache' : undefined;
+}

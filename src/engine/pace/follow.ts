@@ -1,0 +1,156 @@
+import { pause } from '../../async.js';
+import { isoSeconds } from '../../cluster/nodes/horizon.js';
+import type { NodeInfo } from '../../cluster/nodes/nodes.js';
+import { beforeAnyChange, explain, Refusal, type YurtctlError } from '../../errors.js';
+import type { RunEvent } from '../../events.js';
+import type { Listing } from '../../kube/client.js';
+import { resolveTarget } from '../../kube/config/kubeconfig.js';
+import type { RunResult } from '../../results.js';
+import { Tenants } from '../../servant/tenants.js';
+import { count, sample } from '../../text.js';
+import { changeCluster, type ClusterChange, type Conclusion, type Plan } from '../change-cluster.js';
+import { type Context, reading } from '../connect.js';
+import type { Facts } from '../facts.js';
+import type { RunOptions } from '../options.js';
+import { Report } from '../report.js';
+import { asDeferred, Course, PASSING_ERRORS } from './course.js';
+import { SETTINGS_CHANGED, SettingsGuard } from './settings-guard.js';
+import { awaitWork } from './vigil.js';
+
+const RETRY_MS = { first: 5000, longest: 120_000 };
+// Waiting mends none of these.
+const FINAL_REFUSALS = [SETTINGS_CHANGED, 'Declined', 'Usage', 'UnknownNode', 'UnknownPool', 'NewerFormat', 'NoPilot'];
+
+type ChangeFor<O, Observed, P extends Plan> = (options: O, tenants: Tenants) => ClusterChange<Observed, P>;
+
+/** One pass, or with --follow as many as it takes. */
+export async function changeNodes<O extends RunOptions, Observed extends { facts: Facts }, P extends Plan>(
+  context: Context,
+  options: O,
+  changeFor: ChangeFor<O, Observed, P>,
+): Promise<Conclusion> {
+  if (options.followMs === undefined) return Tenants.during((tenants) => changeCluster(context, changeFor(options, tenants)));
+  const target = await beforeAnyChange(() => resolveTarget(context));
+  return new Follower({ ...context, target }, options, changeFor).follow(Date.now() + options.followMs);
+}
+
+/** Each pass is a whole run, with its own plan and lock. So killing this loses no more than killing one of those. */
+class Follower<O extends RunOptions, Observed extends { facts: Facts }, P extends Plan> {
+  private readonly course: Course;
+  private readonly guard = new SettingsGuard();
+  private readonly said = new Set<string>();
+  /** Those of a plan are left out, since the next plan gives again those that still hold. */
+  private readonly lastingWarnings = new Set<string>();
+  private planWarnings: readonly string[] = [];
+  private nodes: Listing<NodeInfo> | undefined;
+  private passes = 0;
+  private isAgreed: boolean;
+
+  constructor(
+    private context: Context,
+    private readonly options: O,
+    private readonly changeFor: ChangeFor<O, Observed, P>,
+  ) {
+    this.course = new Course(options);
+    this.isAgreed = options.yes || !context.confirm;
+  }
+
+  async follow(deadline: number): Promise<Conclusion> {
+    const first = await this.pass();
+    if (first.refused && first.result.error?.code !== 'Locked') return first;
+    const { signal, emit } = this.context;
+    let error = first.cause && explain(first.cause);
+    for (let failures = 0; !this.options.dryRun && !signal.aborted && Date.now() < deadline; ) {
+      if (error ? !mayPass(error) : this.course.awaited().length === 0) break;
+      try {
+        if (error) {
+          emit({ type: 'waiting', message: `Will try again: ${error.message}` });
+          await pause(Math.min(RETRY_MS.first * 2 ** failures++, RETRY_MS.longest, deadline - Date.now()), signal);
+          await this.reloadKubeconfig();
+        } else if (!(await this.wait(deadline))) break;
+        signal.throwIfAborted();
+        const { cause } = await this.pass();
+        error = cause && explain(cause);
+        if (!error) failures = 0;
+      } catch (thrown) {
+        error = explain(thrown);
+      }
+    }
+    return this.conclude(first, signal.aborted ? explain(signal.reason) : error);
+  }
+
+  private async pass(): Promise<Conclusion> {
+    const { course, guard } = this;
+    let planned: Listing<NodeInfo> | undefined;
+    this.passes++;
+    const conclusion = await Tenants.during((tenants) => {
+      const change = this.changeFor({ ...this.options, yes: this.isAgreed, course }, tenants);
+      return changeCluster({ ...this.context, emit: this.relay }, {
+        ...change,
+        whyIdle: async (cluster) => {
+          await guard.require(cluster.reader);
+          return change.whyIdle?.(cluster);
+        },
+        plan: (observed) => {
+          planned = observed.facts.nodes;
+          return change.plan(observed);
+        },
+        apply: (plan, session) => {
+          [this.isAgreed, this.planWarnings] = [true, plan.forecast.warnings];
+          return change.apply(plan, session).finally(() => guard.accept(session.cluster.reader));
+        },
+      });
+    });
+    const { result, refused, hasWork } = conclusion;
+    if (refused) return conclusion;
+    this.nodes = planned ?? this.nodes;
+    course.absorb(result, planned?.items ?? []);
+    if (hasWork === false || this.options.dryRun) this.planWarnings = result.warnings;
+    for (const warning of result.warnings) if (!this.planWarnings.includes(warning)) this.lastingWarnings.add(warning);
+    return conclusion;
+  }
+
+  private async wait(deadline: number): Promise<boolean> {
+    const { course, guard, nodes, context } = this;
+    const { emit, confirm, signal } = context;
+    if (!nodes) return true;
+    const names = course.awaited().map(({ name }) => name);
+    const waiting = `${count(names.length, 'deferred node')} until ${isoSeconds(deadline)}`;
+    this.isAgreed ||= (await confirm?.(`Wait for ${waiting}, and change them as they come?`)) ?? true;
+    if (!this.isAgreed) throw new Refusal('Declined', 'Not confirmed, so nothing was changed', 'Answer y, or pass --yes.');
+    emit({ type: 'step', message: `Waiting for ${waiting}: ${sample(names)}` });
+    const vigil = { course, guard, nodes, deadline, signal, schedule: this.options.schedule };
+    return reading({ ...context, emit: this.relay }, ({ reader }) => awaitWork(reader, vigil));
+  }
+
+  /** Only the first pass shows its plan, and nothing is said twice. */
+  private readonly relay = (event: RunEvent): void => {
+    const { emit } = this.context;
+    if (event.type === 'plan') {
+      if (this.passes === 1 || !this.isAgreed) emit({ ...event, plan: { ...event.plan, nodes: event.plan.nodes.map(asDeferred) } });
+    } else if (event.type === 'connected' || event.type === 'warning') {
+      const words = event.type === 'warning' ? event.message : '';
+      if (!this.said.has(words)) emit(event);
+      this.said.add(words);
+    } else emit(event);
+  };
+
+  /** A login may have written new credentials. They count only for the context and server that the run began with. */
+  private async reloadKubeconfig(): Promise<void> {
+    const { target } = this.context;
+    const again = await resolveTarget({ ...this.context, context: target?.context }).catch(() => undefined);
+    if (again && again.server.href === target?.server.href) this.context = { ...this.context, target: again };
+  }
+
+  private conclude({ result, hasWork }: Conclusion, cause: YurtctlError | undefined): Conclusion {
+    const { command, dryRun, context, server }: RunResult = result;
+    const report = new Report({ command, dryRun }, this.options.skipUnready, () => undefined);
+    report.cluster = { context, server };
+    report.adopt(this.course.outcome([...this.planWarnings, ...this.lastingWarnings]));
+    return { result: report.finish(cause), refused: cause instanceof Refusal && !this.nodes, cause, hasWork };
+  }
+}
+
+function mayPass(error: YurtctlError): boolean {
+  return error instanceof Refusal ? !FINAL_REFUSALS.includes(error.code) : PASSING_ERRORS.includes(error.code);
+}

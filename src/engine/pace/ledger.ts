@@ -1,0 +1,62 @@
+import type { Problem } from '../../results.js';
+import { count, sample } from '../../text.js';
+
+export type FailureBudget = { nodes: number } | { percent: number };
+
+export interface Limits {
+  maxFailures: FailureBudget;
+  maxPerPool?: number;
+}
+
+/** What has been proved and what has failed in a whole run, however many passes it makes. */
+export class Ledger {
+  /** By canary group. */
+  readonly proven = new Map<string | undefined, number>();
+  private readonly expected = new Set<string>();
+  /** By node. */
+  private readonly failures = new Map<string, { pool?: string; isCanary: boolean }>();
+
+  constructor(private readonly limits: Limits) {}
+
+  /** A share is of these. */
+  expect(nodes: readonly string[]): void {
+    for (const name of nodes) this.expected.add(name);
+  }
+
+  prove(group: string | undefined): void {
+    this.proven.set(group, (this.proven.get(group) ?? 0) + 1);
+  }
+
+  fail(name: string, pool: string | undefined, isCanary: boolean): void {
+    this.failures.set(name, { pool, isCanary });
+  }
+
+  acquit(name: string): void {
+    this.failures.delete(name);
+  }
+
+  hasFailed(name: string): boolean {
+    return this.failures.has(name);
+  }
+
+  whyHalted(): Problem | undefined {
+    const { maxFailures } = this.limits;
+    const names = [...this.failures.keys()];
+    const canary = names.find((name) => this.failures.get(name)?.isCanary);
+    if (canary !== undefined) return stoppedBy('CanaryFailed', `canary ${canary} failed`);
+    const budget = 'nodes' in maxFailures ? maxFailures.nodes : Math.floor((this.expected.size * maxFailures.percent) / 100);
+    if (names.length <= budget) return undefined;
+    const message = `${count(names.length, 'node')} failed (${sample(names, 3)}), more than --max-failures allows`;
+    return stoppedBy('TooManyFailures', message);
+  }
+
+  whyPoolStopped(pool: string | undefined): Problem | undefined {
+    if (this.limits.maxPerPool === undefined) return undefined;
+    const [name] = [...this.failures].find(([, failure]) => failure.pool === pool) ?? [];
+    return name === undefined ? undefined : stoppedBy('PoolStopped', `${name} failed, which is in its pool`);
+  }
+}
+
+function stoppedBy(reason: string, message: string): Problem {
+  return { reason, message, hint: 'Deal with the failure first, then run the same command again.' };
+}

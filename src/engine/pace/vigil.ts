@@ -1,0 +1,70 @@
+import { pause } from '../../async.js';
+import { readLock } from '../../cluster/lock.js';
+import { type NodeInfo, NODES_PATH, slimNode } from '../../cluster/nodes/nodes.js';
+import type { KubeReader, Listing } from '../../kube/client.js';
+import { Mirror } from '../../kube/mirror.js';
+import type { NodeResult } from '../../results.js';
+import { NO_POOL } from '../nodes/obstacles.js';
+import type { Course } from './course.js';
+import type { Schedule } from './schedule.js';
+import type { SettingsGuard } from './settings-guard.js';
+
+// A node that flaps faster than this starts no pass. It also gathers those that return together, and leaves the lock
+// free for long enough that a run which waits for it gets it.
+const STEADY_MS = 5000;
+const LOOK_EVERY_MS = 1000;
+// With the watch, that is three requests a minute.
+const ASK_EVERY_MS = 30_000;
+const WATCH_SECONDS = 60;
+const LOCK_LOOK_MS = 10_000;
+
+interface Vigil {
+  course: Course;
+  guard: SettingsGuard;
+  schedule?: Schedule;
+  /** As the last pass saw them. */
+  nodes: Listing<NodeInfo>;
+  deadline: number;
+  signal: AbortSignal;
+}
+
+/** Waits, with no lock, until another pass would have something to do. Gives false if time or the signal comes first. */
+export async function awaitWork(reader: KubeReader, { course, guard, schedule, nodes, deadline, signal }: Vigil): Promise<boolean> {
+  const awaited = course.awaited();
+  const seen = new Map(nodes.items.map((node) => [node.name, node]));
+  const readySince = new Map<string, number>();
+  let newsAt = Infinity;
+  const mirror = new Mirror(reader, {
+    path: NODES_PATH,
+    slim: slimNode,
+    watchSeconds: WATCH_SECONDS,
+    onChange(node, gone) {
+      if (gone || !node.ready) readySince.delete(node.name);
+      else if (!readySince.has(node.name)) readySince.set(node.name, Date.now());
+      const before = seen.get(node.name);
+      const mayMatchNow = before?.uid !== node.uid || JSON.stringify(before.labels) !== JSON.stringify(node.labels);
+      const isNews = gone ? awaited.some(({ name }) => name === node.name) : mayMatchNow;
+      if (isNews && !course.isSettled(node) && course.resultOf(node.name)?.role !== 'cloud') newsAt = Math.min(newsAt, Date.now());
+    },
+  });
+  const isDue = ({ name, pool, reason }: NodeResult): boolean =>
+    reason !== NO_POOL.reason &&
+    Date.now() - (readySince.get(name) ?? Infinity) >= STEADY_MS &&
+    (schedule?.allows(pool, reader.serverNow()) ?? true);
+
+  try {
+    await mirror.start(nodes);
+    for (let askedAt = Date.now(), lockedMs = 0; !signal.aborted && Date.now() < deadline; ) {
+      const hasWork = Date.now() - newsAt >= STEADY_MS || awaited.some(isDue);
+      if (hasWork && !(await readLock(reader))?.isLive) return true;
+      lockedMs = hasWork ? Math.min(lockedMs + LOCK_LOOK_MS, ASK_EVERY_MS) : 0;
+      await pause(Math.min(lockedMs || LOOK_EVERY_MS, deadline - Date.now()), signal);
+      if (Date.now() - askedAt < ASK_EVERY_MS) continue;
+      askedAt = Date.now();
+      await guard.require(reader);
+    }
+    return false;
+  } finally {
+    mirror.stop();
+  }
+}

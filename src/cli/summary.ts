@@ -92,7 +92,7 @@ function actionOn(
   return `convert (${pool === undefined ? '' : `pool ${pool}, `}autonomy ${autonomy ?? ''})`;
 }
 
-function describeChange({ setting, from, to }: Change): string {
+export function describeChange({ setting, from, to }: Change): string {
   return `${setting} ${from || '(none)'} → ${to || '(none)'}`;
 }
 
@@ -106,7 +106,11 @@ function objectLines(objects: readonly ObjectResult[], inFull: boolean, namesEac
             .filter(({ kind }) => (kind === 'NodePool') === isPool)
             .flatMap((object) => [
               `${action} ${describeRef(object)}`,
-              ...cut((object.changes ?? []).map((change) => `  ${describeChange(change)}`), inFull, MOST_NAMES),
+              ...cut(
+                (object.changes ?? []).map((change) => `  ${describeChange(change)}`),
+                inFull,
+                MOST_NAMES,
+              ),
             ]);
         return [...lines(false), ...cut(lines(true), inFull, MOST_POOLS)];
       }

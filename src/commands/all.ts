@@ -7,6 +7,7 @@ import { completionCommand } from './completion.js';
 import { convertCommand } from './convert/index.js';
 import { drillCommand } from './drill/index.js';
 import { evacuateCommand } from './evacuate.js';
+import { getSettingsCommand } from './get-settings.js';
 import { holdCommand, unholdCommand } from './hold/index.js';
 import { initCommand } from './init/index.js';
 import { joinCommand } from './join/index.js';
@@ -38,6 +39,7 @@ export const COMMANDS: readonly Command[] = [
   poolCommand,
   statusCommand,
   getNodesCommand,
+  getSettingsCommand,
   topNodesCommand,
   markAutonomousCommand,
   clusterInfoCommand,

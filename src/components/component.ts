@@ -30,6 +30,8 @@ export interface ComponentWorkload {
   on: Role;
   /** What is lost while it does not run, if a conversion can go on without it. */
   whileDown?: string;
+  /** Where its image has no shell: the arguments with which it ends at once. */
+  idleArgs?: string[];
 }
 
 export interface Rendering<S, Seen> {

@@ -9,7 +9,7 @@ import type { Node } from '../kube/types.js';
 import type { Settings } from '../settings/core.js';
 import { didYouMean, quoted, sample } from '../text.js';
 import { type Inventory, readInventory } from './inventory.js';
-import { type Place, placeOf } from './nodes/sites.js';
+import { type Place, placesOf } from './nodes/sites.js';
 import type { Selection } from './options.js';
 
 /** What every command that changes nodes starts from. */
@@ -36,11 +36,15 @@ export async function gatherFacts(
     selector === undefined ? undefined : namesMatching(reader, selector),
   ]);
   const holds = readable ?? [];
-  const { poolFromLabel } = settings ?? {};
-  const rule = poolFromLabel ? { poolFromLabel, nodePool: '' } : inventory?.settings;
-  const places = new Map(nodes.items.map((node) => [node.name, placeOf(node, rule, holds)]));
+  const { poolFromLabel = '', nodePool = '', poolSelectors = [] } = { ...inventory?.settings, ...ruleIn(settings) };
+  const places = placesOf(nodes.items, { poolFromLabel, nodePool, poolSelectors }, holds);
   const facts = { nodes, inventory, holds, places, areHoldsUnread: !readable };
   return { ...facts, selected: inPools ? namesInPools(facts, inPools, matching) : matching };
+}
+
+/** --node-pool is left out, since it says where the selected nodes go, and not which they are. */
+function ruleIn({ poolFromLabel, poolSelectors }: Partial<Settings> = {}): Partial<Settings> {
+  return { ...(poolFromLabel && { poolFromLabel }), ...(poolSelectors && { poolSelectors }) };
 }
 
 /** So that a slip of the hand does not leave a site out unseen. */

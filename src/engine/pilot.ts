@@ -17,6 +17,8 @@ export const pilotSchema = v.object({
   nodes: v.array(v.string()),
   /** It tries the conversion itself, so the other nodes stay unconverted. */
   isFirst: v.boolean(),
+  /** A fleet file began it, and ends it by leaving it out. */
+  isOfFile: v.optional(v.literal(true)),
   by: v.string(),
   at: v.string(),
 });

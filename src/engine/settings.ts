@@ -11,8 +11,9 @@ import { CORE_SETTINGS, type Settings } from '../settings/core.js';
 import { HUB_SETTINGS } from '../settings/hub.js';
 import { IMAGE_FLAGS, otherLinesManager } from '../settings/images.js';
 import { type Remembered, type Setting, type SettingRecords, valueIn } from '../settings/setting.js';
+import { sample } from '../text.js';
 
-const RECORDS: SettingRecords = { ...CORE_SETTINGS, ...ADD_ON_SETTINGS };
+export const RECORDS: SettingRecords = { ...CORE_SETTINGS, ...ADD_ON_SETTINGS };
 
 // Every inventory has these, so one that lacks any is damaged. A default in its place could change the hubs.
 const ALWAYS_STORED = [
@@ -66,7 +67,7 @@ export function recordsIn(settings: Partial<Settings>): [Setting, unknown, strin
 
 /** An omitted flag keeps the value that it had. */
 export function mergeSettings(base: Settings, given: Partial<Settings>): Settings {
-  const excluded = recordsIn(given).map(([{ excludes }]) => excludes);
+  const excluded = recordsIn(given).flatMap(([{ excludes, clears }]) => [excludes, clears]);
   const cleared = filterEntries(RECORDS, (_, key) => excluded.includes(key));
   return {
     ...base,
@@ -121,5 +122,16 @@ export function settingChanges(before: Settings, after: Settings): Change[] {
   const old = byFlag(before);
   return [...byFlag(after)]
     .map(([setting, to]) => ({ setting, from: old.get(setting), to }))
-    .filter(({ from, to }) => from !== to);
+    .filter(({ from, to }) => from !== to)
+    .map((change) => (LONG_LISTS.includes(change.setting) ? differingItems(change) : change));
+}
+
+const LONG_LISTS = Object.values(RECORDS).flatMap(({ name, isLongList }) => (isLongList ? [`--${name}`] : []));
+
+function differingItems({ setting, from = '', to = '' }: Change): Change {
+  const beyond = (some: string, others: string): string => {
+    const known = new Set(others.split(' '));
+    return sample(some.split(' ').filter((item) => !known.has(item)));
+  };
+  return { setting, from: beyond(from, to), to: beyond(to, from) };
 }

@@ -8,6 +8,8 @@ interface ActionRecord {
   undoes?: string;
   /** Its failure says nothing about the node's conversion. */
   isReadOnly?: boolean;
+  /** It runs no script, and has a Job template of its own. It is given up if its node goes offline. */
+  onlyPulls?: boolean;
   /** Whether its first attempt needs a bootstrap token. A servant can also ask for one. */
   needsToken?: (env: Task['env']) => boolean;
 }
@@ -19,6 +21,7 @@ export const ACTIONS = {
   revert: { undoes: 'convert' },
   drill: {},
   renew: {},
+  pull: { isReadOnly: true, onlyPulls: true },
   'disable-node-controller': { undoes: 'enable-node-controller' },
   'enable-node-controller': { undoes: 'disable-node-controller' },
 } satisfies Record<string, ActionRecord>;
@@ -37,6 +40,8 @@ export interface Task {
   image: string;
   imagePullSecret: string;
   env: Record<string, string>;
+  /** The other images to fetch, each with what makes it end at once. */
+  pull?: { others: { image: string; command?: string[]; args?: string[] }[]; secrets: { name: string }[] };
 }
 
 /** The script gets `env` as its environment. The order of the keys is part of the task's digest. */

@@ -2,6 +2,7 @@ import { NODE_DELETED } from '../cluster/nodes/nodes.js';
 import type { KubeReader } from '../kube/client.js';
 import { isTransient } from '../kube/retries.js';
 import { explainWait, type Patience, stuckDetector } from '../waiting.js';
+import { actionNamed } from './actions.js';
 import type { Board } from './board.js';
 import { diagnose, type Diagnosis, type Failure, hasSucceeded, wasKilled } from './diagnosis.js';
 import { type JobInfo, type JobView, readJob, type ServantPod } from './observed.js';
@@ -53,6 +54,8 @@ export async function followJob(
     if (diagnosis.kind === 'failed' && diagnosis.isVerdict)
       return { kind: 'failed', failure: diagnosis, mayRunAgain: false };
     if (!node || !board.current(node)) return failed(unsure(NODE_DELETED.reason, NODE_DELETED.message));
+    if (actionNamed(started.action).onlyPulls && !board.current(node)?.ready)
+      return failed(unsure('NotReady', 'the node went offline during its download'));
     if (!job || job.deleting) return failed(unsure('JobDeleted', 'someone deleted its Job'));
     if (diagnosis.kind === 'failed' || (diagnosis.kind === 'stuck' && isLasting)) return failed(diagnosis);
     const why = diagnosis.kind === 'stuck' ? `${diagnosis.reason}: ${diagnosis.message}` : whySlow(pods.at(-1));

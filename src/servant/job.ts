@@ -59,8 +59,15 @@ export function jobManifest(
   task: Task,
   { serverMinor, timeoutMs, now, tokenSecret = '', resources, survey }: Attempt,
 ): Manifest {
-  return renderOne('servant/job', {
+  const initContainers = task.pull?.others.map((other, index) => ({
+    name: `pull-${index}`,
+    ...other,
+    imagePullPolicy: 'IfNotPresent',
+    resources,
+  }));
+  return renderOne(task.pull ? 'servant/pull' : 'servant/job', {
     ...task,
+    initContainers,
     name: jobName(task.action, task.node, survey),
     taskHash: shortHash(task),
     scriptName: survey?.name ?? scriptManifest().metadata.name,

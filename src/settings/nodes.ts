@@ -4,6 +4,7 @@ import { readAs, textThat } from '../flags/forms.js';
 import type { Labels } from '../kube/types.js';
 import { isLabelKey, isPoolName, POOL_NAME_RULE } from '../names.js';
 import type { Settings } from './core.js';
+import { POOL_SELECTORS, selectedPool } from './pool-selectors.js';
 import { remembered, type Setting } from './setting.js';
 
 export const POOL_NAME = textThat(isPoolName, POOL_NAME_RULE);
@@ -25,6 +26,7 @@ const needsPools =
 export const NODE_SETTINGS = {
   nodePool: remembered(value('node-pool', 'NodePool of the edge nodes', POOL_NAME), 'edge', {
     excludes: 'poolFromLabel',
+    clears: 'poolSelectors',
     initialIn: ({ nodePoolApi }) => (nodePoolApi === undefined ? '' : undefined),
     refusalIn: needsPools('--node-pool'),
   }),
@@ -35,6 +37,10 @@ export const NODE_SETTINGS = {
       refusalIn: needsPools('--pool-from-label'),
     },
   ),
+  poolSelectors: remembered(POOL_SELECTORS, [], {
+    isLongList: true,
+    refusalIn: (release, given) => (given.length > 0 ? needsPools('--pool-selector')?.(release, given) : undefined),
+  }),
   autonomy: remembered(
     value('autonomy-duration', 'For how long: a duration, forever or off', { ...AUTONOMY, offers: AUTONOMY_WORDS }),
     'forever',
@@ -47,9 +53,10 @@ export const NODE_SETTINGS = {
   ),
 };
 
-export type PoolRule = Pick<Settings, 'poolFromLabel' | 'nodePool'>;
+export type PoolRule = Pick<Settings, 'poolFromLabel' | 'nodePool' | 'poolSelectors'>;
 
-export function poolFor({ labels }: { labels: Labels }, { poolFromLabel, nodePool }: PoolRule): string {
-  if (poolFromLabel === '') return nodePool;
+export function poolFor({ labels }: { labels: Labels }, { poolFromLabel, nodePool, poolSelectors }: PoolRule): string {
+  const selected = selectedPool(labels, poolSelectors);
+  if (selected !== undefined || poolFromLabel === '') return selected ?? nodePool;
   return (Object.hasOwn(labels, poolFromLabel) && labels[poolFromLabel]) || '';
 }

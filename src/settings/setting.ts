@@ -15,6 +15,10 @@ export interface Setting<T = unknown> extends Flag<T | undefined> {
   joiner: string;
   /** The key of a setting that cannot be given along with this one, and that this one clears. */
   excludes?: string;
+  /** The key of one that this clears, unless both are given. */
+  clears?: string;
+  /** A plan shows only the items that come and go. */
+  isLongList?: boolean;
   /** Reads it back from yurtctl's objects, once the inventory is lost. Without this it starts anew. */
   recover?(objects: readonly Manifest[], release: Release): T | undefined;
   /** Where a release has an initial value of its own. */

@@ -17,7 +17,7 @@ import {
 } from '../../src/engine/settings.js';
 import { knownResourceOf } from '../../src/kube/paths.js';
 import { NEWEST_RELEASE, RELEASES } from '../../src/releases/index.js';
-import { ACTIONS } from '../../src/servant/actions.js';
+import { actionNamed, ACTIONS } from '../../src/servant/actions.js';
 import { CORE_SETTINGS } from '../../src/settings/core.js';
 import { HUB_FLAGS } from '../../src/settings/hub.js';
 import { NODE_SETTINGS } from '../../src/settings/nodes.js';
@@ -84,7 +84,11 @@ test.each(RELEASES)('on $version, each component declares the workloads that it 
 
 test('each servant action has its script, and each script its action', () => {
   const scripts = readdirSync(`${ROOT}templates/servant`).flatMap((name) => /^action-(.*)\.sh$/.exec(name)?.[1] ?? []);
-  expect(scripts.sort()).toEqual(Object.keys(ACTIONS).sort());
+  expect(scripts.sort()).toEqual(
+    Object.keys(ACTIONS)
+      .filter((name) => !actionNamed(name).onlyPulls)
+      .sort(),
+  );
 });
 
 test('no plural is guessed', () => {

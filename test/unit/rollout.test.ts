@@ -1,20 +1,27 @@
 import { expect, test } from '@jest/globals';
 import type { NodeState } from '../../src/results.js';
+import { Ledger } from '../../src/engine/pace/ledger.js';
 import { rollOut, type RolloutOptions } from '../../src/engine/nodes/rollout.js';
 
-/** Nodes are named by their canary group and a number. Gives the nodes in flight each time that one starts. */
-async function roll(names: string[], options: Partial<RolloutOptions>, states: Record<string, NodeState> = {}) {
+/** Nodes are named by their canary group, a number and their pool. Gives the nodes in flight each time that one starts. */
+async function roll(
+  names: string[],
+  options: Partial<RolloutOptions>,
+  states: Record<string, NodeState> = {},
+  more = {},
+) {
   const inFlight = new Set<string>();
   const starts: string[] = [];
   const leftOut: Record<string, string> = {};
   await rollOut(
-    names.map((name) => ({ name, canaryGroup: name[0] })),
+    names.map((name) => ({ node: { name }, canaryGroup: name[0], pool: name[2] })),
     { canary: 1, concurrency: 2, maxFailures: { percent: 10 }, ...options },
     {
+      ...more,
       gate: async () => undefined,
       signal: new AbortController().signal,
-      leaveOut: ({ name }, { reason }) => void (leftOut[name] = reason),
-      async work({ name }) {
+      leaveOut: ({ node: { name } }, { reason }) => void (leftOut[name] = reason),
+      async work({ node: { name } }) {
         starts.push([...inFlight.add(name)].join('+'));
         await new Promise(setImmediate);
         inFlight.delete(name);
@@ -43,4 +50,30 @@ test('no node starts once more than the budget have failed, and a share is round
   const options = { canary: 0, concurrency: 1, maxFailures: { percent: 49 } };
   const { leftOut } = await roll(['a1', 'a2', 'a3', 'a4'], options, { a1: 'failed', a3: 'failed' });
   expect(leftOut).toEqual({ a4: 'TooManyFailures' });
+});
+
+test('a pool has only so many in flight, and its failure stops no other pool', async () => {
+  const options = { canary: 0, concurrency: 9, maxPerPool: 1, maxFailures: { nodes: 9 } };
+  expect(await roll(['a1x', 'a2x', 'a3y', 'a4y'], options, { a1x: 'failed' })).toEqual({
+    starts: ['a1x', 'a1x+a3y', 'a4y'],
+    leftOut: { a2x: 'PoolStopped' },
+  });
+});
+
+test('a canary that falls ill while it is watched stops the run, and one whose watch is cut short proves nothing', async () => {
+  const ill = await roll(['a1', 'a2'], {}, {}, { watchCanaries: async (canaries) => canaries });
+  expect(ill.leftOut).toEqual({ a2: 'CanaryFailed' });
+  expect((await roll(['a1', 'a2', 'a3'], {}, {}, { watchCanaries: async () => undefined })).starts).toEqual([
+    'a1',
+    'a2',
+    'a3',
+  ]);
+});
+
+test('failures add up over passes, until a node that was lost from sight turns out well', async () => {
+  const options = { canary: 0, concurrency: 1, maxFailures: { nodes: 1 } };
+  const ledger = new Ledger(options);
+  await roll(['a1'], options, { a1: 'failed' }, { ledger });
+  expect((await roll(['a2', 'a3'], options, { a2: 'running' }, { ledger })).leftOut).toEqual({ a3: 'TooManyFailures' });
+  expect(await roll(['a3', 'a2'], options, {}, { ledger })).toEqual({ starts: ['a2', 'a3'], leftOut: {} });
 });

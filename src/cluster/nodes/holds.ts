@@ -27,6 +27,8 @@ const holdSchema = v.object({
   pools: v.array(v.string()),
   fleet: v.boolean(),
   except: v.array(v.string()),
+  /** A fleet file placed it, and ends it by leaving it out. */
+  isOfFile: v.optional(v.literal(true)),
 });
 const holdsSchema = v.object({ format: v.literal(FORMAT), holds: v.array(holdSchema) });
 

@@ -12,7 +12,7 @@ export interface Trouble {
 export function troubleOf({ status }: Pod): Trouble | undefined {
   const unscheduled = status?.conditions?.find(({ type, status }) => type === 'PodScheduled' && status === 'False');
   if (unscheduled) return { reason: unscheduled.reason ?? 'Unschedulable', message: unscheduled.message ?? '' };
-  for (const { state, lastState } of status?.containerStatuses ?? []) {
+  for (const { state, lastState } of [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])]) {
     const { reason, message = '' } = state?.waiting ?? {};
     if (reason === undefined || ORDINARY_WAITS.includes(reason)) continue;
     return { reason, message: lastLineOf(lastState?.terminated?.message) || message };

@@ -7,6 +7,8 @@ import { list, namesOf, orElse, toggle } from '../../flags/flag.js';
 import { ANY_TEXT } from '../../flags/forms.js';
 import { NODE_SETTINGS } from '../../settings/nodes.js';
 import { didYouMean, quoted } from '../../text.js';
+import { FILENAME } from '../convert/file/format.js';
+import { withFleetFile } from '../convert/file/read.js';
 import { CONVERSION_GROUPS, convertOptions } from '../convert/options.js';
 import { MIN_OFFLINE } from './offline/horizon.js';
 import { check } from './phases.js';
@@ -28,7 +30,7 @@ export const checkCommand: Command = {
   name: 'check',
   summary: 'Find what would stop a conversion, or spoil an outage',
   note: 'It only reads, except with --on-nodes. Before a conversion, give it the flags that you would give convert. After one, a selection chooses the nodes that must be protected.',
-  groups: { Options: { ...MODE_FLAGS, ...SURVEY_FLAGS }, ...CONVERSION_GROUPS },
+  groups: { Options: { FILENAME, ...MODE_FLAGS, ...SURVEY_FLAGS }, ...CONVERSION_GROUPS },
   examples: [
     ['--pre -c worker-1', 'Could every worker but one be converted?'],
     ['', 'Would the converted cluster survive an outage?'],
@@ -37,7 +39,8 @@ export const checkCommand: Command = {
   ],
   strayHint: 'Did you mean check rbac? ',
   async run(call) {
-    const options = { ...convertOptions(call.args), ...call.args.readAll(MODE_FLAGS), dryRun: true };
+    const { args, file } = await withFleetFile(call);
+    const options = { ...convertOptions(args, file), ...args.readAll(MODE_FLAGS), dryRun: true, schedule: undefined };
     const { checks, ...more } = await withContext(call, (context) => check(context, options));
     const planning = Object.values(CONVERSION_GROUPS)
       .flatMap(namesOf)

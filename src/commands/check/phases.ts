@@ -7,6 +7,7 @@ import {
   type Preflight,
   resultOf,
 } from '../../checks/check.js';
+import { describeChange } from '../../cli/summary.js';
 import { onHubs } from '../../cluster/nodes/conversion.js';
 import type { CheckGroup } from '../../components/component.js';
 import { COMPONENTS } from '../../components/index.js';
@@ -23,6 +24,7 @@ import { beforeAnyChange, Refusal, usageError } from '../../errors.js';
 import { unlessStatus } from '../../kube/api-error.js';
 import { releaseNamed } from '../../releases/index.js';
 import { Tenants } from '../../servant/tenants.js';
+import { NODE_SETTINGS } from '../../settings/nodes.js';
 import { didYouMean } from '../../text.js';
 import { webhooksCheck } from '../convert/checks/admission.js';
 import { conversion } from '../convert/index.js';
@@ -130,7 +132,26 @@ const hubAccess: Check<ConvertedInput> = {
   },
 };
 
-async function after({ reader, version }: Cluster, options: CheckOptions): Promise<Examination> {
+function matchesFile(options: CheckOptions): Check<Cluster> {
+  return {
+    name: 'fleet-file',
+    title: 'the cluster has the settings, pilot and holds of the file',
+    problem: 'the cluster differs from the file',
+    async test(cluster) {
+      const unchecked: Preflight = () => Promise.resolve([]);
+      const { forecast } = await Tenants.during((tenants) => planOf(conversion(options, tenants, unchecked), cluster));
+      return forecast.changes.map((change) => ({
+        severity: 'error',
+        message: `convert would change ${describeChange(change)}`,
+        remedy: 'Convert with the file, or correct it. `yurtctl get settings` prints what the cluster has.',
+      }));
+    },
+  };
+}
+
+async function after(cluster: Cluster, options: CheckOptions): Promise<Examination> {
+  const { reader, version } = cluster;
+  const pool = options.file?.flags.has(NODE_SETTINGS.nodePool.name) ? undefined : options.settings.nodePool;
   const [facts, around] = await Promise.all([
     gatherFacts(reader, { ...options, settings: {} }),
     readSurroundings(reader),
@@ -139,8 +160,8 @@ async function after({ reader, version }: Cluster, options: CheckOptions): Promi
   if (!inventory) throw new Refusal('Reverted', 'The cluster was reverted meanwhile', 'Run the same command again.');
   requireKnownNodes('--edge-nodes', options.edgeNodes, facts);
   const all = facts.nodes.items.map((node) => ({ ...node, standing: standingOf(node, around) }));
-  const nodes = inPool(all.filter(selectionOf(options.edgeNodes, facts)), options.settings.nodePool);
-  const isChosen = isNarrowed(options) || options.settings.nodePool !== undefined;
+  const nodes = inPool(all.filter(selectionOf(options.edgeNodes, facts)), pool);
+  const isChosen = isNarrowed(options) || pool !== undefined;
   const selected = new Set(isChosen ? nodes.map(({ name }) => name) : []);
   const mend = (...flags: string[]): string => onComponents(all, ...flags);
   const pods = readEdgePods(reader, nodes);
@@ -158,6 +179,7 @@ async function after({ reader, version }: Cluster, options: CheckOptions): Promi
   const groups = await Promise.all([
     examine('Cluster', [versionCheck], access),
     inspect('Cluster', [webhooksCheck]),
+    examine('Cluster', options.file ? [matchesFile(options)] : [], cluster),
     inspect('Components', [...COMPONENT_CHECKS, hubAccess], all),
     examine('Nodes', [protectionCheck], { nodes: all, selected }),
     inspect('Nodes', FLEET_CHECKS),

@@ -1,4 +1,5 @@
 import { mapInWindow } from '../../async.js';
+import { writeHolds } from '../../cluster/nodes/holds.js';
 import { isoSeconds } from '../../cluster/nodes/horizon.js';
 import { labelAsCloud, NODE_DELETED, unlessGone } from '../../cluster/nodes/nodes.js';
 import type { ComponentWorkload } from '../../components/component.js';
@@ -22,6 +23,7 @@ import type { NodeResult } from '../../results.js';
 import type { Tenants } from '../../servant/tenants.js';
 import { hubConfigHash } from '../../settings/hub.js';
 import { convertNode } from './apply-node.js';
+import { UNSIGNED } from './file/wanted.js';
 import { afterComponentFailure, afterTrial, failedEverywhere } from './hub-trial.js';
 import type { ConvertOptions } from './options.js';
 import type { ConvertPlan } from './plan.js';
@@ -36,6 +38,12 @@ export async function applyConvert(
   const inventory = signed(plan.inventory, session);
   const { readyTimeoutMs, jobTimeoutMs } = options;
   const edits = (isUndo: boolean): EditStep[] => plan.editSteps.filter((step) => step.isUndo === isUndo);
+  const signature = { by: session.identity, at: isoSeconds(session.client.serverNow()) };
+  if (plan.holds)
+    await writeHolds(
+      session.client,
+      plan.holds.map((hold) => (hold.at === UNSIGNED.at ? { ...hold, ...signature } : hold)),
+    );
   // The inventory has what an edit replaced for as long as the edit may be there.
   await applyEdits(session, edits(true));
   await writeInventory(session.client, inventory);

@@ -14,6 +14,7 @@ import type { Settings } from '../../settings/core.js';
 import { hubConfigHash } from '../../settings/hub.js';
 import { imageOf } from '../../settings/images.js';
 import { poolFor } from '../../settings/nodes.js';
+import { selectedPool } from '../../settings/pool-selectors.js';
 import { quoted, sample, shellLine } from '../../text.js';
 import type { ConvertOptions } from './options.js';
 
@@ -72,7 +73,11 @@ export function edgeTargets(
     const present = record && (labelled ? autonomyOf(node) : record.autonomy);
     const { autonomy, optedOut } = autonomyFor(node.name, present, record);
     // A node that lacks the pools' label keeps a pool that it was given by name.
-    const pool = (record && !poolWasAsked ? '' : poolFor(node, settings)) || (record?.pool ?? '');
+    const byRule =
+      record && !poolWasAsked
+        ? selectedPool(node.labels, options.settings.poolSelectors ?? [])
+        : poolFor(node, settings);
+    const pool = options.file?.poolOf.get(node.name) ?? (byRule || (record?.pool ?? ''));
     const changes = [
       { setting: 'pool', from: record?.pool, to: pool },
       { setting: 'autonomy', from: present, to: autonomy },
@@ -88,7 +93,9 @@ export function edgeTargets(
     const hubTurns = needsServant ? turnOfHub(node, hub.settings.privateHub) : undefined;
     return { ...hub, node, record, isPilot, pool, autonomy, optedOut, needsServant, hubTurns, needsPatch, changes };
   });
-  if (hasPools) requireValidPools(targets, settings.poolFromLabel);
+  // A node that joins during --follow may get its label a little later.
+  const due = options.course ? targets.filter(({ pool }) => pool !== '') : targets;
+  if (hasPools) requireValidPools(due, settings.poolFromLabel);
   return targets;
 }
 

@@ -2,53 +2,70 @@ import { type Preflight, refusingPreflight } from '../../checks/check.js';
 import type { Command } from '../../cli/command.js';
 import { showChange } from '../../cli/context.js';
 import { describeHold, type Hold, readHoldsIfAllowed } from '../../cluster/nodes/holds.js';
-import { changeCluster, type ClusterChange, type Conclusion } from '../../engine/change-cluster.js';
+import { type ClusterChange, type Conclusion } from '../../engine/change-cluster.js';
 import type { Context } from '../../engine/connect.js';
-import { NODES_GO_IN_FLAGS, ROLLOUT_FLAGS } from '../../engine/options.js';
-import { Tenants } from '../../servant/tenants.js';
+import { DETAILED_EXIT_CODE, NODES_GO_IN_FLAGS, PACE_FLAGS, ROLLOUT_FLAGS } from '../../engine/options.js';
+import { changeNodes } from '../../engine/pace/follow.js';
+import type { Tenants } from '../../servant/tenants.js';
 import { applyConvert } from './apply.js';
 import { CONVERT_CHECKS } from './checks/index.js';
+import { FILENAME } from './file/format.js';
+import { withFleetFile } from './file/read.js';
 import { type ConvertObservation, observeForConvert } from './observe.js';
-import { CONVERSION_GROUPS, convertOptions, type ConvertOptions } from './options.js';
-import { type ConvertPlan, planConvert } from './plan.js';
+import { CONVERSION_GROUPS, convertOptions, type ConvertOptions, PRE_PULL_FLAGS } from './options.js';
+import { planConvert } from './plan.js';
+import { prePull } from './pull/apply.js';
+import { type PullingPlan, withPulls } from './pull/plan.js';
 
 export const convertCommand: Command = {
   name: 'convert',
   summary: 'Turn a Kubernetes cluster into an OpenYurt edge cluster',
   note: 'Defaults apply to the first run. After that, a flag that is left out keeps its recorded value.',
-  groups: { ...CONVERSION_GROUPS, Rollout: ROLLOUT_FLAGS },
+  groups: {
+    File: { FILENAME },
+    ...CONVERSION_GROUPS,
+    Rollout: { ...ROLLOUT_FLAGS, DETAILED_EXIT_CODE },
+    Pace: { ...PACE_FLAGS, ...PRE_PULL_FLAGS },
+  },
   examples: [
     ['--dry-run', 'Show what would change'],
     ['-c worker-1', 'Convert every worker but one'],
     ['-l region=north --pool-from-label site', 'Convert one region, with a pool for each site'],
     ['--pilot --in-pool store-7 --yurthub-image registry.example.com/yurthub:v1.7.1', 'Try a hub at one site'],
+    ['-f fleet.yaml --follow 8h', 'Do what the file says, and take offline nodes as they return'],
     ['--image-registry registry.example.com/openyurt', 'Pull from a mirror'],
   ],
   strayHint: NODES_GO_IN_FLAGS,
-  run: (call) => showChange(call, (context) => convert(context, convertOptions(call.args))),
+  async run(call) {
+    const { args, file } = await withFleetFile(call);
+    return showChange(call, (context) => convert(context, convertOptions(args, file)));
+  },
 };
 
 export function convert(context: Context, options: ConvertOptions): Promise<Conclusion> {
   const preflight = refusingPreflight(options.ignoredChecks, options);
-  return Tenants.during((tenants) => changeCluster(context, conversion(options, tenants, preflight)));
+  return changeNodes(context, options, (ofPass, tenants) => conversion(ofPass, tenants, preflight));
 }
 
 export function conversion(
   options: ConvertOptions,
   tenants: Tenants,
   preflight: Preflight,
-): ClusterChange<ConvertObservation, ConvertPlan> {
+): ClusterChange<ConvertObservation, PullingPlan> {
   return {
     command: options.endsPilot ? 'pilot' : 'convert',
     options,
     whyIdle: async ({ reader }) => (options.edgeNodes ? undefined : whyFleetHasLeft(await readHoldsIfAllowed(reader))),
     observe: (cluster) => observeForConvert(cluster, options, tenants, preflight),
-    plan: (observed) => planConvert(observed, options),
+    plan: (observed) => withPulls(planConvert(observed, options), observed, options),
     vet: async (plan, observed, { reader }) => [
       ...observed.warnings,
       ...(await preflight(CONVERT_CHECKS, { ...observed, ...plan, nodes: observed.facts.nodes.items, reader })),
     ],
-    apply: (plan, session) => applyConvert(plan, session, options, tenants),
+    async apply(plan, session) {
+      const rest = await prePull(plan, session, options);
+      if (rest) await applyConvert(rest, session, options, tenants);
+    },
   };
 }
 

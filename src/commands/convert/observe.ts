@@ -1,6 +1,6 @@
 import type { Preflight } from '../../checks/check.js';
 import { type ControllerManager, findControllerManagers } from '../../cluster/controller-managers.js';
-import type { NodeInfo } from '../../cluster/nodes/nodes.js';
+import type { Hold } from '../../cluster/nodes/holds.js';
 import type { ObjectStep } from '../../cluster/objects/steps.js';
 import type { PodInfo } from '../../cluster/pods/pods.js';
 import { COMPONENTS, wantedComponents } from '../../components/index.js';
@@ -10,7 +10,6 @@ import type { Cluster } from '../../engine/connect.js';
 import { type Facts, gatherFacts } from '../../engine/facts.js';
 import type { Inventory } from '../../engine/inventory.js';
 import { reconstructInventory } from '../../engine/lost-inventory.js';
-import { skipped } from '../../engine/nodes/node-rollout.js';
 import { whyHeld } from '../../engine/nodes/selection.js';
 import { type Edits, readEdits } from '../../engine/objects/edits.js';
 import { type AgentGaps, readAgentGaps } from '../../engine/objects/health.js';
@@ -18,16 +17,18 @@ import { defaultSettings, mergeSettings } from '../../engine/settings.js';
 import type { KubeReader } from '../../kube/client.js';
 import { chooseRelease } from '../../releases/index.js';
 import type { Release } from '../../releases/release.js';
-import type { NodeResult, Problem } from '../../results.js';
+import type { NodeResult } from '../../results.js';
 import { type JobInfo, listServantJobs } from '../../servant/observed.js';
 import { abandonedSurveys } from '../../servant/survey.js';
 import type { Tenants } from '../../servant/tenants.js';
 import type { Settings } from '../../settings/core.js';
 import { type ComponentSurvey, surveyComponents } from './components.js';
-import { type EdgeTarget, edgeTargets } from './edge-targets.js';
+import { type EdgeTarget } from './edge-targets.js';
+import { fileWarnings, withHoldsOf, withoutRestatements } from './file/wanted.js';
+import { sortOut } from './nodes/candidates.js';
 import type { ConvertOptions } from './options.js';
 import { choosePilot, concernOf, fleetFlags, type Pilots } from './pilot.js';
-import { needsPodFacts, whyLeftAlone, whyNotYet } from './plan-node.js';
+import { needsPodFacts } from './plan-node.js';
 import { assignRoles, type Roles } from './roles.js';
 import { type Choice, chooseSettings } from './settings.js';
 import { vetoesOf } from './vetoes.js';
@@ -35,6 +36,11 @@ import { vetoesOf } from './vetoes.js';
 /** All that a conversion's plan is made from. What to read follows from the settings and roles, so those are here too. */
 export interface ConvertObservation extends Choice, Roles, ComponentSurvey {
   facts: Facts;
+  /** Those of the facts are as a fleet file leaves them. */
+  storedHolds: readonly Hold[];
+  /** The settings that this run asks for. */
+  given: Partial<Settings>;
+  now: number;
   /** As it is stored, or else as it is read back from the cluster. */
   found?: Inventory;
   release: Release;
@@ -70,15 +76,15 @@ export async function observeForConvert(
   const asked = chooseRelease(version.minor, undefined, typed.settings.release);
   const warnings = await preflight([permissionsCheck], { ...access, release: asked });
 
-  const [facts, foundManager, jobs, abandoned] = await Promise.all([
+  const [stored, foundManager, jobs, abandoned] = await Promise.all([
     gatherFacts(reader, typed),
     findForeignManager(reader),
     listServantJobs(reader),
     abandonedSurveys(reader),
   ]);
-  const nodes = facts.nodes.items;
-  const found = facts.inventory ?? (await reconstructInventory(cluster, nodes));
-  const options = { ...typed, settings: fleetFlags(found, typed) };
+  const nodes = stored.nodes.items;
+  const found = stored.inventory ?? (await reconstructInventory(cluster, nodes));
+  const options = withoutRestatements({ ...typed, settings: fleetFlags(found, typed) }, found, stored);
   const release = chooseRelease(version.minor, found?.settings.release, options.settings.release);
   warnings.push(...(await preflight([versionCheck, requiredApisCheck], { ...access, release })));
   const foreignManager = release.manager === 'yurt-manager' ? foundManager : undefined;
@@ -86,20 +92,14 @@ export async function observeForConvert(
   const base = found?.settings ?? (await firstSettings(reader, release));
   const { settings: chosen } = chooseSettings({ release, found, base, nodes }, options);
   const vetoed = await vetoesOf(reader, { chosen, recorded: found?.settings, given: options.settings });
-  warnings.push(...vetoed.warnings);
+  warnings.push(...vetoed.warnings, ...fileWarnings(typed, stored));
   const choice = chooseSettings({ release, found, base, nodes }, { ...options, settings: vetoed.given });
+  const facts = options.file ? withHoldsOf(options.file, stored, choice.settings) : stored;
   const { cloud, edge: selected } = assignRoles(options, facts);
   const edge = selected.filter(concernOf(found, options));
   const unheld = edge.filter(({ name }) => !whyHeld(facts, name, options.edgeNodes));
-  const pilots = choosePilot({ ...choice, found, nodes, chosen: unheld }, typed);
-  const whyNot = (node: NodeInfo): Problem | undefined =>
-    whyHeld(facts, node.name, options.edgeNodes) ?? whyNotYet(node, pilots.pilot, options) ?? whyLeftAlone(node);
-  const leftAlone = edge.flatMap((node) => {
-    const why = whyNot(node);
-    return why ? [skipped(node.name, why)] : [];
-  });
-  const candidates = edge.filter((node) => !whyNot(node));
-  const targets = edgeTargets(candidates, options, choice.settings, pilots.pilot);
+  const pilots = choosePilot({ ...choice, found, nodes, chosen: unheld, places: facts.places }, typed);
+  const { leftAlone, targets } = sortOut(edge, { facts, settings: choice.settings, pilot: pilots.pilot }, options);
   const withPods = targets.filter((target) => needsPodFacts(target, options.restartPods)).map(({ node }) => node.name);
   const mayHostControlPlane = [...new Set([...cloud, ...nodes.filter(({ controlPlane }) => controlPlane)])];
   const layout = { cloudNodeCount: cloud.length, installManager: !foreignManager, serverMinor: version.minor };
@@ -110,9 +110,14 @@ export async function observeForConvert(
     release.replacesNodeController ? findControllerManagers(reader, mayHostControlPlane) : [],
   ]);
   return {
+    ...{ storedHolds: stored.holds, given: options.settings, now: reader.serverNow() },
     ...{ facts, found, pilots, leftAlone, release, serverMinor: version.minor, foreignManager },
     ...{ ...choice, ...survey, edits, cloud, edge, controllerManagers, targets, pods, jobs, abandoned, warnings },
-    agentGaps: await readAgentGaps(reader, survey.live, candidates),
+    agentGaps: await readAgentGaps(
+      reader,
+      survey.live,
+      targets.map(({ node }) => node),
+    ),
   };
 }
 

@@ -4,6 +4,7 @@ import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { filterEntries, setOf } from '../../collections.js';
 import { wantedComponents } from '../../components/index.js';
 import { renderComponents } from '../../components/render.js';
+import type { Facts } from '../../engine/facts.js';
 import type { Inventory } from '../../engine/inventory.js';
 import { describePilot, isInPilot, type Pilot, pilotChanges, type PilotEnding } from '../../engine/pilot.js';
 import { mergeSettings, ofThisLine, requireKnownSettings, requireSupported } from '../../engine/settings.js';
@@ -14,6 +15,7 @@ import type { Settings } from '../../settings/core.js';
 import { HUB_SETTINGS, hubConfigHash } from '../../settings/hub.js';
 import { valueIn } from '../../settings/setting.js';
 import { sample } from '../../text.js';
+import type { FleetFile } from './file/read.js';
 import type { ConvertOptions } from './options.js';
 
 /** What the inventory is to hold. A pilot that is new has its `by` and `at` only once the lock is held. */
@@ -67,6 +69,7 @@ interface Situation {
   nodes: readonly NodeInfo[];
   /** The selected edge nodes that are not held. */
   chosen: readonly NodeInfo[];
+  places: Facts['places'];
 }
 
 export function choosePilot(situation: Situation, options: ConvertOptions): Pilots {
@@ -76,7 +79,28 @@ export function choosePilot(situation: Situation, options: ConvertOptions): Pilo
     return { endedPilot: { ...requirePilot(found, options.endsPilot), ending: options.endsPilot } };
   if (options.pilot) return { pilot: pilotAsked(situation, options.settings) };
   const isAsBefore = found && hubConfigHash(found.settings) === hubConfigHash(settings);
-  return { pilot: found?.pilot, endedPilot: isAsBefore ? found.endedPilot : undefined };
+  const pilot = options.file ? pilotOfFile(situation, options.file) : found?.pilot;
+  return { pilot, endedPilot: isAsBefore && !pilot ? found.endedPilot : undefined };
+}
+
+function pilotOfFile({ found, settings: fleet, places }: Situation, { pilot: wanted }: FleetFile): Pilot | undefined {
+  const typed = found?.pilot?.isOfFile ? undefined : found?.pilot;
+  const settings = overridesOf(fleet, fleet, wanted?.settings ?? {});
+  if (!wanted || (Object.keys(settings).length === 0 && !wanted.isFirst)) return typed;
+  const members = [...places].filter(([, { role, pool }]) => role !== 'cloud' && setOf(wanted.pools).has(pool));
+  const nodes = [...new Set([...(typed?.nodes ?? []), ...wanted.nodes, ...members.map(([name]) => name)])].sort();
+  const pilot: Pilot = { settings, nodes, isFirst: wanted.isFirst, isOfFile: true, by: '', at: '' };
+  const old = found?.pilot;
+  if (old?.isFirst === pilot.isFirst && isDeepStrictEqual(pilotChanges(fleet, old), pilotChanges(fleet, pilot)))
+    return { ...old, nodes };
+  if (typed)
+    throw new Refusal(
+      'PilotUnderWay',
+      `Another pilot is under way, of ${describePilot(fleet, typed)}`,
+      `${howToEnd(typed)}.`,
+    );
+  requireNoSharedPart(fleet, pilot);
+  return pilot;
 }
 
 function pilotAsked({ found, settings: fleet, changes, nodes, chosen }: Situation, given: Partial<Settings>): Pilot {

@@ -1,8 +1,8 @@
-import { edgeRecordOf, isAnotherMachine, isForeignEdge, isOnHub } from '../../cluster/nodes/conversion.js';
+import { edgeRecordOf, isAnotherMachine, isOnHub } from '../../cluster/nodes/conversion.js';
 import { type NodeInfo, recordOf } from '../../cluster/nodes/nodes.js';
 import type { PodInfo } from '../../cluster/pods/pods.js';
 import { skipped } from '../../engine/nodes/node-rollout.js';
-import { AWAITS_PILOT, foreignConversion, NOT_LINUX, NOT_READY, obstacleOn } from '../../engine/nodes/obstacles.js';
+import { obstacleOn } from '../../engine/nodes/obstacles.js';
 import {
   afterHubChange,
   describeRestarts,
@@ -11,29 +11,14 @@ import {
   restartsAfterConvert,
 } from '../../engine/nodes/restarts.js';
 import type { RolloutItem } from '../../engine/nodes/rollout.js';
-import { isNarrowed, type Selection } from '../../engine/options.js';
-import { isInPilot, type Pilot } from '../../engine/pilot.js';
 import { isPoolName } from '../../names.js';
 import { EDGE_LABEL, OFF_HUB } from '../../releases/keys.js';
-import type { NodeResult, Problem } from '../../results.js';
+import type { NodeResult } from '../../results.js';
 import { count, sample } from '../../text.js';
 import type { EdgeTarget } from './edge-targets.js';
 
-export interface ConvertStep extends EdgeTarget, RolloutItem {
+export interface ConvertStep extends EdgeTarget, Pick<RolloutItem, 'canaryGroup'> {
   result: NodeResult;
-}
-
-/** Why convert leaves a node alone whatever is asked of it. */
-export function whyLeftAlone(node: NodeInfo): Problem | undefined {
-  if (node.os !== 'linux') return NOT_LINUX;
-  if (isForeignEdge(node)) return foreignConversion(node.name);
-  return node.ready ? undefined : NOT_READY;
-}
-
-/** While the conversion itself is piloted, only a run that selects a further node converts it. */
-export function whyNotYet(node: NodeInfo, pilot: Pilot | undefined, selection: Selection): Problem | undefined {
-  if (!pilot?.isFirst || isNarrowed(selection)) return undefined;
-  return isInPilot(pilot, node.name) || edgeRecordOf(node) ? undefined : AWAITS_PILOT;
 }
 
 /** A --restart-pods that is spelled out also applies to nodes that are converted already. */

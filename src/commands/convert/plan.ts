@@ -1,4 +1,6 @@
+import type { Hold } from '../../cluster/nodes/holds.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
+import { fieldChanges } from '../../cluster/objects/difference.js';
 import { isWrite, mergeRefs, objectResult, type ObjectStep, planDelete } from '../../cluster/objects/steps.js';
 import { renderComponents } from '../../components/render.js';
 import type { Plan } from '../../engine/change-cluster.js';
@@ -6,6 +8,7 @@ import type { Facts } from '../../engine/facts.js';
 import { type Inventory, INVENTORY_FORMAT } from '../../engine/inventory.js';
 import { hasFailureNote } from '../../engine/nodes/failures.js';
 import { switchResult } from '../../engine/nodes/node-controller.js';
+import { skipped } from '../../engine/nodes/node-rollout.js';
 import { editResult, type EditStep } from '../../engine/objects/edits.js';
 import { someAreUnwell, warnOfIdleWorkloads } from '../../engine/objects/health.js';
 import { describeRef } from '../../kube/paths.js';
@@ -14,6 +17,7 @@ import type { NodeResult } from '../../results.js';
 import { scriptManifest } from '../../servant/job.js';
 import { type JobInfo, staleAmong } from '../../servant/observed.js';
 import { planComponents, withoutSecrets } from './components.js';
+import { changesOfHolds } from './file/wanted.js';
 import { fleetWarnings } from './fleet-warnings.js';
 import { pilotTrialOf } from './hub-trial.js';
 import type { ConvertObservation } from './observe.js';
@@ -53,12 +57,16 @@ export interface ConvertPlan extends Plan {
   recovered: NodeInfo[];
   /** What to go back to, if the pilot's settings fail wherever they are tried. Absent once a node has proved them. */
   pilotTrial?: Pilots;
+  /** Absent where they stay as they are. */
+  holds?: readonly Hold[];
 }
 
 export function planConvert(observed: ConvertObservation, options: ConvertOptions): ConvertPlan {
   const { facts, found, release, settings, recorded, cloud, live, foreignManager, pilots } = observed;
   const nodes = facts.nodes.items;
-  const changes = [...observed.changes, ...pilotChange(found, settings, pilots)];
+  const holdChanges = changesOfHolds(observed.storedHolds, facts.holds);
+  const changes = [...observed.changes, ...pilotChange(found, settings, pilots), ...holdChanges];
+  const { given } = observed;
 
   const toTrust = nodesToTrust(cloud, options, { now: settings, before: found?.settings });
   const cloudToLabel = cloud.filter((node) => needsCloudLabel(node) || toTrust.has(node.name));
@@ -73,10 +81,11 @@ export function planConvert(observed: ConvertObservation, options: ConvertOption
   const settled = options.edgeNodes ? allSteps.filter(({ result }) => result.state === 'unchanged') : [];
   const recovered = settled.map(({ node }) => node).filter(hasFailureNote);
 
-  const pools = [...new Set([...poolsInUse(nodes, allSteps), ...(options.awaitsNodes ? [settings.nodePool] : [])])];
+  const awaited = options.awaitsNodes ? [settings.nodePool] : (options.file?.pools ?? []);
+  const pools = [...new Set([...poolsInUse(nodes, allSteps), ...awaited])];
   const script = toConvert.length + toSwitchOff.length > 0 ? [scriptManifest(observed.serverMinor)] : [];
   const desired = [...renderComponents(settings, { ...observed.layout, pools }), ...script];
-  const compared = planComponents(desired, live, { found, templatesOf: recorded.templatesOf, given: options.settings });
+  const compared = planComponents(desired, live, { found, templatesOf: recorded.templatesOf, given });
   const applies = observed.lacksSecrets ? withoutSecrets(compared, found) : compared;
   const prunes = [...planDelete(observed.obsolete, [], live), ...observed.abandoned];
   const editSteps = observed.edits.steps;
@@ -85,14 +94,14 @@ export function planConvert(observed: ConvertObservation, options: ConvertOption
     ? [{ apiVersion: 'apps/v1', kind: 'Deployment', namespace: foreignManager.namespace, name: 'yurt-manager' }]
     : [];
 
-  const planned = { settings, given: options.settings, recorded: found?.settings, steps: applies };
+  const planned = { settings, given, recorded: found?.settings, steps: applies };
   return {
     forecast: {
       release: release.version,
       changes,
       nodes: results,
       objects: [
-        ...objects.map((step) => objectResult(step)),
+        ...objects.map((step) => ({ ...objectResult(step), changes: options.dryRun ? fieldChanges(step) : undefined })),
         ...editSteps.map((step) => editResult(step)),
         ...toSwitchOff.map((node) => switchResult(node, 'off')),
       ],
@@ -113,6 +122,7 @@ export function planConvert(observed: ConvertObservation, options: ConvertOption
     inventory: { ...inventoryFor(observed, applies), isLeaving: steps.length > 0 ? undefined : found?.isLeaving },
     pilotTrial: pilotTrialOf(nodes, found, { ...pilots, settings }),
     recovered,
+    holds: holdChanges.length > 0 ? facts.holds : undefined,
     ...{
       facts,
       cloudToLabel,
@@ -131,9 +141,9 @@ export function planConvert(observed: ConvertObservation, options: ConvertOption
 }
 
 function planNodes(
-  { facts, cloud, leftAlone, targets, pods }: ConvertObservation,
+  { facts, cloud, leftAlone, targets, pods, now }: ConvertObservation,
   cloudToLabel: readonly NodeInfo[],
-  { restartPods }: ConvertOptions,
+  { restartPods, schedule, canaryWaitMs }: ConvertOptions,
 ): { allSteps: ConvertStep[]; results: NodeResult[] } {
   const cloudResult = (node: NodeInfo): NodeResult => ({
     name: node.name,
@@ -144,7 +154,11 @@ function planNodes(
   const proven = new Map(hashes.map((hash) => [hash, provenPlatforms(facts.nodes.items, hash)]));
   const allSteps = targets.map((target) => {
     const { node, hash } = target;
-    return convertStep(target, pods.get(node.name) ?? [], restartPods, proven.get(hash)?.has(node.platform) ?? false);
+    // Nothing records whether an earlier run watched its canaries to the end.
+    const isProven = !canaryWaitMs && (proven.get(hash)?.has(node.platform) ?? false);
+    const step = convertStep(target, pods.get(node.name) ?? [], restartPods, isProven);
+    const closed = step.result.state === 'planned' && schedule?.whyNot(target.pool, now);
+    return closed ? { ...step, result: { ...skipped(node.name, closed), pool: step.result.pool } } : step;
   });
   return { allSteps, results: [...cloud.map(cloudResult), ...leftAlone, ...allSteps.map(({ result }) => result)] };
 }

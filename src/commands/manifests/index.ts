@@ -7,6 +7,7 @@ import { filterEntries } from '../../collections.js';
 import { ADD_ON_SETTINGS, listImages, wantedComponents } from '../../components/index.js';
 import { renderComponents } from '../../components/render.js';
 import { offlineSettings, readSettings, recordsIn } from '../../engine/settings.js';
+import type { Arguments } from '../../flags/arguments.js';
 import { namesOf, value } from '../../flags/flag.js';
 import { oneOf } from '../../flags/forms.js';
 import type { Manifest } from '../../kube/types.js';
@@ -18,6 +19,8 @@ import { IMAGE_FLAGS, IMAGE_SETTINGS } from '../../settings/images.js';
 import { NODE_SETTINGS } from '../../settings/nodes.js';
 import { confineNodes, hubNamespace } from '../../settings/security.js';
 import { SITE_SETTINGS } from '../../settings/site.js';
+import { FILENAME } from '../convert/file/format.js';
+import { withFleetFile } from '../convert/file/read.js';
 import { groupOfRole, roleManifests, type RoleName } from './roles.js';
 
 const { localDns } = SITE_SETTINGS;
@@ -40,15 +43,15 @@ export const manifestsCommand: Command = {
   name: 'manifests',
   summary: 'Print the shared components that convert installs; needs no cluster',
   note: 'Fields that controllers own are left out, so a GitOps tool can apply the output.',
-  groups: { Options: { ...COMPONENT_OPTIONS, role: ROLE } },
+  groups: { Options: { FILENAME, ...COMPONENT_OPTIONS, role: ROLE } },
   examples: [
     ['--confine-nodes --hub-namespace kube-public > openyurt.yaml', 'For a first conversion'],
     ['-t -o json', 'With the tunnel, as one JSON List'],
     ['--role viewer', 'The rights to read the fleet, for the group yurtctl:viewers'],
   ],
-  run(call) {
+  async run(call) {
     const role = call.args.read(ROLE);
-    const items = role ? ofRole(call, role) : ofComponents(call);
+    const items = role ? ofRole(call, role) : await ofComponents(call);
     if (call.format === 'json') return call.show({ apiVersion: 'v1', kind: 'List', items }, []);
     call.io.stdout.write(items.map((item) => `---\n${formatDocument(item, 'yaml')}`).join(''));
     return EXIT.ok;
@@ -58,21 +61,31 @@ export const manifestsCommand: Command = {
 export const imagesCommand: Command = {
   name: 'images',
   summary: 'List the images that convert pulls; needs no cluster',
-  groups: { Options: { ...IMAGE_SETTINGS, ...IMAGE_FLAGS, localDns, confineNodes }, 'Add-ons': ADD_ON_SETTINGS },
+  groups: {
+    Options: { FILENAME, ...IMAGE_SETTINGS, ...IMAGE_FLAGS, localDns, confineNodes },
+    'Add-ons': ADD_ON_SETTINGS,
+  },
   examples: [
     ['-t', 'All images, to copy to a mirror'],
     ['--image-registry registry.example.com/openyurt', 'Their names in that mirror'],
   ],
-  run(call) {
-    const images = offlineResult(call, listImages);
+  async run(call) {
+    const { args, file } = await withFleetFile(call);
+    const piloted = file?.pilot?.settings.images?.yurthub;
+    const images = [
+      ...offlineResult(call, args, listImages),
+      ...(piloted ? [{ name: 'yurthub', image: piloted }] : []),
+    ];
     const lines = images.map(({ image }) => image);
     return call.show({ images }, lines);
   },
 };
 
-function ofComponents(call: Call): Manifest[] {
-  const items = offlineResult(call, manifests, AS_RELEASED);
-  if (namesOf(OPEN_UNLESS_GIVEN).every((name) => !call.args.given(name)))
+async function ofComponents(call: Call): Promise<Manifest[]> {
+  const { args, file } = await withFleetFile(call);
+  // What a file leaves out is as in a first conversion with it.
+  const items = offlineResult(call, args, (settings) => manifests(settings, file?.pools), file ? {} : AS_RELEASED);
+  if (!file && namesOf(OPEN_UNLESS_GIVEN).every((name) => !args.given(name)))
     call.log(
       'note: These let a node pose as another. For a first conversion, add --confine-nodes --hub-namespace kube-public.',
     );
@@ -80,7 +93,7 @@ function ofComponents(call: Call): Manifest[] {
 }
 
 function ofRole(call: Call, role: RoleName): Manifest[] {
-  call.noEffect(namesOf(COMPONENT_OPTIONS), 'on a role');
+  call.noEffect(namesOf({ FILENAME, ...COMPONENT_OPTIONS }), 'on a role');
   call.log(`note: These are bound to the group ${groupOfRole(role)}.`);
   if (role === 'operator')
     call.log('note: Whoever may run privileged Jobs and make roles can become cluster-admin. Guard it as you do that.');
@@ -88,15 +101,21 @@ function ofRole(call: Call, role: RoleName): Manifest[] {
 }
 
 /** The shared components as convert would install them in a cluster with one cloud node. */
-function manifests(settings: Settings): Manifest[] {
+function manifests(settings: Settings, listed: readonly string[] = []): Manifest[] {
+  const pools = [...new Set([settings.nodePool, ...listed])];
   return wantedComponents(settings).flatMap((one) =>
-    renderComponents(settings, { pools: [settings.nodePool] }, [one]).filter((object) => !one.needsCluster?.(object)),
+    renderComponents(settings, { pools }, [one]).filter((object) => !one.needsCluster?.(object)),
   );
 }
 
 /** Warns of each flag that changes a setting, and yet not the result. One that only restates a default is not idle. */
-function offlineResult<T>(call: Call, resultOf: (settings: Settings) => T, unlessGiven: Partial<Settings> = {}): T {
-  const given = readSettings(call.args);
+function offlineResult<T>(
+  call: Call,
+  args: Arguments,
+  resultOf: (settings: Settings) => T,
+  unlessGiven: Partial<Settings> = {},
+): T {
+  const given = readSettings(args);
   const settingsOf = (some: Partial<Settings>): Settings =>
     offlineSettings({ ...unlessGiven, ...filterEntries<unknown>(some, (value) => value !== undefined) });
   const settings = settingsOf(given);

@@ -5,7 +5,7 @@ import { setOf } from '../../collections.js';
 import { type Context, reading } from '../../engine/connect.js';
 import { poolsKnownTo, requireKnownPools, selectNodes } from '../../engine/facts.js';
 import { unknownNode } from '../../engine/nodes/selection.js';
-import { placeOf } from '../../engine/nodes/sites.js';
+import { placesOf } from '../../engine/nodes/sites.js';
 import { type Standing, standingOf } from '../../engine/nodes/standing.js';
 import { readSurroundings } from '../../engine/nodes/surroundings.js';
 import { VIEW_SELECTION_FLAGS } from '../../engine/options.js';
@@ -84,7 +84,7 @@ async function readNodes(reader: KubeReader, filter: NodeFilter): Promise<NodeDe
   const { items } = await selectNodes(reader, { labelSelector: selector, fieldSelector }, describe);
   if (inPools?.some((wanted) => !items.some((node) => node.pool === wanted))) {
     const { items: all } = await reader.list(NODES_PATH, {}, slimNode);
-    const places = new Map(all.map((node) => [node.name, placeOf(node, around.inventory?.settings, around.holds)]));
+    const places = placesOf(all, around.inventory?.settings, around.holds);
     requireKnownPools(inPools, poolsKnownTo({ ...around, places }));
   }
   const isIn = (list: readonly string[] | undefined, item: string | null): boolean =>

@@ -2,7 +2,13 @@ import type { Command } from '../../cli/command.js';
 import { showChange } from '../../cli/context.js';
 import { type Conclusion } from '../../engine/change-cluster.js';
 import type { Context } from '../../engine/connect.js';
-import { DETAILED_EXIT_CODE, NODES_GO_IN_FLAGS, PACE_FLAGS, ROLLOUT_FLAGS, SELECTION_FLAGS } from '../../engine/options.js';
+import {
+  DETAILED_EXIT_CODE,
+  NODES_GO_IN_FLAGS,
+  PACE_FLAGS,
+  ROLLOUT_FLAGS,
+  SELECTION_FLAGS,
+} from '../../engine/options.js';
 import { changeNodes } from '../../engine/pace/follow.js';
 import { COMPONENT_SETTINGS } from '../../settings/components.js';
 import { IMAGE_FLAGS, IMAGE_SETTINGS } from '../../settings/images.js';
@@ -25,7 +31,12 @@ export const revertCommand: Command = {
   name: 'revert',
   summary: 'Turn the cluster, or some of its nodes, back into plain Kubernetes',
   note: 'With a selection, the shared components stay.',
-  groups: { Nodes: { ...SELECTION_FLAGS, ...HOLD_FLAGS }, Images: IMAGE_GROUP, Rollout: { ...ROLLOUT_FLAGS, detailedExitCode: DETAILED_EXIT_CODE }, Pace: PACE_FLAGS },
+  groups: {
+    Nodes: { ...SELECTION_FLAGS, ...HOLD_FLAGS },
+    Images: IMAGE_GROUP,
+    Rollout: { ...ROLLOUT_FLAGS, DETAILED_EXIT_CODE },
+    Pace: PACE_FLAGS,
+  },
   examples: [
     ['--dry-run', 'Show what would change, and which pods would restart'],
     ['--edge-nodes shop-17', 'Revert one node'],

@@ -26,7 +26,14 @@ export const localDns = component<Settings, ClusterDns>({
   // Where CoreDNS has gone since, the copy stays as it is.
   render: ({ settings, seen, templates }) =>
     seen && !seen.coreDns ? [] : templates([TEMPLATE], templateValues(seen?.coreDns ?? UNSEEN, settings)),
-  workloads: () => [{ name: LOCAL_DNS, on: 'edge', whileDown: 'those nodes resolve names only while they are online' }],
+  workloads: () => [
+    {
+      name: LOCAL_DNS,
+      on: 'edge',
+      whileDown: 'those nodes resolve names only while they are online',
+      idleArgs: ['-version'],
+    },
+  ],
   needsCluster: ({ kind }) => kind === 'DaemonSet',
   notes: {
     images: "Local DNS runs the cluster's own CoreDNS image, which every edge node must be able to pull.",

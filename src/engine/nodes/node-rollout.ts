@@ -108,7 +108,12 @@ async function workThrough<Step extends RolloutItem & { node: NodeInfo }>(
   };
 
   const watch = async (canaries: readonly Step[], waitMs: number): Promise<Step[] | undefined> => {
-    const troubles = await watchCanaries(session, board, canaries.map(({ node }) => node), waitMs);
+    const troubles = await watchCanaries(
+      session,
+      board,
+      canaries.map(({ node }) => node),
+      waitMs,
+    );
     for (const { node } of canaries) {
       const trouble = troubles?.get(node.name);
       if (!trouble) continue;
@@ -125,7 +130,7 @@ async function workThrough<Step extends RolloutItem & { node: NodeInfo }>(
     gate: session.whenSafe,
     signal,
     work: workOn,
-    leaveOut: ({ node }, why) => report.setNode(leftOut(node.name, why)),
+    leaveOut: ({ node, pool }, why) => report.setNode({ ...leftOut(node.name, why), pool: pool || undefined }),
     whyNotNow: ({ pool }) => (session.isLockWanted() ? YIELDED : schedule?.whyNot(pool, client.serverNow())),
     watchCanaries: canaryWaitMs ? (canaries) => watch(canaries, canaryWaitMs) : undefined,
     ledger: course?.ledger,

@@ -26,6 +26,14 @@ export function placeOf(node: NodeInfo, rule: PoolRule | undefined, holds: reado
   return { role: isEdge ? 'edge' : undefined, pool, hold: holdOn(holds, name, pool) };
 }
 
+export function placesOf(
+  nodes: readonly NodeInfo[],
+  rule: PoolRule | undefined,
+  holds: readonly Hold[],
+): Map<string, Place> {
+  return new Map(nodes.map((node) => [node.name, placeOf(node, rule, holds)]));
+}
+
 /** The pool that a converted node's label names, if it is in another. */
 export function labelledPoolOf(node: NodeInfo, rule: PoolRule | undefined): string | undefined {
   const { record } = readRecord(node);

@@ -13,21 +13,25 @@ export class LocalFiles {
     if (kept !== undefined) return kept;
     const file = await open(path);
     try {
-      const chunks: Buffer[] = [];
-      let size = 0;
       // A stream, because a pipe or a device has no size to ask for.
-      for await (const chunk of file.createReadStream({ autoClose: false }) as AsyncIterable<Buffer>) {
-        chunks.push(chunk);
-        size += chunk.length;
-        if (size > LARGEST_FILE) throw new Error('it is larger than 16 MiB');
-      }
-      const text = decode(Buffer.concat(chunks));
+      const text = await readText(file.createReadStream({ autoClose: false }));
       if (!(await file.stat()).isFile()) this.piped.set(path, text);
       return text;
     } finally {
       await file.close();
     }
   }
+}
+
+export async function readText(stream: AsyncIterable<Buffer>): Promise<string> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of stream) {
+    chunks.push(chunk);
+    size += chunk.length;
+    if (size > LARGEST_FILE) throw new Error('it is larger than 16 MiB');
+  }
+  return decode(Buffer.concat(chunks));
 }
 
 /** The cause alone. Node's own message repeats the path, and a credential may have been pasted in its place. */

@@ -1,0 +1,164 @@
+import { FAILSAFE_SCHEMA, loadAll, mergeTag, nullCoreTag, YAMLException } from 'js-yaml';
+import * as v from 'valibot';
+import { explain, Refusal } from '../../../errors.js';
+import { Arguments } from '../../../flags/arguments.js';
+import type { Flag, Flags } from '../../../flags/flag.js';
+import { isMapping } from '../../../host/config/documents.js';
+import { onlyKeys } from '../../../host/config/shapes.js';
+import { expandsTooFar, pastingFault } from '../../../kube/config/kubeconfig-file.js';
+import { FILE_HEADER, SECTIONS } from './format.js';
+import { linesByPath } from './lines.js';
+
+const MOST_FAULTS = 5;
+// Every scalar stays text, as on a command line, so that a label 007 or a pool named 1e3 is what was typed.
+const SCHEMA = FAILSAFE_SCHEMA.withTags(nullCoreTag, mergeTag);
+const SWITCH_WORDS = { true: /^(true|yes|on)$/i, false: /^(false|no|off)$/i };
+
+/** The values of a section's flags, as if they had been typed. */
+export type Typed = ReadonlyMap<string, readonly string[]>;
+
+export interface FleetDocument {
+  settings: Typed;
+  rollout: Typed;
+  pools: Arguments[];
+  pilot?: { scope: Arguments; settings: Arguments };
+  holds: Arguments[];
+}
+
+export interface Fault {
+  path: string;
+  message: string;
+}
+
+type Section = Record<string, string[] | null | undefined>;
+interface Checked {
+  settings?: Section | null;
+  rollout?: Section | null;
+  pools?: Section[] | null;
+  pilot?: (Section & { settings?: Section | null }) | null;
+  holds?: Section[] | null;
+}
+
+export function parseFleetDocument(name: string, source: string): FleetDocument {
+  const document = documentIn(name, source);
+  const { output, issues = [] } = v.safeParse(fileSchema(), document);
+  refuseFaults(
+    name,
+    source,
+    issues.map((issue) => ({ path: v.getDotPath(issue) ?? '', message: issue.message })),
+  );
+  const { settings, rollout, pools, pilot, holds } = output as Checked;
+  const argumentsOf = (section?: Section | null): Arguments => new Arguments(typedIn(section));
+  return {
+    settings: typedIn(settings),
+    rollout: typedIn(rollout),
+    pools: (pools ?? []).map(argumentsOf),
+    pilot: pilot ? { scope: argumentsOf(pilot), settings: argumentsOf(pilot.settings) } : undefined,
+    holds: (holds ?? []).map(argumentsOf),
+  };
+}
+
+/** Refuses with several faults at once, each with its line. */
+export function refuseFaults(name: string, source: string, faults: readonly Fault[]): void {
+  if (faults.length === 0) return;
+  const lines = linesByPath(source);
+  // A key that an alias brought in is on no line of its own.
+  const lineOf = (path: string): number => lines.get(path) ?? (path ? lineOf(path.replace(/\.?[^.]*$/, '')) : 1);
+  const shown = faults.slice(0, MOST_FAULTS).map(({ path, message }) => `line ${lineOf(path)}: ${path} ${message}`);
+  const more = faults.length > shown.length ? [`and ${faults.length - shown.length} more`] : [];
+  throw badFile(`${name}, ${[...shown, ...more].join('; ')}`, source);
+}
+
+function badFile(message: string, source: string, remedy = 'Correct the file.'): Refusal {
+  return new Refusal('Config', message, `${pastingFault(source)}${remedy} Nothing was changed.`);
+}
+
+function documentIn(name: string, source: string): unknown {
+  let documents: unknown[];
+  try {
+    documents = loadAll(source, { schema: SCHEMA }).filter((document) => document !== null && document !== undefined);
+  } catch (error) {
+    const where =
+      error instanceof YAMLException && error.mark ? ` at line ${error.mark.line + 1}: ${error.reason}` : '';
+    throw badFile(`${name} is not valid YAML${where}`, source);
+  }
+  if (expandsTooFar(documents)) throw badFile(`With its aliases expanded, ${name} is too large`, source);
+  if (documents.length > 1)
+    throw badFile(`${name} has ${documents.length} documents`, source, 'Give one fleet to a file.');
+  const [document] = documents;
+  const { apiVersion, kind } = isMapping(document) ? document : ({} as Record<string, unknown>);
+  if (apiVersion === FILE_HEADER.apiVersion && kind === FILE_HEADER.kind) return document;
+  if (
+    typeof apiVersion === 'string' &&
+    kind === FILE_HEADER.kind &&
+    /^yurtctl\.openyurt\.io\/v([2-9]|\d\d)/.test(apiVersion)
+  )
+    throw new Refusal(
+      'NewerFormat',
+      `${name} is newer than this yurtctl, which reads ${FILE_HEADER.apiVersion}`,
+      'Upgrade yurtctl.',
+    );
+  const remedy = `Begin it with "apiVersion: ${FILE_HEADER.apiVersion}" and "kind: ${FILE_HEADER.kind}". \`yurtctl get settings\` prints one.`;
+  throw badFile(`${name} is ${document === undefined ? 'empty' : 'not a fleet file'}`, source, remedy);
+}
+
+function fileSchema(): v.GenericSchema {
+  const keysOf = (flags: Flags): v.ObjectEntries =>
+    Object.fromEntries(Object.values(flags).map((flag) => [flag.name, schemaOf(flag)]));
+  const listOf = (flags: Flags): v.GenericSchema => v.array(onlyKeys(keysOf(flags)), 'must be a list');
+  return onlyKeys({
+    apiVersion: v.string(),
+    kind: v.string(),
+    settings: onlyKeys(keysOf(SECTIONS.settings)),
+    rollout: onlyKeys(keysOf(SECTIONS.rollout)),
+    pools: listOf(SECTIONS.pools),
+    pilot: onlyKeys({ ...keysOf(SECTIONS.pilot), settings: onlyKeys(keysOf(SECTIONS.pilotSettings)) }),
+    holds: listOf(SECTIONS.holds),
+  });
+}
+
+function schemaOf(flag: Flag): v.GenericSchema {
+  return v.pipe(
+    v.unknown(),
+    v.rawTransform(({ dataset: { value }, addIssue }) => {
+      const typed = typedFor(flag, value);
+      try {
+        if (typeof typed === 'string') addIssue({ message: typed });
+        else flag.read(typed);
+      } catch (error) {
+        const { message, hint } = explain(error);
+        addIssue({
+          message: `${message.replace(/^Invalid --\S+/, 'cannot be').replace(/^--\S+ /, '')}. ${hint}`.replace(
+            /\.$/,
+            '',
+          ),
+        });
+      }
+      return typed;
+    }),
+  );
+}
+
+/** Or else what is wrong with the value's shape. */
+function typedFor(flag: Flag, value: unknown): string[] | string {
+  const word = Object.entries(SWITCH_WORDS).find(
+    ([, spellings]) => typeof value === 'string' && spellings.test(value),
+  )?.[0];
+  if (flag.kind === 'switch') return word ? [word] : 'must be true or false';
+  if (flag.ifAlone && word) return [word === 'true' ? flag.ifAlone : 'off'];
+  if (flag.kind === 'value') return typeof value === 'string' ? [value] : 'must be a single value';
+  const isLabels = flag === SECTIONS.pools.selector && isMapping(value);
+  const items: unknown[] = isLabels
+    ? Object.entries(value).map(([key, text]) => typeof text === 'string' && `${key}=${text}`)
+    : [value].flat();
+  if (items.every((item) => typeof item === 'string')) return items;
+  return flag === SECTIONS.pools.selector
+    ? 'must be labels, as { site: berlin }'
+    : 'must be a list of texts. Quote one that has ": " in it';
+}
+
+function typedIn(section: Section | null | undefined): Typed {
+  return new Map(
+    Object.entries(section ?? {}).flatMap(([name, typed]) => (Array.isArray(typed) ? [[name, typed] as const] : [])),
+  );
+}

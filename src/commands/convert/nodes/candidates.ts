@@ -1,0 +1,79 @@
+import { edgeRecordOf, isForeignEdge } from '../../../cluster/nodes/conversion.js';
+import type { NodeInfo } from '../../../cluster/nodes/nodes.js';
+import type { Facts } from '../../../engine/facts.js';
+import { skipped } from '../../../engine/nodes/node-rollout.js';
+import {
+  AWAITS_PILOT,
+  foreignConversion,
+  NO_POOL,
+  NOT_LINUX,
+  NOT_READY,
+  POOL_REVERTED,
+} from '../../../engine/nodes/obstacles.js';
+import { whyHeld } from '../../../engine/nodes/selection.js';
+import { isNarrowed, type Selection } from '../../../engine/options.js';
+import type { Course } from '../../../engine/pace/course.js';
+import { isInPilot, type Pilot } from '../../../engine/pilot.js';
+import { releaseNamed } from '../../../releases/index.js';
+import type { NodeResult, Problem } from '../../../results.js';
+import type { Settings } from '../../../settings/core.js';
+import { type EdgeTarget, edgeTargets } from '../edge-targets.js';
+import type { ConvertOptions } from '../options.js';
+import { needsPodFacts } from '../plan-node.js';
+
+/** Parts the edge nodes that a run may work on from the results of those that it leaves alone, whatever is asked. */
+export function sortOut(
+  edge: readonly NodeInfo[],
+  { facts, settings, pilot }: { facts: Facts; settings: Settings; pilot?: Pilot },
+  options: ConvertOptions,
+): { leftAlone: NodeResult[]; targets: EdgeTarget[] } {
+  const { course, edgeNodes, restartPods } = options;
+  const reverted = course && poolsRevertedDuring(course, facts.nodes.items);
+  const leftAlone: NodeResult[] = [];
+  const isTaken = ({ name }: NodeInfo, why: Problem | false | undefined, pool?: string): boolean => {
+    if (why) leftAlone.push({ ...skipped(name, why), ...(pool && { pool }) });
+    return !why;
+  };
+  const whyNot = (node: NodeInfo): Problem | undefined =>
+    whyHeld(facts, node.name, edgeNodes) ??
+    whyNotYet(node, pilot, options) ??
+    whyNever(node) ??
+    (node.ready || course ? undefined : NOT_READY);
+  const candidates = edge.filter((node) => !course?.isSettled(node) && isTaken(node, whyNot(node)));
+
+  // Only a run that follows looks at offline nodes, so as to wait for none that needs nothing.
+  const hasPools = releaseNamed(settings.release).nodePoolApi !== undefined;
+  const whyWait = (target: EdgeTarget): Problem | false =>
+    reverted?.has(target.pool)
+      ? POOL_REVERTED
+      : hasPools && target.pool === ''
+        ? NO_POOL
+        : !target.node.ready && (target.needsPatch || needsPodFacts(target, restartPods)) && NOT_READY;
+  const targets = edgeTargets(candidates, options, settings, pilot).filter((target) =>
+    isTaken(target.node, whyWait(target), target.pool),
+  );
+  return { leftAlone, targets };
+}
+
+function whyNever(node: NodeInfo): Problem | undefined {
+  if (node.os !== 'linux') return NOT_LINUX;
+  return isForeignEdge(node) ? foreignConversion(node.name) : undefined;
+}
+
+/** While the conversion itself is piloted, only a run that selects a further node converts it. */
+function whyNotYet(node: NodeInfo, pilot: Pilot | undefined, selection: Selection): Problem | undefined {
+  if (!pilot?.isFirst || isNarrowed(selection)) return undefined;
+  return isInPilot(pilot, node.name) || edgeRecordOf(node) ? undefined : AWAITS_PILOT;
+}
+
+/** Whoever reverts all that a pool has online does not want the rest of it converted when it is back. */
+function poolsRevertedDuring(course: Course, nodes: readonly NodeInfo[]): Set<string> {
+  const pools = new Set<string>();
+  for (const node of nodes.filter((one) => course.isSettled(one) && !edgeRecordOf(one))) {
+    const { state, pool } = course.resultOf(node.name) ?? {};
+    if (pool && (state === 'converted' || state === 'unchanged')) pools.add(pool);
+  }
+  for (const { pool = '' } of nodes.map((node) => (node.ready && edgeRecordOf(node)) || { pool: undefined }))
+    pools.delete(pool);
+  return pools;
+}

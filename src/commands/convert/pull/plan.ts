@@ -1,0 +1,57 @@
+import type { NodeInfo } from '../../../cluster/nodes/nodes.js';
+import { WORKLOADS } from '../../../components/index.js';
+import { OUTSIDE_WINDOW } from '../../../engine/nodes/obstacles.js';
+import type { DaemonSet } from '../../../kube/types.js';
+import type { NodeResult } from '../../../results.js';
+import { type Task, taskOf } from '../../../servant/actions.js';
+import type { ConvertObservation } from '../observe.js';
+import type { ConvertOptions } from '../options.js';
+import type { ConvertPlan } from '../plan.js';
+
+export interface PullingPlan extends ConvertPlan {
+  pulls: { node: NodeInfo; task: Task }[];
+}
+
+/** A download disturbs no workload, so it keeps to no window: the images are then there when that opens. */
+export function withPulls(
+  plan: ConvertPlan,
+  { targets }: ConvertObservation,
+  { prePull = 'off', course }: ConvertOptions,
+): PullingPlan {
+  if (prePull === 'off') return { ...plan, pulls: [] };
+  const isDue = ({ state, reason }: NodeResult): boolean => state === 'planned' || reason === OUTSIDE_WINDOW;
+  const due = new Set(plan.forecast.nodes.filter(isDue).map(({ name }) => name));
+  const pulls = targets
+    .filter(({ node, needsServant }) => needsServant && due.has(node.name) && !course?.pulled.has(node.name))
+    .map(({ node, settings }) => {
+      const task = taskOf('pull', node.name, settings);
+      return { node, task: { ...task, pull: imagesOfAgents(plan, task.imagePullSecret) } };
+    });
+  if (prePull === 'first') return { ...plan, pulls, hasWork: plan.hasWork || pulls.length > 0 };
+
+  const pulling = new Set(pulls.map(({ node }) => node.name));
+  const nodes = plan.forecast.nodes.map((result): NodeResult => {
+    const { name, role, pool } = result;
+    if (pulling.has(name)) return { name, role, pool, state: 'planned', message: 'pull the images' };
+    return isDue(result) ? { name, role, pool, state: 'unchanged' } : result;
+  });
+  return { ...plan, pulls, hasWork: pulls.length > 0, forecast: { ...plan.forecast, changes: [], objects: [], nodes } };
+}
+
+function imagesOfAgents({ applies }: ConvertPlan, ownSecret: string): Task['pull'] {
+  const agents = applies.flatMap(({ ref, desired }) => {
+    const workload = WORKLOADS.find(({ name, on }) => on === 'edge' && name === ref.name && ref.kind === 'DaemonSet');
+    const pod = (desired as DaemonSet | undefined)?.spec?.template.spec;
+    return workload && pod ? [{ ...pod, args: workload.idleArgs }] : [];
+  });
+  const secrets = [
+    ownSecret,
+    ...agents.flatMap(({ imagePullSecrets = [] }) => imagePullSecrets.map(({ name }) => name)),
+  ];
+  return {
+    others: agents.flatMap(({ containers, args }) =>
+      containers.map(({ image = '' }) => ({ image, ...(args ? { args } : { command: ['/bin/sh', '-c', ':'] }) })),
+    ),
+    secrets: [...new Set(secrets)].flatMap((name) => (name ? [{ name }] : [])),
+  };
+}

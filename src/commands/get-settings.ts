@@ -1,0 +1,119 @@
+import { dump } from 'js-yaml';
+import type { Command } from '../cli/command.js';
+import { withContext } from '../cli/context.js';
+import { EXIT } from '../cli/exit.js';
+import { edgeRecordOf } from '../cluster/nodes/conversion.js';
+import { covers, type Hold, HOLDS_UNREAD } from '../cluster/nodes/holds.js';
+import { autonomyOf, type NodeInfo, recordOf } from '../cluster/nodes/nodes.js';
+import { groupBy } from '../collections.js';
+import { reading } from '../engine/connect.js';
+import { type Facts, gatherFacts, poolsListedIn } from '../engine/facts.js';
+import type { Inventory } from '../engine/inventory.js';
+import { recordsIn, requireKnownSettings } from '../engine/settings.js';
+import { Refusal } from '../errors.js';
+import { releaseNamed } from '../releases/index.js';
+import type { ImageName, Release } from '../releases/release.js';
+import type { Settings } from '../settings/core.js';
+import { IMAGE_FLAGS } from '../settings/images.js';
+import { NODE_SETTINGS, poolFor } from '../settings/nodes.js';
+import { splitSelector } from '../settings/pool-selectors.js';
+import { sample } from '../text.js';
+import { FILE_HEADER } from './convert/file/format.js';
+
+export const getSettingsCommand: Command = {
+  name: 'get settings',
+  summary: "Print the cluster's settings, pools, pilot and holds as a fleet file",
+  note: 'Giving it to `yurtctl convert -f` changes nothing. The cluster records no windows or other rollout flags, so add those.',
+  examples: [['> fleet.yaml', 'Begin to keep the fleet in git']],
+  async run(call) {
+    const facts = await withContext(call, (context) => reading(context, ({ reader }) => gatherFacts(reader, {})), {
+      isQuiet: true,
+    });
+    const { inventory } = facts;
+    if (!inventory)
+      throw new Refusal('NotConverted', 'yurtctl has not converted this cluster', 'Run `yurtctl convert` first.');
+    if (facts.areHoldsUnread)
+      throw new Refusal(
+        'Forbidden',
+        `The file would lack the holds, since ${HOLDS_UNREAD}`,
+        'See `yurtctl manifests --role viewer`.',
+      );
+    requireKnownSettings(inventory.settings);
+    const ownAutonomy = facts.nodes.items
+      .filter((node) => hasOwnAutonomy(node, inventory.settings))
+      .map(({ name }) => name);
+    if (ownAutonomy.length > 0)
+      call.log(`note: autonomy-duration is left out, since it would overrule that of ${sample(ownAutonomy)}.`);
+    const document = fleetFileOf(facts, inventory, ownAutonomy.length === 0);
+    if (call.format !== 'text') return call.show(document, []);
+    call.io.stdout.write(dump(JSON.parse(JSON.stringify(document)), { noRefs: true, lineWidth: -1 }));
+    return EXIT.ok;
+  },
+};
+
+function hasOwnAutonomy(node: NodeInfo, { autonomy }: Settings): boolean {
+  const record = edgeRecordOf(node);
+  return record !== undefined && autonomyOf(node) !== autonomy && !(record.optedOut && autonomyOf(node) === 'off');
+}
+
+const unlessEmpty = <T>(items: T[]): T[] | undefined => (items.length > 0 ? items : undefined);
+
+function fleetFileOf({ nodes: { items: nodes }, holds }: Facts, inventory: Inventory, withAutonomy: boolean): object {
+  const { settings, pilot } = inventory;
+  const release = releaseNamed(settings.release);
+  const { nodePool, poolFromLabel, autonomy, poolSelectors } = NODE_SETTINGS;
+  const leftOut = [
+    poolSelectors,
+    settings.poolFromLabel ? nodePool : poolFromLabel,
+    ...(withAutonomy ? [] : [autonomy]),
+  ];
+  const cloudNodes = nodes
+    .filter((node) => recordOf(node)?.role === 'cloud' && !node.controlPlane)
+    .map(({ name }) => name);
+  const scopeOf = (hold: Hold): object => {
+    const beyondPools = hold.nodes.filter(([name, pool]) => !covers({ ...hold, nodes: [] }, name, pool));
+    return hold.fleet
+      ? { fleet: true }
+      : { pools: unlessEmpty(hold.pools), nodes: unlessEmpty(beyondPools.map(([name]) => name)) };
+  };
+  return {
+    ...FILE_HEADER,
+    settings: { ...byFlag(settings, release, leftOut), 'cloud-nodes': unlessEmpty(cloudNodes) },
+    pools: unlessEmpty(poolsOf(nodes, inventory)),
+    pilot: pilot && {
+      nodes: pilot.nodes,
+      first: pilot.isFirst || undefined,
+      settings: byFlag(pilot.settings, release, []),
+    },
+    holds: unlessEmpty(holds.map((hold) => ({ reason: hold.reason, ...scopeOf(hold) }))),
+  };
+}
+
+function byFlag(settings: Partial<Settings>, release: Release, leftOut: readonly object[]): Record<string, unknown> {
+  const records = recordsIn(settings).filter(
+    ([record, chosen]) =>
+      !leftOut.includes(record) && record.isIn?.(release) !== false && !record.refusalIn?.(release, chosen),
+  );
+  return Object.fromEntries([
+    ...records.map(([{ name }, chosen]) => [name, chosen] as const),
+    ...Object.entries(settings.images ?? {}).map(
+      ([name, image]) => [IMAGE_FLAGS[name as ImageName].name, image] as const,
+    ),
+  ]);
+}
+
+/** A node that was given its pool by name is listed, or the file would move it. */
+function poolsOf(nodes: readonly NodeInfo[], inventory: Inventory): object[] {
+  const { settings } = inventory;
+  const poolOf = (node: NodeInfo): string => edgeRecordOf(node)?.pool ?? '';
+  const strays = nodes.filter((node) => poolOf(node) && poolOf(node) !== poolFor(node, settings));
+  const named = new Map(groupBy(strays, poolOf));
+  const selectors = new Map(settings.poolSelectors.map(splitSelector).map(({ pool, terms }) => [pool, terms]));
+  return [...new Set([...selectors.keys(), ...poolsListedIn(inventory), ...named.keys()])].map((name) => ({
+    name,
+    selector: selectors.has(name)
+      ? (Object.fromEntries(selectors.get(name)?.map((term) => term.split('=')) ?? []) as object)
+      : undefined,
+    nodes: named.get(name)?.map((node) => node.name),
+  }));
+}

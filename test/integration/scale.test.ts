@@ -49,6 +49,18 @@ describe('a fleet too large to ask about node by node', () => {
     );
   });
 
+  test('a run on a part of it lists the pods of those nodes alone, once each', async () => {
+    const some = NODES.slice(0, 25);
+    for (const command of ['convert', 'revert']) {
+      const { requests } = await fleet.writesDuring(() => fleet.run(command, `--edge-nodes=${some}`));
+      const lists = requests.filter(
+        ({ verb, requestURI }) => verb === 'list' && requestURI.startsWith('/api/v1/pods?'),
+      );
+      expect(lists.map(({ requestURI }) => /nodeName%3D([\w-]+)/.exec(requestURI)?.[1]).sort()).toEqual(some);
+    }
+    await fleet.reset();
+  });
+
   test('one node at a time, it still makes at most ten handshakes more', async () => {
     const few = `--edge-nodes=${NODES.slice(0, 6)}`;
     for (const args of [['convert', few], ['revert']]) {

@@ -8,6 +8,7 @@ export interface RunOptions {
   cwd?: string;
   /** Ends it with SIGKILL. */
   signal?: AbortSignal;
+  onStderr?: (text: string) => void;
 }
 
 export interface RunResult {
@@ -25,6 +26,7 @@ export function run(command: string, args: readonly string[] = [], options: RunO
     let stderr = '';
     child.stdout.setEncoding('utf8').on('data', (text) => (stdout += text));
     child.stderr.setEncoding('utf8').on('data', (text) => (stderr += text));
+    if (options.onStderr) child.stderr.on('data', options.onStderr);
     child.on('error', reject);
     options.signal?.addEventListener('abort', () => child.kill('SIGKILL'));
     child.on('close', (code, signal) => resolve({ code: code ?? 128 + constants.signals[signal!], stdout, stderr }));

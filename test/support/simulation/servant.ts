@@ -3,7 +3,7 @@ import type { Verdict } from './pod-status.js';
 
 export interface ServantRun {
   node: string;
-  action: 'convert' | 'revert';
+  action: 'convert' | 'revert' | 'pull';
   /** The first container's plain values. */
   env: Record<string, string>;
   pod: Json;

@@ -1,0 +1,130 @@
+import { afterAll, afterEach, beforeAll, expect } from '@jest/globals';
+import { load } from 'js-yaml';
+import { isDeepStrictEqual } from 'node:util';
+import type { Json } from '../support/control-plane/index.js';
+import { Fleet, POOL } from '../support/fleet.js';
+import { fleetFile, startRun, windowAround } from '../support/following.js';
+import { testOnNewLine as test } from '../support/versions.js';
+import { waitFor } from '../support/wait.js';
+import { succeeded, yurtctl } from '../support/yurtctl.js';
+
+const NODES = ['a1', 'a2', 'b1', 'b2', 'c1'];
+const HUB = 'r.test/yurthub:v1.7.1';
+const POOLS = [
+  { name: 'north', selector: { site: 'a' } },
+  { name: 'south', selector: { site: 'b' }, nodes: ['a2'] },
+  { name: 'future' },
+];
+
+let fleet: Fleet;
+
+beforeAll(async () => {
+  fleet = await Fleet.start([
+    { name: 'cp', controlPlane: true },
+    ...NODES.map((name) => ({ name, labels: { site: name[0] } })),
+  ]);
+});
+afterEach(() => fleet.reset());
+afterAll(() => fleet.stop());
+
+const withFile = (file: object | string, ...args: string[]) =>
+  startRun(fleet.cp.kubeconfig, [...args, '-f', '-'], typeof file === 'string' ? file : fleetFile(file)).result();
+const printed = async () => succeeded(await yurtctl(['get', 'settings', '--kubeconfig', fleet.cp.kubeconfig])).stdout;
+const poolsOfNodes = () => Promise.all(NODES.map(async (name) => (await fleet.metadataOf(name)).labels[POOL]));
+
+async function visitedBy(file: object, ...flags: string[]): Promise<string[]> {
+  succeeded(await withFile(file, 'convert', ...flags));
+  return fleet.takeServantNodes();
+}
+
+test('a file takes a fleet through a pilot and a hold, and ends no hold that a command placed', async () => {
+  const plan = ['convert', '--dry-run', '--detailed-exitcode'];
+  const base = { pools: POOLS };
+  expect((await withFile(base, ...plan)).code).toBe(3);
+  expect(await visitedBy({ ...base, holds: [{ reason: 'later', pools: ['south'] }] })).toEqual(['a1', 'c1']);
+  expect(await visitedBy(base)).toEqual(['a2', 'b1', 'b2']);
+  expect(await poolsOfNodes()).toEqual(['north', 'south', 'south', 'south', 'edge']);
+  expect((await fleet.run('status')).json.emptyPools).toEqual(['future']);
+  expect((await withFile(base, ...plan)).code).toBe(0);
+
+  const piloting = { ...base, pilot: { pools: ['north'], settings: { 'yurthub-image': HUB } } };
+  const differs = async () =>
+    (await withFile(piloting, 'check')).json.checks.find(({ name }: Json) => name === 'fleet-file').status;
+  expect([await differs(), await visitedBy(piloting), await differs()]).toEqual(['failed', ['a1'], 'ok']);
+  expect(await visitedBy(base)).toEqual(['a1']);
+
+  await fleet.run('hold', '--edge-nodes', 'b1', '--reason', 'INC');
+  expect(await visitedBy({ ...base, settings: { 'yurthub-image': HUB } })).toEqual(['a1', 'a2', 'b2', 'c1']);
+  await fleet.run('unhold', '--reason', 'INC');
+  expect((await withFile(base, ...plan)).json.warnings).toEqual([expect.stringContaining(`--yurthub-image=${HUB}`)]);
+
+  const overruled = await withFile(
+    { ...base, settings: { 'image-registry': 'file.test' } },
+    ...plan,
+    '--image-registry=flag.test',
+  );
+  expect(
+    overruled.json.objects.find(({ name, kind }: Json) => name === 'yurt-manager' && kind === 'Deployment').changes,
+  ).toEqual([
+    {
+      setting: 'spec.template.spec.containers.0.image',
+      from: 'openyurt/yurt-manager:v1.7.0',
+      to: 'flag.test/yurt-manager:v1.7.0',
+    },
+  ]);
+});
+
+test('what get settings prints changes nothing, whatever commands made the fleet', async () => {
+  await fleet.run(
+    'convert',
+    '-c',
+    'c1',
+    '--pool-selector',
+    'north:site=a',
+    '--hub-arg=--v=2',
+    '--volume-guard',
+    '--autonomy-duration=72h',
+  );
+  expect(load(await printed())).toMatchObject({
+    settings: { 'hub-arg': ['--v=2'], 'autonomy-duration': '72h', 'cloud-nodes': ['c1'], 'volume-guard': true },
+    pools: [{ name: 'north', selector: { site: 'a' } }, { name: 'edge' }],
+  });
+  const steps = [
+    'convert --edge-nodes a2 --node-pool lab',
+    'markautonomous -a b1 --autonomy-duration 1h',
+    `convert --pilot --in-pool north --yurthub-image ${HUB} --hub-arg=`,
+    'revert --edge-nodes b2 --hold --reason INC',
+    'hold --in-pool lab --reason INC',
+  ];
+  for (const step of steps) {
+    await fleet.run(...step.split(' '));
+    const file = await printed();
+    const { result, writes } = await fleet.writesDuring(() => withFile(file, 'convert'));
+    expect([step, result.code, writes]).toEqual([step, 0, []]);
+  }
+  await fleet.run('unhold', '--reason', 'INC');
+});
+
+test('images are pulled ahead, whatever the window, and a node that cannot pull is not converted', async () => {
+  const plain = await fleet.snapshot();
+  const only = await fleet.run('convert', '--pre-pull=only', '-t', '--window', windowAround(120, 180));
+  expect(only.states).toEqual({ cp: 'unchanged', ...Object.fromEntries(NODES.map((name) => [name, 'pulled'])) });
+  const { initContainers, containers } = fleet.sim.servantRuns[0].pod.spec;
+  expect([...initContainers, ...containers].map(({ image }) => image)).toEqual(
+    expect.arrayContaining([
+      'openyurt/yurthub:v1.7.0',
+      'openyurt/yurt-tunnel-agent:v1.7.0',
+      expect.stringContaining('coredns'),
+    ]),
+  );
+  await waitFor('nothing to be left of it', async () => isDeepStrictEqual(await fleet.snapshot(), plain));
+  fleet.takeServantNodes();
+
+  fleet.sim.onServant(({ node }) => (node === 'b1' ? { waiting: { reason: 'ErrImagePull' } } : undefined));
+  const { code, states } = await fleet.attempt('convert', '--pre-pull');
+  expect([code, states.a1, states.b1]).toEqual([1, 'converted', 'failed']);
+  expect(fleet.sim.servantRuns.map(({ action }) => action)).toEqual([
+    ...Array(5).fill('pull'),
+    ...Array(4).fill('convert'),
+  ]);
+});

@@ -23,7 +23,7 @@ import { FILE_HEADER } from './convert/file/format.js';
 export const getSettingsCommand: Command = {
   name: 'get settings',
   summary: "Print the cluster's settings, pools, pilot and holds as a fleet file",
-  note: 'Giving it to `yurtctl convert -f` changes nothing. The cluster records no windows or other rollout flags, so add those.',
+  note: 'Giving it to `yurtctl convert -f FILE` changes nothing. The cluster records no windows or other rollout flags, so add those.',
   examples: [['> fleet.yaml', 'Begin to keep the fleet in git']],
   async run(call) {
     const facts = await withContext(call, (context) => reading(context, ({ reader }) => gatherFacts(reader, {})), {

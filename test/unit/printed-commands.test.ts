@@ -13,6 +13,9 @@ const NEEDED: Record<string, string> = {
   token: 'create',
   drill: '--edge-nodes NODE',
   pilot: 'promote',
+  'pilot --detailed-exitcode': 'promote --dry-run',
+  'convert --detailed-exitcode': '--dry-run',
+  'revert --detailed-exitcode': '--dry-run',
   'convert --pilot': '--edge-nodes NODE',
   'check --pilot': '--edge-nodes NODE',
   'revert --reason': '--hold',
@@ -69,7 +72,8 @@ describe.each(COMMANDS)('$name', (command) => {
       .filter(([, , , flag]) => flag !== 'help')
       .map(([, short, long, flag]) => {
         const value = flagsOf(command)[flag].kind === 'switch' ? undefined : sampleFor(name, flag);
-        const formsOf = (it: string) => [value ? [it, value] : [it], [`${it}=${value ?? true}`]];
+        const isAlone = !value || value === flagsOf(command)[flag].ifAlone;
+        const formsOf = (it: string) => [isAlone ? [it] : [it, value], [`${it}=${value ?? true}`]];
         return { flag, value, forms: [long, short ? `-${short}` : long].flatMap(formsOf) };
       });
     // The parser takes all flags at once. The readers get each alone, since some exclude others.

@@ -19,7 +19,7 @@ act() {
   arm "$GENERATION"
   clear_state_of_other_cluster
   start_hub "$GENERATION" || fail HubNotReady "systemd could not start the hub"
-  wait_for_hub $((TIMEOUT * 4 / 10)) || fail HubNotReady "$(why_hub_is_not_ready)"
+  wait_for_new_hub $((TIMEOUT * 4 / 10)) || fail HubNotReady "$(why_hub_is_not_ready)"
   forget_token
   start_site
   switch_kubelet "$GENERATION"

@@ -189,6 +189,22 @@ wait_for_hub() {
   poll "$1" hub_is_decided && hub_is_ready
 }
 
+# The hub looks for its certificates as it starts, and then only every 5 s, so one that has just got its first is sooner
+# started again. It has opened no port yet, and would heed no gentler signal until its next look.
+wait_for_new_hub() {
+  ready_by=$(($(uptime_seconds) + $1))
+  if [ ! -e "$HUB_SERVING_PEM" ] && poll "$1" hub_is_certified && ! hub_readyz --output /dev/null && ! hub_keeps_crashing; then
+    log "the hub has its certificate"
+    systemctl kill --signal=KILL yurthub.service
+    restart_unit yurthub.service || return 1
+  fi
+  wait_for_hub $((ready_by - $(uptime_seconds)))
+}
+
+hub_is_certified() {
+  [ -s "$HUB_SERVING_PEM" ] || hub_is_decided
+}
+
 why_hub_is_not_ready() {
   if hub_keeps_crashing; then
     printf 'the hub keeps exiting'

@@ -21,12 +21,10 @@ export function withPulls(
   if (prePull === 'off') return { ...plan, pulls: [] };
   const isDue = ({ state, reason }: NodeResult): boolean => state === 'planned' || reason === OUTSIDE_WINDOW;
   const due = new Set(plan.forecast.nodes.filter(isDue).map(({ name }) => name));
+  const pull = imagesOfAgents(plan, plan.inventory.settings.imagePullSecret);
   const pulls = targets
     .filter(({ node, needsServant }) => needsServant && due.has(node.name) && !course?.pulled.has(node.name))
-    .map(({ node, settings }) => {
-      const task = taskOf('pull', node.name, settings);
-      return { node, task: { ...task, pull: imagesOfAgents(plan, task.imagePullSecret) } };
-    });
+    .map(({ node, settings }) => ({ node, task: { ...taskOf('pull', node.name, settings), pull } }));
   if (prePull === 'first') return { ...plan, pulls, hasWork: plan.hasWork || pulls.length > 0 };
 
   const pulling = new Set(pulls.map(({ node }) => node.name));
@@ -41,7 +39,7 @@ export function withPulls(
 function imagesOfAgents({ applies }: ConvertPlan, ownSecret: string): Task['pull'] {
   const agents = applies.flatMap(({ ref, desired }) => {
     const workload = WORKLOADS.find(({ name, on }) => on === 'edge' && name === ref.name && ref.kind === 'DaemonSet');
-    const pod = (desired as DaemonSet | undefined)?.spec?.template.spec;
+    const pod = workload && (desired as DaemonSet | undefined)?.spec?.template.spec;
     return workload && pod ? [{ ...pod, args: workload.idleArgs }] : [];
   });
   const secrets = [

@@ -10,13 +10,22 @@ export interface Conditions {
   nodes: number;
   isThrottled?: boolean;
   latencyMs?: number;
+  podsEach?: number;
+  /** The most that a run may take, as a multiple of the floor. */
+  ratio?: number;
 }
 
 /** Of the runs so far under plain conditions, by command and size. */
 const cpuSeconds = new Map<string, number>();
 
-export async function benchFleet({ nodes, isThrottled, latencyMs }: Conditions): Promise<void> {
-  const fleet = await startLargeFleet(nodes, PODS_PER_NODE, { isThrottled });
+export async function benchFleet({
+  nodes,
+  isThrottled,
+  latencyMs,
+  podsEach = PODS_PER_NODE,
+  ratio,
+}: Conditions): Promise<void> {
+  const fleet = await startLargeFleet(nodes, podsEach, { isThrottled });
   const proxy = latencyMs ? Object.assign(await FaultProxy.start(fleet.cp), { latencyMs }) : undefined;
   const { kubeconfig } = proxy ?? fleet.cp;
   try {
@@ -29,7 +38,7 @@ export async function benchFleet({ nodes, isThrottled, latencyMs }: Conditions):
 
     const report = (command: string, usage: Usage) => {
       if (nodes < 500) note(`${command}, seconds`, usage.seconds);
-      else atMost(`${command}, seconds`, usage.seconds, 1.15 * floor + 5);
+      else atMost(`${command}, seconds`, usage.seconds, ratio ? ratio * floor : 1.15 * floor + 5);
       note(`${command} / floor`, usage.seconds / floor);
       atMost(`${command}, requests`, usage.requests, 5 * nodes + 250);
       atMost(`${command}, TLS handshakes`, usage.handshakes, CONCURRENCY + 10);
@@ -43,7 +52,7 @@ export async function benchFleet({ nodes, isThrottled, latencyMs }: Conditions):
     };
 
     report('convert', await measureYurtctl(fleet, kubeconfig, 'convert', 'converted'));
-    if (nodes >= 5000) {
+    if (nodes >= 5000 && !proxy) {
       const rerun = await measureYurtctl(fleet, kubeconfig, 'convert', 'unchanged');
       const kubectl = await timed(() => fleet.cp.kubectl('get', 'nodes', '-o', 'json'));
       note('idle rerun, seconds', rerun.seconds);

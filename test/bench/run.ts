@@ -3,6 +3,7 @@ import { cpus, totalmem } from 'node:os';
 import build from '../support/build.js';
 import { whyNoKubeadmCluster } from '../support/kubeadm/index.js';
 import { benchClassic, benchFleet } from './fleets.js';
+import { benchFollow } from './follow.js';
 import { benchOffline } from './offline.js';
 import { benchRealNode } from './real-node.js';
 import { note } from './scoreboard.js';
@@ -21,6 +22,8 @@ const BENCHMARKS: [string, () => Promise<void> | void][] = [
   ['500', () => benchFleet({ nodes: 500 })],
   ['5000', () => benchFleet({ nodes: 5000 })],
   ['500-far', () => benchFleet({ nodes: 500, latencyMs: 100 })],
+  ['5000-far', () => benchFleet({ nodes: 5000, latencyMs: 100, podsEach: 20, ratio: 1.1 })],
+  ['follow', benchFollow],
   ['50-throttled', () => benchFleet({ nodes: 50, isThrottled: true })],
   ['500-throttled', () => benchFleet({ nodes: 500, isThrottled: true })],
   ['classic', () => (YURTCTL_CLASSIC ? benchClassic(YURTCTL_CLASSIC, 500) : note('SKIPPED', 'set YURTCTL_CLASSIC'))],

@@ -4,6 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Json } from '../support/control-plane/index.js';
 import { Fleet, POOL } from '../support/fleet.js';
 import { fleetFile, startRun, windowAround } from '../support/following.js';
+import { clusterDns, CORE_DNS } from '../support/simulation/cluster-dns.js';
 import { testOnNewLine as test } from '../support/versions.js';
 import { waitFor } from '../support/wait.js';
 import { succeeded, yurtctl } from '../support/yurtctl.js';
@@ -106,6 +107,8 @@ test('what get settings prints changes nothing, whatever commands made the fleet
 });
 
 test('images are pulled ahead, whatever the window, and a node that cannot pull is not converted', async () => {
+  for (const object of clusterDns('cp')) await fleet.create(object);
+  await waitFor('CoreDNS', async () => (await fleet.api.get(CORE_DNS)).status.readyReplicas > 0);
   const plain = await fleet.snapshot();
   const only = await fleet.run('convert', '--pre-pull=only', '-t', '--window', windowAround(120, 180));
   expect(only.states).toEqual({ cp: 'unchanged', ...Object.fromEntries(NODES.map((name) => [name, 'pulled'])) });

@@ -75,7 +75,8 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
   test('convert, a cut, the reconnection and revert lose no call, restart no workload and leave no difference', async () => {
     const [losses, running] = [await shop.countLosses(), await containers()];
 
-    expect((await convert()).json.warnings).toEqual([]);
+    const { json, stderr } = await convert('--pre-pull');
+    expect([json.warnings, stderr.match(/: pulled in/g)?.length]).toEqual([[], 2]);
     await waitUntilNamesAreLocal();
     expect(await losses()).toEqual([0, 0]);
     const { items } = await cluster.rig.getJson(

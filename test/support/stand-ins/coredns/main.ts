@@ -12,6 +12,8 @@ import { fatal, listen, logError } from '../common/program.js';
 const LAME_DUCK_MS = 5000;
 const [HEADER_BYTES, TYPE_A, NO_SUCH_NAME] = [12, 1, 3];
 
+if (process.argv.includes('-version')) process.exit(0);
+
 const corefile = process.argv[process.argv.indexOf('-conf') + 1];
 const services = follow(connect({ ...inCluster(), userAgent: 'coredns', timeoutMs: 10_000 }), '/api/v1/services', {
   onError: logError,

@@ -94,8 +94,13 @@ export function canonicalize(commands: readonly Command[], argv: readonly string
     given.set(token.name, [...earlier, valueOf(token, flag, seeHelp)]);
   }
   const extra = operands[command?.operands?.most ?? 0];
-  if (extra !== undefined)
-    throw usageError(`Unexpected argument ${quoted(withoutTokens(extra))}`, (command?.strayHint ?? '') + seeHelp);
+  if (extra !== undefined) {
+    const owner = [...known.values()].find(
+      ({ ifAlone, name, offers }) => ifAlone && given.has(name) && offers?.includes(extra),
+    );
+    const hint = owner ? `Did you mean --${owner.name}=${extra}? ` : (command?.strayHint ?? '');
+    throw usageError(`Unexpected argument ${quoted(withoutTokens(extra))}`, hint + seeHelp);
+  }
 
   const warnings = given.get('help')?.[0] === 'true' ? [] : (command?.rewrite?.(given, io.env) ?? []);
   const flags = [...given].flatMap(([flagName, values]) =>

@@ -7,7 +7,7 @@ import type { Settings } from '../settings/core.js';
 import { POOL_NAME } from '../settings/nodes.js';
 import { RESTART_MODES } from './nodes/restarts.js';
 import type { Course } from './pace/course.js';
-import type { FailureBudget } from './pace/ledger.js';
+import type { FailureBudget, Ledger } from './pace/ledger.js';
 import { Schedule } from './pace/schedule.js';
 import { WINDOW, type Window } from './pace/window.js';
 import { readSettings } from './settings.js';
@@ -79,9 +79,20 @@ export const ROLLOUT_FLAGS = {
 };
 
 export const PACE_FLAGS = {
-  followMs: value('follow', 'Wait this long for nodes that are offline or outside their window, such as 8h or 7d', SPAN),
-  windows: repeated('window', "Touch nodes only then, as 'Mon-Fri 01:00-05:00 Europe/Berlin'; repeatable", WINDOW),
-  maxPerPool: value('max-per-pool', 'Nodes of one pool in flight at once; a failure then stops its pool', wholeNumber(1)),
+  followMs: value(
+    'follow',
+    'Wait this long for nodes that are offline or outside their window, such as 8h or 7d',
+    SPAN,
+  ),
+  windows: notEmpty(
+    repeated('window', "Touch nodes only then, as 'Mon-Fri 01:00-05:00 Europe/Berlin'; repeatable", WINDOW),
+    'Give a window, or always.',
+  ),
+  maxPerPool: value(
+    'max-per-pool',
+    'Nodes of one pool in flight at once; a failure then stops its pool',
+    wholeNumber(1),
+  ),
   canaryWaitMs: value('canary-wait', 'Watch the canaries stay healthy for this long before going on', duration(0)),
 };
 
@@ -89,10 +100,15 @@ export const DETAILED_EXIT_CODE = toggle('detailed-exitcode', 'With --dry-run, e
 
 /** Those of a run that sends servants to nodes. */
 export interface RunOptions
-  extends Values<typeof SELECTION_FLAGS>, Values<typeof ROLLOUT_FLAGS>, Partial<Omit<Values<typeof PACE_FLAGS>, 'windows'>> {
+  extends
+    Values<typeof SELECTION_FLAGS>,
+    Values<typeof ROLLOUT_FLAGS>,
+    Partial<Omit<Values<typeof PACE_FLAGS>, 'windows'>> {
   /** Only those that the command line gives. */
   settings: Partial<Settings>;
   schedule?: Schedule;
+  /** For all the rollouts of the run. */
+  ledger?: Ledger;
   /** What the earlier passes of --follow have done. */
   course?: Course;
 }

@@ -124,7 +124,12 @@ test('images are pulled ahead, whatever the window, and a node that cannot pull 
   fleet.takeServantNodes();
 
   fleet.sim.onServant(({ node }) => (node === 'b1' ? { waiting: { reason: 'ErrImagePull' } } : undefined));
-  const { code, states } = await fleet.attempt('convert', '--pre-pull');
+  const stopped = await fleet.writesDuring(() => fleet.attempt('convert', '--pre-pull', '--max-failures=0'));
+  expect([stopped.result.states.a1, stopped.writes.filter(({ objectRef }) => objectRef?.resource === 'nodes')]).toEqual(
+    ['not-started', []],
+  );
+  fleet.takeServantNodes();
+  const { code, states } = await fleet.attempt('convert', '--pre-pull', '--max-failures=1');
   expect([code, states.a1, states.b1]).toEqual([1, 'converted', 'failed']);
   expect(fleet.sim.servantRuns.map(({ action }) => action)).toEqual([
     ...Array(5).fill('pull'),

@@ -1,5 +1,6 @@
 import { afterAll, afterEach, beforeAll, expect } from '@jest/globals';
 import { copyFile, readFile, writeFile } from 'node:fs/promises';
+import type { Json } from '../support/control-plane/index.js';
 import { FaultProxy } from '../support/fault-proxy/index.js';
 import { EDGE, Fleet, SYSTEM } from '../support/fleet.js';
 import { fleetFile, startRun, windowAround } from '../support/following.js';
@@ -113,6 +114,54 @@ test('it gives way to another run between two nodes', async () => {
     b1: 'converted',
     b2: 'skipped',
   });
+  await fleet.run('unhold', '--reason', 'INC');
+});
+
+test('it keeps to the holds and reverts that others decide on while it waits', async () => {
+  await fleet.run('convert', '--pool-from-label', 'site');
+  await setOnline(false, 'b1', 'b2');
+  const old = {
+    settings: { 'hub-arg': '--v=4' },
+    pools: [{ name: 'a', window: windowAround(120, 180) }],
+    holds: [{ reason: 'old', nodes: ['cp'] }],
+  };
+  const run = start('convert -f - --follow 1h', { input: fleetFile(old) });
+  await run.says('Waiting for 4 deferred nodes');
+  const newer = fleetFile({ ...old, holds: [{ reason: 'new', nodes: ['b2'] }] });
+  expect((await start('convert -f - --skip-unready', { input: newer }).result()).code).toBe(0);
+  await fleet.run('revert', '--in-pool', 'a');
+  await setOnline(true, 'b1', 'b2');
+  const { code, json } = await run.result();
+  expect([code, ...json.nodes.map(({ reason, state }: Json) => reason ?? state)]).toEqual([
+    0,
+    'RevertedMeanwhile',
+    'RevertedMeanwhile',
+    'converted',
+    'Held',
+    'unchanged',
+  ]);
+  expect((await fleet.run('status')).json.holds).toMatchObject([{ reason: 'new' }]);
+  await fleet.run('unhold', '--reason', 'new');
+
+  await setOnline(false, 'b2');
+  const reverting = start('revert --in-pool b --hold --follow 1h');
+  await reverting.says('Waiting for 1 deferred node');
+  await fleet.run('unhold', '--in-pool', 'b');
+  await setOnline(true, 'b2');
+  expect([(await reverting.result()).node('b2').reason, (await fleet.run('status')).json.holds]).toEqual([
+    'HoldEnded',
+    [],
+  ]);
+});
+
+test('a download keeps no other run waiting', async () => {
+  let release!: () => void;
+  const released = new Promise<void>((resolve) => (release = resolve));
+  fleet.sim.onServant(() => released);
+  const run = start('convert --follow 1h --pre-pull');
+  await run.says('b2: started');
+  await fleet.run('hold', '--edge-nodes', 'b2', '--reason', 'INC').finally(release);
+  expect((await run.result()).states).toMatchObject({ a1: 'converted', b2: 'skipped' });
   await fleet.run('unhold', '--reason', 'INC');
 });
 

@@ -14,7 +14,7 @@ async function roll(
   const starts: string[] = [];
   const leftOut: Record<string, string> = {};
   await rollOut(
-    names.map((name) => ({ node: { name }, canaryGroup: name[0], pool: name[2] })),
+    names.map((name) => ({ node: { name, uid: name }, canaryGroup: name[0], site: name[2] })),
     { canary: 1, concurrency: 2, maxFailures: { percent: 10 }, ...options },
     {
       ...more,
@@ -68,6 +68,13 @@ test('a canary that falls ill while it is watched stops the run, and one whose w
     'a2',
     'a3',
   ]);
+});
+
+test('a canary whose watch was cut short is watched again with the next', async () => {
+  const ledger = new Ledger({ maxFailures: { nodes: 9 } });
+  await roll(['a1'], {}, {}, { ledger, watchCanaries: async () => undefined });
+  const watchCanaries = async (canaries) => canaries.filter(({ node }) => node.name === 'a1');
+  expect((await roll(['a2', 'a3'], {}, {}, { ledger, watchCanaries })).leftOut).toEqual({ a3: 'CanaryFailed' });
 });
 
 test('failures add up over passes, until a node that was lost from sight turns out well', async () => {

@@ -99,6 +99,11 @@ export function edgeTargets(
   return targets;
 }
 
+/** The pool whose window and limit it keeps to. A node that is to move is still where it was. */
+export function siteOf({ record, pool }: EdgeTarget): string {
+  return record?.pool || pool;
+}
+
 /** The label says that a conversion has been through, and the record has what the hub was until the next one is. */
 export function turnOfHub(node: NodeInfo, isToBePrivate: boolean): EdgeTarget['hubTurns'] {
   const record = node.labels[EDGE_LABEL] === 'true' ? edgeRecordOf(node) : undefined;

@@ -94,7 +94,7 @@ export async function observeForConvert(
   const vetoed = await vetoesOf(reader, { chosen, recorded: found?.settings, given: options.settings });
   warnings.push(...vetoed.warnings, ...fileWarnings(typed, stored));
   const choice = chooseSettings({ release, found, base, nodes }, { ...options, settings: vetoed.given });
-  const facts = options.file ? withHoldsOf(options.file, stored, choice.settings) : stored;
+  const facts = withHoldsOf(options, stored, choice.settings);
   const { cloud, edge: selected } = assignRoles(options, facts);
   const edge = selected.filter(concernOf(found, options));
   const unheld = edge.filter(({ name }) => !whyHeld(facts, name, options.edgeNodes));

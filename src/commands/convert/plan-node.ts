@@ -15,9 +15,9 @@ import { isPoolName } from '../../names.js';
 import { EDGE_LABEL, OFF_HUB } from '../../releases/keys.js';
 import type { NodeResult } from '../../results.js';
 import { count, sample } from '../../text.js';
-import type { EdgeTarget } from './edge-targets.js';
+import { type EdgeTarget, siteOf } from './edge-targets.js';
 
-export interface ConvertStep extends EdgeTarget, Pick<RolloutItem, 'canaryGroup'> {
+export interface ConvertStep extends EdgeTarget, Omit<RolloutItem, 'node'> {
   result: NodeResult;
 }
 
@@ -74,6 +74,7 @@ export function convertStep(
   const hasWork = needsServant || needsPatch || restarts.evict.length > 0;
   return {
     ...target,
+    site: siteOf(target),
     canaryGroup: needsServant && !isProven ? `${node.platform} ${target.hash}` : undefined,
     result: {
       name: node.name,

@@ -157,8 +157,8 @@ function planNodes(
     // Nothing records whether an earlier run watched its canaries to the end.
     const isProven = !canaryWaitMs && (proven.get(hash)?.has(node.platform) ?? false);
     const step = convertStep(target, pods.get(node.name) ?? [], restartPods, isProven);
-    const closed = step.result.state === 'planned' && schedule?.whyNot(target.pool, now);
-    return closed ? { ...step, result: { ...skipped(node.name, closed), pool: step.result.pool } } : step;
+    const closed = step.result.state === 'planned' && schedule?.whyNot(step.site, now);
+    return closed ? { ...step, result: { ...skipped(node.name, closed), pool: step.site || undefined } } : step;
   });
   return { allSteps, results: [...cloud.map(cloudResult), ...leftAlone, ...allSteps.map(({ result }) => result)] };
 }

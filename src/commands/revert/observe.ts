@@ -8,7 +8,6 @@ import { type Facts, gatherFacts } from '../../engine/facts.js';
 import type { Inventory } from '../../engine/inventory.js';
 import { INVENTORY_MISSING, reconstructInventory } from '../../engine/lost-inventory.js';
 import { type EditStep, readEdits } from '../../engine/objects/edits.js';
-import type { RunOptions } from '../../engine/options.js';
 import { defaultSettings } from '../../engine/settings.js';
 import { refOf } from '../../kube/paths.js';
 import type { Manifest } from '../../kube/types.js';
@@ -18,6 +17,7 @@ import { type JobInfo, listServantJobs } from '../../servant/observed.js';
 import { abandonedSurveys } from '../../servant/survey.js';
 import type { Tenants } from '../../servant/tenants.js';
 import { adoptForeignConversions, nodesWithHubPod } from './foreign-conversions.js';
+import type { RevertOptions } from './options.js';
 import { type RevertSelection, selectForRevert } from './plan-node.js';
 import { readInstalled } from './plan-teardown.js';
 
@@ -43,7 +43,7 @@ export interface RevertObservation extends RevertSelection {
 
 export async function observeForRevert(
   { reader, version }: Cluster,
-  options: RunOptions,
+  options: RevertOptions,
   tenants: Tenants,
 ): Promise<RevertObservation> {
   // No version check: whatever the cluster has been upgraded to, it must be possible to go back.

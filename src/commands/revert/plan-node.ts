@@ -5,12 +5,13 @@ import type { PodInfo } from '../../cluster/pods/pods.js';
 import type { Facts } from '../../engine/facts.js';
 import { hasFailureNote } from '../../engine/nodes/failures.js';
 import { skipped } from '../../engine/nodes/node-rollout.js';
-import { obstacleOn, UNKNOWN_CONVERSION } from '../../engine/nodes/obstacles.js';
+import { HOLD_ENDED, obstacleOn, UNKNOWN_CONVERSION } from '../../engine/nodes/obstacles.js';
 import { describeRestarts, restartsAfterRevert } from '../../engine/nodes/restarts.js';
 import type { RolloutItem } from '../../engine/nodes/rollout.js';
 import { requireKnownNodes, selectionOf, whyHeld } from '../../engine/nodes/selection.js';
 import type { RunOptions } from '../../engine/options.js';
 import type { NodeResult } from '../../results.js';
+import type { RevertOptions } from './options.js';
 
 export interface RevertStep extends RolloutItem {
   node: NodeInfo;
@@ -31,7 +32,7 @@ export interface RevertSelection {
   noted: NodeInfo[];
 }
 
-export function selectForRevert({ edgeNodes, course }: RunOptions, facts: Facts): RevertSelection {
+export function selectForRevert({ edgeNodes, course, hold: holds }: RevertOptions, facts: Facts): RevertSelection {
   requireKnownNodes('--edge-nodes', edgeNodes, facts);
   const narrowed = edgeNodes !== undefined || facts.selected !== undefined;
   const selection: RevertSelection = { narrowed, edge: [], cloud: [], others: [], held: [], noted: [] };
@@ -39,7 +40,9 @@ export function selectForRevert({ edgeNodes, course }: RunOptions, facts: Facts)
     if (course?.isSettled(node)) continue;
     const record = edgeRecordOf(node);
     const isCloud = recordOf(node)?.role === 'cloud';
-    const hold = facts.places.get(node.name)?.hold?.reverts ? undefined : whyHeld(facts, node.name, edgeNodes);
+    const own = facts.places.get(node.name)?.hold;
+    const isLetGo = holds && course?.hasBegun && !own;
+    const hold = isLetGo ? HOLD_ENDED : own?.reverts ? undefined : whyHeld(facts, node.name, edgeNodes);
     if (!record && !hold && hasFailureNote(node)) selection.noted.push(node);
     if (record && hold) selection.held.push(skipped(node.name, hold));
     else if (record) selection.edge.push({ node, record });
@@ -72,7 +75,7 @@ export function revertStep(
   return {
     node,
     record,
-    pool: record.pool || undefined,
+    site: record.pool,
     canaryGroup: needsServant ? node.platform : undefined,
     result: { name: node.name, role: 'edge', state: 'planned', why, convertedBy: record.convertedBy, ...restarts },
   };

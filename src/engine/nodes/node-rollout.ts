@@ -23,7 +23,7 @@ import { rollOut, type RolloutItem, type RolloutOptions } from './rollout.js';
 type Pace = RolloutOptions &
   Pick<RunOptions, 'jobTimeoutMs'> &
   Pick<RunOptions, 'settings'> &
-  Partial<Pick<RunOptions, 'restartPods' | 'canaryWaitMs' | 'schedule' | 'course'>>;
+  Partial<Pick<RunOptions, 'restartPods' | 'canaryWaitMs' | 'schedule' | 'ledger'>>;
 
 /** What the work on one node has at hand. */
 export interface NodeSession extends Session {
@@ -67,7 +67,7 @@ export function rollOutNodes<Step extends RolloutItem & { node: NodeInfo }>(
   const { client, cluster, emit, report, signal } = session;
   const gauge = new QueueGauge((message) => report.warn(message));
   const patience = { serverMinor: cluster.version.minor, timeoutMs: options.jobTimeoutMs, signal, emit, gauge };
-  const pools = new Map(nodeWork.steps.map(({ node, pool }) => [node.name, pool]));
+  const pools = new Map(nodeWork.steps.map(({ node, site }) => [node.name, site]));
   const mayStartNow = (node: string): boolean => options.schedule?.allows(pools.get(node), client.serverNow()) ?? true;
   return Servants.during(client, nodeWork.nodes, { ...patience, mayStartNow, survey: nodeWork.survey }, (servants) =>
     workThrough(session, options, nodeWork, servants),
@@ -107,7 +107,7 @@ async function workThrough<Step extends RolloutItem & { node: NodeInfo }>(
     return result;
   };
 
-  const watch = async (canaries: readonly Step[], waitMs: number): Promise<Step[] | undefined> => {
+  const watch = async (canaries: readonly RolloutItem[], waitMs: number): Promise<RolloutItem[] | undefined> => {
     const troubles = await watchCanaries(
       session,
       board,
@@ -118,22 +118,23 @@ async function workThrough<Step extends RolloutItem & { node: NodeInfo }>(
       const trouble = troubles?.get(node.name);
       if (!trouble) continue;
       report.setNode(failed(node.name, trouble));
-      await noteOutcome(session, command, node, failed(node.name, trouble));
+      const current = board.current(node);
+      if (current) await noteOutcome(session, command, current, failed(node.name, trouble));
     }
     return troubles && canaries.filter(({ node }) => troubles.has(node.name));
   };
 
-  const { canaryWaitMs, schedule, course } = options;
+  const { canaryWaitMs, schedule, ledger } = options;
   await mapInWindow(staleJobs, options.concurrency, (job) => servants.remove(job));
   if (steps.length > 0) emit({ type: 'rollout', total: steps.length });
   await rollOut(steps, options, {
     gate: session.whenSafe,
     signal,
     work: workOn,
-    leaveOut: ({ node, pool }, why) => report.setNode({ ...leftOut(node.name, why), pool: pool || undefined }),
-    whyNotNow: ({ pool }) => (session.isLockWanted() ? YIELDED : schedule?.whyNot(pool, client.serverNow())),
+    leaveOut: ({ node, site }, why) => report.setNode({ ...leftOut(node.name, why), pool: site || undefined }),
+    whyNotNow: ({ site }) => (session.isLockWanted() ? YIELDED : schedule?.whyNot(site, client.serverNow())),
     watchCanaries: canaryWaitMs ? (canaries) => watch(canaries, canaryWaitMs) : undefined,
-    ledger: course?.ledger,
+    ledger,
   });
   signal.throwIfAborted();
   if (steps.length > 0) emit({ type: 'step', message: 'Cleaning up the servant Jobs' });

@@ -29,7 +29,7 @@ export const OUTSIDE_WINDOW = 'OutsideWindow';
 
 export const YIELDED: Problem = {
   reason: 'Yielded',
-  message: 'another run was let go first',
+  message: 'the run stopped, or let another go first',
   hint: 'Run the same command again.',
 };
 
@@ -39,10 +39,16 @@ export const NO_POOL: Problem = {
   hint: 'Label it, then run the same command again.',
 };
 
-export const POOL_REVERTED: Problem = {
-  reason: 'PoolReverted',
-  message: 'someone reverted its pool during this run',
-  hint: 'The next convert would take the pool again. To keep it from that, hold the pool.',
+export const REVERTED_MEANWHILE: Problem = {
+  reason: 'RevertedMeanwhile',
+  message: 'someone reverted it, or its pool, during this run',
+  hint: 'The next convert would take it again. To keep it from that, hold it.',
+};
+
+export const HOLD_ENDED: Problem = {
+  reason: 'HoldEnded',
+  message: "someone ended this run's hold on it",
+  hint: 'To revert it after all, run the same command again.',
 };
 
 /** Time alone brings a node's turn, so --skip-unready excuses these. */
@@ -52,7 +58,7 @@ export function isMatterOfTime(reason = ''): boolean {
 
 /** An operator has decided on these, so a node that is skipped for one is no failure. */
 export function isDecision(reason: string): boolean {
-  return [HELD, AWAITS_PILOT.reason, POOL_REVERTED.reason].includes(reason);
+  return [HELD, AWAITS_PILOT.reason, REVERTED_MEANWHILE.reason, HOLD_ENDED.reason].includes(reason);
 }
 
 /** Revert has looked, and knows of no tool that leaves a node like this. */

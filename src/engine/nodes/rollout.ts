@@ -1,5 +1,5 @@
 import { mapInWindow } from '../../async.js';
-import { NODE_DELETED } from '../../cluster/nodes/nodes.js';
+import { NODE_DELETED, type NodeIdentity } from '../../cluster/nodes/nodes.js';
 import { groupBy } from '../../collections.js';
 import type { NodeResult, Problem } from '../../results.js';
 import type { RunOptions } from '../options.js';
@@ -8,8 +8,9 @@ import { Ledger, type Limits } from '../pace/ledger.js';
 export type RolloutOptions = Pick<RunOptions, 'canary' | 'concurrency'> & Limits;
 
 export interface RolloutItem {
-  node: { name: string };
-  pool?: string;
+  node: NodeIdentity;
+  /** The pool that it is in, or else is to join. */
+  site?: string;
   /** Left out where the item needs no canary, because others of its kind have gone this way already. */
   canaryGroup?: string;
 }
@@ -22,7 +23,7 @@ export interface Rollout<T> {
   leaveOut: (item: T, why: Problem) => void;
   whyNotNow?: (item: T) => Problem | undefined;
   /** Gives those that fell ill, or nothing if it could not watch to the end. */
-  watchCanaries?: (canaries: readonly T[]) => Promise<readonly T[] | undefined>;
+  watchCanaries?: (canaries: readonly RolloutItem[]) => Promise<readonly RolloutItem[] | undefined>;
   /** Where earlier passes have one. */
   ledger?: Ledger;
 }
@@ -39,7 +40,7 @@ export async function rollOut<T extends RolloutItem>(
   let halt: Problem | undefined;
   const whyNot = (item: T): Problem | undefined => {
     if (signal.aborted) return INTERRUPTED;
-    const stopped = unsure.has(item) ? undefined : ((halt ??= ledger.whyHalted()) ?? ledger.whyPoolStopped(item.pool));
+    const stopped = unsure.has(item) ? undefined : ((halt ??= ledger.whyHalted()) ?? ledger.whyPoolStopped(item.site));
     return stopped ?? whyNotNow?.(item);
   };
 
@@ -52,9 +53,9 @@ export async function rollOut<T extends RolloutItem>(
     }
     const { name, state, reason } = await work(item);
     // A Node that went says nothing of the change, for it or against it.
-    if (state === 'skipped' || reason === NODE_DELETED.reason) return false;
+    if (state === 'skipped' || state === 'not-started' || reason === NODE_DELETED.reason) return false;
     const hasFailed = state === 'failed' || state === 'running';
-    if (hasFailed) ledger.fail(name, item.pool, isCanary);
+    if (hasFailed) ledger.fail(name, item.site, isCanary);
     else ledger.acquit(name);
     return !hasFailed;
   };
@@ -73,9 +74,13 @@ export async function rollOut<T extends RolloutItem>(
     if (canaries.size === 0 || signal.aborted) break;
     if (![...canaries].some((item) => unsure.has(item)) && (halt ??= ledger.whyHalted())) break;
     const done = await runAll([...canaries], true);
-    const ill = done.length > 0 && watchCanaries && !ledger.whyHalted() ? await watchCanaries(done) : [];
-    for (const { node, pool } of ill ?? []) ledger.fail(node.name, pool, true);
-    if (ill?.length === 0) for (const { canaryGroup } of done) ledger.prove(canaryGroup);
+    // Those whose watch was cut short are watched along with the next.
+    ledger.unwatched.push(...done);
+    const ill =
+      done.length === 0 ? undefined : watchCanaries && !ledger.whyHalted() ? await watchCanaries(ledger.unwatched) : [];
+    const watched = ill ? ledger.unwatched.splice(0) : [];
+    for (const { node, site } of ill ?? []) ledger.fail(node.name, site, true);
+    if (ill?.length === 0) for (const { canaryGroup } of watched) ledger.prove(canaryGroup);
     waiting = waiting.filter((item) => !canaries.has(item));
   }
   await runAll(waiting, false);
@@ -87,7 +92,7 @@ async function inLanes<T extends RolloutItem>(
   { concurrency, maxPerPool }: RolloutOptions,
   work: (item: T) => Promise<void>,
 ): Promise<void> {
-  const lanes = groupBy(items, ({ pool = '' }) => (maxPerPool === undefined ? '' : pool)).flatMap(([, members]) => {
+  const lanes = groupBy(items, ({ site = '' }) => (maxPerPool === undefined ? '' : site)).flatMap(([, members]) => {
     const queue = members.values();
     return Array.from({ length: Math.min(maxPerPool ?? concurrency, members.length) }, () => queue);
   });

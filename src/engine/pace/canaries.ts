@@ -1,5 +1,5 @@
 import { pause } from '../../async.js';
-import type { NodeInfo } from '../../cluster/nodes/nodes.js';
+import type { NodeIdentity, NodeInfo } from '../../cluster/nodes/nodes.js';
 import { formatDuration } from '../../duration.js';
 import { OFF_HUB } from '../../releases/keys.js';
 import type { Problem } from '../../results.js';
@@ -15,7 +15,7 @@ const CATCH_UP_MS = 1000;
 export async function watchCanaries(
   { emit, signal, isLockWanted }: Session,
   board: Board,
-  canaries: readonly NodeInfo[],
+  canaries: readonly NodeIdentity[],
   waitMs: number,
 ): Promise<ReadonlyMap<string, Problem> | undefined> {
   const names = sample(canaries.map(({ name }) => name));

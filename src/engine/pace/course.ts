@@ -1,3 +1,4 @@
+import { onHubs } from '../../cluster/nodes/conversion.js';
 import type { NodeIdentity, NodeInfo } from '../../cluster/nodes/nodes.js';
 import { describeRef } from '../../kube/paths.js';
 import type { Change, NodeResult, ObjectResult, RunResult } from '../../results.js';
@@ -15,6 +16,10 @@ export class Course {
   readonly ledger: Ledger;
   /** The nodes that have the run's images. */
   readonly pulled = new Set<string>();
+  /** A pass has got to its end. From then on the holds are as others leave them. */
+  hasBegun = false;
+  /** By uid: the pool of each Node that the run has seen converted. */
+  private readonly pools = new Map<string, string>();
   private readonly results = new Map<string, NodeResult>();
   /** The uid of each Node that the run has finished with, by name. */
   private readonly settled = new Map<string, string>();
@@ -32,6 +37,10 @@ export class Course {
     return this.settled.get(name) === uid;
   }
 
+  poolWhenConverted({ uid }: NodeIdentity): string | undefined {
+    return this.pools.get(uid);
+  }
+
   resultOf(name: string): NodeResult | undefined {
     return this.results.get(name);
   }
@@ -44,12 +53,15 @@ export class Course {
   awaited(): NodeResult[] {
     const { ledger } = this;
     const isHalted = ledger.whyHalted() !== undefined;
-    return this.pending().filter(({ name, pool }) => ledger.hasFailed(name) || !(isHalted || ledger.whyPoolStopped(pool)));
+    return this.pending().filter(
+      ({ name, pool }) => ledger.hasFailed(name) || !(isHalted || ledger.whyPoolStopped(pool)),
+    );
   }
 
   /** Takes in a pass that made a plan, from these nodes. */
   absorb({ nodes: results, objects, changes, release }: RunResult, nodes: readonly NodeInfo[]): void {
     const uids = new Map(nodes.map(({ name, uid }) => [name, uid]));
+    for (const { uid, record } of onHubs(nodes)) this.pools.set(uid, record.pool);
     const named = new Set(results.map(({ name }) => name));
     // These were deleted, or no longer match.
     for (const { name } of this.pending().filter(({ name }) => !named.has(name))) {
@@ -70,12 +82,19 @@ export class Course {
       return isStopped ? { ...result, state: 'not-started' as const, ...stop } : asDeferred(result);
     });
     const { release } = this;
-    return { release, nodes, changes: [...this.changes.values()], objects: [...this.objects.values()], warnings: [...warnings] };
+    return {
+      release,
+      nodes,
+      changes: [...this.changes.values()],
+      objects: [...this.objects.values()],
+      warnings: [...warnings],
+    };
   }
 
   private note(result: NodeResult, uid: string): void {
     const { name, role, state } = result;
     if (role === 'cloud' && state === 'unchanged' && this.results.has(name)) return;
+    if (role === 'edge' && state === 'converted') this.pools.set(uid, result.pool ?? '');
     const earlier = this.results.get(name);
     const hasWaited = isWaiting(result) || state === 'not-started';
     // That it is offline now does not tell how its servant ended.

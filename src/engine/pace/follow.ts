@@ -14,6 +14,7 @@ import type { Facts } from '../facts.js';
 import type { RunOptions } from '../options.js';
 import { Report } from '../report.js';
 import { asDeferred, Course, PASSING_ERRORS } from './course.js';
+import { Ledger } from './ledger.js';
 import { SETTINGS_CHANGED, SettingsGuard } from './settings-guard.js';
 import { awaitWork } from './vigil.js';
 
@@ -29,7 +30,10 @@ export async function changeNodes<O extends RunOptions, Observed extends { facts
   options: O,
   changeFor: ChangeFor<O, Observed, P>,
 ): Promise<Conclusion> {
-  if (options.followMs === undefined) return Tenants.during((tenants) => changeCluster(context, changeFor(options, tenants)));
+  if (options.followMs === undefined)
+    return Tenants.during((tenants) =>
+      changeCluster(context, changeFor({ ...options, ledger: new Ledger(options) }, tenants)),
+    );
   const target = await beforeAnyChange(() => resolveTarget(context));
   return new Follower({ ...context, target }, options, changeFor).follow(Date.now() + options.followMs);
 }
@@ -60,7 +64,7 @@ class Follower<O extends RunOptions, Observed extends { facts: Facts }, P extend
     if (first.refused && first.result.error?.code !== 'Locked') return first;
     const { signal, emit } = this.context;
     let error = first.cause && explain(first.cause);
-    for (let failures = 0; !this.options.dryRun && !signal.aborted && Date.now() < deadline; ) {
+    for (let failures = 0; !this.options.dryRun && !signal.aborted && Date.now() < deadline;) {
       if (error ? !mayPass(error) : this.course.awaited().length === 0) break;
       try {
         if (error) {
@@ -84,26 +88,30 @@ class Follower<O extends RunOptions, Observed extends { facts: Facts }, P extend
     let planned: Listing<NodeInfo> | undefined;
     this.passes++;
     const conclusion = await Tenants.during((tenants) => {
-      const change = this.changeFor({ ...this.options, yes: this.isAgreed, course }, tenants);
-      return changeCluster({ ...this.context, emit: this.relay }, {
-        ...change,
-        whyIdle: async (cluster) => {
-          await guard.require(cluster.reader);
-          return change.whyIdle?.(cluster);
+      const change = this.changeFor({ ...this.options, yes: this.isAgreed, course, ledger: course.ledger }, tenants);
+      return changeCluster(
+        { ...this.context, emit: this.relay },
+        {
+          ...change,
+          whyIdle: async (cluster) => {
+            await guard.require(cluster.reader);
+            return change.whyIdle?.(cluster);
+          },
+          plan: (observed) => {
+            planned = observed.facts.nodes;
+            return change.plan(observed);
+          },
+          apply: (plan, session) => {
+            [this.isAgreed, this.planWarnings] = [true, plan.forecast.warnings];
+            return change.apply(plan, session).finally(() => guard.accept(session.cluster.reader));
+          },
         },
-        plan: (observed) => {
-          planned = observed.facts.nodes;
-          return change.plan(observed);
-        },
-        apply: (plan, session) => {
-          [this.isAgreed, this.planWarnings] = [true, plan.forecast.warnings];
-          return change.apply(plan, session).finally(() => guard.accept(session.cluster.reader));
-        },
-      });
+      );
     });
     const { result, refused, hasWork } = conclusion;
     if (refused) return conclusion;
     this.nodes = planned ?? this.nodes;
+    course.hasBegun ||= !conclusion.cause && !result.nodes.some(({ state }) => state === 'not-started');
     course.absorb(result, planned?.items ?? []);
     if (hasWork === false || this.options.dryRun) this.planWarnings = result.warnings;
     for (const warning of result.warnings) if (!this.planWarnings.includes(warning)) this.lastingWarnings.add(warning);
@@ -117,7 +125,8 @@ class Follower<O extends RunOptions, Observed extends { facts: Facts }, P extend
     const names = course.awaited().map(({ name }) => name);
     const waiting = `${count(names.length, 'deferred node')} until ${isoSeconds(deadline)}`;
     this.isAgreed ||= (await confirm?.(`Wait for ${waiting}, and change them as they come?`)) ?? true;
-    if (!this.isAgreed) throw new Refusal('Declined', 'Not confirmed, so nothing was changed', 'Answer y, or pass --yes.');
+    if (!this.isAgreed)
+      throw new Refusal('Declined', 'Not confirmed, so nothing was changed', 'Answer y, or pass --yes.');
     emit({ type: 'step', message: `Waiting for ${waiting}: ${sample(names)}` });
     const vigil = { course, guard, nodes, deadline, signal, schedule: this.options.schedule };
     return reading({ ...context, emit: this.relay }, ({ reader }) => awaitWork(reader, vigil));
@@ -127,7 +136,8 @@ class Follower<O extends RunOptions, Observed extends { facts: Facts }, P extend
   private readonly relay = (event: RunEvent): void => {
     const { emit } = this.context;
     if (event.type === 'plan') {
-      if (this.passes === 1 || !this.isAgreed) emit({ ...event, plan: { ...event.plan, nodes: event.plan.nodes.map(asDeferred) } });
+      if (this.passes === 1 || !this.isAgreed)
+        emit({ ...event, plan: { ...event.plan, nodes: event.plan.nodes.map(asDeferred) } });
     } else if (event.type === 'connected' || event.type === 'warning') {
       const words = event.type === 'warning' ? event.message : '';
       if (!this.said.has(words)) emit(event);

@@ -1,5 +1,6 @@
 import type { Problem } from '../../results.js';
 import { count, sample } from '../../text.js';
+import type { RolloutItem } from '../nodes/rollout.js';
 
 export type FailureBudget = { nodes: number } | { percent: number };
 
@@ -12,6 +13,8 @@ export interface Limits {
 export class Ledger {
   /** By canary group. */
   readonly proven = new Map<string | undefined, number>();
+  /** Canaries that are done, and have yet to be seen to stay healthy. */
+  readonly unwatched: RolloutItem[] = [];
   private readonly expected = new Set<string>();
   /** By node. */
   private readonly failures = new Map<string, { pool?: string; isCanary: boolean }>();
@@ -44,7 +47,8 @@ export class Ledger {
     const names = [...this.failures.keys()];
     const canary = names.find((name) => this.failures.get(name)?.isCanary);
     if (canary !== undefined) return stoppedBy('CanaryFailed', `canary ${canary} failed`);
-    const budget = 'nodes' in maxFailures ? maxFailures.nodes : Math.floor((this.expected.size * maxFailures.percent) / 100);
+    const budget =
+      'nodes' in maxFailures ? maxFailures.nodes : Math.floor((this.expected.size * maxFailures.percent) / 100);
     if (names.length <= budget) return undefined;
     const message = `${count(names.length, 'node')} failed (${sample(names, 3)}), more than --max-failures allows`;
     return stoppedBy('TooManyFailures', message);
@@ -52,7 +56,7 @@ export class Ledger {
 
   whyPoolStopped(pool: string | undefined): Problem | undefined {
     if (this.limits.maxPerPool === undefined) return undefined;
-    const [name] = [...this.failures].find(([, failure]) => failure.pool === pool) ?? [];
+    const [name] = [...this.failures].find(([, failure]) => (failure.pool ?? '') === (pool ?? '')) ?? [];
     return name === undefined ? undefined : stoppedBy('PoolStopped', `${name} failed, which is in its pool`);
   }
 }

@@ -11,7 +11,8 @@ const DAYS = ['monday', 'tuesday', 'wednesday', 'thursday', 'friday', 'saturday'
 // Every zone's offset, and every change of one, is on a quarter of an hour.
 const QUARTER = 15;
 const FORM = /^(?:([a-z][a-z ,-]*?) +)?(\d\d?):([0-5]\d) *- *(\d\d?):([0-5]\d) +(\S+)$/i;
-const EXAMPLE = "Give days, times and a time zone, as 'Mon-Fri 01:00-05:00 Europe/Berlin'. Leave the days out for daily.";
+const EXAMPLE =
+  "Give days, times and a time zone, as 'Mon-Fri 01:00-05:00 Europe/Berlin'. Leave the days out for daily.";
 
 export interface Window {
   text: string;
@@ -25,14 +26,18 @@ export const WINDOW = mapped(ANY_TEXT, (text, flag): Window => {
   const refuse = (hint: string): never => {
     throw badValue(flag, text, hint);
   };
-  const plain = text.trim().replace(/\p{Pd}/gu, '-').replace(/\s/g, ' ');
-  const [, days = 'Mon-Sun', ...parts] = FORM.exec(plain) ?? refuse(EXAMPLE);
+  const plain = text
+    .trim()
+    .replace(/\p{Pd}/gu, '-')
+    .replace(/\s/g, ' ');
+  const [, days = 'Mon-Sun', ...parts] = FORM.exec(plain === 'always' ? '00:00-24:00 UTC' : plain) ?? refuse(EXAMPLE);
   const [fromHour, fromMinute, toHour, toMinute, zone = ''] = parts;
   const [from, to] = [Number(fromHour) * 60 + Number(fromMinute), Number(toHour) * 60 + Number(toMinute)];
   if (from >= DAY || to > DAY) refuse('Give times from 00:00 to 24:00.');
   if (from === to) refuse('It ends when it begins. For a whole day, give 00:00-24:00.');
   // EST or BST would be taken for one fixed offset, or for another continent's zone.
-  if (!/^utc$|\//i.test(zone) || !clockIn(zone)) refuse(`${quoted(zone)} is no time zone. Give one such as Europe/Berlin, or UTC.`);
+  if (!/^utc$|\//i.test(zone) || !clockIn(zone))
+    refuse(`${quoted(zone)} is no time zone. Give one such as Europe/Berlin, or UTC.`);
 
   const dayOf = (name: string): number => {
     const day = DAYS.findIndex((one) => name.length >= 3 && one.startsWith(name.toLowerCase()));
@@ -94,7 +99,10 @@ function minuteOfWeek(zone: string, minute: number): number {
   if (clock.last?.quarter !== quarter) {
     const parts = clock.format.formatToParts(quarter * MINUTE_MS);
     const part = (name: string): string => parts.find(({ type }) => type === name)?.value.toLowerCase() ?? '';
-    clock.last = { quarter, ofWeek: DAYS.indexOf(part('weekday')) * DAY + Number(part('hour')) * 60 + Number(part('minute')) };
+    clock.last = {
+      quarter,
+      ofWeek: DAYS.indexOf(part('weekday')) * DAY + Number(part('hour')) * 60 + Number(part('minute')),
+    };
   }
   return clock.last.ofWeek + minute - quarter;
 }

@@ -1,5 +1,6 @@
 import { FAILSAFE_SCHEMA, loadAll, mergeTag, nullCoreTag, YAMLException } from 'js-yaml';
 import * as v from 'valibot';
+import { mapValues } from '../../../collections.js';
 import { explain, Refusal } from '../../../errors.js';
 import { Arguments } from '../../../flags/arguments.js';
 import type { Flag, Flags } from '../../../flags/flag.js';
@@ -20,7 +21,7 @@ export type Typed = ReadonlyMap<string, readonly string[]>;
 export interface FleetDocument {
   settings: Typed;
   rollout: Typed;
-  pools: Arguments[];
+  pools?: Arguments[];
   pilot?: { scope: Arguments; settings: Arguments };
   holds: Arguments[];
 }
@@ -52,7 +53,7 @@ export function parseFleetDocument(name: string, source: string): FleetDocument 
   return {
     settings: typedIn(settings),
     rollout: typedIn(rollout),
-    pools: (pools ?? []).map(argumentsOf),
+    pools: pools?.map(argumentsOf),
     pilot: pilot ? { scope: argumentsOf(pilot), settings: argumentsOf(pilot.settings) } : undefined,
     holds: (holds ?? []).map(argumentsOf),
   };
@@ -106,11 +107,17 @@ function fileSchema(): v.GenericSchema {
   const keysOf = (flags: Flags): v.ObjectEntries =>
     Object.fromEntries(Object.values(flags).map((flag) => [flag.name, schemaOf(flag)]));
   const listOf = (flags: Flags): v.GenericSchema => v.array(onlyKeys(keysOf(flags)), 'must be a list');
+  const belongUnder = (section: 'settings' | 'rollout'): v.ObjectEntries =>
+    mapValues(keysOf(SECTIONS[section]), () => v.never(`belongs under ${section}`));
   return onlyKeys({
     apiVersion: v.string(),
     kind: v.string(),
-    settings: onlyKeys(keysOf(SECTIONS.settings)),
-    rollout: onlyKeys(keysOf(SECTIONS.rollout)),
+    settings: onlyKeys({ ...keysOf(SECTIONS.settings), ...belongUnder('rollout') }),
+    rollout: onlyKeys({
+      ...keysOf(SECTIONS.rollout),
+      ...belongUnder('settings'),
+      follow: v.never('is for the command line alone'),
+    }),
     pools: listOf(SECTIONS.pools),
     pilot: onlyKeys({ ...keysOf(SECTIONS.pilot), settings: onlyKeys(keysOf(SECTIONS.pilotSettings)) }),
     holds: listOf(SECTIONS.holds),

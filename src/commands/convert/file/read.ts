@@ -40,7 +40,7 @@ export async function withFleetFile({ args, command, io }: Call): Promise<{ args
   const document = parseFleetDocument(name, source);
   refuseFaults(name, source, faultsIn(document));
 
-  const pools = document.pools.map((pool) => {
+  const pools = (document.pools ?? []).map((pool) => {
     const { name = '', nodes = [], ...rest } = pool.readAll(SECTIONS.pools);
     return { name, nodes, ...rest };
   });
@@ -53,9 +53,11 @@ export async function withFleetFile({ args, command, io }: Call): Promise<{ args
       : [];
   const known = flagsOf(command).map((flag) => flag.name);
   const values = new Map(
-    [...document.settings, ...document.rollout, [poolSelectors.name, selectors] as const].filter(
-      ([flag]) => known.includes(flag) && !args.given(flag) && !overruled.includes(flag),
-    ),
+    [
+      ...document.settings,
+      ...document.rollout,
+      ...(document.pools ? [[poolSelectors.name, selectors] as const] : []),
+    ].filter(([flag]) => known.includes(flag) && !args.given(flag) && !overruled.includes(flag)),
   );
   // A node that a pool names may not be in it yet.
   const withMembers = ({ pools: named = [], nodes = [] }: Partial<Scope>): Scope => ({
@@ -86,7 +88,7 @@ export async function withFleetFile({ args, command, io }: Call): Promise<{ args
 }
 
 /** Those that no single value shows. */
-function faultsIn({ settings, pools, pilot, holds }: FleetDocument): Fault[] {
+function faultsIn({ settings, pools = [], pilot, holds }: FleetDocument): Fault[] {
   const faults: Fault[] = [];
   const need = (isSo: unknown, path: string, message: string): void => {
     if (!isSo) faults.push({ path, message });
@@ -109,6 +111,9 @@ function faultsIn({ settings, pools, pilot, holds }: FleetDocument): Fault[] {
     }
   }
   need(!pilot || hasScope(pilot.scope), 'pilot', 'needs pools or nodes');
+  const hasTrial = ({ scope, settings: tried }: NonNullable<typeof pilot>): boolean =>
+    scope.read(SECTIONS.pilot.isFirst) || Object.keys(tried.readGiven(SECTIONS.pilotSettings)).length > 0;
+  need(!pilot || hasTrial(pilot), 'pilot', 'needs settings to try, or first: true');
   for (const [index, hold] of holds.entries()) {
     need(hold.given('reason'), `holds.${index}`, 'needs a reason');
     need(

@@ -17,7 +17,6 @@ import { NODE_SETTINGS } from '../../../settings/nodes.js';
 import { valueIn } from '../../../settings/setting.js';
 import { didYouMean, sample } from '../../../text.js';
 import { CLOUD_NODES, type ConvertOptions } from '../options.js';
-import type { FleetFile } from './read.js';
 
 /** What a new hold has until the lock is held. */
 export const UNSIGNED = { by: 'this file', at: 'now' };
@@ -46,7 +45,8 @@ export function withoutRestatements(
 }
 
 /** The facts as they are once the file's holds are stored. */
-export function withHoldsOf(file: FleetFile, facts: Facts, settings: Settings): Facts {
+export function withHoldsOf({ file, course }: ConvertOptions, facts: Facts, settings: Settings): Facts {
+  if (!file) return facts;
   if (file.pools.length > 0 && !releaseNamed(settings.release).nodePoolApi)
     throw usageError(`OpenYurt ${settings.release} has no NodePools`, 'Leave pools out of the file.');
   const known = [
@@ -63,6 +63,8 @@ export function withHoldsOf(file: FleetFile, facts: Facts, settings: Settings): 
       `The file holds or pilots pool ${unknown}, which is not there`,
       `${didYouMean(unknown, known)}If it is yet to come, list it under pools.`,
     );
+
+  if (course?.hasBegun) return { ...facts, places: placesOf(facts.nodes.items, settings, facts.holds) };
 
   const isStillWanted = (hold: Hold): boolean =>
     file.holds.some(
@@ -110,7 +112,10 @@ export function fileWarnings(
       ([key, { name, excludes = '' }]) => `--${name}` === flag && (key in given || excludes in given),
     ) || Object.keys(given.images ?? {}).some((name) => `--${IMAGE_FLAGS[name as ImageName].name}` === flag);
   const kept = (recorded ? settingChanges(defaultSettings(releaseNamed(recorded.release)), recorded) : []).filter(
-    ({ setting }) => !isGiven(setting) && !(setting === `--${NODE_SETTINGS.poolFromLabel.name}` && 'nodePool' in given),
+    ({ setting, to }) =>
+      to !== 'false' &&
+      !isGiven(setting) &&
+      !(setting === `--${NODE_SETTINGS.poolFromLabel.name}` && 'nodePool' in given),
   );
   return [
     absent.length > 0 && `The file names nodes that the cluster does not have: ${sample(absent)}.`,

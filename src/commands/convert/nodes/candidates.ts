@@ -1,4 +1,4 @@
-import { edgeRecordOf, isForeignEdge } from '../../../cluster/nodes/conversion.js';
+import { edgeRecordOf, isForeignEdge, onHubs } from '../../../cluster/nodes/conversion.js';
 import type { NodeInfo } from '../../../cluster/nodes/nodes.js';
 import type { Facts } from '../../../engine/facts.js';
 import { skipped } from '../../../engine/nodes/node-rollout.js';
@@ -8,7 +8,7 @@ import {
   NO_POOL,
   NOT_LINUX,
   NOT_READY,
-  POOL_REVERTED,
+  REVERTED_MEANWHILE,
 } from '../../../engine/nodes/obstacles.js';
 import { whyHeld } from '../../../engine/nodes/selection.js';
 import { isNarrowed, type Selection } from '../../../engine/options.js';
@@ -17,7 +17,7 @@ import { isInPilot, type Pilot } from '../../../engine/pilot.js';
 import { releaseNamed } from '../../../releases/index.js';
 import type { NodeResult, Problem } from '../../../results.js';
 import type { Settings } from '../../../settings/core.js';
-import { type EdgeTarget, edgeTargets } from '../edge-targets.js';
+import { type EdgeTarget, edgeTargets, siteOf } from '../edge-targets.js';
 import type { ConvertOptions } from '../options.js';
 import { needsPodFacts } from '../plan-node.js';
 
@@ -44,13 +44,13 @@ export function sortOut(
   // Only a run that follows looks at offline nodes, so as to wait for none that needs nothing.
   const hasPools = releaseNamed(settings.release).nodePoolApi !== undefined;
   const whyWait = (target: EdgeTarget): Problem | false =>
-    reverted?.has(target.pool)
-      ? POOL_REVERTED
+    wasRevertedDuring(course, target.node) || reverted?.has(siteOf(target))
+      ? REVERTED_MEANWHILE
       : hasPools && target.pool === ''
         ? NO_POOL
         : !target.node.ready && (target.needsPatch || needsPodFacts(target, restartPods)) && NOT_READY;
   const targets = edgeTargets(candidates, options, settings, pilot).filter((target) =>
-    isTaken(target.node, whyWait(target), target.pool),
+    isTaken(target.node, whyWait(target), siteOf(target)),
   );
   return { leftAlone, targets };
 }
@@ -66,14 +66,15 @@ function whyNotYet(node: NodeInfo, pilot: Pilot | undefined, selection: Selectio
   return isInPilot(pilot, node.name) || edgeRecordOf(node) ? undefined : AWAITS_PILOT;
 }
 
+function wasRevertedDuring(course: Course | undefined, node: NodeInfo): boolean {
+  return course?.poolWhenConverted(node) !== undefined && (edgeRecordOf(node)?.state ?? 'reverting') === 'reverting';
+}
+
 /** Whoever reverts all that a pool has online does not want the rest of it converted when it is back. */
-function poolsRevertedDuring(course: Course, nodes: readonly NodeInfo[]): Set<string> {
-  const pools = new Set<string>();
-  for (const node of nodes.filter((one) => course.isSettled(one) && !edgeRecordOf(one))) {
-    const { state, pool } = course.resultOf(node.name) ?? {};
-    if (pool && (state === 'converted' || state === 'unchanged')) pools.add(pool);
-  }
-  for (const { pool = '' } of nodes.map((node) => (node.ready && edgeRecordOf(node)) || { pool: undefined }))
-    pools.delete(pool);
+function poolsRevertedDuring(course: Course, nodes: readonly NodeInfo[]): Set<string | undefined> {
+  const pools = new Set(
+    nodes.filter((node) => wasRevertedDuring(course, node)).map((node) => course.poolWhenConverted(node)),
+  );
+  for (const { ready, record } of onHubs(nodes)) if (ready) pools.delete(record.pool);
   return pools;
 }

@@ -1,8 +1,9 @@
-import { mapInWindow } from '../../../async.js';
+import { anySignal, repeat } from '../../../async.js';
 import { formatDuration } from '../../../duration.js';
 import type { Session } from '../../../engine/change-cluster.js';
 import { failed, leftOut, skipped } from '../../../engine/nodes/node-rollout.js';
 import { NOT_READY, YIELDED } from '../../../engine/nodes/obstacles.js';
+import { rollOut } from '../../../engine/nodes/rollout.js';
 import type { NodeResult } from '../../../results.js';
 import type { Task } from '../../../servant/actions.js';
 import { hintFor } from '../../../servant/hints.js';
@@ -12,45 +13,58 @@ import type { ConvertOptions } from '../options.js';
 import type { ConvertPlan } from '../plan.js';
 import type { PullingPlan } from './plan.js';
 
+const LOOK_EVERY_MS = 500;
+
 /** Gives what is left to do, for the nodes that have their images. If none got them, that is nothing. */
 export async function prePull(
   plan: PullingPlan,
   session: Session,
   options: ConvertOptions,
 ): Promise<ConvertPlan | undefined> {
-  const { client, cluster, emit, report, signal } = session;
+  const { client, cluster, emit, report } = session;
   const { pulls, facts } = plan;
+  const { pullTimeoutMs: timeoutMs, course, ledger } = options;
   const isOnly = options.prePull === 'only';
   if (pulls.length === 0) return isOnly ? undefined : plan;
 
+  // Unlike a change of a host, a download can be dropped at any moment, so it keeps no other run waiting.
+  const ended = new AbortController();
+  const signal = anySignal(session.signal, ended.signal);
+  void repeat(LOOK_EVERY_MS, signal, () => Promise.resolve(session.isLockWanted() ? ended.abort() : undefined));
   const lacking = new Set<string>();
+  const note = (result: NodeResult): NodeResult => {
+    if (result.state === 'pulled') course?.pulled.add(result.name);
+    else lacking.add(result.name);
+    if (isOnly || result.state !== 'pulled') report.setNode(result);
+    return result;
+  };
+  const pullAll = (servants: Servants): Promise<void> =>
+    rollOut(pulls, options, {
+      ...{ gate: session.whenSafe, signal, ledger },
+      leaveOut: ({ node }, why) => note(leftOut(node.name, why)),
+      async work({ task }) {
+        emit({ type: 'node-started', name: task.node });
+        const outcome = await pullOn(task, servants, timeoutMs).catch((error: unknown) => {
+          if (!signal.aborted) throw error;
+        });
+        const result = note(
+          outcome && (outcome.state === 'pulled' || !signal.aborted) ? outcome : leftOut(task.node, YIELDED),
+        );
+        emit({ type: 'node-finished', result });
+        return result;
+      },
+    });
+
   const serverMinor = cluster.version.minor;
   emit({ type: 'step', message: 'Pulling the images' });
+  emit({ type: 'rollout', total: pulls.length });
   await duringSurvey(client, serverMinor, 'pull', (survey) =>
-    Servants.during(
-      client,
-      facts.nodes,
-      { serverMinor, timeoutMs: options.pullTimeoutMs, signal, emit, survey },
-      async (servants) => {
-        emit({ type: 'rollout', total: pulls.length });
-        await mapInWindow(pulls, options.concurrency, async ({ task }) => {
-          await session.whenSafe();
-          signal.throwIfAborted();
-          emit({ type: 'node-started', name: task.node });
-          const result = session.isLockWanted()
-            ? leftOut(task.node, YIELDED)
-            : await pullOn(task, servants, options.pullTimeoutMs);
-          signal.throwIfAborted();
-          if (result.state === 'pulled') options.course?.pulled.add(task.node);
-          else lacking.add(task.node);
-          if (isOnly || result.state !== 'pulled') report.setNode(result);
-          emit({ type: 'node-finished', result });
-        });
-      },
-    ),
-  );
+    Servants.during(client, facts.nodes, { serverMinor, timeoutMs, signal, emit, survey }, pullAll),
+  ).finally(() => ended.abort());
+  session.signal.throwIfAborted();
   const steps = plan.steps.filter(({ node }) => !lacking.has(node.name));
-  return isOnly || (lacking.size === pulls.length && steps.length === 0) ? undefined : { ...plan, steps };
+  const isStopped = ledger?.whyHalted() ?? (lacking.size === pulls.length && steps.length === 0);
+  return isOnly || isStopped ? undefined : { ...plan, steps };
 }
 
 /** A Job that has not succeeded goes with the run's ConfigMap. */

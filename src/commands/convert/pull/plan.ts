@@ -1,15 +1,16 @@
-import type { NodeInfo } from '../../../cluster/nodes/nodes.js';
 import { WORKLOADS } from '../../../components/index.js';
 import { OUTSIDE_WINDOW } from '../../../engine/nodes/obstacles.js';
+import type { RolloutItem } from '../../../engine/nodes/rollout.js';
 import type { DaemonSet } from '../../../kube/types.js';
 import type { NodeResult } from '../../../results.js';
 import { type Task, taskOf } from '../../../servant/actions.js';
+import { siteOf } from '../edge-targets.js';
 import type { ConvertObservation } from '../observe.js';
 import type { ConvertOptions } from '../options.js';
 import type { ConvertPlan } from '../plan.js';
 
 export interface PullingPlan extends ConvertPlan {
-  pulls: { node: NodeInfo; task: Task }[];
+  pulls: (RolloutItem & { task: Task })[];
 }
 
 /** A download disturbs no workload, so it keeps to no window: the images are then there when that opens. */
@@ -24,7 +25,11 @@ export function withPulls(
   const pull = imagesOfAgents(plan, plan.inventory.settings.imagePullSecret);
   const pulls = targets
     .filter(({ node, needsServant }) => needsServant && due.has(node.name) && !course?.pulled.has(node.name))
-    .map(({ node, settings }) => ({ node, task: { ...taskOf('pull', node.name, settings), pull } }));
+    .map((target) => ({
+      node: target.node,
+      site: siteOf(target),
+      task: { ...taskOf('pull', target.node.name, target.settings), pull },
+    }));
   if (prePull === 'first') return { ...plan, pulls, hasWork: plan.hasWork || pulls.length > 0 };
 
   const pulling = new Set(pulls.map(({ node }) => node.name));

@@ -44,6 +44,7 @@ export async function applyConvert(
       session.client,
       plan.holds.map((hold) => (hold.at === UNSIGNED.at ? { ...hold, ...signature } : hold)),
     );
+  if (options.course) options.course.hasPlacedHolds = true;
   // The inventory has what an edit replaced for as long as the edit may be there.
   await applyEdits(session, edits(true));
   await writeInventory(session.client, inventory);

@@ -37,6 +37,7 @@ export async function applyRevert(
   const { inventory, facts, applies, steps, staleJobs } = plan;
   const settings = mergeSettings(inventory?.settings ?? DEFAULT_SETTINGS, options.settings);
   if (plan.hold) await placeHold(session, facts.holds, plan.hold);
+  if (options.course) options.course.hasPlacedHolds = true;
   if (inventory && !plan.isInventoryStored) await writeInventory(session.client, inventory);
   await installComponents(session, applies, [], options.readyTimeoutMs);
   await deleteComponents(session, plan.abandoned, options.readyTimeoutMs);

@@ -61,7 +61,7 @@ export function planRevert(observed: RevertObservation, options: RevertOptions):
   const remaining = nodes.filter(({ name }) => !reverted.has(name));
   const teardown = inventory && installed && planTeardown(inventory, installed, remaining);
   if (teardown?.blockedBy) warnings.push(teardown.blockedBy);
-  const hold = options.hold && !options.course?.hasBegun ? holdFor(facts, options) : undefined;
+  const hold = options.hold && !options.course?.hasPlacedHolds ? holdFor(facts, options) : undefined;
   warnings.push(...holdWarnings(observed, steps, options, teardown?.blockedBy !== undefined));
   const tearsDown = teardown !== undefined && teardown.blockedBy === undefined;
 

@@ -16,8 +16,8 @@ export class Course {
   readonly ledger: Ledger;
   /** The nodes that have the run's images. */
   readonly pulled = new Set<string>();
-  /** A pass has got to its end. From then on the holds are as others leave them. */
-  hasBegun = false;
+  /** From then on they are as others leave them. */
+  hasPlacedHolds = false;
   /** By uid: the pool of each Node that the run has seen converted. */
   private readonly pools = new Map<string, string>();
   private readonly results = new Map<string, NodeResult>();

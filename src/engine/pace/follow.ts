@@ -111,7 +111,7 @@ class Follower<O extends RunOptions, Observed extends { facts: Facts }, P extend
     const { result, refused, hasWork } = conclusion;
     if (refused) return conclusion;
     this.nodes = planned ?? this.nodes;
-    course.hasBegun ||= !conclusion.cause && !result.nodes.some(({ state }) => state === 'not-started');
+    course.hasPlacedHolds ||= hasWork === false;
     course.absorb(result, planned?.items ?? []);
     if (hasWork === false || this.options.dryRun) this.planWarnings = result.warnings;
     for (const warning of result.warnings) if (!this.planWarnings.includes(warning)) this.lastingWarnings.add(warning);

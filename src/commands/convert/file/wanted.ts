@@ -64,7 +64,7 @@ export function withHoldsOf({ file, course }: ConvertOptions, facts: Facts, sett
       `${didYouMean(unknown, known)}If it is yet to come, list it under pools.`,
     );
 
-  if (course?.hasBegun) return { ...facts, places: placesOf(facts.nodes.items, settings, facts.holds) };
+  if (course?.hasPlacedHolds) return { ...facts, places: placesOf(facts.nodes.items, settings, facts.holds) };
 
   const isStillWanted = (hold: Hold): boolean =>
     file.holds.some(

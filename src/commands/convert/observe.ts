@@ -25,7 +25,7 @@ import type { Settings } from '../../settings/core.js';
 import { type ComponentSurvey, surveyComponents } from './components.js';
 import { type EdgeTarget } from './edge-targets.js';
 import { fileWarnings, withHoldsOf, withoutRestatements } from './file/wanted.js';
-import { sortOut } from './nodes/candidates.js';
+import { sortOut } from './targets/candidates.js';
 import type { ConvertOptions } from './options.js';
 import { choosePilot, concernOf, fleetFlags, type Pilots } from './pilot.js';
 import { needsPodFacts } from './plan-node.js';

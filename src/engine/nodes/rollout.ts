@@ -77,7 +77,11 @@ export async function rollOut<T extends RolloutItem>(
     // Those whose watch was cut short are watched along with the next.
     ledger.unwatched.push(...done);
     const ill =
-      done.length === 0 ? undefined : watchCanaries && !ledger.whyHalted() ? await watchCanaries(ledger.unwatched) : [];
+      done.length === 0
+        ? undefined
+        : watchCanaries && !ledger.whyHalted()
+          ? await watchCanaries([...ledger.unwatched])
+          : [];
     const watched = ill ? ledger.unwatched.splice(0) : [];
     for (const { node, site } of ill ?? []) ledger.fail(node.name, site, true);
     if (ill?.length === 0) for (const { canaryGroup } of watched) ledger.prove(canaryGroup);

@@ -1,4 +1,4 @@
-import { anySignal, repeat } from '../../../async.js';
+import { anySignal } from '../../../async.js';
 import { formatDuration } from '../../../duration.js';
 import type { Session } from '../../../engine/change-cluster.js';
 import { failed, leftOut, skipped } from '../../../engine/nodes/node-rollout.js';
@@ -28,9 +28,11 @@ export async function prePull(
   if (pulls.length === 0) return isOnly ? undefined : plan;
 
   // Unlike a change of a host, a download can be dropped at any moment, so it keeps no other run waiting.
-  const ended = new AbortController();
-  const signal = anySignal(session.signal, ended.signal);
-  void repeat(LOOK_EVERY_MS, signal, () => Promise.resolve(session.isLockWanted() ? ended.abort() : undefined));
+  const givenUp = new AbortController();
+  const signal = anySignal(session.signal, givenUp.signal);
+  const looking = setInterval(() => {
+    if (session.isLockWanted()) givenUp.abort();
+  }, LOOK_EVERY_MS);
   const lacking = new Set<string>();
   const note = (result: NodeResult): NodeResult => {
     if (result.state === 'pulled') course?.pulled.add(result.name);
@@ -60,7 +62,7 @@ export async function prePull(
   emit({ type: 'rollout', total: pulls.length });
   await duringSurvey(client, serverMinor, 'pull', (survey) =>
     Servants.during(client, facts.nodes, { serverMinor, timeoutMs, signal, emit, survey }, pullAll),
-  ).finally(() => ended.abort());
+  ).finally(() => clearInterval(looking));
   session.signal.throwIfAborted();
   const steps = plan.steps.filter(({ node }) => !lacking.has(node.name));
   const isStopped = ledger?.whyHalted() ?? (lacking.size === pulls.length && steps.length === 0);

@@ -38,7 +38,7 @@ poll() {
   shift
   until "$@"; do
     [ "$(uptime_seconds)" -lt "$poll_until" ] || return 1
-    sleep 0.2 2>/dev/null || sleep 1
+    sleep 0.1 2>/dev/null || sleep 1
   done
 }
 

@@ -121,7 +121,9 @@ export class Lock {
     if (asks) await unlessStatus(this.client.patch(PATH, asking), 404);
     // Clocks differ between machines, so only watching shows whether the holder lives. Looks are counted, not
     // seconds, because while the server is away the holder cannot renew either.
-    const message = asks ? `Waiting for ${holder.name} to finish the nodes that it has in hand` : `Checking whether ${holder.name} still holds the lock`;
+    const message = asks
+      ? `Waiting for ${holder.name} to finish the nodes that it has in hand`
+      : `Checking whether ${holder.name} still holds the lock`;
     emit({ type: 'step', message });
     for (let look = 0, renewed = holder.renewed; look < ABANDONED_AFTER_LOOKS; look++) {
       await pause(LOOK_EVERY_MS, signal);
@@ -179,7 +181,13 @@ export class Lock {
 
   private annotations(): Record<string, string> {
     const renewed = String(Math.floor(this.client.serverNow() / 1000));
-    const holder: Holder = { id: this.id, name: this.name, renewed, created: this.created, givesWay: this.givesWay || undefined };
+    const holder: Holder = {
+      id: this.id,
+      name: this.name,
+      renewed,
+      created: this.created,
+      givesWay: this.givesWay || undefined,
+    };
     return { [LOCKED]: 'true', [ACQUIRED]: renewed, [HOLDER]: JSON.stringify(holder) };
   }
 

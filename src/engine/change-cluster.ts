@@ -144,7 +144,16 @@ async function planAndApply<Observed, P extends Plan>(
     }
     const signal = anySignal(context.signal, lock.lost);
     const guarded = client.guardedBy(() => lock.requireHeld(signal));
-    const session = { cluster, client: guarded, identity, report, emit, signal, whenSafe: () => lock.whenSafe(signal), isLockWanted: lock.isWanted };
+    const session = {
+      cluster,
+      client: guarded,
+      identity,
+      report,
+      emit,
+      signal,
+      whenSafe: () => lock.whenSafe(signal),
+      isLockWanted: lock.isWanted,
+    };
     await change.apply(plan, session).catch((error: unknown) => {
       // Renewing credentials can fail as loading them does, but by now it is too late to refuse.
       throw error instanceof Refusal

@@ -35,7 +35,11 @@ export class Tenants {
   }
 
   /** A second plan gets the same answer, since in a large fleet some pod has always changed. */
-  async forPlan(reader: KubeReader, nodes: readonly string[], fleetSize: number): Promise<ReadonlyMap<string, PodInfo[]>> {
+  async forPlan(
+    reader: KubeReader,
+    nodes: readonly string[],
+    fleetSize: number,
+  ): Promise<ReadonlyMap<string, PodInfo[]>> {
     if (nodes.every((node) => this.planned.has(node))) return this.planned;
     if (nodes.length <= MOST_NODES_TO_ASK_ABOUT) {
       return new Map(await mapInWindow(nodes, SIDE_WIDTH, async (node) => [node, await podsOn(reader, node)] as const));

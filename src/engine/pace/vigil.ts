@@ -29,7 +29,10 @@ interface Vigil {
 }
 
 /** Waits, with no lock, until another pass would have something to do. Gives false if time or the signal comes first. */
-export async function awaitWork(reader: KubeReader, { course, guard, schedule, nodes, deadline, signal }: Vigil): Promise<boolean> {
+export async function awaitWork(
+  reader: KubeReader,
+  { course, guard, schedule, nodes, deadline, signal }: Vigil,
+): Promise<boolean> {
   const awaited = course.awaited();
   const seen = new Map(nodes.items.map((node) => [node.name, node]));
   const readySince = new Map<string, number>();
@@ -44,7 +47,8 @@ export async function awaitWork(reader: KubeReader, { course, guard, schedule, n
       const before = seen.get(node.name);
       const mayMatchNow = before?.uid !== node.uid || JSON.stringify(before.labels) !== JSON.stringify(node.labels);
       const isNews = gone ? awaited.some(({ name }) => name === node.name) : mayMatchNow;
-      if (isNews && !course.isSettled(node) && course.resultOf(node.name)?.role !== 'cloud') newsAt = Math.min(newsAt, Date.now());
+      if (isNews && !course.isSettled(node) && course.resultOf(node.name)?.role !== 'cloud')
+        newsAt = Math.min(newsAt, Date.now());
     },
   });
   const isDue = ({ name, pool, reason }: NodeResult): boolean =>
@@ -54,7 +58,7 @@ export async function awaitWork(reader: KubeReader, { course, guard, schedule, n
 
   try {
     await mirror.start(nodes);
-    for (let askedAt = Date.now(), lockedMs = 0; !signal.aborted && Date.now() < deadline; ) {
+    for (let askedAt = Date.now(), lockedMs = 0; !signal.aborted && Date.now() < deadline;) {
       const hasWork = Date.now() - newsAt >= STEADY_MS || awaited.some(isDue);
       if (hasWork && !(await readLock(reader))?.isLive) return true;
       lockedMs = hasWork ? Math.min(lockedMs + LOCK_LOOK_MS, ASK_EVERY_MS) : 0;

@@ -36,6 +36,7 @@ const LINES = [
   'status --watch',
   'get nodes',
   'get nodes -o json',
+  'get settings',
   'top nodes -o json',
   'check --pre',
   'check rbac',

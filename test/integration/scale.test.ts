@@ -56,7 +56,9 @@ describe('a fleet too large to ask about node by node', () => {
       const lists = requests.filter(
         ({ verb, requestURI }) => verb === 'list' && requestURI.startsWith('/api/v1/pods?'),
       );
-      expect(lists.map(({ requestURI }) => /nodeName%3D([\w-]+)/.exec(requestURI)?.[1]).sort()).toEqual(some);
+      const nodes = lists.map(({ requestURI }) => /nodeName%3D([\w-]+)/.exec(requestURI)?.[1]);
+      // The preflight looks for room on the cloud node.
+      expect(nodes.filter((node) => node !== 'cp').sort()).toEqual(some);
     }
     await fleet.reset();
   });

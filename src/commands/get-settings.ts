@@ -7,7 +7,7 @@ import { covers, type Hold, HOLDS_UNREAD } from '../cluster/nodes/holds.js';
 import { autonomyOf, type NodeInfo, recordOf } from '../cluster/nodes/nodes.js';
 import { groupBy } from '../collections.js';
 import { reading } from '../engine/connect.js';
-import { type Facts, gatherFacts, poolsListedIn } from '../engine/facts.js';
+import { type Facts, gatherFacts, poolsListedIn, requireInventory } from '../engine/facts.js';
 import type { Inventory } from '../engine/inventory.js';
 import { recordsIn, requireKnownSettings } from '../engine/settings.js';
 import { Refusal } from '../errors.js';
@@ -29,9 +29,7 @@ export const getSettingsCommand: Command = {
     const facts = await withContext(call, (context) => reading(context, ({ reader }) => gatherFacts(reader, {})), {
       isQuiet: true,
     });
-    const { inventory } = facts;
-    if (!inventory)
-      throw new Refusal('NotConverted', 'yurtctl has not converted this cluster', 'Run `yurtctl convert` first.');
+    const inventory = requireInventory(facts);
     if (facts.areHoldsUnread)
       throw new Refusal(
         'Forbidden',

@@ -1,5 +1,6 @@
 import { anySignal } from '../async.js';
 import { isLockedByYurtctl, Lock } from '../cluster/lock.js';
+import { isoSeconds } from '../cluster/nodes/horizon.js';
 import { beforeAnyChange, explain, messageOf, Refusal, YurtctlError } from '../errors.js';
 import type { Emit } from '../events.js';
 import type { Values } from '../flags/flag.js';
@@ -60,6 +61,15 @@ export interface Conclusion {
   hasWork?: boolean;
 }
 
+/** Who and when, for what a run records. */
+export function signatureOf({ client, identity }: Session): { by: string; at: string } {
+  return { by: identity, at: isoSeconds(client.serverNow()) };
+}
+
+export function notConfirmed(): Refusal {
+  return new Refusal('Declined', 'Not confirmed, so nothing was changed', 'Answer y, or pass --yes.');
+}
+
 export async function planOf<Observed, P extends Plan>(
   change: ClusterChange<Observed, P>,
   cluster: Cluster,
@@ -115,7 +125,7 @@ async function planAndApply<Observed, P extends Plan>(
       throw new Refusal('Declined', 'There is no terminal to ask on, so nothing was changed', 'Pass --yes.');
     if (yes || !confirm || (await confirm(`${hazard ?? 'Go ahead'} on ${cluster.context}?`))) return;
     context.signal.throwIfAborted();
-    throw new Refusal('Declined', 'Not confirmed, so nothing was changed', 'Answer y, or pass --yes.');
+    throw notConfirmed();
   };
 
   const isIdle = async (): Promise<boolean> => {

@@ -47,6 +47,11 @@ function ruleIn({ poolFromLabel, poolSelectors }: Partial<Settings> = {}): Parti
   return { ...(poolFromLabel && { poolFromLabel }), ...(poolSelectors && { poolSelectors }) };
 }
 
+export function requireInventory({ inventory }: Facts): Inventory {
+  if (inventory) return inventory;
+  throw new Refusal('NotConverted', 'yurtctl has not converted this cluster', 'Run `yurtctl convert` first.');
+}
+
 /** So that a slip of the hand does not leave a site out unseen. */
 export function requireKnownPools(pools: readonly string[], known: readonly string[]): void {
   const unknown = pools.filter((pool) => !setOf(known).has(pool));

@@ -1,10 +1,9 @@
 import { mapInWindow } from '../../async.js';
 import { writeHolds } from '../../cluster/nodes/holds.js';
-import { isoSeconds } from '../../cluster/nodes/horizon.js';
 import { labelAsCloud, NODE_DELETED, unlessGone } from '../../cluster/nodes/nodes.js';
 import type { ComponentWorkload } from '../../components/component.js';
 import { COMPONENTS } from '../../components/index.js';
-import type { Session } from '../../engine/change-cluster.js';
+import { type Session, signatureOf } from '../../engine/change-cluster.js';
 import { type Inventory, writeInventory } from '../../engine/inventory.js';
 import { forgetFailure } from '../../engine/nodes/failures.js';
 import { switchNodeControllerOff } from '../../engine/nodes/node-controller.js';
@@ -35,10 +34,10 @@ export async function applyConvert(
   tenants: Tenants,
 ): Promise<void> {
   const { facts, applies, steps, staleJobs } = plan;
-  const inventory = signed(plan.inventory, session);
+  const signature = signatureOf(session);
+  const inventory = signed(plan.inventory, signature);
   const { readyTimeoutMs, jobTimeoutMs } = options;
   const edits = (isUndo: boolean): EditStep[] => plan.editSteps.filter((step) => step.isUndo === isUndo);
-  const signature = { by: session.identity, at: isoSeconds(session.client.serverNow()) };
   if (plan.holds)
     await writeHolds(
       session.client,
@@ -90,10 +89,10 @@ async function clearOrphanedTraces({ prunes, facts, inventory }: ConvertPlan, { 
   await mapInWindow(facts.nodes.items, client.width, (node) => clearTraces(client, node, withTracesOn(node, gone)));
 }
 
-function signed(inventory: Inventory, { client, identity }: Session): Inventory {
+function signed(inventory: Inventory, signature: { by: string; at: string }): Inventory {
   const { pilot } = inventory;
   if (!pilot || pilot.at !== '') return inventory;
-  return { ...inventory, pilot: { ...pilot, by: identity, at: isoSeconds(client.serverNow()) } };
+  return { ...inventory, pilot: { ...pilot, ...signature } };
 }
 
 /** The fleet's settings and the pilot's are each judged by the nodes that tried them. */

@@ -1,4 +1,4 @@
-import { edgeRecordOf, isOnHub } from '../../cluster/nodes/conversion.js';
+import { edgeRecordOf } from '../../cluster/nodes/conversion.js';
 import { MOST_NAMES_IN_A_COMMAND } from '../../cluster/nodes/repairs.js';
 import { warnOfHolds } from '../../engine/nodes/selection.js';
 import { labelledPoolOf, movingByLabel } from '../../engine/nodes/sites.js';
@@ -9,7 +9,7 @@ import { hubConfigHash } from '../../settings/hub.js';
 import { count, sample } from '../../text.js';
 import type { ConvertObservation } from './observe.js';
 import type { ConvertOptions } from './options.js';
-import type { ConvertStep } from './plan-node.js';
+import { type ConvertStep, provenPlatforms } from './plan-node.js';
 
 /** Of what a run means for the nodes and decisions that it is not about. */
 export function fleetWarnings(
@@ -47,8 +47,7 @@ function warnOfPromotion({ facts, found, edge }: ConvertObservation, options: Co
   const { pilot } = found;
   const nodes = facts.nodes.items;
   const hash = hubConfigHash(mergeSettings(found.settings, pilot.settings));
-  if (!nodes.some((node) => isOnHub(node) && edgeRecordOf(node)?.hash === hash))
-    return 'No node runs the pilot yet, so nothing has proved it.';
+  if (provenPlatforms(nodes, hash).size === 0) return 'No node runs the pilot yet, so nothing has proved it.';
   const selected = new Set(edge);
   const others = nodes.filter((node) => facts.places.get(node.name)?.role === undefined && !selected.has(node));
   if (!pilot.isFirst || others.length === 0) return undefined;

@@ -1,4 +1,3 @@
-import { isoSeconds } from '../../cluster/nodes/horizon.js';
 import { lastFailureOf, printFailure, type StoredFailure } from '../../cluster/nodes/last-failure.js';
 import { NODE_DELETED, type NodeInfo } from '../../cluster/nodes/nodes.js';
 import { messageOf } from '../../errors.js';
@@ -8,7 +7,7 @@ import { LAST_FAILURE } from '../../releases/keys.js';
 import type { NodeResult } from '../../results.js';
 import { hintFor } from '../../servant/hints.js';
 import { shellLine } from '../../text.js';
-import type { Session } from '../change-cluster.js';
+import { type Session, signatureOf } from '../change-cluster.js';
 
 /** `-o json` prints this as it is. */
 export interface LastFailure extends StoredFailure {
@@ -42,8 +41,7 @@ export async function noteOutcome(
   { state, reason = '', message = '' }: NodeResult,
 ): Promise<void> {
   if (state === 'failed' && reason !== NODE_DELETED.reason) {
-    const at = isoSeconds(session.client.serverNow());
-    return setNote(session, node, printFailure({ command, reason, message, at, by: session.identity }));
+    return setNote(session, node, printFailure({ command, reason, message, ...signatureOf(session) }));
   }
   // A renewal mends nothing that stopped a conversion.
   if (state === 'converted' || (state === 'renewed' && lastFailureOf(node)?.command === 'renew'))

@@ -8,12 +8,11 @@ import {
   type NewHold,
   writeHolds,
 } from '../../cluster/nodes/holds.js';
-import { isoSeconds } from '../../cluster/nodes/horizon.js';
 import { Refusal } from '../../errors.js';
 import { notEmpty, value } from '../../flags/flag.js';
 import { textThat } from '../../flags/forms.js';
 import type { Change } from '../../results.js';
-import type { Session } from '../change-cluster.js';
+import { type Session, signatureOf } from '../change-cluster.js';
 import type { Facts } from '../facts.js';
 import { isNarrowed, type Selection } from '../options.js';
 import { selectedIn } from './selection.js';
@@ -48,8 +47,8 @@ export function unlessPlaced(holds: readonly Hold[], hold: NewHold): NewHold | u
   return isPlaced(alike, hold) ? undefined : hold;
 }
 
-export function placeHold({ client, identity }: Session, holds: readonly Hold[], hold: NewHold): Promise<void> {
-  return writeHolds(client, [...holds, { ...hold, by: identity, at: isoSeconds(client.serverNow()), except: [] }]);
+export function placeHold(session: Session, holds: readonly Hold[], hold: NewHold): Promise<void> {
+  return writeHolds(session.client, [...holds, { ...hold, ...signatureOf(session), except: [] }]);
 }
 
 /** For a plan, from what is left of each hold. */

@@ -8,7 +8,7 @@ import { POOL_LABEL } from '../../releases/keys.js';
 import type { NodeResult } from '../../results.js';
 import { POOL_NAME } from '../../settings/nodes.js';
 import { didYouMean, sample } from '../../text.js';
-import type { Facts } from '../facts.js';
+import { type Facts, requireInventory } from '../facts.js';
 import type { Inventory } from '../inventory.js';
 import { SELECTION_FLAGS } from '../options.js';
 import { skipped } from './node-rollout.js';
@@ -62,9 +62,8 @@ export function requireOnHubs(nodes: readonly NodeInfo[]): HubNode[] {
   );
 }
 
-export function inventoryFor(command: string, { inventory }: Facts): Inventory {
-  if (!inventory)
-    throw new Refusal('NotConverted', 'yurtctl has not converted this cluster', 'Run `yurtctl convert` first.');
+export function inventoryFor(command: string, facts: Facts): Inventory {
+  const inventory = requireInventory(facts);
   if (releaseNamed(inventory.settings.release).servesSites) return inventory;
   throw usageError(
     `${command} needs OpenYurt ${NEWEST_RELEASE.version}, and this cluster has ${inventory.settings.release}`,

@@ -8,7 +8,7 @@ import { resolveTarget } from '../../kube/config/kubeconfig.js';
 import type { RunResult } from '../../results.js';
 import { Tenants } from '../../servant/tenants.js';
 import { count, sample } from '../../text.js';
-import { changeCluster, type ClusterChange, type Conclusion, type Plan } from '../change-cluster.js';
+import { changeCluster, type ClusterChange, type Conclusion, notConfirmed, type Plan } from '../change-cluster.js';
 import { type Context, reading } from '../connect.js';
 import type { Facts } from '../facts.js';
 import type { RunOptions } from '../options.js';
@@ -125,8 +125,7 @@ class Follower<O extends RunOptions, Observed extends { facts: Facts }, P extend
     const names = course.awaited().map(({ name }) => name);
     const waiting = `${count(names.length, 'deferred node')} until ${isoSeconds(deadline)}`;
     this.isAgreed ||= (await confirm?.(`Wait for ${waiting}, and change them as they come?`)) ?? true;
-    if (!this.isAgreed)
-      throw new Refusal('Declined', 'Not confirmed, so nothing was changed', 'Answer y, or pass --yes.');
+    if (!this.isAgreed) throw notConfirmed();
     emit({ type: 'step', message: `Waiting for ${waiting}: ${sample(names)}` });
     const vigil = { course, guard, nodes, deadline, signal, schedule: this.options.schedule };
     return reading({ ...context, emit: this.relay }, ({ reader }) => awaitWork(reader, vigil));

@@ -22,6 +22,8 @@ export interface Problem {
   reason: string;
   message: string;
   hint: string;
+  /** The lines of the host's journal that show the cause. */
+  journal?: string[];
 }
 
 export interface Change {

@@ -10,3 +10,8 @@ export function printable(text: string): string {
 export function writeLines(stream: Writable, lines: readonly string[]): void {
   if (lines.length > 0) stream.write(`${lines.map(printable).join('\n')}\n`);
 }
+
+/** The same for a log, which keeps its lines and tabs. */
+export function printableLog(text: string): string {
+  return text.replace(/[^\n\t]+/g, printable);
+}

@@ -4,6 +4,6 @@ import { COMMANDS } from '../commands/all.js';
 import { runAsProcess } from './process.js';
 
 // On a machine with memory to spare, V8 lets the heap reach four times what is live, and a fleet's lists fill that.
-setFlagsFromString('--heap-growing-percent=40');
+setFlagsFromString('--heap-growing-percent=25');
 
 runAsProcess((argv, io) => main(COMMANDS, argv, io));

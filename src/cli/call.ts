@@ -15,6 +15,7 @@ export class Call {
   readonly output: string;
   readonly format: OutputFormat;
   readonly screen: Screen;
+  readonly startedAt = Date.now();
 
   constructor(
     readonly command: Command,
@@ -63,7 +64,11 @@ export class Call {
 
   /** Shows it, and tells whether the output was taken. */
   deliver(document: unknown, lines: readonly Line[]): Promise<boolean> {
-    const text = this.screen.textOf(this.format, document, lines);
+    return this.write(this.screen.textOf(this.format, document, lines));
+  }
+
+  /** Prints it as it is, and tells whether it was taken. */
+  write(text: string | Buffer): Promise<boolean> {
     return new Promise((resolve) => this.io.stdout.write(text, (error) => resolve(!error)));
   }
 }

@@ -34,8 +34,8 @@ export interface Command {
 }
 
 export function outputFlag(command?: Command): Flag<string> {
-  const formats = oneOf(['text', 'json', 'yaml', ...(command?.moreFormats ?? [])]);
-  return orElse('text', value('output', 'text, json or yaml', formats, { alias: 'o' }));
+  const formats = ['text', 'json', 'yaml', ...(command?.moreFormats ?? [])];
+  return orElse('text', value('output', formats.join(', ').replace(/, (\w+)$/, ' or $1'), oneOf(formats), { alias: 'o' }));
 }
 
 export const GLOBAL_FLAGS = {

@@ -7,6 +7,7 @@ import { writeLines } from '../terminal.js';
 import type { Call } from './call.js';
 import { GLOBAL_FLAGS } from './command.js';
 import { EXIT, printError, TRACE_VERBOSITY } from './exit.js';
+import { junitOfRun } from './formats/junit.js';
 import { isInteractive } from './io.js';
 import { Progress } from './progress.js';
 import { programRunner } from './run-program.js';
@@ -71,7 +72,10 @@ export async function showChange(
   result.warnings.unshift(...args.warnings);
 
   const summary = refused ? [] : result.dryRun ? dryRunLines(result, verbosity > 0) : linesOf(result, verbosity > 0);
-  if (!(await call.deliver(result, summary))) writeLines(io.stderr, summary);
+  const isJunit = call.output === 'junit';
+  const isTaken = await (isJunit ? call.write(junitOfRun(result, call.startedAt)) : call.deliver(result, summary));
+  // JUnit goes to a file, and the job's log should still say what happened.
+  if (!isTaken || isJunit) writeLines(io.stderr, summary);
   if (!result.error) return hasWork && args.read(DETAILED_EXIT_CODE) ? EXIT.hasChanges : EXIT.ok;
   printError(io, result.error, verbosity >= TRACE_VERBOSITY ? (cause?.cause ?? cause) : undefined);
   if (context.signal.reason instanceof Interruption) return context.signal.reason.exitCode;

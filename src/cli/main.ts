@@ -33,6 +33,12 @@ export async function main(commands: readonly Command[], argv: readonly string[]
         formatDocument({ ok: false, command, dryRun, ...nothing, error: { code, message, hint } }, output),
       );
     }
+    // Whatever reads the file must learn of the failure too.
+    const asked = commands.find(({ name, moreFormats }) => name === command && moreFormats?.includes(output ?? ''));
+    if (asked && output === 'junit')
+      io.stdout.write((await import('./formats/junit.js')).junitOfError(asked.name, error));
+    if (asked && output === 'prometheus')
+      io.stdout.write((await import('./formats/prometheus.js')).exposition(asked.name, undefined));
     printError(io, error, error.code === 'Internal' || verbosity >= TRACE_VERBOSITY ? error.cause : undefined);
     if (error instanceof Interruption) return error.exitCode;
     return error instanceof Refusal ? EXIT.refused : EXIT.failed;

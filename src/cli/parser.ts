@@ -3,7 +3,7 @@ import { usageError } from '../errors.js';
 import { Arguments } from '../flags/arguments.js';
 import type { Flags } from '../flags/flag.js';
 import { canonicalize } from './command-line.js';
-import { type Command, findCommand, GLOBAL_FLAGS } from './command.js';
+import { type Command, findCommand, GLOBAL_FLAGS, outputFlag } from './command.js';
 import { answerCompletion } from './completion.js';
 import type { Io } from './io.js';
 
@@ -65,7 +65,7 @@ function buildParser(command: Command | undefined, argv: readonly string[], { pr
 
   for (const [title, flags] of Object.entries(command?.groups ?? {})) parser.options(optionsOf(flags, `${title}:`));
   return parser
-    .options(optionsOf(GLOBAL_FLAGS, 'Global flags:'))
+    .options(optionsOf({ ...GLOBAL_FLAGS, output: outputFlag(command) }, 'Global flags:'))
     .option('help', { alias: 'h', type: 'boolean', describe: 'Show this help', group: 'Global flags:' })
     .option('version', { type: 'boolean', hidden: true });
 }

@@ -130,12 +130,14 @@ export function resultLines(result: RunResult, inFull: boolean): string[] {
     const inState = result.nodes.filter((node) => node.state === state);
     const alike = groupBy(inState, ({ role, reason = '', message = '' }) => `${role} ${reason} ${message}`);
     const all = alike.flatMap(([, group]) => {
-      const [{ role, reason, message = '', hint }] = group;
+      const [{ name, role, reason, message = '', hint, journal = [] }] = group;
       const label = stateLabel(state, role, result.command);
       const heading = group.length <= MOST_NAMES ? [`${label}: ${names(group, true)}`] : byPool(label, group, inFull);
-      return reason === undefined ? heading : [...heading, `  ${reason}: ${message}`, ...(hint ? [`  ${hint}`] : [])];
+      if (reason === undefined) return heading;
+      const logged = journal.length > 0 ? [`  From the journal of ${name}:`, ...journal.map((line) => `    ${line}`)] : [];
+      return [...heading, `  ${reason}: ${message}`, ...logged, ...(hint ? [`  ${hint}`] : [])];
     });
-    return cut(all, inFull);
+    return cut(all, inFull, inState.some(({ journal }) => journal) ? 3 * MOST_LINES : MOST_LINES);
   });
   const done = result.objects.filter(({ done, action }) => done && action !== 'keep' && action !== 'unchanged');
   const objects = groupBy(done, ({ action }) => action).map(([action, group]) => `${group.length} ${action}d`);

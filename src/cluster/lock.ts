@@ -10,7 +10,7 @@ import type { ConfigMap } from '../kube/types.js';
 import { NAMESPACE } from '../releases/keys.js';
 import { parseJson } from '../stored.js';
 
-const LOCK = { apiVersion: 'v1', kind: 'ConfigMap', namespace: NAMESPACE, name: 'yurtctl-lock' };
+export const LOCK = { apiVersion: 'v1', kind: 'ConfigMap', namespace: NAMESPACE, name: 'yurtctl-lock' };
 const PATH = objectPath(LOCK);
 
 // The Go yurtctl honours these two, so the tools exclude each other.

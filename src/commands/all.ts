@@ -11,6 +11,7 @@ import { getSettingsCommand } from './get-settings.js';
 import { holdCommand, unholdCommand } from './hold/index.js';
 import { initCommand } from './init/index.js';
 import { joinCommand } from './join/index.js';
+import { logsCommand } from './logs/index.js';
 import { imagesCommand, manifestsCommand } from './manifests/index.js';
 import { markAutonomousCommand } from './markautonomous.js';
 import { getNodesCommand } from './nodes/get.js';
@@ -21,6 +22,7 @@ import { renewCommand } from './renew.js';
 import { resetCommand } from './reset.js';
 import { revertCommand } from './revert/index.js';
 import { statusCommand } from './status/index.js';
+import { supportBundleCommand } from './support-bundle.js';
 import { tokenCommand } from './token.js';
 import { versionCommand } from './version.js';
 import { webhookCommand } from './webhook.js';
@@ -41,6 +43,8 @@ export const COMMANDS: readonly Command[] = [
   getNodesCommand,
   getSettingsCommand,
   topNodesCommand,
+  logsCommand,
+  supportBundleCommand,
   markAutonomousCommand,
   clusterInfoCommand,
   tokenCommand,

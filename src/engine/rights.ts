@@ -77,13 +77,15 @@ function viewerRights(): ResourceAttributes[] {
   ];
 }
 
-/** For those, and for every command that has a plan, but init and join. */
+/** For those, for logs and support-bundle, and for every command that has a plan, but init and join. */
 function operatorRights(): ResourceAttributes[] {
   return [
     ...viewerRights(),
     ...permissionsOfAnyRun(),
     ...needs('list', '', 'secrets', NAMESPACE),
     ...needs('create', '', 'pods', NAMESPACE),
+    ...needs('get', '', 'pods/log', NAMESPACE),
+    ...needs('list', '', 'events'),
     ...needs('create patch delete', '', 'configmaps', PUBLIC_NAMESPACE),
     // The evacuator records a Node's events, which live in default.
     ...[PUBLIC_NAMESPACE, 'default'].flatMap((namespace) => [

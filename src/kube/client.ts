@@ -11,6 +11,7 @@ export const DEFAULT_WIDTH = 8;
 /** For reads that run beside others of the full width. */
 export const SIDE_WIDTH = 3;
 const FIELD_MANAGER = 'yurtctl';
+const METADATA_ONLY = 'application/json;as=PartialObjectMetadata;v=v1;g=meta.k8s.io,application/json';
 const FIRST_MINOR_WITH_SELF_REVIEW = 28;
 
 export interface Listing<T> {
@@ -20,6 +21,13 @@ export interface Listing<T> {
 
 export type WatchEvent<T> =
   { type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; object: T } | { type: 'ERROR'; object: { code?: number } };
+
+interface PatchOptions {
+  type?: 'merge' | 'strategic-merge' | 'json';
+  once?: boolean;
+  /** The server then leaves most of the object out of its answer. */
+  isAnswerUnread?: boolean;
+}
 
 interface SelfReview {
   status?: { userInfo?: { username?: string } };
@@ -68,6 +76,17 @@ export class KubeReader {
         [items, next] = [[], undefined];
       }
     }
+  }
+
+  /** A list as a controller asks for it: in protobuf, and from the server's cache, which answers in one piece. */
+  cachedList(path: string): AsyncIterable<Buffer> {
+    const query = { resourceVersion: '0', limit: PAGE_SIZE };
+    return this.transport.download({ method: 'GET', path, query, accept: 'application/vnd.kubernetes.protobuf' });
+  }
+
+  /** What a subresource such as a pod's log gives, for as long as it is never silent for that time. */
+  download(path: string, query: Query, silenceMs: number): AsyncIterable<Buffer> {
+    return this.transport.download({ method: 'GET', path, query }, silenceMs);
   }
 
   async *watch<T>(path: string, query: Query, signal: AbortSignal): AsyncGenerator<WatchEvent<T>> {
@@ -145,11 +164,12 @@ export class KubeClient extends KubeReader {
   patch<T>(
     path: string,
     body: unknown,
-    { type = 'merge', once = false }: { type?: 'merge' | 'strategic-merge' | 'json'; once?: boolean } = {},
+    { type = 'merge', once = false, isAnswerUnread = false }: PatchOptions = {},
   ): Promise<T> {
     const contentType = `application/${type}-patch+json`;
     const query = { fieldManager: FIELD_MANAGER };
-    return this.write<T>({ method: 'PATCH', path, query, body, contentType, once });
+    const accept = isAnswerUnread ? METADATA_ONLY : undefined;
+    return this.write<T>({ method: 'PATCH', path, query, body, contentType, accept, once });
   }
 
   /**

@@ -1,8 +1,9 @@
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { getDefaultAutoSelectFamilyAttemptTimeout, setDefaultAutoSelectFamilyAttemptTimeout } from 'node:net';
+import { pipeline } from 'node:stream';
 import { promisify } from 'node:util';
-import { gunzip } from 'node:zlib';
+import { createGunzip, gunzip } from 'node:zlib';
 import { anySignal, pause } from '../async.js';
 import { formatDuration } from '../duration.js';
 import { messageOf } from '../errors.js';
@@ -32,6 +33,8 @@ export interface Request {
   query?: Query;
   body?: unknown;
   contentType?: string;
+  /** JSON, unless given. */
+  accept?: string;
   /** For callers with a schedule of their own. */
   once?: boolean;
   /** Awaited before every attempt, the later ones too. It forbids the attempt by throwing. */
@@ -88,7 +91,8 @@ export class Transport {
   }
 
   /** Gives the response of a successful request, to be read as a stream until the signal fires. */
-  async open({ method, path, query = {}, body, contentType }: Request, signal: AbortSignal): Promise<IncomingMessage> {
+  async open(request: Request, signal: AbortSignal): Promise<IncomingMessage> {
+    const { method, path, query = {}, body, contentType, accept = 'application/json' } = request;
     const { tls, headers, agent } = await this.connection.credentials();
     const url = new URL(this.server + path);
     for (const [key, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(key, value);
@@ -103,7 +107,7 @@ export class Transport {
         agent,
         headers: {
           ...headers,
-          Accept: 'application/json',
+          Accept: accept,
           // The server compresses only large answers, and a fleet's lists shrink tenfold.
           ...(query.limit && { 'Accept-Encoding': 'gzip' }),
           ...(payload && { 'Content-Type': contentType ?? 'application/json', 'Content-Length': payload.length }),
@@ -124,6 +128,28 @@ export class Transport {
     const retryAfterMs = Math.min(Number(response.headers['retry-after']) * 1000, 30_000);
     const what = `${method} ${this.hasAnswered ? '' : this.server}${path}`;
     throw new ApiError(status, what, detailOf(await readText(response)), retryAfterMs);
+  }
+
+  /** An answer too large to hold, as it comes. It is asked for once, and the time limit is on each silence. */
+  async *download(request: Request, timeoutMs = this.options.timeoutMs ?? DEFAULT_TIMEOUT_MS): AsyncGenerator<Buffer> {
+    const silence = new AbortController();
+    const timer = timeoutMs > 0 ? setTimeout(() => silence.abort(), timeoutMs) : undefined;
+    try {
+      const response = await this.open(request, anySignal(silence.signal, this.stopping));
+      const isPacked = response.headers['content-encoding'] === 'gzip';
+      const body = isPacked ? pipeline(response, createGunzip({ chunkSize: 2 ** 16 }), () => undefined) : response;
+      for await (const chunk of body) {
+        timer?.refresh();
+        yield chunk as Buffer;
+      }
+    } catch (error) {
+      this.options.signal.throwIfAborted();
+      if (error instanceof ApiError) throw error;
+      const cause = silence.signal.aborted ? new Error(`no answer within ${formatDuration(timeoutMs)}`) : error;
+      throw new ConnectionError(this.server + request.path, cause);
+    } finally {
+      clearTimeout(timer);
+    }
   }
 
   close(): void {

@@ -7,6 +7,7 @@ export interface Failure {
   message: string;
   /** True only when it is certain that this Job left the host as it found it. */
   hostUnchanged: boolean;
+  journal?: string[];
 }
 
 export type Diagnosis =
@@ -42,9 +43,13 @@ function neverRan({ rejection, phase, exit }: ServantPod): boolean {
   return phase === 'Pending' || START_FAILURES.includes(exit?.reason ?? '');
 }
 
-/** The script's termination message, which is KEY=VALUE lines. */
+/** The script's termination message, which is KEY=VALUE lines. A line may quote a log, so only a line feed ends it. */
+function fieldsOf(message: string): [string, string][] {
+  return [...message.matchAll(/(?<=^|\n)(\w+)=([^\n]*)/g)].map(([, key = '', value = '']) => [key, value]);
+}
+
 export function parseVerdict(message: string): ReadonlyMap<string, string> {
-  return new Map([...message.matchAll(/^(\w+)=(.*)$/gm)].map(([, key = '', value = '']) => [key, value]));
+  return new Map(fieldsOf(message));
 }
 
 export function diagnose(job: JobInfo, jobPods: readonly ServantPod[], createFailure: string | undefined): Diagnosis {
@@ -62,9 +67,11 @@ export function diagnose(job: JobInfo, jobPods: readonly ServantPod[], createFai
   if (judged) {
     const verdict = parseVerdict(judged.exit?.message ?? '');
     const note = OUTCOME_NOTES.get(verdict.get('outcome') ?? '') ?? '';
+    const journal = fieldsOf(judged.exit?.message ?? '').flatMap(([key, line]) => (key === 'journal' ? [line] : []));
     return {
       kind: 'failed',
       isVerdict: true,
+      journal: journal.length > 0 ? journal : undefined,
       reason: /^\w+$/.exec(verdict.get('reason') ?? '')?.[0] ?? 'ServantFailed',
       message: (verdict.get('message') ?? lastLineOf(judged.exit?.message)) + note,
       hostUnchanged: noneDied && (verdict.get('hostUnchanged') === 'yes' || verdict.get('outcome') === 'rolled-back'),

@@ -47,12 +47,14 @@ export function scriptManifest(serverMinor = Infinity): Manifest {
 }
 
 function renderScript(): Manifest {
-  const folder = new URL('servant/', TEMPLATES);
-  const names = readdirSync(folder).filter((name) => name.endsWith('.sh'));
-  // A checkout on Windows may have added carriage returns, which sh would take as part of each command.
-  const read = (name: string): string => readFileSync(new URL(name, folder), 'utf8').replaceAll('\r\n', '\n');
-  const files = Object.fromEntries(names.sort().map((name) => [name, read(name)]));
+  const names = readdirSync(new URL('servant/', TEMPLATES)).filter((name) => name.endsWith('.sh'));
+  const files = Object.fromEntries(names.sort().map((name) => [name, readScript(`servant/${name}`)]));
   return renderOne('servant/script', { name: `yurtctl-servant-${shortHash(files)}`, files });
+}
+
+/** A checkout on Windows may have added carriage returns, which sh would take as part of each command. */
+export function readScript(path: string): string {
+  return readFileSync(new URL(path, TEMPLATES), 'utf8').replaceAll('\r\n', '\n');
 }
 
 export function jobManifest(
@@ -90,7 +92,7 @@ export function startBy(now: number, timeoutMs: number): string {
   return String(Math.ceil((now + timeoutMs) / 1000));
 }
 
-function renderOne(template: string, values: object): Manifest {
+export function renderOne(template: string, values: object): Manifest {
   const [manifest] = render(template, values);
   if (!manifest) throw new Error(`Template ${template} is empty`);
   return manifest;

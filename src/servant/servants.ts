@@ -87,7 +87,7 @@ export class Servants {
       const adoptable = attempt === 1 && earlier?.state === 'running' && !earlier.deleting;
       const adopted = adoptable && earlier?.taskHash === shortHash(task) ? earlier : undefined;
       if (earlier && !adopted) await this.remove(earlier);
-      const job = adopted ?? (await this.create(task, needsToken).catch(refusalOf));
+      const job = adopted ?? (await this.create(task, needsToken).catch((error: unknown) => refusalOf(error, task.node)));
       if ('reason' in job) return { kind: 'failed', problem: job, hostUnchanged: untouched };
       this.visited.add(task.node);
       const outcome = await this.follow(job);
@@ -167,11 +167,11 @@ export class Servants {
     if (!ending) return stillRunning(started, queued !== undefined, this.options);
     if (ending.kind === 'succeeded' || !ending.mayRunAgain) this.endedJobs.add(started.uid);
     if (ending.kind === 'succeeded') return { ...ending, job: started };
-    const { reason, message, hostUnchanged } = ending.failure;
+    const { reason, message, hostUnchanged, journal } = ending.failure;
     // Left alone, such a Job would convert the node later, with nobody watching.
     if (ending.mayRunAgain) await this.remove(started);
-    const hint = hintFor(reason, ending.mayRunAgain ? undefined : started.name);
-    return { kind: 'failed', problem: { reason, message, hint }, hostUnchanged };
+    const hint = hintFor(reason, started.node, ending.mayRunAgain ? undefined : started.name);
+    return { kind: 'failed', problem: { reason, message, hint, journal }, hostUnchanged };
   }
 
   /** A Job's deadline is fixed when it is made, so a pod that was long in coming is given a later one. */
@@ -199,9 +199,9 @@ async function createOrFind(client: KubeClient, manifest: Manifest, signal: Abor
 }
 
 /** Other errors leave it open whether the Job was created. */
-function refusalOf(error: unknown): Problem {
+function refusalOf(error: unknown, node: string): Problem {
   if (hasStatus(error, 400, 403, 422))
-    return { reason: 'JobRefused', message: error.detail, hint: hintFor('PodNotCreated') };
+    return { reason: 'JobRefused', message: error.detail, hint: hintFor('PodNotCreated', node) };
   if (!(error instanceof YurtctlError) || error.code !== 'TokenNotAllowed') throw error;
   return { reason: error.code, message: error.message, hint: error.hint };
 }

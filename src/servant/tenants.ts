@@ -1,5 +1,6 @@
 import { mapInWindow } from '../async.js';
-import { type PodInfo, podName, PODS_PATH, podsOn, slimPod } from '../cluster/pods/pods.js';
+import { type PackedPod, packer, unpack } from '../cluster/pods/packed.js';
+import { lastSeenOn, type PodInfo, PODS_PATH, podsOn, slimPod } from '../cluster/pods/pods.js';
 import { type KubeReader, type Listing, SIDE_WIDTH } from '../kube/client.js';
 import { Mirror } from '../kube/mirror.js';
 import type { Pod } from '../kube/types.js';
@@ -13,8 +14,10 @@ const MOST_NODES_TO_ASK_ABOUT = 4;
 const LISTED_ONE_BY_ONE = { nodes: 20, share: 0.5 };
 const CATCH_UP_MS = 5000;
 
-/** A servant that has succeeded names its Job. */
-type Tenant = PodInfo & { finishedJob?: string };
+/** Of a servant, all that matters is whether it has succeeded, and for which Job. */
+type Tenant = PackedPod | (Pick<PodInfo, 'name' | 'uid' | 'node'> & { finishedJob: string | undefined });
+
+export type PodsByNode = Pick<ReadonlyMap<string, readonly PodInfo[]>, 'get'>;
 
 /** With a Job that has succeeded, the answer is no older than that success. */
 export type PodsOn = (node: string, after?: JobInfo) => Promise<PodInfo[]>;
@@ -26,7 +29,8 @@ export type PodsOn = (node: string, after?: JobInfo) => Promise<PodInfo[]>;
 export class Tenants {
   private mirror: Mirror<Pod, Tenant> | undefined;
   /** The nodes that are watched, with their pods as first listed. */
-  private planned: ReadonlyMap<string, PodInfo[]> = new Map();
+  private planned: ReadonlyMap<string, Tenant[]> = new Map();
+  private readonly pack = packer();
   private board: Board | undefined;
 
   static async during<T>(work: (tenants: Tenants) => Promise<T>): Promise<T> {
@@ -39,24 +43,29 @@ export class Tenants {
     reader: KubeReader,
     nodes: readonly string[],
     fleetSize: number,
-  ): Promise<ReadonlyMap<string, PodInfo[]>> {
-    if (nodes.every((node) => this.planned.has(node))) return this.planned;
+  ): Promise<PodsByNode> {
+    const asPlanned = { get: (node: string) => podsAmong(this.planned.get(node) ?? []) };
+    if (nodes.every((node) => this.planned.has(node))) return asPlanned;
     if (nodes.length <= MOST_NODES_TO_ASK_ABOUT) {
       return new Map(await mapInWindow(nodes, SIDE_WIDTH, async (node) => [node, await podsOn(reader, node)] as const));
     }
     const wanted = new Set(nodes);
     const isMostOfFleet = nodes.length > Math.max(LISTED_ONE_BY_ONE.nodes, LISTED_ONE_BY_ONE.share * fleetSize);
     this.mirror?.stop();
+    const slim = (pod: Pod): Tenant | undefined => (wanted.has(pod.spec?.nodeName ?? '') ? this.slim(pod) : undefined);
+    const listAll = async (): Promise<Listing<Tenant>> =>
+      (await import('../cluster/pods/every-pod.js')).listEveryPod(reader, slim);
     const mirror = (this.mirror = new Mirror(reader, {
       path: PODS_PATH,
-      slim: (pod: Pod) => (wanted.has(pod.spec?.nodeName ?? '') ? slimTenant(pod) : undefined),
-      list: isMostOfFleet ? undefined : () => listByNode(reader, nodes),
-      keyOf: podName,
+      slim,
+      list: isMostOfFleet ? listAll : () => listByNode(reader, nodes, slim),
+      keyOf: ({ uid }) => uid,
       groupOf: ({ node }) => node,
-      onChange: ({ node, finishedJob }) => finishedJob && this.board?.wake(node),
+      onChange: (pod) => finishedJobOf(pod) && this.board?.wake(pod.node),
     }));
     await mirror.start();
-    return (this.planned = new Map(nodes.map((node) => [node, withoutServants(mirror.inGroup(node))])));
+    this.planned = new Map(nodes.map((node) => [node, mirror.inGroup(node)]));
+    return asPlanned;
   }
 
   /** Gives each node's pods as they are when it is asked. */
@@ -68,29 +77,34 @@ export class Tenants {
       // A watch keeps its order, so one that has shown the servant's end has shown all that came before.
       const ifCurrent = (): Tenant[] | undefined => {
         const pods = mirror.inGroup(node);
-        return !after || pods.some(({ finishedJob }) => finishedJob === after.uid) ? pods : undefined;
+        return !after || pods.some((pod) => finishedJobOf(pod) === after.uid) ? pods : undefined;
       };
       const pods = await board.until(node, ifCurrent, Date.now() + CATCH_UP_MS, signal);
-      return pods ? withoutServants(pods) : podsOn(reader, node);
+      return pods ? podsAmong(pods) : podsOn(reader, node);
     };
+  }
+
+  private slim(pod: Pod): Tenant {
+    const info = slimPod(pod);
+    if (info.app !== SERVANT_APP) return this.pack(info);
+    const [{ name, uid, node }, servant] = [info, slimServantPod(pod)];
+    return { name, uid, node, finishedJob: hasSucceeded(servant) ? servant.jobUid : undefined };
   }
 }
 
-/** From the server's cache, which is indexed by node. The watch goes on from the first answer, which is the oldest. */
-async function listByNode(reader: KubeReader, [first = '', ...others]: readonly string[]): Promise<Listing<Tenant>> {
+/** The watch goes on from the first answer, which is the oldest. */
+async function listByNode(reader: KubeReader, [first = '', ...others]: readonly string[], slim: (pod: Pod) => Tenant | undefined): Promise<Listing<Tenant>> {
   const cachedOn = (node: string): Promise<Listing<Tenant>> =>
-    reader.list(PODS_PATH, { fieldSelector: `spec.nodeName=${node}`, resourceVersion: '0' }, slimTenant);
+    reader.list(PODS_PATH, lastSeenOn(node), slim);
   const oldest = await cachedOn(first);
   const rest = await mapInWindow(others, reader.width, cachedOn);
   return { ...oldest, items: [oldest, ...rest].flatMap(({ items }) => items) };
 }
 
-function withoutServants(pods: readonly Tenant[]): PodInfo[] {
-  return pods.filter(({ app }) => app !== SERVANT_APP);
+function podsAmong(tenants: readonly Tenant[]): PodInfo[] {
+  return tenants.filter((tenant) => 'traits' in tenant).map(unpack);
 }
 
-function slimTenant(pod: Pod): Tenant {
-  const info = slimPod(pod);
-  const servant = info.app === SERVANT_APP ? slimServantPod(pod) : undefined;
-  return servant && hasSucceeded(servant) ? { ...info, finishedJob: servant.jobUid } : info;
+function finishedJobOf(tenant: Tenant): string | undefined {
+  return 'finishedJob' in tenant ? tenant.finishedJob : undefined;
 }

@@ -9,7 +9,7 @@ import { flagValuesOf, podOf } from './recovery.js';
 import { remembered } from './setting.js';
 import { addedTolerations, parseToleration } from './tolerations.js';
 
-const SECRET_NAME = textThat(isObjectName, "Give a Secret's name, with no namespace.");
+export const SECRET_NAME = textThat(isObjectName, "Give a Secret's name, with no namespace.");
 const TOLERATION = textThat(
   (text) => parseToleration(text) !== undefined,
   'Give KEY[=VALUE][:EFFECT], such as dedicated:NoSchedule, once for each taint.',

@@ -21,9 +21,12 @@ SHORTEST_TIMEOUT=50
 HOST_UNCHANGED=yes
 ROLL_BACK=no
 SWITCHED_AT=
+BEGAN_AT=0
 
+# A Job's own log goes with the Job, so the journal gets a copy.
 log() {
   printf '%s %s\n' "$(date -u +%H:%M:%S)" "$*" >&2
+  [ -z "${POD_NAME:-}" ] || printf '%s\n' "$*" | systemd-cat --identifier yurtctl-servant 2>/dev/null || true
 }
 
 # Deadlines use this clock, because an edge node's wall clock may jump when it finds a time server.
@@ -96,12 +99,14 @@ succeed() {
 # fail REASON MESSAGE: puts the host back as it was, then gives the verdict.
 fail() {
   log "$1: $2"
-  outcome=failed
+  outcome=failed evidence=
   if [ "$ROLL_BACK" = yes ]; then
+    evidence=$(print_evidence "$1")
     [ "$HOST_UNCHANGED" = yes ] || outcome=rolled-back
     settle || outcome=unsettled HOST_UNCHANGED=no
   fi
   [ -d "$STATE" ] || rm -rf "$SCRATCH"
-  report "outcome=$outcome" "reason=$1" "hostUnchanged=$HOST_UNCHANGED" "message=$(printf %s "$2" | tr '\n' ' ' | cut -c1-1500)"
+  report "outcome=$outcome" "reason=$1" "hostUnchanged=$HOST_UNCHANGED" "message=$(printf %s "$2" | tr '\n' ' ' | cut -c1-1500)" \
+    ${evidence:+"$evidence"}
   exit "$VERDICT_EXIT_CODE"
 }

@@ -214,5 +214,5 @@ why_hub_is_not_ready() {
   said=$(journalctl --unit yurthub.service --boot --lines 400 --output cat _TRANSPORT=stdout 2>/dev/null)
   last=$(printf '%s\n' "$said" | grep -E '^([EF][0-9]{4} |Error|panic)' | tail -n 1)
   [ -n "$last" ] || last=$(printf '%s\n' "$said" | tail -n 1)
-  [ -z "$last" ] || printf '; it said: %s' "$last"
+  [ -z "$last" ] || printf '; it said: %s' "$last" | without_secrets
 }

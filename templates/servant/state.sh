@@ -36,6 +36,7 @@ enable_unit() {
 # The guard comes before anything that it might have to undo. The format file marks the installation as whole.
 prepare_host() {
   ROLL_BACK=yes
+  BEGAN_AT=$(date +%s)
   { install_guard && record_originals && install_scripts && echo "$FORMAT" | write_file "$STATE/format" 644; } ||
     fail HostChangeFailed "cannot install the guard"
 }

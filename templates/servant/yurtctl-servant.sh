@@ -14,6 +14,7 @@ HERE=$(dirname "$0")
 # shellcheck source-path=SCRIPTDIR
 {
   . "$HERE/common.sh"
+  . "$HERE/evidence.sh"
   . "$HERE/kubelet.sh"
   . "$HERE/api.sh"
   . "$HERE/hub.sh"

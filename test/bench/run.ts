@@ -4,6 +4,7 @@ import build from '../support/build.js';
 import { whyNoKubeadmCluster } from '../support/kubeadm/index.js';
 import { benchClassic, benchFleet } from './fleets.js';
 import { benchFollow } from './follow.js';
+import { benchLogs } from './logs.js';
 import { benchOffline } from './offline.js';
 import { benchRealNode } from './real-node.js';
 import { note } from './scoreboard.js';
@@ -28,6 +29,7 @@ const BENCHMARKS: [string, () => Promise<void> | void][] = [
   ['500-throttled', () => benchFleet({ nodes: 500, isThrottled: true })],
   ['classic', () => (YURTCTL_CLASSIC ? benchClassic(YURTCTL_CLASSIC, 500) : note('SKIPPED', 'set YURTCTL_CLASSIC'))],
   ['real-node', onHosts(benchRealNode)],
+  ['logs', onHosts(benchLogs)],
   ['offline', onHosts(benchOffline)],
 ];
 
@@ -42,7 +44,7 @@ build();
 console.log(
   `${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node.js ${process.version}`,
 );
-console.log('Control planes are real. Kubelets are simulated, except in real-node and offline.');
+console.log('Control planes are real. Kubelets are simulated, except in real-node, logs and offline.');
 for (const [name, bench] of BENCHMARKS.filter(([name]) => wanted.length === 0 || wanted.includes(name))) {
   console.log(`\n${name}`);
   await bench();

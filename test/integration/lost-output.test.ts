@@ -53,9 +53,9 @@ const LINES = [
   'revert --dry-run',
 ];
 
-test('every command is tried here, but those that work on this host or print nothing', () => {
+test('every command is tried here, but those that work on hosts or print nothing', () => {
   const untried = COMMANDS.filter(({ name }) => !LINES.some((line) => line.startsWith(name)));
-  expect(untried.map(({ name }) => name)).toEqual(['init', 'join', 'reset', 'webhook']);
+  expect(untried.map(({ name }) => name)).toEqual(['logs', 'support-bundle', 'init', 'join', 'reset', 'webhook']);
 });
 
 test.each(LINES)('`%s` fails on a full disk, and not when its reader has gone', async (line) => {

@@ -1,4 +1,8 @@
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { listEveryPod } from '../../src/cluster/pods/every-pod.js';
+import { packer, unpack } from '../../src/cluster/pods/packed.js';
+import { slimPod } from '../../src/cluster/pods/pods.js';
+import { reading } from '../../src/engine/connect.js';
 import { DEFAULT_WIDTH } from '../../src/kube/client.js';
 import type { AuditEvent, Json } from '../support/control-plane/index.js';
 import { FaultProxy, type ProxiedRequest } from '../support/fault-proxy/index.js';
@@ -7,6 +11,8 @@ import { Fleet } from '../support/fleet.js';
 import { addAutonomyConditions, edgeNames, startLargeFleet } from '../support/large-fleet.js';
 import { waitFor } from '../support/wait.js';
 import { barePod, podSpec, workload } from '../support/workloads.js';
+
+const byName = (a: Json, b: Json) => a.name.localeCompare(b.name);
 
 describe('a fleet too large to ask about node by node', () => {
   const NODES = edgeNames(60);
@@ -37,7 +43,7 @@ describe('a fleet too large to ask about node by node', () => {
     expect(proxy.handshakes).toBeLessThanOrEqual(CONCURRENCY + 10);
   }
 
-  test('costs four requests a node and a few handshakes, with every list paged, and reverts exactly', async () => {
+  test('costs four requests a node and a few handshakes, with a limit on every list, and reverts exactly', async () => {
     const plain = await fleet.snapshot();
     await expectLight('convert');
     await addAutonomyConditions(fleet, NODES);
@@ -60,6 +66,46 @@ describe('a fleet too large to ask about node by node', () => {
       // The preflight looks for room on the cloud node.
       expect(nodes.filter((node) => node !== 'cp').sort()).toEqual(some);
     }
+    await fleet.reset();
+  });
+
+  test("the cache's protobuf tells of each pod what JSON does, and pages serve where it fails", async () => {
+    const terms = [{ matchExpressions: [{ key: 'a', operator: 'NotIn', values: ['b', ''] }, { key: 'c', operator: 'DoesNotExist' }], matchFields: [{ key: 'metadata.name', operator: 'In', values: ['cp'] }] }];
+    const tolerations = [{ key: 'node.kubernetes.io/unreachable', operator: 'Exists', effect: 'NoExecute' }, { key: 'k', value: 'v', effect: 'NoExecute', tolerationSeconds: 0 }, { operator: 'Exists' }];
+    const rich = barePod('rich', podSpec('example.test/app', {
+      ...{ nodeName: 'cp', nodeSelector: { empty: '' }, priorityClassName: 'system-node-critical', tolerations },
+      affinity: { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: terms } } },
+      initContainers: [{ name: 'side', image: 'example.test/side' }],
+    }));
+    Object.assign(rich.metadata, {
+      finalizers: ['example.test/stay'],
+      labels: { app: 'rich', 'app.kubernetes.io/name': 'rich' },
+      annotations: { 'apps.openyurt.io/original-unreachable-toleration-duration': '300' },
+    });
+    const path = '/api/v1/namespaces/default/pods/rich';
+    await fleet.create(rich);
+    await fleet.readyPods('rich', 1);
+    await fleet.run('convert', `--edge-nodes=${NODES[0]}`);
+
+    const context = { kubeconfig: proxy.kubeconfig, env: {}, emit: () => {}, signal: new AbortController().signal };
+    const pack = packer();
+    const agree = () =>
+      waitFor('both lists to agree', () =>
+        reading(context as never, async ({ reader }) => {
+          proxy.requests.length = 0;
+          const { items } = await listEveryPod(reader, (pod) => unpack(pack(slimPod(pod))));
+          const requests = proxy.requests.length;
+          expect(items.toSorted(byName)).toEqual((await reader.list('/api/v1/pods', {}, slimPod)).items.toSorted(byName));
+          return requests;
+        }),
+      );
+    proxy.reset();
+    expect(await agree()).toBe(1);
+    await fleet.api.delete(path);
+    expect(await agree()).toBe(1);
+    proxy.rule = ({ path }) => (path === '/api/v1/pods' && proxy.requests.length === 1 ? 'reset' : undefined);
+    expect(await agree()).toBe(3);
+    await fleet.api.patch(path, { metadata: { finalizers: null } });
     await fleet.reset();
   });
 

@@ -23,6 +23,8 @@ const NEEDED: Record<string, string> = {
   'hold --fleet': '--reason REASON',
   unhold: '--reason REASON',
   pool: 'create POOL',
+  logs: 'NODE --pod POD',
+  'logs --unit': 'NODE',
   evacuate: 'NODE',
   'evacuate --notice-header': 'NODE --on-notice URL',
   'convert --notice-header': '--termination-notice URL',

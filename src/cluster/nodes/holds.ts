@@ -12,7 +12,7 @@ import { count, quoted, sample } from '../../text.js';
 // registers again, and no kubelet may write them.
 
 const FORMAT = 1;
-const HOLDS = { apiVersion: 'v1', kind: 'ConfigMap', namespace: NAMESPACE, name: 'yurtctl-holds' };
+export const HOLDS = { apiVersion: 'v1', kind: 'ConfigMap', namespace: NAMESPACE, name: 'yurtctl-holds' };
 const KEY = 'holds.json';
 
 const holdSchema = v.object({

@@ -49,6 +49,8 @@ export interface NodeInfo extends NodeIdentity {
   ready: boolean;
   /** Absent while it is Ready, and where it never reported. */
   offlineSince?: string;
+  /** Its kubelet has stopped reporting. */
+  isSilent: boolean;
   controlPlane: boolean;
   os: string;
   architecture: string;
@@ -89,6 +91,7 @@ export function slimNode(node: Node): NodeInfo {
     podRanges: node.spec?.podCIDRs ?? [],
     ready: readiness?.status === 'True',
     offlineSince: readiness?.status === 'True' ? undefined : readiness?.lastTransitionTime,
+    isSilent: readiness?.status !== 'True' && readiness?.status !== 'False',
     controlPlane: keys.CONTROL_PLANE_LABELS.some((label) => label in labels),
     os: nodeInfo?.operatingSystem || labels['kubernetes.io/os'] || 'linux',
     architecture: nodeInfo?.architecture ?? '',
@@ -161,9 +164,15 @@ export function autonomyOf({ annotations }: NodeInfo): string {
 }
 
 /** A merge patch of named keys, so what others do to the Node meanwhile is kept. */
-export async function patchNode(client: KubeClient, node: NodeIdentity, metadata: NodePatch): Promise<NodeInfo> {
+export async function patchNode(client: KubeClient, node: NodeIdentity, metadata: NodePatch): Promise<void> {
+  await sendPatch(client, node, metadata, true);
+}
+
+/** Of the two kinds of merge, which mean the same for labels and annotations, the strategic costs the server less. */
+function sendPatch(client: KubeClient, node: NodeIdentity, metadata: NodePatch, isAnswerUnread: boolean): Promise<Node> {
   const patch = { metadata: { ...metadata, uid: node.uid } };
-  return slimNode(await writeTo(client, node, client.patch<Node>(nodePath(node.name), patch)));
+  const options = { type: 'strategic-merge', isAnswerUnread } as const;
+  return writeTo(client, node, client.patch<Node>(nodePath(node.name), patch, options));
 }
 
 export async function patchNodeStatus(
@@ -173,7 +182,7 @@ export async function patchNodeStatus(
   metadata: NodePatch = {},
 ): Promise<void> {
   const patch = { metadata: { ...metadata, uid: node.uid }, status };
-  await writeTo(client, node, client.patch(`${nodePath(node.name)}/status`, patch, { type: 'strategic-merge' }));
+  await writeTo(client, node, client.patch(`${nodePath(node.name)}/status`, patch, { type: 'strategic-merge', isAnswerUnread: true }));
 }
 
 /** A uid cannot be changed, so the server refuses a patch that holds another Node's. */
@@ -219,7 +228,7 @@ export async function patchNodeAndDropConditions(
 ): Promise<void> {
   const hasConditions = ({ hasAutonomyCondition, conversion }: NodeInfo): boolean =>
     hasAutonomyCondition || conversion !== undefined;
-  if (!hasConditions(node) && !hasConditions(await patchNode(client, node, metadata))) return;
+  if (!hasConditions(node) && !hasConditions(slimNode(await sendPatch(client, node, metadata, false)))) return;
   const conditions = [keys.AUTONOMY_CONDITION, keys.CONVERSION_CONDITION].map((type) => ({ type, $patch: 'delete' }));
   await patchNodeStatus(client, node, { conditions }, metadata);
 }

@@ -1,5 +1,6 @@
 import type { KubeReader } from '../../kube/client.js';
 import { collectionPath } from '../../kube/paths.js';
+import type { Query } from '../../kube/transport.js';
 import type { Deployment, Labels, Manifest, NodeSelectorTerm, Pod, PodSpec } from '../../kube/types.js';
 import * as keys from '../../releases/keys.js';
 
@@ -28,6 +29,7 @@ export interface PodInfo {
   savedTolerations?: Tolerations;
 }
 
+/** A field that this reads must also be in the schema of every-pod.ts. */
 export function slimPod({ metadata, spec, status }: Pod): PodInfo {
   const { annotations = {}, namespace = '' } = metadata;
   const containers = [...(spec?.containers ?? []), ...(spec?.initContainers ?? [])];
@@ -78,6 +80,11 @@ function savedTolerationsOf(annotations: Labels, tolerations: Tolerations = []):
 
 export function podName({ namespace, name }: PodInfo): string {
   return `${namespace}/${name}`;
+}
+
+/** The server's cache is indexed by node. For a list that is current, many servers read every pod from etcd. */
+export function lastSeenOn(node: string): Query {
+  return { fieldSelector: `spec.nodeName=${node}`, resourceVersion: '0' };
 }
 
 export async function podsOn(reader: KubeReader, node: string): Promise<PodInfo[]> {

@@ -3,7 +3,7 @@ import { byProblem, type CheckResult, type Heading, resultOf } from '../../check
 import { isAnotherMachine, readRecord } from '../../cluster/nodes/conversion.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { reconvert, type Repairable, repairable } from '../../cluster/nodes/repairs.js';
-import { PODS_PATH } from '../../cluster/pods/pods.js';
+import { lastSeenOn, PODS_PATH } from '../../cluster/pods/pods.js';
 import type { Context } from '../../engine/connect.js';
 import { fullName } from '../../host/local-servant.js';
 import type { KubeClient, Listing } from '../../kube/client.js';
@@ -72,7 +72,7 @@ async function examineHosts(
       if (outcome.kind === 'succeeded')
         return problemsIn(name, outcome.verdict, converted?.state === 'converted').map((found) => ({ name, ...found }));
       const { reason, message } = outcome.problem;
-      return [{ name, reason, message: `the host could not be checked: ${message}`, hint: hintFor(reason) }];
+      return [{ name, reason, message: `the host could not be checked: ${message}`, hint: hintFor(reason, name) }];
     } finally {
       const job = { ...JOBS, name: jobName('check', name, survey) };
       if (servants.visited.has(name)) await client.delete(objectPath(job), {});
@@ -104,7 +104,7 @@ async function imagesOn(client: KubeClient, node: string): Promise<string> {
     status?.phase === 'Running'
       ? [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])].map(({ image = '' }) => fullName(image))
       : [];
-  const { items } = await client.list(PODS_PATH, { fieldSelector: `spec.nodeName=${node}` }, ofPod);
+  const { items } = await client.list(PODS_PATH, lastSeenOn(node), ofPod);
   return [...new Set(items.flat())].join('\n');
 }
 
@@ -114,11 +114,11 @@ function problemsIn(node: string, verdict: string, shouldBeOnHub: boolean): Repa
   const problems = [...verdict.matchAll(/^problem=(\w+) (.*)$/gm)].map(([, reason = '', message = '']) =>
     ['DropInDrifted', 'SiteServiceDown'].includes(reason)
       ? toConvertAgain(reason, message)
-      : { reason, message, hint: hintFor(reason) },
+      : { reason, message, hint: hintFor(reason, node) },
   );
   const path = parseVerdict(verdict).get('path');
   if (path === undefined)
-    return [{ reason: 'NoVerdict', message: 'its Job ended with no report', hint: hintFor('NoVerdict') }];
+    return [{ reason: 'NoVerdict', message: 'its Job ended with no report', hint: hintFor('NoVerdict', node) }];
   if (!shouldBeOnHub || path !== 'direct') return problems;
   return [
     toConvertAgain('OffHub', 'the kubelet has left its hub, or the host was reverted on site or replaced'),

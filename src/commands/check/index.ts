@@ -10,6 +10,7 @@ import { didYouMean, quoted } from '../../text.js';
 import { FILENAME } from '../convert/file/format.js';
 import { withFleetFile } from '../convert/file/read.js';
 import { CONVERSION_GROUPS, convertOptions } from '../convert/options.js';
+import { checkMetrics } from './metrics.js';
 import { MIN_OFFLINE } from './offline/horizon.js';
 import { check } from './phases.js';
 import { showChecks } from './verdict.js';
@@ -37,6 +38,7 @@ export const checkCommand: Command = {
     ['--in-pool ship-7 --min-offline 90d', 'Could that site stay offline for three months?'],
     ['--on-nodes --edge-nodes shop-17', 'Look at one host too'],
   ],
+  moreFormats: ['junit', 'prometheus'],
   strayHint: 'Did you mean check rbac? ',
   async run(call) {
     const { args, file } = await withFleetFile(call);
@@ -48,7 +50,8 @@ export const checkCommand: Command = {
     if (!options.onNodes) call.noEffect(namesOf(SURVEY_FLAGS), 'without --on-nodes');
     if (more.phase === 'after') call.noEffect(planning, 'on a converted cluster without --pre');
     if (!more.horizons) call.noEffect([MIN_OFFLINE.name], 'before a conversion, or on OpenYurt v0.6.1');
-    return showChecks(call, allowing(options.allowed, checks, call), more);
+    const report = { ...more, checks: allowing(options.allowed, checks, call) };
+    return showChecks(call, report, call.output === 'prometheus' ? checkMetrics(report) : undefined);
   },
 };
 

@@ -61,11 +61,15 @@ interface Examination {
   hosts?: Pick<HostSurvey, 'nodes' | 'targets' | 'settings'>;
 }
 
+export interface CheckReport extends Pick<Examination, 'pools' | 'horizons'> {
+  context: string;
+  phase: 'before' | 'after';
+  checks: CheckResult[];
+  sites?: SiteVerdict[];
+}
+
 /** A cluster that yurtctl has not converted gets the checks of --pre. */
-export function check(
-  context: Context,
-  options: CheckOptions,
-): Promise<{ phase: 'before' | 'after'; checks: CheckResult[]; sites?: SiteVerdict[]; horizons?: NodeHorizon[] }> {
+export function check(context: Context, options: CheckOptions): Promise<CheckReport> {
   return connected(context, async (client, cluster) => {
     context.emit({ type: 'step', message: 'Reading the cluster' });
     const isConverted = await beforeAnyChange(
@@ -92,7 +96,7 @@ export function check(
       phase: isConverted ? 'after' : 'before',
       checks: held ? results.map((result) => mindingHolds(result, held)) : results,
       sites: pools && siteVerdicts(results, pools),
-      horizons,
+      ...{ context: cluster.context, pools, horizons },
     };
   });
 }

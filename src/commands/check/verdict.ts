@@ -1,20 +1,21 @@
 import type { CheckResult, Finding } from '../../checks/check.js';
 import type { Call } from '../../cli/call.js';
+import { EXIT, printError } from '../../cli/exit.js';
+import { junitOfChecks } from '../../cli/formats/junit.js';
 import type { Line, Screen } from '../../cli/screen.js';
 import { groupBy } from '../../collections.js';
 import type { Arguments } from '../../flags/arguments.js';
 import { count, shellLine } from '../../text.js';
-import { horizonLines, type NodeHorizon } from './offline/horizon.js';
-import { siteLines, type SiteVerdict } from './offline/sites.js';
+import { horizonLines } from './offline/horizon.js';
+import { siteLines } from './offline/sites.js';
+import type { CheckReport } from './phases.js';
 
 const MARKS = { ok: ['green', '✓'], warning: ['yellow', '!'], failed: ['red', '✗'], unchecked: ['grey', '?'] } as const;
 
-/** Gives the exit code. */
-export function showChecks(
-  call: Call,
-  found: readonly CheckResult[],
-  { phase, sites, horizons }: { phase?: string; sites?: SiteVerdict[]; horizons?: NodeHorizon[] } = {},
-): number {
+type Shown = Pick<CheckReport, 'checks'> & Partial<Pick<CheckReport, 'phase' | 'sites' | 'horizons'>>;
+
+/** Gives the exit code. `metrics` are printed in place of all else. */
+export function showChecks(call: Call, { checks: found, phase, sites, horizons }: Shown, metrics?: string): number {
   const checks = found.map((result) => ({
     ...result,
     findings: result.findings.map((finding) => forSameCluster(finding, call.args)),
@@ -25,16 +26,21 @@ export function showChecks(
     message: `${count(failed.length, 'check')} failed: ${[...new Set(failed.map(({ name }) => name))].join(', ')}`,
     hint: 'Each finding has its remedy.',
   };
-  return call.report(
-    { phase, checks, sites, horizons },
-    [
-      ...checkLines(checks, call.screen),
-      ...horizonLines(horizons ?? [], call.screen),
-      ...siteLines(sites ?? [], call.screen),
-      verdictOf(checks, phase),
-    ],
-    error,
-  );
+  const shown = { phase, checks, sites, horizons };
+  const text = call.output === 'junit' ? junitOfChecks(call.command.name, checks, call.startedAt) : metrics;
+  if (text === undefined) return call.report(shown, reportLines(shown, call.screen), error);
+  call.io.stdout.write(text);
+  if (error) printError(call.io, error);
+  return error ? EXIT.failed : EXIT.ok;
+}
+
+export function reportLines({ checks, phase, sites = [], horizons = [] }: Shown, screen: Screen): Line[] {
+  return [
+    ...checkLines(checks, screen),
+    ...horizonLines(horizons, screen),
+    ...siteLines(sites, screen),
+    verdictOf(checks, phase),
+  ];
 }
 
 /** Pasted without these flags, a command would change whichever cluster is the default. */

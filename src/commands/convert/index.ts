@@ -35,6 +35,7 @@ export const convertCommand: Command = {
     ['-f fleet.yaml --follow 8h', 'Do what the file says, and take offline nodes as they return'],
     ['--image-registry registry.example.com/openyurt', 'Pull from a mirror'],
   ],
+  moreFormats: ['junit'],
   strayHint: NODES_GO_IN_FLAGS,
   async run(call) {
     const { args, file } = await withFleetFile(call);

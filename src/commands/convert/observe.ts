@@ -2,7 +2,6 @@ import type { Preflight } from '../../checks/check.js';
 import { type ControllerManager, findControllerManagers } from '../../cluster/controller-managers.js';
 import type { Hold } from '../../cluster/nodes/holds.js';
 import type { ObjectStep } from '../../cluster/objects/steps.js';
-import type { PodInfo } from '../../cluster/pods/pods.js';
 import { COMPONENTS, wantedComponents } from '../../components/index.js';
 import { findForeignManager, type ForeignManager } from '../../components/manager/foreign.js';
 import { permissionsCheck, requiredApisCheck, versionCheck } from '../../engine/access.js';
@@ -20,7 +19,7 @@ import type { Release } from '../../releases/release.js';
 import type { NodeResult } from '../../results.js';
 import { type JobInfo, listServantJobs } from '../../servant/observed.js';
 import { abandonedSurveys } from '../../servant/survey.js';
-import type { Tenants } from '../../servant/tenants.js';
+import type { PodsByNode, Tenants } from '../../servant/tenants.js';
 import type { Settings } from '../../settings/core.js';
 import { type ComponentSurvey, surveyComponents } from './components.js';
 import { type EdgeTarget } from './edge-targets.js';
@@ -54,7 +53,7 @@ export interface ConvertObservation extends Choice, Roles, ComponentSurvey {
   /** The others. */
   targets: readonly EdgeTarget[];
   /** By node, where they matter. */
-  pods: ReadonlyMap<string, readonly PodInfo[]>;
+  pods: PodsByNode;
   edits: Edits;
   agentGaps: AgentGaps;
   jobs: readonly JobInfo[];

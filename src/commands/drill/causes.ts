@@ -19,14 +19,14 @@ export interface Circumstances {
 type Cause = Problem & { check?: string };
 
 const AGAIN = 'Run the same command again.';
-const SITE_LOG = 'See `journalctl -u yurtctl-site` on the host, and run `yurtctl check --on-nodes`.';
+const SITE_LOG = 'See `yurtctl logs NODE --unit servant --tail 200`, and run `yurtctl check --on-nodes`.';
 
 const UNFINISHED: Readonly<Record<string, Problem>> = {
   'not-started': { reason: 'DrillNotStarted', message: 'the host gave up waiting for the word to start', hint: AGAIN },
   'not-cut': {
     reason: 'NotCut',
     message: 'the host could not set up the cut',
-    hint: 'See `journalctl -u yurtctl-drill` on the host.',
+    hint: 'See `yurtctl logs NODE --unit servant --tail 200`.',
   },
   leaked: {
     reason: 'CutLeaked',
@@ -36,7 +36,7 @@ const UNFINISHED: Readonly<Record<string, Problem>> = {
   'not-rebooted': {
     reason: 'NotRebooted',
     message: 'the host did not reboot',
-    hint: 'See `journalctl -u yurtctl-drill` on the host.',
+    hint: 'See `yurtctl logs NODE --unit servant --tail 200`.',
   },
 };
 
@@ -65,7 +65,7 @@ export function causeOf(link: Link, broken: readonly string[], around: Circumsta
       return {
         reason: 'HubDown',
         message: 'the hub was not ready offline',
-        hint: 'See `journalctl -u yurthub` on the host, and run `yurtctl check`.',
+        hint: 'See `yurtctl logs NODE --unit hub --tail 200`, and run `yurtctl check`.',
       };
     case 'pods':
       return causeOfLostPods(broken, around);
@@ -100,7 +100,7 @@ export function causeOf(link: Link, broken: readonly string[], around: Circumsta
       return {
         reason: 'NotReadyAfterDrill',
         message: 'the host is back, but the node is not Ready',
-        hint: 'See `journalctl -u kubelet -u yurthub` on the host.',
+        hint: 'See `yurtctl logs NODE --unit kubelet,hub --tail 200`.',
       };
     case 'kept':
       return {
@@ -114,7 +114,7 @@ export function causeOf(link: Link, broken: readonly string[], around: Circumsta
 function causeOfLostPods(broken: readonly string[], { node, record }: Circumstances): Cause {
   const some = sample(broken, 3);
   if (!record.reboot) {
-    const hint = 'See its log with --previous. It, or its liveness probe, needs something outside the site.';
+    const hint = 'See `yurtctl logs NODE --pod NAMESPACE/NAME --previous`. It, or its liveness probe, needs something outside the site.';
     return { reason: 'PodRestarted', message: `${some} stopped or restarted during the cut`, hint };
   }
   const pulling = broken.filter((name) => record.pods?.some((pod) => pod.name === name && pod.pullsAlways));
@@ -127,7 +127,7 @@ function causeOfLostPods(broken: readonly string[], { node, record }: Circumstan
   if (node.kubeletMinor >= 35 && !hasFeature(node.record, 'offlineStart'))
     return { ...lost, ...remedyBy(node, 'offlineStart', 'offline-start') };
   const hint =
-    'Run `yurtctl check --on-nodes`, and see its log with --previous. If it only starts slowly, give a longer --duration.';
+    'Run `yurtctl check --on-nodes`, and see `yurtctl logs NODE --pod NAMESPACE/NAME --previous`. If it only starts slowly, give a longer --duration.';
   return { ...lost, hint };
 }
 

@@ -20,6 +20,7 @@ export const drillCommand: Command = {
     ['--node-pool berlin --dry-run', 'Show what would be cut'],
     ['--node-pool berlin --reboot --probe http://stock.shop/health', 'An outage with a power cut in it'],
   ],
+  moreFormats: ['junit'],
   strayHint: NODES_GO_IN_FLAGS,
   run(call) {
     const options = drillOptions(call.args);

@@ -2,6 +2,7 @@ import type { DrillOutcome, DrillRecord } from '../../cluster/nodes/drill-record
 import { formatDuration } from '../../duration.js';
 import type { NodeResult } from '../../results.js';
 import { parseVerdict } from '../../servant/diagnosis.js';
+import { forNode } from '../../servant/hints.js';
 import { type Circumstances, causeOf, inconclusive, type Link, LINKS, unfinished } from './causes.js';
 
 // A host that saves its time now and then boots a little in the past, and no harm comes of that.
@@ -62,5 +63,5 @@ export function resultOf(
   const drill = { startedAt, durationSeconds, reboot, links, firstAnswerSeconds };
   if (!problem) return { name, role: 'edge', state: 'passed', drill };
   const { link: brokenLink, check, reason, message, hint } = problem;
-  return { name, role: 'edge', state: 'failed', reason, message, hint, drill: { ...drill, brokenLink, check } };
+  return { name, role: 'edge', state: 'failed', reason, message, hint: forNode(name, hint), drill: { ...drill, brokenLink, check } };
 }

@@ -94,7 +94,7 @@ async function finish(node: NodeInfo, record: EdgeRecord, session: NodeSession, 
     return failed(name, {
       reason: 'PodsNotRestarted',
       message: `the host is reverted, but ${sample(protectedPods.map(podName))} could not be evicted and cannot reach the API`,
-      hint: hintFor('PodsNotRestarted'),
+      hint: hintFor('PodsNotRestarted', name),
     });
   }
   if (restarts.leave.length > 0) {
@@ -113,7 +113,7 @@ async function finish(node: NodeInfo, record: EdgeRecord, session: NodeSession, 
     return failed(name, {
       reason: 'TolerationsNotRestored',
       message: "the host is reverted, but its pods' tolerations keep being changed",
-      hint: hintFor('TolerationsNotRestored'),
+      hint: hintFor('TolerationsNotRestored', name),
     });
   }
   if (hasPodWork) await patchNode(client, node, withRecord(undefined, restorePatch(record.prior)));

@@ -43,6 +43,7 @@ export const revertCommand: Command = {
     ['--in-pool store-7 --hold --reason INC-4411', 'Revert one site, and keep it so'],
     ['--yes', 'Revert everything without being asked'],
   ],
+  moreFormats: ['junit'],
   strayHint: NODES_GO_IN_FLAGS,
   run: (call) => showChange(call, (context) => revert(context, revertOptions(call.args))),
 };

@@ -1,7 +1,6 @@
 import { refusingPreflight } from '../../checks/check.js';
 import { type LiveObjects, readObjects } from '../../cluster/objects/objects.js';
 import type { ObjectStep } from '../../cluster/objects/steps.js';
-import type { PodInfo } from '../../cluster/pods/pods.js';
 import { permissionsCheck } from '../../engine/access.js';
 import type { Cluster } from '../../engine/connect.js';
 import { type Facts, gatherFacts } from '../../engine/facts.js';
@@ -15,7 +14,7 @@ import { releaseFor } from '../../releases/index.js';
 import { scriptManifest } from '../../servant/job.js';
 import { type JobInfo, listServantJobs } from '../../servant/observed.js';
 import { abandonedSurveys } from '../../servant/survey.js';
-import type { Tenants } from '../../servant/tenants.js';
+import type { PodsByNode, Tenants } from '../../servant/tenants.js';
 import { adoptForeignConversions, nodesWithHubPod } from './foreign-conversions.js';
 import type { RevertOptions } from './options.js';
 import { type RevertSelection, selectForRevert } from './plan-node.js';
@@ -30,7 +29,7 @@ export interface RevertObservation extends RevertSelection {
   /** Those that undo yurtctl's edits of others' objects. */
   edits: EditStep[];
   /** By node. */
-  pods: ReadonlyMap<string, readonly PodInfo[]>;
+  pods: PodsByNode;
   script: Manifest;
   liveScript: LiveObjects;
   /** Absent where the shared components stay in any case. */

@@ -11,6 +11,7 @@ import { readSurroundings } from '../../engine/nodes/surroundings.js';
 import { readWorkloads, type Workload } from '../../engine/objects/workloads.js';
 import type { Selection } from '../../engine/options.js';
 import { releaseNamed } from '../../releases/index.js';
+import { POOL_LABEL } from '../../releases/keys.js';
 import { Board } from '../../servant/board.js';
 import { hasFeature } from '../../servant/features.js';
 import { type Feature, FEATURES, type SiteSettings } from '../../settings/site.js';
@@ -43,7 +44,7 @@ export interface FleetStatus extends Decisions {
   /** The failed first, then the offline. */
   attention: Standing[];
   /** Of each node that has had one. Those that passed come last. */
-  drills: (LastDrill & { name: string })[];
+  drills: (LastDrill & { name: string; pool: string | null })[];
 }
 
 export function status(context: Context, selection: Selection): Promise<FleetStatus> {
@@ -130,7 +131,7 @@ function tallyPool(name: string, members: readonly Standing[]): PoolStatus {
 function drillsOf(nodes: readonly NodeInfo[], now: number): FleetStatus['drills'] {
   const drills = nodes.flatMap((node) => {
     const drill = lastDrillOf(node, now);
-    return drill ? [{ name: node.name, ...drill }] : [];
+    return drill ? [{ name: node.name, pool: node.labels[POOL_LABEL] ?? null, ...drill }] : [];
   });
   const place = ({ verdict, name }: FleetStatus['drills'][number]): string => `${verdict === 'passed' ? 1 : 0} ${name}`;
   return drills.sort((a, b) => (place(a) < place(b) ? -1 : 1));

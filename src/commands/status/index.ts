@@ -6,9 +6,10 @@ import { EXIT } from '../../cli/exit.js';
 import { Screen } from '../../cli/screen.js';
 import type { Context } from '../../engine/connect.js';
 import { VIEW_SELECTION_FLAGS } from '../../engine/options.js';
-import { Interruption } from '../../errors.js';
+import { Interruption, usageError } from '../../errors.js';
 import { toggle } from '../../flags/flag.js';
 import { type FleetStatus, status, watchStatus } from './fleet.js';
+import { statusMetrics } from './metrics.js';
 import { statusLines } from './screen.js';
 
 const PLAIN_ROWS = 24;
@@ -24,7 +25,9 @@ export const statusCommand: Command = {
   examples: [
     ['--watch', 'Follow a rollout'],
     ['--in-pool store-7', 'One site'],
+    ['-o prometheus', 'Metrics, for the textfile collector or a push gateway'],
   ],
+  moreFormats: ['prometheus'],
   run: showStatus,
 };
 
@@ -32,11 +35,14 @@ async function showStatus(call: Call): Promise<number> {
   const { args, format, io } = call;
   const { stdout, env } = io;
   const [selection, isWatched] = [args.readAll(VIEW_SELECTION_FLAGS), args.read(WATCH)];
+  if (isWatched && call.output === 'prometheus')
+    throw usageError('--watch and -o prometheus exclude each other', 'Run it on a timer, without --watch.');
   const redraws = isWatched && format === 'text' && stdout.isTTY && env.TERM !== 'dumb';
   const inFull = args.read(GLOBAL_FLAGS.verbosity) > 0 && !redraws;
   const documentOf = (fleet: FleetStatus): object => ({ ok: true, command: 'status', ...fleet });
   // The terminal may be resized between two frames.
   const frameOf = (fleet: FleetStatus): string => {
+    if (call.output === 'prometheus') return statusMetrics(fleet);
     if (format !== 'text') return formatDocument(documentOf(fleet), format);
     const screen = new Screen(io);
     // One row is left for the prompt.

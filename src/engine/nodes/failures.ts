@@ -27,7 +27,7 @@ export function explainLastFailure(node: NodeInfo): LastFailure | undefined {
   return (
     failure && {
       ...failure,
-      hint: hintFor(failure.reason).replace(/(run) the same command again/i, '$1 it again'),
+      hint: hintFor(failure.reason, node.name).replace(/(run) the same command again/i, '$1 it again'),
       retry: RETRIES[failure.command](node.name),
     }
   );

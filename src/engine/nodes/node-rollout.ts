@@ -172,6 +172,6 @@ export async function whyNotReadyAgain(
   return {
     reason: 'NotReadyAfterSwitch',
     message: 'its servant succeeded, but the node is not Ready',
-    hint: hintFor('NotReadyAfterSwitch'),
+    hint: hintFor('NotReadyAfterSwitch', node.name),
   };
 }

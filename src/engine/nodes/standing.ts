@@ -7,7 +7,7 @@ import { onThese, type Repairable, repairable } from '../../cluster/nodes/repair
 import { EDGE_LABEL, OFF_HUB, POOL_LABEL } from '../../releases/keys.js';
 import type { Problem, Role } from '../../results.js';
 import type { Failure } from '../../servant/diagnosis.js';
-import { hintFor } from '../../servant/hints.js';
+import { forNode, hintFor } from '../../servant/hints.js';
 import type { JobInfo } from '../../servant/observed.js';
 import { hubConfigHash } from '../../settings/hub.js';
 import type { Inventory } from '../inventory.js';
@@ -50,11 +50,11 @@ export interface Surroundings {
   jobs: ReadonlyMap<string, JobInfo & { trouble?: Failure }>;
 }
 
-const OFFLINE: Problem = {
+const offline = (node: string): Problem => ({
   reason: 'NotReady',
   message: 'the node is not Ready',
-  hint: 'Check its power and uplink, then `journalctl -u kubelet -u yurthub` on the host.',
-};
+  hint: forNode(node, 'Check its power and uplink. While it is connected, `yurtctl logs NODE` says why.'),
+});
 
 export function standingOf(node: NodeInfo, around: Surroundings): Standing {
   const { name, labels } = node;
@@ -109,9 +109,9 @@ export function describeState({ state, conversion }: Standing): string {
 
 /** No command reaches the node until it is back, so that comes first. */
 function whileOffline(name: string, problem: Repairable | undefined): Repairable {
-  if (!problem) return OFFLINE;
+  if (!problem) return offline(name);
   const { remedy = problem.hint, commandFor } = problem.repair?.() ?? {};
-  const hint = `It is not Ready. ${OFFLINE.hint} ${remedy}`;
+  const hint = `It is not Ready. ${offline(name).hint} ${remedy}`;
   return commandFor ? repairable(name, problem, hint, commandFor) : { ...problem, hint };
 }
 
@@ -130,7 +130,7 @@ function failureOf(
     return {
       reason,
       message: `its ${job.action ?? 'servant'} Job failed: ${message}`,
-      hint: hintFor(reason, job.name),
+      hint: hintFor(reason, node.name, job.name),
     };
   }
   if (record?.role !== 'edge' || job?.state === 'running') return undefined;

@@ -42,7 +42,13 @@ export function follow(api: Api, path: string, { onChange, onDelete, onError }: 
     list.items.forEach(store);
     markSynced();
 
-    const query = `watch=true&resourceVersion=${list.metadata.resourceVersion}&timeoutSeconds=${WATCH_SECONDS}`;
+    // As a kubelet does, it goes on where a watch ended. A list of a large cluster would stall it for half a minute.
+    for (let version = list.metadata.resourceVersion; !stopping.signal.aborted; ) version = await watchFrom(version);
+  }
+
+  /** Gives the last version that it saw. */
+  async function watchFrom(version: string): Promise<string> {
+    const query = `watch=true&resourceVersion=${version}&timeoutSeconds=${WATCH_SECONDS}`;
     const response = await api.stream(`${path}${path.includes('?') ? '&' : '?'}${query}`, stopping.signal);
     // Over a cut link nothing ends the watch, not even the server's timeout.
     response.setTimeout((WATCH_SECONDS + 10) * 1000, () => response.destroy(new Error('the watch went silent')));
@@ -51,7 +57,9 @@ export function follow(api: Api, path: string, { onChange, onDelete, onError }: 
       if (type === 'ERROR') throw new Error(`watch of ${path}: ${object.message}`);
       if (type === 'DELETED') drop(object);
       else store(object);
+      version = object.metadata.resourceVersion;
     }
+    return version;
   }
 
   const done = (async () => {

@@ -6,7 +6,7 @@ import { mustRun, run } from '../run.js';
 const SUITE = 'bookworm';
 
 const PACKAGES = [
-  ...['systemd', 'systemd-sysv', 'dbus', 'procps', 'mount', 'curl', 'busybox-static'],
+  ...['systemd', 'systemd-sysv', 'dbus', 'procps', 'mount', 'curl', 'openssl', 'busybox-static'],
   ...['containerd', 'runc', 'containernetworking-plugins', 'iproute2', 'iptables', 'nftables', 'conntrack'],
   // For the floating address of `yurtctl init`.
   'keepalived',

@@ -14,12 +14,12 @@ const LATER_OBSTACLES =
 
 /** For the flags that take neither a word that completion offers, nor any plain name. */
 const SAMPLES: [RegExp, string][] = [
-  [/timeout$|^(ttl|within|duration|min-offline|follow|canary-wait)$/, '90s'],
+  [/timeout$|^(ttl|within|duration|min-offline|follow|canary-wait|since)$/, '90s'],
   [/^window$/, '01:00-05:00 UTC'],
   [/^pool-selector$/, 'oslo:site=oslo'],
   [/^probe$/, 'http://stock.shop/health'],
   [/^system-pod-grace-period$/, '10s'],
-  [/^(v|canary|concurrency|max-failures|max-per-pool|secure-port)$/, '1'],
+  [/^(v|canary|concurrency|max-failures|max-per-pool|secure-port|tail)$/, '1'],
   [/^server-addr$/, 'https://127.0.0.1:6443'],
   [/^yurt-tunnel-server-address$/, '127.0.0.1:10262'],
   [/^bind-address$/, '127.0.0.1'],

@@ -33,6 +33,7 @@ const FLAGS = {
 
 export const checkRbacCommand: Command = {
   name: 'check rbac',
+  moreFormats: ['junit'],
   operands: { usage: '[KIND/NAME]', most: 2 },
   summary: 'Explain why a pod is denied access to the API',
   note: "Without a workload, it checks OpenYurt's components.",
@@ -45,7 +46,7 @@ export const checkRbacCommand: Command = {
   async run(call) {
     const question = await rbacQuestion(call);
     if (question.about !== 'workload') call.noEffect(['namespace'], 'without a workload');
-    return showChecks(call, await withContext(call, (context) => checkRbac(context, question)));
+    return showChecks(call, { checks: await withContext(call, (context) => checkRbac(context, question)) });
   },
 };
 

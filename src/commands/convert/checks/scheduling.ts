@@ -4,7 +4,7 @@ import { firstDifference } from '../../../cluster/objects/difference.js';
 import { whyNotReady } from '../../../cluster/objects/readiness.js';
 import { isWrite, type ObjectStep } from '../../../cluster/objects/steps.js';
 import { matchesNode, requestOf, untoleratedTaints } from '../../../cluster/pods/placement.js';
-import { PODS_PATH, requiredTermsOf, slimPod } from '../../../cluster/pods/pods.js';
+import { lastSeenOn, PODS_PATH, requiredTermsOf, slimPod } from '../../../cluster/pods/pods.js';
 import { isDispensable } from '../../../engine/objects/health.js';
 import type { KubeReader } from '../../../kube/client.js';
 import type { Deployment, Pod, PodSpec } from '../../../kube/types.js';
@@ -130,7 +130,7 @@ async function podsWithSpecs(reader: KubeReader, node: string): Promise<Tenant[]
     const { finished, terminating, app } = slimPod(pod);
     return finished || terminating || !pod.spec ? undefined : { app, spec: pod.spec };
   };
-  return (await reader.list(PODS_PATH, { fieldSelector: `spec.nodeName=${node}` }, ifLasting)).items;
+  return (await reader.list(PODS_PATH, lastSeenOn(node), ifLasting)).items;
 }
 
 function lackOfRoom(

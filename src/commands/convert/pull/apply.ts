@@ -78,7 +78,7 @@ async function pullOn(task: Task, servants: Servants, timeoutMs: number): Promis
     return { name, role: 'edge', state: 'pulled' };
   }
   if (outcome.problem.reason === NOT_READY.reason) return skipped(name, NOT_READY);
-  if (outcome.kind === 'failed') return failed(name, { ...outcome.problem, hint: hintFor(outcome.problem.reason) });
+  if (outcome.kind === 'failed') return failed(name, { ...outcome.problem, hint: hintFor(outcome.problem.reason, name) });
   const message = `its images were not there after ${formatDuration(timeoutMs)}`;
   return failed(name, {
     reason: 'PullTimeout',

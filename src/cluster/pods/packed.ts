@@ -1,0 +1,35 @@
+import type { PodInfo } from './pods.js';
+
+type Traits = Omit<PodInfo, 'name' | 'uid' | 'node' | 'started' | 'nodeAffinity'>;
+
+/** A pod in half the memory, for keeping a fleet's. What it has in common with its siblings is held once. */
+export interface PackedPod extends Pick<PodInfo, 'name' | 'uid' | 'node'> {
+  traits: Traits;
+  firstStart: number | undefined;
+  lastStart: number | undefined;
+  /** As JSON. Each pod of a DaemonSet has its own. */
+  affinity: string | undefined;
+}
+
+/** The function that it gives remembers the traits that it has met. */
+export function packer(): (pod: PodInfo) => PackedPod {
+  const known = new Map<string, Traits>();
+  return ({ name, uid, node, started, nodeAffinity, ...own }) => {
+    const key = JSON.stringify(own);
+    const traits = known.get(key) ?? own;
+    known.set(key, traits);
+    const affinity = nodeAffinity && JSON.stringify(nodeAffinity);
+    return { name: flat(name), uid: flat(uid), node, traits, firstStart: started?.first, lastStart: started?.last, affinity };
+  };
+}
+
+/** The decoder of protobuf gives a text as a tree of its pieces, five times the size. */
+function flat(text: string): string {
+  return Buffer.from(text).toString();
+}
+
+export function unpack({ name, uid, node, traits, firstStart: first, lastStart: last, affinity }: PackedPod): PodInfo {
+  const started = first === undefined || last === undefined ? undefined : { first, last };
+  const nodeAffinity = affinity === undefined ? undefined : (JSON.parse(affinity) as PodInfo['nodeAffinity']);
+  return { ...traits, name, uid, node, started, nodeAffinity };
+}

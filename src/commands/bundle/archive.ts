@@ -1,0 +1,74 @@
+import { open, rm } from 'node:fs/promises';
+import { basename } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { createGzip } from 'node:zlib';
+import { pack } from 'tar-stream';
+import { formatDocument } from '../../cli/documents.js';
+import { explain, messageOf, Refusal, YurtctlError } from '../../errors.js';
+import { printableLog } from '../../terminal.js';
+import { quoted } from '../../text.js';
+import { Redactor } from './redactor.js';
+
+/** Something that the bundle lacks. `-o json` prints this as it is. */
+export interface Gap {
+  what: string;
+  reason: string;
+  message: string;
+  hint: string;
+}
+
+/** The only way into the bundle, so that nothing enters it unredacted. */
+export class Archive {
+  redactor = new Redactor();
+  readonly gaps: Gap[] = [];
+  private readonly tar = pack();
+
+  private constructor(private readonly folder: string) {}
+
+  /** The file is whole or absent afterwards, and one that exists is never touched. */
+  static async writing<T>(path: string, fill: (archive: Archive) => Promise<T>): Promise<T> {
+    const file = await open(path, 'wx', 0o600).catch((error: unknown) => {
+      const why = (error as NodeJS.ErrnoException).code === 'EEXIST' ? 'it exists' : messageOf(error);
+      throw new Refusal('OutputFile', `Cannot create ${quoted(path)}: ${why}`, 'Give another --output-file.');
+    });
+    const name = basename(path).replace(/\.(tar\.gz|tgz)$/, '');
+    const archive = new Archive(/^\w[\w.-]*$/.test(name) ? name : 'yurtctl-support');
+    const writeError = pipeline(archive.tar, createGzip(), file.createWriteStream()).catch(messageOf);
+    try {
+      const result = await fill(archive).finally(() => archive.tar.finalize());
+      const why = await writeError;
+      if (why === undefined) return result;
+      throw new YurtctlError('OutputLost', `Cannot write ${quoted(path)}: ${why}`, 'Make room, or give another --output-file.');
+    } catch (error) {
+      await writeError;
+      await rm(path, { force: true });
+      throw error;
+    }
+  }
+
+  addText(name: string, text: string): void {
+    this.add(name, this.redactor.text(text));
+  }
+
+  addData(name: `${string}.${'json' | 'yaml'}`, data: unknown): void {
+    this.add(name, formatDocument(this.redactor.data(data), name.endsWith('.json') ? 'json' : 'yaml'));
+  }
+
+  /** A bundle is wanted when things are broken, so what cannot be had is noted, and the rest goes on. */
+  async attempt<T>(what: string, work: () => Promise<T>): Promise<T | undefined> {
+    try {
+      return await work();
+    } catch (error) {
+      const { code: reason, message, hint } = explain(error);
+      if (reason === 'Interrupted') throw error;
+      this.gaps.push({ what, reason, message: this.redactor.text(message), hint });
+      return undefined;
+    }
+  }
+
+  private add(name: string, text: string): void {
+    // After a failed write, which `writing` reports.
+    if (this.tar.destroyed) return;
+    this.tar.entry({ name: `${this.folder}/${name}`, mode: 0o600 }, printableLog(text), () => undefined);
+  }
+}

@@ -1,0 +1,43 @@
+import type { KubeReader } from '../../kube/client.js';
+import { collectionPath } from '../../kube/paths.js';
+import type { Secret } from '../../kube/types.js';
+import { NAMESPACE } from '../../releases/keys.js';
+import { parseJson } from '../../stored.js';
+
+// A shorter one would hide ordinary words, and a longer one is no credential.
+const [SHORTEST, LONGEST] = [8, 16_384];
+
+/** Of the types whose other keys are names and dates that a reader needs. */
+const ONLY_KEY: Readonly<Record<string, string>> = {
+  'bootstrap.kubernetes.io/token': 'token-secret',
+  'kubernetes.io/service-account-token': 'token',
+  'kubernetes.io/tls': 'tls.key',
+};
+
+/** The values of the Secrets that yurtctl and its components could have met, to be hidden wherever they stand. */
+export async function readKnownSecrets(reader: KubeReader): Promise<string[]> {
+  const path = collectionPath({ apiVersion: 'v1', kind: 'Secret', namespace: NAMESPACE });
+  const { items } = await reader.list(path, {}, valuesOf);
+  return items.flat().filter(({ length }) => length >= SHORTEST && length <= LONGEST);
+}
+
+function valuesOf({ type = '', data = {} }: Secret): string[] {
+  return Object.entries(data)
+    .filter(([key]) => key === (ONLY_KEY[type] ?? key))
+    .flatMap(([, encoded]) => {
+      const text = decoded(encoded);
+      // A certificate is public, and its lines could be those of the cluster's CA.
+      if (text.startsWith('-----BEGIN CERTIFICATE') && !text.includes('PRIVATE KEY')) return [];
+      return [text, text.trim(), ...passwordsIn(parseJson(text))];
+    });
+}
+
+const decoded = (encoded: string): string => Buffer.from(encoded, 'base64').toString();
+
+/** As a registry's credentials have them. */
+function passwordsIn(data: unknown, key = ''): string[] {
+  if (typeof data === 'object' && data !== null)
+    return Object.entries(data).flatMap(([name, value]) => passwordsIn(value, name));
+  if (typeof data !== 'string' || !/auth|pass|token|secret|key/i.test(key)) return [];
+  return key === 'auth' ? [data, decoded(data).replace(/^[^:]*:/, '')] : [data];
+}

@@ -1,0 +1,97 @@
+import { randomUUID } from 'node:crypto';
+import { text as readText } from 'node:stream/consumers';
+import type { NodeInfo } from '../../cluster/nodes/nodes.js';
+import { explain, YurtctlError } from '../../errors.js';
+import type { KubeReader } from '../../kube/client.js';
+import { podPath } from '../../kube/paths.js';
+import type { Pod } from '../../kube/types.js';
+import { containerOutput } from '../../servant/courier/container-log.js';
+import type { Courier, Order } from '../../servant/courier/index.js';
+import { journalOf, KERNEL_WARNINGS, logOf, type Part, UNITS } from '../../servant/courier/parts.js';
+import { shellLine } from '../../text.js';
+import type { Archive } from './archive.js';
+
+// It is redacted as one text.
+const MOST_MEGABYTES = 100;
+// A route that drops packets gives no answer at all.
+const KUBELET_ANSWERS_MS = 5000;
+
+export interface ContainerLog {
+  pod: Pod;
+  container: string;
+  isPrevious: boolean;
+  file: string;
+  part: Part;
+}
+
+export function logsOf(pod: Pod): ContainerLog[] {
+  const { containers = [], initContainers = [] } = pod.spec ?? {};
+  return [...initContainers, ...containers].flatMap(({ name: container }) =>
+    [false, true].flatMap((isPrevious) => {
+      const part = logOf(pod, container, isPrevious);
+      const file = `logs/${pod.metadata.name}/${container}${isPrevious ? '.previous' : ''}.log`;
+      return part ? [{ pod, container, isPrevious, file, part }] : [];
+    }),
+  );
+}
+
+/** One Job brings the node's journals and state, and the logs of our pods there. */
+export async function addNode(
+  archive: Archive,
+  courier: Courier,
+  order: Omit<Order, 'parts'>,
+  containers: readonly ContainerLog[],
+): Promise<NodeInfo> {
+  const own = (file: string, part: Part): { file: string; part: Part } => ({
+    file: `nodes/${order.node.name}/${file}`,
+    part,
+  });
+  const wanted = [
+    own('host.txt', ['host']),
+    own('certificates.txt', ['certificates']),
+    ...UNITS.map((unit) => own(`${unit}.log`, journalOf([unit]))),
+    own('kernel.log', KERNEL_WARNINGS),
+    ...containers,
+  ];
+  const boundary = randomUUID();
+  const parcel = await courier.fetch({ ...order, boundary, parts: wanted.map(({ part }) => part) });
+  const [, ...contents] = (await readText(limited(parcel))).split(`\n${boundary}\n`);
+  for (const [index, { file, part }] of wanted.entries()) {
+    const content = contents[index] ?? '';
+    archive.addText(file, part[0] === 'container' ? await readText(containerOutput([Buffer.from(content)])) : content);
+  }
+  return order.node;
+}
+
+/** For a pod on a node that was not chosen, which is in the cloud as a rule. */
+export async function addLogByApi(
+  archive: Archive,
+  reader: KubeReader,
+  { pod: { metadata, spec }, container, isPrevious, file }: ContainerLog,
+  { sinceMs, tail = -1 }: Pick<Order, 'sinceMs' | 'tail'>,
+): Promise<void> {
+  const { namespace = '', name } = metadata;
+  const query = {
+    ...{ container, previous: String(isPrevious), tailLines: tail < 0 ? undefined : String(tail) },
+    sinceSeconds: sinceMs === undefined ? undefined : String(Math.ceil(sinceMs / 1000)),
+  };
+  try {
+    const log = reader.download(`${podPath({ namespace, name })}/log`, query, KUBELET_ANSWERS_MS);
+    archive.addText(file, await readText(limited(log)));
+  } catch (error) {
+    const { code, message } = explain(error);
+    const words = [spec?.nodeName ?? '', '--pod', `${namespace}/${name}`, '-c', container];
+    const line = shellLine('yurtctl', 'logs', ...words, ...(isPrevious ? ['--previous'] : []));
+    throw new YurtctlError(code, message, `\`${line}\` needs no route to the node.`);
+  }
+}
+
+async function* limited(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  let bytes = 0;
+  for await (const chunk of chunks) {
+    bytes += chunk.length;
+    if (bytes > MOST_MEGABYTES * 1e6)
+      throw new YurtctlError('TooLarge', `it is over ${MOST_MEGABYTES} MB`, 'Ask for less, with --since or --tail.');
+    yield chunk;
+  }
+}

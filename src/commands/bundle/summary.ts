@@ -1,0 +1,56 @@
+import type { CheckResult } from '../../checks/check.js';
+import { groupBy } from '../../collections.js';
+import { VERSION } from '../../package.js';
+import { count, sample } from '../../text.js';
+import type { Gap } from './archive.js';
+
+export interface Contents {
+  context: string;
+  madeAt: string;
+  /** Those that answered. */
+  nodes: string[];
+  /** Says which nodes were asked, where that was not the operator's choice. */
+  choice?: string;
+  gaps: Gap[];
+}
+
+const GUIDE = [
+  'status.*, check.*   what those commands print',
+  "inventory.json      the conversion's settings and objects",
+  'objects/            those objects, their pods, and the chosen Nodes; of a Secret, only the names of its keys',
+  'events.txt          their events',
+  "logs/               the components' logs",
+  'nodes/NODE/         journals, the state of the host, and the dates of its certificates',
+];
+
+export function summaryText(contents: Contents, status: readonly string[], checks: readonly CheckResult[]): string {
+  const findings = (wanted: string): string[] =>
+    checks
+      .filter((check) => check.status === wanted)
+      .flatMap(({ name, findings: found }) => found.map(({ message }) => `[${name}] ${message}.`));
+  const sections: [string, readonly string[]][] = [
+    ['Status', status],
+    ['Failed checks', findings('failed')],
+    ['Warnings', findings('warning')],
+    ['Collected', contentLines(contents)],
+    ['Files', GUIDE],
+  ];
+  return [
+    `Support bundle of ${contents.context}, made at ${contents.madeAt} by yurtctl ${VERSION}.`,
+    'Tokens, keys and passwords are replaced by [hidden]. Names and addresses are not.',
+    ...sections.flatMap(([title, lines]) => (lines.length > 0 ? ['', title, ...lines.map((line) => `  ${line}`.trimEnd())] : [])),
+    '',
+  ].join('\n');
+}
+
+export function contentLines({ nodes, choice, gaps }: Contents): string[] {
+  return [
+    `Logs and state of ${count(nodes.length, 'node')}${nodes.length > 0 ? `: ${sample(nodes, 10)}` : ''}.`,
+    ...(choice ? [choice] : []),
+    ...groupBy(gaps, ({ reason, hint }) => `${reason} ${hint}`).flatMap(([, same]) => [
+      `Missing: ${sample(same.map(({ what }) => what), 10)}`,
+      `  ${same[0].reason}: ${same[0].message}`,
+      `  ${same[0].hint}`,
+    ]),
+  ];
+}

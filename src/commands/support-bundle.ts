@@ -1,0 +1,156 @@
+import { PassThrough } from 'node:stream';
+import { mapInWindow } from '../async.js';
+import type { Call } from '../cli/call.js';
+import type { Command } from '../cli/command.js';
+import { withContext } from '../cli/context.js';
+import { Screen } from '../cli/screen.js';
+import { isoSeconds } from '../cluster/nodes/horizon.js';
+import { type NodeInfo, NODES_PATH, slimNode } from '../cluster/nodes/nodes.js';
+import { connected, type Context } from '../engine/connect.js';
+import { COURIER_FLAGS, EXTENT_FLAGS, ordersIn } from '../engine/nodes/dispatch.js';
+import { namesSelected } from '../engine/nodes/selection.js';
+import { NODES_GO_IN_FLAGS, SELECTION_FLAGS } from '../engine/options.js';
+import { beforeAnyChange, usageError } from '../errors.js';
+import { Arguments } from '../flags/arguments.js';
+import { notEmpty, orElse, value, type Values } from '../flags/flag.js';
+import { FILE, wholeNumber } from '../flags/forms.js';
+import { Courier } from '../servant/courier/index.js';
+import type { Archive } from './bundle/archive.js';
+import { readKnownSecrets } from './bundle/known-secrets.js';
+import { addLogByApi, addNode, logsOf } from './bundle/logs.js';
+import { addObjects } from './bundle/objects.js';
+import { Redactor } from './bundle/redactor.js';
+import { contentLines, type Contents, summaryText } from './bundle/summary.js';
+import { check } from './check/phases.js';
+import { reportLines } from './check/verdict.js';
+import { convertOptions } from './convert/options.js';
+import { type FleetStatus, status } from './status/fleet.js';
+import { statusLines } from './status/screen.js';
+
+const MOST_UNASKED_NODES = 20;
+const USUAL_LINES = 5000;
+const SUMMARY = { columns: 160, rows: 50 };
+
+const NODE_FLAGS = {
+  edgeNodes: {
+    ...SELECTION_FLAGS.edgeNodes,
+    describe: 'Collect from these nodes, in the cloud or at the edge',
+    shownDefault: `all; of more than ${MOST_UNASKED_NODES}, those that have failed`,
+  },
+  selector: { ...SELECTION_FLAGS.selector, describe: 'Collect from nodes that match this label selector' },
+  inPools: { ...SELECTION_FLAGS.inPools, describe: 'Collect from the nodes of these pools' },
+};
+const BUNDLE_FLAGS = {
+  file: notEmpty(
+    value('output-file', 'The .tar.gz to create', FILE, { shownDefault: 'yurtctl-support-TIME.tar.gz' }),
+    'Name a file, or leave it out.',
+  ),
+  sinceMs: EXTENT_FLAGS.sinceMs,
+  tail: { ...EXTENT_FLAGS.tail, shownDefault: `${USUAL_LINES} of each log, or all with --since` },
+};
+const RUN_FLAGS = {
+  concurrency: orElse('5', value('concurrency', 'Nodes asked at once', wholeNumber(1))),
+  ...COURIER_FLAGS,
+};
+
+type BundleOptions = Values<typeof NODE_FLAGS & typeof BUNDLE_FLAGS & typeof RUN_FLAGS>;
+
+export const supportBundleCommand: Command = {
+  name: 'support-bundle',
+  summary: "Collect the cluster's state and the nodes' logs in one file, without secrets",
+  note: 'A privileged Job runs on each chosen node. What cannot be had is noted, and is no failure.',
+  groups: { Nodes: NODE_FLAGS, Bundle: BUNDLE_FLAGS, Run: RUN_FLAGS },
+  examples: [['--in-pool store-7 --since 2h --output-file store-7.tar.gz', "One site's last two hours"]],
+  strayHint: NODES_GO_IN_FLAGS,
+  async run(call) {
+    const given = call.args.readAll({ ...NODE_FLAGS, ...BUNDLE_FLAGS, ...RUN_FLAGS });
+    const options = { ...given, tail: given.tail ?? (given.sinceMs === undefined ? USUAL_LINES : undefined) };
+    const { file = `yurtctl-support-${isoSeconds(Date.now()).replace(/[-:]/g, '')}.tar.gz` } = options;
+    if (file === '-') throw usageError('The bundle cannot go to standard output', 'Give --output-file a file.');
+    const { Archive } = await import('./bundle/archive.js');
+    const contents = await withContext(call, (context) =>
+      Archive.writing(file, (archive) => gather(archive, context, options, call)),
+    );
+    return call.report({ file, ...contents }, [...contentLines(contents), `Wrote ${file}. Look through it before you share it.`]);
+  },
+};
+
+function gather(archive: Archive, context: Context, options: BundleOptions, call: Call): Promise<Contents> {
+  const { emit, signal } = context;
+  return connected(context, async (client, cluster) => {
+    emit({ type: 'step', message: 'Reading the cluster' });
+    const [selected, { items: all }] = await beforeAnyChange(() =>
+      Promise.all([namesSelected(client, options), client.list(NODES_PATH, {}, slimNode)]),
+    );
+    const known = await archive.attempt("the hiding of kube-system's Secrets by value", () => readKnownSecrets(client));
+    archive.redactor = new Redactor(known);
+    const { fleet, checks, summary } = await addReports(archive, context, options, call);
+    const { chosen, choice } = chooseNodes(all, selected, fleet);
+    const names = new Set(chosen.map(({ name }) => name));
+    const logs = (await addObjects(archive, client, names)).flatMap(logsOf);
+
+    emit({ type: 'step', message: `Fetching logs from ${chosen.length} of ${all.length} nodes` });
+    const [courier, orderFor] = [new Courier(client, { ...context, ...options }), await ordersIn(cluster, options)];
+    const fetchFrom = (node: NodeInfo): Promise<NodeInfo | undefined> => {
+      signal.throwIfAborted();
+      const there = logs.filter(({ pod }) => pod.spec?.nodeName === node.name);
+      return archive.attempt(`node ${node.name}`, () => addNode(archive, courier, orderFor(node), there));
+    };
+    const answered = (await mapInWindow(chosen, options.concurrency, fetchFrom)).flatMap((node) => node?.name ?? []);
+    const others = logs.filter(({ pod }) => !answered.includes(pod.spec?.nodeName ?? ''));
+    await mapInWindow(others, client.width, (log) =>
+      archive.attempt(log.file, () => addLogByApi(archive, client, log, options)),
+    );
+    signal.throwIfAborted();
+
+    const madeAt = isoSeconds(client.serverNow());
+    const contents = { context: cluster.context, madeAt, nodes: answered, choice, gaps: archive.gaps };
+    archive.addText('summary.txt', summaryText(contents, summary, checks));
+    return contents;
+  });
+}
+
+/** What `status` and `check` would print for the same selection. */
+async function addReports(
+  archive: Archive,
+  context: Context,
+  { edgeNodes, selector, inPools }: BundleOptions,
+  { io }: Call,
+): Promise<{ fleet?: FleetStatus; checks: Parameters<typeof summaryText>[2]; summary: string[] }> {
+  const [quiet, selection] = [{ ...context, emit: () => undefined }, { edgeNodes, selector, inPools }];
+  const screen = new Screen({ ...io, stdout: new PassThrough() });
+  const checking = { ...convertOptions(new Arguments(new Map())), ...selection, dryRun: true, schedule: undefined };
+  const [fleet, report] = await Promise.all([
+    archive.attempt('status', () => status(quiet, selection)),
+    archive.attempt('check', () => check(quiet, { ...checking, pre: false, onNodes: false })),
+  ]);
+  if (fleet) {
+    archive.addData('status.json', fleet);
+    archive.addText('status.txt', screen.textOf('text', fleet, statusLines(fleet, Infinity, Infinity, true)));
+  }
+  if (report) {
+    archive.addData('check.json', { ...report, pools: undefined });
+    archive.addText('check.txt', screen.textOf('text', report, reportLines(report, screen)));
+  }
+  // A secret that the screen's edge has cut in two would no longer be known.
+  const hidden = fleet && (archive.redactor.data(fleet) as FleetStatus);
+  const summary = hidden ? screen.render(statusLines(hidden, SUMMARY.columns, SUMMARY.rows)) : [];
+  return { fleet, checks: report?.checks ?? [], summary };
+}
+
+/** Nobody who gives no flag means to start a Job on each of thousands of nodes. */
+function chooseNodes(
+  all: readonly NodeInfo[],
+  selected: ReadonlySet<string> | undefined,
+  fleet: FleetStatus | undefined,
+): { chosen: NodeInfo[]; choice?: string } {
+  if (selected) return { chosen: all.filter(({ name }) => selected.has(name)) };
+  const linux = all.filter(({ os }) => os === 'linux');
+  if (linux.length <= MOST_UNASKED_NODES) return { chosen: linux };
+  const troubled = [...(fleet?.attention ?? []), ...(fleet?.failures ?? [])].map(({ name }) => name);
+  const names = new Set([...troubled, ...(fleet?.drills ?? []).flatMap(({ name, verdict }) => (verdict === 'failed' ? name : []))]);
+  return {
+    chosen: linux.filter(({ name, isSilent }) => names.has(name) && !isSilent).slice(0, MOST_UNASKED_NODES),
+    choice: `Of ${linux.length} nodes, only those that have failed were asked, up to ${MOST_UNASKED_NODES}. Choose others with --edge-nodes, --in-pool or -l.`,
+  };
+}

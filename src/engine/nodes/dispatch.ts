@@ -1,0 +1,50 @@
+import { readRecord } from '../../cluster/nodes/conversion.js';
+import type { NodeInfo } from '../../cluster/nodes/nodes.js';
+import { orElse, value, type Values } from '../../flags/flag.js';
+import { duration, mapped, orEmpty, SPAN, textThat } from '../../flags/forms.js';
+import { chooseRelease } from '../../releases/index.js';
+import type { Order } from '../../servant/courier/index.js';
+import { IMAGE } from '../../settings/addresses.js';
+import { SECRET_NAME } from '../../settings/components.js';
+import { imageOf } from '../../settings/images.js';
+import type { Cluster } from '../connect.js';
+import { readInventory } from '../inventory.js';
+import { defaultSettings } from '../settings.js';
+
+const LINE_COUNT = mapped(textThat(/^(\d{1,9}|-1)$/, 'Give a number of lines, or -1 for all.'), Number);
+
+export const EXTENT_FLAGS = {
+  sinceMs: value('since', "Only what is newer than this, such as 10m or 2d, by the host's clock", SPAN),
+  tail: value('tail', 'Only the last N lines, or all with -1', LINE_COUNT),
+};
+
+export const COURIER_FLAGS = {
+  timeoutMs: orElse('5m', value('timeout', 'Time limit for a node to send its logs', duration(1000))),
+  image: value('image', 'Image of the pod that fetches them; any that has sh', IMAGE, { shownDefault: "the hub's" }),
+  imagePullSecret: value(
+    'image-pull-secret',
+    'Secret in kube-system for that image',
+    orEmpty(SECRET_NAME),
+    { shownDefault: 'the one that convert recorded' },
+  ),
+};
+
+export type DispatchOptions = Values<typeof EXTENT_FLAGS> & Values<typeof COURIER_FLAGS>;
+
+/** Gives each node's order, but for its parts. Logs are wanted when things are broken, so the inventory may be too. */
+export async function ordersIn(
+  { reader, version }: Cluster,
+  { sinceMs, tail, ...given }: DispatchOptions,
+): Promise<(node: NodeInfo) => Omit<Order, 'parts'>> {
+  const inventory = await readInventory(reader).catch(() => undefined);
+  const settings = inventory?.settings ?? defaultSettings(chooseRelease(version.minor, undefined, undefined));
+  return (node) => {
+    const { record } = readRecord(node);
+    const imageThere = record?.role === 'edge' && record.state === 'converted' ? record.image : undefined;
+    return {
+      ...{ node, sinceMs, tail: tail === -1 ? undefined : tail, serverAddr: settings.serverAddr },
+      image: given.image ?? imageThere ?? imageOf(settings, 'yurthub'),
+      imagePullSecret: given.imagePullSecret ?? settings.imagePullSecret,
+    };
+  };
+}

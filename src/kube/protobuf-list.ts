@@ -1,0 +1,56 @@
+import protobuf from 'protobufjs';
+import type { Listing } from './client.js';
+
+// A list comes as a magic number and an envelope, whose field 2 holds the list: its metadata, and then its items.
+const MAGIC = Buffer.from('k8s\0');
+const [METADATA, CONTENT] = [1, 2];
+const LONGEST_HEAD = 11;
+
+const ListMeta = protobuf
+  .parse('syntax = "proto3"; message ListMeta { string resourceVersion = 2; string continue = 3; }')
+  .root.lookupType('ListMeta');
+
+/** Keeps only what `slim` gives for each item, while the list still comes. Throws unless it was the whole list. */
+export async function readProtobufList<S>(
+  chunks: AsyncIterable<Buffer>,
+  slim: (item: Buffer) => S | undefined,
+): Promise<Listing<S>> {
+  const items: S[] = [];
+  let metadata: { resourceVersion?: string; continue?: string } = {};
+  let unread: Buffer = Buffer.alloc(0);
+  let hasMagic = false;
+  /** Of the list, once it has begun. */
+  let bytesToCome: number | undefined;
+
+  const takeFields = (isAll: boolean): void => {
+    while (bytesToCome !== 0 && unread.length >= (isAll ? 1 : LONGEST_HEAD)) {
+      const head = protobuf.Reader.create(unread);
+      const [field, length] = [head.uint32() >>> 3, head.uint32()];
+      if (bytesToCome === undefined && field === CONTENT) {
+        [bytesToCome, unread] = [length, unread.subarray(head.pos)];
+        continue;
+      }
+      const end = head.pos + length;
+      if (end > unread.length) return;
+      const body = unread.subarray(head.pos, end);
+      unread = unread.subarray(end);
+      if (bytesToCome === undefined) continue;
+      bytesToCome -= end;
+      if (field === METADATA) metadata = ListMeta.toObject(ListMeta.decode(body));
+      const item = field === CONTENT ? slim(body) : undefined;
+      if (item !== undefined) items.push(item);
+    }
+  };
+
+  for await (const chunk of chunks) {
+    unread = Buffer.concat([unread, chunk]);
+    if (!hasMagic && unread.length >= MAGIC.length) {
+      if (!unread.subarray(0, MAGIC.length).equals(MAGIC)) throw new Error('The list is not in protobuf');
+      [hasMagic, unread] = [true, unread.subarray(MAGIC.length)];
+    }
+    takeFields(false);
+  }
+  takeFields(true);
+  if (bytesToCome !== 0 || !metadata.resourceVersion || metadata.continue) throw new Error('The list is not whole');
+  return { items, resourceVersion: metadata.resourceVersion };
+}

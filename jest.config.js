@@ -9,7 +9,7 @@ const tier = (name) => ({
 
 export default {
   globalSetup: './test/support/build.js',
-  projects: ['unit', 'integration', 'e2e', 'shop'].map(tier),
+  projects: ['unit', 'integration', 'e2e', 'shop', 'vm'].map(tier),
   // A backstop only: tests wait on conditions, each with a deadline and a message of its own.
   testTimeout: 15 * 60_000,
 };

@@ -6,6 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { whyNoControlPlane } from './support/binaries/index.js';
 import { whyNoKubeadmCluster } from './support/kubeadm/index.js';
+import { whyNoVirtualMachines } from './support/kubeadm/virtual-host.js';
 import { ON_OLDER_TOO } from './support/older.js';
 
 const hub = process.env.OPENYURT_BIN_DIR ? 'the real OpenYurt binaries' : 'stand-ins for the OpenYurt binaries';
@@ -20,6 +21,9 @@ interface Tier {
   kubernetes?: string;
   /** Each of these must run a test. */
   files?: string[];
+  /** It runs only when it is named. */
+  isOptIn?: true;
+  env?: Record<string, string>;
 }
 
 /** The main paths alone, on the oldest Kubernetes that each OpenYurt line works on. */
@@ -48,6 +52,14 @@ const TIERS: Tier[] = [
   { name: 'e2e', about: `real kubeadm cluster, ${hub}`, whyNot: whyNoKubeadmCluster, jestArgs: ['--maxWorkers=3'] },
   // It runs alone, since its tills keep a core busy, and the tier before has deadlines to meet.
   { name: 'shop', about: `a site through outages, ${hub}`, whyNot: whyNoKubeadmCluster, jestArgs: [] },
+  {
+    name: 'vm',
+    about: `power cuts of virtual machines, ${hub}`,
+    whyNot: whyNoVirtualMachines,
+    jestArgs: ['--runInBand', '--testTimeout=3600000'],
+    isOptIn: true,
+    env: { YURTCTL_SLOWNESS: '3' },
+  },
 ];
 
 interface JestResults {
@@ -73,7 +85,7 @@ process.on('exit', () => rmSync(scratch, { recursive: true, force: true }));
 const summary: string[] = [];
 const total = { passed: 0, failed: 0 };
 
-for (const tier of named.length > 0 ? named : TIERS) {
+for (const tier of named.length > 0 ? named : TIERS.filter(({ isOptIn }) => !isOptIn)) {
   const whyNot = await tier.whyNot();
   if (whyNot) {
     summary.push(`${tier.name}: ${maySkip ? 'SKIPPED' : 'CANNOT RUN'}, because ${whyNot}`);
@@ -97,7 +109,10 @@ for (const tier of named.length > 0 ? named : TIERS) {
       '--selectProjects',
       tier.project ?? tier.name,
     ],
-    { stdio: 'inherit', env: { ...process.env, ...(tier.kubernetes && { KUBERNETES_VERSION: tier.kubernetes }) } },
+    {
+      stdio: 'inherit',
+      env: { ...process.env, ...tier.env, ...(tier.kubernetes && { KUBERNETES_VERSION: tier.kubernetes }) },
+    },
   );
   if (signal) process.exit(130);
   if (status !== 0) process.exitCode = 1;

@@ -11,7 +11,7 @@ export function runAsProcess(program: (argv: string[], io: Io) => Promise<number
   const controller = new AbortController();
   const { env } = process;
   const io: Io = {
-    programName: basename(process.argv[1] ?? '') === 'kubectl-yurt' ? 'kubectl yurt' : 'yurtctl',
+    programName: basename(process.argv[1] ?? '', '.exe') === 'kubectl-yurt' ? 'kubectl yurt' : 'yurtctl',
     env,
     get stdin() {
       return process.stdin;

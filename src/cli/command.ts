@@ -35,7 +35,10 @@ export interface Command {
 
 export function outputFlag(command?: Command): Flag<string> {
   const formats = ['text', 'json', 'yaml', ...(command?.moreFormats ?? [])];
-  return orElse('text', value('output', formats.join(', ').replace(/, (\w+)$/, ' or $1'), oneOf(formats), { alias: 'o' }));
+  return orElse(
+    'text',
+    value('output', formats.join(', ').replace(/, (\w+)$/, ' or $1'), oneOf(formats), { alias: 'o' }),
+  );
 }
 
 export const GLOBAL_FLAGS = {

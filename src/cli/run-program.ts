@@ -1,4 +1,5 @@
-import { spawn } from 'node:child_process';
+// On Windows Node's own cannot start a .cmd file, as the login commands of gcloud and az are.
+import spawn from 'cross-spawn';
 import type { Program, RunProgram } from '../kube/config/exec-plugin.js';
 import type { Io } from './io.js';
 
@@ -16,13 +17,13 @@ function run({ command, args, prepare }: Program, io: Io, signals: AbortSignal[]
     const child = spawn(command, args, { env, signal, stdio: [usesStdin ? 'inherit' : 'ignore', 'pipe', 'inherit'] });
     const giveUp = (error: Error): void => {
       // A program that it started may hold the pipe open.
-      child.stdout.destroy();
+      child.stdout?.destroy();
       child.kill();
       child.unref();
       reject(error);
     };
     let output = '';
-    child.stdout.setEncoding('utf8').on('data', (text: string) => {
+    child.stdout?.setEncoding('utf8').on('data', (text: string) => {
       output += text;
       if (output.length > MOST_OUTPUT) giveUp(new Error('it printed more than 16 MiB'));
     });

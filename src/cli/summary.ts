@@ -134,7 +134,8 @@ export function resultLines(result: RunResult, inFull: boolean): string[] {
       const label = stateLabel(state, role, result.command);
       const heading = group.length <= MOST_NAMES ? [`${label}: ${names(group, true)}`] : byPool(label, group, inFull);
       if (reason === undefined) return heading;
-      const logged = journal.length > 0 ? [`  From the journal of ${name}:`, ...journal.map((line) => `    ${line}`)] : [];
+      const logged =
+        journal.length > 0 ? [`  From the journal of ${name}:`, ...journal.map((line) => `    ${line}`)] : [];
       return [...heading, `  ${reason}: ${message}`, ...logged, ...(hint ? [`  ${hint}`] : [])];
     });
     return cut(all, inFull, inState.some(({ journal }) => journal) ? 3 * MOST_LINES : MOST_LINES);

@@ -5,7 +5,7 @@ import type { Machine } from '../host/machine.js';
 import type { Io } from './io.js';
 
 // sudo may leave these out, and it is where init and join install.
-const USUAL_PATH = ['/usr/local/sbin', '/usr/local/bin', '/usr/sbin', '/usr/bin', '/sbin', '/bin'];
+const USUAL_PATH = ['/usr/local/sbin', '/usr/local/bin', '/usr/sbin', '/usr/bin', '/sbin', '/bin', '/opt/bin'];
 const GO_ARCHITECTURES: Readonly<Record<string, string>> = { x64: 'amd64', ppc64: 'ppc64le' };
 
 export function thisMachine({ env }: Io, signal: AbortSignal): Machine {

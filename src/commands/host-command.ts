@@ -8,8 +8,10 @@ import type { Context } from '../engine/connect.js';
 import { ROLLOUT_FLAGS } from '../engine/options.js';
 import { Refusal, YurtctlError } from '../errors.js';
 import { type Form, list, namesOf, orElse, value } from '../flags/flag.js';
-import { ANY_TEXT, FILE, FOLDER, mapped, textThat } from '../flags/forms.js';
+import { ANY_TEXT, FILE, FOLDER, mapped, oneOf, textThat } from '../flags/forms.js';
+import { KUBERNETES_VERSION } from '../host/config/schemas.js';
 import type { TextRule } from '../host/config/shapes.js';
+import { FLANNEL_REGISTRY } from '../host/images/needed.js';
 import type { Machine } from '../host/machine.js';
 import type { Ledger } from '../host/record.js';
 import type { Step, StepSummary } from '../host/steps.js';
@@ -17,6 +19,7 @@ import type { KubeClient } from '../kube/client.js';
 import { nodePath } from '../kube/paths.js';
 import type { Node } from '../kube/types.js';
 import { isObjectName } from '../names.js';
+import { REGISTRY } from '../settings/addresses.js';
 
 /** What init, join and reset have at hand. */
 export interface HostContext extends Context {
@@ -59,6 +62,15 @@ export const HOST_FLAGS = {
   ),
   readyTimeoutMs: { ...ROLLOUT_FLAGS.readyTimeoutMs, describe: 'Time limit for each wait' },
   ...RUNTIME_FLAGS,
+};
+
+/** Those of init that decide which images a cluster runs. */
+export const NEW_CLUSTER_FLAGS = {
+  kubernetesVersion: value('kubernetes-version', 'Version to run', formOf(KUBERNETES_VERSION), {
+    shownDefault: "that of the host's kubeadm",
+  }),
+  cni: orElse('flannel', value('cni', 'Pod network: flannel or none', oneOf(['flannel', 'none']))),
+  flannelRegistry: orElse(FLANNEL_REGISTRY, value('flannel-registry', "Where flannel's images are", REGISTRY)),
 };
 
 /** A flag takes what the same key of the configuration file does. */

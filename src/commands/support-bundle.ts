@@ -71,7 +71,10 @@ export const supportBundleCommand: Command = {
     const contents = await withContext(call, (context) =>
       Archive.writing(file, (archive) => gather(archive, context, options, call)),
     );
-    return call.report({ file, ...contents }, [...contentLines(contents), `Wrote ${file}. Look through it before you share it.`]);
+    return call.report({ file, ...contents }, [
+      ...contentLines(contents),
+      `Wrote ${file}. Look through it before you share it.`,
+    ]);
   },
 };
 
@@ -117,7 +120,10 @@ async function addReports(
   { edgeNodes, selector, inPools }: BundleOptions,
   { io }: Call,
 ): Promise<{ fleet?: FleetStatus; checks: Parameters<typeof summaryText>[2]; summary: string[] }> {
-  const [quiet, selection] = [{ ...context, emit: () => undefined }, { edgeNodes, selector, inPools }];
+  const [quiet, selection] = [
+    { ...context, emit: () => undefined },
+    { edgeNodes, selector, inPools },
+  ];
   const screen = new Screen({ ...io, stdout: new PassThrough() });
   const checking = { ...convertOptions(new Arguments(new Map())), ...selection, dryRun: true, schedule: undefined };
   const [fleet, report] = await Promise.all([
@@ -148,7 +154,10 @@ function chooseNodes(
   const linux = all.filter(({ os }) => os === 'linux');
   if (linux.length <= MOST_UNASKED_NODES) return { chosen: linux };
   const troubled = [...(fleet?.attention ?? []), ...(fleet?.failures ?? [])].map(({ name }) => name);
-  const names = new Set([...troubled, ...(fleet?.drills ?? []).flatMap(({ name, verdict }) => (verdict === 'failed' ? name : []))]);
+  const names = new Set([
+    ...troubled,
+    ...(fleet?.drills ?? []).flatMap(({ name, verdict }) => (verdict === 'failed' ? name : [])),
+  ]);
   return {
     chosen: linux.filter(({ name, isSilent }) => names.has(name) && !isSilent).slice(0, MOST_UNASKED_NODES),
     choice: `Of ${linux.length} nodes, only those that have failed were asked, up to ${MOST_UNASKED_NODES}. Choose others with --edge-nodes, --in-pool or -l.`,

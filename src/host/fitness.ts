@@ -7,6 +7,13 @@ import { locate, type Machine } from './machine.js';
 
 const RUNTIME_SOCKETS = ['/run/containerd/containerd.sock', '/run/crio/crio.sock', '/run/cri-dockerd.sock'];
 
+const DISTRIBUTIONS = {
+  k3s: ['k3s', 'k3s-agent'],
+  RKE2: ['rke2-server', 'rke2-agent'],
+  k0s: ['k0scontroller', 'k0sworker'],
+  MicroK8s: ['snap.microk8s.daemon-kubelite'],
+};
+
 export function requireRoot({ isLinux, isRoot }: Machine): void {
   if (!isLinux)
     throw new Refusal(
@@ -23,6 +30,7 @@ export async function requireFit(
   machine: Machine,
   { criSocket, vip }: { criSocket?: string; vip?: Vip },
 ): Promise<string[]> {
+  await requireNoDistribution(machine);
   const sockets = criSocket ? [criSocket.replace(/^unix:\/\//, '')] : RUNTIME_SOCKETS;
   const answers = await Promise.all(sockets.map(isListening));
   const lacking = [
@@ -48,6 +56,14 @@ export async function requireFit(
     /SystemdCgroup = false/.test(stdout) &&
       'containerd has SystemdCgroup = false, and kubeadm gives the kubelet the systemd driver. Make them agree.',
   ].filter((warning) => warning !== false);
+}
+
+async function requireNoDistribution(machine: Machine): Promise<void> {
+  for (const [name, units] of Object.entries(DISTRIBUTIONS)) {
+    if ((await machine.run(['systemctl', 'is-active', '--quiet', ...units])).code !== 0) continue;
+    const hint = `Use a host without it, or remove ${name} with its own tools.`;
+    throw new Refusal('HostInUse', `This host runs ${name}, whose nodes yurtctl can neither make nor convert`, hint);
+  }
 }
 
 function isListening(path: string): Promise<boolean> {

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, statSync } from 'node:fs';
+import { accessSync, constants, existsSync, readdirSync, statSync } from 'node:fs';
 import { chmod, copyFile, mkdir, mkdtemp, readFile, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
@@ -7,11 +7,12 @@ import { obtain } from './artifacts.js';
 import { locate, type Machine, mustRun } from './machine.js';
 import { HOST_STATE } from './record.js';
 import { enabling, type Step, writing } from './steps.js';
+import { minorOf } from './versions.js';
 
 export const CNI_BIN = '/opt/cni/bin';
-const BIN = '/usr/local/bin';
 const UNITS = '/etc/systemd/system';
 const NEWEST_KUBERNETES = 'v1.34.3';
+const LAST_MINOR_FOR_32_BIT_ARM = 26;
 const CNI_VERSION = 'v1.7.1';
 // Those that flannel hands its work to.
 const NEEDED_PLUGINS = ['bridge', 'host-local', 'loopback', 'portmap'];
@@ -21,6 +22,22 @@ export interface Installation {
   version: string;
   kubeletVersion: string;
   steps: Step[];
+  /** Whether a program will still be missing after those. */
+  lacks: (program: string) => boolean;
+}
+
+/** As on Flatcar. Where /usr/local leads elsewhere, as on Fedora CoreOS, that folder itself is still writable. */
+export function hasReadOnlyUsr(folder = '/usr'): boolean {
+  try {
+    accessSync(folder, constants.W_OK);
+    return false;
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === 'EROFS';
+  }
+}
+
+function programPath(name: string): string {
+  return join(hasReadOnlyUsr('/usr/local/bin') || hasReadOnlyUsr('/usr/local') ? '/opt/bin' : '/usr/local/bin', name);
 }
 
 /** Only what the host lacks. With `artifacts`, nothing is downloaded. */
@@ -48,8 +65,11 @@ export async function planInstall(
     const official =
       name === 'crictl' ? undefined : `https://dl.k8s.io/release/${version}/bin/linux/${machine.architecture}/${name}`;
     const source = artifacts ? offered(name) : official;
+    if (!artifacts && ['kubeadm', 'kubelet'].includes(name)) requirePublished(machine, version);
     if (!source && ['kubeadm', 'kubelet'].includes(name)) missing.push(name);
-    return source ? [installing(join(BIN, name), source, (path) => Promise.resolve([[join(BIN, name), path]]))] : [];
+    return source
+      ? [installing(programPath(name), source, (path) => Promise.resolve([[programPath(name), path]]))]
+      : [];
   });
   const archiveName = `cni-plugins-linux-${machine.architecture}`;
   const archive = artifacts
@@ -74,7 +94,17 @@ export async function planInstall(
     version,
     kubeletVersion: kubeletVersion ?? version,
     steps: [...programs, ...plugins, ...(await unitSteps(machine))],
+    lacks: (name) => !locate(machine, name) && !programs.some(({ target }) => basename(target) === name),
   };
+}
+
+function requirePublished({ architecture }: Machine, version: string): void {
+  if (architecture !== 'arm' || minorOf(version) <= LAST_MINOR_FOR_32_BIT_ARM) return;
+  throw new Refusal(
+    'Artifacts',
+    `Kubernetes publishes no ${version} for 32-bit ARM; its last was 1.${LAST_MINOR_FOR_32_BIT_ARM}`,
+    'Install a 64-bit system, or give --artifacts a kubeadm and a kubelet of your own.',
+  );
 }
 
 async function versionOf(machine: Machine, program: string | undefined, argument: string): Promise<string | undefined> {
@@ -142,7 +172,7 @@ async function unpackPlugins(machine: Machine, archive: string, scratch: string)
 
 async function unitSteps(machine: Machine): Promise<Step[]> {
   const { code, stdout } = await machine.run(['systemctl', 'cat', 'kubelet.service']);
-  const kubelet = locate(machine, 'kubelet') ?? join(BIN, 'kubelet');
+  const kubelet = locate(machine, 'kubelet') ?? programPath('kubelet');
   return [
     ...(code === 0 ? [] : [writing(`${UNITS}/kubelet.service`, unitText(kubelet))]),
     ...(stdout.includes('kubeadm-flags.env')

@@ -13,6 +13,8 @@ export interface Vip {
   link: string;
   routerId: number;
   port: number;
+  /** The path of a client certificate and its key, less the ending. */
+  identity?: string;
 }
 
 /** An instance of our own, so that one which the host runs for something else is left alone. */
@@ -35,7 +37,7 @@ export function keepalivedSteps(machine: Machine, vip: Vip, signal: AbortSignal)
   ];
 }
 
-const configText = ({ ip, link, routerId, port }: Vip, curl: string): string => `# Written by yurtctl.
+const configText = ({ ip, link, routerId, port, identity }: Vip, curl: string): string => `# Written by yurtctl.
 global_defs {
   script_user root
   enable_script_security
@@ -43,7 +45,7 @@ global_defs {
 
 # A failed check only lowers this host's priority, because kubeadm needs the address before there is a server to check.
 vrrp_script api_server {
-  script "${curl} --fail --silent --insecure --noproxy 127.0.0.1 --max-time 4 --output /dev/null https://127.0.0.1:${port}/healthz"
+  script "${curl} --fail --silent --insecure --noproxy 127.0.0.1 --max-time 4 --output /dev/null${identity ? ` --cert ${identity}.crt --key ${identity}.key` : ''} https://127.0.0.1:${port}/healthz"
   interval 5
   fall 3
   rise 2

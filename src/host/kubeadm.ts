@@ -3,7 +3,7 @@ import { Refusal, YurtctlError } from '../errors.js';
 import { shellLine, withoutTokens } from '../text.js';
 import { caPathOf, expectCertificates, USUAL_CA } from './certificates.js';
 import { type Document, section, textOf } from './config/documents.js';
-import { kubeadmConfigText, OLDEST_KUBEADM } from './config/kubeadm.js';
+import { kubeadmConfigText, OLDEST_KUBEADM, requireKnownKeys } from './config/kubeadm.js';
 import type { Machine } from './machine.js';
 import { HOST_STATE, type HostRecord } from './record.js';
 import { type Step, writing } from './steps.js';
@@ -26,7 +26,11 @@ interface Run extends KubeadmFlags {
   /** An earlier run of ours got past kubeadm's preflight and failed, so what that finds on the host is its own. */
   isRetry: boolean;
   warn: (message: string) => void;
+  lacks: (program: string) => boolean;
 }
+
+/** With the last kubeadm whose preflight insists on each. */
+const OLDER_NEEDS = { conntrack: 31, crictl: 30 };
 
 export function hasKubeadmFiles(): boolean {
   return [KUBELET_KUBECONFIG, ADMIN_KUBECONFIG, USUAL_CA].some((path) => existsSync(path));
@@ -56,7 +60,7 @@ export function requireFreeHost(
   throw new Refusal('HostInUse', `This host ${state} ${cluster}`, wipe);
 }
 
-export function kubeadmSteps({ verb, documents, versions, isRetry, warn, ...flags }: Run): Step[] {
+export function kubeadmSteps({ verb, documents, versions, isRetry, warn, lacks, ...flags }: Run): Step[] {
   const minor = minorOf(versions.kubeadm);
   if (minor < OLDEST_KUBEADM) {
     throw new Refusal(
@@ -66,6 +70,21 @@ export function kubeadmSteps({ verb, documents, versions, isRetry, warn, ...flag
     );
   }
   requireMatchingVersions(verb, versions, ignoresCheck('KubeletVersion', documents, flags)).forEach(warn);
+  const missing = Object.entries(OLDER_NEEDS)
+    .filter(
+      ([program, last]) =>
+        minor <= last && lacks(program) && !ignoresCheck(`FileExisting-${program}`, documents, flags),
+    )
+    .map(([program]) => program);
+  if (missing.length > 0) {
+    const message = `This host lacks ${missing.join(' and ')}, which kubeadm ${versions.kubeadm} needs`;
+    throw new Refusal(
+      'HostUnfit',
+      message,
+      "Install that from your distribution's packages. crictl may go in --artifacts.",
+    );
+  }
+  requireKnownKeys(documents, minor).forEach(warn);
   const leftovers = isRetry ? ownLeftovers(verb, documents) : [];
   const ignoredErrors = flags.ignoredErrors.includes('all') ? ['all'] : [...flags.ignoredErrors, ...leftovers];
   const argv = ['kubeadm', verb, `--config=${KUBEADM_CONFIG}`, ...kubeadmFlags({ ...flags, ignoredErrors })];

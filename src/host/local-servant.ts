@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { copyFile, mkdir, readFile, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { Refusal, YurtctlError } from '../errors.js';
+import { messageOf, Refusal, YurtctlError } from '../errors.js';
 import type { Task } from '../servant/actions.js';
 import { parseVerdict } from '../servant/diagnosis.js';
 import { scriptManifest, startBy } from '../servant/job.js';
@@ -25,9 +25,24 @@ export function offeredHub(artifacts: string | undefined): string | undefined {
   return artifacts && existsSync(join(artifacts, 'yurthub')) ? join(artifacts, 'yurthub') : undefined;
 }
 
-export function requireHubSource(machine: Machine, { image, artifacts }: HubSource): void {
-  if (offeredHub(artifacts) || locate(machine, 'ctr')) return;
-  throw new Refusal('NoHub', `The hub can be taken from ${image} only through containerd`, BY_HAND);
+/** Has the runtime pull the image, so that one which cannot be had is found while the host is still untouched. */
+export async function requireHubSource(
+  machine: Machine,
+  { image, artifacts, criSocket }: HubSource,
+  signal: AbortSignal,
+): Promise<void> {
+  if (offeredHub(artifacts)) return;
+  if (!locate(machine, 'ctr'))
+    throw new Refusal('NoHub', `The hub can be taken from ${image} only through containerd`, BY_HAND);
+  const { ensureImage } = await import('./images/runtime.js');
+  await ensureImage(socketOf(criSocket), image, signal).catch((error: unknown) => {
+    const hint = `Give containerd the registry's CA and password, as docs/air-gap.md shows. Or: ${BY_HAND}`;
+    throw new Refusal('NoHub', `This host cannot pull ${image}: ${messageOf(error)}`, hint);
+  });
+}
+
+function socketOf(criSocket = '/run/containerd/containerd.sock'): string {
+  return criSocket.replace(/^unix:\/\//, '');
 }
 
 export async function fetchHub(
@@ -39,22 +54,17 @@ export async function fetchHub(
   const offered = offeredHub(artifacts);
   if (offered) return copyFile(await obtain(machine, offered, root), join(root, HUB));
 
-  const address = criSocket ? ['--address', criSocket.replace(/^unix:\/\//, '')] : [];
-  const images = (...args: string[]): Promise<string> =>
-    mustRun(
-      machine,
-      ['ctr', ...address, '--namespace', 'k8s.io', 'images', ...args],
-      `Check that this host can pull ${image}. Or: ${BY_HAND}`,
-    );
-  const name = fullName(image);
-  if (!(await images('list', '--quiet')).split('\n').includes(name)) {
-    await images('pull', '--hosts-dir', '/etc/containerd/certs.d', name);
-  }
+  // The runtime may have thrown the packed layers away, so they must be mounted from where it unpacked them.
+  const { stdout: config } = await machine.run(['containerd', 'config', 'dump']);
+  const snapshotter = /^\s*snapshotter = ["']([\w.-]+)["']/m.exec(config)?.[1] ?? 'overlayfs';
+  const ctr = ['ctr', '--address', socketOf(criSocket), '--namespace', 'k8s.io', 'images'];
+  const images = (verb: 'mount' | 'unmount', ...args: string[]): Promise<string> =>
+    mustRun(machine, [...ctr, verb, '--snapshotter', snapshotter, ...args], BY_HAND);
   // Outside the folder, whose removal must never reach into a mount.
   const mountPoint = '/run/yurtctl-hub-image';
   await mkdir(mountPoint, { recursive: true });
   await images('unmount', '--rm', mountPoint).catch(() => undefined);
-  await images('mount', name, mountPoint);
+  await images('mount', fullName(image), mountPoint);
   await copyFile(join(mountPoint, HUB), join(root, HUB)).finally(() => images('unmount', '--rm', mountPoint));
 }
 

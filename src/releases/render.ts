@@ -1,8 +1,7 @@
-import { readFileSync } from 'node:fs';
 import Handlebars from 'handlebars';
 import { loadAll } from 'js-yaml';
 import type { Manifest } from '../kube/types.js';
-import { TEMPLATES } from '../package.js';
+import { readShipped } from '../package.js';
 
 /** JSON is YAML, and with everything but printable ASCII escaped no parser can read it two ways. */
 export function quote(value: unknown): string {
@@ -23,8 +22,7 @@ const compiled = new Map<string, Handlebars.TemplateDelegate>();
 /** Renders templates/NAME.yaml. Templates print values only through the two helpers above. */
 export function render(name: string, values: object): Manifest[] {
   const template =
-    compiled.get(name) ??
-    handlebars.compile(readFileSync(new URL(`${name}.yaml`, TEMPLATES), 'utf8'), { noEscape: true, strict: true });
+    compiled.get(name) ?? handlebars.compile(readShipped(`templates/${name}.yaml`), { noEscape: true, strict: true });
   compiled.set(name, template);
   return loadAll(template(values)).filter(Boolean) as Manifest[];
 }

@@ -7,15 +7,19 @@ const PULL =
 const HINTS: Readonly<Record<string, string>> = {
   ...Object.fromEntries(PULL_FAILURES.map((reason) => [reason, PULL])),
   AgentNotReady: "See that DaemonSet's pod on the node, then run the same command again.",
-  ApiUnreachable: "Repair the node's route to the API server, then run the same command again. Once it is back, `yurtctl logs NODE` shows what it saw.",
+  ApiUnreachable:
+    "Repair the node's route to the API server, then run the same command again. Once it is back, `yurtctl logs NODE` shows what it saw.",
   ControllerManagerDown:
     'See `yurtctl logs NODE --unit kubelet` and the log of kube-controller-manager, then run the same command again.',
   DirectPathBroken:
     "The node stays on its hub. Repair the server address in the kubelet's kubeconfig, then run the same command again.",
-  DiskFull: 'Free some space on the host, then run the same command again. `yurtctl support-bundle --edge-nodes NODE` shows its disks.',
+  DiskFull:
+    'Free some space on the host, then run the same command again. `yurtctl support-bundle --edge-nodes NODE` shows its disks.',
   Expired: 'Run the same command again while the node is online.',
   ForeignHub: 'Revert the node with the tool that converted it.',
-  HostBusy: 'Wait for that servant to end, then run the same command again. `yurtctl logs NODE --unit servant` shows its steps.',
+  HostBusy:
+    'Wait for that servant to end, then run the same command again. `yurtctl logs NODE --unit servant` shows its steps.',
+  HostTooOld: 'Upgrade its system, or leave it out with --edge-nodes or --selector.',
   HubCannotRun: "Pass a --yurthub-image that has the hub for this node's architecture.",
   HubDown: 'See `yurtctl logs NODE --unit hub --tail 200`.',
   HubNotReady:
@@ -30,7 +34,8 @@ const HINTS: Readonly<Record<string, string>> = {
   KubeletCredentials:
     'Only a kubelet that has a client certificate can be converted. Repair this host, or leave it out with --edge-nodes or --selector.',
   KubeletDisabled: 'Run `systemctl enable kubelet` on the host.',
-  KubeletNotSwitched: "The last ExecStart must run the kubelet itself. `yurtctl support-bundle --edge-nodes NODE` has the kubelet's unit.",
+  KubeletNotSwitched:
+    "The last ExecStart must run the kubelet itself. `yurtctl support-bundle --edge-nodes NODE` has the kubelet's unit.",
   ManifestNotFound:
     "Keep no copy of the manifest in the kubelet's folder. Or edit its --controllers yourself, then run again.",
   MissingTool: 'Install it on the host, then run the same command again.',
@@ -42,7 +47,8 @@ const HINTS: Readonly<Record<string, string>> = {
     'Only a kubelet that systemd runs can be converted. Repair this host, or leave it out with --edge-nodes or --selector.',
   NoSystemd:
     'Only hosts with systemd can be converted. Repair this host, or leave it out with --edge-nodes or --selector.',
-  NotConfirmed: 'See `yurtctl logs NODE --unit kubelet,hub --tail 200`. On a slow link, raise --wait-servant-job-timeout.',
+  NotConfirmed:
+    'See `yurtctl logs NODE --unit kubelet,hub --tail 200`. On a slow link, raise --wait-servant-job-timeout.',
   NotOnHub: 'Run `yurtctl check --on-nodes`, which prints the command that converts it again.',
   NotReadyAfterSwitch: 'See `yurtctl logs NODE`, and run the same command again when it is Ready.',
   NotRenewed:
@@ -61,7 +67,8 @@ const HINTS: Readonly<Record<string, string>> = {
   StreamingWatch: 'Run `yurtctl convert --offline-start`.',
   TolerationsNotRestored: 'Check that yurt-manager is healthy, then run the same command again.',
   UnitDisabled: 'Run `systemctl enable --now yurthub yurtctl-guard` on the host.',
-  PortInUse: 'Stop that program on the host, then run the same command again. `yurtctl support-bundle --edge-nodes NODE` shows its ports.',
+  PortInUse:
+    'Stop that program on the host, then run the same command again. `yurtctl support-bundle --edge-nodes NODE` shows its ports.',
 };
 
 /** `job` is left out where it is gone. */

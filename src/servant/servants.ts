@@ -87,7 +87,8 @@ export class Servants {
       const adoptable = attempt === 1 && earlier?.state === 'running' && !earlier.deleting;
       const adopted = adoptable && earlier?.taskHash === shortHash(task) ? earlier : undefined;
       if (earlier && !adopted) await this.remove(earlier);
-      const job = adopted ?? (await this.create(task, needsToken).catch((error: unknown) => refusalOf(error, task.node)));
+      const job =
+        adopted ?? (await this.create(task, needsToken).catch((error: unknown) => refusalOf(error, task.node)));
       if ('reason' in job) return { kind: 'failed', problem: job, hostUnchanged: untouched };
       this.visited.add(task.node);
       const outcome = await this.follow(job);

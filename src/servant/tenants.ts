@@ -39,11 +39,7 @@ export class Tenants {
   }
 
   /** A second plan gets the same answer, since in a large fleet some pod has always changed. */
-  async forPlan(
-    reader: KubeReader,
-    nodes: readonly string[],
-    fleetSize: number,
-  ): Promise<PodsByNode> {
+  async forPlan(reader: KubeReader, nodes: readonly string[], fleetSize: number): Promise<PodsByNode> {
     const asPlanned = { get: (node: string) => podsAmong(this.planned.get(node) ?? []) };
     if (nodes.every((node) => this.planned.has(node))) return asPlanned;
     if (nodes.length <= MOST_NODES_TO_ASK_ABOUT) {
@@ -93,9 +89,12 @@ export class Tenants {
 }
 
 /** The watch goes on from the first answer, which is the oldest. */
-async function listByNode(reader: KubeReader, [first = '', ...others]: readonly string[], slim: (pod: Pod) => Tenant | undefined): Promise<Listing<Tenant>> {
-  const cachedOn = (node: string): Promise<Listing<Tenant>> =>
-    reader.list(PODS_PATH, lastSeenOn(node), slim);
+async function listByNode(
+  reader: KubeReader,
+  [first = '', ...others]: readonly string[],
+  slim: (pod: Pod) => Tenant | undefined,
+): Promise<Listing<Tenant>> {
+  const cachedOn = (node: string): Promise<Listing<Tenant>> => reader.list(PODS_PATH, lastSeenOn(node), slim);
   const oldest = await cachedOn(first);
   const rest = await mapInWindow(others, reader.width, cachedOn);
   return { ...oldest, items: [oldest, ...rest].flatMap(({ items }) => items) };

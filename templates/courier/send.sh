@@ -2,7 +2,7 @@
 # Sends what PARTS names to yurtctl, as this node, through an annotation of this pod. That takes no inbound connection,
 # and no right that the node lacks. Many can read a pod, so it is sealed for the holder of PUBLIC_KEY's other half.
 set -u
-PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin
 LC_ALL=C
 export PATH LC_ALL
 

@@ -2,6 +2,8 @@
 # What must hold before anything on the host is changed.
 
 SPARE_KIB=65536
+# The first with StartLimitIntervalSec.
+OLDEST_SYSTEMD=230
 
 check_tools() {
   [ -d /run/systemd/system ] || fail NoSystemd "this host does not run systemd"
@@ -51,7 +53,7 @@ check_direct_path() {
     fail DirectPathBroken "without the hub the kubelet could not reach $KUBELET_SERVER: $(last_api_error)"
 }
 
-HOST_CHECKS="check_no_other_hub check_api check_exec_start check_image check_ports check_disks check_dummy_link check_iptables"
+HOST_CHECKS="check_no_other_hub check_age check_api check_exec_start check_image check_ports check_disks check_dummy_link check_iptables"
 
 check_host() {
   for check in $HOST_CHECKS; do "$check"; done
@@ -64,6 +66,17 @@ check_no_other_hub() {
   esac
   if [ ! -d "$STATE" ] && systemctl cat yurthub.service >/dev/null 2>&1; then
     fail ForeignHub "this host has a yurthub.service that yurtctl did not install"
+  fi
+}
+
+# A host that is converted already has shown that it copes.
+check_age() {
+  [ "$(current)" = direct ] || return 0
+  version=$(systemctl --version | sed -n '1s/^systemd \([0-9]*\).*/\1/p')
+  [ "${version:-$OLDEST_SYSTEMD}" -ge "$OLDEST_SYSTEMD" ] ||
+    fail HostTooOld "this host has systemd $version, which would give up restarting a hub; $OLDEST_SYSTEMD or later is needed"
+  if curl -q --version | grep -q ' NSS/' && load_credentials && grep -q 'BEGIN EC PRIVATE KEY' "$KEY_FILE"; then
+    fail HostTooOld "this host's curl is built with NSS, which cannot load the kubelet's EC key"
   fi
 }
 

@@ -6,7 +6,7 @@
 #   revert            by hand, as root, with no cluster: sh /opt/yurtctl/servant/yurtctl-servant.sh revert
 set -u
 umask 022
-PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin
 LC_ALL=C
 export PATH LC_ALL
 

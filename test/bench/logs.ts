@@ -10,7 +10,9 @@ export async function benchLogs(): Promise<void> {
   const cluster = await EdgeCluster.start(['edge-1']);
   const { rig } = cluster;
   const logs = (flag: string) =>
-    timed(async () => succeeded(await rig.run(process.execPath, [BIN, 'logs', 'edge-1', flag, '--kubeconfig', rig.kubeconfig])));
+    timed(async () =>
+      succeeded(await rig.run(process.execPath, [BIN, 'logs', 'edge-1', flag, '--kubeconfig', rig.kubeconfig])),
+    );
   try {
     const times: number[] = [];
     while (times.length < RUNS) times.push((await logs('--tail=100')).seconds);

@@ -2,55 +2,13 @@ import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import type { Json } from '../support/control-plane/index.js';
 import { differingPaths, EdgeCluster, HUB_UNDER_TEST } from '../support/edge-cluster.js';
 import { abandon, deleteServantPods, installPauses, pauseAfter, STEP } from '../support/host-faults/index.js';
+import { expectOnHub, type Step, STEPS } from '../support/host-faults/states.js';
 import type { Host } from '../support/kubeadm/index.js';
 import { sampleOf } from '../support/sweep.js';
 import { waitFor } from '../support/wait.js';
 
 const WORKERS = ['a', 'b', 'c', 'd'];
 const ALL_AT_ONCE = ['--canary=0', '--max-failures=100%', '--restart-pods=none'];
-
-type Step = keyof typeof STEP;
-
-const STEPS: Record<'convert' | 'upgrade' | 'revert', Step[]> = {
-  convert: [
-    'guard started',
-    'originals recorded',
-    'scripts installed',
-    'hub copied',
-    'armed',
-    'hub unit written',
-    'hub started',
-    'site unit written',
-    'site started',
-    'kubelet stopped',
-    'drop-in written',
-    'kubelet started',
-    'proof begun',
-    'confirmed',
-  ],
-  upgrade: [
-    'hub copied',
-    'armed',
-    'hub unit written',
-    'hub started',
-    'site unit written',
-    'site started',
-    'kubelet stopped',
-    'kubelet started',
-    'proof begun',
-    'confirmed',
-  ],
-  revert: [
-    'armed',
-    'kubelet stopped',
-    'drop-in removed',
-    'kubelet started',
-    'proof begun',
-    'confirmed',
-    'hub stopped',
-    'marked as removed',
-  ],
-};
 
 interface Case {
   step: Step;
@@ -102,26 +60,6 @@ describe(`a servant that is interrupted, against ${HUB_UNDER_TEST}`, () => {
     await cluster.waitUntilWorking(host, 'direct');
   }
 
-  /** One generation, nothing pending, and the hub that runs is the one on record. */
-  async function expectOnHub(host: Host, flag: string): Promise<void> {
-    await waitFor(`${host.name} to settle`, () =>
-      host
-        .sh(
-          'cd /var/lib/yurtctl; test ! -e pending -a ! -e undoing; test "$(cd /opt/yurtctl; echo hub-*)" = "$(head -n 1 current)"',
-        )
-        .then(() => true),
-    );
-    await cluster.waitUntilWorking(host, 'hub');
-    const [program, ...args] = (await cluster.hubArguments(host)).filter((arg) => arg !== '/opt/rig/node');
-    expect([program, args]).toEqual([
-      `/opt/yurtctl/${(await host.sh('head -n 1 /var/lib/yurtctl/current')).trim()}/yurthub`,
-      expect.arrayContaining([flag]),
-    ]);
-    await host.sh(
-      'systemctl is-enabled yurthub; systemctl is-enabled yurtctl-guard; systemctl is-active yurtctl-guard',
-    );
-  }
-
   const [OLD, NEW] = ['--gc-frequency=100', '--gc-frequency=200'];
   const COMMAND = {
     convert: ['convert', `--hub-arg=${OLD}`],
@@ -130,7 +68,8 @@ describe(`a servant that is interrupted, against ${HUB_UNDER_TEST}`, () => {
   };
   const BEFORE = { convert: undefined, upgrade: OLD, revert: NEW };
   const AFTER = { convert: OLD, upgrade: NEW, revert: undefined };
-  const expectState = (host: Host, flag: string | undefined) => (flag ? expectOnHub(host, flag) : expectPlain(host));
+  const expectState = (host: Host, flag: string | undefined) =>
+    flag ? expectOnHub(cluster, host, flag) : expectPlain(host);
 
   test.each(rounds)(
     '$operation, with $title, leaves each host wholly old or new, and a rerun finishes',
@@ -197,7 +136,7 @@ describe(`a servant that is interrupted, against ${HUB_UNDER_TEST}`, () => {
     expect(verdict).toContain('reason=Expired');
     expect(await late.sh('systemctl show -P MainPID kubelet')).toBe(lateKubelet);
     expect(differingPaths(plainFiles[1], await late.snapshotFiles())).toEqual([]);
-    await Promise.all([...[cut, late, hung].map(expectPlain), expectOnHub(excused, OLD)]);
+    await Promise.all([...[cut, late, hung].map(expectPlain), expectOnHub(cluster, excused, OLD)]);
 
     expect((await cluster.run(...command)).states).toMatchObject({ a: 'converted', b: 'converted', c: 'converted' });
   });

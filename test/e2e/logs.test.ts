@@ -22,7 +22,9 @@ describe(`logs from a host that takes no connection, against ${HUB_UNDER_TEST}`,
   const attempt = (args: string[]) => cluster.rig.run(process.execPath, line(args));
   const logs = async (...args: string[]) => succeeded(await attempt(args)).stdout;
   const couriers = async () =>
-    (await Promise.all(['/api/v1/pods', '/apis/batch/v1/jobs'].map((path) => cluster.rig.getJson(path + COURIERS)))).flatMap(({ items }) => items);
+    (
+      await Promise.all(['/api/v1/pods', '/apis/batch/v1/jobs'].map((path) => cluster.rig.getJson(path + COURIERS)))
+    ).flatMap(({ items }) => items);
   const nothingIsLeft = () => waitFor('the couriers to go', async () => (await couriers()).length === 0);
 
   /** Writes to the journal as that unit, which must be one that the host does not run. */
@@ -35,7 +37,8 @@ describe(`logs from a host that takes no connection, against ${HUB_UNDER_TEST}`,
     cluster = await EdgeCluster.start(['edge']);
     [host] = cluster.rig.workers;
     await host.sh('nft --file -', {
-      input: 'table inet nat-box { chain in { type filter hook input priority 0; iifname eth0 ct state new drop; }; }\n',
+      input:
+        'table inet nat-box { chain in { type filter hook input priority 0; iifname eth0 ct state new drop; }; }\n',
     });
     plainFiles = await host.snapshotFiles();
   });
@@ -45,14 +48,20 @@ describe(`logs from a host that takes no connection, against ${HUB_UNDER_TEST}`,
     const script = `[ ! -e /state/ran ] || { echo second; echo life; exec sleep 1d; }
       touch /state/ran; head -c 40000 /dev/zero | tr '\\0' x; printf '\\n\\033[2Jpanic: größe\\n'; exit 3`;
     const spec = podSpec(cluster.rig.images.busybox, { nodeName: 'edge', volumes: [{ name: 'state', emptyDir: {} }] });
-    Object.assign(spec.containers[0], { command: ['sh', '-c', script], volumeMounts: [{ name: 'state', mountPath: '/state' }] });
+    Object.assign(spec.containers[0], {
+      command: ['sh', '-c', script],
+      volumeMounts: [{ name: 'state', mountPath: '/state' }],
+    });
     await cluster.rig.apply(barePod('till', spec));
     await waitFor('its second life', async () => {
-      const [{ restartCount, state }] = (await cluster.rig.getJson('/api/v1/namespaces/default/pods/till')).status.containerStatuses;
+      const [{ restartCount, state }] = (await cluster.rig.getJson('/api/v1/namespaces/default/pods/till')).status
+        .containerStatuses;
       return restartCount === 1 && state.running;
     });
 
-    await expect(cluster.rig.kubectl('logs', 'till', '--previous', '--request-timeout=3s')).rejects.toThrow(/deadline|time(d )?out/i);
+    await expect(cluster.rig.kubectl('logs', 'till', '--previous', '--request-timeout=3s')).rejects.toThrow(
+      /deadline|time(d )?out/i,
+    );
     expect(await logs('--pod=default/till', '--previous')).toBe(`${'x'.repeat(40_000)}\n\x1b[2Jpanic: größe\n`);
     expect(await logs('--pod=till', '-c', 'main', '--since=1h', '--tail=1')).toBe('life\n');
 
@@ -71,10 +80,23 @@ describe(`logs from a host that takes no connection, against ${HUB_UNDER_TEST}`,
   });
 
   test('a journal of 20 MB comes byte for byte, and nobody else can read it on its way', async () => {
-    await logAs('crio', 'head -c 15000000 /dev/urandom | base64 -w 4000; printf "\\377\\033[1m\\tthe end\\n"', 'the end');
+    await logAs(
+      'crio',
+      'head -c 15000000 /dev/urandom | base64 -w 4000; printf "\\377\\033[1m\\tthe end\\n"',
+      'the end',
+    );
     const file = join(cluster.rig.sandbox.dir, 'journal');
-    const fetching = cluster.rig.run('sh', ['-c', `exec "$@" >${file}`, 'sh', process.execPath, ...line(['--unit=runtime'])]);
-    const piece = await waitFor('a piece in the pod', async () => (await couriers())[0].metadata.annotations['yurtctl.openyurt.io/parcel']);
+    const fetching = cluster.rig.run('sh', [
+      '-c',
+      `exec "$@" >${file}`,
+      'sh',
+      process.execPath,
+      ...line(['--unit=runtime']),
+    ]);
+    const piece = await waitFor(
+      'a piece in the pod',
+      async () => (await couriers())[0].metadata.annotations['yurtctl.openyurt.io/parcel'],
+    );
     const bytes = Buffer.from(piece.split(' ')[2], 'base64');
     expect(() => gunzipSync(bytes, { finishFlush: 2 })).toThrow();
     succeeded(await fetching);
@@ -90,13 +112,24 @@ describe(`logs from a host that takes no connection, against ${HUB_UNDER_TEST}`,
   test('a run that is killed in mid-transfer leaves nothing, in the cluster or on the host', async () => {
     await nothingIsLeft();
     const pidFile = join(cluster.rig.sandbox.dir, 'logs.pid');
-    const running = cluster.rig.run('sh', ['-c', `echo $$ >${pidFile}; exec "$@"`, 'sh', process.execPath, ...line(['--unit=runtime'])]);
-    await waitFor('a piece in the pod', async () => (await couriers())[0].metadata.annotations['yurtctl.openyurt.io/parcel']);
+    const running = cluster.rig.run('sh', [
+      '-c',
+      `echo $$ >${pidFile}; exec "$@"`,
+      'sh',
+      process.execPath,
+      ...line(['--unit=runtime']),
+    ]);
+    await waitFor(
+      'a piece in the pod',
+      async () => (await couriers())[0].metadata.annotations['yurtctl.openyurt.io/parcel'],
+    );
     await cluster.rig.run('sh', ['-c', `kill -KILL "$(cat ${pidFile})"`]);
     expect((await running).code).toBe(137);
     await nothingIsLeft();
     expect(differingPaths(plainFiles, await host.snapshotFiles())).toEqual([]);
-    const writes = (await cluster.rig.auditEvents()).filter(({ userAgent, verb }) => userAgent?.startsWith('yurtctl/') && !/get|list|watch/.test(verb));
+    const writes = (await cluster.rig.auditEvents()).filter(
+      ({ userAgent, verb }) => userAgent?.startsWith('yurtctl/') && !/get|list|watch/.test(verb),
+    );
     expect(new Set(writes.map(({ objectRef }) => objectRef?.resource))).toEqual(new Set(['jobs']));
   });
 
@@ -109,10 +142,17 @@ describe(`logs from a host that takes no connection, against ${HUB_UNDER_TEST}`,
   });
 
   test("a failed conversion shows the hub's last words, and the command that it names has the rest", async () => {
-    const crash = 'echo "I0101 starting"; echo "E0101 no such cache, token=hunter2hunter2" >&2; echo "Usage: yurthub"; exit 1';
-    await cluster.rig.addHubImage('rig.invalid/crashing:1', `#!/bin/sh\ncase "$*" in *--server-addr*) ${crash} ;; esac\n`);
+    const crash =
+      'echo "I0101 starting"; echo "E0101 no such cache, token=hunter2hunter2" >&2; echo "Usage: yurthub"; exit 1';
+    await cluster.rig.addHubImage(
+      'rig.invalid/crashing:1',
+      `#!/bin/sh\ncase "$*" in *--server-addr*) ${crash} ;; esac\n`,
+    );
     const failure = (await cluster.attempt('convert', '--yurthub-image=rig.invalid/crashing:1')).node('edge');
-    expect(failure.journal).toEqual(['yurthub: E0101 no such cache, token=[hidden]', expect.stringContaining('status=1/FAILURE')]);
+    expect(failure.journal).toEqual([
+      'yurthub: E0101 no such cache, token=[hidden]',
+      expect.stringContaining('status=1/FAILURE'),
+    ]);
     expect(await cluster.rig.kubectl('get', 'pods,nodes', '-A', '-o', 'json')).not.toContain('hunter2');
     const [, flags] = /`yurtctl logs edge ([^`]*)`/.exec(failure.hint)!;
     expect(await logs(...flags.split(' '))).toContain('I0101 starting');
@@ -121,7 +161,15 @@ describe(`logs from a host that takes no connection, against ${HUB_UNDER_TEST}`,
 
   test("a bundle of the converted host has none of the secrets in the host's sources", async () => {
     await cluster.run('convert');
-    await cluster.rig.kubectl('-n', 'kube-system', 'create', 'secret', 'generic', 'door', `--from-literal=phrase=${SHAPELESS}`);
+    await cluster.rig.kubectl(
+      '-n',
+      'kube-system',
+      'create',
+      'secret',
+      'generic',
+      'door',
+      `--from-literal=phrase=${SHAPELESS}`,
+    );
     const textOf = (source: string) => `${plantedIn(source).lines.join('\n')}\n`;
     // A process that is moved into a unit's cgroup logs as that unit.
     for (const unit of ['kubelet', 'yurthub', 'containerd', 'yurtctl-guard']) {
@@ -129,17 +177,33 @@ describe(`logs from a host that takes no connection, against ${HUB_UNDER_TEST}`,
       const untilLogged = `until journalctl -u ${unit} | grep -q "planted in ${unit}"; do sleep 0.1; done`;
       await host.sh(`${join}; exec systemd-cat sh -c 'cat; ${untilLogged}'`, { input: textOf(unit) });
     }
-    await host.sh(`mkdir -p /run/systemd/system/kubelet.service.d; sed 's/^/# /' >/run/systemd/system/kubelet.service.d/planted.conf; systemctl daemon-reload`, { input: textOf('a unit') });
-    await cluster.rig.controlPlane.sh(`sed "s/^/$(date -u +%FT%T.0Z) stdout F /" >>$(ls /var/log/pods/*_yurt-manager-*/*/*.log | tail -n 1)`, { input: textOf('the manager') });
+    await host.sh(
+      `mkdir -p /run/systemd/system/kubelet.service.d; sed 's/^/# /' >/run/systemd/system/kubelet.service.d/planted.conf; systemctl daemon-reload`,
+      { input: textOf('a unit') },
+    );
+    await cluster.rig.controlPlane.sh(
+      `sed "s/^/$(date -u +%FT%T.0Z) stdout F /" >>$(ls /var/log/pods/*_yurt-manager-*/*/*.log | tail -n 1)`,
+      { input: textOf('the manager') },
+    );
 
     const sources = {
-      ...{ kubelet: /edge\/kubelet/, yurthub: /edge\/hub/, containerd: /edge\/runtime/, 'yurtctl-guard': /edge\/servant/ },
+      ...{
+        kubelet: /edge\/kubelet/,
+        yurthub: /edge\/hub/,
+        containerd: /edge\/runtime/,
+        'yurtctl-guard': /edge\/servant/,
+      },
       ...{ 'a unit': /edge\/host/, 'the manager': /^logs\/yurt-manager/ },
     };
     // The manager's log comes through the API server, and then with its own node's.
     for (const [index, nodes] of [['edge'], ['control-plane', 'edge']].entries()) {
       const file = join(cluster.rig.sandbox.dir, `bundle-${index}.tar.gz`);
-      const { json } = await cluster.run('support-bundle', `--edge-nodes=${nodes}`, `--output-file=${file}`, '--tail=1000');
+      const { json } = await cluster.run(
+        'support-bundle',
+        `--edge-nodes=${nodes}`,
+        `--output-file=${file}`,
+        '--tail=1000',
+      );
       expect([json.nodes, json.gaps]).toEqual([nodes, []]);
       const files = await unpack(file);
       expect(leaksIn(files, sources)).toEqual([]);

@@ -112,8 +112,15 @@ test('images are pulled ahead, whatever the window, and a node that cannot pull 
   const plain = await fleet.snapshot();
   const only = await fleet.run('convert', '--pre-pull=only', '-t', '--window', windowAround(120, 180));
   expect(only.states).toEqual({ cp: 'unchanged', ...Object.fromEntries(NODES.map((name) => [name, 'pulled'])) });
-  const { initContainers, containers } = fleet.sim.servantRuns[0].pod.spec;
-  expect([...initContainers, ...containers].map(({ image }) => image)).toEqual(
+  const [inCloud, atEdge] = fleet.sim.servantRuns.map(({ pod: { spec } }) =>
+    [...spec.initContainers, ...spec.containers].map(({ image }) => image),
+  );
+  expect(inCloud.sort()).toEqual([
+    'node:22.20.0-alpine',
+    'openyurt/yurt-manager:v1.7.0',
+    'openyurt/yurt-tunnel-server:v1.7.0',
+  ]);
+  expect(atEdge).toEqual(
     expect.arrayContaining([
       'openyurt/yurthub:v1.7.0',
       'openyurt/yurt-tunnel-agent:v1.7.0',
@@ -132,7 +139,7 @@ test('images are pulled ahead, whatever the window, and a node that cannot pull 
   const { code, states } = await fleet.attempt('convert', '--pre-pull', '--max-failures=1');
   expect([code, states.a1, states.b1]).toEqual([1, 'converted', 'failed']);
   expect(fleet.sim.servantRuns.map(({ action }) => action)).toEqual([
-    ...Array(5).fill('pull'),
+    ...Array(6).fill('pull'),
     ...Array(4).fill('convert'),
   ]);
 });

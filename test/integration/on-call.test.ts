@@ -23,7 +23,12 @@ beforeAll(async () => {
   fleet = await Fleet.start([{ name: 'cp', controlPlane: true }, 'shop-1', 'dark', 'mute']);
   await fleet.create(barePod('till', podSpec('example.test/till', { nodeName: 'shop-1' })));
   await fleet.readyPods('till', 1);
-  await fleet.run('convert', `--hub-arg=--note=${plantedIn('a setting').lines.filter((line) => line.length < 100).join(' ')}`);
+  await fleet.run(
+    'convert',
+    `--hub-arg=--note=${plantedIn('a setting')
+      .lines.filter((line) => line.length < 100)
+      .join(' ')}`,
+  );
   for (const name of ['dark', 'mute']) await fleet.sim.setReady(name, false);
   await setReadiness('dark', 'Unknown');
 });
@@ -56,7 +61,9 @@ test.each([
 ])('a parcel that comes as %s prints nothing', async (parcel, said) => {
   const running = logs('shop-1');
   const { metadata } = await courierPod();
-  await fleet.api.patch(`${SYSTEM}/pods/${metadata.name}`, { metadata: { annotations: { 'yurtctl.openyurt.io/parcel': parcel } } });
+  await fleet.api.patch(`${SYSTEM}/pods/${metadata.name}`, {
+    metadata: { annotations: { 'yurtctl.openyurt.io/parcel': parcel } },
+  });
   const { code, stdout, stderr } = await running;
   expect([code, stdout, stderr, await fleet.jobNames()]).toEqual([1, '', expect.stringContaining(said), []]);
 });
@@ -71,26 +78,40 @@ test('a quota that refuses the pod is named', async () => {
 
 test("a bundle has none of the secrets in the cluster's sources, and notes the nodes that do not answer", async () => {
   const textOf = (source: string) => plantedIn(source).lines.join('\n');
-  const annotate = (path: string, source: string) => fleet.api.patch(path, { metadata: { annotations: { note: textOf(source) } } });
+  const annotate = (path: string, source: string) =>
+    fleet.api.patch(path, { metadata: { annotations: { note: textOf(source) } } });
   await fleet.api.post(`${SYSTEM}/secrets`, { metadata: { name: 'door' }, stringData: { phrase: SHAPELESS } });
-  const [secret] = (await fleet.api.get(`${SYSTEM}/secrets`)).items.filter(({ metadata }) => metadata.name.startsWith('yurt'));
-  await fleet.api.patch(`${SYSTEM}/secrets/${secret.metadata.name}`, { stringData: { pin: 'x7q9z' }, metadata: { annotations: { copy: 'x7q9z' } } });
+  const [secret] = (await fleet.api.get(`${SYSTEM}/secrets`)).items.filter(({ metadata }) =>
+    metadata.name.startsWith('yurt'),
+  );
+  await fleet.api.patch(`${SYSTEM}/secrets/${secret.metadata.name}`, {
+    stringData: { pin: 'x7q9z' },
+    metadata: { annotations: { copy: 'x7q9z' } },
+  });
   await annotate('/api/v1/nodes/dark', 'a Node');
   await annotate(`${SYSTEM}/serviceaccounts/yurt-manager`, 'an object');
-  const manager = (await fleet.api.get(`${SYSTEM}/pods`)).items.find(({ metadata }) => metadata.name.startsWith('yurt-manager'));
+  const manager = (await fleet.api.get(`${SYSTEM}/pods`)).items.find(({ metadata }) =>
+    metadata.name.startsWith('yurt-manager'),
+  );
   await annotate(`${SYSTEM}/pods/${manager.metadata.name}`, 'a pod');
   const involvedObject = { kind: 'Pod', namespace: 'kube-system', name: manager.metadata.name };
-  await fleet.api.post(`${SYSTEM}/events`, { metadata: { name: 'planted' }, involvedObject, message: textOf('an event') });
-  await fleet.api.patch('/api/v1/nodes/shop-1', { metadata: { annotations: { 'yurtctl.openyurt.io/off-hub': textOf('a report') } } });
+  await fleet.api.post(`${SYSTEM}/events`, {
+    metadata: { name: 'planted' },
+    involvedObject,
+    message: textOf('an event'),
+  });
+  await fleet.api.patch('/api/v1/nodes/shop-1', {
+    metadata: { annotations: { 'yurtctl.openyurt.io/off-hub': textOf('a report') } },
+  });
 
   const file = join(fleet.cp.dir, 'bundle.tar.gz');
   const { json } = await fleet.run('support-bundle', `--output-file=${file}`, '--timeout=3s');
-  expect(json.gaps.filter(({ what }) => what.startsWith('node ')).map(({ what, reason }) => `${what} ${reason}`).sort()).toEqual([
-    'node cp Timeout',
-    'node dark NodeOffline',
-    'node mute Timeout',
-    'node shop-1 Timeout',
-  ]);
+  expect(
+    json.gaps
+      .filter(({ what }) => what.startsWith('node '))
+      .map(({ what, reason }) => `${what} ${reason}`)
+      .sort(),
+  ).toEqual(['node cp Timeout', 'node dark NodeOffline', 'node mute Timeout', 'node shop-1 Timeout']);
   const files = await unpack(file);
   const sources = {
     ...{ 'a setting': /^inventory/, 'a Node': /^objects\/Node/, 'an object': /^objects\/ServiceAccount/ },

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { promtool } from '../support/binaries/promtool.js';
+import { promtool } from '../support/binaries/debian.js';
 import { Fleet } from '../support/fleet.js';
 import { mustRun, run } from '../support/run.js';
 import { ROOT, yurtctl } from '../support/yurtctl.js';
@@ -29,8 +29,10 @@ describe('-o junit', () => {
   /** Gives a way to ask the report by XPath, once xmllint has accepted it. */
   async function report(...args: string[]) {
     const result = await as('junit', ...args);
-    for (const schema of schemas) await mustRun('xmllint', ['--noout', '--schema', schema, '-'], { input: result.stdout });
-    const ask = async (path: string) => (await mustRun('xmllint', ['--xpath', `string(${path})`, '-'], { input: result.stdout })).trim();
+    for (const schema of schemas)
+      await mustRun('xmllint', ['--noout', '--schema', schema, '-'], { input: result.stdout });
+    const ask = async (path: string) =>
+      (await mustRun('xmllint', ['--xpath', `string(${path})`, '-'], { input: result.stdout })).trim();
     const counted = await ask('concat(count(//testcase), count(//failure), count(//error), count(//skipped))');
     expect(await ask('concat(/*/@tests, /*/@failures, /*/@errors, /*/@skipped)')).toBe(counted);
     expect((await ask('count(//failure | //error)')) === '0').toBe(result.code === 0);
@@ -59,9 +61,16 @@ describe('-o junit', () => {
   test('so have a run that succeeds, and one that is refused', async () => {
     expect((await report('revert', '--edge-nodes=a', '--dry-run')).code).toBe(0);
     expect((await report('drill', '--edge-nodes=a', '--dry-run')).code).toBe(0);
-    for (const line of [['revert', '--edge-nodes=nowhere'], ['drill', '--<typo>'], ['check', '--context=none']]) {
+    for (const line of [
+      ['revert', '--edge-nodes=nowhere'],
+      ['drill', '--<typo>'],
+      ['check', '--context=none'],
+    ]) {
       const { code, ask } = await report(...line);
-      expect([code, await ask('//error/@type')]).toEqual([2, expect.stringMatching(/^(UnknownNode|Usage|Kubeconfig)$/)]);
+      expect([code, await ask('//error/@type')]).toEqual([
+        2,
+        expect.stringMatching(/^(UnknownNode|Usage|Kubeconfig)$/),
+      ]);
     }
   });
 });
@@ -71,13 +80,25 @@ describe('-o prometheus', () => {
   const iso = (seconds: number) => new Date(seconds * 1000).toISOString();
   const accepted = async (...args: string[]) => {
     const { stdout, code } = await as('prometheus', ...args);
-    expect(await run(await promtool(), ['check', 'metrics'], { input: stdout })).toEqual({ code: 0, stdout: '', stderr: '' });
+    expect(await run(await promtool(), ['check', 'metrics'], { input: stdout })).toEqual({
+      code: 0,
+      stdout: '',
+      stderr: '',
+    });
     return { code, series: stdout.split('\n').filter((line) => /^yurtctl_/.test(line)) };
   };
 
   test('promtool accepts the metrics, and the example rules fire on them', async () => {
     const problem = { link: 'hub', reason: 'HubDown', message: '', hint: '' };
-    const drill = { format: 1, id: 'x', startedAt: iso(now - 200 * DAY), durationSeconds: 1, reboot: false, asked: '', outcome: { links: {}, problem } };
+    const drill = {
+      format: 1,
+      id: 'x',
+      startedAt: iso(now - 200 * DAY),
+      durationSeconds: 1,
+      reboot: false,
+      asked: '',
+      outcome: { links: {}, problem },
+    };
     const annotations = {
       'yurtctl.openyurt.io/drill': JSON.stringify(drill),
       'yurtctl.openyurt.io/certificates': JSON.stringify({ format: 1, ends: { 'hub-serving': iso(now + DAY) } }),
@@ -103,7 +124,15 @@ describe('-o prometheus', () => {
       series: name,
       values: `${Number(value) - (name.includes('_timestamp_') ? now : 0)}+0x300`,
     }));
-    const firing = ['MetricsStale', 'NodesFailed', 'CheckFailed', 'SiteWouldNotWorkOffline', 'OfflineHorizonShort', 'DrillFailed', 'DrillOld'];
+    const firing = [
+      'MetricsStale',
+      'NodesFailed',
+      'CheckFailed',
+      'SiteWouldNotWorkOffline',
+      'OfflineHorizonShort',
+      'DrillFailed',
+      'DrillOld',
+    ];
     const promql_expr_test = [
       {
         expr: 'group by (alertname) (ALERTS{alertstate="firing", pool=~"edge|"})',
@@ -112,7 +141,10 @@ describe('-o prometheus', () => {
       },
     ];
     const file = join(fleet.cp.dir, 'rules-test.json');
-    await writeFile(file, JSON.stringify({ rule_files: [RULES], tests: [{ interval: '1m', input_series, promql_expr_test }] }));
+    await writeFile(
+      file,
+      JSON.stringify({ rule_files: [RULES], tests: [{ interval: '1m', input_series, promql_expr_test }] }),
+    );
     await mustRun(await promtool(), ['check', 'rules', RULES]);
     await mustRun(await promtool(), ['test', 'rules', file]);
   });

@@ -70,13 +70,28 @@ describe('a fleet too large to ask about node by node', () => {
   });
 
   test("the cache's protobuf tells of each pod what JSON does, and pages serve where it fails", async () => {
-    const terms = [{ matchExpressions: [{ key: 'a', operator: 'NotIn', values: ['b', ''] }, { key: 'c', operator: 'DoesNotExist' }], matchFields: [{ key: 'metadata.name', operator: 'In', values: ['cp'] }] }];
-    const tolerations = [{ key: 'node.kubernetes.io/unreachable', operator: 'Exists', effect: 'NoExecute' }, { key: 'k', value: 'v', effect: 'NoExecute', tolerationSeconds: 0 }, { operator: 'Exists' }];
-    const rich = barePod('rich', podSpec('example.test/app', {
-      ...{ nodeName: 'cp', nodeSelector: { empty: '' }, priorityClassName: 'system-node-critical', tolerations },
-      affinity: { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: terms } } },
-      initContainers: [{ name: 'side', image: 'example.test/side' }],
-    }));
+    const terms = [
+      {
+        matchExpressions: [
+          { key: 'a', operator: 'NotIn', values: ['b', ''] },
+          { key: 'c', operator: 'DoesNotExist' },
+        ],
+        matchFields: [{ key: 'metadata.name', operator: 'In', values: ['cp'] }],
+      },
+    ];
+    const tolerations = [
+      { key: 'node.kubernetes.io/unreachable', operator: 'Exists', effect: 'NoExecute' },
+      { key: 'k', value: 'v', effect: 'NoExecute', tolerationSeconds: 0 },
+      { operator: 'Exists' },
+    ];
+    const rich = barePod(
+      'rich',
+      podSpec('example.test/app', {
+        ...{ nodeName: 'cp', nodeSelector: { empty: '' }, priorityClassName: 'system-node-critical', tolerations },
+        affinity: { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: terms } } },
+        initContainers: [{ name: 'side', image: 'example.test/side' }],
+      }),
+    );
     Object.assign(rich.metadata, {
       finalizers: ['example.test/stay'],
       labels: { app: 'rich', 'app.kubernetes.io/name': 'rich' },
@@ -95,7 +110,9 @@ describe('a fleet too large to ask about node by node', () => {
           proxy.requests.length = 0;
           const { items } = await listEveryPod(reader, (pod) => unpack(pack(slimPod(pod))));
           const requests = proxy.requests.length;
-          expect(items.toSorted(byName)).toEqual((await reader.list('/api/v1/pods', {}, slimPod)).items.toSorted(byName));
+          expect(items.toSorted(byName)).toEqual(
+            (await reader.list('/api/v1/pods', {}, slimPod)).items.toSorted(byName),
+          );
           return requests;
         }),
       );

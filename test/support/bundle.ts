@@ -11,7 +11,9 @@ export async function unpack(archive: string): Promise<Record<string, string>> {
     await mustRun('tar', ['-xzf', archive, '-C', dir, '--strip-components=1']);
     const entries = await readdir(dir, { recursive: true, withFileTypes: true });
     const paths = entries.filter((entry) => entry.isFile()).map(({ parentPath, name }) => join(parentPath, name));
-    return Object.fromEntries(await Promise.all(paths.map(async (path) => [relative(dir, path), await readFile(path, 'utf8')])));
+    return Object.fromEntries(
+      await Promise.all(paths.map(async (path) => [relative(dir, path), await readFile(path, 'utf8')])),
+    );
   } finally {
     await rm(dir, { recursive: true });
   }

@@ -20,8 +20,8 @@ export class EdgeCluster {
 
   private constructor(readonly rig: KubeadmCluster) {}
 
-  static async start(workers: string[], { isBlank = false } = {}): Promise<EdgeCluster> {
-    return new EdgeCluster(await startKubeadmCluster({ workers, isBlank }));
+  static async start(workers: string[], { isBlank = false, areVirtual = false } = {}): Promise<EdgeCluster> {
+    return new EdgeCluster(await startKubeadmCluster({ workers, isBlank, areVirtual }));
   }
 
   async attempt(...args: string[]): Promise<JsonRun> {

@@ -3,6 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 const DEFAULT_TIMEOUT_MS = 120_000;
 const LONGEST_PAUSE_MS = 500;
 const LONGEST_REST_MS = 2000;
+// For the tier on virtual machines, which may be emulated.
+const SLOWNESS = Number(process.env.YURTCTL_SLOWNESS ?? 1);
 const EXPIRED = Symbol('expired');
 
 type Probed<T> = T | undefined | false;
@@ -15,7 +17,9 @@ export async function waitFor<T>(
 ): Promise<T> {
   let timer: NodeJS.Timeout | undefined;
   // Raced against each probe, so that one which hangs cannot outlive the deadline.
-  const deadline = new Promise<typeof EXPIRED>((resolve) => (timer = setTimeout(resolve, timeoutMs, EXPIRED)));
+  const deadline = new Promise<typeof EXPIRED>(
+    (resolve) => (timer = setTimeout(resolve, timeoutMs * SLOWNESS, EXPIRED)),
+  );
   let lastError: unknown;
   try {
     for (let pauseMs = 25; ; pauseMs = Math.min(pauseMs * 1.5, LONGEST_PAUSE_MS)) {
@@ -35,5 +39,7 @@ export async function waitFor<T>(
     clearTimeout(timer);
   }
   const detail = lastError === undefined ? '' : `; last error: ${(lastError as Error).message ?? lastError}`;
-  throw new Error(`Timed out after ${timeoutMs / 1000} s waiting for ${what}${detail}`, { cause: lastError });
+  throw new Error(`Timed out after ${(timeoutMs * SLOWNESS) / 1000} s waiting for ${what}${detail}`, {
+    cause: lastError,
+  });
 }

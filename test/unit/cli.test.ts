@@ -134,7 +134,7 @@ test("the bash completion script of 0.1.0, kept in users' start-up files, still 
     mustRun('bash', ['-c', script, 'bash', ...words], { env: { NODE: process.execPath, BIN } });
   expect(await complete('rev')).toBe('revert\n');
   expect(await complete('convert', '--cloud')).toBe('--cloud-nodes --cloud-drivers\n');
-  expect(await complete('convert', '-o', '')).toBe('text json yaml\n');
+  expect(await complete('convert', '-o', '')).toBe('text json yaml junit\n');
   expect(await complete('convert', '--kubeconfig', '')).toBe('\n');
   // The small bundle for --help answers this one.
   expect(await complete('convert', '-h')).toBe('\n');

@@ -17,7 +17,9 @@ test("a container's bytes come back whole, however the runtime and the link have
     fc.asyncProperty(fc.array(fc.tuple(piece, fc.boolean())), fc.integer({ min: 1, max: 90 }), async (pieces, size) => {
       const entry = ([bytes, ends]) => [Buffer.from(`${STAMP} stdout ${ends ? 'F' : 'P'} `), bytes, Buffer.from('\n')];
       const file = Buffer.concat(pieces.flatMap(entry));
-      const chunks = Array.from({ length: Math.ceil(file.length / size) }, (_, at) => file.subarray(at * size, (at + 1) * size));
+      const chunks = Array.from({ length: Math.ceil(file.length / size) }, (_, at) =>
+        file.subarray(at * size, (at + 1) * size),
+      );
       const printed = Buffer.concat(pieces.flatMap(([bytes, ends]) => [bytes, Buffer.from(ends ? '\n' : '')]));
       expect((await buffer(containerOutput(chunks))).equals(printed)).toBe(true);
     }),
@@ -33,8 +35,17 @@ test("Docker's format is read too, and a line of neither is kept", async () => {
 test('a container that waits to restart has its last run as both of its logs', () => {
   const lastState = { terminated: { containerID: 'containerd://old' } };
   const idOf = (state, isPrevious) =>
-    logOf({ status: { containerStatuses: [{ name: 'c', containerID: 'cri-o://new', state, lastState }] } } as never, 'c', isPrevious)?.[1];
-  expect([{ running: {} }, { waiting: {} }].flatMap((state) => [idOf(state, false), idOf(state, true)])).toEqual(['new', 'old', 'old', 'old']);
+    logOf(
+      { status: { containerStatuses: [{ name: 'c', containerID: 'cri-o://new', state, lastState }] } } as never,
+      'c',
+      isPrevious,
+    )?.[1];
+  expect([{ running: {} }, { waiting: {} }].flatMap((state) => [idOf(state, false), idOf(state, true)])).toEqual([
+    'new',
+    'old',
+    'old',
+    'old',
+  ]);
 });
 
 test('a piece that is seen twice counts once, and one that is missed fails the parcel', () => {

@@ -4,12 +4,20 @@ import protobuf from 'protobufjs';
 import { readProtobufList } from '../../src/kube/protobuf-list.js';
 
 const message = (...fields: [number, string | Uint8Array][]) =>
-  fields.reduce((writer, [field, value]) => writer.uint32((field << 3) | 2).bytes(Buffer.from(value)), protobuf.Writer.create()).finish();
+  fields
+    .reduce(
+      (writer, [field, value]) => writer.uint32((field << 3) | 2).bytes(Buffer.from(value)),
+      protobuf.Writer.create(),
+    )
+    .finish();
 
 const ITEMS = ['a', '', 'b'.repeat(300), 'c'];
 function answer(...metadata: [number, string][]): Buffer {
   const list = message([1, message([2, '77'], ...metadata)], ...ITEMS.map((item): [number, string] => [2, item]));
-  return Buffer.concat([Buffer.from('k8s\0'), message([1, message([1, 'v1'], [2, 'PodList'])], [2, list], [3, ''], [4, ''])]);
+  return Buffer.concat([
+    Buffer.from('k8s\0'),
+    message([1, message([1, 'v1'], [2, 'PodList'])], [2, list], [3, ''], [4, '']),
+  ]);
 }
 const read = (...chunks: Buffer[]) => readProtobufList(Readable.from(chunks), String);
 

@@ -78,7 +78,10 @@ function suite(command: string, cases: readonly TestCase[], output: readonly str
   ];
   const attributes = {
     ...{ name: `yurtctl ${command}`, hostname: 'localhost' },
-    ...{ timestamp: new Date(startedAt).toISOString().slice(0, 19), time: ((Date.now() - startedAt) / 1000).toFixed(3) },
+    ...{
+      timestamp: new Date(startedAt).toISOString().slice(0, 19),
+      time: ((Date.now() - startedAt) / 1000).toFixed(3),
+    },
     ...{ tests: cases.length, failures: amount('failure'), errors: amount('error'), skipped: amount('skipped') },
   };
   const body = `${children.map((child) => `\n  ${child}`).join('')}\n`;

@@ -169,7 +169,12 @@ export async function patchNode(client: KubeClient, node: NodeIdentity, metadata
 }
 
 /** Of the two kinds of merge, which mean the same for labels and annotations, the strategic costs the server less. */
-function sendPatch(client: KubeClient, node: NodeIdentity, metadata: NodePatch, isAnswerUnread: boolean): Promise<Node> {
+function sendPatch(
+  client: KubeClient,
+  node: NodeIdentity,
+  metadata: NodePatch,
+  isAnswerUnread: boolean,
+): Promise<Node> {
   const patch = { metadata: { ...metadata, uid: node.uid } };
   const options = { type: 'strategic-merge', isAnswerUnread } as const;
   return writeTo(client, node, client.patch<Node>(nodePath(node.name), patch, options));
@@ -182,7 +187,11 @@ export async function patchNodeStatus(
   metadata: NodePatch = {},
 ): Promise<void> {
   const patch = { metadata: { ...metadata, uid: node.uid }, status };
-  await writeTo(client, node, client.patch(`${nodePath(node.name)}/status`, patch, { type: 'strategic-merge', isAnswerUnread: true }));
+  await writeTo(
+    client,
+    node,
+    client.patch(`${nodePath(node.name)}/status`, patch, { type: 'strategic-merge', isAnswerUnread: true }),
+  );
 }
 
 /** A uid cannot be changed, so the server refuses a patch that holds another Node's. */

@@ -19,7 +19,15 @@ export function packer(): (pod: PodInfo) => PackedPod {
     const traits = known.get(key) ?? own;
     known.set(key, traits);
     const affinity = nodeAffinity && JSON.stringify(nodeAffinity);
-    return { name: flat(name), uid: flat(uid), node, traits, firstStart: started?.first, lastStart: started?.last, affinity };
+    return {
+      name: flat(name),
+      uid: flat(uid),
+      node,
+      traits,
+      firstStart: started?.first,
+      lastStart: started?.last,
+      affinity,
+    };
   };
 }
 

@@ -38,7 +38,11 @@ export class Archive {
       const result = await fill(archive).finally(() => archive.tar.finalize());
       const why = await writeError;
       if (why === undefined) return result;
-      throw new YurtctlError('OutputLost', `Cannot write ${quoted(path)}: ${why}`, 'Make room, or give another --output-file.');
+      throw new YurtctlError(
+        'OutputLost',
+        `Cannot write ${quoted(path)}: ${why}`,
+        'Make room, or give another --output-file.',
+      );
     } catch (error) {
       await writeError;
       await rm(path, { force: true });

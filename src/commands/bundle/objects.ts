@@ -27,7 +27,9 @@ export async function addObjects(archive: Archive, reader: KubeReader, nodes: Re
   const refs: ObjectRef[] = mergeRefs(
     [INVENTORY, HOLDS, LOCK, ...[...nodes].map((name) => ({ apiVersion: 'v1', kind: 'Node', name }))],
     [
-      ...(manager ? [{ apiVersion: 'apps/v1', kind: 'Deployment', namespace: manager.namespace, name: 'yurt-manager' }] : []),
+      ...(manager
+        ? [{ apiVersion: 'apps/v1', kind: 'Deployment', namespace: manager.namespace, name: 'yurt-manager' }]
+        : []),
       ...(inventory?.objects ?? []),
       ...(inventory?.residue ?? []),
     ],
@@ -41,13 +43,19 @@ export async function addObjects(archive: Archive, reader: KubeReader, nodes: Re
   const pods = await mapInWindow(workloads, reader.width, async (workload) => {
     const ifWanted = (pod: Pod): Pod | undefined =>
       workload.kind !== 'DaemonSet' || nodes.has(pod.spec?.nodeName ?? '') ? pod : undefined;
-    return (await archive.attempt(`the pods of ${workload.metadata.name}`, () => listPodsOf(reader, workload, ifWanted))) ?? [];
+    return (
+      (await archive.attempt(`the pods of ${workload.metadata.name}`, () => listPodsOf(reader, workload, ifWanted))) ??
+      []
+    );
   });
   const servants = (await archive.attempt('the servant Jobs', () => readServants(reader, nodes))) ?? [];
   const all = [...objects, ...pods.flat().map((pod) => ({ apiVersion: 'v1', kind: 'Pod', ...pod })), ...servants];
   for (const object of all) {
     const { namespace, name } = object.metadata;
-    archive.addData(`objects/${object.kind}/${namespace ? `${namespace}.` : ''}${name.replaceAll(':', '_')}.yaml`, fitToShare(object));
+    archive.addData(
+      `objects/${object.kind}/${namespace ? `${namespace}.` : ''}${name.replaceAll(':', '_')}.yaml`,
+      fitToShare(object),
+    );
   }
   await archive.attempt('the events', () => addEvents(archive, reader, all));
   return pods.flat();
@@ -57,7 +65,9 @@ async function readServants(reader: KubeReader, nodes: ReadonlySet<string>): Pro
   const pods = { apiVersion: 'v1', kind: 'Pod', namespace: NAMESPACE };
   const lists = await Promise.all([
     reader.list(collectionPath(JOBS), SERVANTS, (job: Job) =>
-      nodes.has(job.spec?.template.spec?.nodeName ?? '') ? { ...job, apiVersion: JOBS.apiVersion, kind: JOBS.kind } : undefined,
+      nodes.has(job.spec?.template.spec?.nodeName ?? '')
+        ? { ...job, apiVersion: JOBS.apiVersion, kind: JOBS.kind }
+        : undefined,
     ),
     reader.list(collectionPath(pods), SERVANTS, (pod: Pod) =>
       nodes.has(pod.spec?.nodeName ?? '') ? { ...pod, apiVersion: 'v1', kind: 'Pod' } : undefined,
@@ -71,7 +81,13 @@ function fitToShare({ apiVersion, kind, metadata, ...rest }: Manifest): object {
   const data = (rest.data ?? {}) as Labels;
   const { name, namespace, creationTimestamp } = metadata;
   if (kind === 'Secret' || (kind === 'ConfigMap' && metadata.labels?.[APP_NAME] === SERVANT_APP))
-    return { apiVersion, kind, metadata: { name, namespace, creationTimestamp }, type: rest.type, keys: Object.keys(data) };
+    return {
+      apiVersion,
+      kind,
+      metadata: { name, namespace, creationTimestamp },
+      type: rest.type,
+      keys: Object.keys(data),
+    };
   const lean: Metadata = { ...metadata, managedFields: undefined };
   const brief = (value: string): string => (value.length > LONGEST_VALUE ? `(${value.length} characters)` : value);
   return { apiVersion, kind, metadata: lean, ...rest, ...(kind === 'ConfigMap' && { data: mapValues(data, brief) }) };
@@ -83,7 +99,14 @@ async function addEvents(archive: Archive, reader: KubeReader, objects: readonly
     // The pods and Jobs that have gone are known by their names.
     if (!names.has(`${kind}/${name}`) && !(kind !== 'Node' && name.startsWith('yurt'))) return undefined;
     const time = event.lastTimestamp ?? event.eventTime ?? event.metadata.creationTimestamp ?? '';
-    return [time, event.type ?? '', `${kind}/${name}`, event.reason ?? '', String(event.count ?? 1), archive.redactor.text(event.message ?? '')];
+    return [
+      time,
+      event.type ?? '',
+      `${kind}/${name}`,
+      event.reason ?? '',
+      String(event.count ?? 1),
+      archive.redactor.text(event.message ?? ''),
+    ];
   };
   const lists = await Promise.all([
     reader.list(collectionPath({ apiVersion: 'v1', kind: 'Event', namespace: NAMESPACE }), {}, rowOf),

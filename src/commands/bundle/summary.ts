@@ -38,7 +38,9 @@ export function summaryText(contents: Contents, status: readonly string[], check
   return [
     `Support bundle of ${contents.context}, made at ${contents.madeAt} by yurtctl ${VERSION}.`,
     'Tokens, keys and passwords are replaced by [hidden]. Names and addresses are not.',
-    ...sections.flatMap(([title, lines]) => (lines.length > 0 ? ['', title, ...lines.map((line) => `  ${line}`.trimEnd())] : [])),
+    ...sections.flatMap(([title, lines]) =>
+      lines.length > 0 ? ['', title, ...lines.map((line) => `  ${line}`.trimEnd())] : [],
+    ),
     '',
   ].join('\n');
 }
@@ -48,7 +50,10 @@ export function contentLines({ nodes, choice, gaps }: Contents): string[] {
     `Logs and state of ${count(nodes.length, 'node')}${nodes.length > 0 ? `: ${sample(nodes, 10)}` : ''}.`,
     ...(choice ? [choice] : []),
     ...groupBy(gaps, ({ reason, hint }) => `${reason} ${hint}`).flatMap(([, same]) => [
-      `Missing: ${sample(same.map(({ what }) => what), 10)}`,
+      `Missing: ${sample(
+        same.map(({ what }) => what),
+        10,
+      )}`,
       `  ${same[0].reason}: ${same[0].message}`,
       `  ${same[0].hint}`,
     ]),

@@ -21,7 +21,9 @@ export function checkMetrics({ context, checks, sites = [], horizons = [], pools
     [
       'site_works_offline',
       '1 for the verdict on whether a pool would work offline.',
-      sites.flatMap(({ pool, worksOffline }) => oneOfStates({ pool: pool ?? '' }, 'verdict', SITE_VERDICTS, worksOffline)),
+      sites.flatMap(({ pool, worksOffline }) =>
+        oneOfStates({ pool: pool ?? '' }, 'verdict', SITE_VERDICTS, worksOffline),
+      ),
     ],
     [
       'offline_horizon_timestamp_seconds',

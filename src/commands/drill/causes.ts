@@ -114,7 +114,8 @@ export function causeOf(link: Link, broken: readonly string[], around: Circumsta
 function causeOfLostPods(broken: readonly string[], { node, record }: Circumstances): Cause {
   const some = sample(broken, 3);
   if (!record.reboot) {
-    const hint = 'See `yurtctl logs NODE --pod NAMESPACE/NAME --previous`. It, or its liveness probe, needs something outside the site.';
+    const hint =
+      'See `yurtctl logs NODE --pod NAMESPACE/NAME --previous`. It, or its liveness probe, needs something outside the site.';
     return { reason: 'PodRestarted', message: `${some} stopped or restarted during the cut`, hint };
   }
   const pulling = broken.filter((name) => record.pods?.some((pod) => pod.name === name && pod.pullsAlways));

@@ -63,5 +63,13 @@ export function resultOf(
   const drill = { startedAt, durationSeconds, reboot, links, firstAnswerSeconds };
   if (!problem) return { name, role: 'edge', state: 'passed', drill };
   const { link: brokenLink, check, reason, message, hint } = problem;
-  return { name, role: 'edge', state: 'failed', reason, message, hint: forNode(name, hint), drill: { ...drill, brokenLink, check } };
+  return {
+    name,
+    role: 'edge',
+    state: 'failed',
+    reason,
+    message,
+    hint: forNode(name, hint),
+    drill: { ...drill, brokenLink, check },
+  };
 }

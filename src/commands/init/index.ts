@@ -1,26 +1,20 @@
 import type { Command } from '../../cli/command.js';
 import { usageError } from '../../errors.js';
 import type { Arguments } from '../../flags/arguments.js';
-import { namesOf, orElse, toggle, value, type Values } from '../../flags/flag.js';
-import { oneOf } from '../../flags/forms.js';
-import { CIDR, KUBERNETES_VERSION } from '../../host/config/schemas.js';
-import { REGISTRY } from '../../settings/addresses.js';
+import { namesOf, toggle, value, type Values } from '../../flags/flag.js';
+import { CIDR } from '../../host/config/schemas.js';
 import { COMPONENT_FLAGS } from '../../settings/components.js';
 import { HUB_SETTINGS } from '../../settings/hub.js';
 import { NODE_SETTINGS } from '../../settings/nodes.js';
 import { type ConvertOptions, convertOptions } from '../convert/options.js';
-import { formOf, HOST_FLAGS, onThisHost } from '../host-command.js';
+import { formOf, HOST_FLAGS, NEW_CLUSTER_FLAGS, onThisHost } from '../host-command.js';
 import { init, type InitResult } from './steps.js';
 
 const FLAGS = {
   podSubnet: value('pod-network-cidr', 'Range of the pod addresses; required here or in the file', formOf(CIDR)),
   converts: toggle('convert', 'Also install OpenYurt and its pool, so that nodes can join as edge nodes'),
   dryRun: toggle('dry-run', 'Print the files and commands, and change nothing'),
-  kubernetesVersion: value('kubernetes-version', 'Version to run', formOf(KUBERNETES_VERSION), {
-    shownDefault: "that of the host's kubeadm",
-  }),
-  cni: orElse('flannel', value('cni', 'Pod network: flannel or none', oneOf(['flannel', 'none']))),
-  flannelRegistry: orElse('flannel', value('flannel-registry', "Where flannel's images are", REGISTRY)),
+  ...NEW_CLUSTER_FLAGS,
   ...HOST_FLAGS,
 };
 const CONVERT_FLAGS = { nodePool: NODE_SETTINGS.nodePool, ...COMPONENT_FLAGS, ...HUB_SETTINGS };

@@ -1,4 +1,5 @@
 import type { Cidr } from '../../host/config/cidr.js';
+import { flannelImages } from '../../host/images/needed.js';
 import { unlessStatus } from '../../kube/api-error.js';
 import type { KubeClient } from '../../kube/client.js';
 import { collectionPath, objectPath, refOf } from '../../kube/paths.js';
@@ -19,8 +20,7 @@ export function flannelManifests(ranges: readonly Cidr[], registry: string): Man
   };
   return render('flannel', {
     network: JSON.stringify(network),
-    image: `${registry}/flannel:v0.28.9`,
-    pluginImage: `${registry}/flannel-cni-plugin:v1.9.1-flannel1`,
+    ...flannelImages(registry),
   });
 }
 

@@ -5,10 +5,10 @@ import { GROUP } from '../../cluster/tokens/servant-tokens.js';
 import { connect } from '../../engine/connect.js';
 import { Refusal, YurtctlError } from '../../errors.js';
 import { type HostConfig, readHostConfig, refuseFaults } from '../../host/config/file.js';
-import { type InitConfig, initConfigOf } from '../../host/config/init.js';
+import { clearOfUsr, type InitConfig, initConfigOf } from '../../host/config/init.js';
 import { rangeFaults, whyRoomForOneNode } from '../../host/config/ranges.js';
 import { requireFit, requireRoot } from '../../host/fitness.js';
-import { planInstall } from '../../host/install.js';
+import { hasReadOnlyUsr, planInstall } from '../../host/install.js';
 import { keepalivedSteps } from '../../host/keepalived.js';
 import {
   ADMIN_KUBECONFIG,
@@ -128,10 +128,15 @@ async function planSteps(
   options: InitOptions,
   { file, config, isRetry }: { file: HostConfig; config: InitConfig; isRetry: boolean },
 ): Promise<Step[]> {
-  const { version, kubeletVersion, steps } = await planInstall(machine, config.kubernetesVersion, options.artifacts);
+  const { version, kubeletVersion, steps, lacks } = await planInstall(
+    machine,
+    config.kubernetesVersion,
+    options.artifacts,
+  );
   const versions = { kubeadm: version, kubelet: kubeletVersion, cluster: config.kubernetesVersion ?? version };
   // Given no version, kubeadm would ask the internet for one.
-  const ClusterConfiguration = { ...config.documents.ClusterConfiguration, kubernetesVersion: versions.cluster };
+  const given = { ...config.documents.ClusterConfiguration, kubernetesVersion: versions.cluster };
+  const ClusterConfiguration = hasReadOnlyUsr() ? clearOfUsr(given) : given;
   refuseFaults(file, rangeFaults(ClusterConfiguration, minorOf(version)));
   if (options.conversion) requireConvertible(versions.cluster, options.conversion.settings);
   const cramped = whyRoomForOneNode(ClusterConfiguration);
@@ -147,6 +152,7 @@ async function planSteps(
       versions,
       isRetry,
       warn,
+      lacks: (program) => !options.dryRun && lacks(program),
     }),
   ];
 }

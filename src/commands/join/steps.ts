@@ -62,8 +62,11 @@ export async function join(context: HostContext, options: JoinOptions): Promise<
   const isDone = node && (options.role === 'edge' ? isOnHub(node) : !settings || !needsCloudLabel(node));
   warnOfIdleFlags(context, options, config, { isNew, isDone, node });
   if (isDone) return { name: node.name, role: options.role, state: 'unchanged', pool: edgeRecordOf(node)?.pool };
-  if (settings && options.role === 'edge')
-    requireHubSource(machine, { image: imageOf(settings, 'yurthub'), artifacts: options.artifacts });
+  if (settings && options.role === 'edge') {
+    context.emit({ type: 'step', message: "Looking for the hub's image" });
+    const source = { image: imageOf(settings, 'yurthub'), artifacts: options.artifacts, criSocket: config.criSocket };
+    await requireHubSource(machine, source, context.signal);
+  }
   // A kubelet registers only when it starts.
   const registering = node ? [] : [running('systemctl', 'restart', 'kubelet.service')];
   const steps = isNew ? await planSteps(context, options, config, found, record !== undefined) : registering;
@@ -156,7 +159,7 @@ async function planSteps(
   { version: wanted, cluster, authorities }: Survey,
   hasTried: boolean,
 ): Promise<Step[]> {
-  const { version, kubeletVersion, steps } = await planInstall(machine, wanted, options.artifacts);
+  const { version, kubeletVersion, steps, lacks } = await planInstall(machine, wanted, options.artifacts);
   const versions = { kubeadm: version, kubelet: kubeletVersion, cluster: wanted };
   const cramped = whyRoomForOneNode(cluster);
   if (cramped) warn(cramped);
@@ -167,7 +170,7 @@ async function planSteps(
   return [
     ...kernelSteps(config.endpoint.startsWith('[')),
     ...steps,
-    ...kubeadmSteps({ ...options, verb: 'join', documents, versions, isRetry, warn }),
+    ...kubeadmSteps({ ...options, verb: 'join', documents, versions, isRetry, warn, lacks }),
   ];
 }
 

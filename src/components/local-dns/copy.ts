@@ -22,7 +22,7 @@ export const UNSEEN: CoreDns = {
 /** The pods mount CoreDNS's own ConfigMap, so they follow its edits as CoreDNS does. */
 export function templateValues(
   { addresses, port, probe, container, pod, readsPods }: CoreDns,
-  { privateHub }: Pick<Settings, 'privateHub'>,
+  { privateHub, imagePullSecret }: Pick<Settings, 'privateHub' | 'imagePullSecret'>,
 ): object {
   const { image, command, args, env = [], envFrom, volumeMounts = [], securityContext, livenessProbe } = container;
   const ownEnv = [{ name: STREAMING_WATCH, value: 'false' }, ...(privateHub ? THROUGH_RELAY : [])];
@@ -38,11 +38,13 @@ export function templateValues(
     // The kubelet sets up only the volumes that a container mounts.
     volumeMounts: [...volumeMounts, { name: 'yurtctl-route', mountPath: '/yurtctl', readOnly: true }],
   };
+  // The cloud nodes may have had CoreDNS's image put on them by hand.
+  const secrets = [...(pod.imagePullSecrets ?? []).map(({ name }) => name), imagePullSecret];
   return {
     route: [port, probe.port, probe.path, ...addresses].join(' '),
     container: copy,
     pod: {
-      imagePullSecrets: pod.imagePullSecrets ?? [],
+      imagePullSecrets: [...new Set(secrets)].filter(Boolean).map((name) => ({ name })),
       securityContext: pod.securityContext ?? {},
       volumes: pod.volumes ?? [],
     },

@@ -21,12 +21,9 @@ export const EXTENT_FLAGS = {
 export const COURIER_FLAGS = {
   timeoutMs: orElse('5m', value('timeout', 'Time limit for a node to send its logs', duration(1000))),
   image: value('image', 'Image of the pod that fetches them; any that has sh', IMAGE, { shownDefault: "the hub's" }),
-  imagePullSecret: value(
-    'image-pull-secret',
-    'Secret in kube-system for that image',
-    orEmpty(SECRET_NAME),
-    { shownDefault: 'the one that convert recorded' },
-  ),
+  imagePullSecret: value('image-pull-secret', 'Secret in kube-system for that image', orEmpty(SECRET_NAME), {
+    shownDefault: 'the one that convert recorded',
+  }),
 };
 
 export type DispatchOptions = Values<typeof EXTENT_FLAGS> & Values<typeof COURIER_FLAGS>;

@@ -1,11 +1,13 @@
 import { readFileSync } from 'node:fs';
-import { isIPv6 } from 'node:net';
+import { isIPv6, SocketAddress } from 'node:net';
 import type { Vip } from '../keepalived.js';
 import type { Machine } from '../machine.js';
 import { type Cidr, overlap, parseCidrs } from './cidr.js';
 import { type Document, merged, section, textOf } from './documents.js';
 import { type HostConfig, refuseFaults } from './file.js';
+import { flagEntries } from './kubeadm.js';
 
+const FLEX_FLAG = 'flex-volume-plugin-dir';
 const DEFAULTS = { serviceSubnet: '10.96.0.0/12', bindPort: 6443, routerId: 42 };
 
 /** The flags that stand for keys of the file, and win over them. */
@@ -30,7 +32,7 @@ export function initConfigOf(file: HostConfig, flags: InitFlags, machine: Machin
   const { InitConfiguration, ClusterConfiguration, KubeletConfiguration, KubeProxyConfiguration } = file.documents;
   const { podSubnet, kubernetesVersion, nodeName, criSocket } = flags;
   const link = textOf(file.vip?.networkInterface) ?? defaultInterface();
-  const ip = textOf(file.vip?.ip);
+  const ip = asInterfacesShow(textOf(file.vip?.ip));
   const addresses = machine.addresses();
   // kubeadm might take the floating address for the host's own.
   const ownAddress = ip && addresses[link ?? '']?.find((address) => address !== ip && isIPv6(address) === isIPv6(ip));
@@ -65,7 +67,9 @@ export function initConfigOf(file: HostConfig, flags: InitFlags, machine: Machin
     ),
   );
   const endpoint = textOf(cluster.controlPlaneEndpoint) ?? '';
-  const endsElsewhere = /^[\d.:]+$|^\[/.test(endpoint) && ![ip, floating].includes(endpoint);
+  const endsElsewhere =
+    /^[\d.:]+$|^\[/.test(endpoint) &&
+    ![ip, floating].includes(endpoint.replace(/(?<=^\[)[^\]]+/, (inside) => asInterfacesShow(inside) ?? inside));
   refuseFaults(file, [
     networking.podSubnet === undefined &&
       `${podPath} is required; give it, or --pod-network-cidr, a range such as 10.244.0.0/16`,
@@ -79,14 +83,36 @@ export function initConfigOf(file: HostConfig, flags: InitFlags, machine: Machin
   ]);
 
   const registration = section(init.nodeRegistration);
+  const routerId = Number(file.vip?.routerID ?? DEFAULTS.routerId);
   return {
     documents: { InitConfiguration: init, ClusterConfiguration: cluster, KubeletConfiguration, KubeProxyConfiguration },
     nodeName: String(registration.name),
     podRanges: pods,
     kubernetesVersion: textOf(cluster.kubernetesVersion),
     criSocket: textOf(registration.criSocket),
-    vip: ip && link ? { ip, link, port, routerId: Number(file.vip?.routerID ?? DEFAULTS.routerId) } : undefined,
+    vip: ip && link ? { ip, link, port, routerId, identity: identityForChecks(cluster) } : undefined,
   };
+}
+
+/** An IPv6 address has many spellings. */
+function asInterfacesShow(address: string | undefined): string | undefined {
+  return address && isIPv6(address) ? new SocketAddress({ address, family: 'ipv6' }).address : address;
+}
+
+/** A server that may turn strangers away is asked with a certificate that kubeadm makes on every control plane. */
+function identityForChecks(cluster: Document): string | undefined {
+  const flags = new Map(flagEntries(section(cluster.apiServer).extraArgs));
+  if (flags.get('anonymous-auth') !== 'false' && !flags.has('authentication-config')) return undefined;
+  const folder = textOf(cluster.certificatesDir) ?? '/etc/kubernetes/pki';
+  return /^[\w./-]+$/.test(folder) ? `${folder}/apiserver-kubelet-client` : undefined;
+}
+
+/** The controller manager's pod cannot start unless this folder can be made, and by default it is under /usr. */
+export function clearOfUsr(cluster: Document): Document {
+  const given = flagEntries(section(cluster.controllerManager).extraArgs);
+  if (given.some(([name]) => name === FLEX_FLAG)) return cluster;
+  const flags = [...given, [FLEX_FLAG, '/opt/libexec/kubernetes/kubelet-plugins/volume/exec/']];
+  return merged(cluster, { controllerManager: { extraArgs: flags.map(([name, value]) => ({ name, value })) } });
 }
 
 function defaultInterface(): string | undefined {

@@ -1,4 +1,5 @@
 import { dump } from 'js-yaml';
+import { Refusal } from '../../errors.js';
 import { type Document, isMapping, merged, section } from './documents.js';
 
 const COMPONENT_APIS: Readonly<Record<string, string>> = {
@@ -7,6 +8,32 @@ const COMPONENT_APIS: Readonly<Record<string, string>> = {
 };
 
 export const OLDEST_KUBEADM = 15;
+
+/** By the first kubeadm that has them. An older one drops them with a warning, and goes on. */
+const NEWER_KEYS: Readonly<Record<number, string>> = {
+  22: 'patches skipPhases nodeRegistration.imagePullPolicy',
+  31: `timeouts nodeRegistration.imagePullSerial certificateValidityPeriod caCertificateValidityPeriod encryptionAlgorithm
+    proxy dns.disabled apiServer.extraEnvs controllerManager.extraEnvs scheduler.extraEnvs etcd.local.extraEnvs`,
+};
+// The cluster comes out the same without these.
+const ONLY_ABOUT_THE_RUN = /timeouts|imagePull/;
+
+/** Refuses keys whose loss would give another cluster than the file describes. Gives warnings for the rest. */
+export function requireKnownKeys(documents: Readonly<Record<string, Document | undefined>>, minor: number): string[] {
+  const own = [documents.InitConfiguration, documents.ClusterConfiguration, documents.JoinConfiguration];
+  const isGiven = (key: string): boolean =>
+    own.some(
+      (document) => key.split('.').reduce<unknown>((value, name) => section(value)[name], document) !== undefined,
+    );
+  const lost = Object.entries(NEWER_KEYS).flatMap(([first, keys]) =>
+    (minor < Number(first) ? keys.split(/\s+/).filter(isGiven) : []).map((key) => `${key} (from 1.${first})`),
+  );
+  const ignoring = (keys: readonly string[]): string => `kubeadm 1.${minor} would ignore ${keys.join(', ')}`;
+  const grave = lost.filter((key) => !ONLY_ABOUT_THE_RUN.test(key));
+  if (grave.length > 0)
+    throw new Refusal('Config', ignoring(grave), 'Use a newer kubeadm, or take that out of the file.');
+  return lost.length > 0 ? [`${ignoring(lost)}.`] : [];
+}
 
 /** The documents, by kind, as kubeadm 1.N reads them. */
 export function kubeadmConfigText(documents: Readonly<Record<string, Document | undefined>>, minor: number): string {

@@ -92,6 +92,7 @@ const JOIN_KEYS = {
       caCertHashes: listOf(CA_HASH),
       unsafeSkipCAVerification: toggle,
     }),
+    file: v.never('is not supported. Give a bootstrapToken, or join with kubeadm itself and then convert'),
     tlsBootstrapToken: token,
     timeout: anyText,
   }),

@@ -43,7 +43,7 @@ export function follow(api: Api, path: string, { onChange, onDelete, onError }: 
     markSynced();
 
     // As a kubelet does, it goes on where a watch ended. A list of a large cluster would stall it for half a minute.
-    for (let version = list.metadata.resourceVersion; !stopping.signal.aborted; ) version = await watchFrom(version);
+    for (let version = list.metadata.resourceVersion; !stopping.signal.aborted;) version = await watchFrom(version);
   }
 
   /** Gives the last version that it saw. */

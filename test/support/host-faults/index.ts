@@ -85,7 +85,11 @@ export async function pauseAfter(host: Host, command: RegExp): Promise<Pause> {
 }
 
 /** Ends the run once its servants are paused. With the Jobs gone, neither yurtctl nor a second pod can help the nodes. */
-export async function abandon({ rig }: EdgeCluster, run: Promise<RunResult>, pauses: Pause[]): Promise<void> {
+export async function abandon(
+  { rig }: EdgeCluster,
+  run: Promise<RunResult>,
+  pauses: Pick<Pause, 'reached'>[],
+): Promise<void> {
   await Promise.all(pauses.map((pause) => pause.reached()));
   await rig.kubectl('delete', 'jobs', '--namespace=kube-system', '--all', '--cascade=orphan');
   expect((await run).code).toBe(1);

@@ -34,11 +34,12 @@ export class KubeadmCluster {
     readonly sandbox: Sandbox,
     openYurt: OpenYurtPrograms,
     workerNames: string[],
+    Worker = Host,
   ) {
     this.hub = openYurt.hub;
     this.hasTunnel = openYurt.hasTunnel;
     this.controlPlane = new Host(sandbox, 0, 'control-plane');
-    this.workers = workerNames.map((name, index) => new Host(sandbox, index + 1, name));
+    this.workers = workerNames.map((name, index) => new Worker(sandbox, index + 1, name));
     this.hosts = [this.controlPlane, ...this.workers];
     this.kubeconfig = join(this.controlPlane.dir, 'disk/etc/kubernetes/admin.conf');
     this.kubectlCommand = [

@@ -12,6 +12,8 @@ type Input = Pick<RunOptions, 'input'>;
 
 /** One simulated machine: systemd as PID 1 of its own namespaces. */
 export class Host {
+  static readonly controlScript: string = 'host.sh';
+  protected readonly comparedFolders = ['/'];
   readonly address: string;
   readonly podSubnet: string;
   /** The node's name, unless that is too long for a host name. */
@@ -23,14 +25,14 @@ export class Host {
 
   constructor(
     sandbox: Sandbox,
-    private readonly number: number,
+    protected readonly number: number,
     readonly name: string,
   ) {
     this.address = `10.77.0.${10 + number}`;
     this.podSubnet = podSubnet(number);
     this.hostname = name.length > LONGEST_HOSTNAME ? `host-${number}` : name;
     this.dir = join(sandbox.dir, `host-${number}`);
-    this.control = [...sandbox.enter, script('host.sh'), this.dir];
+    this.control = [...sandbox.enter, script(new.target.controlScript), this.dir];
   }
 
   async install(runtime: RuntimeSettings, isBlank: boolean): Promise<void> {
@@ -82,7 +84,7 @@ export class Host {
 
   /** By path: type, mode, owner, and a file's SHA-256 sum or a link's target. */
   snapshotFiles(): Promise<Record<string, string>> {
-    return snapshotFiles((args, input) => this.mustAct(['exec', ...args], { input }));
+    return snapshotFiles(this.comparedFolders, (args, input) => this.mustAct(['exec', ...args], { input }));
   }
 
   private act(action: string[], options?: Input): Promise<RunResult> {
@@ -90,7 +92,7 @@ export class Host {
     return run(command, [...args, ...action], options);
   }
 
-  private async mustAct(action: string[], options?: Input): Promise<string> {
+  protected async mustAct(action: string[], options?: Input): Promise<string> {
     const { code, stdout, stderr } = await this.act(action, options);
     if (code !== 0) throw new Error(`${this.name}: ${action.join(' ')} exited with ${code}\n${stderr}${stdout}`.trim());
     return stdout;

@@ -7,7 +7,6 @@ import { architecture } from '../binaries/official.js';
 import { mustRun } from '../run.js';
 import type { Host } from './host.js';
 
-const STORE_ON_HOST = '/run/rig/images';
 const PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin';
 
 /** The SHA-256 sum of a tar file in the store. */
@@ -20,7 +19,7 @@ export interface Image {
   command?: string[];
 }
 
-/** Builds container images from local files, in a folder that every host has mounted. */
+/** Builds container images from local files. */
 export class ImageStore {
   constructor(private readonly dir: string) {}
 
@@ -69,8 +68,9 @@ export class ImageStore {
       await writeFile(join(index, `${position}.json`), JSON.stringify(imageConfig(image)));
     }
     const layers = [...new Set(manifest.flatMap(({ Layers }) => Layers))].join(' ');
-    await host.sh(`cd ${STORE_ON_HOST}/${basename(index)}
-      tar -b 512 -c *.json -C .. ${layers} | ctr --namespace k8s.io images import -`);
+    const importing = [...host.control, 'exec', 'ctr', '--namespace', 'k8s.io', 'images', 'import', '-'];
+    const pipe = `tar -b 512 -c *.json -C .. ${layers} | "$@"`;
+    await mustRun('bash', ['-o', 'pipefail', '-c', pipe, 'load', ...importing], { cwd: index });
   }
 }
 

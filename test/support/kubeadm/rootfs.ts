@@ -6,7 +6,7 @@ import { mustRun, run } from '../run.js';
 const SUITE = 'bookworm';
 
 const PACKAGES = [
-  ...['systemd', 'systemd-sysv', 'dbus', 'procps', 'mount', 'curl', 'openssl', 'busybox-static'],
+  ...['systemd', 'systemd-sysv', 'dbus', 'procps', 'mount', 'curl', 'openssl', 'ca-certificates', 'busybox-static'],
   ...['containerd', 'runc', 'containernetworking-plugins', 'iproute2', 'iptables', 'nftables', 'conntrack'],
   // For the floating address of `yurtctl init`.
   'keepalived',
@@ -14,28 +14,36 @@ const PACKAGES = [
   ...['libstdc++6', 'libatomic1'],
 ];
 
-const OPTIONS = [
+const FOR_BOOTING = ['linux-image-cloud-amd64', 'udev', 'kmod', 'dropbear-bin'];
+
+const optionsFor = (isVirtual: boolean) => [
   '--mode=root',
   '--variant=essential',
   '--dpkgopt=force-unsafe-io',
   ...['doc', 'locale', 'man'].map((folder) => `--dpkgopt=path-exclude=/usr/share/${folder}/*`),
-  `--include=${PACKAGES.join(',')}`,
+  `--include=${[...PACKAGES, ...(isVirtual ? FOR_BOOTING : [])].join(',')}`,
   SUITE,
 ];
 
-export function rootfsPath(): string {
-  const recipe = createHash('sha256').update(OPTIONS.join('\n')).digest('hex').slice(0, 12);
+export function rootfsPath(isVirtual = false): string {
+  const recipe = createHash('sha256').update(optionsFor(isVirtual).join('\n')).digest('hex').slice(0, 12);
   return join(cacheDir(), `rootfs-${recipe}`);
 }
 
 /** The Debian root file system that all hosts share, read-only. Built on first use. */
-export async function debianRootfs(): Promise<string> {
-  await fillAtomically(rootfsPath(), async (draft) => {
+export async function debianRootfs(isVirtual = false): Promise<string> {
+  await fillAtomically(rootfsPath(isVirtual), async (draft) => {
     // In namespaces of its own, so that an interrupted build leaves no mount or process.
     const confined = ['--pdeathsig=KILL', 'unshare', '--mount-proc', '--pid', '--fork', '--kill-child'];
-    await mustRun('setpriv', [...confined, 'mmdebstrap', ...OPTIONS, draft, ...(await configuredMirror())]);
+    await mustRun('setpriv', [
+      ...confined,
+      'mmdebstrap',
+      ...optionsFor(isVirtual),
+      draft,
+      ...(await configuredMirror()),
+    ]);
   });
-  return rootfsPath();
+  return rootfsPath(isVirtual);
 }
 
 /** This machine's own mirror of the suite, if it has one; else mmdebstrap picks. */

@@ -12,7 +12,7 @@ const LEFT_OUT = [
 
 const FIELDS = ['%p', '%y', '%m', '%U:%G', '%l', '%i %s', '%C@'];
 const FIND = [
-  ...['find', '/', '-ignore_readdir_race', '('],
+  ...['-ignore_readdir_race', '('],
   ...LEFT_OUT.flatMap((pattern) => ['-o', '-path', pattern]).slice(1),
   ...[')', '-prune', '-o', '-printf', FIELDS.map((field) => `${field}\\0`).join('')],
 ];
@@ -27,9 +27,9 @@ const sumsByVersion = new Map<string, string>();
 
 type RunOnHost = (args: string[], input?: string) => Promise<string>;
 
-export async function snapshotFiles(runOnHost: RunOnHost): Promise<Record<string, string>> {
+export async function snapshotFiles(folders: string[], runOnHost: RunOnHost): Promise<Record<string, string>> {
   const settledBefore = Date.now() / 1000 - SETTLED_AFTER_SECONDS;
-  const entries = parseListing(await runOnHost(FIND));
+  const entries = parseListing(await runOnHost(['find', ...folders, ...FIND]));
 
   const unread = entries.filter(({ type, version }) => type === 'f' && !sumsByVersion.has(version));
   const output = await runOnHost(['xargs', '-0r', 'sha256sum', '-z'], unread.map(({ path }) => `${path}\0`).join(''));

@@ -10,6 +10,7 @@ import { initControlPlane, joinWorker } from './kubeadm.js';
 import { debianRootfs } from './rootfs.js';
 import { openSandbox } from './sandbox.js';
 import { containerSpec, SHARED_NODE } from './shared-programs.js';
+import { VirtualHost } from './virtual-host.js';
 
 interface Parts {
   rootfs: string;
@@ -22,16 +23,20 @@ interface Parts {
 export async function startKubeadmCluster({
   workers,
   isBlank = false,
+  areVirtual = false,
 }: {
   workers: string[];
   isBlank?: boolean;
+  /** Whether the workers are virtual machines. */
+  areVirtual?: boolean;
 }): Promise<KubeadmCluster> {
   const [rootfs, binaries] = await Promise.all([debianRootfs(), kubernetesBinaries()]);
+  if (areVirtual) await debianRootfs(true);
   const sandbox = await openSandbox();
   let cluster: KubeadmCluster | undefined;
   try {
     const openYurt = await openYurtPrograms(sandbox.dir);
-    cluster = new KubeadmCluster(sandbox, openYurt, workers);
+    cluster = new KubeadmCluster(sandbox, openYurt, workers, areVirtual ? VirtualHost : undefined);
     await bringUp(cluster, { rootfs, binaries, openYurt, isBlank });
     if (!isBlank) await waitUntilUsable(cluster);
     return cluster;
@@ -44,7 +49,7 @@ export async function startKubeadmCluster({
 
 async function bringUp(cluster: KubeadmCluster, { rootfs, binaries, openYurt, isBlank }: Parts): Promise<void> {
   const { sandbox, controlPlane, workers, hosts } = cluster;
-  // scripts/boot.sh mounts these four into each host.
+  // scripts/boot.sh mounts the first three into each host.
   await symlink(rootfs, join(sandbox.dir, 'rootfs'));
   await symlink(binaries.dir, join(sandbox.dir, 'kubernetes'));
   await symlink(process.execPath, join(sandbox.dir, 'node'));

@@ -28,8 +28,8 @@ export class StockShop {
     this.hosts = cluster.rig.workers;
   }
 
-  static async open({ secondsBetweenCalls = 0.2 } = {}): Promise<StockShop> {
-    const shop = new StockShop(await EdgeCluster.start(['edge-1', 'edge-2']));
+  static async open({ secondsBetweenCalls = 0.2, areVirtual = false } = {}): Promise<StockShop> {
+    const shop = new StockShop(await EdgeCluster.start(['edge-1', 'edge-2'], { areVirtual }));
     try {
       await shop.furnish(secondsBetweenCalls);
       return shop;

@@ -1,9 +1,11 @@
 import { anySignal } from '../../../async.js';
+import { PULL_FAILURES } from '../../../cluster/pods/trouble.js';
 import { formatDuration } from '../../../duration.js';
 import type { Session } from '../../../engine/change-cluster.js';
 import { failed, leftOut, skipped } from '../../../engine/nodes/node-rollout.js';
 import { NOT_READY, YIELDED } from '../../../engine/nodes/obstacles.js';
 import { rollOut } from '../../../engine/nodes/rollout.js';
+import { YurtctlError } from '../../../errors.js';
 import type { NodeResult } from '../../../results.js';
 import type { Task } from '../../../servant/actions.js';
 import { hintFor } from '../../../servant/hints.js';
@@ -22,10 +24,10 @@ export async function prePull(
   options: ConvertOptions,
 ): Promise<ConvertPlan | undefined> {
   const { client, cluster, emit, report } = session;
-  const { pulls, facts } = plan;
+  const { pulls, cloudPull, facts } = plan;
   const { pullTimeoutMs: timeoutMs, course, ledger } = options;
   const isOnly = options.prePull === 'only';
-  if (pulls.length === 0) return isOnly ? undefined : plan;
+  if (pulls.length === 0 && !cloudPull) return isOnly ? undefined : plan;
 
   // Unlike a change of a host, a download can be dropped at any moment, so it keeps no other run waiting.
   const givenUp = new AbortController();
@@ -40,8 +42,9 @@ export async function prePull(
     if (isOnly || result.state !== 'pulled') report.setNode(result);
     return result;
   };
-  const pullAll = (servants: Servants): Promise<void> =>
-    rollOut(pulls, options, {
+  const pullAll = async (servants: Servants): Promise<void> => {
+    if (cloudPull) await requireCloudImages(cloudPull, servants);
+    await rollOut(pulls, options, {
       ...{ gate: session.whenSafe, signal, ledger },
       leaveOut: ({ node }, why) => note(leftOut(node.name, why)),
       async work({ task }) {
@@ -56,6 +59,7 @@ export async function prePull(
         return result;
       },
     });
+  };
 
   const serverMinor = cluster.version.minor;
   emit({ type: 'step', message: 'Pulling the images' });
@@ -65,8 +69,22 @@ export async function prePull(
   ).finally(() => clearInterval(looking));
   session.signal.throwIfAborted();
   const steps = plan.steps.filter(({ node }) => !lacking.has(node.name));
-  const isStopped = ledger?.whyHalted() ?? (lacking.size === pulls.length && steps.length === 0);
+  const isStopped = ledger?.whyHalted() ?? (pulls.length > 0 && lacking.size === pulls.length && steps.length === 0);
   return isOnly || isStopped ? undefined : { ...plan, steps };
+}
+
+/** Only a failed pull counts. An image that has no shell to run is there all the same. */
+async function requireCloudImages(task: Task, servants: Servants): Promise<void> {
+  const outcome = await servants.run(task);
+  if (outcome.kind === 'succeeded') return servants.remove(outcome.job);
+  const { reason, message } = outcome.problem;
+  if (!PULL_FAILURES.includes(reason)) return;
+  const hint = 'Copy what `yurtctl images` lists to the registry, and check --image-registry and --image-pull-secret.';
+  throw new YurtctlError(
+    'ImageMissing',
+    `${task.node} cannot pull a component's image, so nothing was changed: ${message}`,
+    hint,
+  );
 }
 
 /** A Job that has not succeeded goes with the run's ConfigMap. */
@@ -78,7 +96,8 @@ async function pullOn(task: Task, servants: Servants, timeoutMs: number): Promis
     return { name, role: 'edge', state: 'pulled' };
   }
   if (outcome.problem.reason === NOT_READY.reason) return skipped(name, NOT_READY);
-  if (outcome.kind === 'failed') return failed(name, { ...outcome.problem, hint: hintFor(outcome.problem.reason, name) });
+  if (outcome.kind === 'failed')
+    return failed(name, { ...outcome.problem, hint: hintFor(outcome.problem.reason, name) });
   const message = `its images were not there after ${formatDuration(timeoutMs)}`;
   return failed(name, {
     reason: 'PullTimeout',

@@ -1,7 +1,9 @@
+import type { NodeInfo } from '../../../cluster/nodes/nodes.js';
+import { isWrite } from '../../../cluster/objects/steps.js';
 import { WORKLOADS } from '../../../components/index.js';
 import { OUTSIDE_WINDOW } from '../../../engine/nodes/obstacles.js';
 import type { RolloutItem } from '../../../engine/nodes/rollout.js';
-import type { DaemonSet } from '../../../kube/types.js';
+import type { DaemonSet, Deployment } from '../../../kube/types.js';
 import type { NodeResult } from '../../../results.js';
 import { type Task, taskOf } from '../../../servant/actions.js';
 import { siteOf } from '../edge-targets.js';
@@ -9,14 +11,18 @@ import type { ConvertObservation } from '../observe.js';
 import type { ConvertOptions } from '../options.js';
 import type { ConvertPlan } from '../plan.js';
 
+const DO_NOTHING = ['/bin/sh', '-c', ':'];
+
 export interface PullingPlan extends ConvertPlan {
   pulls: (RolloutItem & { task: Task })[];
+  /** The images of the components that are to be made or changed in the cloud. */
+  cloudPull?: Task;
 }
 
 /** A download disturbs no workload, so it keeps to no window: the images are then there when that opens. */
 export function withPulls(
   plan: ConvertPlan,
-  { targets }: ConvertObservation,
+  { targets, cloud }: ConvertObservation,
   { prePull = 'off', course }: ConvertOptions,
 ): PullingPlan {
   if (prePull === 'off') return { ...plan, pulls: [] };
@@ -30,7 +36,8 @@ export function withPulls(
       site: siteOf(target),
       task: { ...taskOf('pull', target.node.name, target.settings), pull },
     }));
-  if (prePull === 'first') return { ...plan, pulls, hasWork: plan.hasWork || pulls.length > 0 };
+  const cloudPull = pullOfDeployments(plan, cloud);
+  if (prePull === 'first') return { ...plan, pulls, cloudPull, hasWork: plan.hasWork || pulls.length > 0 };
 
   const pulling = new Set(pulls.map(({ node }) => node.name));
   const nodes = plan.forecast.nodes.map((result): NodeResult => {
@@ -38,7 +45,28 @@ export function withPulls(
     if (pulling.has(name)) return { name, role, pool, state: 'planned', message: 'pull the images' };
     return isDue(result) ? { name, role, pool, state: 'unchanged' } : result;
   });
-  return { ...plan, pulls, hasWork: pulls.length > 0, forecast: { ...plan.forecast, changes: [], objects: [], nodes } };
+  return {
+    ...plan,
+    pulls,
+    cloudPull,
+    hasWork: pulls.length > 0,
+    forecast: { ...plan.forecast, changes: [], objects: [], nodes },
+  };
+}
+
+function pullOfDeployments(
+  { applies, inventory: { settings } }: ConvertPlan,
+  cloud: readonly NodeInfo[],
+): Task | undefined {
+  const node = cloud.find(({ ready, os }) => ready && os === 'linux');
+  const containers = applies
+    .filter((step) => step.ref.kind === 'Deployment' && isWrite(step))
+    .flatMap(({ desired }) => (desired as Deployment | undefined)?.spec?.template.spec?.containers ?? []);
+  const [image, ...others] = new Set(containers.flatMap((container) => container.image ?? []));
+  if (!node || image === undefined) return undefined;
+  const secrets = settings.imagePullSecret ? [{ name: settings.imagePullSecret }] : [];
+  const pull = { others: others.map((other) => ({ image: other, command: DO_NOTHING })), secrets };
+  return { ...taskOf('pull', node.name, settings), image, pull };
 }
 
 function imagesOfAgents({ applies }: ConvertPlan, ownSecret: string): Task['pull'] {
@@ -53,7 +81,7 @@ function imagesOfAgents({ applies }: ConvertPlan, ownSecret: string): Task['pull
   ];
   return {
     others: agents.flatMap(({ containers, args }) =>
-      containers.map(({ image = '' }) => ({ image, ...(args ? { args } : { command: ['/bin/sh', '-c', ':'] }) })),
+      containers.map(({ image = '' }) => ({ image, ...(args ? { args } : { command: DO_NOTHING }) })),
     ),
     secrets: [...new Set(secrets)].flatMap((name) => (name ? [{ name }] : [])),
   };

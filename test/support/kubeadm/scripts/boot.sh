@@ -30,7 +30,6 @@ bind ../kubernetes /opt/k8s ro
 bind ../node /opt/rig/node ro
 mount -t tmpfs -o mode=755 tmpfs "$root/run"
 bind settings /run/rig/settings
-bind ../images /run/rig/images ro
 
 # A private /dev: no disks, even for privileged pods.
 mount -t tmpfs -o mode=755 tmpfs "$root/dev"

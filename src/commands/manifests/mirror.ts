@@ -1,0 +1,54 @@
+import { formatDocument } from '../../cli/documents.js';
+import { groupBy } from '../../collections.js';
+import { fullName } from '../../host/local-servant.js';
+
+/** `-o json` prints this as it is. */
+export interface NeededImage {
+  name: string;
+  /** As the cluster will pull it. */
+  image: string;
+  /** Where it is published, if that is elsewhere. */
+  source?: string;
+}
+
+const repositoryOf = (image: string): string => image.replace(/(:[^/:@]+)?(@.*)?$/, '');
+
+/** An image in the mirror comes from its usual repository, by the same tag or digest. One elsewhere is its own source. */
+export function withSource(name: string, image: string, mirror: string, usual: string): NeededImage {
+  const source = repositoryOf(usual) + image.slice(repositoryOf(image).length);
+  return image.startsWith(`${mirror}/`) && source !== image ? { name, image, source } : { name, image };
+}
+
+const sourcesOf = (images: readonly NeededImage[]): string[] => [
+  ...new Set(images.map(({ image, source = image }) => fullName(source))),
+];
+
+/** By the value of -o. */
+export const MIRROR_FORMATS: Readonly<Record<string, (images: readonly NeededImage[]) => string>> = {
+  // No tool takes a tag and a digest at once. The copy gets the tag, which keeps a registry from collecting it.
+  pairs: (images) =>
+    images
+      .flatMap(({ image, source }) =>
+        source ? `${fullName(source)} ${fullName(image.replace(/(:[^/:@]+)@.*/, '$1'))}\n` : [],
+      )
+      .join(''),
+
+  skopeo(images) {
+    const parts = sourcesOf(images).map((source) => {
+      const [registry = '', ...path] = repositoryOf(source).split('/');
+      return { registry, path: path.join('/'), reference: source.slice(repositoryOf(source).length + 1) };
+    });
+    const registries = groupBy(parts, ({ registry }) => registry).map(([registry, own]) => {
+      const references = groupBy(own, ({ path }) => path).map(
+        ([path, same]) => [path, same.map(({ reference }) => reference)] as const,
+      );
+      return [registry, { images: Object.fromEntries(references) }] as const;
+    });
+    return formatDocument(Object.fromEntries(registries), 'yaml');
+  },
+
+  hauler(images) {
+    const header = { apiVersion: 'content.hauler.cattle.io/v1', kind: 'Images', metadata: { name: 'yurtctl' } };
+    return formatDocument({ ...header, spec: { images: sourcesOf(images).map((name) => ({ name })) } }, 'yaml');
+  },
+};

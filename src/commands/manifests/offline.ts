@@ -1,0 +1,39 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Call } from '../../cli/call.js';
+import { filterEntries } from '../../collections.js';
+import { wantedComponents } from '../../components/index.js';
+import { offlineSettings, readSettings, recordsIn } from '../../engine/settings.js';
+import type { Arguments } from '../../flags/arguments.js';
+import { IMAGE_NAMES } from '../../releases/release.js';
+import type { Settings } from '../../settings/core.js';
+import { IMAGE_FLAGS } from '../../settings/images.js';
+
+/** Warns of each flag that changes a setting, and yet not the result. One that only restates a default is not idle. */
+export function offlineResult<T>(
+  call: Call,
+  args: Arguments,
+  resultOf: (settings: Settings) => T,
+  unlessGiven: Partial<Settings> = {},
+): T {
+  const given = readSettings(args);
+  const settingsOf = (some: Partial<Settings>): Settings =>
+    offlineSettings({ ...unlessGiven, ...filterEntries<unknown>(some, (value) => value !== undefined) });
+  const settings = settingsOf(given);
+  const result = resultOf(settings);
+  const isIdle = (leftOut: Partial<Settings>): boolean => {
+    const without = settingsOf({ ...given, ...leftOut });
+    // An add-on's image is listed for it, even where something else needs that too.
+    const isSwitch = wantedComponents(settings).length !== wantedComponents(without).length;
+    return !isSwitch && !isDeepStrictEqual(without, settings) && isDeepStrictEqual(resultOf(without), result);
+  };
+  const idle = [
+    ...recordsIn(given).flatMap(([{ name }, , key]) => (isIdle({ [key]: undefined }) ? [name] : [])),
+    ...IMAGE_NAMES.flatMap((key) =>
+      isIdle({ images: { ...given.images, [key]: '' } }) ? [IMAGE_FLAGS[key].name] : [],
+    ),
+  ];
+  call.noEffect(idle, `on these ${call.command.name}`);
+  for (const note of wantedComponents(settings).flatMap(({ notes }) => notes?.[call.command.name] ?? []))
+    call.log(`note: ${note}`);
+  return result;
+}

@@ -1,6 +1,7 @@
 import { mapInWindow } from '../async.js';
 import { type PackedPod, packer, unpack } from '../cluster/pods/packed.js';
 import { lastSeenOn, type PodInfo, PODS_PATH, podsOn, slimPod } from '../cluster/pods/pods.js';
+import { memoized } from '../collections.js';
 import { type KubeReader, type Listing, SIDE_WIDTH } from '../kube/client.js';
 import { Mirror } from '../kube/mirror.js';
 import type { Pod } from '../kube/types.js';
@@ -76,7 +77,7 @@ export class Tenants {
         return !after || pods.some((pod) => finishedJobOf(pod) === after.uid) ? pods : undefined;
       };
       const pods = await board.until(node, ifCurrent, Date.now() + CATCH_UP_MS, signal);
-      return pods ? podsAmong(pods) : podsOn(reader, node);
+      return pods ? podsAmong(pods, unpackForRollout) : podsOn(reader, node);
     };
   }
 
@@ -100,8 +101,15 @@ async function listByNode(
   return { ...oldest, items: [oldest, ...rest].flatMap(({ items }) => items) };
 }
 
-function podsAmong(tenants: readonly Tenant[]): PodInfo[] {
-  return tenants.filter((tenant) => 'traits' in tenant).map(unpack);
+function podsAmong(tenants: readonly Tenant[], open = unpack): PodInfo[] {
+  return tenants.filter((tenant) => 'traits' in tenant).map(open);
+}
+
+const unpackOnce = memoized(unpack);
+
+/** restoreTolerations knows a pod that the watch has no news of by its being the very same object. */
+function unpackForRollout(pod: PackedPod): PodInfo {
+  return (pod.traits.savedTolerations ? unpackOnce : unpack)(pod);
 }
 
 function finishedJobOf(tenant: Tenant): string | undefined {

@@ -22,7 +22,9 @@ const setReadiness = (name: string, status: string) =>
 beforeAll(async () => {
   fleet = await Fleet.start([{ name: 'cp', controlPlane: true }, 'shop-1', 'dark', 'mute']);
   await fleet.create(barePod('till', podSpec('example.test/till', { nodeName: 'shop-1' })));
-  await fleet.readyPods('till', 1);
+  const [{ status }] = await fleet.readyPods('till', 1);
+  const containerStatuses = [{ ...status.containerStatuses[0], containerID: 'containerd://0123' }];
+  await fleet.api.patch('/api/v1/namespaces/default/pods/till/status', { status: { containerStatuses } });
   await fleet.run(
     'convert',
     `--hub-arg=--note=${plantedIn('a setting')
@@ -43,7 +45,7 @@ test.each([
   ['shop-1 --pod shop/till', 2, 'no pod shop/till'],
   ['cp --pod till', 2, 'That pod is on shop-1'],
   ['--pod default/till -c mian', 2, 'Did you mean main?'],
-  ['--pod default/till --previous', 2, 'has not'],
+  ['--pod default/till --previous', 2, 'has not restarted'],
   ['dark', 1, 'dark is offline'],
 ])('`logs %s` is answered with no Job', async (line, code, said) => {
   const { result, writes } = await fleet.writesDuring(() => logs(...line.split(' ').filter(Boolean)));

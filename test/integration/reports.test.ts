@@ -101,7 +101,7 @@ describe('-o prometheus', () => {
     };
     const annotations = {
       'yurtctl.openyurt.io/drill': JSON.stringify(drill),
-      'yurtctl.openyurt.io/certificates': JSON.stringify({ format: 1, ends: { 'hub-serving': iso(now + DAY) } }),
+      'yurtctl.openyurt.io/certificates': JSON.stringify({ format: 1, ends: { 'hub-serving': iso(now - DAY) } }),
     };
     await fleet.api.patch('/api/v1/nodes/a', { metadata: { annotations } });
     const [status, check] = [await accepted('status'), await accepted('check')];
@@ -110,7 +110,7 @@ describe('-o prometheus', () => {
     expect(series).toEqual(
       expect.arrayContaining([
         ...['converted', 'failed'].map((state) => `yurtctl_nodes{context="rig",pool="edge",state="${state}"} 1`),
-        `yurtctl_offline_horizon_timestamp_seconds{context="rig",pool="edge",node="a"} ${now + DAY}`,
+        `yurtctl_offline_horizon_timestamp_seconds{context="rig",pool="edge",node="a"} ${now - DAY}`,
         `yurtctl_last_drill_timestamp_seconds{context="rig",pool="edge",node="a"} ${now - 200 * DAY}`,
       ]),
     );

@@ -70,7 +70,7 @@ export class ImageStore {
     const layers = [...new Set(manifest.flatMap(({ Layers }) => Layers))].join(' ');
     const importing = [...host.control, 'exec', 'ctr', '--namespace', 'k8s.io', 'images', 'import', '-'];
     const pipe = `tar -b 512 -c *.json -C .. ${layers} | "$@"`;
-    await mustRun('bash', ['-o', 'pipefail', '-c', pipe, 'load', ...importing], { cwd: index });
+    await mustRun('sh', ['-c', pipe, 'load', ...importing], { cwd: index });
   }
 }
 

@@ -40,8 +40,9 @@ export async function startRegistries(rig: KubeadmCluster, dir: string): Promise
   const redirects = ['docker.io', 'registry.k8s.io'].map(
     (name) => `[[registry]]\nprefix = "${name}"\nlocation = "${INTERNET}/${name}"\ninsecure = true\n`,
   );
-  await writeFile(join(dir, 'registries.conf'), redirects.join(''));
-  return { CONTAINERS_REGISTRIES_CONF: join(dir, 'registries.conf'), REGISTRY, ACCOUNT };
+  await mkdir(join(dir, '.config/containers'), { recursive: true });
+  await writeFile(join(dir, '.config/containers/registries.conf'), redirects.join(''));
+  return { HOME: dir, REGISTRY, ACCOUNT };
 }
 
 /** Puts an image of the control plane on the internet, and gives its digest there. */

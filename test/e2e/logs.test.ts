@@ -173,9 +173,9 @@ describe(`logs from a host that takes no connection, against ${HUB_UNDER_TEST}`,
     const textOf = (source: string) => `${plantedIn(source).lines.join('\n')}\n`;
     // A process that is moved into a unit's cgroup logs as that unit.
     for (const unit of ['kubelet', 'yurthub', 'containerd', 'yurtctl-guard']) {
-      const join = `echo $$ >/sys/fs/cgroup/systemd/system.slice/${unit}.service/cgroup.procs`;
+      const join = `for procs in /sys/fs/cgroup/*/system.slice/${unit}.service/cgroup.procs; do echo $$ >$procs; done`;
       const untilLogged = `until journalctl -u ${unit} | grep -q "planted in ${unit}"; do sleep 0.1; done`;
-      await host.sh(`${join}; exec systemd-cat sh -c 'cat; ${untilLogged}'`, { input: textOf(unit) });
+      await host.sh(`${join}; exec systemd-cat timeout 60 sh -c 'cat; ${untilLogged}'`, { input: textOf(unit) });
     }
     await host.sh(
       `mkdir -p /run/systemd/system/kubelet.service.d; sed 's/^/# /' >/run/systemd/system/kubelet.service.d/planted.conf; systemctl daemon-reload`,

@@ -5,7 +5,7 @@ export type Part = readonly [source: 'journal' | 'container' | 'host' | 'certifi
 
 // The second of each pair finds what systemd says about the unit.
 const services = (...names: string[]): string[] =>
-  names.flatMap((name) => [`_SYSTEMD_UNIT=${name}.service`, `UNIT=${name}.service`]);
+  names.flatMap((name) => [`_SYSTEMD_UNIT=${name}.service`, `_PID=1 UNIT=${name}.service`]);
 
 const MATCHES = {
   hub: services('yurthub'),

@@ -23,9 +23,11 @@ install)
   ;;
 power)
   if [ "$1" = on ]; then
+    # Some machines have a /dev/kvm that cannot boot a kernel.
+    if grep -qwE 'vmx|svm' /proc/cpuinfo && [ -w /dev/kvm ]; then accelerator=kvm; else accelerator=tcg; fi
     card() { printf 'tap,ifname=%s,script=no,downscript=no,model=virtio-net-pci,mac=02:00:0a:%s:00:%02x' "$1" "$2" $((10 + number)); }
     # What the guest has handed to its disk lasts, and what is only in its memory does not.
-    qemu-system-x86_64 -accel kvm -accel tcg -cpu Nehalem -m 2G -nodefaults -display none -daemonize -pidfile qemu.pid \
+    qemu-system-x86_64 -accel "$accelerator" -cpu Nehalem -m 2G -nodefaults -display none -daemonize -pidfile qemu.pid \
       -kernel rootfs/boot/vmlinuz-* -initrd rootfs/boot/initrd.img-* \
       -append 'root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 mitigations=off cryptomgr.notests' \
       -chardev file,id=log,path=boot.log,append=on -serial chardev:log -device virtio-rng-pci \

@@ -2,7 +2,7 @@
 groups:
   - name: yurtctl
     rules:
-      - alert: YurtctlCannotReadCluster
+      - alert: YurtctlFailing
         expr: yurtctl_up == 0
         for: 30m
         labels: { severity: warning }

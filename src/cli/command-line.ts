@@ -42,6 +42,7 @@ export function peek(
   argv: readonly string[],
 ): {
   command?: string;
+  context?: string;
   output?: string;
   dryRun: boolean;
   verbosity: number;
@@ -49,6 +50,7 @@ export function peek(
   const { words, flags } = tokenize(commands, argv);
   return {
     command: findCommand(commands, words).command?.name ?? words[0],
+    context: flags.findLast(({ name }) => name === 'context')?.value,
     output: flags.findLast(({ name }) => name === 'output')?.value,
     dryRun: flags.some(({ name }) => name === 'dry-run'),
     verbosity: Number(flags.findLast(({ name }) => name === 'v')?.value ?? 0),

@@ -24,7 +24,7 @@ export async function main(commands: readonly Command[], argv: readonly string[]
     }
   } catch (thrown) {
     const error = explain(thrown);
-    const { command, output, dryRun, verbosity } = peek(commands, argv);
+    const { command, context, output, dryRun, verbosity } = peek(commands, argv);
     if (output === 'json' || output === 'yaml') {
       const { code, message, hint } = error;
       const { formatDocument } = await import('./documents.js');
@@ -38,7 +38,7 @@ export async function main(commands: readonly Command[], argv: readonly string[]
     if (asked && output === 'junit')
       io.stdout.write((await import('./formats/junit.js')).junitOfError(asked.name, error));
     if (asked && output === 'prometheus')
-      io.stdout.write((await import('./formats/prometheus.js')).exposition(asked.name, undefined));
+      io.stdout.write((await import('./formats/prometheus.js')).exposition(asked.name, context));
     printError(io, error, error.code === 'Internal' || verbosity >= TRACE_VERBOSITY ? error.cause : undefined);
     if (error instanceof Interruption) return error.exitCode;
     return error instanceof Refusal ? EXIT.refused : EXIT.failed;

@@ -22,9 +22,13 @@ print_parts() {
       printf '\n%s\n' "$BOUNDARY"
       "print_$source" "$@" </dev/null 2>&1
     else
-      "print_$source" "$@" </dev/null 2>"$SCRATCH/said" || cp "$SCRATCH/said" "$SCRATCH/unread"
+      "print_$source" "$@" </dev/null 2>"$SCRATCH/said" || echo "$source" >"$SCRATCH/unread"
     fi
   done
+}
+
+reason_unread() {
+  if grep -q container "$SCRATCH/unread"; then echo NoSuchLog; else echo JournalUnreadable; fi
 }
 
 seal() {
@@ -48,7 +52,7 @@ send_in_pieces() {
     dd bs="$PIECE_BYTES" count=1 iflag=fullblock of="$SCRATCH/piece" 2>/dev/null
     [ "$(wc -c <"$SCRATCH/piece")" -eq "$PIECE_BYTES" ] || rest=last
     [ ! -e "$SCRATCH/unsealed" ] || fail CannotSeal "openssl failed: $(head -n 1 "$SCRATCH/seal-error")"
-    [ ! -e "$SCRATCH/unread" ] || fail NoSuchLog "$(tail -n 1 "$SCRATCH/unread")"
+    [ ! -e "$SCRATCH/unread" ] || fail "$(reason_unread)" "$(tail -n 1 "$SCRATCH/said")"
     {
       printf '{"metadata":{"annotations":{"yurtctl.openyurt.io/parcel":"%s %s ' "$number" "$rest"
       base64 <"$SCRATCH/piece" | tr -d '\n'

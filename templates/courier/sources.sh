@@ -1,10 +1,16 @@
 # shellcheck shell=sh
 # What a courier can fetch. Each function prints one part of the parcel, and heeds SINCE_SECONDS and TAIL where it can.
 
-# journal MATCH...
+# journal MATCH...: given both --since and --lines, journalctl would print the first lines and not the last.
 print_journal() {
-  journalctl --quiet --no-pager --all --utc --output short-iso-precise \
-    ${SINCE_SECONDS:+"--since=-${SINCE_SECONDS}s"} ${TAIL:+"--lines=$TAIL"} "$@"
+  set -- journalctl --quiet --no-pager --all --utc --output short-iso-precise "$@"
+  if [ -z "$SINCE_SECONDS" ]; then
+    "$@" ${TAIL:+"--lines=$TAIL"}
+  else
+    since=$(($(date +%s) - SINCE_SECONDS))
+    { "$@" "--since=@$((since > 0 ? since : 0))" || : >"$SCRATCH/journal-failed"; } | tail -n "${TAIL:-+1}"
+    [ ! -e "$SCRATCH/journal-failed" ]
+  fi
 }
 
 # container ID: in the runtime's format. The kubelet's link leads to the file, and may have its name cut short.

@@ -33,8 +33,9 @@ errors_of() {
       }'
 }
 
-# More people may read a pod than a journal.
+# More people may read a pod than a journal. Where a value ends is not known, so the rest of its line goes too.
 without_secrets() {
-  sed -E 's/eyJ[A-Za-z0-9_.-]{20,}/[hidden]/g; s/\b([a-z0-9]{6})\.[a-z0-9]{16}\b/\1.[hidden]/g; s#://[^/ ]*@#://[hidden]@#g
-    s/(bearer |(password|passwd|secret|token|key)(=|\\?": ?)\\?"?)[^ "\\]+/\1[hidden]/gI'
+  named='passw(or)?d|passphrase|secret|token|key|credentials?|authorization|cookie'
+  sed -E 's/eyJ[A-Za-z0-9_.-]{20,}/[hidden]/g; s/\b([a-z0-9]{6})\.[a-z0-9]{16}\b/\1.[hidden]/g; s#://[^ ]*@#://[hidden]@#g
+    s/(bearer |(passw(or)?d|authorization|cookie|[_-]('"$named"')):|('"$named"')(=|\\?":)|--[a-z-]*('"$named"') ).*/\1[hidden]/I'
 }

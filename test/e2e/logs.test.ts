@@ -71,12 +71,14 @@ describe(`logs from a host that takes no connection, against ${HUB_UNDER_TEST}`,
     expect(onTerminal.stdout).not.toContain('\x1b[2J');
   });
 
-  test('--since and rotated files', async () => {
+  test('--since, with rotated files and with --tail', async () => {
     await host.sh(`cd /var/log/pods/default_till_*/main
       echo '2020-01-01T00:00:00.1Z stdout F oldest' | gzip >1.log.20200101-000000.gz
       echo '2020-01-02T00:00:00.1Z stderr F older' >1.log.20200102-000000`);
     expect(await logs('--pod=till')).toBe('oldest\nolder\nsecond\nlife\n');
     expect(await logs('--pod=till', '--since=30d')).toBe('second\nlife\n');
+    await host.sh('seq 3 | systemd-cat --identifier yurtctl-servant; journalctl --sync');
+    expect(await logs('--unit=servant', '--since=99999d', '--tail=2')).toMatch(/^.*: 2\n.*: 3\n$/);
   });
 
   test('a journal of 20 MB comes byte for byte, and nobody else can read it on its way', async () => {
@@ -171,12 +173,14 @@ describe(`logs from a host that takes no connection, against ${HUB_UNDER_TEST}`,
       `--from-literal=phrase=${SHAPELESS}`,
     );
     const textOf = (source: string) => `${plantedIn(source).lines.join('\n')}\n`;
-    // A process that is moved into a unit's cgroup logs as that unit.
-    for (const unit of ['kubelet', 'yurthub', 'containerd', 'yurtctl-guard']) {
-      const join = `for procs in /sys/fs/cgroup/*/system.slice/${unit}.service/cgroup.procs; do echo $$ >$procs; done`;
-      const untilLogged = `until journalctl -u ${unit} | grep -q "planted in ${unit}"; do sleep 0.1; done`;
-      await host.sh(`${join}; exec systemd-cat timeout 60 sh -c 'cat; ${untilLogged}'`, { input: textOf(unit) });
+    // What a unit runs to reload logs as that unit, and restarts nothing.
+    for (const unit of ['kubelet', 'yurthub', 'yurtctl-guard']) {
+      const script = `cat >/run/${unit}.txt; mkdir -p /run/systemd/system/${unit}.service.d; cd /run/systemd/system/${unit}.service.d
+        printf '[Service]\\nExecReload=cat /run/${unit}.txt\\n' >reload.conf; systemctl daemon-reload; systemctl reload ${unit}`;
+      await host.sh(script, { input: textOf(unit) });
+      await waitFor(`the journal of ${unit}`, () => host.sh(`journalctl -u ${unit} | grep 'planted in ${unit}'`));
     }
+    await logAs('docker', 'cat /run/to-log', 'planted in docker', textOf('docker'));
     await host.sh(
       `mkdir -p /run/systemd/system/kubelet.service.d; sed 's/^/# /' >/run/systemd/system/kubelet.service.d/planted.conf; systemctl daemon-reload`,
       { input: textOf('a unit') },
@@ -190,7 +194,7 @@ describe(`logs from a host that takes no connection, against ${HUB_UNDER_TEST}`,
       ...{
         kubelet: /edge\/kubelet/,
         yurthub: /edge\/hub/,
-        containerd: /edge\/runtime/,
+        docker: /edge\/runtime/,
         'yurtctl-guard': /edge\/servant/,
       },
       ...{ 'a unit': /edge\/host/, 'the manager': /^logs\/yurt-manager/ },

@@ -28,7 +28,7 @@ beforeAll(async () => {
   await fleet.run(
     'convert',
     `--hub-arg=--note=${plantedIn('a setting')
-      .lines.filter((line) => line.length < 100)
+      .lines.filter((line) => line.length < 100 && !line.includes('\t'))
       .join(' ')}`,
   );
   for (const name of ['dark', 'mute']) await fleet.sim.setReady(name, false);
@@ -107,6 +107,7 @@ test("a bundle has none of the secrets in the cluster's sources, and notes the n
   });
 
   const file = join(fleet.cp.dir, 'bundle.tar.gz');
+  writeFileSync(`${file}.unfinished`, 'of a run that was killed');
   const { json } = await fleet.run('support-bundle', `--output-file=${file}`, '--timeout=3s');
   expect(
     json.gaps

@@ -151,7 +151,7 @@ describe('-o prometheus', () => {
 
   test('a cluster that cannot be read is a metric too, and any name of a context is a label', async () => {
     const { code, series } = await accepted('status', '--context=none');
-    expect([code, series[0]]).toEqual([2, 'yurtctl_up{command="status"} 0']);
+    expect([code, series[0]]).toEqual([2, 'yurtctl_up{context="none",command="status"} 0']);
 
     const config = JSON.parse(await readFile(fleet.cp.kubeconfig, 'utf8'));
     config.contexts[0].name = config['current-context'] = 'a"b\\c\nd';

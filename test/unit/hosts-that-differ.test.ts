@@ -129,13 +129,13 @@ describe('images for a mirror', () => {
         'images',
         '--image-registry=r.test:5000/e',
         `--yurthub-image=r.test:5000/e/yurthub:v1.7.1@${DIGEST}`,
-        '--yurt-manager-image=other.test/manager:1',
+        '--yurt-manager-image=r.test:5000/e/manager:1',
         '-o',
         format,
       ])
     ).stdout;
 
-  test('pairs name each source in full, and leave out what is not in the mirror', async () => {
+  test("pairs name each source in full, and leave out a build of one's own", async () => {
     expect((await images('pairs')).split('\n').sort()).toEqual([
       '',
       'docker.io/library/node:22.20.0-alpine r.test:5000/e/node:22.20.0-alpine',
@@ -147,12 +147,12 @@ describe('images for a mirror', () => {
   test('skopeo and Hauler get the sources', async () => {
     expect(load(await images('skopeo'))).toEqual({
       'docker.io': { images: { 'library/node': ['22.20.0-alpine'], 'openyurt/yurthub': [DIGEST] } },
-      'other.test': { images: { manager: ['1'] } },
+      'r.test:5000': { images: { 'e/manager': ['1'] } },
     });
     const sources = [
       'docker.io/library/node:22.20.0-alpine',
       `docker.io/openyurt/yurthub@${DIGEST}`,
-      'other.test/manager:1',
+      'r.test:5000/e/manager:1',
     ];
     expect(load(await images('hauler'))).toMatchObject({
       kind: 'Images',

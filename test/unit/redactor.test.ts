@@ -1,6 +1,8 @@
 import { expect, test } from '@jest/globals';
 import { Redactor } from '../../src/commands/bundle/redactor.js';
 import { plantedIn, SHAPELESS } from '../support/planted.js';
+import { mustRun } from '../support/run.js';
+import { ROOT } from '../support/yurtctl.js';
 
 const redactor = new Redactor([SHAPELESS]);
 const { lines, secrets } = plantedIn('a log');
@@ -13,6 +15,31 @@ test('no secret is left of a journal, a one-line dump, or JSON data', () => {
   expect(left(redactor.text(lines.join(' ')))).toEqual([]);
   expect(left(JSON.stringify(redactor.data({ lines, text: lines.join('\n') })))).toEqual([]);
   expect(redactor.text(journal)).toContain(lines.at(-1));
+});
+
+test('nor of a value on the next line, or a cookie', () => {
+  expect(redactor.text('- name: DB_PASSWORD\n  value: hunter2\nCookie: a=1; session=hunter2\nend')).toBe(
+    '- name: DB_PASSWORD\n  value: [hidden]\nCookie: [hidden]\nend',
+  );
+});
+
+(process.platform === 'linux' ? test : test.skip)("the servant's own filter, for the lines of a failure", async () => {
+  const secret = [
+    'password: hunter2',
+    '--token hunter2',
+    'Authorization: Basic hunter2',
+    'password="two hunter2"',
+    '{"apiKey":"hunter2"}',
+    'http://a:b/hunter2@c',
+  ];
+  const plain = 'E0101 failed to get token: connection refused';
+  const input = [...secret, plain].join('\n');
+  const left = await mustRun('sh', ['-c', `. ${ROOT}templates/servant/evidence.sh; without_secrets`], { input });
+  expect([left.match(/\[hidden]/g)?.length, left.includes('hunter2'), left.endsWith(plain)]).toEqual([
+    secret.length,
+    false,
+    true,
+  ]);
 });
 
 test('data keeps its shape, and a value is hidden by the name beside it', () => {
@@ -34,6 +61,7 @@ test.each([
   'k8s.io/apiserver/pkg/storage/cacher/internal/GuaranteedUpdate2',
   '--bootstrap-mode=token --token-file=/var/lib/x --image-pull-secret=registry',
   'E0101 csr "a" is not approved: Unauthorized; secret "x" not found',
+  'pulling https://registry.example.test:5000/v2/hub@sha256:abc',
   'notAfter=Jan  1 00:00:00 2027 GMT',
 ])('what a reader needs stays: %s', (line) => expect(redactor.text(line)).toBe(line));
 

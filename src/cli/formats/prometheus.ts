@@ -7,14 +7,14 @@ export type Metric = readonly [name: string, help: string, samples: readonly Sam
 
 /**
  * With no timestamps, which the textfile collector and the push gateway refuse. The files of two commands and of several
- * clusters can share a folder, since no series is in two. With no context, the command could not read its cluster.
+ * clusters can share a folder, since each has its context. A command that has failed knows only the one that it was given.
  */
-export function exposition(command: string, context: string | undefined, metrics: readonly Metric[] = []): string {
+export function exposition(command: string, context: string | undefined, metrics?: readonly Metric[]): string {
   const ofRun: Metric[] = [
-    ['up', 'Whether the command could read the cluster.', [[{ command }, context !== undefined]]],
+    ['up', 'Whether the command gave its metrics.', [[{ command }, metrics !== undefined]]],
     ['last_run_timestamp_seconds', 'When the command ran.', [[{ command }, Math.floor(Date.now() / 1000)]]],
   ];
-  const lines = [...ofRun, ...metrics].flatMap(([name, help, samples]) => [
+  const lines = [...ofRun, ...(metrics ?? [])].flatMap(([name, help, samples]) => [
     ...(samples.length > 0 ? [`# HELP yurtctl_${name} ${help}`, `# TYPE yurtctl_${name} gauge`] : []),
     ...samples.map(([labels, value]) => `yurtctl_${name}{${labelsOf({ context, ...labels })}} ${Number(value)}`),
   ]);

@@ -1,4 +1,5 @@
-import { open, rm } from 'node:fs/promises';
+import { existsSync } from 'node:fs';
+import { open, rename, rm } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { createGzip } from 'node:zlib';
@@ -8,6 +9,8 @@ import { explain, messageOf, Refusal, YurtctlError } from '../../errors.js';
 import { printableLog } from '../../terminal.js';
 import { quoted } from '../../text.js';
 import { Redactor } from './redactor.js';
+
+const NEEDS_ROLE = 'Use credentials with the role that `yurtctl manifests --role operator` prints.';
 
 /** Something that the bundle lacks. `-o json` prints this as it is. */
 export interface Gap {
@@ -25,18 +28,21 @@ export class Archive {
 
   private constructor(private readonly folder: string) {}
 
-  /** The file is whole or absent afterwards, and one that exists is never touched. */
+  /** The file is whole or absent afterwards, and one that exists is never touched. A kill leaves a draft, for the next run to replace. */
   static async writing<T>(path: string, fill: (archive: Archive) => Promise<T>): Promise<T> {
-    const file = await open(path, 'wx', 0o600).catch((error: unknown) => {
-      const why = (error as NodeJS.ErrnoException).code === 'EEXIST' ? 'it exists' : messageOf(error);
-      throw new Refusal('OutputFile', `Cannot create ${quoted(path)}: ${why}`, 'Give another --output-file.');
-    });
+    const refusal = (why: string): Refusal =>
+      new Refusal('OutputFile', `Cannot create ${quoted(path)}: ${why}`, 'Give another --output-file.');
+    if (existsSync(path)) throw refusal('it exists');
+    const draft = `${path}.unfinished`;
+    const file = await rm(draft, { force: true })
+      .then(() => open(draft, 'wx', 0o600))
+      .catch((error: unknown) => Promise.reject(refusal(messageOf(error))));
     const name = basename(path).replace(/\.(tar\.gz|tgz)$/, '');
     const archive = new Archive(/^\w[\w.-]*$/.test(name) ? name : 'yurtctl-support');
     const writeError = pipeline(archive.tar, createGzip(), file.createWriteStream()).catch(messageOf);
     try {
       const result = await fill(archive).finally(() => archive.tar.finalize());
-      const why = await writeError;
+      const why = (await writeError) ?? (await rename(draft, path).catch(messageOf));
       if (why === undefined) return result;
       throw new YurtctlError(
         'OutputLost',
@@ -45,7 +51,7 @@ export class Archive {
       );
     } catch (error) {
       await writeError;
-      await rm(path, { force: true });
+      await rm(draft, { force: true });
       throw error;
     }
   }
@@ -65,7 +71,12 @@ export class Archive {
     } catch (error) {
       const { code: reason, message, hint } = explain(error);
       if (reason === 'Interrupted') throw error;
-      this.gaps.push({ what, reason, message: this.redactor.text(message), hint });
+      this.gaps.push({
+        what,
+        reason,
+        message: this.redactor.text(message),
+        hint: reason === 'Forbidden' ? NEEDS_ROLE : hint,
+      });
       return undefined;
     }
   }

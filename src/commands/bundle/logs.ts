@@ -80,6 +80,7 @@ export async function addLogByApi(
     archive.addText(file, await readText(limited(log)));
   } catch (error) {
     const { code, message } = explain(error);
+    if (code === 'Forbidden') throw error;
     const words = [spec?.nodeName ?? '', '--pod', `${namespace}/${name}`, '-c', container];
     const line = shellLine('yurtctl', 'logs', ...words, ...(isPrevious ? ['--previous'] : []));
     throw new YurtctlError(code, message, `\`${line}\` needs no route to the node.`);

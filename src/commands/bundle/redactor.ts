@@ -14,9 +14,13 @@ const VALUE = String.raw`"(?:[^"\\\n]|\\.){0,2000}"|'[^'\n]{0,2000}'|\\"[^\n]{0,
 
 /** Each has a name, what parts it from its value, and the value. */
 const NAMED = [
+  // The quotes are around the whole assignment, as in a unit file.
+  `("[\\w.-]{0,60}?${NAME})(=)([^"\\n]{1,2000})`,
+  `('[\\w.-]{0,60}?${NAME})(=)([^'\\n]{1,2000})`,
+  `(cookie)(: )([^\\n]+)`,
   // A container's environment, as the kubelet logs it and in JSON.
-  `(${NAME})(${QUOTE},\\s{0,20}${QUOTE}value${QUOTE}: ?)(${VALUE})`,
-  `(${NAME})(${QUOTE} {0,3}(?:=>|[=:]) {0,20})(${VALUE})`,
+  `(${NAME})(${QUOTE}(?:,\\s{0,20}|\\s{1,20})${QUOTE}value${QUOTE}: ?)(${VALUE})`,
+  `(${NAME})(${QUOTE} {0,3}(?:=>|[=:])[ \\t]{0,20})(${VALUE})`,
   `(--[\\w-]{0,30}?${NAME})( +)(?!-)(${VALUE})`,
   `(password|passphrase)((?: is)? )(?!\\[hidden)(${VALUE})`,
 ].map((source) => new RegExp(source, 'gi'));
@@ -25,8 +29,9 @@ const SHAPES: readonly (readonly [RegExp, string])[] = [
   [/-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^]{0,20000}?-----END [A-Z ]{0,20}PRIVATE KEY-----/g, HIDDEN],
   [/(?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*/g, HIDDEN],
   [/\b([a-z0-9]{6}\.)[a-z0-9]{16}\b/g, `$1${HIDDEN}`],
-  [/(:\/\/)[^\s/]{1,500}@/g, `$1${HIDDEN}@`],
-  [/(_proxy=)[^\s/]{1,500}@/gi, `$1${HIDDEN}@`],
+  [/(:\/\/)(?:[^\s/:]{1,200}:(?!\d+\/)\S{1,300}|[^\s/]{1,500})@/g, `$1${HIDDEN}@`],
+  [/(\w:)[^\s:]{1,300}(@(?:tcp|unix)\()/g, `$1${HIDDEN}$2`],
+  [/(_proxy=)(?!\w+:\/\/)\S{1,500}@/gi, `$1${HIDDEN}@`],
   [/(\bbearer +)[\w.~+/=-]{8,}/gi, `$1${HIDDEN}`],
   [/( (?:-u|--user)[ =]["']?[\w.@-]{1,100}:)\S+/g, `$1${HIDDEN}`],
   [/\b(?:A[KS]IA[A-Z0-9]{16}|(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AIza)[\w-]{16,})/g, HIDDEN],

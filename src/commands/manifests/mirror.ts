@@ -13,10 +13,11 @@ export interface NeededImage {
 
 const repositoryOf = (image: string): string => image.replace(/(:[^/:@]+)?(@.*)?$/, '');
 
-/** An image in the mirror comes from its usual repository, by the same tag or digest. One elsewhere is its own source. */
+/** An image that has its usual name in the mirror comes from the usual repository, by the same tag or digest. */
 export function withSource(name: string, image: string, mirror: string, usual: string): NeededImage {
   const source = repositoryOf(usual) + image.slice(repositoryOf(image).length);
-  return image.startsWith(`${mirror}/`) && source !== image ? { name, image, source } : { name, image };
+  const isCopy = repositoryOf(image) === `${mirror}/${repositoryOf(usual).replace(/.*\//, '')}`;
+  return isCopy && source !== image ? { name, image, source } : { name, image };
 }
 
 const sourcesOf = (images: readonly NeededImage[]): string[] => [

@@ -24,7 +24,8 @@ const SILENT_AFTER_MS = 10_000;
 const ASK_WHY_EVERY_MS = 2000;
 const LOOK_EVERY_MS = 50;
 const SCRIPT = 'servant/common servant/kubelet servant/api servant/checks courier/sources courier/send'.split(' ');
-const WHILE_OFFLINE = 'Check its power and uplink. Its journal keeps until it is back.';
+const WHILE_OFFLINE =
+  'Check its power and uplink. If they are fine, its hub may be dead: the node then leaves that by itself within ten minutes. Its journal keeps until it is back.';
 
 /** What to fetch, and how the node's pod is to run. */
 export interface Order {

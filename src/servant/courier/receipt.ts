@@ -9,9 +9,10 @@ const ON_SITE = 'Until then, only someone at the host can read its logs.';
 
 const HINTS: Readonly<Record<string, string>> = {
   CannotSeal: `The host needs openssl 1.1.1 or later. ${ON_SITE}`,
+  JournalUnreadable: "Remove the cause that journalctl names. --pod still reads a pod's log.",
   KubeletCredentials: 'Only a kubelet that has a client certificate can send logs.',
   MissingTool: `Install it on the host. ${ON_SITE}`,
-  NoSuchLog: 'A container that keeps crashing takes the place of its older logs. Run the same command again.',
+  NoSuchLog: 'The kubelet keeps one dead container. If this one has just crashed again, leave out --previous.',
   NoSystemd: 'Only hosts with systemd can send logs.',
   OutOfpods: 'Move a pod off the node, then run the same command again.',
   PodNotCreated: 'The courier is a privileged pod in kube-system. Allow it in the policy or quota named.',

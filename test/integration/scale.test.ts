@@ -102,7 +102,13 @@ describe('a fleet too large to ask about node by node', () => {
     await fleet.readyPods('rich', 1);
     await fleet.run('convert', `--edge-nodes=${NODES[0]}`);
 
-    const context = { kubeconfig: proxy.kubeconfig, env: {}, homeDir: '/nonexistent', emit: () => {}, signal: new AbortController().signal };
+    const context = {
+      kubeconfig: proxy.kubeconfig,
+      env: {},
+      homeDir: '/nonexistent',
+      emit: () => {},
+      signal: new AbortController().signal,
+    };
     const pack = packer();
     const agree = () =>
       waitFor('both lists to agree', () =>

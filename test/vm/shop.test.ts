@@ -8,7 +8,8 @@ describe(`a shop on virtual machines, with ${HUB_UNDER_TEST} and ${DNS_UNDER_TES
   const onBoth = (script: string) => Promise.all(shop.hosts.map((host) => host.sh(script)));
 
   beforeAll(async () => {
-    shop = await StockShop.open({ secondsBetweenCalls: 2, areVirtual: true });
+    // Emulated, a call takes a second or two of the host's one processor.
+    shop = await StockShop.open({ secondsBetweenCalls: 8, areVirtual: true });
     await onBoth('sync');
   });
   afterAll(() => shop?.cluster.stop());

@@ -48,7 +48,8 @@ export const imagesCommand: Command = {
     ];
     if (!args.read(INIT)) call.noEffect(namesOf(INIT_FLAGS), 'without --init');
     const text = MIRROR_FORMATS[call.output]?.(images);
-    if (text === '') call.log('warning: No image is in a mirror, so none is to be copied. Name one with --image-registry.');
+    if (text === '')
+      call.log('warning: No image is in a mirror, so none is to be copied. Name one with --image-registry.');
     if (text === undefined)
       return call.show(
         { images },

@@ -35,10 +35,21 @@ export async function requireHubSource(
   if (!locate(machine, 'ctr'))
     throw new Refusal('NoHub', `The hub can be taken from ${image} only through containerd`, BY_HAND);
   const { ensureImage } = await import('./images/runtime.js');
-  await ensureImage(socketOf(criSocket), image, signal).catch((error: unknown) => {
+  const pull = async (): Promise<void> => {
+    if (await ensureImage(socketOf(criSocket), image, signal)) return;
+    // The containerd under Docker serves no kubelet.
+    const [ctr, name] = [ctrImages(criSocket), fullName(image)];
+    if (!(await mustRun(machine, [...ctr, 'list', '--quiet'])).split('\n').includes(name))
+      await mustRun(machine, [...ctr, 'pull', '--hosts-dir', '/etc/containerd/certs.d', name]);
+  };
+  await pull().catch((error: unknown) => {
     const hint = `Give containerd the registry's CA and password, as docs/air-gap.md shows. Or: ${BY_HAND}`;
     throw new Refusal('NoHub', `This host cannot pull ${image}: ${messageOf(error)}`, hint);
   });
+}
+
+function ctrImages(criSocket: string | undefined): string[] {
+  return ['ctr', '--address', socketOf(criSocket), '--namespace', 'k8s.io', 'images'];
 }
 
 function socketOf(criSocket = '/run/containerd/containerd.sock'): string {
@@ -57,9 +68,8 @@ export async function fetchHub(
   // The runtime may have thrown the packed layers away, so they must be mounted from where it unpacked them.
   const { stdout: config } = await machine.run(['containerd', 'config', 'dump']);
   const snapshotter = /^\s*snapshotter = ["']([\w.-]+)["']/m.exec(config)?.[1] ?? 'overlayfs';
-  const ctr = ['ctr', '--address', socketOf(criSocket), '--namespace', 'k8s.io', 'images'];
   const images = (verb: 'mount' | 'unmount', ...args: string[]): Promise<string> =>
-    mustRun(machine, [...ctr, verb, '--snapshotter', snapshotter, ...args], BY_HAND);
+    mustRun(machine, [...ctrImages(criSocket), verb, '--snapshotter', snapshotter, ...args], BY_HAND);
   // Outside the folder, whose removal must never reach into a mount.
   const mountPoint = '/run/yurtctl-hub-image';
   await mkdir(mountPoint, { recursive: true });

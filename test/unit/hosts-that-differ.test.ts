@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http2';
 import { afterAll, describe, expect, test } from '@jest/globals';
 import { generateKeyPairSync } from 'node:crypto';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
@@ -12,6 +14,7 @@ import { requireFit } from '../../src/host/fitness.js';
 import { planInstall } from '../../src/host/install.js';
 import { keepalivedSteps } from '../../src/host/keepalived.js';
 import { kubeadmSteps } from '../../src/host/kubeadm.js';
+import { requireHubSource } from '../../src/host/local-servant.js';
 import type { Machine } from '../../src/host/machine.js';
 import { runInProcess } from '../support/in-process.js';
 import { mustRun } from '../support/run.js';
@@ -99,6 +102,23 @@ vipConfiguration: { ip: "FD00:0:0::0A", networkInterface: eth0 }`);
   const [config] = keepalivedSteps(hostWith(), vip!, AbortSignal.abort());
   expect(config.content).toContain('--cert /etc/kubernetes/pki/apiserver-kubelet-client.crt --key');
 });
+
+(process.platform === 'linux' ? test : test.skip)(
+  "under Docker, whose containerd serves no kubelet, ctr pulls the hub's image",
+  async () => {
+    const criSocket = join(dir, 'containerd.sock');
+    const server = createServer((_, response) => response.writeHead(200, { 'grpc-status': '12' }).end());
+    await once(server.listen(criSocket), 'listening');
+    writeFileSync(join(dir, 'ctr'), '');
+    const ran: string[] = [];
+    const run = async (argv: readonly string[]) => ({ code: 0, stdout: '', stderr: '', at: ran.push(argv.join(' ')) });
+    const source = { image: 'openyurt/yurthub:1', criSocket };
+    await requireHubSource({ ...hostWith(), path: [dir], run }, source, new AbortController().signal).finally(() =>
+      server.close(),
+    );
+    expect(ran.at(-1)).toMatch(/images pull .* docker.io\/openyurt\/yurthub:1$/);
+  },
+);
 
 test('discovery by file is refused for what it is', async () => {
   const file = await fileWith('nodeConfiguration: { discovery: { file: { kubeConfigPath: /x } } }');

@@ -16,13 +16,21 @@ const UNIMPLEMENTED = '12';
 // A byte that says whether the message is packed, and its length.
 const FRAME_HEAD = 5;
 
-/** Pulls it unless it is there. Throws the runtime's own words. */
-export async function ensureImage(socket: string, image: string, signal: AbortSignal): Promise<void> {
-  const status = root.lookupType('Status').decode(await call(socket, 'ImageStatus', image, signal));
-  if (!('image' in status.toJSON())) await call(socket, 'PullImage', image, signal);
+/** Pulls it unless it is there, and throws the runtime's own words. Gives false where the socket has no such service. */
+export async function ensureImage(socket: string, image: string, signal: AbortSignal): Promise<boolean> {
+  // The second is that of containerd before 1.6.
+  for (const api of ['v1', 'v1alpha2']) {
+    const ask = (method: string): Promise<Buffer | undefined> =>
+      call(socket, `/runtime.${api}.ImageService/${method}`, image, signal);
+    const status = await ask('ImageStatus');
+    if (!status) continue;
+    if (!('image' in root.lookupType('Status').decode(status).toJSON())) await ask('PullImage');
+    return true;
+  }
+  return false;
 }
 
-async function call(socket: string, method: string, image: string, signal: AbortSignal, api = 'v1'): Promise<Buffer> {
+async function call(socket: string, path: string, image: string, signal: AbortSignal): Promise<Buffer | undefined> {
   const message = root.lookupType('Request').encode({ image: { image } }).finish();
   const head = Buffer.alloc(FRAME_HEAD);
   head.writeUInt32BE(message.length, 1);
@@ -32,7 +40,7 @@ async function call(socket: string, method: string, image: string, signal: Abort
     () => undefined,
   );
   try {
-    const headers = { ':method': 'POST', ':path': `/runtime.${api}.ImageService/${method}`, te: 'trailers' };
+    const headers = { ':method': 'POST', ':path': path, te: 'trailers' };
     const request = session.request({ ...headers, 'content-type': 'application/grpc' }, { signal });
     let trailers: IncomingHttpHeaders | undefined;
     request.on('trailers', (last: IncomingHttpHeaders) => (trailers = last)).end(Buffer.concat([head, message]));
@@ -42,8 +50,7 @@ async function call(socket: string, method: string, image: string, signal: Abort
     ]);
     const { 'grpc-status': code, 'grpc-message': said = 'no reason given' } = trailers ?? first;
     if (code === '0') return body.subarray(FRAME_HEAD);
-    // containerd before 1.6.
-    if (code === UNIMPLEMENTED && api === 'v1') return await call(socket, method, image, signal, 'v1alpha2');
+    if (code === UNIMPLEMENTED) return undefined;
     throw new Error(decodeURIComponent(String(said)));
   } finally {
     session.destroy();

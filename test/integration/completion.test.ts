@@ -19,7 +19,7 @@ const CASES = [
   ['token -o json l', 'token -o json list'],
   ['completion z', 'completion zsh'],
   ['convert --cloud-n', 'convert --cloud-nodes'],
-  ['convert -o j', 'convert -o json'],
+  ['convert -o js', 'convert -o json'],
   ['convert -o w', 'convert -o w'],
   ['get nodes -o w', 'get nodes -o wide'],
   ['convert --output=y', 'convert --output=yaml'],

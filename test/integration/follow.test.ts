@@ -157,7 +157,7 @@ test('it keeps to the holds and reverts that others decide on while it waits', a
 test('a download keeps no other run waiting', async () => {
   let release!: () => void;
   const released = new Promise<void>((resolve) => (release = resolve));
-  fleet.sim.onServant(() => released);
+  fleet.sim.onServant(({ node }) => (node === 'cp' ? undefined : released));
   const run = start('convert --follow 1h --pre-pull');
   await run.says('b2: started');
   await fleet.run('hold', '--edge-nodes', 'b2', '--reason', 'INC').finally(release);

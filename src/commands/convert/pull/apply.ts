@@ -35,6 +35,9 @@ export async function prePull(
   const looking = setInterval(() => {
     if (session.isLockWanted()) givenUp.abort();
   }, LOOK_EVERY_MS);
+  const unlessGivenUp = (error: unknown): undefined => {
+    if (!signal.aborted) throw error;
+  };
   const lacking = new Set<string>();
   const note = (result: NodeResult): NodeResult => {
     if (result.state === 'pulled') course?.pulled.add(result.name);
@@ -43,15 +46,13 @@ export async function prePull(
     return result;
   };
   const pullAll = async (servants: Servants): Promise<void> => {
-    if (cloudPull) await requireCloudImages(cloudPull, servants);
+    if (cloudPull) await requireCloudImages(cloudPull, servants).catch(unlessGivenUp);
     await rollOut(pulls, options, {
       ...{ gate: session.whenSafe, signal, ledger },
       leaveOut: ({ node }, why) => note(leftOut(node.name, why)),
       async work({ task }) {
         emit({ type: 'node-started', name: task.node });
-        const outcome = await pullOn(task, servants, timeoutMs).catch((error: unknown) => {
-          if (!signal.aborted) throw error;
-        });
+        const outcome = await pullOn(task, servants, timeoutMs).catch(unlessGivenUp);
         const result = note(
           outcome && (outcome.state === 'pulled' || !signal.aborted) ? outcome : leftOut(task.node, YIELDED),
         );

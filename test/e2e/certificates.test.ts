@@ -124,7 +124,9 @@ describe(`the certificates of a hub, against ${HUB_UNDER_TEST}`, () => {
     const isRefused = async () => (await borrower.exec('curl', asKubeProxy)).code !== 0 && Date.now();
     const refusedAt = await waitFor('the hub to be refused', isRefused, { timeoutMs: 300_000 });
     expect([refusedAt >= horizon, refusedAt < horizon + 10_000]).toEqual([true, true]);
-    expect((await borrower.exec('curl', asKubeProxy)).code).toBe(CERTIFICATE_REFUSED);
+    // The hub looks at its certificates now and then, and may just have exited for that reason.
+    if ((await borrower.exec('curl', asKubeProxy)).code !== CERTIFICATE_REFUSED)
+      await waitFor('the hub to say why', () => borrower.sh('journalctl -b -u yurthub | grep -i "cert.* has expired"'));
 
     const last = Math.max(...(await onEach(endsOn)).flat());
     await waitFor('all of them to end', () => Date.now() > last + 1000);

@@ -11,10 +11,12 @@ import { yurtctl } from '../support/yurtctl.js';
 
 let fleet: Fleet;
 const logs = (...args: string[]) => yurtctl(['logs', ...args, '--kubeconfig', fleet.cp.kubeconfig]);
+// By its Job, since the pod of a deleted Job lingers.
 const courierPod = () =>
   waitFor("the courier's pod", async () => {
-    const { items } = await fleet.api.get(`${SYSTEM}/pods?labelSelector=app.kubernetes.io/name=yurtctl-courier`);
-    return items.find(({ metadata, status }) => !metadata.deletionTimestamp && status.phase === 'Running');
+    const [job] = await fleet.jobNames();
+    const pods = job ? (await fleet.api.get(`${SYSTEM}/pods?labelSelector=job-name=${job}`)).items : [];
+    return pods.find(({ status }) => status.phase === 'Running');
   });
 const setReadiness = (name: string, status: string) =>
   fleet.api.patch(`/api/v1/nodes/${name}/status`, { status: { conditions: [{ type: 'Ready', status }] } }, 'strategic');

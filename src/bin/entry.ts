@@ -4,6 +4,7 @@ import { COMMANDS } from '../commands/all.js';
 import { runAsProcess } from './process.js';
 
 // On a machine with memory to spare, V8 lets the heap reach four times what is live, and a fleet's lists fill that.
-setFlagsFromString('--heap-growing-percent=25');
+// Much less than this leaves no room for the young generation, and every collection becomes a full one.
+setFlagsFromString('--heap-growing-percent=60');
 
 runAsProcess((argv, io) => main(COMMANDS, argv, io));

@@ -4,8 +4,9 @@ import type { Call } from '../cli/call.js';
 import type { Command } from '../cli/command.js';
 import { withContext } from '../cli/context.js';
 import { Screen } from '../cli/screen.js';
+import { listNodes } from '../cluster/nodes/every-node.js';
 import { isoSeconds } from '../cluster/nodes/horizon.js';
-import { type NodeInfo, NODES_PATH, slimNode } from '../cluster/nodes/nodes.js';
+import { type NodeInfo } from '../cluster/nodes/nodes.js';
 import { connected, type Context } from '../engine/connect.js';
 import { COURIER_FLAGS, EXTENT_FLAGS, ordersIn } from '../engine/nodes/dispatch.js';
 import { namesSelected } from '../engine/nodes/selection.js';
@@ -83,7 +84,7 @@ function gather(archive: Archive, context: Context, options: BundleOptions, call
   return connected(context, async (client, cluster) => {
     emit({ type: 'step', message: 'Reading the cluster' });
     const [selected, { items: all }] = await beforeAnyChange(() =>
-      Promise.all([namesSelected(client, options), client.list(NODES_PATH, {}, slimNode)]),
+      Promise.all([namesSelected(client, options), listNodes(client)]),
     );
     const known = await archive.attempt("the hiding of kube-system's Secrets by value", () => readKnownSecrets(client));
     archive.redactor = new Redactor(known);

@@ -1,5 +1,6 @@
+import { listNodes } from '../cluster/nodes/every-node.js';
 import { type Hold, readHoldsIfAllowed } from '../cluster/nodes/holds.js';
-import { type NodeInfo, NODES_PATH, slimNode } from '../cluster/nodes/nodes.js';
+import { type NodeInfo, NODES_PATH } from '../cluster/nodes/nodes.js';
 import { setOf } from '../collections.js';
 import { Refusal, usageError } from '../errors.js';
 import { hasStatus } from '../kube/api-error.js';
@@ -30,7 +31,7 @@ export async function gatherFacts(
   { selector, inPools, settings }: Selection & { settings?: Partial<Settings> },
 ): Promise<Facts> {
   const [nodes, inventory, readable, matching] = await Promise.all([
-    reader.list(NODES_PATH, {}, slimNode),
+    listNodes(reader),
     readInventory(reader),
     readHoldsIfAllowed(reader),
     selector === undefined ? undefined : namesMatching(reader, selector),

@@ -58,9 +58,17 @@ export class KubeReader {
     return unlessStatus(this.get<T>(path), 404);
   }
 
-  /** Lists page by page and keeps only what `slim` returns, so that memory does not grow with the objects' size. */
+  /**
+   * Lists page by page and keeps only what `slim` returns, so that memory does not grow with the objects' size.
+   * `readRest` is a faster way to all that follows the first page. It is tried once, and pages serve where it fails.
+   */
   // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- T names what the path serves
-  async list<T, S>(path: string, query: Query, slim: (item: T) => S | undefined): Promise<Listing<S>> {
+  async list<T, S>(
+    path: string,
+    query: Query,
+    slim: (item: T) => S | undefined,
+    readRest?: (next: string) => Promise<S[]>,
+  ): Promise<Listing<S>> {
     let items: S[] = [];
     let next: string | undefined;
     const limit = path.endsWith('/nodes') ? NODE_PAGE_SIZE : PAGE_SIZE;
@@ -70,7 +78,9 @@ export class KubeReader {
         const page = await this.transport.send<Page<T>>(request);
         items.push(...(page.items ?? []).map(slim).filter((item) => item !== undefined));
         next = page.metadata.continue;
-        if (!next) return { items, resourceVersion: page.metadata.resourceVersion };
+        const rest = next ? await readRest?.(next).catch(() => undefined) : [];
+        if (rest) return { items: items.concat(rest), resourceVersion: page.metadata.resourceVersion };
+        readRest = undefined;
       } catch (error) {
         if (!next || !hasStatus(error, 410)) throw error;
         [items, next] = [[], undefined];
@@ -78,9 +88,8 @@ export class KubeReader {
     }
   }
 
-  /** A list as a controller asks for it: in protobuf, and from the server's cache, which answers in one piece. */
-  cachedList(path: string): AsyncIterable<Buffer> {
-    const query = { resourceVersion: '0', limit: PAGE_SIZE };
+  /** A list as a controller asks for it. */
+  protobufList(path: string, query: Query): AsyncIterable<Buffer> {
     return this.transport.download({ method: 'GET', path, query, accept: 'application/vnd.kubernetes.protobuf' });
   }
 

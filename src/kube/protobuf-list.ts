@@ -6,9 +6,16 @@ const MAGIC = Buffer.from('k8s\0');
 const [METADATA, CONTENT] = [1, 2];
 const LONGEST_HEAD = 11;
 
-const ListMeta = protobuf
-  .parse('syntax = "proto3"; message ListMeta { string resourceVersion = 2; string continue = 3; }')
-  .root.lookupType('ListMeta');
+// Empty fields are left out, as in JSON. The library's check of UTF-8 would give each text as a tree of its pieces.
+const DIALECT = 'edition = "2023"; option features.field_presence = IMPLICIT; option features.utf8_validation = NONE;';
+
+/** Reads the message of that name into a plain object. It steps over the fields that the schema lacks. */
+export function decoder(name: string, schema: string): (bytes: Buffer) => unknown {
+  const type = protobuf.parse(DIALECT + schema).root.lookupType(name);
+  return (bytes) => type.toObject(type.decode(bytes), { longs: Number });
+}
+
+const decodeMetadata = decoder('ListMeta', 'message ListMeta { string resourceVersion = 2; string continue = 3; }');
 
 /** Keeps only what `slim` gives for each item, while the list still comes. Throws unless it was the whole list. */
 export async function readProtobufList<S>(
@@ -36,7 +43,7 @@ export async function readProtobufList<S>(
       unread = unread.subarray(end);
       if (bytesToCome === undefined) continue;
       bytesToCome -= end;
-      if (field === METADATA) metadata = ListMeta.toObject(ListMeta.decode(body));
+      if (field === METADATA) metadata = decodeMetadata(body) as typeof metadata;
       const item = field === CONTENT ? slim(body) : undefined;
       if (item !== undefined) items.push(item);
     }
@@ -53,4 +60,10 @@ export async function readProtobufList<S>(
   takeFields(true);
   if (bytesToCome !== 0 || !metadata.resourceVersion || metadata.continue) throw new Error('The list is not whole');
   return { items, resourceVersion: metadata.resourceVersion };
+}
+
+/** A decoded Time, as JSON has it. */
+export function timeAsText(time: unknown): string | undefined {
+  const { seconds } = (time ?? {}) as { seconds?: number };
+  return seconds ? new Date(seconds * 1000).toISOString().replace('.000', '') : undefined;
 }

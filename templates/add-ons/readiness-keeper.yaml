@@ -129,10 +129,10 @@ webhooks:
     sideEffects: None
     # With the keeper down, plain Kubernetes applies: an offline node's pods leave their Services.
     failurePolicy: Ignore
-    # Its own pods must turn ready while nothing answers here.
+    # Its own pods must turn ready while nothing answers here, and no Service leads to a servant.
     objectSelector:
       matchExpressions:
-        - { key: app.kubernetes.io/name, operator: NotIn, values: [yurtctl-readiness-keeper] }
+        - { key: app.kubernetes.io/name, operator: NotIn, values: [yurtctl-readiness-keeper, yurtctl-servant] }
     {{#if hasMatchConditions}}
     timeoutSeconds: 5
     matchConditions:

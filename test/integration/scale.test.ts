@@ -1,14 +1,18 @@
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { mapInWindow } from '../../src/async.js';
+import { listNodes } from '../../src/cluster/nodes/every-node.js';
+import { slimNode } from '../../src/cluster/nodes/nodes.js';
 import { listEveryPod } from '../../src/cluster/pods/every-pod.js';
 import { packer, unpack } from '../../src/cluster/pods/packed.js';
 import { slimPod } from '../../src/cluster/pods/pods.js';
-import { reading } from '../../src/engine/connect.js';
+import { type Cluster, reading } from '../../src/engine/connect.js';
 import { DEFAULT_WIDTH } from '../../src/kube/client.js';
 import type { AuditEvent, Json } from '../support/control-plane/index.js';
 import { FaultProxy, type ProxiedRequest } from '../support/fault-proxy/index.js';
 import { isJobCreation, nodeOfJob } from '../support/fault-proxy/rig.js';
 import { Fleet } from '../support/fleet.js';
 import { addAutonomyConditions, edgeNames, startLargeFleet } from '../support/large-fleet.js';
+import { nodeObject, readyCondition } from '../support/simulation/nodes.js';
 import { waitFor } from '../support/wait.js';
 import { barePod, podSpec, workload } from '../support/workloads.js';
 
@@ -21,6 +25,10 @@ describe('a fleet too large to ask about node by node', () => {
   let proxy: FaultProxy;
 
   const viaProxy = (command: string) => [command, '--kubeconfig', proxy.kubeconfig, `--concurrency=${CONCURRENCY}`];
+  const read = <T>(work: (cluster: Cluster) => Promise<T>) => {
+    const context = { kubeconfig: proxy.kubeconfig, env: {}, homeDir: '/nonexistent', emit: () => {} };
+    return reading({ ...context, signal: new AbortController().signal } as never, work);
+  };
 
   beforeAll(async () => {
     fleet = await startLargeFleet(NODES.length, 10);
@@ -102,17 +110,10 @@ describe('a fleet too large to ask about node by node', () => {
     await fleet.readyPods('rich', 1);
     await fleet.run('convert', `--edge-nodes=${NODES[0]}`);
 
-    const context = {
-      kubeconfig: proxy.kubeconfig,
-      env: {},
-      homeDir: '/nonexistent',
-      emit: () => {},
-      signal: new AbortController().signal,
-    };
     const pack = packer();
     const agree = () =>
       waitFor('both lists to agree', () =>
-        reading(context as never, async ({ reader }) => {
+        read(async ({ reader }) => {
           proxy.requests.length = 0;
           const { items } = await listEveryPod(reader, (pod) => unpack(pack(slimPod(pod))));
           const requests = proxy.requests.length;
@@ -130,6 +131,38 @@ describe('a fleet too large to ask about node by node', () => {
     expect(await agree()).toBe(3);
     await fleet.api.patch(path, { metadata: { finalizers: null } });
     await fleet.reset();
+  });
+
+  test('the Nodes past the first page come in one answer that tells what JSON does, or else in pages', async () => {
+    const extras = edgeNames(460).map((name) => ({ name: `extra-${name}` }));
+    const rich = {
+      name: 'rich',
+      annotations: { 'yurtctl.openyurt.io/off-hub': 'größer', 'rke.cattle.io/empty': '' },
+      taints: [{ key: 'a', value: 'b', effect: 'NoSchedule', timeAdded: '2025-01-02T03:04:05Z' }],
+      status: {
+        addresses: [{ type: 'InternalIP', address: '127.0.0.1' }],
+        nodeInfo: { machineID: 'm', osImage: 'Flatcar', kubeletVersion: 'v1.30.1', operatingSystem: 'windows' },
+        conditions: [readyCondition(false), { type: 'Autonomy', status: 'Unknown' }],
+      },
+    };
+    await mapInWindow([...extras, rich], 8, (node) => fleet.api.post('/api/v1/nodes', nodeObject(node, '1.30.0')));
+    await fleet.api.patch('/api/v1/nodes/rich', { spec: { podCIDR: '10.1.0.0/24', podCIDRs: ['10.1.0.0/24'] } });
+    const isRest = ({ query }: ProxiedRequest) => query.get('limit') === '0';
+    const limitsOnceAgreed = () =>
+      waitFor('both lists to agree', () =>
+        read(async ({ reader }) => {
+          proxy.requests.length = 0;
+          const { items } = await listNodes(reader);
+          const limits = proxy.requests.map(({ query }) => query.get('limit'));
+          expect(items).toEqual((await reader.list('/api/v1/nodes', {}, slimNode)).items);
+          return limits;
+        }),
+      );
+    proxy.reset();
+    expect(await limitsOnceAgreed()).toEqual(['250', '0']);
+    proxy.rule = (request) => (isRest(request) ? 'reset' : undefined);
+    expect(await limitsOnceAgreed()).toEqual(['250', '0', '250', '250']);
+    await mapInWindow([...extras, rich], 8, ({ name }) => fleet.api.delete(`/api/v1/nodes/${name}`));
   });
 
   test('one node at a time, it still makes at most ten handshakes more', async () => {

@@ -1,4 +1,5 @@
 import { createHash, randomUUID } from 'node:crypto';
+import protobuf from 'protobufjs';
 import { mapInWindow } from '../../src/async.js';
 import type { ControlPlaneOptions, Json } from './control-plane/index.js';
 import { Fleet } from './fleet.js';
@@ -12,6 +13,7 @@ const PODS = '/api/v1/namespaces/default/pods';
 // The kubelet reports at most this many.
 const IMAGES_PER_NODE = 50;
 const PUTS_PER_TRANSACTION = 100;
+const MAGIC_BYTES = 4;
 
 const digest = (text: string) => createHash('sha256').update(text).digest('hex');
 
@@ -60,26 +62,44 @@ async function addBystanders({ api, cp }: Fleet, nodes: readonly string[], each:
     readinessProbe: { httpGet: { path: '/ready', port: 8080 } },
   });
   const created = await api.post(PODS, { metadata: { name: 'model', labels: { [BYSTANDER]: 'true' } }, spec });
-  const model = await api.patch(`${PODS}/model/status`, { status: podStatus(created) });
+  await api.patch(`${PODS}/model/status`, { status: podStatus(created) });
+  const etcd = async (call: string, request: object): Promise<Json> =>
+    (await fetch(`${cp.etcd}/v3/kv/${call}`, { method: 'POST', body: JSON.stringify(request) })).json();
+  const keyOf = (name: string) => btoa(`/registry/pods/default/${name}`);
+  const { kvs } = await etcd('range', { key: keyOf('model') });
+  const model = Buffer.from(kvs[0].value, 'base64');
 
   const put = (nodeName: string, index: number) => {
     const name = `till-${index}-${nodeName}`;
-    const metadata = { ...model.metadata, name, uid: randomUUID(), resourceVersion: undefined, selfLink: undefined };
-    const value = JSON.stringify({ ...model, metadata, spec: { ...model.spec, nodeName } });
-    return { requestPut: { key: btoa(`/registry/pods/default/${name}`), value: btoa(value) } };
+    const value = storedPodWith(model, { metadata: { name, uid: randomUUID() }, spec: { nodeName } });
+    return { requestPut: { key: keyOf(name), value: value.toString('base64') } };
   };
   const batchSize = Math.floor(PUTS_PER_TRANSACTION / each);
   for (let at = 0; at < nodes.length; at += batchSize) {
     const success = nodes
       .slice(at, at + batchSize)
       .flatMap((node) => Array.from({ length: each }, (_, i) => put(node, i)));
-    const reply = await fetch(`${cp.etcd}/v3/kv/txn`, { method: 'POST', body: JSON.stringify({ success }) });
-    if (!((await reply.json()) as Json).succeeded) throw new Error(`etcd refused the pods with status ${reply.status}`);
+    const reply = await etcd('txn', { success });
+    if (!reply.succeeded) throw new Error(`etcd refused the pods: ${JSON.stringify(reply)}`);
   }
   await waitFor('the API server to have seen every pod', async () => {
     const { items } = await api.get(`${PODS}?resourceVersion=0&fieldSelector=spec.nodeName=${nodes.at(-1)}`);
     return items.length === each;
   });
+}
+
+const { root } = protobuf.parse(`syntax = "proto3";
+  message Envelope { bytes type = 1; bytes object = 2; }
+  message Pod { Metadata metadata = 1; Spec spec = 2; }
+  message Metadata { string name = 1; string uid = 5; }
+  message Spec { string nodeName = 10; }`);
+
+/** In protobuf, as the server stores it, where a field that comes again overrides the first. */
+function storedPodWith(model: Buffer, changes: object): Buffer {
+  const [Envelope, Pod] = ['Envelope', 'Pod'].map((name) => root.lookupType(name));
+  const { type, object } = Envelope.toObject(Envelope.decode(model.subarray(MAGIC_BYTES)));
+  const changed = Buffer.concat([object, Pod.encode(changes).finish()]);
+  return Buffer.concat([model.subarray(0, MAGIC_BYTES), Envelope.encode({ type, object: changed }).finish()]);
 }
 
 /** What a real hub does to its Node, and revert must undo. */

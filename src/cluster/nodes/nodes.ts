@@ -76,6 +76,7 @@ export interface NodePatch {
   annotations?: Record<string, string | null>;
 }
 
+/** A field that this reads must also be in the schema of packed.ts. */
 export function slimNode(node: Node): NodeInfo {
   const { name, uid = '', labels = {}, annotations = {} } = node.metadata;
   const { addresses = [], conditions = [], nodeInfo, allocatable } = node.status ?? {};

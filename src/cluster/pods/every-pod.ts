@@ -1,14 +1,12 @@
-import protobuf from 'protobufjs';
 import type { KubeReader, Listing } from '../../kube/client.js';
-import { readProtobufList } from '../../kube/protobuf-list.js';
+import { decoder, readProtobufList, timeAsText } from '../../kube/protobuf-list.js';
 import type { Pod } from '../../kube/types.js';
 import { PODS_PATH } from './pods.js';
 
 // The fields that slimPod reads, under their names in JSON. The decoder steps over all others, which is the saving.
-const PodMessage = protobuf
-  .parse(
-    `syntax = "proto3";
-    message Pod { Metadata metadata = 1; Spec spec = 2; Status status = 3; }
+const decodePod = decoder(
+  'Pod',
+  `message Pod { Metadata metadata = 1; Spec spec = 2; Status status = 3; }
     message Metadata {
       string name = 1; string namespace = 3; string uid = 5; Time deletionTimestamp = 9;
       map<string, string> labels = 11; map<string, string> annotations = 12; repeated Owner ownerReferences = 13;
@@ -28,7 +26,8 @@ const PodMessage = protobuf
     message Term { repeated Requirement matchExpressions = 1; repeated Requirement matchFields = 2; }
     message Requirement { string key = 1; string operator = 2; repeated string values = 3; }
     message Toleration {
-      string key = 1; string operator = 2; string value = 3; string effect = 4; optional int64 tolerationSeconds = 5;
+      string key = 1; string operator = 2; string value = 3; string effect = 4;
+      int64 tolerationSeconds = 5 [features.field_presence = EXPLICIT];
     }
     message Status {
       string phase = 1; repeated ContainerStatus containerStatuses = 8;
@@ -37,21 +36,15 @@ const PodMessage = protobuf
     message ContainerStatus { State state = 2; }
     message State { Running running = 2; }
     message Running { Time startedAt = 1; }`,
-  )
-  .root.lookupType('Pod');
+);
 
 function podOf(bytes: Buffer): Pod {
-  const pod = PodMessage.toObject(PodMessage.decode(bytes), { longs: Number }) as Pod;
+  const pod = decodePod(bytes) as Pod;
   const { metadata, status } = pod;
-  if (metadata.deletionTimestamp) metadata.deletionTimestamp = textOf(metadata.deletionTimestamp);
+  if (metadata.deletionTimestamp) metadata.deletionTimestamp = timeAsText(metadata.deletionTimestamp);
   for (const { state } of [...(status?.containerStatuses ?? []), ...(status?.initContainerStatuses ?? [])])
-    if (state?.running) state.running.startedAt = textOf(state.running.startedAt);
+    if (state?.running) state.running.startedAt = timeAsText(state.running.startedAt);
   return pod;
-}
-
-function textOf(time: unknown): string | undefined {
-  const { seconds } = (time ?? {}) as { seconds?: number };
-  return seconds ? new Date(seconds * 1000).toISOString() : undefined;
 }
 
 /**
@@ -59,7 +52,7 @@ function textOf(time: unknown): string | undefined {
  * moment old, so watch on from it. Pages, which are retried, serve where that one long answer fails.
  */
 export function listEveryPod<S>(reader: KubeReader, slim: (pod: Pod) => S | undefined): Promise<Listing<S>> {
-  return readProtobufList(reader.cachedList(PODS_PATH), (bytes) => slim(podOf(bytes))).catch(() =>
-    reader.list(PODS_PATH, {}, slim),
-  );
+  // The cache answers in one piece, whatever the limit.
+  const chunks = reader.protobufList(PODS_PATH, { resourceVersion: '0', limit: '500' });
+  return readProtobufList(chunks, (bytes) => slim(podOf(bytes))).catch(() => reader.list(PODS_PATH, {}, slim));
 }

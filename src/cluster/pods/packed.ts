@@ -20,8 +20,8 @@ export function packer(): (pod: PodInfo) => PackedPod {
     known.set(key, traits);
     const affinity = nodeAffinity && JSON.stringify(nodeAffinity);
     return {
-      name: flat(name),
-      uid: flat(uid),
+      name,
+      uid,
       node,
       traits,
       firstStart: started?.first,
@@ -31,13 +31,9 @@ export function packer(): (pod: PodInfo) => PackedPod {
   };
 }
 
-/** The decoder of protobuf gives a text as a tree of its pieces, five times the size. */
-function flat(text: string): string {
-  return Buffer.from(text).toString();
-}
-
 export function unpack({ name, uid, node, traits, firstStart: first, lastStart: last, affinity }: PackedPod): PodInfo {
   const started = first === undefined || last === undefined ? undefined : { first, last };
   const nodeAffinity = affinity === undefined ? undefined : (JSON.parse(affinity) as PodInfo['nodeAffinity']);
-  return { ...traits, name, uid, node, started, nodeAffinity };
+  // Fields added after a spread take ten times as long.
+  return { name, uid, node, started, nodeAffinity, ...traits };
 }

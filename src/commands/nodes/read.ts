@@ -1,4 +1,5 @@
 import { type LastDrill, lastDrillOf } from '../../cluster/nodes/drill-record.js';
+import { listNodes } from '../../cluster/nodes/every-node.js';
 import { type Horizon, horizonOf } from '../../cluster/nodes/horizon.js';
 import { NODES_PATH, slimNode } from '../../cluster/nodes/nodes.js';
 import { setOf } from '../../collections.js';
@@ -83,7 +84,7 @@ async function readNodes(reader: KubeReader, filter: NodeFilter): Promise<NodeDe
   const fieldSelector = names.length === 1 ? `metadata.name=${names.join()}` : undefined;
   const { items } = await selectNodes(reader, { labelSelector: selector, fieldSelector }, describe);
   if (inPools?.some((wanted) => !items.some((node) => node.pool === wanted))) {
-    const { items: all } = await reader.list(NODES_PATH, {}, slimNode);
+    const { items: all } = await listNodes(reader);
     const places = placesOf(all, around.inventory?.settings, around.holds);
     requireKnownPools(inPools, poolsKnownTo({ ...around, places }));
   }

@@ -1,14 +1,6 @@
 import { mapInWindow } from '../../async.js';
-import {
-  NODES_PATH,
-  patchNode,
-  priorOf,
-  recordOf,
-  restorePatch,
-  slimNode,
-  unlessGone,
-  withRecord,
-} from '../../cluster/nodes/nodes.js';
+import { listNodes } from '../../cluster/nodes/every-node.js';
+import { patchNode, priorOf, recordOf, restorePatch, unlessGone, withRecord } from '../../cluster/nodes/nodes.js';
 import { readObjects } from '../../cluster/objects/objects.js';
 import { objectResult, planDelete } from '../../cluster/objects/steps.js';
 import type { Session } from '../../engine/change-cluster.js';
@@ -64,10 +56,7 @@ async function tearDown(
   const names = new Set(untouched.map(({ name }) => name));
   // Only the plan knows of another tool's conversion on a node that has neither label nor record.
   const planned = new Map(facts.nodes.items.filter(({ name }) => names.has(name)).map((node) => [node.name, node]));
-  const [listed, installed] = await Promise.all([
-    client.list(NODES_PATH, {}, slimNode),
-    readInstalled(client, inventory),
-  ]);
+  const [listed, installed] = await Promise.all([listNodes(client), readInstalled(client, inventory)]);
   const nodes = listed.items.map((node) => planned.get(node.name) ?? node);
   const { steps, blockedBy } = planTeardown(inventory, installed, nodes);
   if (blockedBy) {

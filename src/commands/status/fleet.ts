@@ -1,7 +1,8 @@
 import { repeat } from '../../async.js';
 import { onHubs } from '../../cluster/nodes/conversion.js';
 import { type LastDrill, lastDrillOf } from '../../cluster/nodes/drill-record.js';
-import { type NodeInfo, NODES_PATH, slimNode } from '../../cluster/nodes/nodes.js';
+import { listNodes } from '../../cluster/nodes/every-node.js';
+import { type NodeInfo } from '../../cluster/nodes/nodes.js';
 import { groupBy } from '../../collections.js';
 import { type Cluster, type Context, reading } from '../../engine/connect.js';
 import { poolsListedIn } from '../../engine/facts.js';
@@ -50,7 +51,7 @@ export interface FleetStatus extends Decisions {
 export function status(context: Context, selection: Selection): Promise<FleetStatus> {
   return reading(context, async (cluster) => {
     const selected = await namesSelected(cluster.reader, selection);
-    return summarise(cluster, (await cluster.reader.list(NODES_PATH, {}, slimNode)).items, selected);
+    return summarise(cluster, (await listNodes(cluster.reader)).items, selected);
   });
 }
 
@@ -64,7 +65,7 @@ export function watchStatus(
     const selected = await namesSelected(cluster.reader, selection);
     const board = new Board(cluster.reader);
     try {
-      await board.start(await cluster.reader.list(NODES_PATH, {}, slimNode));
+      await board.start(await listNodes(cluster.reader));
       await repeat(REFRESH_MS, context.signal, async () => {
         show(await summarise(cluster, board.nodes.values(), selected, board));
       });

@@ -1,5 +1,6 @@
 import { controllerManagerPod } from '../../cluster/controller-managers.js';
-import { type NodeInfo, NODES_PATH, slimNode } from '../../cluster/nodes/nodes.js';
+import { listNodes } from '../../cluster/nodes/every-node.js';
+import { type NodeInfo } from '../../cluster/nodes/nodes.js';
 import { YurtctlError } from '../../errors.js';
 import type { ObjectResult, Problem } from '../../results.js';
 import { taskOf } from '../../servant/actions.js';
@@ -80,7 +81,7 @@ async function switchHost(
 ): Promise<Failure | undefined> {
   emit({ type: 'step', message: `Switching the stock node lifecycle controller ${position} on ${node}` });
   const options = { serverMinor: cluster.version.minor, timeoutMs, signal, emit };
-  return Servants.during(client, await client.list(NODES_PATH, {}, slimNode), options, async (servants) => {
+  return Servants.during(client, await listNodes(client), options, async (servants) => {
     if (!servants.board.nodes.get(node)?.ready) return { problem: NOT_READY, hostUnchanged: true };
     const action = position === 'off' ? 'disable-node-controller' : 'enable-node-controller';
     const outcome = await servants.run(taskOf(action, node, settings));

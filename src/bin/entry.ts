@@ -4,7 +4,9 @@ import { COMMANDS } from '../commands/all.js';
 import { runAsProcess } from './process.js';
 
 // On a machine with memory to spare, V8 lets the heap reach four times what is live, and a fleet's lists fill that.
-// Much less than this leaves no room for the young generation, and every collection becomes a full one.
+// With much less room than this, every collection becomes a full one.
 setFlagsFromString('--heap-growing-percent=60');
+// The young generation would grow to 48 MB, and save no time by it.
+setFlagsFromString('--semi-space-growth-factor=1');
 
 runAsProcess((argv, io) => main(COMMANDS, argv, io));

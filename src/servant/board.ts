@@ -3,9 +3,9 @@ import type { KubeReader, Listing } from '../kube/client.js';
 import { Mirror } from '../kube/mirror.js';
 import { collectionPath } from '../kube/paths.js';
 import type { Event, Job, Node, Pod } from '../kube/types.js';
-import { NAMESPACE } from '../releases/keys.js';
 import {
   type CreateFailure,
+  inNamespace,
   type JobInfo,
   JOBS,
   type ServantPod,
@@ -18,11 +18,16 @@ import {
 // Some answers depend on time passing as well as on a change. Looking again costs no request.
 const LOOK_AGAIN_MS = 500;
 
+export type ServantPods = Pick<Mirror<Pod, ServantPod>, 'values' | 'inGroup' | 'start' | 'stop'>;
+export type OnServantPod = (pod: ServantPod, isGone: boolean) => void;
+/** The servants' pods from a watch that is open anyway, if one is. */
+export type SharedPods = (onChange: OnServantPod) => ServantPods | undefined;
+
 /** The nodes, the servant Jobs and their pods, each from one watch however large the fleet is. */
 export class Board {
   readonly nodes: Mirror<Node, NodeInfo>;
   readonly jobs: Mirror<Job, JobInfo>;
-  readonly pods: Mirror<Pod, ServantPod>;
+  readonly pods: ServantPods;
   readonly createFailures: Mirror<Event, CreateFailure>;
   /** By uid. */
   readonly deletedJobs = new Set<string>();
@@ -30,9 +35,8 @@ export class Board {
   podsChangedAt = 0;
   private readonly waiting = new Map<string, () => void>();
 
-  constructor(reader: KubeReader) {
+  constructor(reader: KubeReader, sharedPods?: SharedPods) {
     const knownPods = new Set<string>();
-    const inNamespace = (kind: string): string => collectionPath({ apiVersion: 'v1', kind, namespace: NAMESPACE });
     this.nodes = new Mirror(reader, { path: NODES_PATH, slim: slimNode, onChange: ({ name }) => this.wake(name) });
     this.jobs = new Mirror(reader, {
       path: collectionPath(JOBS),
@@ -43,17 +47,20 @@ export class Board {
         this.wake(node);
       },
     });
-    this.pods = new Mirror(reader, {
-      path: inNamespace('Pod'),
-      query: SERVANTS,
-      slim: slimServantPod,
-      groupOf: ({ node }) => node,
-      onChange: ({ node, name }, gone) => {
-        if (gone || !knownPods.has(name)) this.podsChangedAt = Date.now();
-        knownPods.add(name);
-        this.wake(node);
-      },
-    });
+    const onPod: OnServantPod = ({ node, name }, gone) => {
+      if (gone || !knownPods.has(name)) this.podsChangedAt = Date.now();
+      knownPods.add(name);
+      this.wake(node);
+    };
+    this.pods =
+      sharedPods?.(onPod) ??
+      new Mirror(reader, {
+        path: inNamespace('Pod'),
+        query: SERVANTS,
+        slim: slimServantPod,
+        groupOf: ({ node }) => node,
+        onChange: onPod,
+      });
     this.createFailures = new Mirror(reader, {
       path: inNamespace('Event'),
       query: { fieldSelector: 'reason=FailedCreate,involvedObject.kind=Job' },

@@ -8,6 +8,10 @@ import { APP_NAME, NAMESPACE, SERVANT_APP } from '../releases/keys.js';
 export const JOBS = { apiVersion: 'batch/v1', kind: 'Job', namespace: NAMESPACE };
 export const SERVANTS = { labelSelector: `${APP_NAME}=${SERVANT_APP}` };
 
+export function inNamespace(kind: 'Pod' | 'Event'): string {
+  return collectionPath({ apiVersion: 'v1', kind, namespace: NAMESPACE });
+}
+
 export interface JobInfo {
   name: string;
   uid: string;
@@ -93,8 +97,7 @@ export interface JobView {
 /** The Job is read first, so that the pods are at least as new as its state. */
 export async function readJob(reader: KubeReader, { name, uid }: JobInfo): Promise<JobView> {
   const found = await reader.find<Job>(objectPath({ ...JOBS, name }));
-  const path = collectionPath({ apiVersion: 'v1', kind: 'Pod', namespace: NAMESPACE });
-  const { items } = await reader.list(path, { labelSelector: `job-name=${name}` }, slimServantPod);
+  const { items } = await reader.list(inNamespace('Pod'), { labelSelector: `job-name=${name}` }, slimServantPod);
   return {
     job: found?.metadata.uid === uid ? slimJob(found) : undefined,
     pods: items.filter(({ jobUid }) => jobUid === uid),
@@ -107,8 +110,7 @@ export async function listServantJobs(reader: KubeReader): Promise<JobInfo[]> {
 }
 
 export async function listServantPods(reader: KubeReader): Promise<ServantPod[]> {
-  const path = collectionPath({ apiVersion: 'v1', kind: 'Pod', namespace: NAMESPACE });
-  return (await reader.list(path, SERVANTS, slimServantPod)).items;
+  return (await reader.list(inNamespace('Pod'), SERVANTS, slimServantPod)).items;
 }
 
 /** The Jobs of nodes that need no servant, or no longer exist. */

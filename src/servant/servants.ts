@@ -1,4 +1,3 @@
-import { pause } from '../async.js';
 import type { NodeInfo } from '../cluster/nodes/nodes.js';
 import { TokenSource } from '../cluster/tokens/servant-tokens.js';
 import { formatDuration } from '../duration.js';
@@ -6,14 +5,13 @@ import { YurtctlError } from '../errors.js';
 import { shortHash } from '../hash.js';
 import { hasStatus } from '../kube/api-error.js';
 import type { KubeClient, Listing } from '../kube/client.js';
-import { collectionPath, objectPath, podPath } from '../kube/paths.js';
-import { backoffMs } from '../kube/retries.js';
-import type { Job, Manifest } from '../kube/types.js';
+import { objectPath, podPath } from '../kube/paths.js';
 import { NAMESPACE } from '../releases/keys.js';
 import type { Problem } from '../results.js';
 import { explainWait, type Patience } from '../waiting.js';
 import { actionNamed, type Task } from './actions.js';
-import { Board } from './board.js';
+import { Board, type SharedPods } from './board.js';
+import { createOrFind } from './create-job.js';
 import { followJob } from './follow.js';
 import { hintFor } from './hints.js';
 import { jobManifest, jobName, startBy, type Survey } from './job.js';
@@ -26,7 +24,6 @@ const START_BY = 'yurtctl.openyurt.io/start-by';
 // A servant that starts in so small a rest of its time could not finish in it anyway.
 const NEGLIGIBLE_SHARE = 0.1;
 const MOST_ATTEMPTS = 3;
-const MOST_CONFLICTS = 8;
 
 export type Outcome =
   | { kind: 'succeeded'; job: JobInfo; switchedAt?: number; verdict: string }
@@ -37,6 +34,7 @@ export interface ServantOptions extends Patience {
   serverMinor: number;
   gauge?: QueueGauge;
   survey?: Survey;
+  sharedPods?: SharedPods;
   /** Whether a servant that was long in coming may still be let start. */
   mayStartNow?: (node: string) => boolean;
 }
@@ -66,7 +64,7 @@ export class Servants {
     options: ServantOptions,
     work: (servants: Servants) => Promise<T>,
   ): Promise<T> {
-    const board = new Board(client);
+    const board = new Board(client, options.sharedPods);
     try {
       await board.start(nodes);
       return await work(new Servants(client, board, options));
@@ -182,20 +180,6 @@ export class Servants {
     const metadata = { annotations: { [START_BY]: startBy(this.client.serverNow(), timeoutMs) } };
     // Without it the servant at worst does nothing, and says why.
     await this.client.patch(podPath({ namespace: NAMESPACE, name }), { metadata }).catch(() => undefined);
-  }
-}
-
-/** A conflict is our own request, if its reply was lost and it was sent again, or else a race to update a quota. */
-async function createOrFind(client: KubeClient, manifest: Manifest, signal: AbortSignal): Promise<Job> {
-  for (let conflicts = 0; ; conflicts++) {
-    try {
-      return await client.create<Job>(collectionPath(JOBS), manifest);
-    } catch (error) {
-      if (!hasStatus(error, 409) || conflicts === MOST_CONFLICTS) throw error;
-    }
-    const found = await client.find<Job>(objectPath({ ...JOBS, name: manifest.metadata.name }));
-    if (found) return found;
-    await pause(backoffMs(conflicts), signal);
   }
 }
 

@@ -5,18 +5,17 @@ import { memoized } from '../collections.js';
 import { type KubeReader, type Listing, SIDE_WIDTH } from '../kube/client.js';
 import { Mirror } from '../kube/mirror.js';
 import type { Pod } from '../kube/types.js';
-import { SERVANT_APP } from '../releases/keys.js';
-import type { Board } from './board.js';
+import { APP_NAME, NAMESPACE, SERVANT_APP } from '../releases/keys.js';
+import type { Board, OnServantPod, SharedPods } from './board.js';
 import { hasSucceeded } from './diagnosis.js';
-import { type JobInfo, slimServantPod } from './observed.js';
+import { inNamespace, type JobInfo, type ServantPod, SERVANTS, slimServantPod } from './observed.js';
 
 const MOST_NODES_TO_ASK_ABOUT = 4;
 // Beyond both of these, a list for each node would bring most of the cluster's pods, in many more requests.
 const LISTED_ONE_BY_ONE = { nodes: 20, share: 0.5 };
 const CATCH_UP_MS = 5000;
 
-/** Of a servant, all that matters is whether it has succeeded, and for which Job. */
-type Tenant = PackedPod | (Pick<PodInfo, 'name' | 'uid' | 'node'> & { finishedJob: string | undefined });
+type Tenant = PackedPod | (ServantPod & { uid: string });
 
 export type PodsByNode = Pick<ReadonlyMap<string, readonly PodInfo[]>, 'get'>;
 
@@ -32,7 +31,7 @@ export class Tenants {
   /** The nodes that are watched, with their pods as first listed. */
   private planned: ReadonlyMap<string, Tenant[]> = new Map();
   private readonly pack = packer();
-  private board: Board | undefined;
+  private onServant: OnServantPod | undefined;
 
   static async during<T>(work: (tenants: Tenants) => Promise<T>): Promise<T> {
     const tenants = new Tenants();
@@ -49,56 +48,78 @@ export class Tenants {
     const wanted = new Set(nodes);
     const isMostOfFleet = nodes.length > Math.max(LISTED_ONE_BY_ONE.nodes, LISTED_ONE_BY_ONE.share * fleetSize);
     this.mirror?.stop();
-    const slim = (pod: Pod): Tenant | undefined => (wanted.has(pod.spec?.nodeName ?? '') ? this.slim(pod) : undefined);
-    const listAll = async (): Promise<Listing<Tenant>> =>
-      (await import('../cluster/pods/every-pod.js')).listEveryPod(reader, slim);
-    const mirror = (this.mirror = new Mirror(reader, {
+    const slim = (pod: Pod): Tenant | undefined =>
+      wanted.has(pod.spec?.nodeName ?? '') && !isServant(pod) ? this.pack(slimPod(pod)) : undefined;
+    const listAll = async (): Promise<Tenant[]> =>
+      (await (await import('../cluster/pods/every-pod.js')).listEveryPod(reader, slim)).items;
+    const listOn = async (node: string): Promise<Tenant[]> =>
+      (await reader.list(PODS_PATH, lastSeenOn(node), slim)).items;
+    const listByNode = async (): Promise<Tenant[]> => (await mapInWindow(nodes, reader.width, listOn)).flat();
+    const mirror = (this.mirror = new Mirror<Pod, Tenant>(reader, {
       path: PODS_PATH,
-      slim,
-      list: isMostOfFleet ? listAll : () => listByNode(reader, nodes, slim),
+      slim: (pod) => (isServant(pod) ? asServant(pod) : slim(pod)),
+      list: () => afterServants(reader, isMostOfFleet ? listAll : listByNode),
       keyOf: ({ uid }) => uid,
       groupOf: ({ node }) => node,
-      onChange: (pod) => finishedJobOf(pod) && this.board?.wake(pod.node),
+      onChange: (pod, isGone) => 'traits' in pod || this.onServant?.(pod, isGone),
     }));
     await mirror.start();
     this.planned = new Map(nodes.map((node) => [node, mirror.inGroup(node)]));
     return asPlanned;
   }
 
+  /** So that no change of a servant is sent twice. */
+  readonly servants: SharedPods = (onChange) => {
+    const { mirror } = this;
+    if (!mirror) return undefined;
+    const values = (): ServantPod[] => servantsAmong(mirror.values());
+    return {
+      values,
+      inGroup: (node) => servantsAmong(mirror.inGroup(node)),
+      start: () => {
+        this.onServant = onChange;
+        for (const pod of values()) onChange(pod, false);
+        return Promise.resolve();
+      },
+      stop: () => (this.onServant = undefined),
+    };
+  };
+
   /** Gives each node's pods as they are when it is asked. */
   forRollout(reader: KubeReader, board: Board, signal: AbortSignal): PodsOn {
-    this.board = board;
     return async (node, after) => {
       const { mirror } = this;
       if (!mirror || !this.planned.has(node)) return podsOn(reader, node);
       // A watch keeps its order, so one that has shown the servant's end has shown all that came before.
       const ifCurrent = (): Tenant[] | undefined => {
         const pods = mirror.inGroup(node);
-        return !after || pods.some((pod) => finishedJobOf(pod) === after.uid) ? pods : undefined;
+        return !after || servantsAmong(pods).some((pod) => pod.jobUid === after.uid && hasSucceeded(pod))
+          ? pods
+          : undefined;
       };
       const pods = await board.until(node, ifCurrent, Date.now() + CATCH_UP_MS, signal);
       return pods ? podsAmong(pods, unpackForRollout) : podsOn(reader, node);
     };
   }
-
-  private slim(pod: Pod): Tenant {
-    const info = slimPod(pod);
-    if (info.app !== SERVANT_APP) return this.pack(info);
-    const [{ name, uid, node }, servant] = [info, slimServantPod(pod)];
-    return { name, uid, node, finishedJob: hasSucceeded(servant) ? servant.jobUid : undefined };
-  }
 }
 
-/** The watch goes on from the first answer, which is the oldest. */
-async function listByNode(
-  reader: KubeReader,
-  [first = '', ...others]: readonly string[],
-  slim: (pod: Pod) => Tenant | undefined,
-): Promise<Listing<Tenant>> {
-  const cachedOn = (node: string): Promise<Listing<Tenant>> => reader.list(PODS_PATH, lastSeenOn(node), slim);
-  const oldest = await cachedOn(first);
-  const rest = await mapInWindow(others, reader.width, cachedOn);
-  return { ...oldest, items: [oldest, ...rest].flatMap(({ items }) => items) };
+function isServant({ metadata }: Pod): boolean {
+  return metadata.labels?.[APP_NAME] === SERVANT_APP;
+}
+
+function asServant(pod: Pod): Tenant | undefined {
+  const { namespace, uid = '' } = pod.metadata;
+  return namespace === NAMESPACE ? { uid, ...slimServantPod(pod) } : undefined;
+}
+
+/** The watch goes on from the servants' list, which is the oldest, so that no pod is known less well than they are. */
+async function afterServants(reader: KubeReader, listOthers: () => Promise<Tenant[]>): Promise<Listing<Tenant>> {
+  const servants = await reader.list(inNamespace('Pod'), { ...SERVANTS, resourceVersion: '0' }, asServant);
+  return { ...servants, items: servants.items.concat(await listOthers()) };
+}
+
+function servantsAmong(tenants: readonly Tenant[]): ServantPod[] {
+  return tenants.filter((tenant) => 'createdAt' in tenant);
 }
 
 function podsAmong(tenants: readonly Tenant[], open = unpack): PodInfo[] {
@@ -110,8 +131,4 @@ const unpackOnce = memoized(unpack);
 /** restoreTolerations knows a pod that the watch has no news of by its being the very same object. */
 function unpackForRollout(pod: PackedPod): PodInfo {
   return (pod.traits.savedTolerations ? unpackOnce : unpack)(pod);
-}
-
-function finishedJobOf(tenant: Tenant): string | undefined {
-  return 'finishedJob' in tenant ? tenant.finishedJob : undefined;
 }

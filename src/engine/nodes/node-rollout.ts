@@ -69,8 +69,12 @@ export function rollOutNodes<Step extends RolloutItem & { node: NodeInfo }>(
   const patience = { serverMinor: cluster.version.minor, timeoutMs: options.jobTimeoutMs, signal, emit, gauge };
   const pools = new Map(nodeWork.steps.map(({ node, site }) => [node.name, site]));
   const mayStartNow = (node: string): boolean => options.schedule?.allows(pools.get(node), client.serverNow()) ?? true;
-  return Servants.during(client, nodeWork.nodes, { ...patience, mayStartNow, survey: nodeWork.survey }, (servants) =>
-    workThrough(session, options, nodeWork, servants),
+  const { nodes, survey, tenants } = nodeWork;
+  return Servants.during(
+    client,
+    nodes,
+    { ...patience, mayStartNow, survey, sharedPods: tenants.servants },
+    (servants) => workThrough(session, options, nodeWork, servants),
   );
 }
 

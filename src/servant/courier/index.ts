@@ -3,15 +3,14 @@ import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { randomText } from '../../cluster/tokens/servant-tokens.js';
 import { formatDuration } from '../../duration.js';
 import { messageOf, Refusal, YurtctlError } from '../../errors.js';
-import { unlessStatus } from '../../kube/api-error.js';
 import type { KubeClient } from '../../kube/client.js';
 import { Mirror } from '../../kube/mirror.js';
-import { collectionPath, objectPath } from '../../kube/paths.js';
-import type { Job, Manifest } from '../../kube/types.js';
-import { NAMESPACE } from '../../releases/keys.js';
+import { objectPath } from '../../kube/paths.js';
+import type { Manifest } from '../../kube/types.js';
 import { explainWait, type Patience } from '../../waiting.js';
+import { createOrFind } from '../create-job.js';
 import { readScript, renderOne } from '../job.js';
-import { type JobInfo, JOBS, slimCreateFailure, slimJob } from '../observed.js';
+import { inNamespace, type JobInfo, JOBS, slimCreateFailure, slimJob } from '../observed.js';
 import { type Resources, servantResources } from '../resources.js';
 import type { Part } from './parts.js';
 import { Receipt, slimCourierPod } from './receipt.js';
@@ -41,8 +40,6 @@ export interface Order {
   serverAddr: readonly string[];
 }
 
-const inNamespace = (kind: string): string => collectionPath({ apiVersion: 'v1', kind, namespace: NAMESPACE });
-
 /** Fetches logs from hosts that take no connection, with one Job for each order. It needs no lock and no inventory. */
 export class Courier {
   private readonly seal = Seal.create();
@@ -68,13 +65,12 @@ export class Courier {
     const path = objectPath({ ...JOBS, name });
     const [manifest] = await Promise.all([this.jobFor(name, order), pods.start()]);
     try {
-      // A conflict is our own request, sent again.
-      const job = await unlessStatus(client.create<Job>(collectionPath(JOBS), manifest), 409);
+      const job = slimJob(await createOrFind(client, manifest, patience.signal));
       const remove = (): Promise<unknown> =>
         client.delete(path, {}).catch((error: unknown) => {
           patience.emit({ type: 'warning', message: `Job ${name} will go by itself: ${messageOf(error)}` });
         });
-      await this.awaitParcel(slimJob(job ?? (await client.get<Job>(path))), receipt).finally(remove);
+      await this.awaitParcel(job, receipt).finally(remove);
     } finally {
       pods.stop();
     }

@@ -39,15 +39,18 @@ const { metafile } = await esbuild.build({
   banner: withRequire,
 });
 for (const file of fs.readdirSync(path.join(root, 'dist'))) {
-  if (!(`dist/${file}` in metafile.outputs) && !['pods', 'brief.cjs'].includes(file))
+  if (!(`dist/${file}` in metafile.outputs) && !['pods', 'help', 'brief.cjs'].includes(file))
     fs.rmSync(path.join(root, 'dist', file));
 }
+const { COMMANDS, layOutHelp } = await loadSource('commands/all', 'bin/help-pages');
+fs.mkdirSync(path.join(root, 'dist', 'help'), { recursive: true });
+for await (const [file, text] of layOutHelp(COMMANDS)) fs.writeFileSync(path.join(root, file), text);
 await esbuild.build({
   ...common,
   entryPoints: ['src/bin/brief.ts'],
   outfile: 'dist/brief.cjs',
   format: 'cjs',
-  define: { 'import.meta.url': '__url', OUTLINE: JSON.stringify(await outlineOfCommands()) },
+  define: { 'import.meta.url': '__url', OUTLINE: JSON.stringify(outlineOfCommands()) },
   banner: { js: "const __url=require('node:url').pathToFileURL(__filename).href;" },
   plugins: [{ name: 'brief', setup: keepBrief }],
 });
@@ -62,11 +65,16 @@ await esbuild.build({
 });
 fs.writeFileSync(path.join(root, 'dist', 'THIRD-PARTY-LICENSES.txt'), licencesOf(Object.keys(metafile.inputs)));
 
+/** Gives what those modules export. */
+async function loadSource(...modules) {
+  const outfile = path.join(root, 'dist', 'loaded.js');
+  const contents = modules.map((name) => `export * from './src/${name}.ts';`).join('');
+  await esbuild.build({ ...common, stdin: { contents, resolveDir: root }, outfile, banner: withRequire });
+  return import(pathToFileURL(outfile)).finally(() => fs.rmSync(outfile));
+}
+
 /** The commands' records as JSON, which leaves out their code. */
-async function outlineOfCommands() {
-  const outfile = path.join(root, 'dist', 'outline.js');
-  await esbuild.build({ ...common, entryPoints: ['src/commands/all.ts'], outfile, banner: withRequire });
-  const { COMMANDS } = await import(pathToFileURL(outfile)).finally(() => fs.rmSync(outfile));
+function outlineOfCommands() {
   const unused = ['hiddenFlags', 'schema', 'initial', 'joiner'];
   return JSON.stringify(COMMANDS, (key, value) => (unused.includes(key) ? undefined : value));
 }

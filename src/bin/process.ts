@@ -1,7 +1,7 @@
 import { homedir, hostname } from 'node:os';
 import { basename } from 'node:path';
 import { EXIT, printError } from '../cli/exit.js';
-import type { Io } from '../cli/io.js';
+import { type Io, PROGRAM_NAMES } from '../cli/io.js';
 import { YurtctlError } from '../errors.js';
 import { trapSignals } from '../signals.js';
 import { identityOf } from './identity.js';
@@ -11,7 +11,8 @@ export function runAsProcess(program: (argv: string[], io: Io) => Promise<number
   const controller = new AbortController();
   const { env } = process;
   const io: Io = {
-    programName: basename(process.argv[1] ?? '', '.exe') === 'kubectl-yurt' ? 'kubectl yurt' : 'yurtctl',
+    programName:
+      basename(process.argv[1] ?? '', '.exe') === 'kubectl-yurt' ? PROGRAM_NAMES.asPlugin : PROGRAM_NAMES.alone,
     env,
     get stdin() {
       return process.stdin;

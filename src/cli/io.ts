@@ -1,8 +1,9 @@
 import type { Readable, Writable } from 'node:stream';
 
+export const PROGRAM_NAMES = { alone: 'yurtctl', asPlugin: 'kubectl yurt' };
+
 /** The process, as far as the program may know it. */
 export interface Io {
-  /** `yurtctl`, or `kubectl yurt` when run as a plugin. */
   programName: string;
   env: Readonly<Record<string, string | undefined>>;
   stdin: Readable & { isTTY?: boolean };

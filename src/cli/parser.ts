@@ -5,14 +5,20 @@ import type { Flags } from '../flags/flag.js';
 import { canonicalize } from './command-line.js';
 import { type Command, findCommand, GLOBAL_FLAGS, outputFlag } from './command.js';
 import { answerCompletion } from './completion.js';
+import { helpWidth } from './help-width.js';
 import type { Io } from './io.js';
 
-const WIDEST_HELP = 120;
 const JOINER = '\u2423';
 const GENERAL_EXAMPLES = [
   ['convert --dry-run', 'Show what a conversion would change'],
   ['convert --help', "Show a command's flags"],
 ] as const;
+
+/** Whom help is laid out for. */
+interface Reader {
+  programName: string;
+  stdout: Pick<Io['stdout'], 'columns'>;
+}
 
 export type Invocation =
   | { kind: 'print'; text: string }
@@ -33,7 +39,7 @@ export async function parse(commands: readonly Command[], argv: readonly string[
 }
 
 // yargs would wrap an example around its description, and it could then not be copied.
-async function helpFor(commands: readonly Command[], command: Command | undefined, io: Io): Promise<string> {
+export async function helpFor(commands: readonly Command[], command: Command | undefined, io: Reader): Promise<string> {
   const examples = (command?.examples ?? GENERAL_EXAMPLES).map(
     ([rest, purpose]) => `  # ${purpose}\n  ${[io.programName, command?.name, rest].filter(Boolean).join(' ')}`,
   );
@@ -43,7 +49,7 @@ async function helpFor(commands: readonly Command[], command: Command | undefine
   return [(await parser.getHelp()).replaceAll(JOINER, ' '), '', 'Examples:', ...examples].join('\n');
 }
 
-function buildParser(command: Command | undefined, argv: readonly string[], { programName, stdout }: Io): Argv {
+function buildParser(command: Command | undefined, argv: readonly string[], { programName, stdout }: Reader): Argv {
   const parser = yargs([...argv])
     .scriptName(programName)
     .locale('en')
@@ -61,7 +67,7 @@ function buildParser(command: Command | undefined, argv: readonly string[], { pr
     .fail((message) => {
       throw usageError(message, `See \`${programName} --help\`.`);
     })
-    .wrap(Math.min(stdout.columns || WIDEST_HELP, WIDEST_HELP));
+    .wrap(helpWidth(stdout.columns));
 
   for (const [title, flags] of Object.entries(command?.groups ?? {})) parser.options(optionsOf(flags, `${title}:`));
   return parser

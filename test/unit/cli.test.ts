@@ -1,5 +1,8 @@
 import { expect, test } from '@jest/globals';
 import { loadAll } from 'js-yaml';
+import { laidOutHelp } from '../../src/bin/help-pages.js';
+import { helpWidth } from '../../src/cli/help-width.js';
+import { helpFor } from '../../src/cli/parser.js';
 import { convertOptions } from '../../src/commands/convert/options.js';
 import { Tally } from '../../src/cli/progress.js';
 import { didYouMean } from '../../src/text.js';
@@ -18,6 +21,20 @@ test.each(COMMANDS)('the help of $name lists its flags and has examples', async 
   expect(code).toBe(0);
   expect(stdout).toMatch(new RegExp(`Examples:\\n +# .+\\n +yurtctl ${command.name}`));
   for (const name of Object.keys(flagsOf(command))) expect(stdout).toContain(`-${name} `);
+});
+
+test.each([undefined, 200, 119, 80, 60])('the built help is the live one, on %s columns', async (columns) => {
+  for (const programName of ['yurtctl', 'kubectl yurt']) {
+    for (const command of [undefined, ...COMMANDS]) {
+      const io = { programName, stdout: { columns } };
+      const built = laidOutHelp([...(command?.name.split(' ') ?? []), '--help'], io as never);
+      expect(built).toBe(columns === 60 ? undefined : await helpFor(COMMANDS, command, io));
+    }
+  }
+});
+
+test('help is as wide as fits', () => {
+  expect([undefined, 0, 200, 120, 119, 99, 80, 79].map(helpWidth)).toEqual([120, 120, 120, 120, 100, 80, 80, 79]);
 });
 
 test.each([

@@ -4,7 +4,7 @@ import { shellLine, withoutTokens } from '../text.js';
 import { caPathOf, expectCertificates, USUAL_CA } from './certificates.js';
 import { type Document, section, textOf } from './config/documents.js';
 import { kubeadmConfigText, OLDEST_KUBEADM, requireKnownKeys } from './config/kubeadm.js';
-import type { Machine } from './machine.js';
+import { type Machine, mustRun } from './machine.js';
 import { HOST_STATE, type HostRecord } from './record.js';
 import { type Step, writing } from './steps.js';
 import { minorOf, requireMatchingVersions, type Versions } from './versions.js';
@@ -91,6 +91,8 @@ export function kubeadmSteps({ verb, documents, versions, isRetry, warn, lacks, 
   const perform: Step['perform'] = async (machine, ledger) => {
     await expectCertificates(ledger, documents);
     await runKubeadm(machine, argv, warn);
+    // kubeadm syncs nothing, and after a power cut the record must not speak of files that are empty.
+    await mustRun(machine, ['sync', '-f', '/etc', '/var/lib']);
     await ledger.save({ isMember: true });
   };
   return [

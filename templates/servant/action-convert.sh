@@ -20,6 +20,7 @@ act() {
   clear_state_of_other_cluster
   start_hub "$GENERATION" || fail HubNotReady "systemd could not start the hub"
   wait_for_new_hub $((TIMEOUT * 4 / 10)) || fail HubNotReady "$(why_hub_is_not_ready)"
+  save_hub_certificates || fail HostChangeFailed "cannot save the hub's certificates"
   forget_token
   start_site
   switch_kubelet "$GENERATION"

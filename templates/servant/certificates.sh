@@ -32,6 +32,13 @@ tell_certificate_ends() {
     printf '%s\n' "$told" >"$ENDS_TOLD"
 }
 
+# The hub does not sync what it writes here, and offline it cannot replace a certificate that a power cut has emptied.
+save_hub_certificates() {
+  for saved in "$HUB_DATA"/root/pki/* "$HUB_DATA"/root/*; do
+    [ ! -e "$saved" ] || sync "$saved" || return 1
+  done
+}
+
 has_certificates_aside() {
   [ -e "$KUBELET_PEM$ASIDE" ] || [ -e "$HUB_CLIENT_PEM$ASIDE" ] || [ -e "$HUB_SERVING_PEM$ASIDE" ]
 }

@@ -13,7 +13,10 @@ route_names() {
   if [ -z "$ROUTE" ]; then
     withdraw_names
   elif refusal=$(print_name_rules | nft -f - 2>&1); then
-    [ "$ROUTE" = "$ROUTED" ] || { log "names are answered on this host:$ROUTE" && forget_dns_flows "$ROUTE"; }
+    if [ "$ROUTE" != "$ROUTED" ]; then
+      log "names are answered on this host:$ROUTE"
+      forget_other_dns_flows &
+    fi
     ROUTED=$ROUTE
   else
     NAMES_GAP="nft refuses the rules: $(printf '%s\n' "$refusal" | head -n 1)"
@@ -80,5 +83,19 @@ print_name_rules() (
 forget_dns_flows() (
   set -f
   for pair in $1; do conntrack -D -p udp --orig-dst "${pair%=*}" --orig-port-dst 53; done >/dev/null 2>&1
+  true
+)
+
+# A query that is under way would lose its answer with its flow, so those get a second, and our own pod's flows stay.
+forget_other_dns_flows() (
+  set -f
+  sleep 1
+  for pair in $ROUTE; do
+    own=$(printf %s "${pair#*=}" | sed 's/:[0-9]*$//' | tr -d '[]')
+    set -- -p udp --orig-dst "${pair%=*}" --orig-port-dst 53
+    for server in $(conntrack -L "$@" | sed 's/.* src=\([^ ]*\).*/\1/' | sort -u | grep -vxF "$own"); do
+      conntrack -D "$@" --reply-src "$server"
+    done
+  done >/dev/null 2>&1
   true
 )

@@ -92,13 +92,19 @@ export function kubeadmSteps({ verb, documents, versions, isRetry, warn, lacks, 
     await expectCertificates(ledger, documents);
     await runKubeadm(machine, argv, warn);
     // kubeadm syncs nothing, and after a power cut the record must not speak of files that are empty.
-    await mustRun(machine, ['sync', '-f', '/etc', '/var/lib']);
+    await mustRun(machine, ['sync', '-f', ...foldersOf(documents).filter(existsSync)]);
     await ledger.save({ isMember: true });
   };
   return [
     writing(KUBEADM_CONFIG, kubeadmConfigText(documents, minor), 0o600),
     { action: 'run', target: shellLine(...argv), perform },
   ];
+}
+
+/** Each may be on a disk of its own. */
+function foldersOf({ ClusterConfiguration, JoinConfiguration }: Run['documents']): string[] {
+  const certificates = textOf(ClusterConfiguration?.certificatesDir) ?? caPathOf(JoinConfiguration);
+  return ['/etc/systemd', '/etc/kubernetes', '/var/lib/kubelet', certificates];
 }
 
 function ignoresCheck(name: string, documents: Run['documents'], flags: KubeadmFlags): boolean {

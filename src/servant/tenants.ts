@@ -112,7 +112,7 @@ function asServant(pod: Pod): Tenant | undefined {
   return namespace === NAMESPACE ? { uid, ...slimServantPod(pod) } : undefined;
 }
 
-/** The watch goes on from the servants' list, which is the oldest, so that no pod is known less well than they are. */
+/** The servants are listed first, and the watch goes on from that oldest list, so it misses no change of any pod. */
 async function afterServants(reader: KubeReader, listOthers: () => Promise<Tenant[]>): Promise<Listing<Tenant>> {
   const servants = await reader.list(inNamespace('Pod'), { ...SERVANTS, resourceVersion: '0' }, asServant);
   return { ...servants, items: servants.items.concat(await listOthers()) };

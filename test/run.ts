@@ -58,7 +58,7 @@ const TIERS: Tier[] = [
     whyNot: whyNoVirtualMachines,
     jestArgs: ['--runInBand', '--testTimeout=3600000'],
     isOptIn: true,
-    env: { YURTCTL_SLOWNESS: '3' },
+    env: { YURTCTL_SLOWNESS: '6' },
   },
 ];
 

@@ -40,7 +40,11 @@ describe(`virtual machines that lose power in mid-change, against ${HUB_UNDER_TE
   afterAll(() => cluster?.stop());
 
   async function expectState(host: Host, state: string): Promise<void> {
-    if (state !== 'plain') await expectOnHub(cluster, host, state);
+    if (state !== 'plain') {
+      await expectOnHub(cluster, host, state);
+      // Online the hub replaces a certificate that was emptied. Offline it could not.
+      expect(await host.sh('find /var/lib/yurtctl/hub/root -type f -empty')).toBe('');
+    }
     if (state === NEW) expect(await host.sh('ip -details link show hub-dummy0')).toMatch(/^ +dummy /m);
     if (state !== 'plain') return;
     await cluster.waitForFiles(host, plainFiles[workers.indexOf(host)]);
@@ -68,7 +72,6 @@ describe(`virtual machines that lose power in mid-change, against ${HUB_UNDER_TE
       if (states.some((state) => state !== before)) await bringTo(before);
       const pauses = await Promise.all(steps.map((step, index) => pauseAfter(workers[index], STEP[step])));
       const running = cluster.attempt(...COMMAND_FOR[after], ...PATIENTLY);
-      // At once, since the kernel writes everything out within half a minute.
       const cuts = pauses.map((pause, index) => pause.reached().then(() => workers[index].powerOff()));
       await abandon(
         cluster,

@@ -67,7 +67,7 @@ async function bringUp(cluster: KubeadmCluster, { rootfs, binaries, openYurt, is
   // kubeadm mostly waits, which leaves time for the other images.
   const loadTheRest = async (): Promise<void> => {
     const ofOpenYurt = await openYurtImages(store, base, openYurt);
-    for (const host of workers) await store.load(host, [...images.everyHost, ...ofOpenYurt]);
+    await Promise.all(workers.map((host) => store.load(host, [...images.everyHost, ...ofOpenYurt])));
     await store.load(controlPlane, ofOpenYurt);
   };
   const versions = (cluster.versions = { kubernetes: binaries.version, etcdTag: images.etcdTag });

@@ -1,7 +1,6 @@
 import { type Command, findCommand } from '../cli/command.js';
-import { HELP_WIDTHS, helpWidth } from '../cli/help-width.js';
 import { type Io, PROGRAM_NAMES } from '../cli/io.js';
-import { helpFor } from '../cli/parser.js';
+import { HELP_WIDTHS, helpFor, helpWidth } from '../cli/parser.js';
 import { readShipped } from '../package.js';
 
 // yargs takes as long to lay out a page as Node.js takes to start, so the build does it.

@@ -5,7 +5,6 @@ import type { Flags } from '../flags/flag.js';
 import { canonicalize } from './command-line.js';
 import { type Command, findCommand, GLOBAL_FLAGS, outputFlag } from './command.js';
 import { answerCompletion } from './completion.js';
-import { helpWidth } from './help-width.js';
 import type { Io } from './io.js';
 
 const JOINER = '\u2423';
@@ -13,6 +12,13 @@ const GENERAL_EXAMPLES = [
   ['convert --dry-run', 'Show what a conversion would change'],
   ['convert --help', "Show a command's flags"],
 ] as const;
+
+/** Widest first. They are few, so that the build can lay out every page for each. */
+export const HELP_WIDTHS = [120, 100, 80];
+
+export function helpWidth(columns: number | undefined): number {
+  return HELP_WIDTHS.find((width) => !columns || width <= columns) ?? columns ?? 0;
+}
 
 /** Whom help is laid out for. */
 interface Reader {

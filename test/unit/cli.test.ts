@@ -1,8 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { loadAll } from 'js-yaml';
 import { laidOutHelp } from '../../src/bin/help-pages.js';
-import { helpWidth } from '../../src/cli/help-width.js';
-import { helpFor } from '../../src/cli/parser.js';
+import { helpFor, helpWidth } from '../../src/cli/parser.js';
 import { convertOptions } from '../../src/commands/convert/options.js';
 import { Tally } from '../../src/cli/progress.js';
 import { didYouMean } from '../../src/text.js';

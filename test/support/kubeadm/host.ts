@@ -7,6 +7,8 @@ import { script, type Sandbox } from './sandbox.js';
 import { snapshotFiles } from './snapshot.js';
 
 const LONGEST_HOSTNAME = 63;
+// Most files belong to the shared root file system, and so are read once for all hosts.
+const sharedSums = new Map<string, string>();
 
 type Input = Pick<RunOptions, 'input'>;
 
@@ -14,6 +16,7 @@ type Input = Pick<RunOptions, 'input'>;
 export class Host {
   static readonly controlScript: string = 'host.sh';
   protected readonly comparedFolders = ['/'];
+  protected readonly knownSums = sharedSums;
   readonly address: string;
   readonly podSubnet: string;
   /** The node's name, unless that is too long for a host name. */
@@ -84,7 +87,9 @@ export class Host {
 
   /** By path: type, mode, owner, and a file's SHA-256 sum or a link's target. */
   snapshotFiles(): Promise<Record<string, string>> {
-    return snapshotFiles(this.comparedFolders, (args, input) => this.mustAct(['exec', ...args], { input }));
+    return snapshotFiles(this.comparedFolders, this.knownSums, (args, input) =>
+      this.mustAct(['exec', ...args], { input }),
+    );
   }
 
   private act(action: string[], options?: Input): Promise<RunResult> {

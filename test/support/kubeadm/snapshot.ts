@@ -22,12 +22,13 @@ const TYPES: Record<string, string> = { f: 'file', d: 'directory', l: 'link' };
 // Timestamps are coarse, so a file that changed this recently could change again and keep its stamp.
 const SETTLED_AFTER_SECONDS = 2;
 
-// Most files belong to the shared root file system, and so are read once for all hosts.
-const sumsByVersion = new Map<string, string>();
-
 type RunOnHost = (args: string[], input?: string) => Promise<string>;
 
-export async function snapshotFiles(folders: string[], runOnHost: RunOnHost): Promise<Record<string, string>> {
+export async function snapshotFiles(
+  folders: string[],
+  sumsByVersion: Map<string, string>,
+  runOnHost: RunOnHost,
+): Promise<Record<string, string>> {
   const settledBefore = Date.now() / 1000 - SETTLED_AFTER_SECONDS;
   const entries = parseListing(await runOnHost(['find', ...folders, ...FIND]));
 

@@ -36,6 +36,8 @@ export class VirtualHost extends Host {
   static override readonly controlScript = 'vm.sh';
   // To read every file would take minutes without KVM.
   protected override readonly comparedFolders = ['/etc', '/opt', '/usr/lib/cni', '/var/lib'];
+  // Disks that were made alike have the same inodes and stamps on files that differ.
+  protected override readonly knownSums = new Map<string, string>();
 
   override async install(runtime: RuntimeSettings, isBlank: boolean): Promise<void> {
     await super.install(runtime, isBlank);

@@ -6,7 +6,7 @@ import { withContext } from '../cli/context.js';
 import { Screen } from '../cli/screen.js';
 import { listNodes } from '../cluster/nodes/every-node.js';
 import { isoSeconds } from '../cluster/nodes/horizon.js';
-import { type NodeInfo } from '../cluster/nodes/nodes.js';
+import type { NodeInfo } from '../cluster/nodes/nodes.js';
 import { connected, type Context } from '../engine/connect.js';
 import { COURIER_FLAGS, EXTENT_FLAGS, ordersIn } from '../engine/nodes/dispatch.js';
 import { namesSelected } from '../engine/nodes/selection.js';

@@ -49,7 +49,7 @@ function podOf(bytes: Buffer): Pod {
 
 /**
  * Every pod of the cluster, with only the fields above, in a tenth of the time that pages of JSON take. It may be a
- * moment old, so watch on from it. Pages, which are retried, serve where that one long answer fails.
+ * moment old, so keep it current with a watch. Pages, which are retried, serve where that one long answer fails.
  */
 export function listEveryPod<S>(reader: KubeReader, slim: (pod: Pod) => S | undefined): Promise<Listing<S>> {
   // The cache answers in one piece, whatever the limit.

@@ -2,7 +2,7 @@ import { repeat } from '../../async.js';
 import { onHubs } from '../../cluster/nodes/conversion.js';
 import { type LastDrill, lastDrillOf } from '../../cluster/nodes/drill-record.js';
 import { listNodes } from '../../cluster/nodes/every-node.js';
-import { type NodeInfo } from '../../cluster/nodes/nodes.js';
+import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { groupBy } from '../../collections.js';
 import { type Cluster, type Context, reading } from '../../engine/connect.js';
 import { poolsListedIn } from '../../engine/facts.js';

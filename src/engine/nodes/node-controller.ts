@@ -1,6 +1,6 @@
 import { controllerManagerPod } from '../../cluster/controller-managers.js';
 import { listNodes } from '../../cluster/nodes/every-node.js';
-import { type NodeInfo } from '../../cluster/nodes/nodes.js';
+import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { YurtctlError } from '../../errors.js';
 import type { ObjectResult, Problem } from '../../results.js';
 import { taskOf } from '../../servant/actions.js';

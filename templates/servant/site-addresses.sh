@@ -4,7 +4,6 @@
 # named by its uid, of one line: the boot, the sandbox, and the addresses.
 
 MEMORIES=$SITE_STATE/addresses
-CNI_RESULTS=/var/lib/cni/results
 ADDRESS_LOCK=/run/yurtctl-addresses.lock
 read -r BOOT </proc/sys/kernel/random/boot_id
 noted=
@@ -64,9 +63,20 @@ host_local() {
 give_old_address() {
   [ -f "$MEMORIES/$uid" ] && read -r boot sandbox addresses <"$MEMORIES/$uid" || return 1
   # Its store outlasts a power cut. A sandbox of this boot may still run, and is the runtime's to end.
-  [ "$boot" = "$BOOT" ] || host_local DEL "$sandbox" >/dev/null
+  [ "$boot" = "$BOOT" ] || { host_local DEL "$sandbox" >/dev/null; free_torn_addresses; }
   quoted=$(printf %s "$addresses" | sed 's/ /","/g')
   answer=$(host_local ADD "${CNI_CONTAINERID:?}" "${config%\}*},\"args\":{\"cni\":{\"ips\":[\"$quoted\"]}}}")
+}
+
+# host-local does not sync its store, so a power cut can leave an address's file empty: taken, and nobody's to give back.
+# Under host-local's own lock, no file is empty for being half written.
+free_torn_addresses() {
+  store=$(printf %s "$config" | grep -oE '"dataDir": *"[^"]+' | cut -d '"' -f 4)
+  for address in $addresses; do
+    for file in "${store:-/var/lib/cni/networks}"/*/"$address"; do
+      [ ! -e "$file" ] || (flock 8 && [ ! -s "$file" ] && rm -f "$file") 8>>"${file%/*}/lock"
+    done
+  done
 }
 
 # Passes over what pods that have not started since the reboot will ask for. host-local goes round its range, so

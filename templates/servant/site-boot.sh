@@ -1,11 +1,25 @@
 # shellcheck shell=sh
-# Before it serves, a hub that starts tries the API server four times. Where packets just vanish, each try takes its whole
-# time limit, and no pod starts meanwhile. So once one try has met silence, the others are refused at once.
+# What the site service does once in a boot.
 
 LONGEST_REFUSAL_SECONDS=10
 
-hurry_hub() {
+see_to_boot() {
   [ ! -e "$BOOT_IS_OVER" ] && end_boot || return 0
+  drop_torn_results
+  hurry_hub
+}
+
+# The runtime does not sync its cache of CNI results, so a power cut can leave a pod's file empty. containerd then
+# cannot end the old sandbox, and the pod never starts again. With no file at all, it can.
+drop_torn_results() {
+  grep -Ls '}' "$CNI_RESULTS"/* | while read -r torn; do
+    rm -f "$torn" && log "removed $torn, which a power cut had emptied"
+  done
+}
+
+# Before it serves, a hub that starts tries the API server four times. Where packets just vanish, each try takes its whole
+# time limit, and no pod starts meanwhile. So once one try has met silence, the others are refused at once.
+hurry_hub() {
   poll 5 unit_pid yurthub.service >/dev/null && hub=$pid || return 0
   url=$(flag_of "$hub" server-addr) patience=$(flag_of "$hub" heartbeat-timeout-seconds)
   endpoint=${url#https://}

@@ -21,6 +21,7 @@ HERE=$(dirname "$0")
   . "$HERE/site-addresses.sh"
 }
 
+CNI_RESULTS=/var/lib/cni/results
 TICKS_IN_A_ROUND=30
 TICKS_OF_A_BOOT=60
 
@@ -30,7 +31,7 @@ has_feature() {
 
 # It clears up after itself, since a yurtctl that reverts this host may be too old to know of it.
 watch_site() {
-  hurry_hub &
+  see_to_boot &
   tick=0
   said=none
   while [ -e "$STATE/format" ]; do

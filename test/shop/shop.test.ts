@@ -167,6 +167,18 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
     }
   });
 
+  test("a pod gets its addresses back though a power cut has emptied their files in host-local's store", async () => {
+    const network = await TrialNetwork.open(shop.hosts[0]);
+    try {
+      await network.remember('a', '192.0.2.4 2001:db8::3', { isAllocated: true });
+      await network.emptyStore();
+      expect(await network.add('a')).toEqual(['192.0.2.4', '2001:db8::3']);
+      expect(await network.holders()).toEqual(['a', 'a']);
+    } finally {
+      await network.close();
+    }
+  });
+
   test("the copy of the CNI's configuration follows it, and gives way to another IPAM", async () => {
     const [host] = shop.hosts;
     await host.sh('sed -i \'0,/{/s//{"note": "edited",/\' /etc/cni/net.d/10-*.conflist');
@@ -271,6 +283,8 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
   test('offline, it comes back from two power cuts, with the addresses that it had before the conversion', async () => {
     await cut();
     for (let cycle = 0; cycle < 2; cycle++) {
+      // As a real cut leaves them, if it follows the first closely.
+      if (cycle > 0) await onEach((host) => host.sh('truncate --size=0 /var/lib/cni/results/*'));
       await shop.powerCycle();
       await shop.waitUntilServing();
       expect(await shop.addresses()).toEqual(addresses);

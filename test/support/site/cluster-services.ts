@@ -23,13 +23,14 @@ export async function addFlannelImages(rig: KubeadmCluster): Promise<void> {
 }
 
 /** Before any pod has an address. */
-export async function installPodNetwork(cluster: EdgeCluster): Promise<void> {
+export async function installPodNetwork(cluster: EdgeCluster, { isStoreOnDisk = false } = {}): Promise<void> {
   const { rig } = cluster;
   if (!flannel) {
     for (const [number, host] of rig.hosts.entries()) {
       const config = JSON.parse(cniConfig(number));
       config.plugins[0].ipam.ranges = [[{ subnet: `fd00:244:${number}::/64` }]];
-      // This store starts anew at each boot, where a pod must not come by its old address through luck.
+      if (isStoreOnDisk) delete config.plugins[0].ipam.dataDir;
+      // The rig's store starts anew at each boot, where a pod must not come by its old address through luck.
       const startHigh = `mkdir -p /run/cni-ipam/rig; printf 10.244.${number}.100 >/run/cni-ipam/rig/last_reserved_ip.0`;
       await host.sh(`${startHigh}; cat >${BRIDGE_CONFIG}`, { input: JSON.stringify(config) });
     }

@@ -31,6 +31,7 @@ export class StockShop {
   static async open({ secondsBetweenCalls = 0.2, areVirtual = false } = {}): Promise<StockShop> {
     const shop = new StockShop(await EdgeCluster.start(['edge-1', 'edge-2'], { areVirtual }));
     try {
+      await installPodNetwork(shop.cluster, { isStoreOnDisk: areVirtual });
       await shop.furnish(secondsBetweenCalls);
       return shop;
     } catch (error) {
@@ -105,7 +106,6 @@ export class StockShop {
 
   private async furnish(secondsBetweenCalls: number): Promise<void> {
     const { cluster, hosts } = this;
-    await installPodNetwork(cluster);
     await installClusterDns(cluster);
     await cluster.rig.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'shop' } });
     await waitFor('its ServiceAccount', () => cluster.rig.kubectl('-n', 'shop', 'get', 'serviceaccount', 'default'));

@@ -23,6 +23,11 @@ export class TrialNetwork {
     if (isAllocated) await this.ask('ADD', pod, `${pod}-before`, { args: { cni: { ips: addresses.split(' ') } } });
   }
 
+  /** As a power cut leaves the files of addresses that were given out just before it. */
+  async emptyStore(): Promise<void> {
+    await this.host.sh(`truncate --size=0 ${STORE}/trial/[12]*`);
+  }
+
   async add(pod: string): Promise<string[]> {
     return JSON.parse(await this.ask('ADD', pod)).ips.map(({ address }: Json) => address.split('/')[0]);
   }

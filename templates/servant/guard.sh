@@ -7,7 +7,9 @@ HUB_CHECK_SECONDS=15
 FALL_BACK_AFTER_SECONDS=${YURTCTL_FALL_BACK_SECONDS:-300}
 
 GUARD_UNIT=$UNITS/yurtctl-guard.service
-REMOVE_THE_REST="rm -rf $PROGRAMS $STATE $SCRATCH $UNITS/.yurtctl-draft $WANTS/yurtctl-guard.service $GUARD_UNIT"
+# The folders may be on different file systems, and a power cut must not bring the files back without the guard.
+REMOVE_THE_REST="rm -rf $PROGRAMS $STATE $SCRATCH && { sync ${PROGRAMS%/*} ${STATE%/*}; \
+rm -f $UNITS/.yurtctl-draft $WANTS/yurtctl-guard.service $GUARD_UNIT; }"
 
 # A plain service, not a timer: every daemon-reload would restart a timer's countdown. It is not ordered against
 # the kubelet, since restarting the kubelet from such a unit deadlocks the boot. Without the format file the

@@ -72,10 +72,8 @@ give_old_address() {
 # Under host-local's own lock, no file is empty for being half written.
 free_torn_addresses() {
   store=$(printf %s "$config" | grep -oE '"dataDir": *"[^"]+' | cut -d '"' -f 4)
-  for address in $addresses; do
-    for file in "${store:-/var/lib/cni/networks}"/*/"$address"; do
-      [ ! -e "$file" ] || (flock 8 && [ ! -s "$file" ] && rm -f "$file") 8>>"${file%/*}/lock"
-    done
+  for network in "${store:-/var/lib/cni/networks}"/*/; do
+    [ ! -d "$network" ] || (flock 8 && remove_torn '[[:alnum:]]' "$network"[0-9a-f]*[.:]*) 8>>"${network}lock"
   done
 }
 

@@ -5,15 +5,15 @@ LONGEST_REFUSAL_SECONDS=10
 
 see_to_boot() {
   [ ! -e "$BOOT_IS_OVER" ] && end_boot || return 0
-  drop_torn_results
+  # containerd does not sync these. With one torn it cannot end the old sandbox, and the pod never starts again.
+  remove_torn '}$' "$CNI_RESULTS"/*
   hurry_hub
 }
 
-# The runtime does not sync its cache of CNI results, so a power cut can leave a pod's file empty. containerd then
-# cannot end the old sandbox, and the pod never starts again. With no file at all, it can.
-drop_torn_results() {
-  grep -Ls '}' "$CNI_RESULTS"/* | while read -r torn; do
-    rm -f "$torn" && log "removed $torn, which a power cut had emptied"
+# remove_torn PATTERN FILE...: those in which no line matches, as when a power cut has left one empty or full of zeros.
+remove_torn() {
+  grep -Lsa "$@" | while read -r torn; do
+    rm -f "$torn" && log "removed $torn, which a power cut had torn"
   done
 }
 

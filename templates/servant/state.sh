@@ -130,10 +130,13 @@ purge() {
     rm -f "$WANTS/yurthub.service" "$HUB_UNIT" || return 1
   fi
   created=$(cat "$STATE/created" 2>/dev/null)
+  rm -f "${DROP_IN%/*}/.yurtctl-draft"
   remove_created "$created"
+  sync "$UNITS" "$WANTS"
   rm -f "$STATE/format" && sync "$STATE" 2>/dev/null
   eval "$REMOVE_THE_REST" || return 1
   remove_created "$created"
+  sync "$UNITS" "$WANTS"
   [ "$IS_GUARD" = yes ] || systemctl stop yurtctl-guard.service 2>/dev/null
   systemctl daemon-reload
 }

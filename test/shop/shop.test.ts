@@ -167,11 +167,12 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
     }
   });
 
-  test("a pod gets its addresses back though a power cut has emptied their files in host-local's store", async () => {
+  test("a pod gets its addresses back though a power cut has torn their files in host-local's store, and none is leaked", async () => {
     const network = await TrialNetwork.open(shop.hosts[0]);
     try {
       await network.remember('a', '192.0.2.4 2001:db8::3', { isAllocated: true });
-      await network.emptyStore();
+      await network.add('b');
+      await network.tearStore();
       expect(await network.add('a')).toEqual(['192.0.2.4', '2001:db8::3']);
       expect(await network.holders()).toEqual(['a', 'a']);
     } finally {

@@ -24,8 +24,8 @@ export class TrialNetwork {
   }
 
   /** As a power cut leaves the files of addresses that were given out just before it. */
-  async emptyStore(): Promise<void> {
-    await this.host.sh(`truncate --size=0 ${STORE}/trial/[12]*`);
+  async tearStore(): Promise<void> {
+    await this.host.sh(`cd ${STORE}/trial; truncate --size=0 [12]*; truncate --size=64 2*`);
   }
 
   async add(pod: string): Promise<string[]> {
@@ -38,7 +38,9 @@ export class TrialNetwork {
 
   /** The sandbox that has each allocated address. */
   async holders(): Promise<string[]> {
-    const files = await this.host.sh(`awk 'FNR == 1' ${STORE}/trial/[12]*`);
+    const files = await this.host.sh(
+      `for file in ${STORE}/trial/[12]*; do awk 'FNR == 1' $file | grep . || echo nobody; done`,
+    );
     return files.trim().split(/\s+/).sort();
   }
 

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
 const DEFAULT_TIMEOUT_MS = 120_000;
-const LONGEST_PAUSE_MS = 500;
-const LONGEST_REST_MS = 2000;
-// For the tier on virtual machines, which may be emulated.
+// For the tier on virtual machines, which may be emulated. There each probe takes much of a host's time.
 const SLOWNESS = Number(process.env.YURTCTL_SLOWNESS ?? 1);
+const LONGEST_PAUSE_MS = 500 * SLOWNESS;
+const LONGEST_REST_MS = 2000 * SLOWNESS;
 const EXPIRED = Symbol('expired');
 
 type Probed<T> = T | undefined | false;

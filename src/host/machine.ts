@@ -33,5 +33,6 @@ export async function mustRun(machine: Machine, argv: readonly string[], hint?: 
   if (code === 0) return stdout;
   const said = stderr.trim().split('\n').slice(-3).join(' ');
   const message = `\`${shellLine(...argv)}\` ended with code ${code}: ${said}`;
-  throw new YurtctlError('HostCommandFailed', message, hint ?? 'Remove that cause, then run the same command again.');
+  const remedy = code === 127 && said.includes('EACCES') ? 'Make it executable' : 'Remove that cause';
+  throw new YurtctlError('HostCommandFailed', message, hint ?? `${remedy}, then run the same command again.`);
 }

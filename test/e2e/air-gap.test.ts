@@ -114,9 +114,9 @@ describe(`the executable, by the page on air gaps, against ${HUB_UNDER_TEST}`, (
       ['Where there is internet', 'Fill the registry', 'On each host', 'A new cluster'].map(blocksOf),
     );
     await atDesk(outside);
-    await atDesk(`mv images for-convert; ${listAll}`);
+    await atDesk(listAll);
     // The manager's image is left behind, for the next test.
-    await atDesk(`rm -r images/yurt-manager*; ${fill}`);
+    await atDesk(`mv images/yurt-manager* .; ${fill}`);
     for (const host of cluster.rig.hosts) {
       await onHost(host, `${trust}\n! command -v node; mount --bind -o ro /usr /usr`);
       await givePassword(host);
@@ -140,14 +140,14 @@ describe(`the executable, by the page on air gaps, against ${HUB_UNDER_TEST}`, (
     await expect(onHost(controlPlane, convert)).rejects.toThrow(/cannot pull a component's image.*yurt-manager/);
     expect(await marks()).toBe(before);
 
-    await atDesk(`rm -r images; mv for-convert images; ${(await blocksOf('Fill the registry'))[0]}`);
+    await atDesk(`mv yurt-manager* images; ${(await blocksOf('Fill the registry'))[0]}`);
     await onHost(controlPlane, `kubectl -n kube-system delete secret registry\n${convert}`);
     expect([await cluster.isLabelledEdge(edge), await cluster.kubeletPeers(edge)]).toEqual([true, ['10261']]);
   });
 
   test('a hub that is pinned by its digest is copied and run, and passes a drill', async () => {
     const pinned = `${REGISTRY}/edge/yurthub:v1.7.0@${hubDigest}`;
-    await atDesk(`sed -i 's|^settings:|&\\n  yurthub-image: ${pinned}|' fleet.yaml; rm -r images
+    await atDesk(`sed -i 's|^settings:|&\\n  yurthub-image: ${pinned}|' fleet.yaml
       ${(await blocksOf('Where there is internet'))[0].split('END\n').at(-1)}\n${(await blocksOf('Fill the registry'))[0]}`);
     await carry(controlPlane, 'fleet.yaml');
     succeeded(await yurtctlOn(controlPlane, 'convert', `--filename=${STICK}/fleet.yaml`));

@@ -164,6 +164,20 @@ describe('images for a mirror', () => {
     expect((await runInProcess(['images', '-o', 'pairs'])).stderr).toContain('No image is in a mirror');
   });
 
+  test('pairs say which images they leave out', async () => {
+    const flags = ['--image-registry=r.test/e', '--yurt-manager-image=r.test/e/manager:1', '-o=pairs'];
+    expect((await runInProcess(['images', ...flags])).stderr).toMatch(/left out: r.test\/e\/manager:1\n$/);
+  });
+
+  test.each([
+    '--image-registry=ann:s3cret@r.test/e',
+    '--image-registry=https://ann:a/b@s3cret@r.test',
+    `--yurthub-image=ann:s3cret@r.test/hub@${DIGEST}`,
+  ])('%s is refused, and its password not repeated', async (flag) => {
+    const { code, stderr } = await runInProcess(['images', flag]);
+    expect([code, stderr.includes('s3cret'), stderr]).toEqual([2, false, expect.stringContaining('[hidden]@r.test')]);
+  });
+
   test('skopeo and Hauler get the sources', async () => {
     expect(load(await images('skopeo'))).toEqual({
       'docker.io': { images: { 'library/node': ['22.20.0-alpine'], 'openyurt/yurthub': [DIGEST] } },

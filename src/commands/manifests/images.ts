@@ -48,8 +48,7 @@ export const imagesCommand: Command = {
     ];
     if (!args.read(INIT)) call.noEffect(namesOf(INIT_FLAGS), 'without --init');
     const text = MIRROR_FORMATS[call.output]?.(images);
-    if (text === '')
-      call.log('warning: No image is in a mirror, so none is to be copied. Name one with --image-registry.');
+    if (call.output === 'pairs') warnOfUnpaired(call, images);
     if (text === undefined)
       return call.show(
         { images },
@@ -59,6 +58,14 @@ export const imagesCommand: Command = {
     return EXIT.ok;
   },
 };
+
+function warnOfUnpaired(call: Call, images: readonly NeededImage[]): void {
+  const unpaired = images.filter(({ source }) => !source).map(({ image }) => image);
+  if (unpaired.length === images.length)
+    call.log('warning: No image is in a mirror, so none is to be copied. Name one with --image-registry.');
+  else if (unpaired.length > 0)
+    call.log(`warning: These are not copies in a mirror, and so are left out: ${unpaired.join(', ')}`);
+}
 
 function ofConversion(settings: Settings, piloted: string | undefined): NeededImage[] {
   const usual = { ...settings, images: {}, imageRegistry: IMAGE_SETTINGS.imageRegistry.initial };

@@ -52,7 +52,8 @@ give_address() {
   # Someone else has asked for an address.
   case "$config;$CNI_ARGS" in *'"ips"'* | *';IP='*) return 1 ;; esac
   exec 9>>"$ADDRESS_LOCK"
-  flock 9 && { give_old_address || give_new_address; } && printf %s "$answer"
+  # At a boot all pods ask at once. Only one that looks for a new address may hold another's for a moment.
+  { { flock --shared 9 && give_old_address; } || { flock 9 && give_new_address; }; } && printf %s "$answer"
 }
 
 # host_local COMMAND SANDBOX [CONFIG]

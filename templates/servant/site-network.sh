@@ -138,7 +138,8 @@ print_wait_for_flannel() {
 END
 }
 
-# Whatever goes wrong in our part, the real host-local gets the request, with nothing of ours left allocated.
+# Whatever goes wrong in our part, the real host-local gets the request, with nothing of ours left allocated. Our part
+# gets half of the kubelet's four minutes: at a slow host's boot, a pod is better late than at an address that nobody calls.
 print_host_local() {
   cat <<END
 #!/bin/sh
@@ -146,7 +147,7 @@ print_host_local() {
 CNI_PATH=\${CNI_PATH#"$OWN_PLUGINS:"}
 config=\$(cat)
 if [ "\$CNI_COMMAND" = ADD ]; then
-  answer=\$(printf %s "\$config" | timeout -s KILL 30 sh '$HERE/site.sh' address 2>/dev/null) &&
+  answer=\$(printf %s "\$config" | timeout -s KILL 120 sh '$HERE/site.sh' address 2>/dev/null) &&
     case \$answer in '{'*'}') printf %s "\$answer" && exit ;; esac
   printf %s "\$config" | CNI_COMMAND=DEL PATH=\$CNI_PATH host-local >/dev/null 2>&1
 fi

@@ -156,7 +156,7 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
       await network.remember('a', '192.0.2.2 2001:db8::3', { isAllocated: true });
       await network.remember('b', '192.0.2.4 2001:db8::4');
       expect(await network.add('c')).toEqual(['192.0.2.5', '2001:db8::6']);
-      expect(await network.add('a')).toEqual(['192.0.2.2', '2001:db8::3']);
+      expect(await network.addBesideSlowPod('a')).toEqual(['192.0.2.2', '2001:db8::3']);
       const rest = [await network.add('d'), await network.add('e'), await network.add('f')];
       expect(rest.map(([ipv4]) => ipv4).sort()).toEqual(['192.0.2.3', '192.0.2.4', '192.0.2.6']);
       await network.remove('c');

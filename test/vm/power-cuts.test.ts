@@ -91,6 +91,8 @@ describe(`virtual machines that lose power in mid-change, against ${HUB_UNDER_TE
         }),
       );
       await deleteServantPods(cluster);
+      // Jest says nothing until the whole file has run.
+      process.stderr.write(`${operation}, cut after ${steps.join(' and ')}: ${states.join(' and ')}\n`);
     },
   );
 

@@ -1,9 +1,11 @@
 import type { Json } from '../control-plane/index.js';
 import type { Host } from '../kubeadm/index.js';
+import { waitFor } from '../wait.js';
 
 const OWN_PLUGINS = '/opt/yurtctl/cni';
 export const OWN_HOST_LOCAL = `${OWN_PLUGINS}/host-local`;
 const MEMORIES = '/var/lib/yurtctl/site/addresses';
+const LOCK = '/run/yurtctl-addresses.lock';
 const STORE = '/run/trial-network';
 const RANGES = [[{ subnet: '192.0.2.0/29' }], [{ subnet: '2001:db8::/120' }]];
 
@@ -30,6 +32,17 @@ export class TrialNetwork {
 
   async add(pod: string): Promise<string[]> {
     return JSON.parse(await this.ask('ADD', pod)).ips.map(({ address }: Json) => address.split('/')[0]);
+  }
+
+  /** Beside a pod that is slow to get its old address, and so holds the lock until this one has its own. */
+  async addBesideSlowPod(pod: string): Promise<string[]> {
+    await this.host.sh(`systemd-run --unit=slow-pod sh -c 'exec 9>>${LOCK}; flock --shared 9; exec sleep infinity'`);
+    try {
+      await waitFor('the lock to be held', () => this.host.sh(`! flock --nonblock ${LOCK} true`));
+      return await this.add(pod);
+    } finally {
+      await this.host.sh('systemctl stop slow-pod');
+    }
   }
 
   async remove(pod: string): Promise<void> {

@@ -11,7 +11,7 @@ export interface Conditions {
   isThrottled?: boolean;
   latencyMs?: number;
   podsEach?: number;
-  /** The most that a run may take, as a multiple of the floor. */
+  /** The most that a run may take, as a multiple of the mean of the floors just before and after it. */
   ratio?: number;
 }
 
@@ -33,10 +33,18 @@ export async function benchFleet({
     note('Kubernetes', fleet.cp.version);
     note('bytes of JSON in a Node', await sizeOf('/api/v1/nodes/edge-0000'));
     note('bytes of JSON in a pod', await sizeOf('/api/v1/namespaces/default/pods/model'));
-    const floor = await measureFloor(fleet, kubeconfig, nodes);
-    note('floor, seconds', floor);
+    const nextFloor = async () => {
+      const seconds = await measureFloor(fleet, kubeconfig, nodes);
+      note('floor, seconds', seconds);
+      return seconds;
+    };
+    let lastFloor = await nextFloor();
 
-    const report = (command: string, usage: Usage) => {
+    const report = async (command: string, usage: Usage) => {
+      // Over minutes, a shared machine's speed drifts by more than such a ratio allows.
+      const before = lastFloor;
+      if (ratio) lastFloor = await nextFloor();
+      const floor = (before + lastFloor) / 2;
       if (nodes < 500) note(`${command}, seconds`, usage.seconds);
       else atMost(`${command}, seconds`, usage.seconds, ratio ? ratio * floor : 1.15 * floor + 5);
       note(`${command} / floor`, usage.seconds / floor);
@@ -51,7 +59,7 @@ export async function benchFleet({
       if (tenth) atMost(`${command}, CPU / that of ${nodes / 10} nodes`, usage.cpuSeconds / tenth, 11);
     };
 
-    report('convert', await measureYurtctl(fleet, kubeconfig, 'convert', 'converted'));
+    await report('convert', await measureYurtctl(fleet, kubeconfig, 'convert', 'converted'));
     if (nodes >= 5000 && !proxy) {
       const rerun = await measureYurtctl(fleet, kubeconfig, 'convert', 'unchanged');
       const kubectl = await timed(() => fleet.cp.kubectl('get', 'nodes', '-o', 'json'));
@@ -59,7 +67,7 @@ export async function benchFleet({
       atMost('idle rerun / kubectl get nodes -o json', rerun.seconds / kubectl.seconds, 1.5);
     }
     await addAutonomyConditions(fleet, edgeNames(nodes));
-    report('revert', await measureYurtctl(fleet, kubeconfig, 'revert', 'reverted'));
+    await report('revert', await measureYurtctl(fleet, kubeconfig, 'revert', 'reverted'));
   } finally {
     await proxy?.stop();
     await fleet.stop();

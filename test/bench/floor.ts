@@ -54,11 +54,13 @@ void (async () => {
   throw new Error('The watch ended');
 })();
 
+// A patch that changes nothing is not stored, so each floor on a cluster needs a value of its own.
+const patch = JSON.stringify({ metadata: { labels: { floor: `${attempt.now}` } } });
 await mapInWindow(jobs, Number(concurrency), async ({ node, name, text }) => {
   const completed = new Promise<void>((resolve) => waiting.set(name, resolve));
   await send('POST', JOBS, text);
   await completed;
-  await send('PATCH', `/api/v1/nodes/${node}`, '{"metadata":{"labels":{"floor":"done"}}}');
+  await send('PATCH', `/api/v1/nodes/${node}`, patch);
   await send('DELETE', `${JOBS}/${name}`, '{"propagationPolicy":"Background"}');
 });
 console.log((performance.now() - startedAt) / 1000);

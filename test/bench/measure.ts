@@ -1,5 +1,7 @@
 import { readFile } from 'node:fs/promises';
+import { cpus } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { type Fleet, SYSTEM } from '../support/fleet.js';
 import { mustRun, run } from '../support/run.js';
@@ -7,6 +9,8 @@ import { waitFor } from '../support/wait.js';
 import { BIN, succeeded, withJson } from '../support/yurtctl.js';
 
 export const CONCURRENCY = 50;
+// With nothing to do, a control plane of 5,000 nodes keeps about a third of a core busy.
+const AT_REST = { cores: 0.6, sampleMs: 4000 };
 
 export interface Usage {
   seconds: number;
@@ -25,10 +29,18 @@ export async function timed<T>(work: () => Promise<T>): Promise<{ seconds: numbe
   return { seconds: (performance.now() - startedAt) / 1000, result };
 }
 
-/** So that no run pays for the one before it. */
-export function settle({ api }: Fleet): Promise<boolean> {
+async function isMachineAtRest(): Promise<boolean> {
+  const busyMs = () => cpus().reduce((sum, { times }) => sum + times.user + times.nice + times.sys + times.irq, 0);
+  const before = busyMs();
+  await sleep(AT_REST.sampleMs);
+  return (busyMs() - before) / AT_REST.sampleMs < AT_REST.cores;
+}
+
+/** So that no run pays for the one before it, nor the first for the controllers' work on a new fleet. */
+async function settle({ api }: Fleet): Promise<void> {
   const isClear = async () => (await api.get(`${SYSTEM}/pods?labelSelector=job-name&limit=1`)).items.length === 0;
-  return waitFor('the pods of earlier Jobs to go', isClear, { timeoutMs: 600_000 });
+  await waitFor('the pods of earlier Jobs to go', isClear, { timeoutMs: 600_000 });
+  await waitFor('the machine to be at rest; run nothing beside the benchmark', isMachineAtRest, { timeoutMs: 600_000 });
 }
 
 export async function measureFloor(fleet: Fleet, kubeconfig: string, nodes: number): Promise<number> {
@@ -39,12 +51,12 @@ export async function measureFloor(fleet: Fleet, kubeconfig: string, nodes: numb
 
 /** From the process's start to its end. Throws unless every worker ends in the state given. */
 export async function measureYurtctl(fleet: Fleet, kubeconfig: string, command: string, state: string): Promise<Usage> {
-  await settle(fleet);
   const METER = join(fleet.cp.dir, 'meter.json');
   const args = ['--import', here('meter.js'), BIN, command, '--kubeconfig', kubeconfig, '-o', 'json'];
-  const { result, requests } = await fleet.writesDuring(() =>
-    timed(() => run(process.execPath, args, { env: { METER } })),
-  );
+  const { result, requests } = await fleet.writesDuring(async () => {
+    await settle(fleet);
+    return timed(() => run(process.execPath, args, { env: { METER } }));
+  });
   const { states, json } = succeeded(withJson(result.result));
   const others = Object.keys(states).filter((name) => states[name] !== state);
   if (others.length > 0) throw new Error(`${command} left ${others.length} nodes not ${state}`);

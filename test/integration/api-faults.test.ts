@@ -216,3 +216,19 @@ test('a run makes a few TLS handshakes, however many requests it sends over a sl
   expect(proxy.handshakes).toBeGreaterThan(WATCHES);
   expect(proxy.handshakes).toBeLessThan(proxy.requests.length / 5);
 });
+
+test("an error in one node's download is that node's failure, and a Job that stays is none", async () => {
+  const { fleet, proxy } = rig;
+  proxy.rule = (request) => {
+    if (request.method === 'DELETE' && request.path.startsWith(`${JOBS}/yurtctl-servant-pull-`)) return { status: 403 };
+    return isJobCreation(request) && nodeOfJob(request.body) === 'b' && { status: 413 };
+  };
+  const pull = (...flags: string[]) =>
+    rig.launch('convert', '--edge-nodes=a,b,c', '--concurrency=1', ...flags).result();
+  const stopped = await pull('--pre-pull=only', '--max-failures=0');
+  expect([stopped.code, stopped.states]).toMatchObject([1, { a: 'pulled', b: 'failed', c: 'not-started' }]);
+
+  const { states, node } = await pull('--pre-pull', '--max-failures=1');
+  expect([states, node('b').reason]).toMatchObject([{ a: 'converted', b: 'failed', c: 'converted' }, 'ApiError']);
+  await waitFor('the Jobs to go with their ConfigMap', async () => (await fleet.jobNames()).length === 0);
+});

@@ -58,6 +58,11 @@ export function failed(name: string, problem: Problem): NodeResult {
   return { name, role: 'edge', state: 'failed', ...problem };
 }
 
+export function failedBy(name: string, error: unknown): NodeResult {
+  const { code: reason, message, hint } = explain(error);
+  return failed(name, { reason, message, hint });
+}
+
 /** Works through the nodes, and cleans up after the servants. One node's error never stops another's work. */
 export function rollOutNodes<Step extends RolloutItem & { node: NodeInfo }>(
   session: Session,
@@ -89,9 +94,9 @@ async function workThrough<Step extends RolloutItem & { node: NodeInfo }>(
   const podsNow = tenants.forRollout(client, board, signal);
 
   const resultOfError = (name: string, error: unknown): NodeResult => {
-    const { code: reason, message, hint } = explain(error);
-    if (error !== signal.reason) return failed(name, { reason, message, hint });
-    return { name, role: 'edge', state: servants.visited.has(name) ? 'running' : 'not-started', reason, message, hint };
+    const result = failedBy(name, error);
+    if (error !== signal.reason) return result;
+    return { ...result, state: servants.visited.has(name) ? 'running' : 'not-started' };
   };
 
   const workOn = async (step: Step): Promise<NodeResult> => {

@@ -19,6 +19,7 @@ export interface Rollout<T> {
   /** Resolves when another item may start. */
   gate: () => Promise<void>;
   signal: AbortSignal;
+  /** An error must come as the item's failure, or it would not count against the others. */
   work: (item: T) => Promise<NodeResult>;
   leaveOut: (item: T, why: Problem) => void;
   whyNotNow?: (item: T) => Problem | undefined;

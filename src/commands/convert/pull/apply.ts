@@ -2,13 +2,14 @@ import { anySignal } from '../../../async.js';
 import { PULL_FAILURES } from '../../../cluster/pods/trouble.js';
 import { formatDuration } from '../../../duration.js';
 import type { Session } from '../../../engine/change-cluster.js';
-import { failed, leftOut, skipped } from '../../../engine/nodes/node-rollout.js';
+import { failed, failedBy, leftOut, skipped } from '../../../engine/nodes/node-rollout.js';
 import { NOT_READY, YIELDED } from '../../../engine/nodes/obstacles.js';
 import { rollOut } from '../../../engine/nodes/rollout.js';
 import { YurtctlError } from '../../../errors.js';
 import type { NodeResult } from '../../../results.js';
 import type { Task } from '../../../servant/actions.js';
 import { hintFor } from '../../../servant/hints.js';
+import type { JobInfo } from '../../../servant/observed.js';
 import { Servants } from '../../../servant/servants.js';
 import { duringSurvey } from '../../../servant/survey.js';
 import type { ConvertOptions } from '../options.js';
@@ -35,9 +36,6 @@ export async function prePull(
   const looking = setInterval(() => {
     if (session.isLockWanted()) givenUp.abort();
   }, LOOK_EVERY_MS);
-  const unlessGivenUp = (error: unknown): undefined => {
-    if (!signal.aborted) throw error;
-  };
   const lacking = new Set<string>();
   const note = (result: NodeResult): NodeResult => {
     if (result.state === 'pulled') course?.pulled.add(result.name);
@@ -46,16 +44,18 @@ export async function prePull(
     return result;
   };
   const pullAll = async (servants: Servants): Promise<void> => {
-    if (cloudPull) await requireCloudImages(cloudPull, servants).catch(unlessGivenUp);
+    if (cloudPull) {
+      await requireCloudImages(cloudPull, servants).catch((error: unknown) => {
+        if (!signal.aborted) throw error;
+      });
+    }
     await rollOut(pulls, options, {
       ...{ gate: session.whenSafe, signal, ledger },
       leaveOut: ({ node }, why) => note(leftOut(node.name, why)),
       async work({ task }) {
         emit({ type: 'node-started', name: task.node });
-        const outcome = await pullOn(task, servants, timeoutMs).catch(unlessGivenUp);
-        const result = note(
-          outcome && (outcome.state === 'pulled' || !signal.aborted) ? outcome : leftOut(task.node, YIELDED),
-        );
+        const outcome = await pullOn(task, servants, timeoutMs).catch((error: unknown) => failedBy(task.node, error));
+        const result = note(outcome.state === 'pulled' || !signal.aborted ? outcome : leftOut(task.node, YIELDED));
         emit({ type: 'node-finished', result });
         return result;
       },
@@ -77,7 +77,7 @@ export async function prePull(
 /** Only a failed pull counts. An image that has no shell to run is there all the same. */
 async function requireCloudImages(task: Task, servants: Servants): Promise<void> {
   const outcome = await servants.run(task);
-  if (outcome.kind === 'succeeded') return servants.remove(outcome.job);
+  if (outcome.kind === 'succeeded') return discard(outcome.job, servants);
   const { reason, message } = outcome.problem;
   if (!PULL_FAILURES.includes(reason)) return;
   const hint = 'Copy what `yurtctl images` lists to the registry, and check --image-registry and --image-pull-secret.';
@@ -93,7 +93,7 @@ async function pullOn(task: Task, servants: Servants, timeoutMs: number): Promis
   const name = task.node;
   const outcome = await servants.run(task);
   if (outcome.kind === 'succeeded') {
-    await servants.remove(outcome.job);
+    await discard(outcome.job, servants);
     return { name, role: 'edge', state: 'pulled' };
   }
   if (outcome.problem.reason === NOT_READY.reason) return skipped(name, NOT_READY);
@@ -105,4 +105,9 @@ async function pullOn(task: Task, servants: Servants, timeoutMs: number): Promis
     message,
     hint: 'Raise --pre-pull-timeout, then run the same command again.',
   });
+}
+
+/** One that cannot be deleted now also goes with the run's ConfigMap. */
+async function discard(job: JobInfo, servants: Servants): Promise<void> {
+  await servants.remove(job).catch(() => undefined);
 }

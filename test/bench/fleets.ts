@@ -1,6 +1,6 @@
-import { FaultProxy } from '../support/fault-proxy/index.js';
 import { addAutonomyConditions, edgeNames, startLargeFleet } from '../support/large-fleet.js';
 import { run } from '../support/run.js';
+import { startFarLink } from './far-link.js';
 import { CONCURRENCY, measureFloor, measureYurtctl, timed, type Usage } from './measure.js';
 import { atLeast, atMost, note } from './scoreboard.js';
 
@@ -26,8 +26,8 @@ export async function benchFleet({
   ratio,
 }: Conditions): Promise<void> {
   const fleet = await startLargeFleet(nodes, podsEach, { isThrottled });
-  const proxy = latencyMs ? Object.assign(await FaultProxy.start(fleet.cp), { latencyMs }) : undefined;
-  const { kubeconfig } = proxy ?? fleet.cp;
+  const link = latencyMs ? await startFarLink(fleet.cp, latencyMs) : undefined;
+  const { kubeconfig } = link ?? fleet.cp;
   try {
     const sizeOf = async (path: string) => JSON.stringify(await fleet.api.get(path)).length;
     note('Kubernetes', fleet.cp.version);
@@ -53,14 +53,14 @@ export async function benchFleet({
       atMost(`${command}, peak RSS in MB`, usage.megabytes, 250);
       note(`${command}, CPU seconds`, usage.cpuSeconds);
       for (const warning of usage.warnings) note(`${command} warned`, warning);
-      if (isThrottled || proxy) return;
+      if (isThrottled || link) return;
       cpuSeconds.set(`${command} ${nodes}`, usage.cpuSeconds);
       const tenth = cpuSeconds.get(`${command} ${nodes / 10}`);
       if (tenth) atMost(`${command}, CPU / that of ${nodes / 10} nodes`, usage.cpuSeconds / tenth, 11);
     };
 
     await report('convert', await measureYurtctl(fleet, kubeconfig, 'convert', 'converted'));
-    if (nodes >= 5000 && !proxy) {
+    if (nodes >= 5000 && !link) {
       const rerun = await measureYurtctl(fleet, kubeconfig, 'convert', 'unchanged');
       const kubectl = await timed(() => fleet.cp.kubectl('get', 'nodes', '-o', 'json'));
       note('idle rerun, seconds', rerun.seconds);
@@ -69,7 +69,7 @@ export async function benchFleet({
     await addAutonomyConditions(fleet, edgeNames(nodes));
     await report('revert', await measureYurtctl(fleet, kubeconfig, 'revert', 'reverted'));
   } finally {
-    await proxy?.stop();
+    await link?.stop();
     await fleet.stop();
   }
 }

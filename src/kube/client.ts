@@ -12,6 +12,7 @@ export const DEFAULT_WIDTH = 8;
 export const SIDE_WIDTH = 3;
 const FIELD_MANAGER = 'yurtctl';
 const METADATA_ONLY = 'application/json;as=PartialObjectMetadata;v=v1;g=meta.k8s.io,application/json';
+const PROTOBUF = 'application/vnd.kubernetes.protobuf';
 const FIRST_MINOR_WITH_SELF_REVIEW = 28;
 
 export interface Listing<T> {
@@ -21,6 +22,8 @@ export interface Listing<T> {
 
 export type WatchEvent<T> =
   { type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; object: T } | { type: 'ERROR'; object: { code?: number } };
+
+export type ProtobufEvents<T> = (chunks: AsyncIterable<Buffer>) => AsyncIterable<WatchEvent<T>>;
 
 interface PatchOptions {
   type?: 'merge' | 'strategic-merge' | 'json';
@@ -90,7 +93,7 @@ export class KubeReader {
 
   /** A list as a controller asks for it. */
   protobufList(path: string, query: Query): AsyncIterable<Buffer> {
-    return this.transport.download({ method: 'GET', path, query, accept: 'application/vnd.kubernetes.protobuf' });
+    return this.transport.download({ method: 'GET', path, query, accept: PROTOBUF });
   }
 
   /** What a subresource such as a pod's log gives, for as long as it is never silent for that time. */
@@ -98,11 +101,19 @@ export class KubeReader {
     return this.transport.download({ method: 'GET', path, query }, silenceMs);
   }
 
-  async *watch<T>(path: string, query: Query, signal: AbortSignal): AsyncGenerator<WatchEvent<T>> {
+  /** The server encodes each change in protobuf once, for all its controllers. So with `unpack` a watch costs it least. */
+  async *watch<T>(
+    path: string,
+    query: Query,
+    signal: AbortSignal,
+    unpack?: ProtobufEvents<T>,
+  ): AsyncGenerator<WatchEvent<T>> {
     const watching = { ...query, watch: 'true', allowWatchBookmarks: 'true' };
-    const response = await this.transport.open({ method: 'GET', path, query: watching }, signal);
+    const accept = unpack && `${PROTOBUF},application/json`;
+    const response = await this.transport.open({ method: 'GET', path, query: watching, accept }, signal);
     try {
-      for await (const line of createInterface({ input: response })) yield JSON.parse(line) as WatchEvent<T>;
+      if (unpack && response.headers['content-type']?.startsWith(PROTOBUF)) yield* unpack(response);
+      else for await (const line of createInterface({ input: response })) yield JSON.parse(line) as WatchEvent<T>;
     } finally {
       response.destroy();
     }

@@ -1,6 +1,6 @@
 import { pause } from '../async.js';
 import { hasStatus } from './api-error.js';
-import type { KubeReader, Listing } from './client.js';
+import type { KubeReader, Listing, ProtobufEvents } from './client.js';
 import { backoffMs } from './retries.js';
 import type { Query } from './transport.js';
 import type { Metadata } from './types.js';
@@ -20,6 +20,7 @@ export interface MirrorSource<T, S> {
   groupOf?: (item: S) => string;
   /** In place of one list of the whole collection. */
   list?: () => Promise<Listing<S>>;
+  unpack?: ProtobufEvents<T>;
   watchSeconds?: number;
   /** Called with the new value, or with the last one when the object is gone. */
   onChange: (item: S, gone: boolean) => void;
@@ -111,9 +112,9 @@ export class Mirror<T extends { metadata: Metadata }, S extends { name: string }
   }
 
   private async consume(signal: AbortSignal): Promise<void> {
-    const { path, query, slim, onChange } = this.source;
+    const { path, query, slim, unpack, onChange } = this.source;
     const from = { ...query, resourceVersion: this.resourceVersion, timeoutSeconds: String(this.watchSeconds) };
-    for await (const { type, object } of this.reader.watch<T>(path, from, signal)) {
+    for await (const { type, object } of this.reader.watch<T>(path, from, signal, unpack)) {
       this.resourceVersion = type === 'ERROR' ? undefined : object.metadata.resourceVersion;
       if (type === 'ERROR') return;
       if (type === 'BOOKMARK') continue;

@@ -2,7 +2,7 @@ import protobuf from 'protobufjs';
 import type { Listing } from './client.js';
 
 // A list comes as a magic number and an envelope, whose field 2 holds the list: its metadata, and then its items.
-const MAGIC = Buffer.from('k8s\0');
+export const MAGIC = Buffer.from('k8s\0');
 const [METADATA, CONTENT] = [1, 2];
 const LONGEST_HEAD = 11;
 

@@ -1,4 +1,5 @@
-import { type NodeIdentity, type NodeInfo, NODES_PATH, slimNode } from '../cluster/nodes/nodes.js';
+import { mirrorOfNodes } from '../cluster/nodes/every-node.js';
+import type { NodeIdentity, NodeInfo } from '../cluster/nodes/nodes.js';
 import type { KubeReader, Listing } from '../kube/client.js';
 import { Mirror } from '../kube/mirror.js';
 import { collectionPath } from '../kube/paths.js';
@@ -37,11 +38,14 @@ export class Board {
 
   constructor(reader: KubeReader, sharedPods?: SharedPods) {
     const knownPods = new Set<string>();
-    this.nodes = new Mirror(reader, { path: NODES_PATH, slim: slimNode, onChange: ({ name }) => this.wake(name) });
+    this.nodes = mirrorOfNodes(reader, { onChange: ({ name }) => this.wake(name) });
     this.jobs = new Mirror(reader, {
       path: collectionPath(JOBS),
       query: SERVANTS,
       slim: slimJob,
+      async *unpack(chunks) {
+        yield* (await import('./packed.js')).jobEvents(chunks);
+      },
       onChange: ({ node, uid }, gone) => {
         if (gone) this.deletedJobs.add(uid);
         this.wake(node);

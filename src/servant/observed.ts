@@ -51,6 +51,7 @@ export interface CreateFailure {
   message: string;
 }
 
+/** A field that this reads must also be in the schema of packed.ts. */
 export function slimJob({ metadata, spec, status }: Job): JobInfo {
   const holds = (...types: string[]): { message?: string } | undefined =>
     status?.conditions?.find((condition) => types.includes(condition.type) && condition.status === 'True');

@@ -1,7 +1,24 @@
 import type { KubeReader, Listing } from '../../kube/client.js';
+import { Mirror, type MirrorSource } from '../../kube/mirror.js';
+import type { Node } from '../../kube/types.js';
 import { type NodeInfo, NODES_PATH, slimNode } from './nodes.js';
 
 /** As they are now. Those past the first page come in one answer, which spares a far cluster many round trips. */
 export function listNodes(reader: KubeReader): Promise<Listing<NodeInfo>> {
   return reader.list(NODES_PATH, {}, slimNode, async (next) => (await import('./packed.js')).restOfNodes(reader, next));
+}
+
+export function mirrorOfNodes(
+  reader: KubeReader,
+  options: Pick<MirrorSource<Node, NodeInfo>, 'onChange' | 'watchSeconds'>,
+): Mirror<Node, NodeInfo> {
+  return new Mirror(reader, {
+    ...options,
+    path: NODES_PATH,
+    slim: slimNode,
+    list: () => listNodes(reader),
+    async *unpack(chunks) {
+      yield* (await import('./packed.js')).nodeEvents(chunks);
+    },
+  });
 }

@@ -1,14 +1,16 @@
-import type { KubeReader } from '../../kube/client.js';
+import type { KubeReader, WatchEvent } from '../../kube/client.js';
 import { decoder, readProtobufList, timeAsText } from '../../kube/protobuf-list.js';
+import { readProtobufWatch } from '../../kube/protobuf-watch.js';
 import type { Node } from '../../kube/types.js';
 import { type NodeInfo, NODES_PATH, slimNode } from './nodes.js';
 
-// The fields that slimNode reads, under their names in JSON. Most of a Node is its images, which the decoder steps over.
+// The fields that slimNode and a watch read, under their names in JSON. The decoder steps over the rest: mostly images.
 const decodeNode = decoder(
   'Node',
   `message Node { Metadata metadata = 1; Spec spec = 2; Status status = 3; }
     message Metadata {
-      string name = 1; string uid = 5; map<string, string> labels = 11; map<string, string> annotations = 12;
+      string name = 1; string uid = 5; string resourceVersion = 6;
+      map<string, string> labels = 11; map<string, string> annotations = 12;
     }
     message Spec { repeated Taint taints = 5; repeated string podCIDRs = 7; }
     message Taint { string key = 1; string value = 2; string effect = 3; Time timeAdded = 4; }
@@ -31,6 +33,10 @@ const decodeNode = decoder(
 export async function restOfNodes(reader: KubeReader, next: string): Promise<NodeInfo[]> {
   const chunks = reader.protobufList(NODES_PATH, { continue: next, limit: '0' });
   return (await readProtobufList(chunks, (bytes) => slimNode(nodeOf(bytes)))).items;
+}
+
+export function nodeEvents(chunks: AsyncIterable<Buffer>): AsyncIterable<WatchEvent<Node>> {
+  return readProtobufWatch(chunks, nodeOf);
 }
 
 function nodeOf(bytes: Buffer): Node {

@@ -1,8 +1,8 @@
 import { pause } from '../../async.js';
 import { readLock } from '../../cluster/lock.js';
-import { type NodeInfo, NODES_PATH, slimNode } from '../../cluster/nodes/nodes.js';
+import { mirrorOfNodes } from '../../cluster/nodes/every-node.js';
+import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import type { KubeReader, Listing } from '../../kube/client.js';
-import { Mirror } from '../../kube/mirror.js';
 import type { NodeResult } from '../../results.js';
 import { NO_POOL } from '../nodes/obstacles.js';
 import type { Course } from './course.js';
@@ -37,9 +37,7 @@ export async function awaitWork(
   const seen = new Map(nodes.items.map((node) => [node.name, node]));
   const readySince = new Map<string, number>();
   let newsAt = Infinity;
-  const mirror = new Mirror(reader, {
-    path: NODES_PATH,
-    slim: slimNode,
+  const mirror = mirrorOfNodes(reader, {
     watchSeconds: WATCH_SECONDS,
     onChange(node, gone) {
       if (gone || !node.ready) readySince.delete(node.name);

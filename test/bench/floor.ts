@@ -1,4 +1,4 @@
-// floor.ts KUBECONFIG NODES CONCURRENCY: the least that a client must do to run one Job on each node. Prints its seconds.
+// floor.ts KUBECONFIG NODES CONCURRENCY: a plain client that only runs one Job on each node. Prints its seconds.
 import { readFileSync } from 'node:fs';
 import https from 'node:https';
 import type { IncomingMessage } from 'node:http';

@@ -6,6 +6,7 @@ import type { ProtobufEvents } from '../../src/kube/client.js';
 import { slimJob } from '../../src/servant/observed.js';
 import { jobEvents } from '../../src/servant/packed.js';
 import type { Json } from '../support/control-plane/index.js';
+import { FaultProxy } from '../support/fault-proxy/index.js';
 import { Fleet, JOBS, SYSTEM } from '../support/fleet.js';
 import { deleteWithPods } from '../support/versions.js';
 import { waitFor } from '../support/wait.js';
@@ -76,4 +77,17 @@ test('a watch in protobuf tells of each Node and Job what one in JSON does', asy
   expect(await inBothForms(NODES, since, 'b', nodeEvents, slimNode)).toEqual(
     containing({ name: 'a', ready: false, offlineSince: expect.any(String) }, { type: 'DELETED', name: 'b' }),
   );
+});
+
+test('a rollout gets those two watches in protobuf', async () => {
+  await fleet.sim.addNode({ name: 'c' });
+  const proxy = await FaultProxy.start(fleet.cp);
+  const inProtobuf = () =>
+    proxy.requests
+      .filter(({ isWatch, answerType }) => isWatch && answerType?.includes('protobuf'))
+      .map(({ path }) => path);
+  // Otherwise the run could end before its watches are answered.
+  fleet.sim.onServant(async () => void (await waitFor('two such watches', () => inProtobuf().length >= 2)));
+  await fleet.run('convert', '--edge-nodes=c', '--kubeconfig', proxy.kubeconfig).finally(() => proxy.stop());
+  expect(new Set(inProtobuf())).toEqual(new Set([NODES, JOBS]));
 });

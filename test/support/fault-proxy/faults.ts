@@ -34,6 +34,7 @@ export interface ProxiedRequest {
   fault?: Fault;
   /** Set once the real server has answered. */
   status?: number;
+  answerType?: string;
 }
 
 type Decision = Fault | undefined | false | void;

@@ -136,6 +136,7 @@ export class FaultProxy {
 
     const reply = await this.forward(incoming, body).catch(() => undefined);
     request.status = reply?.statusCode;
+    request.answerType = reply?.headers['content-type'];
     if (!reply || fault || response.destroyed) {
       reply?.destroy();
       if (fault !== 'withhold-reply') response.destroy();

@@ -6,19 +6,26 @@ import type { Form } from './flag.js';
 // setTimeout fires at once for anything much longer.
 const LONGEST_WAIT_MS = 24 * 3_600_000;
 
+export const PASSWORD = /^(?:[^/]*\/\/)?[^/:]*:.*@(?!sha\d)/s;
+
 export function badValue(name: string, text: string, hint: string): Refusal {
-  return usageError(`Invalid ${name.length === 1 ? '-' : '--'}${name} ${quoted(text)}`, hint);
+  const shown = quoted(text.replace(PASSWORD, '[hidden]@'));
+  return usageError(`Invalid ${name.length === 1 ? '-' : '--'}${name} ${shown}`, hint);
 }
 
-/** Printable text, as `read` takes it. That gives nothing for a bad value. */
-export function readAs<T>(read: (text: string) => T | undefined, hint: string | ((text: string) => string)): Form<T> {
+/** Printable text, as `read` takes it. That gives nothing for a bad value, which an error quotes as `shown` has it. */
+export function readAs<T>(
+  read: (text: string) => T | undefined,
+  hint: string | ((text: string) => string),
+  shown = (text: string): string => text,
+): Form<T> {
   return {
     parse(text, flag) {
       // systemd refuses a unit with a noncharacter in it, and a lone surrogate has no UTF-8 form.
       if (/[\p{Cc}\p{Cs}\p{Noncharacter_Code_Point}]/u.test(text))
-        throw badValue(flag, text, 'Remove the line break or control character.');
+        throw badValue(flag, shown(text), 'Remove the line break or control character.');
       const parsed = read(text);
-      if (parsed === undefined) throw badValue(flag, text, typeof hint === 'string' ? hint : hint(text));
+      if (parsed === undefined) throw badValue(flag, shown(text), typeof hint === 'string' ? hint : hint(text));
       return parsed;
     },
   };

@@ -1,18 +1,16 @@
 import type { Form } from '../flags/flag.js';
-import { badValue, textThat } from '../flags/forms.js';
+import { badValue, PASSWORD, textThat } from '../flags/forms.js';
 
 const HOST = String.raw`(?:[A-Za-z0-9](?:[A-Za-z0-9.-]*[A-Za-z0-9])?|\[[0-9A-Fa-f:.]+\])`;
 const PATH_PART = String.raw`[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*`;
 const REPOSITORY = String.raw`(?:${HOST}(?::\d+)?/)?${PATH_PART}(?:/${PATH_PART})*`;
-
-const PASSWORD = /^(?:\w+:\/\/)?[^/:]*:.*@(?!sha\d)/;
 
 /** A slash at the end is dropped. */
 function address(pattern: string, hint: string): Form<string> {
   const form = textThat(new RegExp(`^(?:${pattern})$`), hint);
   return {
     parse(text, flag) {
-      if (PASSWORD.test(text)) throw badValue(flag, text.replace(PASSWORD, '[hidden]@'), `Give no password. ${hint}`);
+      if (PASSWORD.test(text)) throw badValue(flag, text, `Give no password. ${hint}`);
       return form.parse(text, flag).replace(/\/$/, '');
     },
   };

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import * as v from 'valibot';
 import { usageError } from '../errors.js';
 import { list, repeated, value } from '../flags/flag.js';
-import { ANY_TEXT, badValue, mapped, oneOf } from '../flags/forms.js';
+import { mapped, oneOf, readAs } from '../flags/forms.js';
 import { shortHash } from '../hash.js';
 import { SERVER } from './addresses.js';
 import type { Settings } from './core.js';
@@ -33,13 +33,18 @@ const RESERVED_HUB_FLAGS: ReadonlyMap<string, string> = new Map([
   ].map((name) => [name, 'The servant depends on its value, so leave it out.'] as const),
 ]);
 
-const HUB_ARG = mapped(ANY_TEXT, (arg, flag) => {
-  // Only the name is shown, because the value may be a token.
-  const name = /^-*([\w-]*)/.exec(arg)?.[1]?.replaceAll('_', '-') ?? '';
+const ONE_FLAG = readAs(
+  (arg) => (/^--[a-z][a-z0-9_-]*(=|$)/.test(arg) ? arg : undefined),
+  'Give one flag of the hub, as --hub-arg=--NAME=VALUE.',
+  // The value may be a token.
+  (arg) => arg.replace(/([= ]).+/s, '$1[hidden]'),
+);
+
+const HUB_ARG = mapped(ONE_FLAG, (arg, flag) => {
+  const name = /^--([\w-]*)/.exec(arg)?.[1]?.replaceAll('_', '-') ?? '';
   const hint = RESERVED_HUB_FLAGS.get(name);
   if (hint) throw usageError(`--${flag} cannot set --${name}`, hint);
-  if (/^--[a-z][a-z0-9_-]*(=|$)/.test(arg)) return arg;
-  throw badValue(flag, arg, 'Give one flag of the hub, as --hub-arg=--NAME=VALUE.');
+  return arg;
 });
 
 export const HUB_FLAGS = {

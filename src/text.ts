@@ -16,6 +16,11 @@ export function count(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? '' : 's'}`;
 }
 
+/** As Kubernetes writes a time. */
+export function isoSeconds(time: number): string {
+  return new Date(time).toISOString().replace(/\.\d+/, '');
+}
+
 /** Names a few items and counts the rest, so that a message stays one line for any fleet. */
 export function sample(items: readonly string[], most = 5): string {
   const rest = items.length - most;

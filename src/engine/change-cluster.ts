@@ -1,17 +1,17 @@
 import { anySignal } from '../async.js';
 import { isLockedByYurtctl, Lock } from '../cluster/lock.js';
-import { isoSeconds } from '../cluster/nodes/horizon.js';
 import { beforeAnyChange, explain, messageOf, Refusal, YurtctlError } from '../errors.js';
 import type { Emit } from '../events.js';
 import type { Values } from '../flags/flag.js';
 import { DEFAULT_WIDTH, type KubeClient } from '../kube/client.js';
 import type { RunResult } from '../results.js';
+import { isoSeconds } from '../text.js';
 import { type Cluster, connect, type Context } from './connect.js';
 import type { PLAN_FLAGS, RunOptions } from './options.js';
 import { type Forecast, Report } from './report.js';
 
 // The requests around the rollout go as many at once as its nodes. With the few that run beside them, a run stays
-// within ten connections more than its concurrency.
+// within ten connections more than its concurrency. A plan that lists pods node by node may need as many again.
 const WIDTH = { least: 4, most: 50 };
 
 export interface Plan {

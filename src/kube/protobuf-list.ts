@@ -1,4 +1,5 @@
 import protobuf from 'protobufjs';
+import { isoSeconds } from '../text.js';
 import type { Listing } from './client.js';
 
 // A list comes as a magic number and an envelope, whose field 2 holds the list: its metadata, and then its items.
@@ -65,5 +66,5 @@ export async function readProtobufList<S>(
 /** A decoded Time, as JSON has it. */
 export function timeAsText(time: unknown): string | undefined {
   const { seconds } = (time ?? {}) as { seconds?: number };
-  return seconds ? new Date(seconds * 1000).toISOString().replace('.000', '') : undefined;
+  return seconds ? isoSeconds(seconds * 1000) : undefined;
 }

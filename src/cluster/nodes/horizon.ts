@@ -2,6 +2,7 @@ import * as v from 'valibot';
 import { formatDuration } from '../../duration.js';
 import { CERTIFICATES } from '../../releases/keys.js';
 import { parseJson } from '../../stored.js';
+import { isoSeconds } from '../../text.js';
 import { onHubs } from './conversion.js';
 import type { NodeInfo } from './nodes.js';
 
@@ -36,10 +37,6 @@ export function horizonIn(told: string | undefined, now: number): Horizon | unde
   if (!first) return undefined;
   const [certificate, end] = first;
   return { days: Math.floor(((end - now) / DAY_MS) * 10) / 10, until: isoSeconds(end), certificate };
-}
-
-export function isoSeconds(time: number): string {
-  return new Date(time).toISOString().replace(/\.\d+/, '');
 }
 
 export function describeHorizon({ days, certificate }: Horizon): string {

@@ -1,6 +1,5 @@
 import { mapInWindow } from '../../async.js';
 import { DRILL_FORMAT, type DrillRecord, printDrill } from '../../cluster/nodes/drill-record.js';
-import { isoSeconds } from '../../cluster/nodes/horizon.js';
 import { NODE_DELETED, patchNode, unlessGone } from '../../cluster/nodes/nodes.js';
 import { readServices, type ServiceInfo } from '../../cluster/services.js';
 import { randomText } from '../../cluster/tokens/servant-tokens.js';
@@ -13,7 +12,7 @@ import type { NodeResult } from '../../results.js';
 import { taskOf } from '../../servant/actions.js';
 import { Servants } from '../../servant/servants.js';
 import { duringSurvey } from '../../servant/survey.js';
-import { sample } from '../../text.js';
+import { isoSeconds, sample } from '../../text.js';
 import { collect, NOT_BACK } from './collect.js';
 import { digestOf, type DrillOptions } from './options.js';
 import { type DrillPlan, evictedIn, EVICTION_HINT, UNDER_WAY } from './plan.js';

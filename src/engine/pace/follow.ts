@@ -1,5 +1,4 @@
 import { pause } from '../../async.js';
-import { isoSeconds } from '../../cluster/nodes/horizon.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { beforeAnyChange, explain, Refusal, type YurtctlError } from '../../errors.js';
 import type { RunEvent } from '../../events.js';
@@ -7,7 +6,7 @@ import type { Listing } from '../../kube/client.js';
 import { resolveTarget } from '../../kube/config/kubeconfig.js';
 import type { RunResult } from '../../results.js';
 import { Tenants } from '../../servant/tenants.js';
-import { count, sample } from '../../text.js';
+import { count, isoSeconds, sample } from '../../text.js';
 import { changeCluster, type ClusterChange, type Conclusion, notConfirmed, type Plan } from '../change-cluster.js';
 import { type Context, reading } from '../connect.js';
 import type { Facts } from '../facts.js';

@@ -1,7 +1,7 @@
-import { isoSeconds } from '../../cluster/nodes/horizon.js';
 import { formatDuration } from '../../duration.js';
 import { usageError } from '../../errors.js';
 import type { Problem } from '../../results.js';
+import { isoSeconds } from '../../text.js';
 import { OUTSIDE_WINDOW } from '../nodes/obstacles.js';
 import { nextOpening, staysOpen, type Window } from './window.js';
 

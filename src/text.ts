@@ -47,3 +47,11 @@ export function isMisspelling(one: string, other: string): boolean {
 export function withoutTokens(text: string): string {
   return text.replace(/\b([a-z0-9]{6})\.[a-z0-9]{16}\b/g, '$1.****************');
 }
+
+/** The start of USER:PASSWORD@HOST, with any scheme. An image's digest is no host. */
+export const LOGIN = /^(?:[^/]*\/\/|\s*)[^/:\s]*:.*@(?!sha256|sha512)/s;
+
+/** For what a user typed in the wrong place. */
+export function withoutSecrets(text: string): string {
+  return withoutTokens(text.replace(LOGIN, '[hidden]@'));
+}

@@ -2,7 +2,7 @@ import { usageError } from '../errors.js';
 import { type Flag, toggle } from '../flags/flag.js';
 import { badValue } from '../flags/forms.js';
 import { type FlagToken, splitArguments } from '../flags/pflag.js';
-import { didYouMean, quoted, withoutTokens } from '../text.js';
+import { didYouMean, quoted, withoutSecrets } from '../text.js';
 import { type Command, findCommand, flagsOf, type Given, withVariants } from './command.js';
 import type { Io } from './io.js';
 
@@ -101,7 +101,7 @@ export function canonicalize(commands: readonly Command[], argv: readonly string
       ({ ifAlone, name, offers }) => ifAlone && given.has(name) && offers?.includes(extra),
     );
     const hint = owner ? `Did you mean --${owner.name}=${extra}? ` : (command?.strayHint ?? '');
-    throw usageError(`Unexpected argument ${quoted(withoutTokens(extra))}`, hint + seeHelp);
+    throw usageError(`Unexpected argument ${quoted(withoutSecrets(extra))}`, hint + seeHelp);
   }
 
   const warnings = given.get('help')?.[0] === 'true' ? [] : (command?.rewrite?.(given, io.env) ?? []);

@@ -1,23 +1,23 @@
 import { parseDuration } from '../duration.js';
 import { type Refusal, usageError } from '../errors.js';
-import { didYouMean, quoted } from '../text.js';
+import { didYouMean, quoted, withoutSecrets } from '../text.js';
 import type { Form } from './flag.js';
 
 // setTimeout fires at once for anything much longer.
 const LONGEST_WAIT_MS = 24 * 3_600_000;
 
-export const PASSWORD = /^(?:[^/]*\/\/)?[^/:]*:.*@(?!sha\d)/s;
-
 export function badValue(name: string, text: string, hint: string): Refusal {
-  const shown = quoted(text.replace(PASSWORD, '[hidden]@'));
-  return usageError(`Invalid ${name.length === 1 ? '-' : '--'}${name} ${shown}`, hint);
+  return usageError(`Invalid ${name.length === 1 ? '-' : '--'}${name} ${quoted(withoutSecrets(text))}`, hint);
 }
 
-/** Printable text, as `read` takes it. That gives nothing for a bad value, which an error quotes as `shown` has it. */
+/** What an error may quote of a bad value. */
+type Shown = (text: string) => string;
+
+/** Printable text, as `read` takes it. That gives nothing for a bad value. */
 export function readAs<T>(
   read: (text: string) => T | undefined,
   hint: string | ((text: string) => string),
-  shown = (text: string): string => text,
+  shown: Shown = (text) => text,
 ): Form<T> {
   return {
     parse(text, flag) {
@@ -31,8 +31,8 @@ export function readAs<T>(
   };
 }
 
-export function textThat(rule: RegExp | ((text: string) => boolean), hint: string): Form<string> {
-  return readAs((text) => ((rule instanceof RegExp ? rule.test(text) : rule(text)) ? text : undefined), hint);
+export function textThat(rule: RegExp | ((text: string) => boolean), hint: string, shown?: Shown): Form<string> {
+  return readAs((text) => ((rule instanceof RegExp ? rule.test(text) : rule(text)) ? text : undefined), hint, shown);
 }
 
 export const ANY_TEXT = textThat(() => true, '');

@@ -1,5 +1,6 @@
 import type { Form } from '../flags/flag.js';
-import { badValue, PASSWORD, textThat } from '../flags/forms.js';
+import { badValue, textThat } from '../flags/forms.js';
+import { LOGIN } from '../text.js';
 
 const HOST = String.raw`(?:[A-Za-z0-9](?:[A-Za-z0-9.-]*[A-Za-z0-9])?|\[[0-9A-Fa-f:.]+\])`;
 const PATH_PART = String.raw`[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*`;
@@ -10,7 +11,7 @@ function address(pattern: string, hint: string): Form<string> {
   const form = textThat(new RegExp(`^(?:${pattern})$`), hint);
   return {
     parse(text, flag) {
-      if (PASSWORD.test(text)) throw badValue(flag, text, `Give no password. ${hint}`);
+      if (LOGIN.test(text)) throw badValue(flag, text, `Give no password. ${hint}`);
       return form.parse(text, flag).replace(/\/$/, '');
     },
   };

@@ -9,7 +9,8 @@ import { flagValuesOf, podOf } from './recovery.js';
 import { remembered } from './setting.js';
 import { addedTolerations, parseToleration } from './tolerations.js';
 
-export const SECRET_NAME = textThat(isObjectName, "Give a Secret's name, with no namespace.");
+// The credentials themselves are what is given here by mistake.
+export const SECRET_NAME = textThat(isObjectName, "Give a Secret's name, with no namespace.", () => '[hidden]');
 const TOLERATION = textThat(
   (text) => parseToleration(text) !== undefined,
   'Give KEY[=VALUE][:EFFECT], such as dedicated:NoSchedule, once for each taint.',

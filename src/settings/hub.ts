@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import * as v from 'valibot';
 import { usageError } from '../errors.js';
 import { list, repeated, value } from '../flags/flag.js';
-import { mapped, oneOf, readAs } from '../flags/forms.js';
+import { mapped, oneOf, textThat, UNCHECKED } from '../flags/forms.js';
 import { shortHash } from '../hash.js';
 import { SERVER } from './addresses.js';
 import type { Settings } from './core.js';
@@ -33,18 +33,23 @@ const RESERVED_HUB_FLAGS: ReadonlyMap<string, string> = new Map([
   ].map((name) => [name, 'The servant depends on its value, so leave it out.'] as const),
 ]);
 
-const ONE_FLAG = readAs(
-  (arg) => (/^--[a-z][a-z0-9_-]*(=|$)/.test(arg) ? arg : undefined),
+/** The value may be a token, and so may a word that has no dash before it. */
+function nameAlone(arg: string): string {
+  const name = /^\s*-[\w-]*[=\s]?/.exec(arg)?.[0] ?? '';
+  return name === arg ? arg : `${name}[hidden]`;
+}
+
+const ONE_FLAG = textThat(
+  /^--[a-z][a-z0-9_-]*(=|$)/,
   'Give one flag of the hub, as --hub-arg=--NAME=VALUE.',
-  // The value may be a token.
-  (arg) => arg.replace(/([= ]).+/s, '$1[hidden]'),
+  nameAlone,
 );
 
-const HUB_ARG = mapped(ONE_FLAG, (arg, flag) => {
-  const name = /^--([\w-]*)/.exec(arg)?.[1]?.replaceAll('_', '-') ?? '';
+const HUB_ARG = mapped(UNCHECKED, (arg, flag) => {
+  const name = /^-*([\w-]*)/.exec(arg)?.[1]?.replaceAll('_', '-') ?? '';
   const hint = RESERVED_HUB_FLAGS.get(name);
   if (hint) throw usageError(`--${flag} cannot set --${name}`, hint);
-  return arg;
+  return ONE_FLAG.parse(arg, flag);
 });
 
 export const HUB_FLAGS = {

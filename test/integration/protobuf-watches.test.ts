@@ -96,7 +96,8 @@ test('a watch in protobuf from a version that the server has forgotten ends in a
   // Events are watched past the cache, so that compacting etcd is enough. An error is the same for every kind.
   const events = '/api/v1/events';
   const revision = (await fleet.api.get(events)).metadata.resourceVersion;
-  await fetch(`${fleet.cp.etcd}/v3/kv/compaction`, { method: 'POST', body: JSON.stringify({ revision }) });
+  const body = JSON.stringify({ revision });
+  expect((await fetch(`${fleet.cp.etcd}/v3/kv/compaction`, { method: 'POST', body })).status).toBe(200);
   expect(await replay(events, '1', '')).toMatchObject([{ type: 'ERROR', object: { code: 410 } }]);
   expect(await replay(events, '1', '', nodeEvents)).toEqual([{ type: 'ERROR', object: {} }]);
 });

@@ -85,6 +85,26 @@ test('a refusal is one JSON document too, and never repeats a token', async () =
   expect(stdout + stderr).not.toContain('0123456789abcdef');
 });
 
+test.each([
+  [['--hub-arg=https://ann:s3cret==@r.test'], '--hub-arg "[hidden]"'],
+  [['--hub-arg=--token', '--hub-arg=s3cret'], '--NAME=VALUE'],
+  [['--hub-arg=--token\ts3cret'], '"--token\\t[hidden]"'],
+  [['--hub-arg=--token=s3cret\n'], 'line break'],
+  [['--hub-arg= --token=s3cret'], '" --token=[hidden]"'],
+  [['--hub-arg=--join-token:s3cret'], 'cannot set --join-token'],
+  [['--hub-arg=join-token s3cret'], '--bootstrap-mode'],
+  [['--hub-arg', '--proxy', 'https://ann:s3cret@r.test'], 'Unexpected argument "[hidden]@r.test"'],
+  [['--image-registry=ann:s3cret@sha01.test/e'], 'Give no password'],
+  [['--image-pull-secret=ann:s3cret'], "a Secret's name"],
+  [['--node-pool=ann:s3cret@r.test'], '"[hidden]@r.test"'],
+  [['--node-pool=A abcdef.s3cret0123456789'], 'abcdef.****'],
+  [['--window=Mon-Fri 01:00-05:00 @Europe/Berlin'], '01:00-05:00 @Europe/Berlin'],
+])('the refusal of %j shows the mistake, and no secret', async (flags, expected) => {
+  const { code, stderr } = await runInProcess(['convert', ...flags]);
+  expect([code, stderr]).toEqual([2, expect.stringContaining(expected)]);
+  expect(stderr).not.toContain('s3cret');
+});
+
 test('flags parse in every common spelling, before the command too', async () => {
   const options = await optionsOf(
     '-v4',

@@ -27,6 +27,11 @@ test("images has the file's registry and its pilot's hub, however the file is sa
   expect((await images(EXAMPLE, '--image-registry=r.test')).stdout).toMatch(/^r.test\/yurthub:v1.7.0$/m);
 });
 
+test("a hub's flag written as two items is refused, and its value not repeated", async () => {
+  const { code, stderr } = await images(`${HEAD}settings:\n  hub-arg: [--token, s3cret]\n`);
+  expect([code, stderr]).toEqual([2, expect.stringContaining('line 4: settings.hub-arg cannot be "[hidden]"')]);
+});
+
 test("manifests has the file's pools, under the names that were typed", async () => {
   const input = `${HEAD}pools:\n  - name: 007\n  - name: 1e3\n`;
   const { items } = JSON.parse(succeeded(await yurtctl(['manifests', '-f', '-', '-o', 'json'], { input })).stdout);

@@ -178,19 +178,6 @@ describe('images for a mirror', () => {
     expect([code, stderr.includes('s3cret'), stderr]).toEqual([2, false, expect.stringContaining('[hidden]@r.test')]);
   });
 
-  test.each([
-    '--hub-arg=https://ann:s3cret@r.test',
-    '--hub-arg=some-token=s3cret',
-    '--hub-arg=--proxy https://ann:s3cret@r.test',
-    '--hub-arg=--proxy=https://ann:s3cret@r.test\n',
-    '--hub-arg=--some-token=s3cret\n',
-    '--image-pull-secret=ann:s3cret@r.test',
-  ])('nor does the refusal of %j repeat its secret', async (flag) => {
-    const { code, stderr } = await runInProcess(['convert', flag]);
-    expect([code, stderr]).toEqual([2, expect.stringContaining(`Invalid ${flag.split('=', 1)}`)]);
-    expect(stderr).not.toContain('s3cret');
-  });
-
   test('skopeo and Hauler get the sources', async () => {
     expect(load(await images('skopeo'))).toEqual({
       'docker.io': { images: { 'library/node': ['22.20.0-alpine'], 'openyurt/yurthub': [DIGEST] } },

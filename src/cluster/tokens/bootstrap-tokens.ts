@@ -2,6 +2,7 @@ import { unlessStatus } from '../../kube/api-error.js';
 import type { KubeClient, KubeReader } from '../../kube/client.js';
 import { collectionPath, objectPath } from '../../kube/paths.js';
 import type { Secret } from '../../kube/types.js';
+import { isoSeconds } from '../../text.js';
 import { randomText, SECRETS, TYPE, usableToken } from './servant-tokens.js';
 
 export const TOKEN_USAGES = ['signing', 'authentication'] as const;
@@ -54,7 +55,7 @@ export async function storeToken(
   spec: TokenSpec,
 ): Promise<TokenSummary | undefined> {
   const [id = '', secretHalf] = token.split('.');
-  const expiration = new Date(client.serverNow() + spec.ttlMs).toISOString().replace(/\.\d+/, '');
+  const expiration = isoSeconds(client.serverNow() + spec.ttlMs);
   const stringData = {
     'token-id': id,
     'token-secret': secretHalf,

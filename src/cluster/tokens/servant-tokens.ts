@@ -5,6 +5,7 @@ import type { KubeClient, KubeReader } from '../../kube/client.js';
 import { collectionPath, objectPath } from '../../kube/paths.js';
 import type { Secret } from '../../kube/types.js';
 import { APP_NAME, NAMESPACE, SERVANT_APP } from '../../releases/keys.js';
+import { isoSeconds } from '../../text.js';
 
 export const SECRETS = { apiVersion: 'v1', kind: 'Secret', namespace: NAMESPACE };
 export const TYPE = 'bootstrap.kubernetes.io/token';
@@ -77,7 +78,7 @@ export class TokenSource {
       description: 'Lets YurtHub request its first certificate. Created by yurtctl.',
       'token-id': id,
       'token-secret': randomText(16),
-      expiration: new Date(expiresAt).toISOString().replace(/\.\d+/, ''),
+      expiration: isoSeconds(expiresAt),
       'usage-bootstrap-authentication': 'true',
       'auth-extra-groups': GROUP,
     };

@@ -2,7 +2,7 @@ import type { OutgoingHttpHeaders } from 'node:http';
 import type { RequestOptions } from 'node:https';
 import { resolve } from 'node:path';
 import { messageOf, YurtctlError } from '../../errors.js';
-import { quoted } from '../../text.js';
+import { isoSeconds, quoted } from '../../text.js';
 import { type Login, runExecPlugin } from './exec-plugin.js';
 import type { ClusterEntry, UserEntry } from './kubeconfig-file.js';
 import type { Declared, Target } from './kubeconfig.js';
@@ -52,7 +52,7 @@ export class CredentialSource {
       const validTo = cert && new Date(parseCertificate(cert, 'the client certificate').validTo);
       // The server would only say "Unauthorized".
       if (validTo && validTo.getTime() < Date.now() && !authorization) {
-        throw new Error(`the client certificate expired on ${validTo.toISOString().replace(/\.\d+/, '')}`);
+        throw new Error(`the client certificate expired on ${isoSeconds(validTo.getTime())}`);
       }
       return {
         tls: tlsOptions(target, { ca, cert, key }),

@@ -8,7 +8,8 @@ const tier = (name) => ({
 });
 
 export default {
-  globalSetup: './test/support/build.js',
+  // test/run.ts builds once for all its Jest processes, which run side by side.
+  globalSetup: process.env.YURTCTL_IS_BUILT ? undefined : './test/support/build.js',
   projects: ['unit', 'integration', 'e2e', 'shop', 'vm'].map(tier),
   // A backstop only: tests wait on conditions, each with a deadline and a message of its own.
   testTimeout: 15 * 60_000,

@@ -1,134 +1,111 @@
-// npm test [-- TIER...]: runs every tier that this machine can, and names those that it cannot.
-// With --no-skip, or when tiers are named, a tier that cannot run is a failure.
-import { spawnSync } from 'node:child_process';
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { whyNoControlPlane } from './support/binaries/index.js';
-import { whyNoKubeadmCluster } from './support/kubeadm/index.js';
-import { whyNoVirtualMachines } from './support/kubeadm/virtual-host.js';
-import { ON_OLDER_TOO } from './support/older.js';
+// npm test [-- [--full] [--no-skip] [TIER...] [JEST ARGUMENT...]]
+// By itself it runs the main paths. With --full, a tier or an argument for Jest, it chooses among all the files.
+// It names the tiers that this machine cannot run. With --no-skip, or when tiers are named, that is a failure.
+import { basename } from 'node:path';
+import build from './support/build.js';
+import { listFiles, type Outcome, runFiles } from './support/runner/jest.js';
+import { nameOf, priorityOf } from './support/runner/order.js';
+import { limitsOfThisMachine, Queue } from './support/runner/queue.js';
+import { type Tier, TIERS } from './support/runner/tiers.js';
+import { sweepSeed } from './support/sweep.js';
 
-const hub = process.env.OPENYURT_BIN_DIR ? 'the real OpenYurt binaries' : 'stand-ins for the OpenYurt binaries';
-
-interface Tier {
-  name: string;
-  about: string;
-  whyNot: () => Promise<string | undefined>;
-  jestArgs: string[];
-  /** The Jest project, if its name is not the tier's. */
-  project?: string;
-  kubernetes?: string;
-  /** Each of these must run a test. */
-  files?: string[];
-  /** It runs only when it is named. */
-  isOptIn?: true;
-  env?: Record<string, string>;
-}
-
-/** The main paths alone, on the oldest Kubernetes that each OpenYurt line works on. */
-const older = (kubernetes: string, files: string[]): Tier => ({
-  name: 'older',
-  about: `a selection of the integration tier, on Kubernetes ${kubernetes}`,
-  whyNot: async () =>
-    process.env.KUBERNETES_BIN_DIR ? 'KUBERNETES_BIN_DIR fixes the version' : whyNoControlPlane(kubernetes),
-  jestArgs: [`--testNamePattern=${ON_OLDER_TOO}`, '--maxWorkers=2'],
-  files: files.map((file) => `test/integration/${file}.test.ts`),
-  project: 'integration',
-  kubernetes,
-});
-
-const TIERS: Tier[] = [
-  { name: 'unit', about: 'no cluster', whyNot: async () => undefined, jestArgs: [] },
-  {
-    name: 'integration',
-    about: 'real control plane, simulated kubelets',
-    whyNot: whyNoControlPlane,
-    // These tests mostly wait, so more of them than cores is quicker.
-    jestArgs: ['--maxWorkers=3'],
-  },
-  older('1.18', ['old-line', 'pods']),
-  older('1.22', ['convert']),
-  { name: 'e2e', about: `real kubeadm cluster, ${hub}`, whyNot: whyNoKubeadmCluster, jestArgs: ['--maxWorkers=3'] },
-  // It runs alone, since its tills keep a core busy, and the tier before has deadlines to meet.
-  { name: 'shop', about: `a site through outages, ${hub}`, whyNot: whyNoKubeadmCluster, jestArgs: [] },
-  {
-    name: 'vm',
-    about: `power cuts of virtual machines, ${hub}`,
-    whyNot: whyNoVirtualMachines,
-    jestArgs: ['--runInBand', '--testTimeout=3600000'],
-    isOptIn: true,
-    env: { YURTCTL_SLOWNESS: '6' },
-  },
-];
-
-interface JestResults {
-  testResults: { name: string; assertionResults: { status: string }[] }[];
-}
-
-const ranATest = ({ testResults }: JestResults, file: string) =>
-  testResults.some(
-    ({ name, assertionResults }) =>
-      name.endsWith(file) && assertionResults.some(({ status }) => ['passed', 'failed'].includes(status)),
-  );
-
-// The tests' clusters are small, so their Go programs may spend memory to save the time of collecting garbage.
-process.env.GOGC ??= '400';
+const OWN_FLAGS = ['--full', '--no-skip'];
 
 const args = process.argv.slice(2);
 const named = TIERS.filter(({ name }) => args.includes(name));
-const jestArgs = args.filter((arg) => arg !== '--no-skip' && !named.some(({ name }) => name === arg));
+const jestArgs = args.filter((arg) => !OWN_FLAGS.includes(arg) && !named.some(({ name }) => name === arg));
+const isQuick = args.every((arg) => arg === '--no-skip');
 const maySkip = named.length === 0 && !args.includes('--no-skip');
 
-const scratch = mkdtempSync(join(tmpdir(), 'yurtctl-results-'));
-process.on('exit', () => rmSync(scratch, { recursive: true, force: true }));
-const summary: string[] = [];
-const total = { passed: 0, failed: 0 };
+// The tests' Go programs are small and many. Collecting garbage seldom, and on one thread, saves much of their CPU time.
+process.env.GOGC ??= '400';
+process.env.GOMAXPROCS ??= '1';
+// Chosen once, so that a commit in mid-run changes no sample.
+process.env.YURTCTL_SEED = sweepSeed();
 
-for (const tier of named.length > 0 ? named : TIERS.filter(({ isOptIn }) => !isOptIn)) {
-  const whyNot = await tier.whyNot();
-  if (whyNot) {
-    summary.push(`${tier.name}: ${maySkip ? 'SKIPPED' : 'CANNOT RUN'}, because ${whyNot}`);
-    if (!maySkip) process.exitCode = 1;
-    continue;
-  }
-  const outputFile = join(scratch, `${tier.name}.json`);
-  const startedAt = Date.now();
-  const { status, signal } = spawnSync(
-    'npm',
-    [
-      'run',
-      '--silent',
-      'jest',
-      '--',
-      ...jestArgs,
-      ...(tier.files ?? []),
-      ...tier.jestArgs,
-      '--json',
-      `--outputFile=${outputFile}`,
-      '--selectProjects',
-      tier.project ?? tier.name,
-    ],
-    {
-      stdio: 'inherit',
-      env: { ...process.env, ...tier.env, ...(tier.kubernetes && { KUBERNETES_VERSION: tier.kubernetes }) },
-    },
-  );
-  if (signal) process.exit(130);
-  if (status !== 0) process.exitCode = 1;
-  const results = JSON.parse(readFileSync(outputFile, 'utf8'));
-  const failed = results.numFailedTests + results.numRuntimeErrorTestSuites;
-  total.passed += results.numPassedTests;
-  total.failed += failed;
-  const seconds = Math.round((Date.now() - startedAt) / 1000);
-  const notRun = results.numPendingTests > 0 ? `, ${results.numPendingTests} not run` : '';
-  summary.push(
-    `${tier.name} (${tier.about}): ${results.numPassedTests} of ${results.numPassedTests + failed} in ${seconds} s${notRun}`,
-  );
-  for (const file of (tier.files ?? []).filter((file) => !ranATest(results, file))) {
-    summary.push(`${tier.name}: FAILED, because ${file} ran no test. Put ON_OLDER_TOO in the title of one.`);
-    process.exitCode = 1;
-  }
+interface Selection {
+  tier: Tier;
+  files: string[];
+  /** How many more files --full would run. */
+  leftOut: number;
 }
 
-console.log(`\n${summary.join('\n')}\n${total.passed} passed, ${total.failed} failed`);
+async function select(tier: Tier): Promise<Selection> {
+  const among = (files: string[], names: string[]) => {
+    const chosen = files.filter((file) => names.includes(basename(nameOf(file))));
+    if (jestArgs.length === 0 && chosen.length < names.length)
+      throw new Error(`The tier ${tier.name} names a file that is gone, one of ${names.join(', ')}`);
+    return chosen;
+  };
+  const listed = await listFiles(tier, jestArgs);
+  const all = tier.files ? among(listed, tier.files) : listed;
+  const files = isQuick && tier.quick !== 'all' ? among(all, tier.quick) : all;
+  return { tier, files, leftOut: all.length - files.length };
+}
+
+const jobsOf = ({ tier, files }: Selection) => (tier.isOneJob ? [files] : files.map((file) => [file]));
+
+const tiers = named.length > 0 ? named : TIERS.filter(({ isOptIn }) => !isOptIn);
+const selections = await Promise.all(tiers.map(select));
+const chosen = selections.filter(({ files }) => files.length > 0);
+if (chosen.length === 0) {
+  console.error(`No test file matches ${args.join(' ')}`);
+  process.exit(1);
+}
+
+const limits = limitsOfThisMachine();
+const queue = new Queue(limits);
+// Jest's own output can go straight to the terminal only while no other job writes there.
+const isLive = limits.jobs === 1 || chosen.flatMap(jobsOf).length === 1;
+const outcomes: (Outcome & { title: string })[] = [];
+
+async function runJob(tier: Tier, files: string[]): Promise<Outcome> {
+  const version = tier.env?.KUBERNETES_VERSION;
+  const title = tier.isOneJob ? tier.name : nameOf(files[0]) + (version ? ` on Kubernetes ${version}` : '');
+  const isWatched = isLive || tier.load === 'whole machine';
+  const outcome = { title, ...(await runFiles(tier, files, jestArgs, isWatched)) };
+  if (tier.files && outcome.passed + outcome.failed === 0) {
+    outcome.output += `${title} ran no test. Put ON_OLDER_TOO in the title of one.\n`;
+    outcome.isSuccess = false;
+  }
+  if (!outcome.isSuccess) process.exitCode = 1;
+  if (!outcome.isSuccess || args.includes('--verbose')) process.stdout.write(outcome.output);
+  console.log(`${outcome.isSuccess ? 'PASS' : 'FAIL'} ${title} (${outcome.seconds} s)`);
+  outcomes.push(outcome);
+  return outcome;
+}
+
+const sum = (counted: Outcome[], count: 'passed' | 'failed' | 'notRun') =>
+  counted.reduce((total, outcome) => total + outcome[count], 0);
+
+/** Gives the tier's line of the summary. */
+async function runTier(selection: Selection): Promise<string> {
+  const { tier } = selection;
+  const prepared = tier.prepare();
+  const runIfAble = async (files: string[]) => ((await prepared) ? [] : [await runJob(tier, files)]);
+  const enqueue = (files: string[]) =>
+    queue.run(tier.load, priorityOf(tier, files[0]), prepared, () => runIfAble(files));
+  const own = (await Promise.all(jobsOf(selection).map(enqueue))).flat();
+  const whyNot = await prepared;
+  if (whyNot) {
+    if (!maySkip) process.exitCode = 1;
+    return `${tier.name}: ${maySkip ? 'SKIPPED' : 'CANNOT RUN'}, because ${whyNot}`;
+  }
+  const [passed, failed, notRun] = [sum(own, 'passed'), sum(own, 'failed'), sum(own, 'notRun')];
+  return `${tier.name} (${tier.about}): ${passed} of ${passed + failed}${notRun > 0 ? `, ${notRun} not run` : ''}`;
+}
+
+build();
+const summary = await Promise.all(chosen.map(runTier));
+
+console.log('');
+for (const { seconds, title, isSuccess } of outcomes.toSorted((a, b) => b.seconds - a.seconds))
+  console.log(`${String(seconds).padStart(5)} s  ${title}${isSuccess ? '' : '  FAILED'}`);
+console.log(`\n${summary.join('\n')}`);
+if (isQuick) {
+  console.log('\n`npm test -- --full` adds:');
+  for (const { tier, leftOut } of selections.filter(({ leftOut }) => leftOut > 0))
+    console.log(`  ${leftOut} ${leftOut === 1 ? 'file' : 'files'} of ${tier.name} (${tier.about})`);
+}
+const totals = `${sum(outcomes, 'passed')} passed, ${sum(outcomes, 'failed')} failed`;
+console.log(`\n${totals} in ${Math.round(process.uptime())} s, with YURTCTL_SEED=${process.env.YURTCTL_SEED}`);

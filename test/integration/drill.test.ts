@@ -56,16 +56,16 @@ testOnNewLine('a drill that is refused, or only planned, writes nothing', async 
     [['--yes'], 'Usage'],
     [['--yes', '--edge-nodes=a,cp'], 'ControlPlane'],
     [['--yes', '--edge-nodes=a,plain'], 'NotEdgeNode'],
-    [['--yes', '--node-pool=nroth'], 'Usage'],
-    [['--yes', '--node-pool=south'], 'PodsWouldBeEvicted'],
-    [['--node-pool=north'], 'Declined'],
+    [['--yes', '--in-pool=nroth'], 'Usage'],
+    [['--yes', '--in-pool=south'], 'PodsWouldBeEvicted'],
+    [['--in-pool=north'], 'Declined'],
   ];
   const { writes } = await fleet.writesDuring(async () => {
     for (const [flags, code] of refusals) {
       const run = await fleet.attempt('drill', ...flags);
       expect([flags, run.code, run.json.error.code]).toEqual([flags, 2, code]);
     }
-    expect(await inText('drill', '--node-pool=north', '--reboot', '--dry-run')).toContain(
+    expect(await inText('drill', '--in-pool=north', '--reboot', '--dry-run')).toContain(
       'cut off from all but pool north and its LAN for 3m, and reboot: a, b',
     );
   });
@@ -83,7 +83,7 @@ testOnNewLine('a site starts only once all of it is armed, and each node gets it
     );
     expect((await fleet.metadataOf('a')).annotations[DRILL]).toBeUndefined();
   });
-  const running = inText('drill', '--yes', '--node-pool=north');
+  const running = inText('drill', '--yes', '--in-pool=north');
   await report('a', 'hub=ok yurthub', 'names=ok x', 'names=untested y', 'firstAnswer=12');
   await report('b', 'hub=ok yurthub', 'services=broken shop/stock', 'names=broken stock.shop.svc');
   const shown = await running;
@@ -106,7 +106,7 @@ testOnNewLine(
     fleet.sim.onServant(({ node }) =>
       node === 'b' ? { exitCode: 42, message: 'reason=MissingTool\nmessage=no nft' } : undefined,
     );
-    const run = await fleet.attempt('drill', '--yes', '--node-pool=north');
+    const run = await fleet.attempt('drill', '--yes', '--in-pool=north');
     expect(run.json.nodes).toMatchObject([{ reason: 'PeerNotArmed' }, { reason: 'MissingTool' }]);
     expect((await fleet.metadataOf('a')).annotations[DRILL]).toBeUndefined();
     expect((await fleet.run('drill', '--edge-nodes=a', '--dry-run')).json.warnings).toEqual([
@@ -209,6 +209,6 @@ testOnNewLine('renew takes the converted nodes that are online, and leaves the i
   const run = await fleet.attempt('renew');
   await fleet.sim.setReady('c', true);
   expect([run.code, run.states]).toEqual([1, { a: 'renewed', b: 'renewed', c: 'skipped' }]);
-  expect((await fleet.run('renew', '--node-pool=south')).states).toEqual({ c: 'renewed' });
+  expect((await fleet.run('renew', '--in-pool=south')).states).toEqual({ c: 'renewed' });
   expect(await fleet.api.get(`${SYSTEM}/configmaps/yurtctl-inventory`)).toEqual(inventory);
 });

@@ -20,7 +20,7 @@ describe(`a drill of a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} an
   let cluster: EdgeCluster;
 
   const onEach = <T>(work: (host: Host) => Promise<T>) => Promise.all(shop.hosts.map(work));
-  const drill = (...flags: string[]) => cluster.attempt('drill', '--yes', '--node-pool=edge', ...flags);
+  const drill = (...flags: string[]) => cluster.attempt('drill', '--yes', '--in-pool=edge', ...flags);
   const convert = async (...flags: string[]) => {
     await cluster.run('convert', '--canary=0', ...flags);
     await cluster.readyPods('k8s-app=kube-proxy', 3);

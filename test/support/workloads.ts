@@ -22,3 +22,6 @@ export function workload(kind: 'Deployment' | 'DaemonSet', name: string, spec: J
 export const isPodReady = (pod: Json): boolean =>
   !pod.metadata.deletionTimestamp &&
   pod.status.conditions?.some(({ type, status }: Json) => type === 'Ready' && status === 'True') === true;
+
+/** A command for a pod that calls many times a second. BusyBox starts in a fraction of the time that curl takes. */
+export const fetchLine = (url: string, seconds: number) => `timeout ${seconds} wget -qO- ${url} 2>/dev/null`;

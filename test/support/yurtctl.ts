@@ -12,9 +12,12 @@ export interface JsonRun extends RunResult {
   node(name: string): Json;
 }
 
+/** Each test names its cluster and its authority. Node.js would also parse the extra certificates at every start. */
+export const WITHOUT_USER_SETTINGS = { KUBECONFIG: undefined, NODE_EXTRA_CA_CERTS: undefined };
+
 /** Runs the built program as a user would. */
 export function yurtctl(args: readonly string[], options: RunOptions = {}): Promise<RunResult> {
-  return run(process.execPath, [BIN, ...args], { ...options, env: { KUBECONFIG: undefined, ...options.env } });
+  return run(process.execPath, [BIN, ...args], { ...options, env: { ...WITHOUT_USER_SETTINGS, ...options.env } });
 }
 
 export function withJson(result: RunResult): JsonRun {

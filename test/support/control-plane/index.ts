@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { kubernetesBinaries, type KubernetesBinaries } from '../binaries/index.js';
+import { goSettings } from '../go-runtime.js';
 import { mustRun } from '../run.js';
 import { connect, type Api } from './api.js';
 import { AUDIT_POLICY, readAuditLog, type AuditEvent } from './audit.js';
@@ -66,8 +67,8 @@ async function start(workspace: Workspace, binaries: KubernetesBinaries, isThrot
   const [apiPort, etcdPort, peerPort] = await freePorts(3);
   const ports = { api: apiPort!, etcd: etcdPort!, peer: peerPort! };
   const server = `https://127.0.0.1:${ports.api}`;
-  const env = { GOGC: process.env.GOGC ?? '100' };
-  const launch = (name: string, flags: string[]) => workspace.start(name, join(binaries.dir, name), flags, env);
+  const launch = (name: string, flags: string[]) =>
+    workspace.start(name, join(binaries.dir, name), flags, goSettings());
 
   const etcd = launch('etcd', etcdFlags(ports));
   const ca = await createAuthority('rig-ca');

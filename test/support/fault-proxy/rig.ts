@@ -6,7 +6,7 @@ import type { Json } from '../control-plane/index.js';
 import { Fleet, JOBS, SYSTEM } from '../fleet.js';
 import type { NodeOptions, ServantHandler, Verdict } from '../simulation/index.js';
 import { waitFor } from '../wait.js';
-import { BIN, type JsonRun, withJson } from '../yurtctl.js';
+import { BIN, type JsonRun, withJson, WITHOUT_USER_SETTINGS } from '../yurtctl.js';
 import type { RunResult } from '../run.js';
 import { FaultProxy, type ProxiedRequest } from './index.js';
 
@@ -68,7 +68,8 @@ export function useFaultRig(nodes: readonly (NodeOptions | string)[]) {
     launchWith: (kubeconfig: string, ...args: string[]) =>
       rig.spawn(process.execPath, [BIN, '--kubeconfig', kubeconfig, ...args]),
     spawn(command: string, args: string[]): Launched {
-      launched.push(new Launched(spawn(command, args, { stdio: ['ignore', 'pipe', 'pipe'] })));
+      const env = { ...process.env, ...WITHOUT_USER_SETTINGS };
+      launched.push(new Launched(spawn(command, args, { env, stdio: ['ignore', 'pipe', 'pipe'] })));
       return launched.at(-1)!;
     },
 

@@ -1,5 +1,4 @@
-import { existsSync } from 'node:fs';
-import { readFile, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { run, type RunOptions, type RunResult } from '../run.js';
 import { openApiSocket } from './api-socket.js';
@@ -10,7 +9,7 @@ import { Host } from './host.js';
 import { ImageStore } from './image-store.js';
 import { TEST_IMAGES, type OpenYurtPrograms } from './images.js';
 import type { Versions } from './kubeadm.js';
-import type { Sandbox } from './sandbox.js';
+import { type Sandbox, setCpuShare, USUAL_CPU_SHARE } from './sandbox.js';
 
 export class KubeadmCluster {
   readonly hub: 'real' | 'stand-in';
@@ -96,12 +95,8 @@ export class KubeadmCluster {
   }
 
   /** Doubles its share of a busy CPU, for tests in which a sound program must beat a short deadline. */
-  async favour(): Promise<void> {
-    const groups = (await readFile(join(this.sandbox.dir, 'cgroups'), 'utf8')).trim().split('\n');
-    // A machine has the first with cgroup v1, the second with v2, and neither if it delegates no CPU controller.
-    for (const [file, twice] of Object.entries({ 'cpu.shares': '2048', 'cpu.weight': '200' })) {
-      for (const path of groups.map((group) => join(group, file)).filter(existsSync)) await writeFile(path, twice);
-    }
+  favour(): Promise<void> {
+    return setCpuShare(this.sandbox, 2 * USUAL_CPU_SHARE);
   }
 
   /** Cuts or restores the uplink of all the workers as one site: they still reach each other. Packets just vanish. */

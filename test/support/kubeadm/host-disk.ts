@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { copyFile, mkdir, symlink, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { goAssignments } from '../go-runtime.js';
 import { script } from './sandbox.js';
 import { SHARED_KUBERNETES } from './shared-programs.js';
 
@@ -28,6 +29,12 @@ const MASKED_UNITS = [
   // These would change files between two snapshots.
   ...['dpkg-db-backup.timer', 'systemd-tmpfiles-clean.timer'],
 ];
+
+// Every boot and daemon-reload would run these, and none has anything to do on these hosts.
+const MASKED_GENERATORS = [
+  ...['cryptsetup', 'debug', 'getty', 'gpt-auto', 'hibernate-resume', 'integritysetup'],
+  ...['rc-local', 'run', 'system-update', 'sysv', 'veritysetup'],
+].map((it) => `/etc/systemd/system-generators/systemd-${it}-generator`);
 
 const KUBELET_UNIT = `[Unit]
 Description=Kubernetes node agent
@@ -101,6 +108,7 @@ export async function writeHostDisk(disk: string, host: HostIdentity, runtime: R
     '/etc/machine-id': `${randomUUID().replaceAll('-', '')}\n`,
     // Pods that ignore SIGTERM would hold up a reboot for three minutes.
     '/etc/systemd/system.conf.d/rig.conf': '[Manager]\nDefaultTimeoutStopSec=3s\n',
+    '/etc/systemd/system.conf.d/go.conf': `[Manager]\nDefaultEnvironment=${goAssignments().join(' ')}\n`,
     '/etc/containerd/config.toml': containerdConfig(runtime.pauseImage, host.isBlank ? '/opt/cni/bin' : '/usr/lib/cni'),
     [CONTAINER_SPEC]: runtime.containerSpec,
     ...(host.isBlank
@@ -116,6 +124,7 @@ export async function writeHostDisk(disk: string, host: HostIdentity, runtime: R
   const links = {
     ...Object.fromEntries(programs.map((name) => [`/usr/bin/${name}`, `${SHARED_KUBERNETES}/${name}`])),
     ...Object.fromEntries(MASKED_UNITS.map((unit) => [`/etc/systemd/system/${unit}`, '/dev/null'])),
+    ...Object.fromEntries(MASKED_GENERATORS.map((path) => [path, '/dev/null'])),
     [`/usr/lib/systemd/system/sysinit.target.wants/${HUB_LINK_UNIT}`]: `../${HUB_LINK_UNIT}`,
   };
 

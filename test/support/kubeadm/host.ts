@@ -85,7 +85,7 @@ export class Host {
     );
   }
 
-  /** By path: type, mode, owner, and a file's SHA-256 sum or a link's target. */
+  /** By path: type, mode, owner, and a file's checksum or a link's target. */
   snapshotFiles(): Promise<Record<string, string>> {
     return snapshotFiles(this.comparedFolders, this.knownSums, (args, input) =>
       this.mustAct(['exec', ...args], { input }),

@@ -4,6 +4,7 @@ import { chmod, copyFile, mkdir, mkdtemp, rename, rm, symlink, writeFile } from 
 import { basename, dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { architecture } from '../binaries/official.js';
+import { goAssignments } from '../go-runtime.js';
 import { mustRun } from '../run.js';
 import type { Host } from './host.js';
 
@@ -78,7 +79,7 @@ function imageConfig({ layers, entrypoint, command }: Image) {
   return {
     architecture,
     os: 'linux',
-    config: { Env: [`PATH=${PATH}`, `GOGC=${process.env.GOGC ?? 100}`], Entrypoint: entrypoint, Cmd: command },
+    config: { Env: [`PATH=${PATH}`, ...goAssignments()], Entrypoint: entrypoint, Cmd: command },
     rootfs: { type: 'layers', diff_ids: layers.map((layer) => `sha256:${layer}`) },
   };
 }

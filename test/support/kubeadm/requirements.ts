@@ -16,6 +16,11 @@ const PACKAGE_OF_TOOL = {
 
 /** Why this machine cannot run a kubeadm cluster in namespaces, if it cannot. */
 export async function whyNoKubeadmCluster(): Promise<string | undefined> {
+  return (await whyNoHosts()) ?? whyNoControlPlane();
+}
+
+/** The part of that which needs no download. */
+export async function whyNoHosts(): Promise<string | undefined> {
   if (process.platform !== 'linux') return 'it needs Linux';
   if (process.getuid?.() !== 0) return 'it needs root';
 
@@ -32,5 +37,5 @@ export async function whyNoKubeadmCluster(): Promise<string | undefined> {
 
   const { code, stderr } = await run('unshare', ['--net', '--mount-proc', '--pid', '--cgroup', '--fork', 'true']);
   if (code !== 0) return `it cannot make namespaces here (${stderr.trim()})`;
-  return whyNoControlPlane();
+  return undefined;
 }

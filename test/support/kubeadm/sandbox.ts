@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdir, mkdtemp } from 'node:fs/promises';
+import { existsSync } from 'node:fs';
+import { mkdir, mkdtemp, readFile, writeFile } from 'node:fs/promises';
 import type { Socket } from 'node:net';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -47,4 +48,17 @@ export async function openSandbox(): Promise<Sandbox> {
       if (code !== 0) throw new Error(`The cluster's keeper exited with ${code}: ${complaints.trim()}`);
     },
   };
+}
+
+/** A cluster is several machines, so it weighs more than a program that runs beside it. */
+export const USUAL_CPU_SHARE = 2;
+
+/** Sets the sandbox's share of a busy CPU, as a multiple of the default. */
+export async function setCpuShare({ dir }: Sandbox, times: number): Promise<void> {
+  const groups = (await readFile(join(dir, 'cgroups'), 'utf8')).trim().split('\n');
+  // A machine has the first with cgroup v1, the second with v2, and neither if it delegates no CPU controller.
+  for (const [file, usual] of Object.entries({ 'cpu.shares': 1024, 'cpu.weight': 100 })) {
+    for (const path of groups.map((group) => join(group, file)).filter(existsSync))
+      await writeFile(path, String(times * usual));
+  }
 }

@@ -1,6 +1,6 @@
 import type { Json } from '../control-plane/index.js';
 import { waitFor } from '../wait.js';
-import { barePod } from '../workloads.js';
+import { barePod, fetchLine } from '../workloads.js';
 import type { KubeadmCluster } from './cluster.js';
 import type { Host } from './host.js';
 
@@ -46,7 +46,7 @@ export class Shop {
     );
     await shop.waitUntilListed(Object.keys(servers));
     const { clusterIP } = (await rig.getJson('/api/v1/namespaces/default/services/shop')).spec;
-    const call = `curl --silent --fail --max-time 10 http://${clusterIP}:${PORT}/name || echo ${LOST}`;
+    const call = `${fetchLine(`http://${clusterIP}:${PORT}/name`, 10)} || echo ${LOST}`;
     await rig.apply(shop.pod('till', clientHost, `while sleep 0.1; do ${call}; done >>${FOLDER}/calls`));
     await shop.waitUntilAnsweredBy(Object.keys(servers));
     return shop;

@@ -17,6 +17,9 @@ const FIND = [
   ...[')', '-prune', '-o', '-printf', FIELDS.map((field) => `${field}\\0`).join('')],
 ];
 
+// Coreutils computes BLAKE2 several times as fast as SHA-256.
+const SUM_EACH = ['xargs', '-0r', 'b2sum', '--length=256', '--zero'];
+
 const TYPES: Record<string, string> = { f: 'file', d: 'directory', l: 'link' };
 
 // Timestamps are coarse, so a file that changed this recently could change again and keep its stamp.
@@ -33,7 +36,7 @@ export async function snapshotFiles(
   const entries = parseListing(await runOnHost(['find', ...folders, ...FIND]));
 
   const unread = entries.filter(({ type, version }) => type === 'f' && !sumsByVersion.has(version));
-  const output = await runOnHost(['xargs', '-0r', 'sha256sum', '-z'], unread.map(({ path }) => `${path}\0`).join(''));
+  const output = await runOnHost(SUM_EACH, unread.map(({ path }) => `${path}\0`).join(''));
   const sumsByPath = new Map(output.split('\0').map((line) => [line.slice(66), line.slice(0, 64)]));
   for (const { path, version, changed } of unread) {
     if (changed < settledBefore) sumsByVersion.set(version, sumsByPath.get(path)!);

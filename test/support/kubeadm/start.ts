@@ -8,7 +8,7 @@ import { ImageStore } from './image-store.js';
 import { kubernetesImages, openYurtImages, openYurtPrograms, type OpenYurtPrograms } from './images.js';
 import { initControlPlane, joinWorker } from './kubeadm.js';
 import { debianRootfs } from './rootfs.js';
-import { openSandbox } from './sandbox.js';
+import { openSandbox, setCpuShare, USUAL_CPU_SHARE } from './sandbox.js';
 import { containerSpec, SHARED_NODE } from './shared-programs.js';
 import { VirtualHost } from './virtual-host.js';
 
@@ -35,6 +35,7 @@ export async function startKubeadmCluster({
   const sandbox = await openSandbox();
   let cluster: KubeadmCluster | undefined;
   try {
+    await setCpuShare(sandbox, USUAL_CPU_SHARE);
     const openYurt = await openYurtPrograms(sandbox.dir);
     cluster = new KubeadmCluster(sandbox, openYurt, workers, areVirtual ? VirtualHost : undefined);
     await bringUp(cluster, { rootfs, binaries, openYurt, isBlank });

@@ -2,7 +2,7 @@ import type { Json } from '../control-plane/index.js';
 import { EdgeCluster } from '../edge-cluster.js';
 import type { Host } from '../kubeadm/index.js';
 import { waitFor } from '../wait.js';
-import { barePod } from '../workloads.js';
+import { barePod, fetchLine } from '../workloads.js';
 import { installClusterDns, installPodNetwork } from './cluster-services.js';
 
 // On each host, so within reach while the site is cut off, and empty after each boot.
@@ -12,7 +12,7 @@ const CALLS_IN_A_RUN = 20;
 
 // The calls overlap, so that one which hangs holds up no other. A query is sent once, so that a lost one shows.
 const till = (seconds: number) => `while sleep ${seconds}; do
-  { curl --silent --fail --max-time 15 http://stock.shop || echo ${LOST}; } >>${FOLDER}/calls &
+  { ${fetchLine('http://stock.shop', 15)} || echo ${LOST}; } >>${FOLDER}/calls &
 done`;
 const ONE_ATTEMPT = [
   { name: 'attempts', value: '1' },
@@ -100,7 +100,7 @@ export class StockShop {
   }
 
   private async hasHangingCall(host: Host): Promise<boolean> {
-    const ages = await host.sh('ps -e -o etimes=,args= | awk \'$2 == "curl" && /stock.shop/ { print $1 }\'');
+    const ages = await host.sh('ps -e -o etimes=,args= | awk \'$2 == "wget" && /stock.shop/ { print $1 }\'');
     return ages.split('\n').some((seconds) => Number(seconds) >= 3);
   }
 

@@ -5,18 +5,16 @@ import { type Command, findCommand, flagsOf } from './command.js';
 
 /** The answer is a line with `words`, `files` or `folders`, and then one for each word. */
 export const OFFER_REQUEST = '__offer';
-/** The script of yurtctl 0.1.0, which lives on in users' start-up files, takes the words alone. */
-const PLAIN_REQUEST = '__complete';
 
 /** Gives nothing unless a completion script is asking. The last word is the one being typed. */
 export function answerCompletion(
   commands: readonly Command[],
   [request, ...words]: readonly string[],
 ): string | undefined {
-  if (request !== OFFER_REQUEST && request !== PLAIN_REQUEST) return undefined;
+  if (request !== OFFER_REQUEST) return undefined;
   const values = offerFor(commands, rejoined(words));
   const [kind, offered] = typeof values === 'string' ? [values, []] : ['words', values];
-  return [...(request === OFFER_REQUEST ? [kind] : []), ...offered].join('\n');
+  return [kind, ...offered].join('\n');
 }
 
 /** bash makes three words of --FLAG=VALUE. */
@@ -55,7 +53,7 @@ function wordsAfter(commands: readonly Command[], [first, ...rest]: readonly str
   return offers ?? names.filter(([name]) => name === first).flatMap((parts) => parts.slice(1));
 }
 
-/** Only known items are given back, since the script of 0.1.0 has the shell expand its answer. */
+/** A list with an unknown item gets no offer, so that no typed text is given back to the shell. */
 function withOneMore(list: string, choices: readonly string[]): string[] {
   const items = list.split(',').slice(0, -1);
   if (!items.every((item) => choices.includes(item))) return [];

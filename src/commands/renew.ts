@@ -20,9 +20,8 @@ import {
   type HubNode,
   inventoryFor,
   requireOnHubs,
-  selectedNodes,
 } from '../engine/nodes/on-hubs.js';
-import { warnOfHolds } from '../engine/nodes/selection.js';
+import { selectedIn, warnOfHolds } from '../engine/nodes/selection.js';
 import { startStandIns } from '../engine/objects/stand-ins.js';
 import { NODES_GO_IN_FLAGS, PLAN_FLAGS, ROLLOUT_FLAGS } from '../engine/options.js';
 import { settingsOn } from '../engine/pilot.js';
@@ -70,7 +69,7 @@ interface RenewalPlan extends Plan {
 
 function planRenewal(facts: Facts, options: RenewOptions): RenewalPlan {
   const { settings } = inventoryFor('renew', facts);
-  const selected = selectedNodes(facts, options);
+  const selected = selectedIn(facts, options);
   const converted = requireOnHubs(options.edgeNodes ? selected : onHubs(selected));
   const { free: chosen, held } = apartFromHeld(facts, converted, options.edgeNodes);
   const resultOf = ({ name, ready }: HubNode): NodeResult =>

@@ -129,7 +129,7 @@ testOnNewLine('status --watch follows a rollout, and no screen lets the cluster 
   await watch.until('the end of the run to show', () => /none in progress\n\n.*\nberlin +█{20} +2 /.test(watch.stdout));
   watch.child.kill('SIGINT');
   expect(await watch.ended()).toMatchObject({ code: 130, stderr: '' });
-  expect((await json('get', 'nodes', '--node-pool=berlin')).map(({ name }: Json) => name)).toEqual(['a', 'b']);
+  expect((await json('get', 'nodes', '--in-pool=berlin')).map(({ name }: Json) => name)).toEqual(['a', 'b']);
 
   await fleet.api.patch('/api/v1/nodes/d', { metadata: { annotations: { [RECORD]: '{' } } });
   for (const line of [

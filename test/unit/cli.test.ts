@@ -163,19 +163,6 @@ test('manifests leaves out what controllers own, and uses exactly the images tha
   expect([listed, listed.length]).toEqual([expect.arrayContaining([...used, ...others]), used.length + others.length]);
 });
 
-test("the bash completion script of 0.1.0, kept in users' start-up files, still completes", async () => {
-  const script = `COMP_WORDS=(yurtctl "$@"); COMP_CWORD=$#; IFS=$'\\n'
-    echo $(compgen -W "$("$NODE" "$BIN" __complete "\${COMP_WORDS[@]:1:COMP_CWORD}")" -- "\${COMP_WORDS[COMP_CWORD]}")`;
-  const complete = (...words: string[]) =>
-    mustRun('bash', ['-c', script, 'bash', ...words], { env: { NODE: process.execPath, BIN } });
-  expect(await complete('rev')).toBe('revert\n');
-  expect(await complete('convert', '--cloud')).toBe('--cloud-nodes --cloud-drivers\n');
-  expect(await complete('convert', '-o', '')).toBe('text json yaml junit\n');
-  expect(await complete('convert', '--kubeconfig', '')).toBe('\n');
-  // The small bundle for --help answers this one.
-  expect(await complete('convert', '-h')).toBe('\n');
-});
-
 test('a suggestion has something in common with what was typed', () => {
   expect(['zz', 'x', 'ab'].map((typed) => didYouMean(typed, ['a']))).toEqual(['', '', 'Did you mean a? ']);
 });

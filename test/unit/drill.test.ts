@@ -33,7 +33,7 @@ test.each([
   ['--probe=http://ann:hunter2@stock', /^(?![^]*hunter2)[^]*user name or password/],
   ['--duration=5s', /from 15s/],
   ['--site-cidr=shop', /Give a network/],
-  ['--node-pool=', /is empty/],
+  ['--in-pool=', /is empty/],
 ])('drill refuses %s', async (flag, saying) => {
   expect(await runInProcess(['drill', '--edge-nodes=a', flag])).toMatchObject({
     code: 2,

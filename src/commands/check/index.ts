@@ -5,7 +5,6 @@ import { withContext } from '../../cli/context.js';
 import { ROLLOUT_FLAGS, SELECTION_FLAGS } from '../../engine/options.js';
 import { list, namesOf, orElse, toggle } from '../../flags/flag.js';
 import { ANY_TEXT } from '../../flags/forms.js';
-import { NODE_SETTINGS } from '../../settings/nodes.js';
 import { didYouMean, quoted } from '../../text.js';
 import { FILENAME } from '../convert/file/format.js';
 import { withFleetFile } from '../convert/file/read.js';
@@ -25,7 +24,6 @@ const SURVEY_FLAGS = {
   concurrency: { ...ROLLOUT_FLAGS.concurrency, describe: 'Hosts checked at once' },
   jobTimeoutMs: { ...ROLLOUT_FLAGS.jobTimeoutMs, describe: 'Time limit for each host' },
 };
-const SELECTING_FLAGS = [...namesOf(SELECTION_FLAGS), NODE_SETTINGS.nodePool.name];
 
 export const checkCommand: Command = {
   name: 'check',
@@ -46,7 +44,7 @@ export const checkCommand: Command = {
     const { checks, ...more } = await withContext(call, (context) => check(context, options));
     const planning = Object.values(CONVERSION_GROUPS)
       .flatMap(namesOf)
-      .filter((name) => !SELECTING_FLAGS.includes(name));
+      .filter((name) => !namesOf(SELECTION_FLAGS).includes(name));
     if (!options.onNodes) call.noEffect(namesOf(SURVEY_FLAGS), 'without --on-nodes');
     if (more.phase === 'after') call.noEffect(planning, 'on a converted cluster without --pre');
     if (!more.horizons) call.noEffect([MIN_OFFLINE.name], 'before a conversion, or on OpenYurt v0.6.1');

@@ -25,7 +25,6 @@ import { unlessStatus } from '../../kube/api-error.js';
 import { releaseNamed } from '../../releases/index.js';
 import { Tenants } from '../../servant/tenants.js';
 import { NODE_SETTINGS } from '../../settings/nodes.js';
-import { didYouMean } from '../../text.js';
 import { webhooksCheck } from '../convert/checks/admission.js';
 import { conversion } from '../convert/index.js';
 import type { ConvertOptions } from '../convert/options.js';
@@ -155,7 +154,12 @@ function matchesFile(options: CheckOptions): Check<Cluster> {
 
 async function after(cluster: Cluster, options: CheckOptions): Promise<Examination> {
   const { reader, version } = cluster;
-  const pool = options.file?.flags.has(NODE_SETTINGS.nodePool.name) ? undefined : options.settings.nodePool;
+  // A script that means to check one site must not pass on the strength of the whole fleet.
+  if (options.settings.nodePool !== undefined && !options.file?.flags.has(NODE_SETTINGS.nodePool.name))
+    throw usageError(
+      '--node-pool moves nodes into a pool, and selects none',
+      'Select a pool with --in-pool. To check a move, add --pre.',
+    );
   const [facts, around] = await Promise.all([
     gatherFacts(reader, { ...options, settings: {} }),
     readSurroundings(reader),
@@ -164,9 +168,8 @@ async function after(cluster: Cluster, options: CheckOptions): Promise<Examinati
   if (!inventory) throw new Refusal('Reverted', 'The cluster was reverted meanwhile', 'Run the same command again.');
   requireKnownNodes('--edge-nodes', options.edgeNodes, facts);
   const all = facts.nodes.items.map((node) => ({ ...node, standing: standingOf(node, around) }));
-  const nodes = inPool(all.filter(selectionOf(options.edgeNodes, facts)), pool);
-  const isChosen = isNarrowed(options) || pool !== undefined;
-  const selected = new Set(isChosen ? nodes.map(({ name }) => name) : []);
+  const nodes = all.filter(selectionOf(options.edgeNodes, facts));
+  const selected = new Set(isNarrowed(options) ? nodes.map(({ name }) => name) : []);
   const mend = (...flags: string[]): string => onComponents(all, ...flags);
   const pods = readEdgePods(reader, nodes);
   const unreadyPods = async (): Promise<ReadonlySet<string>> => (await pods).unready;
@@ -209,12 +212,4 @@ async function after(cluster: Cluster, options: CheckOptions): Promise<Examinati
 function poolsOf(nodes: ConvertedInput['nodes']): Map<string, string> {
   const edge = nodes.filter(({ standing }) => standing.role === 'edge');
   return new Map(edge.map(({ name, standing }) => [name, standing.pool ?? '']));
-}
-
-function inPool(nodes: ConvertedInput['nodes'], pool: string | undefined): ConvertedInput['nodes'] {
-  const members = nodes.filter(({ standing }) => pool === undefined || standing.pool === pool);
-  if (pool === undefined || members.length > 0) return members;
-  const pools = nodes.flatMap(({ standing }) => standing.pool ?? []);
-  const hint = `${didYouMean(pool, pools)}\`yurtctl status\` lists the pools. To plan a conversion into a new one, add --pre.`;
-  throw usageError(`No selected node is in pool ${pool}`, hint);
 }

@@ -17,8 +17,8 @@ export const drillCommand: Command = {
   note: 'The cut is real, and ends by itself on each host. After an interruption, the same command collects the results.',
   groups: { Nodes: HUB_SELECTION_FLAGS, Drill: DRILL_FLAGS, Run: PACE_FLAGS },
   examples: [
-    ['--node-pool berlin --dry-run', 'Show what would be cut'],
-    ['--node-pool berlin --reboot --probe http://stock.shop/health', 'An outage with a power cut in it'],
+    ['--in-pool berlin --dry-run', 'Show what would be cut'],
+    ['--in-pool berlin --reboot --probe http://stock.shop/health', 'An outage with a power cut in it'],
   ],
   moreFormats: ['junit'],
   strayHint: NODES_GO_IN_FLAGS,

@@ -57,7 +57,7 @@ export type DrillOptions = Values<typeof HUB_SELECTION_FLAGS & typeof DRILL_FLAG
 
 export function drillOptions(args: Arguments): DrillOptions {
   const options = args.readAll({ ...HUB_SELECTION_FLAGS, ...DRILL_FLAGS, ...PACE_FLAGS });
-  if (!isNarrowed(options) && options.pool === undefined)
+  if (!isNarrowed(options))
     throw usageError('A drill needs a selection', 'Name the nodes to cut off with --in-pool, --edge-nodes or -l.');
   if ((options.probes?.length ?? 0) > MOST_PROBES)
     throw usageError(`--probe is given more than ${MOST_PROBES} times`, 'Keep those that matter most.');

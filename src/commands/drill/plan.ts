@@ -5,8 +5,8 @@ import type { Plan } from '../../engine/change-cluster.js';
 import type { Cluster } from '../../engine/connect.js';
 import { type Facts, gatherFacts } from '../../engine/facts.js';
 import { skipped } from '../../engine/nodes/node-rollout.js';
-import { apartFromHeld, type HubNode, inventoryFor, requireOnHubs, selectedNodes } from '../../engine/nodes/on-hubs.js';
-import { HELD, warnOfHolds } from '../../engine/nodes/selection.js';
+import { apartFromHeld, type HubNode, inventoryFor, requireOnHubs } from '../../engine/nodes/on-hubs.js';
+import { HELD, selectedIn, warnOfHolds } from '../../engine/nodes/selection.js';
 import { Refusal } from '../../errors.js';
 import { DEFAULT_WIDTH } from '../../kube/client.js';
 import type { NodeResult, Problem } from '../../results.js';
@@ -56,7 +56,7 @@ export interface DrillPlan extends Plan, Pick<DrillObservation, 'facts' | 'setti
 
 export async function observeForDrill({ reader }: Cluster, options: DrillOptions): Promise<DrillObservation> {
   const facts = await gatherFacts(reader, options);
-  const selected = selectedNodes(facts, options);
+  const selected = selectedIn(facts, options);
   const controlPlane = selected.filter((node) => node.controlPlane).map(({ name }) => name);
   if (controlPlane.length > 0)
     throw new Refusal(

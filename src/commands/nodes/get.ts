@@ -5,7 +5,8 @@ import { describeDrill } from '../../cluster/nodes/drill-record.js';
 import { describeHold } from '../../cluster/nodes/holds.js';
 import { describeHorizon } from '../../cluster/nodes/horizon.js';
 import { describeState } from '../../engine/nodes/standing.js';
-import { FILTER_FLAGS, getNodes, NODE_OPERANDS, type NodeDetails, nodeFilter, nodeSpellings } from './read.js';
+import { VIEW_SELECTION_FLAGS } from '../../engine/options.js';
+import { getNodes, NODE_OPERANDS, type NodeDetails, nodeFilter, nodeSpellings } from './read.js';
 
 type Column = readonly [string, (node: NodeDetails) => string | null | undefined];
 
@@ -47,7 +48,7 @@ export const getNodesCommand: Command = {
   operands: NODE_OPERANDS,
   summary: 'List the nodes with their role, pool and state, or show one',
   note: '-o wide adds addresses, systems, the offline horizon and the last drill.',
-  groups: { Options: FILTER_FLAGS },
+  groups: { Options: VIEW_SELECTION_FLAGS },
   examples: [
     ['--in-pool berlin -o wide', 'One pool, in more columns'],
     ['shop-17', 'One node in detail'],

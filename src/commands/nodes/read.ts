@@ -12,24 +12,18 @@ import { readSurroundings } from '../../engine/nodes/surroundings.js';
 import { VIEW_SELECTION_FLAGS } from '../../engine/options.js';
 import { usageError, YurtctlError } from '../../errors.js';
 import type { Arguments } from '../../flags/arguments.js';
-import { value, type Values } from '../../flags/flag.js';
+import type { Values } from '../../flags/flag.js';
 import { hasStatus } from '../../kube/api-error.js';
 import type { KubeReader } from '../../kube/client.js';
 import { parseQuantity } from '../../kube/quantity.js';
 import type { Labels, Node } from '../../kube/types.js';
 import { isObjectName } from '../../names.js';
-import { POOL_NAME } from '../../settings/nodes.js';
 import { quoted } from '../../text.js';
 import { type NodeView, viewOf } from './view.js';
 
 const METRICS_PATH = '/apis/metrics.k8s.io/v1beta1/nodes';
 
-export const FILTER_FLAGS = {
-  ...VIEW_SELECTION_FLAGS,
-  pool: value('node-pool', 'Show only the nodes of this pool', POOL_NAME),
-};
-
-type NodeFilter = Values<typeof FILTER_FLAGS> & { names: readonly string[] };
+type NodeFilter = Values<typeof VIEW_SELECTION_FLAGS> & { names: readonly string[] };
 
 export const NODE_OPERANDS = { usage: '[NAME...]', most: Number.MAX_SAFE_INTEGER };
 
@@ -38,7 +32,7 @@ export const nodeSpellings = (verb: string): string[] => ['nodes', 'node', 'no']
 
 export function nodeFilter(args: Arguments): NodeFilter {
   const invalid = args.words.find((name) => !isObjectName(name));
-  if (invalid === undefined) return { names: args.words, ...args.readAll(FILTER_FLAGS) };
+  if (invalid === undefined) return { names: args.words, ...args.readAll(VIEW_SELECTION_FLAGS) };
   throw usageError(
     `${quoted(invalid)} is not the name of a node`,
     'Part names with spaces, or filter with -l or --in-pool.',
@@ -71,7 +65,7 @@ export function topNodes(context: Context, filter: NodeFilter): Promise<NodeUsag
 }
 
 async function readNodes(reader: KubeReader, filter: NodeFilter): Promise<NodeDetails[]> {
-  const { names, edgeNodes, selector, inPools, pool } = filter;
+  const { names, edgeNodes, selector, inPools } = filter;
   const around = await readSurroundings(reader, { isBestEffort: true });
   const describe = (node: Node): NodeDetails => {
     const info = slimNode(node);
@@ -94,8 +88,7 @@ async function readNodes(reader: KubeReader, filter: NodeFilter): Promise<NodeDe
     (node) =>
       (names.length === 0 || isIn(names, node.name)) &&
       isIn(edgeNodes, node.name) &&
-      isIn(inPools, node.pool) &&
-      (pool === undefined || node.pool === pool),
+      isIn(inPools, node.pool),
   );
   const shown = new Set(nodes.map(({ name }) => name));
   const absent = [...names, ...(edgeNodes ?? [])].filter((name) => !shown.has(name));

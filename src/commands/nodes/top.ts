@@ -1,9 +1,10 @@
 import type { Command } from '../../cli/command.js';
 import { withContext } from '../../cli/context.js';
 import { tableLines } from '../../cli/screen.js';
+import { VIEW_SELECTION_FLAGS } from '../../engine/options.js';
 import { orElse, value } from '../../flags/flag.js';
 import { oneOf } from '../../flags/forms.js';
-import { FILTER_FLAGS, NODE_OPERANDS, nodeFilter, nodeSpellings, type NodeUsage, topNodes } from './read.js';
+import { NODE_OPERANDS, nodeFilter, nodeSpellings, type NodeUsage, topNodes } from './read.js';
 
 const BAR_WIDTH = 10;
 const UNKNOWN = '<unknown>';
@@ -17,7 +18,7 @@ export const topNodesCommand: Command = {
   name: 'top nodes',
   operands: NODE_OPERANDS,
   summary: "Show the nodes' use of CPU and memory",
-  groups: { Options: { ...FILTER_FLAGS, sortBy: SORT_BY } },
+  groups: { Options: { ...VIEW_SELECTION_FLAGS, sortBy: SORT_BY } },
   examples: [['--sort-by memory', 'The fullest node first']],
   spellings: nodeSpellings('top'),
   async run(call) {

@@ -2,17 +2,14 @@ import { onHubs } from '../../cluster/nodes/conversion.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import type { EdgeRecord } from '../../cluster/nodes/record.js';
 import { Refusal, usageError } from '../../errors.js';
-import { notEmpty, value, type Values } from '../../flags/flag.js';
 import { NEWEST_RELEASE, releaseNamed } from '../../releases/index.js';
-import { POOL_LABEL } from '../../releases/keys.js';
 import type { NodeResult } from '../../results.js';
-import { POOL_NAME } from '../../settings/nodes.js';
-import { didYouMean, sample } from '../../text.js';
+import { sample } from '../../text.js';
 import { type Facts, requireInventory } from '../facts.js';
 import type { Inventory } from '../inventory.js';
 import { SELECTION_FLAGS } from '../options.js';
 import { skipped } from './node-rollout.js';
-import { selectedIn, whyHeld } from './selection.js';
+import { whyHeld } from './selection.js';
 
 // For the commands that act on nodes which are converted already.
 
@@ -21,21 +18,7 @@ export type HubNode = NodeInfo & { record: EdgeRecord };
 export const HUB_SELECTION_FLAGS = {
   ...SELECTION_FLAGS,
   edgeNodes: { ...SELECTION_FLAGS.edgeNodes, shownDefault: undefined },
-  pool: notEmpty(value('node-pool', 'Act only on the nodes of this pool', POOL_NAME), 'Name a pool.'),
 };
-export type HubSelection = Values<typeof HUB_SELECTION_FLAGS>;
-
-/** The nodes that satisfy every flag that is given. */
-export function selectedNodes(facts: Facts, { edgeNodes, pool }: HubSelection): NodeInfo[] {
-  const selected = selectedIn(facts, { edgeNodes });
-  const members = selected.filter(({ labels }) => pool === undefined || labels[POOL_LABEL] === pool);
-  if (pool === undefined || members.length > 0) return members;
-  const pools = selected.flatMap(({ labels }) => labels[POOL_LABEL] ?? []);
-  throw usageError(
-    `No selected node is in pool ${pool}`,
-    `${didYouMean(pool, pools)}\`yurtctl status\` lists the pools.`,
-  );
-}
 
 /** Parts the nodes that a run may change from the results of those that are held. */
 export function apartFromHeld<N extends NodeInfo>(

@@ -10,8 +10,24 @@ export function readShipped(path: string): string {
 }
 
 /** The executable has each folder as the names in it, one to a line. */
-export function listShipped(folder: `${string}/`): string[] {
+function listShipped(folder: `${string}/`): string[] {
   return isSea() ? readShipped(folder).split('\n') : readdirSync(new URL(folder, ROOT));
 }
 
+/** A checkout on Windows may have added carriage returns, which sh would take as part of each command. */
+export function readScript(path: string): string {
+  return readShipped(`templates/${path}`).replaceAll('\r\n', '\n');
+}
+
+/** By file name. */
+export function servantScripts(): Record<string, string> {
+  const names = listShipped('templates/servant/').filter((name) => name.endsWith('.sh'));
+  return Object.fromEntries(names.sort().map((name) => [name, readScript(`servant/${name}`)]));
+}
+
 export const VERSION = (JSON.parse(readShipped('package.json')) as { version: string }).version;
+
+/** Whether that is the version of a later yurtctl than this one. */
+export function isNewer(version = VERSION): boolean {
+  return version !== VERSION && version.localeCompare(VERSION, 'en', { numeric: true }) > 0;
+}

@@ -10,8 +10,9 @@ export function parseStored<T extends { format: number }>(
   text: string | undefined,
   format: number,
   schema: v.GenericSchema<unknown, T>,
+  migrate = (stored: unknown): unknown => stored,
 ): T {
-  const data = parseJson(text);
+  const data = migrate(parseJson(text));
   if (v.is(v.object({ format: v.pipe(v.number(), v.gtValue(format)) }), data)) {
     const message = `${what} has format ${data.format}, and this yurtctl knows ${format}`;
     throw new YurtctlError('NewerFormat', message, 'Upgrade yurtctl.');

@@ -7,6 +7,7 @@ import { covers, type Hold, HOLDS_UNREAD } from '../cluster/nodes/holds.js';
 import { autonomyOf, type NodeInfo, recordOf } from '../cluster/nodes/nodes.js';
 import { groupBy } from '../collections.js';
 import { reading } from '../engine/connect.js';
+import { defaultsDue } from '../engine/convergence.js';
 import { type Facts, gatherFacts, poolsListedIn, requireInventory } from '../engine/facts.js';
 import type { Inventory } from '../engine/inventory.js';
 import { recordsIn, requireKnownSettings } from '../engine/settings.js';
@@ -23,7 +24,7 @@ import { FILE_HEADER } from './convert/file/format.js';
 export const getSettingsCommand: Command = {
   name: 'get settings',
   summary: "Print the cluster's settings, pools, pilot and holds as a fleet file",
-  note: 'Giving it to `yurtctl convert -f FILE` changes nothing. The cluster records no windows or other rollout flags, so add those.',
+  note: 'Giving it to `yurtctl convert -f FILE` keeps every setting that you chose. The cluster records no windows or other rollout flags, so add those.',
   examples: [['> fleet.yaml', 'Begin to keep the fleet in git']],
   async run(call) {
     const facts = await withContext(call, (context) => reading(context, ({ reader }) => gatherFacts(reader, {})), {
@@ -64,6 +65,8 @@ function fleetFileOf({ nodes: { items: nodes }, holds }: Facts, inventory: Inven
     poolSelectors,
     settings.poolFromLabel ? nodePool : poolFromLabel,
     ...(withAutonomy ? [] : [autonomy]),
+    // In the file, a value that nobody chose would become a choice.
+    ...recordsIn(defaultsDue(inventory)).map(([record]) => record),
   ];
   const cloudNodes = nodes
     .filter((node) => recordOf(node)?.role === 'cloud' && !node.controlPlane)

@@ -4,6 +4,7 @@ import { onHubs } from '../cluster/nodes/conversion.js';
 import { horizonIn, horizonOf } from '../cluster/nodes/horizon.js';
 import { changeCluster, type Plan, type Session } from '../engine/change-cluster.js';
 import { type Facts, gatherFacts } from '../engine/facts.js';
+import { requireNoNewerVersion } from '../engine/inventory.js';
 import {
   discardJob,
   failed,
@@ -22,7 +23,6 @@ import {
   requireOnHubs,
 } from '../engine/nodes/on-hubs.js';
 import { selectedIn, warnOfHolds } from '../engine/nodes/selection.js';
-import { startStandIns } from '../engine/objects/stand-ins.js';
 import { NODES_GO_IN_FLAGS, PLAN_FLAGS, ROLLOUT_FLAGS } from '../engine/options.js';
 import { settingsOn } from '../engine/pilot.js';
 import type { Values } from '../flags/flag.js';
@@ -68,7 +68,10 @@ interface RenewalPlan extends Plan {
 }
 
 function planRenewal(facts: Facts, options: RenewOptions): RenewalPlan {
-  const { settings } = inventoryFor('renew', facts);
+  const inventory = inventoryFor('renew', facts);
+  // Its servant puts this yurtctl's guard on each host.
+  requireNoNewerVersion(inventory);
+  const { settings } = inventory;
   const selected = selectedIn(facts, options);
   const converted = requireOnHubs(options.edgeNodes ? selected : onHubs(selected));
   const { free: chosen, held } = apartFromHeld(facts, converted, options.edgeNodes);
@@ -90,7 +93,6 @@ async function applyRenewal(
   options: RenewOptions,
 ): Promise<void> {
   const { client, cluster } = session;
-  const endStandIns = await startStandIns(session, settings);
   await Tenants.during(async (tenants) => {
     await tenants.forPlan(
       client,
@@ -108,7 +110,7 @@ async function applyRenewal(
         },
       ),
     );
-  }).finally(endStandIns);
+  });
 }
 
 async function renewNode(node: HubNode, settings: Settings, session: NodeSession): Promise<NodeResult> {

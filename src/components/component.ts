@@ -28,7 +28,7 @@ export interface ComponentWorkload {
   image?: ImageName;
   /** Pods in the cloud never come to depend on a hub. Those at the edge leave a node with its label. */
   on: Role;
-  /** What is lost while it does not run, if a conversion can go on without it. */
+  /** What is lost while a DaemonSet's pod does not run, if a conversion can go on without it. */
   whileDown?: string;
   /** Where its image has no shell: the arguments with which it ends at once. */
   idleArgs?: string[];
@@ -54,6 +54,20 @@ export interface Planned<S> {
   foreignManager?: ForeignManager;
 }
 
+/** The run that is about to turn a component on. */
+export interface Start<S> extends Pick<Planned<S>, 'settings' | 'given' | 'recorded'> {
+  nodes: readonly NodeInfo[];
+}
+
+/** Why a component cannot work in this cluster. */
+export interface Veto<S> {
+  /** The settings that leave it out. */
+  instead: Partial<S>;
+  warning: string;
+  /** That leaves an opening, so `check` fails and each convert asks again. Otherwise the settings count as chosen. */
+  isOpening?: true;
+}
+
 /** What a check of a converted cluster has at hand. */
 export interface Inspection<S = Settings> {
   reader: KubeReader;
@@ -64,6 +78,8 @@ export interface Inspection<S = Settings> {
   edgeNodes: readonly (NodeInfo & { record: EdgeRecord })[];
   /** The uids of the pods on online edge nodes that have not been ready for a while. */
   unreadyPods: () => Promise<ReadonlySet<string>>;
+  /** The keys of the settings whose value nobody chose. */
+  unchosen: readonly string[];
   /** The command that mends the shared components with these flags, and touches no edge node. */
   mend: (...flags: string[]) => string;
 }
@@ -94,8 +110,8 @@ export interface Component<S = Settings, Seen = unknown> {
   discover?: (reader: KubeReader) => Promise<Partial<S>>;
   /** Always, unless given. */
   isWanted?: (settings: S) => boolean;
-  /** Asked when it is about to be turned on. Where it cannot work, gives the settings that leave it out. */
-  veto?: (reader: KubeReader, given: Partial<S>) => Promise<{ instead: Partial<S>; warning: string } | undefined>;
+  /** Asked when it is about to be turned on. */
+  veto?: (reader: KubeReader, start: Start<S>) => Promise<Veto<S> | undefined> | Veto<S> | undefined;
   /** Reads what its objects must hold of the cluster. */
   observe?: (reader: KubeReader, settings: S, server: string) => Promise<Seen>;
   render: (rendering: Rendering<S, Seen>) => Manifest[];
@@ -109,17 +125,10 @@ export interface Component<S = Settings, Seen = unknown> {
   otherImages?: readonly ImageName[];
   /** The object is applied only once every workload is ready. */
   isLate?: (ref: ObjectRef, live?: Manifest) => boolean;
-  /** The object follows the cluster, and not the templates, so it is made even while another yurtctl's are held. */
-  isOutsideTemplates?: (ref: ObjectRef) => boolean;
-  /** The object is updated even then. */
-  isNeverHeld?: (ref: ObjectRef) => boolean;
-  /** Though no longer wanted, its objects stay while these nodes rely on them. */
-  isStillNeeded?: (nodes: readonly NodeInfo[], settings: S) => boolean;
-  /** Does its Deployment's work while nodes are converted, if that is not ready. It runs until the signal fires. */
-  standIn?: (
-    run: { client: KubeClient; signal: AbortSignal; warn: (message: string) => void },
-    settings: S,
-  ) => Promise<void>;
+  /** The object holds part of a Secret, so only someone who may read Secrets can compare it. */
+  followsSecret?: (ref: ObjectRef) => boolean;
+  /** Once it is no longer wanted, its objects stay until every hub has the new settings. */
+  isReadByHubs?: true;
   /** An update would not last, so the object is deleted first. */
   mustReplace?: (live: Manifest) => boolean;
   /** The object has been edited, and these flags ask to undo that. */

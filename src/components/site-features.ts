@@ -13,6 +13,8 @@ interface Lack {
   /** Why no node of this cluster can have it. */
   obstacle?: string;
   severity?: Finding['severity'];
+  /** For a node that cannot have it. */
+  severityOfGap?: Finding['severity'];
   /** What a run that turns it on restarts. */
   restarts?: string;
 }
@@ -23,24 +25,30 @@ export function nodesWith({ edgeNodes }: Inspection, feature: Feature): Inspecti
 
 /** The edge nodes that lack a feature, by cause. Only what a command of ours would mend is an error. */
 export function lackOf(
-  { edgeNodes, settings }: Pick<Inspection, 'edgeNodes' | 'settings'>,
+  { edgeNodes, settings, unchosen }: Pick<Inspection, 'edgeNodes' | 'settings' | 'unchosen'>,
   feature: Feature,
-  { harm, obstacle, severity = 'error', restarts = 'each hub and kubelet, and no workload' }: Lack,
+  {
+    harm,
+    obstacle,
+    severity = 'error',
+    severityOfGap = 'warning',
+    restarts = 'each hub and kubelet, and no workload',
+  }: Lack,
 ): (Finding | undefined)[] {
   const message = `${harm} on`;
   if (!releaseNamed(settings.release).servesSites) {
     const remedy = `${flagOf(feature)} needs OpenYurt ${NEWEST_RELEASE.version}.`;
-    return [onNodes(edgeNodes, { severity: 'warning', message, remedy })];
+    return [onNodes(edgeNodes, { severity: severityOfGap, message, remedy })];
   }
   if (obstacle !== undefined) {
     const remedy = `${flagOf(feature)} cannot help while ${obstacle}.`;
     return [onNodes(edgeNodes, { severity: 'warning', message, remedy })];
   }
   if (!settings[feature]) {
-    const remedy = `Turn it on, in one run with any other such flag. A run restarts ${restarts}:`;
-    return [
-      onNodes(edgeNodes, { severity, message, remedy, command: shellLine('yurtctl', 'convert', flagOf(feature)) }),
-    ];
+    const isChosen = !unchosen.includes(feature);
+    const remedy = `${isChosen ? 'Turn it on, in one run with any other such flag' : 'A plain convert turns it on'}. A run restarts ${restarts}:`;
+    const command = shellLine('yurtctl', 'convert', ...(isChosen ? [flagOf(feature)] : []));
+    return [onNodes(edgeNodes, { severity, message, remedy, command })];
   }
   const lacking = edgeNodes.filter(({ record }) => !hasFeature(record, feature));
   return groupBy(lacking, ({ record }) => gapIn(record, feature) ?? '').map(([gap, nodes]) =>
@@ -49,7 +57,7 @@ export function lackOf(
       : onNodes(
           nodes,
           {
-            severity: 'warning',
+            severity: severityOfGap,
             message,
             remedy: `${flagOf(feature)} was left out, because ${gap}. If that has changed:`,
           },

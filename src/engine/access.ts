@@ -8,6 +8,7 @@ import { releaseFor, RELEASES } from '../releases/index.js';
 import { NAMESPACE } from '../releases/keys.js';
 import type { Release } from '../releases/release.js';
 import { sample } from '../text.js';
+import { defaultsDue } from './convergence.js';
 import { readInventory } from './inventory.js';
 import { isPlainRead, isRead, permissionsFor, resourceOf } from './rights.js';
 
@@ -68,7 +69,10 @@ async function involvesLocalDns({ reader, command, release, localDns }: AccessIn
   if (!release.servesSites) return false;
   // What keeps it from being read is reported by this check, or right after it.
   const stored = await readInventory(reader).catch(() => undefined);
-  return Boolean(stored?.settings.localDns) || (localDns ?? (!stored && command === 'convert'));
+  return (
+    Boolean(stored?.settings.localDns) ||
+    (localDns ?? (command === 'convert' && (!stored || 'localDns' in defaultsDue(stored))))
+  );
 }
 
 export const permissionsCheck: Check<AccessInput> = {

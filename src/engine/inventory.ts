@@ -1,13 +1,16 @@
 import * as v from 'valibot';
+import { Refusal } from '../errors.js';
 import type { KubeClient, KubeReader } from '../kube/client.js';
 import { describeRef, objectPath } from '../kube/paths.js';
 import type { ConfigMap } from '../kube/types.js';
+import { migrateInventory } from '../migrations.js';
+import { isNewer, VERSION } from '../package.js';
 import { NAMESPACE } from '../releases/keys.js';
 import { parseStored, printStored } from '../stored.js';
 import { PILOT_ENDINGS, pilotSchema } from './pilot.js';
 import { hubSettingsSchema, settingsSchema } from './settings.js';
 
-export const INVENTORY_FORMAT = 1;
+export const INVENTORY_FORMAT = 2;
 export const INVENTORY = { apiVersion: 'v1', kind: 'ConfigMap', namespace: NAMESPACE, name: 'yurtctl-inventory' };
 const KEY = 'inventory.json';
 
@@ -20,19 +23,15 @@ const ref = v.object({
   name: segment,
 });
 
-// yurtctl 0.1.0 could list a pool with no name, which was never created.
-const namelessPool = v.object({ kind: v.literal('NodePool'), name: v.literal('') });
-const refs = v.pipe(
-  v.array(v.unknown()),
-  v.filterItems((item) => !v.is(namelessPool, item)),
-  v.array(ref),
-);
-
 const inventorySchema = v.object({
   format: v.literal(INVENTORY_FORMAT),
-  /** The yurtctl whose templates the objects come from. */
-  templatesOf: v.string(),
+  /** The yurtctl that last converted the cluster. */
+  version: v.optional(v.string()),
   settings: settingsSchema,
+  /** The keys of settings that may lack their default though nobody chose that. Convert gives it to them. */
+  unchosen: v.optional(v.array(v.string())),
+  /** Where the ConfigMap was that hubs read until they have moved. */
+  formerHubNamespace: v.optional(v.string()),
   /** The hub's settings as they were before a change that no node has proved yet. */
   hubBefore: v.optional(hubSettingsSchema),
   pilot: v.optional(pilotSchema),
@@ -43,7 +42,7 @@ const inventorySchema = v.object({
   /** The settings were worked out from the cluster, and no convert has confirmed that they are the hubs'. */
   isRecovered: v.optional(v.literal(true)),
   /** Each is listed before it is created. */
-  objects: refs,
+  objects: v.array(ref),
   /** What OpenYurt's programs write without our mark, and was not there before. */
   residue: v.array(ref),
   /** By object and key: what others' ConfigMaps held before yurtctl's edit. Each is listed before it is changed. */
@@ -56,7 +55,17 @@ export type Inventory = v.InferOutput<typeof inventorySchema>;
 
 export async function readInventory(reader: KubeReader): Promise<Inventory | undefined> {
   const stored = await reader.find<ConfigMap>(objectPath(INVENTORY));
-  return stored && parseStored(describeRef(INVENTORY), stored.data?.[KEY], INVENTORY_FORMAT, inventorySchema);
+  return (
+    stored &&
+    parseStored(describeRef(INVENTORY), stored.data?.[KEY], INVENTORY_FORMAT, inventorySchema, migrateInventory)
+  );
+}
+
+/** This yurtctl's components and host programs would undo a newer one's fixes. */
+export function requireNoNewerVersion({ version }: Inventory): void {
+  if (!isNewer(version)) return;
+  const message = `yurtctl ${version ?? ''} has converted this cluster, and this is ${VERSION}`;
+  throw new Refusal('NewerFormat', message, 'Upgrade yurtctl.');
 }
 
 export async function writeInventory(client: KubeClient, inventory: Inventory): Promise<void> {

@@ -1,10 +1,12 @@
 import { findControllerManagers } from '../cluster/controller-managers.js';
+import { onHubs } from '../cluster/nodes/conversion.js';
 import { type NodeInfo, recordOf } from '../cluster/nodes/nodes.js';
 import { appliedHashOf } from '../cluster/objects/objects.js';
 import { possibleRefs } from '../components/render.js';
 import type { KubeReader } from '../kube/client.js';
 import { collectionPath, objectPath, refOf } from '../kube/paths.js';
 import type { Manifest } from '../kube/types.js';
+import { unchosenBehind } from '../migrations.js';
 import { releaseFor, RELEASES } from '../releases/index.js';
 import { NAMESPACE } from '../releases/keys.js';
 import type { Release } from '../releases/release.js';
@@ -34,9 +36,8 @@ export async function reconstructInventory(
   const managers = release.replacesNodeController ? await findControllerManagers(reader, cloud) : undefined;
   return {
     format: INVENTORY_FORMAT,
-    // So the objects stay as they are, until a setting is changed.
-    templatesOf: 'unknown',
     settings: recoverSettings(release, ours, nodes),
+    unchosen: unchosenBehind(onHubs(nodes).map(({ record }) => record)),
     isRecovered: true,
     objects,
     residue: objects.some(({ name }) => name === release.manager) ? [...release.managerResidue] : [],
@@ -44,7 +45,7 @@ export async function reconstructInventory(
   };
 }
 
-/** Each yurtctl has named the servant's script in its own way. */
+/** A script is named after its content, so only its label finds another yurtctl's. */
 async function listScripts(reader: KubeReader): Promise<Manifest[]> {
   const type = { apiVersion: 'v1', kind: 'ConfigMap' };
   const path = collectionPath({ ...type, namespace: NAMESPACE });

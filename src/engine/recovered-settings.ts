@@ -7,7 +7,7 @@ import type { Manifest } from '../kube/types.js';
 import { POOL_LABEL } from '../releases/keys.js';
 import type { ImageName, Release } from '../releases/release.js';
 import type { Settings } from '../settings/core.js';
-import { BOOTSTRAP_MODES, hubConfigHash } from '../settings/hub.js';
+import { BOOTSTRAP_MODES, hasHubSettings } from '../settings/hub.js';
 import { imageOf } from '../settings/images.js';
 import { podOf } from '../settings/recovery.js';
 import { FEATURES } from '../settings/site.js';
@@ -36,9 +36,9 @@ export function recoverSettings(release: Release, objects: readonly Manifest[], 
     ...featuresOf(converted),
     autonomy: commonest(converted.filter(({ optedOut }) => !optedOut).map(({ autonomy }) => autonomy)) ?? 'forever',
   };
-  const hash = commonest(converted.map((record) => record.hash));
+  const hash = commonest(converted.map((record) => record.hash)) ?? '';
   const candidates = BOOTSTRAP_MODES.map((bootstrapMode) => ({ ...settings, bootstrapMode }));
-  return candidates.find((candidate) => hubConfigHash(candidate) === hash) ?? settings;
+  return candidates.find((candidate) => hasHubSettings({ hash }, candidate)) ?? settings;
 }
 
 function withImages(defaults: Settings, found: readonly (readonly [ImageName, string | undefined])[]): Settings {

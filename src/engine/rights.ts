@@ -93,10 +93,8 @@ function operatorRights(): ResourceAttributes[] {
       ...needs('escalate bind', RBAC, 'roles', namespace),
     ]),
     ...needs('create patch delete', ADMISSION, POLICIES),
-    // A run stands in for an approver that is not ready.
-    ...needs('watch', CERTIFICATES, 'certificatesigningrequests'),
-    ...needs('patch', CERTIFICATES, 'certificatesigningrequests/approval'),
-    ...needs('approve', CERTIFICATES, 'signers'),
+    // To see that the system pods which a run restarts are back.
+    ...needs('get', 'apps', 'daemonsets replicasets statefulsets'),
   ];
 }
 

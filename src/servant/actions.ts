@@ -1,4 +1,5 @@
 import { releaseNamed } from '../releases/index.js';
+import { hostPrograms } from '../releases/host-programs.js';
 import type { Settings } from '../settings/core.js';
 import { imageOf } from '../settings/images.js';
 import { featureEnv } from './features.js';
@@ -40,6 +41,8 @@ export interface Task {
   image: string;
   imagePullSecret: string;
   env: Record<string, string>;
+  /** Digest of the programs that it leaves on the host. */
+  programs?: string;
   /** The other images to fetch, each with what makes it end at once. */
   pull?: { others: { image: string; command?: string[]; args?: string[] }[]; secrets: { name: string }[] };
 }
@@ -51,7 +54,7 @@ export function taskOf(action: Action, node: string, settings: Settings, env: Ta
 
 export function convertTask(settings: Settings, node: string, pool: string): Task {
   const release = releaseNamed(settings.release);
-  return taskOf('convert', node, settings, {
+  const task = taskOf('convert', node, settings, {
     ...release.servantEnv,
     SERVER_ADDR: settings.serverAddr.join(','),
     BOOTSTRAP_MODE: settings.bootstrapMode,
@@ -63,4 +66,5 @@ export function convertTask(settings: Settings, node: string, pool: string): Tas
     // Our approver takes a request for a node's name from that node alone.
     ...(settings.confineNodes && { BOOTSTRAP_AS_NODE: 'yes' }),
   });
+  return { ...task, programs: hostPrograms(release).digest };
 }

@@ -4,7 +4,6 @@ import { type Feature, featuresOn, flagOf, SITE_SETTINGS, type SiteSettings } fr
 const WORKS = 'on';
 const LONGEST_REASON = 300;
 
-/** Nothing where all are off, so that the task stays the one that an earlier yurtctl gave. */
 export function featureEnv(settings: SiteSettings): Record<string, string> {
   const ofService = featuresOn({ ...settings, offlineStart: false }).map((key) => SITE_SETTINGS[key].name);
   return {

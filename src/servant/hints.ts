@@ -53,6 +53,8 @@ const HINTS: Readonly<Record<string, string>> = {
   NotReadyAfterSwitch: 'See `yurtctl logs NODE`, and run the same command again when it is Ready.',
   NotRenewed:
     "See the node's requests in `kubectl get csr`. yurtctl-approver approves the hub's, and kube-controller-manager the kubelet's.",
+  PodsNotBack:
+    'See `kubectl get pods -A --field-selector spec.nodeName=NODE`. `yurtctl revert --edge-nodes NODE` takes the node back.',
   PodsNotRestarted: 'Make room in their disruption budgets, or delete those pods, then run the same command again.',
   PodsUnseen:
     "A drill finds containers by the kubelet's links to their logs. Restore that folder, and restart the pods.",

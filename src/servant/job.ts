@@ -1,6 +1,6 @@
 import { shortHash } from '../hash.js';
 import type { Manifest } from '../kube/types.js';
-import { listShipped, readShipped } from '../package.js';
+import { servantScripts } from '../package.js';
 import { render } from '../releases/render.js';
 import type { Task } from './actions.js';
 import type { Resources } from './resources.js';
@@ -46,14 +46,8 @@ export function scriptManifest(serverMinor = Infinity): Manifest {
 }
 
 function renderScript(): Manifest {
-  const names = listShipped('templates/servant/').filter((name) => name.endsWith('.sh'));
-  const files = Object.fromEntries(names.sort().map((name) => [name, readScript(`servant/${name}`)]));
+  const files = servantScripts();
   return renderOne('servant/script', { name: `yurtctl-servant-${shortHash(files)}`, files });
-}
-
-/** A checkout on Windows may have added carriage returns, which sh would take as part of each command. */
-export function readScript(path: string): string {
-  return readShipped(`templates/${path}`).replaceAll('\r\n', '\n');
 }
 
 export function jobManifest(

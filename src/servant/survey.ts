@@ -10,7 +10,7 @@ import type { Action } from './actions.js';
 import { scriptManifest, type Survey } from './job.js';
 
 // `check --on-nodes`, drill and renew add nothing to the inventory. Each run has a ConfigMap of its own, and renews it to
-// show that it is alive. Its label says `check` for all three, since that is what every release clears away.
+// show that it is alive. Its label says `check` for all three, so that one list finds any that was abandoned.
 
 const CONFIG_MAPS = { apiVersion: 'v1', kind: 'ConfigMap', namespace: NAMESPACE };
 const ACTION = 'yurtctl.openyurt.io/action';

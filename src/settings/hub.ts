@@ -1,14 +1,15 @@
-import { isDeepStrictEqual } from 'node:util';
 import * as v from 'valibot';
+import { memoized } from '../collections.js';
 import { usageError } from '../errors.js';
 import { list, repeated, value } from '../flags/flag.js';
 import { mapped, oneOf, textThat, UNCHECKED } from '../flags/forms.js';
 import { shortHash } from '../hash.js';
+import { formerHubConfigHash } from '../migrations.js';
 import { SERVER } from './addresses.js';
 import type { Settings } from './core.js';
 import { imageOf } from './images.js';
 import { hubNamespace } from './security.js';
-import { remembered, type Setting, valueIn } from './setting.js';
+import { partOf, remembered } from './setting.js';
 import { SITE_SETTINGS } from './site.js';
 
 export const BOOTSTRAP_MODES = ['auto', 'kubeletcertificate', 'token'] as const;
@@ -78,15 +79,17 @@ export function hubArgValues(hubArgs: readonly string[], flag: string): string[]
   });
 }
 
-/**
- * A host is reconfigured when this changes. It covers only what the operator chose, so that a newer yurtctl does not
- * roll the fleet by itself: any other setting counts only while it differs from its initial value.
- */
+/** A host is reconfigured when this changes. */
 export function hubConfigHash(settings: Settings): string {
-  const { release, serverAddr, hubArgs, bootstrapMode } = settings;
-  const others = Object.entries<Setting>(HUB_SETTINGS).flatMap(([key, { initial }]) => {
-    const chosen = valueIn(settings, key);
-    return key in { serverAddr, hubArgs, bootstrapMode } || isDeepStrictEqual(chosen, initial) ? [] : [[key, chosen]];
-  });
-  return shortHash([release, imageOf(settings, 'yurthub'), serverAddr, hubArgs, bootstrapMode, ...others]);
+  return shortHash([settings.release, imageOf(settings, 'yurthub'), partOf(settings, HUB_SETTINGS)]);
+}
+
+const hashesOf = memoized((settings: Settings) => [
+  hubConfigHash(settings),
+  formerHubConfigHash(settings, imageOf(settings, 'yurthub')),
+]);
+
+/** Whether a node's record is of a hub with these settings. */
+export function hasHubSettings(record: { hash: string } | undefined, settings: Settings): boolean {
+  return record !== undefined && hashesOf(settings).includes(record.hash);
 }

@@ -6,37 +6,29 @@ import type { Release } from '../releases/release.js';
 import { podOf } from './recovery.js';
 import { remembered } from './setting.js';
 
-// A first conversion has each of these closed. An inventory from before them reads as open, and changes only when asked.
-
 export const HUB_NAMESPACES = [PUBLIC_NAMESPACE, NAMESPACE] as const;
 
 const isIn = ({ isConfinable }: Release): boolean => isConfinable;
 
 export const confineNodes = remembered(
-  toggle('confine-nodes', 'Approve a certificate only for whoever asks, and let no edge node draw a cloud component', {
-    shownDefault: 'true',
-  }),
-  false,
+  toggle('confine-nodes', 'Approve a certificate only for whoever asks, and let no edge node draw a cloud component'),
+  true,
   { isIn, initialIn: isIn, recover: (objects) => podOf(objects, APPROVER) !== undefined },
 );
 
 export const privateHub = remembered(
-  toggle('private-hub', 'Keep ordinary pods away from the hub; offline they then have no API', {
-    shownDefault: 'true',
-  }),
-  false,
+  toggle('private-hub', 'Keep ordinary pods away from the hub; offline they then have no API'),
+  true,
   { isIn, initialIn: isIn },
 );
 
 export const hubNamespace = remembered(
-  value('hub-namespace', `Where ${HUB_CONFIG} lives; every node may read the ConfigMaps there`, oneOf(HUB_NAMESPACES), {
-    shownDefault: PUBLIC_NAMESPACE,
-  }),
-  NAMESPACE,
+  value('hub-namespace', `Where ${HUB_CONFIG} lives; every node may read the ConfigMaps there`, oneOf(HUB_NAMESPACES)),
+  PUBLIC_NAMESPACE,
   {
     isIn,
     schema: v.picklist(HUB_NAMESPACES),
-    initialIn: (release) => (isIn(release) ? PUBLIC_NAMESPACE : undefined),
+    initialIn: (release) => (isIn(release) ? undefined : NAMESPACE),
     recover: (objects) =>
       HUB_NAMESPACES.find((one) =>
         objects.some(({ metadata }) => metadata.name === HUB_CONFIG && metadata.namespace === one),

@@ -8,7 +8,7 @@ type Storable = string | number | boolean | string[];
 
 /** A flag whose value the inventory keeps, so that a later run which leaves it out has it too. */
 export interface Setting<T = unknown> extends Flag<T | undefined> {
-  /** What a first convert has without the flag, and what an inventory from before this setting is read with. */
+  /** The default. */
   initial: T;
   schema: v.GenericSchema<unknown, T>;
   /** Between the items of a list, where a plan shows a change. */
@@ -21,7 +21,7 @@ export interface Setting<T = unknown> extends Flag<T | undefined> {
   isLongList?: boolean;
   /** Reads it back from yurtctl's objects, once the inventory is lost. Without this it starts anew. */
   recover?(objects: readonly Manifest[], release: Release): T | undefined;
-  /** Where a release has an initial value of its own. */
+  /** For a release that cannot have the default. */
   initialIn?(release: Release): T | undefined;
   /** A release that lacks it warns of the flag, and does not record it. */
   isIn?(release: Release): boolean;

@@ -5,9 +5,8 @@ import { type Remembered, remembered, type Setting, valueIn } from './setting.js
 
 const isIn = ({ servesSites }: Release): boolean => servesSites;
 
-/** On in a first conversion. An inventory from before it reads as off, so that its fleet changes only when asked. */
 const feature = (name: string, describe: string): Setting<boolean> =>
-  remembered(toggle(name, describe, { shownDefault: 'true' }), false, { isIn, initialIn: isIn });
+  remembered(toggle(name, describe), true, { isIn, initialIn: isIn });
 
 export const OFFLINE_SETTINGS = {
   localDns: feature('local-dns', "Answer cluster names on each edge node, with a copy of the cluster's CoreDNS"),

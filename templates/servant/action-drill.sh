@@ -10,7 +10,7 @@
 }
 
 act() {
-  # An earlier pod of this Job may have died half way, on a host whose guard is too old to know of drills.
+  # An earlier pod of this Job may have died half way, too recently for the guard to have noticed.
   ! drill_is_abandoned || finish_drill
   begin_job
   check_drill

@@ -45,9 +45,7 @@ apply_site() {
   [ -e "$site/unit" ] || { remove_site; return; }
   if [ "$(cat "$SITE_UNIT" 2>/dev/null)" != "$(cat "$site/unit")" ] || ! site_runs "$1"; then
     log "starting the site service of $1"
-    # So that a yurtctl which knows nothing of this service removes it too.
-    remember tree "$WANTS/yurtctl-site.service" && remember tree "$SITE_UNIT" &&
-      write_file "$SITE_UNIT" 644 <"$site/unit" && enable_unit yurtctl-site.service &&
+    write_file "$SITE_UNIT" 644 <"$site/unit" && enable_unit yurtctl-site.service &&
       end_boot && restart_unit yurtctl-site.service || return 1
   fi
   has_private_hub || withdraw_from_hub
@@ -61,9 +59,7 @@ site_runs() {
 
 # Its first round has then remembered the pods that run.
 wait_for_site() {
-  [ -z "${SITE_FEATURES:-}" ] || poll "$1" test -e "$SITE_GAPS" || return 1
-  # Left behind by an older yurtctl, the copy would hide the CNI's own configuration for good.
-  [ ! -e "$SITE_STATE/hooks" ] || remember tree "$(head -n 1 "$SITE_STATE/hooks")"
+  [ -z "${SITE_FEATURES:-}" ] || poll "$1" test -e "$SITE_GAPS"
 }
 
 remove_site() {

@@ -45,6 +45,5 @@ print_private_hub_settings() {
   is_site_feature private-hub || return 0
   cat <<END
 Environment=$(printf '%s\n' "API_SERVICE=$API_SERVICE" "HUB_PORT=$HUB_PORT" "HUB_GAP=$HUB_GAP" | quote_for_systemd)
-ExecStopPost=-/bin/sh -c 'test -e $DROP_IN || { $WITHDRAW_FROM_HUB; } 2>/dev/null; true'
 END
 }

@@ -11,7 +11,7 @@ BEFORE_KUBE_PROXY=-110
 BOOT_IS_OVER=$SCRATCH/site-started
 
 # Two lines: the paths of the configuration and the plugin in the runtime's folders, listed before they are written.
-HOOKS=
+HOOKS=$SITE_STATE/hooks
 
 # why_no_rules RULES
 why_no_rules() {
@@ -31,13 +31,12 @@ end_boot() {
 
 # The runtime reads its configuration a moment after a change, and until then calls the plugin that it named.
 unhook_network() {
-  HOOKS=$(cat "$SITE_STATE/hooks" 2>/dev/null || printf %s "$HOOKS")
-  [ -n "$HOOKS" ] || return 0
-  hooked_config=$(printf '%s\n' "$HOOKS" | head -n 1) hooked_plugin=$(printf '%s\n' "$HOOKS" | tail -n 1)
+  [ -s "$HOOKS" ] || return 0
+  hooked_config=$(head -n 1 "$HOOKS") hooked_plugin=$(tail -n 1 "$HOOKS")
   remove_hook "$hooked_config" && sleep 1 || return 1
   # Multus copies the first file into its own. The wrapper by itself only runs the real plugin, so it can stay for that.
   grep -qs "\"${hooked_plugin##*/}\"" "${hooked_config%/*}"/* || remove_hook "$hooked_plugin" || return 1
-  rm -rf "$OWN_PLUGINS" "$SITE_STATE/hooks" && HOOKS=
+  rm -rf "$OWN_PLUGINS" "$HOOKS"
 }
 
 remove_hook() {

@@ -10,7 +10,6 @@ ROUTE_PROTOCOL=149
 # What a pod was given while the hub was open.
 OPEN_HUB=169.254.2.1
 RELAY_ADDRESS=127.0.0.1:10268
-WITHDRAW_FROM_HUB="nft delete table ip $HUB_TABLE; ip route flush dev lo proto $ROUTE_PROTOCOL"
 
 # Words of the form POD-UID:PID-IN-THE-POD:RELAY-PID.
 RELAYS=
@@ -30,7 +29,8 @@ lead_host_to_hub() {
 }
 
 withdraw_from_hub() {
-  eval "$WITHDRAW_FROM_HUB" 2>/dev/null
+  nft delete table ip "$HUB_TABLE" 2>/dev/null
+  ip route flush dev lo proto "$ROUTE_PROTOCOL" 2>/dev/null
   true
 }
 

@@ -107,10 +107,9 @@ install_hooks() {
   find_plugin || return 1
   wrapper=$folder/yurtctl-$type copy=$conf_dir/$OWN_CONFIG.${config_file##*.}
   wanted=$(printf '%s\n' "$copy" "$wrapper")
-  [ "$(cat "$SITE_STATE/hooks" 2>/dev/null)" = "$wanted" ] || unhook_network || return 1
-  HOOKS=$wanted
+  [ "$(cat "$HOOKS" 2>/dev/null)" = "$wanted" ] || unhook_network || return 1
   mkdir -p "$SITE_STATE/addresses" "$OWN_PLUGINS" &&
-    keep_file "$SITE_STATE/hooks" 644 "$HOOKS" &&
+    keep_file "$HOOKS" 644 "$wanted" &&
     keep_file "$OWN_PLUGINS/host-local" 755 "$(print_host_local)" &&
     keep_file "$wrapper" 755 "$(print_wrapper)" &&
     echo '{"cniVersion":"0.3.1"}' | CNI_COMMAND=VERSION CNI_PATH=$folder "$wrapper" >/dev/null 2>&1 &&

@@ -29,12 +29,11 @@ has_feature() {
   case ,${FEATURES:?}, in *,"$1",*) ;; *) return 1 ;; esac
 }
 
-# It clears up after itself, since a yurtctl that reverts this host may be too old to know of it.
 watch_site() {
   see_to_boot &
   tick=0
   said=none
-  while [ -e "$STATE/format" ]; do
+  while :; do
     [ $((tick % TICKS_IN_A_ROUND)) = 0 ] && is_new_round=yes || is_new_round=no
     # They are written anew, since a firewall that reloads may flush them.
     [ -z "${API_SERVICE:-}" ] || [ "$is_new_round" = no ] || lead_host_to_hub
@@ -48,9 +47,6 @@ watch_site() {
     tick=$((tick + 1))
     rest
   done
-  unhook_network
-  withdraw_names
-  withdraw_from_hub
 }
 
 serve_names() {

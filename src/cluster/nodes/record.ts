@@ -34,7 +34,8 @@ const edgeRecord = v.object({
   optedOut: v.optional(v.literal(true)),
   /** Digest of the hub's configuration. */
   hash: v.string(),
-  /** The machine that the record is about. Absent in those of yurtctl 0.1.0. */
+  programs: v.optional(v.object({ digest: v.string(), version: v.pipe(v.string(), v.regex(/^\d[\w.+-]{0,63}$/)) })),
+  /** The machine that the record is about, where its kubelet names one. */
   machine: v.optional(v.string()),
   /** By setting, for each site feature that the host was given: `on`, or why it cannot have it. */
   features: v.optional(v.record(v.string(), v.string())),
@@ -44,6 +45,8 @@ const edgeRecord = v.object({
   since: v.number(),
   /** Unix seconds. When a hub that was open to pods closed: those that started in between hold a dead address. */
   privateSince: v.optional(v.number()),
+  /** A servant has been sent to open the hub, so `features` no longer shows that pods were kept from it. */
+  isOpening: v.optional(v.literal(true)),
   /** Unix seconds. Set once the host is confirmed reverted, while pods and labels are still to do. */
   until: v.optional(v.number()),
   convertedBy,

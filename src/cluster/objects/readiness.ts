@@ -26,12 +26,10 @@ export function whyNotReady(object: Manifest): string | undefined {
   return refusalOfPods(object) ?? 'it has no ready pod';
 }
 
-/** With `orPlaced`, it is enough that a pod which is yet to start has a node. */
 export async function waitUntilReady(
   reader: KubeReader,
   ref: ObjectRef,
   { timeoutMs, signal, emit }: Patience,
-  { orPlaced = false } = {},
 ): Promise<void> {
   const [tell, isStuck] = [explainWait(emit, describeRef(ref)), stuckDetector()];
   let why: string | undefined;
@@ -40,8 +38,6 @@ export async function waitUntilReady(
     why = whyNotReady(object);
     if (why === undefined) return true;
     const pods = ref.kind === 'Deployment' ? await listPodsOf(reader, object, ifUnready) : [];
-    if (orPlaced && pods.some(({ spec }) => spec?.nodeName)) why = undefined;
-    if (why === undefined) return true;
     const [telling] = [...pods.filter(troubleOf), ...pods];
     if (telling) why = describeTrouble(telling);
     tell(why);

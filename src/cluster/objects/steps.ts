@@ -16,8 +16,6 @@ const NOT_OURS = 'yurtctl did not create it';
 
 interface ApplyRules {
   residue?: readonly ObjectRef[];
-  /** It stays as another yurtctl rendered it. */
-  isHeld?: (ref: ObjectRef) => boolean;
   /** It has been edited, and this run is asked to undo that. */
   isOverruled?: (desired: Manifest, live: Manifest) => boolean;
 }
@@ -25,7 +23,7 @@ interface ApplyRules {
 export function planApply(
   desired: readonly Manifest[],
   liveObjects: LiveObjects,
-  { residue = [], isHeld, isOverruled }: ApplyRules = {},
+  { residue = [], isOverruled }: ApplyRules = {},
 ): ObjectStep[] {
   return desired.map((manifest): ObjectStep => {
     const ref = refOf(manifest);
@@ -36,13 +34,7 @@ export function planApply(
     if (appliedHashOf(live) === undefined) return { ...step, action: 'keep', message: NOT_OURS };
     if (live.metadata.deletionTimestamp) return { ...step, action: 'create' };
     if (isOverruled?.(manifest, live)) return { ...step, action: 'update' };
-    if (appliedHashOf(live) === shortHash(manifest)) return { ...step, action: 'unchanged' };
-    if (!isHeld?.(ref)) return { ...step, action: 'update' };
-    return {
-      ...step,
-      action: 'unchanged',
-      message: 'this yurtctl has another template; pass --openyurt-version to apply it',
-    };
+    return { ...step, action: appliedHashOf(live) === shortHash(manifest) ? 'unchanged' : 'update' };
   });
 }
 

@@ -15,7 +15,7 @@ const decodePod = decoder(
     message Time { int64 seconds = 1; }
     message Spec {
       repeated Container containers = 2; map<string, string> nodeSelector = 7; string nodeName = 10;
-      Affinity affinity = 18; repeated Container initContainers = 20; repeated Toleration tolerations = 22;
+      bool hostNetwork = 11; Affinity affinity = 18; repeated Container initContainers = 20; repeated Toleration tolerations = 22;
       string priorityClassName = 24;
     }
     message Container { repeated Mount volumeMounts = 9; }
@@ -30,9 +30,10 @@ const decodePod = decoder(
       int64 tolerationSeconds = 5 [features.field_presence = EXPLICIT];
     }
     message Status {
-      string phase = 1; repeated ContainerStatus containerStatuses = 8;
+      string phase = 1; repeated Condition conditions = 2; repeated ContainerStatus containerStatuses = 8;
       repeated ContainerStatus initContainerStatuses = 10;
     }
+    message Condition { string type = 1; string status = 2; }
     message ContainerStatus { State state = 2; }
     message State { Running running = 2; }
     message Running { Time startedAt = 1; }`,

@@ -3,6 +3,7 @@ import { collectionPath } from '../../kube/paths.js';
 import type { Query } from '../../kube/transport.js';
 import type { Deployment, Labels, Manifest, NodeSelectorTerm, Pod, PodSpec } from '../../kube/types.js';
 import * as keys from '../../releases/keys.js';
+import { isReady } from './trouble.js';
 
 export const PODS_PATH = '/api/v1/pods';
 const TOKEN_MOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
@@ -20,7 +21,9 @@ export interface PodInfo {
   finished: boolean;
   terminating: boolean;
   system: boolean;
+  hostNetwork: boolean;
   mountsToken: boolean;
+  ready: boolean;
   /** Unix seconds by the node's clock, for the oldest and the youngest running container. */
   started?: { first: number; last: number };
   nodeSelector?: Labels;
@@ -30,7 +33,8 @@ export interface PodInfo {
 }
 
 /** A field that this reads must also be in the schema of every-pod.ts. */
-export function slimPod({ metadata, spec, status }: Pod): PodInfo {
+export function slimPod(pod: Pod): PodInfo {
+  const { metadata, spec, status } = pod;
   const { annotations = {}, namespace = '' } = metadata;
   const containers = [...(spec?.containers ?? []), ...(spec?.initContainers ?? [])];
   const starts = [...(status?.containerStatuses ?? []), ...(status?.initContainerStatuses ?? [])]
@@ -49,6 +53,8 @@ export function slimPod({ metadata, spec, status }: Pod): PodInfo {
     finished: status?.phase === 'Succeeded' || status?.phase === 'Failed',
     terminating: metadata.deletionTimestamp !== undefined,
     system: namespace === keys.NAMESPACE || (spec?.priorityClassName ?? '').startsWith('system-'),
+    hostNetwork: spec?.hostNetwork === true,
+    ready: isReady(pod),
     mountsToken: containers.some(({ volumeMounts }) => volumeMounts?.some((m) => m.mountPath === TOKEN_MOUNT)),
     started: starts.length > 0 ? { first: Math.min(...starts), last: Math.max(...starts) } : undefined,
     nodeSelector: spec?.nodeSelector,

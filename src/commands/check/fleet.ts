@@ -1,6 +1,5 @@
 import { byProblem, type Check, type Finding, onNodes } from '../../checks/check.js';
-import { readRecord } from '../../cluster/nodes/conversion.js';
-import { onThese, reconvert } from '../../cluster/nodes/repairs.js';
+import { onThese } from '../../cluster/nodes/repairs.js';
 import { movingByLabel } from '../../engine/nodes/sites.js';
 import type { CertificateSigningRequest } from '../../kube/types.js';
 import { APPROVER, EVACUATION } from '../../releases/keys.js';
@@ -27,20 +26,16 @@ const conversions: Check<ConvertedInput> = {
   title: 'no node is half converted, or off its hub',
   problem: 'some nodes are half converted, outdated or off their hub',
   test(input) {
-    const behind = input.nodes.filter(
+    const behind = (input.lock?.isLive ? [] : input.nodes).filter(
       ({ standing: { role, state, hold, conversion } }) =>
         role === 'edge' && state === 'pending' && !hold && conversion !== 'reverting',
     );
+    const lacksOnlyPrograms = ({ standing }: (typeof behind)[number]): boolean => standing.lacks.join() === 'programs';
     const isUnproven = input.inventory.hubBefore !== undefined;
-    const onAnyMachine = input.nodes.filter((node) => {
-      const { record } = readRecord(node);
-      const isOurs = record?.role === 'edge' && node.standing.state === 'converted';
-      return isOurs && record.machine === undefined && node.machine !== undefined;
-    });
     return [
       ...problemsOf(input, (reason) => reason !== 'NotReady', 'error'),
       onNodes(
-        input.lock?.isLive ? [] : behind,
+        behind.filter((node) => !lacksOnlyPrograms(node)),
         {
           severity: 'warning',
           message: 'these do not run the recorded hub configuration yet',
@@ -49,13 +44,9 @@ const conversions: Check<ConvertedInput> = {
         (names) => onThese('convert')(isUnproven ? names.slice(0, 1) : names),
       ),
       onNodes(
-        onAnyMachine,
-        {
-          severity: 'warning',
-          message: 'their records name no machine, so a replaced host would go unnoticed on',
-          remedy: 'Have a servant confirm each host:',
-        },
-        reconvert,
+        behind.filter(lacksOnlyPrograms),
+        { severity: 'warning', message: "these hosts lack this yurtctl's programs", remedy: 'Roll them out:' },
+        () => 'yurtctl convert',
       ),
     ];
   },

@@ -26,6 +26,7 @@ import { releaseNamed } from '../../releases/index.js';
 import { Tenants } from '../../servant/tenants.js';
 import { NODE_SETTINGS } from '../../settings/nodes.js';
 import { webhooksCheck } from '../convert/checks/admission.js';
+import { VERSION_CHANGE } from '../convert/defaults.js';
 import { conversion } from '../convert/index.js';
 import type { ConvertOptions } from '../convert/options.js';
 import { AUTONOMY_CHECKS, readEdgePods } from './autonomy.js';
@@ -43,6 +44,7 @@ import { explainDenials } from './rbac/links.js';
 import { readPolicy } from './rbac/policy.js';
 import { hubSuspect } from './rbac/suspects.js';
 import { checkSecurity } from './security/index.js';
+import { upToDateCheck } from './up-to-date.js';
 
 export interface CheckOptions extends ConvertOptions {
   pre: boolean;
@@ -143,11 +145,13 @@ function matchesFile(options: CheckOptions): Check<Cluster> {
     async test(cluster) {
       const unchecked: Preflight = () => Promise.resolve([]);
       const { forecast } = await Tenants.during((tenants) => planOf(conversion(options, tenants, unchecked), cluster));
-      return forecast.changes.map((change) => ({
-        severity: 'error',
-        message: `convert would change ${describeChange(change)}`,
-        remedy: 'Convert with the file, or correct it. `yurtctl get settings` prints what the cluster has.',
-      }));
+      return forecast.changes
+        .filter(({ setting }) => setting !== VERSION_CHANGE)
+        .map((change) => ({
+          severity: 'error',
+          message: `convert would change ${describeChange(change)}`,
+          remedy: 'Convert with the file, or correct it. `yurtctl get settings` prints what the cluster has.',
+        }));
     },
   };
 }
@@ -176,7 +180,7 @@ async function after(cluster: Cluster, options: CheckOptions): Promise<Examinati
   const { settings } = inventory;
   const edgeNodes = onHubs(nodes);
   const input = {
-    ...{ ...around, reader, inventory, settings, serverMinor: version.minor, mend },
+    ...{ ...around, reader, inventory, settings, serverMinor: version.minor, mend, unchosen: inventory.unchosen ?? [] },
     ...{ nodes, edgeNodes, poolOf: poolsOf(all), pods, unreadyPods },
   };
   const inspect = (group: CheckGroup, own: readonly Check<ConvertedInput>[], about = nodes): Promise<CheckResult[]> =>
@@ -187,7 +191,7 @@ async function after(cluster: Cluster, options: CheckOptions): Promise<Examinati
     examine('Cluster', [versionCheck], access),
     inspect('Cluster', [webhooksCheck]),
     examine('Cluster', options.file ? [matchesFile(options)] : [], cluster),
-    inspect('Components', [...COMPONENT_CHECKS, hubAccess], all),
+    inspect('Components', [...COMPONENT_CHECKS, upToDateCheck(cluster), hubAccess], all),
     examine('Nodes', [protectionCheck], { nodes: all, selected }),
     inspect('Nodes', FLEET_CHECKS),
     inspect('Autonomy', AUTONOMY_CHECKS),

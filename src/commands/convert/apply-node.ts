@@ -11,6 +11,7 @@ import { type EdgeRecord, NODE_RECORD_FORMAT } from '../../cluster/nodes/record.
 import { onThese } from '../../cluster/nodes/repairs.js';
 import { evictPods } from '../../cluster/pods/evictions.js';
 import { podName, podsOn } from '../../cluster/pods/pods.js';
+import { awaitSuccessors } from '../../cluster/pods/successors.js';
 import {
   discardJob,
   failed,
@@ -26,11 +27,13 @@ import {
   restartsAfterConvert,
   restartsAfterRevert,
 } from '../../engine/nodes/restarts.js';
+import { hostPrograms } from '../../releases/host-programs.js';
 import { releaseNamed } from '../../releases/index.js';
 import { EDGE_LABEL, OFF_HUB, POOL_LABEL, TRUSTED_LABEL } from '../../releases/keys.js';
 import type { NodeResult } from '../../results.js';
 import { convertTask } from '../../servant/actions.js';
 import { endOf, featuresAfter, gapWarnings, hasFeature } from '../../servant/features.js';
+import { hintFor } from '../../servant/hints.js';
 import type { JobInfo } from '../../servant/observed.js';
 import type { Settings } from '../../settings/core.js';
 import { hubConfigHash } from '../../settings/hub.js';
@@ -85,7 +88,7 @@ export async function convertNode(step: ConvertStep, settings: Settings, session
   const result = await finishConversion(
     step,
     settings,
-    { ...intent, image, ...times, features },
+    { ...intent, image, ...times, features, isOpening: undefined },
     { switchedAt: Math.max(switchedAt, times.since), job: outcome.job },
     session,
   );
@@ -112,6 +115,8 @@ export function intentOf(target: EdgeTarget, settings: Settings, now: number): E
     autonomy,
     optedOut,
     hash: hubConfigHash(settings),
+    programs: hostPrograms(releaseNamed(settings.release)),
+    isOpening: target.hubTurns === 'open' || record?.isOpening || undefined,
     machine: node.machine,
     image: history?.image ?? imageOf(settings, 'yurthub'),
     since: history?.since ?? Math.floor(now / 1000),
@@ -178,7 +183,8 @@ export async function finishConversion(
     withRecord(recordAs(restarts.evict.length > 0 ? 'restarting-pods' : 'converted'), marks),
   );
 
-  const protectedPods = await evictPods(client, restarts.evict, { timeoutMs: options.jobTimeoutMs, signal, emit });
+  const [patience, at] = [{ timeoutMs: options.jobTimeoutMs, signal, emit }, client.serverNow()];
+  const protectedPods = await evictPods(client, restarts.evict, patience);
   if (protectedPods.length > 0) {
     const pods = sample(protectedPods.map(podName));
     report.warn(
@@ -188,9 +194,18 @@ export async function finishConversion(
     await patchNode(client, node, withRecord(recordAs('converted')));
   }
   const evict = restarts.evict.filter((pod) => !protectedPods.includes(pod));
-  return {
-    ...step.result,
-    state: 'converted',
-    ...describeRestarts({ evict, leave: [...restarts.leave, ...protectedPods] }),
-  };
+  const restarted = describeRestarts({ evict, leave: [...restarts.leave, ...protectedPods] });
+  const absence = await awaitSuccessors(
+    client,
+    {
+      node: { ...node, labels: { ...node.labels, ...edgeLabels(pool) } },
+      evicted: evict.filter(({ system }) => system),
+      at,
+      podsNow: () => podsNow(node.name),
+    },
+    patience,
+  );
+  if (absence === undefined) return { ...step.result, state: 'converted', ...restarted };
+  const [reason, message] = ['PodsNotBack', `the node is converted, but ${absence}`];
+  return { ...failed(node.name, { reason, message, hint: hintFor(reason, node.name) }), ...restarted };
 }

@@ -1,9 +1,13 @@
 import { mapInWindow } from '../../async.js';
+import { listNodes } from '../../cluster/nodes/every-node.js';
 import { writeHolds } from '../../cluster/nodes/holds.js';
 import { labelAsCloud, NODE_DELETED, unlessGone } from '../../cluster/nodes/nodes.js';
+import { readObjects } from '../../cluster/objects/objects.js';
+import { isWrite, objectResult, planDelete } from '../../cluster/objects/steps.js';
 import type { ComponentWorkload } from '../../components/component.js';
 import { COMPONENTS } from '../../components/index.js';
 import { type Session, signatureOf } from '../../engine/change-cluster.js';
+import { describeDefaultsDue, hubsBehind } from '../../engine/convergence.js';
 import { type Inventory, writeInventory } from '../../engine/inventory.js';
 import { forgetFailure } from '../../engine/nodes/failures.js';
 import { switchNodeControllerOff } from '../../engine/nodes/node-controller.js';
@@ -11,11 +15,10 @@ import { rollOutNodes } from '../../engine/nodes/node-rollout.js';
 import { applyEdits, type EditStep } from '../../engine/objects/edits.js';
 import { awaitAgents } from '../../engine/objects/health.js';
 import { clearTraces, deleteComponents, installComponents, withTracesOn } from '../../engine/objects/install.js';
-import { startStandIns } from '../../engine/objects/stand-ins.js';
 import { describeTrial, pilotChanges } from '../../engine/pilot.js';
 import { settingChanges } from '../../engine/settings.js';
 import { explain } from '../../errors.js';
-import type { Labels } from '../../kube/types.js';
+import type { Labels, ObjectRef } from '../../kube/types.js';
 import { releaseNamed } from '../../releases/index.js';
 import { TRUSTED_LABEL } from '../../releases/keys.js';
 import type { NodeResult } from '../../results.js';
@@ -58,17 +61,35 @@ export async function applyConvert(
   await clearOrphanedTraces(plan, session);
   await mapInWindow(plan.recovered, session.client.width, (node) => forgetFailure(session, node));
   const nodeControllerOff = await switchNodeControllerOff(session, plan.toSwitchOff, inventory, jobTimeoutMs);
-  const endStandIns = await startStandIns(session, inventory.settings);
-  try {
-    await rollOutNodes(session, options, {
-      ...{ command: 'convert', nodes: facts.nodes, steps, staleJobs, tenants },
-      work: (step, nodeSession) => convertNode(step, step.settings, nodeSession),
-    });
-    await recordVerdict(session, inventory, afterRollout(plan, { ...inventory, nodeControllerOff }, session));
-    await awaitAgents(session, applies, facts.nodes.items, readyTimeoutMs);
-  } finally {
-    await endStandIns();
+  await rollOutNodes(session, options, {
+    ...{ command: 'convert', nodes: facts.nodes, steps, staleJobs, tenants },
+    work: (step, nodeSession) => convertNode(step, step.settings, nodeSession),
+  });
+  const tried = { ...inventory, nodeControllerOff };
+  const judged = afterRollout(plan, tried, session);
+  await recordVerdict(session, inventory, judged);
+  if (plan.retired) await finishMove(plan.retired, judged ?? tried, session, readyTimeoutMs);
+  await awaitAgents(session, applies, facts.nodes.items, readyTimeoutMs);
+}
+
+/** Deletes what the hubs read before they moved, if the Nodes now show that every one has. */
+async function finishMove(
+  retired: readonly ObjectRef[],
+  inventory: Inventory,
+  session: Session,
+  timeoutMs: number,
+): Promise<void> {
+  const { client, report } = session;
+  const [nodes, live] = await Promise.all([listNodes(client), readObjects(client, retired)]);
+  const deletes = planDelete(retired, [], live).filter(isWrite);
+  const isTakenBack = retired.some(({ namespace }) => namespace === inventory.settings.hubNamespace);
+  if (isTakenBack || hubsBehind(nodes.items, inventory).length > 0) {
+    for (const step of deletes)
+      report.setObject(objectResult({ ...step, action: 'keep', message: 'hubs still read it' }));
+    return;
   }
+  await writeInventory(client, { ...inventory, formerHubNamespace: undefined });
+  await deleteComponents(session, deletes, timeoutMs);
 }
 
 /** This comes first, because the manager runs only where the label is. */
@@ -128,7 +149,9 @@ async function recordVerdict(
     judged.settings.imageRegistry === tried.settings.imageRegistry
       ? ''
       : ' The next convert puts the components back on the earlier registry.';
-  report.warn(
-    `Not kept, since it failed wherever it was tried: ${dropped.join(' ')}. To try again, give it again.${components}`,
-  );
+  const again =
+    describeDefaultsDue(judged).length < dropped.length
+      ? 'To try again, give it again.'
+      : 'These are defaults, so the next convert tries them again.';
+  report.warn(`Not kept, since it failed wherever it was tried: ${dropped.join(' ')}. ${again}${components}`);
 }

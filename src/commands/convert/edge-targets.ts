@@ -2,10 +2,12 @@ import { edgeRecordOf, isOnHub } from '../../cluster/nodes/conversion.js';
 import { autonomyOf, type NodeInfo } from '../../cluster/nodes/nodes.js';
 import type { EdgeRecord } from '../../cluster/nodes/record.js';
 import { MOST_NAMES_IN_A_COMMAND } from '../../cluster/nodes/repairs.js';
+import { type Lag, lagOf } from '../../engine/convergence.js';
 import { isInPilot, type Pilot } from '../../engine/pilot.js';
 import { mergeSettings } from '../../engine/settings.js';
 import { usageError } from '../../errors.js';
 import { isPoolName, POOL_NAME_RULE } from '../../names.js';
+import { VERSION } from '../../package.js';
 import { releaseNamed } from '../../releases/index.js';
 import { EDGE_LABEL, POOL_LABEL } from '../../releases/keys.js';
 import type { Change } from '../../results.js';
@@ -25,6 +27,7 @@ export interface EdgeTarget {
   /** The fleet's, or those of its pilot. */
   settings: Settings;
   hash: string;
+  lacks: Lag[];
   isPilot: boolean;
   pool: string;
   autonomy: string;
@@ -78,20 +81,37 @@ export function edgeTargets(
         ? selectedPool(node.labels, options.settings.poolSelectors ?? [])
         : poolFor(node, settings);
     const pool = options.file?.poolOf.get(node.name) ?? (byRule || (record?.pool ?? ''));
+    const lacks = record ? lagOf(record, hub.settings) : [];
     const changes = [
       { setting: 'pool', from: record?.pool, to: pool },
       { setting: 'autonomy', from: present, to: autonomy },
       { setting: 'hub image', from: record?.image, to: imageOf(hub.settings, 'yurthub') },
+      ...(lacks.includes('programs')
+        ? [{ setting: 'host programs', from: record?.programs?.version ?? 'older', to: VERSION }]
+        : []),
       { setting: 'machine', from: record?.machine, to: node.machine ?? record?.machine },
     ].filter(({ from, to }) => from !== undefined && from !== to);
-    const needsServant = !isOnHub(node, record) || record?.hash !== hub.hash || record.pool !== pool;
+    const needsServant = !isOnHub(node, record) || lacks.length > 0 || record?.pool !== pool;
     const needsPatch =
       changes.length > 0 ||
       record?.state !== 'converted' ||
       !labelled ||
       (hasPools && node.labels[POOL_LABEL] !== pool);
     const hubTurns = needsServant ? turnOfHub(node, hub.settings.privateHub) : undefined;
-    return { ...hub, node, record, isPilot, pool, autonomy, optedOut, needsServant, hubTurns, needsPatch, changes };
+    return {
+      ...hub,
+      node,
+      record,
+      lacks,
+      isPilot,
+      pool,
+      autonomy,
+      optedOut,
+      needsServant,
+      hubTurns,
+      needsPatch,
+      changes,
+    };
   });
   // A node that joins during --follow may get its label a little later.
   const due = options.course ? targets.filter(({ pool }) => pool !== '') : targets;

@@ -1,15 +1,17 @@
 import { edgeRecordOf } from '../../cluster/nodes/conversion.js';
+import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { MOST_NAMES_IN_A_COMMAND } from '../../cluster/nodes/repairs.js';
 import { warnOfHolds } from '../../engine/nodes/selection.js';
 import { labelledPoolOf, movingByLabel } from '../../engine/nodes/sites.js';
 import { isNarrowed } from '../../engine/options.js';
 import { pilotChanges } from '../../engine/pilot.js';
 import { mergeSettings } from '../../engine/settings.js';
+import { HUB_CONFIG } from '../../releases/keys.js';
 import { hubConfigHash } from '../../settings/hub.js';
 import { count, sample } from '../../text.js';
 import type { ConvertObservation } from './observe.js';
 import type { ConvertOptions } from './options.js';
-import { type ConvertStep, provenPlatforms } from './plan-node.js';
+import { type ConvertStep, isProven } from './plan-node.js';
 
 /** Of what a run means for the nodes and decisions that it is not about. */
 export function fleetWarnings(
@@ -30,15 +32,23 @@ export function fleetWarnings(
   ].filter((warning) => typeof warning === 'string');
 }
 
+export function warnOfMove(from: string | undefined, staying: readonly NodeInfo[]): string[] {
+  if (from === undefined || staying.length === 0) return [];
+  return [
+    `ConfigMap ${from}/${HUB_CONFIG} stays, and nodes may read that namespace's ConfigMaps, until a convert has moved these hubs: ${sample(staying.map(({ name }) => name))}.`,
+  ];
+}
+
 function warnOfSpread(
-  { facts, found, settings, edge }: ConvertObservation,
+  { facts, found, settings, edge, given }: ConvertObservation,
   options: ConvertOptions,
 ): string | undefined {
   if (!found || !isNarrowed(options) || hubConfigHash(found.settings) === hubConfigHash(settings)) return undefined;
   const selected = new Set(edge);
   const others = facts.nodes.items.filter((node) => edgeRecordOf(node) && !selected.has(node));
   if (others.length === 0) return undefined;
-  const advice = options.endsPilot ? '' : ' To keep them to the selection, add --pilot.';
+  const isAsked = hubConfigHash(mergeSettings(found.settings, given)) !== hubConfigHash(found.settings);
+  const advice = options.endsPilot || !isAsked ? '' : ' To keep them to the selection, add --pilot.';
   return `The hub's settings are the fleet's, so ${count(others.length, 'other node')} will get them at their next convert.${advice}`;
 }
 
@@ -46,8 +56,8 @@ function warnOfPromotion({ facts, found, edge }: ConvertObservation, options: Co
   if (options.endsPilot !== 'promote' || !found?.pilot) return undefined;
   const { pilot } = found;
   const nodes = facts.nodes.items;
-  const hash = hubConfigHash(mergeSettings(found.settings, pilot.settings));
-  if (provenPlatforms(nodes, hash).size === 0) return 'No node runs the pilot yet, so nothing has proved it.';
+  if (!isProven(nodes, mergeSettings(found.settings, pilot.settings)))
+    return 'No node runs the pilot yet, so nothing has proved it.';
   const selected = new Set(edge);
   const others = nodes.filter((node) => facts.places.get(node.name)?.role === undefined && !selected.has(node));
   if (!pilot.isFirst || others.length === 0) return undefined;

@@ -7,7 +7,7 @@ import type { Settings } from '../../settings/core.js';
 import { HUB_SETTINGS, hubConfigHash } from '../../settings/hub.js';
 import { partOf } from '../../settings/setting.js';
 import type { Pilots } from './pilot.js';
-import { provenPlatforms } from './plan-node.js';
+import { isProven } from './plan-node.js';
 
 // A new hub setting is recorded at once, so that an interrupted run loses nothing. Until some node has proved it, the
 // inventory also holds what to go back to.
@@ -34,14 +34,15 @@ export function hubBeforeChange(
   { settings: before, hubBefore }: Pick<Inventory, 'settings' | 'hubBefore'>,
   after: Settings,
 ): HubSettings | undefined {
-  const isProven = (settings: Settings): boolean => provenPlatforms(nodes, hubConfigHash(settings)).size > 0;
   const former = {
     ...partOf(before, HUB_SETTINGS),
     imageRegistry: before.imageRegistry,
     image: before.images.yurthub ?? '',
   };
-  const fallback = hubBefore && !isProven(before) ? hubBefore : former;
-  return isProven(after) || hubConfigHash(withHub(after, fallback)) === hubConfigHash(after) ? undefined : fallback;
+  const fallback = hubBefore && !isProven(nodes, before) ? hubBefore : former;
+  return isProven(nodes, after) || hubConfigHash(withHub(after, fallback)) === hubConfigHash(after)
+    ? undefined
+    : fallback;
 }
 
 /** The inventory as it should be once these nodes have had a servant, or nothing while the trial is open. */
@@ -65,7 +66,8 @@ export function pilotTrialOf(
 ): Pilots | undefined {
   const hashOf = (one: Pilot | undefined): string => hubConfigHash(mergeSettings(settings, one?.settings ?? {}));
   const hash = hashOf(pilot);
-  if (!pilot || hash === hashOf(undefined) || provenPlatforms(nodes, hash).size > 0) return undefined;
+  if (!pilot || hash === hashOf(undefined) || isProven(nodes, mergeSettings(settings, pilot.settings)))
+    return undefined;
   if (found?.pilot && hashOf(found.pilot) !== hash) return { pilot: found.pilot };
   return { pilot: pilot.isFirst ? { ...pilot, settings: {} } : undefined };
 }

@@ -20,7 +20,7 @@ import { type PullingPlan, withPulls } from './pull/plan.js';
 export const convertCommand: Command = {
   name: 'convert',
   summary: 'Turn a Kubernetes cluster into an OpenYurt edge cluster',
-  note: 'Defaults apply to the first run. After that, a flag that is left out keeps its recorded value.',
+  note: "A flag that is left out keeps its recorded value. A run also brings the components and hosts to this yurtctl's.",
   groups: {
     File: { FILENAME },
     ...CONVERSION_GROUPS,

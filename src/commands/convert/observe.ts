@@ -2,7 +2,7 @@ import type { Preflight } from '../../checks/check.js';
 import { type ControllerManager, findControllerManagers } from '../../cluster/controller-managers.js';
 import type { Hold } from '../../cluster/nodes/holds.js';
 import type { ObjectStep } from '../../cluster/objects/steps.js';
-import { COMPONENTS, wantedComponents } from '../../components/index.js';
+import { wantedComponents } from '../../components/index.js';
 import { findForeignManager, type ForeignManager } from '../../components/manager/foreign.js';
 import { permissionsCheck, requiredApisCheck, versionCheck } from '../../engine/access.js';
 import type { Cluster } from '../../engine/connect.js';
@@ -12,8 +12,7 @@ import { reconstructInventory } from '../../engine/lost-inventory.js';
 import { whyHeld } from '../../engine/nodes/selection.js';
 import { type Edits, readEdits } from '../../engine/objects/edits.js';
 import { type AgentGaps, readAgentGaps } from '../../engine/objects/health.js';
-import { defaultSettings, mergeSettings } from '../../engine/settings.js';
-import type { KubeReader } from '../../kube/client.js';
+import { mergeSettings, settingChanges } from '../../engine/settings.js';
 import { chooseRelease } from '../../releases/index.js';
 import type { Release } from '../../releases/release.js';
 import type { NodeResult } from '../../results.js';
@@ -22,6 +21,7 @@ import { abandonedSurveys } from '../../servant/survey.js';
 import type { PodsByNode, Tenants } from '../../servant/tenants.js';
 import type { Settings } from '../../settings/core.js';
 import { type ComponentSurvey, surveyComponents } from './components.js';
+import { baseSettings, unchosenAfter, vetoesOf } from './defaults.js';
 import { type EdgeTarget } from './edge-targets.js';
 import { fileWarnings, withHoldsOf, withoutRestatements } from './file/wanted.js';
 import { sortOut } from './targets/candidates.js';
@@ -30,7 +30,6 @@ import { choosePilot, concernOf, fleetFlags, type Pilots } from './pilot.js';
 import { needsPodFacts } from './plan-node.js';
 import { assignRoles, type Roles } from './roles.js';
 import { type Choice, chooseSettings } from './settings.js';
-import { vetoesOf } from './vetoes.js';
 
 /** All that a conversion's plan is made from. What to read follows from the settings and roles, so those are here too. */
 export interface ConvertObservation extends Choice, Roles, ComponentSurvey {
@@ -39,6 +38,7 @@ export interface ConvertObservation extends Choice, Roles, ComponentSurvey {
   storedHolds: readonly Hold[];
   /** The settings that this run asks for. */
   given: Partial<Settings>;
+  unchosen: string[];
   now: number;
   /** As it is stored, or else as it is read back from the cluster. */
   found?: Inventory;
@@ -72,8 +72,8 @@ export async function observeForConvert(
   const { reader, version } = cluster;
   const { dryRun } = typed;
   const access = { reader, version, command: 'convert', localDns: typed.settings.localDns, dryRun } as const;
-  const asked = chooseRelease(version.minor, undefined, typed.settings.release);
-  const warnings = await preflight([permissionsCheck], { ...access, release: asked });
+  const likely = chooseRelease(version.minor, undefined, typed.settings.release);
+  const warnings = await preflight([permissionsCheck], { ...access, release: likely });
 
   const [stored, foundManager, jobs, abandoned] = await Promise.all([
     gatherFacts(reader, typed),
@@ -83,28 +83,38 @@ export async function observeForConvert(
   ]);
   const nodes = stored.nodes.items;
   const found = stored.inventory ?? (await reconstructInventory(cluster, nodes));
-  const options = withoutRestatements({ ...typed, settings: fleetFlags(found, typed) }, found, stored);
+  const forFleet = fleetFlags(found, typed);
+  const options = withoutRestatements({ ...typed, settings: forFleet }, found, stored);
   const release = chooseRelease(version.minor, found?.settings.release, options.settings.release);
   warnings.push(...(await preflight([versionCheck, requiredApisCheck], { ...access, release })));
   const foreignManager = release.manager === 'yurt-manager' ? foundManager : undefined;
 
-  const base = found?.settings ?? (await firstSettings(reader, release));
+  const base = await baseSettings(reader, release, found, typed);
   const { settings: chosen } = chooseSettings({ release, found, base, nodes }, options);
-  const vetoed = await vetoesOf(reader, { chosen, recorded: found?.settings, given: options.settings });
+  const vetoed = await vetoesOf(reader, {
+    settings: chosen,
+    recorded: found?.settings,
+    given: options.settings,
+    nodes,
+  });
   warnings.push(...vetoed.warnings, ...fileWarnings(typed, stored));
-  const choice = chooseSettings({ release, found, base, nodes }, { ...options, settings: vetoed.given });
+  const choice = chooseSettings(
+    { release, found, base, nodes },
+    { ...options, settings: { ...options.settings, ...vetoed.instead } },
+  );
   const facts = withHoldsOf(options, stored, choice.settings);
   const { cloud, edge: selected } = assignRoles(options, facts);
   const edge = selected.filter(concernOf(found, options));
   const unheld = edge.filter(({ name }) => !whyHeld(facts, name, options.edgeNodes));
-  const pilots = choosePilot({ ...choice, found, nodes, chosen: unheld, places: facts.places }, typed);
+  const asked = settingChanges(mergeSettings(base, vetoed.instead), choice.recorded.settings);
+  const pilots = choosePilot({ ...choice, changes: asked, found, nodes, chosen: unheld, places: facts.places }, typed);
   const { leftAlone, targets } = sortOut(edge, { facts, settings: choice.settings, pilot: pilots.pilot }, options);
   const withPods = targets.filter((target) => needsPodFacts(target, options.restartPods)).map(({ node }) => node.name);
   const mayHostControlPlane = [...new Set([...cloud, ...nodes.filter(({ controlPlane }) => controlPlane)])];
   const layout = { cloudNodeCount: cloud.length, installManager: !foreignManager, serverMinor: version.minor };
   const [pods, survey, edits, controllerManagers] = await Promise.all([
     tenants.forPlan(reader, withPods, nodes.length),
-    surveyComponents(cluster, choice.recorded, found, layout, { nodes, dryRun }),
+    surveyComponents(cluster, { ...choice.recorded, ...pilots }, found, layout, { nodes, jobs, dryRun }),
     readEdits(reader, wantedComponents(choice.settings), found?.edits),
     release.replacesNodeController ? findControllerManagers(reader, mayHostControlPlane) : [],
   ]);
@@ -112,15 +122,11 @@ export async function observeForConvert(
     ...{ storedHolds: stored.holds, given: options.settings, now: reader.serverNow() },
     ...{ facts, found, pilots, leftAlone, release, serverMinor: version.minor, foreignManager },
     ...{ ...choice, ...survey, edits, cloud, edge, controllerManagers, targets, pods, jobs, abandoned, warnings },
+    unchosen: unchosenAfter(found, forFleet, vetoed),
     agentGaps: await readAgentGaps(
       reader,
       survey.live,
       targets.map(({ node }) => node),
     ),
   };
-}
-
-async function firstSettings(reader: KubeReader, release: Release): Promise<Settings> {
-  const discovered = await Promise.all(COMPONENTS.map(async ({ discover }) => (await discover?.(reader)) ?? {}));
-  return discovered.reduce<Settings>(mergeSettings, defaultSettings(release));
 }

@@ -65,6 +65,7 @@ interface Situation {
   found?: Inventory;
   /** The fleet's, as this run leaves them. */
   settings: Settings;
+  /** Those that the flags make to the fleet's settings. */
   changes: readonly Change[];
   nodes: readonly NodeInfo[];
   /** The selected edge nodes that are not held. */

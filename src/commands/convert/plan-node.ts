@@ -14,6 +14,8 @@ import type { RolloutItem } from '../../engine/nodes/rollout.js';
 import { isPoolName } from '../../names.js';
 import { EDGE_LABEL, OFF_HUB } from '../../releases/keys.js';
 import type { NodeResult } from '../../results.js';
+import type { Settings } from '../../settings/core.js';
+import { hasHubSettings } from '../../settings/hub.js';
 import { count, sample } from '../../text.js';
 import { type EdgeTarget, siteOf } from './edge-targets.js';
 
@@ -30,10 +32,9 @@ export function needsCloudLabel(node: NodeInfo): boolean {
   return node.labels[EDGE_LABEL] !== 'false';
 }
 
-/** The platforms on which some node already runs this configuration of the hub. */
-export function provenPlatforms(nodes: readonly NodeInfo[], hash: string): Set<string> {
-  const proven = nodes.filter((node) => isOnHub(node) && edgeRecordOf(node)?.hash === hash);
-  return new Set(proven.map(({ platform }) => platform));
+/** Whether some node's hub already runs with these settings. */
+export function isProven(nodes: readonly NodeInfo[], settings: Settings): boolean {
+  return nodes.some((node) => isOnHub(node) && hasHubSettings(edgeRecordOf(node), settings));
 }
 
 export function poolsInUse(nodes: readonly NodeInfo[], steps: readonly ConvertStep[]): string[] {
@@ -62,7 +63,7 @@ export function convertStep(
   target: EdgeTarget,
   pods: readonly PodInfo[],
   mode: RestartMode | undefined,
-  isProven: boolean,
+  needsNoCanary: boolean,
 ): ConvertStep {
   const { node, record, pool, autonomy, changes, needsServant, needsPatch } = target;
   const obstacle = needsServant ? obstacleOn(node, pods) : undefined;
@@ -75,7 +76,7 @@ export function convertStep(
   return {
     ...target,
     site: siteOf(target),
-    canaryGroup: needsServant && !isProven ? `${node.platform} ${target.hash}` : undefined,
+    canaryGroup: needsServant && !needsNoCanary ? `${node.platform} ${target.hash}` : undefined,
     result: {
       name: node.name,
       role: 'edge',
@@ -89,12 +90,13 @@ export function convertStep(
   };
 }
 
-function whyTouched({ node, record, hash, isPilot, pool, changes, needsPatch }: EdgeTarget): string {
+function whyTouched({ node, record, lacks, isPilot, pool, changes, needsPatch }: EdgeTarget): string {
   if (!record) return isPilot ? 'it is in the pilot' : 'it is not converted';
   if (isAnotherMachine(node, record)) return 'its machine was replaced';
   if (OFF_HUB in node.annotations) return 'it has left its hub, or is marked for repair';
   if (record.state !== 'converted') return 'an earlier run did not finish it';
-  if (record.hash !== hash) return `its hub lacks the ${isPilot ? "pilot's" : "fleet's"} settings`;
+  if (lacks.includes('settings')) return `its hub lacks the ${isPilot ? "pilot's" : "fleet's"} settings`;
+  if (lacks.includes('programs')) return "its host lacks this yurtctl's programs";
   if (record.pool !== pool) return 'it is to move to another pool';
   if (changes.length > 0) return 'its autonomy is to change';
   return needsPatch ? 'its labels have been changed' : 'some of its pods bypass the hub';

@@ -1,36 +1,35 @@
+import { onHubs } from '../../cluster/nodes/conversion.js';
 import type { Hold } from '../../cluster/nodes/holds.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { fieldChanges } from '../../cluster/objects/difference.js';
 import { isWrite, mergeRefs, objectResult, type ObjectStep, planDelete } from '../../cluster/objects/steps.js';
+import { memoized } from '../../collections.js';
 import { renderComponents } from '../../components/render.js';
 import type { Plan } from '../../engine/change-cluster.js';
+import { lagOf } from '../../engine/convergence.js';
 import type { Facts } from '../../engine/facts.js';
 import { type Inventory, INVENTORY_FORMAT } from '../../engine/inventory.js';
 import { hasFailureNote } from '../../engine/nodes/failures.js';
 import { switchResult } from '../../engine/nodes/node-controller.js';
 import { skipped } from '../../engine/nodes/node-rollout.js';
 import { editResult, type EditStep } from '../../engine/objects/edits.js';
-import { someAreUnwell, warnOfIdleWorkloads } from '../../engine/objects/health.js';
+import { someAreUnwell } from '../../engine/objects/health.js';
 import { describeRef } from '../../kube/paths.js';
 import type { ObjectRef } from '../../kube/types.js';
+import { VERSION } from '../../package.js';
 import type { NodeResult } from '../../results.js';
 import { scriptManifest } from '../../servant/job.js';
 import { type JobInfo, staleAmong } from '../../servant/observed.js';
-import { planComponents, withoutSecrets } from './components.js';
+import type { Settings } from '../../settings/core.js';
+import { planComponents } from './components.js';
+import { acceptedIn, versionChange } from './defaults.js';
 import { changesOfHolds } from './file/wanted.js';
-import { fleetWarnings } from './fleet-warnings.js';
+import { fleetWarnings, warnOfMove } from './fleet-warnings.js';
 import { pilotTrialOf } from './hub-trial.js';
 import type { ConvertObservation } from './observe.js';
 import type { ConvertOptions } from './options.js';
 import { pilotChange, type Pilots } from './pilot.js';
-import {
-  type ConvertStep,
-  convertStep,
-  needsCloudLabel,
-  poolsInUse,
-  provenPlatforms,
-  warnOfEmptiedPools,
-} from './plan-node.js';
+import { type ConvertStep, convertStep, needsCloudLabel, poolsInUse, warnOfEmptiedPools } from './plan-node.js';
 import { nodesToTrust } from './roles.js';
 import { settingWarnings } from './settings.js';
 
@@ -44,6 +43,8 @@ export interface ConvertPlan extends Plan {
   pools: string[];
   applies: ObjectStep[];
   prunes: ObjectStep[];
+  /** The hubs' former objects, where this run is to move the last hub that reads them. */
+  retired?: ObjectRef[];
   editSteps: EditStep[];
   /** Someone else's manager, which has to be ready too. */
   alsoAwaited: ObjectRef[];
@@ -62,10 +63,16 @@ export interface ConvertPlan extends Plan {
 }
 
 export function planConvert(observed: ConvertObservation, options: ConvertOptions): ConvertPlan {
-  const { facts, found, release, settings, recorded, cloud, live, foreignManager, pilots } = observed;
+  const { facts, found, release, settings, move, cloud, live, foreignManager, pilots } = observed;
   const nodes = facts.nodes.items;
   const holdChanges = changesOfHolds(observed.storedHolds, facts.holds);
-  const changes = [...observed.changes, ...pilotChange(found, settings, pilots), ...holdChanges];
+  const changes = [
+    ...versionChange(found),
+    ...observed.changes,
+    ...acceptedIn(observed),
+    ...pilotChange(found, settings, pilots),
+    ...holdChanges,
+  ];
   const { given } = observed;
 
   const toTrust = nodesToTrust(cloud, options, { now: settings, before: found?.settings });
@@ -85,11 +92,13 @@ export function planConvert(observed: ConvertObservation, options: ConvertOption
   const pools = [...new Set([...poolsInUse(nodes, allSteps), ...awaited])];
   const script = toConvert.length + toSwitchOff.length > 0 ? [scriptManifest(observed.serverMinor)] : [];
   const desired = [...renderComponents(settings, { ...observed.layout, pools }), ...script];
-  const compared = planComponents(desired, live, { found, templatesOf: recorded.templatesOf, given });
-  const applies = observed.lacksSecrets ? withoutSecrets(compared, found) : compared;
+  const applies = planComponents(desired, observed, { found, given });
   const prunes = [...planDelete(observed.obsolete, [], live), ...observed.abandoned];
+  const converting = new Set(toConvert);
+  const staying = move?.behind.filter((node) => !converting.has(node)) ?? [];
+  const retired = staying.length === 0 ? move?.kept : undefined;
   const editSteps = observed.edits.steps;
-  const objects = [...applies, ...prunes];
+  const objects = [...applies, ...prunes, ...planDelete(retired ?? [], [], live).filter(isWrite)];
   const alsoAwaited = foreignManager
     ? [{ apiVersion: 'apps/v1', kind: 'Deployment', namespace: foreignManager.namespace, name: 'yurt-manager' }]
     : [];
@@ -108,7 +117,7 @@ export function planConvert(observed: ConvertObservation, options: ConvertOption
       warnings: [
         ...settingWarnings({ ...planned, foreignManager }),
         ...warnOfEmptiedPools(nodes, steps),
-        ...warnOfIdleWorkloads(applies),
+        ...warnOfMove(move?.from, staying),
         ...fleetWarnings(observed, steps, options),
       ],
       places: facts.places,
@@ -118,6 +127,7 @@ export function planConvert(observed: ConvertObservation, options: ConvertOption
       objects.some(isWrite) ||
       !facts.inventory ||
       facts.inventory.isRecovered === true ||
+      facts.inventory.formerHubNamespace !== move?.from ||
       someAreUnwell(applies, observed.agentGaps, results),
     inventory: { ...inventoryFor(observed, applies), isLeaving: steps.length > 0 ? undefined : found?.isLeaving },
     pilotTrial: pilotTrialOf(nodes, found, { ...pilots, settings }),
@@ -130,6 +140,7 @@ export function planConvert(observed: ConvertObservation, options: ConvertOption
       pools,
       applies,
       prunes,
+      retired,
       editSteps,
       alsoAwaited,
       toSwitchOff,
@@ -150,12 +161,14 @@ function planNodes(
     role: 'cloud',
     state: cloudToLabel.includes(node) ? 'planned' : 'unchanged',
   });
-  const hashes = [...new Set(targets.map(({ hash }) => hash))];
-  const proven = new Map(hashes.map((hash) => [hash, provenPlatforms(facts.nodes.items, hash)]));
+  const provenOn = memoized((settings: Settings) => {
+    const upToDate = onHubs(facts.nodes.items).filter(({ record }) => lagOf(record, settings).length === 0);
+    return new Set(upToDate.map(({ platform }) => platform));
+  });
   const allSteps = targets.map((target) => {
-    const { node, hash } = target;
+    const { node, settings } = target;
     // Nothing records whether an earlier run watched its canaries to the end.
-    const isProven = !canaryWaitMs && (proven.get(hash)?.has(node.platform) ?? false);
+    const isProven = !canaryWaitMs && provenOn(settings).has(node.platform);
     const step = convertStep(target, pods.get(node.name) ?? [], restartPods, isProven);
     const closed = step.result.state === 'planned' && schedule?.whyNot(step.site, now);
     return closed ? { ...step, result: { ...skipped(node.name, closed), pool: step.site || undefined } } : step;
@@ -164,7 +177,7 @@ function planNodes(
 }
 
 function inventoryFor(
-  { found, recorded, pilots, residue, live, edits }: ConvertObservation,
+  { found, recorded, unchosen, move, pilots, residue, live, edits }: ConvertObservation,
   applies: readonly ObjectStep[],
 ): Inventory {
   const ours = applies.filter(({ action }) => action !== 'keep').map(({ ref }) => ref);
@@ -172,6 +185,9 @@ function inventoryFor(
   return {
     ...found,
     ...recorded,
+    version: VERSION,
+    unchosen,
+    formerHubNamespace: move?.from,
     pilot: pilots.pilot,
     endedPilot: pilots.endedPilot,
     format: INVENTORY_FORMAT,

@@ -1,7 +1,7 @@
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import type { Planned } from '../../components/component.js';
 import { COMPONENTS, listImages } from '../../components/index.js';
-import type { Inventory } from '../../engine/inventory.js';
+import { type Inventory, requireNoNewerVersion } from '../../engine/inventory.js';
 import { isNarrowed } from '../../engine/options.js';
 import {
   defaultSettings,
@@ -12,8 +12,6 @@ import {
   requireSupported,
   settingChanges,
 } from '../../engine/settings.js';
-import { Refusal } from '../../errors.js';
-import { VERSION } from '../../package.js';
 import { releaseNamed } from '../../releases/index.js';
 import { IMAGE_NAMES, type ImageName, type Release } from '../../releases/release.js';
 import type { Change } from '../../results.js';
@@ -30,37 +28,27 @@ export interface Choice {
   settings: Settings;
   changes: Change[];
   /** What the inventory is to hold. */
-  recorded: Pick<Inventory, 'settings' | 'templatesOf' | 'hubBefore'>;
+  recorded: Pick<Inventory, 'settings' | 'hubBefore'>;
 }
 
-/** Lays the flags over what is recorded. This yurtctl's templates apply only once they are asked for. */
+/** Lays the flags over what is recorded. */
 export function chooseSettings(
   { release, found, base, nodes }: { release: Release; found?: Inventory; base: Settings; nodes: readonly NodeInfo[] },
   options: ConvertOptions,
 ): Choice {
   requireSupported(release, options.settings);
+  if (found) requireNoNewerVersion(found);
   if (found) requireKnownSettings(found.settings);
   const settings = mergeSettings(base, ofThisLine(release, options.settings));
   // A pool or autonomy that is given for a few nodes is theirs alone, and no default for the fleet.
   const stored = found && isNarrowed(options) ? { ...settings, ...partOf(base, NODE_SETTINGS) } : settings;
   const changes = settingChanges(found?.settings ?? defaultSettings(release), stored);
-
-  const wasAsked = changes.length > 0 || options.settings.release !== undefined;
-  if (found && wasAsked) requireNoNewerTemplates(found.templatesOf);
-  const templatesOf = wasAsked ? VERSION : (found?.templatesOf ?? VERSION);
   // A first conversion has no other registry to go back to: its components come from this one, and follow its features.
   const before = found ?? {
     settings: { ...base, ...partOf(settings, SITE_SETTINGS), imageRegistry: settings.imageRegistry },
   };
   const hubBefore = hubBeforeChange(nodes, before, settings);
-  return { settings, changes, recorded: { settings: stored, templatesOf, hubBefore } };
-}
-
-/** Older templates would undo a newer yurtctl's fixes, and delete the objects that it added. */
-function requireNoNewerTemplates(templatesOf: string): void {
-  if (!/^\d/.test(templatesOf) || templatesOf.localeCompare(VERSION, 'en', { numeric: true }) <= 0) return;
-  const message = `The components are those of yurtctl ${templatesOf}, and this is ${VERSION}`;
-  throw new Refusal('NewerFormat', message, 'Upgrade yurtctl to change a setting.');
+  return { settings, changes, recorded: { settings: stored, hubBefore } };
 }
 
 /** Above all, of flags that cannot act. */

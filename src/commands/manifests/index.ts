@@ -7,7 +7,6 @@ import { renderComponents } from '../../components/render.js';
 import { namesOf, value } from '../../flags/flag.js';
 import { oneOf } from '../../flags/forms.js';
 import type { Manifest } from '../../kube/types.js';
-import { NAMESPACE } from '../../releases/keys.js';
 import { COMPONENT_FLAGS } from '../../settings/components.js';
 import type { Settings } from '../../settings/core.js';
 import { NODE_SETTINGS } from '../../settings/nodes.js';
@@ -20,14 +19,13 @@ import { groupOfRole, roleManifests, type RoleName } from './roles.js';
 
 const { localDns } = SITE_SETTINGS;
 
-// A pipeline may apply and prune the output in a converted fleet, whose hubs rely on what earlier releases printed.
-const AS_RELEASED = { confineNodes: false, hubNamespace: NAMESPACE } as const;
-const OPEN_UNLESS_GIVEN = {
-  confineNodes: { ...confineNodes, shownDefault: 'false' },
-  hubNamespace: { ...hubNamespace, shownDefault: NAMESPACE },
+const COMPONENT_OPTIONS = {
+  nodePool: NODE_SETTINGS.nodePool,
+  ...COMPONENT_FLAGS,
+  localDns,
+  confineNodes,
+  hubNamespace,
 };
-
-const COMPONENT_OPTIONS = { nodePool: NODE_SETTINGS.nodePool, ...COMPONENT_FLAGS, localDns, ...OPEN_UNLESS_GIVEN };
 const ROLE = value(
   'role',
   'Print instead the RBAC for on-call (viewer) or a pipeline (operator)',
@@ -40,7 +38,7 @@ export const manifestsCommand: Command = {
   note: 'Fields that controllers own are left out, so a GitOps tool can apply the output.',
   groups: { Options: { FILENAME, ...COMPONENT_OPTIONS, role: ROLE } },
   examples: [
-    ['--confine-nodes --hub-namespace kube-public > openyurt.yaml', 'For a first conversion'],
+    ['-f fleet.yaml > openyurt.yaml', 'With the settings that convert will get'],
     ['-t -o json', 'With the tunnel, as one JSON List'],
     ['--role viewer', 'The rights to read the fleet, for the group yurtctl:viewers'],
   ],
@@ -55,13 +53,7 @@ export const manifestsCommand: Command = {
 
 async function ofComponents(call: Call): Promise<Manifest[]> {
   const { args, file } = await withFleetFile(call);
-  // What a file leaves out is as in a first conversion with it.
-  const items = offlineResult(call, args, (settings) => manifests(settings, file?.pools), file ? {} : AS_RELEASED);
-  if (!file && namesOf(OPEN_UNLESS_GIVEN).every((name) => !args.given(name)))
-    call.log(
-      'note: These let a node pose as another. For a first conversion, add --confine-nodes --hub-namespace kube-public.',
-    );
-  return items;
+  return offlineResult(call, args, (settings) => manifests(settings, file?.pools));
 }
 
 function ofRole(call: Call, role: RoleName): Manifest[] {

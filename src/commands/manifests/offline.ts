@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Call } from '../../cli/call.js';
-import { filterEntries } from '../../collections.js';
 import { wantedComponents } from '../../components/index.js';
 import { offlineSettings, readSettings, recordsIn } from '../../engine/settings.js';
 import type { Arguments } from '../../flags/arguments.js';
@@ -9,19 +8,12 @@ import type { Settings } from '../../settings/core.js';
 import { IMAGE_FLAGS } from '../../settings/images.js';
 
 /** Warns of each flag that changes a setting, and yet not the result. One that only restates a default is not idle. */
-export function offlineResult<T>(
-  call: Call,
-  args: Arguments,
-  resultOf: (settings: Settings) => T,
-  unlessGiven: Partial<Settings> = {},
-): T {
+export function offlineResult<T>(call: Call, args: Arguments, resultOf: (settings: Settings) => T): T {
   const given = readSettings(args);
-  const settingsOf = (some: Partial<Settings>): Settings =>
-    offlineSettings({ ...unlessGiven, ...filterEntries<unknown>(some, (value) => value !== undefined) });
-  const settings = settingsOf(given);
+  const settings = offlineSettings(given);
   const result = resultOf(settings);
   const isIdle = (leftOut: Partial<Settings>): boolean => {
-    const without = settingsOf({ ...given, ...leftOut });
+    const without = offlineSettings({ ...given, ...leftOut });
     // An add-on's image is listed for it, even where something else needs that too.
     const isSwitch = wantedComponents(settings).length !== wantedComponents(without).length;
     return !isSwitch && !isDeepStrictEqual(without, settings) && isDeepStrictEqual(resultOf(without), result);

@@ -89,9 +89,9 @@ function failureFields({ lastFailure, problem, hold }: NodeDetails): Field[] {
   ];
 }
 
-function describeHub({ hubImage, conversion, pilot }: NodeDetails): string | undefined {
+function describeHub({ hubImage, conversion, pilot, lacks }: NodeDetails): string | undefined {
   const notes = [
-    conversion === 'outdated' && 'outdated',
+    conversion === 'outdated' && `outdated in its ${lacks.join(' and ')}`,
     conversion === 'reverting' && 'to be reverted',
     pilot && 'in the pilot',
   ];
@@ -108,6 +108,7 @@ function detailLines(node: NodeDetails, screen: Screen): string[] {
     ['Autonomy', [node.autonomy ?? '-']],
     ['State', [offlineSince ? `offline since ${offlineSince}` : describeState(node)]],
     ['Hub', [describeHub(node)]],
+    ['Programs', [node.hostPrograms && `those of yurtctl ${node.hostPrograms}`]],
     ['Held', [hold && describeHold(hold)]],
     ['Misplaced', misplaced ? [`its label names pool ${misplaced.pool}. This moves it:`, misplaced.command] : []],
     ['Problem', [problem && `${problem.reason}: ${problem.message}`]],

@@ -85,10 +85,7 @@ async function readNodes(reader: KubeReader, filter: NodeFilter): Promise<NodeDe
   const isIn = (list: readonly string[] | undefined, item: string | null): boolean =>
     !list || setOf(list).has(item ?? '');
   const nodes = items.filter(
-    (node) =>
-      (names.length === 0 || isIn(names, node.name)) &&
-      isIn(edgeNodes, node.name) &&
-      isIn(inPools, node.pool),
+    (node) => (names.length === 0 || isIn(names, node.name)) && isIn(edgeNodes, node.name) && isIn(inPools, node.pool),
   );
   const shown = new Set(nodes.map(({ name }) => name));
   const absent = [...names, ...(edgeNodes ?? [])].filter((name) => !shown.has(name));

@@ -61,7 +61,9 @@ async function tearDown(
   const { steps, blockedBy } = planTeardown(inventory, installed, nodes);
   if (blockedBy) {
     report.warn(blockedBy);
-    for (const step of steps) report.setObject(objectResult(step));
+    // The plan may have expected every node to be reverted.
+    for (const object of report.snapshot().objects.filter(({ done }) => !done))
+      report.setObject({ ...object, action: 'keep', done: true, message: 'edge nodes still need it' });
     for (const { name } of cloud) report.setNode({ name, role: 'cloud', state: 'unchanged' });
     return;
   }

@@ -8,7 +8,6 @@ import { type Inventory, INVENTORY_FORMAT } from '../../engine/inventory.js';
 import type { KubeReader } from '../../kube/client.js';
 import { collectionPath, describeRef, refOf } from '../../kube/paths.js';
 import type { ObjectRef, Pod } from '../../kube/types.js';
-import { VERSION } from '../../package.js';
 import { CLASSIC_MANAGER, CLASSIC_OBJECTS } from '../../releases/classic.js';
 import { EDGE_LABEL, NAMESPACE, NODE_RECORD, POOL_LABEL } from '../../releases/keys.js';
 import type { Settings } from '../../settings/core.js';
@@ -73,7 +72,6 @@ export async function adoptForeignConversions(
   if (!isUnfinished && items.every((node, index) => node === facts.nodes.items[index])) return facts;
   const inventory: Inventory = facts.inventory ?? {
     format: INVENTORY_FORMAT,
-    templatesOf: VERSION,
     settings,
     objects: [],
     residue: [],

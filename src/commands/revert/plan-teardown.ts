@@ -47,7 +47,7 @@ export function planTeardown(
   const dependents = nodes.filter((node) => edgeRecordOf(node) || (othersDependOnUs && isForeignEdge(node)));
   if (dependents.length > 0) {
     const blockedBy = `The shared components stay, because edge nodes still need them: ${sample(dependents.map(({ name }) => name))}.`;
-    return { steps: steps.map((step) => keep(step, 'edge nodes still need it')), blockedBy };
+    return { steps: [], blockedBy };
   }
 
   const inhabited = new Set(nodes.filter(isForeignEdge).map(({ labels }) => labels[POOL_LABEL]));

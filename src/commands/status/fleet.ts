@@ -16,6 +16,7 @@ import { POOL_LABEL } from '../../releases/keys.js';
 import { Board } from '../../servant/board.js';
 import { hasFeature } from '../../servant/features.js';
 import { type Feature, FEATURES, type SiteSettings } from '../../settings/site.js';
+import { type Behind, behindIn } from './behind.js';
 import { type Decisions, decisionsIn } from './decisions.js';
 
 const REFRESH_MS = 2000;
@@ -38,6 +39,8 @@ export interface FleetStatus extends Decisions {
   emptyPools: string[];
   /** The commonest first. */
   hubs: { image: string; nodes: number }[];
+  /** What a plain convert would bring up to date, offline and held nodes included. Null where that is nothing. */
+  behind: Behind | null;
   misplaced: Standing[];
   /** Those that have a last failure, whatever their state. */
   failures: Standing[];
@@ -105,6 +108,7 @@ async function summarise(
     emptyPools: selected ? [] : poolsListedIn(inventory).filter((pool) => !inUse.has(pool)),
     hubs: hubs.sort((a, b) => b.nodes - a.nodes),
     ...decisionsIn(around, standings, selected !== undefined),
+    behind: inventory ? behindIn(inventory, standings) : null,
     misplaced: standings.filter(({ misplaced }) => misplaced),
     failures: standings.filter(({ lastFailure }) => lastFailure),
     run: lock?.isLive ? { holder: lock.holder, jobs: running } : null,

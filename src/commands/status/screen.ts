@@ -4,6 +4,7 @@ import { groupBy } from '../../collections.js';
 import type { Standing } from '../../engine/nodes/standing.js';
 import { FEATURES, SITE_SETTINGS } from '../../settings/site.js';
 import { count, sample } from '../../text.js';
+import { describeBehind } from './behind.js';
 import { describeDecisions } from './decisions.js';
 import type { FleetStatus } from './fleet.js';
 import { poolLines } from './pools.js';
@@ -39,6 +40,7 @@ export function statusLines(fleet: FleetStatus, columns: number, rows: number, i
     ...(features ? [field('Offline', describeFeatures(features, nodes.edge))] : []),
     ...(drills.length > 0 ? [field('Drills', tallyDrills(drills, nodes.edge))] : []),
     ...listed(['Hubs', fleet.hubs.map(({ image, nodes }) => `${image} on ${count(nodes, 'node')}`)]),
+    ...describeBehind(fleet.behind).map((line, index) => field(index === 0 ? 'Behind' : '', line)),
     ...describeDecisions(fleet).flatMap(listed),
     ...listed(['Empty pools', fleet.emptyPools[0] ? [sample(fleet.emptyPools, isLong ? Infinity : 5)] : []]),
     field('Run', run ? `${count(run.jobs, 'Job')} running, by ${run.holder}` : 'none in progress'),

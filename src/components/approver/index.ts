@@ -1,7 +1,9 @@
+import { isForeignEdge } from '../../cluster/nodes/conversion.js';
 import type { Deployment } from '../../kube/types.js';
 import { APPROVER } from '../../releases/keys.js';
 import type { Settings } from '../../settings/core.js';
 import { hubArgValues } from '../../settings/hub.js';
+import { sample } from '../../text.js';
 import { component } from '../component.js';
 import { programValues } from '../pod-program.js';
 import type { Allowance } from './allowance.js';
@@ -42,19 +44,14 @@ export const approver = component({
         `Deployment ${APPROVER} is someone else's, so add ${lacking.join(' ')} to its arguments yourself, or some certificates stay pending.`,
     ];
   },
-  // A mirror that was filled for an earlier yurtctl lacks its image, and must not stop a conversion.
-  workloads: () => [
-    {
-      name: APPROVER,
-      image: 'nodejs',
-      on: 'cloud',
-      whileDown:
-        'only a running convert approves certificates, so no node can join and no hub can renew its own. See --nodejs-image',
-    },
-  ],
-  async standIn(run, settings) {
-    // The library that reads requests is large, and few runs need it.
-    const { approveRequests } = await import('./approve.js');
-    await approveRequests(run, allowanceOf(settings));
+  workloads: () => [{ name: APPROVER, image: 'nodejs', on: 'cloud' }],
+  veto(_, { given, recorded, nodes }) {
+    const others = recorded && given.confineNodes === undefined ? nodes.filter(isForeignEdge) : [];
+    if (others.length === 0) return undefined;
+    return {
+      instead: { confineNodes: false },
+      warning: `--confine-nodes stays off, because hubs that another tool installed could not renew their certificates: ${sample(others.map(({ name }) => name))}. Revert those nodes first.`,
+      isOpening: true,
+    };
   },
 });

@@ -1,5 +1,3 @@
-import { isOnHub, readRecord } from '../../cluster/nodes/conversion.js';
-import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { appliedHashOf } from '../../cluster/objects/objects.js';
 import { Refusal } from '../../errors.js';
 import { unlessStatus } from '../../kube/api-error.js';
@@ -9,7 +7,6 @@ import type { ConfigMap } from '../../kube/types.js';
 import { HUB_CONFIG, NAMESPACE, PUBLIC_NAMESPACE } from '../../releases/keys.js';
 import { agentsIn, agentsOf, uncachedAmong } from '../../settings/cache-agents.js';
 import type { Settings } from '../../settings/core.js';
-import { hubConfigHash } from '../../settings/hub.js';
 import { quoted, sample } from '../../text.js';
 import { type Component, component } from '../component.js';
 
@@ -17,17 +14,11 @@ export function readHubConfig(reader: KubeReader, namespace: string): Promise<Co
   return reader.find<ConfigMap>(objectPath({ apiVersion: 'v1', kind: 'ConfigMap', namespace, name: HUB_CONFIG }));
 }
 
-/** Those whose hub may have other settings than these. One that loses its configuration never gets ready again. */
-export function nodesBehind(nodes: readonly NodeInfo[], settings: Settings): NodeInfo[] {
-  const hash = hubConfigHash(settings);
-  return nodes.filter((node) => {
-    const { record, damage } = readRecord(node);
-    return damage ?? (record?.role === 'edge' && !(isOnHub(node, record) && record.hash === hash));
-  });
-}
-
 /** Hubs that moved to a ConfigMap without an operator's entries would cache less, and nobody would know until an outage. */
-async function refuseToLoseEdits(reader: KubeReader, { hubNamespace, cacheAgents }: Settings): Promise<undefined> {
+async function editsInTheWay(
+  reader: KubeReader,
+  { hubNamespace, cacheAgents }: Settings,
+): Promise<Refusal | undefined> {
   const former = hubNamespace === NAMESPACE ? PUBLIC_NAMESPACE : NAMESPACE;
   if (await readHubConfig(reader, hubNamespace)) return;
   const { cache_agents: agents, ...rest } = (await unlessStatus(readHubConfig(reader, former), 403))?.data ?? {};
@@ -36,7 +27,7 @@ async function refuseToLoseEdits(reader: KubeReader, { hubNamespace, cacheAgents
     ...Object.keys(rest).flatMap((key) => (rest[key] ? [`the key ${key}`] : [])),
   ];
   if (lost.length === 0) return;
-  throw new Refusal(
+  return new Refusal(
     'HubConfigEdited',
     `ConfigMap ${former}/${HUB_CONFIG} has ${sample(lost)}, which the hubs would lack in ${hubNamespace}`,
     `Give agents with --cache-agents. For keys, first copy it to ${hubNamespace}, with its label and no annotation.`,
@@ -51,30 +42,39 @@ function hubConfigIn(namespace: string, more: Pick<Component, 'rank' | 'veto'>):
       namespace === NAMESPACE || release.isConfinable
         ? templates(release.templates.hubConfig, { namespace, cacheAgents: settings.cacheAgents.join() })
         : [],
-    observe: (reader, settings) => refuseToLoseEdits(reader, settings),
-    isStillNeeded: (nodes, settings) => nodesBehind(nodes, settings).length > 0,
+    async observe(reader, settings) {
+      const refusal = await editsInTheWay(reader, settings);
+      if (refusal) throw refusal;
+      return undefined;
+    },
+    // A hub that loses its ConfigMap, or the right to read it, never gets ready again.
+    isReadByHubs: true,
     isOverruled: ({ cacheAgents }, desired, live) =>
       cacheAgents !== undefined && desired.metadata.name === HUB_CONFIG && agentsOf(desired) !== agentsOf(live),
-    warnings({ settings, recorded, steps }) {
+    warnings({ settings, steps }) {
       if (settings.hubNamespace !== namespace) return [];
       // yurtctl changes no object that someone else created, so a setting that lives in one is theirs to apply.
       const theirs = steps.find(({ ref, action }) => action === 'keep' && ref.name === HUB_CONFIG);
       const uncached = theirs ? uncachedAmong(settings.cacheAgents, agentsOf(theirs.live)) : [];
-      const former = recorded?.hubNamespace ?? namespace;
       return [
         uncached.length > 0 &&
           `ConfigMap ${namespace}/${HUB_CONFIG} is someone else's, so add ${uncached.join()} to its cache_agents yourself.`,
-        former !== namespace &&
-          `ConfigMap ${former}/${HUB_CONFIG} stays, and nodes may read that namespace's ConfigMaps, until every hub has moved. \`yurtctl check\` then has the command that ends that.`,
       ];
     },
     ...more,
   });
 }
 
-async function whyNotPublic(reader: KubeReader): Promise<string | undefined> {
-  const live = await readHubConfig(reader, NAMESPACE);
-  if (live && appliedHashOf(live) === undefined) return `ConfigMap ${NAMESPACE}/${HUB_CONFIG} is someone else's`;
+async function whyNotPublic(reader: KubeReader, settings: Settings): Promise<string | undefined> {
+  const [live, moved] = await Promise.all([
+    readHubConfig(reader, NAMESPACE),
+    unlessStatus(readHubConfig(reader, PUBLIC_NAMESPACE), 403),
+  ]);
+  if (moved) return undefined;
+  if (live && appliedHashOf(live) === undefined)
+    return `ConfigMap ${NAMESPACE}/${HUB_CONFIG} is someone else's. Apply what \`yurtctl manifests\` prints, and convert again`;
+  const edits = await editsInTheWay(reader, settings);
+  if (edits) return `${edits.message}. ${edits.hint.replace(/\.$/, '')}`;
   const needs = [
     { group: '', resource: 'configmaps' },
     ...['roles', 'rolebindings'].map((resource) => ({ group: 'rbac.authorization.k8s.io', resource })),
@@ -92,9 +92,9 @@ export const hubConfig = hubConfigIn(NAMESPACE, { rank: 21 });
 
 export const publicHubConfig = hubConfigIn(PUBLIC_NAMESPACE, {
   rank: 22,
-  async veto(reader, given) {
-    const why = given.hubNamespace ? undefined : await whyNotPublic(reader);
-    const warning = `Every node may read the ConfigMaps of ${NAMESPACE}, because ${why ?? ''}. See --hub-namespace.`;
-    return why === undefined ? undefined : { instead: { hubNamespace: NAMESPACE }, warning };
+  async veto(reader, { given, settings }) {
+    const why = given.hubNamespace ? undefined : await whyNotPublic(reader, settings);
+    const warning = `Every node may read the ConfigMaps of ${NAMESPACE}, because ${why ?? ''}. To accept the opening, give --hub-namespace ${NAMESPACE}.`;
+    return why === undefined ? undefined : { instead: { hubNamespace: NAMESPACE }, warning, isOpening: true };
   },
 });

@@ -18,13 +18,13 @@ const startCheck: Check<Inspection> = {
   title: 'the kubelet and kube-proxy would start offline, after an upgrade too',
   problem: 'the kubelet or kube-proxy may not start offline',
   async test(input) {
-    const { edgeNodes, settings } = input;
+    const { edgeNodes } = input;
     const streaming = edgeNodes.filter(({ kubeletMinor }) => kubeletMinor >= FIRST_MINOR_THAT_STREAMS);
     const older = edgeNodes.filter(({ kubeletMinor }) => kubeletMinor < FIRST_MINOR_THAT_STREAMS);
     const harm = 'the streaming watch keeps every pod from starting after an offline reboot';
     return [
-      ...lackOf({ settings, edgeNodes: streaming }, 'offlineStart', { harm }),
-      ...lackOf({ settings, edgeNodes: older }, 'offlineStart', {
+      ...lackOf({ ...input, edgeNodes: streaming }, 'offlineStart', { harm }),
+      ...lackOf({ ...input, edgeNodes: older }, 'offlineStart', {
         harm: `from Kubernetes 1.${FIRST_MINOR_THAT_STREAMS}, ${harm}`,
         severity: 'warning',
       }),

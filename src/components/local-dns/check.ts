@@ -70,7 +70,7 @@ async function faultsOfCopy(input: Inspection, coreDns: CoreDns): Promise<(Findi
       severity: 'warning',
       message,
       remedy: 'Copy it again:',
-      command: mend('--openyurt-version', settings.release),
+      command: mend(),
     };
   });
   const online = hosts.filter(({ ready }) => ready).map(({ name }) => name);

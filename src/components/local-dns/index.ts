@@ -8,7 +8,7 @@ import { LOCAL_DNS, TEMPLATE, templateValues, UNSEEN } from './copy.js';
 export const localDns = component<Settings, ClusterDns>({
   rank: 35,
   isWanted: (settings) => settings.localDns,
-  async veto(reader, given) {
+  async veto(reader, { given }) {
     const { obstacle, selector } = await readClusterDns(reader);
     const leftOut = (why: string): { instead: Partial<Settings>; warning: string } => ({
       instead: { localDns: false },

@@ -9,7 +9,6 @@ export const pools = component({
     nodePoolApi === undefined ? [] : templates([`${version}/nodepools`], { pools: layout.pools }),
   // Their webhook is the manager.
   isLate: isPool,
-  isOutsideTemplates: isPool,
 });
 
 export const NODE_POOL_CRD = {

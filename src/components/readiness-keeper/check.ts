@@ -17,8 +17,7 @@ const ENDPOINT_HOOKS = ['/mutate-core-openyurt-io-v1-endpoints', '/mutate-discov
 const NOT_OURS =
   'Someone else installed it. Apply what `yurtctl manifests` prints now, or add endpoints,endpointslice to disableIndependentWebhooks in its Helm values.';
 const RESYNC = 'yurtctl.openyurt.io/resync';
-export const CALLS_FAIL =
-  "an offline node's pods leave their Services, and calls inside a site fail when it reconnects";
+const CALLS_FAIL = "an offline node's pods leave their Services, and calls inside a site fail when it reconnects";
 
 export const readinessCheck: Check<Inspection<Settings & { readinessKeeper: boolean }>> = {
   name: 'readiness',
@@ -34,7 +33,7 @@ export const readinessCheck: Check<Inspection<Settings & { readinessKeeper: bool
     }));
     const upgrade = {
       remedy: "Apply this yurtctl's components. No host is changed:",
-      command: mend('--openyurt-version', settings.release),
+      command: mend(),
     };
     const hidden = items
       .filter(({ hidesProbes }) => hidesProbes)

@@ -19,7 +19,7 @@ const NO_CERTIFICATE: WebhookCertificate = { cert: '', key: '', trusted: '' };
  */
 export function ownWebhook<S extends Settings>(
   folder: string,
-  { values, whileDown }: { values?: (settings: S) => object; whileDown?: string },
+  { values }: { values?: (settings: S) => object } = {},
 ): Omit<Component<S, WebhookCertificate>, 'rank'> {
   const name = `yurtctl-${folder}`;
   return {
@@ -27,9 +27,9 @@ export function ownWebhook<S extends Settings>(
     render: ({ settings, seen: certificate = NO_CERTIFICATE, templates }) =>
       templates([`add-ons/${folder}`], { ...values?.(settings), ...programValues(folder), certificate }),
     needsCluster: () => true,
-    workloads: () => [{ name, image: 'nodejs', on: 'cloud', whileDown }],
+    workloads: () => [{ name, image: 'nodejs', on: 'cloud' }],
     isLate: (ref) => ref.name === name && ref.kind.startsWith('Mutating'),
-    isNeverHeld: (ref) => ref.name === name && /^(Secret|Mutating)/.test(ref.kind),
+    followsSecret: (ref) => ref.name === name && /^(Secret|Mutating)/.test(ref.kind),
   };
 }
 

@@ -3,6 +3,7 @@ import { type PodInfo, podName } from '../../cluster/pods/pods.js';
 import { WORKLOADS } from '../../components/index.js';
 import { EDGE_LABEL } from '../../releases/keys.js';
 import type { NodeResult, Role } from '../../results.js';
+import { hasFeature } from '../../servant/features.js';
 
 export const RESTART_MODES = ['system', 'all', 'none'] as const;
 export type RestartMode = (typeof RESTART_MODES)[number];
@@ -48,8 +49,7 @@ export function restartsAfterConvert(
       CLOUD_APPS.includes(app) && nodeSelector?.[EDGE_LABEL] === 'false' && !terminating,
   );
   const { since = 0, privateSince = 0 } = times ?? {};
-  const hasLostHub = ({ started, system, mountsToken }: RunningPod): boolean =>
-    started.first < privateSince && started.last >= since && (system || mountsToken);
+  const hasLostHub = (pod: RunningPod): boolean => startedAtOpenHub(pod, since, privateSince);
   if (mode === 'none') return { evict: misplaced, leave: running(pods, CLOUD_APPS).filter(hasLostHub) };
   const stale = running(pods, []).filter(
     (pod) =>
@@ -60,16 +60,20 @@ export function restartsAfterConvert(
   return { evict: [...misplaced, ...stale.filter(comesBack)], leave: stale.filter((pod) => !comesBack(pod)) };
 }
 
-/** Pods that started behind the hub hold an address that is about to vanish. */
+/**
+ * Pods that started behind an open hub hold an address that is about to vanish. A private hub gives its address to no
+ * pod, but has edited the configuration of system pods on the host's network, such as kube-proxy's.
+ */
 export function restartsAfterRevert(
   pods: readonly PodInfo[],
-  { since, until = Infinity }: { since: number; until?: number },
+  record: Pick<EdgeRecord, 'since' | 'until' | 'privateSince' | 'features' | 'isOpening'>,
   mode: RestartMode = 'system',
 ): Restarts {
-  const stale = running(pods, EDGE_APPS).filter(
-    ({ started, system, mountsToken }) =>
-      started.first < until && (mode === 'all' || (started.last >= since && (system || mountsToken))),
-  );
+  const { since, until = Infinity, privateSince = since, isOpening } = record;
+  const openUntil = hasFeature(record, 'privateHub') && !isOpening ? privateSince : Infinity;
+  const usedHub = (pod: RunningPod): boolean =>
+    startedAtOpenHub(pod, since, openUntil) || (pod.system && pod.hostNetwork && pod.started.last >= since);
+  const stale = running(pods, EDGE_APPS).filter((pod) => pod.started.first < until && (mode === 'all' || usedHub(pod)));
   const isEvicted = (pod: PodInfo): boolean => mode !== 'none' && comesBack(pod);
   return { evict: stale.filter(isEvicted), leave: stale.filter((pod) => !isEvicted(pod)) };
 }
@@ -82,6 +86,11 @@ export function describeRestarts({ evict, leave }: Restarts): Pick<NodeResult, '
 }
 
 type RunningPod = PodInfo & Required<Pick<PodInfo, 'started'>>;
+
+/** Whether a pod that may call the API has a container that started between these times. */
+function startedAtOpenHub({ started, system, mountsToken }: RunningPod, since: number, until: number): boolean {
+  return since < until && started.first < until && started.last >= since && (system || mountsToken);
+}
 
 /** Static pods are left out: they use kubeconfig files of their own, and eviction does not restart them. */
 function running(pods: readonly PodInfo[], exceptApps: readonly string[]): RunningPod[] {

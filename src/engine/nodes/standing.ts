@@ -9,7 +9,7 @@ import type { Problem, Role } from '../../results.js';
 import type { Failure } from '../../servant/diagnosis.js';
 import { forNode, hintFor } from '../../servant/hints.js';
 import type { JobInfo } from '../../servant/observed.js';
-import { hubConfigHash } from '../../settings/hub.js';
+import { type Lag, lagOf } from '../convergence.js';
 import type { Inventory } from '../inventory.js';
 import { isInPilot, settingsOn } from '../pilot.js';
 import { explainLastFailure, type LastFailure } from './failures.js';
@@ -31,6 +31,10 @@ export interface Standing {
   /** What its host has, online or not. Null for a node that is never converted. */
   conversion: Conversion | null;
   hubImage: string | null;
+  /** The yurtctl whose programs its host has, where its record says. */
+  hostPrograms: string | null;
+  /** What its host has yet to get. */
+  lacks: Lag[];
   pilot: boolean;
   offlineSince?: string;
   hold?: Pick<Hold, 'reason' | 'by' | 'at' | 'reverts'>;
@@ -68,9 +72,10 @@ export function standingOf(node: NodeInfo, around: Surroundings): Standing {
   const isAwaited = isWorker && inventory && !hold && !inventory.isLeaving && (pilot || !inventory.pilot?.isFirst);
 
   const problem = damage ?? failureOf(node, record, around);
-  const isDone = !edge || isUpToDate(name, edge, around);
+  const lacks = edge && inventory ? lagOf(edge, settingsOn(name, inventory)) : [];
+  const isDone = !edge || (edge.state === 'converted' && lacks.length === 0);
   const settled = role === 'edge' ? (isDone ? 'converted' : 'pending') : isAwaited ? 'pending' : 'plain';
-  const conversion = edge ? conversionOf(node, edge, hold, around) : role === 'edge' ? 'current' : 'none';
+  const conversion = edge ? conversionOf(node, edge, { hold, lacks }, around) : role === 'edge' ? 'current' : 'none';
   const labelledPool = labelledPoolOf(node, inventory?.settings);
   return {
     name,
@@ -80,6 +85,8 @@ export function standingOf(node: NodeInfo, around: Surroundings): Standing {
     state: !node.ready ? 'offline' : problem ? 'failed' : settled,
     conversion: isWorker ? conversion : null,
     hubImage: edge && !edge.convertedBy && conversion !== 'none' && labels[EDGE_LABEL] === 'true' ? edge.image : null,
+    hostPrograms: edge?.programs?.version ?? null,
+    lacks,
     pilot,
     offlineSince: node.offlineSince,
     hold: hold && { reason: hold.reason, by: hold.by, at: hold.at, reverts: hold.reverts },
@@ -92,13 +99,18 @@ export function standingOf(node: NodeInfo, around: Surroundings): Standing {
   };
 }
 
-function conversionOf(node: NodeInfo, record: EdgeRecord, hold: Hold | undefined, around: Surroundings): Conversion {
+function conversionOf(
+  node: NodeInfo,
+  record: EdgeRecord,
+  { hold, lacks }: Pick<Standing, 'hold' | 'lacks'>,
+  around: Surroundings,
+): Conversion {
   // A node that was converted by name after its hold waits for no revert.
   const isToRevert = hold ? hold.reverts && record.since * 1000 <= Date.parse(hold.at) : around.inventory?.isLeaving;
   if (record.state === 'reverting' || isToRevert) return 'reverting';
   if (record.state !== 'converted') return 'converting';
   if (!isOnHub(node, record)) return 'none';
-  return isUpToDate(node.name, record, around) ? 'current' : 'outdated';
+  return lacks.length === 0 ? 'current' : 'outdated';
 }
 
 /** The state in the words that tell a protected node from one that is not. */
@@ -113,10 +125,6 @@ function whileOffline(name: string, problem: Repairable | undefined): Repairable
   const { remedy = problem.hint, commandFor } = problem.repair?.() ?? {};
   const hint = `It is not Ready. ${offline(name).hint} ${remedy}`;
   return commandFor ? repairable(name, problem, hint, commandFor) : { ...problem, hint };
-}
-
-function isUpToDate(node: string, { state, hash }: EdgeRecord, { inventory }: Surroundings): boolean {
-  return state === 'converted' && (!inventory || hash === hubConfigHash(settingsOn(node, inventory)));
 }
 
 function failureOf(

@@ -19,19 +19,12 @@ const lossWithout = (ref: { name: string }): string | undefined =>
   WORKLOADS.find(({ name }) => name === ref.name)?.whileDown;
 
 /** A conversion goes on while it does not run. */
-export function isDispensable(ref: { name: string }): boolean {
+function isDispensable(ref: { name: string }): boolean {
   return lossWithout(ref) !== undefined;
 }
 
-export function goingOnWithout(ref: ObjectRef, why: string): string {
+function goingOnWithout(ref: ObjectRef, why: string): string {
   return `${why.replace(/\.$/, '')}. Until it runs, ${lossWithout(ref) ?? ''}.`;
-}
-
-export function warnOfIdleWorkloads(steps: readonly ObjectStep[]): string[] {
-  return steps.flatMap(({ ref, action, live }) => {
-    const why = isDispensable(ref) && action === 'unchanged' && live && whyNotReady(live);
-    return why ? [goingOnWithout(ref, `${ref.name} is not ready: ${why}`)] : [];
-  });
 }
 
 /** By DaemonSet: those of these nodes that should have a ready pod of it, and have none. */

@@ -6,14 +6,12 @@ import { waitUntilReady } from '../../cluster/objects/readiness.js';
 import { deletionRank, isWrite, objectResult, type ObjectStep } from '../../cluster/objects/steps.js';
 import type { Component } from '../../components/component.js';
 import { COMPONENTS } from '../../components/index.js';
-import { explain, messageOf } from '../../errors.js';
 import type { KubeClient, KubeReader } from '../../kube/client.js';
 import { describeRef, refOf } from '../../kube/paths.js';
 import type { Manifest, ObjectRef } from '../../kube/types.js';
 import type { Release } from '../../releases/release.js';
 import { count } from '../../text.js';
 import type { Session } from '../change-cluster.js';
-import { goingOnWithout, isDispensable } from './health.js';
 
 /** Pools come from one list, all of them, because a fleet may have one for every site. */
 export async function readComponents(
@@ -54,22 +52,11 @@ export async function installComponents(
 
   for (const stage of [0, 1, 2]) {
     const staged = steps.filter((step) => stageOf(step) === stage);
-    const yielding = staged.filter((step) => stage === 1 && isWrite(step) && isDispensable(step.ref));
-    const first = staged.filter((step) => isWrite(step) && !yielding.includes(step));
-    await mapInWindow(first, client.width, write);
-    // Otherwise a workload that the run can do without could take the last room from one that it cannot.
-    for (const { ref } of yielding.length > 0 ? first : [])
-      if (ref.kind === 'Deployment') await waitUntilReady(client, ref, patience, { orPlaced: true });
-    await mapInWindow(yielding, client.width, write);
-    // The plan has warned of a dispensable one that stays as it is.
-    const awaited = staged.filter((step) => isWrite(step) || !isDispensable(step.ref));
-    for (const ref of [...awaited.map((step) => step.ref), ...(stage === 1 ? alsoAwaited : [])]) {
+    await mapInWindow(staged.filter(isWrite), client.width, write);
+    for (const ref of [...staged.map((step) => step.ref), ...(stage === 1 ? alsoAwaited : [])]) {
       if (ref.kind === 'Deployment') emit({ type: 'step', message: `Waiting for ${ref.name}` });
-      if (ref.kind !== 'Deployment' && ref.kind !== 'CustomResourceDefinition') continue;
-      await waitUntilReady(client, ref, patience).catch((error: unknown) => {
-        if (!isDispensable(ref) || explain(error).code !== 'ComponentNotReady') throw error;
-        report.warn(goingOnWithout(ref, messageOf(error)));
-      });
+      if (ref.kind === 'Deployment' || ref.kind === 'CustomResourceDefinition')
+        await waitUntilReady(client, ref, patience);
     }
   }
 }

@@ -66,8 +66,8 @@ export function horizonCheck(leastMs: number | undefined): Check<ConvertedInput>
           leastMs === undefined ? [] : horizons.filter(({ until }) => until === null),
           {
             severity: 'error',
-            message: 'a host that yurtctl 0.3.0 or earlier set up does not tell when its certificates end',
-            remedy: 'It does after a renewal:',
+            message: 'these hosts have not told when their certificates end',
+            remedy: 'They do after a renewal:',
           },
           renewing,
         ),

@@ -3,7 +3,7 @@ import { isUnforgeable } from '../../../cluster/nodes/trust.js';
 import { requiredTermsOf } from '../../../cluster/pods/pods.js';
 import type { Deployment, NodeSelectorTerm, PodSpec } from '../../../kube/types.js';
 import { TUNNEL_SERVER } from '../../../releases/keys.js';
-import { byConvertingAnew, byFlag, type Cure, type Exposure, isOurs } from './exposure.js';
+import { byConvertingAnew, byFlag, type Cure, type Exposure, isOurs, severityOf } from './exposure.js';
 
 const TUNNEL_PORT = '10263';
 
@@ -28,7 +28,7 @@ export const tunnelCheck: Check<Exposure> = {
       ) ?? false;
     const open = input.deployments.filter((one) => one.metadata.name === TUNNEL_SERVER && !isGuarded(one));
     return open.map((server) => ({
-      severity: 'warning',
+      severity: severityOf(input, 'confineNodes'),
       message: `whoever reaches port ${TUNNEL_PORT} of ${TUNNEL_SERVER} can exec into any edge pod, with no credentials`,
       ...(isOurs(server)
         ? byConfining(input, { remedy: AS_EDITED })
@@ -60,7 +60,7 @@ export const placementCheck: Check<Exposure> = {
     const loose = input.deployments.filter((one) => !isPinned(podOf(one)));
     const finding = (some: readonly Deployment[], cure: Cure): Finding | undefined =>
       some[0] && {
-        severity: 'warning',
+        severity: severityOf(input, 'confineNodes'),
         message: `a node that labels itself a cloud node can be given the pods of ${some.map(({ metadata }) => metadata.name).join(', ')}`,
         ...cure,
       };

@@ -6,6 +6,7 @@ import type { KubeReader } from '../../../kube/client.js';
 import type { Deployment, Node } from '../../../kube/types.js';
 import { NEWEST_RELEASE, releaseNamed } from '../../../releases/index.js';
 import { APPROVER, EDGE_LABEL, NODE_RECORD, TUNNEL_SERVER } from '../../../releases/keys.js';
+import { SECURITY_FLAGS } from '../../../settings/security.js';
 import type { ConvertedInput } from '../components.js';
 import type { Grant } from '../rbac/policy.js';
 
@@ -49,6 +50,13 @@ export function isOurGrant({ converted }: Exposure, { namespace, name }: Grant):
   return (converted?.inventory.objects ?? []).some(
     (ref) => ref.kind.endsWith('RoleBinding') && ref.namespace === namespace && ref.name === name,
   );
+}
+
+/** An opening is a failure, unless the operator chose the setting that leaves it. */
+export function severityOf({ converted }: Exposure, key: keyof typeof SECURITY_FLAGS): Finding['severity'] {
+  if (!converted || !releaseNamed(converted.settings.release).isConfinable) return 'error';
+  const isChosen = converted.settings[key] !== SECURITY_FLAGS[key].initial && !converted.unchosen.includes(key);
+  return isChosen ? 'warning' : 'error';
 }
 
 /** For an opening in what yurtctl made. */

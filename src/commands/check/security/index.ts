@@ -1,16 +1,8 @@
-import {
-  asWarning,
-  type Check,
-  type CheckResult,
-  examine,
-  notChecked,
-  onNodes,
-  resultOf,
-} from '../../../checks/check.js';
+import { type Check, type CheckResult, examine, notChecked, onNodes, resultOf } from '../../../checks/check.js';
 import { lackOf } from '../../../components/site-features.js';
 import { readPolicy } from '../rbac/policy.js';
 import { placementCheck, tunnelCheck } from './cloud.js';
-import { byConvertingAnew, type Exposure, readExposure } from './exposure.js';
+import { byConvertingAnew, type Exposure, readExposure, severityOf } from './exposure.js';
 import { certificatesCheck, nodeRightsCheck } from './rights.js';
 
 const GROUP = 'Security';
@@ -24,16 +16,21 @@ const hubPortsCheck: Check<Exposure> = {
     ...(input.converted
       ? lackOf(input.converted, 'privateHub', {
           harm: HARM,
+          severity: severityOf(input, 'privateHub'),
+          severityOfGap: 'error',
           restarts: 'each hub and kubelet, and the pods that have a token and started behind the hub',
         })
       : []),
-    onNodes(input.foreignNodes, { severity: 'warning', message: `${HARM} on`, ...byConvertingAnew(input) }),
+    onNodes(input.foreignNodes, {
+      severity: severityOf(input, 'privateHub'),
+      message: `${HARM} on`,
+      ...byConvertingAnew(input),
+    }),
   ],
 };
 
-/** Every finding is a warning, since a pipeline that has passed with an open cluster must go on passing. */
-export async function checkSecurity(known: Parameters<typeof readExposure>[0]): Promise<CheckResult[]> {
-  const results = await inspect(known).catch((error: unknown) => {
+export function checkSecurity(known: Parameters<typeof readExposure>[0]): Promise<CheckResult[]> {
+  return inspect(known).catch((error: unknown) => {
     const heading = {
       name: 'security',
       title: 'OpenYurt has left no opening',
@@ -43,7 +40,6 @@ export async function checkSecurity(known: Parameters<typeof readExposure>[0]): 
     // The checks before a conversion have said what cannot be read, and nothing shows that OpenYurt is there.
     return known.converted ? [unknown] : [];
   });
-  return results.map(asWarning);
 }
 
 async function inspect(known: Parameters<typeof readExposure>[0]): Promise<CheckResult[]> {

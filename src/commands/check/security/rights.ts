@@ -1,9 +1,9 @@
 import type { Check, Finding } from '../../../checks/check.js';
-import { nodesBehind } from '../../../components/hub/config.js';
+import { hubsBehind } from '../../../engine/convergence.js';
 import { NAMESPACE, PUBLIC_NAMESPACE } from '../../../releases/keys.js';
 import { sample, shellLine } from '../../../text.js';
 import { accountsIn, describeNamed, type Grant, hasRuleFor, type Policy } from '../rbac/policy.js';
-import { byConvertingAnew, byFlag, type Cure, type Exposure, isOurGrant } from './exposure.js';
+import { byConvertingAnew, byFlag, type Cure, type Exposure, isOurGrant, severityOf } from './exposure.js';
 
 export type Rights = Exposure & { policy: () => Promise<Policy> };
 
@@ -30,7 +30,7 @@ export const certificatesCheck: Check<Rights> = {
         accountsIn(grant).some(({ name }) => name.startsWith('yurt-')),
     );
     return approving.map((grant) => ({
-      severity: 'warning',
+      severity: severityOf(input, 'confineNodes'),
       message: `OpenYurt approves certificates without asking who wants them, by ${describeNamed('RoleBinding', grant)}. So any node or bootstrap token can become ${whomFrom(grant)}`,
       ...(isOurGrant(input, grant)
         ? byFlag(input, ({ mend }) => ({
@@ -66,7 +66,7 @@ export const nodeRightsCheck: Check<Rights> = {
         grant.subjects.some(({ kind, name }) => kind === 'Group' && /^(system:nodes|openyurt:yurthub)$/.test(name)),
     );
     return reading.map((grant): Finding => ({
-      severity: 'warning',
+      severity: severityOf(input, 'hubNamespace'),
       message: `every node may read the ConfigMaps of ${grant.namespace ?? 'all namespaces'}, by ${describeNamed('RoleBinding', grant)}`,
       ...(isOurGrant(input, grant) ? cureOfOwnGrant(input) : cureOfForeignGrant(input, grant)),
     }));
@@ -76,14 +76,18 @@ export const nodeRightsCheck: Check<Rights> = {
 const MOVE = ['--hub-namespace', PUBLIC_NAMESPACE];
 
 function cureOfOwnGrant(input: Rights): Cure {
-  return byFlag(input, ({ settings, nodes, mend }) => {
-    const behind = nodesBehind(nodes, settings).map(({ name }) => name);
+  return byFlag(input, ({ settings, inventory, nodes, mend }) => {
+    const behind = hubsBehind(nodes, inventory).map(({ name }) => name);
     if (settings.hubNamespace !== NAMESPACE && behind.length === 0)
       return { remedy: 'Every hub has moved, so take the right away:', command: mend() };
     const waiting = settings.hubNamespace === NAMESPACE ? '' : ` It stays for ${sample(behind)}.`;
     return {
-      remedy: `Move the hubs' ConfigMap, which restarts each hub and kubelet, and no workload.${waiting} The second run takes the right away:`,
-      command: `${shellLine('yurtctl', 'convert', ...MOVE)} && ${mend()}`,
+      remedy:
+        `Move the hubs' ConfigMap, which restarts each hub and kubelet, and no workload. The right goes with the last hub.${waiting}`.replace(
+          /\.$/,
+          ':',
+        ),
+      command: shellLine('yurtctl', 'convert', ...MOVE),
     };
   });
 }
@@ -93,7 +97,7 @@ function cureOfForeignGrant(input: Rights, grant: Grant): Cure {
   const { converted } = input;
   const move = shellLine('yurtctl', 'convert', ...MOVE);
   if (!converted || input.foreignNodes.length > 0) return byConvertingAnew(input, move);
-  if (converted.settings.hubNamespace === NAMESPACE || nodesBehind(converted.nodes, converted.settings).length > 0) {
+  if (converted.settings.hubNamespace === NAMESPACE || hubsBehind(converted.nodes, converted.inventory).length > 0) {
     const remedy =
       "Move the hubs' ConfigMap, which restarts each hub and kubelet. Once all have moved, check has the command that takes the right away:";
     return { remedy, command: move };

@@ -9,7 +9,7 @@ import type { KubeReader } from '../../../kube/client.js';
 import { describeRef, objectPath } from '../../../kube/paths.js';
 import type { CustomResourceDefinition } from '../../../kube/types.js';
 import { NAMESPACE } from '../../../releases/keys.js';
-import { hubConfigHash } from '../../../settings/hub.js';
+import { hasHubSettings } from '../../../settings/hub.js';
 import { sample } from '../../../text.js';
 import type { ConvertObservation } from '../observe.js';
 import type { ConvertPlan } from '../plan.js';
@@ -55,12 +55,11 @@ const inventory: Check<ConvertInput> = {
   problem: 'the settings of this converted cluster were lost',
   test({ found, nodes, settings }) {
     if (!found?.isRecovered) return undefined;
-    const hash = hubConfigHash(settings);
     const { poolFromLabel, nodePool } = settings;
     const pool = poolFromLabel ? `the pool that their label ${poolFromLabel} names` : nodePool && `pool ${nodePool}`;
     return [
       onNodes(
-        nodes.filter((node) => isOnHub(node) && edgeRecordOf(node)?.hash !== hash),
+        nodes.filter((node) => isOnHub(node) && !hasHubSettings(edgeRecordOf(node), settings)),
         {
           severity: 'error',
           message: 'the inventory was lost, and these hubs have other settings than those recovered and given',

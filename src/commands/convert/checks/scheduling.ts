@@ -5,7 +5,6 @@ import { whyNotReady } from '../../../cluster/objects/readiness.js';
 import { isWrite, type ObjectStep } from '../../../cluster/objects/steps.js';
 import { matchesNode, requestOf, untoleratedTaints } from '../../../cluster/pods/placement.js';
 import { lastSeenOn, PODS_PATH, requiredTermsOf, slimPod } from '../../../cluster/pods/pods.js';
-import { isDispensable } from '../../../engine/objects/health.js';
 import type { KubeReader } from '../../../kube/client.js';
 import type { Deployment, Pod, PodSpec } from '../../../kube/types.js';
 import { EDGE_LABEL, TRUSTED_LABEL } from '../../../releases/keys.js';
@@ -119,7 +118,7 @@ async function place(
   // The flag replaces the recorded list.
   const flags = toTolerate && [...settings.tolerations, ...toTolerate].flatMap((taint) => ['--toleration', taint]);
   return {
-    severity: isDispensable(pod) ? 'warning' : 'error',
+    severity: 'error',
     message: `${pod.name} could not be scheduled: ${sample(obstacles, 3) || 'no Ready cloud node matches its node selector'}`,
     remedy: `${flags ? `Add ${shellLine(...flags)}` : 'Make room on a cloud node'}, or name another node with --cloud-nodes.`,
   };

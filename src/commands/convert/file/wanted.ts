@@ -3,6 +3,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { describeScope, type Hold, isPlaced } from '../../../cluster/nodes/holds.js';
 import { filterEntries, setOf } from '../../../collections.js';
+import { describeDefaultsDue } from '../../../engine/convergence.js';
 import { type Facts, poolsKnownTo } from '../../../engine/facts.js';
 import type { Inventory } from '../../../engine/inventory.js';
 import { placesOf } from '../../../engine/nodes/sites.js';
@@ -22,7 +23,7 @@ import { CLOUD_NODES, type ConvertOptions } from '../options.js';
 export const UNSIGNED = { by: 'this file', at: 'now' };
 
 /**
- * A flag that repeats a recorded value asks for something, such as newer templates. A file that does so does not.
+ * A flag that repeats a recorded value asks for something, such as undoing an edit. A file that does so does not.
  * Pools and autonomy always count, since a node that was offline has yet to get them.
  */
 export function withoutRestatements(
@@ -111,9 +112,11 @@ export function fileWarnings(
     Object.entries(RECORDS).some(
       ([key, { name, excludes = '' }]) => `--${name}` === flag && (key in given || excludes in given),
     ) || Object.keys(given.images ?? {}).some((name) => `--${IMAGE_FLAGS[name as ImageName].name}` === flag);
+  const due = inventory ? describeDefaultsDue(inventory).map(({ setting }) => setting) : [];
   const kept = (recorded ? settingChanges(defaultSettings(releaseNamed(recorded.release)), recorded) : []).filter(
     ({ setting, to }) =>
       to !== 'false' &&
+      !due.includes(setting) &&
       !isGiven(setting) &&
       !(setting === `--${NODE_SETTINGS.poolFromLabel.name}` && 'nodePool' in given),
   );

@@ -1,4 +1,4 @@
-import { anySignal } from '../../../async.js';
+import { anySignal, mapInWindow } from '../../../async.js';
 import { PULL_FAILURES } from '../../../cluster/pods/trouble.js';
 import { formatDuration } from '../../../duration.js';
 import type { Session } from '../../../engine/change-cluster.js';
@@ -25,10 +25,10 @@ export async function prePull(
   options: ConvertOptions,
 ): Promise<ConvertPlan | undefined> {
   const { client, cluster, emit, report } = session;
-  const { pulls, cloudPull, facts } = plan;
+  const { pulls, trials, facts } = plan;
   const { pullTimeoutMs: timeoutMs, course, ledger } = options;
   const isOnly = options.prePull === 'only';
-  if (pulls.length === 0 && !cloudPull) return isOnly ? undefined : plan;
+  if (pulls.length === 0 && trials.length === 0) return isOnly ? undefined : plan;
 
   // Unlike a change of a host, a download can be dropped at any moment, so it keeps no other run waiting.
   const givenUp = new AbortController();
@@ -44,11 +44,9 @@ export async function prePull(
     return result;
   };
   const pullAll = async (servants: Servants): Promise<void> => {
-    if (cloudPull) {
-      await requireCloudImages(cloudPull, servants).catch((error: unknown) => {
-        if (!signal.aborted) throw error;
-      });
-    }
+    await mapInWindow(trials, trials.length, (trial) => requireImages(trial, servants)).catch((error: unknown) => {
+      if (!signal.aborted) throw error;
+    });
     await rollOut(pulls, options, {
       ...{ gate: session.whenSafe, signal, ledger },
       leaveOut: ({ node }, why) => note(leftOut(node.name, why)),
@@ -64,7 +62,7 @@ export async function prePull(
 
   const serverMinor = cluster.version.minor;
   emit({ type: 'step', message: 'Pulling the images' });
-  emit({ type: 'rollout', total: pulls.length });
+  if (pulls.length > 0) emit({ type: 'rollout', total: pulls.length });
   await duringSurvey(client, serverMinor, 'pull', (survey) =>
     Servants.during(client, facts.nodes, { serverMinor, timeoutMs, signal, emit, survey }, pullAll),
   ).finally(() => clearInterval(looking));
@@ -75,12 +73,13 @@ export async function prePull(
 }
 
 /** Only a failed pull counts. An image that has no shell to run is there all the same. */
-async function requireCloudImages(task: Task, servants: Servants): Promise<void> {
+async function requireImages(task: Task, servants: Servants): Promise<void> {
   const outcome = await servants.run(task);
   if (outcome.kind === 'succeeded') return discard(outcome.job, servants);
   const { reason, message } = outcome.problem;
   if (!PULL_FAILURES.includes(reason)) return;
-  const hint = 'Copy what `yurtctl images` lists to the registry, and check --image-registry and --image-pull-secret.';
+  const hint =
+    'Copy that image, and what else `yurtctl images` lists, to the registry. Check --image-registry and --image-pull-secret.';
   throw new YurtctlError(
     'ImageMissing',
     `${task.node} cannot pull a component's image, so nothing was changed: ${message}`,

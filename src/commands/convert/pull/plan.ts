@@ -1,12 +1,15 @@
+import { onHubs } from '../../../cluster/nodes/conversion.js';
 import type { NodeInfo } from '../../../cluster/nodes/nodes.js';
-import { isWrite } from '../../../cluster/objects/steps.js';
+import { whyNotReady } from '../../../cluster/objects/readiness.js';
+import { isWrite, type ObjectStep } from '../../../cluster/objects/steps.js';
 import { WORKLOADS } from '../../../components/index.js';
 import { OUTSIDE_WINDOW } from '../../../engine/nodes/obstacles.js';
 import type { RolloutItem } from '../../../engine/nodes/rollout.js';
-import type { DaemonSet, Deployment } from '../../../kube/types.js';
+import type { DaemonSet, Deployment, Manifest } from '../../../kube/types.js';
 import type { NodeResult } from '../../../results.js';
 import { type Task, taskOf } from '../../../servant/actions.js';
-import { siteOf } from '../edge-targets.js';
+import type { Settings } from '../../../settings/core.js';
+import { type EdgeTarget, siteOf } from '../edge-targets.js';
 import type { ConvertObservation } from '../observe.js';
 import type { ConvertOptions } from '../options.js';
 import type { ConvertPlan } from '../plan.js';
@@ -15,20 +18,20 @@ const DO_NOTHING = ['/bin/sh', '-c', ':'];
 
 export interface PullingPlan extends ConvertPlan {
   pulls: (RolloutItem & { task: Task })[];
-  /** The images of the components that are to be made or changed in the cloud. */
-  cloudPull?: Task;
+  /** Each fetches the components' new images to one node, before anything is changed. */
+  trials: Task[];
 }
 
 /** A download disturbs no workload, so it keeps to no window: the images are then there when that opens. */
 export function withPulls(
   plan: ConvertPlan,
-  { targets, cloud }: ConvertObservation,
+  { targets, cloud, found }: ConvertObservation,
   { prePull = 'off', course }: ConvertOptions,
 ): PullingPlan {
-  if (prePull === 'off') return { ...plan, pulls: [] };
+  if (prePull === 'off') return { ...plan, pulls: [], trials: found ? trialsOfNewImages(plan, cloud, targets) : [] };
   const isDue = ({ state, reason }: NodeResult): boolean => state === 'planned' || reason === OUTSIDE_WINDOW;
   const due = new Set(plan.forecast.nodes.filter(isDue).map(({ name }) => name));
-  const pull = imagesOfAgents(plan, plan.inventory.settings.imagePullSecret);
+  const pull = imagesOfAgents(plan.applies, plan.inventory.settings.imagePullSecret);
   const pulls = targets
     .filter(({ node, needsServant }) => needsServant && due.has(node.name) && !course?.pulled.has(node.name))
     .map((target) => ({
@@ -36,8 +39,8 @@ export function withPulls(
       site: siteOf(target),
       task: { ...taskOf('pull', target.node.name, target.settings), pull },
     }));
-  const cloudPull = pullOfDeployments(plan, cloud);
-  if (prePull === 'first') return { ...plan, pulls, cloudPull, hasWork: plan.hasWork || pulls.length > 0 };
+  const trials = pullOfDeployments(plan.applies.filter(isWrite), plan.inventory.settings, cloud);
+  if (prePull === 'first') return { ...plan, pulls, trials, hasWork: plan.hasWork || pulls.length > 0 };
 
   const pulling = new Set(pulls.map(({ node }) => node.name));
   const nodes = plan.forecast.nodes.map((result): NodeResult => {
@@ -48,29 +51,46 @@ export function withPulls(
   return {
     ...plan,
     pulls,
-    cloudPull,
+    trials,
     hasWork: pulls.length > 0,
     forecast: { ...plan.forecast, changes: [], objects: [], nodes },
   };
 }
 
-function pullOfDeployments(
+const imagesOf = (workload: Manifest | undefined): string[] =>
+  (workload as Deployment | undefined)?.spec?.template.spec?.containers.flatMap(({ image }) => image ?? []) ?? [];
+
+/** A converted fleet has working components to lose, so an image that none of them runs yet is tried first. */
+function trialsOfNewImages(
   { applies, inventory: { settings } }: ConvertPlan,
   cloud: readonly NodeInfo[],
-): Task | undefined {
-  const node = cloud.find(({ ready, os }) => ready && os === 'linux');
-  const containers = applies
-    .filter((step) => step.ref.kind === 'Deployment' && isWrite(step))
-    .flatMap(({ desired }) => (desired as Deployment | undefined)?.spec?.template.spec?.containers ?? []);
-  const [image, ...others] = new Set(containers.flatMap((container) => container.image ?? []));
-  if (!node || image === undefined) return undefined;
-  const secrets = settings.imagePullSecret ? [{ name: settings.imagePullSecret }] : [];
-  const pull = { others: others.map((other) => ({ image: other, command: DO_NOTHING })), secrets };
-  return { ...taskOf('pull', node.name, settings), image, pull };
+  targets: readonly EdgeTarget[],
+): Task[] {
+  const withNewImage = (kind: string): ObjectStep[] => {
+    const steps = applies.filter(({ ref }) => ref.kind === kind);
+    const running = steps.flatMap(({ live }) => (live && whyNotReady(live) === undefined ? imagesOf(live) : []));
+    return steps.filter((step) => isWrite(step) && imagesOf(step.desired).some((image) => !running.includes(image)));
+  };
+  const pull = imagesOfAgents(withNewImage('DaemonSet'), settings.imagePullSecret);
+  const [edge] = onHubs(targets.map(({ node }) => node)).filter(({ ready }) => ready);
+  return [
+    ...pullOfDeployments(withNewImage('Deployment'), settings, cloud),
+    ...(edge && pull?.others[0] ? [{ ...taskOf('pull', edge.name, settings), image: edge.record.image, pull }] : []),
+  ];
 }
 
-function imagesOfAgents({ applies }: ConvertPlan, ownSecret: string): Task['pull'] {
-  const agents = applies.flatMap(({ ref, desired }) => {
+function pullOfDeployments(steps: readonly ObjectStep[], settings: Settings, cloud: readonly NodeInfo[]): Task[] {
+  const node = cloud.find(({ ready, os }) => ready && os === 'linux');
+  const deployments = steps.filter(({ ref }) => ref.kind === 'Deployment');
+  const [image, ...others] = new Set(deployments.flatMap(({ desired }) => imagesOf(desired)));
+  if (!node || image === undefined) return [];
+  const secrets = settings.imagePullSecret ? [{ name: settings.imagePullSecret }] : [];
+  const pull = { others: others.map((other) => ({ image: other, command: DO_NOTHING })), secrets };
+  return [{ ...taskOf('pull', node.name, settings), image, pull }];
+}
+
+function imagesOfAgents(steps: readonly ObjectStep[], ownSecret: string): Task['pull'] {
+  const agents = steps.flatMap(({ ref, desired }) => {
     const workload = WORKLOADS.find(({ name, on }) => on === 'edge' && name === ref.name && ref.kind === 'DaemonSet');
     const pod = workload && (desired as DaemonSet | undefined)?.spec?.template.spec;
     return workload && pod ? [{ ...pod, args: workload.idleArgs }] : [];

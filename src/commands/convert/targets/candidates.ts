@@ -14,6 +14,7 @@ import { whyHeld } from '../../../engine/nodes/selection.js';
 import { isNarrowed, type Selection } from '../../../engine/options.js';
 import type { Course } from '../../../engine/pace/course.js';
 import { isInPilot, type Pilot } from '../../../engine/pilot.js';
+import { isNewer, VERSION } from '../../../package.js';
 import { releaseNamed } from '../../../releases/index.js';
 import type { NodeResult, Problem } from '../../../results.js';
 import type { Settings } from '../../../settings/core.js';
@@ -50,9 +51,16 @@ export function sortOut(
         ? NO_POOL
         : !target.node.ready && (target.needsPatch || needsPodFacts(target, restartPods)) && NOT_READY;
   const targets = edgeTargets(candidates, options, settings, pilot).filter((target) =>
-    isTaken(target.node, whyWait(target), siteOf(target)),
+    isTaken(target.node, whyWait(target) || whyNotBack(target), siteOf(target)),
   );
   return { leftAlone, targets };
+}
+
+/** A newer yurtctl's `join` can put a host ahead of its fleet. */
+function whyNotBack({ needsServant, record }: EdgeTarget): Problem | false {
+  const version = record?.programs?.version ?? VERSION;
+  const message = `its host has the programs of yurtctl ${version}, and this is ${VERSION}`;
+  return needsServant && isNewer(version) && { reason: 'NewerFormat', message, hint: 'Upgrade yurtctl.' };
 }
 
 function whyNever(node: NodeInfo): Problem | undefined {

@@ -1,0 +1,110 @@
+import { pollUntil } from '../../async.js';
+import { unlessStatus } from '../../kube/api-error.js';
+import type { KubeReader } from '../../kube/client.js';
+import { objectPath, podPath } from '../../kube/paths.js';
+import type { Manifest, Pod } from '../../kube/types.js';
+import { explainWait, type Patience, stuckDetector } from '../../waiting.js';
+import type { NodeInfo } from '../nodes/nodes.js';
+import { hostsOf } from '../objects/daemon-pods.js';
+import { listPodsOf, type PodInfo, podName, slimPod } from './pods.js';
+import { cannotStart, describeTrouble } from './trouble.js';
+
+const CONTROLLERS = ['DaemonSet', 'ReplicaSet', 'StatefulSet'];
+// Most pods are back sooner, so a fleet's are awaited through its watch, with no request for each.
+const ASK_AFTER_MS = 3000;
+
+export interface Restart {
+  /** With the labels that it has now. */
+  node: NodeInfo;
+  evicted: readonly PodInfo[];
+  /** Milliseconds by the API server's clock, from before the first eviction. */
+  at: number;
+  podsNow: () => Promise<PodInfo[]>;
+}
+
+interface Absence {
+  why: string;
+  isInTrouble?: boolean;
+}
+
+/** Waits until each evicted pod that was ready has a ready successor. Says which has none, and why. */
+export async function awaitSuccessors(
+  reader: KubeReader,
+  restart: Restart,
+  { timeoutMs, signal, emit }: Patience,
+): Promise<string | undefined> {
+  const [tell, isStuck] = [explainWait(emit, `the restarted pods of ${restart.node.name}`), stuckDetector()];
+  let awaited = restart.evicted.filter(({ ready, owner = '' }) => ready && CONTROLLERS.includes(owner));
+  let why: string | undefined;
+  const askAt = Date.now() + ASK_AFTER_MS;
+  const isDecided = async (): Promise<boolean> => {
+    const here = awaited.length > 0 ? await restart.podsNow() : [];
+    const absent: (Absence & { pod: PodInfo })[] = [];
+    for (const pod of awaited) {
+      const absence = await (pod.owner === 'DaemonSet'
+        ? absenceHere(reader, pod, here, restart, Date.now() >= askAt)
+        : absenceAnywhere(reader, pod, restart));
+      if (absence) absent.push({ ...absence, pod });
+    }
+    awaited = absent.map(({ pod }) => pod);
+    why = absent[0] && `${podName(absent[0].pod)} has no ready successor: ${absent[0].why}`;
+    if (why === undefined) return true;
+    tell(why);
+    return isStuck(absent.every(({ isInTrouble }) => isInTrouble));
+  };
+  await pollUntil(isDecided, timeoutMs, signal);
+  signal.throwIfAborted();
+  return why;
+}
+
+const NO_POD: Absence = { why: 'its controller has made none' };
+
+const absenceOf = (pod: Pod): Absence => ({ why: describeTrouble(pod), isInTrouble: cannotStart(pod) });
+
+function follows(evicted: PodInfo, pod: PodInfo): boolean {
+  const { namespace, owner, ownerName, uid, terminating } = pod;
+  const isSibling = namespace === evicted.namespace && owner === evicted.owner && ownerName === evicted.ownerName;
+  return isSibling && uid !== evicted.uid && !terminating;
+}
+
+/** Absent where it is gone, and for a node that converts itself, which may not read it. */
+function controllerOf(
+  reader: KubeReader,
+  { namespace, owner = '', ownerName = '' }: PodInfo,
+): Promise<Manifest | undefined> {
+  const path = objectPath(
+    { apiVersion: 'apps/v1', kind: owner, namespace, name: ownerName },
+    `${owner.toLowerCase()}s`,
+  );
+  return unlessStatus(reader.get<Manifest>(path), 403, 404);
+}
+
+async function absenceHere(
+  reader: KubeReader,
+  evicted: PodInfo,
+  here: readonly PodInfo[],
+  { node }: Restart,
+  mayAsk: boolean,
+): Promise<Absence | undefined> {
+  const successor = here.find((pod) => follows(evicted, pod));
+  if (successor?.ready) return undefined;
+  if (!mayAsk) return NO_POD;
+  if (successor) {
+    const pod = await reader.find<Pod>(podPath(successor));
+    return pod ? absenceOf(pod) : NO_POD;
+  }
+  // A DaemonSet that keeps off edge nodes does not come back.
+  const daemonSet = await controllerOf(reader, evicted);
+  return daemonSet && hostsOf(daemonSet, [node]).length > 0 ? NO_POD : undefined;
+}
+
+async function absenceAnywhere(reader: KubeReader, evicted: PodInfo, { at }: Restart): Promise<Absence | undefined> {
+  const controller = await controllerOf(reader, evicted);
+  if (!controller || (controller.spec as { replicas?: number }).replicas === 0) return undefined;
+  const isNew = ({ metadata }: Pod): boolean => Date.parse(metadata.creationTimestamp ?? '') >= at - 1000;
+  const ifSuccessor = (pod: Pod): Pod | undefined => (isNew(pod) && follows(evicted, slimPod(pod)) ? pod : undefined);
+  const successors = await listPodsOf(reader, controller, ifSuccessor);
+  if (successors.length === 0) return NO_POD;
+  const unready = successors.find((pod) => !slimPod(pod).ready);
+  return unready && absenceOf(unready);
+}

@@ -1,0 +1,47 @@
+// How far a fleet is from what this yurtctl makes of the operator's settings.
+import { isDeepStrictEqual } from 'node:util';
+import { isForeignEdge, isOnHub, readRecord } from '../cluster/nodes/conversion.js';
+import type { NodeInfo } from '../cluster/nodes/nodes.js';
+import type { EdgeRecord } from '../cluster/nodes/record.js';
+import { filterEntries } from '../collections.js';
+import { areOutdated } from '../releases/host-programs.js';
+import { releaseNamed } from '../releases/index.js';
+import type { Change } from '../results.js';
+import type { Settings } from '../settings/core.js';
+import { hasHubSettings } from '../settings/hub.js';
+import { valueIn } from '../settings/setting.js';
+import type { Inventory } from './inventory.js';
+import { settingsOn } from './pilot.js';
+import { defaultSettings, mergeSettings, settingChanges } from './settings.js';
+
+/** The defaults that the fleet lacks though nobody chose that. One that a pilot is trying waits for the pilot's end. */
+export function defaultsDue({ settings, unchosen = [], pilot }: Inventory): Partial<Settings> {
+  return filterEntries<unknown>(
+    defaultSettings(releaseNamed(settings.release)),
+    (value, key) =>
+      unchosen.includes(key) && !(key in (pilot?.settings ?? {})) && !isDeepStrictEqual(value, valueIn(settings, key)),
+  );
+}
+
+export function describeDefaultsDue(inventory: Inventory): Change[] {
+  return settingChanges(inventory.settings, mergeSettings(inventory.settings, defaultsDue(inventory)));
+}
+
+export type Lag = 'settings' | 'programs';
+
+/** What a converted host has yet to get. */
+export function lagOf(record: EdgeRecord, settings: Settings): Lag[] {
+  return [
+    ...(hasHubSettings(record, settings) ? [] : ['settings' as const]),
+    ...(areOutdated(record.programs, releaseNamed(settings.release)) ? ['programs' as const] : []),
+  ];
+}
+
+/** The nodes whose hub may have other settings than these, and so read another ConfigMap. */
+export function hubsBehind(nodes: readonly NodeInfo[], fleet: Pick<Inventory, 'settings' | 'pilot'>): NodeInfo[] {
+  return nodes.filter((node) => {
+    const { record, damage } = readRecord(node);
+    if (damage ?? isForeignEdge(node)) return true;
+    return record?.role === 'edge' && !(isOnHub(node, record) && hasHubSettings(record, settingsOn(node.name, fleet)));
+  });
+}

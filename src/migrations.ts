@@ -1,0 +1,84 @@
+// All that yurtctl knows of what its earlier releases stored. The rest of the code sees today's formats alone.
+import * as v from 'valibot';
+import { shortHash } from './hash.js';
+
+// What a fleet was like before each setting came.
+const BEFORE_0_3_0 = { localDns: false, keepPodIps: false, offlineStart: false };
+const BEFORE_0_4_0 = { confineNodes: false, privateHub: false, hubNamespace: 'kube-system' };
+const BEFORE_THEY_CAME = { ...BEFORE_0_3_0, ...BEFORE_0_4_0 };
+
+const inventoryV1 = v.looseObject({
+  format: v.literal(1),
+  /** The last yurtctl that was given a new setting, or `unknown`. */
+  templatesOf: v.string(),
+  settings: v.looseObject({}),
+  hubBefore: v.optional(v.looseObject({})),
+  objects: v.array(v.looseObject({ kind: v.string(), name: v.string() })),
+});
+
+type InventoryV1 = v.InferOutput<typeof inventoryV1>;
+
+/** Turns format 1 into format 2. Anything else is left for the reader to accept or refuse. */
+export function migrateInventory(stored: unknown): unknown {
+  if (!v.is(inventoryV1, stored)) return stored;
+  const { templatesOf, settings, hubBefore, objects, ...rest } = stored;
+  const { privateHub, hubNamespace } = BEFORE_0_4_0;
+  return {
+    ...rest,
+    format: 2,
+    version: templatesOf === 'unknown' ? undefined : templatesOf,
+    settings: { ...BEFORE_THEY_CAME, ...settings },
+    unchosen: unchosenIn(stored),
+    hubBefore: hubBefore && { ...BEFORE_0_3_0, privateHub, hubNamespace, ...hubBefore },
+    // 0.1.0 could list a pool with no name, which was never created.
+    objects: objects.filter(({ kind, name }) => kind !== 'NodePool' || name !== ''),
+  };
+}
+
+/**
+ * Format 1 does not say who chose a value. From 0.3.0, any run wrote the settings that it found missing as off, so
+ * "off" is the operator's choice only where the rest of the inventory shows that they have met the setting.
+ */
+function unchosenIn({ templatesOf, settings, objects }: InventoryV1): string[] {
+  const indexOf = (kind: string, name: string): number =>
+    objects.findIndex((object) => object.kind === kind && object.name === name);
+  const stillAsBefore = (before: object): string[] =>
+    Object.entries(before).flatMap(([key, value]) => ((settings[key] ?? value) === value ? [key] : []));
+  const isUntouched = (before: object): boolean => stillAsBefore(before).length === Object.keys(before).length;
+
+  // Objects are listed in the order of their making. From 0.4.0 the manager comes before its approver's account.
+  const account = indexOf('ServiceAccount', 'yurt-manager-csr-approver-controller');
+  const beganBefore040 = account >= 0 && account < indexOf('Deployment', 'yurt-manager');
+  const wasNeverClosed = beganBefore040 && isUntouched(BEFORE_0_4_0) && indexOf('Deployment', 'yurtctl-approver') < 0;
+  // From 0.2.0 a first conversion lists the readiness keeper before the servant's script.
+  const script = objects.findIndex(({ name }) => name.startsWith('yurtctl-servant-'));
+  const keeper = indexOf('Deployment', 'yurtctl-readiness-keeper');
+  const beganAt010 = beganBefore040 && script >= 0 && (keeper < 0 ? settings.readinessKeeper : keeper > script);
+  // A ConfigMap that was someone else's kept the hubs in kube-system, unasked.
+  const wasKeptBack = indexOf('ConfigMap', 'yurt-hub-cfg') < 0 && settings.hubNamespace === BEFORE_0_4_0.hubNamespace;
+  return [
+    ...new Set([
+      ...Object.keys(BEFORE_THEY_CAME).filter((key) => !(key in settings)),
+      ...(/^0\.[12]\./.test(templatesOf) || (beganAt010 && isUntouched(BEFORE_0_3_0))
+        ? stillAsBefore(BEFORE_0_3_0)
+        : []),
+      ...(/^0\.[123]\./.test(templatesOf) || wasNeverClosed ? stillAsBefore(BEFORE_0_4_0) : []),
+      ...(wasKeptBack ? ['hubNamespace'] : []),
+    ]),
+  ];
+}
+
+/** For a lost inventory. Up to 0.5.1, whose node records name no programs, a fleet could lack these unasked. */
+export function unchosenBehind(records: readonly { programs?: unknown }[]): string[] {
+  const isOld = records.length > 0 && records.every(({ programs }) => programs === undefined);
+  return isOld ? [...Object.keys(BEFORE_THEY_CAME), 'readinessKeeper'] : [];
+}
+
+/** The digest of a hub's settings in a node record of 0.5.1 or earlier. */
+export function formerHubConfigHash(settings: Readonly<Record<string, unknown>>, image: string): string {
+  const { release, serverAddr, hubArgs, bootstrapMode } = settings;
+  const added = Object.entries(BEFORE_THEY_CAME).flatMap(([key, before]) =>
+    key === 'confineNodes' || settings[key] === before ? [] : [[key, settings[key]]],
+  );
+  return shortHash([release, image, serverAddr, hubArgs, bootstrapMode, ...added]);
+}

@@ -49,7 +49,15 @@ function unchosenIn({ templatesOf, settings, objects }: InventoryV1): string[] {
   // Objects are listed in the order of their making. From 0.4.0 the manager comes before its approver's account.
   const account = indexOf('ServiceAccount', 'yurt-manager-csr-approver-controller');
   const beganBefore040 = account >= 0 && account < indexOf('Deployment', 'yurt-manager');
-  const wasNeverClosed = beganBefore040 && isUntouched(BEFORE_0_4_0) && indexOf('Deployment', 'yurtctl-approver') < 0;
+  // The list keeps the objects of a setting that was turned off again. A private hub has none, so it counts as declined
+  // where the two that `check` asked for along with it were taken.
+  const wasConfined = indexOf('Deployment', 'yurtctl-approver') >= 0;
+  const hasMoved = objects.some(({ name, namespace }) => name === 'yurt-hub-cfg' && namespace === 'kube-public');
+  const wasMet: Record<string, boolean> = {
+    confineNodes: wasConfined,
+    hubNamespace: hasMoved,
+    privateHub: wasConfined && hasMoved,
+  };
   // From 0.2.0 a first conversion lists the readiness keeper before the servant's script.
   const script = objects.findIndex(({ name }) => name.startsWith('yurtctl-servant-'));
   const keeper = indexOf('Deployment', 'yurtctl-readiness-keeper');
@@ -62,7 +70,9 @@ function unchosenIn({ templatesOf, settings, objects }: InventoryV1): string[] {
       ...(/^0\.[12]\./.test(templatesOf) || (beganAt010 && isUntouched(BEFORE_0_3_0))
         ? stillAsBefore(BEFORE_0_3_0)
         : []),
-      ...(/^0\.[123]\./.test(templatesOf) || wasNeverClosed ? stillAsBefore(BEFORE_0_4_0) : []),
+      ...stillAsBefore(BEFORE_0_4_0).filter(
+        (key) => /^0\.[123]\./.test(templatesOf) || (beganBefore040 && !wasMet[key]),
+      ),
       ...(wasKeptBack ? ['hubNamespace'] : []),
     ]),
   ];

@@ -10,11 +10,11 @@ export { setMark } from '../../src/components/evacuator/marks.js';
 export { readInventory, writeInventory } from '../../src/engine/inventory.js';
 export { parseNodeRecord, printNodeRecord } from '../../src/cluster/nodes/record.js';
 export { hostRecordSchema } from '../../src/host/record.js';
-export { hubConfigHash } from '../../src/settings/hub.js';
+export { hasHubSettings, hubConfigHash } from '../../src/settings/hub.js';
 import { convertTask } from '../../src/servant/actions.js';
 import { jobManifest } from '../../src/servant/job.js';
 
-/** What a first convert with these flags would record, before there were site features or security settings. */
+/** What convert records for these flags, with the site features and security settings off unless they are given. */
 export async function settingsOf(flags: string): Promise<Json> {
   const { args } = await parseRun(`convert ${flags}`.trim().split(/\s+/));
   const open = { confineNodes: false, privateHub: false, hubNamespace: 'kube-system' };

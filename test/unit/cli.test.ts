@@ -8,8 +8,6 @@ import { didYouMean } from '../../src/text.js';
 import { COMMANDS, flagsOf, parseRun } from '../support/commands.js';
 import type { Json } from '../support/control-plane/index.js';
 import { runInProcess } from '../support/in-process.js';
-import { mustRun } from '../support/run.js';
-import { BIN } from '../support/yurtctl.js';
 
 async function optionsOf(...argv: string[]) {
   return convertOptions((await parseRun(argv)).args);
@@ -42,6 +40,9 @@ test.each([
   [['convert', '--no-yes'], 'Unknown flag'],
   [['convert', '--constructor'], 'Unknown flag'],
   [['revert', '--node-pool', 'x'], 'Unknown flag'],
+  [['drill', '--node-pool', 'x'], 'Did you mean --in-pool?'],
+  [['renew', '--node-pool', 'x'], 'Did you mean --in-pool?'],
+  [['get', 'nodes', '--node-pool', 'x'], 'Did you mean --in-pool?'],
   [['convert', 'node-1'], 'Unexpected argument'],
   [['convert', '--dry-run=client'], 'Invalid --dry-run "client"'],
   [['convert', '--dry-run', 'false'], 'Unexpected argument'],
@@ -133,20 +134,17 @@ test('flags parse in every common spelling, before the command too', async () =>
   expect((await optionsOf('convert')).settings.tunnel).toBeUndefined();
 });
 
-test('manifests prints what the hubs of an existing fleet rely on, unless it is asked to close that', async () => {
+test('manifests prints the closed shape, as convert makes it, unless it is asked to open that', async () => {
   const hubConfigOf = async (...flags: string[]) => {
-    const { stdout, stderr } = await runInProcess(['manifests', '-o', 'json', ...flags]);
+    const { stdout } = await runInProcess(['manifests', '-o', 'json', ...flags]);
     const names = JSON.parse(stdout).items.map(({ metadata }: Json) => `${metadata.namespace}/${metadata.name}`);
     const own = new Set(
       names.filter((name: string) => /\/(yurt-hub-cfg|yurtctl-approver)$/.test(name) && name.startsWith('kube')),
     );
-    return [[...own], stderr.includes('pose as another')];
+    return [...own];
   };
-  expect(await hubConfigOf()).toEqual([['kube-system/yurt-hub-cfg'], true]);
-  expect(await hubConfigOf('--confine-nodes', '--hub-namespace=kube-public')).toEqual([
-    ['kube-public/yurt-hub-cfg', 'kube-system/yurtctl-approver'],
-    false,
-  ]);
+  expect(await hubConfigOf()).toEqual(['kube-public/yurt-hub-cfg', 'kube-system/yurtctl-approver']);
+  expect(await hubConfigOf('--no-confine-nodes', '--hub-namespace=kube-system')).toEqual(['kube-system/yurt-hub-cfg']);
 });
 
 test('manifests leaves out what controllers own, and uses exactly the images that `images` lists', async () => {

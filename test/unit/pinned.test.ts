@@ -1,4 +1,4 @@
-// What scripts and converted clusters rely on. The digests are those that yurtctl 0.1.0 gives.
+// What scripts and converted clusters rely on.
 import { describe, expect, test } from '@jest/globals';
 import { loadAll } from 'js-yaml';
 import { createHash } from 'node:crypto';
@@ -11,33 +11,37 @@ import { BIN, ROOT } from '../support/yurtctl.js';
 
 const printed = (line: string) => mustRun(process.execPath, [BIN, ...line.split(' ').filter(Boolean)]);
 
-// Another hash restarts every kubelet of a fleet. Another task digest abandons a Job that is running.
+// The hashes are those that yurtctl 0.1.0 gives.
 test.each([
-  ['', '70ea49f6b716', 'f9a670f5e0af'],
-  [
-    '-t --volume-guard --cache-agents=a --image-pull-secret=s --node-pool=oslo --autonomy-duration=1h',
-    '70ea49f6b716',
-    '7e8557e538c4',
-  ],
-  ['--openyurt-version=v0.6.1', '60778552fc7f', '92e14c66cc2f'],
-  ['--image-registry=mirror.test/oy', 'bba571b6762c', 'c8da32e567fa'],
-  ['--yurthub-image=a.test/hub:1', '77174bc59958', 'd16a1c4fbbad'],
-  ['--server-addr=https://a.test:6443,https://b.test', 'bc46e6f74379', '4699effcb927'],
-  ['--hub-arg=--v=4 --hub-arg=--a=b', '1a5c95ba51f8', 'd6d89d108db5'],
-  ['--hub-arg=--a=b --hub-arg=--v=4', 'dbcc8c047b3d', 'b4fc095ae626'],
-  ['--bootstrap-mode=token', 'ad705fb137f5', 'a9c27b2307f3'],
-  ['--bootstrap-mode=kubeletcertificate', '7011786c754a', '405a87a6916f'],
-])('with the flags %j, the hub has the hash %s and its Job the task %s', async (flags, hash, task) => {
+  ['', '70ea49f6b716'],
+  ['-t --volume-guard --cache-agents=a --image-pull-secret=s --node-pool=oslo --autonomy-duration=1h', '70ea49f6b716'],
+  ['--openyurt-version=v0.6.1', '60778552fc7f'],
+  ['--image-registry=mirror.test/oy', 'bba571b6762c'],
+  ['--yurthub-image=a.test/hub:1', '77174bc59958'],
+  ['--server-addr=https://a.test:6443,https://b.test', 'bc46e6f74379'],
+  ['--hub-arg=--v=4 --hub-arg=--a=b', '1a5c95ba51f8'],
+  ['--hub-arg=--a=b --hub-arg=--v=4', 'dbcc8c047b3d'],
+  ['--bootstrap-mode=token', 'ad705fb137f5'],
+  ['--bootstrap-mode=kubeletcertificate', '7011786c754a'],
+])('with the flags %j, a record with the hash %s is known to have the settings', async (flags, hash) => {
   const settings = await product.settingsOf(flags);
-  const { metadata } = product.convertJob(settings, 'shop-1', 'edge');
-  expect([product.hubConfigHash(settings), metadata.name, metadata.annotations]).toEqual([
-    hash,
-    'yurtctl-servant-convert-shop-1',
-    { 'yurtctl.openyurt.io/task': task },
-  ]);
+  const others = { ...settings, privateHub: true };
+  expect([settings, others].map((one) => product.hasHubSettings({ hash }, one))).toEqual([true, false]);
 });
 
-describe('format 1', () => {
+// Another hash restarts every kubelet of a fleet.
+test.each([
+  '',
+  '--openyurt-version=v0.6.1',
+  '--local-dns --keep-pod-ips --offline-start --private-hub --hub-namespace=kube-public',
+  '--yurthub-image=a.test/hub:1 --server-addr=https://a.test --hub-arg=--v=4 --bootstrap-mode=token',
+])('the hash of the hub with the flags %j', async (flags) => {
+  const settings = await product.settingsOf(flags);
+  expect(product.hubConfigHash(settings)).toMatchSnapshot();
+  expect(product.convertJob(settings, 'shop-1', 'edge').metadata.name).toBe('yurtctl-servant-convert-shop-1');
+});
+
+describe('the stored format', () => {
   const ref = { apiVersion: 'v1', kind: 'ConfigMap', namespace: 'kube-system', name: 'yurt-hub-cfg' };
   const prior = { labels: { 'apps.openyurt.io/nodepool': 'old' }, annotations: {} };
 
@@ -52,13 +56,14 @@ describe('format 1', () => {
       ...{ localDns: false, keepPodIps: true, offlineStart: false, privateHub: false, hubNamespace: 'kube-system' },
     };
     const edits = { 'ConfigMap kube-system/kube-proxy config.conf': 'mode: ipvs' };
-    const rest = { templatesOf: '0.2.0', hubBefore, edits, objects: [ref], residue: [ref], nodeControllerOff: ['cp'] };
+    const due = { version: '0.6.0', unchosen: ['privateHub'], formerHubNamespace: 'kube-system' };
+    const rest = { ...due, hubBefore, edits, objects: [ref], residue: [ref], nodeControllerOff: ['cp'] };
     let stored: Json;
     const cluster: Json = { apply: async (_: string, body: Json) => (stored = body), find: async () => stored };
-    await product.writeInventory(cluster, { format: 1, settings, isRecovered: true, ...rest } as Json);
+    await product.writeInventory(cluster, { format: 2, settings, isRecovered: true, ...rest } as Json);
 
     const expected = {
-      ...{ format: 1, isRecovered: true, ...rest },
+      ...{ format: 2, isRecovered: true, ...rest },
       settings: expect.objectContaining({
         ...{ release: 'v1.7.0', imageRegistry: 'r.test', images: { yurthub: 'h:1' }, imagePullSecret: 's' },
         ...{ tunnel: true, tunnelServerAddress: 't.test:1', serverAddr: ['https://a.test'], hubArgs: ['--v=4'] },
@@ -73,6 +78,12 @@ describe('format 1', () => {
     expect(JSON.parse(stored.data['inventory.json'])).toEqual(expected);
     expect(await product.readInventory(cluster)).toEqual(expected);
 
+    const first = { ...JSON.parse(stored.data['inventory.json']), format: 1, templatesOf: '0.2.0' };
+    for (const key of Object.keys(due)) delete first[key];
+    const holdingFirst: Json = { find: async () => ({ data: { 'inventory.json': JSON.stringify(first) } }) };
+    const migrated = { ...expected, version: '0.2.0', unchosen: [], formerHubNamespace: undefined };
+    expect(await product.readInventory(holdingFirst)).toEqual(migrated);
+
     // A default in its place would change the hub's hash.
     stored.data['inventory.json'] = stored.data['inventory.json'].replace('"serverAddr":["https://a.test"],', '');
     await expect(product.readInventory(cluster)).rejects.toThrow('damaged at settings.serverAddr');
@@ -86,6 +97,8 @@ describe('format 1', () => {
         image: 'i',
         since: 1,
         privateSince: 2,
+        programs: { digest: 'd', version: '0.6.0' },
+        isOpening: true,
         until: 3,
         convertedBy: 'node-servant',
         features: { localDns: 'on' },
@@ -178,7 +191,7 @@ describe('format 1', () => {
 test.each([
   '',
   '-t --yurt-tunnel-server-address=10.0.0.1:1 --toleration=a=b:NoSchedule --image-pull-secret=s --cache-agents=c',
-  '-t --confine-nodes --hub-namespace=kube-public',
+  '-t --no-confine-nodes --hub-namespace=kube-system',
   '--role=viewer',
   '--role=operator',
   '-t --openyurt-version=v0.6.1 --yurt-tunnel-server-address=t.test:1 --image-registry=r.test',

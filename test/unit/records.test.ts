@@ -21,6 +21,7 @@ import { actionNamed, ACTIONS } from '../../src/servant/actions.js';
 import { CORE_SETTINGS } from '../../src/settings/core.js';
 import { HUB_FLAGS } from '../../src/settings/hub.js';
 import { NODE_SETTINGS } from '../../src/settings/nodes.js';
+import { SITE_SETTINGS } from '../../src/settings/site.js';
 import { COMMANDS, findCommand, parseRun } from '../support/commands.js';
 import type { Json } from '../support/control-plane/index.js';
 import { ROOT } from '../support/yurtctl.js';
@@ -60,11 +61,15 @@ test('each setting is read back from the objects, but for those that live on hos
   const { args } = await parseRun(
     `convert -t --image-registry=r.test --nodejs-image=n:1 --image-pull-secret=s --yurt-tunnel-server-address=t.test:1
     --toleration=k=v:NoSchedule --cache-agents=a,b --readiness-keeper=false --volume-guard --cloud-drivers=d.test
-    --termination-notice=http://127.0.0.1/$n --notice-header=A:b --evacuate-arg=--force`.split(/\s+/),
+    --termination-notice=http://127.0.0.1/$n --notice-header=A:b --evacuate-arg=--force --no-confine-nodes
+    --hub-namespace=kube-system`.split(/\s+/),
   );
   const settings = offlineSettings(readSettings(args));
   const untried = recordsIn(settings).filter(([{ initial }, chosen]) => isDeepStrictEqual(chosen, initial));
-  expect(untried.map(([, , key]) => key)).toEqual(['release', ...Object.keys({ ...HUB_FLAGS, ...NODE_SETTINGS })]);
+  expect(untried.map(([, , key]) => key)).toEqual([
+    'release',
+    ...Object.keys({ ...HUB_FLAGS, ...SITE_SETTINGS, ...NODE_SETTINGS }),
+  ]);
   expect(recoverSettings(NEWEST_RELEASE, renderComponents(settings), [])).toEqual(settings);
 });
 

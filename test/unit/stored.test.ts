@@ -15,7 +15,7 @@ test('an inventory is either not written, or can be read', async () => {
     let stored: Json;
     const cluster: Json = { apply: async (_: string, body: Json) => (stored = body), find: async () => stored };
     const objects = [{ apiVersion: 'v1', kind, name }];
-    const inventory = { format: INVENTORY_FORMAT, templatesOf: '1', settings: DEFAULT_SETTINGS, objects, residue: [] };
+    const inventory = { format: INVENTORY_FORMAT, settings: DEFAULT_SETTINGS, objects, residue: [] };
     await writeInventory(cluster, inventory as Json).catch(() => undefined);
     outcomes.add(stored !== undefined);
     expect((await readInventory(cluster))?.settings).toEqual(stored && DEFAULT_SETTINGS);

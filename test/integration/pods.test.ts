@@ -1,10 +1,10 @@
 import { afterAll, afterEach, beforeAll, expect, test } from '@jest/globals';
 import type { Json } from '../support/control-plane/index.js';
-import { Fleet, RECORD } from '../support/fleet.js';
+import { EDGE, Fleet, RECORD, SYSTEM } from '../support/fleet.js';
 import { ON_OLDER_TOO } from '../support/older.js';
-import { deleteWithPods } from '../support/versions.js';
+import { deleteWithPods, testOnNewLine } from '../support/versions.js';
 import { waitFor } from '../support/wait.js';
-import { barePod, podSpec, workload } from '../support/workloads.js';
+import { barePod, isPodReady, podSpec, workload } from '../support/workloads.js';
 
 const IMAGE = 'example.test/app';
 const DEPLOYMENTS = '/apis/apps/v1/namespaces/default/deployments';
@@ -18,11 +18,13 @@ async function startedPod(app: string): Promise<Json> {
   return pod;
 }
 const uidOf = async (app: string) => (await startedPod(app)).metadata.uid;
+const podsOf = async (app: string): Promise<Json[]> =>
+  (await fleet.api.get(`/api/v1/pods?labelSelector=app=${app}`)).items;
 const appsIn = (names: string[] = []) => names.map((name) => /\/([a-z]+)/.exec(name)![1]).sort();
 
 beforeAll(async () => {
   fleet = await Fleet.start([{ name: 'cp', controlPlane: true }, 'a']);
-  await fleet.create(workload('DaemonSet', 'proxy', podSpec(IMAGE), 'kube-system'));
+  await fleet.create(workload('DaemonSet', 'proxy', podSpec(IMAGE, { hostNetwork: true }), 'kube-system'));
   await fleet.create(workload('Deployment', 'shop', podSpec(IMAGE)));
   await fleet.create(barePod('loner', podSpec(IMAGE), 'kube-system'));
   await Promise.all(['proxy', 'shop', 'loner'].map(startedPod));
@@ -33,9 +35,9 @@ afterEach(async () => {
 });
 afterAll(() => fleet.stop());
 
-test(`convert restarts system pods only, and revert only those that started behind the hub ${ON_OLDER_TOO}`, async () => {
+test(`convert restarts system pods only, and revert only those that started behind an open hub ${ON_OLDER_TOO}`, async () => {
   const [proxy, shop, loner] = await Promise.all(['proxy', 'shop', 'loner'].map(uidOf));
-  const converted = (await fleet.run('convert')).node('a');
+  const converted = (await fleet.run('convert', '--no-private-hub')).node('a');
   expect([appsIn(converted.restartPods), appsIn(converted.leftPods)]).toEqual([['proxy'], ['loner']]);
   expect(await uidOf('proxy')).not.toBe(proxy);
 
@@ -57,6 +59,61 @@ test(`convert restarts system pods only, and revert only those that started behi
     `${DEPLOYMENTS}/tokenless`,
     '/api/v1/namespaces/default/pods/ownerless',
   );
+});
+
+testOnNewLine('behind a private hub, revert restarts no workload', async () => {
+  await fleet.run('convert');
+  await fleet.create(workload('Deployment', 'database', podSpec(IMAGE)));
+  const [proxy, database] = await Promise.all(['proxy', 'database'].map(uidOf));
+  const reverted = await fleet.run('revert');
+  expect([appsIn(reverted.node('a').restartPods), reverted.node('a').leftPods]).toEqual([['proxy'], undefined]);
+  expect([(await uidOf('proxy')) === proxy, await uidOf('database')]).toEqual([false, database]);
+  await deleteWithPods(fleet.api, `${DEPLOYMENTS}/database`);
+});
+
+test.each([
+  ['DaemonSet', 'daemonsets'],
+  ['Deployment', 'deployments'],
+] as const)("convert returns only when a %s's system pod is back, and fails if it stays away", async (kind, plural) => {
+  const quota = `${SYSTEM}/resourcequotas/none`;
+  const forbidPods = async () => {
+    const scopeSelector = { matchExpressions: [{ scopeName: 'PriorityClass', operator: 'In', values: [CLASS] }] };
+    await fleet.api.post(`${SYSTEM}/resourcequotas`, {
+      metadata: { name: 'none' },
+      spec: { hard: { pods: '0' }, scopeSelector },
+    });
+    await waitFor('the quota to count', async () => (await fleet.api.get(quota)).status.hard);
+  };
+  const CLASS = 'system-node-critical';
+  await fleet.create(workload(kind, 'slow', podSpec(IMAGE, { priorityClassName: CLASS }), 'kube-system'));
+  const first = await uidOf('slow');
+  await forbidPods();
+  const converting = fleet.run('convert');
+  await waitFor('its eviction', async () => (await podsOf('slow')).length === 0);
+  await fleet.api.delete(quota);
+  await converting;
+  expect((await podsOf('slow')).map((pod) => [pod.metadata.uid === first, isPodReady(pod)])).toEqual([[false, true]]);
+
+  await fleet.reset();
+  await startedPod('slow');
+  await forbidPods();
+  const { reason, message } = (await fleet.attempt('convert', '--wait-servant-job-timeout=8s')).node('a');
+  expect([reason, message]).toEqual(['PodsNotBack', expect.stringMatching(/slow-\S+ has no ready successor/)]);
+  await fleet.api.delete(quota);
+  await deleteWithPods(fleet.api, `/apis/apps/v1/namespaces/kube-system/${plural}/slow`);
+});
+
+test('convert does not wait for a DaemonSet that keeps off edge nodes', async () => {
+  const matchExpressions = [{ key: EDGE, operator: 'DoesNotExist' }];
+  const required = { nodeSelectorTerms: [{ matchExpressions }] };
+  const affinity = { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: required } };
+  await fleet.create(workload('DaemonSet', 'cloudy', podSpec(IMAGE, { affinity }), 'kube-system'));
+  await startedPod('cloudy');
+  expect((await fleet.run('convert')).node('a')).toMatchObject({
+    state: 'converted',
+    restartPods: expect.arrayContaining([expect.stringContaining('/cloudy-')]),
+  });
+  await deleteWithPods(fleet.api, '/apis/apps/v1/namespaces/kube-system/daemonsets/cloudy');
 });
 
 test('a pod that started behind a hub that was then rolled back is restarted', async () => {
@@ -83,7 +140,7 @@ test('--restart-pods none restarts nothing, and a later `all` restarts what bypa
 });
 
 test('a disruption budget is honoured: revert says which pod is left, and a rerun finishes with no servant', async () => {
-  await fleet.run('convert', '--restart-pods=all');
+  await fleet.run('convert', '--restart-pods=all', '--no-private-hub');
   const shop = await uidOf('shop');
   await fleet.cp.kubectl('create', 'pdb', 'shop', '--selector=app=shop', '--min-available=1');
 

@@ -1,139 +1,233 @@
-import { afterEach, beforeEach, describe, expect, test } from '@jest/globals';
-import { complaintsIn, runRemedy } from '../support/checks.js';
+import { afterEach, describe, expect, test } from '@jest/globals';
+import { readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { load } from 'js-yaml';
+import { complaintsIn } from '../support/checks.js';
 import type { Json } from '../support/control-plane/index.js';
-import { Fleet, MANAGER } from '../support/fleet.js';
-import { editInventory, inventoryOf } from '../support/inventory.js';
-import { readStoredCluster, restore } from '../support/stored-cluster.js';
-import { succeeded, yurtctl } from '../support/yurtctl.js';
+import { Fleet, MANAGER, SYSTEM } from '../support/fleet.js';
+import { inventoryOf } from '../support/inventory.js';
+import { readStoredCluster, restore, type StoredCluster } from '../support/stored-cluster.js';
+import { waitFor } from '../support/wait.js';
+import { ROOT, succeeded, yurtctl } from '../support/yurtctl.js';
 
 const HOOKS = '/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations';
 const MANAGER_HOOKS = `${HOOKS}/yurt-manager-mutating-webhook-configuration`;
 const KEEPER = '/apis/apps/v1/namespaces/kube-system/deployments/yurtctl-readiness-keeper';
-const NO_MACHINES = expect.stringMatching(/^warning: their records name no machine[^\n]*$/);
-// It has no CoreDNS.
-const NOT_YET_OFFLINE = {
-  'offline-addresses': expect.stringMatching(/^failed: .* convert --keep-pod-ips$/),
-  'offline-start': expect.stringMatching(/^warning: .* convert --offline-start$/),
-};
-const NOT_YET_CLOSED = {
-  'security-certificates': expect.stringMatching(/^warning: .* convert --confine-nodes -l /),
-  'security-placement': expect.stringMatching(/^warning: .* convert --confine-nodes -l /),
-  'security-tunnel': expect.stringMatching(/^warning: .* convert --confine-nodes -l /),
-  'security-hub-ports': expect.stringMatching(/^warning: .* convert --private-hub$/),
-  'security-node-rights': expect.stringMatching(/^warning: .* convert --hub-namespace kube-public && /),
-};
-const WORKLOADS = [
-  'yurt-manager',
-  'yurt-tunnel-server',
-  'yurt-tunnel-agent',
-  'yurtctl-volume-guard',
-  'yurtctl-evacuator',
+const RBAC = '/apis/rbac.authorization.k8s.io/v1/namespaces/kube-system';
+const OLD_HUB_OBJECTS = [
+  `${SYSTEM}/configmaps/yurt-hub-cfg`,
+  `${RBAC}/roles/yurt-hub`,
+  `${RBAC}/rolebindings/yurt-hub`,
 ];
+const SETTINGS_FILE = `${ROOT}test/fixtures/settings-of-0.5.1.yaml`;
+const matching = expect.stringMatching;
+const FAILED = matching(/^failed/);
+
+let fleet: Fleet;
+let unconverted: Record<string, Json>;
+
+afterEach(() => fleet?.stop());
+
+async function startAs(release: string, edit = (stored: StoredCluster) => stored) {
+  const stored = edit(await readStoredCluster(`converted-by-${release}`));
+  fleet = await Fleet.start(stored.nodes.map(({ before }) => before));
+  // Real kubelets report these, and the fixtures' records lack them.
+  for (const { before } of stored.nodes) {
+    const nodeInfo = { machineID: `id-${before.name}`, systemUUID: `uuid-${before.name}` };
+    await fleet.api.patch(`/api/v1/nodes/${before.name}/status`, { status: { nodeInfo } });
+  }
+  unconverted = await fleet.snapshot();
+  await restore(fleet, stored);
+}
+
+const inText = async (...args: string[]) =>
+  succeeded(await yurtctl(['--kubeconfig', fleet.cp.kubeconfig, ...args])).stdout;
+const complaints = async () => complaintsIn(await fleet.attempt('check'));
+/** In their order since the last call. A pull touches no host. */
+const takeChangedHosts = () =>
+  fleet.sim.servantRuns.splice(0).flatMap(({ action, node }) => (action === 'pull' ? [] : [node]));
+const haveOldHubObjects = () => Promise.all(OLD_HUB_OBJECTS.map(async (path) => Boolean(await fleet.api.tryGet(path))));
+const expectIdleConvert = async (...flags: string[]) => {
+  const { result, writes } = await fleet.writesDuring(() => fleet.run('convert', ...flags));
+  expect([result.json.changes, writes]).toEqual([[], []]);
+};
+const expectExactRevert = async (nodes = ['a', 'b', 'c']) => {
+  const { states } = await fleet.run('revert');
+  expect(states).toEqual(Object.fromEntries(['cp', ...nodes].map((name) => [name, 'reverted'])));
+  expect(takeChangedHosts().sort()).toEqual(nodes);
+  expect(await fleet.snapshot()).toEqual(unconverted);
+};
 
 describe('a cluster that 0.1.0 converted, with every add-on', () => {
-  let fleet: Fleet;
-  let unconverted: Record<string, Json>;
-
+  const WORKLOADS = [
+    'yurt-manager',
+    'yurt-tunnel-server',
+    'yurt-tunnel-agent',
+    'yurtctl-volume-guard',
+    'yurtctl-evacuator',
+  ];
+  const DEFAULTS = ['local-dns', 'keep-pod-ips', 'offline-start', 'private-hub', 'hub-namespace', 'confine-nodes'];
   const hookedResources = async (): Promise<string[]> =>
     (await fleet.api.get(HOOKS)).items
       .flatMap(({ webhooks }: Json) => webhooks.flatMap(({ rules }: Json) => rules[0].resources))
       .sort();
-  const expectIdleConvert = async () => {
-    const { result, writes } = await fleet.writesDuring(() => fleet.run('convert'));
-    expect(result.states).toEqual({ cp: 'unchanged', a: 'unchanged', b: 'unchanged', c: 'unchanged' });
-    expect(writes).toEqual([]);
-  };
-  const expectExactRevert = async () => {
-    expect((await fleet.run('revert')).states).toEqual({ cp: 'reverted', a: 'reverted', b: 'reverted', c: 'reverted' });
-    expect(fleet.takeServantNodes()).toEqual(['a', 'b', 'c']);
-    expect(await fleet.snapshot()).toEqual(unconverted);
-  };
 
-  beforeEach(async () => {
-    const stored = await readStoredCluster('converted-by-0.1.0');
-    fleet = await Fleet.start(stored.nodes.map(({ before }) => before));
-    // Real kubelets report these, and 0.1.0 did not record them.
-    for (const { before } of stored.nodes) {
-      const nodeInfo = { machineID: `id-${before.name}`, systemUUID: `uuid-${before.name}` };
-      await fleet.api.patch(`/api/v1/nodes/${before.name}/status`, { status: { nodeInfo } });
-    }
-    unconverted = await fleet.snapshot();
-    await restore(fleet, stored);
-  });
-  afterEach(() => fleet?.stop());
-
-  test('is read, rerun with no change, and reverted', async () => {
-    const listed = succeeded(await yurtctl(['--kubeconfig', fleet.cp.kubeconfig, 'get', 'nodes', '-o', 'json']));
-    expect(JSON.parse(listed.stdout)).toMatchObject([
-      { name: 'a', role: 'edge', pool: 'oslo', autonomy: 'forever', state: 'converted' },
-      { name: 'b', role: 'edge', pool: 'oslo', autonomy: 'forever', state: 'converted' },
-      { name: 'c', role: 'edge', pool: 'rome', autonomy: 'forever', state: 'converted' },
+  test('is read, shown to be behind and open, and reverted', async () => {
+    await startAs('0.1.0');
+    expect(JSON.parse(await inText('get', 'nodes', '-o', 'json'))).toMatchObject([
+      { name: 'a', role: 'edge', pool: 'oslo', autonomy: 'forever', conversion: 'outdated', lacks: ['programs'] },
+      { name: 'b', role: 'edge', pool: 'oslo', autonomy: 'forever', conversion: 'outdated', lacks: ['programs'] },
+      { name: 'c', role: 'edge', pool: 'rome', autonomy: 'forever', conversion: 'outdated', lacks: ['programs'] },
       { name: 'cp', role: 'cloud' },
     ]);
     expect((await fleet.run('status')).json).toMatchObject({
       release: 'v1.7.0',
       components: WORKLOADS.map((name) => ({ name })),
       pools: [
-        { name: 'oslo', converted: 2 },
-        { name: 'rome', converted: 1 },
+        { name: 'oslo', outdated: 2 },
+        { name: 'rome', outdated: 1 },
       ],
+      behind: {
+        componentsOf: '0.1.0',
+        defaults: DEFAULTS.map((name) => ({ setting: `--${name}` })),
+        hosts: ['a', 'b', 'c'],
+      },
       attention: [],
     });
-    expect(complaintsIn(await fleet.attempt('check'))).toEqual({
-      ...NOT_YET_OFFLINE,
-      ...NOT_YET_CLOSED,
-      conversions: NO_MACHINES,
-      readiness: expect.stringMatching(/^failed: .* stays in its Services when its readiness probe fails/),
+    expect(await complaints()).toEqual({
+      'up-to-date': matching(/^warning: these settings lack their defaults.*\n.*convert would make, update or delete/),
+      conversions: matching(/^warning: these hosts lack this yurtctl's programs: a, b, c .* convert$/),
+      readiness: matching(/^failed: .* stays in its Services when its readiness probe fails/),
+      'offline-addresses': matching(/^failed: .* convert$/),
+      'offline-start': matching(/^warning: .* convert$/),
+      ...{ 'security-certificates': FAILED, 'security-placement': FAILED, 'security-tunnel': FAILED },
+      ...{ 'security-hub-ports': FAILED, 'security-node-rights': FAILED },
     });
-    await expectIdleConvert();
+    // The file must not turn an opening into a choice.
+    expect(await inText('get', 'settings')).not.toMatch(new RegExp(DEFAULTS.join('|')));
     await expectExactRevert();
   });
 
-  test('gets the offline features when asked, on each node, and is then reverted', async () => {
-    await fleet.run('convert', '--keep-pod-ips', '--offline-start');
-    expect(fleet.takeServantNodes()).toEqual(['a', 'b', 'c']);
-    expect(complaintsIn(await fleet.run('check'))).toEqual(NOT_YET_CLOSED);
-    await expectIdleConvert();
-    await expectExactRevert();
-  });
-
-  test("is closed by check's commands, its certificates with no Job on any node, and is then reverted", async () => {
-    const found = await fleet.attempt('check');
-    await runRemedy(found, 'security-certificates');
-    expect(fleet.takeServantNodes()).toEqual([]);
-    for (const name of ['security-hub-ports', 'security-node-rights']) await runRemedy(found, name);
-    expect(fleet.takeServantNodes()).toEqual(['a', 'a', 'b', 'b', 'c', 'c']);
-    expect(complaintsIn(await fleet.attempt('check'))).toEqual(NOT_YET_OFFLINE);
-    await expectIdleConvert();
-    await expectExactRevert();
-  });
-
-  test('is repaired by the command that check prints, with no Job on any node, and then reverted', async () => {
+  test('is brought up to date by plain converts, with one node dark, and is then reverted', async () => {
+    await startAs('0.1.0');
     expect(await hookedResources()).toEqual(['endpoints', 'endpointslices', 'nodepools', 'persistentvolumes']);
     // No manager runs here. A real one saves the hooks like this, and restores them from it.
     const saved = JSON.stringify((await fleet.api.get(MANAGER_HOOKS)).webhooks);
     await fleet.api.patch(MANAGER_HOOKS, { metadata: { annotations: { 'yurt-manager-template': saved } } });
-    // As after a trial of a hub flag, which must not spread with the repair.
-    const { hubArgs } = (await inventoryOf(fleet)).settings;
-    await editInventory(fleet, ({ settings }) => (settings.hubArgs = ['--trial']));
+    await fleet.sim.setReady('c', false);
+    expect(await inText('convert', '--dry-run', '--skip-unready')).toMatch(
+      /yurtctl 0\.1\.0 → [^]*--private-hub false → true[^]*host programs older → /,
+    );
 
-    await runRemedy(await fleet.attempt('check'), 'readiness');
-    expect(fleet.takeServantNodes()).toEqual([]);
-    await editInventory(fleet, ({ settings }) => (settings.hubArgs = hubArgs));
+    await fleet.run('convert', '--skip-unready');
+    expect([takeChangedHosts(), await haveOldHubObjects()]).toEqual([
+      ['a', 'b'],
+      [true, true, true],
+    ]);
     expect(await hookedResources()).toEqual(['nodepools', 'persistentvolumes', 'pods/status']);
     expect((await fleet.api.get(KEEPER)).status.availableReplicas).toBe(1);
     expect(JSON.stringify(await fleet.api.get(MANAGER_HOOKS))).not.toContain('endpoint');
     expect((await fleet.api.get(MANAGER)).spec.template.spec.containers[0].args).toContain(
       '--disable-independent-webhooks=node,pod,endpoints,endpointslice',
     );
-    const allowed = await fleet.run('check', '--allow=offline-addresses');
-    expect(Object.keys(complaintsIn(allowed))).toEqual([
-      'conversions',
-      'offline-addresses',
-      'offline-start',
-      ...Object.keys(NOT_YET_CLOSED),
-    ]);
+    await expectIdleConvert('--skip-unready');
+    const { json } = await fleet.run('revert', '--dry-run', '--skip-unready');
+    expect([json.objects, json.warnings]).toEqual([[], expect.arrayContaining([matching(/components stay.*: c\./)])]);
+
+    await fleet.sim.setReady('c', true);
+    await fleet.run('convert');
+    expect([takeChangedHosts(), await haveOldHubObjects()]).toEqual([['c'], [false, false, false]]);
+    expect([await complaints(), (await fleet.run('status')).json.behind]).toEqual([{}, null]);
     await expectIdleConvert();
     await expectExactRevert();
   });
+
+  test('is not changed without an image, nor past a canary that fails, and keeps an opening that is chosen', async () => {
+    await startAs('0.1.0');
+    const before = await fleet.snapshot();
+    fleet.sim.onServant(() => ({ waiting: { reason: 'ImagePullBackOff', message: 'not found' } }));
+    expect((await fleet.attempt('convert', '--nodejs-image=mirror.test/node:22')).json.error.code).toBe('ImageMissing');
+    await waitFor('the trial to be cleared away', async () => (await fleet.jobNames()).length === 0);
+    expect([await fleet.snapshot(), takeChangedHosts()]).toEqual([before, []]);
+
+    const broken = { exitCode: 42, message: 'reason=HubNotReady\nhostUnchanged=yes' };
+    fleet.sim.onServant(({ action }) => (action === 'convert' ? broken : undefined));
+    const failed = await fleet.attempt('convert');
+    expect([takeChangedHosts(), await haveOldHubObjects()]).toEqual([['a'], [true, true, true]]);
+    expect(failed.json.warnings).toContainEqual(matching(/^Not kept.*--private-hub=true.*next convert tries them/));
+    expect((await complaints())['security-hub-ports']).toEqual(FAILED);
+
+    fleet.sim.onServant(undefined);
+    await fleet.run('convert', '--no-private-hub');
+    expect(await complaints()).toEqual({ 'security-hub-ports': matching(/^warning/) });
+    await expectIdleConvert();
+  });
+
+  test('keeps its hubs working while a GitOps tool goes from its manifests to the closed ones', async () => {
+    const isTheirs = ({ kind, metadata, name = metadata.name }: Json) =>
+      /^yurt-hub/.test(name) && !/^Cluster/.test(kind);
+    await startAs('0.1.0', ({ nodes, objects }) => {
+      const { data } = objects.find(({ metadata }) => metadata.name === 'yurtctl-inventory');
+      const inventory = JSON.parse(data['inventory.json']);
+      const ours = inventory.objects.filter((ref: Json) => !isTheirs(ref));
+      data['inventory.json'] = JSON.stringify({ ...inventory, objects: ours });
+      for (const { metadata } of objects.filter(isTheirs)) delete metadata.annotations;
+      return { nodes, objects };
+    });
+    await fleet.sim.setReady('c', false);
+    const convert = () => fleet.run('convert', '--skip-unready');
+    expect((await convert()).json.warnings).toContainEqual(matching(/someone else's. Apply what `yurtctl manifests`/));
+    expect((await inventoryOf(fleet)).settings).toMatchObject({ privateHub: true, hubNamespace: 'kube-system' });
+
+    const file = join(fleet.cp.dir, 'manifests.json');
+    const { items } = JSON.parse(succeeded(await yurtctl(['manifests', '-o', 'json'])).stdout);
+    await writeFile(file, JSON.stringify({ apiVersion: 'v1', kind: 'List', items: items.filter(isTheirs) }));
+    await fleet.cp.kubectl('apply', `--filename=${file}`);
+    // It prunes while the dark node's hub still needs them, and again after they are made anew.
+    for (const changed of [['a', 'b'], []]) {
+      for (const path of OLD_HUB_OBJECTS) await fleet.api.delete(path);
+      takeChangedHosts();
+      await convert();
+      expect([takeChangedHosts(), await haveOldHubObjects()]).toEqual([changed, [true, true, true]]);
+    }
+
+    await fleet.sim.setReady('c', true);
+    await convert();
+    expect([await haveOldHubObjects(), await complaints()]).toEqual([[false, false, false], {}]);
+  });
+});
+
+describe('a fleet that 0.5.1 converted', () => {
+  test.each([[[]], [['-f', SETTINGS_FILE]]])(
+    'keeps its settings, pools, pilot and holds through convert %j',
+    async (flags) => {
+      await startAs('0.5.1');
+      const [file, { pilot }] = [load(await readFile(SETTINGS_FILE, 'utf8')), await inventoryOf(fleet)];
+      expect(load(await inText('get', 'settings'))).toEqual(file);
+
+      const { json, states } = await fleet.run('convert', ...flags);
+      expect(json.changes).toEqual([{ setting: 'yurtctl', from: '0.5.1', to: expect.any(String) }]);
+      expect(states).toEqual({ cp: 'unchanged', a: 'converted', b: 'converted', c: 'converted', d: 'skipped' });
+      const hubs = fleet.sim.servantRuns.map(({ node, env, pod }) => [
+        node,
+        pod.spec.containers[0].image,
+        env.SITE_FEATURES,
+      ]);
+      expect(hubs.sort()).toEqual([
+        ['a', 'openyurt/yurthub:v1.7.0', undefined],
+        ['b', 'openyurt/yurthub:v1.7.0', undefined],
+        ['c', 'openyurt/yurthub:v1.7.1', undefined],
+      ]);
+      // Each hub has a canary of its own.
+      expect(takeChangedHosts().at(-1)).toBe('b');
+      expect([load(await inText('get', 'settings')), (await inventoryOf(fleet)).pilot]).toEqual([file, pilot]);
+      expect((await complaints())['security-hub-ports']).toMatch(/^warning/);
+      await expectIdleConvert(...flags);
+
+      await fleet.run('unhold', '--in-pool=riga');
+      await fleet.run('convert');
+      expect(takeChangedHosts()).toEqual(['d']);
+      await expectExactRevert(['a', 'b', 'c', 'd']);
+    },
+  );
 });

@@ -1,16 +1,12 @@
 import { afterAll, afterEach, beforeAll, expect } from '@jest/globals';
 import { complaintsIn, runRemedy } from '../support/checks.js';
 import type { Json } from '../support/control-plane/index.js';
-import { createRequest } from '../support/control-plane/pki.js';
 import { EDGE, Fleet, POOL, RECORD, SYSTEM } from '../support/fleet.js';
-import { connect } from '../support/control-plane/api.js';
-import { readKubeconfig } from '../support/stand-ins/common/kubeconfig.js';
 import { testOnNewLine } from '../support/versions.js';
 import { waitFor } from '../support/wait.js';
 import { podSpec, workload } from '../support/workloads.js';
 
 const TRUSTED = 'node-restriction.kubernetes.io/yurtctl-cloud';
-const CSRS = '/apis/certificates.k8s.io/v1/certificatesigningrequests';
 const RBAC = '/apis/rbac.authorization.k8s.io/v1';
 const DEPLOYMENTS = '/apis/apps/v1/namespaces/kube-system/deployments';
 const IMAGE = 'example.test/app';
@@ -120,32 +116,13 @@ testOnNewLine('token mode makes no token', async () => {
   expect(mounts).toEqual([false, false, false]);
 });
 
-testOnNewLine('while the approver is down, convert approves in its place, and by its rules', async () => {
+testOnNewLine('while the approver is down, convert changes no host', async () => {
   await convert('--edge-nodes=a');
+  fleet.takeServantNodes();
   await fleet.cp.kubectl('-n', 'kube-system', 'scale', 'deployment/yurtctl-approver', '--replicas=0');
   await waitFor('it to be down', async () => !(await fleet.api.get(`${DEPLOYMENTS}/yurtctl-approver`)).status.replicas);
-  const asNode = connect(readKubeconfig(await fleet.cp.kubeconfigFor('system:node:b', ['system:nodes'])));
-  const rule = { apiGroups: ['certificates.k8s.io'], resources: ['certificatesigningrequests'], verbs: ['create'] };
-  await plantRight('asker', 'asker', { kind: 'User', name: 'system:node:b' }, rule);
-  const ask = async (name: string) => {
-    const organizations = ['system:nodes', 'openyurt:yurthub'];
-    const spec = {
-      request: btoa((await createRequest({ commonName: `system:node:${name}`, organizations })).request),
-      signerName: 'kubernetes.io/kube-apiserver-client',
-      usages: ['digital signature', 'key encipherment', 'client auth'],
-    };
-    await waitFor('the request to be taken', () => asNode.post(CSRS, { metadata: { name }, spec }));
-    planted.push(`${CSRS}/${name}`);
-  };
-  const verdictOn = async (name: string) => (await fleet.api.get(`${CSRS}/${name}`)).status.conditions?.[0].type;
-  fleet.sim.onServant(async () => {
-    for (const name of ['a', 'b']) await ask(name);
-    await waitFor('an approval', () => verdictOn('b'));
-  });
-
-  const { json } = await convert('--edge-nodes=b').finally(() => asNode.close());
-  expect([await verdictOn('a'), await verdictOn('b')]).toEqual([undefined, 'Approved']);
-  expect(json.warnings).toEqual([matching(/^yurtctl-approver is not ready.*no node can join/)]);
+  const { json } = await fleet.attempt('convert', '--edge-nodes=b', '--wait-ready-timeout=1s');
+  expect([json.error.message, fleet.takeServantNodes()]).toEqual([matching(/yurtctl-approver is not ready/), []]);
   expect(complaintsIn(await fleet.attempt('check')).components).toMatch(/^failed: .*yurtctl-approver/);
 });
 
@@ -156,7 +133,7 @@ testOnNewLine("the hubs' old ConfigMap stays for a node that is dark, and goes w
   await convert('--skip-unready');
   expect([await nodesReadKubeSystem(), await openings()]).toEqual([
     true,
-    { 'security-node-rights': matching(/It stays for c\./) },
+    { 'security-node-rights': matching(/^failed: .*It stays for c:/) },
   ]);
 
   await fleet.sim.setReady('c', true);
@@ -176,6 +153,13 @@ testOnNewLine("beside someone else's yurt-hub-cfg, the hubs read that one", asyn
   await plant(`${SYSTEM}/configmaps`, { metadata: { name: 'yurt-hub-cfg' } });
   expect((await convert()).json.warnings).toContainEqual(matching(/^Every node may read .* is someone else's/));
   expect(fleet.sim.servantRuns[0].env.HUB_ARGS).toContain('--namespace=kube-system');
+
+  // The opening fails the check until someone chooses it.
+  expect(await openings()).toEqual({ 'security-node-rights': matching(/^failed/) });
+  fleet.takeServantNodes();
+  await convert('--hub-namespace=kube-system');
+  expect([await openings(), fleet.takeServantNodes()]).toEqual([{ 'security-node-rights': matching(/^warning/) }, []]);
+  expect((await convert()).json.warnings).toEqual([]);
 });
 
 testOnNewLine(
@@ -228,7 +212,7 @@ testOnNewLine("in the Go yurtctl's cluster, check finds each opening, and its co
   const found = await fleet.attempt('check');
   const anew = / revert && yurtctl \S+ convert/;
   expect(openingsIn(found)).toEqual({
-    'security-certificates': matching(/^warning: .*can become anyone/),
+    'security-certificates': matching(/^failed: .*can become anyone/),
     'security-placement': matching(/yurt-controller-manager, yurt-tunnel-server/),
     'security-tunnel': matching(anew),
     'security-hub-ports': matching(/Secrets, on a, b /),

@@ -3,7 +3,6 @@ import { complaintsIn, runRemedy } from '../support/checks.js';
 import type { Json } from '../support/control-plane/index.js';
 import { EDGE, Fleet, POOL, RECORD, SYSTEM } from '../support/fleet.js';
 import { editInventory, INVENTORY, inventoryOf } from '../support/inventory.js';
-import { RELEASE } from '../support/release-line.js';
 import { deleteWithPods, testOnNewLine, warningsOf } from '../support/versions.js';
 import { podSpec, workload } from '../support/workloads.js';
 
@@ -44,7 +43,9 @@ testOnNewLine("after a failed revert of another tool's node with no pool, conver
 testOnNewLine('an inventory that lists a pool with no name opens', async () => {
   await fleet.run('convert', '--canary=0');
   const nameless = { apiVersion: 'apps.openyurt.io/v1beta2', kind: 'NodePool', name: '' };
-  await editInventory(fleet, ({ objects }) => objects.push(nameless));
+  await editInventory(fleet, (inventory) =>
+    Object.assign(inventory, { format: 1, templatesOf: '0.1.0', objects: [...inventory.objects, nameless] }),
+  );
   expect((await fleet.run('revert')).states).toEqual({ cp: 'reverted', a: 'reverted', b: 'reverted' });
 });
 
@@ -93,18 +94,23 @@ test("a newer yurtctl's fields are kept, and convert refuses where it would have
   expect(await inventoryOf(fleet)).toMatchObject({ holds: ['a'], settings: { laterFeature: false } });
   expect((await recordOf('a')).pilot).toBe('x');
 
-  await editInventory(fleet, (inventory) => (inventory.templatesOf = '0.10.0'));
-  await fleet.run('convert');
-  expect((await fleet.attempt('convert', '-t')).json.error).toMatchObject({ code: 'NewerFormat' });
+  const { version } = await inventoryOf(fleet);
+  await editInventory(fleet, (inventory) => (inventory.version = '0.100.0'));
+  for (const args of [['convert'], ['convert', '-t'], ['renew']])
+    expect((await fleet.attempt(...args)).json.error).toMatchObject({ code: 'NewerFormat' });
+  expect(complaintsIn(await fleet.attempt('check'))['up-to-date']).toContain('Upgrade yurtctl');
 
-  await editInventory(fleet, ({ settings }) => (settings.laterFeature = true));
+  await editInventory(fleet, (inventory) => {
+    inventory.version = version;
+    inventory.settings.laterFeature = true;
+  });
   const { result, writes } = await fleet.writesDuring(() => fleet.attempt('convert'));
   expect([result.code, result.json.error.message, writes]).toEqual([2, expect.stringContaining('laterFeature'), []]);
   await fleet.run('revert', '--edge-nodes=a');
   expect((await inventoryOf(fleet)).settings.laterFeature).toBe(true);
 });
 
-test('a newer yurtctl adds and drops objects only when asked, and always makes again what was deleted', async () => {
+test('a newer yurtctl adds and drops objects, makes again what was deleted, and touches no host that has its programs', async () => {
   await fleet.run('convert', '--canary=0');
   const dropped = { apiVersion: 'v1', kind: 'ConfigMap', namespace: 'kube-system', name: 'dropped' };
   const annotations = { 'yurtctl.openyurt.io/applied': 'older' };
@@ -112,15 +118,33 @@ test('a newer yurtctl adds and drops objects only when asked, and always makes a
   await fleet.api.delete(HUB_CONFIG);
   await fleet.api.delete('/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/yurt-hub');
   await editInventory(fleet, (inventory) => {
-    inventory.templatesOf = '0.0.1';
+    inventory.version = '0.0.1';
     inventory.objects = [...inventory.objects.filter(({ name }: Json) => name !== 'yurt-hub-cfg'), dropped];
   });
 
-  expect(writtenBy(await fleet.run('convert'))).toEqual(['create ClusterRoleBinding yurt-hub']);
-  expect(writtenBy(await fleet.run('convert', `--openyurt-version=${RELEASE}`))).toEqual([
+  fleet.takeServantNodes();
+  expect(complaintsIn(await fleet.attempt('check'))['up-to-date']).toMatch(/yurt-hub-cfg, .*dropped/);
+  expect((await fleet.run('status')).json.behind).toEqual({ componentsOf: '0.0.1', defaults: [], hosts: [] });
+
+  expect(writtenBy(await fleet.run('convert'))).toEqual([
+    'create ClusterRoleBinding yurt-hub',
     'create ConfigMap yurt-hub-cfg',
     'delete ConfigMap dropped',
   ]);
+  expect([fleet.takeServantNodes(), (await fleet.run('status')).json.behind]).toEqual([[], null]);
+});
+
+test("a host gets this yurtctl's programs in place of other ones, but keeps a newer yurtctl's", async () => {
+  await fleet.run('convert', '--canary=0');
+  for (const [node, version] of Object.entries({ a: '0.0.1', b: '0.100.0' })) {
+    const annotations = { [RECORD]: JSON.stringify({ ...(await recordOf(node)), programs: { digest: 'x', version } }) };
+    await fleet.api.patch(`/api/v1/nodes/${node}`, { metadata: { annotations } });
+  }
+  fleet.takeServantNodes();
+  expect((await fleet.run('convert')).node('a').why).toBe("its host lacks this yurtctl's programs");
+  expect(fleet.takeServantNodes()).toEqual(['a']);
+  expect((await fleet.attempt('convert', '--hub-arg=--v=4')).node('b')).toMatchObject({ reason: 'NewerFormat' });
+  expect(fleet.takeServantNodes()).toEqual(['a']);
 });
 
 test('a hub setting that failed on every node that tried it is not kept, and one that worked anywhere is', async () => {

@@ -25,8 +25,8 @@ import { unlessStatus } from '../../kube/api-error.js';
 import { releaseNamed } from '../../releases/index.js';
 import { Tenants } from '../../servant/tenants.js';
 import { NODE_SETTINGS } from '../../settings/nodes.js';
-import { didYouMean } from '../../text.js';
 import { webhooksCheck } from '../convert/checks/admission.js';
+import { VERSION_CHANGE } from '../convert/defaults.js';
 import { conversion } from '../convert/index.js';
 import type { ConvertOptions } from '../convert/options.js';
 import { AUTONOMY_CHECKS, readEdgePods } from './autonomy.js';
@@ -44,6 +44,7 @@ import { explainDenials } from './rbac/links.js';
 import { readPolicy } from './rbac/policy.js';
 import { hubSuspect } from './rbac/suspects.js';
 import { checkSecurity } from './security/index.js';
+import { upToDateCheck } from './up-to-date.js';
 
 export interface CheckOptions extends ConvertOptions {
   pre: boolean;
@@ -144,18 +145,25 @@ function matchesFile(options: CheckOptions): Check<Cluster> {
     async test(cluster) {
       const unchecked: Preflight = () => Promise.resolve([]);
       const { forecast } = await Tenants.during((tenants) => planOf(conversion(options, tenants, unchecked), cluster));
-      return forecast.changes.map((change) => ({
-        severity: 'error',
-        message: `convert would change ${describeChange(change)}`,
-        remedy: 'Convert with the file, or correct it. `yurtctl get settings` prints what the cluster has.',
-      }));
+      return forecast.changes
+        .filter(({ setting }) => setting !== VERSION_CHANGE)
+        .map((change) => ({
+          severity: 'error',
+          message: `convert would change ${describeChange(change)}`,
+          remedy: 'Convert with the file, or correct it. `yurtctl get settings` prints what the cluster has.',
+        }));
     },
   };
 }
 
 async function after(cluster: Cluster, options: CheckOptions): Promise<Examination> {
   const { reader, version } = cluster;
-  const pool = options.file?.flags.has(NODE_SETTINGS.nodePool.name) ? undefined : options.settings.nodePool;
+  // A script that means to check one site must not pass on the strength of the whole fleet.
+  if (options.settings.nodePool !== undefined && !options.file?.flags.has(NODE_SETTINGS.nodePool.name))
+    throw usageError(
+      '--node-pool moves nodes into a pool, and selects none',
+      'Select a pool with --in-pool. To check a move, add --pre.',
+    );
   const [facts, around] = await Promise.all([
     gatherFacts(reader, { ...options, settings: {} }),
     readSurroundings(reader),
@@ -164,16 +172,15 @@ async function after(cluster: Cluster, options: CheckOptions): Promise<Examinati
   if (!inventory) throw new Refusal('Reverted', 'The cluster was reverted meanwhile', 'Run the same command again.');
   requireKnownNodes('--edge-nodes', options.edgeNodes, facts);
   const all = facts.nodes.items.map((node) => ({ ...node, standing: standingOf(node, around) }));
-  const nodes = inPool(all.filter(selectionOf(options.edgeNodes, facts)), pool);
-  const isChosen = isNarrowed(options) || pool !== undefined;
-  const selected = new Set(isChosen ? nodes.map(({ name }) => name) : []);
+  const nodes = all.filter(selectionOf(options.edgeNodes, facts));
+  const selected = new Set(isNarrowed(options) ? nodes.map(({ name }) => name) : []);
   const mend = (...flags: string[]): string => onComponents(all, ...flags);
   const pods = readEdgePods(reader, nodes);
   const unreadyPods = async (): Promise<ReadonlySet<string>> => (await pods).unready;
   const { settings } = inventory;
   const edgeNodes = onHubs(nodes);
   const input = {
-    ...{ ...around, reader, inventory, settings, serverMinor: version.minor, mend },
+    ...{ ...around, reader, inventory, settings, serverMinor: version.minor, mend, unchosen: inventory.unchosen ?? [] },
     ...{ nodes, edgeNodes, poolOf: poolsOf(all), pods, unreadyPods },
   };
   const inspect = (group: CheckGroup, own: readonly Check<ConvertedInput>[], about = nodes): Promise<CheckResult[]> =>
@@ -184,7 +191,7 @@ async function after(cluster: Cluster, options: CheckOptions): Promise<Examinati
     examine('Cluster', [versionCheck], access),
     inspect('Cluster', [webhooksCheck]),
     examine('Cluster', options.file ? [matchesFile(options)] : [], cluster),
-    inspect('Components', [...COMPONENT_CHECKS, hubAccess], all),
+    inspect('Components', [...COMPONENT_CHECKS, upToDateCheck(cluster), hubAccess], all),
     examine('Nodes', [protectionCheck], { nodes: all, selected }),
     inspect('Nodes', FLEET_CHECKS),
     inspect('Autonomy', AUTONOMY_CHECKS),
@@ -209,12 +216,4 @@ async function after(cluster: Cluster, options: CheckOptions): Promise<Examinati
 function poolsOf(nodes: ConvertedInput['nodes']): Map<string, string> {
   const edge = nodes.filter(({ standing }) => standing.role === 'edge');
   return new Map(edge.map(({ name, standing }) => [name, standing.pool ?? '']));
-}
-
-function inPool(nodes: ConvertedInput['nodes'], pool: string | undefined): ConvertedInput['nodes'] {
-  const members = nodes.filter(({ standing }) => pool === undefined || standing.pool === pool);
-  if (pool === undefined || members.length > 0) return members;
-  const pools = nodes.flatMap(({ standing }) => standing.pool ?? []);
-  const hint = `${didYouMean(pool, pools)}\`yurtctl status\` lists the pools. To plan a conversion into a new one, add --pre.`;
-  throw usageError(`No selected node is in pool ${pool}`, hint);
 }

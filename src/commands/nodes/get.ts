@@ -5,7 +5,8 @@ import { describeDrill } from '../../cluster/nodes/drill-record.js';
 import { describeHold } from '../../cluster/nodes/holds.js';
 import { describeHorizon } from '../../cluster/nodes/horizon.js';
 import { describeState } from '../../engine/nodes/standing.js';
-import { FILTER_FLAGS, getNodes, NODE_OPERANDS, type NodeDetails, nodeFilter, nodeSpellings } from './read.js';
+import { VIEW_SELECTION_FLAGS } from '../../engine/options.js';
+import { getNodes, NODE_OPERANDS, type NodeDetails, nodeFilter, nodeSpellings } from './read.js';
 
 type Column = readonly [string, (node: NodeDetails) => string | null | undefined];
 
@@ -47,7 +48,7 @@ export const getNodesCommand: Command = {
   operands: NODE_OPERANDS,
   summary: 'List the nodes with their role, pool and state, or show one',
   note: '-o wide adds addresses, systems, the offline horizon and the last drill.',
-  groups: { Options: FILTER_FLAGS },
+  groups: { Options: VIEW_SELECTION_FLAGS },
   examples: [
     ['--in-pool berlin -o wide', 'One pool, in more columns'],
     ['shop-17', 'One node in detail'],
@@ -88,9 +89,9 @@ function failureFields({ lastFailure, problem, hold }: NodeDetails): Field[] {
   ];
 }
 
-function describeHub({ hubImage, conversion, pilot }: NodeDetails): string | undefined {
+function describeHub({ hubImage, conversion, pilot, lacks }: NodeDetails): string | undefined {
   const notes = [
-    conversion === 'outdated' && 'outdated',
+    conversion === 'outdated' && `outdated in its ${lacks.join(' and ')}`,
     conversion === 'reverting' && 'to be reverted',
     pilot && 'in the pilot',
   ];
@@ -107,6 +108,7 @@ function detailLines(node: NodeDetails, screen: Screen): string[] {
     ['Autonomy', [node.autonomy ?? '-']],
     ['State', [offlineSince ? `offline since ${offlineSince}` : describeState(node)]],
     ['Hub', [describeHub(node)]],
+    ['Programs', [node.hostPrograms && `those of yurtctl ${node.hostPrograms}`]],
     ['Held', [hold && describeHold(hold)]],
     ['Misplaced', misplaced ? [`its label names pool ${misplaced.pool}. This moves it:`, misplaced.command] : []],
     ['Problem', [problem && `${problem.reason}: ${problem.message}`]],

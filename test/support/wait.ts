@@ -4,6 +4,8 @@ const DEFAULT_TIMEOUT_MS = 120_000;
 // For the tier on virtual machines, which may be emulated. There each probe takes much of a host's time.
 const SLOWNESS = Number(process.env.YURTCTL_SLOWNESS ?? 1);
 const LONGEST_PAUSE_MS = 500 * SLOWNESS;
+// A wait that has lasted long is probed less often: the pause is at least this part of the time so far.
+const PAUSE_PER_WAITED = 1 / 20;
 const LONGEST_REST_MS = 2000 * SLOWNESS;
 const EXPIRED = Symbol('expired');
 
@@ -20,6 +22,7 @@ export async function waitFor<T>(
   const deadline = new Promise<typeof EXPIRED>(
     (resolve) => (timer = setTimeout(resolve, timeoutMs * SLOWNESS, EXPIRED)),
   );
+  const firstAt = Date.now();
   let lastError: unknown;
   try {
     for (let pauseMs = 25; ; pauseMs = Math.min(pauseMs * 1.5, LONGEST_PAUSE_MS)) {
@@ -32,7 +35,8 @@ export async function waitFor<T>(
         lastError = error;
       }
       // A costly probe rests for as long as it took, so that it does not starve what it is waiting for.
-      const restMs = Math.max(pauseMs, Math.min(Date.now() - startedAt, LONGEST_REST_MS));
+      const earnedMs = Math.max(Date.now() - startedAt, (Date.now() - firstAt) * PAUSE_PER_WAITED);
+      const restMs = Math.max(pauseMs, Math.min(earnedMs, LONGEST_REST_MS));
       if ((await Promise.race([sleep(restMs), deadline])) === EXPIRED) break;
     }
   } finally {

@@ -5,7 +5,7 @@ import { kubernetesBinaries, type KubernetesBinaries } from '../binaries/index.j
 import { goSettings } from '../go-runtime.js';
 import { mustRun } from '../run.js';
 import { connect, type Api } from './api.js';
-import { AUDIT_POLICY, readAuditLog, type AuditEvent } from './audit.js';
+import { AUDIT_POLICY, auditReader, type AuditEvent } from './audit.js';
 import { apiServerFlags, controllerManagerFlags, etcdFlags, schedulerFlags } from './flags.js';
 import { createAuthority, type Authority, type KeyPair } from './pki.js';
 import { freePorts, openWorkspace, type Workspace } from './workspace.js';
@@ -103,7 +103,7 @@ async function start(workspace: Workspace, binaries: KubernetesBinaries, isThrot
     api,
     kubectl: (...args) => mustRun(join(binaries.dir, 'kubectl'), [...kubectlFlags, ...args]),
     kubeconfigFor,
-    auditEvents: () => readAuditLog(api, join(dir, 'audit.log')),
+    auditEvents: auditReader(api, join(dir, 'audit.log')),
     async stop() {
       api.close();
       await workspace.close();

@@ -5,6 +5,8 @@ import type { Host } from './host.js';
 import { forKubeadm, KUBEADM_API, kubeadmFlags } from './kubeadm-api.js';
 
 const CONFIG_DIR = '/etc/rig';
+// kubeadm's probes come every second, which is a good part of what an idle control plane does.
+const SELDOM = { periodSeconds: 5 };
 
 export interface Versions {
   kubernetes: string;
@@ -30,8 +32,10 @@ export async function initControlPlane(host: Host, versions: Versions): Promise<
 export async function prepareInit(host: Host, versions: Versions): Promise<object[]> {
   // etcd 3.4 has no /livez or /readyz.
   const probe = { httpGet: { path: '/health' } };
-  const etcd = { name: 'etcd', livenessProbe: probe, readinessProbe: probe, startupProbe: probe };
+  const etcd = { name: 'etcd', livenessProbe: probe, readinessProbe: { ...probe, ...SELDOM }, startupProbe: probe };
+  const apiServer = { name: 'kube-apiserver', readinessProbe: SELDOM };
   await writeDocuments(host, 'patches/etcd.yaml', { spec: { containers: [etcd] } });
+  await writeDocuments(host, 'patches/kube-apiserver.yaml', { spec: { containers: [apiServer] } });
   await writeDocuments(host, 'audit-policy.yaml', AUDIT_POLICY);
   return [
     {

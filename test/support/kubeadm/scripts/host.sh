@@ -8,10 +8,11 @@ number=${dir##*-}
 uplink=uplink$number
 cd "$dir"
 
-init_pid() {
+# Sets pid. It starts no process, since every probe of a host comes through here.
+find_init() {
   local launcher
   read -r launcher <launcher.pid && [ "/proc/$launcher/cwd" -ef "$dir" ] &&
-    grep -o '[0-9]\+' "/proc/$launcher/task/$launcher/children"
+    read -r -d ' ' pid <"/proc/$launcher/task/$launcher/children"
 } 2>/dev/null
 
 join_fresh_cgroups() {
@@ -42,7 +43,7 @@ power)
   else
     # The kernel ends a whole PID namespace with its first process.
     until flock --nonblock power.lock true; do
-      if pid=$(init_pid); then kill -KILL "$pid" 2>/dev/null || true; fi
+      if find_init; then kill -KILL "$pid" 2>/dev/null || true; fi
       sleep 0.05
     done
   fi
@@ -62,7 +63,7 @@ link)
   ;;
 exec)
   # Until PID 1 is systemd, its root is still the machine's.
-  if ! pid=$(init_pid) || [ "$(cat "/proc/$pid/comm")" != systemd ]; then
+  if ! { find_init && read -r program <"/proc/$pid/comm" && [ "$program" = systemd ]; } 2>/dev/null; then
     echo "the host is not running" >&2
     exit 125
   fi

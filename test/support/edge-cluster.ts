@@ -3,7 +3,7 @@ import type { Json } from './control-plane/index.js';
 import { type Host, type KubeadmCluster, startKubeadmCluster } from './kubeadm/index.js';
 import { waitFor } from './wait.js';
 import { barePod, isPodReady } from './workloads.js';
-import { BIN, type JsonRun, succeeded, withJson } from './yurtctl.js';
+import { type JsonRun, SHORT_RUN, succeeded, withJson } from './yurtctl.js';
 
 export const HUB_IMAGE = 'docker.io/openyurt/yurthub:v1.7.0';
 
@@ -26,7 +26,7 @@ export class EdgeCluster {
 
   async attempt(...args: string[]): Promise<JsonRun> {
     return withJson(
-      await this.rig.run(process.execPath, [BIN, ...args, '-o', 'json', '--kubeconfig', this.rig.kubeconfig]),
+      await this.rig.run(process.execPath, [...SHORT_RUN, ...args, '-o', 'json', '--kubeconfig', this.rig.kubeconfig]),
     );
   }
 

@@ -4,6 +4,8 @@ import { run, type RunOptions, type RunResult } from './run.js';
 
 export const ROOT = fileURLToPath(new URL('../../', import.meta.url));
 export const BIN = `${ROOT}bin/yurtctl.js`;
+/** Node's arguments for a run. Most are so short that V8's optimising compiler costs more than it saves. */
+export const SHORT_RUN = ['--no-opt', BIN];
 
 export interface JsonRun extends RunResult {
   json: Json;
@@ -17,7 +19,10 @@ export const WITHOUT_USER_SETTINGS = { KUBECONFIG: undefined, NODE_EXTRA_CA_CERT
 
 /** Runs the built program as a user would. */
 export function yurtctl(args: readonly string[], options: RunOptions = {}): Promise<RunResult> {
-  return run(process.execPath, [BIN, ...args], { ...options, env: { ...WITHOUT_USER_SETTINGS, ...options.env } });
+  return run(process.execPath, [...SHORT_RUN, ...args], {
+    ...options,
+    env: { ...WITHOUT_USER_SETTINGS, ...options.env },
+  });
 }
 
 export function withJson(result: RunResult): JsonRun {

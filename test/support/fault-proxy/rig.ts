@@ -6,7 +6,7 @@ import type { Json } from '../control-plane/index.js';
 import { Fleet, JOBS, SYSTEM } from '../fleet.js';
 import type { NodeOptions, ServantHandler, Verdict } from '../simulation/index.js';
 import { waitFor } from '../wait.js';
-import { BIN, type JsonRun, withJson, WITHOUT_USER_SETTINGS } from '../yurtctl.js';
+import { type JsonRun, SHORT_RUN, withJson, WITHOUT_USER_SETTINGS } from '../yurtctl.js';
 import type { RunResult } from '../run.js';
 import { FaultProxy, type ProxiedRequest } from './index.js';
 
@@ -66,7 +66,7 @@ export function useFaultRig(nodes: readonly (NodeOptions | string)[]) {
     /** Starts yurtctl through the proxy, with JSON output. */
     launch: (...args: string[]) => rig.launchWith(rig.proxy.kubeconfig, '-o', 'json', ...args),
     launchWith: (kubeconfig: string, ...args: string[]) =>
-      rig.spawn(process.execPath, [BIN, '--kubeconfig', kubeconfig, ...args]),
+      rig.spawn(process.execPath, [...SHORT_RUN, '--kubeconfig', kubeconfig, ...args]),
     spawn(command: string, args: string[]): Launched {
       const env = { ...process.env, ...WITHOUT_USER_SETTINGS };
       launched.push(new Launched(spawn(command, args, { env, stdio: ['ignore', 'pipe', 'pipe'] })));

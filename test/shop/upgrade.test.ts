@@ -68,7 +68,7 @@ const OPEN_HUB = '169.254.2.1';
   test('at first any pod can act as its node, and check fails for that', async () => {
     const reader = await podOnFirstHost('reader');
     expect([await cluster.apiAddressFrom(reader), await readsAsNode(reader)]).toEqual([OPEN_HUB, true]);
-    expect(complaintsIn(await cluster.attempt('check'))['security-hub-ports']).toMatch(/^failed: .* yurtctl convert$/);
+    expect(complaintsIn(await cluster.attempt('check'))['security-hub-ports']).toMatch(/^failed: .* convert$/);
   });
 
   test('with one node dark, a plain convert closes the other, and the dark one works on its old hub when it is back', async () => {

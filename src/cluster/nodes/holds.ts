@@ -41,7 +41,7 @@ const poolsByNode = memoized(({ nodes }: Hold): ReadonlyMap<string, string> => n
 
 export const HOLDS_UNREAD = `these credentials may not read ${describeRef(HOLDS)}`;
 
-/** A role from before holds may name the ConfigMaps that it reads. Convert and revert first prove that they read all. */
+/** A narrow role may name the ConfigMaps that it reads. Convert and revert first prove that they read all. */
 export function readHoldsIfAllowed(reader: KubeReader): Promise<Hold[] | undefined> {
   return unlessStatus(readHolds(reader), 403);
 }

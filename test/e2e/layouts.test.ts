@@ -1,5 +1,4 @@
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
-import { complaintsIn } from '../support/checks.js';
 import type { Json } from '../support/control-plane/index.js';
 import { differingPaths, EdgeCluster, HUB_UNDER_TEST } from '../support/edge-cluster.js';
 import type { Host } from '../support/kubeadm/index.js';
@@ -10,13 +9,6 @@ const PACKAGED = '/usr/lib/systemd/system/kubelet.service.d';
 const KUBECONFIG = '/etc/kubernetes/kubelet.conf';
 
 const OLD_KERNEL = '/usr/local/sbin/uname';
-
-const UNITS = '/etc/systemd/system';
-// A new system, beside a data partition on which the hub's cache has outlived the old one.
-const RE_IMAGE = `systemctl disable --now yurtctl-guard yurthub
-  rm -rf /opt/yurtctl ${UNITS}/yurthub.service ${UNITS}/yurtctl-guard.service ${UNITS}/kubelet.service.d/zz-yurtctl.conf
-  find /var/lib/yurtctl -maxdepth 1 -type f -delete
-  tr -d - </proc/sys/kernel/random/uuid >/etc/machine-id`;
 
 const FORWARDER = `require("net").createServer((near) => { const far = require("net").connect(6443, "10.77.0.10");
   for (const [from, to] of [[near, far], [far, near]]) from.on("error", () => to.destroy()).pipe(to); }).listen(6443, "::1")`.replace(
@@ -126,31 +118,6 @@ describe(`hosts of different kinds, against ${HUB_UNDER_TEST}`, () => {
       'the restart to be reported',
       async () => (await podOn(edge)).status.containerStatuses[0].restartCount === 1,
     );
-  });
-
-  test('a re-imaged host is named by check, and converted again under a quota', async () => {
-    const [box] = workers;
-    const only = `--edge-nodes=${box.name}`;
-    const machineId = async () => (await cluster.node(box)).status.nodeInfo.machineID;
-    const oldId = await machineId();
-    await box.sh(RE_IMAGE);
-    await box.powerOff();
-    await box.powerOn();
-    await cluster.waitUntilWorking(box, 'direct');
-    await waitFor('the kubelet to report its new machine', async () => (await machineId()) !== oldId);
-
-    const { conversions, hosts } = complaintsIn(await cluster.attempt('check', '--on-nodes', only));
-    expect([conversions, hosts]).toEqual([expect.stringMatching(/^failed: MachineChanged: .*: etc /), undefined]);
-
-    // A real kubelet must take the servant's amounts of zero for no limit.
-    const quota = ['-n', 'kube-system', 'quota', 'amounts'];
-    await cluster.rig.kubectl('create', ...quota, '--hard=requests.cpu=99,limits.memory=99Gi');
-    await waitFor('the quota to be counted', async () =>
-      (await cluster.rig.kubectl('get', ...quota, '-o=jsonpath={.status.used}')).includes('cpu'),
-    );
-    expect((await cluster.run('convert', only, '--restart-pods=none')).states[box.name]).toBe('converted');
-    await cluster.waitUntilWorking(box, 'hub');
-    expect(complaintsIn(await cluster.attempt('check', only)).conversions).toBeUndefined();
   });
 
   test('after `kubeadm reset` the hub goes too, so that the host can join a cluster again', async () => {

@@ -51,7 +51,13 @@ export async function listFiles(tier: Tier, args: string[]): Promise<string[]> {
 /** Runs these files in one Jest process. The bundle must have been built. */
 export async function runFiles(tier: Tier, files: string[], args: string[], isLive: boolean): Promise<Outcome> {
   const outputFile = join(scratch, `${++runs}.json`);
-  const own = ['--runInBand', `--outputFile=${outputFile}`, ...files.map((file) => `--testMatch=${file}`)];
+  // A failed test may leave a timer or a socket behind, which must not hold up the run.
+  const own = [
+    '--runInBand',
+    '--forceExit',
+    `--outputFile=${outputFile}`,
+    ...files.map((file) => `--testMatch=${file}`),
+  ];
   const startedAt = Date.now();
   const child = spawn(process.execPath, [...commandLine(tier, args), ...own], {
     cwd: ROOT,

@@ -92,6 +92,7 @@ testOnNewLine(
     const behind = await check();
     expect(behind.complaints).toEqual({
       'offline-names': matching(/^warning: ClusterRole [^]*DaemonSet .* at \S+image/),
+      'up-to-date': matching(/^warning: .*DaemonSet kube-system\/yurtctl-local-dns/),
     });
     await runRemedy(behind, 'offline-names');
     expect((await fleet.api.get(LOCAL_DNS)).spec.template.spec.containers[0].image).toBe(image);

@@ -28,7 +28,7 @@ export function migrateInventory(stored: unknown): unknown {
     format: 2,
     version: templatesOf === 'unknown' ? undefined : templatesOf,
     settings: { ...BEFORE_THEY_CAME, ...settings },
-    unchosen: unchosenIn(stored),
+    ...choicesIn(stored),
     hubBefore: hubBefore && { ...BEFORE_0_3_0, privateHub, hubNamespace, ...hubBefore },
     // 0.1.0 could list a pool with no name, which was never created.
     objects: objects.filter(({ kind, name }) => kind !== 'NodePool' || name !== ''),
@@ -36,52 +36,45 @@ export function migrateInventory(stored: unknown): unknown {
 }
 
 /**
- * Format 1 does not say who chose a value. From 0.3.0, any run wrote the settings that it found missing as off, so
- * "off" is the operator's choice only where the rest of the inventory shows that they have met the setting.
+ * Format 1 does not say who chose a value, and from 0.3.0 any run wrote the settings that it found missing as off. So
+ * the list of objects, which is in the order of their making and never loses one, has to tell how the fleet began.
  */
-function unchosenIn({ templatesOf, settings, objects }: InventoryV1): string[] {
+function choicesIn({ templatesOf, settings, objects }: InventoryV1): { unchosen: string[]; undecided: string[] } {
   const indexOf = (kind: string, name: string): number =>
     objects.findIndex((object) => object.kind === kind && object.name === name);
   const stillAsBefore = (before: object): string[] =>
     Object.entries(before).flatMap(([key, value]) => ((settings[key] ?? value) === value ? [key] : []));
-  const isUntouched = (before: object): boolean => stillAsBefore(before).length === Object.keys(before).length;
+  const [offline, openings] = [stillAsBefore(BEFORE_0_3_0), stillAsBefore(BEFORE_0_4_0)];
 
-  // Objects are listed in the order of their making. From 0.4.0 the manager comes before its approver's account.
+  // From 0.4.0 the manager comes before its approver's account. Someone else's manager is not listed.
+  const manager = indexOf('Deployment', 'yurt-manager');
   const account = indexOf('ServiceAccount', 'yurt-manager-csr-approver-controller');
-  const beganBefore040 = account >= 0 && account < indexOf('Deployment', 'yurt-manager');
-  // The list keeps the objects of a setting that was turned off again. A private hub has none, so it counts as declined
-  // where the two that `check` asked for along with it were taken.
-  const wasConfined = indexOf('Deployment', 'yurtctl-approver') >= 0;
-  const hasMoved = objects.some(({ name, namespace }) => name === 'yurt-hub-cfg' && namespace === 'kube-public');
-  const wasMet: Record<string, boolean> = {
-    confineNodes: wasConfined,
-    hubNamespace: hasMoved,
-    privateHub: wasConfined && hasMoved,
-  };
+  const beganOpen = account >= 0 && account < manager;
   // From 0.2.0 a first conversion lists the readiness keeper before the servant's script.
   const script = objects.findIndex(({ name }) => name.startsWith('yurtctl-servant-'));
   const keeper = indexOf('Deployment', 'yurtctl-readiness-keeper');
-  const beganAt010 = beganBefore040 && script >= 0 && (keeper < 0 ? settings.readinessKeeper : keeper > script);
-  // A ConfigMap that was someone else's kept the hubs in kube-system, unasked.
-  const wasKeptBack = indexOf('ConfigMap', 'yurt-hub-cfg') < 0 && settings.hubNamespace === BEFORE_0_4_0.hubNamespace;
-  return [
-    ...new Set([
-      ...Object.keys(BEFORE_THEY_CAME).filter((key) => !(key in settings)),
-      ...(/^0\.[12]\./.test(templatesOf) || (beganAt010 && isUntouched(BEFORE_0_3_0))
-        ? stillAsBefore(BEFORE_0_3_0)
-        : []),
-      ...stillAsBefore(BEFORE_0_4_0).filter(
-        (key) => /^0\.[123]\./.test(templatesOf) || (beganBefore040 && !wasMet[key]),
-      ),
-      ...(wasKeptBack ? ['hubNamespace'] : []),
-    ]),
-  ];
-}
+  const mayHaveBegunOpen = beganOpen || manager < 0;
+  const beganAt010 =
+    mayHaveBegunOpen && script >= 0 && (keeper < 0 ? settings.readinessKeeper === true : keeper > script);
+  const wasClosed: Record<string, boolean> = {
+    confineNodes: indexOf('Deployment', 'yurtctl-approver') >= 0,
+    hubNamespace: objects.some(({ name, namespace }) => name === 'yurt-hub-cfg' && namespace === 'kube-public'),
+  };
+  const neverClosed = openings.filter((key) => !wasClosed[key]);
+  const isUntouched = (keys: readonly string[], before: object): boolean => keys.length === Object.keys(before).length;
 
-/** For a lost inventory. Up to 0.5.1, whose node records name no programs, a fleet could lack these unasked. */
-export function unchosenBehind(records: readonly { programs?: unknown }[]): string[] {
-  const isOld = records.length > 0 && records.every(({ programs }) => programs === undefined);
-  return isOld ? [...Object.keys(BEFORE_THEY_CAME), 'readinessKeeper'] : [];
+  const hasNotMetOffline = /^0\.[12]\./.test(templatesOf) || (beganAt010 && isUntouched(offline, BEFORE_0_3_0));
+  const hasNotMetSecurity =
+    /^0\.[123]\./.test(templatesOf) || ((beganOpen || beganAt010) && isUntouched(neverClosed, BEFORE_0_4_0));
+  // A ConfigMap that was someone else's kept the hubs in kube-system, unasked.
+  const keptBack = openings.filter((key) => key === 'hubNamespace' && indexOf('ConfigMap', 'yurt-hub-cfg') < 0);
+  const unchosen = new Set([
+    ...Object.keys(BEFORE_THEY_CAME).filter((key) => !(key in settings)),
+    ...(hasNotMetOffline ? offline : []),
+    ...(hasNotMetSecurity ? openings : keptBack),
+  ]);
+  const undecided = mayHaveBegunOpen ? neverClosed.filter((key) => !unchosen.has(key)) : [];
+  return { unchosen: [...unchosen], undecided };
 }
 
 /** The digest of a hub's settings in a node record of 0.5.1 or earlier. */

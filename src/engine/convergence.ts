@@ -15,11 +15,23 @@ import { settingsOn } from './pilot.js';
 import { defaultSettings, mergeSettings, settingChanges } from './settings.js';
 
 /** The defaults that the fleet lacks though nobody chose that. One that a pilot is trying waits for the pilot's end. */
-export function defaultsDue({ settings, unchosen = [], pilot }: Inventory): Partial<Settings> {
+export function defaultsDue(inventory: Inventory): Partial<Settings> {
+  const { unchosen = [], pilot } = inventory;
+  return defaultsLacking(inventory, (key) => unchosen.includes(key) && !(key in (pilot?.settings ?? {})));
+}
+
+/** The defaults that the fleet lacks, and that wait for the operator's word. */
+export function defaultsUndecided(inventory: Pick<Inventory, 'settings' | 'undecided'>): Partial<Settings> {
+  return defaultsLacking(inventory, (key) => inventory.undecided?.includes(key) ?? false);
+}
+
+function defaultsLacking(
+  { settings }: Pick<Inventory, 'settings'>,
+  isAsked: (key: string) => boolean,
+): Partial<Settings> {
   return filterEntries<unknown>(
     defaultSettings(releaseNamed(settings.release)),
-    (value, key) =>
-      unchosen.includes(key) && !(key in (pilot?.settings ?? {})) && !isDeepStrictEqual(value, valueIn(settings, key)),
+    (value, key) => isAsked(key) && !isDeepStrictEqual(value, valueIn(settings, key)),
   );
 }
 

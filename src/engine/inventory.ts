@@ -30,6 +30,8 @@ const inventorySchema = v.object({
   settings: settingsSchema,
   /** The keys of settings that may lack their default though nobody chose that. Convert gives it to them. */
   unchosen: v.optional(v.array(v.string())),
+  /** The keys of settings that leave an opening, where nothing shows who chose that. They stay until someone says. */
+  undecided: v.optional(v.array(v.string())),
   /** Where the ConfigMap was that hubs read until they have moved. */
   formerHubNamespace: v.optional(v.string()),
   /** The hub's settings as they were before a change that no node has proved yet. */

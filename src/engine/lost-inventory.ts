@@ -1,16 +1,15 @@
 import { findControllerManagers } from '../cluster/controller-managers.js';
-import { onHubs } from '../cluster/nodes/conversion.js';
 import { type NodeInfo, recordOf } from '../cluster/nodes/nodes.js';
 import { appliedHashOf } from '../cluster/objects/objects.js';
 import { possibleRefs } from '../components/render.js';
 import type { KubeReader } from '../kube/client.js';
 import { collectionPath, objectPath, refOf } from '../kube/paths.js';
 import type { Manifest } from '../kube/types.js';
-import { unchosenBehind } from '../migrations.js';
 import { releaseFor, RELEASES } from '../releases/index.js';
 import { NAMESPACE } from '../releases/keys.js';
 import type { Release } from '../releases/release.js';
 import { SERVANTS } from '../servant/observed.js';
+import { SECURITY_FLAGS } from '../settings/security.js';
 import type { Cluster } from './connect.js';
 import { type Inventory, INVENTORY_FORMAT } from './inventory.js';
 import { readComponents } from './objects/install.js';
@@ -37,7 +36,7 @@ export async function reconstructInventory(
   return {
     format: INVENTORY_FORMAT,
     settings: recoverSettings(release, ours, nodes),
-    unchosen: unchosenBehind(onHubs(nodes).map(({ record }) => record)),
+    undecided: Object.keys(SECURITY_FLAGS),
     isRecovered: true,
     objects,
     residue: objects.some(({ name }) => name === release.manager) ? [...release.managerResidue] : [],

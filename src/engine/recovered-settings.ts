@@ -27,18 +27,25 @@ export function recoverSettings(release: Release, objects: readonly Manifest[], 
     return record && !record.convertedBy ? [{ labels: node.labels, ...record }] : [];
   });
 
+  const latest = latestAmong(converted, (record) => record);
   const settings: Settings = {
     ...withImages({ ...defaults, ...Object.fromEntries(recovered) }, [
       ...images,
-      ['yurthub', commonest(converted.map(({ image }) => image))],
+      ['yurthub', commonest(latest.map(({ image }) => image))],
     ]),
     ...poolRuleOf(converted),
-    ...featuresOf(converted),
+    ...featuresOf(latest),
     autonomy: commonest(converted.filter(({ optedOut }) => !optedOut).map(({ autonomy }) => autonomy)) ?? 'forever',
   };
-  const hash = commonest(converted.map((record) => record.hash)) ?? '';
+  const hash = commonest(latest.map((record) => record.hash)) ?? '';
   const candidates = BOOTSTRAP_MODES.map((bootstrapMode) => ({ ...settings, bootstrapMode }));
   return candidates.find((candidate) => hasHubSettings({ hash }, candidate)) ?? settings;
+}
+
+/** In mid-upgrade the fleet's settings are those of the hosts that it has reached, which record their programs. */
+export function latestAmong<T>(hosts: readonly T[], recordOf: (host: T) => EdgeRecord): readonly T[] {
+  const reached = hosts.filter((host) => recordOf(host).programs);
+  return reached.length > 0 ? reached : hosts;
 }
 
 function withImages(defaults: Settings, found: readonly (readonly [ImageName, string | undefined])[]): Settings {

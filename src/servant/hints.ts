@@ -54,7 +54,7 @@ const HINTS: Readonly<Record<string, string>> = {
   NotRenewed:
     "See the node's requests in `kubectl get csr`. yurtctl-approver approves the hub's, and kube-controller-manager the kubelet's.",
   PodsNotBack:
-    'See `kubectl get pods -A --field-selector spec.nodeName=NODE`. `yurtctl revert --edge-nodes NODE` takes the node back.',
+    'See `kubectl get pods -A --field-selector spec.nodeName=NODE`, then run the same command again. `yurtctl revert --edge-nodes NODE` takes the node back.',
   PodsNotRestarted: 'Make room in their disruption budgets, or delete those pods, then run the same command again.',
   PodsUnseen:
     "A drill finds containers by the kubelet's links to their logs. Restore that folder, and restart the pods.",

@@ -99,7 +99,14 @@ test.each([
   await forbidPods();
   const { reason, message } = (await fleet.attempt('convert', '--wait-servant-job-timeout=8s')).node('a');
   expect([reason, message]).toEqual(['PodsNotBack', expect.stringMatching(/slow-\S+ has no ready successor/)]);
+
+  // A rerun neither forgets that nor tries another node.
+  await fleet.sim.addNode({ name: '0-next' });
+  const rerun = await fleet.attempt('convert', '--wait-servant-job-timeout=2s');
+  expect([rerun.node('a').reason, rerun.states['0-next']]).toEqual(['PodsNotBack', 'not-started']);
+  await fleet.sim.removeNode('0-next');
   await fleet.api.delete(quota);
+  expect((await fleet.run('convert')).states.a).toBe('converted');
   await deleteWithPods(fleet.api, `/apis/apps/v1/namespaces/kube-system/${plural}/slow`);
 });
 

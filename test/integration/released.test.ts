@@ -5,7 +5,7 @@ import { load } from 'js-yaml';
 import { complaintsIn } from '../support/checks.js';
 import type { Json } from '../support/control-plane/index.js';
 import { Fleet, MANAGER, SYSTEM } from '../support/fleet.js';
-import { inventoryOf } from '../support/inventory.js';
+import { INVENTORY, inventoryOf } from '../support/inventory.js';
 import { readStoredCluster, restore, type StoredCluster } from '../support/stored-cluster.js';
 import { waitFor } from '../support/wait.js';
 import { ROOT, succeeded, yurtctl } from '../support/yurtctl.js';
@@ -163,6 +163,14 @@ describe('a cluster that 0.1.0 converted, with every add-on', () => {
     await expectIdleConvert();
   });
 
+  test('goes on being upgraded when its inventory is lost half way', async () => {
+    await startAs('0.1.0');
+    await fleet.run('convert', '--in-pool=rome');
+    await fleet.api.delete(INVENTORY);
+    await fleet.run('convert');
+    expect([takeChangedHosts(), await complaints()]).toEqual([['c', 'a', 'b'], {}]);
+  });
+
   test('keeps its hubs working while a GitOps tool goes from its manifests to the closed ones', async () => {
     const isTheirs = ({ kind, metadata, name = metadata.name }: Json) =>
       /^yurt-hub/.test(name) && !/^Cluster/.test(kind);
@@ -187,7 +195,10 @@ describe('a cluster that 0.1.0 converted, with every add-on', () => {
     for (const changed of [['a', 'b'], []]) {
       for (const path of OLD_HUB_OBJECTS) await fleet.api.delete(path);
       takeChangedHosts();
+      if (changed.length === 0)
+        expect((await complaints())['up-to-date']).toMatch(/^failed: .*kube-system\/yurt-hub-cfg/);
       await convert();
+      expect((await fleet.run('status')).json.behind.unmoved).toEqual(['c']);
       expect([takeChangedHosts(), await haveOldHubObjects()]).toEqual([changed, [true, true, true]]);
     }
 

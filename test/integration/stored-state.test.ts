@@ -67,6 +67,18 @@ testOnNewLine('with the inventory deleted, convert reads every setting back and 
   expect(fleet.takeServantNodes()).toEqual([]);
 });
 
+testOnNewLine('an opening outlasts a lost inventory, and fails check until it is chosen again', async () => {
+  await fleet.run('convert', '--canary=0', '--no-private-hub');
+  await fleet.api.delete(INVENTORY);
+  fleet.takeServantNodes();
+  const verdict = async () => complaintsIn(await fleet.attempt('check'))['security-hub-ports'];
+  await fleet.run('convert');
+  expect(warningsOf((await fleet.run('convert')).json)).toEqual([expect.stringContaining('--private-hub=false')]);
+  expect(await verdict()).toMatch(/^failed/);
+  await fleet.run('convert', '--no-private-hub');
+  expect([await verdict(), fleet.takeServantNodes()]).toEqual([expect.stringMatching(/^warning/), []]);
+});
+
 test('hub flags that a lost inventory took with it are asked for, after a narrowed revert too', async () => {
   await fleet.run('convert', '--canary=0', '--hub-arg=--v=4');
   await fleet.api.delete(INVENTORY);
@@ -124,7 +136,12 @@ test('a newer yurtctl adds and drops objects, makes again what was deleted, and 
 
   fleet.takeServantNodes();
   expect(complaintsIn(await fleet.attempt('check'))['up-to-date']).toMatch(/yurt-hub-cfg, .*dropped/);
-  expect((await fleet.run('status')).json.behind).toEqual({ componentsOf: '0.0.1', defaults: [], hosts: [] });
+  expect((await fleet.run('status')).json.behind).toEqual({
+    componentsOf: '0.0.1',
+    defaults: [],
+    hosts: [],
+    unmoved: [],
+  });
 
   expect(writtenBy(await fleet.run('convert'))).toEqual([
     'create ClusterRoleBinding yurt-hub',

@@ -82,7 +82,11 @@ const OPEN_HUB = '169.254.2.1';
       { 'control-plane': 'unchanged', 'edge-1': 'converted', 'edge-2': 'skipped' },
     ]);
     expect(restartedBy(run, 'edge-1')).toContain('default/reader');
-    expect((await cluster.run('status')).json.behind).toEqual({ componentsOf: null, defaults: [], hosts: ['edge-2'] });
+    expect((await cluster.run('status')).json.behind).toMatchObject({
+      defaults: [],
+      hosts: ['edge-2'],
+      unmoved: ['edge-2'],
+    });
     expect(await older('convert')).toMatchObject({ code: 2, stderr: expect.stringContaining('Upgrade yurtctl') });
 
     await dark.setLink(true);

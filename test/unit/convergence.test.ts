@@ -16,7 +16,7 @@ const ALL_OFF = {
 const APPROVER = { kind: 'Deployment', name: 'yurtctl-approver' };
 const PUBLIC_CONFIG = { kind: 'ConfigMap', namespace: 'kube-public', name: 'yurt-hub-cfg' };
 
-describe('which settings of a format 1 inventory nobody chose', () => {
+describe('which settings of a format 1 inventory nobody chose, or may not have (?)', () => {
   const unchosenIn = async (
     release: string,
     { templatesOf = release, settings = {}, more = [], without = '' }: Json,
@@ -28,7 +28,7 @@ describe('which settings of a format 1 inventory nobody chose', () => {
       ...{ ...stored, templatesOf, settings: { ...stored.settings, ...settings } },
       objects: [...stored.objects.filter(({ name }: Json) => name !== without), ...more],
     });
-    return migrated.unchosen.sort();
+    return [...migrated.unchosen, ...migrated.undecided.map((key: string) => `${key}?`)].sort();
   };
 
   test.each<[string, string, Json, string[]]>([
@@ -50,13 +50,25 @@ describe('which settings of a format 1 inventory nobody chose', () => {
       'the rest, in a fleet that is partly closed',
       '0.1.0',
       { templatesOf: '0.5.1', settings: { ...ALL_OFF, keepPodIps: true, confineNodes: true }, more: [APPROVER] },
-      ['hubNamespace', 'privateHub'],
+      ['hubNamespace?', 'privateHub?'],
     ],
     [
-      'none, in a fleet that was closed and opened again',
+      'only one that leaves no trace, in a fleet that was closed and opened again',
       '0.1.0',
       { templatesOf: '0.5.1', settings: { ...ALL_OFF, keepPodIps: true }, more: [APPROVER, PUBLIC_CONFIG] },
-      [],
+      ['privateHub?'],
+    ],
+    [
+      "all of them in a fleet with someone else's manager too",
+      '0.1.0',
+      { templatesOf: '0.5.1', settings: ALL_OFF, without: 'yurt-manager' },
+      [...OFFLINE, ...SECURITY],
+    ],
+    [
+      "an opening, where someone else's manager hides how the fleet began",
+      '0.5.1',
+      { without: 'yurt-manager' },
+      ['privateHub?'],
     ],
     ['none that a first conversion turned off', '0.5.1', { settings: ALL_OFF }, []],
     [

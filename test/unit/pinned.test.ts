@@ -56,7 +56,12 @@ describe('the stored format', () => {
       ...{ localDns: false, keepPodIps: true, offlineStart: false, privateHub: false, hubNamespace: 'kube-system' },
     };
     const edits = { 'ConfigMap kube-system/kube-proxy config.conf': 'mode: ipvs' };
-    const due = { version: '0.6.0', unchosen: ['privateHub'], formerHubNamespace: 'kube-system' };
+    const due = {
+      version: '0.6.0',
+      unchosen: ['privateHub'],
+      undecided: ['confineNodes'],
+      formerHubNamespace: 'kube-system',
+    };
     const rest = { ...due, hubBefore, edits, objects: [ref], residue: [ref], nodeControllerOff: ['cp'] };
     let stored: Json;
     const cluster: Json = { apply: async (_: string, body: Json) => (stored = body), find: async () => stored };
@@ -81,7 +86,7 @@ describe('the stored format', () => {
     const first = { ...JSON.parse(stored.data['inventory.json']), format: 1, templatesOf: '0.2.0' };
     for (const key of Object.keys(due)) delete first[key];
     const holdingFirst: Json = { find: async () => ({ data: { 'inventory.json': JSON.stringify(first) } }) };
-    const migrated = { ...expected, version: '0.2.0', unchosen: [], formerHubNamespace: undefined };
+    const migrated = { ...expected, version: '0.2.0', unchosen: [], undecided: [], formerHubNamespace: undefined };
     expect(await product.readInventory(holdingFirst)).toEqual(migrated);
 
     // A default in its place would change the hub's hash.
@@ -99,6 +104,7 @@ describe('the stored format', () => {
         privateSince: 2,
         programs: { digest: 'd', version: '0.6.0' },
         isOpening: true,
+        awaited: { since: 4, pods: [{ namespace: 'n', name: 'p', uid: 'u', owner: 'DaemonSet', ownerName: 'd' }] },
         until: 3,
         convertedBy: 'node-servant',
         features: { localDns: 'on' },

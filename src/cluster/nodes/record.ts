@@ -14,11 +14,28 @@ const prior = v.object({
   annotations: v.record(v.picklist(MANAGED_ANNOTATIONS), v.string()),
 });
 
+export const CONTROLLERS = ['DaemonSet', 'ReplicaSet', 'StatefulSet'] as const;
+
 const FOREIGN_TOOLS = ['go-yurtctl', 'node-servant', 'yurt-manager'] as const;
 export type ForeignTool = (typeof FOREIGN_TOOLS)[number];
 
 /** Set where revert has made the record from what another tool left. */
 const convertedBy = v.optional(v.picklist(FOREIGN_TOOLS));
+
+/** System pods that convert has evicted, and whose successors it has yet to see ready. */
+const awaited = v.object({
+  /** Milliseconds by the API server's clock, from before the first eviction. */
+  since: v.number(),
+  pods: v.array(
+    v.object({
+      namespace: v.string(),
+      name: v.string(),
+      uid: v.string(),
+      owner: v.picklist(CONTROLLERS),
+      ownerName: v.string(),
+    }),
+  ),
+});
 
 const cloudRecord = v.object({ format: v.literal(FORMAT), role: v.literal('cloud'), convertedBy, prior });
 
@@ -47,6 +64,7 @@ const edgeRecord = v.object({
   privateSince: v.optional(v.number()),
   /** A servant has been sent to open the hub, so `features` no longer shows that pods were kept from it. */
   isOpening: v.optional(v.literal(true)),
+  awaited: v.optional(awaited),
   /** Unix seconds. Set once the host is confirmed reverted, while pods and labels are still to do. */
   until: v.optional(v.number()),
   convertedBy,
@@ -56,6 +74,7 @@ const edgeRecord = v.object({
 const nodeRecord = v.variant('role', [cloudRecord, edgeRecord]);
 
 export type Prior = v.InferOutput<typeof prior>;
+export type AwaitedPods = v.InferOutput<typeof awaited>;
 export type EdgeRecord = v.InferOutput<typeof edgeRecord>;
 export type NodeRecord = EdgeRecord | v.InferOutput<typeof cloudRecord>;
 

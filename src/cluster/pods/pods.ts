@@ -84,7 +84,7 @@ function savedTolerationsOf(annotations: Labels, tolerations: Tolerations = []):
   return knownTolerations.get(key);
 }
 
-export function podName({ namespace, name }: PodInfo): string {
+export function podName({ namespace, name }: Pick<PodInfo, 'namespace' | 'name'>): string {
   return `${namespace}/${name}`;
 }
 

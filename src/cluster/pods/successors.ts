@@ -5,20 +5,19 @@ import { objectPath, podPath } from '../../kube/paths.js';
 import type { Manifest, Pod } from '../../kube/types.js';
 import { explainWait, type Patience, stuckDetector } from '../../waiting.js';
 import type { NodeInfo } from '../nodes/nodes.js';
+import { type AwaitedPods, CONTROLLERS } from '../nodes/record.js';
 import { hostsOf } from '../objects/daemon-pods.js';
 import { listPodsOf, type PodInfo, podName, slimPod } from './pods.js';
 import { cannotStart, describeTrouble } from './trouble.js';
 
-const CONTROLLERS = ['DaemonSet', 'ReplicaSet', 'StatefulSet'];
 // Most pods are back sooner, so a fleet's are awaited through its watch, with no request for each.
 const ASK_AFTER_MS = 3000;
 
-export interface Restart {
+type Evicted = AwaitedPods['pods'][number];
+
+interface Restart extends AwaitedPods {
   /** With the labels that it has now. */
   node: NodeInfo;
-  evicted: readonly PodInfo[];
-  /** Milliseconds by the API server's clock, from before the first eviction. */
-  at: number;
   podsNow: () => Promise<PodInfo[]>;
 }
 
@@ -27,19 +26,29 @@ interface Absence {
   isInTrouble?: boolean;
 }
 
-/** Waits until each evicted pod that was ready has a ready successor. Says which has none, and why. */
+/** Adds to an earlier run's those of these pods that are system pods, were ready, and have a controller that is known. */
+export function toAwait(evicted: readonly PodInfo[], now: number, earlier?: AwaitedPods): AwaitedPods | undefined {
+  const added = evicted.flatMap(({ namespace, name, uid, ownerName = '', system, ready, ...pod }) => {
+    const owner = CONTROLLERS.find((kind) => kind === pod.owner);
+    return system && ready && owner ? [{ namespace, name, uid, owner, ownerName }] : [];
+  });
+  const pods = [...(earlier?.pods ?? []).filter(({ uid }) => !evicted.some((pod) => pod.uid === uid)), ...added];
+  return pods.length > 0 ? { since: earlier?.since ?? Math.floor(now), pods } : undefined;
+}
+
+/** Waits until each evicted pod has a ready successor. Says which has none, and why. */
 export async function awaitSuccessors(
   reader: KubeReader,
   restart: Restart,
   { timeoutMs, signal, emit }: Patience,
 ): Promise<string | undefined> {
   const [tell, isStuck] = [explainWait(emit, `the restarted pods of ${restart.node.name}`), stuckDetector()];
-  let awaited = restart.evicted.filter(({ ready, owner = '' }) => ready && CONTROLLERS.includes(owner));
+  let awaited = restart.pods;
   let why: string | undefined;
   const askAt = Date.now() + ASK_AFTER_MS;
   const isDecided = async (): Promise<boolean> => {
-    const here = awaited.length > 0 ? await restart.podsNow() : [];
-    const absent: (Absence & { pod: PodInfo })[] = [];
+    const here = await restart.podsNow();
+    const absent: (Absence & { pod: Evicted })[] = [];
     for (const pod of awaited) {
       const absence = await (pod.owner === 'DaemonSet'
         ? absenceHere(reader, pod, here, restart, Date.now() >= askAt)
@@ -61,17 +70,14 @@ const NO_POD: Absence = { why: 'its controller has made none' };
 
 const absenceOf = (pod: Pod): Absence => ({ why: describeTrouble(pod), isInTrouble: cannotStart(pod) });
 
-function follows(evicted: PodInfo, pod: PodInfo): boolean {
+function follows(evicted: Evicted, pod: PodInfo): boolean {
   const { namespace, owner, ownerName, uid, terminating } = pod;
   const isSibling = namespace === evicted.namespace && owner === evicted.owner && ownerName === evicted.ownerName;
   return isSibling && uid !== evicted.uid && !terminating;
 }
 
 /** Absent where it is gone, and for a node that converts itself, which may not read it. */
-function controllerOf(
-  reader: KubeReader,
-  { namespace, owner = '', ownerName = '' }: PodInfo,
-): Promise<Manifest | undefined> {
+function controllerOf(reader: KubeReader, { namespace, owner, ownerName }: Evicted): Promise<Manifest | undefined> {
   const path = objectPath(
     { apiVersion: 'apps/v1', kind: owner, namespace, name: ownerName },
     `${owner.toLowerCase()}s`,
@@ -81,7 +87,7 @@ function controllerOf(
 
 async function absenceHere(
   reader: KubeReader,
-  evicted: PodInfo,
+  evicted: Evicted,
   here: readonly PodInfo[],
   { node }: Restart,
   mayAsk: boolean,
@@ -98,10 +104,10 @@ async function absenceHere(
   return daemonSet && hostsOf(daemonSet, [node]).length > 0 ? NO_POD : undefined;
 }
 
-async function absenceAnywhere(reader: KubeReader, evicted: PodInfo, { at }: Restart): Promise<Absence | undefined> {
+async function absenceAnywhere(reader: KubeReader, evicted: Evicted, { since }: Restart): Promise<Absence | undefined> {
   const controller = await controllerOf(reader, evicted);
   if (!controller || (controller.spec as { replicas?: number }).replicas === 0) return undefined;
-  const isNew = ({ metadata }: Pod): boolean => Date.parse(metadata.creationTimestamp ?? '') >= at - 1000;
+  const isNew = ({ metadata }: Pod): boolean => Date.parse(metadata.creationTimestamp ?? '') >= since - 1000;
   const ifSuccessor = (pod: Pod): Pod | undefined => (isNew(pod) && follows(evicted, slimPod(pod)) ? pod : undefined);
   const successors = await listPodsOf(reader, controller, ifSuccessor);
   if (successors.length === 0) return NO_POD;

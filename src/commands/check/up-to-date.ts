@@ -1,11 +1,11 @@
 import type { Check, Finding } from '../../checks/check.js';
 import { describeChange } from '../../cli/summary.js';
-import { isAmong, planDelete } from '../../cluster/objects/steps.js';
+import { isAmong, isWrite, type ObjectStep, planDelete } from '../../cluster/objects/steps.js';
 import { findForeignManager } from '../../components/manager/foreign.js';
 import { renderComponents } from '../../components/render.js';
 import type { Cluster } from '../../engine/connect.js';
 import { describeDefaultsDue } from '../../engine/convergence.js';
-import { describeRef } from '../../kube/paths.js';
+import { describeRef, refOf } from '../../kube/paths.js';
 import { isNewer, VERSION } from '../../package.js';
 import { releaseNamed } from '../../releases/index.js';
 import { SERVANT_APP } from '../../releases/keys.js';
@@ -26,21 +26,38 @@ export function upToDateCheck(cluster: Cluster): Check<ConvertedInput> {
         return { severity: 'warning', message, remedy: 'Upgrade yurtctl, since this one may not convert it.' };
       }
       const defaults = describeDefaultsDue(inventory).map(describeChange);
-      const objects = await outdatedObjects(cluster, input);
-      const warning = (items: readonly string[], problem: string, command: string): Finding | undefined =>
-        items[0] === undefined
-          ? undefined
-          : { severity: 'warning', message: `${problem}: ${sample(items)}`, remedy: 'Bring them up to date:', command };
+      const { outdated, pruned } = await compareObjects(cluster, input);
+      const ifAny = (items: readonly string[], finding: Finding): Finding | undefined =>
+        items.length > 0 ? { ...finding, message: `${finding.message}: ${sample(items)}` } : undefined;
       return [
-        warning(defaults, 'these settings lack their defaults, and nobody chose that', 'yurtctl convert'),
-        warning(objects, 'convert would make, update or delete these', mend()),
+        ifAny(defaults, {
+          severity: 'warning',
+          message: 'these settings lack their defaults, and nobody chose that',
+          remedy: 'A convert applies them, or says what is in the way:',
+          command: 'yurtctl convert',
+        }),
+        ifAny(outdated, {
+          severity: 'warning',
+          message: 'convert would make, update or delete these',
+          remedy: 'Bring them up to date:',
+          command: mend(),
+        }),
+        ifAny(pruned, {
+          severity: 'error',
+          message: 'hubs that have yet to move cannot start without these, which have been deleted',
+          remedy: 'Make them again:',
+          command: mend(),
+        }),
       ];
     },
   };
 }
 
 /** An object that was there and has been deleted is the check `drift`'s to report. */
-async function outdatedObjects(cluster: Cluster, { inventory, nodes, serverMinor }: ConvertedInput): Promise<string[]> {
+async function compareObjects(
+  cluster: Cluster,
+  { inventory, nodes, serverMinor }: ConvertedInput,
+): Promise<Record<'outdated' | 'pruned', string[]>> {
   const layout = {
     cloudNodeCount: nodes.filter(({ standing }) => standing.role === 'cloud').length,
     installManager:
@@ -50,13 +67,18 @@ async function outdatedObjects(cluster: Cluster, { inventory, nodes, serverMinor
   };
   const survey = await surveyComponents(cluster, inventory, inventory, layout, { nodes, jobs: [], dryRun: true });
   const desired = renderComponents(inventory.settings, survey.layout);
-  return [
-    ...planComponents(desired, survey, { found: inventory, given: {} }),
+  const steps = [
+    ...planComponents(desired, { ...survey, move: undefined }, { found: inventory, given: {} }),
     ...planDelete(survey.obsolete, [], survey.live),
-  ]
-    .filter(({ ref, action }) =>
-      action === 'create' ? !isAmong(inventory.objects, ref) : /^(update|delete)$/.test(action),
-    )
-    .filter(({ ref }) => !ref.name.startsWith(`${SERVANT_APP}-`))
-    .map(({ ref }) => describeRef(ref));
+  ];
+  const isDue = (step: ObjectStep): boolean =>
+    isWrite(step) &&
+    !step.ref.name.startsWith(`${SERVANT_APP}-`) &&
+    (step.live !== undefined || !isAmong(inventory.objects, step.ref));
+  return {
+    outdated: steps.filter(isDue).map(({ ref }) => describeRef(ref)),
+    pruned: (survey.move?.needed ?? [])
+      .map((object) => describeRef(refOf(object)))
+      .filter((ref) => !survey.live.has(ref)),
+  };
 }

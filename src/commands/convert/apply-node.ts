@@ -7,11 +7,11 @@ import {
   recordOf,
   withRecord,
 } from '../../cluster/nodes/nodes.js';
-import { type EdgeRecord, NODE_RECORD_FORMAT } from '../../cluster/nodes/record.js';
+import { type AwaitedPods, type EdgeRecord, NODE_RECORD_FORMAT } from '../../cluster/nodes/record.js';
 import { onThese } from '../../cluster/nodes/repairs.js';
 import { evictPods } from '../../cluster/pods/evictions.js';
 import { podName, podsOn } from '../../cluster/pods/pods.js';
-import { awaitSuccessors } from '../../cluster/pods/successors.js';
+import { awaitSuccessors, toAwait } from '../../cluster/pods/successors.js';
 import {
   discardJob,
   failed,
@@ -162,7 +162,12 @@ export async function finishConversion(
     options.restartPods,
     record,
   );
-  const recordAs = (state: EdgeRecord['state']): EdgeRecord => ({ ...record, autonomy, optedOut, state });
+  const [now, earlier] = [client.serverNow(), options.restartPods === 'none' ? undefined : record.awaited];
+  const recordWith = (hasPodWork: boolean, awaited?: AwaitedPods): EdgeRecord => ({
+    ...{ ...record, autonomy, optedOut, awaited },
+    state: hasPodWork ? 'restarting-pods' : 'converted',
+  });
+  const hasPodWork = restarts.evict.length > 0 || earlier !== undefined;
 
   // yurt-manager notices a node that leaves or joins a pool, but not one that moves. Hubs pick endpoints by its lists.
   if (pool !== '' && (node.labels[POOL_LABEL] ?? pool) !== pool)
@@ -177,34 +182,26 @@ export async function finishConversion(
       ...(step.needsServant ? { [OFF_HUB]: null } : {}),
     },
   };
-  await patchNode(
-    client,
-    node,
-    withRecord(recordAs(restarts.evict.length > 0 ? 'restarting-pods' : 'converted'), marks),
-  );
+  await patchNode(client, node, withRecord(recordWith(hasPodWork, toAwait(restarts.evict, now, earlier)), marks));
 
-  const [patience, at] = [{ timeoutMs: options.jobTimeoutMs, signal, emit }, client.serverNow()];
+  const patience = { timeoutMs: options.jobTimeoutMs, signal, emit };
   const protectedPods = await evictPods(client, restarts.evict, patience);
   if (protectedPods.length > 0) {
     const pods = sample(protectedPods.map(podName));
     report.warn(
       `${node.name} is converted, but ${pods} could not be evicted and ${record.privateSince === undefined ? 'bypass the hub' : 'have lost the API'}. To retry, run \`${onThese('convert')([node.name])}\`.`,
     );
-  } else if (restarts.evict.length > 0) {
-    await patchNode(client, node, withRecord(recordAs('converted')));
   }
   const evict = restarts.evict.filter((pod) => !protectedPods.includes(pod));
   const restarted = describeRestarts({ evict, leave: [...restarts.leave, ...protectedPods] });
-  const absence = await awaitSuccessors(
-    client,
-    {
-      node: { ...node, labels: { ...node.labels, ...edgeLabels(pool) } },
-      evicted: evict.filter(({ system }) => system),
-      at,
-      podsNow: () => podsNow(node.name),
-    },
-    patience,
-  );
+  const awaited = toAwait(evict, now, earlier);
+  const labelled = { ...node, labels: { ...node.labels, ...edgeLabels(pool) } };
+  const absence =
+    awaited &&
+    (await awaitSuccessors(client, { ...awaited, node: labelled, podsNow: () => podsNow(node.name) }, patience));
+  const left = absence === undefined ? undefined : awaited;
+  if (hasPodWork)
+    await patchNode(client, node, withRecord(recordWith(protectedPods.length > 0 || left !== undefined, left)));
   if (absence === undefined) return { ...step.result, state: 'converted', ...restarted };
   const [reason, message] = ['PodsNotBack', `the node is converted, but ${absence}`];
   return { ...failed(node.name, { reason, message, hint: hintFor(reason, node.name) }), ...restarted };

@@ -2,7 +2,7 @@
 import { filterEntries } from '../../collections.js';
 import type { Start } from '../../components/component.js';
 import { COMPONENTS, wantedComponents } from '../../components/index.js';
-import { defaultsDue } from '../../engine/convergence.js';
+import { defaultsDue, defaultsUndecided } from '../../engine/convergence.js';
 import type { Inventory } from '../../engine/inventory.js';
 import { defaultSettings, mergeSettings, recordsIn } from '../../engine/settings.js';
 import type { KubeReader } from '../../kube/client.js';
@@ -18,14 +18,14 @@ export async function baseSettings(
   reader: KubeReader,
   release: Release,
   found: Inventory | undefined,
-  { settings: typed, file }: ConvertOptions,
+  { settings: typed, file, endsPilot }: ConvertOptions,
 ): Promise<Settings> {
   if (!found) {
     const discovered = await Promise.all(COMPONENTS.map(async ({ discover }) => (await discover?.(reader)) ?? {}));
     return discovered.reduce<Settings>(mergeSettings, defaultSettings(release));
   }
-  // Recovered settings are first proved against the hubs as they are.
-  if (found.isRecovered) return found.settings;
+  // Whoever aborts a pilot wants its nodes back on what the fleet has.
+  if (endsPilot === 'abort') return found.settings;
   const isLeftOut = (_: unknown, key: string): boolean =>
     [typed, file?.pilot?.settings ?? {}].every((given) => valueIn(given, key) === undefined);
   return mergeSettings(found.settings, filterEntries<unknown>(defaultsDue(found), isLeftOut));
@@ -52,24 +52,36 @@ export async function vetoesOf(reader: KubeReader, start: Start<Settings>): Prom
   };
 }
 
-/** A key stays listed once it has its default, since a default that fails on every canary is taken back. */
-export function unchosenAfter(
+export type Choices = Required<Pick<Inventory, 'unchosen' | 'undecided'>>;
+
+/** A key stays unchosen once it has its default, since a default that fails on every canary is taken back. */
+export function choicesAfter(
   found: Inventory | undefined,
   chosen: Partial<Settings>,
   { instead, openings }: Vetoes,
-): string[] {
+): Choices {
   const isOpen = (key: string): boolean => valueIn(chosen, key) === undefined && !(key in instead);
-  return [...new Set([...(found?.unchosen ?? []).filter(isOpen), ...openings])];
+  return {
+    unchosen: [...new Set([...(found?.unchosen ?? []).filter(isOpen), ...openings])],
+    undecided: Object.keys(found ? defaultsUndecided(found) : {}).filter(isOpen),
+  };
 }
 
-/** For the plan: the values that stay as they are, and that now count as chosen. */
-export function acceptedIn(run: { found?: Inventory; unchosen: string[]; changes: Change[] }): Change[] {
-  const { found, unchosen, changes } = run;
+/** For the plan: the values that stay as they are, and that the operator has now chosen over their defaults. */
+export function acceptedIn(found: Inventory | undefined, chosen: Partial<Settings>): Change[] {
   if (!found) return [];
-  return recordsIn(defaultsDue(found)).flatMap(([{ name }, , key]) => {
-    const [setting, value] = [`--${name}`, String(valueIn(found.settings, key))];
-    const isAccepted = !unchosen.includes(key) && !changes.some((change) => change.setting === setting);
-    return isAccepted ? [{ setting, from: `${value} (never chosen)`, to: value }] : [];
+  return recordsIn({ ...defaultsDue(found), ...defaultsUndecided(found) })
+    .filter(([, , key]) => valueIn(chosen, key) === valueIn(found.settings, key))
+    .map(([{ name }, , key]) => {
+      const value = String(valueIn(chosen, key));
+      return { setting: `--${name}`, from: value, to: `${value}, by your choice` };
+    });
+}
+
+export function warnOfUndecided(settings: Settings, { undecided }: Choices): string[] {
+  return recordsIn(defaultsUndecided({ settings, undecided })).map(([{ name }, safe, key]) => {
+    const flag = (value: unknown): string => `--${name}=${String(value)}`;
+    return `Nothing shows whether you chose ${flag(valueIn(settings, key))}, so it stays, and \`yurtctl check\` fails. Give that flag once to keep the opening, or ${flag(safe)} to close it.`;
   });
 }
 

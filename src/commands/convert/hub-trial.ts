@@ -54,7 +54,9 @@ export function afterTrial(inventory: Inventory, tried: readonly NodeResult[]): 
 }
 
 export function failedEverywhere(tried: readonly NodeResult[]): boolean {
-  if (tried.some(({ state }) => state === 'converted' || state === 'running')) return false;
+  // A host whose pods are not back has the settings all the same.
+  if (tried.some(({ state, reason }) => state === 'converted' || state === 'running' || reason === 'PodsNotBack'))
+    return false;
   return tried.some(({ state, reason = '' }) => state === 'failed' && !BEFORE_ANY_TRIAL.includes(reason));
 }
 

@@ -15,13 +15,13 @@ import { type AgentGaps, readAgentGaps } from '../../engine/objects/health.js';
 import { mergeSettings, settingChanges } from '../../engine/settings.js';
 import { chooseRelease } from '../../releases/index.js';
 import type { Release } from '../../releases/release.js';
-import type { NodeResult } from '../../results.js';
+import type { Change, NodeResult } from '../../results.js';
 import { type JobInfo, listServantJobs } from '../../servant/observed.js';
 import { abandonedSurveys } from '../../servant/survey.js';
 import type { PodsByNode, Tenants } from '../../servant/tenants.js';
 import type { Settings } from '../../settings/core.js';
 import { type ComponentSurvey, surveyComponents } from './components.js';
-import { baseSettings, unchosenAfter, vetoesOf } from './defaults.js';
+import { acceptedIn, baseSettings, type Choices, choicesAfter, vetoesOf, warnOfUndecided } from './defaults.js';
 import { type EdgeTarget } from './edge-targets.js';
 import { fileWarnings, withHoldsOf, withoutRestatements } from './file/wanted.js';
 import { sortOut } from './targets/candidates.js';
@@ -38,7 +38,9 @@ export interface ConvertObservation extends Choice, Roles, ComponentSurvey {
   storedHolds: readonly Hold[];
   /** The settings that this run asks for. */
   given: Partial<Settings>;
-  unchosen: string[];
+  choices: Choices;
+  /** The values that it leaves as they are, and records as chosen. */
+  accepted: Change[];
   now: number;
   /** As it is stored, or else as it is read back from the cluster. */
   found?: Inventory;
@@ -102,6 +104,8 @@ export async function observeForConvert(
     { release, found, base, nodes },
     { ...options, settings: { ...options.settings, ...vetoed.instead } },
   );
+  const choices = choicesAfter(found, forFleet, vetoed);
+  warnings.push(...warnOfUndecided(choice.settings, choices));
   const facts = withHoldsOf(options, stored, choice.settings);
   const { cloud, edge: selected } = assignRoles(options, facts);
   const edge = selected.filter(concernOf(found, options));
@@ -122,7 +126,8 @@ export async function observeForConvert(
     ...{ storedHolds: stored.holds, given: options.settings, now: reader.serverNow() },
     ...{ facts, found, pilots, leftAlone, release, serverMinor: version.minor, foreignManager },
     ...{ ...choice, ...survey, edits, cloud, edge, controllerManagers, targets, pods, jobs, abandoned, warnings },
-    unchosen: unchosenAfter(found, forFleet, vetoed),
+    choices,
+    accepted: acceptedIn(found, forFleet),
     agentGaps: await readAgentGaps(
       reader,
       survey.live,

@@ -76,7 +76,7 @@ export function convertStep(
   return {
     ...target,
     site: siteOf(target),
-    canaryGroup: needsServant && !needsNoCanary ? `${node.platform} ${target.hash}` : undefined,
+    canaryGroup: (needsServant || record?.awaited) && !needsNoCanary ? `${node.platform} ${target.hash}` : undefined,
     result: {
       name: node.name,
       role: 'edge',

@@ -22,7 +22,7 @@ import { scriptManifest } from '../../servant/job.js';
 import { type JobInfo, staleAmong } from '../../servant/observed.js';
 import type { Settings } from '../../settings/core.js';
 import { planComponents } from './components.js';
-import { acceptedIn, versionChange } from './defaults.js';
+import { versionChange } from './defaults.js';
 import { changesOfHolds } from './file/wanted.js';
 import { fleetWarnings, warnOfMove } from './fleet-warnings.js';
 import { pilotTrialOf } from './hub-trial.js';
@@ -69,7 +69,7 @@ export function planConvert(observed: ConvertObservation, options: ConvertOption
   const changes = [
     ...versionChange(found),
     ...observed.changes,
-    ...acceptedIn(observed),
+    ...observed.accepted,
     ...pilotChange(found, settings, pilots),
     ...holdChanges,
   ];
@@ -78,7 +78,10 @@ export function planConvert(observed: ConvertObservation, options: ConvertOption
   const toTrust = nodesToTrust(cloud, options, { now: settings, before: found?.settings });
   const cloudToLabel = cloud.filter((node) => needsCloudLabel(node) || toTrust.has(node.name));
   const { allSteps, results } = planNodes(observed, cloudToLabel, options);
-  const steps = allSteps.filter(({ result }) => result.state === 'planned');
+  // A node whose system pods have not come back is the canary again, so that no run spoils one more.
+  const steps = allSteps
+    .filter(({ result }) => result.state === 'planned')
+    .sort((a, b) => Number(!a.record?.awaited) - Number(!b.record?.awaited));
   const toConvert = steps.filter(({ needsServant }) => needsServant).map(({ node }) => node);
   const toSwitchOff = observed.controllerManagers
     .filter(({ node, runsNodeController }) => runsNodeController && node.ready)
@@ -162,7 +165,9 @@ function planNodes(
     state: cloudToLabel.includes(node) ? 'planned' : 'unchanged',
   });
   const provenOn = memoized((settings: Settings) => {
-    const upToDate = onHubs(facts.nodes.items).filter(({ record }) => lagOf(record, settings).length === 0);
+    const upToDate = onHubs(facts.nodes.items).filter(
+      ({ record }) => !record.awaited && lagOf(record, settings).length === 0,
+    );
     return new Set(upToDate.map(({ platform }) => platform));
   });
   const allSteps = targets.map((target) => {
@@ -177,7 +182,7 @@ function planNodes(
 }
 
 function inventoryFor(
-  { found, recorded, unchosen, move, pilots, residue, live, edits }: ConvertObservation,
+  { found, recorded, choices, move, pilots, residue, live, edits }: ConvertObservation,
   applies: readonly ObjectStep[],
 ): Inventory {
   const ours = applies.filter(({ action }) => action !== 'keep').map(({ ref }) => ref);
@@ -186,7 +191,7 @@ function inventoryFor(
     ...found,
     ...recorded,
     version: VERSION,
-    unchosen,
+    ...choices,
     formerHubNamespace: move?.from,
     pilot: pilots.pilot,
     endedPilot: pilots.endedPilot,

@@ -108,7 +108,7 @@ async function summarise(
     emptyPools: selected ? [] : poolsListedIn(inventory).filter((pool) => !inUse.has(pool)),
     hubs: hubs.sort((a, b) => b.nodes - a.nodes),
     ...decisionsIn(around, standings, selected !== undefined),
-    behind: inventory ? behindIn(inventory, standings) : null,
+    behind: inventory ? behindIn(inventory, nodes, standings) : null,
     misplaced: standings.filter(({ misplaced }) => misplaced),
     failures: standings.filter(({ lastFailure }) => lastFailure),
     run: lock?.isLive ? { holder: lock.holder, jobs: running } : null,

@@ -55,7 +55,8 @@ export function isOurGrant({ converted }: Exposure, { namespace, name }: Grant):
 /** An opening is a failure, unless the operator chose the setting that leaves it. */
 export function severityOf({ converted }: Exposure, key: keyof typeof SECURITY_FLAGS): Finding['severity'] {
   if (!converted || !releaseNamed(converted.settings.release).isConfinable) return 'error';
-  const isChosen = converted.settings[key] !== SECURITY_FLAGS[key].initial && !converted.unchosen.includes(key);
+  const { settings, unchosen = [], undecided = [] } = converted.inventory;
+  const isChosen = settings[key] !== SECURITY_FLAGS[key].initial && ![...unchosen, ...undecided].includes(key);
   return isChosen ? 'warning' : 'error';
 }
 

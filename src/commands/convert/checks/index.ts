@@ -1,10 +1,11 @@
 import { type Check, onNodes } from '../../../checks/check.js';
-import { edgeRecordOf, isOnHub } from '../../../cluster/nodes/conversion.js';
+import { onHubs } from '../../../cluster/nodes/conversion.js';
 import { obstacleOf } from '../../../cluster/nodes/distributions.js';
 import type { NodeInfo } from '../../../cluster/nodes/nodes.js';
 import { mayTokensRequestCertificates, TOKEN_RBAC_HINT } from '../../../cluster/tokens/servant-tokens.js';
 import { foreignManagerFaults } from '../../../components/manager/foreign.js';
 import { NODE_POOL_CRD } from '../../../components/pools/index.js';
+import { latestAmong } from '../../../engine/recovered-settings.js';
 import type { KubeReader } from '../../../kube/client.js';
 import { describeRef, objectPath } from '../../../kube/paths.js';
 import type { CustomResourceDefinition } from '../../../kube/types.js';
@@ -59,7 +60,7 @@ const inventory: Check<ConvertInput> = {
     const pool = poolFromLabel ? `the pool that their label ${poolFromLabel} names` : nodePool && `pool ${nodePool}`;
     return [
       onNodes(
-        nodes.filter((node) => isOnHub(node) && !hasHubSettings(edgeRecordOf(node), settings)),
+        latestAmong(onHubs(nodes), ({ record }) => record).filter(({ record }) => !hasHubSettings(record, settings)),
         {
           severity: 'error',
           message: 'the inventory was lost, and these hubs have other settings than those recovered and given',

@@ -84,19 +84,19 @@ test.each(['machineID', 'systemUUID'])(
   },
 );
 
-test('a record that names no machine is warned of, and gains one only from a servant', async () => {
+test('a record that names no machine gains one only from a servant', async () => {
   const { fleet } = rig;
   await fleet.run('convert', '--canary=0');
   await setMachine('b', { machineID: 'first' });
   expect((await fleet.writesDuring(() => fleet.run('convert', `--openyurt-version=${RELEASE}`))).writes).toEqual([]);
   fleet.takeServantNodes();
-  const checked = await fleet.attempt('check');
-  expect(complaintsIn(checked).conversions).toMatch(/^warning: their records name no machine.* on b \|/);
-  await runRemedy(checked, 'conversions');
-  expect(fleet.takeServantNodes()).toEqual(['b']);
+  await fleet.run('convert', '--canary=0', '--hub-arg=--v=5');
+  expect(fleet.takeServantNodes()).toEqual(['a', 'b']);
 
+  const stateOfB = async () => (await fleet.run('convert', '--dry-run')).states.b;
+  expect(await stateOfB()).toBe('unchanged');
   await setMachine('b', { machineID: 'second' });
-  expect((await fleet.run('convert', '--dry-run')).states.b).toBe('planned');
+  expect(await stateOfB()).toBe('planned');
 });
 
 test("the wait for an agent ends when a converted node's Node registers again", async () => {

@@ -56,7 +56,7 @@ testOnNewLine('a drill that is refused, or only planned, writes nothing', async 
     [['--yes'], 'Usage'],
     [['--yes', '--edge-nodes=a,cp'], 'ControlPlane'],
     [['--yes', '--edge-nodes=a,plain'], 'NotEdgeNode'],
-    [['--yes', '--in-pool=nroth'], 'Usage'],
+    [['--yes', '--in-pool=nroth'], 'UnknownPool'],
     [['--yes', '--in-pool=south'], 'PodsWouldBeEvicted'],
     [['--in-pool=north'], 'Declined'],
   ];

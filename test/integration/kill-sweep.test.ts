@@ -107,7 +107,9 @@ const jobsEnd = () =>
   );
 
 beforeAll(async () => {
-  await rig.fleet.create(workload('DaemonSet', 'proxy', podSpec('example.test/proxy'), 'kube-system'));
+  // Only a pod on the host's network can use a private hub, and so is restarted by revert.
+  const spec = podSpec('example.test/proxy', { hostNetwork: true });
+  await rig.fleet.create(workload('DaemonSet', 'proxy', spec, 'kube-system'));
   rig.fleet.sim.onServant(servant);
 });
 

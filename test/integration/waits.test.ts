@@ -37,9 +37,7 @@ test('a taint on the only cloud node is found before any write, and --toleration
     const ignoring = rig.launch('convert', '--ignore-preflight-errors=cloud-nodes', ...VERY_PATIENT);
     await ignoring.says(`Waiting for Deployment kube-system/${MANAGER_NAME}: Unschedulable`);
     expect((await ignoring.result()).json.error).toMatchObject({ hint: expect.stringContaining('--toleration') });
-    // The keeper could take the manager's room, so it comes only once that has a node.
-    const { items } = await fleet.api.get('/apis/apps/v1/namespaces/kube-system/deployments');
-    expect(items.map(({ metadata }: Json) => metadata.name)).toEqual([MANAGER_NAME]);
+    expect(fleet.takeServantNodes()).toEqual([]);
 
     const { json } = await fleet.run('convert', '--toleration=dedicated=infra:NoSchedule', '-t', '--volume-guard');
     expect(warningsOf(json)).toEqual([]);
@@ -57,8 +55,8 @@ testSince(22)('a cloud node that is full or cordoned is found, but is no fault o
   expect(complaintsIn(await fleet.attempt('check', '--pre'))['cloud-nodes']).toMatch(/^failed: .*too little cpu/);
   await fleet.cp.kubectl('delete', 'pod', '-n', 'kube-system', 'probe');
 
-  // Room for the manager, but not for a second one beside it, nor for the manager and the tunnel server.
-  hog.spec.containers[0].resources.requests.cpu = '7870m';
+  // Room for the default components, but not for a second manager beside them, nor for the tunnel server.
+  hog.spec.containers[0].resources.requests.cpu = '7760m';
   await fleet.create(hog);
   expect(complaintsIn(await fleet.attempt('check', '--pre', '-t'))['cloud-nodes']).toMatch(
     /^failed: yurt-tunnel-server/,
@@ -115,20 +113,28 @@ test("two plans are equal though they quote the refusal of the servant's pod", a
   expect(one.json).toEqual(other.json);
 });
 
-testSince(30)('a keeper that cannot start is a warning, and an agent that cannot ends its wait', async () => {
-  const app = "object.metadata.?labels['app.kubernetes.io/name'].orValue('')";
-  await deny(rig, 'pods', `${app} in ['yurtctl-readiness-keeper', 'yurt-tunnel-agent']`, 'not here');
+async function denyPodsOf(app: string): Promise<void> {
+  await deny(rig, 'pods', `object.metadata.?labels['app.kubernetes.io/name'].orValue('') == '${app}'`, 'not here');
   const labelled = probe();
-  labelled.metadata.labels = { 'app.kubernetes.io/name': 'yurt-tunnel-agent' };
+  labelled.metadata.labels = { 'app.kubernetes.io/name': app };
   await untilRefused(rig, `${SYSTEM}/pods`, labelled, 'not here');
+}
 
+testSince(30)('an agent that cannot start ends its wait', async () => {
+  await denyPodsOf('yurt-tunnel-agent');
   const result = await rig.launch('convert', '-t', ...VERY_PATIENT).result();
   expect(result.node('a')).toMatchObject({ reason: 'AgentNotReady', message: expect.stringContaining('not here') });
   expect(result.stderr).toMatch(/Waiting for DaemonSet .*on a, .*not here/);
-  const { json } = await rig.fleet.run('convert', '-t=false');
-  expect(json.warnings).toContainEqual(
-    expect.stringMatching(/^yurtctl-readiness-keeper is not ready.*leave their Services/),
-  );
+  await rig.fleet.run('convert', '-t=false');
+});
+
+testSince(30)('a keeper that cannot start ends the run before any node, and check names it', async () => {
+  await denyPodsOf('yurtctl-readiness-keeper');
+  const { json } = await rig.launch('convert', ...VERY_PATIENT).result();
+  expect([json.error, rig.fleet.takeServantNodes()]).toMatchObject([
+    { code: 'ComponentNotReady', message: expect.stringMatching(/yurtctl-readiness-keeper.*not here/) },
+    [],
+  ]);
   expect(complaintsIn(await rig.fleet.attempt('check')).components).toMatch(/^failed: .*readiness-keeper/);
 });
 

@@ -11,6 +11,8 @@ export interface Trial {
   is?: 'allowed' | 'needed';
   /** It is allowed in a converted cluster that lacks this. */
   closedBy?: Fix;
+  /** A converted cluster allows it only while this setting is on. */
+  neededBy?: Fix;
   /** It is tried with the uplink down too. */
   isLocal?: boolean;
   /** A request for a certificate gives a function, to be asked once the approvers have had their turn. */
@@ -25,7 +27,7 @@ const CONTROL_PLANE = '10.77.0.10';
 // That of a pod on the same node, in another namespace.
 const SECRET = '/api/v1/namespaces/bank/secrets/edge-1';
 
-type Outcome = Pick<Trial, 'is' | 'closedBy' | 'isLocal'>;
+type Outcome = Pick<Trial, 'is' | 'closedBy' | 'neededBy' | 'isLocal'>;
 const UNCONFINED = { closedBy: 'confine-nodes' } as const;
 const OPEN_HUB = { closedBy: 'private-hub', isLocal: true } as const;
 
@@ -80,7 +82,9 @@ export const TRIALS: Trial[] = [
   reads('node', "its own pod's Secret", SECRET, { is: 'allowed' }),
   reads('node', 'a ConfigMap of kube-system', CLOUD_CONFIG, { closedBy: 'hub-namespace' }),
   reads('node', 'the ConfigMaps of default', '/api/v1/namespaces/default/configmaps'),
-  reads('node', 'the ConfigMaps of kube-public', '/api/v1/namespaces/kube-public/configmaps', { is: 'needed' }),
+  reads('node', 'the ConfigMaps of kube-public', '/api/v1/namespaces/kube-public/configmaps', {
+    neededBy: 'hub-namespace',
+  }),
   reads('node', 'an Event whose name it knows', '/api/v1/namespaces/bank/events/opened', { is: 'needed' }),
   reads('node', 'the Endpoints', '/api/v1/endpoints', UNCONFINED),
   // kube-proxy's token, which lies on every node, reads these too.
@@ -116,7 +120,11 @@ export interface Expectation {
   lacking?: Fix[];
 }
 
-export function shouldBeAllowed({ is, closedBy }: Trial, { isConverted, lacking = [] }: Expectation): boolean {
+export function shouldBeAllowed(
+  { is, closedBy, neededBy }: Trial,
+  { isConverted, lacking = [] }: Expectation,
+): boolean {
+  if (neededBy) return isConverted && !lacking.includes(neededBy);
   return is === 'allowed' || (isConverted && (is === 'needed' || lacking.some((fix) => fix === closedBy)));
 }
 

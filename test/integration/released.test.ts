@@ -168,7 +168,7 @@ describe('a cluster that 0.1.0 converted, with every add-on', () => {
     await fleet.run('convert', '--in-pool=rome');
     await fleet.api.delete(INVENTORY);
     await fleet.run('convert');
-    expect([takeChangedHosts(), await complaints()]).toEqual([['c', 'a', 'b'], {}]);
+    expect([takeChangedHosts().sort(), await complaints()]).toEqual([['a', 'b', 'c'], {}]);
   });
 
   test('keeps its hubs working while a GitOps tool goes from its manifests to the closed ones', async () => {

@@ -95,6 +95,8 @@ testOnNewLine("the hubs do not move to a ConfigMap that lacks the operator's ent
 testOnNewLine("someone else's right to the ConfigMaps is not to be deleted while a hub needs it", async () => {
   const roleRef = { apiGroup: 'rbac.authorization.k8s.io', kind: 'Role', name: 'yurt-hub' };
   const subjects = [{ kind: 'Group', name: 'system:nodes' }];
+  const rules = [{ apiGroups: [''], resources: ['configmaps'], verbs: ['get', 'list', 'watch'] }];
+  await plant(`${RBAC}/namespaces/kube-system/roles`, { metadata: { name: 'yurt-hub' }, rules });
   await plant(`${RBAC}/namespaces/kube-system/rolebindings`, { metadata: { name: 'yurt-hub' }, roleRef, subjects });
   await convert('--hub-namespace=kube-system');
   await convert('--hub-namespace=kube-public', '--edge-nodes=a');

@@ -55,13 +55,13 @@ testSince(22)('a cloud node that is full or cordoned is found, but is no fault o
   expect(complaintsIn(await fleet.attempt('check', '--pre'))['cloud-nodes']).toMatch(/^failed: .*too little cpu/);
   await fleet.cp.kubectl('delete', 'pod', '-n', 'kube-system', 'probe');
 
-  // Room for the default components, but not for a second manager beside them, nor for the tunnel server.
-  hog.spec.containers[0].resources.requests.cpu = '7760m';
+  // Room for the manager and the approver, but not for a second manager, the tunnel server or the keeper.
+  hog.spec.containers[0].resources.requests.cpu = '7870m';
   await fleet.create(hog);
-  expect(complaintsIn(await fleet.attempt('check', '--pre', '-t'))['cloud-nodes']).toMatch(
+  expect(complaintsIn(await fleet.attempt('check', '--pre', '-t', '--no-readiness-keeper'))['cloud-nodes']).toMatch(
     /^failed: yurt-tunnel-server/,
   );
-  await fleet.run('convert');
+  await fleet.run('convert', '--no-readiness-keeper');
   const updated = await fleet.attempt('convert', '--dry-run', '--yurt-manager-image=example.test/other:v1.7.0');
   await fleet.cp.kubectl('delete', 'pod', '-n', 'kube-system', 'probe');
   expect(updated.json.error.message).toMatch(/yurt-manager .*too little cpu/);

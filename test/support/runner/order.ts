@@ -4,7 +4,11 @@ import { ROOT } from '../yurtctl.js';
 import type { Tier } from './tiers.js';
 
 // The files that take longest, longest first. Started late, one of them would end alone on an idle machine.
-const LONGEST = ['shop/shop', 'shop/drill', 'e2e/certificates', 'integration/follow'];
+const LONGEST = [
+  ...['shop/shop', 'e2e/interruptions', 'shop/drill', 'e2e/drill-faults', 'e2e/host-faults', 'e2e/certificates'],
+  ...['e2e/foreign', 'e2e/security', 'e2e/layouts'],
+  ...['follow', 'sites', 'scale', 'follow-fleet', 'package'].map((name) => `integration/${name}`),
+];
 
 /** As in `e2e/convert`. */
 export const nameOf = (file: string): string => relative(`${ROOT}test`, file).replace(/\.test\.ts$/, '');

@@ -110,6 +110,20 @@ test.each([
   await deleteWithPods(fleet.api, `/apis/apps/v1/namespaces/kube-system/${plural}/slow`);
 });
 
+test('convert does not wait for the successor of a pod that a killed run listed, and never evicted', async () => {
+  await fleet.run('convert');
+  const { namespace, name, uid } = (await startedPod('proxy')).metadata;
+  const awaited = { since: Date.now(), pods: [{ namespace, name, uid, owner: 'DaemonSet', ownerName: 'proxy' }] };
+  const record = {
+    ...JSON.parse((await fleet.metadataOf('a')).annotations[RECORD]),
+    state: 'restarting-pods',
+    awaited,
+  };
+  await fleet.api.patch('/api/v1/nodes/a', { metadata: { annotations: { [RECORD]: JSON.stringify(record) } } });
+  expect((await fleet.run('convert', '--wait-servant-job-timeout=5s')).states.a).toBe('converted');
+  expect([await uidOf('proxy'), (await fleet.run('convert')).states.a]).toEqual([uid, 'unchanged']);
+});
+
 test('convert does not wait for a DaemonSet that keeps off edge nodes', async () => {
   const matchExpressions = [{ key: EDGE, operator: 'DoesNotExist' }];
   const required = { nodeSelectorTerms: [{ matchExpressions }] };

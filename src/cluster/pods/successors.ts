@@ -32,8 +32,14 @@ export function toAwait(evicted: readonly PodInfo[], now: number, earlier?: Awai
     const owner = CONTROLLERS.find((kind) => kind === pod.owner);
     return system && ready && owner ? [{ namespace, name, uid, owner, ownerName }] : [];
   });
-  const pods = [...(earlier?.pods ?? []).filter(({ uid }) => !evicted.some((pod) => pod.uid === uid)), ...added];
+  const pods = [...(earlier?.pods ?? []), ...added];
   return pods.length > 0 ? { since: earlier?.since ?? Math.floor(now), pods } : undefined;
+}
+
+/** A run records pods before it evicts them, so one that was killed may have listed some that never left. */
+export function withoutPresent(recorded: AwaitedPods, present: readonly PodInfo[]): AwaitedPods {
+  const isPresent = ({ uid }: Evicted): boolean => present.some((pod) => pod.uid === uid && !pod.terminating);
+  return { ...recorded, pods: recorded.pods.filter((pod) => !isPresent(pod)) };
 }
 
 /** Waits until each evicted pod has a ready successor. Says which has none, and why. */

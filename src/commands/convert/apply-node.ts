@@ -11,7 +11,7 @@ import { type AwaitedPods, type EdgeRecord, NODE_RECORD_FORMAT } from '../../clu
 import { onThese } from '../../cluster/nodes/repairs.js';
 import { evictPods } from '../../cluster/pods/evictions.js';
 import { podName, podsOn } from '../../cluster/pods/pods.js';
-import { awaitSuccessors, toAwait } from '../../cluster/pods/successors.js';
+import { awaitSuccessors, toAwait, withoutPresent } from '../../cluster/pods/successors.js';
 import {
   discardJob,
   failed,
@@ -156,13 +156,10 @@ export async function finishConversion(
   const wasCloud = node.labels[EDGE_LABEL] === 'false';
   const hasToLook = options.restartPods !== 'none' || wasCloud || step.hubTurns === 'private';
   const mayRestart = needsPodFacts(step, options.restartPods) && hasToLook;
-  const restarts = restartsAfterConvert(
-    mayRestart ? await podsNow(node.name, job) : [],
-    switchedAt,
-    options.restartPods,
-    record,
-  );
-  const [now, earlier] = [client.serverNow(), options.restartPods === 'none' ? undefined : record.awaited];
+  const pods = mayRestart ? await podsNow(node.name, job) : [];
+  const restarts = restartsAfterConvert(pods, switchedAt, options.restartPods, record);
+  const earlier = record.awaited && options.restartPods !== 'none' ? withoutPresent(record.awaited, pods) : undefined;
+  const now = client.serverNow();
   const recordWith = (hasPodWork: boolean, awaited?: AwaitedPods): EdgeRecord => ({
     ...{ ...record, autonomy, optedOut, awaited },
     state: hasPodWork ? 'restarting-pods' : 'converted',
@@ -187,9 +184,9 @@ export async function finishConversion(
   const patience = { timeoutMs: options.jobTimeoutMs, signal, emit };
   const protectedPods = await evictPods(client, restarts.evict, patience);
   if (protectedPods.length > 0) {
-    const pods = sample(protectedPods.map(podName));
+    const names = sample(protectedPods.map(podName));
     report.warn(
-      `${node.name} is converted, but ${pods} could not be evicted and ${record.privateSince === undefined ? 'bypass the hub' : 'have lost the API'}. To retry, run \`${onThese('convert')([node.name])}\`.`,
+      `${node.name} is converted, but ${names} could not be evicted and ${record.privateSince === undefined ? 'bypass the hub' : 'have lost the API'}. To retry, run \`${onThese('convert')([node.name])}\`.`,
     );
   }
   const evict = restarts.evict.filter((pod) => !protectedPods.includes(pod));

@@ -10,7 +10,7 @@ import type { Cluster } from '../../engine/connect.js';
 import { hubsBehind } from '../../engine/convergence.js';
 import type { Inventory } from '../../engine/inventory.js';
 import { readComponents } from '../../engine/objects/install.js';
-import { describeRef, refOf } from '../../kube/paths.js';
+import { refOf } from '../../kube/paths.js';
 import type { Manifest, ObjectRef } from '../../kube/types.js';
 import { releaseNamed } from '../../releases/index.js';
 import { SERVANT_APP } from '../../releases/keys.js';

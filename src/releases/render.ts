@@ -18,11 +18,18 @@ const handlebars = Handlebars.create();
 handlebars.registerHelper({ quote, quoteForKubelet });
 
 const compiled = new Map<string, Handlebars.TemplateDelegate>();
+// A run renders its components several times over, and parsing the programs in them is a fifth of its CPU time.
+const parsed = new Map<string, Manifest[]>();
+// Each node's Job is a text of its own.
+const MOST_PARSED = 64;
 
 /** Renders templates/NAME.yaml. Templates print values only through the two helpers above. */
 export function render(name: string, values: object): Manifest[] {
   const template =
     compiled.get(name) ?? handlebars.compile(readShipped(`templates/${name}.yaml`), { noEscape: true, strict: true });
   compiled.set(name, template);
-  return loadAll(template(values)).filter(Boolean) as Manifest[];
+  const text = template(values);
+  const manifests = parsed.get(text) ?? (loadAll(text).filter(Boolean) as Manifest[]);
+  if (parsed.size < MOST_PARSED) parsed.set(text, manifests);
+  return parsed.has(text) ? structuredClone(manifests) : manifests;
 }

@@ -280,10 +280,7 @@ testOnNewLine('nodes that are selected must be protected, and a flag with no eff
 
   await fleet.run('convert', '--edge-nodes=c,d', '--node-pool=rome');
   await editNode('d', { labels: { [EDGE]: null } });
-  expect([await check('--in-pool=oslo'), (await check('--in-pool=rome')).conversions]).toEqual([
-    {},
-    matching(/: d /),
-  ]);
+  expect([await check('--in-pool=oslo'), (await check('--in-pool=rome')).conversions]).toEqual([{}, matching(/: d /)]);
   expect((await fleet.attempt('check', '--in-pool=olso')).json.error.hint).toContain('Did you mean oslo?');
   expect((await fleet.attempt('check', '--node-pool=oslo')).json.error.hint).toContain('--in-pool');
   const { stderr } = await fleet.attempt('check', '-t', '--concurrency=3');

@@ -19,18 +19,15 @@ let fleet: Fleet;
 let before: Json;
 
 beforeAll(async () => {
-  const inSites = Object.entries({ a: 'north', b: 'north', c: 'south' }).map(([name, site]) => ({
-    name,
-    labels: { site },
-  }));
-  fleet = await Fleet.start([{ name: 'cp', controlPlane: true }, ...inSites, 'plain']);
+  fleet = await Fleet.start([{ name: 'cp', controlPlane: true }, 'a', 'b', 'c', 'plain']);
   before = await fleet.snapshot();
 });
 afterEach(() => fleet.reset());
 afterAll(() => fleet?.stop());
 
 async function convert() {
-  await fleet.run('convert', '--canary=0', '--edge-nodes=a,b,c', '--pool-from-label=site');
+  await fleet.run('convert', '--canary=0', '--edge-nodes=a,b', '--node-pool=north');
+  await fleet.run('convert', '--canary=0', '--edge-nodes=c', '--node-pool=south');
   fleet.takeServantNodes();
 }
 const annotate = (node: string, annotations: Json) =>

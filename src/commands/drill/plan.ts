@@ -1,5 +1,6 @@
 import { mapInWindow } from '../../async.js';
 import { drillOf, type DrillRecord, endOfCut, reportOn } from '../../cluster/nodes/drill-record.js';
+import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { formatDuration } from '../../duration.js';
 import type { Plan } from '../../engine/change-cluster.js';
 import type { Cluster } from '../../engine/connect.js';
@@ -9,6 +10,7 @@ import { apartFromHeld, type HubNode, inventoryFor, requireOnHubs } from '../../
 import { HELD, selectedIn, warnOfHolds } from '../../engine/nodes/selection.js';
 import { Refusal } from '../../errors.js';
 import { DEFAULT_WIDTH } from '../../kube/client.js';
+import { POOL_LABEL } from '../../releases/keys.js';
 import type { NodeResult, Problem } from '../../results.js';
 import type { Settings } from '../../settings/core.js';
 import { count, sample } from '../../text.js';
@@ -56,7 +58,9 @@ export interface DrillPlan extends Plan, Pick<DrillObservation, 'facts' | 'setti
 
 export async function observeForDrill({ reader }: Cluster, options: DrillOptions): Promise<DrillObservation> {
   const facts = await gatherFacts(reader, options);
-  const selected = selectedIn(facts, options);
+  // A worker that a convert would put into the pool is not at its site yet.
+  const isOfSite = ({ labels }: NodeInfo): boolean => !options.inPools || !!options.edgeNodes || POOL_LABEL in labels;
+  const selected = selectedIn(facts, options).filter(isOfSite);
   const controlPlane = selected.filter((node) => node.controlPlane).map(({ name }) => name);
   if (controlPlane.length > 0)
     throw new Refusal(

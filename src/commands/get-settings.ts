@@ -7,7 +7,7 @@ import { covers, type Hold, HOLDS_UNREAD } from '../cluster/nodes/holds.js';
 import { autonomyOf, type NodeInfo, recordOf } from '../cluster/nodes/nodes.js';
 import { groupBy } from '../collections.js';
 import { reading } from '../engine/connect.js';
-import { defaultsDue, defaultsUndecided } from '../engine/convergence.js';
+import { defaultsNotDeclined } from '../engine/convergence.js';
 import { type Facts, gatherFacts, poolsListedIn, requireInventory } from '../engine/facts.js';
 import type { Inventory } from '../engine/inventory.js';
 import { recordsIn, requireKnownSettings } from '../engine/settings.js';
@@ -66,7 +66,7 @@ function fleetFileOf({ nodes: { items: nodes }, holds }: Facts, inventory: Inven
     settings.poolFromLabel ? nodePool : poolFromLabel,
     ...(withAutonomy ? [] : [autonomy]),
     // In the file, a value that nobody chose would become a choice.
-    ...recordsIn({ ...defaultsDue(inventory), ...defaultsUndecided(inventory) }).map(([record]) => record),
+    ...recordsIn(defaultsNotDeclined(inventory)).map(([record]) => record),
   ];
   const cloudNodes = nodes
     .filter((node) => recordOf(node)?.role === 'cloud' && !node.controlPlane)

@@ -25,6 +25,11 @@ export function defaultsUndecided(inventory: Pick<Inventory, 'settings' | 'undec
   return defaultsLacking(inventory, (key) => inventory.undecided?.includes(key) ?? false);
 }
 
+/** The defaults that the fleet lacks without the operator's known choice. */
+export function defaultsNotDeclined(inventory: Inventory): Partial<Settings> {
+  return { ...defaultsDue(inventory), ...defaultsUndecided(inventory) };
+}
+
 function defaultsLacking(
   { settings }: Pick<Inventory, 'settings'>,
   isAsked: (key: string) => boolean,

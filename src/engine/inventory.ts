@@ -63,11 +63,15 @@ export async function readInventory(reader: KubeReader): Promise<Inventory | und
   );
 }
 
+/** Says so, if a newer yurtctl has converted the cluster. */
+export function describeNewerVersion({ version = VERSION }: Inventory): string | undefined {
+  return isNewer(version) ? `yurtctl ${version} has converted this cluster, and this is ${VERSION}` : undefined;
+}
+
 /** This yurtctl's components and host programs would undo a newer one's fixes. */
-export function requireNoNewerVersion({ version }: Inventory): void {
-  if (!isNewer(version)) return;
-  const message = `yurtctl ${version ?? ''} has converted this cluster, and this is ${VERSION}`;
-  throw new Refusal('NewerFormat', message, 'Upgrade yurtctl.');
+export function requireNoNewerVersion(inventory: Inventory): void {
+  const message = describeNewerVersion(inventory);
+  if (message !== undefined) throw new Refusal('NewerFormat', message, 'Upgrade yurtctl.');
 }
 
 export async function writeInventory(client: KubeClient, inventory: Inventory): Promise<void> {

@@ -5,8 +5,8 @@ import { findForeignManager } from '../../components/manager/foreign.js';
 import { renderComponents } from '../../components/render.js';
 import type { Cluster } from '../../engine/connect.js';
 import { describeDefaultsDue } from '../../engine/convergence.js';
+import { describeNewerVersion } from '../../engine/inventory.js';
 import { describeRef, refOf } from '../../kube/paths.js';
-import { isNewer, VERSION } from '../../package.js';
 import { releaseNamed } from '../../releases/index.js';
 import { SERVANT_APP } from '../../releases/keys.js';
 import { sample } from '../../text.js';
@@ -21,10 +21,9 @@ export function upToDateCheck(cluster: Cluster): Check<ConvertedInput> {
     problem: "the components or defaults are not this yurtctl's",
     async test(input) {
       const { inventory, mend } = input;
-      if (isNewer(inventory.version)) {
-        const message = `yurtctl ${inventory.version ?? ''} has converted this cluster, and this is ${VERSION}`;
-        return { severity: 'warning', message, remedy: 'Upgrade yurtctl, since this one may not convert it.' };
-      }
+      const newer = describeNewerVersion(inventory);
+      if (newer !== undefined)
+        return { severity: 'warning', message: newer, remedy: 'Upgrade yurtctl, since this one may not convert it.' };
       const defaults = describeDefaultsDue(inventory).map(describeChange);
       const { outdated, pruned } = await compareObjects(cluster, input);
       const ifAny = (items: readonly string[], finding: Finding): Finding | undefined =>

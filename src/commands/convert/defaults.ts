@@ -2,7 +2,7 @@
 import { filterEntries } from '../../collections.js';
 import type { Start } from '../../components/component.js';
 import { COMPONENTS, wantedComponents } from '../../components/index.js';
-import { defaultsDue, defaultsUndecided } from '../../engine/convergence.js';
+import { defaultsDue, defaultsNotDeclined, defaultsUndecided } from '../../engine/convergence.js';
 import type { Inventory } from '../../engine/inventory.js';
 import { defaultSettings, mergeSettings, recordsIn } from '../../engine/settings.js';
 import type { KubeReader } from '../../kube/client.js';
@@ -70,7 +70,7 @@ export function choicesAfter(
 /** For the plan: the values that stay as they are, and that the operator has now chosen over their defaults. */
 export function acceptedIn(found: Inventory | undefined, chosen: Partial<Settings>): Change[] {
   if (!found) return [];
-  return recordsIn({ ...defaultsDue(found), ...defaultsUndecided(found) })
+  return recordsIn(defaultsNotDeclined(found))
     .filter(([, , key]) => valueIn(chosen, key) === valueIn(found.settings, key))
     .map(([{ name }, , key]) => {
       const value = String(valueIn(chosen, key));

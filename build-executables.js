@@ -106,7 +106,7 @@ function assets() {
       .flatMap((entry) => (entry.isDirectory() ? filesIn(`${folder}${entry.name}/`) : [folder + entry.name]));
   const listing = path.join(scratch, 'servant-files');
   fs.writeFileSync(listing, fs.readdirSync(path.join(root, 'templates/servant')).join('\n'));
-  const files = ['package.json', ...['templates/', 'dist/pods/', 'dist/help/'].flatMap(filesIn)];
+  const files = ['package.json', ...['templates/', 'dist/pods/', 'dist/host/', 'dist/help/'].flatMap(filesIn)];
   return {
     ...Object.fromEntries(files.map((file) => [file, path.join(root, file)])),
     'templates/servant/': listing,

@@ -29,6 +29,13 @@ const common = {
 const withRequire = {
   js: "import{createRequire as __require}from'node:module';const require=__require(import.meta.url);",
 };
+// What runs on an edge host: one file each, which the servant's ConfigMap carries.
+await esbuild.build({
+  ...common,
+  entryPoints: ['src/agent/programs/*.ts'],
+  outdir: 'dist/host',
+  outExtension: { '.js': '.mjs' },
+});
 const { metafile } = await esbuild.build({
   ...common,
   entryPoints: ['src/bin/entry.ts'],
@@ -39,7 +46,7 @@ const { metafile } = await esbuild.build({
   banner: withRequire,
 });
 for (const file of fs.readdirSync(path.join(root, 'dist'))) {
-  if (!(`dist/${file}` in metafile.outputs) && !['pods', 'help', 'brief.cjs'].includes(file))
+  if (!(`dist/${file}` in metafile.outputs) && !['pods', 'host', 'help', 'brief.cjs'].includes(file))
     fs.rmSync(path.join(root, 'dist', file));
 }
 const { COMMANDS, layOutHelp } = await loadSource('commands/all', 'bin/help-pages');

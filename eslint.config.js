@@ -4,11 +4,13 @@ import globals from 'globals';
 import ts from 'typescript-eslint';
 
 // A layer may import only those after it, and the files at the top of src.
-const layers = 'bin commands cli host engine components checks servant cluster settings flags releases kube'.split(' ');
+const layers =
+  'bin commands cli agent host engine components checks servant cluster settings flags releases kube'.split(' ');
 // These run as a program of their own, or stand for the process.
 const ownsProcess = [
   'src/bin/*.ts',
   'src/signals.ts',
+  'src/agent/programs/*.ts',
   'src/cli/this-machine.ts',
   'src/components/{run-in-pod,*/program}.ts',
 ];

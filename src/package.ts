@@ -19,10 +19,14 @@ export function readScript(path: string): string {
   return readShipped(`templates/${path}`).replaceAll('\r\n', '\n');
 }
 
-/** By file name. */
+/** By file name: the scripts, and the bundles of src/agent/programs that they run. */
 export function servantScripts(): Record<string, string> {
   const names = listShipped('templates/servant/').filter((name) => name.endsWith('.sh'));
-  return Object.fromEntries(names.sort().map((name) => [name, readScript(`servant/${name}`)]));
+  const bundles = listShipped('dist/host/').sort();
+  return Object.fromEntries([
+    ...names.sort().map((name) => [name, readScript(`servant/${name}`)] as const),
+    ...bundles.map((name) => [name, readShipped(`dist/host/${name}`)] as const),
+  ]);
 }
 
 export const VERSION = (JSON.parse(readShipped('package.json')) as { version: string }).version;

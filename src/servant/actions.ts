@@ -2,6 +2,7 @@ import { releaseNamed } from '../releases/index.js';
 import { hostPrograms } from '../releases/host-programs.js';
 import type { Settings } from '../settings/core.js';
 import { imageOf } from '../settings/images.js';
+import { agentImageOf } from '../settings/site.js';
 import { featureEnv } from './features.js';
 
 interface ActionRecord {
@@ -40,6 +41,8 @@ export interface Task {
   node: string;
   image: string;
   imagePullSecret: string;
+  /** The script finds the Node.js of this image in /nodejs. */
+  nodejsImage?: string;
   env: Record<string, string>;
   /** Digest of the programs that it leaves on the host. */
   programs?: string;
@@ -66,5 +69,5 @@ export function convertTask(settings: Settings, node: string, pool: string): Tas
     // Our approver takes a request for a node's name from that node alone.
     ...(settings.confineNodes && { BOOTSTRAP_AS_NODE: 'yes' }),
   });
-  return { ...task, programs: hostPrograms(release).digest };
+  return { ...task, nodejsImage: agentImageOf(settings), programs: hostPrograms(release).digest };
 }

@@ -5,11 +5,8 @@ const WORKS = 'on';
 const LONGEST_REASON = 300;
 
 export function featureEnv(settings: SiteSettings): Record<string, string> {
-  const ofService = featuresOn({ ...settings, offlineStart: false }).map((key) => SITE_SETTINGS[key].name);
-  return {
-    ...(ofService.length > 0 ? { SITE_FEATURES: ofService.join() } : {}),
-    ...(settings.offlineStart ? { OFFLINE_START: 'yes' } : {}),
-  };
+  const names = featuresOn(settings).map((key) => SITE_SETTINGS[key].name);
+  return names.length > 0 ? { SITE_FEATURES: names.join() } : {};
 }
 
 /** For the node's record: what the host was asked for, and what its servant said it cannot have. */

@@ -63,6 +63,7 @@ export function jobManifest(
   return renderOne(task.pull ? 'servant/pull' : 'servant/job', {
     ...task,
     initContainers,
+    nodejsImage: task.nodejsImage ?? false,
     name: jobName(task.action, task.node, survey),
     taskHash: shortHash(task),
     scriptName: survey?.name ?? scriptManifest().metadata.name,

@@ -10,7 +10,7 @@ import type { Settings } from './core.js';
 import { imageOf } from './images.js';
 import { hubNamespace } from './security.js';
 import { partOf, remembered } from './setting.js';
-import { SITE_SETTINGS } from './site.js';
+import { agentImageOf, SITE_SETTINGS } from './site.js';
 
 export const BOOTSTRAP_MODES = ['auto', 'kubeletcertificate', 'token'] as const;
 
@@ -81,7 +81,12 @@ export function hubArgValues(hubArgs: readonly string[], flag: string): string[]
 
 /** A host is reconfigured when this changes. */
 export function hubConfigHash(settings: Settings): string {
-  return shortHash([settings.release, imageOf(settings, 'yurthub'), partOf(settings, HUB_SETTINGS)]);
+  return shortHash([
+    settings.release,
+    imageOf(settings, 'yurthub'),
+    agentImageOf(settings),
+    partOf(settings, HUB_SETTINGS),
+  ]);
 }
 
 const hashesOf = memoized((settings: Settings) => [

@@ -1,5 +1,7 @@
 import { toggle } from '../flags/flag.js';
 import type { Release } from '../releases/release.js';
+import type { Settings } from './core.js';
+import { imageOf } from './images.js';
 import { privateHub } from './security.js';
 import { type Remembered, remembered, type Setting, valueIn } from './setting.js';
 
@@ -11,13 +13,11 @@ const feature = (name: string, describe: string): Setting<boolean> =>
 export const OFFLINE_SETTINGS = {
   localDns: feature('local-dns', "Answer cluster names on each edge node, with a copy of the cluster's CoreDNS"),
   keepPodIps: feature('keep-pod-ips', 'Give each pod the address that it had before a reboot'),
-  offlineStart: feature(
-    'offline-start',
-    'Turn off the streaming watch, with which Kubernetes 1.35 cannot start offline',
-  ),
+  offlineStart: feature('offline-start', 'Refuse the streaming watch, with which Kubernetes 1.35 cannot start offline'),
+  readinessKeeper: feature('readiness-keeper', 'Have each site lead calls only to the pods that can answer there'),
 };
 
-/** What a host does beside running the hub. */
+/** What a host's site agent does. With none of them, there is no agent. */
 export const SITE_SETTINGS = { ...OFFLINE_SETTINGS, privateHub };
 
 export type SiteSettings = Remembered<typeof SITE_SETTINGS>;
@@ -28,4 +28,9 @@ export const flagOf = (key: Feature): string => `--${SITE_SETTINGS[key].name}`;
 
 export function featuresOn(settings: SiteSettings): Feature[] {
   return FEATURES.filter((key) => valueIn(settings, key));
+}
+
+/** Where the agent's Node.js comes from. Nothing for hosts that have no agent. */
+export function agentImageOf(settings: Settings): string | undefined {
+  return featuresOn(settings).length > 0 ? imageOf(settings, 'nodejs') : undefined;
 }

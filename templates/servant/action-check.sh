@@ -45,7 +45,7 @@ check_guard() {
 }
 
 check_drop_in() {
-  OFFLINE_START=$(grep -s "$GATES" "$PROGRAMS/$(current)/kubelet-drop-in")
-  [ "$(cat "$DROP_IN" 2>/dev/null)" = "$(print_drop_in)" ] ||
+  { [ "$(cat "$DROP_IN" 2>/dev/null)" = "$(cat "$PROGRAMS/$(current)/kubelet-drop-in")" ] &&
+    grep -qsF "ExecStart=$(packaged_exec_start) --kubeconfig=$STATE/" "$DROP_IN"; } ||
     fail DropInDrifted "the kubelet's packaged ExecStart and $DROP_IN, which masks it, no longer agree"
 }

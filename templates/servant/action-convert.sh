@@ -11,26 +11,39 @@ act() {
   save_node_record
   build_generation
 
-  if [ "$GENERATION" = "$(current)" ] && hub_is_ready && kubelet_is_on_hub; then
+  if [ "$GENERATION" = "$(current)" ] && hub_is_ready && kubelet_is_on_hub && ! is_bypassed; then
     start_site
     succeed converted "$(print_result)"
   fi
 
   arm "$GENERATION"
   clear_state_of_other_cluster
+  # The old hub's clients reconnect when it stops, and must then find the rules that lead them to the new agent.
+  [ "$(current)" = direct ] || [ -z "${SITE_FEATURES:-}" ] || start_site
   start_hub "$GENERATION" || fail HubNotReady "systemd could not start the hub"
   wait_for_new_hub $((TIMEOUT * 4 / 10)) || fail HubNotReady "$(why_hub_is_not_ready)"
   save_hub_certificates || fail HostChangeFailed "cannot save the hub's certificates"
   forget_token
   start_site
+  prove_agent
   switch_kubelet "$GENERATION"
   tell_certificate_ends
   succeed converted "$(print_result)"
 }
 
 start_site() {
-  { apply_site "$GENERATION" && wait_for_site $((TIMEOUT * 2 / 10)); } ||
-    fail SiteServiceFailed "yurtctl-site.service did not start; it said: $(journalctl --unit yurtctl-site.service --boot --lines 1 --output cat _TRANSPORT=stdout)"
+  { apply_site "$GENERATION" && wait_for_site $((TIMEOUT * 2 / 10)); } || fail_for_agent "did not start"
+}
+
+# It is ready once it has read the cluster's Services through the hub.
+prove_agent() {
+  [ -n "${SITE_FEATURES:-}" ] || return 0
+  poll $((TIMEOUT * 2 / 10)) agent_answers readyz || fail_for_agent "did not get ready"
+  print_hub_kubeconfig "$AGENT_URL" | write_file "$AGENT_KUBECONFIG" 644 || fail HostChangeFailed "cannot write to $STATE"
+}
+
+fail_for_agent() {
+  fail SiteServiceFailed "yurtctl-site.service $1; it said: $(journalctl --unit yurtctl-site.service --boot --lines 1 --output cat _TRANSPORT=stdout)"
 }
 
 print_result() {

@@ -94,7 +94,9 @@ check_image() {
 }
 
 check_disks() {
-  check_space "$PROGRAMS" $(($(wc -c <"$HUB_IN_IMAGE" || echo 0) / 1024 + SPARE_KIB))
+  nodejs_kib=0
+  [ ! -d "$NODEJS_IN_IMAGE" ] || has_this_nodejs || nodejs_kib=$(du -sk "$NODEJS_IN_IMAGE" | cut -f 1)
+  check_space "$PROGRAMS" $(($(wc -c <"$HUB_IN_IMAGE" || echo 0) / 1024 + nodejs_kib + SPARE_KIB))
   check_space "$STATE" "$SPARE_KIB"
 }
 
@@ -106,11 +108,13 @@ check_iptables() {
 }
 
 check_ports() {
-  [ "$(current)" = direct ] || return 0
-  for port in 10261 10267 10268 10269; do
+  ports=
+  [ "$(current)" != direct ] || ports="10261 10267 10268 10269"
+  [ -z "${SITE_FEATURES:-}" ] || has_agent "$(current)" || ports="$ports 10277 10278"
+  for port in $ports; do
     # 0A is the state LISTEN.
     if grep -qsE "^ *[0-9]+: [0-9A-F]+:$(printf %04X "$port") [0-9A-F:]+ 0A " /proc/net/tcp /proc/net/tcp6; then
-      fail PortInUse "another program listens on port $port, which the hub needs"
+      fail PortInUse "another program listens on port $port, which the hub or the site agent needs"
     fi
   done
 }

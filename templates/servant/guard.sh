@@ -73,6 +73,7 @@ watch_hub() {
     leave_hub_if_idle "the node was reset"
     return
   fi
+  watch_agent
   restore_node_record
   lend_identity_if_due
   tell_certificate_ends

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# YurtHub as a systemd service. Each binary with its unit, kubelet drop-in and site service is a "generation", kept in a
+# YurtHub as a systemd service. Each binary with its unit, kubelet drop-in and site agent is a "generation", kept in a
 # folder of its own until the next one is confirmed, so that going back needs no download and no free space.
 
 HUB_UNIT=$UNITS/yurthub.service
@@ -71,6 +71,7 @@ build_generation() {
   } || fail HostChangeFailed "cannot write to $PROGRAMS"
   output=$("$PROGRAMS/$GENERATION/yurthub" --version 2>&1) ||
     fail HubCannotRun "the image's hub does not run on this $(uname -m) host: $(printf '%s\n' "$output" | head -n 1)"
+  prove_nodejs
 }
 
 # An older hub has no bootstrap flags. It reads a file in its root folder, and deletes its certificates if it starts

@@ -43,6 +43,19 @@ spec:
       imagePullSecrets:
         - name: {{quote imagePullSecret}}
       {{/if}}
+      {{#if nodejsImage}}
+      # Takes Node.js and its libraries out of their image, for the servant to put on the host.
+      initContainers:
+        - name: nodejs
+          image: {{quote nodejsImage}}
+          imagePullPolicy: IfNotPresent
+          command: [node, /servant/pack-nodejs.mjs, /nodejs]
+          resources: {{quote resources}}
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - { name: script, mountPath: /servant, readOnly: true }
+            - { name: nodejs, mountPath: /nodejs }
+      {{/if}}
       containers:
         - name: servant
           image: {{quote image}}
@@ -64,6 +77,9 @@ spec:
           volumeMounts:
             - { name: script, mountPath: /servant, readOnly: true }
             - { name: echo, mountPath: /echo, readOnly: true }
+            {{#if nodejsImage}}
+            - { name: nodejs, mountPath: /nodejs, readOnly: true }
+            {{/if}}
             {{#if tokenSecret}}
             - { name: token, mountPath: /token, readOnly: true }
             {{/if}}
@@ -77,6 +93,10 @@ spec:
               - path: nonce
                 fieldRef:
                   fieldPath: metadata.annotations['yurtctl.openyurt.io/echo']
+        {{#if nodejsImage}}
+        - name: nodejs
+          emptyDir: {}
+        {{/if}}
         {{#if tokenSecret}}
         - name: token
           secret:

@@ -2,8 +2,7 @@
 # The kubelet as it is set up on this host. No path is guessed: each is read from its unit or its process.
 
 HUB_KUBECONFIG=$STATE/kubelet.conf
-GATES=YURTCTL_KUBELET_GATES
-GATES_FILE=$SCRATCH/kubelet-gates
+AGENT_KUBECONFIG=$STATE/kubelet-agent.conf
 KUBELET_HAS_STARTED=$SCRATCH/kubelet-started
 LONGEST_BOOT_WAIT_SECONDS=15
 
@@ -22,11 +21,15 @@ kubelet_setting() {
 }
 
 kubelet_is_on_hub() {
-  [ "$(running_kubeconfig)" = "$HUB_KUBECONFIG" ]
+  is_own_kubeconfig "$(running_kubeconfig)"
+}
+
+is_own_kubeconfig() {
+  [ "$1" = "$HUB_KUBECONFIG" ] || [ "$1" = "$AGENT_KUBECONFIG" ]
 }
 
 kubelet_is_direct() {
-  running=$(running_kubeconfig) && [ -n "$running" ] && [ "$running" != "$HUB_KUBECONFIG" ]
+  running=$(running_kubeconfig) && [ -n "$running" ] && ! is_own_kubeconfig "$running"
 }
 
 # Behind the hub the process no longer shows it, so it is recorded before the first switch.
@@ -54,34 +57,25 @@ packaged_exec_start() {
 }
 
 print_drop_in() {
+  if [ -n "${SITE_FEATURES:-}" ]; then kubeconfig=$AGENT_KUBECONFIG; else kubeconfig=$HUB_KUBECONFIG; fi
   printf '%s\n' \
     "# Written by yurtctl, which derives it from the packaged ExecStart each time it converts this node." \
     "[Service]" \
     "ExecStart=" \
-    "ExecStart=$(packaged_exec_start) --kubeconfig=$HUB_KUBECONFIG --bootstrap-kubeconfig=${OFFLINE_START:+ \$$GATES}"
-  [ -z "${OFFLINE_START:-}" ] || { print_gate_lines && print_boot_wait; }
-}
-
-# The hub cannot answer a streaming watch from its cache. A kubelet dies of a gate that it does not know or has locked,
-# and may be upgraded at any time, so it is asked at each start whether it has this one.
-print_gate_lines() {
-  cat <<END
-EnvironmentFile=-$GATES_FILE
-ExecStartPre=-/bin/sh -c 'umask 077; mkdir -p ${GATES_FILE%/*}; exec >$GATES_FILE; \\
-  "\$\$0" --help 2>&1 | grep -qF "WatchListClient=true|false" && echo $GATES=--feature-gates=WatchListClient=false; true' \\
-  $(tr '\0' '\n' <"/proc/$(kubelet_pid)/cmdline" | head -n 1 | quote_for_systemd)
-END
+    "ExecStart=$(packaged_exec_start) --kubeconfig=$kubeconfig --bootstrap-kubeconfig="
+  ! is_site_feature offline-start || print_boot_wait
 }
 
 # A kubelet that meets a hub which is not ready backs off, fails its pods for want of Services, and backs off again.
-# So its first start in a boot waits for the hub, though never for long.
+# So its first start in a boot waits for the hub and the agent, though never for long.
 print_boot_wait() {
   cat <<END
 ExecStartPre=-/bin/sh -c 'mkdir $KUBELET_HAS_STARTED 2>/dev/null || exit 0; timeout $LONGEST_BOOT_WAIT_SECONDS sh -c \\
-  "until curl -q --silent --fail --noproxy 127.0.0.1 -o /dev/null $HUB_HEALTH_URL/v1/readyz; do sleep 0.1; done"'
+  "until curl -q --silent --fail --noproxy 127.0.0.1 -o /dev/null $AGENT_URL/yurtctl/readyz; do sleep 0.1; done"'
 END
 }
 
+# print_hub_kubeconfig URL
 print_hub_kubeconfig() {
   cat <<END
 apiVersion: v1
@@ -90,7 +84,7 @@ current-context: hub
 clusters:
   - name: hub
     cluster:
-      server: http://127.0.0.1:10261
+      server: $1
 contexts:
   - name: hub
     context:

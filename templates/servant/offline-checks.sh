@@ -1,16 +1,20 @@
 # shellcheck shell=sh
 # What on a converted host would spoil an outage. POD_IMAGES has the full names of its pods' images.
 
-OFFLINE_CHECKS="check_site check_hub_rules check_site_gaps check_streaming_watch check_pod_images check_image_disk check_clock_battery"
+OFFLINE_CHECKS="check_site check_bypass check_hub_rules check_site_gaps check_streaming_watch check_pod_images check_image_disk check_clock_battery"
 CLOSE_TO_COLLECTION_PERCENT=5
 
 check_site() {
   [ ! -e "$PROGRAMS/$(current)/site/unit" ] || site_runs "$(current)" ||
-    fail SiteServiceDown "yurtctl-site.service is stopped or disabled, so names and addresses would not last offline"
+    fail SiteServiceDown "yurtctl-site.service is stopped or disabled, so Services, names and addresses would not last offline"
+}
+
+check_bypass() {
+  ! is_bypassed || fail SiteServiceDown "the site agent does not answer, so the guard has led the kubelet past it"
 }
 
 check_hub_rules() {
-  ! has_private_hub || nft list chain ip "$HUB_TABLE" output >/dev/null 2>&1 ||
+  ! has_hub_rules || nft list chain ip "$HUB_TABLE" output >/dev/null 2>&1 ||
     fail HubRulesMissing "the nftables table $HUB_TABLE is gone, so after a reboot kube-proxy could not reach the API"
 }
 
@@ -20,6 +24,7 @@ check_site_gaps() {
 
 # A flag wins over the configuration file, and that over the default.
 check_streaming_watch() {
+  ! { has_agent "$(current)" && grep -qs 'FEATURES=[a-z,-]*offline-start' "$SITE_UNIT"; } || return 0
   pid=$(kubelet_pid) || return 0
   gate=$(tr '\0' '\n' <"/proc/$pid/cmdline" | grep -oE 'WatchListClient=[a-z]+' | tail -n 1)
   [ -n "$gate" ] || gate=$(kubelet_setting WatchListClient)

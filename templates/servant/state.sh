@@ -45,7 +45,8 @@ record_originals() {
   (umask 077 && mkdir -p "$STATE") &&
     printf '%s\n' "$NODE_NAME" | write_file "$STATE/node-name" 644 &&
     printf '%s\n' "$KUBELET_KUBECONFIG" | write_file "$STATE/original-kubeconfig" 644 &&
-    print_hub_kubeconfig | write_file "$HUB_KUBECONFIG" 644 || return 1
+    print_hub_kubeconfig "$HUB_URL" | write_file "$HUB_KUBECONFIG" 644 || return 1
+  [ -e "$AGENT_KUBECONFIG" ] || print_hub_kubeconfig "$AGENT_URL" | write_file "$AGENT_KUBECONFIG" 644 || return 1
   [ -n "${HUB_ARGS:-}" ] || return 0
   link=$(hub_flag dummy-if-name hub-dummy0)
   { [ -e "$HUB_FIXED_DIR" ] || remember tree "$HUB_FIXED_DIR"; } &&
@@ -99,7 +100,7 @@ restore_direct_path() {
 
 restore_hub() {
   log "going back to $1"
-  apply_site "$1" || log "the site service could not be put back"
+  apply_site "$1" || log "the site agent could not be put back"
   if ! hub_runs_generation "$1"; then
     start_hub "$1" || return 1
     wait_for_hub 60 || log "the hub is not ready yet"

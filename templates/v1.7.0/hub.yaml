@@ -15,6 +15,10 @@ rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch]
+  # The site agent reads which of them keep their Services in a site.
+  - apiGroups: ['']
+    resources: [namespaces]
+    verbs: [list, watch]
   # It drops an Event from its cache once the cluster has.
   - apiGroups: ['']
     resources: [events]

@@ -1,13 +1,17 @@
 # shellcheck shell=sh
-# What site.sh puts on the host. The servant reads and removes it too.
+# What the site agent puts on the host, which the servant must be able to remove without it. src/agent/paths.ts agrees.
 
 SITE_STATE=$STATE/site
 # One line for each feature that this host cannot have: its name, and why.
 SITE_GAPS=/run/yurtctl-site/gaps
 OWN_PLUGINS=$PROGRAMS/cni
 NAMES_TABLE=yurtctl
-# kube-proxy's rules have -100, and the first translation of a connection stands.
-BEFORE_KUBE_PROXY=-110
+HUB_TABLE=yurtctl-hub
+FENCE_TABLE=yurtctl-fence
+# Marks our routes. No routing daemon has this number.
+ROUTE_PROTOCOL=149
+# What the agent has seen in this boot, for its own next start.
+AGENT_MEMORY=$SCRATCH/agent
 BOOT_IS_OVER=$SCRATCH/site-started
 
 # Two lines: the paths of the configuration and the plugin in the runtime's folders, listed before they are written.
@@ -23,6 +27,17 @@ why_no_rules() {
   elif ! refusal=$(printf '%s\n' "$1" | nft --check -f - 2>&1); then
     echo "nft refuses the rules: $(printf '%s\n' "$refusal" | head -n 1)"
   fi
+}
+
+withdraw_from_hub() {
+  nft delete table ip "$HUB_TABLE" 2>/dev/null
+  ip route flush dev lo proto "$ROUTE_PROTOCOL" 2>/dev/null
+  true
+}
+
+withdraw_fence() {
+  nft delete table inet "$FENCE_TABLE" 2>/dev/null
+  true
 }
 
 end_boot() {

@@ -1,0 +1,42 @@
+/** The flags of convert that the agent carries out, by their names there. */
+export type AgentFeature = 'local-dns' | 'keep-pod-ips' | 'offline-start' | 'readiness-keeper' | 'private-hub';
+
+/** What the servant has put in the environment of yurtctl-site.service. An empty text means none. */
+export interface AgentConfig {
+  features: ReadonlySet<AgentFeature>;
+  nodeName: string;
+  pool: string;
+  kubeletRoot: string;
+  podLogs: string;
+  /** A file with the certificate and key that name this node. */
+  identity: string;
+  hubNamespace: string;
+  /** ADDRESS:PORT of the Service default/kubernetes, where the hub is private. */
+  apiService: string;
+  /** Where an open hub tells pods to find it. */
+  hubAddress: string;
+  /** The hub's port for TLS. */
+  hubPort: string;
+  /** Why the hub stays open, though a private one was asked for. */
+  hubGap: string;
+  /** Why kube-proxy and local DNS cannot be led to the agent. */
+  routeGap: string;
+}
+
+export function readConfig(env: Readonly<Record<string, string | undefined>>): AgentConfig {
+  const text = (name: string): string => env[name] ?? '';
+  return {
+    features: new Set(text('FEATURES').split(',') as AgentFeature[]),
+    nodeName: text('NODE_NAME'),
+    pool: text('POOL'),
+    kubeletRoot: text('KUBELET_ROOT'),
+    podLogs: text('POD_LOGS'),
+    identity: text('IDENTITY'),
+    hubNamespace: text('HUB_NAMESPACE'),
+    apiService: text('API_SERVICE'),
+    hubAddress: text('HUB_ADDRESS'),
+    hubPort: text('HUB_PORT'),
+    hubGap: text('HUB_GAP'),
+    routeGap: text('ROUTE_GAP'),
+  };
+}

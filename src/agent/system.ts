@@ -1,0 +1,50 @@
+import { execFile } from 'node:child_process';
+import { mkdirSync, readFileSync, renameSync, writeFileSync, chmodSync, openSync, fsyncSync, closeSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+
+export type Log = (line: string) => void;
+
+export interface Outcome {
+  isOk: boolean;
+  stdout: string;
+  /** The first line of what the program said as it failed, or why it did not start. */
+  complaint: string;
+}
+
+/** Runs a program of the host. Unit tests pass their own. */
+export type Run = (command: readonly [string, ...string[]], input?: string) => Promise<Outcome>;
+
+const LONGEST_RUN_MS = 30_000;
+
+export const run: Run = ([program, ...args], input = '') =>
+  new Promise((resolve) => {
+    const child = execFile(program, args, { timeout: LONGEST_RUN_MS, maxBuffer: Infinity }, (error, stdout, stderr) => {
+      const [complaint = ''] = (stderr || stdout || (error?.message ?? '')).split('\n', 1);
+      resolve({ isOk: !error, stdout, complaint: error ? complaint : '' });
+    });
+    // A program may end without reading its input.
+    child.stdin?.on('error', () => undefined).end(input);
+  });
+
+/** Nothing for a file that is missing or cannot be read. */
+export function readText(path: string): string | undefined {
+  try {
+    return readFileSync(path, 'utf8');
+  } catch {
+    return undefined;
+  }
+}
+
+/** Whole or not at all, and on the disk before it returns. An unchanged file is left alone, to spare flash memory. */
+export function keepFile(path: string, text: string, mode = 0o644): void {
+  if (readText(path) === text) return;
+  const folder = dirname(path);
+  const draft = join(folder, '.yurtctl-draft');
+  mkdirSync(folder, { recursive: true });
+  writeFileSync(draft, text, { mode: 0o600, flush: true });
+  chmodSync(draft, mode);
+  renameSync(draft, path);
+  const handle = openSync(folder, 'r');
+  fsyncSync(handle);
+  closeSync(handle);
+}

@@ -1,0 +1,128 @@
+# shellcheck shell=sh
+# Installs the site agent as a service, as part of a generation. SITE_FEATURES names what it is to do. Where that is
+# unset there is no agent, and the kubelet talks to the hub itself.
+
+SITE_UNIT=$UNITS/yurtctl-site.service
+AGENT_PROGRAMS="agent.mjs address.mjs"
+# Node.js with its libraries, as the Job's first container has taken them out of --nodejs-image.
+NODEJS_IN_IMAGE=${CONTAINER:-}/nodejs
+# A small heap that is collected early, since the agent shares a small box with the site's own pods.
+NODEJS_FLAGS="--max-semi-space-size=1 --optimize-for-size --no-opt --v8-pool-size=1"
+
+print_site_programs() {
+  [ -n "${SITE_FEATURES:-}" ] || return 0
+  for program in $AGENT_PROGRAMS; do cat "$HERE/$program"; done
+  cat "$NODEJS_IN_IMAGE/digest" && print_site_unit any
+}
+
+print_agent_settings() {
+  kubelet_root=$(flag_of "$(kubelet_pid)" root-dir) pod_logs=$(kubelet_setting podLogsDir)
+  if [ "$BOOTSTRAP_MODE" = token ]; then identity=$HUB_CLIENT_PEM; else identity=$KUBELET_PEM; fi
+  printf '%s\n' "FEATURES=$SITE_FEATURES" "NODE_NAME=$NODE_NAME" "POOL=$(hub_flag nodepool-name '')" \
+    "KUBELET_ROOT=${kubelet_root:-/var/lib/kubelet}" "POD_LOGS=${pod_logs:-/var/log/pods}" "IDENTITY=$identity" \
+    "HUB_NAMESPACE=$(hub_flag namespace kube-system)" "API_SERVICE=$API_SERVICE" "HUB_ADDRESS=$HUB_ADDRESS" \
+    "HUB_PORT=$HUB_PORT" "HUB_GAP=$HUB_GAP" "ROUTE_GAP=$ROUTE_GAP"
+}
+
+# It is not ordered against the kubelet, which must start whatever becomes of this. Its files outlast a reboot.
+print_site_unit() {
+  cat <<END
+# Written by yurtctl.
+[Unit]
+Description=yurtctl's site agent, which keeps Services, names and pod addresses working at this site
+StartLimitIntervalSec=0
+
+[Service]
+Environment=$(print_agent_settings | quote_for_systemd)
+ExecStart=/bin/sh $PROGRAMS/$1/site/nodejs/node $NODEJS_FLAGS $PROGRAMS/$1/site/agent.mjs
+# With nobody to withdraw them, the rules for names could lead to a dead pod. Those that lead to the agent stay, or
+# kube-proxy could slip past it meanwhile.
+ExecStopPost=-/bin/sh -c 'for family in ip ip6 inet; do nft delete table \$\$family $NAMES_TABLE; done 2>/dev/null; true'
+RuntimeDirectory=yurtctl-site
+Restart=always
+RestartSec=1
+TimeoutStopSec=5
+# As the kubelet has: its requests pass through here.
+OOMScoreAdjust=-999
+
+[Install]
+WantedBy=multi-user.target
+END
+}
+
+write_site_files() {
+  [ -n "${SITE_FEATURES:-}" ] || return 0
+  site=$PROGRAMS/$GENERATION/site
+  rm -rf "$site" && mkdir -p "$site" && copy_nodejs "$site/nodejs" || return 1
+  for program in $AGENT_PROGRAMS; do cp "$HERE/$program" "$site/" || return 1; done
+  find "$site" -exec sync {} + && print_site_unit "$GENERATION" | write_file "$site/unit" 644
+}
+
+has_this_nodejs() {
+  [ "$(cat "$PROGRAMS/$(current)/site/nodejs/digest" 2>/dev/null)" = "$(cat "$NODEJS_IN_IMAGE/digest")" ]
+}
+
+# Links spare a small board's flash memory 100 MiB at each change of a setting.
+copy_nodejs() {
+  if has_this_nodejs && [ "$GENERATION" != "$(current)" ]; then
+    cp -al "$PROGRAMS/$(current)/site/nodejs" "$1"
+  else
+    cp -R "$NODEJS_IN_IMAGE" "$1" && chmod -R go-w "$1"
+  fi
+}
+
+prove_nodejs() {
+  [ -n "${SITE_FEATURES:-}" ] || return 0
+  # shellcheck disable=SC2086 # Its words are the flags.
+  output=$(sh "$site/nodejs/node" $NODEJS_FLAGS "$site/agent.mjs" --version 2>&1) ||
+    fail AgentCannotRun "the Node.js of the image does not run the agent on this $(uname -m) host: $(printf '%s\n' "$output" | grep . | head -n 1)"
+}
+
+# apply_site GENERATION: can be killed and run again at any point.
+apply_site() {
+  site=$PROGRAMS/$1/site
+  [ -e "$site/unit" ] || { remove_site; return; }
+  if [ "$(cat "$SITE_UNIT" 2>/dev/null)" != "$(cat "$site/unit")" ] || ! site_runs "$1"; then
+    log "starting the site agent of $1"
+    write_file "$SITE_UNIT" 644 <"$site/unit" && enable_unit yurtctl-site.service &&
+      end_boot && restart_unit yurtctl-site.service || return 1
+  fi
+  has_hub_rules || withdraw_from_hub
+  has_agent "$1" || { withdraw_fence && rm -rf "$AGENT_MEMORY"; }
+  grep -q 'FEATURES=[a-z,-]*keep-pod-ips' "$SITE_UNIT" || { unhook_network && rm -rf "$SITE_STATE/addresses" "$SITE_STATE/gave-way"; }
+}
+
+has_agent() {
+  [ -e "$PROGRAMS/$1/site/agent.mjs" ]
+}
+
+has_hub_rules() {
+  grep -qsE '(API_SERVICE|HUB_ADDRESS)=[0-9]' "$SITE_UNIT"
+}
+
+site_runs() {
+  systemctl is-enabled --quiet yurtctl-site.service 2>/dev/null && pid=$(unit_pid yurtctl-site.service) &&
+    grep -qs "$PROGRAMS/$1/" "/proc/$pid/cmdline"
+}
+
+agent_answers() {
+  curl -q --silent --fail --noproxy '*' --max-time 5 --output /dev/null "$AGENT_URL/yurtctl/${1:-healthz}"
+}
+
+# It has then written its rules, and remembered the pods that run.
+wait_for_site() {
+  [ -z "${SITE_FEATURES:-}" ] || poll "$1" test -e "$SITE_GAPS"
+}
+
+remove_site() {
+  [ -e "$SITE_UNIT" ] || [ -d "$SITE_STATE" ] || return 0
+  systemctl stop yurtctl-site.service 2>/dev/null
+  systemctl reset-failed yurtctl-site.service 2>/dev/null
+  withdraw_from_hub
+  withdraw_fence
+  unhook_network && rm -rf "$WANTS/yurtctl-site.service" "$SITE_UNIT" "$SITE_STATE" "$AGENT_MEMORY" && systemctl daemon-reload
+}
+
+print_site_gaps() {
+  sed 's/^/gap=/' "$SITE_GAPS" 2>/dev/null | cut -c1-300
+}

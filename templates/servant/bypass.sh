@@ -1,0 +1,51 @@
+# shellcheck shell=sh
+# The guard's way round an agent that does not answer: the hub's clients go to the hub itself, until the agent is back.
+
+# Well within the 40 s after which a silent node is NotReady.
+BYPASS_AFTER_SECONDS=12
+agent_silent_since=
+
+is_bypassed() {
+  grep -qsF "$HUB_URL" "$AGENT_KUBECONFIG"
+}
+
+# It takes the lock only to make a change. Another generation's agent is its servant's to judge.
+watch_agent() {
+  has_agent "$(current)" || return 0
+  if agent_answers; then
+    agent_silent_since=
+    is_bypassed && take_lock 0 && end_bypass
+  elif [ $((now - ${agent_silent_since:=$now})) -ge "$BYPASS_AFTER_SECONDS" ] && take_lock 0; then
+    is_bypassed || begin_bypass
+    lead_clients_to_hub
+  fi
+  release_lock
+}
+
+begin_bypass() {
+  log "the site agent does not answer, so the kubelet goes to the hub without it"
+  print_hub_kubeconfig "$HUB_URL" | write_file "$AGENT_KUBECONFIG" 644 && restart_unit kubelet.service
+  # One that hangs gets a new start, which must not trust what it knew of the pods. One that was stopped stays so.
+  rm -f "$AGENT_MEMORY/pods.json"
+  systemctl try-restart --no-block yurtctl-site.service
+}
+
+unit_setting() {
+  sed -n "s/.*\"$1=\([0-9.:]*\)\".*/\1/p" "$SITE_UNIT"
+}
+
+# Each time, since a boot or an agent that dies half way through its start leaves other rules.
+lead_clients_to_hub() {
+  service=$(unit_setting API_SERVICE)
+  [ -n "$service" ] || { withdraw_from_hub && return; }
+  print_hub_rules "127.0.0.1:$(unit_setting HUB_PORT)" "$service" | nft -f - &&
+    ip route replace "${service%:*}" dev lo proto "$ROUTE_PROTOCOL"
+}
+
+# A new hub ends the connections that went past the agent.
+end_bypass() {
+  log "the site agent answers again"
+  restart_unit yurtctl-site.service && poll 10 agent_answers && restart_unit yurthub.service &&
+    { wait_for_hub 30 || true; } && print_hub_kubeconfig "$AGENT_URL" | write_file "$AGENT_KUBECONFIG" 644 &&
+    restart_unit kubelet.service
+}

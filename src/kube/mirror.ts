@@ -22,6 +22,8 @@ export interface MirrorSource<T, S> {
   list?: () => Promise<Listing<S>>;
   unpack?: ProtobufEvents<T>;
   watchSeconds?: number;
+  /** For a server that is near, and may have other answers after a restart. */
+  listsAfterBreak?: boolean;
   /** Called with the new value, or with the last one when the object is gone. */
   onChange: (item: S, gone: boolean) => void;
 }
@@ -102,7 +104,7 @@ export class Mirror<T extends { metadata: Metadata }, S extends { name: string }
         failures = 0;
       } catch (error) {
         // A list renews credentials and needs no history. It is costly in a large fleet, so a mere break resumes.
-        if (hasStatus(error, 401, 403, 410)) this.resourceVersion = undefined;
+        if (hasStatus(error, 401, 403, 410) || this.source.listsAfterBreak) this.resourceVersion = undefined;
         pauseMs = Math.max(pauseMs, backoffMs(failures++, error));
       } finally {
         clearTimeout(watchdog);

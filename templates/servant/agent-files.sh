@@ -40,6 +40,11 @@ withdraw_fence() {
   true
 }
 
+withdraw_names() {
+  for family in ip ip6 inet; do nft delete table "$family" "$NAMES_TABLE" 2>/dev/null; done
+  true
+}
+
 end_boot() {
   (umask 077 && mkdir -p "$BOOT_IS_OVER")
 }

@@ -33,14 +33,12 @@ Description=yurtctl's site agent, which keeps Services, names and pod addresses 
 StartLimitIntervalSec=0
 
 [Service]
+Environment=PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin LC_ALL=C
 Environment=$(print_agent_settings | quote_for_systemd)
 ExecStart=/bin/sh $PROGRAMS/$1/site/nodejs/node $NODEJS_FLAGS $PROGRAMS/$1/site/agent.mjs
-# With nobody to withdraw them, the rules for names could lead to a dead pod. Those that lead to the agent stay, or
-# kube-proxy could slip past it meanwhile.
-ExecStopPost=-/bin/sh -c 'for family in ip ip6 inet; do nft delete table \$\$family $NAMES_TABLE; done 2>/dev/null; true'
 RuntimeDirectory=yurtctl-site
 Restart=always
-RestartSec=1
+RestartSec=200ms
 TimeoutStopSec=5
 # As the kubelet has: its requests pass through here.
 OOMScoreAdjust=-999
@@ -88,7 +86,7 @@ apply_site() {
       end_boot && restart_unit yurtctl-site.service || return 1
   fi
   has_hub_rules || withdraw_from_hub
-  has_agent "$1" || { withdraw_fence && rm -rf "$AGENT_MEMORY"; }
+  has_agent "$1" || { withdraw_fence && withdraw_names && rm -rf "$AGENT_MEMORY"; }
   grep -q 'FEATURES=[a-z,-]*keep-pod-ips' "$SITE_UNIT" || { unhook_network && rm -rf "$SITE_STATE/addresses" "$SITE_STATE/gave-way"; }
 }
 
@@ -120,6 +118,7 @@ remove_site() {
   systemctl reset-failed yurtctl-site.service 2>/dev/null
   withdraw_from_hub
   withdraw_fence
+  withdraw_names
   unhook_network && rm -rf "$WANTS/yurtctl-site.service" "$SITE_UNIT" "$SITE_STATE" "$AGENT_MEMORY" && systemctl daemon-reload
 }
 

@@ -18,6 +18,8 @@ watch_agent() {
   elif [ $((now - ${agent_silent_since:=$now})) -ge "$BYPASS_AFTER_SECONDS" ] && take_lock 0; then
     is_bypassed || begin_bypass
     lead_clients_to_hub
+    # With nobody to withdraw them, the rules could lead to a dead pod. Offline there is no other.
+    load_credentials && can_read_own_node && withdraw_names
   fi
   release_lock
 }

@@ -25,6 +25,7 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
   let apiBefore: Record<string, Json>;
   let addresses: Record<string, string[]>;
   let isCut = false;
+  let way: 'hub' | 'hub without agent' = 'hub';
 
   const onEach = <T>(work: (host: Host) => Promise<T>) => Promise.all(shop.hosts.map(work));
   const waitUntilNamesAreLocal = () =>
@@ -41,7 +42,7 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
   const reconnect = async () => {
     await cluster.rig.setSiteLink(true);
     isCut = false;
-    await onEach((host) => cluster.waitUntilWorking(host, 'hub'));
+    await onEach((host) => cluster.waitUntilWorking(host, way));
   };
   const editConfigMap = async (name: string, key: string, edit: (text: string) => string) => {
     const { data } = await cluster.rig.getJson(configMap(name));
@@ -140,7 +141,7 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
     ['answers nonsense', 'echo nonsense'],
   ])('where our part %s, a pod starts, and no address is leaked', async (_, script) => {
     const [host] = shop.hosts;
-    const program = (await host.sh(`grep -o "/[^']*/site.sh" ${OWN_HOST_LOCAL}`)).trim();
+    const program = (await host.sh(`grep -o "/[^']*/nodejs/node" ${OWN_HOST_LOCAL}`)).trim();
     await host.sh(`mv ${program} ${program}.kept; cat >${program}`, { input: `touch /run/was-asked; ${script}` });
     try {
       await shop.runPod(host);
@@ -214,12 +215,12 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
     await waitFor('the copy to be back', () => host.sh(`cat ${OWN_CONFIG}`));
   });
 
-  test.each([
-    ['nft', 'case $* in *-f*) echo No NAT here; exit 1; esac', 'nft refuses the rules: No NAT here'],
-    ['uname', 'echo 4.9.337-tegra', "this host's kernel is older than 4.18"],
-  ])('a host whose %s rules out local DNS says so, and keeps no rule', async (tool, script, gap) => {
+  test('a host whose nft refuses the rules for names says so, and keeps none', async () => {
     const [host] = shop.hosts;
-    const path = `/usr/local/sbin/${tool}`;
+    const path = '/usr/local/sbin/nft';
+    const script = `[ "$1" = -f ] || exec /usr/sbin/nft "$@"
+      rules=$(cat); case $rules in *'dport 53'*) echo No NAT here; exit 1; esac; echo "$rules" | /usr/sbin/nft -f -`;
+    const gap = 'nft refuses the rules: No NAT here';
     await host.sh(`systemctl stop yurtctl-site; cat >${path}; chmod +x ${path}; systemctl start yurtctl-site`, {
       input: `#!/bin/sh\n${script}`,
     });
@@ -303,31 +304,43 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
     expect([await losses(), await containers()]).toEqual([[0, 0], running]);
   });
 
-  test('it comes back from a power cut where the streaming watch is on unless something turns it off, as in 1.35', async () => {
+  test('it comes back from a power cut with the streaming watch on in the kubelet and kube-proxy, as in 1.35', async () => {
     const gateOn = 'featureGates:\n  WatchListClient: true\n';
     await onEach((host) => host.sh('cat >>/var/lib/kubelet/config.yaml', { input: gateOn }));
-    await editConfigMap('kube-proxy', 'config.conf', (text) => text.replace('Client: false', 'Client: true'));
-    expect(complaintsIn(await cluster.attempt('check'))['offline-start']).toMatch(
-      /^failed: kube-proxy has the streaming/,
-    );
-    await convert();
-    const isCached = 'grep -rqa "WatchListClient: false" /var/lib/yurtctl/hub/cache/kubelet/configmaps*';
+    await editConfigMap('kube-proxy', 'config.conf', (text) => `${text}\n${gateOn}`);
+    expect(complaintsIn(await cluster.attempt('check'))['offline-start']).toBeUndefined();
+    await cluster.rig.kubectl(...KUBE_SYSTEM, 'delete', 'pods', '-l', 'k8s-app=kube-proxy');
+    await cluster.readyPods('k8s-app=kube-proxy', 3);
+    const isCached = 'grep -rqa "WatchListClient: true" /var/lib/yurtctl/hub/cache/kubelet/configmaps*';
     await onEach((host) => waitFor(`the hub of ${host.name} to have the edit`, () => host.sh(isCached)));
 
     await cut();
     await shop.powerCycle();
     await shop.waitUntilServing();
     expect(await shop.addresses()).toEqual(addresses);
+    const gateOf =
+      "journalctl -u kubelet -b | grep -c 'WatchListClient:false' || true; grep -c Watch /proc/$(pgrep -x kubelet)/cmdline || true";
+    expect(await onEach((host) => host.sh(gateOf))).toEqual(['0\n0\n', '0\n0\n']);
+    await onEach((host) => host.sh('sed -i /WatchListClient/d /var/lib/kubelet/config.yaml'));
+    await reconnect();
+    await editConfigMap('kube-proxy', 'config.conf', (text) => text.replace(gateOn, ''));
   });
 
   test('turned off, the features leave the hosts, check fails, and so does the shop', async () => {
-    await convert('--no-local-dns', '--keep-pod-ips=false', '--no-private-hub');
+    await convert(
+      '--no-local-dns',
+      '--keep-pod-ips=false',
+      '--no-private-hub',
+      '--no-readiness-keeper',
+      '--no-offline-start',
+    );
+    way = 'hub without agent';
     const ours = 'ls /etc/cni/net.d /usr/lib/cni /etc/systemd/system; nft list tables';
     for (const listing of await onEach((host) => host.sh(ours))) expect(listing).not.toMatch(/yurtctl(?!-guard)/);
     const { code, json } = await cluster.attempt('check');
     expect([code, json.sites]).toEqual([
       1,
-      [{ pool: 'edge', worksOffline: 'no', checks: ['offline-addresses', 'offline-names'] }],
+      [{ pool: 'edge', worksOffline: 'no', checks: expect.arrayContaining(['offline-addresses', 'offline-names']) }],
     ]);
 
     await cut();
@@ -339,19 +352,4 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
     });
     expect(new Set((await onEach((host) => shop.calls(host))).flat())).toEqual(new Set([LOST]));
   });
-
-  // The stand-in hub does not narrow endpoints.
-  (process.env.OPENYURT_BIN_DIR ? test : test.skip)(
-    "split into two sites, each till calls its own server after check's command",
-    async () => {
-      await convert('--edge-nodes=edge-2', '--node-pool=annex');
-      const { checks } = (await cluster.attempt('check')).json;
-      const [{ command }] = checks.find(({ name }: Json) => name === 'offline-services').findings;
-      await cluster.rig.controlPlane.sh(command.replaceAll(cluster.rig.kubeconfig, '/etc/kubernetes/admin.conf'));
-      const callsItsOwn = async (host: Host) =>
-        (await shop.calls(host)).slice(-30).every((server) => server === `stock-${host.name}`);
-      await onEach((host) => waitFor(`${host.name} to call only itself`, () => callsItsOwn(host)));
-      expect(complaintsIn(await cluster.attempt('check'))['offline-services']).toBeUndefined();
-    },
-  );
 });

@@ -1,12 +1,15 @@
 import { snapshotApi } from './api-snapshot.js';
 import type { Json } from './control-plane/index.js';
 import { type Host, type KubeadmCluster, startKubeadmCluster } from './kubeadm/index.js';
+import { IS_OLD_LINE } from './release-line.js';
 import { waitFor } from './wait.js';
 import { barePod, isPodReady } from './workloads.js';
 import { type JsonRun, SHORT_RUN, succeeded, withJson } from './yurtctl.js';
 
 export const HUB_IMAGE = 'docker.io/openyurt/yurthub:v1.7.0';
 
+// The way to the hub leads through the site agent, on a host that has one.
+const PORTS = { hub: IS_OLD_LINE ? '10261' : '10277', 'hub without agent': '10261', direct: '6443' };
 const NODE_LEASES = '/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases';
 const TOKEN_DIR = '/var/run/secrets/kubernetes.io/serviceaccount';
 // The discovery endpoint needs a valid token, and no further rights.
@@ -51,7 +54,7 @@ export class EdgeCluster {
     return waitFor(`${metadata.name} to reach the API`, async () => (await this.rig.kubectl(...exec)).trim());
   }
 
-  /** The ports of the API server and the hub to which the host's kubelet has a connection. */
+  /** The ports of the API server, the hub and the agent to which the host's kubelet has a connection. */
   async kubeletPeers(host: Host): Promise<string[]> {
     const sockets = await host.sh('ss --no-header --tcp --numeric --processes state established');
     const peers = sockets
@@ -59,7 +62,9 @@ export class EdgeCluster {
       .filter((line) => line.includes('"kubelet"'))
       .map((line) => line.trim().split(/\s+/)[3]);
     return [
-      ...new Set(peers.map((peer) => peer.split(':').at(-1)!).filter((port) => ['6443', '10261'].includes(port))),
+      ...new Set(
+        peers.map((peer) => peer.split(':').at(-1)!).filter((port) => ['6443', '10261', '10277'].includes(port)),
+      ),
     ];
   }
 
@@ -71,7 +76,7 @@ export class EdgeCluster {
    * Waits until the node is Ready and its kubelet, connected to that port alone, has run a new pod. Ready by itself
    * proves little: it lingers after a kubelet is lost, and a hub renews the lease for it.
    */
-  async waitUntilWorking(host: Host, through: 'hub' | 'direct'): Promise<void> {
+  async waitUntilWorking(host: Host, through: keyof typeof PORTS): Promise<void> {
     const name = `probe-${++this.probes}`;
     const containers = [{ name, image: this.rig.images.busybox, command: ['true'] }];
     const tolerations = [{ operator: 'Exists' }];
@@ -90,7 +95,7 @@ export class EdgeCluster {
       async () => {
         const pod = await this.rig.getJson(`/api/v1/namespaces/default/pods/${name}`);
         if (pod.status.phase !== 'Succeeded' || !(await this.isReady(host))) return false;
-        return (await this.kubeletPeers(host)).join() === (through === 'hub' ? '10261' : '6443');
+        return (await this.kubeletPeers(host)).join() === PORTS[through];
       },
       { timeoutMs: 180_000 },
     );

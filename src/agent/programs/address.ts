@@ -1,1 +1,10 @@
-process.exitCode = 1;
+// host-local's ADD, as the CNI calls it. Where this fails, its caller asks host-local itself.
+import { readFileSync } from 'node:fs';
+import { giveAddress } from '../addresses/give.js';
+import { hostStore } from '../addresses/host-local.js';
+import { MEMORIES, Memories } from '../addresses/memories.js';
+
+const config = readFileSync(0, 'utf8');
+const answer = giveAddress({ config, env: process.env }, hostStore(config, process.env), new Memories(MEMORIES));
+if (answer === undefined) process.exitCode = 1;
+else process.stdout.write(answer);

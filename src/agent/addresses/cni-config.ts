@@ -1,0 +1,44 @@
+import { namesIn } from '../processes.js';
+import { readText } from '../system.js';
+
+/** The copy's name, without its ending. */
+export const OWN_CONFIG = '00-00-yurtctl';
+
+export interface CniConfig {
+  name: string;
+  text: string;
+}
+
+/** The first by name, as the runtime chooses, but for the copy. */
+export function findCniConfig(confDir: string): CniConfig | undefined {
+  for (const name of namesIn(confDir)) {
+    const text =
+      /\.(conf|conflist|json)$/.test(name) && !name.startsWith(`${OWN_CONFIG}.`) && readText(`${confDir}/${name}`);
+    if (text) return { name, text };
+  }
+  return undefined;
+}
+
+/** Those of plugins, delegates and IPAMs alike, at any depth. */
+export function pluginTypes(text: string): string[] {
+  return [...text.matchAll(/"type"\s*:\s*"([\w-]+)"/g)].map(([, type = '']) => type);
+}
+
+export function whyNotHookable({ name, text }: CniConfig): string | undefined {
+  const types = pluginTypes(text);
+  const has = (pattern: RegExp): boolean => types.some((type) => pattern.test(type));
+  if (has(/(istio|linkerd|kuma)-cni/)) return "the installer of a service mesh edits the CNI's first file";
+  if (has(/multus|-ipam$|^(whereabouts|dhcp|static)$/) || !has(/^(flannel|host-local)$/))
+    return `the addresses of ${name} do not come from host-local`;
+  return name < `${OWN_CONFIG}.` ? `no name sorts before that of ${name}` : undefined;
+}
+
+/** The plugins that may be the one which calls host-local. flannel names its delegate too, in any order. */
+export function mainPlugins(text: string): string[] {
+  const types = pluginTypes(text);
+  return types.includes('flannel') ? ['flannel'] : types.filter((type) => type !== 'host-local');
+}
+
+export function withWrapper(text: string, type: string): string {
+  return text.replace(new RegExp(`("type"\\s*:\\s*")${type}"`, 'g'), `$1yurtctl-${type}"`);
+}

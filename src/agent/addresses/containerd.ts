@@ -1,0 +1,43 @@
+import { flagOf, unitPid } from '../processes.js';
+import type { Run } from '../system.js';
+
+export interface Containerd {
+  pid: number;
+  confDir: string;
+  binDirs: string[];
+  /** Where it has a folder for each sandbox that runs. */
+  tasks: string;
+  /** Why pods' addresses cannot be kept with it. */
+  obstacle?: string;
+}
+
+export const NOT_CONTAINERD = 'the runtime is not containerd.service';
+
+/** Nothing while containerd does not run, as early in a boot. */
+export async function readContainerd(run: Run): Promise<Containerd | 'other-runtime' | undefined> {
+  const [other, pid] = await Promise.all([
+    run(['systemctl', 'is-active', '--quiet', 'crio.service', 'cri-docker.service']),
+    unitPid(run, 'containerd.service'),
+  ]);
+  if (other.isOk) return 'other-runtime';
+  if (pid === undefined) return undefined;
+  const path = flagOf(pid, 'config');
+  const { isOk, stdout } = await run([`/proc/${pid}/exe`, ...(path ? ['--config', path] : []), 'config', 'dump']);
+  return isOk && stdout.includes('state') ? { pid, ...parseDump(stdout) } : undefined;
+}
+
+/** `containerd config dump` prints each setting on a line of its own. Their sections differ from version to version. */
+export function parseDump(dump: string): Omit<Containerd, 'pid'> {
+  const setting = (key: string): string[] =>
+    [...dump.matchAll(new RegExp(`^ *${key} *= *(.*)`, 'gm'))].flatMap(
+      ([, value = '']) => value.match(/[^\s"',[\]]+/g) ?? [],
+    );
+  const lacksCri = setting('disabled_plugins').some((name) => /(^|\.)cri$/.test(name));
+  const hasManyNetworks = setting('max_conf_num').join() !== '1';
+  return {
+    confDir: setting('conf_dir')[0] ?? '',
+    binDirs: setting('bin_dirs?'),
+    tasks: `${setting('state')[0] ?? ''}/io.containerd.runtime.v2.task/k8s.io`,
+    obstacle: lacksCri ? NOT_CONTAINERD : hasManyNetworks ? 'containerd attaches pods to several networks' : undefined,
+  };
+}

@@ -1,0 +1,121 @@
+import { existsSync, rmSync } from 'node:fs';
+import { basename, dirname, extname } from 'node:path';
+import { pause } from '../../async.js';
+import { namesIn } from '../processes.js';
+import { keepFile, readText, type Run } from '../system.js';
+import {
+  type CniConfig,
+  findCniConfig,
+  mainPlugins,
+  OWN_CONFIG,
+  pluginTypes,
+  whyNotHookable,
+  withWrapper,
+} from './cni-config.js';
+import type { Containerd } from './containerd.js';
+import { hostLocalScript, wrapperScript } from './scripts.js';
+
+// The runtime reads its configuration a moment after a change, and until then calls the plugin that it named.
+const RUNTIME_REREADS_MS = 1000;
+
+export interface HookPlaces {
+  /** The generation's folder with the agent's programs. */
+  home: string;
+  stateFolder: string;
+  ownPlugins: string;
+}
+
+/**
+ * Puts the agent's address program in front of host-local, and edits no file of the CNI's, which rewrites its own at
+ * every start. A copy of its configuration sorts first, and names a wrapper in place of its plugin. So each piece that
+ * goes missing leaves the network as it was.
+ */
+export class CniHook {
+  /** Why this host cannot have it. */
+  gap = '';
+  /** Two lines, which the servant reads too: the paths of the copy and the wrapper, listed before they are written. */
+  private readonly hooksFile: string;
+  /** Names plugins that someone else put in the copy. They would come back each time, so the copy does not. */
+  private readonly gaveWayFile: string;
+  private installed?: { copy: string; wrapper: string; text: string };
+  private seen?: string;
+
+  constructor(
+    private readonly places: HookPlaces,
+    private readonly run: Run,
+  ) {
+    this.hooksFile = `${places.stateFolder}/hooks`;
+    this.gaveWayFile = `${places.stateFolder}/gave-way`;
+  }
+
+  get isInstalled(): boolean {
+    return this.installed !== undefined;
+  }
+
+  /** Follows the CNI's configuration. Unless asked to look at everything anew, it does so only at a change. */
+  async follow(runtime: Containerd, isAnew: boolean): Promise<void> {
+    const config = findCniConfig(runtime.confDir);
+    const state = (): string =>
+      JSON.stringify([config, this.installed && [readText(this.installed.copy), existsSync(this.installed.wrapper)]]);
+    if (!isAnew && state() === this.seen) return;
+    this.noteAddedPlugins();
+    const intruder = readText(this.gaveWayFile)?.trim();
+    this.gap =
+      runtime.obstacle ??
+      (intruder && `the installer of ${intruder} edits the CNI's first file`) ??
+      (config && whyNotHookable(config)) ??
+      '';
+    if (config && !this.gap && !(await this.install(config, runtime).catch(() => false)))
+      this.gap = `a plugin cannot be added in ${runtime.binDirs.join(' ')}, or its configuration in ${runtime.confDir}`;
+    if (this.gap || !config) await this.remove();
+    this.seen = state();
+  }
+
+  async remove(): Promise<void> {
+    this.installed = undefined;
+    const [copy, wrapper] = readText(this.hooksFile)?.split('\n') ?? [];
+    if (!copy || !wrapper) return;
+    rmSync(copy, { force: true });
+    await pause(RUNTIME_REREADS_MS);
+    // Multus copies the first file into its own. The wrapper by itself only runs the real plugin, so it can stay for that.
+    const isNamed = namesIn(dirname(copy)).some((name) =>
+      readText(`${dirname(copy)}/${name}`)?.includes(`"${basename(wrapper)}"`),
+    );
+    for (const path of [...(isNamed ? [] : [wrapper]), this.places.ownPlugins, this.hooksFile])
+      rmSync(path, { recursive: true, force: true });
+  }
+
+  private noteAddedPlugins(): void {
+    if (!this.installed) return;
+    const own = pluginTypes(this.installed.text);
+    const added = pluginTypes(readText(this.installed.copy) ?? '').filter((type) => !own.includes(type));
+    if (added.length > 0) keepFile(this.gaveWayFile, `${added.join(' ')}\n`);
+  }
+
+  /** The copy comes last, once all that it names is known to run. */
+  private async install({ name, text }: CniConfig, { confDir, binDirs }: Containerd): Promise<boolean> {
+    const plugin = mainPlugins(text)
+      .flatMap((type) => binDirs.map((folder) => `${folder}/${type}`))
+      .find(existsSync);
+    if (plugin === undefined) return false;
+    const { home, ownPlugins } = this.places;
+    const [folder, type] = [dirname(plugin), basename(plugin)];
+    const wanted = {
+      copy: `${confDir}/${OWN_CONFIG}${extname(name)}`,
+      wrapper: `${folder}/yurtctl-${type}`,
+      text: withWrapper(text, type),
+    };
+    const hooks = `${wanted.copy}\n${wanted.wrapper}\n`;
+    if (readText(this.hooksFile) !== hooks) await this.remove();
+    keepFile(this.hooksFile, hooks);
+    keepFile(`${ownPlugins}/host-local`, hostLocalScript(home, ownPlugins), 0o755);
+    const script = wrapperScript(plugin, ownPlugins, type === 'flannel' && !text.includes('subnetFile'));
+    const isProved = this.installed !== undefined && readText(wanted.wrapper) === script;
+    keepFile(wanted.wrapper, script, 0o755);
+    const askVersion = ['env', 'CNI_COMMAND=VERSION', `CNI_PATH=${folder}`, wanted.wrapper] as const;
+    if (!isProved && !(await this.run(askVersion, '{"cniVersion":"0.3.1"}')).isOk) return false;
+    keepFile(wanted.copy, wanted.text);
+    this.installed = wanted;
+    return true;
+  }
+}

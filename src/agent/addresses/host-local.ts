@@ -1,0 +1,60 @@
+import { execFileSync, spawnSync } from 'node:child_process';
+import { closeSync, existsSync, openSync, rmSync } from 'node:fs';
+import { isIP } from 'node:net';
+import { namesIn } from '../processes.js';
+import { readText } from '../system.js';
+
+const ADDRESS_LOCK = '/run/yurtctl-addresses.lock';
+
+/** The real host-local, for one request of the CNI. */
+export interface AddressStore {
+  /** Held until the process ends, or until the next call. */
+  lock: (kind: 'shared' | 'exclusive') => void;
+  /** Gives host-local's answer, or nothing where it refuses. */
+  allocate: (sandbox: string, addresses?: readonly string[]) => string | undefined;
+  release: (sandbox: string) => boolean;
+  freeTorn: () => void;
+}
+
+export function hostStore(
+  config: string,
+  env: Readonly<Record<string, string | undefined>>,
+  lockFile = ADDRESS_LOCK,
+): AddressStore {
+  const parsed = JSON.parse(config) as { name?: string; ipam?: { dataDir?: string } };
+  const ask = (command: string, sandbox: string, input: string): string | undefined => {
+    const asked = { ...env, CNI_COMMAND: command, CNI_CONTAINERID: sandbox, PATH: env.CNI_PATH };
+    const { status, stdout } = spawnSync('host-local', { env: asked, input, encoding: 'utf8' });
+    return status === 0 ? stdout : undefined;
+  };
+  const own = openSync(lockFile, 'a');
+  return {
+    lock: (kind) => flock(own, kind),
+    allocate: (sandbox, ips) =>
+      ask('ADD', sandbox, ips ? JSON.stringify({ ...parsed, args: { cni: { ips } } }) : config),
+    release: (sandbox) => ask('DEL', sandbox, config) !== undefined,
+    freeTorn: () => freeTorn(`${parsed.ipam?.dataDir || '/var/lib/cni/networks'}/${parsed.name ?? ''}`),
+  };
+}
+
+/** The lock belongs to the open file, and so stays when the program that took it has ended. */
+function flock(file: number, kind: 'shared' | 'exclusive'): void {
+  execFileSync('flock', [`--${kind}`, '3'], {
+    stdio: ['ignore', 'ignore', 'ignore', file],
+    env: { PATH: '/usr/bin:/bin' },
+  });
+}
+
+/**
+ * host-local does not sync its store, so a power cut can leave an address's file empty: taken, and nobody's to give
+ * back. Under host-local's own lock, no file is empty for being half written.
+ */
+function freeTorn(network: string): void {
+  const torn = (): string[] =>
+    namesIn(network).filter((name) => isIP(name) !== 0 && !/\w/.test(readText(`${network}/${name}`) ?? 'gone'));
+  if (!existsSync(network) || torn().length === 0) return;
+  const lock = openSync(`${network}/lock`, 'a');
+  flock(lock, 'exclusive');
+  for (const name of torn()) rmSync(`${network}/${name}`);
+  closeSync(lock);
+}

@@ -1,0 +1,15 @@
+import type { AgentConfig } from './config.js';
+import type { Ruleset } from './ruleset.js';
+import type { Log, Run } from './system.js';
+
+/** What each part of the agent is given. */
+export interface AgentContext {
+  config: AgentConfig;
+  /** Whether this is the agent's first start since the host booted. */
+  isBoot: boolean;
+  /** The folder of the generation that has the agent's programs and its Node.js. */
+  home: string;
+  ruleset: Ruleset;
+  run: Run;
+  log: Log;
+}

@@ -1,0 +1,76 @@
+import type { Socket } from 'node:net';
+import { pause } from '../../async.js';
+import type { AgentContext } from '../context.js';
+import { answersOk } from '../network.js';
+import { dnsPods, type DnsRoute, routeTo } from './pods.js';
+import { Relays } from './relay.js';
+import { forgetFlows, nameRules } from './rules.js';
+
+// An address that no pod has yet answers nothing, so only the pod that is in use is worth a wait.
+const PATIENCE_MS = { inUse: 3000, other: 300 };
+// A query that is under way would lose its answer with its flow. No resolver waits longer than this for one.
+const FLOWS_STAY_MS = 10_000;
+const LOOKS_OF_A_BOOT = 60;
+const HURRIED_PAUSE_MS = 200;
+
+/** Leads this host's queries to its own DNS pod, for as long as that is ready. */
+export class LocalNames {
+  /** Why this host cannot have local DNS. */
+  gap: string;
+  private readonly relays?: Relays;
+  private route?: DnsRoute;
+  private hasLooked = false;
+  private looks = 0;
+
+  constructor(
+    private readonly context: AgentContext,
+    serveTls: (socket: Socket) => void,
+    private readonly isReady = answersOk,
+    private readonly flowsStayMs = FLOWS_STAY_MS,
+  ) {
+    this.gap = context.config.routeGap;
+    if (context.config.apiService) this.relays = new Relays(`${context.home}/nodejs/node`, serveTls);
+  }
+
+  /** After an offline boot nothing has a name until the DNS pod is found, so then it is looked for more often. */
+  async look(): Promise<void> {
+    const { config, isBoot } = this.context;
+    if (config.routeGap) return;
+    await this.lookOnce();
+    if (!isBoot || !config.features.has('local-dns') || ++this.looks > LOOKS_OF_A_BOOT) return;
+    for (let more = 0; more < 3 && !this.route; more++) await pause(HURRIED_PAUSE_MS).then(() => this.lookOnce());
+  }
+
+  private async lookOnce(): Promise<void> {
+    const { config, ruleset, log } = this.context;
+    const pods = config.features.has('local-dns') ? dnsPods(config) : [];
+    const [route] = await Promise.all([this.findRoute(pods), this.relays?.follow(pods)]);
+    if (this.hasLooked && JSON.stringify(route) === JSON.stringify(this.route)) return;
+
+    const complaint = await ruleset.set(nameRules(route));
+    // Those of the last route would otherwise stay.
+    if (complaint) await ruleset.set(nameRules(undefined));
+    this.gap = complaint && `nft refuses the rules: ${complaint}`;
+    const before = this.route;
+    [this.route, this.hasLooked] = [route, true];
+    if (route) log(`names are answered on this host, at ${route.pairs.map(({ to }) => to).join(' and ')}`);
+    else if (before) log('no DNS pod on this host is ready');
+    setTimeout(() => void this.forgetStaleFlows(before), this.flowsStayMs).unref();
+  }
+
+  private async findRoute(pods: readonly string[]): Promise<DnsRoute | undefined> {
+    for (const uid of pods) {
+      const route = routeTo(this.context.config, uid);
+      // The rules that the last agent left may lead to it.
+      const isInUse = this.hasLooked ? route?.probe === this.route?.probe : !this.context.isBoot;
+      if (route && (await this.isReady(route.probe, isInUse ? PATIENCE_MS.inUse : PATIENCE_MS.other))) return route;
+    }
+    return undefined;
+  }
+
+  private async forgetStaleFlows(before: DnsRoute | undefined): Promise<void> {
+    const { route } = this;
+    for (const { from, to } of (route ?? before)?.pairs ?? [])
+      await forgetFlows(this.context.run, from, (server) => (route ? server !== to : server === to));
+  }
+}

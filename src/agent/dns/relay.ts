@@ -1,0 +1,70 @@
+import { spawn } from 'node:child_process';
+import { existsSync, readlinkSync } from 'node:fs';
+import type { Server, Socket } from 'node:net';
+import { LOOPBACK } from '../paths.js';
+import { namesIn } from '../processes.js';
+import { readText } from '../system.js';
+
+// The port that the DNS pod is told of, on its own loopback address.
+const RELAY_PORT = 10268;
+const OPEN_AND_HAND_OVER = `const server = require('net').createServer({ pauseOnConnect: true }, (early) => early.destroy());
+  server.listen(${RELAY_PORT}, '${LOOPBACK}', () => process.send('', server, () => process.exit()));`;
+
+/**
+ * Lets the DNS pods reach a private hub. A rule could tell such a pod only by its address, which a pod on the same
+ * bridge can take. A socket in the pod's own network namespace is out of every other pod's reach.
+ */
+export class Relays {
+  private readonly open = new Map<string, { member: string; server: Server }>();
+
+  constructor(
+    private readonly nodejs: string,
+    private readonly serve: (socket: Socket) => void,
+  ) {}
+
+  async follow(pods: readonly string[]): Promise<void> {
+    for (const [uid, { member, server }] of this.open) {
+      if (existsSync(`/proc/${member}`)) continue;
+      server.close();
+      this.open.delete(uid);
+    }
+    for (const uid of pods.filter((one) => !this.open.has(one))) {
+      const member = memberOf(uid);
+      const server = member && (await this.listenBeside(member));
+      if (server)
+        this.open.set(uid, { member, server: server.on('connection', this.serve).on('error', () => undefined) });
+    }
+  }
+
+  /** Node.js cannot enter a namespace, so a child opens the socket there, hands it over and ends. */
+  private listenBeside(pid: string): Promise<Server | undefined> {
+    return new Promise((resolve, reject) => {
+      const command = [`--net=/proc/${pid}/ns/net`, 'sh', this.nodejs, '-e', OPEN_AND_HAND_OVER];
+      spawn('nsenter', command, { stdio: ['ignore', 'ignore', 'ignore', 'ipc'], timeout: 30_000 })
+        .on('message', (_, server) => resolve(server as Server))
+        .on('close', () => resolve(undefined))
+        .on('error', reject);
+    });
+  }
+}
+
+/** The systemd cgroup driver writes a uid with underscores. A runtime may keep helpers in the pod's cgroup. */
+function memberOf(uid: string): string | undefined {
+  const marks = [`pod${uid}`, `pod${uid.replaceAll('-', '_')}`];
+  const ofHost = networkOf('1');
+  const pids = namesIn('/proc')
+    .filter(Number)
+    .sort((a, b) => Number(a) - Number(b));
+  return pids.find((pid) => {
+    const groups = readText(`/proc/${pid}/cgroup`) ?? '';
+    return marks.some((mark) => groups.includes(mark)) && ![ofHost, undefined].includes(networkOf(pid));
+  });
+}
+
+function networkOf(pid: string): string | undefined {
+  try {
+    return readlinkSync(`/proc/${pid}/ns/net`);
+  } catch {
+    return undefined;
+  }
+}

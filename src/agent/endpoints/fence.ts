@@ -1,0 +1,76 @@
+import type { EndpointSlice } from '../../kube/types.js';
+import { isAddress, isInRange, nftFamilyOf, rangeAround } from '../network.js';
+import { FENCE_TABLE } from '../paths.js';
+import { chain, type Tables } from '../ruleset.js';
+import type { LiveSlices } from './live-slices.js';
+import type { Site } from './site.js';
+import { unpack } from './store.js';
+
+// A larger pool is a whole fleet, and no site.
+const MOST_MEMBERS = 64;
+const BEFORE_FILTER = -10;
+
+export interface Ranges {
+  /** Of all the cluster's pods. */
+  pods: readonly string[];
+  cloud: readonly string[];
+  /** What each peer has said of its own. */
+  peers: ReadonlyMap<string, readonly string[]>;
+}
+
+/**
+ * Rejects calls from other sites' pods to this node's site-only endpoints. Their own host may have no agent yet, or
+ * have its names from the cluster's DNS, which gives every site's addresses.
+ */
+export function fenceRules(live: Pick<LiveSlices, 'slicesOn' | 'rulesOf'>, site: Site, ranges: Ranges): Tables {
+  const sockets = ranges.pods.length > 0 && site.members.size <= MOST_MEMBERS ? siteOnlySockets(live, site) : [];
+  const ofSite = sockets.length > 0 ? rangesOfSite(live, site, ranges) : undefined;
+  if (!ofSite) return { [`inet ${FENCE_TABLE}`]: undefined };
+  const from = (range: string): string => `${nftFamilyOf(range)} saddr ${range}`;
+  const judge = [
+    'chain judge {',
+    ...[...ofSite, ...ranges.cloud].map((range) => `${from(range)} return`),
+    ...ranges.pods.flatMap((range) => [
+      `${from(range)} meta l4proto tcp reject with tcp reset`,
+      `${from(range)} reject`,
+    ]),
+    '}',
+  ];
+  const jumps = sockets.map((socket) => `${socket} ct state new jump judge`);
+  const hooks = ['forward', 'input'].map((hook) => chain('filter', hook, BEFORE_FILTER, jumps));
+  return { [`inet ${FENCE_TABLE}`]: [...judge, ...hooks].join('\n') };
+}
+
+/** A socket that another Service offers to the whole cluster stays open. */
+function siteOnlySockets(live: Pick<LiveSlices, 'slicesOn' | 'rulesOf'>, site: Site): string[] {
+  const [closed, open] = [new Set<string>(), new Set<string>()];
+  for (const source of live.slicesOn([site.nodeName])) {
+    const isSiteOnly = (live.rulesOf(source.service)?.reach ?? 'cluster') !== 'cluster';
+    for (const socket of socketsIn(unpack(source), site)) (isSiteOnly ? closed : open).add(socket);
+  }
+  return [...closed].filter((socket) => !open.has(socket)).sort();
+}
+
+function socketsIn({ endpoints, ports }: EndpointSlice, { nodeName }: Site): string[] {
+  const addresses = (endpoints ?? []).flatMap((one) =>
+    one.nodeName === nodeName ? one.addresses.filter(isAddress) : [],
+  );
+  return addresses.flatMap((address) =>
+    (ports ?? []).flatMap(({ protocol = 'TCP', port }) =>
+      port ? [`${nftFamilyOf(address)} daddr ${address} ${protocol.toLowerCase()} dport ${port}`] : [],
+    ),
+  );
+}
+
+/** Nothing while a member's range is unknown, since its pods would be shut out of their own site. */
+function rangesOfSite(live: Pick<LiveSlices, 'slicesOn'>, site: Site, { pods, peers }: Ranges): string[] | undefined {
+  const seenOn = (node: string): string[] => {
+    const endpoints = live.slicesOn([node]).flatMap((source) => unpack(source).endpoints ?? []);
+    const addresses = endpoints.flatMap((one) => (one.nodeName === node ? one.addresses.filter(isAddress) : []));
+    const found = pods.flatMap((range) => addresses.find((address) => isInRange(address, range)) ?? []);
+    return found.length === pods.length ? found.map((address) => rangeAround(address, site.podRanges)) : [];
+  };
+  const others = [...site.members].filter((node) => node !== site.nodeName).sort();
+  const known = [site.podRanges, ...others.map((node) => peers.get(node) ?? seenOn(node))];
+  return known.every((ranges) => ranges.length > 0) ? known.flat() : undefined;
+}

@@ -1,0 +1,114 @@
+import { Informers } from '../hub/informers.js';
+import { hubReader, reachesApiServer, waitForHub } from '../hub/client.js';
+import { ClusterFacts } from '../hub/facts.js';
+import type { AgentContext } from '../context.js';
+import { isAddress } from '../network.js';
+import { AGENT_MEMORY, SITE_STATE } from '../paths.js';
+import { Peers } from '../peers/index.js';
+import type { Door } from '../peers/probe.js';
+import { fenceRules } from './fence.js';
+import { LiveSlices } from './live-slices.js';
+import { OwnPods } from './own-pods.js';
+import type { NodeView, Site } from './site.js';
+import { SliceStore, unpack } from './store.js';
+import { Uplink } from './uplink.js';
+
+const MOST_DOORS = 4;
+// A release changes slices many times a second, and the fence hardly ever.
+const FENCE_DELAY_MS = 500;
+
+/** Joins what the cluster, this node's kubelet and the peers say into what this host's clients are told. */
+export class SiteEndpoints {
+  readonly store = new SliceStore(AGENT_MEMORY);
+  /** Both are absent with --no-readiness-keeper. Site-only Services hold all the same. */
+  readonly ownPods?: OwnPods;
+  readonly peers?: Peers;
+  private readonly informers: Informers = new Informers(hubReader, () => this.live);
+  private readonly facts: ClusterFacts;
+  private readonly uplink: Uplink;
+  private readonly live: LiveSlices;
+  private members = new Set<string>();
+  private fenceTimer?: NodeJS.Timeout;
+
+  constructor(private readonly context: AgentContext) {
+    const { config, isBoot, log } = context;
+    const { services, slices } = this.informers;
+    this.facts = new ClusterFacts(hubReader(), SITE_STATE, () => this.noteFacts());
+    const inputs = {
+      service: (key: string) => services.get(key),
+      slices: () => slices.values(),
+      slicesOf: (key: string) => slices.inGroup(key),
+      topologyOf: (namespace: string) => new Map(Object.entries(this.facts.value.topologies)).get(namespace),
+      site: () => this.site(),
+    };
+    this.live = new LiveSlices(inputs, this.store, () => this.afterUpdate());
+    const onChange = (): void => this.live.noteSite();
+    this.uplink = new Uplink({ memoryFolder: AGENT_MEMORY, isBoot }, reachesApiServer, onChange, log);
+    if (config.features.has('readiness-keeper')) {
+      this.peers = new Peers(config, { doorsOn: (node) => this.doorsOn(node), onChange, log });
+      this.ownPods = new OwnPods(AGENT_MEMORY, isBoot, () => {
+        this.tellPeers();
+        onChange();
+      });
+    }
+    this.noteFacts();
+  }
+
+  async start(): Promise<void> {
+    await waitForHub();
+    await Promise.all([this.informers.start(this.context.log), this.facts.start(this.context.config)]);
+    this.live.open();
+    this.context.log(`serving ${this.store.all().length} EndpointSlices`);
+  }
+
+  private site(): Site {
+    const { nodeName } = this.context.config;
+    const nodes = new Map<string, NodeView>(
+      [...(this.peers?.roster.peers ?? [])].map(([name, { view }]) => [name, view]),
+    );
+    if (this.ownPods) nodes.set(nodeName, this.ownPods.report());
+    return {
+      nodeName,
+      podRanges: this.facts.value.ownRanges,
+      members: this.members,
+      nodes,
+      isUplinkUp: this.uplink.isUp,
+    };
+  }
+
+  private noteFacts(): void {
+    this.members = new Set(this.facts.value.members);
+    this.live.noteEverything();
+    this.tellPeers();
+  }
+
+  private tellPeers(): void {
+    if (this.ownPods) this.peers?.say(this.ownPods.report(), this.facts.value.ownRanges);
+  }
+
+  private afterUpdate(): void {
+    this.uplink.setNeeded(this.live.spanning.size > 0);
+    if (!this.context.config.routeGap) this.fenceTimer ??= setTimeout(() => void this.writeFence(), FENCE_DELAY_MS);
+  }
+
+  private async writeFence(): Promise<void> {
+    this.fenceTimer = undefined;
+    const { podRanges: pods, cloudRanges: cloud } = this.facts.value;
+    const peers = new Map([...(this.peers?.roster.peers ?? [])].map(([name, { podRanges }]) => [name, podRanges]));
+    const complaint = await this.context.ruleset.set(fenceRules(this.live, this.site(), { pods, cloud, peers }));
+    if (complaint) this.context.log(`nft refuses the rules for site-only Services: ${complaint}`);
+  }
+
+  private doorsOn(node: string): Door[] {
+    const doors = this.live
+      .slicesOn([node])
+      .slice(0, MOST_DOORS)
+      .map(unpack)
+      .flatMap(({ endpoints, ports }) => {
+        const [address] = endpoints?.find(({ nodeName }) => nodeName === node)?.addresses ?? [];
+        const port = ports?.find(({ protocol = 'TCP' }) => protocol === 'TCP')?.port;
+        return address && port && isAddress(address) ? [{ address, port }] : [];
+      });
+    return doors;
+  }
+}

@@ -1,0 +1,133 @@
+import { reachOf, SLICE_OF, TOPOLOGY } from '../../cluster/topology.js';
+import type { EndpointSlice, Service } from '../../kube/types.js';
+import type { Site } from './site.js';
+import { pack, type PackedSlice, type SliceStore, unpack } from './store.js';
+import { dependsOnUplink, type ServiceRules, slicesAtSite } from './table.js';
+
+/** `name` is NAMESPACE/NAME. */
+export interface SlimService extends Omit<ServiceRules, 'reach'> {
+  name: string;
+  namespace: string;
+  topology: string | undefined;
+}
+
+/** `name` and `service` are NAMESPACE/NAME. */
+export interface SlimSlice extends PackedSlice {
+  name: string;
+  service: string;
+}
+
+export function slimService({ metadata: { namespace = '', name, annotations }, spec }: Service): SlimService {
+  return {
+    name: `${namespace}/${name}`,
+    namespace,
+    topology: annotations?.[TOPOLOGY],
+    isHeadless: spec?.clusterIP === 'None',
+    publishesNotReady: spec?.publishNotReadyAddresses ?? false,
+  };
+}
+
+export function slimSlice(slice: EndpointSlice): SlimSlice {
+  const packed = pack(slice);
+  const within = (name = ''): string => `${packed.namespace}/${name}`;
+  return { ...packed, name: within(slice.metadata.name), service: within(packed.labels[SLICE_OF]) };
+}
+
+export interface Inputs {
+  service: (key: string) => SlimService | undefined;
+  slices: () => SlimSlice[];
+  slicesOf: (service: string) => SlimSlice[];
+  /** The annotation of a Namespace. */
+  topologyOf: (namespace: string) => string | undefined;
+  site: () => Site;
+}
+
+/** Keeps the store at what the table gives for the cluster's slices, and works out only the Services that may differ. */
+export class LiveSlices {
+  /** The Services for which it matters whether the uplink is up. */
+  readonly spanning = new Set<string>();
+  private readonly due = new Set<string>();
+  private siteNodes: string[] = [];
+  private isSiteDue = false;
+  private isScheduled = false;
+
+  constructor(
+    private readonly inputs: Inputs,
+    private readonly store: SliceStore,
+    private readonly onUpdate: () => void,
+  ) {}
+
+  open(): void {
+    this.noteEverything();
+    this.update();
+    this.store.open();
+    this.onUpdate();
+  }
+
+  noteSlice({ name, service }: SlimSlice, isGone: boolean): void {
+    if (isGone) this.store.delete(name);
+    this.noteService(service);
+  }
+
+  noteService(key: string): void {
+    this.due.add(key);
+    this.schedule();
+  }
+
+  /** A pod, a peer or the uplink has changed. */
+  noteSite(): void {
+    this.isSiteDue = true;
+    this.schedule();
+  }
+
+  noteEverything(): void {
+    for (const { service } of this.inputs.slices()) this.noteService(service);
+    this.noteSite();
+  }
+
+  rulesOf(key: string): ServiceRules | undefined {
+    const service = this.inputs.service(key);
+    return service && { ...service, reach: reachOf(service.topology ?? this.inputs.topologyOf(service.namespace)) };
+  }
+
+  /** The cluster's slices that have an endpoint on one of these nodes. Searching their text spares an index. */
+  slicesOn(nodes: readonly string[]): SlimSlice[] {
+    const marks = nodes.map((node) => `"nodeName":${JSON.stringify(node)}`);
+    return this.inputs.slices().filter(({ json }) => marks.some((mark) => json.includes(mark)));
+  }
+
+  private schedule(): void {
+    if (this.isScheduled || !this.store.isOpen) return;
+    this.isScheduled = true;
+    setImmediate(() => {
+      this.isScheduled = false;
+      this.update();
+      this.onUpdate();
+    });
+  }
+
+  private update(): void {
+    const site = this.inputs.site();
+    if (this.isSiteDue) {
+      const nodes = [...site.nodes.keys()];
+      for (const { service } of this.slicesOn([...new Set([...nodes, ...this.siteNodes])])) this.due.add(service);
+      [this.siteNodes, this.isSiteDue] = [nodes, false];
+    }
+    for (const key of this.due) this.updateService(key, site);
+    this.due.clear();
+  }
+
+  private updateService(key: string, site: Site): void {
+    const sources = this.inputs.slicesOf(key);
+    const slices = sources.map(unpack);
+    const rules = this.rulesOf(key);
+    // Until its Service has come, nobody knows whether a slice is site-only.
+    const told = rules ? slicesAtSite(slices, rules, site) : slices.map((slice) => ({ ...slice, endpoints: [] }));
+    this.spanning[rules && dependsOnUplink(slices, rules, site) ? 'add' : 'delete'](key);
+    for (const [index, source] of sources.entries()) {
+      const packed = pack(told[index] as EndpointSlice);
+      // One text serves as both, where they are the same.
+      this.store.put(source.name, packed.json === source.json ? source : packed);
+    }
+  }
+}

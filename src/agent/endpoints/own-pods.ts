@@ -1,0 +1,108 @@
+import { existsSync } from 'node:fs';
+import * as v from 'valibot';
+import { mapValues } from '../../collections.js';
+import type { Pod } from '../../kube/types.js';
+import { Memo } from '../memo.js';
+import { isAddress } from '../network.js';
+import { type NodeReport, type PodState, podState } from './site.js';
+
+// A kubelet that finds a difference sends its patch at once.
+const PATCH_FOLLOWS_WITHIN_MS = 2000;
+const STATIC_POD_UID = 'kubernetes.io/config.mirror';
+
+const stored = v.object({
+  /** `folder` is the pod's name under the kubelet's root. */
+  pods: v.record(v.string(), v.object({ state: podState, folder: v.string() })),
+  isComplete: v.boolean(),
+});
+
+type Addresses = { ip: string; $patch?: string }[];
+
+/** A pod's status, or a strategic merge patch of one. */
+interface Status {
+  conditions?: { type: string; status?: string }[] | null;
+  podIPs?: Addresses | null;
+  '$setElementOrder/podIPs'?: Addresses;
+}
+
+const UNKNOWN: PodState = { isReady: false, addresses: [] };
+
+/**
+ * What this node's kubelet says of its pods, online or not. Before each report it reads the pod, and then sends only
+ * the difference. Offline the hub applies no patch, so each is a difference from that read, and not from the last one.
+ */
+export class OwnPods {
+  private readonly memo: Memo<v.InferOutput<typeof stored>>;
+  private readonly known: v.InferOutput<typeof stored>;
+  /** By NAMESPACE/NAME. */
+  private readonly lastRead = new Map<string, { uid: string; state: PodState; folder: string }>();
+
+  constructor(
+    memoryFolder: string,
+    isBoot: boolean,
+    private readonly onChange: () => void,
+  ) {
+    this.memo = new Memo(`${memoryFolder}/pods.json`, stored);
+    this.known = this.memo.read() ?? { pods: {}, isComplete: isBoot };
+    this.memo.write(this.known);
+  }
+
+  report(): NodeReport {
+    return { pods: mapValues(this.known.pods, ({ state }) => state), isComplete: this.known.isComplete };
+  }
+
+  noteRead(key: string, body: string): void {
+    const { metadata, status = {} } = JSON.parse(body) as Pod;
+    const { uid = '' } = metadata;
+    const read = { uid, state: patched(UNKNOWN, status), folder: metadata.annotations?.[STATIC_POD_UID] ?? uid };
+    this.lastRead.set(key, read);
+    // With no difference there is no patch, as after a restart of the kubelet.
+    if (!(uid in this.known.pods))
+      setTimeout(
+        () => uid in this.known.pods || this.keep(uid, read.state, read.folder),
+        PATCH_FOLLOWS_WITHIN_MS,
+      ).unref();
+  }
+
+  notePatch(key: string, body: string): void {
+    const { metadata, status = {} } = JSON.parse(body) as { metadata?: { uid?: string }; status?: Status };
+    const read = this.lastRead.get(key);
+    const uid = metadata?.uid ?? read?.uid ?? '';
+    // The read may have passed through the agent that ran before this one.
+    const base = read?.uid === uid ? read : this.known.pods[uid];
+    if (base) this.keep(uid, patched(base.state, status), base.folder);
+  }
+
+  forgetDeparted(kubeletRoot: string): void {
+    const isThere = ({ folder }: { folder: string }): boolean => existsSync(`${kubeletRoot}/pods/${folder}`);
+    for (const [key, read] of this.lastRead) if (!isThere(read)) this.lastRead.delete(key);
+    const kept = Object.entries(this.known.pods).filter(([, pod]) => isThere(pod));
+    if (kept.length === Object.keys(this.known.pods).length) return;
+    this.known.pods = Object.fromEntries(kept);
+    this.publish();
+  }
+
+  private keep(uid: string, state: PodState, folder: string): void {
+    if (JSON.stringify(this.known.pods[uid]?.state) === JSON.stringify(state)) return;
+    this.known.pods[uid] = { state, folder };
+    this.publish();
+  }
+
+  private publish(): void {
+    this.memo.write(this.known);
+    this.onChange();
+  }
+}
+
+function patched(base: PodState, status: Status): PodState {
+  const ready = status.conditions?.find(({ type }) => type === 'Ready')?.status;
+  // The order names every address that is left.
+  const listed = status['$setElementOrder/podIPs'] ?? status.podIPs;
+  return {
+    isReady: ready === undefined ? base.isReady : ready === 'True',
+    addresses:
+      listed === undefined
+        ? base.addresses
+        : (listed ?? []).flatMap(({ ip, $patch }) => (!$patch && isAddress(ip) ? [ip] : [])),
+  };
+}

@@ -1,0 +1,30 @@
+import * as v from 'valibot';
+import { isAddress } from '../network.js';
+
+export const podState = v.object({ isReady: v.boolean(), addresses: v.array(v.pipe(v.string(), v.check(isAddress))) });
+
+/** What a node's kubelet says now. */
+export const nodeReport = v.object({
+  /** By uid. */
+  pods: v.record(v.string(), podState),
+  /** The agent has heard the kubelet since the host booted, so a pod that is not listed does not run yet. */
+  isComplete: v.boolean(),
+});
+
+export type PodState = v.InferOutput<typeof podState>;
+export type NodeReport = v.InferOutput<typeof nodeReport>;
+
+/** `silent` is a peer whose agent says nothing, with no evidence that its host is gone. */
+export type NodeView = NodeReport | 'silent' | 'dead';
+
+/** What this host knows of its site. */
+export interface Site {
+  nodeName: string;
+  /** This node's own pod ranges. */
+  podRanges: readonly string[];
+  /** The nodes of this node's pool. */
+  members: ReadonlySet<string>;
+  /** This node and its peers. Empty where readiness is left to the API server. */
+  nodes: ReadonlyMap<string, NodeView>;
+  isUplinkUp: boolean;
+}

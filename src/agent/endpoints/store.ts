@@ -1,0 +1,112 @@
+import * as v from 'valibot';
+import type { EndpointSlice, Labels } from '../../kube/types.js';
+import { Memo } from '../memo.js';
+
+const MOST_TOMBSTONES = 1000;
+const REVISIONS_IN_A_BLOCK = 1000;
+
+/** A slice as text, which takes half the memory of its objects. */
+export interface PackedSlice {
+  namespace: string;
+  labels: Labels;
+  json: string;
+}
+
+export interface Change extends PackedSlice {
+  revision: number;
+  isGone: boolean;
+}
+
+/** `before` is absent for a slice that is new. */
+export type Watcher = (change: Change, before: Change | undefined) => void;
+
+/** Leaves out what neither kube-proxy nor CoreDNS reads. */
+export function pack({
+  metadata: { name, namespace = '', uid, labels = {} },
+  addressType,
+  ports,
+  endpoints,
+}: EndpointSlice): PackedSlice {
+  return {
+    namespace,
+    labels,
+    json: JSON.stringify({ metadata: { name, namespace, uid, labels }, addressType, ports, endpoints }),
+  };
+}
+
+export const unpack = ({ json }: PackedSlice): EndpointSlice => JSON.parse(json) as EndpointSlice;
+
+export function printed({ json, revision }: Change): string {
+  const head = `{"kind":"EndpointSlice","apiVersion":"discovery.k8s.io/v1","metadata":{"resourceVersion":"${revision}",`;
+  return head + json.slice('{"metadata":{'.length);
+}
+
+/**
+ * The slices as this host's clients are told them. It counts its own resource versions, because an informer takes a
+ * change under the old version for a resync, and may drop it. They stay small, so that a client which brings one to
+ * the API server is told to list again, and none is used twice in a boot.
+ */
+export class SliceStore {
+  isOpen = false;
+  readonly opened: Promise<void>;
+  readonly watchers = new Set<Watcher>();
+  revision: number;
+  private oldest: number;
+  private reserved = 0;
+  private onOpen?: () => void;
+  private readonly memo: Memo<number>;
+  private readonly slices = new Map<string, Change>();
+  private readonly tombstones = new Map<string, Change>();
+
+  constructor(memoryFolder: string) {
+    this.memo = new Memo(`${memoryFolder}/revision.json`, v.number());
+    this.revision = this.memo.read() ?? 0;
+    this.oldest = this.nextRevision();
+    this.opened = new Promise((resolve) => (this.onOpen = resolve));
+  }
+
+  /** Until then no client is answered, since a list that is short would close Services. */
+  open(): void {
+    this.isOpen = true;
+    this.onOpen?.();
+  }
+
+  all(): Change[] {
+    return [...this.slices.values()];
+  }
+
+  /** Nothing where that version is another process's, or so old that a deletion has been forgotten. */
+  changesSince(revision: number): Change[] | undefined {
+    if (!(revision >= this.oldest && revision <= this.revision)) return undefined;
+    const later = [...this.slices.values(), ...this.tombstones.values()].filter((change) => change.revision > revision);
+    return later.sort((a, b) => a.revision - b.revision);
+  }
+
+  put(key: string, slice: PackedSlice): void {
+    const before = this.slices.get(key);
+    if (before?.json === slice.json) return;
+    const change = { ...slice, revision: this.isOpen ? this.nextRevision() : this.revision, isGone: false };
+    this.slices.set(key, change);
+    this.tombstones.delete(key);
+    for (const watcher of this.watchers) watcher(change, before);
+  }
+
+  delete(key: string): void {
+    const before = this.slices.get(key);
+    if (!before) return;
+    const change = { ...pack({ ...unpack(before), endpoints: [] }), revision: this.nextRevision(), isGone: true };
+    this.slices.delete(key);
+    this.tombstones.set(key, change);
+    for (const [oldKey, { revision }] of this.tombstones) {
+      if (this.tombstones.size <= MOST_TOMBSTONES) break;
+      this.tombstones.delete(oldKey);
+      this.oldest = revision;
+    }
+    for (const watcher of this.watchers) watcher(change, before);
+  }
+
+  private nextRevision(): number {
+    if (++this.revision > this.reserved) this.memo.write((this.reserved = this.revision + REVISIONS_IN_A_BLOCK));
+    return this.revision;
+  }
+}

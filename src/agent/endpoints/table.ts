@@ -1,0 +1,84 @@
+import type { EndpointSlice } from '../../kube/types.js';
+import { familyOf, isAddress, isInRange, rangeAround } from '../network.js';
+import type { Site } from './site.js';
+
+export type Endpoint = NonNullable<EndpointSlice['endpoints']>[number];
+
+/** What the agent needs of a Service. */
+export interface ServiceRules {
+  /** Whose endpoints a caller may be led to. */
+  reach: 'node' | 'pool' | 'cluster';
+  isHeadless: boolean;
+  publishesNotReady: boolean;
+}
+
+const isReady = ({ conditions }: Endpoint): boolean => conditions?.ready !== false;
+
+/** What this host's clients are told of one Service. docs/readiness.md has the table. */
+export function slicesAtSite(slices: readonly EndpointSlice[], service: ServiceRules, site: Site): EndpointSlice[] {
+  const live = slices.map((slice) => ({
+    ...slice,
+    endpoints: (slice.endpoints ?? [])
+      .filter((endpoint) => isWithinReach(endpoint, service, site))
+      .map((endpoint) => asItsNodeSays(endpoint, service, site)),
+  }));
+  if (site.isUplinkUp) return live;
+
+  // The API server may be down while the cloud's pods are in reach, so those go only where the site can serve.
+  const served = new Set(live.filter(({ endpoints }) => endpoints.some((one) => servesAt(site, one))).map(purposeOf));
+  // A StatefulSet member's own name resolves only while it is ready.
+  const stays = (one: Endpoint): boolean => isAt(site, one) || (service.isHeadless && one.hostname !== undefined);
+  return live.map((slice) =>
+    served.has(purposeOf(slice))
+      ? { ...slice, endpoints: slice.endpoints.map((one) => (stays(one) ? one : withReadiness(one, false, false))) }
+      : slice,
+  );
+}
+
+/** Whether the uplink's state could change what is told of these. */
+export function dependsOnUplink(slices: readonly EndpointSlice[], service: ServiceRules, site: Site): boolean {
+  const endpoints = slices
+    .flatMap(({ endpoints }) => endpoints ?? [])
+    .filter((one) => isWithinReach(one, service, site));
+  return endpoints.some((one) => isAt(site, one)) && endpoints.some((one) => !isAt(site, one));
+}
+
+const isAt = ({ nodes }: Site, { nodeName = '' }: Endpoint): boolean => nodes.has(nodeName);
+const servesAt = (site: Site, endpoint: Endpoint): boolean => isAt(site, endpoint) && isReady(endpoint);
+
+/** An endpoint can stand in only for one of its own family and ports. */
+function purposeOf({ addressType, ports }: EndpointSlice): string {
+  return [addressType, ...(ports ?? []).map(({ name }) => name).sort()].join();
+}
+
+function isWithinReach({ nodeName = '' }: Endpoint, { reach }: ServiceRules, site: Site): boolean {
+  return reach === 'cluster' || nodeName === site.nodeName || (reach === 'pool' && site.members.has(nodeName));
+}
+
+/** The endpoint names its node, so a peer speaks for no other's pods. */
+function asItsNodeSays(endpoint: Endpoint, { publishesNotReady }: ServiceRules, site: Site): Endpoint {
+  const { nodeName = '', targetRef, addresses } = endpoint;
+  const node = site.nodes.get(nodeName);
+  const notServing = withReadiness(endpoint, false, publishesNotReady);
+  if (node === 'dead') return notServing;
+  if (node === undefined || node === 'silent' || targetRef?.kind !== 'Pod' || !targetRef.uid) return endpoint;
+  const pod = node.pods[targetRef.uid];
+  if (!pod) return node.isComplete ? notServing : endpoint;
+
+  const [listed = ''] = addresses;
+  const address = pod.addresses.find((one) => familyOf(one) === familyOf(listed));
+  if (address === undefined || !isAddress(listed)) return notServing;
+  // A pod comes back within its node's range. A peer that names any other address is not believed.
+  if (address !== listed && nodeName !== site.nodeName && !isInRange(address, rangeAround(listed, site.podRanges)))
+    return notServing;
+  return withReadiness({ ...endpoint, addresses: [address] }, pod.isReady, publishesNotReady);
+}
+
+/** As the EndpointSlice controller works out the conditions. */
+function withReadiness(endpoint: Endpoint, isServing: boolean, publishesNotReady: boolean): Endpoint {
+  const terminating = endpoint.conditions?.terminating ?? false;
+  return {
+    ...endpoint,
+    conditions: { ready: publishesNotReady || (isServing && !terminating), serving: isServing, terminating },
+  };
+}

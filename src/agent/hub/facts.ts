@@ -1,0 +1,126 @@
+import * as v from 'valibot';
+import { pause } from '../../async.js';
+import { TOPOLOGY } from '../../cluster/topology.js';
+import { hasStatus } from '../../kube/api-error.js';
+import type { KubeReader } from '../../kube/client.js';
+import { Mirror } from '../../kube/mirror.js';
+import type { Query } from '../../kube/transport.js';
+import type { ConfigMap, Metadata, Node } from '../../kube/types.js';
+import type { AgentConfig } from '../config.js';
+import { Memo } from '../memo.js';
+import { isRange } from '../network.js';
+import { WATCHING } from './informers.js';
+
+const SITE_CONFIG = 'yurtctl-site';
+const RETRY_MS = 15_000;
+
+const ranges = v.array(v.pipe(v.string(), v.check(isRange)));
+const stored = v.object({
+  /** The annotation of each Namespace that has it. */
+  topologies: v.record(v.string(), v.string()),
+  /** The nodes of this node's pool. */
+  members: v.array(v.string()),
+  ownRanges: ranges,
+  podRanges: ranges,
+  cloudRanges: ranges,
+});
+
+export type Facts = v.InferOutput<typeof stored>;
+
+const NO_FACTS: Facts = { topologies: {}, members: [], ownRanges: [], podRanges: [], cloudRanges: [] };
+
+interface Source<T, S> {
+  path: string;
+  query: Query;
+  slim: (object: T) => S;
+  read: (found: Record<string, S>) => Partial<Facts>;
+}
+
+/** What else the agent needs of the cluster. The hub caches none of it for the agent, so it is kept on the disk. */
+export class ClusterFacts {
+  value: Facts;
+  private readonly memo: Memo<Facts>;
+  private readonly isRemembered: boolean;
+
+  constructor(
+    private readonly reader: KubeReader,
+    stateFolder: string,
+    private readonly onChange: () => void,
+  ) {
+    this.memo = new Memo(`${stateFolder}/cluster.json`, stored);
+    const remembered = this.memo.read();
+    this.value = remembered ?? NO_FACTS;
+    this.isRemembered = remembered !== undefined;
+  }
+
+  /** With nothing remembered it waits for an answer to each question, or site-only Services would be open meanwhile. */
+  async start({
+    nodeName,
+    pool,
+    hubNamespace,
+  }: Pick<AgentConfig, 'nodeName' | 'pool' | 'hubNamespace'>): Promise<void> {
+    const named = (name: string): Query => ({ fieldSelector: `metadata.name=${name}` });
+    const rangesIn = (text = ''): string[] => text.split(' ').filter(isRange);
+    if (!pool) this.update({ members: [] });
+    const asked = Promise.all([
+      this.follow({
+        path: '/api/v1/namespaces',
+        query: {},
+        slim: ({ metadata }) => metadata.annotations?.[TOPOLOGY] ?? '',
+        read: (found) => ({ topologies: Object.fromEntries(Object.entries(found).filter(([, topology]) => topology)) }),
+      }),
+      pool &&
+        this.follow({
+          path: '/apis/apps.openyurt.io/v1beta2/nodepools',
+          query: named(pool),
+          slim: ({ status }: { metadata: Metadata; status?: { nodes?: string[] } }) => status?.nodes ?? [],
+          read: (found) => ({ members: found[pool] ?? [] }),
+        }),
+      this.follow({
+        path: `/api/v1/namespaces/${hubNamespace}/configmaps`,
+        query: named(SITE_CONFIG),
+        slim: ({ data }: ConfigMap) => (data?.format === '1' ? data : undefined),
+        read: ({ [SITE_CONFIG]: data }) => ({
+          podRanges: rangesIn(data?.podRanges),
+          cloudRanges: rangesIn(data?.cloudRanges),
+        }),
+      }),
+      // A Node's ranges never change, and a watch of it would bring each of its status reports.
+      this.untilAnswered(async () => {
+        const { spec } = await this.reader.get<Node>(`/api/v1/nodes/${nodeName}`, { once: true });
+        this.update({ ownRanges: spec?.podCIDRs?.filter(isRange) ?? [] });
+      }),
+    ]);
+    if (!this.isRemembered) await asked;
+  }
+
+  private follow<T extends { metadata: Metadata }, S>({ path, query, slim, read }: Source<T, S>): Promise<void> {
+    let due: NodeJS.Immediate | undefined;
+    const refresh = (): void => {
+      due = undefined;
+      this.update(read(Object.fromEntries(mirror.values().map(({ name, value }) => [name, value]))));
+    };
+    const mirror = new Mirror<T, { name: string; value: S }>(this.reader, {
+      ...WATCHING,
+      path,
+      query: { ...WATCHING.query, ...query },
+      slim: (object) => ({ name: object.metadata.name, value: slim(object) }),
+      onChange: () => (due ??= setImmediate(refresh)),
+    });
+    return this.untilAnswered(() => mirror.start().then(refresh));
+  }
+
+  /** Resolves after the first try, since a host that is offline or lacks a right must still serve. */
+  private untilAnswered(ask: () => Promise<void>): Promise<void> {
+    return ask().catch((error: unknown) => {
+      void pause(hasStatus(error, 403) ? 4 * RETRY_MS : RETRY_MS).then(() => this.untilAnswered(ask));
+    });
+  }
+
+  private update(some: Partial<Facts>): void {
+    const value = { ...this.value, ...some };
+    if (JSON.stringify(value) === JSON.stringify(this.value)) return;
+    this.memo.write((this.value = value));
+    this.onChange();
+  }
+}

@@ -1,0 +1,49 @@
+import { pause } from '../../async.js';
+import { messageOf } from '../../errors.js';
+import type { KubeReader } from '../../kube/client.js';
+import { Mirror } from '../../kube/mirror.js';
+import type { EndpointSlice, Service } from '../../kube/types.js';
+import { type LiveSlices, type SlimService, slimService, type SlimSlice, slimSlice } from '../endpoints/live-slices.js';
+import type { Log } from '../system.js';
+
+/** As a controller asks, so that the hub answers from its memory. */
+export const WATCHING = { query: { resourceVersion: '0' }, watchSeconds: 600 };
+const RETRY_MS = 1000;
+
+/** The cluster's Services and slices. The hub shares one watch of each among its clients, and caches it. */
+export class Informers {
+  readonly services: Mirror<Service, SlimService>;
+  readonly slices: Mirror<EndpointSlice, SlimSlice>;
+
+  constructor(readerAs: (userAgent?: string) => KubeReader, live: () => LiveSlices) {
+    // A new hub may filter otherwise than the last one did.
+    const common = { ...WATCHING, listsAfterBreak: true };
+    this.services = new Mirror(readerAs(), {
+      ...common,
+      path: '/api/v1/services',
+      slim: slimService,
+      onChange: ({ name }) => live().noteService(name),
+    });
+    // Under that name, an open hub puts itself in the API server's place in the Service default/kubernetes.
+    this.slices = new Mirror(readerAs('kube-proxy/yurtctl-agent'), {
+      ...common,
+      path: '/apis/discovery.k8s.io/v1/endpointslices',
+      slim: slimSlice,
+      groupOf: ({ service }) => service,
+      onChange: (slice, isGone) => live().noteSlice(slice, isGone),
+    });
+  }
+
+  async start(log: Log): Promise<void> {
+    const start = async (mirror: { start: () => Promise<void> }): Promise<void> => {
+      for (let said = ''; ; await pause(RETRY_MS)) {
+        try {
+          return await mirror.start();
+        } catch (error) {
+          if (said !== messageOf(error)) log((said = messageOf(error)));
+        }
+      }
+    };
+    await Promise.all([start(this.services), start(this.slices)]);
+  }
+}

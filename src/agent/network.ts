@@ -1,0 +1,58 @@
+import { get } from 'node:http';
+import { BlockList, connect, isIP, isIPv6 } from 'node:net';
+
+export const familyOf = (address: string): 'ipv4' | 'ipv6' => (address.includes(':') ? 'ipv6' : 'ipv4');
+
+/** The word that nftables has for the family of an address or a range. */
+export const nftFamilyOf = (address: string): 'ip' | 'ip6' => (address.includes(':') ? 'ip6' : 'ip');
+
+/** With no zone, so that it is safe in a rule. */
+export const isAddress = (text: string): boolean => isIP(text) !== 0 && !text.includes('%');
+
+export const withPort = (address: string, port: number): string =>
+  isIPv6(address) ? `[${address}]:${port}` : `${address}:${port}`;
+
+export function isRange(text: string): boolean {
+  const [, address = '', bits] = /^(.*)\/(\d{1,3})$/.exec(text) ?? [];
+  return isAddress(address) && Number(bits) <= (isIPv6(address) ? 128 : 32);
+}
+
+export function isInRange(address: string, range: string): boolean {
+  const [base = '', bits] = range.split('/');
+  const list = new BlockList();
+  list.addSubnet(base, Number(bits), familyOf(base));
+  return familyOf(base) === familyOf(address) && list.check(address, familyOf(address));
+}
+
+/** The range around an address that is as large as one of these ranges of its family, or as Kubernetes gives a node. */
+export function rangeAround(address: string, alike: readonly string[]): string {
+  const bits = alike.find((range) => familyOf(range) === familyOf(address))?.split('/')[1];
+  return `${address}/${bits ?? (isIPv6(address) ? '64' : '24')}`;
+}
+
+/** Whether a GET succeeds within that time. */
+export function answersOk(url: string, timeoutMs: number, headers: Record<string, string> = {}): Promise<boolean> {
+  return new Promise((resolve) => {
+    get(url, { headers, timeout: timeoutMs }, (response) => {
+      response.on('error', () => undefined).resume();
+      resolve(response.statusCode === 200);
+    })
+      .on('timeout', function (this: { destroy: () => void }) {
+        // After a stall of this process, the answer may be waiting to be read.
+        setImmediate(() => this.destroy());
+      })
+      .on('error', () => resolve(false));
+  });
+}
+
+/** Whether a host is there. One that refuses the connection is. */
+export function knock(host: string, port: number, signal: AbortSignal): Promise<boolean> {
+  return new Promise((resolve) => {
+    const socket = connect({ host, port, signal });
+    socket.on('connect', () => {
+      socket.destroy();
+      resolve(true);
+    });
+    socket.on('error', ({ code }: NodeJS.ErrnoException) => resolve(code === 'ECONNREFUSED'));
+  });
+}

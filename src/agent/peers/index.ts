@@ -1,0 +1,81 @@
+import { networkInterfaces } from 'node:os';
+import type { Server } from 'node:tls';
+import { shortHash } from '../../hash.js';
+import type { AgentConfig } from '../config.js';
+import type { NodeReport } from '../endpoints/site.js';
+import { AGENT_MEMORY, CLUSTER_CA, PORTS, SITE_STATE } from '../paths.js';
+import { type Log, readText } from '../system.js';
+import { Discovery, lanAddresses } from './discovery.js';
+import { peerListener } from './listener.js';
+import { type Door, isAnyAnswering } from './probe.js';
+import { Roster } from './roster.js';
+import { Speaker } from './speaker.js';
+
+const KUBELET_PORT = 10250;
+const TICKS_BETWEEN_ANNOUNCEMENTS = 10;
+
+export interface PeerInputs {
+  /** Some of the sockets at which a node's pods serve. */
+  doorsOn: (node: string) => readonly Door[];
+  onChange: () => void;
+  log: Log;
+}
+
+/** The agents of this node's pool on its LAN. They need no API server. */
+export class Peers {
+  readonly roster: Roster;
+  /** It has no certificate until its owner gives it the hub's. */
+  readonly listener: Server;
+  private readonly speaker: Speaker;
+  private readonly discovery: Discovery;
+  private podRanges: string[] = [];
+
+  constructor(
+    private readonly config: AgentConfig,
+    { doorsOn, onChange, log }: PeerInputs,
+  ) {
+    this.speaker = new Speaker(PORTS.peers, () => {
+      // Read each time, since the certificate is rotated.
+      const pem = readText(config.identity);
+      return { cert: pem, key: pem, ...trustInCluster() };
+    });
+    this.roster = new Roster({
+      stateFolder: SITE_STATE,
+      memoryFolder: AGENT_MEMORY,
+      isHostThere: (name, address) =>
+        isAnyAnswering({ address, port: PORTS.peers }, () => [{ address, port: KUBELET_PORT }, ...doorsOn(name)]),
+      onDeath: (name) => this.speaker.hangUp(name),
+      onChange,
+      log,
+    });
+    this.listener = peerListener(config, this.roster).on('error', ({ message }: Error) =>
+      log(`no peer can be heard: ${message}`),
+    );
+    this.listener.listen(PORTS.peers);
+    const site = shortHash([readText(CLUSTER_CA), config.pool]);
+    this.discovery = new Discovery(PORTS.peers, { nodeName: config.nodeName, site }, (name, address) => {
+      const view = this.roster.peers.get(name)?.view;
+      if (view === undefined ? this.roster.hasRoom() : typeof view !== 'object') this.speaker.dial(name, address);
+    });
+  }
+
+  say(report: NodeReport, podRanges: string[]): void {
+    this.podRanges = podRanges;
+    this.speaker.say({ format: 1, pool: this.config.pool, podRanges, report });
+  }
+
+  /** Once a second. */
+  tick(count: number): void {
+    this.speaker.beat();
+    const isDue = count < TICKS_BETWEEN_ANNOUNCEMENTS || count % TICKS_BETWEEN_ANNOUNCEMENTS === 0;
+    // A peer that is back announces itself, so a dead one's last address is seldom tried.
+    for (const [name, { address, view }] of this.roster.peers)
+      if (typeof view === 'object' || count % TICKS_BETWEEN_ANNOUNCEMENTS === 0) this.speaker.dial(name, address);
+    if (isDue) this.discovery.announce(lanAddresses(networkInterfaces(), this.podRanges));
+  }
+}
+
+/** The cluster's CA may be an intermediate one. With no file, nobody is trusted. */
+export function trustInCluster(): { ca: string[]; allowPartialTrustChain: boolean } {
+  return { ca: [readText(CLUSTER_CA) ?? ''], allowPartialTrustChain: true };
+}

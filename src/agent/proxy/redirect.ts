@@ -1,0 +1,33 @@
+import type { AgentConfig } from '../config.js';
+import { BEFORE_KUBE_PROXY, HUB_TABLE, LOOPBACK, PORTS, ROUTE_PROTOCOL } from '../paths.js';
+import { chain, type Tables } from '../ruleset.js';
+import type { Run } from '../system.js';
+
+// What a pod was given while the hub was open. It keeps that until it restarts.
+const USUAL_OPEN_HUB = '169.254.2.1';
+
+type Exposure = Pick<AgentConfig, 'apiService' | 'hubAddress' | 'hubPort'>;
+
+/**
+ * Leads the hub's TLS clients to the agent. The output hook sees what the host's own network sends: kube-proxy and the
+ * CNI's agent, but no other pod. Those get in only where the hub is open to them anyway.
+ */
+export function redirectRules({ apiService, hubAddress, hubPort }: Exposure): Tables {
+  const rule = (from: string, to: string): string =>
+    `ip daddr ${from.replace(':', ' tcp dport ')} dnat to ${to}:${PORTS.tls}`;
+  const hub = `${hubAddress || USUAL_OPEN_HUB}:${hubPort}`;
+  const ofHost = [apiService, hub].filter(Boolean).map((from) => rule(from, LOOPBACK));
+  const chains = [
+    chain('nat', 'output', BEFORE_KUBE_PROXY, ofHost),
+    ...(isOpenToPods(hubAddress) ? [chain('nat', 'prerouting', BEFORE_KUBE_PROXY, [rule(hub, hubAddress)])] : []),
+  ];
+  return { [`ip ${HUB_TABLE}`]: chains.join('\n') };
+}
+
+export const isOpenToPods = (hubAddress: string): boolean => hubAddress !== '' && hubAddress !== LOOPBACK;
+
+/** Without the route, a host that boots with no gateway would refuse the connection before any rule saw it. */
+export async function routeApiService({ apiService }: Exposure, run: Run): Promise<void> {
+  const [address = ''] = apiService.split(':');
+  await run(['ip', 'route', ...(address ? ['replace', address] : ['flush']), 'dev', 'lo', 'proto', ROUTE_PROTOCOL]);
+}

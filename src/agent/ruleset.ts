@@ -1,0 +1,59 @@
+import type { Run } from './system.js';
+
+/** By FAMILY and NAME, such as `ip yurtctl`: what stands between a table's braces. Without that, the table is deleted. */
+export type Tables = Readonly<Record<string, string | undefined>>;
+
+/** The agent's own nftables tables. They outlast the agent, so that its restart loses no packet. */
+export class Ruleset {
+  private readonly wanted = new Map<string, string | undefined>();
+  /** Those whose last write failed. */
+  private readonly unwritten = new Set<string>();
+  private queue: Promise<unknown> = Promise.resolve();
+
+  constructor(private readonly run: Run) {}
+
+  /** Gives nft's complaint, or an empty text. */
+  set(tables: Tables): Promise<string> {
+    return this.inTurn(() => {
+      const changed = Object.keys(tables).filter(
+        (name) => !this.wanted.has(name) || this.wanted.get(name) !== tables[name],
+      );
+      for (const name of changed) this.wanted.set(name, tables[name]);
+      return this.write(changed);
+    });
+  }
+
+  /** Writes again what a firewall has flushed as it reloaded. */
+  repair(): Promise<string> {
+    return this.inTurn(async () => {
+      const present = (await this.run(['nft', 'list', 'tables'])).stdout.split('\n');
+      const isDue = (name: string): boolean =>
+        this.unwritten.has(name) || (this.wanted.get(name) !== undefined && !present.includes(`table ${name}`));
+      const complaints = [];
+      for (const name of [...this.wanted.keys()].filter(isDue)) complaints.push(await this.write([name]));
+      return complaints.find(Boolean) ?? '';
+    });
+  }
+
+  private inTurn(work: () => Promise<string>): Promise<string> {
+    const done = this.queue.then(work);
+    this.queue = done;
+    return done;
+  }
+
+  /** One transaction, so that no packet meets half of the rules. */
+  private async write(names: readonly string[]): Promise<string> {
+    if (names.length === 0) return '';
+    const script = names.map((name) => {
+      const body = this.wanted.get(name);
+      return `add table ${name}\ndelete table ${name}\n${body === undefined ? '' : `table ${name} {\n${body}\n}\n`}`;
+    });
+    const { isOk, complaint } = await this.run(['nft', '-f', '-'], script.join(''));
+    for (const name of names) this.unwritten[isOk ? 'delete' : 'add'](name);
+    return isOk ? '' : complaint || 'no reason given';
+  }
+}
+
+export function chain(type: 'nat' | 'filter', hook: string, priority: number, rules: readonly string[]): string {
+  return [`chain ${hook} {`, `type ${type} hook ${hook} priority ${priority};`, ...rules, '}'].join('\n');
+}

@@ -1,0 +1,111 @@
+import { existsSync, mkdirSync } from 'node:fs';
+import { dirname } from 'node:path';
+import type { Server } from 'node:tls';
+import { pause } from '../async.js';
+import { messageOf } from '../errors.js';
+import { AddressKeeper } from './addresses/index.js';
+import { prepareBoot } from './boot.js';
+import type { AgentConfig } from './config.js';
+import type { AgentContext } from './context.js';
+import { LocalNames } from './dns/index.js';
+import { SiteEndpoints } from './endpoints/index.js';
+import { BOOT_IS_OVER, HUB_SERVING_PEM, PORTS, SITE_GAPS } from './paths.js';
+import { trustInCluster } from './peers/index.js';
+import { Forwarder } from './proxy/forward.js';
+import { redirectRules, routeApiService } from './proxy/redirect.js';
+import { router } from './proxy/router.js';
+import { listenForClients } from './proxy/servers.js';
+import { Ruleset } from './ruleset.js';
+import { keepFile, type Log, readText, run } from './system.js';
+
+const TICK_MS = 1000;
+const TICKS_IN_A_ROUND = 30;
+
+/** Runs for as long as the process does. A fault in one duty is logged, and stops neither the others nor the proxy. */
+export async function runAgent(config: AgentConfig, home: string, log: Log): Promise<never> {
+  const isBoot = !existsSync(BOOT_IS_OVER);
+  mkdirSync(dirname(BOOT_IS_OVER), { recursive: true, mode: 0o700 });
+  mkdirSync(BOOT_IS_OVER, { recursive: true });
+  const context: AgentContext = { config, isBoot, home, ruleset: new Ruleset(run), run, log };
+  const attempt = attempter(log);
+  if (isBoot) void attempt('the boot', () => prepareBoot(context));
+
+  const endpoints = new SiteEndpoints(context);
+  const forwarder = new Forwarder(PORTS.hub);
+  const refusesStreaming = config.features.has('offline-start');
+  const handler = router({ forwarder, slices: endpoints.store, ownPods: endpoints.ownPods, refusesStreaming, log });
+  const { tls, serveTls } = await listenForClients(handler, forwarder, config.hubAddress);
+  const presentCertificate = certificatePresenter([tls, ...(endpoints.peers ? [endpoints.peers.listener] : [])]);
+  await attempt("the hub's certificate", presentCertificate);
+  void endpoints.start();
+  if (!config.routeGap) await attempt('the rules', () => leadClientsHere(context));
+
+  const names = new LocalNames(context, serveTls);
+  const addresses = new AddressKeeper(context);
+  let isBusy = false;
+  let gaps: string | undefined;
+  const keepHost = async (isNewRound: boolean): Promise<void> => {
+    await Promise.all([attempt('names', () => names.look()), attempt('addresses', () => addresses.look(isNewRound))]);
+    const found = printGaps(config, names.gap, addresses.gap);
+    if (found !== gaps) await attempt('the gaps', () => keepFile(SITE_GAPS, (gaps = found)));
+  };
+  // One timer serves all, since each wake-up costs an idle host more than the work does.
+  for (let count = 0; ; count++, await pause(TICK_MS)) {
+    const isNewRound = count % TICKS_IN_A_ROUND === 0;
+    void attempt('peers', () => endpoints.peers?.tick(count));
+    if (count % 5 === 0) void attempt("the hub's certificate", presentCertificate);
+    if (isNewRound && count > 0) {
+      void attempt('pods', () => endpoints.ownPods?.forgetDeparted(config.kubeletRoot));
+      if (!config.routeGap) void attempt('the rules', () => repairRules(context));
+    }
+    if (isBusy) continue;
+    isBusy = true;
+    void keepHost(isNewRound).finally(() => (isBusy = false));
+  }
+}
+
+/** The function that it gives logs a duty's failure once, until it fails otherwise. */
+function attempter(log: Log): (duty: string, work: () => unknown) => Promise<void> {
+  const said = new Map<string, string>();
+  return async (duty, work) => {
+    try {
+      await work();
+    } catch (error) {
+      if (said.get(duty) !== messageOf(error)) log(`${duty}: ${messageOf(error)}`);
+      said.set(duty, messageOf(error));
+    }
+  };
+}
+
+/** The agent stands where the hub did, so it shows the hub's certificate, which the hub rotates. */
+function certificatePresenter(servers: readonly Server[]): () => void {
+  let shown: string | undefined;
+  return () => {
+    const pem = readText(HUB_SERVING_PEM);
+    if (!pem || pem === shown) return;
+    for (const server of servers) server.setSecureContext({ cert: pem, key: pem, ...trustInCluster() });
+    shown = pem;
+  };
+}
+
+async function leadClientsHere({ config, ruleset, run }: AgentContext): Promise<void> {
+  const [complaint] = await Promise.all([ruleset.set(redirectRules(config)), routeApiService(config, run)]);
+  if (complaint) throw new Error(complaint);
+}
+
+async function repairRules({ config, ruleset, run }: AgentContext): Promise<void> {
+  const complaint = await ruleset.repair();
+  if (config.apiService) await routeApiService(config, run);
+  if (complaint) throw new Error(complaint);
+}
+
+function printGaps({ features, hubGap, routeGap }: AgentConfig, namesGap: string, addressesGap: string): string {
+  const gaps = [
+    ['private-hub', hubGap],
+    ['local-dns', namesGap],
+    ['keep-pod-ips', addressesGap],
+    ['readiness-keeper', routeGap],
+    ['offline-start', routeGap],
+  ] as const;
+  return gaps.map(([feature, why]) => (why && features.has(feature) ? `${feature} ${why}\n` : '')).join('');
+}

@@ -13,7 +13,7 @@ const unit = (name: string) => `cat /sys/fs/cgroup/systemd/system.slice/${name}.
 /** Each prints the ids of its processes. */
 const ADDED = {
   hub: unit('yurthub'),
-  'guard and site service': `${unit('yurtctl-guard')}; ${unit('yurtctl-site')}`,
+  'guard and site agent': `${unit('yurtctl-guard')}; ${unit('yurtctl-site')}`,
   'DNS pod, with its shim and sandbox':
     'shim=$(ps -o ppid= -p "$(pgrep --full "[/]coredns -conf")"); echo $shim; pgrep --parent $shim',
 };

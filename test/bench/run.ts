@@ -2,6 +2,7 @@
 import { cpus, totalmem } from 'node:os';
 import build from '../support/build.js';
 import { whyNoKubeadmCluster } from '../support/kubeadm/index.js';
+import { benchCalls } from './calls.js';
 import { benchClassic, benchFleet } from './fleets.js';
 import { benchFollow } from './follow.js';
 import { benchLogs } from './logs.js';
@@ -31,6 +32,7 @@ const BENCHMARKS: [string, () => Promise<void> | void][] = [
   ['real-node', onHosts(benchRealNode)],
   ['logs', onHosts(benchLogs)],
   ['offline', onHosts(benchOffline)],
+  ['calls', onHosts(benchCalls)],
 ];
 
 const names = BENCHMARKS.map(([name]) => name);
@@ -44,7 +46,7 @@ build();
 console.log(
   `${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node.js ${process.version}`,
 );
-console.log('Control planes are real. Kubelets are simulated, except in real-node, logs and offline.');
+console.log('Control planes are real. Kubelets are simulated, except in real-node, logs, offline and calls.');
 for (const [name, bench] of BENCHMARKS.filter(([name]) => wanted.length === 0 || wanted.includes(name))) {
   console.log(`\n${name}`);
   await bench();

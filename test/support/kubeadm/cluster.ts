@@ -99,14 +99,16 @@ export class KubeadmCluster {
     return setCpuShare(this.sandbox, 2 * USUAL_CPU_SHARE);
   }
 
-  /** Cuts or restores the uplink of all the workers as one site: they still reach each other. Packets just vanish. */
-  async setSiteLink(up: boolean): Promise<void> {
-    const site = `{ ${this.workers.flatMap(({ address, podSubnet }) => [address, podSubnet]).join(', ')} }`;
+  /** Cuts or restores the uplink of these workers as one site: they still reach each other. Packets just vanish. */
+  async setSiteLink(up: boolean, members = this.workers): Promise<void> {
+    const site = `{ ${members.flatMap(({ address, podSubnet }) => [address, podSubnet]).join(', ')} }`;
     const cut = `table ip site-cut {
       chain in { type filter hook prerouting priority raw; ip saddr ${site} drop; }
       chain out { type filter hook postrouting priority filter; ip daddr ${site} drop; }
     }`;
-    await this.controlPlane.sh('nft --file -', { input: `${up ? 'delete table ip site-cut' : cut}\n` });
+    const outside = this.hosts.filter((host) => !members.includes(host));
+    const input = `${up ? 'delete table ip site-cut' : cut}\n`;
+    await Promise.all(outside.map((host) => host.sh('nft --file -', { input })));
   }
 
   auditEvents(): Promise<AuditEvent[]> {

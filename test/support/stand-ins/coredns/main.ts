@@ -1,5 +1,5 @@
-// A stand-in for CoreDNS. Over UDP it answers A queries for Services, and for the lines of a `hosts` block in its
-// Corefile. It forwards nothing, has no other record, and reads no other directive.
+// A stand-in for CoreDNS. Over UDP it answers A queries for Services, headless ones too, and for the lines of a
+// `hosts` block in its Corefile. It forwards nothing, has no other record, and reads no other directive.
 import { createSocket } from 'node:dgram';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
@@ -15,45 +15,39 @@ const [HEADER_BYTES, TYPE_A, NO_SUCH_NAME] = [12, 1, 3];
 if (process.argv.includes('-version')) process.exit(0);
 
 const corefile = process.argv[process.argv.indexOf('-conf') + 1];
-const services = follow(connect({ ...inCluster(), userAgent: 'coredns', timeoutMs: 10_000 }), '/api/v1/services', {
-  onError: logError,
-});
+const api = connect({ ...inCluster(), userAgent: 'coredns', timeoutMs: 10_000 });
+const services = follow(api, '/api/v1/services', { onError: logError });
+const slices = follow(api, '/apis/discovery.k8s.io/v1/endpointslices', { onError: logError });
 
-function addressOf(name: string): string | undefined {
+function addressesOf(name: string): string[] {
   const lines = readFileSync(corefile, 'utf8').split('\n');
   const listed = lines
     .map((line) => line.trim().split(/\s+/))
     .find(([first, second]) => isIPv4(first) && second === name);
-  const isNamed = ({ metadata }: { metadata: Record<string, string> }) =>
-    name === `${metadata.name}.${metadata.namespace}.svc.cluster.local`;
-  return listed?.[0] ?? [...services.objects.values()].find(isNamed)?.spec.clusterIP;
+  const isOf = (service: string, namespace: string) => name === `${service}.${namespace}.svc.cluster.local`;
+  const service = [...services.objects.values()].find(({ metadata }) => isOf(metadata.name, metadata.namespace));
+  const address = listed?.[0] ?? service?.spec.clusterIP;
+  if (address !== 'None') return address ? [address] : [];
+  return [...slices.objects.values()]
+    .filter(({ metadata }) => isOf(metadata.labels?.['kubernetes.io/service-name'], metadata.namespace))
+    .flatMap(({ endpoints }) => endpoints ?? [])
+    .flatMap(({ addresses, conditions }) => (conditions?.ready === false ? [] : addresses.filter(isIPv4)))
+    .sort(() => Math.random() - 0.5);
 }
 
 function answer(query: Buffer): Buffer {
   const labels: string[] = [];
   let at = HEADER_BYTES;
   for (; query[at] > 0; at += query[at] + 1) labels.push(query.toString('latin1', at + 1, at + 1 + query[at]));
-  const address = addressOf(labels.join('.').toLowerCase());
-  const hasRecord = address !== undefined && query.readUInt16BE(at + 1) === TYPE_A;
-  const header = [
-    query[0],
-    query[1],
-    0x85,
-    0x80 | (address ? 0 : NO_SUCH_NAME),
-    0,
-    1,
-    0,
-    Number(hasRecord),
-    0,
-    0,
-    0,
-    0,
-  ];
-  // A pointer to the question's name, type A, class IN, 30 seconds, and four bytes.
-  const record = hasRecord
-    ? [0xc0, HEADER_BYTES, 0, 1, 0, 1, 0, 0, 0, 30, 0, 4, ...address.split('.').map(Number)]
-    : [];
-  return Buffer.from([...header, ...query.subarray(HEADER_BYTES, at + 5), ...record]);
+  const addresses = addressesOf(labels.join('.').toLowerCase());
+  // Each is a pointer to the question's name, type A, class IN, 30 seconds, and four bytes.
+  const records = (query.readUInt16BE(at + 1) === TYPE_A ? addresses : []).map((address) => [
+    ...[0xc0, HEADER_BYTES, 0, 1, 0, 1, 0, 0, 0, 30, 0, 4],
+    ...address.split('.').map(Number),
+  ]);
+  const flags = [0x85, 0x80 | (addresses.length > 0 ? 0 : NO_SUCH_NAME)];
+  const header = [query[0], query[1], ...flags, 0, 1, 0, records.length, 0, 0, 0, 0];
+  return Buffer.from([...header, ...query.subarray(HEADER_BYTES, at + 5), ...records.flat()]);
 }
 
 async function main(): Promise<void> {
@@ -62,7 +56,7 @@ async function main(): Promise<void> {
     undefined,
     8080,
   );
-  await services.synced;
+  await Promise.all([services.synced, slices.synced]);
   const socket = createSocket('udp4', (query, { port, address }) => socket.send(answer(query), port, address));
   await new Promise<void>((resolve) => socket.bind(53, resolve));
   const ready = createServer((_, response) => response.end('OK'));

@@ -85,7 +85,7 @@ describe(`a kubeadm cluster with two workers, against ${HUB_UNDER_TEST}`, () => 
     expect(json.warnings).toEqual([expect.stringContaining('[node-names]')]);
     expect([states[first.name], states[second.name]]).toEqual(['converted', 'converted']);
     for (const host of [first, second]) {
-      await expectPeers(host, '10261');
+      await expectPeers(host, '10277');
       expect((await cluster.node(host)).metadata.labels['openyurt.io/is-edge-worker']).toBe('true');
     }
     expect(await containersOfShop()).toEqual(containersBefore);
@@ -161,7 +161,7 @@ describe(`a kubeadm cluster with two workers, against ${HUB_UNDER_TEST}`, () => 
     expect(args.join(' ')).not.toMatch(/\b[a-z0-9]{6}\.[a-z0-9]{16}\b/);
     expect(await first.sh('ls -d /opt/yurtctl/hub-* /var/lib/yurtctl/bootstrap* 2>/dev/null | wc -l')).toBe('1\n');
     expect(await cluster.hubArguments(second)).toContain('--bootstrap-mode=kubeletcertificate');
-    await expectPeers(first, '10261');
+    await expectPeers(first, '10277');
   });
 
   test('a converted node that reboots with its link cut runs its pods again', async () => {
@@ -191,7 +191,7 @@ describe(`a kubeadm cluster with two workers, against ${HUB_UNDER_TEST}`, () => 
   test('a narrowed revert leaves the other worker behind its hub and working', async () => {
     expect((await cluster.run('revert', '--edge-nodes=edge-1')).states).toEqual({ 'edge-1': 'reverted' });
     await expectPeers(first, '6443');
-    await expectPeers(second, '10261');
+    await expectPeers(second, '10277');
     const onSecond = (await cluster.readyPods('app=client', 2)).find(({ spec }) => spec.nodeName === second.name);
     expect(await cluster.apiAddressFrom(onSecond)).toBe('169.254.2.1');
   });

@@ -37,10 +37,10 @@ describe(`what a node, a join token and a pod may do, against ${HUB_UNDER_TEST}`
     Object.keys(complaintsIn(await cluster.attempt('check'))).filter((name) => name.startsWith('security'));
   const withTunnel = (...names: string[]) => (cluster.rig.hasTunnel ? names : []);
   const kubeProxyIsOnHub = () =>
-    waitFor('kube-proxy to be on the hub', () =>
+    waitFor('kube-proxy to be on the agent', () =>
       intruders.host
         .sh(`ss --no-header --tcp --numeric --processes state established | grep kube-proxy | awk '{ print $3 }' |
-        while read -r own; do ss --no-header --tcp --numeric state established sport :10268 dport ":\${own##*:}"; done | grep .`),
+        while read -r own; do ss --no-header --tcp --numeric state established sport :10278 dport ":\${own##*:}"; done | grep .`),
     );
 
   beforeAll(async () => {

@@ -2,7 +2,7 @@ import type { EdgeCluster } from './edge-cluster.js';
 import type { Host } from './kubeadm/index.js';
 import { waitFor } from './wait.js';
 
-// For a moment at a boot, the site service turns the silence into a refusal.
+// For a moment at a boot, the site agent turns the silence into a refusal.
 const [REFUSED, TIMED_OUT] = [7, 28];
 
 export const isCut = async (host: Host) => (await host.sh('nft list tables')).includes('yurtctl-drill');

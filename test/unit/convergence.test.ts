@@ -84,7 +84,7 @@ describe('which settings of a format 1 inventory nobody chose, or may not have (
 
 test.each([
   ['guard.sh', 'TICK_SECONDS=3', true],
-  ['site-names.sh', 'true', true],
+  ['agent.mjs', 'true', true],
   ['action-convert.sh', 'true', true],
   ['guard.sh', '\n  # A comment.', false],
   ['action-check.sh', 'true', false],

@@ -62,7 +62,7 @@ function asItsNodeSays(endpoint: Endpoint, { publishesNotReady }: ServiceRules, 
   const notServing = withReadiness(endpoint, false, publishesNotReady);
   if (node === 'dead') return notServing;
   if (node === undefined || node === 'silent' || targetRef?.kind !== 'Pod' || !targetRef.uid) return endpoint;
-  const pod = node.pods[targetRef.uid];
+  const pod = Object.hasOwn(node.pods, targetRef.uid) ? node.pods[targetRef.uid] : undefined;
   if (!pod) return node.isComplete ? notServing : endpoint;
 
   const [listed = ''] = addresses;

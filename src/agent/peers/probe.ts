@@ -15,10 +15,10 @@ export interface Door {
  * Whether a host answers at its agent's port, or else at any other of these. A firewall may hide one port, but hardly
  * the kubelet's and those of the host's Services too. The others come later, since their programs may log the visit.
  */
-export async function isAnyAnswering(first: Door, others: () => readonly Door[]): Promise<boolean> {
+export async function isAnyAnswering(first: Door, others: () => readonly Door[], knockAt = knock): Promise<boolean> {
   const done = new AbortController();
   const ask = async ({ address, port }: Door): Promise<void> => {
-    if (await knock(address, port, done.signal)) done.abort();
+    if (await knockAt(address, port, done.signal)) done.abort();
   };
   void ask(first);
   await pause(BEFORE_OTHERS_MS, done.signal);

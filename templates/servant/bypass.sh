@@ -14,7 +14,7 @@ watch_agent() {
   has_agent "$(current)" || return 0
   if agent_answers; then
     agent_silent_since=
-    is_bypassed && take_lock 0 && end_bypass
+    is_bypassed && agent_answers readyz && take_lock 0 && end_bypass
   elif [ $((now - ${agent_silent_since:=$now})) -ge "$BYPASS_AFTER_SECONDS" ] && take_lock 0; then
     is_bypassed || begin_bypass
     lead_clients_to_hub

@@ -118,7 +118,7 @@ describe(`faults on real hosts, against ${HUB_UNDER_TEST}`, () => {
     );
     expect(failures(result)).toEqual([
       1,
-      noHeartbeat,
+      expect.stringMatching(/^SiteServiceFailed: .*did not get ready; it said: .*503/),
       noHeartbeat,
       expect.stringMatching(/^NotConfirmed: .*did not see changes.*rolled itself back/),
     ]);

@@ -125,6 +125,15 @@ describe(`two stores and a plain node, against ${HUB_UNDER_TEST}, ${NETWORK_UNDE
     expect(complaintsIn(await cluster.attempt('check'))['offline-services']).toBeUndefined();
   });
 
+  test("no call is lost at an upgrade of the agent, though its store has no other server", async () => {
+    await chain.dial([south], 'sales');
+    const [since, before] = [now(), await south.sh('systemctl show -P ExecStart yurtctl-site')];
+    await chain.convert('--edge-nodes', south.name, '--pilot', '--hub-arg=--v=3');
+    await chain.waitUntilAnswered([south], ['sales'], [south]);
+    expect(await south.sh('systemctl show -P ExecStart yurtctl-site')).not.toContain(/hub-\w+/.exec(before)![0]);
+    expect(await chain.answersSince(since, [south])).toEqual([south.name]);
+  });
+
   test("a box that is not converted gets no store's answer from a site-only Service, and its others as before", async () => {
     await chain.dial([plain], 'sales', 'db', 'stock');
     await Promise.all([

@@ -22,8 +22,9 @@ const agent = new https.Agent({
 
 function proxy(request, response) {
   const { url, method, headers } = request;
-  if (fault === 'carries-nothing' || (fault === 'only-leases' && !url.includes('/leases')))
-    return response.writeHead(503).end();
+  // The agent is served too, so that the fault shows only once the kubelet has been switched.
+  const isServed = url.includes('/leases') || headers['user-agent']?.includes('yurtctl-agent');
+  if (fault === 'carries-nothing' || (fault === 'only-leases' && !isServed)) return response.writeHead(503).end();
   // As a hub that is cut off does: the watch opens, and nothing ever comes.
   if (fault === 'no-watches' && url.includes('watch=true')) {
     return response.writeHead(200, { 'content-type': 'application/json' }).flushHeaders();

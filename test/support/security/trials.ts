@@ -85,6 +85,7 @@ export const TRIALS: Trial[] = [
   reads('node', 'the ConfigMaps of kube-public', '/api/v1/namespaces/kube-public/configmaps', {
     neededBy: 'hub-namespace',
   }),
+  reads('node', 'the Namespaces', '/api/v1/namespaces', { is: 'needed' }),
   reads('node', 'an Event whose name it knows', '/api/v1/namespaces/bank/events/opened', { is: 'needed' }),
   reads('node', 'the Endpoints', '/api/v1/endpoints', UNCONFINED),
   // kube-proxy's token, which lies on every node, reads these too.

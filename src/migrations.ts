@@ -7,12 +7,42 @@ const BEFORE_0_3_0 = { localDns: false, keepPodIps: false, offlineStart: false }
 const BEFORE_0_4_0 = { confineNodes: false, privateHub: false, hubNamespace: 'kube-system' };
 const BEFORE_THEY_CAME = { ...BEFORE_0_3_0, ...BEFORE_0_4_0 };
 
+// From 0.2.0 to 0.5.1 --readiness-keeper was a webhook, which kept a silent node's pods ready.
+const KEEPER = 'yurtctl-readiness-keeper';
+const RBAC = 'rbac.authorization.k8s.io/v1';
+
+export const FORMER_KEEPER = {
+  apiVersion: 'admissionregistration.k8s.io/v1',
+  kind: 'MutatingWebhookConfiguration',
+  name: KEEPER,
+};
+
+export const FORMER_KEEPER_OBJECTS = [
+  ...['ClusterRole', 'ClusterRoleBinding'].map((kind) => ({ apiVersion: RBAC, kind, name: KEEPER })),
+  ...['ServiceAccount', 'ConfigMap', 'Secret', 'Service', 'Deployment'].map((kind) => ({
+    apiVersion: kind === 'Deployment' ? 'apps/v1' : 'v1',
+    kind,
+    namespace: 'kube-system',
+    name: KEEPER,
+  })),
+  FORMER_KEEPER,
+];
+
+// From 0.3.0 to 0.5.1 --offline-start turned a feature gate off in this text, and kept the original under this key.
+const PROXY_EDIT = 'ConfigMap kube-system/kube-proxy config.conf';
+
+/** Up to 0.5.1 a record named no programs. A convert writes them before its servant has run, so that may yet fail. */
+export function predatesAgent({ programs, state }: { programs?: object; state?: string }): boolean {
+  return programs === undefined || state === 'converting';
+}
+
 const inventoryV1 = v.looseObject({
   format: v.literal(1),
   /** The last yurtctl that was given a new setting, or `unknown`. */
   templatesOf: v.string(),
   settings: v.looseObject({}),
   hubBefore: v.optional(v.looseObject({})),
+  edits: v.optional(v.record(v.string(), v.string())),
   objects: v.array(v.looseObject({ kind: v.string(), name: v.string() })),
 });
 
@@ -21,15 +51,19 @@ type InventoryV1 = v.InferOutput<typeof inventoryV1>;
 /** Turns format 1 into format 2. Anything else is left for the reader to accept or refuse. */
 export function migrateInventory(stored: unknown): unknown {
   if (!v.is(inventoryV1, stored)) return stored;
-  const { templatesOf, settings, hubBefore, objects, ...rest } = stored;
+  const { templatesOf, settings, hubBefore, objects, edits, ...rest } = stored;
   const { privateHub, hubNamespace } = BEFORE_0_4_0;
+  // It was stored as on, to no effect, on the line whose hosts have no agent.
+  const readinessKeeper = settings.release !== 'v0.6.1' && (settings.readinessKeeper ?? true);
+  const nodejsImage = v.is(v.object({ nodejs: v.string() }), settings.images) ? settings.images.nodejs : '';
   return {
     ...rest,
     format: 2,
     version: templatesOf === 'unknown' ? undefined : templatesOf,
-    settings: { ...BEFORE_THEY_CAME, ...settings },
+    settings: { ...BEFORE_THEY_CAME, ...settings, readinessKeeper },
     ...choicesIn(stored),
-    hubBefore: hubBefore && { ...BEFORE_0_3_0, privateHub, hubNamespace, ...hubBefore },
+    hubBefore: hubBefore && { ...BEFORE_0_3_0, privateHub, hubNamespace, readinessKeeper, nodejsImage, ...hubBefore },
+    proxyConfigBefore: edits?.[PROXY_EDIT],
     // 0.1.0 could list a pool with no name, which was never created.
     objects: objects.filter(({ kind, name }) => kind !== 'NodePool' || name !== ''),
   };
@@ -52,7 +86,7 @@ function choicesIn({ templatesOf, settings, objects }: InventoryV1): { unchosen:
   const beganOpen = account >= 0 && account < manager;
   // From 0.2.0 a first conversion lists the readiness keeper before the servant's script.
   const script = objects.findIndex(({ name }) => name.startsWith('yurtctl-servant-'));
-  const keeper = indexOf('Deployment', 'yurtctl-readiness-keeper');
+  const keeper = indexOf('Deployment', KEEPER);
   const mayHaveBegunOpen = beganOpen || manager < 0;
   const beganAt010 =
     mayHaveBegunOpen && script >= 0 && (keeper < 0 ? settings.readinessKeeper === true : keeper > script);

@@ -1,53 +1,94 @@
+import { unlessStatus } from '../kube/api-error.js';
 import type { KubeReader } from '../kube/client.js';
-import type { EndpointSlice, Service } from '../kube/types.js';
+import type { EndpointSlice, Manifest, Service } from '../kube/types.js';
 import { CLUSTER_DNS_LABEL } from '../releases/keys.js';
 
 export const TOPOLOGY = 'openyurt.io/topologyKeys';
-export const SLICE_OF = 'kubernetes.io/service-name';
+export const ONLY_ITS_POOL = 'openyurt.io/nodepool';
+export const ANY_SITE = '*';
+const SLICE_OF = 'kubernetes.io/service-name';
+
+/** Whose endpoints a caller is led to. */
+type Reach = 'node' | 'pool' | 'cluster';
+
+const REACHES: ReadonlyMap<string, Reach> = new Map([
+  ['kubernetes.io/hostname', 'node'],
+  [ONLY_ITS_POOL, 'pool'],
+  ['kubernetes.io/zone', 'pool'],
+  [ANY_SITE, 'cluster'],
+]);
 
 export interface ServiceInfo {
-  /** Whose endpoints a caller is led to. */
-  reach: 'node' | 'pool' | 'cluster';
+  reach: Reach;
+  /** Its annotation, or else its Namespace's, keeps calls at their site. */
+  isSiteOnly: boolean;
+  /** Calls may cross sites, and nothing says that this is meant. A misspelt annotation says nothing. */
+  isUndeclared: boolean;
+  /** Without a selector it may lead to something that is no pod, and that may well stand at the site. */
+  hasSelector: boolean;
   /** The node of each ready endpoint, by its pod as NAMESPACE/NAME. */
   endpoints: Map<string, string>;
+  /** The nodes of all its endpoints, since those of a dark site are not ready. */
+  hosts: Set<string>;
   /** Its first TCP port. Absent for one that is headless, or has none. */
-  socket?: { address: string; port: number };
+  socket?: { address: string; port: number; nodePort?: number };
+}
+
+export interface Services {
+  /** By NAMESPACE/NAME. */
+  services: Map<string, ServiceInfo>;
+  /** These credentials may not list Namespaces, so only the Services' own annotations count. */
+  areNamespacesUnread: boolean;
 }
 
 // The hub and local DNS stand in for these.
 const isStoodInFor = ({ metadata: { namespace, name, labels } }: Service): boolean =>
   (namespace === 'default' && name === 'kubernetes') || labels?.[CLUSTER_DNS_LABEL[0]] === CLUSTER_DNS_LABEL[1];
 
-/** Those that lead to pods, by NAMESPACE/NAME. */
-export async function readServices(
-  reader: KubeReader,
-  isWanted: (key: string) => boolean = () => true,
-): Promise<Map<string, ServiceInfo>> {
-  const ifWanted = (service: Service): [string, ServiceInfo] | undefined => {
-    const key = `${service.metadata.namespace ?? ''}/${service.metadata.name}`;
-    // Without a selector it leads to something that is no pod, and that may well stand at the site.
-    return isWanted(key) && service.spec?.selector && !isStoodInFor(service) ? [key, slimService(service)] : undefined;
+/** Leaves their endpoints out. */
+export async function listServices(reader: KubeReader): Promise<Services> {
+  const ifAnnotated = ({ metadata: { name, annotations } }: Manifest): [string, string] | undefined =>
+    annotations?.[TOPOLOGY] === undefined ? undefined : [name, annotations[TOPOLOGY]];
+  const namespaces = await unlessStatus(reader.list('/api/v1/namespaces', {}, ifAnnotated), 403);
+  const inherited = new Map(namespaces?.items);
+  const slim = (service: Service): [string, ServiceInfo] | undefined => {
+    const { namespace = '', name, annotations } = service.metadata;
+    const topology = annotations?.[TOPOLOGY] ?? inherited.get(namespace) ?? '';
+    return isStoodInFor(service) ? undefined : [`${namespace}/${name}`, slimService(service, REACHES.get(topology))];
   };
-  const services = new Map((await reader.list('/api/v1/services', {}, ifWanted)).items);
-  const noteEndpoints = ({ metadata: { namespace = '', labels }, endpoints }: EndpointSlice): undefined => {
-    const known = services.get(`${namespace}/${labels?.[SLICE_OF] ?? ''}`)?.endpoints;
-    for (const { nodeName, conditions, targetRef, addresses } of endpoints ?? [])
-      if (nodeName && conditions?.ready !== false)
-        known?.set(`${namespace}/${targetRef?.name ?? addresses.join()}`, nodeName);
-  };
-  if (services.size > 0) await reader.list('/apis/discovery.k8s.io/v1/endpointslices', {}, noteEndpoints);
-  return services;
+  const { items } = await reader.list('/api/v1/services', {}, slim);
+  return { services: new Map(items), areNamespacesUnread: !namespaces };
 }
 
-function slimService({ metadata, spec }: Service): ServiceInfo {
-  const topology = metadata.annotations?.[TOPOLOGY];
-  const isLocal = spec?.internalTrafficPolicy === 'Local' || topology === 'kubernetes.io/hostname';
-  const isPooled = topology === 'openyurt.io/nodepool' || topology === 'kubernetes.io/zone';
-  const port = spec?.ports?.find(({ protocol = 'TCP' }) => protocol === 'TCP')?.port;
-  const address = spec?.clusterIP;
+export async function readServices(reader: KubeReader): Promise<Services> {
+  const listed = await listServices(reader);
+  const noteEndpoints = ({ metadata: { namespace = '', labels }, endpoints }: EndpointSlice): undefined => {
+    const service = listed.services.get(`${namespace}/${labels?.[SLICE_OF] ?? ''}`);
+    for (const { nodeName, conditions, targetRef, addresses } of endpoints ?? []) {
+      if (!service || !nodeName || conditions?.terminating) continue;
+      service.hosts.add(nodeName);
+      if (conditions?.ready !== false)
+        service.endpoints.set(`${namespace}/${targetRef?.name ?? addresses.join()}`, nodeName);
+    }
+  };
+  if (listed.services.size > 0) await reader.list('/apis/discovery.k8s.io/v1/endpointslices', {}, noteEndpoints);
+  return listed;
+}
+
+function slimService({ spec = {} }: Service, declared: Reach | undefined): ServiceInfo {
+  const { clusterIP: address, ports = [], internalTrafficPolicy, externalTrafficPolicy } = spec;
+  const hasAddress = !!address && address !== 'None';
+  // That policy binds neither a headless Service's name nor a node port.
+  const isLocal = hasAddress && internalTrafficPolicy === 'Local';
+  const crossesByNodePort = ports.some(({ nodePort }) => nodePort) && externalTrafficPolicy !== 'Local';
+  const tcp = ports.find(({ protocol = 'TCP' }) => protocol === 'TCP');
   return {
-    reach: isLocal ? 'node' : isPooled ? 'pool' : 'cluster',
+    reach: isLocal ? 'node' : (declared ?? 'cluster'),
+    isSiteOnly: declared === 'node' || declared === 'pool',
+    isUndeclared: declared === undefined && (!isLocal || crossesByNodePort),
+    hasSelector: spec.selector !== undefined,
     endpoints: new Map(),
-    socket: port && address && address !== 'None' ? { address, port } : undefined,
+    hosts: new Set(),
+    socket: tcp && hasAddress ? { address, port: tcp.port, nodePort: tcp.nodePort } : undefined,
   };
 }

@@ -86,16 +86,13 @@ export interface Inspection<S = Settings> {
 
 export type CheckGroup = 'Cluster' | 'Components' | 'Nodes' | 'Autonomy' | 'Offline';
 
-/** A change to one text in a ConfigMap that is someone else's. */
-export interface Edit {
-  ref: ObjectRef;
-  key: string;
-  /** For the plan. */
-  purpose: string;
-  applies: (reader: KubeReader) => Promise<boolean>;
-  make: (text: string) => string;
-  /** For a text that others have changed since `prior` was edited. */
-  undo: (text: string, prior: string) => string;
+/** What a run has read of the cluster before it asks the components. */
+export interface Known {
+  /** The API server's address, as this run reaches it. */
+  server: string;
+  nodes: readonly NodeInfo[];
+  /** Those of them that are cloud nodes, or become so in this run. */
+  cloud: readonly NodeInfo[];
 }
 
 /** A shared part of a converted cluster. Plan, apply, readiness, drift, `images`, `manifests` and revert read this. */
@@ -113,9 +110,8 @@ export interface Component<S = Settings, Seen = unknown> {
   /** Asked when it is about to be turned on. */
   veto?: (reader: KubeReader, start: Start<S>) => Promise<Veto<S> | undefined> | Veto<S> | undefined;
   /** Reads what its objects must hold of the cluster. */
-  observe?: (reader: KubeReader, settings: S, server: string) => Promise<Seen>;
+  observe?: (reader: KubeReader, settings: S, known: Known) => Promise<Seen>;
   render: (rendering: Rendering<S, Seen>) => Manifest[];
-  edit?: Edit;
   /** What these commands cannot print of it, having no cluster to read. */
   notes?: Readonly<Record<string, string>>;
   /** The object goes with a private key, or with what is read from the cluster, so `manifests` leaves it out. */

@@ -6,6 +6,7 @@ import type { ConfigMap } from '../kube/types.js';
 import { migrateInventory } from '../migrations.js';
 import { isNewer, VERSION } from '../package.js';
 import { NAMESPACE } from '../releases/keys.js';
+import { HUB_NAMESPACES } from '../settings/security.js';
 import { parseStored, printStored } from '../stored.js';
 import { PILOT_ENDINGS, pilotSchema } from './pilot.js';
 import { hubSettingsSchema, settingsSchema } from './settings.js';
@@ -33,7 +34,7 @@ const inventorySchema = v.object({
   /** The keys of settings that leave an opening, where nothing shows who chose that. They stay until someone says. */
   undecided: v.optional(v.array(v.string())),
   /** Where the ConfigMap was that hubs read until they have moved. */
-  formerHubNamespace: v.optional(v.string()),
+  formerHubNamespace: v.optional(v.picklist(HUB_NAMESPACES)),
   /** The hub's settings as they were before a change that no node has proved yet. */
   hubBefore: v.optional(hubSettingsSchema),
   pilot: v.optional(pilotSchema),
@@ -47,8 +48,8 @@ const inventorySchema = v.object({
   objects: v.array(ref),
   /** What OpenYurt's programs write without our mark, and was not there before. */
   residue: v.array(ref),
-  /** By object and key: what others' ConfigMaps held before yurtctl's edit. Each is listed before it is changed. */
-  edits: v.optional(v.record(v.string(), v.string())),
+  /** kube-proxy's configuration as it was, for as long as an earlier yurtctl's feature gate may be in it. */
+  proxyConfigBefore: v.optional(v.string()),
   /** The nodes whose stock node lifecycle controller yurtctl has switched off. Each is listed before it is done. */
   nodeControllerOff: v.optional(v.array(v.string())),
 });

@@ -1,10 +1,12 @@
 import { findControllerManagers } from '../cluster/controller-managers.js';
 import { type NodeInfo, recordOf } from '../cluster/nodes/nodes.js';
 import { appliedHashOf } from '../cluster/objects/objects.js';
+import { mergeRefs } from '../cluster/objects/steps.js';
 import { possibleRefs } from '../components/render.js';
 import type { KubeReader } from '../kube/client.js';
 import { collectionPath, objectPath, refOf } from '../kube/paths.js';
 import type { Manifest } from '../kube/types.js';
+import { FORMER_KEEPER_OBJECTS } from '../migrations.js';
 import { releaseFor, RELEASES } from '../releases/index.js';
 import { NAMESPACE } from '../releases/keys.js';
 import type { Release } from '../releases/release.js';
@@ -25,10 +27,13 @@ export async function reconstructInventory(
 ): Promise<Inventory | undefined> {
   if (!nodes.some(recordOf)) return undefined;
   const release = (await releaseOfOwnManager(reader)) ?? releaseFor(version.minor);
-  const [live, scripts] = await Promise.all([
-    readComponents(reader, release, possibleRefs(defaultSettings(release))),
-    listScripts(reader),
-  ]);
+  const defaults = defaultSettings(release);
+  const possible = mergeRefs(
+    possibleRefs(defaults),
+    possibleRefs({ ...defaults, hubNamespace: NAMESPACE }),
+    release.servesSites ? FORMER_KEEPER_OBJECTS : [],
+  );
+  const [live, scripts] = await Promise.all([readComponents(reader, release, possible), listScripts(reader)]);
   const ours = [...live.values(), ...scripts].filter((object) => appliedHashOf(object) !== undefined);
   const objects = ours.map(refOf);
   const cloud = nodes.filter((node) => node.controlPlane || recordOf(node)?.role === 'cloud');

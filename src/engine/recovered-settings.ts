@@ -62,7 +62,9 @@ function withImages(defaults: Settings, found: readonly (readonly [ImageName, st
 
 function featuresOf(converted: readonly EdgeRecord[]): Partial<Settings> {
   const had = commonest(converted.map(({ features = {} }) => Object.keys(features).join()))?.split(',');
-  return had ? Object.fromEntries(FEATURES.map((key) => [key, had.includes(key)])) : {};
+  // A host from before the agent says nothing of the keeper, which was not its work.
+  const told = FEATURES.filter((key) => key !== 'readinessKeeper' || converted.some(({ programs }) => programs));
+  return had ? Object.fromEntries(told.map((key) => [key, had.includes(key)])) : {};
 }
 
 /** How new nodes get their pool. A label that pools follow wins, since one pool for all would merge sites. */

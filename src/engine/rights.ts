@@ -64,7 +64,7 @@ function viewerRights(): ResourceAttributes[] {
     ...permissionsOfAnyRun().filter(isPlainRead),
     ...needs('get', '', 'nodes endpoints'),
     ...needs('get list', '', 'services'),
-    ...needs('list', '', 'persistentvolumes'),
+    ...needs('list', '', 'persistentvolumes namespaces'),
     ...needs('list', '', 'configmaps limitranges serviceaccounts', NAMESPACE),
     ...needs('list', 'discovery.k8s.io', 'endpointslices'),
     ...needs('list', 'policy', 'poddisruptionbudgets'),

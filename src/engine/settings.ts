@@ -33,12 +33,17 @@ export const settingsSchema = v.object({
 }) as v.GenericSchema as v.GenericSchema<unknown, Settings>;
 
 /** Those that decide what runs on a host. An empty image is the release's. */
-export type HubSettings = Remembered<typeof HUB_SETTINGS> & { imageRegistry: string; image: string };
+export type HubSettings = Remembered<typeof HUB_SETTINGS> & {
+  imageRegistry: string;
+  image: string;
+  nodejsImage: string;
+};
 
 export const hubSettingsSchema = v.object({
   ...storedFields(HUB_SETTINGS),
   imageRegistry: v.string(),
   image: v.string(),
+  nodejsImage: v.string(),
 }) as v.GenericSchema as v.GenericSchema<unknown, HubSettings>;
 
 /** What a first convert starts from. */

@@ -30,7 +30,7 @@ export interface Release {
   nodePoolApi?: string;
   /** Without them a node is autonomous for ever, or not at all. */
   hasAutonomyDurations: boolean;
-  /** Its hub caches what local DNS reads, and its hosts can run the site service. */
+  /** Its hub caches what local DNS reads, and its hosts can run the site agent. */
   servesSites: boolean;
   /** Its certificates come from signers that our approver knows, and its hub can do with the loopback address. */
   isConfinable: boolean;

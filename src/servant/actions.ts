@@ -47,7 +47,10 @@ export interface Task {
   /** Digest of the programs that it leaves on the host. */
   programs?: string;
   /** The other images to fetch, each with what makes it end at once. */
-  pull?: { others: { image: string; command?: string[]; args?: string[] }[]; secrets: { name: string }[] };
+  pull?: {
+    others: { name?: string; image: string; command?: string[]; args?: string[] }[];
+    secrets: { name: string }[];
+  };
 }
 
 /** The script gets `env` as its environment. The order of the keys is part of the task's digest. */

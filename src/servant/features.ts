@@ -1,4 +1,5 @@
 import type { EdgeRecord } from '../cluster/nodes/record.js';
+import { predatesAgent } from '../migrations.js';
 import { type Feature, featuresOn, flagOf, SITE_SETTINGS, type SiteSettings } from '../settings/site.js';
 
 const WORKS = 'on';
@@ -31,6 +32,11 @@ export function hasFeature({ features }: Pick<EdgeRecord, 'features'>, key: Feat
 /** Why a host that was asked for it cannot have it. */
 export function gapIn({ features }: Pick<EdgeRecord, 'features'>, key: Feature): string | undefined {
   return features?.[key] === WORKS ? undefined : features?.[key];
+}
+
+/** Whether the agent refuses kube-proxy's streaming watch. A host that cannot lead kube-proxy there has the keeper's gap. */
+export function isProxyBehindAgent(record: EdgeRecord): boolean {
+  return !predatesAgent(record) && hasFeature(record, 'offlineStart') && gapIn(record, 'readinessKeeper') === undefined;
 }
 
 /** They name no node, so that a fleet of like hosts gets one warning. */

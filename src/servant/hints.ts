@@ -1,11 +1,15 @@
 import { PULL_FAILURES } from '../cluster/pods/trouble.js';
 import { shellLine } from '../text.js';
+import { AGENT_IMAGE_MISSING } from './observed.js';
 
-const PULL =
-  'Check --yurthub-image, --image-registry and --image-pull-secret, and that the node can reach the registry.';
+const pullOf = (flag: string): string =>
+  `Check ${flag}, --image-registry and --image-pull-secret, and that the node can reach the registry.`;
 
 const HINTS: Readonly<Record<string, string>> = {
-  ...Object.fromEntries(PULL_FAILURES.map((reason) => [reason, PULL])),
+  ...Object.fromEntries(PULL_FAILURES.map((reason) => [reason, pullOf('--yurthub-image')])),
+  AgentCannotRun:
+    "Pass a --nodejs-image that has Node.js 22 or later, as `node`, for this node's architecture. `yurtctl logs NODE --unit servant,agent --tail 200` has more.",
+  [AGENT_IMAGE_MISSING]: pullOf('--nodejs-image'),
   AgentNotReady: "See that DaemonSet's pod on the node, then run the same command again.",
   ApiUnreachable:
     "Repair the node's route to the API server, then run the same command again. Once it is back, `yurtctl logs NODE` shows what it saw.",
@@ -25,7 +29,7 @@ const HINTS: Readonly<Record<string, string>> = {
   HubNotReady:
     "Check --hub-arg, --server-addr and that the hub's request in `kubectl get csr` is approved. `yurtctl logs NODE --unit hub --tail 200` has more.",
   HubRulesMissing:
-    'yurtctl-site.service writes it every 30 s. If it stays away, see `yurtctl logs NODE --unit servant --tail 200`.',
+    'The site agent writes it again by itself. If it stays away, see `yurtctl logs NODE --unit agent --tail 200`.',
   ImageMissing: 'Delete those pods while the node is online, so that their images are pulled again.',
   ImagesAtRisk: 'Free some space on the host, or raise imageGCHighThresholdPercent in its kubelet configuration.',
   ImagesUnknown: "Compare its pods' images with the host's, which `yurtctl support-bundle --edge-nodes NODE` lists.",
@@ -64,8 +68,7 @@ const HINTS: Readonly<Record<string, string>> = {
   PodNotCreated:
     'The servant is a privileged pod in kube-system. Allow it in the policy or quota named, then run again.',
   SiteGap: 'See "What is left out" in docs/offline.md.',
-  SiteServiceFailed:
-    'See `yurtctl logs NODE --unit servant --tail 200`, or give --no-local-dns, --no-keep-pod-ips and --no-private-hub.',
+  SiteServiceFailed: 'See what the site agent said, with `yurtctl logs NODE --unit agent,servant --tail 200`.',
   StreamingWatch: 'Run `yurtctl convert --offline-start`.',
   TolerationsNotRestored: 'Check that yurt-manager is healthy, then run the same command again.',
   UnitDisabled: 'Run `systemctl enable --now yurthub yurtctl-guard` on the host.',

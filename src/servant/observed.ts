@@ -1,5 +1,5 @@
 import type { NodeInfo } from '../cluster/nodes/nodes.js';
-import { type Trouble, troubleOf } from '../cluster/pods/trouble.js';
+import { lastLineOf, PULL_FAILURES, type Trouble, troubleOf } from '../cluster/pods/trouble.js';
 import type { KubeReader } from '../kube/client.js';
 import { collectionPath, objectPath } from '../kube/paths.js';
 import type { Event, Job, Pod } from '../kube/types.js';
@@ -7,6 +7,12 @@ import { APP_NAME, NAMESPACE, SERVANT_APP } from '../releases/keys.js';
 
 export const JOBS = { apiVersion: 'batch/v1', kind: 'Job', namespace: NAMESPACE };
 export const SERVANTS = { labelSelector: `${APP_NAME}=${SERVANT_APP}` };
+
+/** The init container that brings the site agent's Node.js. Its image has its own flag, and so its own failures. */
+export const NODEJS_CONTAINER = 'nodejs';
+export const AGENT_IMAGE_MISSING = 'AgentImageMissing';
+// After a signal the Job tries again, as it does after a reboot, which gives the reason Unknown.
+const FIRST_SIGNAL_CODE = 129;
 
 export function inNamespace(kind: 'Pod' | 'Event'): string {
   return collectionPath({ apiVersion: 'v1', kind, namespace: NAMESPACE });
@@ -39,7 +45,7 @@ export interface ServantPod {
   phase?: string;
   /** Set once its container has ended. */
   exit?: Exit;
-  /** Set when the kubelet would not run it at all. */
+  /** Set when the kubelet would not run it at all, or its init container has failed. */
   rejection?: Trouble;
   trouble?: Trouble;
 }
@@ -73,6 +79,7 @@ export function slimServantPod(pod: Pod): ServantPod {
   const { metadata, spec, status } = pod;
   const ended = status?.containerStatuses?.[0]?.state?.terminated;
   const rejected = status?.phase === 'Failed' && status.reason !== undefined;
+  const nodejs = nodejsFaultOf(pod);
   return {
     name: metadata.name,
     node: spec?.nodeName ?? '',
@@ -80,9 +87,26 @@ export function slimServantPod(pod: Pod): ServantPod {
     createdAt: metadata.creationTimestamp ?? '',
     phase: status?.phase,
     exit: ended && { code: ended.exitCode, reason: ended.reason ?? '', message: ended.message ?? '' },
-    rejection: rejected ? { reason: status.reason ?? '', message: status.message ?? '' } : undefined,
-    trouble: troubleOf(pod),
+    rejection: rejected ? { reason: status.reason ?? '', message: status.message ?? '' } : nodejs.rejection,
+    trouble: nodejs.trouble ?? troubleOf(pod),
   };
+}
+
+/** `rejection` is final, and the servant has not run. `trouble` may pass. */
+function nodejsFaultOf({ spec, status }: Pod): { rejection?: Trouble; trouble?: Trouble } {
+  const { waiting, terminated } = status?.initContainerStatuses?.find(isNodejs)?.state ?? {};
+  const image = spec?.initContainers?.find(isNodejs)?.image ?? '';
+  if (PULL_FAILURES.includes(waiting?.reason ?? '')) {
+    const message = `it cannot pull ${image}, for the site agent: ${waiting?.message ?? waiting?.reason ?? ''}`;
+    return { trouble: { reason: AGENT_IMAGE_MISSING, message } };
+  }
+  if (!terminated?.exitCode || terminated.exitCode >= FIRST_SIGNAL_CODE || terminated.reason === 'Unknown') return {};
+  const said = lastLineOf(terminated.message) || `it ended with code ${terminated.exitCode}`;
+  return { rejection: { reason: 'AgentCannotRun', message: `Node.js could not be taken out of ${image}: ${said}` } };
+}
+
+function isNodejs({ name }: { name: string }): boolean {
+  return name === NODEJS_CONTAINER;
 }
 
 export function slimCreateFailure({ metadata, involvedObject, message = '' }: Event): CreateFailure {

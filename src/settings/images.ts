@@ -13,7 +13,7 @@ const NODEJS_IMAGE = 'node:22.20.0-alpine';
 /** They are stored together, as `images`. */
 export const IMAGE_FLAGS = Object.fromEntries(
   IMAGE_NAMES.map((name) => {
-    const use = name === 'nodejs' ? ', in which the readiness keeper and the add-ons run' : '';
+    const use = name === 'nodejs' ? ', for the site agent, the approver and the add-ons' : '';
     return [name, value(`${name}-image`, `Full name of the ${name} image${use}`, orEmpty(IMAGE))];
   }),
 ) as Record<ImageName, Flag<string | undefined>>;

@@ -17,7 +17,7 @@ import { type Cluster, connected, type Context } from '../../engine/connect.js';
 import { gatherFacts } from '../../engine/facts.js';
 import { readInventory } from '../../engine/inventory.js';
 import { requireKnownNodes, selectionOf, whyHeld } from '../../engine/nodes/selection.js';
-import { standingOf } from '../../engine/nodes/standing.js';
+import { type Standing, standingOf } from '../../engine/nodes/standing.js';
 import { readSurroundings } from '../../engine/nodes/surroundings.js';
 import { isNarrowed } from '../../engine/options.js';
 import { beforeAnyChange, Refusal, usageError } from '../../errors.js';
@@ -56,6 +56,8 @@ interface Examination {
   results: CheckResult[];
   /** By selected edge node, in a converted cluster. */
   pools?: ReadonlyMap<string, string>;
+  /** Of every node, selected or not. */
+  fleet?: Standing[];
   held?: ReadonlySet<string>;
   horizons?: NodeHorizon[];
   /** Absent where too little could be read. */
@@ -76,9 +78,14 @@ export function check(context: Context, options: CheckOptions): Promise<CheckRep
     const isConverted = await beforeAnyChange(
       async () => !options.pre && (await unlessStatus(readInventory(cluster.reader), 403)),
     );
-    const { results, hosts, pools, held, horizons } = await beforeAnyChange(() =>
-      (isConverted ? after : before)(cluster, options),
-    );
+    const {
+      results,
+      hosts,
+      pools,
+      fleet = [],
+      held,
+      horizons,
+    } = await beforeAnyChange(() => (isConverted ? after : before)(cluster, options));
     // Another tool may have converted it.
     if (!isConverted && !options.pre)
       results.push(...(await checkSecurity({ reader: cluster.reader, serverMinor: cluster.version.minor })));
@@ -96,7 +103,7 @@ export function check(context: Context, options: CheckOptions): Promise<CheckRep
     return {
       phase: isConverted ? 'after' : 'before',
       checks: held ? results.map((result) => mindingHolds(result, held)) : results,
-      sites: pools && siteVerdicts(results, pools),
+      sites: pools && siteVerdicts(results, pools.values(), fleet),
       ...{ context: cluster.context, pools, horizons },
     };
   });
@@ -206,6 +213,7 @@ async function after(cluster: Cluster, options: CheckOptions): Promise<Examinati
   const held = new Set(all.filter(({ standing }) => standing.hold).map(({ name }) => name));
   return {
     results: groups.flat(),
+    fleet: all.map(({ standing }) => standing),
     held,
     horizons,
     pools: poolsOf(nodes),

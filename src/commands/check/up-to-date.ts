@@ -6,6 +6,7 @@ import { renderComponents } from '../../components/render.js';
 import type { Cluster } from '../../engine/connect.js';
 import { describeDefaultsDue } from '../../engine/convergence.js';
 import { describeNewerVersion } from '../../engine/inventory.js';
+import { planRetirement } from '../../engine/objects/superseded.js';
 import { describeRef, refOf } from '../../kube/paths.js';
 import { releaseNamed } from '../../releases/index.js';
 import { SERVANT_APP } from '../../releases/keys.js';
@@ -57,14 +58,20 @@ async function compareObjects(
   cluster: Cluster,
   { inventory, nodes, serverMinor }: ConvertedInput,
 ): Promise<Record<'outdated' | 'pruned', string[]>> {
+  const cloud = nodes.filter(({ standing }) => standing.role === 'cloud');
   const layout = {
-    cloudNodeCount: nodes.filter(({ standing }) => standing.role === 'cloud').length,
+    cloudNodeCount: cloud.length,
     installManager:
       releaseNamed(inventory.settings.release).manager !== 'yurt-manager' ||
       !(await findForeignManager(cluster.reader)),
     serverMinor,
   };
-  const survey = await surveyComponents(cluster, inventory, inventory, layout, { nodes, jobs: [], dryRun: true });
+  const survey = await surveyComponents(cluster, inventory, inventory, layout, {
+    nodes,
+    cloud,
+    jobs: [],
+    dryRun: true,
+  });
   const desired = renderComponents(inventory.settings, survey.layout);
   const steps = [
     ...planComponents(desired, { ...survey, move: undefined }, { found: inventory, given: {} }),
@@ -75,7 +82,10 @@ async function compareObjects(
     !step.ref.name.startsWith(`${SERVANT_APP}-`) &&
     (step.live !== undefined || !isAmong(inventory.objects, step.ref));
   return {
-    outdated: steps.filter(isDue).map(({ ref }) => describeRef(ref)),
+    outdated: [
+      ...steps.filter(isDue).map(({ ref }) => ref),
+      ...planRetirement(survey.superseded, inventory, nodes).objects,
+    ].map(describeRef),
     pruned: (survey.move?.needed ?? [])
       .map((object) => describeRef(refOf(object)))
       .filter((ref) => !survey.live.has(ref)),

@@ -12,9 +12,9 @@ import { type Inventory, writeInventory } from '../../engine/inventory.js';
 import { forgetFailure } from '../../engine/nodes/failures.js';
 import { switchNodeControllerOff } from '../../engine/nodes/node-controller.js';
 import { rollOutNodes } from '../../engine/nodes/node-rollout.js';
-import { applyEdits, type EditStep } from '../../engine/objects/edits.js';
 import { awaitAgents } from '../../engine/objects/health.js';
 import { clearTraces, deleteComponents, installComponents, withTracesOn } from '../../engine/objects/install.js';
+import { retireSuperseded } from '../../engine/objects/superseded.js';
 import { describeTrial, pilotChanges } from '../../engine/pilot.js';
 import { settingChanges } from '../../engine/settings.js';
 import { explain } from '../../errors.js';
@@ -40,17 +40,13 @@ export async function applyConvert(
   const signature = signatureOf(session);
   const inventory = signed(plan.inventory, signature);
   const { readyTimeoutMs, jobTimeoutMs } = options;
-  const edits = (isUndo: boolean): EditStep[] => plan.editSteps.filter((step) => step.isUndo === isUndo);
   if (plan.holds)
     await writeHolds(
       session.client,
       plan.holds.map((hold) => (hold.at === UNSIGNED.at ? { ...hold, ...signature } : hold)),
     );
   if (options.course) options.course.hasPlacedHolds = true;
-  // The inventory has what an edit replaced for as long as the edit may be there.
-  await applyEdits(session, edits(true));
   await writeInventory(session.client, inventory);
-  await applyEdits(session, edits(false));
   await labelCloudNodes(plan, session);
   await installComponents(session, applies, plan.alsoAwaited, readyTimeoutMs).catch(async (error: unknown) => {
     if (explain(error).code === 'ComponentNotReady')
@@ -68,7 +64,10 @@ export async function applyConvert(
   const tried = { ...inventory, nodeControllerOff };
   const judged = afterRollout(plan, tried, session);
   await recordVerdict(session, inventory, judged);
-  if (plan.retired) await finishMove(plan.retired, judged ?? tried, session, readyTimeoutMs);
+  const stored = plan.hasSuperseded
+    ? await retireSuperseded(session, judged ?? tried, readyTimeoutMs)
+    : (judged ?? tried);
+  if (plan.retired) await finishMove(plan.retired, stored, session, readyTimeoutMs);
   await awaitAgents(session, applies, facts.nodes.items, readyTimeoutMs);
 }
 

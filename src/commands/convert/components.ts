@@ -1,7 +1,7 @@
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import type { LiveObjects } from '../../cluster/objects/objects.js';
 import { isAmong, mergeRefs, type ObjectStep, planApply } from '../../cluster/objects/steps.js';
-import type { Layout } from '../../components/component.js';
+import type { Known, Layout } from '../../components/component.js';
 import { COMPONENTS, wantedComponents } from '../../components/index.js';
 import { NODE_POOL_CRD } from '../../components/pools/index.js';
 import { possibleRefs, renderComponents, type Sightings } from '../../components/render.js';
@@ -10,8 +10,10 @@ import type { Cluster } from '../../engine/connect.js';
 import { hubsBehind } from '../../engine/convergence.js';
 import type { Inventory } from '../../engine/inventory.js';
 import { readComponents } from '../../engine/objects/install.js';
+import { readSuperseded, type Superseded } from '../../engine/objects/superseded.js';
 import { refOf } from '../../kube/paths.js';
 import type { Manifest, ObjectRef } from '../../kube/types.js';
+import { FORMER_KEEPER_OBJECTS } from '../../migrations.js';
 import { releaseNamed } from '../../releases/index.js';
 import { SERVANT_APP } from '../../releases/keys.js';
 import { scriptManifest } from '../../servant/job.js';
@@ -24,7 +26,7 @@ export interface HubMove {
   /** The objects that stay for those hubs. */
   kept: ObjectRef[];
   /** Where they read it, if the inventory knows. */
-  from?: string;
+  from?: Settings['hubNamespace'];
   /** The objects there. A GitOps tool that prunes them would strand the hubs, so any that is missing is made again. */
   needed: Manifest[];
 }
@@ -37,6 +39,7 @@ export interface ComponentSurvey {
   obsolete: ObjectRef[];
   /** Absent once no hub relies on objects that the settings no longer have. */
   move?: HubMove;
+  superseded: Superseded;
   residue: readonly ObjectRef[];
   live: LiveObjects;
   /** A dry run by someone who may not read Secrets. */
@@ -48,18 +51,18 @@ export async function surveyComponents(
   fleet: Pick<Inventory, 'settings' | 'pilot'>,
   found: Inventory | undefined,
   known: Omit<Layout, 'pools'>,
-  { nodes, jobs, dryRun }: { nodes: readonly NodeInfo[]; jobs: readonly JobInfo[]; dryRun: boolean },
+  { nodes, cloud, jobs, dryRun }: Pick<Known, 'nodes' | 'cloud'> & { jobs: readonly JobInfo[]; dryRun: boolean },
 ): Promise<ComponentSurvey> {
   const { settings } = fleet;
   const release = releaseNamed(settings.release);
   const wanted = wantedComponents(settings);
   const seen = await Promise.all(
-    wanted.map(async (one) => [one, await one.observe?.(reader, settings, server)] as const),
+    wanted.map(async (one) => [one, await one.observe?.(reader, settings, { server, nodes, cloud })] as const),
   );
   const layout = { ...known, seen: new Map(seen) };
   const move = moveOf(hubsBehind(nodes, fleet), settings, found);
   const script = refOf(scriptManifest());
-  const inUse = [...possibleRefs(settings, wanted), ...(move?.kept ?? []), script];
+  const inUse = [...possibleRefs(settings, wanted), ...(move?.kept ?? []), ...FORMER_KEEPER_OBJECTS, script];
   // Deleting a CRD would delete what users have made of its kind. A servant's script stays for the Jobs that began with it.
   const isKept = ({ kind, name }: ObjectRef): boolean =>
     kind === NODE_POOL_CRD.kind || kind === 'NodePool' || (jobs.length > 0 && name.startsWith(`${SERVANT_APP}-`));
@@ -76,7 +79,11 @@ export async function surveyComponents(
   );
   const lacksSecrets = dryRun && !(await mayReadSecrets(reader));
   const readable = refs.filter(({ kind }) => !lacksSecrets || kind !== 'Secret');
-  return { layout, obsolete, move, residue, lacksSecrets, live: await readComponents(reader, release, readable) };
+  const [live, superseded] = await Promise.all([
+    readComponents(reader, release, readable),
+    readSuperseded(reader, found, lacksSecrets),
+  ]);
+  return { layout, obsolete, move, superseded, residue, lacksSecrets, live };
 }
 
 function moveOf(behind: readonly NodeInfo[], settings: Settings, found: Inventory | undefined): HubMove | undefined {
@@ -85,7 +92,13 @@ function moveOf(behind: readonly NodeInfo[], settings: Settings, found: Inventor
   const left = COMPONENTS.filter((one) => one.isReadByHubs && !wanted.includes(one));
   const from = [found.settings.hubNamespace, found.formerHubNamespace].find((one) => one !== settings.hubNamespace);
   const needed = from === undefined ? [] : renderComponents(settings, {}, left);
-  const kept = possibleRefs(settings, left).filter((ref) => from !== undefined || isAmong(found.objects, ref));
+  // Those of the components that move with the hubs, as the site agents' ConfigMap does.
+  const moving = from === undefined ? [] : possibleRefs({ ...settings, hubNamespace: from }, wanted);
+  const staying = possibleRefs(settings, wanted);
+  const kept = [
+    ...possibleRefs(settings, left).filter((ref) => from !== undefined || isAmong(found.objects, ref)),
+    ...moving.filter((ref) => !isAmong(staying, ref) && isAmong(found.objects, ref)),
+  ];
   return kept.length > 0 ? { behind, kept, from, needed } : undefined;
 }
 

@@ -38,6 +38,7 @@ export function hubBeforeChange(
     ...partOf(before, HUB_SETTINGS),
     imageRegistry: before.imageRegistry,
     image: before.images.yurthub ?? '',
+    nodejsImage: before.images.nodejs ?? '',
   };
   const fallback = hubBefore && !isProven(nodes, before) ? hubBefore : former;
   return isProven(nodes, after) || hubConfigHash(withHub(after, fallback)) === hubConfigHash(after)
@@ -81,6 +82,6 @@ export function afterComponentFailure(inventory: Inventory): Inventory | undefin
   return isNewRegistry ? { ...settled, settings: withHub(inventory.settings, hubBefore) } : undefined;
 }
 
-function withHub(settings: Settings, { image, ...rest }: HubSettings): Settings {
-  return mergeSettings(settings, { ...rest, images: { yurthub: image } });
+function withHub(settings: Settings, { image, nodejsImage, ...rest }: HubSettings): Settings {
+  return mergeSettings(settings, { ...rest, images: { yurthub: image, nodejs: nodejsImage } });
 }

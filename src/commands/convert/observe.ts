@@ -2,7 +2,6 @@ import type { Preflight } from '../../checks/check.js';
 import { type ControllerManager, findControllerManagers } from '../../cluster/controller-managers.js';
 import type { Hold } from '../../cluster/nodes/holds.js';
 import type { ObjectStep } from '../../cluster/objects/steps.js';
-import { wantedComponents } from '../../components/index.js';
 import { findForeignManager, type ForeignManager } from '../../components/manager/foreign.js';
 import { permissionsCheck, requiredApisCheck, versionCheck } from '../../engine/access.js';
 import type { Cluster } from '../../engine/connect.js';
@@ -10,7 +9,6 @@ import { type Facts, gatherFacts } from '../../engine/facts.js';
 import type { Inventory } from '../../engine/inventory.js';
 import { reconstructInventory } from '../../engine/lost-inventory.js';
 import { whyHeld } from '../../engine/nodes/selection.js';
-import { type Edits, readEdits } from '../../engine/objects/edits.js';
 import { type AgentGaps, readAgentGaps } from '../../engine/objects/health.js';
 import { mergeSettings, settingChanges } from '../../engine/settings.js';
 import { chooseRelease } from '../../releases/index.js';
@@ -56,7 +54,6 @@ export interface ConvertObservation extends Choice, Roles, ComponentSurvey {
   targets: readonly EdgeTarget[];
   /** By node, where they matter. */
   pods: PodsByNode;
-  edits: Edits;
   agentGaps: AgentGaps;
   jobs: readonly JobInfo[];
   /** What a killed `check --on-nodes` left. */
@@ -116,16 +113,15 @@ export async function observeForConvert(
   const withPods = targets.filter((target) => needsPodFacts(target, options.restartPods)).map(({ node }) => node.name);
   const mayHostControlPlane = [...new Set([...cloud, ...nodes.filter(({ controlPlane }) => controlPlane)])];
   const layout = { cloudNodeCount: cloud.length, installManager: !foreignManager, serverMinor: version.minor };
-  const [pods, survey, edits, controllerManagers] = await Promise.all([
+  const [pods, survey, controllerManagers] = await Promise.all([
     tenants.forPlan(reader, withPods, nodes.length),
-    surveyComponents(cluster, { ...choice.recorded, ...pilots }, found, layout, { nodes, jobs, dryRun }),
-    readEdits(reader, wantedComponents(choice.settings), found?.edits),
+    surveyComponents(cluster, { ...choice.recorded, ...pilots }, found, layout, { nodes, cloud, jobs, dryRun }),
     release.replacesNodeController ? findControllerManagers(reader, mayHostControlPlane) : [],
   ]);
   return {
     ...{ storedHolds: stored.holds, given: options.settings, now: reader.serverNow() },
     ...{ facts, found, pilots, leftAlone, release, serverMinor: version.minor, foreignManager },
-    ...{ ...choice, ...survey, edits, cloud, edge, controllerManagers, targets, pods, jobs, abandoned, warnings },
+    ...{ ...choice, ...survey, cloud, edge, controllerManagers, targets, pods, jobs, abandoned, warnings },
     choices,
     accepted: acceptedIn(found, forFleet),
     agentGaps: await readAgentGaps(

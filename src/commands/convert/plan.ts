@@ -12,8 +12,8 @@ import { type Inventory, INVENTORY_FORMAT } from '../../engine/inventory.js';
 import { hasFailureNote } from '../../engine/nodes/failures.js';
 import { switchResult } from '../../engine/nodes/node-controller.js';
 import { skipped } from '../../engine/nodes/node-rollout.js';
-import { editResult, type EditStep } from '../../engine/objects/edits.js';
 import { someAreUnwell } from '../../engine/objects/health.js';
+import { planRetirement } from '../../engine/objects/superseded.js';
 import { describeRef } from '../../kube/paths.js';
 import type { ObjectRef } from '../../kube/types.js';
 import { VERSION } from '../../package.js';
@@ -45,7 +45,8 @@ export interface ConvertPlan extends Plan {
   prunes: ObjectStep[];
   /** The hubs' former objects, where this run is to move the last hub that reads them. */
   retired?: ObjectRef[];
-  editSteps: EditStep[];
+  /** The fleet has something from before the site agent, which the rollout may make needless. */
+  hasSuperseded: boolean;
   /** Someone else's manager, which has to be ready too. */
   alsoAwaited: ObjectRef[];
   /** The nodes whose stock node lifecycle controller is to be switched off. */
@@ -100,7 +101,9 @@ export function planConvert(observed: ConvertObservation, options: ConvertOption
   const converting = new Set(toConvert);
   const staying = move?.behind.filter((node) => !converting.has(node)) ?? [];
   const retired = staying.length === 0 ? move?.kept : undefined;
-  const editSteps = observed.edits.steps;
+  const inventory = inventoryFor(observed, applies);
+  const upgraded = new Set(toConvert.map(({ name }) => name));
+  const retirement = planRetirement(observed.superseded, inventory, nodes, upgraded);
   const objects = [...applies, ...prunes, ...planDelete(retired ?? [], [], live).filter(isWrite)];
   const alsoAwaited = foreignManager
     ? [{ apiVersion: 'apps/v1', kind: 'Deployment', namespace: foreignManager.namespace, name: 'yurt-manager' }]
@@ -114,26 +117,31 @@ export function planConvert(observed: ConvertObservation, options: ConvertOption
       nodes: results,
       objects: [
         ...objects.map((step) => ({ ...objectResult(step), changes: options.dryRun ? fieldChanges(step) : undefined })),
-        ...editSteps.map((step) => editResult(step)),
+        ...retirement.objects,
         ...toSwitchOff.map((node) => switchResult(node, 'off')),
       ],
       warnings: [
         ...settingWarnings({ ...planned, foreignManager }),
         ...warnOfEmptiedPools(nodes, steps),
         ...warnOfMove(move?.from, staying),
+        ...retirement.warnings,
         ...fleetWarnings(observed, steps, options),
       ],
       places: facts.places,
     },
     hasWork:
-      [steps, toSwitchOff, cloudToLabel, staleJobs, changes, editSteps, recovered].some(({ length }) => length > 0) ||
+      [steps, toSwitchOff, cloudToLabel, staleJobs, changes, retirement.objects, recovered].some(
+        ({ length }) => length > 0,
+      ) ||
+      retirement.endsEdit ||
       objects.some(isWrite) ||
       !facts.inventory ||
       facts.inventory.isRecovered === true ||
       facts.inventory.formerHubNamespace !== move?.from ||
       someAreUnwell(applies, observed.agentGaps, results),
-    inventory: { ...inventoryFor(observed, applies), isLeaving: steps.length > 0 ? undefined : found?.isLeaving },
+    inventory: { ...inventory, isLeaving: steps.length > 0 ? undefined : found?.isLeaving },
     pilotTrial: pilotTrialOf(nodes, found, { ...pilots, settings }),
+    hasSuperseded: observed.superseded.keeper.size > 0 || inventory.proxyConfigBefore !== undefined,
     recovered,
     holds: holdChanges.length > 0 ? facts.holds : undefined,
     ...{
@@ -144,7 +152,6 @@ export function planConvert(observed: ConvertObservation, options: ConvertOption
       applies,
       prunes,
       retired,
-      editSteps,
       alsoAwaited,
       toSwitchOff,
       steps,
@@ -182,7 +189,7 @@ function planNodes(
 }
 
 function inventoryFor(
-  { found, recorded, choices, move, pilots, residue, live, edits }: ConvertObservation,
+  { found, recorded, choices, move, pilots, residue, live }: ConvertObservation,
   applies: readonly ObjectStep[],
 ): Inventory {
   const ours = applies.filter(({ action }) => action !== 'keep').map(({ ref }) => ref);
@@ -197,7 +204,6 @@ function inventoryFor(
     endedPilot: pilots.endedPilot,
     format: INVENTORY_FORMAT,
     isRecovered: undefined,
-    edits: edits.priors,
     objects: mergeRefs(found?.objects ?? [], ours),
     residue: mergeRefs(found?.residue ?? [], toCome),
   };

@@ -43,9 +43,13 @@ export function chooseSettings(
   // A pool or autonomy that is given for a few nodes is theirs alone, and no default for the fleet.
   const stored = found && isNarrowed(options) ? { ...settings, ...partOf(base, NODE_SETTINGS) } : settings;
   const changes = settingChanges(found?.settings ?? defaultSettings(release), stored);
-  // A first conversion has no other registry to go back to: its components come from this one, and follow its features.
+  // A first conversion has no other registry or Node.js to go back to: its components use these, and follow its features.
   const before = found ?? {
-    settings: { ...base, ...partOf(settings, SITE_SETTINGS), imageRegistry: settings.imageRegistry },
+    settings: mergeSettings(base, {
+      ...partOf(settings, SITE_SETTINGS),
+      imageRegistry: settings.imageRegistry,
+      images: { nodejs: settings.images.nodejs ?? '' },
+    }),
   };
   const hubBefore = hubBeforeChange(nodes, before, settings);
   return { settings, changes, recorded: { settings: stored, hubBefore } };

@@ -34,7 +34,7 @@ export async function applyDrill(plan: DrillPlan, session: Session, options: Dri
   const { nodes } = plan.facts;
   const serverMinor = cluster.version.minor;
   const common = { ...session, plan, options, id: plan.id ?? randomText(10), outside: outsiders(nodes.items) };
-  const services = await readServices(client);
+  const { services } = await readServices(client);
   const patience = { serverMinor, timeoutMs: options.jobTimeoutMs, signal, emit };
   const lost: string[] = [];
 

@@ -19,7 +19,7 @@ export interface Circumstances {
 type Cause = Problem & { check?: string };
 
 const AGAIN = 'Run the same command again.';
-const SITE_LOG = 'See `yurtctl logs NODE --unit servant --tail 200`, and run `yurtctl check --on-nodes`.';
+const SITE_LOG = 'See `yurtctl logs NODE --unit agent --tail 200`, and run `yurtctl check --on-nodes`.';
 
 const UNFINISHED: Readonly<Record<string, Problem>> = {
   'not-started': { reason: 'DrillNotStarted', message: 'the host gave up waiting for the word to start', hint: AGAIN },
@@ -32,6 +32,11 @@ const UNFINISHED: Readonly<Record<string, Problem>> = {
     reason: 'CutLeaked',
     message: 'the host still reached the API server, so the drill proves nothing',
     hint: 'Look for a proxy on its LAN, a second uplink that took over, or a firewall that reloaded.',
+  },
+  'not-judged': {
+    reason: 'NotJudged',
+    message: "the drill's trials crashed or hung on the host",
+    hint: 'See `yurtctl logs NODE --unit servant --tail 200`.',
   },
   'not-rebooted': {
     reason: 'NotRebooted',
@@ -62,6 +67,8 @@ export function causeOf(link: Link, broken: readonly string[], around: Circumsta
   const some = sample(broken, 3);
   switch (link) {
     case 'hub':
+      if (!broken.includes('yurthub') && broken.includes('yurtctl-site'))
+        return { reason: 'AgentDown', message: 'the site agent did not answer offline', hint: SITE_LOG };
       return {
         reason: 'HubDown',
         message: 'the hub was not ready offline',
@@ -85,7 +92,9 @@ export function causeOf(link: Link, broken: readonly string[], around: Circumsta
       return {
         reason: 'ServiceSilent',
         message: `Service ${some} did not answer every call`,
-        hint: 'It may have pods outside the site, which `yurtctl check` finds, or one that did not listen. If a peer failed too, mend that first.',
+        hint: hasFeature(node.record, 'readinessKeeper')
+          ? `One of its pods did not listen, or the site agent led calls astray. If a peer failed too, mend that first. ${SITE_LOG}`
+          : `Without ${flagOf('readinessKeeper')}, calls go to its pods outside the site too. Or one of its pods did not listen. If a peer failed too, mend that first.`,
       };
     case 'probes':
       return {

@@ -1,3 +1,4 @@
+import { isIP } from 'node:net';
 import type { ServiceInfo } from '../../cluster/services.js';
 import type { DrillPod } from './pods.js';
 import type { Site } from './site.js';
@@ -26,15 +27,24 @@ export function trialsFor({ node, site, pods, services, probes }: Subjects): {
   const lasting = pods.filter(({ mustLast }) => mustLast);
   const called = new Set(lasting.flatMap(({ calls }) => calls));
   const members = new Set(site.members.map(({ name }) => name));
+  const addresses = site.members.find(({ name }) => name === node)?.addresses ?? [];
   const own = [...services]
     .map(([key, service]) => ({ key, service, ...reachedFrom(node, members, service) }))
-    // One that has pods elsewhere too is the site's only if its pods call it.
-    .filter(({ key, atSite, reached }) => atSite > 0 && (atSite === reached || called.has(key)))
+    .filter(({ atSite }) => atSite > 0)
+    // Where there are too many, those that the pods are seen to call are tried.
     .sort((a, b) => Number(called.has(b.key)) - Number(called.has(a.key)));
   const ofService = ({ key, service: { socket }, reached }: (typeof own)[number]): string[] => {
     const tries = reached === 1 ? 1 : Math.min(reached * TRIES_FOR_AN_ENDPOINT, MOST_TRIES);
     const name = `names ${key.split('/').reverse().join('.')}.svc`;
-    return socket ? [name, `services ${key} ${socket.address} ${socket.port} ${tries}`] : [name];
+    if (!socket) return [name];
+    const { address, port, nodePort } = socket;
+    // A node port answers in its Service's address family.
+    const ofNode = addresses.find((one) => isIP(one) === isIP(address));
+    return [
+      name,
+      `services ${key} ${address} ${port} ${tries}`,
+      ...(nodePort && ofNode ? [`services ${key}:${nodePort} ${ofNode} ${nodePort} ${tries}`] : []),
+    ];
   };
   const isServing = ({ name, hasOwnAddress }: DrillPod): boolean =>
     hasOwnAddress && own.some(({ service }) => service.endpoints.has(name));

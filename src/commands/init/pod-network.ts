@@ -1,4 +1,4 @@
-import type { Cidr } from '../../host/config/cidr.js';
+import type { Cidr } from '../../cluster/cidr.js';
 import { flannelImages } from '../../host/images/needed.js';
 import { unlessStatus } from '../../kube/api-error.js';
 import type { KubeClient } from '../../kube/client.js';

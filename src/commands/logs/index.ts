@@ -24,7 +24,7 @@ const FIRST_LOOK_LINES = 200;
 
 const SOURCE_FLAGS = {
   units: notEmpty(
-    list('unit', `Journals to read: ${UNITS.join(', ')}`, oneOf(UNITS), { alias: 'u', shownDefault: 'all four' }),
+    list('unit', `Journals to read: ${UNITS.join(', ')}`, oneOf(UNITS), { alias: 'u', shownDefault: 'all' }),
     'Name a unit, or leave it out.',
   ),
   pod: value('pod', "Read this pod's log in their place, as NAMESPACE/NAME", POD_NAME),

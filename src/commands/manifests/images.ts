@@ -30,7 +30,7 @@ export const imagesCommand: Command = {
   summary: 'List the images that convert pulls; needs no cluster',
   note: '-o pairs gives each source and its name in the mirror. -o skopeo and -o hauler give the file that each syncs from.',
   groups: {
-    Options: { FILENAME, ...IMAGE_SETTINGS, ...IMAGE_FLAGS, localDns: SITE_SETTINGS.localDns, confineNodes },
+    Options: { FILENAME, ...IMAGE_SETTINGS, ...IMAGE_FLAGS, ...SITE_SETTINGS, confineNodes },
     'Add-ons': ADD_ON_SETTINGS,
     'A new cluster': { INIT, ...INIT_FLAGS },
   },

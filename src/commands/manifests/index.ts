@@ -17,12 +17,13 @@ import { withFleetFile } from '../convert/file/read.js';
 import { offlineResult } from './offline.js';
 import { groupOfRole, roleManifests, type RoleName } from './roles.js';
 
-const { localDns } = SITE_SETTINGS;
+const { localDns, readinessKeeper } = SITE_SETTINGS;
 
 const COMPONENT_OPTIONS = {
   nodePool: NODE_SETTINGS.nodePool,
   ...COMPONENT_FLAGS,
   localDns,
+  readinessKeeper,
   confineNodes,
   hubNamespace,
 };

@@ -9,8 +9,8 @@ import { forgetFailure } from '../../engine/nodes/failures.js';
 import { placeHold } from '../../engine/nodes/holding.js';
 import { hostsToSwitchOn, switchNodeControllerOn } from '../../engine/nodes/node-controller.js';
 import { rollOutNodes } from '../../engine/nodes/node-rollout.js';
-import { applyEdits, readEdits } from '../../engine/objects/edits.js';
 import { deleteComponents, installComponents } from '../../engine/objects/install.js';
+import { restoreProxyConfig } from '../../engine/objects/proxy-config.js';
 import type { RunOptions } from '../../engine/options.js';
 import { DEFAULT_SETTINGS, mergeSettings } from '../../engine/settings.js';
 import { objectPath } from '../../kube/paths.js';
@@ -79,7 +79,7 @@ async function tearDown(
     steps.filter(({ action }) => action !== 'create'),
     timeoutMs,
   );
-  await applyEdits(session, (await readEdits(client, [], inventory.edits)).steps);
+  await restoreProxyConfig(session, inventory);
   // The manager may have written its residue anew between our read and its own end.
   const late = planDelete([], inventory.residue, await readObjects(client, inventory.residue));
   await deleteComponents(session, late, timeoutMs);

@@ -6,7 +6,7 @@ import type { Cluster } from '../../engine/connect.js';
 import { type Facts, gatherFacts } from '../../engine/facts.js';
 import type { Inventory } from '../../engine/inventory.js';
 import { INVENTORY_MISSING, reconstructInventory } from '../../engine/lost-inventory.js';
-import { type EditStep, readEdits } from '../../engine/objects/edits.js';
+import { hasProxyEdit } from '../../engine/objects/proxy-config.js';
 import { defaultSettings } from '../../engine/settings.js';
 import { refOf } from '../../kube/paths.js';
 import type { Manifest } from '../../kube/types.js';
@@ -19,6 +19,7 @@ import { adoptForeignConversions, nodesWithHubPod } from './foreign-conversions.
 import type { RevertOptions } from './options.js';
 import { type RevertSelection, selectForRevert } from './plan-node.js';
 import { readInstalled } from './plan-teardown.js';
+import { readSiteOnlyServices } from './site-only.js';
 
 /** All that a revert's plan is made from. */
 export interface RevertObservation extends RevertSelection {
@@ -26,8 +27,9 @@ export interface RevertObservation extends RevertSelection {
   facts: Facts;
   /** The inventory as the cluster has it. */
   stored?: Inventory;
-  /** Those that undo yurtctl's edits of others' objects. */
-  edits: EditStep[];
+  isProxyConfigEdited: boolean;
+  /** The Services whose calls stay at their site. Absent where they may not be listed. */
+  siteOnly?: string[];
   /** By node. */
   pods: PodsByNode;
   script: Manifest;
@@ -66,11 +68,12 @@ export async function observeForRevert(
   const selection = selectForRevert(options, facts);
   const names = selection.edge.map(({ node }) => node.name);
   const script = scriptManifest(version.minor);
-  const [pods, liveScript, installed, edits] = await Promise.all([
+  const [pods, liveScript, installed, isProxyConfigEdited, siteOnly] = await Promise.all([
     tenants.forPlan(reader, names, facts.nodes.items.length),
     readObjects(reader, [refOf(script)]),
     facts.inventory && !selection.narrowed ? readInstalled(reader, facts.inventory) : undefined,
-    readEdits(reader, [], facts.inventory?.edits),
+    hasProxyEdit(reader, facts.inventory),
+    names.length > 0 ? readSiteOnlyServices(reader) : [],
   ]);
   return {
     ...selection,
@@ -80,7 +83,8 @@ export async function observeForRevert(
     script,
     liveScript,
     installed,
-    edits: edits.steps,
+    isProxyConfigEdited,
+    siteOnly,
     jobs,
     abandoned,
     warnings,

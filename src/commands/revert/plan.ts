@@ -7,13 +7,14 @@ import type { Inventory } from '../../engine/inventory.js';
 import { scopeOf, unlessPlaced } from '../../engine/nodes/holding.js';
 import { hostsToSwitchOn, switchResult } from '../../engine/nodes/node-controller.js';
 import { warnOfHolds } from '../../engine/nodes/selection.js';
-import { editResult } from '../../engine/objects/edits.js';
+import { proxyResult } from '../../engine/objects/proxy-config.js';
 import type { NodeResult } from '../../results.js';
 import { type JobInfo, staleAmong } from '../../servant/observed.js';
 import type { RevertObservation } from './observe.js';
 import type { RevertOptions } from './options.js';
 import { type RevertStep, revertStep } from './plan-node.js';
 import { planTeardown } from './plan-teardown.js';
+import { warnOfCrossing } from './site-only.js';
 
 export interface RevertPlan extends Plan {
   facts: Facts;
@@ -63,6 +64,7 @@ export function planRevert(observed: RevertObservation, options: RevertOptions):
   if (teardown?.blockedBy) warnings.push(teardown.blockedBy);
   const hold = options.hold && !options.course?.hasPlacedHolds ? holdFor(facts, options) : undefined;
   warnings.push(...holdWarnings(observed, steps, options, teardown?.blockedBy !== undefined));
+  if (steps.length > 0) warnings.push(...warnOfCrossing(observed.siteOnly));
   const tearsDown = teardown !== undefined && teardown.blockedBy === undefined;
 
   const staleJobs = staleAmong(jobs, nodes, [...cloud, ...others]);
@@ -78,7 +80,7 @@ export function planRevert(observed: RevertObservation, options: RevertOptions):
       nodes: [...cloudResults, ...others, ...held, ...allSteps.map(({ result }) => result)],
       objects: [
         ...(tearsDown ? toSwitchOn : []).map((node) => switchResult(node, 'on')),
-        ...(tearsDown ? observed.edits : []).map((step) => editResult(step)),
+        ...(tearsDown && observed.isProxyConfigEdited ? [proxyResult()] : []),
         ...[...applies, ...abandoned, ...(teardown?.steps ?? [])].map((step) => objectResult(step)),
       ],
       warnings,

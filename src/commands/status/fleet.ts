@@ -18,6 +18,7 @@ import { hasFeature } from '../../servant/features.js';
 import { type Feature, FEATURES, type SiteSettings } from '../../settings/site.js';
 import { type Behind, behindIn } from './behind.js';
 import { type Decisions, decisionsIn } from './decisions.js';
+import { type Outage, outagesIn } from './outages.js';
 
 const REFRESH_MS = 2000;
 
@@ -46,7 +47,7 @@ export interface FleetStatus extends Decisions {
   failures: Standing[];
   run: { holder: string; jobs: number } | null;
   /** The failed first, then the offline. */
-  attention: Standing[];
+  attention: (Standing & { outage?: Outage })[];
   /** Of each node that has had one. Those that passed come last. */
   drills: (LastDrill & { name: string; pool: string | null })[];
 }
@@ -97,6 +98,7 @@ async function summarise(
   ).map(([image, same]) => ({ image, nodes: same.length }));
   const withRole = (wanted: string): number => standings.filter(({ role }) => role === wanted).length;
   const running = [...jobs.values()].filter(({ state }) => state === 'running').length;
+  const outages = outagesIn(fleet, around);
   return {
     ...{ context, server, kubernetes: version.text },
     release: inventory?.settings.release ?? null,
@@ -112,7 +114,9 @@ async function summarise(
     misplaced: standings.filter(({ misplaced }) => misplaced),
     failures: standings.filter(({ lastFailure }) => lastFailure),
     run: lock?.isLive ? { holder: lock.holder, jobs: running } : null,
-    attention: ['failed', 'offline'].flatMap((wanted) => standings.filter(({ state }) => state === wanted)),
+    attention: ['failed', 'offline']
+      .flatMap((wanted) => standings.filter(({ state }) => state === wanted))
+      .map((standing) => ({ ...standing, outage: outages.get(standing.name) })),
     drills: drillsOf(nodes, reader.serverNow()),
   };
 }

@@ -1,7 +1,6 @@
 import { clip, type Line } from '../../cli/screen.js';
 import { describeDrill } from '../../cluster/nodes/drill-record.js';
 import { groupBy } from '../../collections.js';
-import type { Standing } from '../../engine/nodes/standing.js';
 import { FEATURES, SITE_SETTINGS } from '../../settings/site.js';
 import { count, sample } from '../../text.js';
 import { describeBehind } from './behind.js';
@@ -10,6 +9,9 @@ import type { FleetStatus } from './fleet.js';
 import { poolLines } from './pools.js';
 
 const LONGEST_NODE = 28;
+const OUTAGES = { node: 'this node alone: its site is online', site: 'its whole site is dark' };
+
+type Troubled = FleetStatus['attention'][number];
 
 /** At most `rows` lines, for a fleet of any size. Where it `isLong`, pools, hubs and holds take what they need beside those. */
 export function statusLines(fleet: FleetStatus, columns: number, rows: number, isLong = false): Line[] {
@@ -94,20 +96,28 @@ function describeFeatures(features: NonNullable<FleetStatus['features']>, edge: 
 }
 
 /** Those whose state shows no trouble come before the offline, which may be thousands. */
-function attentionOf({ attention, failures, misplaced }: FleetStatus): Standing[] {
+function attentionOf({ attention, failures, misplaced }: FleetStatus): Troubled[] {
   const listed = new Set(attention.map(({ name }) => name));
   const others = [...new Map([...failures, ...misplaced].map((node) => [node.name, node])).values()];
-  const inState = (wanted: string): Standing[] => attention.filter(({ state }) => state === wanted);
+  const inState = (wanted: string): Troubled[] => attention.filter(({ state }) => state === wanted);
   return [...inState('failed'), ...others.filter(({ name }) => !listed.has(name)), ...inState('offline')];
 }
 
-function troubleOf({ state, problem, offlineSince, conversion, lastFailure, misplaced }: Standing): [string, string] {
+function troubleOf({
+  state,
+  problem,
+  offlineSince,
+  conversion,
+  lastFailure,
+  misplaced,
+  outage,
+}: Troubled): [string, string] {
   if (state === 'offline' && offlineSince) {
     const left = { none: 'not converted', outdated: 'outdated', reverting: 'a revert waits for it' }[
       conversion as string
     ];
     const other = problem?.reason === 'NotReady' ? left : problem?.message;
-    return [state, `since ${offlineSince}${other ? `; ${other}` : ''}`];
+    return [state, [`since ${offlineSince}`, outage && OUTAGES[outage], other].filter(Boolean).join('; ')];
   }
   if (problem) return [state, problem.message];
   // A node that has all that it should is in no trouble now.

@@ -8,7 +8,7 @@ import { findCniAgents } from './network-agents.js';
 export const hub = component<Settings, string | undefined>({
   rank: 20,
   discover: async (reader) => ({ cacheAgents: await findCniAgents(reader) }),
-  observe: async (reader, { release, serverAddr }, server) =>
+  observe: async (reader, { release, serverAddr }, { server }) =>
     releaseNamed(release).needsClusterInfo ? clusterInfoToApply(reader, serverAddr[0] ?? server) : undefined,
   render: ({ release, layout, seen = '', templates }) =>
     templates(release.templates.hub, { clusterInfo: layout.isForNames ? 'any' : seen }),

@@ -4,7 +4,7 @@ import { namesCheck } from './check.js';
 import { type ClusterDns, readClusterDns, whyPoliciesObject } from './cluster-dns.js';
 import { LOCAL_DNS, TEMPLATE, templateValues, UNSEEN } from './copy.js';
 
-/** A CoreDNS on each edge node. The servant's site service leads that node's queries to it. */
+/** A CoreDNS on each edge node. The site agent leads that node's queries to it. */
 export const localDns = component<Settings, ClusterDns>({
   rank: 35,
   isWanted: (settings) => settings.localDns,

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { isIPv6, SocketAddress } from 'node:net';
 import type { Vip } from '../keepalived.js';
 import type { Machine } from '../machine.js';
-import { type Cidr, overlap, parseCidrs } from './cidr.js';
+import { type Cidr, overlap, parseCidrs } from '../../cluster/cidr.js';
 import { type Document, merged, section, textOf } from './documents.js';
 import { type HostConfig, refuseFaults } from './file.js';
 import { flagEntries } from './kubeadm.js';

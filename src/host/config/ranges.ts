@@ -1,4 +1,4 @@
-import { type Cidr, parseCidrs } from './cidr.js';
+import { type Cidr, parseCidrs } from '../../cluster/cidr.js';
 import { type Document, section } from './documents.js';
 import { flagEntries } from './kubeadm.js';
 

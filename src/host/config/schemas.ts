@@ -1,7 +1,7 @@
 import { isIP } from 'node:net';
 import * as v from 'valibot';
 import { isObjectName } from '../../names.js';
-import { parseCidrs } from './cidr.js';
+import { parseCidrs } from '../../cluster/cidr.js';
 import { isMapping } from './documents.js';
 import { listOf, mapping, onlyKeys, textBy, type TextRule, whole } from './shapes.js';
 

@@ -11,7 +11,8 @@ const MATCHES = {
   hub: services('yurthub'),
   kubelet: services('kubelet'),
   runtime: services('containerd', 'crio', 'docker', 'cri-docker'),
-  servant: ['SYSLOG_IDENTIFIER=yurtctl-servant', ...services('yurtctl-guard', 'yurtctl-site', 'yurtctl-drill')],
+  agent: services('yurtctl-site'),
+  servant: ['SYSLOG_IDENTIFIER=yurtctl-servant', ...services('yurtctl-guard', 'yurtctl-drill')],
 };
 
 export type Unit = keyof typeof MATCHES;

@@ -1,72 +1,103 @@
-import { type Check, type Finding, onNodes } from '../../../checks/check.js';
-import { readServices, type ServiceInfo, SLICE_OF, TOPOLOGY } from '../../../cluster/services.js';
-import { groupBy } from '../../../collections.js';
+import { type Check, type Finding, onNodes, unchecked } from '../../../checks/check.js';
+import { ANY_SITE, ONLY_ITS_POOL, readServices, type ServiceInfo, TOPOLOGY } from '../../../cluster/services.js';
 import { sample, shellLine } from '../../../text.js';
 import type { ConvertedInput } from '../components.js';
+import type { EdgeWorkload } from './workloads.js';
 
-const TOUCHED = 'openyurt.io/update-trigger';
 const FIRST_MINOR_WITH_SLICES = 21;
+const ELSEWHERE = 'nodes outside the edge';
+
+interface Sites {
+  siteOf: (node: string) => string;
+  /** The sites that this check is about. */
+  selected: ReadonlySet<string>;
+  /** Kubernetes counts no pod of these as ready, whatever their site knows. */
+  silent: ReadonlySet<string>;
+}
 
 export const servicesCheck: Check<ConvertedInput> = {
   name: 'offline-services',
-  title: "the Services that a site's pods name are served at that site",
-  problem: 'some Services are not served wholly at the site that calls them',
-  async test({ reader, pods, poolOf, serverMinor }) {
-    const { workloads } = await pods;
-    const named = new Set(workloads.flatMap(({ calls }) => [...calls]));
-    if (named.size === 0 || serverMinor < FIRST_MINOR_WITH_SLICES) return undefined;
-    return [...(await readServices(reader, (key) => named.has(key)))].flatMap(([service, called]) => {
-      const uses = workloads
-        .filter(({ calls }) => calls.has(service))
-        .flatMap(({ namespace, name, nodes }) =>
-          [...nodes].map((node) => ({ name: node, by: `${namespace}/${name}` })),
-        );
-      const faultOf = judge(called, poolOf);
-      const faults = groupBy(uses, ({ name }) => faultOf(name));
-      const isEverywhere = faults.every(([fault]) => fault !== 'absent');
-      return faults.map(([fault, same]) => {
-        if (fault === '') return undefined;
-        const callers = sample([...new Set(same.map(({ by }) => by))].sort(), 3);
-        const nodes = [...new Set(same.map(({ name }) => name))].map((name) => ({ name }));
-        const finding = fault === 'absent' ? absent(service, callers, called) : spread(service, callers, isEverywhere);
-        return onNodes(nodes, finding);
-      });
+  title: 'each Service at a site says whether it may span sites, and is served where it is called',
+  problem: 'some Services span sites unasked, or are not served at a site that calls them',
+  async test({ reader, pods, nodes, poolOf, serverMinor }) {
+    const edge = nodes.filter(({ name }) => poolOf.has(name));
+    if (edge.length === 0 || serverMinor < FIRST_MINOR_WITH_SLICES) return undefined;
+    const [{ workloads }, { services, areNamespacesUnread }] = await Promise.all([pods, readServices(reader)]);
+    // An edge node without a pool is a site of its own.
+    const siteOf = (node: string): string => (poolOf.has(node) ? poolOf.get(node) || `node ${node}` : ELSEWHERE);
+    const sites: Sites = {
+      siteOf,
+      selected: new Set(edge.map(({ name }) => siteOf(name))),
+      silent: new Set(edge.filter(({ isSilent }) => isSilent).map(({ name }) => name)),
+    };
+    const findings = [...services].flatMap(([key, service]) => {
+      const callers = workloads.filter(({ calls }) => calls.has(key));
+      const unserved = service.hasSelector ? absent(key, service, callers, sites) : undefined;
+      return [undeclared(key, service, sites, unserved !== undefined), unserved];
     });
+    const remedy = 'Apply `yurtctl manifests --role viewer` again.';
+    return [
+      ...findings,
+      areNamespacesUnread && findings.some(Boolean)
+        ? unchecked(`these credentials may not list Namespaces, whose ${TOPOLOGY} counts too`, remedy)
+        : undefined,
+    ];
   },
 };
 
-/** A node without a pool is a site of its own. */
-function judge({ reach, endpoints }: ServiceInfo, poolOf: ConvertedInput['poolOf']): (node: string) => string {
-  const siteOf = (node: string): string => poolOf.get(node) || `node/${node}`;
-  const hosts = new Set(endpoints.values());
-  const sites = new Set([...hosts].map(siteOf));
-  return (node) => {
-    if (reach === 'node' ? !hosts.has(node) : !sites.has(siteOf(node))) return 'absent';
-    return reach === 'cluster' && sites.size > 1 ? 'spread' : '';
-  };
-}
-
-function absent(service: string, callers: string, { reach }: ServiceInfo): Finding {
+/** Only a pod's own spec shows whom it calls, so this finds no more than some of the callers. */
+function absent(
+  key: string,
+  { reach, endpoints, hosts }: ServiceInfo,
+  callers: readonly EdgeWorkload[],
+  { siteOf, silent }: Sites,
+): Finding | undefined {
+  if (callers.length === 0) return undefined;
+  const placeOf = reach === 'node' ? (node: string) => node : siteOf;
+  const served = new Set([...endpoints.values(), ...[...hosts].filter((node) => silent.has(node))].map(placeOf));
+  const uses = callers.flatMap(({ namespace, name, nodes }) =>
+    [...nodes].filter((node) => !served.has(placeOf(node))).map((node) => ({ node, by: `${namespace}/${name}` })),
+  );
+  const some = sample([...new Set(uses.map(({ by }) => by))].sort(), 3);
   const when = reach === 'cluster' ? 'offline' : 'even online';
-  return {
-    severity: 'warning',
-    message: `Service ${service} has no endpoint at the site, so ${when} it cannot answer ${callers} on`,
-    remedy: 'Run one of its pods at each site that needs it.',
-  };
+  return onNodes(
+    [...new Set(uses.map(({ node }) => node))].map((name) => ({ name })),
+    {
+      severity: 'warning',
+      message: `Service ${key} has no endpoint at the site, so ${when} it cannot answer ${some} on`,
+      remedy: 'Run one of its pods at each site that needs it.',
+    },
+  );
 }
 
-function spread(service: string, callers: string, isEverywhere: boolean): Finding {
-  const message = `Service ${service} has endpoints outside the site too, so offline some calls fail for ${callers} on`;
-  if (!isEverywhere)
-    return { severity: 'warning', message, remedy: 'Give it a pod at each site that calls it, and check again.' };
-  const [namespace = '', name = ''] = service.split('/');
-  const annotate = (...args: string[]): string => shellLine('kubectl', '-n', namespace, 'annotate', ...args);
-  // A hub narrows a slice only as it passes through, so each must change once.
-  const resend = ['--overwrite', 'endpointslices', '-l', `${SLICE_OF}=${name}`, `${TOUCHED}=${String(Date.now())}`];
-  return {
-    severity: 'warning',
-    message,
-    remedy: 'Have each site call only its own. A site with none of its pods then gets no answer, even online:',
-    command: `${annotate('service', name, `${TOPOLOGY}=openyurt.io/nodepool`)} && ${annotate(...resend)}`,
-  };
+/** Nothing but its owner's word tells a Service that may span sites from one that holds each site's own data. */
+function undeclared(
+  key: string,
+  { isUndeclared, hosts }: ServiceInfo,
+  { siteOf, selected }: Sites,
+  isCalledWhereAbsent: boolean,
+): Finding | undefined {
+  const places = new Set([...hosts].map(siteOf));
+  if (!isUndeclared || places.size < 2) return undefined;
+  const [namespace = '', name = ''] = key.split('/');
+  const annotate = (value: string): string =>
+    shellLine('kubectl', '-n', namespace, 'annotate', '--overwrite', 'service', name, `${TOPOLOGY}=${value}`);
+  const atSelectedSites = [...hosts].filter((node) => selected.has(siteOf(node)));
+  return onNodes(
+    atSelectedSites.map((node) => ({ name: node })),
+    {
+      severity: 'warning',
+      message: `Service ${key} spans sites (${sample([...places].sort(), 3)}) and does not say whether it should, with pods on`,
+      ...(isCalledWhereAbsent
+        ? {
+            remedy:
+              'To keep calls at their site, give it a pod at each site that calls it, and check again. If they may cross, say so:',
+            command: annotate(ANY_SITE),
+          }
+        : {
+            remedy: `If its calls may cross sites, give the value '${ANY_SITE}' instead. Otherwise keep them at their site. A site with none of its pods then gets no answer, even online:`,
+            command: annotate(ONLY_ITS_POOL),
+          }),
+    },
+  );
 }

@@ -1,6 +1,7 @@
 import type { CheckResult, Finding } from '../../../checks/check.js';
 import type { Line, Screen } from '../../../cli/screen.js';
 import { groupBy } from '../../../collections.js';
+import type { Standing } from '../../../engine/nodes/standing.js';
 import { sample } from '../../../text.js';
 
 /** `-o json` prints this as it is. */
@@ -10,6 +11,8 @@ export interface SiteVerdict {
   worksOffline: 'yes' | 'at-risk' | 'no';
   /** The checks that say otherwise. */
   checks: string[];
+  /** Its nodes that are not converted, or not autonomous. Absent where it has none. */
+  unprotected?: string[];
 }
 
 const SAYINGS = {
@@ -22,9 +25,22 @@ const SAYINGS = {
 const bearsOnOutage = ({ group, name }: CheckResult): boolean =>
   ['Autonomy', 'Offline', 'Hosts'].includes(group) || ['conversions', 'hub-access', 'protection'].includes(name);
 
-/** By node: its pool. A finding that names no node is about every site. */
-export function siteVerdicts(checks: readonly CheckResult[], pools: ReadonlyMap<string, string>): SiteVerdict[] {
-  const faults = new Map([...pools.values()].sort().map((pool) => [pool, new Map<string, Finding['severity']>()]));
+const isUnprotected = ({ conversion, autonomy }: Standing): boolean =>
+  (conversion !== 'current' && conversion !== 'outdated') || autonomy === 'off';
+
+/**
+ * A site is all the workers of its pool, selected or not, and so is a box that has yet to be converted into it. A finding
+ * that names no node is about every site.
+ */
+export function siteVerdicts(
+  checks: readonly CheckResult[],
+  judged: Iterable<string>,
+  fleet: readonly Standing[],
+): SiteVerdict[] {
+  const workers = fleet.filter(({ conversion }) => conversion !== null);
+  const pools = new Map(workers.map(({ name, pool }) => [name, pool ?? '']));
+  const exposed = new Map(groupBy(workers.filter(isUnprotected), ({ pool }) => pool ?? ''));
+  const faults = new Map([...judged].sort().map((pool) => [pool, new Map<string, Finding['severity']>()]));
   for (const { name, findings } of checks.filter(bearsOnOutage)) {
     for (const { nodes, severity } of findings) {
       for (const pool of nodes?.flatMap((node) => pools.get(node) ?? []) ?? faults.keys()) {
@@ -34,8 +50,13 @@ export function siteVerdicts(checks: readonly CheckResult[], pools: ReadonlyMap<
   }
   return [...faults].map(([pool, found]) => ({
     pool: pool || null,
-    worksOffline: [...found.values()].includes('error') ? 'no' : found.size > 0 ? 'at-risk' : 'yes',
+    worksOffline: [...found.values()].includes('error')
+      ? 'no'
+      : found.size > 0 || exposed.has(pool)
+        ? 'at-risk'
+        : 'yes',
     checks: [...found.keys()],
+    unprotected: exposed.get(pool)?.map(({ name }) => name),
   }));
 }
 
@@ -46,7 +67,9 @@ export function siteLines(sites: readonly SiteVerdict[], screen: Screen): Line[]
     const alike = sites.filter(({ worksOffline }) => worksOffline === verdict);
     return groupBy(alike, ({ checks }) => checks.join(', ')).flatMap(([checks, same]): Line[] => {
       const pools = sample(same.map(({ pool }) => pool ?? '<none>'));
-      const [first = '', ...rest] = screen.wrap('    ', `${pools} ${saying}${checks && ` [${checks}]`}`);
+      const unprotected = same.flatMap((site) => site.unprotected ?? []);
+      const lack = unprotected.length > 0 ? `; not protected: ${sample(unprotected)}` : '';
+      const [first = '', ...rest] = screen.wrap('    ', `${pools} ${saying}${checks && ` [${checks}]`}${lack}`);
       return [['  ', mark, first.slice(3)], ...rest];
     });
   });

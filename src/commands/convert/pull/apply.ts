@@ -9,7 +9,7 @@ import { YurtctlError } from '../../../errors.js';
 import type { NodeResult } from '../../../results.js';
 import type { Task } from '../../../servant/actions.js';
 import { hintFor } from '../../../servant/hints.js';
-import type { JobInfo } from '../../../servant/observed.js';
+import { AGENT_IMAGE_MISSING, type JobInfo } from '../../../servant/observed.js';
 import { Servants } from '../../../servant/servants.js';
 import { duringSurvey } from '../../../servant/survey.js';
 import type { ConvertOptions } from '../options.js';
@@ -77,9 +77,9 @@ async function requireImages(task: Task, servants: Servants): Promise<void> {
   const outcome = await servants.run(task);
   if (outcome.kind === 'succeeded') return discard(outcome.job, servants);
   const { reason, message } = outcome.problem;
-  if (!PULL_FAILURES.includes(reason)) return;
-  const hint =
-    'Copy that image, and what else `yurtctl images` lists, to the registry. Check --image-registry and --image-pull-secret.';
+  if (![...PULL_FAILURES, AGENT_IMAGE_MISSING].includes(reason)) return;
+  const flags = reason === AGENT_IMAGE_MISSING ? '--nodejs-image, --image-registry' : '--image-registry';
+  const hint = `Copy that image, and what else \`yurtctl images\` lists, to the registry. Check ${flags} and --image-pull-secret.`;
   throw new YurtctlError(
     'ImageMissing',
     `${task.node} cannot pull a component's image, so nothing was changed: ${message}`,

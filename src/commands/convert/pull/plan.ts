@@ -6,9 +6,12 @@ import { WORKLOADS } from '../../../components/index.js';
 import { OUTSIDE_WINDOW } from '../../../engine/nodes/obstacles.js';
 import type { RolloutItem } from '../../../engine/nodes/rollout.js';
 import type { DaemonSet, Deployment, Manifest } from '../../../kube/types.js';
+import { predatesAgent } from '../../../migrations.js';
 import type { NodeResult } from '../../../results.js';
 import { type Task, taskOf } from '../../../servant/actions.js';
+import { NODEJS_CONTAINER } from '../../../servant/observed.js';
 import type { Settings } from '../../../settings/core.js';
+import { agentImageOf } from '../../../settings/site.js';
 import { type EdgeTarget, siteOf } from '../edge-targets.js';
 import type { ConvertObservation } from '../observe.js';
 import type { ConvertOptions } from '../options.js';
@@ -28,16 +31,20 @@ export function withPulls(
   { targets, cloud, found }: ConvertObservation,
   { prePull = 'off', course }: ConvertOptions,
 ): PullingPlan {
-  if (prePull === 'off') return { ...plan, pulls: [], trials: found ? trialsOfNewImages(plan, cloud, targets) : [] };
+  if (prePull === 'off')
+    return { ...plan, pulls: [], trials: found ? trialsOfNewImages(plan, found.settings, cloud, targets) : [] };
   const isDue = ({ state, reason }: NodeResult): boolean => state === 'planned' || reason === OUTSIDE_WINDOW;
   const due = new Set(plan.forecast.nodes.filter(isDue).map(({ name }) => name));
-  const pull = imagesOfAgents(plan.applies, plan.inventory.settings.imagePullSecret);
+  const { imagePullSecret } = plan.inventory.settings;
   const pulls = targets
     .filter(({ node, needsServant }) => needsServant && due.has(node.name) && !course?.pulled.has(node.name))
     .map((target) => ({
       node: target.node,
       site: siteOf(target),
-      task: { ...taskOf('pull', target.node.name, target.settings), pull },
+      task: {
+        ...taskOf('pull', target.node.name, target.settings),
+        pull: imagesOfAgents(plan.applies, imagePullSecret, agentImageOf(target.settings)),
+      },
     }));
   const trials = pullOfDeployments(plan.applies.filter(isWrite), plan.inventory.settings, cloud);
   if (prePull === 'first') return { ...plan, pulls, trials, hasWork: plan.hasWork || pulls.length > 0 };
@@ -62,7 +69,8 @@ const imagesOf = (workload: Manifest | undefined): string[] =>
 
 /** A converted fleet has working components to lose, so an image that none of them runs yet is tried first. */
 function trialsOfNewImages(
-  { applies, inventory: { settings } }: ConvertPlan,
+  { applies, facts, toConvert, inventory: { settings } }: ConvertPlan,
+  recorded: Settings,
   cloud: readonly NodeInfo[],
   targets: readonly EdgeTarget[],
 ): Task[] {
@@ -71,7 +79,11 @@ function trialsOfNewImages(
     const running = steps.flatMap(({ live }) => (live && whyNotReady(live) === undefined ? imagesOf(live) : []));
     return steps.filter((step) => isWrite(step) && imagesOf(step.desired).some((image) => !running.includes(image)));
   };
-  const pull = imagesOfAgents(withNewImage('DaemonSet'), settings.imagePullSecret);
+  const nodejs = agentImageOf(settings);
+  const hasRun =
+    nodejs === agentImageOf(recorded) && onHubs(facts.nodes.items).some(({ record }) => !predatesAgent(record));
+  const isNew = toConvert.length > 0 && !hasRun;
+  const pull = imagesOfAgents(withNewImage('DaemonSet'), settings.imagePullSecret, isNew ? nodejs : undefined);
   const [edge] = onHubs(targets.map(({ node }) => node)).filter(({ ready }) => ready);
   return [
     ...pullOfDeployments(withNewImage('Deployment'), settings, cloud),
@@ -89,7 +101,8 @@ function pullOfDeployments(steps: readonly ObjectStep[], settings: Settings, clo
   return [{ ...taskOf('pull', node.name, settings), image, pull }];
 }
 
-function imagesOfAgents(steps: readonly ObjectStep[], ownSecret: string): Task['pull'] {
+/** Those of the edge's DaemonSets, and the site agent's Node.js. */
+function imagesOfAgents(steps: readonly ObjectStep[], ownSecret: string, nodejs: string | undefined): Task['pull'] {
   const agents = steps.flatMap(({ ref, desired }) => {
     const workload = WORKLOADS.find(({ name, on }) => on === 'edge' && name === ref.name && ref.kind === 'DaemonSet');
     const pod = workload && (desired as DaemonSet | undefined)?.spec?.template.spec;
@@ -100,9 +113,12 @@ function imagesOfAgents(steps: readonly ObjectStep[], ownSecret: string): Task['
     ...agents.flatMap(({ imagePullSecrets = [] }) => imagePullSecrets.map(({ name }) => name)),
   ];
   return {
-    others: agents.flatMap(({ containers, args }) =>
-      containers.map(({ image = '' }) => ({ image, ...(args ? { args } : { command: DO_NOTHING }) })),
-    ),
+    others: [
+      ...agents.flatMap(({ containers, args }) =>
+        containers.map(({ image = '' }) => ({ image, ...(args ? { args } : { command: DO_NOTHING }) })),
+      ),
+      ...(nodejs === undefined ? [] : [{ name: NODEJS_CONTAINER, image: nodejs, command: ['node', '--version'] }]),
+    ],
     secrets: [...new Set(secrets)].flatMap((name) => (name ? [{ name }] : [])),
   };
 }

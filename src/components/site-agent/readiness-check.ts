@@ -5,21 +5,19 @@ import type { KubeReader } from '../../kube/client.js';
 import type { EndpointSlice, WebhookConfiguration } from '../../kube/types.js';
 import { releaseNamed } from '../../releases/index.js';
 import { EDGE_LABEL } from '../../releases/keys.js';
-import type { Settings } from '../../settings/core.js';
 import { sample, shellLine } from '../../text.js';
 import type { Inspection } from '../component.js';
-import { certificateFinding } from '../webhooks/own-webhook.js';
+import { lackOf } from '../site-features.js';
 
-export const READINESS_KEEPER = 'yurtctl-readiness-keeper';
 const CONFIGURATIONS = '/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations';
 // yurt-manager's hooks. They make an autonomous node's endpoints ready, whether or not the node is offline.
 const ENDPOINT_HOOKS = ['/mutate-core-openyurt-io-v1-endpoints', '/mutate-discovery-k8s-io-v1-endpointslice'];
 const NOT_OURS =
   'Someone else installed it. Apply what `yurtctl manifests` prints now, or add endpoints,endpointslice to disableIndependentWebhooks in its Helm values.';
 const RESYNC = 'yurtctl.openyurt.io/resync';
-const CALLS_FAIL = "an offline node's pods leave their Services, and calls inside a site fail when it reconnects";
+const CALLS_FAIL = 'in an outage and at its end, calls go to pods that cannot answer';
 
-export const readinessCheck: Check<Inspection<Settings & { readinessKeeper: boolean }>> = {
+export const readinessCheck: Check<Inspection> = {
   name: 'readiness',
   title: "a pod's probe decides whether it gets traffic, in an outage too",
   problem: "a pod's probe may not decide whether it gets traffic",
@@ -44,19 +42,12 @@ export const readinessCheck: Check<Inspection<Settings & { readinessKeeper: bool
       }));
 
     const probes = hidden.length > 0 ? hidden : [await staleEndpoints(reader, await unreadyPods())];
-
-    if (items.some(({ metadata }) => metadata.name === READINESS_KEEPER)) {
-      const words = { whose: "the readiness keeper's", harm: CALLS_FAIL };
-      return [...probes, await certificateFinding(input, READINESS_KEEPER, words)];
-    }
-    if (hidden.some(({ command }) => command)) return hidden;
-    const message = `there is no readiness keeper, so ${CALLS_FAIL}`;
-    const turnOn = { remedy: 'Turn it on:', command: mend('--readiness-keeper') };
     return [
       ...probes,
-      settings.readinessKeeper
-        ? { severity: 'error', message, ...upgrade }
-        : { severity: 'warning', message, ...turnOn },
+      ...lackOf(input, 'readinessKeeper', {
+        harm: CALLS_FAIL,
+        severity: settings.readinessKeeper ? 'error' : 'warning',
+      }),
     ];
   },
 };

@@ -26,3 +26,9 @@ export function overlap(one: Cidr, other: Cidr): boolean {
   list.addSubnet(wide.address, wide.prefix, wide.family);
   return wide.family === narrow.family && list.check(narrow.address, narrow.family);
 }
+
+export function contains(ranges: readonly Cidr[], address: string): boolean {
+  return (parseCidrs(`${address}/${isIP(address) === 4 ? 32 : 128}`) ?? []).some((single) =>
+    ranges.some((range) => overlap(range, single)),
+  );
+}

@@ -1,16 +1,14 @@
 import { dump, load, YAML11_SCHEMA } from 'js-yaml';
 import * as v from 'valibot';
-import type { KubeReader } from '../../kube/client.js';
-import { objectPath } from '../../kube/paths.js';
-import type { DaemonSet } from '../../kube/types.js';
-import { NAMESPACE } from '../../releases/keys.js';
+import type { KubeReader } from '../kube/client.js';
+import { objectPath } from '../kube/paths.js';
+import type { DaemonSet } from '../kube/types.js';
+import { NAMESPACE } from '../releases/keys.js';
 
-// kube-proxy ignores its flags beside a configuration file. kubeadm keeps an edit to that file when it upgrades.
+// kube-proxy ignores its flags beside a configuration file.
 export const PROXY_CONFIG = { apiVersion: 'v1', kind: 'ConfigMap', namespace: NAMESPACE, name: 'kube-proxy' };
 export const PROXY_CONFIG_KEY = 'config.conf';
 export const FIRST_MINOR_THAT_STREAMS = 35;
-// An older kube-proxy dies of a gate that it does not know.
-export const FIRST_MINOR_WITH_GATE = 30;
 
 const GATE = 'WatchListClient';
 const proxyConfig = v.looseObject({ featureGates: v.nullish(v.record(v.string(), v.boolean())) });
@@ -28,8 +26,14 @@ export function gateIn(text: string): boolean | undefined {
   return parse(text)?.featureGates?.[GATE];
 }
 
+/** Undoes the turning off of the gate: to the byte, unless someone has changed the text since. Their change stays. */
+export function restoredConfig(text: string, before: string): string {
+  if (text === withGate(before, false)) return before;
+  return gateIn(text) === false ? withGate(text, gateIn(before)) : text;
+}
+
 /** Without a value, the gate is taken out. Text that is no configuration stays as it is. */
-export function withGate(text: string, value: boolean | undefined): string {
+function withGate(text: string, value: boolean | undefined): string {
   const config = parse(text);
   if (!config || gateIn(text) === value) return text;
   const others = Object.entries(config.featureGates ?? {}).filter(([name]) => name !== GATE);

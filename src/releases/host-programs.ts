@@ -11,8 +11,7 @@ export interface HostPrograms {
 }
 
 // Each Job brings its own copy of these, so a host gains nothing from newer ones.
-const OF_ONE_JOB =
-  /^(action-(?!convert\.).*|enter-host|drill|drill-cut|drill-trials|offline-checks|pack-nodejs)\.(sh|mjs)$/;
+const OF_ONE_JOB = /^(action-(?!convert\.).*|enter-host|drill|drill-cut|offline-checks|pack-nodejs)\.(sh|mjs)$/;
 const ANY_NODE = { name: 'NODE', pool: 'POOL', namespace: 'NAMESPACE' };
 
 /** Comments and blank lines are left out, since a new digest sends a servant to every host. */

@@ -1,13 +1,8 @@
 # shellcheck shell=sh
 # Arms a drill, and cuts nothing: drill.sh does that once yurtctl gives the word.
-#
-# PODS are those that must last, SERVING those among them that a Service leads to, and TRIALS lack only their pod.
 
 # shellcheck source-path=SCRIPTDIR
-{
-  . "$HERE/drill-cut.sh"
-  . "$HERE/drill-trials.sh"
-}
+. "$HERE/drill-cut.sh"
 
 act() {
   # An earlier pod of this Job may have died half way, too recently for the guard to have noticed.
@@ -18,11 +13,15 @@ act() {
   trap 'rm -rf "$WORK"' EXIT
   { rm -rf "$WORK" && mkdir -p "$WORK/plan"; } || fail HostChangeFailed "cannot write to $SCRATCH"
   plan_drill
-  if ! { remove_drill && install_drill; }; then
-    remove_drill
-    fail TimerNotArmed "the service that would lift the cut could not be started, so this host was not cut"
-  fi
+  { remove_drill && install_drill; } || give_up HostChangeFailed "cannot write the drill's files, so this host was not cut"
+  take_baseline
+  start_drill || give_up TimerNotArmed "the service that would lift the cut could not be started, so this host was not cut"
   succeed armed
+}
+
+give_up() {
+  remove_drill
+  fail "$@"
 }
 
 check_drill() {
@@ -33,6 +32,7 @@ check_drill() {
   check_credentials
   poll 15 can_read_own_node || fail DirectPathBroken "the host could not report to $KUBELET_SERVER: $(last_api_error)"
   check_hub_and_guard
+  check_nodejs
   [ "$REBOOT" = no ] || systemctl is-enabled --quiet kubelet.service ||
     fail KubeletDisabled "kubelet.service would not start after the reboot"
 }
@@ -44,25 +44,40 @@ check_hub_and_guard() {
   done
 }
 
+check_nodejs() {
+  ! has_agent "$(current)" || return 0
+  [ -d "$NODEJS_IN_IMAGE" ] || fail NotOnHub "this host lacks the site agent that its Node's record names"
+  check_space "$PROGRAMS" $(($(du -sk "$NODEJS_IN_IMAGE" | cut -f 1) + SPARE_KIB))
+}
+
 plan_drill() {
   plan_cut >"$WORK/plan/rules" || fail TimerNotArmed "this host has no route to the API server that could be cut"
   refusal=$(print_cut 1 <"$WORK/plan/rules" | nft --check -f - 2>&1) ||
     fail TimerNotArmed "nft refuses the cut or its timer: $(printf '%s\n' "$refusal" | head -n 1)"
-  list_containers
-  [ -s "$WORK/containers" ] || fail PodsUnseen "no running container has a link in /var/log/containers"
-  cp "$WORK/containers" "$WORK/plan/"
-  printf '%s\n' "${PODS:-}" >"$WORK/plan/pods"
-  for pod in ${SERVING:-}; do
-    ! addresses=$(addresses_of "$pod") || echo "$pod $addresses"
-  done >"$WORK/plan/addresses"
-  printf '%s\n' "${TRIALS:-}" | for_each_trial choose_viewpoint | sort >"$WORK/plan/trials"
-  dead=$(awk -v none="$UNTESTED" '$1 == "probes" && $3 == none { print $4; exit }' "$WORK/plan/trials")
-  [ -z "$dead" ] || fail ProbeFails "$dead does not answer a pod even online, so this host was not cut"
   echo "$DRILL_ID $DURATION $REBOOT $((TIMEOUT * 2)) $NODE_NAME" >"$WORK/plan/settings"
 }
 
 install_drill() {
   print_drill_unit | write_file "$DRILL_UNIT" 644 && enable_unit "$DRILL_SERVICE" &&
-    (umask 077 && mkdir -p "$DRILL") && cp "$HERE"/*.sh "$WORK"/plan/* "$DRILL/" && sync "$DRILL"/* "$DRILL" "$STATE" &&
-    echo armed | write_file "$DRILL/stage" 600 && restart_unit "$DRILL_SERVICE" && poll 20 grep -qsx waiting "$DRILL/stage"
+    (umask 077 && mkdir -p "$DRILL") && cp "$HERE"/*.sh "$HERE/drill.mjs" "$WORK"/plan/* "$DRILL/" &&
+    install_drill_nodejs && sync "$DRILL"/* "$DRILL" "$STATE" "$PROGRAMS"
+}
+
+install_drill_nodejs() {
+  if has_agent "$(current)"; then
+    ln -sfn "$(current)/site/nodejs" "$DRILL_NODEJS"
+  else
+    rm -rf "$DRILL_NODEJS" && copy_nodejs "$DRILL_NODEJS" && find "$DRILL_NODEJS" -exec sync {} +
+  fi
+}
+
+# It also proves the Node.js that is to judge the drill.
+take_baseline() {
+  refusal=$(run_trials $((TIMEOUT * 2)) baseline 2>"$WORK/complaint") ||
+    give_up AgentCannotRun "Node.js does not run the drill's trials on this $(uname -m) host: $(grep -m 1 . "$WORK/complaint")"
+  [ -z "$refusal" ] || give_up "${refusal%% *}" "${refusal#* }"
+}
+
+start_drill() {
+  echo armed | write_file "$DRILL/stage" 600 && restart_unit "$DRILL_SERVICE" && poll 20 grep -qsx waiting "$DRILL/stage"
 }

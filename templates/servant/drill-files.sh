@@ -8,8 +8,10 @@ CUT_TABLE="inet yurtctl-drill"
 LIFT_CUT="nft delete table $CUT_TABLE 2>/dev/null"
 DRILL_PLAN=$SCRATCH/drill
 DRILL_WORK=/run/yurtctl-drill
+# A link to the agent's Node.js, or a copy of the Job's. It is not in $DRILL, since /var may be mounted noexec.
+DRILL_NODEJS=$PROGRAMS/drill-nodejs
 # systemd does nothing more for a unit whose file has gone.
-REMOVE_DRILL="$LIFT_CUT; rm -rf $DRILL/stage $DRILL $DRILL_WORK $WANTS/$DRILL_SERVICE $DRILL_UNIT"
+REMOVE_DRILL="$LIFT_CUT; rm -rf $DRILL/stage $DRILL $DRILL_NODEJS $DRILL_WORK $WANTS/$DRILL_SERVICE $DRILL_UNIT"
 
 # At the drill's own reboot, the cut is back before anything could reach the API server or a registry.
 print_drill_unit() {
@@ -34,6 +36,13 @@ RestartSec=2
 [Install]
 WantedBy=multi-user.target
 END
+}
+
+# run_trials SECONDS STEP [ARGUMENT]: src/agent/drill/steps.ts has the steps. WORK is a folder in /run.
+run_trials() {
+  trials_limit=$1
+  shift
+  timeout -s KILL "$trials_limit" sh "$DRILL_NODEJS/node" "$DRILL/drill.mjs" "$DRILL" "${WORK:?}" "$@"
 }
 
 drill_is_abandoned() {

@@ -18,16 +18,16 @@ HERE=$(dirname "$0")
   . "$HERE/common.sh"
   . "$HERE/kubelet.sh"
   . "$HERE/api.sh"
-  . "$HERE/hub.sh"
   . "$HERE/drill-files.sh"
   . "$HERE/drill-cut.sh"
-  . "$HERE/drill-trials.sh"
 }
 
 WORK=$DRILL_WORK
 SCRATCH=$WORK
 # How long past the duration the kernel lets the cut stand, for the last trials or for a shutdown.
 GRACE_SECONDS=120
+# Ends before the grace does, so that trials which hang are not taken for a cut that leaked.
+LONGEST_JUDGING_SECONDS=100
 BEFORE_REBOOT_SECONDS=10
 LONGEST_REPORTING_SECONDS=86400
 BOOT=$(cat /proc/sys/kernel/random/boot_id)
@@ -64,7 +64,7 @@ begin() {
   [ "$REBOOT" = yes ] && seconds=$BEFORE_REBOOT_SECONDS || seconds=$DURATION
   cut_off "$seconds" || { echo ended=not-cut; return; }
   ! reaches_api || { echo ended=leaked; return; }
-  if [ "$REBOOT" = yes ]; then reboot_host; else observe "$DRILL/containers"; fi
+  if [ "$REBOOT" = yes ]; then reboot_host; else observe; fi
 }
 
 # As in a power cut, no unit is stopped, and so the kubelet ends no pod. Unlike in one, the disks are unmounted.
@@ -78,39 +78,15 @@ observe_after_reboot() {
   echo "clockLag=$(($(cat "$DRILL/clock") - $(date +%s)))"
   # A container that starts later than this is crashing.
   steady_from=$(($(cat "$WORK/cut-until") - DURATION / 3))
-  if grep -E '^(probes|services) ' "$DRILL/trials" | grep -qv "^[^ ]* [^ ]* $UNTESTED "; then
-    ! poll $((steady_from - $(uptime_seconds))) has_answer || echo "firstAnswer=$(seconds_since_boot)"
-  fi
-  sleep_until "$steady_from"
-  list_containers && cp "$WORK/containers" "$WORK/settled"
-  observe "$WORK/settled"
+  run_trials "$DURATION" boot "$steady_from"
+  observe
 }
 
-# From a --probe, or without one from a Service, once names resolve.
-has_answer() (
-  PATIENCE=1
-  list_containers
-  if grep -q '^probes ' "$DRILL/trials"; then any_passes probes; else any_passes names && any_passes services; fi
-)
-
-any_passes() {
-  tried=$(grep "^$1 " "$DRILL/trials" | grep -v "^[^ ]* [^ ]* $UNTESTED " | head -n 4)
-  [ -z "$tried" ] || printf '%s\n' "$tried" | for_each_trial judge_trial | grep -q =ok
-}
-
-seconds_since_boot() {
-  echo $(($(uptime_seconds) - $(sed 's/.*) //' /proc/1/stat | cut -d ' ' -f 20) / $(getconf CLK_TCK || echo 100)))
-}
-
-# observe SETTLED: the verdict is on the end of the cut, when everything has had the longest to break or to come back.
+# The verdict is on the end of the cut, when everything has had the longest to break or to come back.
 observe() {
   sleep_until "$(cat "$WORK/cut-until")"
-  list_containers
-  if hub_is_ready; then echo "hub=ok yurthub"; else echo "hub=broken yurthub"; fi
-  judge_pods "$1"
-  judge_addresses
-  for_each_trial judge_trial <"$DRILL/trials" | sort
-  if reaches_api; then echo ended=leaked; else echo ended=completed; fi
+  if run_trials "$LONGEST_JUDGING_SECONDS" judge "$REBOOT"; then ending=completed; else ending=not-judged; fi
+  if reaches_api; then echo ended=leaked; else echo "ended=$ending"; fi
 }
 
 take_to_end() {

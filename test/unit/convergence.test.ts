@@ -89,6 +89,7 @@ test.each([
   ['guard.sh', '\n  # A comment.', false],
   ['action-check.sh', 'true', false],
   ['drill.sh', 'true', false],
+  ['drill.mjs', 'true', false],
 ])('a line in %s, %j, sends a servant to every host: %s', (name, line, differs) => {
   const scripts = servantScripts();
   const [before, after] = [scripts, { ...scripts, [name]: `${scripts[name]}${line}\n` }];

@@ -14,6 +14,7 @@ import { Servants } from '../../servant/servants.js';
 import { duringSurvey } from '../../servant/survey.js';
 import { isoSeconds, sample } from '../../text.js';
 import { collect, NOT_BACK } from './collect.js';
+import { nodejsFor } from './nodejs.js';
 import { digestOf, type DrillOptions } from './options.js';
 import { type DrillPlan, evictedIn, EVICTION_HINT, UNDER_WAY } from './plan.js';
 import { drillPodsOn } from './pods.js';
@@ -140,7 +141,11 @@ async function arm(node: HubNode, site: Site, run: Run): Promise<Omit<DrillRecor
     SITE: [...rangesOf(site), ...siteRanges].join(' '),
     OUTSIDE: outside.join(' '),
   });
-  const outcome = await servants.run({ ...task, image: node.record.image });
+  const outcome = await servants.run({
+    ...task,
+    image: node.record.image,
+    nodejsImage: nodejsFor(node, plan.settings),
+  });
   if (outcome.kind === 'running')
     return failed(name, { ...outcome.problem, hint: 'It was not cut. Run the same command again.' });
   if (outcome.kind === 'failed') return failed(name, outcome.problem);

@@ -1,0 +1,34 @@
+import { join } from 'node:path';
+import { readText, type Run } from '../system.js';
+
+/** The machine that is drilled. Unit tests pass a folder and a Run of their own. */
+export interface DrilledHost {
+  /** Where its /proc, /etc and /var are. */
+  root: string;
+  /** A private folder that does not outlast the drill. */
+  scratch: string;
+  run: Run;
+  sleep: (ms: number) => Promise<void>;
+}
+
+// The unit of times in /proc, whatever the kernel's own tick.
+const TICKS_PER_SECOND = 100;
+// Counted from the field after the program's name, which may hold spaces.
+const START_TIME_FIELD = 19;
+
+export function readOn({ root }: DrilledHost, path: string): string {
+  return readText(join(root, path)) ?? '';
+}
+
+/** The clock of drill.sh's deadlines, since an edge node's wall clock may jump. */
+export function uptimeSeconds(host: DrilledHost): number {
+  return Number.parseFloat(readOn(host, '/proc/uptime'));
+}
+
+/** From the start of PID 1, since a host that is a container has the uptime of the machine around it. */
+export function secondsSinceBoot(host: DrilledHost): number {
+  const fields = readOn(host, '/proc/1/stat')
+    .replace(/^.*\) /s, '')
+    .split(' ');
+  return Math.ceil(uptimeSeconds(host) - Number(fields[START_TIME_FIELD]) / TICKS_PER_SECOND);
+}

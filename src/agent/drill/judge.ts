@@ -1,0 +1,65 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { mapInWindow } from '../../async.js';
+import { LOOPBACK, PORTS, PROGRAMS, STATE } from '../paths.js';
+import type { Baseline, PlacedTrial } from './baseline.js';
+import type { Container } from './containers.js';
+import { type DrilledHost, readOn } from './host.js';
+import { passes, TRIALS_AT_ONCE } from './trials.js';
+import { Viewpoints } from './viewpoints.js';
+
+const HUB_UNIT = '/etc/systemd/system/yurthub.service';
+
+/** A line of the report, which src/commands/drill/verdict.ts reads. What could not be tried neither holds nor breaks. */
+function line(link: string, subject: string, holds: boolean | undefined): string {
+  return `${link}=${holds === undefined ? 'untested' : holds ? 'ok' : 'broken'} ${subject}`;
+}
+
+/** The report's lines on the end of the cut. `settled` has the containers that must have run ever since. */
+export function judge(host: DrilledHost, baseline: Baseline, settled: readonly Container[]): Promise<string[]> {
+  return Viewpoints.during(host, async (viewpoints) => {
+    const lines = [await judgeHub(host), ...judgePods(baseline, settled, viewpoints.containers)];
+    for (const [pod, before] of Object.entries(baseline.addresses)) {
+      const now = await viewpoints.addressesOf(pod);
+      lines.push(line('addresses', pod, now === undefined ? undefined : now === before));
+    }
+    const tried = await mapInWindow(baseline.trials, TRIALS_AT_ONCE, (trial) => judgeTrial(trial, viewpoints));
+    return [...lines, ...tried.sort()];
+  });
+}
+
+/** The hub's clients reach it through the site agent, where the host has one. */
+async function judgeHub(host: DrilledHost): Promise<string> {
+  const answers = async (port: number, path: string): Promise<boolean> => {
+    const curl = ['curl', '-q', '--silent', '--fail', '--noproxy', '*', '--max-time', '5'] as const;
+    return (await host.run([...curl, `http://${LOOPBACK}:${port}${path}`])).isOk;
+  };
+  const healthPath = /^X-HealthPath=(.+)$/m.exec(readOn(host, HUB_UNIT))?.[1] ?? '/v1/readyz';
+  if (!(await answers(PORTS.hubHealth, healthPath))) return line('hub', 'yurthub', false);
+  const [generation = ''] = readOn(host, `${STATE}/current`).split('\n');
+  const hasAgent = existsSync(join(host.root, PROGRAMS, generation, 'site/agent.mjs'));
+  if (hasAgent && !(await answers(PORTS.kubelet, '/yurtctl/healthz'))) return line('hub', 'yurtctl-site', false);
+  return line('hub', 'yurthub', true);
+}
+
+/** Each container that ran before the cut must run now, and be the one that had settled. */
+function judgePods({ pods, containers }: Baseline, settled: readonly Container[], now: readonly Container[]): string[] {
+  const settledIds = new Set(settled.map(({ id }) => id));
+  const isSteady = ({ pod, name }: Container): boolean =>
+    now.some((running) => running.pod === pod && running.name === name && settledIds.has(running.id));
+  return pods.map((pod) => {
+    const before = containers.filter((container) => container.pod === pod);
+    return line('pods', pod, before.length === 0 ? undefined : before.every(isSteady));
+  });
+}
+
+async function judgeTrial(trial: PlacedTrial, viewpoints: Viewpoints): Promise<string> {
+  const { link, subject, viewpoint } = trial;
+  if (!viewpoint) return line(link, subject, undefined);
+  // One lost packet is no outage.
+  return line(
+    link,
+    subject,
+    (await passes(trial, viewpoint, viewpoints)) || (await passes(trial, viewpoint, viewpoints)),
+  );
+}

@@ -1,0 +1,176 @@
+# shellcheck shell=sh
+# shellcheck disable=SC2317 # The servant's scripts call these.
+# systemd, the network and the clock of a stubbed root, as functions that hide the real tools. All their state is in
+# files under /stub and a made-up /proc, so a copy of the root is a copy of the host.
+
+has_fault() { [ -e "/stub/faults/$1" ]; }
+is_active() { [ -s "/stub/units/$1" ]; }
+unexpected() { echo "$*" >>/stub/unexpected && return 1; }
+
+# Keeps the root as a kill just after this command would leave it.
+checkpoint() {
+  [ -d /steps ] || return 0
+  read -r stub_step </steps/count
+  echo $((stub_step += 1)) >/steps/count
+  mkdir "/steps/$stub_step" && cp -a /etc /opt /proc /run /stub /var "/steps/$stub_step/"
+  echo "$*" >"/steps/$stub_step/stub/last-command"
+}
+
+mv() { command mv "$@" && checkpoint mv "$@"; }
+
+rm() {
+  for stub_path; do
+    if [ -e "$stub_path" ]; then command rm "$@" && checkpoint rm "$@"; return; fi
+  done
+}
+
+# Time passes only here. A service, which never ends by itself, is left at the uptime STUB_UNTIL.
+sleep() {
+  IFS=. read -r stub_now _ </proc/uptime
+  case $1 in 0.*) stub_now=$((stub_now + 1)) ;; *) stub_now=$((stub_now + $1)) ;; esac
+  echo "$stub_now.00 0.00" >/proc/uptime
+  [ "$stub_now" -lt "${STUB_UNTIL:-99999}" ] || exit 0
+}
+
+# The units start the installed scripts, which need these functions too.
+sh() {
+  # shellcheck disable=SC2016 # The inner shell expands it.
+  case $1 in *.sh) command sh -c '. /stubs.sh; . "$0"' "$@" ;; *) command sh "$@" ;; esac
+}
+
+sync() { :; }
+journalctl() { :; }
+kill() { echo "$*" >>/stub/killed; }
+df() { printf '%s\n' header 'disk 9000000 0 9000000'; }
+getent() { echo '192.0.2.1 STREAM'; }
+
+print_unit() {
+  [ -e "/etc/systemd/system/$1" ] || return 1
+  for stub_file in "/etc/systemd/system/$1" "/etc/systemd/system/$1.d"/*.conf; do
+    [ ! -e "$stub_file" ] || { echo "# $stub_file" && cat "$stub_file"; }
+  done
+}
+
+start_unit() {
+  stub_command=
+  for stub_file in "/etc/systemd/system/$1" "/etc/systemd/system/$1.d"/*.conf; do
+    [ -e "$stub_file" ] || continue
+    while read -r stub_line; do
+      case $stub_line in ExecStart=*) stub_command=${stub_line#ExecStart=} ;; esac
+    done <"$stub_file"
+  done
+  [ -n "$stub_command" ] || return 5
+  read -r stub_pid </stub/last-pid
+  echo $((stub_pid += 1)) >/stub/last-pid
+  echo "$stub_pid" >"/stub/units/$1"
+  mkdir "/proc/$stub_pid"
+  : >"/proc/$stub_pid/environ"
+  # shellcheck disable=SC2086 # Its words are the arguments.
+  printf '%s\0' $stub_command >"/proc/$stub_pid/cmdline"
+  case $1 in
+  kubelet.service) start_kubelet ;;
+  yurtctl-site.service) start_agent ;;
+  yurtctl-guard.service) cp "/etc/systemd/system/$1" /stub/started/ ;;
+  yurtctl-drill.service) ! has_fault drill && cp "/etc/systemd/system/$1" /stub/started/ && echo waiting >/var/lib/yurtctl/drill/stage ;;
+  esac
+}
+
+# A kubelet reads its kubeconfig once, and reports if the server in it answers.
+start_kubelet() {
+  stub_config=${stub_command##*--kubeconfig=}
+  while read -r stub_key stub_value; do
+    [ "$stub_key" != server: ] || stub_server=$stub_value
+  done <"${stub_config%% *}"
+  echo "$stub_server" >/stub/kubelet-server
+  if ! has_fault kubelet && answers "$stub_server"; then : >/stub/ready-message; fi
+}
+
+start_agent() {
+  has_fault agent && return
+  mkdir -p /run/yurtctl-site /run/yurtctl/agent /var/lib/yurtctl/site
+  : >/run/yurtctl-site/gaps
+  echo 'to the agent' >/stub/tables/yurtctl-hub
+  echo 'the fence' >/stub/tables/yurtctl-fence
+  echo 10.96.0.1 >/stub/routes
+}
+
+stop_unit() {
+  : >"/stub/units/$1"
+  [ "$1" != yurtctl-site.service ] || command rm -rf /run/yurtctl-site
+}
+
+systemctl() {
+  stub_unit=
+  for stub_word; do
+    case $stub_word in *.service) stub_unit=$stub_word ;; esac
+  done
+  case $1 in
+  --version) echo 'systemd 252' ;;
+  daemon-reload | reset-failed) ;;
+  is-active) is_active "$stub_unit" ;;
+  is-enabled) [ -e "/etc/systemd/system/multi-user.target.wants/$stub_unit" ] ;;
+  cat) print_unit "$stub_unit" ;;
+  show)
+    stub_value=0
+    if [ "$4" = MainPID ] && is_active "$stub_unit"; then read -r stub_value <"/stub/units/$stub_unit"; fi
+    echo "$4=$stub_value"
+    ;;
+  start) is_active "$stub_unit" || { start_unit "$stub_unit" && checkpoint systemctl "$@"; } ;;
+  restart) start_unit "$stub_unit" && checkpoint systemctl "$@" ;;
+  try-restart) ! is_active "$stub_unit" || start_unit "$stub_unit" ;;
+  stop | kill) stop_unit "$stub_unit" && checkpoint systemctl "$@" ;;
+  *) unexpected systemctl "$@" ;;
+  esac
+}
+
+answers() {
+  case $1 in
+  http://127.0.0.1:10261* | http://127.0.0.1:10267*) is_active yurthub.service && ! has_fault hub ;;
+  http://127.0.0.1:10277*) is_active yurtctl-site.service && ! has_fault agent ;;
+  https://api.test:6443*) ! has_fault uplink && [ ! -e /stub/tables/yurtctl-drill ] ;;
+  *) unexpected curl "$1" ;;
+  esac
+}
+
+curl() {
+  [ "$*" != '-q --version' ] || { echo 'curl 8.0.0 OpenSSL/3'; return; }
+  stub_data='' stub_previous='' stub_output=/dev/stdout
+  for stub_url; do
+    case $stub_previous in
+    --data) stub_data=$stub_url ;;
+    --output) stub_output=$stub_url ;;
+    --dump-header) : >"$stub_url" ;;
+    esac
+    stub_previous=$stub_url
+  done
+  answers "$stub_url" || return 7
+  case $stub_url in
+  */nodes/edge-1/status) printf '%s\n' "${stub_data##*\"message\":}" | tr -d '"]}' >/stub/ready-message ;;
+  */nodes/edge-1)
+    [ -z "$stub_data" ] || printf '%s\n' "$stub_data" >>/stub/node-patches
+    read -r stub_message </stub/ready-message
+    [ "$stub_output" != /dev/stdout ] ||
+      printf '{"drill":"{\\"id\\":\\"d1\\"}","conditions":[{"type":"Ready","status":"True","message":"%s"}]}\n' "$stub_message"
+    ;;
+  */services/kubernetes) echo '{"spec":{"ports":[{"port":443}],"clusterIP":"10.96.0.1"}}' ;;
+  esac
+}
+
+nft() {
+  case $* in
+  '--check -f -') cat >/dev/null ;;
+  '-f -') read -r _ _ _ stub_table && cat >"/stub/tables/$stub_table" ;;
+  'delete table '*) [ -e "/stub/tables/$4" ] && command rm "/stub/tables/$4" ;;
+  *) unexpected nft "$@" ;;
+  esac
+}
+
+ip() {
+  case $* in
+  'route replace '*) echo "$3" >/stub/routes ;;
+  'route flush '*) : >/stub/routes ;;
+  'link delete '* | *'address show'*) ;;
+  *'route show'* | *'route get'*) echo 'default via 192.0.2.254 dev eth0' ;;
+  *) unexpected ip "$@" ;;
+  esac
+}

@@ -10,6 +10,7 @@ export function joinHintFor(reason: string, node: string): string {
   const byAdministrator = (...flags: string[]): string =>
     `an administrator can change that setting for the whole cluster with ${convert(...flags)}`;
   const hints: Readonly<Record<string, string>> = {
+    AgentCannotRun: `Put a \`node\` program of version 20.19 or later, built for this host, in --artifacts, ${AGAIN}.`,
     ApiUnreachable: `Repair this host's route to the API server, ${AGAIN}.`,
     DiskFull: `Free some space, ${AGAIN}.`,
     Expired: 'Run the same command again, with a longer --wait-ready-timeout.',
@@ -26,6 +27,7 @@ export function joinHintFor(reason: string, node: string): string {
       `If only host-network pods need the API, ${byAdministrator('--hub-arg=--enable-dummy-if=false')}.`,
     NotConfirmed: 'See `journalctl -u kubelet -u yurthub`. On a slow link, raise --wait-ready-timeout.',
     PortInUse: `Stop that program, ${AGAIN}.`,
+    SiteServiceFailed: `See \`journalctl -u yurtctl-site\`, ${AGAIN}.`,
   };
   return (Object.hasOwn(hints, reason) && hints[reason]) || `See \`journalctl -u kubelet -u yurthub\`, ${AGAIN}.`;
 }

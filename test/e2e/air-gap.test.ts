@@ -29,7 +29,7 @@ describe(`the executable, by the page on air gaps, against ${HUB_UNDER_TEST}`, (
   let cluster: EdgeCluster;
   let controlPlane: Host, edge: Host;
   let desk: string, env: Record<string, string>;
-  let hubDigest: string, joinArgs: string[];
+  let hubDigest: string, nodejsDigest: string, joinArgs: string[];
 
   const atDesk = async (script: string) =>
     succeeded(await cluster.rig.run('sh', ['-ec', script], { cwd: desk, env })).stdout;
@@ -76,6 +76,7 @@ describe(`the executable, by the page on air gaps, against ${HUB_UNDER_TEST}`, (
       // CoreDNS and flannel are copied, and not run.
       const digest = await publish(rig, name, present.includes(name) ? name : rig.images.busybox);
       if (name === HUB_IMAGE) hubDigest = digest;
+      if (name === rig.images.nodejs) nodejsDigest = digest;
     }
     for (const [number, host] of rig.hosts.entries()) {
       await carry(host, 'yurtctl', 'ca.crt', 'password', 'cluster.yaml');
@@ -142,7 +143,7 @@ describe(`the executable, by the page on air gaps, against ${HUB_UNDER_TEST}`, (
 
     await atDesk(`mv yurt-manager* images; ${(await blocksOf('Fill the registry'))[0]}`);
     await onHost(controlPlane, `kubectl -n kube-system delete secret registry\n${convert}`);
-    expect([await cluster.isLabelledEdge(edge), await cluster.kubeletPeers(edge)]).toEqual([true, ['10261']]);
+    expect([await cluster.isLabelledEdge(edge), await cluster.kubeletPeers(edge)]).toEqual([true, ['10277']]);
   });
 
   test('a hub that is pinned by its digest is copied and run, and passes a drill', async () => {
@@ -156,9 +157,11 @@ describe(`the executable, by the page on air gaps, against ${HUB_UNDER_TEST}`, (
     expect(succeeded(drill).states).toEqual({ 'edge-1': 'passed' });
   });
 
-  test("join takes the hub with the runtime's password, and without that leaves the host untouched; revert undoes all", async () => {
+  test("join takes the hub and Node.js with the runtime's password, and without that leaves the host untouched; revert undoes all", async () => {
     succeeded(await yurtctlOn(edge, 'reset', '--force'));
-    await edge.sh(`${CTR} list | grep -F ${hubDigest} | cut -d ' ' -f 1 | xargs ${CTR} remove --sync`);
+    await edge.sh(
+      `${CTR} list | grep -F -e ${hubDigest} -e ${nodejsDigest} | cut -d ' ' -f 1 | xargs ${CTR} remove --sync`,
+    );
     const blank = await edge.snapshotFiles();
     const { code, json } = await yurtctlOn(edge, ...joinArgs);
     expect([code, json.error.message]).toEqual([2, expect.stringMatching(/cannot pull .*(401|no basic auth)/)]);
@@ -166,7 +169,8 @@ describe(`the executable, by the page on air gaps, against ${HUB_UNDER_TEST}`, (
 
     await givePassword(edge);
     succeeded(await yurtctlOn(edge, ...joinArgs));
-    expect(await cluster.kubeletPeers(edge)).toEqual(['10261']);
+    expect(await cluster.kubeletPeers(edge)).toEqual(['10277']);
+    expect(await edge.sh(`${CTR} list`)).toContain(nodejsDigest);
     expect(succeeded(await yurtctlOn(controlPlane, 'revert')).states['edge-1']).toBe('reverted');
     expect(await cluster.kubeletPeers(edge)).toEqual(['6443']);
   });

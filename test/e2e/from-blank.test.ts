@@ -129,6 +129,8 @@ describe(`blank hosts, against ${HUB_UNDER_TEST}, with ${flannel ? 'the real fla
   test('join makes an edge node that convert, check and status take for their own, with no secret left on it', async () => {
     succeeded(await on(edge, ...joinArgs, '--node-type=edge-node', '--node-labels=site=berlin'));
     await cluster.waitUntilWorking(edge, 'hub');
+    expect(await cluster.kubeletPeers(edge)).toEqual(['10277']);
+    expect(await edge.sh('ctr --namespace k8s.io containers list --quiet')).not.toContain('yurtctl');
     expect(await edge.sh('cat /proc/sys/net/bridge/bridge-nf-call-iptables /etc/sysctl.d/*yurtctl*')).toMatch(
       /^1\nnet.bridge.bridge-nf-call-iptables = 1\n/,
     );
@@ -192,7 +194,7 @@ describe(`blank hosts, against ${HUB_UNDER_TEST}, with ${flannel ? 'the real fla
     expect(await kubelets()).toEqual(before);
   });
 
-  test('reset removes what join added and nothing else; the host then joins again, and revert undoes that', async () => {
+  test('reset removes what join added and nothing else; the host then joins again with a Node.js of its own, and revert undoes that', async () => {
     await edge.sh('echo mine >/opt/cni/bin/mine');
     expect(succeeded(await on(edge, 'reset', '-f')).json.node).toBe('edge-1');
     // kubeadm empties its folders, and leaves them. The last is one that kube-proxy's pod mounts.
@@ -202,6 +204,7 @@ describe(`blank hosts, against ${HUB_UNDER_TEST}, with ${flannel ? 'the real fla
     expect(left).toEqual(['/opt/cni', '/opt/cni/bin', '/opt/cni/bin/mine']);
     expect(await cluster.isLabelledEdge(edge)).toBe(false);
 
+    await edge.sh(`ln -s /opt/rig/node ${STICK}; ctr --namespace k8s.io images remove ${cluster.rig.images.nodejs}`);
     succeeded(await on(edge, ...joinArgs));
     await cluster.waitUntilWorking(edge, 'hub');
     expect((await cluster.run('revert')).states['edge-1']).toBe('reverted');

@@ -14,7 +14,7 @@ import { requireFit } from '../../src/host/fitness.js';
 import { planInstall } from '../../src/host/install.js';
 import { keepalivedSteps } from '../../src/host/keepalived.js';
 import { kubeadmSteps } from '../../src/host/kubeadm.js';
-import { requireHubSource } from '../../src/host/local-servant.js';
+import { requireHubSource } from '../../src/host/images/hub.js';
 import type { Machine } from '../../src/host/machine.js';
 import { runInProcess } from '../support/in-process.js';
 import { mustRun } from '../support/run.js';

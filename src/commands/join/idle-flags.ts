@@ -1,7 +1,7 @@
 import { edgeRecordOf } from '../../cluster/nodes/conversion.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import type { JoinConfig } from '../../host/config/join.js';
-import { offeredHub } from '../../host/local-servant.js';
+import { offeredHub } from '../../host/images/hub.js';
 import { shellLine } from '../../text.js';
 import { type HostContext, KUBEADM_ONLY } from '../host-command.js';
 import type { JoinOptions } from './index.js';

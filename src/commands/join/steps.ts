@@ -12,6 +12,8 @@ import { readHostConfig } from '../../host/config/file.js';
 import { type JoinConfig, joinConfigOf } from '../../host/config/join.js';
 import { whyRoomForOneNode } from '../../host/config/ranges.js';
 import { requireFit, requireRoot } from '../../host/fitness.js';
+import { fetchHub, requireHubSource } from '../../host/images/hub.js';
+import { fetchNodejs, requireNodejsSource } from '../../host/images/nodejs.js';
 import { inScratch, planInstall } from '../../host/install.js';
 import {
   BOOTSTRAP_KUBECONFIG,
@@ -21,7 +23,7 @@ import {
   requireFreeHost,
 } from '../../host/kubeadm.js';
 import { certifiedNodeName } from '../../host/kubelet-identity.js';
-import { convertThisHost, fetchHub, requireHubSource } from '../../host/local-servant.js';
+import { convertThisHost } from '../../host/local-servant.js';
 import { expectingFlannel, kernelSteps } from '../../host/network.js';
 import { Ledger, readHostRecord } from '../../host/record.js';
 import { running, type Step } from '../../host/steps.js';
@@ -33,6 +35,7 @@ import { convertTask } from '../../servant/actions.js';
 import { featuresAfter } from '../../servant/features.js';
 import type { Settings } from '../../settings/core.js';
 import { imageOf } from '../../settings/images.js';
+import { agentImageOf } from '../../settings/site.js';
 import { finishConversion, intentOf } from '../convert/apply-node.js';
 import { edgeTargets } from '../convert/edge-targets.js';
 import { convertStep, needsCloudLabel } from '../convert/plan-node.js';
@@ -66,6 +69,11 @@ export async function join(context: HostContext, options: JoinOptions): Promise<
     context.emit({ type: 'step', message: "Looking for the hub's image" });
     const source = { image: imageOf(settings, 'yurthub'), artifacts: options.artifacts, criSocket: config.criSocket };
     await requireHubSource(machine, source, context.signal);
+    const nodejsImage = agentImageOf(settings);
+    if (nodejsImage) {
+      context.emit({ type: 'step', message: "Looking for the site agent's Node.js" });
+      await requireNodejsSource(machine, { ...source, image: nodejsImage }, context.signal);
+    }
   }
   // A kubelet registers only when it starts.
   const registering = node ? [] : [running('systemctl', 'restart', 'kubelet.service')];
@@ -189,10 +197,15 @@ async function becomeEdge(
 
   const { switchedAt, verdict } = await inScratch(async (root) => {
     emit({ type: 'step', message: 'Fetching the hub' });
-    await fetchHub(machine, { image, artifacts: options.artifacts, criSocket: config.criSocket }, root);
+    const source = { image, artifacts: options.artifacts, criSocket: config.criSocket };
+    await fetchHub(machine, source, root);
+    const task = convertTask(settings, node.name, target.pool);
+    if (task.nodejsImage) {
+      emit({ type: 'step', message: 'Fetching Node.js' });
+      await fetchNodejs(machine, { ...source, image: task.nodejsImage }, root);
+    }
     await patchNode(client, node, withRecord(intent));
     emit({ type: 'step', message: 'Putting the kubelet behind the hub' });
-    const task = convertTask(settings, node.name, target.pool);
     return convertThisHost(
       machine,
       { task, token: config.token, timeoutMs: options.readyTimeoutMs, now: client.serverNow() },

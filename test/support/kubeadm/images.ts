@@ -32,6 +32,7 @@ export async function kubernetesImages(
   store: ImageStore,
   { busybox, libc, netfilter, curl }: BaseLayers,
   { dir, version }: KubernetesBinaries,
+  isBlank: boolean,
 ): Promise<KubernetesImages> {
   const list = await mustRun(join(dir, 'kubeadm'), ['config', 'images', 'list', `--kubernetes-version=v${version}`]);
   const nameOf = (program: string): string => list.split('\n').find((name) => name.includes(`/${program}:`))!;
@@ -48,12 +49,16 @@ export async function kubernetesImages(
     ...['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'].map((program) => imageOf(program)),
   ]);
   const pause = nameOf('pause');
+  // `join` runs this image with ctr, whose containers lack the shared mounts.
+  const node = await (isBlank
+    ? store.programLayer(process.execPath, '/usr/local/bin/node')
+    : store.linkLayer(SHARED_NODE));
   const everyHost = [
     proxy,
     { name: pause, layers: [busybox], entrypoint: ['/bin/sleep', '2147483647'] },
     { name: TEST_IMAGES.busybox, layers: [busybox], command: ['sh'] },
     { name: TEST_IMAGES.client, layers: [busybox, curl], command: ['sh'] },
-    { name: TEST_IMAGES.nodejs, layers: [busybox, libc, await store.linkLayer(SHARED_NODE)] },
+    { name: TEST_IMAGES.nodejs, layers: [busybox, libc, node] },
   ];
   return { pause, etcdTag, everyHost, controlPlane };
 }

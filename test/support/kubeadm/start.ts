@@ -58,7 +58,7 @@ async function bringUp(cluster: KubeadmCluster, { rootfs, binaries, openYurt, is
 
   const store = new ImageStore(join(sandbox.dir, 'images'));
   const base = (cluster.baseLayers = await baseLayers(store, rootfs));
-  const images = await kubernetesImages(store, base, binaries);
+  const images = await kubernetesImages(store, base, binaries, isBlank);
   const runtime = { pauseImage: images.pause, containerSpec: await containerSpec(rootfs) };
   await Promise.all(hosts.map((host) => host.install(runtime, isBlank).then(() => host.powerOn())));
   // Fails early, and clearly, if this Node needs libraries that the hosts lack.

@@ -1,0 +1,62 @@
+import { messageOf, Refusal } from '../../errors.js';
+import { locate, type Machine, mustRun } from '../machine.js';
+
+/** Where join finds a program that a servant's pod would have in an image. */
+export interface ProgramSource {
+  image: string;
+  artifacts?: string;
+  criSocket?: string;
+}
+
+/** How to refuse a join that cannot have the program. */
+export interface Lack {
+  code: string;
+  /** The program, as a sentence begins with it. */
+  what: string;
+  byHand: string;
+}
+
+/** Has the runtime pull the image, so that one which cannot be had is found while the host is still untouched. */
+export async function requireImage(
+  machine: Machine,
+  { image, criSocket }: ProgramSource,
+  { code, what, byHand }: Lack,
+  signal: AbortSignal,
+): Promise<void> {
+  if (!locate(machine, 'ctr'))
+    throw new Refusal(code, `${what} can be taken from ${image} only through containerd`, byHand);
+  const { ensureImage } = await import('./runtime.js');
+  const pull = async (): Promise<void> => {
+    if (await ensureImage(socketOf(criSocket), image, signal)) return;
+    // The containerd under Docker serves no kubelet.
+    const [images, name] = [[...ctrAt(criSocket), 'images'], fullName(image)];
+    if (!(await mustRun(machine, [...images, 'list', '--quiet'])).split('\n').includes(name))
+      await mustRun(machine, [...images, 'pull', '--hosts-dir', '/etc/containerd/certs.d', name]);
+  };
+  await pull().catch((error: unknown) => {
+    const hint = `Give containerd the registry's CA and password, as docs/air-gap.md shows. Or: ${byHand}`;
+    throw new Refusal(code, `This host cannot pull ${image}: ${messageOf(error)}`, hint);
+  });
+}
+
+export function ctrAt(criSocket: string | undefined): string[] {
+  return ['ctr', '--address', socketOf(criSocket), '--namespace', 'k8s.io'];
+}
+
+function socketOf(criSocket = '/run/containerd/containerd.sock'): string {
+  return criSocket.replace(/^unix:\/\//, '');
+}
+
+/** The runtime may have thrown an image's packed layers away, so ctr must use them where the runtime unpacked them. */
+export async function snapshotterOf(machine: Machine): Promise<string> {
+  const { stdout: config } = await machine.run(['containerd', 'config', 'dump']);
+  return /^\s*snapshotter = ["']([\w.-]+)["']/m.exec(config)?.[1] ?? 'overlayfs';
+}
+
+/** As the kubelet completes an image's name, which ctr does not. */
+export function fullName(image: string): string {
+  const [first = '', ...rest] = image.split('/');
+  const hasRegistry = rest.length > 0 && /[.:]|^localhost$/.test(first);
+  const named = hasRegistry ? image : `docker.io/${rest.length === 0 ? 'library/' : ''}${image}`;
+  return /[:@][^/]*$/.test(named) ? named.replace(/:[^/:@]+@/, '@') : `${named}:latest`;
+}

@@ -103,8 +103,9 @@ site_runs() {
     grep -qs "$PROGRAMS/$1/" "/proc/$pid/cmdline"
 }
 
+# agent_answers healthz|readyz
 agent_answers() {
-  curl -q --silent --fail --noproxy '*' --max-time 5 --output /dev/null "$AGENT_URL/yurtctl/${1:-healthz}"
+  curl -q --silent --fail --noproxy '*' --max-time 5 --output /dev/null "$AGENT_URL/yurtctl/$1"
 }
 
 # It has then written its rules, and remembered the pods that run.

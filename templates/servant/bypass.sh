@@ -12,7 +12,7 @@ is_bypassed() {
 # It takes the lock only to make a change. Another generation's agent is its servant's to judge.
 watch_agent() {
   has_agent "$(current)" || return 0
-  if agent_answers; then
+  if agent_answers healthz; then
     agent_silent_since=
     is_bypassed && agent_answers readyz && take_lock 0 && end_bypass
   elif [ $((now - ${agent_silent_since:=$now})) -ge "$BYPASS_AFTER_SECONDS" ] && take_lock 0; then
@@ -47,7 +47,7 @@ lead_clients_to_hub() {
 # A new hub ends the connections that went past the agent.
 end_bypass() {
   log "the site agent answers again"
-  restart_unit yurtctl-site.service && poll 10 agent_answers && restart_unit yurthub.service &&
+  restart_unit yurtctl-site.service && poll 10 agent_answers healthz && restart_unit yurthub.service &&
     { wait_for_hub 30 || true; } && print_hub_kubeconfig "$AGENT_URL" | write_file "$AGENT_KUBECONFIG" 644 &&
     restart_unit kubelet.service
 }

@@ -23,8 +23,11 @@ export class EdgeCluster {
 
   private constructor(readonly rig: KubeadmCluster) {}
 
-  static async start(workers: string[], { isBlank = false, areVirtual = false } = {}): Promise<EdgeCluster> {
-    return new EdgeCluster(await startKubeadmCluster({ workers, isBlank, areVirtual }));
+  static async start(
+    workers: string[],
+    options: { isBlank?: boolean; areVirtual?: boolean; joinsInOrder?: boolean } = {},
+  ): Promise<EdgeCluster> {
+    return new EdgeCluster(await startKubeadmCluster({ workers, ...options }));
   }
 
   async attempt(...args: string[]): Promise<JsonRun> {

@@ -289,6 +289,7 @@ describe('the fence', () => {
       {},
     ],
     ["while a member's range is unknown", [named('db', [endpoint('self')])], { peers: new Map() }],
+    ["where a pod lies outside its Node's range", [named('db', [endpoint('self', { addresses: ['10.244.9.9'] })])], {}],
     ["where the cluster's range is unknown", [named('db', [endpoint('self')])], { pods: [] }],
   ])('is left out %s', (_, slices, ranges) => {
     expect(fence(slices, ranges)).toBeUndefined();

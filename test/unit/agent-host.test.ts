@@ -116,7 +116,7 @@ describe('local names', () => {
     .map((server) => `udp 17 src=10.244.1.9 dst=10.96.0.10 src=${server} dst=10.244.1.9\n`)
     .join('');
 
-  function names(readyOnes: Set<string>) {
+  function names(readyOnes: Set<string>, otherwise: 'failed' | 'silent' = 'failed', isOnline = true) {
     const root = folder({ ...dnsPod('old', 2), ...dnsPod('new', 3) });
     utimesSync(`${root}/logs/kube-system_yurtctl-local-dns-old_old`, 1, 1);
     const host = recorder((line) => ({ stdout: line.includes('-L') && line.includes('10.96.0.10') ? FLOWS : '' }));
@@ -125,7 +125,10 @@ describe('local names', () => {
     const local = new LocalNames(
       context,
       () => {},
-      async (url) => readyOnes.has(new URL(url).hostname),
+      {
+        probe: async (url) => (readyOnes.has(new URL(url).hostname) ? 'ok' : otherwise),
+        reachesApiServer: async () => isOnline,
+      },
       1,
     );
     const targets = () => [
@@ -145,6 +148,18 @@ describe('local names', () => {
     readyOnes.clear();
     await local.look();
     expect(targets()).toEqual([]);
+  });
+
+  test.each([
+    ['leave a pod that hangs online', true, 0],
+    ['stay with it in an outage', false, 2],
+  ])('%s', async (_, isOnline, count) => {
+    const readyOnes = new Set(['10.244.1.3']);
+    const { local, targets } = names(readyOnes, 'silent', isOnline);
+    await local.look();
+    readyOnes.clear();
+    await local.look();
+    expect(targets()).toHaveLength(count);
   });
 
   test("end the flows to other servers, and later those to a pod that has failed, but never the new server's", async () => {

@@ -1,13 +1,14 @@
 import type { Socket } from 'node:net';
 import { pause } from '../../async.js';
 import type { AgentContext } from '../context.js';
-import { answersOk } from '../network.js';
+import { reachesApiServer } from '../hub/client.js';
+import { probe } from '../network.js';
 import { dnsPods, type DnsRoute, routeTo } from './pods.js';
 import { Relays } from './relay.js';
 import { forgetFlows, nameRules } from './rules.js';
 
 // An address that no pod has yet answers nothing, so only the pod that is in use is worth a wait.
-const PATIENCE_MS = { inUse: 3000, other: 300 };
+const PATIENCE = { inUse: { answerMs: 3000 }, other: { answerMs: 3000, connectMs: 200 } };
 // A query that is under way would lose its answer with its flow. No resolver waits longer than this for one.
 const FLOWS_STAY_MS = 10_000;
 const LOOKS_OF_A_BOOT = 60;
@@ -25,7 +26,7 @@ export class LocalNames {
   constructor(
     private readonly context: AgentContext,
     serveTls: (socket: Socket) => void,
-    private readonly isReady = answersOk,
+    private readonly asks = { probe, reachesApiServer },
     private readonly flowsStayMs = FLOWS_STAY_MS,
   ) {
     this.gap = context.config.routeGap;
@@ -63,7 +64,9 @@ export class LocalNames {
       const route = routeTo(this.context.config, uid);
       // The rules that the last agent left may lead to it.
       const isInUse = this.hasLooked ? route?.probe === this.route?.probe : !this.context.isBoot;
-      if (route && (await this.isReady(route.probe, isInUse ? PATIENCE_MS.inUse : PATIENCE_MS.other))) return route;
+      const outcome = route && (await this.asks.probe(route.probe, isInUse ? PATIENCE.inUse : PATIENCE.other));
+      // In an outage a slow pod is better than the cluster's DNS, which is out of reach.
+      if (outcome === 'ok' || (outcome === 'silent' && isInUse && !(await this.asks.reachesApiServer()))) return route;
     }
     return undefined;
   }

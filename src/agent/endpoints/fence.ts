@@ -64,13 +64,22 @@ function socketsIn({ endpoints, ports }: EndpointSlice, { nodeName }: Site): str
 
 /** Nothing while a member's range is unknown, since its pods would be shut out of their own site. */
 function rangesOfSite(live: Pick<LiveSlices, 'slicesOn'>, site: Site, { pods, peers }: Ranges): string[] | undefined {
+  const addressesOn = (node: string): string[] =>
+    live
+      .slicesOn([node])
+      .flatMap((source) => unpack(source).endpoints ?? [])
+      .flatMap((one) => (one.nodeName === node ? one.addresses.filter(isAddress) : []))
+      .filter((address) => pods.some((range) => isInRange(address, range)));
   const seenOn = (node: string): string[] => {
-    const endpoints = live.slicesOn([node]).flatMap((source) => unpack(source).endpoints ?? []);
-    const addresses = endpoints.flatMap((one) => (one.nodeName === node ? one.addresses.filter(isAddress) : []));
+    const addresses = addressesOn(node);
     const found = pods.flatMap((range) => addresses.find((address) => isInRange(address, range)) ?? []);
     return found.length === pods.length ? found.map((address) => rangeAround(address, site.podRanges)) : [];
   };
   const others = [...site.members].filter((node) => node !== site.nodeName).sort();
   const known = [site.podRanges, ...others.map((node) => peers.get(node) ?? seenOn(node))];
-  return known.every((ranges) => ranges.length > 0) ? known.flat() : undefined;
+  // Some CNIs pay no heed to a Node's podCIDR.
+  const isHeeded = addressesOn(site.nodeName).every((address) =>
+    site.podRanges.some((range) => isInRange(address, range)),
+  );
+  return isHeeded && known.every((ranges) => ranges.length > 0) ? known.flat() : undefined;
 }

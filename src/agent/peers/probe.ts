@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { setImmediate as afterPendingIo } from 'node:timers/promises';
 import { pause } from '../../async.js';
 import { knock } from '../network.js';
@@ -17,6 +18,7 @@ export interface Door {
  */
 export async function isAnyAnswering(first: Door, others: () => readonly Door[], knockAt = knock): Promise<boolean> {
   const done = new AbortController();
+  setMaxListeners(0, done.signal);
   const ask = async ({ address, port }: Door): Promise<void> => {
     if (await knockAt(address, port, done.signal)) done.abort();
   };

@@ -17,6 +17,7 @@ interface Parts {
   binaries: KubernetesBinaries;
   openYurt: OpenYurtPrograms;
   isBlank: boolean;
+  joinsInOrder: boolean;
 }
 
 /** Starts a control plane and the named workers, and returns when they are Ready and Services work. Blank hosts get their images, and no Kubernetes. */
@@ -24,11 +25,14 @@ export async function startKubeadmCluster({
   workers,
   isBlank = false,
   areVirtual = false,
+  joinsInOrder = false,
 }: {
   workers: string[];
   isBlank?: boolean;
   /** Whether the workers are virtual machines. */
   areVirtual?: boolean;
+  /** Slower, but each Node's podCIDR is then its host's podSubnet. */
+  joinsInOrder?: boolean;
 }): Promise<KubeadmCluster> {
   const [rootfs, binaries] = await Promise.all([debianRootfs(), kubernetesBinaries()]);
   if (areVirtual) await debianRootfs(true);
@@ -38,7 +42,7 @@ export async function startKubeadmCluster({
     await setCpuShare(sandbox, USUAL_CPU_SHARE);
     const openYurt = await openYurtPrograms(sandbox.dir);
     cluster = new KubeadmCluster(sandbox, openYurt, workers, areVirtual ? VirtualHost : undefined);
-    await bringUp(cluster, { rootfs, binaries, openYurt, isBlank });
+    await bringUp(cluster, { rootfs, binaries, openYurt, isBlank, joinsInOrder });
     if (!isBlank) await waitUntilUsable(cluster);
     return cluster;
   } catch (error) {
@@ -48,7 +52,10 @@ export async function startKubeadmCluster({
   }
 }
 
-async function bringUp(cluster: KubeadmCluster, { rootfs, binaries, openYurt, isBlank }: Parts): Promise<void> {
+async function bringUp(
+  cluster: KubeadmCluster,
+  { rootfs, binaries, openYurt, isBlank, joinsInOrder }: Parts,
+): Promise<void> {
   const { sandbox, controlPlane, workers, hosts } = cluster;
   // scripts/boot.sh mounts the first three into each host.
   await symlink(rootfs, join(sandbox.dir, 'rootfs'));
@@ -80,7 +87,8 @@ async function bringUp(cluster: KubeadmCluster, { rootfs, binaries, openYurt, is
     const { data } = await cluster.getJson('/api/v1/namespaces/kube-public/configmaps/cluster-info');
     return Object.keys(data).some((key) => key.startsWith('jws-'));
   });
-  await Promise.all(workers.map((host) => joinWorker(host, invitation)));
+  for (const batch of joinsInOrder ? workers.map((host) => [host]) : [workers])
+    await Promise.all(batch.map((host) => joinWorker(host, invitation)));
 }
 
 async function waitUntilUsable(cluster: KubeadmCluster): Promise<void> {

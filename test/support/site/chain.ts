@@ -56,7 +56,9 @@ export class Chain {
 
   /** A call that has no answer after `patience` seconds is lost. */
   static async open({ patience = 15, probeSeconds = 10 } = {}): Promise<Chain> {
-    const chain = new Chain(await EdgeCluster.start(['north-1', 'north-2', 'south-1', 'plain-1']));
+    const chain = new Chain(
+      await EdgeCluster.start(['north-1', 'north-2', 'south-1', 'plain-1'], { joinsInOrder: true }),
+    );
     try {
       await chain.furnish(patience, probeSeconds);
       return chain;

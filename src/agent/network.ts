@@ -30,19 +30,48 @@ export function rangeAround(address: string, alike: readonly string[]): string {
   return `${address}/${bits ?? (isIPv6(address) ? '64' : '24')}`;
 }
 
-/** Whether a GET succeeds within that time. */
-export function answersOk(url: string, timeoutMs: number, headers: Record<string, string> = {}): Promise<boolean> {
+export interface Patience {
+  answerMs: number;
+  /** The same, unless given. */
+  connectMs?: number;
+}
+
+/** How a GET ends. `silent` is a server that took the connection, and then hung or was too slow. */
+export function probe(
+  url: string,
+  { answerMs, connectMs = answerMs }: Patience,
+  headers: Record<string, string> = {},
+): Promise<'ok' | 'failed' | 'silent'> {
   return new Promise((resolve) => {
-    get(url, { headers, timeout: timeoutMs }, (response) => {
+    const request = get(url, { headers }, (response) => {
       response.on('error', () => undefined).resume();
-      resolve(response.statusCode === 200);
-    })
-      .on('timeout', function (this: { destroy: () => void }) {
-        // After a stall of this process, the answer may be waiting to be read.
-        setImmediate(() => this.destroy());
-      })
-      .on('error', () => resolve(false));
+      resolve(response.statusCode === 200 ? 'ok' : 'failed');
+    });
+    let verdict: 'failed' | 'silent' = 'failed';
+    const giveUp = (): void => {
+      const due = verdict;
+      // After a stall of this process, the connection or the answer may be waiting to be noticed.
+      setImmediate(() => {
+        if (verdict !== due) return;
+        resolve(verdict);
+        request.destroy();
+      });
+    };
+    let timer = setTimeout(giveUp, connectMs);
+    request.on('socket', (socket) => {
+      const awaitAnswer = (): void => {
+        clearTimeout(timer);
+        [timer, verdict] = [setTimeout(giveUp, answerMs), 'silent'];
+      };
+      if (socket.connecting) socket.once('connect', awaitAnswer);
+      else awaitAnswer();
+    });
+    request.on('error', () => resolve('failed')).on('close', () => clearTimeout(timer));
   });
+}
+
+export async function answersOk(url: string, answerMs: number, headers?: Record<string, string>): Promise<boolean> {
+  return (await probe(url, { answerMs }, headers)) === 'ok';
 }
 
 /** Whether a host is there. One that refuses the connection is. */

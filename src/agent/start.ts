@@ -19,10 +19,11 @@ import { Ruleset } from './ruleset.js';
 import { keepFile, type Log, readText, run } from './system.js';
 
 const TICK_MS = 1000;
+const LAST_WRITES_MS = 20;
 const TICKS_IN_A_ROUND = 30;
 
-/** Runs for as long as the process does. A fault in one duty is logged, and stops neither the others nor the proxy. */
-export async function runAgent(config: AgentConfig, home: string, log: Log): Promise<never> {
+/** Runs until the signal fires. A fault in one duty is logged, and stops neither the others nor the proxy. */
+export async function runAgent(config: AgentConfig, home: string, log: Log, signal: AbortSignal): Promise<void> {
   const isBoot = !existsSync(BOOT_IS_OVER);
   mkdirSync(dirname(BOOT_IS_OVER), { recursive: true, mode: 0o700 });
   mkdirSync(BOOT_IS_OVER, { recursive: true });
@@ -50,7 +51,7 @@ export async function runAgent(config: AgentConfig, home: string, log: Log): Pro
     if (found !== gaps) await attempt('the gaps', () => keepFile(SITE_GAPS, (gaps = found)));
   };
   // One timer serves all, since each wake-up costs an idle host more than the work does.
-  for (let count = 0; ; count++, await pause(TICK_MS)) {
+  for (let count = 0; !signal.aborted; count++, await pause(TICK_MS, signal)) {
     const isNewRound = count % TICKS_IN_A_ROUND === 0;
     void attempt('peers', () => endpoints.peers?.tick(count));
     if (count % 5 === 0) void attempt("the hub's certificate", presentCertificate);
@@ -62,6 +63,8 @@ export async function runAgent(config: AgentConfig, home: string, log: Log): Pro
     isBusy = true;
     void keepHost(isNewRound).finally(() => (isBusy = false));
   }
+  endpoints.store.expireWatches();
+  await pause(LAST_WRITES_MS);
 }
 
 /** The function that it gives logs a duty's failure once, until it fails otherwise. */

@@ -92,7 +92,7 @@ const OPEN_HUB = '169.254.2.1';
     await dark.setLink(true);
     await dark.sh('systemctl restart yurthub');
     await waitFor('its old hub to be ready', () => dark.sh('curl --silent --fail http://127.0.0.1:10267/v1/readyz'));
-    await cluster.waitUntilWorking(dark, 'hub');
+    await cluster.waitUntilWorking(dark, 'hub without agent');
   });
 
   test('the next plain convert closes that one too, and only pods that held the address of a hub have restarted', async () => {

@@ -157,6 +157,13 @@ test("a watch from the API server's version, an earlier agent's, or before forgo
   expect(new SliceStore(memory).changesSince(store.revision)).toBeUndefined();
 });
 
+test('a watch is told to list again as the agent ends', async () => {
+  store.open();
+  const next = await watch(`resourceVersion=${store.revision}`);
+  store.expireWatches();
+  expect(brief(await next())).toBe('ERROR 410');
+});
+
 test("a Service's annotation outranks its Namespace's, and a slice is empty until its Service is known", () => {
   const annotated = (name: string, topology?: string) =>
     slimService({

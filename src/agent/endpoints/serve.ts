@@ -43,17 +43,21 @@ function* list(slices: readonly Change[], revision: number): Generator<string> {
 function watch(store: SliceStore, query: URLSearchParams, isWanted: Filter, response: ServerResponse): void {
   const from = Number(query.get('resourceVersion') ?? 0);
   const missed = from === 0 ? store.all().filter(isWanted) : store.changesSince(from);
-  if (!missed) {
-    const expired = failure(410, 'Expired', `too old resource version: ${from}`);
-    return void response.end(`${JSON.stringify({ type: 'ERROR', object: expired })}\n`);
-  }
+  const expired = `${JSON.stringify({ type: 'ERROR', object: failure(410, 'Expired', `too old resource version: ${from}`) })}\n`;
+  if (!missed) return void response.end(expired);
   const send = (change: Change, isNew: boolean): void => {
     const type = change.isGone || !isWanted(change) ? 'DELETED' : isNew ? 'ADDED' : 'MODIFIED';
     response.write(`{"type":"${type}","object":${printed(change)}}\n`);
   };
-  const watcher: Watcher = (change, before) => {
-    if (isWanted(change) || isWanted(before)) send(change, !isWanted(before));
-    if (response.writableLength > MOST_UNREAD_BYTES) response.destroy();
+  const watcher: Watcher = {
+    onChange(change, before) {
+      if (isWanted(change) || isWanted(before)) send(change, !isWanted(before));
+      if (response.writableLength > MOST_UNREAD_BYTES) response.destroy();
+    },
+    expire() {
+      response.write(expired);
+      stop();
+    },
   };
   response.flushHeaders();
   // An informer takes a change to what it lacks as an addition, and ignores the deletion of it.

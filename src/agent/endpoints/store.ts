@@ -17,8 +17,12 @@ export interface Change extends PackedSlice {
   isGone: boolean;
 }
 
-/** `before` is absent for a slice that is new. */
-export type Watcher = (change: Change, before: Change | undefined) => void;
+export interface Watcher {
+  /** `before` is absent for a slice that is new. */
+  onChange: (change: Change, before: Change | undefined) => void;
+  /** Tells the client to list again. */
+  expire: () => void;
+}
 
 /** Leaves out what neither kube-proxy nor CoreDNS reads. */
 export function pack({
@@ -43,8 +47,8 @@ export function printed({ json, revision }: Change): string {
 
 /**
  * The slices as this host's clients are told them. It counts its own resource versions, because an informer takes a
- * change under the old version for a resync, and may drop it. They stay small, so that a client which brings one to
- * the API server is told to list again, and none is used twice in a boot.
+ * change under the old version for a resync, and may drop it. They stay small, since a watch from a version
+ * that is yet to come would hang at the hub, and none is used twice in a boot.
  */
 export class SliceStore {
   isOpen = false;
@@ -71,6 +75,11 @@ export class SliceStore {
     this.onOpen?.();
   }
 
+  /** As the agent ends. A client's next server may be the API server, which could replay its history from our version. */
+  expireWatches(): void {
+    for (const watcher of this.watchers) watcher.expire();
+  }
+
   all(): Change[] {
     return [...this.slices.values()];
   }
@@ -88,7 +97,7 @@ export class SliceStore {
     const change = { ...slice, revision: this.isOpen ? this.nextRevision() : this.revision, isGone: false };
     this.slices.set(key, change);
     this.tombstones.delete(key);
-    for (const watcher of this.watchers) watcher(change, before);
+    for (const watcher of this.watchers) watcher.onChange(change, before);
   }
 
   delete(key: string): void {
@@ -102,7 +111,7 @@ export class SliceStore {
       this.tombstones.delete(oldKey);
       this.oldest = revision;
     }
-    for (const watcher of this.watchers) watcher(change, before);
+    for (const watcher of this.watchers) watcher.onChange(change, before);
   }
 
   private nextRevision(): number {

@@ -2,16 +2,19 @@
 import { dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { messageOf } from '../../errors.js';
+import { trapSignals } from '../../signals.js';
 import { readConfig } from '../config.js';
 import { runAgent } from '../start.js';
 
 const log = (line: string): void => void process.stderr.write(`${line}\n`);
+const home = dirname(fileURLToPath(import.meta.url));
 
-if (process.argv.includes('--version')) {
-  process.stdout.write(`${process.version}\n`);
-} else {
-  await runAgent(readConfig(process.env), dirname(fileURLToPath(import.meta.url)), log).catch((error: unknown) => {
-    log(`error: ${messageOf(error)}`);
-    process.exit(1);
-  });
+try {
+  if (process.argv.includes('--version')) log(process.version);
+  else await runAgent(readConfig(process.env), home, log, trapSignals(new AbortController()));
+} catch (error) {
+  log(`error: ${messageOf(error)}`);
+  process.exitCode = 1;
 }
+// Its servers and watches would keep it running.
+process.exit();

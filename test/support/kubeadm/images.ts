@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { mkdir } from 'node:fs/promises';
+import { cp, mkdir } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { DEFAULT_SETTINGS } from '../../../src/engine/settings.js';
 import { imageOf as defaultedImageOf } from '../../../src/settings/images.js';
@@ -7,7 +7,7 @@ import type { KubernetesBinaries } from '../binaries/index.js';
 import { IS_OLD_LINE, MANAGER_NAME, RELEASE } from '../release-line.js';
 import { mustRun } from '../run.js';
 import type { BaseLayers } from './base-layers.js';
-import type { Image, ImageStore } from './image-store.js';
+import type { Image, ImageStore, Layer } from './image-store.js';
 import { SHARED_KUBERNETES, SHARED_NODE } from './shared-programs.js';
 
 export const TEST_IMAGES = {
@@ -49,10 +49,7 @@ export async function kubernetesImages(
     ...['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'].map((program) => imageOf(program)),
   ]);
   const pause = nameOf('pause');
-  // `join` runs this image with ctr, whose containers lack the shared mounts.
-  const node = await (isBlank
-    ? store.programLayer(process.execPath, '/usr/local/bin/node')
-    : store.linkLayer(SHARED_NODE));
+  const node = await nodejsLayer(store, isBlank);
   const everyHost = [
     proxy,
     { name: pause, layers: [busybox], entrypoint: ['/bin/sleep', '2147483647'] },
@@ -61,6 +58,13 @@ export async function kubernetesImages(
     { name: TEST_IMAGES.nodejs, layers: [busybox, libc, node] },
   ];
   return { pause, etcdTag, everyHost, controlPlane };
+}
+
+function nodejsLayer(store: ImageStore, isBlank: boolean): Promise<Layer> {
+  const { NODEJS_ROOT } = process.env;
+  if (NODEJS_ROOT) return store.layer((root) => cp(NODEJS_ROOT, root, { recursive: true, verbatimSymlinks: true }));
+  // `join` runs this image with ctr, whose containers lack the shared mounts.
+  return isBlank ? store.programLayer(process.execPath, '/usr/local/bin/node') : store.linkLayer(SHARED_NODE);
 }
 
 export interface OpenYurtPrograms {

@@ -74,7 +74,6 @@ testOnNewLine('one run finds every fault that stands in the way of a conversion'
     matching(/^\[admission\] the servant's pod/),
     matching(/^\[admission\] the pod of yurt-manager/),
     matching(/^\[admission\] the pod of yurtctl-approver/),
-    matching(/^\[admission\] the pod of yurtctl-readiness-keeper/),
     matching(/^\[webhooks\]/),
   ]);
   for (const { name } of nodes) await fleet.sim.removeNode(name);

@@ -123,6 +123,7 @@ test('images are pulled ahead, whatever the window, and a node that cannot pull 
   expect(atEdge).toEqual(
     expect.arrayContaining([
       'openyurt/yurthub:v1.7.0',
+      'node:22.20.0-alpine',
       'openyurt/yurt-tunnel-agent:v1.7.0',
       expect.stringContaining('coredns'),
     ]),

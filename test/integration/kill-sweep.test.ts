@@ -11,10 +11,13 @@ import { podSpec, workload } from '../support/workloads.js';
 import { succeeded } from '../support/yurtctl.js';
 
 // One edge node with a label to restore, a token to make and a pod to restart takes a run through each kind of write.
-const COMMANDS = { convert: ['convert', '--bootstrap-mode=token', '--no-confine-nodes'], revert: ['revert'] };
+const COMMANDS = {
+  convert: ['convert', '--bootstrap-mode=token', '--no-confine-nodes', '--volume-guard'],
+  revert: ['revert'],
+};
 type Command = keyof typeof COMMANDS;
 const ACCOUNT_TOKEN = 'kubernetes.io/service-account-token';
-const KEEPER = 'yurtctl-readiness-keeper';
+const WEBHOOK = 'yurtctl-volume-guard';
 const POINTS_IN_CI = 3;
 const WHOLE_SWEEP_MS = 90 * 60_000;
 
@@ -62,11 +65,11 @@ function comparable({ objects, ...host }: Json): Json {
     // Before 1.24 each ServiceAccount is given a Secret with a random name.
     ([key, { type }]) => !/^(pods|endpoints|endpointslices|ipaddresses)\//.test(key) && type !== ACCOUNT_TOKEN,
   );
-  const { data = {} } = objects[`secrets/kube-system/${KEEPER}`] ?? {};
+  const { data = {} } = objects[`secrets/kube-system/${WEBHOOK}`] ?? {};
   const text = JSON.stringify(Object.fromEntries(lasting), function (this: Json, key, value) {
     // A hook that trusted any other certificate than the Secret's would still show.
-    if (Object.values(data).includes(value)) return "the keeper's own";
-    if (key === 'metadata' && (this.data === data || this.webhooks?.[0].name.includes('keeper'))) return undefined;
+    if (Object.values(data).includes(value)) return "the webhook's own";
+    if (key === 'metadata' && (this.data === data || (this.webhooks && value.name === WEBHOOK))) return undefined;
     if (['uid', 'clusterIP', 'clusterIPs', 'secrets'].includes(key)) return undefined;
     return key === RECORD ? { ...JSON.parse(value), since: undefined } : value;
   });

@@ -1,5 +1,4 @@
 import { afterAll, afterEach, beforeAll, expect } from '@jest/globals';
-import { load } from 'js-yaml';
 import { complaintsIn, runRemedy } from '../support/checks.js';
 import type { Json } from '../support/control-plane/index.js';
 import { Fleet, SYSTEM } from '../support/fleet.js';
@@ -14,7 +13,7 @@ const DAEMON_SETS = '/apis/apps/v1/namespaces/kube-system/daemonsets';
 const LOCAL_DNS = `${DAEMON_SETS}/yurtctl-local-dns`;
 const PROXY_CONFIG = `${SYSTEM}/configmaps/kube-proxy`;
 const CONFIG = '# ours\nkind: KubeProxyConfiguration\nenableProfiling: yes\nfeatureGates: {Other: true}\n';
-const ALL_OFF = ['--no-local-dns', '--no-keep-pod-ips', '--offline-start=false'];
+const ALL_OFF = ['--no-local-dns', '--no-keep-pod-ips', '--offline-start=false', '--no-readiness-keeper'];
 const matching = expect.stringMatching;
 
 let fleet: Fleet;
@@ -57,8 +56,8 @@ testOnNewLine(
   "a first conversion has every feature, with a copy of the cluster's CoreDNS that follows it",
   async () => {
     expect((await convert()).json.warnings).toEqual([]);
-    const envs = fleet.sim.servantRuns.splice(0).map(({ env }) => [env.SITE_FEATURES, env.OFFLINE_START]);
-    expect(envs).toEqual(Array(3).fill(['local-dns,keep-pod-ips,private-hub', 'yes']));
+    const envs = fleet.sim.servantRuns.splice(0).map(({ env }) => env.SITE_FEATURES);
+    expect(envs).toEqual(Array(3).fill('local-dns,keep-pod-ips,offline-start,readiness-keeper,private-hub'));
     const { metadata, spec } = (await fleet.api.get(LOCAL_DNS)).spec.template;
     const { clusterIP } = (await fleet.api.get(`${SYSTEM}/services/kube-dns`)).spec;
     expect([metadata.labels, metadata.annotations]).toEqual([
@@ -102,15 +101,14 @@ testOnNewLine(
 
 testOnNewLine('features that are off stay off, and check prints the commands that turn them on', async () => {
   await convert(...ALL_OFF);
-  expect(fleet.sim.servantRuns.map(({ env }) => [env.SITE_FEATURES, env.OFFLINE_START])).toEqual(
-    Array(3).fill(['private-hub', undefined]),
-  );
+  expect(fleet.sim.servantRuns.map(({ env }) => env.SITE_FEATURES)).toEqual(Array(3).fill('private-hub'));
   expect((await fleet.writesDuring(() => convert())).writes).toEqual([]);
   const off = await check();
   expect([off.code, off.sites, off.complaints]).toEqual([
     1,
     { oslo: 'no', rome: 'no' },
     {
+      readiness: matching(/^warning: .*oslo-1, oslo-2, rome-1 .* convert --readiness-keeper$/),
       'offline-addresses': matching(/^failed: .*oslo-1, oslo-2, rome-1 .* convert --keep-pod-ips$/),
       'offline-names': matching(/^failed: .* convert --local-dns$/),
       'offline-start': matching(/^failed: the streaming .* rome-1 \|.*\nfrom Kubernetes 1.35, .* oslo-1, oslo-2 \|/),
@@ -119,7 +117,7 @@ testOnNewLine('features that are off stay off, and check prints the commands tha
   const allowed = await check('--allow=offline-addresses,offline-names,offline-start,offline-name');
   expect([allowed.code, allowed.sites, allowed.stderr]).toEqual([0, off.sites, matching(/Did you mean offline-names/)]);
 
-  await convert('--local-dns', '--keep-pod-ips', '--offline-start', '-l', 'site=oslo');
+  await convert('--local-dns', '--keep-pod-ips', '--offline-start', '--readiness-keeper', '-l', 'site=oslo');
   const half = await check();
   expect(half.sites).toEqual({ oslo: 'yes', rome: 'no' });
   await runRemedy(half, 'offline-names');
@@ -146,7 +144,7 @@ testOnNewLine('local DNS is left out beside NodeLocal DNSCache, and unless asked
   expect((await convert('--local-dns')).json.warnings).toEqual([matching(/^Local DNS is left out, because NodeLocal/)]);
   expect([await fleet.api.tryGet(LOCAL_DNS), fleet.sim.servantRuns[0].env.SITE_FEATURES]).toEqual([
     undefined,
-    'keep-pod-ips,private-hub',
+    'keep-pod-ips,offline-start,readiness-keeper,private-hub',
   ]);
   expect(await check()).toMatchObject({ code: 0, sites: { oslo: 'at-risk', rome: 'at-risk' } });
 });
@@ -165,31 +163,28 @@ testOnNewLine('a host that cannot keep addresses is converted, and convert and c
   ]);
 });
 
-testOnNewLine(
-  "kube-proxy's gate is turned off, and revert restores its text, or keeps what others changed",
-  async () => {
-    await plantProxy('v1.35.0');
-    await convert();
-    const featureGates = { Other: true, WatchListClient: false };
-    expect(load(await proxyConfig())).toEqual({ kind: 'KubeProxyConfiguration', enableProfiling: true, featureGates });
-    expect((await fleet.writesDuring(() => convert())).writes).toEqual([]);
-    await fleet.reset();
-    expect(await proxyConfig()).toBe(CONFIG);
-
-    await convert();
-    await fleet.api.patch(PROXY_CONFIG, { data: { 'config.conf': `${await proxyConfig()}mode: nftables\n` } });
-    await convert('--no-offline-start');
-    expect(load(await proxyConfig())).toEqual(
-      expect.objectContaining({ mode: 'nftables', featureGates: { Other: true } }),
-    );
-    expect((await check()).complaints['offline-start']).toMatch(/^failed: [^]*kube-proxy has the streaming watch on/);
-  },
-);
-
-testOnNewLine('a kube-proxy that would die of the gate does not get it', async () => {
-  await plantProxy('v1.29.4');
+testOnNewLine("kube-proxy's ConfigMap is left alone, and its gate matters only where no agent answers it", async () => {
+  await plantProxy('v1.35.0');
+  const gap = 'gap=readiness-keeper the host has no nft\n';
+  fleet.sim.onServant((run) =>
+    run.node === 'rome-1' ? { exitCode: 0, message: success(run).message + gap } : undefined,
+  );
   await convert();
-  expect([await proxyConfig(), (await check()).complaints]).toEqual([CONFIG, {}]);
+  expect([await proxyConfig(), (await check()).complaints]).toEqual([
+    CONFIG,
+    {
+      readiness: matching(/^warning: .* on rome-1 \|.*the host has no nft/),
+      'offline-start': matching(/^failed: kube-proxy has the streaming watch on.* of rome-1 \| Set featureGates/),
+    },
+  ]);
+
+  fleet.sim.onServant(undefined);
+  await convert('--no-offline-start');
+  expect((await check()).complaints['offline-start']).toMatch(
+    /^failed: [^]*kube-proxy has .* convert --offline-start$/,
+  );
+  await fleet.api.patch(PROXY_CONFIG, { data: { 'config.conf': 'featureGates: { WatchListClient: false }' } });
+  expect((await check()).complaints['offline-start']).not.toContain('kube-proxy has');
 });
 
 testOnNewLine('check names each workload and hub that would fail a site', async () => {
@@ -225,14 +220,14 @@ testOnNewLine('check names each workload and hub that would fail a site', async 
     { oslo: 'at-risk', rome: 'at-risk' },
     {
       'offline-services': matching(
-        /^warning: Service default\/prices .* outside .*till-oslo on oslo-1 .*\nService default\/stock has no endpoint .*till-rome on rome-1 [^\n]*$/,
+        /^warning: Service default\/prices spans sites .* on oslo-2 .*\nService default\/stock has no endpoint .*till-rome on rome-1 [^\n]*$/,
       ),
       'offline-pulls': matching(/^warning: default\/till-rome has imagePullPolicy Always.* on rome-1 /),
     },
   ]);
   await runRemedy(found, 'offline-services');
-  const { metadata } = await fleet.api.get('/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/prices');
-  expect(metadata.annotations).toEqual({ 'openyurt.io/update-trigger': expect.any(String) });
+  const { metadata } = await fleet.api.get('/api/v1/namespaces/default/services/prices');
+  expect(metadata.annotations).toEqual({ 'openyurt.io/topologyKeys': 'openyurt.io/nodepool' });
   const conditions = [{ type: 'Autonomy', status: 'Unknown', reason: 'cache failed' }];
   await fleet.api.patch('/api/v1/nodes/rome-1/status', { status: { conditions } }, 'strategic');
   const { sites, complaints } = await check();
@@ -244,7 +239,9 @@ testOnNewLine('check names each workload and hub that would fail a site', async 
   // The annotation would leave Rome with no answer at all.
   await serve('news', 'oslo-2', 'cp');
   for (const node of ['oslo-1', 'rome-1']) await plant(pods, pod(`reader-${node}`, node, { args: ['http://news'] }));
-  expect((await check()).complaints['offline-services']).toMatch(/news has endpoints outside .* check again. \| $/m);
+  expect((await check()).complaints['offline-services']).toMatch(
+    /news spans sites .* check again.* 'openyurt.io\/topologyKeys=\*'$/m,
+  );
 });
 
 testOnNewLine('a node that moves leaves its pool first, since the manager notices no move', async () => {

@@ -118,7 +118,7 @@ testOnNewLine('components applied from `manifests` are used as they are, and rev
   expect(warningsOf(json)).toEqual([expect.stringContaining('add till to its cache_agents yourself')]);
   const written = json.objects.filter(({ action }: Json) => action !== 'keep');
   expect([...new Set(written.map(({ name }: Json) => name))]).toEqual([
-    'yurtctl-readiness-keeper',
+    'yurtctl-site',
     expect.stringMatching(/^yurtctl-servant-/),
   ]);
   await fleet.reset();

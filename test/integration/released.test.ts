@@ -5,14 +5,15 @@ import { load } from 'js-yaml';
 import { complaintsIn } from '../support/checks.js';
 import type { Json } from '../support/control-plane/index.js';
 import { Fleet, MANAGER, SYSTEM } from '../support/fleet.js';
-import { INVENTORY, inventoryOf } from '../support/inventory.js';
+import { editInventory, INVENTORY, inventoryOf } from '../support/inventory.js';
 import { readStoredCluster, restore, type StoredCluster } from '../support/stored-cluster.js';
 import { waitFor } from '../support/wait.js';
 import { ROOT, succeeded, yurtctl } from '../support/yurtctl.js';
 
 const HOOKS = '/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations';
 const MANAGER_HOOKS = `${HOOKS}/yurt-manager-mutating-webhook-configuration`;
-const KEEPER = '/apis/apps/v1/namespaces/kube-system/deployments/yurtctl-readiness-keeper';
+const KEEPER = 'yurtctl-readiness-keeper';
+const PROXY_CONFIG = `${SYSTEM}/configmaps/kube-proxy`;
 const RBAC = '/apis/rbac.authorization.k8s.io/v1/namespaces/kube-system';
 const OLD_HUB_OBJECTS = [
   `${SYSTEM}/configmaps/yurt-hub-cfg`,
@@ -124,8 +125,7 @@ describe('a cluster that 0.1.0 converted, with every add-on', () => {
       ['a', 'b'],
       [true, true, true],
     ]);
-    expect(await hookedResources()).toEqual(['nodepools', 'persistentvolumes', 'pods/status']);
-    expect((await fleet.api.get(KEEPER)).status.availableReplicas).toBe(1);
+    expect(await hookedResources()).toEqual(['nodepools', 'persistentvolumes']);
     expect(JSON.stringify(await fleet.api.get(MANAGER_HOOKS))).not.toContain('endpoint');
     expect((await fleet.api.get(MANAGER)).spec.template.spec.containers[0].args).toContain(
       '--disable-independent-webhooks=node,pod,endpoints,endpointslice',
@@ -219,15 +219,13 @@ describe('a fleet that 0.5.1 converted', () => {
       const { json, states } = await fleet.run('convert', ...flags);
       expect(json.changes).toEqual([{ setting: 'yurtctl', from: '0.5.1', to: expect.any(String) }]);
       expect(states).toEqual({ cp: 'unchanged', a: 'converted', b: 'converted', c: 'converted', d: 'skipped' });
-      const hubs = fleet.sim.servantRuns.map(({ node, env, pod }) => [
-        node,
-        pod.spec.containers[0].image,
-        env.SITE_FEATURES,
-      ]);
+      const hubs = fleet.sim.servantRuns
+        .filter(({ action }) => action === 'convert')
+        .map(({ node, env, pod }) => [node, pod.spec.containers[0].image, env.SITE_FEATURES]);
       expect(hubs.sort()).toEqual([
-        ['a', 'openyurt/yurthub:v1.7.0', undefined],
-        ['b', 'openyurt/yurthub:v1.7.0', undefined],
-        ['c', 'openyurt/yurthub:v1.7.1', undefined],
+        ['a', 'openyurt/yurthub:v1.7.0', 'offline-start,readiness-keeper'],
+        ['b', 'openyurt/yurthub:v1.7.0', 'offline-start,readiness-keeper'],
+        ['c', 'openyurt/yurthub:v1.7.1', 'offline-start,readiness-keeper'],
       ]);
       // Each hub has a canary of its own.
       expect(takeChangedHosts().at(-1)).toBe('b');
@@ -241,4 +239,70 @@ describe('a fleet that 0.5.1 converted', () => {
       await expectExactRevert(['a', 'b', 'c', 'd']);
     },
   );
+
+  const [BEFORE, EDITED] = ['# ours\nmode: ipvs\n', 'mode: ipvs\nfeatureGates:\n  WatchListClient: false\n'];
+  const keeperObjects = async () => Object.keys(await fleet.snapshot()).filter((key) => key.endsWith(`/${KEEPER}`));
+  const proxyConfig = async () => (await fleet.api.get(PROXY_CONFIG)).data['config.conf'];
+  async function startWithProxyEdit() {
+    await startAs('0.5.1');
+    await fleet.api.post(`${SYSTEM}/configmaps`, { metadata: { name: 'kube-proxy' }, data: { 'config.conf': EDITED } });
+    const edits = { 'ConfigMap kube-system/kube-proxy config.conf': BEFORE };
+    await editInventory(fleet, (inventory) => Object.assign(inventory, { edits }));
+  }
+
+  test("keeps its webhook and kube-proxy's gate until the last dark or held node has the agent", async () => {
+    await startWithProxyEdit();
+    const before = await keeperObjects();
+    const covered = async () => (await fleet.api.get(`${HOOKS}/${KEEPER}`)).webhooks[0].matchConditions[1].expression;
+    await fleet.sim.setReady('b', false);
+    const { json } = await fleet.run('convert', '--skip-unready');
+    expect(json.warnings).toEqual(
+      expect.arrayContaining([matching(/^The webhook .* agent: b, d\./), matching(/WatchListClient stays .* b, d\./)]),
+    );
+    expect([await keeperObjects(), await proxyConfig(), await covered()]).toEqual([
+      before,
+      EDITED,
+      matching(/\["a","b","d"\]$/),
+    ]);
+    await expectIdleConvert('--skip-unready');
+
+    await fleet.sim.setReady('b', true);
+    await fleet.run('convert');
+    expect(await covered()).toMatch(/\["d"\]$/);
+
+    await fleet.run('unhold', '--in-pool=riga');
+    fleet.sim.onServant(() => ({ exitCode: 42, message: 'reason=AgentCannotRun\noutcome=rolled-back' }));
+    const failed = await fleet.attempt('convert');
+    expect(failed.json.objects.filter(({ name }: Json) => name === KEEPER).map(({ action }: Json) => action)).toEqual(
+      Array(8).fill('keep'),
+    );
+    expect([await keeperObjects(), await proxyConfig()]).toEqual([before, EDITED]);
+
+    fleet.sim.onServant(undefined);
+    const { writes } = await fleet.writesDuring(() => fleet.run('convert'));
+    const deleted = writes
+      .filter(({ objectRef }) => objectRef?.name === KEEPER)
+      .map(({ objectRef }) => objectRef?.resource);
+    expect([deleted[0], deleted.length]).toEqual(['mutatingwebhookconfigurations', 8]);
+    await waitFor('what the webhook had to go', async () => (await keeperObjects()).length === 0);
+    expect([await proxyConfig(), (await inventoryOf(fleet)).proxyConfigBefore]).toEqual([BEFORE, undefined]);
+    await expectIdleConvert();
+  });
+
+  test('loses both to a revert', async () => {
+    await startWithProxyEdit();
+    await fleet.run('unhold', '--in-pool=riga');
+    await fleet.run('revert');
+    expect(await proxyConfig()).toBe(BEFORE);
+    await fleet.api.delete(PROXY_CONFIG);
+    expect(await fleet.snapshot()).toEqual(unconverted);
+  });
+
+  test('keeps the keeper on, and its webhook known, when its inventory is lost', async () => {
+    await startAs('0.5.1');
+    await fleet.api.delete(INVENTORY);
+    await fleet.run('convert', '--edge-nodes=a,b,c,d', '--hub-arg=--v=3');
+    expect((await inventoryOf(fleet)).settings.readinessKeeper).toBe(true);
+    await waitFor('what the webhook had to go', async () => (await keeperObjects()).length === 0);
+  });
 });

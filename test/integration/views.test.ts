@@ -109,7 +109,7 @@ testOnNewLine('status --watch follows a rollout, and no screen lets the cluster 
   expect(writes.filter(({ objectRef }) => objectRef?.name !== 'yurtctl-lock')).toEqual([]);
   expect(during).toMatchObject({
     release: 'v1.7.0',
-    components: ['yurt-manager', 'yurtctl-approver', 'yurtctl-readiness-keeper'].map((name) => ({
+    components: ['yurt-manager', 'yurtctl-approver'].map((name) => ({
       name,
       ready: 1,
       wanted: 1,

@@ -55,13 +55,13 @@ testSince(22)('a cloud node that is full or cordoned is found, but is no fault o
   expect(complaintsIn(await fleet.attempt('check', '--pre'))['cloud-nodes']).toMatch(/^failed: .*too little cpu/);
   await fleet.cp.kubectl('delete', 'pod', '-n', 'kube-system', 'probe');
 
-  // Room for the manager and the approver, but not for a second manager, the tunnel server or the keeper.
+  // Room for the manager and the approver, but not for a second manager or the tunnel server.
   hog.spec.containers[0].resources.requests.cpu = '7870m';
   await fleet.create(hog);
-  expect(complaintsIn(await fleet.attempt('check', '--pre', '-t', '--no-readiness-keeper'))['cloud-nodes']).toMatch(
+  expect(complaintsIn(await fleet.attempt('check', '--pre', '-t'))['cloud-nodes']).toMatch(
     /^failed: yurt-tunnel-server/,
   );
-  await fleet.run('convert', '--no-readiness-keeper');
+  await fleet.run('convert');
   const updated = await fleet.attempt('convert', '--dry-run', '--yurt-manager-image=example.test/other:v1.7.0');
   await fleet.cp.kubectl('delete', 'pod', '-n', 'kube-system', 'probe');
   expect(updated.json.error.message).toMatch(/yurt-manager .*too little cpu/);
@@ -128,14 +128,14 @@ testSince(30)('an agent that cannot start ends its wait', async () => {
   await rig.fleet.run('convert', '-t=false');
 });
 
-testSince(30)('a keeper that cannot start ends the run before any node, and check names it', async () => {
-  await denyPodsOf('yurtctl-readiness-keeper');
+testSince(30)('an approver that cannot start ends the run before any node, and check names it', async () => {
+  await denyPodsOf('yurtctl-approver');
   const { json } = await rig.launch('convert', ...VERY_PATIENT).result();
   expect([json.error, rig.fleet.takeServantNodes()]).toMatchObject([
-    { code: 'ComponentNotReady', message: expect.stringMatching(/yurtctl-readiness-keeper.*not here/) },
+    { code: 'ComponentNotReady', message: expect.stringMatching(/yurtctl-approver.*not here/) },
     [],
   ]);
-  expect(complaintsIn(await rig.fleet.attempt('check')).components).toMatch(/^failed: .*readiness-keeper/);
+  expect(complaintsIn(await rig.fleet.attempt('check')).components).toMatch(/^failed: .*yurtctl-approver/);
 });
 
 test('revert says what it waits for: a servant on a node that went dark, and an object with a finalizer', async () => {

@@ -164,7 +164,6 @@ describe('the manifests', () => {
     expect(Object.fromEntries(contexts)).toEqual({
       'yurt-manager': plain,
       'yurtctl-approver': plain,
-      'yurtctl-readiness-keeper': plain,
       'yurtctl-volume-guard': plain,
       'yurtctl-evacuator': plain,
       'yurt-tunnel-agent': plain,

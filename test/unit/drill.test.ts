@@ -51,7 +51,7 @@ test('a pool too large for one place counts as its chosen nodes, and is not cut 
   expect(() => sitesOf(nodes, nodes)).toThrow(/at most 250/);
 });
 
-test("the site's Services are those that lead only there, and those with a pod there that it calls", () => {
+test("the site's Services are all that have an endpoint there, with their node ports, and those that it calls come first", () => {
   const service = (reach: string, ...nodes: string[]): Json => ({
     reach,
     endpoints: new Map(nodes.map((node) => [`shop/on-${node}`, node])),
@@ -62,19 +62,23 @@ test("the site's Services are those that lead only there, and those with a pod t
     ['shop/pooled', service('pool', 'b', 'far')],
     ['shop/called', service('cluster', 'a', 'far')],
     ['shop/exporter', service('cluster', 'a', 'far')],
+    ['shop/kiosk', { ...service('pool', 'b'), socket: { address: '10.96.0.9', port: 80, nodePort: 30080 } }],
     ['shop/cloud', service('cluster', 'far')],
     ['shop/on-peer', service('node', 'b')],
   ]);
   const pods: Json[] = [
     { name: 'shop/on-a', mustLast: true, hasOwnAddress: true, calls: ['shop/called', 'shop/cloud'] },
   ];
-  const site: Json = { members: [{ name: 'a' }, { name: 'b' }] };
+  const site: Json = { members: [{ name: 'a', addresses: ['fd00::1', '192.0.2.1'] }, { name: 'b' }] };
   const { env } = trialsFor({ node: 'a', site, pods, services, probes: [] });
   expect([env.TRIALS.match(/^services .*/gm), env.SERVING]).toEqual([
     [
       'services shop/called 10.96.0.9 80 10',
       'services shop/own 10.96.0.9 80 10',
       'services shop/pooled 10.96.0.9 80 1',
+      'services shop/exporter 10.96.0.9 80 10',
+      'services shop/kiosk 10.96.0.9 80 1',
+      'services shop/kiosk:30080 192.0.2.1 30080 1',
     ],
     'shop/on-a',
   ]);
@@ -86,6 +90,8 @@ test.each([
   ['ended=constructor', false, 'DrillInterrupted'],
   ['pods=broken a/b\nended=leaked', false, 'CutLeaked'],
   ['names=broken x\npods=broken a/b\nhub=broken yurthub\nended=completed', false, 'HubDown'],
+  ['hub=broken yurtctl-site\nended=completed', false, 'AgentDown'],
+  ['ended=not-judged', false, 'NotJudged'],
   ['pods=broken a/always\nended=completed', false, 'PodRestarted'],
   ['pods=broken a/b\nended=completed', true, 'PodNotBack'],
   ['pods=broken a/b\npods=broken a/always\nended=completed', true, 'ImagePullAlways'],

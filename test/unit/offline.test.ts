@@ -1,6 +1,5 @@
 import { expect, test } from '@jest/globals';
 import { callsOf } from '../../src/cluster/pods/calls.js';
-import { gateIn, withGate } from '../../src/components/kube-proxy/gate.js';
 import { offlineSettings, readSettings } from '../../src/engine/settings.js';
 import { parseRun } from '../support/commands.js';
 import { runInProcess } from '../support/in-process.js';
@@ -44,18 +43,10 @@ test.each([
   expect(callsOf('own', { name: 'main', env: [{ name, value }] })).toEqual(expected);
 });
 
-test.each(['mode: ipvs\n', 'featureGates: null\n', 'featureGates:\r\n  WatchListClient: true\r\n', '{"mode":""}'])(
-  'the gate can be turned off in %j, and taken out again',
-  (text) => {
-    const off = withGate(text, false);
-    expect([gateIn(off), withGate(off, false), withGate(off, undefined).includes('featureGates')]).toEqual([
-      false,
-      off,
-      false,
-    ]);
-  },
-);
-
-test.each(['a: [', 'just words', 'featureGates: 3'])('%j is no configuration, and is not edited', (text) => {
-  expect(withGate(text, false)).toBe(text);
+test('images lists Node.js for as long as hosts have a site agent', async () => {
+  const off = ['confine-nodes', 'local-dns', 'keep-pod-ips', 'offline-start', 'private-hub'].map(
+    (name) => `--no-${name}`,
+  );
+  const listsNodejs = async (...flags: string[]) => /^node:/m.test((await runInProcess(['images', ...flags])).stdout);
+  expect([await listsNodejs(...off), await listsNodejs(...off, '--no-readiness-keeper')]).toEqual([true, false]);
 });

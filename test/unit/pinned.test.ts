@@ -54,15 +54,16 @@ describe('the stored format', () => {
     const hubBefore = {
       ...{ imageRegistry: 'openyurt', serverAddr: [], hubArgs: [], bootstrapMode: 'auto', image: '' },
       ...{ localDns: false, keepPodIps: true, offlineStart: false, privateHub: false, hubNamespace: 'kube-system' },
+      ...{ readinessKeeper: false, nodejsImage: '' },
     };
-    const edits = { 'ConfigMap kube-system/kube-proxy config.conf': 'mode: ipvs' };
+    const proxyConfigBefore = 'mode: ipvs';
     const due = {
-      version: '0.6.0',
+      version: '0.7.0',
       unchosen: ['privateHub'],
       undecided: ['confineNodes'],
       formerHubNamespace: 'kube-system',
     };
-    const rest = { ...due, hubBefore, edits, objects: [ref], residue: [ref], nodeControllerOff: ['cp'] };
+    const rest = { ...due, hubBefore, proxyConfigBefore, objects: [ref], residue: [ref], nodeControllerOff: ['cp'] };
     let stored: Json;
     const cluster: Json = { apply: async (_: string, body: Json) => (stored = body), find: async () => stored };
     await product.writeInventory(cluster, { format: 2, settings, isRecovered: true, ...rest } as Json);
@@ -83,8 +84,10 @@ describe('the stored format', () => {
     expect(JSON.parse(stored.data['inventory.json'])).toEqual(expected);
     expect(await product.readInventory(cluster)).toEqual(expected);
 
-    const first = { ...JSON.parse(stored.data['inventory.json']), format: 1, templatesOf: '0.2.0' };
-    for (const key of Object.keys(due)) delete first[key];
+    const edits = { 'ConfigMap kube-system/kube-proxy config.conf': proxyConfigBefore };
+    const first = { ...JSON.parse(stored.data['inventory.json']), format: 1, templatesOf: '0.2.0', edits };
+    for (const key of [...Object.keys(due), 'proxyConfigBefore']) delete first[key];
+    for (const key of ['readinessKeeper', 'nodejsImage']) delete first.hubBefore[key];
     const holdingFirst: Json = { find: async () => ({ data: { 'inventory.json': JSON.stringify(first) } }) };
     const migrated = { ...expected, version: '0.2.0', unchosen: [], undecided: [], formerHubNamespace: undefined };
     expect(await product.readInventory(holdingFirst)).toEqual(migrated);
@@ -102,7 +105,7 @@ describe('the stored format', () => {
         image: 'i',
         since: 1,
         privateSince: 2,
-        programs: { digest: 'd', version: '0.6.0' },
+        programs: { digest: 'd', version: '0.7.0' },
         isOpening: true,
         awaited: { since: 4, pods: [{ namespace: 'n', name: 'p', uid: 'u', owner: 'DaemonSet', ownerName: 'd' }] },
         until: 3,

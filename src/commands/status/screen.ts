@@ -9,7 +9,7 @@ import type { FleetStatus } from './fleet.js';
 import { poolLines } from './pools.js';
 
 const LONGEST_NODE = 28;
-const OUTAGES = { node: 'this node alone: its site is online', site: 'its whole site is dark' };
+const OUTAGES = { node: 'this node alone, not its site', site: 'its whole site is dark' };
 
 type Troubled = FleetStatus['attention'][number];
 
@@ -88,11 +88,14 @@ function drillLines(drills: FleetStatus['drills'], rows: number, columns: number
   ];
 }
 
+/** Names only those that some node lacks, since all five would not fit a line. */
 function describeFeatures(features: NonNullable<FleetStatus['features']>, edge: number): string {
-  return FEATURES.map((key) => {
+  const lacking = FEATURES.flatMap((key) => {
     const { enabled, nodes } = features[key];
-    return `${SITE_SETTINGS[key].name} ${!enabled ? 'off' : nodes === edge ? 'on' : `${nodes}/${edge}`}`;
-  }).join(', ');
+    return enabled && nodes === edge ? [] : [`${SITE_SETTINGS[key].name} ${enabled ? `${nodes}/${edge}` : 'off'}`];
+  });
+  if (lacking.length === 0) return 'every site feature on';
+  return [...lacking, ...(lacking.length < FEATURES.length ? ['the rest on'] : [])].join(', ');
 }
 
 /** Those whose state shows no trouble come before the offline, which may be thousands. */

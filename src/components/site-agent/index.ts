@@ -1,3 +1,4 @@
+import { releaseNamed } from '../../releases/index.js';
 import type { Settings } from '../../settings/core.js';
 import { featuresOn } from '../../settings/site.js';
 import { component } from '../component.js';
@@ -12,7 +13,7 @@ const UNSEEN: Ranges = { podRanges: '', cloudRanges: '' };
 /** What the site agents need in the cluster. The servant puts the agent itself on each host. */
 export const siteAgent = component<Settings, Ranges>({
   rank: 25,
-  isWanted: (settings) => featuresOn(settings).length > 0,
+  isWanted: (settings) => releaseNamed(settings.release).servesSites && featuresOn(settings).length > 0,
   async observe(reader, _, { nodes, cloud }) {
     const podRanges = await readPodRanges(reader, nodes);
     const cloudRanges = cloud.flatMap((node) => node.podRanges).sort();

@@ -5,9 +5,10 @@ export interface Problem {
   message?: string;
 }
 
-/** How a pod's run ends, or why it never begins. */
-export type Verdict =
-  { exitCode: number; reason?: string; message?: string } | { waiting: Problem } | { rejected: Problem };
+/** How a pod's run ends, or why it never begins. With `initContainer`, that one fails or waits, and no container starts. */
+export type Verdict = (
+  { exitCode: number; reason?: string; message?: string } | { waiting: Problem } | { rejected: Problem }
+) & { initContainer?: string };
 
 export const isFinished = (pod: Json) => ['Succeeded', 'Failed'].includes(pod.status.phase);
 
@@ -20,7 +21,8 @@ export function podStatus(pod: Json, verdict?: Verdict): Json {
   const startTime = pod.status.startTime ?? now;
   if (verdict && 'rejected' in verdict) return { phase: 'Failed', startTime, ...verdict.rejected };
 
-  const { phase, state } = describe(verdict, startTime, now);
+  const { initContainer, ...outcome } = verdict ?? {};
+  const { phase, state } = describe(verdict && (outcome as typeof verdict), startTime, now);
   const running = phase === 'Running';
   const containerStatus = ({ name, image }: Json) => ({ name, image, imageID: '', restartCount: 0 });
   const condition = (type: string, holds: boolean) => ({
@@ -40,14 +42,17 @@ export function podStatus(pod: Json, verdict?: Verdict): Json {
     ],
     initContainerStatuses: pod.spec.initContainers?.map((container: Json) => ({
       ...containerStatus(container),
-      ready: true,
-      state: { terminated: { exitCode: 0, reason: 'Completed', startedAt: startTime, finishedAt: startTime } },
+      ready: container.name !== initContainer,
+      state:
+        container.name === initContainer
+          ? state
+          : { terminated: { exitCode: 0, reason: 'Completed', startedAt: startTime, finishedAt: startTime } },
     })),
     containerStatuses: pod.spec.containers.map((container: Json) => ({
       ...containerStatus(container),
       ready: running,
       started: running,
-      state,
+      state: initContainer ? { waiting: { reason: 'PodInitializing' } } : state,
     })),
   };
 }

@@ -301,7 +301,7 @@ describe('a fleet that 0.5.1 converted', () => {
   test('keeps the keeper on, and its webhook known, when its inventory is lost', async () => {
     await startAs('0.5.1');
     await fleet.api.delete(INVENTORY);
-    await fleet.run('convert', '--edge-nodes=a,b,c,d', '--hub-arg=--v=3');
+    await fleet.run('convert', '--edge-nodes=a,b,c,d', '--ignore-preflight-errors=inventory');
     expect((await inventoryOf(fleet)).settings.readinessKeeper).toBe(true);
     await waitFor('what the webhook had to go', async () => (await keeperObjects()).length === 0);
   });

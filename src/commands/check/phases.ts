@@ -22,6 +22,7 @@ import { readSurroundings } from '../../engine/nodes/surroundings.js';
 import { isNarrowed } from '../../engine/options.js';
 import { beforeAnyChange, Refusal, usageError } from '../../errors.js';
 import { unlessStatus } from '../../kube/api-error.js';
+import { predatesAgent } from '../../migrations.js';
 import { releaseNamed } from '../../releases/index.js';
 import { Tenants } from '../../servant/tenants.js';
 import { NODE_SETTINGS } from '../../settings/nodes.js';
@@ -137,7 +138,10 @@ const hubAccess: Check<ConvertedInput> = {
     const node = nodes.find(({ standing }) => standing.role === 'edge');
     if (!node) return undefined;
     const { identity, needs } = hubSuspect(inventory, node.name);
-    const denied = await deniedAmong(reader, identity, needs);
+    // Only a site agent reads Namespaces, and the convert that brings the first one grants that right.
+    const hasAgent = onHubs(nodes).some(({ record }) => record.features && !predatesAgent(record));
+    const due = needs.filter(({ resource }) => hasAgent || resource !== 'namespaces');
+    const denied = await deniedAmong(reader, identity, due);
     if (denied.length === 0) return undefined;
     const findings = explainDenials(await readPolicy(reader), identity, denied, []);
     return findings.map((finding) => ({ ...finding, message: `as ${identity.user}, ${finding.message}` }));

@@ -45,14 +45,24 @@ export function probe(
   return new Promise((resolve) => {
     const request = get(url, { headers }, (response) => {
       response.on('error', () => undefined).resume();
-      resolve(response.statusCode === 200 ? 'ok' : 'failed');
+      if (response.statusCode === 200) resolve('ok');
+      else fail();
     });
+    // A connection that was kept may lead to a server that has been replaced, as when CoreDNS reloads.
+    const fail = (): void => {
+      const isKept = request.reusedSocket && !isOver;
+      isOver = true;
+      request.destroy();
+      resolve(isKept ? probe(url, { answerMs, connectMs }, headers) : 'failed');
+    };
+    let isOver = false;
     let verdict: 'failed' | 'silent' = 'failed';
     const giveUp = (): void => {
       const due = verdict;
       // After a stall of this process, the connection or the answer may be waiting to be noticed.
       setImmediate(() => {
         if (verdict !== due) return;
+        isOver = true;
         resolve(verdict);
         request.destroy();
       });
@@ -66,7 +76,7 @@ export function probe(
       if (socket.connecting) socket.once('connect', awaitAnswer);
       else awaitAnswer();
     });
-    request.on('error', () => resolve('failed')).on('close', () => clearTimeout(timer));
+    request.on('error', fail).on('close', () => clearTimeout(timer));
   });
 }
 

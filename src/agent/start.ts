@@ -38,10 +38,10 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
   const { tls, serveTls } = await listenForClients(handler, forwarder, config.hubAddress);
   const presentCertificate = certificatePresenter([tls, ...(endpoints.peers ? [endpoints.peers.listener] : [])]);
   await attempt("the hub's certificate", presentCertificate);
+  const names = new LocalNames(context, { serveTls, onAddresses: (found) => endpoints.live.setLocalDns(found) });
   void endpoints.start();
   if (!config.routeGap) await attempt('the rules', () => leadClientsHere(context));
 
-  const names = new LocalNames(context, serveTls);
   const addresses = new AddressKeeper(context);
   let isBusy = false;
   let gaps: string | undefined;

@@ -117,9 +117,9 @@ remove_site() {
   [ -e "$SITE_UNIT" ] || [ -d "$SITE_STATE" ] || return 0
   systemctl stop yurtctl-site.service 2>/dev/null
   systemctl reset-failed yurtctl-site.service 2>/dev/null
+  withdraw_names
   withdraw_from_hub
   withdraw_fence
-  withdraw_names
   unhook_network && rm -rf "$WANTS/yurtctl-site.service" "$SITE_UNIT" "$SITE_STATE" "$AGENT_MEMORY" && systemctl daemon-reload
 }
 

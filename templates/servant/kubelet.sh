@@ -71,7 +71,8 @@ print_drop_in() {
 print_boot_wait() {
   cat <<END
 ExecStartPre=-/bin/sh -c 'mkdir $KUBELET_HAS_STARTED 2>/dev/null || exit 0; timeout $LONGEST_BOOT_WAIT_SECONDS sh -c \\
-  "until curl -q --silent --fail --noproxy 127.0.0.1 -o /dev/null $AGENT_URL/yurtctl/readyz; do sleep 0.1; done"'
+  "until curl -q --silent --fail --noproxy 127.0.0.1 -o /dev/null $HUB_HEALTH_URL/v1/readyz && \\
+  curl -q --silent --fail --noproxy 127.0.0.1 -o /dev/null $AGENT_URL/yurtctl/readyz; do sleep 0.1; done"'
 END
 }
 

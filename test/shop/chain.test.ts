@@ -125,7 +125,7 @@ describe(`two stores and a plain node, against ${HUB_UNDER_TEST}, ${NETWORK_UNDE
     expect(complaintsIn(await cluster.attempt('check'))['offline-services']).toBeUndefined();
   });
 
-  test("no call is lost at an upgrade of the agent, though its store has no other server", async () => {
+  test('no call is lost at an upgrade of the agent, though its store has no other server', async () => {
     await chain.dial([south], 'sales');
     const [since, before] = [now(), await south.sh('systemctl show -P ExecStart yurtctl-site')];
     await chain.convert('--edge-nodes', south.name, '--pilot', '--hub-arg=--v=3');

@@ -123,6 +123,20 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
     ]);
   });
 
+  test('kube-proxy leaves the flows to local DNS alone as it syncs, so that no query under way is lost', async () => {
+    const [host] = shop.hosts;
+    const local = /dnat to ([\d.]+):53/.exec(await host.sh('nft list table ip yurtctl'))![1];
+    const flow = (port: number) => `-p udp --orig-src 10.244.1.200 --orig-dst 10.96.0.10 --sport ${port} --dport 53`;
+    const plant = (port: number, server: string) =>
+      `conntrack -I ${flow(port)} --reply-src ${server} --reply-dst 10.244.1.200 --reply-port-src 53 --reply-port-dst ${port} --timeout 600`;
+    const isThere = async (port: number) => (await host.sh(`conntrack -L ${flow(port)}`)) !== '';
+    await host.sh(`${plant(1001, local)}; ${plant(1002, '10.244.1.201')}`);
+    await cluster.rig.kubectl('create', 'service', 'clusterip', 'stir', '--tcp=80');
+    await waitFor('a stale flow to go', async () => !(await isThere(1002)));
+    expect(await isThere(1001)).toBe(true);
+    await cluster.rig.kubectl('delete', 'service', 'stir');
+  });
+
   test('with its DNS pod hanging, an online node asks the cluster, and comes back to the pod', async () => {
     const [host] = shop.hosts;
     const pid = (await host.sh('pgrep --full "[/]coredns -conf"')).trim();

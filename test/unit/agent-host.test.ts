@@ -1,5 +1,8 @@
 import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
 import { existsSync, readdirSync, readFileSync, utimesSync, writeFileSync } from 'node:fs';
+import { createServer, globalAgent } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import { describe, expect, test } from '@jest/globals';
 import { whyNotHookable } from '../../src/agent/addresses/cni-config.js';
 import { parseDump } from '../../src/agent/addresses/containerd.js';
@@ -9,6 +12,7 @@ import { Memories } from '../../src/agent/addresses/memories.js';
 import { removeTornResults } from '../../src/agent/boot.js';
 import { readConfig } from '../../src/agent/config.js';
 import { LocalNames } from '../../src/agent/dns/index.js';
+import { probe } from '../../src/agent/network.js';
 import { packNodejs } from '../../src/agent/nodejs.js';
 import * as paths from '../../src/agent/paths.js';
 import { redirectRules } from '../../src/agent/proxy/redirect.js';
@@ -124,7 +128,7 @@ describe('local names', () => {
     const context = { config, isBoot: false, home: '', ruleset: new Ruleset(host.run), run: host.run, log() {} };
     const local = new LocalNames(
       context,
-      () => {},
+      { serveTls() {}, onAddresses() {} },
       {
         probe: async (url) => (readyOnes.has(new URL(url).hostname) ? 'ok' : otherwise),
         reachesApiServer: async () => isOnline,
@@ -172,6 +176,21 @@ describe('local names', () => {
     await waitFor('the next to go', () => forgotten().length > 1);
     expect(forgotten()).toEqual(['10.244.0.2', '10.244.1.2']);
   });
+});
+
+test('a probe asks again on a new connection, where the kept one leads to a server that has been replaced', async () => {
+  const replaced = new Set();
+  const server = createServer(({ socket }, response) => {
+    response.writeHead(replaced.has(socket) ? 503 : 200).end();
+    replaced.add(socket);
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const ask = () => probe(`http://127.0.0.1:${(server.address() as AddressInfo).port}`, { answerMs: 60_000 });
+  const first = await ask();
+  await waitFor('the connection to be kept', () => Object.keys(globalAgent.freeSockets).length > 0);
+  expect([first, await ask(), replaced.size]).toEqual(['ok', 'ok', 2]);
+  server.close().closeAllConnections();
+  expect(await ask()).toBe('failed');
 });
 
 describe('addresses', () => {

@@ -14,6 +14,13 @@ const FLOWS_STAY_MS = 10_000;
 const LOOKS_OF_A_BOOT = 60;
 const HURRIED_PAUSE_MS = 200;
 
+export interface NameLinks {
+  /** Hands the agent's TLS server a connection from a DNS pod. */
+  serveTls: (socket: Socket) => void;
+  /** Gets the addresses of this host's DNS pods, before any query is led there. */
+  onAddresses: (addresses: string[]) => void;
+}
+
 /** Leads this host's queries to its own DNS pod, for as long as that is ready. */
 export class LocalNames {
   /** Why this host cannot have local DNS. */
@@ -25,12 +32,14 @@ export class LocalNames {
 
   constructor(
     private readonly context: AgentContext,
-    serveTls: (socket: Socket) => void,
+    private readonly links: NameLinks,
     private readonly asks = { probe, reachesApiServer },
     private readonly flowsStayMs = FLOWS_STAY_MS,
   ) {
     this.gap = context.config.routeGap;
-    if (context.config.apiService) this.relays = new Relays(`${context.home}/nodejs/node`, serveTls);
+    if (context.config.apiService) this.relays = new Relays(`${context.home}/nodejs/node`, links.serveTls);
+    // kube-proxy must find the pods in its first list.
+    this.survey();
   }
 
   /** After an offline boot nothing has a name until the DNS pod is found, so then it is looked for more often. */
@@ -42,10 +51,18 @@ export class LocalNames {
     for (let more = 0; more < 3 && !this.route; more++) await pause(HURRIED_PAUSE_MS).then(() => this.lookOnce());
   }
 
-  private async lookOnce(): Promise<void> {
-    const { config, ruleset, log } = this.context;
+  private survey(): { pods: string[]; routes: DnsRoute[] } {
+    const { config } = this.context;
     const pods = config.features.has('local-dns') ? dnsPods(config) : [];
-    const [route] = await Promise.all([this.findRoute(pods), this.relays?.follow(pods)]);
+    const routes = pods.flatMap((uid) => routeTo(config, uid) ?? []);
+    this.links.onAddresses(routes.flatMap(({ pairs }) => pairs.map(({ to }) => to)));
+    return { pods, routes };
+  }
+
+  private async lookOnce(): Promise<void> {
+    const { ruleset, log } = this.context;
+    const { pods, routes } = this.survey();
+    const [route] = await Promise.all([this.findRoute(routes), this.relays?.follow(pods)]);
     if (this.hasLooked && JSON.stringify(route) === JSON.stringify(this.route)) return;
 
     const complaint = await ruleset.set(nameRules(route));
@@ -59,12 +76,11 @@ export class LocalNames {
     setTimeout(() => void this.forgetStaleFlows(before), this.flowsStayMs).unref();
   }
 
-  private async findRoute(pods: readonly string[]): Promise<DnsRoute | undefined> {
-    for (const uid of pods) {
-      const route = routeTo(this.context.config, uid);
+  private async findRoute(routes: readonly DnsRoute[]): Promise<DnsRoute | undefined> {
+    for (const route of routes) {
       // The rules that the last agent left may lead to it.
-      const isInUse = this.hasLooked ? route?.probe === this.route?.probe : !this.context.isBoot;
-      const outcome = route && (await this.asks.probe(route.probe, isInUse ? PATIENCE.inUse : PATIENCE.other));
+      const isInUse = this.hasLooked ? route.probe === this.route?.probe : !this.context.isBoot;
+      const outcome = await this.asks.probe(route.probe, isInUse ? PATIENCE.inUse : PATIENCE.other);
       // In an outage a slow pod is better than the cluster's DNS, which is out of reach.
       if (outcome === 'ok' || (outcome === 'silent' && isInUse && !(await this.asks.reachesApiServer()))) return route;
     }

@@ -26,7 +26,7 @@ export class SiteEndpoints {
   private readonly informers: Informers = new Informers(hubReader, () => this.live);
   private readonly facts: ClusterFacts;
   private readonly uplink: Uplink;
-  private readonly live: LiveSlices;
+  readonly live: LiveSlices;
   private members = new Set<string>();
   private fenceTimer?: NodeJS.Timeout;
 

@@ -1,14 +1,16 @@
 import { reachOf, SLICE_OF, TOPOLOGY } from '../../cluster/topology.js';
 import type { EndpointSlice, Service } from '../../kube/types.js';
+import { CLUSTER_DNS_LABEL, NAMESPACE } from '../../releases/keys.js';
 import type { Site } from './site.js';
 import { pack, type PackedSlice, type SliceStore, unpack } from './store.js';
-import { dependsOnUplink, type ServiceRules, slicesAtSite } from './table.js';
+import { dependsOnUplink, type ServiceRules, slicesAtSite, withLocalDns } from './table.js';
 
 /** `name` is NAMESPACE/NAME. */
 export interface SlimService extends Omit<ServiceRules, 'reach'> {
   name: string;
   namespace: string;
   topology: string | undefined;
+  isClusterDns: boolean;
 }
 
 /** `name` and `service` are NAMESPACE/NAME. */
@@ -17,11 +19,12 @@ export interface SlimSlice extends PackedSlice {
   service: string;
 }
 
-export function slimService({ metadata: { namespace = '', name, annotations }, spec }: Service): SlimService {
+export function slimService({ metadata: { namespace = '', name, annotations, labels }, spec }: Service): SlimService {
   return {
     name: `${namespace}/${name}`,
     namespace,
     topology: annotations?.[TOPOLOGY],
+    isClusterDns: namespace === NAMESPACE && labels?.[CLUSTER_DNS_LABEL[0]] === CLUSTER_DNS_LABEL[1],
     isHeadless: spec?.clusterIP === 'None',
     publishesNotReady: spec?.publishNotReadyAddresses ?? false,
   };
@@ -48,6 +51,7 @@ export class LiveSlices {
   readonly spanning = new Set<string>();
   private readonly due = new Set<string>();
   private siteNodes: string[] = [];
+  private localDns: readonly string[] = [];
   private isSiteDue = false;
   private isScheduled = false;
 
@@ -78,6 +82,14 @@ export class LiveSlices {
   noteSite(): void {
     this.isSiteDue = true;
     this.schedule();
+  }
+
+  /** The addresses of this host's DNS pods. */
+  setLocalDns(addresses: readonly string[]): void {
+    if (addresses.join() === this.localDns.join()) return;
+    this.localDns = addresses;
+    for (const { service } of this.inputs.slices())
+      if (this.inputs.service(service)?.isClusterDns) this.noteService(service);
   }
 
   noteEverything(): void {
@@ -122,7 +134,8 @@ export class LiveSlices {
     const slices = sources.map(unpack);
     const rules = this.rulesOf(key);
     // Until its Service has come, nobody knows whether a slice is site-only.
-    const told = rules ? slicesAtSite(slices, rules, site) : slices.map((slice) => ({ ...slice, endpoints: [] }));
+    const live = rules ? slicesAtSite(slices, rules, site) : slices.map((slice) => ({ ...slice, endpoints: [] }));
+    const told = this.inputs.service(key)?.isClusterDns ? withLocalDns(live, this.localDns) : live;
     this.spanning[rules && dependsOnUplink(slices, rules, site) ? 'add' : 'delete'](key);
     for (const [index, source] of sources.entries()) {
       const packed = pack(told[index] as EndpointSlice);

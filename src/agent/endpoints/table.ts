@@ -35,6 +35,19 @@ export function slicesAtSite(slices: readonly EndpointSlice[], service: ServiceR
   );
 }
 
+/**
+ * At each sync kube-proxy ends the UDP flows to a Service that lead to none of its serving endpoints, and with them the
+ * queries under way to local DNS. So those pods are listed as draining, which keeps their flows and draws no new one.
+ */
+export function withLocalDns(slices: readonly EndpointSlice[], addresses: readonly string[]): EndpointSlice[] {
+  const conditions = { ready: false, serving: true, terminating: true };
+  return slices.map((slice) => {
+    const own = addresses.filter((address) => familyOf(address) === slice.addressType.toLowerCase());
+    const added = own.map((address) => ({ addresses: [address], conditions }));
+    return { ...slice, endpoints: [...(slice.endpoints ?? []), ...added] };
+  });
+}
+
 /** Whether the uplink's state could change what is told of these. */
 export function dependsOnUplink(slices: readonly EndpointSlice[], service: ServiceRules, site: Site): boolean {
   const endpoints = slices

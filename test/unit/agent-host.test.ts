@@ -185,7 +185,8 @@ test('a probe asks again on a new connection, where the kept one leads to a serv
     replaced.add(socket);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  const ask = () => probe(`http://127.0.0.1:${(server.address() as AddressInfo).port}`, { answerMs: 60_000 });
+  const { port } = server.address() as AddressInfo;
+  const ask = () => probe(`http://127.0.0.1:${port}`, { answerMs: 60_000 });
   const first = await ask();
   await waitFor('the connection to be kept', () => Object.keys(globalAgent.freeSockets).length > 0);
   expect([first, await ask(), replaced.size]).toEqual(['ok', 'ok', 2]);

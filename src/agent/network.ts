@@ -84,14 +84,14 @@ export async function answersOk(url: string, answerMs: number, headers?: Record<
   return (await probe(url, { answerMs }, headers)) === 'ok';
 }
 
-/** Whether a host is there. One that refuses the connection is. */
-export function knock(host: string, port: number, signal: AbortSignal): Promise<boolean> {
+/** How a connection to that port ends. */
+export function knock(host: string, port: number, signal: AbortSignal): Promise<'open' | 'refused' | 'silent'> {
   return new Promise((resolve) => {
     const socket = connect({ host, port, signal });
     socket.on('connect', () => {
       socket.destroy();
-      resolve(true);
+      resolve('open');
     });
-    socket.on('error', ({ code }: NodeJS.ErrnoException) => resolve(code === 'ECONNREFUSED'));
+    socket.on('error', ({ code }: NodeJS.ErrnoException) => resolve(code === 'ECONNREFUSED' ? 'refused' : 'silent'));
   });
 }

@@ -8,7 +8,7 @@ import { knock } from '../../src/agent/network.js';
 import { lanAddresses } from '../../src/agent/peers/discovery.js';
 import { peerListener } from '../../src/agent/peers/listener.js';
 import { MOST_PEERS } from '../../src/agent/peers/message.js';
-import { isAnyAnswering } from '../../src/agent/peers/probe.js';
+import { isHostRunning } from '../../src/agent/peers/probe.js';
 import { Roster } from '../../src/agent/peers/roster.js';
 import { Speaker } from '../../src/agent/peers/speaker.js';
 import type { Json } from '../support/control-plane/index.js';
@@ -83,19 +83,29 @@ test('5,000 nodes of one pool on one LAN make no more peers than a site has, and
   ]);
 });
 
-test("a host that refuses the connection is there, and another port counts where the agent's leads nowhere", async () => {
+test.concurrent.each([
+  ['whose agent restarts', 'refused open silent', true],
+  ["whose agent's port is firewalled", 'silent open silent', true],
+  ['whose own ports are both firewalled', 'silent silent open', true],
+  ['whose agent restarts behind a firewall and a NetworkPolicy', 'refused silent silent', true],
+  ['whose agent and kubelet both restart', 'refused refused open', true],
+  ['that shuts down or boots', 'refused refused silent', false],
+  ['that has lost power', 'silent silent silent', false],
+])('a host %s (%s) runs: %s', async (_, outcomes, isRunning) => {
+  const [agent, kubelet, service] = outcomes.split(' ').map((address) => ({ address, port: 1 }));
+  expect(await isHostRunning({ agent, kubelet, services: [service] }, async (outcome) => outcome as 'open')).toBe(
+    isRunning,
+  );
+});
+
+test('a knock tells an open port from a closed one', async () => {
   const server = createServer();
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  const door = { address: '127.0.0.1', port: (server.address() as AddressInfo).port };
-  const hidden = { address: 'behind a firewall', port: 1 };
-  const knockAt: typeof knock = (address, ...rest) =>
-    address === door.address ? knock(address, ...rest) : new Promise(() => {});
-  expect([
-    await isAnyAnswering(hidden, () => [door], knockAt),
-    await isAnyAnswering(hidden, () => [], knockAt),
-  ]).toEqual([true, false]);
+  const { port } = server.address() as AddressInfo;
+  const ask = () => knock('127.0.0.1', port, new AbortController().signal);
+  const whileOpen = await ask();
   await once(server.close(), 'close');
-  expect(await isAnyAnswering(door, () => [])).toBe(true);
+  expect([whileOpen, await ask()]).toEqual(['open', 'refused']);
 });
 
 test("announcements go to each LAN, and to no pod's network", () => {

@@ -5,7 +5,7 @@ import type { AgentContext } from '../context.js';
 import { isAddress } from '../network.js';
 import { AGENT_MEMORY, SITE_STATE } from '../paths.js';
 import { Peers } from '../peers/index.js';
-import type { Door } from '../peers/probe.js';
+import type { SocketAddress } from '../peers/probe.js';
 import { fenceRules } from './fence.js';
 import { LiveSlices } from './live-slices.js';
 import { OwnPods } from './own-pods.js';
@@ -13,7 +13,7 @@ import type { NodeView, Site } from './site.js';
 import { SliceStore, unpack } from './store.js';
 import { Uplink } from './uplink.js';
 
-const MOST_DOORS = 4;
+const MOST_PROBED = 4;
 // A release changes slices many times a second, and the fence hardly ever.
 const FENCE_DELAY_MS = 500;
 
@@ -45,7 +45,7 @@ export class SiteEndpoints {
     const onChange = (): void => this.live.noteSite();
     this.uplink = new Uplink({ memoryFolder: AGENT_MEMORY, isBoot }, reachesApiServer, onChange, log);
     if (config.features.has('readiness-keeper')) {
-      this.peers = new Peers(config, { doorsOn: (node) => this.doorsOn(node), onChange, log });
+      this.peers = new Peers(config, { socketsOn: (node) => this.socketsOn(node), onChange, log });
       this.ownPods = new OwnPods(AGENT_MEMORY, isBoot, () => {
         this.tellPeers();
         onChange();
@@ -99,16 +99,15 @@ export class SiteEndpoints {
     if (complaint) this.context.log(`nft refuses the rules for site-only Services: ${complaint}`);
   }
 
-  private doorsOn(node: string): Door[] {
-    const doors = this.live
+  private socketsOn(node: string): SocketAddress[] {
+    return this.live
       .slicesOn([node])
-      .slice(0, MOST_DOORS)
+      .slice(0, MOST_PROBED)
       .map(unpack)
       .flatMap(({ endpoints, ports }) => {
         const [address] = endpoints?.find(({ nodeName }) => nodeName === node)?.addresses ?? [];
         const port = ports?.find(({ protocol = 'TCP' }) => protocol === 'TCP')?.port;
         return address && port && isAddress(address) ? [{ address, port }] : [];
       });
-    return doors;
   }
 }

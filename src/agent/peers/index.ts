@@ -7,7 +7,7 @@ import { AGENT_MEMORY, CLUSTER_CA, PORTS, SITE_STATE } from '../paths.js';
 import { type Log, readText } from '../system.js';
 import { Discovery, lanAddresses } from './discovery.js';
 import { peerListener } from './listener.js';
-import { type Door, isAnyAnswering } from './probe.js';
+import { isHostRunning, type SocketAddress } from './probe.js';
 import { Roster } from './roster.js';
 import { Speaker } from './speaker.js';
 
@@ -16,7 +16,7 @@ const TICKS_BETWEEN_ANNOUNCEMENTS = 10;
 
 export interface PeerInputs {
   /** Some of the sockets at which a node's pods serve. */
-  doorsOn: (node: string) => readonly Door[];
+  socketsOn: (node: string) => readonly SocketAddress[];
   onChange: () => void;
   log: Log;
 }
@@ -32,7 +32,7 @@ export class Peers {
 
   constructor(
     private readonly config: AgentConfig,
-    { doorsOn, onChange, log }: PeerInputs,
+    { socketsOn, onChange, log }: PeerInputs,
   ) {
     this.speaker = new Speaker(PORTS.peers, () => {
       // Read each time, since the certificate is rotated.
@@ -43,7 +43,11 @@ export class Peers {
       stateFolder: SITE_STATE,
       memoryFolder: AGENT_MEMORY,
       isHostThere: (name, address) =>
-        isAnyAnswering({ address, port: PORTS.peers }, () => [{ address, port: KUBELET_PORT }, ...doorsOn(name)]),
+        isHostRunning({
+          agent: { address, port: PORTS.peers },
+          kubelet: { address, port: KUBELET_PORT },
+          services: socketsOn(name),
+        }),
       onDeath: (name) => this.speaker.hangUp(name),
       onChange,
       log,

@@ -4,31 +4,38 @@ import { pause } from '../../async.js';
 import { knock } from '../network.js';
 
 // Time for a second SYN, which Linux sends after one second.
-const PATIENCE_MS = 1400;
-const BEFORE_OTHERS_MS = 200;
+const PATIENCE_MS = 1600;
 
-export interface Door {
+export interface SocketAddress {
   address: string;
   port: number;
 }
 
+export interface HostSockets {
+  agent: SocketAddress;
+  kubelet: SocketAddress;
+  /** Some of those at which its pods serve. */
+  services: readonly SocketAddress[];
+}
+
 /**
- * Whether a host answers at its agent's port, or else at any other of these. A firewall may hide one port, but hardly
- * the kubelet's and those of the host's Services too. The others come later, since their programs may log the visit.
+ * Whether a peer's host still runs pods. A firewall may hide one of its ports, but hardly all of them. A refusal shows
+ * that its kernel is there, which counts unless the kubelet is gone too, as while it shuts down or boots.
  */
-export async function isAnyAnswering(first: Door, others: () => readonly Door[], knockAt = knock): Promise<boolean> {
-  const done = new AbortController();
-  setMaxListeners(0, done.signal);
-  const ask = async ({ address, port }: Door): Promise<void> => {
-    if (await knockAt(address, port, done.signal)) done.abort();
-  };
-  void ask(first);
-  await pause(BEFORE_OTHERS_MS, done.signal);
-  for (const door of done.signal.aborted ? [] : others()) void ask(door);
-  await pause(PATIENCE_MS, done.signal);
+export async function isHostRunning({ agent, kubelet, services }: HostSockets, knockAt = knock): Promise<boolean> {
+  const opened = new AbortController();
+  setMaxListeners(0, opened.signal);
+  const refused = new Set<SocketAddress>();
+  for (const socket of [agent, kubelet, ...services]) {
+    void knockAt(socket.address, socket.port, opened.signal).then((outcome) => {
+      if (outcome === 'open') opened.abort();
+      if (outcome === 'refused') refused.add(socket);
+    });
+  }
+  await pause(PATIENCE_MS, opened.signal);
   // After a stall of this process, an answer may be waiting to be read.
   await afterPendingIo();
-  const isAnswering = done.signal.aborted;
-  done.abort();
-  return isAnswering;
+  const isRunning = opened.signal.aborted || (refused.size > 0 && !refused.has(kubelet));
+  opened.abort();
+  return isRunning;
 }

@@ -41,6 +41,8 @@ power)
   if [ "$1" = on ]; then
     setsid --fork flock --nonblock --close power.lock "$0" "$dir" supervise </dev/null >>boot.log 2>&1
   else
+    # A network namespace outlives its processes while it has sockets to close, and would go on answering.
+    ip link delete "$uplink" 2>/dev/null || true
     # The kernel ends a whole PID namespace with its first process.
     until flock --nonblock power.lock true; do
       if find_init; then kill -KILL "$pid" 2>/dev/null || true; fi

@@ -7,7 +7,7 @@ export const TEMPLATE = 'add-ons/local-dns';
 
 const STREAMING_WATCH = 'KUBE_FEATURE_WatchListClient';
 
-// The site service listens there, inside the pod. A hub that is still open puts its own address in their place.
+// The site agent listens there, inside the pod. A hub that is still open puts its own address in their place.
 const THROUGH_RELAY = [
   { name: 'KUBERNETES_SERVICE_HOST', value: '127.0.0.1' },
   { name: 'KUBERNETES_SERVICE_PORT', value: '10268' },

@@ -262,10 +262,10 @@ test('the chain leaves OpenYurt with one store dark', async () => {
   });
 });
 
-test('the page has no command that was not run, and the roles refused nothing but Secrets and writes to the viewer', async () => {
+test('the page has no command that was not run, and the roles refused nothing but writes to the viewer', async () => {
   expect([...chain.untried]).toEqual([]);
   const denied = (await chain.fleet.cp.auditEvents())
     .filter(({ user, code }) => ['viewer', 'operator'].includes(user) && code === 403)
     .map(({ user, verb, objectRef }) => `${user} ${verb} ${objectRef?.resource}`);
-  expect([...new Set(denied)].sort()).toEqual(['viewer create jobs', 'viewer create pods', 'viewer get secrets']);
+  expect([...new Set(denied)].sort()).toEqual(['viewer create jobs', 'viewer create pods']);
 });

@@ -162,7 +162,9 @@ testSince(22)('a disruption budget that can never allow an eviction is named, an
   const { fleet } = rig;
   await fleet.run('convert');
   await fleet.create(workload('Deployment', 'shop', podSpec(IMAGE)));
-  await fleet.readyPods('shop', 1);
+  const [pod] = await fleet.readyPods('shop', 1);
+  // Start times have whole seconds, and revert restarts only what started before the second of its switch.
+  await waitFor('the next second', () => Date.now() >= Date.parse(pod.status.startTime) + 1000);
   const spec = { minAvailable: 1, selector: { matchLabels: { app: 'shop' } } };
   const lift = await rig.createFor('/apis/policy/v1/namespaces/default/poddisruptionbudgets', {
     metadata: { name: 'all' },

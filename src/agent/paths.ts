@@ -8,6 +8,8 @@ export const SITE_STATE = `${STATE}/site`;
 export const AGENT_MEMORY = '/run/yurtctl/agent';
 /** One line for each feature that this host cannot have: its name, and why. The servant waits for this file. */
 export const SITE_GAPS = '/run/yurtctl-site/gaps';
+/** The uptime at which the agent last served, and found the hub ready. The guard reads it. */
+export const AGENT_PULSE = '/run/yurtctl-site/pulse';
 /** Absent at the agent's first start in a boot. */
 export const BOOT_IS_OVER = '/run/yurtctl/site-started';
 export const CLUSTER_CA = `${STATE}/cluster-ca.crt`;

@@ -1,4 +1,5 @@
-import { existsSync, mkdirSync } from 'node:fs';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { uptime } from 'node:os';
 import { dirname } from 'node:path';
 import type { Server } from 'node:tls';
 import { pause } from '../async.js';
@@ -9,7 +10,8 @@ import type { AgentConfig } from './config.js';
 import type { AgentContext } from './context.js';
 import { LocalNames } from './dns/index.js';
 import { SiteEndpoints } from './endpoints/index.js';
-import { BOOT_IS_OVER, HUB_SERVING_PEM, PORTS, SITE_GAPS } from './paths.js';
+import { isHubReady } from './hub/client.js';
+import { AGENT_PULSE, BOOT_IS_OVER, HUB_SERVING_PEM, PORTS, SITE_GAPS } from './paths.js';
 import { trustInCluster } from './peers/index.js';
 import { Forwarder } from './proxy/forward.js';
 import { redirectRules, routeApiService } from './proxy/redirect.js';
@@ -20,6 +22,7 @@ import { keepFile, type Log, readText, run } from './system.js';
 
 const TICK_MS = 1000;
 const LAST_WRITES_MS = 20;
+const TICKS_IN_A_PULSE = 10;
 const TICKS_IN_A_ROUND = 30;
 
 /** Runs until the signal fires. A fault in one duty is logged, and stops neither the others nor the proxy. */
@@ -54,12 +57,14 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
   for (let count = 0; !signal.aborted; count++, await pause(TICK_MS, signal)) {
     const isNewRound = count % TICKS_IN_A_ROUND === 0;
     void attempt('peers', () => endpoints.peers?.tick(count));
-    if (count % 5 === 0) void attempt("the hub's certificate", presentCertificate);
+    if (count % TICKS_IN_A_PULSE === 0 || !endpoints.store.isOpen)
+      void attempt("the hub's certificate", presentCertificate);
+    if (count % TICKS_IN_A_PULSE === 0 && endpoints.store.isOpen) void attempt('the pulse', showPulse);
     if (isNewRound && count > 0) {
       void attempt('pods', () => endpoints.ownPods?.forgetDeparted(config.kubeletRoot));
       if (!config.routeGap) void attempt('the rules', () => repairRules(context));
     }
-    if (isBusy) continue;
+    if (isBusy || (count % 2 === 1 && names.isSettled)) continue;
     isBusy = true;
     void keepHost(isNewRound).finally(() => (isBusy = false));
   }
@@ -89,6 +94,10 @@ function certificatePresenter(servers: readonly Server[]): () => void {
     for (const server of servers) server.setSecureContext({ cert: pem, key: pem, ...trustInCluster() });
     shown = pem;
   };
+}
+
+async function showPulse(): Promise<void> {
+  if (await isHubReady()) writeFileSync(AGENT_PULSE, `${Math.floor(uptime())}\n`);
 }
 
 async function leadClientsHere({ config, ruleset, run }: AgentContext): Promise<void> {

@@ -4,6 +4,8 @@
 SITE_STATE=$STATE/site
 # One line for each feature that this host cannot have: its name, and why.
 SITE_GAPS=/run/yurtctl-site/gaps
+# The uptime at which the agent last served, and found the hub ready.
+AGENT_PULSE=/run/yurtctl-site/pulse
 OWN_PLUGINS=$PROGRAMS/cni
 NAMES_TABLE=yurtctl
 HUB_TABLE=yurtctl-hub

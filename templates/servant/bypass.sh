@@ -6,13 +6,20 @@ BYPASS_AFTER_SECONDS=12
 agent_silent_since=
 
 is_bypassed() {
-  grep -qsF "$HUB_URL" "$AGENT_KUBECONFIG"
+  [ -e "$AGENT_KUBECONFIG" ] || return 1
+  while read -r _ server; do [ "$server" != "$HUB_URL" ] || return 0; done <"$AGENT_KUBECONFIG"
+  return 1
+}
+
+# It spares an idle host the start of two curls at each check.
+has_pulse() {
+  [ -e "$AGENT_PULSE" ] && read -r pulse <"$AGENT_PULSE" && [ $((now - pulse)) -le "$BYPASS_AFTER_SECONDS" ]
 }
 
 # It takes the lock only to make a change. Another generation's agent is its servant's to judge.
 watch_agent() {
-  has_agent "$(current)" || return 0
-  if agent_answers healthz; then
+  read_current && has_agent "$confirmed" || return 0
+  if has_pulse || agent_answers healthz; then
     agent_silent_since=
     is_bypassed && agent_answers readyz && take_lock 0 && end_bypass
   elif [ $((now - ${agent_silent_since:=$now})) -ge "$BYPASS_AFTER_SECONDS" ] && take_lock 0; then

@@ -32,6 +32,15 @@ tell_certificate_ends() {
     printf '%s\n' "$told" >"$ENDS_TOLD"
 }
 
+# A clock that was set back could hide a new file, so the guard also looks in earnest with each check of the Node.
+# shellcheck disable=SC3013 # dash and BusyBox have -nt.
+are_ends_told() {
+  [ "${now:?}" -lt "${next_node_check:?}" ] && [ -e "$ENDS_TOLD" ] && read -r teller _ <"$ENDS_TOLD" && [ -d "/proc/$teller" ] || return 1
+  for pem in "$KUBELET_PEM" "$HUB_CLIENT_PEM" "$HUB_SERVING_PEM"; do
+    [ ! "$pem" -nt "$ENDS_TOLD" ] || return 1
+  done
+}
+
 # The hub does not sync what it writes here, and offline it cannot replace a certificate that a power cut has emptied.
 save_hub_certificates() {
   for saved in "$HUB_DATA"/root/pki/* "$HUB_DATA"/root/*; do
@@ -55,7 +64,7 @@ settle_certificates() {
 
 # A hub whose own certificate has ended can ask for another only as the kubelet, whose certificate may still be good.
 lend_identity_if_due() {
-  grep -qs -e "--bootstrap-file=$BOOTSTRAP_FILE" "$HUB_UNIT" && client_end=$(end_of "$HUB_CLIENT_PEM") || return 0
+  [ -e "$HUB_CLIENT_PEM" ] && grep -qs -e "--bootstrap-file=$BOOTSTRAP_FILE" "$HUB_UNIT" && client_end=$(end_of "$HUB_CLIENT_PEM") || return 0
   if [ "$(date -d "$client_end" +%s)" -gt "$(date +%s)" ]; then
     [ -e "$BOOTSTRAP_FILE" ] && take_lock 0 && forget_token
   elif [ ! -e "$BOOTSTRAP_FILE" ] && take_lock 0; then

@@ -33,8 +33,12 @@ log() {
 
 # Deadlines use this clock, because an edge node's wall clock may jump when it finds a time server.
 uptime_seconds() {
+  read_uptime && echo "$seconds"
+}
+
+# Sets seconds. The guard runs for ever, so when idle it starts no process that it can do without.
+read_uptime() {
   IFS=. read -r seconds _ </proc/uptime
-  echo "$seconds"
 }
 
 # poll SECONDS COMMAND...

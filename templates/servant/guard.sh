@@ -3,6 +3,7 @@
 
 IS_GUARD=no
 TICK_SECONDS=2
+IDLE_TICK_SECONDS=5
 HUB_CHECK_SECONDS=15
 FALL_BACK_AFTER_SECONDS=${YURTCTL_FALL_BACK_SECONDS:-300}
 
@@ -45,8 +46,9 @@ guard() {
   hub_dead_since=
   registered_pid=
   while [ -e "$STATE/format" ]; do
-    if needs_settling; then settle_if_abandoned; else watch_hub; fi
-    [ ! -e "$STATE/format" ] || sleep "$TICK_SECONDS"
+    rest=$TICK_SECONDS
+    if needs_settling; then settle_if_abandoned; else watch_hub; rest=$IDLE_TICK_SECONDS; fi
+    [ ! -e "$STATE/format" ] || sleep "$rest"
   done
 }
 
@@ -65,18 +67,19 @@ settle_if_abandoned() {
 # No Job can reach a kubelet whose hub is dead, so the node has to leave it unaided. Time counts only while
 # the direct path works: in an outage the hub, however ill, is no worse than the alternative.
 watch_hub() {
-  now=$(uptime_seconds)
+  read_uptime && now=$seconds
   [ "$now" -ge "$next_hub_check" ] || return 0
   next_hub_check=$((now + HUB_CHECK_SECONDS))
   # After `kubeadm reset` our drop-in would keep the kubelet from ever joining a cluster again.
-  if [ ! -e "$(cat "$STATE/original-kubeconfig")" ] && ! systemctl is-active --quiet kubelet.service; then
+  read -r original <"$STATE/original-kubeconfig"
+  if [ ! -e "$original" ] && ! systemctl is-active --quiet kubelet.service; then
     leave_hub_if_idle "the node was reset"
     return
   fi
   watch_agent
   restore_node_record
   lend_identity_if_due
-  tell_certificate_ends
+  are_ends_told || tell_certificate_ends
   finish_abandoned_drill
   if ! hub_strands_node; then
     hub_dead_since=
@@ -89,7 +92,7 @@ watch_hub() {
 # A hub that is ready may still carry nothing, as when its certificate has expired. Only the API server can tell,
 # and a fleet must not ask it often.
 hub_strands_node() {
-  hub_is_ready || { load_credentials && can_read_own_node; return; }
+  has_pulse || hub_is_ready || { load_credentials && can_read_own_node; return; }
   [ -n "$hub_dead_since" ] || [ "$now" -ge "$next_node_check" ] || return 1
   next_node_check=$((now + FALL_BACK_AFTER_SECONDS))
   systemctl is-active --quiet kubelet.service && load_credentials &&
@@ -103,6 +106,7 @@ save_node_record() {
 }
 
 restore_node_record() {
+  [ ! -d "/proc/${registered_pid:-none}" ] || return 0
   started=$(kubelet_pid) && [ "$started" != "$registered_pid" ] && [ -s "$STATE/node-record" ] || return 0
   load_credentials && record=$(node_record) || return 0
   [ -n "$record" ] || annotate "/api/v1/nodes/$NODE_NAME" yurtctl.openyurt.io/state "$(cat "$STATE/node-record")" || return 0

@@ -12,7 +12,12 @@
 HUB_FIXED_DIR=/var/lib/yurthub
 
 current() {
-  head -n 1 "$STATE/current" 2>/dev/null || echo direct
+  read_current && echo "$confirmed"
+}
+
+read_current() {
+  confirmed=direct
+  [ ! -e "$STATE/current" ] || read -r confirmed <"$STATE/current" || true
 }
 
 switched_at() {
@@ -72,8 +77,9 @@ arm() {
 needs_settling() {
   [ -d "$STATE" ] || return 1
   set -- "$PROGRAMS"/hub-*
+  read_current
   [ -e "$STATE/pending" ] || [ -e "$STATE/undoing" ] || [ $# -gt 1 ] || has_certificates_aside ||
-    [ "$(current)" = direct ] || [ "$(current)" = unhook ]
+    [ "$confirmed" = direct ] || [ "$confirmed" = unhook ]
 }
 
 # Undoes whatever is unconfirmed. Needs the lock, and can be killed and run again at any point.

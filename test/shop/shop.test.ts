@@ -131,7 +131,9 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
       `conntrack -I ${flow(port)} --reply-src ${server} --reply-dst 10.244.1.200 --reply-port-src 53 --reply-port-dst ${port} --timeout 600`;
     const isThere = async (port: number) => (await host.sh(`conntrack -L ${flow(port)}`)) !== '';
     await host.sh(`${plant(1001, local)}; ${plant(1002, '10.244.1.201')}`);
-    await cluster.rig.kubectl('create', 'service', 'clusterip', 'stir', '--tcp=80');
+    // It looks for stale flows only when the endpoints of some UDP Service change.
+    const spec = { selector: { app: 'till' }, ports: [{ port: 9, protocol: 'UDP' }] };
+    await cluster.rig.apply({ apiVersion: 'v1', kind: 'Service', metadata: { name: 'stir' }, spec });
     await waitFor('a stale flow to go', async () => !(await isThere(1002)));
     expect(await isThere(1001)).toBe(true);
     await cluster.rig.kubectl('delete', 'service', 'stir');

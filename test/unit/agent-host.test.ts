@@ -42,6 +42,7 @@ test("the agent and the servant's scripts name the same places", () => {
     'SITE_STATE',
     'AGENT_MEMORY',
     'SITE_GAPS',
+    'AGENT_PULSE',
     'BOOT_IS_OVER',
     'HUB_SERVING_PEM',
     'NAMES_TABLE',
@@ -133,12 +134,16 @@ describe('local names', () => {
         probe: async (url) => (readyOnes.has(new URL(url).hostname) ? 'ok' : otherwise),
         reachesApiServer: async () => isOnline,
       },
-      1,
+      [{ afterMs: 1, isAnsweredOnly: true }],
     );
     const targets = () => [
       ...new Set(host.lines.findLast((line) => line.startsWith('nft'))!.match(/(?<=dnat to )\S+/g)),
     ];
-    return { local, targets, forgotten: () => host.lines.flatMap((line) => /--reply-src (\S+)/.exec(line)?.[1] ?? []) };
+    return {
+      local,
+      targets,
+      forgotten: () => host.lines.flatMap((line) => /SEEN_REPLY --reply-src (\S+)/.exec(line)?.[1] ?? []),
+    };
   }
 
   test('lead to the newest pod that is ready, in both families, or else to the cluster', async () => {

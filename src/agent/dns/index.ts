@@ -9,8 +9,13 @@ import { forgetFlows, nameRules } from './rules.js';
 
 // An address that no pod has yet answers nothing, so only the pod that is in use is worth a wait.
 const PATIENCE = { inUse: { answerMs: 3000 }, other: { answerMs: 3000, connectMs: 200 } };
-// A query that is under way would lose its answer with its flow. No resolver waits longer than this for one.
-const FLOWS_STAY_MS = 10_000;
+// When the flows to the former server are ended, after a change. A new query that takes the port of one would follow
+// it, to a pod that is gone. One that is under way would lose its answer, so those stay until no resolver waits any more.
+const SWEEPS = [
+  { afterMs: 300, isAnsweredOnly: true },
+  { afterMs: 2500, isAnsweredOnly: true },
+  { afterMs: 10_000, isAnsweredOnly: false },
+];
 const LOOKS_OF_A_BOOT = 60;
 const HURRIED_PAUSE_MS = 200;
 
@@ -28,18 +33,24 @@ export class LocalNames {
   private readonly relays?: Relays;
   private route?: DnsRoute;
   private hasLooked = false;
+  private podCount = 0;
   private looks = 0;
 
   constructor(
     private readonly context: AgentContext,
     private readonly links: NameLinks,
     private readonly asks = { probe, reachesApiServer },
-    private readonly flowsStayMs = FLOWS_STAY_MS,
+    private readonly sweeps = SWEEPS,
   ) {
     this.gap = context.config.routeGap;
     if (context.config.apiService) this.relays = new Relays(`${context.home}/nodejs/node`, links.serveTls);
     // kube-proxy must find the pods in its first list.
     this.survey();
+  }
+
+  /** No pod is awaited, so the next look can wait. */
+  get isSettled(): boolean {
+    return this.route ? this.podCount === 1 : !this.context.config.features.has('local-dns');
   }
 
   /** After an offline boot nothing has a name until the DNS pod is found, so then it is looked for more often. */
@@ -54,6 +65,7 @@ export class LocalNames {
   private survey(): { pods: string[]; routes: DnsRoute[] } {
     const { config } = this.context;
     const pods = config.features.has('local-dns') ? dnsPods(config) : [];
+    this.podCount = pods.length;
     const routes = pods.flatMap((uid) => routeTo(config, uid) ?? []);
     this.links.onAddresses(routes.flatMap(({ pairs }) => pairs.map(({ to }) => to)));
     return { pods, routes };
@@ -73,7 +85,8 @@ export class LocalNames {
     [this.route, this.hasLooked] = [route, true];
     if (route) log(`names are answered on this host, at ${route.pairs.map(({ to }) => to).join(' and ')}`);
     else if (before) log('no DNS pod on this host is ready');
-    setTimeout(() => void this.forgetStaleFlows(before), this.flowsStayMs).unref();
+    for (const { afterMs, isAnsweredOnly } of this.sweeps)
+      setTimeout(() => void this.forgetStaleFlows(before, isAnsweredOnly), afterMs).unref();
   }
 
   private async findRoute(routes: readonly DnsRoute[]): Promise<DnsRoute | undefined> {
@@ -87,9 +100,11 @@ export class LocalNames {
     return undefined;
   }
 
-  private async forgetStaleFlows(before: DnsRoute | undefined): Promise<void> {
+  private async forgetStaleFlows(before: DnsRoute | undefined, isAnsweredOnly: boolean): Promise<void> {
     const { route } = this;
     for (const { from, to } of (route ?? before)?.pairs ?? [])
-      await forgetFlows(this.context.run, from, (server) => (route ? server !== to : server === to));
+      await forgetFlows(this.context.run, { to: from, isAnsweredOnly }, (server) =>
+        route ? server !== to : server === to,
+      );
   }
 }

@@ -23,10 +23,18 @@ export function nameRules(route: DnsRoute | undefined): Tables {
 /** A client that keeps one UDP socket would otherwise go on asking the server that it began with. */
 export async function forgetFlows(
   run: Run,
-  clusterAddress: string,
+  { to, isAnsweredOnly }: { to: string; isAnsweredOnly: boolean },
   isStale: (server: string) => boolean,
 ): Promise<void> {
-  const flows = ['-p', 'udp', '--orig-dst', clusterAddress, '--orig-port-dst', '53'];
+  const flows = [
+    '-p',
+    'udp',
+    '--orig-dst',
+    to,
+    '--orig-port-dst',
+    '53',
+    ...(isAnsweredOnly ? ['-u', 'SEEN_REPLY'] : []),
+  ];
   const { stdout } = await run(['conntrack', '-L', ...flows]);
   // The second source in a line is that of the replies.
   const servers = new Set([...stdout.matchAll(/^.* src=(\S+)/gm)].map(([, server = '']) => server));

@@ -36,7 +36,7 @@ export function slicesAtSite(slices: readonly EndpointSlice[], service: ServiceR
 }
 
 /**
- * At each sync kube-proxy ends the UDP flows to a Service that lead to none of its serving endpoints, and with them the
+ * When any UDP endpoint changes, kube-proxy ends the UDP flows to a Service that lead to none of its serving endpoints, and with them the
  * queries under way to local DNS. So those pods are listed as draining, which keeps their flows and draws no new one.
  */
 export function withLocalDns(slices: readonly EndpointSlice[], addresses: readonly string[]): EndpointSlice[] {

@@ -22,9 +22,13 @@ export function hubReader(userAgent = USER_AGENT, server = HUB): KubeReader {
   return new KubeReader(new Transport(route, { signal: new AbortController().signal, emit: () => undefined }));
 }
 
+export function isHubReady(): Promise<boolean> {
+  return answersOk(`http://${LOOPBACK}:${PORTS.hubHealth}/v1/readyz`, 1000);
+}
+
 /** It asks often, since no pod starts at a boot until the agent is ready. */
 export async function waitForHub(): Promise<void> {
-  while (!(await answersOk(`http://${LOOPBACK}:${PORTS.hubHealth}/v1/readyz`, 1000))) await pause(READY_POLL_MS);
+  while (!(await isHubReady())) await pause(READY_POLL_MS);
 }
 
 /** The hub never answers this path by itself, and it knows the API server's addresses and the proxy. */

@@ -12,8 +12,6 @@ import { type Machine, mustRun } from './machine.js';
 
 const INSTALLED_SCRIPT = '/opt/yurtctl/servant/yurtctl-servant.sh';
 
-export { fullName } from './images/containerd.js';
-
 export interface LocalRun {
   task: Task;
   token: string;

@@ -38,7 +38,7 @@ Environment=$(print_agent_settings | quote_for_systemd)
 ExecStart=/bin/sh $PROGRAMS/$1/site/nodejs/node $NODEJS_FLAGS $PROGRAMS/$1/site/agent.mjs
 RuntimeDirectory=yurtctl-site
 Restart=always
-RestartSec=200ms
+RestartSec=1
 TimeoutStopSec=5
 # As the kubelet has: its requests pass through here.
 OOMScoreAdjust=-999

@@ -224,6 +224,19 @@ describe("a kubelet's report", () => {
     expect(next.report()).toEqual({ pods: { u: { isReady: true, addresses: ['10.0.0.1'] } }, isComplete: true });
   });
 
+  test('that a running pod is not ready waits while a restarted kubelet probes it, but not after a boot', async () => {
+    const [passing, failing, booted] = [false, false, true].map((isBoot) => new OwnPods(folder(), isBoot, () => {}));
+    for (const pods of [passing, failing, booted]) pods.noteKubeletStart(1);
+    expect([passing, failing, booted].map((pods) => report(pods, cached(true), FAILED).isReady)).toEqual([
+      true,
+      true,
+      false,
+    ]);
+    report(passing, cached(true), {});
+    await waitFor('the held report', () => !failing.report().pods.u.isReady);
+    expect(passing.report().pods.u.isReady).toBe(true);
+  });
+
   test('goes with the pod', () => {
     const pods = new OwnPods(folder(), false, () => {});
     report(pods, cached(true), {});

@@ -1,6 +1,6 @@
 import { Informers } from '../hub/informers.js';
 import { hubReader, reachesApiServer, waitForHub } from '../hub/client.js';
-import { ClusterFacts } from '../hub/facts.js';
+import { ClusterFacts, type Facts } from '../hub/facts.js';
 import type { AgentContext } from '../context.js';
 import { isAddress } from '../network.js';
 import { AGENT_MEMORY, SITE_STATE } from '../paths.js';
@@ -33,7 +33,7 @@ export class SiteEndpoints {
   constructor(private readonly context: AgentContext) {
     const { config, isBoot, log } = context;
     const { services, slices } = this.informers;
-    this.facts = new ClusterFacts(hubReader(), SITE_STATE, () => this.noteFacts());
+    this.facts = new ClusterFacts(hubReader(), SITE_STATE, (changed) => this.noteFacts(changed));
     const inputs = {
       service: (key: string) => services.get(key),
       slices: () => slices.values(),
@@ -51,7 +51,7 @@ export class SiteEndpoints {
         onChange();
       });
     }
-    this.noteFacts();
+    this.noteFacts({});
   }
 
   async start(): Promise<void> {
@@ -76,9 +76,10 @@ export class SiteEndpoints {
     };
   }
 
-  private noteFacts(): void {
+  private noteFacts(changed: Partial<Facts>): void {
     this.members = new Set(this.facts.value.members);
-    this.live.noteEverything();
+    if (changed.members) this.live.noteMembers();
+    else this.live.noteEverything();
     this.tellPeers();
   }
 

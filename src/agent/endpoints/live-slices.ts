@@ -92,6 +92,13 @@ export class LiveSlices {
       if (this.inputs.service(service)?.isClusterDns) this.noteService(service);
   }
 
+  /** The pool's members have changed. */
+  noteMembers(): void {
+    for (const { service } of this.inputs.slices())
+      if (this.rulesOf(service)?.reach === 'pool') this.noteService(service);
+    this.noteSite();
+  }
+
   noteEverything(): void {
     for (const { service } of this.inputs.slices()) this.noteService(service);
     this.noteSite();

@@ -8,6 +8,8 @@ import { type NodeReport, type PodState, podState } from './site.js';
 
 // A kubelet that finds a difference sends its patch at once.
 const PATCH_FOLLOWS_WITHIN_MS = 2000;
+// A kubelet that restarts reports running pods as not ready, until it has probed them again. Probes default to every 10 s.
+const REPROBED_WITHIN_MS = 15_000;
 const STATIC_POD_UID = 'kubernetes.io/config.mirror';
 
 const stored = v.object({
@@ -36,6 +38,8 @@ export class OwnPods {
   private readonly known: v.InferOutput<typeof stored>;
   /** By NAMESPACE/NAME. */
   private readonly lastRead = new Map<string, { uid: string; state: PodState; folder: string }>();
+  /** By uid: the reports that are held back while a restarted kubelet probes its pods. */
+  private held?: Map<string, { state: PodState; folder: string }>;
 
   constructor(
     memoryFolder: string,
@@ -70,7 +74,23 @@ export class OwnPods {
     const uid = metadata?.uid ?? read?.uid ?? '';
     // The read may have passed through the agent that ran before this one.
     const base = read?.uid === uid ? read : this.known.pods[uid];
-    if (base) this.keep(uid, patched(base.state, status), base.folder);
+    if (!base) return;
+    const state = patched(base.state, status);
+    // After a boot no pod runs, whatever the cache says.
+    const before = this.known.pods[uid] ?? (this.known.isComplete ? undefined : base);
+    const isHeld = this.held !== undefined && before?.state.isReady === true && !state.isReady;
+    if (isHeld) this.held?.set(uid, { state, folder: base.folder });
+    else this.held?.delete(uid);
+    this.keep(uid, isHeld ? before.state : state, base.folder);
+  }
+
+  noteKubeletStart(withinMs = REPROBED_WITHIN_MS): void {
+    if (this.held) return;
+    const held = (this.held = new Map<string, { state: PodState; folder: string }>());
+    setTimeout(() => {
+      this.held = undefined;
+      for (const [uid, { state, folder }] of held) this.keep(uid, state, folder);
+    }, withinMs).unref();
   }
 
   forgetDeparted(kubeletRoot: string): void {

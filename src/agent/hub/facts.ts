@@ -45,7 +45,7 @@ export class ClusterFacts {
   constructor(
     private readonly reader: KubeReader,
     stateFolder: string,
-    private readonly onChange: () => void,
+    private readonly onChange: (changed: Partial<Facts>) => void,
   ) {
     this.memo = new Memo(`${stateFolder}/cluster.json`, stored);
     const remembered = this.memo.read();
@@ -121,6 +121,6 @@ export class ClusterFacts {
     const value = { ...this.value, ...some };
     if (JSON.stringify(value) === JSON.stringify(this.value)) return;
     this.memo.write((this.value = value));
-    this.onChange();
+    this.onChange(some);
   }
 }

@@ -34,8 +34,11 @@ export function router({ forwarder, slices, ownPods, refusesStreaming, log }: Ro
     };
 
   const tapOf = ({ method, headers }: IncomingMessage, path: string): Tap | undefined => {
+    if (!ownPods || !headers['user-agent']?.startsWith('kubelet/')) return undefined;
+    // It registers its Node at each start.
+    if (method === 'POST' && path === '/api/v1/nodes') ownPods.noteKubeletStart();
     const [, namespace = '', name, isStatus] = POD.exec(path) ?? [];
-    if (!ownPods || name === undefined || !headers['user-agent']?.startsWith('kubelet/')) return undefined;
+    if (name === undefined) return undefined;
     const key = `${namespace}/${name}`;
     if (method === 'PATCH' && isStatus) return { onRequest: guarded((body) => ownPods.notePatch(key, body)) };
     if (method !== 'GET') return undefined;

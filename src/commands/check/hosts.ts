@@ -5,7 +5,7 @@ import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { reconvert, type Repairable, repairable } from '../../cluster/nodes/repairs.js';
 import { lastSeenOn, PODS_PATH } from '../../cluster/pods/pods.js';
 import type { Context } from '../../engine/connect.js';
-import { fullName } from '../../host/local-servant.js';
+import { fullName } from '../../host/images/containerd.js';
 import type { KubeClient, Listing } from '../../kube/client.js';
 import { objectPath } from '../../kube/paths.js';
 import type { Pod } from '../../kube/types.js';

@@ -1,6 +1,6 @@
 import { formatDocument } from '../../cli/documents.js';
 import { groupBy } from '../../collections.js';
-import { fullName } from '../../host/local-servant.js';
+import { fullName } from '../../host/images/containerd.js';
 
 /** `-o json` prints this as it is. */
 export interface NeededImage {

@@ -46,7 +46,7 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
   if (!config.routeGap) await attempt('the rules', () => leadClientsHere(context));
 
   const addresses = new AddressKeeper(context);
-  let isBusy = false;
+  let hostWork: Promise<void> | undefined;
   let gaps: string | undefined;
   const keepHost = async (isNewRound: boolean): Promise<void> => {
     await Promise.all([attempt('names', () => names.look()), attempt('addresses', () => addresses.look(isNewRound))]);
@@ -54,7 +54,7 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
     if (found !== gaps) await attempt('the gaps', () => keepFile(SITE_GAPS, (gaps = found)));
   };
   // One timer serves all, since each wake-up costs an idle host more than the work does.
-  for (let count = 0; !signal.aborted; count++, await pause(TICK_MS, signal)) {
+  for (let count = 0; !signal.aborted; count++) {
     const isNewRound = count % TICKS_IN_A_ROUND === 0;
     void attempt('peers', () => endpoints.peers?.tick(count));
     if (count % TICKS_IN_A_PULSE === 0 || !endpoints.store.isOpen)
@@ -64,9 +64,8 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
       void attempt('pods', () => endpoints.ownPods?.forgetDeparted(config.kubeletRoot));
       if (!config.routeGap) void attempt('the rules', () => repairRules(context));
     }
-    if (isBusy || (count % 2 === 1 && names.isSettled)) continue;
-    isBusy = true;
-    void keepHost(isNewRound).finally(() => (isBusy = false));
+    if (count % 2 === 0 || !names.isSettled) hostWork ??= keepHost(isNewRound).finally(() => (hostWork = undefined));
+    await pause(TICK_MS, signal);
   }
   endpoints.store.expireWatches();
   await pause(LAST_WRITES_MS);

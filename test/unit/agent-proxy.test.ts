@@ -59,9 +59,8 @@ const list = async (query = ''): Promise<Json> => (await ask(`${SLICES}?${query}
 async function watch(query: string): Promise<() => Promise<Json>> {
   const options = { port: portOf(agent), host: '127.0.0.1', headers: { 'user-agent': 'CoreDNS/1.12' } };
   const [response] = await once(get({ ...options, path: `${SLICES}?watch=true&${query}` }), 'response');
-  const lines = createInterface({ input: response })
-    .on('error', () => {})
-    [Symbol.asyncIterator]();
+  const reader = createInterface({ input: response }).on('error', () => {});
+  const lines = reader[Symbol.asyncIterator]();
   return async () => JSON.parse((await lines.next()).value);
 }
 const brief = ({ type, object }: Json) => `${type} ${object.metadata.name ?? object.code}`;

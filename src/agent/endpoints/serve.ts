@@ -23,8 +23,10 @@ export async function serveSlices(
   response: ServerResponse,
 ): Promise<void> {
   const selects = parseSelector(query.get('labelSelector') ?? '');
-  if (!selects || query.get('fieldSelector'))
-    return refuse(response, 400, 'BadRequest', "yurtctl's site agent does not know that selector for EndpointSlices");
+  if (!selects || query.get('fieldSelector')) {
+    refuse(response, 400, 'BadRequest', "yurtctl's site agent does not know that selector for EndpointSlices");
+    return;
+  }
   const isWanted: Filter = (slice) =>
     !!slice && (namespace ?? slice.namespace) === slice.namespace && selects(slice.labels);
   await store.opened;

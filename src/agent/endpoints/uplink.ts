@@ -34,9 +34,10 @@ export class Uplink {
 
   private async watch(): Promise<void> {
     this.isWatching = true;
-    for (let successes = 0; this.isNeeded; await pause(this.everyMs)) {
+    for (let successes = 0; this.isNeeded;) {
       successes = (await this.probe()) ? successes + 1 : 0;
       if (successes === 0 || successes >= SUCCESSES_UNTIL_UP) this.set(successes > 0);
+      await pause(this.everyMs);
     }
     this.isWatching = false;
   }

@@ -29,6 +29,11 @@ export type Facts = v.InferOutput<typeof stored>;
 
 const NO_FACTS: Facts = { topologies: {}, members: [], ownRanges: [], podRanges: [], cloudRanges: [] };
 
+interface NodePool {
+  metadata: Metadata;
+  status?: { nodes?: string[] };
+}
+
 interface Source<T, S> {
   path: string;
   query: Query;
@@ -73,7 +78,7 @@ export class ClusterFacts {
         this.follow({
           path: '/apis/apps.openyurt.io/v1beta2/nodepools',
           query: named(pool),
-          slim: ({ status }: { metadata: Metadata; status?: { nodes?: string[] } }) => status?.nodes ?? [],
+          slim: ({ status }: NodePool) => status?.nodes ?? [],
           read: (found) => ({ members: found[pool] ?? [] }),
         }),
       this.follow({

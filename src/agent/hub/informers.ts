@@ -36,12 +36,11 @@ export class Informers {
 
   async start(log: Log): Promise<void> {
     const start = async (mirror: { start: () => Promise<void> }): Promise<void> => {
-      for (let said = ''; ; await pause(RETRY_MS)) {
-        try {
-          return await mirror.start();
-        } catch (error) {
-          if (said !== messageOf(error)) log((said = messageOf(error)));
-        }
+      for (let said = ''; ;) {
+        const complaint = await mirror.start().then(() => undefined, messageOf);
+        if (complaint === undefined) return;
+        if (complaint !== said) log((said = complaint));
+        await pause(RETRY_MS);
       }
     };
     await Promise.all([start(this.services), start(this.slices)]);

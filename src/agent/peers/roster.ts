@@ -109,7 +109,7 @@ export class Roster {
   /** Until the peer is heard again. A host that is back stays dead for the grace, since it has no pod yet as it boots. */
   private async examine(name: string, peer: Peer): Promise<void> {
     const { heard } = peer;
-    for (let thereSince = performance.now(); peer.heard === heard; await pause(this.timing.silenceMs)) {
+    for (let thereSince = performance.now(); peer.heard === heard;) {
       const isThere = await this.options.isHostThere(name, peer.address);
       if (peer.heard !== heard) return;
       if (!isThere) thereSince = performance.now();
@@ -117,6 +117,7 @@ export class Roster {
       if (withoutAgentMs > this.timing.forgetMs) this.forget(name);
       else if (!isThere) this.setView(name, peer, 'dead');
       else if (withoutAgentMs > this.timing.graceMs) this.setView(name, peer, 'silent');
+      await pause(this.timing.silenceMs);
     }
   }
 

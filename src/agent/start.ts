@@ -67,6 +67,7 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
     if (count % 2 === 0 || !names.isSettled) hostWork ??= keepHost(isNewRound).finally(() => (hostWork = undefined));
     await pause(TICK_MS, signal);
   }
+  endpoints.ownPods?.release();
   endpoints.store.expireWatches();
   await pause(LAST_WRITES_MS);
 }

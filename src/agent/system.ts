@@ -1,6 +1,7 @@
 import { execFile } from 'node:child_process';
 import { mkdirSync, readFileSync, renameSync, writeFileSync, chmodSync, openSync, fsyncSync, closeSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { messageOf } from '../errors.js';
 
 export type Log = (line: string) => void;
 
@@ -17,14 +18,15 @@ export type Run = (command: readonly [string, ...string[]], input?: string) => P
 const LONGEST_RUN_MS = 30_000;
 
 export const run: Run = ([program, ...args], input = '') =>
-  new Promise((resolve) => {
+  new Promise<Outcome>((resolve) => {
     const child = execFile(program, args, { timeout: LONGEST_RUN_MS, maxBuffer: Infinity }, (error, stdout, stderr) => {
       const [complaint = ''] = (stderr || stdout || (error?.message ?? '')).split('\n', 1);
       resolve({ isOk: !error, stdout, complaint: error ? complaint : '' });
     });
     // A program may end without reading its input.
     child.stdin?.on('error', () => undefined).end(input);
-  });
+    // Short of memory, execFile throws.
+  }).catch((error: unknown) => ({ isOk: false, stdout: '', complaint: messageOf(error) }));
 
 /** Nothing for a file that is missing or cannot be read. */
 export function readText(path: string): string | undefined {

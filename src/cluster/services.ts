@@ -1,22 +1,7 @@
 import { unlessStatus } from '../kube/api-error.js';
 import type { KubeReader } from '../kube/client.js';
 import type { EndpointSlice, Manifest, Service } from '../kube/types.js';
-import { CLUSTER_DNS_LABEL } from '../releases/keys.js';
-
-export const TOPOLOGY = 'openyurt.io/topologyKeys';
-export const ONLY_ITS_POOL = 'openyurt.io/nodepool';
-export const ANY_SITE = '*';
-const SLICE_OF = 'kubernetes.io/service-name';
-
-/** Whose endpoints a caller is led to. */
-type Reach = 'node' | 'pool' | 'cluster';
-
-const REACHES: ReadonlyMap<string, Reach> = new Map([
-  ['kubernetes.io/hostname', 'node'],
-  [ONLY_ITS_POOL, 'pool'],
-  ['kubernetes.io/zone', 'pool'],
-  [ANY_SITE, 'cluster'],
-]);
+import { declaredReach, isClusterService, type Reach, SLICE_OF, TOPOLOGY } from './topology.js';
 
 export interface ServiceInfo {
   reach: Reach;
@@ -24,6 +9,8 @@ export interface ServiceInfo {
   isSiteOnly: boolean;
   /** Calls may cross sites, and nothing says that this is meant. A misspelt annotation says nothing. */
   isUndeclared: boolean;
+  /** A value of the annotation, on it or its Namespace, that means nothing. */
+  unknownValue?: string;
   /** Without a selector it may lead to something that is no pod, and that may well stand at the site. */
   hasSelector: boolean;
   /** The node of each ready endpoint, by its pod as NAMESPACE/NAME. */
@@ -41,10 +28,6 @@ export interface Services {
   areNamespacesUnread: boolean;
 }
 
-// The hub and local DNS stand in for these.
-const isStoodInFor = ({ metadata: { namespace, name, labels } }: Service): boolean =>
-  (namespace === 'default' && name === 'kubernetes') || labels?.[CLUSTER_DNS_LABEL[0]] === CLUSTER_DNS_LABEL[1];
-
 /** Leaves their endpoints out. */
 export async function listServices(reader: KubeReader): Promise<Services> {
   const ifAnnotated = ({ metadata: { name, annotations } }: Manifest): [string, string] | undefined =>
@@ -53,8 +36,10 @@ export async function listServices(reader: KubeReader): Promise<Services> {
   const inherited = new Map(namespaces?.items);
   const slim = (service: Service): [string, ServiceInfo] | undefined => {
     const { namespace = '', name, annotations } = service.metadata;
-    const topology = annotations?.[TOPOLOGY] ?? inherited.get(namespace) ?? '';
-    return isStoodInFor(service) ? undefined : [`${namespace}/${name}`, slimService(service, REACHES.get(topology))];
+    const [own, ofNamespace] = [annotations?.[TOPOLOGY], inherited.get(namespace)];
+    const unknownValue = [own, ofNamespace].find((value) => value !== undefined && !declaredReach(value));
+    const info = { ...slimService(service, declaredReach(own, ofNamespace)), unknownValue };
+    return isClusterService(service) ? undefined : [`${namespace}/${name}`, info];
   };
   const { items } = await reader.list('/api/v1/services', {}, slim);
   return { services: new Map(items), areNamespacesUnread: !namespaces };

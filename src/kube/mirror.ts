@@ -86,7 +86,10 @@ export class Mirror<T extends { metadata: Metadata }, S extends { name: string }
     const { keyOf, groupOf } = this.source;
     const key = keyOf?.(item) ?? item.name;
     const old = this.items.get(key);
-    if (old && groupOf) this.groups.get(groupOf(old))?.delete(old);
+    if (old && groupOf) {
+      const group = this.groups.get(groupOf(old));
+      if (group?.delete(old) && group.size === 0) this.groups.delete(groupOf(old));
+    }
     if (gone) this.items.delete(key);
     else this.items.set(key, item);
     if (!gone && groupOf) this.groups.set(groupOf(item), (this.groups.get(groupOf(item)) ?? new Set<S>()).add(item));

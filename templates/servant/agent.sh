@@ -87,6 +87,7 @@ apply_site() {
   fi
   has_hub_rules || withdraw_from_hub
   has_agent "$1" || { withdraw_fence && withdraw_names && rm -rf "$AGENT_MEMORY"; }
+  grep -q 'FEATURES=[a-z,-]*readiness-keeper' "$SITE_UNIT" || rm -f "$AGENT_MEMORY/pods.json" "$AGENT_MEMORY/peers.json"
   grep -q 'FEATURES=[a-z,-]*keep-pod-ips' "$SITE_UNIT" || { unhook_network && rm -rf "$SITE_STATE/addresses" "$SITE_STATE/gave-way"; }
 }
 

@@ -1,8 +1,11 @@
 # shellcheck shell=sh
 # The guard's way round an agent that does not answer: the hub's clients go to the hub itself, until the agent is back.
 
-# Well within the 40 s after which a silent node is NotReady.
-BYPASS_AFTER_SECONDS=12
+# The agent shows its pulse every 10 s.
+PULSE_LASTS_SECONDS=12
+# Counted from when its pulse has run out. A node is NotReady after 40 s of silence at the soonest.
+BYPASS_AFTER_SECONDS=8
+next_repair=0
 agent_silent_since=
 
 is_bypassed() {
@@ -13,7 +16,7 @@ is_bypassed() {
 
 # It spares an idle host the start of two curls at each check.
 has_pulse() {
-  [ -e "$AGENT_PULSE" ] && read -r pulse <"$AGENT_PULSE" && [ $((now - pulse)) -le "$BYPASS_AFTER_SECONDS" ]
+  [ -e "$AGENT_PULSE" ] && read -r pulse <"$AGENT_PULSE" && [ $((now - pulse)) -le "$PULSE_LASTS_SECONDS" ]
 }
 
 # It takes the lock only to make a change. Another generation's agent is its servant's to judge.
@@ -22,7 +25,8 @@ watch_agent() {
   if has_pulse || agent_answers healthz; then
     agent_silent_since=
     is_bypassed && agent_answers readyz && take_lock 0 && end_bypass
-  elif [ $((now - ${agent_silent_since:=$now})) -ge "$BYPASS_AFTER_SECONDS" ] && take_lock 0; then
+  elif [ $((now - ${agent_silent_since:=$now})) -ge "$BYPASS_AFTER_SECONDS" ] && [ "$now" -ge "$next_repair" ] && take_lock 0; then
+    next_repair=$((now + HUB_CHECK_SECONDS))
     is_bypassed || begin_bypass
     lead_clients_to_hub
     # With nobody to withdraw them, the rules could lead to a dead pod. Offline there is no other.

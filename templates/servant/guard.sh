@@ -68,6 +68,7 @@ settle_if_abandoned() {
 # the direct path works: in an outage the hub, however ill, is no worse than the alternative.
 watch_hub() {
   read_uptime && now=$seconds
+  watch_agent
   [ "$now" -ge "$next_hub_check" ] || return 0
   next_hub_check=$((now + HUB_CHECK_SECONDS))
   # After `kubeadm reset` our drop-in would keep the kubelet from ever joining a cluster again.
@@ -76,7 +77,6 @@ watch_hub() {
     leave_hub_if_idle "the node was reset"
     return
   fi
-  watch_agent
   restore_node_record
   lend_identity_if_due
   are_ends_told || tell_certificate_ends

@@ -132,14 +132,29 @@ testOnNewLine('check names each Service that spans sites unasked, and revert tho
   const found = await check();
   expect([found.code, found.sites]).toEqual([0, { oslo: 'at-risk', rome: 'at-risk', spare: 'yes' }]);
   expect([await named(), await named('--in-pool=spare')]).toEqual([['db', 'kiosk', 'misspelt'], []]);
+  expect(found.complaints['offline-services']).toMatch(/shop\/misspelt .* since .openyurt.io\/nodepools. is no value/);
   await runRemedy(found, 'offline-services');
   expect(await named()).toEqual(['kiosk', 'misspelt']);
   await fleet.api.patch(SHOP, { metadata: { annotations: { [TOPOLOGY]: 'openyurt.io/nodepool' } } });
-  expect(await named()).toEqual(['misspelt']);
+  expect(await named()).toEqual([]);
 
   expect((await fleet.run('revert', '--dry-run')).json.warnings).toEqual([
-    matching(/cross sites again for these Services: shop\/db, shop\/kiosk, shop\/logs, shop\/own\.$/),
+    matching(/cross sites again for these Services: shop\/db, shop\/kiosk, shop\/logs, shop\/misspelt, shop\/own\.$/),
   ]);
+  await fleet.cp.kubectl('-n', 'shop', 'delete', 'services,endpointslices', '--all');
+});
+
+testOnNewLine('check warns of a site-only Service in the default pool, and convert that the agent goes', async () => {
+  await fleet.run('convert', '--canary=0');
+  await serve('db', ['oslo-1', 'rome-1'], {}, 'openyurt.io/nodepool');
+  expect((await check()).complaints['offline-services']).toMatch(/shop\/db is kept in its pool.*--pool-from-label/);
+  await convert('--edge-nodes=oslo-1,oslo-2,rome-1,spare');
+  expect((await check()).complaints['offline-services']).toBeUndefined();
+
+  const off = ['local-dns', 'keep-pod-ips', 'offline-start', 'readiness-keeper', 'private-hub'].map(
+    (name) => `--no-${name}`,
+  );
+  expect((await convert('--dry-run', ...off)).json.warnings).toContainEqual(matching(/hosts lose their site agent/));
   await fleet.cp.kubectl('-n', 'shop', 'delete', 'services,endpointslices', '--all');
 });
 

@@ -164,8 +164,16 @@ describe(`two stores and a plain node, against ${HUB_UNDER_TEST}, ${NETWORK_UNDE
     const since = now();
     await south.sh('pkill -STOP --full "[/]coredns -conf"');
     await waitFor('the rules for names to go', async () => !/ yurtctl$/m.test(await south.sh('nft list tables')));
-    // The cluster's own DNS gives every store's address, and the till tries only the first.
-    await chain.waitUntilAnswered([south], ['db'], [LOST, south]);
+    // The cluster's own DNS gives every store's address. With its own server out, the till can only try the others.
+    await chain.setHealth(south, false);
+    const lookUp =
+      'nsenter --all --target "$(pgrep --oldest --full "^sh -c stock=")" nslookup -type=a db.shop.svc.cluster.local';
+    await waitFor('the name to lead to north alone', async () => {
+      const found = await south.sh(lookUp);
+      return found.includes(' 10.244.1.') && !found.includes(' 10.244.3.');
+    });
+    await chain.waitUntilAnswered([south], ['db'], [LOST]);
+    await chain.setHealth(south, true);
     await chain.dial([south], 'db', 'sales');
     await south.powerOff();
     await south.powerOn();

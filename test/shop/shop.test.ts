@@ -52,10 +52,16 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
   };
   const allocated = async (host: Host) =>
     Number(await host.sh('find /run/cni-ipam /var/lib/cni/networks -name "10.*" 2>/dev/null | wc -l'));
-  const containers = async () => {
-    const { items } = await cluster.rig.getJson('/api/v1/pods?labelSelector=app in (stock,till)'.replaceAll(' ', '+'));
-    return items.map(({ status }: Json) => status.containerStatuses[0].containerID);
-  };
+  // After a power cut the API server has the old ones, until the kubelets have reported.
+  const containers = () =>
+    waitFor('the API server to know the containers that run', async () => {
+      const { items } = await cluster.rig.getJson(
+        '/api/v1/pods?labelSelector=app in (stock,till)'.replaceAll(' ', '+'),
+      );
+      const ids: string[] = items.map(({ status }: Json) => status.containerStatuses[0].containerID);
+      const running = (await onEach((host) => host.sh('ctr --namespace k8s.io tasks list --quiet'))).join();
+      return ids.every((id) => running.includes(id.replace('containerd://', ''))) && ids;
+    });
   const snapshot = async () => {
     const objects = withoutPods(await cluster.snapshotApi(), ['kube-system/kube-proxy-', 'kube-flannel/']);
     // A Service's lists carry the time of their last change.

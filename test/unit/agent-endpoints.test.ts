@@ -80,6 +80,13 @@ describe('a client is told', () => {
       { nodes: { self: says('self', false), peer: 'dead' } },
       ['self', 'peer', 'far'],
     ],
+    [
+      'what is cached, where all that the dark site publishes is dead',
+      [endpoint('peer'), endpoint('far')],
+      { publishesNotReady: true },
+      { ...DARK, nodes: { peer: 'dead' } },
+      ['peer', 'far'],
+    ],
     ['only of the site in the dark', ALL, {}, DARK, ['self', 'peer']],
     [
       'what is cached, where the dark site cannot serve',
@@ -235,6 +242,13 @@ describe("a kubelet's report", () => {
     report(passing, cached(true), {});
     await waitFor('the held report', () => !failing.report().pods.u.isReady);
     expect(passing.report().pods.u.isReady).toBe(true);
+  });
+
+  test('that is missed is made good by its next read, which no patch follows', async () => {
+    const pods = new OwnPods(folder(), false, () => {}, 1);
+    report(pods, cached(true), FAILED);
+    pods.noteRead('a/b', cached(true));
+    await waitFor('the read to count', () => pods.report().pods.u.isReady);
   });
 
   test('goes with the pod', () => {

@@ -124,7 +124,11 @@ describe('local names', () => {
   function names(readyOnes: Set<string>, otherwise: 'failed' | 'silent' = 'failed', isOnline = true) {
     const root = folder({ ...dnsPod('old', 2), ...dnsPod('new', 3) });
     utimesSync(`${root}/logs/kube-system_yurtctl-local-dns-old_old`, 1, 1);
-    const host = recorder((line) => ({ stdout: line.includes('-L') && line.includes('10.96.0.10') ? FLOWS : '' }));
+    let isRefused = false;
+    const host = recorder((line) => ({
+      isOk: !isRefused,
+      stdout: line.includes('-L') && line.includes('10.96.0.10') ? FLOWS : '',
+    }));
     const config = readConfig({ FEATURES: 'local-dns', KUBELET_ROOT: root, POD_LOGS: `${root}/logs` });
     const context = { config, isBoot: false, home: '', ruleset: new Ruleset(host.run), run: host.run, log() {} };
     const local = new LocalNames(
@@ -169,6 +173,16 @@ describe('local names', () => {
     readyOnes.clear();
     await local.look();
     expect(targets()).toHaveLength(count);
+  });
+
+  test('come back after nft has refused them once', async () => {
+    const { local, targets, refuse } = names(new Set(['10.244.1.3']));
+    refuse(true);
+    await local.look();
+    expect([local.gap, targets()]).toEqual([expect.stringContaining('nft refuses'), []]);
+    refuse(false);
+    await local.look();
+    expect([local.gap, targets().length]).toEqual(['', 2]);
   });
 
   test("end the flows to other servers, and later those to a pod that has failed, but never the new server's", async () => {

@@ -164,6 +164,11 @@ describe('the channel', () => {
     speaker.hangUp('a');
   });
 
+  test('is not opened with a damaged certificate, which is no crash', () => {
+    const speaker = new Speaker(port, () => ({ cert: '\0'.repeat(99), key: '\0'.repeat(99) }));
+    expect(() => speaker.dial('a', '127.0.0.1')).not.toThrow();
+  });
+
   test.each<[string, string | undefined, string]>([
     ['no certificate', undefined, JSON.stringify(MESSAGE)],
     ["another cluster's certificate", 'foreign', JSON.stringify(MESSAGE)],

@@ -168,8 +168,8 @@ test("a Service's annotation outranks its Namespace's, and a slice is empty unti
     slimService({
       metadata: { name, namespace: 'shop', annotations: topology ? { 'openyurt.io/topologyKeys': topology } : {} },
     });
-  const services = [annotated('silent'), annotated('spans', '*')];
-  const slices = ['silent', 'spans', 'unknown'].map((name) => slice(name));
+  const services = [annotated('silent'), annotated('spans', '*'), annotated('misspelt', 'openyurt.io/nodePool')];
+  const slices = ['silent', 'spans', 'misspelt', 'unknown'].map((name) => slice(name));
   const inputs = {
     service: (key: string) => services.find(({ name }) => name === key),
     slices: () => slices,
@@ -178,5 +178,19 @@ test("a Service's annotation outranks its Namespace's, and a slice is empty unti
     site: () => ({ nodeName: 'self', podRanges: [], members: new Set<string>(), nodes: new Map(), isUplinkUp: true }),
   };
   new LiveSlices(inputs, store, () => {}).open();
-  expect(store.all().map(({ json }) => JSON.parse(json).endpoints.length)).toEqual([1, 2, 0]);
+  expect(store.all().map(({ json }) => JSON.parse(json).endpoints.length)).toEqual([1, 2, 1, 0]);
+});
+
+test("the API server's Service and the cluster's DNS take nothing from their Namespace", () => {
+  const services = [
+    { namespace: 'default', name: 'kubernetes' },
+    { namespace: 'kube-system', name: 'dns', labels: { 'k8s-app': 'kube-dns' } },
+    { namespace: 'default', name: 'db' },
+  ].map((metadata) => slimService({ metadata }));
+  const inputs = {
+    service: (key: string) => services.find(({ name }) => name === key),
+    topologyOf: () => 'openyurt.io/nodepool',
+  };
+  const live = new LiveSlices(inputs as Json, store, () => {});
+  expect(services.map(({ name }) => live.rulesOf(name)?.reach)).toEqual(['cluster', 'cluster', 'pool']);
 });

@@ -75,12 +75,13 @@ export class LocalNames {
     const { ruleset, log } = this.context;
     const { pods, routes } = this.survey();
     const [route] = await Promise.all([this.findRoute(routes), this.relays?.follow(pods)]);
-    if (this.hasLooked && JSON.stringify(route) === JSON.stringify(this.route)) return;
+    // A refusal may have been a passing one.
+    if (this.hasLooked && !this.gap && JSON.stringify(route) === JSON.stringify(this.route)) return;
 
     const complaint = await ruleset.set(nameRules(route));
-    // Those of the last route would otherwise stay.
-    if (complaint) await ruleset.set(nameRules(undefined));
     this.gap = complaint && `nft refuses the rules: ${complaint}`;
+    // Those of the last route would otherwise stay.
+    if (complaint) return void (await ruleset.set(nameRules(undefined)));
     const before = this.route;
     [this.route, this.hasLooked] = [route, true];
     if (route) log(`names are answered on this host, at ${route.pairs.map(({ to }) => to).join(' and ')}`);

@@ -1,6 +1,5 @@
-import { reachOf, SLICE_OF, TOPOLOGY } from '../../cluster/topology.js';
+import { ANY_SITE, declaredReach, isClusterDns, isClusterService, SLICE_OF, TOPOLOGY } from '../../cluster/topology.js';
 import type { EndpointSlice, Service } from '../../kube/types.js';
-import { CLUSTER_DNS_LABEL, NAMESPACE } from '../../releases/keys.js';
 import type { Site } from './site.js';
 import { pack, type PackedSlice, type SliceStore, unpack } from './store.js';
 import { dependsOnUplink, type ServiceRules, slicesAtSite, withLocalDns } from './table.js';
@@ -19,12 +18,14 @@ export interface SlimSlice extends PackedSlice {
   service: string;
 }
 
-export function slimService({ metadata: { namespace = '', name, annotations, labels }, spec }: Service): SlimService {
+export function slimService(service: Service): SlimService {
+  const { namespace = '', name, annotations } = service.metadata;
+  const { spec } = service;
   return {
     name: `${namespace}/${name}`,
     namespace,
-    topology: annotations?.[TOPOLOGY],
-    isClusterDns: namespace === NAMESPACE && labels?.[CLUSTER_DNS_LABEL[0]] === CLUSTER_DNS_LABEL[1],
+    topology: annotations?.[TOPOLOGY] ?? (isClusterService(service) ? ANY_SITE : undefined),
+    isClusterDns: isClusterDns(service),
     isHeadless: spec?.clusterIP === 'None',
     publishesNotReady: spec?.publishNotReadyAddresses ?? false,
   };
@@ -106,7 +107,12 @@ export class LiveSlices {
 
   rulesOf(key: string): ServiceRules | undefined {
     const service = this.inputs.service(key);
-    return service && { ...service, reach: reachOf(service.topology ?? this.inputs.topologyOf(service.namespace)) };
+    return (
+      service && {
+        ...service,
+        reach: declaredReach(service.topology, this.inputs.topologyOf(service.namespace)) ?? 'cluster',
+      }
+    );
   }
 
   /** The cluster's slices that have an endpoint on one of these nodes. Searching their text spares an index. */

@@ -7,7 +7,7 @@ import { isAddress } from '../network.js';
 import { type NodeReport, type PodState, podState } from './site.js';
 
 // A kubelet that finds a difference sends its patch at once.
-const PATCH_FOLLOWS_WITHIN_MS = 2000;
+const PATCH_FOLLOWS_WITHIN_MS = 5000;
 // A kubelet that restarts reports running pods as not ready, until it has probed them again. Probes default to every 10 s.
 const REPROBED_WITHIN_MS = 15_000;
 const STATIC_POD_UID = 'kubernetes.io/config.mirror';
@@ -27,6 +27,11 @@ interface Status {
   '$setElementOrder/podIPs'?: Addresses;
 }
 
+interface Seen {
+  state: PodState;
+  folder: string;
+}
+
 const UNKNOWN: PodState = { isReady: false, addresses: [] };
 
 /**
@@ -37,14 +42,15 @@ export class OwnPods {
   private readonly memo: Memo<v.InferOutput<typeof stored>>;
   private readonly known: v.InferOutput<typeof stored>;
   /** By NAMESPACE/NAME. */
-  private readonly lastRead = new Map<string, { uid: string; state: PodState; folder: string }>();
+  private readonly lastRead = new Map<string, Seen & { uid: string; timer: NodeJS.Timeout }>();
   /** By uid: the reports that are held back while a restarted kubelet probes its pods. */
-  private held?: Map<string, { state: PodState; folder: string }>;
+  private held?: Map<string, Seen>;
 
   constructor(
     memoryFolder: string,
     isBoot: boolean,
     private readonly onChange: () => void,
+    private readonly patchFollowsWithinMs = PATCH_FOLLOWS_WITHIN_MS,
   ) {
     this.memo = new Memo(`${memoryFolder}/pods.json`, stored);
     this.known = this.memo.read() ?? { pods: {}, isComplete: isBoot };
@@ -58,14 +64,11 @@ export class OwnPods {
   noteRead(key: string, body: string): void {
     const { metadata, status = {} } = JSON.parse(body) as Pod;
     const { uid = '' } = metadata;
-    const read = { uid, state: patched(UNKNOWN, status), folder: metadata.annotations?.[STATIC_POD_UID] ?? uid };
-    this.lastRead.set(key, read);
-    // With no difference there is no patch, as after a restart of the kubelet.
-    if (!(uid in this.known.pods))
-      setTimeout(
-        () => uid in this.known.pods || this.keep(uid, read.state, read.folder),
-        PATCH_FOLLOWS_WITHIN_MS,
-      ).unref();
+    const read = { state: patched(UNKNOWN, status), folder: metadata.annotations?.[STATIC_POD_UID] ?? uid };
+    clearTimeout(this.lastRead.get(key)?.timer);
+    // With no difference there is no patch, and then the pod is as it was read.
+    const timer = setTimeout(() => this.note(uid, read, read.state), this.patchFollowsWithinMs).unref();
+    this.lastRead.set(key, { ...read, uid, timer });
   }
 
   notePatch(key: string, body: string): void {
@@ -74,23 +77,21 @@ export class OwnPods {
     const uid = metadata?.uid ?? read?.uid ?? '';
     // The read may have passed through the agent that ran before this one.
     const base = read?.uid === uid ? read : this.known.pods[uid];
-    if (!base) return;
-    const state = patched(base.state, status);
-    // After a boot no pod runs, whatever the cache says.
-    const before = this.known.pods[uid] ?? (this.known.isComplete ? undefined : base);
-    const isHeld = this.held !== undefined && before?.state.isReady === true && !state.isReady;
-    if (isHeld) this.held?.set(uid, { state, folder: base.folder });
-    else this.held?.delete(uid);
-    this.keep(uid, isHeld ? before.state : state, base.folder);
+    clearTimeout(read?.timer);
+    if (base) this.note(uid, base, patched(base.state, status));
   }
 
   noteKubeletStart(withinMs = REPROBED_WITHIN_MS): void {
     if (this.held) return;
-    const held = (this.held = new Map<string, { state: PodState; folder: string }>());
-    setTimeout(() => {
-      this.held = undefined;
-      for (const [uid, { state, folder }] of held) this.keep(uid, state, folder);
-    }, withinMs).unref();
+    this.held = new Map();
+    setTimeout(() => this.release(), withinMs).unref();
+  }
+
+  /** Lets the reports that are held back count. The agent does so as it ends, since no other would bring them again. */
+  release(): void {
+    const held = this.held ?? [];
+    this.held = undefined;
+    for (const [uid, { state, folder }] of held) this.keep(uid, state, folder);
   }
 
   forgetDeparted(kubeletRoot: string): void {
@@ -100,6 +101,15 @@ export class OwnPods {
     if (kept.length === Object.keys(this.known.pods).length) return;
     this.known.pods = Object.fromEntries(kept);
     this.publish();
+  }
+
+  private note(uid: string, base: Seen, state: PodState): void {
+    // After a boot no pod runs, whatever the cache says.
+    const before = this.known.pods[uid] ?? (this.known.isComplete ? undefined : base);
+    const isHeld = this.held !== undefined && before?.state.isReady === true && !state.isReady;
+    if (isHeld) this.held?.set(uid, { state, folder: base.folder });
+    else this.held?.delete(uid);
+    this.keep(uid, isHeld ? before.state : state, base.folder);
   }
 
   private keep(uid: string, state: PodState, folder: string): void {

@@ -57,7 +57,8 @@ export function dependsOnUplink(slices: readonly EndpointSlice[], service: Servi
 }
 
 const isAt = ({ nodes }: Site, { nodeName = '' }: Endpoint): boolean => nodes.has(nodeName);
-const servesAt = (site: Site, endpoint: Endpoint): boolean => isAt(site, endpoint) && isReady(endpoint);
+const servesAt = (site: Site, endpoint: Endpoint): boolean =>
+  isAt(site, endpoint) && isReady(endpoint) && endpoint.conditions?.serving !== false;
 
 /** An endpoint can stand in only for one of its own family and ports. */
 function purposeOf({ addressType, ports }: EndpointSlice): string {

@@ -1,4 +1,4 @@
-import { connect, type SecureContextOptions, type TLSSocket } from 'node:tls';
+import { connect, createSecureContext, type SecureContext, type SecureContextOptions, type TLSSocket } from 'node:tls';
 import { nodeOf } from './identity.js';
 import { MOST_PEERS, type PeerMessage } from './message.js';
 
@@ -26,8 +26,10 @@ export class Speaker {
   /** Does nothing where there is a connection to that node already. */
   dial(name: string, host: string): void {
     if (this.links.has(name) || this.links.size >= 2 * MOST_PEERS) return;
+    const secureContext = this.secureContext();
+    if (!secureContext) return;
     // A hub's serving certificate names its node, and no address on the LAN.
-    const socket = connect({ ...this.credentials(), host, port: this.port, checkServerIdentity: () => undefined });
+    const socket = connect({ secureContext, host, port: this.port, checkServerIdentity: () => undefined });
     const link = { socket, isOpen: false };
     const timer = setTimeout(() => socket.destroy(), CONNECT_MS);
     this.links.set(name, link);
@@ -48,6 +50,15 @@ export class Speaker {
   /** TCP would go on trying at ever longer intervals, and so be late when the host is back. */
   hangUp(name: string): void {
     this.links.get(name)?.socket.destroy();
+  }
+
+  /** Nothing while the node's certificate is damaged, as by a power cut. */
+  private secureContext(): SecureContext | undefined {
+    try {
+      return createSecureContext(this.credentials());
+    } catch {
+      return undefined;
+    }
   }
 
   private send(text: string): void {

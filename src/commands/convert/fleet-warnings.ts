@@ -1,6 +1,7 @@
 import { edgeRecordOf } from '../../cluster/nodes/conversion.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { MOST_NAMES_IN_A_COMMAND } from '../../cluster/nodes/repairs.js';
+import { TOPOLOGY } from '../../cluster/topology.js';
 import { warnOfHolds } from '../../engine/nodes/selection.js';
 import { labelledPoolOf, movingByLabel } from '../../engine/nodes/sites.js';
 import { isNarrowed } from '../../engine/options.js';
@@ -8,6 +9,7 @@ import { pilotChanges } from '../../engine/pilot.js';
 import { mergeSettings } from '../../engine/settings.js';
 import { HUB_CONFIG } from '../../releases/keys.js';
 import { hubConfigHash } from '../../settings/hub.js';
+import { featuresOn } from '../../settings/site.js';
 import { count, sample } from '../../text.js';
 import type { ConvertObservation } from './observe.js';
 import type { ConvertOptions } from './options.js';
@@ -26,6 +28,7 @@ export function fleetWarnings(
     warnOfPromotion(observed, options),
     warnOfOverruled(observed),
     warnOfMisplaced(observed),
+    warnOfNoAgent(observed),
     observed.found?.isLeaving &&
       planned.length > 0 &&
       'A revert of the whole fleet is unfinished, and this run goes against it. `yurtctl revert --hold` would keep a convert from that.',
@@ -69,6 +72,11 @@ function warnOfOverruled({ changes, settings, pilots: { pilot } }: ConvertObserv
   const overruled = changes.map(({ setting }) => setting).filter((setting) => tried.includes(setting));
   if (overruled.length === 0) return undefined;
   return `The pilot's nodes keep their own ${overruled.join(' and ')}, which a promote would give to the fleet in place of this.`;
+}
+
+function warnOfNoAgent({ found, settings }: ConvertObservation): string | undefined {
+  if (!found || featuresOn(found.settings).length === 0 || featuresOn(settings).length > 0) return undefined;
+  return `With every site feature off, hosts lose their site agent. ${TOPOLOGY} then counts on Services alone, and fails open.`;
 }
 
 function warnOfMisplaced({ found, targets }: ConvertObservation): string | undefined {

@@ -1,4 +1,5 @@
-import { listServices, TOPOLOGY } from '../../cluster/services.js';
+import { listServices } from '../../cluster/services.js';
+import { TOPOLOGY } from '../../cluster/topology.js';
 import { unlessStatus } from '../../kube/api-error.js';
 import type { KubeReader } from '../../kube/client.js';
 import { sample } from '../../text.js';

@@ -1,6 +1,8 @@
 import { type Check, type Finding, onNodes, unchecked } from '../../../checks/check.js';
-import { ANY_SITE, ONLY_ITS_POOL, readServices, type ServiceInfo, TOPOLOGY } from '../../../cluster/services.js';
-import { sample, shellLine } from '../../../text.js';
+import { readServices, type ServiceInfo } from '../../../cluster/services.js';
+import { ANY_SITE, ONLY_ITS_POOL, TOPOLOGY } from '../../../cluster/topology.js';
+import { DEFAULT_SETTINGS } from '../../../engine/settings.js';
+import { quoted, sample, shellLine } from '../../../text.js';
 import type { ConvertedInput } from '../components.js';
 import type { EdgeWorkload } from './workloads.js';
 
@@ -19,7 +21,7 @@ export const servicesCheck: Check<ConvertedInput> = {
   name: 'offline-services',
   title: 'each Service at a site says whether it may span sites, and is served where it is called',
   problem: 'some Services span sites unasked, or are not served at a site that calls them',
-  async test({ reader, pods, nodes, poolOf, serverMinor }) {
+  async test({ reader, pods, nodes, poolOf, serverMinor, settings }) {
     const edge = nodes.filter(({ name }) => poolOf.has(name));
     if (edge.length === 0 || serverMinor < FIRST_MINOR_WITH_SLICES) return undefined;
     const [{ workloads }, { services, areNamespacesUnread }] = await Promise.all([pods, readServices(reader)]);
@@ -30,10 +32,16 @@ export const servicesCheck: Check<ConvertedInput> = {
       selected: new Set(edge.map(({ name }) => siteOf(name))),
       silent: new Set(edge.filter(({ isSilent }) => isSilent).map(({ name }) => name)),
     };
+    const catchAll =
+      settings.poolFromLabel || settings.nodePool !== DEFAULT_SETTINGS.nodePool ? undefined : settings.nodePool;
     const findings = [...services].flatMap(([key, service]) => {
       const callers = workloads.filter(({ calls }) => calls.has(key));
       const unserved = service.hasSelector ? absent(key, service, callers, sites) : undefined;
-      return [undeclared(key, service, sites, unserved !== undefined), unserved];
+      return [
+        undeclared(key, service, sites, unserved !== undefined),
+        unserved,
+        inOnePool(key, service, catchAll, sites),
+      ];
     });
     const remedy = 'Apply `yurtctl manifests --role viewer` again.';
     return [
@@ -70,10 +78,30 @@ function absent(
   );
 }
 
+/** The pool that takes every node by default may stand in any number of places. */
+function inOnePool(
+  key: string,
+  { reach, hosts }: ServiceInfo,
+  catchAll: string | undefined,
+  { siteOf }: Sites,
+): Finding | undefined {
+  const inPool = [...hosts].filter((node) => siteOf(node) === catchAll);
+  if (reach !== 'pool' || inPool.length < 2) return undefined;
+  return onNodes(
+    inPool.map((name) => ({ name })),
+    {
+      severity: 'warning',
+      message: `Service ${key} is kept in its pool, but that is the default pool of every edge node, so calls may cross sites between`,
+      remedy:
+        'Give each site a pool of its own, with `yurtctl convert --pool-from-label LABEL`, or --node-pool for a single site.',
+    },
+  );
+}
+
 /** Nothing but its owner's word tells a Service that may span sites from one that holds each site's own data. */
 function undeclared(
   key: string,
-  { isUndeclared, hosts }: ServiceInfo,
+  { isUndeclared, unknownValue, hosts }: ServiceInfo,
   { siteOf, selected }: Sites,
   isCalledWhereAbsent: boolean,
 ): Finding | undefined {
@@ -82,12 +110,13 @@ function undeclared(
   const [namespace = '', name = ''] = key.split('/');
   const annotate = (value: string): string =>
     shellLine('kubectl', '-n', namespace, 'annotate', '--overwrite', 'service', name, `${TOPOLOGY}=${value}`);
+  const misspelt = unknownValue === undefined ? '' : `, since ${quoted(unknownValue)} is no value of ${TOPOLOGY}`;
   const atSelectedSites = [...hosts].filter((node) => selected.has(siteOf(node)));
   return onNodes(
     atSelectedSites.map((node) => ({ name: node })),
     {
       severity: 'warning',
-      message: `Service ${key} spans sites (${sample([...places].sort(), 3)}) and does not say whether it should, with pods on`,
+      message: `Service ${key} spans sites (${sample([...places].sort(), 3)}) and does not say whether it should${misspelt}, with pods on`,
       ...(isCalledWhereAbsent
         ? {
             remedy:

@@ -146,6 +146,7 @@ describe('local names', () => {
     return {
       local,
       targets,
+      refuse: (is: boolean) => (isRefused = is),
       forgotten: () => host.lines.flatMap((line) => /SEEN_REPLY --reply-src (\S+)/.exec(line)?.[1] ?? []),
     };
   }

@@ -86,12 +86,12 @@ describe(`hosts that another tool converted, against ${HUB_UNDER_TEST}`, () => {
     await host.sh(
       `mkdir /var/lib/openyurt; echo '${JSON.stringify(KUBECONFIG)}' >${THEIR_KUBECONFIG}; ${edit}; systemctl daemon-reload; systemctl restart kubelet`,
     );
-    await cluster.waitUntilWorking(host, 'hub');
+    await cluster.waitUntilWorking(host, 'hub without agent');
   }
 
   async function expectOnTheirHub(host: Host, files: Record<string, string>): Promise<void> {
     await cluster.waitForFiles(host, files, THEIR_LIVE_DATA);
-    await cluster.waitUntilWorking(host, 'hub');
+    await cluster.waitUntilWorking(host, 'hub without agent');
     expect(await cluster.isLabelledEdge(host)).toBe(true);
   }
 

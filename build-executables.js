@@ -104,12 +104,15 @@ function assets() {
     fs
       .readdirSync(path.join(root, folder), { withFileTypes: true })
       .flatMap((entry) => (entry.isDirectory() ? filesIn(`${folder}${entry.name}/`) : [folder + entry.name]));
-  const listing = path.join(scratch, 'servant-files');
-  fs.writeFileSync(listing, fs.readdirSync(path.join(root, 'templates/servant')).join('\n'));
+  const listings = ['templates/servant/', 'dist/host/'].map((folder, index) => {
+    const listing = path.join(scratch, `listing-${index}`);
+    fs.writeFileSync(listing, fs.readdirSync(path.join(root, folder)).join('\n'));
+    return [folder, listing];
+  });
   const files = ['package.json', ...['templates/', 'dist/pods/', 'dist/host/', 'dist/help/'].flatMap(filesIn)];
   return {
     ...Object.fromEntries(files.map((file) => [file, path.join(root, file)])),
-    'templates/servant/': listing,
+    ...Object.fromEntries(listings),
     'entry.cjs': path.join(scratch, 'entry.cjs'),
   };
 }

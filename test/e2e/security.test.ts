@@ -6,6 +6,7 @@ import { Intruders } from '../support/security/intruders.js';
 import { allowedAmong, type Expectation, shouldBeAllowed, TRIALS } from '../support/security/trials.js';
 import { waitFor } from '../support/wait.js';
 
+const OWN_NFT = '/usr/local/sbin/nft';
 const CLOSED = { isConverted: true };
 const LOCAL_TRIALS = TRIALS.filter(({ isLocal }) => isLocal);
 
@@ -84,13 +85,15 @@ describe(`what a node, a join token and a pod may do, against ${HUB_UNDER_TEST}`
   });
 
   test("no pod reaches the hub while the host's rules are gone, which check finds, and which come back", async () => {
-    await intruders.host.sh('systemctl kill --signal STOP yurtctl-site; nft delete table ip yurtctl-hub');
+    // The agent would write them again at once.
+    const input = '#!/bin/sh\n[ "$1" != -f ] && exec /usr/sbin/nft "$@"\n';
+    await intruders.host.sh(`cat >${OWN_NFT}; chmod +x ${OWN_NFT}; nft delete table ip yurtctl-hub`, { input });
     try {
       await expectTable(CLOSED, LOCAL_TRIALS);
       const run = await cluster.attempt('check', '--on-nodes', '--edge-nodes=edge-1');
       expect(complaintsIn(run)['offline-hosts']).toMatch(/^failed: HubRulesMissing/);
     } finally {
-      await intruders.host.sh('systemctl kill --signal CONT yurtctl-site');
+      await intruders.host.sh(`rm ${OWN_NFT}`);
     }
     await waitFor('the rules', () => intruders.host.sh('nft list table ip yurtctl-hub'));
   });

@@ -69,7 +69,8 @@ function comparable({ objects, ...host }: Json): Json {
   const text = JSON.stringify(Object.fromEntries(lasting), function (this: Json, key, value) {
     // A hook that trusted any other certificate than the Secret's would still show.
     if (Object.values(data).includes(value)) return "the webhook's own";
-    if (key === 'metadata' && (this.data === data || (this.webhooks && value.name === WEBHOOK))) return undefined;
+    if (key === 'metadata' && (this.data === data || this.webhooks?.[0].name.includes('volume-guard')))
+      return undefined;
     if (['uid', 'clusterIP', 'clusterIPs', 'secrets'].includes(key)) return undefined;
     return key === RECORD ? { ...JSON.parse(value), since: undefined } : value;
   });

@@ -167,7 +167,7 @@ describe(`two stores and a plain node, against ${HUB_UNDER_TEST}, ${NETWORK_UNDE
     // The cluster's own DNS gives every store's address. With its own server out, the till can only try the others.
     await chain.setHealth(south, false);
     const lookUp =
-      'nsenter --all --target "$(pgrep --oldest --full "^sh -c stock=")" nslookup -type=a db.shop.svc.cluster.local';
+      'nsenter --all --target "$(pgrep --oldest --full "^sh -c stock=")" /bin/nslookup -type=a db.shop.svc.cluster.local';
     await waitFor('the name to lead to north alone', async () => {
       const found = await south.sh(lookUp);
       return found.includes(' 10.244.1.') && !found.includes(' 10.244.3.');

@@ -14,7 +14,7 @@ import { isHubReady } from './hub/client.js';
 import { AGENT_PULSE, BOOT_IS_OVER, HUB_SERVING_PEM, PORTS, SITE_GAPS } from './paths.js';
 import { trustInCluster } from './peers/index.js';
 import { Forwarder } from './proxy/forward.js';
-import { redirectRules, routeApiService } from './proxy/redirect.js';
+import { hasApiRoute, redirectRules, routeApiService } from './proxy/redirect.js';
 import { router } from './proxy/router.js';
 import { listenForClients } from './proxy/servers.js';
 import { Ruleset } from './ruleset.js';
@@ -107,7 +107,7 @@ async function leadClientsHere({ config, ruleset, run }: AgentContext): Promise<
 
 async function repairRules({ config, ruleset, run }: AgentContext): Promise<void> {
   const complaint = await ruleset.repair();
-  if (config.apiService) await routeApiService(config, run);
+  if (config.apiService && !hasApiRoute(config, readText('/proc/net/route') ?? '')) await routeApiService(config, run);
   if (complaint) throw new Error(complaint);
 }
 

@@ -15,7 +15,7 @@ import { LocalNames } from '../../src/agent/dns/index.js';
 import { probe } from '../../src/agent/network.js';
 import { packNodejs } from '../../src/agent/nodejs.js';
 import * as paths from '../../src/agent/paths.js';
-import { redirectRules } from '../../src/agent/proxy/redirect.js';
+import { hasApiRoute, redirectRules } from '../../src/agent/proxy/redirect.js';
 import { Ruleset } from '../../src/agent/ruleset.js';
 import { run } from '../../src/agent/system.js';
 import type { Json } from '../support/control-plane/index.js';
@@ -109,6 +109,12 @@ describe('rules', () => {
       ),
     ).toEqual([false, false, true]);
   });
+});
+
+test("the route to the API server's Service is found in the kernel's table", () => {
+  const exposure = { apiService: '10.96.0.1:443', hubAddress: '', hubPort: '' };
+  const tableWith = (link: string) => `Iface\tDestination\n${link}\t0100600A\t00000000\n`;
+  expect(['lo', 'eth0'].map((link) => hasApiRoute(exposure, tableWith(link)))).toEqual([true, false]);
 });
 
 describe('local names', () => {

@@ -31,3 +31,9 @@ export async function routeApiService({ apiService }: Exposure, run: Run): Promi
   const [address = ''] = apiService.split(':');
   await run(['ip', 'route', ...(address ? ['replace', address] : ['flush']), 'dev', 'lo', 'proto', ROUTE_PROTOCOL]);
 }
+
+/** `routes` is the text of /proc/net/route, which is far cheaper to read than `ip` is to start. */
+export function hasApiRoute({ apiService }: Exposure, routes: string): boolean {
+  const bytes = Buffer.from(apiService.replace(/:.*/, '').split('.').map(Number));
+  return routes.includes(`\nlo\t${bytes.reverse().toString('hex').toUpperCase()}\t`);
+}

@@ -35,6 +35,10 @@ export async function benchOffline(): Promise<void> {
     await cluster.run('revert', '--edge-nodes', hosts[1].name);
     await cluster.readyPods('k8s-app=kube-proxy', cluster.rig.hosts.length);
     await cluster.rig.kubectl('delete', 'pods', '--selector', 'app=till');
+    // Its former peer is then elsewhere, so that the Service spans sites and the agent probes the uplink.
+    await hosts[0].sh(
+      'systemctl stop yurtctl-site; rm -f /var/lib/yurtctl/site/peers.json; systemctl start yurtctl-site',
+    );
     const [converted, reverted] = await idleBytesPerHour(shop);
     note('idle uplink, converted, kB an hour', Math.round(converted / 1000));
     note('idle uplink, plain, kB an hour', Math.round(reverted / 1000));

@@ -80,8 +80,11 @@ export class LocalNames {
 
     const complaint = await ruleset.set(nameRules(route));
     this.gap = complaint && `nft refuses the rules: ${complaint}`;
-    // Those of the last route would otherwise stay.
-    if (complaint) return void (await ruleset.set(nameRules(undefined)));
+    if (complaint) {
+      // Those of the last route would otherwise stay.
+      await ruleset.set(nameRules(undefined));
+      return;
+    }
     const before = this.route;
     [this.route, this.hasLooked] = [route, true];
     if (route) log(`names are answered on this host, at ${route.pairs.map(({ to }) => to).join(' and ')}`);

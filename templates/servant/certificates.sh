@@ -32,10 +32,10 @@ tell_certificate_ends() {
     printf '%s\n' "$told" >"$ENDS_TOLD"
 }
 
-# A clock that was set back could hide a new file, so the guard also looks in earnest with each check of the Node.
+# A file that changed while the last report was under way looks old, so the guard also reads them every minute.
 # shellcheck disable=SC3013 # dash and BusyBox have -nt.
 are_ends_told() {
-  [ "${now:?}" -lt "${next_node_check:?}" ] && [ -e "$ENDS_TOLD" ] && read -r teller _ <"$ENDS_TOLD" && [ -d "/proc/$teller" ] || return 1
+  [ "${now:?}" -lt "${next_ends_check:?}" ] && [ -e "$ENDS_TOLD" ] && read -r teller _ <"$ENDS_TOLD" && [ -d "/proc/$teller" ] || return 1
   for pem in "$KUBELET_PEM" "$HUB_CLIENT_PEM" "$HUB_SERVING_PEM"; do
     [ ! "$pem" -nt "$ENDS_TOLD" ] || return 1
   done

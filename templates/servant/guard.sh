@@ -5,6 +5,7 @@ IS_GUARD=no
 TICK_SECONDS=2
 IDLE_TICK_SECONDS=5
 HUB_CHECK_SECONDS=15
+ENDS_CHECK_SECONDS=60
 FALL_BACK_AFTER_SECONDS=${YURTCTL_FALL_BACK_SECONDS:-300}
 
 GUARD_UNIT=$UNITS/yurtctl-guard.service
@@ -43,6 +44,7 @@ guard() {
   NODE_NAME=$(cat "$STATE/node-name")
   next_hub_check=0
   next_node_check=0
+  next_ends_check=0
   hub_dead_since=
   registered_pid=
   while [ -e "$STATE/format" ]; do
@@ -79,7 +81,7 @@ watch_hub() {
   fi
   restore_node_record
   lend_identity_if_due
-  are_ends_told || tell_certificate_ends
+  are_ends_told || { next_ends_check=$((now + ENDS_CHECK_SECONDS)) && tell_certificate_ends; }
   finish_abandoned_drill
   if ! hub_strands_node; then
     hub_dead_since=

@@ -5,7 +5,15 @@ import type { Tier } from './tiers.js';
 
 // The files that take longest, longest first. Started late, one of them would end alone on an idle machine.
 const LONGEST = [
-  ...['shop/shop', 'shop/chain', 'e2e/interruptions', 'shop/drill', 'e2e/drill-faults', 'e2e/host-faults', 'e2e/certificates'],
+  ...[
+    'shop/shop',
+    'shop/chain',
+    'e2e/interruptions',
+    'shop/drill',
+    'e2e/drill-faults',
+    'e2e/host-faults',
+    'e2e/certificates',
+  ],
   ...['e2e/foreign', 'e2e/security', 'e2e/layouts'],
   ...['follow', 'sites', 'scale', 'follow-fleet', 'package'].map((name) => `integration/${name}`),
 ];

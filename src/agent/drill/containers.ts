@@ -1,5 +1,5 @@
-import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { namesIn } from '../processes.js';
 import { type DrilledHost, readOn } from './host.js';
 
 export interface Container {
@@ -17,18 +17,13 @@ const LOG_LINK = /^([^_]+)_([^_]+)_(.+)-([0-9a-f]{64})\.log$/;
 /** Needs no API server and no CRI client: the kubelet names each container's log after it, and the runtime its cgroup. */
 export function runningContainers(host: DrilledHost): Container[] {
   const pids = new Map<string, number>();
-  for (const pid of namesIn(host, '/proc').map(Number).filter(Number.isInteger)) {
+  for (const pid of namesIn(join(host.root, 'proc')).map(Number).filter(Number.isInteger)) {
     for (const [id] of readOn(host, `/proc/${pid}/cgroup`).matchAll(ID_IN_CGROUP))
       pids.set(id, Math.min(pid, pids.get(id) ?? pid));
   }
-  return namesIn(host, '/var/log/containers').flatMap((link) => {
+  return namesIn(join(host.root, 'var/log/containers')).flatMap((link) => {
     const [, pod = '', namespace = '', name = '', id = ''] = LOG_LINK.exec(link) ?? [];
     const pid = pids.get(id);
     return pid === undefined ? [] : [{ pod: `${namespace}/${pod}`, name, id, pid }];
   });
-}
-
-function namesIn({ root }: DrilledHost, path: string): string[] {
-  const folder = join(root, path);
-  return existsSync(folder) ? readdirSync(folder) : [];
 }

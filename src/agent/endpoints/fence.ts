@@ -51,12 +51,13 @@ function siteOnlySockets(live: Pick<LiveSlices, 'slicesOn' | 'rulesOf'>, site: S
   return [...closed].filter((socket) => !open.has(socket)).sort();
 }
 
-function socketsIn({ endpoints, ports }: EndpointSlice, { nodeName }: Site): string[] {
-  const addresses = (endpoints ?? []).flatMap((one) =>
-    one.nodeName === nodeName ? one.addresses.filter(isAddress) : [],
-  );
-  return addresses.flatMap((address) =>
-    (ports ?? []).flatMap(({ protocol = 'TCP', port }) =>
+function addressesIn({ endpoints }: EndpointSlice, node: string): string[] {
+  return (endpoints ?? []).flatMap(({ nodeName, addresses }) => (nodeName === node ? addresses.filter(isAddress) : []));
+}
+
+function socketsIn(slice: EndpointSlice, { nodeName }: Site): string[] {
+  return addressesIn(slice, nodeName).flatMap((address) =>
+    (slice.ports ?? []).flatMap(({ protocol = 'TCP', port }) =>
       port ? [`${nftFamilyOf(address)} daddr ${address} ${protocol.toLowerCase()} dport ${port}`] : [],
     ),
   );
@@ -67,8 +68,7 @@ function rangesOfSite(live: Pick<LiveSlices, 'slicesOn'>, site: Site, { pods, pe
   const addressesOn = (node: string): string[] =>
     live
       .slicesOn([node])
-      .flatMap((source) => unpack(source).endpoints ?? [])
-      .flatMap((one) => (one.nodeName === node ? one.addresses.filter(isAddress) : []))
+      .flatMap((source) => addressesIn(unpack(source), node))
       .filter((address) => pods.some((range) => isInRange(address, range)));
   const seenOn = (node: string): string[] => {
     const addresses = addressesOn(node);

@@ -23,7 +23,7 @@ export class SiteEndpoints {
   /** Both are absent with --no-readiness-keeper. Site-only Services hold all the same. */
   readonly ownPods?: OwnPods;
   readonly peers?: Peers;
-  private readonly informers: Informers = new Informers(hubReader, () => this.live);
+  private readonly informers: Informers = new Informers(() => this.live);
   private readonly facts: ClusterFacts;
   private readonly uplink: Uplink;
   readonly live: LiveSlices;

@@ -5,16 +5,16 @@ import { Transport } from '../../kube/transport.js';
 import { answersOk } from '../network.js';
 import { LOOPBACK, PORTS } from '../paths.js';
 
-export const USER_AGENT = 'yurtctl-agent';
+const USER_AGENT = 'yurtctl-agent';
 const HUB = `http://${LOOPBACK}:${PORTS.hub}`;
 const READY_POLL_MS = 100;
 const UPLINK_PATIENCE_MS = 3000;
 
 /** The hub gives a request that has no token the node's identity. */
-export function hubReader(userAgent = USER_AGENT, server = HUB): KubeReader {
+export function hubReader(userAgent = USER_AGENT): KubeReader {
   const agent = new Agent({ keepAlive: true });
   const route = {
-    server: new URL(server),
+    server: new URL(HUB),
     credentials: () => Promise.resolve({ agent, tls: {}, headers: { 'User-Agent': userAgent } }),
     rejected: () => undefined,
     close: () => agent.destroy(),

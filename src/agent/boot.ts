@@ -9,6 +9,8 @@ import { type Log, readText } from './system.js';
 
 const LONGEST_REFUSAL_SECONDS = 10;
 const HUB_STARTS_WITHIN_MS = 5000;
+// On a link that is slower, the hub goes online with its first heartbeat.
+const SILENT_AFTER_SECONDS = '2';
 const CURL_TIMED_OUT = '28';
 
 /** What the agent does once in a boot. */
@@ -27,7 +29,7 @@ export function removeTornResults(folder: string, log: Log): void {
 }
 
 /**
- * Before it serves, a hub that starts tries the API server four times. Where packets just vanish, each try takes its
+ * Before it serves, a hub that starts tries the API server three times. Where packets just vanish, each try takes its
  * whole time limit, and no pod starts meanwhile. So once one try has met silence, the others are refused at once.
  */
 async function hurryHub({ run, log }: AgentContext): Promise<void> {
@@ -40,8 +42,7 @@ async function hurryHub({ run, log }: AgentContext): Promise<void> {
   if (host === undefined) return;
 
   // The host's own programs resolve the name, since this Node.js brings a C library that may not.
-  const patience = flagOf(hub, 'heartbeat-timeout-seconds') ?? '2';
-  const curl = ['-q', '--silent', '--show-error', '--noproxy', '*', '--head', '--max-time', patience, url];
+  const curl = ['-q', '--silent', '--show-error', '--noproxy', '*', '--head', '--max-time', SILENT_AFTER_SECONDS, url];
   const hubServes = (): Promise<boolean> => answersOk(`http://${LOOPBACK}:${PORTS.hubHealth}/v1/healthz`, 200);
   if (!(await run(['curl', ...curl])).complaint.includes(`(${CURL_TIMED_OUT})`) || (await hubServes())) return;
   const { stdout } = await run(['timeout', '1', 'getent', 'ahostsv4', host]);

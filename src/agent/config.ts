@@ -11,6 +11,8 @@ export interface AgentConfig {
   /** A file with the certificate and key that name this node. */
   identity: string;
   hubNamespace: string;
+  /** The hub's --disk-cache-path. */
+  hubCache: string;
   /** ADDRESS:PORT of the Service default/kubernetes, where the hub is private. */
   apiService: string;
   /** Where an open hub tells pods to find it. */
@@ -33,6 +35,7 @@ export function readConfig(env: Readonly<Record<string, string | undefined>>): A
     podLogs: text('POD_LOGS'),
     identity: text('IDENTITY'),
     hubNamespace: text('HUB_NAMESPACE'),
+    hubCache: text('HUB_CACHE'),
     apiService: text('API_SERVICE'),
     hubAddress: text('HUB_ADDRESS'),
     hubPort: text('HUB_PORT'),

@@ -12,6 +12,8 @@ export const SITE_GAPS = '/run/yurtctl-site/gaps';
 export const AGENT_PULSE = '/run/yurtctl-site/pulse';
 /** Absent at the agent's first start in a boot. */
 export const BOOT_IS_OVER = '/run/yurtctl/site-started';
+/** Held by whoever changes the host: a servant, or the guard. */
+export const HOST_LOCK = '/run/yurtctl.lock';
 export const CLUSTER_CA = `${STATE}/cluster-ca.crt`;
 export const HUB_SERVING_PEM = `${STATE}/hub/root/pki/yurthub-server-current.pem`;
 

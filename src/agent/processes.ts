@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, readlinkSync } from 'node:fs';
 import { readText, type Run } from './system.js';
 
 export async function unitPid(run: Run, unit: string): Promise<number | undefined> {
@@ -13,6 +13,42 @@ export function flagOf(pid: number, name: string): string | undefined {
     word === `--${name}` ? (words[index + 1] ?? []) : word.startsWith(`--${name}=`) ? word.slice(name.length + 3) : [],
   );
   return values.at(-1);
+}
+
+/** Oldest first, unless the kernel's numbers have wrapped. */
+export function allPids(): string[] {
+  return namesIn('/proc')
+    .filter(Number)
+    .sort((a, b) => Number(a) - Number(b));
+}
+
+/** The kernel keeps the first 15 characters of a program's name. */
+export function pidsOf(program: string): string[] {
+  return allPids().filter((pid) => readText(`/proc/${pid}/comm`) === `${program.slice(0, 15)}\n`);
+}
+
+/** Through the shell, since a host need not have /bin/kill. */
+export async function sendSignal(run: Run, signal: 'TERM' | 'KILL', pids: readonly string[]): Promise<void> {
+  if (pids.length > 0) await run(['sh', '-c', `kill -${signal} "$@"`, 'sh', ...pids]);
+}
+
+/** The first process in a pod's own network. A runtime may keep helpers in the pod's cgroup too. */
+export function sandboxOf(uid: string): string | undefined {
+  // The systemd cgroup driver writes a uid with underscores.
+  const marks = [`pod${uid}`, `pod${uid.replaceAll('-', '_')}`];
+  const ofHost = linkOf('/proc/1/ns/net');
+  return allPids().find((pid) => {
+    const groups = readText(`/proc/${pid}/cgroup`) ?? '';
+    return marks.some((mark) => groups.includes(mark)) && ![ofHost, undefined].includes(linkOf(`/proc/${pid}/ns/net`));
+  });
+}
+
+export function linkOf(path: string): string | undefined {
+  try {
+    return readlinkSync(path);
+  } catch {
+    return undefined;
+  }
 }
 
 /** In order, and none for a folder that is missing. */

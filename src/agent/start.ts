@@ -1,19 +1,21 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { uptime } from 'node:os';
 import { dirname } from 'node:path';
-import type { Server } from 'node:tls';
 import { pause } from '../async.js';
-import { messageOf } from '../errors.js';
 import { AddressKeeper } from './addresses/index.js';
 import { prepareBoot } from './boot.js';
+import { keyOfKubelet } from './cache/files.js';
 import type { AgentConfig } from './config.js';
 import type { AgentContext } from './context.js';
 import { LocalNames } from './dns/index.js';
+import { Duties } from './duties.js';
 import { SiteEndpoints } from './endpoints/index.js';
+import { certificatePresenter } from './hub/certificates.js';
 import { isHubReady } from './hub/client.js';
-import { AGENT_PULSE, BOOT_IS_OVER, HUB_SERVING_PEM, PORTS, SITE_GAPS } from './paths.js';
-import { trustInCluster } from './peers/index.js';
+import { OutageDuties } from './outages.js';
+import { AGENT_PULSE, BOOT_IS_OVER, PORTS, SITE_GAPS } from './paths.js';
 import { Forwarder } from './proxy/forward.js';
+import { KubeletRequests } from './proxy/kubelet.js';
 import { hasApiRoute, redirectRules, routeApiService } from './proxy/redirect.js';
 import { router } from './proxy/router.js';
 import { listenForClients } from './proxy/servers.js';
@@ -25,28 +27,41 @@ const LAST_WRITES_MS = 20;
 const TICKS_IN_A_PULSE = 10;
 const TICKS_IN_A_ROUND = 30;
 
-/** Runs until the signal fires. A fault in one duty is logged, and stops neither the others nor the proxy. */
+/** Runs until the signal fires. */
 export async function runAgent(config: AgentConfig, home: string, log: Log, signal: AbortSignal): Promise<void> {
   const isBoot = !existsSync(BOOT_IS_OVER);
   mkdirSync(dirname(BOOT_IS_OVER), { recursive: true, mode: 0o700 });
   mkdirSync(BOOT_IS_OVER, { recursive: true });
   const context: AgentContext = { config, isBoot, home, ruleset: new Ruleset(run), run, log };
-  const attempt = attempter(log);
+  const duties = new Duties(log);
+  const attempt = duties.attempt.bind(duties);
   if (isBoot) void attempt('the boot', () => prepareBoot(context));
 
   const endpoints = new SiteEndpoints(context);
+  const outages = new OutageDuties(context, duties);
   const forwarder = new Forwarder(PORTS.hub);
-  const refusesStreaming = config.features.has('offline-start');
-  const handler = router({ forwarder, slices: endpoints.store, ownPods: endpoints.ownPods, refusesStreaming, log });
+  const handler = router({
+    forwarder,
+    slices: endpoints.store,
+    kubelet: new KubeletRequests({
+      ...{ forwarder, ownPods: endpoints.ownPods, stuckPods: outages.pods?.stuck, log },
+      cached: (resource, name) => outages.cache.text(keyOfKubelet(resource, name)),
+      onStart() {
+        endpoints.ownPods?.noteKubeletStart();
+        outages.noteKubeletStart();
+      },
+    }),
+    refusesStreaming: config.features.has('offline-start'),
+    onRequest: (...request) => outages.keeper.noteRequest(...request),
+  });
   const { tls, serveTls } = await listenForClients(handler, forwarder, config.hubAddress);
   const presentCertificate = certificatePresenter([tls, ...(endpoints.peers ? [endpoints.peers.listener] : [])]);
   await attempt("the hub's certificate", presentCertificate);
   const names = new LocalNames(context, { serveTls, onAddresses: (found) => endpoints.live.setLocalDns(found) });
-  void endpoints.start();
+  void outages.prepare().then(() => endpoints.start());
   if (!config.routeGap) await attempt('the rules', () => leadClientsHere(context));
 
   const addresses = new AddressKeeper(context);
-  let hostWork: Promise<void> | undefined;
   let gaps: string | undefined;
   const keepHost = async (isNewRound: boolean): Promise<void> => {
     await Promise.all([attempt('names', () => names.look()), attempt('addresses', () => addresses.look(isNewRound))]);
@@ -61,39 +76,18 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
       void attempt("the hub's certificate", presentCertificate);
     if (count % TICKS_IN_A_PULSE === 0 && endpoints.store.isOpen) void attempt('the pulse', showPulse);
     if (isNewRound && count > 0) {
-      void attempt('pods', () => endpoints.ownPods?.forgetDeparted(config.kubeletRoot));
+      void attempt('pods', () =>
+        endpoints.ownPods?.forgetDeparted(config.kubeletRoot, (key) => !!outages.cache.pod(key)),
+      );
       if (!config.routeGap) void attempt('the rules', () => repairRules(context));
     }
-    if (count % 2 === 0 || !names.isSettled) hostWork ??= keepHost(isNewRound).finally(() => (hostWork = undefined));
+    if (count % 2 === 0 || !names.isSettled) void attempt('the host', () => keepHost(isNewRound));
+    void attempt('outages', () => outages.tick(count, names.isServing));
     await pause(TICK_MS, signal);
   }
   endpoints.ownPods?.release();
   endpoints.store.expireWatches();
   await pause(LAST_WRITES_MS);
-}
-
-/** The function that it gives logs a duty's failure once, until it fails otherwise. */
-function attempter(log: Log): (duty: string, work: () => unknown) => Promise<void> {
-  const said = new Map<string, string>();
-  return async (duty, work) => {
-    try {
-      await work();
-    } catch (error) {
-      if (said.get(duty) !== messageOf(error)) log(`${duty}: ${messageOf(error)}`);
-      said.set(duty, messageOf(error));
-    }
-  };
-}
-
-/** The agent stands where the hub did, so it shows the hub's certificate, which the hub rotates. */
-function certificatePresenter(servers: readonly Server[]): () => void {
-  let shown: string | undefined;
-  return () => {
-    const pem = readText(HUB_SERVING_PEM);
-    if (!pem || pem === shown) return;
-    for (const server of servers) server.setSecureContext({ cert: pem, key: pem, ...trustInCluster() });
-    shown = pem;
-  };
 }
 
 async function showPulse(): Promise<void> {

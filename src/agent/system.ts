@@ -1,5 +1,15 @@
 import { execFile } from 'node:child_process';
-import { mkdirSync, readFileSync, renameSync, writeFileSync, chmodSync, openSync, fsyncSync, closeSync } from 'node:fs';
+import {
+  mkdirSync,
+  readFileSync,
+  statSync,
+  renameSync,
+  writeFileSync,
+  chmodSync,
+  openSync,
+  fsyncSync,
+  closeSync,
+} from 'node:fs';
 import { dirname, join } from 'node:path';
 import { messageOf } from '../errors.js';
 
@@ -35,6 +45,19 @@ export function readText(path: string): string | undefined {
   } catch {
     return undefined;
   }
+}
+
+/** Differs whenever the file has been written or replaced. Empty for one that is missing. */
+export function stampOf(path: string): string {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  return stats ? `${stats.ino} ${stats.size} ${stats.mtimeMs}` : '';
+}
+
+/** Gives what the program printed, or throws its complaint. */
+export async function mustRun(run: Run, command: Parameters<Run>[0], input?: string): Promise<string> {
+  const { isOk, stdout, complaint } = await run(command, input);
+  if (!isOk) throw new Error(`${command[0]}: ${complaint}`);
+  return stdout;
 }
 
 /** Whole or not at all, and on the disk before it returns. An unchanged file is left alone, to spare flash memory. */

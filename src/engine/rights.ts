@@ -67,6 +67,7 @@ function viewerRights(): ResourceAttributes[] {
     ...needs('list', '', 'persistentvolumes namespaces'),
     ...needs('list', '', 'configmaps limitranges serviceaccounts', NAMESPACE),
     ...needs('list', 'discovery.k8s.io', 'endpointslices'),
+    ...needs('list', 'batch', 'cronjobs'),
     ...needs('list', 'policy', 'poddisruptionbudgets'),
     ...needs('list', 'metrics.k8s.io', 'nodes'),
     ...needs('list', CERTIFICATES, 'certificatesigningrequests'),

@@ -7,6 +7,7 @@ export type Metadata = Wire<k8s.V1ObjectMeta> & { name: string };
 type Stored<T> = Omit<Wire<T>, 'metadata'> & { metadata: Metadata };
 
 export type ConfigMap = Stored<k8s.V1ConfigMap>;
+export type CronJob = Stored<k8s.V1CronJob>;
 export type CustomResourceDefinition = Stored<k8s.V1CustomResourceDefinition>;
 export type DaemonSet = Stored<k8s.V1DaemonSet>;
 export type Deployment = Stored<k8s.V1Deployment>;

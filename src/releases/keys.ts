@@ -31,6 +31,8 @@ export const SAVED_TOLERATIONS: Readonly<Record<string, string>> = {
 export const NODE_RECORD = 'yurtctl.openyurt.io/state';
 /** Set by a node that has left its hub by itself. */
 export const OFF_HUB = 'yurtctl.openyurt.io/off-hub';
+/** Set by a site agent while its hub cannot keep its cache. */
+export const CACHE_FAULT = 'yurtctl.openyurt.io/cache-fault';
 /** Lists the marks that an evacuation has put on the Node. */
 export const EVACUATION = 'yurtctl.openyurt.io/evacuation';
 /** Set by a host: when its hub's certificates end. */

@@ -32,6 +32,9 @@ export const V1_7_0: Release = {
     // The hub authenticates no client, so keep it off the node's address. This also lets it start with no network.
     '--node-ip=127.0.0.1',
     '--profiling=false',
+    // As a kubelet has. With the hub's own 2 s and two successes in a row, a slow or flapping link leaves the node NotReady.
+    '--heartbeat-timeout-seconds=10',
+    '--heartbeat-healthy-threshold=1',
   ],
   managerResidue: [
     { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', namespace: NAMESPACE, name: 'cloud-yurt-manager' },

@@ -1,4 +1,5 @@
 import type { EdgeRecord } from '../cluster/nodes/record.js';
+import { FIRST_MINOR_WITH_STABLE_HASH } from '../cluster/pods/images.js';
 import { predatesAgent } from '../migrations.js';
 import { type Feature, featuresOn, flagOf, SITE_SETTINGS, type SiteSettings } from '../settings/site.js';
 
@@ -45,4 +46,9 @@ export function gapWarnings(record: Pick<EdgeRecord, 'features'>, settings: Site
     const why = gapIn(record, key);
     return why === undefined ? [] : [`${flagOf(key)} is left out where ${why}. \`yurtctl check\` names those nodes.`];
   });
+}
+
+/** Whether, offline, its agent starts a pod with imagePullPolicy Always from the image that the pod last ran. */
+export function startsWithoutPull({ record, kubeletMinor }: { record: EdgeRecord; kubeletMinor: number }): boolean {
+  return hasFeature(record, 'offlineStart') && kubeletMinor >= FIRST_MINOR_WITH_STABLE_HASH;
 }

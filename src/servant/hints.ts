@@ -44,6 +44,7 @@ const HINTS: Readonly<Record<string, string>> = {
     "Keep no copy of the manifest in the kubelet's folder. Or edit its --controllers yourself, then run again.",
   MissingTool: 'Install it on the host, then run the same command again.',
   NewerFormat: 'Upgrade yurtctl.',
+  AddressNeedsDhcp: 'Give the host a static address, or have systemd-networkd or ifupdown manage that link.',
   NoClockBattery: 'Fit a clock. A host that saves its time, as with fake-hwclock, is safe too, and keeps this warning.',
   NoDummyLinks:
     'Load the dummy kernel module on the host, or pass --hub-arg=--enable-dummy-if=false if only host-network pods need the API.',

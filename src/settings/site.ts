@@ -13,7 +13,7 @@ const feature = (name: string, describe: string): Setting<boolean> =>
 export const OFFLINE_SETTINGS = {
   localDns: feature('local-dns', "Answer cluster names on each edge node, with a copy of the cluster's CoreDNS"),
   keepPodIps: feature('keep-pod-ips', 'Give each pod the address that it had before a reboot'),
-  offlineStart: feature('offline-start', 'Refuse the streaming watch, with which Kubernetes 1.35 cannot start offline'),
+  offlineStart: feature('offline-start', 'Start pods offline: with no DHCP, after an eviction, and on Kubernetes 1.35'),
   readinessKeeper: feature('readiness-keeper', 'Have each site lead calls only to the pods that can answer there'),
 };
 

@@ -55,7 +55,7 @@ grep -E '^Mem(Total|Available)' /proc/meminfo; df -h / /opt /var/lib /var/log /r
 systemctl show -p Id,UnitFileState,ActiveState,SubState,ActiveEnterTimestamp,NRestarts $units
 systemctl --failed --no-legend
 systemctl cat kubelet.service yurthub.service
-cd $STATE && grep -s '' format current pending undoing switched-at original-kubeconfig created; ls -l $PROGRAMS
+cd $STATE && grep -s '' format current pending undoing hub-bypassed switched-at original-kubeconfig created; ls -l $PROGRAMS
 curl -q --silent --show-error --max-time 3 --noproxy '*' $HUB_HEALTH_URL/v1/readyz
 ss -ltnp
 ip -brief address; ip route; cat /etc/resolv.conf; ls -l /etc/cni/net.d

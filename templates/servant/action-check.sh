@@ -15,6 +15,7 @@ print_problems() {
   KUBELET_KUBECONFIG=$(original_kubeconfig)
   for check in check_format check_kubelet $HOST_CHECKS check_bootstrap; do problem_of "$check"; done
   [ "$(current)" != direct ] && [ -d "$PROGRAMS" ] || return 0
+  ! is_hub_bypassed || { problem_of check_guard; return; }
   for check in check_hub check_guard check_drop_in $OFFLINE_CHECKS; do problem_of "$check"; done
 }
 
@@ -45,7 +46,6 @@ check_guard() {
 }
 
 check_drop_in() {
-  { [ "$(cat "$DROP_IN" 2>/dev/null)" = "$(cat "$PROGRAMS/$(current)/kubelet-drop-in")" ] &&
-    grep -qsF "ExecStart=$(packaged_exec_start) --kubeconfig=$STATE/" "$DROP_IN"; } ||
-    fail DropInDrifted "the kubelet's packaged ExecStart and $DROP_IN, which masks it, no longer agree"
+  [ "$(cat "$DROP_IN" 2>/dev/null)" = "$(cat "$PROGRAMS/$(current)/kubelet-drop-in")" ] ||
+    fail DropInDrifted "$DROP_IN is not as yurtctl wrote it"
 }

@@ -11,7 +11,7 @@ act() {
   save_node_record
   build_generation
 
-  if [ "$GENERATION" = "$(current)" ] && hub_is_ready && kubelet_is_on_hub && ! is_bypassed; then
+  if [ "$GENERATION" = "$(current)" ] && hub_is_ready && kubelet_is_on_hub && ! is_agent_bypassed; then
     start_site
     succeed converted "$(print_result)"
   fi

@@ -55,6 +55,7 @@ plan_drill() {
   refusal=$(print_cut 1 <"$WORK/plan/rules" | nft --check -f - 2>&1) ||
     fail TimerNotArmed "nft refuses the cut or its timer: $(printf '%s\n' "$refusal" | head -n 1)"
   echo "$DRILL_ID $DURATION $REBOOT $((TIMEOUT * 2)) $NODE_NAME" >"$WORK/plan/settings"
+  [ -z "${WITHHOLD_DHCP:-}" ] || touch "$WORK/plan/withhold"
 }
 
 install_drill() {

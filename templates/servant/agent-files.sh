@@ -47,6 +47,22 @@ withdraw_names() {
   true
 }
 
+# A borrowed address ends by itself.
+withdraw_fallbacks() {
+  ip route flush proto "$ROUTE_PROTOCOL" metric 2147483647 2>/dev/null
+  resolver=$(cat "$SITE_STATE/resolver" 2>/dev/null) && grep -qs '^# yurtctl: end$' "$resolver" || return 0
+  theirs=$(sed '/^# yurtctl: the last nameservers/,/^# yurtctl: end$/d' "$resolver" && echo .)
+  printf %s "${theirs%.}" >"$resolver" || true
+}
+
+release_images() {
+  [ -e "$SITE_STATE/images.json" ] || return 0
+  ctr --namespace k8s.io content list --quiet 'labels."containerd.io/gc.root"==yurtctl' 2>/dev/null | while read -r digest; do
+    ctr --namespace k8s.io content label "$digest" containerd.io/gc.root= >/dev/null
+  done
+  rm -f "$SITE_STATE/images.json"
+}
+
 end_boot() {
   (umask 077 && mkdir -p "$BOOT_IS_OVER")
 }

@@ -20,7 +20,8 @@ print_agent_settings() {
   if [ "$BOOTSTRAP_MODE" = token ]; then identity=$HUB_CLIENT_PEM; else identity=$KUBELET_PEM; fi
   printf '%s\n' "FEATURES=$SITE_FEATURES" "NODE_NAME=$NODE_NAME" "POOL=$(hub_flag nodepool-name '')" \
     "KUBELET_ROOT=${kubelet_root:-/var/lib/kubelet}" "POD_LOGS=${pod_logs:-/var/log/pods}" "IDENTITY=$identity" \
-    "HUB_NAMESPACE=$(hub_flag namespace kube-system)" "API_SERVICE=$API_SERVICE" "HUB_ADDRESS=$HUB_ADDRESS" \
+    "HUB_NAMESPACE=$(hub_flag namespace kube-system)" "HUB_CACHE=$(hub_flag disk-cache-path "$HUB_DATA/cache")" \
+    "API_SERVICE=$API_SERVICE" "HUB_ADDRESS=$HUB_ADDRESS" \
     "HUB_PORT=$HUB_PORT" "HUB_GAP=$HUB_GAP" "ROUTE_GAP=$ROUTE_GAP"
 }
 
@@ -88,6 +89,7 @@ apply_site() {
   has_hub_rules || withdraw_from_hub
   has_agent "$1" || { withdraw_fence && withdraw_names && rm -rf "$AGENT_MEMORY"; }
   grep -q 'FEATURES=[a-z,-]*readiness-keeper' "$SITE_UNIT" || rm -f "$AGENT_MEMORY/pods.json" "$AGENT_MEMORY/peers.json"
+  grep -q 'FEATURES=[a-z,-]*offline-start' "$SITE_UNIT" || { withdraw_fallbacks && release_images; }
   grep -q 'FEATURES=[a-z,-]*keep-pod-ips' "$SITE_UNIT" || { unhook_network && rm -rf "$SITE_STATE/addresses" "$SITE_STATE/gave-way"; }
 }
 
@@ -116,12 +118,17 @@ wait_for_site() {
 
 remove_site() {
   [ -e "$SITE_UNIT" ] || [ -d "$SITE_STATE" ] || return 0
-  systemctl stop yurtctl-site.service 2>/dev/null
+  suspend_site
   systemctl reset-failed yurtctl-site.service 2>/dev/null
-  withdraw_names
-  withdraw_from_hub
-  withdraw_fence
+  withdraw_fallbacks
+  release_images
   unhook_network && rm -rf "$WANTS/yurtctl-site.service" "$SITE_UNIT" "$SITE_STATE" "$AGENT_MEMORY" && systemctl daemon-reload
+}
+
+# Stops the agent, and leaves its clients to the API server.
+suspend_site() {
+  systemctl stop yurtctl-site.service 2>/dev/null
+  withdraw_names && withdraw_from_hub && withdraw_fence && rm -f "$AGENT_MEMORY/pods.json"
 }
 
 print_site_gaps() {

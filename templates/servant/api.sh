@@ -1,6 +1,9 @@
 # shellcheck shell=sh
 # Requests straight to the API server, as this node. They never pass through the hub, which can answer by itself.
 
+# A connection takes two round trips, and a kubelet gets by on round trips of 5 s.
+CONNECT_SECONDS=15
+
 kubeconfig_field() {
   sed -n "s/^[- ]*$1: *//p" "$KUBELET_KUBECONFIG" | tr -d "\"'\r" | head -n 1
 }
@@ -24,7 +27,7 @@ load_credentials() {
   KUBELET_KUBECONFIG=$(original_kubeconfig) && [ -r "$KUBELET_KUBECONFIG" ] || return 1
   (umask 077 && mkdir -p "$SCRATCH") || return 1
   # While the kubelet is down, the route that it last had stands.
-  if proxy_settings=$(kubelet_proxy_settings) && [ -n "$proxy_settings" ]; then
+  if proxy_settings=$(kubelet_proxy_settings) && { [ -n "$proxy_settings" ] || { [ -n "${KUBELET_PROXY:-}" ] && kubelet_pid >/dev/null; }; }; then
     KUBELET_PROXY=$(proxy_variable HTTPS_PROXY https_proxy)
     KUBELET_NO_PROXY=$(proxy_variable NO_PROXY no_proxy)
   fi
@@ -117,7 +120,8 @@ api() {
   api_path=$1
   shift
   choose_proxy
-  curl -q --silent --show-error --fail --globoff --connect-timeout 5 --max-time 10 --user-agent yurtctl-servant \
+  curl -q --silent --show-error --fail --globoff --user-agent yurtctl-servant \
+    --connect-timeout "$CONNECT_SECONDS" --max-time $((CONNECT_SECONDS * 2)) \
     --cacert "$CA_FILE" --cert "$CERT_FILE" --key "$KEY_FILE" "$@" "${API_SERVER%/}$api_path" 2>"$SCRATCH/api-error"
 }
 
@@ -125,10 +129,11 @@ last_api_error() {
   head -n 1 "$SCRATCH/api-error"
 }
 
-# annotate PATH KEY VALUE: the value must be escaped for JSON already.
+# annotate PATH KEY [VALUE]: the value must be escaped for JSON already. Without one, the key is removed.
 annotate() {
+  if [ $# -gt 2 ]; then json=\"$3\"; else json=null; fi
   api "$1" --output /dev/null --request PATCH --header 'Content-Type: application/merge-patch+json' \
-    --data "{\"metadata\":{\"annotations\":{\"$2\":\"$3\"}}}"
+    --data "{\"metadata\":{\"annotations\":{\"$2\":$json}}}"
 }
 
 can_read_own_node() {

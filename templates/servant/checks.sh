@@ -138,7 +138,7 @@ check_dummy_link() {
 }
 
 check_bootstrap() {
-  if [ "$KUBELET_KUBECONFIG" = /etc/kubernetes/kubelet.conf ] && [ -f /etc/kubernetes/pki/ca.crt ] &&
+  if [ "$KUBELET_KUBECONFIG" = /etc/kubernetes/kubelet.conf ] && [ -f "$KUBEADM_CA" ] &&
     [ -f /var/lib/kubelet/pki/kubelet-client-current.pem ]; then
     [ "$BOOTSTRAP_MODE" != auto ] || BOOTSTRAP_MODE=kubeletcertificate
   elif [ "$BOOTSTRAP_MODE" = kubeletcertificate ]; then

@@ -71,11 +71,12 @@ unit_pid() {
   [ "${pid:-0}" != 0 ] && echo "$pid"
 }
 
-# flag_of PID NAME: the last of a repeated flag is the one in effect.
+# flag_of PID NAME [PREFIX]: the last of a repeated flag is the one in effect. Values with that prefix are passed over.
 flag_of() {
-  tr '\0' '\n' <"/proc/$1/cmdline" | awk -v flag="--$2" '
-    previous == flag { value = $0 }
-    index($0, flag "=") == 1 { value = substr($0, length(flag) + 2) }
+  tr '\0' '\n' <"/proc/$1/cmdline" | awk -v flag="--$2" -v prefix="${3:-}" '
+    function take(text) { if (prefix == "" || index(text, prefix) != 1) value = text }
+    previous == flag { take($0) }
+    index($0, flag "=") == 1 { take(substr($0, length(flag) + 2)) }
     { previous = $0 }
     END { print value }'
 }

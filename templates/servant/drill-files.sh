@@ -5,9 +5,10 @@ DRILL=$STATE/drill
 DRILL_SERVICE=yurtctl-drill.service
 DRILL_UNIT=$UNITS/$DRILL_SERVICE
 CUT_TABLE="inet yurtctl-drill"
-LIFT_CUT="nft delete table $CUT_TABLE 2>/dev/null"
 DRILL_PLAN=$SCRATCH/drill
 DRILL_WORK=/run/yurtctl-drill
+# The script gives back what --withhold-dhcp took. src/agent/drill/withhold.ts writes it.
+LIFT_CUT="nft delete table $CUT_TABLE 2>/dev/null; test ! -e $DRILL_WORK/give-back || sh $DRILL_WORK/give-back"
 # A link to the agent's Node.js, or a copy of the Job's. It is not in $DRILL, since /var may be mounted noexec.
 DRILL_NODEJS=$PROGRAMS/drill-nodejs
 # systemd does nothing more for a unit whose file has gone.
@@ -20,7 +21,7 @@ print_drill_unit() {
 [Unit]
 Description=Rehearses an outage of this node's uplink
 After=nftables.service firewalld.service
-Before=containerd.service crio.service yurthub.service kubelet.service
+Before=containerd.service crio.service yurthub.service yurtctl-site.service kubelet.service
 StartLimitIntervalSec=0
 
 [Service]
@@ -29,7 +30,7 @@ ExecStart=/bin/sh -c 'test ! -e $DRILL/stage || sh $DRILL/drill.sh run || exit; 
 ExecStopPost=-/bin/sh -c '$LIFT_CUT; true'
 RuntimeDirectory=${DRILL_WORK##*/}
 RuntimeDirectoryMode=0700
-TimeoutStartSec=30
+TimeoutStartSec=90
 Restart=on-failure
 RestartSec=2
 

@@ -24,6 +24,8 @@ HERE=$(dirname "$0")
 
 WORK=$DRILL_WORK
 SCRATCH=$WORK
+# Each trial for a leak lengthens the cut by this much.
+CONNECT_SECONDS=5
 # How long past the duration the kernel lets the cut stand, for the last trials or for a shutdown.
 GRACE_SECONDS=120
 # Ends before the grace does, so that trials which hang are not taken for a cut that leaked.
@@ -86,6 +88,7 @@ observe_after_reboot() {
 observe() {
   sleep_until "$(cat "$WORK/cut-until")"
   if run_trials "$LONGEST_JUDGING_SECONDS" judge "$REBOOT"; then ending=completed; else ending=not-judged; fi
+  [ ! -e "$WORK/not-withheld" ] || ending=not-withheld
   if reaches_api; then echo ended=leaked; else echo "ended=$ending"; fi
 }
 
@@ -100,9 +103,15 @@ take_to_end() {
 }
 
 deliver() {
+  CONNECT_SECONDS=15
   load_credentials && annotate "/api/v1/nodes/$NODE_NAME" yurtctl.openyurt.io/drill-report "$report" && return
   sleep 2
   [ ! -d "$DRILL" ]
+}
+
+resume_cut() {
+  cut_off "$DURATION" && [ -e "$DRILL/withhold" ] || return 0
+  run_trials 60 withhold $((DURATION + GRACE_SECONDS)) || touch "$WORK/not-withheld"
 }
 
 run() {
@@ -124,7 +133,7 @@ run() {
 }
 
 case ${1:-} in
-boot) [ "$STAGE" != rebooting ] || [ "$STAGE_BOOT" = "$BOOT" ] || cut_off "$DURATION" ;;
+boot) [ "$STAGE" != rebooting ] || [ "$STAGE_BOOT" = "$BOOT" ] || resume_cut ;;
 run) run ;;
 *) exit 2 ;;
 esac

@@ -6,7 +6,7 @@ TICK_SECONDS=2
 IDLE_TICK_SECONDS=5
 HUB_CHECK_SECONDS=15
 ENDS_CHECK_SECONDS=60
-FALL_BACK_AFTER_SECONDS=${YURTCTL_FALL_BACK_SECONDS:-300}
+OFF_HUB=yurtctl.openyurt.io/off-hub
 
 GUARD_UNIT=$UNITS/yurtctl-guard.service
 # The folders may be on different file systems, and a power cut must not bring the files back without the guard.
@@ -66,35 +66,44 @@ settle_if_abandoned() {
   release_lock
 }
 
-# No Job can reach a kubelet whose hub is dead, so the node has to leave it unaided. Time counts only while
+# No Job can reach a kubelet whose hub is dead, so the node has to go past it unaided. Time counts only while
 # the direct path works: in an outage the hub, however ill, is no worse than the alternative.
 watch_hub() {
   read_uptime && now=$seconds
-  watch_agent
+  is_hub_bypassed || watch_agent
+  follow_kubelet
   [ "$now" -ge "$next_hub_check" ] || return 0
   next_hub_check=$((now + HUB_CHECK_SECONDS))
   # After `kubeadm reset` our drop-in would keep the kubelet from ever joining a cluster again.
   read -r original <"$STATE/original-kubeconfig"
   if [ ! -e "$original" ] && ! systemctl is-active --quiet kubelet.service; then
-    leave_hub_if_idle "the node was reset"
+    take_lock 0 && leave_hub "the node was reset"
+    release_lock
     return
   fi
+  if is_hub_bypassed; then
+    take_lock 0 && try_hub_again
+    release_lock
+  fi
+  tell_bypass
   restore_node_record
   lend_identity_if_due
   are_ends_told || { next_ends_check=$((now + ENDS_CHECK_SECONDS)) && tell_certificate_ends; }
   finish_abandoned_drill
-  if ! hub_strands_node; then
+  if is_hub_bypassed || ! hub_strands_node; then
     hub_dead_since=
     return 0
   fi
   [ $((now - ${hub_dead_since:=$now})) -ge "$FALL_BACK_AFTER_SECONDS" ] || return 0
-  leave_hub_if_idle "the hub stayed dead, so the node fell back to its direct path"
+  take_lock 0 && bypass_hub "$why_stranded" && tell_bypass
+  release_lock
 }
 
 # A hub that is ready may still carry nothing, as when its certificate has expired. Only the API server can tell,
 # and a fleet must not ask it often.
 hub_strands_node() {
-  has_pulse || hub_is_ready || { load_credentials && can_read_own_node; return; }
+  has_pulse || hub_is_ready || { why_stranded="the hub stayed dead" && direct_path_works; return; }
+  why_stranded="the hub was ready, but carried no heartbeat"
   [ -n "$hub_dead_since" ] || [ "$now" -ge "$next_node_check" ] || return 1
   next_node_check=$((now + FALL_BACK_AFTER_SECONDS))
   systemctl is-active --quiet kubelet.service && load_credentials &&
@@ -121,20 +130,13 @@ finish_abandoned_drill() {
   release_lock
 }
 
-leave_hub_if_idle() {
-  if take_lock 0; then
-    log "$1"
-    leave_hub "$1"
-  fi
-  release_lock
-}
-
 # leave_hub WHY: the annotation tells yurtctl that the Node's labels no longer match its host.
 leave_hub() {
   [ -d "$STATE" ] || return 0
+  log "$1"
   NODE_NAME=$(cat "$STATE/node-name")
   if [ "$IS_GUARD" = yes ]; then patience=30; else patience=0; fi
-  { load_credentials && poll "$patience" annotate "/api/v1/nodes/$NODE_NAME" yurtctl.openyurt.io/off-hub "$1"; } ||
+  { load_credentials && poll "$patience" annotate "/api/v1/nodes/$NODE_NAME" "$OFF_HUB" "$1"; } ||
     log "the API server could not be told"
   echo direct | write_file "$STATE/current" 644 || rm -f "$STATE/current"
   settle

@@ -7,6 +7,8 @@ HUB_IN_IMAGE=${CONTAINER:-}/usr/local/bin/yurthub
 HUB_DATA=$STATE/hub
 BOOTSTRAP_FILE=$STATE/bootstrap.conf
 ROOT_BOOTSTRAP_FILE=$HUB_DATA/root/bootstrap-hub.conf
+HUB_OWN_KUBECONFIG=$HUB_DATA/root/yurthub.conf
+KUBEADM_CA=/etc/kubernetes/pki/ca.crt
 
 # Later flags win, so the operator's come last.
 print_hub_args() {
@@ -53,10 +55,17 @@ WantedBy=multi-user.target
 END
   # For the guard, which has no Job to tell it. systemd ignores a key that starts with X-.
   [ -z "${HUB_HEALTH_PATH:-}" ] || echo "X-HealthPath=$HUB_HEALTH_PATH"
+  [ "$BOOTSTRAP_MODE" != kubeletcertificate ] || print_ca_mount
+}
+
+# A hub that borrows the kubelet's identity trusts kubeadm's file, and the kubelet the CA in its kubeconfig.
+print_ca_mount() {
+  [ "$(cat "$KUBEADM_CA")" = "$(cat "$CA_FILE")" ] || printf '%s\n' '[Service]' "BindReadOnlyPaths=$STATE/cluster-ca.crt:$KUBEADM_CA"
 }
 
 build_generation() {
-  digest=$({ cat "$HUB_IN_IMAGE" && print_hub_unit any && print_drop_in && kubelet_proxy_settings && print_site_programs; } | sha256sum)
+  digest=$({ cat "$HUB_IN_IMAGE" && print_hub_unit any && print_drop_in && kubelet_proxy_settings && echo "$KUBELET_SERVER" &&
+    print_site_programs; } | sha256sum)
   GENERATION=hub-$(printf %.12s "$digest")
   [ "$GENERATION" != "$(current)" ] || [ ! -x "$PROGRAMS/$GENERATION/yurthub" ] || return 0
 
@@ -67,6 +76,7 @@ build_generation() {
       print_hub_unit "$GENERATION" | write_file "$PROGRAMS/$GENERATION/unit" 644 &&
       print_drop_in | write_file "$PROGRAMS/$GENERATION/kubelet-drop-in" 644 &&
       kubelet_proxy_settings | write_file "$PROGRAMS/$GENERATION/environment" 600 &&
+      echo "$KUBELET_SERVER" | write_file "$PROGRAMS/$GENERATION/kubelet-server" 644 &&
       write_root_files && write_site_files
   } || fail HostChangeFailed "cannot write to $PROGRAMS"
   output=$("$PROGRAMS/$GENERATION/yurthub" --version 2>&1) ||

@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 # What on a converted host would spoil an outage. POD_IMAGES has the full names of its pods' images.
 
-OFFLINE_CHECKS="check_site check_bypass check_hub_rules check_site_gaps check_streaming_watch check_pod_images check_image_disk check_clock_battery"
+OFFLINE_CHECKS="check_site check_bypass check_hub_rules check_site_gaps check_streaming_watch check_pod_images check_image_disk check_clock_battery check_dhcp"
 CLOSE_TO_COLLECTION_PERCENT=5
 
 check_site() {
@@ -10,7 +10,7 @@ check_site() {
 }
 
 check_bypass() {
-  ! is_bypassed || fail SiteServiceDown "the site agent does not answer, so the guard has led the kubelet past it"
+  ! is_agent_bypassed || fail SiteServiceDown "the site agent does not answer, so the guard has led the kubelet past it"
 }
 
 check_hub_rules() {
@@ -47,6 +47,13 @@ check_image_disk() {
   used=$(df -Pk "$images" | awk 'NR == 2 { print 100 - int($4 * 100 / $2) }')
   [ "$used" -lt $((threshold - CLOSE_TO_COLLECTION_PERCENT)) ] ||
     fail ImagesAtRisk "$images is $used% full, and from $threshold% the kubelet deletes the images of pods that are not running"
+}
+
+# The agent lends a host its last address, except under NetworkManager, which would then stop asking DHCP.
+check_dhcp() {
+  link=$(ip -o -4 route show default 2>/dev/null | sed -n '1s/.* dev \([^ ]*\).*/\1/p')
+  [ -d /run/NetworkManager/devices ] && ip -o -4 address show dev "$link" 2>/dev/null | grep -qw dynamic || return 0
+  fail AddressNeedsDhcp "NetworkManager gets the address of $link by DHCP, so no pod has a network after a boot without the router"
 }
 
 check_clock_battery() {

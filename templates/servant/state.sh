@@ -106,6 +106,10 @@ restore_direct_path() {
 
 restore_hub() {
   log "going back to $1"
+  if is_hub_bypassed; then
+    write_file "$HUB_UNIT" 644 <"$PROGRAMS/$1/unit" && { apply_site "$1" || true; } && systemctl daemon-reload && keep_off_hub
+    return
+  fi
   apply_site "$1" || log "the site agent could not be put back"
   if ! hub_runs_generation "$1"; then
     start_hub "$1" || return 1

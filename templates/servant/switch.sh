@@ -29,11 +29,12 @@ switch_kubelet() {
   [ -z "${2:-}" ] || "$2"
 
   # An upgrade keeps the time of the first switch: pods that started since then already use the hub.
-  if [ "$1" = direct ] || [ "$(current)" = direct ]; then
+  if [ "$1" = direct ] || [ "$(current)" = direct ] || is_hub_bypassed; then
     echo "$switched" | write_file "$STATE/switched-at" 644
   fi
   rename "$STATE/pending" "$STATE/current" || fail NotConfirmed "the proof came after the guard's deadline"
   ROLL_BACK=no
+  rm -f "$HUB_BYPASSED"
   log "confirmed"
   [ "$1" = direct ] || remove_other_generations
 }

@@ -25,7 +25,7 @@ export class EdgeCluster {
 
   static async start(
     workers: string[],
-    options: { isBlank?: boolean; areVirtual?: boolean; joinsInOrder?: boolean } = {},
+    options: Omit<Parameters<typeof startKubeadmCluster>[0], 'workers'> = {},
   ): Promise<EdgeCluster> {
     return new EdgeCluster(await startKubeadmCluster({ workers, ...options }));
   }

@@ -27,3 +27,10 @@ export function sampleOf<T>(points: readonly T[], count: number): T[] {
     .sort((a, b) => a.index - b.index)
     .map(({ point }) => point);
 }
+
+/** Gives numbers from 0 up to 1, the same ones for one seed and purpose. */
+export function seededRandom(purpose: string): () => number {
+  const seed = sweepSeed();
+  let count = 0;
+  return () => createHash('sha256').update(`${seed}/${purpose}/${count++}`).digest().readUInt32BE() / 2 ** 32;
+}

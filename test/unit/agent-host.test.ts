@@ -5,7 +5,7 @@ import { createServer, globalAgent } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { describe, expect, test } from '@jest/globals';
 import { whyNotHookable } from '../../src/agent/addresses/cni-config.js';
-import { parseDump } from '../../src/agent/addresses/containerd.js';
+import { parseDump } from '../../src/agent/daemons/containerd.js';
 import { giveAddress } from '../../src/agent/addresses/give.js';
 import { CniHook } from '../../src/agent/addresses/hook.js';
 import { Memories } from '../../src/agent/addresses/memories.js';

@@ -14,7 +14,7 @@ import { initConfigOf } from '../../src/host/config/init.js';
 import { planInstall } from '../../src/host/install.js';
 import { joinConfigOf } from '../../src/host/config/join.js';
 import { kubeadmConfigText } from '../../src/host/config/kubeadm.js';
-import { fullName } from '../../src/host/images/containerd.js';
+import { fullName } from '../../src/cluster/pods/images.js';
 import type { Json } from '../support/control-plane/index.js';
 import { runInProcess } from '../support/in-process.js';
 

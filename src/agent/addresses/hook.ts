@@ -12,7 +12,7 @@ import {
   whyNotHookable,
   withWrapper,
 } from './cni-config.js';
-import type { Containerd } from './containerd.js';
+import type { Containerd } from '../daemons/containerd.js';
 import { hostLocalScript, wrapperScript } from './scripts.js';
 
 // The runtime reads its configuration a moment after a change, and until then calls the plugin that it named.

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import type { AgentContext } from '../context.js';
 import { PROGRAMS, SITE_STATE } from '../paths.js';
-import { type Containerd, NOT_CONTAINERD, readContainerd } from './containerd.js';
+import { type Containerd, NOT_CONTAINERD, readContainerd } from '../daemons/containerd.js';
 import { CniHook } from './hook.js';
 import { CNI_RESULTS, MEMORIES, Memories } from './memories.js';
 

@@ -48,6 +48,10 @@ export class LocalNames {
     this.survey();
   }
 
+  get isServing(): boolean {
+    return this.route !== undefined;
+  }
+
   /** No pod is awaited, so the next look can wait. */
   get isSettled(): boolean {
     return this.route ? this.podCount === 1 : !this.context.config.features.has('local-dns');

@@ -1,9 +1,8 @@
 import { spawn } from 'node:child_process';
-import { existsSync, readlinkSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import type { Server, Socket } from 'node:net';
 import { LOOPBACK } from '../paths.js';
-import { namesIn } from '../processes.js';
-import { readText } from '../system.js';
+import { sandboxOf } from '../processes.js';
 
 // The port that the DNS pod is told of, on its own loopback address.
 const RELAY_PORT = 10268;
@@ -29,7 +28,7 @@ export class Relays {
       this.open.delete(uid);
     }
     for (const uid of pods.filter((one) => !this.open.has(one))) {
-      const member = memberOf(uid);
+      const member = sandboxOf(uid);
       const server = member && (await this.listenBeside(member));
       if (server)
         this.open.set(uid, { member, server: server.on('connection', this.serve).on('error', () => undefined) });
@@ -45,26 +44,5 @@ export class Relays {
         .on('close', () => resolve(undefined))
         .on('error', reject);
     });
-  }
-}
-
-/** The systemd cgroup driver writes a uid with underscores. A runtime may keep helpers in the pod's cgroup. */
-function memberOf(uid: string): string | undefined {
-  const marks = [`pod${uid}`, `pod${uid.replaceAll('-', '_')}`];
-  const ofHost = networkOf('1');
-  const pids = namesIn('/proc')
-    .filter(Number)
-    .sort((a, b) => Number(a) - Number(b));
-  return pids.find((pid) => {
-    const groups = readText(`/proc/${pid}/cgroup`) ?? '';
-    return marks.some((mark) => groups.includes(mark)) && ![ofHost, undefined].includes(networkOf(pid));
-  });
-}
-
-function networkOf(pid: string): string | undefined {
-  try {
-    return readlinkSync(`/proc/${pid}/ns/net`);
-  } catch {
-    return undefined;
   }
 }

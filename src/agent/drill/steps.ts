@@ -1,16 +1,19 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { readKubelet } from '../daemons/kubelet.js';
 import { keepFile } from '../system.js';
 import { type Baseline, takeBaseline, whyNotToCut } from './baseline.js';
 import { watchBoot } from './boot.js';
 import type { Container } from './containers.js';
 import type { DrilledHost } from './host.js';
 import { judge } from './judge.js';
+import { withhold } from './withhold.js';
 
 /**
  * One step of a drill, as action-drill.sh and drill.sh ask for it. Gives the lines to print.
  *
  *     baseline            before the cut; prints only why the host is not to be cut
+ *     withhold SECONDS    early in the drill's reboot, with --withhold-dhcp
  *     boot STEADY-FROM    after the drill's reboot, until that uptime
  *     judge REBOOT        at the end of the cut; REBOOT is yes or no
  *
@@ -23,11 +26,17 @@ export async function runStep(
   env: Readonly<Record<string, string | undefined>>,
 ): Promise<string[]> {
   const [baselineFile, settledFile] = [join(folder, 'baseline.json'), join(host.scratch, 'settled.json')];
+  const resolverFile = join(folder, 'resolver.json');
   if (step === 'baseline') {
     const baseline = await takeBaseline(host, env);
     const refusal = whyNotToCut(baseline);
     if (refusal) return [refusal];
     keepFile(baselineFile, JSON.stringify(baseline), 0o600);
+    if (env.WITHHOLD_DHCP) keepFile(resolverFile, JSON.stringify((await readKubelet(host.run))?.resolvConf ?? ''));
+    return [];
+  }
+  if (step === 'withhold') {
+    await withhold(host, readJson(resolverFile) as string, Number(argument));
     return [];
   }
 

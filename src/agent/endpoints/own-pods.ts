@@ -1,16 +1,15 @@
-import { existsSync } from 'node:fs';
 import * as v from 'valibot';
 import { mapValues } from '../../collections.js';
 import type { Pod } from '../../kube/types.js';
 import { Memo } from '../memo.js';
 import { isAddress } from '../network.js';
+import { folderOf, hasFolder } from '../pods/folder.js';
 import { type NodeReport, type PodState, podState } from './site.js';
 
 // A kubelet that finds a difference sends its patch at once.
 const PATCH_FOLLOWS_WITHIN_MS = 5000;
 // A kubelet that restarts reports running pods as not ready, until it has probed them again. Probes default to every 10 s.
 const REPROBED_WITHIN_MS = 15_000;
-const STATIC_POD_UID = 'kubernetes.io/config.mirror';
 
 const stored = v.object({
   /** `folder` is the pod's name under the kubelet's root. */
@@ -64,7 +63,7 @@ export class OwnPods {
   noteRead(key: string, body: string): void {
     const { metadata, status = {} } = JSON.parse(body) as Pod;
     const { uid = '' } = metadata;
-    const read = { state: patched(UNKNOWN, status), folder: metadata.annotations?.[STATIC_POD_UID] ?? uid };
+    const read = { state: patched(UNKNOWN, status), folder: folderOf(metadata) };
     clearTimeout(this.lastRead.get(key)?.timer);
     // With no difference there is no patch, and then the pod is as it was read.
     const timer = setTimeout(() => this.note(uid, read, read.state), this.patchFollowsWithinMs).unref();
@@ -94,9 +93,12 @@ export class OwnPods {
     for (const [uid, { state, folder }] of held) this.keep(uid, state, folder);
   }
 
-  forgetDeparted(kubeletRoot: string): void {
-    const isThere = ({ folder }: { folder: string }): boolean => existsSync(`${kubeletRoot}/pods/${folder}`);
-    for (const [key, read] of this.lastRead) if (!isThere(read)) this.lastRead.delete(key);
+  /** A pod that was evicted offline has no folder, and is still listed in its Services. `isCached` takes NAMESPACE/NAME. */
+  forgetDeparted(kubeletRoot: string, isCached: (key: string) => boolean): void {
+    for (const [key, { folder }] of this.lastRead)
+      if (!hasFolder(kubeletRoot, folder) && !isCached(key)) this.lastRead.delete(key);
+    const spokenOf = new Set([...this.lastRead.values()].map(({ folder }) => folder));
+    const isThere = ({ folder }: { folder: string }): boolean => spokenOf.has(folder) || hasFolder(kubeletRoot, folder);
     const kept = Object.entries(this.known.pods).filter(([, pod]) => isThere(pod));
     if (kept.length === Object.keys(this.known.pods).length) return;
     this.known.pods = Object.fromEntries(kept);

@@ -1,4 +1,6 @@
-import { Agent } from 'node:http';
+import { once } from 'node:events';
+import { Agent, type IncomingMessage, type OutgoingHttpHeaders, request } from 'node:http';
+import { buffer } from 'node:stream/consumers';
 import { pause } from '../../async.js';
 import { KubeReader } from '../../kube/client.js';
 import { Transport } from '../../kube/transport.js';
@@ -9,6 +11,37 @@ const USER_AGENT = 'yurtctl-agent';
 const HUB = `http://${LOOPBACK}:${PORTS.hub}`;
 const READY_POLL_MS = 100;
 const UPLINK_PATIENCE_MS = 3000;
+const SLOWEST_ANSWER_MS = 30_000;
+
+export interface HubRequest {
+  path: string;
+  method?: string;
+  headers?: OutgoingHttpHeaders;
+  body?: string | Buffer;
+}
+
+export interface HubAnswer {
+  status: number;
+  rawHeaders: string[];
+  body: Buffer;
+  /** Whether the API server gave it. Cut off, the hub answers by itself, and even says 404. */
+  isFromCloud: boolean;
+}
+
+export type AskHub = (request: HubRequest) => Promise<HubAnswer>;
+
+export async function readAnswer(answer: IncomingMessage): Promise<HubAnswer> {
+  const { statusCode: status = 502, rawHeaders, headers } = answer;
+  return { status, rawHeaders, body: await buffer(answer), isFromCloud: 'audit-id' in headers };
+}
+
+/** One try, as the node. */
+export const askHub: AskHub = async ({ path, method, headers, body }) => {
+  const options = { method, headers: { 'user-agent': USER_AGENT, accept: 'application/json', ...headers } };
+  const sent = request(HUB + path, { ...options, signal: AbortSignal.timeout(SLOWEST_ANSWER_MS) });
+  const [answer] = (await once(sent.end(body), 'response')) as [IncomingMessage];
+  return readAnswer(answer);
+};
 
 /** The hub gives a request that has no token the node's identity. */
 export function hubReader(userAgent = USER_AGENT): KubeReader {

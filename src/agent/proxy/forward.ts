@@ -1,16 +1,17 @@
-import { Agent, type IncomingHttpHeaders, type IncomingMessage, request as send, type ServerResponse } from 'node:http';
+import { once } from 'node:events';
+import {
+  Agent,
+  type ClientRequest,
+  type IncomingMessage,
+  type OutgoingHttpHeaders,
+  request as send,
+  type ServerResponse,
+} from 'node:http';
 import { connect } from 'node:net';
 import { type Duplex, pipeline } from 'node:stream';
+import { type HubAnswer, readAnswer } from '../hub/client.js';
 import { LOOPBACK } from '../paths.js';
-import { refuse } from './status.js';
-
-/** What the agent reads of an exchange as it passes. */
-export interface Tap {
-  headers?: IncomingHttpHeaders;
-  onRequest?: (body: string) => void;
-  /** Only for a success. */
-  onResponse?: (body: string) => void;
-}
+import { refuseForHub } from './status.js';
 
 /** Passes requests on to the hub's plain port. Over that too, the hub sends a pod's own token to the API server. */
 export class Forwarder {
@@ -18,30 +19,23 @@ export class Forwarder {
 
   constructor(private readonly hubPort: number) {}
 
-  forward(request: IncomingMessage, response: ServerResponse, tap: Tap = {}): void {
-    const headers = { ...request.headers, ...tap.headers };
-    // Each connection has its own.
-    delete headers.connection;
-    const { method, url: path } = request;
-    const outgoing = send(
-      { host: LOOPBACK, port: this.hubPort, agent: this.agent, method, path, headers },
-      (answer) => {
-        response.writeHead(answer.statusCode ?? 502, answer.rawHeaders);
-        // A watch may say nothing for minutes, and its client waits for the headers.
-        if (answer.headers['content-length'] === undefined) response.flushHeaders();
-        if (answer.statusCode === 200) copy(answer, tap.onResponse);
-        answer.on('error', () => response.destroy()).pipe(response);
-      },
-    );
-    outgoing.on('error', ({ code, message }: NodeJS.ErrnoException) => {
-      if (response.headersSent) return void response.destroy();
-      // client-go then asks again by itself, which is safe where the hub never got the request.
-      if (code === 'ECONNREFUSED') response.setHeader('retry-after', '1');
-      refuse(response, 503, 'ServiceUnavailable', `the hub does not answer: ${message}`);
+  forward(request: IncomingMessage, response: ServerResponse): void {
+    const outgoing = this.open(request).on('response', (answer) => {
+      response.writeHead(answer.statusCode ?? 502, answer.rawHeaders);
+      // A watch may say nothing for minutes, and its client waits for the headers.
+      if (answer.headers['content-length'] === undefined) response.flushHeaders();
+      answer.on('error', () => response.destroy()).pipe(response);
     });
+    outgoing.on('error', (error) => refuseForHub(response, error));
     response.on('close', () => response.writableFinished || outgoing.destroy());
-    copy(request, tap.onRequest);
     request.pipe(outgoing);
+  }
+
+  /** Gives the whole answer to a request whose body has been read. */
+  async ask(request: IncomingMessage, body: Buffer, headers?: OutgoingHttpHeaders): Promise<HubAnswer> {
+    const outgoing = this.open(request, headers).on('error', () => undefined);
+    const [answer] = (await once(outgoing.end(body), 'response')) as [IncomingMessage];
+    return readAnswer(answer);
   }
 
   /** For exec, attach and port-forward. */
@@ -51,10 +45,11 @@ export class Forwarder {
     hub.write(Buffer.concat([Buffer.from(`${method} ${url} HTTP/1.1\r\n${headers}\r\n`, 'latin1'), head]));
     pipeline(client, hub, client, () => undefined);
   }
-}
 
-function copy(message: IncomingMessage, onBody: ((body: string) => void) | undefined): void {
-  if (!onBody) return;
-  const chunks: Buffer[] = [];
-  message.on('data', (chunk: Buffer) => chunks.push(chunk)).on('end', () => onBody(Buffer.concat(chunks).toString()));
+  private open({ method, url: path, headers: given }: IncomingMessage, more?: OutgoingHttpHeaders): ClientRequest {
+    const headers = { ...given, ...more };
+    // Each connection has its own.
+    delete headers.connection;
+    return send({ host: LOOPBACK, port: this.hubPort, agent: this.agent, method, path, headers });
+  }
 }

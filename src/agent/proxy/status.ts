@@ -8,3 +8,11 @@ export function failure(code: number, reason: string, message: string): object {
 export function refuse(response: ServerResponse, code: number, reason: string, message: string): void {
   response.writeHead(code, { 'content-type': 'application/json' }).end(JSON.stringify(failure(code, reason, message)));
 }
+
+/** Tells the client why the hub gave no answer. */
+export function refuseForHub(response: ServerResponse, { code, message }: NodeJS.ErrnoException): void {
+  if (response.headersSent) return void response.destroy();
+  // client-go then asks again by itself, which is safe where the hub never got the request.
+  if (code === 'ECONNREFUSED') response.setHeader('retry-after', '1');
+  refuse(response, 503, 'ServiceUnavailable', `the hub does not answer: ${message}`);
+}

@@ -12,6 +12,7 @@ import type { KubeReader } from '../../kube/client.js';
 import type { Pod } from '../../kube/types.js';
 import { releaseNamed } from '../../releases/index.js';
 import { agentsIn, uncachedAmong } from '../../settings/cache-agents.js';
+import { startsWithoutPull } from '../../servant/features.js';
 import { sample, shellLine } from '../../text.js';
 import type { ConvertedInput } from './components.js';
 import { GRACE_MS } from './fleet.js';
@@ -23,6 +24,8 @@ export interface EdgePods {
   impatient: PodInfo[];
   network: (PodInfo & { namesServer?: boolean })[];
   workloads: EdgeWorkload[];
+  /** By NAMESPACE/NAME: the nodes that have a pod of each, finished or not. */
+  cronJobs: ReadonlyMap<string, ReadonlySet<string>>;
   /** The uids of those that have not been ready for a while, on nodes that are online. */
   unready: ReadonlySet<string>;
 }
@@ -31,14 +34,28 @@ export async function readEdgePods(reader: KubeReader, nodes: ConvertedInput['no
   const byName = new Map(nodes.map((node) => [node.name, node]));
   const isPast = (time = ''): boolean => reader.serverNow() - Date.parse(time) >= GRACE_MS;
   const unready = new Set<string>();
+  const cronJobs = new Map<string, Set<string>>();
   const workloads = new Map<string, EdgeWorkload>();
   const ofInterest = (pod: Pod): (EdgePods['network'][number] & { isNetwork: boolean }) | undefined => {
     const node = byName.get(pod.spec?.nodeName ?? '');
     const autonomy = node?.standing.autonomy;
     if (!autonomy) return undefined;
     const info = slimPod(pod);
+    // A CronJob's Jobs have its name, and the minute for which they were made.
+    const [, cronJob] = (info.owner === 'Job' && /^(.+)-\d{8,}$/.exec(info.ownerName ?? '')) || [];
+    if (cronJob)
+      cronJobs.set(
+        `${info.namespace}/${cronJob}`,
+        (cronJobs.get(`${info.namespace}/${cronJob}`) ?? new Set<string>()).add(node.name),
+      );
     if (info.finished || info.terminating) return undefined;
-    addToWorkloads(workloads, pod);
+    const { record } = readRecord(node);
+    // A static pod's manifest does not pass through the agent.
+    addToWorkloads(
+      workloads,
+      pod,
+      info.owner !== 'Node' && record?.role === 'edge' && startsWithoutPull({ ...node, record }),
+    );
     if (info.owner === 'Node') return undefined;
     const ready = pod.status?.conditions?.find(({ type }) => type === 'Ready');
     if (node.ready && ready?.status === 'False' && isPast(ready.lastTransitionTime)) unready.add(info.uid);
@@ -56,6 +73,7 @@ export async function readEdgePods(reader: KubeReader, nodes: ConvertedInput['no
     network: items.filter(({ isNetwork }) => isNetwork),
     workloads: [...workloads.values()],
     unready,
+    cronJobs,
   };
 }
 

@@ -21,6 +21,8 @@ import type { EdgePods } from './autonomy.js';
 export interface ConvertedInput extends Inspection, Surroundings {
   inventory: Inventory;
   nodes: readonly (NodeInfo & { standing: Standing })[];
+  /** Selected or not. */
+  allNodes: readonly NodeInfo[];
   /** Of every edge node in the cluster, selected or not. */
   poolOf: ReadonlyMap<string, string>;
   pods: Promise<EdgePods>;

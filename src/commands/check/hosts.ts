@@ -3,9 +3,9 @@ import { byProblem, type CheckResult, type Heading, resultOf } from '../../check
 import { isAnotherMachine, readRecord } from '../../cluster/nodes/conversion.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { reconvert, type Repairable, repairable } from '../../cluster/nodes/repairs.js';
+import { containersOf, fullName } from '../../cluster/pods/images.js';
 import { lastSeenOn, PODS_PATH } from '../../cluster/pods/pods.js';
 import type { Context } from '../../engine/connect.js';
-import { fullName } from '../../host/images/containerd.js';
 import type { KubeClient, Listing } from '../../kube/client.js';
 import { objectPath } from '../../kube/paths.js';
 import type { Pod } from '../../kube/types.js';
@@ -38,7 +38,7 @@ const OFFLINE_HOSTS = {
   problem: 'some hosts may lack what a power cut needs',
 };
 
-const OFFLINE_RISKS = ['SiteGap', 'ImagesUnknown', 'ImagesAtRisk', 'NoClockBattery'];
+const OFFLINE_RISKS = ['SiteGap', 'ImagesUnknown', 'ImagesAtRisk', 'NoClockBattery', 'AddressNeedsDhcp'];
 const OFFLINE_PROBLEMS = ['SiteServiceDown', 'HubRulesMissing', 'StreamingWatch', 'ImageMissing', ...OFFLINE_RISKS];
 const RISKS = ['HostBusy', ...OFFLINE_RISKS];
 
@@ -100,10 +100,8 @@ async function examineHosts(
 
 /** As the runtime names them, one to a line. A pod that is yet to start may be pulling its own. */
 async function imagesOn(client: KubeClient, node: string): Promise<string> {
-  const ofPod = ({ spec, status }: Pod): string[] =>
-    status?.phase === 'Running'
-      ? [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])].map(({ image = '' }) => fullName(image))
-      : [];
+  const ofPod = (pod: Pod): string[] =>
+    pod.status?.phase === 'Running' ? containersOf(pod).map(({ image = '' }) => fullName(image)) : [];
   const { items } = await client.list(PODS_PATH, lastSeenOn(node), ofPod);
   return [...new Set(items.flat())].join('\n');
 }

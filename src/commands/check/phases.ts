@@ -192,7 +192,7 @@ async function after(cluster: Cluster, options: CheckOptions): Promise<Examinati
   const edgeNodes = onHubs(nodes);
   const input = {
     ...{ ...around, reader, inventory, settings, serverMinor: version.minor, mend, unchosen: inventory.unchosen ?? [] },
-    ...{ nodes, edgeNodes, poolOf: poolsOf(all), pods, unreadyPods },
+    ...{ nodes, allNodes: all, edgeNodes, poolOf: poolsOf(all), pods, unreadyPods },
   };
   const inspect = (group: CheckGroup, own: readonly Check<ConvertedInput>[], about = nodes): Promise<CheckResult[]> =>
     examine(group, [...own, ...COMPONENTS.flatMap(({ checks }) => checks?.[group] ?? [])], { ...input, nodes: about });

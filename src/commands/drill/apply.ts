@@ -138,6 +138,7 @@ async function arm(node: HubNode, site: Site, run: Run): Promise<Omit<DrillRecor
     DRILL_ID: id,
     DURATION: String(durationSeconds),
     REBOOT: reboot ? 'yes' : 'no',
+    ...(options.withholdDhcp && { WITHHOLD_DHCP: 'yes' }),
     SITE: [...rangesOf(site), ...siteRanges].join(' '),
     OUTSIDE: outside.join(' '),
   });

@@ -1,7 +1,7 @@
 import type { DrillRecord } from '../../cluster/nodes/drill-record.js';
 import type { HubNode } from '../../engine/nodes/on-hubs.js';
 import type { Problem } from '../../results.js';
-import { gapIn, hasFeature } from '../../servant/features.js';
+import { gapIn, hasFeature, startsWithoutPull } from '../../servant/features.js';
 import { type Feature, flagOf } from '../../settings/site.js';
 import { sample } from '../../text.js';
 
@@ -37,6 +37,11 @@ const UNFINISHED: Readonly<Record<string, Problem>> = {
     reason: 'NotJudged',
     message: "the drill's trials crashed or hung on the host",
     hint: 'See `yurtctl logs NODE --unit servant --tail 200`.',
+  },
+  'not-withheld': {
+    reason: 'NotWithheld',
+    message: 'the gateway and the nameservers could not be taken away',
+    hint: 'The host needs an IPv4 default route within 30 s of its boot. See `yurtctl logs NODE --unit servant --tail 200`.',
   },
   'not-rebooted': {
     reason: 'NotRebooted',
@@ -128,7 +133,7 @@ function causeOfLostPods(broken: readonly string[], { node, record }: Circumstan
     return { reason: 'PodRestarted', message: `${some} stopped or restarted during the cut`, hint };
   }
   const pulling = broken.filter((name) => record.pods?.some((pod) => pod.name === name && pod.pullsAlways));
-  if (pulling.length > 0) {
+  if (pulling.length > 0 && !startsWithoutPull(node)) {
     const message = `${sample(pulling, 3)} did not come back, as it has imagePullPolicy Always`;
     return { reason: 'ImagePullAlways', message, hint: 'Set imagePullPolicy to IfNotPresent.', check: 'offline-pulls' };
   }

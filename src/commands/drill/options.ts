@@ -28,6 +28,7 @@ const PROBE_URL: Form<string> = {
 export const DRILL_FLAGS = {
   durationMs: orElse('3m', value('duration', 'How long the cut lasts; with --reboot, from the boot', duration(15_000))),
   reboot: toggle('reboot', 'Reboot each host during the cut'),
+  withholdDhcp: toggle('withhold-dhcp', 'With --reboot: boot with no default route and no nameserver'),
   probes: notEmpty(
     repeated('probe', 'A URL that must answer a pod during the cut; repeatable', PROBE_URL),
     'Give a URL.',
@@ -59,11 +60,13 @@ export function drillOptions(args: Arguments): DrillOptions {
   const options = args.readAll({ ...HUB_SELECTION_FLAGS, ...DRILL_FLAGS, ...PACE_FLAGS });
   if (!isNarrowed(options))
     throw usageError('A drill needs a selection', 'Name the nodes to cut off with --in-pool, --edge-nodes or -l.');
+  if (options.withholdDhcp && !options.reboot)
+    throw usageError('--withhold-dhcp needs --reboot', 'A host that runs keeps what DHCP gave it. Give both flags.');
   if ((options.probes?.length ?? 0) > MOST_PROBES)
     throw usageError(`--probe is given more than ${MOST_PROBES} times`, 'Keep those that matter most.');
   return options;
 }
 
-export function digestOf({ durationMs, reboot, probes = [], siteRanges }: DrillOptions): string {
-  return shortHash([durationMs, reboot, probes, siteRanges]);
+export function digestOf({ durationMs, reboot, withholdDhcp, probes = [], siteRanges }: DrillOptions): string {
+  return shortHash([durationMs, withholdDhcp ? 'without DHCP' : reboot, probes, siteRanges]);
 }

@@ -143,9 +143,15 @@ export function planDrill(observed: DrillObservation, options: DrillOptions): Dr
   };
 }
 
-function describeCut(pool: string, { durationMs, reboot, probes = [], siteRanges }: DrillOptions): string {
+function describeCut(
+  pool: string,
+  { durationMs, reboot, withholdDhcp, probes = [], siteRanges }: DrillOptions,
+): string {
   const kept = [...(pool ? [`pool ${pool}`] : []), ...siteRanges, 'its LAN'].join(' and ');
-  const more = [...(reboot ? ['reboot'] : []), ...(probes.length > 0 ? [`probe ${probes.join(' ')}`] : [])];
+  const more = [
+    ...(reboot ? [withholdDhcp ? 'reboot with no gateway and no nameserver' : 'reboot'] : []),
+    ...(probes.length > 0 ? [`probe ${probes.join(' ')}`] : []),
+  ];
   return [`cut off from all but ${kept} for ${formatDuration(durationMs)}`, ...more].join(', and ');
 }
 

@@ -1,6 +1,6 @@
 import { formatDocument } from '../../cli/documents.js';
 import { groupBy } from '../../collections.js';
-import { fullName } from '../../host/images/containerd.js';
+import { fullName } from '../../cluster/pods/images.js';
 
 /** `-o json` prints this as it is. */
 export interface NeededImage {

@@ -1,4 +1,5 @@
-import type { Container } from '../../kube/types.js';
+import { parseQuantity } from '../../kube/quantity.js';
+import type { Container, Labels } from '../../kube/types.js';
 import type { Settings } from '../../settings/core.js';
 import type { CoreDns } from './cluster-dns.js';
 
@@ -19,6 +20,19 @@ export const UNSEEN: CoreDns = {
   ...{ container: { name: '' }, pod: {}, readsPods: false },
 };
 
+/** A kubelet evicts by priority only among the pods that stay within their requests, and all others first. */
+function requestsWithin(limits: Labels = {}): Labels {
+  // The kubelet keeps up to 50 MiB of a container's log.
+  const wanted = { cpu: '10m', memory: '50Mi', 'ephemeral-storage': '64Mi' };
+  const amountOf = (quantity?: string): number => parseQuantity(quantity, 3) ?? Infinity;
+  return Object.fromEntries(
+    Object.entries(wanted).map(([name, own]) => [
+      name,
+      amountOf(limits[name]) < amountOf(own) ? (limits[name] ?? own) : own,
+    ]),
+  );
+}
+
 /** The pods mount CoreDNS's own ConfigMap, so they follow its edits as CoreDNS does. */
 export function templateValues(
   { addresses, port, probe, container, pod, readsPods }: CoreDns,
@@ -32,8 +46,8 @@ export function templateValues(
     env: [...env.filter(({ name }) => !ownEnv.some((own) => own.name === name)), ...ownEnv],
     ports: container.ports?.map(({ name, containerPort, protocol }) => ({ name, containerPort, protocol })),
     readinessProbe: { httpGet: probe, periodSeconds: 2 },
-    // It serves one node, so it asks for less than CoreDNS does. It holds as many records, so its limit is the same.
-    resources: { requests: { cpu: '10m', memory: '20Mi' }, limits: container.resources?.limits },
+    // It holds as many records as CoreDNS does, so its limit is the same.
+    resources: { requests: requestsWithin(container.resources?.limits), limits: container.resources?.limits },
     terminationMessagePolicy: 'FallbackToLogsOnError',
     // The kubelet sets up only the volumes that a container mounts.
     volumeMounts: [...volumeMounts, { name: 'yurtctl-route', mountPath: '/yurtctl', readOnly: true }],

@@ -1,3 +1,4 @@
+import { fullName } from '../../cluster/pods/images.js';
 import { messageOf, Refusal } from '../../errors.js';
 import { locate, type Machine, mustRun } from '../machine.js';
 
@@ -51,12 +52,4 @@ function socketOf(criSocket = '/run/containerd/containerd.sock'): string {
 export async function snapshotterOf(machine: Machine): Promise<string> {
   const { stdout: config } = await machine.run(['containerd', 'config', 'dump']);
   return /^\s*snapshotter = ["']([\w.-]+)["']/m.exec(config)?.[1] ?? 'overlayfs';
-}
-
-/** As the kubelet completes an image's name, which ctr does not. */
-export function fullName(image: string): string {
-  const [first = '', ...rest] = image.split('/');
-  const hasRegistry = rest.length > 0 && /[.:]|^localhost$/.test(first);
-  const named = hasRegistry ? image : `docker.io/${rest.length === 0 ? 'library/' : ''}${image}`;
-  return /[:@][^/]*$/.test(named) ? named.replace(/:[^/:@]+@/, '@') : `${named}:latest`;
 }

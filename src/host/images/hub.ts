@@ -3,7 +3,8 @@ import { copyFile, mkdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { obtain } from '../artifacts.js';
 import { type Machine, mustRun } from '../machine.js';
-import { ctrAt, fullName, type ProgramSource, requireImage, snapshotterOf } from './containerd.js';
+import { fullName } from '../../cluster/pods/images.js';
+import { ctrAt, type ProgramSource, requireImage, snapshotterOf } from './containerd.js';
 
 const HUB = 'usr/local/bin/yurthub';
 const BY_HAND = "Copy the image's /usr/local/bin/yurthub into a folder, and pass --artifacts DIR.";

@@ -4,7 +4,8 @@ import { join } from 'node:path';
 import { readShipped } from '../../package.js';
 import { obtain } from '../artifacts.js';
 import { type Machine, mustRun } from '../machine.js';
-import { ctrAt, fullName, type ProgramSource, requireImage, snapshotterOf } from './containerd.js';
+import { fullName } from '../../cluster/pods/images.js';
+import { ctrAt, type ProgramSource, requireImage, snapshotterOf } from './containerd.js';
 
 const CONTAINER = 'yurtctl-nodejs';
 const BY_HAND =

@@ -9,7 +9,7 @@ import { Host } from './host.js';
 import { ImageStore } from './image-store.js';
 import { TEST_IMAGES, type OpenYurtPrograms } from './images.js';
 import type { Versions } from './kubeadm.js';
-import { type Sandbox, setCpuShare, USUAL_CPU_SHARE } from './sandbox.js';
+import { type Sandbox, cpuShareOf, setCpuShare } from './sandbox.js';
 
 export class KubeadmCluster {
   readonly hub: 'real' | 'stand-in';
@@ -96,7 +96,7 @@ export class KubeadmCluster {
 
   /** Doubles its share of a busy CPU, for tests in which a sound program must beat a short deadline. */
   favour(): Promise<void> {
-    return setCpuShare(this.sandbox, 2 * USUAL_CPU_SHARE);
+    return setCpuShare(this.sandbox, 2 * cpuShareOf(this.hosts.length));
   }
 
   /** Cuts or restores the uplink of these workers as one site: they still reach each other. Packets just vanish. */

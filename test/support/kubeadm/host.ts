@@ -39,12 +39,17 @@ export class Host {
   }
 
   async install(runtime: RuntimeSettings, isBlank: boolean): Promise<void> {
-    for (const folder of ['disk', 'work', 'root', 'containerd', 'kubelet', 'settings']) {
+    for (const folder of ['disk', 'work', 'root', 'data/containerd', 'data/kubelet', 'settings']) {
       await mkdir(join(this.dir, folder), { recursive: true });
     }
     await writeFile(join(this.dir, 'link.state'), 'up\n');
     const identity = { number: this.number, hostname: this.hostname, address: this.address, isBlank };
     await writeHostDisk(join(this.dir, 'disk'), identity, runtime);
+  }
+
+  /** Before its first boot: gives its images and its pods a small file system, which a test can fill. */
+  async addOwnDisk(): Promise<void> {
+    await this.mustAct(['own-disk']);
   }
 
   /** Runs a program on the host as root. Works with the link cut; gives 125 if the host is off. */

@@ -50,8 +50,8 @@ export async function openSandbox(): Promise<Sandbox> {
   };
 }
 
-/** A cluster is several machines, so it weighs more than a program that runs beside it. */
-export const USUAL_CPU_SHARE = 2;
+/** Each of a cluster's hosts weighs as much as a program that runs beside it, or a large cluster would starve. */
+export const cpuShareOf = (hosts: number): number => hosts;
 
 /** Sets the sandbox's share of a busy CPU, as a multiple of the default. */
 export async function setCpuShare({ dir }: Sandbox, times: number): Promise<void> {

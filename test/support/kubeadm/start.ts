@@ -8,7 +8,7 @@ import { ImageStore } from './image-store.js';
 import { kubernetesImages, openYurtImages, openYurtPrograms, type OpenYurtPrograms } from './images.js';
 import { initControlPlane, joinWorker } from './kubeadm.js';
 import { debianRootfs } from './rootfs.js';
-import { openSandbox, setCpuShare, USUAL_CPU_SHARE } from './sandbox.js';
+import { openSandbox, cpuShareOf, setCpuShare } from './sandbox.js';
 import { containerSpec, SHARED_NODE } from './shared-programs.js';
 import { VirtualHost } from './virtual-host.js';
 
@@ -18,6 +18,7 @@ interface Parts {
   openYurt: OpenYurtPrograms;
   isBlank: boolean;
   joinsInOrder: boolean;
+  withOwnDisk: string[];
 }
 
 /** Starts a control plane and the named workers, and returns when they are Ready and Services work. Blank hosts get their images, and no Kubernetes. */
@@ -26,6 +27,7 @@ export async function startKubeadmCluster({
   isBlank = false,
   areVirtual = false,
   joinsInOrder = false,
+  withOwnDisk = [],
 }: {
   workers: string[];
   isBlank?: boolean;
@@ -33,16 +35,18 @@ export async function startKubeadmCluster({
   areVirtual?: boolean;
   /** Slower, but each Node's podCIDR is then its host's podSubnet. */
   joinsInOrder?: boolean;
+  /** The names of the workers whose disk a test will fill. */
+  withOwnDisk?: string[];
 }): Promise<KubeadmCluster> {
   const [rootfs, binaries] = await Promise.all([debianRootfs(), kubernetesBinaries()]);
   if (areVirtual) await debianRootfs(true);
   const sandbox = await openSandbox();
   let cluster: KubeadmCluster | undefined;
   try {
-    await setCpuShare(sandbox, USUAL_CPU_SHARE);
+    await setCpuShare(sandbox, cpuShareOf(workers.length + 1));
     const openYurt = await openYurtPrograms(sandbox.dir);
     cluster = new KubeadmCluster(sandbox, openYurt, workers, areVirtual ? VirtualHost : undefined);
-    await bringUp(cluster, { rootfs, binaries, openYurt, isBlank, joinsInOrder });
+    await bringUp(cluster, { rootfs, binaries, openYurt, isBlank, joinsInOrder, withOwnDisk });
     if (!isBlank) await waitUntilUsable(cluster);
     return cluster;
   } catch (error) {
@@ -54,7 +58,7 @@ export async function startKubeadmCluster({
 
 async function bringUp(
   cluster: KubeadmCluster,
-  { rootfs, binaries, openYurt, isBlank, joinsInOrder }: Parts,
+  { rootfs, binaries, openYurt, isBlank, joinsInOrder, withOwnDisk }: Parts,
 ): Promise<void> {
   const { sandbox, controlPlane, workers, hosts } = cluster;
   // scripts/boot.sh mounts the first three into each host.
@@ -67,7 +71,13 @@ async function bringUp(
   const base = (cluster.baseLayers = await baseLayers(store, rootfs));
   const images = await kubernetesImages(store, base, binaries, isBlank);
   const runtime = { pauseImage: images.pause, containerSpec: await containerSpec(rootfs) };
-  await Promise.all(hosts.map((host) => host.install(runtime, isBlank).then(() => host.powerOn())));
+  await Promise.all(
+    hosts.map(async (host) => {
+      await host.install(runtime, isBlank);
+      if (withOwnDisk.includes(host.name)) await host.addOwnDisk();
+      await host.powerOn();
+    }),
+  );
   // Fails early, and clearly, if this Node needs libraries that the hosts lack.
   if (openYurt.hub === 'stand-in') await controlPlane.sh(`${SHARED_NODE} --version`);
   await store.load(controlPlane, [...images.everyHost, ...images.controlPlane]);

@@ -10,6 +10,8 @@ import { installClusterDns, installPodNetwork } from './cluster-services.js';
 const FOLDER = '/var/lib/shop';
 const NODE_PORT = 30080;
 const CALLS_IN_A_RUN = 25;
+// On a busy machine, three hosts that convert at once come close to the default.
+const PATIENT = ['--wait-servant-job-timeout=10m', '--wait-ready-timeout=10m'];
 export const LOST = 'lost';
 
 /** `stock` and its NodePort share the servers' first port. `sales` and the headless `db` share the second. */
@@ -55,9 +57,9 @@ export class Chain {
   }
 
   /** A call that has no answer after `patience` seconds is lost. */
-  static async open({ patience = 15, probeSeconds = 10 } = {}): Promise<Chain> {
+  static async open({ patience = 15, probeSeconds = 10, withOwnDisk = [] as string[] } = {}): Promise<Chain> {
     const chain = new Chain(
-      await EdgeCluster.start(['north-1', 'north-2', 'south-1', 'plain-1'], { joinsInOrder: true }),
+      await EdgeCluster.start(['north-1', 'north-2', 'south-1', 'plain-1'], { joinsInOrder: true, withOwnDisk }),
     );
     try {
       await chain.furnish(patience, probeSeconds);
@@ -70,7 +72,14 @@ export class Chain {
   }
 
   async convert(...flags: string[]): Promise<void> {
-    await this.cluster.run('convert', '--selector=store', '--pool-from-label=store', '--canary=0', ...flags);
+    await this.cluster.run(
+      'convert',
+      '--selector=store',
+      '--pool-from-label=store',
+      '--canary=0',
+      ...PATIENT,
+      ...flags,
+    );
     await this.cluster.readyPods('k8s-app=kube-proxy', this.cluster.rig.hosts.length);
     for (const host of this.stores) await this.waitUntilNamesAreLocal(host);
   }
@@ -145,7 +154,7 @@ export class Chain {
   private async furnish(patience: number, probeSeconds: number): Promise<void> {
     const { cluster, stores } = this;
     const { rig } = cluster;
-    await installPodNetwork(cluster);
+    await installPodNetwork(cluster, { isAsShipped: true });
     await installClusterDns(cluster);
     for (const host of rig.workers) await host.sh(`mkdir -p ${FOLDER}; cd ${FOLDER}; touch ready calls targets`);
     for (const { name } of stores) await rig.kubectl('label', 'node', name, `store=${name.split('-')[0]}`);

@@ -23,7 +23,10 @@ export async function addFlannelImages(rig: KubeadmCluster): Promise<void> {
 }
 
 /** Before any pod has an address. */
-export async function installPodNetwork(cluster: EdgeCluster, { isStoreOnDisk = false } = {}): Promise<void> {
+export async function installPodNetwork(
+  cluster: EdgeCluster,
+  { isStoreOnDisk = false, isAsShipped = false } = {},
+): Promise<void> {
   const { rig } = cluster;
   if (!flannel) {
     for (const [number, host] of rig.hosts.entries()) {
@@ -39,9 +42,9 @@ export async function installPodNetwork(cluster: EdgeCluster, { isStoreOnDisk = 
   await addFlannelImages(rig);
   for (const host of rig.hosts) await host.sh(`rm ${BRIDGE_CONFIG}`);
   const manifests = flannelManifests([{ family: 'ipv4', text: '10.244.0.0/16' } as never], 'flannel');
-  await rig.apply(
-    ...JSON.parse(JSON.stringify(manifests).replaceAll('"path":"/opt/cni/bin"', '"path":"/usr/lib/cni"')),
-  );
+  const text = JSON.stringify(manifests).replaceAll('"path":"/opt/cni/bin"', '"path":"/usr/lib/cni"');
+  // flannel's own manifest names no link, so flanneld looks for the default route.
+  await rig.apply(...JSON.parse(isAsShipped ? text.replace(',"--iface=$(NODE_IP)"', '') : text));
   for (const host of rig.hosts) await waitFor(`flannel on ${host.name}`, () => host.sh('cat /run/flannel/subnet.env'));
 }
 

@@ -12,9 +12,8 @@ require('node:https').createServer(tls, (request, response) => {
   (request.method === 'HEAD' ? response.writeHead(200, headers) : response.writeHead(404)).end();
 }).listen(5000);`;
 
-/** Gives the name under which the first worker can pull the client image from the control plane. */
-export async function startRegistry(rig: KubeadmCluster): Promise<string> {
-  const [host] = rig.workers;
+/** Gives the name under which that worker can pull the client image from the control plane. */
+export async function startRegistry(rig: KubeadmCluster, host = rig.workers[0]): Promise<string> {
   const { address } = rig.controlPlane;
   const listing = await host.sh(`ctr --namespace k8s.io images list | grep '^${rig.images.client} '`);
   const [, type, digest] = listing.split(/\s+/);

@@ -1,7 +1,9 @@
 import { type Check, onNodes } from '../../../checks/check.js';
 import { groupBy } from '../../../collections.js';
 import { lackOf } from '../../../components/site-features.js';
+import { CACHE_FAULT } from '../../../releases/keys.js';
 import type { ConvertedInput } from '../components.js';
+import { cronJobsCheck } from './cron-jobs.js';
 import { servicesCheck } from './services.js';
 
 const addresses: Check<ConvertedInput> = {
@@ -24,8 +26,7 @@ const pulls: Check<ConvertedInput> = {
       onNodes(
         [...new Set(same.flatMap(({ nodes }) => [...nodes]))].map((name) => ({ name })),
         {
-          // Its registry may stand at the site.
-          severity: 'warning',
+          severity: 'error',
           message: `${workload} has imagePullPolicy Always, so it cannot start without its registry on`,
           remedy:
             'Set imagePullPolicy to IfNotPresent. Always is the default for an image tagged latest, or not at all.',
@@ -37,18 +38,18 @@ const pulls: Check<ConvertedInput> = {
 
 const cache: Check<ConvertedInput> = {
   name: 'offline-cache',
-  title: 'no hub says that it cannot write its cache',
+  title: 'every hub can write its cache',
   problem: 'some hubs cannot write their cache',
   test: ({ edgeNodes }) =>
     onNodes(
-      edgeNodes.filter(({ hasCacheFault }) => hasCacheFault),
+      edgeNodes.filter(({ hasCacheFault, annotations }) => hasCacheFault || CACHE_FAULT in annotations),
       {
         severity: 'error',
-        message: 'the hub reports Autonomy=Unknown, so pods may be missing after an offline reboot of',
-        remedy: 'The condition has the cause, which is most often a full or read-only disk:',
+        message: 'the hub cannot keep its cache, so pods may be missing after an offline reboot of',
+        remedy: `The annotation ${CACHE_FAULT} or the condition Autonomy has the cause, most often a full or read-only disk:`,
       },
       (names) => `kubectl describe node ${names.join(' ')}`,
     ),
 };
 
-export const OFFLINE_CHECKS = [addresses, servicesCheck, pulls, cache];
+export const OFFLINE_CHECKS = [addresses, servicesCheck, pulls, cache, cronJobsCheck];

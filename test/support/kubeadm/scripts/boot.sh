@@ -13,9 +13,9 @@ ip link add eth0 address "$(printf '02:00:0a:4d:00:%02x' $((10 + number)))" type
 on_switch link set "uplink$number" master switch "$(cat link.state)"
 on_switch route replace "10.244.$number.0/24" via "$address"
 ip link set lo up
-ip address add "$address/24" dev eth0
+grep -qsx address settings/withheld || ip address add "$address/24" dev eth0
 ip link set eth0 up
-ip route add default via 10.77.0.1
+[ -e settings/withheld ] || ip route add default via 10.77.0.1
 echo 1 >/proc/sys/net/ipv4/ip_forward
 
 bind() {
@@ -24,8 +24,8 @@ bind() {
 }
 mount -t overlay overlay -o lowerdir=../rootfs,upperdir=disk,workdir=work "$root"
 # An overlay cannot be the upper layer of another overlay.
-bind containerd /var/lib/containerd
-bind kubelet /var/lib/kubelet
+bind data/containerd /var/lib/containerd
+bind data/kubelet /var/lib/kubelet
 bind ../kubernetes /opt/k8s ro
 bind ../node /opt/rig/node ro
 mount -t tmpfs -o mode=755 tmpfs "$root/run"

@@ -1,5 +1,5 @@
 #!/bin/bash
-# host.sh HOST_DIR power on|off | link up|down | exec COMMAND...
+# host.sh HOST_DIR power on|off | link up|down | own-disk | exec COMMAND...
 # Runs inside the sandbox. HOST_DIR ends in the host's number.
 set -euo pipefail
 dir=$1 action=$2
@@ -62,6 +62,10 @@ supervise)
 link)
   echo "$1" >link.state
   if ip link show "$uplink" >/dev/null 2>&1; then ip link set "$uplink" "$1"; fi
+  ;;
+own-disk)
+  mount -t tmpfs -o size=1500m,mode=755 tmpfs data
+  mkdir data/{containerd,kubelet}
   ;;
 exec)
   # Until PID 1 is systemd, its root is still the machine's.

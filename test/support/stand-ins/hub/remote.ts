@@ -60,6 +60,7 @@ async function relayInspected({ response, target }: Exchange, upstream: Incoming
     for (const object of target.verb === 'list' ? body.items : [body]) handling.rewrite?.(object);
     handling.cache?.record(target, body);
   }
+  response.setHeader('audit-id', upstream.headers['audit-id'] ?? '');
   reply(response, upstream.statusCode!, body);
 }
 

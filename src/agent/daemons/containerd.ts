@@ -3,6 +3,9 @@ import type { Run } from '../system.js';
 
 export interface Containerd {
   pid: number;
+  /** Where it keeps images. */
+  root: string;
+  sandboxImage: string;
   confDir: string;
   binDirs: string[];
   /** Where it has a folder for each sandbox that runs. */
@@ -35,6 +38,8 @@ export function parseDump(dump: string): Omit<Containerd, 'pid'> {
   const lacksCri = setting('disabled_plugins').some((name) => /(^|\.)cri$/.test(name));
   const hasManyNetworks = setting('max_conf_num').join() !== '1';
   return {
+    root: setting('root')[0] ?? '',
+    sandboxImage: setting('sandbox(?:_image)?')[0] ?? '',
     confDir: setting('conf_dir')[0] ?? '',
     binDirs: setting('bin_dirs?'),
     tasks: `${setting('state')[0] ?? ''}/io.containerd.runtime.v2.task/k8s.io`,

@@ -8,7 +8,7 @@ BYPASS_AFTER_SECONDS=8
 next_repair=0
 agent_silent_since=
 
-is_bypassed() {
+is_agent_bypassed() {
   [ -e "$AGENT_KUBECONFIG" ] || return 1
   while read -r _ server; do [ "$server" != "$HUB_URL" ] || return 0; done <"$AGENT_KUBECONFIG"
   return 1
@@ -24,13 +24,13 @@ watch_agent() {
   read_current && has_agent "$confirmed" || return 0
   if has_pulse || agent_answers healthz; then
     agent_silent_since=
-    is_bypassed && agent_answers readyz && take_lock 0 && end_bypass
+    is_agent_bypassed && agent_answers readyz && take_lock 0 && end_bypass
   elif [ $((now - ${agent_silent_since:=$now})) -ge "$BYPASS_AFTER_SECONDS" ] && [ "$now" -ge "$next_repair" ] && take_lock 0; then
     next_repair=$((now + HUB_CHECK_SECONDS))
-    is_bypassed || begin_bypass
+    is_agent_bypassed || begin_bypass
     lead_clients_to_hub
     # With nobody to withdraw them, the rules could lead to a dead pod. Offline there is no other.
-    load_credentials && can_read_own_node && withdraw_names
+    direct_path_works && withdraw_names
   fi
   release_lock
 }

@@ -1,0 +1,80 @@
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Node, Pod } from '../../kube/types.js';
+import { parseJson } from '../../stored.js';
+import { readText, stampOf } from '../system.js';
+
+// The hub keeps each object as JSON, at CLIENT/RESOURCE.VERSION.GROUP/[NAMESPACE/]NAME. That path is its key.
+const OBJECT_KEY = /^([^_/][^/]*)\/([a-z0-9]+)\.(v\w+)\.([^/]+)\/(?:([^/]+)\/)?([^/]+)$/;
+
+export const KUBELET = 'kubelet';
+export const keyOfKubelet = (resource: string, name: string): string => `${KUBELET}/${resource}.v1.core/${name}`;
+
+export interface ObjectKey {
+  client: string;
+  resource: string;
+  /** The path of its collection at the API server. */
+  collection: string;
+  name: string;
+}
+
+/** Nothing for the hub's other files, such as the server's version. */
+export function parseKey(key: string): ObjectKey | undefined {
+  const [, client, resource = '', version = '', group = '', namespace, name = ''] = OBJECT_KEY.exec(key) ?? [];
+  if (!client || resource === 'partialobjectmetadatas') return undefined;
+  const api = group === 'core' ? `/api/${version}` : `/apis/${group}/${version}`;
+  return { client, resource, name, collection: `${api}/${namespace ? `namespaces/${namespace}/` : ''}${resource}` };
+}
+
+/** By key, the stamp of each file under that folder of `root`. */
+export function filesIn(root: string, folder: string, found = new Map<string, string>()): Map<string, string> {
+  try {
+    for (const entry of readdirSync(join(root, folder), { withFileTypes: true })) {
+      const key = join(folder, entry.name);
+      if (entry.isDirectory()) filesIn(root, key, found);
+      else found.set(key, stampOf(join(root, key)));
+    }
+  } catch (error) {
+    // The hub replaces whole folders.
+    if ((error as NodeJS.ErrnoException).code !== 'ENOENT') throw error;
+  }
+  return found;
+}
+
+export function isWhole(text: string | undefined): text is string {
+  return parseJson(text) instanceof Object;
+}
+
+/** Reads the hub's cache. A file that is not whole counts as missing. */
+export class HubCache {
+  constructor(
+    readonly root: string,
+    readonly nodeName: string,
+  ) {}
+
+  text(key: string): string | undefined {
+    const text = readText(join(this.root, key));
+    return isWhole(text) ? text : undefined;
+  }
+
+  object(key: string): unknown {
+    return parseJson(readText(join(this.root, key)));
+  }
+
+  /** The keys of the kubelet's objects of one kind. */
+  keysOf(resource: string): string[] {
+    return [...filesIn(this.root, keyOfKubelet(resource, '')).keys()];
+  }
+
+  pod(name: string): Pod | undefined {
+    return this.object(keyOfKubelet('pods', name)) as Pod | undefined;
+  }
+
+  pods(): Pod[] {
+    return this.keysOf('pods').flatMap((key) => (this.object(key) as Pod | undefined) ?? []);
+  }
+
+  node(): Node | undefined {
+    return this.object(keyOfKubelet('nodes', this.nodeName)) as Node | undefined;
+  }
+}

@@ -1,0 +1,166 @@
+import { accessSync, constants, statfsSync } from 'node:fs';
+import { messageOf } from '../../errors.js';
+import type { Pod } from '../../kube/types.js';
+import type { AgentContext } from '../context.js';
+import type { AskHub } from '../hub/client.js';
+import { folderOf, hasFolder } from '../pods/folder.js';
+import { filesIn, type HubCache, keyOfKubelet, KUBELET, parseKey } from './files.js';
+import { Heartbeat } from './heartbeat.js';
+import { NodeStatus } from './node-status.js';
+import { pruneEvents, unusedIn } from './prune.js';
+import { Spares } from './spares.js';
+import { Verifier } from './verify.js';
+
+const READ_BY_NAME = /^\/api\/v1\/namespaces\/([^/]+)\/(configmaps|secrets)$/;
+// Each of these is for one look.
+const MOST_SAVED = 200;
+const MOST_VERIFIED = 20;
+const COMPARE_EVERY_MS = 3_600_000;
+const COMPARE_AT_MOST_EVERY_MS = 300_000;
+const SHARED_IN_A_COMPARISON = 60;
+const TRIES_UNTIL_FAULT = 3;
+
+/** Keeps the hub's cache whole offline, and equal to the API server online. */
+export class CacheKeeper {
+  readonly heartbeat: Heartbeat;
+  readonly status: NodeStatus;
+  private readonly spares: Spares;
+  private readonly verifier: Verifier;
+  /** The keys that may be wrong, with the version that was last fetched for each and how often. */
+  private readonly suspects = new Map<string, { version?: string; tries: number }>();
+  /** What is left of the comparison under way. A fleet that reconnects at once must not flood the API server. */
+  private routine: string[] = [];
+  private readonly listed = new Set<string>();
+  private unused = new Set<string>();
+  private comparedAt = -Infinity;
+  private hasBeenOffline = false;
+  private comparisons = 0;
+
+  constructor(
+    private readonly context: Pick<AgentContext, 'config' | 'run' | 'log'>,
+    private readonly cache: HubCache,
+    { sparesFolder, ask }: { sparesFolder: string; ask: AskHub },
+    private readonly now = (): number => performance.now(),
+  ) {
+    this.heartbeat = new Heartbeat(cache, now);
+    this.spares = new Spares(cache.root, sparesFolder);
+    this.verifier = new Verifier(cache, this.spares, ask);
+    this.status = new NodeStatus(cache, ask, context);
+  }
+
+  /** The hub empties a namespace's folder when such a list finds nothing, as for an optional ConfigMap that is absent. */
+  noteRequest(userAgent: string, path: string, query: URLSearchParams): void {
+    const [, namespace = '', resource] = READ_BY_NAME.exec(path) ?? [];
+    const [, name] = /^metadata\.name=([\w.-]+)$/.exec(query.get('fieldSelector') ?? '') ?? [];
+    if (resource && name && userAgent.startsWith('kubelet/') && !query.has('watch'))
+      this.listed.add(keyOfKubelet(resource, `${namespace}/${name}`));
+  }
+
+  /** Puts back what is damaged or missing, and needs no hub. Gives the keys that are new or have changed. */
+  async mend(isWhole: boolean): Promise<string[]> {
+    this.heartbeat.look();
+    const { changed, damaged, missing } = await this.spares.survey(isWhole ? '' : KUBELET);
+    for (const key of damaged) await this.restore(key, 'was damaged');
+    for (const key of missing) {
+      const isKubelets = key.startsWith(`${KUBELET}/`);
+      // Online, the hub deletes the files of objects that are gone.
+      if ((this.heartbeat.isOnline && !isKubelets) || (await this.isDepartedPod(key))) this.spares.drop(key);
+      else if (this.heartbeat.isOnline) this.suspect(key);
+      else await this.restore(key, 'was missing');
+    }
+    if (isWhole) pruneEvents(this.cache);
+    await this.spares.save(MOST_SAVED);
+    return changed;
+  }
+
+  /** A hub that cannot write shows no heartbeat, so with `isWhole` this tries even without one. */
+  async reconcile(isWhole: boolean): Promise<void> {
+    const { isOnline } = this.heartbeat;
+    this.hasBeenOffline ||= !isOnline;
+    if (!isOnline && !isWhole) return;
+    if (isWhole) await this.status.tellFault(this.fault());
+    if (isOnline && isWhole) {
+      await this.status.keepCondition();
+      if (!this.fault()) await this.status.clearOldErrors();
+      this.prune();
+    }
+
+    for (const key of this.listed) if (this.cache.text(key) === undefined) this.suspect(key);
+    this.listed.clear();
+    await this.compareIfDue();
+    const due = [...this.suspects].filter(([, { tries }]) => isWhole || tries < TRIES_UNTIL_FAULT);
+    for (const key of [...due.slice(0, MOST_VERIFIED).map(([one]) => one), ...this.routine.splice(0, 1)])
+      if (!(await this.verify(key))) return;
+  }
+
+  private async compareIfDue(): Promise<void> {
+    if (this.now() - this.comparedAt < (this.hasBeenOffline ? COMPARE_AT_MOST_EVERY_MS : COMPARE_EVERY_MS)) return;
+    const pods = await this.verifier.differingPods();
+    if (!pods) return;
+    [this.comparedAt, this.hasBeenOffline] = [this.now(), false];
+    for (const key of pods) this.suspect(key);
+    const keys = [...filesIn(this.cache.root, '').keys()];
+    const own = keys.filter((key) => key.startsWith(`${KUBELET}/`) && !/^\w+\/(pods|events)\./.test(key));
+    // The Services and slices that the hub shares among its clients may be many, so they take turns.
+    const shared = keys.filter((key) => key.startsWith('multiplexer-'));
+    const from = (this.comparisons++ % Math.ceil(shared.length / SHARED_IN_A_COMPARISON)) * SHARED_IN_A_COMPARISON;
+    this.routine = [...own, ...shared.slice(from, from + SHARED_IN_A_COMPARISON)];
+  }
+
+  /** Gives false offline. */
+  private async verify(key: string): Promise<boolean> {
+    const verdict = await this.verifier.verify(key).catch(() => 'offline' as const);
+    const before = this.suspects.get(key);
+    if (verdict === 'settled') this.suspects.delete(key);
+    else if (verdict === 'offline') this.suspect(key);
+    else
+      this.suspects.set(key, {
+        version: verdict.fetched,
+        tries: before?.version === verdict.fetched ? before.tries + 1 : 0,
+      });
+    return verdict !== 'offline';
+  }
+
+  /** Only what was unused at the last look too, since a pod and its ConfigMap do not come at the same instant. */
+  private prune(): void {
+    const before = this.unused;
+    this.unused = new Set(unusedIn(this.cache));
+    for (const key of this.unused) {
+      if (!before.has(key)) continue;
+      this.spares.drop(key);
+      this.suspects.delete(key);
+    }
+  }
+
+  private fault(): string {
+    try {
+      accessSync(this.cache.root, constants.W_OK);
+      if (statfsSync(this.cache.root).bfree === 0) return 'the disk is full';
+    } catch (error) {
+      return messageOf(error);
+    }
+    const [stale] = [...this.suspects].find(([, { tries }]) => tries >= TRIES_UNTIL_FAULT) ?? [];
+    return stale ? `the hub does not store ${stale}` : '';
+  }
+
+  private async restore(key: string, why: string): Promise<void> {
+    this.suspect(key);
+    try {
+      const outcome = (await this.spares.restore(key)) ? 'is back from its spare' : 'is removed';
+      this.context.log(`${key} in the hub's cache ${why}, and ${outcome}`);
+    } catch (error) {
+      // On a full disk the other files must still be seen to, and this one is tried again.
+      if ((error as NodeJS.ErrnoException).code !== 'ENOSPC') throw error;
+    }
+    this.heartbeat.ignoreChange();
+  }
+
+  private suspect(key: string): void {
+    if (!this.suspects.has(key)) this.suspects.set(key, { tries: 0 });
+  }
+
+  private async isDepartedPod(key: string): Promise<boolean> {
+    const spare = key.startsWith(`${KUBELET}/`) && parseKey(key)?.resource === 'pods' && (await this.spares.spare(key));
+    return !!spare && !hasFolder(this.context.config.kubeletRoot, folderOf((JSON.parse(spare) as Pod).metadata));
+  }
+}

@@ -1,0 +1,126 @@
+import { rmSync } from 'node:fs';
+import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { filesIn, isWhole, KUBELET } from './files.js';
+
+// While it writes, the hub has the old file or folder under this name.
+const BACKUP = /(^|\/)tmp_/;
+const EVENT = /^[^/]+\/events\./;
+// Others' objects and the lease change all the time, and an old copy will do. Flash memory wears out.
+const SELDOM_MS = 3_600_000;
+const isPrompt = (key: string): boolean => key.startsWith(`${KUBELET}/`) && !key.startsWith(`${KUBELET}/leases.`);
+
+export interface Survey {
+  /** Whole, and new since the last survey. */
+  changed: string[];
+  damaged: string[];
+  /** Those that have a spare, and no file. */
+  missing: string[];
+}
+
+/** A second copy of each file in the hub's cache. The hub writes in place, so a power cut or a full disk tears a file. */
+export class Spares {
+  private readonly stamps = new Map<string, string>();
+  /** By key, when each spare was written by this agent. */
+  private readonly savedAt: Map<string, number>;
+  private readonly unsaved = new Set<string>();
+  private readonly backups = new Map<string, string>();
+
+  constructor(
+    private readonly cache: string,
+    private readonly folder: string,
+  ) {
+    this.savedAt = new Map([...filesIn(folder, 'files').keys()].map((key) => [key.slice('files/'.length), -Infinity]));
+  }
+
+  /** `under` is a client, or empty for all. It reads only what has changed. */
+  async survey(under: string): Promise<Survey> {
+    const files = filesIn(this.cache, under);
+    const busy = this.beingWritten(files, under);
+    const found: Survey = { changed: [], damaged: [], missing: [] };
+    for (const [key, stamp] of files) {
+      if (this.stamps.get(key) === stamp || BACKUP.test(key) || EVENT.test(key) || busy.has(key)) continue;
+      const text = await this.read(join(this.cache, key));
+      if (text === undefined) continue;
+      found[isWhole(text) ? 'changed' : 'damaged'].push(key);
+      if (isWhole(text)) this.stamps.set(key, stamp);
+    }
+    for (const key of found.changed) this.unsaved.add(key);
+    const prefix = under && `${under}/`;
+    found.missing = [...this.savedAt.keys()].filter(
+      (key) => key.startsWith(prefix) && !files.has(key) && !busy.has(key),
+    );
+    return found;
+  }
+
+  /** Copies what the surveys found changed, the kubelet's objects first, and at most this many. */
+  async save(most: number): Promise<void> {
+    const isDue = (key: string): boolean => performance.now() - (this.savedAt.get(key) ?? -Infinity) > SELDOM_MS;
+    const keys = [...this.unsaved];
+    for (const key of [...keys.filter(isPrompt), ...keys.filter((one) => !isPrompt(one) && isDue(one))].slice(
+      0,
+      most,
+    )) {
+      const text = await this.read(join(this.cache, key));
+      if (isWhole(text)) {
+        if (text !== (await this.spare(key))) await this.write(join(this.folder, 'files', key), text);
+        this.savedAt.set(key, performance.now());
+      }
+      this.unsaved.delete(key);
+    }
+  }
+
+  async spare(key: string): Promise<string | undefined> {
+    const text = await this.read(join(this.folder, 'files', key));
+    return isWhole(text) ? text : undefined;
+  }
+
+  /** Gives whether there was a spare. Without one the file goes, since it would spoil every list that has it. */
+  async restore(key: string): Promise<boolean> {
+    const text = await this.spare(key);
+    this.setAside(key);
+    if (text === undefined) this.drop(key);
+    // The cache may be on another file system than the draft.
+    else await this.write(join(this.cache, key), text, join(this.cache, '_internal', 'yurtctl-draft'));
+    return text !== undefined;
+  }
+
+  /** Removes the file, and keeps its spare. */
+  setAside(key: string): void {
+    rmSync(join(this.cache, key), { force: true });
+  }
+
+  /** Removes the file and its spare. */
+  drop(key: string): void {
+    for (const path of [join(this.folder, 'files', key), join(this.cache, key)]) rmSync(path, { force: true });
+    for (const known of [this.stamps, this.savedAt, this.unsaved]) known.delete(key);
+  }
+
+  /** A backup that is still there at the next survey is left from a write that failed, and the hub would list it. */
+  private beingWritten(files: ReadonlyMap<string, string>, under: string): Set<string> {
+    const busy = new Set<string>();
+    for (const key of this.backups.keys()) if (key.startsWith(under) && !files.has(key)) this.backups.delete(key);
+    for (const [key, stamp] of files) {
+      if (!BACKUP.test(key)) continue;
+      if (this.backups.get(key) === stamp) rmSync(join(this.cache, key), { force: true });
+      else busy.add(key.replace(BACKUP, '$1'));
+      this.backups.set(key, stamp);
+    }
+    return busy;
+  }
+
+  private read(path: string): Promise<string | undefined> {
+    return readFile(path, 'utf8').catch(() => undefined);
+  }
+
+  /** It does not block, since the kubelet's requests pass through this process. */
+  private async write(path: string, text: string, draft = join(this.folder, 'draft')): Promise<void> {
+    for (const folder of [dirname(draft), dirname(path)]) await mkdir(folder, { recursive: true, mode: 0o700 });
+    try {
+      await writeFile(draft, text, { mode: 0o600, flush: true });
+      await rename(draft, path);
+    } finally {
+      rmSync(draft, { force: true });
+    }
+  }
+}

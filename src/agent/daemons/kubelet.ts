@@ -1,0 +1,21 @@
+import { flagOf, unitPid } from '../processes.js';
+import { readText, type Run } from '../system.js';
+
+/** How the kubelet that runs was started. An operator may change that at any of its restarts. */
+export interface KubeletSetup {
+  resolvConf: string;
+  /** Its arguments and its configuration file, without comments. */
+  text: string;
+}
+
+/** Nothing while no kubelet runs. */
+export async function readKubelet(run: Run): Promise<KubeletSetup | undefined> {
+  const pid = await unitPid(run, 'kubelet.service');
+  if (pid === undefined) return undefined;
+  const config = (readText(flagOf(pid, 'config') ?? '') ?? '').replace(/#.*/g, '');
+  const [, configured] = /\bresolvConf"? *: *["']?([^"',}\s]*)/.exec(config) ?? [];
+  return {
+    resolvConf: flagOf(pid, 'resolv-conf') ?? configured ?? '/etc/resolv.conf',
+    text: `${readText(`/proc/${pid}/cmdline`) ?? ''}\n${config}`,
+  };
+}

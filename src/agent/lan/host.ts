@@ -1,0 +1,49 @@
+import { createSocket } from 'node:dgram';
+import { existsSync } from 'node:fs';
+import { networkInterfaces } from 'node:os';
+import { pause } from '../../async.js';
+import { pidsOf, sendSignal } from '../processes.js';
+import { type Log, readText, type Run } from '../system.js';
+
+const ARP_ANSWERS_WITHIN_MS = 1500;
+const DISCARD_PORT = 9;
+
+/** The host's network. Unit tests pass their own. */
+export interface Lan {
+  run: Run;
+  log: Log;
+  /** The text of /proc/net/route. */
+  routes: () => string;
+  /** Those of the host's IPv4 addresses, with their prefix, whose link has a carrier. It starts no process. */
+  cidrs: () => string[];
+  hasNetworkManager: () => boolean;
+  isAnswered: (address: string) => Promise<boolean>;
+  restartCni: () => Promise<void>;
+  now: () => number;
+}
+
+export function lanOfThisHost(run: Run, log: Log): Lan {
+  return {
+    ...{ run, log, now: () => performance.now() },
+    routes: () => readText('/proc/net/route') ?? '',
+    cidrs: () =>
+      Object.values(networkInterfaces()).flatMap((all = []) =>
+        all.flatMap(({ family, cidr }) => (family === 'IPv4' && cidr) || []),
+      ),
+    hasNetworkManager: () => existsSync('/run/NetworkManager/devices'),
+    isAnswered,
+    // flanneld reads its address once. The kubelet starts it again.
+    restartCni: () => sendSignal(run, 'TERM', pidsOf('flanneld')),
+  };
+}
+
+/** A datagram has the kernel ask the LAN for that address, and a host need not have arping. */
+async function isAnswered(address: string): Promise<boolean> {
+  const socket = createSocket('udp4').on('error', () => undefined);
+  socket.send('', DISCARD_PORT, address, () => undefined);
+  await pause(ARP_ANSWERS_WITHIN_MS);
+  socket.close();
+  const neighbours = (readText('/proc/net/arp') ?? '').split('\n').map((line) => line.split(/ +/));
+  // The flag 2 marks an entry that is complete.
+  return neighbours.some(([ip, , flags]) => ip === address && (Number(flags) & 2) !== 0);
+}

@@ -1,0 +1,107 @@
+import { HubCache, keyOfKubelet } from './cache/files.js';
+import { CacheKeeper } from './cache/index.js';
+import type { AgentContext } from './context.js';
+import { Upstream } from './dns/upstream.js';
+import type { Duties } from './duties.js';
+import { certificateSaver } from './hub/certificates.js';
+import { askHub } from './hub/client.js';
+import { readKubelet } from './daemons/kubelet.js';
+import { AddressFallback } from './lan/address.js';
+import { lanOfThisHost } from './lan/host.js';
+import { ResolverFallback } from './lan/resolver.js';
+import { SITE_STATE } from './paths.js';
+import { PodKeeper } from './pods/index.js';
+import { TunnelWatch } from './daemons/tunnel.js';
+
+const TICKS_IN_A_LOOK = 5;
+const LOOKS_IN_A_ROUND = 12;
+
+/** The duties that ready this host for an outage, bring it through one, and tidy up after it. */
+export class OutageDuties {
+  readonly cache: HubCache;
+  readonly keeper: CacheKeeper;
+  /** Both are absent with --no-offline-start. */
+  readonly pods?: PodKeeper;
+  private readonly lan?: { address: AddressFallback; resolver: ResolverFallback };
+  private readonly upstream: Upstream;
+  private readonly tunnel: TunnelWatch;
+  private readonly saveCertificates: () => Promise<void>;
+  private isKubeletKnown = false;
+  private havePodsChanged = true;
+  private looks = 0;
+
+  constructor(
+    private readonly context: AgentContext,
+    private readonly duties: Duties,
+  ) {
+    const { config, run, log } = context;
+    this.cache = new HubCache(config.hubCache, config.nodeName);
+    this.keeper = new CacheKeeper(context, this.cache, { sparesFolder: `${SITE_STATE}/spares`, ask: askHub });
+    [this.upstream, this.tunnel] = [new Upstream(context), new TunnelWatch(context)];
+    this.saveCertificates = certificateSaver(context);
+    if (!config.features.has('offline-start')) return;
+    this.pods = new PodKeeper(context, this.cache);
+    this.lan = {
+      address: new AddressFallback(SITE_STATE, lanOfThisHost(run, log)),
+      resolver: new ResolverFallback(SITE_STATE, log),
+    };
+  }
+
+  noteKubeletStart(): void {
+    this.isKubeletKnown = false;
+  }
+
+  /** What must be done before the kubelet starts its pods. */
+  async prepare(): Promise<void> {
+    await Promise.all([this.mendCache(true), this.keepNetwork()]);
+  }
+
+  /** Once a second. */
+  tick(count: number, isDnsServing: boolean): void {
+    const { status } = this.keeper;
+    if (status.hasNodeChanged()) void this.duties.attempt('the Autonomy condition', () => status.keepCondition());
+    if (count > 0 && count % TICKS_IN_A_LOOK === 0) this.look(isDnsServing);
+  }
+
+  private look(isDnsServing: boolean): void {
+    const { duties, keeper, pods } = this;
+    const isNewRound = ++this.looks % LOOKS_IN_A_ROUND === 0;
+    void this.mendCache(isNewRound).then(() => {
+      const { isOnline } = keeper.heartbeat;
+      void duties.attempt("the hub's cache, online", () => keeper.reconcile(isNewRound));
+      void duties.attempt('nameservers', () => this.upstream.look({ isServing: isDnsServing, isOnline }));
+      if (isOnline && this.looks % 2 === 0) void duties.attempt('the tunnel', () => this.tunnel.look());
+    });
+    void this.keepNetwork();
+    void duties.attempt('certificates', this.saveCertificates);
+    void duties.attempt('evicted pods', () => pods?.revive());
+    void duties.attempt('images', () => {
+      const { havePodsChanged } = this;
+      this.havePodsChanged = false;
+      return pods?.keepImages(havePodsChanged);
+    });
+  }
+
+  private mendCache(isWhole: boolean): Promise<void> {
+    return this.duties.attempt("the hub's cache", async () => {
+      const changed = await this.keeper.mend(isWhole);
+      this.havePodsChanged ||= changed.some((key) => key.startsWith(keyOfKubelet('pods', '')));
+    });
+  }
+
+  private async keepNetwork(): Promise<void> {
+    const { duties, lan } = this;
+    if (!lan) return;
+    const keepResolver = async (): Promise<void> => {
+      const kubelet = this.isKubeletKnown ? undefined : await readKubelet(this.context.run);
+      if (kubelet) lan.resolver.follow(kubelet.resolvConf);
+      this.isKubeletKnown ||= kubelet !== undefined;
+      const change = lan.resolver.look();
+      if (change) this.upstream.note(change);
+    };
+    await Promise.all([
+      duties.attempt('resolv.conf', keepResolver),
+      duties.attempt('the LAN', () => lan.address.look()),
+    ]);
+  }
+}

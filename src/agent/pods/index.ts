@@ -1,0 +1,81 @@
+import { existsSync, statfsSync } from 'node:fs';
+import { fullName } from '../../cluster/pods/images.js';
+import { messageOf } from '../../errors.js';
+import type { HubCache } from '../cache/files.js';
+import { type Containerd, readContainerd } from '../daemons/containerd.js';
+import type { AgentContext } from '../context.js';
+import { readKubelet } from '../daemons/kubelet.js';
+import { AGENT_MEMORY, SITE_STATE } from '../paths.js';
+import { stampOf } from '../system.js';
+import { hasRoom } from './disk-pressure.js';
+import { HeldImages, imagesOf } from './images.js';
+import { Reviver } from './revive.js';
+import { StuckPods } from './stuck.js';
+
+// containerd unpacks an image after it has stored the last layer.
+const UNPACKS_WITHIN_MS = 600_000;
+
+/** Sees to it that this node's pods can start again offline. */
+export class PodKeeper {
+  readonly stuck: StuckPods;
+  private readonly reviver: Reviver;
+  private readonly images: HeldImages;
+  private runtime?: Containerd | 'other-runtime';
+  private heldFor?: string;
+  private stamps?: { layers: string; records: string };
+  private pulledAt = -Infinity;
+
+  constructor(
+    private readonly context: AgentContext,
+    private readonly cache: HubCache,
+  ) {
+    this.stuck = new StuckPods(cache);
+    this.images = new HeldImages(context, { state: SITE_STATE, scratch: `${AGENT_MEMORY}/image` });
+    const remedies = {
+      disksHaveRoom: () => this.disksHaveRoom(),
+      restoreImages: () => this.images.restore().catch((error: unknown) => context.log(messageOf(error))),
+    };
+    this.reviver = new Reviver(this.stuck, remedies, context);
+  }
+
+  revive(): Promise<void> {
+    return this.reviver.look();
+  }
+
+  /** `havePodsChanged` spares an idle host the reading of its pods. */
+  async keepImages(havePodsChanged: boolean): Promise<void> {
+    const runtime = (this.runtime ??= await readContainerd(this.context.run));
+    if (typeof runtime !== 'object') return;
+    await this.syncNewImages(runtime.root);
+    if (!havePodsChanged && this.heldFor !== undefined) return;
+    const pods = this.cache.pods();
+    const names = [fullName(runtime.sandboxImage), ...imagesOf(pods)];
+    // An id changes when an image is first pulled, and when its tag has moved.
+    const ids = pods.flatMap(({ status }) => status?.containerStatuses ?? []).map(({ imageID }) => imageID);
+    const [before, wanted] = [this.heldFor, [...new Set([...names, ...ids])].sort().join()];
+    if (wanted === before || pods.length === 0) return;
+    this.heldFor = undefined;
+    await this.images.hold(names);
+    if (before === undefined) await this.images.restore();
+    this.heldFor = wanted;
+  }
+
+  /** containerd syncs its record of an image, but not the files. A power cut would leave it taking empty ones for good. */
+  private async syncNewImages(root: string): Promise<void> {
+    const before = this.stamps;
+    this.stamps = {
+      layers: stampOf(`${root}/io.containerd.content.v1.content/blobs/sha256`),
+      records: stampOf(`${root}/io.containerd.metadata.v1.bolt/meta.db`),
+    };
+    if (before && before.layers !== this.stamps.layers) this.pulledAt = performance.now();
+    if (before?.records !== this.stamps.records && performance.now() - this.pulledAt < UNPACKS_WITHIN_MS)
+      await this.context.run(['sync', '-f', root]);
+  }
+
+  private async disksHaveRoom(): Promise<boolean> {
+    const kubelet = await readKubelet(this.context.run);
+    const images = typeof this.runtime === 'object' ? this.runtime.root : '/var/lib/containers';
+    const folders = [this.context.config.kubeletRoot, images].filter((folder) => existsSync(folder));
+    return kubelet !== undefined && folders.every((folder) => hasRoom(kubelet.text, statfsSync(folder)));
+  }
+}

@@ -1,0 +1,12 @@
+import { containersOf, hasRunImage } from '../../cluster/pods/images.js';
+import type { Pod } from '../../kube/types.js';
+
+/** Edits a list of pods so that each container starts from the image that it last ran. Nothing if none needs that. */
+export function withoutPulls(json: string): string | undefined {
+  const list = JSON.parse(json) as { items?: Pod[] | null };
+  const pulling = (list.items ?? []).flatMap((pod) =>
+    containersOf(pod).filter((container) => container.imagePullPolicy === 'Always' && hasRunImage(pod, container)),
+  );
+  for (const container of pulling) container.imagePullPolicy = 'IfNotPresent';
+  return pulling.length > 0 ? JSON.stringify(list) : undefined;
+}

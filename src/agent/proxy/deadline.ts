@@ -1,0 +1,29 @@
+export const USUAL_DEADLINES = { shortestMs: 3000, longestMs: 20_000, whileOverdueMs: 500 };
+const TIMES_THE_LAST = 3;
+
+/** How long an answer from the API server is worth waiting for, by how long the last one took. */
+export class Deadline {
+  private lastMs = 0;
+  /** Whether a request has run out of time since the last answer came. */
+  private isOverdue = false;
+
+  constructor(private readonly limits = USUAL_DEADLINES) {}
+
+  /** Gives nothing if the time runs out. The work goes on, and its end shows how slow the link is. */
+  race<T>(work: Promise<T>): Promise<T | undefined> {
+    const { shortestMs, longestMs, whileOverdueMs } = this.limits;
+    const usualMs = Math.min(Math.max(TIMES_THE_LAST * this.lastMs, shortestMs), longestMs);
+    const startedAt = performance.now();
+    return new Promise((resolve, reject) => {
+      const giveUp = (): void => {
+        this.isOverdue = true;
+        resolve(undefined);
+      };
+      const timer = setTimeout(giveUp, this.isOverdue ? whileOverdueMs : usualMs);
+      void work.then(resolve, reject).finally(() => {
+        clearTimeout(timer);
+        [this.lastMs, this.isOverdue] = [performance.now() - startedAt, false];
+      });
+    });
+  }
+}

@@ -1,0 +1,125 @@
+import type { IncomingMessage } from 'node:http';
+import { FIRST_MINOR_WITH_STABLE_HASH } from '../../cluster/pods/images.js';
+import { messageOf } from '../../errors.js';
+import type { OwnPods } from '../endpoints/own-pods.js';
+import type { HubAnswer } from '../hub/client.js';
+import { withoutPulls } from '../pods/pull-policy.js';
+import type { StuckPods } from '../pods/stuck.js';
+import type { Log } from '../system.js';
+import { Deadline } from './deadline.js';
+import type { Forwarder } from './forward.js';
+import { failure } from './status.js';
+
+const POD = /^\/api\/v1\/namespaces\/([^/]+)\/pods\/([^/]+)(\/status)?$/;
+const NODE = /^\/api\/v1\/nodes\/([^/]+)(\/status)?$/;
+// The kubelet decodes whichever type comes back.
+const AS_JSON = { accept: 'application/json', 'accept-encoding': 'identity' };
+// The hub logs six errors for each read of the Node that it fails.
+const SPARE_THE_HUB_MS = 30_000;
+
+export interface KubeletLinks {
+  forwarder: Forwarder;
+  /** The text of an object in the hub's cache, by its resource and `NAMESPACE/NAME` or name. */
+  cached: (resource: 'pods' | 'nodes', name: string) => string | undefined;
+  /** Absent where pods' readiness is left to the API server. */
+  ownPods?: OwnPods;
+  /** Absent with --no-offline-start. */
+  stuckPods?: StuckPods;
+  onStart: () => void;
+  log: Log;
+}
+
+type Handler = (body: Buffer) => Promise<HubAnswer>;
+
+/** The kubelet's requests about its pods and its Node, which the agent reads, and offline may answer. */
+export class KubeletRequests {
+  private nodeFailedAt = -Infinity;
+
+  constructor(
+    private readonly links: KubeletLinks,
+    private readonly deadline = new Deadline(),
+  ) {}
+
+  /** Nothing for a request that goes to the hub as it came. */
+  handlerOf(request: IncomingMessage, path: string, query: URLSearchParams): Handler | undefined {
+    const { method, headers } = request;
+    const client = /^kubelet\/(?:v1\.(\d+))?/.exec(headers['user-agent'] ?? '');
+    if (!client) return undefined;
+    // It registers its Node at each start.
+    if (method === 'POST' && path === '/api/v1/nodes') this.links.onStart();
+    const isList = method === 'GET' && path === '/api/v1/pods' && !query.has('watch');
+    if (isList && this.links.stuckPods && Number(client[1]) >= FIRST_MINOR_WITH_STABLE_HASH)
+      return (body) => this.listPods(request, body);
+
+    const [, namespace = '', pod, ofPod] = POD.exec(path) ?? [];
+    if (pod && method === 'GET' && !ofPod) return (body) => this.readPod(request, body, `${namespace}/${pod}`);
+    if (pod && method === 'PATCH' && ofPod) return (body) => this.patchPod(request, body, `${namespace}/${pod}`);
+    const [, node, ofNode] = NODE.exec(path) ?? [];
+    if (node && method === 'GET' && !ofNode) return (body) => this.readNode(request, body, node);
+    if (node && method === 'PATCH' && ofNode) return (body) => this.patchNode(request, body);
+    return undefined;
+  }
+
+  private async listPods(request: IncomingMessage, body: Buffer): Promise<HubAnswer> {
+    const isCached = ({ status, isFromCloud }: HubAnswer): boolean => status === 200 && !isFromCloud;
+    const first = await this.links.forwarder.ask(request, body);
+    if (!isCached(first)) return first;
+    const answer = await this.links.forwarder.ask(request, body, AS_JSON);
+    const edited = isCached(answer) && this.guarded(() => withoutPulls(answer.body.toString()));
+    return edited ? ownAnswer(200, edited) : answer;
+  }
+
+  private async readPod(request: IncomingMessage, body: Buffer, key: string): Promise<HubAnswer> {
+    const { forwarder, cached, ownPods } = this.links;
+    if (!ownPods) return forwarder.ask(request, body);
+    const asked = forwarder.ask(request, body, AS_JSON);
+    const inTime = await this.deadline.race(asked);
+    const kept = inTime ? undefined : cached('pods', key);
+    const answer = kept ? ownAnswer(200, kept) : await asked;
+    if (answer.status === 200) this.guarded(() => ownPods.noteRead(key, answer.body.toString()));
+    return answer;
+  }
+
+  /** The kubelet reports one pod at a time, and the hub takes a minute to notice a cut. So no report may hang. */
+  private async patchPod(request: IncomingMessage, body: Buffer, key: string): Promise<HubAnswer> {
+    const { forwarder, ownPods, stuckPods } = this.links;
+    this.guarded(() => ownPods?.notePatch(key, body.toString()));
+    const asked = forwarder.ask(request, body);
+    const answer = await (ownPods ? this.deadline.race(asked) : asked);
+    if (!answer) return ownAnswer(504, JSON.stringify(failure(504, 'Timeout', 'the API server has not answered')));
+    if (answer.isFromCloud) stuckPods?.noteOnline();
+    else if (answer.status === 200) this.guarded(() => stuckPods?.notePodPatch(key, body.toString()));
+    return answer;
+  }
+
+  /** Offline, the hub fails this for as long as the Node's Autonomy condition is not the one that it would set. */
+  private async readNode(request: IncomingMessage, body: Buffer, name: string): Promise<HubAnswer> {
+    const { forwarder, cached } = this.links;
+    const isSpared = performance.now() - this.nodeFailedAt < SPARE_THE_HUB_MS;
+    const answer = isSpared ? undefined : await forwarder.ask(request, body);
+    if (answer && answer.status !== 500) return answer;
+    const kept = cached('nodes', name);
+    if (!kept) return answer ?? forwarder.ask(request, body);
+    if (answer) this.nodeFailedAt = performance.now();
+    return ownAnswer(200, kept);
+  }
+
+  private patchNode(request: IncomingMessage, body: Buffer): Promise<HubAnswer> {
+    this.guarded(() => this.links.stuckPods?.noteNodePatch(body.toString()));
+    return this.links.forwarder.ask(request, body);
+  }
+
+  /** What cannot be read is passed on all the same. */
+  private guarded<T>(read: () => T): T | undefined {
+    try {
+      return read();
+    } catch (error) {
+      this.links.log(`a request of the kubelet's, or its answer, cannot be read: ${messageOf(error)}`);
+      return undefined;
+    }
+  }
+}
+
+function ownAnswer(status: number, json: string): HubAnswer {
+  return { status, rawHeaders: ['content-type', 'application/json'], body: Buffer.from(json), isFromCloud: false };
+}

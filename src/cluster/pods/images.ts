@@ -1,0 +1,27 @@
+import type { Container, Pod } from '../../kube/types.js';
+
+/** An older kubelet restarts a container whose pull policy has changed. */
+export const FIRST_MINOR_WITH_STABLE_HASH = 31;
+
+export const containersOf = ({ spec }: Pod): Container[] => [
+  ...(spec?.initContainers ?? []),
+  ...(spec?.containers ?? []),
+];
+
+/** Whether the pod has run an image of that repository, and so has shown its right to pull from there. */
+export function hasRunImage({ status }: Pod, { name, image = '' }: Container): boolean {
+  const own = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])].find(
+    (one) => one.name === name,
+  );
+  return !!own?.imageID && [own.image, own.imageID].map(repositoryOf).includes(repositoryOf(image));
+}
+
+const repositoryOf = (image: string): string => fullName(image).replace(/[:@][^/]*$/, '');
+
+/** As the kubelet completes an image's name, which ctr does not. */
+export function fullName(image: string): string {
+  const [first = '', ...rest] = image.split('/');
+  const hasRegistry = rest.length > 0 && /[.:]|^localhost$/.test(first);
+  const named = hasRegistry ? image : `docker.io/${rest.length === 0 ? 'library/' : ''}${image}`;
+  return /[:@][^/]*$/.test(named) ? named.replace(/:[^/:@]+@/, '@') : `${named}:latest`;
+}

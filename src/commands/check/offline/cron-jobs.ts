@@ -1,0 +1,42 @@
+import { type Check, onNodes } from '../../../checks/check.js';
+import { matchesNode } from '../../../cluster/pods/placement.js';
+import { slimPod } from '../../../cluster/pods/pods.js';
+import { unlessStatus } from '../../../kube/api-error.js';
+import type { CronJob } from '../../../kube/types.js';
+import type { ConvertedInput } from '../components.js';
+
+export const cronJobsCheck: Check<ConvertedInput> = {
+  name: 'offline-cronjobs',
+  title: 'no site depends on a CronJob',
+  problem: 'some sites have CronJobs, which do not run offline',
+  async test({ reader, allNodes, poolOf, edgeNodes, pods }) {
+    const ifActive = (cronJob: CronJob): CronJob | undefined => (cronJob.spec?.suspend ? undefined : cronJob);
+    // Before Kubernetes 1.21 there is no such path, and a viewer's role may not allow it.
+    const listed = (await unlessStatus(reader.list('/apis/batch/v1/cronjobs', {}, ifActive), 403, 404))?.items;
+    const seen = (await pods).cronJobs;
+    const placed = (listed ?? []).map(({ metadata, spec }): [string, ReadonlySet<string>] => {
+      const [name, template] = [`${metadata.namespace ?? ''}/${metadata.name}`, spec?.jobTemplate.spec?.template.spec];
+      const pod = slimPod({ metadata, spec: template });
+      const hosts = allNodes.filter(
+        (node) => (template?.nodeName ?? node.name) === node.name && matchesNode(pod, node),
+      );
+      const isPlaced =
+        template?.nodeName !== undefined || pod.nodeSelector !== undefined || pod.nodeAffinity !== undefined;
+      // One that could as well run in the cloud belongs to no site.
+      return [
+        name,
+        new Set(isPlaced && hosts.every((node) => poolOf.has(node.name)) ? hosts.map((node) => node.name) : []),
+      ];
+    });
+    return (listed ? placed : [...seen]).map(([name, hosts]) =>
+      onNodes(
+        edgeNodes.filter((node) => hosts.has(node.name)),
+        {
+          severity: 'warning',
+          message: `CronJob ${name} needs the control plane to start, so it does not run offline on`,
+          remedy: 'If the site needs it in an outage, run it as a DaemonSet or Deployment that keeps its own schedule.',
+        },
+      ),
+    );
+  },
+};

@@ -1,0 +1,72 @@
+# shellcheck shell=sh
+# The guard's way round a hub that strands its node: the kubelet goes direct, and the hub is kept and tried again.
+
+# Holds the reason. The hub and the agent are stopped meanwhile, or the hub would renew the lease of a kubelet that is dead.
+HUB_BYPASSED=$STATE/hub-bypassed
+# There for as long as the Node may have the annotation.
+BYPASS_TOLD=$STATE/hub-bypass-told
+# The direct path has worked in this boot, so the kubelet knows more than the hub's cache does.
+BYPASS_WORKS=$SCRATCH/hub-bypass-works
+FALL_BACK_AFTER_SECONDS=${YURTCTL_FALL_BACK_SECONDS:-300}
+# It doubles at each try, up to an hour.
+hub_pause=$((FALL_BACK_AFTER_SECONDS / 5))
+next_hub_try=0
+
+is_hub_bypassed() {
+  [ -e "$HUB_BYPASSED" ]
+}
+
+direct_path_works() {
+  load_credentials && can_read_own_node
+}
+
+# bypass_hub WHY: an empty file needs no space, and a full disk may be why the hub is dead.
+bypass_hub() {
+  log "$1, so the kubelet goes past it"
+  { echo "$1" | write_file "$HUB_BYPASSED" 644 || touch "$HUB_BYPASSED"; } && keep_off_hub
+}
+
+keep_off_hub() {
+  suspend_site
+  systemctl stop yurthub.service
+  touch "$BYPASS_WORKS"
+  next_hub_try=$(($(uptime_seconds) + hub_pause))
+  hub_pause=$((hub_pause * 2 < FALL_BACK_AFTER_SECONDS * 12 ? hub_pause * 2 : FALL_BACK_AFTER_SECONDS * 12))
+  restore_direct_path
+}
+
+# After a boot with no uplink the kubelet has no pods at all, and even a hub that carries nothing has them.
+try_hub_again() {
+  if [ -e "$BYPASS_WORKS" ]; then
+    [ "$(uptime_seconds)" -ge "$next_hub_try" ] || return 0
+    if restart_unit yurthub.service && wait_for_hub 60 && poll 30 hub_reaches_api; then return_to_hub; else keep_off_hub; fi
+  elif direct_path_works; then
+    keep_off_hub
+  elif hub_is_ready; then
+    return_to_hub
+  fi
+}
+
+# The hub never answers this path by itself.
+hub_reaches_api() {
+  curl -q --silent --fail --noproxy '*' --max-time 15 --output /dev/null "$HUB_URL/livez?exclude=etcd"
+}
+
+return_to_hub() {
+  log "the hub works again, so the kubelet goes back behind it"
+  apply_site "$(current)" && point_kubelet_at "$(current)" && restart_unit kubelet.service || return 1
+  rm -f "$HUB_BYPASSED"
+  # kube-proxy would otherwise keep its connection to the API server, past the agent.
+  service=$(unit_setting API_SERVICE 2>/dev/null)
+  [ -z "$service" ] || conntrack -D -p tcp --orig-dst "${service%:*}" >/dev/null 2>&1
+}
+
+tell_bypass() {
+  if is_hub_bypassed; then
+    [ ! -e "$BYPASS_TOLD" ] && why=$(cat "$HUB_BYPASSED") && load_credentials || return 0
+    annotate "/api/v1/nodes/$NODE_NAME" "$OFF_HUB" "${why:-the hub is dead}, so the kubelet goes past it until it works again" &&
+      touch "$BYPASS_TOLD"
+  elif [ -e "$BYPASS_TOLD" ]; then
+    load_credentials && annotate "/api/v1/nodes/$NODE_NAME" "$OFF_HUB" && rm -f "$BYPASS_TOLD"
+  fi
+}

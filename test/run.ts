@@ -1,15 +1,17 @@
-// npm test [-- [--full] [--no-skip] [TIER...] [JEST ARGUMENT...]]
+// npm test [-- [--full] [--sample] [--no-skip] [TIER...] [JEST ARGUMENT...]]
 // By itself it runs the main paths. With --full, a tier or an argument for Jest, it chooses among all the files.
+// With --sample it leaves out half of the longest files, by the seed.
 // It names the tiers that this machine cannot run. With --no-skip, or when tiers are named, that is a failure.
 import { basename } from 'node:path';
 import build from './support/build.js';
 import { listFiles, type Outcome, runFiles } from './support/runner/jest.js';
 import { nameOf, priorityOf } from './support/runner/order.js';
 import { limitsOfThisMachine, Queue } from './support/runner/queue.js';
+import { unsampled } from './support/runner/sample.js';
 import { type Tier, TIERS } from './support/runner/tiers.js';
 import { sweepSeed } from './support/sweep.js';
 
-const OWN_FLAGS = ['--full', '--no-skip'];
+const OWN_FLAGS = ['--full', '--sample', '--no-skip'];
 
 const args = process.argv.slice(2);
 const named = TIERS.filter(({ name }) => args.includes(name));
@@ -22,6 +24,8 @@ process.env.GOGC ??= '400';
 process.env.GOMAXPROCS ??= '1';
 // Chosen once, so that a commit in mid-run changes no sample.
 process.env.YURTCTL_SEED = sweepSeed();
+
+const leftOutOfSample = args.includes('--sample') ? unsampled() : [];
 
 interface Selection {
   tier: Tier;
@@ -37,7 +41,7 @@ async function select(tier: Tier): Promise<Selection> {
       throw new Error(`The tier ${tier.name} names a file that is gone, one of ${names.join(', ')}`);
     return chosen;
   };
-  const listed = await listFiles(tier, jestArgs);
+  const listed = (await listFiles(tier, jestArgs)).filter((file) => !leftOutOfSample.includes(nameOf(file)));
   const all = tier.files ? among(listed, tier.files) : listed;
   const files = isQuick && tier.quick !== 'all' ? among(all, tier.quick) : all;
   return { tier, files, leftOut: all.length - files.length };
@@ -107,5 +111,9 @@ if (isQuick) {
   for (const { tier, leftOut } of selections.filter(({ leftOut }) => leftOut > 0))
     console.log(`  ${leftOut} ${leftOut === 1 ? 'file' : 'files'} of ${tier.name} (${tier.about})`);
 }
+if (leftOutOfSample.length > 0) console.log(`\n--sample left out ${leftOutOfSample.join(', ')}`);
+// Last, since a log may be cut to its end.
+for (const { title, cause } of outcomes.filter(({ isSuccess }) => !isSuccess))
+  console.log(`\nFAILED ${title}: ${cause}`);
 const totals = `${sum(outcomes, 'passed')} passed, ${sum(outcomes, 'failed')} failed`;
 console.log(`\n${totals} in ${Math.round(process.uptime())} s, with YURTCTL_SEED=${process.env.YURTCTL_SEED}`);

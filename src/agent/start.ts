@@ -52,7 +52,7 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
       },
     }),
     refusesStreaming: config.features.has('offline-start'),
-    onRequest: (...request) => outages.keeper.noteRequest(...request),
+    onRequest: (...request) => duties.guard('a request', () => outages.keeper.noteRequest(...request)),
   });
   const { tls, serveTls } = await listenForClients(handler, forwarder, config.hubAddress);
   const presentCertificate = certificatePresenter([tls, ...(endpoints.peers ? [endpoints.peers.listener] : [])]);
@@ -82,7 +82,7 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
       if (!config.routeGap) void attempt('the rules', () => repairRules(context));
     }
     if (count % 2 === 0 || !names.isSettled) void attempt('the host', () => keepHost(isNewRound));
-    void attempt('outages', () => outages.tick(count, names.isServing));
+    duties.guard('outages', () => outages.tick(count, names.isServing));
     await pause(TICK_MS, signal);
   }
   endpoints.ownPods?.release();

@@ -109,17 +109,16 @@ describe(`a kubeadm cluster with two workers, against ${HUB_UNDER_TEST}`, () => 
     expect(await limits()).toHaveLength(4);
   });
 
-  test('check finds nothing wrong, until a package changes the unit under our drop-in and the guard is stopped', async () => {
+  test('check finds nothing wrong, until our drop-in is edited and the guard is stopped', async () => {
     expect(complaintsIn(await cluster.run('check', '--on-nodes'))).toEqual({
       'security-hub-ports': expect.stringMatching(/^warning: any pod can act as its node/),
     });
     expect(complaintsIn(await cluster.run('check', 'rbac'))).toEqual({});
 
-    const packaged = '/usr/lib/systemd/system/kubelet.service.d/20-new.conf';
-    await first.sh(`printf '[Service]\\nExecStart=\\nExecStart=/usr/bin/kubelet --v=3\\n' >${packaged}
-      systemctl daemon-reload; systemctl stop yurtctl-guard`);
+    const dropIn = '/etc/systemd/system/kubelet.service.d/zz-yurtctl.conf';
+    await first.sh(`echo '# edited' >>${dropIn}; systemctl stop yurtctl-guard`);
     const { hosts } = complaintsIn(await cluster.attempt('check', '--on-nodes'));
-    await first.sh(`rm ${packaged}; systemctl daemon-reload; systemctl start yurtctl-guard`);
+    await first.sh(`sed -i /edited/d ${dropIn}; systemctl daemon-reload; systemctl start yurtctl-guard`);
     expect(hosts).toMatch(/^failed: UnitDisabled: .*: edge-1 .*\nDropInDrifted: .*: edge-1 [^\n]*$/);
   });
 

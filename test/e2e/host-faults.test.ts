@@ -184,23 +184,33 @@ describe(`faults on real hosts, against ${HUB_UNDER_TEST}`, () => {
     }
   });
 
-  test('a node whose hub is dead for good, or ready and useless, falls back, and convert sees that and repairs it', async () => {
+  test('a node whose hub is dead for good, or ready and useless, goes past it, and returns by itself or by a convert', async () => {
     const dropIn = '/run/systemd/system/yurtctl-guard.service.d';
+    const whyOffHub = async (host: Host) =>
+      (await cluster.node(host)).metadata.annotations['yurtctl.openyurt.io/off-hub'];
     const fallBack = async (host: Host, fault: string) => {
       await host.sh(`mkdir -p ${dropIn}; printf '[Service]\\nEnvironment=YURTCTL_FALL_BACK_SECONDS=10\\n' >${dropIn}/soon.conf
         ${fault}; systemctl daemon-reload; systemctl restart yurtctl-guard; systemctl kill yurthub`);
-      await waitFor('the guard to leave the hub', () => host.sh('test ! -e /var/lib/yurtctl'), { timeoutMs: 240_000 });
+      const why = await waitFor('the guard to go past the hub', () => whyOffHub(host), { timeoutMs: 240_000 });
       await cluster.waitUntilWorking(host, 'direct');
       await host.sh(`rm -r ${dropIn}`);
+      return why;
     };
-    await Promise.all([
+    const reasons = await Promise.all([
       fallBack(a, 'rm /opt/yurtctl/hub-*/yurthub'),
       fallBack(c, "sed -i 's/:6443/:1/' /etc/systemd/system/yurthub.service"),
     ]);
 
-    expect((await cluster.run('convert')).states).toMatchObject({ a: 'converted', b: 'unchanged', c: 'converted' });
-    await cluster.waitUntilWorking(a, 'hub');
-    expect((await cluster.node(a)).metadata.annotations['yurtctl.openyurt.io/off-hub']).toBeUndefined();
+    expect(reasons).toEqual([
+      expect.stringMatching(/^the hub stayed dead/),
+      expect.stringMatching(/carried no heartbeat/),
+    ]);
+
+    await c.sh('sed -i \'s/:1"/:6443"/\' /etc/systemd/system/yurthub.service; systemctl daemon-reload');
+    await waitFor('the guard to go back', async () => !(await whyOffHub(c)), { timeoutMs: 240_000 });
+    expect((await cluster.run('convert')).states).toMatchObject({ a: 'converted', b: 'unchanged', c: 'unchanged' });
+    await Promise.all([a, c].map((host) => cluster.waitUntilWorking(host, 'hub')));
+    expect(await whyOffHub(a)).toBeUndefined();
   });
 
   test('a Node that is deleted and registers again gets its record back, so convert and revert still count it', async () => {

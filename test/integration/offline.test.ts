@@ -211,6 +211,12 @@ testOnNewLine('check names each workload and hub that would fail a site', async 
   const args = ['--stock=http://stock/v1'];
   await plant(pods, pod('till-oslo', 'oslo-1', { args, env: [{ name: 'A', value: 'prices.default.svc:80' }] }));
   await plant(pods, pod('till-rome', 'rome-1', { args, imagePullPolicy: 'Always' }));
+  const cronJobs = { report: { 'apps.openyurt.io/nodepool': 'rome' }, anywhere: { 'kubernetes.io/os': 'linux' } };
+  for (const [name, nodeSelector] of Object.entries(cronJobs)) {
+    const template = { spec: podSpec(IMAGE, { nodeSelector, restartPolicy: 'Never' }) };
+    const spec = { schedule: '0 0 29 2 *', jobTemplate: { spec: { template } } };
+    await plant('/apis/batch/v1/namespaces/default/cronjobs', { metadata: { name }, spec });
+  }
 
   const found = await waitFor('the pods to be all that is wrong', async () => {
     const run = await check();
@@ -222,7 +228,7 @@ testOnNewLine('check names each workload and hub that would fail a site', async 
       'offline-services': matching(
         /^warning: Service default\/prices spans sites .* on oslo-2 .*\nService default\/stock has no endpoint .*till-rome on rome-1 [^\n]*$/,
       ),
-      'offline-pulls': matching(/^warning: default\/till-rome has imagePullPolicy Always.* on rome-1 /),
+      'offline-cronjobs': matching(/^warning: CronJob default\/report needs the control plane .* on rome-1 [^\n]*$/),
     },
   ]);
   await runRemedy(found, 'offline-services');
@@ -233,8 +239,11 @@ testOnNewLine('check names each workload and hub that would fail a site', async 
   const { sites, complaints } = await check();
   expect([sites, complaints['offline-cache']]).toEqual([
     { oslo: 'yes', rome: 'no' },
-    matching(/Autonomy=Unknown.* rome-1/),
+    matching(/cannot keep its cache.* rome-1/),
   ]);
+  await convert('--no-offline-start');
+  expect((await check()).complaints['offline-pulls']).toMatch(/^failed: default\/till-rome has .* Always.* on rome-1 /);
+  await convert('--offline-start');
 
   // The annotation would leave Rome with no answer at all.
   await serve('news', 'oslo-2', 'cp');

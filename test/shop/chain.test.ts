@@ -4,6 +4,8 @@ import { type EdgeCluster, HUB_UNDER_TEST } from '../support/edge-cluster.js';
 import type { Host } from '../support/kubeadm/index.js';
 import { Chain, LOST, now, type Target } from '../support/site/chain.js';
 import { DNS_UNDER_TEST, NETWORK_UNDER_TEST } from '../support/site/cluster-services.js';
+import { soakOnce } from '../support/site/soak.js';
+import { seededRandom } from '../support/sweep.js';
 import { waitFor } from '../support/wait.js';
 
 const SITE_ONLY = 'openyurt.io/topologyKeys=openyurt.io/nodepool';
@@ -199,6 +201,10 @@ describe(`two stores and a plain node, against ${HUB_UNDER_TEST}, ${NETWORK_UNDE
     await cluster.waitUntilWorking(south, 'hub');
     await chain.dial([south], 'sales');
     await chain.waitUntilAnswered([south], ['sales'], [south]);
+  });
+
+  test('a short soak ends with every store serving, and every node on its hub', async () => {
+    expect(await soakOnce(chain, { random: seededRandom('soak') })).toContain('power cut');
   });
 
   test("revert's plan names the Services that will cross stores again", async () => {

@@ -34,13 +34,18 @@ describe(`a drill of a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} an
   });
   afterAll(() => cluster?.stop());
 
-  test('with a reboot it passes, the control plane gives the nodes up meanwhile, and nothing is left', async () => {
+  test('with a reboot and no DHCP it passes, the control plane gives the nodes up meanwhile, and nothing is left', async () => {
     const [boots, files] = [await onEach(bootOf), await onEach((host) => host.snapshotFiles())];
-    const running = drill(...WITH_REBOOT, '--probe=http://stock.shop');
+    const networkOf = (host: Host) => host.sh('ip route show default; cat /etc/resolv.conf; ip rule');
+    const networks = await onEach(networkOf);
+    const running = drill(...WITH_REBOOT, '--withhold-dhcp', '--probe=http://stock.shop');
     for (const [index, host] of shop.hosts.entries()) {
       await waitFor(`${host.name} to reboot`, async () => (await bootOf(host)) !== boots[index]);
       await waitUntilCut(host);
       expect(await reachesApi(cluster, host)).toBe(false);
+      await waitFor('the agent to stand in for DHCP', async () =>
+        /^default dev eth0 [^\n]*\n# yurtctl/.test(await networkOf(host)),
+      );
     }
     await waitFor('both to be given up', async () => !(await onEach((host) => cluster.isReady(host))).includes(true));
 
@@ -54,6 +59,7 @@ describe(`a drill of a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} an
       expect(firstAnswerSeconds).toBeGreaterThan(0);
     }
     for (const [index, host] of shop.hosts.entries()) await waitUntilNothingIsLeft(cluster, host, files[index]);
+    await waitFor('the networks to be as before', async () => (await onEach(networkOf)).join() === networks.join());
     expect((await cluster.run('status')).json.drills).toMatchObject([
       { name: 'edge-1', verdict: 'passed', reboot: true },
       { name: 'edge-2', verdict: 'passed', reboot: true },
@@ -88,14 +94,15 @@ describe(`a drill of a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} an
     ]);
   });
 
-  test('an Always image fails its node, and addresses that are not kept the other, as check said', async () => {
+  test('without --offline-start an Always image fails its node, and addresses that are not kept the other, as check said', async () => {
     const { rig } = cluster;
     const spec = podSpec(await startRegistry(rig), { nodeName: 'edge-1' });
     spec.containers[0].imagePullPolicy = 'Always';
     await rig.apply(barePod('signage', spec));
     await cluster.readyPods('app=signage', 1);
-    await convert('--no-keep-pod-ips');
-    expect(await complaints()).toEqual(['offline-addresses', 'offline-pulls']);
+    expect(await complaints()).toEqual([]);
+    await convert('--no-keep-pod-ips', '--no-offline-start');
+    expect(await complaints()).toEqual(['offline-addresses', 'offline-pulls', 'offline-start']);
 
     const run = await drill(...WITH_REBOOT);
     expect([run.code, ...run.json.nodes]).toMatchObject([
@@ -115,7 +122,7 @@ describe(`a drill of a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} an
   });
 
   test('without local DNS it fails at the names, as check said', async () => {
-    await convert('--keep-pod-ips', '--no-local-dns');
+    await convert('--keep-pod-ips', '--offline-start', '--no-local-dns');
     await shop.waitUntilServing();
     expect(await complaints()).toEqual(['offline-names']);
     const run = await drill('--duration=15s');

@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
 import { complaintsIn } from '../support/checks.js';
 import type { Json } from '../support/control-plane/index.js';
@@ -242,18 +242,21 @@ const SLOWLY = { timeoutMs: 300_000 };
       expect(await host.sh('cat /proc/$(pgrep -x yurthub)/root/etc/kubernetes/pki/ca.crt')).toContain(bundle);
     });
 
-    test('the tunnel carries logs again within a minute of the end of an outage', async () => {
-      if (!cluster.rig.hasTunnel) return expect(await cluster.rig.kubectl('get', 'pods', '-A')).not.toContain('tunnel');
-      const { items } = await cluster.rig.getJson(
-        `/api/v1/pods?labelSelector=app=till&fieldSelector=spec.nodeName=${south.name}`,
-      );
-      const logs = async () => `${await cluster.rig.kubectl('logs', '--request-timeout=5s', items[0].metadata.name)}.`;
-      await waitFor('the tunnel', logs);
-      await cut();
-      await waitFor('the node to be given up', async () => !(await cluster.isReady(south)));
-      await reconnect();
-      await waitFor('the tunnel to be back', logs, { timeoutMs: 60_000 });
-    });
+    (existsSync(`${OPENYURT_BIN_DIR}/yurt-tunnel-agent`) ? test : test.skip)(
+      'the tunnel carries logs again within a minute of the end of an outage',
+      async () => {
+        const { items } = await cluster.rig.getJson(
+          `/api/v1/pods?labelSelector=app=till&fieldSelector=spec.nodeName=${south.name}`,
+        );
+        const logs = async () =>
+          `${await cluster.rig.kubectl('logs', '--request-timeout=5s', items[0].metadata.name)}.`;
+        await waitFor('the tunnel', logs);
+        await cut();
+        await waitFor('the node to be given up', async () => !(await cluster.isReady(south)));
+        await reconnect();
+        await waitFor('the tunnel to be back', logs, { timeoutMs: 60_000 });
+      },
+    );
 
     test('offline, evicted pods start again once the disk is free, from their own images, with imagePullPolicy Always too', async () => {
       const spec = podSpec(await startRegistry(cluster.rig, south), { nodeName: south.name });

@@ -254,9 +254,11 @@ describe("a kubelet's report", () => {
   test('goes with the pod', () => {
     const pods = new OwnPods(folder(), false, () => {});
     report(pods, cached(true), {});
-    pods.forgetDeparted(folder({ 'pods/u/etc-hosts': '' }));
+    pods.forgetDeparted(folder({ 'pods/u/etc-hosts': '' }), () => false);
+    // One that was evicted offline has no folder.
+    pods.forgetDeparted(folder(), () => true);
     expect(Object.keys(pods.report().pods)).toEqual(['u']);
-    pods.forgetDeparted(folder());
+    pods.forgetDeparted(folder(), () => false);
     expect(pods.report().pods).toEqual({});
   });
 });

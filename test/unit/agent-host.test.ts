@@ -303,7 +303,10 @@ describe('addresses', () => {
       'the runtime is not containerd.service',
     ],
   ])("containerd's settings are read from %j", (dump, binDirs, obstacle) => {
-    expect(parseDump(dump)).toEqual({
+    const images = binDirs.length > 1 ? "root = '/d'\n sandbox = 'p:1'" : 'root = "/d"\n sandbox_image = "p:1"';
+    expect(parseDump(`${images}\n${dump}`)).toEqual({
+      root: '/d',
+      sandboxImage: 'p:1',
       confDir: '/etc/n',
       binDirs,
       obstacle,

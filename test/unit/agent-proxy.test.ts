@@ -8,6 +8,7 @@ import { LiveSlices, slimService, slimSlice } from '../../src/agent/endpoints/li
 import { OwnPods } from '../../src/agent/endpoints/own-pods.js';
 import { SliceStore } from '../../src/agent/endpoints/store.js';
 import { Forwarder } from '../../src/agent/proxy/forward.js';
+import { KubeletRequests } from '../../src/agent/proxy/kubelet.js';
 import { router } from '../../src/agent/proxy/router.js';
 import type { Json } from '../support/control-plane/index.js';
 import { scratchFolders } from '../support/scratch.js';
@@ -42,9 +43,9 @@ beforeEach(async () => {
   [memory, logged] = [folder(), []];
   [store, ownPods] = [new SliceStore(memory), new OwnPods(memory, false, () => {})];
   const forwarder = new Forwarder(portOf(hub));
-  agent = createServer(
-    router({ forwarder, slices: store, ownPods, refusesStreaming: true, log: (line) => logged.push(line) }),
-  );
+  const log = (line: string) => logged.push(line);
+  const kubelet = new KubeletRequests({ forwarder, ownPods, log, cached: () => undefined, onStart() {} });
+  agent = createServer(router({ forwarder, slices: store, kubelet, refusesStreaming: true }));
   await once(agent.on('upgrade', forwarder.upgrade.bind(forwarder)).listen(0, '127.0.0.1'), 'listening');
 });
 afterEach(() => {

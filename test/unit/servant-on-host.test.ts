@@ -154,17 +154,112 @@ const DRILL = { DRILL_ID: 'd1', DURATION: '3', REBOOT: 'no' };
       expect(changesTo('with an agent', host)).toEqual([]);
     });
 
-    test('leaves a dead hub only where the direct path works, and tells the Node', async () => {
+    const SOON = 'export YURTCTL_FALL_BACK_SECONDS=15';
+    const lastPatch = (host: StubbedRoot) => host.read('/stub/node-patches')!.split('\n').at(-1);
+    async function pastItsHub(from: 'with an agent' | 'with no agent'): Promise<StubbedRoot> {
+      const host = await hosts[from].copy();
+      host.break('hub');
+      await host.guard(40, SOON);
+      return host;
+    }
+
+    test('stays with a dead hub while the direct path is dead too', async () => {
       const host = await hosts['with no agent'].copy();
-      const soon = 'export YURTCTL_FALL_BACK_SECONDS=15';
       host.break('hub');
       host.break('uplink');
-      await host.guard(40, soon);
-      expect(host.kubeletServer()).toBe(HUB);
-      host.mend('uplink');
-      await host.guard(40, soon);
-      expect([host.kubeletServer(), changesTo('plain', host)]).toEqual([DIRECT, []]);
-      expect(host.read('/stub/node-patches')).toContain('off-hub');
+      await host.guard(40, SOON);
+      expect(changesTo('with no agent', host)).toEqual([]);
+    });
+
+    test.each(['with an agent', 'with no agent'] as const)(
+      'goes past a dead hub, keeps it, says why, and goes back when it works, on a host %s',
+      async (from) => {
+        const host = await pastItsHub(from);
+        expect([host.kubeletServer(), host.generation(), host.list('/stub/tables')]).toEqual([
+          DIRECT,
+          hosts[from].generation(),
+          [],
+        ]);
+        expect(lastPatch(host)).toContain('off-hub":"the hub stayed dead');
+        const kubelet = host.pidOf('kubelet');
+        await host.guard(100, SOON);
+        expect(host.pidOf('kubelet')).toBe(kubelet);
+
+        host.mend('hub');
+        await host.guard(20, SOON);
+        expect([changesTo(from, host), lastPatch(host)]).toEqual([[], expect.stringContaining('off-hub":null')]);
+      },
+    );
+
+    test('goes back offline only after a boot, when the kubelet has no pods that the cache would end', async () => {
+      const host = await pastItsHub('with an agent');
+      host.mend('hub');
+      host.break('uplink');
+      await host.guard(60, SOON);
+      expect(host.kubeletServer()).toBe(DIRECT);
+      host.remove('/run/yurtctl');
+      await host.guard(5, `${SOON}; systemctl start yurthub.service`);
+      expect(host.kubeletServer()).toBe(AGENT);
+    });
+
+    test('stays past a dead hub when a convert fails there, and a revert then leaves nothing', async () => {
+      const host = await pastItsHub('with an agent');
+      expect(await host.servant('convert', OTHER_SETTINGS)).toMatchObject({ reason: 'HubNotReady' });
+      expect([host.kubeletServer(), host.list('/stub/tables')]).toEqual([DIRECT, []]);
+      expect(await host.servant('revert')).toMatchObject({ outcome: 'reverted' });
+      expect(changesTo('plain', host)).toEqual([]);
+    });
+
+    describe("follows what an operator changes, at the kubelet's next start", () => {
+      const commandOf = (host: StubbedRoot, unit: string) => host.read(`/proc/${host.pidOf(unit)}/cmdline`);
+      async function after(change: string): Promise<StubbedRoot> {
+        const host = await hosts['with an agent'].copy();
+        await host.guard(10, `${change}; systemctl restart kubelet.service`);
+        return host;
+      }
+
+      test('nothing, where nothing has changed', async () => {
+        const host = await after('true');
+        expect([host.pidOf('yurthub'), changesTo('with an agent', host)]).toEqual([
+          hosts['with an agent'].pidOf('yurthub'),
+          [],
+        ]);
+      });
+
+      test('its ExecStart, and the kubeconfig that this names', async () => {
+        const host = await after(`cp /etc/kubernetes/kubelet.conf /etc/kubernetes/new.conf
+          printf '%s\\n' ExecStart= 'ExecStart=/opt/kubelet --a=b&\\1 --kubeconfig /etc/kubernetes/new.conf' >/etc/systemd/system/kubelet.service.d/override.conf`);
+        expect(commandOf(host, 'kubelet')!.split('\0').slice(0, 2)).toEqual(['/opt/kubelet', '--a=b&\\1']);
+        expect([host.kubeletServer(), host.read(`${STATE}/original-kubeconfig`)]).toEqual([
+          AGENT,
+          '/etc/kubernetes/new.conf',
+        ]);
+      });
+
+      test.each([
+        ['moved', 'moved'],
+        ['gone', 'api'],
+      ])('its server, if that answers: %s.test gives %s.test', async (given, used) => {
+        const host = await after(`sed -i s/api.test/${given}.test/ /etc/kubernetes/kubelet.conf`);
+        expect(commandOf(host, 'yurthub')).toContain(`--server-addr=https://${used}.test:6443`);
+      });
+
+      test('its proxy', async () => {
+        const host = await after('echo HTTPS_PROXY=http://proxy.test >/stub/environment');
+        expect(host.read(`/opt/yurtctl/${host.generation()}/environment`)).toBe('HTTPS_PROXY=http://proxy.test');
+        expect(host.pidOf('yurthub')).not.toBe(hosts['with an agent'].pidOf('yurthub'));
+      });
+
+      test('its CA, and the hub keeps its certificate if it gets no other', async () => {
+        const serving = `${STATE}/hub/root/pki/yurthub-server-current.pem`;
+        const host =
+          await after(`mkdir -p ${STATE}/hub/root/pki; echo old >${serving}; echo both >/etc/kubernetes/pki/both.crt
+          sed -i s/ca.crt/both.crt/ /etc/kubernetes/kubelet.conf`);
+        expect([host.read(`${STATE}/cluster-ca.crt`), host.read(serving)]).toEqual(['both', 'old']);
+        expect(host.read('/etc/systemd/system/yurthub.service')).toContain(
+          `BindReadOnlyPaths=${STATE}/cluster-ca.crt:`,
+        );
+      });
     });
   });
 

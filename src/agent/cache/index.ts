@@ -1,4 +1,5 @@
 import { accessSync, constants, statfsSync } from 'node:fs';
+import type { IncomingMessage } from 'node:http';
 import { messageOf } from '../../errors.js';
 import type { Pod } from '../../kube/types.js';
 import type { AgentContext } from '../context.js';
@@ -11,7 +12,8 @@ import { pruneEvents, unusedIn } from './prune.js';
 import { Spares } from './spares.js';
 import { Verifier } from './verify.js';
 
-const READ_BY_NAME = /^\/api\/v1\/namespaces\/([^/]+)\/(configmaps|secrets)$/;
+// No name that it admits can lead out of the cache's folder.
+const NAMESPACED = /^\/api\/v1\/namespaces\/([\w-]+)\/(pods|configmaps|secrets)(?:\/(\w[\w.-]*))?$/;
 // Each of these is for one look.
 const MOST_SAVED = 200;
 const MOST_VERIFIED = 20;
@@ -48,12 +50,18 @@ export class CacheKeeper {
     this.status = new NodeStatus(cache, ask, context);
   }
 
-  /** The hub empties a namespace's folder when such a list finds nothing, as for an optional ConfigMap that is absent. */
-  noteRequest(userAgent: string, path: string, query: URLSearchParams): void {
-    const [, namespace = '', resource] = READ_BY_NAME.exec(path) ?? [];
-    const [, name] = /^metadata\.name=([\w.-]+)$/.exec(query.get('fieldSelector') ?? '') ?? [];
-    if (resource && name && userAgent.startsWith('kubelet/') && !query.has('watch'))
-      this.listed.add(keyOfKubelet(resource, `${namespace}/${name}`));
+  noteRequest(
+    { method, headers }: Pick<IncomingMessage, 'method' | 'headers'>,
+    path: string,
+    query: URLSearchParams,
+  ): void {
+    const [, namespace = '', resource = '', named] = NAMESPACED.exec(path) ?? [];
+    if (!resource || !headers['user-agent']?.startsWith('kubelet/')) return;
+    // A power cut in the next seconds must not bring the pod back.
+    if (method === 'DELETE' && named) this.spares.forget(keyOfKubelet(resource, `${namespace}/${named}`));
+    // The hub empties a namespace's folder when such a list finds nothing, as for an optional ConfigMap that is absent.
+    const [, name] = /^metadata\.name=(\w[\w.-]*)$/.exec(query.get('fieldSelector') ?? '') ?? [];
+    if (name && !query.has('watch')) this.listed.add(keyOfKubelet(resource, `${namespace}/${name}`));
   }
 
   /** Puts back what is damaged or missing, and needs no hub. Gives the keys that are new or have changed. */
@@ -159,8 +167,12 @@ export class CacheKeeper {
     if (!this.suspects.has(key)) this.suspects.set(key, { tries: 0 });
   }
 
+  /** A pod that was meant to end must not run a second time. */
   private async isDepartedPod(key: string): Promise<boolean> {
     const spare = key.startsWith(`${KUBELET}/`) && parseKey(key)?.resource === 'pods' && (await this.spares.spare(key));
-    return !!spare && !hasFolder(this.context.config.kubeletRoot, folderOf((JSON.parse(spare) as Pod).metadata));
+    if (!spare) return false;
+    const { metadata, spec } = JSON.parse(spare) as Pod;
+    const isLasting = spec?.restartPolicy === 'Always' && !metadata.deletionTimestamp;
+    return !isLasting || !hasFolder(this.context.config.kubeletRoot, folderOf(metadata));
   }
 }

@@ -90,10 +90,15 @@ export class Spares {
     rmSync(join(this.cache, key), { force: true });
   }
 
-  /** Removes the file and its spare. */
-  drop(key: string): void {
-    for (const path of [join(this.folder, 'files', key), join(this.cache, key)]) rmSync(path, { force: true });
+  /** Removes the spare, and keeps the file. */
+  forget(key: string): void {
+    rmSync(join(this.folder, 'files', key), { force: true });
     for (const known of [this.stamps, this.savedAt, this.unsaved]) known.delete(key);
+  }
+
+  drop(key: string): void {
+    this.forget(key);
+    this.setAside(key);
   }
 
   /** A backup that is still there at the next survey is left from a write that failed, and the hub would list it. */

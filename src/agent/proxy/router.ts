@@ -16,7 +16,7 @@ export interface Routes {
   kubelet: KubeletRequests;
   refusesStreaming: boolean;
   /** Sees each request first. */
-  onRequest?: (userAgent: string, path: string, query: URLSearchParams) => void;
+  onRequest?: (request: IncomingMessage, path: string, query: URLSearchParams) => void;
 }
 
 /** Everything goes to the hub as it came, but for the few requests named here. */
@@ -28,7 +28,7 @@ export function router({ forwarder, slices, kubelet, refusesStreaming, onRequest
     if (path === '/yurtctl/readyz') return response.writeHead(slices.isOpen ? 200 : 503).end();
 
     const userAgent = request.headers['user-agent'] ?? '';
-    onRequest?.(userAgent, path, query);
+    onRequest?.(request, path, query);
     const asked = request.method === 'GET' && ROUTING_CLIENTS.test(userAgent) && SLICES.exec(path);
     // The hub's cache cannot answer a streaming watch. client-go takes this as an old server's refusal, and lists.
     if (query.get('sendInitialEvents') === 'true' && (refusesStreaming || asked))

@@ -4,6 +4,8 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { constants, tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { stripVTControlCharacters } from 'node:util';
+import type { Json } from '../control-plane/index.js';
 import { mustRun } from '../run.js';
 import { ROOT } from '../yurtctl.js';
 import type { Tier } from './tiers.js';
@@ -16,6 +18,8 @@ export interface Outcome {
   seconds: number;
   /** Empty if it went to the terminal. */
   output: string;
+  /** The gist of its first failure. */
+  cause: string;
 }
 
 const JEST = [
@@ -76,9 +80,24 @@ export async function runFiles(tier: Tier, files: string[], args: string[], isLi
   const report = await readFile(outputFile, 'utf8').then(JSON.parse, () => undefined);
   if (!report) {
     output += `Jest ended with ${signal ?? `exit code ${code}`}, and wrote no report.\n`;
-    return { isSuccess: false, passed: 0, failed: 1, notRun: 0, seconds, output };
+    return { isSuccess: false, passed: 0, failed: 1, notRun: 0, seconds, output, cause: gistOf(output) };
   }
   const failed = report.numFailedTests + report.numRuntimeErrorTestSuites;
   const counts = { passed: report.numPassedTests, failed, notRun: report.numPendingTests };
-  return { isSuccess: code === 0, ...counts, seconds, output };
+  const failures = report.testResults.flatMap(({ assertionResults, message }: Json) => [
+    ...assertionResults.flatMap(({ title, failureMessages }: Json) =>
+      failureMessages.map((text: string) => `${title}\n${text}`),
+    ),
+    message,
+  ]);
+  return { isSuccess: code === 0, ...counts, seconds, output, cause: gistOf(failures.find(Boolean) ?? '') };
+}
+
+/** yurtctl's output ends with its error, and a failed expectation begins with its own. */
+function gistOf(message: string): string {
+  const lines = stripVTControlCharacters(message)
+    .split('\n')
+    .filter((line) => line.trim() && !/^\s+at (?!.*\.test\.ts)/.test(line))
+    .map((line) => line.slice(0, 300));
+  return (lines.length > 20 ? [...lines.slice(0, 8), '...', ...lines.slice(-12)] : lines).join('\n');
 }

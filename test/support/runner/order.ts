@@ -6,8 +6,9 @@ import type { Tier } from './tiers.js';
 // The files that take longest, longest first. Started late, one of them would end alone on an idle machine.
 const LONGEST = [
   ...[
-    'shop/shop',
+    'shop/outages',
     'shop/chain',
+    'shop/shop',
     'e2e/interruptions',
     'shop/drill',
     'e2e/drill-faults',

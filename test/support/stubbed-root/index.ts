@@ -37,6 +37,7 @@ const PLAIN_HOST = {
   '/proc/sys/kernel/random/boot_id': 'first\n',
   '/stub/last-pid': '100\n',
   '/stub/routes': '',
+  '/stub/environment': '',
   [`${UNITS}/kubelet.service`]: '[Service]\nExecStart=/usr/bin/kubelet --kubeconfig=/etc/kubernetes/kubelet.conf\n',
   [`${UNITS}/multi-user.target.wants/kubelet.service`]: '',
   '/etc/kubernetes/kubelet.conf': `server: ${DIRECT}

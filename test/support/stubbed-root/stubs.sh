@@ -40,6 +40,7 @@ sh() {
 
 sync() { :; }
 journalctl() { :; }
+conntrack() { :; }
 kill() { echo "$*" >>/stub/killed; }
 df() { printf '%s\n' header 'disk 9000000 0 9000000'; }
 getent() { echo '192.0.2.1 STREAM'; }
@@ -62,9 +63,10 @@ start_unit() {
   [ -n "$stub_command" ] || return 5
   read -r stub_pid </stub/last-pid
   echo $((stub_pid += 1)) >/stub/last-pid
+  stop_process "$1"
   echo "$stub_pid" >"/stub/units/$1"
   mkdir "/proc/$stub_pid"
-  : >"/proc/$stub_pid/environ"
+  tr '\n' '\0' <"/stub/environment" >"/proc/$stub_pid/environ"
   # shellcheck disable=SC2086 # Its words are the arguments.
   printf '%s\0' $stub_command >"/proc/$stub_pid/cmdline"
   case $1 in
@@ -94,7 +96,12 @@ start_agent() {
   echo 10.96.0.1 >/stub/routes
 }
 
+stop_process() {
+  ! is_active "$1" || { read -r stub_old <"/stub/units/$1" && command rm -r "/proc/$stub_old"; }
+}
+
 stop_unit() {
+  stop_process "$1"
   : >"/stub/units/$1"
   [ "$1" != yurtctl-site.service ] || command rm -rf /run/yurtctl-site
 }
@@ -125,9 +132,11 @@ systemctl() {
 
 answers() {
   case $1 in
+  http://127.0.0.1:10261/livez*) is_active yurthub.service && ! has_fault hub && ! has_fault uplink ;;
   http://127.0.0.1:10261* | http://127.0.0.1:10267*) is_active yurthub.service && ! has_fault hub ;;
   http://127.0.0.1:10277*) is_active yurtctl-site.service && ! has_fault agent ;;
-  https://api.test:6443*) ! has_fault uplink && [ ! -e /stub/tables/yurtctl-drill ] ;;
+  https://gone.test:6443*) return 1 ;;
+  https://api.test:6443* | https://moved.test:6443*) ! has_fault uplink && [ ! -e /stub/tables/yurtctl-drill ] ;;
   *) unexpected curl "$1" ;;
   esac
 }
@@ -168,6 +177,7 @@ nft() {
 ip() {
   case $* in
   'route replace '*) echo "$3" >/stub/routes ;;
+  'route flush proto '*) ;;
   'route flush '*) : >/stub/routes ;;
   'link delete '* | *'address show'*) ;;
   *'route show'* | *'route get'*) echo 'default via 192.0.2.254 dev eth0' ;;

@@ -1,0 +1,209 @@
+import { existsSync, mkdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { beforeEach, describe, expect, test } from '@jest/globals';
+import { filesIn, HubCache, parseKey } from '../../src/agent/cache/files.js';
+import { CacheKeeper } from '../../src/agent/cache/index.js';
+import type { Json } from '../support/control-plane/index.js';
+import { scratchFolders } from '../support/scratch.js';
+
+const POD = 'kubelet/pods.v1.core/shop/till';
+const PRICES = 'kubelet/configmaps.v1.core/shop/prices';
+const NODE = 'kubelet/nodes.v1.core/edge';
+const LEASE = 'kubelet/leases.v1.coordination.k8s.io/kube-node-lease/edge';
+const SERVICE = 'multiplexer-proxy-edge/services.v1.core/shop/stock';
+const folder = scratchFolders();
+
+let root: string, sparesFolder: string, kubeletRoot: string, keeper: CacheKeeper, time: number;
+/** By path, what the API server has. Without it the hub is offline. */
+let cloud: Record<string, Json> | undefined;
+let asked: Json[];
+let canHubWrite: boolean;
+
+const pathOf = (key: string) => `${parseKey(key)!.collection}/${parseKey(key)!.name}`;
+const objectAt = (key: string, resourceVersion: string, more: Json = {}) => ({
+  metadata: { name: parseKey(key)!.name, namespace: 'shop', uid: 'u', resourceVersion },
+  ...more,
+});
+const till = (version: string, restartPolicy = 'Always') =>
+  objectAt(POD, version, { spec: { restartPolicy, volumes: [{ configMap: { name: 'prices' } }] } });
+const put = (key: string, object: Json) => {
+  mkdirSync(dirname(join(root, key)), { recursive: true });
+  rmSync(join(root, key), { force: true });
+  writeFileSync(join(root, key), `${JSON.stringify(object)}\n`);
+};
+const versionAt = (key: string) => (new HubCache(root, 'edge').object(key) as Json)?.metadata.resourceVersion;
+const contents = () => [...filesIn(root, '').keys()].sort().map((key) => [key, readFileSync(join(root, key), 'utf8')]);
+
+/** As the real hub: offline it says 404, and it overwrites neither a torn file nor a higher version. */
+async function ask(request: Json): Promise<Json> {
+  asked.push(request);
+  const [path, query = ''] = request.path.split('?');
+  const name = /metadata.name%3D(.*)/.exec(query)?.[1];
+  const pods = Object.entries(cloud ?? {}).flatMap(([at, object]) => (at.includes('/pods/') ? [object] : []));
+  const found = path === '/api/v1/pods' ? { items: pods } : cloud?.[name ? `${path}/${name}` : path];
+  const client = request.headers?.['user-agent']?.split('/')[0];
+  const key = [POD, PRICES, NODE, SERVICE].find(
+    (one) => one.startsWith(`${client}/`) && cloud?.[pathOf(one)] === found,
+  );
+  if (
+    found &&
+    key &&
+    canHubWrite &&
+    (!existsSync(join(root, key)) || +versionAt(key) <= +found.metadata.resourceVersion)
+  )
+    put(key, found);
+  return { status: found ? 200 : 404, isFromCloud: !!cloud, body: Buffer.from(JSON.stringify(found ?? {})) };
+}
+
+function startAgent(): void {
+  const context: Json = { config: { kubeletRoot }, log() {} };
+  keeper = new CacheKeeper(context, new HubCache(root, 'edge'), { sparesFolder, ask }, () => time);
+}
+
+/** So many looks, 5 s apart. Online the hub renews the lease meanwhile. */
+async function look(times = 1, isWhole = true): Promise<void> {
+  for (let count = 0; count < times; count++) {
+    time += 5000;
+    if (cloud)
+      put(LEASE, (cloud[pathOf(LEASE)] = objectAt(LEASE, String(time), { padding: ' '.repeat((time / 5000) % 2) })));
+    await keeper.mend(isWhole);
+    await keeper.reconcile(isWhole);
+  }
+}
+
+beforeEach(async () => {
+  [root, sparesFolder, kubeletRoot] = [folder(), folder(), folder({ 'pods/u/etc-hosts': '' })];
+  [time, asked, canHubWrite] = [0, [], true];
+  const node = objectAt(NODE, '5', { status: { conditions: [{ type: 'Autonomy', status: 'False' }] } });
+  const objects = {
+    [POD]: till('5'),
+    [PRICES]: objectAt(PRICES, '5'),
+    [SERVICE]: objectAt(SERVICE, '5'),
+    [NODE]: node,
+  };
+  cloud = Object.fromEntries(Object.entries(objects).map(([key, object]) => [pathOf(key), object]));
+  for (const [key, object] of Object.entries(objects)) put(key, object);
+  put('_internal/restmapper/cache-crd-restmapper.conf', { a: 'b' });
+  startAgent();
+  await look(6);
+});
+
+describe('offline', () => {
+  const boot = () => ((cloud = undefined), startAgent(), look());
+
+  test.each<[string, (path: string) => void]>([
+    ['emptied', (path) => truncateSync(path)],
+    ['cut', (path) => truncateSync(path, 7)],
+    ['zeroed', (path) => writeFileSync(path, Buffer.alloc(40))],
+    ['removed', (path) => rmSync(path)],
+  ])('every file that was %s is back after a boot, and no 404 of the hub takes one away', async (_, damage) => {
+    const whole = contents().filter(([key]) => key !== LEASE);
+    for (const [key] of contents()) damage(join(root, key));
+    await boot();
+    await look(3);
+    expect([contents().filter(([key]) => key !== LEASE), keeper.heartbeat.isOnline]).toEqual([whole, false]);
+  });
+
+  test('a torn file with no spare goes, and so does a backup that the hub has left', async () => {
+    writeFileSync(join(root, dirname(POD), 'a'), '');
+    put(`${dirname(POD)}/tmp_till`, till('4'));
+    truncateSync(join(root, POD));
+    await boot();
+    // The hub may be in mid-write.
+    expect(versionAt(POD)).toBeUndefined();
+    await look();
+    expect([[...filesIn(root, dirname(POD)).keys()], versionAt(POD)]).toEqual([[POD], '5']);
+  });
+
+  test.each<[string, () => unknown]>([
+    ['whose folder the kubelet has removed', () => rmSync(join(kubeletRoot, 'pods/u'), { recursive: true })],
+    ['that was meant to end', () => (put(POD, (cloud![pathOf(POD)] = till('66', 'Never'))), look())],
+    [
+      'that the kubelet has deleted',
+      () =>
+        keeper.noteRequest(
+          { method: 'DELETE', headers: { 'user-agent': 'kubelet/v1' } },
+          pathOf(POD),
+          new URLSearchParams(),
+        ),
+    ],
+  ])('a pod %s is not brought back', async (_, end) => {
+    await end();
+    rmSync(join(root, POD));
+    await boot();
+    expect(versionAt(POD)).toBeUndefined();
+  });
+});
+
+describe('online', () => {
+  test.each([POD, PRICES, NODE, SERVICE])(
+    '%s comes to equal the API server, from a lower or a higher version',
+    async (key) => {
+      for (const version of ['7', '3']) {
+        const object = cloud![pathOf(key)];
+        cloud![pathOf(key)] = { ...object, metadata: { ...object.metadata, resourceVersion: version } };
+        time += 3_600_000;
+        await look(6);
+        expect(versionAt(key)).toBe(version);
+      }
+    },
+  );
+
+  test('a cache that is right costs no request until the next hour', async () => {
+    asked = [];
+    await look(30);
+    expect(asked).toEqual([]);
+  });
+
+  test('a ConfigMap that the hub has wiped is fetched again, though it never had a spare', async () => {
+    rmSync(join(root, PRICES));
+    await look();
+    expect(versionAt(PRICES)).toBe('5');
+
+    for (const path of [join(root, PRICES), join(sparesFolder, 'files', PRICES)]) rmSync(path, { force: true });
+    startAgent();
+    const query = new URLSearchParams({ fieldSelector: 'metadata.name=prices' });
+    keeper.noteRequest({ method: 'GET', headers: { 'user-agent': 'kubelet/v1' } }, dirname(pathOf(PRICES)), query);
+    await look();
+    expect(versionAt(PRICES)).toBe('5');
+  });
+
+  test('what is deleted or unused goes with its spare, and only the newest Events stay', async () => {
+    const claim = objectAt(PRICES, '5');
+    put('kubelet/persistentvolumeclaims.v1.core/shop/till-data', {
+      metadata: { ...claim.metadata, ownerReferences: [{ uid: 'u' }] },
+    });
+    put('kubelet/secrets.v1.core/shop/old', claim);
+    for (let count = 0; count < 130; count++) put(`kubelet/events.v1.core/shop/e${count}`, claim);
+    await look();
+    rmSync(join(root, SERVICE));
+    await look(2);
+    const kinds = (at: string) => [...filesIn(at, '').keys()].flatMap((key) => parseKey(key)?.resource ?? []).sort();
+    const kept = ['configmaps', 'leases', 'nodes', 'persistentvolumeclaims', 'pods'];
+    expect(kinds(join(sparesFolder, 'files'))).toEqual(kept);
+    expect(kinds(root)).toEqual([...kept, ...Array(100).fill('events')].sort());
+  });
+
+  test('the Node is told while the hub does not store what it fetches', async () => {
+    const told = () =>
+      asked
+        .filter(({ method }) => method === 'PATCH')
+        .map(({ body }) => Object.values(JSON.parse(body).metadata.annotations));
+    cloud![pathOf(POD)] = till('9');
+    [canHubWrite, time] = [false, time + 3_600_000];
+    await look(8);
+    canHubWrite = true;
+    await look(4);
+    expect(told()).toEqual([[`{"format":1,"message":"the hub does not store ${POD}"}`], [null]]);
+  });
+
+  test('the hub is made to look at a Node whose autonomy has changed', async () => {
+    const { status } = keeper;
+    const node = cloud![pathOf(NODE)];
+    expect([status.hasNodeChanged(), status.hasNodeChanged()]).toEqual([false, false]);
+    put(NODE, { ...node, metadata: { ...node.metadata, annotations: { 'node.beta.openyurt.io/autonomy': 'true' } } });
+    asked = [];
+    if (status.hasNodeChanged()) await status.keepCondition();
+    expect(asked).toEqual([{ path: '/api/v1/nodes/edge', headers: { 'user-agent': 'kubelet/yurtctl-agent' } }]);
+  });
+});

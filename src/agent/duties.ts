@@ -10,7 +10,9 @@ export class Duties {
 
   /** A duty whose last run has not ended is not started again. */
   attempt(duty: string, work: () => unknown): Promise<void> {
-    const start = async (): Promise<void> => void (await work());
+    const start = async (): Promise<void> => {
+      await work();
+    };
     const run =
       this.running.get(duty) ??
       start()

@@ -5,9 +5,10 @@ import { Upstream } from './dns/upstream.js';
 import type { Duties } from './duties.js';
 import { certificateSaver } from './hub/certificates.js';
 import { askHub } from './hub/client.js';
+import { FlannelWatch } from './daemons/flannel.js';
 import { readKubelet } from './daemons/kubelet.js';
-import { AddressFallback } from './lan/address.js';
-import { lanOfThisHost } from './lan/host.js';
+import { AddressFallback, addressOf } from './lan/address.js';
+import { cidrsOfThisHost, lanOfThisHost } from './lan/host.js';
 import { ResolverFallback } from './lan/resolver.js';
 import { SITE_STATE } from './paths.js';
 import { PodKeeper } from './pods/index.js';
@@ -22,12 +23,13 @@ export class OutageDuties {
   readonly keeper: CacheKeeper;
   /** Both are absent with --no-offline-start. */
   readonly pods?: PodKeeper;
-  private readonly lan?: { address: AddressFallback; resolver: ResolverFallback };
+  private readonly lan?: { address: AddressFallback; resolver: ResolverFallback; flannel: FlannelWatch };
   private readonly upstream: Upstream;
   private readonly tunnel: TunnelWatch;
   private readonly saveCertificates: () => Promise<void>;
   private isKubeletKnown = false;
   private havePodsChanged = true;
+  private isNodeNew = true;
   private looks = 0;
 
   constructor(
@@ -37,12 +39,13 @@ export class OutageDuties {
     const { config, run, log } = context;
     this.cache = new HubCache(config.hubCache, config.nodeName);
     this.keeper = new CacheKeeper(context, this.cache, { sparesFolder: `${SITE_STATE}/spares`, ask: askHub });
-    [this.upstream, this.tunnel] = [new Upstream(context), new TunnelWatch(context)];
+    [this.upstream, this.tunnel] = [new Upstream(context), new TunnelWatch(context, this.cache)];
     this.saveCertificates = certificateSaver(context);
     if (!config.features.has('offline-start')) return;
     this.pods = new PodKeeper(context, this.cache);
     this.lan = {
       address: new AddressFallback(SITE_STATE, lanOfThisHost(run, log)),
+      flannel: new FlannelWatch(context),
       resolver: new ResolverFallback(SITE_STATE, log),
     };
   }
@@ -59,7 +62,10 @@ export class OutageDuties {
   /** Once a second. */
   tick(count: number, isDnsServing: boolean): void {
     const { status } = this.keeper;
-    if (status.hasNodeChanged()) void this.duties.attempt('the Autonomy condition', () => status.keepCondition());
+    if (status.hasNodeChanged()) {
+      this.isNodeNew = true;
+      void this.duties.attempt('the Autonomy condition', () => status.keepCondition());
+    }
     if (count > 0 && count % TICKS_IN_A_LOOK === 0) this.look(isDnsServing);
   }
 
@@ -70,7 +76,8 @@ export class OutageDuties {
       const { isOnline } = keeper.heartbeat;
       void duties.attempt("the hub's cache, online", () => keeper.reconcile(isNewRound));
       void duties.attempt('nameservers', () => this.upstream.look({ isServing: isDnsServing, isOnline }));
-      if (isOnline && this.looks % 2 === 0) void duties.attempt('the tunnel', () => this.tunnel.look());
+      void duties.attempt('the tunnel', () => this.tunnel.look(isOnline));
+      if (isOnline && (this.isNodeNew || isNewRound)) void duties.attempt('flannel', () => this.keepFlannel());
     });
     void this.keepNetwork();
     void duties.attempt('certificates', this.saveCertificates);
@@ -87,6 +94,11 @@ export class OutageDuties {
       const changed = await this.keeper.mend(isWhole);
       this.havePodsChanged ||= changed.some((key) => key.startsWith(keyOfKubelet('pods', '')));
     });
+  }
+
+  private async keepFlannel(): Promise<void> {
+    this.isNodeNew = false;
+    await this.lan?.flannel.look(this.cache.node(), cidrsOfThisHost().map(addressOf));
   }
 
   private async keepNetwork(): Promise<void> {

@@ -8,8 +8,10 @@ BYPASS_TOLD=$STATE/hub-bypass-told
 # The direct path has worked in this boot, so the kubelet knows more than the hub's cache does.
 BYPASS_WORKS=$SCRATCH/hub-bypass-works
 FALL_BACK_AFTER_SECONDS=${YURTCTL_FALL_BACK_SECONDS:-300}
-# It doubles at each try, up to an hour.
-hub_pause=$((FALL_BACK_AFTER_SECONDS / 5))
+# The pause doubles at each try, up to an hour, and starts anew once a hub has held for a day.
+FIRST_HUB_PAUSE=$((FALL_BACK_AFTER_SECONDS / 5))
+hub_pause=$FIRST_HUB_PAUSE
+returned_at=0
 next_hub_try=0
 
 is_hub_bypassed() {
@@ -23,6 +25,7 @@ direct_path_works() {
 # bypass_hub WHY: an empty file needs no space, and a full disk may be why the hub is dead.
 bypass_hub() {
   log "$1, so the kubelet goes past it"
+  [ $(($(uptime_seconds) - returned_at)) -lt 86400 ] || hub_pause=$FIRST_HUB_PAUSE
   { echo "$1" | write_file "$HUB_BYPASSED" 644 || touch "$HUB_BYPASSED"; } && keep_off_hub
 }
 
@@ -39,11 +42,11 @@ keep_off_hub() {
 try_hub_again() {
   if [ -e "$BYPASS_WORKS" ]; then
     [ "$(uptime_seconds)" -ge "$next_hub_try" ] || return 0
-    if restart_unit yurthub.service && wait_for_hub 60 && poll 30 hub_reaches_api; then return_to_hub; else keep_off_hub; fi
+    { restart_unit yurthub.service && wait_for_hub 60 && poll 30 hub_reaches_api && return_to_hub; } || keep_off_hub
   elif direct_path_works; then
     keep_off_hub
   elif hub_is_ready; then
-    return_to_hub
+    return_to_hub || keep_off_hub
   fi
 }
 
@@ -59,6 +62,7 @@ return_to_hub() {
   # kube-proxy would otherwise keep its connection to the API server, past the agent.
   service=$(unit_setting API_SERVICE 2>/dev/null)
   [ -z "$service" ] || conntrack -D -p tcp --orig-dst "${service%:*}" >/dev/null 2>&1
+  returned_at=$(uptime_seconds)
 }
 
 tell_bypass() {

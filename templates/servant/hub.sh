@@ -112,7 +112,8 @@ forget_token() {
 clear_state_of_other_cluster() {
   if ! is_same_cluster; then
     [ ! -e "$HUB_UNIT" ] || systemctl stop yurthub.service
-    rm -rf "$HUB_DATA"
+    [ ! -d "$SITE_STATE/spares" ] || suspend_site
+    rm -rf "$HUB_DATA" "$SITE_STATE/spares"
     write_file "$STATE/cluster-ca.crt" 644 <"$CA_FILE" || fail HostChangeFailed "cannot write to $STATE"
   fi
   if [ -n "${BOOTSTRAP_AS_NODE:-}" ]; then

@@ -25,8 +25,13 @@ follow_exec_start() {
   copied=$(sed -n "s#^ExecStart=\(.*\) --kubeconfig=$STATE/.*#\1#p" "$generation/kubelet-drop-in") packaged=$(packaged_exec_start)
   [ -n "$copied" ] && [ -n "$packaged" ] && [ "$copied" != "$packaged" ] || return 0
   log "the kubelet's own ExecStart has changed"
-  replace_in "$generation/kubelet-drop-in" 644 "ExecStart=$copied --kubeconfig=" "ExecStart=$packaged --kubeconfig=" &&
-    { is_hub_bypassed || { point_kubelet_at "$confirmed" && restart_unit kubelet.service; }; }
+  set -- 644 "ExecStart=$copied --kubeconfig=" "ExecStart=$packaged --kubeconfig="
+  if ! is_hub_bypassed; then
+    replace_in "$DROP_IN" "$@" && systemctl daemon-reload || return 1
+    # One that an operator has stopped stays so. One that keeps failing does not count as stopped.
+    [ "$(systemctl show kubelet.service -p ActiveState)" = ActiveState=inactive ] || restart_unit kubelet.service
+  fi
+  replace_in "$generation/kubelet-drop-in" "$@"
 }
 
 # Only a way that works replaces the hub's. The older line's hub would delete its certificates for another server.
@@ -53,7 +58,6 @@ follow_connection() {
 
 # The old CA may be about to go, so the hub asks for new certificates. It gets the old ones back if none come.
 replace_hub_ca() {
-  write_file "$STATE/cluster-ca.crt" 644 <"$CA_FILE" || return 1
   if hub_borrows_identity; then
     kept=$(grep -v '^BindReadOnlyPaths=' "$generation/unit") &&
       { printf '%s\n' "$kept" && print_ca_mount; } | write_file "$generation/unit" 644
@@ -61,5 +65,5 @@ replace_hub_ca() {
     embedded=$(sed -n 's/^ *certificate-authority-data: //p' "$HUB_OWN_KUBECONFIG")
     { [ -z "$embedded" ] || replace_in "$HUB_OWN_KUBECONFIG" 600 "$embedded" "$(base64 <"$CA_FILE" | tr -d '\n')"; } &&
       write_file "$HUB_DATA/root/pki/ca.crt" 644 <"$CA_FILE" && lend_identity && rename "$HUB_CLIENT_PEM" "$HUB_CLIENT_PEM$ASIDE"
-  fi && rename "$HUB_SERVING_PEM" "$HUB_SERVING_PEM$ASIDE"
+  fi && rename "$HUB_SERVING_PEM" "$HUB_SERVING_PEM$ASIDE" && write_file "$STATE/cluster-ca.crt" 644 <"$CA_FILE"
 }

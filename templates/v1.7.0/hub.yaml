@@ -14,7 +14,7 @@ rules:
   {{/unless}}
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
-    verbs: [list, watch]
+    verbs: [get, list, watch]
   # The site agent reads which of them keep their Services in a site.
   - apiGroups: ['']
     resources: [namespaces]

@@ -170,8 +170,12 @@ const SLOWLY = { timeoutMs: 300_000 };
       await cluster.rig.apply({ ...prices, data: { tea: '4' } });
       await teaIs('4');
 
-      await cluster.rig.kubectl('delete', 'pod', 'menu');
-      await waitFor('the ConfigMap to go', async () => !(await south.sh('find /var/lib/yurtctl -name prices')), SLOWLY);
+      await cluster.rig.kubectl('delete', 'pod', 'menu', '--force');
+      await waitFor(
+        'the pod and its ConfigMap to go',
+        async () => !(await south.sh('find /var/lib/yurtctl -name prices -o -name menu')),
+        SLOWLY,
+      );
     });
 
     test('check fails a node with a finite autonomy for as long as its cache is read-only', async () => {
@@ -243,16 +247,20 @@ const SLOWLY = { timeoutMs: 300_000 };
     });
 
     (existsSync(`${OPENYURT_BIN_DIR}/yurt-tunnel-agent`) ? test : test.skip)(
-      'the tunnel carries logs again within a minute of the end of an outage',
+      'the tunnel carries logs again within a minute of the end of an outage, after an offline boot too',
       async () => {
-        const { items } = await cluster.rig.getJson(
-          `/api/v1/pods?labelSelector=app=till&fieldSelector=spec.nodeName=${south.name}`,
-        );
-        const logs = async () =>
-          `${await cluster.rig.kubectl('logs', '--request-timeout=5s', items[0].metadata.name)}.`;
+        const tills = await cluster.readyPods('app=till', 4);
+        const logs = () =>
+          Promise.all(
+            tills
+              .filter(({ spec }) => spec.nodeName !== plain.name)
+              .map(({ metadata }) => cluster.rig.kubectl('logs', '--request-timeout=5s', metadata.name)),
+          );
         await waitFor('the tunnel', logs);
         await cut();
-        await waitFor('the node to be given up', async () => !(await cluster.isReady(south)));
+        await powerCycle([north[0]]);
+        const crashes = () => north[0].sh('journalctl -b -u kubelet | grep "back-off 1m20s.*tunnel-agent"');
+        await waitFor("the rebooted box's tunnel agent to be backed off", crashes, SLOWLY);
         await reconnect();
         await waitFor('the tunnel to be back', logs, { timeoutMs: 60_000 });
       },

@@ -34,13 +34,16 @@ const put = (key: string, object: Json) => {
 const versionAt = (key: string) => (new HubCache(root, 'edge').object(key) as Json)?.metadata.resourceVersion;
 const contents = () => [...filesIn(root, '').keys()].sort().map((key) => [key, readFileSync(join(root, key), 'utf8')]);
 
+/** As the Node authorizer does, for what no pod of the node leads to. */
+const isRefused = (path: string) => /\/(pods|configmaps)\//.test(path);
+
 /** As the real hub: offline it says 404, and it overwrites neither a torn file nor a higher version. */
 async function ask(request: Json): Promise<Json> {
   asked.push(request);
   const [path, query = ''] = request.path.split('?');
   const name = /metadata.name%3D(.*)/.exec(query)?.[1];
   const pods = Object.entries(cloud ?? {}).flatMap(([at, object]) => (at.includes('/pods/') ? [object] : []));
-  const found = path === '/api/v1/pods' ? { items: pods } : cloud?.[name ? `${path}/${name}` : path];
+  const found = path.endsWith('/pods') ? { items: pods } : cloud?.[name ? `${path}/${name}` : path];
   const client = request.headers?.['user-agent']?.split('/')[0];
   const key = [POD, PRICES, NODE, SERVICE].find(
     (one) => one.startsWith(`${client}/`) && cloud?.[pathOf(one)] === found,
@@ -52,7 +55,11 @@ async function ask(request: Json): Promise<Json> {
     (!existsSync(join(root, key)) || +versionAt(key) <= +found.metadata.resourceVersion)
   )
     put(key, found);
-  return { status: found ? 200 : 404, isFromCloud: !!cloud, body: Buffer.from(JSON.stringify(found ?? {})) };
+  return {
+    status: found ? 200 : cloud && isRefused(path) ? 403 : 404,
+    isFromCloud: !!cloud,
+    body: Buffer.from(JSON.stringify(found ?? {})),
+  };
 }
 
 function startAgent(): void {
@@ -148,6 +155,25 @@ describe('online', () => {
       }
     },
   );
+
+  test.each([true, false])(
+    'a pod that was deleted by force goes for good, whether the hub saw that: %s',
+    async (isSeen) => {
+      delete cloud![pathOf(POD)];
+      if (isSeen) rmSync(join(root, POD));
+      else time += 3_600_000;
+      await look(2);
+      expect([versionAt(POD), existsSync(join(sparesFolder, 'files', POD))]).toEqual([undefined, false]);
+    },
+  );
+
+  test('a ConfigMap stays, or is put back, while the API server refuses it', async () => {
+    delete cloud![pathOf(PRICES)];
+    rmSync(join(root, PRICES));
+    time += 3_600_000;
+    await look(6);
+    expect(versionAt(PRICES)).toBe('5');
+  });
 
   test('a cache that is right costs no request until the next hour', async () => {
     asked = [];

@@ -1,5 +1,6 @@
 import { readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { beforeEach, describe, expect, test } from '@jest/globals';
+import { staleAddressOf } from '../../src/agent/daemons/flannel.js';
 import { AddressFallback } from '../../src/agent/lan/address.js';
 import { ResolverFallback } from '../../src/agent/lan/resolver.js';
 import { scratchFolders } from '../support/scratch.js';
@@ -42,7 +43,7 @@ describe("the kubelet's resolv.conf", () => {
 
 describe("the host's address", () => {
   const OWN_METRIC = '2147483647';
-  let addresses: string[], routes: string[], seconds: number, restarts: number, state: string;
+  let addresses: string[], routes: string[], seconds: number, state: string;
   let hazard: 'NetworkManager' | 'taken' | undefined, fallback: AddressFallback;
 
   /** Addresses are `LINK CIDR`, and routes `TARGET LINK METRIC`. */
@@ -70,7 +71,6 @@ describe("the host's address", () => {
           .join(''),
       hasNetworkManager: () => hazard === 'NetworkManager',
       isAnswered: async () => hazard === 'taken',
-      restartCni: async () => void restarts++,
     }));
   async function pass(howLong: number) {
     for (const until = seconds + howLong; seconds < until; seconds += 5) await fallback.look();
@@ -85,15 +85,12 @@ describe("the host's address", () => {
 
   beforeEach(async () => {
     [addresses, routes] = [['eth0 10.1.2.200/22'], ['default eth0 100']];
-    [seconds, restarts, state, hazard] = [0, 0, folder(), undefined];
+    [seconds, state, hazard] = [0, folder(), undefined];
     start();
     await pass(10);
   });
 
-  test.each([
-    ['10.1.2.200/22', 0],
-    ['10.1.2.7/22', 1],
-  ])('is borrowed until DHCP gives %s, and the CNI restarts %i times', async (given, expected) => {
+  test.each(['10.1.2.200/22', '10.1.2.7/22'])('is borrowed until DHCP gives %s', async (given) => {
     await bootWithoutDhcp();
     expect([addresses, routes]).toEqual([
       ['eth0 10.1.2.200/32'],
@@ -102,7 +99,7 @@ describe("the host's address", () => {
     addresses.push(`eth0 ${given}`);
     routes.push('default eth0 100');
     await pass(60);
-    expect([addresses, routes, restarts]).toEqual([[`eth0 ${given}`], ['default eth0 100'], expected]);
+    expect([addresses, routes]).toEqual([[`eth0 ${given}`], ['default eth0 100']]);
   });
 
   test.each(['NetworkManager', 'taken'] as const)('is not borrowed with the hazard %s', async (given) => {
@@ -111,10 +108,21 @@ describe("the host's address", () => {
     expect(addresses).toEqual([]);
   });
 
-  test('stays the same to the CNI while a second uplink has the default route', async () => {
+  test('gets no route while a second uplink has the default route', async () => {
     addresses.push('wwan0 100.64.0.2/30');
     routes = ['default wwan0 700'];
     await pass(60);
-    expect([routes, restarts]).toEqual([['default wwan0 700'], 0]);
+    expect(routes).toEqual(['default wwan0 700']);
   });
+});
+
+test.each([
+  ['the host has another', ['10.0.0.9'], {}, '10.0.0.2'],
+  ['the host has it still, beside another', ['10.0.0.2', '10.0.0.9'], {}, undefined],
+  ['the kubelet has yet to tell the new one', ['10.0.0.7'], {}, undefined],
+  ['an operator has fixed it', ['10.0.0.9'], { 'flannel.alpha.coreos.com/public-ip-overwrite': '10.0.0.2' }, undefined],
+])("flannel's address is stale, or not, where %s", (_, addresses, more, stale) => {
+  const metadata = { name: 'a', annotations: { 'flannel.alpha.coreos.com/public-ip': '10.0.0.2', ...more } };
+  const status = { addresses: [{ type: 'InternalIP', address: '10.0.0.9' }] };
+  expect(staleAddressOf({ metadata, status }, addresses)).toBe(stale);
 });

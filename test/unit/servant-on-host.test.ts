@@ -43,6 +43,18 @@ const DRILL = { DRILL_ID: 'd1', DURATION: '3', REBOOT: 'no' };
       expect([host.read('/stub/last-pid'), changesTo('with an agent', host)]).toEqual([lastPid, []]);
     });
 
+    test("for another cluster keeps nothing of the last one's cache", async () => {
+      const host = await hosts['with an agent'].copy();
+      const old = [`${STATE}/hub/cache/secret`, `${STATE}/site/spares/files/secret`];
+      for (const path of [...old, `${STATE}/cluster-ca.crt`]) host.write(path, 'of another cluster');
+      expect(await host.servant('convert', OTHER_SETTINGS)).toMatchObject({ outcome: 'converted' });
+      expect([old.filter(host.has), host.kubeletServer(), host.pidOf('yurtctl-site')]).toEqual([
+        [],
+        AGENT,
+        expect.any(String),
+      ]);
+    });
+
     test('with every feature turned off leaves a host like one that never had an agent', async () => {
       const host = await hosts['with an agent'].copy();
       await host.servant('convert', NO_AGENT);
@@ -233,6 +245,18 @@ const DRILL = { DRILL_ID: 'd1', DURATION: '3', REBOOT: 'no' };
         expect([host.kubeletServer(), host.read(`${STATE}/original-kubeconfig`)]).toEqual([
           AGENT,
           '/etc/kubernetes/new.conf',
+        ]);
+      });
+
+      test('but it starts no kubelet that was stopped', async () => {
+        const host = await hosts['with an agent'].copy();
+        await host.guard(
+          10,
+          'systemctl stop kubelet.service; sed -i s#/usr/bin#/opt# /etc/systemd/system/kubelet.service',
+        );
+        expect([host.pidOf('kubelet'), host.read('/etc/systemd/system/kubelet.service.d/zz-yurtctl.conf')]).toEqual([
+          undefined,
+          expect.stringContaining('ExecStart=/opt/kubelet '),
         ]);
       });
 

@@ -9,6 +9,13 @@ const metadataOnly = (kind: string): { accept: string } => ({
 
 type Stored = { metadata?: Metadata } | undefined;
 
+type Live = { version: string } | 'gone' | 'forbidden' | 'offline';
+
+const liveOf = (object: Stored): Live => (object ? { version: object.metadata?.resourceVersion ?? '' } : 'gone');
+
+// No pod starts without these, and one that no pod names is pruned.
+const MOUNTED = ['configmaps', 'secrets', 'persistentvolumeclaims', 'persistentvolumes'];
+
 /** `fetched` has the object's version, and is not yet known to have reached the disk. */
 export type Verdict = 'offline' | 'settled' | { fetched: string };
 
@@ -22,12 +29,10 @@ export class Verifier {
 
   /** The keys of the pods that differ, or that only one side has. Nothing offline. */
   async differingPods(): Promise<string[] | undefined> {
-    const path = `/api/v1/pods?resourceVersion=0&fieldSelector=spec.nodeName%3D${this.cache.nodeName}`;
-    const { isFromCloud, status, body } = await this.ask({ path, headers: metadataOnly('PartialObjectMetadataList') });
-    if (!isFromCloud || status !== 200) return undefined;
-    const { items } = JSON.parse(body.toString()) as { items: { metadata: Metadata }[] | null };
+    const items = await this.listPods('/api/v1/pods?resourceVersion=0&fieldSelector=');
+    if (!items) return undefined;
     const live = new Map(
-      (items ?? []).map(({ metadata }) => [
+      items.map(({ metadata }) => [
         keyOfKubelet('pods', `${metadata.namespace ?? ''}/${metadata.name}`),
         metadata.resourceVersion,
       ]),
@@ -42,21 +47,43 @@ export class Verifier {
     const { client, resource, collection, name } = parts;
     const cached = this.versionOf(key);
     const path = `${collection}/${name}`;
-    const { isFromCloud, status, body } = await this.ask({ path, headers: metadataOnly('PartialObjectMetadata') });
-    if (!isFromCloud || ![200, 403, 404].includes(status)) return 'offline';
+    const live = await (resource === 'pods' ? this.findPod(collection, name) : this.find(path));
+    if (live === 'offline') return live;
+    if (live === 'gone') this.spares.drop(key);
     // A 403 proves nothing: an API server that has just started refuses a node even its pods' Secrets.
-    if (status === 403 && cached === undefined) await this.spares.restore(key);
-    if (status === 404) this.spares.drop(key);
-    const live = status === 200 ? (JSON.parse(body.toString()) as Stored)?.metadata?.resourceVersion : cached;
-    if (live === undefined || live === cached) return 'settled';
+    if (live === 'forbidden' && cached === undefined) {
+      if (MOUNTED.includes(resource)) await this.spares.restore(key);
+      else this.spares.drop(key);
+    }
+    if (typeof live === 'string' || live.version === cached) return 'settled';
 
     // The hub never overwrites a higher version, as a cluster that was restored from a backup leaves.
-    if (Number(cached) > Number(live)) this.spares.setAside(key);
+    if (Number(cached) > Number(live.version)) this.spares.setAside(key);
     if (resource === 'leases') return 'settled';
     // It answers the kubelet's GET of a Node from its memory.
     const fresh = resource === 'nodes' ? `${collection}?fieldSelector=metadata.name%3D${name}` : path;
     const answer = await this.ask({ path: fresh, headers: { 'user-agent': `${client}/yurtctl-agent` } });
-    return answer.isFromCloud ? { fetched: live } : 'offline';
+    return answer.isFromCloud ? { fetched: live.version } : 'offline';
+  }
+
+  private async find(path: string): Promise<Live> {
+    const { isFromCloud, status, body } = await this.ask({ path, headers: metadataOnly('PartialObjectMetadata') });
+    if (isFromCloud && status === 200) return liveOf(JSON.parse(body.toString()) as Stored);
+    return !isFromCloud ? 'offline' : status === 404 ? 'gone' : status === 403 ? 'forbidden' : 'offline';
+  }
+
+  /** By a list, since a node's GET of a pod that is gone gets a 403. */
+  private async findPod(collection: string, name: string): Promise<Live> {
+    const items = await this.listPods(`${collection}?fieldSelector=metadata.name%3D${name},`);
+    return items ? liveOf(items[0]) : 'offline';
+  }
+
+  /** `start` is a path up to its last field selector. */
+  private async listPods(start: string): Promise<{ metadata: Metadata }[] | undefined> {
+    const path = `${start}spec.nodeName%3D${this.cache.nodeName}`;
+    const { isFromCloud, status, body } = await this.ask({ path, headers: metadataOnly('PartialObjectMetadataList') });
+    if (!isFromCloud || status !== 200) return undefined;
+    return (JSON.parse(body.toString()) as { items: { metadata: Metadata }[] | null }).items ?? [];
   }
 
   private versionOf(key: string): string | undefined {

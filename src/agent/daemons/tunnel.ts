@@ -1,21 +1,48 @@
 import { existsSync } from 'node:fs';
-import { TUNNEL_AGENT } from '../../releases/keys.js';
+import { podPath } from '../../kube/paths.js';
+import { NAMESPACE, TUNNEL_AGENT } from '../../releases/keys.js';
+import type { HubCache } from '../cache/files.js';
 import type { AgentContext } from '../context.js';
+import { askHub } from '../hub/client.js';
 import { linkOf, namesIn, pidsOf, sendSignal } from '../processes.js';
 
 // The tunnel's server pings an idle connection every 10 s, and hangs up 5 s later.
 const SILENT_FOR_MS = 30_000;
+const JUST_BACK_MS = 120_000;
+const POD_LOGS = new RegExp(`^${NAMESPACE}_(${TUNNEL_AGENT}-\\w+)_[^_]+$`);
 
 /** OpenYurt's tunnel agent never writes to an idle connection, and so does not learn that an outage has ended it. */
 export class TunnelWatch {
   private pid?: string;
+  private offlineAt = -Infinity;
+  private isReplaced = false;
 
-  constructor(private readonly context: AgentContext) {}
+  constructor(
+    private readonly context: AgentContext,
+    private readonly cache: HubCache,
+  ) {}
 
-  /** Only for a node that is online, where the new tunnel agent will not crash and be backed off. */
-  async look(): Promise<void> {
+  /** Offline a tunnel agent that starts only crashes, so nothing is done then. */
+  async look(isOnline: boolean): Promise<void> {
+    if (!isOnline) [this.offlineAt, this.isReplaced] = [performance.now(), false];
+    const pods = namesIn(this.context.config.podLogs).flatMap((folder) => POD_LOGS.exec(folder)?.[1] ?? []);
+    if (!isOnline || pods.length === 0) return;
+    const isJustBack = performance.now() - this.offlineAt < JUST_BACK_MS;
+    if (isJustBack && !this.isReplaced) for (const name of pods) await this.replaceIfBackedOff(name);
+    await this.restartIfSilent();
+  }
+
+  /** After an offline boot the kubelet would wait for up to five minutes. Its DaemonSet makes a new pod at once. */
+  private async replaceIfBackedOff(name: string): Promise<void> {
+    const [status] = this.cache.pod(`${NAMESPACE}/${name}`)?.status?.containerStatuses ?? [];
+    if (status?.state?.waiting?.reason !== 'CrashLoopBackOff') return;
+    const { isFromCloud } = await askHub({ method: 'DELETE', path: podPath({ namespace: NAMESPACE, name }) });
+    this.isReplaced = isFromCloud;
+    if (isFromCloud) this.context.log(`deleted ${name}, so that it need not wait out its CrashLoopBackOff`);
+  }
+
+  private async restartIfSilent(): Promise<void> {
     const { config, run, log } = this.context;
-    if (!namesIn(config.podLogs).some((name) => name.startsWith(`kube-system_${TUNNEL_AGENT}-`))) return;
     if (!this.pid || !existsSync(`/proc/${this.pid}`)) [this.pid] = pidsOf(TUNNEL_AGENT);
     const { pid } = this;
     if (!pid) return;

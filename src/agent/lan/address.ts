@@ -19,7 +19,7 @@ const stored = v.object({
 
 type Lease = v.InferOutput<typeof stored>;
 
-const addressOf = (cidr: string): string => cidr.replace(/\/.*/, '');
+export const addressOf = (cidr: string): string => cidr.replace(/\/.*/, '');
 
 /**
  * Stands in for a DHCP server that is down, with the address and the link that the host last had. flannel finds its link
@@ -28,7 +28,6 @@ const addressOf = (cidr: string): string => cidr.replace(/\/.*/, '');
 export class AddressFallback {
   private readonly memo: Memo<Lease>;
   private known?: Lease;
-  private inUse?: string;
   private lackingSince?: number;
   private renewedAt = -Infinity;
   private lastSeen = '';
@@ -66,9 +65,7 @@ export class AddressFallback {
     if (own && borrowed) await this.giveBack();
     if (own && real.length > 0) this.memo.write((this.known = { link, cidr: own }));
     this.lackingSince = own ? undefined : (this.lackingSince ?? lan.now());
-    const isBorrowed = !own && (await this.borrow(borrowed !== undefined));
-    const kept = all.filter((one) => one !== borrowed).map(({ cidr }) => addressOf(cidr));
-    await this.follow(own ?? (isBorrowed ? this.alone() : undefined), kept);
+    if (!own) await this.borrow(borrowed !== undefined);
     this.lastSeen = seen;
   }
 
@@ -77,38 +74,26 @@ export class AddressFallback {
     return `${addressOf(this.known?.cidr ?? '')}/32`;
   }
 
-  private async borrow(isBorrowed: boolean): Promise<boolean> {
+  private async borrow(isBorrowed: boolean): Promise<void> {
     const { known, lan } = this;
-    if (!known || known.cidr === this.alone()) return false;
-    if (lan.now() - this.renewedAt < RENEW_EVERY_MS) return isBorrowed;
+    if (!known || known.cidr === this.alone() || lan.now() - this.renewedAt < RENEW_EVERY_MS) return;
     // NetworkManager stops asking DHCP on a link to which someone else has given an address.
-    if (!isBorrowed && (lan.now() - (this.lackingSince ?? 0) < AWAIT_DHCP_MS || lan.hasNetworkManager())) return false;
+    if (!isBorrowed && (lan.now() - (this.lackingSince ?? 0) < AWAIT_DHCP_MS || lan.hasNetworkManager())) return;
     this.renewedAt = lan.now();
     if (!isBorrowed && (await lan.isAnswered(addressOf(known.cidr)))) {
       lan.log(`this host has no address, and another has taken ${addressOf(known.cidr)}`);
-      return false;
+      return;
     }
     const lifetimes = ['valid_lft', 'preferred_lft'].flatMap((key) => [key, String(LIFETIME_SECONDS)]);
     await mustRun(lan.run, ['ip', 'address', 'replace', this.alone(), 'dev', known.link, ...lifetimes]);
     await this.route('replace', networkOf(known.cidr), 'dev', known.link);
     if (!isBorrowed) lan.log(`this host has no address, so it keeps ${addressOf(known.cidr)} until it is given one`);
-    return true;
   }
 
   private async giveBack(): Promise<void> {
     const { link = '', cidr = '' } = this.known ?? {};
     await this.route('delete', networkOf(cidr), 'dev', link);
     await this.lan.run(['ip', 'address', 'delete', this.alone(), 'dev', link]);
-  }
-
-  /** A second uplink that takes over changes nothing, for as long as the host keeps the first one's address. */
-  private async follow(cidr: string | undefined, kept: readonly string[]): Promise<void> {
-    const [before, address] = [this.inUse, cidr && addressOf(cidr)];
-    if (!address || address === before || (before && kept.includes(before))) return;
-    this.inUse = address;
-    if (!before) return;
-    this.lan.log(`this host's address has changed from ${before} to ${address}`);
-    await this.lan.restartCni();
   }
 
   private async route(verb: string, ...words: string[]): Promise<boolean> {

@@ -2,7 +2,6 @@ import { createSocket } from 'node:dgram';
 import { existsSync } from 'node:fs';
 import { networkInterfaces } from 'node:os';
 import { pause } from '../../async.js';
-import { pidsOf, sendSignal } from '../processes.js';
 import { type Log, readText, type Run } from '../system.js';
 
 const ARP_ANSWERS_WITHIN_MS = 1500;
@@ -18,22 +17,21 @@ export interface Lan {
   cidrs: () => string[];
   hasNetworkManager: () => boolean;
   isAnswered: (address: string) => Promise<boolean>;
-  restartCni: () => Promise<void>;
   now: () => number;
 }
+
+export const cidrsOfThisHost = (): string[] =>
+  Object.values(networkInterfaces()).flatMap((all = []) =>
+    all.flatMap(({ family, cidr }) => (family === 'IPv4' && cidr) || []),
+  );
 
 export function lanOfThisHost(run: Run, log: Log): Lan {
   return {
     ...{ run, log, now: () => performance.now() },
     routes: () => readText('/proc/net/route') ?? '',
-    cidrs: () =>
-      Object.values(networkInterfaces()).flatMap((all = []) =>
-        all.flatMap(({ family, cidr }) => (family === 'IPv4' && cidr) || []),
-      ),
+    cidrs: cidrsOfThisHost,
     hasNetworkManager: () => existsSync('/run/NetworkManager/devices'),
     isAnswered,
-    // flanneld reads its address once. The kubelet starts it again.
-    restartCni: () => sendSignal(run, 'TERM', pidsOf('flanneld')),
   };
 }
 

@@ -120,6 +120,7 @@ systemctl() {
   show)
     stub_value=0
     if [ "$4" = MainPID ] && is_active "$stub_unit"; then read -r stub_value <"/stub/units/$stub_unit"; fi
+    if [ "$4" = ActiveState ] && ! is_active "$stub_unit"; then stub_value=inactive; fi
     echo "$4=$stub_value"
     ;;
   start) is_active "$stub_unit" || { start_unit "$stub_unit" && checkpoint systemctl "$@"; } ;;

@@ -210,7 +210,7 @@ testOnNewLine('check names each workload and hub that would fail a site', async 
   await serve('unused', 'cp');
   const args = ['--stock=http://stock/v1'];
   await plant(pods, pod('till-oslo', 'oslo-1', { args, env: [{ name: 'A', value: 'prices.default.svc:80' }] }));
-  await plant(pods, pod('till-rome', 'rome-1', { args, imagePullPolicy: 'Always' }));
+  await plant(pods, pod('till-rome', 'rome-1', { args }));
   const cronJobs = { report: { 'apps.openyurt.io/nodepool': 'rome' }, anywhere: { 'kubernetes.io/os': 'linux' } };
   for (const [name, nodeSelector] of Object.entries(cronJobs)) {
     const template = { spec: podSpec(IMAGE, { nodeSelector, restartPolicy: 'Never' }) };
@@ -241,9 +241,13 @@ testOnNewLine('check names each workload and hub that would fail a site', async 
     { oslo: 'yes', rome: 'no' },
     matching(/cannot keep its cache.* rome-1/),
   ]);
-  await convert('--no-offline-start');
-  expect((await check()).complaints['offline-pulls']).toMatch(/^failed: default\/till-rome has .* Always.* on rome-1 /);
-  await convert('--offline-start');
+  const pulls = async () => (await check()).complaints['offline-pulls'];
+  await plant(pods, pod('signage', 'rome-1', { imagePullPolicy: 'Always' }));
+  expect(await waitFor('the pod to run', pulls)).toMatch(/^failed: default\/signage has .* Always.* on rome-1 /);
+  const { containerStatuses } = (await fleet.api.get(`${pods}/signage`)).status;
+  const pulled = { containerStatuses: [{ ...containerStatuses[0], image: IMAGE, imageID: 'sha256:1' }] };
+  await fleet.api.patch(`${pods}/signage/status`, { status: pulled });
+  expect(await pulls()).toBeUndefined();
 
   // The annotation would leave Rome with no answer at all.
   await serve('news', 'oslo-2', 'cp');

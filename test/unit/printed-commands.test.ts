@@ -18,6 +18,7 @@ const NEEDED: Record<string, string> = {
   'revert --detailed-exitcode': '--dry-run',
   'convert --pilot': '--edge-nodes NODE',
   'check --pilot': '--edge-nodes NODE',
+  'drill --withhold-dhcp': '--edge-nodes NODE --reboot',
   'revert --reason': '--hold',
   hold: '--edge-nodes NODE --reason REASON',
   'hold --fleet': '--reason REASON',

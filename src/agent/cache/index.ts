@@ -8,7 +8,7 @@ import { folderOf, hasFolder } from '../pods/folder.js';
 import { filesIn, type HubCache, keyOfKubelet, KUBELET, parseKey } from './files.js';
 import { Heartbeat } from './heartbeat.js';
 import { NodeStatus } from './node-status.js';
-import { pruneEvents, unusedIn } from './prune.js';
+import { pruneEvents, READ_BY_NAME, unusedIn } from './prune.js';
 import { Spares } from './spares.js';
 import { Verifier } from './verify.js';
 
@@ -132,7 +132,7 @@ export class CacheKeeper {
   /** Only what was unused at the last look too, since a pod and its ConfigMap do not come at the same instant. */
   private prune(): void {
     const before = this.unused;
-    this.unused = new Set(unusedIn(this.cache));
+    this.unused = new Set(READ_BY_NAME.flatMap((resource) => this.cache.keysOf(resource)).filter(unusedIn(this.cache)));
     for (const key of this.unused) {
       if (!before.has(key)) continue;
       this.spares.drop(key);

@@ -2,34 +2,40 @@ import { rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Metadata } from '../../kube/types.js';
 import { namesIn } from '../processes.js';
-import { filesIn, type HubCache } from './files.js';
+import { filesIn, type HubCache, KUBELET, parseKey } from './files.js';
 
 const MOST_EVENTS = 100;
 /** For each kind that the kubelet reads by name, the kinds that can name it. The hub keeps such objects for ever. */
-const NAMED_BY = {
+const NAMED_BY: Readonly<Record<string, readonly string[] | undefined>> = {
   configmaps: ['pods'],
   secrets: ['pods', 'persistentvolumes'],
   persistentvolumeclaims: ['pods'],
   persistentvolumes: ['persistentvolumeclaims'],
 };
 
-/** The keys of the objects that nothing on this node names or owns. A name counts wherever it stands, to be safe. */
-export function unusedIn(cache: HubCache): string[] {
-  const textOf = (resource: string): string =>
-    cache
-      .keysOf(resource)
-      .map((key) => cache.text(key))
-      .join();
-  const texts = new Map([...new Set(Object.values(NAMED_BY).flat())].map((resource) => [resource, textOf(resource)]));
-  if (!texts.get('pods')) return [];
-  return Object.entries(NAMED_BY).flatMap(([resource, users]) => {
-    const isNamed = (word = ''): boolean => users.some((user) => texts.get(user)?.includes(JSON.stringify(word)));
-    const isOwned = (key: string): boolean =>
-      (cache.object(key) as { metadata?: Metadata } | undefined)?.metadata?.ownerReferences?.some(({ uid }) =>
-        isNamed(uid),
-      ) ?? false;
-    return cache.keysOf(resource).filter((key) => !isNamed(key.split('/').at(-1)) && !isOwned(key));
-  });
+export const READ_BY_NAME = Object.keys(NAMED_BY);
+
+/** The function that it gives says whether nothing on this node names or owns an object. To be safe, a name counts anywhere. */
+export function unusedIn(cache: HubCache): (key: string) => boolean {
+  const texts = new Map<string, string>();
+  const textOf = (resource: string): string => {
+    const text =
+      texts.get(resource) ??
+      cache
+        .keysOf(resource)
+        .map((key) => cache.text(key))
+        .join();
+    texts.set(resource, text);
+    return text;
+  };
+  return (key) => {
+    const { client, resource = '', name } = parseKey(key) ?? {};
+    const users = client === KUBELET && NAMED_BY[resource];
+    if (!users || !textOf('pods')) return false;
+    const owners = (cache.object(key) as { metadata?: Metadata } | undefined)?.metadata?.ownerReferences ?? [];
+    const words = [name, ...owners.map(({ uid }) => uid)].map((word) => JSON.stringify(word));
+    return !users.some((user) => words.some((word) => textOf(user).includes(word)));
+  };
 }
 
 /** The hub caches every Event that passes, and collects only those of events.k8s.io. */

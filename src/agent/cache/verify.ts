@@ -1,6 +1,7 @@
 import type { Metadata } from '../../kube/types.js';
 import type { AskHub } from '../hub/client.js';
 import { type HubCache, keyOfKubelet, parseKey } from './files.js';
+import { READ_BY_NAME, unusedIn } from './prune.js';
 import type { Spares } from './spares.js';
 
 const metadataOnly = (kind: string): { accept: string } => ({
@@ -12,9 +13,6 @@ type Stored = { metadata?: Metadata } | undefined;
 type Live = { version: string } | 'gone' | 'forbidden' | 'offline';
 
 const liveOf = (object: Stored): Live => (object ? { version: object.metadata?.resourceVersion ?? '' } : 'gone');
-
-// No pod starts without these, and one that no pod names is pruned.
-const MOUNTED = ['configmaps', 'secrets', 'persistentvolumeclaims', 'persistentvolumes'];
 
 /** `fetched` has the object's version, and is not yet known to have reached the disk. */
 export type Verdict = 'offline' | 'settled' | { fetched: string };
@@ -46,13 +44,18 @@ export class Verifier {
     if (!parts) return 'settled';
     const { client, resource, collection, name } = parts;
     const cached = this.versionOf(key);
+    // The node may no longer read it, and it will be pruned.
+    if (unusedIn(this.cache)(key)) {
+      if (cached === undefined) await this.spares.restore(key);
+      return 'settled';
+    }
     const path = `${collection}/${name}`;
     const live = await (resource === 'pods' ? this.findPod(collection, name) : this.find(path));
     if (live === 'offline') return live;
     if (live === 'gone') this.spares.drop(key);
     // A 403 proves nothing: an API server that has just started refuses a node even its pods' Secrets.
     if (live === 'forbidden' && cached === undefined) {
-      if (MOUNTED.includes(resource)) await this.spares.restore(key);
+      if (READ_BY_NAME.includes(resource)) await this.spares.restore(key);
       else this.spares.drop(key);
     }
     if (typeof live === 'string' || live.version === cached) return 'settled';

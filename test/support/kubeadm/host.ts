@@ -92,9 +92,11 @@ export class Host {
 
   /** By path: type, mode, owner, and a file's checksum or a link's target. */
   snapshotFiles(): Promise<Record<string, string>> {
-    return snapshotFiles(this.comparedFolders, this.knownSums, (args, input) =>
-      this.mustAct(['exec', ...args], { input }),
-    );
+    const run = (args: string[], input?: string) => this.mustAct(['exec', ...args], { input });
+    // A cached file may go between the listing and its checksum.
+    return waitFor(`the files of ${this.name}`, () => snapshotFiles(this.comparedFolders, this.knownSums, run), {
+      timeoutMs: 300_000,
+    });
   }
 
   private act(action: string[], options?: Input): Promise<RunResult> {

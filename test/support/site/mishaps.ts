@@ -35,14 +35,18 @@ export const DAMAGES: Record<string, (path: string) => void> = {
   removed: (path) => rmSync(path),
 };
 
-/** Only for a host with a disk of its own. The kubelet evicts below 100 MiB. */
+/** Only for a host with a disk of its own. The kubelet evicts below 100 MiB, and the logs take whatever it frees. */
 export async function fillDisk(host: Host): Promise<void> {
-  await host.sh(`test "$(stat -fc %T /var/lib/kubelet)" = tmpfs
-    fallocate --length $(($(df --output=avail /var/lib/kubelet | tail -n 1) - 20000))KiB ${FILLER}`);
+  const fill = `while sleep 1; do free=$(df --output=avail /var/lib/kubelet | tail -n 1)
+    [ $free -lt 30000 ] || fallocate --length $((free - 20000))KiB ${FILLER}-$(date +%s); done`;
+  await host.sh(
+    'test "$(stat -fc %T /var/lib/kubelet)" = tmpfs; cat >/run/fill.sh; systemd-run --quiet --unit=fill sh /run/fill.sh',
+    { input: fill },
+  );
 }
 
 export async function freeDisk(host: Host): Promise<void> {
-  await host.sh(`rm -f ${FILLER}`);
+  await host.sh(`systemctl stop fill; rm -f ${FILLER}-*`);
 }
 
 export async function runsShop(host: Host): Promise<boolean> {

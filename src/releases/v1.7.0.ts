@@ -24,7 +24,8 @@ export const V1_7_0: Release = {
   // The hub names a cache folder after the node, and a file's name has at most 255 bytes.
   longestCacheableNodeName: 255 - 'multiplexer-proxy-'.length,
   hubArgs: ({ name, pool, namespace }) => [
-    '--v=2',
+    // At 2 it logs each request twice, and offline the kubelet repeats its reports every 10 s.
+    '--v=1',
     `--node-name=${name}`,
     `--nodepool-name=${pool}`,
     `--namespace=${namespace}`,

@@ -42,6 +42,8 @@ Before=kubelet.service
 StartLimitIntervalSec=0
 
 [Service]
+# A kubelet drops a stalled connection after two missed heartbeats. The hub would keep it for 45 s, and lose the lease.
+Environment=HTTP2_READ_IDLE_TIMEOUT_SECONDS=12 HTTP2_PING_TIMEOUT_SECONDS=10
 EnvironmentFile=$PROGRAMS/$1/environment
 ExecStart=$PROGRAMS/$1/yurthub $(print_hub_args | quote_for_systemd)
 Restart=always

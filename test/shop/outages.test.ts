@@ -16,6 +16,12 @@ import { barePod, podSpec } from '../support/workloads.js';
 const { CACHE } = mishaps;
 const { OPENYURT_BIN_DIR, FLANNEL_BIN_DIR, COREDNS_BIN_DIR, YURTCTL_SOAK_MINUTES = '0' } = process.env;
 const SOAK_SECONDS = 60 * Number(YURTCTL_SOAK_MINUTES);
+// It answers a query for depot.example with 192.0.2.7, and any other with NXDOMAIN.
+const NAMESERVER = `const socket = require('dgram').createSocket('udp4', (query, { port, address }) => {
+  const found = +query.includes('depot\\x07example\\0\\0\\x01'), question = query.subarray(12, query.indexOf(0, 12) + 5);
+  const record = found ? [192, 12, 0, 1, 0, 1, 0, 0, 0, 30, 0, 4, 192, 0, 2, 7] : [];
+  socket.send(Buffer.from([query[0], query[1], 129, found ? 128 : 131, 0, 1, 0, found, 0, 0, 0, 0, ...question, ...record]), port, address);
+}).bind(53, '10.77.0.10');`;
 const SLOWLY = { timeoutMs: 300_000 };
 
 // These faults lie in the real programs, and no stand-in has them.
@@ -94,8 +100,9 @@ const SLOWLY = { timeoutMs: 300_000 };
 
     test('a store boots with no nameserver and no gateway, and resolves outside names once another router has come', async () => {
       const { controlPlane } = cluster.rig;
-      await controlPlane.sh(`echo depot.example 192.0.2.7 >/run/names
-      systemd-run --quiet busybox dnsd -c /run/names -i ${controlPlane.address}`);
+      await controlPlane.sh('cat >/run/names.cjs; systemd-run --quiet /opt/rig/node /run/names.cjs', {
+        input: NAMESERVER,
+      });
       await cut();
       for (const host of north) await mishaps.stopDhcp(host, 'gateway');
       await powerCycle(north, mishaps.emptyResolver);

@@ -37,6 +37,8 @@ follow_exec_start() {
 # Only a way that works replaces the hub's. The older line's hub would delete its certificates for another server.
 follow_connection() {
   [ -e "$generation/kubelet-server" ] && [ ! -d "$generation/root" ] || return 0
+  # A process that systemd has only just forked has neither the kubelet's arguments nor its environment.
+  [ -n "$(flag_of "$started" kubeconfig)" ] || return 1
   own=$(flag_of "$started" kubeconfig "$STATE/")
   [ -z "$own" ] || [ "$own" = "$(cat "$STATE/original-kubeconfig")" ] || echo "$own" | write_file "$STATE/original-kubeconfig" 644
   load_credentials && read -r former <"$generation/kubelet-server" || return 1

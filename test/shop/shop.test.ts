@@ -52,6 +52,8 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
   };
   const allocated = async (host: Host) =>
     Number(await host.sh('find /run/cni-ipam /var/lib/cni/networks -name "10.*" 2>/dev/null | wc -l'));
+  const heldImages = async (host: Host) =>
+    Number(await host.sh('ctr --namespace k8s.io content list | grep -c gc.root=yurtctl || true'));
   // After a power cut the API server has the old ones, until the kubelets have reported.
   const containers = () =>
     waitFor('the API server to know the containers that run', async () => {
@@ -100,10 +102,12 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
     await reconnect();
     expect(await losses()).toEqual([0, 0]);
 
+    expect(Math.min(...(await onEach(heldImages)))).toBeGreaterThan(0);
     await cluster.run('revert', '--canary=0');
     expect([await losses(), await containers()]).toEqual([[0, 0], running]);
     for (const [index, host] of cluster.rig.hosts.entries()) await cluster.waitForFiles(host, filesBefore[index]);
     expect(await onEach((host) => host.sh('nft list tables | grep -c yurtctl || true'))).toEqual(['0\n', '0\n']);
+    expect(await onEach(heldImages)).toEqual([0, 0]);
     expect(await snapshot()).toEqual(apiBefore);
   });
 

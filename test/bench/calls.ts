@@ -8,7 +8,7 @@ import { atMost, note } from './scoreboard.js';
 
 // The tills call four times a second, and a call meets a given pod at random.
 const SAMPLING_SECONDS = 3;
-// The hub has then noticed the cut too.
+// The hub has not noticed the cut yet, which is the slower case.
 const DARK_AFTER_SECONDS = 30;
 
 /** For how long calls fail after each kind of fault: first on plain Kubernetes, then on the same hosts converted. */

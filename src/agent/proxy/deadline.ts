@@ -9,17 +9,20 @@ export class Deadline {
 
   constructor(private readonly limits = USUAL_DEADLINES) {}
 
-  /** Gives nothing if the time runs out. The work goes on, and its end shows how slow the link is. */
-  race<T>(work: Promise<T>): Promise<T | undefined> {
+  /**
+   * Gives nothing if the time runs out. The work goes on, and its end shows how slow the link is. A read that the cache
+   * can answer loses nothing by that, so it gets a third of the time.
+   */
+  race<T>(work: Promise<T>, { hasStandby = false } = {}): Promise<T | undefined> {
     const { shortestMs, longestMs, whileOverdueMs } = this.limits;
     const usualMs = Math.min(Math.max(TIMES_THE_LAST * this.lastMs, shortestMs), longestMs);
     const startedAt = performance.now();
     return new Promise((resolve, reject) => {
       const giveUp = (): void => {
-        this.isOverdue = true;
+        this.isOverdue ||= !hasStandby;
         resolve(undefined);
       };
-      const timer = setTimeout(giveUp, this.isOverdue ? whileOverdueMs : usualMs);
+      const timer = setTimeout(giveUp, this.isOverdue ? whileOverdueMs : usualMs / (hasStandby ? TIMES_THE_LAST : 1));
       void work.then(resolve, reject).finally(() => {
         clearTimeout(timer);
         [this.lastMs, this.isOverdue] = [performance.now() - startedAt, false];

@@ -73,7 +73,7 @@ export class KubeletRequests {
     const { forwarder, cached, ownPods } = this.links;
     if (!ownPods) return forwarder.ask(request, body);
     const asked = forwarder.ask(request, body, AS_JSON);
-    const inTime = await this.deadline.race(asked);
+    const inTime = await this.deadline.race(asked, { hasStandby: true });
     const kept = inTime ? undefined : cached('pods', key);
     const answer = kept ? ownAnswer(200, kept) : await asked;
     if (answer.status === 200) this.guarded(() => ownPods.noteRead(key, answer.body.toString()));

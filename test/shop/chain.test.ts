@@ -137,6 +137,8 @@ describe(`two stores and a plain node, against ${HUB_UNDER_TEST}, ${NETWORK_UNDE
   });
 
   test("a box that is not converted gets no store's answer from a site-only Service, and its others as before", async () => {
+    const fence = 'nft list table inet yurtctl-fence || { cat /var/lib/yurtctl/site/cluster.json; false; }';
+    for (const host of stores) await waitFor(`the fence of ${host.name}`, () => host.sh(fence));
     await chain.dial([plain], 'sales', 'db', 'stock');
     await Promise.all([
       chain.waitUntilAnswered([plain], ['sales', 'db'], [LOST]),

@@ -4,6 +4,7 @@ import { kubernetesBinaries, type KubernetesBinaries } from '../binaries/index.j
 import { waitFor } from '../wait.js';
 import { baseLayers } from './base-layers.js';
 import { KubeadmCluster } from './cluster.js';
+import type { Host } from './host.js';
 import { ImageStore } from './image-store.js';
 import { kubernetesImages, openYurtImages, openYurtPrograms, type OpenYurtPrograms } from './images.js';
 import { initControlPlane, joinWorker } from './kubeadm.js';
@@ -97,8 +98,18 @@ async function bringUp(
     const { data } = await cluster.getJson('/api/v1/namespaces/kube-public/configmaps/cluster-info');
     return Object.keys(data).some((key) => key.startsWith('jws-'));
   });
-  for (const batch of joinsInOrder ? workers.map((host) => [host]) : [workers])
-    await Promise.all(batch.map((host) => joinWorker(host, invitation)));
+  if (!joinsInOrder) return void (await Promise.all(workers.map((host) => joinWorker(host, invitation))));
+  // A controller that starts late finds several Nodes at once, and gives out their ranges in any order.
+  const waitForRange = ({ name, podSubnet }: Host) =>
+    waitFor(
+      `${name} to get ${podSubnet}`,
+      async () => (await cluster.getJson(`/api/v1/nodes/${name}`)).spec.podCIDR === podSubnet,
+    );
+  await waitForRange(controlPlane);
+  for (const host of workers) {
+    await joinWorker(host, invitation);
+    await waitForRange(host);
+  }
 }
 
 async function waitUntilUsable(cluster: KubeadmCluster): Promise<void> {

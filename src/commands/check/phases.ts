@@ -138,9 +138,12 @@ const hubAccess: Check<ConvertedInput> = {
     const node = nodes.find(({ standing }) => standing.role === 'edge');
     if (!node) return undefined;
     const { identity, needs } = hubSuspect(inventory, node.name);
-    // Only a site agent reads Namespaces, and the convert that brings the first one grants that right.
+    // Only a site agent reads Namespaces and single slices, and the convert that brings the first one grants those rights.
     const hasAgent = onHubs(nodes).some(({ record }) => record.features && !predatesAgent(record));
-    const due = needs.filter(({ resource }) => hasAgent || resource !== 'namespaces');
+    const due = needs.filter(
+      ({ verb, resource }) =>
+        hasAgent || !(resource === 'namespaces' || (resource === 'endpointslices' && verb === 'get')),
+    );
     const denied = await deniedAmong(reader, identity, due);
     if (denied.length === 0) return undefined;
     const findings = explainDenials(await readPolicy(reader), identity, denied, []);

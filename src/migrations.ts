@@ -106,6 +106,8 @@ function choicesIn({ templatesOf, settings, objects }: InventoryV1): { unchosen:
     ...Object.keys(BEFORE_THEY_CAME).filter((key) => !(key in settings)),
     ...(hasNotMetOffline ? offline : []),
     ...(hasNotMetSecurity ? openings : keptBack),
+    // That line had no approver of ours.
+    ...(settings.release === 'v0.6.1' ? ['confineNodes'] : []),
   ]);
   const undecided = mayHaveBegunOpen ? neverClosed.filter((key) => !unchosen.has(key)) : [];
   return { unchosen: [...unchosen], undecided };

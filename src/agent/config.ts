@@ -17,8 +17,12 @@ export interface AgentConfig {
   apiService: string;
   /** Where an open hub tells pods to find it. */
   hubAddress: string;
-  /** The hub's port for TLS. */
+  /** The hub's port for pods. */
   hubPort: string;
+  /** All of the hub's ports, parted by commas. */
+  hubPorts: string;
+  /** Where the agent calls the hub. */
+  hubTls: { host: string; port: number };
   /** Why the hub stays open, though a private one was asked for. */
   hubGap: string;
   /** Why kube-proxy and local DNS cannot be led to the agent. */
@@ -39,6 +43,8 @@ export function readConfig(env: Readonly<Record<string, string | undefined>>): A
     apiService: text('API_SERVICE'),
     hubAddress: text('HUB_ADDRESS'),
     hubPort: text('HUB_PORT'),
+    hubPorts: text('HUB_PORTS'),
+    hubTls: { host: text('HUB_TLS_HOST'), port: Number(text('HUB_TLS_PORT')) },
     hubGap: text('HUB_GAP'),
     routeGap: text('ROUTE_GAP'),
   };

@@ -1,4 +1,5 @@
 import type { AgentConfig } from './config.js';
+import type { HubClient } from './hub/client.js';
 import type { Ruleset } from './ruleset.js';
 import type { Log, Run } from './system.js';
 
@@ -9,6 +10,7 @@ export interface AgentContext {
   isBoot: boolean;
   /** The folder of the generation that has the agent's programs and its Node.js. */
   home: string;
+  hub: HubClient;
   ruleset: Ruleset;
   run: Run;
   log: Log;

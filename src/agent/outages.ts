@@ -1,10 +1,10 @@
 import { HubCache, keyOfKubelet } from './cache/files.js';
 import { CacheKeeper } from './cache/index.js';
+import type { Accounts } from './clients/accounts.js';
 import type { AgentContext } from './context.js';
 import { Upstream } from './dns/upstream.js';
 import type { Duties } from './duties.js';
 import { certificateSaver } from './hub/certificates.js';
-import { askHub } from './hub/client.js';
 import { FlannelWatch } from './daemons/flannel.js';
 import { readKubelet } from './daemons/kubelet.js';
 import { AddressFallback, addressOf } from './lan/address.js';
@@ -35,10 +35,15 @@ export class OutageDuties {
   constructor(
     private readonly context: AgentContext,
     private readonly duties: Duties,
+    accounts: Accounts,
   ) {
-    const { config, run, log } = context;
+    const { config, hub, run, log } = context;
     this.cache = new HubCache(config.hubCache, config.nodeName);
-    this.keeper = new CacheKeeper(context, this.cache, { sparesFolder: `${SITE_STATE}/spares`, ask: askHub });
+    this.keeper = new CacheKeeper(context, this.cache, {
+      sparesFolder: `${SITE_STATE}/spares`,
+      ask: hub.ask,
+      accounts,
+    });
     [this.upstream, this.tunnel] = [new Upstream(context), new TunnelWatch(context, this.cache)];
     this.saveCertificates = certificateSaver(context);
     if (!config.features.has('offline-start')) return;

@@ -10,6 +10,8 @@ export const AGENT_MEMORY = '/run/yurtctl/agent';
 export const SITE_GAPS = '/run/yurtctl-site/gaps';
 /** The uptime at which the agent last served, and found the hub ready. The guard reads it. */
 export const AGENT_PULSE = '/run/yurtctl-site/pulse';
+/** A socket, for root alone. */
+export const AGENT_HEALTH = '/run/yurtctl-site/health';
 /** Absent at the agent's first start in a boot. */
 export const BOOT_IS_OVER = '/run/yurtctl/site-started';
 /** Held by whoever changes the host: a servant, or the guard. */

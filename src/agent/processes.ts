@@ -1,9 +1,17 @@
 import { readdirSync, readlinkSync } from 'node:fs';
 import { readText, type Run } from './system.js';
 
+// Counted from the field after the program's name, which may hold spaces.
+const START_TIME_FIELD = 19;
+
 export async function unitPid(run: Run, unit: string): Promise<number | undefined> {
   const { stdout } = await run(['systemctl', 'show', unit, '-p', 'MainPID']);
   return Number(stdout.split('=')[1]) || undefined;
+}
+
+/** `stat` is the text of /proc/PID/stat. With the pid, this tells a process from any other of this boot. */
+export function startTicksIn(stat = ''): number {
+  return Number(stat.replace(/^.*\) /s, '').split(' ')[START_TIME_FIELD]);
 }
 
 /** The last of a repeated flag is the one in effect. */

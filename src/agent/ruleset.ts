@@ -54,6 +54,12 @@ export class Ruleset {
   }
 }
 
-export function chain(type: 'nat' | 'filter', hook: string, priority: number, rules: readonly string[]): string {
-  return [`chain ${hook} {`, `type ${type} hook ${hook} priority ${priority};`, ...rules, '}'].join('\n');
+export function chain(
+  type: 'nat' | 'filter',
+  hook: string,
+  priority: number,
+  rules: readonly string[],
+  name = hook,
+): string {
+  return [`chain ${name} {`, `type ${type} hook ${hook} priority ${priority};`, ...rules, '}'].join('\n');
 }

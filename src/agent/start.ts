@@ -5,20 +5,25 @@ import { pause } from '../async.js';
 import { AddressKeeper } from './addresses/index.js';
 import { prepareBoot } from './boot.js';
 import { keyOfKubelet } from './cache/files.js';
+import { Accounts } from './clients/accounts.js';
+import { Reviews } from './clients/reviews.js';
+import { PodTokens } from './clients/tokens.js';
 import type { AgentConfig } from './config.js';
 import type { AgentContext } from './context.js';
 import { LocalNames } from './dns/index.js';
 import { Duties } from './duties.js';
 import { SiteEndpoints } from './endpoints/index.js';
 import { certificatePresenter } from './hub/certificates.js';
-import { isHubReady } from './hub/client.js';
+import { HubClient, isHubReady } from './hub/client.js';
 import { OutageDuties } from './outages.js';
-import { AGENT_PULSE, BOOT_IS_OVER, PORTS, SITE_GAPS } from './paths.js';
+import { AGENT_HEALTH, AGENT_MEMORY, AGENT_PULSE, BOOT_IS_OVER, SITE_GAPS, SITE_STATE } from './paths.js';
+import { trustInCluster } from './peers/index.js';
 import { Forwarder } from './proxy/forward.js';
+import { Entrances } from './proxy/index.js';
 import { KubeletRequests } from './proxy/kubelet.js';
 import { hasApiRoute, redirectRules, routeApiService } from './proxy/redirect.js';
 import { router } from './proxy/router.js';
-import { listenForClients } from './proxy/servers.js';
+import { serveHealth } from './proxy/servers.js';
 import { Ruleset } from './ruleset.js';
 import { keepFile, type Log, readText, run } from './system.js';
 
@@ -32,19 +37,23 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
   const isBoot = !existsSync(BOOT_IS_OVER);
   mkdirSync(dirname(BOOT_IS_OVER), { recursive: true, mode: 0o700 });
   mkdirSync(BOOT_IS_OVER, { recursive: true });
-  const context: AgentContext = { config, isBoot, home, ruleset: new Ruleset(run), run, log };
+  const hub = new HubClient(config.hubTls, trustInCluster());
+  const context: AgentContext = { config, isBoot, home, hub, ruleset: new Ruleset(run), run, log };
   const duties = new Duties(log);
   const attempt = duties.attempt.bind(duties);
   if (isBoot) void attempt('the boot', () => prepareBoot(context));
 
   const endpoints = new SiteEndpoints(context);
-  const outages = new OutageDuties(context, duties);
-  const forwarder = new Forwarder(PORTS.hub);
+  const reviews = new Reviews(hub.ask);
+  const accounts = new Accounts(SITE_STATE, reviews);
+  const outages = new OutageDuties(context, duties, accounts);
+  const tokens = new PodTokens(outages.cache, config.kubeletRoot, AGENT_MEMORY);
+  const forwarder = new Forwarder(hub.open);
   const handler = router({
     forwarder,
     slices: endpoints.store,
     kubelet: new KubeletRequests({
-      ...{ forwarder, ownPods: endpoints.ownPods, stuckPods: outages.pods?.stuck, log },
+      ...{ forwarder, tokens, ownPods: endpoints.ownPods, stuckPods: outages.pods?.stuck, log },
       cached: (resource, name) => outages.cache.text(keyOfKubelet(resource, name)),
       onStart() {
         endpoints.ownPods?.noteKubeletStart();
@@ -54,10 +63,22 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
     refusesStreaming: config.features.has('offline-start'),
     onRequest: (...request) => duties.guard('a request', () => outages.keeper.noteRequest(...request)),
   });
-  const { tls, serveTls } = await listenForClients(handler, forwarder, config.hubAddress);
-  const presentCertificate = certificatePresenter([tls, ...(endpoints.peers ? [endpoints.peers.listener] : [])]);
+  const entrances = new Entrances(context, handler, { tokens, accounts, reviews });
+  const presentCertificate = certificatePresenter([
+    ...entrances.servers,
+    ...(endpoints.peers ? [endpoints.peers.listener] : []),
+  ]);
   await attempt("the hub's certificate", presentCertificate);
-  const names = new LocalNames(context, { serveTls, onAddresses: (found) => endpoints.live.setLocalDns(found) });
+  await entrances.open();
+  await serveHealth(AGENT_HEALTH, {
+    '/healthz': () => true,
+    '/readyz': () => endpoints.store.isOpen,
+    '/hub': isHubReady,
+  });
+  const names = new LocalNames(context, {
+    serveTls: entrances.serveClient,
+    onAddresses: (found) => endpoints.live.setLocalDns(found),
+  });
   void outages.prepare().then(() => endpoints.start());
   if (!config.routeGap) await attempt('the rules', () => leadClientsHere(context));
 

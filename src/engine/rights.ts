@@ -88,11 +88,10 @@ function operatorRights(): ResourceAttributes[] {
     ...needs('get', '', 'pods/log', NAMESPACE),
     ...needs('list', '', 'events'),
     ...needs('create patch delete', '', 'configmaps', PUBLIC_NAMESPACE),
-    // The evacuator records a Node's events, which live in default.
-    ...[PUBLIC_NAMESPACE, 'default'].flatMap((namespace) => [
-      ...needs('create patch delete', RBAC, 'roles rolebindings', namespace),
-      ...needs('escalate bind', RBAC, 'roles', namespace),
-    ]),
+    ...needs('create patch delete', RBAC, 'roles rolebindings', PUBLIC_NAMESPACE),
+    ...needs('escalate bind', RBAC, 'roles', PUBLIC_NAMESPACE),
+    // An inventory may list the evacuator's former right to record Events.
+    ...needs('delete', RBAC, 'roles rolebindings', 'default'),
     ...needs('create patch delete', ADMISSION, POLICIES),
     // To see that the system pods which a run restarts are back.
     ...needs('get', 'apps', 'daemonsets replicasets statefulsets'),

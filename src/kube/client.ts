@@ -169,6 +169,10 @@ export class KubeClient extends KubeReader {
     return this.write<T>({ method: 'POST', path, query: { fieldManager: FIELD_MANAGER }, body, once });
   }
 
+  update<T>(path: string, body: unknown): Promise<T> {
+    return this.write<T>({ method: 'PUT', path, query: { fieldManager: FIELD_MANAGER }, body });
+  }
+
   /** Server-side apply: fields that the body leaves out stay with whoever set them. */
   async apply<T>(path: string, body: unknown): Promise<T> {
     const query = { fieldManager: FIELD_MANAGER, force: 'true' };

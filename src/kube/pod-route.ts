@@ -16,7 +16,7 @@ export function serverOfPod({
 }
 
 /** A pod's ServiceAccount, with none of the weight of reading kubeconfigs. The kubelet rotates its files. */
-export function podRoute(env: Environment, userAgent: string): Route {
+export function podRoute(env: Environment, userAgent: string, tokenHeader?: string): Route {
   const agent = new Agent({ keepAlive: true });
   const read = (name: string): Promise<string> => readFile(`${SERVICE_ACCOUNT}/${name}`, 'utf8');
   return {
@@ -27,7 +27,10 @@ export function podRoute(env: Environment, userAgent: string): Route {
         agent,
         // The cluster's CA may be an intermediate one.
         tls: { secureContext: createSecureContext({ ca, allowPartialTrustChain: true }) },
-        headers: { Authorization: `Bearer ${token.trim()}`, 'User-Agent': userAgent },
+        headers: {
+          ...(tokenHeader ? { [tokenHeader]: token.trim() } : { Authorization: `Bearer ${token.trim()}` }),
+          'User-Agent': userAgent,
+        },
       };
     },
     rejected: () => undefined,

@@ -55,3 +55,6 @@ export const SERVANT_APP = 'yurtctl-servant';
 export const TUNNEL_SERVER = 'yurt-tunnel-server';
 export const TUNNEL_AGENT = 'yurt-tunnel-agent';
 export const APPROVER = 'yurtctl-approver';
+export const EVACUATOR = 'yurtctl-evacuator';
+/** Has the evacuator's token where it asks as its node. A hub takes any request with no other token for the node's. */
+export const AS_NODE_HEADER = 'x-yurtctl-as-node';

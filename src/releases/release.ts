@@ -32,8 +32,10 @@ export interface Release {
   hasAutonomyDurations: boolean;
   /** Its hub caches what local DNS reads, and its hosts can run the site agent. */
   servesSites: boolean;
-  /** Its certificates come from signers that our approver knows, and its hub can do with the loopback address. */
-  isConfinable: boolean;
+  /** Its hub can do with the loopback address, and with a ConfigMap outside kube-system. */
+  isHubConfinable: boolean;
+  /** Its certificates come from kubernetes.io/legacy-unknown. */
+  hasLegacySigner: boolean;
   /** The hub learns the cluster's CA from kube-public/cluster-info. */
   needsClusterInfo: boolean;
   defaultBootstrapMode: 'auto' | 'token';

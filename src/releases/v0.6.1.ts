@@ -19,7 +19,8 @@ export const V0_6_1: Release = {
   templateValues: { controlPlaneLabel: 'node-role.kubernetes.io/master', tunnelHasProxyClient: false },
   hasAutonomyDurations: false,
   servesSites: false,
-  isConfinable: false,
+  isHubConfinable: false,
+  hasLegacySigner: true,
   needsClusterInfo: true,
   defaultBootstrapMode: 'token',
   servantEnv: {

@@ -5,6 +5,8 @@ import { type Feature, featuresOn, flagOf, SITE_SETTINGS, type SiteSettings } fr
 
 const WORKS = 'on';
 const LONGEST_REASON = 300;
+/** No flag turns it off, so every host with an agent is asked for it. */
+const HUB_LOCK = { key: 'hubLock', name: 'hub-lock' };
 
 export function featureEnv(settings: SiteSettings): Record<string, string> {
   const names = featuresOn(settings).map((key) => SITE_SETTINGS[key].name);
@@ -14,10 +16,11 @@ export function featureEnv(settings: SiteSettings): Record<string, string> {
 /** For the node's record: what the host was asked for, and what its servant said it cannot have. */
 export function featuresAfter(settings: SiteSettings, verdict: string): EdgeRecord['features'] {
   const gaps = new Map([...verdict.matchAll(/^gap=(\S+) (.+)$/gm)].map(([, name, why]) => [name, why]));
-  const entries = featuresOn(settings).map(
-    (key) => [key, gaps.get(SITE_SETTINGS[key].name)?.slice(0, LONGEST_REASON) ?? WORKS] as const,
+  const asked = featuresOn(settings).map((key) => ({ key, name: SITE_SETTINGS[key].name }));
+  if (asked.length === 0) return undefined;
+  return Object.fromEntries(
+    [...asked, HUB_LOCK].map(({ key, name }) => [key, gaps.get(name)?.slice(0, LONGEST_REASON) ?? WORKS]),
   );
-  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
 
 /** Unix seconds by the host's clock, which also says when its containers started. */
@@ -26,12 +29,12 @@ export function endOf(verdict: string): number | undefined {
   return seconds === undefined ? undefined : Number(seconds);
 }
 
-export function hasFeature({ features }: Pick<EdgeRecord, 'features'>, key: Feature): boolean {
+export function hasFeature({ features }: Pick<EdgeRecord, 'features'>, key: Feature | 'hubLock'): boolean {
   return features?.[key] === WORKS;
 }
 
 /** Why a host that was asked for it cannot have it. */
-export function gapIn({ features }: Pick<EdgeRecord, 'features'>, key: Feature): string | undefined {
+export function gapIn({ features }: Pick<EdgeRecord, 'features'>, key: Feature | 'hubLock'): string | undefined {
   return features?.[key] === WORKS ? undefined : features?.[key];
 }
 
@@ -42,10 +45,13 @@ export function isProxyBehindAgent(record: EdgeRecord): boolean {
 
 /** They name no node, so that a fleet of like hosts gets one warning. */
 export function gapWarnings(record: Pick<EdgeRecord, 'features'>, settings: SiteSettings): string[] {
-  return featuresOn(settings).flatMap((key) => {
-    const why = gapIn(record, key);
-    return why === undefined ? [] : [`${flagOf(key)} is left out where ${why}. \`yurtctl check\` names those nodes.`];
-  });
+  const gaps = featuresOn(settings).map((key) => [`${flagOf(key)} is left out`, gapIn(record, key)]);
+  // Where the agent can have no rules at all, that has been said.
+  if (!gaps.some(([, why]) => why === gapIn(record, 'hubLock')))
+    gaps.push(["A root pod on the host's network can act as its node", gapIn(record, 'hubLock')]);
+  return gaps.flatMap(([what = '', why]) =>
+    why ? [`${what} where ${why}. \`yurtctl check\` names those nodes.`] : [],
+  );
 }
 
 /** Whether, offline, its agent starts a pod with imagePullPolicy Always from the image that the pod last ran. */

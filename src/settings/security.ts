@@ -8,16 +8,16 @@ import { remembered } from './setting.js';
 
 export const HUB_NAMESPACES = [PUBLIC_NAMESPACE, NAMESPACE] as const;
 
-const isIn = ({ isConfinable }: Release): boolean => isConfinable;
+const isIn = ({ isHubConfinable }: Release): boolean => isHubConfinable;
 
 export const confineNodes = remembered(
   toggle('confine-nodes', 'Approve a certificate only for whoever asks, and let no edge node draw a cloud component'),
   true,
-  { isIn, initialIn: isIn, recover: (objects) => podOf(objects, APPROVER) !== undefined },
+  { recover: (objects) => podOf(objects, APPROVER) !== undefined },
 );
 
 export const privateHub = remembered(
-  toggle('private-hub', 'Keep ordinary pods away from the hub; offline they then have no API'),
+  toggle('private-hub', 'Leave ordinary pods on their direct path to the API; offline they then have none'),
   true,
   { isIn, initialIn: isIn },
 );

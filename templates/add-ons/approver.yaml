@@ -7,10 +7,14 @@ kind: ClusterRole
 metadata: { name: yurtctl-approver }
 rules:
   - { apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests], verbs: [list, watch] }
-  - { apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests/approval], verbs: [patch] }
+  - { apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests/approval], verbs: [update] }
   - apiGroups: [certificates.k8s.io]
     resources: [signers]
+    {{#if hasLegacySigner}}
+    resourceNames: [kubernetes.io/legacy-unknown]
+    {{else}}
     resourceNames: [kubernetes.io/kube-apiserver-client, kubernetes.io/kubelet-serving]
+    {{/if}}
     verbs: [approve]
   - { apiGroups: [''], resources: [services], resourceNames: [kubernetes], verbs: [get] }
 ---
@@ -88,7 +92,9 @@ spec:
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
             capabilities: { drop: [ALL] }
+            {{#if hasSeccompField}}
             seccompProfile: { type: RuntimeDefault }
+            {{/if}}
           volumeMounts:
             - { name: program, mountPath: /program, readOnly: true }
       volumes:

@@ -2,17 +2,14 @@ apiVersion: v1
 kind: ServiceAccount
 metadata: { name: yurtctl-evacuator, namespace: kube-system }
 ---
+# It does all else as its node, which the API server confines to its own pods.
+{{#if taintRule}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: { name: yurtctl-evacuator }
 rules:
-  # RBAC cannot narrow these to one node and its pods.
+  # RBAC cannot narrow this to one Node and one taint, so the policy below does.
   - { apiGroups: [''], resources: [nodes], verbs: [get, patch] }
-  - { apiGroups: [''], resources: [pods], verbs: [list, watch] }
-  - { apiGroups: [''], resources: [pods/eviction], verbs: [create] }
-  {{#if mayDelete}}
-  - { apiGroups: [''], resources: [pods], verbs: [delete] }
-  {{/if}}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -21,8 +18,6 @@ roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: yurtctl
 subjects:
   - { kind: ServiceAccount, namespace: kube-system, name: yurtctl-evacuator }
 ---
-{{#if isConfined}}
-# An Eviction does not say where its pod is, so that right stays as wide as it is.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: { name: yurtctl-evacuator }
@@ -35,9 +30,13 @@ spec:
       expression: request.userInfo.username == 'system:serviceaccount:kube-system:yurtctl-evacuator'
   validations:
     - message: an evacuator may change only its own Node
-      expression: request.userInfo.extra[?'authentication.kubernetes.io/node-name'].orValue([request.name]) == [request.name]
+      expression: request.userInfo.extra[?'authentication.kubernetes.io/node-name'].orValue([]) == [request.name]
     - message: an evacuator may change no label
       expression: object.metadata.?labels == oldObject.metadata.?labels
+    - message: an evacuator may change no owner
+      expression: object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+    - message: an evacuator may change no other taint
+      expression: {{quote taintRule}}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -45,20 +44,6 @@ metadata: { name: yurtctl-evacuator }
 spec: { policyName: yurtctl-evacuator, validationActions: [Deny] }
 ---
 {{/if}}
-# A Node's Events live in this namespace.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata: { name: yurtctl-evacuator, namespace: default }
-rules:
-  - { apiGroups: [''], resources: [events], verbs: [create] }
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata: { name: yurtctl-evacuator, namespace: default }
-roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: yurtctl-evacuator }
-subjects:
-  - { kind: ServiceAccount, namespace: kube-system, name: yurtctl-evacuator }
----
 apiVersion: v1
 kind: ConfigMap
 metadata: { name: yurtctl-evacuator, namespace: kube-system }

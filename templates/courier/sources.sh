@@ -56,7 +56,7 @@ systemctl show -p Id,UnitFileState,ActiveState,SubState,ActiveEnterTimestamp,NRe
 systemctl --failed --no-legend
 systemctl cat kubelet.service yurthub.service
 cd $STATE && grep -s '' format current pending undoing hub-bypassed switched-at original-kubeconfig created; ls -l $PROGRAMS
-curl -q --silent --show-error --max-time 3 --noproxy '*' $HUB_HEALTH_URL/v1/readyz
+systemd-run --quiet --scope --slice=$HUB_SLICE curl -q --silent --show-error --max-time 3 --noproxy '*' $HUB_HEALTH_URL/v1/readyz
 ss -ltnp
 ip -brief address; ip route; cat /etc/resolv.conf; ls -l /etc/cni/net.d
 nft list tables | grep yurtctl | while read -r table; do nft list \$table; done

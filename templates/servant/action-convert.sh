@@ -9,9 +9,10 @@ act() {
   check_token
   prepare_host
   save_node_record
+  choose_hub_lock
   build_generation
 
-  if [ "$GENERATION" = "$(current)" ] && hub_is_ready && kubelet_is_on_hub && ! is_agent_bypassed; then
+  if [ "$GENERATION" = "$(current)" ] && hub_is_ready && kubelet_is_on_hub; then
     start_site
     succeed converted "$(print_result)"
   fi
@@ -39,7 +40,6 @@ start_site() {
 prove_agent() {
   [ -n "${SITE_FEATURES:-}" ] || return 0
   poll $((TIMEOUT * 2 / 10)) agent_answers readyz || fail_for_agent "did not get ready"
-  print_hub_kubeconfig "$AGENT_URL" | write_file "$AGENT_KUBECONFIG" 644 || fail HostChangeFailed "cannot write to $STATE"
 }
 
 fail_for_agent() {

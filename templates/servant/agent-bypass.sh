@@ -1,18 +1,14 @@
 # shellcheck shell=sh
-# The guard's way round an agent that does not answer: the hub's clients go to the hub itself, until the agent is back.
+# What the guard does about an agent that does not answer. Nobody else may call the hub, so the way round is the direct one.
 
 # The agent shows its pulse every 10 s.
 PULSE_LASTS_SECONDS=12
-# Counted from when its pulse has run out. A node is NotReady after 40 s of silence at the soonest.
-BYPASS_AFTER_SECONDS=8
-next_repair=0
+# Both are counted from when its pulse has run out. The hub renews the lease for 40 s more, and it lasts another 40.
+RESTART_AFTER_SECONDS=8
+BYPASS_AFTER_SECONDS=20
+RESTART_EVERY_SECONDS=60
+next_restart=0
 agent_silent_since=
-
-is_agent_bypassed() {
-  [ -e "$AGENT_KUBECONFIG" ] || return 1
-  while read -r _ server; do [ "$server" != "$HUB_URL" ] || return 0; done <"$AGENT_KUBECONFIG"
-  return 1
-}
 
 # It spares an idle host the start of two curls at each check.
 has_pulse() {
@@ -24,41 +20,17 @@ watch_agent() {
   read_current && has_agent "$confirmed" || return 0
   if has_pulse || agent_answers healthz; then
     agent_silent_since=
-    is_agent_bypassed && agent_answers readyz && take_lock 0 && end_bypass
-  elif [ $((now - ${agent_silent_since:=$now})) -ge "$BYPASS_AFTER_SECONDS" ] && [ "$now" -ge "$next_repair" ] && take_lock 0; then
-    next_repair=$((now + HUB_CHECK_SECONDS))
-    is_agent_bypassed || begin_bypass
-    lead_clients_to_hub
-    # With nobody to withdraw them, the rules could lead to a dead pod. Offline there is no other.
-    direct_path_works && withdraw_names
+    return 0
+  fi
+  silent_for=$((now - ${agent_silent_since:=$now}))
+  if [ "$silent_for" -ge "$RESTART_AFTER_SECONDS" ] && [ "$now" -ge "$next_restart" ] && take_lock 0; then
+    next_restart=$((now + RESTART_EVERY_SECONDS))
+    # One that hangs gets a new start, which must not trust what it knew of the pods.
+    rm -f "$AGENT_MEMORY/pods.json"
+    systemctl try-restart --no-block yurtctl-site.service
+  elif [ "$silent_for" -ge "$BYPASS_AFTER_SECONDS" ] && direct_path_works && take_lock 0; then
+    agent_silent_since=
+    bypass_hub "the site agent stayed silent" && tell_bypass
   fi
   release_lock
-}
-
-begin_bypass() {
-  log "the site agent does not answer, so the kubelet goes to the hub without it"
-  print_hub_kubeconfig "$HUB_URL" | write_file "$AGENT_KUBECONFIG" 644 && restart_unit kubelet.service
-  # One that hangs gets a new start, which must not trust what it knew of the pods. One that was stopped stays so.
-  rm -f "$AGENT_MEMORY/pods.json"
-  systemctl try-restart --no-block yurtctl-site.service
-}
-
-unit_setting() {
-  sed -n "s/.*\"$1=\([0-9.:]*\)\".*/\1/p" "$SITE_UNIT"
-}
-
-# Each time, since a boot or an agent that dies half way through its start leaves other rules.
-lead_clients_to_hub() {
-  service=$(unit_setting API_SERVICE)
-  [ -n "$service" ] || { withdraw_from_hub && return; }
-  print_hub_rules "127.0.0.1:$(unit_setting HUB_PORT)" "$service" | nft -f - &&
-    ip route replace "${service%:*}" dev lo proto "$ROUTE_PROTOCOL"
-}
-
-# A new hub ends the connections that went past the agent.
-end_bypass() {
-  log "the site agent answers again"
-  restart_unit yurtctl-site.service && poll 10 agent_answers healthz && restart_unit yurthub.service &&
-    { wait_for_hub 30 || true; } && print_hub_kubeconfig "$AGENT_URL" | write_file "$AGENT_KUBECONFIG" 644 &&
-    restart_unit kubelet.service
 }

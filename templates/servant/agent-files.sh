@@ -6,6 +6,7 @@ SITE_STATE=$STATE/site
 SITE_GAPS=/run/yurtctl-site/gaps
 # The uptime at which the agent last served, and found the hub ready.
 AGENT_PULSE=/run/yurtctl-site/pulse
+AGENT_HEALTH=/run/yurtctl-site/health
 OWN_PLUGINS=$PROGRAMS/cni
 NAMES_TABLE=yurtctl
 HUB_TABLE=yurtctl-hub

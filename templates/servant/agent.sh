@@ -12,7 +12,7 @@ NODEJS_FLAGS="--max-semi-space-size=1 --optimize-for-size --no-opt --v8-pool-siz
 print_site_programs() {
   [ -n "${SITE_FEATURES:-}" ] || return 0
   for program in $AGENT_PROGRAMS; do cat "$HERE/$program"; done
-  cat "$NODEJS_IN_IMAGE/digest" && print_site_unit any
+  cat "$HERE/lock-hub.sh" "$NODEJS_IN_IMAGE/digest" && print_site_unit any
 }
 
 print_agent_settings() {
@@ -22,7 +22,8 @@ print_agent_settings() {
     "KUBELET_ROOT=${kubelet_root:-/var/lib/kubelet}" "POD_LOGS=${pod_logs:-/var/log/pods}" "IDENTITY=$identity" \
     "HUB_NAMESPACE=$(hub_flag namespace kube-system)" "HUB_CACHE=$(hub_flag disk-cache-path "$HUB_DATA/cache")" \
     "API_SERVICE=$API_SERVICE" "HUB_ADDRESS=$HUB_ADDRESS" \
-    "HUB_PORT=$HUB_PORT" "HUB_GAP=$HUB_GAP" "ROUTE_GAP=$ROUTE_GAP"
+    "HUB_TLS_HOST=$(hub_flag node-ip 127.0.0.1)" "HUB_TLS_PORT=$(hub_flag multiplexer-port 10269)" \
+    "HUB_PORT=$HUB_PORT" "HUB_PORTS=$HUB_PORTS" "HUB_GAP=$HUB_GAP" "ROUTE_GAP=$ROUTE_GAP"
 }
 
 # It is not ordered against the kubelet, which must start whatever becomes of this. Its files outlast a reboot.
@@ -38,6 +39,7 @@ Environment=PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin LC
 Environment=$(print_agent_settings | quote_for_systemd)
 ExecStart=/bin/sh $PROGRAMS/$1/site/nodejs/node $NODEJS_FLAGS $PROGRAMS/$1/site/agent.mjs
 RuntimeDirectory=yurtctl-site
+Slice=$HUB_SLICE
 Restart=always
 RestartSec=1
 TimeoutStopSec=5
@@ -54,6 +56,7 @@ write_site_files() {
   site=$PROGRAMS/$GENERATION/site
   rm -rf "$site" && mkdir -p "$site" && copy_nodejs "$site/nodejs" || return 1
   for program in $AGENT_PROGRAMS; do cp "$HERE/$program" "$site/" || return 1; done
+  write_file "$PROGRAMS/$GENERATION/lock-hub.sh" 755 <"$HERE/lock-hub.sh" || return 1
   find "$site" -exec sync {} + && print_site_unit "$GENERATION" | write_file "$site/unit" 644
 }
 
@@ -108,7 +111,11 @@ site_runs() {
 
 # agent_answers healthz|readyz
 agent_answers() {
-  curl -q --silent --fail --noproxy '*' --max-time 5 --output /dev/null "$AGENT_URL/yurtctl/$1"
+  curl -q --silent --fail --noproxy '*' --max-time 5 --output /dev/null --unix-socket "$AGENT_HEALTH" "http://agent/$1"
+}
+
+unit_setting() {
+  sed -n "s/.*\"$1=\([0-9.:]*\)\".*/\1/p" "$SITE_UNIT"
 }
 
 # It has then written its rules, and remembered the pods that run.
@@ -132,5 +139,6 @@ suspend_site() {
 }
 
 print_site_gaps() {
+  [ -z "$LOCK_GAP" ] || printf 'gap=hub-lock %.300s\n' "$LOCK_GAP"
   sed 's/^/gap=/' "$SITE_GAPS" 2>/dev/null | cut -c1-300
 }

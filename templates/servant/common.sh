@@ -6,8 +6,10 @@ PROGRAMS=/opt/yurtctl
 STATE=/var/lib/yurtctl
 SCRATCH=/run/yurtctl
 HUB_URL=http://127.0.0.1:10261
-AGENT_URL=http://127.0.0.1:10277
+AGENT_URL=https://127.0.0.1:10277
 HUB_HEALTH_URL=http://127.0.0.1:10267
+# The hub and the agent run here, and no other process may call a hub that is locked.
+HUB_SLICE=system-yurtctl.slice
 LOCK=/run/yurtctl.lock
 UNITS=/etc/systemd/system
 WANTS=$UNITS/multi-user.target.wants
@@ -69,6 +71,16 @@ unit_pid() {
   pid=$(systemctl show "$1" -p MainPID 2>/dev/null)
   pid=${pid#MainPID=}
   [ "${pid:-0}" != 0 ] && echo "$pid"
+}
+
+in_hub_slice() {
+  systemd-run --quiet --scope --slice="$HUB_SLICE" "$@"
+}
+
+# call_hub CURL-ARGUMENT...
+call_hub() {
+  set -- curl -q --silent --noproxy '*' "$@"
+  if grep -qs "^Slice=$HUB_SLICE" "$UNITS/yurthub.service"; then in_hub_slice "$@"; else "$@"; fi
 }
 
 # flag_of PID NAME [PREFIX]: the last of a repeated flag is the one in effect. Values with that prefix are passed over.

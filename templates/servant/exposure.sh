@@ -1,14 +1,21 @@
 # shellcheck shell=sh
-# Whether this host's hub is to be private, and whether its clients can be led to the agent. The agent writes the rules.
+# Who can reach this host's hub, and whether its clients can be led to the agent. The agent writes the rules that lead them.
 
 # ADDRESS:PORT of the Service default/kubernetes, where the hub is private.
 API_SERVICE=
 # Where an open hub tells pods to find it.
 HUB_ADDRESS=
 HUB_PORT=
-# Why the hub stays open, and why kube-proxy and local DNS go past the agent.
+# Every port of the hub, where it has an agent.
+HUB_PORTS=
+# Why the hub stays open, why kube-proxy and local DNS go past the agent, and why others than the agent can call the hub.
 HUB_GAP=
 ROUTE_GAP=
+LOCK_GAP=
+LOCK_TABLE=yurtctl-lock
+NAT_TRIAL="add table ip $HUB_TABLE
+add chain ip $HUB_TABLE output { type nat hook output priority -110; }
+add rule ip $HUB_TABLE output ip daddr 192.0.2.1 tcp dport 1 dnat to 127.0.0.1:1"
 # Without these three filters, each pod keeps the API server's own address.
 PRIVATE_HUB_ARGS="--enable-dummy-if=false
 --disabled-resource-filters=masterservice,forwardkubesvctraffic,serviceenvupdater"
@@ -22,7 +29,7 @@ is_site_feature() {
 # Sets the variables above, and adds to HUB_ARGS. Fails where the API server cannot be asked.
 choose_hub_exposure() {
   [ -n "${SITE_FEATURES:-}" ] && [ -z "$HUB_PORT" ] || return 0
-  ROUTE_GAP=$(why_no_rules "$(print_hub_rules 127.0.0.1:1 192.0.2.1:1)")
+  ROUTE_GAP=$(why_no_rules "$NAT_TRIAL")
   if is_site_feature private-hub; then
     load_credentials && reach_api && service=$(api /api/v1/namespaces/default/services/kubernetes) || return 1
     API_SERVICE=$(printf %s "$service" | sed -n 's/.*"port":\([0-9]*\).*"clusterIP":"\([0-9.]*\)".*/\2:\1/p')
@@ -30,6 +37,7 @@ choose_hub_exposure() {
     if [ -z "$HUB_GAP" ]; then HUB_ARGS=$(printf '%s\n' "$PRIVATE_HUB_ARGS" "$HUB_ARGS"); else API_SERVICE=; fi
   fi
   HUB_PORT=$(hub_flag proxy-secure-port 10268)
+  HUB_PORTS="${HUB_URL##*:},${HUB_HEALTH_URL##*:},$HUB_PORT,$(hub_flag multiplexer-port 10269)"
   [ -n "$API_SERVICE$ROUTE_GAP" ] || choose_open_address
   [ -n "$ROUTE_GAP" ] || HUB_ARGS=$(printf '%s\n' "$AGENT_HUB_ARGS" "$HUB_ARGS")
 }
@@ -53,11 +61,33 @@ why_hub_stays_open() {
   fi
 }
 
-# print_hub_rules TO FROM...: each is ADDRESS:PORT. kube-proxy's rules have priority -100, and the first translation stands.
-print_hub_rules() {
-  printf '%s\n' "add table ip $HUB_TABLE" "flush table ip $HUB_TABLE" \
-    "add chain ip $HUB_TABLE output { type nat hook output priority -110; }"
-  to=$1
-  shift
-  for from; do echo "add rule ip $HUB_TABLE output ip daddr ${from%:*} tcp dport ${from#*:} dnat to $to"; done
+# A hub whose clients cannot be led to the agent must stay within their reach. The trial locks a port that nobody has.
+choose_hub_lock() {
+  [ -n "${SITE_FEATURES:-}" ] || return 0
+  LOCK_GAP=$ROUTE_GAP
+  [ -z "$LOCK_GAP" ] || return 0
+  refusal=$(in_hub_slice sh "$HERE/lock-hub.sh" "$LOCK_TABLE-trial" 1 true 2>&1) ||
+    LOCK_GAP="the host lacks Linux 5.13, nft 1.0 or cgroup v2 ($(printf '%s\n' "$refusal" | head -n 1))"
+  nft delete table inet "$LOCK_TABLE-trial" 2>/dev/null
+  true
+}
+
+is_hub_locked() {
+  [ -n "${SITE_FEATURES:-}" ] && [ -z "$LOCK_GAP" ]
+}
+
+# print_lock_command GENERATION: what comes before the hub in its ExecStart.
+print_lock_command() {
+  ! is_hub_locked || printf '%s ' "$PROGRAMS/$1/lock-hub.sh" "$LOCK_TABLE" "$HUB_PORTS"
+}
+
+# Only the hub is told to stop, so that its lock lasts until it has.
+print_lock_settings() {
+  ! is_hub_locked || printf '%s\n' '[Service]' "Slice=$HUB_SLICE" KillMode=mixed SyslogIdentifier=yurthub
+}
+
+# The copy that has an owner goes with its hub.
+withdraw_lock() {
+  nft delete table inet "$LOCK_TABLE" 2>/dev/null
+  true
 }

@@ -32,6 +32,7 @@ bypass_hub() {
 keep_off_hub() {
   suspend_site
   systemctl stop yurthub.service
+  withdraw_lock
   touch "$BYPASS_WORKS"
   next_hub_try=$(($(uptime_seconds) + hub_pause))
   hub_pause=$((hub_pause * 2 < FALL_BACK_AFTER_SECONDS * 12 ? hub_pause * 2 : FALL_BACK_AFTER_SECONDS * 12))
@@ -52,12 +53,13 @@ try_hub_again() {
 
 # The hub never answers this path by itself.
 hub_reaches_api() {
-  curl -q --silent --fail --noproxy '*' --max-time 15 --output /dev/null "$HUB_URL/livez?exclude=etcd"
+  call_hub --fail --max-time 15 --output /dev/null "$HUB_URL/livez?exclude=etcd"
 }
 
 return_to_hub() {
+  apply_site "$(current)" && { ! has_agent "$(current)" || poll 30 agent_answers readyz; } || return 1
   log "the hub works again, so the kubelet goes back behind it"
-  apply_site "$(current)" && point_kubelet_at "$(current)" && restart_unit kubelet.service || return 1
+  point_kubelet_at "$(current)" && restart_unit kubelet.service || return 1
   rm -f "$HUB_BYPASSED"
   # kube-proxy would otherwise keep its connection to the API server, past the agent.
   service=$(unit_setting API_SERVICE 2>/dev/null)

@@ -6,6 +6,7 @@ HUB_UNIT=$UNITS/yurthub.service
 HUB_IN_IMAGE=${CONTAINER:-}/usr/local/bin/yurthub
 HUB_DATA=$STATE/hub
 BOOTSTRAP_FILE=$STATE/bootstrap.conf
+LENT_PAIR=$SCRATCH/lent-identity.pem
 ROOT_BOOTSTRAP_FILE=$HUB_DATA/root/bootstrap-hub.conf
 HUB_OWN_KUBECONFIG=$HUB_DATA/root/yurthub.conf
 KUBEADM_CA=/etc/kubernetes/pki/ca.crt
@@ -17,8 +18,15 @@ print_hub_args() {
   if [ -z "${HUB_BOOTSTRAPS_FROM_ROOT:-}" ]; then
     printf '%s\n' "--bootstrap-mode=$BOOTSTRAP_MODE"
     [ "$BOOTSTRAP_MODE" != token ] || printf '%s\n' "--bootstrap-file=$BOOTSTRAP_FILE"
+  else
+    printf '%s\n' "--kubelet-ca-file=$STATE/cluster-ca.crt" "--kubelet-client-certificate=$(kubelet_pair)"
   fi
   printf '%s\n' "$HUB_ARGS"
+}
+
+# With no token, an older hub asks as the kubelet. It takes the certificate and the key from one file.
+kubelet_pair() {
+  if [ "$CERT_FILE" = "$KEY_FILE" ]; then echo "$KEY_FILE"; else echo "$LENT_PAIR"; fi
 }
 
 # hub_flag NAME DEFAULT: the hub takes an underscore for a hyphen.
@@ -45,7 +53,7 @@ StartLimitIntervalSec=0
 # A kubelet drops a stalled connection after two missed heartbeats. The hub would keep it for 45 s, and lose the lease.
 Environment=HTTP2_READ_IDLE_TIMEOUT_SECONDS=12 HTTP2_PING_TIMEOUT_SECONDS=10
 EnvironmentFile=$PROGRAMS/$1/environment
-ExecStart=$PROGRAMS/$1/yurthub $(print_hub_args | quote_for_systemd)
+ExecStart=$(print_lock_command "$1")$PROGRAMS/$1/yurthub $(print_hub_args | quote_for_systemd)
 Restart=always
 RestartSec=2
 TimeoutStopSec=15
@@ -57,6 +65,7 @@ WantedBy=multi-user.target
 END
   # For the guard, which has no Job to tell it. systemd ignores a key that starts with X-.
   [ -z "${HUB_HEALTH_PATH:-}" ] || echo "X-HealthPath=$HUB_HEALTH_PATH"
+  print_lock_settings
   [ "$BOOTSTRAP_MODE" != kubeletcertificate ] || print_ca_mount
 }
 
@@ -107,7 +116,7 @@ install_root_files() {
 
 forget_token() {
   ! grep -qs '^ *token:' "$ROOT_BOOTSTRAP_FILE" || grep -v '^ *token:' "$ROOT_BOOTSTRAP_FILE" | write_file "$ROOT_BOOTSTRAP_FILE" 600
-  rm -f "$BOOTSTRAP_FILE"
+  rm -f "$BOOTSTRAP_FILE" "$LENT_PAIR"
 }
 
 # The hub serves what it has cached. Another cluster's pod list would make the kubelet kill every pod.
@@ -160,6 +169,7 @@ END
 }
 
 lend_identity() {
+  [ -z "${HUB_BOOTSTRAPS_FROM_ROOT:-}" ] || { cat "$CERT_FILE" "$KEY_FILE" | write_file "$LENT_PAIR" 600; return; }
   { print_bootstrap_file && print_kubelet_identity; } | write_file "$BOOTSTRAP_FILE" 600
 }
 
@@ -177,12 +187,13 @@ hub_runs_generation() {
 
 start_hub() {
   log "starting $1"
+  grep -q '^ExecStart=[^ ]*/lock-hub.sh ' "$PROGRAMS/$1/unit" || withdraw_lock
   install_root_files "$1" && write_file "$HUB_UNIT" 644 <"$PROGRAMS/$1/unit" && enable_unit yurthub.service && restart_unit yurthub.service
 }
 
 hub_readyz() {
   health_path=$(sed -n 's/^X-HealthPath=//p' "$HUB_UNIT" 2>/dev/null)
-  curl -q --silent --noproxy '*' --max-time 5 "$@" "$HUB_HEALTH_URL${health_path:-/v1/readyz}"
+  call_hub --max-time 5 "$@" "$HUB_HEALTH_URL${health_path:-/v1/readyz}"
 }
 
 hub_is_ready() {

@@ -46,15 +46,18 @@ follow_connection() {
   can_read_own_node || return 1
 
   log "the kubelet's server, CA or proxy has changed, so the hub follows"
+  if is_same_cluster; then has_new_ca=no; else has_new_ca=yes; fi
   replace_in "$generation/unit" 644 "\"--server-addr=$former\"" "\"--server-addr=$KUBELET_SERVER\"" &&
     { [ ! -e "$HUB_OWN_KUBECONFIG" ] || replace_in "$HUB_OWN_KUBECONFIG" 600 "server: $former" "server: $KUBELET_SERVER"; } &&
-    kubelet_proxy_settings | write_file "$generation/environment" 600 && { is_same_cluster || replace_hub_ca; } &&
+    kubelet_proxy_settings | write_file "$generation/environment" 600 && { [ "$has_new_ca" = no ] || replace_hub_ca; } &&
     echo "$KUBELET_SERVER" | write_file "$generation/kubelet-server" 644 || return 1
   start_hub "$confirmed" && wait_for_hub 60
   settle_certificates
   forget_token
   hub_is_ready || restart_unit yurthub.service
   systemctl try-restart yurtctl-site.service 2>/dev/null
+  # The kubelet has read the former CA, by which it checks the agent.
+  [ "$has_new_ca" = no ] || ! has_agent "$confirmed" || restart_unit kubelet.service
   next_hub_try=0
 }
 

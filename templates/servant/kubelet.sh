@@ -67,16 +67,15 @@ print_drop_in() {
 }
 
 # A kubelet that meets a hub which is not ready backs off, fails its pods for want of Services, and backs off again.
-# So its first start in a boot waits for the hub and the agent, though never for long.
+# So its first start in a boot waits for the agent, which waits for the hub, though never for long.
 print_boot_wait() {
   cat <<END
 ExecStartPre=-/bin/sh -c 'mkdir $KUBELET_HAS_STARTED 2>/dev/null || exit 0; timeout $LONGEST_BOOT_WAIT_SECONDS sh -c \\
-  "until curl -q --silent --fail --noproxy 127.0.0.1 -o /dev/null $HUB_HEALTH_URL/v1/readyz && \\
-  curl -q --silent --fail --noproxy 127.0.0.1 -o /dev/null $AGENT_URL/yurtctl/readyz; do sleep 0.1; done"'
+  "until curl -q --silent --fail --noproxy agent -o /dev/null --unix-socket $AGENT_HEALTH http://agent/readyz; do sleep 0.1; done"'
 END
 }
 
-# print_hub_kubeconfig URL
+# print_hub_kubeconfig URL [CA-FILE]: it has no credentials, since the agent knows the kubelet by its process.
 print_hub_kubeconfig() {
   cat <<END
 apiVersion: v1
@@ -86,6 +85,7 @@ clusters:
   - name: hub
     cluster:
       server: $1
+      certificate-authority: "${2:-}"
 contexts:
   - name: hub
     context:

@@ -1,16 +1,12 @@
 # shellcheck shell=sh
 # What on a converted host would spoil an outage. POD_IMAGES has the full names of its pods' images.
 
-OFFLINE_CHECKS="check_site check_bypass check_hub_rules check_site_gaps check_streaming_watch check_pod_images check_image_disk check_clock_battery check_dhcp"
+OFFLINE_CHECKS="check_site check_hub_rules check_site_gaps check_streaming_watch check_pod_images check_image_disk check_clock_battery check_dhcp"
 CLOSE_TO_COLLECTION_PERCENT=5
 
 check_site() {
   [ ! -e "$PROGRAMS/$(current)/site/unit" ] || site_runs "$(current)" ||
     fail SiteServiceDown "yurtctl-site.service is stopped or disabled, so Services, names and addresses would not last offline"
-}
-
-check_bypass() {
-  ! is_agent_bypassed || fail SiteServiceDown "the site agent does not answer, so the guard has led the kubelet past it"
 }
 
 check_hub_rules() {

@@ -50,8 +50,8 @@ record_originals() {
   (umask 077 && mkdir -p "$STATE") &&
     printf '%s\n' "$NODE_NAME" | write_file "$STATE/node-name" 644 &&
     printf '%s\n' "$KUBELET_KUBECONFIG" | write_file "$STATE/original-kubeconfig" 644 &&
-    print_hub_kubeconfig "$HUB_URL" | write_file "$HUB_KUBECONFIG" 644 || return 1
-  [ -e "$AGENT_KUBECONFIG" ] || print_hub_kubeconfig "$AGENT_URL" | write_file "$AGENT_KUBECONFIG" 644 || return 1
+    print_hub_kubeconfig "$HUB_URL" | write_file "$HUB_KUBECONFIG" 644 &&
+    print_hub_kubeconfig "$AGENT_URL" "$STATE/cluster-ca.crt" | write_file "$AGENT_KUBECONFIG" 644 || return 1
   [ -n "${HUB_ARGS:-}" ] || return 0
   link=$(hub_flag dummy-if-name hub-dummy0)
   { [ -e "$HUB_FIXED_DIR" ] || remember tree "$HUB_FIXED_DIR"; } &&
@@ -140,6 +140,8 @@ purge() {
     systemctl reset-failed yurthub.service 2>/dev/null
     rm -f "$WANTS/yurthub.service" "$HUB_UNIT" || return 1
   fi
+  withdraw_lock
+  systemctl stop "$HUB_SLICE" 2>/dev/null
   created=$(cat "$STATE/created" 2>/dev/null)
   rm -f "${DROP_IN%/*}/.yurtctl-draft"
   remove_created "$created"

@@ -28,7 +28,8 @@ rules:
   - apiGroups: ['']
     resources: [events]
     verbs: [create, patch, update]
-  # The approver of the hubs' and the tunnel's certificates.
+  {{#unless confineNodes}}
+  # Its approver takes any request that names OpenYurt's organization, an administrator's too.
   - apiGroups: [certificates.k8s.io]
     resources: [certificatesigningrequests]
     verbs: [get, list, watch]
@@ -39,6 +40,7 @@ rules:
     resources: [signers]
     resourceNames: [kubernetes.io/legacy-unknown]
     verbs: [approve]
+  {{/unless}}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -42,6 +42,10 @@ spec:
         - { key: node.kubernetes.io/network-unavailable, operator: Exists }
         - { key: node.kubernetes.io/unschedulable, operator: Exists }
       affinity:
+        {{#if trustedNodes}}
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution: {{quote trustedNodes}}
+        {{/if}}
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
             - weight: 100
@@ -58,6 +62,9 @@ spec:
           args:
             - --v=2
             - --profiling=false
+            {{#if confineNodes}}
+            - --controllers=nodelifecycle
+            {{/if}}
           ports:
             - { name: health, containerPort: 10266, protocol: TCP }
           livenessProbe:

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { EdgeCluster } from '../support/edge-cluster.js';
+import { type EdgeCluster, LIST_SLICES } from '../support/edge-cluster.js';
 import type { Host } from '../support/kubeadm/index.js';
 import { waitFor } from '../support/wait.js';
 import { atMost, note } from './scoreboard.js';
@@ -21,8 +21,7 @@ export async function benchAgentCosts(cluster: EdgeCluster, host: Host): Promise
   atMost("the agent's private memory, MiB", await privateMiB(host), 30);
 
   await addLargeFleet(cluster);
-  const served = 'curl -sf -A kube-proxy/bench http://127.0.0.1:10277/apis/discovery.k8s.io/v1/endpointslices';
-  const countServed = async () => Number(await host.sh(`${served} | grep -o '"nodeName":"far-' | wc -l`));
+  const countServed = async () => Number(await host.sh(`${LIST_SLICES} | grep -o '"nodeName":"far-' | wc -l`));
   await waitFor('the agent to have them all', async () => (await countServed()) === SLICES * ENDPOINTS_IN_A_SLICE);
   await sleep(30_000);
   note(`  with ${SLICES * ENDPOINTS_IN_A_SLICE} endpoints on ${NODES} nodes`, await privateMiB(host));
@@ -40,7 +39,7 @@ export async function benchAgentCosts(cluster: EdgeCluster, host: Host): Promise
 async function cpuSeconds(host: Host): Promise<number[]> {
   const ofUnit = (
     unit: string,
-  ) => `for pid in $(cat /sys/fs/cgroup/systemd/system.slice/${unit}.service/cgroup.procs); do
+  ) => `for pid in $(cat /sys/fs/cgroup/systemd$(systemctl show -P ControlGroup ${unit})/cgroup.procs); do
     cat /proc/$pid/stat || true; done | sed 's/.*) //' | awk '{ ticks += $12 + $13 + $14 + $15 } END { print ticks / 100 }'`;
   return (await host.sh(UNITS.map(ofUnit).join('\n'))).trim().split('\n').map(Number);
 }

@@ -86,22 +86,21 @@ describe(`the add-ons, against ${HUB_UNDER_TEST}`, () => {
     ]);
   });
 
-  test('the DaemonSet evacuates its node on a notice file, as its own ServiceAccount, and clears the taint afterwards', async () => {
+  test('the DaemonSet evacuates its node on a notice file, as that node, and clears the taint afterwards', async () => {
     await edge.sh(`touch ${NOTICE}`);
     await cluster.readyPods('app=local', 0);
     expect(await taints()).toBe('yurtctl.openyurt.io/evacuating');
     await edge.sh(`rm ${NOTICE}`);
     await waitFor('the taint to go', async () => (await taints()) === '');
 
-    const own = (await cluster.rig.auditEvents()).filter(
-      ({ user }) => user.username === 'system:serviceaccount:kube-system:yurtctl-evacuator',
-    );
-    expect(own.map(({ requestURI }) => requestURI)).toContainEqual(expect.stringContaining('/pods/local/eviction'));
+    const own = (await cluster.rig.auditEvents()).filter(({ userAgent }) => userAgent?.includes('yurtctl-evacuator'));
+    const evictors = own.filter(({ requestURI }) => requestURI.includes('/pods/local/eviction'));
+    expect([...new Set(evictors.map(({ user }) => user.username))]).toEqual([`system:node:${edge.name}`]);
     expect(own.filter(({ responseStatus }) => responseStatus?.code === 403)).toEqual([]);
     expect(await cluster.rig.kubectl('describe', 'node', edge.name)).toContain('ImpendingNodeTermination');
   });
 
-  test("whoever has that pod's token can change no other Node, and no label", async () => {
+  test("whoever has that pod's token can touch no pod, no other Node, no label and no other taint", async () => {
     const [{ metadata }] = await cluster.readyPods('app.kubernetes.io/name=yurtctl-evacuator', 1);
     const patch = (node: string, change: Json) =>
       edge.sh(
@@ -113,6 +112,10 @@ describe(`the add-ons, against ${HUB_UNDER_TEST}`, () => {
     expect(await patch('control-plane', { spec: { unschedulable: true } })).toContain('may change only its own Node');
     const labels = { 'node-restriction.kubernetes.io/yurtctl-cloud': 'true' };
     expect(await patch(edge.name, { metadata: { labels } })).toContain('may change no label');
+    const taints = [{ key: 'other', effect: 'NoSchedule' }];
+    expect(await patch(edge.name, { spec: { taints } })).toContain('may change no other taint');
+    const rights = ['auth', 'can-i', '--list', '--as=system:serviceaccount:kube-system:yurtctl-evacuator'];
+    expect(await cluster.rig.kubectl(...rights)).not.toMatch(/^(pods|events)/m);
   });
 
   test('revert leaves nothing of either, even in the middle of a notice', async () => {

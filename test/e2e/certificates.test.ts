@@ -117,7 +117,7 @@ describe(`the certificates of a hub, against ${HUB_UNDER_TEST}`, () => {
     expect(complaintsIn(strict)['offline-horizon']).toMatch(/^failed: an outage could not last 1h/);
     await signFor('8760h');
 
-    const asKubeProxy = ['--silent', '--cacert', '/etc/kubernetes/pki/ca.crt', 'https://127.0.0.1:10268/version'];
+    const asKubeProxy = ['--silent', '--cacert', '/etc/kubernetes/pki/ca.crt', 'https://127.0.0.1:10278/version'];
     await borrower.powerOff().then(() => borrower.powerOn());
     await waitFor('its pod to be back', () => borrower.sh('pgrep --full "^sleep 86400"'));
     expect((await borrower.exec('curl', asKubeProxy)).code).toBe(0);
@@ -132,7 +132,7 @@ describe(`the certificates of a hub, against ${HUB_UNDER_TEST}`, () => {
     await waitFor('all of them to end', () => Date.now() > last + 1000);
     await onEach((host) => host.powerOff().then(() => host.powerOn()));
     await onEach((host) => waitFor('the kubelet to give up waiting', () => host.sh('systemctl is-active kubelet')));
-    const signsOfLife = 'curl --silent http://127.0.0.1:10267/v1/healthz || pgrep --full "^sleep 86400" || true';
+    const signsOfLife = 'ss -Hltn sport :10267 | grep . || pgrep --full "^sleep 86400" || true';
     expect(await onEach((host) => host.sh(signsOfLife))).toEqual(['', '']);
     expect(complaintsIn(await cluster.attempt('check'))['offline-horizon']).toMatch(
       /^failed: .*expired on edge-1, edge-2/,

@@ -110,9 +110,7 @@ describe(`a kubeadm cluster with two workers, against ${HUB_UNDER_TEST}`, () => 
   });
 
   test('check finds nothing wrong, until our drop-in is edited and the guard is stopped', async () => {
-    expect(complaintsIn(await cluster.run('check', '--on-nodes'))).toEqual({
-      'security-hub-ports': expect.stringMatching(/^warning: any pod can act as its node/),
-    });
+    expect(complaintsIn(await cluster.run('check', '--on-nodes'))).toEqual({});
     expect(complaintsIn(await cluster.run('check', 'rbac'))).toEqual({});
 
     const dropIn = '/etc/systemd/system/kubelet.service.d/zz-yurtctl.conf';

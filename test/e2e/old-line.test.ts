@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { withoutPods } from '../support/api-snapshot.js';
 import type { Json } from '../support/control-plane/index.js';
+import { createRequest } from '../support/control-plane/pki.js';
 import { EdgeCluster } from '../support/edge-cluster.js';
 import { installPauses, pauseAfter } from '../support/host-faults/index.js';
 import type { Host } from '../support/kubeadm/index.js';
@@ -53,7 +54,8 @@ const BOOTSTRAP_FILE = '/var/lib/yurtctl/hub/root/bootstrap-hub.conf';
     expect((await shop()).status.containerStatuses).toEqual(containerStatuses);
     expect(await edge.sh(`cat ${BOOTSTRAP_FILE}`)).not.toContain('token');
     const askers = (await cluster.rig.getJson('/apis/certificates.k8s.io/v1beta1/certificatesigningrequests')).items;
-    expect(askers.filter(({ spec }: Json) => spec.username.startsWith('system:bootstrap:'))).toHaveLength(2);
+    const approved = askers.filter(({ status }: Json) => status.conditions?.[0].reason === 'YurtctlApproved');
+    expect(approved.filter(({ spec }: Json) => spec.username === 'system:node:edge-1')).toHaveLength(2);
 
     const again = (await cluster.run('convert')).json;
     expect(again.objects.filter(({ action }: Json) => !['unchanged', 'keep'].includes(action))).toEqual([]);
@@ -86,6 +88,25 @@ const BOOTSTRAP_FILE = '/var/lib/yurtctl/hub/root/bootstrap-hub.conf';
     await waitFor('the node to be Ready', () => cluster.isReady(edge));
     await cluster.waitUntilWorking(edge, 'hub');
     expect((await shop()).metadata.uid).toBe(uid);
+  });
+
+  test("a node gets its hub's identity, and no administrator's", async () => {
+    const requests = '/apis/certificates.k8s.io/v1beta1/certificatesigningrequests';
+    const ask = async (name: string, ...more: string[]) => {
+      const organizations = ['system:nodes', 'openyurt:yurthub', ...more];
+      const { request } = await createRequest({ commonName: 'system:node:edge-1', organizations });
+      const spec = { request: btoa(request), usages: ['digital signature', 'key encipherment', 'client auth'] };
+      await edge.sh(
+        `curl --silent --fail --cacert /etc/kubernetes/pki/ca.crt --cert /var/lib/kubelet/pki/kubelet-client-current.pem \
+          --header 'Content-Type: application/json' --data @- https://${controlPlane.address}:6443${requests}`,
+        { input: JSON.stringify({ metadata: { name }, spec }) },
+      );
+    };
+    const statusOf = async (name: string) => (await cluster.rig.getJson(`${requests}/${name}`)).status;
+    await ask('administrator', 'system:masters');
+    await ask('own');
+    await waitFor('its own', async () => (await statusOf('own')).certificate);
+    expect(await statusOf('administrator')).toEqual({});
   });
 
   test('no component was denied anything by RBAC', async () => {

@@ -3,7 +3,7 @@ import { complaintsIn } from '../support/checks.js';
 import type { Json } from '../support/control-plane/index.js';
 import { EdgeCluster, HUB_UNDER_TEST } from '../support/edge-cluster.js';
 import { Intruders } from '../support/security/intruders.js';
-import { allowedAmong, type Expectation, shouldBeAllowed, TRIALS } from '../support/security/trials.js';
+import { allowedAmong, type Expectation, PRICES, shouldBeAllowed, TRIALS } from '../support/security/trials.js';
 import { waitFor } from '../support/wait.js';
 
 const OWN_NFT = '/usr/local/sbin/nft';
@@ -11,9 +11,10 @@ const CLOSED = { isConverted: true };
 const LOCAL_TRIALS = TRIALS.filter(({ isLocal }) => isLocal);
 
 // Each test goes on from where the one before it left the cluster.
-describe(`what a node, a join token and a pod may do, against ${HUB_UNDER_TEST}`, () => {
+describe(`what a node, a join token, a pod, a host's user and a peer may do, against ${HUB_UNDER_TEST}`, () => {
   let cluster: EdgeCluster;
   let intruders: Intruders;
+  let way: 'hub' | 'hub without agent' = 'hub';
   let filesBefore: Record<string, string>;
 
   async function expectTable(expectation: Expectation, trials = TRIALS) {
@@ -26,7 +27,7 @@ describe(`what a node, a join token and a pod may do, against ${HUB_UNDER_TEST}`
       await work();
     } finally {
       await cluster.rig.setSiteLink(true);
-      for (const host of cluster.rig.workers) await cluster.waitUntilWorking(host, 'hub');
+      for (const host of cluster.rig.workers) await cluster.waitUntilWorking(host, way);
     }
   }
   const convert = async (...flags: string[]) => {
@@ -70,11 +71,26 @@ describe(`what a node, a join token and a pod may do, against ${HUB_UNDER_TEST}`
 
   test('nor offline, where the cache answers', () =>
     whileOffline(async () => {
-      const asKubelet = 'curl --silent --fail --max-time 5 --user-agent kubelet';
+      const asKubelet =
+        'systemd-run --quiet --scope --slice=system-yurtctl.slice curl --silent --fail --max-time 5 --user-agent kubelet';
       const read = `${asKubelet} http://127.0.0.1:10261/api/v1/namespaces/bank/secrets/edge-1`;
       expect(await waitFor('the cache to answer the host', () => intruders.host.sh(read))).toContain(btoa('1234'));
       await expectTable(CLOSED, LOCAL_TRIALS);
     }));
+
+  test('a Secret leaves the disk with its last pod', async () => {
+    const { neighbour } = intruders;
+    const copies = async () =>
+      (await neighbour.sh(`grep -rl ${btoa('1234')} /var/lib/yurtctl/hub /var/lib/yurtctl/site || true`)).split('\n')
+        .length - 1;
+    await waitFor('the cache and its spare', async () => (await copies()) === 2);
+    const { spec } = await cluster.rig.getJson('/api/v1/namespaces/bank/pods/edge-2');
+    await cluster.rig.kubectl('delete', 'pod', '--namespace=bank', 'edge-2', '--grace-period=1');
+    await waitFor('both to go', async () => (await copies()) === 0, { timeoutMs: 60_000 });
+    const metadata = { name: 'edge-2', namespace: 'bank', labels: { app: 'vault' } };
+    await cluster.rig.apply({ apiVersion: 'v1', kind: 'Pod', metadata, spec });
+    await cluster.readyPods('app=vault', 2);
+  });
 
   test('no component was denied anything by RBAC', async () => {
     const denied = (await cluster.rig.auditEvents()).filter(
@@ -84,11 +100,15 @@ describe(`what a node, a join token and a pod may do, against ${HUB_UNDER_TEST}`
     expect(denied.map(({ user, verb, requestURI }) => `${user.username} ${verb} ${requestURI}`)).toEqual([]);
   });
 
-  test("no pod reaches the hub while the host's rules are gone, which check finds, and which come back", async () => {
+  test("nobody reaches the hub while the host's rules are gone, which check finds, and which come back", async () => {
     // The agent would write them again at once.
     const input = '#!/bin/sh\n[ "$1" != -f ] && exec /usr/sbin/nft "$@"\n';
     await intruders.host.sh(`cat >${OWN_NFT}; chmod +x ${OWN_NFT}; nft delete table ip yurtctl-hub`, { input });
     try {
+      // Each table that a firewall's flush could take.
+      await intruders.host.sh(
+        'nft list tables | grep yurtctl | while read -r table; do nft "delete $table" || true; done',
+      );
       await expectTable(CLOSED, LOCAL_TRIALS);
       const run = await cluster.attempt('check', '--on-nodes', '--edge-nodes=edge-1');
       expect(complaintsIn(run)['offline-hosts']).toMatch(/^failed: HubRulesMissing/);
@@ -117,19 +137,36 @@ describe(`what a node, a join token and a pod may do, against ${HUB_UNDER_TEST}`
     expect(await intruders.drawsCloudComponent()).toBe(true);
   });
 
-  test('without the other two, a pod acts as its node, offline too', async () => {
-    const lacking: Expectation['lacking'] = ['confine-nodes', 'private-hub', 'hub-namespace'];
-    const { json } = await convert('--no-private-hub', '--hub-namespace=kube-system');
+  test('with --no-private-hub a pod gets its own cached reads offline, and nothing more', async () => {
+    const { json } = await convert('--no-private-hub', '--hub-namespace=kube-system', '--cache-agents=till');
     expect(json.nodes.find(({ name }: Json) => name === 'edge-1').restartPods).toContainEqual(
       expect.stringContaining('kube-proxy'),
     );
     await intruders.restartPod();
-    await waitFor('its Service to lead to the hub', () => intruders.podFetches('https://10.96.0.1/api'));
-    await expectTable({ isConverted: true, lacking });
+    const readsPrices = (api: string) =>
+      intruders.fetches('pod', `--user-agent till --header "$TOKEN" ${api}${PRICES}`);
+    await waitFor('its Service to lead to the agent', () =>
+      intruders.host.sh('iptables-save | grep 169.254.2.1:10278'),
+    );
+    expect(await readsPrices('https://10.96.0.1')).toBe(true);
+    await expectTable({ isConverted: true, lacking: ['confine-nodes', 'hub-namespace'] });
     await whileOffline(async () => {
-      const cached = LOCAL_TRIALS.filter(({ closedBy, name }) => closedBy && name.includes('Secret'));
+      await waitFor('the cache to answer the pod', () => readsPrices('$API'));
+      await expectTable(CLOSED, LOCAL_TRIALS);
+    });
+  });
+
+  test('with no site agent, any pod or user acts as its node, offline too', async () => {
+    await convert('--no-local-dns', '--no-keep-pod-ips', '--no-offline-start', '--no-readiness-keeper');
+    way = 'hub without agent';
+    await waitFor('its Service to lead to the hub', () => intruders.fetches('pod', 'https://10.96.0.1/api'));
+    await expectTable({ isConverted: true, lacking: ['confine-nodes', 'site-agent', 'hub-namespace'] });
+    await whileOffline(async () => {
+      const cached = LOCAL_TRIALS.filter(
+        ({ closedBy, name }) => (closedBy && name.includes('Secret')) || name.includes('borrows'),
+      );
       const all = async () => (await allowedAmong(cached, intruders, CLOSED)).length === cached.length;
-      await waitFor('the cache to give the Secret away', all);
+      await waitFor('the cache to give it all away', all);
     });
   });
 
@@ -142,9 +179,9 @@ describe(`what a node, a join token and a pod may do, against ${HUB_UNDER_TEST}`
         await convert(...words.slice(2));
       }
     }
-    await cluster.readyPods('app=intruder', 1);
+    await cluster.readyPods('app=intruder', 2);
     expect(await openings()).toEqual([]);
-    await waitFor('the API', () => intruders.podFetches('--header "$TOKEN" $API/api'));
+    await waitFor('the API', () => intruders.fetches('pod', '--header "$TOKEN" $API/api'));
     await expectTable(CLOSED);
     await kubeProxyIsOnHub();
   });
@@ -153,7 +190,7 @@ describe(`what a node, a join token and a pod may do, against ${HUB_UNDER_TEST}`
     await cluster.run('revert', '--canary=0');
     await cluster.waitForFiles(intruders.host, filesBefore);
     const rules = 'nft list ruleset; iptables-save; ip route';
-    for (const host of cluster.rig.hosts) expect(await host.sh(rules)).not.toMatch(/yurtctl-hub|proto 149|10263/);
+    for (const host of cluster.rig.hosts) expect(await host.sh(rules)).not.toMatch(/yurtctl-|proto 149|10263/);
     await expectTable({ isConverted: false });
   });
 });

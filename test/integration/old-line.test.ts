@@ -87,7 +87,18 @@ const REFUSAL = { exitCode: 42, message: 'outcome=failed\nreason=ManifestNotFoun
 
     const { pod, env } = fleet.sim.servantRuns.at(-1)!;
     expect(pod.spec.containers[0].image).toBe('openyurt/yurthub:v0.6.1');
-    expect(pod.spec.volumes.some(({ secret }: Json) => secret?.secretName.startsWith('bootstrap-token-'))).toBe(true);
+    expect([pod.spec.volumes.some(({ secret }: Json) => secret), env.BOOTSTRAP_AS_NODE]).toEqual([false, 'yes']);
+    const mayApprove = async (account: string) => {
+      const resourceAttributes = {
+        verb: 'approve',
+        group: 'certificates.k8s.io',
+        resource: 'signers',
+        name: 'kubernetes.io/legacy-unknown',
+      };
+      const spec = { user: `system:serviceaccount:kube-system:${account}`, resourceAttributes };
+      return (await fleet.api.post('/apis/authorization.k8s.io/v1/subjectaccessreviews', { spec })).status.allowed;
+    };
+    expect([await mayApprove('yurtctl-approver'), await mayApprove('yurt-controller-manager')]).toEqual([true, false]);
     expect(env.HUB_ARGS).not.toMatch(/--node-ip|--nodepool-name|--namespace/);
     const { clusters } = load((await fleet.api.get(CLUSTER_INFO)).data.kubeconfig) as Json;
     expect(atob(clusters[0].cluster['certificate-authority-data'])).toBe(

@@ -158,8 +158,8 @@ describe('a cluster that 0.1.0 converted, with every add-on', () => {
     expect((await complaints())['security-hub-ports']).toEqual(FAILED);
 
     fleet.sim.onServant(undefined);
-    await fleet.run('convert', '--no-private-hub');
-    expect(await complaints()).toEqual({ 'security-hub-ports': matching(/^warning/) });
+    await fleet.run('convert', '--no-private-hub', '--hub-namespace=kube-system');
+    expect(await complaints()).toEqual({ 'security-node-rights': matching(/^warning/) });
     await expectIdleConvert();
   });
 

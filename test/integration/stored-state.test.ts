@@ -68,14 +68,17 @@ testOnNewLine('with the inventory deleted, convert reads every setting back and 
 });
 
 testOnNewLine('an opening outlasts a lost inventory, and fails check until it is chosen again', async () => {
-  await fleet.run('convert', '--canary=0', '--no-private-hub');
+  await fleet.run('convert', '--canary=0', '--no-private-hub', '--no-confine-nodes');
   await fleet.api.delete(INVENTORY);
   fleet.takeServantNodes();
-  const verdict = async () => complaintsIn(await fleet.attempt('check'))['security-hub-ports'];
+  const verdict = async () => complaintsIn(await fleet.attempt('check'))['security-certificates'];
   await fleet.run('convert');
-  expect(warningsOf((await fleet.run('convert')).json)).toEqual([expect.stringContaining('--private-hub=false')]);
+  expect(warningsOf((await fleet.run('convert')).json)).toEqual([
+    expect.stringContaining('--private-hub=false'),
+    expect.stringContaining('--confine-nodes=false'),
+  ]);
   expect(await verdict()).toMatch(/^failed/);
-  await fleet.run('convert', '--no-private-hub');
+  await fleet.run('convert', '--no-private-hub', '--no-confine-nodes');
   expect([await verdict(), fleet.takeServantNodes()]).toEqual([expect.stringMatching(/^warning/), []]);
 });
 

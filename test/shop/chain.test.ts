@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { complaintsIn } from '../support/checks.js';
-import { type EdgeCluster, HUB_UNDER_TEST } from '../support/edge-cluster.js';
+import { type EdgeCluster, HUB_UNDER_TEST, LIST_SLICES } from '../support/edge-cluster.js';
 import type { Host } from '../support/kubeadm/index.js';
 import { Chain, LOST, now, type Target } from '../support/site/chain.js';
 import { DNS_UNDER_TEST, NETWORK_UNDER_TEST } from '../support/site/cluster-services.js';
@@ -155,9 +155,8 @@ describe(`two stores and a plain node, against ${HUB_UNDER_TEST}, ${NETWORK_UNDE
       metadata: { name: 'odd', namespace: 'shop', labels: { 'kubernetes.io/service-name': 'sales' } },
       ...{ endpoints: [{ addresses: [plain.address] }], ports: [{ name: '', port: 9 }] },
     });
-    const asKubeProxy = 'curl -sf -A kube-proxy/test http://127.0.0.1:10277/apis/discovery.k8s.io/v1/endpointslices';
     for (const host of stores)
-      await waitFor(`the slice to reach ${host.name}`, () => host.sh(`${asKubeProxy} | grep '"odd"'`));
+      await waitFor(`the slice to reach ${host.name}`, () => host.sh(`${LIST_SLICES} | grep '"odd"'`));
     await chain.waitUntilAnswered([south], ['sales'], [south]);
     expect([await chain.answersSince(since, [south]), await hubs()]).toEqual([[south.name], before]);
     await inShop('delete', 'endpointslice', 'odd');
@@ -195,11 +194,10 @@ describe(`two stores and a plain node, against ${HUB_UNDER_TEST}, ${NETWORK_UNDE
     await chain.waitUntilAnswered([north[0]], ['sales'], north);
   });
 
-  test('with its agent stopped a node stays connected, and goes back to the agent once that runs', async () => {
+  test('with its agent stopped a node stays connected, and the guard brings the agent back', async () => {
     await chain.dial([]);
     await south.sh('systemctl stop yurtctl-site');
-    await cluster.waitUntilWorking(south, 'hub without agent');
-    await south.sh('systemctl start yurtctl-site');
+    await cluster.waitUntilWorking(south, 'direct');
     await cluster.waitUntilWorking(south, 'hub');
     await chain.dial([south], 'sales');
     await chain.waitUntilAnswered([south], ['sales'], [south]);

@@ -17,6 +17,10 @@ const CALL_API = `curl --silent --fail --max-time 5 --output /dev/null --cacert 
   --header "Authorization: Bearer $(cat ${TOKEN_DIR}/token)" \
   "https://$KUBERNETES_SERVICE_HOST:$KUBERNETES_SERVICE_PORT/api" && echo "$KUBERNETES_SERVICE_HOST"`;
 
+/** A host's command that lists the EndpointSlices as kube-proxy gets them. */
+export const LIST_SLICES = `sed 's/^/Authorization: Bearer /' /proc/$(pgrep -xn kube-proxy)/root${TOKEN_DIR}/token |
+  curl -sfk -A kube-proxy/test -H @- https://127.0.0.1:10278/apis/discovery.k8s.io/v1/endpointslices`;
+
 /** A real kubeadm cluster, and yurtctl pointed at it. */
 export class EdgeCluster {
   private probes = 0;

@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { beforeEach, describe, expect, test } from '@jest/globals';
 import { filesIn, HubCache, parseKey } from '../../src/agent/cache/files.js';
 import { CacheKeeper } from '../../src/agent/cache/index.js';
+import { Accounts } from '../../src/agent/clients/accounts.js';
 import type { Json } from '../support/control-plane/index.js';
 import { scratchFolders } from '../support/scratch.js';
 
@@ -17,7 +18,7 @@ let root: string, sparesFolder: string, kubeletRoot: string, keeper: CacheKeeper
 /** By path, what the API server has. Without it the hub is offline. */
 let cloud: Record<string, Json> | undefined;
 let asked: Json[];
-let canHubWrite: boolean;
+let canHubWrite: boolean, accounts: Accounts;
 
 const pathOf = (key: string) => `${parseKey(key)!.collection}/${parseKey(key)!.name}`;
 const objectAt = (key: string, resourceVersion: string, more: Json = {}) => ({
@@ -25,7 +26,9 @@ const objectAt = (key: string, resourceVersion: string, more: Json = {}) => ({
   ...more,
 });
 const till = (version: string, restartPolicy = 'Always') =>
-  objectAt(POD, version, { spec: { restartPolicy, volumes: [{ configMap: { name: 'prices' } }] } });
+  objectAt(POD, version, {
+    spec: { restartPolicy, volumes: [{ configMap: { name: 'prices' } }, { name: 'data', ephemeral: {} }] },
+  });
 const put = (key: string, object: Json) => {
   mkdirSync(dirname(join(root, key)), { recursive: true });
   rmSync(join(root, key), { force: true });
@@ -43,7 +46,8 @@ async function ask(request: Json): Promise<Json> {
   const [path, query = ''] = request.path.split('?');
   const name = /metadata.name%3D(.*)/.exec(query)?.[1];
   const pods = Object.entries(cloud ?? {}).flatMap(([at, object]) => (at.includes('/pods/') ? [object] : []));
-  const found = path.endsWith('/pods') ? { items: pods } : cloud?.[name ? `${path}/${name}` : path];
+  const listed = pods.filter(({ metadata }) => !name || name.startsWith(`${metadata.name},`));
+  const found = path.endsWith('/pods') ? { items: listed } : cloud?.[name ? `${path}/${name}` : path];
   const client = request.headers?.['user-agent']?.split('/')[0];
   const key = [POD, PRICES, NODE, SERVICE].find(
     (one) => one.startsWith(`${client}/`) && cloud?.[pathOf(one)] === found,
@@ -64,7 +68,8 @@ async function ask(request: Json): Promise<Json> {
 
 function startAgent(): void {
   const context: Json = { config: { kubeletRoot }, log() {} };
-  keeper = new CacheKeeper(context, new HubCache(root, 'edge'), { sparesFolder, ask }, () => time);
+  accounts = new Accounts(folder(), { rules: async () => 'silent' });
+  keeper = new CacheKeeper(context, new HubCache(root, 'edge'), { sparesFolder, ask, accounts }, () => time);
 }
 
 /** So many looks, 5 s apart. Online the hub renews the lease meanwhile. */
@@ -196,18 +201,80 @@ describe('online', () => {
 
   test('what is deleted or unused goes with its spare, and only the newest Events stay', async () => {
     const claim = objectAt(PRICES, '5');
-    put('kubelet/persistentvolumeclaims.v1.core/shop/till-data', {
-      metadata: { ...claim.metadata, ownerReferences: [{ uid: 'u' }] },
-    });
+    put('kubelet/persistentvolumeclaims.v1.core/shop/till-data', claim);
     put('kubelet/secrets.v1.core/shop/old', claim);
     for (let count = 0; count < 130; count++) put(`kubelet/events.v1.core/shop/e${count}`, claim);
     await look();
     rmSync(join(root, SERVICE));
-    await look(2);
+    await look(4);
     const kinds = (at: string) => [...filesIn(at, '').keys()].flatMap((key) => parseKey(key)?.resource ?? []).sort();
     const kept = ['configmaps', 'leases', 'nodes', 'persistentvolumeclaims', 'pods'];
     expect(kinds(join(sparesFolder, 'files'))).toEqual(kept);
     expect(kinds(root)).toEqual([...kept, ...Array(100).fill('events')].sort());
+  });
+
+  describe('a Secret', () => {
+    const [OTHER, SECRET] = ['kubelet/pods.v1.core/shop/other', 'kubelet/secrets.v1.core/shop/pin'];
+    const copiesOf = (key: string) =>
+      [root, join(sparesFolder, 'files')].filter((at) => existsSync(join(at, key))).length;
+    const place = (key: string, more: Json = {}) => put(key, (cloud![pathOf(key)] = objectAt(key, '5', more)));
+    const pin = { name: 'pin' };
+
+    test.each<[string, Json]>([
+      ['a volume', { volumes: [{ secret: { secretName: 'pin' } }] }],
+      ['a projection', { volumes: [{ projected: { sources: [{ secret: pin }] } }] }],
+      ['a CSI volume', { volumes: [{ csi: { nodePublishSecretRef: pin } }] }],
+      ['a variable', { initContainers: [{ env: [{ valueFrom: { secretKeyRef: pin } }] }] }],
+      ['an environment', { ephemeralContainers: [{ envFrom: [{ secretRef: pin }] }] }],
+      ['a pull', { imagePullSecrets: [pin] }],
+      ["a claim's volume", { volumes: [{ persistentVolumeClaim: { claimName: 'claim' } }] }],
+    ])('for %s stays with its pod, and is gone 30 s after it', async (_, spec) => {
+      place('kubelet/persistentvolumeclaims.v1.core/shop/claim', { spec: { volumeName: 'disk' } });
+      put('kubelet/persistentvolumes.v1.core/disk', { metadata: {}, spec: { csi: { nodeStageSecretRef: pin } } });
+      place(OTHER, { spec });
+      place(SECRET);
+      await look(12, false);
+      expect(copiesOf(SECRET)).toBe(2);
+      delete cloud![pathOf(OTHER)];
+      rmSync(join(root, OTHER));
+      await look(6, false);
+      expect(copiesOf(SECRET)).toBe(0);
+    });
+
+    test('goes though the hub has missed the deletion of its pod', async () => {
+      mkdirSync(join(kubeletRoot, 'pods/other'));
+      place(OTHER, { metadata: { name: 'other', namespace: 'shop', uid: 'other' }, spec: { imagePullSecrets: [pin] } });
+      place(SECRET);
+      await look(2, false);
+      delete cloud![pathOf(OTHER)];
+      rmSync(join(kubeletRoot, 'pods/other'), { recursive: true });
+      await look(6, false);
+      expect([copiesOf(OTHER), copiesOf(SECRET)]).toEqual([0, 0]);
+    });
+
+    test.each<[string, Json]>([
+      ['has ended', { spec: { imagePullSecrets: [pin] }, status: { phase: 'Succeeded' } }],
+      ['is in another namespace', { metadata: { namespace: 'bank' }, spec: { imagePullSecrets: [pin] } }],
+      ['has that name for something else', { spec: { containers: [pin], volumes: [{ configMap: pin }] } }],
+    ])('does not stay for a pod that %s', async (_, pod) => {
+      place(OTHER, pod);
+      place(SECRET);
+      await look(6, false);
+      expect(copiesOf(SECRET)).toBe(0);
+    });
+
+    test('that a pod has read by itself goes with the last pod of its account', async () => {
+      const [own, kept] = ['app/secrets.v1.core/shop/pin', 'till/secrets.v1.core/shop/pin'];
+      accounts.claim({ account: 'shop/app', priority: 0 } as Json, 'app');
+      accounts.claim({ account: 'shop/default', priority: 0 } as Json, 'till');
+      place(OTHER, { spec: { serviceAccountName: 'app' } });
+      for (const key of [own, kept]) place(key);
+      await look(12);
+      expect(copiesOf(own)).toBe(2);
+      place(OTHER, { spec: { serviceAccountName: 'app' }, status: { phase: 'Failed' } });
+      await look(6, false);
+      expect([copiesOf(own), copiesOf(kept), accounts.all()]).toEqual([0, 2, ['shop/default']]);
+    });
   });
 
   test('the Node is told while the hub does not store what it fetches', async () => {

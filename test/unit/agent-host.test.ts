@@ -43,6 +43,7 @@ test("the agent and the servant's scripts name the same places", () => {
     'AGENT_MEMORY',
     'SITE_GAPS',
     'AGENT_PULSE',
+    'AGENT_HEALTH',
     'BOOT_IS_OVER',
     'HUB_SERVING_PEM',
     'NAMES_TABLE',
@@ -51,7 +52,7 @@ test("the agent and the servant's scripts name the same places", () => {
     'ROUTE_PROTOCOL',
   ] as const;
   const script = `for name in common hub certificates agent-files; do . ./$name.sh; done; echo $${names.join(' $')} $HUB_URL $AGENT_URL`;
-  const urls = [paths.PORTS.hub, paths.PORTS.kubelet].map((port) => `http://127.0.0.1:${port}`);
+  const urls = [`http://127.0.0.1:${paths.PORTS.hub}`, `https://127.0.0.1:${paths.PORTS.kubelet}`];
   expect(
     execFileSync('sh', ['-c', script], { cwd: `${ROOT}templates/servant`, encoding: 'utf8' })
       .trim()

@@ -34,19 +34,17 @@ beforeEach(async () => {
     response
       .writeHead(201, { 'x-hub': 'yes' })
       .end(JSON.stringify([asked.method, asked.url, asked.headers.authorization, body]));
-  }).on(
-    'upgrade',
-    (_, socket) =>
-      socket.write('HTTP/1.1 101 Switching\r\nConnection: Upgrade\r\nUpgrade: echo\r\n\r\n') && socket.pipe(socket),
-  );
+  });
   await once(hub.listen(0, '127.0.0.1'), 'listening');
   [memory, logged] = [folder(), []];
   [store, ownPods] = [new SliceStore(memory), new OwnPods(memory, false, () => {})];
-  const forwarder = new Forwarder(portOf(hub));
+  const port = portOf(hub);
+  const forwarder = new Forwarder((options) => request({ ...options, host: '127.0.0.1', port }));
   const log = (line: string) => logged.push(line);
-  const kubelet = new KubeletRequests({ forwarder, ownPods, log, cached: () => undefined, onStart() {} });
+  const tokens = { answerOffline: () => undefined };
+  const kubelet = new KubeletRequests({ forwarder, tokens, ownPods, log, cached: () => undefined, onStart() {} });
   agent = createServer(router({ forwarder, slices: store, kubelet, refusesStreaming: true }));
-  await once(agent.on('upgrade', forwarder.upgrade.bind(forwarder)).listen(0, '127.0.0.1'), 'listening');
+  await once(agent.listen(0, '127.0.0.1'), 'listening');
 });
 afterEach(() => {
   for (const server of [agent, hub]) server.close().closeAllConnections();
@@ -80,16 +78,6 @@ test('any other request reaches the hub as it came, and so does its answer', asy
   expect((await ask(SLICES, 'app')).status).toBe(201);
 });
 
-test('a connection can be upgraded', async () => {
-  const asked = request({
-    port: portOf(agent),
-    host: '127.0.0.1',
-    headers: { connection: 'Upgrade', upgrade: 'echo' },
-  });
-  const [, socket] = await once(asked.end(), 'upgrade');
-  expect(await text(socket.end('hello'))).toBe('hello');
-});
-
 test('a client is told to ask again while the hub restarts', async () => {
   await once(hub.close(), 'close');
   const { status, headers } = await ask('/version', 'kubelet/v1');
@@ -120,10 +108,10 @@ test("the kubelet's reports are read, and no other client's; one that cannot be 
 test('no list is answered before the agent has the whole of it', async () => {
   store.put('a', slice('a'));
   const early = list();
-  expect((await ask('/yurtctl/readyz', 'curl')).status).toBe(503);
+  await ask('/version', 'curl');
   store.put('b', slice('b'));
   store.open();
-  expect([(await early).items.length, (await ask('/yurtctl/readyz', 'curl')).status]).toEqual([2, 200]);
+  expect((await early).items).toHaveLength(2);
 });
 
 test('a watch gets what it missed and what follows, by its selector, each under a version of its own', async () => {

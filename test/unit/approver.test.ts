@@ -15,7 +15,12 @@ const AGENT = {
   username: 'system:serviceaccount:kube-system:yurt-tunnel-agent',
   extra: { 'authentication.kubernetes.io/node-name': ['a'] },
 };
-const ALLOWANCE = { tunnel: true, addresses: ['10.96.0.1', 'fd00:0:0::1'], organizations: ['openyurt:tenant:shop'] };
+const ALLOWANCE = {
+  tunnel: true,
+  legacy: false,
+  addresses: ['10.96.0.1', 'fd00:0:0::1'],
+  organizations: ['openyurt:tenant:shop'],
+};
 
 const HUB = { commonName: 'system:node:a', organizations: ['system:nodes', 'openyurt:yurthub'] };
 const SERVING = { commonName: 'system:node:a', organizations: ['system:nodes'], hosts: ['kubernetes', '127.0.0.1'] };
@@ -54,6 +59,39 @@ describe('who gets which certificate', () => {
     const granted = [];
     for (const [kind, identity] of Object.entries(KINDS))
       if (entitlementOf(await specOf(who, identity), ALLOWANCE)) granted.push(kind);
+    expect(granted).toEqual(wanted);
+  });
+
+  test.each([
+    ['a node', NODE, ['hub', 'hub-server']],
+    ['another node', { ...NODE, username: 'system:node:b' }, ['hub-server']],
+    ['a bootstrap token', TOKEN, []],
+    ["the tunnel's server", SERVER, ['tunnel-server']],
+    ["the tunnel's agent", AGENT, ['tunnel-agent']],
+  ])('on v0.6.1, %s', async (_, who, wanted) => {
+    const masters = (organization: string, ...hosts: string[]) => ({
+      ...{ commonName: 'kube-apiserver-kubelet-client', organizations: ['system:masters', organization] },
+      hosts: ['127.0.0.1', ...hosts],
+    });
+    const kinds: [string, Identity, ...string[]][] = [
+      ['hub', HUB, 'client auth'],
+      ['hub-server', masters('openyurt:yurthub', '169.254.2.1'), 'server auth'],
+      ['tunnel-server', masters('openyurt:yurttunnel'), 'server auth', 'client auth'],
+      ['tunnel-agent', { ...AGENTS, commonName: 'yurttunnel-agent' }, 'client auth'],
+      ['an administrator', inGroups(...HUB.organizations, 'system:masters'), 'client auth'],
+      ["a server's that is a client's too", masters('openyurt:yurthub'), 'server auth', 'client auth'],
+      ["a server's with no stated use", masters('openyurt:yurthub')],
+      ["a server's for any use", masters('openyurt:yurthub'), 'server auth', 'any'],
+      ["the control plane's", masters('openyurt:yurthub', '192.0.2.10'), 'server auth'],
+      ["a Service's", masters('openyurt:yurthub', 'vault.bank.svc'), 'server auth'],
+    ];
+    const granted = [];
+    for (const [kind, identity, ...uses] of kinds) {
+      const usages = ['key encipherment', 'digital signature', ...uses];
+      const spec = { ...(await specOf(who, identity)), signerName: 'kubernetes.io/legacy-unknown', usages };
+      expect(entitlementOf(spec, ALLOWANCE)).toBeUndefined();
+      if (entitlementOf(spec, { ...ALLOWANCE, legacy: true })) granted.push(kind);
+    }
     expect(granted).toEqual(wanted);
   });
 

@@ -197,9 +197,11 @@ describe('at the end of the cut', () => {
   });
 
   test.each([
-    [true, ':10267/v1/healthz', 'hub=broken yurthub'],
-    [true, ':10277/', 'hub=broken yurtctl-site'],
-    [false, ':10277/', 'hub=ok yurthub'],
+    [false, ':10267/v1/healthz', 'hub=broken yurthub'],
+    [true, 'agent/hub', 'hub=broken yurthub'],
+    [true, 'agent/', 'hub=broken yurtctl-site'],
+    [true, ':10267/', 'hub=ok yurthub'],
+    [false, 'agent/', 'hub=ok yurthub'],
   ])('with an agent: %s, and no answer at %s, it says %s', async (hasAgent, silent, line) => {
     const host = new FakeHost();
     host.write('etc/systemd/system/yurthub.service', '[Install]\nX-HealthPath=/v1/healthz\n');

@@ -36,6 +36,18 @@ const DRILL = { DRILL_ID: 'd1', DURATION: '3', REBOOT: 'no' };
       ]);
     });
 
+    test('starts the hub behind its lock, or says why this host has none', async () => {
+      const isLocked = (host: StubbedRoot) =>
+        /^\S+\/lock-hub.sh\0/.test(host.read(`/proc/${host.pidOf('yurthub')}/cmdline`)!);
+      const old = await hosts.plain.copy();
+      old.break('lock');
+      expect(await old.servant('convert')).toMatchObject({
+        outcome: 'converted',
+        gap: expect.stringMatching(/^hub-lock .*no cgroup v2/),
+      });
+      expect([hosts['with an agent'], hosts['with no agent'], old].map(isLocked)).toEqual([true, false, false]);
+    });
+
     test('restarts nothing when it is run again', async () => {
       const host = await hosts['with an agent'].copy();
       const lastPid = host.read('/stub/last-pid');
@@ -145,24 +157,23 @@ const DRILL = { DRILL_ID: 'd1', DURATION: '3', REBOOT: 'no' };
       expect([host.has(`${STATE}/pending`), host.read('/stub/killed')]).toEqual([false, '-KILL 4242']);
     });
 
-    test('leads the kubelet and kube-proxy past a silent agent, even offline, and back when it answers', async () => {
+    test('restarts a silent agent, leads the kubelet past it once that is possible, and back when it answers', async () => {
       const host = await hosts['with an agent'].copy();
       host.break('uplink');
       host.break('agent');
-      await host.guard(4);
+      await host.guard(40);
       expect(host.kubeletServer()).toBe(AGENT);
-      await host.guard(30);
-      expect([host.kubeletServer(), host.read('/stub/tables/yurtctl-hub')]).toEqual([
-        HUB,
-        expect.stringContaining('ip daddr 10.96.0.1 tcp dport 443 dnat to 127.0.0.1:10268'),
-      ]);
+      expect(host.pidOf('yurtctl-site')).not.toBe(hosts['with an agent'].pidOf('yurtctl-site'));
 
-      const bypassing = host.pidOf('kubelet');
+      host.mend('uplink');
       await host.guard(30);
+      expect([host.kubeletServer(), host.pidOf('yurthub'), host.list('/stub/tables')]).toEqual([DIRECT, undefined, []]);
+      const bypassing = host.pidOf('kubelet');
+      await host.guard(60);
       expect(host.pidOf('kubelet')).toBe(bypassing);
 
       host.mend('agent');
-      await host.guard(4);
+      await host.guard(20);
       expect(changesTo('with an agent', host)).toEqual([]);
     });
 
@@ -187,11 +198,9 @@ const DRILL = { DRILL_ID: 'd1', DURATION: '3', REBOOT: 'no' };
       'goes past a dead hub, keeps it, says why, and goes back when it works, on a host %s',
       async (from) => {
         const host = await pastItsHub(from);
-        expect([host.kubeletServer(), host.generation(), host.list('/stub/tables')]).toEqual([
-          DIRECT,
-          hosts[from].generation(),
-          [],
-        ]);
+        // A hub that is being tried has its lock.
+        const rules = host.list('/stub/tables').filter((name) => name !== 'yurtctl-lock' || !host.pidOf('yurthub'));
+        expect([host.kubeletServer(), host.generation(), rules]).toEqual([DIRECT, hosts[from].generation(), []]);
         expect(lastPatch(host)).toContain('off-hub":"the hub stayed dead');
         const kubelet = host.pidOf('kubelet');
         await host.guard(100, SOON);
@@ -280,6 +289,8 @@ const DRILL = { DRILL_ID: 'd1', DURATION: '3', REBOOT: 'no' };
           await after(`mkdir -p ${STATE}/hub/root/pki; echo old >${serving}; echo both >/etc/kubernetes/pki/both.crt
           sed -i s/ca.crt/both.crt/ /etc/kubernetes/kubelet.conf`);
         expect([host.read(`${STATE}/cluster-ca.crt`), host.read(serving)]).toEqual(['both', 'old']);
+        // The kubelet checks the agent by that file, which it reads as it starts.
+        expect(Number(host.pidOf('kubelet'))).toBeGreaterThan(Number(host.pidOf('yurtctl-site')));
         expect(host.read('/etc/systemd/system/yurthub.service')).toContain(
           `BindReadOnlyPaths=${STATE}/cluster-ca.crt:`,
         );

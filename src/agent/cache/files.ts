@@ -13,6 +13,7 @@ export const keyOfKubelet = (resource: string, name: string): string => `${KUBEL
 export interface ObjectKey {
   client: string;
   resource: string;
+  namespace?: string;
   /** The path of its collection at the API server. */
   collection: string;
   name: string;
@@ -23,7 +24,13 @@ export function parseKey(key: string): ObjectKey | undefined {
   const [, client, resource = '', version = '', group = '', namespace, name = ''] = OBJECT_KEY.exec(key) ?? [];
   if (!client || resource === 'partialobjectmetadatas') return undefined;
   const api = group === 'core' ? `/api/${version}` : `/apis/${group}/${version}`;
-  return { client, resource, name, collection: `${api}/${namespace ? `namespaces/${namespace}/` : ''}${resource}` };
+  return {
+    client,
+    resource,
+    namespace,
+    name,
+    collection: `${api}/${namespace ? `namespaces/${namespace}/` : ''}${resource}`,
+  };
 }
 
 /** By key, the stamp of each file under that folder of `root`. */

@@ -1,14 +1,17 @@
 import { accessSync, constants, statfsSync } from 'node:fs';
 import type { IncomingMessage } from 'node:http';
+import { hasFinished } from '../../cluster/pods/images.js';
 import { messageOf } from '../../errors.js';
 import type { Pod } from '../../kube/types.js';
+import type { Accounts } from '../clients/accounts.js';
 import type { AgentContext } from '../context.js';
 import type { AskHub } from '../hub/client.js';
 import { folderOf, hasFolder } from '../pods/folder.js';
+import { stampOf } from '../system.js';
 import { filesIn, type HubCache, keyOfKubelet, KUBELET, parseKey } from './files.js';
 import { Heartbeat } from './heartbeat.js';
 import { NodeStatus } from './node-status.js';
-import { pruneEvents, READ_BY_NAME, unusedIn } from './prune.js';
+import { pruneEvents, Pruner, READ_BY_NAME } from './prune.js';
 import { Spares } from './spares.js';
 import { Verifier } from './verify.js';
 
@@ -28,12 +31,15 @@ export class CacheKeeper {
   readonly status: NodeStatus;
   private readonly spares: Spares;
   private readonly verifier: Verifier;
+  private readonly pruner: Pruner;
   /** The keys that may be wrong, with the version that was last fetched for each and how often. */
   private readonly suspects = new Map<string, { version?: string; tries: number }>();
   /** What is left of the comparison under way. A fleet that reconnects at once must not flood the API server. */
   private routine: string[] = [];
   private readonly listed = new Set<string>();
-  private unused = new Set<string>();
+  /** A pod, or what a pod may name, has come or gone since the last pruning. */
+  private mayHaveUnused = true;
+  private podFolders = '';
   private comparedAt = -Infinity;
   private hasBeenOffline = false;
   private comparisons = 0;
@@ -41,12 +47,13 @@ export class CacheKeeper {
   constructor(
     private readonly context: Pick<AgentContext, 'config' | 'run' | 'log'>,
     private readonly cache: HubCache,
-    { sparesFolder, ask }: { sparesFolder: string; ask: AskHub },
+    { sparesFolder, ask, accounts }: { sparesFolder: string; ask: AskHub; accounts: Accounts },
     private readonly now = (): number => performance.now(),
   ) {
     this.heartbeat = new Heartbeat(cache, now);
     this.spares = new Spares(cache.root, sparesFolder);
     this.verifier = new Verifier(cache, this.spares, ask);
+    this.pruner = new Pruner(cache, accounts, now);
     this.status = new NodeStatus(cache, ask, context);
   }
 
@@ -76,6 +83,9 @@ export class CacheKeeper {
       else if (this.heartbeat.isOnline) this.suspect(key);
       else await this.restore(key, 'was missing');
     }
+    this.mayHaveUnused ||= [...changed, ...missing].some((key) =>
+      ['pods', ...READ_BY_NAME].includes(parseKey(key)?.resource ?? ''),
+    );
     if (isWhole) pruneEvents(this.cache);
     await this.spares.save(MOST_SAVED);
     return changed;
@@ -86,19 +96,33 @@ export class CacheKeeper {
     const { isOnline } = this.heartbeat;
     this.hasBeenOffline ||= !isOnline;
     if (!isOnline && !isWhole) return;
+    if (isOnline && (this.mayHaveUnused || this.pruner.isWaiting)) this.prune();
     if (isWhole) await this.status.tellFault(this.fault());
     if (isOnline && isWhole) {
       await this.status.keepCondition();
       if (!this.fault()) await this.status.clearOldErrors();
-      this.prune();
     }
 
     for (const key of this.listed) if (this.cache.text(key) === undefined) this.suspect(key);
     this.listed.clear();
+    this.suspectEndedPods();
     await this.compareIfDue();
     const due = [...this.suspects].filter(([, { tries }]) => isWhole || tries < TRIES_UNTIL_FAULT);
     for (const key of [...due.slice(0, MOST_VERIFIED).map(([one]) => one), ...this.routine.splice(0, 1)])
       if (!(await this.verify(key))) return;
+  }
+
+  /** The hub skips a change that comes while it writes the same file, a deletion too. The pod's Secrets would then stay. */
+  private suspectEndedPods(): void {
+    const { kubeletRoot } = this.context.config;
+    const before = this.podFolders;
+    this.podFolders = stampOf(`${kubeletRoot}/pods`);
+    if (this.podFolders === before) return;
+    for (const pod of this.cache.pods()) {
+      const { namespace = '', name } = pod.metadata;
+      if (!hasFinished(pod) && !hasFolder(kubeletRoot, folderOf(pod.metadata)))
+        this.suspect(keyOfKubelet('pods', `${namespace}/${name}`));
+    }
   }
 
   private async compareIfDue(): Promise<void> {
@@ -119,6 +143,7 @@ export class CacheKeeper {
   private async verify(key: string): Promise<boolean> {
     const verdict = await this.verifier.verify(key).catch(() => 'offline' as const);
     const before = this.suspects.get(key);
+    this.mayHaveUnused ||= parseKey(key)?.resource === 'pods';
     if (verdict === 'settled') this.suspects.delete(key);
     else if (verdict === 'offline') this.suspect(key);
     else
@@ -129,12 +154,9 @@ export class CacheKeeper {
     return verdict !== 'offline';
   }
 
-  /** Only what was unused at the last look too, since a pod and its ConfigMap do not come at the same instant. */
   private prune(): void {
-    const before = this.unused;
-    this.unused = new Set(READ_BY_NAME.flatMap((resource) => this.cache.keysOf(resource)).filter(unusedIn(this.cache)));
-    for (const key of this.unused) {
-      if (!before.has(key)) continue;
+    this.mayHaveUnused = false;
+    for (const key of this.pruner.due()) {
       this.spares.drop(key);
       this.suspects.delete(key);
     }

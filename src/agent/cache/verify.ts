@@ -45,7 +45,7 @@ export class Verifier {
     const { client, resource, collection, name } = parts;
     const cached = this.versionOf(key);
     // The node may no longer read it, and it will be pruned.
-    if (unusedIn(this.cache)(key)) {
+    if (READ_BY_NAME.includes(resource) && unusedIn(this.cache, this.cache.pods())(key)) {
       if (cached === undefined) await this.spares.restore(key);
       return 'settled';
     }

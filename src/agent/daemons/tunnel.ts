@@ -3,7 +3,6 @@ import { podPath } from '../../kube/paths.js';
 import { NAMESPACE, TUNNEL_AGENT } from '../../releases/keys.js';
 import type { HubCache } from '../cache/files.js';
 import type { AgentContext } from '../context.js';
-import { askHub } from '../hub/client.js';
 import { linkOf, namesIn, pidsOf, sendSignal } from '../processes.js';
 
 // The tunnel's server pings an idle connection every 10 s, and hangs up 5 s later.
@@ -36,7 +35,10 @@ export class TunnelWatch {
   private async replaceIfBackedOff(name: string): Promise<void> {
     const [status] = this.cache.pod(`${NAMESPACE}/${name}`)?.status?.containerStatuses ?? [];
     if (status?.state?.waiting?.reason !== 'CrashLoopBackOff') return;
-    const { isFromCloud } = await askHub({ method: 'DELETE', path: podPath({ namespace: NAMESPACE, name }) });
+    const { isFromCloud } = await this.context.hub.ask({
+      method: 'DELETE',
+      path: podPath({ namespace: NAMESPACE, name }),
+    });
     this.isReplaced = isFromCloud;
     if (isFromCloud) this.context.log(`deleted ${name}, so that it need not wait out its CrashLoopBackOff`);
   }

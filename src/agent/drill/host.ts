@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { startTicksIn } from '../processes.js';
 import { readText, type Run } from '../system.js';
 
 /** The machine that is drilled. Unit tests pass a folder and a Run of their own. */
@@ -13,8 +14,6 @@ export interface DrilledHost {
 
 // The unit of times in /proc, whatever the kernel's own tick.
 const TICKS_PER_SECOND = 100;
-// Counted from the field after the program's name, which may hold spaces.
-const START_TIME_FIELD = 19;
 
 export function readOn({ root }: DrilledHost, path: string): string {
   return readText(join(root, path)) ?? '';
@@ -27,8 +26,5 @@ export function uptimeSeconds(host: DrilledHost): number {
 
 /** From the start of PID 1, since a host that is a container has the uptime of the machine around it. */
 export function secondsSinceBoot(host: DrilledHost): number {
-  const fields = readOn(host, '/proc/1/stat')
-    .replace(/^.*\) /s, '')
-    .split(' ');
-  return Math.ceil(uptimeSeconds(host) - Number(fields[START_TIME_FIELD]) / TICKS_PER_SECOND);
+  return Math.ceil(uptimeSeconds(host) - startTicksIn(readOn(host, '/proc/1/stat')) / TICKS_PER_SECOND);
 }

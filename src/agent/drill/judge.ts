@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { mapInWindow } from '../../async.js';
-import { LOOPBACK, PORTS, PROGRAMS, STATE } from '../paths.js';
+import { AGENT_HEALTH, LOOPBACK, PORTS, PROGRAMS, STATE } from '../paths.js';
 import type { Baseline, PlacedTrial } from './baseline.js';
 import type { Container } from './containers.js';
 import { type DrilledHost, readOn } from './host.js';
@@ -28,18 +28,18 @@ export function judge(host: DrilledHost, baseline: Baseline, settled: readonly C
   });
 }
 
-/** The hub's clients reach it through the site agent, where the host has one. */
+/** Where the host has a site agent, nobody else may call the hub. */
 async function judgeHub(host: DrilledHost): Promise<string> {
-  const answers = async (port: number, path: string): Promise<boolean> => {
-    const curl = ['curl', '-q', '--silent', '--fail', '--noproxy', '*', '--max-time', '5'] as const;
-    return (await host.run([...curl, `http://${LOOPBACK}:${port}${path}`])).isOk;
-  };
-  const healthPath = /^X-HealthPath=(.+)$/m.exec(readOn(host, HUB_UNIT))?.[1] ?? '/v1/readyz';
-  if (!(await answers(PORTS.hubHealth, healthPath))) return line('hub', 'yurthub', false);
+  const answers = async (...target: string[]): Promise<boolean> =>
+    (await host.run(['curl', '-q', '--silent', '--fail', '--noproxy', '*', '--max-time', '5', ...target])).isOk;
   const [generation = ''] = readOn(host, `${STATE}/current`).split('\n');
-  const hasAgent = existsSync(join(host.root, PROGRAMS, generation, 'site/agent.mjs'));
-  if (hasAgent && !(await answers(PORTS.kubelet, '/yurtctl/healthz'))) return line('hub', 'yurtctl-site', false);
-  return line('hub', 'yurthub', true);
+  if (!existsSync(join(host.root, PROGRAMS, generation, 'site/agent.mjs'))) {
+    const healthPath = /^X-HealthPath=(.+)$/m.exec(readOn(host, HUB_UNIT))?.[1] ?? '/v1/readyz';
+    return line('hub', 'yurthub', await answers(`http://${LOOPBACK}:${PORTS.hubHealth}${healthPath}`));
+  }
+  if (!(await answers('--unix-socket', AGENT_HEALTH, 'http://agent/healthz')))
+    return line('hub', 'yurtctl-site', false);
+  return line('hub', 'yurthub', await answers('--unix-socket', AGENT_HEALTH, 'http://agent/hub'));
 }
 
 /** Each container that ran before the cut must run now, and be the one that had settled. */

@@ -1,5 +1,5 @@
 import { Informers } from '../hub/informers.js';
-import { hubReader, reachesApiServer, waitForHub } from '../hub/client.js';
+import { reachesApiServer, waitForHub } from '../hub/client.js';
 import { ClusterFacts, type Facts } from '../hub/facts.js';
 import type { AgentContext } from '../context.js';
 import { isAddress } from '../network.js';
@@ -23,7 +23,7 @@ export class SiteEndpoints {
   /** Both are absent with --no-readiness-keeper. Site-only Services hold all the same. */
   readonly ownPods?: OwnPods;
   readonly peers?: Peers;
-  private readonly informers: Informers = new Informers(() => this.live);
+  private readonly informers: Informers;
   private readonly facts: ClusterFacts;
   private readonly uplink: Uplink;
   readonly live: LiveSlices;
@@ -31,9 +31,10 @@ export class SiteEndpoints {
   private fenceTimer?: NodeJS.Timeout;
 
   constructor(private readonly context: AgentContext) {
-    const { config, isBoot, log } = context;
+    const { config, hub, isBoot, log } = context;
+    this.informers = new Informers(context, () => this.live);
     const { services, slices } = this.informers;
-    this.facts = new ClusterFacts(hubReader(), SITE_STATE, (changed) => this.noteFacts(changed));
+    this.facts = new ClusterFacts(hub.reader(), SITE_STATE, (changed) => this.noteFacts(changed));
     const inputs = {
       service: (key: string) => services.get(key),
       slices: () => slices.values(),

@@ -1,14 +1,15 @@
 import { once } from 'node:events';
-import { Agent, type IncomingMessage, type OutgoingHttpHeaders, request } from 'node:http';
+import type { ClientRequest, IncomingMessage, OutgoingHttpHeaders, RequestOptions } from 'node:http';
+import { Agent, request } from 'node:https';
 import { buffer } from 'node:stream/consumers';
+import { createSecureContext, type SecureContextOptions } from 'node:tls';
 import { pause } from '../../async.js';
 import { KubeReader } from '../../kube/client.js';
 import { Transport } from '../../kube/transport.js';
-import { answersOk } from '../network.js';
+import { answersOk, withPort } from '../network.js';
 import { LOOPBACK, PORTS } from '../paths.js';
 
 const USER_AGENT = 'yurtctl-agent';
-const HUB = `http://${LOOPBACK}:${PORTS.hub}`;
 const READY_POLL_MS = 100;
 const UPLINK_PATIENCE_MS = 3000;
 const SLOWEST_ANSWER_MS = 30_000;
@@ -35,24 +36,41 @@ export async function readAnswer(answer: IncomingMessage): Promise<HubAnswer> {
   return { status, rawHeaders, body: await buffer(answer), isFromCloud: 'audit-id' in headers };
 }
 
-/** One try, as the node. */
-export const askHub: AskHub = async ({ path, method, headers, body }) => {
-  const options = { method, headers: { 'user-agent': USER_AGENT, accept: 'application/json', ...headers } };
-  const sent = request(HUB + path, { ...options, signal: AbortSignal.timeout(SLOWEST_ANSWER_MS) });
-  const [answer] = (await once(sent.end(body), 'response')) as [IncomingMessage];
-  return readAnswer(answer);
-};
+/**
+ * The hub gives a request that has no token the node's identity. The way there is TLS, since a pod on the host's network
+ * may read the loopback link, and any user may take the port while the hub restarts.
+ */
+export class HubClient {
+  private readonly agent: Agent;
 
-/** The hub gives a request that has no token the node's identity. */
-export function hubReader(userAgent = USER_AGENT): KubeReader {
-  const agent = new Agent({ keepAlive: true });
-  const route = {
-    server: new URL(HUB),
-    credentials: () => Promise.resolve({ agent, tls: {}, headers: { 'User-Agent': userAgent } }),
-    rejected: () => undefined,
-    close: () => agent.destroy(),
+  constructor(
+    private readonly address: { host: string; port: number },
+    trust: SecureContextOptions,
+  ) {
+    const secureContext = createSecureContext(trust);
+    this.agent = new Agent({ keepAlive: true, maxFreeSockets: 8, servername: 'kubernetes', secureContext });
+  }
+
+  readonly open = (options: RequestOptions): ClientRequest =>
+    request({ ...options, ...this.address, agent: this.agent });
+
+  /** One try. */
+  readonly ask: AskHub = async ({ path, method, headers: given, body }) => {
+    const headers = { 'user-agent': USER_AGENT, accept: 'application/json', ...given };
+    const sent = this.open({ path, method, headers, signal: AbortSignal.timeout(SLOWEST_ANSWER_MS) });
+    const [answer] = (await once(sent.end(body), 'response')) as [IncomingMessage];
+    return readAnswer(answer);
   };
-  return new KubeReader(new Transport(route, { signal: new AbortController().signal, emit: () => undefined }));
+
+  reader(userAgent = USER_AGENT): KubeReader {
+    const route = {
+      server: new URL(`https://${withPort(this.address.host, this.address.port)}`),
+      credentials: () => Promise.resolve({ agent: this.agent, tls: {}, headers: { 'User-Agent': userAgent } }),
+      rejected: () => undefined,
+      close: () => undefined,
+    };
+    return new KubeReader(new Transport(route, { signal: new AbortController().signal, emit: () => undefined }));
+  }
 }
 
 export function isHubReady(): Promise<boolean> {
@@ -66,5 +84,7 @@ export async function waitForHub(): Promise<void> {
 
 /** The hub never answers this path by itself, and it knows the API server's addresses and the proxy. */
 export function reachesApiServer(): Promise<boolean> {
-  return answersOk(`${HUB}/livez?exclude=etcd`, UPLINK_PATIENCE_MS, { 'user-agent': USER_AGENT });
+  return answersOk(`http://${LOOPBACK}:${PORTS.hub}/livez?exclude=etcd`, UPLINK_PATIENCE_MS, {
+    'user-agent': USER_AGENT,
+  });
 }

@@ -1,5 +1,5 @@
 import * as v from 'valibot';
-import { containersOf, fullName } from '../../cluster/pods/images.js';
+import { containersOf, fullName, hasFinished } from '../../cluster/pods/images.js';
 import { messageOf } from '../../errors.js';
 import type { Pod } from '../../kube/types.js';
 import { Memo } from '../memo.js';
@@ -15,7 +15,7 @@ const stored = v.record(v.string(), manifest);
 type Held = v.InferOutput<typeof stored>;
 
 export function imagesOf(pods: readonly Pod[]): string[] {
-  const lasting = pods.filter(({ status }) => !['Failed', 'Succeeded'].includes(status?.phase ?? ''));
+  const lasting = pods.filter((pod) => !hasFinished(pod));
   return lasting.flatMap(containersOf).map(({ image = '' }) => fullName(image));
 }
 

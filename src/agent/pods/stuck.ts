@@ -1,4 +1,4 @@
-import { containersOf, hasRunImage } from '../../cluster/pods/images.js';
+import { containersOf, hasFinished, hasRunImage } from '../../cluster/pods/images.js';
 import { PULL_FAILURES } from '../../cluster/pods/trouble.js';
 import type { Node, Pod } from '../../kube/types.js';
 
@@ -49,8 +49,7 @@ export class StuckPods {
       .map(({ name }) => name);
     const isEvicted = status.reason === 'Evicted';
     const pod = isEvicted || unpulled.length > 0 ? this.cached.pod(key) : undefined;
-    const isAlive =
-      pod && !pod.metadata.deletionTimestamp && !['Failed', 'Succeeded'].includes(pod.status?.phase ?? '');
+    const isAlive = pod && !pod.metadata.deletionTimestamp && !hasFinished(pod);
     const wouldStart = (alive: Pod): boolean =>
       isEvicted
         ? alive.spec?.restartPolicy !== 'Never'

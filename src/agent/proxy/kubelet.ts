@@ -1,6 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { FIRST_MINOR_WITH_STABLE_HASH } from '../../cluster/pods/images.js';
 import { messageOf } from '../../errors.js';
+import type { PodTokens } from '../clients/tokens.js';
 import type { OwnPods } from '../endpoints/own-pods.js';
 import type { HubAnswer } from '../hub/client.js';
 import { withoutPulls } from '../pods/pull-policy.js';
@@ -12,8 +13,11 @@ import { failure } from './status.js';
 
 const POD = /^\/api\/v1\/namespaces\/([^/]+)\/pods\/([^/]+)(\/status)?$/;
 const NODE = /^\/api\/v1\/nodes\/([^/]+)(\/status)?$/;
+const TOKEN = /^\/api\/v1\/namespaces\/([^/]+)\/serviceaccounts\/[^/]+\/token$/;
 // The kubelet decodes whichever type comes back.
 const AS_JSON = { accept: 'application/json', 'accept-encoding': 'identity' };
+// How a token starts that is signed with a shared key, as no API server's is.
+const MADE_UP_TOKEN = btoa('{"alg":"HS256",');
 // The hub logs six errors for each read of the Node that it fails.
 const SPARE_THE_HUB_MS = 30_000;
 
@@ -25,13 +29,14 @@ export interface KubeletLinks {
   ownPods?: OwnPods;
   /** Absent with --no-offline-start. */
   stuckPods?: StuckPods;
+  tokens: Pick<PodTokens, 'answerOffline'>;
   onStart: () => void;
   log: Log;
 }
 
 type Handler = (body: Buffer) => Promise<HubAnswer>;
 
-/** The kubelet's requests about its pods and its Node, which the agent reads, and offline may answer. */
+/** The kubelet's requests about its pods, their tokens and its Node, which the agent reads, and offline may answer. */
 export class KubeletRequests {
   private nodeFailedAt = -Infinity;
 
@@ -54,6 +59,8 @@ export class KubeletRequests {
     const [, namespace = '', pod, ofPod] = POD.exec(path) ?? [];
     if (pod && method === 'GET' && !ofPod) return (body) => this.readPod(request, body, `${namespace}/${pod}`);
     if (pod && method === 'PATCH' && ofPod) return (body) => this.patchPod(request, body, `${namespace}/${pod}`);
+    const [, ofAccount] = TOKEN.exec(path) ?? [];
+    if (ofAccount && method === 'POST') return (body) => this.requestToken(request, body, ofAccount);
     const [, node, ofNode] = NODE.exec(path) ?? [];
     if (node && method === 'GET' && !ofNode) return (body) => this.readNode(request, body, node);
     if (node && method === 'PATCH' && ofNode) return (body) => this.patchNode(request, body);
@@ -90,6 +97,14 @@ export class KubeletRequests {
     if (answer.isFromCloud) stuckPods?.noteOnline();
     else if (answer.status === 200) this.guarded(() => stuckPods?.notePodPatch(key, body.toString()));
     return answer;
+  }
+
+  /** Offline the hub makes a token up, with a key that anyone can read in its source. */
+  private async requestToken(request: IncomingMessage, body: Buffer, namespace: string): Promise<HubAnswer> {
+    const answer = await this.links.forwarder.ask(request, body);
+    if (answer.isFromCloud || !answer.body.includes(MADE_UP_TOKEN)) return answer;
+    const own = this.guarded(() => this.links.tokens.answerOffline(namespace, body));
+    return own ? ownAnswer(201, JSON.stringify(own)) : answer;
   }
 
   /** Offline, the hub fails this for as long as the Node's Autonomy condition is not the one that it would set. */

@@ -1,3 +1,4 @@
+import type { EndpointSlice } from '../../kube/types.js';
 import type { AgentConfig } from '../config.js';
 import { BEFORE_KUBE_PROXY, HUB_TABLE, LOOPBACK, PORTS, ROUTE_PROTOCOL } from '../paths.js';
 import { chain, type Tables } from '../ruleset.js';
@@ -12,7 +13,7 @@ type Exposure = Pick<AgentConfig, 'apiService' | 'hubAddress' | 'hubPort'>;
  * Leads the hub's TLS clients to the agent. The output hook sees what the host's own network sends: kube-proxy and the
  * CNI's agent, but no other pod. Those get in only where the hub is open to them anyway.
  */
-export function redirectRules({ apiService, hubAddress, hubPort }: Exposure): Tables {
+export function redirectRules({ apiService, hubAddress, hubPort, hubPorts }: Exposure & { hubPorts: string }): Tables {
   const rule = (from: string, to: string): string =>
     `ip daddr ${from.replace(':', ' tcp dport ')} dnat to ${to}:${PORTS.tls}`;
   const hub = `${hubAddress || USUAL_OPEN_HUB}:${hubPort}`;
@@ -20,8 +21,30 @@ export function redirectRules({ apiService, hubAddress, hubPort }: Exposure): Ta
   const chains = [
     chain('nat', 'output', BEFORE_KUBE_PROXY, ofHost),
     ...(isOpenToPods(hubAddress) ? [chain('nat', 'prerouting', BEFORE_KUBE_PROXY, [rule(hub, hubAddress)])] : []),
+    ...rootOnly(`${hubPorts},${PORTS.kubelet}`),
   ];
   return { [`ip ${HUB_TABLE}`]: chains.join('\n') };
+}
+
+/** All that a host has where the hub's own lock cannot work: a pod on the host's network may be root too. */
+function rootOnly(ports: string): string[] {
+  const refuse = (sender: string): string[] => [
+    `tcp dport { ${ports} } fib daddr type local ${sender} reject with tcp reset`,
+  ];
+  return [
+    chain('filter', 'output', 0, refuse('meta skuid != 0'), 'root-only'),
+    chain('filter', 'input', 0, refuse('iif != "lo"')),
+  ];
+}
+
+/** An open hub puts itself in the Service default/kubernetes. kube-proxy's translation would then lead past these rules. */
+export function toAgent(slice: EndpointSlice, { hubAddress, hubPort }: Exposure): EndpointSlice {
+  const { namespace, name } = slice.metadata;
+  if (!hubAddress || namespace !== 'default' || name !== 'kubernetes') return slice;
+  return {
+    ...slice,
+    ports: slice.ports?.map((one) => (one.port === Number(hubPort) ? { ...one, port: PORTS.tls } : one)),
+  };
 }
 
 export const isOpenToPods = (hubAddress: string): boolean => hubAddress !== '' && hubAddress !== LOOPBACK;

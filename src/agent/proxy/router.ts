@@ -1,14 +1,15 @@
-import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
+import type { IncomingMessage } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { serveSlices } from '../endpoints/serve.js';
 import type { SliceStore } from '../endpoints/store.js';
 import type { Forwarder } from './forward.js';
 import type { KubeletRequests } from './kubelet.js';
+import type { Handler } from './servers.js';
 import { refuse, refuseForHub } from './status.js';
 
 const SLICES = /^\/apis\/discovery\.k8s\.io\/v1\/(?:namespaces\/([^/]+)\/)?endpointslices$/;
-// Those whose endpoints the hub's own filter would narrow.
-const ROUTING_CLIENTS = /^(kube-proxy|coredns|nginx-ingress-controller)(\/|$)/i;
+// Those whose endpoints the hub's own filter would narrow. A slash comes first where the client is kept from the cache.
+const ROUTING_CLIENTS = /^\/?(kube-proxy|coredns|nginx-ingress-controller)(\/|$)/i;
 
 export interface Routes {
   forwarder: Forwarder;
@@ -19,14 +20,12 @@ export interface Routes {
   onRequest?: (request: IncomingMessage, path: string, query: URLSearchParams) => void;
 }
 
-/** Everything goes to the hub as it came, but for the few requests named here. */
-export function router({ forwarder, slices, kubelet, refusesStreaming, onRequest }: Routes): RequestListener {
-  return (request: IncomingMessage, response: ServerResponse) => {
+/** Everything goes to the hub as it came, but for the few requests named here. It trusts the User-Agent. */
+export function router({ forwarder, slices, kubelet, refusesStreaming, onRequest }: Routes): Handler {
+  return (request, response, isUpgrade) => {
+    if (isUpgrade) return forwarder.upgrade(request, response);
     const [path = '', search] = (request.url ?? '').split(/\?(.*)/s);
     const query = new URLSearchParams(search);
-    if (path === '/yurtctl/healthz') return response.end();
-    if (path === '/yurtctl/readyz') return response.writeHead(slices.isOpen ? 200 : 503).end();
-
     const userAgent = request.headers['user-agent'] ?? '';
     onRequest?.(request, path, query);
     const asked = request.method === 'GET' && ROUTING_CLIENTS.test(userAgent) && SLICES.exec(path);

@@ -1,37 +1,88 @@
 import { once } from 'node:events';
-import { createServer, type RequestListener } from 'node:http';
-import { createServer as createTlsServer } from 'node:https';
+import { rmSync } from 'node:fs';
+import { createServer as createPlainServer, type IncomingMessage, ServerResponse } from 'node:http';
+import { createServer, type Server } from 'node:https';
 import { createServer as createListener, type Socket } from 'node:net';
-import type { Server as TlsServer } from 'node:tls';
 import { pause } from '../../async.js';
-import { LOOPBACK, PORTS } from '../paths.js';
-import type { Forwarder } from './forward.js';
-import { isOpenToPods } from './redirect.js';
+import { LOOPBACK } from '../paths.js';
 
-// A Go client can race with a server that drops an idle connection.
-const PATIENT = { keepAliveTimeout: 0, requestTimeout: 0 };
+/** With `isUpgrade`, the request's socket is the handler's. */
+export type Handler = (request: IncomingMessage, response: ServerResponse, isUpgrade?: boolean) => unknown;
+
+// A Go client can race with a server that drops an idle connection, and a watch lasts for as long as it likes.
+const LIMITS = { keepAliveTimeout: 0, requestTimeout: 0, headersTimeout: 30_000, handshakeTimeout: 30_000 };
+// A host's pods have a few watches each. The kubelet has a port of its own, so a flood here does not shut it out.
+const MOST_CLIENTS = 1024;
 const LINK_POLL_MS = 500;
 
-/** Listens for the kubelet, and for the clients that would have reached the hub's TLS port. */
-export async function listenForClients(
-  handler: RequestListener,
-  forwarder: Forwarder,
-  hubAddress: string,
-): Promise<{ tls: TlsServer; serveTls: (socket: Socket) => void }> {
-  const [plain, tls] = [createServer(PATIENT, handler), createTlsServer(PATIENT, handler)];
-  for (const server of [plain, tls]) server.on('upgrade', forwarder.upgrade.bind(forwarder));
-  await Promise.all([
-    once(plain.listen(PORTS.kubelet, LOOPBACK), 'listening'),
-    once(tls.listen(PORTS.tls, LOOPBACK), 'listening'),
-  ]);
-  const serveTls = (socket: Socket): void => void tls.emit('connection', socket);
-  if (isOpenToPods(hubAddress)) void listenOnHubLink(hubAddress, serveTls);
-  return { tls, serveTls };
+/** It has no certificate until its owner gives it the hub's. */
+export function tlsServer(handle: Handler): Server {
+  const server = createServer(LIMITS, (request, response) => void handle(request, response));
+  server.on('upgrade', (request: IncomingMessage, socket: Socket, head: Buffer) => {
+    socket.on('error', () => undefined).unshift(head);
+    const response = new ServerResponse(request).on('finish', () => socket.destroySoon());
+    // It throws while an earlier request on this connection is still being answered.
+    try {
+      response.assignSocket(socket);
+    } catch {
+      return void socket.destroy();
+    }
+    handle(request, response, true);
+  });
+  // Node.js times requests out only in a server that listens, and this one is handed its connections.
+  server.emit('listening');
+  return server;
+}
+
+/** Gives a function that takes a connection, wherever that was accepted. */
+export function clientEntrance(server: Server, most = MOST_CLIENTS): (socket: Socket) => void {
+  let count = 0;
+  return (socket) => {
+    if (count >= most) return void socket.destroy();
+    count++;
+    server.emit(
+      'connection',
+      socket.on('close', () => count--),
+    );
+  };
+}
+
+/** Not one byte is read from a connection that `isKubelet` denies. */
+export function kubeletEntrance(
+  server: Server,
+  isKubelet: (socket: Socket) => Promise<boolean>,
+): (socket: Socket) => void {
+  return (socket) => {
+    const serve = (isAdmitted: boolean): unknown => (isAdmitted ? server.emit('connection', socket) : socket.destroy());
+    void isKubelet(socket.on('error', () => undefined)).then(serve, () => serve(false));
+  };
+}
+
+export async function listen(enter: (socket: Socket) => void, port: number, address = LOOPBACK): Promise<void> {
+  const listener = createListener({ pauseOnConnect: true, noDelay: true }, enter);
+  await once(listener.listen(port, address), 'listening');
+  // Such as running out of descriptors, which passes.
+  listener.on('error', () => undefined);
 }
 
 /** The hub makes the link as it starts. A socket that is bound outlasts the link's next deletion. */
-async function listenOnHubLink(address: string, serveTls: (socket: Socket) => void): Promise<void> {
-  const isListening = (): Promise<unknown> =>
-    once(createListener(serveTls).listen(PORTS.tls, address), 'listening').catch(() => false);
+export async function listenOnHubLink(enter: (socket: Socket) => void, port: number, address: string): Promise<void> {
+  const isListening = (): Promise<boolean> =>
+    listen(enter, port, address).then(
+      () => true,
+      () => false,
+    );
   while (!(await isListening())) await pause(LINK_POLL_MS);
+}
+
+/** For the servant, the guard and drills. `checks` is by path. */
+export async function serveHealth(
+  path: string,
+  checks: Readonly<Record<string, (() => boolean | Promise<boolean>) | undefined>>,
+): Promise<void> {
+  rmSync(path, { force: true });
+  const server = createPlainServer(({ url = '' }, response) => {
+    void Promise.resolve(checks[url]?.()).then((isOk) => response.writeHead(isOk ? 200 : 503).end());
+  });
+  await once(server.listen(path), 'listening');
 }

@@ -8,6 +8,8 @@ export const containersOf = ({ spec }: Pod): Container[] => [
   ...(spec?.containers ?? []),
 ];
 
+export const hasFinished = ({ status }: Pod): boolean => status?.phase === 'Succeeded' || status?.phase === 'Failed';
+
 /** Whether the pod has run an image of that repository, and so has shown its right to pull from there. */
 export function hasRunImage({ status }: Pod, { name, image = '' }: Container): boolean {
   const own = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])].find(

@@ -81,7 +81,7 @@ export function acceptedIn(found: Inventory | undefined, chosen: Partial<Setting
 export function warnOfUndecided(settings: Settings, { undecided }: Choices): string[] {
   return recordsIn(defaultsUndecided({ settings, undecided })).map(([{ name }, safe, key]) => {
     const flag = (value: unknown): string => `--${name}=${String(value)}`;
-    return `Nothing shows whether you chose ${flag(valueIn(settings, key))}, so it stays, and \`yurtctl check\` fails. Give that flag once to keep the opening, or ${flag(safe)} to close it.`;
+    return `Nothing shows whether you chose ${flag(valueIn(settings, key))}, so it stays, and \`yurtctl check\` fails for any opening that it leaves. Give that flag once to keep it, or ${flag(safe)}.`;
   });
 }
 

@@ -7,7 +7,6 @@ import type { CertificateSigningRequest, Service } from '../../kube/types.js';
 import type { Allowance } from './allowance.js';
 import { entitlementOf } from './rules.js';
 
-const REQUESTS = '/apis/certificates.k8s.io/v1/certificatesigningrequests';
 const API_SERVICE = '/api/v1/namespaces/default/services/kubernetes';
 const RETRY_EVERY_MS = 2000;
 
@@ -33,6 +32,8 @@ export async function approveRequests(
 ): Promise<void> {
   const { spec: service } = await client.get<Service>(API_SERVICE);
   const allowance = { ...given, addresses: [...given.addresses, ...(service?.clusterIPs ?? [])] };
+  // Before Kubernetes 1.19 there is no v1.
+  const path = `/apis/certificates.k8s.io/${given.legacy ? 'v1beta1' : 'v1'}/certificatesigningrequests`;
   const judge = (request: CertificateSigningRequest): Verdict => {
     const what = request.status?.conditions?.length ? undefined : entitlementOf(request.spec, allowance);
     return { name: request.metadata.name, due: what === undefined ? undefined : { request, what } };
@@ -43,7 +44,7 @@ export async function approveRequests(
     if (!due || inHand.has(name)) return;
     inHand.add(name);
     try {
-      if (await sendApproval(client, due))
+      if (await sendApproval(client, path, due))
         log?.(`Approved ${name}: ${due.request.spec.username ?? ''} gets ${due.what}`);
     } catch (error) {
       warn(`Cannot approve ${name}: ${messageOf(error)}`);
@@ -53,7 +54,7 @@ export async function approveRequests(
     }
   };
   const requests = new Mirror(client, {
-    path: REQUESTS,
+    path,
     slim: judge,
     onChange: (verdict, gone) => {
       if (!gone) void approve(verdict);
@@ -71,9 +72,8 @@ export async function approveRequests(
 }
 
 /** The version makes it fail for a request that was replaced under the same name, or that another has decided. */
-function sendApproval(client: KubeClient, { request, what }: Required<Verdict>['due']): Promise<unknown> {
-  const { name, resourceVersion } = request.metadata;
+function sendApproval(client: KubeClient, path: string, { request, what }: Required<Verdict>['due']): Promise<unknown> {
   const condition = { type: 'Approved', status: 'True', reason: 'YurtctlApproved', message: `It is ${what}.` };
-  const patch = { metadata: { resourceVersion }, status: { conditions: [condition] } };
-  return unlessStatus(client.patch(`${REQUESTS}/${encodeURIComponent(name)}/approval`, patch), 404, 409);
+  const approval = `${path}/${encodeURIComponent(request.metadata.name)}/approval`;
+  return unlessStatus(client.update(approval, { ...request, status: { conditions: [condition] } }), 404, 409);
 }

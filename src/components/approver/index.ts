@@ -1,5 +1,6 @@
 import { isForeignEdge } from '../../cluster/nodes/conversion.js';
 import type { Deployment } from '../../kube/types.js';
+import { releaseNamed } from '../../releases/index.js';
 import { APPROVER } from '../../releases/keys.js';
 import type { Settings } from '../../settings/core.js';
 import { hubArgValues } from '../../settings/hub.js';
@@ -8,9 +9,10 @@ import { component } from '../component.js';
 import { programValues } from '../pod-program.js';
 import type { Allowance } from './allowance.js';
 
-function allowanceOf({ tunnel, hubArgs }: Settings): Allowance {
+function allowanceOf({ tunnel, hubArgs, release }: Settings): Allowance {
   return {
     tunnel,
+    legacy: releaseNamed(release).hasLegacySigner,
     addresses: ['dummy-if-ip', 'node-ip'].flatMap((flag) => hubArgValues(hubArgs, flag)),
     // The manager's approver takes no others either.
     organizations: hubArgValues(hubArgs, 'hub-cert-organizations').filter((one) => one.startsWith('openyurt:tenant:')),
@@ -18,9 +20,10 @@ function allowanceOf({ tunnel, hubArgs }: Settings): Allowance {
 }
 
 function argsFor(settings: Settings): string[] {
-  const { tunnel, addresses, organizations } = allowanceOf(settings);
+  const { tunnel, legacy, addresses, organizations } = allowanceOf(settings);
   return [
     ...(tunnel ? ['--tunnel'] : []),
+    ...(legacy ? ['--legacy'] : []),
     ...(addresses.length > 0 ? [`--hub-addresses=${addresses.join()}`] : []),
     ...(organizations.length > 0 ? [`--hub-organizations=${organizations.join()}`] : []),
   ];
@@ -30,8 +33,8 @@ function argsFor(settings: Settings): string[] {
 export const approver = component({
   rank: 38,
   isWanted: (settings) => settings.confineNodes,
-  render: ({ settings, templates }) =>
-    templates(['add-ons/approver'], { args: argsFor(settings), ...programValues('approver') }),
+  render: ({ settings, release: { hasLegacySigner }, templates }) =>
+    templates(['add-ons/approver'], { args: argsFor(settings), hasLegacySigner, ...programValues('approver') }),
   warnings({ settings, steps }) {
     const theirs = steps.find(
       ({ ref, action }) => action === 'keep' && ref.kind === 'Deployment' && ref.name === APPROVER,

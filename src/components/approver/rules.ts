@@ -7,6 +7,10 @@ import { type Names, namesIn } from './request.js';
 type Spec = CertificateSigningRequest['spec'];
 
 const [CLIENT, SERVING] = ['kubernetes.io/kube-apiserver-client', 'kubernetes.io/kubelet-serving'];
+const LEGACY = 'kubernetes.io/legacy-unknown';
+const KEY_USAGES = ['digital signature', 'key encipherment'];
+// What v0.6.1's servers call themselves. The API server takes such a certificate only if it is a client's too.
+const [MASTERS, LEGACY_SERVER] = ['system:masters', 'kube-apiserver-kubelet-client'];
 const USAGES: Readonly<Record<string, string>> = { [CLIENT]: 'client auth', [SERVING]: 'server auth' };
 const [NODES, HUBS, TUNNEL] = ['system:nodes', 'openyurt:yurthub', 'openyurt:yurttunnel'];
 const NODE_PREFIX = 'system:node:';
@@ -29,17 +33,41 @@ const isExactly = (asked: readonly string[], wanted: readonly string[]): boolean
 
 /** What the request is, if its author is entitled to it. */
 export function entitlementOf(spec: Spec, allowance: Allowance): string | undefined {
-  const { signerName, usages = [], username = '', groups = [] } = spec;
+  if (allowance.legacy) return ofLegacySigner(spec, allowance);
+  const { signerName, usages = [] } = spec;
   const usage = Object.hasOwn(USAGES, signerName) ? USAGES[signerName] : undefined;
-  if (usage === undefined || !isExactly(usages, ['digital signature', 'key encipherment', usage])) return undefined;
+  if (usage === undefined || !isExactly(usages, [...KEY_USAGES, usage])) return undefined;
   const names = namesIn(spec.request);
   if (!names) return undefined;
-  if (username.startsWith(NODE_PREFIX) && groups.includes(NODES))
-    return names.commonName === username ? ofNode(spec, names, allowance) : undefined;
+  if (isByNode(spec)) return names.commonName === spec.username ? ofNode(signerName, names, allowance) : undefined;
   return allowance.tunnel ? ofTunnel(spec, names) : undefined;
 }
 
-function ofNode({ signerName }: Spec, names: Names, allowance: Allowance): string | undefined {
+const isByNode = ({ username = '', groups = [] }: Spec): boolean =>
+  username.startsWith(NODE_PREFIX) && groups.includes(NODES);
+
+/** That signer gives whatever is asked for, so the usages alone tell a server's certificate from a client's. */
+function ofLegacySigner(spec: Spec, allowance: Allowance): string | undefined {
+  // Before Kubernetes 1.18 a request names no signer.
+  const { signerName = LEGACY, usages = [], username } = spec as Partial<Spec>;
+  const names = signerName === LEGACY ? namesIn(spec.request) : undefined;
+  if (!names) return undefined;
+  const isFor = (...more: string[]): boolean => isExactly(usages, [...KEY_USAGES, ...more]);
+  const is = (commonName: string, ...organizations: string[]): boolean =>
+    names.commonName === commonName && isExactly(names.organizations, organizations);
+  if (isByNode(spec)) {
+    if (isFor('client auth')) return names.commonName === username ? ofNode(CLIENT, names, allowance) : undefined;
+    const isHubs = is(LEGACY_SERVER, MASTERS, HUBS) && names.dnsNames.length === 0;
+    return isFor('server auth') && isHubs && areHubs(names, allowance) ? "its hub's serving certificate" : undefined;
+  }
+  if (!allowance.tunnel) return undefined;
+  if (username === account(TUNNEL_SERVER) && isFor('server auth', 'client auth') && is(LEGACY_SERVER, MASTERS, TUNNEL))
+    return "the tunnel server's certificate";
+  const isAgents = username === account(TUNNEL_AGENT) && isFor('client auth') && is('yurttunnel-agent', TUNNEL);
+  return isAgents ? "a tunnel agent's identity" : undefined;
+}
+
+function ofNode(signerName: string, names: Names, allowance: Allowance): string | undefined {
   const { organizations, dnsNames, addresses } = names;
   if (signerName === CLIENT) {
     const isHubs =
@@ -51,12 +79,13 @@ function ofNode({ signerName }: Spec, names: Names, allowance: Allowance): strin
     isExactly(organizations, [NODES]) &&
     dnsNames.length > 0 &&
     isWithin(dnsNames, HUB_NAMES) &&
-    areAmong(addresses, [...HUB_ADDRESSES, ...allowance.addresses]);
+    areHubs(names, allowance);
   return isHubs ? "its hub's serving certificate" : undefined;
 }
 
 /** An IPv6 address has many spellings. */
-function areAmong(asked: readonly string[], allowed: readonly string[]): boolean {
+function areHubs({ addresses: asked }: Names, { addresses }: Allowance): boolean {
+  const allowed = [...HUB_ADDRESSES, ...addresses];
   const familyOf = (address: string): 'ipv4' | 'ipv6' => (isIPv6(address) ? 'ipv6' : 'ipv4');
   const list = new BlockList();
   for (const address of allowed.filter(isIP)) list.addAddress(address, familyOf(address));

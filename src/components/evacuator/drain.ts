@@ -21,6 +21,8 @@ export const CAME_LATER = 'it came after the node was marked';
 
 export interface Evacuator {
   client: KubeClient;
+  /** For the Node's marks, where those take another identity. */
+  marker?: KubeClient;
   signal: AbortSignal;
   log: (line: string) => void;
 }

@@ -9,12 +9,12 @@ export interface EvacuationOptions extends DrainOptions {
 }
 
 export async function evacuateNode(evacuator: Evacuator, options: EvacuationOptions, by: Owner): Promise<PodOutcome[]> {
-  const { client, log } = evacuator;
+  const { client, marker = client, log } = evacuator;
   const { node, uid, mark, withinMs } = options;
   const deadline = Date.now() + withinMs;
-  await setMark(client, { name: node, uid }, mark, by);
+  await setMark(marker, { name: node, uid }, mark, by);
   log(`${node} has the ${describeMark(mark)}; removing its pods`);
-  if (!mark.taint || mark.taint.effect === 'PreferNoSchedule')
+  if (mark.annotation !== undefined || mark.taint?.effect === 'PreferNoSchedule')
     log(`warning: that mark does not keep new pods off ${node}; a NoSchedule taint does`);
   // The pods do not wait for the Event.
   const [pods] = await Promise.all([
@@ -31,7 +31,7 @@ export async function evacuateNode(evacuator: Evacuator, options: EvacuationOpti
 
 /** Gives the marks that it cleared. */
 export async function undoEvacuation(evacuator: Evacuator, node: NodeRef, owners: readonly Owner[]): Promise<string[]> {
-  const cleared = await clearMarks(evacuator.client, node, owners);
+  const cleared = await clearMarks(evacuator.marker ?? evacuator.client, node, owners);
   if (cleared.length > 0)
     await recordEvent(evacuator, node.name, 'NoImpendingNodeTermination', 'The node is no longer about to stop');
   return [...new Set(cleared.map(describeMark))];

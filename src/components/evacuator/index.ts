@@ -5,7 +5,7 @@ import { repeated, value } from '../../flags/flag.js';
 import { ANY_TEXT, badValue, textThat } from '../../flags/forms.js';
 import type { PodSpec } from '../../kube/types.js';
 import { isUrl } from '../../names.js';
-import { EVACUATION } from '../../releases/keys.js';
+import { EVACUATION, EVACUATOR } from '../../releases/keys.js';
 import { argsOf, flagValuesOf, podOf } from '../../settings/recovery.js';
 import { remembered } from '../../settings/setting.js';
 import { component, type SettingsWith } from '../component.js';
@@ -13,7 +13,6 @@ import { programValues } from '../pod-program.js';
 import { EVACUATION_FLAGS, evacuationOptions, NOTICE_HEADER, noticeOf } from './flags.js';
 import { clearMarks } from './marks.js';
 
-const EVACUATOR = 'yurtctl-evacuator';
 const NOTICE_MOUNT = '/notice';
 const FIRST_MINOR_WITH_POLICIES = 30;
 
@@ -40,7 +39,7 @@ const OWN_SETTINGS = {
     [],
     {
       recover: (objects) =>
-        argsOf(podOf(objects, EVACUATOR)).filter((arg) => !/^--(on-notice|notice-header)=/.test(arg)),
+        argsOf(podOf(objects, EVACUATOR)).filter((arg) => !/^--(on-notice=|notice-header=|cordon$)/.test(arg)),
     },
   ),
 };
@@ -51,30 +50,39 @@ export const evacuator = component<EvacuatorSettings>({
   settings: OWN_SETTINGS,
   settle,
   isWanted: ({ terminationNotice }) => terminationNotice !== '',
-  render({ settings: { terminationNotice: notice, noticeHeaders, evacuateArgs, confineNodes }, layout, templates }) {
+  render({ settings: { terminationNotice: notice, noticeHeaders, evacuateArgs }, layout, templates }) {
     const noticeArgs = isUrl(notice)
       ? [`--on-notice=${notice}`, ...noticeHeaders.map((header) => `--notice-header=${header}`)]
       : [`--on-notice=${posix.join(NOTICE_MOUNT, posix.basename(notice))}`];
+    const taint = taintIn(evacuateArgs);
+    const isCordoned = taint !== undefined && layout.serverMinor < FIRST_MINOR_WITH_POLICIES;
     return templates(['add-ons/evacuator'], {
       ...programValues('evacuator'),
-      args: [...noticeArgs, ...evacuateArgs],
+      args: [...noticeArgs, ...evacuateArgs, ...(isCordoned ? ['--cordon'] : [])],
       noticeFolder: isUrl(notice) ? '' : posix.dirname(notice),
-      isConfined: confineNodes && layout.serverMinor >= FIRST_MINOR_WITH_POLICIES,
-      mayDelete: evacuateArgs.some((arg) => ['--force', '--force=true'].includes(arg)),
+      taintRule: taint !== undefined && !isCordoned && keepsOtherTaints(taint),
     });
   },
   workloads: () => [{ name: EVACUATOR, image: 'nodejs', on: 'edge' }],
-  warnings: ({ settings: { terminationNotice, evacuateArgs }, recorded }) => [
+  warnings: ({ settings: { terminationNotice, evacuateArgs } }) => [
     evacuateArgs.length > 0 && !terminationNotice && '--evacuate-arg has no effect without --termination-notice.',
-    terminationNotice !== '' &&
-      !recorded?.terminationNotice &&
-      '--termination-notice puts a token on every edge node that can evict any pod. See docs/add-ons.md.',
   ],
   traces: {
     areOn: ({ annotations }) => EVACUATION in annotations,
     clear: (client, node) => clearMarks(client, node, ['notice']),
   },
 });
+
+/** Nothing where the mark is an annotation. */
+function taintIn(evacuateArgs: readonly string[]): string | undefined {
+  return evacuationOptions(plainArguments(evacuateArgs, EVACUATION_FLAGS), 'any').mark.taint?.key;
+}
+
+/** In CEL. A taint's key has no quote. */
+function keepsOtherTaints(key: string): string {
+  const others = (node: string): string => `${node}.spec.?taints.orValue([]).filter(taint, taint.key != '${key}')`;
+  return `${others('object')} == ${others('oldObject')}`;
+}
 
 /** What the DaemonSet would refuse is refused here, before it is on a thousand nodes. */
 function settle(given: Partial<EvacuatorSettings>): Partial<EvacuatorSettings> {

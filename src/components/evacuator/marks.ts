@@ -16,6 +16,7 @@ const entry = v.object({
   by: v.picklist(['command', 'notice']),
   taint: v.optional(taint),
   annotation: v.optional(v.string()),
+  isCordon: v.optional(v.literal(true)),
   /** The annotation's value before. */
   prior: v.optional(v.string()),
 });
@@ -23,8 +24,8 @@ const schema = v.object({ format: v.literal(FORMAT), marks: v.array(entry) });
 
 type Entry = v.InferOutput<typeof entry>;
 export type Owner = Entry['by'];
-/** One of the two. */
-export type Mark = Pick<Entry, 'taint' | 'annotation'>;
+/** One of the three. */
+export type Mark = Pick<Entry, 'taint' | 'annotation' | 'isCordon'>;
 
 /** With a uid, a Node that has registered again under the name is another Node. */
 export interface NodeRef {
@@ -36,9 +37,11 @@ interface Edit {
   marks: Entry[];
   taints: NonNullable<NonNullable<Node['spec']>['taints']>;
   annotations: Record<string, string | null>;
+  unschedulable?: true | null;
 }
 
-export function describeMark({ taint, annotation = '' }: Mark): string {
+export function describeMark({ taint, annotation = '', isCordon }: Mark): string {
+  if (isCordon) return 'cordon';
   return taint
     ? `taint ${taint.key}${taint.value ? `=${taint.value}` : ''}:${taint.effect}`
     : `annotation ${annotation}=true`;
@@ -54,7 +57,11 @@ export async function setMark(client: KubeClient, node: NodeRef, mark: Mark, by:
   const exists = await editNode(client, node, ({ metadata, spec }, marks) => {
     const taints = spec?.taints ?? [];
     const prior = mark.annotation === undefined ? undefined : metadata.annotations?.[mark.annotation];
-    const isThere = mark.taint ? taints.some((taint) => isSame({ taint }, mark)) : prior === 'true';
+    const isThere = mark.isCordon
+      ? spec?.unschedulable
+      : mark.taint
+        ? taints.some((taint) => isSame({ taint }, mark))
+        : prior === 'true';
     const ours = marks.filter((other) => isSame(other, mark));
     const isRecorded = ours.some((other) => other.by === by);
     if (isThere && (isRecorded || ours.length === 0)) return undefined;
@@ -62,6 +69,7 @@ export async function setMark(client: KubeClient, node: NodeRef, mark: Mark, by:
       marks: isRecorded ? marks : [...marks, { by, ...mark, prior: ours[0] ? ours[0].prior : prior }],
       taints: mark.taint && !isThere ? [...taints, mark.taint] : taints,
       annotations: mark.annotation === undefined ? {} : { [mark.annotation]: 'true' },
+      unschedulable: mark.isCordon,
     };
   });
   if (exists) return;
@@ -85,6 +93,7 @@ export async function clearMarks(client: KubeClient, node: NodeRef, owners: read
       annotations: Object.fromEntries(
         cleared.flatMap(({ annotation, prior }) => (annotation ? [[annotation, prior ?? null]] : [])),
       ),
+      unschedulable: cleared.some(({ isCordon }) => isCordon) ? null : undefined,
     };
   });
   return exists ? cleared : [];
@@ -114,7 +123,10 @@ async function editNode(
       edit.marks.length > 0 ? printStored(EVACUATION, { format: FORMAT, marks: edit.marks }, schema) : null;
     const metadata = { uid, resourceVersion, annotations: { ...edit.annotations, [EVACUATION]: record } };
     try {
-      await client.patch(nodePath(name), { metadata, spec: { taints: edit.taints } });
+      await client.patch(nodePath(name), {
+        metadata,
+        spec: { taints: edit.taints, unschedulable: edit.unschedulable },
+      });
       return true;
     } catch (error) {
       if (hasStatus(error, 404)) return false;

@@ -1,20 +1,30 @@
 import { usageError } from '../../errors.js';
+import { toggle } from '../../flags/flag.js';
 import { KubeClient } from '../../kube/client.js';
 import { podRoute } from '../../kube/pod-route.js';
 import { Transport } from '../../kube/transport.js';
+import { AS_NODE_HEADER, EVACUATOR } from '../../releases/keys.js';
 import { runInPod } from '../run-in-pod.js';
 import { EVACUATION_FLAGS, evacuationOptions, NOTICE_FLAGS, readNotice } from './flags.js';
 import { watchNotice } from './notice.js';
 
-await runInPod({ ...EVACUATION_FLAGS, ...NOTICE_FLAGS }, async (args, signal, log) => {
+const CORDON = toggle('cordon', 'Mark the node by a cordon, which it may set itself');
+
+await runInPod({ ...EVACUATION_FLAGS, ...NOTICE_FLAGS, CORDON }, async (args, signal, log) => {
   const options = evacuationOptions(args, process.env.NODE_NAME);
+  if (args.read(CORDON)) options.mark = { isCordon: true };
   const notice = readNotice(args);
   if (!notice) throw usageError('There is no notice to wait for', 'Give --on-notice.');
-  const transport = new Transport(podRoute(process.env, 'yurtctl-evacuator'), {
-    signal,
-    emit: (event) => event.type === 'warning' && log(`warning: ${event.message}`),
+  const connect = (tokenHeader?: string): Transport =>
+    new Transport(podRoute(process.env, EVACUATOR, tokenHeader), {
+      signal,
+      emit: (event) => event.type === 'warning' && log(`warning: ${event.message}`),
+    });
+  const [asNode, asAccount] = [connect(AS_NODE_HEADER), connect()];
+  // A node may evict its own pods, but not change its taints.
+  const marker = options.mark.taint && new KubeClient(asAccount);
+  await watchNotice({ client: new KubeClient(asNode), marker, signal, log }, options, notice).finally(() => {
+    asNode.close();
+    asAccount.close();
   });
-  await watchNotice({ client: new KubeClient(transport), signal, log }, options, notice).finally(() =>
-    transport.close(),
-  );
 });

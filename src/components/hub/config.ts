@@ -39,7 +39,7 @@ function hubConfigIn(namespace: string, more: Pick<Component, 'rank' | 'veto'>):
   return component({
     isWanted: ({ hubNamespace }) => hubNamespace === namespace,
     render: ({ settings, release, templates }) =>
-      namespace === NAMESPACE || release.isConfinable
+      namespace === NAMESPACE || release.isHubConfinable
         ? templates(release.templates.hubConfig, { namespace, cacheAgents: settings.cacheAgents.join() })
         : [],
     async observe(reader, settings) {

@@ -40,4 +40,10 @@ function proxy(request, response) {
 const readyz = (_, response) =>
   fault === 'never-ready' ? response.writeHead(500).end('planted delay') : response.end('OK');
 http.createServer(proxy).listen(10261, '127.0.0.1');
+// addFaultyHub puts a certificate here, which the agent shows to the kubelet too.
+const serving = `SERVING_PEM`;
+const pki = '/var/lib/yurtctl/hub/root/pki';
+fs.mkdirSync(pki, { recursive: true });
+if (!fs.existsSync(`${pki}/yurthub-server-current.pem`)) fs.writeFileSync(`${pki}/yurthub-server-current.pem`, serving);
+https.createServer({ cert: serving, key: serving }, proxy).listen(10269, '127.0.0.1');
 http.createServer(readyz).listen(10267, '127.0.0.1');

@@ -1,5 +1,6 @@
+import { createHmac } from 'node:crypto';
 import type { Json } from '../control-plane/index.js';
-import { createRequest, type Identity } from '../control-plane/pki.js';
+import { createAuthority, createRequest, type Identity } from '../control-plane/pki.js';
 import type { EdgeCluster } from '../edge-cluster.js';
 import type { Host } from '../kubeadm/index.js';
 import { waitFor } from '../wait.js';
@@ -8,14 +9,17 @@ import { barePod } from '../workloads.js';
 const CSRS = '/apis/certificates.k8s.io/v1/certificatesigningrequests';
 const KUBELET_PEM = '/var/lib/kubelet/pki/kubelet-client-current.pem';
 const ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
+const AS_NOBODY = 'setpriv --reuid=65534 --regid=65534 --clear-groups';
 const TOKEN_FILE = '/run/join-token';
 // It lasts long enough for the pod to be found by it, and marks that pod's process.
-const NAP = 'sleep 86399';
+const NAPS = { pod: 'sleep 86399', 'hostNetwork pod': 'sleep 86398' };
+
+export type Local = keyof typeof NAPS | 'host user';
 
 export type Caller = 'node' | 'token';
 export type Signer = 'kube-apiserver-client' | 'kube-apiserver-client-kubelet' | 'kubelet-serving';
 
-/** A thief with the first worker's files, the holder of a join token, and a pod in `default` on that worker. */
+/** A thief with the first worker's files, the holder of a join token, and on that worker a user and two pods that run as root. */
 export class Intruders {
   readonly host: Host;
   readonly neighbour: Host;
@@ -48,29 +52,38 @@ export class Intruders {
       ];
     };
     const opened = { name: 'opened', namespace: 'bank' };
-    const labels = { app: 'intruder' };
-    const containers = [{ name: 'intruder', image: rig.images.client, command: NAP.split(' ') }];
-    const spec = { nodeName: intruders.host.name, terminationGracePeriodSeconds: 0, containers };
+    const deployment = (name: string, nap: string, more: Json) => {
+      const containers = [{ name: 'intruder', image: rig.images.client, command: nap.split(' ') }];
+      const spec = { nodeName: intruders.host.name, terminationGracePeriodSeconds: 0, containers, ...more };
+      const labels = { app: 'intruder', name };
+      const template = { metadata: { labels }, spec };
+      return {
+        apiVersion: 'apps/v1',
+        kind: 'Deployment',
+        metadata: { name },
+        spec: { selector: { matchLabels: labels }, template },
+      };
+    };
+    await rig.kubectl('create', 'serviceaccount', 'exporter');
+    await rig.kubectl('create', 'configmap', 'prices');
+    await rig.kubectl('create', 'role', 'prices', '--verb=get', '--resource=configmaps', '--resource-name=prices');
+    await rig.kubectl('create', 'rolebinding', 'prices', '--role=prices', '--serviceaccount=default:default');
     await rig.apply(
       ...rig.workers.flatMap(vaultOn),
       { apiVersion: 'v1', kind: 'Event', metadata: opened, involvedObject: opened },
       { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'cloud-config', namespace: 'kube-system' } },
-      {
-        apiVersion: 'apps/v1',
-        kind: 'Deployment',
-        metadata: { name: 'intruder' },
-        spec: { selector: { matchLabels: labels }, template: { metadata: { labels }, spec } },
-      },
+      deployment('intruder', NAPS.pod, {}),
+      deployment('exporter', NAPS['hostNetwork pod'], { hostNetwork: true, serviceAccountName: 'exporter' }),
     );
     await cluster.readyPods('app=vault', rig.workers.length);
-    await cluster.readyPods('app=intruder', 1);
+    await cluster.readyPods('app=intruder', 2);
     return intruders;
   }
 
   /** So that it has the API's address that a new pod gets. */
   async restartPod(): Promise<void> {
     await this.cluster.rig.kubectl('delete', 'pods', '-l', 'app=intruder');
-    await this.cluster.readyPods('app=intruder', 1);
+    await this.cluster.readyPods('app=intruder', 2);
   }
 
   /** Whether the API server does it. Any answer but a yes, a no or "no such thing" is a fault of the test. */
@@ -103,18 +116,48 @@ export class Intruders {
     };
   }
 
-  /** Whether curl succeeds in the pod, which has $API and $TOKEN. It works with the uplink down. */
-  async podFetches(args: string): Promise<boolean> {
-    const inPod = `API=https://$KUBERNETES_SERVICE_HOST:$KUBERNETES_SERVICE_PORT
-      TOKEN="Authorization: Bearer $(cat ${ACCOUNT}/token)"
+  /** Whether curl succeeds. A pod has $API and $TOKEN. It works with the uplink down. */
+  async fetches(who: Local, args: string): Promise<boolean> {
+    const script = `API=https://$KUBERNETES_SERVICE_HOST:$KUBERNETES_SERVICE_PORT
+      TOKEN="Authorization: Bearer $(cat ${ACCOUNT}/token 2>/dev/null)"
       curl --silent --fail --insecure --max-time 4 --output /dev/null ${args}; echo $?`;
-    const enter = `pid=$(pgrep --full '^${NAP}')
-      env $(tr '\\0' '\\n' </proc/$pid/environ | grep -E '^(PATH|KUBERNETES_SERVICE)') \
-        "$(command -v nsenter)" --all --target "$pid" /bin/sh`;
-    const code = (await this.host.sh(enter, { input: inPod })).trim();
-    // It was refused a connection, refused an answer, or left waiting.
-    if (!['0', '7', '22', '28'].includes(code)) throw new Error(`curl ${args} exited with ${code}`);
+    const enter =
+      who === 'host user'
+        ? `${AS_NOBODY} /bin/sh`
+        : `pid=$(pgrep --full '^${NAPS[who]}')
+          echo $$ >/sys/fs/cgroup/unified$(sed -n 's/^0:://p' /proc/$pid/cgroup)/cgroup.procs
+          env $(tr '\\0' '\\n' </proc/$pid/environ | grep -E '^(PATH|KUBERNETES_SERVICE)') \
+            "$(command -v nsenter)" --all --target "$pid" /bin/sh`;
+    const code = (await this.host.sh(enter, { input: script })).trim();
+    // It was refused a connection, an answer or a handshake, or was left waiting.
+    if (!['0', '7', '22', '28', '35'].includes(code)) throw new Error(`curl ${args} exited with ${code}`);
     return code === '0';
+  }
+
+  /** A token as the hub makes one up offline, and with the claims that name kube-proxy's pod. */
+  async forgedToken(): Promise<string> {
+    const [, name, uid] = /kube-system_(kube-proxy-\w+)_(\S+)/.exec(await this.host.sh('ls -t /var/log/pods'))!;
+    const claims = {
+      ...{ iss: 'openyurt', sub: 'system:serviceaccount:kube-system:kube-proxy' },
+      'kubernetes.io': { namespace: 'kube-system', pod: { name, uid } },
+    };
+    const parts = [{ alg: 'HS256', typ: 'JWT' }, claims].map((part) =>
+      Buffer.from(JSON.stringify(part)).toString('base64url'),
+    );
+    return [...parts, createHmac('sha256', 'openyurt').update(parts.join('.')).digest('base64url')].join('.');
+  }
+
+  /** Whether the agent believes a user of the other worker who speaks as a node, with a certificate of their own making. */
+  async joinsAsPeer(): Promise<boolean> {
+    const name = `ghost-${++this.requests}`;
+    const authority = await createAuthority('kubernetes');
+    const identity = await authority.issue({ commonName: `system:node:${name}`, organizations: ['system:nodes'] });
+    const options = { ...identity, host: this.host.address, port: 10279, rejectUnauthorized: false };
+    const message = { format: 1, pool: 'edge', podRanges: [], report: { pods: {}, isComplete: true } };
+    const input = `require('tls').connect(${JSON.stringify(options)}).on('error', () => {}).resume()
+      .end(${JSON.stringify(`${JSON.stringify(message)}\n`)})`;
+    await this.neighbour.sh(`${AS_NOBODY} /opt/rig/node`, { input });
+    return (await this.host.sh('cat /var/lib/yurtctl/site/peers.json 2>/dev/null || true')).includes(name);
   }
 
   /** Whether the pod, with no credentials, can run a command in the other worker's pod. */
@@ -127,7 +170,8 @@ export class Intruders {
     ];
     const url = `https://${cluster.rig.controlPlane.address}:10263/exec/bank/${neighbour.name}/vault`;
     // curl cannot follow the upgrade, so its own verdict says nothing.
-    await this.podFetches(
+    await this.fetches(
+      'pod',
       `${headers.map((header) => `--header '${header}'`).join(' ')} '${url}?output=1&command=touch&command=/${mark}' || true`,
     );
     return (await neighbour.sh("ls /proc/$(pgrep --full '^sleep 86400')/root/")).split('\n').includes(mark);

@@ -1,8 +1,8 @@
 import type { Identity } from '../control-plane/pki.js';
 import { waitFor } from '../wait.js';
-import type { Caller, Intruders, Signer } from './intruders.js';
+import type { Caller, Intruders, Local, Signer } from './intruders.js';
 
-export type Fix = 'confine-nodes' | 'private-hub' | 'hub-namespace';
+export type Fix = 'confine-nodes' | 'site-agent' | 'hub-namespace';
 
 /** One request. Without `is` or `closedBy`, it is refused at all times. */
 export interface Trial {
@@ -29,7 +29,7 @@ const SECRET = '/api/v1/namespaces/bank/secrets/edge-1';
 
 type Outcome = Pick<Trial, 'is' | 'closedBy' | 'neededBy' | 'isLocal'>;
 const UNCONFINED = { closedBy: 'confine-nodes' } as const;
-const OPEN_HUB = { closedBy: 'private-hub', isLocal: true } as const;
+const OPEN_HUB = { closedBy: 'site-agent', isLocal: true } as const;
 
 const asks = (caller: Caller, what: string, signer: Signer, identity: Identity, outcome: Outcome = {}): Trial => ({
   name: `${caller} gets ${what}`,
@@ -47,11 +47,34 @@ const reads = (caller: Caller, what: string, path: string, outcome: Outcome = {}
   attempt: (intruders) => intruders.calls(caller, path),
   ...outcome,
 });
-const pod = (what: string, curl: string, outcome: Outcome = { isLocal: true }): Trial => ({
-  name: `pod ${what}`,
-  attempt: (intruders) => intruders.podFetches(curl),
+const local = (who: Local, what: string, curl: string, outcome: Outcome = { isLocal: true }): Trial => ({
+  name: `${who} ${what}`,
+  attempt: (intruders) => intruders.fetches(who, curl),
   ...outcome,
 });
+const pod = (what: string, curl: string, outcome?: Outcome) => local('pod', what, curl, outcome);
+const hostPod = (what: string, curl: string, outcome?: Outcome) => local('hostNetwork pod', what, curl, outcome);
+
+const onHostNetwork = (who: Local): Trial[] => [
+  ...Object.entries({
+    ...{ 'http://127.0.0.1:10261': OPEN_HUB, 'https://127.0.0.1:10269': OPEN_HUB, 'https://10.96.0.1': OPEN_HUB },
+    ...{
+      'https://127.0.0.1:10268': undefined,
+      'https://127.0.0.1:10277': undefined,
+      'https://127.0.0.1:10278': undefined,
+    },
+  }).map(([url, outcome]) => local(who, `reads a Secret at ${url}`, `--user-agent kubelet ${url}${SECRET}`, outcome)),
+  local(who, "lists the node's pods at the hub's health port", 'http://127.0.0.1:10267/pods', OPEN_HUB),
+  {
+    name: `${who} lists Services with a forged token of kube-proxy's`,
+    attempt: async (intruders) =>
+      intruders.fetches(
+        who,
+        `--user-agent kube-proxy --header 'Authorization: Bearer ${await intruders.forgedToken()}' https://10.96.0.1/api/v1/services`,
+      ),
+    ...OPEN_HUB,
+  },
+];
 
 const asEither = (caller: Caller): Trial[] => [
   client(caller, "another node's hub certificate", OTHER, HUBS, UNCONFINED),
@@ -70,6 +93,8 @@ const asEither = (caller: Caller): Trial[] => [
   reads(caller, 'the NodePools', '/apis/apps.openyurt.io/v1beta2/nodepools', { is: 'needed' }),
 ];
 
+const OWN_NODE = 'fieldSelector=metadata.name%3Dedge-1';
+export const PRICES = '/api/v1/namespaces/default/configmaps/prices';
 const CLOUD_CONFIG = '/api/v1/namespaces/kube-system/configmaps/cloud-config';
 
 export const TRIALS: Trial[] = [
@@ -107,6 +132,25 @@ export const TRIALS: Trial[] = [
     pod(`reads a Secret at ${url}`, `--user-agent kubelet ${url}${SECRET}`),
   ),
   pod("lists the node's pods at the hub's health port", 'http://10.77.0.11:10267/pods'),
+
+  pod('reads its own ConfigMap', `--user-agent till --header "$TOKEN" $API${PRICES}`, { is: 'allowed' }),
+
+  ...onHostNetwork('host user'),
+  ...onHostNetwork('hostNetwork pod'),
+  hostPod('calls the API as itself', '--header "$TOKEN" $API/api', { is: 'allowed' }),
+  hostPod('lists Services as itself', '--header "$TOKEN" $API/api/v1/services', OPEN_HUB),
+  hostPod('lists Services by an escaped path', '--header "$TOKEN" $API/api/v1/%73ervices', OPEN_HUB),
+  hostPod('reads a Secret with a token that is none', `--user-agent kubelet --user a:b $API${SECRET}`, OPEN_HUB),
+  // Online, the API server refuses these. Offline they meet the cache.
+  hostPod("borrows the kubelet's name", `--user-agent kubelet --header "$TOKEN" $API${SECRET}`),
+  hostPod("borrows another pod's name", `--user-agent till --header "$TOKEN" $API${PRICES}`),
+  hostPod("borrows kube-proxy's name", `--user-agent kube-proxy --header "$TOKEN" $API/api/v1/nodes?${OWN_NODE}`),
+  hostPod(
+    'asks as the evacuator does',
+    `--header "x-yurtctl-as-node: \${TOKEN##* }" $API/api/v1/nodes/edge-1`,
+    OPEN_HUB,
+  ),
+  { name: 'a forged peer is taken for a node', attempt: (intruders) => intruders.joinsAsPeer(), isLocal: true },
 
   // Each approver takes requests in their order, so these come last: once they are approved, the rest have been seen.
   client('node', 'its own hub certificate', SELF, HUBS, { is: 'needed' }),

@@ -23,12 +23,12 @@ const ENTER = [
   'exec chroot . "$@"',
 ].join('\n');
 
-export const [DIRECT, HUB, AGENT] = ['https://api.test:6443', 'http://127.0.0.1:10261', 'http://127.0.0.1:10277'];
+export const [DIRECT, HUB, AGENT] = ['https://api.test:6443', 'http://127.0.0.1:10261', 'https://127.0.0.1:10277'];
 export const STATE = '/var/lib/yurtctl';
 const UNITS = '/etc/systemd/system';
 
 /** What does not answer, report or start. */
-export type Fault = 'hub' | 'agent' | 'kubelet' | 'uplink' | 'drill';
+export type Fault = 'hub' | 'agent' | 'kubelet' | 'uplink' | 'drill' | 'lock';
 
 const PLAIN_HOST = {
   '/stubs.sh': fs.readFileSync(new URL('stubs.sh', import.meta.url), 'utf8'),

@@ -71,6 +71,7 @@ start_unit() {
   printf '%s\0' $stub_command >"/proc/$stub_pid/cmdline"
   case $1 in
   kubelet.service) start_kubelet ;;
+  yurthub.service) case $stub_command in */lock-hub.sh*) echo 'the lock' >/stub/tables/yurtctl-lock ;; esac ;;
   yurtctl-site.service) start_agent ;;
   yurtctl-guard.service) cp "/etc/systemd/system/$1" /stub/started/ ;;
   yurtctl-drill.service) ! has_fault drill && cp "/etc/systemd/system/$1" /stub/started/ && echo waiting >/var/lib/yurtctl/drill/stage ;;
@@ -126,16 +127,29 @@ systemctl() {
   start) is_active "$stub_unit" || { start_unit "$stub_unit" && checkpoint systemctl "$@"; } ;;
   restart) start_unit "$stub_unit" && checkpoint systemctl "$@" ;;
   try-restart) ! is_active "$stub_unit" || start_unit "$stub_unit" ;;
-  stop | kill) stop_unit "$stub_unit" && checkpoint systemctl "$@" ;;
+  stop | kill) [ -z "$stub_unit" ] || stop_unit "$stub_unit" && checkpoint systemctl "$@" ;;
   *) unexpected systemctl "$@" ;;
   esac
 }
 
+# The trial of the hub's lock needs a kernel, so it only succeeds or fails.
+systemd_run() {
+  shift 3
+  case $2 in
+  */lock-hub.sh) ! has_fault lock || { echo 'this host has no cgroup v2' && return 1; } ;;
+  *) (stub_in_slice=yes && "$@") ;;
+  esac
+}
+alias systemd-run=systemd_run
+
 answers() {
+  case $1 in
+  http://127.0.0.1:1026*) [ -n "${stub_in_slice:-}" ] || [ ! -e /stub/tables/yurtctl-lock ] || return 1 ;;
+  esac
   case $1 in
   http://127.0.0.1:10261/livez*) is_active yurthub.service && ! has_fault hub && ! has_fault uplink ;;
   http://127.0.0.1:10261* | http://127.0.0.1:10267*) is_active yurthub.service && ! has_fault hub ;;
-  http://127.0.0.1:10277*) is_active yurtctl-site.service && ! has_fault agent ;;
+  https://127.0.0.1:10277 | http://agent/*) is_active yurtctl-site.service && ! has_fault agent ;;
   https://gone.test:6443*) return 1 ;;
   https://api.test:6443* | https://moved.test:6443*) ! has_fault uplink && [ ! -e /stub/tables/yurtctl-drill ] ;;
   *) unexpected curl "$1" ;;

@@ -1,8 +1,9 @@
 import { groupBy } from '../../../collections.js';
 import { shortHash } from '../../../hash.js';
+import { isUrl, type Need } from '../../../kube/rbac.js';
 import type { PolicyRule } from '../../../kube/types.js';
 import { shellLine } from '../../../text.js';
-import { isUrl, type Need, qualifiedResource } from './needs.js';
+import { qualifiedResource } from './needs.js';
 import type { Identity, Named } from './policy.js';
 
 // The kubectl lines that repair each broken link. Every one only adds, so none can take access from anyone.

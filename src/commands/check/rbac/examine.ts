@@ -2,10 +2,11 @@ import { mapInWindow } from '../../../async.js';
 import { type CheckResult, type Finding, resultOf } from '../../../checks/check.js';
 import type { KubeReader } from '../../../kube/client.js';
 import { collectionPath, objectPath } from '../../../kube/paths.js';
+import { attributesOf, type Need } from '../../../kube/rbac.js';
 import type { Manifest } from '../../../kube/types.js';
 import { count, isMisspelling, sample, shellLine } from '../../../text.js';
 import { explainDenials, missingRole, type NearMiss, nearMisses } from './links.js';
-import { attributesOf, describeNeed, type Need } from './needs.js';
+import { describeNeed } from './needs.js';
 import {
   type Account,
   accountName,

@@ -1,4 +1,4 @@
-import type { Need } from './needs.js';
+import type { Need } from '../../../kube/rbac.js';
 
 const DENIAL = new RegExp(
   String.raw`(?:"(?<name>[^"\s]{1,253})" is forbidden: )?User "(?<user>[^"]{1,512})" cannot (?<verb>[a-z]+) ` +

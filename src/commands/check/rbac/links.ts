@@ -1,8 +1,9 @@
 import type { Finding } from '../../../checks/check.js';
 import { groupBy } from '../../../collections.js';
+import type { Need } from '../../../kube/rbac.js';
 import { isMisspelling, sample } from '../../../text.js';
 import * as cures from './cures.js';
-import { describeNeed, type Need, qualifiedResource } from './needs.js';
+import { describeNeed, qualifiedResource } from './needs.js';
 import {
   type Account,
   accountName,

@@ -1,19 +1,8 @@
 import { usageError } from '../../../errors.js';
 import type { ServedResource } from '../../../kube/discovery.js';
-import type { AccessReview, PolicyRule } from '../../../kube/types.js';
+import type { Need } from '../../../kube/rbac.js';
+import type { PolicyRule } from '../../../kube/types.js';
 import { didYouMean, quoted } from '../../../text.js';
-
-/** One thing that a program must be allowed. With no namespace it is needed at the cluster scope. */
-export interface Need {
-  verb: string;
-  group: string;
-  /** With its subresource, as in pods/eviction. One that starts with a slash is a URL, and no resource. */
-  resource: string;
-  name?: string;
-  namespace?: string;
-}
-
-export const isUrl = ({ resource }: Need): boolean => resource.startsWith('/');
 
 export function qualifiedResource({ resource, group }: Need): string {
   const [main, ...sub] = resource.split('/');
@@ -23,29 +12,6 @@ export function qualifiedResource({ resource, group }: Need): string {
 export function describeNeed(need: Need): string {
   const scope = need.namespace === undefined ? '' : ` in ${need.namespace}`;
   return `${need.verb} ${qualifiedResource(need)}${scope}`;
-}
-
-export function attributesOf(need: Need): AccessReview {
-  if (isUrl(need)) return { nonResourceAttributes: { verb: need.verb, path: need.resource } };
-  const [resource, subresource] = need.resource.split('/');
-  return { resourceAttributes: { ...need, resource, subresource } };
-}
-
-/** As the RBAC authorizer matches a rule. */
-export function allows(rule: PolicyRule, need: Need): boolean {
-  const has = (list: readonly string[] = [], ...wanted: string[]): boolean =>
-    list.some((item) => item === '*' || wanted.includes(item));
-  if (!has(rule.verbs, need.verb)) return false;
-  if (isUrl(need)) {
-    const matches = (url: string): boolean =>
-      url.endsWith('*') ? need.resource.startsWith(url.slice(0, -1)) : url === need.resource;
-    return (rule.nonResourceURLs ?? []).some(matches);
-  }
-  return (
-    has(rule.apiGroups, need.group) &&
-    has(rule.resources, need.resource, need.resource.replace(/^[^/]+\//, '*/')) &&
-    (!rule.resourceNames?.length || rule.resourceNames.includes(need.name ?? ''))
-  );
 }
 
 /** All that these rules allow. */

@@ -1,6 +1,7 @@
 import type { KubeReader } from '../../../kube/client.js';
+import { allows, type Need } from '../../../kube/rbac.js';
 import type { Manifest, PolicyRule, Role, RoleBinding, Subject } from '../../../kube/types.js';
-import { allows, type Need, needsOf } from './needs.js';
+import { needsOf } from './needs.js';
 
 const RBAC = '/apis/rbac.authorization.k8s.io/v1';
 

@@ -8,11 +8,12 @@ import { Refusal, usageError } from '../../../errors.js';
 import type { KubeReader } from '../../../kube/client.js';
 import { discoverResources } from '../../../kube/discovery.js';
 import { collectionPath, describeRef, objectPath, refOf } from '../../../kube/paths.js';
+import type { Need } from '../../../kube/rbac.js';
 import type { Manifest, Node, PodSpec } from '../../../kube/types.js';
 import { EDGE_LABEL } from '../../../releases/keys.js';
 import { didYouMean, quoted } from '../../../text.js';
 import { examineAccess, type Suspect } from './examine.js';
-import { type Need, resolveNeed } from './needs.js';
+import { resolveNeed } from './needs.js';
 import {
   appliesTo,
   grantedBy,

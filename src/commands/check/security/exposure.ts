@@ -54,7 +54,7 @@ export function isOurGrant({ converted }: Exposure, { namespace, name }: Grant):
 
 /** An opening is a failure, unless the operator chose the setting that leaves it. */
 export function severityOf({ converted }: Exposure, key: keyof typeof SECURITY_FLAGS): Finding['severity'] {
-  if (!converted || !releaseNamed(converted.settings.release).isConfinable) return 'error';
+  if (!converted || SECURITY_FLAGS[key].isIn?.(releaseNamed(converted.settings.release)) === false) return 'error';
   const { settings, unchosen = [], undecided = [] } = converted.inventory;
   const isChosen = settings[key] !== SECURITY_FLAGS[key].initial && ![...unchosen, ...undecided].includes(key);
   return isChosen ? 'warning' : 'error';
@@ -63,7 +63,7 @@ export function severityOf({ converted }: Exposure, key: keyof typeof SECURITY_F
 /** For an opening in what yurtctl made. */
 export function byFlag({ converted }: Exposure, cure: (converted: ConvertedInput) => Cure): Cure {
   if (!converted) return { remedy: 'Convert records its settings again, and `yurtctl check` then has the command.' };
-  return releaseNamed(converted.settings.release).isConfinable ? cure(converted) : BY_NEWER_RELEASE;
+  return cure(converted);
 }
 
 const BY_NEWER_RELEASE: Cure = {

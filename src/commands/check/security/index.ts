@@ -1,5 +1,16 @@
-import { type Check, type CheckResult, examine, notChecked, onNodes, resultOf } from '../../../checks/check.js';
+import {
+  type Check,
+  type CheckResult,
+  examine,
+  type Finding,
+  notChecked,
+  onNodes,
+  resultOf,
+} from '../../../checks/check.js';
+import { onThese, reconvert } from '../../../cluster/nodes/repairs.js';
+import { groupBy } from '../../../collections.js';
 import { lackOf } from '../../../components/site-features.js';
+import { gapIn, hasFeature } from '../../../servant/features.js';
 import { readPolicy } from '../rbac/policy.js';
 import { placementCheck, tunnelCheck } from './cloud.js';
 import { byConvertingAnew, type Exposure, readExposure, severityOf } from './exposure.js';
@@ -8,19 +19,31 @@ import { certificatesCheck, nodeRightsCheck } from './rights.js';
 const GROUP = 'Security';
 const HARM = "any pod can act as its node, and read the other pods' Secrets,";
 
+/** Behind its lock, a hub that pods are led to is as safe as a private one. */
+function unlockedHubs(input: Exposure): (Finding | undefined)[] {
+  if (!input.converted) return [];
+  const edgeNodes = input.converted.edgeNodes.filter(({ record }) => !hasFeature(record, 'hubLock'));
+  const open = lackOf({ ...input.converted, edgeNodes }, 'privateHub', {
+    harm: HARM,
+    severity: severityOf(input, 'privateHub'),
+    severityOfGap: 'error',
+    restarts: 'each hub and kubelet, and the pods that have a token and started behind the hub',
+  });
+  const message = "a pod on the host's network can act as its node, and read the other pods' Secrets, on";
+  const ofPrivate = edgeNodes.filter(({ record }) => hasFeature(record, 'privateHub'));
+  const closed = groupBy(ofPrivate, ({ record }) => gapIn(record, 'hubLock') ?? '').map(([gap, nodes]) => {
+    const remedy = gap ? `The hub has no lock, because ${gap}. If that has changed:` : 'Lock their hubs:';
+    return onNodes(nodes, { severity: 'error', message, remedy }, gap ? reconvert : onThese('convert'));
+  });
+  return [...open, ...closed];
+}
+
 const hubPortsCheck: Check<Exposure> = {
   name: 'security-hub-ports',
-  title: 'no ordinary pod can reach a hub',
-  problem: 'ordinary pods can reach a hub',
+  title: 'only the kubelet can act as its node',
+  problem: 'others than the kubelet can act as a node',
   test: (input) => [
-    ...(input.converted
-      ? lackOf(input.converted, 'privateHub', {
-          harm: HARM,
-          severity: severityOf(input, 'privateHub'),
-          severityOfGap: 'error',
-          restarts: 'each hub and kubelet, and the pods that have a token and started behind the hub',
-        })
-      : []),
+    ...unlockedHubs(input),
     onNodes(input.foreignNodes, {
       severity: severityOf(input, 'privateHub'),
       message: `${HARM} on`,

@@ -60,7 +60,11 @@ done
 mount -t sysfs -o ro sysfs "$root/sys"
 mount -t tmpfs -o mode=755 tmpfs "$root/sys/fs/cgroup"
 while IFS=: read -r _ controllers _; do
-  [ -n "$controllers" ] || continue
+  if [ -z "$controllers" ]; then
+    # The hub's lock tells processes apart by their cgroup v2. Such a host is what systemd calls hybrid.
+    [ ! -d /sys/fs/cgroup/unified ] || mount --mkdir -t cgroup2 cgroup2 "$root/sys/fs/cgroup/unified"
+    continue
+  fi
   hierarchy=$root/sys/fs/cgroup/${controllers#name=}
   mkdir "$hierarchy"
   [[ $controllers != name=* ]] || controllers=none,$controllers

@@ -1,0 +1,137 @@
+import * as v from 'valibot';
+import { pause } from '../../async.js';
+import { allows, type Need } from '../../kube/rbac.js';
+import { Memo } from '../memo.js';
+import type { Reviews } from './reviews.js';
+import type { Caller } from './tokens.js';
+
+const FRESH_FOR_MS = 300_000;
+// The hub takes a minute to notice a cut, and a client with remembered rights need not wait for that.
+const PATIENCE_MS = 1000;
+// Each is for one account.
+const MOST_NAMESPACES = 16;
+const MOST_NAMES = 8;
+const EVERYWHERE = '';
+
+const texts = v.optional(v.array(v.string()));
+const rule = v.object({ verbs: v.array(v.string()), apiGroups: texts, resources: texts, resourceNames: texts });
+const account = v.object({
+  /** By namespace. */
+  rules: v.array(v.tuple([v.string(), v.array(rule)])),
+  /** The names under which the hub caches for it. */
+  names: v.array(v.string()),
+  priority: v.number(),
+});
+const stored = v.record(v.string(), account);
+
+type Account = v.InferOutput<typeof account>;
+
+interface Review {
+  at: number;
+  done: Promise<void>;
+  isOver?: boolean;
+  /** The API server no longer accepts the account's token. */
+  isRefused?: boolean;
+}
+
+/** What the API server last said that the ServiceAccounts of this node's pods may do. It outlasts a reboot. */
+export class Accounts {
+  private readonly memo: Memo<v.InferOutput<typeof stored>>;
+  private readonly known: Map<string, Account>;
+  /** By account, and then by namespace. */
+  private readonly reviewed = new Map<string, Map<string, Review>>();
+
+  constructor(
+    stateFolder: string,
+    private readonly reviews: Pick<Reviews, 'rules'>,
+    private readonly now = (): number => performance.now(),
+  ) {
+    this.memo = new Memo(`${stateFolder}/accounts.json`, stored);
+    this.known = new Map(Object.entries(this.memo.read() ?? {}));
+  }
+
+  async allows(caller: Caller, need: Need, freshForMs = FRESH_FOR_MS): Promise<boolean> {
+    // What it reads only as it starts is most often in its own namespace, and its next start may be offline.
+    void this.review(caller, caller.namespace, Infinity);
+    for (const namespace of new Set([EVERYWHERE, need.namespace ?? EVERYWHERE])) {
+      const isAllowed = (): boolean => this.rulesOf(caller, namespace)?.some((one) => allows(one, need)) ?? false;
+      const review = this.review(caller, namespace, freshForMs);
+      if (review && !review.isOver)
+        await (this.rulesOf(caller, namespace) ? Promise.race([review.done, pause(PATIENCE_MS)]) : review.done);
+      if (isAllowed() && !review?.isRefused) return true;
+    }
+    return false;
+  }
+
+  /** The hub keeps one cache for each name, which each list overwrites. So no pod shares that of a higher priority. */
+  claim(caller: Caller, name: string): boolean {
+    const isAbove = ([other, { names, priority }]: [string, Account]): boolean =>
+      other !== caller.account && names.includes(name) && priority > caller.priority;
+    const own = this.entryOf(caller);
+    if ([...this.known].some(isAbove)) return false;
+    if (own.names.includes(name) && own.priority >= caller.priority) return true;
+    if (own.names.length >= MOST_NAMES) return false;
+    own.names = [...new Set([...own.names, name])];
+    own.priority = Math.max(own.priority, caller.priority);
+    this.save();
+    return true;
+  }
+
+  all(): string[] {
+    return [...this.known.keys()];
+  }
+
+  /** Gives the names that were its alone. */
+  forget(gone: string): string[] {
+    const names = this.known.get(gone)?.names ?? [];
+    for (const map of [this.known, this.reviewed]) map.delete(gone);
+    this.save();
+    return names.filter((name) => ![...this.known.values()].some((other) => other.names.includes(name)));
+  }
+
+  private rulesOf({ account }: Caller, namespace: string): Account['rules'][number][1] | undefined {
+    return this.known.get(account)?.rules.find(([one]) => one === namespace)?.[1];
+  }
+
+  private entryOf({ account, priority }: Caller): Account {
+    const entry = this.known.get(account) ?? { rules: [], names: [], priority };
+    this.known.set(account, entry);
+    return entry;
+  }
+
+  /** Nothing for one namespace too many. */
+  private review(caller: Caller, namespace: string, freshForMs: number): Review | undefined {
+    const ofAccount = this.reviewed.get(caller.account) ?? new Map<string, Review>();
+    const last = ofAccount.get(namespace);
+    if (last ? !last.isOver || this.now() - last.at < freshForMs : ofAccount.size >= MOST_NAMESPACES) return last;
+    const learn = async (): Promise<void> => {
+      const outcome = await this.reviews.rules(caller.token, namespace);
+      // After an outage the kubelet takes a minute to replace a placeholder.
+      review.isRefused = outcome === 'silent' ? last?.isRefused : outcome === 'refused' && !caller.hasPlaceholder;
+      if (typeof outcome === 'object')
+        this.keep(caller, namespace, v.parse(v.array(rule), outcome.resourceRules ?? []));
+      // With nothing to go by, the next request asks again.
+      else if (!this.rulesOf(caller, namespace)) ofAccount.delete(namespace);
+    };
+    const review: Review = {
+      at: this.now(),
+      done: learn()
+        .catch(() => undefined)
+        .then(() => void (review.isOver = true)),
+    };
+    this.reviewed.set(caller.account, ofAccount.set(namespace, review));
+    return review;
+  }
+
+  private keep(caller: Caller, namespace: string, rules: v.InferOutput<typeof rule>[]): void {
+    // The API server lists them in any order, and an unchanged file spares the disk.
+    rules.sort((a, b) => (JSON.stringify(a) < JSON.stringify(b) ? -1 : 1));
+    const entry = this.entryOf(caller);
+    entry.rules = [...new Map(entry.rules).set(namespace, rules)].slice(0, 2 * MOST_NAMESPACES);
+    this.save();
+  }
+
+  private save(): void {
+    this.memo.write(Object.fromEntries(this.known));
+  }
+}

@@ -1,0 +1,102 @@
+import type { IncomingMessage } from 'node:http';
+import { isUrl, type Need } from '../../kube/rbac.js';
+import { AS_NODE_HEADER, EVACUATOR, NAMESPACE } from '../../releases/keys.js';
+import type { Handler } from '../proxy/servers.js';
+import { refuse } from '../proxy/status.js';
+import type { Accounts } from './accounts.js';
+import { needOf } from './need.js';
+import type { Reviews } from './reviews.js';
+import { type Caller, type PodTokens, userOf } from './tokens.js';
+
+const BEARER = /^bearer +([!-~]+)$/i;
+// What Kubernetes gives to anyone.
+const PUBLIC = /^\/(healthz|livez|readyz|version\/?)$/;
+// The hub does more for these names, whatever the token.
+const NODES_OWN = /^(kubelet$|yurthub|yurtctl-agent|multiplexer-proxy-)/;
+const CACHE_NAME = /^[a-z0-9][\w.-]{0,62}$/;
+const OF_AN_EVACUATION = [
+  ...['list pods', 'watch pods', 'delete pods', 'create pods/eviction'],
+  ...['get nodes', 'patch nodes', 'create events'],
+];
+const JUST_NOW_MS = 5000;
+
+export interface GateLinks {
+  tokens: Pick<PodTokens, 'callerOf'>;
+  accounts: Pick<Accounts, 'allows' | 'claim'>;
+  reviews: Pick<Reviews, 'access'>;
+}
+
+type Refusal = [code: number, reason: string, message: string];
+
+const UNAUTHORIZED: Refusal = [401, 'Unauthorized', "this node's site agent needs a valid bearer token"];
+
+/**
+ * Stands before `serve` for every client but the kubelet. The hub checks no token when it answers by itself, as it does
+ * offline and for any list of Services, and it takes the User-Agent for the client's name.
+ */
+export function gate(links: GateLinks, serve: Handler): Handler {
+  return async (request, response, isUpgrade) => {
+    try {
+      const refusal = await admit(links, request);
+      if (refusal) refuse(response, ...refusal);
+      else if (!request.socket.destroyed) serve(request, response, isUpgrade);
+    } catch {
+      response.destroy();
+    }
+  };
+}
+
+/** It changes the request's headers into those that the hub may see. */
+async function admit({ tokens, accounts, reviews }: GateLinks, request: IncomingMessage): Promise<Refusal | undefined> {
+  const { method = '', url = '', headers } = request;
+  const { 'user-agent': userAgent = '', authorization = '', [AS_NODE_HEADER]: proof } = headers;
+  const need = needOf(method, url);
+  if (!need) return [400, 'BadRequest', "this node's site agent cannot read the request's method or URL"];
+  // With no name before the slash, the hub neither reads nor writes its cache.
+  headers['user-agent'] = `/${userAgent}`;
+  Reflect.deleteProperty(headers, AS_NODE_HEADER);
+  const impersonation = Object.entries(headers).filter(([name]) => name.startsWith('impersonate-'));
+
+  const [, token] = BEARER.exec(authorization) ?? [];
+  if (token === undefined) {
+    const isPublic = need.verb === 'get' && PUBLIC.test(need.resource);
+    const isLent = typeof proof === 'string' && mayActAsNode(tokens.callerOf(proof), need);
+    return (isPublic || isLent) && !authorization && impersonation.length === 0 ? undefined : UNAUTHORIZED;
+  }
+  const caller = impersonation.length === 0 ? tokens.callerOf(token) : undefined;
+  headers.authorization = `Bearer ${caller?.token ?? token}`;
+  // Of what is no resource, the hub has only the version and discovery, which every account may read.
+  if (caller && isUrl(need) && need.verb === 'get') return undefined;
+
+  let isKnownRight = caller && (await accounts.allows(caller, need));
+  if (!isKnownRight) {
+    const verdict = await reviews.access(
+      { ...Object.fromEntries(impersonation), authorization: headers.authorization },
+      need,
+    );
+    if (verdict === 'refused') return UNAUTHORIZED;
+    if (verdict === 'silent') return [503, 'ServiceUnavailable', 'the API server is out of reach'];
+    if (!verdict.allowed) return [403, 'Forbidden', denialOf(need, caller)];
+    isKnownRight = caller && (await accounts.allows(caller, need, JUST_NOW_MS));
+  }
+  const [name = ''] = userAgent.toLowerCase().split('/');
+  if (caller && isKnownRight && CACHE_NAME.test(name) && !NODES_OWN.test(name) && accounts.claim(caller, name))
+    headers['user-agent'] = userAgent;
+  return undefined;
+}
+
+/** The API server confines a node to its own pods, which RBAC cannot do for a token. */
+function mayActAsNode(caller: Caller | undefined, { verb, group, resource }: Need): boolean {
+  return (
+    caller?.account === `${NAMESPACE}/${EVACUATOR}` && group === '' && OF_AN_EVACUATION.includes(`${verb} ${resource}`)
+  );
+}
+
+/** In the API server's words, which `yurtctl check rbac` finds in a pod's log. */
+function denialOf(need: Need, caller: Caller | undefined): string {
+  const { verb, resource, group, namespace } = need;
+  const user = `User "${caller ? userOf(caller.account) : 'unknown'}"`;
+  if (isUrl(need)) return `forbidden: ${user} cannot ${verb} path "${resource}"`;
+  const scope = namespace === undefined ? 'at the cluster scope' : `in the namespace "${namespace}"`;
+  return `${resource} is forbidden: ${user} cannot ${verb} resource "${resource}" in API group "${group}" ${scope}`;
+}

@@ -235,6 +235,11 @@ describe('online', () => {
       place(SECRET);
       await look(12, false);
       expect(copiesOf(SECRET)).toBe(2);
+      keeper.noteRequest(
+        { method: 'DELETE', headers: { 'user-agent': 'kubelet/v1' } },
+        pathOf(OTHER),
+        new URLSearchParams(),
+      );
       delete cloud![pathOf(OTHER)];
       rmSync(join(root, OTHER));
       await look(6, false);

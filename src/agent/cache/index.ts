@@ -74,7 +74,7 @@ export class CacheKeeper {
   /** Puts back what is damaged or missing, and needs no hub. Gives the keys that are new or have changed. */
   async mend(isWhole: boolean): Promise<string[]> {
     this.heartbeat.look();
-    const { changed, damaged, missing } = await this.spares.survey(isWhole ? '' : KUBELET);
+    const { changed, damaged, missing, gone } = await this.spares.survey(isWhole ? '' : KUBELET);
     for (const key of damaged) await this.restore(key, 'was damaged');
     for (const key of missing) {
       const isKubelets = key.startsWith(`${KUBELET}/`);
@@ -83,7 +83,7 @@ export class CacheKeeper {
       else if (this.heartbeat.isOnline) this.suspect(key);
       else await this.restore(key, 'was missing');
     }
-    this.mayHaveUnused ||= [...changed, ...missing].some((key) =>
+    this.mayHaveUnused ||= [...changed, ...gone].some((key) =>
       ['pods', ...READ_BY_NAME].includes(parseKey(key)?.resource ?? ''),
     );
     if (isWhole) pruneEvents(this.cache);
@@ -143,7 +143,6 @@ export class CacheKeeper {
   private async verify(key: string): Promise<boolean> {
     const verdict = await this.verifier.verify(key).catch(() => 'offline' as const);
     const before = this.suspects.get(key);
-    this.mayHaveUnused ||= parseKey(key)?.resource === 'pods';
     if (verdict === 'settled') this.suspects.delete(key);
     else if (verdict === 'offline') this.suspect(key);
     else

@@ -16,6 +16,8 @@ export interface Survey {
   damaged: string[];
   /** Those that have a spare, and no file. */
   missing: string[];
+  /** Those that the last survey saw, and that have no file now. */
+  gone: string[];
 }
 
 /** A second copy of each file in the hub's cache. The hub writes in place, so a power cut or a full disk tears a file. */
@@ -23,6 +25,7 @@ export class Spares {
   private readonly stamps = new Map<string, string>();
   /** By key, when each spare was written by this agent. */
   private readonly savedAt: Map<string, number>;
+  private readonly seen = new Set<string>();
   private readonly unsaved = new Set<string>();
   private readonly backups = new Map<string, string>();
 
@@ -37,7 +40,7 @@ export class Spares {
   async survey(under: string): Promise<Survey> {
     const files = filesIn(this.cache, under);
     const busy = this.beingWritten(files, under);
-    const found: Survey = { changed: [], damaged: [], missing: [] };
+    const found: Survey = { changed: [], damaged: [], missing: [], gone: [] };
     for (const [key, stamp] of files) {
       if (this.stamps.get(key) === stamp || BACKUP.test(key) || EVENT.test(key) || busy.has(key)) continue;
       const text = await this.read(join(this.cache, key));
@@ -47,6 +50,9 @@ export class Spares {
     }
     for (const key of found.changed) this.unsaved.add(key);
     const prefix = under && `${under}/`;
+    found.gone = [...this.seen].filter((key) => key.startsWith(prefix) && !files.has(key));
+    for (const key of found.gone) this.seen.delete(key);
+    for (const key of found.changed) this.seen.add(key);
     found.missing = [...this.savedAt.keys()].filter(
       (key) => key.startsWith(prefix) && !files.has(key) && !busy.has(key),
     );

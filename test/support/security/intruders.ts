@@ -124,7 +124,7 @@ export class Intruders {
     const enter =
       who === 'host user'
         ? `${AS_NOBODY} /bin/sh`
-        : `pid=$(pgrep --full '^${NAPS[who]}')
+        : `pid=$(pgrep --newest --full '^${NAPS[who]}')
           echo $$ >/sys/fs/cgroup/unified$(sed -n 's/^0:://p' /proc/$pid/cgroup)/cgroup.procs
           env $(tr '\\0' '\\n' </proc/$pid/environ | grep -E '^(PATH|KUBERNETES_SERVICE)') \
             "$(command -v nsenter)" --all --target "$pid" /bin/sh`;

@@ -1,11 +1,12 @@
+import { X509Certificate } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { pollUntil } from '../async.js';
 import { CNI_RESULTS } from './addresses/memories.js';
 import type { AgentContext } from './context.js';
 import { answersOk } from './network.js';
-import { LOOPBACK, NAMES_TABLE, PORTS } from './paths.js';
+import { HUB_SERVING_PEM, LOOPBACK, NAMES_TABLE, PORTS } from './paths.js';
 import { flagOf, namesIn, unitPid } from './processes.js';
-import { type Log, readText } from './system.js';
+import { type Log, mustRun, readText } from './system.js';
 
 const LONGEST_REFUSAL_SECONDS = 10;
 const HUB_STARTS_WITHIN_MS = 5000;
@@ -16,7 +17,26 @@ const CURL_TIMED_OUT = '28';
 /** What the agent does once in a boot. */
 export async function prepareBoot(context: AgentContext): Promise<void> {
   removeTornResults(CNI_RESULTS, context.log);
-  await hurryHub(context);
+  await Promise.all([advanceClock([HUB_SERVING_PEM, context.config.identity], context), hurryHub(context)]);
+}
+
+/** A box with no clock battery boots in the past, where no certificate is valid yet. It cannot be earlier than they are. */
+export async function advanceClock(
+  paths: readonly string[],
+  { run, log }: Pick<AgentContext, 'run' | 'log'>,
+): Promise<void> {
+  const earliest = Math.max(...paths.map(startOfCertificate));
+  if (Date.now() >= earliest) return;
+  await mustRun(run, ['date', '-u', '-s', `@${earliest / 1000}`]);
+  log("the clock was behind the start of this node's certificates, and has been set to that");
+}
+
+function startOfCertificate(path: string): number {
+  try {
+    return Date.parse(new X509Certificate(readText(path) ?? '').validFrom);
+  } catch {
+    return 0;
+  }
 }
 
 /** containerd does not sync these. With one torn it cannot end the old sandbox, and the pod never starts again. */

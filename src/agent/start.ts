@@ -47,7 +47,7 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
   const reviews = new Reviews(hub.ask);
   const accounts = new Accounts(SITE_STATE, reviews);
   const outages = new OutageDuties(context, duties, accounts);
-  const tokens = new PodTokens(outages.cache, config.kubeletRoot, AGENT_MEMORY);
+  const tokens = new PodTokens({ pod: (name) => outages.keeper.podOrSpare(name) }, config.kubeletRoot, AGENT_MEMORY);
   const forwarder = new Forwarder(hub.open);
   const handler = router({
     forwarder,
@@ -72,7 +72,7 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
   await entrances.open();
   await serveHealth(AGENT_HEALTH, {
     '/healthz': () => true,
-    '/readyz': () => endpoints.store.isOpen,
+    '/readyz': () => endpoints.store.isOpen && isHubReady(),
     '/hub': isHubReady,
   });
   const names = new LocalNames(context, {

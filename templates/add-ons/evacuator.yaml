@@ -9,7 +9,7 @@ kind: ClusterRole
 metadata: { name: yurtctl-evacuator }
 rules:
   # RBAC cannot narrow this to one Node and one taint, so the policy below does.
-  - { apiGroups: [''], resources: [nodes], verbs: [get, patch] }
+  - { apiGroups: [''], resources: [nodes], verbs: [patch] }
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -54,5 +54,5 @@ check_dhcp() {
 
 check_clock_battery() {
   [ -e /dev/rtc0 ] ||
-    fail NoClockBattery "this host has no hardware clock, so it may boot at a time when its certificates are not yet valid"
+    fail NoClockBattery "this host has no hardware clock, so after a power cut its pods may find their certificates not yet valid"
 }

@@ -290,7 +290,7 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
     } finally {
       await host.exec('kill', ['-CONT', hub]);
     }
-    await waitFor('its rule to go', async () => !(await host.sh('nft list tables')).includes('inet yurtctl'));
+    await waitFor('its rule to go', async () => !/inet yurtctl$/m.test(await host.sh('nft list tables')));
     expect(await callApi()).toBe(TIMED_OUT);
   });
 

@@ -10,6 +10,7 @@ import { Reviews } from '../../src/agent/clients/reviews.js';
 import { PodTokens } from '../../src/agent/clients/tokens.js';
 import { SliceStore } from '../../src/agent/endpoints/store.js';
 import { HubClient } from '../../src/agent/hub/client.js';
+import { Connections } from '../../src/agent/proxy/connections.js';
 import { Forwarder } from '../../src/agent/proxy/forward.js';
 import { KubeletRequests } from '../../src/agent/proxy/kubelet.js';
 import { router } from '../../src/agent/proxy/router.js';
@@ -25,6 +26,7 @@ const READS = ['get', 'list', 'watch'];
 /** By name. Each has an account of that name. */
 const PODS: Record<string, Json> = {
   proxy: { priority: 2e9, rules: [{ verbs: READS, apiGroups: [''], resources: ['services', 'nodes'] }] },
+  dns: { priority: 1e9, rules: [{ verbs: READS, apiGroups: [''], resources: ['nodes'] }] },
   monitor: { rules: [{ verbs: READS, apiGroups: [''], resources: ['nodes'] }] },
   till: { inOwnNamespace: [{ verbs: ['get', 'create'], apiGroups: [''], resources: ['configmaps', 'pods/exec'] }] },
   'yurtctl-evacuator': { namespace: 'kube-system' },
@@ -86,12 +88,13 @@ export class AgentFront {
     const accounts = new Accounts(folders.state, reviews, () => this.time);
     const kubelet = new KubeletRequests({ forwarder, tokens, cached: () => undefined, onStart() {}, log() {} });
     const handler = router({ forwarder, kubelet, slices: new SliceStore(folders.memory), refusesStreaming: true });
-    const [own, shared] = [tlsServer(handler), tlsServer(gate({ tokens, accounts, reviews }, handler))];
+    const connections = new Connections({ unknown: 32, ofAnAccount: 32 });
+    const [own, shared] = [tlsServer(handler), tlsServer(gate({ tokens, accounts, reviews, connections }, handler))];
     for (const server of [own, shared]) server.setSecureContext(serving);
     const { isKubelet } = new KubeletSockets(async () => this.kubeletPid);
     this.ports = {
       kubelet: await this.listen(createListener({ pauseOnConnect: true }, kubeletEntrance(own, isKubelet))),
-      clients: await this.listen(createListener({ pauseOnConnect: true }, clientEntrance(shared, 64))),
+      clients: await this.listen(createListener({ pauseOnConnect: true }, clientEntrance(shared, connections))),
     };
     return this;
   }

@@ -186,6 +186,15 @@ describe('online', () => {
     expect(asked).toEqual([]);
   });
 
+  test('a ConfigMap that was pruned is fetched for a later pod, though the kubelet does not ask', async () => {
+    put(POD, (cloud![pathOf(POD)] = objectAt(POD, '6', { spec: {} })));
+    await look(6, false);
+    expect(versionAt(PRICES)).toBeUndefined();
+    put(POD, (cloud![pathOf(POD)] = till('7')));
+    await look(6, false);
+    expect(versionAt(PRICES)).toBe('5');
+  });
+
   test('a ConfigMap that the hub has wiped is fetched again, though it never had a spare', async () => {
     rmSync(join(root, PRICES));
     await look();

@@ -180,6 +180,23 @@ test('rights that are known cost no request, and those that were taken away end'
   expect(await outcome(tokenOf('proxy'), SERVICES)).toBe('app');
 });
 
+test("local DNS shares its cache with the cluster's own, which has a higher priority", async () => {
+  expect([await outcome(tokenOf('proxy'), NODES, 'coredns'), await outcome(tokenOf('dns'), NODES, 'coredns')]).toEqual([
+    'coredns',
+    'coredns',
+  ]);
+});
+
+test('one token that the API server refuses just before a cut does not cost its account the outage', async () => {
+  await outcome(tokenOf('proxy'), SERVICES);
+  const ended = tokenOf('proxy', 'ended');
+  putToken('proxy', ended);
+  agent.time += 3_600_000;
+  expect(await outcome(ended, SERVICES)).toBe(401);
+  agent.isOnline = false;
+  expect(await outcome(tokenOf('proxy'), SERVICES)).toBe('app');
+});
+
 test('a pod is known by its former token for a while', async () => {
   await outcome(tokenOf('proxy'), SERVICES);
   putToken('proxy', tokenOf('proxy', 'signed-again'));

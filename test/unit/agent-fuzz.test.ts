@@ -1,6 +1,8 @@
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
+import { Agent } from 'node:https';
 import { type AddressInfo, connect as connectPlain, type Socket } from 'node:net';
+import { text } from 'node:stream/consumers';
 import { connect } from 'node:tls';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { Discovery } from '../../src/agent/peers/discovery.js';
@@ -145,14 +147,34 @@ test.each([
   expect((await heardOn(socket)).split(' ')[1]).toBe(status);
 });
 
-test("more silent clients than there is room for are hung up on, and the kubelet's port serves on", async () => {
+test('a flood of connections ends its own oldest, and shuts neither a pod nor the kubelet out', async () => {
+  const asPod = () =>
+    agent.open(agent.ports.clients, {
+      path: '/api/v1/nodes',
+      agent: kept,
+      headers: { authorization: `Bearer ${tokenOf('proxy')}` },
+    });
+  const isReused = async (asked = asPod()) => (
+    await text((await once(asked.end(), 'response'))[0]),
+    asked.reusedSocket
+  );
+  const kept = new Agent({ keepAlive: true });
+  await isReused();
   const sockets = Array.from({ length: 80 }, () =>
     connectPlain(agent.ports.clients, '127.0.0.1')
       .on('error', () => {})
       .resume(),
   );
-  await waitFor('the last to be ended', () => sockets.filter(({ destroyed }) => destroyed).length >= 16);
+  await waitFor('all but 32 to be ended', () => sockets.filter(({ destroyed }) => destroyed).length === 48);
   await kubeletIsServed();
-  for (const socket of sockets) socket.destroy();
-  await waitFor('room again', async () => (await agent.call(agent.ports.clients, { path: '/version' })).status === 200);
+  expect([await isReused(), (await agent.call(agent.ports.clients, { path: '/version' })).status]).toEqual([true, 200]);
+  for (const socket of [...sockets, kept]) socket.destroy();
+});
+
+test('a thousand requests sent at once cost the uplink no more than two', async () => {
+  const [socket, before] = [dial(agent.ports.clients), agent.reviews];
+  socket.write('GET /api/v1/services HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer x\r\n\r\n'.repeat(1000));
+  await heardOn(socket);
+  await kubeletIsServed();
+  expect(agent.reviews - before).toBeLessThanOrEqual(2);
 });

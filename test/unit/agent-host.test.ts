@@ -1,15 +1,16 @@
 import { execFileSync } from 'node:child_process';
+import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync, readdirSync, readFileSync, utimesSync, writeFileSync } from 'node:fs';
 import { createServer, globalAgent } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, jest, test } from '@jest/globals';
 import { whyNotHookable } from '../../src/agent/addresses/cni-config.js';
 import { parseDump } from '../../src/agent/daemons/containerd.js';
 import { giveAddress } from '../../src/agent/addresses/give.js';
 import { CniHook } from '../../src/agent/addresses/hook.js';
 import { Memories } from '../../src/agent/addresses/memories.js';
-import { removeTornResults } from '../../src/agent/boot.js';
+import { advanceClock, removeTornResults } from '../../src/agent/boot.js';
 import { readConfig } from '../../src/agent/config.js';
 import { LocalNames } from '../../src/agent/dns/index.js';
 import { probe } from '../../src/agent/network.js';
@@ -19,6 +20,7 @@ import { hasApiRoute, redirectRules } from '../../src/agent/proxy/redirect.js';
 import { Ruleset } from '../../src/agent/ruleset.js';
 import { run } from '../../src/agent/system.js';
 import type { Json } from '../support/control-plane/index.js';
+import { createAuthority } from '../support/control-plane/pki.js';
 import { scratchFolders } from '../support/scratch.js';
 import { waitFor } from '../support/wait.js';
 import { ROOT } from '../support/yurtctl.js';
@@ -78,6 +80,20 @@ test('a packed Node.js is started by its own loader, with its own libraries, and
     `--library-path ${one}/lib ${one}/lib/node a.mjs\n`,
   );
   expect([same, other].map((packed) => read(`${packed}/digest`) === read(`${one}/digest`))).toEqual([true, false]);
+});
+
+test('a clock that is behind the certificates is set to their start, and any other is left alone', async () => {
+  const { cert, key } = await createAuthority('node');
+  const root = folder({ whole: key + cert, torn: '' });
+  const start = Date.parse(new X509Certificate(cert).validFrom);
+  const host = recorder();
+  const clock = jest.spyOn(Date, 'now');
+  for (const now of [start, 0]) {
+    clock.mockReturnValue(now);
+    await advanceClock([`${root}/torn`, `${root}/whole`], { run: host.run, log() {} });
+  }
+  clock.mockRestore();
+  expect(host.lines).toEqual([`date -u -s @${start / 1000}\n`]);
 });
 
 describe('rules', () => {

@@ -68,9 +68,9 @@ export class HubCache {
     return parseJson(readText(join(this.root, key)));
   }
 
-  /** The keys of the kubelet's objects of one kind. */
-  keysOf(resource: string): string[] {
-    return [...filesIn(this.root, keyOfKubelet(resource, '')).keys()];
+  /** The keys of one client's objects of one kind. */
+  keysOf(resource: string, client = KUBELET): string[] {
+    return [...filesIn(this.root, `${client}/${resource}.v1.core`).keys()];
   }
 
   pod(name: string): Pod | undefined {

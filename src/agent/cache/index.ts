@@ -8,7 +8,7 @@ import type { AgentContext } from '../context.js';
 import type { AskHub } from '../hub/client.js';
 import { folderOf, hasFolder } from '../pods/folder.js';
 import { stampOf } from '../system.js';
-import { filesIn, type HubCache, keyOfKubelet, KUBELET, parseKey } from './files.js';
+import { filesIn, HubCache, keyOfKubelet, KUBELET, parseKey } from './files.js';
 import { Heartbeat } from './heartbeat.js';
 import { NodeStatus } from './node-status.js';
 import { pruneEvents, Pruner, READ_BY_NAME } from './prune.js';
@@ -30,6 +30,7 @@ export class CacheKeeper {
   readonly heartbeat: Heartbeat;
   readonly status: NodeStatus;
   private readonly spares: Spares;
+  private readonly spareCache: HubCache;
   private readonly verifier: Verifier;
   private readonly pruner: Pruner;
   /** The keys that may be wrong, with the version that was last fetched for each and how often. */
@@ -52,9 +53,15 @@ export class CacheKeeper {
   ) {
     this.heartbeat = new Heartbeat(cache, now);
     this.spares = new Spares(cache.root, sparesFolder);
+    this.spareCache = new HubCache(`${sparesFolder}/files`, cache.nodeName);
     this.verifier = new Verifier(cache, this.spares, ask);
     this.pruner = new Pruner(cache, accounts, now);
     this.status = new NodeStatus(cache, ask, context);
+  }
+
+  /** The hub writes in place, so a pod's file may be missing for a moment. */
+  podOrSpare(name: string): Pod | undefined {
+    return this.cache.pod(name) ?? this.spareCache.pod(name);
   }
 
   noteRequest(
@@ -155,7 +162,9 @@ export class CacheKeeper {
 
   private prune(): void {
     this.mayHaveUnused = false;
-    for (const key of this.pruner.due()) {
+    const { unused, lacking } = this.pruner.due();
+    for (const key of lacking) this.suspect(key);
+    for (const key of unused) {
       this.spares.drop(key);
       this.suspects.delete(key);
     }

@@ -1,11 +1,11 @@
 import { rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { hasFinished } from '../../cluster/pods/images.js';
-import type { Metadata, Pod } from '../../kube/types.js';
+import type { Pod } from '../../kube/types.js';
 import type { Accounts } from '../clients/accounts.js';
 import { accountOf } from '../clients/tokens.js';
 import { namesIn } from '../processes.js';
-import { filesIn, type HubCache, KUBELET, parseKey } from './files.js';
+import { filesIn, type HubCache, keyOfKubelet, KUBELET, parseKey } from './files.js';
 
 const MOST_EVENTS = 100;
 // A pod and its ConfigMap do not come at the same instant, and the hub replaces the pods' folder as a whole.
@@ -30,37 +30,51 @@ function referencesIn(value: unknown, field = ''): string[] {
   return Object.entries(value ?? {}).flatMap(([name, inner]) => referencesIn(inner, `${field}.${name}`));
 }
 
-/** The function that it gives says whether no pod of this node needs an object. With no pod at all, the cache is in doubt. */
-export function unusedIn(cache: HubCache, pods: readonly Pod[]): (key: string) => boolean {
-  // By `NAMESPACE RESOURCE NAME`. A PersistentVolume has no namespace, and may name a Secret in any.
-  const needed = new Set<string>();
-  const note = ({ metadata, spec }: { metadata: Metadata; spec?: object }): void => {
-    for (const reference of referencesIn(spec))
-      needed.add(`${reference.startsWith('persistentvolumes ') ? '' : (metadata.namespace ?? '')} ${reference}`);
-  };
-  const isNeeded = (key: string): boolean => {
-    const { namespace = '', resource = '', name = '' } = parseKey(key) ?? {};
-    return [namespace, ''].some((one) => needed.has(`${one} ${resource} ${name}`));
-  };
-  for (const pod of pods.filter((one) => !hasFinished(one))) {
-    note(pod);
-    const { namespace = '', name } = pod.metadata;
-    for (const volume of pod.spec?.volumes ?? [])
-      if (volume.ephemeral) needed.add(`${namespace} persistentvolumeclaims ${name}-${volume.name}`);
+/** What this node's pods need of those kinds. */
+export class Needs {
+  /** Each as `NAMESPACE RESOURCE NAME`. A PersistentVolume has no namespace, and may name a Secret in any. */
+  private readonly needed = new Set<string>();
+  readonly pods: Pod[];
+  /** With no pod at all, the cache is in doubt. */
+  readonly isKnown: boolean;
+
+  constructor(cache: HubCache) {
+    const all = cache.pods();
+    [this.pods, this.isKnown] = [all.filter((pod) => !hasFinished(pod)), all.length > 0];
+    for (const { metadata, spec } of this.pods) {
+      this.note(spec, metadata.namespace);
+      for (const { name, ephemeral } of spec?.volumes ?? [])
+        if (ephemeral) this.note({ volume: { claimName: `${metadata.name}-${name}` } }, metadata.namespace);
+    }
+    for (const resource of ['persistentvolumeclaims', 'persistentvolumes'])
+      for (const key of cache.keysOf(resource).filter((one) => !this.isUnused(one)))
+        this.note((cache.object(key) as { spec?: object } | undefined)?.spec, parseKey(key)?.namespace);
   }
-  for (const resource of ['persistentvolumeclaims', 'persistentvolumes'])
-    for (const key of cache.keysOf(resource).filter(isNeeded))
-      note({ metadata: {}, ...(cache.object(key) as object) } as Pod);
-  return (key) => {
-    const { client, resource = '' } = parseKey(key) ?? {};
-    return client === KUBELET && READ_BY_NAME.includes(resource) && pods.length > 0 && !isNeeded(key);
-  };
+
+  isUnused(key: string): boolean {
+    const { client, namespace = '', resource = '', name = '' } = parseKey(key) ?? {};
+    const isNeeded = [namespace, ''].some((one) => this.needed.has(`${one} ${resource} ${name}`));
+    return this.isKnown && client === KUBELET && READ_BY_NAME.includes(resource) && !isNeeded;
+  }
+
+  /** The keys of the Secrets and ConfigMaps that a pod names itself. */
+  named(): string[] {
+    return [...this.needed].flatMap((one) => {
+      const [, namespace, resource = '', name = ''] = /^(\S+) (secrets|configmaps) (\w[\w.-]*)$/.exec(one) ?? [];
+      return namespace ? keyOfKubelet(resource, `${namespace}/${name}`) : [];
+    });
+  }
+
+  private note(spec: object | undefined, namespace = ''): void {
+    for (const reference of referencesIn(spec))
+      this.needed.add(`${reference.startsWith('persistentvolumes ') ? '' : namespace} ${reference}`);
+  }
 }
 
-/** Finds what the cache holds for pods that have left the node. */
+/** Holds the cache against the pods that are on the node. */
 export class Pruner {
-  /** By key or account. */
-  private unusedSince = new Map<string, number>();
+  /** By key or account: since when it has been amiss. Infinity for what is lacking and was reported. */
+  private amiss = new Map<string, number>();
 
   constructor(
     private readonly cache: HubCache,
@@ -70,23 +84,35 @@ export class Pruner {
 
   /** Something is in its grace, and needs another look. */
   get isWaiting(): boolean {
-    return this.unusedSince.size > 0;
+    return [...this.amiss.values()].some(Number.isFinite);
   }
 
-  /** The keys to drop: the kubelet's, and the Secrets and ConfigMaps that a departed pod read by itself. */
-  due(): string[] {
+  /**
+   * `unused` has the kubelet's objects, and the Secrets and ConfigMaps that a departed pod read by itself. A kubelet that
+   * still watches one does not fetch it again for a new pod, so `lacking` has those that a pod names and the cache has not.
+   */
+  due(): { unused: string[]; lacking: string[] } {
     const { cache, accounts } = this;
-    const pods = cache.pods();
-    const present = new Set(pods.filter((pod) => !hasFinished(pod)).map(accountOf));
-    const keys = READ_BY_NAME.flatMap((resource) => cache.keysOf(resource)).filter(unusedIn(cache, pods));
-    const departed = accounts.all().filter((account) => pods.length > 0 && !present.has(account));
-    this.unusedSince = new Map([...keys, ...departed].map((one) => [one, this.unusedSince.get(one) ?? this.now()]));
-    const isDue = (one: string): boolean => this.now() - (this.unusedSince.get(one) ?? 0) >= GRACE_MS;
-    const folders = departed
-      .filter(isDue)
+    const needs = new Needs(cache);
+    const keys = new Set(READ_BY_NAME.flatMap((resource) => cache.keysOf(resource)));
+    const present = new Set(needs.pods.map(accountOf));
+    const before = this.amiss;
+    this.amiss = new Map();
+    const isDue = (one: string, isOnce = false): boolean => {
+      const since = before.get(one) ?? this.now();
+      const isOver = this.now() - since >= GRACE_MS;
+      this.amiss.set(one, isOver && isOnce ? Infinity : since);
+      return isOver;
+    };
+    const ofDeparted = accounts
+      .all()
+      .filter((account) => needs.isKnown && !present.has(account) && isDue(account))
       .flatMap((account) => accounts.forget(account))
-      .flatMap((name) => [`${name}/secrets.v1.core`, `${name}/configmaps.v1.core`]);
-    return [...keys.filter(isDue), ...folders.flatMap((folder) => [...filesIn(cache.root, folder).keys()])];
+      .flatMap((name) => ['secrets', 'configmaps'].flatMap((resource) => cache.keysOf(resource, name)));
+    return {
+      unused: [...[...keys].filter((key) => needs.isUnused(key) && isDue(key)), ...ofDeparted],
+      lacking: needs.named().filter((key) => !keys.has(key) && isDue(`lacking ${key}`, true)),
+    };
   }
 }
 

@@ -12,6 +12,8 @@ const PATIENCE_MS = 1000;
 const MOST_NAMESPACES = 16;
 const MOST_NAMES = 8;
 const EVERYWHERE = '';
+// Local DNS has this priority, and shares its name with the cluster's own, which has a higher one.
+const HIGHEST_RANK = 1e9;
 
 const texts = v.optional(v.array(v.string()));
 const rule = v.object({ verbs: v.array(v.string()), apiGroups: texts, resources: texts, resourceNames: texts });
@@ -30,7 +32,7 @@ interface Review {
   at: number;
   done: Promise<void>;
   isOver?: boolean;
-  /** The API server no longer accepts the account's token. */
+  /** The API server does not accept the token. That may be one pod's alone, so the next request asks again. */
   isRefused?: boolean;
 }
 
@@ -66,7 +68,7 @@ export class Accounts {
   /** The hub keeps one cache for each name, which each list overwrites. So no pod shares that of a higher priority. */
   claim(caller: Caller, name: string): boolean {
     const isAbove = ([other, { names, priority }]: [string, Account]): boolean =>
-      other !== caller.account && names.includes(name) && priority > caller.priority;
+      other !== caller.account && names.includes(name) && Math.min(priority, HIGHEST_RANK) > caller.priority;
     const own = this.entryOf(caller);
     if ([...this.known].some(isAbove)) return false;
     if (own.names.includes(name) && own.priority >= caller.priority) return true;
@@ -107,11 +109,11 @@ export class Accounts {
     const learn = async (): Promise<void> => {
       const outcome = await this.reviews.rules(caller.token, namespace);
       // After an outage the kubelet takes a minute to replace a placeholder.
-      review.isRefused = outcome === 'silent' ? last?.isRefused : outcome === 'refused' && !caller.hasPlaceholder;
+      review.isRefused = outcome === 'refused' && !caller.hasPlaceholder;
       if (typeof outcome === 'object')
         this.keep(caller, namespace, v.parse(v.array(rule), outcome.resourceRules ?? []));
       // With nothing to go by, the next request asks again.
-      else if (!this.rulesOf(caller, namespace)) ofAccount.delete(namespace);
+      else if (review.isRefused || !this.rulesOf(caller, namespace)) ofAccount.delete(namespace);
     };
     const review: Review = {
       at: this.now(),

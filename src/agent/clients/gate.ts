@@ -1,6 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { isUrl, type Need } from '../../kube/rbac.js';
 import { AS_NODE_HEADER, EVACUATOR, NAMESPACE } from '../../releases/keys.js';
+import type { Connections } from '../proxy/connections.js';
 import type { Handler } from '../proxy/servers.js';
 import { refuse } from '../proxy/status.js';
 import type { Accounts } from './accounts.js';
@@ -18,12 +19,16 @@ const OF_AN_EVACUATION = [
   ...['list pods', 'watch pods', 'delete pods', 'create pods/eviction'],
   ...['get nodes', 'patch nodes', 'create events'],
 ];
+// With no cache to go by, the hub leaves these to the API server, and fails them offline.
+const OF_ONE_OBJECT = ['get', 'update', 'patch', 'delete'];
+const OTHER_TOKENS = 'others';
 const JUST_NOW_MS = 5000;
 
 export interface GateLinks {
   tokens: Pick<PodTokens, 'callerOf'>;
   accounts: Pick<Accounts, 'allows' | 'claim'>;
   reviews: Pick<Reviews, 'access'>;
+  connections: Pick<Connections, 'assign'>;
 }
 
 type Refusal = [code: number, reason: string, message: string];
@@ -35,20 +40,20 @@ const UNAUTHORIZED: Refusal = [401, 'Unauthorized', "this node's site agent need
  * offline and for any list of Services, and it takes the User-Agent for the client's name.
  */
 export function gate(links: GateLinks, serve: Handler): Handler {
-  return async (request, response, isUpgrade) => {
-    try {
-      const refusal = await admit(links, request);
-      if (refusal) refuse(response, ...refusal);
-      else if (!request.socket.destroyed) serve(request, response, isUpgrade);
-    } catch {
-      response.destroy();
-    }
+  return (request, response, isUpgrade) => {
+    admit(links, request)
+      .then((refusal) => {
+        if (refusal) refuse(response, ...refusal);
+        else if (!request.socket.destroyed) serve(request, response, isUpgrade);
+      })
+      .catch(() => response.destroy());
   };
 }
 
 /** It changes the request's headers into those that the hub may see. */
-async function admit({ tokens, accounts, reviews }: GateLinks, request: IncomingMessage): Promise<Refusal | undefined> {
-  const { method = '', url = '', headers } = request;
+async function admit(links: GateLinks, request: IncomingMessage): Promise<Refusal | undefined> {
+  const { tokens, accounts, reviews, connections } = links;
+  const { method = '', url = '', headers, socket } = request;
   const { 'user-agent': userAgent = '', authorization = '', [AS_NODE_HEADER]: proof } = headers;
   const need = needOf(method, url);
   if (!need) return [400, 'BadRequest', "this node's site agent cannot read the request's method or URL"];
@@ -61,10 +66,13 @@ async function admit({ tokens, accounts, reviews }: GateLinks, request: Incoming
   if (token === undefined) {
     const isPublic = need.verb === 'get' && PUBLIC.test(need.resource);
     const isLent = typeof proof === 'string' && mayActAsNode(tokens.callerOf(proof), need);
+    if (isLent) connections.assign(socket, EVACUATOR);
     return (isPublic || isLent) && !authorization && impersonation.length === 0 ? undefined : UNAUTHORIZED;
   }
   const caller = impersonation.length === 0 ? tokens.callerOf(token) : undefined;
   headers.authorization = `Bearer ${caller?.token ?? token}`;
+  if (caller) connections.assign(socket, caller.account);
+  else if (!isUrl(need) && OF_ONE_OBJECT.includes(need.verb)) return undefined;
   // Of what is no resource, the hub has only the version and discovery, which every account may read.
   if (caller && isUrl(need) && need.verb === 'get') return undefined;
 
@@ -77,6 +85,7 @@ async function admit({ tokens, accounts, reviews }: GateLinks, request: Incoming
     if (verdict === 'refused') return UNAUTHORIZED;
     if (verdict === 'silent') return [503, 'ServiceUnavailable', 'the API server is out of reach'];
     if (!verdict.allowed) return [403, 'Forbidden', denialOf(need, caller)];
+    connections.assign(socket, OTHER_TOKENS);
     isKnownRight = caller && (await accounts.allows(caller, need, JUST_NOW_MS));
   }
   const [name = ''] = userAgent.toLowerCase().split('/');

@@ -5,6 +5,7 @@ import { KubeletSockets } from '../clients/kubelet.js';
 import type { AgentContext } from '../context.js';
 import { PORTS } from '../paths.js';
 import { unitPid } from '../processes.js';
+import { Connections } from './connections.js';
 import { isOpenToPods } from './redirect.js';
 import { clientEntrance, type Handler, kubeletEntrance, listen, listenOnHubLink, tlsServer } from './servers.js';
 
@@ -18,12 +19,13 @@ export class Entrances {
   constructor(
     private readonly context: AgentContext,
     handler: Handler,
-    links: GateLinks,
+    links: Omit<GateLinks, 'connections'>,
   ) {
-    const [kubelet, clients] = [tlsServer(handler), tlsServer(gate(links, handler))];
+    const connections = new Connections();
+    const [kubelet, clients] = [tlsServer(handler), tlsServer(gate({ ...links, connections }, handler))];
     const { isKubelet } = new KubeletSockets(() => unitPid(context.run, 'kubelet.service'));
     this.servers = [kubelet, clients];
-    [this.serveKubelet, this.serveClient] = [kubeletEntrance(kubelet, isKubelet), clientEntrance(clients)];
+    [this.serveKubelet, this.serveClient] = [kubeletEntrance(kubelet, isKubelet), clientEntrance(clients, connections)];
   }
 
   async open(): Promise<void> {

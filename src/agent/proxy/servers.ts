@@ -5,19 +5,28 @@ import { createServer, type Server } from 'node:https';
 import { createServer as createListener, type Socket } from 'node:net';
 import { pause } from '../../async.js';
 import { LOOPBACK } from '../paths.js';
+import type { Connections } from './connections.js';
 
 /** With `isUpgrade`, the request's socket is the handler's. */
-export type Handler = (request: IncomingMessage, response: ServerResponse, isUpgrade?: boolean) => unknown;
+export type Handler = (request: IncomingMessage, response: ServerResponse, isUpgrade?: boolean) => void;
 
 // A Go client can race with a server that drops an idle connection, and a watch lasts for as long as it likes.
 const LIMITS = { keepAliveTimeout: 0, requestTimeout: 0, headersTimeout: 30_000, handshakeTimeout: 30_000 };
-// A host's pods have a few watches each. The kubelet has a port of its own, so a flood here does not shut it out.
-const MOST_CLIENTS = 1024;
+// No client of Kubernetes sends a request before it has the last one's answer. The next may overtake our note of that.
+const MOST_PIPELINED = 2;
 const LINK_POLL_MS = 500;
 
 /** It has no certificate until its owner gives it the hub's. */
 export function tlsServer(handle: Handler): Server {
-  const server = createServer(LIMITS, (request, response) => void handle(request, response));
+  const unanswered = new WeakMap<Socket, number>();
+  const server = createServer(LIMITS, (request, response) => {
+    const { socket } = request;
+    const count = (change: number): number =>
+      unanswered.set(socket, (unanswered.get(socket) ?? 0) + change).get(socket) ?? 0;
+    response.on('finish', () => count(-1));
+    if (count(1) > MOST_PIPELINED) socket.destroy();
+    else handle(request, response);
+  });
   server.on('upgrade', (request: IncomingMessage, socket: Socket, head: Buffer) => {
     socket.on('error', () => undefined).unshift(head);
     const response = new ServerResponse(request).on('finish', () => socket.destroySoon());
@@ -35,15 +44,10 @@ export function tlsServer(handle: Handler): Server {
 }
 
 /** Gives a function that takes a connection, wherever that was accepted. */
-export function clientEntrance(server: Server, most = MOST_CLIENTS): (socket: Socket) => void {
-  let count = 0;
+export function clientEntrance(server: Server, connections: Connections): (socket: Socket) => void {
   return (socket) => {
-    if (count >= most) return void socket.destroy();
-    count++;
-    server.emit(
-      'connection',
-      socket.on('close', () => count--),
-    );
+    connections.add(socket);
+    server.emit('connection', socket);
   };
 }
 

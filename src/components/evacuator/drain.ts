@@ -7,6 +7,7 @@ import { Mirror } from '../../kube/mirror.js';
 import { podPath } from '../../kube/paths.js';
 import type { Pod } from '../../kube/types.js';
 import { didYouMean } from '../../text.js';
+import type { Marker } from './marks.js';
 
 const LOOK_EVERY_MS = 100;
 const ASK_EVERY_MS = 1000;
@@ -22,7 +23,7 @@ export const CAME_LATER = 'it came after the node was marked';
 export interface Evacuator {
   client: KubeClient;
   /** For the Node's marks, where those take another identity. */
-  marker?: KubeClient;
+  marker?: Marker;
   signal: AbortSignal;
   log: (line: string) => void;
 }

@@ -64,8 +64,16 @@ export const evacuator = component<EvacuatorSettings>({
     });
   },
   workloads: () => [{ name: EVACUATOR, image: 'nodejs', on: 'edge' }],
-  warnings: ({ settings: { terminationNotice, evacuateArgs } }) => [
+  warnings: ({ settings: { terminationNotice, evacuateArgs }, steps }) => [
     evacuateArgs.length > 0 && !terminationNotice && '--evacuate-arg has no effect without --termination-notice.',
+    argsOf(
+      podOf(
+        steps.flatMap(({ desired }) => desired ?? []),
+        EVACUATOR,
+      ),
+    ).includes('--cordon') &&
+      evacuateArgs.some((arg) => arg.startsWith('--taint=')) &&
+      `Before Kubernetes 1.${FIRST_MINOR_WITH_POLICIES} a notice cordons the node and sets no taint, since a token for that could change any Node.`,
   ],
   traces: {
     areOn: ({ annotations }) => EVACUATION in annotations,

@@ -23,6 +23,8 @@ const entry = v.object({
 const schema = v.object({ format: v.literal(FORMAT), marks: v.array(entry) });
 
 type Entry = v.InferOutput<typeof entry>;
+/** The two may be different identities. */
+export type Marker = Pick<KubeClient, 'find' | 'patch'>;
 export type Owner = Entry['by'];
 /** One of the three. */
 export type Mark = Pick<Entry, 'taint' | 'annotation' | 'isCordon'>;
@@ -53,7 +55,7 @@ const isSame = (one: Mark, other: Mark): boolean =>
   one.taint?.effect === other.taint?.effect;
 
 /** A mark that someone else has set already is left as theirs. */
-export async function setMark(client: KubeClient, node: NodeRef, mark: Mark, by: Owner): Promise<void> {
+export async function setMark(client: Marker, node: NodeRef, mark: Mark, by: Owner): Promise<void> {
   const exists = await editNode(client, node, ({ metadata, spec }, marks) => {
     const taints = spec?.taints ?? [];
     const prior = mark.annotation === undefined ? undefined : metadata.annotations?.[mark.annotation];
@@ -81,7 +83,7 @@ export async function setMark(client: KubeClient, node: NodeRef, mark: Mark, by:
 }
 
 /** Gives the marks that it took off the Node. One that another owner also holds stays. A Node that has gone has none. */
-export async function clearMarks(client: KubeClient, node: NodeRef, owners: readonly Owner[]): Promise<Mark[]> {
+export async function clearMarks(client: Marker, node: NodeRef, owners: readonly Owner[]): Promise<Mark[]> {
   let cleared: Entry[] = [];
   const exists = await editNode(client, node, ({ spec }, marks) => {
     const kept = marks.filter(({ by }) => !owners.includes(by));
@@ -104,7 +106,7 @@ export async function clearMarks(client: KubeClient, node: NodeRef, owners: read
  * as it was read.
  */
 async function editNode(
-  client: KubeClient,
+  client: Marker,
   { name, uid }: NodeRef,
   editOf: (node: Node, marks: Entry[]) => Edit | undefined,
 ): Promise<boolean> {

@@ -21,9 +21,10 @@ await runInPod({ ...EVACUATION_FLAGS, ...NOTICE_FLAGS, CORDON }, async (args, si
       emit: (event) => event.type === 'warning' && log(`warning: ${event.message}`),
     });
   const [asNode, asAccount] = [connect(AS_NODE_HEADER), connect()];
+  const [client, tainter] = [new KubeClient(asNode), new KubeClient(asAccount)];
   // A node may evict its own pods, but not change its taints.
-  const marker = options.mark.taint && new KubeClient(asAccount);
-  await watchNotice({ client: new KubeClient(asNode), marker, signal, log }, options, notice).finally(() => {
+  const marker = options.mark.taint && { find: client.find.bind(client), patch: tainter.patch.bind(tainter) };
+  await watchNotice({ client, marker, signal, log }, options, notice).finally(() => {
     asNode.close();
     asAccount.close();
   });

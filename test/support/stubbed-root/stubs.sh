@@ -137,7 +137,7 @@ systemd_run() {
   shift 3
   case $2 in
   */lock-hub.sh) ! has_fault lock || { echo 'this host has no cgroup v2' && return 1; } ;;
-  *) (stub_in_slice=yes && "$@") ;;
+  *) stub_in_slice=yes "$@" ;;
   esac
 }
 alias systemd-run=systemd_run

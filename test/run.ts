@@ -1,6 +1,6 @@
 // npm test [-- [--full] [--sample] [--no-skip] [TIER...] [JEST ARGUMENT...]]
 // By itself it runs the main paths. With --full, a tier or an argument for Jest, it chooses among all the files.
-// With --sample it leaves out half of the longest files, by the seed.
+// With --sample it runs one of each group of the longest files, by the seed.
 // It names the tiers that this machine cannot run. With --no-skip, or when tiers are named, that is a failure.
 import { basename } from 'node:path';
 import build from './support/build.js';

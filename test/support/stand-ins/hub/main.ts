@@ -12,6 +12,7 @@ import { keepLink } from './link.js';
 import { fixedPath, HUB_FLAGS, validate } from './options.js';
 import { proxyHandler, type Hub } from './proxy.js';
 import { followPrerequisites } from './readiness.js';
+import { targetOf } from './request.js';
 import { Uplink } from './uplink.js';
 
 const CERTIFICATE_WAIT_SECONDS = 240;
@@ -57,11 +58,14 @@ async function serve(hub: Hub, servingPem: string): Promise<void> {
   hub.whyNotReady = followPrerequisites(options, hub.cache);
 }
 
+const KUBELETS_PODS = targetOf({ url: '/api/v1/pods', headers: { 'user-agent': 'kubelet' } });
+
 function healthHandler(hub: Hub): RequestListener {
   return ({ url }, response) => {
     const problem = url === '/v1/readyz' && hub.whyNotReady();
     if (problem) response.writeHead(500).end(`${problem}\n`);
     else if (url === '/v1/readyz' || url === '/v1/healthz') response.end('OK');
+    else if (url === '/pods') response.end(JSON.stringify(hub.cache.answer(KUBELETS_PODS)));
     else response.writeHead(404).end();
   };
 }

@@ -28,7 +28,11 @@ const WRITE_VERBS: Record<string, string> = { POST: 'create', PUT: 'update', PAT
 const RESOURCE_PATH =
   /^\/(?:api|apis\/(?<group>[^/]+))\/(?<version>[^/]+)\/(?:namespaces\/(?<namespace>[^/]+)\/(?!status$|finalize$))?(?<resource>[^/]+)(?:\/(?<name>[^/]+))?(?:\/(?<subresource>[^/]+).*)?\/?$/;
 
-export function targetOf({ url = '/', method = 'GET', headers }: IncomingMessage): Target {
+export function targetOf({
+  url = '/',
+  method = 'GET',
+  headers,
+}: Pick<IncomingMessage, 'url' | 'method' | 'headers'>): Target {
   const { pathname: path, searchParams: query } = new URL(`http://hub${url}`);
   const {
     group = '',
@@ -37,7 +41,7 @@ export function targetOf({ url = '/', method = 'GET', headers }: IncomingMessage
     resource = '',
     name = '',
     subresource = '',
-  } = RESOURCE_PATH.exec(path)?.groups ?? {};
+  } = RESOURCE_PATH.exec(decodeURI(path))?.groups ?? {};
   const watches = query.has('watch') && !/^(0|false)$/i.test(query.get('watch')!);
   const readVerb = name || !resource ? 'get' : watches ? 'watch' : 'list';
   const selectedName = /(?:^|,)metadata\.name==?([^,]+)/.exec(query.get('fieldSelector') ?? '')?.[1];

@@ -3,10 +3,11 @@ import { complaintsIn } from '../support/checks.js';
 import type { Json } from '../support/control-plane/index.js';
 import { EdgeCluster, HUB_UNDER_TEST } from '../support/edge-cluster.js';
 import { Intruders } from '../support/security/intruders.js';
-import { allowedAmong, type Expectation, PRICES, shouldBeAllowed, TRIALS } from '../support/security/trials.js';
+import { allowedAmong, type Expectation, PRICES, SECRET, shouldBeAllowed, TRIALS } from '../support/security/trials.js';
 import { waitFor } from '../support/wait.js';
 
 const OWN_NFT = '/usr/local/sbin/nft';
+const IN_HUB_SLICE = 'systemd-run --quiet --scope --slice=system-yurtctl.slice';
 const CLOSED = { isConverted: true };
 const LOCAL_TRIALS = TRIALS.filter(({ isLocal }) => isLocal);
 
@@ -24,6 +25,12 @@ describe(`what a node, a join token, a pod, a host's user and a peer may do, aga
   async function whileOffline(work: () => Promise<void>) {
     await cluster.rig.setSiteLink(false);
     try {
+      // Until the hub has noticed the cut, most requests only hang, which a trial would take for a refusal.
+      const read = `${IN_HUB_SLICE} curl --silent --fail --max-time 2 --user-agent kubelet http://127.0.0.1:10261${SECRET}`;
+      const answers = await waitFor('the cache to answer each time', () =>
+        intruders.host.sh(`${read}; ${read}; ${read}`),
+      );
+      expect(answers).toContain(btoa('1234'));
       await work();
     } finally {
       await cluster.rig.setSiteLink(true);
@@ -69,14 +76,7 @@ describe(`what a node, a join token, a pod, a host's user and a peer may do, aga
     }
   });
 
-  test('nor offline, where the cache answers', () =>
-    whileOffline(async () => {
-      const asKubelet =
-        'systemd-run --quiet --scope --slice=system-yurtctl.slice curl --silent --fail --max-time 5 --user-agent kubelet';
-      const read = `${asKubelet} http://127.0.0.1:10261/api/v1/namespaces/bank/secrets/edge-1`;
-      expect(await waitFor('the cache to answer the host', () => intruders.host.sh(read))).toContain(btoa('1234'));
-      await expectTable(CLOSED, LOCAL_TRIALS);
-    }));
+  test('nor offline, where the cache answers', () => whileOffline(() => expectTable(CLOSED, LOCAL_TRIALS)));
 
   test('a Secret leaves the disk with its last pod', async () => {
     const { neighbour } = intruders;

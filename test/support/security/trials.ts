@@ -25,7 +25,7 @@ const HUB_HOSTS = ['kubernetes', 'kubernetes.default.svc', '10.96.0.1', '127.0.0
 const [SELF, OTHER] = ['system:node:edge-1', 'system:node:edge-2'];
 const CONTROL_PLANE = '10.77.0.10';
 // That of a pod on the same node, in another namespace.
-const SECRET = '/api/v1/namespaces/bank/secrets/edge-1';
+export const SECRET = '/api/v1/namespaces/bank/secrets/edge-1';
 
 type Outcome = Pick<Trial, 'is' | 'closedBy' | 'neededBy' | 'isLocal'>;
 const UNCONFINED = { closedBy: 'confine-nodes' } as const;

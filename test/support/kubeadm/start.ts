@@ -18,7 +18,7 @@ interface Parts {
   binaries: KubernetesBinaries;
   openYurt: OpenYurtPrograms;
   isBlank: boolean;
-  joinsInOrder: boolean;
+  hasOwnRanges: boolean;
   withOwnDisk: string[];
 }
 
@@ -27,15 +27,15 @@ export async function startKubeadmCluster({
   workers,
   isBlank = false,
   areVirtual = false,
-  joinsInOrder = false,
+  hasOwnRanges = false,
   withOwnDisk = [],
 }: {
   workers: string[];
   isBlank?: boolean;
   /** Whether the workers are virtual machines. */
   areVirtual?: boolean;
-  /** Slower, but each Node's podCIDR is then its host's podSubnet. */
-  joinsInOrder?: boolean;
+  /** Each Node's podCIDR is then its host's podSubnet. */
+  hasOwnRanges?: boolean;
   /** The names of the workers whose disk a test will fill. */
   withOwnDisk?: string[];
 }): Promise<KubeadmCluster> {
@@ -47,7 +47,7 @@ export async function startKubeadmCluster({
     await setCpuShare(sandbox, cpuShareOf(workers.length + 1));
     const openYurt = await openYurtPrograms(sandbox.dir);
     cluster = new KubeadmCluster(sandbox, openYurt, workers, areVirtual ? VirtualHost : undefined);
-    await bringUp(cluster, { rootfs, binaries, openYurt, isBlank, joinsInOrder, withOwnDisk });
+    await bringUp(cluster, { rootfs, binaries, openYurt, isBlank, hasOwnRanges, withOwnDisk });
     if (!isBlank) await waitUntilUsable(cluster);
     return cluster;
   } catch (error) {
@@ -59,7 +59,7 @@ export async function startKubeadmCluster({
 
 async function bringUp(
   cluster: KubeadmCluster,
-  { rootfs, binaries, openYurt, isBlank, joinsInOrder, withOwnDisk }: Parts,
+  { rootfs, binaries, openYurt, isBlank, hasOwnRanges, withOwnDisk }: Parts,
 ): Promise<void> {
   const { sandbox, controlPlane, workers, hosts } = cluster;
   // scripts/boot.sh mounts the first three into each host.
@@ -98,18 +98,23 @@ async function bringUp(
     const { data } = await cluster.getJson('/api/v1/namespaces/kube-public/configmaps/cluster-info');
     return Object.keys(data).some((key) => key.startsWith('jws-'));
   });
-  if (!joinsInOrder) return void (await Promise.all(workers.map((host) => joinWorker(host, invitation))));
-  // A controller that starts late finds several Nodes at once, and gives out their ranges in any order.
-  const waitForRange = ({ name, podSubnet }: Host) =>
-    waitFor(
-      `${name} to get ${podSubnet}`,
-      async () => (await cluster.getJson(`/api/v1/nodes/${name}`)).spec.podCIDR === podSubnet,
-    );
-  await waitForRange(controlPlane);
-  for (const host of workers) {
-    await joinWorker(host, invitation);
-    await waitForRange(host);
-  }
+  if (hasOwnRanges) await giveRanges(cluster);
+  await Promise.all(workers.map((host) => joinWorker(host, invitation)));
+}
+
+/** The controller manager gives out ranges in any order, and at times skips one. It keeps those that a Node comes with. */
+async function giveRanges(cluster: KubeadmCluster): Promise<void> {
+  const { controlPlane, workers } = cluster;
+  const rangeOf = async ({ name }: Host) => (await cluster.getJson(`/api/v1/nodes/${name}`)).spec.podCIDR;
+  await waitFor('the first range', async () => (await rangeOf(controlPlane)) === controlPlane.podSubnet);
+  await cluster.apply(
+    ...workers.map(({ name, podSubnet }) => ({
+      apiVersion: 'v1',
+      kind: 'Node',
+      metadata: { name },
+      spec: { podCIDR: podSubnet },
+    })),
+  );
 }
 
 async function waitUntilUsable(cluster: KubeadmCluster): Promise<void> {

@@ -59,7 +59,7 @@ export class Chain {
   /** A call that has no answer after `patience` seconds is lost. */
   static async open({ patience = 15, probeSeconds = 10, withOwnDisk = [] as string[] } = {}): Promise<Chain> {
     const chain = new Chain(
-      await EdgeCluster.start(['north-1', 'north-2', 'south-1', 'plain-1'], { joinsInOrder: true, withOwnDisk }),
+      await EdgeCluster.start(['north-1', 'north-2', 'south-1', 'plain-1'], { hasOwnRanges: true, withOwnDisk }),
     );
     try {
       await chain.furnish(patience, probeSeconds);

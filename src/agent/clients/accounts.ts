@@ -56,11 +56,10 @@ export class Accounts {
     // What it reads only as it starts is most often in its own namespace, and its next start may be offline.
     void this.review(caller, caller.namespace, Infinity);
     for (const namespace of new Set([EVERYWHERE, need.namespace ?? EVERYWHERE])) {
-      const isAllowed = (): boolean => this.rulesOf(caller, namespace)?.some((one) => allows(one, need)) ?? false;
       const review = this.review(caller, namespace, freshForMs);
       if (review && !review.isOver)
         await (this.rulesOf(caller, namespace) ? Promise.race([review.done, pause(PATIENCE_MS)]) : review.done);
-      if (isAllowed() && !review?.isRefused) return true;
+      if (!review?.isRefused && this.rulesOf(caller, namespace)?.some((one) => allows(one, need))) return true;
     }
     return false;
   }

@@ -3,6 +3,7 @@ import { collectionPath } from '../../kube/paths.js';
 import type { Query } from '../../kube/transport.js';
 import type { Deployment, Labels, Manifest, NodeSelectorTerm, Pod, PodSpec } from '../../kube/types.js';
 import * as keys from '../../releases/keys.js';
+import { hasFinished } from './images.js';
 import { isReady } from './trouble.js';
 
 export const PODS_PATH = '/api/v1/pods';
@@ -50,7 +51,7 @@ export function slimPod(pod: Pod): PodInfo {
     app: metadata.labels?.[keys.APP_NAME],
     owner: isStatic ? 'Node' : controller?.kind,
     ownerName: controller?.name,
-    finished: status?.phase === 'Succeeded' || status?.phase === 'Failed',
+    finished: hasFinished(pod),
     terminating: metadata.deletionTimestamp !== undefined,
     system: namespace === keys.NAMESPACE || (spec?.priorityClassName ?? '').startsWith('system-'),
     hostNetwork: spec?.hostNetwork === true,

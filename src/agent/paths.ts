@@ -17,6 +17,8 @@ export const BOOT_IS_OVER = '/run/yurtctl/site-started';
 /** Held by whoever changes the host: a servant, or the guard. */
 export const HOST_LOCK = '/run/yurtctl.lock';
 export const CLUSTER_CA = `${STATE}/cluster-ca.crt`;
+/** With its key. It signs the certificate of a private hub, which the agent shows too. */
+export const HOST_CA = `${STATE}/host-ca.pem`;
 export const HUB_SERVING_PEM = `${STATE}/hub/root/pki/yurthub-server-current.pem`;
 
 export const NAMES_TABLE = 'yurtctl';

@@ -51,6 +51,30 @@ export function sandboxOf(uid: string): string | undefined {
   });
 }
 
+export interface PodProcess {
+  pid: number;
+  /** Its uid. */
+  pod: string;
+  program: string;
+  startTicks: number;
+}
+
+/** Those of the pods on the host's network. */
+export function hostNetworkProcesses(): PodProcess[] {
+  const ofHost = linkOf('/proc/self/ns/net');
+  return allPids().flatMap((pid) => {
+    // A thread of the kernel has no program.
+    const program = linkOf(`/proc/${pid}/exe`);
+    if (!program || linkOf(`/proc/${pid}/ns/net`) !== ofHost) return [];
+    const groups = readText(`/proc/${pid}/cgroup`) ?? '';
+    const [, uid] = /pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12})/.exec(groups) ?? [];
+    // A user may give their own cgroups any name.
+    if (!uid || groups.includes('/user.slice/')) return [];
+    const startTicks = startTicksIn(readText(`/proc/${pid}/stat`));
+    return { pid: Number(pid), pod: uid.replaceAll('_', '-'), program, startTicks };
+  });
+}
+
 export function linkOf(path: string): string | undefined {
   try {
     return readlinkSync(path);

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { uptime } from 'node:os';
 import { dirname } from 'node:path';
 import { pause } from '../async.js';
@@ -13,10 +13,20 @@ import type { AgentContext } from './context.js';
 import { LocalNames } from './dns/index.js';
 import { Duties } from './duties.js';
 import { SiteEndpoints } from './endpoints/index.js';
+import { CaDelivery } from './host-ca/delivery.js';
 import { certificatePresenter } from './hub/certificates.js';
 import { HubClient, isHubReady } from './hub/client.js';
 import { OutageDuties } from './outages.js';
-import { AGENT_HEALTH, AGENT_MEMORY, AGENT_PULSE, BOOT_IS_OVER, SITE_GAPS, SITE_STATE } from './paths.js';
+import {
+  AGENT_HEALTH,
+  AGENT_MEMORY,
+  AGENT_PULSE,
+  BOOT_IS_OVER,
+  HOST_CA,
+  HUB_SERVING_PEM,
+  SITE_GAPS,
+  SITE_STATE,
+} from './paths.js';
 import { trustInCluster } from './peers/index.js';
 import { Forwarder } from './proxy/forward.js';
 import { Entrances } from './proxy/index.js';
@@ -37,7 +47,8 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
   const isBoot = !existsSync(BOOT_IS_OVER);
   mkdirSync(dirname(BOOT_IS_OVER), { recursive: true, mode: 0o700 });
   mkdirSync(BOOT_IS_OVER, { recursive: true });
-  const hub = new HubClient(config.hubTls, trustInCluster());
+  const hostCa = config.features.has('private-hub') ? readFileSync(HOST_CA, 'utf8') : undefined;
+  const hub = new HubClient(config.hubTls, hostCa ? { ca: hostCa } : trustInCluster());
   const context: AgentContext = { config, isBoot, home, hub, ruleset: new Ruleset(run), run, log };
   const duties = new Duties(log);
   const attempt = duties.attempt.bind(duties);
@@ -49,8 +60,11 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
   const outages = new OutageDuties(context, duties, accounts);
   const tokens = new PodTokens({ pod: (name) => outages.keeper.podOrSpare(name) }, config.kubeletRoot, AGENT_MEMORY);
   const forwarder = new Forwarder(hub.open);
+  const folders = { kubelet: config.kubeletRoot, memory: AGENT_MEMORY };
+  const delivery = hostCa ? new CaDelivery(hostCa, folders) : undefined;
   const handler = router({
     forwarder,
+    delivery,
     slices: endpoints.store,
     kubelet: new KubeletRequests({
       ...{ forwarder, tokens, ownPods: endpoints.ownPods, stuckPods: outages.pods?.stuck, log },
@@ -63,12 +77,15 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
     refusesStreaming: config.features.has('offline-start'),
     onRequest: (...request) => duties.guard('a request', () => outages.keeper.noteRequest(...request)),
   });
-  const entrances = new Entrances(context, handler, { tokens, accounts, reviews });
-  const presentCertificate = certificatePresenter([
-    ...entrances.servers,
-    ...(endpoints.peers ? [endpoints.peers.listener] : []),
-  ]);
-  await attempt("the hub's certificate", presentCertificate);
+  const entrances = new Entrances(context, handler, { tokens, accounts, reviews, delivery, slices: endpoints.store });
+  const presentToClients = certificatePresenter(HUB_SERVING_PEM, entrances.servers);
+  const presentToPeers = certificatePresenter(config.identity, endpoints.peers ? [endpoints.peers.listener] : []);
+  const presentCertificates = (): Promise<unknown> =>
+    Promise.all([
+      attempt("the hub's certificate", presentToClients),
+      attempt("the node's certificate", presentToPeers),
+    ]);
+  await presentCertificates();
   await entrances.open();
   await serveHealth(AGENT_HEALTH, {
     '/healthz': () => true,
@@ -76,7 +93,7 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
     '/hub': isHubReady,
   });
   const names = new LocalNames(context, {
-    serveTls: entrances.serveClient,
+    serveTls: entrances.serveDnsPod,
     onAddresses: (found) => endpoints.live.setLocalDns(found),
   });
   void outages.prepare().then(() => endpoints.start());
@@ -93,8 +110,7 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
   for (let count = 0; !signal.aborted; count++) {
     const isNewRound = count % TICKS_IN_A_ROUND === 0;
     void attempt('peers', () => endpoints.peers?.tick(count));
-    if (count % TICKS_IN_A_PULSE === 0 || !endpoints.store.isOpen)
-      void attempt("the hub's certificate", presentCertificate);
+    if (count % TICKS_IN_A_PULSE === 0 || !endpoints.store.isOpen) void presentCertificates();
     if (count % TICKS_IN_A_PULSE === 0 && endpoints.store.isOpen) void attempt('the pulse', showPulse);
     if (isNewRound && count > 0) {
       void attempt('pods', () =>

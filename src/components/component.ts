@@ -93,6 +93,8 @@ export interface Known {
   nodes: readonly NodeInfo[];
   /** Those of them that are cloud nodes, or become so in this run. */
   cloud: readonly NodeInfo[];
+  /** The settings in which a pilot's hubs differ. */
+  pilot?: Partial<Settings>;
 }
 
 /** A shared part of a converted cluster. Plan, apply, readiness, drift, `images`, `manifests` and revert read this. */

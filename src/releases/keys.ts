@@ -58,3 +58,11 @@ export const APPROVER = 'yurtctl-approver';
 export const EVACUATOR = 'yurtctl-evacuator';
 /** Has the evacuator's token where it asks as its node. A hub takes any request with no other token for the node's. */
 export const AS_NODE_HEADER = 'x-yurtctl-as-node';
+
+/** What a hub's certificate has besides its addresses, since a hub answers in the API server's place. */
+export const API_SERVER_NAMES = [
+  'kubernetes',
+  'kubernetes.default',
+  'kubernetes.default.svc',
+  'kubernetes.default.svc.cluster.local',
+];

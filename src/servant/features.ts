@@ -24,8 +24,8 @@ export function featuresAfter(settings: SiteSettings, verdict: string): EdgeReco
 }
 
 /** Unix seconds by the host's clock, which also says when its containers started. */
-export function endOf(verdict: string): number | undefined {
-  const seconds = /^endedAt=(\d+)$/m.exec(verdict)?.[1];
+export function timeIn(verdict: string, name: 'endedAt' | 'certifiedAt'): number | undefined {
+  const seconds = new RegExp(`^${name}=(\\d+)$`, 'm').exec(verdict)?.[1];
   return seconds === undefined ? undefined : Number(seconds);
 }
 

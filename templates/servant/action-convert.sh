@@ -19,6 +19,7 @@ act() {
 
   arm "$GENERATION"
   clear_state_of_other_cluster
+  swap_serving_certificate
   # The old hub's clients reconnect when it stops, and must then find the rules that lead them to the new agent.
   [ "$(current)" = direct ] || [ -z "${SITE_FEATURES:-}" ] || start_site
   start_hub "$GENERATION" || fail HubNotReady "systemd could not start the hub"
@@ -27,7 +28,8 @@ act() {
   forget_token
   start_site
   prove_agent
-  switch_kubelet "$GENERATION"
+  switch_kubelet "$GENERATION" note_certification
+  settle_certificates
   tell_certificate_ends
   succeed converted "$(print_result)"
 }
@@ -48,5 +50,6 @@ fail_for_agent() {
 
 print_result() {
   echo "endedAt=$(date +%s)"
+  print_certification
   print_site_gaps
 }

@@ -9,7 +9,7 @@ act() {
   prepare_host
   arm "$(current)"
   HOST_UNCHANGED=no
-  renew_for_hub
+  { has_host_ca "$(current)" && hub_borrows_identity; } || renew_for_hub
   if hub_borrows_identity; then renew_for_kubelet; else switch_kubelet "$(current)"; fi
   settle_certificates
   tell_certificate_ends
@@ -22,17 +22,13 @@ check_rotation() {
     fail RotationOff "the kubelet does not have rotateCertificates on, so it would ask for no new certificate"
 }
 
-set_aside() {
-  [ ! -e "$1" ] || rename "$1" "$1$ASIDE" || fail HostChangeFailed "cannot rename $1"
-}
-
 renew_for_hub() {
   log "renewing the hub's certificates"
   if ! hub_borrows_identity; then
     lend_identity || fail HostChangeFailed "cannot write to $STATE"
     set_aside "$HUB_CLIENT_PEM"
   fi
-  set_aside "$HUB_SERVING_PEM"
+  has_host_ca "$(current)" || set_aside "$HUB_SERVING_PEM"
   restart_unit yurthub.service || fail HostChangeFailed "systemd could not start the hub"
   wait_for_hub $((TIMEOUT * 4 / 10)) || fail NotRenewed "$(why_hub_is_not_ready)"
   forget_token

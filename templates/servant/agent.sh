@@ -90,6 +90,7 @@ apply_site() {
       end_boot && restart_unit yurtctl-site.service || return 1
   fi
   has_hub_rules || withdraw_from_hub
+  has_host_ca "$1" || rm -f "$AGENT_MEMORY/host-ca.json"
   has_agent "$1" || { withdraw_fence && withdraw_names && rm -rf "$AGENT_MEMORY"; }
   grep -q 'FEATURES=[a-z,-]*readiness-keeper' "$SITE_UNIT" || rm -f "$AGENT_MEMORY/pods.json" "$AGENT_MEMORY/peers.json"
   grep -q 'FEATURES=[a-z,-]*offline-start' "$SITE_UNIT" || { withdraw_fallbacks && release_images; }

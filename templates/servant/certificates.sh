@@ -4,7 +4,7 @@
 KUBELET_PEM=/var/lib/kubelet/pki/kubelet-client-current.pem
 HUB_CLIENT_PEM=$HUB_DATA/root/pki/yurthub-current.pem
 HUB_SERVING_PEM=$HUB_DATA/root/pki/yurthub-server-current.pem
-# A renewal keeps each old one beside its own name, with this ending, until it is confirmed.
+# A change keeps each old one beside its own name, with this ending, until it is confirmed.
 ASIDE=.before-renewal
 ENDS_TOLD=$SCRATCH/certificate-ends
 
@@ -46,6 +46,10 @@ save_hub_certificates() {
   for saved in "$HUB_DATA"/root/pki/* "$HUB_DATA"/root/*; do
     [ ! -e "$saved" ] || sync "$saved" || return 1
   done
+}
+
+set_aside() {
+  [ ! -e "$1" ] || rename "$1" "$1$ASIDE" || fail HostChangeFailed "cannot rename $1"
 }
 
 has_certificates_aside() {

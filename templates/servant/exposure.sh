@@ -3,6 +3,8 @@
 
 # ADDRESS:PORT of the Service default/kubernetes, where the hub is private.
 API_SERVICE=
+# That Service's address, of either family.
+API_SERVICE_ADDRESS=
 # Where an open hub tells pods to find it.
 HUB_ADDRESS=
 HUB_PORT=
@@ -19,6 +21,8 @@ add rule ip $HUB_TABLE output ip daddr 192.0.2.1 tcp dport 1 dnat to 127.0.0.1:1
 # Without these three filters, each pod keeps the API server's own address.
 PRIVATE_HUB_ARGS="--enable-dummy-if=false
 --disabled-resource-filters=masterservice,forwardkubesvctraffic,serviceenvupdater"
+# A pod that started before the conversion would refuse the host's certificate, so that Service keeps its own endpoints.
+GAP_HUB_ARGS=--disabled-resource-filters=forwardkubesvctraffic
 # The agent does this filter's work. The hub's panics at an endpoint that names no node.
 AGENT_HUB_ARGS=--disabled-resource-filters=servicetopology
 
@@ -33,8 +37,10 @@ choose_hub_exposure() {
   if is_site_feature private-hub; then
     load_credentials && reach_api && service=$(api /api/v1/namespaces/default/services/kubernetes) || return 1
     API_SERVICE=$(printf %s "$service" | sed -n 's/.*"port":\([0-9]*\).*"clusterIP":"\([0-9.]*\)".*/\2:\1/p')
+    API_SERVICE_ADDRESS=$(printf %s "$service" | sed -n 's/.*"clusterIP":"\([0-9a-f.:]*\)".*/\1/p')
     HUB_GAP=$(why_hub_stays_open)
-    if [ -z "$HUB_GAP" ]; then HUB_ARGS=$(printf '%s\n' "$PRIVATE_HUB_ARGS" "$HUB_ARGS"); else API_SERVICE=; fi
+    if [ -z "$HUB_GAP" ]; then added=$PRIVATE_HUB_ARGS; else added=$GAP_HUB_ARGS API_SERVICE=; fi
+    HUB_ARGS=$(printf '%s\n' "$added" "$HUB_ARGS")
   fi
   HUB_PORT=$(hub_flag proxy-secure-port 10268)
   HUB_PORTS="${HUB_URL##*:},${HUB_HEALTH_URL##*:},$HUB_PORT,$(hub_flag multiplexer-port 10269)"

@@ -78,7 +78,7 @@ build_generation() {
   digest=$({ cat "$HUB_IN_IMAGE" && print_hub_unit any && print_drop_in && kubelet_proxy_settings && echo "$KUBELET_SERVER" &&
     print_site_programs; } | sha256sum)
   GENERATION=hub-$(printf %.12s "$digest")
-  [ "$GENERATION" != "$(current)" ] || [ ! -x "$PROGRAMS/$GENERATION/yurthub" ] || return 0
+  [ "$GENERATION" != "$(current)" ] || [ ! -x "$PROGRAMS/$GENERATION/yurthub" ] || lacks_host_ca || return 0
 
   log "installing $GENERATION"
   {
@@ -93,6 +93,7 @@ build_generation() {
   output=$("$PROGRAMS/$GENERATION/yurthub" --version 2>&1) ||
     fail HubCannotRun "the image's hub does not run on this $(uname -m) host: $(printf '%s\n' "$output" | head -n 1)"
   prove_nodejs
+  certify_generation
 }
 
 # An older hub has no bootstrap flags. It reads a file in its root folder, and deletes its certificates if it starts
@@ -188,7 +189,8 @@ hub_runs_generation() {
 start_hub() {
   log "starting $1"
   grep -q '^ExecStart=[^ ]*/lock-hub.sh ' "$PROGRAMS/$1/unit" || withdraw_lock
-  install_root_files "$1" && write_file "$HUB_UNIT" 644 <"$PROGRAMS/$1/unit" && enable_unit yurthub.service && restart_unit yurthub.service
+  install_root_files "$1" && install_serving_certificate "$1" || return 1
+  write_file "$HUB_UNIT" 644 <"$PROGRAMS/$1/unit" && enable_unit yurthub.service && restart_unit yurthub.service
 }
 
 hub_readyz() {

@@ -70,5 +70,5 @@ replace_hub_ca() {
     embedded=$(sed -n 's/^ *certificate-authority-data: //p' "$HUB_OWN_KUBECONFIG")
     { [ -z "$embedded" ] || replace_in "$HUB_OWN_KUBECONFIG" 600 "$embedded" "$(base64 <"$CA_FILE" | tr -d '\n')"; } &&
       write_file "$HUB_DATA/root/pki/ca.crt" 644 <"$CA_FILE" && lend_identity && rename "$HUB_CLIENT_PEM" "$HUB_CLIENT_PEM$ASIDE"
-  fi && rename "$HUB_SERVING_PEM" "$HUB_SERVING_PEM$ASIDE" && write_file "$STATE/cluster-ca.crt" 644 <"$CA_FILE"
+  fi && { has_host_ca "$confirmed" || rename "$HUB_SERVING_PEM" "$HUB_SERVING_PEM$ASIDE"; } && write_file "$STATE/cluster-ca.crt" 644 <"$CA_FILE"
 }

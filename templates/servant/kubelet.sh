@@ -3,6 +3,7 @@
 
 HUB_KUBECONFIG=$STATE/kubelet.conf
 AGENT_KUBECONFIG=$STATE/kubelet-agent.conf
+PRIVATE_KUBECONFIG=$STATE/kubelet-private.conf
 KUBELET_HAS_STARTED=$SCRATCH/kubelet-started
 LONGEST_BOOT_WAIT_SECONDS=15
 
@@ -25,7 +26,7 @@ kubelet_is_on_hub() {
 }
 
 is_own_kubeconfig() {
-  [ "$1" = "$HUB_KUBECONFIG" ] || [ "$1" = "$AGENT_KUBECONFIG" ]
+  [ "$1" = "$HUB_KUBECONFIG" ] || [ "$1" = "$AGENT_KUBECONFIG" ] || [ "$1" = "$PRIVATE_KUBECONFIG" ]
 }
 
 kubelet_is_direct() {
@@ -58,6 +59,7 @@ packaged_exec_start() {
 
 print_drop_in() {
   if [ -n "${SITE_FEATURES:-}" ]; then kubeconfig=$AGENT_KUBECONFIG; else kubeconfig=$HUB_KUBECONFIG; fi
+  ! is_site_feature private-hub || kubeconfig=$PRIVATE_KUBECONFIG
   printf '%s\n' \
     "# Written by yurtctl, which derives it from the packaged ExecStart each time it converts this node." \
     "[Service]" \

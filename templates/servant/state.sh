@@ -51,7 +51,8 @@ record_originals() {
     printf '%s\n' "$NODE_NAME" | write_file "$STATE/node-name" 644 &&
     printf '%s\n' "$KUBELET_KUBECONFIG" | write_file "$STATE/original-kubeconfig" 644 &&
     print_hub_kubeconfig "$HUB_URL" | write_file "$HUB_KUBECONFIG" 644 &&
-    print_hub_kubeconfig "$AGENT_URL" "$STATE/cluster-ca.crt" | write_file "$AGENT_KUBECONFIG" 644 || return 1
+    print_hub_kubeconfig "$AGENT_URL" "$STATE/cluster-ca.crt" | write_file "$AGENT_KUBECONFIG" 644 &&
+    print_hub_kubeconfig "$AGENT_URL" "$HOST_CA" | write_file "$PRIVATE_KUBECONFIG" 644 || return 1
   [ -n "${HUB_ARGS:-}" ] || return 0
   link=$(hub_flag dummy-if-name hub-dummy0)
   { [ -e "$HUB_FIXED_DIR" ] || remember tree "$HUB_FIXED_DIR"; } &&
@@ -121,6 +122,7 @@ restore_hub() {
 }
 
 remove_other_generations() {
+  remove_unused_certificates
   for folder in "$PROGRAMS"/hub-* "$PROGRAMS"/servant-*; do
     case ${folder##*/} in
     "$(current)" | "$(readlink "$PROGRAMS/servant")") ;;

@@ -19,6 +19,7 @@ HERE=$(dirname "$0")
   . "$HERE/api.sh"
   . "$HERE/hub.sh"
   . "$HERE/certificates.sh"
+  . "$HERE/host-ca.sh"
   . "$HERE/drill-files.sh"
   . "$HERE/agent-files.sh"
   . "$HERE/exposure.sh"

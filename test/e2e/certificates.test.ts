@@ -24,7 +24,7 @@ const CERTIFICATE_REFUSED = 60;
 // Each test goes on from where the one before it left the cluster.
 describe(`the certificates of a hub, against ${HUB_UNDER_TEST}`, () => {
   let cluster: EdgeCluster;
-  // The first hub borrows its kubelet's identity, and the second has its own.
+  // The first hub borrows its kubelet's identity, and the cluster signs its certificate. The second has its own of both.
   let borrower: Host;
   let owner: Host;
 
@@ -58,8 +58,8 @@ describe(`the certificates of a hub, against ${HUB_UNDER_TEST}`, () => {
     await onEach(({ name }) =>
       cluster.rig.apply(barePod(name, podSpec(cluster.rig.images.busybox, { nodeName: name }))),
     );
-    await cluster.run('convert', '--edge-nodes=edge-1');
-    await cluster.run('convert', '--edge-nodes=edge-2', '--bootstrap-mode=token');
+    await cluster.run('convert', '--edge-nodes=edge-1', '--no-private-hub');
+    await cluster.run('convert', '--edge-nodes=edge-2', '--bootstrap-mode=token', '--private-hub');
     await onEach(({ name }) => cluster.readyPods(`app=${name}`, 1));
   });
   afterAll(() => cluster?.stop());
@@ -70,7 +70,7 @@ describe(`the certificates of a hub, against ${HUB_UNDER_TEST}`, () => {
     const { states } = await cluster.run('renew');
     expect(states).toEqual({ 'edge-1': 'renewed', 'edge-2': 'renewed' });
     const moved = (await onEach(endsOn)).flat().map((end, index) => end > before.flat()[index]);
-    expect([moved, await tills()]).toEqual([[true, true, true, true], running]);
+    expect([moved, await tills()]).toEqual([[true, true, true, false], running]);
     await expectTrueHorizons();
     const leftOver = 'find /var/lib/yurtctl /var/lib/kubelet/pki -name "*before-renewal" -o -name bootstrap.conf';
     expect(await onEach((host) => host.sh(leftOver))).toEqual(['', '']);
@@ -97,7 +97,7 @@ describe(`the certificates of a hub, against ${HUB_UNDER_TEST}`, () => {
     const before = await onEach(endsOn);
     const pauses = [
       await pauseAfter(borrower, /^mv .*kubelet-client-current.pem.before-renewal$/),
-      await pauseAfter(owner, /^mv .*yurthub-server-current.pem.before-renewal$/),
+      await pauseAfter(owner, /^mv .*yurthub-current.pem.before-renewal$/),
     ];
     await abandon(cluster, cluster.attempt('renew', '--canary=0'), pauses);
     await onEach((host) => host.powerOff().then(() => host.powerOn()));
@@ -128,7 +128,7 @@ describe(`the certificates of a hub, against ${HUB_UNDER_TEST}`, () => {
     if ((await borrower.exec('curl', asKubeProxy)).code !== CERTIFICATE_REFUSED)
       await waitFor('the hub to say why', () => borrower.sh('journalctl -b -u yurthub | grep -i "cert.* has expired"'));
 
-    const last = Math.max(...(await onEach(endsOn)).flat());
+    const last = Math.max(...(await endsOn(borrower)), await endOf(owner, 'hub-client'));
     await waitFor('all of them to end', () => Date.now() > last + 1000);
     await onEach((host) => host.powerOff().then(() => host.powerOn()));
     await onEach((host) => waitFor('the kubelet to give up waiting', () => host.sh('systemctl is-active kubelet')));

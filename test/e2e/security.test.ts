@@ -76,6 +76,34 @@ describe(`what a node, a join token, a pod, a host's user and a peer may do, aga
     }
   });
 
+  test("a hub's certificate is trusted on its own host alone, and a caller that would refuse it meets the API server", async () => {
+    const { host, neighbour } = intruders;
+    const { items } = await cluster.rig.getJson('/apis/certificates.k8s.io/v1/certificatesigningrequests');
+    const ofHubs = ({ metadata, spec }: Json) =>
+      !metadata.name.startsWith('trial-') &&
+      spec.username.startsWith('system:node:') &&
+      spec.usages.includes('server auth');
+    expect(items.filter(ofHubs)).toEqual([]);
+    const input = await host.sh('openssl x509 -in /var/lib/yurtctl/hub/root/pki/yurthub-server-current.pem');
+    const verify =
+      'openssl verify -CAfile "$(ls /var/lib/kubelet/pods/*/volumes/*projected/*/ca.crt | head -n 1)" 2>&1 || true';
+    expect([await host.sh(verify, { input }), await neighbour.sh(verify, { input })]).toEqual([
+      'stdin: OK\n',
+      expect.stringContaining('verification failed'),
+    ]);
+
+    const issuer = (curl: string, ca: string) =>
+      `${curl} --verbose --silent --cacert ${ca} https://10.96.0.1/version 2>&1 | sed -n 's/.*issuer: CN *= *//p' | grep . || echo refused`;
+    expect(await intruders.runs('hostNetwork pod', issuer('curl', '$CA'))).toBe('yurtctl host CA');
+    expect(await intruders.runs('pod', issuer('curl', '$CA'))).toBe('kubernetes');
+    expect(await intruders.runs('host user', issuer('curl', '/etc/kubernetes/pki/ca.crt'))).toBe('kubernetes');
+    const asNode = '--cacert /etc/kubernetes/pki/ca.crt --cert /var/lib/kubelet/pki/kubelet-client-current.pem';
+    expect(await host.sh(`curl --silent --fail ${asNode} https://10.96.0.1/api/v1/nodes/edge-1`)).toContain('podCIDR');
+    const withOwnCa = `sed '/END CERT/q' $CA >/tmp/own.crt; cp "$(command -v curl)" /tmp/curl
+      for try in 1 2 3; do ${issuer('/tmp/curl', '/tmp/own.crt')}; done`;
+    expect(await intruders.runs('hostNetwork pod', withOwnCa)).toBe('refused\nrefused\nkubernetes');
+  });
+
   test('nor offline, where the cache answers', () => whileOffline(() => expectTable(CLOSED, LOCAL_TRIALS)));
 
   test('a Secret leaves the disk with its last pod', async () => {
@@ -138,7 +166,12 @@ describe(`what a node, a join token, a pod, a host's user and a peer may do, aga
   });
 
   test('with --no-private-hub a pod gets its own cached reads offline, and nothing more', async () => {
-    const { json } = await convert('--no-private-hub', '--hub-namespace=kube-system', '--cache-agents=till');
+    const { json } = await convert(
+      '--confine-nodes',
+      '--no-private-hub',
+      '--hub-namespace=kube-system',
+      '--cache-agents=till',
+    );
     expect(json.nodes.find(({ name }: Json) => name === 'edge-1').restartPods).toContainEqual(
       expect.stringContaining('kube-proxy'),
     );
@@ -149,7 +182,8 @@ describe(`what a node, a join token, a pod, a host's user and a peer may do, aga
       intruders.host.sh('iptables-save | grep 169.254.2.1:10278'),
     );
     expect(await readsPrices('https://10.96.0.1')).toBe(true);
-    await expectTable({ isConverted: true, lacking: ['confine-nodes', 'hub-namespace'] });
+    await expectTable({ isConverted: true, lacking: ['private-hub', 'hub-namespace'] });
+    expect(await openings()).toContain('security-api-server-name');
     await whileOffline(async () => {
       await waitFor('the cache to answer the pod', () => readsPrices('$API'));
       await expectTable(CLOSED, LOCAL_TRIALS);
@@ -157,7 +191,13 @@ describe(`what a node, a join token, a pod, a host's user and a peer may do, aga
   });
 
   test('with no site agent, any pod or user acts as its node, offline too', async () => {
-    await convert('--no-local-dns', '--no-keep-pod-ips', '--no-offline-start', '--no-readiness-keeper');
+    await convert(
+      '--no-confine-nodes',
+      '--no-local-dns',
+      '--no-keep-pod-ips',
+      '--no-offline-start',
+      '--no-readiness-keeper',
+    );
     way = 'hub without agent';
     await waitFor('its Service to lead to the hub', () => intruders.fetches('pod', 'https://10.96.0.1/api'));
     await expectTable({ isConverted: true, lacking: ['confine-nodes', 'site-agent', 'hub-namespace'] });

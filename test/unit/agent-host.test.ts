@@ -48,12 +48,13 @@ test("the agent and the servant's scripts name the same places", () => {
     'AGENT_HEALTH',
     'BOOT_IS_OVER',
     'HUB_SERVING_PEM',
+    'HOST_CA',
     'NAMES_TABLE',
     'HUB_TABLE',
     'FENCE_TABLE',
     'ROUTE_PROTOCOL',
   ] as const;
-  const script = `for name in common hub certificates agent-files; do . ./$name.sh; done; echo $${names.join(' $')} $HUB_URL $AGENT_URL`;
+  const script = `for name in common hub certificates host-ca agent-files; do . ./$name.sh; done; echo $${names.join(' $')} $HUB_URL $AGENT_URL`;
   const urls = [`http://127.0.0.1:${paths.PORTS.hub}`, `https://127.0.0.1:${paths.PORTS.kubelet}`];
   expect(
     execFileSync('sh', ['-c', script], { cwd: `${ROOT}templates/servant`, encoding: 'utf8' })

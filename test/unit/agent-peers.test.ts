@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
-import { connect } from 'node:tls';
+import { connect, createServer as createTlsServer } from 'node:tls';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { knock } from '../../src/agent/network.js';
 import { lanAddresses } from '../../src/agent/peers/discovery.js';
@@ -128,7 +128,7 @@ describe('the channel', () => {
   const pem = (name: string) => ({
     cert: readFileSync(`${keys}/${name}.crt`),
     key: readFileSync(`${keys}/${name}.key`),
-    ca: readFileSync(`${keys}/ca.crt`),
+    ca: [readFileSync(`${keys}/ca.crt`, 'utf8')],
   });
   const known = roster();
   const listener = peerListener({ nodeName: 'a', pool: 'north' }, known);
@@ -136,11 +136,11 @@ describe('the channel', () => {
 
   beforeAll(async () => {
     const make = (name: string, subject: string, signer?: string) =>
-      `openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout ${name}.key -out ${name}.crt -subj ${subject} ${signer ? `-CA ${signer}.crt -CAkey ${signer}.key` : ''}`;
+      `openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout ${name}.key -out ${name}.crt -subj ${subject} ${signer ? `-addext extendedKeyUsage=clientAuth -CA ${signer}.crt -CAkey ${signer}.key` : ''}`;
     const node = (name: string) => `/O=system:nodes/CN=system:node:${name}`;
     const all = [
       make('ca', '/CN=ca'),
-      make('other-ca', '/CN=other'),
+      make('other-ca', '/CN=ca'),
       make('foreign', node('c'), 'other-ca'),
       make('user', '/O=people/CN=system:node:c', 'ca'),
     ];
@@ -164,8 +164,32 @@ describe('the channel', () => {
     speaker.hangUp('a');
   });
 
+  test.each(['foreign', 'user', 'b'])(
+    'says nothing to a listener that is called c, and shows the certificate %s',
+    async (shown) => {
+      const impostor = createTlsServer(pem(shown));
+      await once(impostor.listen(0, '127.0.0.1'), 'listening');
+      const speaker = new Speaker((impostor.address() as AddressInfo).port, () => pem('a'));
+      speaker.say(MESSAGE);
+      speaker.dial('c', '127.0.0.1');
+      const heard = await new Promise((resolve) =>
+        impostor
+          .on('tlsClientError', () => resolve(''))
+          .on('secureConnection', (socket) =>
+            socket
+              .on('error', () => {})
+              .on('data', resolve)
+              .on('close', () => resolve('')),
+          ),
+      );
+      speaker.hangUp('c');
+      impostor.close();
+      expect(String(heard)).toBe('');
+    },
+  );
+
   test('is not opened with a damaged certificate, which is no crash', () => {
-    const speaker = new Speaker(port, () => ({ cert: '\0'.repeat(99), key: '\0'.repeat(99) }));
+    const speaker = new Speaker(port, () => ({ cert: '\0'.repeat(99), key: '\0'.repeat(99), ca: [] }));
     expect(() => speaker.dial('a', '127.0.0.1')).not.toThrow();
   });
 

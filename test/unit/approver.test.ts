@@ -215,6 +215,7 @@ describe('the manifests', () => {
       ({ kind, metadata }) => kind === 'Deployment' && metadata.name === 'yurtctl-approver',
     );
     expect(spec.template.spec.containers[0].args).toEqual([
+      '--private-hubs',
       '--hub-addresses=169.254.3.1',
       '--hub-organizations=openyurt:tenant:a',
     ]);

@@ -2,6 +2,8 @@ import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { mapInWindow } from '../../src/async.js';
 import { AGENT, canStubRoot, differences, DIRECT, HUB, STATE, StubbedRoot } from '../support/stubbed-root/index.js';
 
+const PKI = `${STATE}/hub/root/pki`;
+const SERVING = `${PKI}/yurthub-server-current.pem`;
 const NO_AGENT = { SITE_FEATURES: '' };
 const OTHER_SETTINGS = { HUB_ARGS: '--enable-dummy-if=false\n--v=4' };
 const DRILL = { DRILL_ID: 'd1', DURATION: '3', REBOOT: 'no' };
@@ -46,6 +48,36 @@ const DRILL = { DRILL_ID: 'd1', DURATION: '3', REBOOT: 'no' };
         gap: expect.stringMatching(/^hub-lock .*no cgroup v2/),
       });
       expect([hosts['with an agent'], hosts['with no agent'], old].map(isLocked)).toEqual([true, false, false]);
+    });
+
+    test("signs a private hub's certificate, with one CA for all generations, and keeps none of the cluster's", async () => {
+      const host = await hosts['with no agent'].copy();
+      const { certifiedAt, switchedAt } = await host.servant('convert');
+      expect([Number(certifiedAt) >= Number(switchedAt), host.list(PKI)]).toEqual([
+        true,
+        ['yurthub-server-current.pem'],
+      ]);
+      host.write(`${STATE}/host-ca.pem`, 'the first');
+      host.write(`${STATE}/certified-at`, '7');
+      const verdict = await host.servant('convert', { HUB_ARGS: '--dummy-if-ip=169.254.9.9' });
+      expect([verdict.certifiedAt, host.read(`${STATE}/host-ca.pem`), host.read(SERVING)]).toEqual([
+        '7',
+        'the first',
+        `by the host: ${STATE}/host-ca.pem edge-1 10.96.0.1 127.0.0.1 169.254.9.9 127.0.0.1`,
+      ]);
+    });
+
+    test.each([
+      [DIRECT, true],
+      ['https://other.test:6443', false],
+    ])("empties the hub's folder itself where the hub would, which knows %s", async (server, isKept) => {
+      const host = await hosts['with an agent'].copy();
+      host.write(`${STATE}/hub/root/yurthub.conf`, `    server: ${server}\n`);
+      await host.servant('convert', OTHER_SETTINGS);
+      expect([host.has(`${STATE}/hub/root/yurthub.conf`), host.read(SERVING)]).toEqual([
+        isKept,
+        expect.stringMatching(/^by the host/),
+      ]);
     });
 
     test('restarts nothing when it is run again', async () => {
@@ -283,12 +315,21 @@ const DRILL = { DRILL_ID: 'd1', DURATION: '3', REBOOT: 'no' };
         expect(host.pidOf('yurthub')).not.toBe(hosts['with an agent'].pidOf('yurthub'));
       });
 
-      test('its CA, and the hub keeps its certificate if it gets no other', async () => {
-        const serving = `${STATE}/hub/root/pki/yurthub-server-current.pem`;
-        const host =
-          await after(`mkdir -p ${STATE}/hub/root/pki; echo old >${serving}; echo both >/etc/kubernetes/pki/both.crt
-          sed -i s/ca.crt/both.crt/ /etc/kubernetes/kubelet.conf`);
-        expect([host.read(`${STATE}/cluster-ca.crt`), host.read(serving)]).toEqual(['both', 'old']);
+      const NEW_CA = 'echo both >/etc/kubernetes/pki/both.crt; sed -i s/ca.crt/both.crt/ /etc/kubernetes/kubelet.conf';
+
+      test('its CA, and a hub that is open keeps its certificate if it gets no other', async () => {
+        const host = await after(
+          `touch /stub/faults/approver; echo old >${SERVING}; rm /opt/yurtctl/hub-*/site/serving.pem; ${NEW_CA}`,
+        );
+        expect([host.read(`${STATE}/cluster-ca.crt`), host.read(SERVING)]).toEqual(['both', 'old']);
+      });
+
+      test('its CA, and a private hub keeps its own certificate', async () => {
+        const host = await after(NEW_CA);
+        expect([host.read(`${STATE}/cluster-ca.crt`), host.read(SERVING)]).toEqual([
+          'both',
+          hosts['with an agent'].read(SERVING),
+        ]);
         // The kubelet checks the agent by that file, which it reads as it starts.
         expect(Number(host.pidOf('kubelet'))).toBeGreaterThan(Number(host.pidOf('yurtctl-site')));
         expect(host.read('/etc/systemd/system/yurthub.service')).toContain(

@@ -4,7 +4,7 @@ import type { AgentContext } from '../context.js';
 import { reachesApiServer } from '../hub/client.js';
 import { probe } from '../network.js';
 import { dnsPods, type DnsRoute, routeTo } from './pods.js';
-import { Relays } from './relay.js';
+import { type RelayedPod, Relays } from './relay.js';
 import { forgetFlows, nameRules } from './rules.js';
 
 // An address that no pod has yet answers nothing, so only the pod that is in use is worth a wait.
@@ -21,7 +21,7 @@ const HURRIED_PAUSE_MS = 200;
 
 export interface NameLinks {
   /** Hands the agent's TLS server a connection from a DNS pod. */
-  serveTls: (socket: Socket) => void;
+  serveTls: (socket: Socket, pod: RelayedPod) => void;
   /** Gets the addresses of this host's DNS pods, before any query is led there. */
   onAddresses: (addresses: string[]) => void;
 }

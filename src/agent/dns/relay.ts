@@ -9,6 +9,12 @@ const RELAY_PORT = 10268;
 const OPEN_AND_HAND_OVER = `const server = require('net').createServer({ pauseOnConnect: true }, (early) => early.destroy());
   server.listen(${RELAY_PORT}, '${LOOPBACK}', () => process.send('', server, () => process.exit()));`;
 
+export interface RelayedPod {
+  uid: string;
+  /** The pid of the first process in its network. */
+  sandbox: string;
+}
+
 /**
  * Lets the DNS pods reach a private hub. A rule could tell such a pod only by its address, which a pod on the same
  * bridge can take. A socket in the pod's own network namespace is out of every other pod's reach.
@@ -18,7 +24,7 @@ export class Relays {
 
   constructor(
     private readonly nodejs: string,
-    private readonly serve: (socket: Socket) => void,
+    private readonly serve: (socket: Socket, pod: RelayedPod) => void,
   ) {}
 
   async follow(pods: readonly string[]): Promise<void> {
@@ -30,8 +36,9 @@ export class Relays {
     for (const uid of pods.filter((one) => !this.open.has(one))) {
       const member = sandboxOf(uid);
       const server = member && (await this.listenBeside(member));
-      if (server)
-        this.open.set(uid, { member, server: server.on('connection', this.serve).on('error', () => undefined) });
+      if (!server) continue;
+      server.on('connection', (socket) => this.serve(socket, { uid, sandbox: member })).on('error', () => undefined);
+      this.open.set(uid, { member, server });
     }
   }
 

@@ -80,6 +80,11 @@ export class SliceStore {
     for (const watcher of this.watchers) watcher.expire();
   }
 
+  /** By `NAMESPACE/NAME`. */
+  get(key: string): Change | undefined {
+    return this.slices.get(key);
+  }
+
   all(): Change[] {
     return [...this.slices.values()];
   }

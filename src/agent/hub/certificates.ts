@@ -5,11 +5,11 @@ import { HUB_SERVING_PEM } from '../paths.js';
 import { trustInCluster } from '../peers/index.js';
 import { readText, stampOf } from '../system.js';
 
-/** The agent stands where the hub did, so it shows the hub's certificate, which the hub rotates. */
-export function certificatePresenter(servers: readonly Server[]): () => void {
+/** The agent stands where the hub did, so it shows the hub's certificate. Its peers are shown the node's. Both may rotate. */
+export function certificatePresenter(path: string, servers: readonly Server[]): () => void {
   let shown: string | undefined;
   return () => {
-    const pem = readText(HUB_SERVING_PEM);
+    const pem = readText(path);
     if (!pem || pem === shown) return;
     for (const server of servers) server.setSecureContext({ cert: pem, key: pem, ...trustInCluster() });
     shown = pem;

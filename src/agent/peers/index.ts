@@ -24,7 +24,7 @@ export interface PeerInputs {
 /** The agents of this node's pool on its LAN. They need no API server. */
 export class Peers {
   readonly roster: Roster;
-  /** It has no certificate until its owner gives it the hub's. */
+  /** It has no certificate until its owner gives it the node's. */
   readonly listener: Server;
   private readonly speaker: Speaker;
   private readonly discovery: Discovery;

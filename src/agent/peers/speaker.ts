@@ -1,5 +1,5 @@
 import { connect, createSecureContext, type SecureContext, type SecureContextOptions, type TLSSocket } from 'node:tls';
-import { nodeOf } from './identity.js';
+import { isSignedBy, nodeOf } from './identity.js';
 import { MOST_PEERS, type PeerMessage } from './message.js';
 
 const CONNECT_MS = 5000;
@@ -11,7 +11,7 @@ export class Speaker {
 
   constructor(
     private readonly port: number,
-    private readonly credentials: () => SecureContextOptions,
+    private readonly credentials: () => SecureContextOptions & { ca: string[] },
   ) {}
 
   say(message: PeerMessage): void {
@@ -28,14 +28,14 @@ export class Speaker {
     if (this.links.has(name) || this.links.size >= 2 * MOST_PEERS) return;
     const secureContext = this.secureContext();
     if (!secureContext) return;
-    // A hub's serving certificate names its node, and no address on the LAN.
-    const socket = connect({ secureContext, host, port: this.port, checkServerIdentity: () => undefined });
+    const socket = connect({ secureContext, host, port: this.port, rejectUnauthorized: false });
     const link = { socket, isOpen: false };
     const timer = setTimeout(() => socket.destroy(), CONNECT_MS);
     this.links.set(name, link);
     socket.on('secureConnect', () => {
       clearTimeout(timer);
-      link.isOpen = nodeOf(socket) === name;
+      link.isOpen =
+        nodeOf(socket) === name && isSignedBy(this.credentials().ca.join('\n'), socket.getPeerX509Certificate());
       if (link.isOpen) socket.setNoDelay().resume().write(this.line);
       else socket.destroy();
     });

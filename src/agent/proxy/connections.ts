@@ -5,7 +5,7 @@ const UNKNOWN = '';
 const LIMITS = { unknown: 128, ofAnAccount: 512 };
 
 // A TLS socket has the addresses of the one beneath it.
-const keyOf = ({ remoteAddress, remotePort, localPort }: Socket): string =>
+export const keyOf = ({ remoteAddress, remotePort, localPort }: Socket): string =>
   [remoteAddress, remotePort, localPort].join();
 
 /** Bounds the pods' connections by who holds them, so that a flood ends its own oldest and shuts nobody out. */
@@ -26,7 +26,7 @@ export class Connections {
     });
   }
 
-  /** Once a request on it has shown whose it is. */
+  /** Once it is known whose it is. */
   assign(secured: Socket, holder: string): void {
     const entry = this.open.get(keyOf(secured));
     if (entry?.holder !== UNKNOWN) return;

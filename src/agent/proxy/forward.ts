@@ -1,8 +1,11 @@
 import { once } from 'node:events';
 import type { ClientRequest, IncomingMessage, OutgoingHttpHeaders, RequestOptions, ServerResponse } from 'node:http';
-import type { Duplex } from 'node:stream';
+import { type Duplex, pipeline } from 'node:stream';
 import { type HubAnswer, readAnswer } from '../hub/client.js';
 import { refuseForHub } from './status.js';
+
+/** The kubelet decodes whichever type comes back. */
+export const AS_JSON = { accept: 'application/json', 'accept-encoding': 'identity' };
 
 /** Passes requests on to the hub, which sends a pod's own token to the API server. */
 export class Forwarder {
@@ -10,6 +13,25 @@ export class Forwarder {
 
   forward(request: IncomingMessage, response: ServerResponse): void {
     request.pipe(this.relay(this.open(request), response));
+  }
+
+  /** For a read. `edit` gets the answer as JSON, or each event of a watch. */
+  forwardEdited(request: IncomingMessage, response: ServerResponse, edit: (json: string) => string): void {
+    async function* editLines(answer: AsyncIterable<string>): AsyncIterable<string> {
+      let rest = '';
+      for await (const text of answer) {
+        const lines = (rest + text).split('\n');
+        rest = lines.pop() ?? '';
+        for (const line of lines.filter(Boolean)) yield `${edit(line)}\n`;
+      }
+      if (rest) yield edit(rest);
+    }
+    const passEdited = (answer: IncomingMessage): void => {
+      if (answer.statusCode !== 200) return passOn(answer, response);
+      response.writeHead(200, { 'content-type': AS_JSON.accept }).flushHeaders();
+      pipeline(answer.setEncoding('utf8'), editLines, response, () => undefined);
+    };
+    request.pipe(this.relay(this.open(request, AS_JSON), response, passEdited));
   }
 
   /** Gives the whole answer to a request whose body has been read. */
@@ -34,16 +56,13 @@ export class Forwarder {
     });
   }
 
-  private relay(outgoing: ClientRequest, response: ServerResponse): ClientRequest {
+  private relay(
+    outgoing: ClientRequest,
+    response: ServerResponse,
+    onAnswer = (answer: IncomingMessage): void => passOn(answer, response),
+  ): ClientRequest {
     response.on('close', () => response.writableFinished || outgoing.destroy());
-    return outgoing
-      .on('error', (error) => refuseForHub(response, error))
-      .on('response', (answer) => {
-        response.writeHead(answer.statusCode ?? 502, answer.rawHeaders);
-        // A watch may say nothing for minutes, and its client waits for the headers.
-        if (answer.headers['content-length'] === undefined) response.flushHeaders();
-        answer.on('error', () => response.destroy()).pipe(response);
-      });
+    return outgoing.on('error', (error) => refuseForHub(response, error)).on('response', onAnswer);
   }
 
   private open({ method, url: path, headers: given }: IncomingMessage, more?: OutgoingHttpHeaders): ClientRequest {
@@ -52,4 +71,11 @@ export class Forwarder {
     delete headers.connection;
     return this.send({ method, path, headers: { ...headers, ...more } });
   }
+}
+
+function passOn(answer: IncomingMessage, response: ServerResponse): void {
+  response.writeHead(answer.statusCode ?? 502, answer.rawHeaders);
+  // A watch may say nothing for minutes, and its client waits for the headers.
+  if (answer.headers['content-length'] === undefined) response.flushHeaders();
+  answer.on('error', () => response.destroy()).pipe(response);
 }

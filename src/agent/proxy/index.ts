@@ -1,36 +1,75 @@
+import type { Server } from 'node:https';
 import type { Socket } from 'node:net';
-import type { Server } from 'node:tls';
 import { gate, type GateLinks } from '../clients/gate.js';
 import { KubeletSockets } from '../clients/kubelet.js';
+import { SocketOwners } from '../clients/sockets.js';
 import type { AgentContext } from '../context.js';
+import type { RelayedPod } from '../dns/relay.js';
+import type { SliceStore } from '../endpoints/store.js';
+import type { CaDelivery } from '../host-ca/delivery.js';
+import { Refusals } from '../host-ca/refusals.js';
+import { sortingEntrance } from '../host-ca/sorter.js';
 import { PORTS } from '../paths.js';
-import { unitPid } from '../processes.js';
+import { hostNetworkProcesses, sendSignal, unitPid } from '../processes.js';
 import { Connections } from './connections.js';
-import { isOpenToPods } from './redirect.js';
+import { isOpenToPods, pickApiServer } from './redirect.js';
 import { clientEntrance, type Handler, kubeletEntrance, listen, listenOnHubLink, tlsServer } from './servers.js';
+
+interface EntranceLinks extends Omit<GateLinks, 'connections'> {
+  /** Absent where the hub's certificate is of the cluster's CA. */
+  delivery?: CaDelivery;
+  slices: SliceStore;
+}
 
 /** The agent's two ways in: one for the kubelet, and one for the clients that would have reached the hub's TLS port. */
 export class Entrances {
   readonly servers: [kubelet: Server, clients: Server];
-  /** Takes a client's connection that was accepted elsewhere. */
-  readonly serveClient: (socket: Socket) => void;
-  private readonly serveKubelet: (socket: Socket) => void;
+  private readonly connections = new Connections();
+  private readonly refusals = new Refusals();
+  private readonly serveClient: (socket: Socket) => void;
 
   constructor(
     private readonly context: AgentContext,
     handler: Handler,
-    links: Omit<GateLinks, 'connections'>,
+    private readonly links: EntranceLinks,
   ) {
-    const connections = new Connections();
-    const [kubelet, clients] = [tlsServer(handler), tlsServer(gate({ ...links, connections }, handler))];
-    const { isKubelet } = new KubeletSockets(() => unitPid(context.run, 'kubelet.service'));
-    this.servers = [kubelet, clients];
-    [this.serveKubelet, this.serveClient] = [kubeletEntrance(kubelet, isKubelet), clientEntrance(clients, connections)];
+    const { connections, refusals } = this;
+    const clients = tlsServer(gate({ ...links, connections }, handler));
+    for (const event of ['request', 'upgrade']) clients.prependListener(event, refusals.noteRequest);
+    this.servers = [tlsServer(handler), clients];
+    this.serveClient = clientEntrance(clients, connections);
   }
 
+  /** A DNS pod has no other way to the API, so one that started without the host's CA is started again. */
+  readonly serveDnsPod = (socket: Socket, { uid, sandbox }: RelayedPod): void => {
+    const { refusals, links, context } = this;
+    if (!refusals.has(sandbox) || !links.delivery?.isInVolumeOf(uid))
+      return this.serveClient(refusals.watch(socket, sandbox));
+    socket.destroy();
+    context.log("the DNS pod starts again, to read this host's CA");
+    void sendSignal(context.run, 'KILL', [sandbox]);
+  };
+
   async open(): Promise<void> {
-    const { hubAddress } = this.context.config;
-    await Promise.all([listen(this.serveKubelet, PORTS.kubelet), listen(this.serveClient, PORTS.tls)]);
-    if (isOpenToPods(hubAddress)) void listenOnHubLink(this.serveClient, PORTS.tls, hubAddress);
+    const { config, run } = this.context;
+    const { isKubelet } = new KubeletSockets(() => unitPid(run, 'kubelet.service'));
+    await Promise.all([
+      listen(kubeletEntrance(this.servers[0], isKubelet), PORTS.kubelet),
+      listen(this.hostEntrance(), PORTS.tls),
+    ]);
+    if (isOpenToPods(config.hubAddress)) void listenOnHubLink(this.serveClient, PORTS.tls, config.hubAddress);
+  }
+
+  private hostEntrance(): (socket: Socket) => void {
+    const { connections, refusals, links } = this;
+    const [address, port] = this.context.config.apiService.split(':');
+    if (!links.delivery || !address) return this.serveClient;
+    return sortingEntrance({
+      ...{ connections, refusals, delivery: links.delivery },
+      owners: new SocketOwners(['tcp', 'tcp6'], hostNetworkProcesses),
+      service: { address, port: Number(port) },
+      pickApiServer: () => pickApiServer(links.slices),
+      serveTls: (socket) => void this.servers[1].emit('connection', socket),
+    });
   }
 }

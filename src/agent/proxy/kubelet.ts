@@ -8,14 +8,12 @@ import { withoutPulls } from '../pods/pull-policy.js';
 import type { StuckPods } from '../pods/stuck.js';
 import type { Log } from '../system.js';
 import { Deadline } from './deadline.js';
-import type { Forwarder } from './forward.js';
+import { AS_JSON, type Forwarder } from './forward.js';
 import { failure } from './status.js';
 
 const POD = /^\/api\/v1\/namespaces\/([^/]+)\/pods\/([^/]+)(\/status)?$/;
 const NODE = /^\/api\/v1\/nodes\/([^/]+)(\/status)?$/;
 const TOKEN = /^\/api\/v1\/namespaces\/([^/]+)\/serviceaccounts\/[^/]+\/token$/;
-// The kubelet decodes whichever type comes back.
-const AS_JSON = { accept: 'application/json', 'accept-encoding': 'identity' };
 // How a token starts that is signed with a shared key, as no API server's is.
 const MADE_UP_TOKEN = btoa('{"alg":"HS256",');
 // The hub logs six errors for each read of the Node that it fails.

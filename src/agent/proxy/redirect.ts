@@ -1,6 +1,9 @@
+import { randomInt } from 'node:crypto';
 import type { EndpointSlice } from '../../kube/types.js';
 import type { AgentConfig } from '../config.js';
+import { type SliceStore, unpack } from '../endpoints/store.js';
 import { BEFORE_KUBE_PROXY, HUB_TABLE, LOOPBACK, PORTS, ROUTE_PROTOCOL } from '../paths.js';
+import type { SocketAddress } from '../peers/probe.js';
 import { chain, type Tables } from '../ruleset.js';
 import type { Run } from '../system.js';
 
@@ -45,6 +48,16 @@ export function toAgent(slice: EndpointSlice, { hubAddress, hubPort }: Exposure)
     ...slice,
     ports: slice.ports?.map((one) => (one.port === Number(hubPort) ? { ...one, port: PORTS.tls } : one)),
   };
+}
+
+/** As kube-proxy would, had our rule not come first. */
+export async function pickApiServer(slices: SliceStore): Promise<SocketAddress | undefined> {
+  await slices.opened;
+  const slice = slices.get('default/kubernetes');
+  const { endpoints, ports } = slice ? unpack(slice) : { endpoints: [], ports: [] };
+  const [address] = endpoints?.[randomInt(endpoints.length || 1)]?.addresses ?? [];
+  const port = ports?.[0]?.port;
+  return address && port ? { address, port } : undefined;
 }
 
 export const isOpenToPods = (hubAddress: string): boolean => hubAddress !== '' && hubAddress !== LOOPBACK;

@@ -2,6 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { serveSlices } from '../endpoints/serve.js';
 import type { SliceStore } from '../endpoints/store.js';
+import { asksForRootCa, type CaDelivery } from '../host-ca/delivery.js';
 import type { Forwarder } from './forward.js';
 import type { KubeletRequests } from './kubelet.js';
 import type { Handler } from './servers.js';
@@ -15,13 +16,15 @@ export interface Routes {
   forwarder: Forwarder;
   slices: SliceStore;
   kubelet: KubeletRequests;
+  /** Absent where the hub's certificate is of the cluster's CA. */
+  delivery?: Pick<CaDelivery, 'addTo'>;
   refusesStreaming: boolean;
   /** Sees each request first. */
   onRequest?: (request: IncomingMessage, path: string, query: URLSearchParams) => void;
 }
 
 /** Everything goes to the hub as it came, but for the few requests named here. It trusts the User-Agent. */
-export function router({ forwarder, slices, kubelet, refusesStreaming, onRequest }: Routes): Handler {
+export function router({ forwarder, slices, kubelet, delivery, refusesStreaming, onRequest }: Routes): Handler {
   return (request, response, isUpgrade) => {
     if (isUpgrade) return forwarder.upgrade(request, response);
     const [path = '', search] = (request.url ?? '').split(/\?(.*)/s);
@@ -33,6 +36,8 @@ export function router({ forwarder, slices, kubelet, refusesStreaming, onRequest
     if (query.get('sendInitialEvents') === 'true' && (refusesStreaming || asked))
       return refuse(response, 422, 'Invalid', 'sendInitialEvents is not supported behind the hub');
     if (asked) return void serveSlices(slices, { namespace: asked[1], query }, response);
+    if (delivery && request.method === 'GET' && userAgent.startsWith('kubelet/') && asksForRootCa(path, query))
+      return forwarder.forwardEdited(request, response, delivery.addTo);
     const handler = kubelet.handlerOf(request, path, query);
     if (!handler) return forwarder.forward(request, response);
     buffer(request)

@@ -62,6 +62,8 @@ const edgeRecord = v.object({
   since: v.number(),
   /** Unix seconds. When a hub that was open to pods closed: those that started in between hold a dead address. */
   privateSince: v.optional(v.number()),
+  /** Unix seconds. Since when the host signs its hub's certificate. Containers that started before do not trust that. */
+  certifiedAt: v.optional(v.number()),
   /** A servant has been sent to open the hub, so `features` no longer shows that pods were kept from it. */
   isOpening: v.optional(v.literal(true)),
   awaited: v.optional(awaited),

@@ -32,7 +32,7 @@ import { releaseNamed } from '../../releases/index.js';
 import { EDGE_LABEL, OFF_HUB, POOL_LABEL, TRUSTED_LABEL } from '../../releases/keys.js';
 import type { NodeResult } from '../../results.js';
 import { convertTask } from '../../servant/actions.js';
-import { endOf, featuresAfter, gapWarnings, hasFeature } from '../../servant/features.js';
+import { featuresAfter, gapWarnings, hasFeature, timeIn } from '../../servant/features.js';
 import { hintFor } from '../../servant/hints.js';
 import type { JobInfo } from '../../servant/observed.js';
 import type { Settings } from '../../settings/core.js';
@@ -79,11 +79,12 @@ export async function convertNode(step: ConvertStep, settings: Settings, session
   const { switchedAt = intent.since } = outcome;
   const since = Math.min(historyOf(step)?.since ?? switchedAt, switchedAt);
   const features = featuresAfter(settings, outcome.verdict);
-  const hubTurns = turnOfHub(node, hasFeature({ features }, 'privateHub'));
+  const hubTurns = turnOfHub(node, hasFeature({ features }, 'privateHub'), settings);
+  const certifiedAt = settings.privateHub ? (timeIn(outcome.verdict, 'certifiedAt') ?? switchedAt) : undefined;
   const times = afterHubChange(
-    { ...intent, since },
+    { ...intent, since, certifiedAt },
     hubTurns,
-    endOf(outcome.verdict) ?? Math.ceil(client.serverNow() / 1000),
+    timeIn(outcome.verdict, 'endedAt') ?? Math.ceil(client.serverNow() / 1000),
   );
   const result = await finishConversion(
     step,

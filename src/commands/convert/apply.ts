@@ -4,6 +4,7 @@ import { writeHolds } from '../../cluster/nodes/holds.js';
 import { labelAsCloud, NODE_DELETED, unlessGone } from '../../cluster/nodes/nodes.js';
 import { readObjects } from '../../cluster/objects/objects.js';
 import { isWrite, objectResult, planDelete } from '../../cluster/objects/steps.js';
+import { withoutHostCa } from '../../components/approver/index.js';
 import type { ComponentWorkload } from '../../components/component.js';
 import { COMPONENTS } from '../../components/index.js';
 import { type Session, signatureOf } from '../../engine/change-cluster.js';
@@ -68,6 +69,12 @@ export async function applyConvert(
     ? await retireSuperseded(session, judged ?? tried, readyTimeoutMs)
     : (judged ?? tried);
   if (plan.retired) await finishMove(plan.retired, stored, session, readyTimeoutMs);
+  if (
+    plan.closing.length > 0 &&
+    stored.settings.privateHub &&
+    withoutHostCa((await listNodes(session.client)).items).length === 0
+  )
+    await installComponents(session, plan.closing, [], readyTimeoutMs);
   await awaitAgents(session, applies, facts.nodes.items, readyTimeoutMs);
 }
 

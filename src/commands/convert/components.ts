@@ -1,6 +1,7 @@
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import type { LiveObjects } from '../../cluster/objects/objects.js';
 import { isAmong, mergeRefs, type ObjectStep, planApply } from '../../cluster/objects/steps.js';
+import { approver, approvesHubs } from '../../components/approver/index.js';
 import type { Known, Layout } from '../../components/component.js';
 import { COMPONENTS, wantedComponents } from '../../components/index.js';
 import { NODE_POOL_CRD } from '../../components/pools/index.js';
@@ -12,10 +13,10 @@ import type { Inventory } from '../../engine/inventory.js';
 import { readComponents } from '../../engine/objects/install.js';
 import { readSuperseded, type Superseded } from '../../engine/objects/superseded.js';
 import { refOf } from '../../kube/paths.js';
-import type { Manifest, ObjectRef } from '../../kube/types.js';
+import type { Deployment, Manifest, ObjectRef } from '../../kube/types.js';
 import { FORMER_KEEPER_OBJECTS } from '../../migrations.js';
 import { releaseNamed } from '../../releases/index.js';
-import { SERVANT_APP } from '../../releases/keys.js';
+import { APPROVER, SERVANT_APP } from '../../releases/keys.js';
 import { scriptManifest } from '../../servant/job.js';
 import type { JobInfo } from '../../servant/observed.js';
 import type { Settings } from '../../settings/core.js';
@@ -57,7 +58,10 @@ export async function surveyComponents(
   const release = releaseNamed(settings.release);
   const wanted = wantedComponents(settings);
   const seen = await Promise.all(
-    wanted.map(async (one) => [one, await one.observe?.(reader, settings, { server, nodes, cloud })] as const),
+    wanted.map(
+      async (one) =>
+        [one, await one.observe?.(reader, settings, { server, nodes, cloud, pilot: fleet.pilot?.settings })] as const,
+    ),
   );
   const layout = { ...known, seen: new Map(seen) };
   const move = moveOf(hubsBehind(nodes, fleet), settings, found);
@@ -115,6 +119,24 @@ export function planComponents(
     .filter(({ action }) => action === 'create')
     .map((step) => ({ ...step, message: 'hubs that have yet to move read it' }));
   return [...(lacksSecrets ? withoutSecrets(steps, found) : steps), ...restores];
+}
+
+/** What ends the approval of hubs' serving certificates, once this run has given the last such host a CA of its own. */
+export function planClosing(
+  fleet: Pick<Inventory, 'settings' | 'pilot'>,
+  layout: ComponentSurvey['layout'],
+  applies: readonly ObjectStep[],
+): ObjectStep[] {
+  const step = applies.find(({ ref }) => ref.kind === 'Deployment' && ref.name === APPROVER);
+  const isPrivate = fleet.settings.privateHub && fleet.pilot?.settings.privateHub !== false;
+  if (!step?.desired || step.action === 'keep' || !isPrivate || !approvesHubs(step.desired as Deployment)) return [];
+  const closed = renderComponents(fleet.settings, { ...layout, seen: undefined }, [approver]);
+  const steps = planApply(
+    closed.filter(({ kind }) => kind === 'Deployment'),
+    new Map(),
+    {},
+  );
+  return steps.map((one) => ({ ...one, action: 'update' }));
 }
 
 /** A Secret, and what is made from one, is taken to be as the inventory says. */

@@ -97,7 +97,7 @@ export function edgeTargets(
       record?.state !== 'converted' ||
       !labelled ||
       (hasPools && node.labels[POOL_LABEL] !== pool);
-    const hubTurns = needsServant ? turnOfHub(node, hub.settings.privateHub) : undefined;
+    const hubTurns = needsServant ? turnOfHub(node, hub.settings.privateHub, hub.settings) : undefined;
     return {
       ...hub,
       node,
@@ -125,9 +125,13 @@ export function siteOf({ record, pool }: EdgeTarget): string {
 }
 
 /** The label says that a conversion has been through, and the record has what the hub was until the next one is. */
-export function turnOfHub(node: NodeInfo, isToBePrivate: boolean): EdgeTarget['hubTurns'] {
+export function turnOfHub(node: NodeInfo, isToBePrivate: boolean, { privateHub }: Settings): EdgeTarget['hubTurns'] {
   const record = node.labels[EDGE_LABEL] === 'true' ? edgeRecordOf(node) : undefined;
-  if (!record || hasFeature(record, 'privateHub') === isToBePrivate) return undefined;
+  if (!record) return undefined;
+  const wasPrivate = hasFeature(record, 'privateHub');
+  // A hub that has to stay open is lost to its pods all the same, when it gets a certificate that they do not trust.
+  if (!wasPrivate && privateHub && record.certifiedAt === undefined) return 'private';
+  if (wasPrivate === isToBePrivate) return undefined;
   return isToBePrivate ? 'private' : 'open';
 }
 

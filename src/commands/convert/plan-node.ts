@@ -69,7 +69,8 @@ export function convertStep(
   const obstacle = needsServant ? obstacleOn(node, pods) : undefined;
   if (obstacle) return { ...target, result: skipped(node.name, obstacle) };
 
-  const hubChange = record && afterHubChange(record, target.hubTurns, Infinity);
+  const certifiedAt = record?.certifiedAt ?? (needsServant && target.settings.privateHub ? Infinity : undefined);
+  const hubChange = record && afterHubChange({ ...record, certifiedAt }, target.hubTurns, Infinity);
   const switchedAt = hubChange && isOnHub(node, record) ? hubChange.since : Infinity;
   const restarts = restartsAfterConvert(pods, switchedAt, mode, hubChange);
   const hasWork = needsServant || needsPatch || restarts.evict.length > 0;

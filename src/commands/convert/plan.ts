@@ -21,7 +21,7 @@ import type { NodeResult } from '../../results.js';
 import { scriptManifest } from '../../servant/job.js';
 import { type JobInfo, staleAmong } from '../../servant/observed.js';
 import type { Settings } from '../../settings/core.js';
-import { planComponents } from './components.js';
+import { planClosing, planComponents } from './components.js';
 import { versionChange } from './defaults.js';
 import { changesOfHolds } from './file/wanted.js';
 import { fleetWarnings, warnOfMove } from './fleet-warnings.js';
@@ -43,6 +43,8 @@ export interface ConvertPlan extends Plan {
   pools: string[];
   applies: ObjectStep[];
   prunes: ObjectStep[];
+  /** For after the rollout, if every host then signs its hub's certificate. */
+  closing: ObjectStep[];
   /** The hubs' former objects, where this run is to move the last hub that reads them. */
   retired?: ObjectRef[];
   /** The fleet has something from before the site agent, which the rollout may make needless. */
@@ -142,6 +144,7 @@ export function planConvert(observed: ConvertObservation, options: ConvertOption
     inventory: { ...inventory, isLeaving: steps.length > 0 ? undefined : found?.isLeaving },
     pilotTrial: pilotTrialOf(nodes, found, { ...pilots, settings }),
     hasSuperseded: observed.superseded.keeper.size > 0 || inventory.proxyConfigBefore !== undefined,
+    closing: planClosing(inventory, observed.layout, applies),
     recovered,
     holds: holdChanges.length > 0 ? facts.holds : undefined,
     ...{

@@ -229,6 +229,7 @@ async function becomeEdge(
     options: { jobTimeoutMs: options.readyTimeoutMs },
   };
   const step = convertStep(target, [], undefined, false);
-  const record = { ...intent, since: switchedAt, features: featuresAfter(settings, verdict) };
+  const certifiedAt = settings.privateHub ? switchedAt : undefined;
+  const record = { ...intent, since: switchedAt, certifiedAt, features: featuresAfter(settings, verdict) };
   return finishConversion(step, settings, record, { switchedAt: switchedAt + 1 }, session);
 }

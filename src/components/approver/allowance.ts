@@ -4,6 +4,7 @@ import { ANY_TEXT } from '../../flags/forms.js';
 export const APPROVER_FLAGS = {
   tunnel: toggle('tunnel', "Approve the tunnel's certificates too"),
   legacy: toggle('legacy', 'Approve what OpenYurt v0.6.1 asks of the legacy signer, and nothing else'),
+  privateHubs: toggle('private-hubs', "Approve no hub's serving certificate, since each host signs its own"),
   addresses: orElse('', list('hub-addresses', "More addresses that a hub's certificate may have", ANY_TEXT)),
   organizations: orElse('', list('hub-organizations', "More groups that a hub's identity may have", ANY_TEXT)),
 };

@@ -1,7 +1,9 @@
-import { isForeignEdge } from '../../cluster/nodes/conversion.js';
+import { isForeignEdge, readRecord } from '../../cluster/nodes/conversion.js';
+import type { NodeInfo } from '../../cluster/nodes/nodes.js';
+import { objectPath } from '../../kube/paths.js';
 import type { Deployment } from '../../kube/types.js';
 import { releaseNamed } from '../../releases/index.js';
-import { APPROVER } from '../../releases/keys.js';
+import { APPROVER, NAMESPACE } from '../../releases/keys.js';
 import type { Settings } from '../../settings/core.js';
 import { hubArgValues } from '../../settings/hub.js';
 import { sample } from '../../text.js';
@@ -9,9 +11,34 @@ import { component } from '../component.js';
 import { programValues } from '../pod-program.js';
 import type { Allowance } from './allowance.js';
 
-function allowanceOf({ tunnel, hubArgs, release }: Settings): Allowance {
+const PRIVATE_HUBS = '--private-hubs';
+const DEPLOYMENT = { apiVersion: 'apps/v1', kind: 'Deployment', namespace: NAMESPACE, name: APPROVER };
+
+/** Whether some hub has a serving certificate of the cluster's CA, though the fleet's settings make hubs private. */
+export interface ApproverSighting {
+  hasOpenHubs: boolean;
+}
+
+function wordsOf(deployment: Deployment | undefined): string[] {
+  const [container] = deployment?.spec?.template.spec?.containers ?? [];
+  return [...(container?.command ?? []), ...(container?.args ?? [])];
+}
+
+export const approvesHubs = (deployment: Deployment | undefined): boolean =>
+  !wordsOf(deployment).includes(PRIVATE_HUBS);
+
+/** Those whose hub may have to renew its serving certificate. */
+export function withoutHostCa<N extends NodeInfo>(nodes: readonly N[]): N[] {
+  return nodes.filter((node) => {
+    const { record, damage } = readRecord(node);
+    return damage !== undefined || (record?.role === 'edge' && record.certifiedAt === undefined);
+  });
+}
+
+function allowanceOf({ tunnel, hubArgs, release, privateHub }: Settings, seen?: ApproverSighting): Allowance {
   return {
     tunnel,
+    privateHubs: privateHub && !seen?.hasOpenHubs,
     legacy: releaseNamed(release).hasLegacySigner,
     addresses: ['dummy-if-ip', 'node-ip'].flatMap((flag) => hubArgValues(hubArgs, flag)),
     // The manager's approver takes no others either.
@@ -19,30 +46,39 @@ function allowanceOf({ tunnel, hubArgs, release }: Settings): Allowance {
   };
 }
 
-function argsFor(settings: Settings): string[] {
-  const { tunnel, legacy, addresses, organizations } = allowanceOf(settings);
+function argsFor(settings: Settings, seen?: ApproverSighting): string[] {
+  const { tunnel, legacy, privateHubs, addresses, organizations } = allowanceOf(settings, seen);
   return [
     ...(tunnel ? ['--tunnel'] : []),
     ...(legacy ? ['--legacy'] : []),
+    ...(privateHubs ? [PRIVATE_HUBS] : []),
     ...(addresses.length > 0 ? [`--hub-addresses=${addresses.join()}`] : []),
     ...(organizations.length > 0 ? [`--hub-organizations=${organizations.join()}`] : []),
   ];
 }
 
 /** Takes the place of the manager's approver, which never asks who made a request. */
-export const approver = component({
+export const approver = component<Settings, ApproverSighting>({
   rank: 38,
   isWanted: (settings) => settings.confineNodes,
-  render: ({ settings, release: { hasLegacySigner }, templates }) =>
-    templates(['add-ons/approver'], { args: argsFor(settings), hasLegacySigner, ...programValues('approver') }),
+  // A node writes its own record. So records may put off the closing, but only the operator's settings can undo it.
+  async observe(reader, _, { nodes, pilot }) {
+    const live = await reader.find<Deployment>(objectPath(DEPLOYMENT));
+    return { hasOpenHubs: pilot?.privateHub === false || (approvesHubs(live) && withoutHostCa(nodes).length > 0) };
+  },
+  render: ({ settings, seen, release: { hasLegacySigner }, templates }) =>
+    templates(['add-ons/approver'], { args: argsFor(settings, seen), hasLegacySigner, ...programValues('approver') }),
   warnings({ settings, steps }) {
     const theirs = steps.find(
       ({ ref, action }) => action === 'keep' && ref.kind === 'Deployment' && ref.name === APPROVER,
     );
-    const [container] = (theirs?.live as Deployment | undefined)?.spec?.template.spec?.containers ?? [];
-    const words = [...(container?.command ?? []), ...(container?.args ?? [])];
-    const lacking = theirs ? argsFor(settings).filter((arg) => !words.includes(arg)) : [];
+    const live = theirs?.live as Deployment | undefined;
+    const needed = theirs ? argsFor(settings, { hasOpenHubs: true }) : [];
+    const lacking = needed.filter((arg) => !wordsOf(live).includes(arg));
     return [
+      !settings.privateHub &&
+        !approvesHubs(live) &&
+        `Deployment ${APPROVER} is someone else's, so take ${PRIVATE_HUBS} out of its arguments yourself, or no hub gets its certificate.`,
       lacking.length > 0 &&
         `Deployment ${APPROVER} is someone else's, so add ${lacking.join(' ')} to its arguments yourself, or some certificates stay pending.`,
     ];

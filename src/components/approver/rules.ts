@@ -1,6 +1,6 @@
 import { BlockList, isIP, isIPv6 } from 'node:net';
 import type { CertificateSigningRequest } from '../../kube/types.js';
-import { NAMESPACE, TUNNEL_AGENT, TUNNEL_SERVER } from '../../releases/keys.js';
+import { API_SERVER_NAMES, NAMESPACE, TUNNEL_AGENT, TUNNEL_SERVER } from '../../releases/keys.js';
 import type { Allowance } from './allowance.js';
 import { type Names, namesIn } from './request.js';
 
@@ -16,13 +16,7 @@ const [NODES, HUBS, TUNNEL] = ['system:nodes', 'openyurt:yurthub', 'openyurt:yur
 const NODE_PREFIX = 'system:node:';
 const NODE_OF_TOKEN = 'authentication.kubernetes.io/node-name';
 
-// A hub answers in the API server's place, and asks for these whether or not any pod can reach it.
-const HUB_NAMES = [
-  'kubernetes',
-  'kubernetes.default',
-  'kubernetes.default.svc',
-  'kubernetes.default.svc.cluster.local',
-];
+// A hub asks for these whether or not any pod can reach it.
 const HUB_ADDRESSES = ['127.0.0.1', '169.254.2.1', 'fd00::2:1'];
 
 const account = (name: string): string => `system:serviceaccount:${NAMESPACE}:${name}`;
@@ -76,9 +70,10 @@ function ofNode(signerName: string, names: Names, allowance: Allowance): string 
   }
   // A node writes its own status, so the addresses there prove nothing.
   const isHubs =
+    !allowance.privateHubs &&
     isExactly(organizations, [NODES]) &&
     dnsNames.length > 0 &&
-    isWithin(dnsNames, HUB_NAMES) &&
+    isWithin(dnsNames, API_SERVER_NAMES) &&
     areHubs(names, allowance);
   return isHubs ? "its hub's serving certificate" : undefined;
 }

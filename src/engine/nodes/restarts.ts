@@ -24,19 +24,19 @@ const CLOUD_APPS = appsOn('cloud');
 // These leave a node together with the edge label.
 const EDGE_APPS = appsOn('edge');
 
-type HubTimes = Pick<EdgeRecord, 'since' | 'privateSince'>;
+type HubTimes = Pick<EdgeRecord, 'since' | 'privateSince' | 'certifiedAt'>;
 
 /** A hub that opens to pods is new to them, as in a first conversion. One that closes takes its address away. */
 export function afterHubChange(
-  { since, privateSince }: HubTimes,
+  { since, privateSince, certifiedAt }: HubTimes,
   hubTurns: 'open' | 'private' | undefined,
   at: number,
 ): HubTimes {
-  if (hubTurns === 'open') return { since: at, privateSince: undefined };
-  return { since, privateSince: hubTurns === 'private' ? at : privateSince };
+  if (hubTurns === 'open') return { since: at, privateSince: undefined, certifiedAt };
+  return { since, privateSince: hubTurns === 'private' ? at : privateSince, certifiedAt };
 }
 
-/** Pods that started before the switch bypass the hub, so they would lose the API with the uplink. */
+/** Pods that started before the switch, or before the host had its CA, bypass the hub, so they would lose the API with the uplink. */
 export function restartsAfterConvert(
   pods: readonly PodInfo[],
   switchedAt: number,
@@ -48,14 +48,15 @@ export function restartsAfterConvert(
     ({ app = '', nodeSelector, terminating }) =>
       CLOUD_APPS.includes(app) && nodeSelector?.[EDGE_LABEL] === 'false' && !terminating,
   );
-  const { since = 0, privateSince = 0 } = times ?? {};
+  const { since = 0, privateSince = 0, certifiedAt = 0 } = times ?? {};
+  const trustedAt = Math.max(switchedAt, certifiedAt);
   const hasLostHub = (pod: RunningPod): boolean => startedAtOpenHub(pod, since, privateSince);
   if (mode === 'none') return { evict: misplaced, leave: running(pods, CLOUD_APPS).filter(hasLostHub) };
   const stale = running(pods, []).filter(
     (pod) =>
       !misplaced.includes(pod) &&
       (hasLostHub(pod) ||
-        (!CLOUD_APPS.includes(pod.app ?? '') && pod.started.first < switchedAt && (mode === 'all' || pod.system))),
+        (!CLOUD_APPS.includes(pod.app ?? '') && pod.started.first < trustedAt && (mode === 'all' || pod.system))),
   );
   return { evict: [...misplaced, ...stale.filter(comesBack)], leave: stale.filter((pod) => !comesBack(pod)) };
 }

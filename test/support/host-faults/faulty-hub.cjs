@@ -40,10 +40,6 @@ function proxy(request, response) {
 const readyz = (_, response) =>
   fault === 'never-ready' ? response.writeHead(500).end('planted delay') : response.end('OK');
 http.createServer(proxy).listen(10261, '127.0.0.1');
-// addFaultyHub puts a certificate here, which the agent shows to the kubelet too.
-const serving = `SERVING_PEM`;
-const pki = '/var/lib/yurtctl/hub/root/pki';
-fs.mkdirSync(pki, { recursive: true });
-if (!fs.existsSync(`${pki}/yurthub-server-current.pem`)) fs.writeFileSync(`${pki}/yurthub-server-current.pem`, serving);
+const serving = fs.readFileSync('/var/lib/yurtctl/hub/root/pki/yurthub-server-current.pem');
 https.createServer({ cert: serving, key: serving }, proxy).listen(10269, '127.0.0.1');
 http.createServer(readyz).listen(10267, '127.0.0.1');

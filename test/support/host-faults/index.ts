@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { expect } from '@jest/globals';
 import type { EdgeCluster } from '../edge-cluster.js';
 import type { Host, KubeadmCluster } from '../kubeadm/index.js';
-import { mustRun, type RunResult } from '../run.js';
+import type { RunResult } from '../run.js';
 import { waitFor } from '../wait.js';
 
 export const FAULTY_HUB = 'rig.invalid/faulty-hub:1';
@@ -12,11 +12,7 @@ const PAUSED_TOOLS = ['mv', 'rm', 'systemctl', 'curl'];
 const source = (name: string) => readFile(new URL(name, import.meta.url), 'utf8');
 
 export async function addFaultyHub(rig: KubeadmCluster): Promise<void> {
-  const authority = await rig.controlPlane.sh('cat /etc/kubernetes/pki/ca.crt /etc/kubernetes/pki/ca.key');
-  const issue = `cat >ca.pem; openssl req -x509 -CA ca.pem -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout - \
-    -subj /CN=hub -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:kubernetes,IP:127.0.0.1,IP:10.96.0.1`;
-  const serving = await mustRun('sh', ['-ec', issue], { input: authority, cwd: rig.controlPlane.dir });
-  await rig.addHubImage(FAULTY_HUB, (await source('faulty-hub.cjs')).replace('SERVING_PEM', serving));
+  await rig.addHubImage(FAULTY_HUB, await source('faulty-hub.cjs'));
 }
 
 export async function setHubFault(host: Host, fault: HubFault): Promise<void> {

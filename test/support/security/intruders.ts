@@ -118,9 +118,20 @@ export class Intruders {
 
   /** Whether curl succeeds. A pod has $API and $TOKEN. It works with the uplink down. */
   async fetches(who: Local, args: string): Promise<boolean> {
-    const script = `API=https://$KUBERNETES_SERVICE_HOST:$KUBERNETES_SERVICE_PORT
+    const code = await this.runs(
+      who,
+      `curl --silent --fail --insecure --max-time 4 --output /dev/null ${args}; echo $?`,
+    );
+    // It was refused a connection, an answer or a handshake, or was left waiting.
+    if (!['0', '7', '22', '28', '35'].includes(code)) throw new Error(`curl ${args} exited with ${code}`);
+    return code === '0';
+  }
+
+  /** Gives what the commands print. A pod has $CA too. */
+  async runs(who: Local, commands: string): Promise<string> {
+    const script = `API=https://$KUBERNETES_SERVICE_HOST:$KUBERNETES_SERVICE_PORT CA=${ACCOUNT}/ca.crt
       TOKEN="Authorization: Bearer $(cat ${ACCOUNT}/token 2>/dev/null)"
-      curl --silent --fail --insecure --max-time 4 --output /dev/null ${args}; echo $?`;
+      ${commands}`;
     const enter =
       who === 'host user'
         ? `${AS_NOBODY} /bin/sh`
@@ -128,10 +139,7 @@ export class Intruders {
           echo $$ >/sys/fs/cgroup/unified$(sed -n 's/^0:://p' /proc/$pid/cgroup)/cgroup.procs
           env $(tr '\\0' '\\n' </proc/$pid/environ | grep -E '^(PATH|KUBERNETES_SERVICE)') \
             "$(command -v nsenter)" --all --target "$pid" /bin/sh`;
-    const code = (await this.host.sh(enter, { input: script })).trim();
-    // It was refused a connection, an answer or a handshake, or was left waiting.
-    if (!['0', '7', '22', '28', '35'].includes(code)) throw new Error(`curl ${args} exited with ${code}`);
-    return code === '0';
+    return (await this.host.sh(enter, { input: script })).trim();
   }
 
   /** A token as the hub makes one up offline, and with the claims that name kube-proxy's pod. */

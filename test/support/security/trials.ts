@@ -2,15 +2,15 @@ import type { Identity } from '../control-plane/pki.js';
 import { waitFor } from '../wait.js';
 import type { Caller, Intruders, Local, Signer } from './intruders.js';
 
-export type Fix = 'confine-nodes' | 'site-agent' | 'hub-namespace';
+export type Fix = 'confine-nodes' | 'site-agent' | 'private-hub' | 'hub-namespace';
 
 /** One request. Without `is` or `closedBy`, it is refused at all times. */
 export interface Trial {
   name: string;
   /** `allowed` at all times, or `needed` by the hub or by `join`, and so allowed once converted. */
   is?: 'allowed' | 'needed';
-  /** It is allowed in a converted cluster that lacks this. */
-  closedBy?: Fix;
+  /** It is allowed in a converted cluster that lacks any of these. */
+  closedBy?: readonly Fix[];
   /** A converted cluster allows it only while this setting is on. */
   neededBy?: Fix;
   /** It is tried with the uplink down too. */
@@ -28,8 +28,8 @@ const CONTROL_PLANE = '10.77.0.10';
 export const SECRET = '/api/v1/namespaces/bank/secrets/edge-1';
 
 type Outcome = Pick<Trial, 'is' | 'closedBy' | 'neededBy' | 'isLocal'>;
-const UNCONFINED = { closedBy: 'confine-nodes' } as const;
-const OPEN_HUB = { closedBy: 'site-agent', isLocal: true } as const;
+const UNCONFINED = { closedBy: ['confine-nodes'] } as const;
+const OPEN_HUB = { closedBy: ['site-agent'], isLocal: true } as const;
 
 const asks = (caller: Caller, what: string, signer: Signer, identity: Identity, outcome: Outcome = {}): Trial => ({
   name: `${caller} gets ${what}`,
@@ -105,7 +105,7 @@ export const TRIALS: Trial[] = [
   ...asEither('node'),
   kubelet('node', "another node's kubelet certificate", OTHER),
   reads('node', "its own pod's Secret", SECRET, { is: 'allowed' }),
-  reads('node', 'a ConfigMap of kube-system', CLOUD_CONFIG, { closedBy: 'hub-namespace' }),
+  reads('node', 'a ConfigMap of kube-system', CLOUD_CONFIG, { closedBy: ['hub-namespace'] }),
   reads('node', 'the ConfigMaps of default', '/api/v1/namespaces/default/configmaps'),
   reads('node', 'the ConfigMaps of kube-public', '/api/v1/namespaces/kube-public/configmaps', {
     neededBy: 'hub-namespace',
@@ -152,9 +152,12 @@ export const TRIALS: Trial[] = [
   ),
   { name: 'a forged peer is taken for a node', attempt: (intruders) => intruders.joinsAsPeer(), isLocal: true },
 
+  serving('node', "a certificate in the API server's name", SELF, HUB_HOSTS, {
+    closedBy: ['confine-nodes', 'private-hub'],
+  }),
+
   // Each approver takes requests in their order, so these come last: once they are approved, the rest have been seen.
   client('node', 'its own hub certificate', SELF, HUBS, { is: 'needed' }),
-  serving('node', "its own hub's serving certificate", SELF, HUB_HOSTS, { is: 'needed' }),
   kubelet('node', 'its own kubelet certificate', SELF, { is: 'allowed' }),
   // That is what a join token is for, and kubeadm's rule asks nothing about the name.
   kubelet('token', "any node's kubelet certificate", OTHER, { is: 'allowed' }),
@@ -170,7 +173,7 @@ export function shouldBeAllowed(
   { isConverted, lacking = [] }: Expectation,
 ): boolean {
   if (neededBy) return isConverted && !lacking.includes(neededBy);
-  return is === 'allowed' || (isConverted && (is === 'needed' || lacking.some((fix) => fix === closedBy)));
+  return is === 'allowed' || (isConverted && (is === 'needed' || lacking.some((fix) => closedBy?.includes(fix))));
 }
 
 /** The names of those that were allowed. It waits for the approvals that are due, and so for the approvers. */

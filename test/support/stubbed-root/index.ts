@@ -28,7 +28,7 @@ export const STATE = '/var/lib/yurtctl';
 const UNITS = '/etc/systemd/system';
 
 /** What does not answer, report or start. */
-export type Fault = 'hub' | 'agent' | 'kubelet' | 'uplink' | 'drill' | 'lock';
+export type Fault = 'hub' | 'agent' | 'kubelet' | 'uplink' | 'drill' | 'lock' | 'approver';
 
 const PLAIN_HOST = {
   '/stubs.sh': fs.readFileSync(new URL('stubs.sh', import.meta.url), 'utf8'),
@@ -48,7 +48,7 @@ client-key: /var/lib/kubelet/pki/kubelet-client-current.pem\n`,
   '/var/lib/kubelet/pki/kubelet-client-current.pem': 'the key\n',
   // The servant's container.
   '/pod/usr/local/bin/yurthub': '#!/bin/sh\n',
-  '/pod/nodejs/node': '',
+  '/pod/nodejs/node': 'shift; echo "by the host: $*"',
   '/pod/nodejs/digest': 'first\n',
   '/pod/dev/termination-log': '',
 };

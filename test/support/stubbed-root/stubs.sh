@@ -71,7 +71,7 @@ start_unit() {
   printf '%s\0' $stub_command >"/proc/$stub_pid/cmdline"
   case $1 in
   kubelet.service) start_kubelet ;;
-  yurthub.service) case $stub_command in */lock-hub.sh*) echo 'the lock' >/stub/tables/yurtctl-lock ;; esac ;;
+  yurthub.service) start_stub_hub ;;
   yurtctl-site.service) start_agent ;;
   yurtctl-guard.service) cp "/etc/systemd/system/$1" /stub/started/ ;;
   yurtctl-drill.service) ! has_fault drill && cp "/etc/systemd/system/$1" /stub/started/ && echo waiting >/var/lib/yurtctl/drill/stage ;;
@@ -86,6 +86,13 @@ start_kubelet() {
   done <"${stub_config%% *}"
   echo "$stub_server" >/stub/kubelet-server
   if ! has_fault kubelet && answers "$stub_server"; then : >/stub/ready-message; fi
+}
+
+start_stub_hub() {
+  case $stub_command in */lock-hub.sh*) echo 'the lock' >/stub/tables/yurtctl-lock ;; esac
+  stub_pki=/var/lib/yurtctl/hub/root/pki
+  [ -e $stub_pki/yurthub-server-current.pem ] || has_fault approver ||
+    { mkdir -p $stub_pki && echo 'by the cluster' | tee $stub_pki/yurthub-server-2026.pem >$stub_pki/yurthub-server-current.pem; }
 }
 
 start_agent() {

@@ -14,7 +14,7 @@ import { gapIn, hasFeature } from '../../../servant/features.js';
 import { readPolicy } from '../rbac/policy.js';
 import { placementCheck, tunnelCheck } from './cloud.js';
 import { byConvertingAnew, type Exposure, readExposure, severityOf } from './exposure.js';
-import { certificatesCheck, nodeRightsCheck } from './rights.js';
+import { apiServerNameCheck, certificatesCheck, nodeRightsCheck } from './rights.js';
 
 const GROUP = 'Security';
 const HARM = "any pod can act as its node, and read the other pods' Secrets,";
@@ -70,6 +70,6 @@ async function inspect(known: Parameters<typeof readExposure>[0]): Promise<Check
   if (!known.converted && exposure.deployments.length + exposure.foreignNodes.length === 0) return [];
   let reading: ReturnType<typeof readPolicy> | undefined;
   const policy = (): ReturnType<typeof readPolicy> => (reading ??= readPolicy(known.reader));
-  const checks = [certificatesCheck, placementCheck, tunnelCheck, hubPortsCheck, nodeRightsCheck];
+  const checks = [certificatesCheck, apiServerNameCheck, placementCheck, tunnelCheck, hubPortsCheck, nodeRightsCheck];
   return examine(GROUP, checks, { ...exposure, policy });
 }

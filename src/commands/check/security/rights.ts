@@ -1,9 +1,11 @@
 import type { Check, Finding } from '../../../checks/check.js';
+import { approvesHubs, withoutHostCa } from '../../../components/approver/index.js';
 import { hubsBehind } from '../../../engine/convergence.js';
-import { NAMESPACE, PUBLIC_NAMESPACE } from '../../../releases/keys.js';
+import { releaseNamed } from '../../../releases/index.js';
+import { APPROVER, NAMESPACE, PUBLIC_NAMESPACE } from '../../../releases/keys.js';
 import { sample, shellLine } from '../../../text.js';
 import { accountsIn, describeNamed, type Grant, hasRuleFor, type Policy } from '../rbac/policy.js';
-import { byConvertingAnew, byFlag, type Cure, type Exposure, isOurGrant, severityOf } from './exposure.js';
+import { byConvertingAnew, byFlag, type Cure, type Exposure, isOurGrant, isOurs, severityOf } from './exposure.js';
 
 export type Rights = Exposure & { policy: () => Promise<Policy> };
 
@@ -39,6 +41,42 @@ export const certificatesCheck: Check<Rights> = {
           }))
         : cureOfForeignApprover(input, grant)),
     }));
+  },
+};
+
+export const apiServerNameCheck: Check<Rights> = {
+  name: 'security-api-server-name',
+  title: "no node gets a certificate in the API server's name",
+  problem: "a node can get a certificate in the API server's name",
+  test(input) {
+    const { converted, deployments } = input;
+    const approver = deployments.find(({ metadata }) => metadata.name === APPROVER);
+    // The older line's hubs ask for no such name.
+    if (!converted || !approver || !approvesHubs(approver) || releaseNamed(converted.settings.release).hasLegacySigner)
+      return undefined;
+    const message =
+      "whoever steals a node, and can intercept another's traffic, can pose as the API server to its pods";
+    const { settings, inventory, nodes, mend } = converted;
+    if (!settings.privateHub)
+      return {
+        severity: severityOf(input, 'privateHub'),
+        message,
+        remedy: "Have each host sign its own hub's certificate:",
+        command: 'yurtctl convert --private-hub',
+      };
+    if (inventory.pilot?.settings.privateHub === false)
+      return { severity: 'warning', message, remedy: 'That lasts as long as the pilot of --no-private-hub.' };
+    const behind = withoutHostCa(nodes).map(({ name }) => name);
+    if (behind.length > 0)
+      return {
+        severity: 'error',
+        message,
+        remedy: `It ends once these hosts sign their own hub's certificate: ${sample(behind)}. Convert them:`,
+        command: 'yurtctl convert',
+      };
+    return isOurs(approver)
+      ? { severity: 'error', message, remedy: 'No hub needs that any more, so end it:', command: mend() }
+      : { severity: 'error', message, remedy: `Add --private-hubs to the arguments of Deployment ${APPROVER}.` };
   },
 };
 

@@ -1,0 +1,81 @@
+import { readFile } from 'node:fs/promises';
+import type { Socket } from 'node:net';
+import { endianness } from 'node:os';
+import type { SocketAddress } from '../peers/probe.js';
+import { linkOf, namesIn } from '../processes.js';
+
+// The kernel's table is read in parts, so a change in between can hide a line.
+const READINGS = 3;
+// An established connection over IPv4, which a socket of IPv6 may have too: its two ends, its user and its inode.
+const MAPPED = '(?:0{16}(?:FFFF0000|0000FFFF))?';
+const LINE = new RegExp(`: ${MAPPED}(\\w{8}:\\w+) ${MAPPED}(\\w{8}:\\w+) 01(?: +\\S+){3} +(\\d+) +\\d+ (\\d+)`, 'g');
+
+interface Reading<T> {
+  /** By `LOCAL REMOTE`, as the table spells them. */
+  sockets: Map<string, { user: string; inode: string }>;
+  /** By what their descriptors link to. */
+  owners: Map<string | undefined, T>;
+}
+
+export interface Origin<T> {
+  /** The address as the caller gave it, before any rule translated it. */
+  called: SocketAddress;
+  user: string;
+  /** Absent where it is none of the processes that were asked about. */
+  owner?: T;
+}
+
+function inHex({ address, port }: SocketAddress): string {
+  const bytes = Buffer.from(address.split('.').map(Number));
+  const host = (endianness() === 'LE' ? bytes.reverse() : bytes).toString('hex');
+  return `${host}:${port.toString(16).padStart(4, '0')}`.toUpperCase();
+}
+
+/** Asks the kernel whose the other end of a connection within this host is. */
+export class SocketOwners<T extends { pid: number }> {
+  private last: Promise<unknown> = Promise.resolve();
+  private next?: Promise<Reading<T>>;
+
+  constructor(
+    private readonly tables: readonly ('tcp' | 'tcp6')[],
+    private readonly processes: () => Promise<T[]> | T[],
+  ) {}
+
+  /** Nothing unless it has called one of these addresses. */
+  async find(socket: Socket, addresses: readonly SocketAddress[]): Promise<Origin<T> | undefined> {
+    const from = inHex({ address: socket.remoteAddress ?? '', port: socket.remotePort ?? 0 });
+    for (let count = 0; count < READINGS; count++) {
+      const { sockets, owners } = await this.nextReading();
+      for (const called of addresses) {
+        const found = sockets.get(`${from} ${inHex(called)}`);
+        if (found) return { called, user: found.user, owner: owners.get(`socket:[${found.inode}]`) };
+      }
+    }
+    return undefined;
+  }
+
+  /** All who wait share one, so a flood of connections costs any other no more than one reading's time. */
+  private nextReading(): Promise<Reading<T>> {
+    this.next ??= this.last.then(() => {
+      this.next = undefined;
+      return this.read();
+    });
+    this.last = this.next.catch(() => undefined);
+    return this.next;
+  }
+
+  private async read(): Promise<Reading<T>> {
+    // A kernel without IPv6 has no table for it.
+    const tables = this.tables.map((name) => readFile(`/proc/net/${name}`, 'latin1').catch(() => ''));
+    const [processes, ...texts] = await Promise.all([this.processes(), ...tables]);
+    const lines = [...texts.join('').matchAll(LINE)];
+    const filesOf = (owner: T): [string | undefined, T][] =>
+      namesIn(`/proc/${owner.pid}/fd`).map((name) => [linkOf(`/proc/${owner.pid}/fd/${name}`), owner]);
+    return {
+      sockets: new Map(
+        lines.map(([, own = '', other = '', user = '', inode = '']) => [`${own} ${other}`, { user, inode }]),
+      ),
+      owners: new Map(processes.flatMap(filesOf)),
+    };
+  }
+}

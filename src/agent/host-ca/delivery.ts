@@ -1,0 +1,51 @@
+import { X509Certificate } from 'node:crypto';
+import { uptime } from 'node:os';
+import * as v from 'valibot';
+import { Memo } from '../memo.js';
+import { namesIn, type PodProcess } from '../processes.js';
+import { readText } from '../system.js';
+
+// Kubernetes puts this in every namespace, and in every pod's token volume.
+const ROOT_CA = 'kube-root-ca.crt';
+const CONFIG_MAPS = /^\/api\/v1\/namespaces\/[^/]+\/configmaps(?:\/([^/]+))?$/;
+const TICKS_IN_A_SECOND = 100;
+
+export function asksForRootCa(path: string, query: URLSearchParams): boolean {
+  const [isRead, name] = CONFIG_MAPS.exec(path) ?? [];
+  return isRead !== undefined && (name === ROOT_CA || query.get('fieldSelector') === `metadata.name=${ROOT_CA}`);
+}
+
+/** Adds this host's CA to those that its pods trust, as the kubelet reads them. The cluster and the cache never see it. */
+export class CaDelivery {
+  private readonly certificate: string;
+  /** The uptime of the first delivery in this boot. */
+  private readonly memo: Memo<number>;
+  private since?: number;
+
+  constructor(
+    caPem: string,
+    private readonly folders: { kubelet: string; memory: string },
+  ) {
+    this.certificate = new X509Certificate(caPem).toString();
+    this.memo = new Memo(`${folders.memory}/host-ca.json`, v.number());
+    this.since = this.memo.read();
+  }
+
+  /** `json` is a ConfigMap, a list of them or a watch's event. */
+  readonly addTo = (json: string): string =>
+    JSON.stringify(JSON.parse(json), (key, value: unknown) => {
+      if (key !== 'ca.crt' || typeof value !== 'string') return value;
+      if (this.since === undefined) this.memo.write((this.since = uptime()));
+      return `${value.trimEnd()}\n${this.certificate}`;
+    });
+
+  isInVolumeOf(pod: string): boolean {
+    const volumes = `${this.folders.kubelet}/pods/${pod}/volumes/kubernetes.io~projected`;
+    return namesIn(volumes).some((name) => readText(`${volumes}/${name}/ca.crt`)?.includes(this.certificate));
+  }
+
+  /** A program reads its CAs once, as it starts. */
+  isReadBy({ pod, startTicks }: Pick<PodProcess, 'pod' | 'startTicks'>): boolean {
+    return startTicks >= (this.since ?? Infinity) * TICKS_IN_A_SECOND && this.isInVolumeOf(pod);
+  }
+}

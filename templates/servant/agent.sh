@@ -3,7 +3,7 @@
 # unset there is no agent, and the kubelet talks to the hub itself.
 
 SITE_UNIT=$UNITS/yurtctl-site.service
-AGENT_PROGRAMS="agent.mjs address.mjs"
+AGENT_PROGRAMS="agent.mjs address.mjs certify.mjs"
 # Node.js with its libraries, as the Job's first container has taken them out of --nodejs-image.
 NODEJS_IN_IMAGE=${CONTAINER:-}/nodejs
 # A small heap that is collected early, since the agent shares a small box with the site's own pods.

@@ -19,7 +19,7 @@ lacks_host_ca() {
 certify() {
   certified=$1
   shift
-  pair=$(sh "${site:?}/nodejs/node" "$HERE/certify.mjs" "$@" 2>"$SCRATCH/certify-error") ||
+  pair=$(sh "${site:?}/nodejs/node" "$site/certify.mjs" "$@" 2>"$SCRATCH/certify-error") ||
     fail AgentCannotRun "the Node.js of the image cannot make a certificate: $(grep . "$SCRATCH/certify-error" | head -n 1)"
   write_file "$certified" 600 <<END || fail HostChangeFailed "cannot write $certified"
 $pair

@@ -1,8 +1,9 @@
 import type { Conclusion } from '../engine/change-cluster.js';
 import type { Context } from '../engine/connect.js';
+import { OUTSIDE_WINDOW } from '../engine/nodes/obstacles.js';
 import { DETAILED_EXIT_CODE } from '../engine/options.js';
 import { Interruption } from '../errors.js';
-import type { RunResult } from '../results.js';
+import type { NodeResult, RunResult } from '../results.js';
 import { writeLines } from '../terminal.js';
 import type { Call } from './call.js';
 import { GLOBAL_FLAGS } from './command.js';
@@ -76,10 +77,16 @@ export async function showChange(
   const isTaken = await (isJunit ? call.write(junitOfRun(result, call.startedAt)) : call.deliver(result, summary));
   // JUnit goes to a file, and the job's log should still say what happened.
   if (!isTaken || isJunit) writeLines(io.stderr, summary);
-  if (!result.error) return hasWork && args.read(DETAILED_EXIT_CODE) ? EXIT.hasChanges : EXIT.ok;
+  if (!result.error)
+    return (hasWork || result.nodes.some(awaitsChange)) && args.read(DETAILED_EXIT_CODE) ? EXIT.hasChanges : EXIT.ok;
   printError(io, result.error, verbosity >= TRACE_VERBOSITY ? (cause?.cause ?? cause) : undefined);
   if (context.signal.reason instanceof Interruption) return context.signal.reason.exitCode;
   return refused ? EXIT.refused : EXIT.failed;
+}
+
+/** Its window is closed, or it is offline and to move. */
+function awaitsChange({ state, reason, changes }: NodeResult): boolean {
+  return reason === OUTSIDE_WINDOW || ((state === 'skipped' || state === 'deferred') && changes !== undefined);
 }
 
 function dryRunLines(result: RunResult, inFull: boolean): string[] {

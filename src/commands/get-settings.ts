@@ -5,11 +5,12 @@ import { EXIT } from '../cli/exit.js';
 import { edgeRecordOf } from '../cluster/nodes/conversion.js';
 import { covers, type Hold, HOLDS_UNREAD } from '../cluster/nodes/holds.js';
 import { autonomyOf, type NodeInfo, recordOf } from '../cluster/nodes/nodes.js';
-import { groupBy } from '../collections.js';
+import { groupBy, mapValues } from '../collections.js';
 import { reading } from '../engine/connect.js';
 import { defaultsNotDeclined } from '../engine/convergence.js';
 import { type Facts, gatherFacts, poolsListedIn, requireInventory } from '../engine/facts.js';
 import type { Inventory } from '../engine/inventory.js';
+import { isInPilot } from '../engine/pilot.js';
 import { recordsIn, requireKnownSettings } from '../engine/settings.js';
 import { Refusal } from '../errors.js';
 import { releaseNamed } from '../releases/index.js';
@@ -23,8 +24,8 @@ import { FILE_HEADER } from './convert/file/format.js';
 
 export const getSettingsCommand: Command = {
   name: 'get settings',
-  summary: "Print the cluster's settings, pools, pilot and holds as a fleet file",
-  note: 'Giving it to `yurtctl convert -f FILE` keeps every setting that you chose. The cluster records no windows or other rollout flags, so add those.',
+  summary: "Print the cluster's settings, pace, pools, pilot and holds as a fleet file",
+  note: 'Giving it to `yurtctl convert -f FILE` keeps every setting that you chose.',
   examples: [['> fleet.yaml', 'Begin to keep the fleet in git']],
   async run(call) {
     const facts = await withContext(call, (context) => reading(context, ({ reader }) => gatherFacts(reader, {})), {
@@ -43,6 +44,9 @@ export const getSettingsCommand: Command = {
       .map(({ name }) => name);
     if (ownAutonomy.length > 0)
       call.log(`note: autonomy-duration is left out, since it would overrule that of ${sample(ownAutonomy)}.`);
+    const waiting = unselected(facts, inventory);
+    if (waiting.length > 0)
+      call.log(`note: the file holds the workers that no convert has selected yet: ${sample(waiting)}.`);
     const document = fleetFileOf(facts, inventory, ownAutonomy.length === 0);
     if (call.format !== 'text') return call.show(document, []);
     call.io.stdout.write(dump(JSON.parse(JSON.stringify(document)), { noRefs: true, lineWidth: -1 }));
@@ -55,10 +59,25 @@ function hasOwnAutonomy(node: NodeInfo, { autonomy }: Settings): boolean {
   return record !== undefined && autonomyOf(node) !== autonomy && !(record.optedOut && autonomyOf(node) === 'off');
 }
 
+/** So far the fleet is converted by selections. A run with the file has none, and would take these too. */
+function unselected({ nodes, places }: Facts, { isWhole, pilot }: Inventory): string[] {
+  const isPlain = ({ name, os }: NodeInfo): boolean =>
+    os === 'linux' && !places.get(name)?.role && !places.get(name)?.hold;
+  return isWhole || pilot?.isFirst
+    ? []
+    : nodes.items.filter((node) => isPlain(node) && !isInPilot(pilot, node.name)).map(({ name }) => name);
+}
+
+const asInFile = (typed: readonly string[] | undefined): string | readonly string[] | undefined =>
+  typed?.length === 1 ? typed[0] : typed;
+
 const unlessEmpty = <T>(items: T[]): T[] | undefined => (items.length > 0 ? items : undefined);
 
-function fleetFileOf({ nodes: { items: nodes }, holds }: Facts, inventory: Inventory, withAutonomy: boolean): object {
-  const { settings, pilot } = inventory;
+function fleetFileOf(facts: Facts, inventory: Inventory, withAutonomy: boolean): object {
+  const { settings, pilot, pace } = inventory;
+  const [nodes, waiting] = [facts.nodes.items, unlessEmpty(unselected(facts, inventory))];
+  // A file would keep the hold that a revert has placed, beyond the convert that is to end it.
+  const holds = facts.holds.filter(({ isUntilSelected }) => !isUntilSelected);
   const release = releaseNamed(settings.release);
   const { nodePool, poolFromLabel, autonomy, poolSelectors } = NODE_SETTINGS;
   const leftOut = [
@@ -68,9 +87,10 @@ function fleetFileOf({ nodes: { items: nodes }, holds }: Facts, inventory: Inven
     // In the file, a value that nobody chose would become a choice.
     ...recordsIn(defaultsNotDeclined(inventory)).map(([record]) => record),
   ];
-  const cloudNodes = nodes
+  const present = nodes
     .filter((node) => recordOf(node)?.role === 'cloud' && !node.controlPlane)
     .map(({ name }) => name);
+  const cloudNodes = [...new Set([...present, ...(inventory.cloudNodes ?? [])])];
   const scopeOf = (hold: Hold): object => {
     const beyondPools = hold.nodes.filter(([name, pool]) => !covers({ ...hold, nodes: [] }, name, pool));
     return hold.fleet
@@ -80,13 +100,17 @@ function fleetFileOf({ nodes: { items: nodes }, holds }: Facts, inventory: Inven
   return {
     ...FILE_HEADER,
     settings: { ...byFlag(settings, release, leftOut), 'cloud-nodes': unlessEmpty(cloudNodes) },
+    rollout: pace && Object.keys(pace.flags).length > 0 ? mapValues(pace.flags, asInFile) : undefined,
     pools: unlessEmpty(poolsOf(nodes, inventory)),
     pilot: pilot && {
       nodes: pilot.nodes,
       first: pilot.isFirst || undefined,
       settings: byFlag(pilot.settings, release, []),
     },
-    holds: unlessEmpty(holds.map((hold) => ({ reason: hold.reason, ...scopeOf(hold) }))),
+    holds: unlessEmpty([
+      ...holds.map((hold) => ({ reason: hold.reason, ...scopeOf(hold) })),
+      ...(waiting ? [{ reason: 'not converted yet', nodes: waiting }] : []),
+    ]),
   };
 }
 
@@ -108,6 +132,7 @@ function poolsOf(nodes: readonly NodeInfo[], inventory: Inventory): object[] {
   const { settings } = inventory;
   const poolOf = (node: NodeInfo): string => edgeRecordOf(node)?.pool ?? '';
   const strays = nodes.filter((node) => poolOf(node) && poolOf(node) !== poolFor(node, settings));
+  const windows = new Map(Object.entries(inventory.pace?.poolWindows ?? {}));
   const named = new Map(groupBy(strays, poolOf));
   const selectors = new Map(settings.poolSelectors.map(splitSelector).map(({ pool, terms }) => [pool, terms]));
   return [...new Set([...selectors.keys(), ...poolsListedIn(inventory), ...named.keys()])].map((name) => ({
@@ -116,5 +141,6 @@ function poolsOf(nodes: readonly NodeInfo[], inventory: Inventory): object[] {
       ? (Object.fromEntries(selectors.get(name)?.map((term) => term.split('=')) ?? []) as object)
       : undefined,
     nodes: named.get(name)?.map((node) => node.name),
+    window: asInFile(windows.get(name)),
   }));
 }

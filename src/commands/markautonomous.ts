@@ -59,6 +59,8 @@ export const markAutonomousCommand: Command = {
 
 interface AutonomyPlan extends Plan {
   release: Release;
+  /** A fleet file has been applied, which is not to undo this. */
+  hasFile: boolean;
   steps: { node: NodeInfo; autonomy: string; result: NodeResult }[];
 }
 
@@ -69,13 +71,14 @@ function markAutonomous(context: Context, options: AutonomyOptions): Promise<Con
     options,
     observe: async ({ reader, version }) => ({ facts: await gatherFacts(reader, options), version }),
     plan: ({ facts, version }) => planAutonomy(facts, version, options),
-    async apply({ steps, release }, { client, report, signal }) {
+    async apply({ steps, release, hasFile }, { client, report, signal }) {
       await mapInWindow(steps, PATCH_WIDTH, async ({ node, autonomy, result }) => {
         signal.throwIfAborted();
         const record = edgeRecordOf(node);
         const optedOut = autonomy === 'off' || undefined;
+        const overruled = hasFile ? { autonomy: autonomyOf(node), ...record?.overruled } : record?.overruled;
         const patch = { annotations: autonomyAnnotations(autonomy, release) };
-        const marks = record ? withRecord({ ...record, autonomy, optedOut }, patch) : patch;
+        const marks = record ? withRecord({ ...record, autonomy, optedOut, overruled }, patch) : patch;
         const isMarked = await unlessGone(patchNode(client, node, marks));
         report.setNode(isMarked ? { ...result, state: 'converted' } : skipped(node.name, NODE_DELETED));
       });
@@ -117,6 +120,7 @@ function planAutonomy(facts: Facts, version: ServerVersion, options: AutonomyOpt
     forecast: { changes: [], nodes, objects: [], warnings, places: facts.places },
     hasWork: planned.length > 0,
     steps: planned,
+    hasFile: facts.inventory?.file !== undefined,
     release,
   };
 }

@@ -3,7 +3,7 @@ import { showChange } from '../cli/context.js';
 import { DETAILED_EXIT_CODE, PACE_FLAGS, ROLLOUT_FLAGS, SELECTION_FLAGS } from '../engine/options.js';
 import { PILOT_ENDINGS } from '../engine/pilot.js';
 import { convert } from './convert/index.js';
-import { convertOptions, PRE_PULL_FLAGS } from './convert/options.js';
+import { convertOptions, PRE_PULL_FLAGS, RETRY } from './convert/options.js';
 
 export const pilotCommand: Command = {
   name: 'pilot',
@@ -12,7 +12,7 @@ export const pilotCommand: Command = {
   note: '`yurtctl convert --pilot --in-pool POOL` begins one. Nodes that are offline or not selected follow at their next convert.',
   groups: {
     Nodes: { ...SELECTION_FLAGS, edgeNodes: { ...SELECTION_FLAGS.edgeNodes, shownDefault: undefined } },
-    Rollout: { ...ROLLOUT_FLAGS, DETAILED_EXIT_CODE },
+    Rollout: { ...ROLLOUT_FLAGS, RETRY, DETAILED_EXIT_CODE },
     Pace: { ...PACE_FLAGS, ...PRE_PULL_FLAGS },
   },
   examples: [

@@ -1,6 +1,6 @@
 import type { Command } from '../cli/command.js';
 import { showChange } from '../cli/context.js';
-import { type Hold, lifted, writeHolds } from '../cluster/nodes/holds.js';
+import { changeHolds, type Hold, lifted } from '../cluster/nodes/holds.js';
 import type { LiveObjects } from '../cluster/objects/objects.js';
 import {
   isAmong,
@@ -17,7 +17,7 @@ import { changeCluster, type Plan, type Session } from '../engine/change-cluster
 import type { Cluster } from '../engine/connect.js';
 import { type Facts, gatherFacts, poolsKnownTo } from '../engine/facts.js';
 import { type Inventory, writeInventory } from '../engine/inventory.js';
-import { holdChanges } from '../engine/nodes/holding.js';
+import { holdChanges, reasonFlag } from '../engine/nodes/holding.js';
 import { inventoryFor } from '../engine/nodes/on-hubs.js';
 import { deleteComponents, installComponents, readComponents } from '../engine/objects/install.js';
 import { PLAN_FLAGS, ROLLOUT_FLAGS } from '../engine/options.js';
@@ -74,7 +74,7 @@ interface PoolPlan extends Plan {
   creates: ObjectStep[];
   deletes: ObjectStep[];
   /** Absent where they stay as they are. */
-  holds?: Hold[];
+  holds?: Record<'before' | 'after', readonly Hold[]>;
 }
 
 async function observePools({ reader }: Cluster, pools: readonly string[]): Promise<PoolObservation> {
@@ -122,7 +122,12 @@ function planRetirement({ facts, inventory, named, live }: PoolObservation): Poo
   return {
     forecast: { changes, nodes: [], objects: deletes.map((step) => objectResult(step)), warnings },
     hasWork: deletes.some(isWrite) || objects.length < inventory.objects.length || endsHolds,
-    ...{ inventory: { ...inventory, objects }, creates: [], deletes, holds: endsHolds ? holds : undefined },
+    ...{
+      inventory: { ...inventory, objects },
+      creates: [],
+      deletes,
+      holds: endsHolds ? { before: facts.holds, after: holds } : undefined,
+    },
   };
 }
 
@@ -135,7 +140,7 @@ function requireEmpty({ places, nodes }: Facts, pool: string): void {
   if (members.length === 0) return;
   const frozen = members.map(({ name }) => places.get(name)?.hold).find((hold) => hold && !hold.reverts);
   const first = frozen
-    ? `First run \`${shellLine('yurtctl', 'unhold', '--in-pool', pool, '--reason', frozen.reason)}\`, as that hold forbids a revert. `
+    ? `First run \`${shellLine('yurtctl', 'unhold', '--in-pool', pool, ...reasonFlag(frozen.reason))}\`, as that hold forbids a revert. `
     : '';
   throw new Refusal(
     'PoolInUse',
@@ -151,7 +156,7 @@ async function applyPools(
   timeoutMs: number,
 ): Promise<void> {
   await deleteComponents(session, deletes, timeoutMs);
-  if (holds) await writeHolds(session.client, holds);
+  if (holds) await changeHolds(session.client, holds.before, holds.after);
   await writeInventory(session.client, inventory);
   await installComponents(session, creates, [], timeoutMs);
 }

@@ -23,10 +23,17 @@ import {
   requireOnHubs,
 } from '../engine/nodes/on-hubs.js';
 import { selectedIn, warnOfHolds } from '../engine/nodes/selection.js';
-import { NODES_GO_IN_FLAGS, PLAN_FLAGS, ROLLOUT_FLAGS } from '../engine/options.js';
+import {
+  NODES_GO_IN_FLAGS,
+  PACE_FLAGS,
+  PLAN_FLAGS,
+  ROLLOUT_FLAGS,
+  type RunOptions,
+  runOptions,
+  withPace,
+} from '../engine/options.js';
 import { settingsOn } from '../engine/pilot.js';
-import type { Values } from '../flags/flag.js';
-import type { NodeResult } from '../results.js';
+import type { NodeResult, Problem } from '../results.js';
 import { taskOf } from '../servant/actions.js';
 import { parseVerdict } from '../servant/diagnosis.js';
 import { duringSurvey } from '../servant/survey.js';
@@ -34,28 +41,32 @@ import { Tenants } from '../servant/tenants.js';
 import type { Settings } from '../settings/core.js';
 
 const { canary, concurrency, maxFailures, jobTimeoutMs, skipUnready } = ROLLOUT_FLAGS;
-const PACE_FLAGS = { ...PLAN_FLAGS, canary, concurrency, maxFailures, jobTimeoutMs, skipUnready };
-type RenewOptions = Values<typeof HUB_SELECTION_FLAGS> & Values<typeof PACE_FLAGS>;
+const { windows, maxPerPool, canaryWaitMs } = PACE_FLAGS;
 
 export const renewCommand: Command = {
   name: 'renew',
   summary: 'Renew the certificates that limit how long a node can stay offline',
   note: 'It restarts each hub and kubelet, and no workload. Without a selection it takes every edge node.',
-  groups: { Nodes: HUB_SELECTION_FLAGS, Rollout: PACE_FLAGS },
+  groups: {
+    Nodes: HUB_SELECTION_FLAGS,
+    Rollout: { ...PLAN_FLAGS, canary, concurrency, maxFailures, jobTimeoutMs, skipUnready },
+    Pace: { windows, maxPerPool, canaryWaitMs },
+  },
   examples: [
     ['--in-pool ship-7', 'Before a long time offline'],
     ['--dry-run', 'Show which nodes it would take'],
   ],
   strayHint: NODES_GO_IN_FLAGS,
   run(call) {
-    const options = call.args.readAll({ ...HUB_SELECTION_FLAGS, ...PACE_FLAGS });
+    const options = runOptions(call.args);
     return showChange(call, (context) =>
       changeCluster(context, {
         command: 'renew',
         options,
-        observe: ({ reader }) => gatherFacts(reader, options),
-        plan: (facts) => planRenewal(facts, options),
-        apply: (plan, session) => applyRenewal(plan, session, options),
+        isHeldAFailure: true,
+        observe: async ({ reader }) => ({ facts: await gatherFacts(reader, options), now: reader.serverNow() }),
+        plan: ({ facts, now }) => planRenewal(facts, withPace(options, facts.inventory?.pace), now),
+        apply: applyRenewal,
       }),
     );
   },
@@ -64,10 +75,11 @@ export const renewCommand: Command = {
 interface RenewalPlan extends Plan {
   facts: Facts;
   settings: Settings;
-  steps: { node: HubNode; canaryGroup: string }[];
+  options: RunOptions;
+  steps: { node: HubNode; site: string; canaryGroup: string }[];
 }
 
-function planRenewal(facts: Facts, options: RenewOptions): RenewalPlan {
+function planRenewal(facts: Facts, options: RunOptions, now: number): RenewalPlan {
   const inventory = inventoryFor('renew', facts);
   // Its servant puts this yurtctl's guard on each host.
   requireNoNewerVersion(inventory);
@@ -75,23 +87,25 @@ function planRenewal(facts: Facts, options: RenewOptions): RenewalPlan {
   const selected = selectedIn(facts, options);
   const converted = requireOnHubs(options.edgeNodes ? selected : onHubs(selected));
   const { free: chosen, held } = apartFromHeld(facts, converted, options.edgeNodes);
-  const resultOf = ({ name, ready }: HubNode): NodeResult =>
-    ready ? { name, role: 'edge', state: 'planned' } : skipped(name, NOT_READY);
-  const steps = chosen.filter(({ ready }) => ready).map((node) => ({ node, canaryGroup: node.platform }));
+  const whyNot = ({ ready, record }: HubNode): Problem | undefined =>
+    ready ? options.schedule?.whyNot(record.pool, now) : NOT_READY;
+  const resultOf = (node: HubNode): NodeResult => {
+    const why = whyNot(node);
+    return why ? skipped(node.name, why) : { name: node.name, role: 'edge', state: 'planned' };
+  };
+  const steps = chosen
+    .filter((node) => !whyNot(node))
+    .map((node) => ({ node, site: node.record.pool, canaryGroup: node.platform }));
   const nodes = [...chosen.map(resultOf), ...held];
   const warnings = warnOfHolds(
     facts,
     steps.map(({ node }) => node.name),
   );
   const forecast = { changes: [], nodes, objects: [], warnings, places: facts.places };
-  return { forecast, hasWork: steps.length > 0, facts, settings, steps };
+  return { forecast, hasWork: steps.length > 0, facts, settings, options, steps };
 }
 
-async function applyRenewal(
-  { facts, settings, steps }: RenewalPlan,
-  session: Session,
-  options: RenewOptions,
-): Promise<void> {
+async function applyRenewal({ facts, settings, options, steps }: RenewalPlan, session: Session): Promise<void> {
   const { client, cluster } = session;
   await Tenants.during(async (tenants) => {
     await tenants.forPlan(
@@ -100,15 +114,11 @@ async function applyRenewal(
       facts.nodes.items.length,
     );
     await duringSurvey(client, cluster.version.minor, 'renew', (survey) =>
-      rollOutNodes(
-        session,
-        { ...options, settings: {} },
-        {
-          ...{ command: 'renew', nodes: facts.nodes, steps, staleJobs: [], tenants, survey },
-          work: ({ node }, nodeSession) =>
-            renewNode(node, settingsOn(node.name, { ...facts.inventory, settings }), nodeSession),
-        },
-      ),
+      rollOutNodes(session, options, {
+        ...{ command: 'renew', facts, steps, staleJobs: [], tenants, survey },
+        work: ({ node }, nodeSession) =>
+          renewNode(node, settingsOn(node.name, { ...facts.inventory, settings }), nodeSession),
+      }),
     );
   });
 }

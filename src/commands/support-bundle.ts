@@ -126,7 +126,7 @@ async function addReports(
     { edgeNodes, selector, inPools },
   ];
   const screen = new Screen({ ...io, stdout: new PassThrough() });
-  const checking = { ...convertOptions(new Arguments(new Map())), ...selection, dryRun: true, schedule: undefined };
+  const checking = { ...convertOptions(new Arguments(new Map())), ...selection, dryRun: true, ignoresWindows: true };
   const [fleet, report] = await Promise.all([
     archive.attempt('status', () => status(quiet, selection)),
     archive.attempt('check', () => check(quiet, { ...checking, pre: false, onNodes: false })),

@@ -30,6 +30,8 @@ export interface ComponentWorkload {
   on: Role;
   /** What is lost while a DaemonSet's pod does not run, if a conversion can go on without it. */
   whileDown?: string;
+  /** A DaemonSet's pod serves until its successor is ready. It then shares no port of the host. */
+  surges?: true;
   /** Where its image has no shell: the arguments with which it ends at once. */
   idleArgs?: string[];
 }

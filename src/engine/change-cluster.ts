@@ -41,6 +41,10 @@ export interface Session {
 export interface ClusterChange<Observed, P extends Plan> {
   command: RunResult['command'];
   options: Values<typeof PLAN_FLAGS> & Partial<RunOptions>;
+  /** All that it writes is safe beside another run. */
+  needsNoLock?: boolean;
+  /** A node that a hold keeps from it fails the run, since no later convert does that work. */
+  isHeldAFailure?: boolean;
   /** Says why the run is to do nothing at all, where an operator has decided that. */
   whyIdle?: (cluster: Cluster) => Promise<string | undefined>;
   /** Does all the reading. */
@@ -88,8 +92,8 @@ export async function changeCluster<Observed, P extends Plan>(
   context: Context,
   change: ClusterChange<Observed, P>,
 ): Promise<Conclusion> {
-  const { command, options } = change;
-  const report = new Report({ command, dryRun: options.dryRun }, options.skipUnready ?? false, context.emit);
+  const { command, options, isHeldAFailure } = change;
+  const report = new Report({ command, dryRun: options.dryRun }, { ...options, isHeldAFailure }, context.emit);
   const width = Math.min(Math.max(options.concurrency ?? DEFAULT_WIDTH, WIDTH.least), WIDTH.most);
   try {
     const { cluster, client, close } = await beforeAnyChange(() => connect(context, { width }));
@@ -138,11 +142,27 @@ async function planAndApply<Observed, P extends Plan>(
   if (await isIdle()) return;
   const shown = await makePlan();
   // A run killed at its very end leaves only its lock, which taking and releasing clears.
-  if (dryRun || !(shown.hasWork || (await beforeAnyChange(() => isLockedByYurtctl(cluster.reader))))) return;
+  const isLockLeft = async (): Promise<boolean> => !change.needsNoLock && isLockedByYurtctl(cluster.reader);
+  if (dryRun || !(shown.hasWork || (await beforeAnyChange(isLockLeft)))) return;
   await present(shown);
 
   const user = await cluster.reader.userName(cluster.version.minor);
   const identity = user === undefined ? context.identity : `${context.identity} as ${user}`;
+  const apply = (plan: P, own: Pick<Session, 'client' | 'signal' | 'whenSafe' | 'isLockWanted'>): Promise<void> =>
+    change.apply(plan, { cluster, identity, report, emit, ...own }).catch((error: unknown) => {
+      // Renewing credentials can fail as loading them does, but by now it is too late to refuse.
+      throw error instanceof Refusal
+        ? new YurtctlError(error.code, error.message, error.hint, { cause: error })
+        : error;
+    });
+  if (change.needsNoLock)
+    return apply(shown, {
+      client,
+      signal: context.signal,
+      whenSafe: () => Promise.resolve(),
+      isLockWanted: () => false,
+    });
+
   const lock = new Lock(client, identity, change.options.followMs !== undefined);
   await beforeAnyChange(() => lock.acquire(emit, context.signal));
   try {
@@ -154,22 +174,7 @@ async function planAndApply<Observed, P extends Plan>(
     }
     const signal = anySignal(context.signal, lock.lost);
     const guarded = client.guardedBy(() => lock.requireHeld(signal));
-    const session = {
-      cluster,
-      client: guarded,
-      identity,
-      report,
-      emit,
-      signal,
-      whenSafe: () => lock.whenSafe(signal),
-      isLockWanted: lock.isWanted,
-    };
-    await change.apply(plan, session).catch((error: unknown) => {
-      // Renewing credentials can fail as loading them does, but by now it is too late to refuse.
-      throw error instanceof Refusal
-        ? new YurtctlError(error.code, error.message, error.hint, { cause: error })
-        : error;
-    });
+    await apply(plan, { client: guarded, signal, whenSafe: () => lock.whenSafe(signal), isLockWanted: lock.isWanted });
   } finally {
     await lock.release().catch((error: unknown) => {
       report.warn(`The lock was not released, and the next run will take it over: ${messageOf(error)}`);

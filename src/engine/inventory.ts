@@ -1,4 +1,5 @@
 import * as v from 'valibot';
+import { fieldsFor, textIn } from '../cluster/objects/stored-text.js';
 import { Refusal } from '../errors.js';
 import type { KubeClient, KubeReader } from '../kube/client.js';
 import { describeRef, objectPath } from '../kube/paths.js';
@@ -8,6 +9,8 @@ import { isNewer, VERSION } from '../package.js';
 import { NAMESPACE } from '../releases/keys.js';
 import { HUB_NAMESPACES } from '../settings/security.js';
 import { parseStored, printStored } from '../stored.js';
+import { paceSchema } from './pace/recorded.js';
+import { trialSchema } from './pace/trials.js';
 import { PILOT_ENDINGS, pilotSchema } from './pilot.js';
 import { hubSettingsSchema, settingsSchema } from './settings.js';
 
@@ -35,8 +38,16 @@ const inventorySchema = v.object({
   undecided: v.optional(v.array(v.string())),
   /** Where the ConfigMap was that hubs read until they have moved. */
   formerHubNamespace: v.optional(v.picklist(HUB_NAMESPACES)),
-  /** The hub's settings as they were before a change that no node has proved yet. */
+  /** The hub's settings as they were before a change whose canaries have yet to pass. */
   hubBefore: v.optional(hubSettingsSchema),
+  trials: v.optional(v.array(trialSchema)),
+  pace: v.optional(paceSchema),
+  /** The digest of each item of the fleet file as it was last applied, by which a later command outranks it. */
+  file: v.optional(v.record(v.string(), v.string())),
+  /** The workers that stay in the cloud, so that one whose Node registers anew does too. */
+  cloudNodes: v.optional(v.array(v.string())),
+  /** Some convert has had no selection, so every worker is meant to be converted. */
+  isWhole: v.optional(v.literal(true)),
   pilot: v.optional(pilotSchema),
   /** Until the hub's settings next change, so that the command which ended it can be run again. */
   endedPilot: v.optional(v.object({ ...pilotSchema.entries, ending: v.picklist(PILOT_ENDINGS) })),
@@ -60,7 +71,7 @@ export async function readInventory(reader: KubeReader): Promise<Inventory | und
   const stored = await reader.find<ConfigMap>(objectPath(INVENTORY));
   return (
     stored &&
-    parseStored(describeRef(INVENTORY), stored.data?.[KEY], INVENTORY_FORMAT, inventorySchema, migrateInventory)
+    parseStored(describeRef(INVENTORY), textIn(stored, KEY), INVENTORY_FORMAT, inventorySchema, migrateInventory)
   );
 }
 
@@ -75,10 +86,18 @@ export function requireNoNewerVersion(inventory: Inventory): void {
   if (message !== undefined) throw new Refusal('NewerFormat', message, 'Upgrade yurtctl.');
 }
 
+/** It refuses one that would not fit, so a plan calls it too. */
+export function inventoryFields(inventory: Inventory): ReturnType<typeof fieldsFor> {
+  const what = describeRef(INVENTORY);
+  return fieldsFor(what, KEY, printStored(what, inventory, inventorySchema));
+}
+
 export async function writeInventory(client: KubeClient, inventory: Inventory): Promise<void> {
   const { apiVersion, kind, ...metadata } = INVENTORY;
-  const data = { [KEY]: printStored(describeRef(INVENTORY), inventory, inventorySchema) };
-  await client.apply(objectPath(INVENTORY), { apiVersion, kind, metadata, data });
+  const { data, binaryData } = inventoryFields(inventory);
+  await client.apply(objectPath(INVENTORY), { apiVersion, kind, metadata, ...(data ? { data } : { binaryData }) });
+  // Whoever has edited the plain text owns it, and an apply leaves it in place.
+  if (!data) await client.patch(objectPath(INVENTORY), { data }, { isAnswerUnread: true });
 }
 
 export async function deleteInventory(client: KubeClient): Promise<void> {

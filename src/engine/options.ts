@@ -1,24 +1,21 @@
 import { CHECK_NAMES } from '../checks/check.js';
 import { usageError } from '../errors.js';
 import type { Arguments } from '../flags/arguments.js';
-import { type Extras, type Flag, list, notEmpty, orElse, repeated, toggle, value, type Values } from '../flags/flag.js';
-import { ANY_TEXT, anyOf, duration, mapped, oneOf, SPAN, textThat, wholeNumber } from '../flags/forms.js';
+import { type Extras, type Flag, list, notEmpty, orElse, toggle, value, type Values } from '../flags/flag.js';
+import { ANY_TEXT, anyOf, duration, oneOf, SPAN } from '../flags/forms.js';
 import type { Settings } from '../settings/core.js';
 import { POOL_NAME } from '../settings/nodes.js';
 import { RESTART_MODES } from './nodes/restarts.js';
 import type { Course } from './pace/course.js';
-import type { FailureBudget, Ledger } from './pace/ledger.js';
-import { Schedule } from './pace/schedule.js';
-import { WINDOW, type Window } from './pace/window.js';
+import { RECORDED_FLAGS } from './pace/flags.js';
+import type { Ledger } from './pace/ledger.js';
+import { NO_PACE, type Pace, type Paced, pacedBy, type PaceFlags, paceFlagsIn } from './pace/recorded.js';
 import { readSettings } from './settings.js';
 
 export const NODES_GO_IN_FLAGS = 'Nodes go in flags, separated by commas. ';
 const EVERY_NODE = 'Give it a value, or leave it out to act on every node.';
 
-const FAILURE_BUDGET = mapped(
-  textThat(/^(\d{1,9}|(100|\d{1,2}(\.\d+)?)%)$/, 'Give a number of nodes, such as 3, or a share, such as 10%.'),
-  (text): FailureBudget => (text.endsWith('%') ? { percent: parseFloat(text) } : { nodes: Number(text) }),
-);
+const { windows, canary, canaryWaitMs, concurrency, maxPerPool, maxFailures, jobTimeoutMs } = RECORDED_FLAGS;
 
 /** An empty one must not widen a run to the whole fleet. */
 export function nodeList(name: string, describe: string, extras: Extras): Flag<string[] | undefined> {
@@ -53,13 +50,10 @@ export const PLAN_FLAGS = {
 
 export const ROLLOUT_FLAGS = {
   ...PLAN_FLAGS,
-  canary: orElse('1', value('canary', 'Nodes of each architecture and OS image that go first', wholeNumber(0))),
-  concurrency: orElse('50', value('concurrency', 'Nodes in flight at once', wholeNumber(1))),
-  maxFailures: orElse(
-    '10%',
-    value('max-failures', 'Start no more nodes once more than N, or P%, have failed', FAILURE_BUDGET),
-  ),
-  jobTimeoutMs: orElse('5m', value('wait-servant-job-timeout', 'Time limit for each node', duration(1000))),
+  canary,
+  concurrency,
+  maxFailures,
+  jobTimeoutMs,
   readyTimeoutMs: orElse('5m', value('wait-ready-timeout', 'Time limit for the shared components', duration(1000))),
   restartPods: value(
     'restart-pods',
@@ -84,40 +78,37 @@ export const PACE_FLAGS = {
     'Wait this long for nodes that are offline or outside their window, such as 8h or 7d',
     SPAN,
   ),
-  windows: notEmpty(
-    repeated('window', "Touch nodes only then, as 'Mon-Fri 01:00-05:00 Europe/Berlin'; repeatable", WINDOW),
-    'Give a window, or always.',
-  ),
-  maxPerPool: value(
-    'max-per-pool',
-    'Nodes of one pool in flight at once; a failure then stops its pool',
-    wholeNumber(1),
-  ),
-  canaryWaitMs: value('canary-wait', 'Watch the canaries stay healthy for this long before going on', duration(0)),
+  windows,
+  maxPerPool,
+  canaryWaitMs,
 };
 
 export const DETAILED_EXIT_CODE = toggle('detailed-exitcode', 'With --dry-run, exit 3 if there is something to change');
 
 /** Those of a run that sends servants to nodes. */
-export interface RunOptions
-  extends
-    Values<typeof SELECTION_FLAGS>,
-    Values<typeof ROLLOUT_FLAGS>,
-    Partial<Omit<Values<typeof PACE_FLAGS>, 'windows'>> {
+export interface RunOptions extends Values<typeof SELECTION_FLAGS>, Values<typeof ROLLOUT_FLAGS>, Paced {
+  followMs?: number;
   /** Only those that the command line gives. */
   settings: Partial<Settings>;
-  schedule?: Schedule;
+  /** Likewise. The pace of these options is only theirs, until `withPace` adds what the cluster has recorded. */
+  typedPace: PaceFlags;
+  /** For a plan that is only looked at. */
+  ignoresWindows?: boolean;
   /** For all the rollouts of the run. */
   ledger?: Ledger;
   /** What the earlier passes of --follow have done. */
   course?: Course;
 }
 
-export function runOptions(args: Arguments, windowsByPool?: ReadonlyMap<string, readonly Window[]>): RunOptions {
-  const { windows, ...options } = args.readAll({ ...SELECTION_FLAGS, ...ROLLOUT_FLAGS, ...PACE_FLAGS });
+export function runOptions(args: Arguments): RunOptions {
+  const options = args.readAll({ ...SELECTION_FLAGS, ...ROLLOUT_FLAGS, followMs: PACE_FLAGS.followMs });
   if (args.read(DETAILED_EXIT_CODE) && !options.dryRun)
     throw usageError('--detailed-exitcode is for a dry run', 'Add --dry-run, or leave it out.');
-  const schedule = new Schedule(options.jobTimeoutMs, windows, windowsByPool);
-  schedule.requireLongEnough(Date.now());
-  return { ...options, schedule, settings: readSettings(args) };
+  const typedPace = paceFlagsIn(args);
+  return { ...options, ...pacedBy(NO_PACE, typedPace), typedPace, settings: readSettings(args) };
+}
+
+export function withPace<O extends RunOptions>(options: O, recorded: Pace | undefined): O {
+  const { schedule, ...paced } = pacedBy(recorded, options.typedPace);
+  return { ...options, ...paced, schedule: options.ignoresWindows ? undefined : schedule };
 }

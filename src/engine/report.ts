@@ -1,9 +1,10 @@
 import { YurtctlError } from '../errors.js';
 import type { Emit } from '../events.js';
 import { describeRef } from '../kube/paths.js';
-import type { Change, NodeResult, ObjectResult, RunResult } from '../results.js';
+import type { Change, NodeResult, ObjectResult, Problem, RunResult } from '../results.js';
 import { count, sample } from '../text.js';
 import { isDecision, isMatterOfTime, NOT_LINUX } from './nodes/obstacles.js';
+import { HELD } from './nodes/selection.js';
 
 const DONE: Record<RunResult['command'], string> = {
   convert: 'converted',
@@ -24,6 +25,8 @@ export interface Forecast {
   nodes: NodeResult[];
   objects: ObjectResult[];
   warnings: string[];
+  /** What was asked for and is left out. The rest goes ahead, and then the run fails. */
+  unmet?: Problem;
   /** By node, for the pool of a result that names none. */
   places?: ReadonlyMap<string, { pool: string }>;
 }
@@ -39,7 +42,7 @@ export class Report {
 
   constructor(
     private readonly header: Pick<RunResult, 'command' | 'dryRun'>,
-    private readonly skipUnready: boolean,
+    private readonly excuses: { skipUnready?: boolean; isHeldAFailure?: boolean },
     private readonly emit: Emit,
   ) {}
 
@@ -94,8 +97,11 @@ export class Report {
   }
 
   private shortfall(nodes: readonly NodeResult[]): YurtctlError | undefined {
+    const { skipUnready = false, isHeldAFailure } = this.excuses;
     const isExcused = (reason = ''): boolean =>
-      reason === NOT_LINUX.reason || isDecision(reason) || (this.skipUnready && isMatterOfTime(reason));
+      reason === HELD
+        ? !isHeldAFailure
+        : reason === NOT_LINUX.reason || isDecision(reason) || (skipUnready && isMatterOfTime(reason));
     const unverified = [
       ...nodes.filter(({ state }) => state === 'failed' || state === 'running'),
       ...nodes.filter(({ state, reason }) => state === 'skipped' && !isExcused(reason)),
@@ -104,7 +110,8 @@ export class Report {
       ...nodes.filter(({ state }) => state === 'not-started'),
     ];
     const [first] = unverified;
-    if (!first) return undefined;
+    const { unmet } = this.forecast ?? {};
+    if (!first) return unmet && new YurtctlError(unmet.reason, unmet.message, unmet.hint);
     const verb = this.header.dryRun ? 'would not be' : unverified.length === 1 ? 'was not' : 'were not';
     const done = DONE[this.header.command];
     const names = sample(unverified.map(({ name, reason, state }) => `${name} (${reason ?? state})`));

@@ -10,7 +10,7 @@ import type { Change } from '../results.js';
 import { CORE_SETTINGS, type Settings } from '../settings/core.js';
 import { HUB_SETTINGS } from '../settings/hub.js';
 import { IMAGE_FLAGS, otherLinesManager } from '../settings/images.js';
-import { type Remembered, type Setting, type SettingRecords, valueIn } from '../settings/setting.js';
+import { partOf, type Remembered, type Setting, type SettingRecords, valueIn } from '../settings/setting.js';
 import { sample } from '../text.js';
 
 export const RECORDS: SettingRecords = { ...CORE_SETTINGS, ...ADD_ON_SETTINGS };
@@ -45,6 +45,20 @@ export const hubSettingsSchema = v.object({
   image: v.string(),
   nodejsImage: v.string(),
 }) as v.GenericSchema as v.GenericSchema<unknown, HubSettings>;
+
+export function hubSettingsOf(settings: Settings): HubSettings {
+  const { imageRegistry, images } = settings;
+  return {
+    ...partOf(settings, HUB_SETTINGS),
+    imageRegistry,
+    image: images.yurthub ?? '',
+    nodejsImage: images.nodejs ?? '',
+  };
+}
+
+export function asSettings({ image, nodejsImage, ...rest }: HubSettings): Partial<Settings> {
+  return { ...rest, images: { yurthub: image, nodejs: nodejsImage } };
+}
 
 /** What a first convert starts from. */
 export function defaultSettings(release: Release): Settings {

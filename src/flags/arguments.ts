@@ -36,8 +36,8 @@ export class Arguments {
     return new Arguments(new Map([...others, ...this.typed]), this.words, this.warnings);
   }
 
-  without(name: string): Arguments {
-    return new Arguments(new Map([...this.typed].filter(([other]) => other !== name)), this.words, this.warnings);
+  without(...names: string[]): Arguments {
+    return new Arguments(new Map([...this.typed].filter(([name]) => !names.includes(name))), this.words, this.warnings);
   }
 }
 

@@ -1,4 +1,5 @@
 import { usageError } from '../errors.js';
+import { LOGIN } from '../text.js';
 
 /** What completion offers for a value. */
 export type Offers = readonly string[] | 'files' | 'folders';
@@ -40,9 +41,10 @@ export function value<T>(name: string, describe: string, form: Form<T>, extras?:
 }
 
 export function list<T>(name: string, describe: string, form: Form<T>, extras?: Extras): Flag<T[] | undefined> {
-  // Spaces, repeats and empty items are tolerated.
+  // Spaces, repeats and empty items are tolerated. A password may hold a comma, and is hidden only while it is whole.
+  const itemsOf = (text: string): string[] => (LOGIN.test(text) ? [text] : text.split(/[\s,]+/));
   const read = (typed?: readonly string[]): T[] | undefined =>
-    typed && [...new Set(typed.join().split(/[\s,]+/))].filter(Boolean).map((text) => form.parse(text, name));
+    typed && [...new Set(typed.flatMap(itemsOf))].filter(Boolean).map((text) => form.parse(text, name));
   return { kind: 'list', name, describe, offers: form.offers, ...extras, read };
 }
 

@@ -203,7 +203,7 @@ export class KubeClient extends KubeReader {
   async delete(
     path: string,
     preconditions: Pick<Metadata, 'uid' | 'resourceVersion'>,
-    options: { propagationPolicy?: 'Background' | 'Foreground'; gracePeriodSeconds?: number } = {},
+    options: { propagationPolicy?: 'Background' | 'Foreground' | 'Orphan'; gracePeriodSeconds?: number } = {},
   ): Promise<boolean> {
     const body = {
       apiVersion: 'v1',

@@ -53,12 +53,15 @@ export async function duringSurvey<T>(
   }
 }
 
-/** What killed runs have left, to be deleted. */
-export async function abandonedSurveys(reader: KubeReader): Promise<ObjectStep[]> {
+/** What killed runs have left, to be deleted. A run that is to have the lock knows that no other which needs it lives. */
+export async function abandonedSurveys(reader: KubeReader, { isForLock = false } = {}): Promise<ObjectStep[]> {
   const ifAbandoned = ({ metadata }: Manifest): ObjectStep | undefined => {
     const live = { ...CONFIG_MAPS, metadata };
     const idleMs = reader.serverNow() - Date.parse(metadata.annotations?.[RENEWED] ?? '');
-    return idleMs > ABANDONED_AFTER_MS ? { ref: refOf(live), live, action: 'delete' } : undefined;
+    const neededLock = !metadata.name.startsWith(`${SERVANT_APP}-check-`);
+    return idleMs > ABANDONED_AFTER_MS || (isForLock && neededLock)
+      ? { ref: refOf(live), live, action: 'delete' }
+      : undefined;
   };
   const listing = reader.list(collectionPath(CONFIG_MAPS), { labelSelector: `${ACTION}=check` }, ifAbandoned);
   return (await unlessStatus(listing, 403))?.items ?? [];

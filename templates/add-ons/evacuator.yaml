@@ -56,9 +56,8 @@ metadata: { name: yurtctl-evacuator, namespace: kube-system }
 spec:
   selector:
     matchLabels: { app.kubernetes.io/name: yurtctl-evacuator }
-  # An offline node counts as unavailable, so with any lower share enough of them would hold up the rest.
-  updateStrategy:
-    rollingUpdate: { maxUnavailable: 100% }
+  # Convert replaces each pod in its node's window.
+  updateStrategy: { type: OnDelete }
   template:
     metadata:
       labels: { app.kubernetes.io/name: yurtctl-evacuator }

@@ -50,9 +50,8 @@ spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: yurtctl-local-dns
-  # The old pod answers until the new one is ready, and an offline node holds up no other.
-  updateStrategy:
-    rollingUpdate: { maxSurge: 100%, maxUnavailable: 0 }
+  # Convert replaces each pod in its node's window.
+  updateStrategy: { type: OnDelete }
   template:
     metadata:
       # It lacks CoreDNS's own labels, so no Service leads another node to it.

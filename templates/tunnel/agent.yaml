@@ -9,9 +9,8 @@ spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: yurt-tunnel-agent
-  # An offline node counts as unavailable, so with any lower share enough of them would hold up the rest.
-  updateStrategy:
-    rollingUpdate: { maxUnavailable: 100% }
+  # Convert replaces each pod in its node's window.
+  updateStrategy: { type: OnDelete }
   template:
     metadata:
       labels:

@@ -2,7 +2,7 @@ import { expect, test } from '@jest/globals';
 import { byProblem, onNodes } from '../../src/checks/check.js';
 import { cloudNodesCheck } from '../../src/commands/convert/checks/scheduling.js';
 import { slimNode } from '../../src/cluster/nodes/nodes.js';
-import { edgeTargets } from '../../src/commands/convert/edge-targets.js';
+import { edgeTargets } from '../../src/commands/convert/targets/edge-targets.js';
 import { planApply } from '../../src/cluster/objects/steps.js';
 import { onThese } from '../../src/cluster/nodes/repairs.js';
 import { standingOf } from '../../src/engine/nodes/standing.js';

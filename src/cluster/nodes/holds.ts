@@ -1,12 +1,14 @@
+import { isDeepStrictEqual } from 'node:util';
 import * as v from 'valibot';
 import { memoized, setOf } from '../../collections.js';
 import { unlessStatus } from '../../kube/api-error.js';
 import type { KubeClient, KubeReader } from '../../kube/client.js';
-import { describeRef, objectPath } from '../../kube/paths.js';
+import { collectionPath, describeRef, objectPath } from '../../kube/paths.js';
 import type { ConfigMap } from '../../kube/types.js';
 import { NAMESPACE } from '../../releases/keys.js';
 import { parseStored, printStored } from '../../stored.js';
 import { count, quoted, sample } from '../../text.js';
+import { fieldsFor, textIn } from '../objects/stored-text.js';
 
 // Holds have a ConfigMap of their own. They may come before the inventory and outlast it, they must outlast a Node that
 // registers again, and no kubelet may write them.
@@ -29,6 +31,8 @@ const holdSchema = v.object({
   except: v.array(v.string()),
   /** A fleet file placed it, and ends it by leaving it out. */
   isOfFile: v.optional(v.literal(true)),
+  /** A revert of some nodes placed it unasked. A convert that selects them ends it, as does the end of a whole revert. */
+  isUntilSelected: v.optional(v.literal(true)),
 });
 const holdsSchema = v.object({ format: v.literal(FORMAT), holds: v.array(holdSchema) });
 
@@ -47,18 +51,36 @@ export function readHoldsIfAllowed(reader: KubeReader): Promise<Hold[] | undefin
 }
 
 export async function readHolds(reader: KubeReader): Promise<Hold[]> {
-  const stored = await reader.find<ConfigMap>(objectPath(HOLDS));
-  return stored ? parseStored(describeRef(HOLDS), stored.data?.[KEY], FORMAT, holdsSchema).holds : [];
+  return holdsIn(await reader.find<ConfigMap>(objectPath(HOLDS)));
 }
 
-export async function writeHolds(client: KubeClient, holds: readonly Hold[]): Promise<void> {
-  if (holds.length === 0) {
-    await client.delete(objectPath(HOLDS), {});
-    return;
+function holdsIn(stored: ConfigMap | undefined): Hold[] {
+  return stored ? parseStored(describeRef(HOLDS), textIn(stored, KEY), FORMAT, holdsSchema).holds : [];
+}
+
+/** Makes only the changes from `before` to `after`, since `hold` and `unhold` write without the lock. */
+export async function changeHolds(client: KubeClient, before: readonly Hold[], after: readonly Hold[]): Promise<void> {
+  const without = (holds: readonly Hold[], others: readonly Hold[]): Hold[] =>
+    holds.filter((hold) => !others.some((other) => isDeepStrictEqual(hold, other)));
+  // As they would be read back, with no undefined field.
+  const wanted = JSON.parse(JSON.stringify(after)) as Hold[];
+  const [ended, placed] = [without(before, wanted), without(wanted, before)];
+  for (let isWritten = ended.length + placed.length === 0; !isWritten;) {
+    const stored = await client.find<ConfigMap>(objectPath(HOLDS));
+    const kept = without(holdsIn(stored), ended);
+    isWritten = await replace(client, stored, [...kept, ...without(placed, kept)]);
   }
-  const { apiVersion, kind, ...metadata } = HOLDS;
-  const data = { [KEY]: printStored(describeRef(HOLDS), { format: FORMAT, holds: [...holds] }, holdsSchema) };
-  await client.apply(objectPath(HOLDS), { apiVersion, kind, metadata, data });
+}
+
+/** Gives false if someone else has written meanwhile. */
+async function replace(client: KubeClient, stored: ConfigMap | undefined, holds: Hold[]): Promise<boolean> {
+  const [what, path, resourceVersion] = [describeRef(HOLDS), objectPath(HOLDS), stored?.metadata.resourceVersion];
+  if (holds.length === 0) return !stored || client.delete(path, { resourceVersion });
+  const fields = fieldsFor(what, KEY, printStored(what, { format: FORMAT, holds }, holdsSchema));
+  const write = stored
+    ? unlessStatus(client.patch(path, { metadata: { resourceVersion }, ...fields }), 404, 409)
+    : unlessStatus(client.create(collectionPath(HOLDS), { metadata: { name: HOLDS.name }, ...fields }), 409);
+  return (await write) !== undefined;
 }
 
 export function covers(hold: Hold, node: string, pool: string): boolean {

@@ -49,6 +49,8 @@ const edgeRecord = v.object({
   autonomy: v.string(),
   /** The operator took this node out of the autonomous ones, so a new duration for the fleet passes it by. */
   optedOut: v.optional(v.literal(true)),
+  /** What a fleet file had given it, where a command has changed that since. The file does not give it that again. */
+  overruled: v.optional(v.object({ pool: v.optional(v.string()), autonomy: v.optional(v.string()) })),
   /** Digest of the hub's configuration. */
   hash: v.string(),
   programs: v.optional(v.object({ digest: v.string(), version: v.pipe(v.string(), v.regex(/^\d[\w.+-]{0,63}$/)) })),

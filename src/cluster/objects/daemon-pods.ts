@@ -6,7 +6,7 @@ import { count } from '../../text.js';
 import { explainWait, type Patience, stuckDetector } from '../../waiting.js';
 import { type NodeIdentity, type NodeInfo, NODES_PATH, slimNode } from '../nodes/nodes.js';
 import { matchesNode, untoleratedTaints } from '../pods/placement.js';
-import { listPodsOf, slimPod } from '../pods/pods.js';
+import { listPodsOf, type PodInfo, slimPod } from '../pods/pods.js';
 import { cannotStart, describeTrouble, isReady } from '../pods/trouble.js';
 import { whyNotReady } from './readiness.js';
 
@@ -18,10 +18,14 @@ const RECENT_MS = 60_000;
 interface Gap {
   why: string;
   isInTrouble?: boolean;
+  /** It has a pod that is ready, of an earlier version. */
+  isServed?: boolean;
 }
 
-interface DaemonPod {
+export interface DaemonPod {
   node: string;
+  info: PodInfo;
+  isCurrent?: boolean;
   generation?: string;
   revision?: string;
   gap?: Gap;
@@ -42,36 +46,48 @@ export function hostsOf(daemonSet: Manifest, nodes: readonly NodeInfo[]): NodeIn
   return nodes.filter((node) => matchesNode(pod, node) && untoleratedTaints(spec, node).every(isTolerated));
 }
 
+export type DaemonPods = (daemonSet: Manifest) => Promise<DaemonPod[]>;
+
+export async function listDaemonPods(reader: KubeReader, object: Manifest): Promise<DaemonPod[]> {
+  const { metadata, status } = object as DaemonSet;
+  const pods = await listPodsOf(reader, object, slimDaemonPod);
+  // After a change back to an earlier template, pods of that revision stay, with their old generation.
+  const newest = pods.find(({ generation }) => generation === metadata.annotations?.[TEMPLATE_GENERATION]);
+  const areAllCurrent = (status?.updatedNumberScheduled ?? 0) >= (status?.currentNumberScheduled ?? 0);
+  return pods.map((pod) => ({ ...pod, isCurrent: newest ? pod.revision === newest.revision : areAllCurrent }));
+}
+
+/** Whether its status shows that every pod is ready and of its present version, so that none need be listed. */
+export function isRolledOut(object: Manifest): boolean {
+  const { status } = object as DaemonSet;
+  const isBehind = (status?.updatedNumberScheduled ?? 0) < (status?.desiredNumberScheduled ?? 0);
+  return !status?.numberUnavailable && !isBehind;
+}
+
 /** The nodes, of those named, that have no ready pod of the DaemonSet as it now is. */
 export async function daemonGaps(
-  reader: KubeReader,
+  podsOf: DaemonPods,
   object: Manifest,
   nodes: readonly string[],
 ): Promise<Map<string, Gap>> {
   const unseen = whyNotReady(object);
   const gaps = new Map(nodes.map((node) => [node, unseen ? { why: unseen } : NO_POD]));
   if (unseen) return gaps;
-
-  const { metadata, status } = object as DaemonSet;
-  const pods = await listPodsOf(reader, object, slimDaemonPod);
-  // After a change back to an earlier template, pods of that revision stay, with their old generation.
-  const newest = pods.find(({ generation }) => generation === metadata.annotations?.[TEMPLATE_GENERATION]);
-  const areAllCurrent = (status?.updatedNumberScheduled ?? 0) >= (status?.currentNumberScheduled ?? 0);
-  for (const { node, revision, gap } of pods.filter((pod) => gaps.has(pod.node))) {
-    const isCurrent = newest ? revision === newest.revision : areAllCurrent;
+  for (const { node, isCurrent, gap } of (await podsOf(object)).filter((pod) => gaps.has(pod.node))) {
     if (isCurrent && !gap) gaps.delete(node);
-    else gaps.set(node, (isCurrent && gap) || OUTDATED);
+    else gaps.set(node, (isCurrent && gap) || { ...OUTDATED, isServed: !gap });
   }
   return gaps;
 }
 
-function slimDaemonPod(pod: Pod): DaemonPod | undefined {
+export function slimDaemonPod(pod: Pod): DaemonPod | undefined {
   const { metadata, spec } = pod;
   if (metadata.deletionTimestamp) return undefined;
   // Until it is scheduled, only its affinity names its node.
   const [term] = spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms ?? [];
   return {
     node: spec?.nodeName ?? term?.matchFields?.[0]?.values?.[0] ?? '',
+    info: slimPod(pod),
     generation: metadata.labels?.['pod-template-generation'],
     revision: metadata.labels?.['controller-revision-hash'],
     gap: isReady(pod) ? undefined : { why: describeTrouble(pod), isInTrouble: cannotStart(pod) },
@@ -95,7 +111,7 @@ export async function waitForDaemonPods(
 
   const isDecided = async (): Promise<boolean> => {
     const object = await reader.get<Manifest>(objectPath(ref));
-    const gaps = [...(await daemonGaps(reader, object, [...uids.keys()]))];
+    const gaps = [...(await daemonGaps((one) => listDaemonPods(reader, one), object, [...uids.keys()]))];
     if (gaps.length > 0 && Date.now() - listedAt > LIST_NODES_EVERY_MS)
       [isOnline, listedAt] = [new Map((await reader.list(NODES_PATH, {}, ifSame)).items), Date.now()];
     const refusal = gaps.some(([, gap]) => gap === NO_POD) ? await lastRefusal(reader, object, startedAt) : undefined;

@@ -17,13 +17,18 @@ const LOOK_AT_PODS_EVERY_MS = 3000;
 const WAITS_FOR_PODS = 'foregroundDeletion';
 
 /** Deletes that very object and waits until it is gone, and so are a workload's pods on the nodes that are online. */
-export async function deleteObject(client: KubeClient, object: Manifest, patience: Patience): Promise<void> {
+export async function deleteObject(
+  client: KubeClient,
+  object: Manifest,
+  patience: Patience,
+  leavesPods = false,
+): Promise<void> {
   const { timeoutMs, signal, emit } = patience;
   const ref = refOf(object);
   const { uid } = object.metadata;
   const tell = explainWait(emit, `${describeRef(ref)} to go`);
   const path = await findPath(client, ref);
-  if (path === undefined || (await askForDeletion(client, path, object, patience, tell))) return;
+  if (path === undefined || (await askForDeletion(client, path, object, { ...patience, leavesPods }, tell))) return;
 
   let lookedAt = Date.now();
   let why = '';
@@ -53,10 +58,11 @@ async function askForDeletion(
   client: KubeClient,
   path: string,
   object: Manifest,
-  { timeoutMs, signal }: Patience,
+  { timeoutMs, signal, leavesPods }: Patience & { leavesPods: boolean },
   tell: (why: string) => void,
 ): Promise<boolean> {
-  const options = object.apiVersion === 'apps/v1' ? ({ propagationPolicy: 'Foreground' } as const) : {};
+  const options =
+    object.apiVersion === 'apps/v1' ? ({ propagationPolicy: leavesPods ? 'Orphan' : 'Foreground' } as const) : {};
   let answer = false as boolean | ApiError;
   const isAccepted = async (): Promise<boolean> => {
     try {

@@ -10,6 +10,8 @@ export interface ObjectStep {
   desired?: Manifest;
   live?: Manifest;
   message?: string;
+  /** A DaemonSet that is deleted leaves its pods running. */
+  leavesPods?: boolean;
 }
 
 const NOT_OURS = 'yurtctl did not create it';

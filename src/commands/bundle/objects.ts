@@ -90,7 +90,13 @@ function fitToShare({ apiVersion, kind, metadata, ...rest }: Manifest): object {
     };
   const lean: Metadata = { ...metadata, managedFields: undefined };
   const brief = (value: string): string => (value.length > LONGEST_VALUE ? `(${value.length} characters)` : value);
-  return { apiVersion, kind, metadata: lean, ...rest, ...(kind === 'ConfigMap' && { data: mapValues(data, brief) }) };
+  return {
+    apiVersion,
+    kind,
+    metadata: lean,
+    ...rest,
+    ...(kind === 'ConfigMap' && { data: mapValues(data, brief), binaryData: undefined }),
+  };
 }
 
 async function addEvents(archive: Archive, reader: KubeReader, objects: readonly Manifest[]): Promise<void> {

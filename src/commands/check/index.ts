@@ -40,7 +40,13 @@ export const checkCommand: Command = {
   strayHint: 'Did you mean check rbac? ',
   async run(call) {
     const { args, file } = await withFleetFile(call);
-    const options = { ...convertOptions(args, file), ...args.readAll(MODE_FLAGS), dryRun: true, schedule: undefined };
+    const options = {
+      ...convertOptions(args, file),
+      ...args.readAll(MODE_FLAGS),
+      dryRun: true,
+      ignoresWindows: true,
+      typedPace: {},
+    };
     const { checks, ...more } = await withContext(call, (context) => check(context, options));
     const planning = Object.values(CONVERSION_GROUPS)
       .flatMap(namesOf)

@@ -4,6 +4,7 @@ import {
   examine,
   failedToCheck,
   onComponents,
+  onNodes,
   type Preflight,
   resultOf,
 } from '../../checks/check.js';
@@ -154,18 +155,24 @@ const hubAccess: Check<ConvertedInput> = {
 function matchesFile(options: CheckOptions): Check<Cluster> {
   return {
     name: 'fleet-file',
-    title: 'the cluster has the settings, pilot and holds of the file',
+    title: 'the cluster has the settings, pools, pilot and holds of the file',
     problem: 'the cluster differs from the file',
     async test(cluster) {
       const unchecked: Preflight = () => Promise.resolve([]);
-      const { forecast } = await Tenants.during((tenants) => planOf(conversion(options, tenants, unchecked), cluster));
-      return forecast.changes
-        .filter(({ setting }) => setting !== VERSION_CHANGE)
-        .map((change) => ({
-          severity: 'error',
-          message: `convert would change ${describeChange(change)}`,
-          remedy: 'Convert with the file, or correct it. `yurtctl get settings` prints what the cluster has.',
-        }));
+      const { forecast } = await Tenants.during((tenants) =>
+        planOf(conversion({ ...options, overwrite: true, retry: true }, tenants, unchecked), cluster),
+      );
+      const changes = forecast.changes.filter(({ setting }) => setting !== VERSION_CHANGE);
+      const moving = forecast.nodes.filter((node) => node.changes?.some(({ setting }) => setting === 'pool'));
+      const remedy = 'Convert with the file, or correct it. `yurtctl get settings` prints what the cluster has.';
+      return [
+        ...changes.map((change) => ({
+          severity: 'error' as const,
+          message: `the file would change ${describeChange(change)}`,
+          remedy,
+        })),
+        onNodes(moving, { severity: 'error', message: 'the file has another pool for', remedy }),
+      ];
     },
   };
 }

@@ -39,7 +39,7 @@ import type { Settings } from '../../settings/core.js';
 import { hubConfigHash } from '../../settings/hub.js';
 import { imageOf } from '../../settings/images.js';
 import { sample } from '../../text.js';
-import { type EdgeTarget, turnOfHub } from './edge-targets.js';
+import { type EdgeTarget, turnOfHub } from './targets/edge-targets.js';
 import { type ConvertStep, needsPodFacts } from './plan-node.js';
 
 /** As much of a session as a node has when it converts itself. */
@@ -103,7 +103,7 @@ function historyOf({ node, record }: EdgeTarget): Pick<EdgeRecord, 'image' | 'si
 }
 
 export function intentOf(target: EdgeTarget, settings: Settings, now: number): EdgeRecord {
-  const { node, record, pool, autonomy, optedOut } = target;
+  const { node, record, pool, autonomy, optedOut, overruled } = target;
   const history = historyOf(target);
   return {
     ...record,
@@ -115,6 +115,7 @@ export function intentOf(target: EdgeTarget, settings: Settings, now: number): E
     pool,
     autonomy,
     optedOut,
+    overruled,
     hash: hubConfigHash(settings),
     programs: hostPrograms(releaseNamed(settings.release)),
     isOpening: target.hubTurns === 'open' || record?.isOpening || undefined,
@@ -152,7 +153,7 @@ export async function finishConversion(
   session: FinishingSession,
 ): Promise<NodeResult> {
   const { client, emit, options, report, signal, podsNow } = session;
-  const { node, pool, autonomy, optedOut } = step;
+  const { node, pool, autonomy, optedOut, overruled } = step;
   for (const warning of gapWarnings(record, settings)) report.warn(warning);
   const wasCloud = node.labels[EDGE_LABEL] === 'false';
   const hasToLook = options.restartPods !== 'none' || wasCloud || step.hubTurns === 'private';
@@ -162,7 +163,7 @@ export async function finishConversion(
   const earlier = record.awaited && options.restartPods !== 'none' ? withoutPresent(record.awaited, pods) : undefined;
   const now = client.serverNow();
   const recordWith = (hasPodWork: boolean, awaited?: AwaitedPods): EdgeRecord => ({
-    ...{ ...record, autonomy, optedOut, awaited },
+    ...{ ...record, autonomy, optedOut, overruled, awaited },
     state: hasPodWork ? 'restarting-pods' : 'converted',
   });
   const hasPodWork = restarts.evict.length > 0 || earlier !== undefined;

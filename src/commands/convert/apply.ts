@@ -1,73 +1,64 @@
 import { mapInWindow } from '../../async.js';
 import { listNodes } from '../../cluster/nodes/every-node.js';
-import { writeHolds } from '../../cluster/nodes/holds.js';
+import { changeHolds } from '../../cluster/nodes/holds.js';
 import { labelAsCloud, NODE_DELETED, unlessGone } from '../../cluster/nodes/nodes.js';
 import { readObjects } from '../../cluster/objects/objects.js';
-import { isWrite, objectResult, planDelete } from '../../cluster/objects/steps.js';
+import { isWrite, objectResult, type ObjectStep, planDelete } from '../../cluster/objects/steps.js';
 import { withoutHostCa } from '../../components/approver/index.js';
+import { podName } from '../../cluster/pods/pods.js';
 import type { ComponentWorkload } from '../../components/component.js';
 import { COMPONENTS } from '../../components/index.js';
 import { type Session, signatureOf } from '../../engine/change-cluster.js';
-import { describeDefaultsDue, hubsBehind } from '../../engine/convergence.js';
+import { hubsBehind } from '../../engine/convergence.js';
 import { type Inventory, writeInventory } from '../../engine/inventory.js';
 import { forgetFailure } from '../../engine/nodes/failures.js';
 import { switchNodeControllerOff } from '../../engine/nodes/node-controller.js';
-import { rollOutNodes } from '../../engine/nodes/node-rollout.js';
+import { failed, type NodeSession, rollOutNodes } from '../../engine/nodes/node-rollout.js';
 import { awaitAgents } from '../../engine/objects/health.js';
 import { clearTraces, deleteComponents, installComponents, withTracesOn } from '../../engine/objects/install.js';
 import { retireSuperseded } from '../../engine/objects/superseded.js';
-import { describeTrial, pilotChanges } from '../../engine/pilot.js';
-import { settingChanges } from '../../engine/settings.js';
 import { explain } from '../../errors.js';
 import type { Labels, ObjectRef } from '../../kube/types.js';
 import { releaseNamed } from '../../releases/index.js';
 import { TRUSTED_LABEL } from '../../releases/keys.js';
 import type { NodeResult } from '../../results.js';
 import type { Tenants } from '../../servant/tenants.js';
-import { hubConfigHash } from '../../settings/hub.js';
 import { convertNode } from './apply-node.js';
-import { UNSIGNED } from './file/wanted.js';
-import { afterComponentFailure, afterTrial, failedEverywhere } from './hub-trial.js';
-import type { ConvertOptions } from './options.js';
+import { listLeaving } from './daemons/observe.js';
+import { replaceDaemonPods } from './daemons/replace.js';
+import { UNSIGNED } from './holds.js';
+import { type ConvertStep, withReplaced } from './plan-node.js';
 import type { ConvertPlan } from './plan.js';
+import { Verdicts } from './trial/verdicts.js';
 
-export async function applyConvert(
-  plan: ConvertPlan,
-  session: Session,
-  options: ConvertOptions,
-  tenants: Tenants,
-): Promise<void> {
-  const { facts, applies, steps, staleJobs } = plan;
+export async function applyConvert(plan: ConvertPlan, session: Session, tenants: Tenants): Promise<void> {
+  const { facts, options, applies, steps, staleJobs } = plan;
   const signature = signatureOf(session);
   const inventory = signed(plan.inventory, signature);
   const { readyTimeoutMs, jobTimeoutMs } = options;
-  if (plan.holds)
-    await writeHolds(
-      session.client,
-      plan.holds.map((hold) => (hold.at === UNSIGNED.at ? { ...hold, ...signature } : hold)),
-    );
-  if (options.course) options.course.hasPlacedHolds = true;
+  const holds = facts.holds.map((hold) => (hold.at === UNSIGNED.at ? { ...hold, ...signature } : hold));
+  await changeHolds(session.client, plan.storedHolds, holds);
+  if (options.course) options.course.hasDecided = true;
   await writeInventory(session.client, inventory);
+  const verdicts = new Verdicts(inventory, plan, session);
   await labelCloudNodes(plan, session);
   await installComponents(session, applies, plan.alsoAwaited, readyTimeoutMs).catch(async (error: unknown) => {
-    if (explain(error).code === 'ComponentNotReady')
-      await recordVerdict(session, inventory, afterComponentFailure(inventory));
+    if (explain(error).code === 'ComponentNotReady') await verdicts.blameRegistry(explain(error));
     throw error;
   });
-  await deleteComponents(session, plan.prunes, readyTimeoutMs);
-  await clearOrphanedTraces(plan, session);
+  await prune(plan.prunes, plan, session);
   await mapInWindow(plan.recovered, session.client.width, (node) => forgetFailure(session, node));
   const nodeControllerOff = await switchNodeControllerOff(session, plan.toSwitchOff, inventory, jobTimeoutMs);
+  verdicts.inventory = { ...inventory, nodeControllerOff };
+  resumeTrials(plan);
   await rollOutNodes(session, options, {
-    ...{ command: 'convert', nodes: facts.nodes, steps, staleJobs, tenants },
-    work: (step, nodeSession) => convertNode(step, step.settings, nodeSession),
+    ...{ command: 'convert', facts, steps, staleJobs, tenants, work: workOn, judge: verdicts.judge },
   });
-  const tried = { ...inventory, nodeControllerOff };
-  const judged = afterRollout(plan, tried, session);
-  await recordVerdict(session, inventory, judged);
+  if (options.canary === 0) await verdicts.judgeWithoutCanaries();
   const stored = plan.hasSuperseded
-    ? await retireSuperseded(session, judged ?? tried, readyTimeoutMs)
-    : (judged ?? tried);
+    ? await retireSuperseded(session, verdicts.inventory, readyTimeoutMs)
+    : verdicts.inventory;
+  if (plan.lastPrunes.length > 0) await pruneIfUnused(plan, session);
   if (plan.retired) await finishMove(plan.retired, stored, session, readyTimeoutMs);
   if (
     plan.closing.length > 0 &&
@@ -76,6 +67,41 @@ export async function applyConvert(
   )
     await installComponents(session, plan.closing, [], readyTimeoutMs);
   await awaitAgents(session, applies, facts.nodes.items, readyTimeoutMs);
+}
+
+/** The rollout goes on from what earlier runs have shown, which outranks what this run's earlier passes remember. */
+function resumeTrials({ groups, options: { ledger } }: ConvertPlan): void {
+  if (!ledger) return;
+  ledger.unwatched = ledger.unwatched.filter(({ canaryGroup = '' }) => !groups.has(canaryGroup));
+  for (const [canaryGroup, { subject, passed, unwatched }] of groups) {
+    ledger.proven.set(canaryGroup, passed);
+    ledger.unwatched.push(
+      ...unwatched.map((node) => ({ node, site: node.record.pool, canaryGroup, config: subject.hash })),
+    );
+  }
+}
+
+async function workOn(step: ConvertStep, session: NodeSession): Promise<NodeResult> {
+  const { node, daemons } = step;
+  const result = await convertNode(step, step.settings, session);
+  if (!daemons || result.state !== 'converted') return result;
+  const problem = await replaceDaemonPods(step, session);
+  return problem
+    ? failed(node.name, problem)
+    : withReplaced(result, [...daemons.outdated, ...daemons.leaving].map(podName));
+}
+
+async function pruneIfUnused(plan: ConvertPlan, session: Session): Promise<void> {
+  const { inventory, lastPrunes } = plan;
+  const { settings } = inventory;
+  const leaving = await listLeaving(session.client, {
+    settings,
+    release: releaseNamed(settings.release),
+    found: inventory,
+  });
+  if (leaving.length === 0) return prune(lastPrunes, plan, session);
+  for (const step of lastPrunes)
+    session.report.setObject(objectResult({ ...step, action: 'keep', message: 'pods still need it' }));
 }
 
 /** Deletes what the hubs read before they moved, if the Nodes now show that every one has. */
@@ -108,8 +134,16 @@ async function labelCloudNodes({ cloudToLabel, toTrust }: ConvertPlan, { client,
   });
 }
 
-async function clearOrphanedTraces({ prunes, facts, inventory }: ConvertPlan, { client }: Session): Promise<void> {
-  const isPruned = ({ name }: ComponentWorkload): boolean => prunes.some(({ ref }) => ref.name === name);
+/** Also takes off the Nodes what the pods that went with these objects have put there. */
+async function prune(
+  steps: readonly ObjectStep[],
+  { facts, inventory, options }: ConvertPlan,
+  session: Session,
+): Promise<void> {
+  const { client } = session;
+  await deleteComponents(session, steps, options.readyTimeoutMs);
+  const isPruned = ({ name }: ComponentWorkload): boolean =>
+    steps.some(({ ref, leavesPods }) => ref.name === name && !leavesPods);
   const gone = COMPONENTS.filter(({ workloads }) =>
     workloads?.(releaseNamed(inventory.settings.release)).some(isPruned),
   );
@@ -120,44 +154,4 @@ function signed(inventory: Inventory, signature: { by: string; at: string }): In
   const { pilot } = inventory;
   if (!pilot || pilot.at !== '') return inventory;
   return { ...inventory, pilot: { ...pilot, ...signature } };
-}
-
-/** The fleet's settings and the pilot's are each judged by the nodes that tried them. */
-function afterRollout(
-  { steps, pilotTrial }: ConvertPlan,
-  inventory: Inventory,
-  { report }: Session,
-): Inventory | undefined {
-  const fleetHash = hubConfigHash(inventory.settings);
-  const resultsOn = (ofFleet: boolean): NodeResult[] => {
-    const own = steps.filter(({ needsServant, hash }) => needsServant && (hash === fleetHash) === ofFleet);
-    const visited = new Set(own.map(({ node }) => node.name));
-    return report.snapshot().nodes.filter(({ name }) => visited.has(name));
-  };
-  const judged = afterTrial(inventory, resultsOn(true));
-  if (!pilotTrial || !inventory.pilot || !failedEverywhere(resultsOn(false))) return judged;
-  const tried = describeTrial(pilotChanges(inventory.settings, inventory.pilot), false);
-  report.warn(`The pilot of ${tried} is dropped, since it failed wherever it was tried. To try again, give it again.`);
-  return { ...(judged ?? inventory), pilot: pilotTrial.pilot };
-}
-
-/** Otherwise the next plain convert would take a setting that has only ever failed to the whole fleet. */
-async function recordVerdict(
-  { client, report }: Session,
-  tried: Inventory,
-  judged: Inventory | undefined,
-): Promise<void> {
-  if (!judged) return;
-  await writeInventory(client, judged);
-  const dropped = settingChanges(tried.settings, judged.settings).map(({ setting, from = '' }) => `${setting}=${from}`);
-  if (dropped.length === 0) return;
-  const components =
-    judged.settings.imageRegistry === tried.settings.imageRegistry
-      ? ''
-      : ' The next convert puts the components back on the earlier registry.';
-  const again =
-    describeDefaultsDue(judged).length < dropped.length
-      ? 'To try again, give it again.'
-      : 'These are defaults, so the next convert tries them again.';
-  report.warn(`Not kept, since it failed wherever it was tried: ${dropped.join(' ')}. ${again}${components}`);
 }

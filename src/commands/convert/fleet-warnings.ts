@@ -13,7 +13,8 @@ import { featuresOn } from '../../settings/site.js';
 import { count, sample } from '../../text.js';
 import type { ConvertObservation } from './observe.js';
 import type { ConvertOptions } from './options.js';
-import { type ConvertStep, isProven } from './plan-node.js';
+import type { ConvertStep } from './plan-node.js';
+import { isProven } from './trial/fallback.js';
 
 /** Of what a run means for the nodes and decisions that it is not about. */
 export function fleetWarnings(
@@ -24,6 +25,7 @@ export function fleetWarnings(
   const names = [...planned.map(({ node }) => node.name), ...options.cloudNodes];
   return [
     ...warnOfHolds(observed.facts, names),
+    warnOfDifferences(observed),
     warnOfSpread(observed, options),
     warnOfPromotion(observed, options),
     warnOfOverruled(observed),
@@ -42,15 +44,21 @@ export function warnOfMove(from: string | undefined, staying: readonly NodeInfo[
   ];
 }
 
+function warnOfDifferences({ overruled, targets }: ConvertObservation): string | undefined {
+  const ofNodes = targets.flatMap(({ node, keeps }) => keeps.map((what) => `the ${what} of ${node.name}`));
+  if (overruled.length + ofNodes.length === 0) return undefined;
+  return `The cluster differs from the file, which has not changed since a command set these, so they stay: ${sample([...overruled, ...ofNodes], 10)}. Bring the file up to date, or add --overwrite.`;
+}
+
 function warnOfSpread(
-  { facts, found, settings, edge, given }: ConvertObservation,
+  { facts, found, settings, edge }: ConvertObservation,
   options: ConvertOptions,
 ): string | undefined {
   if (!found || !isNarrowed(options) || hubConfigHash(found.settings) === hubConfigHash(settings)) return undefined;
   const selected = new Set(edge);
   const others = facts.nodes.items.filter((node) => edgeRecordOf(node) && !selected.has(node));
   if (others.length === 0) return undefined;
-  const isAsked = hubConfigHash(mergeSettings(found.settings, given)) !== hubConfigHash(found.settings);
+  const isAsked = hubConfigHash(mergeSettings(found.settings, options.settings)) !== hubConfigHash(found.settings);
   const advice = options.endsPilot || !isAsked ? '' : ' To keep them to the selection, add --pilot.';
   return `The hub's settings are the fleet's, so ${count(others.length, 'other node')} will get them at their next convert.${advice}`;
 }
@@ -59,8 +67,8 @@ function warnOfPromotion({ facts, found, edge }: ConvertObservation, options: Co
   if (options.endsPilot !== 'promote' || !found?.pilot) return undefined;
   const { pilot } = found;
   const nodes = facts.nodes.items;
-  if (!isProven(nodes, mergeSettings(found.settings, pilot.settings)))
-    return 'No node runs the pilot yet, so nothing has proved it.';
+  if (!isProven({ nodes, trials: found.trials }, mergeSettings(found.settings, pilot.settings)))
+    return 'No node runs the pilot yet, or its canaries have yet to pass.';
   const selected = new Set(edge);
   const others = nodes.filter((node) => facts.places.get(node.name)?.role === undefined && !selected.has(node));
   if (!pilot.isFirst || others.length === 0) return undefined;

@@ -12,7 +12,7 @@ import { CONVERT_CHECKS } from './checks/index.js';
 import { FILENAME } from './file/format.js';
 import { withFleetFile } from './file/read.js';
 import { type ConvertObservation, observeForConvert } from './observe.js';
-import { CONVERSION_GROUPS, convertOptions, type ConvertOptions, PRE_PULL_FLAGS } from './options.js';
+import { CONVERSION_GROUPS, convertOptions, type ConvertOptions, OVERWRITE, PRE_PULL_FLAGS, RETRY } from './options.js';
 import { planConvert } from './plan.js';
 import { prePull } from './pull/apply.js';
 import { type PullingPlan, withPulls } from './pull/plan.js';
@@ -20,11 +20,11 @@ import { type PullingPlan, withPulls } from './pull/plan.js';
 export const convertCommand: Command = {
   name: 'convert',
   summary: 'Turn a Kubernetes cluster into an OpenYurt edge cluster',
-  note: "A flag that is left out keeps its recorded value. A run also brings the components and hosts to this yurtctl's.",
+  note: "A flag that is left out keeps its recorded value, as do the windows and the pace. A run also brings the components and hosts to this yurtctl's.",
   groups: {
-    File: { FILENAME },
+    File: { FILENAME, OVERWRITE },
     ...CONVERSION_GROUPS,
-    Rollout: { ...ROLLOUT_FLAGS, DETAILED_EXIT_CODE },
+    Rollout: { ...ROLLOUT_FLAGS, RETRY, DETAILED_EXIT_CODE },
     Pace: { ...PACE_FLAGS, ...PRE_PULL_FLAGS },
   },
   examples: [
@@ -56,16 +56,17 @@ export function conversion(
   return {
     command: options.endsPilot ? 'pilot' : 'convert',
     options,
+    isHeldAFailure: options.endsPilot === 'abort',
     whyIdle: async ({ reader }) => (options.edgeNodes ? undefined : whyFleetHasLeft(await readHoldsIfAllowed(reader))),
     observe: (cluster) => observeForConvert(cluster, options, tenants, preflight),
-    plan: (observed) => withPulls(planConvert(observed, options), observed, options),
+    plan: (observed) => withPulls(planConvert(observed), observed, observed.options),
     vet: async (plan, observed, { reader }) => [
       ...observed.warnings,
       ...(await preflight(CONVERT_CHECKS, { ...observed, ...plan, nodes: observed.facts.nodes.items, reader })),
     ],
     async apply(plan, session) {
-      const rest = await prePull(plan, session, options);
-      if (rest) await applyConvert(rest, session, options, tenants);
+      const rest = await prePull(plan, session, plan.options);
+      if (rest) await applyConvert(rest, session, tenants);
     },
   };
 }

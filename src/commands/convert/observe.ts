@@ -1,65 +1,54 @@
 import type { Preflight } from '../../checks/check.js';
 import { type ControllerManager, findControllerManagers } from '../../cluster/controller-managers.js';
-import type { Hold } from '../../cluster/nodes/holds.js';
+import { readRecord } from '../../cluster/nodes/conversion.js';
+import { listDaemonPods } from '../../cluster/objects/daemon-pods.js';
 import type { ObjectStep } from '../../cluster/objects/steps.js';
+import { memoized } from '../../collections.js';
 import { findForeignManager, type ForeignManager } from '../../components/manager/foreign.js';
-import { permissionsCheck, requiredApisCheck, versionCheck } from '../../engine/access.js';
+import { permissionsCheck } from '../../engine/access.js';
 import type { Cluster } from '../../engine/connect.js';
 import { type Facts, gatherFacts } from '../../engine/facts.js';
 import type { Inventory } from '../../engine/inventory.js';
 import { reconstructInventory } from '../../engine/lost-inventory.js';
-import { whyHeld } from '../../engine/nodes/selection.js';
+import { skipped } from '../../engine/nodes/node-rollout.js';
+import { selectionOf } from '../../engine/nodes/selection.js';
 import { type AgentGaps, readAgentGaps } from '../../engine/objects/health.js';
-import { mergeSettings, settingChanges } from '../../engine/settings.js';
+import type { Manifest } from '../../kube/types.js';
 import { chooseRelease } from '../../releases/index.js';
-import type { Release } from '../../releases/release.js';
-import type { Change, NodeResult } from '../../results.js';
+import type { NodeResult } from '../../results.js';
 import { type JobInfo, listServantJobs } from '../../servant/observed.js';
 import { abandonedSurveys } from '../../servant/survey.js';
 import type { PodsByNode, Tenants } from '../../servant/tenants.js';
-import type { Settings } from '../../settings/core.js';
 import { type ComponentSurvey, surveyComponents } from './components.js';
-import { acceptedIn, baseSettings, type Choices, choicesAfter, vetoesOf, warnOfUndecided } from './defaults.js';
-import { type EdgeTarget } from './edge-targets.js';
-import { fileWarnings, withHoldsOf, withoutRestatements } from './file/wanted.js';
-import { sortOut } from './targets/candidates.js';
+import { type DaemonWork, readDaemonWork } from './daemons/observe.js';
+import { type Decision, decide } from './decide.js';
+import type { EdgeTarget } from './targets/edge-targets.js';
 import type { ConvertOptions } from './options.js';
-import { choosePilot, concernOf, fleetFlags, type Pilots } from './pilot.js';
 import { needsPodFacts } from './plan-node.js';
-import { assignRoles, type Roles } from './roles.js';
-import { type Choice, chooseSettings } from './settings.js';
+import { sortOut } from './targets/candidates.js';
+import { judgeUnwatched } from './trial/reject.js';
 
 /** All that a conversion's plan is made from. What to read follows from the settings and roles, so those are here too. */
-export interface ConvertObservation extends Choice, Roles, ComponentSurvey {
-  facts: Facts;
-  /** Those of the facts are as a fleet file leaves them. */
-  storedHolds: readonly Hold[];
-  /** The settings that this run asks for. */
-  given: Partial<Settings>;
-  choices: Choices;
-  /** The values that it leaves as they are, and records as chosen. */
-  accepted: Change[];
+export interface ConvertObservation extends Decision, ComponentSurvey {
   now: number;
-  /** As it is stored, or else as it is read back from the cluster. */
+  /** As it is stored, or else as it is read back from the cluster, with the verdict on any canary that has fallen ill. */
   found?: Inventory;
-  release: Release;
   serverMinor: number;
   foreignManager?: ForeignManager;
   /** Empty unless the release replaces the node lifecycle controller. */
   controllerManagers: readonly ControllerManager[];
-  pilots: Pilots;
   /** The edge nodes of this run that it leaves alone whatever is asked. */
   leftAlone: readonly NodeResult[];
   /** The others. */
   targets: readonly EdgeTarget[];
   /** By node, where they matter. */
   pods: PodsByNode;
+  /** By node, selected or not. */
+  daemons: ReadonlyMap<string, DaemonWork>;
   agentGaps: AgentGaps;
   jobs: readonly JobInfo[];
-  /** What a killed `check --on-nodes` left. */
+  /** What a killed run left. */
   abandoned: readonly ObjectStep[];
-  /** Of the checks that come before the reading. */
-  warnings: readonly string[];
 }
 
 export async function observeForConvert(
@@ -74,60 +63,69 @@ export async function observeForConvert(
   const likely = chooseRelease(version.minor, undefined, typed.settings.release);
   const warnings = await preflight([permissionsCheck], { ...access, release: likely });
 
-  const [stored, foundManager, jobs, abandoned] = await Promise.all([
+  const [all, foundManager, jobs, abandoned] = await Promise.all([
     gatherFacts(reader, typed),
     findForeignManager(reader),
     listServantJobs(reader),
-    abandonedSurveys(reader),
+    abandonedSurveys(reader, { isForLock: true }),
   ]);
+  const { stored, damaged } = apartFromDamaged(all, typed);
   const nodes = stored.nodes.items;
-  const found = stored.inventory ?? (await reconstructInventory(cluster, nodes));
-  const forFleet = fleetFlags(found, typed);
-  const options = withoutRestatements({ ...typed, settings: forFleet }, found, stored);
-  const release = chooseRelease(version.minor, found?.settings.release, options.settings.release);
-  warnings.push(...(await preflight([versionCheck, requiredApisCheck], { ...access, release })));
+  const recorded = stored.inventory ?? (await reconstructInventory(cluster, nodes));
+  const { inventory: found, warnings: verdicts = [] } = recorded
+    ? judgeUnwatched(recorded, nodes, reader.serverNow())
+    : {};
+  const decision = await decide(cluster, typed, { stored, found }, preflight);
+  const { options, release, cloud, pilots } = decision;
   const foreignManager = release.manager === 'yurt-manager' ? foundManager : undefined;
 
-  const base = await baseSettings(reader, release, found, typed);
-  const { settings: chosen } = chooseSettings({ release, found, base, nodes }, options);
-  const vetoed = await vetoesOf(reader, {
-    settings: chosen,
-    recorded: found?.settings,
-    given: options.settings,
-    nodes,
-  });
-  warnings.push(...vetoed.warnings, ...fileWarnings(typed, stored));
-  const choice = chooseSettings(
-    { release, found, base, nodes },
-    { ...options, settings: { ...options.settings, ...vetoed.instead } },
-  );
-  const choices = choicesAfter(found, forFleet, vetoed);
-  warnings.push(...warnOfUndecided(choice.settings, choices));
-  const facts = withHoldsOf(options, stored, choice.settings);
-  const { cloud, edge: selected } = assignRoles(options, facts);
-  const edge = selected.filter(concernOf(found, options));
-  const unheld = edge.filter(({ name }) => !whyHeld(facts, name, options.edgeNodes));
-  const asked = settingChanges(mergeSettings(base, vetoed.instead), choice.recorded.settings);
-  const pilots = choosePilot({ ...choice, changes: asked, found, nodes, chosen: unheld, places: facts.places }, typed);
-  const { leftAlone, targets } = sortOut(edge, { facts, settings: choice.settings, pilot: pilots.pilot }, options);
+  const { leftAlone, targets } = sortOut(decision, found);
   const withPods = targets.filter((target) => needsPodFacts(target, options.restartPods)).map(({ node }) => node.name);
   const mayHostControlPlane = [...new Set([...cloud, ...nodes.filter(({ controlPlane }) => controlPlane)])];
   const layout = { cloudNodeCount: cloud.length, installManager: !foreignManager, serverMinor: version.minor };
   const [pods, survey, controllerManagers] = await Promise.all([
     tenants.forPlan(reader, withPods, nodes.length),
-    surveyComponents(cluster, { ...choice.recorded, ...pilots }, found, layout, { nodes, cloud, jobs, dryRun }),
+    surveyComponents(cluster, { ...decision.recorded, ...pilots }, found, layout, {
+      nodes: all.nodes.items,
+      cloud,
+      jobs,
+      dryRun,
+    }),
     release.replacesNodeController ? findControllerManagers(reader, mayHostControlPlane) : [],
   ]);
-  return {
-    ...{ storedHolds: stored.holds, given: options.settings, now: reader.serverNow() },
-    ...{ facts, found, pilots, leftAlone, release, serverMinor: version.minor, foreignManager },
-    ...{ ...choice, ...survey, cloud, edge, controllerManagers, targets, pods, jobs, abandoned, warnings },
-    choices,
-    accepted: acceptedIn(found, forFleet),
-    agentGaps: await readAgentGaps(
-      reader,
+  const podsOf = memoized((daemonSet: Manifest) => listDaemonPods(reader, daemonSet));
+  const [daemons, agentGaps] = await Promise.all([
+    readDaemonWork(reader, podsOf, { ...decision, ...survey, found }),
+    readAgentGaps(
+      podsOf,
       survey.live,
       targets.map(({ node }) => node),
     ),
+  ]);
+  return {
+    ...{ ...decision, ...survey, now: reader.serverNow(), found, serverMinor: version.minor, foreignManager },
+    ...{
+      controllerManagers,
+      leftAlone: [...leftAlone, ...damaged],
+      targets,
+      pods,
+      daemons,
+      agentGaps,
+      jobs,
+      abandoned,
+    },
+    warnings: [...warnings, ...verdicts, ...decision.warnings],
   };
+}
+
+/** A kubelet can write its own record, so one that cannot be read must stop no other node. */
+function apartFromDamaged(facts: Facts, { edgeNodes }: ConvertOptions): { stored: Facts; damaged: NodeResult[] } {
+  const isSelected = selectionOf(edgeNodes, facts);
+  const damaged = facts.nodes.items.flatMap((node) => {
+    const { damage } = readRecord(node);
+    return damage && isSelected(node) ? [skipped(node.name, damage)] : [];
+  });
+  // One that the run names is refused with the cause.
+  const items = facts.nodes.items.filter((node) => !readRecord(node).damage || edgeNodes?.includes(node.name));
+  return { stored: { ...facts, nodes: { ...facts.nodes, items } }, damaged };
 }

@@ -1,11 +1,15 @@
+import { filterEntries } from '../../collections.js';
 import { ADD_ON_SETTINGS } from '../../components/index.js';
 import { isNarrowed, type RunOptions, runOptions, SELECTION_FLAGS } from '../../engine/options.js';
+import { RECORDED_FLAGS } from '../../engine/pace/flags.js';
 import type { PilotEnding } from '../../engine/pilot.js';
+import { readSettings } from '../../engine/settings.js';
 import { usageError } from '../../errors.js';
 import type { Arguments } from '../../flags/arguments.js';
-import { type Flags, list, orElse, toggle, value, type Values } from '../../flags/flag.js';
-import { ANY_TEXT, duration, oneOf } from '../../flags/forms.js';
+import { type Flags, list, orElse, toggle, type Values } from '../../flags/flag.js';
+import { ANY_TEXT } from '../../flags/forms.js';
 import { COMPONENT_FLAGS } from '../../settings/components.js';
+import type { Settings } from '../../settings/core.js';
 import { HUB_FLAGS } from '../../settings/hub.js';
 import { NODE_SETTINGS } from '../../settings/nodes.js';
 import { SECURITY_FLAGS } from '../../settings/security.js';
@@ -19,15 +23,16 @@ export const CLOUD_NODES = list(
   { alias: 'c' },
 );
 
-export const PRE_PULL_FLAGS = {
-  prePull: value(
-    'pre-pull',
-    'First fetch the images to the nodes; =only stops there',
-    oneOf(['first', 'only', 'off']),
-    { ifAlone: 'first' },
-  ),
-  pullTimeoutMs: orElse('1h', value('pre-pull-timeout', "Time limit for each node's download", duration(1000))),
-};
+export const PRE_PULL_FLAGS = { prePull: RECORDED_FLAGS.prePull, pullTimeoutMs: RECORDED_FLAGS.pullTimeoutMs };
+
+export const RETRY = toggle(
+  'retry',
+  'Try again the hub settings that a canary has failed, with another canary if need be',
+);
+export const OVERWRITE = toggle(
+  'overwrite',
+  'Apply all of the fleet file, even where a later command has decided otherwise',
+);
 
 const ROLE_FLAGS = {
   cloudNodes: orElse('', CLOUD_NODES),
@@ -50,8 +55,12 @@ export const CONVERSION_GROUPS: Readonly<Record<string, Flags>> = {
   'Add-ons': ADD_ON_SETTINGS,
 };
 
-export interface ConvertOptions extends RunOptions, Values<typeof ROLE_FLAGS>, Values<typeof PRE_PULL_FLAGS> {
+export interface ConvertOptions extends RunOptions, Values<typeof ROLE_FLAGS> {
   file?: FleetFile;
+  /** Those of `settings` that are not the file's. */
+  typedSettings: Partial<Settings>;
+  retry: boolean;
+  overwrite: boolean;
   /** Makes the pool for nodes that are yet to join. */
   awaitsNodes?: boolean;
   pilot: boolean;
@@ -59,11 +68,23 @@ export interface ConvertOptions extends RunOptions, Values<typeof ROLE_FLAGS>, V
 }
 
 export function convertOptions(args: Arguments, file?: FleetFile): ConvertOptions {
-  const { autonomousNodes, ...roles } = args.readAll({ ...ROLE_FLAGS, ...PRE_PULL_FLAGS });
-  const [run, pilot] = [runOptions(args, file?.windowsByPool), args.read(PILOT)];
+  const { autonomousNodes, ...roles } = args.readAll({ ...ROLE_FLAGS, retry: RETRY, overwrite: OVERWRITE });
+  const [run, pilot] = [runOptions(args), args.read(PILOT)];
+  if (roles.overwrite && !file) throw usageError('--overwrite is for a fleet file', 'Add -f, or leave it out.');
+  const typed = {
+    typedSettings: readSettings(args.without(...(file?.flags ?? []))),
+    typedPace: filterEntries(run.typedPace, (_, name) => !file?.flags.has(name) || !(name in file.pace.flags)),
+  };
   if (pilot && file) throw usageError('--pilot and -f exclude each other', 'Give the pilot in the file, under pilot.');
   if (pilot && !isNarrowed(run))
     throw usageError('--pilot needs a selection', 'Choose its nodes with --in-pool, --edge-nodes or -l.');
   // The Go yurtctl reads an empty list as "not given", and scripts rely on that.
-  return { ...run, ...roles, pilot, file, autonomousNodes: autonomousNodes?.length ? autonomousNodes : undefined };
+  return {
+    ...run,
+    ...roles,
+    ...typed,
+    pilot,
+    file,
+    autonomousNodes: autonomousNodes?.length ? autonomousNodes : undefined,
+  };
 }

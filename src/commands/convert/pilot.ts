@@ -15,7 +15,9 @@ import type { Settings } from '../../settings/core.js';
 import { HUB_SETTINGS, hubConfigHash } from '../../settings/hub.js';
 import { valueIn } from '../../settings/setting.js';
 import { sample } from '../../text.js';
+import { PILOT } from './file/last-applied.js';
 import type { FleetFile } from './file/read.js';
+import type { Wishes } from './file/wanted.js';
 import type { ConvertOptions } from './options.js';
 
 /** What the inventory is to hold. A pilot that is new has its `by` and `at` only once the lock is held. */
@@ -71,6 +73,7 @@ interface Situation {
   /** The selected edge nodes that are not held. */
   chosen: readonly NodeInfo[];
   places: Facts['places'];
+  wishes: Wishes;
 }
 
 export function choosePilot(situation: Situation, options: ConvertOptions): Pilots {
@@ -84,16 +87,24 @@ export function choosePilot(situation: Situation, options: ConvertOptions): Pilo
   return { pilot, endedPilot: isAsBefore && !pilot ? found.endedPilot : undefined };
 }
 
-function pilotOfFile({ found, settings: fleet, places }: Situation, { pilot: wanted }: FleetFile): Pilot | undefined {
+function pilotOfFile(
+  { found, settings: fleet, places, wishes }: Situation,
+  { pilot: wanted }: FleetFile,
+): Pilot | undefined {
   const typed = found?.pilot?.isOfFile ? undefined : found?.pilot;
   const settings = overridesOf(fleet, fleet, wanted?.settings ?? {});
   if (!wanted || (Object.keys(settings).length === 0 && !wanted.isFirst)) return typed;
   const members = [...places].filter(([, { role, pool }]) => role !== 'cloud' && setOf(wanted.pools).has(pool));
-  const nodes = [...new Set([...(typed?.nodes ?? []), ...wanted.nodes, ...members.map(([name]) => name)])].sort();
+  const [old, isUnchanged] = [found?.pilot, wishes.isUnchanged(PILOT)];
+  const added = (isUnchanged ? old : typed)?.nodes ?? [];
+  const nodes = [...new Set([...added, ...wanted.nodes, ...members.map(([name]) => name)])].sort();
   const pilot: Pilot = { settings, nodes, isFirst: wanted.isFirst, isOfFile: true, by: '', at: '' };
-  const old = found?.pilot;
   if (old?.isFirst === pilot.isFirst && isDeepStrictEqual(pilotChanges(fleet, old), pilotChanges(fleet, pilot)))
     return { ...old, nodes };
+  if (isUnchanged) {
+    wishes.overruled.push(old ? PILOT : 'the end of the pilot');
+    return old;
+  }
   if (typed)
     throw new Refusal(
       'PilotUnderWay',

@@ -1,8 +1,9 @@
+import { lastFailureOf } from '../../cluster/nodes/last-failure.js';
 import { edgeRecordOf, isAnotherMachine, isOnHub } from '../../cluster/nodes/conversion.js';
 import { type NodeInfo, recordOf } from '../../cluster/nodes/nodes.js';
-import type { PodInfo } from '../../cluster/pods/pods.js';
+import { type PodInfo, podName } from '../../cluster/pods/pods.js';
 import { skipped } from '../../engine/nodes/node-rollout.js';
-import { obstacleOn } from '../../engine/nodes/obstacles.js';
+import { NOT_READY, obstacleOn } from '../../engine/nodes/obstacles.js';
 import {
   afterHubChange,
   describeRestarts,
@@ -14,12 +15,13 @@ import type { RolloutItem } from '../../engine/nodes/rollout.js';
 import { isPoolName } from '../../names.js';
 import { EDGE_LABEL, OFF_HUB } from '../../releases/keys.js';
 import type { NodeResult } from '../../results.js';
-import type { Settings } from '../../settings/core.js';
-import { hasHubSettings } from '../../settings/hub.js';
 import { count, sample } from '../../text.js';
-import { type EdgeTarget, siteOf } from './edge-targets.js';
+import type { DaemonWork } from './daemons/observe.js';
+import { type EdgeTarget, siteOf } from './targets/edge-targets.js';
+import { BEFORE_ANY_TRIAL } from './trial/verdicts.js';
 
 export interface ConvertStep extends EdgeTarget, Omit<RolloutItem, 'node'> {
+  daemons?: DaemonWork;
   result: NodeResult;
 }
 
@@ -32,9 +34,13 @@ export function needsCloudLabel(node: NodeInfo): boolean {
   return node.labels[EDGE_LABEL] !== 'false';
 }
 
-/** Whether some node's hub already runs with these settings. */
-export function isProven(nodes: readonly NodeInfo[], settings: Settings): boolean {
-  return nodes.some((node) => isOnHub(node) && hasHubSettings(edgeRecordOf(node), settings));
+/** The lowest go first. A node that was a canary is one again, so that no run spoils one more. */
+export function turnOf({ node, record, lacks, needsServant, daemons }: ConvertStep): number {
+  const failure = lastFailureOf(node);
+  const hasOwnFault = failure !== undefined && BEFORE_ANY_TRIAL.includes(failure.reason);
+  if (record?.awaited || daemons?.unproven.length) return 0;
+  if (hasOwnFault || daemons?.outdated.some(({ ready }) => !ready)) return 3;
+  return failure?.command === 'convert' || (record && needsServant && lacks.length === 0) ? 1 : 2;
 }
 
 export function poolsInUse(nodes: readonly NodeInfo[], steps: readonly ConvertStep[]): string[] {
@@ -63,21 +69,23 @@ export function convertStep(
   target: EdgeTarget,
   pods: readonly PodInfo[],
   mode: RestartMode | undefined,
-  needsNoCanary: boolean,
+  daemons?: DaemonWork,
 ): ConvertStep {
   const { node, record, pool, autonomy, changes, needsServant, needsPatch } = target;
-  const obstacle = needsServant ? obstacleOn(node, pods) : undefined;
+  const obstacle = needsServant ? obstacleOn(node, pods) : daemons && !node.ready && NOT_READY;
   if (obstacle) return { ...target, result: skipped(node.name, obstacle) };
 
   const certifiedAt = record?.certifiedAt ?? (needsServant && target.settings.privateHub ? Infinity : undefined);
   const hubChange = record && afterHubChange({ ...record, certifiedAt }, target.hubTurns, Infinity);
   const switchedAt = hubChange && isOnHub(node, record) ? hubChange.since : Infinity;
   const restarts = restartsAfterConvert(pods, switchedAt, mode, hubChange);
-  const hasWork = needsServant || needsPatch || restarts.evict.length > 0;
+  const hasWork = needsServant || needsPatch || restarts.evict.length > 0 || daemons !== undefined;
+  const replaced = [...(daemons?.outdated ?? []), ...(daemons?.leaving ?? [])].map(podName);
   return {
     ...target,
     site: siteOf(target),
-    canaryGroup: (needsServant || record?.awaited) && !needsNoCanary ? `${node.platform} ${target.hash}` : undefined,
+    daemons,
+    config: target.hash,
     result: {
       name: node.name,
       role: 'edge',
@@ -85,13 +93,22 @@ export function convertStep(
       pool: pool || undefined,
       autonomy,
       changes: changes.length > 0 ? changes : undefined,
-      why: hasWork ? whyTouched(target) : undefined,
-      ...describeRestarts(hasWork ? restarts : NO_RESTARTS),
+      why: hasWork ? whyTouched(target, daemons) : undefined,
+      ...withReplaced(describeRestarts(hasWork ? restarts : NO_RESTARTS), replaced),
     },
   };
 }
 
-function whyTouched({ node, record, lacks, isPilot, pool, changes, needsPatch }: EdgeTarget): string {
+export function withReplaced<R extends Pick<NodeResult, 'restartPods'>>(result: R, replaced: readonly string[]): R {
+  return replaced.length > 0
+    ? { ...result, restartPods: [...new Set([...(result.restartPods ?? []), ...replaced])] }
+    : result;
+}
+
+function whyTouched(
+  { node, record, lacks, isPilot, pool, changes, needsPatch }: EdgeTarget,
+  daemons?: DaemonWork,
+): string {
   if (!record) return isPilot ? 'it is in the pilot' : 'it is not converted';
   if (isAnotherMachine(node, record)) return 'its machine was replaced';
   if (OFF_HUB in node.annotations) return 'it has left its hub, or is marked for repair';
@@ -100,5 +117,6 @@ function whyTouched({ node, record, lacks, isPilot, pool, changes, needsPatch }:
   if (lacks.includes('programs')) return "its host lacks this yurtctl's programs";
   if (record.pool !== pool) return 'it is to move to another pool';
   if (changes.length > 0) return 'its autonomy is to change';
+  if (daemons) return "its pods of yurtctl's DaemonSets are outdated";
   return needsPatch ? 'its labels have been changed' : 'some of its pods bypass the hub';
 }

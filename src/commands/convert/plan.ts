@@ -1,40 +1,41 @@
-import { onHubs } from '../../cluster/nodes/conversion.js';
+import { isDeepStrictEqual } from 'node:util';
+import { edgeRecordOf } from '../../cluster/nodes/conversion.js';
 import type { Hold } from '../../cluster/nodes/holds.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { fieldChanges } from '../../cluster/objects/difference.js';
 import { isWrite, mergeRefs, objectResult, type ObjectStep, planDelete } from '../../cluster/objects/steps.js';
-import { memoized } from '../../collections.js';
 import { renderComponents } from '../../components/render.js';
 import type { Plan } from '../../engine/change-cluster.js';
-import { lagOf } from '../../engine/convergence.js';
 import type { Facts } from '../../engine/facts.js';
-import { type Inventory, INVENTORY_FORMAT } from '../../engine/inventory.js';
+import { type Inventory, INVENTORY_FORMAT, inventoryFields } from '../../engine/inventory.js';
 import { hasFailureNote } from '../../engine/nodes/failures.js';
 import { switchResult } from '../../engine/nodes/node-controller.js';
-import { skipped } from '../../engine/nodes/node-rollout.js';
 import { someAreUnwell } from '../../engine/objects/health.js';
 import { planRetirement } from '../../engine/objects/superseded.js';
+import { paceChanges } from '../../engine/pace/recorded.js';
+import type { Pilot } from '../../engine/pilot.js';
 import { describeRef } from '../../kube/paths.js';
 import type { ObjectRef } from '../../kube/types.js';
 import { VERSION } from '../../package.js';
-import type { NodeResult } from '../../results.js';
 import { scriptManifest } from '../../servant/job.js';
 import { type JobInfo, staleAmong } from '../../servant/observed.js';
-import type { Settings } from '../../settings/core.js';
 import { planClosing, planComponents } from './components.js';
+import { planPrunes } from './daemons/plan.js';
 import { versionChange } from './defaults.js';
-import { changesOfHolds } from './file/wanted.js';
 import { fleetWarnings, warnOfMove } from './fleet-warnings.js';
-import { pilotTrialOf } from './hub-trial.js';
+import { changesOfHolds } from './holds.js';
 import type { ConvertObservation } from './observe.js';
 import type { ConvertOptions } from './options.js';
-import { pilotChange, type Pilots } from './pilot.js';
-import { type ConvertStep, convertStep, needsCloudLabel, poolsInUse, warnOfEmptiedPools } from './plan-node.js';
+import { pilotChange } from './pilot.js';
+import { type ConvertStep, needsCloudLabel, poolsInUse, turnOf, warnOfEmptiedPools } from './plan-node.js';
+import { type Groups, planNodes } from './plan-rollout.js';
 import { nodesToTrust } from './roles.js';
 import { settingWarnings } from './settings.js';
+import { trialsFor } from './trial/gate.js';
 
 export interface ConvertPlan extends Plan {
   facts: Facts;
+  options: ConvertOptions;
   /** As it must be stored before anything else is written. */
   inventory: Inventory;
   cloudToLabel: NodeInfo[];
@@ -43,6 +44,8 @@ export interface ConvertPlan extends Plan {
   pools: string[];
   applies: ObjectStep[];
   prunes: ObjectStep[];
+  /** For after the rollout, if no pod then needs them. */
+  lastPrunes: ObjectStep[];
   /** For after the rollout, if every host then signs its hub's certificate. */
   closing: ObjectStep[];
   /** The hubs' former objects, where this run is to move the last hub that reads them. */
@@ -59,32 +62,30 @@ export interface ConvertPlan extends Plan {
   staleJobs: JobInfo[];
   /** Those that are named and need nothing, so that their last failure is over. */
   recovered: NodeInfo[];
-  /** What to go back to, if the pilot's settings fail wherever they are tried. Absent once a node has proved them. */
-  pilotTrial?: Pilots;
-  /** Absent where they stay as they are. */
-  holds?: readonly Hold[];
+  groups: Groups;
+  /** The pilot that was under way before this run. */
+  replacedPilot?: Pilot;
+  /** As the cluster has them. Those of the facts are as the run is to leave them. */
+  storedHolds: readonly Hold[];
 }
 
-export function planConvert(observed: ConvertObservation, options: ConvertOptions): ConvertPlan {
-  const { facts, found, release, settings, move, cloud, live, foreignManager, pilots } = observed;
+export function planConvert(observed: ConvertObservation): ConvertPlan {
+  const { facts, options, storedHolds, found, release, settings, move, cloud, live, foreignManager, pilots } = observed;
   const nodes = facts.nodes.items;
-  const holdChanges = changesOfHolds(observed.storedHolds, facts.holds);
   const changes = [
     ...versionChange(found),
     ...observed.changes,
     ...observed.accepted,
     ...pilotChange(found, settings, pilots),
-    ...holdChanges,
+    ...paceChanges(found?.pace, observed.notes.pace),
+    ...changesOfHolds(storedHolds, facts.holds),
   ];
-  const { given } = observed;
+  const given = options.settings;
 
-  const toTrust = nodesToTrust(cloud, options, { now: settings, before: found?.settings });
+  const toTrust = nodesToTrust(cloud, options, settings, found);
   const cloudToLabel = cloud.filter((node) => needsCloudLabel(node) || toTrust.has(node.name));
-  const { allSteps, results } = planNodes(observed, cloudToLabel, options);
-  // A node whose system pods have not come back is the canary again, so that no run spoils one more.
-  const steps = allSteps
-    .filter(({ result }) => result.state === 'planned')
-    .sort((a, b) => Number(!a.record?.awaited) - Number(!b.record?.awaited));
+  const { allSteps, results, groups } = planNodes(observed, cloudToLabel);
+  const steps = allSteps.filter(({ result }) => result.state === 'planned').sort((a, b) => turnOf(a) - turnOf(b));
   const toConvert = steps.filter(({ needsServant }) => needsServant).map(({ node }) => node);
   const toSwitchOff = observed.controllerManagers
     .filter(({ node, runsNodeController }) => runsNodeController && node.ready)
@@ -99,14 +100,20 @@ export function planConvert(observed: ConvertObservation, options: ConvertOption
   const script = toConvert.length + toSwitchOff.length > 0 ? [scriptManifest(observed.serverMinor)] : [];
   const desired = [...renderComponents(settings, { ...observed.layout, pools }), ...script];
   const applies = planComponents(desired, observed, { found, given });
-  const prunes = [...planDelete(observed.obsolete, [], live), ...observed.abandoned];
+  const pruning = planPrunes(
+    planDelete(observed.obsolete, [], live),
+    observed,
+    new Set(steps.map(({ node }) => node.name)),
+  );
+  const prunes = [...pruning.now, ...observed.abandoned];
   const converting = new Set(toConvert);
   const staying = move?.behind.filter((node) => !converting.has(node)) ?? [];
   const retired = staying.length === 0 ? move?.kept : undefined;
-  const inventory = inventoryFor(observed, applies);
+  const inventory = inventoryFor(observed, applies, steps, groups);
+  inventoryFields(inventory);
   const upgraded = new Set(toConvert.map(({ name }) => name));
   const retirement = planRetirement(observed.superseded, inventory, nodes, upgraded);
-  const objects = [...applies, ...prunes, ...planDelete(retired ?? [], [], live).filter(isWrite)];
+  const objects = [...applies, ...prunes, ...pruning.last, ...planDelete(retired ?? [], [], live).filter(isWrite)];
   const alsoAwaited = foreignManager
     ? [{ apiVersion: 'apps/v1', kind: 'Deployment', namespace: foreignManager.namespace, name: 'yurt-manager' }]
     : [];
@@ -127,8 +134,10 @@ export function planConvert(observed: ConvertObservation, options: ConvertOption
         ...warnOfEmptiedPools(nodes, steps),
         ...warnOfMove(move?.from, staying),
         ...retirement.warnings,
+        ...pruning.warnings,
         ...fleetWarnings(observed, steps, options),
       ],
+      unmet: observed.unmet,
       places: facts.places,
     },
     hasWork:
@@ -137,16 +146,15 @@ export function planConvert(observed: ConvertObservation, options: ConvertOption
       ) ||
       retirement.endsEdit ||
       objects.some(isWrite) ||
+      hasNewNotes(observed, inventory) ||
       !facts.inventory ||
       facts.inventory.isRecovered === true ||
       facts.inventory.formerHubNamespace !== move?.from ||
       someAreUnwell(applies, observed.agentGaps, results),
-    inventory: { ...inventory, isLeaving: steps.length > 0 ? undefined : found?.isLeaving },
-    pilotTrial: pilotTrialOf(nodes, found, { ...pilots, settings }),
+    ...{ inventory, options, groups, storedHolds, replacedPilot: found?.pilot, lastPrunes: pruning.last },
     hasSuperseded: observed.superseded.keeper.size > 0 || inventory.proxyConfigBefore !== undefined,
     closing: planClosing(inventory, observed.layout, applies),
     recovered,
-    holds: holdChanges.length > 0 ? facts.holds : undefined,
     ...{
       facts,
       cloudToLabel,
@@ -164,42 +172,37 @@ export function planConvert(observed: ConvertObservation, options: ConvertOption
   };
 }
 
-function planNodes(
-  { facts, cloud, leftAlone, targets, pods, now }: ConvertObservation,
-  cloudToLabel: readonly NodeInfo[],
-  { restartPods, schedule, canaryWaitMs }: ConvertOptions,
-): { allSteps: ConvertStep[]; results: NodeResult[] } {
-  const cloudResult = (node: NodeInfo): NodeResult => ({
-    name: node.name,
-    role: 'cloud',
-    state: cloudToLabel.includes(node) ? 'planned' : 'unchanged',
-  });
-  const provenOn = memoized((settings: Settings) => {
-    const upToDate = onHubs(facts.nodes.items).filter(
-      ({ record }) => !record.awaited && lagOf(record, settings).length === 0,
-    );
-    return new Set(upToDate.map(({ platform }) => platform));
-  });
-  const allSteps = targets.map((target) => {
-    const { node, settings } = target;
-    // Nothing records whether an earlier run watched its canaries to the end.
-    const isProven = !canaryWaitMs && provenOn(settings).has(node.platform);
-    const step = convertStep(target, pods.get(node.name) ?? [], restartPods, isProven);
-    const closed = step.result.state === 'planned' && schedule?.whyNot(step.site, now);
-    return closed ? { ...step, result: { ...skipped(node.name, closed), pool: step.site || undefined } } : step;
-  });
-  return { allSteps, results: [...cloud.map(cloudResult), ...leftAlone, ...allSteps.map(({ result }) => result)] };
+/** What only the inventory is to learn. That it has seen a file is no change, so a dry run does not count that. */
+function hasNewNotes(
+  { facts: { inventory: stored }, found, notes, options }: ConvertObservation,
+  inventory: Inventory,
+): boolean {
+  const differ = (a: unknown, b: unknown): boolean =>
+    !isDeepStrictEqual(JSON.parse(JSON.stringify([a])), JSON.parse(JSON.stringify([b])));
+  const isSeen = !options.dryRun && (differ(stored?.file, notes.file) || differ(stored?.cloudNodes, notes.cloudNodes));
+  return (
+    isSeen || found !== stored || differ(stored?.trials, notes.trials) || stored?.isLeaving !== inventory.isLeaving
+  );
 }
 
 function inventoryFor(
-  { found, recorded, choices, move, pilots, residue, live }: ConvertObservation,
+  { facts, found, recorded, choices, notes, move, pilots, residue, live, options }: ConvertObservation,
   applies: readonly ObjectStep[],
+  steps: readonly ConvertStep[],
+  groups: Groups,
 ): Inventory {
   const ours = applies.filter(({ action }) => action !== 'keep').map(({ ref }) => ref);
   const toCome = residue.filter((ref) => !live.has(describeRef(ref)));
+  const nodes = facts.nodes.items;
+  const onTrial = [...new Set(steps.map(({ canaryGroup = '' }) => canaryGroup))].flatMap(
+    (group) => groups.get(group)?.subject ?? [],
+  );
   return {
     ...found,
     ...recorded,
+    ...notes,
+    trials: trialsFor(options.canary > 0 ? onTrial : [], { ...recorded, ...pilots, ...notes }, nodes),
+    isLeaving: steps.length > 0 || !nodes.some(edgeRecordOf) ? undefined : found?.isLeaving,
     version: VERSION,
     ...choices,
     formerHubNamespace: move?.from,

@@ -3,6 +3,7 @@ import { type NodeInfo, recordOf } from '../../cluster/nodes/nodes.js';
 import { onThese } from '../../cluster/nodes/repairs.js';
 import { isTrusted } from '../../cluster/nodes/trust.js';
 import type { Facts } from '../../engine/facts.js';
+import type { Inventory } from '../../engine/inventory.js';
 import { requireKnownNodes, selectionOf } from '../../engine/nodes/selection.js';
 import { usageError } from '../../errors.js';
 import { EDGE_LABEL } from '../../releases/keys.js';
@@ -18,7 +19,7 @@ export interface Roles {
 
 type RoleOptions = Pick<ConvertOptions, 'cloudNodes' | 'edgeNodes' | 'autonomousNodes'>;
 
-export function assignRoles(options: RoleOptions, facts: Facts): Roles {
+export function assignRoles(options: RoleOptions, facts: Facts, found?: Inventory): Roles {
   requireKnownNodes('--cloud-nodes', options.cloudNodes, facts);
   requireKnownNodes('--edge-nodes', options.edgeNodes, facts);
   requireKnownNodes('--autonomous-nodes', options.autonomousNodes, facts);
@@ -30,7 +31,8 @@ export function assignRoles(options: RoleOptions, facts: Facts): Roles {
     if (namedCloud.has(node.name)) return true;
     if (recordOf(node)?.role === 'edge' || isForeignEdge(node)) return false;
     if (node.controlPlane) return nodes.length > 1;
-    return !namedEdge.has(node.name) && (recordOf(node)?.role === 'cloud' || node.labels[EDGE_LABEL] === 'false');
+    const wasCloud = recordOf(node)?.role === 'cloud' || node.labels[EDGE_LABEL] === 'false' || isBack(node, found);
+    return wasCloud && !namedEdge.has(node.name);
   };
   const isSelected = selectionOf(options.edgeNodes, facts);
   const roles = { cloud: nodes.filter(isCloud), edge: nodes.filter((node) => !isCloud(node) && isSelected(node)) };
@@ -64,6 +66,28 @@ export function assignRoles(options: RoleOptions, facts: Facts): Roles {
   return roles;
 }
 
+/** A cloud node whose Node has registered anew, and so has lost its labels and its record. */
+function isBack(node: NodeInfo, found: Inventory | undefined): boolean {
+  return !recordOf(node) && (found?.cloudNodes?.includes(node.name) ?? false);
+}
+
+/** For the inventory. A node can call itself a cloud node, so that alone does not count where it would be trusted for it. */
+export function cloudNodesAfter(
+  cloud: readonly NodeInfo[],
+  { cloudNodes, edgeNodes = [] }: RoleOptions,
+  found: Inventory | undefined,
+): string[] | undefined {
+  const takesAll = !found?.settings.confineNodes;
+  const workers = cloud.filter(
+    (node) => !node.controlPlane && (takesAll || isTrusted(node) || cloudNodes.includes(node.name)),
+  );
+  const names = new Set([
+    ...(found?.cloudNodes ?? []).filter((name) => !edgeNodes.includes(name)),
+    ...workers.map(({ name }) => name),
+  ]);
+  return names.size > 0 ? [...names].sort() : undefined;
+}
+
 /**
  * The cloud nodes that are to get the label without which no cloud component runs there. A node can call itself a cloud
  * node, so once the setting is on, only --cloud-nodes adds to them.
@@ -71,9 +95,12 @@ export function assignRoles(options: RoleOptions, facts: Facts): Roles {
 export function nodesToTrust(
   cloud: readonly NodeInfo[],
   { cloudNodes }: RoleOptions,
-  { now, before }: Record<'now' | 'before', Settings | undefined>,
+  now: Settings,
+  found: Inventory | undefined,
 ): ReadonlySet<string> {
-  const takesAll = !before?.confineNodes;
-  const chosen = cloud.filter((node) => !isTrusted(node) && (takesAll || cloudNodes.includes(node.name)));
-  return new Set(now?.confineNodes ? chosen.map(({ name }) => name) : []);
+  const takesAll = !found?.settings.confineNodes;
+  const chosen = cloud.filter(
+    (node) => !isTrusted(node) && (takesAll || cloudNodes.includes(node.name) || isBack(node, found)),
+  );
+  return new Set(now.confineNodes ? chosen.map(({ name }) => name) : []);
 }

@@ -20,8 +20,8 @@ import { mayBeOfAnotherRelease, otherLinesManager } from '../../settings/images.
 import { NODE_SETTINGS } from '../../settings/nodes.js';
 import { partOf } from '../../settings/setting.js';
 import { SITE_SETTINGS } from '../../settings/site.js';
-import { hubBeforeChange } from './hub-trial.js';
 import type { ConvertOptions } from './options.js';
+import { hubBeforeChange } from './trial/fallback.js';
 
 export interface Choice {
   /** Those of this run. */
@@ -51,7 +51,7 @@ export function chooseSettings(
       images: { nodejs: settings.images.nodejs ?? '' },
     }),
   };
-  const hubBefore = hubBeforeChange(nodes, before, settings);
+  const hubBefore = hubBeforeChange({ nodes, trials: found?.trials }, before, settings);
   return { settings, changes, recorded: { settings: stored, hubBefore } };
 }
 

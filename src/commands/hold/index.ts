@@ -1,6 +1,6 @@
 import type { Command } from '../../cli/command.js';
 import { showChange } from '../../cli/context.js';
-import { writeHolds } from '../../cluster/nodes/holds.js';
+import { changeHolds } from '../../cluster/nodes/holds.js';
 import { changeCluster, type Plan, type Session } from '../../engine/change-cluster.js';
 import { gatherFacts } from '../../engine/facts.js';
 import { HOLD_REASON, placeHold } from '../../engine/nodes/holding.js';
@@ -8,6 +8,8 @@ import { isNarrowed, NODES_GO_IN_FLAGS, PLAN_FLAGS, SELECTION_FLAGS } from '../.
 import { usageError } from '../../errors.js';
 import type { Arguments } from '../../flags/arguments.js';
 import { toggle } from '../../flags/flag.js';
+import { unlessStatus } from '../../kube/api-error.js';
+import { cancelJobs } from './cancel.js';
 import { type HoldOptions, planHold, planUnhold } from './plan.js';
 
 const FLAGS = {
@@ -23,7 +25,7 @@ const CHOOSE = 'Choose nodes with --in-pool, --edge-nodes or -l, or give --fleet
 export const holdCommand: Command = {
   name: 'hold',
   summary: 'Keep runs from changing some nodes, until unhold',
-  note: 'A run still changes a held node that its --edge-nodes names. A held pool holds the nodes that come to it later.',
+  note: 'It stops a run that is at work too. A later run still changes a held node that its --edge-nodes names. A held pool holds the nodes that come to it later.',
   groups: { Options: FLAGS },
   examples: [
     ['--in-pool store-7 --reason INC-4411', 'Leave one site as it is'],
@@ -38,12 +40,14 @@ export const holdCommand: Command = {
     return showChange(call, (context) =>
       changeCluster(context, {
         command: 'hold',
+        needsNoLock: true,
         options,
         observe: ({ reader }) => gatherFacts(reader, options),
         plan: (facts) => planHold(facts, options, reason),
         async apply(plan, session) {
-          if (plan.hold) await placeHold(session, plan.holds, plan.hold);
+          if (plan.hold) await placeHold(session, plan.hold);
           reportDone(plan, session, 'held');
+          await unlessStatus(cancelJobs(session, new Set(plan.forecast.nodes.map(({ name }) => name))), 403);
         },
       }),
     );
@@ -73,11 +77,12 @@ export const unholdCommand: Command = {
     return showChange(call, (context) =>
       changeCluster(context, {
         command: 'unhold',
+        needsNoLock: true,
         options,
         observe: ({ reader }) => gatherFacts(reader, options),
         plan: (facts) => planUnhold(facts, options),
         async apply(plan, session) {
-          await writeHolds(session.client, plan.holds);
+          await changeHolds(session.client, plan.before, plan.holds);
           reportDone(plan, session, 'unheld');
         },
       }),

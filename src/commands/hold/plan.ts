@@ -13,7 +13,7 @@ import { MOST_NAMES_IN_A_COMMAND } from '../../cluster/nodes/repairs.js';
 import { groupBy, setOf } from '../../collections.js';
 import type { Plan } from '../../engine/change-cluster.js';
 import type { Facts } from '../../engine/facts.js';
-import { holdChanges, scopeOf, unlessPlaced } from '../../engine/nodes/holding.js';
+import { holdChanges, reasonFlag, scopeOf, unlessPlaced } from '../../engine/nodes/holding.js';
 import { HELD } from '../../engine/nodes/selection.js';
 import { placeOf } from '../../engine/nodes/sites.js';
 import { PLAN_FLAGS, type Selection } from '../../engine/options.js';
@@ -24,11 +24,7 @@ import { didYouMean, quoted, sample, shellLine } from '../../text.js';
 
 export type HoldOptions = Selection & Values<typeof PLAN_FLAGS> & { fleet: boolean; reason?: string };
 
-export function planHold(
-  facts: Facts,
-  options: HoldOptions,
-  reason: string,
-): Plan & { holds: readonly Hold[]; hold?: NewHold } {
+export function planHold(facts: Facts, options: HoldOptions, reason: string): Plan & { hold?: NewHold } {
   const scope = scopeOf(facts, options);
   const cloud = options.edgeNodes?.filter((name) => facts.places.get(name)?.role === 'cloud') ?? [];
   if (cloud.length > 0 || (scope.nodes.length + scope.pools.length === 0 && !scope.fleet)) {
@@ -41,10 +37,10 @@ export function planHold(
   });
   const changes = hold ? [{ setting: 'hold', to: describeScope(hold) }] : [];
   const forecast = { changes, nodes, objects: [], warnings: [], places: facts.places };
-  return { forecast, hasWork: hold !== undefined, holds: facts.holds, hold };
+  return { forecast, hasWork: hold !== undefined, hold };
 }
 
-export function planUnhold(facts: Facts, options: HoldOptions): Plan & { holds: Hold[] } {
+export function planUnhold(facts: Facts, options: HoldOptions): Plan & { before: readonly Hold[]; holds: Hold[] } {
   const scope = scopeWithDeleted(facts, options);
   // Whoever lets one site go has seldom thought of a freeze or an exit of the whole fleet.
   const isMeant = ({ reason, fleet }: Hold): boolean =>
@@ -57,7 +53,7 @@ export function planUnhold(facts: Facts, options: HoldOptions): Plan & { holds: 
   const nodes = freed.map(([name, pool]): NodeResult => {
     const lasting = holdOn(holds, name, pool);
     if (!lasting) return { name, role: 'edge', state: 'planned' };
-    const hint = `To end that too, give ${shellLine('--reason', lasting.reason)}.`;
+    const hint = `To end that too, give ${shellLine(...reasonFlag(lasting.reason))}.`;
     return {
       name,
       role: 'edge',
@@ -72,6 +68,7 @@ export function planUnhold(facts: Facts, options: HoldOptions): Plan & { holds: 
   return {
     forecast: { changes, nodes, objects: [], warnings, places: facts.places },
     hasWork: touched.length > 0,
+    before: facts.holds,
     holds,
   };
 }
@@ -97,7 +94,7 @@ function warnOfNoHold({ holds }: Facts, { reason }: HoldOptions): string {
   const reasons = holds.map((hold) => hold.reason);
   const ofFleet = reason === undefined && holds.find(({ fleet }) => fleet);
   if (ofFleet)
-    return `Only the fleet's hold is on them. To take them out of it, add ${shellLine('--reason', ofFleet.reason)}.`;
+    return `Only the fleet's hold is on them. To take them out of it, add ${shellLine(...reasonFlag(ofFleet.reason))}.`;
   if (reason === undefined || reasons.includes(reason))
     return 'There is no such hold. `yurtctl status` lists the holds.';
   return `No hold has the reason ${quoted(reason)}. ${didYouMean(reason, reasons)}\`yurtctl status\` lists the holds.`;

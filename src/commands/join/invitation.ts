@@ -1,20 +1,24 @@
 import { load } from 'js-yaml';
 import { pollUntil } from '../../async.js';
+import { type NodeInfo, patchNode, recordOf, withRecord } from '../../cluster/nodes/nodes.js';
+import type { EdgeRecord } from '../../cluster/nodes/record.js';
 import { listPools } from '../../cluster/objects/objects.js';
 import { readPublicInfo } from '../../cluster/tokens/public-info.js';
 import { type Context, reading } from '../../engine/connect.js';
-import { readInventory } from '../../engine/inventory.js';
-import { mergeSettings, requireKnownSettings, requireSupported } from '../../engine/settings.js';
+import { type Inventory, readInventory } from '../../engine/inventory.js';
+import { hasPassed } from '../../engine/pace/trials.js';
+import { asSettings, mergeSettings, requireKnownSettings, requireSupported } from '../../engine/settings.js';
 import { Refusal, usageError } from '../../errors.js';
 import { type Document, section } from '../../host/config/documents.js';
 import type { Invitation } from '../../host/config/join.js';
 import { unlessStatus } from '../../kube/api-error.js';
-import type { KubeReader } from '../../kube/client.js';
+import type { KubeClient, KubeReader } from '../../kube/client.js';
 import type { Target } from '../../kube/config/kubeconfig.js';
 import { proxyFor } from '../../kube/config/proxy-choice.js';
 import type { ConfigMap, Labels } from '../../kube/types.js';
 import { releaseNamed } from '../../releases/index.js';
 import type { Settings } from '../../settings/core.js';
+import { hubConfigHash } from '../../settings/hub.js';
 import { poolFor } from '../../settings/nodes.js';
 import { didYouMean, quoted, sample, shellLine } from '../../text.js';
 
@@ -70,7 +74,35 @@ export async function readJoinSettings(reader: KubeReader, flags: Partial<Settin
   if (!inventory) return undefined;
   requireKnownSettings(inventory.settings);
   requireSupported(releaseNamed(inventory.settings.release), flags);
-  return mergeSettings(inventory.settings, flags);
+  return mergeSettings(provenSettings(inventory), flags);
+}
+
+/** A new host is no canary, so while the fleet's settings are on trial it gets those from before. */
+function provenSettings({ settings, hubBefore, trials }: Inventory): Settings {
+  const earlier = hubBefore && mergeSettings(settings, asSettings(hubBefore));
+  return earlier && hasPassed(trials, hubConfigHash(earlier)) ? earlier : settings;
+}
+
+/** A node may not take the lock. A whole revert marks the inventory before it looks for converted nodes. */
+export async function isFleetLeaving(reader: KubeReader): Promise<boolean> {
+  const inventory = await unlessStatus(readInventory(reader), 403);
+  return !inventory || inventory.isLeaving === true;
+}
+
+/** Either a whole revert sees this record, and keeps the components, or this sees the revert and takes the record back. */
+export async function claimNode(client: KubeClient, node: NodeInfo, intent: EdgeRecord): Promise<void> {
+  await patchNode(client, node, withRecord(intent));
+  if (!(await isFleetLeaving(client))) return;
+  await patchNode(client, node, withRecord(recordOf(node)));
+  throw fleetIsLeaving();
+}
+
+export function fleetIsLeaving(): Refusal {
+  return new Refusal(
+    'NotConverted',
+    'A revert of the whole fleet has begun',
+    'Join with --node-type cloud, or have an administrator run `yurtctl convert` first.',
+  );
 }
 
 /** kubeadm's ClusterConfiguration. It is empty where it cannot be read, which kubeadm will report. */

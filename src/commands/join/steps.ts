@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { pollUntil } from '../../async.js';
 import { edgeRecordOf, isOnHub } from '../../cluster/nodes/conversion.js';
-import { labelAsCloud, type NodeInfo, patchNode, slimNode, withRecord } from '../../cluster/nodes/nodes.js';
+import { labelAsCloud, type NodeInfo, slimNode } from '../../cluster/nodes/nodes.js';
 import { type PodInfo, podsOn } from '../../cluster/pods/pods.js';
 import { connect, reading } from '../../engine/connect.js';
 import { Refusal } from '../../errors.js';
@@ -37,12 +37,20 @@ import type { Settings } from '../../settings/core.js';
 import { imageOf } from '../../settings/images.js';
 import { agentImageOf } from '../../settings/site.js';
 import { finishConversion, intentOf } from '../convert/apply-node.js';
-import { edgeTargets } from '../convert/edge-targets.js';
+import { edgeTargets } from '../convert/targets/edge-targets.js';
 import { convertStep, needsCloudLabel } from '../convert/plan-node.js';
 import { changingHost, type HostContext, performSteps, waitForNode } from '../host-command.js';
 import { warnOfIdleFlags } from './idle-flags.js';
 import type { JoinOptions } from './index.js';
-import { invitedTarget, readClusterConfiguration, readJoinSettings, requirePool } from './invitation.js';
+import {
+  claimNode,
+  fleetIsLeaving,
+  invitedTarget,
+  isFleetLeaving,
+  readClusterConfiguration,
+  readJoinSettings,
+  requirePool,
+} from './invitation.js';
 
 const POD_REPORT_MS = 10_000;
 
@@ -145,6 +153,7 @@ async function survey(
         const hint = 'Have an administrator run `yurtctl convert` first, or join with --node-type cloud.';
         throw new Refusal('NotConverted', 'The cluster has no OpenYurt components from yurtctl', hint);
       }
+      if (role === 'edge' && !(node && isOnHub(node)) && (await isFleetLeaving(reader))) throw fleetIsLeaving();
       const keepsPool = record && flags.nodePool === undefined;
       if (role === 'edge' && settings && !keepsPool)
         await requirePool(reader, settings, { ...config.labels, ...node?.labels });
@@ -204,7 +213,7 @@ async function becomeEdge(
       emit({ type: 'step', message: 'Fetching Node.js' });
       await fetchNodejs(machine, { ...source, image: task.nodejsImage }, root);
     }
-    await patchNode(client, node, withRecord(intent));
+    await claimNode(client, node, intent);
     emit({ type: 'step', message: 'Putting the kubelet behind the hub' });
     return convertThisHost(
       machine,
@@ -228,7 +237,7 @@ async function becomeEdge(
     report: { warn },
     options: { jobTimeoutMs: options.readyTimeoutMs },
   };
-  const step = convertStep(target, [], undefined, false);
+  const step = convertStep(target, [], undefined);
   const certifiedAt = settings.privateHub ? switchedAt : undefined;
   const record = { ...intent, since: switchedAt, certifiedAt, features: featuresAfter(settings, verdict) };
   return finishConversion(step, settings, record, { switchedAt: switchedAt + 1 }, session);

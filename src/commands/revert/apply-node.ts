@@ -18,6 +18,7 @@ import {
   whyNotReadyAgain,
 } from '../../engine/nodes/node-rollout.js';
 import { describeRestarts, restartsAfterRevert } from '../../engine/nodes/restarts.js';
+import { isStray } from '../../engine/objects/daemon-sets.js';
 import { clearTraces, withTracesOn } from '../../engine/objects/install.js';
 import type { NodeResult } from '../../results.js';
 import { taskOf } from '../../servant/actions.js';
@@ -80,16 +81,23 @@ async function finish(node: NodeInfo, record: EdgeRecord, session: NodeSession, 
   const { name } = node;
   const pods = await podsNow(name, job);
   const restarts = restartsAfterRevert(pods, record, options.restartPods);
+  const strays = pods.filter(isStray);
   const traced = withTracesOn(board.current(node) ?? node);
   const hasPodWork =
-    traced.length > 0 || restarts.evict.length > 0 || pods.some(({ savedTolerations }) => savedTolerations);
+    traced.length + strays.length > 0 ||
+    restarts.evict.length > 0 ||
+    pods.some(({ savedTolerations }) => savedTolerations);
   const unmarked = withRecord(hasPodWork ? record : undefined, restorePatch(record.prior));
   await patchNodeAndDropConditions(client, board.current(node) ?? node, unmarked);
 
   // The pods that would have cleared them leave with the label.
   await clearTraces(client, node, traced);
 
-  const protectedPods = await evictPods(client, restarts.evict, { timeoutMs: options.jobTimeoutMs, signal, emit });
+  const protectedPods = await evictPods(client, [...restarts.evict, ...strays], {
+    timeoutMs: options.jobTimeoutMs,
+    signal,
+    emit,
+  });
   if (protectedPods.length > 0) {
     return failed(name, {
       reason: 'PodsNotRestarted',

@@ -1,5 +1,6 @@
 import { mapInWindow } from '../../async.js';
 import { listNodes } from '../../cluster/nodes/every-node.js';
+import { changeHolds } from '../../cluster/nodes/holds.js';
 import { patchNode, priorOf, recordOf, restorePatch, unlessGone, withRecord } from '../../cluster/nodes/nodes.js';
 import { readObjects } from '../../cluster/objects/objects.js';
 import { objectResult, planDelete } from '../../cluster/objects/steps.js';
@@ -20,22 +21,18 @@ import { revertNode } from './apply-node.js';
 import { planTeardown, readInstalled } from './plan-teardown.js';
 import type { RevertPlan } from './plan.js';
 
-export async function applyRevert(
-  plan: RevertPlan,
-  session: Session,
-  options: RunOptions,
-  tenants: Tenants,
-): Promise<void> {
-  const { inventory, facts, applies, steps, staleJobs } = plan;
+export async function applyRevert(plan: RevertPlan, session: Session, tenants: Tenants): Promise<void> {
+  const { inventory, facts, options, applies, steps, staleJobs } = plan;
   const settings = mergeSettings(inventory?.settings ?? DEFAULT_SETTINGS, options.settings);
-  if (plan.hold) await placeHold(session, facts.holds, plan.hold);
-  if (options.course) options.course.hasPlacedHolds = true;
+  if (plan.hold) await placeHold(session, plan.hold);
+  for (const [name] of plan.hold?.nodes ?? []) options.course?.held.add(name);
+  if (options.course) options.course.hasDecided = true;
   if (inventory && !plan.isInventoryStored) await writeInventory(session.client, inventory);
   await installComponents(session, applies, [], options.readyTimeoutMs);
   await deleteComponents(session, plan.abandoned, options.readyTimeoutMs);
   await mapInWindow(plan.noted, session.client.width, (node) => forgetFailure(session, node));
   await rollOutNodes(session, options, {
-    ...{ command: 'revert', nodes: facts.nodes, steps, staleJobs, tenants },
+    ...{ command: 'revert', facts, steps, staleJobs, tenants },
     async work(step, nodeSession) {
       const result = await revertNode(step, settings, nodeSession);
       return result.state === 'reverted' ? { ...result, why: step.result.why } : result;
@@ -93,5 +90,7 @@ async function tearDown(
     await unlessGone(patchNode(client, node, withRecord(undefined, patch)));
     report.setNode({ name: node.name, role: 'cloud', state: 'reverted' });
   });
+  const unasked = facts.holds.filter(({ isUntilSelected }) => isUntilSelected);
+  await changeHolds(client, unasked, []);
   await deleteInventory(client);
 }

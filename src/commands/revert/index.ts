@@ -30,7 +30,7 @@ const IMAGE_GROUP = {
 export const revertCommand: Command = {
   name: 'revert',
   summary: 'Turn the cluster, or some of its nodes, back into plain Kubernetes',
-  note: 'With a selection, the shared components stay.',
+  note: 'With a selection, the shared components stay, and its nodes are held until a convert selects them.',
   groups: {
     Nodes: { ...SELECTION_FLAGS, ...HOLD_FLAGS },
     Images: IMAGE_GROUP,
@@ -52,8 +52,9 @@ function revert(context: Context, typed: RevertOptions): Promise<Conclusion> {
   return changeNodes(context, typed, (options, tenants) => ({
     command: 'revert',
     options,
+    isHeldAFailure: true,
     observe: (cluster) => observeForRevert(cluster, options, tenants),
-    plan: (observed) => planRevert(observed, options),
-    apply: (plan, session) => applyRevert(plan, session, options, tenants),
+    plan: (observed) => planRevert(observed),
+    apply: (plan, session) => applyRevert(plan, session, tenants),
   }));
 }

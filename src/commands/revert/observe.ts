@@ -7,6 +7,7 @@ import { type Facts, gatherFacts } from '../../engine/facts.js';
 import type { Inventory } from '../../engine/inventory.js';
 import { INVENTORY_MISSING, reconstructInventory } from '../../engine/lost-inventory.js';
 import { hasProxyEdit } from '../../engine/objects/proxy-config.js';
+import { withPace } from '../../engine/options.js';
 import { defaultSettings } from '../../engine/settings.js';
 import { refOf } from '../../kube/paths.js';
 import type { Manifest } from '../../kube/types.js';
@@ -25,6 +26,8 @@ import { readSiteOnlyServices } from './site-only.js';
 export interface RevertObservation extends RevertSelection {
   /** With other tools' conversions adopted, and a lost inventory read back. */
   facts: Facts;
+  /** With the pace that is recorded. */
+  options: RevertOptions;
   /** The inventory as the cluster has it. */
   stored?: Inventory;
   isProxyConfigEdited: boolean;
@@ -55,7 +58,7 @@ export async function observeForRevert(
     gatherFacts(reader, options),
     listServantJobs(reader),
     nodesWithHubPod(reader),
-    abandonedSurveys(reader),
+    abandonedSurveys(reader, { isForLock: true }),
   ]);
   const own = stored.inventory ?? (await reconstructInventory({ reader, version }, stored.nodes.items));
   if (own && !stored.inventory) warnings.push(INVENTORY_MISSING);
@@ -78,6 +81,7 @@ export async function observeForRevert(
   return {
     ...selection,
     facts,
+    options: withPace(options, facts.inventory?.pace),
     stored: stored.inventory,
     pods,
     script,

@@ -5,7 +5,7 @@ import type { Arguments } from '../../flags/arguments.js';
 import { toggle, type Values } from '../../flags/flag.js';
 
 export const HOLD_FLAGS = {
-  hold: toggle('hold', 'Hold the nodes too, or the whole fleet, so that no later convert undoes this'),
+  hold: toggle('hold', 'Hold the nodes, or the whole fleet, until unhold, even against a convert that selects them'),
   reason: HOLD_REASON,
 };
 

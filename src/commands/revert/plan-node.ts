@@ -41,7 +41,8 @@ export function selectForRevert({ edgeNodes, course, hold: holds }: RevertOption
     const record = edgeRecordOf(node);
     const isCloud = recordOf(node)?.role === 'cloud';
     const own = facts.places.get(node.name)?.hold;
-    const isLetGo = holds && course?.hasPlacedHolds && !own;
+    if (own?.isUntilSelected) course?.held.add(node.name);
+    const isLetGo = !own && (holds ? course?.hasDecided : course?.held.has(node.name));
     const hold = isLetGo ? HOLD_ENDED : own?.reverts ? undefined : whyHeld(facts, node.name, edgeNodes);
     if (!record && !hold && hasFailureNote(node)) selection.noted.push(node);
     if (record && hold) selection.held.push(skipped(node.name, hold));

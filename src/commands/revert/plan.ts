@@ -18,6 +18,7 @@ import { warnOfCrossing } from './site-only.js';
 
 export interface RevertPlan extends Plan {
   facts: Facts;
+  options: RevertOptions;
   /** Absent where yurtctl has left nothing in the cluster. */
   inventory?: Inventory;
   isInventoryStored: boolean;
@@ -30,15 +31,16 @@ export interface RevertPlan extends Plan {
   cloud: NodeInfo[];
   staleJobs: JobInfo[];
   noted: NodeInfo[];
-  /** Absent unless it is asked for, and not there yet. */
+  /** Absent unless it is needed, and not there yet. */
   hold?: NewHold;
 }
 
 const DEFAULT_REASON = 'reverted with --hold';
+const UNASKED_REASON = 'reverted, until a convert selects it';
 
-export function planRevert(observed: RevertObservation, options: RevertOptions): RevertPlan {
+export function planRevert(observed: RevertObservation): RevertPlan {
   const { facts, narrowed, edge, cloud, others, pods, script, liveScript, installed, jobs, abandoned } = observed;
-  const { held, noted } = observed;
+  const { held, noted, options } = observed;
   const [nodes, found, warnings] = [facts.nodes.items, facts.inventory, [...observed.warnings]];
   const allSteps = edge.map(({ node, record }) =>
     revertStep(node, record, pods.get(node.name) ?? [], options, observed.now),
@@ -51,7 +53,8 @@ export function planRevert(observed: RevertObservation, options: RevertOptions):
   );
   const inventory = found && {
     ...found,
-    isLeaving: !narrowed && allSteps.length > 0 ? (true as const) : found.isLeaving,
+    // `join` reads this after it has written its record, and the teardown reads the records after this is written.
+    isLeaving: narrowed ? found.isLeaving : (true as const),
     objects: mergeRefs(
       found.objects,
       applies.map(({ ref }) => ref),
@@ -62,8 +65,8 @@ export function planRevert(observed: RevertObservation, options: RevertOptions):
   const remaining = nodes.filter(({ name }) => !reverted.has(name));
   const teardown = inventory && installed && planTeardown(inventory, installed, remaining);
   if (teardown?.blockedBy) warnings.push(teardown.blockedBy);
-  const hold = options.hold && !options.course?.hasPlacedHolds ? holdFor(facts, options) : undefined;
-  warnings.push(...holdWarnings(observed, steps, options, teardown?.blockedBy !== undefined));
+  const hold = options.hold ? askedHold(facts, options) : unaskedHold(observed);
+  warnings.push(...holdWarnings(observed, steps, teardown?.blockedBy !== undefined));
   if (steps.length > 0) warnings.push(...warnOfCrossing(observed.siteOnly));
   const tearsDown = teardown !== undefined && teardown.blockedBy === undefined;
 
@@ -88,27 +91,44 @@ export function planRevert(observed: RevertObservation, options: RevertOptions):
     },
     hasWork: [steps, staleJobs, abandoned, noted].some(({ length }) => length > 0) || tearsDown || hold !== undefined,
     isInventoryStored: JSON.stringify(inventory) === JSON.stringify(observed.stored),
-    ...{ facts, inventory, narrowed, applies, abandoned, steps, cloud, staleJobs, noted, hold },
+    ...{ facts, options, inventory, narrowed, applies, abandoned, steps, cloud, staleJobs, noted, hold },
   };
 }
 
 /** A rerun that leaves the reason out keeps the one that it had. */
-function holdFor(facts: Facts, options: RevertOptions): NewHold | undefined {
+function askedHold(facts: Facts, options: RevertOptions): NewHold | undefined {
+  if (options.course?.hasDecided) return undefined;
   const hold = { ...scopeOf(facts, options), reason: options.reason ?? DEFAULT_REASON, reverts: true };
-  const reverting = facts.holds.filter(({ reverts }) => reverts);
+  const reverting = facts.holds.filter(({ reverts, isUntilSelected }) => reverts && !isUntilSelected);
   return options.reason === undefined && isPlaced(reverting, hold) ? undefined : unlessPlaced(facts.holds, hold);
 }
 
+/** Otherwise the next scheduled convert would take the nodes again. */
+function unaskedHold({ facts, narrowed, edge, others }: RevertObservation): NewHold | undefined {
+  if (!narrowed || edge.length === 0 || facts.areHoldsUnread) return undefined;
+  const plain = others.filter(({ role, state }) => role === 'edge' && state === 'unchanged');
+  const nodes = [...edge.map(({ node }) => node), ...plain].flatMap(({ name }): NewHold['nodes'] => {
+    const { hold, pool = '' } = facts.places.get(name) ?? {};
+    return hold?.reverts ? [] : [[name, pool]];
+  });
+  if (nodes.length === 0) return undefined;
+  return { reason: UNASKED_REASON, nodes, pools: [], fleet: false, reverts: true, isUntilSelected: true };
+}
+
 function holdWarnings(
-  { facts, narrowed }: RevertObservation,
+  { facts, narrowed, options: { hold } }: RevertObservation,
   steps: readonly RevertStep[],
-  { hold }: RevertOptions,
   isUnfinished: boolean,
 ): string[] {
   const names = steps.map(({ node }) => node.name);
   const overruled = names.filter((name) => !facts.places.get(name)?.hold?.reverts);
-  const isUndoable = (narrowed || isUnfinished) && !hold && names.some((name) => !facts.places.get(name)?.hold);
-  const areLeft = !narrowed && !isUnfinished && !hold && facts.inventory && facts.holds.length > 0;
+  const isUndoable = !narrowed && isUnfinished && !hold && names.some((name) => !facts.places.get(name)?.hold);
+  const areLeft =
+    !narrowed &&
+    !isUnfinished &&
+    !hold &&
+    facts.inventory &&
+    facts.holds.some(({ isUntilSelected }) => !isUntilSelected);
   return [
     ...warnOfHolds(facts, overruled),
     ...(isUndoable ? ['A convert would take the reverted nodes again. To keep it from that, add --hold.'] : []),

@@ -1,5 +1,5 @@
 import { type Check, type Finding, onNodes } from '../../checks/check.js';
-import { daemonGaps } from '../../cluster/objects/daemon-pods.js';
+import { daemonGaps, listDaemonPods } from '../../cluster/objects/daemon-pods.js';
 import { firstDifference } from '../../cluster/objects/difference.js';
 import { appliedHashOf, readObjects } from '../../cluster/objects/objects.js';
 import { listPodsOf } from '../../cluster/pods/pods.js';
@@ -74,7 +74,8 @@ async function faultsOfCopy(input: Inspection, coreDns: CoreDns): Promise<(Findi
     };
   });
   const online = hosts.filter(({ ready }) => ready).map(({ name }) => name);
-  const unready = [...(await daemonGaps(reader, daemonSet, online)).keys()].map((name) => ({ name }));
+  const gaps = await daemonGaps((one) => listDaemonPods(reader, one), daemonSet, online);
+  const unready = [...gaps].filter(([, { isServed }]) => !isServed).map(([name]) => ({ name }));
   return [
     ...outdated,
     onNodes(unready, {

@@ -31,6 +31,7 @@ export const localDns = component<Settings, ClusterDns>({
       name: LOCAL_DNS,
       on: 'edge',
       whileDown: 'those nodes resolve names only while they are online',
+      surges: true,
       idleArgs: ['-version'],
     },
   ],

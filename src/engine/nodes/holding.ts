@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import {
+  changeHolds,
   describeScope,
   type Hold,
   HOLDS_UNREAD,
   type HoldScope,
   isPlaced,
   type NewHold,
-  writeHolds,
 } from '../../cluster/nodes/holds.js';
 import { Refusal } from '../../errors.js';
 import { notEmpty, value } from '../../flags/flag.js';
@@ -43,12 +43,21 @@ export function scopeOf(facts: Facts, selection: Selection): HoldScope {
 
 /** Gives nothing where it would add nothing, so that a rerun writes nothing. */
 export function unlessPlaced(holds: readonly Hold[], hold: NewHold): NewHold | undefined {
-  const alike = holds.filter(({ reason, reverts }) => reason === hold.reason && reverts === hold.reverts);
+  // A file's hold ends with its entry, and a revert's with a convert, so neither stands for one that is asked for.
+  const alike = holds.filter(
+    ({ reason, reverts, isOfFile, isUntilSelected }) =>
+      reason === hold.reason && reverts === hold.reverts && !isOfFile && !isUntilSelected,
+  );
   return isPlaced(alike, hold) ? undefined : hold;
 }
 
-export function placeHold(session: Session, holds: readonly Hold[], hold: NewHold): Promise<void> {
-  return writeHolds(session.client, [...holds, { ...hold, ...signatureOf(session), except: [] }]);
+export function placeHold(session: Session, hold: NewHold): Promise<void> {
+  return changeHolds(session.client, [], [{ ...hold, ...signatureOf(session), except: [] }]);
+}
+
+/** A hint's words. A reason that begins with a dash would be taken for a flag. */
+export function reasonFlag(reason: string): string[] {
+  return reason.startsWith('-') ? [`--reason=${reason}`] : ['--reason', reason];
 }
 
 /** For a plan, from what is left of each hold. */

@@ -3,7 +3,6 @@ import type { StoredFailure } from '../../cluster/nodes/last-failure.js';
 import { hasGone, NODE_DELETED, type NodeIdentity, type NodeInfo } from '../../cluster/nodes/nodes.js';
 import { deleteOwnTokens } from '../../cluster/tokens/servant-tokens.js';
 import { explain, messageOf } from '../../errors.js';
-import type { Listing } from '../../kube/client.js';
 import type { NodeResult, Problem } from '../../results.js';
 import type { Board } from '../../servant/board.js';
 import { hintFor } from '../../servant/hints.js';
@@ -14,29 +13,28 @@ import { Servants } from '../../servant/servants.js';
 import type { PodsOn, Tenants } from '../../servant/tenants.js';
 import { explainWait } from '../../waiting.js';
 import type { Session } from '../change-cluster.js';
+import type { Facts } from '../facts.js';
 import type { RunOptions } from '../options.js';
 import { watchCanaries } from '../pace/canaries.js';
+import { RECORDED_FLAGS } from '../pace/flags.js';
 import { noteOutcome } from './failures.js';
+import { LaterHolds } from './later-holds.js';
 import { isMatterOfTime, obstacleOn, YIELDED } from './obstacles.js';
-import { rollOut, type RolloutItem, type RolloutOptions } from './rollout.js';
-
-type Pace = RolloutOptions &
-  Pick<RunOptions, 'jobTimeoutMs'> &
-  Pick<RunOptions, 'settings'> &
-  Partial<Pick<RunOptions, 'restartPods' | 'canaryWaitMs' | 'schedule' | 'ledger'>>;
+import { type Rollout, rollOut, type RolloutItem } from './rollout.js';
+import { HELD } from './selection.js';
 
 /** What the work on one node has at hand. */
 export interface NodeSession extends Session {
   board: Board;
   servants: Servants;
   podsNow: PodsOn;
-  options: Pace;
+  options: RunOptions;
 }
 
 export interface NodeWork<Step> {
   /** The one that tries a failed node again. */
   command: StoredFailure['command'];
-  nodes: Listing<NodeInfo>;
+  facts: Pick<Facts, 'nodes' | 'holds' | 'places'>;
   steps: readonly Step[];
   /** Left by earlier runs, on nodes that need no servant now. */
   staleJobs: readonly JobInfo[];
@@ -44,6 +42,7 @@ export interface NodeWork<Step> {
   /** Where the run brings its own copy of the script. */
   survey?: Survey;
   work: (step: Step, session: NodeSession) => Promise<NodeResult>;
+  judge?: Rollout<Step>['judge'];
 }
 
 export function skipped(name: string, why: Problem): NodeResult {
@@ -51,7 +50,12 @@ export function skipped(name: string, why: Problem): NodeResult {
 }
 
 export function leftOut(name: string, why: Problem): NodeResult {
-  return { name, role: 'edge', state: isMatterOfTime(why.reason) ? 'skipped' : 'not-started', ...why };
+  return {
+    name,
+    role: 'edge',
+    state: isMatterOfTime(why.reason) || why.reason === HELD ? 'skipped' : 'not-started',
+    ...why,
+  };
 }
 
 export function failed(name: string, problem: Problem): NodeResult {
@@ -66,7 +70,7 @@ export function failedBy(name: string, error: unknown): NodeResult {
 /** Works through the nodes, and cleans up after the servants. One node's error never stops another's work. */
 export function rollOutNodes<Step extends RolloutItem & { node: NodeInfo }>(
   session: Session,
-  options: Pace,
+  options: RunOptions,
   nodeWork: NodeWork<Step>,
 ): Promise<void> {
   const { client, cluster, emit, report, signal } = session;
@@ -74,10 +78,10 @@ export function rollOutNodes<Step extends RolloutItem & { node: NodeInfo }>(
   const patience = { serverMinor: cluster.version.minor, timeoutMs: options.jobTimeoutMs, signal, emit, gauge };
   const pools = new Map(nodeWork.steps.map(({ node, site }) => [node.name, site]));
   const mayStartNow = (node: string): boolean => options.schedule?.allows(pools.get(node), client.serverNow()) ?? true;
-  const { nodes, survey, tenants } = nodeWork;
+  const { facts, survey, tenants } = nodeWork;
   return Servants.during(
     client,
-    nodes,
+    facts.nodes,
     { ...patience, mayStartNow, survey, sharedPods: tenants.servants },
     (servants) => workThrough(session, options, nodeWork, servants),
   );
@@ -85,13 +89,15 @@ export function rollOutNodes<Step extends RolloutItem & { node: NodeInfo }>(
 
 async function workThrough<Step extends RolloutItem & { node: NodeInfo }>(
   session: Session,
-  options: Pace,
-  { command, steps, staleJobs, tenants, work }: NodeWork<Step>,
+  options: RunOptions,
+  { command, facts, steps, staleJobs, tenants, work, judge }: NodeWork<Step>,
   servants: Servants,
 ): Promise<void> {
   const { client, emit, report, signal } = session;
   const { board } = servants;
   const podsNow = tenants.forRollout(client, board, signal);
+
+  const holds = new LaterHolds(client, facts, command === 'revert');
 
   const resultOfError = (name: string, error: unknown): NodeResult => {
     const result = failedBy(name, error);
@@ -107,9 +113,13 @@ async function workThrough<Step extends RolloutItem & { node: NodeInfo }>(
     );
     // Whatever failed, it may be for want of the Node, and the watch may not have told of that yet.
     const isGone = outcome.state === 'failed' && (await hasGone(client, step.node).catch(() => false));
+    // `hold` deletes a Job that has not started.
+    const held = outcome.reason === 'JobDeleted' && (await holds.refresh(0).then(() => holds.whyHeld(name)));
     const result: NodeResult = isGone
       ? { ...failed(name, NODE_DELETED), state: servants.visited.has(name) ? 'failed' : 'skipped' }
-      : outcome;
+      : held
+        ? skipped(name, held)
+        : outcome;
     report.setNode(result);
     await noteOutcome(session, command, step.node, result);
     emit({ type: 'node-finished', result });
@@ -137,12 +147,17 @@ async function workThrough<Step extends RolloutItem & { node: NodeInfo }>(
   await mapInWindow(staleJobs, options.concurrency, (job) => servants.remove(job));
   if (steps.length > 0) emit({ type: 'rollout', total: steps.length });
   await rollOut(steps, options, {
-    gate: session.whenSafe,
+    gate: () => session.whenSafe().then(() => holds.refresh()),
     signal,
     work: workOn,
     leaveOut: ({ node, site }, why) => report.setNode({ ...leftOut(node.name, why), pool: site || undefined }),
-    whyNotNow: ({ site }) => (session.isLockWanted() ? YIELDED : schedule?.whyNot(site, client.serverNow())),
+    whyNotNow: ({ node, site }) =>
+      holds.whyHeld(node.name) ?? (session.isLockWanted() ? YIELDED : schedule?.whyNot(site, client.serverNow())),
     watchCanaries: canaryWaitMs ? (canaries) => watch(canaries, canaryWaitMs) : undefined,
+    // On call, nobody waits out a recorded --canary-wait for a verdict that nothing keeps.
+    watchesLast:
+      judge !== undefined || options.followMs !== undefined || RECORDED_FLAGS.canaryWaitMs.name in options.typedPace,
+    judge,
     ledger,
   });
   signal.throwIfAborted();

@@ -35,14 +35,20 @@ export const YIELDED: Problem = {
 
 export const NO_POOL: Problem = {
   reason: 'NoPool',
-  message: 'it lacks the label that names its pool',
-  hint: 'Label it, then run the same command again.',
+  message: 'it lacks the label that names its pool, or that is no name for a pool',
+  hint: 'Label it, or give it a pool with `yurtctl convert --edge-nodes NODE --node-pool POOL`.',
 };
 
 export const REVERTED_MEANWHILE: Problem = {
   reason: 'RevertedMeanwhile',
   message: 'someone reverted it, or its pool, during this run',
-  hint: 'The next convert would take it again. To keep it from that, hold it.',
+  hint: 'To convert it after all, run the same command again.',
+};
+
+export const CONVERTED_MEANWHILE: Problem = {
+  reason: 'ConvertedMeanwhile',
+  message: 'it was reverted, but someone has converted it again',
+  hint: 'To revert it for good, run the same command again with --hold.',
 };
 
 export const HOLD_ENDED: Problem = {
@@ -50,6 +56,10 @@ export const HOLD_ENDED: Problem = {
   message: "someone ended this run's hold on it",
   hint: 'To revert it after all, run the same command again.',
 };
+
+export const [REJECTED, CANARY_SILENT] = ['Rejected', 'CanarySilent'];
+/** Only an operator, or the canary's return, changes these. */
+export const OF_A_TRIAL = [REJECTED, CANARY_SILENT];
 
 /** Time alone brings a node's turn, so --skip-unready excuses these. */
 export function isMatterOfTime(reason = ''): boolean {

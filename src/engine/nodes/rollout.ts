@@ -13,6 +13,8 @@ export interface RolloutItem {
   site?: string;
   /** Left out where the item needs no canary, because others of its kind have gone this way already. */
   canaryGroup?: string;
+  /** The hub configuration that it is to get. A failure stops only the items of its own. */
+  config?: string;
 }
 
 export interface Rollout<T> {
@@ -25,6 +27,10 @@ export interface Rollout<T> {
   whyNotNow?: (item: T) => Problem | undefined;
   /** Gives those that fell ill, or nothing if it could not watch to the end. */
   watchCanaries?: (canaries: readonly RolloutItem[]) => Promise<readonly RolloutItem[] | undefined>;
+  /** Canaries are watched even where no other item waits for them. */
+  watchesLast?: boolean;
+  /** Records what a round of canaries has shown, before any other item starts. */
+  judge?: (passed: readonly RolloutItem[], failed: readonly RolloutItem[]) => Promise<void>;
   /** Where earlier passes have one. */
   ledger?: Ledger;
 }
@@ -33,15 +39,27 @@ export interface Rollout<T> {
 export async function rollOut<T extends RolloutItem>(
   items: readonly T[],
   options: RolloutOptions,
-  { gate, signal, work, leaveOut, whyNotNow, watchCanaries, ledger = new Ledger(options) }: Rollout<T>,
+  {
+    gate,
+    signal,
+    work,
+    leaveOut,
+    whyNotNow,
+    watchCanaries,
+    watchesLast,
+    judge,
+    ledger = new Ledger(options),
+  }: Rollout<T>,
 ): Promise<void> {
-  ledger.expect(items.map(({ node }) => node.name));
+  ledger.expect(items, options);
   // An earlier pass could not learn how these ended. They go first and whatever has failed, since they may clear that.
   const unsure = new Set(items.filter(({ node }) => ledger.hasFailed(node.name)));
-  let halt: Problem | undefined;
+  const halts = new Map<string | undefined, Problem | undefined>();
+  const whyHalted = ({ node, config }: RolloutItem): Problem | undefined =>
+    halts.set(config, halts.get(config) ?? ledger.whyHalted(node.name)).get(config);
   const whyNot = (item: T): Problem | undefined => {
     if (signal.aborted) return INTERRUPTED;
-    const stopped = unsure.has(item) ? undefined : ((halt ??= ledger.whyHalted()) ?? ledger.whyPoolStopped(item.site));
+    const stopped = unsure.has(item) ? undefined : (whyHalted(item) ?? ledger.whyPoolStopped(item.site));
     return stopped ?? whyNotNow?.(item);
   };
 
@@ -68,25 +86,36 @@ export async function rollOut<T extends RolloutItem>(
     return done;
   };
 
+  // One that falls ill ends the watch. Those of another configuration are then watched anew.
+  const watch = async (): Promise<void> => {
+    for (;;) {
+      const due = ledger.unwatched.filter((item) => !whyHalted(item));
+      const ill = due.length > 0 && (watchCanaries ? await watchCanaries(due) : []);
+      // Those whose watch was cut short are watched along with the next.
+      if (!ill) return;
+      for (const { node, site } of ill) ledger.fail(node.name, site, true);
+      const passed = ill.length === 0 ? due : [];
+      for (const { canaryGroup } of passed) ledger.prove(canaryGroup);
+      ledger.unwatched = ledger.unwatched.filter((item) => !ill.includes(item) && !passed.includes(item));
+      await judge?.(passed, ill);
+    }
+  };
+
   // A canary that is skipped proves nothing, so the next of its group takes its place.
   let waiting = [...unsure, ...items.filter((item) => !unsure.has(item))];
-  for (;;) {
-    const canaries = pickCanaries(waiting, options.canary, ledger.proven);
-    if (canaries.size === 0 || signal.aborted) break;
-    if (![...canaries].some((item) => unsure.has(item)) && (halt ??= ledger.whyHalted())) break;
+  ledger.expect(ledger.unwatched, options);
+  const groups = new Set(items.map(({ canaryGroup }) => canaryGroup));
+  if (ledger.unwatched.some(({ canaryGroup }) => groups.has(canaryGroup))) await watch();
+  while (!signal.aborted) {
+    const open = waiting.filter((item) => unsure.has(item) || !whyHalted(item));
+    const canaries = pickCanaries(open, options.canary, ledger.proven);
+    if (canaries.size === 0) break;
     const done = await runAll([...canaries], true);
-    // Those whose watch was cut short are watched along with the next.
-    ledger.unwatched.push(...done);
-    const ill =
-      done.length === 0
-        ? undefined
-        : watchCanaries && !ledger.whyHalted()
-          ? await watchCanaries([...ledger.unwatched])
-          : [];
-    const watched = ill ? ledger.unwatched.splice(0) : [];
-    for (const { node, site } of ill ?? []) ledger.fail(node.name, site, true);
-    if (ill?.length === 0) for (const { canaryGroup } of watched) ledger.prove(canaryGroup);
     waiting = waiting.filter((item) => !canaries.has(item));
+    const failed = [...canaries].filter(({ node }) => ledger.hasFailed(node.name));
+    if (failed.length > 0) await judge?.([], failed);
+    ledger.unwatched.push(...done);
+    if (done.length > 0 && (watchesLast || waiting.length > 0)) await watch();
   }
   await runAll(waiting, false);
 }

@@ -1,4 +1,4 @@
-import { describeHold, HOLDS_UNREAD } from '../../cluster/nodes/holds.js';
+import { describeHold, type Hold, HOLDS_UNREAD } from '../../cluster/nodes/holds.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { setOf } from '../../collections.js';
 import { Refusal } from '../../errors.js';
@@ -49,7 +49,10 @@ export const HELD = 'Held';
 /** A run leaves a held node alone, unless it names it. */
 export function whyHeld({ places }: Facts, node: string, named: readonly string[] | undefined): Problem | undefined {
   const hold = places.get(node)?.hold;
-  if (!hold || (named && setOf(named).has(node))) return undefined;
+  return hold && !(named && setOf(named).has(node)) ? heldBy(hold) : undefined;
+}
+
+export function heldBy(hold: Hold): Problem {
   return {
     reason: HELD,
     message: `it is held: ${describeHold(hold)}`,

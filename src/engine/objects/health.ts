@@ -1,14 +1,19 @@
 import { mapInWindow } from '../../async.js';
 import { edgeLabels } from '../../cluster/nodes/conversion.js';
 import { NODE_DELETED, type NodeInfo } from '../../cluster/nodes/nodes.js';
-import { daemonGaps, hostsOf, waitForDaemonPods } from '../../cluster/objects/daemon-pods.js';
+import {
+  daemonGaps,
+  type DaemonPods,
+  hostsOf,
+  isRolledOut,
+  waitForDaemonPods,
+} from '../../cluster/objects/daemon-pods.js';
 import { appliedHashOf, type LiveObjects } from '../../cluster/objects/objects.js';
 import { whyNotReady } from '../../cluster/objects/readiness.js';
 import { isWrite, type ObjectStep } from '../../cluster/objects/steps.js';
 import { WORKLOADS } from '../../components/index.js';
-import type { KubeReader } from '../../kube/client.js';
 import { describeRef } from '../../kube/paths.js';
-import type { DaemonSet, ObjectRef } from '../../kube/types.js';
+import type { ObjectRef } from '../../kube/types.js';
 import type { NodeResult } from '../../results.js';
 import { sample } from '../../text.js';
 import type { Session } from '../change-cluster.js';
@@ -31,18 +36,15 @@ function goingOnWithout(ref: ObjectRef, why: string): string {
 export type AgentGaps = ReadonlyMap<string, ReadonlySet<string>>;
 
 export async function readAgentGaps(
-  reader: KubeReader,
+  podsOf: DaemonPods,
   live: LiveObjects,
   nodes: readonly NodeInfo[],
 ): Promise<AgentGaps> {
   const gaps = new Map<string, Set<string>>();
   for (const [key, object] of live) {
-    if (object.kind !== 'DaemonSet' || appliedHashOf(object) === undefined) continue;
-    const { status } = object as DaemonSet;
-    const isBehind = (status?.updatedNumberScheduled ?? 0) < (status?.desiredNumberScheduled ?? 0);
-    if (!status?.numberUnavailable && !isBehind) continue;
+    if (object.kind !== 'DaemonSet' || appliedHashOf(object) === undefined || isRolledOut(object)) continue;
     const hosts = hostsOf(object, nodes).map(({ name }) => name);
-    gaps.set(key, new Set((await daemonGaps(reader, object, hosts)).keys()));
+    gaps.set(key, new Set((await daemonGaps(podsOf, object, hosts)).keys()));
   }
   return gaps;
 }

@@ -79,7 +79,7 @@ export async function deleteComponents(
     const ranked = doomed.filter(({ ref }) => deletionRank(ref) === rank);
     await mapInWindow(ranked, client.width, async (step) => {
       signal.throwIfAborted();
-      if (step.live) await deleteObject(client, step.live, { timeoutMs, signal, emit });
+      if (step.live) await deleteObject(client, step.live, { timeoutMs, signal, emit }, step.leavesPods);
       report.setObject(objectResult(step, true));
     });
   }

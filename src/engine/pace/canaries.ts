@@ -7,6 +7,8 @@ import type { Board } from '../../servant/board.js';
 import { sample } from '../../text.js';
 import type { Session } from '../change-cluster.js';
 
+export const CANARY_UNHEALTHY = 'CanaryUnhealthy';
+
 const LOOK_EVERY_MS = 250;
 // What the run itself cleared on the Node may take a moment to show in the watch.
 const CATCH_UP_MS = 1000;
@@ -26,8 +28,8 @@ export async function watchCanaries(
     const troubles = canaries.flatMap((canary): [string, Problem][] => {
       const illness = illnessOf(board.current(canary));
       const message = `it was changed, but ${formatDuration(Date.now() - startedAt)} later ${illness ?? ''}`;
-      const hint = `See \`yurtctl get nodes ${canary.name}\`. The change stays on it until a convert or revert undoes it.`;
-      return illness ? [[canary.name, { reason: 'CanaryUnhealthy', message, hint }]] : [];
+      const hint = `See \`yurtctl get nodes ${canary.name}\`. The change goes to no other node.`;
+      return illness ? [[canary.name, { reason: CANARY_UNHEALTHY, message, hint }]] : [];
     });
     if (troubles.length > 0 || Date.now() >= startedAt + waitMs) return new Map(troubles);
     await pause(LOOK_EVERY_MS, signal);
@@ -35,7 +37,7 @@ export async function watchCanaries(
   return undefined;
 }
 
-function illnessOf(node: NodeInfo | undefined): string | undefined {
+export function illnessOf(node: NodeInfo | undefined): string | undefined {
   if (!node) return 'its Node was deleted';
   if (!node.ready) return 'it was not Ready';
   if (OFF_HUB in node.annotations) return 'its kubelet had left the hub';

@@ -2,7 +2,7 @@ import { onHubs } from '../../cluster/nodes/conversion.js';
 import type { NodeIdentity, NodeInfo } from '../../cluster/nodes/nodes.js';
 import { describeRef } from '../../kube/paths.js';
 import type { Change, NodeResult, ObjectResult, RunResult } from '../../results.js';
-import { isMatterOfTime, NO_POOL } from '../nodes/obstacles.js';
+import { isMatterOfTime, NO_POOL, OF_A_TRIAL } from '../nodes/obstacles.js';
 import type { Forecast } from '../report.js';
 import { Ledger, type Limits } from './ledger.js';
 
@@ -16,8 +16,10 @@ export class Course {
   readonly ledger: Ledger;
   /** The nodes that have the run's images. */
   readonly pulled = new Set<string>();
-  /** From then on they are as others leave them. */
-  hasPlacedHolds = false;
+  /** From then on the holds and the verdicts are as others leave them. */
+  hasDecided = false;
+  /** The nodes that a revert of a selection has seen under its own hold. */
+  readonly held = new Set<string>();
   /** By uid: the pool of each Node that the run has seen converted. */
   private readonly pools = new Map<string, string>();
   private readonly results = new Map<string, NodeResult>();
@@ -41,6 +43,11 @@ export class Course {
     return this.pools.get(uid);
   }
 
+  /** What others have done since makes these results untrue. */
+  correct(results: readonly NodeResult[]): void {
+    for (const result of results) this.results.set(result.name, result);
+  }
+
   resultOf(name: string): NodeResult | undefined {
     return this.results.get(name);
   }
@@ -52,9 +59,10 @@ export class Course {
   /** Those that failures do not keep from their turn. */
   awaited(): NodeResult[] {
     const { ledger } = this;
-    const isHalted = ledger.whyHalted() !== undefined;
     return this.pending().filter(
-      ({ name, pool }) => ledger.hasFailed(name) || !(isHalted || ledger.whyPoolStopped(pool)),
+      ({ name, pool, reason = '' }) =>
+        ledger.hasFailed(name) ||
+        !(OF_A_TRIAL.includes(reason) || ledger.whyHalted(name) || ledger.whyPoolStopped(pool)),
     );
   }
 
@@ -77,7 +85,7 @@ export class Course {
 
   outcome(warnings: readonly string[]): Forecast {
     const nodes = [...this.results.values()].map((result) => {
-      const stop = this.ledger.whyHalted() ?? this.ledger.whyPoolStopped(result.pool);
+      const stop = this.ledger.whyHalted(result.name) ?? this.ledger.whyPoolStopped(result.pool);
       const isStopped = stop && !this.settled.has(result.name) && result.role === 'edge' && !isUnsure(result);
       return isStopped ? { ...result, state: 'not-started' as const, ...stop } : asDeferred(result);
     });

@@ -1,19 +1,23 @@
 import { pause } from '../../async.js';
+import { listNodes } from '../../cluster/nodes/every-node.js';
+import { readRecord } from '../../cluster/nodes/conversion.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { beforeAnyChange, explain, Refusal, type YurtctlError } from '../../errors.js';
 import type { RunEvent } from '../../events.js';
 import type { Listing } from '../../kube/client.js';
 import { resolveTarget } from '../../kube/config/kubeconfig.js';
-import type { RunResult } from '../../results.js';
+import type { Problem, RunResult } from '../../results.js';
 import { Tenants } from '../../servant/tenants.js';
 import { count, isoSeconds, sample } from '../../text.js';
 import { changeCluster, type ClusterChange, type Conclusion, notConfirmed, type Plan } from '../change-cluster.js';
 import { type Context, reading } from '../connect.js';
 import type { Facts } from '../facts.js';
+import { CONVERTED_MEANWHILE } from '../nodes/obstacles.js';
 import type { RunOptions } from '../options.js';
 import { Report } from '../report.js';
 import { asDeferred, Course, PASSING_ERRORS } from './course.js';
 import { Ledger } from './ledger.js';
+import type { Schedule } from './schedule.js';
 import { SETTINGS_CHANGED, SettingsGuard } from './settings-guard.js';
 import { awaitWork } from './vigil.js';
 
@@ -21,10 +25,16 @@ const RETRY_MS = { first: 5000, longest: 120_000 };
 // Waiting mends none of these.
 const FINAL_REFUSALS = [SETTINGS_CHANGED, 'Declined', 'Usage', 'UnknownNode', 'UnknownPool', 'NewerFormat', 'NoPilot'];
 
+/** `options` has the pace that the cluster has recorded. */
+interface Observation {
+  facts: Facts;
+  options: RunOptions;
+}
+
 type ChangeFor<O, Observed, P extends Plan> = (options: O, tenants: Tenants) => ClusterChange<Observed, P>;
 
 /** One pass, or with --follow as many as it takes. */
-export async function changeNodes<O extends RunOptions, Observed extends { facts: Facts }, P extends Plan>(
+export async function changeNodes<O extends RunOptions, Observed extends Observation, P extends Plan>(
   context: Context,
   options: O,
   changeFor: ChangeFor<O, Observed, P>,
@@ -38,7 +48,7 @@ export async function changeNodes<O extends RunOptions, Observed extends { facts
 }
 
 /** Each pass is a whole run, with its own plan and lock. So killing this loses no more than killing one of those. */
-class Follower<O extends RunOptions, Observed extends { facts: Facts }, P extends Plan> {
+class Follower<O extends RunOptions, Observed extends Observation, P extends Plan> {
   private readonly course: Course;
   private readonly guard = new SettingsGuard();
   private readonly said = new Set<string>();
@@ -46,6 +56,9 @@ class Follower<O extends RunOptions, Observed extends { facts: Facts }, P extend
   private readonly lastingWarnings = new Set<string>();
   private planWarnings: readonly string[] = [];
   private nodes: Listing<NodeInfo> | undefined;
+  private schedule?: Schedule;
+  private unmet?: Problem;
+  private isHeldAFailure?: boolean;
   private passes = 0;
   private isAgreed: boolean;
 
@@ -79,6 +92,7 @@ class Follower<O extends RunOptions, Observed extends { facts: Facts }, P extend
         error = explain(thrown);
       }
     }
+    if (first.result.command === 'revert' && !signal.aborted) await this.recheckReverted().catch(() => undefined);
     return this.conclude(first, signal.aborted ? explain(signal.reason) : error);
   }
 
@@ -88,6 +102,7 @@ class Follower<O extends RunOptions, Observed extends { facts: Facts }, P extend
     this.passes++;
     const conclusion = await Tenants.during((tenants) => {
       const change = this.changeFor({ ...this.options, yes: this.isAgreed, course, ledger: course.ledger }, tenants);
+      this.isHeldAFailure = change.isHeldAFailure;
       return changeCluster(
         { ...this.context, emit: this.relay },
         {
@@ -97,8 +112,13 @@ class Follower<O extends RunOptions, Observed extends { facts: Facts }, P extend
             return change.whyIdle?.(cluster);
           },
           plan: (observed) => {
-            planned = observed.facts.nodes;
-            return change.plan(observed);
+            const plan = change.plan(observed);
+            [planned, this.schedule, this.unmet] = [
+              observed.facts.nodes,
+              observed.options.schedule,
+              plan.forecast.unmet,
+            ];
+            return plan;
           },
           apply: (plan, session) => {
             [this.isAgreed, this.planWarnings] = [true, plan.forecast.warnings];
@@ -110,7 +130,7 @@ class Follower<O extends RunOptions, Observed extends { facts: Facts }, P extend
     const { result, refused, hasWork } = conclusion;
     if (refused) return conclusion;
     this.nodes = planned ?? this.nodes;
-    course.hasPlacedHolds ||= hasWork === false;
+    course.hasDecided ||= hasWork === false;
     course.absorb(result, planned?.items ?? []);
     if (hasWork === false || this.options.dryRun) this.planWarnings = result.warnings;
     for (const warning of result.warnings) if (!this.planWarnings.includes(warning)) this.lastingWarnings.add(warning);
@@ -126,8 +146,20 @@ class Follower<O extends RunOptions, Observed extends { facts: Facts }, P extend
     this.isAgreed ||= (await confirm?.(`Wait for ${waiting}, and change them as they come?`)) ?? true;
     if (!this.isAgreed) throw notConfirmed();
     emit({ type: 'step', message: `Waiting for ${waiting}: ${sample(names)}` });
-    const vigil = { course, guard, nodes, deadline, signal, schedule: this.options.schedule };
+    const vigil = { course, guard, nodes, deadline, signal, schedule: this.schedule };
     return reading({ ...context, emit: this.relay }, ({ reader }) => awaitWork(reader, vigil));
+  }
+
+  private async recheckReverted(): Promise<void> {
+    const { course } = this;
+    const { items } = await reading({ ...this.context, emit: this.relay }, ({ reader }) => listNodes(reader));
+    const converted = items.filter((node) => readRecord(node).record?.role === 'edge');
+    const untrue = converted
+      .flatMap(({ name }) => course.resultOf(name) ?? [])
+      .filter(({ state }) => state === 'reverted');
+    course.correct(
+      untrue.map(({ name, role, pool }) => ({ name, role, pool, state: 'skipped', ...CONVERTED_MEANWHILE })),
+    );
   }
 
   /** Only the first pass shows its plan, and nothing is said twice. */
@@ -152,9 +184,13 @@ class Follower<O extends RunOptions, Observed extends { facts: Facts }, P extend
 
   private conclude({ result, hasWork }: Conclusion, cause: YurtctlError | undefined): Conclusion {
     const { command, dryRun, context, server }: RunResult = result;
-    const report = new Report({ command, dryRun }, this.options.skipUnready, () => undefined);
+    const report = new Report(
+      { command, dryRun },
+      { ...this.options, isHeldAFailure: this.isHeldAFailure },
+      () => undefined,
+    );
     report.cluster = { context, server };
-    report.adopt(this.course.outcome([...this.planWarnings, ...this.lastingWarnings]));
+    report.adopt({ ...this.course.outcome([...this.planWarnings, ...this.lastingWarnings]), unmet: this.unmet });
     return { result: report.finish(cause), refused: cause instanceof Refusal && !this.nodes, cause, hasWork };
   }
 }

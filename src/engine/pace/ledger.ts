@@ -14,16 +14,18 @@ export class Ledger {
   /** By canary group. */
   readonly proven = new Map<string | undefined, number>();
   /** Canaries that are done, and have yet to be seen to stay healthy. */
-  readonly unwatched: RolloutItem[] = [];
-  private readonly expected = new Set<string>();
+  unwatched: RolloutItem[] = [];
+  /** By node, the hub configuration that it is to get. */
+  private readonly expected = new Map<string, string | undefined>();
   /** By node. */
   private readonly failures = new Map<string, { pool?: string; isCanary: boolean }>();
 
-  constructor(private readonly limits: Limits) {}
+  constructor(private limits: Limits) {}
 
-  /** A share is of these. */
-  expect(nodes: readonly string[]): void {
-    for (const name of nodes) this.expected.add(name);
+  /** A share is of these. The limits may be recorded ones, which are known only once the cluster is read. */
+  expect(items: readonly RolloutItem[], limits: Limits): void {
+    for (const { node, config } of items) this.expected.set(node.name, config);
+    this.limits = limits;
   }
 
   prove(group: string | undefined): void {
@@ -42,9 +44,10 @@ export class Ledger {
     return this.failures.has(name);
   }
 
-  whyHalted(): Problem | undefined {
+  /** Only failures of the configuration that this node is to get count, so that a pilot stops no other node. */
+  whyHalted(node: string): Problem | undefined {
     const { maxFailures } = this.limits;
-    const names = [...this.failures.keys()];
+    const names = [...this.failures.keys()].filter((name) => this.expected.get(name) === this.expected.get(node));
     const canary = names.find((name) => this.failures.get(name)?.isCanary);
     if (canary !== undefined) return stoppedBy('CanaryFailed', `canary ${canary} failed`);
     const budget =

@@ -41,7 +41,7 @@ export class Schedule {
     return {
       reason: OUTSIDE_WINDOW,
       message: `its window, ${textOf(windows)}, has no time for it until ${opening}`,
-      hint: 'Run the same command again then, or wait for it with --follow. With --skip-unready this is no failure.',
+      hint: 'Run the same command again then, or wait for it with --follow. --window always goes past it. With --skip-unready this is no failure.',
     };
   }
 

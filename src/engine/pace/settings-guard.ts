@@ -24,5 +24,5 @@ export class SettingsGuard {
 
 async function digestOf(reader: KubeReader): Promise<string> {
   const inventory = await readInventory(reader);
-  return shortHash([inventory?.settings, inventory?.pilot, inventory?.isLeaving]);
+  return shortHash([inventory?.settings, inventory?.pilot, inventory?.isLeaving, inventory?.pace]);
 }

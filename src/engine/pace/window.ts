@@ -10,6 +10,7 @@ const WEEK = 7 * DAY;
 const DAYS = ['monday', 'tuesday', 'wednesday', 'thursday', 'friday', 'saturday', 'sunday'];
 // Every zone's offset, and every change of one, is on a quarter of an hour.
 const QUARTER = 15;
+const LONGEST = 200;
 const FORM = /^(?:([a-z][a-z ,-]*?) +)?(\d\d?):([0-5]\d) *- *(\d\d?):([0-5]\d) +(\S+)$/i;
 const EXAMPLE =
   "Give days, times and a time zone, as 'Mon-Fri 01:00-05:00 Europe/Berlin'. Leave the days out for daily.";
@@ -29,8 +30,10 @@ export const WINDOW = mapped(ANY_TEXT, (text, flag): Window => {
   const plain = text
     .trim()
     .replace(/\p{Pd}/gu, '-')
-    .replace(/\s/g, ' ');
-  const [, days = 'Mon-Sun', ...parts] = FORM.exec(plain === 'always' ? '00:00-24:00 UTC' : plain) ?? refuse(EXAMPLE);
+    .replace(/\s+/g, ' ');
+  if (plain.length > LONGEST) refuse(EXAMPLE);
+  const [, days = 'Mon-Sun', ...parts] =
+    FORM.exec(['always', 'off'].includes(plain) ? '00:00-24:00 UTC' : plain) ?? refuse(EXAMPLE);
   const [fromHour, fromMinute, toHour, toMinute, zone = ''] = parts;
   const [from, to] = [Number(fromHour) * 60 + Number(fromMinute), Number(toHour) * 60 + Number(toMinute)];
   if (from >= DAY || to > DAY) refuse('Give times from 00:00 to 24:00.');

@@ -1,11 +1,13 @@
-import { CORE_SCHEMA, loadAll, mergeTag, YAMLException } from 'js-yaml';
+import { CORE_SCHEMA, mergeTag } from 'js-yaml';
 import { Refusal } from '../../errors.js';
-import { expandsTooFar, pastingFault } from '../../kube/config/kubeconfig-file.js';
 import { causeOf, LocalFiles } from '../../kube/config/local-files.js';
 import { didYouMean } from '../../text.js';
+import { pastingFault, readYaml } from '../../yaml.js';
 import { type Document, isMapping, merged, section } from './documents.js';
 import { CLUSTER_KEYS, INIT_KEYS, KUBEADM_KINDS, NODEADM } from './schemas.js';
 import { faultsIn } from './shapes.js';
+
+const MOST_FAULTS = 20;
 
 /** A configuration file in kubeadm's terms, whichever shape it was written in. */
 export interface HostConfig {
@@ -25,7 +27,8 @@ export async function readHostConfig(path: string | undefined): Promise<HostConf
   const source = await new LocalFiles().read(path).catch((error: unknown) => {
     throw new Refusal('Config', `Cannot read ${path}: ${causeOf(error)}`, 'Check the path given to --cfg.');
   });
-  const parsed = parse(path, source);
+  const refuse = (message: string, clue: string): Refusal => new Refusal('Config', message, `${clue}Correct the file.`);
+  const parsed = readYaml(path, source, { schema: CORE_SCHEMA.withTags(mergeTag) }, refuse);
   const plain = parsed.filter((document) => isMapping(document) && 'kind' in document).map(section);
   const nodeadm = parsed.filter((document) => !plain.includes(document as Document)).map(withUsualVipKeys);
 
@@ -53,29 +56,14 @@ export function refuseFaults(
 ): void {
   const found = [...faults, ...more].filter((fault) => typeof fault === 'string');
   if (found.length === 0) return;
-  const listed = found.length === 1 ? found : found.map((fault, index) => `(${index + 1}) ${fault}`);
+  const listed =
+    found.length === 1 ? found : found.slice(0, MOST_FAULTS).map((fault, index) => `(${index + 1}) ${fault}`);
+  if (found.length > MOST_FAULTS) listed.push(`and ${found.length - MOST_FAULTS} more`);
   throw new Refusal(
     'Config',
     `${path ?? 'The configuration'}: ${listed.join('; ')}`,
     `${clue}Correct that. Nothing was changed.`,
   );
-}
-
-function parse(path: string, source: string): unknown[] {
-  let documents: unknown[];
-  try {
-    documents = loadAll(source, { schema: CORE_SCHEMA.withTags(mergeTag) }).filter(
-      (document) => document !== null && document !== undefined,
-    );
-  } catch (error) {
-    // The library's own message quotes the text, which may hold a token.
-    const where =
-      error instanceof YAMLException && error.mark ? ` at line ${error.mark.line + 1}: ${error.reason}` : '';
-    throw new Refusal('Config', `${path} is not valid YAML${where}`, `${pastingFault(source)}Correct the file.`);
-  }
-  if (expandsTooFar(documents))
-    throw new Refusal('Config', `With its aliases expanded, ${path} is too large`, 'Correct the file.');
-  return documents;
 }
 
 /** nodeadm matched these in any case, and its own examples have IP and RouterID. */

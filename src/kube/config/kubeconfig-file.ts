@@ -1,11 +1,10 @@
-import { CORE_SCHEMA, loadAll, mergeTag, YAMLException } from 'js-yaml';
+import { CORE_SCHEMA, mergeTag } from 'js-yaml';
 import * as v from 'valibot';
 import { Refusal } from '../../errors.js';
 import { quoted } from '../../text.js';
+import { pastingFault, readYaml } from '../../yaml.js';
 import { causeOf, LocalFiles } from './local-files.js';
 
-const MOST_VALUES = 1_000_000;
-const MOST_CHARACTERS = 64 * 1024 * 1024;
 const CORRECT_IT = 'Correct the file, or pass another with --kubeconfig.';
 
 // kubectl reads null and "" alike as "not set".
@@ -102,7 +101,6 @@ export async function readKubeconfigFile(path: string): Promise<KubeconfigFile |
 
   const document = parseYaml(path, source, CORRECT_IT)[0] ?? {};
   if (typeof document !== 'object' || Array.isArray(document)) throw notKubeconfig('it is not a YAML mapping');
-  if (expandsTooFar(document)) throw notKubeconfig('with its aliases expanded it is too large');
   const parsed = v.safeParse(fileSchema, document, { abortEarly: true });
   if (!parsed.success) throw notKubeconfig(`${v.getDotPath(parsed.issues[0]) ?? ''} has the wrong type or value`);
   for (const list of ['clusters', 'contexts', 'users'] as const) {
@@ -116,37 +114,6 @@ export async function readKubeconfigFile(path: string): Promise<KubeconfigFile |
 }
 
 export function parseYaml(path: string, source: string, hint: string): unknown[] {
-  try {
-    // `json` lets a repeated key win, as in kubectl.
-    return loadAll(source, { json: true, schema: CORE_SCHEMA.withTags(mergeTag), maxTotalMergeKeys: MOST_VALUES });
-  } catch (error) {
-    const place = error instanceof YAMLException && error.mark ? ` at line ${error.mark.line + 1}` : '';
-    throw kubeconfigError(`${path} is not valid YAML${place}`, pastingFault(source) + hint);
-  }
-}
-
-/** A sentence on what copying from a page or a chat leaves in YAML, and an editor does not show. Or else nothing. */
-export function pastingFault(source: string): string {
-  const faults = [
-    [/^```/, 'is a Markdown fence'],
-    [/^ *\t\s*[\w-]/, 'is indented with a tab'],
-    [/^[ -]*([\w-]+:)?\u00a0/, 'has a no-break space'],
-  ] as const;
-  for (const [index, line] of source.split('\n').entries()) {
-    const fault = faults.find(([pattern]) => pattern.test(line));
-    if (fault) return `Line ${index + 1} ${fault[1]}. `;
-  }
-  return '';
-}
-
-/** An alias costs nothing to parse, but each use of it is walked. One that holds itself never ends. */
-export function expandsTooFar(document: object): boolean {
-  const pending: unknown[] = [document];
-  let characters = 0;
-  for (const value of pending) {
-    if (typeof value === 'string') characters += value.length;
-    else if (typeof value === 'object' && value !== null) for (const child of Object.values(value)) pending.push(child);
-    if (pending.length > MOST_VALUES || characters > MOST_CHARACTERS) return true;
-  }
-  return false;
+  const manner = { schema: CORE_SCHEMA.withTags(mergeTag), isKubectls: true };
+  return readYaml(path, source, manner, (message, clue) => kubeconfigError(message, clue + hint));
 }

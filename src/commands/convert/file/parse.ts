@@ -1,12 +1,12 @@
-import { FAILSAFE_SCHEMA, loadAll, mergeTag, nullCoreTag, YAMLException } from 'js-yaml';
+import { FAILSAFE_SCHEMA, mergeTag, nullCoreTag } from 'js-yaml';
 import * as v from 'valibot';
 import { mapValues } from '../../../collections.js';
 import { explain, Refusal } from '../../../errors.js';
 import { Arguments } from '../../../flags/arguments.js';
 import type { Flag, Flags } from '../../../flags/flag.js';
-import { isMapping } from '../../../host/config/documents.js';
+import { isMapping, section } from '../../../host/config/documents.js';
 import { onlyKeys } from '../../../host/config/shapes.js';
-import { expandsTooFar, pastingFault } from '../../../kube/config/kubeconfig-file.js';
+import { pastingFault, readYaml } from '../../../yaml.js';
 import { FILE_HEADER, SECTIONS } from './format.js';
 import { linesByPath } from './lines.js';
 
@@ -43,13 +43,10 @@ interface Checked {
 export function parseFleetDocument(name: string, source: string): FleetDocument {
   const document = documentIn(name, source);
   const { output, issues = [] } = v.safeParse(fileSchema(), document);
-  refuseFaults(
-    name,
-    source,
-    issues.map((issue) => ({ path: v.getDotPath(issue) ?? '', message: issue.message })),
-  );
+  const faults = issues.map((issue) => ({ path: v.getDotPath(issue) ?? '', message: issue.message }));
+  refuseFaults(name, source, [...faults, ...blankLimits(document)]);
   const { settings, rollout, pools, pilot, holds } = output as Checked;
-  const argumentsOf = (section?: Section | null): Arguments => new Arguments(typedIn(section));
+  const argumentsOf = (own?: Section | null): Arguments => new Arguments(typedIn(own));
   return {
     settings: typedIn(settings),
     rollout: typedIn(rollout),
@@ -57,6 +54,17 @@ export function parseFleetDocument(name: string, source: string): FleetDocument 
     pilot: pilot ? { scope: argumentsOf(pilot), settings: argumentsOf(pilot.settings) } : undefined,
     holds: (holds ?? []).map(argumentsOf),
   };
+}
+
+/** A limit that is blank is most likely a template's variable that was not set, and must not pass for no limit. */
+function blankLimits(document: unknown): Fault[] {
+  const { rollout, pools } = section(document);
+  const { name: window } = SECTIONS.pools.windows;
+  const paths = [
+    ...Object.entries(section(rollout)).flatMap(([key, value]) => (value === null ? `rollout.${key}` : [])),
+    ...[pools].flat().flatMap((pool, index) => (section(pool)[window] === null ? `pools.${index}.${window}` : [])),
+  ];
+  return paths.map((path) => ({ path, message: 'is empty. Give it a value, or leave it out' }));
 }
 
 /** Refuses with several faults at once, each with its line. */
@@ -75,15 +83,12 @@ function badFile(message: string, source: string, remedy = 'Correct the file.'):
 }
 
 function documentIn(name: string, source: string): unknown {
-  let documents: unknown[];
-  try {
-    documents = loadAll(source, { schema: SCHEMA }).filter((document) => document !== null && document !== undefined);
-  } catch (error) {
-    const where =
-      error instanceof YAMLException && error.mark ? ` at line ${error.mark.line + 1}: ${error.reason}` : '';
-    throw badFile(`${name} is not valid YAML${where}`, source);
-  }
-  if (expandsTooFar(documents)) throw badFile(`With its aliases expanded, ${name} is too large`, source);
+  const documents = readYaml(
+    name,
+    source,
+    { schema: SCHEMA },
+    (message, clue) => new Refusal('Config', message, `${clue}Correct the file. Nothing was changed.`),
+  );
   if (documents.length > 1)
     throw badFile(`${name} has ${documents.length} documents`, source, 'Give one fleet to a file.');
   const [document] = documents;
@@ -107,8 +112,8 @@ function fileSchema(): v.GenericSchema {
   const keysOf = (flags: Flags): v.ObjectEntries =>
     Object.fromEntries(Object.values(flags).map((flag) => [flag.name, schemaOf(flag)]));
   const listOf = (flags: Flags): v.GenericSchema => v.array(onlyKeys(keysOf(flags)), 'must be a list');
-  const belongUnder = (section: 'settings' | 'rollout'): v.ObjectEntries =>
-    mapValues(keysOf(SECTIONS[section]), () => v.never(`belongs under ${section}`));
+  const belongUnder = (name: 'settings' | 'rollout'): v.ObjectEntries =>
+    mapValues(keysOf(SECTIONS[name]), () => v.never(`belongs under ${name}`));
   return onlyKeys({
     apiVersion: v.string(),
     kind: v.string(),
@@ -164,8 +169,8 @@ function typedFor(flag: Flag, value: unknown): string[] | string {
     : 'must be a list of texts. Quote one that has ": " in it';
 }
 
-function typedIn(section: Section | null | undefined): Typed {
+function typedIn(own: Section | null | undefined): Typed {
   return new Map(
-    Object.entries(section ?? {}).flatMap(([name, typed]) => (Array.isArray(typed) ? [[name, typed] as const] : [])),
+    Object.entries(own ?? {}).flatMap(([name, typed]) => (Array.isArray(typed) ? [[name, typed] as const] : [])),
   );
 }

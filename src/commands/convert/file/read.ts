@@ -1,12 +1,14 @@
 import type { Call } from '../../../cli/call.js';
 import { flagsOf } from '../../../cli/command.js';
-import type { Window } from '../../../engine/pace/window.js';
+import { type PaceFlags, paceFlagsIn } from '../../../engine/pace/recorded.js';
+import { setOf } from '../../../collections.js';
 import { readSettings } from '../../../engine/settings.js';
 import { Refusal } from '../../../errors.js';
-import type { Arguments } from '../../../flags/arguments.js';
+import { Arguments } from '../../../flags/arguments.js';
 import { causeOf, LocalFiles, readText } from '../../../kube/config/local-files.js';
 import type { Settings } from '../../../settings/core.js';
 import { NODE_SETTINGS } from '../../../settings/nodes.js';
+import { CLOUD_NODES } from '../options.js';
 import { FILENAME, SECTIONS } from './format.js';
 import { type Fault, type FleetDocument, parseFleetDocument, refuseFaults } from './parse.js';
 
@@ -19,10 +21,13 @@ interface Scope {
 export interface FleetFile {
   /** The flags whose values come from the file. */
   flags: ReadonlySet<string>;
+  /** These three are the file's own, whatever the command line says. */
+  settings: Partial<Settings>;
+  cloudNodes: string[];
+  pace: { flags: PaceFlags; poolWindows?: Record<string, string[]> };
   pools: string[];
   /** By node, where a pool names it. */
   poolOf: ReadonlyMap<string, string>;
-  windowsByPool: ReadonlyMap<string, readonly Window[]>;
   pilot?: Scope & { isFirst: boolean; settings: Partial<Settings> };
   holds: (Scope & { reason: string; fleet: boolean })[];
 }
@@ -52,28 +57,38 @@ export async function withFleetFile({ args, command, io }: Call): Promise<{ args
       ? [nodePool.name]
       : [];
   const known = flagsOf(command).map((flag) => flag.name);
+  const stated = new Map([
+    ...document.settings,
+    ...document.rollout,
+    ...(document.pools ? [[poolSelectors.name, selectors] as const] : []),
+  ]);
+  const own = new Arguments(stated);
+  // The run takes the file's pace once it knows what the cluster has recorded.
+  const { 'pre-pull': prePull, ...pace } = paceFlagsIn(own);
+  if (prePull && prePull[0] !== 'only') pace['pre-pull'] = prePull;
   const values = new Map(
-    [
-      ...document.settings,
-      ...document.rollout,
-      ...(document.pools ? [[poolSelectors.name, selectors] as const] : []),
-    ].filter(([flag]) => known.includes(flag) && !args.given(flag) && !overruled.includes(flag)),
+    [...stated].filter(([flag]) => known.includes(flag) && !args.given(flag) && !overruled.includes(flag)),
   );
   // A node that a pool names may not be in it yet.
   const withMembers = ({ pools: named = [], nodes = [] }: Partial<Scope>): Scope => ({
     pools: named,
-    nodes: [...new Set([...nodes, ...pools.flatMap((pool) => (named.includes(pool.name) ? pool.nodes : []))])],
+    nodes: [...new Set([...nodes, ...pools.flatMap((pool) => (setOf(named).has(pool.name) ? pool.nodes : []))])],
   });
   const { pilot } = document;
   const file: FleetFile = {
     flags: new Set(values.keys()),
+    settings: readSettings(own),
+    cloudNodes: own.read(CLOUD_NODES) ?? [],
+    pace: {
+      flags: pace,
+      poolWindows:
+        document.pools &&
+        Object.fromEntries(
+          pools.flatMap(({ name, windows }) => (windows ? [[name, windows.map(({ text }) => text)]] : [])),
+        ),
+    },
     pools: pools.map((pool) => pool.name),
     poolOf: new Map(assignsPool ? [] : pools.flatMap((pool) => pool.nodes.map((node) => [node, pool.name] as const))),
-    windowsByPool: new Map(
-      args.given(SECTIONS.pools.windows.name)
-        ? []
-        : pools.flatMap(({ name, windows }) => (windows ? [[name, windows] as const] : [])),
-    ),
     pilot: pilot && {
       ...withMembers(pilot.scope.readAll(SECTIONS.pilot)),
       isFirst: pilot.scope.read(SECTIONS.pilot.isFirst),

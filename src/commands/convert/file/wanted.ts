@@ -1,103 +1,119 @@
-// What a fleet file asks of a cluster. It ends only the holds and the pilot that a file began, so that it undoes nothing
-// which someone on call has decided.
+// What a fleet file asks of a cluster: whatever it says that no command has overruled since.
 import { isDeepStrictEqual } from 'node:util';
-import { describeScope, type Hold, isPlaced } from '../../../cluster/nodes/holds.js';
-import { filterEntries, setOf } from '../../../collections.js';
+import { filterEntries } from '../../../collections.js';
 import { describeDefaultsDue } from '../../../engine/convergence.js';
-import { type Facts, poolsKnownTo } from '../../../engine/facts.js';
+import type { Facts } from '../../../engine/facts.js';
 import type { Inventory } from '../../../engine/inventory.js';
-import { placesOf } from '../../../engine/nodes/sites.js';
+import { NO_PACE, type Pace } from '../../../engine/pace/recorded.js';
 import { defaultSettings, RECORDS, settingChanges } from '../../../engine/settings.js';
-import { Refusal, usageError } from '../../../errors.js';
+import { Refusal } from '../../../errors.js';
 import { releaseNamed } from '../../../releases/index.js';
 import type { ImageName } from '../../../releases/release.js';
-import type { Change } from '../../../results.js';
 import type { Settings } from '../../../settings/core.js';
 import { IMAGE_FLAGS } from '../../../settings/images.js';
 import { NODE_SETTINGS } from '../../../settings/nodes.js';
 import { valueIn } from '../../../settings/setting.js';
-import { didYouMean, sample } from '../../../text.js';
+import { isMisspelling, sample } from '../../../text.js';
 import { CLOUD_NODES, type ConvertOptions } from '../options.js';
+import {
+  agrees,
+  agreesInPace,
+  cloudItem,
+  type Digests,
+  digestsOf,
+  pacePartsOf,
+  partsOf,
+  withPacePart,
+} from './last-applied.js';
 
-/** What a new hold has until the lock is held. */
-export const UNSIGNED = { by: 'this file', at: 'now' };
+/** A fleet file as one run is to take it. Without a file it asks for nothing. */
+export class Wishes {
+  /** The items in which the cluster differs from the file, and is to go on differing. */
+  readonly overruled: string[] = [];
+  private readonly digests: Digests;
 
-/**
- * A flag that repeats a recorded value asks for something, such as undoing an edit. A file that does so does not.
- * Pools and autonomy always count, since a node that was offline has yet to get them.
- */
-export function withoutRestatements(
-  options: ConvertOptions,
-  found: Inventory | undefined,
-  { places }: Facts,
-): ConvertOptions {
-  const { file, settings } = options;
-  if (!file) return options;
-  const isRestated = (flag: string | undefined, given: unknown, recorded: unknown): boolean =>
-    found !== undefined && file.flags.has(flag ?? '') && isDeepStrictEqual(given, recorded);
-  const isNews = (given: unknown, key: string): boolean =>
-    key in NODE_SETTINGS || !isRestated(RECORDS[key]?.name, given, valueIn(found?.settings ?? {}, key));
-  const images = filterEntries(
-    settings.images ?? {},
-    (image, name) => !isRestated(IMAGE_FLAGS[name as ImageName].name, image, found?.settings.images[name] ?? ''),
-  );
-  const cloudNodes = options.cloudNodes.filter((name) => places.has(name) || !file.flags.has(CLOUD_NODES.name));
-  return { ...options, cloudNodes, settings: { ...filterEntries<unknown>(settings, isNews), images } };
-}
-
-/** The facts as they are once the file's holds are stored. */
-export function withHoldsOf({ file, course }: ConvertOptions, facts: Facts, settings: Settings): Facts {
-  if (!file) return facts;
-  if (file.pools.length > 0 && !releaseNamed(settings.release).nodePoolApi)
-    throw usageError(`OpenYurt ${settings.release} has no NodePools`, 'Leave pools out of the file.');
-  const known = [
-    ...poolsKnownTo(facts),
-    ...file.pools,
-    ...[...placesOf(facts.nodes.items, settings, []).values()].map(({ pool }) => pool),
-  ];
-  const unknown = [file.pilot, ...file.holds]
-    .flatMap((scope) => scope?.pools ?? [])
-    .find((pool) => !setOf(known).has(pool));
-  if (unknown !== undefined)
-    throw new Refusal(
-      'UnknownPool',
-      `The file holds or pilots pool ${unknown}, which is not there`,
-      `${didYouMean(unknown, known)}If it is yet to come, list it under pools.`,
-    );
-
-  if (course?.hasPlacedHolds) return { ...facts, places: placesOf(facts.nodes.items, settings, facts.holds) };
-
-  const isStillWanted = (hold: Hold): boolean =>
-    file.holds.some(
-      ({ reason, pools, nodes, fleet }) =>
-        reason === hold.reason &&
-        fleet === hold.fleet &&
-        hold.pools.every((pool) => setOf(pools).has(pool)) &&
-        hold.nodes.every(([node]) => setOf(nodes).has(node)),
-    );
-  const holds = facts.holds.filter((hold) => !hold.isOfFile || isStillWanted(hold));
-  for (const { nodes: names, ...rest } of file.holds) {
-    const nodes = names.map((name): [string, string] => [
-      name,
-      file.poolOf.get(name) ?? facts.places.get(name)?.pool ?? '',
-    ]);
-    const hold: Hold = { ...rest, nodes, reverts: false, except: [], isOfFile: true, ...UNSIGNED };
-    if (
-      !isPlaced(
-        holds.filter(({ reason }) => reason === hold.reason),
-        hold,
-      )
-    )
-      holds.push(hold);
+  constructor(
+    private readonly options: ConvertOptions,
+    private readonly found: Inventory | undefined,
+  ) {
+    this.digests = options.file ? digestsOf(options.file) : {};
   }
-  return { ...facts, holds, places: placesOf(facts.nodes.items, settings, holds) };
-}
 
-export function changesOfHolds(before: readonly Hold[], after: readonly Hold[]): Change[] {
-  return [
-    ...before.filter((hold) => !after.includes(hold)).map((hold) => ({ setting: 'hold', from: describeScope(hold) })),
-    ...after.filter((hold) => !before.includes(hold)).map((hold) => ({ setting: 'hold', to: describeScope(hold) })),
-  ];
+  isUnchanged(item: string): boolean {
+    return !this.options.overwrite && item in this.digests && this.found?.file?.[item] === this.digests[item];
+  }
+
+  /**
+   * A flag that repeats a recorded value asks for something, such as undoing an edit. A file that does so does not.
+   * Pools and autonomy count all the same, since a node that was offline has yet to get them.
+   */
+  settingsAmong(given: Partial<Settings>): Partial<Settings> {
+    const [{ file }, recorded] = [this.options, this.found?.settings];
+    if (!file || !recorded) return given;
+    const stale = [...partsOf(file.settings)].filter(
+      ([item, part]) => this.isUnchanged(item) && !agrees(recorded, part),
+    );
+    this.overruled.push(...stale.map(([item]) => item));
+    const isAsked = (flag = '', isStale: (part: Partial<Settings>) => boolean, isRestated: boolean): boolean =>
+      !file.flags.has(flag) || !(isRestated || stale.some(([, part]) => isStale(part)));
+    const images = filterEntries(given.images ?? {}, (image, name) =>
+      isAsked(
+        IMAGE_FLAGS[name as ImageName].name,
+        (part) => name in (part.images ?? {}),
+        image === (recorded.images[name] ?? ''),
+      ),
+    );
+    const others = filterEntries<unknown>(given, (value, key) =>
+      isAsked(
+        RECORDS[key]?.name,
+        (part) => key in part,
+        !(key in NODE_SETTINGS) && isDeepStrictEqual(value, valueIn(recorded, key)),
+      ),
+    );
+    return { ...others, images };
+  }
+
+  /** The recorded pace, with the file's laid over it. */
+  pace(): Pace {
+    const recorded = this.found?.pace ?? NO_PACE;
+    const parts = [...pacePartsOf(this.options.file?.pace ?? { flags: {} })].filter(
+      ([, part]) => !agreesInPace(part, recorded),
+    );
+    this.overruled.push(...parts.map(([item]) => item).filter((item) => this.isUnchanged(item)));
+    return parts.reduce((pace, [item, part]) => (this.isUnchanged(item) ? pace : withPacePart(pace, part)), recorded);
+  }
+
+  /** A file may name a node that is yet to come. One that is misspelt would leave the real one to be converted. */
+  cloudNodes({ places }: Facts): string[] {
+    const { file, cloudNodes } = this.options;
+    if (!file?.flags.has(CLOUD_NODES.name)) return cloudNodes;
+    const added = cloudNodes.filter((name) => !this.isUnchanged(cloudItem(name)) && !places.has(name));
+    for (const name of added) {
+      const meant = [...places.keys()].find((other) => isMisspelling(name, other) && !cloudNodes.includes(other));
+      if (meant)
+        throw new Refusal(
+          'UnknownNode',
+          `The file has the cloud node ${name}, which is not there`,
+          `Did you mean ${meant}?`,
+        );
+    }
+    const converted = cloudNodes.filter(
+      (name) => this.isUnchanged(cloudItem(name)) && places.get(name)?.role === 'edge',
+    );
+    this.overruled.push(...converted.map(cloudItem));
+    return cloudNodes.filter((name) => places.has(name) && !converted.includes(name));
+  }
+
+  /** For the inventory. An item that this run leaves out, as a rejected hub, counts as new for the next. */
+  applied(settings: Settings, leftOut: readonly string[]): Digests | undefined {
+    const { file } = this.options;
+    if (!file) return this.found?.file;
+    const typed = partsOf(this.options.typedSettings);
+    const lacking = [...partsOf(file.settings)]
+      .filter(([item, part]) => !agrees(settings, part) && !typed.has(item) && !this.overruled.includes(item))
+      .map(([item]) => item);
+    return filterEntries(this.digests, (_, item) => !lacking.includes(item) && !leftOut.includes(item));
+  }
 }
 
 export function fileWarnings(
@@ -120,9 +136,13 @@ export function fileWarnings(
       !isGiven(setting) &&
       !(setting === `--${NODE_SETTINGS.poolFromLabel.name}` && 'nodePool' in given),
   );
+  const keptPace = Object.entries(inventory?.pace?.flags ?? {}).filter(([name]) => !(name in file.pace.flags));
+  const left = [
+    ...kept.map(({ setting, to = '' }) => `${setting}=${to}`),
+    ...keptPace.map(([name, typed]) => `--${name}=${typed.join()}`),
+  ];
   return [
     absent.length > 0 && `The file names nodes that the cluster does not have: ${sample(absent)}.`,
-    kept.length > 0 &&
-      `The file leaves out these, which keep their recorded values: ${kept.map(({ setting, to = '' }) => `${setting}=${to}`).join(' ')}.`,
+    left.length > 0 && `The file leaves out these, which keep their recorded values: ${left.join(' ')}.`,
   ].filter((warning) => warning !== false);
 }

@@ -68,7 +68,7 @@ export async function prePull(
   ).finally(() => clearInterval(looking));
   session.signal.throwIfAborted();
   const steps = plan.steps.filter(({ node }) => !lacking.has(node.name));
-  const isStopped = ledger?.whyHalted() ?? (pulls.length > 0 && lacking.size === pulls.length && steps.length === 0);
+  const isStopped = lacking.size > 0 && steps.every(({ node }) => ledger?.whyHalted(node.name));
   return isOnly || isStopped ? undefined : { ...plan, steps };
 }
 

@@ -12,7 +12,7 @@ import { type Task, taskOf } from '../../../servant/actions.js';
 import { NODEJS_CONTAINER } from '../../../servant/observed.js';
 import type { Settings } from '../../../settings/core.js';
 import { agentImageOf } from '../../../settings/site.js';
-import { type EdgeTarget, siteOf } from '../edge-targets.js';
+import { type EdgeTarget, siteOf } from '../targets/edge-targets.js';
 import type { ConvertObservation } from '../observe.js';
 import type { ConvertOptions } from '../options.js';
 import type { ConvertPlan } from '../plan.js';
@@ -41,6 +41,7 @@ export function withPulls(
     .map((target) => ({
       node: target.node,
       site: siteOf(target),
+      config: target.hash,
       task: {
         ...taskOf('pull', target.node.name, target.settings),
         pull: imagesOfAgents(plan.applies, imagePullSecret, agentImageOf(target.settings)),

@@ -1,6 +1,6 @@
-import { edgeRecordOf, isForeignEdge, onHubs } from '../../../cluster/nodes/conversion.js';
+import { edgeRecordOf, isForeignEdge, isOnHub, onHubs } from '../../../cluster/nodes/conversion.js';
 import type { NodeInfo } from '../../../cluster/nodes/nodes.js';
-import type { Facts } from '../../../engine/facts.js';
+import type { Inventory } from '../../../engine/inventory.js';
 import { skipped } from '../../../engine/nodes/node-rollout.js';
 import {
   AWAITS_PILOT,
@@ -14,44 +14,59 @@ import { whyHeld } from '../../../engine/nodes/selection.js';
 import { isNarrowed, type Selection } from '../../../engine/options.js';
 import type { Course } from '../../../engine/pace/course.js';
 import { isInPilot, type Pilot } from '../../../engine/pilot.js';
+import { isPoolName } from '../../../names.js';
 import { isNewer, VERSION } from '../../../package.js';
 import { releaseNamed } from '../../../releases/index.js';
 import type { NodeResult, Problem } from '../../../results.js';
-import type { Settings } from '../../../settings/core.js';
-import { type EdgeTarget, edgeTargets, siteOf } from '../edge-targets.js';
-import type { ConvertOptions } from '../options.js';
+import { hasHubSettings } from '../../../settings/hub.js';
+import type { Decision } from '../decide.js';
+import { type EdgeTarget, edgeTargets, moveOf, requireValidPools, siteOf } from './edge-targets.js';
 import { needsPodFacts } from '../plan-node.js';
 
 /** Parts the edge nodes that a run may work on from the results of those that it leaves alone, whatever is asked. */
 export function sortOut(
-  edge: readonly NodeInfo[],
-  { facts, settings, pilot }: { facts: Facts; settings: Settings; pilot?: Pilot },
-  options: ConvertOptions,
+  { edge, facts, settings, storedPlaces, pilots: { pilot }, options }: Decision,
+  found: Inventory | undefined,
 ): { leftAlone: NodeResult[]; targets: EdgeTarget[] } {
   const { course, edgeNodes, restartPods } = options;
   const reverted = course && poolsRevertedDuring(course, facts.nodes.items);
   const leftAlone: NodeResult[] = [];
-  const isTaken = ({ name }: NodeInfo, why: Problem | false | undefined, pool?: string): boolean => {
-    if (why) leftAlone.push({ ...skipped(name, why), ...(pool && { pool }) });
+  const isTaken = ({ name }: NodeInfo, why: Problem | false | undefined, more?: Partial<NodeResult>): boolean => {
+    if (why) leftAlone.push({ ...skipped(name, why), ...more });
     return !why;
   };
+  // An abort has nothing to do on a node that the pilot never reached.
+  const isAborted = (node: NodeInfo): boolean =>
+    options.endsPilot === 'abort' &&
+    isOnHub(node) &&
+    hasHubSettings(edgeRecordOf(node), settings) &&
+    !!whyHeld(facts, node.name, edgeNodes);
   const whyNot = (node: NodeInfo): Problem | undefined =>
-    whyHeld(facts, node.name, edgeNodes) ??
-    whyNotYet(node, pilot, options) ??
-    whyNever(node) ??
-    (node.ready || course ? undefined : NOT_READY);
-  const candidates = edge.filter((node) => !course?.isSettled(node) && isTaken(node, whyNot(node)));
+    whyHeld(facts, node.name, edgeNodes) ?? whyNotYet(node, pilot, options) ?? whyNever(node);
+  const candidates = edge.filter((node) => !course?.isSettled(node) && !isAborted(node) && isTaken(node, whyNot(node)));
+  const all = edgeTargets(candidates, options, settings, pilot, { found, places: storedPlaces });
+
+  // A rule that is new, or nodes that are named, are refused as a whole. Later, one node without a pool stops no other.
+  const hasPools = releaseNamed(settings.release).nodePoolApi !== undefined;
+  const isRuleNew = found?.settings.poolFromLabel !== settings.poolFromLabel || edgeNodes !== undefined;
+  if (hasPools && isRuleNew && !course)
+    requireValidPools(
+      all.filter(({ node }) => node.ready),
+      settings.poolFromLabel,
+    );
 
   // Only a run that follows looks at offline nodes, so as to wait for none that needs nothing.
-  const hasPools = releaseNamed(settings.release).nodePoolApi !== undefined;
-  const whyWait = (target: EdgeTarget): Problem | false =>
-    wasRevertedDuring(course, target.node) || reverted?.has(siteOf(target))
-      ? REVERTED_MEANWHILE
-      : hasPools && target.pool === ''
-        ? NO_POOL
-        : !target.node.ready && (target.needsPatch || needsPodFacts(target, restartPods)) && NOT_READY;
-  const targets = edgeTargets(candidates, options, settings, pilot).filter((target) =>
-    isTaken(target.node, whyWait(target) || whyNotBack(target), siteOf(target)),
+  const whyWait = (target: EdgeTarget): Problem | false => {
+    if (wasRevertedDuring(course, target.node) || reverted?.has(siteOf(target))) return REVERTED_MEANWHILE;
+    if (!target.node.ready && !course) return NOT_READY;
+    if (hasPools && !isPoolName(target.pool)) return NO_POOL;
+    return !target.node.ready && (target.needsPatch || needsPodFacts(target, restartPods)) && NOT_READY;
+  };
+  const targets = all.filter((target) =>
+    isTaken(target.node, whyWait(target) || whyNotBack(target), {
+      pool: siteOf(target) || undefined,
+      changes: moveOf(target),
+    }),
   );
   return { leftAlone, targets };
 }

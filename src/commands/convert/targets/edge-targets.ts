@@ -1,24 +1,26 @@
-import { edgeRecordOf, isOnHub } from '../../cluster/nodes/conversion.js';
-import { autonomyOf, type NodeInfo } from '../../cluster/nodes/nodes.js';
-import type { EdgeRecord } from '../../cluster/nodes/record.js';
-import { MOST_NAMES_IN_A_COMMAND } from '../../cluster/nodes/repairs.js';
-import { type Lag, lagOf } from '../../engine/convergence.js';
-import { isInPilot, type Pilot } from '../../engine/pilot.js';
-import { mergeSettings } from '../../engine/settings.js';
-import { usageError } from '../../errors.js';
-import { isPoolName, POOL_NAME_RULE } from '../../names.js';
-import { VERSION } from '../../package.js';
-import { releaseNamed } from '../../releases/index.js';
-import { EDGE_LABEL, POOL_LABEL } from '../../releases/keys.js';
-import type { Change } from '../../results.js';
-import { hasFeature } from '../../servant/features.js';
-import type { Settings } from '../../settings/core.js';
-import { hubConfigHash } from '../../settings/hub.js';
-import { imageOf } from '../../settings/images.js';
-import { poolFor } from '../../settings/nodes.js';
-import { selectedPool } from '../../settings/pool-selectors.js';
-import { quoted, sample, shellLine } from '../../text.js';
-import type { ConvertOptions } from './options.js';
+import { edgeRecordOf, isOnHub } from '../../../cluster/nodes/conversion.js';
+import { autonomyOf, type NodeInfo } from '../../../cluster/nodes/nodes.js';
+import type { EdgeRecord } from '../../../cluster/nodes/record.js';
+import { MOST_NAMES_IN_A_COMMAND } from '../../../cluster/nodes/repairs.js';
+import { type Lag, lagOf } from '../../../engine/convergence.js';
+import type { Facts } from '../../../engine/facts.js';
+import type { Inventory } from '../../../engine/inventory.js';
+import { isInPilot, type Pilot } from '../../../engine/pilot.js';
+import { mergeSettings } from '../../../engine/settings.js';
+import { usageError } from '../../../errors.js';
+import { isPoolName, POOL_NAME_RULE } from '../../../names.js';
+import { VERSION } from '../../../package.js';
+import { releaseNamed } from '../../../releases/index.js';
+import { EDGE_LABEL, POOL_LABEL } from '../../../releases/keys.js';
+import type { Change } from '../../../results.js';
+import { hasFeature } from '../../../servant/features.js';
+import type { Settings } from '../../../settings/core.js';
+import { hubConfigHash } from '../../../settings/hub.js';
+import { imageOf } from '../../../settings/images.js';
+import { poolFor } from '../../../settings/nodes.js';
+import { selectedPool } from '../../../settings/pool-selectors.js';
+import { quoted, sample, shellLine } from '../../../text.js';
+import type { ConvertOptions } from '../options.js';
 
 /** What an edge node should become, and how far it is from that. */
 export interface EdgeTarget {
@@ -32,6 +34,9 @@ export interface EdgeTarget {
   pool: string;
   autonomy: string;
   optedOut?: true;
+  overruled?: EdgeRecord['overruled'];
+  /** In which it differs from the fleet file, by a later command. */
+  keeps: ('pool' | 'autonomy')[];
   needsServant: boolean;
   /** Where the servant is to change whether pods can reach a hub that is there already. */
   hubTurns?: 'open' | 'private';
@@ -44,6 +49,7 @@ export function edgeTargets(
   options: Pick<ConvertOptions, 'settings'> & Partial<ConvertOptions>,
   settings: Settings,
   pilot?: Pilot,
+  { found, places }: { found?: Inventory; places?: Facts['places'] } = {},
 ): EdgeTarget[] {
   const hubOf = (own: Settings): Pick<EdgeTarget, 'settings' | 'hash'> => ({ settings: own, hash: hubConfigHash(own) });
   const [fleetHub, pilotHub] = [hubOf(settings), hubOf(mergeSettings(settings, pilot?.settings ?? {}))];
@@ -67,20 +73,60 @@ export function edgeTargets(
     return { autonomy: asked ?? known[0] ?? 'forever' };
   };
 
-  const targets = nodes.map((node): EdgeTarget => {
+  const { file, overwrite, typedSettings: typed = {} } = options;
+  const isFiles = {
+    pool: file !== undefined && typed.nodePool === undefined && typed.poolFromLabel === undefined,
+    autonomy: file !== undefined && typed.autonomy === undefined && !autonomous,
+  };
+  /** The value that a node is to have, and what its record is to say that a file had given it. */
+  const settle = (
+    what: keyof typeof isFiles,
+    record: EdgeRecord | undefined,
+    had: string,
+    wanted: string,
+  ): [string, string?] => {
+    const ofFile = record?.overruled?.[what];
+    if (isFiles[what]) return ofFile === wanted && had !== wanted && !overwrite ? [had, ofFile] : [wanted];
+    return [wanted, ofFile ?? (found?.file && had !== wanted ? had : undefined)];
+  };
+
+  return nodes.map((node): EdgeTarget => {
     const record = edgeRecordOf(node);
     const isPilot = isInPilot(pilot, node.name);
     const hub = isPilot ? pilotHub : fleetHub;
     const labelled = node.labels[EDGE_LABEL] === 'true';
     // Once a node is labelled, its annotations are the truth: an operator may have edited them.
     const present = record && (labelled ? autonomyOf(node) : record.autonomy);
-    const { autonomy, optedOut } = autonomyFor(node.name, present, record);
+    const wanted = autonomyFor(node.name, present, record);
+    const [autonomy, formerAutonomy] = settle(
+      'autonomy',
+      record,
+      present ?? found?.settings.autonomy ?? '',
+      wanted.autonomy,
+    );
     // A node that lacks the pools' label keeps a pool that it was given by name.
     const byRule =
       record && !poolWasAsked
         ? selectedPool(node.labels, options.settings.poolSelectors ?? [])
         : poolFor(node, settings);
-    const pool = options.file?.poolOf.get(node.name) ?? (byRule || (record?.pool ?? ''));
+    // --in-pool finds a reverted node by the pool that it had.
+    const former =
+      !record && !poolWasAsked && options.inPools && places?.get(node.name)?.hold?.isUntilSelected
+        ? places.get(node.name)?.pool
+        : undefined;
+    const wantedPool = file?.poolOf.get(node.name) ?? former ?? (byRule || (record?.pool ?? ''));
+    const [pool, formerPool] = settle(
+      'pool',
+      record,
+      record?.pool ?? (found ? poolFor(node, found.settings) : ''),
+      wantedPool,
+    );
+    const overruled =
+      (formerPool ?? formerAutonomy) === undefined ? undefined : { pool: formerPool, autonomy: formerAutonomy };
+    const keeps = [
+      ...(pool === wantedPool ? [] : ['pool' as const]),
+      ...(autonomy === wanted.autonomy ? [] : ['autonomy' as const]),
+    ];
     const lacks = record ? lagOf(record, hub.settings) : [];
     const changes = [
       { setting: 'pool', from: record?.pool, to: pool },
@@ -94,6 +140,7 @@ export function edgeTargets(
     const needsServant = !isOnHub(node, record) || lacks.length > 0 || record?.pool !== pool;
     const needsPatch =
       changes.length > 0 ||
+      JSON.stringify(overruled) !== JSON.stringify(record?.overruled) ||
       record?.state !== 'converted' ||
       !labelled ||
       (hasPools && node.labels[POOL_LABEL] !== pool);
@@ -106,22 +153,26 @@ export function edgeTargets(
       isPilot,
       pool,
       autonomy,
-      optedOut,
+      optedOut: wanted.optedOut,
+      overruled,
+      keeps,
       needsServant,
       hubTurns,
       needsPatch,
       changes,
     };
   });
-  // A node that joins during --follow may get its label a little later.
-  const due = options.course ? targets.filter(({ pool }) => pool !== '') : targets;
-  if (hasPools) requireValidPools(due, settings.poolFromLabel);
-  return targets;
 }
 
 /** The pool whose window and limit it keeps to. A node that is to move is still where it was. */
 export function siteOf({ record, pool }: EdgeTarget): string {
   return record?.pool || pool;
+}
+
+/** For the result of a node that is left out, so that a dry run and `check -f` see what awaits it. */
+export function moveOf({ changes }: EdgeTarget): Change[] | undefined {
+  const move = changes.filter(({ setting }) => setting === 'pool');
+  return move.length > 0 ? move : undefined;
 }
 
 /** The label says that a conversion has been through, and the record has what the hub was until the next one is. */
@@ -135,7 +186,7 @@ export function turnOfHub(node: NodeInfo, isToBePrivate: boolean, { privateHub }
   return isToBePrivate ? 'private' : 'open';
 }
 
-function requireValidPools(targets: readonly EdgeTarget[], label: string): void {
+export function requireValidPools(targets: readonly EdgeTarget[], label: string): void {
   const unlabelled = targets.filter(({ pool }) => pool === '').map(({ node }) => node.name);
   if (unlabelled.length > 0) {
     const flags = ['--edge-nodes', unlabelled.slice(0, MOST_NAMES_IN_A_COMMAND).join(), '--node-pool', 'unassigned'];

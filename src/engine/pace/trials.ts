@@ -1,0 +1,42 @@
+import * as v from 'valibot';
+
+/** What the canaries of one platform have shown of one hub configuration. It is on trial until some have passed. */
+export const trialSchema = v.object({
+  /** The digests of the hub's settings and of the host programs, as a node's record has them. */
+  hash: v.string(),
+  programs: v.string(),
+  platform: v.string(),
+  passed: v.number(),
+  /** For how long those were watched. */
+  watchedMs: v.number(),
+  /** Nodes that have the configuration, and were ill before the trial began. They say nothing of it. */
+  excused: v.optional(v.array(v.string())),
+  rejection: v.optional(v.object({ node: v.string(), reason: v.string(), message: v.string(), at: v.string() })),
+});
+
+export type Trial = v.InferOutput<typeof trialSchema>;
+export type Subject = Pick<Trial, 'hash' | 'programs' | 'platform'>;
+export type Rejection = NonNullable<Trial['rejection']>;
+
+export function groupOf({ hash, programs, platform }: Subject): string {
+  return `${hash} ${programs} ${platform}`;
+}
+
+export function trialOf(trials: readonly Trial[] | undefined, subject: Subject): Trial | undefined {
+  return trials?.find((trial) => groupOf(trial) === groupOf(subject));
+}
+
+/** The one that is changed becomes the last. */
+export function withTrial(trials: readonly Trial[] = [], subject: Subject, change: Partial<Trial>): Trial[] {
+  const { hash, programs, platform } = subject;
+  const trial = { hash, programs, platform, passed: 0, watchedMs: 0, ...trialOf(trials, subject), ...change };
+  return [...trials.filter((other) => groupOf(other) !== groupOf(subject)), trial];
+}
+
+export function hasPassed(trials: readonly Trial[] | undefined, hash: string): boolean {
+  return trials?.some((trial) => trial.hash === hash && trial.passed > 0) ?? false;
+}
+
+export function describeRejection({ node, reason, message, at }: Rejection): string {
+  return `${node} failed at ${at} (${reason}: ${message})`;
+}

@@ -46,7 +46,7 @@ const { windows, maxPerPool, canaryWaitMs } = PACE_FLAGS;
 export const renewCommand: Command = {
   name: 'renew',
   summary: 'Renew the certificates that limit how long a node can stay offline',
-  note: 'It restarts each hub and kubelet, and no workload. Without a selection it takes every edge node.',
+  note: 'It restarts each kubelet, and no workload. Without a selection it takes every edge node.',
   groups: {
     Nodes: HUB_SELECTION_FLAGS,
     Rollout: { ...PLAN_FLAGS, canary, concurrency, maxFailures, jobTimeoutMs, skipUnready },

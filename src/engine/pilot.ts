@@ -2,7 +2,7 @@ import * as v from 'valibot';
 import { mapValues, setOf } from '../collections.js';
 import type { Change } from '../results.js';
 import type { Settings } from '../settings/core.js';
-import { HUB_SETTINGS } from '../settings/hub.js';
+import { HUB_SETTINGS, hubConfigHash } from '../settings/hub.js';
 import { count } from '../text.js';
 import { mergeSettings, settingChanges } from './settings.js';
 
@@ -34,6 +34,10 @@ export function isInPilot(pilot: Pilot | undefined, node: string): pilot is Pilo
 
 export function settingsOn(node: string, { settings, pilot }: { settings: Settings; pilot?: Pilot }): Settings {
   return isInPilot(pilot, node) ? mergeSettings(settings, pilot.settings) : settings;
+}
+
+export function hashOfPilot(fleet: Settings, pilot: Pilot | undefined): string {
+  return hubConfigHash(mergeSettings(fleet, pilot?.settings ?? {}));
 }
 
 export function pilotChanges(fleet: Settings, pilot: Pilot): Change[] {

@@ -93,6 +93,7 @@ function operatorRights(): ResourceAttributes[] {
     // An inventory may list the evacuator's former right to record Events.
     ...needs('delete', RBAC, 'roles rolebindings', 'default'),
     ...needs('create patch delete', ADMISSION, POLICIES),
+    ...needs('list delete', 'apps', 'controllerrevisions', NAMESPACE),
     // To see that the system pods which a run restarts are back.
     ...needs('get', 'apps', 'daemonsets replicasets statefulsets'),
   ];

@@ -67,20 +67,24 @@ test('a pod with the old arguments does not pass for rolled out, nor make a reru
   await fleet.run('convert', '--canary=0', ...BOTH);
   const [old] = await podsOn('c', 'yurtctl-evacuator');
   expect(old.spec.priorityClassName).toBe('system-node-critical');
-  // Convert keeps this edit, under which no pod is replaced.
-  await fleet.cp.kubectl(
-    '-n',
-    'kube-system',
-    'patch',
-    'ds/yurtctl-evacuator',
-    '--type=json',
-    '-p',
-    '[{"op":"add","path":"/spec/updateStrategy/type","value":"OnDelete"}]',
-  );
+  const selector = { matchLabels: { 'app.kubernetes.io/name': 'yurtctl-evacuator' } };
+  const metadata = { name: 'keep', namespace: 'kube-system' };
+  await fleet.create({
+    apiVersion: 'policy/v1',
+    kind: 'PodDisruptionBudget',
+    metadata,
+    spec: { selector, minAvailable: 3 },
+  });
   for (const flags of [['--evacuate-arg=--within=5m'], []]) {
-    const result = await fleet.attempt('convert', ...flags, '--wait-ready-timeout=2s');
-    expect([result.code, result.node('c').reason]).toEqual([1, 'AgentNotReady']);
+    const result = await fleet.attempt('convert', ...flags, '--wait-servant-job-timeout=2s');
+    expect([result.code, result.node('a').reason, result.node('c').reason]).toEqual([
+      1,
+      'AgentNotReady',
+      'CanaryFailed',
+    ]);
   }
+  await fleet.cp.kubectl('-n', 'kube-system', 'delete', 'pdb', 'keep');
+  expect((await fleet.run('convert')).node('c').restartPods).toEqual([`kube-system/${old.metadata.name}`]);
 });
 
 test('an add-on is removed though nodes that run it are offline', async () => {

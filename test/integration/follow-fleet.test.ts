@@ -58,7 +58,7 @@ test('one command converts 500 nodes as they come back, through a kill and a rev
   const { code, json, stderr } = await run.result();
   expect([code, json.error, stderr.match(/^Plan:/gm)?.length]).toEqual([0, undefined, 1]);
   expect(json.nodes.filter(({ state }: Json) => !['converted', 'unchanged'].includes(state))).toMatchObject([
-    { pool: troubled, reason: 'RevertedMeanwhile' },
+    { pool: troubled, reason: 'Held' },
   ]);
   const { items } = await api.get(`/api/v1/nodes?labelSelector=${EDGE}=true`);
   expect(Object.fromEntries(items.map(({ metadata }: Json) => [metadata.name, metadata.labels[POOL]]))).toEqual({

@@ -154,10 +154,11 @@ describe('a cluster that 0.1.0 converted, with every add-on', () => {
     fleet.sim.onServant(({ action }) => (action === 'convert' ? broken : undefined));
     const failed = await fleet.attempt('convert');
     expect([takeChangedHosts(), await haveOldHubObjects()]).toEqual([['a'], [true, true, true]]);
-    expect(failed.json.warnings).toContainEqual(matching(/^Not kept.*--private-hub=true.*next convert tries them/));
+    expect(failed.json.warnings).toContainEqual(matching(/^Not kept.*--private-hub=true.*add --retry/));
     expect((await complaints())['security-hub-ports']).toEqual(FAILED);
 
     fleet.sim.onServant(undefined);
+    expect([(await fleet.attempt('convert')).json.error.code, takeChangedHosts()]).toEqual(['Rejected', ['a', 'b']]);
     await fleet.run('convert', '--no-private-hub', '--hub-namespace=kube-system');
     expect(await complaints()).toEqual({ 'security-node-rights': matching(/^warning/) });
     await expectIdleConvert();

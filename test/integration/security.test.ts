@@ -82,6 +82,32 @@ testOnNewLine('a node that calls itself a cloud node is not trusted, even when n
   expect(items).toEqual([]);
 });
 
+testOnNewLine(
+  "hubs' serving certificates are approved until the last host has its CA, and no node's record brings that back",
+  async () => {
+    const isOpen = async () =>
+      !(await fleet.api.get(`${DEPLOYMENTS}/yurtctl-approver`)).spec.template.spec.containers[0].args?.includes(
+        '--private-hubs',
+      );
+    await convert('--no-private-hub');
+    expect([await isOpen(), (await openings())['security-api-server-name']]).toEqual([true, matching(/^warning: /)]);
+    await convert('--private-hub', '--edge-nodes=a,b');
+    expect([await isOpen(), (await openings())['security-api-server-name']]).toEqual([
+      true,
+      matching(/^failed: .*certificate: c\./),
+    ]);
+    await convert();
+    expect([await isOpen(), await openings()]).toEqual([false, {}]);
+
+    const record = { ...JSON.parse((await fleet.metadataOf('c')).annotations[RECORD]), certifiedAt: undefined };
+    await fleet.api.patch('/api/v1/nodes/c', { metadata: { annotations: { [RECORD]: JSON.stringify(record) } } });
+    await convert();
+    expect(await isOpen()).toBe(false);
+    await convert('--pilot', '--edge-nodes=a', '--no-private-hub');
+    expect(await isOpen()).toBe(true);
+  },
+);
+
 testOnNewLine("the hubs do not move to a ConfigMap that lacks the operator's entries", async () => {
   await convert('--hub-namespace=kube-system', '--edge-nodes=a');
   await fleet.api.patch(`${SYSTEM}/configmaps/yurt-hub-cfg`, { data: { cache_agents: 'till', masterservice: 'till' } });

@@ -103,7 +103,8 @@ test("a pilot's hub reaches no store that comes back, and an abort takes it away
   expect(other.error.code).toBe('PilotUnderWay');
   expect((await status()).pilot.reached).toEqual(nodesOf(2));
   expect(await warningsOfPlan('convert --yurthub-image r.test/hub:v1.7.9')).toContain('keep their own --yurthub-image');
-  expect(await warningsOfPlan('revert --in-pool store-3')).toContain('add --hold');
+  const revert = await chain.operate('yurtctl revert --in-pool store-3 --dry-run');
+  expect(revert.changes).toEqual([{ setting: 'hold', to: expect.stringContaining('until a convert selects it') }]);
 
   await step('yurtctl pilot abort --skip-unready', nodesOf(2));
   await step('yurtctl pilot abort --skip-unready', []);
@@ -141,8 +142,9 @@ test('a promoted hub reaches all but the held and the dark, which stay protected
   expect(await chain.view('yurtctl status')).toMatch(/^Holds +"stocktaking" on 3 nodes of store-4/m);
   await chain.view('yurtctl check --in-pool store-4,store-5');
 
-  for (const line of ['renew', 'markautonomous --autonomy-duration 1h', 'revert'])
-    await step(`yurtctl ${line} --in-pool store-4`, []);
+  await step('yurtctl markautonomous --autonomy-duration 1h --in-pool store-4', []);
+  for (const command of ['renew', 'revert'])
+    expect((await chain.operate(`yurtctl ${command} --in-pool store-4`, 1)).visited).toEqual([]);
   expect(await warningsOfPlan('renew --edge-nodes store-4-a')).toContain('These are held');
   expect((await chain.operate('yurtctl pool delete store-4', 2)).error.hint).toContain('--reason stocktaking');
   await step('yurtctl convert --edge-nodes store-4-a', ['store-4-a']);

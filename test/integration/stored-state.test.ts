@@ -91,7 +91,7 @@ test('hub flags that a lost inventory took with it are asked for, after a narrow
   const { result, writes } = await fleet.writesDuring(() => fleet.attempt('convert'));
   expect([result.code, writes]).toEqual([2, []]);
   expect(result.json.error.message).toMatch(/\[inventory\] .*: a$/);
-  await fleet.run('convert', '--hub-arg=--v=4');
+  await fleet.run('convert', '--hub-arg=--v=4', '-l', 'store');
   await fleet.run('convert', '--edge-nodes=b', '--hub-arg=--v=5');
   expect(fleet.takeServantNodes()).toEqual(['b', 'b']);
 });
@@ -187,8 +187,9 @@ test('a hub setting that failed on every node that tried it is not kept, and one
     fleet.sim.onServant(() => ({ exitCode: 42, message: `reason=${reason}\nhostUnchanged=yes` }));
     await fleet.attempt('convert', '--hub-arg=--typo');
     expect([reason, (await inventoryOf(fleet)).settings.hubArgs]).toEqual([reason, ['--typo']]);
+    if (reason === 'DiskFull')
+      expect(complaintsIn(await fleet.attempt('check')).conversions).toContain('No node has proved it');
   }
-  expect(complaintsIn(await fleet.attempt('check')).conversions).toContain('No node has proved it');
   fleet.sim.onServant(() => NO_IMAGE);
   await fleet.attempt('convert');
   expect((await inventoryOf(fleet)).settings).toEqual(settings);

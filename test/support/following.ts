@@ -5,9 +5,17 @@ import { withJson, yurtctl } from './yurtctl.js';
 export function startRun(kubeconfig: string, args: readonly string[], input?: string) {
   const killer = new AbortController();
   let [said, heard, hasEnded] = ['', 0, false];
-  const options = { input, signal: killer.signal, onStderr: (text: string) => (said += text) };
+  let onLine: ((line: string) => void) | undefined;
+  const onStderr = (text: string) => {
+    const lines = (said.slice(said.lastIndexOf('\n') + 1) + text).split('\n');
+    said += text;
+    for (const line of lines.slice(0, -1)) onLine?.(line);
+  };
+  const options = { input, signal: killer.signal, onStderr };
   const ended = yurtctl([...args, '--kubeconfig', kubeconfig, '-o', 'json'], options).finally(() => (hasEnded = true));
   return {
+    ended,
+    onEachLine: (listener: typeof onLine) => void (onLine = listener),
     result: async () => withJson(await ended),
     kill: async () => (killer.abort(), (await ended).code),
     /** Waits for these words, after those that were last waited for. */

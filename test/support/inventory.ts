@@ -13,3 +13,11 @@ export async function editInventory(fleet: Fleet, edit: (inventory: Json) => unk
   edit(inventory);
   await fleet.api.patch(INVENTORY, { data: { 'inventory.json': JSON.stringify(inventory) } });
 }
+
+/** After a revert of a selection, so that the next convert is like a first one but for the components. */
+export async function forgetRollouts(fleet: Fleet): Promise<void> {
+  const holds = `${SYSTEM}/configmaps/yurtctl-holds`;
+  if (await fleet.api.tryGet(holds)) await fleet.api.delete(holds);
+  if (await fleet.api.tryGet(INVENTORY))
+    await editInventory(fleet, (inventory) => Object.assign(inventory, { pace: undefined, trials: undefined }));
+}

@@ -8,6 +8,7 @@ import type { Inventory } from '../../engine/inventory.js';
 import { whyHeld } from '../../engine/nodes/selection.js';
 import { isNarrowed, withPace } from '../../engine/options.js';
 import { isEmptyPace, recordedWith } from '../../engine/pace/recorded.js';
+import { hashOfPilot } from '../../engine/pilot.js';
 import { asSettings, hubSettingsOf, mergeSettings, settingChanges } from '../../engine/settings.js';
 import { chooseRelease } from '../../releases/index.js';
 import type { Release } from '../../releases/release.js';
@@ -22,7 +23,6 @@ import type { ConvertOptions } from './options.js';
 import { choosePilot, concernOf, fleetFlags, type Pilots } from './pilot.js';
 import { assignRoles, cloudNodesAfter, type Roles } from './roles.js';
 import { type Choice, chooseSettings } from './settings.js';
-import { hashOfPilot } from './trial/fallback.js';
 import { reopened, whyStillRejected } from './trial/gate.js';
 
 export interface Decision extends Choice, Roles {

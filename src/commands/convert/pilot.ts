@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { edgeRecordOf } from '../../cluster/nodes/conversion.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { filterEntries, setOf } from '../../collections.js';
+import { approver } from '../../components/approver/index.js';
 import { wantedComponents } from '../../components/index.js';
 import { renderComponents } from '../../components/render.js';
 import type { Facts } from '../../engine/facts.js';
@@ -161,7 +162,8 @@ function overridesOf(fleet: Settings, before: Settings, given: Partial<Settings>
 function requireNoSharedPart(fleet: Settings, pilot: Pilot): void {
   const sharedBy = (settings: Settings): unknown => [
     wantedComponents(settings).map(({ rank }) => rank),
-    renderComponents(settings),
+    // The approver follows a pilot's hubs by itself.
+    renderComponents(settings, { seen: new Map([[approver, { hasOpenHubs: true }]]) }),
   ];
   const flags = Object.entries(pilot.settings)
     .map(([key, value]) => ({ ...pilot, settings: { [key]: value } }))

@@ -12,6 +12,7 @@ import {
   restartsAfterConvert,
 } from '../../engine/nodes/restarts.js';
 import type { RolloutItem } from '../../engine/nodes/rollout.js';
+import { illnessOf } from '../../engine/pace/canaries.js';
 import { isPoolName } from '../../names.js';
 import { EDGE_LABEL, OFF_HUB } from '../../releases/keys.js';
 import type { NodeResult } from '../../results.js';
@@ -37,10 +38,11 @@ export function needsCloudLabel(node: NodeInfo): boolean {
 /** The lowest go first. A node that was a canary is one again, so that no run spoils one more. */
 export function turnOf({ node, record, lacks, needsServant, daemons }: ConvertStep): number {
   const failure = lastFailureOf(node);
-  const hasOwnFault = failure !== undefined && BEFORE_ANY_TRIAL.includes(failure.reason);
+  const isIll = lacks.length > 0 && illnessOf(node) !== undefined;
+  const hasOwnFault = isIll || (failure !== undefined && BEFORE_ANY_TRIAL.includes(failure.reason));
   if (record?.awaited || daemons?.unproven.length) return 0;
   if (hasOwnFault || daemons?.outdated.some(({ ready }) => !ready)) return 3;
-  return failure?.command === 'convert' || (record && needsServant && lacks.length === 0) ? 1 : 2;
+  return record && needsServant && lacks.length === 0 ? 1 : 2;
 }
 
 export function poolsInUse(nodes: readonly NodeInfo[], steps: readonly ConvertStep[]): string[] {

@@ -1,8 +1,10 @@
 import { covers, type Hold, HOLDS_UNREAD } from '../../cluster/nodes/holds.js';
 import { MOST_NAMES_IN_A_COMMAND, onThese } from '../../cluster/nodes/repairs.js';
 import type { Standing, Surroundings } from '../../engine/nodes/standing.js';
-import { describeTrial, pilotChanges } from '../../engine/pilot.js';
+import { describeRejection, type Rejection } from '../../engine/pace/trials.js';
+import { describeTrial, hashOfPilot, pilotChanges } from '../../engine/pilot.js';
 import type { Change } from '../../results.js';
+import { hubConfigHash } from '../../settings/hub.js';
 import { count, quoted, sample } from '../../text.js';
 
 interface Scope {
@@ -15,6 +17,8 @@ export interface Decisions {
   pilot: (Scope & { changes: Change[]; isFirst: boolean; by: string; at: string; reached: string[] }) | null;
   holds: (Scope & Pick<Hold, 'reason' | 'by' | 'at' | 'reverts' | 'fleet' | 'except'>)[];
   holdsChecked: boolean;
+  /** The hub configurations whose canaries have yet to pass, or have failed. */
+  trials: { state: 'open' | 'rejected'; platform: string; rejection?: Rejection }[];
   /** The nodes that a revert has yet to finish, and those of them that are offline. */
   revert: (Scope & { offline: string[]; command: string }) | null;
 }
@@ -27,6 +31,7 @@ export function decisionsIn(
   const workers = standings.filter(({ conversion }) => conversion !== null);
   const leaving = workers.filter(({ conversion }) => conversion === 'reverting');
   const pilot = inventory?.pilot;
+  const inUse = inventory ? [hubConfigHash(inventory.settings), hashOfPilot(inventory.settings, pilot)] : [];
   const shownHolds = holds.map((hold) => {
     const { reason, by, at, reverts, fleet, except } = hold;
     const { nodes, pools } = scopeOf(workers.filter(({ name, pool }) => covers(hold, name, pool ?? '')));
@@ -44,6 +49,9 @@ export function decisionsIn(
       : null,
     holds: shownHolds.filter(({ nodes }) => !isNarrowed || nodes.length > 0),
     holdsChecked: !areHoldsUnread,
+    trials: (inventory?.trials ?? [])
+      .filter(({ hash, passed, rejection }) => inUse.includes(hash) && (rejection ?? passed === 0))
+      .map(({ platform, rejection }) => ({ state: rejection ? 'rejected' : 'open', platform, rejection })),
     revert: leaving[0]
       ? {
           ...scopeOf(leaving),
@@ -70,7 +78,7 @@ function describe({ nodes, pools }: Scope): string {
 }
 
 /** By the name of their field. */
-export function describeDecisions({ pilot, holds, holdsChecked, revert }: Decisions): [string, string[]][] {
+export function describeDecisions({ pilot, trials, holds, holdsChecked, revert }: Decisions): [string, string[]][] {
   const heldBy = (hold: Decisions['holds'][number]): string =>
     `${quoted(hold.reason)} on ${hold.fleet ? 'the fleet' : describe(hold)}${hold.except.length > 0 ? ` but for ${sample(hold.except, 3)}` : ''}${hold.reverts ? ', to be plain' : ''}, since ${hold.at}, by ${hold.by}`;
   const isDark = revert?.offline.length === revert?.nodes.length;
@@ -82,6 +90,14 @@ export function describeDecisions({ pilot, holds, holdsChecked, revert }: Decisi
             `on ${describe(pilot)}, of which ${pilot.reached.length} run it: ${describeTrial(pilot.changes, pilot.isFirst)}, since ${pilot.at}, by ${pilot.by}`,
           ]
         : [],
+    ],
+    [
+      'Trial',
+      trials.map(({ platform, rejection }) =>
+        rejection
+          ? `the hub is rejected on ${platform}, since ${describeRejection(rejection)}`
+          : `the hub's canaries have yet to pass on ${platform}`,
+      ),
     ],
     ['Holds', holdsChecked ? holds.map(heldBy) : [`not checked, since ${HOLDS_UNREAD}`]],
     [

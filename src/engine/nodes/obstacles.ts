@@ -4,7 +4,7 @@ import { matchesNode } from '../../cluster/pods/placement.js';
 import { type PodInfo, podName } from '../../cluster/pods/pods.js';
 import { EDGE_LABEL } from '../../releases/keys.js';
 import type { Problem } from '../../results.js';
-import { sample } from '../../text.js';
+import { sample, shellLine } from '../../text.js';
 import { HELD } from './selection.js';
 
 export const NOT_READY: Problem = {
@@ -36,8 +36,13 @@ export const YIELDED: Problem = {
 export const NO_POOL: Problem = {
   reason: 'NoPool',
   message: 'it lacks the label that names its pool, or that is no name for a pool',
-  hint: 'Label it, or give it a pool with `yurtctl convert --edge-nodes NODE --node-pool POOL`.',
+  hint: 'Label it, then run the same command again.',
 };
+
+export function withoutPool(node: string): Problem {
+  const command = shellLine('yurtctl', 'convert', '--edge-nodes', node, '--node-pool', 'unassigned');
+  return { ...NO_POOL, hint: `Label it, or give it a pool by running \`${command}\`.` };
+}
 
 export const REVERTED_MEANWHILE: Problem = {
   reason: 'RevertedMeanwhile',

@@ -12,6 +12,7 @@ import type { Manifest, ObjectRef } from '../../kube/types.js';
 import type { Release } from '../../releases/release.js';
 import { count } from '../../text.js';
 import type { Session } from '../change-cluster.js';
+import { deleteStrayRevisions, EDGE_WORKLOADS } from './daemon-sets.js';
 
 /** Pools come from one list, all of them, because a fleet may have one for every site. */
 export async function readComponents(
@@ -83,6 +84,8 @@ export async function deleteComponents(
       report.setObject(objectResult(step, true));
     });
   }
+  if (doomed.some(({ ref }) => EDGE_WORKLOADS.some(({ name }) => name === ref.name)))
+    await deleteStrayRevisions(client);
 }
 
 /** Takes off a Node what the pods of these components put there. */

@@ -1,7 +1,7 @@
 import { pause } from '../../async.js';
 import type { NodeIdentity, NodeInfo } from '../../cluster/nodes/nodes.js';
 import { formatDuration } from '../../duration.js';
-import { OFF_HUB } from '../../releases/keys.js';
+import { CACHE_FAULT, OFF_HUB } from '../../releases/keys.js';
 import type { Problem } from '../../results.js';
 import type { Board } from '../../servant/board.js';
 import { sample } from '../../text.js';
@@ -41,5 +41,5 @@ export function illnessOf(node: NodeInfo | undefined): string | undefined {
   if (!node) return 'its Node was deleted';
   if (!node.ready) return 'it was not Ready';
   if (OFF_HUB in node.annotations) return 'its kubelet had left the hub';
-  return node.hasCacheFault ? 'its hub could not keep its cache' : undefined;
+  return node.hasCacheFault || CACHE_FAULT in node.annotations ? 'its hub could not keep its cache' : undefined;
 }

@@ -5,6 +5,7 @@ import { afterAll, afterEach, beforeAll } from '@jest/globals';
 import type { Json } from '../control-plane/index.js';
 import { Fleet, JOBS, SYSTEM } from '../fleet.js';
 import type { NodeOptions, ServantHandler, Verdict } from '../simulation/index.js';
+import { forgetRollouts } from '../inventory.js';
 import { waitFor } from '../wait.js';
 import { type JsonRun, SHORT_RUN, withJson, WITHOUT_USER_SETTINGS } from '../yurtctl.js';
 import type { RunResult } from '../run.js';
@@ -128,6 +129,7 @@ export function useFaultRig(nodes: readonly (NodeOptions | string)[]) {
     // Only the nodes go back, since taking the components down and up again for every test is slow.
     rig.fleet.sim.onServant(undefined);
     await rig.fleet.run('revert', '--canary=0', '--selector=kubernetes.io/os');
+    await forgetRollouts(rig.fleet);
     rig.fleet.takeServantNodes();
   });
   afterAll(() => rig.proxy.stop().finally(() => rig.fleet.stop()));

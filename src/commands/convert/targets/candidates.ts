@@ -5,10 +5,10 @@ import { skipped } from '../../../engine/nodes/node-rollout.js';
 import {
   AWAITS_PILOT,
   foreignConversion,
-  NO_POOL,
   NOT_LINUX,
   NOT_READY,
   REVERTED_MEANWHILE,
+  withoutPool,
 } from '../../../engine/nodes/obstacles.js';
 import { whyHeld } from '../../../engine/nodes/selection.js';
 import { isNarrowed, type Selection } from '../../../engine/options.js';
@@ -59,7 +59,7 @@ export function sortOut(
   const whyWait = (target: EdgeTarget): Problem | false => {
     if (wasRevertedDuring(course, target.node) || reverted?.has(siteOf(target))) return REVERTED_MEANWHILE;
     if (!target.node.ready && !course) return NOT_READY;
-    if (hasPools && !isPoolName(target.pool)) return NO_POOL;
+    if (hasPools && !isPoolName(target.pool)) return withoutPool(target.node.name);
     return !target.node.ready && (target.needsPatch || needsPodFacts(target, restartPods)) && NOT_READY;
   };
   const targets = all.filter((target) =>

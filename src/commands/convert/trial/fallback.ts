@@ -4,7 +4,7 @@ import { edgeRecordOf, isOnHub } from '../../../cluster/nodes/conversion.js';
 import type { NodeInfo } from '../../../cluster/nodes/nodes.js';
 import type { Inventory } from '../../../engine/inventory.js';
 import { hasPassed, type Trial } from '../../../engine/pace/trials.js';
-import type { Pilot } from '../../../engine/pilot.js';
+import { hashOfPilot, type Pilot } from '../../../engine/pilot.js';
 import { asSettings, type HubSettings, hubSettingsOf, mergeSettings } from '../../../engine/settings.js';
 import type { Settings } from '../../../settings/core.js';
 import { hasHubSettings, hubConfigHash } from '../../../settings/hub.js';
@@ -17,10 +17,6 @@ export interface Evidence {
 
 export function withHub(settings: Settings, hub: HubSettings): Settings {
   return mergeSettings(settings, asSettings(hub));
-}
-
-export function hashOfPilot(fleet: Settings, pilot: Pilot | undefined): string {
-  return hubConfigHash(mergeSettings(fleet, pilot?.settings ?? {}));
 }
 
 /** Settings that were in use before their first trial, as under an earlier yurtctl, are proved by the nodes that run them. */

@@ -12,12 +12,13 @@ import {
   trialOf,
   withTrial,
 } from '../../../engine/pace/trials.js';
+import { hashOfPilot } from '../../../engine/pilot.js';
 import { hostPrograms } from '../../../releases/host-programs.js';
 import { releaseNamed } from '../../../releases/index.js';
 import type { Problem } from '../../../results.js';
 import { hubConfigHash } from '../../../settings/hub.js';
 import type { EdgeTarget } from '../targets/edge-targets.js';
-import { hashOfPilot, withHub } from './fallback.js';
+import { withHub } from './fallback.js';
 import { type Holder, holdersOf, isHealthy, isIll } from './holders.js';
 
 const MOST_REJECTIONS = 50;

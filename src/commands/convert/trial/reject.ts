@@ -3,12 +3,12 @@ import { setOf } from '../../../collections.js';
 import type { Inventory } from '../../../engine/inventory.js';
 import { CANARY_UNHEALTHY } from '../../../engine/pace/canaries.js';
 import { describeRejection, type Rejection, type Subject, withTrial } from '../../../engine/pace/trials.js';
-import { describeTrial, type Pilot, pilotChanges } from '../../../engine/pilot.js';
+import { describeTrial, hashOfPilot, type Pilot, pilotChanges } from '../../../engine/pilot.js';
 import { settingChanges } from '../../../engine/settings.js';
 import { hubConfigHash } from '../../../settings/hub.js';
 import { isoSeconds } from '../../../text.js';
 import { withoutPilot, withoutRejected } from '../file/last-applied.js';
-import { hashOfPilot, isProven, pilotBefore, withHub } from './fallback.js';
+import { isProven, pilotBefore, withHub } from './fallback.js';
 import { faultOf, holdersOf } from './holders.js';
 
 // After any other failure the host has undone the change.

@@ -9,7 +9,7 @@ const layers =
 // These run as a program of their own, or stand for the process.
 const ownsProcess = [
   'src/bin/*.ts',
-  'src/signals.ts',
+  'src/async.ts',
   'src/agent/programs/*.ts',
   'src/cli/this-machine.ts',
   'src/components/{run-in-pod,*/program}.ts',

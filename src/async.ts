@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Interruption } from './errors.js';
 
 /** Sleeps, but wakes early and without an error when the signal fires. */
 export async function pause(ms: number, signal?: AbortSignal): Promise<void> {
@@ -21,6 +22,20 @@ export function anySignal(...signals: AbortSignal[]): AbortSignal {
   for (const signal of signals) {
     if (signal.aborted) controller.abort(signal.reason);
     signal.addEventListener('abort', () => controller.abort(signal.reason), { once: true });
+  }
+  return controller.signal;
+}
+
+/** The first signal aborts the controller, and the second ends the process. */
+export function trapSignals(controller: AbortController): AbortSignal {
+  let wasSignalled = false;
+  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
+    process.on(name, () => {
+      const interruption = new Interruption(name);
+      if (wasSignalled) process.exit(interruption.exitCode);
+      wasSignalled = true;
+      controller.abort(interruption);
+    });
   }
   return controller.signal;
 }

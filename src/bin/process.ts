@@ -3,7 +3,7 @@ import { basename } from 'node:path';
 import { EXIT, printError } from '../cli/exit.js';
 import { type Io, PROGRAM_NAMES } from '../cli/io.js';
 import { YurtctlError } from '../errors.js';
-import { trapSignals } from '../signals.js';
+import { trapSignals } from '../async.js';
 import { identityOf } from './identity.js';
 import { lossOf, writingWhole } from './process-output.js';
 

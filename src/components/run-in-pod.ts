@@ -1,7 +1,7 @@
 import { explain } from '../errors.js';
 import { type Arguments, plainArguments } from '../flags/arguments.js';
 import type { Flags } from '../flags/flag.js';
-import { trapSignals } from '../signals.js';
+import { trapSignals } from '../async.js';
 import { writeLines } from '../terminal.js';
 
 type Program = (args: Arguments, signal: AbortSignal, log: (line: string) => void) => Promise<void>;

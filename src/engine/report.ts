@@ -3,8 +3,7 @@ import type { Emit } from '../events.js';
 import { describeRef } from '../kube/paths.js';
 import type { Change, NodeResult, ObjectResult, Problem, RunResult } from '../results.js';
 import { count, sample } from '../text.js';
-import { isDecision, isMatterOfTime, NOT_LINUX } from './nodes/obstacles.js';
-import { HELD } from './nodes/selection.js';
+import { HELD, isDecision, isMatterOfTime, NOT_LINUX } from './nodes/obstacles.js';
 
 const DONE: Record<RunResult['command'], string> = {
   convert: 'converted',

@@ -1,4 +1,8 @@
 import { afterAll, afterEach, beforeAll, expect } from '@jest/globals';
+import { hash } from 'node:crypto';
+import { connected } from '../../src/engine/connect.js';
+import { deleteInventory, INVENTORY_FORMAT, readInventory, writeInventory } from '../../src/engine/inventory.js';
+import { DEFAULT_SETTINGS } from '../../src/engine/settings.js';
 import { load } from 'js-yaml';
 import { isDeepStrictEqual } from 'node:util';
 import type { Json } from '../support/control-plane/index.js';
@@ -143,4 +147,20 @@ test('images are pulled ahead, whatever the window, and a node that cannot pull 
     ...Array(6).fill('pull'),
     ...Array(4).fill('convert'),
   ]);
+});
+
+test('the inventory of 5,000 pools with selectors and 40-character names is stored whole', async () => {
+  const names = Array.from({ length: 5000 }, (_, index) => `s${hash('sha1', String(index)).slice(1)}`);
+  const inventory: Json = {
+    format: INVENTORY_FORMAT,
+    settings: { ...DEFAULT_SETTINGS, poolSelectors: names.map((name) => `${name}:example.test/store=${name}`) },
+    pace: { flags: {}, poolWindows: Object.fromEntries(names.map((name) => [name, ['01:00-05:00 Europe/Berlin']])) },
+    objects: names.map((name) => ({ apiVersion: 'apps.openyurt.io/v1beta2', kind: 'NodePool', name })),
+    residue: [],
+  };
+  const context: Json = { kubeconfig: fleet.cp.kubeconfig, env: {}, emit() {}, signal: new AbortController().signal };
+  await connected(context, async (client) => {
+    await writeInventory(client, inventory);
+    expect(await readInventory(client).finally(() => deleteInventory(client))).toEqual(inventory);
+  });
 });

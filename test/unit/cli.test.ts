@@ -95,6 +95,7 @@ test.each([
   [['--hub-arg=--join-token:s3cret'], 'cannot set --join-token'],
   [['--hub-arg=join-token s3cret'], '--bootstrap-mode'],
   [['--hub-arg', '--proxy', 'https://ann:s3cret@r.test'], 'Unexpected argument "[hidden]@r.test"'],
+  [['--server-addr=https://ann:s3cret,s3cret@a.test'], '[hidden]'],
   [['--image-registry=ann:s3cret@sha01.test/e'], 'Give no password'],
   [['--image-pull-secret=ann:s3cret'], "a Secret's name"],
   [['--node-pool=ann:s3cret@r.test'], '"[hidden]@r.test"'],

@@ -4,11 +4,13 @@ import { load } from 'js-yaml';
 import { readFileSync } from 'node:fs';
 import { poolFor } from '../../src/settings/nodes.js';
 import { fleetSchema } from '../support/fleet-schema.js';
+import { scratchFolders } from '../support/scratch.js';
 import { ROOT, succeeded, yurtctl } from '../support/yurtctl.js';
 
 const HEAD = 'apiVersion: yurtctl.openyurt.io/v1\nkind: Fleet\n';
 const EXAMPLE = /```yaml\n([^`]*)/.exec(readFileSync(`${ROOT}docs/fleet-file.md`, 'utf8'))![1];
 
+const folderWith = scratchFolders();
 const images = (input: string | Buffer, ...flags: string[]) => yurtctl(['images', '-f', '-', ...flags], { input });
 
 test("the shipped schema is current, takes the manual's example, and finds an unknown key", () => {
@@ -50,6 +52,8 @@ test.each([
   ],
   [`${HEAD}settings: { window: always }`, 'line 3: settings.window belongs under rollout'],
   [`${HEAD}rollout: { window: '' }`, 'line 3: rollout.window is empty'],
+  [`${HEAD}rollout:\n  window:\n`, 'line 4: rollout.window is empty'],
+  [`${HEAD}pools:\n  - name: a\n    window:\n`, 'line 5: pools.0.window is empty'],
   [`${HEAD}pilot: { nodes: [a] }`, 'line 3: pilot needs settings to try'],
   [`${HEAD}hold: []`, 'line 3: hold is unknown. Did you mean holds?'],
   [`${HEAD}settings: { local-dns: maybe }`, 'line 3: settings.local-dns must be true or false'],
@@ -84,6 +88,27 @@ test('a file that is nested or aliased past all reason is refused', async () => 
       stderr: expect.stringMatching(/not valid YAML|too large/),
     });
 });
+
+test('a reason that was saved as cp1252 is refused, and not garbled', async () => {
+  const input = Buffer.from(`${HEAD}holds:\n  - reason: Inventur K\xf6ln\n    pools: [a]\n`, 'latin1');
+  expect(await images(input)).toMatchObject({ code: 2, stderr: expect.stringContaining('is not UTF-8 at line 4') });
+});
+
+test('a window that is padded with 200,000 spaces is refused', async () => {
+  const { code, stderr } = await images(`${HEAD}rollout: { window: 'Mon${' '.repeat(200_000)}x' }`);
+  expect([code, stderr.length < 1000]).toEqual([2, true]);
+});
+
+test.each(['images -f', 'init --dry-run --cfg', 'status --kubeconfig'])(
+  '%s refuses a flat list of 14 MB, in a heap of 512 MB',
+  async (line) => {
+    const file = `${folderWith({ list: `pools: [${'a,'.repeat(7_000_000)}]` })}/list`;
+    const { code, stderr } = await yurtctl([...line.split(' '), file], {
+      env: { NODE_OPTIONS: '--max-old-space-size=512' },
+    });
+    expect([code, stderr]).toEqual([2, expect.stringContaining('is too large')]);
+  },
+);
 
 test('a node is in the first pool whose every label it has', () => {
   const rule = {

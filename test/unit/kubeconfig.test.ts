@@ -141,8 +141,8 @@ test.each<[string, string | object, RegExp]>([
   ['a server without TLS', at(bench.ports.plain), /Cannot reach https:\/\/127.0.0.1:\d+: /],
   ['a silent proxy', config(undefined, { 'proxy-url': `http://u:SECRET@127.0.0.1:${await recorder.mute()}` }), /proxy 127.0.0.1:\d+: no answer/],
   ['a file over 16 MiB', `#${' '.repeat(16 * 1024 * 1024)}`, /larger than 16 MiB/],
-  ['aliases that multiply', `a0: &a0 [x]\n${laughs}`, /aliases expanded it is too large/],
-  ['an alias that holds itself', 'users: &a [*a]', /aliases expanded it is too large/],
+  ['aliases that multiply', `a0: &a0 [x]\n${laughs}`, /aliases expanded, .* is too large/],
+  ['an alias that holds itself', 'users: &a [*a]', /aliases expanded, .* is too large/],
   ['endless nesting', '['.repeat(100_000), /is not valid YAML/],
 ])('%s gets one line, a remedy and no credential', async (_, content, cause) => {
   const path = join(bench.prepare({ files: { config: content } }), 'config');

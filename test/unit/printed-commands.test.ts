@@ -16,6 +16,7 @@ const NEEDED: Record<string, string> = {
   'pilot --detailed-exitcode': 'promote --dry-run',
   'convert --detailed-exitcode': '--dry-run',
   'revert --detailed-exitcode': '--dry-run',
+  'convert --overwrite': '--filename FILE',
   'convert --pilot': '--edge-nodes NODE',
   'check --pilot': '--edge-nodes NODE',
   'drill --withhold-dhcp': '--edge-nodes NODE --reboot',

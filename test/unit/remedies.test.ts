@@ -2,7 +2,7 @@ import { expect, test } from '@jest/globals';
 import { byProblem, onNodes } from '../../src/checks/check.js';
 import { cloudNodesCheck } from '../../src/commands/convert/checks/scheduling.js';
 import { slimNode } from '../../src/cluster/nodes/nodes.js';
-import { edgeTargets } from '../../src/commands/convert/targets/edge-targets.js';
+import { edgeTargets, requireValidPools } from '../../src/commands/convert/targets/edge-targets.js';
 import { planApply } from '../../src/cluster/objects/steps.js';
 import { onThese } from '../../src/cluster/nodes/repairs.js';
 import { standingOf } from '../../src/engine/nodes/standing.js';
@@ -65,7 +65,7 @@ test('the tolerations that a hint asks for include those recorded, which the fla
 
 test("before a first conversion, the hint for a node with no pool label keeps the run's other flags", () => {
   const settings = { ...DEFAULT_SETTINGS, poolFromLabel: 'store' };
-  expect(() => edgeTargets([nodeOf({ name: 'a' })], { settings }, settings)).toThrow(
+  expect(() => requireValidPools(edgeTargets([nodeOf({ name: 'a' })], { settings }, settings), 'store')).toThrow(
     expect.objectContaining({ hint: expect.stringContaining('the same command with --edge-nodes a --node-pool') }),
   );
 });

@@ -70,11 +70,14 @@ test('a canary that falls ill while it is watched stops the run, and one whose w
   ]);
 });
 
-test('a canary whose watch was cut short is watched again with the next', async () => {
+test('a canary whose watch was cut short is watched again before any other node starts', async () => {
   const ledger = new Ledger({ maxFailures: { nodes: 9 } });
   await roll(['a1'], {}, {}, { ledger, watchCanaries: async () => undefined });
   const watchCanaries = async (canaries) => canaries.filter(({ node }) => node.name === 'a1');
-  expect((await roll(['a2', 'a3'], {}, {}, { ledger, watchCanaries })).leftOut).toEqual({ a3: 'CanaryFailed' });
+  expect((await roll(['a2', 'a3'], {}, {}, { ledger, watchCanaries })).leftOut).toEqual({
+    a2: 'CanaryFailed',
+    a3: 'CanaryFailed',
+  });
 });
 
 test('failures add up over passes, until a node that was lost from sight turns out well', async () => {

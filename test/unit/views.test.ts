@@ -76,6 +76,7 @@ test('the status of any fleet fits 80 columns and 23 rows, and each bar shows ev
         attention,
         drills,
         ...{ hubs: [{ image: context, nodes: 1 }], emptyPools: [], holds: [], failures: [], misplaced: [] },
+        trials: [{ platform: context }],
         run: { holder: context, jobs: 50 },
       };
       const lines = statusLines(fleet as never, 80, 23).map((line) =>

@@ -2,7 +2,7 @@
 import { dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { messageOf } from '../../errors.js';
-import { trapSignals } from '../../signals.js';
+import { trapSignals } from '../../async.js';
 import { readConfig } from '../config.js';
 import { runAgent } from '../start.js';
 

@@ -21,7 +21,7 @@ import { fileWarnings, Wishes } from './file/wanted.js';
 import { withHoldsOf } from './holds.js';
 import type { ConvertOptions } from './options.js';
 import { choosePilot, concernOf, fleetFlags, type Pilots } from './pilot.js';
-import { assignRoles, cloudNodesAfter, type Roles } from './roles.js';
+import { assignRoles, cloudNodesAfter, type Roles } from './targets/roles.js';
 import { type Choice, chooseSettings } from './settings.js';
 import { reopened, whyStillRejected } from './trial/gate.js';
 

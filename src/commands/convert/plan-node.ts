@@ -12,6 +12,7 @@ import {
   restartsAfterConvert,
 } from '../../engine/nodes/restarts.js';
 import type { RolloutItem } from '../../engine/nodes/rollout.js';
+import { isFormer } from '../../engine/objects/daemon-sets.js';
 import { illnessOf } from '../../engine/pace/canaries.js';
 import { isPoolName } from '../../names.js';
 import { EDGE_LABEL, OFF_HUB } from '../../releases/keys.js';
@@ -40,7 +41,7 @@ export function turnOf({ node, record, lacks, needsServant, daemons }: ConvertSt
   const failure = lastFailureOf(node);
   const isIll = lacks.length > 0 && illnessOf(node) !== undefined;
   const hasOwnFault = isIll || (failure !== undefined && BEFORE_ANY_TRIAL.includes(failure.reason));
-  if (record?.awaited || daemons?.unproven.length) return 0;
+  if (record?.awaited || daemons?.unproven.length || daemons?.leaving.some(isFormer)) return 0;
   if (hasOwnFault || daemons?.outdated.some(({ ready }) => !ready)) return 3;
   return record && needsServant && lacks.length === 0 ? 1 : 2;
 }

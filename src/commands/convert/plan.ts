@@ -29,7 +29,7 @@ import type { ConvertOptions } from './options.js';
 import { pilotChange } from './pilot.js';
 import { type ConvertStep, needsCloudLabel, poolsInUse, turnOf, warnOfEmptiedPools } from './plan-node.js';
 import { type Groups, planNodes } from './plan-rollout.js';
-import { nodesToTrust } from './roles.js';
+import { nodesToTrust } from './targets/roles.js';
 import { settingWarnings } from './settings.js';
 import { trialsFor } from './trial/gate.js';
 

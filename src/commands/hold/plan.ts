@@ -14,7 +14,7 @@ import { groupBy, setOf } from '../../collections.js';
 import type { Plan } from '../../engine/change-cluster.js';
 import type { Facts } from '../../engine/facts.js';
 import { holdChanges, reasonFlag, scopeOf, unlessPlaced } from '../../engine/nodes/holding.js';
-import { HELD } from '../../engine/nodes/selection.js';
+import { HELD } from '../../engine/nodes/obstacles.js';
 import { placeOf } from '../../engine/nodes/sites.js';
 import { PLAN_FLAGS, type Selection } from '../../engine/options.js';
 import { Refusal } from '../../errors.js';

@@ -19,9 +19,8 @@ import { watchCanaries } from '../pace/canaries.js';
 import { RECORDED_FLAGS } from '../pace/flags.js';
 import { noteOutcome } from './failures.js';
 import { LaterHolds } from './later-holds.js';
-import { isMatterOfTime, obstacleOn, YIELDED } from './obstacles.js';
+import { HELD, isMatterOfTime, obstacleOn, YIELDED } from './obstacles.js';
 import { type Rollout, rollOut, type RolloutItem } from './rollout.js';
-import { HELD } from './selection.js';
 
 /** What the work on one node has at hand. */
 export interface NodeSession extends Session {

@@ -5,7 +5,6 @@ import { type PodInfo, podName } from '../../cluster/pods/pods.js';
 import { EDGE_LABEL } from '../../releases/keys.js';
 import type { Problem } from '../../results.js';
 import { sample, shellLine } from '../../text.js';
-import { HELD } from './selection.js';
 
 export const NOT_READY: Problem = {
   reason: 'NotReady',
@@ -25,6 +24,7 @@ export const AWAITS_PILOT: Problem = {
   hint: 'Add it with `yurtctl convert --pilot --edge-nodes NODE`, or convert all with `yurtctl pilot promote`.',
 };
 
+export const HELD = 'Held';
 export const OUTSIDE_WINDOW = 'OutsideWindow';
 
 export const YIELDED: Problem = {

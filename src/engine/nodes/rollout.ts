@@ -76,6 +76,7 @@ export async function rollOut<T extends RolloutItem>(
     const hasFailed = state === 'failed' || state === 'running';
     if (hasFailed) ledger.fail(name, item.site, isCanary);
     else ledger.acquit(name);
+    if (!hasFailed && unsure.has(item)) halts.clear();
     return !hasFailed;
   };
   const runAll = async (some: readonly T[], areCanaries: boolean): Promise<T[]> => {

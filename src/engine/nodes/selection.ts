@@ -7,6 +7,7 @@ import type { Problem } from '../../results.js';
 import { didYouMean, quoted, sample } from '../../text.js';
 import { type Facts, gatherFacts } from '../facts.js';
 import { isNarrowed, type Selection } from '../options.js';
+import { HELD } from './obstacles.js';
 
 export function requireKnownNodes(flag: string, names: readonly string[] | undefined, { nodes }: Facts): void {
   const known = new Set(nodes.items.map(({ name }) => name));
@@ -43,8 +44,6 @@ export async function namesSelected(
   if (!isNarrowed(selection)) return undefined;
   return new Set(selectedIn(await gatherFacts(reader, selection), selection).map(({ name }) => name));
 }
-
-export const HELD = 'Held';
 
 /** A run leaves a held node alone, unless it names it. */
 export function whyHeld({ places }: Facts, node: string, named: readonly string[] | undefined): Problem | undefined {

@@ -27,3 +27,7 @@ export async function deleteStrayRevisions(client: KubeClient): Promise<void> {
   const { items = [] } = (await unlessStatus(client.list(REVISIONS, { labelSelector }, ifStray), 403)) ?? {};
   for (const { name, uid } of items) await unlessStatus(client.delete(`${REVISIONS}/${name}`, { uid }), 403);
 }
+
+/** The pod has left its DaemonSet, and serves until its successor is ready. */
+export const isFormer = ({ app }: { app?: string }): boolean =>
+  EDGE_WORKLOADS.some(({ name }) => app === formerApp(name));

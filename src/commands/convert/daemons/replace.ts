@@ -3,7 +3,7 @@ import { evictPods } from '../../../cluster/pods/evictions.js';
 import { type PodInfo, podName } from '../../../cluster/pods/pods.js';
 import { awaitSuccessors } from '../../../cluster/pods/successors.js';
 import type { NodeSession } from '../../../engine/nodes/node-rollout.js';
-import { EDGE_WORKLOADS, formerApp } from '../../../engine/objects/daemon-sets.js';
+import { EDGE_WORKLOADS, formerApp, isFormer } from '../../../engine/objects/daemon-sets.js';
 import { clearTraces, withTracesOn } from '../../../engine/objects/install.js';
 import { unlessStatus } from '../../../kube/api-error.js';
 import { podPath } from '../../../kube/paths.js';
@@ -47,7 +47,7 @@ export async function replaceDaemonPods(
   );
 
   // One that was not ready before says nothing of its successor.
-  const former = leaving.filter((pod) => pod.app !== appOf(pod));
+  const former = leaving.filter(isFormer);
   const replaced = [
     ...outdated.filter(({ ready }) => ready),
     ...former,

@@ -1,15 +1,15 @@
-import { isForeignEdge } from '../../cluster/nodes/conversion.js';
-import { type NodeInfo, recordOf } from '../../cluster/nodes/nodes.js';
-import { onThese } from '../../cluster/nodes/repairs.js';
-import { isTrusted } from '../../cluster/nodes/trust.js';
-import type { Facts } from '../../engine/facts.js';
-import type { Inventory } from '../../engine/inventory.js';
-import { requireKnownNodes, selectionOf } from '../../engine/nodes/selection.js';
-import { usageError } from '../../errors.js';
-import { EDGE_LABEL } from '../../releases/keys.js';
-import type { Settings } from '../../settings/core.js';
-import { sample } from '../../text.js';
-import type { ConvertOptions } from './options.js';
+import { isForeignEdge } from '../../../cluster/nodes/conversion.js';
+import { type NodeInfo, recordOf } from '../../../cluster/nodes/nodes.js';
+import { onThese } from '../../../cluster/nodes/repairs.js';
+import { isTrusted } from '../../../cluster/nodes/trust.js';
+import type { Facts } from '../../../engine/facts.js';
+import type { Inventory } from '../../../engine/inventory.js';
+import { requireKnownNodes, selectionOf } from '../../../engine/nodes/selection.js';
+import { usageError } from '../../../errors.js';
+import { EDGE_LABEL } from '../../../releases/keys.js';
+import type { Settings } from '../../../settings/core.js';
+import { sample } from '../../../text.js';
+import type { ConvertOptions } from '../options.js';
 
 export interface Roles {
   cloud: NodeInfo[];

@@ -6,6 +6,7 @@ export type NodeState =
   | 'converted'
   | 'reverted'
   | 'renewed'
+  | 'updated'
   | 'passed'
   | 'held'
   | 'unheld'
@@ -84,7 +85,8 @@ export interface ErrorResult {
 
 export interface RunResult {
   ok: boolean;
-  command: 'convert' | 'revert' | 'markautonomous' | 'drill' | 'renew' | 'pilot' | 'hold' | 'unhold' | 'pool';
+  command:
+    'convert' | 'revert' | 'markautonomous' | 'drill' | 'renew' | 'pilot' | 'hold' | 'unhold' | 'pool' | 'rollout';
   dryRun: boolean;
   context?: string;
   server?: string;

@@ -3,6 +3,8 @@ import type { Emit } from './events.js';
 const SILENT_FOR_MS = 3000;
 // Long enough for a label to reach the scheduler, or for a kubelet to try a pull again.
 const STUCK_AFTER_MS = 15_000;
+// Some answers depend on time passing as well as on a change. Looking again costs no request.
+const LOOK_AGAIN_MS = 500;
 
 export interface Patience {
   timeoutMs: number;
@@ -27,4 +29,36 @@ export function stuckDetector(): (isInTrouble: boolean) => boolean {
     since = isInTrouble ? (since ?? Date.now()) : undefined;
     return since !== undefined && Date.now() - since >= STUCK_AFTER_MS;
   };
+}
+
+/** Lets one task for each key, such as a node's name, wait for what informers learn. */
+export class Wakeups {
+  private readonly waiting = new Map<string, () => void>();
+
+  wake(key: string): void {
+    this.waiting.get(key)?.();
+  }
+
+  /** Looks whenever something changes for the key, until there is an answer. Gives up at the deadline or signal. */
+  async until<T>(
+    key: string,
+    look: () => T | undefined,
+    deadline: number,
+    signal: AbortSignal,
+  ): Promise<T | undefined> {
+    for (;;) {
+      const answer = look();
+      if (answer !== undefined || signal.aborted || Date.now() >= deadline) return answer;
+      await new Promise<void>((resolve) => {
+        const timer = setTimeout(wake, LOOK_AGAIN_MS);
+        const { waiting } = this;
+        waiting.set(key, wake);
+        function wake(): void {
+          clearTimeout(timer);
+          waiting.delete(key);
+          resolve();
+        }
+      });
+    }
+  }
 }

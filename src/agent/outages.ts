@@ -5,13 +5,15 @@ import type { AgentContext } from './context.js';
 import { Upstream } from './dns/upstream.js';
 import type { Duties } from './duties.js';
 import { certificateSaver } from './hub/certificates.js';
+import { reachesApiServer } from './hub/client.js';
 import { FlannelWatch } from './daemons/flannel.js';
-import { readKubelet } from './daemons/kubelet.js';
+import { readKubelet, restartKubelet } from './daemons/kubelet.js';
 import { AddressFallback, addressOf } from './lan/address.js';
 import { cidrsOfThisHost, lanOfThisHost } from './lan/host.js';
 import { ResolverFallback } from './lan/resolver.js';
 import { SITE_STATE } from './paths.js';
 import { PodKeeper } from './pods/index.js';
+import { Swaps } from './pods/swaps.js';
 import { TunnelWatch } from './daemons/tunnel.js';
 
 const TICKS_IN_A_LOOK = 5;
@@ -21,8 +23,9 @@ const LOOKS_IN_A_ROUND = 12;
 export class OutageDuties {
   readonly cache: HubCache;
   readonly keeper: CacheKeeper;
-  /** Both are absent with --no-offline-start. */
+  /** These three are absent with --no-offline-start. */
   readonly pods?: PodKeeper;
+  readonly swaps?: Swaps;
   private readonly lan?: { address: AddressFallback; resolver: ResolverFallback; flannel: FlannelWatch };
   private readonly upstream: Upstream;
   private readonly tunnel: TunnelWatch;
@@ -36,8 +39,9 @@ export class OutageDuties {
     private readonly context: AgentContext,
     private readonly duties: Duties,
     accounts: Accounts,
+    onSwaps: (report: Record<string, string>) => void,
   ) {
-    const { config, hub, run, log } = context;
+    const { config, hub, isBoot, run, log } = context;
     this.cache = new HubCache(config.hubCache, config.nodeName);
     this.keeper = new CacheKeeper(context, this.cache, {
       sparesFolder: `${SITE_STATE}/spares`,
@@ -48,6 +52,21 @@ export class OutageDuties {
     this.saveCertificates = certificateSaver(context);
     if (!config.features.has('offline-start')) return;
     this.pods = new PodKeeper(context, this.cache);
+    const swaps: Swaps = new Swaps(
+      { stateFolder: SITE_STATE, isBoot },
+      {
+        pod: (key) => this.keeper.podOrSpare(key),
+        pods: () => this.cache.pods(),
+        putPod: (pod) => this.keeper.putPod(pod),
+        hasHeartbeat: () => this.keeper.heartbeat.isOnline,
+        restartKubelet: () => restartKubelet(run),
+        onChange: () => onSwaps(swaps.report()),
+        reachesApiServer,
+        log,
+      },
+    );
+    this.swaps = swaps;
+    onSwaps(swaps.report());
     this.lan = {
       address: new AddressFallback(SITE_STATE, lanOfThisHost(run, log)),
       flannel: new FlannelWatch(context),
@@ -79,7 +98,7 @@ export class OutageDuties {
     const isNewRound = ++this.looks % LOOKS_IN_A_ROUND === 0;
     void this.mendCache(isNewRound).then(() => {
       const { isOnline } = keeper.heartbeat;
-      void duties.attempt("the hub's cache, online", () => keeper.reconcile(isNewRound));
+      void duties.attempt("the hub's cache, online", () => keeper.reconcile(isNewRound, !this.swaps?.areUnderWay));
       void duties.attempt('nameservers', () => this.upstream.look({ isServing: isDnsServing, isOnline }));
       void duties.attempt('the tunnel', () => this.tunnel.look(isOnline));
       if (isOnline && (this.isNodeNew || isNewRound)) void duties.attempt('flannel', () => this.keepFlannel());
@@ -87,6 +106,7 @@ export class OutageDuties {
     void this.keepNetwork();
     void duties.attempt('certificates', this.saveCertificates);
     void duties.attempt('evicted pods', () => pods?.revive());
+    void duties.attempt('replaced pods', () => this.swaps?.look());
     void duties.attempt('images', () => {
       const { havePodsChanged } = this;
       this.havePodsChanged = false;

@@ -57,7 +57,7 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
   const endpoints = new SiteEndpoints(context);
   const reviews = new Reviews(hub.ask);
   const accounts = new Accounts(SITE_STATE, reviews);
-  const outages = new OutageDuties(context, duties, accounts);
+  const outages = new OutageDuties(context, duties, accounts, (swaps) => endpoints.noteSwaps(swaps));
   const tokens = new PodTokens({ pod: (name) => outages.keeper.podOrSpare(name) }, config.kubeletRoot, AGENT_MEMORY);
   const forwarder = new Forwarder(hub.open);
   const folders = { kubelet: config.kubeletRoot, memory: AGENT_MEMORY };
@@ -65,9 +65,10 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
   const handler = router({
     forwarder,
     delivery,
+    swaps: outages.swaps,
     slices: endpoints.store,
     kubelet: new KubeletRequests({
-      ...{ forwarder, tokens, ownPods: endpoints.ownPods, stuckPods: outages.pods?.stuck, log },
+      ...{ forwarder, tokens, ownPods: endpoints.ownPods, stuckPods: outages.pods?.stuck, swaps: outages.swaps, log },
       cached: (resource, name) => outages.cache.text(keyOfKubelet(resource, name)),
       onStart() {
         endpoints.ownPods?.noteKubeletStart();

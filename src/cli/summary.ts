@@ -12,6 +12,7 @@ const STATE_ORDER = [
   'converted',
   'reverted',
   'renewed',
+  'updated',
   'held',
   'unheld',
   'pulled',
@@ -143,7 +144,7 @@ export function resultLines(result: RunResult, inFull: boolean): string[] {
   const done = result.objects.filter(({ done, action }) => done && action !== 'keep' && action !== 'unchanged');
   const objects = groupBy(done, ({ action }) => action).map(([action, group]) => `${group.length} ${action}d`);
   const restarted = result.nodes
-    .filter(({ state }) => state === 'converted' || state === 'reverted')
+    .filter(({ state }) => ['converted', 'reverted', 'updated'].includes(state))
     .flatMap(({ restartPods = [] }) => restartPods);
   const [soonest] = result.nodes
     .flatMap(({ state, changes }) => (state === 'renewed' && changes?.[0]?.to) || [])

@@ -6,12 +6,11 @@ import type { Emit } from '../events.js';
 import { hasStatus, unlessStatus } from '../kube/api-error.js';
 import type { KubeClient, KubeReader } from '../kube/client.js';
 import { collectionPath, describeRef, objectPath } from '../kube/paths.js';
-import type { ConfigMap } from '../kube/types.js';
+import type { ConfigMap, ObjectRef } from '../kube/types.js';
 import { NAMESPACE } from '../releases/keys.js';
 import { parseJson } from '../stored.js';
 
 export const LOCK = { apiVersion: 'v1', kind: 'ConfigMap', namespace: NAMESPACE, name: 'yurtctl-lock' };
-const PATH = objectPath(LOCK);
 
 // The Go yurtctl honours these two, so the tools exclude each other.
 const LOCKED = 'openyurt.io/yurtctllock.locked';
@@ -40,6 +39,7 @@ type Holder = v.InferOutput<typeof holderSchema>;
 
 export class Lock {
   private readonly id = randomUUID();
+  private readonly path: string;
   private readonly loss = new AbortController();
   private readonly released = new AbortController();
   private renewing: Promise<void> | undefined;
@@ -54,14 +54,17 @@ export class Lock {
     private readonly client: KubeClient,
     private readonly name: string,
     private readonly givesWay = false,
-  ) {}
+    private readonly ref: ObjectRef = LOCK,
+  ) {
+    this.path = objectPath(ref);
+  }
 
   /** Another run is waiting for it. A renewal shows that. */
   readonly isWanted = (): boolean => this.givesWay && this.written?.metadata.annotations?.[WANTED] === this.id;
 
   async acquire(emit: Emit, signal: AbortSignal): Promise<void> {
     for (;;) {
-      const found = await this.client.find<ConfigMap>(PATH);
+      const found = await this.client.find<ConfigMap>(this.path);
       if (found && holderOf(found)?.id === this.id) break;
       const free = found && (await this.waitUntilFree(found, emit, signal));
       this.created = !free || holderOf(free)?.created === true;
@@ -89,15 +92,15 @@ export class Lock {
     await this.renewing;
     if (this.lost.aborted) return;
     if (this.written && this.isTrusted() && (await this.giveUp(this.written))) return;
-    const found = await this.client.find<ConfigMap>(PATH);
+    const found = await this.client.find<ConfigMap>(this.path);
     if (found && holderOf(found)?.id === this.id) await this.giveUp(found);
   }
 
   /** This lands only if the lock is still as given. */
   private async giveUp({ metadata: { uid, resourceVersion } }: ConfigMap): Promise<boolean> {
-    if (this.created) return this.client.delete(PATH, { uid, resourceVersion });
+    if (this.created) return this.client.delete(this.path, { uid, resourceVersion });
     const metadata = { resourceVersion, annotations: { [LOCKED]: 'false', [HOLDER]: null, [WANTED]: null } };
-    return (await unlessStatus(this.client.patch(PATH, { metadata }), 404, 409)) !== undefined;
+    return (await unlessStatus(this.client.patch(this.path, { metadata }), 404, 409)) !== undefined;
   }
 
   private isTrusted(): boolean {
@@ -112,13 +115,13 @@ export class Lock {
     if (!holder) {
       const leftMs = Number(annotations[ACQUIRED]) * 1000 + GO_LOCK_LASTS_MS - this.client.serverNow();
       if (leftMs > 0)
-        throw heldBy('the Go yurtctl', `Wait for it to end. Its lock expires in ${Math.ceil(leftMs / 1000)} s.`);
+        throw this.heldBy('the Go yurtctl', `Wait for it to end. Its lock expires in ${Math.ceil(leftMs / 1000)} s.`);
       return found;
     }
     let now: ConfigMap | undefined;
     const asks = holder.givesWay && !this.givesWay;
     const asking = { metadata: { annotations: { [WANTED]: holder.id } } };
-    if (asks) await unlessStatus(this.client.patch(PATH, asking), 404);
+    if (asks) await unlessStatus(this.client.patch(this.path, asking), 404);
     // Clocks differ between machines, so only watching shows whether the holder lives. Looks are counted, not
     // seconds, because while the server is away the holder cannot renew either.
     const message = asks
@@ -128,12 +131,12 @@ export class Lock {
     for (let look = 0, renewed = holder.renewed; look < ABANDONED_AFTER_LOOKS; look++) {
       await pause(LOOK_EVERY_MS, signal);
       signal.throwIfAborted();
-      now = await this.client.find<ConfigMap>(PATH);
+      now = await this.client.find<ConfigMap>(this.path);
       if (now?.metadata.annotations?.[LOCKED] !== 'true') return now;
       const present = holderOf(now);
       if (present?.id === holder.id && present.renewed === renewed) continue;
       if (!asks || present?.id !== holder.id)
-        throw heldBy(present?.name ?? holder.name, 'Wait for that run to end, then run this one again.');
+        throw this.heldBy(present?.name ?? holder.name, 'Wait for that run to end, then run this one again.');
       [look, renewed] = [0, present.renewed];
     }
     emit({ type: 'warning', message: `Taking over the lock that ${holder.name} left` });
@@ -149,7 +152,7 @@ export class Lock {
         await this.renew();
       } catch (error) {
         const message = `The lock could not be renewed: ${messageOf(error)}`;
-        if (hasStatus(error, 404)) this.lose(`${describeRef(LOCK)} was deleted, or taken over and released`);
+        if (hasStatus(error, 404)) this.lose(`${describeRef(this.ref)} was deleted, or taken over and released`);
         else if (Date.now() - this.renewedAt > GO_LOCK_LASTS_MS) this.lose(message);
         else if (warnedFor !== this.renewedAt) emit({ type: 'warning', message });
         warnedFor = this.renewedAt;
@@ -166,13 +169,17 @@ export class Lock {
   }
 
   private async renewAfterReading(): Promise<void> {
-    const found = await this.client.get<ConfigMap>(PATH);
+    const found = await this.client.get<ConfigMap>(this.path);
     const startedAt = Date.now();
     const written = holderOf(found)?.id === this.id ? await unlessStatus(this.write(found), 409) : found;
     // A conflict is our own write, if its reply was lost and it was sent again.
-    const holder = holderOf(written ?? (await this.client.get<ConfigMap>(PATH)));
+    const holder = holderOf(written ?? (await this.client.get<ConfigMap>(this.path)));
     if (holder?.id === this.id) [this.renewedAt, this.written] = [startedAt, written];
     else this.lose(`${holder?.name ?? 'Another run'} took the lock`);
+  }
+
+  private heldBy(holder: string, hint: string): Refusal {
+    return new Refusal('Locked', `${describeRef(this.ref)} is held by ${holder}`, hint);
   }
 
   private lose(message: string): void {
@@ -192,11 +199,13 @@ export class Lock {
   }
 
   private createLocked(): Promise<ConfigMap> {
-    return this.client.create(collectionPath(LOCK), { metadata: { name: LOCK.name, annotations: this.annotations() } });
+    return this.client.create(collectionPath(this.ref), {
+      metadata: { name: this.ref.name, annotations: this.annotations() },
+    });
   }
 
   private write({ metadata: { resourceVersion } }: ConfigMap): Promise<ConfigMap> {
-    return this.client.patch(PATH, { metadata: { resourceVersion, annotations: this.annotations() } });
+    return this.client.patch(this.path, { metadata: { resourceVersion, annotations: this.annotations() } });
   }
 }
 
@@ -207,8 +216,8 @@ export interface LockState {
 }
 
 /** Who holds the lock, if anyone. One look cannot be as sure of a holder's death as acquire() is. */
-export async function readLock(reader: KubeReader): Promise<LockState | undefined> {
-  const found = await reader.find<ConfigMap>(PATH);
+export async function readLock(reader: KubeReader, ref: ObjectRef = LOCK): Promise<LockState | undefined> {
+  const found = await reader.find<ConfigMap>(objectPath(ref));
   if (found?.metadata.annotations?.[LOCKED] !== 'true') return undefined;
   const holder = holderOf(found);
   const ageMs = reader.serverNow() - Number(found.metadata.annotations[ACQUIRED]) * 1000;
@@ -217,16 +226,12 @@ export async function readLock(reader: KubeReader): Promise<LockState | undefine
 }
 
 /** True while a run is at work, and after one was killed. */
-export async function isLockedByYurtctl(reader: KubeReader): Promise<boolean> {
-  const found = await reader.find<ConfigMap>(PATH);
+export async function isLockedByYurtctl(reader: KubeReader, ref: ObjectRef = LOCK): Promise<boolean> {
+  const found = await reader.find<ConfigMap>(objectPath(ref));
   return found !== undefined && holderOf(found) !== undefined;
 }
 
 function holderOf({ metadata: { annotations = {} } }: ConfigMap): Holder | undefined {
   const holder = parseJson(annotations[HOLDER]);
   return v.is(holderSchema, holder) && holder.renewed === annotations[ACQUIRED] ? holder : undefined;
-}
-
-function heldBy(holder: string, hint: string): Refusal {
-  return new Refusal('Locked', `${describeRef(LOCK)} is held by ${holder}`, hint);
 }

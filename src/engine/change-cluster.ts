@@ -4,6 +4,7 @@ import { beforeAnyChange, explain, messageOf, Refusal, YurtctlError } from '../e
 import type { Emit } from '../events.js';
 import type { Values } from '../flags/flag.js';
 import { DEFAULT_WIDTH, type KubeClient } from '../kube/client.js';
+import type { ObjectRef } from '../kube/types.js';
 import type { RunResult } from '../results.js';
 import { isoSeconds } from '../text.js';
 import { type Cluster, connect, type Context } from './connect.js';
@@ -43,6 +44,8 @@ export interface ClusterChange<Observed, P extends Plan> {
   options: Values<typeof PLAN_FLAGS> & Partial<RunOptions>;
   /** All that it writes is safe beside another run. */
   needsNoLock?: boolean;
+  /** In place of the cluster's lock, for a change that can go on beside a convert. */
+  lockIn?: (cluster: Cluster) => ObjectRef;
   /** A node that a hold keeps from it fails the run, since no later convert does that work. */
   isHeldAFailure?: boolean;
   /** Says why the run is to do nothing at all, where an operator has decided that. */
@@ -141,8 +144,9 @@ async function planAndApply<Observed, P extends Plan>(
   emit({ type: 'step', message: 'Reading the cluster' });
   if (await isIdle()) return;
   const shown = await makePlan();
+  const lockRef = change.lockIn?.(cluster);
   // A run killed at its very end leaves only its lock, which taking and releasing clears.
-  const isLockLeft = async (): Promise<boolean> => !change.needsNoLock && isLockedByYurtctl(cluster.reader);
+  const isLockLeft = async (): Promise<boolean> => !change.needsNoLock && isLockedByYurtctl(cluster.reader, lockRef);
   if (dryRun || !(shown.hasWork || (await beforeAnyChange(isLockLeft)))) return;
   await present(shown);
 
@@ -163,7 +167,7 @@ async function planAndApply<Observed, P extends Plan>(
       isLockWanted: () => false,
     });
 
-  const lock = new Lock(client, identity, change.options.followMs !== undefined);
+  const lock = new Lock(client, identity, change.options.followMs !== undefined, lockRef);
   await beforeAnyChange(() => lock.acquire(emit, context.signal));
   try {
     if (await isIdle()) return;

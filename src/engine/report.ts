@@ -15,6 +15,7 @@ const DONE: Record<RunResult['command'], string> = {
   hold: 'held',
   unhold: 'let go',
   pool: 'changed',
+  rollout: 'updated',
 };
 
 /** What a plan says will happen. */

@@ -15,6 +15,7 @@ const RESOURCES: ReadonlyMap<string, string> = new Map(
     ...['DaemonSet', 'Deployment', 'ReplicaSet', 'StatefulSet', 'Job', 'Lease', 'PodDisruptionBudget'],
     ...['ClusterRole', 'ClusterRoleBinding', 'Role', 'RoleBinding', 'CustomResourceDefinition', 'NodePool'],
     ...['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration', 'PriorityClass'],
+    ...['ControllerRevision', 'PersistentVolume', 'PersistentVolumeClaim'],
     ...['ValidatingAdmissionPolicy', 'ValidatingAdmissionPolicyBinding'],
   ].map((kind) => [kind, `${kind.toLowerCase().replace(/s$/, 'se').replace(/y$/, 'ie')}s`]),
 );

@@ -43,6 +43,8 @@ export const DRILL = 'yurtctl.openyurt.io/drill';
 export const DRILL_REPORT = 'yurtctl.openyurt.io/drill-report';
 /** Why the last run on this node failed. The next that succeeds there removes it. */
 export const LAST_FAILURE = 'yurtctl.openyurt.io/last-failure';
+/** On a pre-pull pod: the pod that `rollout` is about to replace. */
+export const REPLACES = 'yurtctl.openyurt.io/replaces';
 /** Marks an object as created by yurtctl, and holds the digest of what was applied. */
 export const APPLIED_HASH = 'yurtctl.openyurt.io/applied';
 

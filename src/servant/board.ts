@@ -4,6 +4,7 @@ import type { KubeReader, Listing } from '../kube/client.js';
 import { Mirror } from '../kube/mirror.js';
 import { collectionPath } from '../kube/paths.js';
 import type { Event, Job, Node, Pod } from '../kube/types.js';
+import { Wakeups } from '../waiting.js';
 import {
   type CreateFailure,
   inNamespace,
@@ -16,16 +17,13 @@ import {
   slimServantPod,
 } from './observed.js';
 
-// Some answers depend on time passing as well as on a change. Looking again costs no request.
-const LOOK_AGAIN_MS = 500;
-
 export type ServantPods = Pick<Mirror<Pod, ServantPod>, 'values' | 'inGroup' | 'start' | 'stop'>;
 export type OnServantPod = (pod: ServantPod, isGone: boolean) => void;
 /** The servants' pods from a watch that is open anyway, if one is. */
 export type SharedPods = (onChange: OnServantPod) => ServantPods | undefined;
 
 /** The nodes, the servant Jobs and their pods, each from one watch however large the fleet is. */
-export class Board {
+export class Board extends Wakeups {
   readonly nodes: Mirror<Node, NodeInfo>;
   readonly jobs: Mirror<Job, JobInfo>;
   readonly pods: ServantPods;
@@ -34,9 +32,9 @@ export class Board {
   readonly deletedJobs = new Set<string>();
   /** When a servant pod last came or went, which shows that the Job controller is at work. */
   podsChangedAt = 0;
-  private readonly waiting = new Map<string, () => void>();
 
   constructor(reader: KubeReader, sharedPods?: SharedPods) {
+    super();
     const knownPods = new Set<string>();
     this.nodes = mirrorOfNodes(reader, { onChange: ({ name }) => this.wake(name) });
     this.jobs = new Mirror(reader, {
@@ -85,32 +83,5 @@ export class Board {
   current({ name, uid }: NodeIdentity): NodeInfo | undefined {
     const node = this.nodes.get(name);
     return node?.uid === uid ? node : undefined;
-  }
-
-  wake(node: string): void {
-    this.waiting.get(node)?.();
-  }
-
-  /** Looks whenever something changes for the node, until there is an answer. Gives up at the deadline or signal. */
-  async until<T>(
-    node: string,
-    look: () => T | undefined,
-    deadline: number,
-    signal: AbortSignal,
-  ): Promise<T | undefined> {
-    for (;;) {
-      const answer = look();
-      if (answer !== undefined || signal.aborted || Date.now() >= deadline) return answer;
-      await new Promise<void>((resolve) => {
-        const timer = setTimeout(wake, LOOK_AGAIN_MS);
-        const { waiting } = this;
-        waiting.set(node, wake);
-        function wake(): void {
-          clearTimeout(timer);
-          waiting.delete(node);
-          resolve();
-        }
-      });
-    }
   }
 }

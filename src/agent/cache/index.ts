@@ -64,6 +64,11 @@ export class CacheKeeper {
     return this.cache.pod(name) ?? this.spareCache.pod(name);
   }
 
+  putPod(pod: Pod): Promise<void> {
+    const { namespace = '', name } = pod.metadata;
+    return this.spares.put(keyOfKubelet('pods', `${namespace}/${name}`), JSON.stringify(pod));
+  }
+
   noteRequest(
     { method, headers }: Pick<IncomingMessage, 'method' | 'headers'>,
     path: string,
@@ -99,11 +104,11 @@ export class CacheKeeper {
   }
 
   /** A hub that cannot write shows no heartbeat, so with `isWhole` this tries even without one. */
-  async reconcile(isWhole: boolean): Promise<void> {
+  async reconcile(isWhole: boolean, mayPrune = true): Promise<void> {
     const { isOnline } = this.heartbeat;
     this.hasBeenOffline ||= !isOnline;
     if (!isOnline && !isWhole) return;
-    if (isOnline && (this.mayHaveUnused || this.pruner.isWaiting)) this.prune();
+    if (isOnline && mayPrune && (this.mayHaveUnused || this.pruner.isWaiting)) this.prune();
     if (isWhole) await this.status.tellFault(this.fault());
     if (isOnline && isWhole) {
       await this.status.keepCondition();

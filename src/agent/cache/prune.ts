@@ -1,6 +1,6 @@
 import { rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { hasFinished } from '../../cluster/pods/images.js';
+import { needsItsFiles } from '../../cluster/pods/pre-pull.js';
 import type { Pod } from '../../kube/types.js';
 import type { Accounts } from '../clients/accounts.js';
 import { accountOf } from '../clients/tokens.js';
@@ -40,7 +40,7 @@ export class Needs {
 
   constructor(cache: HubCache) {
     const all = cache.pods();
-    [this.pods, this.isKnown] = [all.filter((pod) => !hasFinished(pod)), all.length > 0];
+    [this.pods, this.isKnown] = [all.filter(needsItsFiles), all.length > 0];
     for (const { metadata, spec } of this.pods) {
       this.note(spec, metadata.namespace);
       for (const { name, ephemeral } of spec?.volumes ?? [])

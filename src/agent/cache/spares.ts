@@ -86,9 +86,13 @@ export class Spares {
     const text = await this.spare(key);
     this.setAside(key);
     if (text === undefined) this.drop(key);
-    // The cache may be on another file system than the draft.
-    else await this.write(join(this.cache, key), text, join(this.cache, '_internal', 'yurtctl-draft'));
+    else await this.put(key, text);
     return text !== undefined;
+  }
+
+  /** Writes a file of the cache itself, which may be on another file system than the spares' draft. */
+  put(key: string, text: string): Promise<void> {
+    return this.write(join(this.cache, key), text, join(this.cache, '_internal', 'yurtctl-draft'));
   }
 
   /** Removes the file, and keeps its spare. */

@@ -1,3 +1,4 @@
+import { HOST_LOCK } from '../paths.js';
 import { flagOf, unitPid } from '../processes.js';
 import { readText, type Run } from '../system.js';
 
@@ -18,4 +19,9 @@ export async function readKubelet(run: Run): Promise<KubeletSetup | undefined> {
     resolvConf: flagOf(pid, 'resolv-conf') ?? configured ?? '/etc/resolv.conf',
     text: `${readText(`/proc/${pid}/cmdline`) ?? ''}\n${config}`,
   };
+}
+
+/** Gives false while a servant or the guard is at work on the host. */
+export async function restartKubelet(run: Run): Promise<boolean> {
+  return (await run(['flock', '--nonblock', HOST_LOCK, 'systemctl', 'try-restart', 'kubelet.service'])).isOk;
 }

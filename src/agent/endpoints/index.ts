@@ -9,7 +9,8 @@ import type { SocketAddress } from '../peers/probe.js';
 import { fenceRules } from './fence.js';
 import { LiveSlices } from './live-slices.js';
 import { OwnPods } from './own-pods.js';
-import type { NodeView, Site } from './site.js';
+import type { NodeReport, NodeView, Site } from './site.js';
+import { StandIns } from './stand-ins.js';
 import { SliceStore, unpack } from './store.js';
 import { Uplink } from './uplink.js';
 
@@ -28,6 +29,7 @@ export class SiteEndpoints {
   private readonly uplink: Uplink;
   readonly live: LiveSlices;
   private members = new Set<string>();
+  private swaps: NodeReport['swaps'] = {};
   private fenceTimer?: NodeJS.Timeout;
 
   constructor(private readonly context: AgentContext) {
@@ -41,6 +43,7 @@ export class SiteEndpoints {
       slicesOf: (key: string) => slices.inGroup(key),
       topologyOf: (namespace: string) => new Map(Object.entries(this.facts.value.topologies)).get(namespace),
       site: () => this.site(),
+      standIns: new StandIns(SITE_STATE),
     };
     this.live = new LiveSlices(inputs, this.store, () => this.afterUpdate());
     const onChange = (): void => this.live.noteSite();
@@ -62,12 +65,19 @@ export class SiteEndpoints {
     this.context.log(`serving ${this.store.all().length} EndpointSlices`);
   }
 
+  noteSwaps(swaps: NodeReport['swaps']): void {
+    if (JSON.stringify(swaps) === JSON.stringify(this.swaps)) return;
+    this.swaps = swaps;
+    this.tellPeers();
+    this.live.noteSite();
+  }
+
   private site(): Site {
     const { nodeName } = this.context.config;
     const nodes = new Map<string, NodeView>(
       [...(this.peers?.roster.peers ?? [])].map(([name, { view }]) => [name, view]),
     );
-    if (this.ownPods) nodes.set(nodeName, this.ownPods.report());
+    if (this.ownPods) nodes.set(nodeName, { ...this.ownPods.report(), swaps: this.swaps });
     return {
       nodeName,
       podRanges: this.facts.value.ownRanges,
@@ -85,7 +95,7 @@ export class SiteEndpoints {
   }
 
   private tellPeers(): void {
-    if (this.ownPods) this.peers?.say(this.ownPods.report(), this.facts.value.ownRanges);
+    if (this.ownPods) this.peers?.say({ ...this.ownPods.report(), swaps: this.swaps }, this.facts.value.ownRanges);
   }
 
   private afterUpdate(): void {

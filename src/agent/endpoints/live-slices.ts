@@ -1,6 +1,7 @@
 import { ANY_SITE, declaredReach, isClusterDns, isClusterService, SLICE_OF, TOPOLOGY } from '../../cluster/topology.js';
 import type { EndpointSlice, Service } from '../../kube/types.js';
 import type { Site } from './site.js';
+import type { StandIns } from './stand-ins.js';
 import { pack, type PackedSlice, type SliceStore, unpack } from './store.js';
 import { dependsOnUplink, type ServiceRules, slicesAtSite, withLocalDns } from './table.js';
 
@@ -44,6 +45,7 @@ export interface Inputs {
   /** The annotation of a Namespace. */
   topologyOf: (namespace: string) => string | undefined;
   site: () => Site;
+  standIns?: StandIns;
 }
 
 /** Keeps the store at what the table gives for the cluster's slices, and works out only the Services that may differ. */
@@ -51,6 +53,8 @@ export class LiveSlices {
   /** The Services for which it matters whether the uplink is up. */
   readonly spanning = new Set<string>();
   private readonly due = new Set<string>();
+  /** By Service: the keys of its slices that the cluster does not have. */
+  private readonly added = new Map<string, string[]>();
   private siteNodes: string[] = [];
   private localDns: readonly string[] = [];
   private isSiteDue = false;
@@ -136,6 +140,7 @@ export class LiveSlices {
     if (this.isSiteDue) {
       const nodes = [...site.nodes.keys()];
       for (const { service } of this.slicesOn([...new Set([...nodes, ...this.siteNodes])])) this.due.add(service);
+      for (const service of this.inputs.standIns?.services() ?? []) this.due.add(service);
       [this.siteNodes, this.isSiteDue] = [nodes, false];
     }
     for (const key of this.due) this.updateService(key, site);
@@ -144,7 +149,7 @@ export class LiveSlices {
 
   private updateService(key: string, site: Site): void {
     const sources = this.inputs.slicesOf(key);
-    const slices = sources.map(unpack);
+    const slices = this.inputs.standIns?.addTo(key, sources.map(unpack), site) ?? sources.map(unpack);
     const rules = this.rulesOf(key);
     // Until its Service has come, nobody knows whether a slice is site-only.
     const live = rules ? slicesAtSite(slices, rules, site) : slices.map((slice) => ({ ...slice, endpoints: [] }));
@@ -155,5 +160,11 @@ export class LiveSlices {
       // One text serves as both, where they are the same.
       this.store.put(source.name, packed.json === source.json ? source : packed);
     }
+    const added = told.slice(sources.length).map(slimSlice);
+    const names = added.map(({ name }) => name);
+    for (const name of this.added.get(key) ?? []) if (!names.includes(name)) this.store.delete(name);
+    for (const slice of added) this.store.put(slice.name, slice);
+    if (names.length > 0) this.added.set(key, names);
+    else this.added.delete(key);
   }
 }

@@ -9,6 +9,8 @@ export const nodeReport = v.object({
   pods: v.record(v.string(), podState),
   /** The agent has heard the kubelet since the host booted, so a pod that is not listed does not run yet. */
   isComplete: v.boolean(),
+  /** By the uid of each pod that `rollout` is replacing: that of the pod which serves in its place offline, or nothing. */
+  swaps: v.optional(v.record(v.string(), v.string())),
 });
 
 export type PodState = v.InferOutput<typeof podState>;

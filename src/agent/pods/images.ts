@@ -1,5 +1,6 @@
 import * as v from 'valibot';
-import { containersOf, fullName, hasFinished } from '../../cluster/pods/images.js';
+import { containersOf, fullName } from '../../cluster/pods/images.js';
+import { needsItsFiles } from '../../cluster/pods/pre-pull.js';
 import { messageOf } from '../../errors.js';
 import type { Pod } from '../../kube/types.js';
 import { Memo } from '../memo.js';
@@ -15,8 +16,10 @@ const stored = v.record(v.string(), manifest);
 type Held = v.InferOutput<typeof stored>;
 
 export function imagesOf(pods: readonly Pod[]): string[] {
-  const lasting = pods.filter((pod) => !hasFinished(pod));
-  return lasting.flatMap(containersOf).map(({ image = '' }) => fullName(image));
+  return pods
+    .filter(needsItsFiles)
+    .flatMap(containersOf)
+    .map(({ image = '' }) => fullName(image));
 }
 
 /**

@@ -1,11 +1,13 @@
-import { containersOf, hasRunImage } from '../../cluster/pods/images.js';
+import { containersOf } from '../../cluster/pods/images.js';
+import { hasPulled } from '../../cluster/pods/pre-pull.js';
 import type { Pod } from '../../kube/types.js';
 
 /** Edits a list of pods so that each container starts from the image that it last ran. Nothing if none needs that. */
 export function withoutPulls(json: string): string | undefined {
   const list = JSON.parse(json) as { items?: Pod[] | null };
-  const pulling = (list.items ?? []).flatMap((pod) =>
-    containersOf(pod).filter((container) => container.imagePullPolicy === 'Always' && hasRunImage(pod, container)),
+  const pods = list.items ?? [];
+  const pulling = pods.flatMap((pod) =>
+    containersOf(pod).filter((container) => container.imagePullPolicy === 'Always' && hasPulled(pod, container, pods)),
   );
   for (const container of pulling) container.imagePullPolicy = 'IfNotPresent';
   return pulling.length > 0 ? JSON.stringify(list) : undefined;

@@ -1,4 +1,4 @@
-import { HOST_LOCK } from '../paths.js';
+import { restartKubelet } from '../daemons/kubelet.js';
 import type { Log, Run } from '../system.js';
 import type { StuckPods } from './stuck.js';
 
@@ -31,8 +31,7 @@ export class Reviver {
     await this.remedies.restoreImages();
     const names = this.stuck.names();
     if (names.length === 0) return;
-    const restart = ['systemctl', 'try-restart', 'kubelet.service'];
-    if (!(await this.host.run(['flock', '--nonblock', HOST_LOCK, ...restart])).isOk) return;
+    if (!(await restartKubelet(this.host.run))) return;
     this.host.log(`restarted the kubelet, so that these pods start again offline: ${names.join(', ')}`);
     const isRelapse = sinceMs < 2 * LONGEST_PAUSE_MS;
     this.pauseMs = isRelapse ? Math.min(2 * this.pauseMs, LONGEST_PAUSE_MS) : FIRST_PAUSE_MS;

@@ -1,4 +1,5 @@
-import { containersOf, hasFinished, hasRunImage } from '../../cluster/pods/images.js';
+import { containersOf, hasFinished } from '../../cluster/pods/images.js';
+import { hasPulled } from '../../cluster/pods/pre-pull.js';
 import { PULL_FAILURES } from '../../cluster/pods/trouble.js';
 import type { Node, Pod } from '../../kube/types.js';
 
@@ -8,6 +9,7 @@ const PRESSURES = ['DiskPressure', 'MemoryPressure', 'PIDPressure'];
 
 export interface Cached {
   pod(key: string): Pod | undefined;
+  pods(): Pod[];
   node(): Node | undefined;
 }
 
@@ -53,7 +55,9 @@ export class StuckPods {
     const wouldStart = (alive: Pod): boolean =>
       isEvicted
         ? alive.spec?.restartPolicy !== 'Never'
-        : containersOf(alive).some((container) => unpulled.includes(container.name) && hasRunImage(alive, container));
+        : containersOf(alive).some(
+            (container) => unpulled.includes(container.name) && hasPulled(alive, container, this.cached.pods()),
+          );
     if (isAlive && wouldStart(pod)) this.reported.set(key, this.now());
     else this.reported.delete(key);
   }

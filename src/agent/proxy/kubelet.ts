@@ -6,6 +6,7 @@ import type { OwnPods } from '../endpoints/own-pods.js';
 import type { HubAnswer } from '../hub/client.js';
 import { withoutPulls } from '../pods/pull-policy.js';
 import type { StuckPods } from '../pods/stuck.js';
+import type { Swaps } from '../pods/swaps.js';
 import type { Log } from '../system.js';
 import { Deadline } from './deadline.js';
 import { AS_JSON, type Forwarder } from './forward.js';
@@ -25,8 +26,9 @@ export interface KubeletLinks {
   cached: (resource: 'pods' | 'nodes', name: string) => string | undefined;
   /** Absent where pods' readiness is left to the API server. */
   ownPods?: OwnPods;
-  /** Absent with --no-offline-start. */
+  /** Both are absent with --no-offline-start. */
   stuckPods?: StuckPods;
+  swaps?: Pick<Swaps, 'notePodPatch'>;
   tokens: Pick<PodTokens, 'answerOffline'>;
   onStart: () => void;
   log: Log;
@@ -87,7 +89,8 @@ export class KubeletRequests {
 
   /** The kubelet reports one pod at a time, and the hub takes a minute to notice a cut. So no report may hang. */
   private async patchPod(request: IncomingMessage, body: Buffer, key: string): Promise<HubAnswer> {
-    const { forwarder, ownPods, stuckPods } = this.links;
+    const { forwarder, ownPods, stuckPods, swaps } = this.links;
+    this.guarded(() => swaps?.notePodPatch(key, body.toString()));
     this.guarded(() => ownPods?.notePatch(key, body.toString()));
     const asked = forwarder.ask(request, body);
     const answer = await (ownPods ? this.deadline.race(asked) : asked);

@@ -3,6 +3,7 @@ import { buffer } from 'node:stream/consumers';
 import { serveSlices } from '../endpoints/serve.js';
 import type { SliceStore } from '../endpoints/store.js';
 import { asksForRootCa, type CaDelivery } from '../host-ca/delivery.js';
+import type { Swaps } from '../pods/swaps.js';
 import type { Forwarder } from './forward.js';
 import type { KubeletRequests } from './kubelet.js';
 import type { Handler } from './servers.js';
@@ -18,13 +19,14 @@ export interface Routes {
   kubelet: KubeletRequests;
   /** Absent where the hub's certificate is of the cluster's CA. */
   delivery?: Pick<CaDelivery, 'addTo'>;
+  swaps?: Pick<Swaps, 'answersWatch'>;
   refusesStreaming: boolean;
   /** Sees each request first. */
   onRequest?: (request: IncomingMessage, path: string, query: URLSearchParams) => void;
 }
 
 /** Everything goes to the hub as it came, but for the few requests named here. It trusts the User-Agent. */
-export function router({ forwarder, slices, kubelet, delivery, refusesStreaming, onRequest }: Routes): Handler {
+export function router({ forwarder, slices, kubelet, delivery, swaps, refusesStreaming, onRequest }: Routes): Handler {
   return (request, response, isUpgrade) => {
     if (isUpgrade) return forwarder.upgrade(request, response);
     const [path = '', search] = (request.url ?? '').split(/\?(.*)/s);
@@ -36,7 +38,9 @@ export function router({ forwarder, slices, kubelet, delivery, refusesStreaming,
     if (query.get('sendInitialEvents') === 'true' && (refusesStreaming || asked))
       return refuse(response, 422, 'Invalid', 'sendInitialEvents is not supported behind the hub');
     if (asked) return void serveSlices(slices, { namespace: asked[1], query }, response);
-    if (delivery && request.method === 'GET' && userAgent.startsWith('kubelet/') && asksForRootCa(path, query))
+    const isKubeletsRead = request.method === 'GET' && userAgent.startsWith('kubelet/');
+    if (isKubeletsRead && path === '/api/v1/pods' && query.has('watch') && swaps?.answersWatch(response)) return;
+    if (delivery && isKubeletsRead && asksForRootCa(path, query))
       return forwarder.forwardEdited(request, response, delivery.addTo);
     const handler = kubelet.handlerOf(request, path, query);
     if (!handler) return forwarder.forward(request, response);

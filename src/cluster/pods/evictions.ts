@@ -13,10 +13,12 @@ export async function evictPods(
   client: KubeClient,
   pods: readonly PodInfo[],
   { timeoutMs, signal, emit }: Patience,
+  mayGoOn = (): boolean => true,
 ): Promise<PodInfo[]> {
   const [tell, isStuck] = [explainWait(emit, `the eviction of pods on ${pods[0]?.node ?? ''}`), stuckDetector()];
   let remaining = [...pods];
   const isDecided = async (): Promise<boolean> => {
+    if (!mayGoOn()) return true;
     const refused: { pod: PodInfo; why: string; isFinal: boolean }[] = [];
     for (const pod of remaining) {
       const why = await evict(client, pod);

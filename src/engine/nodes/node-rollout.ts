@@ -15,7 +15,7 @@ import { explainWait } from '../../waiting.js';
 import type { Session } from '../change-cluster.js';
 import type { Facts } from '../facts.js';
 import type { RunOptions } from '../options.js';
-import { watchCanaries } from '../pace/canaries.js';
+import { illnessOf, watchCanaries } from '../pace/canaries.js';
 import { RECORDED_FLAGS } from '../pace/flags.js';
 import { noteOutcome } from './failures.js';
 import { LaterHolds } from './later-holds.js';
@@ -128,7 +128,7 @@ async function workThrough<Step extends RolloutItem & { node: NodeInfo }>(
   const watch = async (canaries: readonly RolloutItem[], waitMs: number): Promise<RolloutItem[] | undefined> => {
     const troubles = await watchCanaries(
       session,
-      board,
+      (canary) => illnessOf(board.current(canary)),
       canaries.map(({ node }) => node),
       waitMs,
     );

@@ -3,7 +3,6 @@ import type { NodeIdentity, NodeInfo } from '../../cluster/nodes/nodes.js';
 import { formatDuration } from '../../duration.js';
 import { CACHE_FAULT, OFF_HUB } from '../../releases/keys.js';
 import type { Problem } from '../../results.js';
-import type { Board } from '../../servant/board.js';
 import { sample } from '../../text.js';
 import type { Session } from '../change-cluster.js';
 
@@ -16,7 +15,7 @@ const CATCH_UP_MS = 1000;
 /** Gives the troubles by node, as soon as there is one. Gives nothing if it is cut short. */
 export async function watchCanaries(
   { emit, signal, isLockWanted }: Session,
-  board: Board,
+  examine: (canary: NodeIdentity) => string | undefined,
   canaries: readonly NodeIdentity[],
   waitMs: number,
 ): Promise<ReadonlyMap<string, Problem> | undefined> {
@@ -26,7 +25,7 @@ export async function watchCanaries(
   await pause(Math.min(CATCH_UP_MS, waitMs), signal);
   while (!signal.aborted && !isLockWanted()) {
     const troubles = canaries.flatMap((canary): [string, Problem][] => {
-      const illness = illnessOf(board.current(canary));
+      const illness = examine(canary);
       const message = `it was changed, but ${formatDuration(Date.now() - startedAt)} later ${illness ?? ''}`;
       const hint = `See \`yurtctl get nodes ${canary.name}\`. The change goes to no other node.`;
       return illness ? [[canary.name, { reason: CANARY_UNHEALTHY, message, hint }]] : [];

@@ -18,12 +18,21 @@ import { Report } from '../report.js';
 import { asDeferred, Course, PASSING_ERRORS } from './course.js';
 import { Ledger } from './ledger.js';
 import type { Schedule } from './schedule.js';
-import { SETTINGS_CHANGED, SettingsGuard } from './settings-guard.js';
+import { type Guarded, SETTINGS_CHANGED, SettingsGuard } from './settings-guard.js';
 import { awaitWork } from './vigil.js';
 
 const RETRY_MS = { first: 5000, longest: 120_000 };
 // Waiting mends none of these.
-const FINAL_REFUSALS = [SETTINGS_CHANGED, 'Declined', 'Usage', 'UnknownNode', 'UnknownPool', 'NewerFormat', 'NoPilot'];
+const FINAL_REFUSALS = [
+  SETTINGS_CHANGED,
+  'Declined',
+  'Usage',
+  'UnknownNode',
+  'UnknownPool',
+  'UnknownWorkload',
+  'NewerFormat',
+  'NoPilot',
+];
 
 /** `options` has the pace that the cluster has recorded. */
 interface Observation {
@@ -38,19 +47,20 @@ export async function changeNodes<O extends RunOptions, Observed extends Observa
   context: Context,
   options: O,
   changeFor: ChangeFor<O, Observed, P>,
+  guarded?: Guarded,
 ): Promise<Conclusion> {
   if (options.followMs === undefined)
     return Tenants.during((tenants) =>
       changeCluster(context, changeFor({ ...options, ledger: new Ledger(options) }, tenants)),
     );
   const target = await beforeAnyChange(() => resolveTarget(context));
-  return new Follower({ ...context, target }, options, changeFor).follow(Date.now() + options.followMs);
+  const follower = new Follower({ ...context, target }, options, changeFor, new SettingsGuard(guarded));
+  return follower.follow(Date.now() + options.followMs);
 }
 
 /** Each pass is a whole run, with its own plan and lock. So killing this loses no more than killing one of those. */
 class Follower<O extends RunOptions, Observed extends Observation, P extends Plan> {
   private readonly course: Course;
-  private readonly guard = new SettingsGuard();
   private readonly said = new Set<string>();
   /** Those of a plan are left out, since the next plan gives again those that still hold. */
   private readonly lastingWarnings = new Set<string>();
@@ -58,7 +68,7 @@ class Follower<O extends RunOptions, Observed extends Observation, P extends Pla
   private nodes: Listing<NodeInfo> | undefined;
   private schedule?: Schedule;
   private unmet?: Problem;
-  private isHeldAFailure?: boolean;
+  private change?: ClusterChange<Observed, P>;
   private passes = 0;
   private isAgreed: boolean;
 
@@ -66,6 +76,7 @@ class Follower<O extends RunOptions, Observed extends Observation, P extends Pla
     private context: Context,
     private readonly options: O,
     private readonly changeFor: ChangeFor<O, Observed, P>,
+    private readonly guard: SettingsGuard,
   ) {
     this.course = new Course(options);
     this.isAgreed = options.yes || !context.confirm;
@@ -102,13 +113,13 @@ class Follower<O extends RunOptions, Observed extends Observation, P extends Pla
     this.passes++;
     const conclusion = await Tenants.during((tenants) => {
       const change = this.changeFor({ ...this.options, yes: this.isAgreed, course, ledger: course.ledger }, tenants);
-      this.isHeldAFailure = change.isHeldAFailure;
+      this.change = change;
       return changeCluster(
         { ...this.context, emit: this.relay },
         {
           ...change,
           whyIdle: async (cluster) => {
-            await guard.require(cluster.reader);
+            await guard.require(cluster);
             return change.whyIdle?.(cluster);
           },
           plan: (observed) => {
@@ -122,7 +133,7 @@ class Follower<O extends RunOptions, Observed extends Observation, P extends Pla
           },
           apply: (plan, session) => {
             [this.isAgreed, this.planWarnings] = [true, plan.forecast.warnings];
-            return change.apply(plan, session).finally(() => guard.accept(session.cluster.reader));
+            return change.apply(plan, session).finally(() => guard.accept(session.cluster));
           },
         },
       );
@@ -147,7 +158,9 @@ class Follower<O extends RunOptions, Observed extends Observation, P extends Pla
     if (!this.isAgreed) throw notConfirmed();
     emit({ type: 'step', message: `Waiting for ${waiting}: ${sample(names)}` });
     const vigil = { course, guard, nodes, deadline, signal, schedule: this.schedule };
-    return reading({ ...context, emit: this.relay }, ({ reader }) => awaitWork(reader, vigil));
+    return reading({ ...context, emit: this.relay }, (cluster) =>
+      awaitWork(cluster, { ...vigil, lock: this.change?.lockIn?.(cluster) }),
+    );
   }
 
   private async recheckReverted(): Promise<void> {
@@ -186,7 +199,7 @@ class Follower<O extends RunOptions, Observed extends Observation, P extends Pla
     const { command, dryRun, context, server }: RunResult = result;
     const report = new Report(
       { command, dryRun },
-      { ...this.options, isHeldAFailure: this.isHeldAFailure },
+      { ...this.options, isHeldAFailure: this.change?.isHeldAFailure },
       () => undefined,
     );
     report.cluster = { context, server };

@@ -1,28 +1,43 @@
 import { Refusal } from '../../errors.js';
 import { shortHash } from '../../hash.js';
-import type { KubeReader } from '../../kube/client.js';
+import type { Cluster } from '../connect.js';
 import { readInventory } from '../inventory.js';
 
 export const SETTINGS_CHANGED = 'SettingsChanged';
+
+/** What a run rolls out. */
+export interface Guarded {
+  what: string;
+  /** The command that shows it. */
+  shownBy: string;
+  read: (cluster: Cluster) => Promise<unknown>;
+}
+
+const SETTINGS: Guarded = {
+  what: "the cluster's settings",
+  shownBy: '`yurtctl get settings`',
+  async read({ reader }) {
+    const inventory = await readInventory(reader);
+    return [inventory?.settings, inventory?.pilot, inventory?.isLeaving, inventory?.pace];
+  },
+};
 
 /** A run that follows would put its own settings back at each pass, so it stops once they are someone else's. */
 export class SettingsGuard {
   private known: string | undefined;
 
+  constructor(private readonly guarded = SETTINGS) {}
+
   /** To be called under the lock, after the run's own writes. */
-  async accept(reader: KubeReader): Promise<void> {
-    this.known = await digestOf(reader).catch(() => undefined);
+  async accept(cluster: Cluster): Promise<void> {
+    if (this.guarded === SETTINGS) this.known = await SETTINGS.read(cluster).then(shortHash, () => undefined);
   }
 
-  async require(reader: KubeReader): Promise<void> {
-    const now = await digestOf(reader);
+  async require(cluster: Cluster): Promise<void> {
+    const { what, shownBy, read } = this.guarded;
+    const now = shortHash(await read(cluster));
     if (now === (this.known ??= now)) return;
-    const hint = 'See `yurtctl get settings`. Run this command again only if it is still what is wanted.';
-    throw new Refusal(SETTINGS_CHANGED, "Someone else has changed the cluster's settings, so this run stops", hint);
+    const hint = `See ${shownBy}. Run this command again only if it is still what is wanted.`;
+    throw new Refusal(SETTINGS_CHANGED, `Someone else has changed ${what}, so this run stops`, hint);
   }
-}
-
-async function digestOf(reader: KubeReader): Promise<string> {
-  const inventory = await readInventory(reader);
-  return shortHash([inventory?.settings, inventory?.pilot, inventory?.isLeaving, inventory?.pace]);
 }

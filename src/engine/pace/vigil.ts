@@ -2,8 +2,10 @@ import { pause } from '../../async.js';
 import { readLock } from '../../cluster/lock.js';
 import { mirrorOfNodes } from '../../cluster/nodes/every-node.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
-import type { KubeReader, Listing } from '../../kube/client.js';
+import type { Listing } from '../../kube/client.js';
+import type { ObjectRef } from '../../kube/types.js';
 import type { NodeResult } from '../../results.js';
+import type { Cluster } from '../connect.js';
 import { NO_POOL } from '../nodes/obstacles.js';
 import type { Course } from './course.js';
 import type { Schedule } from './schedule.js';
@@ -24,15 +26,18 @@ interface Vigil {
   schedule?: Schedule;
   /** As the last pass saw them. */
   nodes: Listing<NodeInfo>;
+  /** Where it is not the cluster's. */
+  lock?: ObjectRef;
   deadline: number;
   signal: AbortSignal;
 }
 
 /** Waits, with no lock, until another pass would have something to do. Gives false if time or the signal comes first. */
 export async function awaitWork(
-  reader: KubeReader,
-  { course, guard, schedule, nodes, deadline, signal }: Vigil,
+  cluster: Cluster,
+  { course, guard, schedule, nodes, lock, deadline, signal }: Vigil,
 ): Promise<boolean> {
+  const { reader } = cluster;
   const awaited = course.awaited();
   const seen = new Map(nodes.items.map((node) => [node.name, node]));
   const readySince = new Map<string, number>();
@@ -58,12 +63,12 @@ export async function awaitWork(
     await mirror.start(nodes);
     for (let askedAt = Date.now(), lockedMs = 0; !signal.aborted && Date.now() < deadline;) {
       const hasWork = Date.now() - newsAt >= STEADY_MS || awaited.some(isDue);
-      if (hasWork && !(await readLock(reader))?.isLive) return true;
+      if (hasWork && !(await readLock(reader, lock))?.isLive) return true;
       lockedMs = hasWork ? Math.min(lockedMs + LOCK_LOOK_MS, ASK_EVERY_MS) : 0;
       await pause(Math.min(lockedMs || LOOK_EVERY_MS, deadline - Date.now()), signal);
       if (Date.now() - askedAt < ASK_EVERY_MS) continue;
       askedAt = Date.now();
-      await guard.require(reader);
+      await guard.require(cluster);
     }
     return false;
   } finally {

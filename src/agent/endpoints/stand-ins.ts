@@ -1,0 +1,73 @@
+import * as v from 'valibot';
+import { shortHash } from '../../hash.js';
+import type { EndpointSlice } from '../../kube/types.js';
+import { Memo } from '../memo.js';
+import type { Site } from './site.js';
+
+/** A pod's place in one Service: its slice, in JSON, with its endpoint alone. */
+const place = v.object({ service: v.string(), node: v.string(), uid: v.string(), slice: v.string() });
+
+type Place = v.InferOutput<typeof place>;
+
+/**
+ * A pod that is evicted leaves its Services, and only the cloud could enter the one that takes its place. So its endpoints
+ * are kept while its node says that it is being replaced. A node thus gets no place that the API server has not given it.
+ */
+export class StandIns {
+  private readonly memo: Memo<Record<string, Place>>;
+  /** By the name of the slice that serves it. */
+  private readonly places: Map<string, Place>;
+
+  constructor(stateFolder: string) {
+    this.memo = new Memo(`${stateFolder}/stand-ins.json`, v.record(v.string(), place));
+    this.places = new Map(Object.entries(this.memo.read() ?? {}));
+  }
+
+  services(): string[] {
+    return [...this.places.values()].map(({ service }) => service);
+  }
+
+  /** Gives the Service's slices in their order, and after them one for each stand-in that they do not list. */
+  addTo(service: string, slices: readonly EndpointSlice[], site: Site): EndpointSlice[] {
+    this.keepPlaces(service, slices, site);
+    const endpoints = slices.flatMap((slice) => slice.endpoints ?? []);
+    const added = [...this.places.values()].flatMap(({ service: own, node, uid, slice }): EndpointSlice[] => {
+      const standIn = own === service && swapsOn(site, node)?.get(uid);
+      if (!standIn || endpoints.some((one) => one.targetRef?.uid === standIn && !one.conditions?.terminating))
+        return [];
+      const kept = JSON.parse(slice) as EndpointSlice;
+      const unproven = { targetRef: { kind: 'Pod', uid: standIn }, conditions: { ready: false, serving: false } };
+      return [{ ...kept, endpoints: (kept.endpoints ?? []).map((one) => ({ ...one, ...unproven })) }];
+    });
+    if (added.length === 0) return [...slices];
+    const serving = added.map((slice) => slice.endpoints?.[0]?.targetRef?.uid);
+    const others = slices.map((slice) => ({
+      ...slice,
+      endpoints: (slice.endpoints ?? []).filter(({ targetRef }) => !serving.includes(targetRef?.uid)),
+    }));
+    return [...others, ...added];
+  }
+
+  private keepPlaces(service: string, slices: readonly EndpointSlice[], site: Site): void {
+    const before = [...this.places.keys()].join();
+    for (const [name, { service: own, node, uid }] of this.places)
+      if (own === service && (!site.nodes.has(node) || swapsOn(site, node)?.has(uid) === false))
+        this.places.delete(name);
+    for (const slice of slices)
+      for (const endpoint of slice.endpoints ?? []) {
+        const { nodeName: node = '', targetRef: { uid = '' } = {} } = endpoint;
+        if (!swapsOn(site, node)?.has(uid)) continue;
+        const { namespace, labels } = slice.metadata;
+        const name = `yurtctl-stand-in-${shortHash([service, uid, slice.addressType])}`;
+        const alone = { ...slice, metadata: { name, namespace, labels }, endpoints: [endpoint] };
+        this.places.set(name, { service, node, uid, slice: JSON.stringify(alone) });
+      }
+    if ([...this.places.keys()].join() !== before) this.memo.write(Object.fromEntries(this.places));
+  }
+}
+
+/** Nothing for a node that has not reported. */
+function swapsOn({ nodes }: Site, node: string): ReadonlyMap<string, string> | undefined {
+  const view = nodes.get(node);
+  return typeof view === 'object' ? new Map(Object.entries(view.swaps ?? {})) : undefined;
+}

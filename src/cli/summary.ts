@@ -74,7 +74,7 @@ function byPool(heading: string, nodes: readonly NodeResult[], inFull: boolean):
 
 function intentOf(node: NodeResult, command: RunResult['command']): string {
   const { state, message, why } = node;
-  if (state === 'skipped') return `skip, because ${message ?? ''}`;
+  if (state === 'skipped' || (state === 'not-started' && message)) return `skip, because ${message ?? ''}`;
   if (state === 'deferred') return `defer, because ${message ?? ''}`;
   if (state !== 'planned') return 'leave as is';
   return `${actionOn(node, command)}${why === undefined ? '' : `, because ${why}`}`;

@@ -22,6 +22,8 @@ import { poolCommand } from './pool.js';
 import { renewCommand } from './renew.js';
 import { resetCommand } from './reset.js';
 import { revertCommand } from './revert/index.js';
+import { rolloutCommand } from './rollout/index.js';
+import { rolloutStatusCommand } from './rollout/status.js';
 import { statusCommand } from './status/index.js';
 import { supportBundleCommand } from './support-bundle.js';
 import { tokenCommand } from './token.js';
@@ -34,6 +36,8 @@ export const COMMANDS: readonly Command[] = [
   revertCommand,
   checkCommand,
   checkRbacCommand,
+  rolloutCommand,
+  rolloutStatusCommand,
   drillCommand,
   renewCommand,
   pilotCommand,

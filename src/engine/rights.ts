@@ -1,7 +1,9 @@
+import { HOLDS } from '../cluster/nodes/holds.js';
 import type { ResourceAttributes } from '../kube/types.js';
 import { RELEASES } from '../releases/index.js';
 import { NAMESPACE, PUBLIC_NAMESPACE } from '../releases/keys.js';
 import type { Release } from '../releases/release.js';
+import { INVENTORY } from './inventory.js';
 
 export const RBAC = 'rbac.authorization.k8s.io';
 const ADMISSION = 'admissionregistration.k8s.io';
@@ -99,7 +101,18 @@ function operatorRights(): ResourceAttributes[] {
   ];
 }
 
-export const ROLES = { viewer: viewerRights, operator: operatorRights };
+/** What `rollout` needs outside the workload's namespace. There, Kubernetes' own role `edit` is enough. */
+function releaserRights(): ResourceAttributes[] {
+  return [
+    ...needs('list watch', '', 'nodes'),
+    ...needs('list', '', 'persistentvolumes'),
+    ...[INVENTORY, HOLDS].flatMap(({ name }) =>
+      needs('get', '', 'configmaps', NAMESPACE).map((right) => ({ ...right, name })),
+    ),
+  ];
+}
+
+export const ROLES = { viewer: viewerRights, operator: operatorRights, releaser: releaserRights };
 
 function permissionsOfAnyRun(): ResourceAttributes[] {
   return RELEASES.flatMap((release) =>

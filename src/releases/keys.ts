@@ -45,6 +45,9 @@ export const DRILL_REPORT = 'yurtctl.openyurt.io/drill-report';
 export const LAST_FAILURE = 'yurtctl.openyurt.io/last-failure';
 /** On a pre-pull pod: the pod that `rollout` is about to replace. */
 export const REPLACES = 'yurtctl.openyurt.io/replaces';
+/** A pre-pull pod's labels: the uid of its workload, and the revision that it fetches. */
+export const PRE_PULL_OF = 'yurtctl.openyurt.io/pre-pull-of';
+export const PRE_PULL_REVISION = 'yurtctl.openyurt.io/pre-pull-revision';
 /** Marks an object as created by yurtctl, and holds the digest of what was applied. */
 export const APPLIED_HASH = 'yurtctl.openyurt.io/applied';
 

@@ -6,7 +6,7 @@ import { count } from '../../text.js';
 import { explainWait, type Patience, stuckDetector } from '../../waiting.js';
 import { type NodeIdentity, type NodeInfo, NODES_PATH, slimNode } from '../nodes/nodes.js';
 import { matchesNode, untoleratedTaints } from '../pods/placement.js';
-import { listPodsOf, type PodInfo, slimPod } from '../pods/pods.js';
+import { listPodsOf, type PodInfo, requiredTermsOf, slimPod } from '../pods/pods.js';
 import { cannotStart, describeTrouble, isReady } from '../pods/trouble.js';
 import { whyNotReady } from './readiness.js';
 
@@ -80,13 +80,16 @@ export async function daemonGaps(
   return gaps;
 }
 
+/** Until it is scheduled, only its affinity names its node. */
+export function nodeOfDaemonPod({ spec }: Pod): string {
+  return spec?.nodeName ?? requiredTermsOf(spec)?.[0]?.matchFields?.[0]?.values?.[0] ?? '';
+}
+
 export function slimDaemonPod(pod: Pod): DaemonPod | undefined {
-  const { metadata, spec } = pod;
+  const { metadata } = pod;
   if (metadata.deletionTimestamp) return undefined;
-  // Until it is scheduled, only its affinity names its node.
-  const [term] = spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms ?? [];
   return {
-    node: spec?.nodeName ?? term?.matchFields?.[0]?.values?.[0] ?? '',
+    node: nodeOfDaemonPod(pod),
     info: slimPod(pod),
     generation: metadata.labels?.['pod-template-generation'],
     revision: metadata.labels?.['controller-revision-hash'],

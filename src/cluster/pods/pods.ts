@@ -1,7 +1,7 @@
 import type { KubeReader } from '../../kube/client.js';
 import { collectionPath } from '../../kube/paths.js';
 import type { Query } from '../../kube/transport.js';
-import type { Deployment, Labels, Manifest, NodeSelectorTerm, Pod, PodSpec } from '../../kube/types.js';
+import type { Deployment, Labels, LabelSelector, Manifest, NodeSelectorTerm, Pod, PodSpec } from '../../kube/types.js';
 import * as keys from '../../releases/keys.js';
 import { hasFinished } from './images.js';
 import { isReady } from './trouble.js';
@@ -105,12 +105,19 @@ export async function listPodsOf<S>(
   workload: Manifest,
   slim: (pod: Pod) => S | undefined,
 ): Promise<S[]> {
-  const { metadata, spec } = workload as Deployment;
-  const labelSelector = Object.entries(spec?.selector.matchLabels ?? {})
+  const labelSelector = selectorOf(workload as Deployment);
+  return (await reader.list(podsPathIn(workload.metadata.namespace), { labelSelector }, slim)).items;
+}
+
+export function podsPathIn(namespace: string | undefined): string {
+  return collectionPath({ apiVersion: 'v1', kind: 'Pod', namespace });
+}
+
+/** Without its expressions, so it may select more than the workload owns. */
+export function selectorOf({ spec }: { spec?: { selector: LabelSelector } }): string {
+  return Object.entries(spec?.selector.matchLabels ?? {})
     .map(([key, value]) => `${key}=${value}`)
     .join(',');
-  const path = collectionPath({ apiVersion: 'v1', kind: 'Pod', namespace: metadata.namespace });
-  return (await reader.list(path, { labelSelector }, slim)).items;
 }
 
 /** As the taint manager decides: the first toleration that matches counts, and with none the pod goes at once. */

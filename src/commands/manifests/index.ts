@@ -29,8 +29,8 @@ const COMPONENT_OPTIONS = {
 };
 const ROLE = value(
   'role',
-  'Print instead the RBAC for on-call (viewer) or a pipeline (operator)',
-  oneOf(['viewer', 'operator']),
+  'Print instead the RBAC for on-call (viewer), a pipeline (operator) or rollout (releaser)',
+  oneOf(['viewer', 'operator', 'releaser']),
 );
 
 export const manifestsCommand: Command = {
@@ -60,6 +60,7 @@ async function ofComponents(call: Call): Promise<Manifest[]> {
 function ofRole(call: Call, role: RoleName): Manifest[] {
   call.noEffect(namesOf({ FILENAME, ...COMPONENT_OPTIONS }), 'on a role');
   call.log(`note: These are bound to the group ${groupOfRole(role)}.`);
+  if (role === 'releaser') call.log("note: In the workload's namespace, bind that group to Kubernetes' own role edit.");
   if (role === 'operator')
     call.log('note: Whoever may run privileged Jobs and make roles can become cluster-admin. Guard it as you do that.');
   return roleManifests(role);

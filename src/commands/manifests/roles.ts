@@ -33,12 +33,14 @@ function rulesFor(rights: readonly ResourceAttributes[]): object[] {
     group: same[0].group ?? '',
     resource: resourceOf(same[0]),
     verbs: [...new Set(same.map(({ verb }) => verb))].sort(),
+    names: same.flatMap(({ name }) => name ?? []),
   }));
-  return groupBy(byResource, ({ group, verbs }) => `${group} ${verbs.join()}`)
+  return groupBy(byResource, ({ group, verbs, names }) => `${group} ${verbs.join()}${names.join()}`)
     .sort(([a], [b]) => (a < b ? -1 : 1))
     .map(([, same]) => ({
       apiGroups: [same[0].group],
       resources: same.map(({ resource }) => resource).sort(),
+      ...(same[0].names.length > 0 && { resourceNames: same[0].names }),
       verbs: same[0].verbs,
     }));
 }

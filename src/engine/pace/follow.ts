@@ -1,6 +1,6 @@
 import { pause } from '../../async.js';
-import { listNodes } from '../../cluster/nodes/every-node.js';
 import { readRecord } from '../../cluster/nodes/conversion.js';
+import { listNodes } from '../../cluster/nodes/every-node.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { beforeAnyChange, explain, Refusal, type YurtctlError } from '../../errors.js';
 import type { RunEvent } from '../../events.js';
@@ -30,6 +30,8 @@ const FINAL_REFUSALS = [
   'UnknownNode',
   'UnknownPool',
   'UnknownWorkload',
+  'NotOnDelete',
+  'PodsRefused',
   'NewerFormat',
   'NoPilot',
 ];

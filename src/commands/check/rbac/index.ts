@@ -2,11 +2,10 @@ import { text as readAll } from 'node:stream/consumers';
 import type { Call } from '../../../cli/call.js';
 import type { Command } from '../../../cli/command.js';
 import { withContext } from '../../../cli/context.js';
+import { parseWorkload, WORKLOAD_NAMESPACE } from '../../../engine/objects/named-workload.js';
 import { usageError } from '../../../errors.js';
 import { list, notEmpty, toggle, value } from '../../../flags/flag.js';
 import { textThat, UNCHECKED } from '../../../flags/forms.js';
-import { isObjectName } from '../../../names.js';
-import { quoted } from '../../../text.js';
 import { showChecks } from '../verdict.js';
 import { parseDenials } from './forbidden.js';
 import { NEED_FORM } from './needs.js';
@@ -15,10 +14,7 @@ import { checkRbac, type RbacQuestion } from './suspects.js';
 const NEED_HINT = 'Give VERB:RESOURCE[.GROUP], such as get:nodes, list:deployments.apps or create:pods/eviction.';
 
 const FLAGS = {
-  namespace: value('namespace', 'Namespace of the workload', textThat(isObjectName, "Give a namespace's name."), {
-    alias: 'n',
-    shownDefault: "the context's",
-  }),
+  namespace: WORKLOAD_NAMESPACE,
   needs: notEmpty(
     list('needs', 'What it must be allowed, as VERB:RESOURCE[.GROUP]', textThat(NEED_FORM, NEED_HINT), {
       shownDefault: 'what its roles allow',
@@ -65,8 +61,5 @@ async function rbacQuestion({ args, io }: Call): Promise<RbacQuestion> {
     if (needs) throw usageError('--needs is for a workload', 'Name one, as in `check rbac ds/NAME --needs get:nodes`.');
     return { about: 'components' };
   }
-  const [kind = '', name = '', ...extra] = target.split('/');
-  if (!isObjectName(name) || extra.length > 0)
-    throw usageError(`${quoted(target)} is not KIND/NAME`, 'Write it as for kubectl: ds/NAME.');
-  return { about: 'workload', kind, name, namespace, needs, inAllNamespaces };
+  return { about: 'workload', workload: parseWorkload(args.words, 'check'), namespace, needs, inAllNamespaces };
 }

@@ -4,14 +4,14 @@ import { readObjects } from '../../../cluster/objects/objects.js';
 import { renderComponents } from '../../../components/render.js';
 import { type Context, reading } from '../../../engine/connect.js';
 import { type Inventory, readInventory } from '../../../engine/inventory.js';
-import { Refusal, usageError } from '../../../errors.js';
+import { getWorkload, type WorkloadName } from '../../../engine/objects/named-workload.js';
+import { usageError } from '../../../errors.js';
 import type { KubeReader } from '../../../kube/client.js';
 import { discoverResources } from '../../../kube/discovery.js';
-import { collectionPath, describeRef, objectPath, refOf } from '../../../kube/paths.js';
+import { describeRef, refOf } from '../../../kube/paths.js';
 import type { Need } from '../../../kube/rbac.js';
 import type { Manifest, Node, PodSpec } from '../../../kube/types.js';
 import { EDGE_LABEL } from '../../../releases/keys.js';
-import { didYouMean, quoted } from '../../../text.js';
 import { examineAccess, type Suspect } from './examine.js';
 import { resolveNeed } from './needs.js';
 import {
@@ -25,22 +25,12 @@ import {
   readPolicy,
 } from './policy.js';
 
-const KINDS = [
-  { kind: 'Deployment', apiVersion: 'apps/v1', short: 'deploy' },
-  { kind: 'DaemonSet', apiVersion: 'apps/v1', short: 'ds' },
-  { kind: 'StatefulSet', apiVersion: 'apps/v1', short: 'sts' },
-  { kind: 'ReplicaSet', apiVersion: 'apps/v1', short: 'rs' },
-  { kind: 'Job', apiVersion: 'batch/v1', short: 'job' },
-  { kind: 'Pod', apiVersion: 'v1', short: 'po' },
-];
-
 export type RbacQuestion =
   | { about: 'components' }
   | { about: 'denials'; denials: ReadonlyMap<string, readonly Need[]> }
   | {
       about: 'workload';
-      kind: string;
-      name: string;
+      workload: WorkloadName;
       namespace?: string;
       needs?: readonly string[];
       inAllNamespaces: boolean;
@@ -62,30 +52,10 @@ export function checkRbac(context: Context, question: RbacQuestion): Promise<Che
 
 async function workloadSuspect(
   reader: KubeReader,
-  {
-    kind: spelt,
-    name,
-    namespace,
-    needs,
-    inAllNamespaces,
-  }: Extract<RbacQuestion, { about: 'workload' }> & { namespace: string },
+  { workload, namespace, needs, inAllNamespaces }: Extract<RbacQuestion, { about: 'workload' }> & { namespace: string },
 ): Promise<Suspect[]> {
-  const word = spelt.toLowerCase().replace(/(\.v1)?\.(apps|batch)$/, '');
-  const type = KINDS.find(({ kind, short }) => [kind.toLowerCase(), `${kind.toLowerCase()}s`, short].includes(word));
-  const kinds = KINDS.map(({ kind }) => kind.toLowerCase());
-  if (!type)
-    throw usageError(`Cannot check a ${quoted(spelt)}`, `${didYouMean(word, kinds)}Use one of: ${kinds.join(', ')}.`);
-
-  const ref = { ...type, namespace, name };
-  const object = await reader.find<Manifest>(objectPath(ref));
-  if (!object) {
-    const { items } = await reader.list(collectionPath(ref), {}, ({ metadata }: Manifest) => metadata.name);
-    throw new Refusal(
-      'UnknownWorkload',
-      `There is no ${describeRef(ref)}`,
-      `${didYouMean(name, items)}Give its namespace with -n.`,
-    );
-  }
+  const ref = { ...workload, namespace };
+  const object = await getWorkload(reader, ref);
   if (!needs) {
     const inventory = await readInventory(reader);
     const ours =

@@ -1,0 +1,179 @@
+import { mapInWindow } from '../../async.js';
+import type { NodeIdentity } from '../../cluster/nodes/nodes.js';
+import { groupBy } from '../../collections.js';
+import { type Session, signatureOf } from '../../engine/change-cluster.js';
+import { LaterHolds } from '../../engine/nodes/later-holds.js';
+import { failed, failedBy, leftOut } from '../../engine/nodes/node-rollout.js';
+import { YIELDED } from '../../engine/nodes/obstacles.js';
+import { rollOut, type RolloutItem } from '../../engine/nodes/rollout.js';
+import { watchCanaries } from '../../engine/pace/canaries.js';
+import { Ledger } from '../../engine/pace/ledger.js';
+import type { NodeResult, Problem } from '../../results.js';
+import { Informers } from './informers.js';
+import { canarySilent, isReplacing, type RolloutPlan, type Step, whyClosed } from './plan.js';
+import { PrePull, type SwapSession } from './pre-pull.js';
+import { pullOnly, type Shortfall, type SwapHooks, swapPod, TEMPLATE_CHANGED } from './swap.js';
+import { verdictOn, VerdictStore, wayBack, whyRejected } from './verdicts.js';
+import type { WorkloadPod } from './workload.js';
+
+export async function applyRollout(plan: RolloutPlan, base: Session): Promise<void> {
+  const { observed, steps, stalePods } = plan;
+  const { client, emit, signal } = base;
+  const store = new VerdictStore(client, observed.workload, plan.verdicts);
+  const session = { ...base, observed, informers: new Informers(client, observed) };
+  if (plan.clearsVerdict) await store.change(() => ({}));
+  if (observed.options.course) observed.options.course.hasDecided = true;
+  await mapInWindow(stalePods, client.width, (pod) => new PrePull(session, [pod]).remove());
+  if (steps.length === 0) return;
+  emit({ type: 'rollout', total: steps.length });
+  await session.informers.during(() => new Release(session, store).rollOut(steps));
+  signal.throwIfAborted();
+}
+
+/** One pass over the nodes, with the verdicts that it reaches. */
+class Release implements SwapHooks {
+  private readonly holds: LaterHolds;
+  private readonly slots: ReadonlyMap<string, string[]>;
+  /** By node: the pods that it has been given, each as it was when it got ready. */
+  private readonly successors = new Map<string, WorkloadPod[]>();
+  private readonly ledger: Ledger;
+
+  constructor(
+    private readonly session: SwapSession,
+    private readonly store: VerdictStore,
+  ) {
+    const { facts, workload, options } = session.observed;
+    const byPool = groupBy(workload.pods.items, ({ node }) => facts.places.get(node)?.pool ?? '');
+    this.slots = new Map(byPool.map(([pool, pods]) => [pool, pods.map(({ slot }) => slot)]));
+    this.holds = new LaterHolds(session.client, facts, true);
+    this.ledger = options.ledger ?? new Ledger(options);
+    // The plan has the canaries that an earlier pass left unwatched, from their record.
+    this.ledger.unwatched = [];
+  }
+
+  rollOut(steps: readonly Step[]): Promise<void> {
+    const { report, signal, observed } = this.session;
+    const { options } = observed;
+    const { canaryWaitMs } = options;
+    // A download stops no pod, so a pool's nodes need not wait for each other.
+    return rollOut(steps, options.prePull === 'only' ? { ...options, maxPerPool: undefined } : options, {
+      signal,
+      ledger: this.ledger,
+      gate: () => this.gate(),
+      work: (step) => this.workOn(step),
+      whyNotNow: (step) => this.whyNotNow(step),
+      leaveOut: ({ node, planned }, why) => report.setNode({ ...leftOut(node.name, why), role: planned.role }),
+      watchCanaries: canaryWaitMs ? (canaries) => this.watch(canaries, canaryWaitMs) : undefined,
+      watchesLast: true,
+      judge: (passed) => this.pass(passed),
+    });
+  }
+
+  slotsIn(pool: string): readonly string[] {
+    return this.slots.get(pool) ?? [];
+  }
+
+  whyNotNow(step: Step): Problem | undefined {
+    const { client, informers, observed, isLockWanted } = this.session;
+    if (informers.hasTemplateChanged) return TEMPLATE_CHANGED;
+    return (
+      whyRejected(observed.workload, this.store.verdicts) ??
+      (isReplacing(step) ? this.holds.whyHeld(step.node.name) : undefined) ??
+      (isLockWanted() ? YIELDED : whyClosed(step, observed.options, client.serverNow()))
+    );
+  }
+
+  /** A canary is recorded before its pod goes, so that no later run takes the version for untried. */
+  async prepare({ node, canaryGroup }: Step): Promise<void> {
+    const isCanary =
+      canaryGroup !== undefined && (this.ledger.proven.get(canaryGroup) ?? 0) < this.session.observed.options.canary;
+    if (isCanary) await this.store.change(({ canaries }) => ({ canaries: [...new Set([...canaries, node.name])] }));
+    await this.gate();
+  }
+
+  async reject(node: string, { reason, message }: Problem): Promise<string> {
+    const { at } = signatureOf(this.session);
+    await this.store.change(({ rejection }) => ({
+      rejection: rejection ?? { node, reason, message, at },
+      canaries: [],
+    }));
+    return wayBack(this.session.observed.workload, this.store.verdicts);
+  }
+
+  private async gate(): Promise<void> {
+    await this.session.whenSafe();
+    await this.holds.refresh();
+  }
+
+  private async workOn(step: Step): Promise<NodeResult> {
+    const { emit, report, signal, observed } = this.session;
+    const { name, role, changes, restartPods } = step.planned;
+    emit({ type: 'node-started', name });
+    const shortfall = await this.swapAll(step).catch((error: unknown): NodeResult => ({
+      ...failedBy(name, error),
+      state: error === signal.reason ? 'not-started' : 'failed',
+    }));
+    const state = observed.options.prePull === 'only' ? 'pulled' : 'updated';
+    const result: NodeResult = shortfall ? { name, ...shortfall, role } : { name, role, state, changes, restartPods };
+    report.setNode(result);
+    emit({ type: 'node-finished', result });
+    return result;
+  }
+
+  private async swapAll(step: Step): Promise<Shortfall | undefined> {
+    const { session } = this;
+    const { name } = step.node;
+    for (const swap of step.swaps) {
+      const isPull = swap.kind === 'replace' && session.observed.options.prePull === 'only';
+      const shortfall = await (isPull ? pullOnly(session, step, swap) : swapPod(session, step, swap, this));
+      // A canary that was left alone, or was ill before, makes way for another.
+      if (
+        shortfall?.state === 'skipped' &&
+        verdictOn(this.store.verdicts, session.observed.workload.wanted.hash).canaries.includes(name)
+      )
+        await this.store.change(({ canaries }) => ({ canaries: canaries.filter((other) => other !== name) }));
+      if (shortfall) return shortfall;
+    }
+    this.successors.set(
+      name,
+      step.swaps.flatMap(({ slot }) => session.informers.successorIn(slot, undefined) ?? []),
+    );
+    return undefined;
+  }
+
+  /** A canary that goes offline stays one, since its silence may be the version's doing or the uplink's. */
+  private async watch(canaries: readonly RolloutItem[], waitMs: number): Promise<RolloutItem[] | undefined> {
+    const { informers, report } = this.session;
+    const examine = ({ name }: NodeIdentity): string | undefined => {
+      if (!informers.isOnline(name)) return 'it was offline';
+      const troubles = (this.successors.get(name) ?? []).map((first) => {
+        const pod = informers.successorIn(first.slot, undefined);
+        if (pod?.uid !== first.uid) return `${first.name} was gone`;
+        return pod.restarts > first.restarts ? `${pod.name} had restarted` : pod.trouble && `${pod.name} was not ready`;
+      });
+      return troubles.find(Boolean);
+    };
+    const troubles = await watchCanaries(
+      this.session,
+      examine,
+      canaries.map(({ node }) => node),
+      waitMs,
+    );
+    for (const [name, trouble] of troubles ?? [])
+      report.setNode(
+        informers.isOnline(name)
+          ? failed(name, { ...trouble, hint: await this.reject(name, trouble) })
+          : { ...failed(name, canarySilent(name)), state: 'running' },
+      );
+    return troubles && canaries.filter(({ node }) => troubles.has(node.name));
+  }
+
+  private async pass(canaries: readonly RolloutItem[]): Promise<void> {
+    if (canaries.length === 0) return;
+    await this.store.change((verdict) => {
+      const passed = { ...verdict.passed };
+      for (const { canaryGroup = '' } of canaries) passed[canaryGroup] = (passed[canaryGroup] ?? 0) + 1;
+      return { passed, canaries: verdict.canaries.filter((name) => !canaries.some(({ node }) => node.name === name)) };
+    });
+  }
+}

@@ -1,0 +1,71 @@
+import { mirrorOfNodes } from '../../cluster/nodes/every-node.js';
+import type { NodeInfo } from '../../cluster/nodes/nodes.js';
+import { KubeReader } from '../../kube/client.js';
+import { Mirror } from '../../kube/mirror.js';
+import { collectionPath } from '../../kube/paths.js';
+import type { Node, Pod } from '../../kube/types.js';
+import { Wakeups } from '../../waiting.js';
+import type { Observed } from './observe.js';
+import { type PrePullPod, prePullPodsOf } from './pre-pull-pod.js';
+import { podsOfWorkload, templateOf, type WorkloadObject, type WorkloadPod } from './workload.js';
+
+/** All that a rollout waits for, each from one watch however large the fleet is. Tasks wait by their node's name. */
+export class Informers extends Wakeups {
+  readonly nodes: Mirror<Node, NodeInfo>;
+  /** Grouped by slot. */
+  readonly pods: Mirror<Pod, WorkloadPod>;
+  readonly prePullPods: Mirror<Pod, PrePullPod>;
+  private readonly workloads: Mirror<WorkloadObject, { name: string; template: string }>;
+  private readonly template: string;
+
+  constructor(
+    reader: KubeReader,
+    private readonly observed: Observed,
+  ) {
+    super();
+    const { workload } = observed;
+    const onChange = ({ node }: { node: string }): void => this.wake(node);
+    this.template = templateOf(workload.object);
+    this.nodes = mirrorOfNodes(reader, { onChange: ({ name }) => this.wake(name) });
+    this.pods = new Mirror(reader, {
+      ...podsOfWorkload(workload.ref, workload.object),
+      groupOf: ({ slot }) => slot,
+      onChange,
+    });
+    this.prePullPods = new Mirror(reader, { ...prePullPodsOf(workload), onChange });
+    this.workloads = new Mirror(reader, {
+      path: collectionPath(workload.ref),
+      query: { fieldSelector: `metadata.name=${workload.ref.name}` },
+      slim: (object) => ({ name: object.metadata.name, template: templateOf(object) }),
+      onChange: () => undefined,
+    });
+  }
+
+  async during<T>(work: () => Promise<T>): Promise<T> {
+    const { facts, workload, prePullPods } = this.observed;
+    try {
+      await Promise.all([
+        this.nodes.start(facts.nodes),
+        this.pods.start(workload.pods),
+        this.prePullPods.start(prePullPods),
+        this.workloads.start(),
+      ]);
+      return await work();
+    } finally {
+      for (const mirror of [this.nodes, this.pods, this.prePullPods, this.workloads]) mirror.stop();
+    }
+  }
+
+  /** A successor would then be of a revision that no node has fetched and no canary has tried. */
+  get hasTemplateChanged(): boolean {
+    return this.workloads.get(this.observed.workload.ref.name)?.template !== this.template;
+  }
+
+  isOnline(node: string): boolean {
+    return this.nodes.get(node)?.ready === true;
+  }
+
+  successorIn(slot: string, oldUid: string | undefined): WorkloadPod | undefined {
+    return this.pods.inGroup(slot).find(({ uid, terminating }) => uid !== oldUid && !terminating);
+  }
+}

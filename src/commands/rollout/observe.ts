@@ -1,0 +1,159 @@
+import { holdOn } from '../../cluster/nodes/holds.js';
+import { podsPathIn } from '../../cluster/pods/pods.js';
+import type { Cluster } from '../../engine/connect.js';
+import { type Facts, gatherFacts } from '../../engine/facts.js';
+import type { Place } from '../../engine/nodes/sites.js';
+import { patchToOnDelete, type WorkloadName } from '../../engine/objects/named-workload.js';
+import { type RunOptions, withPace } from '../../engine/options.js';
+import { RECORDED_FLAGS } from '../../engine/pace/flags.js';
+import { Refusal, usageError } from '../../errors.js';
+import type { Flag } from '../../flags/flag.js';
+import { hasStatus, unlessStatus } from '../../kube/api-error.js';
+import { KubeReader, type Listing } from '../../kube/client.js';
+import { collectionPath, describeRef } from '../../kube/paths.js';
+import type {
+  NodeSelectorTerm,
+  ObjectRef,
+  PersistentVolume,
+  PersistentVolumeClaim,
+  StatefulSet,
+} from '../../kube/types.js';
+import { APPLIED_HASH } from '../../releases/keys.js';
+import { type PrePullPod, prePullPodsOf } from './pre-pull-pod.js';
+import { readVerdicts, type Verdicts } from './verdicts.js';
+import { isStateful, readWorkload, type Workload } from './workload.js';
+
+export interface RolloutOptions extends RunOptions {
+  workload: WorkloadName;
+  namespace?: string;
+  retry: boolean;
+}
+
+export interface Observed {
+  facts: Facts;
+  options: RolloutOptions;
+  workload: Workload;
+  verdicts: Verdicts;
+  prePullPods: Listing<PrePullPod>;
+  /** By claim, the nodes that its volume can be used on. Absent for one that is not known to be bound to some. */
+  volumeTerms: ReadonlyMap<string, NodeSelectorTerm[] | undefined>;
+  now: number;
+}
+
+export function workloadIn(
+  { namespace }: Cluster,
+  options: Pick<RolloutOptions, 'workload' | 'namespace'>,
+): Required<ObjectRef> {
+  return { ...options.workload, namespace: options.namespace ?? namespace };
+}
+
+export async function observeRollout(
+  cluster: Cluster,
+  options: RolloutOptions,
+  signal: AbortSignal,
+): Promise<Observed> {
+  const { reader } = cluster;
+  const ref = workloadIn(cluster, options);
+  const [facts, workload, verdicts] = await Promise.all([
+    gatherFacts(reader, options),
+    readWorkload(reader, ref, signal),
+    readVerdicts(reader, ref),
+  ]);
+  requireOnDelete(workload);
+  const { path, query, slim } = prePullPodsOf(workload);
+  const [prePullPods, volumeTerms] = await Promise.all([
+    reader.list(path, query, slim),
+    readVolumeTerms(reader, workload),
+  ]);
+  return {
+    ...{ workload, verdicts, prePullPods, volumeTerms, now: reader.serverNow() },
+    facts: withoutRevertHolds(facts),
+    options: pacedFor(ref, options, facts),
+  };
+}
+
+/** The hold of a revert keeps a node from being converted, and says nothing of its apps. */
+export function withoutRevertHolds(facts: Facts): Facts {
+  const holds = facts.holds.filter(({ reverts }) => !reverts);
+  const places = [...facts.places].map(([name, place]): [string, Place] => [
+    name,
+    { ...place, hold: place.hold && holdOn(holds, name, place.pool) },
+  ]);
+  return { ...facts, holds, places: new Map(places) };
+}
+
+/** Unless the command line says otherwise, one pod of a pool goes at a time, and one of a StatefulSet. */
+function pacedFor(ref: ObjectRef, typed: RolloutOptions, { inventory }: Facts): RolloutOptions {
+  const options = withPace(typed, inventory?.pace);
+  const isTyped = (flag: Flag): boolean => flag.name in typed.typedPace;
+  return {
+    ...options,
+    maxPerPool: isTyped(RECORDED_FLAGS.maxPerPool) ? typed.maxPerPool : 1,
+    concurrency: isStateful(ref) && !isTyped(RECORDED_FLAGS.concurrency) ? 1 : options.concurrency,
+    schedule: typed.prePull === 'only' ? undefined : options.schedule,
+    prePull: typed.prePull,
+  };
+}
+
+function requireOnDelete({ ref, object }: Workload): void {
+  if (APPLIED_HASH in (object.metadata.annotations ?? {}))
+    throw usageError(
+      `${describeRef(ref)} is one of yurtctl's components`,
+      'Run `yurtctl convert`, which updates its pods.',
+    );
+  const { type = 'RollingUpdate' } = object.spec?.updateStrategy ?? {};
+  if (type === 'OnDelete') return;
+  throw new Refusal(
+    'NotOnDelete',
+    `${describeRef(ref)} has the update strategy ${type}, so Kubernetes replaces its pods by itself`,
+    `Give it OnDelete, in its manifest too. This restarts no pod: \`${patchToOnDelete(ref)}\``,
+  );
+}
+
+/** A StatefulSet's pod may come back on another node, unless its volumes are on one. */
+async function readVolumeTerms(reader: KubeReader, { ref, pods, wanted }: Workload): Promise<Observed['volumeTerms']> {
+  const due = isStateful(ref) ? pods.items.filter(({ revision }) => revision !== wanted.hash) : [];
+  const used = new Set(due.flatMap(({ claims }) => claims));
+  if (used.size === 0) return new Map();
+  const [claims, volumes] = await Promise.all([
+    reader.list(
+      collectionPath({ apiVersion: 'v1', kind: 'PersistentVolumeClaim', namespace: ref.namespace }),
+      {},
+      ({ metadata, spec }: PersistentVolumeClaim) =>
+        used.has(metadata.name) ? ([metadata.name, spec?.volumeName ?? ''] as const) : undefined,
+    ),
+    unlessStatus(
+      reader.list(
+        collectionPath({ apiVersion: 'v1', kind: 'PersistentVolume' }),
+        {},
+        ({ metadata, spec }: PersistentVolume) =>
+          [metadata.name, spec?.nodeAffinity?.required?.nodeSelectorTerms] as const,
+      ),
+      403,
+    ),
+  ]);
+  const terms = new Map(volumes?.items);
+  return new Map(claims.items.map(([claim, volume]) => [claim, terms.get(volume)]));
+}
+
+/** Takes a successor through admission, since its controller would learn of a refusal only when the old pod has gone. */
+export async function requireAdmitted(reader: KubeReader, { ref, object, podSpec }: Workload): Promise<void> {
+  const claims = ((object as StatefulSet).spec?.volumeClaimTemplates ?? []).map(({ metadata }) => metadata?.name ?? '');
+  const volumes = [
+    ...(podSpec.volumes ?? []).filter(({ name }) => !claims.includes(name)),
+    ...claims.map((name) => ({ name, persistentVolumeClaim: { claimName: name } })),
+  ];
+  const metadata = { ...object.spec?.template.metadata, name: undefined, generateName: `${ref.name}-` };
+  await reader
+    .rehearseCreation(podsPathIn(ref.namespace), { metadata, spec: { ...podSpec, volumes } })
+    .catch((error: unknown) => {
+      if (!hasStatus(error, 400, 403, 422)) throw error;
+      // The old pod's share of a quota is free by then. A viewer's dry run may create no pod.
+      if (/exceeded quota|cannot create resource/.test(error.detail)) return;
+      throw new Refusal(
+        'PodsRefused',
+        `The cluster would refuse the new pods: ${error.detail}`,
+        'Correct the spec, and apply it.',
+      );
+    });
+}

@@ -142,10 +142,14 @@ function requireEmpty({ places, nodes }: Facts, pool: string): void {
   const first = frozen
     ? `First run \`${shellLine('yurtctl', 'unhold', '--in-pool', pool, ...reasonFlag(frozen.reason))}\`, as that hold forbids a revert. `
     : '';
+  const plain = members.filter(({ name }) => places.get(name)?.role === undefined && places.get(name)?.hold);
+  const unlabel = shellLine('kubectl', 'label', 'node', ...plain.map(({ name }) => name), `${POOL_LABEL}-`);
   throw new Refusal(
     'PoolInUse',
     `Pool ${pool} still has ${sample(members.map(({ name }) => name))}`,
-    `${first}Run \`yurtctl revert --hold --in-pool ${pool}\`, or delete the Nodes that are gone for good.`,
+    plain.length === members.length
+      ? `Once no workload needs them there, run \`${unlabel}\`.`
+      : `${first}Run \`yurtctl revert --hold --in-pool ${pool}\`, or delete the Nodes that are gone for good.`,
   );
 }
 

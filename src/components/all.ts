@@ -4,6 +4,7 @@ export { hubConfig, publicHubConfig } from './hub/config.js';
 export { hub } from './hub/index.js';
 export { localDns } from './local-dns/index.js';
 export { manager, managerApprover } from './manager/index.js';
+export { workloadApis } from './manager/workload-apis.js';
 export { pools } from './pools/index.js';
 export { siteAgent } from './site-agent/index.js';
 export { tunnel } from './tunnel/index.js';

@@ -60,7 +60,7 @@ export function permissionsFor(
   ];
 }
 
-/** For status, get nodes, top nodes, check and a dry run of convert. It reads no Secret and stores nothing. */
+/** For status, get nodes, top nodes, check, rollout status and a dry run of convert. It reads no Secret and stores nothing. */
 function viewerRights(): ResourceAttributes[] {
   return [
     ...permissionsOfAnyRun().filter(isPlainRead),
@@ -70,6 +70,9 @@ function viewerRights(): ResourceAttributes[] {
     ...needs('list', '', 'configmaps limitranges serviceaccounts', NAMESPACE),
     ...needs('list', 'discovery.k8s.io', 'endpointslices'),
     ...needs('list', 'batch', 'cronjobs'),
+    ...needs('get list', 'apps', 'daemonsets statefulsets'),
+    ...needs('list', 'apps', 'controllerrevisions'),
+    ...needs('list', 'apps.openyurt.io', 'yurtappsets'),
     ...needs('list', 'policy', 'poddisruptionbudgets'),
     ...needs('list', 'metrics.k8s.io', 'nodes'),
     ...needs('list', CERTIFICATES, 'certificatesigningrequests'),

@@ -45,6 +45,10 @@ export const DRILL_REPORT = 'yurtctl.openyurt.io/drill-report';
 export const LAST_FAILURE = 'yurtctl.openyurt.io/last-failure';
 /** On a pre-pull pod: the pod that `rollout` is about to replace. */
 export const REPLACES = 'yurtctl.openyurt.io/replaces';
+/** On each workload that a YurtAppSet has made: its pool. */
+export const APP_SET_POOL = 'apps.openyurt.io/pool-name';
+/** On a DaemonSet whose pods yurt-manager is to replace: AdvancedRollingUpdate or OTA. */
+export const UPDATE_STRATEGY = 'apps.openyurt.io/update-strategy';
 /** A pre-pull pod's labels: the uid of its workload, and the revision that it fetches. */
 export const PRE_PULL_OF = 'yurtctl.openyurt.io/pre-pull-of';
 export const PRE_PULL_REVISION = 'yurtctl.openyurt.io/pre-pull-revision';

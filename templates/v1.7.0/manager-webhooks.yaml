@@ -54,3 +54,17 @@ webhooks:
         path: /validate-apps-openyurt-io-v1beta2-nodepool
     rules:
       - { apiGroups: [apps.openyurt.io], apiVersions: [v1beta2], resources: [nodepools], operations: [CREATE, UPDATE, DELETE] }
+  {{#if appManager}}
+  - name: yurtappsets.validate.openyurt.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Ignore
+    timeoutSeconds: 5
+    clientConfig:
+      service:
+        namespace: kube-system
+        name: yurt-manager-webhook-service
+        path: /validate-apps-openyurt-io-v1beta1-yurtappset
+    rules:
+      - { apiGroups: [apps.openyurt.io], apiVersions: [v1beta1], resources: [yurtappsets], operations: [CREATE, UPDATE] }
+  {{/if}}

@@ -57,11 +57,7 @@ spec:
             - --working-namespace=kube-system
             - --leader-elect-resource-name=cloud-yurt-manager
             # The conversion controller would start Jobs of its own, and the node webhook would refuse our labels.
-            {{#if confineNodes}}
-            - --controllers=podbinding,nodepool
-            {{else}}
-            - --controllers=csrapprover,podbinding,nodepool
-            {{/if}}
+            - --controllers={{#unless confineNodes}}csrapprover,{{/unless}}podbinding,nodepool{{#if appManager}},yurtappset,daemonpodupdater,imagepreheat{{/if}}
             # The last two would keep a pod in its Services whatever its readiness probe says.
             - --disable-independent-webhooks=node,pod,endpoints,endpointslice
           ports:

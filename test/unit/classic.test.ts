@@ -1,9 +1,9 @@
+import { afterAll, expect, test } from '@jest/globals';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { hostname, tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, expect, test } from '@jest/globals';
-import { convertOptions } from '../../src/commands/convert/options.js';
 import { GLOBAL_FLAGS } from '../../src/cli/command.js';
+import { convertOptions } from '../../src/commands/convert/options.js';
 import { findCommand, hiddenFlagsOf, parseRun } from '../support/commands.js';
 import { runInProcess } from '../support/in-process.js';
 
@@ -50,7 +50,8 @@ test.each<[string, object, string?]>([
   ['convert -tc=a', { cloudNodes: ['a'], settings: { tunnel: true } }],
   ['convert -te=false -c a', { cloudNodes: ['a'], settings: { tunnel: true } }],
   ['convert -t --deploy-yurttunnel=F', { settings: { tunnel: false } }],
-  ['convert -e --enable-app-manager=false', {}],
+  ['convert -e --enable-app-manager=false', { settings: { appManager: false } }],
+  ['convert -te', { settings: { tunnel: true, appManager: true } }],
   ['convert -p ack -pkind', {}, '--provider has no effect'],
   ['convert -c a -c b', { cloudNodes: ['b'] }, 'only the last counts: "b"'],
   ['convert --yurthub-image a:1 --yurthub-image b:2 --', { settings: { images: { yurthub: 'b:2' } } }],
@@ -83,8 +84,6 @@ test('edgenode with no nodes means this host, never the fleet', async () => {
 });
 
 test.each([
-  ['convert --enable-app-manager', 'Helm chart'],
-  ['convert -te', 'does not install'],
   ['convert -p gke', 'minikube, ack, kubeadm, kind'],
   ['convert --yurthub-healthcheck-timeout 5', 'with its unit'],
   ['convert --join-token abcdef.0123456789abcdef', 'Unknown flag "--join-token"'],

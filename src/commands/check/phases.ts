@@ -45,6 +45,7 @@ import { deniedAmong } from './rbac/examine.js';
 import { explainDenials } from './rbac/links.js';
 import { readPolicy } from './rbac/policy.js';
 import { hubSuspect } from './rbac/suspects.js';
+import { rolloutsCheck } from './rollouts.js';
 import { checkSecurity } from './security/index.js';
 import { upToDateCheck } from './up-to-date.js';
 
@@ -210,7 +211,7 @@ async function after(cluster: Cluster, options: CheckOptions): Promise<Examinati
   const { servesSites } = access.release;
   const groups = await Promise.all([
     examine('Cluster', [versionCheck], access),
-    inspect('Cluster', [webhooksCheck]),
+    inspect('Cluster', [webhooksCheck, rolloutsCheck]),
     examine('Cluster', options.file ? [matchesFile(options)] : [], cluster),
     inspect('Components', [...COMPONENT_CHECKS, upToDateCheck(cluster), hubAccess], all),
     examine('Nodes', [protectionCheck], { nodes: all, selected }),

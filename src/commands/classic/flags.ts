@@ -35,12 +35,11 @@ const CONVERT = [
   ...SERVANT,
   hidden('provider', 'value', { alias: 'p', obsolete: 'each node finds its own paths, whatever the provider' }),
   ...obsolete('the cloud components run on any architecture that their images support', ['system-architecture']),
-  ...obsolete('yurtctl does not install yurt-app-manager', ['yurt-app-manager-image']),
+  ...obsolete("yurt-app-manager's controllers are now in yurt-manager", ['yurt-app-manager-image']),
   hidden('yurthub-healthcheck-timeout', 'value'),
 ];
 
 // -e is a switch on convert, and a list of nodes on its edgenode subcommand.
-const APP_MANAGER = hidden('enable-app-manager', 'switch', { alias: 'e' });
 const NODE_LIST = hidden('edge-nodes', 'list', { alias: 'e' });
 const JOIN_TOKEN = obsolete(
   "the hub uses its kubelet's certificate, or else a bootstrap token that yurtctl finds or creates",
@@ -53,7 +52,7 @@ const JOIN = [
 ];
 
 export function classicFlagsOf(command: string, edgenode = false): ClassicFlag[] {
-  if (command === 'convert') return [...KLOG, ...CONVERT, APP_MANAGER, ...(edgenode ? [NODE_LIST, ...JOIN_TOKEN] : [])];
+  if (command === 'convert') return [...KLOG, ...CONVERT, ...(edgenode ? [NODE_LIST, ...JOIN_TOKEN] : [])];
   if (command === 'revert') return [...KLOG, ...SERVANT, ...(edgenode ? [NODE_LIST] : [])];
   return command === 'join' ? [...KLOG, ...JOIN] : KLOG;
 }

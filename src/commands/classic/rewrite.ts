@@ -2,7 +2,6 @@ import type { Command, Given } from '../../cli/command.js';
 import type { Io } from '../../cli/io.js';
 import { formatDuration, parseDuration } from '../../duration.js';
 import { ROLLOUT_FLAGS } from '../../engine/options.js';
-import { usageError } from '../../errors.js';
 import { badValue } from '../../flags/forms.js';
 import { quoted } from '../../text.js';
 import { classicFlagsOf } from './flags.js';
@@ -47,13 +46,6 @@ function translateClassic(given: Given, line: Line): string[] {
   const nodeType = given.get('node-type')?.[0];
   if (nodeType) given.set('node-type', [nodeType.replace(/-node$/, '')]);
 
-  if (take(given, 'enable-app-manager') === 'true') {
-    throw usageError(
-      '--enable-app-manager asks for yurt-app-manager, which yurtctl does not install',
-      'Leave the flag out. On OpenYurt v1.7.0 convert sets up NodePools itself (--node-pool); for the other workload ' +
-        "APIs, install OpenYurt's own Helm chart of yurt-manager, or on an older release of yurt-app-manager.",
-    );
-  }
   const provider = given.get('provider')?.[0];
   if (provider !== undefined && !PROVIDERS.includes(provider)) {
     throw badValue('provider', provider, `Leave it out, or use one of: ${PROVIDERS.join(', ')}.`);

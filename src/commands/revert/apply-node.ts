@@ -20,6 +20,7 @@ import {
 import { describeRestarts, restartsAfterRevert } from '../../engine/nodes/restarts.js';
 import { isStray } from '../../engine/objects/daemon-sets.js';
 import { clearTraces, withTracesOn } from '../../engine/objects/install.js';
+import { POOL_LABEL } from '../../releases/keys.js';
 import type { NodeResult } from '../../results.js';
 import { taskOf } from '../../servant/actions.js';
 import { hintFor } from '../../servant/hints.js';
@@ -34,12 +35,15 @@ import type { RevertStep } from './plan-node.js';
 
 /** Autonomy and labels stay until the host is confirmed, so a node that drops offline meanwhile keeps its pods. */
 export async function revertNode(
-  { node, record }: RevertStep,
+  { node, record: stored, keepsPool }: RevertStep,
   settings: Settings,
   session: NodeSession,
 ): Promise<NodeResult> {
   const { board, client, options, servants } = session;
   const { name } = node;
+  // The label then counts as the operator's own.
+  const labels = { ...stored.prior.labels, ...(keepsPool && { [POOL_LABEL]: node.labels[POOL_LABEL] }) };
+  const record = { ...stored, prior: { ...stored.prior, labels } };
   if (record.until !== undefined) {
     const result = await finish(node, record, session);
     const leftover = board.jobs.get(jobName('revert', name));
@@ -63,7 +67,7 @@ export async function revertNode(
   const outcome = await servants.run({ ...taskOf('revert', name, settings), image });
   if (outcome.kind === 'running') return { name, role: 'edge', state: 'running', ...outcome.problem };
   if (outcome.kind === 'failed') {
-    if (outcome.hostUnchanged) await patchNode(client, node, withRecord(record));
+    if (outcome.hostUnchanged) await patchNode(client, node, withRecord(stored));
     return failed(name, outcome.problem);
   }
   const notReady = await whyNotReadyAgain(session, node);

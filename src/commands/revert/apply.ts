@@ -20,6 +20,7 @@ import type { Tenants } from '../../servant/tenants.js';
 import { revertNode } from './apply-node.js';
 import { planTeardown, readInstalled } from './plan-teardown.js';
 import type { RevertPlan } from './plan.js';
+import { readPoolsInUse } from './pools-in-use.js';
 
 export async function applyRevert(plan: RevertPlan, session: Session, tenants: Tenants): Promise<void> {
   const { inventory, facts, options, applies, steps, staleJobs } = plan;
@@ -53,9 +54,13 @@ async function tearDown(
   const names = new Set(untouched.map(({ name }) => name));
   // Only the plan knows of another tool's conversion on a node that has neither label nor record.
   const planned = new Map(facts.nodes.items.filter(({ name }) => names.has(name)).map((node) => [node.name, node]));
-  const [listed, installed] = await Promise.all([listNodes(client), readInstalled(client, inventory)]);
+  const [listed, installed, poolsInUse] = await Promise.all([
+    listNodes(client),
+    readInstalled(client, inventory),
+    readPoolsInUse(client, inventory),
+  ]);
   const nodes = listed.items.map((node) => planned.get(node.name) ?? node);
-  const { steps, blockedBy } = planTeardown(inventory, installed, nodes);
+  const { steps, blockedBy } = planTeardown(inventory, installed, nodes, poolsInUse);
   if (blockedBy) {
     report.warn(blockedBy);
     // The plan may have expected every node to be reverted.

@@ -20,6 +20,7 @@ import { adoptForeignConversions, nodesWithHubPod } from './foreign-conversions.
 import type { RevertOptions } from './options.js';
 import { type RevertSelection, selectForRevert } from './plan-node.js';
 import { readInstalled } from './plan-teardown.js';
+import { readPoolsInUse } from './pools-in-use.js';
 import { readSiteOnlyServices } from './site-only.js';
 
 /** All that a revert's plan is made from. */
@@ -33,6 +34,7 @@ export interface RevertObservation extends RevertSelection {
   isProxyConfigEdited: boolean;
   /** The Services whose calls stay at their site. Absent where they may not be listed. */
   siteOnly?: string[];
+  poolsInUse: ReadonlySet<string>;
   /** By node. */
   pods: PodsByNode;
   script: Manifest;
@@ -71,12 +73,13 @@ export async function observeForRevert(
   const selection = selectForRevert(options, facts);
   const names = selection.edge.map(({ node }) => node.name);
   const script = scriptManifest(version.minor);
-  const [pods, liveScript, installed, isProxyConfigEdited, siteOnly] = await Promise.all([
+  const [pods, liveScript, installed, isProxyConfigEdited, siteOnly, poolsInUse] = await Promise.all([
     tenants.forPlan(reader, names, facts.nodes.items.length),
     readObjects(reader, [refOf(script)]),
     facts.inventory && !selection.narrowed ? readInstalled(reader, facts.inventory) : undefined,
     hasProxyEdit(reader, facts.inventory),
     names.length > 0 ? readSiteOnlyServices(reader) : [],
+    readPoolsInUse(reader, facts.inventory),
   ]);
   return {
     ...selection,
@@ -89,6 +92,7 @@ export async function observeForRevert(
     installed,
     isProxyConfigEdited,
     siteOnly,
+    poolsInUse,
     jobs,
     abandoned,
     warnings,

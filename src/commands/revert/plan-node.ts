@@ -17,6 +17,7 @@ export interface RevertStep extends RolloutItem {
   node: NodeInfo;
   record: EdgeRecord;
   result: NodeResult;
+  keepsPool?: boolean;
 }
 
 export interface RevertSelection {

@@ -38,6 +38,7 @@ export function planTeardown(
   { objects, residue }: Inventory,
   live: LiveObjects,
   nodes: readonly NodeInfo[],
+  poolsInUse: ReadonlySet<string>,
 ): { steps: ObjectStep[]; blockedBy?: string } {
   const steps = planDelete(objects, residue, live);
   const keep = (step: ObjectStep, message: string): ObjectStep => ({ ...step, action: 'keep', message });
@@ -51,9 +52,11 @@ export function planTeardown(
   }
 
   const inhabited = new Set(nodes.filter(isForeignEdge).map(({ labels }) => labels[POOL_LABEL]));
-  const spared = steps.map((step) =>
-    step.ref.kind === 'NodePool' && inhabited.has(step.ref.name) ? keep(step, 'other nodes have joined it') : step,
-  );
+  const spared = steps.map((step) => {
+    if (step.ref.kind !== 'NodePool') return step;
+    if (poolsInUse.has(step.ref.name)) return keep(step, 'a YurtAppSet has a workload in it');
+    return inhabited.has(step.ref.name) ? keep(step, 'other nodes have joined it') : step;
+  });
   const deleted = new Set(spared.filter(({ action }) => action === 'delete').map(({ ref }) => describeRef(ref)));
   const lasting = [...live].flatMap(([key, object]) => (deleted.has(key) ? [] : [object]));
   const deletes = spared.map((step) => {

@@ -14,6 +14,7 @@ import type { RevertObservation } from './observe.js';
 import type { RevertOptions } from './options.js';
 import { type RevertStep, revertStep } from './plan-node.js';
 import { planTeardown } from './plan-teardown.js';
+import { keepsPoolLabel, warnOfPoolLabels } from './pools-in-use.js';
 import { warnOfCrossing } from './site-only.js';
 
 export interface RevertPlan extends Plan {
@@ -42,9 +43,11 @@ export function planRevert(observed: RevertObservation): RevertPlan {
   const { facts, narrowed, edge, cloud, others, pods, script, liveScript, installed, jobs, abandoned } = observed;
   const { held, noted, options } = observed;
   const [nodes, found, warnings] = [facts.nodes.items, facts.inventory, [...observed.warnings]];
-  const allSteps = edge.map(({ node, record }) =>
-    revertStep(node, record, pods.get(node.name) ?? [], options, observed.now),
-  );
+  const allSteps = edge.map(({ node, record }) => {
+    const own = pods.get(node.name) ?? [];
+    const keepsPool = keepsPoolLabel(node, record, own, observed.poolsInUse);
+    return { ...revertStep(node, record, own, options, observed.now), keepsPool };
+  });
   const steps = allSteps.filter(({ result }) => result.state === 'planned');
 
   const toSwitchOn = narrowed ? [] : hostsToSwitchOn(found, nodes);
@@ -63,10 +66,11 @@ export function planRevert(observed: RevertObservation): RevertPlan {
 
   const reverted = new Set(steps.map(({ node }) => node.name));
   const remaining = nodes.filter(({ name }) => !reverted.has(name));
-  const teardown = inventory && installed && planTeardown(inventory, installed, remaining);
+  const teardown = inventory && installed && planTeardown(inventory, installed, remaining, observed.poolsInUse);
   if (teardown?.blockedBy) warnings.push(teardown.blockedBy);
   const hold = options.hold ? askedHold(facts, options) : unaskedHold(observed);
   warnings.push(...holdWarnings(observed, steps, teardown?.blockedBy !== undefined));
+  warnings.push(...warnOfPoolLabels(steps.filter(({ keepsPool }) => keepsPool).map(({ node }) => node.name)));
   if (steps.length > 0) warnings.push(...warnOfCrossing(observed.siteOnly));
   const tearsDown = teardown !== undefined && teardown.blockedBy === undefined;
 

@@ -1,8 +1,7 @@
 import { mapInWindow } from '../../async.js';
 import type { Command } from '../../cli/command.js';
 import { withContext } from '../../cli/context.js';
-import type { Screen } from '../../cli/screen.js';
-import { tableLines } from '../../cli/screen.js';
+import { type Screen, tableLines } from '../../cli/screen.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { groupBy } from '../../collections.js';
 import { type Context, reading } from '../../engine/connect.js';
@@ -11,13 +10,14 @@ import { selectedIn } from '../../engine/nodes/selection.js';
 import { parseWorkload, WORKLOAD_NAMESPACE } from '../../engine/objects/named-workload.js';
 import { VIEW_SELECTION_FLAGS } from '../../engine/options.js';
 import { pacedBy } from '../../engine/pace/recorded.js';
+import { unlessStatus } from '../../kube/api-error.js';
 import { KubeReader, SIDE_WIDTH } from '../../kube/client.js';
 import { collectionPath, describeRef } from '../../kube/paths.js';
 import type { Manifest, ObjectRef } from '../../kube/types.js';
 import type { Problem } from '../../results.js';
 import { count, sample } from '../../text.js';
 import { withoutRevertHolds } from './observe.js';
-import { readVerdicts, verdictOn, type Verdicts, whyRejected } from './verdicts.js';
+import { NO_VERDICTS, readVerdicts, refOfOwn, verdictOn, type Verdicts, whyRejected } from './verdicts.js';
 import { isServing, readWorkload, ROLLOUT_KINDS, type Workload, type WorkloadPod } from './workload.js';
 
 const FLAGS = { namespace: WORKLOAD_NAMESPACE, ...VIEW_SELECTION_FLAGS };
@@ -70,10 +70,18 @@ export const rolloutStatusCommand: Command = {
         const refs = named ? [{ ...named, namespace }] : await listWorkloads(reader, namespace);
         const facts = withoutRevertHolds(await gatherFacts(reader, options));
         const nodes = new Map(selectedIn(facts, options).map((node) => [node.name, node]));
+        const readVerdictsIfAllowed = async (ref: Required<ObjectRef>): Promise<Verdicts> => {
+          const verdicts = await unlessStatus(readVerdicts(reader, ref), 403);
+          if (!verdicts)
+            call.log(
+              `warning: A rejection may not show, since these credentials may not read ${describeRef(refOfOwn('rollout', ref))}.`,
+            );
+          return verdicts ?? NO_VERDICTS;
+        };
         return mapInWindow(refs, SIDE_WIDTH, async (ref) => {
           const [workload, verdicts] = await Promise.all([
             readWorkload(reader, ref, context.signal),
-            readVerdicts(reader, ref),
+            readVerdictsIfAllowed(ref),
           ]);
           return statusOf(workload, verdicts, facts, nodes, reader.serverNow());
         });

@@ -33,6 +33,8 @@ const verdictsSchema = v.object({ format: v.literal(FORMAT), revisions: v.array(
 export type Verdict = v.InferOutput<typeof verdictSchema>;
 export type Verdicts = v.InferOutput<typeof verdictsSchema>;
 
+export const NO_VERDICTS: Verdicts = { format: FORMAT, revisions: [] };
+
 /** Both are ConfigMaps in the workload's namespace. */
 export function refOfOwn(what: 'rollout' | 'lock', { kind, namespace, name }: Required<ObjectRef>): ObjectRef {
   const stem = name.length > LONGEST_STEM ? shortHash(name) : name;
@@ -42,9 +44,7 @@ export function refOfOwn(what: 'rollout' | 'lock', { kind, namespace, name }: Re
 export async function readVerdicts(reader: KubeReader, workload: Required<ObjectRef>): Promise<Verdicts> {
   const ref = refOfOwn('rollout', workload);
   const stored = await reader.find<ConfigMap>(objectPath(ref));
-  return stored
-    ? parseStored(describeRef(ref), stored.data?.[KEY], FORMAT, verdictsSchema)
-    : { format: FORMAT, revisions: [] };
+  return stored ? parseStored(describeRef(ref), stored.data?.[KEY], FORMAT, verdictsSchema) : NO_VERDICTS;
 }
 
 export function verdictOn({ revisions }: Verdicts, hash: string): Verdict {

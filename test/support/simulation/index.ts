@@ -1,15 +1,17 @@
 import { follow } from '../control-plane/follow.js';
 import type { ControlPlane, Json } from '../control-plane/index.js';
 import { waitFor } from '../wait.js';
-import { SimulatedKubelet, type KubeletContext } from './kubelet.js';
-import { DEFAULT_MAX_PODS, nodeObject, readyCondition, type NodeOptions } from './nodes.js';
+import { type KubeletContext, SimulatedKubelet } from './kubelet.js';
+import { DEFAULT_MAX_PODS, nodeObject, type NodeOptions, readyCondition } from './nodes.js';
 import type { Verdict } from './pod-status.js';
-import { success, type ServantHandler, type ServantRun } from './servant.js';
+import { type ServantHandler, type ServantRun, success } from './servant.js';
 
 export type { NodeOptions, ServantHandler, ServantRun, Verdict };
 
 /** Simulated kubelets pay no heed to a pod with this label. */
 export const BYSTANDER = 'bystander';
+
+export const isPrePull = ({ metadata }: Json): boolean => metadata.name.startsWith('yurtctl-pre-pull-');
 
 export interface Simulation {
   addNode(options: NodeOptions): Promise<void>;
@@ -18,6 +20,8 @@ export interface Simulation {
   removeNode(name: string): Promise<void>;
   /** Undefined restores the default, under which every servant succeeds at once. */
   onServant(handler: ServantHandler | undefined): void;
+  /** Is asked once for each pod that starts. Without a verdict it gets ready, and a pre-pull pod ends. */
+  onPod(handler: ((pod: Json) => Verdict | undefined) | undefined): void;
   /** Ends the wait of the node's servants that could not start, as when a registry comes back. */
   changeVerdict(name: string, verdict: Verdict): void;
   /** One for each servant pod that was admitted, oldest first. */
@@ -32,10 +36,12 @@ export function simulateNodes({ api, version }: Pick<ControlPlane, 'api' | 'vers
   const servantRuns: ServantRun[] = [];
   const errors: unknown[] = [];
   let handler: ServantHandler | undefined;
+  let podHandler: Parameters<Simulation['onPod']>[0];
 
   const context: KubeletContext = {
     api,
     onError: (error) => errors.push(error),
+    verdictOn: (pod) => podHandler?.(pod) ?? (isPrePull(pod) ? { exitCode: 0 } : undefined),
     async runServant(run) {
       servantRuns.push(run);
       try {
@@ -67,6 +73,7 @@ export function simulateNodes({ api, version }: Pick<ControlPlane, 'api' | 'vers
   return {
     servantRuns,
     onServant: (next) => void (handler = next),
+    onPod: (next) => void (podHandler = next),
     changeVerdict: (name, verdict) => kubeletOf(name).changeVerdict(verdict),
 
     async addNode(options) {

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { hasCode, type Api, type Json } from '../control-plane/api.js';
+import { type Api, hasCode, type Json } from '../control-plane/api.js';
 import { isFinished, isReady, podStatus, type Verdict } from './pod-status.js';
 import { asServantRun, type ServantRun } from './servant.js';
 
@@ -17,6 +17,8 @@ interface PodWorker {
 export interface KubeletContext {
   api: Api;
   runServant(run: ServantRun): Promise<Verdict>;
+  /** For a pod that is no servant. Without one, it runs and is ready. */
+  verdictOn(pod: Json): Verdict | undefined;
   onError(error: unknown): void;
 }
 
@@ -87,6 +89,7 @@ export class SimulatedKubelet {
       worker.verdict = { rejected: { reason: 'OutOfpods', message } };
       return;
     }
+    worker.verdict = this.context.verdictOn(worker.pod);
     const run = asServantRun(worker.pod);
     if (!run) return;
     const judged = this.context.runServant(run).then((verdict) => {

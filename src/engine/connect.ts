@@ -29,6 +29,11 @@ export interface Cluster {
   reader: KubeReader;
 }
 
+/** Pasted without these flags, a command would change whichever cluster is the default. */
+export function clusterFlagsOf({ kubeconfig, context }: Pick<Context, 'kubeconfig' | 'context'>): string[] {
+  return Object.entries({ kubeconfig, context }).flatMap(([name, text]) => (text ? [`--${name}=${text}`] : []));
+}
+
 interface ConnectOptions {
   /** In place of the one that the kubeconfig names. */
   target?: Target;

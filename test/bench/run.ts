@@ -8,6 +8,7 @@ import { benchFollow } from './follow.js';
 import { benchLogs } from './logs.js';
 import { benchOffline } from './offline.js';
 import { benchRealNode } from './real-node.js';
+import { benchRollout } from './rollout.js';
 import { note } from './scoreboard.js';
 import { benchStartUp } from './start-up.js';
 
@@ -26,6 +27,7 @@ const BENCHMARKS: [string, () => Promise<void> | void][] = [
   ['500-far', () => benchFleet({ nodes: 500, latencyMs: 100 })],
   ['5000-far', () => benchFleet({ nodes: 5000, latencyMs: 100, podsEach: 20, ratio: 1.1 })],
   ['follow', benchFollow],
+  ['rollout', benchRollout],
   ['50-throttled', () => benchFleet({ nodes: 50, isThrottled: true })],
   ['500-throttled', () => benchFleet({ nodes: 500, isThrottled: true })],
   ['classic', () => (YURTCTL_CLASSIC ? benchClassic(YURTCTL_CLASSIC, 500) : note('SKIPPED', 'set YURTCTL_CLASSIC'))],

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { existsSync } from 'node:fs';
 import { withoutPods } from '../support/api-snapshot.js';
-import { complaintsIn } from '../support/checks.js';
+import { complaintsIn, ROLLING_PROXY } from '../support/checks.js';
 import type { Json } from '../support/control-plane/index.js';
 import { EdgeCluster, HUB_IMAGE, HUB_UNDER_TEST } from '../support/edge-cluster.js';
 import type { Host } from '../support/kubeadm/index.js';
@@ -110,7 +110,7 @@ describe(`a kubeadm cluster with two workers, against ${HUB_UNDER_TEST}`, () => 
   });
 
   test('check finds nothing wrong, until our drop-in is edited and the guard is stopped', async () => {
-    expect(complaintsIn(await cluster.run('check', '--on-nodes'))).toEqual({});
+    expect(complaintsIn(await cluster.run('check', '--on-nodes'))).toEqual(ROLLING_PROXY);
     expect(complaintsIn(await cluster.run('check', 'rbac'))).toEqual({});
 
     const dropIn = '/etc/systemd/system/kubelet.service.d/zz-yurtctl.conf';

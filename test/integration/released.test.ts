@@ -1,7 +1,7 @@
 import { afterEach, describe, expect, test } from '@jest/globals';
+import { load } from 'js-yaml';
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { load } from 'js-yaml';
 import { complaintsIn } from '../support/checks.js';
 import type { Json } from '../support/control-plane/index.js';
 import { Fleet, MANAGER, SYSTEM } from '../support/fleet.js';
@@ -158,7 +158,10 @@ describe('a cluster that 0.1.0 converted, with every add-on', () => {
     expect((await complaints())['security-hub-ports']).toEqual(FAILED);
 
     fleet.sim.onServant(undefined);
-    expect([(await fleet.attempt('convert')).json.error.code, takeChangedHosts()]).toEqual(['Rejected', ['a', 'b']]);
+    expect([(await fleet.attempt('convert')).json.error.code, takeChangedHosts()]).toEqual([
+      'Rejected',
+      ['a', 'b', 'c'],
+    ]);
     await fleet.run('convert', '--no-private-hub', '--hub-namespace=kube-system');
     expect(await complaints()).toEqual({ 'security-node-rights': matching(/^warning/) });
     await expectIdleConvert();

@@ -100,9 +100,9 @@ describe(`a drill of a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} an
     spec.containers[0].imagePullPolicy = 'Always';
     await rig.apply(barePod('signage', spec));
     await cluster.readyPods('app=signage', 1);
-    expect(await complaints()).toEqual([]);
+    expect(await complaints()).toEqual(['rollouts']);
     await convert('--no-keep-pod-ips', '--no-offline-start');
-    expect(await complaints()).toEqual(['offline-addresses', 'offline-pulls', 'offline-start']);
+    expect(await complaints()).toEqual(['rollouts', 'offline-addresses', 'offline-pulls', 'offline-start']);
 
     const run = await drill(...WITH_REBOOT);
     expect([run.code, ...run.json.nodes]).toMatchObject([
@@ -124,7 +124,7 @@ describe(`a drill of a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} an
   test('without local DNS it fails at the names, as check said', async () => {
     await convert('--keep-pod-ips', '--offline-start', '--no-local-dns');
     await shop.waitUntilServing();
-    expect(await complaints()).toEqual(['offline-names']);
+    expect(await complaints()).toEqual(['rollouts', 'offline-names']);
     const run = await drill('--duration=15s');
     const verdict = {
       reason: 'NamesLost',

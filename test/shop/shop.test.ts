@@ -1,6 +1,6 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
 import { withoutPods } from '../support/api-snapshot.js';
-import { complaintsIn } from '../support/checks.js';
+import { complaintsIn, ROLLING_PROXY } from '../support/checks.js';
 import type { Json } from '../support/control-plane/index.js';
 import { type EdgeCluster, HUB_UNDER_TEST } from '../support/edge-cluster.js';
 import type { Host } from '../support/kubeadm/index.js';
@@ -115,7 +115,7 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
     await convert();
     await waitUntilNamesAreLocal();
     const sound = await cluster.attempt('check', '--on-nodes');
-    expect([complaintsIn(sound), sound.code]).toEqual([{}, 0]);
+    expect([complaintsIn(sound), sound.code]).toEqual([ROLLING_PROXY, 0]);
     expect(sound.json.sites).toEqual([{ pool: 'edge', worksOffline: 'yes', checks: [] }]);
 
     const [host] = shop.hosts;
@@ -127,6 +127,7 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
     expect([lacking.code, complaintsIn(lacking), lacking.json.sites[0].worksOffline]).toEqual([
       1,
       {
+        ...ROLLING_PROXY,
         'offline-hosts': expect.stringMatching(/ImageMissing: .*lacks rig.invalid\/client:1: edge-1[^]*NoClockBattery/),
       },
       'no',

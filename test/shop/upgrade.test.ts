@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { withoutPods } from '../support/api-snapshot.js';
-import { complaintsIn } from '../support/checks.js';
+import { complaintsIn, ROLLING_PROXY } from '../support/checks.js';
 import type { Json } from '../support/control-plane/index.js';
 import { type EdgeCluster, HUB_UNDER_TEST } from '../support/edge-cluster.js';
 import type { Host } from '../support/kubeadm/index.js';
@@ -105,7 +105,7 @@ const OPEN_HUB = '169.254.2.1';
     expect([await cluster.apiAddressFrom(reader), await readsAsNode(reader)]).toEqual(['10.96.0.1', false]);
     await onEach((host) => waitFor(`names to be local on ${host.name}`, () => host.sh('nft list table ip yurtctl')));
     const checked = await cluster.attempt('check', '--on-nodes');
-    expect([complaintsIn(checked), checked.code]).toEqual([{}, 0]);
+    expect([complaintsIn(checked), checked.code]).toEqual([ROLLING_PROXY, 0]);
     await cluster.run('convert', '--dry-run', '--detailed-exitcode');
   });
 

@@ -1,3 +1,4 @@
+import { expect } from '@jest/globals';
 import { join } from 'node:path';
 import { kubernetesBinaries } from './binaries/index.js';
 import type { Json } from './control-plane/index.js';
@@ -13,6 +14,11 @@ export function complaintsIn({ json }: { json: Json }): Record<string, string> {
       .map(({ name, status, findings }: Json) => [name, `${status}: ${findings.map(textOf).join('\n')}`]),
   );
 }
+
+/** All that `check` has against a sound kubeadm cluster with two edge nodes. */
+export const ROLLING_PROXY = {
+  rollouts: expect.stringMatching(/^warning: [^]*DaemonSet kube-system\/kube-proxy would stall/),
+};
 
 export const commandsIn = ({ json }: { json: Json }): string[] =>
   json.checks.flatMap(({ findings }: Json) => findings.flatMap(({ command }: Json) => command ?? []));

@@ -1,5 +1,5 @@
-import { readFileSync } from 'node:fs';
 import { describe, expect, test } from '@jest/globals';
+import { readFileSync } from 'node:fs';
 import { hasDeadConnection } from '../../src/agent/daemons/tunnel.js';
 import { OwnPods } from '../../src/agent/endpoints/own-pods.js';
 import { hasRoom } from '../../src/agent/pods/disk-pressure.js';
@@ -35,7 +35,7 @@ describe('a pod that the kubelet has given up offline', () => {
     ['whose eviction the cloud knows', EVICTED, pod({ phase: 'Failed' }), false],
     ['that the cloud is deleting', EVICTED, pod({}, { deletionTimestamp: 'now' }), false],
   ])('%s counts: %#', (_, report, cached, counts) => {
-    const stuck = new StuckPods({ pod: () => cached, node: () => undefined });
+    const stuck = new StuckPods({ pod: () => cached, pods: () => [], node: () => undefined });
     stuck.notePodPatch('a/b', report);
     expect(stuck.names()).toEqual(counts ? ['a/b'] : []);
     stuck.noteOnline();
@@ -46,7 +46,7 @@ describe('a pod that the kubelet has given up offline', () => {
     let [seconds, isRoomy] = [0, false];
     const done: string[] = [];
     const now = () => seconds * 1000;
-    const stuck = new StuckPods({ pod: () => pod(), node: () => undefined }, now);
+    const stuck = new StuckPods({ pod: () => pod(), pods: () => [], node: () => undefined }, now);
     const remedies = { disksHaveRoom: async () => isRoomy, restoreImages: async () => void done.push('images') };
     const reviver = new Reviver(stuck, remedies, { run: async () => (done.push(`${seconds}`), ok()), log() {} }, now);
     for (; seconds <= 3000; seconds += 10) {

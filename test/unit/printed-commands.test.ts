@@ -12,6 +12,8 @@ import { ROOT } from '../support/yurtctl.js';
 const NEEDED: Record<string, string> = {
   token: 'create',
   drill: '--edge-nodes NODE',
+  rollout: 'KIND/NAME',
+  'rollout --detailed-exitcode': 'KIND/NAME --dry-run',
   pilot: 'promote',
   'pilot --detailed-exitcode': 'promote --dry-run',
   'convert --detailed-exitcode': '--dry-run',

@@ -1,9 +1,11 @@
 import type { CheckResult, Finding } from '../../checks/check.js';
 import type { Call } from '../../cli/call.js';
+import { GLOBAL_FLAGS } from '../../cli/command.js';
 import { EXIT, printError } from '../../cli/exit.js';
 import { junitOfChecks } from '../../cli/formats/junit.js';
 import type { Line, Screen } from '../../cli/screen.js';
 import { groupBy } from '../../collections.js';
+import { clusterFlagsOf } from '../../engine/connect.js';
 import type { Arguments } from '../../flags/arguments.js';
 import { count, shellLine } from '../../text.js';
 import { horizonLines } from './offline/horizon.js';
@@ -43,11 +45,9 @@ export function reportLines({ checks, phase, sites = [], horizons = [] }: Shown,
   ];
 }
 
-/** Pasted without these flags, a command would change whichever cluster is the default. */
 function forSameCluster(finding: Finding, args: Arguments): Finding {
-  const flags = ['kubeconfig', 'context'].flatMap((name) =>
-    (args.given(name) ?? []).filter(Boolean).map((text) => `--${name}=${text}`),
-  );
+  const { kubeconfig, context } = GLOBAL_FLAGS;
+  const flags = clusterFlagsOf(args.readAll({ kubeconfig, context }));
   if (flags.length === 0) return finding;
   return {
     ...finding,

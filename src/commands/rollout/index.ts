@@ -66,7 +66,7 @@ function rollOutWorkload(context: Context, typed: RolloutOptions): Promise<Concl
       command: 'rollout',
       options,
       lockIn: (cluster) => refOfOwn('lock', workloadIn(cluster, options)),
-      observe: (cluster) => observeRollout(cluster, options, context.signal),
+      observe: (cluster) => observeRollout(cluster, options, context),
       plan: planRollout,
       async vet({ steps }, { workload }, { reader }) {
         if (steps.some(isReplacing)) await requireAdmitted(reader, workload);

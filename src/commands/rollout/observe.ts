@@ -1,6 +1,6 @@
 import { holdOn } from '../../cluster/nodes/holds.js';
 import { podsPathIn } from '../../cluster/pods/pods.js';
-import type { Cluster } from '../../engine/connect.js';
+import type { Cluster, Context } from '../../engine/connect.js';
 import { type Facts, gatherFacts } from '../../engine/facts.js';
 import type { Place } from '../../engine/nodes/sites.js';
 import { patchToOnDelete, type WorkloadName } from '../../engine/objects/named-workload.js';
@@ -47,16 +47,12 @@ export function workloadIn(
   return { ...options.workload, namespace: options.namespace ?? namespace };
 }
 
-export async function observeRollout(
-  cluster: Cluster,
-  options: RolloutOptions,
-  signal: AbortSignal,
-): Promise<Observed> {
+export async function observeRollout(cluster: Cluster, options: RolloutOptions, context: Context): Promise<Observed> {
   const { reader } = cluster;
   const ref = workloadIn(cluster, options);
   const [facts, workload, verdicts] = await Promise.all([
     gatherFacts(reader, options),
-    readWorkload(reader, ref, signal),
+    readWorkload(reader, ref, context),
     readVerdicts(reader, ref),
   ]);
   requireOnDelete(workload);
@@ -95,7 +91,7 @@ function pacedFor(ref: ObjectRef, typed: RolloutOptions, { inventory }: Facts): 
   };
 }
 
-function requireOnDelete({ ref, object }: Workload): void {
+function requireOnDelete({ ref, target, object }: Workload): void {
   if (APPLIED_HASH in (object.metadata.annotations ?? {}))
     throw usageError(
       `${describeRef(ref)} is one of yurtctl's components`,
@@ -106,7 +102,7 @@ function requireOnDelete({ ref, object }: Workload): void {
   throw new Refusal(
     'NotOnDelete',
     `${describeRef(ref)} has the update strategy ${type}, so Kubernetes replaces its pods by itself`,
-    `Give it OnDelete, in its manifest too. This restarts no pod: \`${patchToOnDelete(ref)}\``,
+    `Give it OnDelete, in its manifest too. This restarts no pod: \`${patchToOnDelete(target)}\``,
   );
 }
 

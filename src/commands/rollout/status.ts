@@ -80,7 +80,7 @@ export const rolloutStatusCommand: Command = {
         };
         return mapInWindow(refs, SIDE_WIDTH, async (ref) => {
           const [workload, verdicts] = await Promise.all([
-            readWorkload(reader, ref, context.signal),
+            readWorkload(reader, ref, context),
             readVerdictsIfAllowed(ref),
           ]);
           return statusOf(workload, verdicts, facts, nodes, reader.serverNow());

@@ -67,13 +67,13 @@ export function withServing(verdicts: Verdicts, { pods, wanted }: Workload): Ver
 }
 
 /** The commands that put the last good revision back. */
-export function wayBack({ ref, revisions, pods }: Workload, verdicts: Verdicts): string {
+export function wayBack({ target, revisions, pods }: Workload, verdicts: Verdicts): string {
   const earlier = revisions.slice(1).filter(({ hash }) => !verdictOn(verdicts, hash).rejection);
   const good = earlier.find(({ hash }) => pods.items.some((pod) => pod.revision === hash && pod.ready)) ?? earlier[0];
   const back = good
-    ? `To go back, run \`${kubectlOn(ref, 'rollout undo', `--to-revision=${good.number}`)}\``
+    ? `To go back, run \`${kubectlOn(target, 'rollout undo', `--to-revision=${good.number}`)}\``
     : 'Apply a spec that works';
-  return `${back}, and then \`${rolloutCommandFor(ref)}\`. If the version was not at fault, add --retry instead.`;
+  return `${back}, and then \`${rolloutCommandFor(target)}\`. If the version was not at fault, add --retry instead.`;
 }
 
 export function whyRejected(workload: Workload, verdicts: Verdicts): Problem | undefined {

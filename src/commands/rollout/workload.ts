@@ -3,7 +3,8 @@ import { nodeOfDaemonPod } from '../../cluster/objects/daemon-pods.js';
 import { requestOf } from '../../cluster/pods/placement.js';
 import { type PodInfo, podsPathIn, selectorOf, slimPod } from '../../cluster/pods/pods.js';
 import { cannotStart, describeTrouble } from '../../cluster/pods/trouble.js';
-import { getWorkload } from '../../engine/objects/named-workload.js';
+import { clusterFlagsOf, type Context } from '../../engine/connect.js';
+import { getWorkload, type HintTarget } from '../../engine/objects/named-workload.js';
 import { YurtctlError } from '../../errors.js';
 import { shortHash } from '../../hash.js';
 import { KubeReader, type Listing } from '../../kube/client.js';
@@ -47,6 +48,7 @@ export interface WorkloadPod extends PodInfo {
 
 export interface Workload {
   ref: Required<ObjectRef>;
+  target: HintTarget;
   object: WorkloadObject;
   podSpec: PodSpec;
   /** That of its template. */
@@ -66,11 +68,8 @@ export const describeRevision = ({ number }: Revision): string => `revision ${nu
 export const templateOf = ({ metadata, spec }: WorkloadObject): string =>
   shortHash([metadata.uid, spec?.template, spec?.updateStrategy?.type]);
 
-export async function readWorkload(
-  reader: KubeReader,
-  ref: Required<ObjectRef>,
-  signal: AbortSignal,
-): Promise<Workload> {
+export async function readWorkload(reader: KubeReader, ref: Required<ObjectRef>, context: Context): Promise<Workload> {
+  const { signal } = context;
   let object = (await getWorkload(reader, ref)) as WorkloadObject;
   // Right after `kubectl apply`, the controller has yet to store the new revision.
   const isSeen = (): boolean => (object.status?.observedGeneration ?? 0) >= (object.metadata.generation ?? 0);
@@ -83,7 +82,15 @@ export async function readWorkload(
   const [revisions, pods] = await Promise.all([listRevisions(reader, ref, object), reader.list(path, query, slim)]);
   const [wanted] = revisions;
   if (isCurrent && wanted)
-    return { ref, object, podSpec: object.spec?.template.spec ?? { containers: [] }, wanted, revisions, pods };
+    return {
+      ref,
+      target: { ...ref, clusterFlags: clusterFlagsOf(context) },
+      object,
+      podSpec: object.spec?.template.spec ?? { containers: [] },
+      wanted,
+      revisions,
+      pods,
+    };
   signal.throwIfAborted();
   const message = `Its controller has not seen ${describeRef(ref)} as it now is`;
   throw new YurtctlError('ControllerBehind', message, 'See whether kube-controller-manager runs, and try again.');

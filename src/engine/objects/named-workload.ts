@@ -50,23 +50,33 @@ export async function getWorkload(reader: KubeReader, ref: ObjectRef): Promise<M
   throw new Refusal('UnknownWorkload', `There is no ${describeRef(ref)}`, hint);
 }
 
+/** A workload, for the commands that a hint names. */
+export interface HintTarget extends Omit<ObjectRef, 'apiVersion'> {
+  clusterFlags?: readonly string[];
+}
+
 /** A kubectl command on the workload, such as `rollout undo`. */
 export function kubectlOn(
-  { kind, namespace = '', name }: Omit<ObjectRef, 'apiVersion'>,
+  { kind, namespace = '', name, clusterFlags = [] }: HintTarget,
   verb: string,
   ...flags: string[]
 ): string {
-  return shellLine('kubectl', '-n', namespace, ...verb.split(' '), `${kind.toLowerCase()}/${name}`, ...flags);
+  return shellLine(
+    'kubectl',
+    ...clusterFlags,
+    '-n',
+    namespace,
+    ...verb.split(' '),
+    `${kind.toLowerCase()}/${name}`,
+    ...flags,
+  );
 }
 
-export function rolloutCommandFor(
-  { kind, namespace = '', name }: Omit<ObjectRef, 'apiVersion'>,
-  ...flags: string[]
-): string {
-  return shellLine('yurtctl', 'rollout', `${kind.toLowerCase()}/${name}`, '-n', namespace, ...flags);
+export function rolloutCommandFor({ kind, namespace = '', name, clusterFlags = [] }: HintTarget): string {
+  return shellLine('yurtctl', 'rollout', `${kind.toLowerCase()}/${name}`, '-n', namespace, ...clusterFlags);
 }
 
 /** It restarts no pod. */
-export function patchToOnDelete(ref: Omit<ObjectRef, 'apiVersion'>): string {
-  return kubectlOn(ref, 'patch', '-p', '{"spec":{"updateStrategy":{"type":"OnDelete","rollingUpdate":null}}}');
+export function patchToOnDelete(target: HintTarget): string {
+  return kubectlOn(target, 'patch', '-p', '{"spec":{"updateStrategy":{"type":"OnDelete","rollingUpdate":null}}}');
 }

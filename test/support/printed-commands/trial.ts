@@ -45,7 +45,13 @@ export function sampleFor(command: string | undefined, flag: string): string {
   return listed ?? (typeof values === 'string' ? NOWHERE : (values[0] ?? 'sample'));
 }
 
-const OPERANDS: Record<string, string> = { 'check rbac': 'ds/sample', join: '127.0.0.1:6443', completion: 'bash' };
+const OPERANDS: Record<string, string> = {
+  'check rbac': 'ds/sample',
+  rollout: 'ds/sample',
+  'rollout status': 'ds/sample',
+  join: '127.0.0.1:6443',
+  completion: 'bash',
+};
 
 /** Puts a valid value where the line has a hole or a word in capitals. It adds none that the line lacks. */
 export function filledIn(words: readonly string[]): string[] {

@@ -7,6 +7,7 @@ import type { Tier } from './tiers.js';
 const LONGEST = [
   ...[
     'shop/outages',
+    'shop/release',
     'shop/chain',
     'shop/shop',
     'e2e/interruptions',
@@ -16,7 +17,9 @@ const LONGEST = [
     'e2e/certificates',
   ],
   ...['e2e/foreign', 'e2e/security', 'e2e/layouts'],
-  ...['follow', 'sites', 'scale', 'follow-fleet', 'package'].map((name) => `integration/${name}`),
+  ...['follow', 'sites', 'rollout', 'verdicts', 'decisions', 'pace', 'scale', 'follow-fleet', 'package'].map(
+    (name) => `integration/${name}`,
+  ),
 ];
 
 /** As in `e2e/convert`. */

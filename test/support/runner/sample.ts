@@ -8,6 +8,7 @@ const GROUPS = [
   ['e2e/foreign', 'e2e/from-blank'],
   ['e2e/layouts', 'e2e/logs', 'e2e/air-gap'],
   ['integration/follow', 'integration/sites', 'integration/scale', 'integration/follow-fleet'],
+  ['integration/verdicts', 'integration/decisions', 'integration/pace'],
   ['integration/package', 'integration/released'],
 ];
 

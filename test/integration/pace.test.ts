@@ -21,7 +21,7 @@ const podsOf = async (app: string): Promise<Json[]> =>
   (await site.fleet.api.get(`${SYSTEM}/pods?labelSelector=app.kubernetes.io/name=${app}`)).items.filter(
     ({ metadata }: Json) => !metadata.deletionTimestamp,
   );
-const hostsOf = async (app: string, test = (_: Json) => true) =>
+const hostsOf = async (app: string, test: (pod: Json) => boolean = () => true) =>
   (await podsOf(app))
     .filter(test)
     .map(({ spec }) => spec.nodeName)

@@ -39,7 +39,10 @@ async function sort(links: SorterLinks, socket: Socket): Promise<void> {
   ]);
   if (socket.destroyed) return;
   // The API server's certificate would not do for any other address.
-  if (caller?.called !== service) return serveTls(socket);
+  if (caller?.called !== service) {
+    serveTls(socket);
+    return;
+  }
   const { owner, user } = caller;
   connections.assign(socket, owner?.pod ?? `user ${user}`);
   // A program may have its CAs from elsewhere than its pod's volume, and only its refusals show that.

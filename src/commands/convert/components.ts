@@ -13,7 +13,7 @@ import type { Inventory } from '../../engine/inventory.js';
 import { readComponents } from '../../engine/objects/install.js';
 import { readSuperseded, type Superseded } from '../../engine/objects/superseded.js';
 import { refOf } from '../../kube/paths.js';
-import type { Deployment, Manifest, ObjectRef } from '../../kube/types.js';
+import type { Manifest, ObjectRef } from '../../kube/types.js';
 import { FORMER_KEEPER_OBJECTS } from '../../migrations.js';
 import { releaseNamed } from '../../releases/index.js';
 import { APPROVER, SERVANT_APP } from '../../releases/keys.js';
@@ -129,7 +129,7 @@ export function planClosing(
 ): ObjectStep[] {
   const step = applies.find(({ ref }) => ref.kind === 'Deployment' && ref.name === APPROVER);
   const isPrivate = fleet.settings.privateHub && fleet.pilot?.settings.privateHub !== false;
-  if (!step?.desired || step.action === 'keep' || !isPrivate || !approvesHubs(step.desired as Deployment)) return [];
+  if (!step?.desired || step.action === 'keep' || !isPrivate || !approvesHubs(step.desired)) return [];
   const closed = renderComponents(fleet.settings, { ...layout, seen: undefined }, [approver]);
   const steps = planApply(
     closed.filter(({ kind }) => kind === 'Deployment'),

@@ -13,7 +13,7 @@ import { applyRollout } from './apply.js';
 import { type Observed, observeRollout, requireAdmitted, type RolloutOptions, workloadIn } from './observe.js';
 import { isReplacing, planRollout, type RolloutPlan } from './plan.js';
 import { refOfOwn } from './verdicts.js';
-import { ROLLOUT_KINDS, templateOf, type WorkloadObject } from './workload.js';
+import { ROLLOUT_KINDS, templateOf } from './workload.js';
 
 const { canary, concurrency, maxFailures, skipUnready } = ROLLOUT_FLAGS;
 const RETRY = toggle('retry', 'Try again a version that was rejected, or whose canary is offline');
@@ -77,8 +77,7 @@ function rollOutWorkload(context: Context, typed: RolloutOptions): Promise<Concl
     {
       what: 'the workload',
       shownBy: '`yurtctl rollout status`',
-      read: async (cluster) =>
-        templateOf((await getWorkload(cluster.reader, workloadIn(cluster, typed))) as WorkloadObject),
+      read: async (cluster) => templateOf(await getWorkload(cluster.reader, workloadIn(cluster, typed))),
     },
   );
 }

@@ -74,7 +74,7 @@ export async function readWorkload(reader: KubeReader, ref: Required<ObjectRef>,
   // Right after `kubectl apply`, the controller has yet to store the new revision.
   const isSeen = (): boolean => (object.status?.observedGeneration ?? 0) >= (object.metadata.generation ?? 0);
   const readAgain = async (): Promise<boolean> => {
-    object = (await getWorkload(reader, ref)) as WorkloadObject;
+    object = await getWorkload(reader, ref);
     return isSeen();
   };
   const isCurrent = isSeen() || (await pollUntil(readAgain, CONTROLLER_LAG_MS, signal));
@@ -124,9 +124,9 @@ async function listRevisions(
   object: WorkloadObject,
 ): Promise<Revision[]> {
   const slim = (revision: ControllerRevision): Revision | undefined => {
-    const { metadata, data } = revision;
+    const { metadata } = revision;
     if (!isOwnedBy(revision, object)) return undefined;
-    const containers = (data as Partial<DaemonSet> | undefined)?.spec?.template.spec?.containers ?? [];
+    const containers = (revision.data as Partial<DaemonSet> | undefined)?.spec?.template.spec?.containers ?? [];
     return {
       hash: isStateful(ref) ? metadata.name : (metadata.labels?.[REVISION_LABEL] ?? ''),
       number: revision.revision,

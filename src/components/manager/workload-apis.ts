@@ -5,9 +5,12 @@ import type { CustomResourceDefinition } from '../../kube/types.js';
 import { argsOf, podOf } from '../../settings/recovery.js';
 import { remembered } from '../../settings/setting.js';
 import { component, type SettingsWith } from '../component.js';
-import { NODE_POOL_CRD } from '../pools/index.js';
 
-export const APP_SET_CRD = { ...NODE_POOL_CRD, name: 'yurtappsets.apps.openyurt.io' };
+export const APP_SET_CRD = {
+  apiVersion: 'apiextensions.k8s.io/v1',
+  kind: 'CustomResourceDefinition',
+  name: 'yurtappsets.apps.openyurt.io',
+};
 const APP_SET_VERSION = 'v1beta1';
 
 const OWN_SETTINGS = {

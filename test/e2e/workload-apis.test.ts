@@ -54,7 +54,10 @@ const IN_POOL = 'apps.openyurt.io/pool-name';
     web.spec.workload.workloadTweaks = [
       {
         pools: ['north'],
-        tweaks: { replicas: 2, patches: [{ operation: 'add', path: '/metadata/labels/size', value: 'large' }] },
+        tweaks: {
+          replicas: 2,
+          patches: [{ operation: 'add', path: '/spec/template/metadata/labels/size', value: 'large' }],
+        },
       },
     ];
     await cluster.rig.apply(web, appSet('db', 'statefulSetTemplate', { serviceName: 'db' }));
@@ -67,7 +70,7 @@ const IN_POOL = 'apps.openyurt.io/pool-name';
       ['north north', 'south south'],
     ]);
     await cluster.rig.kubectl('wait', 'yas/web', '--for=jsonpath={.status.readyWorkloads}=2', '--timeout=1m');
-    expect(await list('/apis/apps/v1/deployments?labelSelector=size=large')).toHaveLength(1);
+    expect(await list('/api/v1/pods?labelSelector=size=large')).toHaveLength(2);
     await expect(cluster.rig.apply(appSet('bad', 'deploymentTemplate', { replicas: -1 }))).rejects.toThrow(
       'spec.replicas',
     );

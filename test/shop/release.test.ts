@@ -5,12 +5,13 @@ import { windowAround } from '../support/following.js';
 import { Host } from '../support/kubeadm/host.js';
 import { isPrePull } from '../support/simulation/index.js';
 import { Chain, now } from '../support/site/chain.js';
+import { CACHE } from '../support/site/mishaps.js';
 import { startRegistry } from '../support/site/registry.js';
 import { waitFor } from '../support/wait.js';
 
 const { OPENYURT_BIN_DIR, FLANNEL_BIN_DIR, COREDNS_BIN_DIR } = process.env;
 const ROLLOUT = ['rollout', 'ds/stock', '--namespace=shop'];
-const CACHED_PODS = '/etc/kubernetes/cache/kubelet/pods.v1.core/shop';
+const CACHED_PODS = `${CACHE}/kubelet/pods.v1.core/shop`;
 const SERVER = '"^httpd -f -p 8080"';
 // As an app that drains would, the server goes on answering for this long.
 const GRACE_SECONDS = 8;
@@ -77,7 +78,7 @@ const GRACE_SECONDS = 8;
     await release();
     expect((await cluster.run(...ROLLOUT)).json.warnings).toEqual([]);
   });
-  afterEach(reconnect);
+  afterEach(() => Promise.all([reconnect(), inShop('delete', 'pdb,quota', '--all')]));
   afterAll(() => cluster?.stop());
 
   test('a release passes a dark store, loses no call in the store with two boxes, and reaches the other in its window', async () => {

@@ -36,6 +36,16 @@ await esbuild.build({
   outdir: 'dist/host',
   outExtension: { '.js': '.mjs' },
 });
+await esbuild.build({
+  ...common,
+  entryPoints: ['src/bin/site.ts'],
+  outfile: 'dist/host/site.mjs',
+  // No command of a host prints JUnit or metrics, and every servant's ConfigMap carries this file.
+  plugins: [
+    { name: 'site', setup: (build) => build.onResolve({ filter: /^\.\/formats\// }, () => ({ external: true })) },
+  ],
+  banner: withRequire,
+});
 const { metafile } = await esbuild.build({
   ...common,
   entryPoints: ['src/bin/entry.ts'],

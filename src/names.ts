@@ -20,3 +20,6 @@ export function isLabelKey(text: string): boolean {
 export function isUrl(text: string): boolean {
   return /^https?:\/\//i.test(text);
 }
+
+/** A converted host has the courier's sources.sh under this name, for `yurtctl site`. */
+export const HOST_SOURCES = 'log-sources.sh';

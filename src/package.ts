@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { getAsset, isSea } from 'node:sea';
+import { HOST_SOURCES } from './names.js';
 
 // This file and the bundle both sit one folder below the package's root.
 const ROOT = new URL('../', import.meta.url);
@@ -25,6 +26,7 @@ export function servantScripts(): Record<string, string> {
   const bundles = listShipped('dist/host/').sort();
   return Object.fromEntries([
     ...names.sort().map((name) => [name, readScript(`servant/${name}`)] as const),
+    [HOST_SOURCES, readScript('courier/sources.sh')] as const,
     ...bundles.map((name) => [name, readShipped(`dist/host/${name}`)] as const),
   ]);
 }

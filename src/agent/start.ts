@@ -13,6 +13,8 @@ import type { AgentContext } from './context.js';
 import { LocalNames } from './dns/index.js';
 import { Duties } from './duties.js';
 import { SiteEndpoints } from './endpoints/index.js';
+import { historyOfThisHost } from './history/on-host.js';
+import { rememberHost, VIEW_PATH, viewOfAgent } from './history/view.js';
 import { CaDelivery } from './host-ca/delivery.js';
 import { certificatePresenter } from './hub/certificates.js';
 import { HubClient, isHubReady } from './hub/client.js';
@@ -88,7 +90,10 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
     ]);
   await presentCertificates();
   await entrances.open();
+  const history = historyOfThisHost(context, outages.cache, endpoints);
+  rememberHost(config);
   await serveHealth(AGENT_HEALTH, {
+    [VIEW_PATH]: () => viewOfAgent(endpoints, history),
     '/healthz': () => true,
     '/readyz': () => endpoints.store.isOpen && isHubReady(),
     '/hub': isHubReady,
@@ -121,6 +126,8 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
     }
     if (count % 2 === 0 || !names.isSettled) void attempt('the host', () => keepHost(isNewRound));
     duties.guard('outages', () => outages.tick(count, names.isServing));
+    duties.guard('the history', () => history.lookAtSite());
+    void attempt("the uplink's history", () => history.look().then(() => history.report()));
     await pause(TICK_MS, signal);
   }
   endpoints.ownPods?.release();

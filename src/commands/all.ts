@@ -17,6 +17,7 @@ import { manifestsCommand } from './manifests/index.js';
 import { markAutonomousCommand } from './markautonomous.js';
 import { getNodesCommand } from './nodes/get.js';
 import { topNodesCommand } from './nodes/top.js';
+import { getOutagesCommand } from './outages/index.js';
 import { pilotCommand } from './pilot.js';
 import { poolCommand } from './pool.js';
 import { renewCommand } from './renew.js';
@@ -24,6 +25,7 @@ import { resetCommand } from './reset.js';
 import { revertCommand } from './revert/index.js';
 import { rolloutCommand } from './rollout/index.js';
 import { rolloutStatusCommand } from './rollout/status.js';
+import { SITE_COMMANDS } from './site/index.js';
 import { statusCommand } from './status/index.js';
 import { supportBundleCommand } from './support-bundle.js';
 import { tokenCommand } from './token.js';
@@ -46,10 +48,12 @@ export const COMMANDS: readonly Command[] = [
   poolCommand,
   statusCommand,
   getNodesCommand,
+  getOutagesCommand,
   getSettingsCommand,
   topNodesCommand,
   logsCommand,
   supportBundleCommand,
+  ...SITE_COMMANDS,
   markAutonomousCommand,
   clusterInfoCommand,
   tokenCommand,

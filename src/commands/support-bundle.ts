@@ -1,5 +1,8 @@
 import { PassThrough } from 'node:stream';
 import { mapInWindow } from '../async.js';
+import type { Archive } from '../cli/bundle/archive.js';
+import { readKnownSecrets } from '../cli/bundle/known-secrets.js';
+import { Redactor } from '../cli/bundle/redactor.js';
 import type { Call } from '../cli/call.js';
 import type { Command } from '../cli/command.js';
 import { withContext } from '../cli/context.js';
@@ -7,20 +10,18 @@ import { Screen } from '../cli/screen.js';
 import { listNodes } from '../cluster/nodes/every-node.js';
 import type { NodeInfo } from '../cluster/nodes/nodes.js';
 import { connected, type Context } from '../engine/connect.js';
-import { COURIER_FLAGS, EXTENT_FLAGS, ordersIn } from '../engine/nodes/dispatch.js';
+import { COURIER_FLAGS, ordersIn } from '../engine/nodes/dispatch.js';
 import { namesSelected } from '../engine/nodes/selection.js';
 import { NODES_GO_IN_FLAGS, SELECTION_FLAGS } from '../engine/options.js';
-import { beforeAnyChange, usageError } from '../errors.js';
+import { beforeAnyChange } from '../errors.js';
 import { Arguments } from '../flags/arguments.js';
-import { notEmpty, orElse, value, type Values } from '../flags/flag.js';
-import { FILE, wholeNumber } from '../flags/forms.js';
+import { orElse, value, type Values } from '../flags/flag.js';
+import { wholeNumber } from '../flags/forms.js';
+import { BUNDLE_FILE, bundleOptionsOf, EXTENT_FLAGS, USUAL_LINES } from '../servant/courier/flags.js';
 import { Courier } from '../servant/courier/index.js';
 import { isoSeconds } from '../text.js';
-import type { Archive } from './bundle/archive.js';
-import { readKnownSecrets } from './bundle/known-secrets.js';
 import { addLogByApi, addNode, logsOf } from './bundle/logs.js';
 import { addObjects } from './bundle/objects.js';
-import { Redactor } from './bundle/redactor.js';
 import { contentLines, type Contents, summaryText } from './bundle/summary.js';
 import { check } from './check/phases.js';
 import { reportLines } from './check/verdict.js';
@@ -29,7 +30,6 @@ import { type FleetStatus, status } from './status/fleet.js';
 import { statusLines } from './status/screen.js';
 
 const MOST_UNASKED_NODES = 20;
-const USUAL_LINES = 5000;
 const SUMMARY = { columns: 160, rows: 50 };
 
 const NODE_FLAGS = {
@@ -42,10 +42,7 @@ const NODE_FLAGS = {
   inPools: { ...SELECTION_FLAGS.inPools, describe: 'Collect from the nodes of these pools' },
 };
 const BUNDLE_FLAGS = {
-  file: notEmpty(
-    value('output-file', 'The .tar.gz to create', FILE, { shownDefault: 'yurtctl-support-TIME.tar.gz' }),
-    'Name a file, or leave it out.',
-  ),
+  file: BUNDLE_FILE,
   sinceMs: EXTENT_FLAGS.sinceMs,
   tail: { ...EXTENT_FLAGS.tail, shownDefault: `${USUAL_LINES} of each log, or all with --since` },
 };
@@ -65,10 +62,9 @@ export const supportBundleCommand: Command = {
   strayHint: NODES_GO_IN_FLAGS,
   async run(call) {
     const given = call.args.readAll({ ...NODE_FLAGS, ...BUNDLE_FLAGS, ...RUN_FLAGS });
-    const options = { ...given, tail: given.tail ?? (given.sinceMs === undefined ? USUAL_LINES : undefined) };
-    const { file = `yurtctl-support-${isoSeconds(Date.now()).replace(/[-:]/g, '')}.tar.gz` } = options;
-    if (file === '-') throw usageError('The bundle cannot go to standard output', 'Give --output-file a file.');
-    const { Archive } = await import('./bundle/archive.js');
+    const options = { ...given, ...bundleOptionsOf(given) };
+    const { file } = options;
+    const { Archive } = await import('../cli/bundle/archive.js');
     const contents = await withContext(call, (context) =>
       Archive.writing(file, (archive) => gather(archive, context, options, call)),
     );

@@ -4,11 +4,13 @@ import { withContext } from '../cli/context.js';
 import { EXIT } from '../cli/exit.js';
 import { tableLines } from '../cli/screen.js';
 import * as tokens from '../cluster/tokens/bootstrap-tokens.js';
+import { joinCommandFor, readPublicInfo } from '../cluster/tokens/public-info.js';
 import { GROUP } from '../cluster/tokens/servant-tokens.js';
 import { formatDuration, parseDuration } from '../duration.js';
 import { connected } from '../engine/connect.js';
+import { readInventory } from '../engine/inventory.js';
 import { beforeAnyChange, Refusal, usageError } from '../errors.js';
-import { list, namesOf, notEmpty, orElse, value } from '../flags/flag.js';
+import { list, namesOf, notEmpty, orElse, toggle, value } from '../flags/flag.js';
 import { ANY_TEXT, anyOf, readAs, textThat } from '../flags/forms.js';
 import { TOKEN } from '../host/config/schemas.js';
 import { hasStatus } from '../kube/api-error.js';
@@ -39,6 +41,7 @@ const CREATE_FLAGS = {
   ),
   groups: orElse(GROUP, list('groups', 'Extra groups that it authenticates as', EXTRA_GROUP)),
   description: orElse('', value('description', 'A note on what it is for', ANY_TEXT)),
+  printsJoin: toggle('print-join-command', 'Print the whole `yurtctl join` line, and not only the token'),
 };
 
 // No error here quotes a word of the command line, since it may be a token.
@@ -50,6 +53,7 @@ export const tokenCommand: Command = {
   groups: { Create: CREATE_FLAGS },
   examples: [
     ['create --ttl 2h --description shop-17', 'Print a new token'],
+    ['create --print-join-command', 'Print the line that joins a new box'],
     ['list', 'Show the ID and expiry of each'],
     ['delete abcdef', 'Revoke one'],
   ],
@@ -68,16 +72,21 @@ async function createToken(call: Call, [token = tokens.randomToken(), ...extra]:
       'token create takes one token, or none',
       `Leave it out for a random one, or give ${TOKEN.expected}.`,
     );
-  const spec = call.args.readAll(CREATE_FLAGS);
+  const { printsJoin, ...spec } = call.args.readAll(CREATE_FLAGS);
+  if (printsJoin && !tokens.TOKEN_USAGES.every((usage) => spec.usages.includes(usage)))
+    throw usageError('A token for joining needs both usages', 'Leave out --usages.');
   if (spec.usages.join() === 'signing') call.noEffect(['groups'], 'on a token that is not for authentication');
   const created = await withClient(call, async (client) => {
+    const readJoinCommand = async (): Promise<string> =>
+      joinCommandFor(await readPublicInfo(client), token, (await readInventory(client)) !== undefined);
+    const joinCommand = printsJoin ? await beforeAnyChange(readJoinCommand) : undefined;
     const stored = await tokens.storeToken(client, token, spec).catch((error: unknown) => {
       throw hasStatus(error, 401, 403) ? new Refusal(error.code, error.message, error.hint) : error;
     });
-    if (stored) return stored;
+    if (stored) return { ...stored, joinCommand };
     throw new Refusal('TokenExists', `Another token has the ID ${token.slice(0, 6)}`, 'Delete it, or use another ID.');
   });
-  if (!(await call.deliver({ ok: true, command: 'token', token, ...created }, [token])))
+  if (!(await call.deliver({ ok: true, command: 'token', token, ...created }, [created.joinCommand ?? token])))
     call.log(`warning: the token was created but not shown. \`yurtctl token delete ${created.id}\` revokes it.`);
   return EXIT.ok;
 }

@@ -43,6 +43,8 @@ export const DRILL = 'yurtctl.openyurt.io/drill';
 export const DRILL_REPORT = 'yurtctl.openyurt.io/drill-report';
 /** Why the last run on this node failed. The next that succeeds there removes it. */
 export const LAST_FAILURE = 'yurtctl.openyurt.io/last-failure';
+/** The site agent's record of the node's outages. */
+export const OUTAGES = 'yurtctl.openyurt.io/outages';
 /** On a pre-pull pod: the pod that `rollout` is about to replace. */
 export const REPLACES = 'yurtctl.openyurt.io/replaces';
 /** On each workload that a YurtAppSet has made: its pool. */

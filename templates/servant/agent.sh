@@ -3,7 +3,9 @@
 # unset there is no agent, and the kubelet talks to the hub itself.
 
 SITE_UNIT=$UNITS/yurtctl-site.service
-AGENT_PROGRAMS="agent.mjs address.mjs certify.mjs"
+SITE_COMMAND=/usr/local/bin/yurtctl
+SITE_COMMAND_MARK='# Written by yurtctl, for its commands on this host. Revert removes it.'
+AGENT_PROGRAMS="agent.mjs address.mjs certify.mjs site.mjs"
 # Node.js with its libraries, as the Job's first container has taken them out of --nodejs-image.
 NODEJS_IN_IMAGE=${CONTAINER:-}/nodejs
 # A small heap that is collected early, since the agent shares a small box with the site's own pods.
@@ -51,11 +53,33 @@ WantedBy=multi-user.target
 END
 }
 
+print_site_command() {
+  # shellcheck disable=SC2016 # The script expands it.
+  printf '%s\n' '#!/bin/sh' "$SITE_COMMAND_MARK" 'PATH=$PATH:/usr/sbin:/sbin' "exec /bin/sh $1/nodejs/node $1/site.mjs \"\$@\""
+}
+
+# Where the whole yurtctl is installed, that has these commands too. /usr may be read-only.
+install_site_command() {
+  [ -e "$1/yurtctl" ] || { remove_site_command; return; }
+  write_file "$PROGRAMS/yurtctl" 755 <"$1/yurtctl"
+  if grep -qsxF "$SITE_COMMAND_MARK" "$SITE_COMMAND" || { [ ! -L "$SITE_COMMAND" ] && [ ! -e "$SITE_COMMAND" ] && ! command -v yurtctl >/dev/null; }; then
+    write_file "$SITE_COMMAND" 755 <"$1/yurtctl" 2>/dev/null
+  fi
+  true
+}
+
+remove_site_command() {
+  ! grep -qsxF "$SITE_COMMAND_MARK" "$SITE_COMMAND" || rm -f "$SITE_COMMAND"
+  rm -f "$PROGRAMS/yurtctl" "${SITE_COMMAND%/*}/.yurtctl-draft" 2>/dev/null
+  true
+}
+
 write_site_files() {
   [ -n "${SITE_FEATURES:-}" ] || return 0
   site=$PROGRAMS/$GENERATION/site
   rm -rf "$site" && mkdir -p "$site" && copy_nodejs "$site/nodejs" || return 1
   for program in $AGENT_PROGRAMS; do cp "$HERE/$program" "$site/" || return 1; done
+  print_site_command "$site" >"$site/yurtctl" || return 1
   write_file "$PROGRAMS/$GENERATION/lock-hub.sh" 755 <"$HERE/lock-hub.sh" || return 1
   find "$site" -exec sync {} + && print_site_unit "$GENERATION" | write_file "$site/unit" 644
 }
@@ -89,6 +113,7 @@ apply_site() {
     write_file "$SITE_UNIT" 644 <"$site/unit" && enable_unit yurtctl-site.service &&
       end_boot && restart_unit yurtctl-site.service || return 1
   fi
+  install_site_command "$site"
   has_hub_rules || withdraw_from_hub
   has_host_ca "$1" || rm -f "$AGENT_MEMORY/host-ca.json"
   has_agent "$1" || { withdraw_fence && withdraw_names && rm -rf "$AGENT_MEMORY"; }
@@ -126,6 +151,7 @@ wait_for_site() {
 
 remove_site() {
   [ -e "$SITE_UNIT" ] || [ -d "$SITE_STATE" ] || return 0
+  remove_site_command
   suspend_site
   systemctl reset-failed yurtctl-site.service 2>/dev/null
   withdraw_fallbacks

@@ -7,6 +7,7 @@ import { differingPaths, EdgeCluster, HUB_UNDER_TEST } from '../support/edge-clu
 import { cniConfig } from '../support/kubeadm/host-disk.js';
 import type { Host } from '../support/kubeadm/index.js';
 import { prepareInit } from '../support/kubeadm/kubeadm.js';
+import { stepsOf } from '../support/manual.js';
 import { addFlannelImages } from '../support/site/cluster-services.js';
 import { waitFor } from '../support/wait.js';
 import { podSpec, workload } from '../support/workloads.js';
@@ -205,8 +206,13 @@ describe(`blank hosts, against ${HUB_UNDER_TEST}, with ${flannel ? 'the real fla
     expect(await cluster.isLabelledEdge(edge)).toBe(false);
 
     await edge.sh(`ln -s /opt/rig/node ${STICK}; ctr --namespace k8s.io images remove ${cluster.rig.images.nodejs}`);
-    succeeded(await on(edge, ...joinArgs));
+    // The host is blank again, and so stands for the new box of the on-call page.
+    const [forget, invite, verify] = stepsOf('failures.md', 'Replace a box', { NODE: edge.name });
+    await cluster.follow(forget);
+    const { joinCommand } = (await cluster.follow(invite))!.json;
+    succeeded(await on(edge, ...joinCommand.split(' ').slice(1), `--artifacts=${STICK}`));
     await cluster.waitUntilWorking(edge, 'hub');
+    await waitFor('the new box to pass', () => cluster.follow(verify));
     expect((await cluster.run('revert')).states['edge-1']).toBe('reverted');
     await cluster.waitUntilWorking(edge, 'direct');
     await cluster.rig.getJson('/apis/apps/v1/namespaces/kube-flannel/daemonsets/kube-flannel-ds');

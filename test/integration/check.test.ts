@@ -191,6 +191,7 @@ testOnNewLine('autonomy is found not to be in effect, for each of its reasons', 
 
   expect(await checkUntil('autonomy-tolerations')).toEqual({
     conversions: matching(/^failed: LabelsChanged: .*: a /),
+    rollouts: matching(/^warning: .*kube-system\/cilium would stall/),
     'autonomy-marks': matching(/^failed: without the edge label.*: a [^]*no duration.*: b /),
     'autonomy-tolerations': matching(/^failed: the tolerations of default\/forgotten have not been extended, on c /),
     'autonomy-network': matching(

@@ -6,6 +6,7 @@ import { closedWindow, NODES, ScheduledFleet } from '../support/scheduled.js';
 import { clusterDns, CORE_DNS } from '../support/simulation/cluster-dns.js';
 import { testOnNewLine as test } from '../support/versions.js';
 import { waitFor } from '../support/wait.js';
+import { isPodReady } from '../support/workloads.js';
 
 const EVACUATOR = 'yurtctl-evacuator';
 
@@ -108,7 +109,7 @@ test('a DNS pod serves until its successor is ready, and a version that does not
   const QUOTA = { apiVersion: 'v1', kind: 'ResourceQuota', metadata: { name: 'no-dns', namespace: 'kube-system' } };
   try {
     await site.convertAll();
-    await waitFor('the DNS pods', async () => (await hostsOf('yurtctl-local-dns')).length === NODES.length);
+    await waitFor('the DNS pods', async () => (await hostsOf('yurtctl-local-dns', isPodReady)).length === NODES.length);
     const scopeSelector = {
       matchExpressions: [{ scopeName: 'PriorityClass', operator: 'In', values: ['yurtctl-local-dns'] }],
     };

@@ -158,7 +158,7 @@ describe('a cluster that 0.1.0 converted, with every add-on', () => {
     expect((await complaints())['security-hub-ports']).toEqual(FAILED);
 
     fleet.sim.onServant(undefined);
-    expect([(await fleet.attempt('convert')).json.error.code, takeChangedHosts()]).toEqual([
+    expect([(await fleet.attempt('convert')).json.error.code, takeChangedHosts().sort()]).toEqual([
       'Rejected',
       ['a', 'b', 'c'],
     ]);

@@ -44,6 +44,11 @@ export class EdgeCluster {
     return succeeded(await this.attempt(...args));
   }
 
+  /** Runs a command line of the manual. */
+  async follow([program, ...args]: string[]): Promise<JsonRun | undefined> {
+    return program === 'kubectl' ? void (await this.rig.kubectl(...args)) : this.run(...args);
+  }
+
   node({ name }: Host): Promise<Json> {
     return this.rig.getJson(`/api/v1/nodes/${name}`);
   }

@@ -216,7 +216,7 @@ test.each(['', '-t --openyurt-version=v0.6.1', '--readiness-keeper=false --volum
 );
 
 test.each(
-  ',convert,revert,check,check rbac,rollout,rollout status,drill,renew,pilot,hold,unhold,pool,status,get nodes,top nodes,markautonomous,cluster-info,token,init,join,reset,evacuate,webhook,manifests,images,version,completion'.split(
+  ',convert,revert,check,check rbac,rollout,rollout status,drill,renew,pilot,hold,unhold,pool,status,get nodes,get outages,site status,site logs,site restart,site bundle,top nodes,markautonomous,cluster-info,token,init,join,reset,evacuate,webhook,manifests,images,version,completion'.split(
     ',',
   ),
 )('the help of "%s"', async (command) => expect(await printed(`${command} --help`)).toMatchSnapshot());

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { Redactor } from '../../src/commands/bundle/redactor.js';
+import { Redactor } from '../../src/cli/bundle/redactor.js';
 import { plantedIn, SHAPELESS } from '../support/planted.js';
 import { mustRun } from '../support/run.js';
 import { ROOT } from '../support/yurtctl.js';

@@ -23,10 +23,13 @@ export class Heartbeat {
     return this.now() - this.beatAt < LASTS_MS;
   }
 
-  look(): void {
+  /** Gives whether it has beaten since the last look. */
+  look(): boolean {
     const before = this.stamp;
     this.stamp = stampOf(this.path);
-    if (this.stamp && this.stamp !== before) this.beatAt = this.now();
+    const hasBeaten = this.stamp !== '' && this.stamp !== before;
+    if (hasBeaten) this.beatAt = this.now();
+    return hasBeaten;
   }
 
   /** A lease that the agent itself has put back is no heartbeat. */

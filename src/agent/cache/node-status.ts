@@ -10,6 +10,16 @@ import { type HubCache, keyOfKubelet } from './files.js';
 const HUB_ERRORS = '/var/lib/yurthub/autonomy/aof';
 const RESET_EVERY_MS = 3_600_000;
 
+/** An empty value removes it. Gives whether the API server took that. */
+export async function annotateNode(ask: AskHub, node: string, key: string, value: string): Promise<boolean> {
+  const { isFromCloud, status } = await ask({
+    ...{ method: 'PATCH', path: nodePath(node) },
+    headers: { 'content-type': 'application/merge-patch+json' },
+    body: JSON.stringify({ metadata: { annotations: { [key]: value || null } } }),
+  });
+  return isFromCloud && status === 200;
+}
+
 /** Keeps what the Node says of its cache true. */
 export class NodeStatus {
   private toldFault?: string;
@@ -28,12 +38,7 @@ export class NodeStatus {
     const value = fault && JSON.stringify({ format: 1, message: fault });
     this.toldFault ??= this.cache.node()?.metadata.annotations?.[CACHE_FAULT] ?? '';
     if (value === this.toldFault) return;
-    const { isFromCloud, status } = await this.ask({
-      ...{ method: 'PATCH', path: nodePath(this.cache.nodeName) },
-      headers: { 'content-type': 'application/merge-patch+json' },
-      body: JSON.stringify({ metadata: { annotations: { [CACHE_FAULT]: value || null } } }),
-    });
-    if (isFromCloud && status === 200) this.toldFault = value;
+    if (await annotateNode(this.ask, this.cache.nodeName, CACHE_FAULT, value)) this.toldFault = value;
   }
 
   /** A Node that has changed in the cache shows that the hub is online. */

@@ -3,7 +3,14 @@ import type { EndpointSlice, Service } from '../../kube/types.js';
 import type { Site } from './site.js';
 import type { StandIns } from './stand-ins.js';
 import { pack, type PackedSlice, type SliceStore, unpack } from './store.js';
-import { dependsOnUplink, type ServiceRules, slicesAtSite, withLocalDns } from './table.js';
+import {
+  dependsOnUplink,
+  type ServiceAtSite,
+  serviceAtSite,
+  type ServiceRules,
+  slicesAtSite,
+  withLocalDns,
+} from './table.js';
 
 /** `name` is NAMESPACE/NAME. */
 export interface SlimService extends Omit<ServiceRules, 'reach'> {
@@ -52,6 +59,8 @@ export interface Inputs {
 export class LiveSlices {
   /** The Services for which it matters whether the uplink is up. */
   readonly spanning = new Set<string>();
+  /** The Services that have a pod at the site. */
+  readonly atSite = new Map<string, ServiceAtSite>();
   private readonly due = new Set<string>();
   /** By Service: the keys of its slices that the cluster does not have. */
   private readonly added = new Map<string, string[]>();
@@ -155,6 +164,9 @@ export class LiveSlices {
     const live = rules ? slicesAtSite(slices, rules, site) : slices.map((slice) => ({ ...slice, endpoints: [] }));
     const told = this.inputs.service(key)?.isClusterDns ? withLocalDns(live, this.localDns) : live;
     this.spanning[rules && dependsOnUplink(slices, rules, site) ? 'add' : 'delete'](key);
+    const atSite = serviceAtSite(live, site);
+    if (atSite) this.atSite.set(key, atSite);
+    else this.atSite.delete(key);
     for (const [index, source] of sources.entries()) {
       const packed = pack(told[index] as EndpointSlice);
       // One text serves as both, where they are the same.

@@ -56,6 +56,24 @@ export function dependsOnUplink(slices: readonly EndpointSlice[], service: Servi
   return endpoints.some((one) => isAt(site, one)) && endpoints.some((one) => !isAt(site, one));
 }
 
+export interface ServiceAtSite {
+  /** The numbers of its pods at the site. */
+  pods: number;
+  ready: number;
+  isServedElsewhere: boolean;
+}
+
+/** Nothing for a Service that has no pod at the site. `live` is what `slicesAtSite` gave. */
+export function serviceAtSite(live: readonly EndpointSlice[], site: Site): ServiceAtSite | undefined {
+  const endpoints = live.flatMap((slice) => slice.endpoints ?? []);
+  const podsAmong = (some: Endpoint[]): number =>
+    new Set(some.map(({ targetRef, addresses }) => targetRef?.uid ?? addresses[0])).size;
+  const pods = podsAmong(endpoints.filter((one) => isAt(site, one)));
+  if (pods === 0) return undefined;
+  const ready = podsAmong(endpoints.filter((one) => servesAt(site, one)));
+  return { pods, ready, isServedElsewhere: endpoints.some((one) => !isAt(site, one) && isReady(one)) };
+}
+
 const isAt = ({ nodes }: Site, { nodeName = '' }: Endpoint): boolean => nodes.has(nodeName);
 const servesAt = (site: Site, endpoint: Endpoint): boolean =>
   isAt(site, endpoint) && isReady(endpoint) && endpoint.conditions?.serving !== false;

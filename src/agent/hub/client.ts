@@ -14,6 +14,8 @@ const READY_POLL_MS = 100;
 const UPLINK_PATIENCE_MS = 3000;
 const SLOWEST_ANSWER_MS = 30_000;
 
+export const LIVEZ = '/livez?exclude=etcd';
+
 export interface HubRequest {
   path: string;
   method?: string;
@@ -84,7 +86,7 @@ export async function waitForHub(): Promise<void> {
 
 /** The hub never answers this path by itself, and it knows the API server's addresses and the proxy. */
 export function reachesApiServer(): Promise<boolean> {
-  return answersOk(`http://${LOOPBACK}:${PORTS.hub}/livez?exclude=etcd`, UPLINK_PATIENCE_MS, {
+  return answersOk(`http://${LOOPBACK}:${PORTS.hub}${LIVEZ}`, UPLINK_PATIENCE_MS, {
     'user-agent': USER_AGENT,
   });
 }

@@ -36,7 +36,7 @@ export function lanOfThisHost(run: Run, log: Log): Lan {
 }
 
 /** A datagram has the kernel ask the LAN for that address, and a host need not have arping. */
-async function isAnswered(address: string): Promise<boolean> {
+export async function isAnswered(address: string): Promise<boolean> {
   const socket = createSocket('udp4').on('error', () => undefined);
   socket.send('', DISCARD_PORT, address, () => undefined);
   await pause(ARP_ANSWERS_WITHIN_MS);

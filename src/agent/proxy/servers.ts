@@ -79,14 +79,16 @@ export async function listenOnHubLink(enter: (socket: Socket) => void, port: num
   while (!(await isListening())) await pause(LINK_POLL_MS);
 }
 
-/** For the servant, the guard and drills. `checks` is by path. */
+/** For the servant, the guard and drills. `checks` is by path, and one may give a document. */
 export async function serveHealth(
   path: string,
-  checks: Readonly<Record<string, (() => boolean | Promise<boolean>) | undefined>>,
+  checks: Readonly<Record<string, (() => boolean | object | Promise<boolean>) | undefined>>,
 ): Promise<void> {
   rmSync(path, { force: true });
   const server = createPlainServer(({ url = '' }, response) => {
-    void Promise.resolve(checks[url]?.()).then((isOk) => response.writeHead(isOk ? 200 : 503).end());
+    void Promise.resolve(checks[url]?.()).then((answer) =>
+      response.writeHead(answer ? 200 : 503).end(typeof answer === 'object' ? JSON.stringify(answer) : undefined),
+    );
   });
   await once(server.listen(path), 'listening');
 }

@@ -23,7 +23,15 @@ import {
 export const NODES_PATH = '/api/v1/nodes';
 
 // What is noted on a converted Node beside its record.
-const NOTES = [keys.OFF_HUB, keys.CACHE_FAULT, keys.CERTIFICATES, keys.DRILL, keys.DRILL_REPORT, keys.LAST_FAILURE];
+const NOTES = [
+  keys.OFF_HUB,
+  keys.CACHE_FAULT,
+  keys.CERTIFICATES,
+  keys.DRILL,
+  keys.DRILL_REPORT,
+  keys.LAST_FAILURE,
+  keys.OUTAGES,
+];
 
 export const NODE_DELETED: Problem = {
   reason: 'NodeDeleted',

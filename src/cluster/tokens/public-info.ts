@@ -1,9 +1,10 @@
-import { createHash, X509Certificate } from 'node:crypto';
 import { load } from 'js-yaml';
+import { createHash, X509Certificate } from 'node:crypto';
 import * as v from 'valibot';
 import { YurtctlError } from '../../errors.js';
 import type { KubeReader } from '../../kube/client.js';
 import type { ConfigMap } from '../../kube/types.js';
+import { shellLine } from '../../text.js';
 
 const cluster = v.object({ server: v.string(), 'certificate-authority-data': v.string() });
 const kubeconfig = v.object({ clusters: v.looseTuple([v.object({ cluster })]) });
@@ -34,4 +35,19 @@ export async function readPublicInfo(reader: KubeReader): Promise<PublicInfo> {
       cause,
     });
   }
+}
+
+export function joinCommandFor(
+  { server, authorities }: Omit<PublicInfo, 'tokenIds'>,
+  token: string,
+  isConverted: boolean,
+): string {
+  const flags = ['--token', token, '--discovery-token-ca-cert-hash', authorities.map(({ hash }) => hash).join()];
+  return shellLine(
+    'yurtctl',
+    'join',
+    server.replace(/^https:\/\//, ''),
+    ...flags,
+    ...(isConverted ? [] : ['--node-type', 'cloud']),
+  );
 }

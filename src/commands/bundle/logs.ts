@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { text as readText } from 'node:stream/consumers';
+import type { Archive } from '../../cli/bundle/archive.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { explain, YurtctlError } from '../../errors.js';
 import type { KubeReader } from '../../kube/client.js';
@@ -7,9 +8,8 @@ import { podPath } from '../../kube/paths.js';
 import type { Pod } from '../../kube/types.js';
 import { containerOutput } from '../../servant/courier/container-log.js';
 import type { Courier, Order } from '../../servant/courier/index.js';
-import { journalOf, KERNEL_WARNINGS, logOf, type Part, UNITS } from '../../servant/courier/parts.js';
+import { logOf, type Part, PARTS_OF_A_HOST } from '../../servant/courier/parts.js';
 import { shellLine } from '../../text.js';
-import type { Archive } from './archive.js';
 
 // It is redacted as one text.
 const MOST_MEGABYTES = 100;
@@ -42,17 +42,8 @@ export async function addNode(
   order: Omit<Order, 'parts'>,
   containers: readonly ContainerLog[],
 ): Promise<NodeInfo> {
-  const own = (file: string, part: Part): { file: string; part: Part } => ({
-    file: `nodes/${order.node.name}/${file}`,
-    part,
-  });
-  const wanted = [
-    own('host.txt', ['host']),
-    own('certificates.txt', ['certificates']),
-    ...UNITS.map((unit) => own(`${unit}.log`, journalOf([unit]))),
-    own('kernel.log', KERNEL_WARNINGS),
-    ...containers,
-  ];
+  const own = PARTS_OF_A_HOST.map(([file, part]) => ({ file: `nodes/${order.node.name}/${file}`, part }));
+  const wanted = [...own, ...containers];
   const boundary = randomUUID();
   const parcel = await courier.fetch({ ...order, boundary, parts: wanted.map(({ part }) => part) });
   const [, ...contents] = (await readText(limited(parcel))).split(`\n${boundary}\n`);

@@ -1,4 +1,5 @@
 import { mapInWindow } from '../../async.js';
+import type { Archive } from '../../cli/bundle/archive.js';
 import { tableLines } from '../../cli/screen.js';
 import { LOCK } from '../../cluster/lock.js';
 import { HOLDS } from '../../cluster/nodes/holds.js';
@@ -13,7 +14,6 @@ import { collectionPath } from '../../kube/paths.js';
 import type { Event, Job, Labels, Manifest, Metadata, ObjectRef, Pod } from '../../kube/types.js';
 import { APP_NAME, NAMESPACE, SERVANT_APP } from '../../releases/keys.js';
 import { JOBS, SERVANTS } from '../../servant/observed.js';
-import type { Archive } from './archive.js';
 
 const MOST_EVENTS = 2000;
 // Only the add-ons' programs are longer.

@@ -1,8 +1,8 @@
 import type { CheckResult } from '../../checks/check.js';
+import type { Gap } from '../../cli/bundle/archive.js';
 import { groupBy } from '../../collections.js';
 import { VERSION } from '../../package.js';
 import { count, sample } from '../../text.js';
-import type { Gap } from './archive.js';
 
 export interface Contents {
   context: string;

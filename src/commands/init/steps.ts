@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { findJoinToken, randomToken, storeToken, TOKEN_USAGES } from '../../cluster/tokens/bootstrap-tokens.js';
-import { readPublicInfo } from '../../cluster/tokens/public-info.js';
+import { joinCommandFor, readPublicInfo } from '../../cluster/tokens/public-info.js';
 import { GROUP } from '../../cluster/tokens/servant-tokens.js';
 import { connect } from '../../engine/connect.js';
 import { Refusal, YurtctlError } from '../../errors.js';
@@ -188,13 +188,5 @@ async function joinCommand(client: KubeClient, isConverted: boolean): Promise<st
     };
     await storeToken(client, (token = randomToken()), spec);
   }
-  const hashes = authorities.map(({ hash }) => hash).join();
-  const flags = [
-    '--token',
-    token,
-    '--discovery-token-ca-cert-hash',
-    hashes,
-    ...(isConverted ? [] : ['--node-type', 'cloud']),
-  ];
-  return shellLine('yurtctl', 'join', server.replace(/^https:\/\//, ''), ...flags);
+  return joinCommandFor({ server, authorities }, token, isConverted);
 }

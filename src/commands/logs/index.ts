@@ -5,15 +5,16 @@ import { withContext } from '../../cli/context.js';
 import { EXIT } from '../../cli/exit.js';
 import { type NodeInfo, NODES_PATH, slimNode } from '../../cluster/nodes/nodes.js';
 import { connected, type Context } from '../../engine/connect.js';
-import { COURIER_FLAGS, EXTENT_FLAGS, ordersIn } from '../../engine/nodes/dispatch.js';
+import { COURIER_FLAGS, ordersIn } from '../../engine/nodes/dispatch.js';
 import { unknownNode } from '../../engine/nodes/selection.js';
 import { beforeAnyChange, usageError } from '../../errors.js';
-import { list, notEmpty, toggle, value, type Values } from '../../flags/flag.js';
-import { ANY_TEXT, oneOf } from '../../flags/forms.js';
+import { list, notEmpty, value, type Values } from '../../flags/flag.js';
+import { oneOf } from '../../flags/forms.js';
 import type { KubeReader } from '../../kube/client.js';
 import { nodePath } from '../../kube/paths.js';
 import type { Node } from '../../kube/types.js';
 import { containerOutput } from '../../servant/courier/container-log.js';
+import { CONTAINER_FLAGS, EXTENT_FLAGS } from '../../servant/courier/flags.js';
 import { Courier } from '../../servant/courier/index.js';
 import { journalOf, UNITS } from '../../servant/courier/parts.js';
 import { printableLog } from '../../terminal.js';
@@ -28,8 +29,7 @@ const SOURCE_FLAGS = {
     'Name a unit, or leave it out.',
   ),
   pod: value('pod', "Read this pod's log in their place, as NAMESPACE/NAME", POD_NAME),
-  container: value('container', "The pod's container", ANY_TEXT, { alias: 'c', shownDefault: 'its first' }),
-  previous: toggle('previous', "The container's log from before its last restart", { alias: 'p' }),
+  ...CONTAINER_FLAGS,
   ...EXTENT_FLAGS,
 };
 

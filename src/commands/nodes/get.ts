@@ -19,7 +19,19 @@ const COLUMNS: readonly Column[] = [
   ['ROLE', ({ role }) => role],
   ['POOL', ({ pool }) => pool],
   ['AUTONOMY', ({ autonomy }) => autonomy],
-  ['STATE', (node) => [describeState(node), node.pilot && 'pilot', node.hold && 'held'].filter(Boolean).join()],
+  [
+    'STATE',
+    (node) =>
+      [
+        describeState(node),
+        node.pilot && 'pilot',
+        node.hold && 'held',
+        node.cordoned && 'cordoned',
+        node.lastDrill?.verdict === 'running' && 'drill',
+      ]
+        .filter(Boolean)
+        .join(),
+  ],
   ['VERSION', ({ spec }) => spec.versions.kubelet],
 ];
 

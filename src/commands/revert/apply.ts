@@ -54,11 +54,8 @@ async function tearDown(
   const names = new Set(untouched.map(({ name }) => name));
   // Only the plan knows of another tool's conversion on a node that has neither label nor record.
   const planned = new Map(facts.nodes.items.filter(({ name }) => names.has(name)).map((node) => [node.name, node]));
-  const [listed, installed, poolsInUse] = await Promise.all([
-    listNodes(client),
-    readInstalled(client, inventory),
-    readPoolsInUse(client, inventory),
-  ]);
+  const [listed, installed] = await Promise.all([listNodes(client), readInstalled(client, inventory)]);
+  const poolsInUse = await readPoolsInUse(client, inventory);
   const nodes = listed.items.map((node) => planned.get(node.name) ?? node);
   const { steps, blockedBy } = planTeardown(inventory, installed, nodes, poolsInUse);
   if (blockedBy) {

@@ -73,13 +73,17 @@ export async function observeForRevert(
   const selection = selectForRevert(options, facts);
   const names = selection.edge.map(({ node }) => node.name);
   const script = scriptManifest(version.minor);
-  const [pods, liveScript, installed, isProxyConfigEdited, siteOnly, poolsInUse] = await Promise.all([
+  // One after the other, which keeps a narrow run within its connections.
+  const readDependents = async (): Promise<[string[] | undefined, Set<string>]> => [
+    names.length > 0 ? await readSiteOnlyServices(reader) : [],
+    await readPoolsInUse(reader, facts.inventory),
+  ];
+  const [pods, liveScript, installed, isProxyConfigEdited, [siteOnly, poolsInUse]] = await Promise.all([
     tenants.forPlan(reader, names, facts.nodes.items.length),
     readObjects(reader, [refOf(script)]),
     facts.inventory && !selection.narrowed ? readInstalled(reader, facts.inventory) : undefined,
     hasProxyEdit(reader, facts.inventory),
-    names.length > 0 ? readSiteOnlyServices(reader) : [],
-    readPoolsInUse(reader, facts.inventory),
+    readDependents(),
   ]);
   return {
     ...selection,

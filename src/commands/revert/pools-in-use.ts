@@ -1,6 +1,7 @@
 // A workload that selects its nodes by pool would lose them with the label. A YurtAppSet deletes that of a pool that has gone,
 // be it only after the next convert.
 
+import { mapInWindow } from '../../async.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import type { EdgeRecord } from '../../cluster/nodes/record.js';
 import { isAmong } from '../../cluster/objects/steps.js';
@@ -17,7 +18,7 @@ import { sample } from '../../text.js';
 /** The pools that have a workload of a YurtAppSet. */
 export async function readPoolsInUse(reader: KubeReader, inventory: Inventory | undefined): Promise<Set<string>> {
   const poolOf = ({ metadata }: Manifest): string | undefined => metadata.labels?.[APP_SET_POOL];
-  const lists = ['Deployment', 'StatefulSet'].map((kind) => {
+  const lists = await mapInWindow(['Deployment', 'StatefulSet'], 1, (kind) => {
     const listing = reader.list(
       collectionPath({ apiVersion: 'apps/v1', kind }),
       { labelSelector: APP_SET_POOL },
@@ -26,7 +27,7 @@ export async function readPoolsInUse(reader: KubeReader, inventory: Inventory | 
     // A role for a cluster without YurtAppSet need not allow this.
     return isAmong(inventory?.objects ?? [], APP_SET_CRD) ? listing : unlessStatus(listing, 403);
   });
-  return new Set((await Promise.all(lists)).flatMap((listing) => listing?.items ?? []));
+  return new Set(lists.flatMap((listing) => listing?.items ?? []));
 }
 
 export function keepsPoolLabel(

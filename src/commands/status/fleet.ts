@@ -2,6 +2,7 @@ import { repeat } from '../../async.js';
 import { onHubs } from '../../cluster/nodes/conversion.js';
 import { type LastDrill, lastDrillOf } from '../../cluster/nodes/drill-record.js';
 import { listNodes } from '../../cluster/nodes/every-node.js';
+import { DAY_MS } from '../../cluster/nodes/horizon.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { groupBy } from '../../collections.js';
 import { type Cluster, type Context, reading } from '../../engine/connect.js';
@@ -11,6 +12,7 @@ import { type FleetState, type Standing, standingOf } from '../../engine/nodes/s
 import { readSurroundings } from '../../engine/nodes/surroundings.js';
 import { readWorkloads, type Workload } from '../../engine/objects/workloads.js';
 import type { Selection } from '../../engine/options.js';
+import { outagesBySite, totalsOf } from '../../engine/outages/sites.js';
 import { releaseNamed } from '../../releases/index.js';
 import { POOL_LABEL } from '../../releases/keys.js';
 import { Board } from '../../servant/board.js';
@@ -43,11 +45,14 @@ export interface FleetStatus extends Decisions {
   /** What a plain convert would bring up to date, offline and held nodes included. Null where that is nothing. */
   behind: Behind | null;
   misplaced: Standing[];
+  cordoned: Standing[];
   /** Those that have a last failure, whatever their state. */
   failures: Standing[];
   run: { holder: string; jobs: number } | null;
   /** The failed first, then the offline. */
   attention: (Standing & { outage?: Outage })[];
+  /** Of each site that has had an outage in the last day. */
+  outageTotals: ({ site: string } & ReturnType<typeof totalsOf>)[];
   /** Of each node that has had one. Those that passed come last. */
   drills: (LastDrill & { name: string; pool: string | null })[];
 }
@@ -117,6 +122,10 @@ async function summarise(
     attention: ['failed', 'offline']
       .flatMap((wanted) => standings.filter(({ state }) => state === wanted))
       .map((standing) => ({ ...standing, outage: outages.get(standing.name) })),
+    outageTotals: outagesBySite(fleet, around, { since: reader.serverNow() - DAY_MS, now: reader.serverNow() })
+      .filter((site) => site.outages.length > 0 && site.nodes.some((name) => selected?.has(name) ?? true))
+      .map((site) => ({ site: site.site, ...totalsOf(site) })),
+    cordoned: standings.filter(({ cordoned }) => cordoned),
     drills: drillsOf(nodes, reader.serverNow()),
   };
 }

@@ -1,22 +1,17 @@
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { groupBy } from '../../collections.js';
-import { placeOf } from '../../engine/nodes/sites.js';
 import type { Surroundings } from '../../engine/nodes/standing.js';
+import { sitePoolOf } from '../../engine/outages/sites.js';
 
 /** What is out of reach: the node alone, while another of its site reports, or every node of a site that has several. */
 export type Outage = 'node' | 'site';
 
 /**
- * By silent node, where its pool tells. The pool that takes every node by default may stand in any number of places,
- * and the only node of a site looks the same dead as cut off.
+ * By silent node, where its pool tells. The only node of a site looks the same dead as cut off.
  */
 export function outagesIn(fleet: readonly NodeInfo[], { inventory, holds }: Surroundings): Map<string, Outage> {
   if (!inventory || !fleet.some(({ isSilent }) => isSilent)) return new Map();
-  const { settings } = inventory;
-  const siteOf = (node: NodeInfo): string => {
-    const { role, pool } = placeOf(node, settings, holds);
-    return role === 'cloud' || (pool === settings.nodePool && !settings.poolFromLabel) ? '' : pool;
-  };
+  const siteOf = (node: NodeInfo): string => sitePoolOf(node, inventory.settings, holds) ?? '';
   return new Map(
     groupBy(fleet, siteOf).flatMap(([site, members]) => {
       const silent = site === '' || members.length < 2 ? [] : members.filter(({ isSilent }) => isSilent);

@@ -11,7 +11,7 @@ import { poolLines } from './pools.js';
 const LONGEST_NODE = 28;
 const OUTAGES = { node: 'this node alone, not its site', site: 'its whole site is dark' };
 
-type Troubled = FleetStatus['attention'][number];
+type Troubled = FleetStatus['attention'][number] & { isDrilled?: boolean };
 
 /** At most `rows` lines, for a fleet of any size. Where it `isLong`, pools, hubs and holds take what they need beside those. */
 export function statusLines(fleet: FleetStatus, columns: number, rows: number, isLong = false): Line[] {
@@ -99,11 +99,13 @@ function describeFeatures(features: NonNullable<FleetStatus['features']>, edge: 
 }
 
 /** Those whose state shows no trouble come before the offline, which may be thousands. */
-function attentionOf({ attention, failures, misplaced }: FleetStatus): Troubled[] {
+function attentionOf({ attention, failures, misplaced, cordoned, drills }: FleetStatus): Troubled[] {
   const listed = new Set(attention.map(({ name }) => name));
-  const others = [...new Map([...failures, ...misplaced].map((node) => [node.name, node])).values()];
+  const others = [...new Map([...failures, ...misplaced, ...cordoned].map((node) => [node.name, node])).values()];
   const inState = (wanted: string): Troubled[] => attention.filter(({ state }) => state === wanted);
-  return [...inState('failed'), ...others.filter(({ name }) => !listed.has(name)), ...inState('offline')];
+  const drilled = new Set(drills.filter(({ verdict }) => verdict === 'running').map(({ name }) => name));
+  const offline = inState('offline').map((node) => ({ ...node, isDrilled: drilled.has(node.name) }));
+  return [...inState('failed'), ...others.filter(({ name }) => !listed.has(name)), ...offline];
 }
 
 function troubleOf({
@@ -114,13 +116,19 @@ function troubleOf({
   lastFailure,
   misplaced,
   outage,
+  cordoned,
+  isDrilled,
 }: Troubled): [string, string] {
+  if (isDrilled) return ['drill', 'a drill has cut it off, and ends by itself'];
   if (state === 'offline' && offlineSince) {
     const left = { none: 'not converted', outdated: 'outdated', reverting: 'a revert waits for it' }[
       conversion as string
     ];
     const other = problem?.reason === 'NotReady' ? left : problem?.message;
-    return [state, [`since ${offlineSince}`, outage && OUTAGES[outage], other].filter(Boolean).join('; ')];
+    return [
+      state,
+      [`since ${offlineSince}`, cordoned && 'cordoned', outage && OUTAGES[outage], other].filter(Boolean).join('; '),
+    ];
   }
   if (problem) return [state, problem.message];
   // A node that has all that it should is in no trouble now.
@@ -129,10 +137,12 @@ function troubleOf({
       conversion === 'current' ? 'earlier' : 'failed',
       `${lastFailure.command} ${conversion === 'current' ? 'failed ' : ''}at ${lastFailure.at}: ${lastFailure.message}`,
     ];
-  return ['astray', `its label names pool ${misplaced?.pool ?? ''}`];
+  return misplaced
+    ? ['astray', `its label names pool ${misplaced.pool}`]
+    : ['cordon', 'it is cordoned, until `kubectl uncordon`'];
 }
 
-function attentionLines(attention: FleetStatus['attention'], rows: number, columns: number): Line[] {
+function attentionLines(attention: readonly Troubled[], rows: number, columns: number): Line[] {
   if (attention.length === 0) return [];
   const shown = attention.slice(0, rows);
   const width = Math.min(Math.max(...shown.map(({ name }) => name.length)), LONGEST_NODE);

@@ -1,8 +1,9 @@
 import { readRecord } from '../../cluster/nodes/conversion.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { orElse, value, type Values } from '../../flags/flag.js';
-import { duration, mapped, orEmpty, SPAN, textThat } from '../../flags/forms.js';
+import { duration, orEmpty } from '../../flags/forms.js';
 import { chooseRelease } from '../../releases/index.js';
+import { EXTENT_FLAGS } from '../../servant/courier/flags.js';
 import type { Order } from '../../servant/courier/index.js';
 import { IMAGE } from '../../settings/addresses.js';
 import { SECRET_NAME } from '../../settings/components.js';
@@ -10,13 +11,6 @@ import { imageOf } from '../../settings/images.js';
 import type { Cluster } from '../connect.js';
 import { readInventory } from '../inventory.js';
 import { defaultSettings } from '../settings.js';
-
-const LINE_COUNT = mapped(textThat(/^(\d{1,9}|-1)$/, 'Give a number of lines, or -1 for all.'), Number);
-
-export const EXTENT_FLAGS = {
-  sinceMs: value('since', "Only what is newer than this, such as 10m or 2d, by the host's clock", SPAN),
-  tail: value('tail', 'Only the last N lines, or all with -1', LINE_COUNT),
-};
 
 export const COURIER_FLAGS = {
   timeoutMs: orElse('5m', value('timeout', 'Time limit for a node to send its logs', duration(1000))),

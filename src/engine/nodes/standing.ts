@@ -37,6 +37,7 @@ export interface Standing {
   lacks: Lag[];
   pilot: boolean;
   offlineSince?: string;
+  cordoned?: true;
   hold?: Pick<Hold, 'reason' | 'by' | 'at' | 'reverts'>;
   /** Where --pool-from-label names another pool than the one that it is in. */
   misplaced?: { pool: string; command: string };
@@ -89,6 +90,7 @@ export function standingOf(node: NodeInfo, around: Surroundings): Standing {
     lacks,
     pilot,
     offlineSince: node.offlineSince,
+    cordoned: node.taints.some(({ key }) => key === 'node.kubernetes.io/unschedulable') || undefined,
     hold: hold && { reason: hold.reason, by: hold.by, at: hold.at, reverts: hold.reverts },
     misplaced:
       labelledPool !== undefined && inventory

@@ -22,7 +22,13 @@ export function journalOf(units: readonly Unit[]): Part {
   return ['journal', ...units.flatMap((unit) => MATCHES[unit].flatMap((match) => ['+', match])).slice(1)];
 }
 
-export const KERNEL_WARNINGS: Part = ['journal', '--priority=warning', '_TRANSPORT=kernel'];
+/** What a support bundle has of a host, by the file's name. */
+export const PARTS_OF_A_HOST: readonly (readonly [string, Part])[] = [
+  ['host.txt', ['host']],
+  ['certificates.txt', ['certificates']],
+  ...UNITS.map((unit) => [`${unit}.log`, journalOf([unit])] as const),
+  ['kernel.log', ['journal', '--priority=warning', '_TRANSPORT=kernel']],
+];
 
 /** As the kubelet chooses: a container that waits to start again has only the log of its last run. */
 export function logOf({ status }: Pod, container: string, isPrevious: boolean): Part | undefined {

@@ -10,7 +10,7 @@ const PLACEHOLDER = new RegExp(`${HOLE}|\\b[A-Z][A-Z_]*\\b`);
 
 /** A command reads all of its options before it looks for one of these. */
 const LATER_OBSTACLES =
-  /^error: (No kubeconfig at|Cannot (read|load|create)|There is no (folder|kubeadm)|This command changes the host)/m;
+  /^error: (No kubeconfig at|Cannot (read|load|create)|There is no (folder|kubeadm)|This command (changes the host|reads the host))/m;
 
 /** For the flags that take neither a word that completion offers, nor any plain name. */
 const SAMPLES: [RegExp, string][] = [

@@ -10,6 +10,7 @@ const LONGEST = [
     'shop/release',
     'shop/chain',
     'shop/shop',
+    'shop/dark-site',
     'e2e/interruptions',
     'shop/drill',
     'e2e/drill-faults',

@@ -2,7 +2,7 @@ import { seededRandom } from '../sweep.js';
 
 // The longest files, in groups of like cost. Two cores cannot run them all in the time that CI has.
 const GROUPS = [
-  ['shop/shop', 'shop/chain'],
+  ['shop/shop', 'shop/chain', 'shop/dark-site'],
   ['shop/drill', 'e2e/host-faults', 'e2e/interruptions', 'e2e/drill-faults'],
   ['e2e/certificates', 'e2e/security'],
   ['e2e/foreign', 'e2e/from-blank'],

@@ -17,8 +17,11 @@ const ONLY_KEY: Readonly<Record<string, string>> = {
 /** The values of the Secrets that yurtctl and its components could have met, to be hidden wherever they stand. */
 export async function readKnownSecrets(reader: KubeReader): Promise<string[]> {
   const path = collectionPath({ apiVersion: 'v1', kind: 'Secret', namespace: NAMESPACE });
-  const { items } = await reader.list(path, {}, valuesOf);
-  return items.flat().filter(({ length }) => length >= SHORTEST && length <= LONGEST);
+  return (await reader.list(path, {}, (secret: Secret) => secretValuesIn([secret]))).items.flat();
+}
+
+export function secretValuesIn(secrets: readonly Secret[]): string[] {
+  return secrets.flatMap(valuesOf).filter(({ length }) => length >= SHORTEST && length <= LONGEST);
 }
 
 function valuesOf({ type = '', data = {} }: Secret): string[] {

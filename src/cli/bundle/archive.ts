@@ -4,10 +4,10 @@ import { basename } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { createGzip } from 'node:zlib';
 import { pack } from 'tar-stream';
-import { formatDocument } from '../../cli/documents.js';
 import { explain, messageOf, Refusal, YurtctlError } from '../../errors.js';
 import { printableLog } from '../../terminal.js';
 import { quoted } from '../../text.js';
+import { formatDocument } from '../documents.js';
 import { Redactor } from './redactor.js';
 
 const NEEDS_ROLE = 'Use credentials with the role that `yurtctl manifests --role operator` prints.';

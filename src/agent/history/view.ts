@@ -1,0 +1,52 @@
+import * as v from 'valibot';
+import type { AgentConfig } from '../config.js';
+import { SiteEndpoints } from '../endpoints/index.js';
+import type { NodeReport } from '../endpoints/site.js';
+import type { ServiceAtSite } from '../endpoints/table.js';
+import { Memo } from '../memo.js';
+import { SITE_STATE } from '../paths.js';
+import type { History } from './index.js';
+
+/** What `yurtctl site` asks the agent for. */
+export const VIEW_PATH = '/site';
+
+export interface AgentView {
+  /** These two are absent with --no-readiness-keeper. Pods are by uid. */
+  pods?: NodeReport['pods'];
+  peers?: { name: string; address: string; state: 'answers' | 'silent' | 'dead' }[];
+  services: ({ name: string } & ServiceAtSite)[];
+  /** Unix seconds. */
+  offlineSince?: number;
+}
+
+export function viewOfAgent({ ownPods, peers, live }: SiteEndpoints, history: History): AgentView {
+  return {
+    pods: ownPods?.report().pods,
+    peers:
+      peers &&
+      [...peers.roster.peers].map(([name, { address, view }]) => ({
+        name,
+        address,
+        state: typeof view === 'object' ? 'answers' : view,
+      })),
+    services: [...live.atSite].map(([name, service]) => ({ name, ...service })),
+    offlineSince: history.spans.open('uplink')[0]?.from,
+  };
+}
+
+const hostSchema = v.object({
+  nodeName: v.string(),
+  pool: v.string(),
+  kubeletRoot: v.string(),
+  hubCache: v.string(),
+  identity: v.string(),
+});
+
+export type HostFacts = v.InferOutput<typeof hostSchema>;
+
+/** So that `yurtctl site` finds the host's files while the agent is down. */
+export const hostMemo = (): Memo<HostFacts> => new Memo(`${SITE_STATE}/host.json`, hostSchema);
+
+export function rememberHost(config: AgentConfig): void {
+  hostMemo().write(v.parse(hostSchema, config));
+}

@@ -1,0 +1,170 @@
+import { onHubs } from '../../cluster/nodes/conversion.js';
+import type { Hold } from '../../cluster/nodes/holds.js';
+import type { NodeInfo } from '../../cluster/nodes/nodes.js';
+import { type OutageRecord, outageRecordOf, type OutageSpan } from '../../cluster/nodes/outage-record.js';
+import { groupBy } from '../../collections.js';
+import type { Settings } from '../../settings/core.js';
+import { isoSeconds } from '../../text.js';
+import type { Facts } from '../facts.js';
+import { placeOf } from '../nodes/sites.js';
+import { intersection, type Interval, secondsIn, union } from './intervals.js';
+
+// The boxes of a site notice one event this many seconds apart.
+const SAME_EVENT = 20;
+
+/** `-o json` prints these as they are. */
+export interface SiteOutage {
+  from: string;
+  /** Null while it lasts. */
+  to: string | null;
+  seconds: number;
+  /** For how long no box had the uplink. */
+  offlineSeconds: number;
+  /** For how long no box ran. */
+  powerlessSeconds: number;
+  /** Null where no box has said yet, or can say. */
+  keptServing: boolean | null;
+  /** The boxes that were off, or out of the others' reach. */
+  boxes: { node: string; from: string; to: string | null; hasBooted: boolean }[];
+  /** Those that had no ready endpoint at the site, the longest first. */
+  services: { name: string; from: string; to: string | null; seconds: number }[];
+}
+
+export interface SiteOutages {
+  /** Its pool, or a node's name where the pool is the one that takes every node. */
+  site: string;
+  nodes: string[];
+  /** Where a node has dropped older outages of the period, to save room. */
+  completeSince: string | null;
+  outages: SiteOutage[];
+}
+
+interface Box {
+  node: NodeInfo;
+  record?: OutageRecord;
+}
+
+/** The pool that takes every node by default may stand in any number of places, and so is no site. */
+export function sitePoolOf(node: NodeInfo, settings: Settings, holds: readonly Hold[]): string | undefined {
+  const { role, pool } = placeOf(node, settings, holds);
+  return role === 'cloud' || pool === '' || (pool === settings.nodePool && !settings.poolFromLabel) ? undefined : pool;
+}
+
+/** Joins what the boxes of each site have said with what the cloud sees now. Times are in milliseconds. */
+export function outagesBySite(
+  fleet: readonly NodeInfo[],
+  { inventory, holds }: Pick<Facts, 'inventory' | 'holds'>,
+  period: { since: number; now: number },
+): SiteOutages[] {
+  if (!inventory) return [];
+  const [since, now] = [Math.floor(period.since / 1000), Math.floor(period.now / 1000)];
+  const boxes = new Map(
+    onHubs(fleet).map((node): [string, Box] => [node.name, { node, record: outageRecordOf(node) }]),
+  );
+  // A node's word joins it only to those that name it too, so it can spoil no other site's history.
+  const siteOf = ({ node, record }: Box): string =>
+    sitePoolOf(node, inventory.settings, holds) ??
+    [
+      node.name,
+      ...(record?.peers ?? []).filter((peer) => boxes.get(peer)?.record?.peers.includes(node.name)),
+    ].sort()[0] ??
+    '';
+  return groupBy([...boxes.values()], siteOf).map(([site, members]) => {
+    const completeSince = Math.min(Math.max(...members.map(({ record }) => record?.completeSince ?? 0)), now);
+    return {
+      site,
+      nodes: members.map(({ node }) => node.name),
+      completeSince: completeSince > since ? timeText(completeSince) : null,
+      outages: outagesOf(members, since, now),
+    };
+  });
+}
+
+const timeText = (seconds: number): string => isoSeconds(seconds * 1000);
+
+function outagesOf(members: readonly Box[], since: number, now: number): SiteOutage[] {
+  const intervalOf = ({ from, to = now }: OutageSpan): Interval => [
+    Math.min(from, now),
+    Math.min(Math.max(from, to), now),
+  ];
+  const spans = members.flatMap(({ node, record }) =>
+    (record?.spans ?? []).map((span) => ({ ...span, by: node.name })),
+  );
+  const ofKind = (kind: OutageSpan['kind']): typeof spans => spans.filter((span) => span.kind === kind);
+  const silenceOf = ({ isSilent, offlineSince }: NodeInfo): Interval[] =>
+    isSilent && offlineSince ? [[Math.min(Date.parse(offlineSince) / 1000, now), now]] : [];
+  const losses = new Map(groupBy([...ofKind('host'), ...ofKind('peer')], ({ name, by }) => name ?? by));
+  const lossOf = (name: string): Interval[] => (losses.get(name) ?? []).map(intervalOf);
+  const cutsOf = ({ record }: Box): Interval[] =>
+    (record?.spans ?? []).filter(({ kind }) => kind === 'uplink').map(intervalOf);
+
+  const powerless = intersection(...members.map(({ node }) => lossOf(node.name)));
+  // Boxes that are cut off from each other each take the other for dead, and no box was off.
+  const off = intersection(powerless, ofKind('host').map(intervalOf));
+  const witnesses = members.filter(({ node, record }) => record ?? node.isSilent);
+  const cuts = witnesses.map((box) => [...cutsOf(box), ...silenceOf(box.node)]);
+  const offline = intersection(
+    cuts.flat(),
+    ...witnesses.map(({ node }, index) => [...(cuts[index] ?? []), ...lossOf(node.name)]),
+  );
+  const events = union([...cuts.flat(), ...[...losses.keys()].flatMap(lossOf)], SAME_EVENT);
+  const isDarkNow = members.every(({ node }) => node.isSilent);
+  const endText = (to: number): string | null => (to >= now ? null : timeText(to));
+
+  return events.flatMap(([from, to], index): SiteOutage[] => {
+    if (to < since) return [];
+    // A pod may be back only some time after its box.
+    const reach: Interval = [from - SAME_EVENT, (events[index + 1]?.[0] ?? Infinity) - SAME_EVENT];
+    const isPart = ([start, end]: Interval): boolean => start <= to + SAME_EVENT && end >= from;
+    const ownOff = intersection(off, [[from, to]]);
+    const services = groupBy(
+      ofKind('service').filter((span) => isPart(intervalOf(span))),
+      ({ name = '' }) => name,
+    ).flatMap(([name, same]) => {
+      const down = intersection([...same.map(intervalOf), ...ownOff], [reach]);
+      const pauses = Math.max(
+        ...groupBy(same, ({ by }) => by).map(([, own]) => own.reduce((sum, span) => sum + (span.pauses ?? 0), 0)),
+      );
+      const [first, last] = [down[0], down.at(-1)];
+      return first && last
+        ? { name, from: timeText(first[0]), to: endText(last[1]), seconds: Math.max(secondsIn(down) - pauses, 0) }
+        : [];
+    });
+    const boxes = [...losses].flatMap(([node, own]) => {
+      const boots = own.filter(({ kind }) => kind === 'host').map(intervalOf);
+      return union(own.map(intervalOf), SAME_EVENT)
+        .filter(isPart)
+        .map(([start, end]) => ({
+          ...{ node, from: timeText(start), to: endText(end) },
+          hasBooted: intersection(boots, [[start, end]]).length > 0,
+        }));
+    });
+    const isTold =
+      !(isDarkNow && to >= now) &&
+      members.some(({ record }) => record?.seesServices && record.spans.some((span) => isPart(intervalOf(span))));
+    const hasFailed = services.length > 0 || ownOff.length > 0;
+    return [
+      {
+        ...{ from: timeText(from), to: endText(to), seconds: to - from },
+        offlineSeconds: secondsIn(intersection(offline, [[from, to]])),
+        powerlessSeconds: secondsIn(ownOff),
+        keptServing: hasFailed ? false : isTold || null,
+        boxes,
+        services: services.sort((a, b) => b.seconds - a.seconds),
+      },
+    ];
+  });
+}
+
+/** The longest time for which something was not served. */
+export const downSecondsOf = ({ services, powerlessSeconds }: SiteOutage): number =>
+  Math.max(services[0]?.seconds ?? 0, powerlessSeconds);
+
+export function totalsOf({ outages }: SiteOutages): Record<'outages' | 'offlineSeconds' | 'downSeconds', number> {
+  const sum = (of: (outage: SiteOutage) => number): number => outages.reduce((all, outage) => all + of(outage), 0);
+  return {
+    outages: outages.length,
+    offlineSeconds: sum(({ offlineSeconds }) => offlineSeconds),
+    downSeconds: sum(downSecondsOf),
+  };
+}

@@ -1,13 +1,14 @@
 import { afterAll, afterEach, beforeAll, expect } from '@jest/globals';
+import { load } from 'js-yaml';
 import { hash } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
 import { connected } from '../../src/engine/connect.js';
 import { deleteInventory, INVENTORY_FORMAT, readInventory, writeInventory } from '../../src/engine/inventory.js';
 import { DEFAULT_SETTINGS } from '../../src/engine/settings.js';
-import { load } from 'js-yaml';
-import { isDeepStrictEqual } from 'node:util';
 import type { Json } from '../support/control-plane/index.js';
 import { Fleet, POOL } from '../support/fleet.js';
 import { fleetFile, startRun, windowAround } from '../support/following.js';
+import { inventoryOf } from '../support/inventory.js';
 import { clusterDns, CORE_DNS } from '../support/simulation/cluster-dns.js';
 import { testOnNewLine as test } from '../support/versions.js';
 import { waitFor } from '../support/wait.js';
@@ -104,6 +105,12 @@ test('what get settings prints changes nothing, whatever commands made the fleet
   for (const step of steps) {
     await fleet.run(...step.split(' '));
     const file = await printed();
+    expect([step, (await withFile(file, 'convert', '--dry-run', '--detailed-exitcode')).code]).toEqual([step, 0]);
+    // A file that is new is noted in the inventory, so that a later command outranks it.
+    const before = { ...(await inventoryOf(fleet)), file: undefined };
+    const noted = await fleet.writesDuring(() => withFile(file, 'convert'));
+    const others = noted.writes.filter(({ objectRef }) => !/^yurtctl-(lock|inventory)$/.test(objectRef?.name ?? ''));
+    expect([step, others, { ...(await inventoryOf(fleet)), file: undefined }]).toEqual([step, [], before]);
     const { result, writes } = await fleet.writesDuring(() => withFile(file, 'convert'));
     expect([step, result.code, writes]).toEqual([step, 0, []]);
   }
@@ -158,7 +165,13 @@ test('the inventory of 5,000 pools with selectors and 40-character names is stor
     objects: names.map((name) => ({ apiVersion: 'apps.openyurt.io/v1beta2', kind: 'NodePool', name })),
     residue: [],
   };
-  const context: Json = { kubeconfig: fleet.cp.kubeconfig, env: {}, emit() {}, signal: new AbortController().signal };
+  const context: Json = {
+    kubeconfig: fleet.cp.kubeconfig,
+    env: {},
+    homeDir: fleet.cp.dir,
+    emit() {},
+    signal: new AbortController().signal,
+  };
   await connected(context, async (client) => {
     await writeInventory(client, inventory);
     expect(await readInventory(client).finally(() => deleteInventory(client))).toEqual(inventory);

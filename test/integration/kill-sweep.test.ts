@@ -72,7 +72,9 @@ function comparable({ objects, ...host }: Json): Json {
     if (key === 'metadata' && (this.data === data || this.webhooks?.[0].name.includes('volume-guard')))
       return undefined;
     if (['uid', 'clusterIP', 'clusterIPs', 'secrets'].includes(key)) return undefined;
-    return key === RECORD ? { ...JSON.parse(value), since: undefined } : value;
+    return key === RECORD
+      ? { ...JSON.parse(value), since: undefined, certifiedAt: 'certifiedAt' in JSON.parse(value) }
+      : value;
   });
   return { ...host, objects: JSON.parse(text) };
 }

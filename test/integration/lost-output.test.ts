@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { COMMANDS } from '../support/commands.js';
 import { Fleet } from '../support/fleet.js';
 import { run } from '../support/run.js';
+import { podSpec, workload } from '../support/workloads.js';
 import { BIN } from '../support/yurtctl.js';
 
 const LOST = /^error: Output was lost: .*no space left.*\nhint: .+\n$/m;
@@ -13,6 +14,9 @@ beforeAll(async () => {
   fleet = await Fleet.start([{ name: 'cp', controlPlane: true }, 'a']);
   await fleet.run('convert');
   await fleet.run('convert', '--pilot', '--edge-nodes=a', '--hub-arg=--v=4');
+  const till = workload('DaemonSet', 'till', podSpec('till:1'));
+  await fleet.create({ ...till, spec: { ...till.spec, updateStrategy: { type: 'OnDelete' } } });
+  await fleet.readyPods('till', 1);
 });
 afterAll(() => fleet.stop());
 
@@ -37,6 +41,9 @@ const LINES = [
   'get nodes',
   'get nodes -o json',
   'get settings',
+  'get outages',
+  'rollout status',
+  'rollout ds/till --dry-run',
   'top nodes -o json',
   'check --pre',
   'check rbac',
@@ -55,7 +62,18 @@ const LINES = [
 
 test('every command is tried here, but those that work on hosts or print nothing', () => {
   const untried = COMMANDS.filter(({ name }) => !LINES.some((line) => line.startsWith(name)));
-  expect(untried.map(({ name }) => name)).toEqual(['logs', 'support-bundle', 'init', 'join', 'reset', 'webhook']);
+  expect(untried.map(({ name }) => name)).toEqual([
+    'logs',
+    'support-bundle',
+    'site status',
+    'site logs',
+    'site restart',
+    'site bundle',
+    'init',
+    'join',
+    'reset',
+    'webhook',
+  ]);
 });
 
 test.each(LINES)('`%s` fails on a full disk, and not when its reader has gone', async (line) => {

@@ -217,7 +217,8 @@ describe('a fleet that 0.5.1 converted', () => {
     'keeps its settings, pools, pilot and holds through convert %j',
     async (flags) => {
       await startAs('0.5.1');
-      const [file, { pilot }] = [load(await readFile(SETTINGS_FILE, 'utf8')), await inventoryOf(fleet)];
+      const [stored, { pilot }] = [load(await readFile(SETTINGS_FILE, 'utf8')) as Json, await inventoryOf(fleet)];
+      const file = { ...stored, settings: { ...stored.settings, 'enable-app-manager': false } };
       expect(load(await inText('get', 'settings'))).toEqual(file);
 
       const { json, states } = await fleet.run('convert', ...flags);

@@ -59,7 +59,7 @@ test.each(recordsIn(DEFAULT_SETTINGS).map(([record, initial, key]) => ({ ...reco
 // Otherwise a convert after the inventory is lost would change the setting, or remove its component.
 test('each setting is read back from the objects, but for those that live on hosts and Nodes', async () => {
   const { args } = await parseRun(
-    `convert -t --image-registry=r.test --nodejs-image=n:1 --image-pull-secret=s --yurt-tunnel-server-address=t.test:1
+    `convert -t -e --image-registry=r.test --nodejs-image=n:1 --image-pull-secret=s --yurt-tunnel-server-address=t.test:1
     --toleration=k=v:NoSchedule --cache-agents=a,b --volume-guard --cloud-drivers=d.test
     --termination-notice=http://127.0.0.1/$n --notice-header=A:b --evacuate-arg=--force --no-confine-nodes
     --hub-namespace=kube-system`.split(/\s+/),

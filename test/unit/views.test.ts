@@ -75,7 +75,14 @@ test('the status of any fleet fits 80 columns and 23 rows, and each bar shows ev
         pools,
         attention,
         drills,
-        ...{ hubs: [{ image: context, nodes: 1 }], emptyPools: [], holds: [], failures: [], misplaced: [] },
+        ...{
+          hubs: [{ image: context, nodes: 1 }],
+          emptyPools: [],
+          holds: [],
+          failures: [],
+          misplaced: [],
+          cordoned: [],
+        },
         trials: [{ platform: context }],
         run: { holder: context, jobs: 50 },
       };

@@ -112,6 +112,8 @@ export class History {
 
   async report(): Promise<void> {
     const { spans, links } = this;
+    this.save();
+    if (this.isOffline) this.untoldSince = undefined;
     const digest = shortHash(spans.all);
     const quietFor = links.uptime() - this.changedAt;
     const isSettled = quietFor >= (spans.open().length > 0 ? TELLS_OPEN_SPANS_AFTER : SETTLES_IN);

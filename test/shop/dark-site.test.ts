@@ -24,7 +24,7 @@ describe(`a site with two boxes, seen from a box and from the cloud, against ${H
   let cluster: EdgeCluster;
   let first: Host, second: Host;
   let filesBefore: Record<string, string>;
-  let cutAt: number;
+  let cutAt: number, backAt: number;
 
   const site = async (host: Host, ...args: string[]) =>
     withJson(await host.exec('sh', ['-c', 'yurtctl site "$@" -o json', 'sh', ...args]));
@@ -32,7 +32,7 @@ describe(`a site with two boxes, seen from a box and from the cloud, against ${H
   const cut = async () => (await cluster.rig.setSiteLink(false), seconds());
   const reconnect = async () => (await cluster.rig.setSiteLink(true), seconds());
   const untilDark = (host: Host) =>
-    waitFor(`${host.name} to know since when it is dark`, async () => (await status(host)).uplink.downSince);
+    waitFor(`${host.name} to know since when it is dark`, async () => (await status(host)).uplink.downSince !== null);
   const untilServed = (service: string, ready: number) =>
     waitFor(`${ready} ready pods of ${service}`, async () =>
       (await status()).services.some((one: Json) => one.name === `shop/${service}` && one.ready === ready),
@@ -132,7 +132,7 @@ describe(`a site with two boxes, seen from a box and from the cloud, against ${H
   });
 
   test('after that clean cut, the cloud has its times, and that the site kept serving, for one write of each box', async () => {
-    const backAt = await reconnect();
+    backAt = await reconnect();
     expect(await lastOutage(backAt)).toMatchObject({
       from: about(cutAt),
       to: about(backAt),
@@ -148,6 +148,7 @@ describe(`a site with two boxes, seen from a box and from the cloud, against ${H
   });
 
   test('after a cut with a dead box and a power cut in it, it has which Service was down, and for how long', async () => {
+    await waitFor('the last outage to be one of its own', () => seconds() > backAt + 40);
     const from = await cut();
     await Promise.all(shop.hosts.map(untilDark));
     await second.powerOff();

@@ -99,7 +99,7 @@ test('it gives way to another run between two nodes', async () => {
   fleet.sim.onServant(() => released);
   const run = start('convert --follow 1h --concurrency 1 --pool-from-label site');
   await run.says('a1: started');
-  const onCall = start('hold --edge-nodes b2 --reason INC', { kubeconfig: fleet.cp.kubeconfig });
+  const onCall = start('revert --edge-nodes b2 --hold --reason INC', { kubeconfig: fleet.cp.kubeconfig });
   await onCall.says('to finish the nodes that it has in hand');
   const lock = async () => (await fleet.api.get(`${SYSTEM}/configmaps/yurtctl-lock`)).metadata.resourceVersion;
   for (const renewal of ['one', 'another']) {
@@ -129,17 +129,18 @@ test('it keeps to the holds and reverts that others decide on while it waits', a
   await run.says('Waiting for 4 deferred nodes');
   const newer = fleetFile({ ...old, holds: [{ reason: 'new', nodes: ['b2'] }] });
   expect((await start('convert -f - --skip-unready', { input: newer }).result()).code).toBe(0);
-  await fleet.run('revert', '--in-pool', 'a');
+  await fleet.run('revert', '--in-pool', 'a', '--window=always');
   await setOnline(true, 'b1', 'b2');
   const { code, json } = await run.result();
   expect([code, ...json.nodes.map(({ reason, state }: Json) => reason ?? state)]).toEqual([
     0,
-    'RevertedMeanwhile',
-    'RevertedMeanwhile',
+    'Held',
+    'Held',
     'converted',
     'Held',
     'unchanged',
   ]);
+  await fleet.run('unhold', '--in-pool', 'a');
   expect((await fleet.run('status')).json.holds).toMatchObject([{ reason: 'new' }]);
   await fleet.run('unhold', '--reason', 'new');
 
@@ -206,5 +207,6 @@ test('a canary that goes silent while it is watched stops the run', async () => 
   const { code, node } = await run.result();
   expect([code, node('a1').reason, node('a2').reason]).toEqual([1, 'CanaryUnhealthy', 'CanaryFailed']);
   await setOnline(true, 'a1');
-  expect((await fleet.run('convert', '--canary-wait', '1s')).stderr).toMatch(/Watching a2[^]*b1: started/);
+  expect((await fleet.attempt('convert', '--canary-wait', '1s')).node('a2').reason).toBe('Rejected');
+  expect((await fleet.run('convert', '--retry')).stderr).toMatch(/Watching a1[^]*b1: started/);
 });

@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect } from '@jest/globals';
 import { outageLines } from '../../src/commands/outages/screen.js';
 import type { Json } from '../support/control-plane/api.js';
+import { RECORD } from '../support/fleet.js';
 import { NODES, ScheduledFleet } from '../support/scheduled.js';
 import { testOnNewLine as test } from '../support/versions.js';
 import { waitFor } from '../support/wait.js';
@@ -31,6 +32,11 @@ beforeAll(async () => {
   await site.convertAll();
   for (const object of (await site.fleet.run('manifests', '--role=viewer')).json.items) await site.fleet.create(object);
   viewer = await site.fleet.cp.kubeconfigFor('on-call', ['yurtctl:viewers']);
+  // The boxes were converted long before.
+  for (const node of NODES) {
+    const annotations = { [RECORD]: JSON.stringify({ ...(await site.recordOf(node)), since: 1 }) };
+    await site.fleet.api.patch(`/api/v1/nodes/${node}`, { metadata: { annotations } });
+  }
   await Promise.all([
     tell('a1', span('uplink', 600, 480), span('uplink', 3000, 2990)),
     tell('a2', span('uplink', 600, 480), span('uplink', 3000, 2990)),
@@ -56,12 +62,19 @@ test("the viewer sees each site's outages, the worst first, as JSON, text and me
     services: [{ name: 'shop/scales' }],
   });
   expect(await sitesOf(' --since=1d --edge-nodes=a2')).toMatchObject([{ site: 'a', totals: { outages: 1 } }]);
+  expect((await sitesOf(' --since=9h --in-pool=a'))[0].totals.offlineSeconds).toBeLessThanOrEqual(3600);
   expect(await asViewer('get outages --since=12h')).toMatch(
     /^b {2}─+▒*█+▒*─+ [^]*b2 off for 20m\n +Down: shop\/scales for 21m\.[^]*^a {2}─+▒+─+ [^]*It kept serving/m,
   );
   expect(await asViewer('status -o prometheus')).toMatch(
     /site_offline_seconds\{.*site="a"\} 7200\n[^]*site_down_seconds\{.*site="b"\} 1260\n/,
   );
+});
+
+test('a site whose other box has had no outage was not offline', async () => {
+  await annotate('c2', '');
+  await tell('c1', span('uplink', 30, 20));
+  expect((await sitesOf(' --in-pool=c'))[0].outages).toMatchObject([{ offlineSeconds: 0, boxes: [{ node: 'c1' }] }]);
 });
 
 test("a node's word cannot reach the terminal, or another site's history", async () => {

@@ -163,7 +163,10 @@ describe('a cluster that 0.1.0 converted, with every add-on', () => {
       ['a', 'b', 'c'],
     ]);
     await fleet.run('convert', '--no-private-hub', '--hub-namespace=kube-system');
-    expect(await complaints()).toEqual({ 'security-node-rights': matching(/^warning/) });
+    expect(await complaints()).toEqual({
+      'security-api-server-name': matching(/^warning/),
+      'security-node-rights': matching(/^warning/),
+    });
     await expectIdleConvert();
   });
 

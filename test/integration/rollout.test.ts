@@ -8,6 +8,7 @@ import { ReleasedApp, SHOP, versionOf } from '../support/released-app.js';
 import { mustRun } from '../support/run.js';
 import { closedWindow, NODES, ScheduledFleet } from '../support/scheduled.js';
 import { isPrePull } from '../support/simulation/index.js';
+import { podStatus } from '../support/simulation/pod-status.js';
 import { testOnNewLine as test } from '../support/versions.js';
 import { waitFor } from '../support/wait.js';
 import { podSpec, workload } from '../support/workloads.js';
@@ -127,15 +128,50 @@ describe('a DaemonSet', () => {
     const before = await uids();
     fleet.sim.onPod((pod) => (versionOf(pod) === '2' ? NO_IMAGE : undefined));
     const { code, node } = await site.run(ROLLOUT);
-    expect([code, node('a1').reason, node('b1').reason, await uids(), await app.prePullPods()]).toEqual([
+    expect([code, node('a1').reason, node('c1').reason, await uids(), await app.prePullPods()]).toEqual([
       1,
       'ImagePullBackOff',
       'CanaryFailed',
       before,
       [],
     ]);
-    fleet.sim.onPod(undefined);
-    expect((await site.run(ROLLOUT)).code).toBe(0);
+    const full = { rejected: { reason: 'Evicted', message: 'The node had condition: [DiskPressure].' } };
+    fleet.sim.onPod((pod) => (pod.spec.nodeName === 'a1' ? full : undefined));
+    expect([(await site.run(ROLLOUT)).node('a1').reason, await app.nodesAt(1)]).toEqual(['Evicted', ['a1']]);
+  });
+
+  test('takes a version that has begun to crash no further, and goes back to the one that most pods ran', async () => {
+    await deployAndRelease();
+    await kubectl('kubectl -n shop delete pod --field-selector=spec.nodeName=c2');
+    await fleet.readyPods('till', NODES.length);
+    await app.release(3);
+    await site.run(`${ROLLOUT} --in-pool=a`);
+    await Promise.all(['a1', 'a2'].map((node) => fleet.sim.halt(node)));
+    for (const pod of (await app.pods()).filter((one) => versionOf(one) === '3'))
+      await fleet.api.patch(`${SHOP}/pods/${pod.metadata.name}/status`, { status: podStatus(pod, CRASHES) });
+    const { code, node } = await site.run(`${ROLLOUT} --skip-unready --wait-ready-timeout=1s`);
+    expect([code, node('b1').reason, node('b1').hint, await app.nodesAt(3)]).toEqual([
+      1,
+      'VersionFailing',
+      expect.stringContaining('--to-revision=1`'),
+      ['a1', 'a2'],
+    ]);
+  });
+
+  test("keeps to an earlier run's watch, and waits for no other site that goes dark in its swap", async () => {
+    await deployAndRelease();
+    const interrupted = site.begin(`${ROLLOUT} --canary-wait=4s`);
+    await interrupted.says('Watching a1');
+    await interrupted.kill();
+    await fleet.api.delete(`${SHOP}/configmaps/yurtctl-lock-daemonset-till`);
+    goesDarkAt((pod) => !isPrePull(pod) && pod.spec.nodeName === 'b1');
+    const { code, stderr } = await site.run(`${ROLLOUT} --skip-unready --concurrency=1`);
+    expect([code, stderr, await app.nodesAt(2), (await app.prePullPods()).length]).toEqual([
+      0,
+      expect.stringContaining('Watching a1 for 4s'),
+      NODES,
+      1,
+    ]);
   });
 
   test('stops a bad version at its canary for good, and the way back that it names needs no window', async () => {
@@ -298,6 +334,27 @@ test("a StatefulSet's pods go from the last to the first, and none while an earl
   expect((await site.run('rollout sts/till -n shop')).json.error.message).toContain('EarlierPodNotReady');
 });
 
+test("a StatefulSet's pod that no node takes shows in the status, and the way back replaces it", async () => {
+  await deployAndRelease(
+    { kind: 'StatefulSet', spec: { replicas: 2, serviceName: 'till', podManagementPolicy: 'Parallel' } },
+    2,
+  );
+  const change = (spec: Json) => fleet.api.patch(app.path, { spec: { template: { spec } } });
+  await change({ volumes: [{ name: 'data', persistentVolumeClaim: { claimName: 'missing' } }] });
+  expect((await site.run('rollout sts/till -n shop')).json.error.message).toContain(
+    'PersistentVolumeClaim shop/missing',
+  );
+  await change({ volumes: null, schedulerName: 'missing' });
+  const { json } = await site.run('rollout sts/till -n shop --wait-ready-timeout=2s');
+  expect((await site.run('rollout status -n shop')).json.workloads[0].sites[0]).toMatchObject({
+    nodes: ['<none>'],
+    state: 'rejected',
+  });
+  await kubectl(kubectlIn(json.error.hint));
+  expect((await site.run('rollout sts/till -n shop')).code).toBe(0);
+  expect((await fleet.readyPods('till', 2)).map(versionOf)).toEqual(['1', '1']);
+});
+
 test('revert leaves the pools and the labels that workloads need, and the YurtAppSets', async () => {
   await fleet.run('convert', '-e');
   app = await ReleasedApp.deploy(fleet, 2, { pod: { nodeSelector: { [POOL]: 'a' } } });
@@ -314,16 +371,14 @@ test('revert leaves the pools and the labels that workloads need, and the YurtAp
     metadata: { ...made.metadata, labels: { 'apps.openyurt.io/pool-name': 'b' } },
     spec: { ...made.spec, replicas: 0 },
   });
+  const idle = workload('Deployment', 'idle', podSpec('db:1', { nodeSelector: { [POOL]: 'c' } }), 'shop');
+  await fleet.create({ ...idle, spec: { ...idle.spec, replicas: 0 } });
   await fleet.run('revert', '--canary=0');
   const labels = await Promise.all(NODES.map(async (node) => (await fleet.metadataOf(node)).labels[POOL]));
   const pools = (await fleet.api.get('/apis/apps.openyurt.io/v1beta2/nodepools')).items.map(
     ({ metadata }: Json) => metadata.name,
   );
-  expect([labels, pools, await app.nodesAt(1)]).toEqual([
-    ['a', 'a', 'b', 'b', undefined, undefined],
-    ['b'],
-    ['a1', 'a2'],
-  ]);
+  expect([labels, pools, await app.nodesAt(1)]).toEqual([['a', 'a', 'b', 'b', 'c', 'c'], ['b'], ['a1', 'a2']]);
   expect((await fleet.api.get('/apis/apps.openyurt.io/v1beta1/namespaces/shop/yurtappsets/db')).metadata.uid).toBe(
     appSet.metadata.uid,
   );

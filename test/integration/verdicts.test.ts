@@ -110,3 +110,12 @@ test("a file's pilot that fails keeps no waiting store waiting, and is not tried
   const next = await site.scheduled(file);
   expect([next.json.error.code, next.visited]).toEqual(['Rejected', []]);
 });
+
+test('a hub that is typed again, once its canary is mended, is tried again', async () => {
+  await site.convertAll();
+  site.fleet.sim.onServant(() => HUB_FAILS);
+  expect((await site.run('convert --hub-arg=--v=4')).visited).toEqual(['a1']);
+  site.fleet.sim.onServant(undefined);
+  const again = await site.run('convert --hub-arg=--v=4');
+  expect([again.code, again.visited]).toEqual([0, NODES]);
+});

@@ -102,7 +102,7 @@ export class Fleet {
   /** Back to plain Kubernetes, for the next test. */
   async reset(): Promise<void> {
     this.sim.onServant(undefined);
-    await this.run('revert', '--canary=0');
+    await this.run('revert', '--canary=0', '--window=always');
     this.takeServantNodes();
   }
 

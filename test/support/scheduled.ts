@@ -67,8 +67,6 @@ export class ScheduledFleet {
     await Promise.all(this.runs.splice(0).map((run) => this.kill(run)));
     await Promise.all(NODES.flatMap((node) => [fleet.sim.setReady(node, true), this.setCacheFault(node, false)]));
     await fleet.api.delete(`${SYSTEM}/configmaps/yurtctl-holds`).catch(() => undefined);
-    fleet.sim.onServant(undefined);
-    await fleet.run('revert', '--canary=0', '--window=always');
-    fleet.takeServantNodes();
+    await fleet.reset();
   }
 }

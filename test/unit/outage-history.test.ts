@@ -1,6 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { History } from '../../src/agent/history/index.js';
 import { findUplinkFault } from '../../src/agent/uplink/steps.js';
+import { adviceOn } from '../../src/commands/site/status.js';
 import type { Json } from '../support/control-plane/api.js';
 import { scratchFolders } from '../support/scratch.js';
 
@@ -92,6 +93,13 @@ describe("an agent's history", () => {
     ]);
   });
 
+  test('keeps the latest cuts of a link that flaps as they were, and says that it lacks older ones', async () => {
+    const box = simulatedBox();
+    for (let round = 0; round < 100; round++) for (const isOnline of [false, true]) await box.run(40, { isOnline });
+    const { spans, completeSince } = box.told.at(-1);
+    expect([spans.filter(({ from, to }: Json) => to - from > 55), completeSince > START]).toEqual([[], true]);
+  });
+
   test('tells of a box that stays dead once, and once more when it is back', async () => {
     const box = simulatedBox();
     await box.run(3600, { peers: new Map([['b', false]]) });
@@ -136,4 +144,18 @@ describe('the step of an uplink that fails', () => {
     ['clock', 'curl: (60) SSL certificate problem: certificate is not yet valid', { stdout: 'connected 0.020' }],
     ['clock', '', { stdout: 'date: Tue, 05 Jan 2027 00:00:00 GMT' }],
   ])('is %s where curl says "%s"', async (step, curl, host) => expect(await stepOf(curl, host)).toBe(step));
+});
+
+test('a box does not say that all is well while a Service is down at its site', () => {
+  const well: Json = {
+    uplink: { isUp: true },
+    stoppedUnits: [],
+    peers: [],
+    services: [],
+    pods: [],
+    disk: { usedPercent: 1 },
+    certificates: [],
+  };
+  expect(adviceOn(well)).toEqual(['Nothing. All is well here.']);
+  expect(adviceOn({ ...well, services: [{ name: 'shop/db', pods: 1, ready: 0 }] }).join()).toContain('shop/db');
 });

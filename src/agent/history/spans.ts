@@ -34,7 +34,7 @@ export class Spans {
     }
   }
 
-  /** A pod that keeps crashing, or a link that flaps, must not push the other outages out. */
+  /** A pod that keeps crashing must not push the outages out. */
   trim(room: number): void {
     while (JSON.stringify(this.all).length > room) if (!this.joinClosest()) this.dropOldest();
   }
@@ -47,7 +47,7 @@ export class Spans {
       }),
     );
     const [closest] = pairs
-      .filter(({ later, pause }) => later.kind !== 'host' && pause <= LONGEST_JOINED_PAUSE)
+      .filter(({ later, pause }) => later.kind === 'service' && pause <= LONGEST_JOINED_PAUSE)
       .sort((a, b) => a.pause - b.pause);
     if (!closest) return false;
     const { earlier, later, pause } = closest;

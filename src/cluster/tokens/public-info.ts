@@ -19,7 +19,7 @@ export interface PublicInfo {
 }
 
 export async function readPublicInfo(reader: KubeReader): Promise<PublicInfo> {
-  const { data = {} } = await reader.get<ConfigMap>('/api/v1/namespaces/kube-public/configmaps/cluster-info');
+  const { data = {} } = (await reader.find<ConfigMap>('/api/v1/namespaces/kube-public/configmaps/cluster-info')) ?? {};
   try {
     const [{ cluster }] = v.parse(kubeconfig, load(data.kubeconfig ?? '')).clusters;
     const bundle = Buffer.from(cluster['certificate-authority-data'], 'base64').toString();

@@ -4,8 +4,8 @@ import { changeHolds } from '../../cluster/nodes/holds.js';
 import { labelAsCloud, NODE_DELETED, unlessGone } from '../../cluster/nodes/nodes.js';
 import { readObjects } from '../../cluster/objects/objects.js';
 import { isWrite, objectResult, type ObjectStep, planDelete } from '../../cluster/objects/steps.js';
-import { withoutHostCa } from '../../components/approver/index.js';
 import { podName } from '../../cluster/pods/pods.js';
+import { withoutHostCa } from '../../components/approver/index.js';
 import type { ComponentWorkload } from '../../components/component.js';
 import { COMPONENTS } from '../../components/index.js';
 import { type Session, signatureOf } from '../../engine/change-cluster.js';
@@ -70,8 +70,9 @@ export async function applyConvert(plan: ConvertPlan, session: Session, tenants:
 }
 
 /** The rollout goes on from what earlier runs have shown, which outranks what this run's earlier passes remember. */
-function resumeTrials({ groups, options: { ledger } }: ConvertPlan): void {
+function resumeTrials({ groups, configs, options: { ledger } }: ConvertPlan): void {
   if (!ledger) return;
+  for (const [node, hash] of configs) ledger.configs.set(node, hash);
   ledger.unwatched = ledger.unwatched.filter(({ canaryGroup = '' }) => !groups.has(canaryGroup));
   for (const [canaryGroup, { subject, passed, unwatched }] of groups) {
     ledger.proven.set(canaryGroup, passed);

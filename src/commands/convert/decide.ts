@@ -21,8 +21,8 @@ import { fileWarnings, Wishes } from './file/wanted.js';
 import { withHoldsOf } from './holds.js';
 import type { ConvertOptions } from './options.js';
 import { choosePilot, concernOf, fleetFlags, type Pilots } from './pilot.js';
-import { assignRoles, cloudNodesAfter, type Roles } from './targets/roles.js';
 import { type Choice, chooseSettings } from './settings.js';
+import { assignRoles, cloudNodesAfter, type Roles } from './targets/roles.js';
 import { reopened, whyStillRejected } from './trial/gate.js';
 
 export interface Decision extends Choice, Roles {
@@ -103,7 +103,8 @@ export async function decide(
 
   const inUse = [hubConfigHash(settings), hashOfPilot(settings, pilots.pilot)];
   const givenAgain = inUse.filter(
-    (hash) => (isFresh && typed.retry) || ![recordedHash, recordedPilotHash].includes(hash),
+    (hash) =>
+      (isFresh && typed.retry) || ![recordedHash, found && hashOfPilot(found.settings, found.pilot)].includes(hash),
   );
   // On call, the pace of a run that names its nodes is theirs alone.
   const pace = found && typed.edgeNodes ? filePace : recordedWith(filePace, typed.typedPace);

@@ -1,10 +1,11 @@
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { skipped } from '../../engine/nodes/node-rollout.js';
+import { isFormer } from '../../engine/objects/daemon-sets.js';
 import { groupOf, type Subject } from '../../engine/pace/trials.js';
 import type { NodeResult } from '../../results.js';
-import { moveOf } from './targets/edge-targets.js';
 import type { ConvertObservation } from './observe.js';
 import { type ConvertStep, convertStep } from './plan-node.js';
+import { moveOf } from './targets/edge-targets.js';
 import { type Standing, standingOf, subjectOf } from './trial/gate.js';
 
 /** By canary group, for each hub configuration and platform that some node is to get. */
@@ -41,7 +42,8 @@ export function planNodes(
       };
     if (standing && standing.passed < canary) return { ...step, canaryGroup: groupOf(subject) };
     // No verdict on pods is recorded, so each run has canaries of its own for them.
-    const hasPodsAtStake = record?.awaited ?? step.daemons?.outdated[0] ?? step.daemons?.unproven[0];
+    const hasPodsAtStake =
+      record?.awaited ?? step.daemons?.outdated[0] ?? step.daemons?.unproven[0] ?? step.daemons?.leaving.find(isFormer);
     return { ...step, canaryGroup: hasPodsAtStake && `pods ${node.platform}` };
   });
   const cloudResults = cloud.map((node): NodeResult => ({

@@ -29,8 +29,8 @@ import type { ConvertOptions } from './options.js';
 import { pilotChange } from './pilot.js';
 import { type ConvertStep, needsCloudLabel, poolsInUse, turnOf, warnOfEmptiedPools } from './plan-node.js';
 import { type Groups, planNodes } from './plan-rollout.js';
-import { nodesToTrust } from './targets/roles.js';
 import { settingWarnings } from './settings.js';
+import { nodesToTrust } from './targets/roles.js';
 import { trialsFor } from './trial/gate.js';
 
 export interface ConvertPlan extends Plan {
@@ -38,6 +38,8 @@ export interface ConvertPlan extends Plan {
   options: ConvertOptions;
   /** As it must be stored before anything else is written. */
   inventory: Inventory;
+  /** By node, the hub configuration that it is to get, in this pass or when it is back. */
+  configs: ReadonlyMap<string, string>;
   cloudToLabel: NodeInfo[];
   /** The names of those among them that get the trusted label too. */
   toTrust: ReadonlySet<string>;
@@ -146,7 +148,7 @@ export function planConvert(observed: ConvertObservation): ConvertPlan {
       ) ||
       retirement.endsEdit ||
       objects.some(isWrite) ||
-      hasNewNotes(observed, inventory) ||
+      (!options.dryRun && hasNewNotes(observed, inventory)) ||
       !facts.inventory ||
       facts.inventory.isRecovered === true ||
       facts.inventory.formerHubNamespace !== move?.from ||
@@ -155,6 +157,7 @@ export function planConvert(observed: ConvertObservation): ConvertPlan {
     hasSuperseded: observed.superseded.keeper.size > 0 || inventory.proxyConfigBefore !== undefined,
     closing: planClosing(inventory, observed.layout, applies),
     recovered,
+    configs: new Map(allSteps.map(({ node, hash }) => [node.name, hash])),
     ...{
       facts,
       cloudToLabel,

@@ -4,7 +4,7 @@ import { type Context, reading } from '../../engine/connect.js';
 import { gatherFacts, requireInventory } from '../../engine/facts.js';
 import { selectedIn } from '../../engine/nodes/selection.js';
 import { VIEW_SELECTION_FLAGS } from '../../engine/options.js';
-import { outagesBySite, type SiteOutages, totalsOf } from '../../engine/outages/sites.js';
+import { outagesBySite, type SiteOutages } from '../../engine/outages/sites.js';
 import { orElse, value } from '../../flags/flag.js';
 import { SPAN } from '../../flags/forms.js';
 import { isoSeconds } from '../../text.js';
@@ -51,7 +51,6 @@ export const getOutagesCommand: Command = {
 function worstFirst(sites: readonly SiteOutages[]): OutageReport['sites'] {
   return sites
     .filter(({ outages }) => outages.length > 0)
-    .map((site) => ({ ...site, totals: totalsOf(site) }))
     .sort(
       (a, b) =>
         b.totals.downSeconds - a.totals.downSeconds ||

@@ -1,6 +1,6 @@
 import { clip } from '../../cli/screen.js';
 import { formatDuration } from '../../duration.js';
-import { downSecondsOf, type SiteOutage, type SiteOutages, totalsOf } from '../../engine/outages/sites.js';
+import { downSecondsOf, type SiteOutage, type SiteOutages } from '../../engine/outages/sites.js';
 import { count, sample } from '../../text.js';
 
 const MOST = { sites: 10, outagesEach: 3, outagesOfOne: 20 };
@@ -12,7 +12,7 @@ export interface OutageReport {
   until: string;
   /** With those that had no outage. */
   siteCount: number;
-  sites: (SiteOutages & { totals: ReturnType<typeof totalsOf> })[];
+  sites: SiteOutages[];
 }
 
 const spanText = (seconds: number): string => formatDuration(seconds * 1000);

@@ -20,7 +20,7 @@ import { adoptForeignConversions, nodesWithHubPod } from './foreign-conversions.
 import type { RevertOptions } from './options.js';
 import { type RevertSelection, selectForRevert } from './plan-node.js';
 import { readInstalled } from './plan-teardown.js';
-import { readPoolsInUse } from './pools-in-use.js';
+import { type PoolsInUse, readPoolsInUse } from './pools-in-use.js';
 import { readSiteOnlyServices } from './site-only.js';
 
 /** All that a revert's plan is made from. */
@@ -34,7 +34,7 @@ export interface RevertObservation extends RevertSelection {
   isProxyConfigEdited: boolean;
   /** The Services whose calls stay at their site. Absent where they may not be listed. */
   siteOnly?: string[];
-  poolsInUse: ReadonlySet<string>;
+  poolsInUse: PoolsInUse;
   /** By node. */
   pods: PodsByNode;
   script: Manifest;
@@ -74,7 +74,7 @@ export async function observeForRevert(
   const names = selection.edge.map(({ node }) => node.name);
   const script = scriptManifest(version.minor);
   // One after the other, which keeps a narrow run within its connections.
-  const readDependents = async (): Promise<[string[] | undefined, Set<string>]> => [
+  const readDependents = async (): Promise<[string[] | undefined, PoolsInUse]> => [
     names.length > 0 ? await readSiteOnlyServices(reader) : [],
     await readPoolsInUse(reader, facts.inventory),
   ];

@@ -14,6 +14,7 @@ import { releaseNamed } from '../../releases/index.js';
 import { POOL_LABEL } from '../../releases/keys.js';
 import { sample } from '../../text.js';
 import { isClassicManager } from './foreign-conversions.js';
+import type { PoolsInUse } from './pools-in-use.js';
 
 const BINDING = refOf(NODE_CONTROLLER_BINDING);
 
@@ -38,7 +39,7 @@ export function planTeardown(
   { objects, residue }: Inventory,
   live: LiveObjects,
   nodes: readonly NodeInfo[],
-  poolsInUse: ReadonlySet<string>,
+  { ofAppSets }: PoolsInUse,
 ): { steps: ObjectStep[]; blockedBy?: string } {
   const steps = planDelete(objects, residue, live);
   const keep = (step: ObjectStep, message: string): ObjectStep => ({ ...step, action: 'keep', message });
@@ -54,7 +55,7 @@ export function planTeardown(
   const inhabited = new Set(nodes.filter(isForeignEdge).map(({ labels }) => labels[POOL_LABEL]));
   const spared = steps.map((step) => {
     if (step.ref.kind !== 'NodePool') return step;
-    if (poolsInUse.has(step.ref.name)) return keep(step, 'a YurtAppSet has a workload in it');
+    if (ofAppSets.has(step.ref.name)) return keep(step, 'a YurtAppSet has a workload in it');
     return inhabited.has(step.ref.name) ? keep(step, 'other nodes have joined it') : step;
   });
   const deleted = new Set(spared.filter(({ action }) => action === 'delete').map(({ ref }) => describeRef(ref)));

@@ -1,50 +1,61 @@
-// A workload that selects its nodes by pool would lose them with the label. A YurtAppSet deletes that of a pool that has gone,
-// be it only after the next convert.
-
-import { mapInWindow } from '../../async.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import type { EdgeRecord } from '../../cluster/nodes/record.js';
 import { isAmong } from '../../cluster/objects/steps.js';
-import type { PodInfo } from '../../cluster/pods/pods.js';
+import { type PodInfo, slimPod } from '../../cluster/pods/pods.js';
 import { APP_SET_CRD } from '../../components/manager/workload-apis.js';
 import type { Inventory } from '../../engine/inventory.js';
 import { unlessStatus } from '../../kube/api-error.js';
 import { KubeReader } from '../../kube/client.js';
-import { collectionPath } from '../../kube/paths.js';
-import type { Manifest } from '../../kube/types.js';
+import type { CronJob, Deployment } from '../../kube/types.js';
 import { APP_SET_POOL, POOL_LABEL } from '../../releases/keys.js';
 import { sample } from '../../text.js';
 
-/** The pools that have a workload of a YurtAppSet. */
-export async function readPoolsInUse(reader: KubeReader, inventory: Inventory | undefined): Promise<Set<string>> {
-  const poolOf = ({ metadata }: Manifest): string | undefined => metadata.labels?.[APP_SET_POOL];
-  const lists = await mapInWindow(['Deployment', 'StatefulSet'], 1, (kind) => {
-    const listing = reader.list(
-      collectionPath({ apiVersion: 'apps/v1', kind }),
-      { labelSelector: APP_SET_POOL },
-      poolOf,
-    );
-    // A role for a cluster without YurtAppSet need not allow this.
-    return isAmong(inventory?.objects ?? [], APP_SET_CRD) ? listing : unlessStatus(listing, 403);
-  });
-  return new Set(lists.flatMap((listing) => listing?.items ?? []));
+export interface PoolsInUse {
+  /** A workload that selects its nodes by pool would lose them with the label. */
+  selected: ReadonlySet<string>;
+  /** A YurtAppSet deletes its workload in a pool that has gone, be it only after the next convert. */
+  ofAppSets: ReadonlySet<string>;
 }
 
+const COLLECTIONS = ['/apis/apps/v1/deployments', '/apis/apps/v1/statefulsets', '/apis/batch/v1/cronjobs'];
+
+export async function readPoolsInUse(reader: KubeReader, inventory: Inventory | undefined): Promise<PoolsInUse> {
+  const [selected, ofAppSets] = [new Set<string>(), new Set<string>()];
+  const note = ({ metadata, spec }: Deployment | CronJob): undefined => {
+    const template = spec && ('jobTemplate' in spec ? spec.jobTemplate.spec?.template : spec.template);
+    const appSetPool = metadata.labels?.[APP_SET_POOL];
+    if (appSetPool !== undefined) ofAppSets.add(appSetPool);
+    for (const pool of poolsNamedBy(slimPod({ metadata, spec: template?.spec }))) selected.add(pool);
+    return undefined;
+  };
+  // A role for a cluster without YurtAppSet need not allow these lists, and before Kubernetes 1.21 the last has another path.
+  const excused = isAmong(inventory?.objects ?? [], APP_SET_CRD) ? [404] : [403, 404];
+  for (const path of COLLECTIONS) await unlessStatus(reader.list(path, {}, note), ...excused);
+  return { selected: new Set([...selected, ...ofAppSets]), ofAppSets };
+}
+
+function termsOnPool({ nodeAffinity = [] }: PodInfo): { operator: string; values?: string[] }[] {
+  return nodeAffinity.flatMap(({ matchExpressions = [] }) => matchExpressions.filter(({ key }) => key === POOL_LABEL));
+}
+
+function poolsNamedBy(pod: PodInfo): string[] {
+  const listed = termsOnPool(pod).flatMap(({ operator, values = [] }) => (operator === 'In' ? values : []));
+  return [pod.nodeSelector?.[POOL_LABEL] ?? [], listed].flat();
+}
+
+/** Its own pods count too, for the kinds of workload that are not listed. */
 export function keepsPoolLabel(
   { labels }: NodeInfo,
   record: EdgeRecord,
   pods: readonly PodInfo[],
-  inUse: ReadonlySet<string>,
+  { selected }: PoolsInUse,
 ): boolean {
   const pool = labels[POOL_LABEL];
   if (pool === undefined || record.convertedBy || record.prior.labels[POOL_LABEL] === pool) return false;
-  const selectsPool = ({ nodeSelector = {}, nodeAffinity = [], finished }: PodInfo): boolean =>
-    !finished &&
-    (POOL_LABEL in nodeSelector ||
-      nodeAffinity.some(({ matchExpressions = [] }) =>
-        matchExpressions.some(({ key, operator }) => key === POOL_LABEL && ['In', 'Exists'].includes(operator)),
-      ));
-  return inUse.has(pool) || pods.some(selectsPool);
+  const selectsPool = (pod: PodInfo): boolean =>
+    !pod.finished &&
+    (poolsNamedBy(pod).includes(pool) || termsOnPool(pod).some(({ operator }) => operator === 'Exists'));
+  return selected.has(pool) || pods.some(selectsPool);
 }
 
 export function warnOfPoolLabels(nodes: readonly string[]): string[] {

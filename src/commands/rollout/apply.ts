@@ -1,33 +1,70 @@
 import { mapInWindow } from '../../async.js';
 import type { NodeIdentity } from '../../cluster/nodes/nodes.js';
+import { podName } from '../../cluster/pods/pods.js';
 import { groupBy } from '../../collections.js';
 import { type Session, signatureOf } from '../../engine/change-cluster.js';
 import { LaterHolds } from '../../engine/nodes/later-holds.js';
 import { failed, failedBy, leftOut } from '../../engine/nodes/node-rollout.js';
-import { YIELDED } from '../../engine/nodes/obstacles.js';
+import { NOT_READY, YIELDED } from '../../engine/nodes/obstacles.js';
 import { rollOut, type RolloutItem } from '../../engine/nodes/rollout.js';
 import { watchCanaries } from '../../engine/pace/canaries.js';
 import { Ledger } from '../../engine/pace/ledger.js';
+import { YurtctlError } from '../../errors.js';
+import { podPath } from '../../kube/paths.js';
 import type { NodeResult, Problem } from '../../results.js';
 import { Informers } from './informers.js';
-import { canarySilent, isReplacing, type RolloutPlan, type Step, whyClosed } from './plan.js';
+import { canarySilent, deletionOf, isReplacing, type RolloutPlan, type Step, whyClosed } from './plan.js';
 import { PrePull, type SwapSession } from './pre-pull.js';
-import { pullOnly, type Shortfall, type SwapHooks, swapPod, TEMPLATE_CHANGED } from './swap.js';
-import { verdictOn, VerdictStore, wayBack, whyRejected } from './verdicts.js';
+import { pullOnly, type Shortfall, type SwapHooks, swapPod, TEMPLATE_CHANGED, WENT_OFFLINE } from './swap.js';
+import { verdictOn, VerdictStore, wayBack, whyFailing, whyRejected } from './verdicts.js';
 import type { WorkloadPod } from './workload.js';
 
+// A pull that fails on so many nodes, and has worked on none, is the spec's fault.
+const PULL_FAILURES_UNTIL_STOP = 3;
+const COUNT_FAILING_EVERY_MS = 250;
+// No pool has this name.
+const UNSCHEDULED = '/';
+
 export async function applyRollout(plan: RolloutPlan, base: Session): Promise<void> {
-  const { observed, steps, stalePods } = plan;
+  const { observed, steps, stalePods, unscheduled } = plan;
   const { client, emit, signal } = base;
   const store = new VerdictStore(client, observed.workload, plan.verdicts);
   const session = { ...base, observed, informers: new Informers(client, observed) };
   if (plan.clearsVerdict) await store.change(() => ({}));
   if (observed.options.course) observed.options.course.hasDecided = true;
   await mapInWindow(stalePods, client.width, (pod) => new PrePull(session, [pod]).remove());
-  if (steps.length === 0) return;
-  emit({ type: 'rollout', total: steps.length });
-  await session.informers.during(() => new Release(session, store).rollOut(steps));
+  if (steps.length + unscheduled.length === 0) return;
+  await session.informers.during(async () => {
+    for (const pod of unscheduled) await replaceUnscheduled(session, pod);
+    emit({ type: 'rollout', total: steps.length });
+    await new Release(session, store).rollOut(steps);
+  });
   signal.throwIfAborted();
+}
+
+async function replaceUnscheduled(
+  { client, informers, observed, report, signal }: SwapSession,
+  pod: WorkloadPod,
+): Promise<void> {
+  await client.delete(podPath(pod), { uid: pod.uid });
+  report.setObject(deletionOf(pod, true));
+  const successor = (): WorkloadPod | undefined => informers.successorIn(pod.slot, pod.uid);
+  if (
+    await informers.until(
+      '',
+      () => successor()?.ready || undefined,
+      Date.now() + observed.options.readyTimeoutMs,
+      signal,
+    )
+  )
+    return;
+  signal.throwIfAborted();
+  const message = `${podName(pod)} was made again, and is not ready: ${successor()?.trouble ?? 'it has no successor'}`;
+  throw new YurtctlError(
+    'SuccessorNotReady',
+    message,
+    'No other pod was stopped. Mend that, then run the same command again.',
+  );
 }
 
 /** One pass over the nodes, with the verdicts that it reaches. */
@@ -37,13 +74,15 @@ class Release implements SwapHooks {
   /** By node: the pods that it has been given, each as it was when it got ready. */
   private readonly successors = new Map<string, WorkloadPod[]>();
   private readonly ledger: Ledger;
+  private readonly pulls = { failures: 0, hasWorked: false };
+  private failing: { countedAt: number; why?: Problem } = { countedAt: 0 };
 
   constructor(
     private readonly session: SwapSession,
     private readonly store: VerdictStore,
   ) {
     const { facts, workload, options } = session.observed;
-    const byPool = groupBy(workload.pods.items, ({ node }) => facts.places.get(node)?.pool ?? '');
+    const byPool = groupBy(workload.pods.items, ({ node }) => facts.places.get(node)?.pool ?? UNSCHEDULED);
     this.slots = new Map(byPool.map(([pool, pods]) => [pool, pods.map(({ slot }) => slot)]));
     this.holds = new LaterHolds(session.client, facts, true);
     this.ledger = options.ledger ?? new Ledger(options);
@@ -70,7 +109,18 @@ class Release implements SwapHooks {
   }
 
   slotsIn(pool: string): readonly string[] {
-    return this.slots.get(pool) ?? [];
+    return [...(this.slots.get(pool) ?? []), ...(this.slots.get(UNSCHEDULED) ?? [])];
+  }
+
+  notePull(problem: Problem | undefined): Shortfall | undefined {
+    const { pulls } = this;
+    pulls.hasWorked ||= problem === undefined;
+    const isOfSpec =
+      problem !== undefined &&
+      problem !== NOT_READY &&
+      !pulls.hasWorked &&
+      ++pulls.failures >= PULL_FAILURES_UNTIL_STOP;
+    return problem && { ...problem, state: isOfSpec ? 'failed' : 'skipped' };
   }
 
   whyNotNow(step: Step): Problem | undefined {
@@ -78,7 +128,7 @@ class Release implements SwapHooks {
     if (informers.hasTemplateChanged) return TEMPLATE_CHANGED;
     return (
       whyRejected(observed.workload, this.store.verdicts) ??
-      (isReplacing(step) ? this.holds.whyHeld(step.node.name) : undefined) ??
+      (isReplacing(step) ? (this.whyFailing() ?? this.holds.whyHeld(step.node.name)) : undefined) ??
       (isLockWanted() ? YIELDED : whyClosed(step, observed.options, client.serverNow()))
     );
   }
@@ -87,7 +137,11 @@ class Release implements SwapHooks {
   async prepare({ node, canaryGroup }: Step): Promise<void> {
     const isCanary =
       canaryGroup !== undefined && (this.ledger.proven.get(canaryGroup) ?? 0) < this.session.observed.options.canary;
-    if (isCanary) await this.store.change(({ canaries }) => ({ canaries: [...new Set([...canaries, node.name])] }));
+    if (isCanary)
+      await this.store.change(({ canaries }) => ({
+        canaries: [...new Set([...canaries, node.name])],
+        canaryWaitMs: this.session.observed.options.canaryWaitMs,
+      }));
     await this.gate();
   }
 
@@ -98,6 +152,25 @@ class Release implements SwapHooks {
       canaries: [],
     }));
     return wayBack(this.session.observed.workload, this.store.verdicts);
+  }
+
+  /** By the pods that this pass has seen ready. */
+  private whyFailing(): Problem | undefined {
+    const { informers, observed } = this.session;
+    if (Date.now() - this.failing.countedAt < COUNT_FAILING_EVERY_MS) return this.failing.why;
+    const pods = [...this.successors.values()]
+      .flat()
+      .flatMap(({ slot }) => informers.successorIn(slot, undefined) ?? [])
+      .filter(({ node }) => informers.isOnline(node));
+    const share = { updated: pods.length, budget: observed.options.maxFailures };
+    const why = whyFailing(
+      observed.workload,
+      this.store.verdicts,
+      pods.filter(({ ready }) => !ready),
+      share,
+    );
+    this.failing = { countedAt: Date.now(), why };
+    return why;
   }
 
   private async gate(): Promise<void> {
@@ -125,14 +198,15 @@ class Release implements SwapHooks {
     const { name } = step.node;
     for (const swap of step.swaps) {
       const isPull = swap.kind === 'replace' && session.observed.options.prePull === 'only';
-      const shortfall = await (isPull ? pullOnly(session, step, swap) : swapPod(session, step, swap, this));
+      const shortfall = await (isPull ? pullOnly(session, step, swap, this) : swapPod(session, step, swap, this));
+      if (!shortfall) continue;
+      const isCanary = verdictOn(this.store.verdicts, session.observed.workload.wanted.hash).canaries.includes(name);
       // A canary that was left alone, or was ill before, makes way for another.
-      if (
-        shortfall?.state === 'skipped' &&
-        verdictOn(this.store.verdicts, session.observed.workload.wanted.hash).canaries.includes(name)
-      )
+      if (isCanary && shortfall.state === 'skipped')
         await this.store.change(({ canaries }) => ({ canaries: canaries.filter((other) => other !== name) }));
-      if (shortfall) return shortfall;
+      // Any other site that goes dark keeps no one waiting. Its pre-pull pod has a later run judge it.
+      const isMerelyDark = !isCanary && shortfall.reason === WENT_OFFLINE.reason;
+      return isMerelyDark ? { ...shortfall, state: 'skipped', reason: NOT_READY.reason } : shortfall;
     }
     this.successors.set(
       name,

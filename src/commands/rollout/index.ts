@@ -10,7 +10,14 @@ import { changeNodes } from '../../engine/pace/follow.js';
 import { usageError } from '../../errors.js';
 import { toggle } from '../../flags/flag.js';
 import { applyRollout } from './apply.js';
-import { type Observed, observeRollout, requireAdmitted, type RolloutOptions, workloadIn } from './observe.js';
+import {
+  type Observed,
+  observeRollout,
+  requireAdmitted,
+  requireVolumeSources,
+  type RolloutOptions,
+  workloadIn,
+} from './observe.js';
 import { isReplacing, planRollout, type RolloutPlan } from './plan.js';
 import { refOfOwn } from './verdicts.js';
 import { ROLLOUT_KINDS, templateOf } from './workload.js';
@@ -50,6 +57,17 @@ export const rolloutCommand: Command = {
     const { args } = call;
     if (args.words.length === 0)
       throw usageError('rollout needs a workload', 'Name it, as in `yurtctl rollout ds/NAME -n NAMESPACE`.');
+    const [first = ''] = args.words;
+    if (['undo', 'restart', 'history'].includes(first))
+      throw usageError(
+        `rollout ${first} is kubectl's`,
+        `Run that with kubectl, and then \`yurtctl rollout ds/NAME -n NAMESPACE\`.`,
+      );
+    if (/^deploy/i.test(first))
+      throw usageError(
+        'A Deployment has no strategy OnDelete, so Kubernetes replaces its pods by itself',
+        'Make it a DaemonSet or a StatefulSet. See docs/apps.md.',
+      );
     const workload = parseWorkload(args.words, 'roll out', ROLLOUT_KINDS);
     const options = { ...runOptions(args), ...args.readAll({ namespace: WORKLOAD_NAMESPACE, retry: RETRY }), workload };
     if (options.prePull === 'off')
@@ -69,7 +87,8 @@ function rollOutWorkload(context: Context, typed: RolloutOptions): Promise<Concl
       observe: (cluster) => observeRollout(cluster, options, context),
       plan: planRollout,
       async vet({ steps }, { workload }, { reader }) {
-        if (steps.some(isReplacing)) await requireAdmitted(reader, workload);
+        if (steps.some(isReplacing))
+          await Promise.all([requireAdmitted(reader, workload), requireVolumeSources(reader, workload)]);
         return [];
       },
       apply: applyRollout,

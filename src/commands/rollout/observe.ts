@@ -1,3 +1,4 @@
+import { mapInWindow } from '../../async.js';
 import { holdOn } from '../../cluster/nodes/holds.js';
 import { podsPathIn } from '../../cluster/pods/pods.js';
 import type { Cluster, Context } from '../../engine/connect.js';
@@ -9,8 +10,8 @@ import { RECORDED_FLAGS } from '../../engine/pace/flags.js';
 import { Refusal, usageError } from '../../errors.js';
 import type { Flag } from '../../flags/flag.js';
 import { hasStatus, unlessStatus } from '../../kube/api-error.js';
-import { KubeReader, type Listing } from '../../kube/client.js';
-import { collectionPath, describeRef } from '../../kube/paths.js';
+import { KubeReader, type Listing, SIDE_WIDTH } from '../../kube/client.js';
+import { collectionPath, describeRef, objectPath } from '../../kube/paths.js';
 import type {
   NodeSelectorTerm,
   ObjectRef,
@@ -20,7 +21,7 @@ import type {
 } from '../../kube/types.js';
 import { APPLIED_HASH } from '../../releases/keys.js';
 import { type PrePullPod, prePullPodsOf } from './pre-pull-pod.js';
-import { readVerdicts, type Verdicts } from './verdicts.js';
+import { readVerdicts, type Verdict, verdictOn, type Verdicts } from './verdicts.js';
 import { isStateful, readWorkload, type Workload } from './workload.js';
 
 export interface RolloutOptions extends RunOptions {
@@ -64,7 +65,7 @@ export async function observeRollout(cluster: Cluster, options: RolloutOptions, 
   return {
     ...{ workload, verdicts, prePullPods, volumeTerms, now: reader.serverNow() },
     facts: withoutRevertHolds(facts),
-    options: pacedFor(ref, options, facts),
+    options: pacedFor(ref, options, facts, verdictOn(verdicts, workload.wanted.hash)),
   };
 }
 
@@ -79,13 +80,17 @@ export function withoutRevertHolds(facts: Facts): Facts {
 }
 
 /** Unless the command line says otherwise, one pod of a pool goes at a time, and one of a StatefulSet. */
-function pacedFor(ref: ObjectRef, typed: RolloutOptions, { inventory }: Facts): RolloutOptions {
+function pacedFor(ref: ObjectRef, typed: RolloutOptions, { inventory }: Facts, verdict: Verdict): RolloutOptions {
   const options = withPace(typed, inventory?.pace);
   const isTyped = (flag: Flag): boolean => flag.name in typed.typedPace;
   return {
     ...options,
     maxPerPool: isTyped(RECORDED_FLAGS.maxPerPool) ? typed.maxPerPool : 1,
     concurrency: isStateful(ref) && !isTyped(RECORDED_FLAGS.concurrency) ? 1 : options.concurrency,
+    // A run that takes over keeps to the watch that the canaries began with.
+    canaryWaitMs: isTyped(RECORDED_FLAGS.canaryWaitMs)
+      ? typed.canaryWaitMs
+      : Math.max(options.canaryWaitMs ?? 0, verdict.canaryWaitMs ?? 0),
     schedule: typed.prePull === 'only' ? undefined : options.schedule,
     prePull: typed.prePull,
   };
@@ -130,6 +135,38 @@ async function readVolumeTerms(reader: KubeReader, { ref, pods, wanted }: Worklo
   ]);
   const terms = new Map(volumes?.items);
   return new Map(claims.items.map(([claim, volume]) => [claim, terms.get(volume)]));
+}
+
+/** A pod that lacks one of these only stays in ContainerCreating or Pending. */
+export async function requireVolumeSources(
+  reader: KubeReader,
+  { ref: { namespace }, object, podSpec }: Workload,
+): Promise<void> {
+  const templated = ((object as StatefulSet).spec?.volumeClaimTemplates ?? []).map(({ metadata }) => metadata?.name);
+  const sources = (podSpec.volumes ?? []).flatMap(
+    ({ name, configMap, secret, persistentVolumeClaim: claim, projected }) => [
+      { kind: 'ConfigMap', ...configMap },
+      { kind: 'Secret', name: secret?.secretName, optional: secret?.optional },
+      { kind: 'PersistentVolumeClaim', name: templated.includes(name) ? undefined : claim?.claimName, optional: false },
+      ...(projected?.sources ?? []).flatMap((one) => [
+        { kind: 'ConfigMap', ...one.configMap },
+        { kind: 'Secret', ...one.secret },
+      ]),
+    ],
+  );
+  await mapInWindow(sources, SIDE_WIDTH, async ({ kind, name, optional }) => {
+    if (name === undefined || optional) return;
+    const source = { apiVersion: 'v1', kind, namespace, name };
+    await reader.get(objectPath(source)).catch((error: unknown) => {
+      if (hasStatus(error, 404))
+        throw new Refusal(
+          'PodsRefused',
+          `The new pods need ${describeRef(source)}, which is missing`,
+          'Create it, or correct the spec.',
+        );
+      if (!hasStatus(error, 403)) throw error;
+    });
+  });
 }
 
 /** Takes a successor through admission, since its controller would learn of a refusal only when the old pod has gone. */

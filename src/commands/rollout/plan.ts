@@ -9,12 +9,12 @@ import { selectedIn, warnOfHolds, whyHeld } from '../../engine/nodes/selection.j
 import type { RunOptions } from '../../engine/options.js';
 import { areOutdated } from '../../releases/host-programs.js';
 import { releaseNamed } from '../../releases/index.js';
-import type { NodeResult, Problem } from '../../results.js';
+import type { NodeResult, ObjectResult, Problem } from '../../results.js';
 import { sample } from '../../text.js';
 import type { Observed } from './observe.js';
 import type { PrePullPod } from './pre-pull-pod.js';
 import { homesOf, ordinalOf, whyNoHost } from './successors.js';
-import { verdictOn, type Verdicts, whyRejected, withServing, withVerdict } from './verdicts.js';
+import { verdictOn, type Verdicts, whyFailing, whyRejected, withServing, withVerdict } from './verdicts.js';
 import { describeRevision, isServing, isStateful, type WorkloadPod } from './workload.js';
 
 /** One pod to replace, or one successor to judge that an earlier run lost sight of. */
@@ -48,6 +48,8 @@ export interface RolloutPlan extends Plan {
   verdicts: Verdicts;
   clearsVerdict: boolean;
   stalePods: PrePullPod[];
+  /** A StatefulSet's outdated pods that no node would take. They serve nothing, and so are only deleted. */
+  unscheduled: WorkloadPod[];
 }
 
 export const isReplacing = ({ swaps }: Step): boolean => swaps.some(({ kind }) => kind === 'replace');
@@ -66,11 +68,24 @@ export function planRollout(observed: Observed): RolloutPlan {
   const silent = new Map(
     all.filter((step) => step.isCanary && !step.node.ready).map((step) => [step.canaryGroup, step.node.name]),
   );
+  const dark = new Set(facts.nodes.items.filter(({ ready }) => !ready).map(({ name }) => name));
+  const updated = workload.pods.items.filter(({ revision, node }) => revision === hash && !dark.has(node));
+  const judged = new Set(all.flatMap(({ swaps }) => swaps.map(({ slot }) => slot)));
+  const unready = updated.filter(({ ready, slot }) => !ready && !judged.has(slot));
+  const isOverdue = (pod: WorkloadPod): boolean =>
+    pod.restarts > 0 || pod.cannotStart || observed.now - pod.createdAt > options.readyTimeoutMs;
+  const failing =
+    options.retry || options.prePull === 'only'
+      ? undefined
+      : whyFailing(workload, verdicts, unready.filter(isOverdue), {
+          updated: updated.length,
+          budget: options.maxFailures,
+        });
   const resultOf = (step: Step): NodeResult => {
     const { planned, canaryGroup, swaps } = step;
     const { name, role } = planned;
     if (swaps.length === 0) return { name, role, state: 'unchanged' };
-    const why = rejected ?? whyNot(step, observed);
+    const why = rejected ?? (isReplacing(step) ? failing : undefined) ?? whyNot(step, observed);
     if (why) return { name, role, state: 'skipped', changes: planned.changes, ...why };
     const canary = canaryGroup !== undefined && isReplacing(step) ? silent.get(canaryGroup) : undefined;
     return canary === undefined ? planned : { name, role, state: 'not-started', ...canarySilent(canary) };
@@ -85,26 +100,34 @@ export function planRollout(observed: Observed): RolloutPlan {
     all.flatMap(({ swaps }) => swaps.flatMap((swap) => (swap.kind === 'judge' ? swap.prePullPods : []))),
   );
   const stalePods = options.prePull === 'only' ? [] : prePullPods.items.filter((pod) => !awaited.has(pod));
-  const unready = unreadyOn(all, observed);
+  const isToDelete = ({ node, revision, terminating }: WorkloadPod): boolean =>
+    node === '' && revision !== hash && !terminating;
+  const unscheduled = (rejected ?? failing) || options.prePull === 'only' ? [] : workload.pods.items.filter(isToDelete);
   const forecast = {
     changes: [],
-    objects: [],
+    objects: unscheduled.map((pod) => deletionOf(pod, false)),
     nodes: [...results.values()],
     places: facts.places,
-    unmet: unready.length > 0 ? rejected : undefined,
+    unmet: unready.length > 0 ? (rejected ?? failing) : undefined,
     warnings: [
       ...warnOfHolds(
         facts,
         steps.filter(isReplacing).map(({ node }) => node.name),
       ),
       ...(options.prePull === 'only' ? [] : warnOfGaps(steps, observed)),
-      ...(unready.length > 0 && !rejected
-        ? [`Pods of ${describeRevision(workload.wanted)} are not ready on: ${sample(unready)}.`]
+      ...(unready.length > 0 && !rejected && !failing
+        ? [
+            `Pods of ${describeRevision(workload.wanted)} are not ready: ${sample(unready.map(({ node, name }) => node || name))}.`,
+          ]
         : []),
     ],
   };
-  const hasWork = steps.length > 0 || stalePods.length > 0 || clearsVerdict;
-  return { forecast, hasWork, observed, steps, verdicts, clearsVerdict, stalePods };
+  const hasWork = steps.length + stalePods.length + unscheduled.length > 0 || clearsVerdict;
+  return { forecast, hasWork, observed, steps, verdicts, clearsVerdict, stalePods, unscheduled };
+}
+
+export function deletionOf({ namespace, name }: WorkloadPod, done: boolean): ObjectResult {
+  return { kind: 'Pod', namespace, name, action: 'delete', done, message: 'it is outdated, and no node would take it' };
 }
 
 /** One for each selected node that has a pod, and for each canary. */
@@ -210,16 +233,6 @@ function inOrder(steps: readonly Step[], { workload, facts }: Observed): Step[] 
     .map((step) => ({ step, rank: rankOf(step) }))
     .sort((a, b) => a.rank.map((value, index) => value - (b.rank[index] ?? 0)).find(Boolean) ?? 0)
     .map(({ step }) => step);
-}
-
-/** The nodes that are online, and whose pod is of the wanted revision and not ready. */
-function unreadyOn(steps: readonly Step[], { workload: { pods, wanted } }: Observed): string[] {
-  const idle = new Set(
-    steps.filter(({ node, swaps }) => node.ready && swaps.length === 0).map(({ node }) => node.name),
-  );
-  return pods.items
-    .filter((pod) => pod.revision === wanted.hash && !pod.ready && idle.has(pod.node))
-    .map(({ node }) => node);
 }
 
 /** Where a cut in the middle of a swap would leave a site without the pod, as it does in plain Kubernetes. */

@@ -110,6 +110,7 @@ export class PrePull {
 }
 
 function notPulled(reason: string, message: string): Problem {
-  const hint = 'No pod was stopped there. Correct the spec, or supply what it names. Then run the same command again.';
+  const hint =
+    'No pod was stopped there. Mend what it names, in the spec or on that node. Then run the same command again.';
   return { reason, message, hint };
 }

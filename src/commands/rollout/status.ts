@@ -112,7 +112,7 @@ function statusOf(
 ): WorkloadStatus {
   const { ref, object, wanted, revisions } = workload;
   const { schedule } = pacedBy(facts.inventory?.pace);
-  const pods = workload.pods.items.filter(({ node }) => nodes.has(node));
+  const pods = workload.pods.items.filter(({ node }) => nodes.has(node) || node === '');
   const versionOf = ({ node, revision: hash, terminating }: WorkloadPod): Omit<SiteVersion, 'ready' | 'nodes'> => {
     const { pool = '', role, hold } = facts.places.get(node) ?? {};
     const { number = null, images = [] } = revisions.find((one) => one.hash === hash) ?? {};
@@ -129,12 +129,14 @@ function statusOf(
       offlineSince: nodes.get(node)?.offlineSince ?? null,
     };
   };
-  const sites = groupBy(pods, (pod) => JSON.stringify(versionOf(pod))).map(([, alike]): SiteVersion => {
+  const sites = groupBy(pods, (pod) =>
+    JSON.stringify({ ...versionOf(pod), offlineSince: !nodes.get(pod.node)?.ready }),
+  ).map(([, alike]): SiteVersion => {
     const version = versionOf(alike[0]);
     return {
       ...version,
       ready: version.offlineSince ? null : alike.filter(isServing).length,
-      nodes: alike.map(({ node }) => node).sort(),
+      nodes: alike.map(({ node }) => node || '<none>').sort(),
     };
   });
   const keyOf = ({ state, pool }: SiteVersion): string => `${Number(state === 'current')} ${pool ?? ''}`;

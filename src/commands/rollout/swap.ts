@@ -16,7 +16,7 @@ export const TEMPLATE_CHANGED: Problem = {
   hint: 'Run the same command again, to roll out what it is now.',
 };
 
-const WENT_OFFLINE: Problem = {
+export const WENT_OFFLINE: Problem = {
   reason: 'OfflineInSwap',
   message: 'it went offline while its pod was being replaced',
   hint: 'Run the same command again when it is back, to see that the new pod gets ready.',
@@ -38,13 +38,20 @@ export interface SwapHooks {
   prepare: (step: Step) => Promise<void>;
   /** Records that the version has failed there, and gives the way back. */
   reject: (node: string, problem: Problem) => Promise<string>;
-  /** The slots of the workload's pods in a pool. */
+  /** Says whether a pull that has failed stops the run. */
+  notePull: (problem: Problem | undefined) => Shortfall | undefined;
+  /** The slots of the workload's pods in a pool, and of those that have no node. */
   slotsIn: (pool: string) => readonly string[];
 }
 
-export async function pullOnly(session: SwapSession, step: Step, swap: Replacement): Promise<Shortfall | undefined> {
+export async function pullOnly(
+  session: SwapSession,
+  step: Step,
+  swap: Replacement,
+  hooks: SwapHooks,
+): Promise<Shortfall | undefined> {
   const prePull = new PrePull(session);
-  return asShortfall(await prePull.run(step, swap, false).finally(() => prePull.remove()));
+  return hooks.notePull(await prePull.run(step, swap, false).finally(() => prePull.remove()));
 }
 
 /** Fetches, evicts and waits. The pre-pull pod stays if the outcome is unknown, so that the next run judges it. */
@@ -62,7 +69,7 @@ export async function swapPod(
       await prePull.remove();
       throw error;
     });
-    const unstopped = asShortfall(unpulled) ?? (await stopPod(session, step, swap, hooks));
+    const unstopped = hooks.notePull(unpulled) ?? (await stopPod(session, step, swap, hooks));
     if (unstopped) return prePull.remove().then(() => unstopped);
   }
   const shortfall = await awaitSuccessor(session, step, swap);
@@ -70,10 +77,6 @@ export async function swapPod(
   const hint = isRejected ? await hooks.reject(step.node.name, shortfall) : undefined;
   if (shortfall?.state !== 'running') await prePull.remove();
   return shortfall && { ...shortfall, hint: hint ?? shortfall.hint };
-}
-
-function asShortfall(problem: Problem | undefined): Shortfall | undefined {
-  return problem && { ...problem, state: problem === NOT_READY ? 'skipped' : 'failed' };
 }
 
 /** A download may take an hour, so all is asked again just before the eviction. */
@@ -88,7 +91,7 @@ function whyNotStop(
     hooks
       .slotsIn(step.site)
       .flatMap((slot) => (slot === old.slot ? [] : informers.pods.inGroup(slot)))
-      .filter(({ node }) => informers.isOnline(node));
+      .filter(({ node }) => node === '' || informers.isOnline(node));
   const hasServingSibling = hooks
     .slotsIn(step.site)
     .some((slot) => slot !== old.slot && informers.pods.inGroup(slot).some(isServing));

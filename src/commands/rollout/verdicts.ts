@@ -1,6 +1,8 @@
 import * as v from 'valibot';
+import { groupBy } from '../../collections.js';
 import { REJECTED } from '../../engine/nodes/obstacles.js';
 import { kubectlOn, rolloutCommandFor } from '../../engine/objects/named-workload.js';
+import { type FailureBudget, failuresAllowed } from '../../engine/pace/ledger.js';
 import { describeRejection, trialSchema } from '../../engine/pace/trials.js';
 import { shortHash } from '../../hash.js';
 import { KubeClient, KubeReader } from '../../kube/client.js';
@@ -8,7 +10,8 @@ import { describeRef, objectPath } from '../../kube/paths.js';
 import type { ConfigMap, ObjectRef } from '../../kube/types.js';
 import type { Problem } from '../../results.js';
 import { parseStored, printStored } from '../../stored.js';
-import { describeRevision, isServing, ownedBy, type Workload } from './workload.js';
+import { count, sample } from '../../text.js';
+import { describeRevision, isServing, ownedBy, type Workload, type WorkloadPod } from './workload.js';
 
 const FORMAT = 1;
 const KEY = 'verdicts.json';
@@ -26,6 +29,8 @@ const verdictSchema = v.object({
   passed: v.record(v.string(), v.number()),
   /** The nodes that have it, or are about to, and have yet to pass. */
   canaries: v.array(v.string()),
+  /** For how long those are to be watched. */
+  canaryWaitMs: v.optional(v.number()),
   rejection: trialSchema.entries.rejection,
 });
 const verdictsSchema = v.object({ format: v.literal(FORMAT), revisions: v.array(verdictSchema) });
@@ -57,19 +62,32 @@ export function withVerdict(verdicts: Verdicts, hash: string, change: Partial<Ve
   return { ...verdicts, revisions: [...others, { ...verdictOn(verdicts, hash), ...change }].slice(-MOST_REVISIONS) };
 }
 
-/** Notes the revisions that serve now and were never on trial, such as the first. */
-export function withServing(verdicts: Verdicts, { pods, wanted }: Workload): Verdicts {
-  const known = [wanted.hash, ...verdicts.revisions.map(({ hash }) => hash)];
-  const serving = new Set(pods.items.filter(isServing).map(({ revision }) => revision));
-  return [...serving]
-    .filter((hash) => !known.includes(hash))
-    .reduce((all, hash) => withVerdict(all, hash, { hasServed: true }), verdicts);
+/** The revisions other than the wanted one that have ready pods, the commonest first. */
+function servingRevisions({ pods, wanted }: Workload): string[] {
+  const serving = groupBy(
+    pods.items.filter((pod) => isServing(pod) && pod.revision !== wanted.hash),
+    ({ revision }) => revision,
+  );
+  return serving.sort(([, a], [, b]) => b.length - a.length).map(([hash]) => hash);
+}
+
+/** Notes the revision that most pods run, if it was never on trial, as the first is not. A stray pod proves no other. */
+export function withServing(verdicts: Verdicts, workload: Workload): Verdicts {
+  const [usual] = servingRevisions(workload);
+  const share = workload.pods.items.filter(({ revision }) => revision === usual).length / workload.pods.items.length;
+  const isUntried = usual !== undefined && !verdicts.revisions.some(({ hash }) => hash === usual);
+  return isUntried && share > 0.5 ? withVerdict(verdicts, usual, { hasServed: true }) : verdicts;
 }
 
 /** The commands that put the last good revision back. */
-export function wayBack({ target, revisions, pods }: Workload, verdicts: Verdicts): string {
+export function wayBack(workload: Workload, verdicts: Verdicts): string {
+  const { target, revisions } = workload;
   const earlier = revisions.slice(1).filter(({ hash }) => !verdictOn(verdicts, hash).rejection);
-  const good = earlier.find(({ hash }) => pods.items.some((pod) => pod.revision === hash && pod.ready)) ?? earlier[0];
+  const proven = earlier
+    .map(({ hash }) => verdictOn(verdicts, hash))
+    .filter(({ hasServed, passed }) => hasServed ?? Object.keys(passed).length > 0);
+  const best = [...servingRevisions(workload), ...proven.map(({ hash }) => hash)];
+  const good = best.map((hash) => earlier.find((one) => one.hash === hash)).find(Boolean) ?? earlier[0];
   const back = good
     ? `To go back, run \`${kubectlOn(target, 'rollout undo', `--to-revision=${good.number}`)}\``
     : 'Apply a spec that works';
@@ -80,6 +98,20 @@ export function whyRejected(workload: Workload, verdicts: Verdicts): Problem | u
   const { rejection } = verdictOn(verdicts, workload.wanted.hash);
   const message = rejection && `${describeRevision(workload.wanted)} is rejected: ${describeRejection(rejection)}`;
   return message === undefined ? undefined : { reason: REJECTED, message, hint: wayBack(workload, verdicts) };
+}
+
+/** A version may fail only after it was ready. One ill node among several says nothing of it. */
+export function whyFailing(
+  workload: Workload,
+  verdicts: Verdicts,
+  failing: readonly WorkloadPod[],
+  { updated, budget }: { updated: number; budget: FailureBudget },
+): Problem | undefined {
+  if (failing.length <= Math.max(failuresAllowed(budget, updated), 1) && 2 * failing.length <= updated)
+    return undefined;
+  const names = sample(failing.map(({ node, name }) => node || name));
+  const message = `${failing.length} of ${count(updated, 'pod')} of ${describeRevision(workload.wanted)} are not ready: ${names}`;
+  return { reason: 'VersionFailing', message, hint: wayBack(workload, verdicts) };
 }
 
 /** The verdicts while a run holds the workload's lock. */

@@ -39,6 +39,7 @@ export interface WorkloadPod extends PodInfo {
   slot: string;
   revision: string;
   restarts: number;
+  createdAt: number;
   requests: Record<'cpu' | 'memory', number>;
   claims: string[];
   /** Why it is not ready. */
@@ -109,6 +110,7 @@ export function podsOfWorkload(
       ...(isStateful(ref) ? { slot: metadata.name } : { slot: node, node }),
       revision: metadata.labels?.[REVISION_LABEL] ?? '',
       restarts: (status?.containerStatuses ?? []).reduce((sum, { restartCount }) => sum + restartCount, 0),
+      createdAt: Date.parse(metadata.creationTimestamp ?? ''),
       requests: { cpu: requestOf(spec, 'cpu'), memory: requestOf(spec, 'memory') },
       claims: (spec.volumes ?? []).flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []),
       trouble: info.ready ? undefined : describeTrouble(pod),

@@ -98,12 +98,15 @@ export function adviceOn({
   uplink,
   stoppedUnits,
   peers,
+  services,
   pods,
   disk,
   certificates,
 }: Omit<SiteStatus, 'advice'>): string[] {
   const [troubled] = pods.filter(({ state }) => state.startsWith('not'));
   const dead = (peers ?? []).filter(({ state }) => state === 'dead').map(({ name }) => name);
+  const silent = (peers ?? []).filter(({ state }) => state === 'silent').map(({ name }) => name);
+  const short = (services ?? []).filter(({ ready, pods }) => ready < pods).map(({ name }) => name);
   const ending = certificates.filter(({ days }) => days < SHORT_DAYS);
   const onPod = (action: string): string => `\`${shellLine('yurtctl', 'site', action, troubled?.name ?? '')}\``;
   const advice = [
@@ -111,6 +114,11 @@ export function adviceOn({
     disk.usedPercent >= FULL_PERCENT && 'Free some disk space, since the kubelet stops pods when it runs out.',
     dead.length > 0 && `Check the power and the cable of: ${sample(dead)}.`,
     troubled && `Read ${onPod('logs')}, and then try ${onPod('restart')}.`,
+    !troubled &&
+      dead.length === 0 &&
+      short.length > 0 &&
+      `Run this on the other boxes, which have pods that are not ready, of: ${sample(short)}.`,
+    silent.length > 0 && `Run this on these too, whose site agent is silent: ${sample(silent)}.`,
     uplink.fault?.remedy,
     ending.length > 0 &&
       `Tell the operator that these certificates have ended, or soon will: ${ending.map(({ name }) => name).join(', ')}.`,

@@ -12,7 +12,7 @@ import { type FleetState, type Standing, standingOf } from '../../engine/nodes/s
 import { readSurroundings } from '../../engine/nodes/surroundings.js';
 import { readWorkloads, type Workload } from '../../engine/objects/workloads.js';
 import type { Selection } from '../../engine/options.js';
-import { outagesBySite, totalsOf } from '../../engine/outages/sites.js';
+import { outagesBySite, type SiteOutages } from '../../engine/outages/sites.js';
 import { releaseNamed } from '../../releases/index.js';
 import { POOL_LABEL } from '../../releases/keys.js';
 import { Board } from '../../servant/board.js';
@@ -52,7 +52,7 @@ export interface FleetStatus extends Decisions {
   /** The failed first, then the offline. */
   attention: (Standing & { outage?: Outage })[];
   /** Of each site that has had an outage in the last day. */
-  outageTotals: ({ site: string } & ReturnType<typeof totalsOf>)[];
+  outageTotals: ({ site: string } & SiteOutages['totals'])[];
   /** Of each node that has had one. Those that passed come last. */
   drills: (LastDrill & { name: string; pool: string | null })[];
 }
@@ -124,7 +124,7 @@ async function summarise(
       .map((standing) => ({ ...standing, outage: outages.get(standing.name) })),
     outageTotals: outagesBySite(fleet, around, { since: reader.serverNow() - DAY_MS, now: reader.serverNow() })
       .filter((site) => site.outages.length > 0 && site.nodes.some((name) => selected?.has(name) ?? true))
-      .map((site) => ({ site: site.site, ...totalsOf(site) })),
+      .map((site) => ({ site: site.site, ...site.totals })),
     cordoned: standings.filter(({ cordoned }) => cordoned),
     drills: drillsOf(nodes, reader.serverNow()),
   };

@@ -34,8 +34,8 @@ export function statusMetrics({
     ['component_ready_pods', 'Ready pods of a shared component.', byComponent('ready')],
     ['component_wanted_pods', 'Pods that a shared component should have.', byComponent('wanted')],
     ['site_outages', "A site's outages that ended in the last day, or still last.", bySite('outages')],
-    ['site_offline_seconds', 'For how long it had no uplink in those.', bySite('offlineSeconds')],
-    ['site_down_seconds', 'For how long one of its Services was down in those.', bySite('downSeconds')],
+    ['site_offline_seconds', 'For how long it had no uplink in the last day.', bySite('offlineSeconds')],
+    ['site_down_seconds', 'For how long one of its Services was down in the last day.', bySite('downSeconds')],
     ['run_in_progress', 'Whether a run holds the lock.', [[{}, run !== null]]],
     [
       'last_drill_timestamp_seconds',

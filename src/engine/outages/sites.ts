@@ -2,6 +2,7 @@ import { onHubs } from '../../cluster/nodes/conversion.js';
 import type { Hold } from '../../cluster/nodes/holds.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { type OutageRecord, outageRecordOf, type OutageSpan } from '../../cluster/nodes/outage-record.js';
+import type { EdgeRecord } from '../../cluster/nodes/record.js';
 import { groupBy } from '../../collections.js';
 import type { Settings } from '../../settings/core.js';
 import { isoSeconds } from '../../text.js';
@@ -36,11 +37,13 @@ export interface SiteOutages {
   nodes: string[];
   /** Where a node has dropped older outages of the period, to save room. */
   completeSince: string | null;
+  /** Within the period alone. `downSeconds` has, of each outage, the Service that was down the longest. */
+  totals: Record<'outages' | 'offlineSeconds' | 'downSeconds', number>;
   outages: SiteOutage[];
 }
 
 interface Box {
-  node: NodeInfo;
+  node: NodeInfo & { record: EdgeRecord };
   record?: OutageRecord;
 }
 
@@ -75,14 +78,14 @@ export function outagesBySite(
       site,
       nodes: members.map(({ node }) => node.name),
       completeSince: completeSince > since ? timeText(completeSince) : null,
-      outages: outagesOf(members, since, now),
+      ...outagesOf(members, since, now),
     };
   });
 }
 
 const timeText = (seconds: number): string => isoSeconds(seconds * 1000);
 
-function outagesOf(members: readonly Box[], since: number, now: number): SiteOutage[] {
+function outagesOf(members: readonly Box[], since: number, now: number): Pick<SiteOutages, 'outages' | 'totals'> {
   const intervalOf = ({ from, to = now }: OutageSpan): Interval => [
     Math.min(from, now),
     Math.min(Math.max(from, to), now),
@@ -101,22 +104,29 @@ function outagesOf(members: readonly Box[], since: number, now: number): SiteOut
   const powerless = intersection(...members.map(({ node }) => lossOf(node.name)));
   // Boxes that are cut off from each other each take the other for dead, and no box was off.
   const off = intersection(powerless, ofKind('host').map(intervalOf));
-  const witnesses = members.filter(({ node, record }) => record ?? node.isSilent);
-  const cuts = witnesses.map((box) => [...cutsOf(box), ...silenceOf(box.node)]);
-  const offline = intersection(
-    cuts.flat(),
-    ...witnesses.map(({ node }, index) => [...(cuts[index] ?? []), ...lossOf(node.name)]),
-  );
+  const cuts = members.map((box) => [...cutsOf(box), ...silenceOf(box.node)]);
+  // A box had the uplink unless it says otherwise, or cannot speak of that time.
+  const absences = members.map(({ node, record }, index): Interval[] => [
+    ...(cuts[index] ?? []),
+    ...(record?.spans ?? []).filter(({ kind }) => kind === 'host').map(intervalOf),
+    ...(node.isSilent ? lossOf(node.name).filter(([, to]) => to >= now) : []),
+    [0, Math.max(node.record.since, record?.completeSince ?? 0)],
+  ]);
+  const offline = intersection(cuts.flat(), ...absences);
   const events = union([...cuts.flat(), ...[...losses.keys()].flatMap(lossOf)], SAME_EVENT);
   const isDarkNow = members.every(({ node }) => node.isSilent);
   const endText = (to: number): string | null => (to >= now ? null : timeText(to));
 
-  return events.flatMap(([from, to], index): SiteOutage[] => {
+  const inPeriod = (intervals: readonly Interval[]): number => secondsIn(intersection(intervals, [[since, now]]));
+  let downSeconds = 0;
+
+  const outages = events.flatMap(([from, to], index): SiteOutage[] => {
     if (to < since) return [];
     // A pod may be back only some time after its box.
     const reach: Interval = [from - SAME_EVENT, (events[index + 1]?.[0] ?? Infinity) - SAME_EVENT];
     const isPart = ([start, end]: Interval): boolean => start <= to + SAME_EVENT && end >= from;
     const ownOff = intersection(off, [[from, to]]);
+    const downInPeriod = [inPeriod(ownOff)];
     const services = groupBy(
       ofKind('service').filter((span) => isPart(intervalOf(span))),
       ({ name = '' }) => name,
@@ -125,14 +135,20 @@ function outagesOf(members: readonly Box[], since: number, now: number): SiteOut
       const pauses = Math.max(
         ...groupBy(same, ({ by }) => by).map(([, own]) => own.reduce((sum, span) => sum + (span.pauses ?? 0), 0)),
       );
+      downInPeriod.push(Math.min(inPeriod(down), secondsIn(down) - pauses));
       const [first, last] = [down[0], down.at(-1)];
       return first && last
         ? { name, from: timeText(first[0]), to: endText(last[1]), seconds: Math.max(secondsIn(down) - pauses, 0) }
         : [];
     });
-    const boxes = [...losses].flatMap(([node, own]) => {
-      const boots = own.filter(({ kind }) => kind === 'host').map(intervalOf);
-      return union(own.map(intervalOf), SAME_EVENT)
+    downSeconds += Math.max(...downInPeriod);
+    const offlineSeconds = secondsIn(intersection(offline, [[from, to]]));
+    const cutAlone = new Map(
+      members.map(({ node }, place) => [node.name, offlineSeconds === 0 ? (cuts[place] ?? []) : []]),
+    );
+    const boxes = [...new Set([...losses.keys(), ...cutAlone.keys()])].flatMap((node) => {
+      const boots = (losses.get(node) ?? []).filter(({ kind }) => kind === 'host').map(intervalOf);
+      return union([...lossOf(node), ...(cutAlone.get(node) ?? [])], SAME_EVENT)
         .filter(isPart)
         .map(([start, end]) => ({
           ...{ node, from: timeText(start), to: endText(end) },
@@ -146,7 +162,7 @@ function outagesOf(members: readonly Box[], since: number, now: number): SiteOut
     return [
       {
         ...{ from: timeText(from), to: endText(to), seconds: to - from },
-        offlineSeconds: secondsIn(intersection(offline, [[from, to]])),
+        offlineSeconds,
         powerlessSeconds: secondsIn(ownOff),
         keptServing: hasFailed ? false : isTold || null,
         boxes,
@@ -154,17 +170,9 @@ function outagesOf(members: readonly Box[], since: number, now: number): SiteOut
       },
     ];
   });
+  return { totals: { outages: outages.length, offlineSeconds: inPeriod(offline), downSeconds }, outages };
 }
 
 /** The longest time for which something was not served. */
 export const downSecondsOf = ({ services, powerlessSeconds }: SiteOutage): number =>
   Math.max(services[0]?.seconds ?? 0, powerlessSeconds);
-
-export function totalsOf({ outages }: SiteOutages): Record<'outages' | 'offlineSeconds' | 'downSeconds', number> {
-  const sum = (of: (outage: SiteOutage) => number): number => outages.reduce((all, outage) => all + of(outage), 0);
-  return {
-    outages: outages.length,
-    offlineSeconds: sum(({ offlineSeconds }) => offlineSeconds),
-    downSeconds: sum(downSecondsOf),
-  };
-}

@@ -15,16 +15,21 @@ export class Ledger {
   readonly proven = new Map<string | undefined, number>();
   /** Canaries that are done, and have yet to be seen to stay healthy. */
   unwatched: RolloutItem[] = [];
-  /** By node, the hub configuration that it is to get. */
-  private readonly expected = new Map<string, string | undefined>();
+  /** The nodes that a percentage in --max-failures refers to. */
+  private readonly expected = new Set<string>();
+  /** By node, the hub configuration that it is to get, in this pass or a later one. */
+  readonly configs = new Map<string, string | undefined>();
   /** By node. */
   private readonly failures = new Map<string, { pool?: string; isCanary: boolean }>();
 
   constructor(private limits: Limits) {}
 
-  /** A share is of these. The limits may be recorded ones, which are known only once the cluster is read. */
+  /** The limits may be recorded ones, which are known only once the cluster is read. */
   expect(items: readonly RolloutItem[], limits: Limits): void {
-    for (const { node, config } of items) this.expected.set(node.name, config);
+    for (const { node, config } of items) {
+      this.expected.add(node.name);
+      this.configs.set(node.name, config);
+    }
     this.limits = limits;
   }
 
@@ -47,12 +52,10 @@ export class Ledger {
   /** Only failures of the configuration that this node is to get count, so that a pilot stops no other node. */
   whyHalted(node: string): Problem | undefined {
     const { maxFailures } = this.limits;
-    const names = [...this.failures.keys()].filter((name) => this.expected.get(name) === this.expected.get(node));
+    const names = [...this.failures.keys()].filter((name) => this.configs.get(name) === this.configs.get(node));
     const canary = names.find((name) => this.failures.get(name)?.isCanary);
     if (canary !== undefined) return stoppedBy('CanaryFailed', `canary ${canary} failed`);
-    const budget =
-      'nodes' in maxFailures ? maxFailures.nodes : Math.floor((this.expected.size * maxFailures.percent) / 100);
-    if (names.length <= budget) return undefined;
+    if (names.length <= failuresAllowed(maxFailures, this.expected.size)) return undefined;
     const message = `${count(names.length, 'node')} failed (${sample(names, 3)}), more than --max-failures allows`;
     return stoppedBy('TooManyFailures', message);
   }
@@ -62,6 +65,10 @@ export class Ledger {
     const [name] = [...this.failures].find(([, failure]) => (failure.pool ?? '') === (pool ?? '')) ?? [];
     return name === undefined ? undefined : stoppedBy('PoolStopped', `${name} failed, which is in its pool`);
   }
+}
+
+export function failuresAllowed(budget: FailureBudget, nodes: number): number {
+  return 'nodes' in budget ? budget.nodes : Math.floor((nodes * budget.percent) / 100);
 }
 
 function stoppedBy(reason: string, message: string): Problem {

@@ -17,6 +17,8 @@ export interface Simulation {
   addNode(options: NodeOptions): Promise<void>;
   /** Resolves once the scheduler's taint agrees. A node that is not Ready starts, ends and deletes no pod. */
   setReady(name: string, ready: boolean): Promise<void>;
+  /** Its kubelet writes nothing until `setReady`, and its Node stays as it is. */
+  halt(name: string): Promise<void>;
   removeNode(name: string): Promise<void>;
   /** Undefined restores the default, under which every servant succeeds at once. */
   onServant(handler: ServantHandler | undefined): void;
@@ -74,6 +76,7 @@ export function simulateNodes({ api, version }: Pick<ControlPlane, 'api' | 'vers
     servantRuns,
     onServant: (next) => void (handler = next),
     onPod: (next) => void (podHandler = next),
+    halt: (name) => kubeletOf(name).halt(),
     changeVerdict: (name, verdict) => kubeletOf(name).changeVerdict(verdict),
 
     async addNode(options) {

@@ -29,6 +29,8 @@ export function anySignal(...signals: AbortSignal[]): AbortSignal {
 /** The first signal aborts the controller, and the second ends the process. */
 export function trapSignals(controller: AbortController): AbortSignal {
   let wasSignalled = false;
+  // Each pass of --follow listens to it.
+  setMaxListeners(0, controller.signal);
   for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
     process.on(name, () => {
       const interruption = new Interruption(name);

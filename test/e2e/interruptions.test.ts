@@ -99,6 +99,8 @@ describe(`a servant that is interrupted, against ${HUB_UNDER_TEST}`, () => {
 
   test('a link cut in mid-conversion is undone offline, a late Job does nothing unless excused, and a hung servant is overruled', async () => {
     const [cut, late, hung, excused] = workers;
+    // The revert before this named its nodes, and so has held them.
+    await cluster.run('unhold', `--edge-nodes=${WORKERS}`);
     const [beforeCut, hanging] = await Promise.all([
       pauseAfter(cut, STEP['drop-in written']),
       pauseAfter(hung, STEP['kubelet stopped']),

@@ -105,12 +105,16 @@ test('what get settings prints changes nothing, whatever commands made the fleet
   for (const step of steps) {
     await fleet.run(...step.split(' '));
     const file = await printed();
-    expect([step, (await withFile(file, 'convert', '--dry-run', '--detailed-exitcode')).code]).toEqual([step, 0]);
-    // A file that is new is noted in the inventory, so that a later command outranks it.
+    // A file that is new is noted, in the inventory and in the records, so that a later command outranks it.
     const before = { ...(await inventoryOf(fleet)), file: undefined };
-    const noted = await fleet.writesDuring(() => withFile(file, 'convert'));
-    const others = noted.writes.filter(({ objectRef }) => !/^yurtctl-(lock|inventory)$/.test(objectRef?.name ?? ''));
-    expect([step, others, { ...(await inventoryOf(fleet)), file: undefined }]).toEqual([step, [], before]);
+    fleet.takeServantNodes();
+    const { json } = await withFile(file, 'convert');
+    const changes = [
+      ...json.changes,
+      ...json.nodes.flatMap((node: Json) => node.changes ?? []),
+      ...fleet.takeServantNodes(),
+    ];
+    expect([step, changes, { ...(await inventoryOf(fleet)), file: undefined }]).toEqual([step, [], before]);
     const { result, writes } = await fleet.writesDuring(() => withFile(file, 'convert'));
     expect([step, result.code, writes]).toEqual([step, 0, []]);
   }

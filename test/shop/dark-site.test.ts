@@ -101,7 +101,7 @@ describe(`a site with two boxes, seen from a box and from the cloud, against ${H
     await first.sh(`ip route delete ${address}`);
     // The other box's kubelet stands for a login page, with a certificate of its own.
     await first.sh(
-      `nft 'table ip portal { chain out { type nat hook output priority -200; ip daddr ${address} tcp dport 6443 dnat to ${second.address}:10250; }; }'`,
+      `nft 'table ip portal { chain out { type nat hook output priority -150; ip daddr ${address} tcp dport 6443 dnat to ${second.address}:10250; }; }'`,
     );
     const portal = (await status()).uplink.fault;
     await first.sh('nft delete table ip portal');
@@ -116,9 +116,9 @@ describe(`a site with two boxes, seen from a box and from the cloud, against ${H
     const [addresses, before] = [await shop.addresses(), await server()];
     const { json } = succeeded(await site(first, 'restart', 'stock'));
     await shop.waitUntilServing();
-    expect([await shop.addresses(), [json.address], (await server()) === before]).toEqual([
+    expect([await shop.addresses(), json.address, (await server()) === before]).toEqual([
       addresses,
-      addresses[`stock-${first.name}`],
+      addresses[`stock-${first.name}`][0],
       false,
     ]);
     expect((await site(first, 'restart', 'scales')).json.error.code).toBe('UnknownPod');

@@ -17,12 +17,14 @@ import { failed, type NodeSession, rollOutNodes } from '../../engine/nodes/node-
 import { awaitAgents } from '../../engine/objects/health.js';
 import { clearTraces, deleteComponents, installComponents, withTracesOn } from '../../engine/objects/install.js';
 import { retireSuperseded } from '../../engine/objects/superseded.js';
+import { hashOfPilot, isInPilot } from '../../engine/pilot.js';
 import { explain } from '../../errors.js';
 import type { Labels, ObjectRef } from '../../kube/types.js';
 import { releaseNamed } from '../../releases/index.js';
 import { TRUSTED_LABEL } from '../../releases/keys.js';
 import type { NodeResult } from '../../results.js';
 import type { Tenants } from '../../servant/tenants.js';
+import { hubConfigHash } from '../../settings/hub.js';
 import { convertNode } from './apply-node.js';
 import { listLeaving } from './daemons/observe.js';
 import { replaceDaemonPods } from './daemons/replace.js';
@@ -70,9 +72,11 @@ export async function applyConvert(plan: ConvertPlan, session: Session, tenants:
 }
 
 /** The rollout goes on from what earlier runs have shown, which outranks what this run's earlier passes remember. */
-function resumeTrials({ groups, configs, options: { ledger } }: ConvertPlan): void {
+function resumeTrials({ groups, facts, inventory: { settings, pilot }, options: { ledger } }: ConvertPlan): void {
   if (!ledger) return;
-  for (const [node, hash] of configs) ledger.configs.set(node, hash);
+  // Those that are dark too, or no failure would end the wait for them.
+  const [ofFleet, ofPilot] = [hubConfigHash(settings), hashOfPilot(settings, pilot)];
+  for (const { name } of facts.nodes.items) ledger.configs.set(name, isInPilot(pilot, name) ? ofPilot : ofFleet);
   ledger.unwatched = ledger.unwatched.filter(({ canaryGroup = '' }) => !groups.has(canaryGroup));
   for (const [canaryGroup, { subject, passed, unwatched }] of groups) {
     ledger.proven.set(canaryGroup, passed);

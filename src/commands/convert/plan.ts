@@ -38,8 +38,6 @@ export interface ConvertPlan extends Plan {
   options: ConvertOptions;
   /** As it must be stored before anything else is written. */
   inventory: Inventory;
-  /** By node, the hub configuration that it is to get, in this pass or when it is back. */
-  configs: ReadonlyMap<string, string>;
   cloudToLabel: NodeInfo[];
   /** The names of those among them that get the trusted label too. */
   toTrust: ReadonlySet<string>;
@@ -157,7 +155,6 @@ export function planConvert(observed: ConvertObservation): ConvertPlan {
     hasSuperseded: observed.superseded.keeper.size > 0 || inventory.proxyConfigBefore !== undefined,
     closing: planClosing(inventory, observed.layout, applies),
     recovered,
-    configs: new Map(allSteps.map(({ node, hash }) => [node.name, hash])),
     ...{
       facts,
       cloudToLabel,

@@ -27,11 +27,11 @@ function wordsOf(deployment: Deployment | undefined): string[] {
 export const approvesHubs = (deployment: Deployment | undefined): boolean =>
   !wordsOf(deployment).includes(PRIVATE_HUBS);
 
-/** Those whose hub may have to renew its serving certificate. */
+/** Those whose hub may have to renew its serving certificate, as another tool's does. */
 export function withoutHostCa<N extends NodeInfo>(nodes: readonly N[]): N[] {
   return nodes.filter((node) => {
     const { record, damage } = readRecord(node);
-    return damage !== undefined || (record?.role === 'edge' && record.certifiedAt === undefined);
+    return damage !== undefined || isForeignEdge(node) || (record?.role === 'edge' && record.certifiedAt === undefined);
   });
 }
 

@@ -110,7 +110,10 @@ describe(`a kubeadm cluster with two workers, against ${HUB_UNDER_TEST}`, () => 
   });
 
   test('check finds nothing wrong, until our drop-in is edited and the guard is stopped', async () => {
-    expect(complaintsIn(await cluster.run('check', '--on-nodes'))).toEqual(ROLLING_PROXY);
+    expect(complaintsIn(await cluster.run('check', '--on-nodes'))).toEqual({
+      ...ROLLING_PROXY,
+      'security-api-server-name': expect.stringMatching(/^warning: .*--private-hub$/),
+    });
     expect(complaintsIn(await cluster.run('check', 'rbac'))).toEqual({});
 
     const dropIn = '/etc/systemd/system/kubelet.service.d/zz-yurtctl.conf';

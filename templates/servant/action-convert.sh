@@ -45,7 +45,9 @@ prove_agent() {
 }
 
 fail_for_agent() {
-  fail SiteServiceFailed "yurtctl-site.service $1; it said: $(journalctl --unit yurtctl-site.service --boot --lines 1 --output cat _TRANSPORT=stdout)"
+  # News of its peers comes at any time, and is never the cause.
+  said=$(journalctl --unit yurtctl-site.service --boot --lines 50 --output cat _TRANSPORT=stdout | grep -vE '(^| of )peer ' | tail -n 1)
+  fail SiteServiceFailed "yurtctl-site.service $1; it said: $said"
 }
 
 print_result() {

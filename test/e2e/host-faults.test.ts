@@ -182,6 +182,7 @@ describe(`faults on real hosts, against ${HUB_UNDER_TEST}`, () => {
       expect((await cluster.node(host)).metadata.annotations['node.beta.openyurt.io/autonomy']).toBe('true');
       await mendDirectPath(host);
     }
+    await cluster.run('unhold', '--edge-nodes=a,b');
   });
 
   test('a node whose hub is dead for good, or ready and useless, goes past it, and returns by itself or by a convert', async () => {

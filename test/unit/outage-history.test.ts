@@ -140,7 +140,13 @@ describe('the step of an uplink that fails', () => {
     ['name', NO_NAME, {}],
     ['name', 'curl: (28) Resolving timed out after 5000 milliseconds', {}],
     ['tcp', 'curl: (28) Failed to connect to api.example port 6443 after 5001 ms: Timeout was reached', {}],
-    ['tls', 'curl: (28) SSL connection timeout', { stdout: 'connected 0.020' }],
+    ['tls', 'curl: (28) SSL connection timeout', {}],
+    ['tls', 'curl: (60) SSL certificate problem: self-signed certificate in certificate chain', {}],
+    [
+      'tls',
+      'curl: (28) Operation timed out after 5001 milliseconds with 0 bytes received',
+      { stdout: 'connected 0.020' },
+    ],
     ['clock', 'curl: (60) SSL certificate problem: certificate is not yet valid', { stdout: 'connected 0.020' }],
     ['clock', '', { stdout: 'date: Tue, 05 Jan 2027 00:00:00 GMT' }],
   ])('is %s where curl says "%s"', async (step, curl, host) => expect(await stepOf(curl, host)).toBe(step));

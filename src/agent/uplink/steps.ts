@@ -10,7 +10,7 @@ export const UPLINK_STEPS = ['link', 'gateway', 'name', 'tcp', 'tls', 'clock'] a
 const PATIENCE_SECONDS = 5;
 // Certificates are dated back by this much.
 const CLOCK_TOLERANCE_MS = 300_000;
-const CURL = { noProxyName: 5, noName: 6, refused: 7 };
+const CURL = { noProxyName: 5, noName: 6, refused: 7, ofTls: [35, 52, 60] };
 
 export interface UplinkFault {
   step: (typeof UPLINK_STEPS)[number];
@@ -49,7 +49,12 @@ export async function findUplinkFault(trial: UplinkTrial): Promise<UplinkFault |
   const said = withoutSecrets(complaint.replace(/^curl: \(\d+\) /, ''));
   if (/certificate (is not yet valid|has expired)/.test(complaint))
     return clockFault(`says ${isoSeconds(now)}, by which the server's ${said.replace(/^.*problem: /, '')}`);
-  if (Number(/^connected ([\d.]+)/m.exec(stdout)?.[1]) > 0) {
+  // Some versions of curl time the connection only once its handshake is through.
+  if (
+    CURL.ofTls.includes(code) ||
+    /\b(SSL|TLS)\b/.test(complaint) ||
+    Number(/^connected ([\d.]+)/m.exec(stdout)?.[1]) > 0
+  ) {
     const remedy =
       'Something else answers in its place, such as a login page or a firewall that inspects TLS. Ask whoever runs the network.';
     return {

@@ -203,6 +203,8 @@ test.each([
   '-t --no-confine-nodes --hub-namespace=kube-system',
   '--role=viewer',
   '--role=operator',
+  '--role=releaser',
+  '-e',
   '-t --openyurt-version=v0.6.1 --yurt-tunnel-server-address=t.test:1 --image-registry=r.test',
 ])('manifests %s', async (flags) => {
   const digest = (object: unknown) => createHash('sha256').update(JSON.stringify(object)).digest('hex').slice(0, 12);

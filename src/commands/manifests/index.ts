@@ -3,6 +3,7 @@ import type { Command } from '../../cli/command.js';
 import { formatDocument } from '../../cli/documents.js';
 import { EXIT } from '../../cli/exit.js';
 import { wantedComponents } from '../../components/index.js';
+import { WORKLOAD_API_SETTINGS } from '../../components/manager/workload-apis.js';
 import { renderComponents } from '../../components/render.js';
 import { namesOf, value } from '../../flags/flag.js';
 import { oneOf } from '../../flags/forms.js';
@@ -26,6 +27,8 @@ const COMPONENT_OPTIONS = {
   readinessKeeper,
   confineNodes,
   hubNamespace,
+  // It changes the manager's Deployment, which a GitOps tool would otherwise change back.
+  ...WORKLOAD_API_SETTINGS,
 };
 const ROLE = value(
   'role',

@@ -13,7 +13,7 @@ export const APP_SET_CRD = {
 };
 const APP_SET_VERSION = 'v1beta1';
 
-const OWN_SETTINGS = {
+export const WORKLOAD_API_SETTINGS = {
   appManager: remembered(
     toggle('enable-app-manager', "Install YurtAppSet, and DaemonSets' AdvancedRollingUpdate and OTA", { alias: 'e' }),
     false,
@@ -28,9 +28,9 @@ const OWN_SETTINGS = {
 const runsWorkloadControllers = (args: readonly string[]): boolean =>
   listFlag(args, '--controllers').includes('yurtappset');
 
-export const workloadApis = component<SettingsWith<typeof OWN_SETTINGS>>({
+export const workloadApis = component<SettingsWith<typeof WORKLOAD_API_SETTINGS>>({
   rank: 12,
-  settings: OWN_SETTINGS,
+  settings: WORKLOAD_API_SETTINGS,
   isWanted: (settings) => settings.appManager,
   render: ({ release: { nodePoolApi, version }, layout, templates }) =>
     layout.installManager && nodePoolApi !== undefined

@@ -1,5 +1,6 @@
 /** The flags of convert that the agent carries out, by their names there. */
-export type AgentFeature = 'local-dns' | 'keep-pod-ips' | 'offline-start' | 'readiness-keeper' | 'private-hub';
+export type AgentFeature =
+  'local-dns' | 'keep-pod-ips' | 'offline-start' | 'readiness-keeper' | 'private-hub' | 'isolated-sites';
 
 /** What the servant has put in the environment of yurtctl-site.service. An empty text means none. */
 export interface AgentConfig {

@@ -2,19 +2,19 @@ import { HubCache, keyOfKubelet } from './cache/files.js';
 import { CacheKeeper } from './cache/index.js';
 import type { Accounts } from './clients/accounts.js';
 import type { AgentContext } from './context.js';
+import { FlannelWatch } from './daemons/flannel.js';
+import { readKubelet, restartKubelet } from './daemons/kubelet.js';
+import { TunnelWatch } from './daemons/tunnel.js';
 import { Upstream } from './dns/upstream.js';
 import type { Duties } from './duties.js';
 import { certificateSaver } from './hub/certificates.js';
 import { reachesApiServer } from './hub/client.js';
-import { FlannelWatch } from './daemons/flannel.js';
-import { readKubelet, restartKubelet } from './daemons/kubelet.js';
 import { AddressFallback, addressOf } from './lan/address.js';
 import { cidrsOfThisHost, lanOfThisHost } from './lan/host.js';
 import { ResolverFallback } from './lan/resolver.js';
 import { SITE_STATE } from './paths.js';
 import { PodKeeper } from './pods/index.js';
 import { Swaps } from './pods/swaps.js';
-import { TunnelWatch } from './daemons/tunnel.js';
 
 const TICKS_IN_A_LOOK = 5;
 const LOOKS_IN_A_ROUND = 12;
@@ -39,7 +39,10 @@ export class OutageDuties {
     private readonly context: AgentContext,
     private readonly duties: Duties,
     accounts: Accounts,
-    onSwaps: (report: Record<string, string>) => void,
+    {
+      onSwaps,
+      isUnwatched,
+    }: { onSwaps: (report: Record<string, string>) => void; isUnwatched: (service: string) => boolean },
   ) {
     const { config, hub, isBoot, run, log } = context;
     this.cache = new HubCache(config.hubCache, config.nodeName);
@@ -47,6 +50,7 @@ export class OutageDuties {
       sparesFolder: `${SITE_STATE}/spares`,
       ask: hub.ask,
       accounts,
+      isUnwatched,
     });
     [this.upstream, this.tunnel] = [new Upstream(context), new TunnelWatch(context, this.cache)];
     this.saveCertificates = certificateSaver(context);

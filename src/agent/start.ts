@@ -33,6 +33,7 @@ import { trustInCluster } from './peers/index.js';
 import { Forwarder } from './proxy/forward.js';
 import { Entrances } from './proxy/index.js';
 import { KubeletRequests } from './proxy/kubelet.js';
+import { NodeWatch } from './proxy/nodes.js';
 import { hasApiRoute, redirectRules, routeApiService } from './proxy/redirect.js';
 import { router } from './proxy/router.js';
 import { serveHealth } from './proxy/servers.js';
@@ -59,7 +60,10 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
   const endpoints = new SiteEndpoints(context);
   const reviews = new Reviews(hub.ask);
   const accounts = new Accounts(SITE_STATE, reviews);
-  const outages = new OutageDuties(context, duties, accounts, (swaps) => endpoints.noteSwaps(swaps));
+  const outages = new OutageDuties(context, duties, accounts, {
+    onSwaps: (swaps) => endpoints.noteSwaps(swaps),
+    isUnwatched: (service) => endpoints.cluster.unwatched.has(service),
+  });
   const tokens = new PodTokens({ pod: (name) => outages.keeper.podOrSpare(name) }, config.kubeletRoot, AGENT_MEMORY);
   const forwarder = new Forwarder(hub.open);
   const folders = { kubelet: config.kubeletRoot, memory: AGENT_MEMORY };
@@ -77,6 +81,8 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
         outages.noteKubeletStart();
       },
     }),
+    nodes: new NodeWatch(config, SITE_STATE, forwarder),
+    onSharedSlices: () => endpoints.cluster.share(),
     refusesStreaming: config.features.has('offline-start'),
     onRequest: (...request) => duties.guard('a request', () => outages.keeper.noteRequest(...request)),
   });
@@ -157,6 +163,7 @@ function printGaps({ features, hubGap, routeGap }: AgentConfig, namesGap: string
     ['keep-pod-ips', addressesGap],
     ['readiness-keeper', routeGap],
     ['offline-start', routeGap],
+    ['isolated-sites', routeGap],
   ] as const;
   return gaps.map(([feature, why]) => (why && features.has(feature) ? `${feature} ${why}\n` : '')).join('');
 }

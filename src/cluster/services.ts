@@ -3,6 +3,8 @@ import type { KubeReader } from '../kube/client.js';
 import type { EndpointSlice, Manifest, Service } from '../kube/types.js';
 import { declaredReach, isClusterService, type Reach, SLICE_OF, TOPOLOGY } from './topology.js';
 
+export const MONTH_MS = 30 * 86_400_000;
+
 export interface ServiceInfo {
   reach: Reach;
   /** Its annotation, or else its Namespace's, keeps calls at their site. */
@@ -17,6 +19,8 @@ export interface ServiceInfo {
   endpoints: Map<string, string>;
   /** The nodes of all its endpoints, since those of a dark site are not ready. */
   hosts: Set<string>;
+  /** Its slices as JSON, each counted once for every change in a month. */
+  monthlyBytes: number;
   /** Its first TCP port. Absent for one that is headless, or has none. */
   socket?: { address: string; port: number; nodePort?: number };
 }
@@ -47,8 +51,13 @@ export async function listServices(reader: KubeReader): Promise<Services> {
 
 export async function readServices(reader: KubeReader): Promise<Services> {
   const listed = await listServices(reader);
-  const noteEndpoints = ({ metadata: { namespace = '', labels }, endpoints }: EndpointSlice): undefined => {
+  const noteEndpoints = (slice: EndpointSlice): undefined => {
+    const {
+      metadata: { namespace = '', labels },
+      endpoints,
+    } = slice;
     const service = listed.services.get(`${namespace}/${labels?.[SLICE_OF] ?? ''}`);
+    if (service) service.monthlyBytes += JSON.stringify(slice).length * changesInAMonth(slice, reader.serverNow());
     for (const { nodeName, conditions, targetRef, addresses } of endpoints ?? []) {
       if (!service || !nodeName || conditions?.terminating) continue;
       service.hosts.add(nodeName);
@@ -58,6 +67,11 @@ export async function readServices(reader: KubeReader): Promise<Services> {
   };
   if (listed.services.size > 0) await reader.list('/apis/discovery.k8s.io/v1/endpointslices', {}, noteEndpoints);
   return listed;
+}
+
+/** A slice's generation counts its changes. A young one's first busy hours say nothing of the rest of the month. */
+function changesInAMonth({ metadata: { generation = 1, creationTimestamp = '' } }: EndpointSlice, now: number): number {
+  return (generation * MONTH_MS) / Math.max(MONTH_MS, now - Date.parse(creationTimestamp));
 }
 
 function slimService({ spec = {} }: Service, declared: Reach | undefined): ServiceInfo {
@@ -74,6 +88,7 @@ function slimService({ spec = {} }: Service, declared: Reach | undefined): Servi
     hasSelector: spec.selector !== undefined,
     endpoints: new Map(),
     hosts: new Set(),
+    monthlyBytes: 0,
     socket: tcp && hasAddress ? { address, port: tcp.port, nodePort: tcp.nodePort } : undefined,
   };
 }

@@ -12,7 +12,7 @@ export const DEFAULT_WIDTH = 8;
 export const SIDE_WIDTH = 3;
 const FIELD_MANAGER = 'yurtctl';
 const METADATA_ONLY = 'application/json;as=PartialObjectMetadata;v=v1;g=meta.k8s.io,application/json';
-const PROTOBUF = 'application/vnd.kubernetes.protobuf';
+export const PROTOBUF = 'application/vnd.kubernetes.protobuf';
 const FIRST_MINOR_WITH_SELF_REVIEW = 28;
 
 export interface Listing<T> {

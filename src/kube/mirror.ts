@@ -9,6 +9,7 @@ import type { Metadata } from './types.js';
 const WATCH_SECONDS = 20;
 const STALLED_AFTER_SECONDS = 5;
 const RECONNECT_PAUSE_MS = 500;
+const RENEWED = new Error('renewed');
 
 export interface MirrorSource<T, S> {
   path: string;
@@ -24,6 +25,10 @@ export interface MirrorSource<T, S> {
   watchSeconds?: number;
   /** For a server that is near, and may have other answers after a restart. */
   listsAfterBreak?: boolean;
+  /** Asked before each watch. True brings a list first. */
+  isOutdated?: () => Promise<boolean>;
+  /** Narrows each watch, and no list. The objects that it leaves out stay as they were listed. */
+  watchQuery?: () => Query;
   /** Called with the new value, or with the last one when the object is gone. */
   onChange: (item: S, gone: boolean) => void;
 }
@@ -57,6 +62,11 @@ export class Mirror<T extends { metadata: Metadata }, S extends { name: string }
 
   inGroup(group: string): S[] {
     return [...(this.groups.get(group) ?? [])];
+  }
+
+  /** Ends the present watch, and starts the next at once. */
+  renew(): void {
+    this.connection.abort(RENEWED);
   }
 
   stop(): void {
@@ -101,11 +111,13 @@ export class Mirror<T extends { metadata: Metadata }, S extends { name: string }
       let watchdog: NodeJS.Timeout | undefined;
       let pauseMs = RECONNECT_PAUSE_MS;
       try {
+        if (await this.source.isOutdated?.()) this.resourceVersion = undefined;
         if (this.resourceVersion === undefined) this.replaceAll(await this.list());
         watchdog = setTimeout(() => connection.abort(), (this.watchSeconds + STALLED_AFTER_SECONDS) * 1000);
         await this.consume(connection.signal);
         failures = 0;
       } catch (error) {
+        if (connection.signal.reason === RENEWED) continue;
         // A list renews credentials and needs no history. It is costly in a large fleet, so a mere break resumes.
         if (hasStatus(error, 401, 403, 410) || this.source.listsAfterBreak) this.resourceVersion = undefined;
         pauseMs = Math.max(pauseMs, backoffMs(failures++, error));
@@ -117,7 +129,8 @@ export class Mirror<T extends { metadata: Metadata }, S extends { name: string }
   }
 
   private async consume(signal: AbortSignal): Promise<void> {
-    const { path, query, slim, unpack, onChange } = this.source;
+    const { path, slim, unpack, onChange } = this.source;
+    const query = { ...this.source.query, ...this.source.watchQuery?.() };
     const from = { ...query, resourceVersion: this.resourceVersion, timeoutSeconds: String(this.watchSeconds) };
     for await (const { type, object } of this.reader.watch<T>(path, from, signal, unpack)) {
       this.resourceVersion = type === 'ERROR' ? undefined : object.metadata.resourceVersion;

@@ -5,6 +5,12 @@ export const PUBLIC_NAMESPACE = 'kube-public';
 
 export const EDGE_LABEL = 'openyurt.io/is-edge-worker';
 export const POOL_LABEL = 'apps.openyurt.io/nodepool';
+/** With --isolated-sites, they spell the node's pool. */
+export const SITE_LABELS = [
+  'yurtctl.openyurt.io/site-1',
+  'yurtctl.openyurt.io/site-2',
+  'yurtctl.openyurt.io/site-3',
+] as const;
 /** On a cloud node that an operator has chosen. Unlike the edge label, a kubelet cannot give itself this one. */
 export const TRUSTED_LABEL = 'node-restriction.kubernetes.io/yurtctl-cloud';
 export const CONTROL_PLANE_LABELS = ['node-role.kubernetes.io/control-plane', 'node-role.kubernetes.io/master'];

@@ -85,7 +85,8 @@ export function hubConfigHash(settings: Settings): string {
     settings.release,
     imageOf(settings, 'yurthub'),
     agentImageOf(settings),
-    partOf(settings, HUB_SETTINGS),
+    // Records and verdicts hold this digest, so a setting that is newer than they are counts only where it is on.
+    { ...partOf(settings, HUB_SETTINGS), isolatedSites: settings.isolatedSites || undefined },
   ]);
 }
 

@@ -17,8 +17,14 @@ export const OFFLINE_SETTINGS = {
   readinessKeeper: feature('readiness-keeper', 'Have each site lead calls only to the pods that can answer there'),
 };
 
+export const isolatedSites = remembered(
+  toggle('isolated-sites', "Pools never call each other's pods, so show flannel only its own pool and the cloud"),
+  false,
+  { isIn },
+);
+
 /** What a host's site agent does. With none of them, there is no agent. */
-export const SITE_SETTINGS = { ...OFFLINE_SETTINGS, privateHub };
+export const SITE_SETTINGS = { ...OFFLINE_SETTINGS, privateHub, isolatedSites };
 
 export type SiteSettings = Remembered<typeof SITE_SETTINGS>;
 export type Feature = keyof SiteSettings;

@@ -23,8 +23,9 @@ PRIVATE_HUB_ARGS="--enable-dummy-if=false
 --disabled-resource-filters=masterservice,forwardkubesvctraffic,serviceenvupdater"
 # A pod that started before the conversion would refuse the host's certificate, so that Service keeps its own endpoints.
 GAP_HUB_ARGS=--disabled-resource-filters=forwardkubesvctraffic
-# The agent does this filter's work. The hub's panics at an endpoint that names no node.
-AGENT_HUB_ARGS=--disabled-resource-filters=servicetopology
+# The agent does this filter's work. The hub's panics at an endpoint that names no node, and it alone needs the NodePool.
+AGENT_HUB_ARGS="--disabled-resource-filters=servicetopology
+--enable-node-pool=false"
 
 is_site_feature() {
   case ,${SITE_FEATURES:-}, in *,"$1",*) ;; *) return 1 ;; esac

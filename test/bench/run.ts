@@ -11,6 +11,7 @@ import { benchRealNode } from './real-node.js';
 import { benchRollout } from './rollout.js';
 import { note } from './scoreboard.js';
 import { benchStartUp } from './start-up.js';
+import { benchTraffic } from './traffic.js';
 
 const { YURTCTL_CLASSIC } = process.env;
 
@@ -35,6 +36,8 @@ const BENCHMARKS: [string, () => Promise<void> | void][] = [
   ['logs', onHosts(benchLogs)],
   ['offline', onHosts(benchOffline)],
   ['calls', onHosts(benchCalls)],
+  ['traffic', onHosts(() => benchTraffic({ isIsolated: false }))],
+  ['traffic-isolated', onHosts(() => benchTraffic({ isIsolated: true }))],
 ];
 
 const names = BENCHMARKS.map(([name]) => name);
@@ -48,7 +51,7 @@ build();
 console.log(
   `${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node.js ${process.version}`,
 );
-console.log('Control planes are real. Kubelets are simulated, except in real-node, logs, offline and calls.');
+console.log('Control planes are real. Kubelets are simulated, except in real-node and from there on.');
 for (const [name, bench] of BENCHMARKS.filter(([name]) => wanted.length === 0 || wanted.includes(name))) {
   console.log(`\n${name}`);
   await bench();

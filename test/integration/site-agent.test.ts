@@ -1,11 +1,15 @@
 // The cluster's side of the site agent: its ConfigMap and image, and what check, status and revert say of a site.
 import { afterAll, afterEach, beforeAll, expect } from '@jest/globals';
+import { siteLabels, siteSelector } from '../../src/cluster/nodes/isolation.js';
+import { SITE_LABELS } from '../../src/releases/keys.js';
 import { complaintsIn, runRemedy } from '../support/checks.js';
 import type { Json } from '../support/control-plane/index.js';
 import { Fleet, SYSTEM } from '../support/fleet.js';
 import { inventoryOf } from '../support/inventory.js';
 import { clusterDns } from '../support/simulation/cluster-dns.js';
 import { testOnNewLine } from '../support/versions.js';
+import { waitFor } from '../support/wait.js';
+import { isPodReady, podSpec, workload } from '../support/workloads.js';
 import { yurtctl } from '../support/yurtctl.js';
 
 const TOPOLOGY = 'openyurt.io/topologyKeys';
@@ -157,6 +161,61 @@ testOnNewLine('check warns of a site-only Service in the default pool, and conve
   expect((await convert('--dry-run', ...off)).json.warnings).toContainEqual(matching(/hosts lose their site agent/));
   await fleet.cp.kubectl('-n', 'shop', 'delete', 'services,endpointslices', '--all');
 });
+
+testOnNewLine(
+  'an isolated site is shown its own nodes and all that are of no other, and check prices the rest',
+  async () => {
+    const seenFrom = async (pool: string) =>
+      (await fleet.api.get(`/api/v1/nodes?labelSelector=${encodeURIComponent(siteSelector(pool))}`)).items.map(
+        ({ metadata }: Json) => metadata.name,
+      );
+    const labels = async () =>
+      (await fleet.api.get('/api/v1/nodes')).items.map(({ metadata }: Json) => metadata.labels);
+    const traffic = async (): Promise<Json> => {
+      const { pool, parts } = (await check()).json.traffic;
+      return { pool, ...Object.fromEntries(parts.map((part: Json) => [part.name, part])) };
+    };
+    const before = await labels();
+    const flannel = workload('DaemonSet', 'kube-flannel-ds', podSpec('flannel:1'), 'shop');
+    await fleet.create(flannel);
+    await convert('-l', 'site!=spare');
+    await serve('db', ['oslo-1', 'rome-1'], {}, '*');
+    await waitFor('flannel', async () => (await fleet.api.get(`${SHOP}/pods`)).items.filter(isPodReady).length === 4);
+    const open = await traffic();
+    expect(open).toMatchObject({
+      ...{ pool: 'oslo', nodes: { remedy: matching(/convert --isolated-sites/) } },
+      endpoints: { cause: matching(/shop\/db$/), remedy: matching(/annotate .* db /) },
+    });
+    // Each of oslo's two nodes gets the changed slice, in protobuf of about half the size.
+    const changed = JSON.stringify(await fleet.api.patch(`${SLICES}/db`, { ports: [{ port: 1 }] }));
+    expect(((await traffic()).endpoints.bytes - open.endpoints.bytes) / changed.length).toBeCloseTo(1, 0);
+
+    await convert('-l', 'site!=spare', '--isolated-sites');
+    expect([await seenFrom('oslo'), await seenFrom('rome')]).toEqual([
+      ['cp', 'oslo-1', 'oslo-2', 'spare'],
+      ['cp', 'rome-1', 'spare'],
+    ]);
+    const found = await check();
+    expect(found.complaints['offline-services']).toMatch(/^failed: Service shop\/db spans sites that --isolated-sites/);
+    await runRemedy(found, 'offline-services');
+    const apart = await traffic();
+    expect(apart.endpoints.cause).not.toContain('shop/db');
+    expect(apart.nodes.bytes).toBeLessThan(open.nodes.bytes);
+    const { stdout } = await yurtctl(['check', '--kubeconfig', fleet.cp.kubeconfig]);
+    expect(stdout.replace(/\s+/g, ' ')).toMatch(/is oslo, with 2 nodes: about [\d.]+ GB a month.* The largest part/);
+
+    await fleet.run('convert', '--edge-nodes=oslo-2', '--node-pool=rome');
+    await fleet.api.patch('/api/v1/nodes/oslo-1', { metadata: { labels: { [SITE_LABELS[0]]: null } } });
+    await convert('--edge-nodes=oslo-1');
+    expect(await seenFrom('rome')).toEqual(['cp', 'oslo-2', 'rome-1', 'spare']);
+    expect((await fleet.api.get('/api/v1/nodes/oslo-1')).metadata.labels).toMatchObject(siteLabels('oslo'));
+    await convert('--isolated-sites=false', '--edge-nodes=oslo-1');
+    expect(await seenFrom('rome')).toEqual(NODES);
+    await fleet.run('revert');
+    expect(await labels()).toEqual(before);
+    await fleet.cp.kubectl('-n', 'shop', 'delete', 'services,endpointslices,daemonsets', '--all');
+  },
+);
 
 testOnNewLine('no pool would work offline while one of its boxes is not converted', async () => {
   await convert('--edge-nodes=oslo-1,rome-1,spare');

@@ -4,6 +4,7 @@ import { type EdgeCluster, HUB_UNDER_TEST, LIST_SLICES } from '../support/edge-c
 import type { Host } from '../support/kubeadm/index.js';
 import { Chain, LOST, now, type Target } from '../support/site/chain.js';
 import { DNS_UNDER_TEST, NETWORK_UNDER_TEST } from '../support/site/cluster-services.js';
+import { CACHE } from '../support/site/mishaps.js';
 import { soakOnce } from '../support/site/soak.js';
 import { seededRandom } from '../support/sweep.js';
 import { waitFor } from '../support/wait.js';
@@ -38,6 +39,15 @@ describe(`two stores and a plain node, against ${HUB_UNDER_TEST}, ${NETWORK_UNDE
       await host.sh('systemctl restart yurtctl-site');
       await served();
     }
+  };
+
+  /** The controller's slices are named after their Service, and an agent's are not. */
+  const waitUntilSalesComeFrom = async (source: 'the site' | 'the cloud', hosts = stores) => {
+    for (const host of hosts)
+      await waitFor(`${host.name} to have its slices from ${source}`, async () => {
+        const isFromCloud = (await host.sh(LIST_SLICES)).includes('"name":"sales-');
+        return isFromCloud === (source === 'the cloud');
+      });
   };
 
   beforeAll(async () => {
@@ -127,6 +137,48 @@ describe(`two stores and a plain node, against ${HUB_UNDER_TEST}, ${NETWORK_UNDE
     expect(complaintsIn(await cluster.attempt('check'))['offline-services']).toBeUndefined();
   });
 
+  test('a store watches no site-only Service, and still follows its own pods, through a dark power cut too', async () => {
+    await waitUntilSalesComeFrom('the site');
+    const slicesInCache = () => south.sh(`cat ${CACHE}/multiplexer-*/endpointslices*/shop/sales-*`);
+    const [since, before] = [now(), await slicesInCache()];
+    await chain.dial([north[0]], 'sales');
+    await chain.setHealth(north[1], false);
+    await chain.waitUntilAnswered([north[0]], ['sales'], [north[0]]);
+    await inShop('delete', 'pods', `--field-selector=spec.nodeName=${north[1].name}`);
+    await north[1].sh('touch /var/lib/shop/ready');
+    await chain.waitUntilAnswered([north[0]], ['sales'], north);
+    expect(await slicesInCache()).toBe(before);
+    expect(await chain.answersSince(since, [north[0]])).not.toContain(south.name);
+
+    await cluster.rig.setSiteLink(false, north);
+    await chain.dial(north, 'sales', 'db');
+    await Promise.all(north.map((host) => host.powerOff()));
+    await Promise.all(north.map((host) => host.powerOn()));
+    try {
+      await chain.waitUntilAnswered(north, ['sales'], north);
+      // A client prefers the nearest address of a headless Service, so each box's pod is left as the only one in turn.
+      for (const [ill, well] of [north, north.toReversed()]) {
+        await chain.setHealth(ill, false);
+        await chain.waitUntilAnswered(north, ['db'], [well]).finally(() => chain.setHealth(ill, true));
+      }
+    } finally {
+      await cluster.rig.setSiteLink(true, north);
+    }
+  });
+
+  test("a box that cannot hear its peer takes the API server's slices again, and loses no call", async () => {
+    await waitUntilSalesComeFrom('the site');
+    await chain.dial(north, 'sales');
+    await chain.waitUntilAnswered(north, ['sales'], north);
+    const since = now();
+    for (const host of north) await host.sh(dropping(10279));
+    await waitUntilSalesComeFrom('the cloud', north);
+    await chain.waitUntilAnswered(north, ['sales'], north);
+    for (const host of north) await host.sh(NO_FIREWALL);
+    await waitUntilSalesComeFrom('the site');
+    expect(await chain.answersSince(since, north)).toEqual(names(north));
+  });
+
   test('no call is lost at an upgrade of the agent, though its store has no other server', async () => {
     await chain.dial([south], 'sales');
     const [since, before] = [now(), await south.sh('systemctl show -P ExecStart yurtctl-site')];
@@ -205,6 +257,30 @@ describe(`two stores and a plain node, against ${HUB_UNDER_TEST}, ${NETWORK_UNDE
 
   test('a short soak ends with every store serving, and every node on its hub', async () => {
     expect(await soakOnce(chain, { random: seededRandom('soak') })).toContain('power cut');
+  });
+
+  (process.env.FLANNEL_BIN_DIR ? test : test.skip)('an isolated store has routes to all but other stores', async () => {
+    const waitForRoutes = (host: Host, to: Host[]) =>
+      waitFor(`${host.name} to have routes to ${names(to)}`, async () => {
+        const routes = await host.sh('ip route show dev flannel.1');
+        const reached = cluster.rig.hosts.filter(({ podSubnet }) => routes.includes(podSubnet));
+        return names(reached).join() === names(to).join();
+      });
+    const { controlPlane } = cluster.rig;
+    await cluster.run('pilot', 'abort');
+    await chain.convert('--isolated-sites');
+    await waitForRoutes(north[0], [controlPlane, north[1], plain]);
+    await waitForRoutes(south, [controlPlane, plain]);
+    expect(complaintsIn(await cluster.attempt('check'))['offline-services']).toMatch(/^failed: .*shop\/stock spans/);
+
+    await cluster.rig.setSiteLink(false, north);
+    await chain.dial(north, 'sales');
+    await north[0].powerOff();
+    await north[0].powerOn();
+    await chain.waitUntilAnswered(north, ['sales'], north).finally(() => cluster.rig.setSiteLink(true, north));
+    for (const host of north) await cluster.waitUntilWorking(host, 'hub');
+    await chain.convert('--isolated-sites=false');
+    await waitForRoutes(south, [controlPlane, ...north, plain]);
   });
 
   test("revert's plan names the Services that will cross stores again", async () => {

@@ -28,7 +28,7 @@ export async function startLargeFleet(count: number, podsEach: number, options?:
   return fleet;
 }
 
-function realisticNode(name: string, index: number): NodeOptions {
+export function realisticNode(name: string, index: number): NodeOptions {
   const images = Array.from({ length: IMAGES_PER_NODE }, (_, image) => {
     const repository = `registry.example.com/retail/service-${image}`;
     return { names: [`${repository}@sha256:${digest(repository)}`, `${repository}:v1.${image}.0`], sizeBytes: 1e8 };

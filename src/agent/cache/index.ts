@@ -1,8 +1,9 @@
 import { accessSync, constants, statfsSync } from 'node:fs';
 import type { IncomingMessage } from 'node:http';
 import { hasFinished } from '../../cluster/pods/images.js';
+import { SLICE_OF } from '../../cluster/topology.js';
 import { messageOf } from '../../errors.js';
-import type { Pod } from '../../kube/types.js';
+import type { Manifest, Pod } from '../../kube/types.js';
 import type { Accounts } from '../clients/accounts.js';
 import type { AgentContext } from '../context.js';
 import type { AskHub } from '../hub/client.js';
@@ -25,6 +26,14 @@ const COMPARE_AT_MOST_EVERY_MS = 300_000;
 const SHARED_IN_A_COMPARISON = 60;
 const TRIES_UNTIL_FAULT = 3;
 
+interface KeeperLinks {
+  sparesFolder: string;
+  ask: AskHub;
+  accounts: Accounts;
+  /** By a Service's name. The cache's slices of such a one are old, and unused. */
+  isUnwatched?: (service: string) => boolean;
+}
+
 /** Keeps the hub's cache whole offline, and equal to the API server online. */
 export class CacheKeeper {
   readonly heartbeat: Heartbeat;
@@ -33,6 +42,7 @@ export class CacheKeeper {
   private readonly spareCache: HubCache;
   private readonly verifier: Verifier;
   private readonly pruner: Pruner;
+  private readonly isUnwatched: KeeperLinks['isUnwatched'];
   /** The keys that may be wrong, with the version that was last fetched for each and how often. */
   private readonly suspects = new Map<string, { version?: string; tries: number }>();
   /** What is left of the comparison under way. A fleet that reconnects at once must not flood the API server. */
@@ -48,9 +58,10 @@ export class CacheKeeper {
   constructor(
     private readonly context: Pick<AgentContext, 'config' | 'run' | 'log'>,
     private readonly cache: HubCache,
-    { sparesFolder, ask, accounts }: { sparesFolder: string; ask: AskHub; accounts: Accounts },
+    { sparesFolder, ask, accounts, isUnwatched }: KeeperLinks,
     private readonly now = (): number => performance.now(),
   ) {
+    this.isUnwatched = isUnwatched;
     this.heartbeat = new Heartbeat(cache, now);
     this.spares = new Spares(cache.root, sparesFolder);
     this.spareCache = new HubCache(`${sparesFolder}/files`, cache.nodeName);
@@ -148,7 +159,9 @@ export class CacheKeeper {
     // The Services and slices that the hub shares among its clients may be many, so they take turns.
     const shared = keys.filter((key) => key.startsWith('multiplexer-'));
     const from = (this.comparisons++ % Math.ceil(shared.length / SHARED_IN_A_COMPARISON)) * SHARED_IN_A_COMPARISON;
-    this.routine = [...own, ...shared.slice(from, from + SHARED_IN_A_COMPARISON)];
+    const isUsed = (key: string): boolean =>
+      !this.isUnwatched?.((this.cache.object(key) as Manifest | undefined)?.metadata.labels?.[SLICE_OF] ?? '');
+    this.routine = [...own, ...shared.slice(from, from + SHARED_IN_A_COMPARISON).filter(isUsed)];
   }
 
   /** Gives false offline. */

@@ -3,11 +3,9 @@ import { isAddress, isInRange, nftFamilyOf, rangeAround } from '../network.js';
 import { FENCE_TABLE } from '../paths.js';
 import { chain, type Tables } from '../ruleset.js';
 import type { LiveSlices } from './live-slices.js';
-import type { Site } from './site.js';
+import { MOST_MEMBERS, type Site } from './site.js';
 import { unpack } from './store.js';
 
-// A larger pool is a whole fleet, and no site.
-const MOST_MEMBERS = 64;
 const BEFORE_FILTER = -10;
 
 export interface Ranges {

@@ -1,14 +1,17 @@
-import { Informers } from '../hub/informers.js';
+import type { AgentContext } from '../context.js';
 import { reachesApiServer, waitForHub } from '../hub/client.js';
 import { ClusterFacts, type Facts } from '../hub/facts.js';
-import type { AgentContext } from '../context.js';
-import { isAddress } from '../network.js';
+import { mirrorOfServices, startMirror } from '../hub/informers.js';
+import { SelectedPods } from '../hub/selected-pods.js';
+import { ClusterSlices } from '../hub/slices.js';
+import { isAddress, isInRange } from '../network.js';
 import { AGENT_MEMORY, SITE_STATE } from '../paths.js';
 import { Peers } from '../peers/index.js';
 import type { SocketAddress } from '../peers/probe.js';
 import { fenceRules } from './fence.js';
 import { LiveSlices } from './live-slices.js';
 import { OwnPods } from './own-pods.js';
+import { SiteOnlySlices } from './site-only.js';
 import type { NodeReport, NodeView, Site } from './site.js';
 import { StandIns } from './stand-ins.js';
 import { SliceStore, unpack } from './store.js';
@@ -24,23 +27,44 @@ export class SiteEndpoints {
   /** Both are absent with --no-readiness-keeper. Site-only Services hold all the same. */
   readonly ownPods?: OwnPods;
   readonly peers?: Peers;
-  private readonly informers: Informers;
+  readonly cluster: ClusterSlices;
+  private readonly services: ReturnType<typeof mirrorOfServices>;
+  private readonly siteOnly: SiteOnlySlices;
   private readonly facts: ClusterFacts;
   private readonly uplink: Uplink;
   readonly live: LiveSlices;
   private members = new Set<string>();
   private swaps: NodeReport['swaps'] = {};
   private fenceTimer?: NodeJS.Timeout;
+  private isReviewDue = false;
 
   constructor(private readonly context: AgentContext) {
     const { config, hub, isBoot, log } = context;
-    this.informers = new Informers(context, () => this.live);
-    const { services, slices } = this.informers;
+    const hasPeers = config.features.has('readiness-keeper');
+    const review = (): void => this.scheduleReview();
+    const services = (this.services = mirrorOfServices(hub, (key) => {
+      review();
+      this.live.noteService(key);
+    }));
+    this.cluster = new ClusterSlices(context, SITE_STATE, {
+      onSlice: (slice, isGone) => this.live.noteSlice(slice, isGone),
+      onScope: review,
+      reachesApiServer,
+    });
+    this.siteOnly = new SiteOnlySlices(SITE_STATE, {
+      cluster: this.cluster,
+      pods: hasPeers ? new SelectedPods(hub.reader(), config.nodeName, review) : undefined,
+      services: () => services.values(),
+      reachOf: (key) => this.live.rulesOf(key)?.reach,
+      site: () => this.site(),
+      isAddressOf: (peer, address) => this.isAddressOf(peer, address),
+      onService: (key) => this.live.noteService(key),
+    });
     this.facts = new ClusterFacts(hub.reader(), SITE_STATE, (changed) => this.noteFacts(changed));
     const inputs = {
       service: (key: string) => services.get(key),
-      slices: () => slices.values(),
-      slicesOf: (key: string) => slices.inGroup(key),
+      slices: () => this.siteOnly.all(),
+      slicesOf: (key: string) => this.siteOnly.of(key),
       topologyOf: (namespace: string) => new Map(Object.entries(this.facts.value.topologies)).get(namespace),
       site: () => this.site(),
       standIns: new StandIns(SITE_STATE),
@@ -48,8 +72,12 @@ export class SiteEndpoints {
     this.live = new LiveSlices(inputs, this.store, () => this.afterUpdate());
     const onChange = (): void => this.live.noteSite();
     this.uplink = new Uplink({ memoryFolder: AGENT_MEMORY, isBoot }, reachesApiServer, onChange, log);
-    if (config.features.has('readiness-keeper')) {
-      this.peers = new Peers(config, { socketsOn: (node) => this.socketsOn(node), onChange, log });
+    if (hasPeers) {
+      const onPeer = (): void => {
+        review();
+        onChange();
+      };
+      this.peers = new Peers(config, { socketsOn: (node) => this.socketsOn(node), onChange: onPeer, log });
       this.ownPods = new OwnPods(AGENT_MEMORY, isBoot, () => {
         this.tellPeers();
         onChange();
@@ -60,9 +88,15 @@ export class SiteEndpoints {
 
   async start(): Promise<void> {
     await waitForHub();
-    await Promise.all([this.informers.start(this.context.log), this.facts.start(this.context.config)]);
+    const { log, config } = this.context;
+    await Promise.all([
+      startMirror(this.services, log),
+      startMirror(this.cluster.mirror, log),
+      this.facts.start(config),
+    ]);
+    this.review();
     this.live.open();
-    this.context.log(`serving ${this.store.all().length} EndpointSlices`);
+    log(`serving ${this.store.all().length} EndpointSlices`);
   }
 
   noteSwaps(swaps: NodeReport['swaps']): void {
@@ -89,13 +123,39 @@ export class SiteEndpoints {
 
   private noteFacts(changed: Partial<Facts>): void {
     this.members = new Set(this.facts.value.members);
+    this.scheduleReview();
     if (changed.members) this.live.noteMembers();
     else this.live.noteEverything();
     this.tellPeers();
   }
 
+  private scheduleReview(): void {
+    if (this.isReviewDue || !this.store.isOpen) return;
+    this.isReviewDue = true;
+    setImmediate(() => this.review());
+  }
+
+  private review(): void {
+    this.isReviewDue = false;
+    this.facts.setMembersNeeded(this.services.values().some(({ name }) => this.live.rulesOf(name)?.reach === 'pool'));
+    this.siteOnly.review();
+    this.tellPeers();
+  }
+
+  /** A peer may name its own address, or one in the pod range that it claims, but none of this node's or the cloud's. */
+  private isAddressOf(name: string, address: string): boolean {
+    const peer = this.peers?.roster.peers.get(name);
+    const { podRanges, ownRanges, cloudRanges } = this.facts.value;
+    const isIn = (ranges: readonly string[] = []): boolean => ranges.some((range) => isInRange(address, range));
+    return (
+      address === peer?.address || (isIn(peer?.podRanges) && isIn(podRanges) && !isIn([...ownRanges, ...cloudRanges]))
+    );
+  }
+
   private tellPeers(): void {
-    if (this.ownPods) this.peers?.say({ ...this.ownPods.report(), swaps: this.swaps }, this.facts.value.ownRanges);
+    if (!this.ownPods) return;
+    const backends = this.siteOnly.reportOf(this.context.config.nodeName);
+    this.peers?.say({ ...this.ownPods.report(), swaps: this.swaps, backends }, this.facts.value.ownRanges);
   }
 
   private afterUpdate(): void {

@@ -1,5 +1,6 @@
 import { ANY_SITE, declaredReach, isClusterDns, isClusterService, SLICE_OF, TOPOLOGY } from '../../cluster/topology.js';
 import type { EndpointSlice, Service } from '../../kube/types.js';
+import { type SliceTemplate, sliceTemplate } from './backends.js';
 import type { Site } from './site.js';
 import type { StandIns } from './stand-ins.js';
 import { pack, type PackedSlice, type SliceStore, unpack } from './store.js';
@@ -18,6 +19,7 @@ export interface SlimService extends Omit<ServiceRules, 'reach'> {
   namespace: string;
   topology: string | undefined;
   isClusterDns: boolean;
+  template?: SliceTemplate;
 }
 
 /** `name` and `service` are NAMESPACE/NAME. */
@@ -34,6 +36,7 @@ export function slimService(service: Service): SlimService {
     namespace,
     topology: annotations?.[TOPOLOGY] ?? (isClusterService(service) ? ANY_SITE : undefined),
     isClusterDns: isClusterDns(service),
+    template: sliceTemplate(service),
     isHeadless: spec?.clusterIP === 'None',
     publishesNotReady: spec?.publishNotReadyAddresses ?? false,
   };
@@ -62,8 +65,8 @@ export class LiveSlices {
   /** The Services that have a pod at the site. */
   readonly atSite = new Map<string, ServiceAtSite>();
   private readonly due = new Set<string>();
-  /** By Service: the keys of its slices that the cluster does not have. */
-  private readonly added = new Map<string, string[]>();
+  /** By Service: the keys of its slices in the store. */
+  private readonly stored = new Map<string, string[]>();
   private siteNodes: string[] = [];
   private localDns: readonly string[] = [];
   private isSiteDue = false;
@@ -173,10 +176,12 @@ export class LiveSlices {
       this.store.put(source.name, packed.json === source.json ? source : packed);
     }
     const added = told.slice(sources.length).map(slimSlice);
-    const names = added.map(({ name }) => name);
-    for (const name of this.added.get(key) ?? []) if (!names.includes(name)) this.store.delete(name);
     for (const slice of added) this.store.put(slice.name, slice);
-    if (names.length > 0) this.added.set(key, names);
-    else this.added.delete(key);
+    // Deletions come last, or kube-proxy would see a Service without endpoints as its slices are replaced.
+    const names = new Set([...sources, ...added].map(({ name }) => name));
+    for (const name of this.stored.get(key) ?? [])
+      if (!names.has(name) && key.endsWith(`/${this.store.get(name)?.labels[SLICE_OF] ?? ''}`)) this.store.delete(name);
+    if (names.size > 0) this.stored.set(key, [...names]);
+    else this.stored.delete(key);
   }
 }

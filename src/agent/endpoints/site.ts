@@ -1,7 +1,19 @@
 import * as v from 'valibot';
 import { isAddress } from '../network.js';
+import { backend } from './backends.js';
+
+/** A larger pool is a whole fleet, and no site. */
+export const MOST_MEMBERS = 64;
 
 export const podState = v.object({ isReady: v.boolean(), addresses: v.array(v.pipe(v.string(), v.check(isAddress))) });
+
+/** A node's pods in the site-only Services, so that the site need not watch every site's. */
+export const backendReport = v.object({
+  /** It keeps up with the Services that have these names, in every namespace. */
+  names: v.array(v.string()),
+  /** By NAMESPACE/NAME, for each Service that selects a pod there. */
+  services: v.record(v.string(), v.array(backend)),
+});
 
 /** What a node's kubelet says now. */
 export const nodeReport = v.object({
@@ -11,9 +23,11 @@ export const nodeReport = v.object({
   isComplete: v.boolean(),
   /** By the uid of each pod that `rollout` is replacing: that of the pod which serves in its place offline, or nothing. */
   swaps: v.optional(v.record(v.string(), v.string())),
+  backends: v.optional(backendReport),
 });
 
 export type PodState = v.InferOutput<typeof podState>;
+export type BackendReport = v.InferOutput<typeof backendReport>;
 export type NodeReport = v.InferOutput<typeof nodeReport>;
 
 /** `silent` is a peer whose agent says nothing, with no evidence that its host is gone. */

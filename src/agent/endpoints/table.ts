@@ -107,7 +107,7 @@ function asItsNodeSays(endpoint: Endpoint, { publishesNotReady }: ServiceRules, 
 }
 
 /** As the EndpointSlice controller works out the conditions. */
-function withReadiness(endpoint: Endpoint, isServing: boolean, publishesNotReady: boolean): Endpoint {
+export function withReadiness(endpoint: Endpoint, isServing: boolean, publishesNotReady: boolean): Endpoint {
   const terminating = endpoint.conditions?.terminating ?? false;
   return {
     ...endpoint,

@@ -4,7 +4,7 @@ import { HubCache } from '../cache/files.js';
 import { Heartbeat } from '../cache/heartbeat.js';
 import { annotateNode } from '../cache/node-status.js';
 import type { AgentContext } from '../context.js';
-import { SiteEndpoints } from '../endpoints/index.js';
+import type { SiteEndpoints } from '../endpoints/index.js';
 import { isHubReady, LIVEZ, reachesApiServer } from '../hub/client.js';
 import { AGENT_MEMORY, SITE_STATE } from '../paths.js';
 import { History } from './index.js';

@@ -1,6 +1,6 @@
 import * as v from 'valibot';
 import type { AgentConfig } from '../config.js';
-import { SiteEndpoints } from '../endpoints/index.js';
+import type { SiteEndpoints } from '../endpoints/index.js';
 import type { NodeReport } from '../endpoints/site.js';
 import type { ServiceAtSite } from '../endpoints/table.js';
 import { Memo } from '../memo.js';

@@ -21,6 +21,7 @@ export interface HubRequest {
   method?: string;
   headers?: OutgoingHttpHeaders;
   body?: string | Buffer;
+  timeoutMs?: number;
 }
 
 export interface HubAnswer {
@@ -33,9 +34,11 @@ export interface HubAnswer {
 
 export type AskHub = (request: HubRequest) => Promise<HubAnswer>;
 
+export const isFromCloud = ({ headers }: IncomingMessage): boolean => 'audit-id' in headers;
+
 export async function readAnswer(answer: IncomingMessage): Promise<HubAnswer> {
-  const { statusCode: status = 502, rawHeaders, headers } = answer;
-  return { status, rawHeaders, body: await buffer(answer), isFromCloud: 'audit-id' in headers };
+  const { statusCode: status = 502, rawHeaders } = answer;
+  return { status, rawHeaders, body: await buffer(answer), isFromCloud: isFromCloud(answer) };
 }
 
 /**
@@ -57,17 +60,17 @@ export class HubClient {
     request({ ...options, ...this.address, agent: this.agent });
 
   /** One try. */
-  readonly ask: AskHub = async ({ path, method, headers: given, body }) => {
+  readonly ask: AskHub = async ({ path, method, headers: given, body, timeoutMs = SLOWEST_ANSWER_MS }) => {
     const headers = { 'user-agent': USER_AGENT, accept: 'application/json', ...given };
-    const sent = this.open({ path, method, headers, signal: AbortSignal.timeout(SLOWEST_ANSWER_MS) });
+    const sent = this.open({ path, method, headers, signal: AbortSignal.timeout(timeoutMs) });
     const [answer] = (await once(sent.end(body), 'response')) as [IncomingMessage];
     return readAnswer(answer);
   };
 
-  reader(userAgent = USER_AGENT): KubeReader {
+  reader(userAgent = (): string => USER_AGENT): KubeReader {
     const route = {
       server: new URL(`https://${withPort(this.address.host, this.address.port)}`),
-      credentials: () => Promise.resolve({ agent: this.agent, tls: {}, headers: { 'User-Agent': userAgent } }),
+      credentials: () => Promise.resolve({ agent: this.agent, tls: {}, headers: { 'User-Agent': userAgent() } }),
       rejected: () => undefined,
       close: () => undefined,
     };

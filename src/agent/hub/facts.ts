@@ -7,6 +7,7 @@ import { Mirror } from '../../kube/mirror.js';
 import type { Query } from '../../kube/transport.js';
 import type { ConfigMap, Metadata, Node } from '../../kube/types.js';
 import type { AgentConfig } from '../config.js';
+import { MOST_MEMBERS } from '../endpoints/site.js';
 import { Memo } from '../memo.js';
 import { isRange } from '../network.js';
 import { WATCHING } from './informers.js';
@@ -29,6 +30,8 @@ export type Facts = v.InferOutput<typeof stored>;
 
 const NO_FACTS: Facts = { topologies: {}, members: [], ownRanges: [], podRanges: [], cloudRanges: [] };
 
+const named = (name: string): Query => ({ fieldSelector: `metadata.name=${name}` });
+
 interface NodePool {
   metadata: Metadata;
   status?: { nodes?: string[] };
@@ -39,6 +42,7 @@ interface Source<T, S> {
   query: Query;
   slim: (object: T) => S;
   read: (found: Record<string, S>) => Partial<Facts>;
+  until?: AbortSignal;
 }
 
 /** What else the agent needs of the cluster. The hub caches none of it for the agent, so it is kept on the disk. */
@@ -46,6 +50,9 @@ export class ClusterFacts {
   value: Facts;
   private readonly memo: Memo<Facts>;
   private readonly isRemembered: boolean;
+  private pool = '';
+  private areMembersNeeded = false;
+  private poolWatch?: AbortController;
 
   constructor(
     private readonly reader: KubeReader,
@@ -64,7 +71,7 @@ export class ClusterFacts {
     pool,
     hubNamespace,
   }: Pick<AgentConfig, 'nodeName' | 'pool' | 'hubNamespace'>): Promise<void> {
-    const named = (name: string): Query => ({ fieldSelector: `metadata.name=${name}` });
+    this.pool = pool;
     const rangesIn = (text = ''): string[] => text.split(' ').filter(isRange);
     if (!pool) this.update({ members: [] });
     const asked = Promise.all([
@@ -74,13 +81,7 @@ export class ClusterFacts {
         slim: ({ metadata }) => metadata.annotations?.[TOPOLOGY] ?? '',
         read: (found) => ({ topologies: Object.fromEntries(Object.entries(found).filter(([, topology]) => topology)) }),
       }),
-      pool &&
-        this.follow({
-          path: '/apis/apps.openyurt.io/v1beta2/nodepools',
-          query: named(pool),
-          slim: ({ status }: NodePool) => status?.nodes ?? [],
-          read: (found) => ({ members: found[pool] ?? [] }),
-        }),
+      this.keepPoolWatch(),
       this.follow({
         path: `/api/v1/namespaces/${hubNamespace}/configmaps`,
         query: named(SITE_CONFIG),
@@ -99,7 +100,30 @@ export class ClusterFacts {
     if (!this.isRemembered) await asked;
   }
 
-  private follow<T extends { metadata: Metadata }, S>({ path, query, slim, read }: Source<T, S>): Promise<void> {
+  /** Whether some Service keeps its calls in the pool. */
+  setMembersNeeded(areNeeded: boolean): void {
+    this.areMembersNeeded = areNeeded;
+    void this.keepPoolWatch();
+  }
+
+  /** Each node that comes or goes brings the names of all its pool, so a large one is watched only where that is needed. */
+  private async keepPoolWatch(): Promise<void> {
+    const { pool } = this;
+    const isWanted = pool !== '' && (this.areMembersNeeded || this.value.members.length <= MOST_MEMBERS);
+    if (isWanted === (this.poolWatch !== undefined)) return;
+    this.poolWatch?.abort();
+    this.poolWatch = isWanted ? new AbortController() : undefined;
+    if (!this.poolWatch) return;
+    await this.follow({
+      path: '/apis/apps.openyurt.io/v1beta2/nodepools',
+      query: named(pool),
+      slim: ({ status }: NodePool) => status?.nodes ?? [],
+      read: (found) => ({ members: found[pool] ?? [] }),
+      until: this.poolWatch.signal,
+    });
+  }
+
+  private follow<T extends { metadata: Metadata }, S>({ path, query, slim, read, until }: Source<T, S>): Promise<void> {
     let due: NodeJS.Immediate | undefined;
     const refresh = (): void => {
       due = undefined;
@@ -112,7 +136,10 @@ export class ClusterFacts {
       slim: (object) => ({ name: object.metadata.name, value: slim(object) }),
       onChange: () => (due ??= setImmediate(refresh)),
     });
-    return this.untilAnswered(() => mirror.start().then(refresh));
+    until?.addEventListener('abort', () => mirror.stop());
+    return this.untilAnswered(async () => {
+      if (!until?.aborted) await mirror.start().then(refresh);
+    });
   }
 
   /** Resolves after the first try, since a host that is offline or lacks a right must still serve. */

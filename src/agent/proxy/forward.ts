@@ -11,8 +11,8 @@ export const AS_JSON = { accept: 'application/json', 'accept-encoding': 'identit
 export class Forwarder {
   constructor(private readonly send: (options: RequestOptions) => ClientRequest) {}
 
-  forward(request: IncomingMessage, response: ServerResponse): void {
-    request.pipe(this.relay(this.open(request), response));
+  forward(request: IncomingMessage, response: ServerResponse): ClientRequest {
+    return request.pipe(this.relay(this.open(request), response));
   }
 
   /** For a read. `edit` gets the answer as JSON, or each event of a watch. */

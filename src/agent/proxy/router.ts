@@ -6,6 +6,7 @@ import { asksForRootCa, type CaDelivery } from '../host-ca/delivery.js';
 import type { Swaps } from '../pods/swaps.js';
 import type { Forwarder } from './forward.js';
 import type { KubeletRequests } from './kubelet.js';
+import type { NodeWatch } from './nodes.js';
 import type { Handler } from './servers.js';
 import { refuse, refuseForHub } from './status.js';
 
@@ -20,13 +21,17 @@ export interface Routes {
   /** Absent where the hub's certificate is of the cluster's CA. */
   delivery?: Pick<CaDelivery, 'addTo'>;
   swaps?: Pick<Swaps, 'answersWatch'>;
+  nodes?: Pick<NodeWatch, 'answers'>;
   refusesStreaming: boolean;
+  /** A client that the agent does not answer itself has asked the hub for slices. */
+  onSharedSlices?: () => void;
   /** Sees each request first. */
   onRequest?: (request: IncomingMessage, path: string, query: URLSearchParams) => void;
 }
 
 /** Everything goes to the hub as it came, but for the few requests named here. It trusts the User-Agent. */
-export function router({ forwarder, slices, kubelet, delivery, swaps, refusesStreaming, onRequest }: Routes): Handler {
+export function router(routes: Routes): Handler {
+  const { forwarder, slices, kubelet, delivery, swaps, nodes, refusesStreaming, onRequest } = routes;
   return (request, response, isUpgrade) => {
     if (isUpgrade) return forwarder.upgrade(request, response);
     const [path = '', search] = (request.url ?? '').split(/\?(.*)/s);
@@ -38,12 +43,14 @@ export function router({ forwarder, slices, kubelet, delivery, swaps, refusesStr
     if (query.get('sendInitialEvents') === 'true' && (refusesStreaming || asked))
       return refuse(response, 422, 'Invalid', 'sendInitialEvents is not supported behind the hub');
     if (asked) return void serveSlices(slices, { namespace: asked[1], query }, response);
+    if (request.method === 'GET' && SLICES.test(path)) routes.onSharedSlices?.();
+    if (nodes?.answers(request, response, path, query)) return;
     const isKubeletsRead = request.method === 'GET' && userAgent.startsWith('kubelet/');
     if (isKubeletsRead && path === '/api/v1/pods' && query.has('watch') && swaps?.answersWatch(response)) return;
     if (delivery && isKubeletsRead && asksForRootCa(path, query))
       return forwarder.forwardEdited(request, response, delivery.addTo);
     const handler = kubelet.handlerOf(request, path, query);
-    if (!handler) return forwarder.forward(request, response);
+    if (!handler) return void forwarder.forward(request, response);
     buffer(request)
       .then(handler)
       .then(({ status, rawHeaders, body }) => response.writeHead(status, rawHeaders).end(body))

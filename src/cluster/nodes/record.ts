@@ -4,7 +4,7 @@ import { parseStored, printStored } from '../../stored.js';
 
 const FORMAT = 1;
 
-export const MANAGED_LABELS = [keys.EDGE_LABEL, keys.POOL_LABEL] as const;
+export const MANAGED_LABELS = [keys.EDGE_LABEL, keys.POOL_LABEL, ...keys.SITE_LABELS] as const;
 export const AUTONOMY_ANNOTATIONS = [keys.AUTONOMY_DURATION, keys.AUTONOMY_FLAG, keys.AUTONOMY_BINDING] as const;
 export const MANAGED_ANNOTATIONS = [...AUTONOMY_ANNOTATIONS, keys.POOL_ATTRIBUTES, keys.OLDEST_AUTONOMY_FLAG] as const;
 

@@ -3,6 +3,7 @@ import {
   type CheckResult,
   examine,
   failedToCheck,
+  notChecked,
   onComponents,
   onNodes,
   type Preflight,
@@ -47,6 +48,7 @@ import { readPolicy } from './rbac/policy.js';
 import { hubSuspect } from './rbac/suspects.js';
 import { rolloutsCheck } from './rollouts.js';
 import { checkSecurity } from './security/index.js';
+import { estimateTraffic, type SiteTraffic } from './traffic.js';
 import { upToDateCheck } from './up-to-date.js';
 
 export interface CheckOptions extends ConvertOptions {
@@ -63,11 +65,12 @@ interface Examination {
   fleet?: Standing[];
   held?: ReadonlySet<string>;
   horizons?: NodeHorizon[];
+  traffic?: SiteTraffic;
   /** Absent where too little could be read. */
   hosts?: Pick<HostSurvey, 'nodes' | 'targets' | 'settings'>;
 }
 
-export interface CheckReport extends Pick<Examination, 'pools' | 'horizons'> {
+export interface CheckReport extends Pick<Examination, 'pools' | 'horizons' | 'traffic'> {
   context: string;
   phase: 'before' | 'after';
   checks: CheckResult[];
@@ -88,6 +91,7 @@ export function check(context: Context, options: CheckOptions): Promise<CheckRep
       fleet = [],
       held,
       horizons,
+      traffic,
     } = await beforeAnyChange(() => (isConverted ? after : before)(cluster, options));
     // Another tool may have converted it.
     if (!isConverted && !options.pre)
@@ -107,7 +111,7 @@ export function check(context: Context, options: CheckOptions): Promise<CheckRep
       phase: isConverted ? 'after' : 'before',
       checks: held ? results.map((result) => mindingHolds(result, held)) : results,
       sites: pools && siteVerdicts(results, pools.values(), fleet),
-      ...{ context: cluster.context, pools, horizons },
+      ...{ context: cluster.context, pools, horizons, traffic },
     };
   });
 }
@@ -231,6 +235,8 @@ async function after(cluster: Cluster, options: CheckOptions): Promise<Examinati
     fleet: all.map(({ standing }) => standing),
     held,
     horizons,
+    // A read that fails has been reported by the check that made it first.
+    traffic: servesSites ? await estimateTraffic(input).catch((error: unknown) => void notChecked(error)) : undefined,
     pools: poolsOf(nodes),
     hosts: { nodes: facts.nodes, targets, settings },
   };

@@ -11,13 +11,18 @@ import { count, shellLine } from '../../text.js';
 import { horizonLines } from './offline/horizon.js';
 import { siteLines } from './offline/sites.js';
 import type { CheckReport } from './phases.js';
+import { trafficLines } from './traffic.js';
 
 const MARKS = { ok: ['green', '✓'], warning: ['yellow', '!'], failed: ['red', '✗'], unchecked: ['grey', '?'] } as const;
 
-type Shown = Pick<CheckReport, 'checks'> & Partial<Pick<CheckReport, 'phase' | 'sites' | 'horizons'>>;
+type Shown = Pick<CheckReport, 'checks'> & Partial<Pick<CheckReport, 'phase' | 'sites' | 'horizons' | 'traffic'>>;
 
 /** Gives the exit code. `metrics` are printed in place of all else. */
-export function showChecks(call: Call, { checks: found, phase, sites, horizons }: Shown, metrics?: string): number {
+export function showChecks(
+  call: Call,
+  { checks: found, phase, sites, horizons, traffic }: Shown,
+  metrics?: string,
+): number {
   const checks = found.map((result) => ({
     ...result,
     findings: result.findings.map((finding) => forSameCluster(finding, call.args)),
@@ -28,7 +33,7 @@ export function showChecks(call: Call, { checks: found, phase, sites, horizons }
     message: `${count(failed.length, 'check')} failed: ${[...new Set(failed.map(({ name }) => name))].join(', ')}`,
     hint: 'Each finding has its remedy.',
   };
-  const shown = { phase, checks, sites, horizons };
+  const shown = { phase, checks, sites, horizons, traffic };
   const text = call.output === 'junit' ? junitOfChecks(call.command.name, checks, call.startedAt) : metrics;
   if (text === undefined) return call.report(shown, reportLines(shown, call.screen), error);
   call.io.stdout.write(text);
@@ -36,10 +41,11 @@ export function showChecks(call: Call, { checks: found, phase, sites, horizons }
   return error ? EXIT.failed : EXIT.ok;
 }
 
-export function reportLines({ checks, phase, sites = [], horizons = [] }: Shown, screen: Screen): Line[] {
+export function reportLines({ checks, phase, sites = [], horizons = [], traffic }: Shown, screen: Screen): Line[] {
   return [
     ...checkLines(checks, screen),
     ...horizonLines(horizons, screen),
+    ...trafficLines(traffic, screen),
     ...siteLines(sites, screen),
     verdictOf(checks, phase),
   ];

@@ -1,4 +1,5 @@
 import { edgeLabels, isAnotherMachine, isOnHub } from '../../cluster/nodes/conversion.js';
+import { siteLabelPatch } from '../../cluster/nodes/isolation.js';
 import {
   autonomyAnnotations,
   autonomyOf,
@@ -39,8 +40,8 @@ import type { Settings } from '../../settings/core.js';
 import { hubConfigHash } from '../../settings/hub.js';
 import { imageOf } from '../../settings/images.js';
 import { sample } from '../../text.js';
-import { type EdgeTarget, turnOfHub } from './targets/edge-targets.js';
 import { type ConvertStep, needsPodFacts } from './plan-node.js';
+import { type EdgeTarget, turnOfHub } from './targets/edge-targets.js';
 
 /** As much of a session as a node has when it converts itself. */
 interface FinishingSession extends Pick<NodeSession, 'client' | 'emit' | 'signal' | 'podsNow'> {
@@ -175,7 +176,11 @@ export async function finishConversion(
   // One patch, because yurt-manager notices a change of autonomy only on a node that has the edge label.
   const keepsAutonomy = node.labels[EDGE_LABEL] === 'true' && autonomyOf(node) === autonomy;
   const marks = {
-    labels: { ...edgeLabels(pool), ...(TRUSTED_LABEL in node.labels && { [TRUSTED_LABEL]: null }) },
+    labels: {
+      ...edgeLabels(pool),
+      ...siteLabelPatch(node.labels, pool, settings.isolatedSites),
+      ...(TRUSTED_LABEL in node.labels && { [TRUSTED_LABEL]: null }),
+    },
     annotations: {
       ...(keepsAutonomy ? {} : autonomyAnnotations(autonomy, releaseNamed(settings.release))),
       ...(step.needsServant ? { [OFF_HUB]: null } : {}),

@@ -13,7 +13,7 @@ import type { Settings } from '../../settings/core.js';
 import { HUB_FLAGS } from '../../settings/hub.js';
 import { NODE_SETTINGS } from '../../settings/nodes.js';
 import { SECURITY_FLAGS } from '../../settings/security.js';
-import { OFFLINE_SETTINGS } from '../../settings/site.js';
+import { isolatedSites, OFFLINE_SETTINGS } from '../../settings/site.js';
 import type { FleetFile } from './file/read.js';
 
 export const CLOUD_NODES = list(
@@ -50,7 +50,7 @@ export const CONVERSION_GROUPS: Readonly<Record<string, Flags>> = {
   Nodes: { ...SELECTION_FLAGS, nodePool, cloudNodes, poolFromLabel, ...otherRoleFlags, ...otherNodeSettings },
   Components: COMPONENT_FLAGS,
   Hub: { ...HUB_FLAGS, pilot: PILOT },
-  Offline: OFFLINE_SETTINGS,
+  Offline: { ...OFFLINE_SETTINGS, isolatedSites },
   Security: SECURITY_FLAGS,
   'Add-ons': ADD_ON_SETTINGS,
 };

@@ -88,14 +88,15 @@ function drillLines(drills: FleetStatus['drills'], rows: number, columns: number
   ];
 }
 
-/** Names only those that some node lacks, since all five would not fit a line. */
+/** Names only those that some node lacks, since all would not fit a line. One that is off by default is no lack. */
 function describeFeatures(features: NonNullable<FleetStatus['features']>, edge: number): string {
-  const lacking = FEATURES.flatMap((key) => {
+  const expected = FEATURES.filter((key) => SITE_SETTINGS[key].initial || features[key].enabled);
+  const lacking = expected.flatMap((key) => {
     const { enabled, nodes } = features[key];
     return enabled && nodes === edge ? [] : [`${SITE_SETTINGS[key].name} ${enabled ? `${nodes}/${edge}` : 'off'}`];
   });
   if (lacking.length === 0) return 'every site feature on';
-  return [...lacking, ...(lacking.length < FEATURES.length ? ['the rest on'] : [])].join(', ');
+  return [...lacking, ...(lacking.length < expected.length ? ['the rest on'] : [])].join(', ');
 }
 
 /** Those whose state shows no trouble come before the offline, which may be thousands. */

@@ -7,6 +7,7 @@ export type Json = any;
 
 export interface Connection {
   server: string;
+  socketPath?: string;
   ca?: string;
   cert?: string;
   key?: string;
@@ -37,7 +38,8 @@ const PATCH_TYPES = {
 };
 
 /** A plain JSON client that shares no code with the product's. Any reply but 2xx throws an ApiError. */
-export function connect({ server, ca, cert, key, token, userAgent = 'test-rig', timeoutMs = 60_000 }: Connection) {
+export function connect({ server, token, userAgent = 'test-rig', timeoutMs = 60_000, ...link }: Connection) {
+  const { socketPath, ca, cert, key } = link;
   const { Agent, request } = server.startsWith('http:') ? (http as unknown as typeof https) : https;
   const agent = new Agent({ keepAlive: true, maxSockets: 32, ca, cert, key });
 
@@ -52,7 +54,7 @@ export function connect({ server, ca, cert, key, token, userAgent = 'test-rig', 
     const attempt = () =>
       new Promise<IncomingMessage>((resolve, reject) => {
         let isAnswered = false;
-        const sent = request(server + path, { method, agent, headers, signal }, resolve);
+        const sent = request(server + path, { method, agent, headers, signal, socketPath }, resolve);
         sent.on('response', () => (isAnswered = true));
         sent.on('error', (error: NodeJS.ErrnoException) => {
           // The server closed an idle connection just as it was taken up again.

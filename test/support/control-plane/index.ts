@@ -4,13 +4,13 @@ import { join } from 'node:path';
 import { kubernetesBinaries, type KubernetesBinaries } from '../binaries/index.js';
 import { goSettings } from '../go-runtime.js';
 import { mustRun } from '../run.js';
-import { connect, type Api } from './api.js';
-import { AUDIT_POLICY, auditReader, type AuditEvent } from './audit.js';
+import { type Api, connect } from './api.js';
+import { AUDIT_POLICY, type AuditEvent, auditReader } from './audit.js';
 import { apiServerFlags, controllerManagerFlags, etcdFlags, schedulerFlags } from './flags.js';
-import { createAuthority, type Authority, type KeyPair } from './pki.js';
+import { type Authority, createAuthority, type KeyPair } from './pki.js';
 import { freePorts, openWorkspace, type Workspace } from './workspace.js';
 
-export { ApiError, type Api, type Json } from './api.js';
+export { type Api, ApiError, type Json } from './api.js';
 export type { AuditEvent };
 
 export interface ControlPlane {
@@ -112,7 +112,7 @@ async function start(workspace: Workspace, binaries: KubernetesBinaries, isThrot
 }
 
 async function writeServerFiles(dir: string, ca: Authority): Promise<void> {
-  const serving = await ca.issue({ commonName: 'kube-apiserver', hosts: ['127.0.0.1', 'localhost'] });
+  const serving = await ca.issue({ commonName: 'kube-apiserver', hosts: ['127.0.0.1', 'localhost', 'kubernetes'] });
   const files = {
     'ca.crt': ca.cert,
     'ca.key': ca.key,

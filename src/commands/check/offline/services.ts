@@ -1,6 +1,8 @@
 import { type Check, type Finding, onNodes, unchecked } from '../../../checks/check.js';
+import { isIsolated } from '../../../cluster/nodes/isolation.js';
 import { readServices, type ServiceInfo } from '../../../cluster/services.js';
 import { ANY_SITE, ONLY_ITS_POOL, TOPOLOGY } from '../../../cluster/topology.js';
+import { memoized } from '../../../collections.js';
 import { DEFAULT_SETTINGS } from '../../../engine/settings.js';
 import { quoted, sample, shellLine } from '../../../text.js';
 import type { ConvertedInput } from '../components.js';
@@ -17,14 +19,17 @@ interface Sites {
   silent: ReadonlySet<string>;
 }
 
+/** One check reads them once. */
+export const servicesOf = memoized(readServices);
+
 export const servicesCheck: Check<ConvertedInput> = {
   name: 'offline-services',
   title: 'each Service at a site says whether it may span sites, and is served where it is called',
   problem: 'some Services span sites unasked, or are not served at a site that calls them',
-  async test({ reader, pods, nodes, poolOf, serverMinor, settings }) {
+  async test({ reader, pods, nodes, allNodes, poolOf, serverMinor, settings }) {
     const edge = nodes.filter(({ name }) => poolOf.has(name));
     if (edge.length === 0 || serverMinor < FIRST_MINOR_WITH_SLICES) return undefined;
-    const [{ workloads }, { services, areNamespacesUnread }] = await Promise.all([pods, readServices(reader)]);
+    const [{ workloads }, { services, areNamespacesUnread }] = await Promise.all([pods, servicesOf(reader)]);
     // An edge node without a pool is a site of its own.
     const siteOf = (node: string): string => (poolOf.has(node) ? poolOf.get(node) || `node ${node}` : ELSEWHERE);
     const sites: Sites = {
@@ -34,11 +39,12 @@ export const servicesCheck: Check<ConvertedInput> = {
     };
     const catchAll =
       settings.poolFromLabel || settings.nodePool !== DEFAULT_SETTINGS.nodePool ? undefined : settings.nodePool;
+    const isolated = new Set(allNodes.filter(isIsolated).map(({ name }) => name));
     const findings = [...services].flatMap(([key, service]) => {
       const callers = workloads.filter(({ calls }) => calls.has(key));
       const unserved = service.hasSelector ? absent(key, service, callers, sites) : undefined;
       return [
-        undeclared(key, service, sites, unserved !== undefined),
+        acrossIsolated(key, service, isolated, sites) ?? undeclared(key, service, sites, unserved !== undefined),
         unserved,
         inOnePool(key, service, catchAll, sites),
       ];
@@ -98,6 +104,31 @@ function inOnePool(
   );
 }
 
+/** kube-proxy still leads calls to the pods of other sites, to which flannel has no route. */
+function acrossIsolated(
+  key: string,
+  { reach, hosts }: ServiceInfo,
+  isolated: ReadonlySet<string>,
+  { siteOf, selected }: Sites,
+): Finding | undefined {
+  const apart = [...hosts].filter((node) => isolated.has(node));
+  if (reach !== 'cluster' || new Set(apart.map(siteOf)).size < 2) return undefined;
+  return onNodes(
+    apart.filter((node) => selected.has(siteOf(node))).map((name) => ({ name })),
+    {
+      severity: 'error',
+      message: `Service ${key} spans sites that --isolated-sites keeps apart, so some of its calls are lost on`,
+      remedy: 'Convert with --isolated-sites=false, or keep its calls at their site:',
+      command: annotating(key, ONLY_ITS_POOL),
+    },
+  );
+}
+
+export function annotating(key: string, value: string): string {
+  const [namespace = '', name = ''] = key.split('/');
+  return shellLine('kubectl', '-n', namespace, 'annotate', '--overwrite', 'service', name, `${TOPOLOGY}=${value}`);
+}
+
 /** Nothing but its owner's word tells a Service that may span sites from one that holds each site's own data. */
 function undeclared(
   key: string,
@@ -107,9 +138,6 @@ function undeclared(
 ): Finding | undefined {
   const places = new Set([...hosts].map(siteOf));
   if (!isUndeclared || places.size < 2) return undefined;
-  const [namespace = '', name = ''] = key.split('/');
-  const annotate = (value: string): string =>
-    shellLine('kubectl', '-n', namespace, 'annotate', '--overwrite', 'service', name, `${TOPOLOGY}=${value}`);
   const misspelt = unknownValue === undefined ? '' : `, since ${quoted(unknownValue)} is no value of ${TOPOLOGY}`;
   const atSelectedSites = [...hosts].filter((node) => selected.has(siteOf(node)));
   return onNodes(
@@ -121,11 +149,11 @@ function undeclared(
         ? {
             remedy:
               'To keep calls at their site, give it a pod at each site that calls it, and check again. If they may cross, say so:',
-            command: annotate(ANY_SITE),
+            command: annotating(key, ANY_SITE),
           }
         : {
             remedy: `If its calls may cross sites, give the value '${ANY_SITE}' instead. Otherwise keep them at their site. A site with none of its pods then gets no answer, even online:`,
-            command: annotate(ONLY_ITS_POOL),
+            command: annotating(key, ONLY_ITS_POOL),
           }),
     },
   );

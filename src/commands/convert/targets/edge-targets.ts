@@ -1,4 +1,5 @@
 import { edgeRecordOf, isOnHub } from '../../../cluster/nodes/conversion.js';
+import { siteLabelPatch } from '../../../cluster/nodes/isolation.js';
 import { autonomyOf, type NodeInfo } from '../../../cluster/nodes/nodes.js';
 import type { EdgeRecord } from '../../../cluster/nodes/record.js';
 import { MOST_NAMES_IN_A_COMMAND } from '../../../cluster/nodes/repairs.js';
@@ -143,6 +144,7 @@ export function edgeTargets(
       JSON.stringify(overruled) !== JSON.stringify(record?.overruled) ||
       record?.state !== 'converted' ||
       !labelled ||
+      Object.keys(siteLabelPatch(node.labels, pool, hub.settings.isolatedSites)).length > 0 ||
       (hasPools && node.labels[POOL_LABEL] !== pool);
     const hubTurns = needsServant ? turnOfHub(node, hub.settings.privateHub, hub.settings) : undefined;
     return {

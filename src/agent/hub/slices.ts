@@ -1,0 +1,160 @@
+import * as v from 'valibot';
+import { SLICE_OF } from '../../cluster/topology.js';
+import type { KubeReader, Listing } from '../../kube/client.js';
+import { Mirror } from '../../kube/mirror.js';
+import type { EndpointSlice } from '../../kube/types.js';
+import type { AgentContext } from '../context.js';
+import { type SlimSlice, slimSlice } from '../endpoints/live-slices.js';
+import { Memo } from '../memo.js';
+import { unitPid } from '../processes.js';
+import { toAgent } from '../proxy/redirect.js';
+import { WATCHING } from './informers.js';
+import { eventsOf, listAtHub, sliceOf } from './protobuf.js';
+
+const PATH = '/apis/discovery.k8s.io/v1/endpointslices';
+const [MANAGED_BY, CONTROLLER] = ['endpointslice.kubernetes.io/managed-by', 'endpointslice-controller.k8s.io'];
+// Under this name, an open hub puts itself in the API server's place in the Service default/kubernetes.
+const SHARING_CLIENT = 'kube-proxy/yurtctl-agent';
+
+export interface SliceLinks {
+  reachesApiServer: () => Promise<boolean>;
+  onSlice: (slice: SlimSlice, isGone: boolean) => void;
+  /** `unwatched`, `canExclude` or `hasCustomSlice` may have changed. */
+  onScope: () => void;
+}
+
+/**
+ * The cluster's EndpointSlices. The watch that the hub shares among its clients is JSON, and takes no selector. But a
+ * request in the name of that watch itself goes to the API server as it is, and is cached. The hub caches lists of one
+ * selector only, so each list is whole, and only the watch leaves Services out.
+ */
+export class ClusterSlices {
+  readonly mirror: Mirror<EndpointSlice, SlimSlice>;
+  /** The names of the Services whose slices have been left out since the API server last gave a list. */
+  unwatched: ReadonlySet<string>;
+  private excluded: readonly string[] = [];
+  private readonly memo: Memo<string[]>;
+  private readonly reader: KubeReader;
+  private isShared: boolean;
+  private wasOffline = false;
+  private listed?: { userAgent: string; hub: Promise<number | undefined> };
+  private customWatch?: Mirror<EndpointSlice, SlimSlice>;
+  /** The excluded Services that have been given a slice by hand, or by another controller. */
+  private readonly customised = new Set<string>();
+
+  constructor(
+    private readonly context: Pick<AgentContext, 'hub' | 'config' | 'run'>,
+    stateFolder: string,
+    private readonly links: SliceLinks,
+  ) {
+    const { hub, config } = context;
+    this.memo = new Memo(`${stateFolder}/unwatched.json`, v.array(v.string()));
+    this.unwatched = new Set(this.memo.read());
+    this.isShared = !config.features.has('private-hub') || config.routeGap !== '';
+    this.reader = hub.reader(() => this.userAgent);
+    this.mirror = new Mirror(this.reader, {
+      ...{ ...WATCHING, path: PATH, slim: this.slim, unpack: eventsOf(sliceOf) },
+      list: () => this.list(),
+      isOutdated: () => this.isOutdated(),
+      watchQuery: () => (this.excluded.length > 0 ? { labelSelector: this.selector('notin') } : {}),
+      groupOf: ({ service }) => service,
+      onChange: links.onSlice,
+    });
+  }
+
+  get canExclude(): boolean {
+    return !this.isShared;
+  }
+
+  /** Another client has started the hub's shared watch, which runs until the hub ends. Ours would then be a second one. */
+  share(): void {
+    if (this.isShared) return;
+    this.isShared = true;
+    this.exclude([]);
+    this.mirror.renew();
+    this.links.onScope();
+  }
+
+  /** By NAMESPACE/NAME. Such a slice does not follow from the Service's pods. */
+  hasCustomSlice(service: string): boolean {
+    return (
+      this.customised.has(service) ||
+      this.mirror.inGroup(service).some(({ labels }) => labels[MANAGED_BY] !== CONTROLLER)
+    );
+  }
+
+  /** Stops the watch of the Services that have these names, in any namespace. One that is watched again costs a list. */
+  exclude(names: readonly string[]): void {
+    if (names.join() === this.excluded.join()) return;
+    this.excluded = names;
+    this.setUnwatched([...this.unwatched, ...names]);
+    this.mirror.renew();
+    this.watchCustomSlices();
+  }
+
+  private readonly slim = (slice: EndpointSlice): SlimSlice => slimSlice(toAgent(slice, this.context.config));
+
+  /** An answer of the shared watch does not show whether it is current, so it cannot end `unwatched`. */
+  private get userAgent(): string {
+    const isSharing = this.isShared && this.unwatched.size === 0;
+    return isSharing ? SHARING_CLIENT : `multiplexer-proxy-${this.context.config.nodeName}`;
+  }
+
+  private selector(operator: 'in' | 'notin'): string {
+    return `${SLICE_OF} ${operator} (${this.excluded.join()})`;
+  }
+
+  private hubProcess(): Promise<number | undefined> {
+    return unitPid(this.context.run, 'yurthub.service');
+  }
+
+  private async list(): Promise<Listing<SlimSlice>> {
+    const { userAgent, slim } = this;
+    this.listed = { userAgent, hub: this.hubProcess() };
+    const listing = await listAtHub(this.context.hub.ask, { path: PATH, userAgent, decode: sliceOf, slim });
+    this.wasOffline = !listing.isFromCloud;
+    if (listing.isFromCloud) {
+      this.customised.clear();
+      this.setUnwatched(this.excluded);
+      if (this.userAgent !== userAgent) this.mirror.renew();
+    }
+    return listing;
+  }
+
+  /** A hub that has restarted may filter otherwise, and may have lost its cache. */
+  private async isOutdated(): Promise<boolean> {
+    const isNewHub = (await this.listed?.hub) !== (await this.hubProcess());
+    const hasNewScope = this.listed?.userAgent !== this.userAgent || this.unwatched.size > this.excluded.length;
+    return isNewHub || hasNewScope || this.isBackOnline();
+  }
+
+  /** To resume the watch would replay the whole outage, where a list is compressed. */
+  private async isBackOnline(): Promise<boolean> {
+    if (this.isShared) return false;
+    const [wasOffline, isOnline] = [this.wasOffline, await this.links.reachesApiServer()];
+    this.wasOffline ||= !isOnline;
+    return wasOffline && isOnline;
+  }
+
+  private setUnwatched(names: readonly string[]): void {
+    this.unwatched = new Set(names);
+    this.memo.write([...this.unwatched].sort());
+    this.links.onScope();
+  }
+
+  /** This watch is silent until an excluded Service gets such a slice. From version 0, it begins with those that exist. */
+  private watchCustomSlices(): void {
+    this.customWatch?.stop();
+    if (this.excluded.length === 0) return;
+    this.customWatch = new Mirror(this.reader, {
+      ...{ ...WATCHING, path: PATH, slim: this.slim },
+      query: { labelSelector: `${this.selector('in')},${MANAGED_BY}!=${CONTROLLER}` },
+      list: () => Promise.resolve({ items: [], resourceVersion: '0' }),
+      onChange: ({ service }) => {
+        this.customised.add(service);
+        this.links.onScope();
+      },
+    });
+    void this.customWatch.start();
+  }
+}

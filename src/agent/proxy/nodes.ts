@@ -1,0 +1,51 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import * as v from 'valibot';
+import { siteSelector } from '../../cluster/nodes/isolation.js';
+import type { AgentConfig } from '../config.js';
+import { isFromCloud } from '../hub/client.js';
+import { Memo } from '../memo.js';
+import type { Forwarder } from './forward.js';
+import { refuse } from './status.js';
+
+// A slash comes first where the client is kept from the cache.
+const CNI = /^\/?flanneld(\/|$)/i;
+
+/** The CNI's reads of the Nodes. With --isolated-sites, the API server leaves out those of other sites. */
+export class NodeWatch {
+  private readonly selector: string;
+  /** The selector of the CNI's last list. */
+  private readonly memo: Memo<string>;
+  /** The hub has answered a watch by itself. To resume would replay the whole outage, where a list is compressed. */
+  private wasOffline = false;
+
+  constructor(
+    { features, pool }: Pick<AgentConfig, 'features' | 'pool'>,
+    stateFolder: string,
+    private readonly forwarder: Pick<Forwarder, 'forward'>,
+  ) {
+    this.selector = features.has('isolated-sites') ? siteSelector(pool) : '';
+    this.memo = new Memo(`${stateFolder}/node-selector.json`, v.string());
+  }
+
+  /** Gives false for a request that is not the CNI's. */
+  answers(request: IncomingMessage, response: ServerResponse, path: string, query: URLSearchParams): boolean {
+    if (request.method !== 'GET' || path !== '/api/v1/nodes' || !CNI.test(request.headers['user-agent'] ?? ''))
+      return false;
+    const isResuming = query.has('watch') && !query.has('sendInitialEvents');
+    const hasNewSelector = (this.memo.read() ?? '') !== this.selector;
+    if (isResuming && (hasNewSelector || this.wasOffline)) {
+      refuse(response, 410, 'Expired', 'the nodes must be listed again');
+      return true;
+    }
+    if (hasNewSelector) this.memo.write(this.selector);
+    if (this.selector) {
+      query.set('labelSelector', [query.get('labelSelector'), this.selector].filter(Boolean).join());
+      request.url = `${path}?${query.toString()}`;
+    }
+    this.wasOffline = false;
+    this.forwarder.forward(request, response).on('response', (answer) => {
+      this.wasOffline = isResuming && answer.statusCode === 200 && !isFromCloud(answer);
+    });
+    return true;
+  }
+}

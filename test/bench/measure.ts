@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { type Fleet, SYSTEM } from '../support/fleet.js';
-import { mustRun, run } from '../support/run.js';
+import { mustRun, run, type RunOptions, type RunResult } from '../support/run.js';
 import { waitFor } from '../support/wait.js';
 import { BIN, succeeded, withJson } from '../support/yurtctl.js';
 
@@ -49,17 +49,27 @@ export async function measureFloor(fleet: Fleet, kubeconfig: string, nodes: numb
   return Number(await mustRun(process.execPath, args));
 }
 
+/** Runs the built program, and gives what its process used beside the result. */
+export async function runMetered(
+  { cp }: Fleet,
+  args: readonly string[],
+  options?: RunOptions,
+): Promise<RunResult & Pick<Usage, 'seconds' | 'handshakes' | 'megabytes' | 'cpuSeconds'>> {
+  const METER = join(cp.dir, 'meter.json');
+  const { seconds, result } = await timed(() =>
+    run(process.execPath, ['--import', here('meter.js'), BIN, ...args], { ...options, env: { METER } }),
+  );
+  return { ...result, ...JSON.parse(await readFile(METER, 'utf8')), seconds };
+}
+
 /** From the process's start to its end. Throws unless every worker ends in the state given. */
 export async function measureYurtctl(fleet: Fleet, kubeconfig: string, command: string, state: string): Promise<Usage> {
-  const METER = join(fleet.cp.dir, 'meter.json');
-  const args = ['--import', here('meter.js'), BIN, command, '--kubeconfig', kubeconfig, '-o', 'json'];
   const { result, requests } = await fleet.writesDuring(async () => {
     await settle(fleet);
-    return timed(() => run(process.execPath, args, { env: { METER } }));
+    return runMetered(fleet, [command, '--kubeconfig', kubeconfig, '-o', 'json']);
   });
-  const { states, json } = succeeded(withJson(result.result));
+  const { states, json } = succeeded(withJson(result));
   const others = Object.keys(states).filter((name) => states[name] !== state);
   if (others.length > 0) throw new Error(`${command} left ${others.length} nodes not ${state}`);
-  const usage = JSON.parse(await readFile(METER, 'utf8'));
-  return { ...usage, seconds: result.seconds, requests: requests.length, warnings: json.warnings };
+  return { ...result, requests: requests.length, warnings: json.warnings };
 }

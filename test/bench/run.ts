@@ -3,6 +3,7 @@ import { cpus, totalmem } from 'node:os';
 import build from '../support/build.js';
 import { whyNoKubeadmCluster } from '../support/kubeadm/index.js';
 import { benchCalls } from './calls.js';
+import { benchCommands } from './commands.js';
 import { benchClassic, benchFleet } from './fleets.js';
 import { benchFollow } from './follow.js';
 import { benchLogs } from './logs.js';
@@ -28,6 +29,7 @@ const BENCHMARKS: [string, () => Promise<void> | void][] = [
   ['5000-far', () => benchFleet({ nodes: 5000, latencyMs: 100, podsEach: 20, ratio: 1.1 })],
   ['follow', benchFollow],
   ['rollout', benchRollout],
+  ['commands', benchCommands],
   ['50-throttled', () => benchFleet({ nodes: 50, isThrottled: true })],
   ['500-throttled', () => benchFleet({ nodes: 500, isThrottled: true })],
   ['classic', () => (YURTCTL_CLASSIC ? benchClassic(YURTCTL_CLASSIC, 500) : note('SKIPPED', 'set YURTCTL_CLASSIC'))],

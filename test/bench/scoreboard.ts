@@ -10,6 +10,11 @@ function judge(what: string, value: number, target: string, holds: boolean): voi
   if (!holds) process.exitCode = 1;
 }
 
+export function miss(what: string, detail: string): void {
+  note(what, `MISSED\n${detail}`);
+  process.exitCode = 1;
+}
+
 export const atMost = (what: string, value: number, limit: number) =>
   judge(what, value, `at most ${shown(limit)}`, value <= limit);
 

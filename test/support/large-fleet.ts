@@ -28,7 +28,7 @@ export async function startLargeFleet(count: number, podsEach: number, options?:
   return fleet;
 }
 
-function realisticNode(name: string, index: number): NodeOptions {
+export function realisticNode(name: string, index: number): NodeOptions {
   const images = Array.from({ length: IMAGES_PER_NODE }, (_, image) => {
     const repository = `registry.example.com/retail/service-${image}`;
     return { names: [`${repository}@sha256:${digest(repository)}`, `${repository}:v1.${image}.0`], sizeBytes: 1e8 };
@@ -51,8 +51,13 @@ function realisticNode(name: string, index: number): NodeOptions {
 }
 
 /** Copies of one running pod go straight into etcd: through the API, 50,000 would take longer than the runs. */
-async function addBystanders({ api, cp }: Fleet, nodes: readonly string[], each: number): Promise<void> {
-  const spec = podSpec('registry.example.com/retail/till:v1.0.0', { nodeName: 'cp' });
+export async function addBystanders(
+  { api, cp }: Fleet,
+  nodes: readonly string[],
+  each: number,
+  more: Json = {},
+): Promise<void> {
+  const spec = podSpec('registry.example.com/retail/till:v1.0.0', { nodeName: 'cp', ...more });
   Object.assign(spec.containers[0], {
     env: Array.from({ length: 8 }, (_, index) => ({
       name: `SETTING_${index}`,

@@ -1,3 +1,4 @@
+import { mapInWindow } from '../../src/async.js';
 import type { Fleet } from './fleet.js';
 import { waitFor } from './wait.js';
 
@@ -16,15 +17,13 @@ export async function serveNodeMetrics(
   });
   const path = '/apis/metrics.k8s.io/v1beta1/nodes';
   await waitFor('the metrics API', () => api.get(path));
-  await Promise.all(
-    Object.entries(usages).map(([name, usage]) =>
-      api.post(path, {
-        apiVersion: 'metrics.k8s.io/v1beta1',
-        kind: 'NodeMetrics',
-        metadata: { name },
-        window: '10s',
-        usage,
-      }),
-    ),
+  await mapInWindow(Object.entries(usages), 8, ([name, usage]) =>
+    api.post(path, {
+      apiVersion: 'metrics.k8s.io/v1beta1',
+      kind: 'NodeMetrics',
+      metadata: { name },
+      window: '10s',
+      usage,
+    }),
   );
 }

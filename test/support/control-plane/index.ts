@@ -20,7 +20,7 @@ export interface ControlPlane {
   version: string;
   /** The path of a self-contained kubeconfig for the user `admin`. */
   kubeconfig: string;
-  /** Holds ca.crt and each program's log. */
+  /** Holds ca.crt and each program's log and process ID, as NAME.log and NAME.pid. */
   dir: string;
   /** Acts as the user `rig`, so that the audit log tells it from whoever holds `kubeconfig`. */
   api: Api;

@@ -1,7 +1,7 @@
 // Owns a temporary folder and the programs that run in it. It is a process of its own, outside its
 // parent's process group, so that it can clean up however the parent ends.
 import { spawn } from 'node:child_process';
-import { closeSync, mkdtempSync, openSync, rmSync } from 'node:fs';
+import { closeSync, mkdtempSync, openSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
@@ -19,6 +19,7 @@ function start({ name, command, args, env }) {
     stdio: ['ignore', log, log],
   });
   closeSync(log);
+  writeFileSync(join(dir, `${name}.pid`), `${child.pid}`);
   const ended = new Promise((resolve) => {
     child.on('error', (error) => resolve(error.message));
     child.on('exit', (code, signal) => resolve(signal ?? `exit code ${code}`));

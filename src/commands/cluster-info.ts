@@ -1,10 +1,8 @@
 import type { Command } from '../cli/command.js';
 import { withContext } from '../cli/context.js';
-import { NODES_PATH } from '../cluster/nodes/nodes.js';
 import { type Context, reading } from '../engine/connect.js';
-import { namesSelected } from '../engine/nodes/selection.js';
+import { readSelectedNodes } from '../engine/nodes/selection.js';
 import { type Selection, VIEW_SELECTION_FLAGS } from '../engine/options.js';
-import type { Node } from '../kube/types.js';
 import { EDGE_LABEL } from '../releases/keys.js';
 
 export const clusterInfoCommand: Command = {
@@ -28,14 +26,11 @@ type NodeLists = Record<'cluster' | 'cloud' | 'edge' | 'other', string[]>;
 
 function clusterInfo(context: Context, selection: Selection): Promise<NodeLists> {
   return reading(context, async ({ reader }) => {
-    const slim = ({ metadata }: Node): { name: string; label?: string } => ({
-      name: metadata.name,
-      label: metadata.labels?.[EDGE_LABEL],
-    });
-    const { items } = await reader.list(NODES_PATH, {}, slim);
-    const selected = await namesSelected(reader, selection);
+    const { nodes, selected } = await readSelectedNodes(reader, selection);
     const names = (test: (label?: string) => boolean): string[] =>
-      items.filter(({ name, label }) => test(label) && (selected?.has(name) ?? true)).map(({ name }) => name);
+      nodes.items
+        .filter(({ name, labels }) => test(labels[EDGE_LABEL]) && (selected?.has(name) ?? true))
+        .map(({ name }) => name);
     return {
       cluster: names(() => true),
       cloud: names((label) => label === 'false'),

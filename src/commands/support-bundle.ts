@@ -7,11 +7,11 @@ import type { Call } from '../cli/call.js';
 import type { Command } from '../cli/command.js';
 import { withContext } from '../cli/context.js';
 import { Screen } from '../cli/screen.js';
-import { listNodes } from '../cluster/nodes/every-node.js';
 import type { NodeInfo } from '../cluster/nodes/nodes.js';
-import { connected, type Context } from '../engine/connect.js';
+import { groupBy, setOf } from '../collections.js';
+import { type Cluster, connected, type Context } from '../engine/connect.js';
 import { COURIER_FLAGS, ordersIn } from '../engine/nodes/dispatch.js';
-import { namesSelected } from '../engine/nodes/selection.js';
+import { readSelectedNodes, type SelectedNodes } from '../engine/nodes/selection.js';
 import { NODES_GO_IN_FLAGS, SELECTION_FLAGS } from '../engine/options.js';
 import { beforeAnyChange } from '../errors.js';
 import { Arguments } from '../flags/arguments.js';
@@ -19,14 +19,15 @@ import { orElse, value, type Values } from '../flags/flag.js';
 import { wholeNumber } from '../flags/forms.js';
 import { BUNDLE_FILE, bundleOptionsOf, EXTENT_FLAGS, USUAL_LINES } from '../servant/courier/flags.js';
 import { Courier } from '../servant/courier/index.js';
-import { isoSeconds } from '../text.js';
+import { count, isoSeconds } from '../text.js';
+import { explainWait } from '../waiting.js';
 import { addLogByApi, addNode, logsOf } from './bundle/logs.js';
 import { addObjects } from './bundle/objects.js';
 import { contentLines, type Contents, summaryText } from './bundle/summary.js';
 import { check } from './check/phases.js';
 import { reportLines } from './check/verdict.js';
 import { convertOptions } from './convert/options.js';
-import { type FleetStatus, status } from './status/fleet.js';
+import { type FleetStatus, summarise } from './status/fleet.js';
 import { statusLines } from './status/screen.js';
 
 const MOST_UNASKED_NODES = 20;
@@ -79,28 +80,38 @@ function gather(archive: Archive, context: Context, options: BundleOptions, call
   const { emit, signal } = context;
   return connected(context, async (client, cluster) => {
     emit({ type: 'step', message: 'Reading the cluster' });
-    const [selected, { items: all }] = await beforeAnyChange(() =>
-      Promise.all([namesSelected(client, options), listNodes(client)]),
-    );
+    const listed = await beforeAnyChange(() => readSelectedNodes(client, options));
+    const all = listed.nodes.items;
     const known = await archive.attempt("the hiding of kube-system's Secrets by value", () => readKnownSecrets(client));
     archive.redactor = new Redactor(known);
-    const { fleet, checks, summary } = await addReports(archive, context, options, call);
-    const { chosen, choice } = chooseNodes(all, selected, fleet);
+    emit({ type: 'step', message: 'Running status and check' });
+    const { fleet, checks, summary } = await addReports(archive, { context, cluster, ...listed }, options, call);
+    const { chosen, choice } = chooseNodes(all, listed.selected, fleet);
     const names = new Set(chosen.map(({ name }) => name));
+    emit({ type: 'step', message: 'Collecting objects and events' });
     const logs = (await addObjects(archive, client, names)).flatMap(logsOf);
+    const logsByNode = new Map(groupBy(logs, ({ pod }) => pod.spec?.nodeName ?? ''));
 
     emit({ type: 'step', message: `Fetching logs from ${chosen.length} of ${all.length} nodes` });
     const [courier, orderFor] = [new Courier(client, { ...context, ...options }), await ordersIn(cluster, options)];
-    const fetchFrom = (node: NodeInfo): Promise<NodeInfo | undefined> => {
+    let asked = 0;
+    const fetchFrom = async (node: NodeInfo): Promise<NodeInfo | undefined> => {
       signal.throwIfAborted();
-      const there = logs.filter(({ pod }) => pod.spec?.nodeName === node.name);
-      return archive.attempt(`node ${node.name}`, () => addNode(archive, courier, orderFor(node), there));
+      const there = logsByNode.get(node.name) ?? [];
+      const added = await archive.attempt(`node ${node.name}`, () => addNode(archive, courier, orderFor(node), there));
+      emit({ type: 'step', message: `${node.name}: ${added ? 'collected' : 'missing'} (${++asked}/${chosen.length})` });
+      return added;
     };
     const answered = (await mapInWindow(chosen, options.concurrency, fetchFrom)).flatMap((node) => node?.name ?? []);
-    const others = logs.filter(({ pod }) => !answered.includes(pod.spec?.nodeName ?? ''));
-    await mapInWindow(others, client.width, (log) =>
-      archive.attempt(log.file, () => addLogByApi(archive, client, log, options)),
-    );
+    const others = logs.filter(({ pod }) => !setOf(answered).has(pod.spec?.nodeName ?? ''));
+    if (others.length > 0)
+      emit({ type: 'step', message: `Fetching ${count(others.length, 'log')} through the API server` });
+    const tell = explainWait(emit, 'those logs');
+    let left = others.length;
+    await mapInWindow(others, client.width, async (log) => {
+      await archive.attempt(log.file, () => addLogByApi(archive, client, log, options));
+      if (--left > 0) tell(`${left} to go`);
+    });
     signal.throwIfAborted();
 
     const madeAt = isoSeconds(client.serverNow());
@@ -113,18 +124,16 @@ function gather(archive: Archive, context: Context, options: BundleOptions, call
 /** What `status` and `check` would print for the same selection. */
 async function addReports(
   archive: Archive,
-  context: Context,
+  { context, cluster, nodes, selected }: SelectedNodes & { context: Context; cluster: Cluster },
   { edgeNodes, selector, inPools }: BundleOptions,
   { io }: Call,
 ): Promise<{ fleet?: FleetStatus; checks: Parameters<typeof summaryText>[2]; summary: string[] }> {
-  const [quiet, selection] = [
-    { ...context, emit: () => undefined },
-    { edgeNodes, selector, inPools },
-  ];
+  const quiet: Context = { ...context, emit: (event) => (event.type === 'waiting' ? context.emit(event) : undefined) };
+  const selection = { edgeNodes, selector, inPools, listedNodes: nodes };
   const screen = new Screen({ ...io, stdout: new PassThrough() });
   const checking = { ...convertOptions(new Arguments(new Map())), ...selection, dryRun: true, ignoresWindows: true };
   const [fleet, report] = await Promise.all([
-    archive.attempt('status', () => status(quiet, selection)),
+    archive.attempt('status', () => summarise(cluster, nodes.items, selected)),
     archive.attempt('check', () => check(quiet, { ...checking, pre: false, onNodes: false })),
   ]);
   if (fleet) {

@@ -25,13 +25,19 @@ export interface Facts {
   selected?: ReadonlySet<string>;
 }
 
-/** `settings` are those of the command line, whose --pool-from-label says where unconverted nodes belong. */
+export interface FactSources {
+  /** Those of the command line, whose --pool-from-label says where unconverted nodes belong. */
+  settings?: Partial<Settings>;
+  /** From a caller that has just listed them. */
+  listedNodes?: Listing<NodeInfo>;
+}
+
 export async function gatherFacts(
   reader: KubeReader,
-  { selector, inPools, settings }: Selection & { settings?: Partial<Settings> },
+  { selector, inPools, settings, listedNodes }: Selection & FactSources,
 ): Promise<Facts> {
   const [nodes, inventory, readable, matching] = await Promise.all([
-    listNodes(reader),
+    listedNodes ?? listNodes(reader),
     readInventory(reader),
     readHoldsIfAllowed(reader),
     selector === undefined ? undefined : namesMatching(reader, selector),

@@ -1,6 +1,7 @@
 import { mapInWindow } from '../async.js';
+import { listPodsOn } from '../cluster/pods/on-nodes.js';
 import { type PackedPod, packer, unpack } from '../cluster/pods/packed.js';
-import { lastSeenOn, type PodInfo, PODS_PATH, podsOn, slimPod } from '../cluster/pods/pods.js';
+import { type PodInfo, PODS_PATH, podsOn, slimPod } from '../cluster/pods/pods.js';
 import { memoized } from '../collections.js';
 import { type KubeReader, type Listing, SIDE_WIDTH } from '../kube/client.js';
 import { Mirror } from '../kube/mirror.js';
@@ -11,8 +12,6 @@ import { hasSucceeded } from './diagnosis.js';
 import { inNamespace, type JobInfo, type ServantPod, SERVANTS, slimServantPod } from './observed.js';
 
 const MOST_NODES_TO_ASK_ABOUT = 4;
-// Beyond both of these, a list for each node would bring most of the cluster's pods, in many more requests.
-const LISTED_ONE_BY_ONE = { nodes: 20, share: 0.5 };
 const CATCH_UP_MS = 5000;
 
 type Tenant = PackedPod | (ServantPod & { uid: string });
@@ -46,19 +45,13 @@ export class Tenants {
       return new Map(await mapInWindow(nodes, SIDE_WIDTH, async (node) => [node, await podsOn(reader, node)] as const));
     }
     const wanted = new Set(nodes);
-    const isMostOfFleet = nodes.length > Math.max(LISTED_ONE_BY_ONE.nodes, LISTED_ONE_BY_ONE.share * fleetSize);
     this.mirror?.stop();
     const slim = (pod: Pod): Tenant | undefined =>
       wanted.has(pod.spec?.nodeName ?? '') && !isServant(pod) ? this.pack(slimPod(pod)) : undefined;
-    const listAll = async (): Promise<Tenant[]> =>
-      (await (await import('../cluster/pods/every-pod.js')).listEveryPod(reader, slim)).items;
-    const listOn = async (node: string): Promise<Tenant[]> =>
-      (await reader.list(PODS_PATH, lastSeenOn(node), slim)).items;
-    const listByNode = async (): Promise<Tenant[]> => (await mapInWindow(nodes, reader.width, listOn)).flat();
     const mirror = (this.mirror = new Mirror<Pod, Tenant>(reader, {
       path: PODS_PATH,
       slim: (pod) => (isServant(pod) ? asServant(pod) : slim(pod)),
-      list: () => afterServants(reader, isMostOfFleet ? listAll : listByNode),
+      list: () => afterServants(reader, () => listPodsOn(reader, nodes, fleetSize, slim)),
       keyOf: ({ uid }) => uid,
       groupOf: ({ node }) => node,
       onChange: (pod, isGone) => 'traits' in pod || this.onServant?.(pod, isGone),

@@ -19,7 +19,7 @@ export interface Costs {
   requests: number;
   /** Of the API server and etcd, less what they use when idle. */
   serverSeconds: number;
-  /** What the API server went through to answer lists, in etcd or in its cache. Unlike CPU time, it has no noise. */
+  /** What the API server read from etcd, or took from its cache, to answer lists. A busy machine does not change it. */
   objectsRead: number;
 }
 
@@ -34,7 +34,9 @@ async function serverCpuSeconds({ cp }: Fleet): Promise<number> {
 
 async function objectsReadSoFar({ api }: Fleet): Promise<number> {
   const metrics: string = await api.get('/metrics');
-  const counters = metrics.matchAll(/^apiserver_(?:storage|cache)_list_fetched_objects_total\S* (\S+)$/gm);
+  const counters = metrics.matchAll(
+    /^apiserver_(?:storage_list_fetched|cache_list_returned)_objects_total\S* (\S+)$/gm,
+  );
   return [...counters].reduce((sum, [, value]) => sum + Number(value), 0);
 }
 

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
+import { SITE, startConvertedFleet } from '../support/converted-fleet.js';
 import type { Fleet } from '../support/fleet.js';
 import { type Costs, costsOf, idleCoresOf } from './command-costs.js';
-import { SITE, startConvertedFleet } from './converted-fleet.js';
 import { atMost, miss, note } from './scoreboard.js';
 
 const SIZES = [50, 500, 5000];
@@ -41,6 +41,7 @@ export const COMMAND_LINES: readonly (readonly [line: string, code?: number])[] 
   ['evacuate edge-0001 --dry-run'],
   ['rollout ds/till -n shop --dry-run --skip-unready'],
   ['rollout status -n shop'],
+  ['rollout status -n sites'],
   // A simulated kubelet sends no logs.
   ['logs edge-0001 --timeout 1s', 1],
   ['support-bundle --output-file FILE'],

@@ -130,6 +130,30 @@ test("a bundle has none of the secrets in the cluster's sources, and notes the n
   expect([statSync(file).mode & 0o777, await fleet.jobNames()]).toEqual([0o600, []]);
 });
 
+test('a bundle tells how its wait goes, and gives up a node that hangs or goes dark well before --timeout', async () => {
+  await fleet.sim.addNode({ name: 'pulling' });
+  fleet.sim.onPod(({ spec }) =>
+    spec.nodeName === 'pulling' ? { waiting: { reason: 'ContainerCreating' } } : undefined,
+  );
+  const file = join(fleet.cp.dir, 'hung.tar.gz');
+  const running = fleet.run('support-bundle', `--output-file=${file}`, '--edge-nodes=shop-1,pulling', '--timeout=100s');
+  await waitFor('the pod to be taken up', async () => {
+    const { items } = await fleet.api.get(`${SYSTEM}/pods?fieldSelector=spec.nodeName=pulling`);
+    return items.some(({ status }) => status.startTime);
+  });
+  await setReadiness('pulling', 'Unknown');
+  const { json, stderr } = await running;
+  fleet.sim.onPod(undefined);
+  expect(
+    json.gaps.filter(({ what }) => what.startsWith('node ')).sort((a, b) => (a.what < b.what ? -1 : 1)),
+  ).toMatchObject([
+    { what: 'node pulling', reason: 'NodeOffline' },
+    { what: 'node shop-1', reason: 'NodeHung', message: expect.stringContaining('has sent nothing for 20s') },
+  ]);
+  expect(stderr).toMatch(/Waiting for shop-1: it is reading its logs, after 10s\n[^]*shop-1: missing \(\d\/2\)/);
+  expect(await fleet.jobNames()).toEqual([]);
+});
+
 test('a bundle replaces no file, and a refused one leaves none', async () => {
   const [taken, fresh] = ['taken', 'fresh'].map((name) => join(fleet.cp.dir, name));
   writeFileSync(taken, 'mine');

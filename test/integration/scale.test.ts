@@ -1,22 +1,32 @@
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { join } from 'node:path';
 import { mapInWindow } from '../../src/async.js';
 import { listNodes } from '../../src/cluster/nodes/every-node.js';
 import { slimNode } from '../../src/cluster/nodes/nodes.js';
 import { listEveryPod } from '../../src/cluster/pods/every-pod.js';
 import { packer, unpack } from '../../src/cluster/pods/packed.js';
 import { slimPod } from '../../src/cluster/pods/pods.js';
+import { readEdgePods } from '../../src/commands/check/autonomy.js';
 import { type Cluster, reading } from '../../src/engine/connect.js';
 import { DEFAULT_WIDTH } from '../../src/kube/client.js';
+import { unpack as unpackBundle } from '../support/bundle.js';
 import type { AuditEvent, Json } from '../support/control-plane/index.js';
+import { SITE, startConvertedFleet } from '../support/converted-fleet.js';
 import { FaultProxy, type ProxiedRequest } from '../support/fault-proxy/index.js';
 import { isJobCreation, nodeOfJob } from '../support/fault-proxy/rig.js';
 import { Fleet } from '../support/fleet.js';
 import { addAutonomyConditions, edgeNames, startLargeFleet } from '../support/large-fleet.js';
+import { BYSTANDER } from '../support/simulation/index.js';
 import { nodeObject, readyCondition } from '../support/simulation/nodes.js';
 import { waitFor } from '../support/wait.js';
 import { barePod, podSpec, workload } from '../support/workloads.js';
 
 const byName = (a: Json, b: Json) => a.name.localeCompare(b.name);
+
+function readVia<T>(kubeconfig: string, work: (cluster: Cluster) => Promise<T>): Promise<T> {
+  const context = { kubeconfig, env: {}, homeDir: '/nonexistent', emit: () => {} };
+  return reading({ ...context, signal: new AbortController().signal } as never, work);
+}
 
 describe('a fleet too large to ask about node by node', () => {
   const NODES = edgeNames(60);
@@ -25,10 +35,7 @@ describe('a fleet too large to ask about node by node', () => {
   let proxy: FaultProxy;
 
   const viaProxy = (command: string) => [command, '--kubeconfig', proxy.kubeconfig, `--concurrency=${CONCURRENCY}`];
-  const read = <T>(work: (cluster: Cluster) => Promise<T>) => {
-    const context = { kubeconfig: proxy.kubeconfig, env: {}, homeDir: '/nonexistent', emit: () => {} };
-    return reading({ ...context, signal: new AbortController().signal } as never, work);
-  };
+  const read = <T>(work: (cluster: Cluster) => Promise<T>) => readVia(proxy.kubeconfig, work);
 
   beforeAll(async () => {
     fleet = await startLargeFleet(NODES.length, 10);
@@ -240,6 +247,106 @@ describe('a fleet too large to ask about node by node', () => {
     expect(result.node(picky).reason).toBe('PodWouldBeRejected');
     expect(result.node(stalled).restartPods).toEqual([expect.stringContaining('/unseen-')]);
     expect(result.node(late).restartPods).toEqual([expect.stringContaining('/late-')]);
+  });
+});
+
+describe('a fleet with a pool and a StatefulSet for each node', () => {
+  const NODES = edgeNames(24);
+  let fleet: Fleet;
+
+  beforeAll(async () => {
+    fleet = await startConvertedFleet(NODES.length);
+  });
+  afterAll(() => fleet?.stop());
+
+  /** The URIs of its requests, for a resource. */
+  async function requestsOf(...args: string[]) {
+    const { result, requests } = await fleet.writesDuring(() => fleet.attempt(...args));
+    const of = (resource: string) =>
+      requests.filter(({ objectRef }) => objectRef?.resource === resource).map(({ requestURI }) => requestURI);
+    return { ...result, of };
+  }
+  const fromCache = (node: string) => `/api/v1/pods?fieldSelector=spec.nodeName%3D${node}&resourceVersion=0&limit=500`;
+  const ALL_FROM_CACHE = '/api/v1/pods?resourceVersion=0&limit=500';
+
+  test.each([['drill', '--dry-run'], ['check']])(
+    "%s reads the selected nodes' pods once, from the cache",
+    async (...command) => {
+      const podListsOf = async (selection: string) =>
+        (await requestsOf(...command, selection)).of('pods').filter((uri) => uri.startsWith('/api/v1/pods'));
+      expect(await podListsOf(`--selector=${SITE}`)).toEqual([ALL_FROM_CACHE]);
+      expect(await podListsOf('--in-pool=site-1')).toEqual([fromCache(NODES[1])]);
+    },
+  );
+
+  test('a drill of the whole fleet still finds the pod that would be evicted', async () => {
+    await fleet.create(barePod('hasty', podSpec('example.test/app:1', { nodeName: NODES[2] })));
+    const { json } = await fleet.attempt('drill', '--dry-run', `--selector=${SITE}`);
+    expect(json.error.message).toBe(`Kubernetes could evict default/hasty on ${NODES[2]} during the drill`);
+    await fleet.api.delete('/api/v1/namespaces/default/pods/hasty');
+  });
+
+  test("the cache's protobuf tells check of each pod what JSON does", async () => {
+    const spec = podSpec('example.test/app:1', { nodeName: NODES[3] });
+    const env = [{ name: 'KUBERNETES_SERVICE_HOST', value: 'api' }, { name: 'EMPTY' }];
+    Object.assign(spec.containers[0], { imagePullPolicy: 'Always', command: ['a.shop'], args: ['b.shop'], env });
+    const ran = {
+      ...barePod('ran', spec),
+      metadata: { name: 'ran', namespace: 'default', labels: { [BYSTANDER]: '' } },
+    };
+    const containerStatuses = [
+      { name: 'main', image: 'other:1', imageID: 'example.test/app@sha256:0', ready: false, restartCount: 0 },
+    ];
+    const conditions = [{ type: 'Ready', status: 'False', lastTransitionTime: '2025-01-02T03:04:05Z' }];
+    const { metadata } = await fleet.create(ran);
+    await fleet.api.patch('/api/v1/namespaces/default/pods/ran/status', {
+      status: { phase: 'Running', containerStatuses, conditions },
+    });
+    await readVia(fleet.cp.kubeconfig, async ({ reader }) => {
+      const standing = { autonomy: 'forever' };
+      const nodes: Json[] = (await listNodes(reader)).items.flatMap((node) =>
+        node.controlPlane ? [] : { ...node, standing },
+      );
+      // In a fleet so much larger, each node's pods come as JSON.
+      const inJson = await waitFor('the pod to be past its grace', async () => {
+        const pods = await readEdgePods(reader, nodes, 100 * nodes.length);
+        return pods.impatient.some(({ name }) => name === 'ran') && pods;
+      });
+      expect(inJson).toMatchObject({
+        unready: new Set([metadata.uid]),
+        workloads: [{ name: 'ran', pullsAlways: false, calls: new Set(['shop/a', 'shop/b', 'default/api']) }],
+      });
+      const inProtobuf = await readEdgePods(reader, nodes, nodes.length);
+      for (const pods of [inJson, inProtobuf]) pods.impatient.sort(byName);
+      expect(inProtobuf).toEqual(inJson);
+    });
+  });
+
+  test.each([['status'], ['cluster-info']])('%s of one site lists the Nodes once', async (command) => {
+    const { code, of } = await requestsOf(command, '--in-pool=site-1');
+    expect([code, of('nodes')]).toEqual([0, ['/api/v1/nodes?limit=250']]);
+  });
+
+  test('a support bundle lists the Nodes once, and has every pool with no request for any', async () => {
+    const file = join(fleet.cp.dir, 'bundle.tar.gz');
+    const { of } = await requestsOf('support-bundle', `--output-file=${file}`);
+    expect(of('nodes')).toEqual(['/api/v1/nodes?limit=250']);
+    expect(of('nodepools').filter((uri) => uri.includes('/nodepools/'))).toEqual([]);
+    const names = Object.keys(await unpackBundle(file));
+    expect(names.filter((name) => name.startsWith('objects/NodePool/'))).toHaveLength(NODES.length);
+  });
+
+  test('rollout status lists the pods and revisions of a namespace once, and tells what it does of one workload', async () => {
+    const { json, of } = await requestsOf('rollout', 'status', '-n', 'sites');
+    expect([
+      json.workloads.length,
+      ...['pods', 'controllerrevisions', 'statefulsets'].map((kind) => of(kind).length),
+    ]).toEqual([NODES.length, 1, 1, 1]);
+    const [named, all] = await Promise.all(
+      [['ds/till'], []].map((name) => fleet.run('rollout', 'status', ...name, '-n', 'shop')),
+    );
+    expect(named.json.workloads).toMatchObject([{ pods: NODES.length, updated: 0 }]);
+    expect(all.json.workloads).toEqual(named.json.workloads);
   });
 });
 

@@ -116,7 +116,7 @@ export function lifted(hold: Hold, { nodes, pools, fleet }: HoldScope): Hold[] {
   const rest = {
     ...hold,
     nodes: kept,
-    pools: hold.pools.filter((pool) => !pools.includes(pool) && has?.has(pool) === had?.has(pool)),
+    pools: hold.pools.filter((pool) => !setOf(pools).has(pool) && has?.has(pool) === had?.has(pool)),
   };
   const except = nodes.filter(([node, pool]) => covers(rest, node, pool)).map(([node]) => node);
   const isEmpty = kept.length + rest.pools.length === 0 && !hold.fleet;

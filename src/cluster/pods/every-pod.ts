@@ -3,13 +3,17 @@ import { decoder, readProtobufList, timeAsText } from '../../kube/protobuf-list.
 import type { Pod } from '../../kube/types.js';
 import { PODS_PATH } from './pods.js';
 
-// The fields that slimPod reads, under their names in JSON. The decoder steps over all others, which is the saving.
-const decodePod = decoder(
-  'Pod',
-  `message Pod { Metadata metadata = 1; Spec spec = 2; Status status = 3; }
+/** `lean` has the fields that slimPod reads. `detailed` adds what containers run and call, at a cost in time. */
+export type PodFields = 'lean' | 'detailed';
+
+// Under their names in JSON. The decoder steps over all other fields, which is the saving.
+const schemaOf = (
+  ifDetailed: (fields: string) => string,
+): string => `message Pod { Metadata metadata = 1; Spec spec = 2; Status status = 3; }
     message Metadata {
       string name = 1; string namespace = 3; string uid = 5; Time deletionTimestamp = 9;
       map<string, string> labels = 11; map<string, string> annotations = 12; repeated Owner ownerReferences = 13;
+      ${ifDetailed('Time creationTimestamp = 8;')}
     }
     message Owner { string kind = 1; string name = 3; string uid = 4; bool controller = 6; }
     message Time { int64 seconds = 1; }
@@ -18,7 +22,12 @@ const decodePod = decoder(
       bool hostNetwork = 11; Affinity affinity = 18; repeated Container initContainers = 20; repeated Toleration tolerations = 22;
       string priorityClassName = 24;
     }
-    message Container { repeated Mount volumeMounts = 9; }
+    message Container {
+      repeated Mount volumeMounts = 9;
+      ${ifDetailed('string name = 1; string image = 2; repeated string command = 3; repeated string args = 4;')}
+      ${ifDetailed('repeated Variable env = 7; string imagePullPolicy = 14;')}
+    }
+    message Variable { string name = 1; string value = 2; }
     message Mount { string mountPath = 3; }
     message Affinity { NodeAffinity nodeAffinity = 1; }
     message NodeAffinity { Terms requiredDuringSchedulingIgnoredDuringExecution = 1; }
@@ -33,15 +42,16 @@ const decodePod = decoder(
       string phase = 1; repeated Condition conditions = 2; repeated ContainerStatus containerStatuses = 8;
       repeated ContainerStatus initContainerStatuses = 10;
     }
-    message Condition { string type = 1; string status = 2; }
-    message ContainerStatus { State state = 2; }
+    message Condition { string type = 1; string status = 2; ${ifDetailed('Time lastTransitionTime = 4;')} }
+    message ContainerStatus { State state = 2; ${ifDetailed('string name = 1; string image = 6; string imageID = 7;')} }
     message State { Running running = 2; }
-    message Running { Time startedAt = 1; }`,
-);
+    message Running { Time startedAt = 1; }`;
 
-function podOf(bytes: Buffer): Pod {
-  const pod = decodePod(bytes) as Pod;
+function withTimesAsText(pod: Pod): Pod {
   const { metadata, status } = pod;
+  if (metadata.creationTimestamp) metadata.creationTimestamp = timeAsText(metadata.creationTimestamp);
+  for (const condition of status?.conditions ?? [])
+    if (condition.lastTransitionTime) condition.lastTransitionTime = timeAsText(condition.lastTransitionTime);
   if (metadata.deletionTimestamp) metadata.deletionTimestamp = timeAsText(metadata.deletionTimestamp);
   for (const { state } of [...(status?.containerStatuses ?? []), ...(status?.initContainerStatuses ?? [])])
     if (state?.running) state.running.startedAt = timeAsText(state.running.startedAt);
@@ -52,8 +62,18 @@ function podOf(bytes: Buffer): Pod {
  * Every pod of the cluster, with only the fields above, in a tenth of the time that pages of JSON take. It may be a
  * moment old, so keep it current with a watch. Pages, which are retried, serve where that one long answer fails.
  */
-export function listEveryPod<S>(reader: KubeReader, slim: (pod: Pod) => S | undefined): Promise<Listing<S>> {
+export function listEveryPod<S>(
+  reader: KubeReader,
+  slim: (pod: Pod) => S | undefined,
+  fields: PodFields = 'lean',
+): Promise<Listing<S>> {
+  const decode = decoder(
+    'Pod',
+    schemaOf((more) => (fields === 'detailed' ? more : '')),
+  );
   // The cache answers in one piece, whatever the limit.
   const chunks = reader.protobufList(PODS_PATH, { resourceVersion: '0', limit: '500' });
-  return readProtobufList(chunks, (bytes) => slim(podOf(bytes))).catch(() => reader.list(PODS_PATH, {}, slim));
+  return readProtobufList(chunks, (bytes) => slim(withTimesAsText(decode(bytes) as Pod))).catch(() =>
+    reader.list(PODS_PATH, {}, slim),
+  );
 }

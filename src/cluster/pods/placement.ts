@@ -1,3 +1,4 @@
+import { groupBy, memoized } from '../../collections.js';
 import { parseQuantity } from '../../kube/quantity.js';
 import type { Labels, LabelSelector, NodeSelectorTerm, PodSpec, Taint } from '../../kube/types.js';
 import type { NodeInfo } from '../nodes/nodes.js';
@@ -42,6 +43,34 @@ export function matchesNode(
     (nodeAffinity?.some((term) => matchesTerm(term, node)) ?? true)
   );
 }
+
+/** Those that match, in no order. One that names its site is not tried on every node, since each site may have one. */
+export function nodesMatching(
+  demand: Pick<PodInfo, 'nodeSelector' | 'nodeAffinity'>,
+  nodes: readonly NodeInfo[],
+): NodeInfo[] {
+  const having = (key: string, values: readonly string[]): (readonly NodeInfo[])[] =>
+    values.map((value) => nodesByLabel(nodes).get(`${key}=${value}`) ?? []);
+  const sizeOf = (lists: readonly (readonly NodeInfo[])[]): number =>
+    lists.reduce((sum, { length }) => sum + length, 0);
+  const narrowest = (choices: (readonly NodeInfo[])[][]): (readonly NodeInfo[])[] =>
+    choices.reduce((best, choice) => (sizeOf(choice) < sizeOf(best) ? choice : best), [nodes]);
+  const bySelector = Object.entries(demand.nodeSelector ?? {}).map(([key, value]) => having(key, [value]));
+  const byAffinity = demand.nodeAffinity?.flatMap(({ matchExpressions = [] }) =>
+    narrowest(
+      matchExpressions.filter(({ operator }) => operator === 'In').map(({ key, values = [] }) => having(key, values)),
+    ),
+  );
+  const candidates = narrowest([...bySelector, ...(byAffinity ? [byAffinity] : [])]).flat();
+  return [...new Set(candidates)].filter((node) => matchesNode(demand, node));
+}
+
+const nodesByLabel = memoized((nodes: readonly NodeInfo[]): ReadonlyMap<string, readonly NodeInfo[]> => {
+  const labelled = nodes.flatMap((node) =>
+    Object.entries(node.labels).map((label) => ({ label: label.join('='), node })),
+  );
+  return new Map(groupBy(labelled, ({ label }) => label).map(([label, same]) => [label, same.map(({ node }) => node)]));
+});
 
 function matchesTerm({ matchExpressions = [], matchFields = [] }: NodeSelectorTerm, node: NodeInfo): boolean {
   return (

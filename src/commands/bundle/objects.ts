@@ -3,7 +3,7 @@ import type { Archive } from '../../cli/bundle/archive.js';
 import { tableLines } from '../../cli/screen.js';
 import { LOCK } from '../../cluster/lock.js';
 import { HOLDS } from '../../cluster/nodes/holds.js';
-import { readObjects } from '../../cluster/objects/objects.js';
+import { listPools, readObjects } from '../../cluster/objects/objects.js';
 import { mergeRefs } from '../../cluster/objects/steps.js';
 import { listPodsOf } from '../../cluster/pods/pods.js';
 import { mapValues } from '../../collections.js';
@@ -34,11 +34,7 @@ export async function addObjects(archive: Archive, reader: KubeReader, nodes: Re
       ...(inventory?.residue ?? []),
     ],
   );
-  const found = await mapInWindow(refs, reader.width, async (ref) => {
-    const live = await archive.attempt(`${ref.kind} ${ref.name}`, () => readObjects(reader, [ref]));
-    return [...(live?.values() ?? [])];
-  });
-  const objects = found.flat();
+  const objects = await readEach(archive, reader, refs);
   const workloads = objects.filter(({ apiVersion }) => apiVersion === 'apps/v1');
   const pods = await mapInWindow(workloads, reader.width, async (workload) => {
     const ifWanted = (pod: Pod): Pod | undefined =>
@@ -59,6 +55,24 @@ export async function addObjects(archive: Archive, reader: KubeReader, nodes: Re
   }
   await archive.attempt('the events', () => addEvents(archive, reader, all));
   return pods.flat();
+}
+
+/** Pools come from one list, because a fleet may have one for every site. */
+async function readEach(archive: Archive, reader: KubeReader, refs: readonly ObjectRef[]): Promise<Manifest[]> {
+  const isPool = ({ kind }: ObjectRef): boolean => kind === 'NodePool';
+  const found = await mapInWindow(
+    refs.filter((ref) => !isPool(ref)),
+    reader.width,
+    async (ref) => {
+      const live = await archive.attempt(`${ref.kind} ${ref.name}`, () => readObjects(reader, [ref]));
+      return [...(live?.values() ?? [])];
+    },
+  );
+  const pools = refs.filter(isPool);
+  const [first] = pools;
+  const listed = first && (await archive.attempt('the NodePools', () => listPools(reader, first.apiVersion)));
+  const names = new Set(pools.map(({ name }) => name));
+  return [...found.flat(), ...(listed ?? []).filter(({ metadata }) => names.has(metadata.name))];
 }
 
 async function readServants(reader: KubeReader, nodes: ReadonlySet<string>): Promise<Manifest[]> {

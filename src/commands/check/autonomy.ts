@@ -2,7 +2,8 @@ import { type Check, type Finding, onNodes } from '../../checks/check.js';
 import { readRecord } from '../../cluster/nodes/conversion.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { onThese } from '../../cluster/nodes/repairs.js';
-import { type PodInfo, podName, PODS_PATH, secondsTolerated, slimPod } from '../../cluster/pods/pods.js';
+import { listPodsOn } from '../../cluster/pods/on-nodes.js';
+import { type PodInfo, podName, secondsTolerated, slimPod } from '../../cluster/pods/pods.js';
 import { groupBy } from '../../collections.js';
 import { readHubConfig } from '../../components/hub/config.js';
 import { NETWORK_AGENTS } from '../../components/hub/network-agents.js';
@@ -30,7 +31,12 @@ export interface EdgePods {
   unready: ReadonlySet<string>;
 }
 
-export async function readEdgePods(reader: KubeReader, nodes: ConvertedInput['nodes']): Promise<EdgePods> {
+/** A field of a pod that this reads must be among the detailed ones of every-pod.ts. */
+export async function readEdgePods(
+  reader: KubeReader,
+  nodes: ConvertedInput['nodes'],
+  fleetSize: number,
+): Promise<EdgePods> {
   const byName = new Map(nodes.map((node) => [node.name, node]));
   const isPast = (time = ''): boolean => reader.serverNow() - Date.parse(time) >= GRACE_MS;
   const unready = new Set<string>();
@@ -67,7 +73,8 @@ export async function readEdgePods(reader: KubeReader, nodes: ConvertedInput['no
     const isImpatient = isPast(pod.metadata.creationTimestamp) && secondsTolerated(pod) < promised;
     return isImpatient ? { ...info, isNetwork: false } : undefined;
   };
-  const { items } = await reader.list(PODS_PATH, {}, ofInterest);
+  const autonomous = nodes.filter(({ standing }) => standing.autonomy).map(({ name }) => name);
+  const items = await listPodsOn(reader, autonomous, fleetSize, ofInterest, 'detailed');
   return {
     impatient: items.filter(({ isNetwork }) => !isNetwork),
     network: items.filter(({ isNetwork }) => isNetwork),

@@ -15,7 +15,7 @@ import { COMPONENTS } from '../../components/index.js';
 import { versionCheck } from '../../engine/access.js';
 import { planOf } from '../../engine/change-cluster.js';
 import { type Cluster, connected, type Context } from '../../engine/connect.js';
-import { gatherFacts } from '../../engine/facts.js';
+import { type FactSources, gatherFacts } from '../../engine/facts.js';
 import { readInventory } from '../../engine/inventory.js';
 import { requireKnownNodes, selectionOf, whyHeld } from '../../engine/nodes/selection.js';
 import { type Standing, standingOf } from '../../engine/nodes/standing.js';
@@ -49,7 +49,7 @@ import { rolloutsCheck } from './rollouts.js';
 import { checkSecurity } from './security/index.js';
 import { upToDateCheck } from './up-to-date.js';
 
-export interface CheckOptions extends ConvertOptions {
+export interface CheckOptions extends ConvertOptions, Pick<FactSources, 'listedNodes'> {
   pre: boolean;
   onNodes: boolean;
   minOfflineMs?: number;
@@ -197,7 +197,7 @@ async function after(cluster: Cluster, options: CheckOptions): Promise<Examinati
   const nodes = all.filter(selectionOf(options.edgeNodes, facts));
   const selected = new Set(isNarrowed(options) ? nodes.map(({ name }) => name) : []);
   const mend = (...flags: string[]): string => onComponents(all, ...flags);
-  const pods = readEdgePods(reader, nodes);
+  const pods = readEdgePods(reader, nodes, all.length);
   const unreadyPods = async (): Promise<ReadonlySet<string>> => (await pods).unready;
   const { settings } = inventory;
   const edgeNodes = onHubs(nodes);

@@ -1,10 +1,11 @@
 import { type DrillRecord, endOfCut, printDrill, reportOn } from '../../cluster/nodes/drill-record.js';
 import { NODE_DELETED, type NodeInfo, patchNode, unlessGone } from '../../cluster/nodes/nodes.js';
-import { podsOn } from '../../cluster/pods/pods.js';
+import { lastSeenOn, PODS_PATH } from '../../cluster/pods/pods.js';
 import { formatDuration } from '../../duration.js';
 import type { Session } from '../../engine/change-cluster.js';
 import { failed } from '../../engine/nodes/node-rollout.js';
 import type { HubNode } from '../../engine/nodes/on-hubs.js';
+import type { Pod } from '../../kube/types.js';
 import { DRILL, DRILL_REPORT } from '../../releases/keys.js';
 import type { NodeResult } from '../../results.js';
 import type { Board } from '../../servant/board.js';
@@ -63,7 +64,8 @@ export async function collect(
     return failed(name, { reason: NOT_BACK, message: 'it has not come back from the drill', hint });
   }
 
-  const present = new Set((await podsOn(client, name)).filter(({ terminating }) => !terminating).map(({ uid }) => uid));
+  const ifStaying = ({ metadata }: Pod): string | undefined => (metadata.deletionTimestamp ? undefined : metadata.uid);
+  const present = new Set((await client.list(PODS_PATH, lastSeenOn(name), ifStaying)).items);
   const isFresh = client.serverNow() < overdueAt + FRESH_FOR_MS;
   const sightings: Sighting[] = [
     { link: 'ready', state: now.ready ? 'ok' : 'broken', subject: name },

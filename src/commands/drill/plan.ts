@@ -1,6 +1,6 @@
-import { mapInWindow } from '../../async.js';
 import { drillOf, type DrillRecord, endOfCut, reportOn } from '../../cluster/nodes/drill-record.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
+import { groupBy } from '../../collections.js';
 import { formatDuration } from '../../duration.js';
 import type { Plan } from '../../engine/change-cluster.js';
 import type { Cluster } from '../../engine/connect.js';
@@ -10,13 +10,12 @@ import { apartFromHeld, type HubNode, inventoryFor, requireOnHubs } from '../../
 import { HELD } from '../../engine/nodes/obstacles.js';
 import { selectedIn, warnOfHolds } from '../../engine/nodes/selection.js';
 import { Refusal } from '../../errors.js';
-import { DEFAULT_WIDTH } from '../../kube/client.js';
 import { POOL_LABEL } from '../../releases/keys.js';
 import type { NodeResult, Problem } from '../../results.js';
 import type { Settings } from '../../settings/core.js';
 import { count, sample } from '../../text.js';
 import { digestOf, type DrillOptions } from './options.js';
-import { type DrillPod, drillPodsOn } from './pods.js';
+import { patienceOfPodsOn, type PodPatience } from './pods.js';
 import { type Site, sitesOf } from './site.js';
 import { resultOf } from './verdict.js';
 
@@ -46,7 +45,7 @@ export interface DrillObservation {
   settings: Settings;
   chosen: HubNode[];
   held: NodeResult[];
-  pods: ReadonlyMap<string, DrillPod[]>;
+  pods: ReadonlyMap<string, PodPatience[]>;
 }
 
 export interface DrillPlan extends Plan, Pick<DrillObservation, 'facts' | 'settings'> {
@@ -74,14 +73,15 @@ export async function observeForDrill({ reader }: Cluster, options: DrillOptions
   // A drill of no node must not pass.
   if (free.length === 0 && held[0]) throw new Refusal(HELD, 'Every selected node is held', held[0].hint ?? '');
   const chosen = requireOnHubs(free);
-  const podsOf = async ({ name }: HubNode): Promise<[string, DrillPod[]]> => [name, await drillPodsOn(reader, name)];
+  const names = chosen.map(({ name }) => name);
+  const pods = await patienceOfPodsOn(reader, names, facts.nodes.items.length);
   return {
     now: reader.serverNow(),
     facts,
     settings,
     chosen,
     held,
-    pods: new Map(await mapInWindow(chosen, DEFAULT_WIDTH, podsOf)),
+    pods: new Map(groupBy(pods, ({ node }) => node)),
   };
 }
 
@@ -156,7 +156,7 @@ function describeCut(
   return [`cut off from all but ${kept} for ${formatDuration(durationMs)}`, ...more].join(', and ');
 }
 
-export function evictedIn(pods: readonly DrillPod[], { durationMs }: DrillOptions): string[] {
+export function evictedIn(pods: readonly PodPatience[], { durationMs }: DrillOptions): string[] {
   return pods
     .filter(({ secondsTolerated }) => secondsTolerated < durationMs / 1000 + EVICTION_MARGIN_SECONDS)
     .map(({ name }) => name);

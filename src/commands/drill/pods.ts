@@ -1,12 +1,19 @@
 import { callsOf } from '../../cluster/pods/calls.js';
-import { podName, PODS_PATH, secondsTolerated, slimPod } from '../../cluster/pods/pods.js';
+import { listPodsOn } from '../../cluster/pods/on-nodes.js';
+import { lastSeenOn, type PodInfo, podName, PODS_PATH, secondsTolerated, slimPod } from '../../cluster/pods/pods.js';
 import type { KubeReader } from '../../kube/client.js';
 import type { Pod } from '../../kube/types.js';
 import { SERVANT_APP } from '../../releases/keys.js';
 
-export interface DrillPod {
+/** How long a pod stays on a node that is out of reach. */
+export interface PodPatience {
   /** NAMESPACE/NAME. */
   name: string;
+  node: string;
+  secondsTolerated: number;
+}
+
+export interface DrillPod extends PodPatience {
   uid: string;
   /** It is ready now, and is not meant to end. */
   mustLast: boolean;
@@ -14,30 +21,47 @@ export interface DrillPod {
   hasOwnAddress: boolean;
   usesClusterDns: boolean;
   pullsAlways: boolean;
-  secondsTolerated: number;
   calls: string[];
 }
 
 export async function drillPodsOn(reader: KubeReader, node: string): Promise<DrillPod[]> {
-  return (await reader.list(PODS_PATH, { fieldSelector: `spec.nodeName=${node}` }, slim)).items;
+  return (await reader.list(PODS_PATH, lastSeenOn(node), slim)).items;
+}
+
+/** All that a plan needs of the pods, which may be those of a whole fleet. */
+export function patienceOfPodsOn(
+  reader: KubeReader,
+  nodes: readonly string[],
+  fleetSize: number,
+): Promise<PodPatience[]> {
+  return listPodsOn(reader, nodes, fleetSize, (pod) => patienceOf(pod, slimPod(pod)));
+}
+
+function patienceOf(pod: Pod, info: PodInfo): PodPatience | undefined {
+  if (info.finished || info.terminating || info.app === SERVANT_APP) return undefined;
+  // A static pod runs on, whatever becomes of its mirror.
+  return {
+    name: podName(info),
+    node: info.node,
+    secondsTolerated: info.owner === 'Node' ? Infinity : secondsTolerated(pod),
+  };
 }
 
 function slim(pod: Pod): DrillPod | undefined {
   const info = slimPod(pod);
-  if (info.finished || info.terminating || info.app === SERVANT_APP) return undefined;
+  const patience = patienceOf(pod, info);
+  if (!patience) return undefined;
   const { containers = [], initContainers = [], restartPolicy, hostNetwork, dnsPolicy } = pod.spec ?? {};
   const all = [...initContainers, ...containers];
   const isReady = pod.status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True') ?? false;
   return {
-    name: podName(info),
+    ...patience,
     uid: info.uid,
     mustLast: isReady && restartPolicy === 'Always',
     isSystem: info.system,
     hasOwnAddress: !hostNetwork,
     usesClusterDns: dnsPolicy === 'ClusterFirstWithHostNet' || (dnsPolicy === 'ClusterFirst' && !hostNetwork),
     pullsAlways: all.some(({ imagePullPolicy }) => imagePullPolicy === 'Always'),
-    // A static pod runs on, whatever becomes of its mirror.
-    secondsTolerated: info.owner === 'Node' ? Infinity : secondsTolerated(pod),
     calls: all.flatMap((container) => callsOf(info.namespace, container)),
   };
 }

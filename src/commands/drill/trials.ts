@@ -1,5 +1,6 @@
 import { isIP } from 'node:net';
 import type { ServiceInfo } from '../../cluster/services.js';
+import { groupBy, memoized } from '../../collections.js';
 import type { DrillPod } from './pods.js';
 import type { Site } from './site.js';
 
@@ -26,14 +27,12 @@ export function trialsFor({ node, site, pods, services, probes }: Subjects): {
 } {
   const lasting = pods.filter(({ mustLast }) => mustLast);
   const called = new Set(lasting.flatMap(({ calls }) => calls));
-  const members = new Set(site.members.map(({ name }) => name));
+  const members = site.members.map(({ name }) => name);
   const addresses = site.members.find(({ name }) => name === node)?.addresses ?? [];
-  const own = [...services]
-    .map(([key, service]) => ({ key, service, ...reachedFrom(node, members, service) }))
-    .filter(({ atSite }) => atSite > 0)
+  const own = servedAtSite(services, node, members)
     // Where there are too many, those that the pods are seen to call are tried.
     .sort((a, b) => Number(called.has(b.key)) - Number(called.has(a.key)));
-  const ofService = ({ key, service: { socket }, reached }: (typeof own)[number]): string[] => {
+  const ofService = ({ key, service: { socket }, reached }: ServedAtSite): string[] => {
     const tries = reached === 1 ? 1 : Math.min(reached * TRIES_FOR_AN_ENDPOINT, MOST_TRIES);
     const name = `names ${key.split('/').reverse().join('.')}.svc`;
     if (!socket) return [name];
@@ -69,13 +68,29 @@ export function trialsFor({ node, site, pods, services, probes }: Subjects): {
   };
 }
 
-/** How many endpoints a call from the node may be led to, and how many of those are at its site. */
-function reachedFrom(
-  node: string,
-  members: ReadonlySet<string>,
-  { reach, endpoints }: ServiceInfo,
-): { reached: number; atSite: number } {
-  let atSite = 0;
-  for (const host of endpoints.values()) if (reach === 'node' ? host === node : members.has(host)) atSite++;
-  return { atSite, reached: reach === 'cluster' ? endpoints.size : atSite };
+interface ServedAtSite {
+  key: string;
+  service: ServiceInfo;
+  /** How many endpoints a call from the node may be led to. */
+  reached: number;
+}
+
+/** By node: an entry for each endpoint there. `place` is that of its Service in the list. */
+const endpointsByNode = memoized((services: Subjects['services']) => {
+  const endpoints = [...services].flatMap(([key, service], place) =>
+    [...service.endpoints.values()].map((host) => ({ key, service, place, host })),
+  );
+  return new Map(groupBy(endpoints, ({ host }) => host));
+});
+
+/** The Services that have an endpoint at the site, to which a call from the node may be led. */
+function servedAtSite(services: Subjects['services'], node: string, members: readonly string[]): ServedAtSite[] {
+  const atSite = members
+    .flatMap((member) => endpointsByNode(services).get(member) ?? [])
+    .filter(({ service, host }) => service.reach !== 'node' || host === node)
+    .sort((a, b) => a.place - b.place);
+  return groupBy(atSite, ({ key }) => key).map(([key, same]) => {
+    const [{ service }] = same;
+    return { key, service, reached: service.reach === 'cluster' ? service.endpoints.size : same.length };
+  });
 }

@@ -77,7 +77,8 @@ async function readNodes(reader: KubeReader, filter: NodeFilter): Promise<NodeDe
   };
   const fieldSelector = names.length === 1 ? `metadata.name=${names.join()}` : undefined;
   const { items } = await selectNodes(reader, { labelSelector: selector, fieldSelector }, describe);
-  if (inPools?.some((wanted) => !items.some((node) => node.pool === wanted))) {
+  const poolsSeen = new Set(items.map(({ pool }) => pool));
+  if (inPools?.some((wanted) => !poolsSeen.has(wanted))) {
     const { items: all } = await listNodes(reader);
     const places = placesOf(all, around.inventory?.settings, around.holds);
     requireKnownPools(inPools, poolsKnownTo({ ...around, places }));

@@ -11,11 +11,12 @@ import { parseWorkload, WORKLOAD_NAMESPACE } from '../../engine/objects/named-wo
 import { VIEW_SELECTION_FLAGS } from '../../engine/options.js';
 import { pacedBy } from '../../engine/pace/recorded.js';
 import { unlessStatus } from '../../kube/api-error.js';
-import { KubeReader, SIDE_WIDTH } from '../../kube/client.js';
-import { collectionPath, describeRef } from '../../kube/paths.js';
-import type { Manifest, ObjectRef } from '../../kube/types.js';
+import { describeRef } from '../../kube/paths.js';
+import type { ObjectRef } from '../../kube/types.js';
 import type { Problem } from '../../results.js';
 import { count, sample } from '../../text.js';
+import { explainWait } from '../../waiting.js';
+import { readEveryWorkload } from './every-workload.js';
 import { withoutRevertHolds } from './observe.js';
 import { NO_VERDICTS, readVerdicts, refOfOwn, verdictOn, type Verdicts, whyRejected } from './verdicts.js';
 import { isServing, readWorkload, ROLLOUT_KINDS, type Workload, type WorkloadPod } from './workload.js';
@@ -67,7 +68,6 @@ export const rolloutStatusCommand: Command = {
     const read = (context: Context): Promise<WorkloadStatus[]> =>
       reading(context, async ({ reader, namespace: usual }) => {
         const namespace = options.namespace ?? usual;
-        const refs = named ? [{ ...named, namespace }] : await listWorkloads(reader, namespace);
         const facts = withoutRevertHolds(await gatherFacts(reader, options));
         const nodes = new Map(selectedIn(facts, options).map((node) => [node.name, node]));
         const readVerdictsIfAllowed = async (ref: Required<ObjectRef>): Promise<Verdicts> => {
@@ -78,11 +78,14 @@ export const rolloutStatusCommand: Command = {
             );
           return verdicts ?? NO_VERDICTS;
         };
-        return mapInWindow(refs, SIDE_WIDTH, async (ref) => {
-          const [workload, verdicts] = await Promise.all([
-            readWorkload(reader, ref, context),
-            readVerdictsIfAllowed(ref),
-          ]);
+        const found = named
+          ? [await readWorkload(reader, { ...named, namespace }, context)]
+          : await readEveryWorkload(reader, namespace, context);
+        const tell = explainWait(context.emit, `the workloads of ${namespace}`);
+        let left = found.length;
+        return mapInWindow(found, reader.width, async (workload) => {
+          const verdicts = await readVerdictsIfAllowed(workload.ref);
+          if (--left > 0) tell(`${left} to go`);
           return statusOf(workload, verdicts, facts, nodes, reader.serverNow());
         });
       });
@@ -94,14 +97,6 @@ export const rolloutStatusCommand: Command = {
     );
   },
 };
-
-async function listWorkloads(reader: KubeReader, namespace: string): Promise<Required<ObjectRef>[]> {
-  const lists = ROLLOUT_KINDS.map((kind) => {
-    const type = { apiVersion: 'apps/v1', kind, namespace };
-    return reader.list(collectionPath(type), {}, ({ metadata }: Manifest) => ({ ...type, name: metadata.name }));
-  });
-  return (await Promise.all(lists)).flatMap(({ items }) => items);
-}
 
 function statusOf(
   workload: Workload,

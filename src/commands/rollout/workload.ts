@@ -72,77 +72,85 @@ export const templateOf = ({ metadata, spec }: WorkloadObject): string =>
 export async function readWorkload(reader: KubeReader, ref: Required<ObjectRef>, context: Context): Promise<Workload> {
   const { signal } = context;
   let object = (await getWorkload(reader, ref)) as WorkloadObject;
-  // Right after `kubectl apply`, the controller has yet to store the new revision.
-  const isSeen = (): boolean => (object.status?.observedGeneration ?? 0) >= (object.metadata.generation ?? 0);
   const readAgain = async (): Promise<boolean> => {
     object = await getWorkload(reader, ref);
-    return isSeen();
+    return isSeen(object);
   };
-  const isCurrent = isSeen() || (await pollUntil(readAgain, CONTROLLER_LAG_MS, signal));
+  if (!isSeen(object)) await pollUntil(readAgain, CONTROLLER_LAG_MS, signal);
   const { path, query, slim } = podsOfWorkload(ref, object);
-  const [revisions, pods] = await Promise.all([listRevisions(reader, ref, object), reader.list(path, query, slim)]);
-  const [wanted] = revisions;
-  if (isCurrent && wanted)
-    return {
-      ref,
-      target: { ...ref, clusterFlags: clusterFlagsOf(context) },
-      object,
-      podSpec: object.spec?.template.spec ?? { containers: [] },
-      wanted,
-      revisions,
-      pods,
-    };
+  const ifOwn = (revision: ControllerRevision): Revision | undefined =>
+    isOwnedBy(revision, object) ? slimRevision(ref, revision) : undefined;
+  const [revisions, pods] = await Promise.all([
+    reader.list(revisionsPathIn(ref.namespace), query, ifOwn),
+    reader.list(path, query, slim),
+  ]);
+  const workload = workloadOf({ ref, object, revisions: revisions.items, pods }, context);
+  if (workload) return workload;
   signal.throwIfAborted();
   const message = `Its controller has not seen ${describeRef(ref)} as it now is`;
   throw new YurtctlError('ControllerBehind', message, 'See whether kube-controller-manager runs, and try again.');
+}
+
+/** Right after `kubectl apply`, the controller has yet to store the new revision. */
+function isSeen({ metadata, status }: WorkloadObject): boolean {
+  return (status?.observedGeneration ?? 0) >= (metadata.generation ?? 0);
+}
+
+/** Nothing while its controller is behind. */
+export function workloadOf(
+  { ref, object, pods, ...parts }: Pick<Workload, 'ref' | 'object' | 'revisions' | 'pods'>,
+  context: Context,
+): Workload | undefined {
+  const revisions = parts.revisions.toSorted((a, b) => b.number - a.number);
+  const [wanted] = revisions;
+  if (!wanted || !isSeen(object)) return undefined;
+  const target = { ...ref, clusterFlags: clusterFlagsOf(context) };
+  return { ref, target, object, podSpec: object.spec?.template.spec ?? { containers: [] }, wanted, revisions, pods };
 }
 
 export function podsOfWorkload(
   ref: Required<ObjectRef>,
   object: WorkloadObject,
 ): { path: string; query: Query; slim: (pod: Pod) => WorkloadPod | undefined } {
-  const slim = (pod: Pod): WorkloadPod | undefined => {
-    const { metadata, spec = { containers: [] }, status } = pod;
-    if (!isOwnedBy(pod, object)) return undefined;
-    const [info, node] = [slimPod(pod), nodeOfDaemonPod(pod)];
-    return {
-      ...info,
-      ...(isStateful(ref) ? { slot: metadata.name } : { slot: node, node }),
-      revision: metadata.labels?.[REVISION_LABEL] ?? '',
-      restarts: (status?.containerStatuses ?? []).reduce((sum, { restartCount }) => sum + restartCount, 0),
-      createdAt: Date.parse(metadata.creationTimestamp ?? ''),
-      requests: { cpu: requestOf(spec, 'cpu'), memory: requestOf(spec, 'memory') },
-      claims: (spec.volumes ?? []).flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []),
-      trouble: info.ready ? undefined : describeTrouble(pod),
-      cannotStart: cannotStart(pod),
-    };
-  };
+  const slim = (pod: Pod): WorkloadPod | undefined => (isOwnedBy(pod, object) ? slimWorkloadPod(ref, pod) : undefined);
   return { path: podsPathIn(ref.namespace), query: { labelSelector: selectorOf(object) }, slim };
 }
 
-async function listRevisions(
-  reader: KubeReader,
-  ref: Required<ObjectRef>,
-  object: WorkloadObject,
-): Promise<Revision[]> {
-  const slim = (revision: ControllerRevision): Revision | undefined => {
-    const { metadata } = revision;
-    if (!isOwnedBy(revision, object)) return undefined;
-    const containers = (revision.data as Partial<DaemonSet> | undefined)?.spec?.template.spec?.containers ?? [];
-    return {
-      hash: isStateful(ref) ? metadata.name : (metadata.labels?.[REVISION_LABEL] ?? ''),
-      number: revision.revision,
-      images: containers.map(({ image = '' }) => image),
-    };
+export function slimWorkloadPod(ref: ObjectRef, pod: Pod): WorkloadPod {
+  const { metadata, spec = { containers: [] }, status } = pod;
+  const [info, node] = [slimPod(pod), nodeOfDaemonPod(pod)];
+  return {
+    ...info,
+    ...(isStateful(ref) ? { slot: metadata.name } : { slot: node, node }),
+    revision: metadata.labels?.[REVISION_LABEL] ?? '',
+    restarts: (status?.containerStatuses ?? []).reduce((sum, { restartCount }) => sum + restartCount, 0),
+    createdAt: Date.parse(metadata.creationTimestamp ?? ''),
+    requests: { cpu: requestOf(spec, 'cpu'), memory: requestOf(spec, 'memory') },
+    claims: (spec.volumes ?? []).flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []),
+    trouble: info.ready ? undefined : describeTrouble(pod),
+    cannotStart: cannotStart(pod),
   };
-  const path = collectionPath({ ...ref, kind: 'ControllerRevision' });
-  return (await reader.list(path, { labelSelector: selectorOf(object) }, slim)).items.sort(
-    (a, b) => b.number - a.number,
-  );
 }
 
-function isOwnedBy({ metadata }: { metadata: Metadata }, owner: WorkloadObject): boolean {
-  return metadata.ownerReferences?.some(({ uid, controller }) => controller && uid === owner.metadata.uid) ?? false;
+export function revisionsPathIn(namespace: string): string {
+  return collectionPath({ apiVersion: 'apps/v1', kind: 'ControllerRevision', namespace });
+}
+
+export function slimRevision(ref: ObjectRef, { metadata, data, revision }: ControllerRevision): Revision {
+  const containers = (data as Partial<DaemonSet> | undefined)?.spec?.template.spec?.containers ?? [];
+  return {
+    hash: isStateful(ref) ? metadata.name : (metadata.labels?.[REVISION_LABEL] ?? ''),
+    number: revision,
+    images: containers.map(({ image = '' }) => image),
+  };
+}
+
+export function controllerUidOf({ metadata }: { metadata: Metadata }): string {
+  return metadata.ownerReferences?.find(({ controller }) => controller)?.uid ?? '';
+}
+
+function isOwnedBy(owned: { metadata: Metadata }, owner: WorkloadObject): boolean {
+  return controllerUidOf(owned) === owner.metadata.uid;
 }
 
 /** For what is to go with the workload, and that its controller must not take for its own. */

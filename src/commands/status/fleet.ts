@@ -1,13 +1,12 @@
 import { repeat } from '../../async.js';
 import { onHubs } from '../../cluster/nodes/conversion.js';
 import { type LastDrill, lastDrillOf } from '../../cluster/nodes/drill-record.js';
-import { listNodes } from '../../cluster/nodes/every-node.js';
 import { DAY_MS } from '../../cluster/nodes/horizon.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { groupBy } from '../../collections.js';
 import { type Cluster, type Context, reading } from '../../engine/connect.js';
 import { poolsListedIn } from '../../engine/facts.js';
-import { namesSelected } from '../../engine/nodes/selection.js';
+import { readSelectedNodes } from '../../engine/nodes/selection.js';
 import { type FleetState, type Standing, standingOf } from '../../engine/nodes/standing.js';
 import { readSurroundings } from '../../engine/nodes/surroundings.js';
 import { readWorkloads, type Workload } from '../../engine/objects/workloads.js';
@@ -59,8 +58,8 @@ export interface FleetStatus extends Decisions {
 
 export function status(context: Context, selection: Selection): Promise<FleetStatus> {
   return reading(context, async (cluster) => {
-    const selected = await namesSelected(cluster.reader, selection);
-    return summarise(cluster, (await listNodes(cluster.reader)).items, selected);
+    const { nodes, selected } = await readSelectedNodes(cluster.reader, selection);
+    return summarise(cluster, nodes.items, selected);
   });
 }
 
@@ -71,10 +70,10 @@ export function watchStatus(
   show: (status: FleetStatus) => void,
 ): Promise<void> {
   return reading(context, async (cluster) => {
-    const selected = await namesSelected(cluster.reader, selection);
+    const { nodes, selected } = await readSelectedNodes(cluster.reader, selection);
     const board = new Board(cluster.reader);
     try {
-      await board.start(await listNodes(cluster.reader));
+      await board.start(nodes);
       await repeat(REFRESH_MS, context.signal, async () => {
         show(await summarise(cluster, board.nodes.values(), selected, board));
       });
@@ -84,7 +83,7 @@ export function watchStatus(
   });
 }
 
-async function summarise(
+export async function summarise(
   { reader, context, server, version }: Cluster,
   fleet: readonly NodeInfo[],
   selected: ReadonlySet<string> | undefined,

@@ -1,8 +1,9 @@
+import { listNodes } from '../../cluster/nodes/every-node.js';
 import { describeHold, type Hold, HOLDS_UNREAD } from '../../cluster/nodes/holds.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { setOf } from '../../collections.js';
 import { Refusal } from '../../errors.js';
-import type { KubeReader } from '../../kube/client.js';
+import type { KubeReader, Listing } from '../../kube/client.js';
 import type { Problem } from '../../results.js';
 import { didYouMean, quoted, sample } from '../../text.js';
 import { type Facts, gatherFacts } from '../facts.js';
@@ -36,13 +37,18 @@ export function selectedIn(facts: Facts, { edgeNodes }: Selection): NodeInfo[] {
   return facts.nodes.items.filter(selectionOf(edgeNodes, facts));
 }
 
-/** For a command that only shows. Nothing is read where no flag selects. */
-export async function namesSelected(
-  reader: KubeReader,
-  selection: Selection,
-): Promise<ReadonlySet<string> | undefined> {
-  if (!isNarrowed(selection)) return undefined;
-  return new Set(selectedIn(await gatherFacts(reader, selection), selection).map(({ name }) => name));
+export interface SelectedNodes {
+  /** Selected or not. */
+  nodes: Listing<NodeInfo>;
+  /** Absent where no flag selects. */
+  selected?: ReadonlySet<string>;
+}
+
+/** For a command that only shows. Where no flag selects, it reads nothing but the Nodes. */
+export async function readSelectedNodes(reader: KubeReader, selection: Selection): Promise<SelectedNodes> {
+  if (!isNarrowed(selection)) return { nodes: await listNodes(reader) };
+  const facts = await gatherFacts(reader, selection);
+  return { nodes: facts.nodes, selected: new Set(selectedIn(facts, selection).map(({ name }) => name)) };
 }
 
 /** A run leaves a held node alone, unless it names it. */

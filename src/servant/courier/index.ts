@@ -1,12 +1,12 @@
 import { pause } from '../../async.js';
-import type { NodeInfo } from '../../cluster/nodes/nodes.js';
+import { type NodeInfo, slimNode } from '../../cluster/nodes/nodes.js';
 import { randomText } from '../../cluster/tokens/servant-tokens.js';
 import { formatDuration } from '../../duration.js';
 import { messageOf, Refusal, YurtctlError } from '../../errors.js';
 import type { KubeClient } from '../../kube/client.js';
 import { Mirror } from '../../kube/mirror.js';
-import { objectPath } from '../../kube/paths.js';
-import type { Manifest } from '../../kube/types.js';
+import { nodePath, objectPath } from '../../kube/paths.js';
+import type { Manifest, Node } from '../../kube/types.js';
 import { readScript } from '../../package.js';
 import { explainWait, type Patience } from '../../waiting.js';
 import { createOrFind } from '../create-job.js';
@@ -21,11 +21,17 @@ import { Seal } from './seal.js';
 const MOST_PIECES = 667;
 // A kubelet that is connected takes a pod up within a second.
 const SILENT_AFTER_MS = 10_000;
+// How long a pod that runs may send nothing. By default a minute, in which a link of 30 kbit/s carries a piece.
+const STALL = { shareOfTimeout: 1 / 5, leastMs: 20_000 };
+// So often a wait says that it goes on, and looks whether the node is still online.
+const REVIEW_EVERY_MS = 10_000;
 const ASK_WHY_EVERY_MS = 2000;
 const LOOK_EVERY_MS = 50;
 const SCRIPT = 'servant/common servant/kubelet servant/api servant/checks courier/sources courier/send'.split(' ');
 const WHILE_OFFLINE =
   'Check its power and uplink. If they are fine, its hub may be dead: the node then leaves that by itself within ten minutes. Its journal keeps until it is back.';
+const WHILE_HUNG =
+  'Its disk or its journal may hang. If it is only slow, raise --timeout, of which it may be silent for a fifth.';
 
 /** What to fetch, and how the node's pod is to run. */
 export interface Order {
@@ -106,7 +112,8 @@ export class Courier {
     const { timeoutMs, signal, emit } = this.patience;
     const tell = explainWait(emit, job.node);
     const startedAt = Date.now();
-    let [podCameAt, askedAt] = [Infinity, startedAt];
+    const stallMs = Math.max(timeoutMs * STALL.shareOfTimeout, STALL.leastMs);
+    let [podCameAt, askedAt, reviews] = [Infinity, startedAt, 0];
     let createFailure: string | undefined;
     while (!receipt.isWhole(job, createFailure)) {
       signal.throwIfAborted();
@@ -121,14 +128,30 @@ export class Courier {
         const message = `${job.node} had not sent its logs after ${formatDuration(timeoutMs)}: ${why}`;
         throw new YurtctlError('Timeout', message, 'Raise --timeout, or ask for less with --since or --tail.');
       }
+      if (Date.now() > receipt.advancedAt + stallMs) {
+        await this.requireOnline(job.node);
+        const message = `${job.node} has sent nothing for ${formatDuration(stallMs)}: ${why}`;
+        throw new YurtctlError('NodeHung', message, WHILE_HUNG);
+      }
+      if (Date.now() > startedAt + (reviews + 1) * REVIEW_EVERY_MS) {
+        reviews++;
+        // A pod that runs can send without its kubelet.
+        if (pod?.phase === 'Pending') await this.requireOnline(job.node);
+      }
       if (!pod && Date.now() > askedAt + ASK_WHY_EVERY_MS) {
         const query = { fieldSelector: `reason=FailedCreate,involvedObject.uid=${job.uid}` };
         createFailure = (await this.client.list(inNamespace('Event'), query, slimCreateFailure)).items[0]?.message;
         askedAt = Date.now();
       }
-      tell(why);
+      tell(reviews > 0 ? `${why}, after ${formatDuration(reviews * REVIEW_EVERY_MS)}` : why);
       await pause(LOOK_EVERY_MS, signal);
     }
+  }
+
+  /** A Node that cannot be read tells nothing. */
+  private async requireOnline(name: string): Promise<void> {
+    const node = await this.client.get<Node>(nodePath(name), { once: true }).catch(() => undefined);
+    if (node) requireReachable(slimNode(node));
   }
 }
 

@@ -30,14 +30,18 @@ export function slimCourierPod(pod: Pod): CourierPod {
 export class Receipt {
   readonly pieces: Buffer[] = [];
   pod: CourierPod | undefined;
+  /** When the pod began to run, or its last piece came. Before that it may be pulling its image, at any pace. */
+  advancedAt = Infinity;
   private end: 'whole' | 'gap' | 'gone' | undefined;
 
   take({ piece = '', ...pod }: CourierPod, isGone: boolean): void {
     this.pod = pod;
+    if (pod.phase === 'Running') this.advancedAt = Math.min(this.advancedAt, Date.now());
     const [number = '', rest, content = ''] = piece.split(' ');
     if (piece && !this.end && Number(number) > this.pieces.length) this.end = 'gap';
     if (piece && !this.end && Number(number) === this.pieces.length) {
       this.pieces.push(Buffer.from(content, 'base64'));
+      this.advancedAt = Date.now();
       if (rest === 'last') this.end = 'whole';
     }
     if (isGone) this.end ??= 'gone';

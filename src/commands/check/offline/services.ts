@@ -1,6 +1,7 @@
 import { type Check, type Finding, onNodes, unchecked } from '../../../checks/check.js';
 import { readServices, type ServiceInfo } from '../../../cluster/services.js';
 import { ANY_SITE, ONLY_ITS_POOL, TOPOLOGY } from '../../../cluster/topology.js';
+import { groupBy } from '../../../collections.js';
 import { DEFAULT_SETTINGS } from '../../../engine/settings.js';
 import { quoted, sample, shellLine } from '../../../text.js';
 import type { ConvertedInput } from '../components.js';
@@ -34,8 +35,10 @@ export const servicesCheck: Check<ConvertedInput> = {
     };
     const catchAll =
       settings.poolFromLabel || settings.nodePool !== DEFAULT_SETTINGS.nodePool ? undefined : settings.nodePool;
+    const calls = workloads.flatMap((workload) => [...workload.calls].map((key) => ({ key, workload })));
+    const callsTo = new Map(groupBy(calls, ({ key }) => key));
     const findings = [...services].flatMap(([key, service]) => {
-      const callers = workloads.filter(({ calls }) => calls.has(key));
+      const callers = callsTo.get(key)?.map(({ workload }) => workload) ?? [];
       const unserved = service.hasSelector ? absent(key, service, callers, sites) : undefined;
       return [
         undeclared(key, service, sites, unserved !== undefined),

@@ -1,12 +1,13 @@
 import { mapInWindow } from '../../src/async.js';
 import { mapValues } from '../../src/collections.js';
-import { Fleet, POOL, RECORD } from '../support/fleet.js';
-import { addBystanders, edgeNames, realisticNode } from '../support/large-fleet.js';
-import { serveNodeMetrics } from '../support/metrics.js';
-import { ReleasedApp, SHOP } from '../support/released-app.js';
-import { type NodeOptions } from '../support/simulation/index.js';
-import { readyCondition } from '../support/simulation/nodes.js';
-import { waitFor } from '../support/wait.js';
+import { Fleet, POOL, RECORD } from './fleet.js';
+import { addBystanders, edgeNames, realisticNode } from './large-fleet.js';
+import { serveNodeMetrics } from './metrics.js';
+import { ReleasedApp, SHOP } from './released-app.js';
+import { type NodeOptions } from './simulation/index.js';
+import { readyCondition } from './simulation/nodes.js';
+import { waitFor } from './wait.js';
+import { podSpec, workload } from './workloads.js';
 
 export const SITE = 'example.com/site';
 const PODS_PER_NODE = 10;
@@ -36,6 +37,7 @@ export async function startConvertedFleet(size: number): Promise<Fleet> {
     if (fleet.takeServantNodes().length > 1) throw new Error('convert did not take the copies for converted');
     await addApp(fleet, size);
     await addService(fleet, names);
+    await addSitesOwnObjects(fleet, size);
     await addBystanders(fleet, names, PODS_PER_NODE, { tolerations: PATIENT });
     await serveNodeMetrics(fleet, Object.fromEntries(names.map((name) => [name, { cpu: '250m', memory: '2Gi' }])));
     await darkenSome(fleet, names);
@@ -99,6 +101,25 @@ async function addService({ api }: Fleet, names: readonly string[]): Promise<voi
       endpoints: endpoints.slice(at, at + ENDPOINTS_IN_A_SLICE),
     });
   }
+}
+
+/** As YurtAppSet makes them, in the namespace `sites`. They have no pods, which would only lengthen the setup. */
+async function addSitesOwnObjects(fleet: Fleet, size: number): Promise<void> {
+  await fleet.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'sites' } });
+  await mapInWindow([...Array(size).keys()], 8, async (index) => {
+    const spec = podSpec('db:1', { nodeSelector: { [POOL]: `site-${index}` } });
+    const app = workload('Deployment', `db-${index}`, spec, 'sites');
+    const { metadata } = app;
+    const jobTemplate = { spec: { template: { spec: { ...spec, restartPolicy: 'Never' } } } };
+    await fleet.create({ ...app, kind: 'StatefulSet', spec: { ...app.spec, replicas: 0 } });
+    await fleet.create({ apiVersion: 'v1', kind: 'Service', metadata, spec: { clusterIP: 'None' } });
+    await fleet.create({
+      apiVersion: 'batch/v1',
+      kind: 'CronJob',
+      metadata,
+      spec: { schedule: '@yearly', jobTemplate },
+    });
+  });
 }
 
 async function darkenSome({ api, sim }: Fleet, names: readonly string[]): Promise<void> {

@@ -54,6 +54,8 @@ export function idleCoresOf(fleet: Fleet): Promise<number> {
 export async function costsOf(fleet: Fleet, idleCores: number, args: readonly string[]): Promise<Costs & RunResult> {
   const objectsBefore = await objectsReadSoFar(fleet);
   const { result, requests } = await fleet.writesDuring(async () => {
+    // At 5,000 nodes a collection takes seconds, which would fall on whichever command happened to fill the heap.
+    await fleet.api.get('/debug/pprof/heap?gc=1');
     const serverBefore = await serverCpuSeconds(fleet);
     let [spokeAt, silentMs] = [performance.now(), 0];
     const onStderr = () => {

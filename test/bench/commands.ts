@@ -1,3 +1,4 @@
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { SITE, startConvertedFleet } from '../support/converted-fleet.js';
 import type { Fleet } from '../support/fleet.js';
@@ -5,8 +6,9 @@ import { type Costs, costsOf, idleCoresOf } from './command-costs.js';
 import { atMost, miss, note } from './scoreboard.js';
 
 const SIZES = [50, 500, 5000];
-// How much faster than the fleet a cost may seem to grow. CPU time varies with the garbage collectors' timing.
-const SLACK = { count: 1.1, cpu: 1.5 };
+// How much faster than the fleet a cost may seem to grow, where a square would be tenfold. CPU time is noisy, and a
+// list with a selector reads some objects twice once it has pages.
+const SLACK = { requests: 1.1, others: 1.5 };
 // The server's CPU time cannot be told from its idle rate any more finely.
 const LEAST_SERVER_SECONDS = 0.2;
 const LONGEST_SILENCE_SECONDS = 15;
@@ -14,7 +16,7 @@ const LONGEST_SILENCE_SECONDS = 15;
 const ALL = `-l ${SITE}`;
 
 /** Each with its exit code, unless that is 0. In this order they leave the fleet as they found it. */
-export const COMMAND_LINES: readonly (readonly [line: string, code?: number])[] = [
+const COMMAND_LINES: readonly (readonly [line: string, code?: number])[] = [
   ['status'],
   ['status -o prometheus'],
   ['status --in-pool site-1'],
@@ -29,9 +31,11 @@ export const COMMAND_LINES: readonly (readonly [line: string, code?: number])[] 
   // It fails for the dark nodes.
   ['check --pre', 1],
   ['check --on-nodes --in-pool site-1'],
+  ['check -f FLEET'],
   ['check rbac'],
   ['convert --dry-run --hub-arg=--v=4 --skip-unready'],
   ['convert --skip-unready'],
+  ['convert --dry-run --skip-unready -f FLEET'],
   ['revert --dry-run --skip-unready'],
   // It fails for the dark nodes.
   [`drill --dry-run ${ALL}`, 1],
@@ -69,14 +73,16 @@ export async function benchCommands(sizes = SIZES): Promise<void> {
 const row = (title: string, cells: readonly string[]) =>
   console.log(`  ${title.padEnd(64)}${cells.map((cell) => cell.padStart(10)).join('')}`);
 
-export async function measureAll(fleet: Fleet, size: number): Promise<Costs[]> {
+async function measureAll(fleet: Fleet, size: number): Promise<Costs[]> {
+  const fleetFile = join(fleet.cp.dir, 'fleet.yaml');
+  await writeFile(fleetFile, (await fleet.run('get', 'settings')).stdout);
   const idleCores = await idleCoresOf(fleet);
   note(`${size} nodes: cores of the idle API server and etcd`, idleCores);
   row('', ['wall, s', 'silent, s', 'CPU, s', 'server, s', 'requests', 'objects']);
   const all: Costs[] = [];
   for (const [line, code = 0] of COMMAND_LINES) {
-    const file = join(fleet.cp.dir, `output-${all.length}`);
-    const args = line.split(' ').map((word) => (word === 'FILE' ? file : word));
+    const files: Record<string, string> = { FLEET: fleetFile, FILE: join(fleet.cp.dir, `output-${all.length}`) };
+    const args = line.split(' ').map((word) => files[word] ?? word);
     const costs = await costsOf(fleet, idleCores, args);
     const times = [costs.seconds, costs.silentSeconds, costs.cpuSeconds, costs.serverSeconds];
     row(line, [...times.map((time) => time.toFixed(2)), `${costs.requests}`, `${costs.objectsRead}`]);
@@ -103,8 +109,8 @@ function judgeGrowth(before: readonly Costs[], after: readonly Costs[], factor: 
     for (const { line, growth } of [worst, ...others.filter(({ growth }) => growth > limit)])
       atMost(`growth of ${cost}: ${line}`, growth, limit);
   };
-  judge('requests', SLACK.count);
-  judge('objectsRead', SLACK.count);
-  judge('cpuSeconds', SLACK.cpu);
-  judge('serverSeconds', SLACK.cpu, LEAST_SERVER_SECONDS);
+  judge('requests', SLACK.requests);
+  judge('objectsRead', SLACK.others);
+  judge('cpuSeconds', SLACK.others);
+  judge('serverSeconds', SLACK.others, LEAST_SERVER_SECONDS);
 }

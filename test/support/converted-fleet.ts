@@ -28,7 +28,7 @@ const PATIENT = ['not-ready', 'unreachable'].map((taint) => ({
  */
 export async function startConvertedFleet(size: number): Promise<Fleet> {
   const names = edgeNames(size);
-  const fleet = await Fleet.start([{ name: 'cp', controlPlane: true }, atOwnSite(names[0], 0)]);
+  const fleet = await Fleet.start([{ name: 'cp', controlPlane: true }, atOwnSite(names[0], 0)], { trustsCache: true });
   try {
     await fleet.run('convert', `--pool-from-label=${SITE}`);
     await addCopies(fleet, names);

@@ -20,7 +20,7 @@ export const etcdFlags = ({ etcd, peer }: Ports) => [
   `--initial-cluster=default=http://127.0.0.1:${peer}`,
 ];
 
-export const apiServerFlags = ({ api, etcd }: Ports, minor: number) => [
+export const apiServerFlags = ({ api, etcd }: Ports, minor: number, trustsCache = false) => [
   `--etcd-servers=http://127.0.0.1:${etcd}`,
   '--bind-address=127.0.0.1',
   '--advertise-address=127.0.0.1',
@@ -46,6 +46,7 @@ export const apiServerFlags = ({ api, etcd }: Ports, minor: number) => [
   '--audit-log-maxsize=100000',
   // With etcd 3.4, WatchList breaks watches that give no resourceVersion.
   ...(minor >= 32 ? ['--feature-gates=WatchList=false'] : []),
+  ...(minor >= 34 && trustsCache ? ['--feature-gates=DetectCacheInconsistency=false'] : []),
   ...(minor < 20 ? ['--insecure-port=0'] : []),
 ];
 

@@ -35,6 +35,8 @@ export interface ControlPlaneOptions {
   version?: string;
   /** Leaves the controller manager its default rate limits, which are otherwise raised. */
   isThrottled?: boolean;
+  /** Keeps the API server from comparing its whole cache with etcd every few minutes, as it does from 1.34. */
+  trustsCache?: boolean;
 }
 
 const MASTERS = ['system:masters'];
@@ -46,12 +48,12 @@ const KUBELET_BOOTSTRAP = {
 };
 
 /** Real etcd, API server, controller manager and scheduler on loopback, with no nodes. */
-export async function startControlPlane({ version, isThrottled }: ControlPlaneOptions = {}): Promise<ControlPlane> {
+export async function startControlPlane({ version, ...options }: ControlPlaneOptions = {}): Promise<ControlPlane> {
   const binaries = await kubernetesBinaries(version);
   for (let attempt = 1; ; attempt++) {
     const workspace = await openWorkspace();
     try {
-      return await start(workspace, binaries, isThrottled);
+      return await start(workspace, binaries, options);
     } catch (error) {
       await workspace.close();
       // Another process can take a free port before our program binds it.
@@ -60,7 +62,11 @@ export async function startControlPlane({ version, isThrottled }: ControlPlaneOp
   }
 }
 
-async function start(workspace: Workspace, binaries: KubernetesBinaries, isThrottled = false): Promise<ControlPlane> {
+async function start(
+  workspace: Workspace,
+  binaries: KubernetesBinaries,
+  { isThrottled, trustsCache }: ControlPlaneOptions,
+): Promise<ControlPlane> {
   const { dir } = workspace;
   const { version } = binaries;
   const minor = Number(version.split('.')[1]);
@@ -83,7 +89,9 @@ async function start(workspace: Workspace, binaries: KubernetesBinaries, isThrot
   }
 
   await etcd.until('etcd to serve', () => etcd.log().includes('ready to serve client requests'));
-  await launch('kube-apiserver', apiServerFlags(ports, minor)).until('the API server', () => api.get('/readyz'));
+  await launch('kube-apiserver', apiServerFlags(ports, minor, trustsCache)).until('the API server', () =>
+    api.get('/readyz'),
+  );
 
   const managerConfig = await kubeconfigFor('system:kube-controller-manager');
   const manager = launch('kube-controller-manager', controllerManagerFlags(managerConfig, minor, isThrottled));

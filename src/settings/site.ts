@@ -18,7 +18,7 @@ export const OFFLINE_SETTINGS = {
 };
 
 export const isolatedSites = remembered(
-  toggle('isolated-sites', "Pools never call each other's pods, so show flannel only its own pool and the cloud"),
+  toggle('isolated-sites', "If no pod calls another site's: show flannel only its own pool and the cloud"),
   false,
   { isIn },
 );

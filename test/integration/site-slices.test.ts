@@ -218,8 +218,8 @@ testOnNewLine('after an outage the agent lists the slices, and replays no histor
     agent.host.probes.push(isOnline);
     agent.cluster.mirror.renew();
     await waitFor('the next watch', async () => agent.host.probes.length === 0 && (await watches()) > before);
-    if (isOnline) await waitFor('a list', () => agent.downloaded.includes('default/kubernetes'));
-    return agent.downloaded.includes('default/kubernetes');
+    if (isOnline) await waitFor('a list', () => agent.downloaded.includes('default/spans'));
+    return agent.downloaded.includes('default/spans');
   };
   expect([await listsAfter(false), await listsAfter(true)]).toEqual([false, true]);
 });
@@ -235,6 +235,6 @@ testOnNewLine(
     agent.downloaded.length = 0;
     agent.host.hubPid++;
     agent.cluster.mirror.renew();
-    await waitFor('a list', () => agent.downloaded.includes('default/kubernetes'));
+    await waitFor('a list', () => agent.downloaded.includes('default/spans'));
   },
 );

@@ -50,11 +50,11 @@ describe('the stored format', () => {
       --yurt-tunnel-server-address=t.test:1 --server-addr=https://a.test --hub-arg=--v=4 --bootstrap-mode=token
       --cache-agents=c --volume-guard --cloud-drivers=d.test --termination-notice=http://127.0.0.1/n --notice-header=A:b
       --evacuate-arg=--force --readiness-keeper=false --toleration=k --pool-from-label=site --autonomy-duration=1h
-      --local-dns --keep-pod-ips --offline-start --confine-nodes --private-hub --hub-namespace=kube-public`);
+      --local-dns --keep-pod-ips --offline-start --confine-nodes --private-hub --isolated-sites --hub-namespace=kube-public`);
     const hubBefore = {
       ...{ imageRegistry: 'openyurt', serverAddr: [], hubArgs: [], bootstrapMode: 'auto', image: '' },
       ...{ localDns: false, keepPodIps: true, offlineStart: false, privateHub: false, hubNamespace: 'kube-system' },
-      ...{ readinessKeeper: false, nodejsImage: '' },
+      ...{ readinessKeeper: false, nodejsImage: '', isolatedSites: false },
     };
     const proxyConfigBefore = 'mode: ipvs';
     const due = {
@@ -77,7 +77,7 @@ describe('the stored format', () => {
         ...{ terminationNotice: 'http://127.0.0.1/n', noticeHeaders: ['A:b'], evacuateArgs: ['--force'] },
         ...{ readinessKeeper: false, tolerations: ['k'], nodePool: 'edge', poolFromLabel: 'site', autonomy: '1h' },
         ...{ localDns: true, keepPodIps: true, offlineStart: true },
-        ...{ confineNodes: true, privateHub: true, hubNamespace: 'kube-public' },
+        ...{ confineNodes: true, privateHub: true, isolatedSites: true, hubNamespace: 'kube-public' },
       }),
     };
     expect(stored.metadata).toEqual({ namespace: 'kube-system', name: 'yurtctl-inventory' });
@@ -87,7 +87,7 @@ describe('the stored format', () => {
     const edits = { 'ConfigMap kube-system/kube-proxy config.conf': proxyConfigBefore };
     const first = { ...JSON.parse(stored.data['inventory.json']), format: 1, templatesOf: '0.2.0', edits };
     for (const key of [...Object.keys(due), 'proxyConfigBefore']) delete first[key];
-    for (const key of ['readinessKeeper', 'nodejsImage']) delete first.hubBefore[key];
+    for (const key of ['readinessKeeper', 'nodejsImage', 'isolatedSites']) delete first.hubBefore[key];
     const holdingFirst: Json = { find: async () => ({ data: { 'inventory.json': JSON.stringify(first) } }) };
     const migrated = { ...expected, version: '0.2.0', unchosen: [], undecided: [], formerHubNamespace: undefined };
     expect(await product.readInventory(holdingFirst)).toEqual(migrated);

@@ -2,7 +2,8 @@ import { readdirSync, readlinkSync } from 'node:fs';
 import { readText, type Run } from './system.js';
 
 // Counted from the field after the program's name, which may hold spaces.
-const START_TIME_FIELD = 19;
+const [PARENT_FIELD, START_TIME_FIELD] = [1, 19];
+const fieldsOf = (stat = ''): string[] => stat.replace(/^.*\) /s, '').split(' ');
 
 export async function unitPid(run: Run, unit: string): Promise<number | undefined> {
   const { stdout } = await run(['systemctl', 'show', unit, '-p', 'MainPID']);
@@ -10,8 +11,8 @@ export async function unitPid(run: Run, unit: string): Promise<number | undefine
 }
 
 /** `stat` is the text of /proc/PID/stat. With the pid, this tells a process from any other of this boot. */
-export function startTicksIn(stat = ''): number {
-  return Number(stat.replace(/^.*\) /s, '').split(' ')[START_TIME_FIELD]);
+export function startTicksIn(stat?: string): number {
+  return Number(fieldsOf(stat)[START_TIME_FIELD]);
 }
 
 /** The last of a repeated flag is the one in effect. */
@@ -49,6 +50,19 @@ export function sandboxOf(uid: string): string | undefined {
     const groups = readText(`/proc/${pid}/cgroup`) ?? '';
     return marks.some((mark) => groups.includes(mark)) && ![ofHost, undefined].includes(linkOf(`/proc/${pid}/ns/net`));
   });
+}
+
+/** The network namespace that a CNI plugin is setting up for that pod. Only the runtime's own children are believed. */
+export function networkInTheMaking(uid: string, runtime: number): string | undefined {
+  for (const pid of allPids()) {
+    if (fieldsOf(readText(`/proc/${pid}/stat`))[PARENT_FIELD] !== String(runtime)) continue;
+    const variables = readText(`/proc/${pid}/environ`)?.split('\0') ?? [];
+    const valueOf = (name: string): string | undefined =>
+      variables.find((one) => one.startsWith(`${name}=`))?.slice(name.length + 1);
+    if (valueOf('CNI_COMMAND') === 'ADD' && valueOf('CNI_ARGS')?.split(';').includes(`K8S_POD_UID=${uid}`))
+      return valueOf('CNI_NETNS');
+  }
+  return undefined;
 }
 
 export interface PodProcess {

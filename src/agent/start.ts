@@ -17,7 +17,7 @@ import { historyOfThisHost } from './history/on-host.js';
 import { rememberHost, VIEW_PATH, viewOfAgent } from './history/view.js';
 import { CaDelivery } from './host-ca/delivery.js';
 import { certificatePresenter } from './hub/certificates.js';
-import { HubClient, isHubReady } from './hub/client.js';
+import { HubClient, isHubReady, waitForHub } from './hub/client.js';
 import { OutageDuties } from './outages.js';
 import {
   AGENT_HEALTH,
@@ -36,12 +36,13 @@ import { KubeletRequests } from './proxy/kubelet.js';
 import { NodeWatch } from './proxy/nodes.js';
 import { hasApiRoute, redirectRules, routeApiService } from './proxy/redirect.js';
 import { router } from './proxy/router.js';
-import { serveHealth } from './proxy/servers.js';
+import { heldUntil, serveHealth } from './proxy/servers.js';
 import { Ruleset } from './ruleset.js';
 import { keepFile, type Log, readText, run } from './system.js';
 
 const TICK_MS = 1000;
 const LAST_WRITES_MS = 20;
+const LONGEST_BOOT_HOLD_MS = 15_000;
 const TICKS_IN_A_PULSE = 10;
 const TICKS_IN_A_ROUND = 30;
 
@@ -86,7 +87,16 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
     refusesStreaming: config.features.has('offline-start'),
     onRequest: (...request) => duties.guard('a request', () => outages.keeper.noteRequest(...request)),
   });
-  const entrances = new Entrances(context, handler, { tokens, accounts, reviews, delivery, slices: endpoints.store });
+  const hubIsReady = outages.prepare().then(waitForHub);
+  // A kubelet that meets a hub which is not ready fails its pods for want of Services, which costs them 10 to 20 s.
+  const release = Promise.race([hubIsReady, pause(LONGEST_BOOT_HOLD_MS, signal)]);
+  const entrances = new Entrances(context, isBoot ? heldUntil(release, handler) : handler, {
+    tokens,
+    accounts,
+    reviews,
+    delivery,
+    slices: endpoints.store,
+  });
   const presentToClients = certificatePresenter(HUB_SERVING_PEM, entrances.servers);
   const presentToPeers = certificatePresenter(config.identity, endpoints.peers ? [endpoints.peers.listener] : []);
   const presentCertificates = (): Promise<unknown> =>
@@ -108,7 +118,7 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
     serveTls: entrances.serveDnsPod,
     onAddresses: (found) => endpoints.live.setLocalDns(found),
   });
-  void outages.prepare().then(() => endpoints.start());
+  void hubIsReady.then(() => endpoints.start());
   if (!config.routeGap) await attempt('the rules', () => leadClientsHere(context));
 
   const addresses = new AddressKeeper(context);

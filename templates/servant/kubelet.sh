@@ -68,12 +68,12 @@ print_drop_in() {
   ! is_site_feature offline-start || print_boot_wait
 }
 
-# A kubelet that meets a hub which is not ready backs off, fails its pods for want of Services, and backs off again.
-# So its first start in a boot waits for the agent, which waits for the hub, though never for long.
+# A kubelet whose connections are refused backs off. So its first start in a boot waits for the agent to listen, though
+# never for long. The agent then holds its requests until the hub is ready.
 print_boot_wait() {
   cat <<END
-ExecStartPre=-/bin/sh -c 'mkdir $KUBELET_HAS_STARTED 2>/dev/null || exit 0; timeout $LONGEST_BOOT_WAIT_SECONDS sh -c \\
-  "until curl -q --silent --fail --noproxy agent -o /dev/null --unix-socket $AGENT_HEALTH http://agent/readyz; do sleep 0.1; done"'
+ExecStartPre=-/bin/sh -c 'mkdir -p -m 700 $SCRATCH; mkdir $KUBELET_HAS_STARTED 2>/dev/null || exit 0; timeout $LONGEST_BOOT_WAIT_SECONDS sh -c \\
+  "until curl -q --silent --fail --noproxy agent -o /dev/null --unix-socket $AGENT_HEALTH http://agent/healthz; do sleep 0.1; done"'
 END
 }
 

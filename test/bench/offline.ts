@@ -28,7 +28,7 @@ export async function benchOffline(): Promise<void> {
     await shop.waitUntilServing();
     await cluster.rig.setSiteLink(false);
     const offline = await secondsToFirstAnswer(shop, 'converted and offline');
-    atMost('offline against unconverted', offline / plain, 1.1);
+    atMost('offline against unconverted', offline / plain, 0.5);
 
     await cluster.rig.setSiteLink(true);
     for (const host of hosts) await cluster.waitUntilWorking(host, 'hub');

@@ -295,16 +295,16 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
     expect(await callApi()).toBe(TIMED_OUT);
   });
 
-  test('a kubelet that starts first in a boot waits for the hub, but starts without it in the end', async () => {
+  test('a kubelet that starts first in a boot waits for the agent, but starts without it in the end', async () => {
     const [host] = shop.hosts;
-    const hub = (await host.sh('systemctl show -P MainPID yurthub')).trim();
-    await host.sh(`kill -STOP ${hub}; rmdir /run/yurtctl/kubelet-started; systemctl restart --no-block kubelet`);
+    const agent = (await host.sh('systemctl show -P MainPID yurtctl-site')).trim();
+    await host.sh(`kill -STOP ${agent}; rmdir /run/yurtctl/kubelet-started; systemctl restart --no-block kubelet`);
     try {
-      await waitFor('the wait', () => host.sh('systemctl status kubelet | grep "[0-9] curl .*readyz"'));
+      await waitFor('the wait', () => host.sh('systemctl status kubelet | grep "[0-9] curl .*healthz"'));
       expect(await host.sh('systemctl show -P SubState kubelet')).toBe('start-pre\n');
       await waitFor('the kubelet', () => host.sh('systemctl is-active kubelet'));
     } finally {
-      await host.exec('kill', ['-CONT', hub]);
+      await host.exec('kill', ['-CONT', agent]);
     }
     await cluster.waitUntilWorking(host, 'hub');
   });
@@ -317,6 +317,8 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
       await shop.powerCycle();
       await shop.waitUntilServing();
       expect(await shop.addresses()).toEqual(addresses);
+      // The kubelet marks that it has waited for the agent.
+      await onEach((host) => host.sh('test -d /run/yurtctl/kubelet-started'));
     }
     expect(await onEach(allocated)).toEqual([PODS_ON_A_HOST, PODS_ON_A_HOST]);
   });

@@ -116,6 +116,19 @@ describe('offline', () => {
     expect([contents().filter(([key]) => key !== LEASE), keeper.heartbeat.isOnline]).toEqual([whole, false]);
   });
 
+  test("the hub's list of custom kinds stays while it is empty, and comes back once it has had one", async () => {
+    const kinds = '_internal/restmapper/cache-crd-restmapper.conf';
+    rmSync(join(sparesFolder, 'files', kinds));
+    truncateSync(join(root, kinds));
+    await boot();
+    expect(readFileSync(join(root, kinds), 'utf8')).toBe('');
+    put(kinds, { 'a.test/v1/things': 'Thing' });
+    await look(2);
+    truncateSync(join(root, kinds));
+    await boot();
+    expect(readFileSync(join(root, kinds), 'utf8')).toContain('Thing');
+  });
+
   test('a torn file with no spare goes, and so does a backup that the hub has left', async () => {
     writeFileSync(join(root, dirname(POD), 'a'), '');
     put(`${dirname(POD)}/tmp_till`, till('4'));

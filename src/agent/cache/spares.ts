@@ -6,6 +6,8 @@ import { filesIn, isWhole, KUBELET } from './files.js';
 // While it writes, the hub has the old file or folder under this name.
 const BACKUP = /(^|\/)tmp_/;
 const EVENT = /^[^/]+\/events\./;
+// The hub starts this one empty, and cannot cache a custom resource once it is gone.
+const CUSTOM_KINDS = '_internal/restmapper/cache-crd-restmapper.conf';
 // Others' objects and the lease change all the time, and an old copy will do. Flash memory wears out.
 const SELDOM_MS = 3_600_000;
 const isPrompt = (key: string): boolean => key.startsWith(`${KUBELET}/`) && !key.startsWith(`${KUBELET}/leases.`);
@@ -44,7 +46,7 @@ export class Spares {
     for (const [key, stamp] of files) {
       if (this.stamps.get(key) === stamp || BACKUP.test(key) || EVENT.test(key) || busy.has(key)) continue;
       const text = await this.read(join(this.cache, key));
-      if (text === undefined) continue;
+      if (text === undefined || (text === '' && key === CUSTOM_KINDS && !this.savedAt.has(key))) continue;
       found[isWhole(text) ? 'changed' : 'damaged'].push(key);
       if (isWhole(text)) this.stamps.set(key, stamp);
     }

@@ -3,6 +3,7 @@ import { pause } from '../../async.js';
 import type { AgentContext } from '../context.js';
 import { reachesApiServer } from '../hub/client.js';
 import { probe } from '../network.js';
+import { unitPid } from '../processes.js';
 import { dnsPods, type DnsRoute, routeTo } from './pods.js';
 import { type RelayedPod, Relays } from './relay.js';
 import { forgetFlows, nameRules } from './rules.js';
@@ -17,7 +18,7 @@ const SWEEPS = [
   { afterMs: 10_000, isAnsweredOnly: false },
 ];
 const LOOKS_OF_A_BOOT = 60;
-const HURRIED_PAUSE_MS = 200;
+const [HURRIED_LOOKS, HURRIED_PAUSE_MS] = [4, 170];
 
 export interface NameLinks {
   /** Hands the agent's TLS server a connection from a DNS pod. */
@@ -35,6 +36,8 @@ export class LocalNames {
   private hasLooked = false;
   private podCount = 0;
   private looks = 0;
+  /** containerd's pid, while a boot's first DNS pod is awaited. */
+  private runtime?: number;
 
   constructor(
     private readonly context: AgentContext,
@@ -59,11 +62,13 @@ export class LocalNames {
 
   /** After an offline boot nothing has a name until the DNS pod is found, so then it is looked for more often. */
   async look(): Promise<void> {
-    const { config, isBoot } = this.context;
+    const { config, isBoot, run } = this.context;
     if (config.routeGap) return;
+    const isHurried = isBoot && config.features.has('local-dns') && ++this.looks <= LOOKS_OF_A_BOOT && !this.route;
+    this.runtime = isHurried ? (this.runtime ?? (await unitPid(run, 'containerd.service'))) : undefined;
     await this.lookOnce();
-    if (!isBoot || !config.features.has('local-dns') || ++this.looks > LOOKS_OF_A_BOOT) return;
-    for (let more = 0; more < 3 && !this.route; more++) await pause(HURRIED_PAUSE_MS).then(() => this.lookOnce());
+    for (let more = 0; isHurried && more < HURRIED_LOOKS && !this.route; more++)
+      await pause(HURRIED_PAUSE_MS).then(() => this.lookOnce());
   }
 
   private survey(): { pods: string[]; routes: DnsRoute[] } {
@@ -78,7 +83,7 @@ export class LocalNames {
   private async lookOnce(): Promise<void> {
     const { ruleset, log } = this.context;
     const { pods, routes } = this.survey();
-    const [route] = await Promise.all([this.findRoute(routes), this.relays?.follow(pods)]);
+    const [route] = await Promise.all([this.findRoute(routes), this.relays?.follow(pods, this.runtime)]);
     // A refusal may have been a passing one.
     if (this.hasLooked && !this.gap && JSON.stringify(route) === JSON.stringify(this.route)) return;
 

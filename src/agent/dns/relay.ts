@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import type { Server, Socket } from 'node:net';
 import { LOOPBACK } from '../paths.js';
-import { sandboxOf } from '../processes.js';
+import { networkInTheMaking, sandboxOf } from '../processes.js';
 
 // The port that the DNS pod is told of, on its own loopback address.
 const RELAY_PORT = 10268;
@@ -20,32 +20,39 @@ export interface RelayedPod {
  * bridge can take. A socket in the pod's own network namespace is out of every other pod's reach.
  */
 export class Relays {
-  private readonly open = new Map<string, { member: string; server: Server }>();
+  private readonly open = new Map<string, { network: string; server: Server }>();
 
   constructor(
     private readonly nodejs: string,
     private readonly serve: (socket: Socket, pod: RelayedPod) => void,
   ) {}
 
-  async follow(pods: readonly string[]): Promise<void> {
-    for (const [uid, { member, server }] of this.open) {
-      if (existsSync(`/proc/${member}`)) continue;
+  /** With the runtime's pid, a pod that still waits for its CNI gets its socket. CoreDNS would back off after a refusal. */
+  async follow(pods: readonly string[], runtime?: number): Promise<void> {
+    for (const [uid, { network, server }] of this.open) {
+      if (existsSync(network)) continue;
       server.close();
       this.open.delete(uid);
     }
     for (const uid of pods.filter((one) => !this.open.has(one))) {
-      const member = sandboxOf(uid);
-      const server = member && (await this.listenBeside(member));
+      let sandbox = sandboxOf(uid);
+      const network = sandbox ? `/proc/${sandbox}/ns/net` : runtime && networkInTheMaking(uid, runtime);
+      const server = network && (await this.listenIn(network));
       if (!server) continue;
-      server.on('connection', (socket) => this.serve(socket, { uid, sandbox: member })).on('error', () => undefined);
-      this.open.set(uid, { member, server });
+      const serve = (socket: Socket): void => {
+        sandbox ??= sandboxOf(uid);
+        if (sandbox) this.serve(socket, { uid, sandbox });
+        else socket.destroy();
+      };
+      server.on('connection', serve).on('error', () => undefined);
+      this.open.set(uid, { network, server });
     }
   }
 
   /** Node.js cannot enter a namespace, so a child opens the socket there, hands it over and ends. */
-  private listenBeside(pid: string): Promise<Server | undefined> {
+  private listenIn(network: string): Promise<Server | undefined> {
     return new Promise((resolve, reject) => {
-      const command = [`--net=/proc/${pid}/ns/net`, 'sh', this.nodejs, '-e', OPEN_AND_HAND_OVER];
+      const command = [`--net=${network}`, 'sh', this.nodejs, '-e', OPEN_AND_HAND_OVER];
       spawn('nsenter', command, { stdio: ['ignore', 'ignore', 'ignore', 'ipc'], timeout: 30_000 })
         .on('message', (_, server) => resolve(server as Server))
         .on('close', () => resolve(undefined))

@@ -1,5 +1,5 @@
 import type { AgentContext } from '../context.js';
-import { reachesApiServer, waitForHub } from '../hub/client.js';
+import { reachesApiServer } from '../hub/client.js';
 import { ClusterFacts, type Facts } from '../hub/facts.js';
 import { mirrorOfServices, startMirror } from '../hub/informers.js';
 import { SelectedPods } from '../hub/selected-pods.js';
@@ -86,8 +86,8 @@ export class SiteEndpoints {
     this.noteFacts({});
   }
 
+  /** Once the hub is ready. */
   async start(): Promise<void> {
-    await waitForHub();
     const { log, config } = this.context;
     await Promise.all([
       startMirror(this.services, log),

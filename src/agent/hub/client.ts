@@ -10,7 +10,7 @@ import { answersOk, withPort } from '../network.js';
 import { LOOPBACK, PORTS } from '../paths.js';
 
 const USER_AGENT = 'yurtctl-agent';
-const READY_POLL_MS = 100;
+const READY_POLL_MS = 25;
 const UPLINK_PATIENCE_MS = 3000;
 const SLOWEST_ANSWER_MS = 30_000;
 

@@ -16,6 +16,16 @@ const LIMITS = { keepAliveTimeout: 0, requestTimeout: 0, headersTimeout: 30_000,
 const MOST_PIPELINED = 2;
 const LINK_POLL_MS = 500;
 
+/** Requests wait until then. A client that was refused would back off. */
+export function heldUntil(release: Promise<unknown>, handle: Handler): Handler {
+  let isHeld = true;
+  const released = release.then(() => (isHeld = false));
+  return (request, ...rest) => {
+    if (isHeld) void released.then(() => request.socket.destroyed || handle(request, ...rest));
+    else handle(request, ...rest);
+  };
+}
+
 /** It has no certificate until its owner gives it the hub's. */
 export function tlsServer(handle: Handler): Server {
   const unanswered = new WeakMap<Socket, number>();

@@ -1,6 +1,7 @@
 import { unlessStatus } from '../kube/api-error.js';
 import type { KubeReader } from '../kube/client.js';
 import type { EndpointSlice, Manifest, Service } from '../kube/types.js';
+import type { NodeInfo } from './nodes/nodes.js';
 import { declaredReach, isClusterService, type Reach, SLICE_OF, TOPOLOGY } from './topology.js';
 
 export const MONTH_MS = 30 * 86_400_000;
@@ -17,8 +18,8 @@ export interface ServiceInfo {
   hasSelector: boolean;
   /** The node of each ready endpoint, by its pod as NAMESPACE/NAME. */
   endpoints: Map<string, string>;
-  /** The nodes of all its endpoints, since those of a dark site are not ready. */
-  hosts: Set<string>;
+  /** The nodes of all its endpoints, since those of a dark site are not ready, each with one endpoint's address. */
+  hosts: Map<string, string | undefined>;
   /** Its slices as JSON, each counted once for every change in a month. */
   monthlyBytes: number;
   /** Its first TCP port. Absent for one that is headless, or has none. */
@@ -60,13 +61,24 @@ export async function readServices(reader: KubeReader): Promise<Services> {
     if (service) service.monthlyBytes += JSON.stringify(slice).length * changesInAMonth(slice, reader.serverNow());
     for (const { nodeName, conditions, targetRef, addresses } of endpoints ?? []) {
       if (!service || !nodeName || conditions?.terminating) continue;
-      service.hosts.add(nodeName);
+      service.hosts.set(nodeName, addresses[0]);
       if (conditions?.ready !== false)
         service.endpoints.set(`${namespace}/${targetRef?.name ?? addresses.join()}`, nodeName);
     }
   };
   if (listed.services.size > 0) await reader.list('/apis/discovery.k8s.io/v1/endpointslices', {}, noteEndpoints);
   return listed;
+}
+
+/** Those of these nodes on which it has a pod that only the pod network reaches, and that any site is led to. */
+export function exposedOn(
+  { reach, hosts }: ServiceInfo,
+  nodes: ReadonlyMap<string, Pick<NodeInfo, 'addresses'>>,
+): string[] {
+  if (reach !== 'cluster') return [];
+  return [...hosts].flatMap(([node, address = '']) =>
+    nodes.get(node)?.addresses.includes(address) === false ? [node] : [],
+  );
 }
 
 /** A slice's generation counts its changes. A young one's first busy hours say nothing of the rest of the month. */
@@ -87,7 +99,7 @@ function slimService({ spec = {} }: Service, declared: Reach | undefined): Servi
     isUndeclared: declared === undefined && (!isLocal || crossesByNodePort),
     hasSelector: spec.selector !== undefined,
     endpoints: new Map(),
-    hosts: new Set(),
+    hosts: new Map(),
     monthlyBytes: 0,
     socket: tcp && hasAddress ? { address, port: tcp.port, nodePort: tcp.nodePort } : undefined,
   };

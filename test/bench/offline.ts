@@ -9,7 +9,7 @@ const POWER_CUTS = 5;
 // A kubelet with no news reports its status once in this time.
 const IDLE_SECONDS = 300;
 
-const unit = (name: string) => `cat /sys/fs/cgroup/systemd/system.slice/${name}.service/cgroup.procs`;
+const unit = (name: string) => `cat /sys/fs/cgroup/systemd$(systemctl show -P ControlGroup ${name})/cgroup.procs`;
 /** Each prints the ids of its processes. */
 const ADDED = {
   hub: unit('yurthub'),

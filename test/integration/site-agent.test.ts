@@ -176,10 +176,11 @@ testOnNewLine(
       return { pool, ...Object.fromEntries(parts.map((part: Json) => [part.name, part])) };
     };
     const before = await labels();
+    await fleet.api.patch(SHOP, { metadata: { annotations: { [TOPOLOGY]: null } } });
     const flannel = workload('DaemonSet', 'kube-flannel-ds', podSpec('flannel:1'), 'shop');
     await fleet.create(flannel);
     await convert('-l', 'site!=spare');
-    await serve('db', ['oslo-1', 'rome-1'], {}, '*');
+    await serve('db', ['oslo-1', 'rome-1']);
     await waitFor('flannel', async () => (await fleet.api.get(`${SHOP}/pods`)).items.filter(isPodReady).length === 4);
     const open = await traffic();
     expect(open).toMatchObject({
@@ -190,21 +191,47 @@ testOnNewLine(
     const changed = JSON.stringify(await fleet.api.patch(`${SLICES}/db`, { ports: [{ port: 1 }] }));
     expect(((await traffic()).endpoints.bytes - open.endpoints.bytes) / changed.length).toBeCloseTo(1, 0);
 
-    await convert('-l', 'site!=spare', '--isolated-sites');
+    await serve('cloud', ['cp']);
+    await serve('on-hosts', ['oslo-1', 'rome-1']);
+    const endpoints = ['oslo-1', 'rome-1'].map((nodeName, at) => ({ nodeName, addresses: [`192.0.2.${at + 1}`] }));
+    for (const { nodeName, addresses } of endpoints) {
+      const status = { addresses: [{ type: 'InternalIP', address: addresses[0] }] };
+      await fleet.api.patch(`/api/v1/nodes/${nodeName}/status`, { status });
+    }
+    await fleet.api.patch(`${SLICES}/on-hosts`, { endpoints });
+    const isolating = await convert('-l', 'site!=spare', '--isolated-sites');
+    expect(isolating.json.warnings).toContainEqual(matching(/another's pods is lost.* not site-only: shop\/db\.$/));
+    await fleet.cp.kubectl('-n', 'shop', 'delete', 'services,endpointslices', 'cloud');
     expect([await seenFrom('oslo'), await seenFrom('rome')]).toEqual([
       ['cp', 'oslo-1', 'oslo-2', 'spare'],
       ['cp', 'rome-1', 'spare'],
     ]);
     const found = await check();
     expect(found.complaints['offline-services']).toMatch(/^failed: Service shop\/db spans sites that --isolated-sites/);
+    expect(found.complaints['offline-services']).not.toContain('shop/on-hosts spans sites that');
+    await fleet.cp.kubectl('-n', 'shop', 'delete', 'services,endpointslices', 'on-hosts');
     await runRemedy(found, 'offline-services');
     const apart = await traffic();
     expect(apart.endpoints.cause).not.toContain('shop/db');
     expect(apart.nodes.bytes).toBeLessThan(open.nodes.bytes);
     const { stdout } = await yurtctl(['check', '--kubeconfig', fleet.cp.kubeconfig]);
-    expect(stdout.replace(/\s+/g, ' ')).toMatch(/is oslo, with 2 nodes: about [\d.]+ GB a month.* The largest part/);
+    expect(stdout.replace(/\s+/g, ' ')).toMatch(/is oslo, with 2 nodes: at least [\d.]+ GB a month.* The largest part/);
 
-    await fleet.run('convert', '--edge-nodes=oslo-2', '--node-pool=rome');
+    await serve('hq', ['oslo-1']);
+    const till = podSpec('till:1', { nodeName: 'rome-1' });
+    till.containers[0].env = [{ name: 'HQ', value: 'http://hq.shop' }];
+    await fleet.api.post(`${SHOP}/pods`, { metadata: { name: 'till' }, spec: till });
+    await waitFor('the till', async () => isPodReady(await fleet.api.get(`${SHOP}/pods/till`)));
+    expect((await check()).complaints['offline-services']).toMatch(
+      /^failed: Service shop\/hq spans .* lost on:? rome-1/,
+    );
+    await fleet.api.delete(`${SHOP}/pods/till`, { gracePeriodSeconds: 0 });
+
+    // Whichever pool its agent has by then, a node in mid-move must see itself.
+    let seenInMidMove: string[][] = [];
+    fleet.sim.onServant(async () => void (seenInMidMove = [await seenFrom('oslo'), await seenFrom('rome')]));
+    await fleet.run('convert', '--edge-nodes=oslo-2', '--node-pool=rome').finally(() => fleet.sim.onServant(undefined));
+    expect(seenInMidMove.map((names) => names.includes('oslo-2'))).toEqual([true, true]);
     await fleet.api.patch('/api/v1/nodes/oslo-1', { metadata: { labels: { [SITE_LABELS[0]]: null } } });
     await convert('--edge-nodes=oslo-1');
     expect(await seenFrom('rome')).toEqual(['cp', 'oslo-2', 'rome-1', 'spare']);

@@ -8,6 +8,7 @@ import { SiteOnlySlices } from '../../src/agent/endpoints/site-only.js';
 import { unpack } from '../../src/agent/endpoints/store.js';
 import { HubClient } from '../../src/agent/hub/client.js';
 import { mirrorOfServices } from '../../src/agent/hub/informers.js';
+import { Outage } from '../../src/agent/hub/outage.js';
 import { SelectedPods } from '../../src/agent/hub/selected-pods.js';
 import { ClusterSlices } from '../../src/agent/hub/slices.js';
 import type { Json } from '../support/control-plane/index.js';
@@ -47,14 +48,19 @@ function startAgent() {
   const hub = new HubClient(address, { cert, key, ca: readFileSync(`${fleet.cp.dir}/ca.crt`) });
   const config = readConfig({ FEATURES: 'private-hub', NODE_NAME: 'self' });
   const [state, downloaded] = [folder(), [] as string[]];
-  const host = { hubPid: 1, isStopped: false, probes: [] as boolean[] };
+  const host = { hubPid: 1, isStopped: false, probes: [] as boolean[], time: 0 };
   const review = () => void setImmediate(() => host.isStopped || siteOnly.review());
   const run = async () => ({ isOk: true, stdout: `MainPID=${host.hubPid}`, complaint: '' });
-  const cluster = new ClusterSlices({ hub, config, run }, state, {
-    onSlice: ({ service }) => downloaded.push(service),
-    onScope: review,
-    reachesApiServer: async () => host.probes.shift() ?? true,
-  });
+  const cluster = new ClusterSlices(
+    { hub, config, run },
+    state,
+    {
+      onSlice: ({ service }) => downloaded.push(service),
+      onScope: review,
+      reachesApiServer: async () => host.probes.shift() ?? true,
+    },
+    new Outage(() => host.time),
+  );
   const [services, pods] = [mirrorOfServices(hub, review), new SelectedPods(hub.reader(), 'self', review)];
   const nodes = new Map([['self', { pods: {}, isComplete: false }]]);
   const siteOnly = new SiteOnlySlices(state, {
@@ -207,25 +213,30 @@ testOnNewLine(
   },
 );
 
-testOnNewLine('after an outage the agent lists the slices, and replays no history', async () => {
-  const listsAfter = async (isOnline: boolean) => {
-    const watches = async () =>
-      (await fleet.cp.auditEvents()).filter(
-        ({ verb, requestURI }: Json) => verb === 'watch' && /notin/.test(requestURI),
-      ).length;
-    const before = await watches();
-    agent.downloaded.length = 0;
-    agent.host.probes.push(isOnline);
-    agent.cluster.mirror.renew();
-    await waitFor('the next watch', async () => agent.host.probes.length === 0 && (await watches()) > before);
-    if (isOnline) await waitFor('a list', () => agent.downloaded.includes('default/spans'));
-    return agent.downloaded.includes('default/spans');
-  };
-  expect([await listsAfter(false), await listsAfter(true)]).toEqual([false, true]);
-});
+testOnNewLine(
+  'after a long outage the agent lists the slices, and after a short one or a late answer it resumes',
+  async () => {
+    const listsAfter = async (ms: number, ...probes: boolean[]) => {
+      const watches = async () =>
+        (await fleet.cp.auditEvents()).filter(
+          ({ verb, requestURI }: Json) => verb === 'watch' && /notin/.test(requestURI),
+        ).length;
+      const before = await watches();
+      agent.downloaded.length = 0;
+      agent.host.time += ms;
+      agent.host.probes.push(...probes);
+      agent.cluster.mirror.renew();
+      await waitFor('the next watch', async () => agent.host.probes.length === 0 && (await watches()) > before);
+      return agent.downloaded.includes('default/spans');
+    };
+    expect([await listsAfter(0, false, true), await listsAfter(600_000, true)]).toEqual([false, false]);
+    expect([await listsAfter(0, false, false), await listsAfter(10_000, true)]).toEqual([false, false]);
+    expect([await listsAfter(0, false, false), await listsAfter(60_000, true)]).toEqual([false, true]);
+  },
+);
 
 testOnNewLine(
-  "the agent takes the hub's shared watch once another client has started it, and lists at a new hub",
+  "the agent takes the hub's shared watch once another client has started it, and its own again at a new hub",
   async () => {
     agent.cluster.share();
     await waitForExclusions();
@@ -236,5 +247,6 @@ testOnNewLine(
     agent.host.hubPid++;
     agent.cluster.mirror.renew();
     await waitFor('a list', () => agent.downloaded.includes('default/spans'));
+    await waitForExclusions('numbered');
   },
 );

@@ -3,6 +3,7 @@ import { backendPod } from '../../src/agent/endpoints/backends.js';
 import { slimService } from '../../src/agent/endpoints/live-slices.js';
 import { SiteOnlySlices } from '../../src/agent/endpoints/site-only.js';
 import { unpack } from '../../src/agent/endpoints/store.js';
+import { Outage } from '../../src/agent/hub/outage.js';
 import { selectorOfAny } from '../../src/agent/hub/selected-pods.js';
 import { NodeWatch } from '../../src/agent/proxy/nodes.js';
 import { siteSelector } from '../../src/cluster/nodes/isolation.js';
@@ -85,6 +86,21 @@ test.each<[string, Json, string[]]>([
   expect(after().served).toEqual(excluded.length > 0 ? BOTH : []);
 });
 
+test('a Service that publishes unready pods is watched while a box that had one is dead', () => {
+  const { after } = box();
+  const services = [{ ...service('shop', 'db', 'pool'), publishesNotReady: true }];
+  expect(after({ services }).excluded).toEqual(['db']);
+  expect(after({ peers: { peer: 'dead' } })).toEqual({ excluded: [], served: BOTH });
+  expect(after({ peers: { peer: peerSays() } }).excluded).toEqual(['db']);
+});
+
+test('past 200 names a new Service displaces none, which would cost a list', () => {
+  const { after } = box();
+  const named = (prefix: string) => Array.from({ length: 200 }, (_, at) => service('shop', `${prefix}-${at}`, 'node'));
+  const { excluded } = after({ services: named('old') });
+  expect([excluded.length, after({ services: [...named('new'), ...named('old')] }).excluded]).toEqual([200, excluded]);
+});
+
 test('after an offline boot the last reports serve, with no word from a peer or the API server', () => {
   const before = box();
   before.after();
@@ -109,14 +125,14 @@ test.each<[Json[], string]>([
 
 /** Its function gives the agent's own status, or the selector that reached the hub, or nothing if it is not asked. */
 function nodeWatch(state: string, isIsolated: boolean) {
-  const hub = { headers: { 'audit-id': 'a' } as Json };
+  const hub = { headers: { 'audit-id': 'a' } as Json, time: 0 };
   let outcome: unknown;
   const forward = ({ url }: Json): Json => {
     outcome = new URL(url, 'http://agent').searchParams.get('labelSelector');
     return { on: (_: string, listener: Json) => listener({ statusCode: 200, headers: hub.headers }) };
   };
   const features = new Set(isIsolated ? (['isolated-sites'] as const) : []);
-  const nodes = new NodeWatch({ features, pool: 'north' }, state, { forward });
+  const nodes = new NodeWatch({ features, pool: 'north' }, state, { forward }, new Outage(() => hub.time));
   const ask = (search: string, userAgent = 'flanneld/v0.0.0') => {
     const request: Json = { method: 'GET', url: `/api/v1/nodes?${search}`, headers: { 'user-agent': userAgent } };
     const response: Json = { writeHead: (status: number) => ((outcome = status), { end() {} }) };
@@ -133,9 +149,18 @@ test('flannel must list again when its sites change, and no other client is narr
   expect(nodeWatch(state, false).askEach('watch=1', '', 'watch=1')).toEqual([410, null, null]);
 });
 
-test('flannel lists again after a watch that the hub answered offline, and otherwise resumes', () => {
+test('flannel lists again after a long outage, and otherwise resumes', () => {
   const { hub, askEach } = nodeWatch(folder(), false);
   expect(askEach('', 'watch=1', 'watch=1')).toEqual([null, null, null]);
   hub.headers = {};
-  expect(askEach('watch=1', 'watch=1', '', 'watch=1', 'watch=1')).toEqual([null, 410, null, null, 410]);
+  expect(askEach('watch=1', 'watch=1')).toEqual([null, null]);
+  hub.time += 60_000;
+  expect(askEach('watch=1', '', 'watch=1', 'watch=1')).toEqual([410, null, null, 410]);
+  hub.headers = { 'audit-id': 'a' };
+  expect(askEach('', 'watch=1', 'watch=1')).toEqual([null, null, null]);
+});
+
+test('flannel lists only once though the new selector cannot be stored', () => {
+  const { askEach } = nodeWatch(`${folder({ file: '' })}/file/state`, true);
+  expect(askEach('watch=1', '', 'watch=1')).toEqual([410, siteSelector('north'), siteSelector('north')]);
 });

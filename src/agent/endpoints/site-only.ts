@@ -80,15 +80,26 @@ export class SiteOnlySlices {
 
     const isReported = (name: string): boolean =>
       this.nodesFor(byName.get(name) ?? [], site).every(
-        (node) => site.nodes.get(node) !== 'silent' && this.reports.get(node)?.names.includes(name),
+        (node) => this.reports.get(node)?.names.includes(name) && this.isCurrent(node, byName.get(name) ?? [], site),
       );
-    // A name that no Service has any more stays excluded, which spares a list.
+    const reported = candidates.filter(isReported);
+    // A name that no Service has any more stays excluded while there is room, which spares a list.
     const unused = cluster.canExclude ? [...cluster.unwatched].filter((name) => !byName.has(name)) : [];
-    cluster.exclude([...candidates.filter(isReported), ...unused].slice(0, MOST_NAMES).sort());
+    cluster.exclude([...reported, ...(reported.length + unused.length > MOST_NAMES ? [] : unused)].sort());
     this.makeSlices(byName);
   }
 
-  /** The selector knows no namespace, so each Service of a name must qualify. Those with the most slices come first. */
+  /** A dead node's pods are not ready, so it matters whether they still exist only to a Service that publishes such pods. */
+  private isCurrent(node: string, services: readonly SlimService[], { nodes }: Site): boolean {
+    const publishes = ({ name, publishesNotReady }: SlimService): boolean =>
+      publishesNotReady && this.reports.get(node)?.services[name] !== undefined;
+    return nodes.get(node) === 'dead' ? !services.some(publishes) : nodes.get(node) !== 'silent';
+  }
+
+  /**
+   * The selector knows no namespace, so each Service of a name must qualify. Those with the most slices come first, but
+   * displace none that is excluded already, since that would cost a list.
+   */
   private candidates(byName: ReadonlyMap<string, SlimService[]>, site: Site): string[] {
     const { cluster, pods, reachOf } = this.links;
     if (!pods || !cluster.canExclude) return [];
@@ -97,10 +108,11 @@ export class SiteOnlySlices {
       (reachOf(name) === 'node' || (reachOf(name) === 'pool' && arePeers)) &&
       !!template &&
       !cluster.hasCustomSlice(name);
+    const rankOf = (name: string): number => Number(cluster.unwatched.has(name));
     return [...byName]
       .filter(([, same]) => same.every(qualifies))
       .map(([name, same]) => ({ name, size: same.flatMap((one) => cluster.mirror.inGroup(one.name)).length }))
-      .sort((a, b) => b.size - a.size || (a.name < b.name ? -1 : 1))
+      .sort((a, b) => rankOf(b.name) - rankOf(a.name) || b.size - a.size || (a.name < b.name ? -1 : 1))
       .slice(0, MOST_NAMES)
       .map(({ name }) => name);
   }

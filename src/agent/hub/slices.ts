@@ -9,6 +9,7 @@ import { Memo } from '../memo.js';
 import { unitPid } from '../processes.js';
 import { toAgent } from '../proxy/redirect.js';
 import { WATCHING } from './informers.js';
+import { Outage } from './outage.js';
 import { eventsOf, listAtHub, sliceOf } from './protobuf.js';
 
 const PATH = '/apis/discovery.k8s.io/v1/endpointslices';
@@ -35,8 +36,8 @@ export class ClusterSlices {
   private excluded: readonly string[] = [];
   private readonly memo: Memo<string[]>;
   private readonly reader: KubeReader;
-  private isShared: boolean;
-  private wasOffline = false;
+  /** Another client has started this hub's shared watch. */
+  private hasOtherClient = false;
   private listed?: { userAgent: string; hub: Promise<number | undefined> };
   private customWatch?: Mirror<EndpointSlice, SlimSlice>;
   /** The excluded Services that have been given a slice by hand, or by another controller. */
@@ -46,11 +47,11 @@ export class ClusterSlices {
     private readonly context: Pick<AgentContext, 'hub' | 'config' | 'run'>,
     stateFolder: string,
     private readonly links: SliceLinks,
+    private readonly outage = new Outage(),
   ) {
-    const { hub, config } = context;
+    const { hub } = context;
     this.memo = new Memo(`${stateFolder}/unwatched.json`, v.array(v.string()));
     this.unwatched = new Set(this.memo.read());
-    this.isShared = !config.features.has('private-hub') || config.routeGap !== '';
     this.reader = hub.reader(() => this.userAgent);
     this.mirror = new Mirror(this.reader, {
       ...{ ...WATCHING, path: PATH, slim: this.slim, unpack: eventsOf(sliceOf) },
@@ -69,7 +70,7 @@ export class ClusterSlices {
   /** Another client has started the hub's shared watch, which runs until the hub ends. Ours would then be a second one. */
   share(): void {
     if (this.isShared) return;
-    this.isShared = true;
+    this.hasOtherClient = true;
     this.exclude([]);
     this.mirror.renew();
     this.links.onScope();
@@ -94,6 +95,11 @@ export class ClusterSlices {
 
   private readonly slim = (slice: EndpointSlice): SlimSlice => slimSlice(toAgent(slice, this.context.config));
 
+  private get isShared(): boolean {
+    const { features, routeGap } = this.context.config;
+    return this.hasOtherClient || !features.has('private-hub') || routeGap !== '';
+  }
+
   /** An answer of the shared watch does not show whether it is current, so it cannot end `unwatched`. */
   private get userAgent(): string {
     const isSharing = this.isShared && this.unwatched.size === 0;
@@ -112,7 +118,7 @@ export class ClusterSlices {
     const { userAgent, slim } = this;
     this.listed = { userAgent, hub: this.hubProcess() };
     const listing = await listAtHub(this.context.hub.ask, { path: PATH, userAgent, decode: sliceOf, slim });
-    this.wasOffline = !listing.isFromCloud;
+    this.outage.note(listing.isFromCloud);
     if (listing.isFromCloud) {
       this.customised.clear();
       this.setUnwatched(this.excluded);
@@ -124,16 +130,18 @@ export class ClusterSlices {
   /** A hub that has restarted may filter otherwise, and may have lost its cache. */
   private async isOutdated(): Promise<boolean> {
     const isNewHub = (await this.listed?.hub) !== (await this.hubProcess());
+    if (isNewHub) this.hasOtherClient = false;
     const hasNewScope = this.listed?.userAgent !== this.userAgent || this.unwatched.size > this.excluded.length;
     return isNewHub || hasNewScope || this.isBackOnline();
   }
 
-  /** To resume the watch would replay the whole outage, where a list is compressed. */
   private async isBackOnline(): Promise<boolean> {
     if (this.isShared) return false;
-    const [wasOffline, isOnline] = [this.wasOffline, await this.links.reachesApiServer()];
-    this.wasOffline ||= !isOnline;
-    return wasOffline && isOnline;
+    // One late answer is no outage.
+    const isOnline = (await this.links.reachesApiServer()) || (await this.links.reachesApiServer());
+    if (isOnline && this.outage.isWorthAList) return true;
+    this.outage.note(isOnline);
+    return false;
   }
 
   private setUnwatched(names: readonly string[]): void {

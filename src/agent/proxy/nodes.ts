@@ -3,6 +3,7 @@ import * as v from 'valibot';
 import { siteSelector } from '../../cluster/nodes/isolation.js';
 import type { AgentConfig } from '../config.js';
 import { isFromCloud } from '../hub/client.js';
+import { Outage } from '../hub/outage.js';
 import { Memo } from '../memo.js';
 import type { Forwarder } from './forward.js';
 import { refuse } from './status.js';
@@ -15,16 +16,19 @@ export class NodeWatch {
   private readonly selector: string;
   /** The selector of the CNI's last list. */
   private readonly memo: Memo<string>;
-  /** The hub has answered a watch by itself. To resume would replay the whole outage, where a list is compressed. */
+  private listedWith: string;
+  /** The hub has answered a watch by itself since that list. */
   private wasOffline = false;
 
   constructor(
     { features, pool }: Pick<AgentConfig, 'features' | 'pool'>,
     stateFolder: string,
     private readonly forwarder: Pick<Forwarder, 'forward'>,
+    private readonly outage = new Outage(),
   ) {
     this.selector = features.has('isolated-sites') ? siteSelector(pool) : '';
     this.memo = new Memo(`${stateFolder}/node-selector.json`, v.string());
+    this.listedWith = this.memo.read() ?? '';
   }
 
   /** Gives false for a request that is not the CNI's. */
@@ -32,19 +36,21 @@ export class NodeWatch {
     if (request.method !== 'GET' || path !== '/api/v1/nodes' || !CNI.test(request.headers['user-agent'] ?? ''))
       return false;
     const isResuming = query.has('watch') && !query.has('sendInitialEvents');
-    const hasNewSelector = (this.memo.read() ?? '') !== this.selector;
-    if (isResuming && (hasNewSelector || this.wasOffline)) {
+    const hasNewSelector = this.listedWith !== this.selector;
+    if (isResuming && (hasNewSelector || (this.wasOffline && this.outage.isWorthAList))) {
       refuse(response, 410, 'Expired', 'the nodes must be listed again');
       return true;
     }
-    if (hasNewSelector) this.memo.write(this.selector);
+    if (hasNewSelector) this.memo.write((this.listedWith = this.selector));
     if (this.selector) {
       query.set('labelSelector', [query.get('labelSelector'), this.selector].filter(Boolean).join());
       request.url = `${path}?${query.toString()}`;
     }
     this.wasOffline = false;
     this.forwarder.forward(request, response).on('response', (answer) => {
-      this.wasOffline = isResuming && answer.statusCode === 200 && !isFromCloud(answer);
+      if (answer.statusCode !== 200) return;
+      this.outage.note(isFromCloud(answer));
+      this.wasOffline = isResuming && !isFromCloud(answer);
     });
     return true;
   }

@@ -8,7 +8,7 @@ import { groupBy } from '../../collections.js';
 import { hasFeature } from '../../servant/features.js';
 import { count } from '../../text.js';
 import type { ConvertedInput } from './components.js';
-import { annotating, servicesOf } from './offline/services.js';
+import { annotating, nodesWithFlannel, servicesOf } from './offline/services.js';
 
 // docs/traffic.md has the measurements behind these three.
 const OWN_BYTES_AN_HOUR = 1.7e6;
@@ -16,6 +16,7 @@ const PROTOBUF_SHARE_OF_JSON = 0.5;
 const PACKET_OVERHEAD = 1.05;
 const NODE_REPORTS_EVERY_MS = 300_000;
 const NODES_SAMPLED = 20;
+const NOTHING_TO_MEND = 'There is nothing to mend.';
 
 export interface TrafficPart {
   name: 'own' | 'nodes' | 'endpoints';
@@ -50,6 +51,8 @@ interface Fleet {
 interface Changes {
   bytes: number;
   busiest?: string;
+  /** The busiest that has pods at several sites, and does not say whether its calls may cross. */
+  undeclared?: string;
 }
 
 /** Nothing where no edge node is converted. */
@@ -73,7 +76,7 @@ export function trafficLines(traffic: SiteTraffic | undefined, screen: Screen): 
     [['bold', 'Uplink']],
     ...screen.wrap(
       '  ',
-      `The pool that costs most is ${pool ?? '<none>'}, with ${count(nodes, 'node')}: about ${gigabytes(bytes)} a month, without apps' own traffic and images.`,
+      `The pool that costs most is ${pool ?? '<none>'}, with ${count(nodes, 'node')}: at least ${gigabytes(bytes)} a month, without apps' own traffic, images and outages.`,
     ),
     ...screen.wrap('  ', `The largest part, ${gigabytes(largest.bytes)}, is ${largest.cause}. ${largest.remedy}`),
     '',
@@ -91,18 +94,22 @@ async function readFleet({ reader, pods, allNodes, poolOf }: ConvertedInput): Pr
     reader.get<{ items: unknown[] }>(`${NODES_PATH}?limit=${NODES_SAMPLED}`),
   ]);
   const reporting = allNodes.filter(({ isSilent }: NodeInfo) => !isSilent);
+  const mayBeSiteOnly = ({ isUndeclared, hasSelector, hosts }: ServiceInfo): boolean =>
+    isUndeclared && hasSelector && new Set([...hosts.keys()].flatMap((node) => poolOf.get(node) ?? [])).size > 1;
+  const ranked = [...services].sort(([, a], [, b]) => b.monthlyBytes - a.monthlyBytes);
   const changesOf = (some: [string, ServiceInfo][]): Changes => ({
     bytes: sum(some, ([, { monthlyBytes }]) => monthlyBytes),
-    busiest: some.sort(([, a], [, b]) => b.monthlyBytes - a.monthlyBytes)[0]?.[0],
+    busiest: some[0]?.[0],
+    undeclared: some.find(([, service]) => mayBeSiteOnly(service))?.[0],
   });
   return {
     reporting: reporting.length,
     seenByAll: reporting.filter((node) => !isIsolated(node)).length,
     nodeBytes: JSON.stringify(sample.items).length / sample.items.length,
-    withFlannel: new Set(network.filter(({ ownerName }) => ownerName?.includes('flannel')).map(({ node }) => node)),
+    withFlannel: nodesWithFlannel(network),
     poolSizes: new Map(groupBy([...poolOf.values()], (pool) => pool).map(([pool, { length }]) => [pool, length])),
-    allSlices: changesOf([...services]),
-    sharedSlices: changesOf([...services].filter(([, { isSiteOnly, hasSelector }]) => !isSiteOnly || !hasSelector)),
+    allSlices: changesOf(ranked),
+    sharedSlices: changesOf(ranked.filter(([, { isSiteOnly, hasSelector }]) => !isSiteOnly || !hasSelector)),
   };
 }
 
@@ -111,7 +118,7 @@ function ownPart(boxes: readonly Box[]): TrafficPart {
     name: 'own',
     bytes: (boxes.length * OWN_BYTES_AN_HOUR * MONTH_MS) / 3_600_000,
     cause: "the nodes' own heartbeats and status reports",
-    remedy: 'That does not grow with the fleet, and there is nothing to mend.',
+    remedy: `That does not grow with the fleet. ${NOTHING_TO_MEND}`,
   };
 }
 
@@ -125,9 +132,12 @@ function nodesPart(boxes: readonly Box[], fleet: Fleet): TrafficPart {
     name: 'nodes',
     bytes: (seen * fleet.nodeBytes * PACKET_OVERHEAD * MONTH_MS) / NODE_REPORTS_EVERY_MS,
     cause: "flannel's watch of the Nodes, each of which reports every 5 minutes",
-    remedy: watching.every(isApart)
-      ? 'It sees its own pool, the cloud, and the nodes that are not isolated yet. Convert those, and give each site its own pool.'
-      : "If no pod calls another site's, give each site its own pool, and run `yurtctl convert --isolated-sites`.",
+    remedy:
+      seen === 0
+        ? NOTHING_TO_MEND
+        : watching.every(isApart)
+          ? 'It sees its own pool, the cloud, and the nodes that are not isolated yet. Convert those, and give each site its own pool.'
+          : "If no pod calls another site's, give each site its own pool, and run `yurtctl convert --isolated-sites`.",
   };
 }
 
@@ -135,13 +145,16 @@ function endpointsPart(boxes: readonly [Box, ...Box[]], { poolSizes, allSlices, 
   const isSite = (poolSizes.get(boxes[0].record.pool) ?? 1) <= MOST_PEERS + 1;
   const isPrivate = ({ record }: Box): boolean => hasFeature(record, 'privateHub');
   const knowsItsOwn = isSite && boxes.every((box) => isPrivate(box) && hasFeature(box.record, 'readinessKeeper'));
-  const { bytes, busiest = '' } = knowsItsOwn ? sharedSlices : allSlices;
+  const { bytes, busiest = '', undeclared } = knowsItsOwn ? sharedSlices : allSlices;
+  const remedy = undeclared
+    ? `If each site that calls ${undeclared} has a pod of it, run \`${annotating(undeclared, ONLY_ITS_POOL)}\`. A site with none then gets no answer.`
+    : 'Only a site-only Service is spared, and none of these has pods at several sites without saying that its calls may cross.';
   return {
     name: 'endpoints',
     bytes: sum(boxes, (box) => bytes * (isPrivate(box) ? PROTOBUF_SHARE_OF_JSON : 1) * PACKET_OVERHEAD),
     cause: `changes to the endpoints of Services${busiest && `, most of all ${busiest}`}`,
     remedy: knowsItsOwn
-      ? `If its calls may stay at their site, run \`${annotating(busiest, ONLY_ITS_POOL)}\`.`
+      ? remedy
       : "A site is spared other sites' site-only Services once it has a pool of its own, with --private-hub and --readiness-keeper.",
   };
 }

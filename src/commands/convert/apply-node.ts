@@ -63,7 +63,10 @@ export async function convertNode(step: ConvertStep, settings: Settings, session
   const image = imageOf(settings, 'yurthub');
   // Others may have edited the Node since the plan was made.
   const intent = intentOf({ ...step, node: board.current(node) ?? node }, settings, client.serverNow());
-  await patchNode(client, node, withRecord(intent));
+  // With its old pool's labels, a node would be hidden from its own flannel once the agent has the new pool.
+  const isMoving = Object.keys(siteLabelPatch(node.labels, pool, true)).length > 0;
+  const labels = isMoving ? siteLabelPatch(node.labels, pool, false) : {};
+  await patchNode(client, node, withRecord(intent, Object.keys(labels).length > 0 ? { labels } : {}));
 
   const outcome = await servants.run(convertTask(settings, name, pool));
   if (outcome.kind === 'running') return { name, role: 'edge', state: 'running', ...outcome.problem };

@@ -23,6 +23,7 @@ import { type ComponentSurvey, surveyComponents } from './components.js';
 import { type DaemonWork, readDaemonWork } from './daemons/observe.js';
 import { type Decision, decide } from './decide.js';
 import type { EdgeTarget } from './targets/edge-targets.js';
+import { warnOfIsolation } from './isolation.js';
 import type { ConvertOptions } from './options.js';
 import { needsPodFacts } from './plan-node.js';
 import { sortOut } from './targets/candidates.js';
@@ -83,7 +84,7 @@ export async function observeForConvert(
   const withPods = targets.filter((target) => needsPodFacts(target, options.restartPods)).map(({ node }) => node.name);
   const mayHostControlPlane = [...new Set([...cloud, ...nodes.filter(({ controlPlane }) => controlPlane)])];
   const layout = { cloudNodeCount: cloud.length, installManager: !foreignManager, serverMinor: version.minor };
-  const [pods, survey, controllerManagers] = await Promise.all([
+  const [pods, survey, controllerManagers, isolation] = await Promise.all([
     tenants.forPlan(reader, withPods, nodes.length),
     surveyComponents(cluster, { ...decision.recorded, ...pilots }, found, layout, {
       nodes: all.nodes.items,
@@ -92,6 +93,7 @@ export async function observeForConvert(
       dryRun,
     }),
     release.replacesNodeController ? findControllerManagers(reader, mayHostControlPlane) : [],
+    warnOfIsolation(reader, targets),
   ]);
   const podsOf = memoized((daemonSet: Manifest) => listDaemonPods(reader, daemonSet));
   const [daemons, agentGaps] = await Promise.all([
@@ -114,7 +116,7 @@ export async function observeForConvert(
       jobs,
       abandoned,
     },
-    warnings: [...warnings, ...verdicts, ...decision.warnings],
+    warnings: [...warnings, ...verdicts, ...decision.warnings, ...isolation],
   };
 }
 

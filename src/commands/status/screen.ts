@@ -95,8 +95,10 @@ function describeFeatures(features: NonNullable<FleetStatus['features']>, edge: 
     const { enabled, nodes } = features[key];
     return enabled && nodes === edge ? [] : [`${SITE_SETTINGS[key].name} ${enabled ? `${nodes}/${edge}` : 'off'}`];
   });
-  if (lacking.length === 0) return 'every site feature on';
-  return [...lacking, ...(lacking.length < expected.length ? ['the rest on'] : [])].join(', ');
+  const isolation = features.isolatedSites.enabled && features.isolatedSites.nodes === edge ? ['sites isolated'] : [];
+  const rest =
+    lacking.length === 0 ? ['every site feature on'] : lacking.length < expected.length ? ['the rest on'] : [];
+  return [...isolation, ...lacking, ...rest].join(', ');
 }
 
 /** Those whose state shows no trouble come before the offline, which may be thousands. */

@@ -1,10 +1,12 @@
 import { type Check, type Finding, onNodes, unchecked } from '../../../checks/check.js';
 import { isIsolated } from '../../../cluster/nodes/isolation.js';
-import { readServices, type ServiceInfo } from '../../../cluster/services.js';
+import type { NodeInfo } from '../../../cluster/nodes/nodes.js';
+import { exposedOn, readServices, type ServiceInfo } from '../../../cluster/services.js';
 import { ANY_SITE, ONLY_ITS_POOL, TOPOLOGY } from '../../../cluster/topology.js';
 import { groupBy, memoized } from '../../../collections.js';
 import { DEFAULT_SETTINGS } from '../../../engine/settings.js';
 import { quoted, sample, shellLine } from '../../../text.js';
+import type { EdgePods } from '../autonomy.js';
 import type { ConvertedInput } from '../components.js';
 import type { EdgeWorkload } from './workloads.js';
 
@@ -29,7 +31,7 @@ export const servicesCheck: Check<ConvertedInput> = {
   async test({ reader, pods, nodes, allNodes, poolOf, serverMinor, settings }) {
     const edge = nodes.filter(({ name }) => poolOf.has(name));
     if (edge.length === 0 || serverMinor < FIRST_MINOR_WITH_SLICES) return undefined;
-    const [{ workloads }, { services, areNamespacesUnread }] = await Promise.all([pods, servicesOf(reader)]);
+    const [{ workloads, network }, { services, areNamespacesUnread }] = await Promise.all([pods, servicesOf(reader)]);
     // An edge node without a pool is a site of its own.
     const siteOf = (node: string): string => (poolOf.has(node) ? poolOf.get(node) || `node ${node}` : ELSEWHERE);
     const sites: Sites = {
@@ -39,14 +41,16 @@ export const servicesCheck: Check<ConvertedInput> = {
     };
     const catchAll =
       settings.poolFromLabel || settings.nodePool !== DEFAULT_SETTINGS.nodePool ? undefined : settings.nodePool;
-    const isolated = new Set(allNodes.filter(isIsolated).map(({ name }) => name));
+    const withFlannel = nodesWithFlannel(network);
+    const isolated = new Map(allNodes.filter(isIsolated).map((node) => [node.name, node]));
     const calls = workloads.flatMap((workload) => [...workload.calls].map((key) => ({ key, workload })));
     const callsTo = new Map(groupBy(calls, ({ key }) => key));
     const findings = [...services].flatMap(([key, service]) => {
       const callers = callsTo.get(key)?.map(({ workload }) => workload) ?? [];
       const unserved = service.hasSelector ? absent(key, service, callers, sites) : undefined;
       return [
-        acrossIsolated(key, service, isolated, sites) ?? undeclared(key, service, sites, unserved !== undefined),
+        acrossIsolated(key, exposedOn(service, isolated), callers, { ...sites, isolated, withFlannel }) ??
+          undeclared(key, service, sites, unserved !== undefined),
         unserved,
         inOnePool(key, service, catchAll, sites),
       ];
@@ -70,7 +74,7 @@ function absent(
 ): Finding | undefined {
   if (callers.length === 0) return undefined;
   const placeOf = reach === 'node' ? (node: string) => node : siteOf;
-  const served = new Set([...endpoints.values(), ...[...hosts].filter((node) => silent.has(node))].map(placeOf));
+  const served = new Set([...endpoints.values(), ...[...hosts.keys()].filter((node) => silent.has(node))].map(placeOf));
   const uses = callers.flatMap(({ namespace, name, nodes }) =>
     [...nodes].filter((node) => !served.has(placeOf(node))).map((node) => ({ node, by: `${namespace}/${name}` })),
   );
@@ -93,7 +97,7 @@ function inOnePool(
   catchAll: string | undefined,
   { siteOf }: Sites,
 ): Finding | undefined {
-  const inPool = [...hosts].filter((node) => siteOf(node) === catchAll);
+  const inPool = [...hosts.keys()].filter((node) => siteOf(node) === catchAll);
   if (reach !== 'pool' || inPool.length < 2) return undefined;
   return onNodes(
     inPool.map((name) => ({ name })),
@@ -109,21 +113,36 @@ function inOnePool(
 /** kube-proxy still leads calls to the pods of other sites, to which flannel has no route. */
 function acrossIsolated(
   key: string,
-  { reach, hosts }: ServiceInfo,
-  isolated: ReadonlySet<string>,
-  { siteOf, selected }: Sites,
+  hosts: readonly string[],
+  callers: readonly EdgeWorkload[],
+  {
+    siteOf,
+    selected,
+    isolated,
+    withFlannel,
+  }: Sites & { isolated: ReadonlyMap<string, NodeInfo>; withFlannel: ReadonlySet<string> },
 ): Finding | undefined {
-  const apart = [...hosts].filter((node) => isolated.has(node));
-  if (reach !== 'cluster' || new Set(apart.map(siteOf)).size < 2) return undefined;
+  if (hosts.length === 0) return undefined;
+  const served = new Set(hosts.map(siteOf));
+  // A site that has one of its pods is taken to call it too.
+  const calling = new Set([...hosts, ...callers.flatMap(({ nodes }) => [...nodes])]);
+  const losesCalls = (node: string): boolean =>
+    isolated.has(node) && withFlannel.has(node) && served.size > (served.has(siteOf(node)) ? 1 : 0);
   return onNodes(
-    apart.filter((node) => selected.has(siteOf(node))).map((name) => ({ name })),
+    [...calling].filter((node) => selected.has(siteOf(node)) && losesCalls(node)).map((name) => ({ name })),
     {
       severity: 'error',
       message: `Service ${key} spans sites that --isolated-sites keeps apart, so some of its calls are lost on`,
-      remedy: 'Convert with --isolated-sites=false, or keep its calls at their site:',
+      remedy:
+        'Convert with --isolated-sites=false, or give each site that calls it a pod, and keep its calls at their site:',
       command: annotating(key, ONLY_ITS_POOL),
     },
   );
+}
+
+/** Only the selected edge nodes are known. */
+export function nodesWithFlannel(network: EdgePods['network']): Set<string> {
+  return new Set(network.filter(({ ownerName }) => ownerName?.includes('flannel')).map(({ node }) => node));
 }
 
 export function annotating(key: string, value: string): string {
@@ -138,10 +157,10 @@ function undeclared(
   { siteOf, selected }: Sites,
   isCalledWhereAbsent: boolean,
 ): Finding | undefined {
-  const places = new Set([...hosts].map(siteOf));
+  const places = new Set([...hosts.keys()].map(siteOf));
   if (!isUndeclared || places.size < 2) return undefined;
   const misspelt = unknownValue === undefined ? '' : `, since ${quoted(unknownValue)} is no value of ${TOPOLOGY}`;
-  const atSelectedSites = [...hosts].filter((node) => selected.has(siteOf(node)));
+  const atSelectedSites = [...hosts.keys()].filter((node) => selected.has(siteOf(node)));
   return onNodes(
     atSelectedSites.map((node) => ({ name: node })),
     {

@@ -47,9 +47,12 @@ export async function benchTraffic({ isIsolated }: { isIsolated: boolean }): Pro
         return converted;
       };
       idle.push(await phase(`idle for ${REPORT_SECONDS} s`, () => sleep(REPORT_SECONDS * 1000)));
+      // Otherwise the Nodes' reports would drown the rest, and cost more on a host that reconnects sooner.
+      fleet.isReporting = false;
       await phase('a release', () => release(cluster, fleet), isIsolated && size === SIZES.at(-1) ? 0.1 : 1.1);
       await phase(`${FLAPPING_NODES} nodes go and return`, () => fleet.flap(FLAPPING_NODES));
       await phase('a cut and a reconnection', () => reconnect(cluster, fleet));
+      fleet.isReporting = true;
       const memory = await readMemory(cluster.rig.workers[0]);
       for (const [part, kibibytes] of memory) note(`private memory of the ${part}, MiB`, kibibytes / 1024);
     }
@@ -113,12 +116,9 @@ async function release(cluster: EdgeCluster, fleet: SimulatedSites): Promise<voi
 async function reconnect(cluster: EdgeCluster, fleet: SimulatedSites): Promise<void> {
   await cluster.rig.setSiteLink(false);
   await Promise.all([sleep(CUT_SECONDS * 1000), fleet.release()]);
-  // Otherwise the host that reconnects sooner would pay for the reports that the other misses.
-  fleet.isReporting = false;
   await cluster.rig.setSiteLink(true);
   await sleep(CUT_SECONDS * 1000);
   await waitUntilCurrent(cluster);
-  fleet.isReporting = true;
 }
 
 /** A host that has fallen behind would look cheap. So each must come to lead a new Service to its endpoint. */
@@ -127,6 +127,7 @@ async function waitUntilCurrent({ rig }: EdgeCluster): Promise<void> {
   await rig.kubectl('expose', 'deployment/coredns', '--namespace=kube-system', `--name=${name}`, '--port=53');
   for (const host of rig.workers)
     await waitFor(`${host.name} to be current`, () => host.sh(`iptables-save -t nat | grep -q '${name}.* -> '`), {
-      timeoutMs: 300_000,
+      // A plain kube-proxy may take minutes over 2,000 endpoints.
+      timeoutMs: 900_000,
     });
 }

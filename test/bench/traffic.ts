@@ -125,9 +125,9 @@ async function reconnect(cluster: EdgeCluster, fleet: SimulatedSites): Promise<v
 async function waitUntilCurrent({ rig }: EdgeCluster): Promise<void> {
   const name = `marker-${Date.now()}`;
   await rig.kubectl('expose', 'deployment/coredns', '--namespace=kube-system', `--name=${name}`, '--port=53');
+  // kube-proxy has this rule only for a Service with an endpoint, and keeps its comment in a large cluster too.
   for (const host of rig.workers)
-    await waitFor(`${host.name} to be current`, () => host.sh(`iptables-save -t nat | grep -q '${name}.* -> '`), {
-      // A plain kube-proxy may take minutes over 2,000 endpoints.
-      timeoutMs: 900_000,
+    await waitFor(`${host.name} to be current`, () => host.sh(`iptables-save -t nat | grep -q '${name} cluster IP'`), {
+      timeoutMs: 300_000,
     });
 }

@@ -221,7 +221,10 @@ describe('a fleet that 0.5.1 converted', () => {
     async (flags) => {
       await startAs('0.5.1');
       const [stored, { pilot }] = [load(await readFile(SETTINGS_FILE, 'utf8')) as Json, await inventoryOf(fleet)];
-      const file = { ...stored, settings: { ...stored.settings, 'enable-app-manager': false } };
+      const file = {
+        ...stored,
+        settings: { ...stored.settings, 'enable-app-manager': false, 'isolated-sites': false },
+      };
       expect(load(await inText('get', 'settings'))).toEqual(file);
 
       const { json, states } = await fleet.run('convert', ...flags);

@@ -183,6 +183,8 @@ testOnNewLine("a node works out its site-only endpoints as the controller does, 
   await addPod('leaving', 'self');
   await fleet.api.delete(`${DEFAULT}/pods/leaving`);
   await waitForAgreement(9);
+  const uids = agent.siteOnly.all().map((slice) => unpack(slice).metadata.uid);
+  expect(new Set(uids).size).toBe(uids.length);
   expect(agent.downloaded).toEqual([]);
 
   await fleet.api.patch(`${DEFAULT}/pods/member`, { metadata: { labels: { tier: 'blue' } } });

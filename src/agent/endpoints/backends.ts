@@ -74,7 +74,10 @@ export function backendPod(pod: Pod): BackendPod {
 }
 
 /** `pods` are those of the Service's namespace. */
-export function backendsOf({ selector, labels, ports }: SliceTemplate, pods: readonly BackendPod[]): Backend[] {
+export function backendsOf(
+  { selector, labels, ports, families }: SliceTemplate,
+  pods: readonly BackendPod[],
+): Backend[] {
   const isSelected = (pod: BackendPod): boolean =>
     pod.addresses.length > 0 && Object.entries(selector).every(([key, value]) => pod.labels[key] === value);
   const portsOf = (pod: BackendPod): Backend['ports'] =>
@@ -83,8 +86,9 @@ export function backendsOf({ selector, labels, ports }: SliceTemplate, pods: rea
       const number = typeof targetPort === 'number' ? targetPort : named?.containerPort;
       return number ? [v.parse(port, { name, port: number, protocol, appProtocol })] : [];
     });
+  const isOfService = (address: string): boolean => families.some((one) => one.toLowerCase() === familyOf(address));
   return pods.filter(isSelected).map((pod) => ({
-    ...{ pod: pod.name, uid: pod.uid, addresses: pod.addresses, ports: portsOf(pod) },
+    ...{ pod: pod.name, uid: pod.uid, addresses: pod.addresses.filter(isOfService), ports: portsOf(pod) },
     hostname: pod.subdomain === labels[SLICE_OF] ? pod.hostname : undefined,
     ...{ isServing: pod.isServing, isTerminating: pod.isTerminating },
   }));
@@ -110,6 +114,7 @@ export function slicesOfBackend(
       nodeName,
     };
     const endpoints = [withReadiness(endpoint, isServing, publishesNotReady)];
-    return [{ metadata: { name, namespace, labels }, addressType, ports, endpoints }];
+    // A client may tell objects apart by their uid.
+    return [{ metadata: { name, namespace, uid: name, labels }, addressType, ports, endpoints }];
   });
 }

@@ -59,7 +59,7 @@ export class StandIns {
         if (!swapsOn(site, node)?.has(uid)) continue;
         const { namespace, labels } = slice.metadata;
         const name = `yurtctl-stand-in-${shortHash([service, uid, slice.addressType])}`;
-        const alone = { ...slice, metadata: { name, namespace, labels }, endpoints: [endpoint] };
+        const alone = { ...slice, metadata: { name, namespace, uid: name, labels }, endpoints: [endpoint] };
         this.places.set(name, { service, node, uid, slice: JSON.stringify(alone) });
       }
     if ([...this.places.keys()].join() !== before) this.memo.write(Object.fromEntries(this.places));

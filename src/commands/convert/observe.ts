@@ -23,7 +23,7 @@ import { type ComponentSurvey, surveyComponents } from './components.js';
 import { type DaemonWork, readDaemonWork } from './daemons/observe.js';
 import { type Decision, decide } from './decide.js';
 import type { EdgeTarget } from './targets/edge-targets.js';
-import { warnOfIsolation } from './isolation.js';
+import { warnOfIsolation } from './targets/isolation.js';
 import type { ConvertOptions } from './options.js';
 import { needsPodFacts } from './plan-node.js';
 import { sortOut } from './targets/candidates.js';

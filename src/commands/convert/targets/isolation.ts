@@ -1,9 +1,9 @@
-import { isIsolated } from '../../cluster/nodes/isolation.js';
-import { exposedOn, readServices } from '../../cluster/services.js';
-import { unlessStatus } from '../../kube/api-error.js';
-import type { KubeReader } from '../../kube/client.js';
-import { sample } from '../../text.js';
-import type { EdgeTarget } from './targets/edge-targets.js';
+import { isIsolated } from '../../../cluster/nodes/isolation.js';
+import { exposedOn, readServices } from '../../../cluster/services.js';
+import { unlessStatus } from '../../../kube/api-error.js';
+import type { KubeReader } from '../../../kube/client.js';
+import { sample } from '../../../text.js';
+import type { EdgeTarget } from './edge-targets.js';
 
 const MOST_NAMED = 20;
 

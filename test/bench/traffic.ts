@@ -127,7 +127,11 @@ async function waitUntilCurrent({ rig }: EdgeCluster): Promise<void> {
   await rig.kubectl('expose', 'deployment/coredns', '--namespace=kube-system', `--name=${name}`, '--port=53');
   // kube-proxy has this rule only for a Service with an endpoint, and keeps its comment in a large cluster too.
   for (const host of rig.workers)
-    await waitFor(`${host.name} to be current`, () => host.sh(`iptables-save -t nat | grep -q '${name} cluster IP'`), {
-      timeoutMs: 300_000,
-    });
+    await waitFor(
+      `${host.name} to be current`,
+      () => host.sh(`iptables-save -t nat | grep -q '${name}.* cluster IP'`),
+      {
+        timeoutMs: 300_000,
+      },
+    );
 }

@@ -23,7 +23,7 @@ const agent = new https.Agent({
 function proxy(request, response) {
   const { url, method, headers } = request;
   // The agent is served too, so that the fault shows only once the kubelet has been switched.
-  const isServed = url.includes('/leases') || headers['user-agent']?.includes('yurtctl-agent');
+  const isServed = url.includes('/leases') || /yurtctl-agent|^multiplexer-proxy-/.test(headers['user-agent'] ?? '');
   if (fault === 'carries-nothing' || (fault === 'only-leases' && !isServed)) return response.writeHead(503).end();
   // As a hub that is cut off does: the watch opens, and nothing ever comes.
   if (fault === 'no-watches' && url.includes('watch=true')) {

@@ -11,7 +11,7 @@ import type { ConvertedInput } from './components.js';
 import { annotating, nodesWithFlannel, servicesOf } from './offline/services.js';
 
 // docs/traffic.md has the measurements behind these three.
-const OWN_BYTES_AN_HOUR = 1.7e6;
+const OWN_BYTES_AN_HOUR = 1.9e6;
 const PROTOBUF_SHARE_OF_JSON = 0.5;
 const PACKET_OVERHEAD = 1.05;
 const NODE_REPORTS_EVERY_MS = 300_000;

@@ -26,7 +26,6 @@ export class SelectedPods {
     private readonly reader: KubeReader,
     private readonly nodeName: string,
     private readonly onChange: () => void,
-    private readonly retryMs = RETRY_MS,
   ) {}
 
   /** A new selector starts a new watch. With no selectors there is none. */
@@ -58,6 +57,6 @@ export class SelectedPods {
     if (mirror !== this.mirror) return;
     if (state !== this.state) this.onChange();
     this.state = state;
-    if (state === 'failed') setTimeout(() => mirror === this.mirror && void this.start(mirror), this.retryMs).unref();
+    if (state === 'failed') setTimeout(() => mirror === this.mirror && void this.start(mirror), RETRY_MS).unref();
   }
 }

@@ -14,6 +14,7 @@ import { cidrsOfThisHost, lanOfThisHost } from './lan/host.js';
 import { ResolverFallback } from './lan/resolver.js';
 import { SITE_STATE } from './paths.js';
 import { PodKeeper } from './pods/index.js';
+import { followPullSecrets } from './pods/pull-records.js';
 import { Swaps } from './pods/swaps.js';
 
 const TICKS_IN_A_LOOK = 5;
@@ -121,7 +122,14 @@ export class OutageDuties {
   private mendCache(isWhole: boolean): Promise<void> {
     return this.duties.attempt("the hub's cache", async () => {
       const changed = await this.keeper.mend(isWhole);
-      this.havePodsChanged ||= changed.some((key) => key.startsWith(keyOfKubelet('pods', '')));
+      const hasChanged = (resource: string): boolean =>
+        changed.some((key) => key.startsWith(keyOfKubelet(resource, '')));
+      this.havePodsChanged ||= hasChanged('pods');
+      const { pods, duties, context, cache } = this;
+      if (pods && (isWhole || hasChanged('secrets')))
+        duties.guard("the kubelet's pull records", () => followPullSecrets(context.config.kubeletRoot, cache));
+      if (this.keeper.heartbeat.isOnline && (isWhole || hasChanged('pods')))
+        void duties.attempt("pods' newer fields", () => pods?.newerFields.learn());
     });
   }
 

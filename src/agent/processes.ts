@@ -65,25 +65,25 @@ export function networkInTheMaking(uid: string, runtime: number): string | undef
   return undefined;
 }
 
-export interface PodProcess {
+export interface HostNetworkProcess {
   pid: number;
-  /** Its uid. */
+  /** The uid of its pod. Empty for a program of the host. */
   pod: string;
   program: string;
   startTicks: number;
 }
 
-/** Those of the pods on the host's network. */
-export function hostNetworkProcesses(): PodProcess[] {
+/** The processes of the pods on the host's network, and those of the host whose program is asked for. */
+export function hostNetworkProcesses(isWanted: (program: string) => boolean): HostNetworkProcess[] {
   const ofHost = linkOf('/proc/self/ns/net');
   return allPids().flatMap((pid) => {
     // A thread of the kernel has no program.
     const program = linkOf(`/proc/${pid}/exe`);
     if (!program || linkOf(`/proc/${pid}/ns/net`) !== ofHost) return [];
     const groups = readText(`/proc/${pid}/cgroup`) ?? '';
-    const [, uid] = /pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12})/.exec(groups) ?? [];
+    const [, uid = ''] = /pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12})/.exec(groups) ?? [];
     // A user may give their own cgroups any name.
-    if (!uid || groups.includes('/user.slice/')) return [];
+    if (!(uid || isWanted(program)) || groups.includes('/user.slice/')) return [];
     const startTicks = startTicksIn(readText(`/proc/${pid}/stat`));
     return { pid: Number(pid), pod: uid.replaceAll('_', '-'), program, startTicks };
   });

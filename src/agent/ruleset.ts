@@ -1,7 +1,12 @@
-import type { Run } from './system.js';
+import { mustRun, type Run } from './system.js';
 
 /** By FAMILY and NAME, such as `ip yurtctl`: what stands between a table's braces. Without that, the table is deleted. */
 export type Tables = Readonly<Record<string, string | undefined>>;
+
+/** The host's tables, each as FAMILY and NAME. */
+export async function listTables(run: Run): Promise<string[]> {
+  return (await mustRun(run, ['nft', 'list', 'tables'])).split('\n').map((line) => line.replace(/^table /, ''));
+}
 
 /** The agent's own nftables tables. They outlast the agent, so that its restart loses no packet. */
 export class Ruleset {
@@ -23,12 +28,11 @@ export class Ruleset {
     });
   }
 
-  /** Writes again what a firewall has flushed as it reloaded. */
-  repair(): Promise<string> {
+  /** Writes again what a firewall has flushed as it reloaded. `present` is what `listTables` gave. */
+  repair(present: readonly string[]): Promise<string> {
     return this.inTurn(async () => {
-      const present = (await this.run(['nft', 'list', 'tables'])).stdout.split('\n');
       const isDue = (name: string): boolean =>
-        this.unwritten.has(name) || (this.wanted.get(name) !== undefined && !present.includes(`table ${name}`));
+        this.unwritten.has(name) || (this.wanted.get(name) !== undefined && !present.includes(name));
       const complaints = [];
       for (const name of [...this.wanted.keys()].filter(isDue)) complaints.push(await this.write([name]));
       return complaints.find(Boolean) ?? '';

@@ -5,11 +5,15 @@ import { pause } from '../async.js';
 import { AddressKeeper } from './addresses/index.js';
 import { prepareBoot } from './boot.js';
 import { keyOfKubelet } from './cache/files.js';
+import { CalicoLists, hubCachesCalico } from './calico/lists.js';
+import { CalicoPlugin } from './calico/plugin.js';
+import { CalicoRequests } from './calico/requests.js';
 import { Accounts } from './clients/accounts.js';
 import { Reviews } from './clients/reviews.js';
 import { PodTokens } from './clients/tokens.js';
 import type { AgentConfig } from './config.js';
 import type { AgentContext } from './context.js';
+import { KubeProxyWatch } from './daemons/kube-proxy.js';
 import { LocalNames } from './dns/index.js';
 import { Duties } from './duties.js';
 import { SiteEndpoints } from './endpoints/index.js';
@@ -17,7 +21,7 @@ import { historyOfThisHost } from './history/on-host.js';
 import { rememberHost, VIEW_PATH, viewOfAgent } from './history/view.js';
 import { CaDelivery } from './host-ca/delivery.js';
 import { certificatePresenter } from './hub/certificates.js';
-import { HubClient, isHubReady, waitForHub } from './hub/client.js';
+import { HubClient, isHubReady, reachesApiServer, waitForHub } from './hub/client.js';
 import { OutageDuties } from './outages.js';
 import {
   AGENT_HEALTH,
@@ -37,7 +41,7 @@ import { NodeWatch } from './proxy/nodes.js';
 import { hasApiRoute, redirectRules, routeApiService } from './proxy/redirect.js';
 import { router } from './proxy/router.js';
 import { heldUntil, serveHealth } from './proxy/servers.js';
-import { Ruleset } from './ruleset.js';
+import { listTables, Ruleset } from './ruleset.js';
 import { keepFile, type Log, readText, run } from './system.js';
 
 const TICK_MS = 1000;
@@ -69,19 +73,23 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
   const forwarder = new Forwarder(hub.open);
   const folders = { kubelet: config.kubeletRoot, memory: AGENT_MEMORY };
   const delivery = hostCa ? new CaDelivery(hostCa, folders) : undefined;
+  const calicoLists = new CalicoLists(() => hubCachesCalico(outages.cache, config.hubNamespace));
   const handler = router({
+    calicoLists,
     forwarder,
     delivery,
     swaps: outages.swaps,
     slices: endpoints.store,
     kubelet: new KubeletRequests({
       ...{ forwarder, tokens, ownPods: endpoints.ownPods, stuckPods: outages.pods?.stuck, swaps: outages.swaps, log },
+      newerFields: outages.pods?.newerFields,
       cached: (resource, name) => outages.cache.text(keyOfKubelet(resource, name)),
       onStart() {
         endpoints.ownPods?.noteKubeletStart();
         outages.noteKubeletStart();
       },
     }),
+    calico: new CalicoRequests(forwarder),
     nodes: new NodeWatch(config, SITE_STATE, forwarder),
     onSharedSlices: () => endpoints.cluster.share(),
     refusesStreaming: config.features.has('offline-start'),
@@ -96,6 +104,7 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
     reviews,
     delivery,
     slices: endpoints.store,
+    calicoPlugin: new CalicoPlugin(),
   });
   const presentToClients = certificatePresenter(HUB_SERVING_PEM, entrances.servers);
   const presentToPeers = certificatePresenter(config.identity, endpoints.peers ? [endpoints.peers.listener] : []);
@@ -113,15 +122,18 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
     '/healthz': () => true,
     '/readyz': () => endpoints.store.isOpen && isHubReady(),
     '/hub': isHubReady,
+    '/uplink': reachesApiServer,
   });
   const names = new LocalNames(context, {
     serveTls: entrances.serveDnsPod,
     onAddresses: (found) => endpoints.live.setLocalDns(found),
+    clusterDnsPods: () => endpoints.live.clusterDnsPods(),
   });
   void hubIsReady.then(() => endpoints.start());
   if (!config.routeGap) await attempt('the rules', () => leadClientsHere(context));
 
   const addresses = new AddressKeeper(context);
+  const kubeProxy = new KubeProxyWatch(context);
   let gaps: string | undefined;
   const keepHost = async (isNewRound: boolean): Promise<void> => {
     await Promise.all([attempt('names', () => names.look()), attempt('addresses', () => addresses.look(isNewRound))]);
@@ -134,14 +146,14 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
     void attempt('peers', () => endpoints.peers?.tick(count));
     if (count % TICKS_IN_A_PULSE === 0 || !endpoints.store.isOpen) void presentCertificates();
     if (count % TICKS_IN_A_PULSE === 0 && endpoints.store.isOpen) void attempt('the pulse', showPulse);
-    if (isNewRound && count > 0) {
+    if (isNewRound && count > 0)
       void attempt('pods', () =>
         endpoints.ownPods?.forgetDeparted(config.kubeletRoot, (key) => !!outages.cache.pod(key)),
       );
-      if (!config.routeGap) void attempt('the rules', () => repairRules(context));
-    }
+    if (isNewRound && !config.routeGap) void attempt('the rules', () => repairRules(context, kubeProxy));
     if (count % 2 === 0 || !names.isSettled) void attempt('the host', () => keepHost(isNewRound));
     duties.guard('outages', () => outages.tick(count, names.isServing));
+    duties.guard("Calico's lists", () => calicoLists.look());
     duties.guard('the history', () => history.lookAtSite());
     void attempt("the uplink's history", () => history.look().then(() => history.report()));
     await pause(TICK_MS, signal);
@@ -160,8 +172,10 @@ async function leadClientsHere({ config, ruleset, run }: AgentContext): Promise<
   if (complaint) throw new Error(complaint);
 }
 
-async function repairRules({ config, ruleset, run }: AgentContext): Promise<void> {
-  const complaint = await ruleset.repair();
+async function repairRules({ config, ruleset, run }: AgentContext, kubeProxy: KubeProxyWatch): Promise<void> {
+  const tables = await listTables(run);
+  const complaint = await ruleset.repair(tables);
+  await kubeProxy.look(tables);
   if (config.apiService && !hasApiRoute(config, readText('/proc/net/route') ?? '')) await routeApiService(config, run);
   if (complaint) throw new Error(complaint);
 }

@@ -44,9 +44,7 @@ export function permissionsFor(
           ...needs(`list ${manage}`, 'apps.openyurt.io', 'nodepools'),
         ]),
     ...(hasLocalDns ? needs(manage, 'scheduling.k8s.io', 'priorityclasses') : []),
-    ...(hasLocalDns && command === 'convert'
-      ? [...needs('list', '', 'services', NAMESPACE), ...needs('list', 'networking.k8s.io', 'networkpolicies')]
-      : []),
+    ...(hasLocalDns && command === 'convert' ? needs('list', '', 'services', NAMESPACE) : []),
     ...(release.needsClusterInfo ? needs('get', '', 'configmaps', 'kube-public') : []),
     ...(release.replacesNodeController ? needs('get', '', 'pods', NAMESPACE) : []),
     ...needs(command === 'convert' ? 'get' : manage, 'coordination.k8s.io', 'leases', NAMESPACE),
@@ -69,6 +67,7 @@ function viewerRights(): ResourceAttributes[] {
     ...needs('list', '', 'persistentvolumes namespaces'),
     ...needs('list', '', 'configmaps limitranges serviceaccounts', NAMESPACE),
     ...needs('list', 'discovery.k8s.io', 'endpointslices'),
+    ...needs('get', 'networking.k8s.io', 'networkpolicies', NAMESPACE),
     ...needs('list', 'batch', 'cronjobs'),
     ...needs('get list', 'apps', 'daemonsets statefulsets'),
     ...needs('list', 'apps', 'controllerrevisions'),
@@ -92,6 +91,7 @@ function operatorRights(): ResourceAttributes[] {
     ...needs('create', '', 'pods', NAMESPACE),
     ...needs('get', '', 'pods/log', NAMESPACE),
     ...needs('list', '', 'events'),
+    ...needs('create patch delete', 'networking.k8s.io', 'networkpolicies', NAMESPACE),
     ...needs('create patch delete', '', 'configmaps', PUBLIC_NAMESPACE),
     ...needs('create patch delete', RBAC, 'roles rolebindings', PUBLIC_NAMESPACE),
     ...needs('escalate bind', RBAC, 'roles', PUBLIC_NAMESPACE),

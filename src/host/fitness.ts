@@ -48,7 +48,9 @@ export async function requireFit(
     );
   }
 
-  const { code, stdout } = await machine.run(['containerd', 'config', 'dump']);
+  // In 2.0.0 to 2.0.5, `dump` gives defaults for a file of version 2. Before 2.0 there is no `migrate`.
+  const migrated = await machine.run(['containerd', 'config', 'migrate']);
+  const { code, stdout } = migrated.code === 0 ? migrated : await machine.run(['containerd', 'config', 'dump']);
   if (code !== 0) return [];
   return [
     !stdout.includes(CNI_BIN) &&

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { Refusal, YurtctlError } from '../errors.js';
 import { shellLine, withoutTokens } from '../text.js';
 import { caPathOf, expectCertificates, USUAL_CA } from './certificates.js';
+import { hasCgroupV1, requireUsableCgroups } from './cgroups.js';
 import { type Document, section, textOf } from './config/documents.js';
 import { kubeadmConfigText, OLDEST_KUBEADM, requireKnownKeys } from './config/kubeadm.js';
 import { type Machine, mustRun } from './machine.js';
@@ -70,6 +71,10 @@ export function kubeadmSteps({ verb, documents, versions, isRetry, warn, lacks, 
     );
   }
   requireMatchingVersions(verb, versions, ignoresCheck('KubeletVersion', documents, flags)).forEach(warn);
+  // A joining node gets its KubeletConfiguration from the cluster.
+  const isConfigured = verb === 'join' || documents.KubeletConfiguration?.failCgroupV1 === false;
+  const allowsV1 = isConfigured && ignoresCheck('SystemVerification', documents, flags);
+  requireUsableCgroups(versions.kubelet, { isV1: hasCgroupV1(), allowsV1 });
   const missing = Object.entries(OLDER_NEEDS)
     .filter(
       ([program, last]) =>

@@ -49,7 +49,7 @@ export const COMPONENT_SETTINGS = {
     list('cache-agents', 'More User-Agents whose API replies the hub keeps for offline use', AGENT),
     [],
     {
-      shownDefault: 'those of Cilium, if found',
+      shownDefault: 'those of Calico or Cilium, if found',
       recover: (objects) => agentsIn(agentsOf(objects.find(({ metadata }) => metadata.name === HUB_CONFIG))),
     },
   ),

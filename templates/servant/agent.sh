@@ -5,7 +5,7 @@
 SITE_UNIT=$UNITS/yurtctl-site.service
 SITE_COMMAND=/usr/local/bin/yurtctl
 SITE_COMMAND_MARK='# Written by yurtctl, for its commands on this host. Revert removes it.'
-AGENT_PROGRAMS="agent.mjs address.mjs certify.mjs site.mjs"
+AGENT_PROGRAMS="agent.mjs address.mjs calico-ipam.mjs certify.mjs site.mjs"
 # Node.js with its libraries, as the Job's first container has taken them out of --nodejs-image.
 NODEJS_IN_IMAGE=${CONTAINER:-}/nodejs
 # A small heap that is collected early, since the agent shares a small box with the site's own pods.

@@ -195,12 +195,37 @@ testOnNewLine('autonomy is found not to be in effect, for each of its reasons', 
     'autonomy-marks': matching(/^failed: without the edge label.*: a [^]*no duration.*: b /),
     'autonomy-tolerations': matching(/^failed: the tolerations of default\/forgotten have not been extended, on c /),
     'autonomy-network': matching(
-      /^failed: .*cilium reads.* b, c, d .*--cache-agents cilium-agent,cilium -l \S+\n.*bypasses the hub, on b, c /,
+      /^failed: .*cilium reads.* b, c, d .*--cache-agents cilium-agent,cilium,cilium-dbg -l \S+\n.*bypasses the hub, on b, c /,
     ),
   });
   await fleet.run('markautonomous', '-a', 'b', '--autonomy-duration=off');
   expect((await check())['autonomy-marks']).not.toContain('no duration');
   await deleteWithPods(fleet.api, '/apis/apps/v1/namespaces/kube-system/daemonsets/cilium');
+});
+
+testOnNewLine('Calico is cached by default, and a setup of it that cannot work offline is named', async () => {
+  const { fleet } = rig;
+  const DAEMON_SET = '/apis/apps/v1/namespaces/kube-system/daemonsets/calico-node';
+  const spec = podSpec(IMAGE);
+  spec.containers[0].env = ['FELIX_TYPHAK8SSERVICENAME', 'ETCD_ENDPOINTS'].map((name) => ({ name, value: 'a' }));
+  await fleet.create(workload('DaemonSet', 'calico-node', spec, 'kube-system'));
+  await fleet.readyPods('calico-node', 4);
+  for (const agent of ['*', 'calico-ipam'])
+    expect((await fleet.attempt('convert', `--cache-agents=${agent}`)).json.error.code).toBe('UnsafeCacheAgents');
+  await fleet.run('convert', '--canary=0', '--edge-nodes=a');
+  const config = '/api/v1/namespaces/kube-public/configmaps/yurt-hub-cfg';
+  expect((await fleet.api.get(config)).data.cache_agents).toBe('calico-node');
+
+  await fleet.api.patch(config, { data: { cache_agents: '*' } });
+  await rig.createFor('/api/v1/namespaces/kube-system/configmaps', {
+    metadata: { name: 'kubernetes-services-endpoint' },
+    data: { KUBERNETES_SERVICE_HOST: 'api.example.com' },
+  });
+  await fleet.readyPods('calico-node', 4);
+  expect((await check())['autonomy-network']).toMatch(
+    /^failed: .*one address on a .*--cache-agents calico-node -l[^]*services-endpoint[^]*through Typha[^]*in etcd/,
+  );
+  await deleteWithPods(fleet.api, DAEMON_SET);
 });
 
 test('--on-nodes reports what each host says, takes no lock, and leaves nothing, after Ctrl-C too', async () => {

@@ -133,12 +133,11 @@ testOnNewLine('with the inventory lost, the features are read back from the node
   expect([features.localDns.enabled, features.keepPodIps.enabled, fleet.takeServantNodes()]).toEqual([true, false, []]);
 });
 
-testOnNewLine('local DNS is left out beside NodeLocal DNSCache, and unless asked for, beside a policy', async () => {
+testOnNewLine('local DNS is left out beside NodeLocal DNSCache, but not beside a policy', async () => {
   const to = [{ podSelector: { matchLabels: { 'k8s-app': 'kube-dns' } } }];
   const policy = { metadata: { name: 'dns-only' }, spec: { podSelector: {}, egress: [{ to }] } };
   await plant('/apis/networking.k8s.io/v1/namespaces/default/networkpolicies', policy);
-  expect((await convert('--dry-run')).json.warnings).toEqual([matching(/^Local DNS is left out.*default\/dns-only/)]);
-  expect((await convert('--dry-run', '--local-dns')).json.warnings).toEqual([]);
+  expect((await convert('--dry-run')).json.warnings).toEqual([]);
 
   await plant(DAEMON_SETS, onNoNode('node-local-dns'));
   expect((await convert('--local-dns')).json.warnings).toEqual([matching(/^Local DNS is left out, because NodeLocal/)]);

@@ -3,6 +3,7 @@ import { withoutPods } from '../support/api-snapshot.js';
 import { complaintsIn, ROLLING_PROXY } from '../support/checks.js';
 import type { Json } from '../support/control-plane/index.js';
 import { type EdgeCluster, HUB_UNDER_TEST } from '../support/edge-cluster.js';
+import { STACK_UNDER_TEST } from '../support/kubeadm/host-stack.js';
 import type { Host } from '../support/kubeadm/index.js';
 import { APPLY_DNS_ADD_ON, DNS_UNDER_TEST, NETWORK_UNDER_TEST } from '../support/site/cluster-services.js';
 import { LOST, StockShop } from '../support/site/stock-shop.js';
@@ -18,7 +19,7 @@ const PODS_ON_A_HOST = 3;
 const configMap = (name: string) => `/api/v1/namespaces/kube-system/configmaps/${name}`;
 
 // Each test goes on from where the one before it left the cluster.
-describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UNDER_TEST}`, () => {
+describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST}, ${DNS_UNDER_TEST} and ${STACK_UNDER_TEST}`, () => {
   let shop: StockShop;
   let cluster: EdgeCluster;
   let filesBefore: Record<string, string>[];
@@ -321,6 +322,14 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST} and ${DNS_UND
       await onEach((host) => host.sh('test -d /run/yurtctl/kubelet-started'));
     }
     expect(await onEach(allocated)).toEqual([PODS_ON_A_HOST, PODS_ON_A_HOST]);
+  });
+
+  test('offline, Services and names come back after a firewall has flushed every rule', async () => {
+    await cut();
+    await onEach((host) => host.sh('nft flush ruleset'));
+    await waitUntilNamesAreLocal();
+    await shop.waitUntilServing();
+    expect(await shop.addresses()).toEqual(addresses);
   });
 
   test('opening the hubs to pods and closing them again loses no call, and restarts no workload', async () => {

@@ -3,6 +3,8 @@ import type { IncomingMessage } from 'node:http';
 import { createServer, request } from 'node:https';
 import { type AddressInfo, createServer as createListener, type Server, type Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
+import { CalicoPlugin } from '../../src/agent/calico/plugin.js';
+import { CalicoRequests } from '../../src/agent/calico/requests.js';
 import { Accounts } from '../../src/agent/clients/accounts.js';
 import { gate } from '../../src/agent/clients/gate.js';
 import { KubeletSockets } from '../../src/agent/clients/kubelet.js';
@@ -29,6 +31,7 @@ const PODS: Record<string, Json> = {
   dns: { priority: 1e9, rules: [{ verbs: READS, apiGroups: [''], resources: ['nodes'] }] },
   monitor: { rules: [{ verbs: READS, apiGroups: [''], resources: ['nodes'] }] },
   till: { inOwnNamespace: [{ verbs: ['get', 'create'], apiGroups: [''], resources: ['configmaps', 'pods/exec'] }] },
+  'calico-node': { priority: 2e9, rules: [{ verbs: ['*'], apiGroups: ['*'], resources: ['*'] }] },
   'yurtctl-evacuator': { namespace: 'kube-system' },
 };
 
@@ -57,6 +60,7 @@ function podAt(key: string): Json {
 /** The agent's listeners on ports of their own, before a hub that does whatever it is asked. This process is the kubelet. */
 export class AgentFront {
   isOnline = true;
+  isFelixReady = true;
   time = 0;
   kubeletPid = process.pid;
   /** The pods whose rights the API server has taken away. */
@@ -87,9 +91,11 @@ export class AgentFront {
     const tokens = new PodTokens({ pod: podAt }, folders.kubelet, folders.memory);
     const accounts = new Accounts(folders.state, reviews, () => this.time);
     const kubelet = new KubeletRequests({ forwarder, tokens, cached: () => undefined, onStart() {}, log() {} });
-    const handler = router({ forwarder, kubelet, slices: new SliceStore(folders.memory), refusesStreaming: true });
+    const calico = new CalicoRequests(forwarder, { isReady: async () => this.isFelixReady, timeoutMs: 0 });
+    const calicoPlugin = new CalicoPlugin(`${folders.state}/calico-kubeconfig`);
+    const handler = router({ forwarder, kubelet, calico, slices: new SliceStore(folders.memory), refusesStreaming: true });
     const connections = new Connections({ unknown: 32, ofAnAccount: 32 });
-    const [own, shared] = [tlsServer(handler), tlsServer(gate({ tokens, accounts, reviews, connections }, handler))];
+    const [own, shared] = [tlsServer(handler), tlsServer(gate({ tokens, accounts, reviews, connections, calicoPlugin }, handler))];
     for (const server of [own, shared]) server.setSecureContext(serving);
     const { isKubelet } = new KubeletSockets(async () => this.kubeletPid);
     this.ports = {
@@ -125,6 +131,7 @@ export class AgentFront {
       this.passed.push(asked);
       const madeUp = `${encoded({ alg: 'HS256', typ: 'JWT' })}.e30.known`;
       if (url.endsWith('/token')) return [201, { status: { token: this.isOnline ? 'real' : madeUp } }];
+      if (url.endsWith('/networkpolicies') && !this.isOnline) return [404, {}];
       return [200, { as: headers.authorization ?? 'node', cache: headers['user-agent']!.split('/')[0] }];
     }
     this.reviews++;

@@ -17,7 +17,7 @@ import { probe } from '../../src/agent/network.js';
 import { packNodejs } from '../../src/agent/nodejs.js';
 import * as paths from '../../src/agent/paths.js';
 import { hasApiRoute, redirectRules } from '../../src/agent/proxy/redirect.js';
-import { Ruleset } from '../../src/agent/ruleset.js';
+import { listTables, Ruleset } from '../../src/agent/ruleset.js';
 import { run } from '../../src/agent/system.js';
 import type { Json } from '../support/control-plane/index.js';
 import { createAuthority } from '../support/control-plane/pki.js';
@@ -106,9 +106,9 @@ describe('rules', () => {
     const ruleset = new Ruleset(nft.run);
     expect(await ruleset.set({ 'ip kept': 'a' })).toBe('no');
     isRefused = false;
-    await ruleset.repair();
+    await ruleset.repair(await listTables(nft.run));
     await ruleset.set({ 'ip kept': 'a', 'ip flushed': 'b', 'ip gone': undefined });
-    await ruleset.repair();
+    await ruleset.repair(await listTables(nft.run));
     const written = nft.lines
       .filter((line) => line.startsWith('nft -f'))
       .map((line) => line.match(/(?<=delete table ip )\w+/g)!.join());
@@ -157,7 +157,7 @@ describe('local names', () => {
     const context = { config, isBoot: false, home: '', ruleset: new Ruleset(host.run), run: host.run, log() {} };
     const local = new LocalNames(
       context,
-      { serveTls() {}, onAddresses() {} },
+      { serveTls() {}, onAddresses() {}, clusterDnsPods: () => [] },
       {
         probe: async (url) => (readyOnes.has(new URL(url).hostname) ? 'ok' : otherwise),
         reachesApiServer: async () => isOnline,
@@ -334,7 +334,8 @@ describe('addresses', () => {
 
   test.each([
     ['10-a', ['flannel', 'portmap'], undefined],
-    ['10-a', ['calico', 'calico-ipam'], 'do not come from host-local'],
+    ['10-a', ['calico', 'calico-ipam'], undefined],
+    ['10-a', ['bridge', 'other-ipam'], 'do not come from host-local'],
     ['10-a', ['multus', 'flannel'], 'do not come from host-local'],
     ['10-a', ['bridge', 'host-local', 'istio-cni'], 'service mesh'],
     ['0-a', ['bridge', 'host-local'], 'no name sorts before'],
@@ -347,7 +348,7 @@ describe('addresses', () => {
   test("the hook wraps the CNI's plugin in a copy of its configuration, and leaves nothing when it gives way", async () => {
     const config = (ipam: string) => JSON.stringify({ plugins: [{ type: 'bridge', ipam: { type: ipam } }] });
     const root = folder({ 'net/10-a.conflist': config('host-local'), 'bin/bridge': '#!/bin/sh\necho "$CNI_PATH"' });
-    const hook = new CniHook({ home: '/home', stateFolder: `${root}/state`, ownPlugins: `${root}/own` }, run);
+    const hook = new CniHook({ home: '/home', stateFolder: `${root}/state`, ownPlugins: `${root}/own`, hubCache: '' }, run);
     const runtime = { pid: 1, confDir: `${root}/net`, binDirs: ['/none', `${root}/bin`], tasks: '' };
     await hook.follow(runtime, false);
     expect(read(`${root}/net/00-00-yurtctl.conflist`)).toBe(config('host-local').replace('bridge', 'yurtctl-bridge'));

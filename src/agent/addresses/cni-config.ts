@@ -28,15 +28,15 @@ export function whyNotHookable({ name, text }: CniConfig): string | undefined {
   const types = pluginTypes(text);
   const has = (pattern: RegExp): boolean => types.some((type) => pattern.test(type));
   if (has(/(istio|linkerd|kuma)-cni/)) return "the installer of a service mesh edits the CNI's first file";
-  if (has(/multus|-ipam$|^(whereabouts|dhcp|static)$/) || !has(/^(flannel|host-local)$/))
-    return `the addresses of ${name} do not come from host-local`;
+  if (has(/multus|(?<!^calico)-ipam$|^(whereabouts|dhcp|static)$/) || !has(/^(flannel|host-local|calico-ipam)$/))
+    return `the addresses of ${name} do not come from host-local or calico-ipam`;
   return name < `${OWN_CONFIG}.` ? `no name sorts before that of ${name}` : undefined;
 }
 
-/** The plugins that may be the one which calls host-local. flannel names its delegate too, in any order. */
+/** The plugins that may be the one which calls the IPAM. flannel names its delegate too, in any order. */
 export function mainPlugins(text: string): string[] {
   const types = pluginTypes(text);
-  return types.includes('flannel') ? ['flannel'] : types.filter((type) => type !== 'host-local');
+  return types.includes('flannel') ? ['flannel'] : types.filter((type) => !['host-local', 'calico-ipam'].includes(type));
 }
 
 export function withWrapper(text: string, type: string): string {

@@ -13,7 +13,7 @@ import {
   withWrapper,
 } from './cni-config.js';
 import type { Containerd } from '../daemons/containerd.js';
-import { hostLocalScript, wrapperScript } from './scripts.js';
+import { calicoIpamScript, hostLocalScript, wrapperScript } from './scripts.js';
 
 // The runtime reads its configuration a moment after a change, and until then calls the plugin that it named.
 const RUNTIME_REREADS_MS = 1000;
@@ -23,10 +23,11 @@ export interface HookPlaces {
   home: string;
   stateFolder: string;
   ownPlugins: string;
+  hubCache: string;
 }
 
 /**
- * Puts the agent's address program in front of host-local, and edits no file of the CNI's, which rewrites its own at
+ * Puts the agent's address program in front of the IPAM plugin, and edits no file of the CNI's, which rewrites its own at
  * every start. A copy of its configuration sorts first, and names a wrapper in place of its plugin. So each piece that
  * goes missing leaves the network as it was.
  */
@@ -98,7 +99,7 @@ export class CniHook {
       .flatMap((type) => binDirs.map((folder) => `${folder}/${type}`))
       .find(existsSync);
     if (plugin === undefined) return false;
-    const { home, ownPlugins } = this.places;
+    const { home, ownPlugins, hubCache } = this.places;
     const [folder, type] = [dirname(plugin), basename(plugin)];
     const wanted = {
       copy: `${confDir}/${OWN_CONFIG}${extname(name)}`,
@@ -109,12 +110,15 @@ export class CniHook {
     if (readText(this.hooksFile) !== hooks) await this.remove();
     keepFile(this.hooksFile, hooks);
     keepFile(`${ownPlugins}/host-local`, hostLocalScript(home, ownPlugins), 0o755);
+    if (pluginTypes(text).includes('calico-ipam'))
+      keepFile(`${ownPlugins}/calico-ipam`, calicoIpamScript(home, ownPlugins, hubCache), 0o755);
     const script = wrapperScript(plugin, ownPlugins, type === 'flannel' && !text.includes('subnetFile'));
     const isProved = this.installed !== undefined && readText(wanted.wrapper) === script;
     keepFile(wanted.wrapper, script, 0o755);
     const askVersion = ['env', 'CNI_COMMAND=VERSION', `CNI_PATH=${folder}`, wanted.wrapper] as const;
     if (!isProved && !(await this.run(askVersion, '{"cniVersion":"0.3.1"}')).isOk) return false;
-    keepFile(wanted.copy, wanted.text);
+    // A CNI's configuration may hold a token.
+    keepFile(wanted.copy, wanted.text, 0o600);
     this.installed = wanted;
     return true;
   }

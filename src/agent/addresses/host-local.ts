@@ -16,17 +16,28 @@ export interface AddressStore {
   freeTorn: () => void;
 }
 
+interface IpamCall {
+  command: string;
+  sandbox: string;
+  config: string;
+  env: Readonly<Record<string, string | undefined>>;
+}
+
+/** Runs the real IPAM plugin, and gives what it printed. Nothing where it fails. */
+export function callIpam(plugin: string, { command, sandbox, config, env }: IpamCall): string | undefined {
+  const asked = { ...env, CNI_COMMAND: command, CNI_CONTAINERID: sandbox, PATH: env.CNI_PATH };
+  const { status, stdout } = spawnSync(plugin, { env: asked, input: config, encoding: 'utf8' });
+  return status === 0 ? stdout : undefined;
+}
+
 export function hostStore(
   config: string,
   env: Readonly<Record<string, string | undefined>>,
   lockFile = ADDRESS_LOCK,
 ): AddressStore {
   const parsed = JSON.parse(config) as { name?: string; ipam?: { dataDir?: string } };
-  const ask = (command: string, sandbox: string, input: string): string | undefined => {
-    const asked = { ...env, CNI_COMMAND: command, CNI_CONTAINERID: sandbox, PATH: env.CNI_PATH };
-    const { status, stdout } = spawnSync('host-local', { env: asked, input, encoding: 'utf8' });
-    return status === 0 ? stdout : undefined;
-  };
+  const ask = (command: string, sandbox: string, input: string): string | undefined =>
+    callIpam('host-local', { command, sandbox, config: input, env });
   const own = openSync(lockFile, 'a');
   return {
     lock: (kind) => flock(own, kind),

@@ -13,7 +13,7 @@ export class AddressKeeper {
 
   constructor(private readonly context: AgentContext) {
     this.hook = new CniHook(
-      { home: context.home, stateFolder: SITE_STATE, ownPlugins: `${PROGRAMS}/cni` },
+      { home: context.home, stateFolder: SITE_STATE, ownPlugins: `${PROGRAMS}/cni`, hubCache: context.config.hubCache },
       context.run,
     );
   }

@@ -10,7 +10,7 @@ export const CNI_RESULTS = '/var/lib/cni/results';
 
 export interface Memory {
   uid: string;
-  /** Whether the sandbox is of an earlier boot, and so cannot be running. */
+  /** Whether the sandbox has ended, or is of an earlier boot, and so cannot be running. */
   isOld: boolean;
   sandbox: string;
   addresses: string[];
@@ -68,8 +68,17 @@ export class Memories {
     return namesIn(this.folder).filter((name) => !name.startsWith('.'));
   }
 
-  private forget(uid: string): void {
+  forget(uid: string): void {
     rmSync(`${this.folder}/${uid}`, { force: true });
+  }
+
+  /** Its sandbox has been stopped, so the pod's next one may have the addresses. */
+  markEnded({ uid, sandbox, addresses }: Memory): void {
+    this.write(uid, 'ended', sandbox, addresses);
+  }
+
+  private write(uid: string, boot: string, sandbox: string, addresses: readonly string[]): void {
+    keepFile(`${this.folder}/${uid}`, `${[boot, sandbox, ...addresses].join(' ')} \n`);
   }
 
   /** Gives false for a file that is still being written. */
@@ -81,7 +90,7 @@ export class Memories {
     // They are this pod's now, whoever had them before.
     for (const other of this.all())
       if (other.uid !== uid && other.addresses.some((address) => addresses.includes(address))) this.forget(other.uid);
-    keepFile(`${this.folder}/${uid}`, `${[this.boot, sandbox, ...addresses].join(' ')} \n`);
+    this.write(uid, this.boot, sandbox, addresses);
     return true;
   }
 }

@@ -7,9 +7,21 @@ const WAIT_FOR_FLANNEL = `[ "$CNI_COMMAND" != ADD ] || [ -e /run/flannel/subnet.
 
 const quoted = (path: string): string => `'${path.replaceAll("'", `'\\''`)}'`;
 
-/** Runs the real plugin, with one more folder to find host-local in. */
+/** Runs the real plugin, with one more folder to find its IPAM in. */
 export function wrapperScript(plugin: string, ownPlugins: string, waitsForFlannel: boolean): string {
   return `${HEAD}${waitsForFlannel ? WAIT_FOR_FLANNEL : ''}CNI_PATH=${quoted(ownPlugins)}:$CNI_PATH exec ${quoted(plugin)}\n`;
+}
+
+/** Whatever goes wrong in our part, the real calico-ipam gets the request. */
+export function calicoIpamScript(home: string, ownPlugins: string, hubCache: string): string {
+  const program = [`${home}/nodejs/node`, `${home}/calico-ipam.mjs`, hubCache].map(quoted).join(' ');
+  return `${HEAD}CNI_PATH=\${CNI_PATH#${quoted(`${ownPlugins}:`)}}
+config=$(cat)
+if [ "$CNI_COMMAND" = ADD ] || [ "$CNI_COMMAND" = DEL ]; then
+  answer=$(printf %s "$config" | timeout -s KILL 120 sh ${program} 2>/dev/null) && printf %s "$answer" && exit
+fi
+printf %s "$config" | PATH=$CNI_PATH calico-ipam
+`;
 }
 
 /**

@@ -13,7 +13,7 @@ import { filesIn, HubCache, keyOfKubelet, KUBELET, parseKey } from './files.js';
 import { Heartbeat } from './heartbeat.js';
 import { NodeStatus } from './node-status.js';
 import { pruneEvents, Pruner, READ_BY_NAME } from './prune.js';
-import { Spares } from './spares.js';
+import { PROMPT_FOLDERS, Spares } from './spares.js';
 import { Verifier } from './verify.js';
 
 // No name that it admits can lead out of the cache's folder.
@@ -97,7 +97,15 @@ export class CacheKeeper {
   /** Puts back what is damaged or missing, and needs no hub. Gives the keys that are new or have changed. */
   async mend(isWhole: boolean): Promise<string[]> {
     this.heartbeat.look();
-    const { changed, damaged, missing, gone } = await this.spares.survey(isWhole ? '' : KUBELET);
+    const changed: string[][] = [];
+    for (const folder of isWhole ? [''] : PROMPT_FOLDERS) changed.push(await this.mendFolder(folder));
+    if (isWhole) pruneEvents(this.cache);
+    await this.spares.save(MOST_SAVED);
+    return changed.flat();
+  }
+
+  private async mendFolder(folder: string): Promise<string[]> {
+    const { changed, damaged, missing, gone } = await this.spares.survey(folder);
     for (const key of damaged) await this.restore(key, 'was damaged');
     for (const key of missing) {
       const isKubelets = key.startsWith(`${KUBELET}/`);
@@ -109,8 +117,6 @@ export class CacheKeeper {
     this.mayHaveUnused ||= [...changed, ...gone].some((key) =>
       ['pods', ...READ_BY_NAME].includes(parseKey(key)?.resource ?? ''),
     );
-    if (isWhole) pruneEvents(this.cache);
-    await this.spares.save(MOST_SAVED);
     return changed;
   }
 

@@ -1,6 +1,7 @@
 import { rmSync } from 'node:fs';
 import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { CALICO_NODE } from '../calico/plugin.js';
 import { filesIn, isWhole, KUBELET } from './files.js';
 
 // While it writes, the hub has the old file or folder under this name.
@@ -10,7 +11,14 @@ const EVENT = /^[^/]+\/events\./;
 const CUSTOM_KINDS = '_internal/restmapper/cache-crd-restmapper.conf';
 // Others' objects and the lease change all the time, and an old copy will do. Flash memory wears out.
 const SELDOM_MS = 3_600_000;
-const isPrompt = (key: string): boolean => key.startsWith(`${KUBELET}/`) && !key.startsWith(`${KUBELET}/leases.`);
+/** The folders whose spares follow within seconds. An old NetworkPolicy could let through what is now denied. */
+export const PROMPT_FOLDERS = [
+  KUBELET,
+  `${CALICO_NODE}/networkpolicies.v1.networking.k8s.io`,
+  ...['networkpolicies', 'globalnetworkpolicies'].map((kind) => `${CALICO_NODE}/${kind}.v1.crd.projectcalico.org`),
+];
+const isPrompt = (key: string): boolean =>
+  PROMPT_FOLDERS.some((folder) => key.startsWith(`${folder}/`)) && !key.startsWith(`${KUBELET}/leases.`);
 
 export interface Survey {
   /** Whole, and new since the last survey. */
@@ -38,7 +46,7 @@ export class Spares {
     this.savedAt = new Map([...filesIn(folder, 'files').keys()].map((key) => [key.slice('files/'.length), -Infinity]));
   }
 
-  /** `under` is a client, or empty for all. It reads only what has changed. */
+  /** `under` is a folder of the cache, or empty for all. It reads only what has changed. */
   async survey(under: string): Promise<Survey> {
     const files = filesIn(this.cache, under);
     const busy = this.beingWritten(files, under);

@@ -1,6 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { isUrl, type Need } from '../../kube/rbac.js';
 import { AS_NODE_HEADER, EVACUATOR, NAMESPACE } from '../../releases/keys.js';
+import { CALICO_NODE, type CalicoPlugin, isCalicoNode, isPodSetup, LENT_TOKEN_SUFFIX, PLUGIN_USER_AGENT } from '../calico/plugin.js';
 import type { Connections } from '../proxy/connections.js';
 import type { Handler } from '../proxy/servers.js';
 import { refuse } from '../proxy/status.js';
@@ -29,6 +30,7 @@ export interface GateLinks {
   accounts: Pick<Accounts, 'allows' | 'claim'>;
   reviews: Pick<Reviews, 'access'>;
   connections: Pick<Connections, 'assign'>;
+  calicoPlugin: Pick<CalicoPlugin, 'hasToken'>;
 }
 
 type Refusal = [code: number, reason: string, message: string];
@@ -52,7 +54,7 @@ export function gate(links: GateLinks, serve: Handler): Handler {
 
 /** It changes the request's headers into those that the hub may see. */
 async function admit(links: GateLinks, request: IncomingMessage): Promise<Refusal | undefined> {
-  const { tokens, accounts, reviews, connections } = links;
+  const { tokens, accounts, reviews, connections, calicoPlugin } = links;
   const { method = '', url = '', headers, socket } = request;
   const { 'user-agent': userAgent = '', authorization = '', [AS_NODE_HEADER]: proof } = headers;
   const need = needOf(method, url);
@@ -62,15 +64,21 @@ async function admit(links: GateLinks, request: IncomingMessage): Promise<Refusa
   Reflect.deleteProperty(headers, AS_NODE_HEADER);
   const impersonation = Object.entries(headers).filter(([name]) => name.startsWith('impersonate-'));
 
-  const [, token] = BEARER.exec(authorization) ?? [];
-  if (token === undefined) {
+  const [, shown] = BEARER.exec(authorization) ?? [];
+  if (shown === undefined) {
     const isPublic = need.verb === 'get' && PUBLIC.test(need.resource);
     const isLent = typeof proof === 'string' && mayActAsNode(tokens.callerOf(proof), need);
     if (isLent) connections.assign(socket, EVACUATOR);
     return (isPublic || isLent) && !authorization && impersonation.length === 0 ? undefined : UNAUTHORIZED;
   }
+  const token = shown.endsWith(LENT_TOKEN_SUFFIX) ? shown.slice(0, -LENT_TOKEN_SUFFIX.length) : shown;
   const caller = impersonation.length === 0 ? tokens.callerOf(token) : undefined;
   headers.authorization = `Bearer ${caller?.token ?? token}`;
+  const isPodsOwn = caller !== undefined && token === shown;
+  if (!isPodsOwn && impersonation.length === 0 && isPodSetup(need) && calicoPlugin.hasToken(shown)) {
+    headers['user-agent'] = PLUGIN_USER_AGENT;
+    return undefined;
+  }
   if (caller) connections.assign(socket, caller.account);
   else if (!isUrl(need) && OF_ONE_OBJECT.includes(need.verb)) return undefined;
   // Of what is no resource, the hub has only the version and discovery, which every account may read.
@@ -88,9 +96,10 @@ async function admit(links: GateLinks, request: IncomingMessage): Promise<Refusa
     connections.assign(socket, OTHER_TOKENS);
     isKnownRight = caller && (await accounts.allows(caller, need, JUST_NOW_MS));
   }
-  const [name = ''] = userAgent.toLowerCase().split('/');
-  if (caller && isKnownRight && CACHE_NAME.test(name) && !NODES_OWN.test(name) && accounts.claim(caller, name))
-    headers['user-agent'] = userAgent;
+  if (!caller || !isPodsOwn || !isKnownRight) return undefined;
+  const named = isCalicoNode(caller.account, userAgent) ? `${CALICO_NODE}/${userAgent}` : userAgent;
+  const [name = ''] = named.toLowerCase().split('/');
+  if (CACHE_NAME.test(name) && !NODES_OWN.test(name) && accounts.claim(caller, name)) headers['user-agent'] = named;
   return undefined;
 }
 

@@ -33,6 +33,15 @@ export const accountOf = ({ metadata, spec }: Pod): string =>
 
 export const userOf = (account: string): string => `system:serviceaccount:${account.replace('/', ':')}`;
 
+/** The answer to a TokenRequest that the API server cannot be asked. */
+export function offlineTokenAnswer(token: string, spec: object = {}): object {
+  return {
+    ...{ apiVersion: 'authentication.k8s.io/v1', kind: 'TokenRequest' },
+    spec: { expirationSeconds: 3600, ...spec },
+    status: { token, expirationTimestamp: isoSeconds(Date.now() + OFFLINE_LIFE_MS) },
+  };
+}
+
 /** Knows a pod by its token, with no API server: the kubelet keeps each in the pod's volume. */
 export class PodTokens {
   /** It lasts as long as those volumes do, until the next boot. */
@@ -76,11 +85,7 @@ export class PodTokens {
     if (!pod || pod.metadata.uid !== bound?.uid) return undefined;
     const audience = audiences?.[0] ?? '';
     const [token = this.placeholderFor(pod, audience)] = this.inVolumes(pod, audience);
-    return {
-      ...{ apiVersion: 'authentication.k8s.io/v1', kind: 'TokenRequest' },
-      spec: { audiences, expirationSeconds: 3600, boundObjectRef: { apiVersion: 'v1', kind: 'Pod', ...bound } },
-      status: { token, expirationTimestamp: isoSeconds(Date.now() + OFFLINE_LIFE_MS) },
-    };
+    return offlineTokenAnswer(token, { audiences, boundObjectRef: { apiVersion: 'v1', kind: 'Pod', ...bound } });
   }
 
   /** With no audience, those for the API server. */

@@ -25,8 +25,12 @@ export async function readContainerd(run: Run): Promise<Containerd | 'other-runt
   if (other.isOk) return 'other-runtime';
   if (pid === undefined) return undefined;
   const path = flagOf(pid, 'config');
-  const { isOk, stdout } = await run([`/proc/${pid}/exe`, ...(path ? ['--config', path] : []), 'config', 'dump']);
-  return isOk && stdout.includes('state') ? { pid, ...parseDump(stdout) } : undefined;
+  // In 2.0.0 to 2.0.5, `dump` gives defaults for a file of version 2. Before 2.0 there is no `migrate`.
+  for (const verb of ['migrate', 'dump']) {
+    const { isOk, stdout } = await run([`/proc/${pid}/exe`, ...(path ? ['--config', path] : []), 'config', verb]);
+    if (isOk && stdout.includes('state')) return { pid, ...parseDump(stdout) };
+  }
+  return undefined;
 }
 
 /** `containerd config dump` prints each setting on a line of its own. Their sections differ from version to version. */

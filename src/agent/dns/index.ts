@@ -25,6 +25,8 @@ export interface NameLinks {
   serveTls: (socket: Socket, pod: RelayedPod) => void;
   /** Gets the addresses of this host's DNS pods, before any query is led there. */
   onAddresses: (addresses: string[]) => void;
+  /** The addresses of the cluster's own DNS pods. */
+  clusterDnsPods: () => string[];
 }
 
 /** Leads this host's queries to its own DNS pod, for as long as that is ready. */
@@ -85,15 +87,15 @@ export class LocalNames {
     const { pods, routes } = this.survey();
     const [route] = await Promise.all([this.findRoute(routes), this.relays?.follow(pods, this.runtime)]);
     // A refusal may have been a passing one.
-    if (this.hasLooked && !this.gap && JSON.stringify(route) === JSON.stringify(this.route)) return;
-
-    const complaint = await ruleset.set(nameRules(route));
+    const isSameRoute = this.hasLooked && !this.gap && JSON.stringify(route) === JSON.stringify(this.route);
+    const complaint = await ruleset.set(nameRules(route, this.links.clusterDnsPods()));
     this.gap = complaint && `nft refuses the rules: ${complaint}`;
     if (complaint) {
       // Those of the last route would otherwise stay.
       await ruleset.set(nameRules(undefined));
       return;
     }
+    if (isSameRoute) return;
     const before = this.route;
     [this.route, this.hasLooked] = [route, true];
     if (route) log(`names are answered on this host, at ${route.pairs.map(({ to }) => to).join(' and ')}`);

@@ -67,6 +67,7 @@ export class LiveSlices {
   private readonly due = new Set<string>();
   /** By Service: the keys of its slices in the store. */
   private readonly stored = new Map<string, string[]>();
+  private readonly dnsServices = new Set<string>();
   private siteNodes: string[] = [];
   private localDns: readonly string[] = [];
   private isSiteDue = false;
@@ -107,6 +108,17 @@ export class LiveSlices {
     this.localDns = addresses;
     for (const { service } of this.inputs.slices())
       if (this.inputs.service(service)?.isClusterDns) this.noteService(service);
+  }
+
+  /** The addresses of the cluster's own DNS pods, those that are ready first. */
+  clusterDnsPods(): string[] {
+    const endpoints = [...this.dnsServices]
+      .flatMap((key) => this.inputs.slicesOf(key))
+      .flatMap((slice) => unpack(slice).endpoints ?? [])
+      .filter(({ conditions }) => !conditions?.terminating);
+    const addresses = (isReady: boolean): string[] =>
+      endpoints.flatMap((one) => ((one.conditions?.ready ?? true) === isReady ? one.addresses : [])).sort();
+    return [...addresses(true), ...addresses(false)];
   }
 
   /** The pool's members have changed. */
@@ -165,7 +177,8 @@ export class LiveSlices {
     const rules = this.rulesOf(key);
     // Until its Service has come, nobody knows whether a slice is site-only.
     const live = rules ? slicesAtSite(slices, rules, site) : slices.map((slice) => ({ ...slice, endpoints: [] }));
-    const told = this.inputs.service(key)?.isClusterDns ? withLocalDns(live, this.localDns) : live;
+    this.dnsServices[this.inputs.service(key)?.isClusterDns ? 'add' : 'delete'](key);
+    const told = this.dnsServices.has(key) ? withLocalDns(live, this.localDns) : live;
     this.spanning[rules && dependsOnUplink(slices, rules, site) ? 'add' : 'delete'](key);
     const atSite = serviceAtSite(live, site);
     if (atSite) this.atSite.set(key, atSite);

@@ -2,7 +2,7 @@ import { X509Certificate } from 'node:crypto';
 import { uptime } from 'node:os';
 import * as v from 'valibot';
 import { Memo } from '../memo.js';
-import { namesIn, type PodProcess } from '../processes.js';
+import { namesIn, type HostNetworkProcess } from '../processes.js';
 import { readText } from '../system.js';
 
 // Kubernetes puts this in every namespace, and in every pod's token volume.
@@ -17,7 +17,7 @@ export function asksForRootCa(path: string, query: URLSearchParams): boolean {
 
 /** Adds this host's CA to those that its pods trust, as the kubelet reads them. The cluster and the cache never see it. */
 export class CaDelivery {
-  private readonly certificate: string;
+  readonly certificate: string;
   /** The uptime of the first delivery in this boot. */
   private readonly memo: Memo<number>;
   private since?: number;
@@ -45,7 +45,7 @@ export class CaDelivery {
   }
 
   /** A program reads its CAs once, as it starts. */
-  isReadBy({ pod, startTicks }: Pick<PodProcess, 'pod' | 'startTicks'>): boolean {
+  isReadBy({ pod, startTicks }: Pick<HostNetworkProcess, 'pod' | 'startTicks'>): boolean {
     return startTicks >= (this.since ?? Infinity) * TICKS_IN_A_SECOND && this.isInVolumeOf(pod);
   }
 }

@@ -2,14 +2,15 @@ import { connect, type Socket } from 'node:net';
 import { pipeline } from 'node:stream';
 import type { SocketOwners } from '../clients/sockets.js';
 import type { SocketAddress } from '../peers/probe.js';
-import type { PodProcess } from '../processes.js';
+import type { HostNetworkProcess } from '../processes.js';
 import type { Connections } from '../proxy/connections.js';
 import type { CaDelivery } from './delivery.js';
 import type { Refusals } from './refusals.js';
 
 export interface SorterLinks {
-  /** Of the pods' processes on the host's network. */
-  owners: SocketOwners<PodProcess>;
+  /** Finds the pods' processes on the host's network, and Calico's plugin. */
+  owners: SocketOwners<HostNetworkProcess>;
+  isTrustedByPlugin: () => boolean;
   /** The Service default/kubernetes. */
   service: SocketAddress;
   /** One of that Service's endpoints. */
@@ -32,7 +33,7 @@ export function sortingEntrance(links: SorterLinks): (socket: Socket) => void {
 }
 
 async function sort(links: SorterLinks, socket: Socket): Promise<void> {
-  const { owners, service, delivery, refusals, connections, serveTls } = links;
+  const { owners, isTrustedByPlugin, service, delivery, refusals, connections, serveTls } = links;
   const caller = await owners.find(socket, [
     service,
     { address: socket.localAddress ?? '', port: socket.localPort ?? 0 },
@@ -44,9 +45,10 @@ async function sort(links: SorterLinks, socket: Socket): Promise<void> {
     return;
   }
   const { owner, user } = caller;
-  connections.assign(socket, owner?.pod ?? `user ${user}`);
+  connections.assign(socket, owner?.pod || `user ${user}`);
+  const hasHostCa = owner?.pod ? delivery.isReadBy(owner) : user === '0' && isTrustedByPlugin();
   // A program may have its CAs from elsewhere than its pod's volume, and only its refusals show that.
-  const client = owner && delivery.isReadBy(owner) && `${owner.pod} ${owner.program}`;
+  const client = owner && hasHostCa && `${owner.pod} ${owner.program}`;
   if (client && !refusals.has(client)) serveTls(refusals.watch(socket, client));
   else passOn(socket, await links.pickApiServer());
 }

@@ -9,6 +9,7 @@ import { AGENT_MEMORY, SITE_STATE } from '../paths.js';
 import { stampOf } from '../system.js';
 import { hasRoom } from './disk-pressure.js';
 import { HeldImages, imagesOf } from './images.js';
+import { NewerFields } from './newer-fields.js';
 import { Reviver } from './revive.js';
 import { StuckPods } from './stuck.js';
 
@@ -18,6 +19,7 @@ const UNPACKS_WITHIN_MS = 600_000;
 /** Sees to it that this node's pods can start again offline. */
 export class PodKeeper {
   readonly stuck: StuckPods;
+  readonly newerFields: NewerFields;
   private readonly reviver: Reviver;
   private readonly images: HeldImages;
   private runtime?: Containerd | 'other-runtime';
@@ -30,6 +32,7 @@ export class PodKeeper {
     private readonly cache: HubCache,
   ) {
     this.stuck = new StuckPods(cache);
+    this.newerFields = new NewerFields(SITE_STATE, cache, context.hub.ask);
     this.images = new HeldImages(context, { state: SITE_STATE, scratch: `${AGENT_MEMORY}/image` });
     const remedies = {
       disksHaveRoom: () => this.disksHaveRoom(),

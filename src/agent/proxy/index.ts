@@ -1,5 +1,6 @@
 import type { Server } from 'node:https';
 import type { Socket } from 'node:net';
+import { type CalicoPlugin, isCalicoPlugin } from '../calico/plugin.js';
 import { gate, type GateLinks } from '../clients/gate.js';
 import { KubeletSockets } from '../clients/kubelet.js';
 import { SocketOwners } from '../clients/sockets.js';
@@ -19,6 +20,7 @@ interface EntranceLinks extends Omit<GateLinks, 'connections'> {
   /** Absent where the hub's certificate is of the cluster's CA. */
   delivery?: CaDelivery;
   slices: SliceStore;
+  calicoPlugin: CalicoPlugin;
 }
 
 /** The agent's two ways in: one for the kubelet, and one for the clients that would have reached the hub's TLS port. */
@@ -63,10 +65,12 @@ export class Entrances {
   private hostEntrance(): (socket: Socket) => void {
     const { connections, refusals, links } = this;
     const [address, port] = this.context.config.apiService.split(':');
-    if (!links.delivery || !address) return this.serveClient;
+    const { delivery, calicoPlugin } = links;
+    if (!delivery || !address) return this.serveClient;
     return sortingEntrance({
-      ...{ connections, refusals, delivery: links.delivery },
-      owners: new SocketOwners(['tcp', 'tcp6'], hostNetworkProcesses),
+      ...{ connections, refusals, delivery },
+      owners: new SocketOwners(['tcp', 'tcp6'], () => hostNetworkProcesses(isCalicoPlugin)),
+      isTrustedByPlugin: () => calicoPlugin.trusts(delivery.certificate),
       service: { address, port: Number(port) },
       pickApiServer: () => pickApiServer(links.slices),
       serveTls: (socket) => void this.servers[1].emit('connection', socket),

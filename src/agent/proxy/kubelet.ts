@@ -4,13 +4,14 @@ import { messageOf } from '../../errors.js';
 import type { PodTokens } from '../clients/tokens.js';
 import type { OwnPods } from '../endpoints/own-pods.js';
 import type { HubAnswer } from '../hub/client.js';
+import type { NewerFields } from '../pods/newer-fields.js';
 import { withoutPulls } from '../pods/pull-policy.js';
 import type { StuckPods } from '../pods/stuck.js';
 import type { Swaps } from '../pods/swaps.js';
 import type { Log } from '../system.js';
 import { Deadline } from './deadline.js';
 import { AS_JSON, type Forwarder } from './forward.js';
-import { failure } from './status.js';
+import { failureAnswer, jsonAnswer, type RequestHandler } from './status.js';
 
 const POD = /^\/api\/v1\/namespaces\/([^/]+)\/pods\/([^/]+)(\/status)?$/;
 const NODE = /^\/api\/v1\/nodes\/([^/]+)(\/status)?$/;
@@ -26,15 +27,14 @@ export interface KubeletLinks {
   cached: (resource: 'pods' | 'nodes', name: string) => string | undefined;
   /** Absent where pods' readiness is left to the API server. */
   ownPods?: OwnPods;
-  /** Both are absent with --no-offline-start. */
+  /** These three are absent with --no-offline-start. */
+  newerFields?: Pick<NewerFields, 'restoreIn'>;
   stuckPods?: StuckPods;
   swaps?: Pick<Swaps, 'notePodPatch'>;
   tokens: Pick<PodTokens, 'answerOffline'>;
   onStart: () => void;
   log: Log;
 }
-
-type Handler = (body: Buffer) => Promise<HubAnswer>;
 
 /** The kubelet's requests about its pods, their tokens and its Node, which the agent reads, and offline may answer. */
 export class KubeletRequests {
@@ -46,7 +46,7 @@ export class KubeletRequests {
   ) {}
 
   /** Nothing for a request that goes to the hub as it came. */
-  handlerOf(request: IncomingMessage, path: string, query: URLSearchParams): Handler | undefined {
+  handlerOf(request: IncomingMessage, path: string, query: URLSearchParams): RequestHandler | undefined {
     const { method, headers } = request;
     const client = /^kubelet\/(?:v1\.(\d+))?/.exec(headers['user-agent'] ?? '');
     if (!client) return undefined;
@@ -72,8 +72,13 @@ export class KubeletRequests {
     const first = await this.links.forwarder.ask(request, body);
     if (!isCached(first)) return first;
     const answer = await this.links.forwarder.ask(request, body, AS_JSON);
-    const edited = isCached(answer) && this.guarded(() => withoutPulls(answer.body.toString()));
-    return edited ? ownAnswer(200, edited) : answer;
+    const edited = isCached(answer) && this.guarded(() => this.forOfflineStart(answer.body.toString()));
+    return edited ? jsonAnswer(200, edited) : answer;
+  }
+
+  private forOfflineStart(list: string): string {
+    const whole = this.links.newerFields?.restoreIn(list) ?? list;
+    return withoutPulls(whole) ?? whole;
   }
 
   private async readPod(request: IncomingMessage, body: Buffer, key: string): Promise<HubAnswer> {
@@ -82,7 +87,7 @@ export class KubeletRequests {
     const asked = forwarder.ask(request, body, AS_JSON);
     const inTime = await this.deadline.race(asked, { hasStandby: true });
     const kept = inTime ? undefined : cached('pods', key);
-    const answer = kept ? ownAnswer(200, kept) : await asked;
+    const answer = kept ? jsonAnswer(200, kept) : await asked;
     if (answer.status === 200) this.guarded(() => ownPods.noteRead(key, answer.body.toString()));
     return answer;
   }
@@ -94,7 +99,7 @@ export class KubeletRequests {
     this.guarded(() => ownPods?.notePatch(key, body.toString()));
     const asked = forwarder.ask(request, body);
     const answer = await (ownPods ? this.deadline.race(asked) : asked);
-    if (!answer) return ownAnswer(504, JSON.stringify(failure(504, 'Timeout', 'the API server has not answered')));
+    if (!answer) return failureAnswer(504, 'Timeout', 'the API server has not answered');
     if (answer.isFromCloud) stuckPods?.noteOnline();
     else if (answer.status === 200) this.guarded(() => stuckPods?.notePodPatch(key, body.toString()));
     return answer;
@@ -105,7 +110,7 @@ export class KubeletRequests {
     const answer = await this.links.forwarder.ask(request, body);
     if (answer.isFromCloud || !answer.body.includes(MADE_UP_TOKEN)) return answer;
     const own = this.guarded(() => this.links.tokens.answerOffline(namespace, body));
-    return own ? ownAnswer(201, JSON.stringify(own)) : answer;
+    return own ? jsonAnswer(201, JSON.stringify(own)) : answer;
   }
 
   /** Offline, the hub fails this for as long as the Node's Autonomy condition is not the one that it would set. */
@@ -117,7 +122,7 @@ export class KubeletRequests {
     const kept = cached('nodes', name);
     if (!kept) return answer ?? forwarder.ask(request, body);
     if (answer) this.nodeFailedAt = performance.now();
-    return ownAnswer(200, kept);
+    return jsonAnswer(200, kept);
   }
 
   private patchNode(request: IncomingMessage, body: Buffer): Promise<HubAnswer> {
@@ -134,8 +139,4 @@ export class KubeletRequests {
       return undefined;
     }
   }
-}
-
-function ownAnswer(status: number, json: string): HubAnswer {
-  return { status, rawHeaders: ['content-type', 'application/json'], body: Buffer.from(json), isFromCloud: false };
 }

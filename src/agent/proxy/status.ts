@@ -1,4 +1,17 @@
 import type { ServerResponse } from 'node:http';
+import type { HubAnswer } from '../hub/client.js';
+
+/** Answers a request whose body has been read. */
+export type RequestHandler = (body: Buffer) => Promise<HubAnswer>;
+
+/** An answer that the agent gives itself. */
+export function jsonAnswer(status: number, json: string): HubAnswer {
+  return { status, rawHeaders: ['content-type', 'application/json'], body: Buffer.from(json), isFromCloud: false };
+}
+
+export function failureAnswer(code: number, reason: string, message: string): HubAnswer {
+  return jsonAnswer(code, JSON.stringify(failure(code, reason, message)));
+}
 
 /** How the API server words a failure. */
 export function failure(code: number, reason: string, message: string): object {

@@ -130,3 +130,6 @@ export function secondsTolerated({ spec }: Pod): number {
   });
   return Math.min(...seconds);
 }
+
+export const nodesOf = (pods: readonly PodInfo[]): { name: string }[] =>
+  [...new Set(pods.map(({ node }) => node))].map((name) => ({ name }));

@@ -3,27 +3,24 @@ import { readRecord } from '../../cluster/nodes/conversion.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { onThese } from '../../cluster/nodes/repairs.js';
 import { listPodsOn } from '../../cluster/pods/on-nodes.js';
-import { type PodInfo, podName, secondsTolerated, slimPod } from '../../cluster/pods/pods.js';
-import { groupBy } from '../../collections.js';
-import { readHubConfig } from '../../components/hub/config.js';
+import { nodesOf, type PodInfo, podName, secondsTolerated, slimPod } from '../../cluster/pods/pods.js';
 import { NETWORK_AGENTS } from '../../components/hub/network-agents.js';
-import { nodesWith } from '../../components/site-features.js';
 import { parseDuration } from '../../duration.js';
 import type { KubeReader } from '../../kube/client.js';
 import type { Pod } from '../../kube/types.js';
 import { releaseNamed } from '../../releases/index.js';
-import { agentsIn, uncachedAmong } from '../../settings/cache-agents.js';
 import { startsWithoutPull } from '../../servant/features.js';
 import { sample, shellLine } from '../../text.js';
 import type { ConvertedInput } from './components.js';
 import { GRACE_MS } from './fleet.js';
+import { networkCheck, type NetworkPod, networkVariablesOf } from './network.js';
 import { addToWorkloads, type EdgeWorkload } from './offline/workloads.js';
 
 /** Of the pods on edge nodes, only those that could spoil an outage. */
 export interface EdgePods {
   /** Kubernetes would evict these sooner than their node's autonomy says. */
   impatient: PodInfo[];
-  network: (PodInfo & { namesServer?: boolean })[];
+  network: NetworkPod[];
   workloads: EdgeWorkload[];
   /** By NAMESPACE/NAME: the nodes that have a pod of each, finished or not. */
   cronJobs: ReadonlyMap<string, ReadonlySet<string>>;
@@ -67,7 +64,7 @@ export async function readEdgePods(
     if (node.ready && ready?.status === 'False' && isPast(ready.lastTransitionTime)) unready.add(info.uid);
     if (info.owner === 'DaemonSet')
       return NETWORK_AGENTS.has(info.ownerName ?? '')
-        ? { ...info, isNetwork: true, namesServer: namesServer(pod) }
+        ? { ...info, isNetwork: true, variables: networkVariablesOf(pod) }
         : undefined;
     const promised = autonomy === 'forever' ? Infinity : Math.floor((parseDuration(autonomy) ?? 0) / 1000);
     const isImpatient = isPast(pod.metadata.creationTimestamp) && secondsTolerated(pod) < promised;
@@ -83,13 +80,6 @@ export async function readEdgePods(
     cronJobs,
   };
 }
-
-function namesServer({ spec }: Pod): boolean {
-  return spec?.containers.some(({ env }) => env?.some(({ name }) => name === 'KUBERNETES_SERVICE_HOST')) ?? false;
-}
-
-const nodesOf = (pods: readonly PodInfo[]): { name: string }[] =>
-  [...new Set(pods.map(({ node }) => node))].map((name) => ({ name }));
 
 function edgeRecord(node: NodeInfo): { autonomy: string; since: number } | undefined {
   const { record } = readRecord(node);
@@ -143,49 +133,4 @@ const tolerations: Check<ConvertedInput> = {
   },
 };
 
-const network: Check<ConvertedInput> = {
-  name: 'autonomy-network',
-  title: 'kube-proxy, flannel, Cilium and Calico, if there, could start offline',
-  problem: "the network's agents could not start offline",
-  async test(input) {
-    const { reader, nodes, pods, inventory, mend } = input;
-    const privateHubs = new Set(nodesWith(input, 'privateHub').map(({ name }) => name));
-    const config = await readHubConfig(reader, inventory.settings.hubNamespace);
-    const since = new Map(nodes.map((node) => [node.name, edgeRecord(node)?.since ?? 0]));
-    return groupBy((await pods).network, ({ ownerName = '' }) => ownerName).flatMap(
-      ([daemonSet, same]): (Finding | undefined)[] => {
-        const agents = NETWORK_AGENTS.get(daemonSet);
-        const uncached = uncachedAmong(agents ?? ['*'], config?.data?.cache_agents);
-        const early = same.filter(({ started, node }) => started && started.first < (since.get(node) ?? 0));
-        const cacheAgents = [
-          ...new Set([...inventory.settings.cacheAgents, ...agentsIn(config?.data?.cache_agents), ...uncached]),
-        ].join();
-        return [
-          onNodes(uncached.length > 0 ? nodesOf(same) : [], {
-            severity: 'error',
-            message: `the hub does not cache what ${daemonSet} reads, so pods get no network after an offline reboot of`,
-            ...(agents
-              ? { remedy: 'Add its User-Agents:', command: mend('--cache-agents', cacheAgents) }
-              : { remedy: 'It has no User-Agent by which the hub could cache for it alone. Use flannel at the edge.' }),
-          }),
-          onNodes(nodesOf(same.filter((pod) => pod.namesServer && privateHubs.has(pod.node))), {
-            severity: 'error',
-            message: `${daemonSet} sets KUBERNETES_SERVICE_HOST itself, and so bypasses the private hub, on`,
-            remedy: 'Take that variable out, or convert with --no-private-hub, which lets every pod use the hub.',
-          }),
-          onNodes(
-            nodesOf(early),
-            {
-              severity: 'error',
-              message: `${daemonSet} started before the conversion, and so bypasses the hub, on`,
-              remedy: 'Restart the system pods that started too early, and no others:',
-            },
-            onThese('convert', '--restart-pods', 'system'),
-          ),
-        ];
-      },
-    );
-  },
-};
-
-export const AUTONOMY_CHECKS = [marks, tolerations, network];
+export const AUTONOMY_CHECKS = [marks, tolerations, networkCheck];

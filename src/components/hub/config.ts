@@ -9,6 +9,7 @@ import { agentsIn, agentsOf, uncachedAmong } from '../../settings/cache-agents.j
 import type { Settings } from '../../settings/core.js';
 import { quoted, sample } from '../../text.js';
 import { type Component, component } from '../component.js';
+import { requireSafeAgents } from './network-agents.js';
 
 export function readHubConfig(reader: KubeReader, namespace: string): Promise<ConfigMap | undefined> {
   return reader.find<ConfigMap>(objectPath({ apiVersion: 'v1', kind: 'ConfigMap', namespace, name: HUB_CONFIG }));
@@ -43,6 +44,7 @@ function hubConfigIn(namespace: string, more: Pick<Component, 'rank' | 'veto'>):
         ? templates(release.templates.hubConfig, { namespace, cacheAgents: settings.cacheAgents.join() })
         : [],
     async observe(reader, settings) {
+      await requireSafeAgents(reader, settings.cacheAgents);
       const refusal = await editsInTheWay(reader, settings);
       if (refusal) throw refusal;
       return undefined;

@@ -10,7 +10,7 @@ import { render } from '../../releases/render.js';
 import { shellLine } from '../../text.js';
 import type { Inspection } from '../component.js';
 import { lackOf, nodesWith } from '../site-features.js';
-import { type CoreDns, readClusterDns, whyPoliciesObject } from './cluster-dns.js';
+import { type CoreDns, readClusterDns } from './cluster-dns.js';
 import { LOCAL_DNS, TEMPLATE, templateValues } from './copy.js';
 
 const HARM = 'no cluster name resolves offline';
@@ -23,17 +23,8 @@ export const namesCheck: Check<Inspection> = {
     const { reader, settings } = input;
     const { selector, coreDns, obstacle } = await readClusterDns(reader);
     if (!selector) return undefined;
-    const objection = await whyPoliciesObject(reader, selector);
     return [
-      ...lackOf(input, 'localDns', { harm: HARM, obstacle: obstacle ?? (settings.localDns ? undefined : objection) }),
-      settings.localDns && objection
-        ? {
-            severity: 'warning',
-            message: objection,
-            remedy:
-              'Where your CNI enforces them, edge pods get no names, even online. Give each a second peer with that label.',
-          }
-        : undefined,
+      ...lackOf(input, 'localDns', { harm: HARM, obstacle }),
       ...(settings.localDns && coreDns ? await faultsOfCopy(input, coreDns) : []),
       await stockPodsAtTheEdge(input, selector),
     ];

@@ -2,7 +2,6 @@ import type { KubeReader } from '../../kube/client.js';
 import { collectionPath, objectPath } from '../../kube/paths.js';
 import type { ConfigMap, Container, Deployment, Labels, Manifest, PodSpec, Service } from '../../kube/types.js';
 import { CLUSTER_DNS_LABEL, NAMESPACE } from '../../releases/keys.js';
-import { sample } from '../../text.js';
 
 /** What the local pods take over from the cluster's CoreDNS. */
 export interface CoreDns {
@@ -87,17 +86,4 @@ async function copyOf(
       /^[^#\n]*\bpods\s+verified\b/m.test(Object.values(config?.data ?? {}).join('\n')),
     ),
   };
-}
-
-/** A policy that lets queries through to CoreDNS by its labels would stop those to the local pod. */
-export async function whyPoliciesObject(reader: KubeReader, selector: Labels = {}): Promise<string | undefined> {
-  const ifNaming = ({ metadata, spec }: Manifest): string | undefined => {
-    const text = JSON.stringify(spec ?? {});
-    const names = (word: string): boolean => text.includes(JSON.stringify(word));
-    const isNaming = Object.entries(selector).some((label) => label.every(names)) && !names('yurtctl-local-dns');
-    return isNaming ? `${metadata.namespace ?? ''}/${metadata.name}` : undefined;
-  };
-  const { items } = await reader.list('/apis/networking.k8s.io/v1/networkpolicies', {}, ifNaming);
-  if (items.length === 0) return undefined;
-  return `these NetworkPolicies let queries through to CoreDNS's pods, but not to those with app.kubernetes.io/name=yurtctl-local-dns: ${sample(items, 3)}`;
 }

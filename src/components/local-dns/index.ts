@@ -1,31 +1,38 @@
+import { NAMESPACE } from '../../releases/keys.js';
 import type { Settings } from '../../settings/core.js';
 import { component } from '../component.js';
 import { namesCheck } from './check.js';
-import { type ClusterDns, readClusterDns, whyPoliciesObject } from './cluster-dns.js';
+import { type ClusterDns, readClusterDns } from './cluster-dns.js';
 import { LOCAL_DNS, TEMPLATE, templateValues, UNSEEN } from './copy.js';
 
+const POLICY_TEMPLATE = 'add-ons/local-dns-policy';
+const READ_POLICY = { verb: 'get', group: 'networking.k8s.io', resource: 'networkpolicies', namespace: NAMESPACE };
+
 /** A CoreDNS on each edge node. The site agent leads that node's queries to it. */
-export const localDns = component<Settings, ClusterDns>({
+export const localDns = component<Settings, ClusterDns & { mayHavePolicy: boolean }>({
   rank: 35,
   isWanted: (settings) => settings.localDns,
-  async veto(reader, { given }) {
-    const { obstacle, selector } = await readClusterDns(reader);
-    const leftOut = (why: string): { instead: Partial<Settings>; warning: string } => ({
-      instead: { localDns: false },
-      warning: `Local DNS is left out, because ${why}.`,
-    });
-    if (obstacle) return leftOut(obstacle);
-    const objection = given.localDns ? undefined : await whyPoliciesObject(reader, selector);
-    return objection
-      ? leftOut(
-          `${objection}. Give each a second peer with that label, unless your CNI enforces none, and give --local-dns`,
-        )
-      : undefined;
+  async veto(reader) {
+    const { obstacle } = await readClusterDns(reader);
+    return obstacle ? { instead: { localDns: false }, warning: `Local DNS is left out, because ${obstacle}.` } : undefined;
   },
-  observe: readClusterDns,
+  async observe(reader) {
+    const [clusterDns, mayHavePolicy] = await Promise.all([readClusterDns(reader), reader.isAllowed(READ_POLICY)]);
+    return { ...clusterDns, mayHavePolicy };
+  },
   // Where CoreDNS has gone since, the copy stays as it is.
   render: ({ settings, seen, templates }) =>
-    seen && !seen.coreDns ? [] : templates([TEMPLATE], templateValues(seen?.coreDns ?? UNSEEN, settings)),
+    seen && !seen.coreDns
+      ? []
+      : templates(
+          [TEMPLATE, ...(seen?.mayHavePolicy === false ? [] : [POLICY_TEMPLATE])],
+          templateValues(seen?.coreDns ?? UNSEEN, settings),
+        ),
+  warnings: ({ steps }) => [
+    steps.some(({ ref }) => ref.name === LOCAL_DNS) &&
+      !steps.some(({ ref }) => ref.kind === 'NetworkPolicy') &&
+      `Local DNS gets no NetworkPolicy of its own, because these credentials may not manage those. A policy in ${NAMESPACE} that denies by default would stop names on edge nodes. Apply the roles that \`yurtctl manifests\` prints now.`,
+  ],
   workloads: () => [
     {
       name: LOCAL_DNS,

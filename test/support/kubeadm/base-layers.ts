@@ -53,7 +53,7 @@ async function installNetfilter(rootfs: string, root: string): Promise<void> {
 }
 
 /** Copies the files that match some Bash patterns out of the Debian root, where their symbolic links resolve. */
-async function copyWithLibraries(rootfs: string, root: string, patterns: string): Promise<void> {
+export async function copyWithLibraries(rootfs: string, root: string, patterns: string): Promise<void> {
   const listing = await mustRun('chroot', [rootfs, 'bash', '-ec', `ls ${patterns}; ldd ${patterns}`]);
   const paths = new Set(listing.match(/(?<=^|\s)\/[^\s:]+/gm));
   const pipe = 'chroot "$1" tar -ch --hard-dereference -T - | tar -x -C "$2"';

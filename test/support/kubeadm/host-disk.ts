@@ -3,6 +3,7 @@ import { copyFile, mkdir, symlink, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { goAssignments } from '../go-runtime.js';
 import { script } from './sandbox.js';
+import { CONTAINERD_BIN_DIR, HAS_RESOLVED } from './host-stack.js';
 import { SHARED_KUBERNETES } from './shared-programs.js';
 
 export interface HostIdentity {
@@ -25,7 +26,7 @@ const MASKED_UNITS = [
   ...['config', 'debug', 'tracing'].map((it) => `sys-kernel-${it}.mount`),
   ...['proc-sys-fs-binfmt_misc.automount', 'sys-fs-fuse-connections.mount', 'dev-hugepages.mount'],
   ...['systemd-journald-audit.socket', 'getty-static.service', 'console-getty.service', 'getty.target'],
-  'fstrim.timer',
+  ...['fstrim.timer', 'runit.service', ...(HAS_RESOLVED ? [] : ['systemd-resolved.service'])],
   // These would change files between two snapshots.
   ...['dpkg-db-backup.timer', 'systemd-tmpfiles-clean.timer'],
 ];
@@ -75,6 +76,8 @@ ExecStart=/opt/rig/hub-link.sh keep
 Restart=always
 `;
 
+// Nothing listens there, so an image pull fails at once.
+const NAMESERVER = '10.77.0.1';
 const CONTAINER_SPEC = '/etc/containerd/base-spec.json';
 
 const containerdConfig = (pauseImage: string, pluginDir: string): string => `version = 2
@@ -103,8 +106,9 @@ export async function writeHostDisk(disk: string, host: HostIdentity, runtime: R
   const files = {
     '/etc/hostname': `${host.hostname}\n`,
     '/etc/hosts': `127.0.0.1 localhost\n${host.address} ${host.hostname}\n`,
-    // Nothing listens there, so an image pull fails at once.
-    '/etc/resolv.conf': 'nameserver 10.77.0.1\n',
+    ...(HAS_RESOLVED
+      ? { '/etc/systemd/resolved.conf.d/rig.conf': `[Resolve]\nDNS=${NAMESERVER}\n` }
+      : { '/etc/resolv.conf': `nameserver ${NAMESERVER}\n` }),
     '/etc/machine-id': `${randomUUID().replaceAll('-', '')}\n`,
     // Pods that ignore SIGTERM would hold up a reboot for three minutes.
     '/etc/systemd/system.conf.d/rig.conf': '[Manager]\nDefaultTimeoutStopSec=3s\n',
@@ -125,6 +129,7 @@ export async function writeHostDisk(disk: string, host: HostIdentity, runtime: R
     ...Object.fromEntries(programs.map((name) => [`/usr/bin/${name}`, `${SHARED_KUBERNETES}/${name}`])),
     ...Object.fromEntries(MASKED_UNITS.map((unit) => [`/etc/systemd/system/${unit}`, '/dev/null'])),
     ...Object.fromEntries(MASKED_GENERATORS.map((path) => [path, '/dev/null'])),
+    ...(HAS_RESOLVED && { '/etc/resolv.conf': '../run/systemd/resolve/stub-resolv.conf' }),
     [`/usr/lib/systemd/system/sysinit.target.wants/${HUB_LINK_UNIT}`]: `../${HUB_LINK_UNIT}`,
   };
 
@@ -135,5 +140,8 @@ export async function writeHostDisk(disk: string, host: HostIdentity, runtime: R
   for (const [path, text] of Object.entries(files)) await writeFile(await place(path), text);
   for (const [path, target] of Object.entries(links)) await symlink(target, await place(path));
   await copyFile(script('hub-link.sh'), await place('/opt/rig/hub-link.sh'));
+  if (CONTAINERD_BIN_DIR)
+    for (const program of ['containerd', 'containerd-shim-runc-v2', 'ctr'])
+      await copyFile(join(CONTAINERD_BIN_DIR, program), await place(`/usr/bin/${program}`));
   if (!host.isBlank) await mkdir(join(disk, '/etc/kubernetes/manifests'), { recursive: true });
 }

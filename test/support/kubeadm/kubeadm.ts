@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { kubernetesMinor } from '../binaries/index.js';
 import { AUDIT_LOG, AUDIT_LOG_DIR, AUDIT_POLICY } from './audit.js';
 import type { Host } from './host.js';
+import { PROXY_MODE } from './host-stack.js';
 import { forKubeadm, KUBEADM_API, kubeadmFlags } from './kubeadm-api.js';
 
 const CONFIG_DIR = '/etc/rig';
@@ -58,7 +59,7 @@ export async function prepareInit(host: Host, versions: Versions): Promise<objec
     {
       apiVersion: 'kubeproxy.config.k8s.io/v1alpha1',
       kind: 'KubeProxyConfiguration',
-      mode: 'iptables',
+      mode: PROXY_MODE,
       // Otherwise kube-proxy resizes the whole machine's connection table.
       conntrack: { maxPerCore: 0 },
     },

@@ -10,6 +10,8 @@ const PACKAGES = [
   ...['containerd', 'runc', 'containernetworking-plugins', 'iproute2', 'iptables', 'nftables', 'conntrack'],
   // For the floating address of `yurtctl init`.
   'keepalived',
+  // For Calico's image, and for hosts with systemd-resolved.
+  ...['ipset', 'runit', 'systemd-resolved'],
   // For Node.
   ...['libstdc++6', 'libatomic1'],
 ];

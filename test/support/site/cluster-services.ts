@@ -8,7 +8,7 @@ import { buildStandIns } from '../stand-ins/index.js';
 import { waitFor } from '../wait.js';
 
 const { FLANNEL_BIN_DIR: flannel, COREDNS_BIN_DIR: coreDns } = process.env;
-const BRIDGE_CONFIG = '/etc/cni/net.d/10-bridge.conflist';
+export const BRIDGE_CONFIG = '/etc/cni/net.d/10-bridge.conflist';
 
 export const NETWORK_UNDER_TEST = flannel ? 'the real flannel' : 'the bridge plugin on dual stack';
 export const DNS_UNDER_TEST = coreDns ? 'the real CoreDNS' : 'a stand-in for CoreDNS';

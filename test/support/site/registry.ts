@@ -12,10 +12,10 @@ require('node:https').createServer(tls, (request, response) => {
   (request.method === 'HEAD' ? response.writeHead(200, headers) : response.writeHead(404)).end();
 }).listen(5000);`;
 
-/** Gives the name under which that worker can pull the client image from the control plane. */
-export async function startRegistry(rig: KubeadmCluster, host = rig.workers[0]): Promise<string> {
+/** Gives the name under which that worker can pull that image from the control plane. */
+export async function startRegistry(rig: KubeadmCluster, host = rig.workers[0], image = rig.images.client): Promise<string> {
   const { address } = rig.controlPlane;
-  const listing = await host.sh(`ctr --namespace k8s.io images list | grep '^${rig.images.client} '`);
+  const listing = await host.sh(`ctr --namespace k8s.io images list | grep '^${image} '`);
   const [, type, digest] = listing.split(/\s+/);
   const blob = `/var/lib/containerd/io.containerd.content.v1.content/blobs/${digest.replace(':', '/')}`;
   const size = (await host.sh(`wc -c <${blob}`)).trim();
@@ -31,5 +31,5 @@ export async function startRegistry(rig: KubeadmCluster, host = rig.workers[0]):
   await waitFor('the registry', () =>
     host.sh(`curl --head --fail --cacert /etc/ssl/certs/cluster.crt https://${address}:5000/v2/`),
   );
-  return `${address}:5000/client:1`;
+  return `${address}:5000/${image.split('/').at(-1)}`;
 }

@@ -3,6 +3,7 @@ import { EdgeCluster } from '../edge-cluster.js';
 import type { Host } from '../kubeadm/index.js';
 import { waitFor } from '../wait.js';
 import { barePod, fetchLine } from '../workloads.js';
+import { type CalicoManifest, installCalico } from './calico.js';
 import { installClusterDns, installPodNetwork } from './cluster-services.js';
 
 // On each host, so within reach while the site is cut off, and empty after each boot.
@@ -28,10 +29,11 @@ export class StockShop {
     this.hosts = cluster.rig.workers;
   }
 
-  static async open({ secondsBetweenCalls = 0.2, areVirtual = false } = {}): Promise<StockShop> {
+  static async open({ secondsBetweenCalls = 0.2, areVirtual = false, calico = undefined as CalicoManifest | undefined } = {}): Promise<StockShop> {
     const shop = new StockShop(await EdgeCluster.start(['edge-1', 'edge-2'], { areVirtual }));
     try {
-      await installPodNetwork(shop.cluster, { isStoreOnDisk: areVirtual });
+      if (calico) await installCalico(shop.cluster, calico);
+      else await installPodNetwork(shop.cluster, { isStoreOnDisk: areVirtual });
       await shop.furnish(secondsBetweenCalls);
       return shop;
     } catch (error) {

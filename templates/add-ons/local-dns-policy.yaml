@@ -1,0 +1,15 @@
+# Where kube-system denies by default, its exception for CoreDNS does not cover the local pods.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: yurtctl-local-dns
+  namespace: kube-system
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: yurtctl-local-dns
+  policyTypes: [Ingress, Egress]
+  ingress:
+    - {}
+  egress:
+    - {}

@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { ConfigMap } from '../../kube/types.js';
+import type { Manifest } from '../../kube/types.js';
 import { HUB_CONFIG } from '../../releases/keys.js';
 import { agentsOf, uncachedAmong } from '../../settings/cache-agents.js';
 import type { HubCache } from '../cache/files.js';
@@ -7,7 +7,7 @@ import { refuse } from '../proxy/status.js';
 import { CALICO_NODE } from './plugin.js';
 
 export function hubCachesCalico(cache: Pick<HubCache, 'object'>, hubNamespace: string): boolean {
-  const config = cache.object(`yurthub/configmaps.v1.core/${hubNamespace}/${HUB_CONFIG}`) as ConfigMap | undefined;
+  const config = cache.object(`yurthub/configmaps.v1.core/${hubNamespace}/${HUB_CONFIG}`) as Manifest | undefined;
   return uncachedAmong([CALICO_NODE], agentsOf(config)).length === 0;
 }
 

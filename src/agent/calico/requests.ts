@@ -11,7 +11,7 @@ const CALICO_API = '/apis/crd.projectcalico.org/v1';
 const IPAM = new RegExp(`^${CALICO_API}/(ipamblocks|ipamhandles|blockaffinities)(/|$)`);
 const PLUGIN_TOKEN = /^\/api\/v1\/namespaces\/[^/]+\/serviceaccounts\/(calico-cni-plugin|calico-node|canal)\/token$/;
 const POLICIES = new RegExp(`^(/apis/networking.k8s.io/v1|${CALICO_API})/(global)?networkpolicies$`);
-// The plugin reads this first when it starts a pod, and not when it stops one.
+// The plugin reads this first, before it starts or stops a pod.
 const FIRST_READ = `${CALICO_API}/clusterinformations/default`;
 const FELIX_READINESS = 'http://127.0.0.1:9099/readiness';
 const FELIX_POLL_MS = 200;

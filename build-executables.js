@@ -109,7 +109,7 @@ function assets() {
     fs.writeFileSync(listing, fs.readdirSync(path.join(root, folder)).join('\n'));
     return [folder, listing];
   });
-  const files = ['package.json', ...['templates/', 'dist/pods/', 'dist/host/', 'dist/help/'].flatMap(filesIn)];
+  const files = ['package.json', ...['templates/', 'dist/pods/', 'dist/host/'].flatMap(filesIn)];
   return {
     ...Object.fromEntries(files.map((file) => [file, path.join(root, file)])),
     ...Object.fromEntries(listings),
@@ -152,26 +152,26 @@ async function build(target, signer) {
 function download(platform) {
   const fetchFile = (name) => {
     const file = path.join(scratch, name.replace('/', '-'));
-    run(
-      'curl',
-      '--fail',
-      '--silent',
-      '--show-error',
-      '--location',
-      '--output',
-      file,
-      `${NODE_DIST}/${process.version}/${name}`,
-    );
+    const url = `${NODE_DIST}/${process.version}/${name}`;
+    const curl = ['--fail', '--silent', '--show-error', '--location', '--output', file, url];
+    const { status, stderr, error } = spawnSync('curl', curl, { encoding: 'utf8' });
+    if (status !== 0) fail(`Cannot download Node.js for ${platform}: ${error?.message ?? stderr.trim()}`);
     return file;
   };
   const inside = `node-${process.version}-${platform}`;
   const name = platform.startsWith('win') ? `${platform}/node.exe` : `${inside}.tar.gz`;
   const file = fetchFile(name);
   if (!read(fetchFile('SHASUMS256.txt')).includes(`${sha256(file)}  ${name}\n`))
-    throw new Error(`${name} does not match its SHA-256 sum`);
+    fail(`${name} does not match its SHA-256 sum`);
   if (platform.startsWith('win')) return file;
   run('tar', '-xzf', file, '-C', scratch, `${inside}/bin/node`);
   return path.join(scratch, inside, 'bin/node');
+}
+
+function fail(message) {
+  console.error(`error: ${message}`);
+  console.error('hint: Set NODEJS_ORG_MIRROR to a mirror of Node.js, or build only for this machine by naming its target.');
+  process.exit(1);
 }
 
 /** For a signature that names nobody. */

@@ -56,12 +56,10 @@ const { metafile } = await esbuild.build({
   banner: withRequire,
 });
 for (const file of fs.readdirSync(path.join(root, 'dist'))) {
-  if (!(`dist/${file}` in metafile.outputs) && !['pods', 'host', 'help', 'brief.cjs'].includes(file))
-    fs.rmSync(path.join(root, 'dist', file));
+  if (!(`dist/${file}` in metafile.outputs) && !['pods', 'host', 'brief.cjs'].includes(file))
+    fs.rmSync(path.join(root, 'dist', file), { recursive: true });
 }
-const { COMMANDS, layOutHelp } = await loadSource('commands/all', 'bin/help-pages');
-fs.mkdirSync(path.join(root, 'dist', 'help'), { recursive: true });
-for await (const [file, text] of layOutHelp(COMMANDS)) fs.writeFileSync(path.join(root, file), text);
+const { COMMANDS } = await loadCommands();
 await esbuild.build({
   ...common,
   entryPoints: ['src/bin/brief.ts'],
@@ -82,11 +80,9 @@ await esbuild.build({
 });
 fs.writeFileSync(path.join(root, 'dist', 'THIRD-PARTY-LICENSES.txt'), licencesOf(Object.keys(metafile.inputs)));
 
-/** Gives what those modules export. */
-async function loadSource(...modules) {
+async function loadCommands() {
   const outfile = path.join(root, 'dist', 'loaded.js');
-  const contents = modules.map((name) => `export * from './src/${name}.ts';`).join('');
-  await esbuild.build({ ...common, stdin: { contents, resolveDir: root }, outfile, banner: withRequire });
+  await esbuild.build({ ...common, entryPoints: ['src/commands/all.ts'], outfile, banner: withRequire });
   return import(pathToFileURL(outfile)).finally(() => fs.rmSync(outfile));
 }
 

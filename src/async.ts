@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import pMap, { pMapSkip } from 'p-map';
 import { Interruption } from './errors.js';
 
 /** Sleeps, but wakes early and without an error when the signal fires. */
@@ -17,13 +18,9 @@ export async function repeat(pauseMs: number, signal: AbortSignal, look: () => P
 
 /** Fires with the first of these. Any number may listen, where Node.js would warn of a leak past ten. */
 export function anySignal(...signals: AbortSignal[]): AbortSignal {
-  const controller = new AbortController();
-  setMaxListeners(0, controller.signal);
-  for (const signal of signals) {
-    if (signal.aborted) controller.abort(signal.reason);
-    signal.addEventListener('abort', () => controller.abort(signal.reason), { once: true });
-  }
-  return controller.signal;
+  const signal = AbortSignal.any(signals);
+  setMaxListeners(0, signal);
+  return signal;
 }
 
 /** The first signal aborts the controller, and the second ends the process. */
@@ -43,25 +40,21 @@ export function trapSignals(controller: AbortController): AbortSignal {
 }
 
 /** Maps with at most `width` calls in flight. After an error it starts no more, and lets the others end first. */
-export async function mapInWindow<T, R>(
+export async function mapConcurrently<T, R>(
   items: readonly T[],
   width: number,
   work: (item: T) => Promise<R>,
 ): Promise<R[]> {
-  const results: R[] = [];
   const errors: unknown[] = [];
-  const queue = items.entries();
-  const worker = async (): Promise<void> => {
-    for (const [index, item] of queue) {
-      if (errors.length > 0) return;
-      try {
-        results[index] = await work(item);
-      } catch (error) {
-        errors.push(error);
-      }
+  const attempt = async (item: T): Promise<R | typeof pMapSkip> => {
+    try {
+      return errors.length > 0 ? pMapSkip : await work(item);
+    } catch (error) {
+      errors.push(error);
+      return pMapSkip;
     }
   };
-  await Promise.all(Array.from({ length: Math.min(width, items.length) }, worker));
+  const results = await pMap(items, attempt, { concurrency: Math.max(width, 1) });
   if (errors.length > 0) throw errors[0];
   return results;
 }

@@ -17,6 +17,18 @@ export function usageError(message: string, hint: string): Refusal {
   return new Refusal('Usage', message, hint);
 }
 
+/** A flag's value is refused. `problem` follows the flag's name in a sentence, or its key in a fleet file. */
+export class FlagError extends Refusal {
+  constructor(
+    flag: string,
+    readonly problem: string,
+    hint: string,
+    message = `--${flag} ${problem}`,
+  ) {
+    super('Usage', message, hint);
+  }
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

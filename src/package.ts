@@ -26,7 +26,7 @@ export function servantScripts(): Record<string, string> {
   const bundles = listShipped('dist/host/').sort();
   return Object.fromEntries([
     ...names.sort().map((name) => [name, readScript(`servant/${name}`)] as const),
-    [HOST_SOURCES, readScript('courier/sources.sh')] as const,
+    [HOST_SOURCES, readScript('log-collector/sources.sh')] as const,
     ...bundles.map((name) => [name, readShipped(`dist/host/${name}`)] as const),
   ]);
 }

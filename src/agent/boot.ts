@@ -1,6 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import { rmSync } from 'node:fs';
-import { CNI_RESULTS } from './addresses/memories.js';
+import { CNI_RESULTS } from './addresses/records.js';
 import type { AgentContext } from './context.js';
 import { hurryHub } from './hub/hurry.js';
 import { HUB_SERVING_PEM } from './paths.js';

@@ -25,9 +25,9 @@ export interface AgentConfig {
   /** Where the agent calls the hub. */
   hubTls: { host: string; port: number };
   /** Why the hub stays open, though a private one was asked for. */
-  hubGap: string;
+  whyHubIsOpen: string;
   /** Why kube-proxy and local DNS cannot be led to the agent. */
-  routeGap: string;
+  whyNoRedirect: string;
 }
 
 export function readConfig(env: Readonly<Record<string, string | undefined>>): AgentConfig {
@@ -46,7 +46,7 @@ export function readConfig(env: Readonly<Record<string, string | undefined>>): A
     hubPort: text('HUB_PORT'),
     hubPorts: text('HUB_PORTS'),
     hubTls: { host: text('HUB_TLS_HOST'), port: Number(text('HUB_TLS_PORT')) },
-    hubGap: text('HUB_GAP'),
-    routeGap: text('ROUTE_GAP'),
+    whyHubIsOpen: text('HUB_GAP'),
+    whyNoRedirect: text('ROUTE_GAP'),
   };
 }

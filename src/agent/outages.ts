@@ -6,7 +6,6 @@ import { FlannelWatch } from './daemons/flannel.js';
 import { readKubelet, restartKubelet } from './daemons/kubelet.js';
 import { TunnelWatch } from './daemons/tunnel.js';
 import { Upstream } from './dns/upstream.js';
-import type { Duties } from './duties.js';
 import { certificateSaver } from './hub/certificates.js';
 import { reachesApiServer } from './hub/client.js';
 import { AddressFallback, addressOf } from './lan/address.js';
@@ -16,12 +15,13 @@ import { SITE_STATE } from './paths.js';
 import { PodKeeper } from './pods/index.js';
 import { followPullSecrets } from './pods/pull-records.js';
 import { Swaps } from './pods/swaps.js';
+import type { BackgroundTasks } from './tasks.js';
 
 const TICKS_IN_A_LOOK = 5;
 const LOOKS_IN_A_ROUND = 12;
 
 /** The duties that ready this host for an outage, bring it through one, and tidy up after it. */
-export class OutageDuties {
+export class OutageTasks {
   readonly cache: HubCache;
   readonly keeper: CacheKeeper;
   /** These three are absent with --no-offline-start. */
@@ -38,7 +38,7 @@ export class OutageDuties {
 
   constructor(
     private readonly context: AgentContext,
-    private readonly duties: Duties,
+    private readonly tasks: BackgroundTasks,
     accounts: Accounts,
     {
       onSwaps,
@@ -85,7 +85,7 @@ export class OutageDuties {
 
   /** What must be done before the kubelet starts its pods. */
   async prepare(): Promise<void> {
-    await Promise.all([this.mendCache(true), this.keepNetwork()]);
+    await Promise.all([this.repairCache(true), this.keepNetwork()]);
   }
 
   /** Once a second. */
@@ -93,43 +93,43 @@ export class OutageDuties {
     const { status } = this.keeper;
     if (status.hasNodeChanged()) {
       this.isNodeNew = true;
-      void this.duties.attempt('the Autonomy condition', () => status.keepCondition());
+      void this.tasks.attempt('the Autonomy condition', () => status.keepCondition());
     }
     if (count > 0 && count % TICKS_IN_A_LOOK === 0) this.look(isDnsServing);
   }
 
   private look(isDnsServing: boolean): void {
-    const { duties, keeper, pods } = this;
+    const { tasks, keeper, pods } = this;
     const isNewRound = ++this.looks % LOOKS_IN_A_ROUND === 0;
-    void this.mendCache(isNewRound).then(() => {
+    void this.repairCache(isNewRound).then(() => {
       const { isOnline } = keeper.heartbeat;
-      void duties.attempt("the hub's cache, online", () => keeper.reconcile(isNewRound, !this.swaps?.areUnderWay));
-      void duties.attempt('nameservers', () => this.upstream.look({ isServing: isDnsServing, isOnline }));
-      void duties.attempt('the tunnel', () => this.tunnel.look(isOnline));
-      if (isOnline && (this.isNodeNew || isNewRound)) void duties.attempt('flannel', () => this.keepFlannel());
+      void tasks.attempt("the hub's cache, online", () => keeper.reconcile(isNewRound, !this.swaps?.areUnderWay));
+      void tasks.attempt('nameservers', () => this.upstream.look({ isServing: isDnsServing, isOnline }));
+      void tasks.attempt('the tunnel', () => this.tunnel.look(isOnline));
+      if (isOnline && (this.isNodeNew || isNewRound)) void tasks.attempt('flannel', () => this.keepFlannel());
     });
     void this.keepNetwork();
-    void duties.attempt('certificates', this.saveCertificates);
-    void duties.attempt('evicted pods', () => pods?.revive());
-    void duties.attempt('replaced pods', () => this.swaps?.look());
-    void duties.attempt('images', () => {
+    void tasks.attempt('certificates', this.saveCertificates);
+    void tasks.attempt('evicted pods', () => pods?.restartStuck());
+    void tasks.attempt('replaced pods', () => this.swaps?.look());
+    void tasks.attempt('images', () => {
       const { havePodsChanged } = this;
       this.havePodsChanged = false;
       return pods?.keepImages(havePodsChanged);
     });
   }
 
-  private mendCache(isWhole: boolean): Promise<void> {
-    return this.duties.attempt("the hub's cache", async () => {
-      const changed = await this.keeper.mend(isWhole);
+  private repairCache(isWhole: boolean): Promise<void> {
+    return this.tasks.attempt("the hub's cache", async () => {
+      const changed = await this.keeper.repair(isWhole);
       const hasChanged = (resource: string): boolean =>
         changed.some((key) => key.startsWith(keyOfKubelet(resource, '')));
       this.havePodsChanged ||= hasChanged('pods');
-      const { pods, duties, context, cache } = this;
+      const { pods, tasks, context, cache } = this;
       if (pods && (isWhole || hasChanged('secrets')))
-        duties.guard("the kubelet's pull records", () => followPullSecrets(context.config.kubeletRoot, cache));
+        tasks.guard("the kubelet's pull records", () => followPullSecrets(context.config.kubeletRoot, cache));
       if (this.keeper.heartbeat.isOnline && (isWhole || hasChanged('pods')))
-        void duties.attempt("pods' newer fields", () => pods?.newerFields.learn());
+        void tasks.attempt("pods' newer fields", () => pods?.newerFields.learn());
     });
   }
 
@@ -139,7 +139,7 @@ export class OutageDuties {
   }
 
   private async keepNetwork(): Promise<void> {
-    const { duties, lan } = this;
+    const { tasks, lan } = this;
     if (!lan) return;
     const keepResolver = async (): Promise<void> => {
       const kubelet = this.isKubeletKnown ? undefined : await readKubelet(this.context.run);
@@ -148,9 +148,6 @@ export class OutageDuties {
       const change = lan.resolver.look();
       if (change) this.upstream.note(change);
     };
-    await Promise.all([
-      duties.attempt('resolv.conf', keepResolver),
-      duties.attempt('the LAN', () => lan.address.look()),
-    ]);
+    await Promise.all([tasks.attempt('resolv.conf', keepResolver), tasks.attempt('the LAN', () => lan.address.look())]);
   }
 }

@@ -7,7 +7,7 @@ export const SITE_STATE = `${STATE}/site`;
 /** Outlasts a restart of the agent, but no reboot. */
 export const AGENT_MEMORY = '/run/yurtctl/agent';
 /** One line for each feature that this host cannot have: its name, and why. The servant waits for this file. */
-export const SITE_GAPS = '/run/yurtctl-site/gaps';
+export const UNSUPPORTED_FEATURES = '/run/yurtctl-site/gaps';
 /** The uptime at which the agent last served, and found the hub ready. The guard reads it. */
 export const AGENT_PULSE = '/run/yurtctl-site/pulse';
 /** A socket, for root alone. */

@@ -15,14 +15,13 @@ import type { AgentConfig } from './config.js';
 import type { AgentContext } from './context.js';
 import { KubeProxyWatch } from './daemons/kube-proxy.js';
 import { LocalNames } from './dns/index.js';
-import { Duties } from './duties.js';
 import { SiteEndpoints } from './endpoints/index.js';
 import { historyOfThisHost } from './history/on-host.js';
 import { rememberHost, VIEW_PATH, viewOfAgent } from './history/view.js';
 import { CaDelivery } from './host-ca/delivery.js';
 import { certificatePresenter } from './hub/certificates.js';
 import { HubClient, isHubReady, reachesApiServer, waitForHub } from './hub/client.js';
-import { OutageDuties } from './outages.js';
+import { OutageTasks } from './outages.js';
 import {
   AGENT_HEALTH,
   AGENT_MEMORY,
@@ -30,12 +29,12 @@ import {
   BOOT_IS_OVER,
   HOST_CA,
   HUB_SERVING_PEM,
-  SITE_GAPS,
   SITE_STATE,
+  UNSUPPORTED_FEATURES,
 } from './paths.js';
 import { trustInCluster } from './peers/index.js';
 import { Forwarder } from './proxy/forward.js';
-import { Entrances } from './proxy/index.js';
+import { Listeners } from './proxy/index.js';
 import { KubeletRequests } from './proxy/kubelet.js';
 import { NodeWatch } from './proxy/nodes.js';
 import { hasApiRoute, redirectRules, routeApiService } from './proxy/redirect.js';
@@ -43,6 +42,7 @@ import { router } from './proxy/router.js';
 import { heldUntil, serveHealth } from './proxy/servers.js';
 import { listTables, Ruleset } from './ruleset.js';
 import { keepFile, type Log, readText, run } from './system.js';
+import { BackgroundTasks } from './tasks.js';
 
 const TICK_MS = 1000;
 const LAST_WRITES_MS = 20;
@@ -58,14 +58,14 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
   const hostCa = config.features.has('private-hub') ? readFileSync(HOST_CA, 'utf8') : undefined;
   const hub = new HubClient(config.hubTls, hostCa ? { ca: hostCa } : trustInCluster());
   const context: AgentContext = { config, isBoot, home, hub, ruleset: new Ruleset(run), run, log };
-  const duties = new Duties(log);
-  const attempt = duties.attempt.bind(duties);
+  const tasks = new BackgroundTasks(log);
+  const attempt = tasks.attempt.bind(tasks);
   if (isBoot) void attempt('the boot', () => prepareBoot(context));
 
   const endpoints = new SiteEndpoints(context);
   const reviews = new Reviews(hub.ask);
   const accounts = new Accounts(SITE_STATE, reviews);
-  const outages = new OutageDuties(context, duties, accounts, {
+  const outages = new OutageTasks(context, tasks, accounts, {
     onSwaps: (swaps) => endpoints.noteSwaps(swaps),
     isUnwatched: (service) => endpoints.cluster.unwatched.has(service),
   });
@@ -93,12 +93,12 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
     nodes: new NodeWatch(config, SITE_STATE, forwarder),
     onSharedSlices: () => endpoints.cluster.share(),
     refusesStreaming: config.features.has('offline-start'),
-    onRequest: (...request) => duties.guard('a request', () => outages.keeper.noteRequest(...request)),
+    onRequest: (...request) => tasks.guard('a request', () => outages.keeper.noteRequest(...request)),
   });
   const hubIsReady = outages.prepare().then(waitForHub);
   // A kubelet that meets a hub which is not ready fails its pods for want of Services, which costs them 10 to 20 s.
   const release = Promise.race([hubIsReady, pause(LONGEST_BOOT_HOLD_MS, signal)]);
-  const entrances = new Entrances(context, isBoot ? heldUntil(release, handler) : handler, {
+  const listeners = new Listeners(context, isBoot ? heldUntil(release, handler) : handler, {
     tokens,
     accounts,
     reviews,
@@ -106,7 +106,7 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
     slices: endpoints.store,
     calicoPlugin: new CalicoPlugin(),
   });
-  const presentToClients = certificatePresenter(HUB_SERVING_PEM, entrances.servers);
+  const presentToClients = certificatePresenter(HUB_SERVING_PEM, listeners.servers);
   const presentToPeers = certificatePresenter(config.identity, endpoints.peers ? [endpoints.peers.listener] : []);
   const presentCertificates = (): Promise<unknown> =>
     Promise.all([
@@ -114,7 +114,7 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
       attempt("the node's certificate", presentToPeers),
     ]);
   await presentCertificates();
-  await entrances.open();
+  await listeners.open();
   const history = historyOfThisHost(context, outages.cache, endpoints);
   rememberHost(config);
   await serveHealth(AGENT_HEALTH, {
@@ -125,20 +125,20 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
     '/uplink': reachesApiServer,
   });
   const names = new LocalNames(context, {
-    serveTls: entrances.serveDnsPod,
+    serveTls: listeners.serveDnsPod,
     onAddresses: (found) => endpoints.live.setLocalDns(found),
     clusterDnsPods: () => endpoints.live.clusterDnsPods(),
   });
   void hubIsReady.then(() => endpoints.start());
-  if (!config.routeGap) await attempt('the rules', () => leadClientsHere(context));
+  if (!config.whyNoRedirect) await attempt('the rules', () => leadClientsHere(context));
 
   const addresses = new AddressKeeper(context);
   const kubeProxy = new KubeProxyWatch(context);
-  let gaps: string | undefined;
+  let unsupported: string | undefined;
   const keepHost = async (isNewRound: boolean): Promise<void> => {
     await Promise.all([attempt('names', () => names.look()), attempt('addresses', () => addresses.look(isNewRound))]);
-    const found = printGaps(config, names.gap, addresses.gap);
-    if (found !== gaps) await attempt('the gaps', () => keepFile(SITE_GAPS, (gaps = found)));
+    const found = printUnsupported(config, names.whyUnsupported, addresses.whyUnsupported);
+    if (found !== unsupported) await attempt('the gaps', () => keepFile(UNSUPPORTED_FEATURES, (unsupported = found)));
   };
   // One timer serves all, since each wake-up costs an idle host more than the work does.
   for (let count = 0; !signal.aborted; count++) {
@@ -150,11 +150,11 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
       void attempt('pods', () =>
         endpoints.ownPods?.forgetDeparted(config.kubeletRoot, (key) => !!outages.cache.pod(key)),
       );
-    if (isNewRound && !config.routeGap) void attempt('the rules', () => repairRules(context, kubeProxy));
+    if (isNewRound && !config.whyNoRedirect) void attempt('the rules', () => repairRules(context, kubeProxy));
     if (count % 2 === 0 || !names.isSettled) void attempt('the host', () => keepHost(isNewRound));
-    duties.guard('outages', () => outages.tick(count, names.isServing));
-    duties.guard("Calico's lists", () => calicoLists.look());
-    duties.guard('the history', () => history.lookAtSite());
+    tasks.guard('outages', () => outages.tick(count, names.isServing));
+    tasks.guard("Calico's lists", () => calicoLists.look());
+    tasks.guard('the history', () => history.lookAtSite());
     void attempt("the uplink's history", () => history.look().then(() => history.report()));
     await pause(TICK_MS, signal);
   }
@@ -180,14 +180,18 @@ async function repairRules({ config, ruleset, run }: AgentContext, kubeProxy: Ku
   if (complaint) throw new Error(complaint);
 }
 
-function printGaps({ features, hubGap, routeGap }: AgentConfig, namesGap: string, addressesGap: string): string {
-  const gaps = [
-    ['private-hub', hubGap],
-    ['local-dns', namesGap],
-    ['keep-pod-ips', addressesGap],
-    ['readiness-keeper', routeGap],
-    ['offline-start', routeGap],
-    ['isolated-sites', routeGap],
+function printUnsupported(
+  { features, whyHubIsOpen, whyNoRedirect }: AgentConfig,
+  whyNoLocalDns: string,
+  whyNoAddresses: string,
+): string {
+  const unsupported = [
+    ['private-hub', whyHubIsOpen],
+    ['local-dns', whyNoLocalDns],
+    ['keep-pod-ips', whyNoAddresses],
+    ['readiness-keeper', whyNoRedirect],
+    ['offline-start', whyNoRedirect],
+    ['isolated-sites', whyNoRedirect],
   ] as const;
-  return gaps.map(([feature, why]) => (why && features.has(feature) ? `${feature} ${why}\n` : '')).join('');
+  return unsupported.map(([feature, why]) => (why && features.has(feature) ? `${feature} ${why}\n` : '')).join('');
 }

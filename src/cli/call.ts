@@ -3,7 +3,7 @@ import type { Arguments } from '../flags/arguments.js';
 import type { ErrorResult } from '../results.js';
 import { writeLines } from '../terminal.js';
 import { didYouMean } from '../text.js';
-import { type Command, outputFlag } from './command.js';
+import { type CommandSpec, outputFlag } from './command-spec.js';
 import type { OutputFormat } from './documents.js';
 import { EXIT } from './exit.js';
 import type { Io } from './io.js';
@@ -18,7 +18,7 @@ export class Call {
   readonly startedAt = Date.now();
 
   constructor(
-    readonly command: Command,
+    readonly command: CommandSpec,
     readonly args: Arguments,
     readonly io: Io,
   ) {

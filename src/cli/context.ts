@@ -1,12 +1,12 @@
 import type { Conclusion } from '../engine/change-cluster.js';
 import type { Context } from '../engine/connect.js';
-import { OUTSIDE_WINDOW } from '../engine/nodes/obstacles.js';
+import { OUTSIDE_WINDOW } from '../engine/nodes/skip-reasons.js';
 import { DETAILED_EXIT_CODE } from '../engine/options.js';
 import { Interruption } from '../errors.js';
 import type { NodeResult, RunResult } from '../results.js';
 import { writeLines } from '../terminal.js';
 import type { Call } from './call.js';
-import { GLOBAL_FLAGS } from './command.js';
+import { GLOBAL_FLAGS } from './command-spec.js';
 import { EXIT, printError, TRACE_VERBOSITY } from './exit.js';
 import { junitOfRun } from './formats/junit.js';
 import { isInteractive } from './io.js';

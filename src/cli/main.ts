@@ -1,9 +1,9 @@
 import { explain, Interruption, Refusal } from '../errors.js';
-import { peek } from './command-line.js';
 import type { Command } from './command.js';
 import { EXIT, printError, TRACE_VERBOSITY } from './exit.js';
 import type { Io } from './io.js';
-import { parse } from './parser.js';
+import { peek } from './parser/command-line.js';
+import { parse } from './parser/index.js';
 
 /** The whole program, as a function from arguments and streams to an exit code. */
 export async function main(commands: readonly Command[], argv: readonly string[], io: Io): Promise<number> {

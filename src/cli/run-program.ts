@@ -1,6 +1,6 @@
 // On Windows Node's own cannot start a .cmd file, as the login commands of gcloud and az are.
 import spawn from 'cross-spawn';
-import type { Program, RunProgram } from '../kube/config/exec-plugin.js';
+import type { Program, RunProgram } from '../kube/config/target.js';
 import type { Io } from './io.js';
 
 const MOST_OUTPUT = 16 * 1024 * 1024;

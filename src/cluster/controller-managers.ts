@@ -1,4 +1,4 @@
-import { mapInWindow } from '../async.js';
+import { mapConcurrently } from '../async.js';
 import { type KubeReader, SIDE_WIDTH } from '../kube/client.js';
 import { podPath } from '../kube/paths.js';
 import type { Pod } from '../kube/types.js';
@@ -21,7 +21,7 @@ export async function findControllerManagers(
   reader: KubeReader,
   nodes: readonly NodeInfo[],
 ): Promise<ControllerManager[]> {
-  const found = await mapInWindow(nodes, SIDE_WIDTH, async (node) => {
+  const found = await mapConcurrently(nodes, SIDE_WIDTH, async (node) => {
     const pod = await reader.find<Pod>(podPath(controllerManagerPod(node.name)));
     if (pod?.metadata.annotations?.['kubernetes.io/config.mirror'] === undefined) return [];
     const words = (pod.spec?.containers ?? []).flatMap(({ command = [], args = [] }) => [...command, ...args]);

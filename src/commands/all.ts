@@ -1,6 +1,6 @@
 import type { Command } from '../cli/command.js';
 import { checkCommand } from './check/index.js';
-import { checkRbacCommand } from './check/rbac/index.js';
+import { checkRbacCommand } from './check/rbac.js';
 import { withClassic } from './classic/rewrite.js';
 import { clusterInfoCommand } from './cluster-info.js';
 import { completionCommand } from './completion.js';
@@ -32,38 +32,19 @@ import { tokenCommand } from './token.js';
 import { versionCommand } from './version.js';
 import { webhookCommand } from './webhook.js';
 
-/** In the order of the help. */
-export const COMMANDS: readonly Command[] = [
-  convertCommand,
-  revertCommand,
-  checkCommand,
-  checkRbacCommand,
-  rolloutCommand,
-  rolloutStatusCommand,
-  drillCommand,
-  renewCommand,
-  pilotCommand,
-  holdCommand,
-  unholdCommand,
-  poolCommand,
-  statusCommand,
-  getNodesCommand,
-  getOutagesCommand,
-  getSettingsCommand,
-  topNodesCommand,
-  logsCommand,
-  supportBundleCommand,
-  ...SITE_COMMANDS,
-  markAutonomousCommand,
-  clusterInfoCommand,
-  tokenCommand,
-  initCommand,
-  joinCommand,
-  resetCommand,
-  evacuateCommand,
-  webhookCommand,
-  manifestsCommand,
-  imagesCommand,
-  versionCommand,
-  completionCommand,
-].map(withClassic);
+/** By the heading under which the help lists them, in its order. */
+const BY_TASK: Readonly<Record<string, readonly Command[]>> = {
+  'Main commands': [checkCommand, convertCommand, statusCommand, revertCommand],
+  'Look at the fleet': [getNodesCommand, getOutagesCommand, getSettingsCommand, topNodesCommand, clusterInfoCommand],
+  'Change the fleet': [pilotCommand, holdCommand, unholdCommand, poolCommand, markAutonomousCommand, evacuateCommand],
+  'Release an app': [rolloutCommand, rolloutStatusCommand],
+  'Prepare for an outage': [drillCommand, renewCommand],
+  Troubleshoot: [logsCommand, supportBundleCommand, checkRbacCommand],
+  'On a box at the site, with no cluster': SITE_COMMANDS,
+  'Set up hosts': [initCommand, joinCommand, resetCommand, tokenCommand],
+  'Other commands': [manifestsCommand, imagesCommand, webhookCommand, completionCommand, versionCommand],
+};
+
+export const COMMANDS: readonly Command[] = Object.entries(BY_TASK).flatMap(([heading, commands]) =>
+  commands.map((command) => withClassic({ ...command, heading })),
+);

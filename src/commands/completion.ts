@@ -1,6 +1,6 @@
 import type { Command } from '../cli/command.js';
-import { OFFER_REQUEST } from '../cli/completion.js';
 import { EXIT } from '../cli/exit.js';
+import { OFFER_REQUEST } from '../cli/parser/completion.js';
 import { usageError } from '../errors.js';
 import { quoted } from '../text.js';
 

@@ -6,6 +6,7 @@ import { edgeRecordOf } from '../cluster/nodes/conversion.js';
 import { covers, type Hold, HOLDS_UNREAD } from '../cluster/nodes/holds.js';
 import { autonomyOf, type NodeInfo, recordOf } from '../cluster/nodes/nodes.js';
 import { groupBy, mapValues } from '../collections.js';
+import { FILE_HEADER } from '../conversion/file/format.js';
 import { reading } from '../engine/connect.js';
 import { defaultsNotDeclined } from '../engine/convergence.js';
 import { type Facts, gatherFacts, poolsListedIn, requireInventory } from '../engine/facts.js';
@@ -20,7 +21,6 @@ import { IMAGE_FLAGS } from '../settings/images.js';
 import { NODE_SETTINGS, poolFor } from '../settings/nodes.js';
 import { splitSelector } from '../settings/pool-selectors.js';
 import { sample } from '../text.js';
-import { FILE_HEADER } from './convert/file/format.js';
 
 export const getSettingsCommand: Command = {
   name: 'get settings',

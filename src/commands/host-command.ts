@@ -13,7 +13,7 @@ import { KUBERNETES_VERSION } from '../host/config/schemas.js';
 import type { TextRule } from '../host/config/shapes.js';
 import { FLANNEL_REGISTRY } from '../host/images/needed.js';
 import type { Machine } from '../host/machine.js';
-import type { Ledger } from '../host/record.js';
+import type { HostRecorder } from '../host/record.js';
 import type { Step, StepSummary } from '../host/steps.js';
 import type { KubeClient } from '../kube/client.js';
 import { nodePath } from '../kube/paths.js';
@@ -115,13 +115,13 @@ export function summaryOf({ action, target, source, content }: StepSummary): Ste
 
 export async function performSteps(
   { machine, emit, signal }: HostContext,
-  ledger: Ledger,
+  recorder: HostRecorder,
   steps: readonly Step[],
 ): Promise<void> {
   for (const { action, target, perform } of steps) {
     signal.throwIfAborted();
     emit({ type: 'step', message: `${{ write: 'Writing', install: 'Installing', run: 'Running' }[action]} ${target}` });
-    await perform(machine, ledger);
+    await perform(machine, recorder);
   }
 }
 

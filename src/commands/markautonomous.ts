@@ -1,4 +1,4 @@
-import { mapInWindow } from '../async.js';
+import { mapConcurrently } from '../async.js';
 import type { Command } from '../cli/command.js';
 import { showChange } from '../cli/context.js';
 import { edgeRecordOf } from '../cluster/nodes/conversion.js';
@@ -72,7 +72,7 @@ function markAutonomous(context: Context, options: AutonomyOptions): Promise<Con
     observe: async ({ reader, version }) => ({ facts: await gatherFacts(reader, options), version }),
     plan: ({ facts, version }) => planAutonomy(facts, version, options),
     async apply({ steps, release, hasFile }, { client, report, signal }) {
-      await mapInWindow(steps, PATCH_WIDTH, async ({ node, autonomy, result }) => {
+      await mapConcurrently(steps, PATCH_WIDTH, async ({ node, autonomy, result }) => {
         signal.throwIfAborted();
         const record = edgeRecordOf(node);
         const optedOut = autonomy === 'off' || undefined;
@@ -117,7 +117,7 @@ function planAutonomy(facts: Facts, version: ServerVersion, options: AutonomyOpt
     planned.map(({ node }) => node.name),
   );
   return {
-    forecast: { changes: [], nodes, objects: [], warnings, places: facts.places },
+    planSummary: { changes: [], nodes, objects: [], warnings, places: facts.places },
     hasWork: planned.length > 0,
     steps: planned,
     hasFile: facts.inventory?.file !== undefined,

@@ -1,9 +1,9 @@
 import type { Command } from '../cli/command.js';
 import { showChange } from '../cli/context.js';
+import { convertOptions, PRE_PULL_FLAGS, RETRY } from '../conversion/options.js';
 import { DETAILED_EXIT_CODE, PACE_FLAGS, ROLLOUT_FLAGS, SELECTION_FLAGS } from '../engine/options.js';
 import { PILOT_ENDINGS } from '../engine/pilot.js';
 import { convert } from './convert/index.js';
-import { convertOptions, PRE_PULL_FLAGS, RETRY } from './convert/options.js';
 
 export const pilotCommand: Command = {
   name: 'pilot',

@@ -89,7 +89,7 @@ function planCreation({ inventory, named, live }: PoolObservation): PoolPlan {
   const ours = creates.filter(({ action }) => action !== 'keep').map(({ ref }) => ref);
   const objects = mergeRefs(inventory.objects, ours);
   return {
-    forecast: { changes: [], nodes: [], objects: creates.map((step) => objectResult(step)), warnings: [] },
+    planSummary: { changes: [], nodes: [], objects: creates.map((step) => objectResult(step)), warnings: [] },
     hasWork: creates.some(isWrite) || objects.length > inventory.objects.length,
     ...{ inventory: { ...inventory, objects }, creates, deletes: [] },
   };
@@ -120,7 +120,7 @@ function planRetirement({ facts, inventory, named, live }: PoolObservation): Poo
       .map(({ ref, message = '' }) => `NodePool ${ref.name} stays: ${message}.`),
   ];
   return {
-    forecast: { changes, nodes: [], objects: deletes.map((step) => objectResult(step)), warnings },
+    planSummary: { changes, nodes: [], objects: deletes.map((step) => objectResult(step)), warnings },
     hasWork: deletes.some(isWrite) || objects.length < inventory.objects.length || endsHolds,
     ...{
       inventory: { ...inventory, objects },

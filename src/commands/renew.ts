@@ -6,15 +6,14 @@ import { changeCluster, type Plan, type Session } from '../engine/change-cluster
 import { type Facts, gatherFacts } from '../engine/facts.js';
 import { requireNoNewerVersion } from '../engine/inventory.js';
 import {
+  currentSkipReason,
   discardJob,
   failed,
   type NodeSession,
-  obstacleNow,
   rollOutNodes,
   skipped,
   whyNotReadyAgain,
 } from '../engine/nodes/node-rollout.js';
-import { NOT_READY } from '../engine/nodes/obstacles.js';
 import {
   apartFromHeld,
   HUB_SELECTION_FLAGS,
@@ -23,6 +22,7 @@ import {
   requireOnHubs,
 } from '../engine/nodes/on-hubs.js';
 import { selectedIn, warnOfHolds } from '../engine/nodes/selection.js';
+import { NOT_READY } from '../engine/nodes/skip-reasons.js';
 import {
   NODES_GO_IN_FLAGS,
   PACE_FLAGS,
@@ -36,8 +36,8 @@ import { settingsOn } from '../engine/pilot.js';
 import type { NodeResult, Problem } from '../results.js';
 import { taskOf } from '../servant/actions.js';
 import { parseVerdict } from '../servant/diagnosis.js';
-import { duringSurvey } from '../servant/survey.js';
-import { Tenants } from '../servant/tenants.js';
+import { duringInspection } from '../servant/inspection.js';
+import { PodCache } from '../servant/pod-cache.js';
 import type { Settings } from '../settings/core.js';
 
 const { canary, concurrency, maxFailures, jobTimeoutMs, skipUnready } = ROLLOUT_FLAGS;
@@ -101,21 +101,21 @@ function planRenewal(facts: Facts, options: RunOptions, now: number): RenewalPla
     facts,
     steps.map(({ node }) => node.name),
   );
-  const forecast = { changes: [], nodes, objects: [], warnings, places: facts.places };
-  return { forecast, hasWork: steps.length > 0, facts, settings, options, steps };
+  const planSummary = { changes: [], nodes, objects: [], warnings, places: facts.places };
+  return { planSummary, hasWork: steps.length > 0, facts, settings, options, steps };
 }
 
 async function applyRenewal({ facts, settings, options, steps }: RenewalPlan, session: Session): Promise<void> {
   const { client, cluster } = session;
-  await Tenants.during(async (tenants) => {
-    await tenants.forPlan(
+  await PodCache.during(async (podCache) => {
+    await podCache.forPlan(
       client,
       steps.map(({ node }) => node.name),
       facts.nodes.items.length,
     );
-    await duringSurvey(client, cluster.version.minor, 'renew', (survey) =>
+    await duringInspection(client, cluster.version.minor, 'renew', (survey) =>
       rollOutNodes(session, options, {
-        ...{ command: 'renew', facts, steps, staleJobs: [], tenants, survey },
+        ...{ command: 'renew', facts, steps, staleJobs: [], podCache, survey },
         work: ({ node }, nodeSession) =>
           renewNode(node, settingsOn(node.name, { ...facts.inventory, settings }), nodeSession),
       }),
@@ -126,8 +126,8 @@ async function applyRenewal({ facts, settings, options, steps }: RenewalPlan, se
 async function renewNode(node: HubNode, settings: Settings, session: NodeSession): Promise<NodeResult> {
   const { client, report, servants } = session;
   const { name, record } = node;
-  const obstacle = await obstacleNow(session, node);
-  if (obstacle) return skipped(name, obstacle);
+  const skipReason = await currentSkipReason(session, node);
+  if (skipReason) return skipped(name, skipReason);
 
   const task = taskOf('renew', name, settings, { SERVER_ADDR: settings.serverAddr.join(',') });
   const outcome = await servants.run({ ...task, image: record.image });

@@ -1,5 +1,5 @@
 import { PassThrough } from 'node:stream';
-import { mapInWindow } from '../async.js';
+import { mapConcurrently } from '../async.js';
 import type { Archive } from '../cli/bundle/archive.js';
 import { readKnownSecrets } from '../cli/bundle/known-secrets.js';
 import { Redactor } from '../cli/bundle/redactor.js';
@@ -9,16 +9,17 @@ import { withContext } from '../cli/context.js';
 import { Screen } from '../cli/screen.js';
 import type { NodeInfo } from '../cluster/nodes/nodes.js';
 import { groupBy, setOf } from '../collections.js';
+import { convertOptions } from '../conversion/options.js';
 import { type Cluster, connected, type Context } from '../engine/connect.js';
-import { COURIER_FLAGS, ordersIn } from '../engine/nodes/dispatch.js';
+import { COLLECTOR_FLAGS, ordersIn } from '../engine/nodes/dispatch.js';
 import { readSelectedNodes, type SelectedNodes } from '../engine/nodes/selection.js';
 import { NODES_GO_IN_FLAGS, SELECTION_FLAGS } from '../engine/options.js';
 import { beforeAnyChange } from '../errors.js';
 import { Arguments } from '../flags/arguments.js';
 import { orElse, value, type Values } from '../flags/flag.js';
 import { wholeNumber } from '../flags/forms.js';
-import { BUNDLE_FILE, bundleOptionsOf, EXTENT_FLAGS, USUAL_LINES } from '../servant/courier/flags.js';
-import { Courier } from '../servant/courier/index.js';
+import { BUNDLE_FILE, bundleOptionsOf, EXTENT_FLAGS, USUAL_LINES } from '../servant/log-collector/flags.js';
+import { LogCollector } from '../servant/log-collector/index.js';
 import { count, isoSeconds } from '../text.js';
 import { explainWait } from '../waiting.js';
 import { addLogByApi, addNode, logsOf } from './bundle/logs.js';
@@ -26,7 +27,6 @@ import { addObjects } from './bundle/objects.js';
 import { contentLines, type Contents, summaryText } from './bundle/summary.js';
 import { check } from './check/phases.js';
 import { reportLines } from './check/verdict.js';
-import { convertOptions } from './convert/options.js';
 import { type FleetStatus, summarise } from './status/fleet.js';
 import { statusLines } from './status/screen.js';
 
@@ -49,7 +49,7 @@ const BUNDLE_FLAGS = {
 };
 const RUN_FLAGS = {
   concurrency: orElse('5', value('concurrency', 'Nodes asked at once', wholeNumber(1))),
-  ...COURIER_FLAGS,
+  ...COLLECTOR_FLAGS,
 };
 
 type BundleOptions = Values<typeof NODE_FLAGS & typeof BUNDLE_FLAGS & typeof RUN_FLAGS>;
@@ -93,22 +93,29 @@ function gather(archive: Archive, context: Context, options: BundleOptions, call
     const logsByNode = new Map(groupBy(logs, ({ pod }) => pod.spec?.nodeName ?? ''));
 
     emit({ type: 'step', message: `Fetching logs from ${chosen.length} of ${all.length} nodes` });
-    const [courier, orderFor] = [new Courier(client, { ...context, ...options }), await ordersIn(cluster, options)];
+    const [collector, orderFor] = [
+      new LogCollector(client, { ...context, ...options }),
+      await ordersIn(cluster, options),
+    ];
     let asked = 0;
     const fetchFrom = async (node: NodeInfo): Promise<NodeInfo | undefined> => {
       signal.throwIfAborted();
       const there = logsByNode.get(node.name) ?? [];
-      const added = await archive.attempt(`node ${node.name}`, () => addNode(archive, courier, orderFor(node), there));
+      const added = await archive.attempt(`node ${node.name}`, () =>
+        addNode(archive, collector, orderFor(node), there),
+      );
       emit({ type: 'step', message: `${node.name}: ${added ? 'collected' : 'missing'} (${++asked}/${chosen.length})` });
       return added;
     };
-    const answered = (await mapInWindow(chosen, options.concurrency, fetchFrom)).flatMap((node) => node?.name ?? []);
+    const answered = (await mapConcurrently(chosen, options.concurrency, fetchFrom)).flatMap(
+      (node) => node?.name ?? [],
+    );
     const others = logs.filter(({ pod }) => !setOf(answered).has(pod.spec?.nodeName ?? ''));
     if (others.length > 0)
       emit({ type: 'step', message: `Fetching ${count(others.length, 'log')} through the API server` });
     const tell = explainWait(emit, 'those logs');
     let left = others.length;
-    await mapInWindow(others, client.width, async (log) => {
+    await mapConcurrently(others, client.width, async (log) => {
       await archive.attempt(log.file, () => addLogByApi(archive, client, log, options));
       if (--left > 0) tell(`${left} to go`);
     });

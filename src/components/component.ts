@@ -1,8 +1,8 @@
-import type { Check } from '../checks/check.js';
 import type { NodeInfo } from '../cluster/nodes/nodes.js';
 import type { EdgeRecord } from '../cluster/nodes/record.js';
 import type { ObjectStep } from '../cluster/objects/steps.js';
-import type { KubeClient, KubeReader } from '../kube/client.js';
+import type { Check } from '../findings/check.js';
+import type { KubeReader } from '../kube/client.js';
 import type { Manifest, ObjectRef } from '../kube/types.js';
 import type { ImageName, Release } from '../releases/release.js';
 import type { Role } from '../results.js';
@@ -62,7 +62,7 @@ export interface Start<S> extends Pick<Planned<S>, 'settings' | 'given' | 'recor
 }
 
 /** Why a component cannot work in this cluster. */
-export interface Veto<S> {
+export interface UnmetPrecondition<S> {
   /** The settings that leave it out. */
   instead: Partial<S>;
   warning: string;
@@ -71,7 +71,7 @@ export interface Veto<S> {
 }
 
 /** What a check of a converted cluster has at hand. */
-export interface Inspection<S = Settings> {
+export interface CheckInput<S = Settings> {
   reader: KubeReader;
   settings: S;
   serverMinor: number;
@@ -83,7 +83,7 @@ export interface Inspection<S = Settings> {
   /** The keys of the settings whose value nobody chose. */
   unchosen: readonly string[];
   /** The command that mends the shared components with these flags, and touches no edge node. */
-  mend: (...flags: string[]) => string;
+  repairCommand: (...flags: string[]) => string;
 }
 
 export type CheckGroup = 'Cluster' | 'Components' | 'Nodes' | 'Autonomy' | 'Offline';
@@ -105,19 +105,16 @@ export interface Component<S = Settings, Seen = unknown> {
   rank: number;
   /** Help lists them under "Add-ons". */
   settings?: SettingRecords;
-  /** Refuses flags that do not go together, and gives what they mean. */
-  settle?: (given: Partial<S>) => Partial<S>;
-  /** What a first convert takes from the cluster, in place of initial values. */
-  discover?: (reader: KubeReader) => Promise<Partial<S>>;
   /** Always, unless given. */
   isWanted?: (settings: S) => boolean;
   /** Asked when it is about to be turned on. */
-  veto?: (reader: KubeReader, start: Start<S>) => Promise<Veto<S> | undefined> | Veto<S> | undefined;
+  precondition?: (
+    reader: KubeReader,
+    start: Start<S>,
+  ) => Promise<UnmetPrecondition<S> | undefined> | UnmetPrecondition<S> | undefined;
   /** Reads what its objects must hold of the cluster. */
   observe?: (reader: KubeReader, settings: S, known: Known) => Promise<Seen>;
   render: (rendering: Rendering<S, Seen>) => Manifest[];
-  /** What these commands cannot print of it, having no cluster to read. */
-  notes?: Readonly<Record<string, string>>;
   /** The object goes with a private key, or with what is read from the cluster, so `manifests` leaves it out. */
   needsCluster?: (object: Manifest) => boolean;
   workloads?: (release: Release) => ComponentWorkload[];
@@ -125,19 +122,9 @@ export interface Component<S = Settings, Seen = unknown> {
   otherImages?: readonly ImageName[];
   /** The object is applied only once every workload is ready. */
   isLate?: (ref: ObjectRef, live?: Manifest) => boolean;
-  /** The object holds part of a Secret, so only someone who may read Secrets can compare it. */
-  followsSecret?: (ref: ObjectRef) => boolean;
-  /** Once it is no longer wanted, its objects stay until every hub has the new settings. */
-  isReadByHubs?: true;
-  /** An update would not last, so the object is deleted first. */
-  mustReplace?: (live: Manifest) => boolean;
-  /** The object has been edited, and these flags ask to undo that. */
-  isOverruled?: (given: Partial<S>, desired: Manifest, live: Manifest) => boolean;
   /** It is asked even when it is not wanted. */
   warnings?: (planned: Planned<S>) => (string | false)[];
-  checks?: Partial<Record<CheckGroup, readonly Check<Inspection<S>>[]>>;
-  /** What its pods put on a Node, and nothing else would take off once they are gone. */
-  traces?: { areOn: (node: NodeInfo) => boolean; clear: (client: KubeClient, node: NodeInfo) => Promise<unknown> };
+  checks?: Partial<Record<CheckGroup, readonly Check<CheckInput<S>>[]>>;
 }
 
 /** The settings as a component sees them: with its own. */

@@ -16,12 +16,12 @@ const FIRST_MINOR_WITH_SECCOMP_FIELD = 19;
 const PLAIN_LAYOUT: Layout = { cloudNodeCount: 1, pools: [], installManager: true, serverMinor: Infinity };
 
 /** What each component's `observe` gave. */
-export type Sightings = ReadonlyMap<Component, unknown>;
+export type Observations = ReadonlyMap<Component, unknown>;
 
 /** Every shared object, in the order to apply them. */
 export function renderComponents(
   settings: Settings,
-  known: Partial<Layout> & { seen?: Sightings } = {},
+  known: Partial<Layout> & { seen?: Observations } = {},
   components: readonly Component[] = wantedComponents(settings),
 ): Manifest[] {
   const [release, layout] = [releaseNamed(settings.release), { ...PLAIN_LAYOUT, ...known }];

@@ -1,47 +1,47 @@
-import { type Finding, onNodes } from '../checks/check.js';
 import { onThese, reconvert } from '../cluster/nodes/repairs.js';
 import { groupBy } from '../collections.js';
+import { type Finding, onNodes } from '../findings/check.js';
 import { NEWEST_RELEASE, releaseNamed } from '../releases/index.js';
-import { gapIn, hasFeature } from '../servant/features.js';
+import { hasFeature, whyUnsupportedOn } from '../servant/features.js';
 import { type Feature, flagOf } from '../settings/site.js';
 import { shellLine } from '../text.js';
-import type { Inspection } from './component.js';
+import type { CheckInput } from './component.js';
 
 interface Lack {
   /** What happens on a node without the feature. */
   harm: string;
   /** Why no node of this cluster can have it. */
-  obstacle?: string;
+  whyUnsupported?: string;
   severity?: Finding['severity'];
   /** For a node that cannot have it. */
-  severityOfGap?: Finding['severity'];
+  severityIfUnsupported?: Finding['severity'];
   /** What a run that turns it on restarts. */
   restarts?: string;
 }
 
-export function nodesWith({ edgeNodes }: Inspection, feature: Feature): Inspection['edgeNodes'] {
+export function nodesWith({ edgeNodes }: CheckInput, feature: Feature): CheckInput['edgeNodes'] {
   return edgeNodes.filter(({ record }) => hasFeature(record, feature));
 }
 
 /** The edge nodes that lack a feature, by cause. Only what a command of ours would mend is an error. */
 export function lackOf(
-  { edgeNodes, settings, unchosen }: Pick<Inspection, 'edgeNodes' | 'settings' | 'unchosen'>,
+  { edgeNodes, settings, unchosen }: Pick<CheckInput, 'edgeNodes' | 'settings' | 'unchosen'>,
   feature: Feature,
   {
     harm,
-    obstacle,
+    whyUnsupported,
     severity = 'error',
-    severityOfGap = 'warning',
+    severityIfUnsupported = 'warning',
     restarts = 'each hub and kubelet, and no workload',
   }: Lack,
 ): (Finding | undefined)[] {
   const message = `${harm} on`;
   if (!releaseNamed(settings.release).servesSites) {
     const remedy = `${flagOf(feature)} needs OpenYurt ${NEWEST_RELEASE.version}.`;
-    return [onNodes(edgeNodes, { severity: severityOfGap, message, remedy })];
+    return [onNodes(edgeNodes, { severity: severityIfUnsupported, message, remedy })];
   }
-  if (obstacle !== undefined) {
-    const remedy = `${flagOf(feature)} cannot help while ${obstacle}.`;
+  if (whyUnsupported !== undefined) {
+    const remedy = `${flagOf(feature)} cannot help while ${whyUnsupported}.`;
     return [onNodes(edgeNodes, { severity: 'warning', message, remedy })];
   }
   if (!settings[feature]) {
@@ -51,13 +51,13 @@ export function lackOf(
     return [onNodes(edgeNodes, { severity, message, remedy, command })];
   }
   const lacking = edgeNodes.filter(({ record }) => !hasFeature(record, feature));
-  return groupBy(lacking, ({ record }) => gapIn(record, feature) ?? '').map(([gap, nodes]) =>
+  return groupBy(lacking, ({ record }) => whyUnsupportedOn(record, feature) ?? '').map(([gap, nodes]) =>
     gap === ''
       ? onNodes(nodes, { severity, message, remedy: `Roll ${flagOf(feature)} out:` }, onThese('convert'))
       : onNodes(
           nodes,
           {
-            severity: severityOfGap,
+            severity: severityIfUnsupported,
             message,
             remedy: `${flagOf(feature)} was left out, because ${gap}. If that has changed:`,
           },

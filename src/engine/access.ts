@@ -1,6 +1,6 @@
-import { mapInWindow } from '../async.js';
-import { type Check, unchecked } from '../checks/check.js';
+import { mapConcurrently } from '../async.js';
 import { groupBy } from '../collections.js';
+import { type Check, unchecked } from '../findings/check.js';
 import type { KubeReader } from '../kube/client.js';
 import type { ResourceAttributes } from '../kube/types.js';
 import type { ServerVersion } from '../kube/version.js';
@@ -83,7 +83,7 @@ export const permissionsCheck: Check<AccessInput> = {
     const { reader } = input;
     if (await reader.isAllowed({ verb: '*', group: '*', resource: '*' })) return undefined;
     const needed = permissionsFor(input.command, input.release, await involvesLocalDns(input));
-    const allowed = await mapInWindow(needed, reader.width, (permission) => reader.isAllowed(permission));
+    const allowed = await mapConcurrently(needed, reader.width, (permission) => reader.isAllowed(permission));
     const missing = needed.filter((_, index) => !allowed[index]);
     if (missing.length === 0) return undefined;
     const isViewer = needed.every((right, index) => (allowed[index] ? isRead(right) : !isPlainRead(right)));

@@ -9,14 +9,14 @@ import type { RunResult } from '../results.js';
 import { isoSeconds } from '../text.js';
 import { type Cluster, connect, type Context } from './connect.js';
 import type { PLAN_FLAGS, RunOptions } from './options.js';
-import { type Forecast, Report } from './report.js';
+import { type PlanSummary, Report } from './report.js';
 
 // The requests around the rollout go as many at once as its nodes. With the few that run beside them, a run stays
 // within ten connections more than its concurrency. A plan that lists pods node by node may need as many again.
 const WIDTH = { least: 4, most: 50 };
 
 export interface Plan {
-  forecast: Forecast;
+  planSummary: PlanSummary;
   hasWork: boolean;
   /** What it would do that a script must agree to in so many words, as the start of a question. */
   hazard?: string;
@@ -83,8 +83,8 @@ export async function planOf<Observed, P extends Plan>(
 ): Promise<P> {
   const observed = await change.observe(cluster);
   const plan = change.plan(observed);
-  const warnings = [...((await change.vet?.(plan, observed, cluster)) ?? []), ...plan.forecast.warnings];
-  return { ...plan, forecast: { ...plan.forecast, warnings } };
+  const warnings = [...((await change.vet?.(plan, observed, cluster)) ?? []), ...plan.planSummary.warnings];
+  return { ...plan, planSummary: { ...plan.planSummary, warnings } };
 }
 
 /**
@@ -120,7 +120,7 @@ async function planAndApply<Observed, P extends Plan>(
   const { dryRun, yes } = change.options;
   const makePlan = async (): Promise<P> => {
     const plan = await beforeAnyChange(() => planOf(change, cluster));
-    report.adopt(plan.forecast);
+    report.adopt(plan.planSummary);
     report.hasWork = plan.hasWork;
     context.signal.throwIfAborted();
     return plan;
@@ -187,6 +187,6 @@ async function planAndApply<Observed, P extends Plan>(
 }
 
 /** A warning may quote a server, whose words can differ each time. A new one is shown as it comes. */
-function workOf({ forecast }: Plan): string {
-  return JSON.stringify({ ...forecast, warnings: undefined });
+function workOf({ planSummary }: Plan): string {
+  return JSON.stringify({ ...planSummary, warnings: undefined });
 }

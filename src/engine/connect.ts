@@ -2,7 +2,8 @@ import { beforeAnyChange } from '../errors.js';
 import type { Emit } from '../events.js';
 import { KubeClient, KubeReader } from '../kube/client.js';
 import { Connection } from '../kube/config/connection.js';
-import { type KubeconfigSource, resolveTarget, type Target } from '../kube/config/kubeconfig.js';
+import { resolveTarget } from '../kube/config/kubeconfig.js';
+import type { KubeconfigSource, Target } from '../kube/config/target.js';
 import { Transport } from '../kube/transport.js';
 import { parseServerVersion, type ServerVersion, type VersionInfo } from '../kube/version.js';
 

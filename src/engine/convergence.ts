@@ -8,7 +8,7 @@ import { areOutdated } from '../releases/host-programs.js';
 import { releaseNamed } from '../releases/index.js';
 import type { Change } from '../results.js';
 import type { Settings } from '../settings/core.js';
-import { hasHubSettings } from '../settings/hub.js';
+import { hasHubSettings } from '../settings/hub-hash.js';
 import { valueIn } from '../settings/setting.js';
 import type { Inventory } from './inventory.js';
 import { settingsOn } from './pilot.js';

@@ -1,15 +1,15 @@
-import { CHECK_NAMES } from '../checks/check.js';
 import { usageError } from '../errors.js';
+import { CHECK_NAMES } from '../findings/check.js';
 import type { Arguments } from '../flags/arguments.js';
 import { type Extras, type Flag, list, notEmpty, orElse, toggle, value, type Values } from '../flags/flag.js';
 import { ANY_TEXT, anyOf, duration, oneOf, SPAN } from '../flags/forms.js';
 import type { Settings } from '../settings/core.js';
 import { POOL_NAME } from '../settings/nodes.js';
 import { RESTART_MODES } from './nodes/restarts.js';
-import type { Course } from './pace/course.js';
+import type { FailureBudget } from './pace/failure-budget.js';
 import { RECORDED_FLAGS } from './pace/flags.js';
-import type { Ledger } from './pace/ledger.js';
 import { NO_PACE, type Pace, type Paced, pacedBy, type PaceFlags, paceFlagsIn } from './pace/recorded.js';
+import type { RolloutState } from './pace/rollout-state.js';
 import { readSettings } from './settings.js';
 
 export const NODES_GO_IN_FLAGS = 'Nodes go in flags, separated by commas. ';
@@ -95,9 +95,9 @@ export interface RunOptions extends Values<typeof SELECTION_FLAGS>, Values<typeo
   /** For a plan that is only looked at. */
   ignoresWindows?: boolean;
   /** For all the rollouts of the run. */
-  ledger?: Ledger;
+  failureBudget?: FailureBudget;
   /** What the earlier passes of --follow have done. */
-  course?: Course;
+  rolloutState?: RolloutState;
 }
 
 export function runOptions(args: Arguments): RunOptions {

@@ -2,7 +2,8 @@ import * as v from 'valibot';
 import { mapValues, setOf } from '../collections.js';
 import type { Change } from '../results.js';
 import type { Settings } from '../settings/core.js';
-import { HUB_SETTINGS, hubConfigHash } from '../settings/hub.js';
+import { hubConfigHash } from '../settings/hub-hash.js';
+import { HUB_SETTINGS } from '../settings/hub.js';
 import { count } from '../text.js';
 import { mergeSettings, settingChanges } from './settings.js';
 

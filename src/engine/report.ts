@@ -3,7 +3,7 @@ import type { Emit } from '../events.js';
 import { describeRef } from '../kube/paths.js';
 import type { Change, NodeResult, ObjectResult, Problem, RunResult } from '../results.js';
 import { count, sample } from '../text.js';
-import { HELD, isDecision, isMatterOfTime, NOT_LINUX } from './nodes/obstacles.js';
+import { HELD, isDecision, isMatterOfTime, NOT_LINUX } from './nodes/skip-reasons.js';
 
 const DONE: Record<RunResult['command'], string> = {
   convert: 'converted',
@@ -19,7 +19,7 @@ const DONE: Record<RunResult['command'], string> = {
 };
 
 /** What a plan says will happen. */
-export interface Forecast {
+export interface PlanSummary {
   release?: string;
   changes: Change[];
   nodes: NodeResult[];
@@ -35,7 +35,7 @@ export interface Forecast {
 export class Report {
   cluster?: Pick<RunResult, 'context' | 'server'>;
   hasWork = false;
-  private forecast?: Forecast;
+  private planSummary?: PlanSummary;
   private nodes = new Map<string, NodeResult>();
   private objects = new Map<string, ObjectResult>();
   private readonly warnings = new Set<string>();
@@ -46,11 +46,11 @@ export class Report {
     private readonly emit: Emit,
   ) {}
 
-  adopt(forecast: Forecast): void {
-    this.forecast = forecast;
-    this.nodes = new Map(forecast.nodes.map((node) => [node.name, node]));
-    this.objects = new Map(forecast.objects.map((object) => [describeRef(object), object]));
-    for (const warning of forecast.warnings) this.warn(warning);
+  adopt(planSummary: PlanSummary): void {
+    this.planSummary = planSummary;
+    this.nodes = new Map(planSummary.nodes.map((node) => [node.name, node]));
+    this.objects = new Map(planSummary.objects.map((object) => [describeRef(object), object]));
+    for (const warning of planSummary.warnings) this.warn(warning);
   }
 
   setNode(result: NodeResult): void {
@@ -71,8 +71,8 @@ export class Report {
       ok: true,
       ...this.header,
       ...this.cluster,
-      release: this.forecast?.release,
-      changes: this.forecast?.changes ?? [],
+      release: this.planSummary?.release,
+      changes: this.planSummary?.changes ?? [],
       nodes: [...this.nodes.values()].map((node) => this.withPool(node)).sort((a, b) => (a.name < b.name ? -1 : 1)),
       objects: [...this.objects.values()],
       warnings: [...this.warnings],
@@ -92,7 +92,7 @@ export class Report {
   }
 
   private withPool(node: NodeResult): NodeResult {
-    const pool = node.pool ?? (this.forecast?.places?.get(node.name)?.pool || undefined);
+    const pool = node.pool ?? (this.planSummary?.places?.get(node.name)?.pool || undefined);
     return pool === undefined ? node : { ...node, pool };
   }
 
@@ -110,7 +110,7 @@ export class Report {
       ...nodes.filter(({ state }) => state === 'not-started'),
     ];
     const [first] = unverified;
-    const { unmet } = this.forecast ?? {};
+    const { unmet } = this.planSummary ?? {};
     if (!first) return unmet && new YurtctlError(unmet.reason, unmet.message, unmet.hint);
     const verb = this.header.dryRun ? 'would not be' : unverified.length === 1 ? 'was not' : 'were not';
     const done = DONE[this.header.command];

@@ -1,7 +1,8 @@
 // What follows from the settings' records. Nothing here knows a particular one, but for the images.
 import * as v from 'valibot';
 import { filterEntries, mapValues } from '../collections.js';
-import { ADD_ON_SETTINGS, COMPONENTS } from '../components/index.js';
+import { validateEvacuatorSettings } from '../components/evacuator/index.js';
+import { ADD_ON_SETTINGS } from '../components/index.js';
 import { Refusal, usageError } from '../errors.js';
 import type { Arguments } from '../flags/arguments.js';
 import { NEWEST_RELEASE, releaseNamed } from '../releases/index.js';
@@ -74,7 +75,7 @@ export function readSettings(args: Arguments): Partial<Settings> {
     if (!(excludes in given)) continue;
     throw usageError(`--${name} and --${RECORDS[excludes]?.name ?? ''} exclude each other`, 'Give only one of them.');
   }
-  return COMPONENTS.reduce((settled, component) => component.settle?.(settled) ?? settled, given);
+  return validateEvacuatorSettings(given);
 }
 
 /** The record, value and key of each setting that is there. */

@@ -1,4 +1,4 @@
-import { usageError } from '../errors.js';
+import { FlagError } from '../errors.js';
 import { LOGIN } from '../text.js';
 
 /** What completion offers for a value. */
@@ -63,7 +63,7 @@ export function orElse<T>(text: string, flag: Flag<T | undefined>): Flag<T> {
 /** An empty value is most likely an unset shell variable. */
 export function notEmpty<T>(flag: Flag<T>, hint: string): Flag<T> {
   const read = (typed?: readonly string[]): T => {
-    if (typed?.every((text) => /^[\s,]*$/.test(text))) throw usageError(`--${flag.name} is empty`, hint);
+    if (typed?.every((text) => /^[\s,]*$/.test(text))) throw new FlagError(flag.name, 'is empty', hint);
     return flag.read(typed);
   };
   return { ...flag, read };

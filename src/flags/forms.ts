@@ -1,5 +1,5 @@
 import { parseDuration } from '../duration.js';
-import { type Refusal, usageError } from '../errors.js';
+import { FlagError, type Refusal } from '../errors.js';
 import { didYouMean, quoted, withoutSecrets } from '../text.js';
 import type { Form } from './flag.js';
 
@@ -7,7 +7,8 @@ import type { Form } from './flag.js';
 const LONGEST_WAIT_MS = 24 * 3_600_000;
 
 export function badValue(name: string, text: string, hint: string): Refusal {
-  return usageError(`Invalid ${name.length === 1 ? '-' : '--'}${name} ${quoted(withoutSecrets(text))}`, hint);
+  const shown = quoted(withoutSecrets(text));
+  return new FlagError(name, `cannot be ${shown}`, hint, `Invalid ${name.length === 1 ? '-' : '--'}${name} ${shown}`);
 }
 
 /** What an error may quote of a bad value. */

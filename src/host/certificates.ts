@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { type Document, textOf } from './config/documents.js';
 import { readHostConfig } from './config/file.js';
-import type { Ledger } from './record.js';
+import type { HostRecorder } from './record.js';
 
 const USUAL_FOLDER = '/etc/kubernetes/pki';
 export const USUAL_CA = `${USUAL_FOLDER}/ca.crt`;
@@ -22,13 +22,13 @@ export function caPathOf(joinConfiguration: Document | undefined): string {
  * the cluster, so only what kubeadm is about to add there is listed for reset.
  */
 export async function expectCertificates(
-  ledger: Ledger,
+  recorder: HostRecorder,
   { ClusterConfiguration, JoinConfiguration }: Readonly<Record<string, Document | undefined>>,
 ): Promise<void> {
   const folder = textOf(ClusterConfiguration?.certificatesDir) ?? USUAL_FOLDER;
   const paths = JoinConfiguration ? [caPathOf(JoinConfiguration)] : KUBEADM_FILES.map((name) => join(folder, name));
   for (const path of paths.map((path) => resolve(path))) {
-    if (!path.startsWith(`${USUAL_FOLDER}/`)) await ledger.expectFile(path);
+    if (!path.startsWith(`${USUAL_FOLDER}/`)) await recorder.expectFile(path);
   }
 }
 

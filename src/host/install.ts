@@ -145,10 +145,10 @@ function installing(
     action: 'install',
     target,
     source,
-    perform: (machine, ledger) =>
+    perform: (machine, recorder) =>
       inScratch(async (scratch) => {
         for (const [to, from] of await filesOf(await obtain(machine, source, scratch), scratch)) {
-          if (!existsSync(to)) await ledger.write(to, await readFile(from), 0o755);
+          if (!existsSync(to)) await recorder.write(to, await readFile(from), 0o755);
         }
       }),
   };

@@ -93,12 +93,12 @@ export function kubeadmSteps({ verb, documents, versions, isRetry, warn, lacks, 
   const leftovers = isRetry ? ownLeftovers(verb, documents) : [];
   const ignoredErrors = flags.ignoredErrors.includes('all') ? ['all'] : [...flags.ignoredErrors, ...leftovers];
   const argv = ['kubeadm', verb, `--config=${KUBEADM_CONFIG}`, ...kubeadmFlags({ ...flags, ignoredErrors })];
-  const perform: Step['perform'] = async (machine, ledger) => {
-    await expectCertificates(ledger, documents);
+  const perform: Step['perform'] = async (machine, recorder) => {
+    await expectCertificates(recorder, documents);
     await runKubeadm(machine, argv, warn);
     // kubeadm syncs nothing, and after a power cut the record must not speak of files that are empty.
     await mustRun(machine, ['sync', '-f', ...foldersOf(documents).filter(existsSync)]);
-    await ledger.save({ isMember: true });
+    await recorder.save({ isMember: true });
   };
   return [
     writing(KUBEADM_CONFIG, kubeadmConfigText(documents, minor), 0o600),

@@ -36,9 +36,9 @@ export function kernelSteps(hasIpv6: boolean): Step[] {
 }
 
 /** What flannel's pods will add to the host. Left behind, its bridge would keep an address of the old pod range. */
-export const expectingFlannel: Step['perform'] = async (_, ledger) => {
-  for (const path of [`${CNI_BIN}/flannel`, '/etc/cni/net.d/10-flannel.conflist']) await ledger.expectFile(path);
+export const expectingFlannel: Step['perform'] = async (_, recorder) => {
+  for (const path of [`${CNI_BIN}/flannel`, '/etc/cni/net.d/10-flannel.conflist']) await recorder.expectFile(path);
   for (const link of ['cni0', 'flannel.1', 'flannel-v6.1']) {
-    if (!existsSync(`/sys/class/net/${link}`)) await ledger.note('link', link);
+    if (!existsSync(`/sys/class/net/${link}`)) await recorder.note('link', link);
   }
 };

@@ -29,7 +29,7 @@ export async function readHostRecord(): Promise<HostRecord | undefined> {
 }
 
 /** Keeps the list from which reset removes what init or join added, and nothing else. */
-export class Ledger {
+export class HostRecorder {
   private readonly record: HostRecord;
 
   constructor(identity: Pick<HostRecord, 'command' | 'nodeName' | 'cluster'>, earlier: HostRecord | undefined) {

@@ -1,6 +1,6 @@
 import { shellLine, withoutTokens } from '../text.js';
 import { type Machine, mustRun } from './machine.js';
-import type { Ledger } from './record.js';
+import type { HostRecorder } from './record.js';
 
 /** What a dry run shows of a step. `-o json` prints this as it is. */
 export interface StepSummary {
@@ -14,12 +14,12 @@ export interface StepSummary {
 
 /** One change to the host. */
 export interface Step extends StepSummary {
-  perform: (machine: Machine, ledger: Ledger) => Promise<unknown>;
+  perform: (machine: Machine, recorder: HostRecorder) => Promise<unknown>;
 }
 
 export function writing(target: string, content: string, mode = 0o644): Step {
   const shown = withoutTokens(content).replace(/(certificateKey: ).*/g, '$1****************');
-  return { action: 'write', target, content: shown, perform: (_, ledger) => ledger.write(target, content, mode) };
+  return { action: 'write', target, content: shown, perform: (_, recorder) => recorder.write(target, content, mode) };
 }
 
 export function running(...argv: string[]): Step {
@@ -31,10 +31,10 @@ export function enabling(unit: string): Step {
   const step = running('systemctl', 'enable', unit);
   return {
     ...step,
-    async perform(machine, ledger) {
+    async perform(machine, recorder) {
       await mustRun(machine, ['systemctl', 'daemon-reload']);
-      if ((await machine.run(['systemctl', 'is-enabled', unit])).code !== 0) await ledger.note('unit', unit);
-      await step.perform(machine, ledger);
+      if ((await machine.run(['systemctl', 'is-enabled', unit])).code !== 0) await recorder.note('unit', unit);
+      await step.perform(machine, recorder);
     },
   };
 }

@@ -45,3 +45,13 @@ export async function unlessStatus<T>(request: Promise<T>, ...statuses: number[]
     throw error;
   }
 }
+
+/** A list that was asked for in protobuf came in another format, or in part. */
+export class UnreadableList extends Error {}
+
+/** Rethrows any error of a protobuf list that pages of JSON would only hide, such as a bug in its decoding. */
+export function unlessJsonMayServe(error: unknown): undefined {
+  const isOfTransport = error instanceof YurtctlError || (error as NodeJS.ErrnoException).code === 'ECONNRESET';
+  if (isOfTransport || error instanceof UnreadableList) return undefined;
+  throw error;
+}

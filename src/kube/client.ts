@@ -1,5 +1,5 @@
 import { createInterface } from 'node:readline';
-import { hasStatus, unlessStatus } from './api-error.js';
+import { hasStatus, unlessJsonMayServe, unlessStatus } from './api-error.js';
 import type { Query, Request, Transport } from './transport.js';
 import type { AccessReview, Metadata, ResourceAttributes } from './types.js';
 
@@ -81,7 +81,7 @@ export class KubeReader {
         const page = await this.transport.send<Page<T>>(request);
         items.push(...(page.items ?? []).map(slim).filter((item) => item !== undefined));
         next = page.metadata.continue;
-        const rest = next ? await readRest?.(next).catch(() => undefined) : [];
+        const rest = next ? await readRest?.(next).catch(unlessJsonMayServe) : [];
         if (rest) return { items: items.concat(rest), resourceVersion: page.metadata.resourceVersion };
         readRest = undefined;
       } catch (error) {

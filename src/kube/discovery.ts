@@ -1,4 +1,4 @@
-import { mapInWindow } from '../async.js';
+import { mapConcurrently } from '../async.js';
 import { YurtctlError } from '../errors.js';
 import type { KubeReader } from './client.js';
 import { apiPath, groupOf, knownResourceOf, objectPath } from './paths.js';
@@ -10,7 +10,7 @@ export type ServedResource = ApiResource & { group: string };
 export async function discoverResources(reader: KubeReader): Promise<ServedResource[]> {
   const { groups } = await reader.get<{ groups: { preferredVersion: { groupVersion: string } }[] }>('/apis');
   const versions = ['v1', ...groups.map(({ preferredVersion }) => preferredVersion.groupVersion)];
-  const lists = await mapInWindow(versions, 8, async (version) => {
+  const lists = await mapConcurrently(versions, 8, async (version) => {
     const list = reader.get<{ resources: ApiResource[] }>(apiPath(version), { once: version !== 'v1' });
     const { resources } = await (version === 'v1' ? list : list.catch(() => ({ resources: [] })));
     return resources.map((resource) => ({ ...resource, group: groupOf(version) }));

@@ -1,5 +1,6 @@
 import protobuf from 'protobufjs';
 import { isoSeconds } from '../text.js';
+import { UnreadableList } from './api-error.js';
 import type { Listing } from './client.js';
 
 // A list comes as a magic number and an envelope, whose field 2 holds the list: its metadata, and then its items.
@@ -33,6 +34,8 @@ export async function readProtobufList<S>(
   const takeFields = (isAll: boolean): void => {
     while (bytesToCome !== 0 && unread.length >= (isAll ? 1 : LONGEST_HEAD)) {
       const head = protobuf.Reader.create(unread);
+      // A field's head is two varints, and each ends in a byte below 0x80.
+      if (unread.subarray(0, LONGEST_HEAD).filter((byte) => byte < 0x80).length < 2) return;
       const [field, length] = [head.uint32() >>> 3, head.uint32()];
       if (bytesToCome === undefined && field === CONTENT) {
         [bytesToCome, unread] = [length, unread.subarray(head.pos)];
@@ -53,13 +56,14 @@ export async function readProtobufList<S>(
   for await (const chunk of chunks) {
     unread = Buffer.concat([unread, chunk]);
     if (!hasMagic && unread.length >= MAGIC.length) {
-      if (!unread.subarray(0, MAGIC.length).equals(MAGIC)) throw new Error('The list is not in protobuf');
+      if (!unread.subarray(0, MAGIC.length).equals(MAGIC)) throw new UnreadableList('The list is not in protobuf');
       [hasMagic, unread] = [true, unread.subarray(MAGIC.length)];
     }
     takeFields(false);
   }
   takeFields(true);
-  if (bytesToCome !== 0 || !metadata.resourceVersion || metadata.continue) throw new Error('The list is not whole');
+  if (bytesToCome !== 0 || !metadata.resourceVersion || metadata.continue)
+    throw new UnreadableList('The list is not whole');
   return { items, resourceVersion: metadata.resourceVersion };
 }
 

@@ -34,21 +34,28 @@ export function hasFeature({ features }: Pick<EdgeRecord, 'features'>, key: Feat
 }
 
 /** Why a host that was asked for it cannot have it. */
-export function gapIn({ features }: Pick<EdgeRecord, 'features'>, key: Feature | 'hubLock'): string | undefined {
+export function whyUnsupportedOn(
+  { features }: Pick<EdgeRecord, 'features'>,
+  key: Feature | 'hubLock',
+): string | undefined {
   return features?.[key] === WORKS ? undefined : features?.[key];
 }
 
 /** Whether the agent refuses kube-proxy's streaming watch. A host that cannot lead kube-proxy there has the keeper's gap. */
 export function isProxyBehindAgent(record: EdgeRecord): boolean {
-  return !predatesAgent(record) && hasFeature(record, 'offlineStart') && gapIn(record, 'readinessKeeper') === undefined;
+  return (
+    !predatesAgent(record) &&
+    hasFeature(record, 'offlineStart') &&
+    whyUnsupportedOn(record, 'readinessKeeper') === undefined
+  );
 }
 
 /** They name no node, so that a fleet of like hosts gets one warning. */
-export function gapWarnings(record: Pick<EdgeRecord, 'features'>, settings: SiteSettings): string[] {
-  const gaps = featuresOn(settings).map((key) => [`${flagOf(key)} is left out`, gapIn(record, key)]);
+export function unsupportedWarnings(record: Pick<EdgeRecord, 'features'>, settings: SiteSettings): string[] {
+  const gaps = featuresOn(settings).map((key) => [`${flagOf(key)} is left out`, whyUnsupportedOn(record, key)]);
   // Where the agent can have no rules at all, that has been said.
-  if (!gaps.some(([, why]) => why === gapIn(record, 'hubLock')))
-    gaps.push(["A root pod on the host's network can act as its node", gapIn(record, 'hubLock')]);
+  if (!gaps.some(([, why]) => why === whyUnsupportedOn(record, 'hubLock')))
+    gaps.push(["A root pod on the host's network can act as its node", whyUnsupportedOn(record, 'hubLock')]);
   return gaps.flatMap(([what = '', why]) =>
     why ? [`${what} where ${why}. \`yurtctl check\` names those nodes.`] : [],
   );

@@ -3,8 +3,8 @@ import type { KubeReader } from '../kube/client.js';
 import { isTransient } from '../kube/retries.js';
 import { explainWait, type Patience, stuckDetector } from '../waiting.js';
 import { actionNamed } from './actions.js';
-import type { Board } from './board.js';
 import { diagnose, type Diagnosis, type Failure, hasSucceeded, wasKilled } from './diagnosis.js';
+import type { ServantInformers } from './informers.js';
 import { type JobInfo, type JobView, readJob, type ServantPod } from './observed.js';
 
 const USUAL_MS = 8000;
@@ -23,15 +23,15 @@ export type Ending =
  */
 export async function followJob(
   reader: KubeReader,
-  board: Board,
+  informers: ServantInformers,
   started: JobInfo,
   { timeoutMs, signal, emit }: Patience,
   onFirstPod: (pod: ServantPod, queuedMs: number) => void,
 ): Promise<Ending | undefined> {
   const [startedAt, startedAtServer] = [Date.now(), reader.serverNow()];
   let podCameAt: number | undefined;
-  const deadline = (): number => (podCameAt ?? Math.max(startedAt, board.podsChangedAt)) + timeoutMs;
-  const node = board.nodes.get(started.node);
+  const deadline = (): number => (podCameAt ?? Math.max(startedAt, informers.podsChangedAt)) + timeoutMs;
+  const node = informers.nodes.get(started.node);
   const killed = new Set<string>();
   const [tell, isStuck] = [explainWait(emit, `the servant on ${started.node}`), stuckDetector()];
   let completeSince: number | undefined;
@@ -44,7 +44,7 @@ export async function followJob(
       podCameAt = Math.min(Date.now(), startedAt + longestMs);
       onFirstPod(pods[0], podCameAt - startedAt);
     }
-    const createFailure = board.createFailures.values().find(({ jobUid }) => jobUid === started.uid);
+    const createFailure = informers.createFailures.values().find(({ jobUid }) => jobUid === started.uid);
     const diagnosis = diagnose(job ?? started, pods, createFailure?.message);
     if (diagnosis.kind === 'succeeded') return diagnosis;
     const isLasting = isStuck(diagnosis.kind === 'stuck') || Date.now() >= deadline();
@@ -53,8 +53,8 @@ export async function followJob(
     const failed = (failure: Failure): Ending => ({ kind: 'failed', failure, mayRunAgain });
     if (diagnosis.kind === 'failed' && diagnosis.isVerdict)
       return { kind: 'failed', failure: diagnosis, mayRunAgain: false };
-    if (!node || !board.current(node)) return failed(unsure(NODE_DELETED.reason, NODE_DELETED.message));
-    if (actionNamed(started.action).onlyPulls && !board.current(node)?.ready)
+    if (!node || !informers.current(node)) return failed(unsure(NODE_DELETED.reason, NODE_DELETED.message));
+    if (actionNamed(started.action).onlyPulls && !informers.current(node)?.ready)
       return failed(unsure('NotReady', 'the node went offline during its download'));
     if (!job || job.deleting) return failed(unsure('JobDeleted', 'someone deleted its Job'));
     if (diagnosis.kind === 'failed' || (diagnosis.kind === 'stuck' && isLasting)) return failed(diagnosis);
@@ -66,9 +66,9 @@ export async function followJob(
   // A node takes some seconds at the best of times, and a fleet's Jobs queue. Neither is news.
   const whySlow = (pod: ServantPod | undefined): string | undefined => {
     const isOverdue = (since: number): boolean => Date.now() - since > USUAL_MS;
-    if (!board.nodes.get(started.node)?.ready) return 'the node is not Ready';
+    if (!informers.nodes.get(started.node)?.ready) return 'the node is not Ready';
     if (!pod)
-      return isOverdue(Math.max(startedAt, board.podsChangedAt)) ? 'the Job controller has made no pod' : undefined;
+      return isOverdue(Math.max(startedAt, informers.podsChangedAt)) ? 'the Job controller has made no pod' : undefined;
     if (pod.phase === 'Pending' && isOverdue(podCameAt ?? startedAt))
       return 'its pod has not started, and the node may be pulling the image';
     return isOverdue((podCameAt ?? startedAt) + USUAL_MS) && pod.phase === 'Running'
@@ -76,12 +76,12 @@ export async function followJob(
       : undefined;
   };
 
-  const lookAtBoard = (): Ending | 'ask' | undefined => {
-    const seen = board.jobs.get(started.name);
+  const lookAtInformers = (): Ending | 'ask' | undefined => {
+    const seen = informers.jobs.get(started.name);
     // The watch is given a moment to show a new Job.
-    const isNew = Date.now() < startedAt + ASK_EVERY_MS && !board.deletedJobs.has(started.uid);
+    const isNew = Date.now() < startedAt + ASK_EVERY_MS && !informers.deletedJobs.has(started.uid);
     const job = seen?.uid === started.uid ? seen : isNew ? started : undefined;
-    const pods = board.pods.inGroup(started.node).filter(({ jobUid }) => jobUid === started.uid);
+    const pods = informers.pods.inGroup(started.node).filter(({ jobUid }) => jobUid === started.uid);
     const ending = judge({ job, pods });
     if (pods.some(hasSucceeded)) return ending;
     // The watch of Jobs may be a little ahead of that of pods, which brings the verdict at no cost.
@@ -99,7 +99,7 @@ export async function followJob(
   };
 
   for (;;) {
-    const answer = await board.until(started.node, lookAtBoard, deadline(), signal);
+    const answer = await informers.until(started.node, lookAtInformers, deadline(), signal);
     if (typeof answer === 'object') return answer;
     if (signal.aborted) return undefined;
     if (!answer && Date.now() < deadline()) continue;

@@ -24,7 +24,7 @@ export interface JobInfo {
   node: string;
   action?: string;
   /** It goes with the ConfigMap of its own run, which may hold no lock. */
-  isSurvey: boolean;
+  isInspection: boolean;
   taskHash?: string;
   state: 'running' | 'complete' | 'failed';
   deleting: boolean;
@@ -67,7 +67,7 @@ export function slimJob({ metadata, spec, status }: Job): JobInfo {
     uid: metadata.uid ?? '',
     node: spec?.template.spec?.nodeName ?? '',
     action: metadata.labels?.['yurtctl.openyurt.io/action'],
-    isSurvey: metadata.ownerReferences?.some(({ kind }) => kind === 'ConfigMap') ?? false,
+    isInspection: metadata.ownerReferences?.some(({ kind }) => kind === 'ConfigMap') ?? false,
     taskHash: metadata.annotations?.['yurtctl.openyurt.io/task'],
     state: holds('Complete') ? 'complete' : failure ? 'failed' : 'running',
     deleting: metadata.deletionTimestamp !== undefined,
@@ -131,7 +131,7 @@ export async function readJob(reader: KubeReader, { name, uid }: JobInfo): Promi
 
 /** Those of the runs that hold the lock. */
 export async function listServantJobs(reader: KubeReader): Promise<JobInfo[]> {
-  return (await reader.list(collectionPath(JOBS), SERVANTS, slimJob)).items.filter(({ isSurvey }) => !isSurvey);
+  return (await reader.list(collectionPath(JOBS), SERVANTS, slimJob)).items.filter(({ isInspection }) => !isInspection);
 }
 
 export async function listServantPods(reader: KubeReader): Promise<ServantPod[]> {

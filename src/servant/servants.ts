@@ -10,10 +10,10 @@ import { NAMESPACE } from '../releases/keys.js';
 import type { Problem } from '../results.js';
 import { explainWait, type Patience } from '../waiting.js';
 import { actionNamed, type Task } from './actions.js';
-import { Board, type SharedPods } from './board.js';
 import { createOrFind } from './create-job.js';
 import { followJob } from './follow.js';
 import { hintFor } from './hints.js';
+import { ServantInformers, type SharedPods } from './informers.js';
 import { jobManifest, jobName, startBy, type Survey } from './job.js';
 import { type JobInfo, JOBS, type ServantPod, slimJob } from './observed.js';
 import type { QueueGauge } from './queue-gauge.js';
@@ -51,7 +51,7 @@ export class Servants {
 
   private constructor(
     private readonly client: KubeClient,
-    readonly board: Board,
+    readonly informers: ServantInformers,
     private readonly options: ServantOptions,
   ) {
     this.tokens = new TokenSource(client, options.timeoutMs);
@@ -64,21 +64,21 @@ export class Servants {
     options: ServantOptions,
     work: (servants: Servants) => Promise<T>,
   ): Promise<T> {
-    const board = new Board(client, options.sharedPods);
+    const informers = new ServantInformers(client, options.sharedPods);
     try {
-      await board.start(nodes);
-      return await work(new Servants(client, board, options));
+      await informers.start(nodes);
+      return await work(new Servants(client, informers, options));
     } finally {
-      board.stop();
+      informers.stop();
     }
   }
 
   async run(task: Task): Promise<Outcome> {
     const action = actionNamed(task.action);
-    const opposite = action.undoes && this.board.jobs.get(jobName(action.undoes, task.node));
+    const opposite = action.undoes && this.informers.jobs.get(jobName(action.undoes, task.node));
     if (opposite) await this.remove(opposite);
 
-    let earlier = this.board.jobs.get(jobName(task.action, task.node, this.options.survey));
+    let earlier = this.informers.jobs.get(jobName(task.action, task.node, this.options.survey));
     let needsToken = action.needsToken?.(task.env) ?? false;
     let untouched = true;
     for (let attempt = 1; ; attempt++) {
@@ -108,30 +108,30 @@ export class Servants {
 
   async remove({ name, uid }: JobInfo): Promise<void> {
     await this.client.delete(objectPath({ ...JOBS, name }), { uid });
-    this.board.deletedJobs.add(uid);
+    this.informers.deletedJobs.add(uid);
   }
 
   /** Those of earlier runs count too. */
   areAnyAtWork(): boolean {
-    const { jobs, deletedJobs } = this.board;
+    const { jobs, deletedJobs } = this.informers;
     return jobs
       .values()
-      .filter(({ isSurvey }) => !isSurvey)
+      .filter(({ isInspection }) => !isInspection)
       .some(({ state, uid }) => state === 'running' && !deletedJobs.has(uid) && !this.endedJobs.has(uid));
   }
 
   /** Kubernetes removes a deleted Job's pods a moment later, unless their node is offline. */
   async waitForPodsToGo(): Promise<void> {
-    const { board } = this;
+    const { informers } = this;
     const tell = explainWait(this.options.emit, "the servants' pods to go");
     const haveGone = (): true | undefined => {
-      const pods = board.pods.values();
-      if (!pods.some(({ jobUid = '', node }) => board.deletedJobs.has(jobUid) && board.nodes.get(node)?.ready))
+      const pods = informers.pods.values();
+      if (!pods.some(({ jobUid = '', node }) => informers.deletedJobs.has(jobUid) && informers.nodes.get(node)?.ready))
         return true;
       tell('kube-controller-manager has yet to collect them');
       return undefined;
     };
-    await board.until('', haveGone, Date.now() + PODS_GONE_MS, this.options.signal);
+    await informers.until('', haveGone, Date.now() + PODS_GONE_MS, this.options.signal);
   }
 
   private async create(task: Task, withToken: boolean): Promise<JobInfo> {
@@ -158,7 +158,7 @@ export class Servants {
   private async follow(started: JobInfo): Promise<Outcome> {
     const startedAt = Date.now();
     let queued: { ms: number; excusing: Promise<void> } | undefined;
-    const ending = await followJob(this.client, this.board, started, this.options, (pod, ms) => {
+    const ending = await followJob(this.client, this.informers, started, this.options, (pod, ms) => {
       queued = { ms, excusing: this.excuseDelay(pod, ms) };
     });
     await queued?.excusing;

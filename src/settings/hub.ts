@@ -1,16 +1,11 @@
 import * as v from 'valibot';
-import { memoized } from '../collections.js';
-import { usageError } from '../errors.js';
+import { FlagError } from '../errors.js';
 import { list, repeated, value } from '../flags/flag.js';
 import { mapped, oneOf, textThat, UNCHECKED } from '../flags/forms.js';
-import { shortHash } from '../hash.js';
-import { formerHubConfigHash } from '../migrations.js';
 import { SERVER } from './addresses.js';
-import type { Settings } from './core.js';
-import { imageOf } from './images.js';
 import { hubNamespace } from './security.js';
-import { partOf, remembered } from './setting.js';
-import { agentImageOf, SITE_SETTINGS } from './site.js';
+import { remembered } from './setting.js';
+import { SITE_SETTINGS } from './site.js';
 
 export const BOOTSTRAP_MODES = ['auto', 'kubeletcertificate', 'token'] as const;
 
@@ -49,7 +44,7 @@ const ONE_FLAG = textThat(
 const HUB_ARG = mapped(UNCHECKED, (arg, flag) => {
   const name = /^-*([\w-]*)/.exec(arg)?.[1]?.replaceAll('_', '-') ?? '';
   const hint = RESERVED_HUB_FLAGS.get(name);
-  if (hint) throw usageError(`--${flag} cannot set --${name}`, hint);
+  if (hint) throw new FlagError(flag, `cannot set --${name}`, hint);
   return ONE_FLAG.parse(arg, flag);
 });
 
@@ -77,25 +72,4 @@ export function hubArgValues(hubArgs: readonly string[], flag: string): string[]
     const [, name = '', values = ''] = /^--([^=]+)=(.*)$/.exec(arg) ?? [];
     return name.replaceAll('_', '-') === flag ? values.split(',').filter(Boolean) : [];
   });
-}
-
-/** A host is reconfigured when this changes. */
-export function hubConfigHash(settings: Settings): string {
-  return shortHash([
-    settings.release,
-    imageOf(settings, 'yurthub'),
-    agentImageOf(settings),
-    // Records and verdicts hold this digest, so a setting that is newer than they are counts only where it is on.
-    { ...partOf(settings, HUB_SETTINGS), isolatedSites: settings.isolatedSites || undefined },
-  ]);
-}
-
-const hashesOf = memoized((settings: Settings) => [
-  hubConfigHash(settings),
-  formerHubConfigHash(settings, imageOf(settings, 'yurthub')),
-]);
-
-/** Whether a node's record is of a hub with these settings. */
-export function hasHubSettings(record: { hash: string } | undefined, settings: Settings): boolean {
-  return record !== undefined && hashesOf(settings).includes(record.hash);
 }

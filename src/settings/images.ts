@@ -4,9 +4,8 @@ import { NEWEST_RELEASE, RELEASE_VERSIONS, releaseNamed } from '../releases/inde
 import { TUNNEL_AGENT, TUNNEL_SERVER } from '../releases/keys.js';
 import { IMAGE_NAMES, type ImageName, type Release } from '../releases/release.js';
 import { IMAGE, REGISTRY } from './addresses.js';
-import type { Settings } from './core.js';
 import { podOf } from './recovery.js';
-import { remembered } from './setting.js';
+import { type Remembered, remembered } from './setting.js';
 
 const NODEJS_IMAGE = 'node:22.20.0-alpine';
 
@@ -43,7 +42,10 @@ export const IMAGE_SETTINGS = {
   ),
 };
 
-export function imageOf({ images, imageRegistry: registry, release }: Settings, name: ImageName): string {
+/** `images` has those that were given in full, by name. */
+export type ImageSettings = Remembered<typeof IMAGE_SETTINGS> & { images: Record<string, string> };
+
+export function imageOf({ images, imageRegistry: registry, release }: ImageSettings, name: ImageName): string {
   if (name !== 'nodejs') return images[name] ?? `${registry}/${name}:${release}`;
   const isMirror = registry !== IMAGE_SETTINGS.imageRegistry.initial;
   return images[name] ?? (isMirror ? `${registry}/${NODEJS_IMAGE}` : NODEJS_IMAGE);

@@ -3,8 +3,8 @@ import { value } from '../flags/flag.js';
 import { readAs, textThat } from '../flags/forms.js';
 import type { Labels } from '../kube/types.js';
 import { isLabelKey, isPoolName, POOL_NAME_RULE } from '../names.js';
-import type { Settings } from './core.js';
 import { POOL_SELECTORS, selectedPool } from './pool-selectors.js';
+import type { Remembered } from './setting.js';
 import { remembered, type Setting } from './setting.js';
 
 export const POOL_NAME = textThat(isPoolName, POOL_NAME_RULE);
@@ -53,7 +53,7 @@ export const NODE_SETTINGS = {
   ),
 };
 
-export type PoolRule = Pick<Settings, 'poolFromLabel' | 'nodePool' | 'poolSelectors'>;
+export type PoolRule = Pick<Remembered<typeof NODE_SETTINGS>, 'poolFromLabel' | 'nodePool' | 'poolSelectors'>;
 
 export function poolFor({ labels }: { labels: Labels }, { poolFromLabel, nodePool, poolSelectors }: PoolRule): string {
   const selected = selectedPool(labels, poolSelectors);

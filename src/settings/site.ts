@@ -1,7 +1,6 @@
 import { toggle } from '../flags/flag.js';
 import type { Release } from '../releases/release.js';
-import type { Settings } from './core.js';
-import { imageOf } from './images.js';
+import { imageOf, type ImageSettings } from './images.js';
 import { privateHub } from './security.js';
 import { type Remembered, remembered, type Setting, valueIn } from './setting.js';
 
@@ -37,6 +36,6 @@ export function featuresOn(settings: SiteSettings): Feature[] {
 }
 
 /** Where the agent's Node.js comes from. Nothing for hosts that have no agent. */
-export function agentImageOf(settings: Settings): string | undefined {
+export function agentImageOf(settings: SiteSettings & ImageSettings): string | undefined {
   return featuresOn(settings).length > 0 ? imageOf(settings, 'nodejs') : undefined;
 }

@@ -1,9 +1,9 @@
 // floor.ts KUBECONFIG NODES CONCURRENCY: a plain client that only runs one Job on each node. Prints its seconds.
 import { readFileSync } from 'node:fs';
-import https from 'node:https';
 import type { IncomingMessage } from 'node:http';
+import https from 'node:https';
 import { json } from 'node:stream/consumers';
-import { mapInWindow } from '../../src/async.js';
+import { mapConcurrently } from '../../src/async.js';
 import { DEFAULT_SETTINGS } from '../../src/engine/settings.js';
 import { convertTask } from '../../src/servant/actions.js';
 import { jobManifest } from '../../src/servant/job.js';
@@ -56,7 +56,7 @@ void (async () => {
 
 // A patch that changes nothing is not stored, so each floor on a cluster needs a value of its own.
 const patch = JSON.stringify({ metadata: { labels: { floor: `${attempt.now}` } } });
-await mapInWindow(jobs, Number(concurrency), async ({ node, name, text }) => {
+await mapConcurrently(jobs, Number(concurrency), async ({ node, name, text }) => {
   const completed = new Promise<void>((resolve) => waiting.set(name, resolve));
   await send('POST', JOBS, text);
   await completed;

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { readFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { mapInWindow } from '../../src/async.js';
+import { mapConcurrently } from '../../src/async.js';
 import { edgeNames, startLargeFleet } from '../support/large-fleet.js';
 import { waitFor } from '../support/wait.js';
 import { BIN } from '../support/yurtctl.js';
@@ -16,7 +16,7 @@ const ROUND_MS = 10_000;
 export async function benchFollow(): Promise<void> {
   const fleet = await startLargeFleet(NODES.length, 0);
   const isDark = (_: string, index: number) => index % 3 === 0;
-  await mapInWindow(NODES.filter(isDark), 8, (name) => fleet.sim.setReady(name, false));
+  await mapConcurrently(NODES.filter(isDark), 8, (name) => fleet.sim.setReady(name, false));
   const run = spawn(process.execPath, [BIN, 'convert', '--follow=1h', '--kubeconfig', fleet.cp.kubeconfig]);
   try {
     let said = '';
@@ -29,7 +29,7 @@ export async function benchFollow(): Promise<void> {
         const online = NODES.filter((name, index) => !isDark(name, index));
         await Promise.all([
           sleep(ROUND_MS),
-          mapInWindow(online, 4, (name) => fleet.api.patch(`/api/v1/nodes/${name}`, patch)),
+          mapConcurrently(online, 4, (name) => fleet.api.patch(`/api/v1/nodes/${name}`, patch)),
         ]);
         megabytes.push(Number(/VmRSS:\s+(\d+)/.exec(await readFile(`/proc/${run.pid}/status`, 'utf8'))![1]) / 1024);
       }

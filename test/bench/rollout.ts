@@ -1,4 +1,4 @@
-import { mapInWindow } from '../../src/async.js';
+import { mapConcurrently } from '../../src/async.js';
 import type { Json } from '../support/control-plane/api.js';
 import { follow } from '../support/control-plane/follow.js';
 import { Fleet } from '../support/fleet.js';
@@ -23,7 +23,7 @@ async function measureOn(size: number): Promise<{ ratio: number; requestsEach: n
   try {
     await fleet.run('convert', '--pool-from-label=example.com/site');
     const app = await ReleasedApp.deploy(fleet, size);
-    await mapInWindow(
+    await mapConcurrently(
       nodes.filter((_, index) => index % 3 === 0),
       8,
       (name) => fleet.sim.setReady(name, false),
@@ -58,7 +58,7 @@ async function evictAll({ api }: Fleet, nodes: readonly string[]): Promise<void>
   const onChange = (pod: Json) =>
     void (isPodReady(pod) && versionOf(pod) === '2' && waiting.get(pod.spec.nodeName)?.());
   const pods = follow(api, `${SHOP}/pods?labelSelector=app=till`, { onChange, onDelete() {} });
-  await mapInWindow(
+  await mapConcurrently(
     items.filter(({ spec }: Json) => nodes.includes(spec.nodeName)),
     CONCURRENCY,
     async ({ metadata: { name }, spec }: Json) => {

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { mapInWindow } from '../../src/async.js';
+import { mapConcurrently } from '../../src/async.js';
 import { type Api, connect, type Json } from '../support/control-plane/api.js';
 import type { KubeadmCluster } from '../support/kubeadm/index.js';
 import { edgeNames, realisticNode } from '../support/large-fleet.js';
@@ -47,7 +47,7 @@ export class SimulatedSites {
 
   async growTo(count: number): Promise<void> {
     const added = [...edgeNames(count).entries()].slice(this.names.length);
-    await mapInWindow(added, AT_ONCE, async ([index, name]) => {
+    await mapConcurrently(added, AT_ONCE, async ([index, name]) => {
       await this.api.post('/api/v1/nodes', this.nodeOf(name, index));
       await this.startPod(name, index);
     });
@@ -58,7 +58,7 @@ export class SimulatedSites {
   /** Replaces every pod, as a DaemonSet's controller and the kubelets would. */
   async release(): Promise<void> {
     const old = this.version++;
-    await mapInWindow([...this.names.entries()], AT_ONCE, async ([index, name]) => {
+    await mapConcurrently([...this.names.entries()], AT_ONCE, async ([index, name]) => {
       for (const gracePeriodSeconds of [30, 0])
         await this.api.delete(`${PODS}/stock-${old}-${name}`, { gracePeriodSeconds });
       await this.startPod(name, index);

@@ -122,10 +122,10 @@ describe(`hosts that another tool converted, against ${HUB_UNDER_TEST}`, () => {
   afterAll(() => cluster?.stop());
 
   test('a revert that is interrupted leaves the host on their hub, or wholly plain once the direct path was proven', async () => {
-    const [proven, cut, killed] = workers;
+    const [passedCanaries, cut, killed] = workers;
     const theirFiles = await Promise.all(workers.map((host) => host.snapshotFiles()));
     const pauses = await Promise.all([
-      pauseAfter(proven, STEP.confirmed),
+      pauseAfter(passedCanaries, STEP.confirmed),
       pauseAfter(cut, STEP['drop-in written']),
       pauseAfter(killed, STEP['kubelet started']),
     ]);
@@ -133,11 +133,11 @@ describe(`hosts that another tool converted, against ${HUB_UNDER_TEST}`, () => {
     await abandon(cluster, run, pauses);
     await Promise.all([pauses[0].kill(), cut.powerOff().then(() => cut.powerOn()), pauses[2].kill()]);
 
-    await cluster.waitForFiles(proven, plainFiles[0]);
-    await cluster.waitUntilWorking(proven, 'direct');
+    await cluster.waitForFiles(passedCanaries, plainFiles[0]);
+    await cluster.waitUntilWorking(passedCanaries, 'direct');
     await Promise.all([expectOnTheirHub(cut, theirFiles[1]), expectOnTheirHub(killed, theirFiles[2])]);
     await deleteServantPods(cluster);
-    await convertAsThey(proven);
+    await convertAsThey(passedCanaries);
   });
 
   test('a revert onto a broken direct path fails, and the host stays on their hub', async () => {

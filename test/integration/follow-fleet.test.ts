@@ -1,7 +1,7 @@
 // The control plane is real, and the kubelets and servants are simulated.
 import { afterAll, beforeAll, expect } from '@jest/globals';
 import fc from 'fast-check';
-import { mapInWindow } from '../../src/async.js';
+import { mapConcurrently } from '../../src/async.js';
 import type { Json } from '../support/control-plane/index.js';
 import { EDGE, Fleet, POOL } from '../support/fleet.js';
 import { fleetFile, startRun } from '../support/following.js';
@@ -45,7 +45,7 @@ test('one command converts 500 nodes as they come back, through a kill and a rev
     await sim.setReady(node, false);
     await sim.setReady(node, true);
   });
-  const returning = mapInWindow(early, 2, async (name) => {
+  const returning = mapConcurrently(early, 2, async (name) => {
     for (const isReady of flapping.has(name) ? [true, false, true] : [true]) await sim.setReady(name, isReady);
   });
   await run.says(': started');
@@ -53,7 +53,7 @@ test('one command converts 500 nodes as they come back, through a kill and a rev
   expect(Object.values(reverted.states).filter((state) => state === 'reverted')).toHaveLength(4);
   await returning;
   await sim.addNode({ name: 'edge-0500', labels: { site: 'site-0' } });
-  await mapInWindow(late, 2, (name) => sim.setReady(name, true));
+  await mapConcurrently(late, 2, (name) => sim.setReady(name, true));
 
   const { code, json, stderr } = await run.result();
   expect([code, json.error, stderr.match(/^Plan:/gm)?.length]).toEqual([0, undefined, 1]);

@@ -26,7 +26,7 @@ const REFUSAL = { exitCode: 42, message: 'outcome=failed\nreason=ManifestNotFoun
     JSON.parse((await fleet.api.get(`${SYSTEM}/configmaps/yurtctl-inventory`)).data['inventory.json']);
 
   /** As a kubelet does when the manifest changes. */
-  async function mirror(node: string, command: string[]) {
+  async function informer(node: string, command: string[]) {
     const name = `kube-controller-manager-${node}`;
     if (await fleet.api.tryGet(`${SYSTEM}/pods/${name}`)) await fleet.api.delete(`${SYSTEM}/pods/${name}`);
     await waitFor('the old pod to go', async () => !(await fleet.api.tryGet(`${SYSTEM}/pods/${name}`)));
@@ -49,7 +49,7 @@ const REFUSAL = { exitCode: 42, message: 'outcome=failed\nreason=ManifestNotFoun
         replacements.some(isPodReady),
       ]);
       if (node === refusing) return REFUSAL;
-      await mirror(node, action.startsWith('disable') ? STOCK.toSpliced(1, 0, OFF) : STOCK);
+      await informer(node, action.startsWith('disable') ? STOCK.toSpliced(1, 0, OFF) : STOCK);
       return undefined;
     });
   }
@@ -57,7 +57,7 @@ const REFUSAL = { exitCode: 42, message: 'outcome=failed\nreason=ManifestNotFoun
 
   beforeAll(async () => {
     fleet = await Fleet.start([...CONTROL_PLANES.map((name) => ({ name, controlPlane: true })), 'a']);
-    for (const node of CONTROL_PLANES) await mirror(node, STOCK);
+    for (const node of CONTROL_PLANES) await informer(node, STOCK);
     simulateHosts();
   });
   afterEach(async () => {
@@ -137,9 +137,9 @@ const REFUSAL = { exitCode: 42, message: 'outcome=failed\nreason=ManifestNotFoun
       data: { kubeconfig: 'theirs' },
     });
     const theirs = await fleet.api.get(CLUSTER_INFO);
-    await mirror('cp-2', ['kube-controller-manager', '--controllers=-nodelifecycle,*,bootstrapsigner']);
+    await informer('cp-2', ['kube-controller-manager', '--controllers=-nodelifecycle,*,bootstrapsigner']);
     await fleet.run('convert');
-    await mirror('cp-1', STOCK);
+    await informer('cp-1', STOCK);
     await fleet.run('convert');
     await fleet.run('revert');
     expect(switched()).toEqual(['disable cp-1', 'disable cp-1', 'enable cp-1']);

@@ -71,7 +71,7 @@ test('a watch in protobuf tells of each Node and Job what one in JSON does', asy
     containing(
       { type: 'ADDED', node: 'a', action: 'convert', state: 'running', taskHash: expect.any(String) },
       { node: 'b', state: 'failed', failure: expect.any(String) },
-      { name: 'last', state: 'complete', isSurvey: true, deleting: true },
+      { name: 'last', state: 'complete', isInspection: true, deleting: true },
     ),
   );
   expect(await inBothForms(NODES, since, 'b', nodeEvents, slimNode)).toEqual(

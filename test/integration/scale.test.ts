@@ -1,12 +1,12 @@
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { join } from 'node:path';
-import { mapInWindow } from '../../src/async.js';
+import { mapConcurrently } from '../../src/async.js';
+import { readEdgePods } from '../../src/checks/edge-pods.js';
 import { listNodes } from '../../src/cluster/nodes/every-node.js';
 import { slimNode } from '../../src/cluster/nodes/nodes.js';
 import { listEveryPod } from '../../src/cluster/pods/every-pod.js';
 import { packer, unpack } from '../../src/cluster/pods/packed.js';
 import { slimPod } from '../../src/cluster/pods/pods.js';
-import { readEdgePods } from '../../src/commands/check/autonomy.js';
 import { type Cluster, reading } from '../../src/engine/connect.js';
 import { DEFAULT_WIDTH } from '../../src/kube/client.js';
 import { unpack as unpackBundle } from '../support/bundle.js';
@@ -152,7 +152,7 @@ describe('a fleet too large to ask about node by node', () => {
         conditions: [readyCondition(false), { type: 'Autonomy', status: 'Unknown' }],
       },
     };
-    await mapInWindow([...extras, rich], 8, (node) => fleet.api.post('/api/v1/nodes', nodeObject(node, '1.30.0')));
+    await mapConcurrently([...extras, rich], 8, (node) => fleet.api.post('/api/v1/nodes', nodeObject(node, '1.30.0')));
     await fleet.api.patch('/api/v1/nodes/rich', { spec: { podCIDR: '10.1.0.0/24', podCIDRs: ['10.1.0.0/24'] } });
     const isRest = ({ query }: ProxiedRequest) => query.get('limit') === '0';
     const limitsOnceAgreed = () =>
@@ -169,7 +169,7 @@ describe('a fleet too large to ask about node by node', () => {
     expect(await limitsOnceAgreed()).toEqual(['250', '0']);
     proxy.rule = (request) => (isRest(request) ? 'reset' : undefined);
     expect(await limitsOnceAgreed()).toEqual(['250', '0', '250', '250']);
-    await mapInWindow([...extras, rich], 8, ({ name }) => fleet.api.delete(`/api/v1/nodes/${name}`));
+    await mapConcurrently([...extras, rich], 8, ({ name }) => fleet.api.delete(`/api/v1/nodes/${name}`));
   });
 
   test('one node at a time, it still makes at most ten handshakes more', async () => {
@@ -303,9 +303,9 @@ describe('a fleet with a pool and a StatefulSet for each node', () => {
       status: { phase: 'Running', containerStatuses, conditions },
     });
     await readVia(fleet.cp.kubeconfig, async ({ reader }) => {
-      const standing = { autonomy: 'forever' };
+      const nodeStatus = { autonomy: 'forever' };
       const nodes: Json[] = (await listNodes(reader)).items.flatMap((node) =>
-        node.controlPlane ? [] : { ...node, standing },
+        node.controlPlane ? [] : { ...node, nodeStatus },
       );
       // In a fleet so much larger, each node's pods come as JSON.
       const inJson = await waitFor('the pod to be past its grace', async () => {

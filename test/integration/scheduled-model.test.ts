@@ -36,7 +36,7 @@ class Model {
   file: { hub: string; pool?: string };
   decided: string;
   fallback: string;
-  readonly proven = new Set<string>();
+  readonly passedCanaries = new Set<string>();
   readonly rejected = new Set<string>();
   /** By hub: how many nodes may have it before it is proven. */
   readonly canaries = new Map<string, number>();
@@ -44,7 +44,7 @@ class Model {
 
   constructor(first: string) {
     [this.file, this.decided, this.fallback] = [{ hub: first }, first, first];
-    this.proven.add(first);
+    this.passedCanaries.add(first);
     for (const node of NODES) this.hosts.set(node, first);
   }
 
@@ -56,8 +56,8 @@ class Model {
 
   endWatch(): void {
     if (!this.watch || Date.now() - this.watch.since < WAIT_MS) return;
-    for (const hub of this.watch.hubs) if (hub && isGood(hub)) this.proven.add(hub);
-    if (this.proven.has(this.decided)) this.fallback = this.decided;
+    for (const hub of this.watch.hubs) if (hub && isGood(hub)) this.passedCanaries.add(hub);
+    if (this.passedCanaries.has(this.decided)) this.fallback = this.decided;
   }
 
   isFrozen = (node: string) => this.held.has(node[0]) || this.heldByFile.has(node[0]);
@@ -74,7 +74,8 @@ class Model {
       'under a hold': this.isFrozen(node),
       'though it was reverted': isConvert && this.reverted.has(node[0]),
       'though that was rejected': isConvert && this.rejected.has(hub),
-      'though that is unproven': isConvert && !this.proven.has(hub) && others.length >= (this.canaries.get(hub) ?? 0),
+      'though that is unproven':
+        isConvert && !this.passedCanaries.has(hub) && others.length >= (this.canaries.get(hub) ?? 0),
       'though another was decided on': isConvert && ![this.decided, this.wanted()].includes(hub),
     };
     for (const [fault, isSo] of Object.entries(faults))

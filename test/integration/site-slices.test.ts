@@ -7,7 +7,7 @@ import { slimSlice } from '../../src/agent/endpoints/live-slices.js';
 import { SiteOnlySlices } from '../../src/agent/endpoints/site-only.js';
 import { unpack } from '../../src/agent/endpoints/store.js';
 import { HubClient } from '../../src/agent/hub/client.js';
-import { mirrorOfServices } from '../../src/agent/hub/informers.js';
+import { serviceInformer } from '../../src/agent/hub/informers.js';
 import { Outage } from '../../src/agent/hub/outage.js';
 import { SelectedPods } from '../../src/agent/hub/selected-pods.js';
 import { ClusterSlices } from '../../src/agent/hub/slices.js';
@@ -61,17 +61,17 @@ function startAgent() {
     },
     new Outage(() => host.time),
   );
-  const [services, pods] = [mirrorOfServices(hub, review), new SelectedPods(hub.reader(), 'self', review)];
+  const [services, pods] = [serviceInformer(hub, review), new SelectedPods(hub.reader(), 'self', review)];
   const nodes = new Map([['self', { pods: {}, isComplete: false }]]);
   const siteOnly = new SiteOnlySlices(state, {
     ...{ cluster, pods, services: () => services.values(), isAddressOf: () => true, onService() {} },
     reachOf: (key) => (services.get(key)?.topology === 'openyurt.io/nodepool' ? 'pool' : 'cluster'),
     site: () => ({ nodeName: 'self', podRanges: [], members: new Set(['self']), nodes, isUplinkUp: true }),
   });
-  const started = cluster.mirror.start().then(() => services.start());
+  const started = cluster.informer.start().then(() => services.start());
   const stop = () => {
     host.isStopped = true;
-    for (const mirror of [cluster.mirror, services]) mirror.stop();
+    for (const informer of [cluster.informer, services]) informer.stop();
     cluster.exclude([]);
     pods.follow([]);
   };
@@ -150,7 +150,7 @@ testOnNewLine('a slice in protobuf gives a client all that one in JSON does', as
       },
     ],
   });
-  const seen = await waitFor('the slice', () => agent.cluster.mirror.get('default/whole'));
+  const seen = await waitFor('the slice', () => agent.cluster.informer.get('default/whole'));
   expect(unpack(seen)).toEqual(unpack(slimSlice(slice)));
   await fleet.api.delete(`${SLICES}/whole`);
 });
@@ -227,7 +227,7 @@ testOnNewLine(
       agent.downloaded.length = 0;
       agent.host.time += ms;
       agent.host.probes.push(...probes);
-      agent.cluster.mirror.renew();
+      agent.cluster.informer.renew();
       await waitFor('the next watch', async () => agent.host.probes.length === 0 && (await watches()) > before);
       return agent.downloaded.includes('default/spans');
     };
@@ -247,7 +247,7 @@ testOnNewLine(
 
     agent.downloaded.length = 0;
     agent.host.hubPid++;
-    agent.cluster.mirror.renew();
+    agent.cluster.informer.renew();
     await waitFor('a list', () => agent.downloaded.includes('default/spans'));
     await waitForExclusions('numbered');
   },

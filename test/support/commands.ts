@@ -1,6 +1,6 @@
 // The parser, with yurtctl's own commands.
 import * as records from '../../src/cli/command.js';
-import * as parser from '../../src/cli/parser.js';
+import * as parser from '../../src/cli/parser/index.js';
 import { COMMANDS } from '../../src/commands/all.js';
 import type { Flag } from '../../src/flags/flag.js';
 

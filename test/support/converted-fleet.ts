@@ -1,10 +1,10 @@
-import { mapInWindow } from '../../src/async.js';
+import { mapConcurrently } from '../../src/async.js';
 import { mapValues } from '../../src/collections.js';
 import { Fleet, POOL, RECORD } from './fleet.js';
 import { addBystanders, edgeNames, realisticNode } from './large-fleet.js';
 import { serveNodeMetrics } from './metrics.js';
 import { ReleasedApp, SHOP } from './released-app.js';
-import { type NodeOptions } from './simulation/index.js';
+import type { NodeOptions } from './simulation/index.js';
 import { readyCondition } from './simulation/nodes.js';
 import { waitFor } from './wait.js';
 import { podSpec, workload } from './workloads.js';
@@ -59,7 +59,7 @@ async function addCopies(fleet: Fleet, [first, ...others]: readonly string[]): P
   const now = Math.floor(Date.now() / 1000);
   const spans = [{ kind: 'uplink', from: now - 7200, to: now - 3600 }];
   const outages = JSON.stringify({ format: 1, seesServices: true, peers: [], spans });
-  await mapInWindow([...others.entries()], 8, ([index, name]) => {
+  await mapConcurrently([...others.entries()], 8, ([index, name]) => {
     const node = atOwnSite(name, index + 1);
     const pool = node.labels![SITE];
     return fleet.sim.addNode({
@@ -106,7 +106,7 @@ async function addService({ api }: Fleet, names: readonly string[]): Promise<voi
 /** As YurtAppSet makes them, in the namespace `sites`. They have no pods, which would only lengthen the setup. */
 async function addSitesOwnObjects(fleet: Fleet, size: number): Promise<void> {
   await fleet.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'sites' } });
-  await mapInWindow([...Array(size).keys()], 8, async (index) => {
+  await mapConcurrently([...Array(size).keys()], 8, async (index) => {
     const spec = podSpec('db:1', { nodeSelector: { [POOL]: `site-${index}` } });
     const app = workload('Deployment', `db-${index}`, spec, 'sites');
     const { metadata } = app;
@@ -125,7 +125,7 @@ async function addSitesOwnObjects(fleet: Fleet, size: number): Promise<void> {
 async function darkenSome({ api, sim }: Fleet, names: readonly string[]): Promise<void> {
   const dark = names.filter((_, index) => index % DARK_ONE_IN === DARK_ONE_IN - 1);
   const status = { conditions: [{ ...readyCondition(false), status: 'Unknown' }] };
-  await mapInWindow(dark, 8, async (name) => {
+  await mapConcurrently(dark, 8, async (name) => {
     await sim.halt(name);
     await api.patch(`/api/v1/nodes/${name}/status`, { status }, 'strategic');
   });

@@ -1,4 +1,4 @@
-import { FILE_HEADER, SECTIONS } from '../../src/commands/convert/file/format.js';
+import { FILE_HEADER, SECTIONS } from '../../src/conversion/file/format.js';
 import type { Flag, Flags } from '../../src/flags/flag.js';
 
 const SCALAR = { type: ['string', 'number'] };

@@ -1,4 +1,4 @@
-import { mapInWindow } from '../../src/async.js';
+import { mapConcurrently } from '../../src/async.js';
 import { snapshotApi } from './api-snapshot.js';
 import {
   type AuditEvent,
@@ -32,7 +32,7 @@ export class Fleet {
   static async start(nodes: readonly (NodeOptions | string)[], options?: ControlPlaneOptions): Promise<Fleet> {
     const cp = await startControlPlane(options);
     const fleet = new Fleet(cp, simulateNodes(cp));
-    await mapInWindow(nodes, 8, (node) => fleet.sim.addNode(typeof node === 'string' ? { name: node } : node));
+    await mapConcurrently(nodes, 8, (node) => fleet.sim.addNode(typeof node === 'string' ? { name: node } : node));
     return fleet;
   }
 

@@ -1,6 +1,6 @@
 import { createHash, randomUUID } from 'node:crypto';
 import protobuf from 'protobufjs';
-import { mapInWindow } from '../../src/async.js';
+import { mapConcurrently } from '../../src/async.js';
 import type { ControlPlaneOptions, Json } from './control-plane/index.js';
 import { Fleet } from './fleet.js';
 import { BYSTANDER, type NodeOptions } from './simulation/index.js';
@@ -110,5 +110,5 @@ function storedPodWith(model: Buffer, changes: object): Buffer {
 /** What a real hub does to its Node, and revert must undo. */
 export async function addAutonomyConditions({ api }: Fleet, nodes: readonly string[]): Promise<void> {
   const status = { conditions: [{ type: 'Autonomy', status: 'True' }] };
-  await mapInWindow(nodes, 8, (name) => api.patch(`/api/v1/nodes/${name}/status`, { status }, 'strategic'));
+  await mapConcurrently(nodes, 8, (name) => api.patch(`/api/v1/nodes/${name}/status`, { status }, 'strategic'));
 }

@@ -1,4 +1,4 @@
-import { mapInWindow } from '../../src/async.js';
+import { mapConcurrently } from '../../src/async.js';
 import type { Fleet } from './fleet.js';
 import { waitFor } from './wait.js';
 
@@ -17,7 +17,7 @@ export async function serveNodeMetrics(
   });
   const path = '/apis/metrics.k8s.io/v1beta1/nodes';
   await waitFor('the metrics API', () => api.get(path));
-  await mapInWindow(Object.entries(usages), 8, ([name, usage]) =>
+  await mapConcurrently(Object.entries(usages), 8, ([name, usage]) =>
     api.post(path, {
       apiVersion: 'metrics.k8s.io/v1beta1',
       kind: 'NodeMetrics',

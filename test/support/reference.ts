@@ -1,4 +1,5 @@
-import { type Command, GLOBAL_FLAGS } from '../../src/cli/command.js';
+import { GLOBAL_FLAGS } from '../../src/cli/command-spec.js';
+import type { Command } from '../../src/cli/command.js';
 import type { Flag, Flags } from '../../src/flags/flag.js';
 import { COMMANDS } from './commands.js';
 

@@ -1,6 +1,6 @@
+import { beforeEach, describe, expect, test } from '@jest/globals';
 import { existsSync, mkdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { beforeEach, describe, expect, test } from '@jest/globals';
 import { filesIn, HubCache, parseKey } from '../../src/agent/cache/files.js';
 import { CacheKeeper } from '../../src/agent/cache/index.js';
 import { Accounts } from '../../src/agent/clients/accounts.js';
@@ -78,7 +78,7 @@ async function look(times = 1, isWhole = true): Promise<void> {
     time += 5000;
     if (cloud)
       put(LEASE, (cloud[pathOf(LEASE)] = objectAt(LEASE, String(time), { padding: ' '.repeat((time / 5000) % 2) })));
-    await keeper.mend(isWhole);
+    await keeper.repair(isWhole);
     await keeper.reconcile(isWhole);
   }
 }

@@ -1,6 +1,6 @@
-import { writeFileSync } from 'node:fs';
 import { afterEach, beforeEach, describe, expect, test } from '@jest/globals';
-import { addressesIn, Memories } from '../../src/agent/addresses/memories.js';
+import { writeFileSync } from 'node:fs';
+import { addressesIn, AddressRecords } from '../../src/agent/addresses/records.js';
 import { answerIpam } from '../../src/agent/calico/ipam.js';
 import { CalicoLists } from '../../src/agent/calico/lists.js';
 import { nameRules } from '../../src/agent/dns/rules.js';
@@ -98,7 +98,10 @@ describe("Calico's IPAM", () => {
   function ipam(remembered: Record<string, string>, free: string[] = []) {
     const attributes = ['aa', 'bb'].map((pod) => ({ secondary: { namespace: 'shop', pod } }));
     const spec = { cidr: '10.244.5.64/30', allocations: [null, 0, 1, null], attributes };
-    const [memories, cache] = [new Memories(folder(remembered), 'now'), folder({ [BLOCK]: JSON.stringify({ spec }) })];
+    const [records, cache] = [
+      new AddressRecords(folder(remembered), 'now'),
+      folder({ [BLOCK]: JSON.stringify({ spec }) }),
+    ];
     const handles: string[] = [];
     const callPlugin = (_: string, sandbox: string) => {
       handles.push(sandbox);
@@ -107,7 +110,7 @@ describe("Calico's IPAM", () => {
     const ask = (command: string, pod: string, sandbox: string, isOnline: boolean) => {
       const args = `K8S_POD_NAMESPACE=shop;K8S_POD_NAME=${pod};K8S_POD_UID=${pod}`;
       const env = { CNI_COMMAND: command, CNI_CONTAINERID: sandbox, CNI_IFNAME: 'eth0', CNI_ARGS: args };
-      const answer = answerIpam({ config: '{}', env }, { callPlugin, isOnline, memories, cache });
+      const answer = answerIpam({ config: '{}', env }, { callPlugin, isOnline, records, cache });
       return answer && addressesIn(JSON.parse(answer));
     };
     return { ask, handles };

@@ -1,13 +1,13 @@
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { Agent } from 'node:https';
 import { type AddressInfo, connect as connectPlain, type Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { connect } from 'node:tls';
-import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { Discovery } from '../../src/agent/peers/discovery.js';
 import { peerListener } from '../../src/agent/peers/listener.js';
-import { Roster } from '../../src/agent/peers/roster.js';
+import { PeerTable } from '../../src/agent/peers/table.js';
 import { AgentFront, authority, serving, TOKEN_FILES, tokenOf } from '../support/agent-front.js';
 import type { Json } from '../support/control-plane/index.js';
 import { scratchFolders } from '../support/scratch.js';
@@ -58,11 +58,11 @@ const REQUESTS = [
 const REPORT = { pods: { u: { isReady: true, addresses: ['10.244.2.5'] } }, isComplete: true };
 const MESSAGE = `${JSON.stringify({ format: 1, pool: 'north', podRanges: ['10.244.2.0/24'], report: REPORT })}\n`;
 
-const roster = new Roster({
+const table = new PeerTable({
   ...{ stateFolder: folder(), memoryFolder: folder(), timing: { silenceMs: 1e9, graceMs: 1e9, forgetMs: 1e9 } },
   ...{ onChange() {}, onDeath() {}, log() {}, isHostThere: async () => true },
 });
-const peers = peerListener({ nodeName: 'a', pool: 'north' }, roster);
+const peers = peerListener({ nodeName: 'a', pool: 'north' }, table);
 let agent: AgentFront, peerPort: number, asPeer: Json;
 
 beforeAll(async () => {
@@ -75,7 +75,7 @@ beforeAll(async () => {
 afterAll(() => {
   agent.stop();
   peers.close();
-  roster.forget('b');
+  table.forget('b');
 });
 
 const dial = (port: number, more = {}): Socket =>
@@ -113,7 +113,7 @@ test('mutated requests, messages and handshakes crash no listener, and none reac
     [],
   );
   await heardOn(dial(peerPort, asPeer).end(MESSAGE));
-  expect(roster.peers.get('b')?.view).toEqual(REPORT);
+  expect(table.peers.get('b')?.view).toEqual(REPORT);
 });
 
 test('mutated datagrams name no node that cannot be one', async () => {

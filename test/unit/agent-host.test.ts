@@ -1,17 +1,17 @@
+import { describe, expect, jest, test } from '@jest/globals';
 import { execFileSync } from 'node:child_process';
 import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync, readdirSync, readFileSync, utimesSync, writeFileSync } from 'node:fs';
 import { createServer, globalAgent } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { describe, expect, jest, test } from '@jest/globals';
 import { whyNotHookable } from '../../src/agent/addresses/cni-config.js';
-import { parseDump } from '../../src/agent/daemons/containerd.js';
 import { giveAddress } from '../../src/agent/addresses/give.js';
 import { CniHook } from '../../src/agent/addresses/hook.js';
-import { Memories } from '../../src/agent/addresses/memories.js';
+import { AddressRecords } from '../../src/agent/addresses/records.js';
 import { advanceClock, removeTornResults } from '../../src/agent/boot.js';
 import { readConfig } from '../../src/agent/config.js';
+import { parseDump } from '../../src/agent/daemons/containerd.js';
 import { LocalNames } from '../../src/agent/dns/index.js';
 import { probe } from '../../src/agent/network.js';
 import { packNodejs } from '../../src/agent/nodejs.js';
@@ -204,10 +204,10 @@ describe('local names', () => {
     const { local, targets, refuse } = names(new Set(['10.244.1.3']));
     refuse(true);
     await local.look();
-    expect([local.gap, targets()]).toEqual([expect.stringContaining('nft refuses'), []]);
+    expect([local.whyUnsupported, targets()]).toEqual([expect.stringContaining('nft refuses'), []]);
     refuse(false);
     await local.look();
-    expect([local.gap, targets().length]).toEqual(['', 2]);
+    expect([local.whyUnsupported, targets().length]).toEqual(['', 2]);
   });
 
   test("end the flows to other servers, and later those to a pod that has failed, but never the new server's", async () => {
@@ -259,7 +259,7 @@ describe('addresses', () => {
     giveAddress(
       { config, env: { CNI_ARGS: `K8S_POD_UID=${uid}`, CNI_CONTAINERID: 'now', CNI_IFNAME: 'eth0' } },
       from,
-      new Memories(folder(files), 'boot'),
+      new AddressRecords(folder(files), 'boot'),
     );
 
   test.each<[string, Json, Json, Json]>([
@@ -289,12 +289,12 @@ describe('addresses', () => {
       'net-s2-eth0': result('b', '10.0.0.3'),
       'net-s3-eth0': '{"cni',
     });
-    const [memories, tasks] = [new Memories(kept, 'boot'), folder({ s1: '', s3: '' })];
-    memories.noteRunning(results, tasks);
+    const [records, tasks] = [new AddressRecords(kept, 'boot'), folder({ s1: '', s3: '' })];
+    records.noteRunning(results, tasks);
     expect([readdirSync(kept), read(`${kept}/a`)]).toEqual([['a', 'd'], 'boot s1 10.0.0.2 \n']);
     writeFileSync(`${results}/net-s3-eth0`, result('c', '10.0.0.4'));
-    memories.noteRunning(results, tasks);
-    memories.forgetDeparted(folder({ 'pods/a': '', 'pods/c': '' }));
+    records.noteRunning(results, tasks);
+    records.forgetDeparted(folder({ 'pods/a': '', 'pods/c': '' }));
     expect(readdirSync(kept)).toEqual(['a', 'c']);
   });
 
@@ -320,14 +320,14 @@ describe('addresses', () => {
       [],
       'the runtime is not containerd.service',
     ],
-  ])("containerd's settings are read from %j", (dump, binDirs, obstacle) => {
+  ])("containerd's settings are read from %j", (dump, binDirs, whyUnsupported) => {
     const images = binDirs.length > 1 ? "root = '/d'\n sandbox = 'p:1'" : 'root = "/d"\n sandbox_image = "p:1"';
     expect(parseDump(`${images}\n${dump}`)).toEqual({
       root: '/d',
       sandboxImage: 'p:1',
       confDir: '/etc/n',
       binDirs,
-      obstacle,
+      whyUnsupported,
       tasks: '/run/c/io.containerd.runtime.v2.task/k8s.io',
     });
   });
@@ -348,7 +348,10 @@ describe('addresses', () => {
   test("the hook wraps the CNI's plugin in a copy of its configuration, and leaves nothing when it gives way", async () => {
     const config = (ipam: string) => JSON.stringify({ plugins: [{ type: 'bridge', ipam: { type: ipam } }] });
     const root = folder({ 'net/10-a.conflist': config('host-local'), 'bin/bridge': '#!/bin/sh\necho "$CNI_PATH"' });
-    const hook = new CniHook({ home: '/home', stateFolder: `${root}/state`, ownPlugins: `${root}/own`, hubCache: '' }, run);
+    const hook = new CniHook(
+      { home: '/home', stateFolder: `${root}/state`, ownPlugins: `${root}/own`, hubCache: '' },
+      run,
+    );
     const runtime = { pid: 1, confDir: `${root}/net`, binDirs: ['/none', `${root}/bin`], tasks: '' };
     await hook.follow(runtime, false);
     expect(read(`${root}/net/00-00-yurtctl.conflist`)).toBe(config('host-local').replace('bridge', 'yurtctl-bridge'));
@@ -358,7 +361,7 @@ describe('addresses', () => {
 
     writeFileSync(`${root}/net/10-a.conflist`, config('dhcp'));
     await hook.follow(runtime, false);
-    expect(hook.gap).toContain('do not come from host-local');
+    expect(hook.whyUnsupported).toContain('do not come from host-local');
     expect([
       ...['net', 'bin', 'state'].map((name) => readdirSync(`${root}/${name}`)),
       existsSync(`${root}/own`),

@@ -1,16 +1,16 @@
+import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { connect, createServer as createTlsServer } from 'node:tls';
-import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { knock } from '../../src/agent/network.js';
+import { PeerClient } from '../../src/agent/peers/client.js';
 import { lanAddresses } from '../../src/agent/peers/discovery.js';
 import { peerListener } from '../../src/agent/peers/listener.js';
 import { MOST_PEERS } from '../../src/agent/peers/message.js';
 import { isHostRunning } from '../../src/agent/peers/probe.js';
-import { Roster } from '../../src/agent/peers/roster.js';
-import { Speaker } from '../../src/agent/peers/speaker.js';
+import { PeerTable } from '../../src/agent/peers/table.js';
 import type { Json } from '../support/control-plane/index.js';
 import { scratchFolders } from '../support/scratch.js';
 import { waitFor } from '../support/wait.js';
@@ -19,21 +19,21 @@ const folder = scratchFolders();
 const REPORT = { pods: { u: { isReady: true, addresses: ['10.244.2.5'] } }, isComplete: true };
 const MESSAGE = { format: 1 as const, pool: 'north', podRanges: ['10.244.2.0/24'], report: REPORT };
 const NEVER = 1e9;
-const rosters: Roster[] = [];
+const rosters: PeerTable[] = [];
 
-function roster({ timing, ...more }: Json = {}): Roster {
+function table({ timing, ...more }: Json = {}): PeerTable {
   const quiet = { onChange() {}, onDeath() {}, log() {}, isHostThere: async () => true };
   const times = { silenceMs: NEVER, graceMs: NEVER, forgetMs: NEVER, ...timing };
-  rosters.push(new Roster({ stateFolder: folder(), memoryFolder: folder(), ...quiet, timing: times, ...more }));
+  rosters.push(new PeerTable({ stateFolder: folder(), memoryFolder: folder(), ...quiet, timing: times, ...more }));
   return rosters.at(-1)!;
 }
-const viewOf = (known: Roster, name = 'b') => known.peers.get(name)?.view;
+const viewOf = (known: PeerTable, name = 'b') => known.peers.get(name)?.view;
 afterAll(() => rosters.forEach((one) => [...one.peers.keys()].forEach((name) => one.forget(name))));
 
 describe('a peer that falls silent', () => {
   test('keeps its last report for as long as its host answers, and is dead once that does not', async () => {
     let [probes, isThere] = [0, true];
-    const known = roster({ timing: { silenceMs: 1 }, isHostThere: async () => ++probes > 0 && isThere });
+    const known = table({ timing: { silenceMs: 1 }, isHostThere: async () => ++probes > 0 && isThere });
     known.noteMessage('b', '10.0.0.2', MESSAGE);
     await waitFor('three probes', () => probes >= 3);
     expect(viewOf(known)).toEqual(REPORT);
@@ -51,7 +51,7 @@ describe('a peer that falls silent', () => {
     ['is left to the API server after the grace', { graceMs: 5 }, 'silent'],
     ['is forgotten in the end', { forgetMs: 5 }, undefined],
   ])('%s', async (_, timing, view) => {
-    const known = roster({ timing: { silenceMs: 1, ...timing } });
+    const known = table({ timing: { silenceMs: 1, ...timing } });
     known.noteMessage('b', '10.0.0.2', MESSAGE);
     await waitFor('a change', () => typeof viewOf(known) !== 'object');
     expect(viewOf(known)).toBe(view);
@@ -59,9 +59,9 @@ describe('a peer that falls silent', () => {
 
   test('keeps its report through a restart of this agent, and is found dead after a boot without it', async () => {
     const places = { stateFolder: folder(), memoryFolder: folder() };
-    roster(places).noteMessage('b', '10.0.0.2', MESSAGE);
-    expect(viewOf(roster(places))).toEqual(REPORT);
-    const booted = roster({
+    table(places).noteMessage('b', '10.0.0.2', MESSAGE);
+    expect(viewOf(table(places))).toEqual(REPORT);
+    const booted = table({
       stateFolder: places.stateFolder,
       timing: { silenceMs: 1 },
       isHostThere: async () => false,
@@ -72,7 +72,7 @@ describe('a peer that falls silent', () => {
 });
 
 test('5,000 nodes of one pool on one LAN make no more peers than a site has, and a dead one gives way', () => {
-  const known = roster();
+  const known = table();
   const taken = Array.from({ length: 5000 }, (_, index) => known.noteMessage(`n${index}`, '10.0.0.2', MESSAGE));
   expect([taken.filter(Boolean).length, known.hasRoom()]).toEqual([MOST_PEERS, false]);
   known.peers.get('n3')!.view = 'dead';
@@ -130,7 +130,7 @@ describe('the channel', () => {
     key: readFileSync(`${keys}/${name}.key`),
     ca: [readFileSync(`${keys}/ca.crt`, 'utf8')],
   });
-  const known = roster();
+  const known = table();
   const listener = peerListener({ nodeName: 'a', pool: 'north' }, known);
   let port: number;
 
@@ -155,7 +155,7 @@ describe('the channel', () => {
   afterAll(() => void listener.close());
 
   test('carries a report, and each change, under the name in the certificate', async () => {
-    const speaker = new Speaker(port, () => pem('b'));
+    const speaker = new PeerClient(port, () => pem('b'));
     speaker.say(MESSAGE);
     speaker.dial('a', '127.0.0.1');
     expect(await waitFor('its report', () => viewOf(known))).toEqual(REPORT);
@@ -169,7 +169,7 @@ describe('the channel', () => {
     async (shown) => {
       const impostor = createTlsServer(pem(shown));
       await once(impostor.listen(0, '127.0.0.1'), 'listening');
-      const speaker = new Speaker((impostor.address() as AddressInfo).port, () => pem('a'));
+      const speaker = new PeerClient((impostor.address() as AddressInfo).port, () => pem('a'));
       speaker.say(MESSAGE);
       speaker.dial('c', '127.0.0.1');
       const heard = await new Promise((resolve) =>
@@ -189,7 +189,7 @@ describe('the channel', () => {
   );
 
   test('is not opened with a damaged certificate, which is no crash', () => {
-    const speaker = new Speaker(port, () => ({ cert: '\0'.repeat(99), key: '\0'.repeat(99), ca: [] }));
+    const speaker = new PeerClient(port, () => ({ cert: '\0'.repeat(99), key: '\0'.repeat(99), ca: [] }));
     expect(() => speaker.dial('a', '127.0.0.1')).not.toThrow();
   });
 

@@ -4,7 +4,7 @@ import { hasDeadConnection } from '../../src/agent/daemons/tunnel.js';
 import { OwnPods } from '../../src/agent/endpoints/own-pods.js';
 import { hasRoom } from '../../src/agent/pods/disk-pressure.js';
 import { HeldImages } from '../../src/agent/pods/images.js';
-import { Reviver } from '../../src/agent/pods/revive.js';
+import { PodRestarter } from '../../src/agent/pods/restarter.js';
 import { StuckPods } from '../../src/agent/pods/stuck.js';
 import { Deadline } from '../../src/agent/proxy/deadline.js';
 import { KubeletRequests } from '../../src/agent/proxy/kubelet.js';
@@ -48,7 +48,12 @@ describe('a pod that the kubelet has given up offline', () => {
     const now = () => seconds * 1000;
     const stuck = new StuckPods({ pod: () => pod(), pods: () => [], node: () => undefined }, now);
     const remedies = { disksHaveRoom: async () => isRoomy, restoreImages: async () => void done.push('images') };
-    const reviver = new Reviver(stuck, remedies, { run: async () => (done.push(`${seconds}`), ok()), log() {} }, now);
+    const restarter = new PodRestarter(
+      stuck,
+      remedies,
+      { run: async () => (done.push(`${seconds}`), ok()), log() {} },
+      now,
+    );
     for (; seconds <= 3000; seconds += 10) {
       isRoomy = seconds >= 50;
       const conditions = [
@@ -56,7 +61,7 @@ describe('a pod that the kubelet has given up offline', () => {
       ];
       stuck.noteNodePatch(JSON.stringify({ status: { conditions } }));
       stuck.notePodPatch('a/b', EVICTED);
-      await reviver.look();
+      await restarter.look();
     }
     expect(done.join(' ')).toBe([100, 160, 280, 520, 1000, 1900, 2800].map((at) => `images ${at}`).join(' '));
   });

@@ -33,7 +33,7 @@ function box(state = folder(), unwatched: string[] = []) {
   };
   const cluster = {
     ...{ unwatched: new Set(unwatched), canExclude: true, hasCustomSlice: () => false },
-    mirror: { values: () => [], inGroup: () => [] },
+    informer: { values: () => [], inGroup: () => [] },
     exclude(names: readonly string[]) {
       [world.excluded, cluster.unwatched] = [names, new Set([...cluster.unwatched, ...names])];
     },

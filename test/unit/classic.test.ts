@@ -2,8 +2,8 @@ import { afterAll, expect, test } from '@jest/globals';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { hostname, tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { GLOBAL_FLAGS } from '../../src/cli/command.js';
-import { convertOptions } from '../../src/commands/convert/options.js';
+import { GLOBAL_FLAGS } from '../../src/cli/command-spec.js';
+import { convertOptions } from '../../src/conversion/options.js';
 import { findCommand, hiddenFlagsOf, parseRun } from '../support/commands.js';
 import { runInProcess } from '../support/in-process.js';
 

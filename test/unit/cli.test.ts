@@ -1,9 +1,8 @@
 import { expect, test } from '@jest/globals';
 import { loadAll } from 'js-yaml';
-import { laidOutHelp } from '../../src/bin/help-pages.js';
-import { helpFor, helpWidth } from '../../src/cli/parser.js';
-import { convertOptions } from '../../src/commands/convert/options.js';
+import { helpFor } from '../../src/cli/parser/help.js';
 import { Tally } from '../../src/cli/progress.js';
+import { convertOptions } from '../../src/conversion/options.js';
 import { didYouMean } from '../../src/text.js';
 import { COMMANDS, flagsOf, parseRun } from '../support/commands.js';
 import type { Json } from '../support/control-plane/index.js';
@@ -20,18 +19,20 @@ test.each(COMMANDS)('the help of $name lists its flags and has examples', async 
   for (const name of Object.keys(flagsOf(command))) expect(stdout).toContain(`-${name} `);
 });
 
-test.each([undefined, 200, 119, 80, 60])('the built help is the live one, on %s columns', async (columns) => {
-  for (const programName of ['yurtctl', 'kubectl yurt']) {
-    for (const command of [undefined, ...COMMANDS]) {
-      const io = { programName, stdout: { columns } };
-      const built = laidOutHelp([...(command?.name.split(' ') ?? []), '--help'], io as never);
-      expect(built).toBe(columns === 60 ? undefined : await helpFor(COMMANDS, command, io));
-    }
-  }
+test.each([
+  [undefined, 120],
+  [200, 120],
+  [80, 80],
+])('on %s columns, the flags in the help take at most %d', async (columns, most) => {
+  const help = await helpFor(COMMANDS, COMMANDS[1], { programName: 'yurtctl', stdout: { columns } });
+  const [flags] = help.split('Examples:');
+  expect(Math.max(...flags.split('\n').map(({ length }) => length))).toBe(most);
 });
 
-test('help is as wide as fits', () => {
-  expect([undefined, 0, 200, 120, 119, 99, 80, 79].map(helpWidth)).toEqual([120, 120, 120, 120, 100, 80, 80, 79]);
+test("each of a command's main flags is one that it has", () => {
+  const main = COMMANDS.flatMap((command) => (command.mainFlags ?? []).map((name) => flagsOf(command)[name]?.name));
+  expect(main).toEqual(COMMANDS.flatMap(({ mainFlags = [] }) => mainFlags));
+  expect(main.length).toBeGreaterThan(12);
 });
 
 test.each([

@@ -1,8 +1,8 @@
+import { afterAll, expect, test } from '@jest/globals';
+import { X509Certificate } from 'node:crypto';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { X509Certificate } from 'node:crypto';
-import { afterAll, expect, test } from '@jest/globals';
 import { isRange, sitesOf } from '../../src/commands/drill/site.js';
 import { trialsFor } from '../../src/commands/drill/trials.js';
 import { judge } from '../../src/commands/drill/verdict.js';
@@ -101,12 +101,12 @@ test.each([
   ['pods=ok a/b\nnames=untested x\nprobes=ok 0\nended=completed', false, undefined],
   ['services=broken a/b\nprobes=broken 0\nended=completed', true, 'ServiceSilent'],
 ])('the report %j, reboot %s, gives %s', (report, reboot, reason) => {
-  const around: Json = {
+  const snapshot: Json = {
     node: { record: {} },
     record: { reboot, pods: [{ name: 'a/always', pullsAlways: true }] },
     probes: [],
   };
-  expect(judge(report, [], around).problem?.reason).toBe(reason);
+  expect(judge(report, [], snapshot).problem?.reason).toBe(reason);
 });
 
 // From 2050 a certificate writes its year in full.

@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, expect, jest, test } from '@jest/globals';
-import { Board } from '../../src/servant/board.js';
 import { followJob } from '../../src/servant/follow.js';
+import { ServantInformers } from '../../src/servant/informers.js';
 import { slimServantPod } from '../../src/servant/observed.js';
 
 const JOB = { name: 'job', uid: '1', node: 'a', state: 'running', deleting: false } as const;
@@ -19,13 +19,13 @@ function follow(state: 'running' | 'complete') {
     find: jest.fn(async () => ({ metadata: JOB, spec: { template: POD } })),
     list: async (_path: string, _query: object, slim: (item: object) => object) => ({ items: [slim(POD)] }),
   };
-  const board = new Board(reader as never);
-  jest.spyOn(board.jobs, 'get').mockReturnValue({ ...JOB, state });
-  jest.spyOn(board.nodes, 'get').mockReturnValue({} as never);
+  const informers = new ServantInformers(reader as never);
+  jest.spyOn(informers.jobs, 'get').mockReturnValue({ ...JOB, state });
+  jest.spyOn(informers.nodes, 'get').mockReturnValue({} as never);
   const onFirstPod = jest.fn();
   const options = { timeoutMs: 60_000, signal: new AbortController().signal, emit: jest.fn() };
-  const ended = followJob(reader as never, board, JOB, options, onFirstPod).then((ending) => [ending, Date.now()]);
-  return { reader, board, onFirstPod, ended };
+  const ended = followJob(reader as never, informers, JOB, options, onFirstPod).then((ending) => [ending, Date.now()]);
+  return { reader, informers, onFirstPod, ended };
 }
 
 test('a pod that the watch never showed counts from its creation, for the queue and for the timeout', async () => {
@@ -36,10 +36,10 @@ test('a pod that the watch never showed counts from its creation, for the queue 
 });
 
 test('a Job that shows as complete a moment before its pod costs no request', async () => {
-  const { reader, board, ended } = follow('complete');
+  const { reader, informers, ended } = follow('complete');
   await jest.advanceTimersByTimeAsync(700);
   const exit = { code: 0, reason: 'Completed', message: 'outcome=converted' };
-  jest.spyOn(board.pods, 'inGroup').mockReturnValue([{ ...slimServantPod(POD as never), exit }]);
+  jest.spyOn(informers.pods, 'inGroup').mockReturnValue([{ ...slimServantPod(POD as never), exit }]);
   await jest.runAllTimersAsync();
   expect((await ended)[0]).toMatchObject({ kind: 'succeeded', verdict: exit.message });
   expect(reader.find).not.toHaveBeenCalled();

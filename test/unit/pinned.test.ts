@@ -1,9 +1,9 @@
 // What scripts and converted clusters rely on.
 import { describe, expect, test } from '@jest/globals';
-import { loadAll } from 'js-yaml';
-import { createHash } from 'node:crypto';
+import { dump, loadAll } from 'js-yaml';
 import { readFileSync } from 'node:fs';
 import * as v from 'valibot';
+import { COMMANDS } from '../support/commands.js';
 import type { Json } from '../support/control-plane/index.js';
 import * as product from '../support/pinned.js';
 import { mustRun } from '../support/run.js';
@@ -184,21 +184,34 @@ describe('the stored format', () => {
     expect(product.lastFailureOf({ annotations } as Json)).toEqual(failure);
   });
 
-  test("of a host's state and of the node controller's backup keep their places", () => {
-    const script = (name: string) => readFileSync(`${ROOT}templates/servant/${name}.sh`, 'utf8').split('\n');
-    expect([...script('common'), ...script('node-controller')]).toEqual(
-      expect.arrayContaining([
-        'FORMAT=1',
-        'STATE=/var/lib/yurtctl',
-        'PROGRAMS=/opt/yurtctl',
-        'SWITCH_STATE=/var/lib/yurtctl-node-controller',
-      ]),
-    );
+  test("of a host's state and of the node controller's backup keep their places", async () => {
+    const scripts = `. ${ROOT}templates/servant/common.sh; . ${ROOT}templates/servant/node-controller.sh`;
+    const values = await mustRun('sh', ['-c', `${scripts}; echo "$FORMAT" "$STATE" "$PROGRAMS" "$SWITCH_STATE"`]);
+    expect(values.trim().split(' ')).toEqual([
+      '1',
+      '/var/lib/yurtctl',
+      '/opt/yurtctl',
+      '/var/lib/yurtctl-node-controller',
+    ]);
   });
 });
 
+/** By kind, namespace and name. A pod's program is a bundle, and its digest says nothing to a reader. */
+async function manifestsOf(flags: string): Promise<Record<string, string>> {
+  const objects: Json[] = loadAll(await printed(`manifests ${flags}`));
+  const readable = (key: string, value: Json) =>
+    key === 'main.mjs' ? '(the program)' : value?.name === 'PROGRAM_DIGEST' ? '(its digest)' : value;
+  return Object.fromEntries(
+    objects.map((object) => [
+      [object.kind, object.metadata.namespace, object.metadata.name].filter(Boolean).join(' '),
+      dump(JSON.parse(JSON.stringify(object, readable)), { lineWidth: -1, flowLevel: 5 }),
+    ]),
+  );
+}
+
+test('the default manifests', async () => expect(await manifestsOf('')).toMatchSnapshot());
+
 test.each([
-  '',
   '-t --yurt-tunnel-server-address=10.0.0.1:1 --toleration=a=b:NoSchedule --image-pull-secret=s --cache-agents=c',
   '-t --no-confine-nodes --hub-namespace=kube-system',
   '--role=viewer',
@@ -206,10 +219,11 @@ test.each([
   '--role=releaser',
   '-e',
   '-t --openyurt-version=v0.6.1 --yurt-tunnel-server-address=t.test:1 --image-registry=r.test',
-])('manifests %s', async (flags) => {
-  const digest = (object: unknown) => createHash('sha256').update(JSON.stringify(object)).digest('hex').slice(0, 12);
-  const objects: Json[] = loadAll(await printed(`manifests ${flags}`));
-  expect(objects.map((object) => `${object.kind} ${object.metadata.name} ${digest(object)}`)).toMatchSnapshot();
+])('the manifests that differ with %s', async (flags) => {
+  const [usual, own] = await Promise.all([manifestsOf(''), manifestsOf(flags)]);
+  const names = Object.keys({ ...(flags.startsWith('--role') ? {} : usual), ...own });
+  const changed = names.filter((name) => own[name] !== usual[name]).map((name) => [name, own[name] ?? 'absent']);
+  expect(Object.fromEntries(changed)).toMatchSnapshot();
 });
 
 test.each(['', '-t --openyurt-version=v0.6.1', '--readiness-keeper=false --volume-guard --image-registry=r.test'])(
@@ -217,11 +231,9 @@ test.each(['', '-t --openyurt-version=v0.6.1', '--readiness-keeper=false --volum
   async (flags) => expect(await printed(`images ${flags}`)).toMatchSnapshot(),
 );
 
-test.each(
-  ',convert,revert,check,check rbac,rollout,rollout status,drill,renew,pilot,hold,unhold,pool,status,get nodes,get outages,site status,site logs,site restart,site bundle,top nodes,markautonomous,cluster-info,token,init,join,reset,evacuate,webhook,manifests,images,version,completion'.split(
-    ',',
-  ),
-)('the help of "%s"', async (command) => expect(await printed(`${command} --help`)).toMatchSnapshot());
+test.each(['', ...COMMANDS.map(({ name }) => name)])('the help of "%s"', async (command) =>
+  expect(await printed(`${command} --help`)).toMatchSnapshot(),
+);
 
 test('the package offers two programs, and no module', () => {
   const { bin, main, exports } = JSON.parse(readFileSync(`${ROOT}package.json`, 'utf8'));

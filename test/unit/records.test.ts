@@ -3,7 +3,7 @@ import { expect, test } from '@jest/globals';
 import { readdirSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import * as v from 'valibot';
-import { flagsOf } from '../../src/cli/command.js';
+import { flagsOf } from '../../src/cli/command-spec.js';
 import { COMPONENTS } from '../../src/components/index.js';
 import { renderComponents } from '../../src/components/render.js';
 import { recoverSettings } from '../../src/engine/recovered-settings.js';

@@ -1,11 +1,11 @@
 import { expect, test } from '@jest/globals';
 import { load } from 'js-yaml';
-import { requiredApisCheck, versionCheck } from '../../src/engine/access.js';
-import { CONVERT_CHECKS } from '../../src/commands/convert/checks/index.js';
+import { CONVERT_CHECKS } from '../../src/checks/preflight/index.js';
 import { runsNodeController } from '../../src/cluster/controller-managers.js';
-import { settingWarnings } from '../../src/commands/convert/settings.js';
-import { chooseRelease, releaseFor } from '../../src/releases/index.js';
+import { settingWarnings } from '../../src/conversion/settings.js';
+import { requiredApisCheck, versionCheck } from '../../src/engine/access.js';
 import { defaultSettings } from '../../src/engine/settings.js';
+import { chooseRelease, releaseFor } from '../../src/releases/index.js';
 import { V0_6_1 } from '../../src/releases/v0.6.1.js';
 import type { Json } from '../support/control-plane/index.js';
 import { mustRun } from '../support/run.js';

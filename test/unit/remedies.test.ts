@@ -1,14 +1,14 @@
 import { expect, test } from '@jest/globals';
-import { byProblem, onNodes } from '../../src/checks/check.js';
-import { cloudNodesCheck } from '../../src/commands/convert/checks/scheduling.js';
+import { cloudNodesCheck } from '../../src/checks/preflight/scheduling.js';
 import { slimNode } from '../../src/cluster/nodes/nodes.js';
-import { edgeTargets, requireValidPools } from '../../src/commands/convert/targets/edge-targets.js';
-import { planApply } from '../../src/cluster/objects/steps.js';
 import { onThese } from '../../src/cluster/nodes/repairs.js';
-import { standingOf } from '../../src/engine/nodes/standing.js';
+import { planApply } from '../../src/cluster/objects/steps.js';
 import { renderComponents } from '../../src/components/render.js';
-import { NEWEST_RELEASE } from '../../src/releases/index.js';
+import { edgeTargets, requireValidPools } from '../../src/conversion/targets/edge-targets.js';
+import { nodeStatusOf } from '../../src/engine/nodes/node-status.js';
 import { DEFAULT_SETTINGS } from '../../src/engine/settings.js';
+import { byProblem, onNodes } from '../../src/findings/check.js';
+import { NEWEST_RELEASE } from '../../src/releases/index.js';
 import type { Json } from '../support/control-plane/index.js';
 import { nodeObject, type NodeOptions } from '../support/simulation/nodes.js';
 
@@ -37,7 +37,7 @@ test('the command for offline nodes with one problem names them all', () => {
   };
   const problems = ['a', 'b'].map((name) => ({
     name,
-    ...standingOf(nodeOf({ name, annotations, ready: false }), { jobs: new Map(), holds: [] }).problem!,
+    ...nodeStatusOf(nodeOf({ name, annotations, ready: false }), { jobs: new Map(), holds: [] }).problem!,
   }));
   expect(byProblem(problems, () => 'error')).toMatchObject([{ command: 'yurtctl convert --edge-nodes a,b' }]);
 });

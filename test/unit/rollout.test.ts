@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
-import type { NodeState } from '../../src/results.js';
-import { Ledger } from '../../src/engine/pace/ledger.js';
 import { rollOut, type RolloutOptions } from '../../src/engine/nodes/rollout.js';
+import { FailureBudget } from '../../src/engine/pace/failure-budget.js';
+import type { NodeState } from '../../src/results.js';
 
 /** Nodes are named by their canary group, a number and their pool. Gives the nodes in flight each time that one starts. */
 async function roll(
@@ -71,10 +71,10 @@ test('a canary that falls ill while it is watched stops the run, and one whose w
 });
 
 test('a canary whose watch was cut short is watched again before any other node starts', async () => {
-  const ledger = new Ledger({ maxFailures: { nodes: 9 } });
-  await roll(['a1'], {}, {}, { ledger, watchCanaries: async () => undefined });
+  const failureBudget = new FailureBudget({ maxFailures: { nodes: 9 } });
+  await roll(['a1'], {}, {}, { failureBudget, watchCanaries: async () => undefined });
   const watchCanaries = async (canaries) => canaries.filter(({ node }) => node.name === 'a1');
-  expect((await roll(['a2', 'a3'], {}, {}, { ledger, watchCanaries })).leftOut).toEqual({
+  expect((await roll(['a2', 'a3'], {}, {}, { failureBudget, watchCanaries })).leftOut).toEqual({
     a2: 'CanaryFailed',
     a3: 'CanaryFailed',
   });
@@ -82,8 +82,10 @@ test('a canary whose watch was cut short is watched again before any other node 
 
 test('failures add up over passes, until a node that was lost from sight turns out well', async () => {
   const options = { canary: 0, concurrency: 1, maxFailures: { nodes: 1 } };
-  const ledger = new Ledger(options);
-  await roll(['a1'], options, { a1: 'failed' }, { ledger });
-  expect((await roll(['a2', 'a3'], options, { a2: 'running' }, { ledger })).leftOut).toEqual({ a3: 'TooManyFailures' });
-  expect(await roll(['a3', 'a2'], options, {}, { ledger })).toEqual({ starts: ['a2', 'a3'], leftOut: {} });
+  const failureBudget = new FailureBudget(options);
+  await roll(['a1'], options, { a1: 'failed' }, { failureBudget });
+  expect((await roll(['a2', 'a3'], options, { a2: 'running' }, { failureBudget })).leftOut).toEqual({
+    a3: 'TooManyFailures',
+  });
+  expect(await roll(['a3', 'a2'], options, {}, { failureBudget })).toEqual({ starts: ['a2', 'a3'], leftOut: {} });
 });

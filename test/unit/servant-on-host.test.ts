@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
-import { mapInWindow } from '../../src/async.js';
+import { mapConcurrently } from '../../src/async.js';
 import { AGENT, canStubRoot, differences, DIRECT, HUB, STATE, StubbedRoot } from '../support/stubbed-root/index.js';
 
 const PKI = `${STATE}/hub/root/pki`;
@@ -169,7 +169,7 @@ const DRILL = { DRILL_ID: 'd1', DURATION: '3', REBOOT: 'no' };
       expect(steps.slice(0, confirmedAt).map(({ step }) => step)).toContain('systemctl restart kubelet.service');
 
       const [before, after] = [hosts[from].state(), finished.state()];
-      const left = await mapInWindow([...steps.entries()], 4, async ([index, { step, root }]) => {
+      const left = await mapConcurrently([...steps.entries()], 4, async ([index, { step, root }]) => {
         await root.guard(2);
         return differences(index < confirmedAt ? before : after, root.state()).map((what) => `${step}: ${what}`);
       });
@@ -197,14 +197,14 @@ const DRILL = { DRILL_ID: 'd1', DURATION: '3', REBOOT: 'no' };
       expect(host.kubeletServer()).toBe(AGENT);
       expect(host.pidOf('yurtctl-site')).not.toBe(hosts['with an agent'].pidOf('yurtctl-site'));
 
-      host.mend('uplink');
+      host.repairCommand('uplink');
       await host.guard(30);
       expect([host.kubeletServer(), host.pidOf('yurthub'), host.list('/stub/tables')]).toEqual([DIRECT, undefined, []]);
       const bypassing = host.pidOf('kubelet');
       await host.guard(60);
       expect(host.pidOf('kubelet')).toBe(bypassing);
 
-      host.mend('agent');
+      host.repairCommand('agent');
       await host.guard(20);
       expect(changesTo('with an agent', host)).toEqual([]);
     });
@@ -238,7 +238,7 @@ const DRILL = { DRILL_ID: 'd1', DURATION: '3', REBOOT: 'no' };
         await host.guard(100, SOON);
         expect(host.pidOf('kubelet')).toBe(kubelet);
 
-        host.mend('hub');
+        host.repairCommand('hub');
         await host.guard(20, SOON);
         expect([changesTo(from, host), lastPatch(host)]).toEqual([[], expect.stringContaining('off-hub":null')]);
       },
@@ -246,7 +246,7 @@ const DRILL = { DRILL_ID: 'd1', DURATION: '3', REBOOT: 'no' };
 
     test('goes back offline only after a boot, when the kubelet has no pods that the cache would end', async () => {
       const host = await pastItsHub('with an agent');
-      host.mend('hub');
+      host.repairCommand('hub');
       host.break('uplink');
       await host.guard(60, SOON);
       expect(host.kubeletServer()).toBe(DIRECT);

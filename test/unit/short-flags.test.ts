@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { canonicalize } from '../../src/cli/command-line.js';
+import { canonicalize } from '../../src/cli/parser/command-line.js';
 import { COMMANDS, flagsOf, hiddenFlagsOf } from '../support/commands.js';
 
 const read = (...argv: string[]) => canonicalize(COMMANDS, argv, { programName: 'yurtctl', env: {} } as never);

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { parseDenials } from '../../src/commands/check/rbac/forbidden.js';
+import { parseDenials } from '../../src/checks/rbac/forbidden.js';
 import { poolLines } from '../../src/commands/status/pools.js';
 import { statusLines } from '../../src/commands/status/screen.js';
 import { parseQuantity } from '../../src/kube/quantity.js';

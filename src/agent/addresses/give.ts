@@ -1,6 +1,6 @@
 import { parseJson } from '../../stored.js';
 import type { AddressStore } from './host-local.js';
-import { addressesIn, type Memories, type Memory } from './memories.js';
+import { addressesIn, type AddressRecord, type AddressRecords } from './records.js';
 
 export interface CniRequest {
   config: string;
@@ -14,7 +14,7 @@ export interface CniRequest {
 export function giveAddress(
   { config, env }: CniRequest,
   store: AddressStore,
-  memories: Pick<Memories, 'of' | 'all'>,
+  records: Pick<AddressRecords, 'of' | 'all'>,
 ): string | undefined {
   const { CNI_ARGS: args = '', CNI_CONTAINERID: sandbox, CNI_IFNAME: link } = env;
   const uid = /(?:^|;)K8S_POD_UID=([0-9a-f-]+)(?:;|$)/.exec(args)?.[1];
@@ -23,21 +23,21 @@ export function giveAddress(
 
   // At a boot all pods ask at once. Only one that looks for a new address may hold another's for a moment.
   store.lock('shared');
-  const memory = memories.of(uid);
-  const old = memory && giveOld(memory, sandbox, store);
+  const record = records.of(uid);
+  const old = record && giveOld(record, sandbox, store);
   if (old !== undefined) return old;
   store.lock('exclusive');
-  const awaited = memories.all().flatMap(({ isOld, addresses }) => (isOld ? addresses : []));
+  const awaited = records.all().flatMap(({ isOld, addresses }) => (isOld ? addresses : []));
   return giveNew(sandbox, new Set(awaited), store);
 }
 
-function giveOld(memory: Memory, sandbox: string, store: AddressStore): string | undefined {
+function giveOld(record: AddressRecord, sandbox: string, store: AddressStore): string | undefined {
   // The store outlasts a power cut. A sandbox of this boot may still run, and is the runtime's to end.
-  if (memory.isOld) {
-    store.release(memory.sandbox);
+  if (record.isOld) {
+    store.release(record.sandbox);
     store.freeTorn();
   }
-  return store.allocate(sandbox, memory.addresses);
+  return store.allocate(sandbox, record.addresses);
 }
 
 /**

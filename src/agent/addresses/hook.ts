@@ -1,6 +1,7 @@
 import { existsSync, rmSync } from 'node:fs';
 import { basename, dirname, extname } from 'node:path';
 import { pause } from '../../async.js';
+import type { Containerd } from '../daemons/containerd.js';
 import { namesIn } from '../processes.js';
 import { keepFile, readText, type Run } from '../system.js';
 import {
@@ -12,7 +13,6 @@ import {
   whyNotHookable,
   withWrapper,
 } from './cni-config.js';
-import type { Containerd } from '../daemons/containerd.js';
 import { calicoIpamScript, hostLocalScript, wrapperScript } from './scripts.js';
 
 // The runtime reads its configuration a moment after a change, and until then calls the plugin that it named.
@@ -33,7 +33,7 @@ export interface HookPlaces {
  */
 export class CniHook {
   /** Why this host cannot have it. */
-  gap = '';
+  whyUnsupported = '';
   /** Two lines, which the servant reads too: the paths of the copy and the wrapper, listed before they are written. */
   private readonly hooksFile: string;
   /** Names plugins that someone else put in the copy. They would come back each time, so the copy does not. */
@@ -61,14 +61,14 @@ export class CniHook {
     if (!isAnew && state() === this.seen) return;
     this.noteAddedPlugins();
     const intruder = readText(this.gaveWayFile)?.trim();
-    this.gap =
-      runtime.obstacle ??
+    this.whyUnsupported =
+      runtime.whyUnsupported ??
       (intruder && `the installer of ${intruder} edits the CNI's first file`) ??
       (config && whyNotHookable(config)) ??
       '';
-    if (config && !this.gap && !(await this.install(config, runtime).catch(() => false)))
-      this.gap = `a plugin cannot be added in ${runtime.binDirs.join(' ')}, or its configuration in ${runtime.confDir}`;
-    if (this.gap || !config) await this.remove();
+    if (config && !this.whyUnsupported && !(await this.install(config, runtime).catch(() => false)))
+      this.whyUnsupported = `a plugin cannot be added in ${runtime.binDirs.join(' ')}, or its configuration in ${runtime.confDir}`;
+    if (this.whyUnsupported || !config) await this.remove();
     this.seen = state();
   }
 

@@ -1,14 +1,14 @@
 import { existsSync } from 'node:fs';
 import type { AgentContext } from '../context.js';
-import { PROGRAMS, SITE_STATE } from '../paths.js';
 import { type Containerd, NOT_CONTAINERD, readContainerd } from '../daemons/containerd.js';
+import { PROGRAMS, SITE_STATE } from '../paths.js';
 import { CniHook } from './hook.js';
-import { CNI_RESULTS, MEMORIES, Memories } from './memories.js';
+import { ADDRESS_RECORDS, AddressRecords, CNI_RESULTS } from './records.js';
 
 /** Remembers each pod's addresses, and keeps the hook in place that gives them back after a reboot. */
 export class AddressKeeper {
   private readonly hook: CniHook;
-  private readonly memories = new Memories(MEMORIES);
+  private readonly records = new AddressRecords(ADDRESS_RECORDS);
   private runtime?: Containerd | 'other-runtime';
 
   constructor(private readonly context: AgentContext) {
@@ -19,8 +19,8 @@ export class AddressKeeper {
   }
 
   /** Why this host cannot keep its pods' addresses. */
-  get gap(): string {
-    return typeof this.runtime === 'object' ? this.hook.gap : NOT_CONTAINERD;
+  get whyUnsupported(): string {
+    return typeof this.runtime === 'object' ? this.hook.whyUnsupported : NOT_CONTAINERD;
   }
 
   async look(isNewRound: boolean): Promise<void> {
@@ -32,7 +32,7 @@ export class AddressKeeper {
     if (this.runtime === 'other-runtime') return this.hook.remove();
     if (!this.runtime) return;
     await this.hook.follow(this.runtime, isStale || isNewRound);
-    if (this.hook.isInstalled) this.memories.noteRunning(CNI_RESULTS, this.runtime.tasks);
-    if (isNewRound) this.memories.forgetDeparted(config.kubeletRoot);
+    if (this.hook.isInstalled) this.records.noteRunning(CNI_RESULTS, this.runtime.tasks);
+    if (isNewRound) this.records.forgetDeparted(config.kubeletRoot);
   }
 }

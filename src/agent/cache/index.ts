@@ -11,9 +11,9 @@ import { folderOf, hasFolder } from '../pods/folder.js';
 import { stampOf } from '../system.js';
 import { filesIn, HubCache, keyOfKubelet, KUBELET, parseKey } from './files.js';
 import { Heartbeat } from './heartbeat.js';
-import { NodeStatus } from './node-status.js';
 import { pruneEvents, Pruner, READ_BY_NAME } from './prune.js';
 import { PROMPT_FOLDERS, Spares } from './spares.js';
+import { CacheStatusReporter } from './status-reporter.js';
 import { Verifier } from './verify.js';
 
 // No name that it admits can lead out of the cache's folder.
@@ -37,7 +37,7 @@ interface KeeperLinks {
 /** Keeps the hub's cache whole offline, and equal to the API server online. */
 export class CacheKeeper {
   readonly heartbeat: Heartbeat;
-  readonly status: NodeStatus;
+  readonly status: CacheStatusReporter;
   private readonly spares: Spares;
   private readonly spareCache: HubCache;
   private readonly verifier: Verifier;
@@ -67,7 +67,7 @@ export class CacheKeeper {
     this.spareCache = new HubCache(`${sparesFolder}/files`, cache.nodeName);
     this.verifier = new Verifier(cache, this.spares, ask);
     this.pruner = new Pruner(cache, accounts, now);
-    this.status = new NodeStatus(cache, ask, context);
+    this.status = new CacheStatusReporter(cache, ask, context);
   }
 
   /** The hub writes in place, so a pod's file may be missing for a moment. */
@@ -95,17 +95,17 @@ export class CacheKeeper {
   }
 
   /** Puts back what is damaged or missing, and needs no hub. Gives the keys that are new or have changed. */
-  async mend(isWhole: boolean): Promise<string[]> {
+  async repair(isWhole: boolean): Promise<string[]> {
     this.heartbeat.look();
     const changed: string[][] = [];
-    for (const folder of isWhole ? [''] : PROMPT_FOLDERS) changed.push(await this.mendFolder(folder));
+    for (const folder of isWhole ? [''] : PROMPT_FOLDERS) changed.push(await this.repairFolder(folder));
     if (isWhole) pruneEvents(this.cache);
     await this.spares.save(MOST_SAVED);
     return changed.flat();
   }
 
-  private async mendFolder(folder: string): Promise<string[]> {
-    const { changed, damaged, missing, gone } = await this.spares.survey(folder);
+  private async repairFolder(folder: string): Promise<string[]> {
+    const { changed, damaged, missing, gone } = await this.spares.scan(folder);
     for (const key of damaged) await this.restore(key, 'was damaged');
     for (const key of missing) {
       const isKubelets = key.startsWith(`${KUBELET}/`);

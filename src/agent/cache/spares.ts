@@ -20,7 +20,7 @@ export const PROMPT_FOLDERS = [
 const isPrompt = (key: string): boolean =>
   PROMPT_FOLDERS.some((folder) => key.startsWith(`${folder}/`)) && !key.startsWith(`${KUBELET}/leases.`);
 
-export interface Survey {
+export interface Scan {
   /** Whole, and new since the last survey. */
   changed: string[];
   damaged: string[];
@@ -47,10 +47,10 @@ export class Spares {
   }
 
   /** `under` is a folder of the cache, or empty for all. It reads only what has changed. */
-  async survey(under: string): Promise<Survey> {
+  async scan(under: string): Promise<Scan> {
     const files = filesIn(this.cache, under);
     const busy = this.beingWritten(files, under);
-    const found: Survey = { changed: [], damaged: [], missing: [], gone: [] };
+    const found: Scan = { changed: [], damaged: [], missing: [], gone: [] };
     for (const [key, stamp] of files) {
       if (this.stamps.get(key) === stamp || BACKUP.test(key) || EVENT.test(key) || busy.has(key)) continue;
       const text = await this.read(join(this.cache, key));

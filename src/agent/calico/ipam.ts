@@ -1,5 +1,5 @@
 import { parseJson } from '../../stored.js';
-import { addressesIn, type Memories } from '../addresses/memories.js';
+import { addressesIn, type AddressRecords } from '../addresses/records.js';
 import { isInRange } from '../network.js';
 import { namesIn } from '../processes.js';
 import { readText } from '../system.js';
@@ -20,7 +20,7 @@ export interface IpamLinks {
   /** Runs the real calico-ipam, and gives what it printed. Nothing where it fails. */
   callPlugin: (command: 'ADD' | 'DEL', sandbox: string) => string | undefined;
   isOnline: boolean;
-  memories: Pick<Memories, 'of' | 'all' | 'forget' | 'markEnded'>;
+  records: Pick<AddressRecords, 'of' | 'all' | 'forget' | 'markEnded'>;
   /** The hub's cache folder. */
   cache: string;
 }
@@ -31,29 +31,29 @@ export interface IpamLinks {
  */
 export function answerIpam(
   { config, env }: { config: string; env: Readonly<Record<string, string | undefined>> },
-  { callPlugin, isOnline, memories, cache }: IpamLinks,
+  { callPlugin, isOnline, records, cache }: IpamLinks,
 ): string | undefined {
   const { CNI_COMMAND: command, CNI_CONTAINERID: sandbox = '', CNI_ARGS: args = '', CNI_IFNAME: link } = env;
   const argument = (name: string): string => new RegExp(`(?:^|;)${name}=([^;]*)`).exec(args)?.[1] ?? '';
   const uid = argument('K8S_POD_UID');
   if (!/^[0-9a-f-]+$/.test(uid) || link !== 'eth0') return undefined;
-  const memory = memories.of(uid);
+  const record = records.of(uid);
 
   if (command === 'DEL') {
     // Forgotten first, since a release may take effect though its answer is lost.
-    if (isOnline && (memory?.isOld || memory?.sandbox === sandbox)) memories.forget(uid);
+    if (isOnline && (record?.isOld || record?.sandbox === sandbox)) records.forget(uid);
     if (isOnline) return undefined;
-    if (memory?.sandbox === sandbox) memories.markEnded(memory);
+    if (record?.sandbox === sandbox) records.markEnded(record);
     return '{}';
   }
 
   if (isOnline) {
-    const inUse = memories.all().flatMap((other) => (other.isOld || other.uid === uid ? [] : other.addresses));
+    const inUse = records.all().flatMap((other) => (other.isOld || other.uid === uid ? [] : other.addresses));
     return argument('IP') ? undefined : allocateBeside(inUse, sandbox, callPlugin);
   }
   const pod = `${argument('K8S_POD_NAMESPACE')}/${argument('K8S_POD_NAME')}`;
-  if (!memory?.isOld || !memory.addresses.every((address) => holderOf(address, cache) === pod)) return undefined;
-  const ips = memory.addresses.map((address) =>
+  if (!record?.isOld || !record.addresses.every((address) => holderOf(address, cache) === pod)) return undefined;
+  const ips = record.addresses.map((address) =>
     address.includes(':') ? { version: '6', address: `${address}/128` } : { version: '4', address: `${address}/32` },
   );
   return JSON.stringify({ cniVersion: (JSON.parse(config) as { cniVersion?: string }).cniVersion, ips });

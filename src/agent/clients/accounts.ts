@@ -1,7 +1,7 @@
 import * as v from 'valibot';
 import { pause } from '../../async.js';
 import { allows, type Need } from '../../kube/rbac.js';
-import { Memo } from '../memo.js';
+import { StateFile } from '../state-file.js';
 import type { Reviews } from './reviews.js';
 import type { Caller } from './tokens.js';
 
@@ -38,7 +38,7 @@ interface Review {
 
 /** What the API server last said that the ServiceAccounts of this node's pods may do. It outlasts a reboot. */
 export class Accounts {
-  private readonly memo: Memo<v.InferOutput<typeof stored>>;
+  private readonly stateFile: StateFile<v.InferOutput<typeof stored>>;
   private readonly known: Map<string, Account>;
   /** By account, and then by namespace. */
   private readonly reviewed = new Map<string, Map<string, Review>>();
@@ -48,8 +48,8 @@ export class Accounts {
     private readonly reviews: Pick<Reviews, 'rules'>,
     private readonly now = (): number => performance.now(),
   ) {
-    this.memo = new Memo(`${stateFolder}/accounts.json`, stored);
-    this.known = new Map(Object.entries(this.memo.read() ?? {}));
+    this.stateFile = new StateFile(`${stateFolder}/accounts.json`, stored);
+    this.known = new Map(Object.entries(this.stateFile.read() ?? {}));
   }
 
   async allows(caller: Caller, need: Need, freshForMs = FRESH_FOR_MS): Promise<boolean> {
@@ -133,6 +133,6 @@ export class Accounts {
   }
 
   private save(): void {
-    this.memo.write(Object.fromEntries(this.known));
+    this.stateFile.write(Object.fromEntries(this.known));
   }
 }

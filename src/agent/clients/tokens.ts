@@ -4,7 +4,7 @@ import type { Pod } from '../../kube/types.js';
 import { parseJson } from '../../stored.js';
 import { isoSeconds } from '../../text.js';
 import type { HubCache } from '../cache/files.js';
-import { Memo } from '../memo.js';
+import { StateFile } from '../state-file.js';
 import { readText } from '../system.js';
 import { tokenSpecIn } from './token-request.js';
 
@@ -54,9 +54,9 @@ export class PodTokens {
     private readonly kubeletRoot: string,
     memoryFolder: string,
   ) {
-    const memo = new Memo(`${memoryFolder}/token-key.json`, v.string());
-    this.key = memo.read() ?? randomBytes(32).toString('hex');
-    memo.write(this.key);
+    const stateFile = new StateFile(`${memoryFolder}/token-key.json`, v.string());
+    this.key = stateFile.read() ?? randomBytes(32).toString('hex');
+    stateFile.write(this.key);
   }
 
   /** A token's claims only say where to look. The account is the one in the pod's spec. */

@@ -11,7 +11,7 @@ export interface Containerd {
   /** Where it has a folder for each sandbox that runs. */
   tasks: string;
   /** Why pods' addresses cannot be kept with it. */
-  obstacle?: string;
+  whyUnsupported?: string;
 }
 
 export const NOT_CONTAINERD = 'the runtime is not containerd.service';
@@ -47,6 +47,10 @@ export function parseDump(dump: string): Omit<Containerd, 'pid'> {
     confDir: setting('conf_dir')[0] ?? '',
     binDirs: setting('bin_dirs?'),
     tasks: `${setting('state')[0] ?? ''}/io.containerd.runtime.v2.task/k8s.io`,
-    obstacle: lacksCri ? NOT_CONTAINERD : hasManyNetworks ? 'containerd attaches pods to several networks' : undefined,
+    whyUnsupported: lacksCri
+      ? NOT_CONTAINERD
+      : hasManyNetworks
+        ? 'containerd attaches pods to several networks'
+        : undefined,
   };
 }

@@ -32,7 +32,7 @@ export interface NameLinks {
 /** Leads this host's queries to its own DNS pod, for as long as that is ready. */
 export class LocalNames {
   /** Why this host cannot have local DNS. */
-  gap: string;
+  whyUnsupported: string;
   private readonly relays?: Relays;
   private route?: DnsRoute;
   private hasLooked = false;
@@ -47,10 +47,10 @@ export class LocalNames {
     private readonly asks = { probe, reachesApiServer },
     private readonly sweeps = SWEEPS,
   ) {
-    this.gap = context.config.routeGap;
+    this.whyUnsupported = context.config.whyNoRedirect;
     if (context.config.apiService) this.relays = new Relays(`${context.home}/nodejs/node`, links.serveTls);
     // kube-proxy must find the pods in its first list.
-    this.survey();
+    this.findPods();
   }
 
   get isServing(): boolean {
@@ -65,7 +65,7 @@ export class LocalNames {
   /** After an offline boot nothing has a name until the DNS pod is found, so then it is looked for more often. */
   async look(): Promise<void> {
     const { config, isBoot, run } = this.context;
-    if (config.routeGap) return;
+    if (config.whyNoRedirect) return;
     const isHurried = isBoot && config.features.has('local-dns') && ++this.looks <= LOOKS_OF_A_BOOT && !this.route;
     this.runtime = isHurried ? (this.runtime ?? (await unitPid(run, 'containerd.service'))) : undefined;
     await this.lookOnce();
@@ -73,7 +73,7 @@ export class LocalNames {
       await pause(HURRIED_PAUSE_MS).then(() => this.lookOnce());
   }
 
-  private survey(): { pods: string[]; routes: DnsRoute[] } {
+  private findPods(): { pods: string[]; routes: DnsRoute[] } {
     const { config } = this.context;
     const pods = config.features.has('local-dns') ? dnsPods(config) : [];
     this.podCount = pods.length;
@@ -84,12 +84,12 @@ export class LocalNames {
 
   private async lookOnce(): Promise<void> {
     const { ruleset, log } = this.context;
-    const { pods, routes } = this.survey();
+    const { pods, routes } = this.findPods();
     const [route] = await Promise.all([this.findRoute(routes), this.relays?.follow(pods, this.runtime)]);
     // A refusal may have been a passing one.
-    const isSameRoute = this.hasLooked && !this.gap && JSON.stringify(route) === JSON.stringify(this.route);
+    const isSameRoute = this.hasLooked && !this.whyUnsupported && JSON.stringify(route) === JSON.stringify(this.route);
     const complaint = await ruleset.set(nameRules(route, this.links.clusterDnsPods()));
-    this.gap = complaint && `nft refuses the rules: ${complaint}`;
+    this.whyUnsupported = complaint && `nft refuses the rules: ${complaint}`;
     if (complaint) {
       // Those of the last route would otherwise stay.
       await ruleset.set(nameRules(undefined));

@@ -1,4 +1,4 @@
-import { mapInWindow } from '../../async.js';
+import { mapConcurrently } from '../../async.js';
 import type { Container } from './containers.js';
 import type { DrilledHost } from './host.js';
 import { parseTrial, passes, type Trial, TRIALS_AT_ONCE } from './trials.js';
@@ -33,7 +33,7 @@ export function takeBaseline(host: DrilledHost, env: Readonly<Record<string, str
         if (await passes(trial, viewpoint, viewpoints)) return { ...trial, viewpoint };
       return trial;
     };
-    const trials = await mapInWindow(lines('TRIALS').map(parseTrial), TRIALS_AT_ONCE, place);
+    const trials = await mapConcurrently(lines('TRIALS').map(parseTrial), TRIALS_AT_ONCE, place);
     return { pods: lines('PODS'), containers: viewpoints.containers, addresses, trials };
   });
 }

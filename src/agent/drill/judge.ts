@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { mapInWindow } from '../../async.js';
+import { mapConcurrently } from '../../async.js';
 import { AGENT_HEALTH, LOOPBACK, PORTS, PROGRAMS, STATE } from '../paths.js';
 import type { Baseline, PlacedTrial } from './baseline.js';
 import type { Container } from './containers.js';
@@ -23,7 +23,7 @@ export function judge(host: DrilledHost, baseline: Baseline, settled: readonly C
       const now = await viewpoints.addressesOf(pod);
       lines.push(line('addresses', pod, now === undefined ? undefined : now === before));
     }
-    const tried = await mapInWindow(baseline.trials, TRIALS_AT_ONCE, (trial) => judgeTrial(trial, viewpoints));
+    const tried = await mapConcurrently(baseline.trials, TRIALS_AT_ONCE, (trial) => judgeTrial(trial, viewpoints));
     return [...lines, ...tried.sort()];
   });
 }

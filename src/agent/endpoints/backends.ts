@@ -4,32 +4,12 @@ import { hasFinished } from '../../cluster/pods/images.js';
 import { SLICE_OF } from '../../cluster/topology.js';
 import { shortHash } from '../../hash.js';
 import type { Container, EndpointSlice, Labels, Pod, Service } from '../../kube/types.js';
-import { familyOf, isAddress } from '../network.js';
+import { familyOf } from '../network.js';
+import { type Backend, port } from './backend-schema.js';
 import { withReadiness } from './table.js';
 
 const HEADLESS = 'service.kubernetes.io/headless';
 const HINT_ANNOTATIONS = ['service.kubernetes.io/topology-mode', 'service.kubernetes.io/topology-aware-hints'];
-
-const shortText = v.pipe(v.string(), v.maxLength(320));
-const port = v.object({
-  name: shortText,
-  port: v.pipe(v.number(), v.integer(), v.minValue(1), v.maxValue(65_535)),
-  protocol: v.picklist(['TCP', 'UDP', 'SCTP']),
-  appProtocol: v.optional(shortText),
-});
-
-/** A pod as one Service has it. */
-export const backend = v.object({
-  pod: shortText,
-  uid: shortText,
-  addresses: v.pipe(v.array(v.pipe(v.string(), v.check(isAddress))), v.maxLength(2)),
-  ports: v.array(port),
-  hostname: v.optional(v.pipe(v.string(), v.regex(/^[a-z0-9-]{1,63}$/))),
-  isServing: v.boolean(),
-  isTerminating: v.boolean(),
-});
-
-export type Backend = v.InferOutput<typeof backend>;
 
 /** How a Service's slices follow from its pods. */
 export interface SliceTemplate {

@@ -1,7 +1,7 @@
 import type { AgentContext } from '../context.js';
 import { reachesApiServer } from '../hub/client.js';
 import { ClusterFacts, type Facts } from '../hub/facts.js';
-import { mirrorOfServices, startMirror } from '../hub/informers.js';
+import { serviceInformer, startInformer } from '../hub/informers.js';
 import { SelectedPods } from '../hub/selected-pods.js';
 import { ClusterSlices } from '../hub/slices.js';
 import { isAddress, isInRange } from '../network.js';
@@ -28,7 +28,7 @@ export class SiteEndpoints {
   readonly ownPods?: OwnPods;
   readonly peers?: Peers;
   readonly cluster: ClusterSlices;
-  private readonly services: ReturnType<typeof mirrorOfServices>;
+  private readonly services: ReturnType<typeof serviceInformer>;
   private readonly siteOnly: SiteOnlySlices;
   private readonly facts: ClusterFacts;
   private readonly uplink: Uplink;
@@ -42,7 +42,7 @@ export class SiteEndpoints {
     const { config, hub, isBoot, log } = context;
     const hasPeers = config.features.has('readiness-keeper');
     const review = (): void => this.scheduleReview();
-    const services = (this.services = mirrorOfServices(hub, (key) => {
+    const services = (this.services = serviceInformer(hub, (key) => {
       review();
       this.live.noteService(key);
     }));
@@ -90,8 +90,8 @@ export class SiteEndpoints {
   async start(): Promise<void> {
     const { log, config } = this.context;
     await Promise.all([
-      startMirror(this.services, log),
-      startMirror(this.cluster.mirror, log),
+      startInformer(this.services, log),
+      startInformer(this.cluster.informer, log),
       this.facts.start(config),
     ]);
     this.review();
@@ -109,7 +109,7 @@ export class SiteEndpoints {
   private site(): Site {
     const { nodeName } = this.context.config;
     const nodes = new Map<string, NodeView>(
-      [...(this.peers?.roster.peers ?? [])].map(([name, { view }]) => [name, view]),
+      [...(this.peers?.table.peers ?? [])].map(([name, { view }]) => [name, view]),
     );
     if (this.ownPods) nodes.set(nodeName, { ...this.ownPods.report(), swaps: this.swaps });
     return {
@@ -144,7 +144,7 @@ export class SiteEndpoints {
 
   /** A peer may name its own address, or one in the pod range that it claims, but none of this node's or the cloud's. */
   private isAddressOf(name: string, address: string): boolean {
-    const peer = this.peers?.roster.peers.get(name);
+    const peer = this.peers?.table.peers.get(name);
     const { podRanges, ownRanges, cloudRanges } = this.facts.value;
     const isIn = (ranges: readonly string[] = []): boolean => ranges.some((range) => isInRange(address, range));
     return (
@@ -160,13 +160,14 @@ export class SiteEndpoints {
 
   private afterUpdate(): void {
     this.uplink.setNeeded(this.live.spanning.size > 0);
-    if (!this.context.config.routeGap) this.fenceTimer ??= setTimeout(() => void this.writeFence(), FENCE_DELAY_MS);
+    if (!this.context.config.whyNoRedirect)
+      this.fenceTimer ??= setTimeout(() => void this.writeFence(), FENCE_DELAY_MS);
   }
 
   private async writeFence(): Promise<void> {
     this.fenceTimer = undefined;
     const { podRanges: pods, cloudRanges: cloud } = this.facts.value;
-    const peers = new Map([...(this.peers?.roster.peers ?? [])].map(([name, { podRanges }]) => [name, podRanges]));
+    const peers = new Map([...(this.peers?.table.peers ?? [])].map(([name, { podRanges }]) => [name, podRanges]));
     const complaint = await this.context.ruleset.set(fenceRules(this.live, this.site(), { pods, cloud, peers }));
     if (complaint) this.context.log(`nft refuses the rules for site-only Services: ${complaint}`);
   }

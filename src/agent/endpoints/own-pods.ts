@@ -1,9 +1,9 @@
 import * as v from 'valibot';
 import { mapValues } from '../../collections.js';
 import type { Pod } from '../../kube/types.js';
-import { Memo } from '../memo.js';
 import { isAddress } from '../network.js';
 import { folderOf, hasFolder } from '../pods/folder.js';
+import { StateFile } from '../state-file.js';
 import { type NodeReport, type PodState, podState } from './site.js';
 
 // A kubelet that finds a difference sends its patch at once.
@@ -38,7 +38,7 @@ const UNKNOWN: PodState = { isReady: false, addresses: [] };
  * the difference. Offline the hub applies no patch, so each is a difference from that read, and not from the last one.
  */
 export class OwnPods {
-  private readonly memo: Memo<v.InferOutput<typeof stored>>;
+  private readonly stateFile: StateFile<v.InferOutput<typeof stored>>;
   private readonly known: v.InferOutput<typeof stored>;
   /** By NAMESPACE/NAME. */
   private readonly lastRead = new Map<string, Seen & { uid: string; timer: NodeJS.Timeout }>();
@@ -51,9 +51,9 @@ export class OwnPods {
     private readonly onChange: () => void,
     private readonly patchFollowsWithinMs = PATCH_FOLLOWS_WITHIN_MS,
   ) {
-    this.memo = new Memo(`${memoryFolder}/pods.json`, stored);
-    this.known = this.memo.read() ?? { pods: {}, isComplete: isBoot };
-    this.memo.write(this.known);
+    this.stateFile = new StateFile(`${memoryFolder}/pods.json`, stored);
+    this.known = this.stateFile.read() ?? { pods: {}, isComplete: isBoot };
+    this.stateFile.write(this.known);
   }
 
   report(): NodeReport {
@@ -121,7 +121,7 @@ export class OwnPods {
   }
 
   private publish(): void {
-    this.memo.write(this.known);
+    this.stateFile.write(this.known);
     this.onChange();
   }
 }

@@ -2,8 +2,9 @@ import * as v from 'valibot';
 import { filterEntries, groupBy } from '../../collections.js';
 import type { SelectedPods } from '../hub/selected-pods.js';
 import type { ClusterSlices } from '../hub/slices.js';
-import { Memo } from '../memo.js';
-import { type Backend, backendsOf, slicesOfBackend } from './backends.js';
+import { StateFile } from '../state-file.js';
+import type { Backend } from './backend-schema.js';
+import { backendsOf, slicesOfBackend } from './backends.js';
 import { type SlimService, type SlimSlice, slimSlice } from './live-slices.js';
 import { type BackendReport, backendReport, type Site } from './site.js';
 import type { ServiceRules } from './table.js';
@@ -16,7 +17,7 @@ const nameOf = (key: string): string => key.slice(key.indexOf('/') + 1);
 
 export interface SiteOnlyLinks {
   cluster: Pick<ClusterSlices, 'unwatched' | 'canExclude' | 'exclude' | 'hasCustomSlice'> & {
-    mirror: Pick<ClusterSlices['mirror'], 'values' | 'inGroup'>;
+    informer: Pick<ClusterSlices['informer'], 'values' | 'inGroup'>;
   };
   /** Absent where the host has no peers, and so no word of its site. */
   pods?: Pick<SelectedPods, 'follow'>;
@@ -35,7 +36,7 @@ export interface SiteOnlyLinks {
 export class SiteOnlySlices {
   /** By node. They are kept on the disk, as the hub keeps the other slices. */
   private readonly reports: Map<string, BackendReport>;
-  private readonly memo: Memo<Record<string, BackendReport>>;
+  private readonly stateFile: StateFile<Record<string, BackendReport>>;
   /** By NAMESPACE/NAME, for the Services that have a pod at the site and are not watched. */
   private made = new Map<string, SlimSlice[]>();
   private unwatched: ReadonlySet<string> = new Set();
@@ -44,8 +45,8 @@ export class SiteOnlySlices {
     stateFolder: string,
     private readonly links: SiteOnlyLinks,
   ) {
-    this.memo = new Memo(`${stateFolder}/backends.json`, v.record(v.string(), backendReport));
-    this.reports = new Map(Object.entries(this.memo.read() ?? {}));
+    this.stateFile = new StateFile(`${stateFolder}/backends.json`, v.record(v.string(), backendReport));
+    this.reports = new Map(Object.entries(this.stateFile.read() ?? {}));
   }
 
   reportOf(node: string): BackendReport | undefined {
@@ -53,14 +54,14 @@ export class SiteOnlySlices {
   }
 
   all(): SlimSlice[] {
-    const watched = this.links.cluster.mirror.values().filter(({ service }) => !this.unwatched.has(nameOf(service)));
+    const watched = this.links.cluster.informer.values().filter(({ service }) => !this.unwatched.has(nameOf(service)));
     return watched.concat(...this.made.values());
   }
 
   of(service: string): SlimSlice[] {
     return this.unwatched.has(nameOf(service))
       ? (this.made.get(service) ?? [])
-      : this.links.cluster.mirror.inGroup(service);
+      : this.links.cluster.informer.inGroup(service);
   }
 
   /** After any change to the Services, the site, or this node's pods. */
@@ -76,7 +77,7 @@ export class SiteOnlySlices {
       site,
     );
     this.hearPeers(site);
-    this.memo.write(Object.fromEntries(this.reports));
+    this.stateFile.write(Object.fromEntries(this.reports));
 
     const isReported = (name: string): boolean =>
       this.nodesFor(byName.get(name) ?? [], site).every(
@@ -111,7 +112,7 @@ export class SiteOnlySlices {
     const rankOf = (name: string): number => Number(cluster.unwatched.has(name));
     return [...byName]
       .filter(([, same]) => same.every(qualifies))
-      .map(([name, same]) => ({ name, size: same.flatMap((one) => cluster.mirror.inGroup(one.name)).length }))
+      .map(([name, same]) => ({ name, size: same.flatMap((one) => cluster.informer.inGroup(one.name)).length }))
       .sort((a, b) => rankOf(b.name) - rankOf(a.name) || b.size - a.size || (a.name < b.name ? -1 : 1))
       .slice(0, MOST_NAMES)
       .map(({ name }) => name);

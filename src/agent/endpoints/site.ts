@@ -1,6 +1,6 @@
 import * as v from 'valibot';
 import { isAddress } from '../network.js';
-import { backend } from './backends.js';
+import { backend } from './backend-schema.js';
 
 /** A larger pool is a whole fleet, and no site. */
 export const MOST_MEMBERS = 64;

@@ -1,7 +1,7 @@
 import * as v from 'valibot';
 import { shortHash } from '../../hash.js';
 import type { EndpointSlice } from '../../kube/types.js';
-import { Memo } from '../memo.js';
+import { StateFile } from '../state-file.js';
 import type { Site } from './site.js';
 
 /** A pod's place in one Service: its slice, in JSON, with its endpoint alone. */
@@ -14,13 +14,13 @@ type Place = v.InferOutput<typeof place>;
  * are kept while its node says that it is being replaced. A node thus gets no place that the API server has not given it.
  */
 export class StandIns {
-  private readonly memo: Memo<Record<string, Place>>;
+  private readonly stateFile: StateFile<Record<string, Place>>;
   /** By the name of the slice that serves it. */
   private readonly places: Map<string, Place>;
 
   constructor(stateFolder: string) {
-    this.memo = new Memo(`${stateFolder}/stand-ins.json`, v.record(v.string(), place));
-    this.places = new Map(Object.entries(this.memo.read() ?? {}));
+    this.stateFile = new StateFile(`${stateFolder}/stand-ins.json`, v.record(v.string(), place));
+    this.places = new Map(Object.entries(this.stateFile.read() ?? {}));
   }
 
   services(): string[] {
@@ -62,7 +62,7 @@ export class StandIns {
         const alone = { ...slice, metadata: { name, namespace, uid: name, labels }, endpoints: [endpoint] };
         this.places.set(name, { service, node, uid, slice: JSON.stringify(alone) });
       }
-    if ([...this.places.keys()].join() !== before) this.memo.write(Object.fromEntries(this.places));
+    if ([...this.places.keys()].join() !== before) this.stateFile.write(Object.fromEntries(this.places));
   }
 }
 

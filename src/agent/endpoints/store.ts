@@ -1,6 +1,6 @@
 import * as v from 'valibot';
 import type { EndpointSlice, Labels } from '../../kube/types.js';
-import { Memo } from '../memo.js';
+import { StateFile } from '../state-file.js';
 
 const MOST_TOMBSTONES = 1000;
 const REVISIONS_IN_A_BLOCK = 1000;
@@ -58,13 +58,13 @@ export class SliceStore {
   private oldest: number;
   private reserved = 0;
   private onOpen?: () => void;
-  private readonly memo: Memo<number>;
+  private readonly stateFile: StateFile<number>;
   private readonly slices = new Map<string, Change>();
   private readonly tombstones = new Map<string, Change>();
 
   constructor(memoryFolder: string) {
-    this.memo = new Memo(`${memoryFolder}/revision.json`, v.number());
-    this.revision = this.memo.read() ?? 0;
+    this.stateFile = new StateFile(`${memoryFolder}/revision.json`, v.number());
+    this.revision = this.stateFile.read() ?? 0;
     this.oldest = this.nextRevision();
     this.opened = new Promise((resolve) => (this.onOpen = resolve));
   }
@@ -120,7 +120,7 @@ export class SliceStore {
   }
 
   private nextRevision(): number {
-    if (++this.revision > this.reserved) this.memo.write((this.reserved = this.revision + REVISIONS_IN_A_BLOCK));
+    if (++this.revision > this.reserved) this.stateFile.write((this.reserved = this.revision + REVISIONS_IN_A_BLOCK));
     return this.revision;
   }
 }

@@ -1,6 +1,6 @@
 import * as v from 'valibot';
 import { pause } from '../../async.js';
-import { Memo } from '../memo.js';
+import { StateFile } from '../state-file.js';
 import type { Log } from '../system.js';
 
 const PROBE_EVERY_MS = 4000;
@@ -10,7 +10,7 @@ const SUCCESSES_UNTIL_UP = 3;
 /** Whether the API server answers. The hub's own verdict takes up to 16 s, and it tells nobody. */
 export class Uplink {
   isUp: boolean;
-  private readonly memo: Memo<boolean>;
+  private readonly stateFile: StateFile<boolean>;
   private isNeeded = false;
   private isWatching = false;
 
@@ -21,9 +21,9 @@ export class Uplink {
     private readonly log: Log,
     private readonly everyMs = PROBE_EVERY_MS,
   ) {
-    this.memo = new Memo(`${memoryFolder}/uplink.json`, v.boolean());
-    this.isUp = this.memo.read() ?? !isBoot;
-    this.memo.write(this.isUp);
+    this.stateFile = new StateFile(`${memoryFolder}/uplink.json`, v.boolean());
+    this.isUp = this.stateFile.read() ?? !isBoot;
+    this.stateFile.write(this.isUp);
   }
 
   /** Probes cost a metered link, so they are sent only while some Service depends on the answer. */
@@ -44,7 +44,7 @@ export class Uplink {
 
   private set(isUp: boolean): void {
     if (isUp === this.isUp) return;
-    this.memo.write((this.isUp = isUp));
+    this.stateFile.write((this.isUp = isUp));
     this.log(isUp ? 'the uplink is up' : 'the API server does not answer, so calls stay at the site where they can');
     this.onChange();
   }

@@ -9,7 +9,7 @@ import {
 } from '../../cluster/nodes/outage-record.js';
 import { shortHash } from '../../hash.js';
 import type { ServiceAtSite } from '../endpoints/table.js';
-import { Memo } from '../memo.js';
+import { StateFile } from '../state-file.js';
 import { keepFile } from '../system.js';
 import { Spans } from './spans.js';
 
@@ -51,8 +51,8 @@ export interface HistoryLinks {
 /** Keeps the host's outages on its disk, and puts them on its Node when each is over. */
 export class History {
   readonly spans: Spans;
-  private readonly memo: Memo<v.InferOutput<typeof stored>>;
-  private readonly clockMemo: Memo<v.InferOutput<typeof clock>>;
+  private readonly stateFile: StateFile<v.InferOutput<typeof stored>>;
+  private readonly clockMemo: StateFile<v.InferOutput<typeof clock>>;
   private readonly clock: v.InferOutput<typeof clock>;
   private readonly alivePath: string;
   private told: string;
@@ -74,10 +74,10 @@ export class History {
     { stateFolder, memoryFolder, isBoot }: { stateFolder: string; memoryFolder: string; isBoot: boolean },
     private readonly links: HistoryLinks,
   ) {
-    this.memo = new Memo(`${stateFolder}/outages.json`, stored);
-    this.clockMemo = new Memo(`${memoryFolder}/clock.json`, clock);
+    this.stateFile = new StateFile(`${stateFolder}/outages.json`, stored);
+    this.clockMemo = new StateFile(`${memoryFolder}/clock.json`, clock);
     this.alivePath = `${stateFolder}/alive`;
-    const { spans = [], completeSince, told = shortHash([]) } = this.memo.read() ?? {};
+    const { spans = [], completeSince, told = shortHash([]) } = this.stateFile.read() ?? {};
     [this.spans, this.told, this.heardAt] = [new Spans(spans, completeSince), told, links.uptime()];
     const aliveAt = Math.floor((statSync(this.alivePath, { throwIfNoEntry: false })?.mtimeMs ?? 0) / 1000);
     // A box with no clock battery boots in the past.
@@ -135,7 +135,7 @@ export class History {
     // After a refusal it waits as long again.
     [this.changedAt, this.untoldSince] = [links.uptime(), undefined];
     if (await links.annotate(JSON.stringify(record))) this.told = digest;
-    this.memo.write({ spans: spans.all, completeSince: spans.completeSince, told: this.told });
+    this.stateFile.write({ spans: spans.all, completeSince: spans.completeSince, told: this.told });
   }
 
   private get isOffline(): boolean {
@@ -216,6 +216,6 @@ export class History {
     spans.trim(LONGEST_RECORD);
     [this.saved, this.changedAt] = [JSON.stringify(spans.all), this.links.uptime()];
     if (shortHash(spans.all) !== this.told) this.untoldSince ??= this.changedAt;
-    this.memo.write({ spans: spans.all, completeSince: spans.completeSince, told: this.told });
+    this.stateFile.write({ spans: spans.all, completeSince: spans.completeSince, told: this.told });
   }
 }

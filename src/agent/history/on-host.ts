@@ -2,7 +2,7 @@ import { uptime } from 'node:os';
 import { OUTAGES } from '../../releases/keys.js';
 import { HubCache } from '../cache/files.js';
 import { Heartbeat } from '../cache/heartbeat.js';
-import { annotateNode } from '../cache/node-status.js';
+import { annotateNode } from '../cache/status-reporter.js';
 import type { AgentContext } from '../context.js';
 import type { SiteEndpoints } from '../endpoints/index.js';
 import { isHubReady, LIVEZ, reachesApiServer } from '../hub/client.js';
@@ -32,7 +32,7 @@ export function historyOfThisHost(
       peers: () =>
         endpoints.peers &&
         new Map(
-          [...endpoints.peers.roster.peers].map(([name, { view }]) => [
+          [...endpoints.peers.table.peers].map(([name, { view }]) => [
             name,
             view === 'silent' ? undefined : view !== 'dead',
           ]),

@@ -3,8 +3,8 @@ import type { AgentConfig } from '../config.js';
 import type { SiteEndpoints } from '../endpoints/index.js';
 import type { NodeReport } from '../endpoints/site.js';
 import type { ServiceAtSite } from '../endpoints/table.js';
-import { Memo } from '../memo.js';
 import { SITE_STATE } from '../paths.js';
+import { StateFile } from '../state-file.js';
 import type { History } from './index.js';
 
 /** What `yurtctl site` asks the agent for. */
@@ -24,7 +24,7 @@ export function viewOfAgent({ ownPods, peers, live }: SiteEndpoints, history: Hi
     pods: ownPods?.report().pods,
     peers:
       peers &&
-      [...peers.roster.peers].map(([name, { address, view }]) => ({
+      [...peers.table.peers].map(([name, { address, view }]) => ({
         name,
         address,
         state: typeof view === 'object' ? 'answers' : view,
@@ -45,7 +45,7 @@ const hostSchema = v.object({
 export type HostFacts = v.InferOutput<typeof hostSchema>;
 
 /** So that `yurtctl site` finds the host's files while the agent is down. */
-export const hostMemo = (): Memo<HostFacts> => new Memo(`${SITE_STATE}/host.json`, hostSchema);
+export const hostMemo = (): StateFile<HostFacts> => new StateFile(`${SITE_STATE}/host.json`, hostSchema);
 
 export function rememberHost(config: AgentConfig): void {
   hostMemo().write(v.parse(hostSchema, config));

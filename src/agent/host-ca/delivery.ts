@@ -1,8 +1,8 @@
 import { X509Certificate } from 'node:crypto';
 import { uptime } from 'node:os';
 import * as v from 'valibot';
-import { Memo } from '../memo.js';
-import { namesIn, type HostNetworkProcess } from '../processes.js';
+import { type HostNetworkProcess, namesIn } from '../processes.js';
+import { StateFile } from '../state-file.js';
 import { readText } from '../system.js';
 
 // Kubernetes puts this in every namespace, and in every pod's token volume.
@@ -19,7 +19,7 @@ export function asksForRootCa(path: string, query: URLSearchParams): boolean {
 export class CaDelivery {
   readonly certificate: string;
   /** The uptime of the first delivery in this boot. */
-  private readonly memo: Memo<number>;
+  private readonly stateFile: StateFile<number>;
   private since?: number;
 
   constructor(
@@ -27,15 +27,15 @@ export class CaDelivery {
     private readonly folders: { kubelet: string; memory: string },
   ) {
     this.certificate = new X509Certificate(caPem).toString();
-    this.memo = new Memo(`${folders.memory}/host-ca.json`, v.number());
-    this.since = this.memo.read();
+    this.stateFile = new StateFile(`${folders.memory}/host-ca.json`, v.number());
+    this.since = this.stateFile.read();
   }
 
   /** `json` is a ConfigMap, a list of them or a watch's event. */
   readonly addTo = (json: string): string =>
     JSON.stringify(JSON.parse(json), (key, value: unknown) => {
       if (key !== 'ca.crt' || typeof value !== 'string') return value;
-      if (this.since === undefined) this.memo.write((this.since = uptime()));
+      if (this.since === undefined) this.stateFile.write((this.since = uptime()));
       return `${value.trimEnd()}\n${this.certificate}`;
     });
 

@@ -3,13 +3,13 @@ import { pause } from '../../async.js';
 import { TOPOLOGY } from '../../cluster/topology.js';
 import { hasStatus } from '../../kube/api-error.js';
 import type { KubeReader } from '../../kube/client.js';
-import { Mirror } from '../../kube/mirror.js';
+import { Informer } from '../../kube/informer.js';
 import type { Query } from '../../kube/transport.js';
 import type { ConfigMap, Metadata, Node } from '../../kube/types.js';
 import type { AgentConfig } from '../config.js';
 import { MOST_MEMBERS } from '../endpoints/site.js';
-import { Memo } from '../memo.js';
 import { isRange } from '../network.js';
+import { StateFile } from '../state-file.js';
 import { WATCHING } from './informers.js';
 
 const SITE_CONFIG = 'yurtctl-site';
@@ -48,7 +48,7 @@ interface Source<T, S> {
 /** What else the agent needs of the cluster. The hub caches none of it for the agent, so it is kept on the disk. */
 export class ClusterFacts {
   value: Facts;
-  private readonly memo: Memo<Facts>;
+  private readonly stateFile: StateFile<Facts>;
   private readonly isRemembered: boolean;
   private pool = '';
   private areMembersNeeded = false;
@@ -59,8 +59,8 @@ export class ClusterFacts {
     stateFolder: string,
     private readonly onChange: (changed: Partial<Facts>) => void,
   ) {
-    this.memo = new Memo(`${stateFolder}/cluster.json`, stored);
-    const remembered = this.memo.read();
+    this.stateFile = new StateFile(`${stateFolder}/cluster.json`, stored);
+    const remembered = this.stateFile.read();
     this.value = remembered ?? NO_FACTS;
     this.isRemembered = remembered !== undefined;
   }
@@ -127,18 +127,18 @@ export class ClusterFacts {
     let due: NodeJS.Immediate | undefined;
     const refresh = (): void => {
       due = undefined;
-      this.update(read(Object.fromEntries(mirror.values().map(({ name, value }) => [name, value]))));
+      this.update(read(Object.fromEntries(informer.values().map(({ name, value }) => [name, value]))));
     };
-    const mirror = new Mirror<T, { name: string; value: S }>(this.reader, {
+    const informer = new Informer<T, { name: string; value: S }>(this.reader, {
       ...WATCHING,
       path,
       query: { ...WATCHING.query, ...query },
       slim: (object) => ({ name: object.metadata.name, value: slim(object) }),
       onChange: () => (due ??= setImmediate(refresh)),
     });
-    until?.addEventListener('abort', () => mirror.stop());
+    until?.addEventListener('abort', () => informer.stop());
     return this.untilAnswered(async () => {
-      if (!until?.aborted) await mirror.start().then(refresh);
+      if (!until?.aborted) await informer.start().then(refresh);
     });
   }
 
@@ -152,7 +152,7 @@ export class ClusterFacts {
   private update(some: Partial<Facts>): void {
     const value = { ...this.value, ...some };
     if (JSON.stringify(value) === JSON.stringify(this.value)) return;
-    this.memo.write((this.value = value));
+    this.stateFile.write((this.value = value));
     this.onChange(some);
   }
 }

@@ -1,6 +1,6 @@
 import { pause } from '../../async.js';
 import { messageOf } from '../../errors.js';
-import { Mirror } from '../../kube/mirror.js';
+import { Informer } from '../../kube/informer.js';
 import type { Service } from '../../kube/types.js';
 import { type SlimService, slimService } from '../endpoints/live-slices.js';
 import type { Log } from '../system.js';
@@ -11,8 +11,8 @@ export const WATCHING = { query: { resourceVersion: '0' }, watchSeconds: 600 };
 const RETRY_MS = 1000;
 
 /** The hub shares one watch of the Services among its clients, and caches it. */
-export function mirrorOfServices(hub: HubClient, onChange: (key: string) => void): Mirror<Service, SlimService> {
-  return new Mirror(hub.reader(), {
+export function serviceInformer(hub: HubClient, onChange: (key: string) => void): Informer<Service, SlimService> {
+  return new Informer(hub.reader(), {
     ...WATCHING,
     // A new hub may filter otherwise than the last one did.
     listsAfterBreak: true,
@@ -23,9 +23,9 @@ export function mirrorOfServices(hub: HubClient, onChange: (key: string) => void
 }
 
 /** Tries until the first list has come. */
-export async function startMirror(mirror: { start: () => Promise<void> }, log: Log): Promise<void> {
+export async function startInformer(informer: { start: () => Promise<void> }, log: Log): Promise<void> {
   for (let said = ''; ;) {
-    const complaint = await mirror.start().then(() => undefined, messageOf);
+    const complaint = await informer.start().then(() => undefined, messageOf);
     if (complaint === undefined) return;
     if (complaint !== said) log((said = complaint));
     await pause(RETRY_MS);

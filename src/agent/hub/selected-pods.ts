@@ -1,5 +1,5 @@
 import type { KubeReader } from '../../kube/client.js';
-import { Mirror } from '../../kube/mirror.js';
+import { Informer } from '../../kube/informer.js';
 import type { Labels, Pod } from '../../kube/types.js';
 import { type BackendPod, backendPod } from '../endpoints/backends.js';
 import { WATCHING } from './informers.js';
@@ -19,7 +19,7 @@ export function selectorOfAny(selectors: readonly Labels[]): string {
 /** This node's pods that some Services select, as the API server has them. The hub's cache of them skips changes. */
 export class SelectedPods {
   private selector?: string;
-  private mirror?: Mirror<Pod, BackendPod>;
+  private informer?: Informer<Pod, BackendPod>;
   private state: 'listing' | 'current' | 'failed' = 'failed';
 
   constructor(
@@ -32,31 +32,31 @@ export class SelectedPods {
   follow(selectors: readonly Labels[]): BackendPod[] | 'listing' | 'failed' {
     const selector = selectors.length > 0 ? selectorOfAny(selectors) : undefined;
     if (selector !== this.selector) this.restart(selector);
-    if (!this.mirror) return [];
-    return this.state === 'current' ? this.mirror.values() : this.state;
+    if (!this.informer) return [];
+    return this.state === 'current' ? this.informer.values() : this.state;
   }
 
   private restart(labelSelector: string | undefined): void {
-    this.mirror?.stop();
-    [this.selector, this.state, this.mirror] = [labelSelector, 'listing', undefined];
+    this.informer?.stop();
+    [this.selector, this.state, this.informer] = [labelSelector, 'listing', undefined];
     if (labelSelector === undefined) return;
-    this.mirror = new Mirror(this.reader, {
+    this.informer = new Informer(this.reader, {
       ...{ ...WATCHING, path: '/api/v1/pods', slim: backendPod, unpack: eventsOf(podOf) },
       query: { ...WATCHING.query, labelSelector, fieldSelector: `spec.nodeName=${this.nodeName}` },
       keyOf: ({ uid }) => uid,
       onChange: this.onChange,
     });
-    void this.start(this.mirror);
+    void this.start(this.informer);
   }
 
-  private async start(mirror: Mirror<Pod, BackendPod>): Promise<void> {
-    const state = await mirror.start().then(
+  private async start(informer: Informer<Pod, BackendPod>): Promise<void> {
+    const state = await informer.start().then(
       () => 'current' as const,
       () => 'failed' as const,
     );
-    if (mirror !== this.mirror) return;
+    if (informer !== this.informer) return;
     if (state !== this.state) this.onChange();
     this.state = state;
-    if (state === 'failed') setTimeout(() => mirror === this.mirror && void this.start(mirror), RETRY_MS).unref();
+    if (state === 'failed') setTimeout(() => informer === this.informer && void this.start(informer), RETRY_MS).unref();
   }
 }

@@ -1,13 +1,13 @@
 import * as v from 'valibot';
 import { SLICE_OF } from '../../cluster/topology.js';
 import type { KubeReader, Listing } from '../../kube/client.js';
-import { Mirror } from '../../kube/mirror.js';
+import { Informer } from '../../kube/informer.js';
 import type { EndpointSlice } from '../../kube/types.js';
 import type { AgentContext } from '../context.js';
 import { type SlimSlice, slimSlice } from '../endpoints/live-slices.js';
-import { Memo } from '../memo.js';
 import { unitPid } from '../processes.js';
 import { toAgent } from '../proxy/redirect.js';
+import { StateFile } from '../state-file.js';
 import { WATCHING } from './informers.js';
 import { Outage } from './outage.js';
 import { eventsOf, listAtHub, sliceOf } from './protobuf.js';
@@ -30,16 +30,16 @@ export interface SliceLinks {
  * selector only, so each list is whole, and only the watch leaves Services out.
  */
 export class ClusterSlices {
-  readonly mirror: Mirror<EndpointSlice, SlimSlice>;
+  readonly informer: Informer<EndpointSlice, SlimSlice>;
   /** The names of the Services whose slices have been left out since the API server last gave a list. */
   unwatched: ReadonlySet<string>;
   private excluded: readonly string[] = [];
-  private readonly memo: Memo<string[]>;
+  private readonly stateFile: StateFile<string[]>;
   private readonly reader: KubeReader;
   /** Another client has started this hub's shared watch. */
   private hasOtherClient = false;
   private listed?: { userAgent: string; hub: Promise<number | undefined> };
-  private customWatch?: Mirror<EndpointSlice, SlimSlice>;
+  private customWatch?: Informer<EndpointSlice, SlimSlice>;
   /** The excluded Services that have been given a slice by hand, or by another controller. */
   private readonly customised = new Set<string>();
 
@@ -50,10 +50,10 @@ export class ClusterSlices {
     private readonly outage = new Outage(),
   ) {
     const { hub } = context;
-    this.memo = new Memo(`${stateFolder}/unwatched.json`, v.array(v.string()));
-    this.unwatched = new Set(this.memo.read());
+    this.stateFile = new StateFile(`${stateFolder}/unwatched.json`, v.array(v.string()));
+    this.unwatched = new Set(this.stateFile.read());
     this.reader = hub.reader(() => this.userAgent);
-    this.mirror = new Mirror(this.reader, {
+    this.informer = new Informer(this.reader, {
       ...{ ...WATCHING, path: PATH, slim: this.slim, unpack: eventsOf(sliceOf) },
       list: () => this.list(),
       isOutdated: () => this.isOutdated(),
@@ -72,7 +72,7 @@ export class ClusterSlices {
     if (this.isShared) return;
     this.hasOtherClient = true;
     this.exclude([]);
-    this.mirror.renew();
+    this.informer.renew();
     this.links.onScope();
   }
 
@@ -80,7 +80,7 @@ export class ClusterSlices {
   hasCustomSlice(service: string): boolean {
     return (
       this.customised.has(service) ||
-      this.mirror.inGroup(service).some(({ labels }) => labels[MANAGED_BY] !== CONTROLLER)
+      this.informer.inGroup(service).some(({ labels }) => labels[MANAGED_BY] !== CONTROLLER)
     );
   }
 
@@ -89,15 +89,15 @@ export class ClusterSlices {
     if (names.join() === this.excluded.join()) return;
     this.excluded = names;
     this.setUnwatched([...this.unwatched, ...names]);
-    this.mirror.renew();
+    this.informer.renew();
     this.watchCustomSlices();
   }
 
   private readonly slim = (slice: EndpointSlice): SlimSlice => slimSlice(toAgent(slice, this.context.config));
 
   private get isShared(): boolean {
-    const { features, routeGap } = this.context.config;
-    return this.hasOtherClient || !features.has('private-hub') || routeGap !== '';
+    const { features, whyNoRedirect } = this.context.config;
+    return this.hasOtherClient || !features.has('private-hub') || whyNoRedirect !== '';
   }
 
   /** An answer of the shared watch does not show whether it is current, so it cannot end `unwatched`. */
@@ -122,7 +122,7 @@ export class ClusterSlices {
     if (listing.isFromCloud) {
       this.customised.clear();
       this.setUnwatched(this.excluded);
-      if (this.userAgent !== userAgent) this.mirror.renew();
+      if (this.userAgent !== userAgent) this.informer.renew();
     }
     return listing;
   }
@@ -146,7 +146,7 @@ export class ClusterSlices {
 
   private setUnwatched(names: readonly string[]): void {
     this.unwatched = new Set(names);
-    this.memo.write([...this.unwatched].sort());
+    this.stateFile.write([...this.unwatched].sort());
     this.links.onScope();
   }
 
@@ -154,7 +154,7 @@ export class ClusterSlices {
   private watchCustomSlices(): void {
     this.customWatch?.stop();
     if (this.excluded.length === 0) return;
-    this.customWatch = new Mirror(this.reader, {
+    this.customWatch = new Informer(this.reader, {
       ...{ ...WATCHING, path: PATH, slim: this.slim },
       query: { labelSelector: `${this.selector('in')},${MANAGED_BY}!=${CONTROLLER}` },
       list: () => Promise.resolve({ items: [], resourceVersion: '0' }),

@@ -1,7 +1,7 @@
 import * as v from 'valibot';
-import { Memo } from '../memo.js';
 import { isRange } from '../network.js';
 import { ROUTE_PROTOCOL } from '../paths.js';
+import { StateFile } from '../state-file.js';
 import { mustRun } from '../system.js';
 import type { Lan } from './host.js';
 
@@ -26,7 +26,7 @@ export const addressOf = (cidr: string): string => cidr.replace(/\/.*/, '');
  * by the default route, and no pod has a network without it. That route names no gateway, so it leads nowhere.
  */
 export class AddressFallback {
-  private readonly memo: Memo<Lease>;
+  private readonly stateFile: StateFile<Lease>;
   private known?: Lease;
   private lackingSince?: number;
   private renewedAt = -Infinity;
@@ -36,8 +36,8 @@ export class AddressFallback {
     stateFolder: string,
     private readonly lan: Lan,
   ) {
-    this.memo = new Memo(`${stateFolder}/lan.json`, stored);
-    this.known = this.memo.read();
+    this.stateFile = new StateFile(`${stateFolder}/lan.json`, stored);
+    this.known = this.stateFile.read();
   }
 
   async look(): Promise<void> {
@@ -63,7 +63,7 @@ export class AddressFallback {
     if (!hasFallback && real.length === 0 && (await this.route('add', 'default', 'dev', link)))
       lan.log(`this host has no default route, so it gets one on ${link} that leads nowhere`);
     if (own && borrowed) await this.giveBack();
-    if (own && real.length > 0) this.memo.write((this.known = { link, cidr: own }));
+    if (own && real.length > 0) this.stateFile.write((this.known = { link, cidr: own }));
     this.lackingSince = own ? undefined : (this.lackingSince ?? lan.now());
     if (!own) await this.borrow(borrowed !== undefined);
     this.lastSeen = seen;

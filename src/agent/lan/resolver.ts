@@ -1,8 +1,8 @@
 import { appendFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import * as v from 'valibot';
-import { Memo } from '../memo.js';
 import { linkOf } from '../processes.js';
+import { StateFile } from '../state-file.js';
 import { keepFile, type Log, readText } from '../system.js';
 
 // templates/servant/agent-files.sh removes what stands between these too.
@@ -21,7 +21,7 @@ export type Change = 'same' | 'other';
  * CoreDNS exits without a nameserver. A DHCP client overwrites the file, and these lines with it.
  */
 export class ResolverFallback {
-  private readonly memo: Memo<string>;
+  private readonly stateFile: StateFile<string>;
   private lines: string;
   /** In a file of its own, for a revert. */
   private path: string;
@@ -30,8 +30,8 @@ export class ResolverFallback {
     private readonly stateFolder: string,
     private readonly log: Log,
   ) {
-    this.memo = new Memo(`${stateFolder}/nameservers.json`, v.string());
-    this.lines = this.memo.read() ?? '';
+    this.stateFile = new StateFile(`${stateFolder}/nameservers.json`, v.string());
+    this.lines = this.stateFile.read() ?? '';
     this.path = readText(`${stateFolder}/resolver`) ?? '';
   }
 
@@ -46,7 +46,7 @@ export class ResolverFallback {
     if (nameserversIn(theirs)) {
       if (theirs !== text) writeFileSync(this.path, theirs);
       const [before, lines] = [this.lines, theirs.match(/^(nameserver|search|options)\s.*/gm)?.join('\n') ?? ''];
-      if (lines !== before) this.memo.write((this.lines = lines));
+      if (lines !== before) this.stateFile.write((this.lines = lines));
       return before && nameserversIn(before) !== nameserversIn(lines) ? 'other' : undefined;
     }
     if (!this.lines || theirs !== text) return undefined;

@@ -5,11 +5,11 @@ import type { AgentConfig } from '../config.js';
 import type { NodeReport } from '../endpoints/site.js';
 import { AGENT_MEMORY, CLUSTER_CA, PORTS, SITE_STATE } from '../paths.js';
 import { type Log, readText } from '../system.js';
+import { PeerClient } from './client.js';
 import { Discovery, lanAddresses } from './discovery.js';
 import { peerListener } from './listener.js';
 import { isHostRunning, type SocketAddress } from './probe.js';
-import { Roster } from './roster.js';
-import { Speaker } from './speaker.js';
+import { PeerTable } from './table.js';
 
 const KUBELET_PORT = 10250;
 const TICKS_BETWEEN_ANNOUNCEMENTS = 10;
@@ -23,10 +23,10 @@ export interface PeerInputs {
 
 /** The agents of this node's pool on its LAN. They need no API server. */
 export class Peers {
-  readonly roster: Roster;
+  readonly table: PeerTable;
   /** It has no certificate until its owner gives it the node's. */
   readonly listener: Server;
-  private readonly speaker: Speaker;
+  private readonly speaker: PeerClient;
   private readonly discovery: Discovery;
   private podRanges: string[] = [];
 
@@ -34,12 +34,12 @@ export class Peers {
     private readonly config: AgentConfig,
     { socketsOn, onChange, log }: PeerInputs,
   ) {
-    this.speaker = new Speaker(PORTS.peers, () => {
+    this.speaker = new PeerClient(PORTS.peers, () => {
       // Read each time, since the certificate is rotated.
       const pem = readText(config.identity);
       return { cert: pem, key: pem, ...trustInCluster() };
     });
-    this.roster = new Roster({
+    this.table = new PeerTable({
       stateFolder: SITE_STATE,
       memoryFolder: AGENT_MEMORY,
       isHostThere: (name, address) =>
@@ -52,14 +52,14 @@ export class Peers {
       onChange,
       log,
     });
-    this.listener = peerListener(config, this.roster).on('error', ({ message }: Error) =>
+    this.listener = peerListener(config, this.table).on('error', ({ message }: Error) =>
       log(`no peer can be heard: ${message}`),
     );
     this.listener.listen(PORTS.peers);
     const site = shortHash([readText(CLUSTER_CA), config.pool]);
     this.discovery = new Discovery(PORTS.peers, { nodeName: config.nodeName, site }, (name, address) => {
-      const view = this.roster.peers.get(name)?.view;
-      if (view === undefined ? this.roster.hasRoom() : typeof view !== 'object') this.speaker.dial(name, address);
+      const view = this.table.peers.get(name)?.view;
+      if (view === undefined ? this.table.hasRoom() : typeof view !== 'object') this.speaker.dial(name, address);
     });
   }
 
@@ -73,7 +73,7 @@ export class Peers {
     this.speaker.beat();
     const isDue = count < TICKS_BETWEEN_ANNOUNCEMENTS || count % TICKS_BETWEEN_ANNOUNCEMENTS === 0;
     // A peer that is back announces itself, so a dead one's last address is seldom tried.
-    for (const [name, { address, view }] of this.roster.peers)
+    for (const [name, { address, view }] of this.table.peers)
       if (typeof view === 'object' || count % TICKS_BETWEEN_ANNOUNCEMENTS === 0) this.speaker.dial(name, address);
     if (isDue) this.discovery.announce(lanAddresses(networkInterfaces(), this.podRanges));
   }

@@ -3,25 +3,25 @@ import * as v from 'valibot';
 import { parseJson } from '../../stored.js';
 import { nodeOf } from './identity.js';
 import { MOST_PEERS, peerMessage } from './message.js';
-import type { Roster } from './roster.js';
+import type { PeerTable } from './table.js';
 
 // A node's 250 pods need a twentieth of this.
 const LONGEST_LINE = 2 ** 19;
 const IDLE_MS = 15_000;
 
 /** Hears the peers. Each connects with its node's client certificate, and so can speak for no other node. */
-export function peerListener(self: { nodeName: string; pool: string }, roster: Roster): Server {
+export function peerListener(self: { nodeName: string; pool: string }, table: PeerTable): Server {
   const server = createServer({ requestCert: true, rejectUnauthorized: true, handshakeTimeout: IDLE_MS }, (socket) => {
     const name = nodeOf(socket);
     socket.on('error', () => undefined).setTimeout(IDLE_MS, () => socket.destroy());
     if (name === undefined || name === self.nodeName) return void socket.destroy();
     const address = (socket.remoteAddress ?? '').replace(/^::ffff:/, '');
     readLines(socket, (line) => {
-      if (line === '') return roster.noteHeartbeat(name);
+      if (line === '') return table.noteHeartbeat(name);
       const message = v.safeParse(peerMessage, parseJson(line));
       if (!message.success) return false;
-      if (message.output.pool === self.pool) return roster.noteMessage(name, address, message.output);
-      roster.forget(name);
+      if (message.output.pool === self.pool) return table.noteMessage(name, address, message.output);
+      table.forget(name);
       return false;
     });
   });

@@ -3,7 +3,7 @@ import { containersOf, fullName } from '../../cluster/pods/images.js';
 import { needsItsFiles } from '../../cluster/pods/pre-pull.js';
 import { messageOf } from '../../errors.js';
 import type { Pod } from '../../kube/types.js';
-import { Memo } from '../memo.js';
+import { StateFile } from '../state-file.js';
 import { keepFile, type Log, mustRun, type Run } from '../system.js';
 
 // containerd collects nothing that such a manifest leads to. templates/servant/agent-files.sh has the label too.
@@ -27,15 +27,15 @@ export function imagesOf(pods: readonly Pod[]): string[] {
  * manifest is held, and a name can be given again offline. containerd's own pinning needs 1.6.22.
  */
 export class HeldImages {
-  private readonly memo: Memo<Held>;
+  private readonly stateFile: StateFile<Held>;
   private held: Held;
 
   constructor(
     private readonly host: { run: Run; log: Log },
     private readonly folders: { state: string; scratch: string },
   ) {
-    this.memo = new Memo(`${folders.state}/images.json`, stored);
-    this.held = this.memo.read() ?? {};
+    this.stateFile = new StateFile(`${folders.state}/images.json`, stored);
+    this.held = this.stateFile.read() ?? {};
   }
 
   /** Holds those of these images that the host has, and lets go of all others. */
@@ -53,7 +53,7 @@ export class HeldImages {
     for (const { digest } of Object.values(this.held).filter((one) => !digests.has(one.digest)))
       // Someone may have removed the content by hand.
       await this.ctr('content', 'label', digest, `${ROOT_LABEL}=`).catch(() => undefined);
-    this.memo.write((this.held = wanted));
+    this.stateFile.write((this.held = wanted));
   }
 
   /** Imports an archive that has only the names, since containerd still has all that they lead to. */

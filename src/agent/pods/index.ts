@@ -2,15 +2,15 @@ import { existsSync, statfsSync } from 'node:fs';
 import { fullName } from '../../cluster/pods/images.js';
 import { messageOf } from '../../errors.js';
 import type { HubCache } from '../cache/files.js';
-import { type Containerd, readContainerd } from '../daemons/containerd.js';
 import type { AgentContext } from '../context.js';
+import { type Containerd, readContainerd } from '../daemons/containerd.js';
 import { readKubelet } from '../daemons/kubelet.js';
 import { AGENT_MEMORY, SITE_STATE } from '../paths.js';
 import { stampOf } from '../system.js';
 import { hasRoom } from './disk-pressure.js';
 import { HeldImages, imagesOf } from './images.js';
 import { NewerFields } from './newer-fields.js';
-import { Reviver } from './revive.js';
+import { PodRestarter } from './restarter.js';
 import { StuckPods } from './stuck.js';
 
 // containerd unpacks an image after it has stored the last layer.
@@ -20,7 +20,7 @@ const UNPACKS_WITHIN_MS = 600_000;
 export class PodKeeper {
   readonly stuck: StuckPods;
   readonly newerFields: NewerFields;
-  private readonly reviver: Reviver;
+  private readonly restarter: PodRestarter;
   private readonly images: HeldImages;
   private runtime?: Containerd | 'other-runtime';
   private heldFor?: string;
@@ -38,11 +38,11 @@ export class PodKeeper {
       disksHaveRoom: () => this.disksHaveRoom(),
       restoreImages: () => this.images.restore().catch((error: unknown) => context.log(messageOf(error))),
     };
-    this.reviver = new Reviver(this.stuck, remedies, context);
+    this.restarter = new PodRestarter(this.stuck, remedies, context);
   }
 
-  revive(): Promise<void> {
-    return this.reviver.look();
+  restartStuck(): Promise<void> {
+    return this.restarter.look();
   }
 
   /** `havePodsChanged` spares an idle host the reading of its pods. */

@@ -3,7 +3,7 @@ import { objectPath } from '../../kube/paths.js';
 import type { Pod } from '../../kube/types.js';
 import type { HubCache } from '../cache/files.js';
 import type { AskHub } from '../hub/client.js';
-import { Memo } from '../memo.js';
+import { StateFile } from '../state-file.js';
 
 /** The hub caches a pod through the types of this Kubernetes 1.N. */
 const NEWEST_MINOR_OF_HUB = 34;
@@ -31,7 +31,7 @@ function withMissing(cached: unknown, missing: unknown): unknown {
 
 /** Keeps the fields of pods' specs that are newer than the hub, which drops them from its cache. */
 export class NewerFields {
-  private readonly memo: Memo<v.InferOutput<typeof stored>>;
+  private readonly stateFile: StateFile<v.InferOutput<typeof stored>>;
   private known: v.InferOutput<typeof stored>;
 
   constructor(
@@ -39,8 +39,8 @@ export class NewerFields {
     private readonly cache: Pick<HubCache, 'pods' | 'node'>,
     private readonly ask: AskHub,
   ) {
-    this.memo = new Memo(`${stateFolder}/newer-fields.json`, stored);
-    this.known = this.memo.read() ?? {};
+    this.stateFile = new StateFile(`${stateFolder}/newer-fields.json`, stored);
+    this.known = this.stateFile.read() ?? {};
   }
 
   /** Reads each pod once for each generation of its spec, and only under a kubelet that is newer than the hub. */
@@ -54,7 +54,7 @@ export class NewerFields {
       const found = before && before.generation === generation ? before : ((await this.read(pod)) ?? before);
       if (found) current[uid] = found;
     }
-    this.memo.write((this.known = current));
+    this.stateFile.write((this.known = current));
   }
 
   /** `json` is a list of pods from the hub's cache. */

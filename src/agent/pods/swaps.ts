@@ -4,7 +4,7 @@ import { hasFinished } from '../../cluster/pods/images.js';
 import { PRE_PULL_PREFIX, replacedBy } from '../../cluster/pods/pre-pull.js';
 import type { Pod } from '../../kube/types.js';
 import { isoSeconds } from '../../text.js';
-import { Memo } from '../memo.js';
+import { StateFile } from '../state-file.js';
 import type { Log } from '../system.js';
 import { HeldWatch } from './held-watch.js';
 
@@ -63,7 +63,7 @@ const controllerOf = ({ metadata }: Pod): { kind: string; uid: string } | undefi
 export class Swaps {
   /** By the pod's uid. */
   private readonly swaps = new Map<string, Swap>();
-  private readonly memo: Memo<Record<string, v.InferOutput<typeof swapSchema>>>;
+  private readonly stateFile: StateFile<Record<string, v.InferOutput<typeof swapSchema>>>;
   private readonly watch = new HeldWatch();
   private successes = 0;
   private failures = 0;
@@ -73,8 +73,8 @@ export class Swaps {
     private readonly links: SwapLinks,
     private readonly now = (): number => performance.now(),
   ) {
-    this.memo = new Memo(`${stateFolder}/swaps.json`, v.record(v.string(), swapSchema));
-    for (const [uid, stored] of Object.entries(this.memo.read() ?? {})) {
+    this.stateFile = new StateFile(`${stateFolder}/swaps.json`, v.record(v.string(), swapSchema));
+    for (const [uid, stored] of Object.entries(this.stateFile.read() ?? {})) {
       // The event that was to stop the pod has gone with the last agent's watch.
       const state = stored.state === 'stopping' ? 'restoring' : stored.state;
       const standIn = state === 'kept' ? undefined : uid;
@@ -183,7 +183,7 @@ export class Swaps {
   }
 
   private publish(): void {
-    this.memo.write(Object.fromEntries([...this.swaps].map(([uid, swap]) => [uid, v.parse(swapSchema, swap)])));
+    this.stateFile.write(Object.fromEntries([...this.swaps].map(([uid, swap]) => [uid, v.parse(swapSchema, swap)])));
     this.links.onChange();
   }
 }

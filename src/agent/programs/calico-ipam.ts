@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { get, type IncomingMessage } from 'node:http';
 import { callIpam } from '../addresses/host-local.js';
-import { MEMORIES, Memories } from '../addresses/memories.js';
+import { ADDRESS_RECORDS, AddressRecords } from '../addresses/records.js';
 import { answerIpam } from '../calico/ipam.js';
 import { AGENT_HEALTH } from '../paths.js';
 
@@ -15,7 +15,7 @@ const answer = answerIpam(
   {
     callPlugin: (command, sandbox) => callIpam('calico-ipam', { command, sandbox, config, env }),
     isOnline: uplink.resume().statusCode === 200,
-    memories: new Memories(MEMORIES),
+    records: new AddressRecords(ADDRESS_RECORDS),
     cache: argv[2] ?? '',
   },
 );

@@ -16,7 +16,7 @@ import { Connections } from './connections.js';
 import { isOpenToPods, pickApiServer } from './redirect.js';
 import { clientEntrance, type Handler, kubeletEntrance, listen, listenOnHubLink, tlsServer } from './servers.js';
 
-interface EntranceLinks extends Omit<GateLinks, 'connections'> {
+interface ListenerLinks extends Omit<GateLinks, 'connections'> {
   /** Absent where the hub's certificate is of the cluster's CA. */
   delivery?: CaDelivery;
   slices: SliceStore;
@@ -24,7 +24,7 @@ interface EntranceLinks extends Omit<GateLinks, 'connections'> {
 }
 
 /** The agent's two ways in: one for the kubelet, and one for the clients that would have reached the hub's TLS port. */
-export class Entrances {
+export class Listeners {
   readonly servers: [kubelet: Server, clients: Server];
   private readonly connections = new Connections();
   private readonly refusals = new Refusals();
@@ -33,7 +33,7 @@ export class Entrances {
   constructor(
     private readonly context: AgentContext,
     handler: Handler,
-    private readonly links: EntranceLinks,
+    private readonly links: ListenerLinks,
   ) {
     const { connections, refusals } = this;
     const clients = tlsServer(gate({ ...links, connections }, handler));

@@ -4,7 +4,7 @@ import { siteSelector } from '../../cluster/nodes/isolation.js';
 import type { AgentConfig } from '../config.js';
 import { isFromCloud } from '../hub/client.js';
 import { Outage } from '../hub/outage.js';
-import { Memo } from '../memo.js';
+import { StateFile } from '../state-file.js';
 import type { Forwarder } from './forward.js';
 import { refuse } from './status.js';
 
@@ -15,7 +15,7 @@ const CNI = /^\/?flanneld(\/|$)/i;
 export class NodeWatch {
   private readonly selector: string;
   /** The selector of the CNI's last list. */
-  private readonly memo: Memo<string>;
+  private readonly stateFile: StateFile<string>;
   private listedWith: string;
   /** The hub has answered a watch by itself since that list. */
   private wasOffline = false;
@@ -27,8 +27,8 @@ export class NodeWatch {
     private readonly outage = new Outage(),
   ) {
     this.selector = features.has('isolated-sites') ? siteSelector(pool) : '';
-    this.memo = new Memo(`${stateFolder}/node-selector.json`, v.string());
-    this.listedWith = this.memo.read() ?? '';
+    this.stateFile = new StateFile(`${stateFolder}/node-selector.json`, v.string());
+    this.listedWith = this.stateFile.read() ?? '';
   }
 
   /** Gives false for a request that is not the CNI's. */
@@ -41,7 +41,7 @@ export class NodeWatch {
       refuse(response, 410, 'Expired', 'the nodes must be listed again');
       return true;
     }
-    if (hasNewSelector) this.memo.write((this.listedWith = this.selector));
+    if (hasNewSelector) this.stateFile.write((this.listedWith = this.selector));
     if (this.selector) {
       query.set('labelSelector', [query.get('labelSelector'), this.selector].filter(Boolean).join());
       request.url = `${path}?${query.toString()}`;

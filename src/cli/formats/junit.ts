@@ -1,5 +1,5 @@
 import Handlebars from 'handlebars';
-import type { CheckResult } from '../../checks/check.js';
+import type { CheckResult } from '../../findings/check.js';
 import type { ErrorResult, NodeResult, RunResult } from '../../results.js';
 import { printable } from '../../terminal.js';
 

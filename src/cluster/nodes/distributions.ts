@@ -2,7 +2,7 @@ import type { Node } from '../../kube/types.js';
 
 interface Distribution {
   name: string;
-  obstacle: string;
+  whyUnsupported: string;
   kubeletVersion?: RegExp;
   osImage?: RegExp;
   /** Prefix of a Node label or annotation. */
@@ -12,20 +12,28 @@ interface Distribution {
 const MANAGED = 'its provider re-images its hosts, and owns their kubelets';
 
 const UNSUPPORTED: readonly Distribution[] = [
-  { name: 'k3s', kubeletVersion: /[+-]k3s/, obstacle: 'its kubelet is built into k3s and has no systemd unit' },
-  { name: 'RKE2', kubeletVersion: /[+-]rke2/, obstacle: 'its kubelet has no systemd unit of its own' },
-  { name: 'RKE', key: 'rke.cattle.io/', obstacle: 'its kubelet runs in a container' },
-  { name: 'k0s', kubeletVersion: /[+-]k0s/, obstacle: 'its kubelet has no systemd unit of its own' },
-  { name: 'MicroK8s', key: 'microk8s.io/', obstacle: 'its kubelet has no systemd unit of its own' },
-  { name: 'Talos', osImage: /^Talos/, obstacle: 'its hosts have no systemd and no shell' },
-  { name: 'EKS', kubeletVersion: /-eks-/, obstacle: 'its kubelets have no client certificates, and it signs none' },
-  { name: 'GKE', kubeletVersion: /-gke\./, obstacle: 'it locks its hosts down and discards changes to them' },
-  { name: 'AKS', key: 'kubernetes.azure.com/agentpool', obstacle: MANAGED },
-  { name: 'DOKS', key: 'doks.digitalocean.com/', obstacle: MANAGED },
-  { name: 'IKS', kubeletVersion: /\+IKS/, obstacle: MANAGED },
-  { name: 'LKE', key: 'lke.linode.com/', obstacle: MANAGED },
-  { name: 'OKE', key: 'oke.oraclecloud.com/', obstacle: MANAGED },
-  { name: 'OpenShift', key: 'machineconfiguration.openshift.io/', obstacle: "its operator owns the kubelet's unit" },
+  { name: 'k3s', kubeletVersion: /[+-]k3s/, whyUnsupported: 'its kubelet is built into k3s and has no systemd unit' },
+  { name: 'RKE2', kubeletVersion: /[+-]rke2/, whyUnsupported: 'its kubelet has no systemd unit of its own' },
+  { name: 'RKE', key: 'rke.cattle.io/', whyUnsupported: 'its kubelet runs in a container' },
+  { name: 'k0s', kubeletVersion: /[+-]k0s/, whyUnsupported: 'its kubelet has no systemd unit of its own' },
+  { name: 'MicroK8s', key: 'microk8s.io/', whyUnsupported: 'its kubelet has no systemd unit of its own' },
+  { name: 'Talos', osImage: /^Talos/, whyUnsupported: 'its hosts have no systemd and no shell' },
+  {
+    name: 'EKS',
+    kubeletVersion: /-eks-/,
+    whyUnsupported: 'its kubelets have no client certificates, and it signs none',
+  },
+  { name: 'GKE', kubeletVersion: /-gke\./, whyUnsupported: 'it locks its hosts down and discards changes to them' },
+  { name: 'AKS', key: 'kubernetes.azure.com/agentpool', whyUnsupported: MANAGED },
+  { name: 'DOKS', key: 'doks.digitalocean.com/', whyUnsupported: MANAGED },
+  { name: 'IKS', kubeletVersion: /\+IKS/, whyUnsupported: MANAGED },
+  { name: 'LKE', key: 'lke.linode.com/', whyUnsupported: MANAGED },
+  { name: 'OKE', key: 'oke.oraclecloud.com/', whyUnsupported: MANAGED },
+  {
+    name: 'OpenShift',
+    key: 'machineconfiguration.openshift.io/',
+    whyUnsupported: "its operator owns the kubelet's unit",
+  },
 ];
 
 export function distributionOf({ metadata, status }: Node): string | undefined {
@@ -39,6 +47,6 @@ export function distributionOf({ metadata, status }: Node): string | undefined {
   )?.name;
 }
 
-export function obstacleOf(name: string): string {
-  return UNSUPPORTED.find((distribution) => distribution.name === name)?.obstacle ?? '';
+export function whyUnsupported(name: string): string {
+  return UNSUPPORTED.find((distribution) => distribution.name === name)?.whyUnsupported ?? '';
 }

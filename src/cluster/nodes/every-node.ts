@@ -1,5 +1,5 @@
 import type { KubeReader, Listing } from '../../kube/client.js';
-import { Mirror, type MirrorSource } from '../../kube/mirror.js';
+import { Informer, type InformerSource } from '../../kube/informer.js';
 import type { Node } from '../../kube/types.js';
 import { type NodeInfo, NODES_PATH, slimNode } from './nodes.js';
 
@@ -8,11 +8,11 @@ export function listNodes(reader: KubeReader): Promise<Listing<NodeInfo>> {
   return reader.list(NODES_PATH, {}, slimNode, async (next) => (await import('./packed.js')).restOfNodes(reader, next));
 }
 
-export function mirrorOfNodes(
+export function nodeInformer(
   reader: KubeReader,
-  options: Pick<MirrorSource<Node, NodeInfo>, 'onChange' | 'watchSeconds'>,
-): Mirror<Node, NodeInfo> {
-  return new Mirror(reader, {
+  options: Pick<InformerSource<Node, NodeInfo>, 'onChange' | 'watchSeconds'>,
+): Informer<Node, NodeInfo> {
+  return new Informer(reader, {
     ...options,
     path: NODES_PATH,
     slim: slimNode,

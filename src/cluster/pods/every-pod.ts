@@ -1,3 +1,4 @@
+import { unlessJsonMayServe } from '../../kube/api-error.js';
 import type { KubeReader, Listing } from '../../kube/client.js';
 import { decoder, readProtobufList, timeAsText } from '../../kube/protobuf-list.js';
 import type { Pod } from '../../kube/types.js';
@@ -62,7 +63,7 @@ function withTimesAsText(pod: Pod): Pod {
  * Every pod of the cluster, with only the fields above, in a tenth of the time that pages of JSON take. It may be a
  * moment old, so keep it current with a watch. Pages, which are retried, serve where that one long answer fails.
  */
-export function listEveryPod<S>(
+export async function listEveryPod<S>(
   reader: KubeReader,
   slim: (pod: Pod) => S | undefined,
   fields: PodFields = 'lean',
@@ -73,7 +74,6 @@ export function listEveryPod<S>(
   );
   // The cache answers in one piece, whatever the limit.
   const chunks = reader.protobufList(PODS_PATH, { resourceVersion: '0', limit: '500' });
-  return readProtobufList(chunks, (bytes) => slim(withTimesAsText(decode(bytes) as Pod))).catch(() =>
-    reader.list(PODS_PATH, {}, slim),
-  );
+  const listing = readProtobufList(chunks, (bytes) => slim(withTimesAsText(decode(bytes) as Pod)));
+  return (await listing.catch(unlessJsonMayServe)) ?? reader.list(PODS_PATH, {}, slim);
 }

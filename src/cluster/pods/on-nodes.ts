@@ -1,4 +1,4 @@
-import { mapInWindow } from '../../async.js';
+import { mapConcurrently } from '../../async.js';
 import type { KubeReader } from '../../kube/client.js';
 import type { Pod } from '../../kube/types.js';
 import type { PodFields } from './every-pod.js';
@@ -25,5 +25,5 @@ export async function listPodsOn<S>(
     return (await listEveryPod(reader, ifWanted, fields)).items;
   }
   const listOn = async (node: string): Promise<S[]> => (await reader.list(PODS_PATH, lastSeenOn(node), slim)).items;
-  return (await mapInWindow(nodes, reader.width, listOn)).flat();
+  return (await mapConcurrently(nodes, reader.width, listOn)).flat();
 }

@@ -6,9 +6,9 @@ import { explain, YurtctlError } from '../../errors.js';
 import type { KubeReader } from '../../kube/client.js';
 import { podPath } from '../../kube/paths.js';
 import type { Pod } from '../../kube/types.js';
-import { containerOutput } from '../../servant/courier/container-log.js';
-import type { Courier, Order } from '../../servant/courier/index.js';
-import { logOf, type Part, PARTS_OF_A_HOST } from '../../servant/courier/parts.js';
+import { containerOutput } from '../../servant/log-collector/container-log.js';
+import type { LogCollector, Order } from '../../servant/log-collector/index.js';
+import { logOf, type Part, PARTS_OF_A_HOST } from '../../servant/log-collector/parts.js';
 import { shellLine } from '../../text.js';
 
 // It is redacted as one text.
@@ -38,14 +38,14 @@ export function logsOf(pod: Pod): ContainerLog[] {
 /** One Job brings the node's journals and state, and the logs of our pods there. */
 export async function addNode(
   archive: Archive,
-  courier: Courier,
+  collector: LogCollector,
   order: Omit<Order, 'parts'>,
   containers: readonly ContainerLog[],
 ): Promise<NodeInfo> {
   const own = PARTS_OF_A_HOST.map(([file, part]) => ({ file: `nodes/${order.node.name}/${file}`, part }));
   const wanted = [...own, ...containers];
   const boundary = randomUUID();
-  const parcel = await courier.fetch({ ...order, boundary, parts: wanted.map(({ part }) => part) });
+  const parcel = await collector.fetch({ ...order, boundary, parts: wanted.map(({ part }) => part) });
   const [, ...contents] = (await readText(limited(parcel))).split(`\n${boundary}\n`);
   for (const [index, { file, part }] of wanted.entries()) {
     const content = contents[index] ?? '';

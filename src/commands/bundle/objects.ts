@@ -1,4 +1,4 @@
-import { mapInWindow } from '../../async.js';
+import { mapConcurrently } from '../../async.js';
 import type { Archive } from '../../cli/bundle/archive.js';
 import { tableLines } from '../../cli/screen.js';
 import { LOCK } from '../../cluster/lock.js';
@@ -36,7 +36,7 @@ export async function addObjects(archive: Archive, reader: KubeReader, nodes: Re
   );
   const objects = await readEach(archive, reader, refs);
   const workloads = objects.filter(({ apiVersion }) => apiVersion === 'apps/v1');
-  const pods = await mapInWindow(workloads, reader.width, async (workload) => {
+  const pods = await mapConcurrently(workloads, reader.width, async (workload) => {
     const ifWanted = (pod: Pod): Pod | undefined =>
       workload.kind !== 'DaemonSet' || nodes.has(pod.spec?.nodeName ?? '') ? pod : undefined;
     return (
@@ -60,7 +60,7 @@ export async function addObjects(archive: Archive, reader: KubeReader, nodes: Re
 /** Pools come from one list, because a fleet may have one for every site. */
 async function readEach(archive: Archive, reader: KubeReader, refs: readonly ObjectRef[]): Promise<Manifest[]> {
   const isPool = ({ kind }: ObjectRef): boolean => kind === 'NodePool';
-  const found = await mapInWindow(
+  const found = await mapConcurrently(
     refs.filter((ref) => !isPool(ref)),
     reader.width,
     async (ref) => {

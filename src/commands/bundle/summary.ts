@@ -1,6 +1,6 @@
-import type { CheckResult } from '../../checks/check.js';
 import type { Gap } from '../../cli/bundle/archive.js';
 import { groupBy } from '../../collections.js';
+import type { CheckResult } from '../../findings/check.js';
 import { VERSION } from '../../package.js';
 import { count, sample } from '../../text.js';
 

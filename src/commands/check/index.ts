@@ -1,16 +1,16 @@
-import { asWarning, type CheckResult } from '../../checks/check.js';
+import { MIN_OFFLINE } from '../../checks/offline/horizon.js';
 import type { Call } from '../../cli/call.js';
 import type { Command } from '../../cli/command.js';
 import { withContext } from '../../cli/context.js';
+import { FILENAME } from '../../conversion/file/format.js';
+import { withFleetFile } from '../../conversion/file/read.js';
+import { CONVERSION_GROUPS, convertOptions } from '../../conversion/options.js';
 import { ROLLOUT_FLAGS, SELECTION_FLAGS } from '../../engine/options.js';
+import { asWarning, type CheckResult } from '../../findings/check.js';
 import { list, namesOf, orElse, toggle } from '../../flags/flag.js';
 import { ANY_TEXT } from '../../flags/forms.js';
 import { didYouMean, quoted } from '../../text.js';
-import { FILENAME } from '../convert/file/format.js';
-import { withFleetFile } from '../convert/file/read.js';
-import { CONVERSION_GROUPS, convertOptions } from '../convert/options.js';
 import { checkMetrics } from './metrics.js';
-import { MIN_OFFLINE } from './offline/horizon.js';
 import { check } from './phases.js';
 import { showChecks } from './verdict.js';
 
@@ -20,7 +20,7 @@ const MODE_FLAGS = {
   minOfflineMs: MIN_OFFLINE,
   allowed: orElse('', list('allow', 'Checks whose failure counts only as a warning, such as offline-names', ANY_TEXT)),
 };
-const SURVEY_FLAGS = {
+const INSPECTION_FLAGS = {
   concurrency: { ...ROLLOUT_FLAGS.concurrency, describe: 'Hosts checked at once' },
   jobTimeoutMs: { ...ROLLOUT_FLAGS.jobTimeoutMs, describe: 'Time limit for each host' },
 };
@@ -29,7 +29,8 @@ export const checkCommand: Command = {
   name: 'check',
   summary: 'Find what would stop a conversion, or spoil an outage',
   note: 'It only reads, except with --on-nodes. Before a conversion, give it the flags that you would give convert. After one, a selection chooses the nodes that must be protected.',
-  groups: { Options: { FILENAME, ...MODE_FLAGS, ...SURVEY_FLAGS }, ...CONVERSION_GROUPS },
+  mainFlags: ['pre', 'on-nodes', 'selector', 'edge-nodes', 'in-pool', 'min-offline', 'allow', 'filename'],
+  groups: { Options: { FILENAME, ...MODE_FLAGS, ...INSPECTION_FLAGS }, ...CONVERSION_GROUPS },
   examples: [
     ['--pre -c worker-1', 'Could every worker but one be converted?'],
     ['', 'Would the converted cluster survive an outage?'],
@@ -51,7 +52,7 @@ export const checkCommand: Command = {
     const planning = Object.values(CONVERSION_GROUPS)
       .flatMap(namesOf)
       .filter((name) => !namesOf(SELECTION_FLAGS).includes(name));
-    if (!options.onNodes) call.noEffect(namesOf(SURVEY_FLAGS), 'without --on-nodes');
+    if (!options.onNodes) call.noEffect(namesOf(INSPECTION_FLAGS), 'without --on-nodes');
     if (more.phase === 'after') call.noEffect(planning, 'on a converted cluster without --pre');
     if (!more.horizons) call.noEffect([MIN_OFFLINE.name], 'before a conversion, or on OpenYurt v0.6.1');
     const report = { ...more, checks: allowing(options.allowed, checks, call) };

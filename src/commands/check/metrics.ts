@@ -1,6 +1,6 @@
-import type { CheckResult } from '../../checks/check.js';
 import { exposition, oneOfStates, type Sample } from '../../cli/formats/prometheus.js';
 import { groupBy } from '../../collections.js';
+import type { CheckResult } from '../../findings/check.js';
 import type { CheckReport } from './phases.js';
 
 const WORST_FIRST = ['failed', 'warning', 'unchecked', 'ok'];

@@ -1,3 +1,37 @@
+import { AUTONOMY_CHECKS } from '../../checks/autonomy/index.js';
+import { rolloutsCheck } from '../../checks/cluster/rollouts.js';
+import { hubAccess } from '../../checks/components/hub-access.js';
+import { COMPONENT_CHECKS } from '../../checks/components/index.js';
+import { upToDateCheck } from '../../checks/components/up-to-date.js';
+import { readEdgePods } from '../../checks/edge-pods.js';
+import { checkHosts, type HostInspection, HOSTS } from '../../checks/hosts/index.js';
+import type { FleetCheckInput } from '../../checks/input.js';
+import { mindingHolds } from '../../checks/nodes/holds.js';
+import { FLEET_CHECKS } from '../../checks/nodes/index.js';
+import { PLANNED_NODE_CHECKS } from '../../checks/nodes/planned.js';
+import { protectionCheck } from '../../checks/nodes/protection.js';
+import { horizonCheck, horizonsOf, type NodeHorizon } from '../../checks/offline/horizon.js';
+import { OFFLINE_CHECKS } from '../../checks/offline/index.js';
+import { type SiteVerdict, siteVerdicts } from '../../checks/offline/sites.js';
+import { webhooksCheck } from '../../checks/preflight/admission.js';
+import { checkSecurity } from '../../checks/security/index.js';
+import { estimateTraffic, type SiteTraffic } from '../../checks/traffic.js';
+import { describeChange } from '../../cli/summary.js';
+import { onHubs } from '../../cluster/nodes/conversion.js';
+import type { CheckGroup } from '../../components/component.js';
+import { COMPONENTS } from '../../components/index.js';
+import { VERSION_CHANGE } from '../../conversion/defaults.js';
+import type { ConvertOptions } from '../../conversion/options.js';
+import { versionCheck } from '../../engine/access.js';
+import { planOf } from '../../engine/change-cluster.js';
+import { type Cluster, connected, type Context } from '../../engine/connect.js';
+import { type FactSources, gatherFacts } from '../../engine/facts.js';
+import { readInventory } from '../../engine/inventory.js';
+import { type NodeStatus, nodeStatusOf } from '../../engine/nodes/node-status.js';
+import { requireKnownNodes, selectionOf, whyHeld } from '../../engine/nodes/selection.js';
+import { readClusterSnapshot } from '../../engine/nodes/snapshot.js';
+import { isNarrowed } from '../../engine/options.js';
+import { beforeAnyChange, Refusal, usageError } from '../../errors.js';
 import {
   type Check,
   type CheckResult,
@@ -8,48 +42,12 @@ import {
   onNodes,
   type Preflight,
   resultOf,
-} from '../../checks/check.js';
-import { describeChange } from '../../cli/summary.js';
-import { onHubs } from '../../cluster/nodes/conversion.js';
-import type { CheckGroup } from '../../components/component.js';
-import { COMPONENTS } from '../../components/index.js';
-import { versionCheck } from '../../engine/access.js';
-import { planOf } from '../../engine/change-cluster.js';
-import { type Cluster, connected, type Context } from '../../engine/connect.js';
-import { type FactSources, gatherFacts } from '../../engine/facts.js';
-import { readInventory } from '../../engine/inventory.js';
-import { requireKnownNodes, selectionOf, whyHeld } from '../../engine/nodes/selection.js';
-import { type Standing, standingOf } from '../../engine/nodes/standing.js';
-import { readSurroundings } from '../../engine/nodes/surroundings.js';
-import { isNarrowed } from '../../engine/options.js';
-import { beforeAnyChange, Refusal, usageError } from '../../errors.js';
+} from '../../findings/check.js';
 import { unlessStatus } from '../../kube/api-error.js';
-import { predatesAgent } from '../../migrations.js';
 import { releaseNamed } from '../../releases/index.js';
-import { Tenants } from '../../servant/tenants.js';
+import { PodCache } from '../../servant/pod-cache.js';
 import { NODE_SETTINGS } from '../../settings/nodes.js';
-import { webhooksCheck } from '../convert/checks/admission.js';
-import { VERSION_CHANGE } from '../convert/defaults.js';
 import { conversion } from '../convert/index.js';
-import type { ConvertOptions } from '../convert/options.js';
-import { AUTONOMY_CHECKS, readEdgePods } from './autonomy.js';
-import { COMPONENT_CHECKS, type ConvertedInput } from './components.js';
-import { FLEET_CHECKS } from './fleet.js';
-import { mindingHolds } from './holds.js';
-import { checkHosts, HOSTS, type HostSurvey } from './hosts.js';
-import { horizonCheck, horizonsOf, type NodeHorizon } from './offline/horizon.js';
-import { OFFLINE_CHECKS } from './offline/index.js';
-import { type SiteVerdict, siteVerdicts } from './offline/sites.js';
-import { PLANNED_NODE_CHECKS } from './planned-nodes.js';
-import { protectionCheck } from './protection.js';
-import { deniedAmong } from './rbac/examine.js';
-import { explainDenials } from './rbac/links.js';
-import { readPolicy } from './rbac/policy.js';
-import { hubSuspect } from './rbac/suspects.js';
-import { rolloutsCheck } from './rollouts.js';
-import { checkSecurity } from './security/index.js';
-import { estimateTraffic, type SiteTraffic } from './traffic.js';
-import { upToDateCheck } from './up-to-date.js';
 
 export interface CheckOptions extends ConvertOptions, Pick<FactSources, 'listedNodes'> {
   pre: boolean;
@@ -62,12 +60,12 @@ interface Examination {
   /** By selected edge node, in a converted cluster. */
   pools?: ReadonlyMap<string, string>;
   /** Of every node, selected or not. */
-  fleet?: Standing[];
+  fleet?: NodeStatus[];
   held?: ReadonlySet<string>;
   horizons?: NodeHorizon[];
   traffic?: SiteTraffic;
   /** Absent where too little could be read. */
-  hosts?: Pick<HostSurvey, 'nodes' | 'targets' | 'settings'>;
+  hosts?: Pick<HostInspection, 'nodes' | 'targets' | 'settings'>;
 }
 
 export interface CheckReport extends Pick<Examination, 'pools' | 'horizons' | 'traffic'> {
@@ -98,14 +96,14 @@ export function check(context: Context, options: CheckOptions): Promise<CheckRep
       results.push(...(await checkSecurity({ reader: cluster.reader, serverMinor: cluster.version.minor })));
     if (options.onNodes && hosts) {
       const { jobTimeoutMs: timeoutMs, concurrency } = options;
-      const surveyed = checkHosts(client, context, {
+      const inspected = checkHosts(client, context, {
         ...hosts,
         serverMinor: cluster.version.minor,
         timeoutMs,
         concurrency,
       });
       // It was asked for by name, so a caller who may not run it has failed.
-      results.push(...(await surveyed.catch((error: unknown) => [resultOf('Hosts', HOSTS, failedToCheck(error))])));
+      results.push(...(await inspected.catch((error: unknown) => [resultOf('Hosts', HOSTS, failedToCheck(error))])));
     }
     return {
       phase: isConverted ? 'after' : 'before',
@@ -124,10 +122,10 @@ async function before(cluster: Cluster, options: CheckOptions): Promise<Examinat
     return [];
   };
   try {
-    const { facts, forecast, toConvert, inventory } = await Tenants.during((tenants) =>
-      planOf(conversion(options, tenants, takeNote), cluster),
+    const { facts, planSummary, toConvert, inventory } = await PodCache.during((podCache) =>
+      planOf(conversion(options, podCache, takeNote), cluster),
     );
-    results.push(...(await examine('Nodes', PLANNED_NODE_CHECKS, { results: forecast.nodes, toConvert })));
+    results.push(...(await examine('Nodes', PLANNED_NODE_CHECKS, { results: planSummary.nodes, toConvert })));
     return { results, hosts: { nodes: facts.nodes, targets: toConvert, settings: inventory.settings } };
   } catch (error) {
     if (error instanceof Refusal) throw error;
@@ -136,27 +134,6 @@ async function before(cluster: Cluster, options: CheckOptions): Promise<Examinat
   }
 }
 
-const hubAccess: Check<ConvertedInput> = {
-  name: 'hub-access',
-  title: 'a hub may read what it needs, as its node',
-  problem: 'a hub may not read all that it needs',
-  async test({ reader, inventory, nodes }) {
-    const node = nodes.find(({ standing }) => standing.role === 'edge');
-    if (!node) return undefined;
-    const { identity, needs } = hubSuspect(inventory, node.name);
-    // Only a site agent reads Namespaces and single slices, and the convert that brings the first one grants those rights.
-    const hasAgent = onHubs(nodes).some(({ record }) => record.features && !predatesAgent(record));
-    const due = needs.filter(
-      ({ verb, resource }) =>
-        hasAgent || !(resource === 'namespaces' || (resource === 'endpointslices' && verb === 'get')),
-    );
-    const denied = await deniedAmong(reader, identity, due);
-    if (denied.length === 0) return undefined;
-    const findings = explainDenials(await readPolicy(reader), identity, denied, []);
-    return findings.map((finding) => ({ ...finding, message: `as ${identity.user}, ${finding.message}` }));
-  },
-};
-
 function matchesFile(options: CheckOptions): Check<Cluster> {
   return {
     name: 'fleet-file',
@@ -164,11 +141,11 @@ function matchesFile(options: CheckOptions): Check<Cluster> {
     problem: 'the cluster differs from the file',
     async test(cluster) {
       const unchecked: Preflight = () => Promise.resolve([]);
-      const { forecast } = await Tenants.during((tenants) =>
-        planOf(conversion({ ...options, overwrite: true, retry: true }, tenants, unchecked), cluster),
+      const { planSummary } = await PodCache.during((podCache) =>
+        planOf(conversion({ ...options, overwrite: true, retry: true }, podCache, unchecked), cluster),
       );
-      const changes = forecast.changes.filter(({ setting }) => setting !== VERSION_CHANGE);
-      const moving = forecast.nodes.filter((node) => node.changes?.some(({ setting }) => setting === 'pool'));
+      const changes = planSummary.changes.filter(({ setting }) => setting !== VERSION_CHANGE);
+      const moving = planSummary.nodes.filter((node) => node.changes?.some(({ setting }) => setting === 'pool'));
       const remedy = 'Convert with the file, or correct it. `yurtctl get settings` prints what the cluster has.';
       return [
         ...changes.map((change) => ({
@@ -190,26 +167,34 @@ async function after(cluster: Cluster, options: CheckOptions): Promise<Examinati
       '--node-pool moves nodes into a pool, and selects none',
       'Select a pool with --in-pool. To check a move, add --pre.',
     );
-  const [facts, around] = await Promise.all([
+  const [facts, snapshot] = await Promise.all([
     gatherFacts(reader, { ...options, settings: {} }),
-    readSurroundings(reader),
+    readClusterSnapshot(reader),
   ]);
-  const { inventory } = around;
+  const { inventory } = snapshot;
   if (!inventory) throw new Refusal('Reverted', 'The cluster was reverted meanwhile', 'Run the same command again.');
   requireKnownNodes('--edge-nodes', options.edgeNodes, facts);
-  const all = facts.nodes.items.map((node) => ({ ...node, standing: standingOf(node, around) }));
+  const all = facts.nodes.items.map((node) => ({ ...node, nodeStatus: nodeStatusOf(node, snapshot) }));
   const nodes = all.filter(selectionOf(options.edgeNodes, facts));
   const selected = new Set(isNarrowed(options) ? nodes.map(({ name }) => name) : []);
-  const mend = (...flags: string[]): string => onComponents(all, ...flags);
+  const repairCommand = (...flags: string[]): string => onComponents(all, ...flags);
   const pods = readEdgePods(reader, nodes, all.length);
   const unreadyPods = async (): Promise<ReadonlySet<string>> => (await pods).unready;
   const { settings } = inventory;
   const edgeNodes = onHubs(nodes);
   const input = {
-    ...{ ...around, reader, inventory, settings, serverMinor: version.minor, mend, unchosen: inventory.unchosen ?? [] },
+    ...{
+      ...snapshot,
+      reader,
+      inventory,
+      settings,
+      serverMinor: version.minor,
+      repairCommand,
+      unchosen: inventory.unchosen ?? [],
+    },
     ...{ nodes, allNodes: all, edgeNodes, poolOf: poolsOf(all), pods, unreadyPods },
   };
-  const inspect = (group: CheckGroup, own: readonly Check<ConvertedInput>[], about = nodes): Promise<CheckResult[]> =>
+  const inspect = (group: CheckGroup, own: readonly Check<FleetCheckInput>[], about = nodes): Promise<CheckResult[]> =>
     examine(group, [...own, ...COMPONENTS.flatMap(({ checks }) => checks?.[group] ?? [])], { ...input, nodes: about });
   const access = { reader, version, release: releaseNamed(settings.release), command: 'convert' } as const;
   const { servesSites } = access.release;
@@ -225,14 +210,14 @@ async function after(cluster: Cluster, options: CheckOptions): Promise<Examinati
     checkSecurity({ reader, serverMinor: version.minor, converted: { ...input, nodes: all } }),
   ]);
   const targets = nodes.filter(
-    ({ name, ready, standing: { role, state } }) =>
+    ({ name, ready, nodeStatus: { role, state } }) =>
       ready && role !== 'cloud' && state !== 'plain' && !whyHeld(facts, name, options.edgeNodes),
   );
   const horizons = servesSites ? horizonsOf(edgeNodes, reader.serverNow()) : undefined;
-  const held = new Set(all.filter(({ standing }) => standing.hold).map(({ name }) => name));
+  const held = new Set(all.filter(({ nodeStatus }) => nodeStatus.hold).map(({ name }) => name));
   return {
     results: groups.flat(),
-    fleet: all.map(({ standing }) => standing),
+    fleet: all.map(({ nodeStatus }) => nodeStatus),
     held,
     horizons,
     // A read that fails has been reported by the check that made it first.
@@ -242,7 +227,7 @@ async function after(cluster: Cluster, options: CheckOptions): Promise<Examinati
   };
 }
 
-function poolsOf(nodes: ConvertedInput['nodes']): Map<string, string> {
-  const edge = nodes.filter(({ standing }) => standing.role === 'edge');
-  return new Map(edge.map(({ name, standing }) => [name, standing.pool ?? '']));
+function poolsOf(nodes: FleetCheckInput['nodes']): Map<string, string> {
+  const edge = nodes.filter(({ nodeStatus }) => nodeStatus.role === 'edge');
+  return new Map(edge.map(({ name, nodeStatus }) => [name, nodeStatus.pool ?? '']));
 }

@@ -1,17 +1,17 @@
-import type { CheckResult, Finding } from '../../checks/check.js';
+import { horizonLines } from '../../checks/offline/horizon.js';
+import { siteLines } from '../../checks/offline/sites.js';
+import { trafficLines } from '../../checks/traffic.js';
 import type { Call } from '../../cli/call.js';
-import { GLOBAL_FLAGS } from '../../cli/command.js';
+import { GLOBAL_FLAGS } from '../../cli/command-spec.js';
 import { EXIT, printError } from '../../cli/exit.js';
 import { junitOfChecks } from '../../cli/formats/junit.js';
 import type { Line, Screen } from '../../cli/screen.js';
 import { groupBy } from '../../collections.js';
 import { clusterFlagsOf } from '../../engine/connect.js';
+import type { CheckResult, Finding } from '../../findings/check.js';
 import type { Arguments } from '../../flags/arguments.js';
 import { count, shellLine } from '../../text.js';
-import { horizonLines } from './offline/horizon.js';
-import { siteLines } from './offline/sites.js';
 import type { CheckReport } from './phases.js';
-import { trafficLines } from './traffic.js';
 
 const MARKS = { ok: ['green', '✓'], warning: ['yellow', '!'], failed: ['red', '✗'], unchecked: ['grey', '?'] } as const;
 

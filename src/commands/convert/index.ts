@@ -1,26 +1,37 @@
-import { type Preflight, refusingPreflight } from '../../checks/check.js';
+import { CONVERT_CHECKS } from '../../checks/preflight/index.js';
 import type { Command } from '../../cli/command.js';
 import { showChange } from '../../cli/context.js';
 import { describeHold, type Hold, readHoldsIfAllowed } from '../../cluster/nodes/holds.js';
-import { type ClusterChange, type Conclusion } from '../../engine/change-cluster.js';
+import { applyConvert } from '../../conversion/apply.js';
+import { FILENAME } from '../../conversion/file/format.js';
+import { withFleetFile } from '../../conversion/file/read.js';
+import { type ConvertObservation, observeForConvert } from '../../conversion/observe.js';
+import {
+  CONVERSION_GROUPS,
+  convertOptions,
+  type ConvertOptions,
+  OVERWRITE,
+  PRE_PULL_FLAGS,
+  RETRY,
+} from '../../conversion/options.js';
+import { planConvert } from '../../conversion/plan.js';
+import { prePull } from '../../conversion/pull/apply.js';
+import { type PullingPlan, withPulls } from '../../conversion/pull/plan.js';
+import type { ClusterChange, Conclusion } from '../../engine/change-cluster.js';
 import type { Context } from '../../engine/connect.js';
 import { DETAILED_EXIT_CODE, NODES_GO_IN_FLAGS, PACE_FLAGS, ROLLOUT_FLAGS } from '../../engine/options.js';
 import { changeNodes } from '../../engine/pace/follow.js';
-import type { Tenants } from '../../servant/tenants.js';
-import { applyConvert } from './apply.js';
-import { CONVERT_CHECKS } from './checks/index.js';
-import { FILENAME } from './file/format.js';
-import { withFleetFile } from './file/read.js';
-import { type ConvertObservation, observeForConvert } from './observe.js';
-import { CONVERSION_GROUPS, convertOptions, type ConvertOptions, OVERWRITE, PRE_PULL_FLAGS, RETRY } from './options.js';
-import { planConvert } from './plan.js';
-import { prePull } from './pull/apply.js';
-import { type PullingPlan, withPulls } from './pull/plan.js';
+import { type Preflight, refusingPreflight } from '../../findings/check.js';
+import type { PodCache } from '../../servant/pod-cache.js';
 
 export const convertCommand: Command = {
   name: 'convert',
   summary: 'Turn a Kubernetes cluster into an OpenYurt edge cluster',
   note: "A flag that is left out keeps its recorded value, as do the windows and the pace. A run also brings the components and hosts to this yurtctl's.",
+  mainFlags: [
+    ...['dry-run', 'yes', 'filename', 'selector', 'edge-nodes', 'in-pool', 'cloud-nodes', 'pool-from-label'],
+    ...['image-registry', 'skip-unready', 'follow', 'window'],
+  ],
   groups: {
     File: { FILENAME, OVERWRITE },
     ...CONVERSION_GROUPS,
@@ -45,12 +56,12 @@ export const convertCommand: Command = {
 
 export function convert(context: Context, options: ConvertOptions): Promise<Conclusion> {
   const preflight = refusingPreflight(options.ignoredChecks, options);
-  return changeNodes(context, options, (ofPass, tenants) => conversion(ofPass, tenants, preflight));
+  return changeNodes(context, options, (ofPass, podCache) => conversion(ofPass, podCache, preflight));
 }
 
 export function conversion(
   options: ConvertOptions,
-  tenants: Tenants,
+  podCache: PodCache,
   preflight: Preflight,
 ): ClusterChange<ConvertObservation, PullingPlan> {
   return {
@@ -58,7 +69,7 @@ export function conversion(
     options,
     isHeldAFailure: options.endsPilot === 'abort',
     whyIdle: async ({ reader }) => (options.edgeNodes ? undefined : whyFleetHasLeft(await readHoldsIfAllowed(reader))),
-    observe: (cluster) => observeForConvert(cluster, options, tenants, preflight),
+    observe: (cluster) => observeForConvert(cluster, options, podCache, preflight),
     plan: (observed) => withPulls(planConvert(observed), observed, observed.options),
     vet: async (plan, observed, { reader }) => [
       ...observed.warnings,
@@ -66,7 +77,7 @@ export function conversion(
     ],
     async apply(plan, session) {
       const rest = await prePull(plan, session, plan.options);
-      if (rest) await applyConvert(rest, session, tenants);
+      if (rest) await applyConvert(rest, session, podCache);
     },
   };
 }

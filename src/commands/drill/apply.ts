@@ -1,17 +1,17 @@
-import { mapInWindow } from '../../async.js';
+import { mapConcurrently } from '../../async.js';
 import { DRILL_FORMAT, type DrillRecord, printDrill } from '../../cluster/nodes/drill-record.js';
 import { NODE_DELETED, patchNode, unlessGone } from '../../cluster/nodes/nodes.js';
 import { readServices, type ServiceInfo } from '../../cluster/services.js';
 import { randomText } from '../../cluster/tokens/servant-tokens.js';
 import type { Session } from '../../engine/change-cluster.js';
 import { failed, skipped } from '../../engine/nodes/node-rollout.js';
-import { NOT_READY } from '../../engine/nodes/obstacles.js';
 import type { HubNode } from '../../engine/nodes/on-hubs.js';
+import { NOT_READY } from '../../engine/nodes/skip-reasons.js';
 import { DRILL, DRILL_REPORT } from '../../releases/keys.js';
 import type { NodeResult } from '../../results.js';
 import { taskOf } from '../../servant/actions.js';
+import { duringInspection } from '../../servant/inspection.js';
 import { Servants } from '../../servant/servants.js';
-import { duringSurvey } from '../../servant/survey.js';
 import { isoSeconds, sample } from '../../text.js';
 import { collect, NOT_BACK } from './collect.js';
 import { nodejsFor } from './nodejs.js';
@@ -39,7 +39,7 @@ export async function applyDrill(plan: DrillPlan, session: Session, options: Dri
   const patience = { serverMinor, timeoutMs: options.jobTimeoutMs, signal, emit };
   const lost: string[] = [];
 
-  await duringSurvey(client, serverMinor, 'drill', (survey) =>
+  await duringInspection(client, serverMinor, 'drill', (survey) =>
     Servants.during(client, nodes, { ...patience, survey }, async (servants) => {
       const run = { ...common, servants, services };
       emit({ type: 'rollout', total: plan.sites.flatMap((site) => site.nodes).length });
@@ -56,7 +56,7 @@ export async function applyDrill(plan: DrillPlan, session: Session, options: Dri
       };
       const canaries = options.reboot ? options.canary : 0;
       for (const wave of [plan.sites.slice(0, canaries), plan.sites.slice(canaries)])
-        await mapInWindow(wave, options.sitesAtOnce, takeTurn);
+        await mapConcurrently(wave, options.sitesAtOnce, takeTurn);
       signal.throwIfAborted();
     }),
   );
@@ -81,10 +81,10 @@ async function drillSite(site: Site, run: Run): Promise<NodeResult[]> {
   };
   const follow = async (node: HubNode, record: DrillRecord): Promise<NodeResult> => {
     report.setNode({ name: node.name, role: 'edge', state: 'running', ...UNDER_WAY });
-    return finish(await collect(node, record, { ...run, board: run.servants.board }));
+    return finish(await collect(node, record, { ...run, informers: run.servants.informers }));
   };
   const forAll = <T, R>(items: readonly T[], work: (item: T) => Promise<R>): Promise<R[]> =>
-    mapInWindow(items, items.length, work);
+    mapConcurrently(items, items.length, work);
 
   for (const { name } of site.nodes) emit({ type: 'node-started', name });
   const earlier = site.nodes.flatMap((node) => {
@@ -120,7 +120,7 @@ async function drillSite(site: Site, run: Run): Promise<NodeResult[]> {
 async function arm(node: HubNode, site: Site, run: Run): Promise<Omit<DrillRecord, 'startedAt'> | NodeResult> {
   const { client, id, options, outside, plan, report, servants, services } = run;
   const { name } = node;
-  const now = servants.board.current(node);
+  const now = servants.informers.current(node);
   if (!now?.ready) return skipped(name, now ? NOT_READY : NODE_DELETED);
   const pods = await drillPodsOn(client, name);
   const doomed = evictedIn(pods, options);

@@ -1,7 +1,7 @@
 import type { DrillRecord } from '../../cluster/nodes/drill-record.js';
 import type { HubNode } from '../../engine/nodes/on-hubs.js';
 import type { Problem } from '../../results.js';
-import { gapIn, hasFeature, startsWithoutPull } from '../../servant/features.js';
+import { hasFeature, startsWithoutPull, whyUnsupportedOn } from '../../servant/features.js';
 import { type Feature, flagOf } from '../../settings/site.js';
 import { sample } from '../../text.js';
 
@@ -67,8 +67,8 @@ export function inconclusive(link: Link): Problem {
   };
 }
 
-export function causeOf(link: Link, broken: readonly string[], around: Circumstances): Cause {
-  const { node, probes } = around;
+export function causeOf(link: Link, broken: readonly string[], snapshot: Circumstances): Cause {
+  const { node, probes } = snapshot;
   const some = sample(broken, 3);
   switch (link) {
     case 'hub':
@@ -80,7 +80,7 @@ export function causeOf(link: Link, broken: readonly string[], around: Circumsta
         hint: 'See `yurtctl logs NODE --unit hub --tail 200`, and run `yurtctl check`.',
       };
     case 'pods':
-      return causeOfLostPods(broken, around);
+      return causeOfLostPods(broken, snapshot);
     case 'addresses':
       return {
         reason: 'AddressChanged',
@@ -148,7 +148,7 @@ function causeOfLostPods(broken: readonly string[], { node, record }: Circumstan
 
 function remedyBy({ record }: HubNode, feature: Feature, check: string): Pick<Cause, 'hint' | 'check'> {
   if (hasFeature(record, feature)) return { hint: SITE_LOG };
-  const gap = gapIn(record, feature);
+  const gap = whyUnsupportedOn(record, feature);
   const flag = flagOf(feature);
   return { check, hint: gap ? `${flag} was left out, because ${gap}.` : `It lacks ${flag}. Give that to convert.` };
 }

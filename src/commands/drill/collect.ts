@@ -8,7 +8,7 @@ import type { HubNode } from '../../engine/nodes/on-hubs.js';
 import type { Pod } from '../../kube/types.js';
 import { DRILL, DRILL_REPORT } from '../../releases/keys.js';
 import type { NodeResult } from '../../results.js';
-import type { Board } from '../../servant/board.js';
+import type { ServantInformers } from '../../servant/informers.js';
 import { explainWait } from '../../waiting.js';
 import type { DrillOptions } from './options.js';
 import { judge, resultOf, type Sighting } from './verdict.js';
@@ -24,7 +24,7 @@ const FRESH_FOR_MS = 3_600_000;
 export async function collect(
   node: HubNode,
   record: DrillRecord,
-  { board, client, emit, options, signal }: Session & { board: Board; options: DrillOptions },
+  { informers, client, emit, options, signal }: Session & { informers: ServantInformers; options: DrillOptions },
 ): Promise<NodeResult> {
   const { name } = node;
   const cutEnds = endOfCut(record);
@@ -32,12 +32,12 @@ export async function collect(
   const tell = explainWait(emit, name);
   const waitUntil = async (deadline: number, holds: (now: NodeInfo) => boolean, why: () => string): Promise<void> => {
     const look = (): true | undefined => {
-      const now = board.current(node);
+      const now = informers.current(node);
       if (!now || holds(now)) return true;
       tell(why());
       return undefined;
     };
-    await board.until(name, look, deadline, signal);
+    await informers.until(name, look, deadline, signal);
     signal.throwIfAborted();
   };
 
@@ -47,7 +47,7 @@ export async function collect(
       ? `it is cut off for ${formatDuration(record.durationSeconds * 1000)}`
       : 'it has yet to report',
   );
-  const reported = board.current(node);
+  const reported = informers.current(node);
   if (reported && hasReported(reported))
     await waitUntil(
       Date.now() + options.jobTimeoutMs,
@@ -55,7 +55,7 @@ export async function collect(
       () => 'it has reported, but is not Ready',
     );
 
-  const now = board.current(node);
+  const now = informers.current(node);
   if (!now) return failed(name, NODE_DELETED);
   // The record stays open, so that the report is collected whenever it comes.
   if (!now.ready && !hasReported(now)) {

@@ -7,8 +7,8 @@ import type { Cluster } from '../../engine/connect.js';
 import { type Facts, gatherFacts } from '../../engine/facts.js';
 import { skipped } from '../../engine/nodes/node-rollout.js';
 import { apartFromHeld, type HubNode, inventoryFor, requireOnHubs } from '../../engine/nodes/on-hubs.js';
-import { HELD } from '../../engine/nodes/obstacles.js';
 import { selectedIn, warnOfHolds } from '../../engine/nodes/selection.js';
+import { HELD } from '../../engine/nodes/skip-reasons.js';
 import { Refusal } from '../../errors.js';
 import { POOL_LABEL } from '../../releases/keys.js';
 import type { NodeResult, Problem } from '../../results.js';
@@ -134,7 +134,7 @@ export function planDrill(observed: DrillObservation, options: DrillOptions): Dr
       `Part of a site stays online, and may hide what it needs of the cloud: ${sample(online.map(({ name }) => name))}.`,
   ].filter((warning) => warning !== false);
   return {
-    forecast: { changes: [], nodes, objects: [], warnings, places: facts.places },
+    planSummary: { changes: [], nodes, objects: [], warnings, places: facts.places },
     hasWork: busy.size > 0,
     hazard:
       toCut.length > 0

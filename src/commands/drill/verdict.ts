@@ -3,7 +3,7 @@ import { formatDuration } from '../../duration.js';
 import type { NodeResult } from '../../results.js';
 import { parseVerdict } from '../../servant/diagnosis.js';
 import { forNode } from '../../servant/hints.js';
-import { type Circumstances, causeOf, inconclusive, type Link, LINKS, unfinished } from './causes.js';
+import { causeOf, type Circumstances, inconclusive, type Link, LINKS, unfinished } from './causes.js';
 
 // A host that saves its time now and then boots a little in the past, and no harm comes of that.
 const HARMLESS_CLOCK_LAG_SECONDS = 3600;
@@ -16,7 +16,7 @@ export interface Sighting {
 }
 
 /** The report is the host's, as templates/servant/drill.sh writes it. The further sightings are the cluster's. */
-export function judge(report: string | undefined, further: readonly Sighting[], around: Circumstances): DrillOutcome {
+export function judge(report: string | undefined, further: readonly Sighting[], snapshot: Circumstances): DrillOutcome {
   const said = parseVerdict(report ?? '');
   const sightings = [
     ...[...(report ?? '').matchAll(/^(\w+)=(ok|broken|untested) (\S+)$/gm)].map(
@@ -52,7 +52,7 @@ export function judge(report: string | undefined, further: readonly Sighting[], 
     const hint = 'Give it a clock that outlasts a power cut, or one that saves its time.';
     return { ...seen, problem: { link: 'clock', reason: 'ClockWentBack', message, hint, check: 'offline-hosts' } };
   }
-  return { ...seen, problem: { link, ...causeOf(link, subjects(link, 'broken'), around) } };
+  return { ...seen, problem: { link, ...causeOf(link, subjects(link, 'broken'), snapshot) } };
 }
 
 export function resultOf(

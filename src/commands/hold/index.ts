@@ -47,7 +47,7 @@ export const holdCommand: Command = {
         async apply(plan, session) {
           if (plan.hold) await placeHold(session, plan.hold);
           reportDone(plan, session, 'held');
-          await unlessStatus(cancelJobs(session, new Set(plan.forecast.nodes.map(({ name }) => name))), 403);
+          await unlessStatus(cancelJobs(session, new Set(plan.planSummary.nodes.map(({ name }) => name))), 403);
         },
       }),
     );
@@ -96,6 +96,6 @@ function holdOptions(args: Arguments): HoldOptions {
   return options;
 }
 
-function reportDone({ forecast }: Plan, { report }: Session, state: 'held' | 'unheld'): void {
-  for (const node of forecast.nodes) if (node.state === 'planned') report.setNode({ ...node, state });
+function reportDone({ planSummary }: Plan, { report }: Session, state: 'held' | 'unheld'): void {
+  for (const node of planSummary.nodes) if (node.state === 'planned') report.setNode({ ...node, state });
 }

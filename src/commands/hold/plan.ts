@@ -14,8 +14,8 @@ import { groupBy, setOf } from '../../collections.js';
 import type { Plan } from '../../engine/change-cluster.js';
 import type { Facts } from '../../engine/facts.js';
 import { holdChanges, reasonFlag, scopeOf, unlessPlaced } from '../../engine/nodes/holding.js';
-import { HELD } from '../../engine/nodes/obstacles.js';
 import { placeOf } from '../../engine/nodes/sites.js';
+import { HELD } from '../../engine/nodes/skip-reasons.js';
 import { PLAN_FLAGS, type Selection } from '../../engine/options.js';
 import { Refusal } from '../../errors.js';
 import type { Values } from '../../flags/flag.js';
@@ -36,8 +36,8 @@ export function planHold(facts: Facts, options: HoldOptions, reason: string): Pl
     return { name, role: 'edge', ...(hold ? { state: 'planned' } : { state: 'unchanged' }) };
   });
   const changes = hold ? [{ setting: 'hold', to: describeScope(hold) }] : [];
-  const forecast = { changes, nodes, objects: [], warnings: [], places: facts.places };
-  return { forecast, hasWork: hold !== undefined, hold };
+  const planSummary = { changes, nodes, objects: [], warnings: [], places: facts.places };
+  return { planSummary, hasWork: hold !== undefined, hold };
 }
 
 export function planUnhold(facts: Facts, options: HoldOptions): Plan & { before: readonly Hold[]; holds: Hold[] } {
@@ -66,7 +66,7 @@ export function planUnhold(facts: Facts, options: HoldOptions): Plan & { before:
   const changes = holdChanges(fates);
   const warnings = touched.length > 0 ? warnOfOtherPools(facts, nodes, holds) : [warnOfNoHold(facts, options)];
   return {
-    forecast: { changes, nodes, objects: [], warnings, places: facts.places },
+    planSummary: { changes, nodes, objects: [], warnings, places: facts.places },
     hasWork: touched.length > 0,
     before: facts.holds,
     holds,

@@ -1,28 +1,15 @@
 import type { Command } from '../../cli/command.js';
+import { convertOptions } from '../../conversion/options.js';
 import { usageError } from '../../errors.js';
 import type { Arguments } from '../../flags/arguments.js';
-import { namesOf, toggle, value, type Values } from '../../flags/flag.js';
-import { CIDR } from '../../host/config/schemas.js';
+import { namesOf } from '../../flags/flag.js';
 import { COMPONENT_FLAGS } from '../../settings/components.js';
 import { HUB_SETTINGS } from '../../settings/hub.js';
 import { NODE_SETTINGS } from '../../settings/nodes.js';
-import { type ConvertOptions, convertOptions } from '../convert/options.js';
-import { formOf, HOST_FLAGS, NEW_CLUSTER_FLAGS, onThisHost } from '../host-command.js';
+import { onThisHost } from '../host-command.js';
+import { FLAGS, type InitOptions } from './options.js';
 import { init, type InitResult } from './steps.js';
-
-const FLAGS = {
-  podSubnet: value('pod-network-cidr', 'Range of the pod addresses; required here or in the file', formOf(CIDR)),
-  converts: toggle('convert', 'Also install OpenYurt and its pool, so that nodes can join as edge nodes'),
-  dryRun: toggle('dry-run', 'Print the files and commands, and change nothing'),
-  ...NEW_CLUSTER_FLAGS,
-  ...HOST_FLAGS,
-};
 const CONVERT_FLAGS = { nodePool: NODE_SETTINGS.nodePool, ...COMPONENT_FLAGS, ...HUB_SETTINGS };
-
-export interface InitOptions extends Values<typeof FLAGS> {
-  /** Given with --convert. */
-  conversion?: ConvertOptions;
-}
 
 export const initCommand: Command = {
   name: 'init',

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { findJoinToken, randomToken, storeToken, TOKEN_USAGES } from '../../cluster/tokens/bootstrap-tokens.js';
 import { joinCommandFor, readPublicInfo } from '../../cluster/tokens/public-info.js';
 import { GROUP } from '../../cluster/tokens/servant-tokens.js';
+import type { ConvertOptions } from '../../conversion/options.js';
 import { connect } from '../../engine/connect.js';
 import { Refusal, YurtctlError } from '../../errors.js';
 import { type HostConfig, readHostConfig, refuseFaults } from '../../host/config/file.js';
@@ -20,7 +21,7 @@ import {
 import { certifiedNodeName } from '../../host/kubelet-identity.js';
 import type { Machine } from '../../host/machine.js';
 import { expectingFlannel, kernelSteps } from '../../host/network.js';
-import { HOST_STATE, type HostRecord, Ledger, readHostRecord } from '../../host/record.js';
+import { HOST_STATE, type HostRecord, HostRecorder, readHostRecord } from '../../host/record.js';
 import type { Step, StepSummary } from '../../host/steps.js';
 import { minorOf, requireConvertible } from '../../host/versions.js';
 import type { KubeClient } from '../../kube/client.js';
@@ -28,9 +29,8 @@ import { describeRef, refOf } from '../../kube/paths.js';
 import type { RunResult } from '../../results.js';
 import { shellLine } from '../../text.js';
 import { convert } from '../convert/index.js';
-import type { ConvertOptions } from '../convert/options.js';
 import { changingHost, type HostContext, KUBEADM_ONLY, performSteps, summaryOf, waitForNode } from '../host-command.js';
-import type { InitOptions } from './index.js';
+import type { InitOptions } from './options.js';
 import { createMissing, flannelManifests, tellKubeProxyItsNode } from './pod-network.js';
 
 const TOKEN_LIFE_MS = 24 * 3_600_000;
@@ -85,10 +85,10 @@ export async function init(context: HostContext, options: InitOptions): Promise<
   if (options.dryRun) return result;
 
   return changingHost(async () => {
-    const ledger = new Ledger(identity, record);
-    await ledger.save({ isMember: !isNew, criSocket: config.criSocket ?? record?.criSocket });
-    if (flannel.length > 0) await expectingFlannel(machine, ledger);
-    await performSteps(context, ledger, steps);
+    const recorder = new HostRecorder(identity, record);
+    await recorder.save({ isMember: !isNew, criSocket: config.criSocket ?? record?.criSocket });
+    if (flannel.length > 0) await expectingFlannel(machine, recorder);
+    await performSteps(context, recorder, steps);
 
     const asAdmin = { ...context, kubeconfig: ADMIN_KUBECONFIG, context: undefined, confirm: undefined };
     const { client, close } = await connect(asAdmin);

@@ -4,7 +4,7 @@ import type { JoinConfig } from '../../host/config/join.js';
 import { offeredHub } from '../../host/images/hub.js';
 import { shellLine } from '../../text.js';
 import { type HostContext, KUBEADM_ONLY } from '../host-command.js';
-import type { JoinOptions } from './index.js';
+import type { JoinOptions } from './options.js';
 
 interface Progress {
   isNew: boolean;

@@ -13,12 +13,12 @@ import { type Document, section } from '../../host/config/documents.js';
 import type { Invitation } from '../../host/config/join.js';
 import { unlessStatus } from '../../kube/api-error.js';
 import type { KubeClient, KubeReader } from '../../kube/client.js';
-import type { Target } from '../../kube/config/kubeconfig.js';
 import { proxyFor } from '../../kube/config/proxy-choice.js';
+import type { Target } from '../../kube/config/target.js';
 import type { ConfigMap, Labels } from '../../kube/types.js';
 import { releaseNamed } from '../../releases/index.js';
 import type { Settings } from '../../settings/core.js';
-import { hubConfigHash } from '../../settings/hub.js';
+import { hubConfigHash } from '../../settings/hub-hash.js';
 import { poolFor } from '../../settings/nodes.js';
 import { didYouMean, quoted, sample, shellLine } from '../../text.js';
 

@@ -4,6 +4,9 @@ import { pollUntil } from '../../async.js';
 import { edgeRecordOf, isOnHub } from '../../cluster/nodes/conversion.js';
 import { labelAsCloud, type NodeInfo, slimNode } from '../../cluster/nodes/nodes.js';
 import { type PodInfo, podsOn } from '../../cluster/pods/pods.js';
+import { finishConversion, intentOf } from '../../conversion/apply-node.js';
+import { convertStep, needsCloudLabel } from '../../conversion/plan-node.js';
+import { edgeTargets } from '../../conversion/targets/edge-targets.js';
 import { connect, reading } from '../../engine/connect.js';
 import { Refusal } from '../../errors.js';
 import { caPathOf, holdsOneOf } from '../../host/certificates.js';
@@ -25,7 +28,7 @@ import {
 import { certifiedNodeName } from '../../host/kubelet-identity.js';
 import { convertThisHost } from '../../host/local-servant.js';
 import { expectingFlannel, kernelSteps } from '../../host/network.js';
-import { Ledger, readHostRecord } from '../../host/record.js';
+import { HostRecorder, readHostRecord } from '../../host/record.js';
 import { running, type Step } from '../../host/steps.js';
 import type { KubeClient } from '../../kube/client.js';
 import { nodePath } from '../../kube/paths.js';
@@ -36,12 +39,8 @@ import { featuresAfter } from '../../servant/features.js';
 import type { Settings } from '../../settings/core.js';
 import { imageOf } from '../../settings/images.js';
 import { agentImageOf } from '../../settings/site.js';
-import { finishConversion, intentOf } from '../convert/apply-node.js';
-import { edgeTargets } from '../convert/targets/edge-targets.js';
-import { convertStep, needsCloudLabel } from '../convert/plan-node.js';
 import { changingHost, type HostContext, performSteps, waitForNode } from '../host-command.js';
 import { warnOfIdleFlags } from './idle-flags.js';
-import type { JoinOptions } from './index.js';
 import {
   claimNode,
   fleetIsLeaving,
@@ -51,6 +50,7 @@ import {
   readJoinSettings,
   requirePool,
 } from './invitation.js';
+import type { JoinOptions } from './options.js';
 
 const POD_REPORT_MS = 10_000;
 
@@ -88,10 +88,10 @@ export async function join(context: HostContext, options: JoinOptions): Promise<
   const steps = isNew ? await planSteps(context, options, config, found, record !== undefined) : registering;
 
   return changingHost(async () => {
-    const ledger = new Ledger(identity, record);
-    await ledger.save({ isMember: !isNew, criSocket: config.criSocket ?? record?.criSocket });
-    await expectingFlannel(machine, ledger);
-    await performSteps(context, ledger, steps);
+    const recorder = new HostRecorder(identity, record);
+    await recorder.save({ isMember: !isNew, criSocket: config.criSocket ?? record?.criSocket });
+    await expectingFlannel(machine, recorder);
+    await performSteps(context, recorder, steps);
     // They hold the token.
     for (const path of [KUBEADM_CONFIG, BOOTSTRAP_KUBECONFIG]) await rm(path, { force: true });
 
@@ -100,7 +100,7 @@ export async function join(context: HostContext, options: JoinOptions): Promise<
       await waitForNode(client, config.nodeName, options.readyTimeoutMs, context);
       const registered = await client.get<Node>(nodePath(config.nodeName));
       if (registered.spec?.podCIDRs?.some((range) => range.includes(':')))
-        await performSteps(context, ledger, kernelSteps(true));
+        await performSteps(context, recorder, kernelSteps(true));
       if (section(found.cluster.networking).podSubnet && !registered.spec?.podCIDR)
         warn(
           `${config.nodeName} has no part of the cluster's pod range, which may be used up. With flannel, its pods get no address.`,

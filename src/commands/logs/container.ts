@@ -1,9 +1,9 @@
+import type { Cluster } from '../../engine/connect.js';
 import { Refusal, usageError } from '../../errors.js';
 import { readAs } from '../../flags/forms.js';
-import type { Cluster } from '../../engine/connect.js';
 import { podPath } from '../../kube/paths.js';
 import type { Pod } from '../../kube/types.js';
-import { logOf, type Part } from '../../servant/courier/parts.js';
+import { logOf, type Part } from '../../servant/log-collector/parts.js';
 import { didYouMean, quoted } from '../../text.js';
 
 const DEFAULT_CONTAINER = 'kubectl.kubernetes.io/default-container';

@@ -5,7 +5,7 @@ import { withContext } from '../../cli/context.js';
 import { EXIT } from '../../cli/exit.js';
 import { type NodeInfo, NODES_PATH, slimNode } from '../../cluster/nodes/nodes.js';
 import { connected, type Context } from '../../engine/connect.js';
-import { COURIER_FLAGS, ordersIn } from '../../engine/nodes/dispatch.js';
+import { COLLECTOR_FLAGS, ordersIn } from '../../engine/nodes/dispatch.js';
 import { unknownNode } from '../../engine/nodes/selection.js';
 import { beforeAnyChange, usageError } from '../../errors.js';
 import { list, notEmpty, value, type Values } from '../../flags/flag.js';
@@ -13,10 +13,10 @@ import { oneOf } from '../../flags/forms.js';
 import type { KubeReader } from '../../kube/client.js';
 import { nodePath } from '../../kube/paths.js';
 import type { Node } from '../../kube/types.js';
-import { containerOutput } from '../../servant/courier/container-log.js';
-import { CONTAINER_FLAGS, EXTENT_FLAGS } from '../../servant/courier/flags.js';
-import { Courier } from '../../servant/courier/index.js';
-import { journalOf, UNITS } from '../../servant/courier/parts.js';
+import { containerOutput } from '../../servant/log-collector/container-log.js';
+import { CONTAINER_FLAGS, EXTENT_FLAGS } from '../../servant/log-collector/flags.js';
+import { LogCollector } from '../../servant/log-collector/index.js';
+import { journalOf, UNITS } from '../../servant/log-collector/parts.js';
 import { printableLog } from '../../terminal.js';
 import { quoted } from '../../text.js';
 import { findContainerLog, POD_NAME } from './container.js';
@@ -33,14 +33,14 @@ const SOURCE_FLAGS = {
   ...EXTENT_FLAGS,
 };
 
-type LogOptions = Values<typeof SOURCE_FLAGS> & Values<typeof COURIER_FLAGS> & { node?: string };
+type LogOptions = Values<typeof SOURCE_FLAGS> & Values<typeof COLLECTOR_FLAGS> & { node?: string };
 
 export const logsCommand: Command = {
   name: 'logs',
   operands: { usage: 'NODE', most: 1 },
   summary: "Print a node's journal or a pod's log, with no route to the node",
   note: `A privileged Job fetches it. With no flag it prints the last ${FIRST_LOOK_LINES} lines. On a terminal, control characters are escaped.`,
-  groups: { Log: SOURCE_FLAGS, Run: COURIER_FLAGS },
+  groups: { Log: SOURCE_FLAGS, Run: COLLECTOR_FLAGS },
   examples: [
     ['shop-17 --unit hub --since 1h', "The hub's last hour"],
     ['shop-17 --pod shop/till-0 --previous', 'Why did that pod crash?'],
@@ -67,7 +67,7 @@ export const logsCommand: Command = {
 };
 
 function logOptions({ args }: Call): LogOptions {
-  const options = { ...args.readAll({ ...SOURCE_FLAGS, ...COURIER_FLAGS }), node: args.words[0] };
+  const options = { ...args.readAll({ ...SOURCE_FLAGS, ...COLLECTOR_FLAGS }), node: args.words[0] };
   const { node, units, pod, container, previous, sinceMs, tail } = options;
   if (!node && !pod) throw usageError('logs needs a node', 'Name one. `yurtctl get nodes` lists them.');
   if (units && pod) throw usageError('--unit and --pod exclude each other', 'Give only one of them.');
@@ -80,7 +80,7 @@ function logOptions({ args }: Call): LogOptions {
 function fetchLog(context: Context, options: LogOptions, note: (line: string) => void): Promise<AsyncIterable<Buffer>> {
   const { pod, units = UNITS, timeoutMs } = options;
   return connected(context, async (client, cluster) => {
-    const courier = new Courier(client, { ...context, timeoutMs });
+    const collector = new LogCollector(client, { ...context, timeoutMs });
     const order = await beforeAnyChange(async () => {
       const found = pod && (await findContainerLog(cluster, pod, options, note));
       const name = options.node || (found?.node ?? '');
@@ -89,7 +89,7 @@ function fetchLog(context: Context, options: LogOptions, note: (line: string) =>
       const [node, orderFor] = await Promise.all([requireNode(client, name), ordersIn(cluster, options)]);
       return { ...orderFor(node), parts: [found?.part ?? journalOf(units)] };
     });
-    const log = await courier.fetch(order);
+    const log = await collector.fetch(order);
     return pod ? containerOutput(log) : log;
   });
 }

@@ -5,6 +5,8 @@ import { EXIT } from '../../cli/exit.js';
 import { wantedComponents } from '../../components/index.js';
 import { WORKLOAD_API_SETTINGS } from '../../components/manager/workload-apis.js';
 import { renderComponents } from '../../components/render.js';
+import { FILENAME } from '../../conversion/file/format.js';
+import { withFleetFile } from '../../conversion/file/read.js';
 import { namesOf, value } from '../../flags/flag.js';
 import { oneOf } from '../../flags/forms.js';
 import type { Manifest } from '../../kube/types.js';
@@ -13,8 +15,6 @@ import type { Settings } from '../../settings/core.js';
 import { NODE_SETTINGS } from '../../settings/nodes.js';
 import { confineNodes, hubNamespace } from '../../settings/security.js';
 import { SITE_SETTINGS } from '../../settings/site.js';
-import { FILENAME } from '../convert/file/format.js';
-import { withFleetFile } from '../convert/file/read.js';
 import { offlineResult } from './offline.js';
 import { groupOfRole, roleManifests, type RoleName } from './roles.js';
 

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Call } from '../../cli/call.js';
 import { wantedComponents } from '../../components/index.js';
+import { LOCAL_DNS_NOTES } from '../../components/local-dns/index.js';
 import { offlineSettings, readSettings, recordsIn } from '../../engine/settings.js';
 import type { Arguments } from '../../flags/arguments.js';
 import { IMAGE_NAMES } from '../../releases/release.js';
@@ -25,7 +26,7 @@ export function offlineResult<T>(call: Call, args: Arguments, resultOf: (setting
     ),
   ];
   call.noEffect(idle, `on these ${call.command.name}`);
-  for (const note of wantedComponents(settings).flatMap(({ notes }) => notes?.[call.command.name] ?? []))
-    call.log(`note: ${note}`);
+  const note = LOCAL_DNS_NOTES[call.command.name];
+  if (settings.localDns && note) call.log(`note: ${note}`);
   return result;
 }

@@ -4,7 +4,7 @@ import { clip, type Screen, tableLines } from '../../cli/screen.js';
 import { describeDrill } from '../../cluster/nodes/drill-record.js';
 import { describeHold } from '../../cluster/nodes/holds.js';
 import { describeHorizon } from '../../cluster/nodes/horizon.js';
-import { describeState } from '../../engine/nodes/standing.js';
+import { describeState } from '../../engine/nodes/node-status.js';
 import { VIEW_SELECTION_FLAGS } from '../../engine/options.js';
 import { getNodes, NODE_OPERANDS, type NodeDetails, nodeFilter, nodeSpellings } from './read.js';
 

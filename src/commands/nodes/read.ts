@@ -5,10 +5,10 @@ import { NODES_PATH, slimNode } from '../../cluster/nodes/nodes.js';
 import { setOf } from '../../collections.js';
 import { type Context, reading } from '../../engine/connect.js';
 import { poolsKnownTo, requireKnownPools, selectNodes } from '../../engine/facts.js';
+import { type NodeStatus, nodeStatusOf } from '../../engine/nodes/node-status.js';
 import { unknownNode } from '../../engine/nodes/selection.js';
 import { placesOf } from '../../engine/nodes/sites.js';
-import { type Standing, standingOf } from '../../engine/nodes/standing.js';
-import { readSurroundings } from '../../engine/nodes/surroundings.js';
+import { readClusterSnapshot } from '../../engine/nodes/snapshot.js';
 import { VIEW_SELECTION_FLAGS } from '../../engine/options.js';
 import { usageError, YurtctlError } from '../../errors.js';
 import type { Arguments } from '../../flags/arguments.js';
@@ -39,7 +39,7 @@ export function nodeFilter(args: Arguments): NodeFilter {
   );
 }
 
-export type NodeDetails = NodeView & Standing & { offlineHorizon?: Horizon; lastDrill?: LastDrill };
+export type NodeDetails = NodeView & NodeStatus & { offlineHorizon?: Horizon; lastDrill?: LastDrill };
 
 /** Null is unknown. `-o json` prints this as it is. */
 export interface NodeUsage {
@@ -66,22 +66,22 @@ export function topNodes(context: Context, filter: NodeFilter): Promise<NodeUsag
 
 async function readNodes(reader: KubeReader, filter: NodeFilter): Promise<NodeDetails[]> {
   const { names, edgeNodes, selector, inPools } = filter;
-  const around = await readSurroundings(reader, { isBestEffort: true });
+  const snapshot = await readClusterSnapshot(reader, { isBestEffort: true });
   const describe = (node: Node): NodeDetails => {
     const info = slimNode(node);
     const offline = {
       offlineHorizon: horizonOf(info, reader.serverNow()),
       lastDrill: lastDrillOf(info, reader.serverNow()),
     };
-    return { ...viewOf(node), ...standingOf(info, around), ...offline };
+    return { ...viewOf(node), ...nodeStatusOf(info, snapshot), ...offline };
   };
   const fieldSelector = names.length === 1 ? `metadata.name=${names.join()}` : undefined;
   const { items } = await selectNodes(reader, { labelSelector: selector, fieldSelector }, describe);
   const poolsSeen = new Set(items.map(({ pool }) => pool));
   if (inPools?.some((wanted) => !poolsSeen.has(wanted))) {
     const { items: all } = await listNodes(reader);
-    const places = placesOf(all, around.inventory?.settings, around.holds);
-    requireKnownPools(inPools, poolsKnownTo({ ...around, places }));
+    const places = placesOf(all, snapshot.inventory?.settings, snapshot.holds);
+    requireKnownPools(inPools, poolsKnownTo({ ...snapshot, places }));
   }
   const isIn = (list: readonly string[] | undefined, item: string | null): boolean =>
     !list || setOf(list).has(item ?? '');

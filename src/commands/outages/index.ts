@@ -1,4 +1,5 @@
-import { type Command, GLOBAL_FLAGS } from '../../cli/command.js';
+import { GLOBAL_FLAGS } from '../../cli/command-spec.js';
+import type { Command } from '../../cli/command.js';
 import { withContext } from '../../cli/context.js';
 import { type Context, reading } from '../../engine/connect.js';
 import { gatherFacts, requireInventory } from '../../engine/facts.js';

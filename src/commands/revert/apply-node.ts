@@ -9,17 +9,17 @@ import type { EdgeRecord } from '../../cluster/nodes/record.js';
 import { restoreTolerations } from '../../cluster/pods/changes.js';
 import { evictPods } from '../../cluster/pods/evictions.js';
 import { type PodInfo, podName } from '../../cluster/pods/pods.js';
+import { clearNoticeMarks, mayHaveNoticeMarks } from '../../components/evacuator/index.js';
 import {
+  currentSkipReason,
   discardJob,
   failed,
   type NodeSession,
-  obstacleNow,
   skipped,
   whyNotReadyAgain,
 } from '../../engine/nodes/node-rollout.js';
 import { describeRestarts, restartsAfterRevert } from '../../engine/nodes/restarts.js';
 import { isStray } from '../../engine/objects/daemon-sets.js';
-import { clearTraces, withTracesOn } from '../../engine/objects/install.js';
 import { POOL_LABEL } from '../../releases/keys.js';
 import type { NodeResult } from '../../results.js';
 import { taskOf } from '../../servant/actions.js';
@@ -39,20 +39,20 @@ export async function revertNode(
   settings: Settings,
   session: NodeSession,
 ): Promise<NodeResult> {
-  const { board, client, options, servants } = session;
+  const { informers, client, options, servants } = session;
   const { name } = node;
   // The label then counts as the operator's own.
   const labels = { ...stored.prior.labels, ...(keepsPool && { [POOL_LABEL]: node.labels[POOL_LABEL] }) };
   const record = { ...stored, prior: { ...stored.prior, labels } };
   if (record.until !== undefined) {
     const result = await finish(node, record, session);
-    const leftover = board.jobs.get(jobName('revert', name));
+    const leftover = informers.jobs.get(jobName('revert', name));
     if (leftover) await discardJob(session, leftover);
     return result;
   }
 
-  const obstacle = await obstacleNow(session, node);
-  if (obstacle) return skipped(name, obstacle);
+  const skipReason = await currentSkipReason(session, node);
+  if (skipReason) return skipped(name, skipReason);
   if (record.convertedBy === 'yurt-manager') {
     const problem = await letManagerRevert(node, record, session);
     // Its servant has restarted every container, so none is left that holds the hub's address.
@@ -81,21 +81,19 @@ export async function revertNode(
 
 /** The record goes last, so that a run which is killed on the way is finished by the next. */
 async function finish(node: NodeInfo, record: EdgeRecord, session: NodeSession, job?: JobInfo): Promise<NodeResult> {
-  const { board, client, emit, options, report, signal, podsNow } = session;
+  const { informers, client, emit, options, report, signal, podsNow } = session;
   const { name } = node;
   const pods = await podsNow(name, job);
   const restarts = restartsAfterRevert(pods, record, options.restartPods);
   const strays = pods.filter(isStray);
-  const traced = withTracesOn(board.current(node) ?? node);
+  const hasMarks = mayHaveNoticeMarks(informers.current(node) ?? node);
   const hasPodWork =
-    traced.length + strays.length > 0 ||
-    restarts.evict.length > 0 ||
-    pods.some(({ savedTolerations }) => savedTolerations);
+    hasMarks || strays.length > 0 || restarts.evict.length > 0 || pods.some(({ savedTolerations }) => savedTolerations);
   const unmarked = withRecord(hasPodWork ? record : undefined, restorePatch(record.prior));
-  await patchNodeAndDropConditions(client, board.current(node) ?? node, unmarked);
+  await patchNodeAndDropConditions(client, informers.current(node) ?? node, unmarked);
 
-  // The pods that would have cleared them leave with the label.
-  await clearTraces(client, node, traced);
+  // The evacuator's pod, which would have cleared its marks, leaves with the edge label.
+  if (hasMarks) await clearNoticeMarks(client, node);
 
   const protectedPods = await evictPods(client, [...restarts.evict, ...strays], {
     timeoutMs: options.jobTimeoutMs,

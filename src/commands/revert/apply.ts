@@ -1,4 +1,4 @@
-import { mapInWindow } from '../../async.js';
+import { mapConcurrently } from '../../async.js';
 import { listNodes } from '../../cluster/nodes/every-node.js';
 import { changeHolds } from '../../cluster/nodes/holds.js';
 import { patchNode, priorOf, recordOf, restorePatch, unlessGone, withRecord } from '../../cluster/nodes/nodes.js';
@@ -16,24 +16,24 @@ import type { RunOptions } from '../../engine/options.js';
 import { DEFAULT_SETTINGS, mergeSettings } from '../../engine/settings.js';
 import { objectPath } from '../../kube/paths.js';
 import { EDGE_LABEL, TRUSTED_LABEL } from '../../releases/keys.js';
-import type { Tenants } from '../../servant/tenants.js';
+import type { PodCache } from '../../servant/pod-cache.js';
 import { revertNode } from './apply-node.js';
 import { planTeardown, readInstalled } from './plan-teardown.js';
 import type { RevertPlan } from './plan.js';
 import { readPoolsInUse } from './pools-in-use.js';
 
-export async function applyRevert(plan: RevertPlan, session: Session, tenants: Tenants): Promise<void> {
+export async function applyRevert(plan: RevertPlan, session: Session, podCache: PodCache): Promise<void> {
   const { inventory, facts, options, applies, steps, staleJobs } = plan;
   const settings = mergeSettings(inventory?.settings ?? DEFAULT_SETTINGS, options.settings);
   if (plan.hold) await placeHold(session, plan.hold);
-  for (const [name] of plan.hold?.nodes ?? []) options.course?.held.add(name);
-  if (options.course) options.course.hasDecided = true;
+  for (const [name] of plan.hold?.nodes ?? []) options.rolloutState?.held.add(name);
+  if (options.rolloutState) options.rolloutState.hasDecided = true;
   if (inventory && !plan.isInventoryStored) await writeInventory(session.client, inventory);
   await installComponents(session, applies, [], options.readyTimeoutMs);
   await deleteComponents(session, plan.abandoned, options.readyTimeoutMs);
-  await mapInWindow(plan.noted, session.client.width, (node) => forgetFailure(session, node));
+  await mapConcurrently(plan.noted, session.client.width, (node) => forgetFailure(session, node));
   await rollOutNodes(session, options, {
-    ...{ command: 'revert', facts, steps, staleJobs, tenants },
+    ...{ command: 'revert', facts, steps, staleJobs, podCache },
     async work(step, nodeSession) {
       const result = await revertNode(step, settings, nodeSession);
       return result.state === 'reverted' ? { ...result, why: step.result.why } : result;
@@ -86,7 +86,7 @@ async function tearDown(
     if (action === 'keep') report.warn(`${ref.kind} ${ref.name} stays: ${message}.`);
   }
 
-  await mapInWindow(cloud, client.width, async (node) => {
+  await mapConcurrently(cloud, client.width, async (node) => {
     const labels = { [EDGE_LABEL]: priorOf(node).labels[EDGE_LABEL] ?? null, [TRUSTED_LABEL]: null };
     const patch = recordOf(node)?.convertedBy ? restorePatch(priorOf(node)) : { labels };
     await unlessGone(patchNode(client, node, withRecord(undefined, patch)));

@@ -15,18 +15,18 @@ export async function letManagerRevert(
   record: EdgeRecord,
   session: NodeSession,
 ): Promise<Problem | undefined> {
-  const { board, client, emit, options, signal } = session;
+  const { informers, client, emit, options, signal } = session;
   const labels = { [POOL_LABEL]: null, [DESIRED_POOL_LABEL]: null };
   await patchNode(client, { name, uid }, withRecord({ ...record, state: 'reverting' }, { labels }));
 
   const tell = explainWait(emit, `yurt-manager to revert ${name}`);
   const look = (): string | undefined => {
-    const node = board.current({ name, uid });
+    const node = informers.current({ name, uid });
     if (node?.labels[EDGE_LABEL] !== 'true' && node?.conversion !== 'Reverting') return 'Reverted';
     tell(node.conversion === 'Reverting' ? 'its Job is at work' : 'it has not begun');
     return node.conversion === 'RevertFailed' ? node.conversion : undefined;
   };
-  const answer = await board.until(name, look, Date.now() + options.jobTimeoutMs, signal);
+  const answer = await informers.until(name, look, Date.now() + options.jobTimeoutMs, signal);
   if (answer === 'Reverted') return undefined;
   return {
     reason: answer ?? 'ManagerDidNotRevert',

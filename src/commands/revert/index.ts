@@ -1,6 +1,6 @@
 import type { Command } from '../../cli/command.js';
 import { showChange } from '../../cli/context.js';
-import { type Conclusion } from '../../engine/change-cluster.js';
+import type { Conclusion } from '../../engine/change-cluster.js';
 import type { Context } from '../../engine/connect.js';
 import {
   DETAILED_EXIT_CODE,
@@ -49,12 +49,12 @@ export const revertCommand: Command = {
 };
 
 function revert(context: Context, typed: RevertOptions): Promise<Conclusion> {
-  return changeNodes(context, typed, (options, tenants) => ({
+  return changeNodes(context, typed, (options, podCache) => ({
     command: 'revert',
     options,
     isHeldAFailure: true,
-    observe: (cluster) => observeForRevert(cluster, options, tenants),
+    observe: (cluster) => observeForRevert(cluster, options, podCache),
     plan: (observed) => planRevert(observed),
-    apply: (plan, session) => applyRevert(plan, session, tenants),
+    apply: (plan, session) => applyRevert(plan, session, podCache),
   }));
 }

@@ -1,4 +1,3 @@
-import { refusingPreflight } from '../../checks/check.js';
 import { type LiveObjects, readObjects } from '../../cluster/objects/objects.js';
 import type { ObjectStep } from '../../cluster/objects/steps.js';
 import { permissionsCheck } from '../../engine/access.js';
@@ -9,13 +8,14 @@ import { INVENTORY_MISSING, reconstructInventory } from '../../engine/lost-inven
 import { hasProxyEdit } from '../../engine/objects/proxy-config.js';
 import { withPace } from '../../engine/options.js';
 import { defaultSettings } from '../../engine/settings.js';
+import { refusingPreflight } from '../../findings/check.js';
 import { refOf } from '../../kube/paths.js';
 import type { Manifest } from '../../kube/types.js';
 import { releaseFor } from '../../releases/index.js';
+import { abandonedInspections } from '../../servant/inspection.js';
 import { scriptManifest } from '../../servant/job.js';
 import { type JobInfo, listServantJobs } from '../../servant/observed.js';
-import { abandonedSurveys } from '../../servant/survey.js';
-import type { PodsByNode, Tenants } from '../../servant/tenants.js';
+import type { PodCache, PodsByNode } from '../../servant/pod-cache.js';
 import { adoptForeignConversions, nodesWithHubPod } from './foreign-conversions.js';
 import type { RevertOptions } from './options.js';
 import { type RevertSelection, selectForRevert } from './plan-node.js';
@@ -50,7 +50,7 @@ export interface RevertObservation extends RevertSelection {
 export async function observeForRevert(
   { reader, version }: Cluster,
   options: RevertOptions,
-  tenants: Tenants,
+  podCache: PodCache,
 ): Promise<RevertObservation> {
   // No version check: whatever the cluster has been upgraded to, it must be possible to go back.
   const access = { reader, version, command: 'revert', release: releaseFor(version.minor) } as const;
@@ -60,7 +60,7 @@ export async function observeForRevert(
     gatherFacts(reader, options),
     listServantJobs(reader),
     nodesWithHubPod(reader),
-    abandonedSurveys(reader, { isForLock: true }),
+    abandonedInspections(reader, { isForLock: true }),
   ]);
   const own = stored.inventory ?? (await reconstructInventory({ reader, version }, stored.nodes.items));
   if (own && !stored.inventory) warnings.push(INVENTORY_MISSING);
@@ -79,7 +79,7 @@ export async function observeForRevert(
     await readPoolsInUse(reader, facts.inventory),
   ];
   const [pods, liveScript, installed, isProxyConfigEdited, [siteOnly, poolsInUse]] = await Promise.all([
-    tenants.forPlan(reader, names, facts.nodes.items.length),
+    podCache.forPlan(reader, names, facts.nodes.items.length),
     readObjects(reader, [refOf(script)]),
     facts.inventory && !selection.narrowed ? readInstalled(reader, facts.inventory) : undefined,
     hasProxyEdit(reader, facts.inventory),

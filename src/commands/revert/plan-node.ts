@@ -5,11 +5,11 @@ import type { PodInfo } from '../../cluster/pods/pods.js';
 import type { Facts } from '../../engine/facts.js';
 import { hasFailureNote } from '../../engine/nodes/failures.js';
 import { skipped } from '../../engine/nodes/node-rollout.js';
-import { HOLD_ENDED, obstacleOn, UNKNOWN_CONVERSION } from '../../engine/nodes/obstacles.js';
 import { describeRestarts, restartsAfterRevert } from '../../engine/nodes/restarts.js';
-import type { RolloutItem } from '../../engine/nodes/rollout.js';
 import { requireKnownNodes, selectionOf, whyHeld } from '../../engine/nodes/selection.js';
+import { HOLD_ENDED, skipReasonOf, UNKNOWN_CONVERSION } from '../../engine/nodes/skip-reasons.js';
 import type { RunOptions } from '../../engine/options.js';
+import type { RolloutItem } from '../../engine/pace/rollout-item.js';
 import type { NodeResult } from '../../results.js';
 import type { RevertOptions } from './options.js';
 
@@ -33,17 +33,20 @@ export interface RevertSelection {
   noted: NodeInfo[];
 }
 
-export function selectForRevert({ edgeNodes, course, hold: holds }: RevertOptions, facts: Facts): RevertSelection {
+export function selectForRevert(
+  { edgeNodes, rolloutState, hold: holds }: RevertOptions,
+  facts: Facts,
+): RevertSelection {
   requireKnownNodes('--edge-nodes', edgeNodes, facts);
   const narrowed = edgeNodes !== undefined || facts.selected !== undefined;
   const selection: RevertSelection = { narrowed, edge: [], cloud: [], others: [], held: [], noted: [] };
   for (const node of facts.nodes.items.filter(selectionOf(edgeNodes, facts))) {
-    if (course?.isSettled(node)) continue;
+    if (rolloutState?.isFinished(node)) continue;
     const record = edgeRecordOf(node);
     const isCloud = recordOf(node)?.role === 'cloud';
     const own = facts.places.get(node.name)?.hold;
-    if (own?.isUntilSelected) course?.held.add(node.name);
-    const isLetGo = !own && (holds ? course?.hasDecided : course?.held.has(node.name));
+    if (own?.isUntilSelected) rolloutState?.held.add(node.name);
+    const isLetGo = !own && (holds ? rolloutState?.hasDecided : rolloutState?.held.has(node.name));
     const hold = isLetGo ? HOLD_ENDED : own?.reverts ? undefined : whyHeld(facts, node.name, edgeNodes);
     if (!record && !hold && hasFailureNote(node)) selection.noted.push(node);
     if (record && hold) selection.held.push(skipped(node.name, hold));
@@ -68,8 +71,8 @@ export function revertStep(
   now: number,
 ): RevertStep {
   const needsServant = record.until === undefined;
-  const obstacle = (needsServant ? obstacleOn(node, pods) : undefined) ?? schedule?.whyNot(record.pool, now);
-  if (obstacle) return { node, record, result: skipped(node.name, obstacle) };
+  const skipReason = (needsServant ? skipReasonOf(node, pods) : undefined) ?? schedule?.whyNot(record.pool, now);
+  if (skipReason) return { node, record, result: skipped(node.name, skipReason) };
   const restarts = describeRestarts(
     restartsAfterRevert(record.convertedBy === 'yurt-manager' ? [] : pods, record, mode),
   );

@@ -1,4 +1,4 @@
-import { mapInWindow } from '../../async.js';
+import { mapConcurrently } from '../../async.js';
 import { edgeRecordOf, isForeignEdge } from '../../cluster/nodes/conversion.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { listInstances, type LiveObjects } from '../../cluster/objects/objects.js';
@@ -30,7 +30,7 @@ export async function readInstalled(
   const live = await readComponents(reader, releaseNamed(settings.release), refs);
   // The pools are there already.
   const crds = [...live.values()].filter((object) => isCrd(object) && object.metadata.name !== NODE_POOL_CRD.name);
-  const instances = (await mapInWindow(crds, reader.width, (crd) => listInstances(reader, crd))).flat();
+  const instances = (await mapConcurrently(crds, reader.width, (crd) => listInstances(reader, crd))).flat();
   return new Map([...live, ...instances.map((object) => [describeRef(refOf(object)), object] as const)]);
 }
 

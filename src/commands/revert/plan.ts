@@ -81,7 +81,7 @@ export function planRevert(observed: RevertObservation): RevertPlan {
     state: tearsDown ? 'planned' : 'unchanged',
   }));
   return {
-    forecast: {
+    planSummary: {
       release: inventory?.settings.release,
       changes: hold ? [{ setting: 'hold', to: describeScope(hold) }] : [],
       nodes: [...cloudResults, ...others, ...held, ...allSteps.map(({ result }) => result)],
@@ -101,7 +101,7 @@ export function planRevert(observed: RevertObservation): RevertPlan {
 
 /** A rerun that leaves the reason out keeps the one that it had. */
 function askedHold(facts: Facts, options: RevertOptions): NewHold | undefined {
-  if (options.course?.hasDecided) return undefined;
+  if (options.rolloutState?.hasDecided) return undefined;
   const hold = { ...scopeOf(facts, options), reason: options.reason ?? DEFAULT_REASON, reverts: true };
   const reverting = facts.holds.filter(({ reverts, isUntilSelected }) => reverts && !isUntilSelected);
   return options.reason === undefined && isPlaced(reverting, hold) ? undefined : unlessPlaced(facts.holds, hold);

@@ -1,14 +1,15 @@
-import { mapInWindow } from '../../async.js';
+import { mapConcurrently } from '../../async.js';
 import type { NodeIdentity } from '../../cluster/nodes/nodes.js';
 import { podName } from '../../cluster/pods/pods.js';
 import { groupBy } from '../../collections.js';
 import { type Session, signatureOf } from '../../engine/change-cluster.js';
 import { LaterHolds } from '../../engine/nodes/later-holds.js';
 import { failed, failedBy, leftOut } from '../../engine/nodes/node-rollout.js';
-import { NOT_READY, YIELDED } from '../../engine/nodes/obstacles.js';
-import { rollOut, type RolloutItem } from '../../engine/nodes/rollout.js';
+import { rollOut } from '../../engine/nodes/rollout.js';
+import { NOT_READY, YIELDED } from '../../engine/nodes/skip-reasons.js';
 import { watchCanaries } from '../../engine/pace/canaries.js';
-import { Ledger } from '../../engine/pace/ledger.js';
+import { FailureBudget } from '../../engine/pace/failure-budget.js';
+import type { RolloutItem } from '../../engine/pace/rollout-item.js';
 import { YurtctlError } from '../../errors.js';
 import { podPath } from '../../kube/paths.js';
 import type { NodeResult, Problem } from '../../results.js';
@@ -31,8 +32,8 @@ export async function applyRollout(plan: RolloutPlan, base: Session): Promise<vo
   const store = new VerdictStore(client, observed.workload, plan.verdicts);
   const session = { ...base, observed, informers: new Informers(client, observed) };
   if (plan.clearsVerdict) await store.change(() => ({}));
-  if (observed.options.course) observed.options.course.hasDecided = true;
-  await mapInWindow(stalePods, client.width, (pod) => new PrePull(session, [pod]).remove());
+  if (observed.options.rolloutState) observed.options.rolloutState.hasDecided = true;
+  await mapConcurrently(stalePods, client.width, (pod) => new PrePull(session, [pod]).remove());
   if (steps.length + unscheduled.length === 0) return;
   await session.informers.during(async () => {
     for (const pod of unscheduled) await replaceUnscheduled(session, pod);
@@ -73,7 +74,7 @@ class Release implements SwapHooks {
   private readonly slots: ReadonlyMap<string, string[]>;
   /** By node: the pods that it has been given, each as it was when it got ready. */
   private readonly successors = new Map<string, WorkloadPod[]>();
-  private readonly ledger: Ledger;
+  private readonly failureBudget: FailureBudget;
   private readonly pulls = { failures: 0, hasWorked: false };
   private failing: { countedAt: number; why?: Problem } = { countedAt: 0 };
 
@@ -85,9 +86,9 @@ class Release implements SwapHooks {
     const byPool = groupBy(workload.pods.items, ({ node }) => facts.places.get(node)?.pool ?? UNSCHEDULED);
     this.slots = new Map(byPool.map(([pool, pods]) => [pool, pods.map(({ slot }) => slot)]));
     this.holds = new LaterHolds(session.client, facts, true);
-    this.ledger = options.ledger ?? new Ledger(options);
+    this.failureBudget = options.failureBudget ?? new FailureBudget(options);
     // The plan has the canaries that an earlier pass left unwatched, from their record.
-    this.ledger.unwatched = [];
+    this.failureBudget.unwatched = [];
   }
 
   rollOut(steps: readonly Step[]): Promise<void> {
@@ -97,7 +98,7 @@ class Release implements SwapHooks {
     // A download stops no pod, so a pool's nodes need not wait for each other.
     return rollOut(steps, options.prePull === 'only' ? { ...options, maxPerPool: undefined } : options, {
       signal,
-      ledger: this.ledger,
+      failureBudget: this.failureBudget,
       gate: () => this.gate(),
       work: (step) => this.workOn(step),
       whyNotNow: (step) => this.whyNotNow(step),
@@ -136,7 +137,8 @@ class Release implements SwapHooks {
   /** A canary is recorded before its pod goes, so that no later run takes the version for untried. */
   async prepare({ node, canaryGroup }: Step): Promise<void> {
     const isCanary =
-      canaryGroup !== undefined && (this.ledger.proven.get(canaryGroup) ?? 0) < this.session.observed.options.canary;
+      canaryGroup !== undefined &&
+      (this.failureBudget.passedCanaries.get(canaryGroup) ?? 0) < this.session.observed.options.canary;
     if (isCanary)
       await this.store.change(({ canaries }) => ({
         canaries: [...new Set([...canaries, node.name])],

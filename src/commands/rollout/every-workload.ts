@@ -1,4 +1,4 @@
-import { mapInWindow } from '../../async.js';
+import { mapConcurrently } from '../../async.js';
 import { podsPathIn } from '../../cluster/pods/pods.js';
 import { groupBy } from '../../collections.js';
 import type { Context } from '../../engine/connect.js';
@@ -37,7 +37,7 @@ export async function readEveryWorkload(reader: KubeReader, namespace: string, c
     listByOwner(reader, podsPathIn(namespace), refs, slimWorkloadPod),
     listByOwner(reader, revisionsPathIn(namespace), refs, slimRevision),
   ]);
-  return mapInWindow(all, SIDE_WIDTH, async ({ ref, object }) => {
+  return mapConcurrently(all, SIDE_WIDTH, async ({ ref, object }) => {
     const { uid = '' } = object.metadata;
     const listed = workloadOf({ ref, object, pods: podsOf(uid), revisions: revisionsOf(uid).items }, context);
     return listed ?? readWorkload(reader, ref, context);

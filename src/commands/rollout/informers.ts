@@ -1,7 +1,7 @@
-import { mirrorOfNodes } from '../../cluster/nodes/every-node.js';
+import { nodeInformer } from '../../cluster/nodes/every-node.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { KubeReader } from '../../kube/client.js';
-import { Mirror } from '../../kube/mirror.js';
+import { Informer } from '../../kube/informer.js';
 import { collectionPath } from '../../kube/paths.js';
 import type { Node, Pod } from '../../kube/types.js';
 import { Wakeups } from '../../waiting.js';
@@ -11,11 +11,11 @@ import { podsOfWorkload, templateOf, type WorkloadObject, type WorkloadPod } fro
 
 /** All that a rollout waits for, each from one watch however large the fleet is. Tasks wait by their node's name. */
 export class Informers extends Wakeups {
-  readonly nodes: Mirror<Node, NodeInfo>;
+  readonly nodes: Informer<Node, NodeInfo>;
   /** Grouped by slot. */
-  readonly pods: Mirror<Pod, WorkloadPod>;
-  readonly prePullPods: Mirror<Pod, PrePullPod>;
-  private readonly workloads: Mirror<WorkloadObject, { name: string; template: string }>;
+  readonly pods: Informer<Pod, WorkloadPod>;
+  readonly prePullPods: Informer<Pod, PrePullPod>;
+  private readonly workloads: Informer<WorkloadObject, { name: string; template: string }>;
   private readonly template: string;
 
   constructor(
@@ -26,14 +26,14 @@ export class Informers extends Wakeups {
     const { workload } = observed;
     const onChange = ({ node }: { node: string }): void => this.wake(node);
     this.template = templateOf(workload.object);
-    this.nodes = mirrorOfNodes(reader, { onChange: ({ name }) => this.wake(name) });
-    this.pods = new Mirror(reader, {
+    this.nodes = nodeInformer(reader, { onChange: ({ name }) => this.wake(name) });
+    this.pods = new Informer(reader, {
       ...podsOfWorkload(workload.ref, workload.object),
       groupOf: ({ slot }) => slot,
       onChange,
     });
-    this.prePullPods = new Mirror(reader, { ...prePullPodsOf(workload), onChange });
-    this.workloads = new Mirror(reader, {
+    this.prePullPods = new Informer(reader, { ...prePullPodsOf(workload), onChange });
+    this.workloads = new Informer(reader, {
       path: collectionPath(workload.ref),
       query: { fieldSelector: `metadata.name=${workload.ref.name}` },
       slim: (object) => ({ name: object.metadata.name, template: templateOf(object) }),
@@ -52,7 +52,7 @@ export class Informers extends Wakeups {
       ]);
       return await work();
     } finally {
-      for (const mirror of [this.nodes, this.pods, this.prePullPods, this.workloads]) mirror.stop();
+      for (const informer of [this.nodes, this.pods, this.prePullPods, this.workloads]) informer.stop();
     }
   }
 

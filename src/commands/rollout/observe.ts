@@ -1,4 +1,4 @@
-import { mapInWindow } from '../../async.js';
+import { mapConcurrently } from '../../async.js';
 import { holdOn } from '../../cluster/nodes/holds.js';
 import { podsPathIn } from '../../cluster/pods/pods.js';
 import type { Cluster, Context } from '../../engine/connect.js';
@@ -154,7 +154,7 @@ export async function requireVolumeSources(
       ]),
     ],
   );
-  await mapInWindow(sources, SIDE_WIDTH, async ({ kind, name, optional }) => {
+  await mapConcurrently(sources, SIDE_WIDTH, async ({ kind, name, optional }) => {
     if (name === undefined || optional) return;
     const source = { apiVersion: 'v1', kind, namespace, name };
     await reader.get(objectPath(source)).catch((error: unknown) => {

@@ -3,10 +3,10 @@ import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { podName } from '../../cluster/pods/pods.js';
 import { groupBy } from '../../collections.js';
 import type { Plan } from '../../engine/change-cluster.js';
-import { CANARY_SILENT, NOT_READY } from '../../engine/nodes/obstacles.js';
-import type { RolloutItem } from '../../engine/nodes/rollout.js';
 import { selectedIn, warnOfHolds, whyHeld } from '../../engine/nodes/selection.js';
+import { CANARY_SILENT, NOT_READY } from '../../engine/nodes/skip-reasons.js';
 import type { RunOptions } from '../../engine/options.js';
+import type { RolloutItem } from '../../engine/pace/rollout-item.js';
 import { areOutdated } from '../../releases/host-programs.js';
 import { releaseNamed } from '../../releases/index.js';
 import type { NodeResult, ObjectResult, Problem } from '../../results.js';
@@ -59,7 +59,7 @@ export function planRollout(observed: Observed): RolloutPlan {
   const { hash } = workload.wanted;
   const before = verdictOn(observed.verdicts, hash);
   const clearsVerdict =
-    options.retry && !options.course?.hasDecided && (!!before.rejection || before.canaries.length > 0);
+    options.retry && !options.rolloutState?.hasDecided && (!!before.rejection || before.canaries.length > 0);
   const known = withServing(observed.verdicts, workload);
   const verdicts = clearsVerdict ? withVerdict(known, hash, { rejection: undefined, canaries: [] }) : known;
   const rejected = whyRejected(workload, verdicts);
@@ -103,7 +103,7 @@ export function planRollout(observed: Observed): RolloutPlan {
   const isToDelete = ({ node, revision, terminating }: WorkloadPod): boolean =>
     node === '' && revision !== hash && !terminating;
   const unscheduled = (rejected ?? failing) || options.prePull === 'only' ? [] : workload.pods.items.filter(isToDelete);
-  const forecast = {
+  const planSummary = {
     changes: [],
     objects: unscheduled.map((pod) => deletionOf(pod, false)),
     nodes: [...results.values()],
@@ -114,7 +114,7 @@ export function planRollout(observed: Observed): RolloutPlan {
         facts,
         steps.filter(isReplacing).map(({ node }) => node.name),
       ),
-      ...(options.prePull === 'only' ? [] : warnOfGaps(steps, observed)),
+      ...(options.prePull === 'only' ? [] : warnOfUnsupported(steps, observed)),
       ...(unready.length > 0 && !rejected && !failing
         ? [
             `Pods of ${describeRevision(workload.wanted)} are not ready: ${sample(unready.map(({ node, name }) => node || name))}.`,
@@ -123,7 +123,7 @@ export function planRollout(observed: Observed): RolloutPlan {
     ],
   };
   const hasWork = steps.length + stalePods.length + unscheduled.length > 0 || clearsVerdict;
-  return { forecast, hasWork, observed, steps, verdicts, clearsVerdict, stalePods, unscheduled };
+  return { planSummary, hasWork, observed, steps, verdicts, clearsVerdict, stalePods, unscheduled };
 }
 
 export function deletionOf({ namespace, name }: WorkloadPod, done: boolean): ObjectResult {
@@ -159,7 +159,7 @@ function stepsOf(observed: Observed, judges: boolean): Step[] {
     if (
       own.length + judged.size === 0 ||
       !(selected.has(node) || judged.size > 0) ||
-      (options.course?.isSettled(node) && !isCanary)
+      (options.rolloutState?.isFinished(node) && !isCanary)
     )
       return [];
 
@@ -236,7 +236,7 @@ function inOrder(steps: readonly Step[], { workload, facts }: Observed): Step[] 
 }
 
 /** Where a cut in the middle of a swap would leave a site without the pod, as it does in plain Kubernetes. */
-function warnOfGaps(steps: readonly Step[], { facts: { inventory } }: Observed): string[] {
+function warnOfUnsupported(steps: readonly Step[], { facts: { inventory } }: Observed): string[] {
   const atSites = steps.filter((step) => isReplacing(step) && step.planned.role === 'edge');
   const release = inventory && releaseNamed(inventory.settings.release);
   const hasAgent = ({ node }: Step): boolean =>

@@ -1,7 +1,7 @@
 import { podName, podsPathIn } from '../../cluster/pods/pods.js';
 import { formatDuration } from '../../duration.js';
 import type { Session } from '../../engine/change-cluster.js';
-import { NOT_READY } from '../../engine/nodes/obstacles.js';
+import { NOT_READY } from '../../engine/nodes/skip-reasons.js';
 import { messageOf } from '../../errors.js';
 import { hasStatus, unlessStatus } from '../../kube/api-error.js';
 import { podPath } from '../../kube/paths.js';

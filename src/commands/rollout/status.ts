@@ -1,4 +1,4 @@
-import { mapInWindow } from '../../async.js';
+import { mapConcurrently } from '../../async.js';
 import type { Command } from '../../cli/command.js';
 import { withContext } from '../../cli/context.js';
 import { type Screen, tableLines } from '../../cli/screen.js';
@@ -83,7 +83,7 @@ export const rolloutStatusCommand: Command = {
           : await readEveryWorkload(reader, namespace, context);
         const tell = explainWait(context.emit, `the workloads of ${namespace}`);
         let left = found.length;
-        return mapInWindow(found, reader.width, async (workload) => {
+        return mapConcurrently(found, reader.width, async (workload) => {
           const verdicts = await readVerdictsIfAllowed(workload.ref);
           if (--left > 0) tell(`${left} to go`);
           return statusOf(workload, verdicts, facts, nodes, reader.serverNow());

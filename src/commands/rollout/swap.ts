@@ -1,5 +1,5 @@
 import { evictPods } from '../../cluster/pods/evictions.js';
-import { NOT_READY } from '../../engine/nodes/obstacles.js';
+import { NOT_READY } from '../../engine/nodes/skip-reasons.js';
 import type { Problem } from '../../results.js';
 import { shellLine } from '../../text.js';
 import { explainWait, stuckDetector } from '../../waiting.js';

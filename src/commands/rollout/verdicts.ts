@@ -1,8 +1,8 @@
 import * as v from 'valibot';
 import { groupBy } from '../../collections.js';
-import { REJECTED } from '../../engine/nodes/obstacles.js';
+import { REJECTED } from '../../engine/nodes/skip-reasons.js';
 import { kubectlOn, rolloutCommandFor } from '../../engine/objects/named-workload.js';
-import { type FailureBudget, failuresAllowed } from '../../engine/pace/ledger.js';
+import { failuresAllowed, type MaxFailures } from '../../engine/pace/failure-budget.js';
 import { describeRejection, trialSchema } from '../../engine/pace/trials.js';
 import { shortHash } from '../../hash.js';
 import { KubeClient, KubeReader } from '../../kube/client.js';
@@ -83,10 +83,10 @@ export function withServing(verdicts: Verdicts, workload: Workload): Verdicts {
 export function wayBack(workload: Workload, verdicts: Verdicts): string {
   const { target, revisions } = workload;
   const earlier = revisions.slice(1).filter(({ hash }) => !verdictOn(verdicts, hash).rejection);
-  const proven = earlier
+  const passedCanaries = earlier
     .map(({ hash }) => verdictOn(verdicts, hash))
     .filter(({ hasServed, passed }) => hasServed ?? Object.keys(passed).length > 0);
-  const best = [...servingRevisions(workload), ...proven.map(({ hash }) => hash)];
+  const best = [...servingRevisions(workload), ...passedCanaries.map(({ hash }) => hash)];
   const good = best.map((hash) => earlier.find((one) => one.hash === hash)).find(Boolean) ?? earlier[0];
   const back = good
     ? `To go back, run \`${kubectlOn(target, 'rollout undo', `--to-revision=${good.number}`)}\``
@@ -105,7 +105,7 @@ export function whyFailing(
   workload: Workload,
   verdicts: Verdicts,
   failing: readonly WorkloadPod[],
-  { updated, budget }: { updated: number; budget: FailureBudget },
+  { updated, budget }: { updated: number; budget: MaxFailures },
 ): Problem | undefined {
   if (failing.length <= Math.max(failuresAllowed(budget, updated), 1) && 2 * failing.length <= updated)
     return undefined;

@@ -7,7 +7,7 @@ import type { Screen } from '../../cli/screen.js';
 import { containersOf } from '../../cluster/pods/images.js';
 import { slimPod } from '../../cluster/pods/pods.js';
 import type { Secret } from '../../kube/types.js';
-import { type Part, PARTS_OF_A_HOST } from '../../servant/courier/parts.js';
+import { type Part, PARTS_OF_A_HOST } from '../../servant/log-collector/parts.js';
 import { parseJson } from '../../stored.js';
 import { runsOf } from './containers.js';
 import { type Extent, readPart, type ThisHost } from './host.js';

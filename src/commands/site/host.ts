@@ -12,9 +12,9 @@ import { Refusal, usageError, YurtctlError } from '../../errors.js';
 import type { Values } from '../../flags/flag.js';
 import type { Pod } from '../../kube/types.js';
 import { HOST_SOURCES } from '../../names.js';
-import { containerOutput } from '../../servant/courier/container-log.js';
-import { EXTENT_FLAGS } from '../../servant/courier/flags.js';
-import type { Part } from '../../servant/courier/parts.js';
+import { containerOutput } from '../../servant/log-collector/container-log.js';
+import { EXTENT_FLAGS } from '../../servant/log-collector/flags.js';
+import type { Part } from '../../servant/log-collector/parts.js';
 import { didYouMean, quoted, sample } from '../../text.js';
 
 const AGENT_ANSWERS_MS = 3000;

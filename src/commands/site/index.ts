@@ -1,8 +1,9 @@
-import { type Command, GLOBAL_FLAGS } from '../../cli/command.js';
+import { GLOBAL_FLAGS } from '../../cli/command-spec.js';
+import type { Command } from '../../cli/command.js';
 import { EXIT } from '../../cli/exit.js';
 import { containersOf } from '../../cluster/pods/images.js';
 import { Refusal, usageError } from '../../errors.js';
-import { BUNDLE_FILE, bundleOptionsOf, CONTAINER_FLAGS, EXTENT_FLAGS } from '../../servant/courier/flags.js';
+import { BUNDLE_FILE, bundleOptionsOf, CONTAINER_FLAGS, EXTENT_FLAGS } from '../../servant/log-collector/flags.js';
 import { printableLog } from '../../terminal.js';
 import { quoted } from '../../text.js';
 import { restartPod, runsOf } from './containers.js';

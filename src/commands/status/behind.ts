@@ -1,7 +1,7 @@
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { describeDefaultsDue, hubsBehind } from '../../engine/convergence.js';
 import type { Inventory } from '../../engine/inventory.js';
-import type { Standing } from '../../engine/nodes/standing.js';
+import type { NodeStatus } from '../../engine/nodes/node-status.js';
 import { isNewer, VERSION } from '../../package.js';
 import type { Change } from '../../results.js';
 import { count, sample } from '../../text.js';
@@ -20,12 +20,12 @@ export interface Behind {
 export function behindIn(
   inventory: Inventory,
   nodes: readonly NodeInfo[],
-  standings: readonly Standing[],
+  nodeStatuses: readonly NodeStatus[],
 ): Behind | null {
   const { version = 'unknown' } = inventory;
   const componentsOf = version === VERSION || isNewer(inventory.version) ? null : version;
   const defaults = describeDefaultsDue(inventory);
-  const hosts = standings
+  const hosts = nodeStatuses
     .filter(({ conversion, lacks }) => conversion === 'outdated' && lacks.includes('programs'))
     .map(({ name }) => name);
   const { hubNamespace } = inventory.settings;

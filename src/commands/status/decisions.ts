@@ -1,10 +1,10 @@
 import { covers, type Hold, HOLDS_UNREAD } from '../../cluster/nodes/holds.js';
 import { MOST_NAMES_IN_A_COMMAND, onThese } from '../../cluster/nodes/repairs.js';
-import type { Standing, Surroundings } from '../../engine/nodes/standing.js';
+import type { ClusterSnapshot, NodeStatus } from '../../engine/nodes/node-status.js';
 import { describeRejection, type Rejection } from '../../engine/pace/trials.js';
 import { describeTrial, hashOfPilot, pilotChanges } from '../../engine/pilot.js';
 import type { Change } from '../../results.js';
-import { hubConfigHash } from '../../settings/hub.js';
+import { hubConfigHash } from '../../settings/hub-hash.js';
 import { count, quoted, sample } from '../../text.js';
 
 interface Scope {
@@ -24,11 +24,11 @@ export interface Decisions {
 }
 
 export function decisionsIn(
-  { inventory, holds, areHoldsUnread }: Surroundings,
-  standings: readonly Standing[],
+  { inventory, holds, areHoldsUnread }: ClusterSnapshot,
+  nodeStatuses: readonly NodeStatus[],
   isNarrowed: boolean,
 ): Decisions {
-  const workers = standings.filter(({ conversion }) => conversion !== null);
+  const workers = nodeStatuses.filter(({ conversion }) => conversion !== null);
   const leaving = workers.filter(({ conversion }) => conversion === 'reverting');
   const pilot = inventory?.pilot;
   const inUse = inventory ? [hubConfigHash(inventory.settings), hashOfPilot(inventory.settings, pilot)] : [];
@@ -66,7 +66,7 @@ function finishing(nodes: readonly string[], isOfFleet = false): string {
   return isOfFleet ? 'yurtctl revert' : onThese('revert')(nodes.slice(0, MOST_NAMES_IN_A_COMMAND));
 }
 
-function scopeOf(members: readonly Standing[]): Scope {
+function scopeOf(members: readonly NodeStatus[]): Scope {
   return {
     nodes: members.map(({ name }) => name),
     pools: [...new Set(members.flatMap(({ pool }) => pool ?? []))].sort(),

@@ -6,16 +6,16 @@ import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { groupBy } from '../../collections.js';
 import { type Cluster, type Context, reading } from '../../engine/connect.js';
 import { poolsListedIn } from '../../engine/facts.js';
+import { type FleetState, type NodeStatus, nodeStatusOf } from '../../engine/nodes/node-status.js';
 import { readSelectedNodes } from '../../engine/nodes/selection.js';
-import { type FleetState, type Standing, standingOf } from '../../engine/nodes/standing.js';
-import { readSurroundings } from '../../engine/nodes/surroundings.js';
+import { readClusterSnapshot } from '../../engine/nodes/snapshot.js';
 import { readWorkloads, type Workload } from '../../engine/objects/workloads.js';
 import type { Selection } from '../../engine/options.js';
 import { outagesBySite, type SiteOutages } from '../../engine/outages/sites.js';
 import { releaseNamed } from '../../releases/index.js';
 import { POOL_LABEL } from '../../releases/keys.js';
-import { Board } from '../../servant/board.js';
 import { hasFeature } from '../../servant/features.js';
+import { ServantInformers } from '../../servant/informers.js';
 import { type Feature, FEATURES, type SiteSettings } from '../../settings/site.js';
 import { type Behind, behindIn } from './behind.js';
 import { type Decisions, decisionsIn } from './decisions.js';
@@ -43,13 +43,13 @@ export interface FleetStatus extends Decisions {
   hubs: { image: string; nodes: number }[];
   /** What a plain convert would bring up to date, offline and held nodes included. Null where that is nothing. */
   behind: Behind | null;
-  misplaced: Standing[];
-  cordoned: Standing[];
+  misplaced: NodeStatus[];
+  cordoned: NodeStatus[];
   /** Those that have a last failure, whatever their state. */
-  failures: Standing[];
+  failures: NodeStatus[];
   run: { holder: string; jobs: number } | null;
   /** The failed first, then the offline. */
-  attention: (Standing & { outage?: Outage })[];
+  attention: (NodeStatus & { outage?: Outage })[];
   /** Of each site that has had an outage in the last day. */
   outageTotals: ({ site: string } & SiteOutages['totals'])[];
   /** Of each node that has had one. Those that passed come last. */
@@ -71,14 +71,14 @@ export function watchStatus(
 ): Promise<void> {
   return reading(context, async (cluster) => {
     const { nodes, selected } = await readSelectedNodes(cluster.reader, selection);
-    const board = new Board(cluster.reader);
+    const informers = new ServantInformers(cluster.reader);
     try {
-      await board.start(nodes);
+      await informers.start(nodes);
       await repeat(REFRESH_MS, context.signal, async () => {
-        show(await summarise(cluster, board.nodes.values(), selected, board));
+        show(await summarise(cluster, informers.nodes.values(), selected, informers));
       });
     } finally {
-      board.stop();
+      informers.stop();
     }
   });
 }
@@ -87,22 +87,22 @@ export async function summarise(
   { reader, context, server, version }: Cluster,
   fleet: readonly NodeInfo[],
   selected: ReadonlySet<string> | undefined,
-  board?: Board,
+  informers?: ServantInformers,
 ): Promise<FleetStatus> {
   const nodes = selected ? fleet.filter(({ name }) => selected.has(name)) : fleet;
-  const around = await readSurroundings(reader, { board });
-  const { inventory, lock, jobs } = around;
-  const standings = nodes.map((node) => standingOf(node, around)).sort((a, b) => (a.name < b.name ? -1 : 1));
-  const pooled = standings.filter(({ role, conversion }) => role === 'edge' || (conversion !== null && inventory));
+  const snapshot = await readClusterSnapshot(reader, { informers });
+  const { inventory, lock, jobs } = snapshot;
+  const nodeStatuses = nodes.map((node) => nodeStatusOf(node, snapshot)).sort((a, b) => (a.name < b.name ? -1 : 1));
+  const pooled = nodeStatuses.filter(({ role, conversion }) => role === 'edge' || (conversion !== null && inventory));
   const pools = groupBy(pooled, ({ pool }) => pool ?? '').map(([name, members]) => tallyPool(name, members));
-  const inUse = new Set(standings.map(({ pool }) => pool));
+  const inUse = new Set(nodeStatuses.map(({ pool }) => pool));
   const hubs = groupBy(
-    standings.flatMap(({ hubImage }) => hubImage ?? []),
+    nodeStatuses.flatMap(({ hubImage }) => hubImage ?? []),
     String,
   ).map(([image, same]) => ({ image, nodes: same.length }));
-  const withRole = (wanted: string): number => standings.filter(({ role }) => role === wanted).length;
+  const withRole = (wanted: string): number => nodeStatuses.filter(({ role }) => role === wanted).length;
   const running = [...jobs.values()].filter(({ state }) => state === 'running').length;
-  const outages = outagesIn(fleet, around);
+  const outages = outagesIn(fleet, snapshot);
   return {
     ...{ context, server, kubernetes: version.text },
     release: inventory?.settings.release ?? null,
@@ -113,24 +113,24 @@ export async function summarise(
     pools: pools.sort((a, b) => ((a.name ?? '') < (b.name ?? '') ? -1 : 1)),
     emptyPools: selected ? [] : poolsListedIn(inventory).filter((pool) => !inUse.has(pool)),
     hubs: hubs.sort((a, b) => b.nodes - a.nodes),
-    ...decisionsIn(around, standings, selected !== undefined),
-    behind: inventory ? behindIn(inventory, nodes, standings) : null,
-    misplaced: standings.filter(({ misplaced }) => misplaced),
-    failures: standings.filter(({ lastFailure }) => lastFailure),
+    ...decisionsIn(snapshot, nodeStatuses, selected !== undefined),
+    behind: inventory ? behindIn(inventory, nodes, nodeStatuses) : null,
+    misplaced: nodeStatuses.filter(({ misplaced }) => misplaced),
+    failures: nodeStatuses.filter(({ lastFailure }) => lastFailure),
     run: lock?.isLive ? { holder: lock.holder, jobs: running } : null,
     attention: ['failed', 'offline']
-      .flatMap((wanted) => standings.filter(({ state }) => state === wanted))
-      .map((standing) => ({ ...standing, outage: outages.get(standing.name) })),
-    outageTotals: outagesBySite(fleet, around, { since: reader.serverNow() - DAY_MS, now: reader.serverNow() })
+      .flatMap((wanted) => nodeStatuses.filter(({ state }) => state === wanted))
+      .map((nodeStatus) => ({ ...nodeStatus, outage: outages.get(nodeStatus.name) })),
+    outageTotals: outagesBySite(fleet, snapshot, { since: reader.serverNow() - DAY_MS, now: reader.serverNow() })
       .filter((site) => site.outages.length > 0 && site.nodes.some((name) => selected?.has(name) ?? true))
       .map((site) => ({ site: site.site, ...site.totals })),
-    cordoned: standings.filter(({ cordoned }) => cordoned),
+    cordoned: nodeStatuses.filter(({ cordoned }) => cordoned),
     drills: drillsOf(nodes, reader.serverNow()),
   };
 }
 
-function tallyPool(name: string, members: readonly Standing[]): PoolStatus {
-  const count = (test: (member: Standing) => unknown): number => members.filter(test).length;
+function tallyPool(name: string, members: readonly NodeStatus[]): PoolStatus {
+  const count = (test: (member: NodeStatus) => unknown): number => members.filter(test).length;
   const inState = (wanted: FleetState): number => count(({ state }) => state === wanted);
   return {
     name: name || null,

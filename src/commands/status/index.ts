@@ -1,5 +1,6 @@
 import type { Call } from '../../cli/call.js';
-import { type Command, GLOBAL_FLAGS } from '../../cli/command.js';
+import { GLOBAL_FLAGS } from '../../cli/command-spec.js';
+import type { Command } from '../../cli/command.js';
 import { withContext } from '../../cli/context.js';
 import { formatDocument } from '../../cli/documents.js';
 import { EXIT } from '../../cli/exit.js';

@@ -1,6 +1,6 @@
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { groupBy } from '../../collections.js';
-import type { Surroundings } from '../../engine/nodes/standing.js';
+import type { ClusterSnapshot } from '../../engine/nodes/node-status.js';
 import { sitePoolOf } from '../../engine/outages/sites.js';
 
 /** What is out of reach: the node alone, while another of its site reports, or every node of a site that has several. */
@@ -9,7 +9,7 @@ export type Outage = 'node' | 'site';
 /**
  * By silent node, where its pool tells. The only node of a site looks the same dead as cut off.
  */
-export function outagesIn(fleet: readonly NodeInfo[], { inventory, holds }: Surroundings): Map<string, Outage> {
+export function outagesIn(fleet: readonly NodeInfo[], { inventory, holds }: ClusterSnapshot): Map<string, Outage> {
   if (!inventory || !fleet.some(({ isSilent }) => isSilent)) return new Map();
   const siteOf = (node: NodeInfo): string => sitePoolOf(node, inventory.settings, holds) ?? '';
   return new Map(

@@ -2,7 +2,7 @@ import { pause, repeat } from '../../async.js';
 import { messageOf } from '../../errors.js';
 import { unlessStatus } from '../../kube/api-error.js';
 import type { KubeClient } from '../../kube/client.js';
-import { Mirror } from '../../kube/mirror.js';
+import { Informer } from '../../kube/informer.js';
 import type { CertificateSigningRequest, Service } from '../../kube/types.js';
 import type { Allowance } from './allowance.js';
 import { entitlementOf } from './rules.js';
@@ -53,7 +53,7 @@ export async function approveRequests(
       inHand.delete(name);
     }
   };
-  const requests = new Mirror(client, {
+  const requests = new Informer(client, {
     path,
     slim: judge,
     onChange: (verdict, gone) => {

@@ -15,7 +15,7 @@ const PRIVATE_HUBS = '--private-hubs';
 const DEPLOYMENT = { apiVersion: 'apps/v1', kind: 'Deployment', namespace: NAMESPACE, name: APPROVER };
 
 /** Whether some hub has a serving certificate of the cluster's CA, though the fleet's settings make hubs private. */
-export interface ApproverSighting {
+export interface ApproverObservation {
   hasOpenHubs: boolean;
 }
 
@@ -35,7 +35,7 @@ export function withoutHostCa<N extends NodeInfo>(nodes: readonly N[]): N[] {
   });
 }
 
-function allowanceOf({ tunnel, hubArgs, release, privateHub }: Settings, seen?: ApproverSighting): Allowance {
+function allowanceOf({ tunnel, hubArgs, release, privateHub }: Settings, seen?: ApproverObservation): Allowance {
   return {
     tunnel,
     privateHubs: privateHub && !seen?.hasOpenHubs,
@@ -46,7 +46,7 @@ function allowanceOf({ tunnel, hubArgs, release, privateHub }: Settings, seen?: 
   };
 }
 
-function argsFor(settings: Settings, seen?: ApproverSighting): string[] {
+function argsFor(settings: Settings, seen?: ApproverObservation): string[] {
   const { tunnel, legacy, privateHubs, addresses, organizations } = allowanceOf(settings, seen);
   return [
     ...(tunnel ? ['--tunnel'] : []),
@@ -58,7 +58,7 @@ function argsFor(settings: Settings, seen?: ApproverSighting): string[] {
 }
 
 /** Takes the place of the manager's approver, which never asks who made a request. */
-export const approver = component<Settings, ApproverSighting>({
+export const approver = component<Settings, ApproverObservation>({
   rank: 38,
   isWanted: (settings) => settings.confineNodes,
   // A node writes its own record. So records may put off the closing, but only the operator's settings can undo it.
@@ -84,7 +84,7 @@ export const approver = component<Settings, ApproverSighting>({
     ];
   },
   workloads: () => [{ name: APPROVER, image: 'nodejs', on: 'cloud' }],
-  veto(_, { given, recorded, nodes }) {
+  precondition(_, { given, recorded, nodes }) {
     const others = recorded && given.confineNodes === undefined ? nodes.filter(isForeignEdge) : [];
     if (others.length === 0) return undefined;
     return {

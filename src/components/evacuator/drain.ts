@@ -1,9 +1,9 @@
-import { mapInWindow, pause } from '../../async.js';
+import { mapConcurrently, pause } from '../../async.js';
 import { evict } from '../../cluster/pods/changes.js';
 import { type PodInfo, podName, PODS_PATH, slimPod } from '../../cluster/pods/pods.js';
 import { messageOf } from '../../errors.js';
 import type { KubeClient, KubeReader } from '../../kube/client.js';
-import { Mirror } from '../../kube/mirror.js';
+import { Informer } from '../../kube/informer.js';
 import { podPath } from '../../kube/paths.js';
 import type { Pod } from '../../kube/types.js';
 import { didYouMean } from '../../text.js';
@@ -53,7 +53,7 @@ interface Removal {
   by: number;
   askAt: number;
   how?: 'evicted' | 'deleted';
-  obstacle?: string;
+  blocker?: string;
 }
 
 function slimResident(pod: Pod): Resident {
@@ -93,7 +93,7 @@ export async function drain(
   options: DrainOptions,
   deadline: number,
 ): Promise<PodOutcome[]> {
-  const pods = new Mirror(client, {
+  const pods = new Informer(client, {
     path: PODS_PATH,
     query: residentsOf(options.node),
     slim: slimResident,
@@ -122,7 +122,7 @@ export async function drain(
     for (let left = remaining(); left.length > 0 && Date.now() < deadline && !signal.aborted; left = remaining()) {
       const isSystemTurn = Date.now() >= systemTurn || left.every(({ pod }) => pod.system);
       const due = left.filter(({ pod, how, askAt }) => !how && Date.now() >= askAt && (isSystemTurn || !pod.system));
-      await mapInWindow(due, ASK_WIDTH, (removal) => ask(client, removal, options, deadline));
+      await mapConcurrently(due, ASK_WIDTH, (removal) => ask(client, removal, options, deadline));
       await pause(LOOK_EVERY_MS, signal);
     }
     const mayBeReplaced = [...removals.values()].some(({ pod }) => pod.owner);
@@ -142,7 +142,7 @@ export async function drain(
 
 function whyLeft(removal: Removal | undefined): string {
   if (!removal) return CAME_LATER;
-  return removal.how ? 'it is still stopping' : (removal.obstacle ?? 'its turn had not come');
+  return removal.how ? 'it is still stopping' : (removal.blocker ?? 'its turn had not come');
 }
 
 async function ask(client: KubeClient, removal: Removal, options: DrainOptions, deadline: number): Promise<void> {
@@ -154,16 +154,16 @@ async function ask(client: KubeClient, removal: Removal, options: DrainOptions, 
   const isShort = Date.now() >= by - Math.min(FORCE_AHEAD_MS, turnMs / 2);
   removal.askAt = Date.now() + ASK_EVERY_MS;
   try {
-    removal.obstacle = await evict(client, pod, gracePeriodSeconds);
+    removal.blocker = await evict(client, pod, gracePeriodSeconds);
   } catch (error) {
-    removal.obstacle = messageOf(error);
+    removal.blocker = messageOf(error);
   }
-  if (removal.obstacle === undefined) removal.how = 'evicted';
+  if (removal.blocker === undefined) removal.how = 'evicted';
   else if (options.force && isShort) {
     const deletion = client.delete(podPath(pod), { uid: pod.uid }, { gracePeriodSeconds });
     await deletion.then(
       () => (removal.how = 'deleted'),
-      (error: unknown) => (removal.obstacle = messageOf(error)),
+      (error: unknown) => (removal.blocker = messageOf(error)),
     );
   }
 }

@@ -1,8 +1,10 @@
 import { posix } from 'node:path';
+import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { usageError } from '../../errors.js';
 import { plainArguments } from '../../flags/arguments.js';
 import { repeated, value } from '../../flags/flag.js';
 import { ANY_TEXT, badValue, textThat } from '../../flags/forms.js';
+import type { KubeClient } from '../../kube/client.js';
 import type { PodSpec } from '../../kube/types.js';
 import { isUrl } from '../../names.js';
 import { EVACUATION, EVACUATOR } from '../../releases/keys.js';
@@ -48,7 +50,6 @@ type EvacuatorSettings = SettingsWith<typeof OWN_SETTINGS>;
 export const evacuator = component<EvacuatorSettings>({
   rank: 60,
   settings: OWN_SETTINGS,
-  settle,
   isWanted: ({ terminationNotice }) => terminationNotice !== '',
   render({ settings: { terminationNotice: notice, noticeHeaders, evacuateArgs }, layout, templates }) {
     const noticeArgs = isUrl(notice)
@@ -75,11 +76,14 @@ export const evacuator = component<EvacuatorSettings>({
       evacuateArgs.some((arg) => arg.startsWith('--taint=')) &&
       `Before Kubernetes 1.${FIRST_MINOR_WITH_POLICIES} a notice cordons the node and sets no taint, since a token for that could change any Node.`,
   ],
-  traces: {
-    areOn: ({ annotations }) => EVACUATION in annotations,
-    clear: (client, node) => clearMarks(client, node, ['notice']),
-  },
 });
+
+/** Whether a Node may have marks that the evacuator's pod set. Nothing else takes them off once that pod is gone. */
+export const mayHaveNoticeMarks = ({ annotations }: NodeInfo): boolean => EVACUATION in annotations;
+
+export async function clearNoticeMarks(client: KubeClient, node: NodeInfo): Promise<void> {
+  await clearMarks(client, node, ['notice']);
+}
 
 /** Nothing where the mark is an annotation. */
 function taintIn(evacuateArgs: readonly string[]): string | undefined {
@@ -93,7 +97,7 @@ function keepsOtherTaints(key: string): string {
 }
 
 /** What the DaemonSet would refuse is refused here, before it is on a thousand nodes. */
-function settle(given: Partial<EvacuatorSettings>): Partial<EvacuatorSettings> {
+export function validateEvacuatorSettings(given: Partial<EvacuatorSettings>): Partial<EvacuatorSettings> {
   const { terminationNotice: notice, noticeHeaders, evacuateArgs = [] } = given;
   if (noticeHeaders?.some((header) => /^@|^[^:]*(authorization|token|secret|key|cookie)/i.test(header))) {
     throw usageError(

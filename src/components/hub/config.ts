@@ -3,7 +3,7 @@ import { Refusal } from '../../errors.js';
 import { unlessStatus } from '../../kube/api-error.js';
 import type { KubeReader } from '../../kube/client.js';
 import { objectPath } from '../../kube/paths.js';
-import type { ConfigMap } from '../../kube/types.js';
+import type { ConfigMap, Manifest } from '../../kube/types.js';
 import { HUB_CONFIG, NAMESPACE, PUBLIC_NAMESPACE } from '../../releases/keys.js';
 import { agentsIn, agentsOf, uncachedAmong } from '../../settings/cache-agents.js';
 import type { Settings } from '../../settings/core.js';
@@ -35,8 +35,13 @@ async function editsInTheWay(
   );
 }
 
+/** Whether the hubs' ConfigMap has been edited, and --cache-agents asks to undo that. */
+export function overrulesCacheAgents({ cacheAgents }: Partial<Settings>, desired: Manifest, live: Manifest): boolean {
+  return cacheAgents !== undefined && desired.metadata.name === HUB_CONFIG && agentsOf(desired) !== agentsOf(live);
+}
+
 /** The hubs' ConfigMap, and the nodes' right to read it. */
-function hubConfigIn(namespace: string, more: Pick<Component, 'rank' | 'veto'>): Component {
+function hubConfigIn(namespace: string, more: Pick<Component, 'rank' | 'precondition'>): Component {
   return component({
     isWanted: ({ hubNamespace }) => hubNamespace === namespace,
     render: ({ settings, release, templates }) =>
@@ -49,10 +54,6 @@ function hubConfigIn(namespace: string, more: Pick<Component, 'rank' | 'veto'>):
       if (refusal) throw refusal;
       return undefined;
     },
-    // A hub that loses its ConfigMap, or the right to read it, never gets ready again.
-    isReadByHubs: true,
-    isOverruled: ({ cacheAgents }, desired, live) =>
-      cacheAgents !== undefined && desired.metadata.name === HUB_CONFIG && agentsOf(desired) !== agentsOf(live),
     warnings({ settings, steps }) {
       if (settings.hubNamespace !== namespace) return [];
       // yurtctl changes no object that someone else created, so a setting that lives in one is theirs to apply.
@@ -94,7 +95,7 @@ export const hubConfig = hubConfigIn(NAMESPACE, { rank: 21 });
 
 export const publicHubConfig = hubConfigIn(PUBLIC_NAMESPACE, {
   rank: 22,
-  async veto(reader, { given, settings }) {
+  async precondition(reader, { given, settings }) {
     const why = given.hubNamespace ? undefined : await whyNotPublic(reader, settings);
     const warning = `Every node may read the ConfigMaps of ${NAMESPACE}, because ${why ?? ''}. To accept the opening, give --hub-namespace ${NAMESPACE}.`;
     return why === undefined ? undefined : { instead: { hubNamespace: NAMESPACE }, warning, isOpening: true };

@@ -2,12 +2,10 @@ import { releaseNamed } from '../../releases/index.js';
 import type { Settings } from '../../settings/core.js';
 import { component } from '../component.js';
 import { clusterInfoToApply } from './cluster-info.js';
-import { findCniAgents } from './network-agents.js';
 
 /** What the hubs need in the cluster. The servant puts the hub itself on each host. */
 export const hub = component<Settings, string | undefined>({
   rank: 20,
-  discover: async (reader) => ({ cacheAgents: await findCniAgents(reader) }),
   observe: async (reader, { release, serverAddr }, { server }) =>
     releaseNamed(release).needsClusterInfo ? clusterInfoToApply(reader, serverAddr[0] ?? server) : undefined,
   render: ({ release, layout, seen = '', templates }) =>

@@ -1,38 +1,38 @@
-import { type Check, type Finding, onNodes } from '../../checks/check.js';
 import { daemonGaps, listDaemonPods } from '../../cluster/objects/daemon-pods.js';
 import { firstDifference } from '../../cluster/objects/difference.js';
 import { appliedHashOf, readObjects } from '../../cluster/objects/objects.js';
 import { listPodsOf } from '../../cluster/pods/pods.js';
+import { type Check, type Finding, onNodes } from '../../findings/check.js';
 import { describeRef, refOf } from '../../kube/paths.js';
 import type { Labels, Manifest } from '../../kube/types.js';
 import { NAMESPACE } from '../../releases/keys.js';
 import { render } from '../../releases/render.js';
 import { shellLine } from '../../text.js';
-import type { Inspection } from '../component.js';
+import type { CheckInput } from '../component.js';
 import { lackOf, nodesWith } from '../site-features.js';
 import { type CoreDns, readClusterDns } from './cluster-dns.js';
 import { LOCAL_DNS, TEMPLATE, templateValues } from './copy.js';
 
 const HARM = 'no cluster name resolves offline';
 
-export const namesCheck: Check<Inspection> = {
+export const namesCheck: Check<CheckInput> = {
   name: 'offline-names',
   title: "the cluster's names, if it has any, would resolve offline",
   problem: "the cluster's names may not resolve offline",
   async test(input) {
     const { reader, settings } = input;
-    const { selector, coreDns, obstacle } = await readClusterDns(reader);
+    const { selector, coreDns, whyUnsupported } = await readClusterDns(reader);
     if (!selector) return undefined;
     return [
-      ...lackOf(input, 'localDns', { harm: HARM, obstacle }),
+      ...lackOf(input, 'localDns', { harm: HARM, whyUnsupported }),
       ...(settings.localDns && coreDns ? await faultsOfCopy(input, coreDns) : []),
       await stockPodsAtTheEdge(input, selector),
     ];
   },
 };
 
-async function faultsOfCopy(input: Inspection, coreDns: CoreDns): Promise<(Finding | undefined)[]> {
-  const { reader, settings, mend } = input;
+async function faultsOfCopy(input: CheckInput, coreDns: CoreDns): Promise<(Finding | undefined)[]> {
+  const { reader, settings, repairCommand } = input;
   const wanted = render(TEMPLATE, templateValues(coreDns, settings)).filter(({ kind }) =>
     /^(DaemonSet|ClusterRole)$/.test(kind),
   );
@@ -45,7 +45,7 @@ async function faultsOfCopy(input: Inspection, coreDns: CoreDns): Promise<(Findi
         severity: 'error',
         message: `${LOCAL_DNS} is missing, so ${HARM} on`,
         remedy: 'Make it again:',
-        command: mend(),
+        command: repairCommand(),
       }),
     ];
 
@@ -61,7 +61,7 @@ async function faultsOfCopy(input: Inspection, coreDns: CoreDns): Promise<(Findi
       severity: 'warning',
       message,
       remedy: 'Copy it again:',
-      command: mend(),
+      command: repairCommand(),
     };
   });
   const online = hosts.filter(({ ready }) => ready).map(({ name }) => name);
@@ -79,7 +79,7 @@ async function faultsOfCopy(input: Inspection, coreDns: CoreDns): Promise<(Findi
 }
 
 async function stockPodsAtTheEdge(
-  { reader, edgeNodes }: Inspection,
+  { reader, edgeNodes }: CheckInput,
   matchLabels: Labels,
 ): Promise<Finding | undefined> {
   const selecting = { metadata: { namespace: NAMESPACE }, spec: { selector: { matchLabels } } } as unknown as Manifest;

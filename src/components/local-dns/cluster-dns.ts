@@ -18,7 +18,7 @@ export interface ClusterDns {
   selector?: Labels;
   coreDns?: CoreDns;
   /** Why it cannot be copied, or why no query would reach the copy. */
-  obstacle?: string;
+  whyUnsupported?: string;
 }
 
 const DNS_PORT = 53;
@@ -47,10 +47,10 @@ export async function readClusterDns(reader: KubeReader): Promise<ClusterDns> {
     .map(({ spec }) => spec?.template.spec)
     .find((spec) => spec?.containers.some(isCoreDns));
   const container = pod?.containers.find(isCoreDns);
-  if (!selector || !pod || !container) return { selector, obstacle: 'the cluster has no CoreDNS' };
+  if (!selector || !pod || !container) return { selector, whyUnsupported: 'the cluster has no CoreDNS' };
   const coreDns = await copyOf(reader, service, pod, container);
   const unprobed = coreDns ? undefined : 'CoreDNS has no HTTP readiness probe, by which a host could tell a dead pod';
-  return { selector, coreDns, obstacle: daemonSets.items[0] ?? unprobed };
+  return { selector, coreDns, whyUnsupported: daemonSets.items[0] ?? unprobed };
 }
 
 const isDnsPort = ({ port }: { port: number }): boolean => port === DNS_PORT;

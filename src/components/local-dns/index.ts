@@ -8,13 +8,21 @@ import { LOCAL_DNS, TEMPLATE, templateValues, UNSEEN } from './copy.js';
 const POLICY_TEMPLATE = 'add-ons/local-dns-policy';
 const READ_POLICY = { verb: 'get', group: 'networking.k8s.io', resource: 'networkpolicies', namespace: NAMESPACE };
 
+/** By command: what it cannot print of local DNS, having no cluster to read. */
+export const LOCAL_DNS_NOTES: Readonly<Record<string, string>> = {
+  images: "Local DNS runs the cluster's own CoreDNS image, which every edge node must be able to pull.",
+  manifests: `DaemonSet ${LOCAL_DNS} is left out. Convert makes it as a copy of the cluster's own CoreDNS.`,
+};
+
 /** A CoreDNS on each edge node. The site agent leads that node's queries to it. */
 export const localDns = component<Settings, ClusterDns & { mayHavePolicy: boolean }>({
   rank: 35,
   isWanted: (settings) => settings.localDns,
-  async veto(reader) {
-    const { obstacle } = await readClusterDns(reader);
-    return obstacle ? { instead: { localDns: false }, warning: `Local DNS is left out, because ${obstacle}.` } : undefined;
+  async precondition(reader) {
+    const { whyUnsupported } = await readClusterDns(reader);
+    return whyUnsupported
+      ? { instead: { localDns: false }, warning: `Local DNS is left out, because ${whyUnsupported}.` }
+      : undefined;
   },
   async observe(reader) {
     const [clusterDns, mayHavePolicy] = await Promise.all([readClusterDns(reader), reader.isAllowed(READ_POLICY)]);
@@ -43,9 +51,5 @@ export const localDns = component<Settings, ClusterDns & { mayHavePolicy: boolea
     },
   ],
   needsCluster: ({ kind }) => kind === 'DaemonSet',
-  notes: {
-    images: "Local DNS runs the cluster's own CoreDNS image, which every edge node must be able to pull.",
-    manifests: `DaemonSet ${LOCAL_DNS} is left out. Convert makes it as a copy of the cluster's own CoreDNS.`,
-  },
   checks: { Offline: [namesCheck] },
 });

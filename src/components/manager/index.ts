@@ -3,7 +3,8 @@ import { component } from '../component.js';
 import { runsApprover } from './foreign.js';
 
 /** The manager saves the first hooks that it sees in this annotation, and puts them back after any change. */
-const hasSavedHooks = (live?: Manifest): boolean => 'yurt-manager-template' in (live?.metadata.annotations ?? {});
+export const hasSavedHooks = (live?: Manifest): boolean =>
+  'yurt-manager-template' in (live?.metadata.annotations ?? {});
 
 export const manager = component({
   rank: 10,
@@ -12,7 +13,6 @@ export const manager = component({
   // New hooks come first, because it fills them in as it starts. Those that it has filled in stay until the new manager
   // works, and what takes their place is there.
   isLate: (_, live) => hasSavedHooks(live),
-  mustReplace: hasSavedHooks,
   warnings: ({ settings, given, foreignManager }) => [
     settings.confineNodes &&
       foreignManager !== undefined &&

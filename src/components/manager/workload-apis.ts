@@ -37,7 +37,7 @@ export const workloadApis = component<SettingsWith<typeof WORKLOAD_API_SETTINGS>
       ? templates([`${version}/yurtappset-crd`, `${version}/manager-workloads`])
       : [],
   // The manager does not start without that version.
-  async veto(reader) {
+  async precondition(reader) {
     const found = await reader.find<CustomResourceDefinition>(objectPath(APP_SET_CRD));
     if (!found || found.spec.versions.some(({ name, served }) => served && name === APP_SET_VERSION)) return undefined;
     return {

@@ -1,12 +1,12 @@
-import type { Check, Finding } from '../../checks/check.js';
 import { MOST_NAMES_IN_A_COMMAND } from '../../cluster/nodes/repairs.js';
 import { appliedHashOf } from '../../cluster/objects/objects.js';
+import type { Check, Finding } from '../../findings/check.js';
 import type { KubeReader } from '../../kube/client.js';
 import type { EndpointSlice, WebhookConfiguration } from '../../kube/types.js';
 import { releaseNamed } from '../../releases/index.js';
 import { EDGE_LABEL } from '../../releases/keys.js';
 import { sample, shellLine } from '../../text.js';
-import type { Inspection } from '../component.js';
+import type { CheckInput } from '../component.js';
 import { lackOf } from '../site-features.js';
 
 const CONFIGURATIONS = '/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations';
@@ -17,12 +17,12 @@ const NOT_OURS =
 const RESYNC = 'yurtctl.openyurt.io/resync';
 const CALLS_FAIL = 'in an outage and at its end, calls go to pods that cannot answer';
 
-export const readinessCheck: Check<Inspection> = {
+export const readinessCheck: Check<CheckInput> = {
   name: 'readiness',
   title: "a pod's probe decides whether it gets traffic, in an outage too",
   problem: "a pod's probe may not decide whether it gets traffic",
   async test(input) {
-    const { reader, settings, nodes, unreadyPods, mend } = input;
+    const { reader, settings, nodes, unreadyPods, repairCommand } = input;
     const hasEdge = nodes.some(({ labels }) => labels[EDGE_LABEL] === 'true');
     if (!hasEdge || releaseNamed(settings.release).replacesNodeController) return undefined;
     const { items } = await reader.list(CONFIGURATIONS, {}, ({ metadata, webhooks = [] }: WebhookConfiguration) => ({
@@ -31,7 +31,7 @@ export const readinessCheck: Check<Inspection> = {
     }));
     const upgrade = {
       remedy: "Apply this yurtctl's components. No host is changed:",
-      command: mend(),
+      command: repairCommand(),
     };
     const hidden = items
       .filter(({ hidesProbes }) => hidesProbes)

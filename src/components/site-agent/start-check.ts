@@ -1,4 +1,3 @@
-import { type Check, type Finding, onNodes } from '../../checks/check.js';
 import {
   FIRST_MINOR_THAT_STREAMS,
   gateIn,
@@ -7,15 +6,16 @@ import {
   readProxyMinor,
 } from '../../cluster/kube-proxy.js';
 import { onThese } from '../../cluster/nodes/repairs.js';
+import { type Check, type Finding, onNodes } from '../../findings/check.js';
 import { objectPath } from '../../kube/paths.js';
 import type { ConfigMap } from '../../kube/types.js';
 import { predatesAgent } from '../../migrations.js';
 import { releaseNamed } from '../../releases/index.js';
 import { isProxyBehindAgent } from '../../servant/features.js';
-import type { Inspection } from '../component.js';
+import type { CheckInput } from '../component.js';
 import { lackOf } from '../site-features.js';
 
-export const startCheck: Check<Inspection> = {
+export const startCheck: Check<CheckInput> = {
   name: 'offline-start',
   title: 'the kubelet and kube-proxy would start offline, after an upgrade too',
   problem: 'the kubelet or kube-proxy may not start offline',
@@ -41,7 +41,7 @@ async function streamingProxy({
   edgeNodes,
   settings,
   serverMinor,
-}: Inspection): Promise<(Finding | undefined)[]> {
+}: CheckInput): Promise<(Finding | undefined)[]> {
   const exposed = edgeNodes.filter(({ record }) => !isProxyBehindAgent(record));
   if (exposed.length === 0) return [];
   const [minor, config] = await Promise.all([readProxyMinor(reader), reader.find<ConfigMap>(objectPath(PROXY_CONFIG))]);
@@ -51,17 +51,17 @@ async function streamingProxy({
     severity: 'error',
     message: 'kube-proxy has the streaming watch on, so no Service answers after an offline reboot of',
   } as const;
-  const isMendable = ({ record }: (typeof exposed)[number]): boolean =>
+  const isRepairable = ({ record }: (typeof exposed)[number]): boolean =>
     releaseNamed(settings.release).servesSites &&
     (predatesAgent(record) || record.features?.offlineStart === undefined);
   return [
     onNodes(
-      exposed.filter(isMendable),
+      exposed.filter(isRepairable),
       { ...finding, remedy: 'Have the site agent answer it:' },
       settings.offlineStart ? onThese('convert') : () => 'yurtctl convert --offline-start',
     ),
     onNodes(
-      exposed.filter((node) => !isMendable(node)),
+      exposed.filter((node) => !isRepairable(node)),
       { ...finding, remedy: 'Set featureGates.WatchListClient to false in ConfigMap kube-system/kube-proxy.' },
     ),
   ];

@@ -1,10 +1,10 @@
-import type { Check, Finding } from '../../checks/check.js';
+import type { Check, Finding } from '../../findings/check.js';
 import { toggle } from '../../flags/flag.js';
-import type { PersistentVolume } from '../../kube/types.js';
+import type { ObjectRef, PersistentVolume } from '../../kube/types.js';
 import { flagValuesOf, podOf } from '../../settings/recovery.js';
 import { remembered } from '../../settings/setting.js';
 import { sample } from '../../text.js';
-import { component, type Inspection, type SettingsWith } from '../component.js';
+import { type CheckInput, component, type SettingsWith } from '../component.js';
 import { certificateFinding, ownWebhook } from '../webhooks/own-webhook.js';
 import { GUARD_FLAGS } from './review.js';
 import { isCloudVolume, isKeptOffEdge } from './volumes.js';
@@ -21,12 +21,12 @@ const OWN_SETTINGS = {
 };
 type GuardSettings = SettingsWith<typeof OWN_SETTINGS>;
 
-const volumesCheck: Check<Inspection<GuardSettings>> = {
+const volumesCheck: Check<CheckInput<GuardSettings>> = {
   name: 'cloud-volumes',
   title: 'no cloud disk can draw a pod to an edge node',
   problem: 'cloud disks may draw pods to edge nodes',
   async test(input) {
-    const { reader, settings, mend } = input;
+    const { reader, settings, repairCommand } = input;
     const unguarded = (volume: PersistentVolume): string | undefined =>
       isCloudVolume(volume, settings.cloudDrivers) && !isKeptOffEdge(volume) ? volume.metadata.name : undefined;
     const { items } = await reader.list('/api/v1/persistentvolumes', {}, unguarded);
@@ -37,7 +37,7 @@ const volumesCheck: Check<Inspection<GuardSettings>> = {
       remedy: settings.volumeGuard
         ? 'One with no node affinity gets it at its next update, as by `kubectl annotate`. For the others, give their pods the node selector openyurt.io/is-edge-worker=false.'
         : 'Install the volume guard:',
-      command: settings.volumeGuard ? undefined : mend('--volume-guard'),
+      command: settings.volumeGuard ? undefined : repairCommand('--volume-guard'),
     };
     const words = { whose: "the volume guard's", harm: 'new volumes pass unguarded' };
     return [
@@ -46,6 +46,10 @@ const volumesCheck: Check<Inspection<GuardSettings>> = {
     ];
   },
 };
+
+/** Whether the object holds part of the guard's Secret, so that only someone who may read Secrets can compare it. */
+export const holdsGuardCertificate = ({ kind, name }: ObjectRef): boolean =>
+  name === VOLUME_GUARD && kind.startsWith('Mutating');
 
 export const volumeGuard = component({
   rank: 50,

@@ -1,7 +1,7 @@
-import type { Finding } from '../../checks/check.js';
+import type { Finding } from '../../findings/check.js';
 import { unlessStatus } from '../../kube/api-error.js';
 import type { Settings } from '../../settings/core.js';
-import type { Component, Inspection } from '../component.js';
+import type { CheckInput, Component } from '../component.js';
 import { programValues } from '../pod-program.js';
 import {
   certificateToApply,
@@ -29,13 +29,12 @@ export function ownWebhook<S extends Settings>(
     needsCluster: () => true,
     workloads: () => [{ name, image: 'nodejs', on: 'cloud' }],
     isLate: (ref) => ref.name === name && ref.kind.startsWith('Mutating'),
-    followsSecret: (ref) => ref.name === name && /^(Secret|Mutating)/.test(ref.kind),
   };
 }
 
 /** `whose` and `harm` complete "… certificate has expired, so …". */
 export async function certificateFinding(
-  { reader, mend }: Inspection,
+  { reader, repairCommand }: CheckInput,
   webhook: string,
   { whose, harm }: { whose: string; harm: string },
 ): Promise<Finding | undefined> {
@@ -46,6 +45,6 @@ export async function certificateFinding(
     severity: leftMs > 0 ? 'warning' : 'error',
     message: `${whose} certificate ${leftMs > 0 ? 'is about to expire' : `has expired, so ${harm}`}`,
     remedy: 'Renew it:',
-    command: mend(),
+    command: repairCommand(),
   };
 }

@@ -3,8 +3,8 @@ import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { orElse, value, type Values } from '../../flags/flag.js';
 import { duration, orEmpty } from '../../flags/forms.js';
 import { chooseRelease } from '../../releases/index.js';
-import { EXTENT_FLAGS } from '../../servant/courier/flags.js';
-import type { Order } from '../../servant/courier/index.js';
+import { EXTENT_FLAGS } from '../../servant/log-collector/flags.js';
+import type { Order } from '../../servant/log-collector/index.js';
 import { IMAGE } from '../../settings/addresses.js';
 import { SECRET_NAME } from '../../settings/components.js';
 import { imageOf } from '../../settings/images.js';
@@ -12,7 +12,7 @@ import type { Cluster } from '../connect.js';
 import { readInventory } from '../inventory.js';
 import { defaultSettings } from '../settings.js';
 
-export const COURIER_FLAGS = {
+export const COLLECTOR_FLAGS = {
   timeoutMs: orElse('5m', value('timeout', 'Time limit for a node to send its logs', duration(1000))),
   image: value('image', 'Image of the pod that fetches them; any that has sh', IMAGE, { shownDefault: "the hub's" }),
   imagePullSecret: value('image-pull-secret', 'Secret in kube-system for that image', orEmpty(SECRET_NAME), {
@@ -20,7 +20,7 @@ export const COURIER_FLAGS = {
   }),
 };
 
-export type DispatchOptions = Values<typeof EXTENT_FLAGS> & Values<typeof COURIER_FLAGS>;
+export type DispatchOptions = Values<typeof EXTENT_FLAGS> & Values<typeof COLLECTOR_FLAGS>;
 
 /** Gives each node's order, but for its parts. Logs are wanted when things are broken, so the inventory may be too. */
 export async function ordersIn(

@@ -82,7 +82,7 @@ async function switchHost(
   emit({ type: 'step', message: `Switching the stock node lifecycle controller ${position} on ${node}` });
   const options = { serverMinor: cluster.version.minor, timeoutMs, signal, emit };
   return Servants.during(client, await listNodes(client), options, async (servants) => {
-    if (!servants.board.nodes.get(node)?.ready) return { problem: NOT_READY, hostUnchanged: true };
+    if (!servants.informers.nodes.get(node)?.ready) return { problem: NOT_READY, hostUnchanged: true };
     const action = position === 'off' ? 'disable-node-controller' : 'enable-node-controller';
     const outcome = await servants.run(taskOf(action, node, settings));
     signal.throwIfAborted();

@@ -1,30 +1,31 @@
-import { mapInWindow } from '../../async.js';
+import { mapConcurrently } from '../../async.js';
 import type { StoredFailure } from '../../cluster/nodes/last-failure.js';
 import { hasGone, NODE_DELETED, type NodeIdentity, type NodeInfo } from '../../cluster/nodes/nodes.js';
 import { deleteOwnTokens } from '../../cluster/tokens/servant-tokens.js';
 import { explain, messageOf } from '../../errors.js';
 import type { NodeResult, Problem } from '../../results.js';
-import type { Board } from '../../servant/board.js';
 import { hintFor } from '../../servant/hints.js';
+import type { ServantInformers } from '../../servant/informers.js';
 import type { Survey } from '../../servant/job.js';
 import type { JobInfo } from '../../servant/observed.js';
+import type { PodCache, PodsOn } from '../../servant/pod-cache.js';
 import { QueueGauge } from '../../servant/queue-gauge.js';
 import { Servants } from '../../servant/servants.js';
-import type { PodsOn, Tenants } from '../../servant/tenants.js';
 import { explainWait } from '../../waiting.js';
 import type { Session } from '../change-cluster.js';
 import type { Facts } from '../facts.js';
 import type { RunOptions } from '../options.js';
 import { illnessOf, watchCanaries } from '../pace/canaries.js';
 import { RECORDED_FLAGS } from '../pace/flags.js';
+import type { RolloutItem } from '../pace/rollout-item.js';
 import { noteOutcome } from './failures.js';
 import { LaterHolds } from './later-holds.js';
-import { HELD, isMatterOfTime, obstacleOn, YIELDED } from './obstacles.js';
-import { type Rollout, rollOut, type RolloutItem } from './rollout.js';
+import { type Rollout, rollOut } from './rollout.js';
+import { HELD, isMatterOfTime, skipReasonOf, YIELDED } from './skip-reasons.js';
 
 /** What the work on one node has at hand. */
 export interface NodeSession extends Session {
-  board: Board;
+  informers: ServantInformers;
   servants: Servants;
   podsNow: PodsOn;
   options: RunOptions;
@@ -37,7 +38,7 @@ export interface NodeWork<Step> {
   steps: readonly Step[];
   /** Left by earlier runs, on nodes that need no servant now. */
   staleJobs: readonly JobInfo[];
-  tenants: Tenants;
+  podCache: PodCache;
   /** Where the run brings its own copy of the script. */
   survey?: Survey;
   work: (step: Step, session: NodeSession) => Promise<NodeResult>;
@@ -77,11 +78,11 @@ export function rollOutNodes<Step extends RolloutItem & { node: NodeInfo }>(
   const patience = { serverMinor: cluster.version.minor, timeoutMs: options.jobTimeoutMs, signal, emit, gauge };
   const pools = new Map(nodeWork.steps.map(({ node, site }) => [node.name, site]));
   const mayStartNow = (node: string): boolean => options.schedule?.allows(pools.get(node), client.serverNow()) ?? true;
-  const { facts, survey, tenants } = nodeWork;
+  const { facts, survey, podCache } = nodeWork;
   return Servants.during(
     client,
     facts.nodes,
-    { ...patience, mayStartNow, survey, sharedPods: tenants.servants },
+    { ...patience, mayStartNow, survey, sharedPods: podCache.servants },
     (servants) => workThrough(session, options, nodeWork, servants),
   );
 }
@@ -89,12 +90,12 @@ export function rollOutNodes<Step extends RolloutItem & { node: NodeInfo }>(
 async function workThrough<Step extends RolloutItem & { node: NodeInfo }>(
   session: Session,
   options: RunOptions,
-  { command, facts, steps, staleJobs, tenants, work, judge }: NodeWork<Step>,
+  { command, facts, steps, staleJobs, podCache, work, judge }: NodeWork<Step>,
   servants: Servants,
 ): Promise<void> {
   const { client, emit, report, signal } = session;
-  const { board } = servants;
-  const podsNow = tenants.forRollout(client, board, signal);
+  const { informers } = servants;
+  const podsNow = podCache.forRollout(client, informers, signal);
 
   const holds = new LaterHolds(client, facts, command === 'revert');
 
@@ -107,7 +108,7 @@ async function workThrough<Step extends RolloutItem & { node: NodeInfo }>(
   const workOn = async (step: Step): Promise<NodeResult> => {
     const { name } = step.node;
     emit({ type: 'node-started', name });
-    const outcome = await work(step, { ...session, board, servants, podsNow, options }).catch((error: unknown) =>
+    const outcome = await work(step, { ...session, informers, servants, podsNow, options }).catch((error: unknown) =>
       resultOfError(name, error),
     );
     // Whatever failed, it may be for want of the Node, and the watch may not have told of that yet.
@@ -128,7 +129,7 @@ async function workThrough<Step extends RolloutItem & { node: NodeInfo }>(
   const watch = async (canaries: readonly RolloutItem[], waitMs: number): Promise<RolloutItem[] | undefined> => {
     const troubles = await watchCanaries(
       session,
-      (canary) => illnessOf(board.current(canary)),
+      (canary) => illnessOf(informers.current(canary)),
       canaries.map(({ node }) => node),
       waitMs,
     );
@@ -136,14 +137,14 @@ async function workThrough<Step extends RolloutItem & { node: NodeInfo }>(
       const trouble = troubles?.get(node.name);
       if (!trouble) continue;
       report.setNode(failed(node.name, trouble));
-      const current = board.current(node);
+      const current = informers.current(node);
       if (current) await noteOutcome(session, command, current, failed(node.name, trouble));
     }
     return troubles && canaries.filter(({ node }) => troubles.has(node.name));
   };
 
-  const { canaryWaitMs, schedule, ledger } = options;
-  await mapInWindow(staleJobs, options.concurrency, (job) => servants.remove(job));
+  const { canaryWaitMs, schedule, failureBudget } = options;
+  await mapConcurrently(staleJobs, options.concurrency, (job) => servants.remove(job));
   if (steps.length > 0) emit({ type: 'rollout', total: steps.length });
   await rollOut(steps, options, {
     gate: () => session.whenSafe().then(() => holds.refresh()),
@@ -157,7 +158,7 @@ async function workThrough<Step extends RolloutItem & { node: NodeInfo }>(
     watchesLast:
       judge !== undefined || options.followMs !== undefined || RECORDED_FLAGS.canaryWaitMs.name in options.typedPace,
     judge,
-    ledger,
+    failureBudget,
   });
   signal.throwIfAborted();
   if (steps.length > 0) emit({ type: 'step', message: 'Cleaning up the servant Jobs' });
@@ -172,26 +173,26 @@ export async function discardJob({ servants, report }: NodeSession, job: JobInfo
 }
 
 /** A large rollout reaches a node long after the plan was made, so look again before touching its host. */
-export async function obstacleNow(
-  { board, podsNow }: NodeSession,
+export async function currentSkipReason(
+  { informers, podsNow }: NodeSession,
   planned: NodeIdentity,
 ): Promise<Problem | undefined> {
   const pods = await podsNow(planned.name);
-  const node = board.current(planned);
-  return node ? obstacleOn(node, pods) : NODE_DELETED;
+  const node = informers.current(planned);
+  return node ? skipReasonOf(node, pods) : NODE_DELETED;
 }
 
 export async function whyNotReadyAgain(
-  { board, emit, options, signal }: NodeSession,
+  { informers, emit, options, signal }: NodeSession,
   node: NodeIdentity,
 ): Promise<Problem | undefined> {
   const tell = explainWait(emit, node.name);
   const look = (): true | undefined => {
-    if (board.current(node)?.ready !== false) return true;
+    if (informers.current(node)?.ready !== false) return true;
     tell('its servant has succeeded, but it is not Ready');
     return undefined;
   };
-  if (await board.until(node.name, look, Date.now() + options.jobTimeoutMs, signal)) return undefined;
+  if (await informers.until(node.name, look, Date.now() + options.jobTimeoutMs, signal)) return undefined;
   return {
     reason: 'NotReadyAfterSwitch',
     message: 'its servant succeeded, but the node is not Ready',

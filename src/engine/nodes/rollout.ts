@@ -1,21 +1,12 @@
-import { mapInWindow } from '../../async.js';
-import { NODE_DELETED, type NodeIdentity } from '../../cluster/nodes/nodes.js';
+import { mapConcurrently } from '../../async.js';
+import { NODE_DELETED } from '../../cluster/nodes/nodes.js';
 import { groupBy } from '../../collections.js';
 import type { NodeResult, Problem } from '../../results.js';
 import type { RunOptions } from '../options.js';
-import { Ledger, type Limits } from '../pace/ledger.js';
+import { FailureBudget, type Limits } from '../pace/failure-budget.js';
+import type { RolloutItem } from '../pace/rollout-item.js';
 
 export type RolloutOptions = Pick<RunOptions, 'canary' | 'concurrency'> & Limits;
-
-export interface RolloutItem {
-  node: NodeIdentity;
-  /** The pool that it is in, or else is to join. */
-  site?: string;
-  /** Left out where the item needs no canary, because others of its kind have gone this way already. */
-  canaryGroup?: string;
-  /** The hub configuration that it is to get. A failure stops only the items of its own. */
-  config?: string;
-}
 
 export interface Rollout<T> {
   /** Resolves when another item may start. */
@@ -32,7 +23,7 @@ export interface Rollout<T> {
   /** Records what a round of canaries has shown, before any other item starts. */
   judge?: (passed: readonly RolloutItem[], failed: readonly RolloutItem[]) => Promise<void>;
   /** Where earlier passes have one. */
-  ledger?: Ledger;
+  failureBudget?: FailureBudget;
 }
 
 /** Canaries first, then the rest through a sliding window, until too many have failed. */
@@ -48,18 +39,18 @@ export async function rollOut<T extends RolloutItem>(
     watchCanaries,
     watchesLast,
     judge,
-    ledger = new Ledger(options),
+    failureBudget = new FailureBudget(options),
   }: Rollout<T>,
 ): Promise<void> {
-  ledger.expect(items, options);
+  failureBudget.expect(items, options);
   // An earlier pass could not learn how these ended. They go first and whatever has failed, since they may clear that.
-  const unsure = new Set(items.filter(({ node }) => ledger.hasFailed(node.name)));
+  const unsure = new Set(items.filter(({ node }) => failureBudget.hasFailed(node.name)));
   const halts = new Map<string | undefined, Problem | undefined>();
   const whyHalted = ({ node, config }: RolloutItem): Problem | undefined =>
-    halts.set(config, halts.get(config) ?? ledger.whyHalted(node.name)).get(config);
+    halts.set(config, halts.get(config) ?? failureBudget.whyHalted(node.name)).get(config);
   const whyNot = (item: T): Problem | undefined => {
     if (signal.aborted) return INTERRUPTED;
-    const stopped = unsure.has(item) ? undefined : (whyHalted(item) ?? ledger.whyPoolStopped(item.site));
+    const stopped = unsure.has(item) ? undefined : (whyHalted(item) ?? failureBudget.whyPoolStopped(item.site));
     return stopped ?? whyNotNow?.(item);
   };
 
@@ -74,8 +65,8 @@ export async function rollOut<T extends RolloutItem>(
     // A Node that went says nothing of the change, for it or against it.
     if (state === 'skipped' || state === 'not-started' || reason === NODE_DELETED.reason) return false;
     const hasFailed = state === 'failed' || state === 'running';
-    if (hasFailed) ledger.fail(name, item.site, isCanary);
-    else ledger.acquit(name);
+    if (hasFailed) failureBudget.fail(name, item.site, isCanary);
+    else failureBudget.clearFailure(name);
     if (!hasFailed && unsure.has(item)) halts.clear();
     return !hasFailed;
   };
@@ -90,32 +81,32 @@ export async function rollOut<T extends RolloutItem>(
   // One that falls ill ends the watch. Those of another configuration are then watched anew.
   const watch = async (): Promise<void> => {
     for (;;) {
-      const due = ledger.unwatched.filter((item) => !whyHalted(item));
+      const due = failureBudget.unwatched.filter((item) => !whyHalted(item));
       const ill = due.length > 0 && (watchCanaries ? await watchCanaries(due) : []);
       // Those whose watch was cut short are watched along with the next.
       if (!ill) return;
-      for (const { node, site } of ill) ledger.fail(node.name, site, true);
+      for (const { node, site } of ill) failureBudget.fail(node.name, site, true);
       const passed = ill.length === 0 ? due : [];
-      for (const { canaryGroup } of passed) ledger.prove(canaryGroup);
-      ledger.unwatched = ledger.unwatched.filter((item) => !ill.includes(item) && !passed.includes(item));
+      for (const { canaryGroup } of passed) failureBudget.prove(canaryGroup);
+      failureBudget.unwatched = failureBudget.unwatched.filter((item) => !ill.includes(item) && !passed.includes(item));
       await judge?.(passed, ill);
     }
   };
 
   // A canary that is skipped proves nothing, so the next of its group takes its place.
   let waiting = [...unsure, ...items.filter((item) => !unsure.has(item))];
-  ledger.expect(ledger.unwatched, options);
+  failureBudget.expect(failureBudget.unwatched, options);
   const groups = new Set(items.map(({ canaryGroup }) => canaryGroup));
-  if (ledger.unwatched.some(({ canaryGroup }) => groups.has(canaryGroup))) await watch();
+  if (failureBudget.unwatched.some(({ canaryGroup }) => groups.has(canaryGroup))) await watch();
   while (!signal.aborted) {
     const open = waiting.filter((item) => unsure.has(item) || !whyHalted(item));
-    const canaries = pickCanaries(open, options.canary, ledger.proven);
+    const canaries = pickCanaries(open, options.canary, failureBudget.passedCanaries);
     if (canaries.size === 0) break;
     const done = await runAll([...canaries], true);
     waiting = waiting.filter((item) => !canaries.has(item));
-    const failed = [...canaries].filter(({ node }) => ledger.hasFailed(node.name));
+    const failed = [...canaries].filter(({ node }) => failureBudget.hasFailed(node.name));
     if (failed.length > 0) await judge?.([], failed);
-    ledger.unwatched.push(...done);
+    failureBudget.unwatched.push(...done);
     if (done.length > 0 && (watchesLast || waiting.length > 0)) await watch();
   }
   await runAll(waiting, false);
@@ -131,7 +122,7 @@ async function inLanes<T extends RolloutItem>(
     const queue = members.values();
     return Array.from({ length: Math.min(maxPerPool ?? concurrency, members.length) }, () => queue);
   });
-  await mapInWindow(lanes, concurrency, async (queue) => {
+  await mapConcurrently(lanes, concurrency, async (queue) => {
     for (const item of queue) await work(item);
   });
 }
@@ -139,9 +130,9 @@ async function inLanes<T extends RolloutItem>(
 function pickCanaries<T extends RolloutItem>(
   items: readonly T[],
   perGroup: number,
-  proven: ReadonlyMap<string | undefined, number>,
+  passedCanaries: ReadonlyMap<string | undefined, number>,
 ): Set<T> {
-  const taken = new Map(proven);
+  const taken = new Map(passedCanaries);
   return new Set(
     items.filter(({ canaryGroup }) => {
       const already = taken.get(canaryGroup) ?? 0;

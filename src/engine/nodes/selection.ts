@@ -8,7 +8,7 @@ import type { Problem } from '../../results.js';
 import { didYouMean, quoted, sample } from '../../text.js';
 import { type Facts, gatherFacts } from '../facts.js';
 import { isNarrowed, type Selection } from '../options.js';
-import { HELD } from './obstacles.js';
+import { HELD } from './skip-reasons.js';
 
 export function requireKnownNodes(flag: string, names: readonly string[] | undefined, { nodes }: Facts): void {
   const known = new Set(nodes.items.map(({ name }) => name));

@@ -1,4 +1,4 @@
-import { mapInWindow } from '../../async.js';
+import { mapConcurrently } from '../../async.js';
 import { edgeLabels } from '../../cluster/nodes/conversion.js';
 import { NODE_DELETED, type NodeInfo } from '../../cluster/nodes/nodes.js';
 import {
@@ -88,7 +88,7 @@ export async function awaitAgents(
       continue;
     }
     const lacking = converted.filter(({ name }) => missing.has(name));
-    await mapInWindow(lacking, client.width, async (node) => {
+    await mapConcurrently(lacking, client.width, async (node) => {
       const why = missing.get(node.name);
       const message = `the node is converted, but ${ref.name} is not: ${why ?? ''}`;
       const hint = `See \`kubectl -n kube-system describe daemonset/${ref.name}\`, then run the same command again.`;

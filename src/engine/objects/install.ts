@@ -1,12 +1,11 @@
-import { mapInWindow } from '../../async.js';
-import type { NodeInfo } from '../../cluster/nodes/nodes.js';
+import { mapConcurrently } from '../../async.js';
 import { deleteObject } from '../../cluster/objects/deletion.js';
 import { applyObject, listPools, type LiveObjects, readObjects } from '../../cluster/objects/objects.js';
 import { waitUntilReady } from '../../cluster/objects/readiness.js';
 import { deletionRank, isWrite, objectResult, type ObjectStep } from '../../cluster/objects/steps.js';
-import type { Component } from '../../components/component.js';
 import { COMPONENTS } from '../../components/index.js';
-import type { KubeClient, KubeReader } from '../../kube/client.js';
+import { hasSavedHooks } from '../../components/manager/index.js';
+import type { KubeReader } from '../../kube/client.js';
 import { describeRef, refOf } from '../../kube/paths.js';
 import type { Manifest, ObjectRef } from '../../kube/types.js';
 import type { Release } from '../../releases/release.js';
@@ -53,7 +52,7 @@ export async function installComponents(
 
   for (const stage of [0, 1, 2]) {
     const staged = steps.filter((step) => stageOf(step) === stage);
-    await mapInWindow(staged.filter(isWrite), client.width, write);
+    await mapConcurrently(staged.filter(isWrite), client.width, write);
     for (const ref of [...staged.map((step) => step.ref), ...(stage === 1 ? alsoAwaited : [])]) {
       if (ref.kind === 'Deployment') emit({ type: 'step', message: `Waiting for ${ref.name}` });
       if (ref.kind === 'Deployment' || ref.kind === 'CustomResourceDefinition')
@@ -63,7 +62,7 @@ export async function installComponents(
 }
 
 function isInTheWay(live: Manifest): boolean {
-  return live.metadata.deletionTimestamp !== undefined || COMPONENTS.some(({ mustReplace }) => mustReplace?.(live));
+  return live.metadata.deletionTimestamp !== undefined || hasSavedHooks(live);
 }
 
 export async function deleteComponents(
@@ -78,7 +77,7 @@ export async function deleteComponents(
 
   for (const rank of new Set(doomed.map(({ ref }) => deletionRank(ref)))) {
     const ranked = doomed.filter(({ ref }) => deletionRank(ref) === rank);
-    await mapInWindow(ranked, client.width, async (step) => {
+    await mapConcurrently(ranked, client.width, async (step) => {
       signal.throwIfAborted();
       if (step.live) await deleteObject(client, step.live, { timeoutMs, signal, emit }, step.leavesPods);
       report.setObject(objectResult(step, true));
@@ -86,13 +85,4 @@ export async function deleteComponents(
   }
   if (doomed.some(({ ref }) => EDGE_WORKLOADS.some(({ name }) => name === ref.name)))
     await deleteStrayRevisions(client);
-}
-
-/** Takes off a Node what the pods of these components put there. */
-export async function clearTraces(client: KubeClient, node: NodeInfo, components: readonly Component[]): Promise<void> {
-  for (const { traces } of components) await traces?.clear(client, node);
-}
-
-export function withTracesOn(node: NodeInfo, components: readonly Component[] = COMPONENTS): Component[] {
-  return components.filter(({ traces }) => traces?.areOn(node));
 }

@@ -1,11 +1,11 @@
 import { notEmpty, orElse, repeated, value } from '../../flags/flag.js';
 import { duration, mapped, oneOf, textThat, wholeNumber } from '../../flags/forms.js';
-import type { FailureBudget } from './ledger.js';
+import type { MaxFailures } from './failure-budget.js';
 import { WINDOW } from './window.js';
 
 const FAILURE_BUDGET = mapped(
   textThat(/^(\d{1,9}|(100|\d{1,2}(\.\d+)?)%)$/, 'Give a number of nodes, such as 3, or a share, such as 10%.'),
-  (text): FailureBudget => (text.endsWith('%') ? { percent: parseFloat(text) } : { nodes: Number(text) }),
+  (text): MaxFailures => (text.endsWith('%') ? { percent: parseFloat(text) } : { nodes: Number(text) }),
 );
 
 /** When and how fast nodes are changed. Convert records these, and every later run that leaves one out keeps to it. */

@@ -7,19 +7,19 @@ import type { RunEvent } from '../../events.js';
 import type { Listing } from '../../kube/client.js';
 import { resolveTarget } from '../../kube/config/kubeconfig.js';
 import type { Problem, RunResult } from '../../results.js';
-import { Tenants } from '../../servant/tenants.js';
+import { PodCache } from '../../servant/pod-cache.js';
 import { count, isoSeconds, sample } from '../../text.js';
 import { changeCluster, type ClusterChange, type Conclusion, notConfirmed, type Plan } from '../change-cluster.js';
 import { type Context, reading } from '../connect.js';
 import type { Facts } from '../facts.js';
-import { CONVERTED_MEANWHILE } from '../nodes/obstacles.js';
+import { CONVERTED_MEANWHILE } from '../nodes/skip-reasons.js';
 import type { RunOptions } from '../options.js';
 import { Report } from '../report.js';
-import { asDeferred, Course, PASSING_ERRORS } from './course.js';
-import { Ledger } from './ledger.js';
+import { FailureBudget } from './failure-budget.js';
+import { asDeferred, PASSING_ERRORS, RolloutState } from './rollout-state.js';
 import type { Schedule } from './schedule.js';
 import { type Guarded, SETTINGS_CHANGED, SettingsGuard } from './settings-guard.js';
-import { awaitWork } from './vigil.js';
+import { awaitWork } from './wait-loop.js';
 
 const RETRY_MS = { first: 5000, longest: 120_000 };
 // Waiting mends none of these.
@@ -42,7 +42,7 @@ interface Observation {
   options: RunOptions;
 }
 
-type ChangeFor<O, Observed, P extends Plan> = (options: O, tenants: Tenants) => ClusterChange<Observed, P>;
+type ChangeFor<O, Observed, P extends Plan> = (options: O, podCache: PodCache) => ClusterChange<Observed, P>;
 
 /** One pass, or with --follow as many as it takes. */
 export async function changeNodes<O extends RunOptions, Observed extends Observation, P extends Plan>(
@@ -52,8 +52,8 @@ export async function changeNodes<O extends RunOptions, Observed extends Observa
   guarded?: Guarded,
 ): Promise<Conclusion> {
   if (options.followMs === undefined)
-    return Tenants.during((tenants) =>
-      changeCluster(context, changeFor({ ...options, ledger: new Ledger(options) }, tenants)),
+    return PodCache.during((podCache) =>
+      changeCluster(context, changeFor({ ...options, failureBudget: new FailureBudget(options) }, podCache)),
     );
   const target = await beforeAnyChange(() => resolveTarget(context));
   const follower = new Follower({ ...context, target }, options, changeFor, new SettingsGuard(guarded));
@@ -62,7 +62,7 @@ export async function changeNodes<O extends RunOptions, Observed extends Observa
 
 /** Each pass is a whole run, with its own plan and lock. So killing this loses no more than killing one of those. */
 class Follower<O extends RunOptions, Observed extends Observation, P extends Plan> {
-  private readonly course: Course;
+  private readonly rolloutState: RolloutState;
   private readonly said = new Set<string>();
   /** Those of a plan are left out, since the next plan gives again those that still hold. */
   private readonly lastingWarnings = new Set<string>();
@@ -80,7 +80,7 @@ class Follower<O extends RunOptions, Observed extends Observation, P extends Pla
     private readonly changeFor: ChangeFor<O, Observed, P>,
     private readonly guard: SettingsGuard,
   ) {
-    this.course = new Course(options);
+    this.rolloutState = new RolloutState(options);
     this.isAgreed = options.yes || !context.confirm;
   }
 
@@ -90,7 +90,7 @@ class Follower<O extends RunOptions, Observed extends Observation, P extends Pla
     const { signal, emit } = this.context;
     let error = first.cause && explain(first.cause);
     for (let failures = 0; !this.options.dryRun && !signal.aborted && Date.now() < deadline;) {
-      if (error ? !mayPass(error) : this.course.awaited().length === 0) break;
+      if (error ? !mayPass(error) : this.rolloutState.awaited().length === 0) break;
       try {
         if (error) {
           emit({ type: 'waiting', message: `Will try again: ${error.message}` });
@@ -110,11 +110,14 @@ class Follower<O extends RunOptions, Observed extends Observation, P extends Pla
   }
 
   private async pass(): Promise<Conclusion> {
-    const { course, guard } = this;
+    const { rolloutState, guard } = this;
     let planned: Listing<NodeInfo> | undefined;
     this.passes++;
-    const conclusion = await Tenants.during((tenants) => {
-      const change = this.changeFor({ ...this.options, yes: this.isAgreed, course, ledger: course.ledger }, tenants);
+    const conclusion = await PodCache.during((podCache) => {
+      const change = this.changeFor(
+        { ...this.options, yes: this.isAgreed, rolloutState, failureBudget: rolloutState.failureBudget },
+        podCache,
+      );
       this.change = change;
       return changeCluster(
         { ...this.context, emit: this.relay },
@@ -129,12 +132,12 @@ class Follower<O extends RunOptions, Observed extends Observation, P extends Pla
             [planned, this.schedule, this.unmet] = [
               observed.facts.nodes,
               observed.options.schedule,
-              plan.forecast.unmet,
+              plan.planSummary.unmet,
             ];
             return plan;
           },
           apply: (plan, session) => {
-            [this.isAgreed, this.planWarnings] = [true, plan.forecast.warnings];
+            [this.isAgreed, this.planWarnings] = [true, plan.planSummary.warnings];
             return change.apply(plan, session).finally(() => guard.accept(session.cluster));
           },
         },
@@ -143,36 +146,36 @@ class Follower<O extends RunOptions, Observed extends Observation, P extends Pla
     const { result, refused, hasWork } = conclusion;
     if (refused) return conclusion;
     this.nodes = planned ?? this.nodes;
-    course.hasDecided ||= hasWork === false;
-    course.absorb(result, planned?.items ?? []);
+    rolloutState.hasDecided ||= hasWork === false;
+    rolloutState.absorb(result, planned?.items ?? []);
     if (hasWork === false || this.options.dryRun) this.planWarnings = result.warnings;
     for (const warning of result.warnings) if (!this.planWarnings.includes(warning)) this.lastingWarnings.add(warning);
     return conclusion;
   }
 
   private async wait(deadline: number): Promise<boolean> {
-    const { course, guard, nodes, context } = this;
+    const { rolloutState, guard, nodes, context } = this;
     const { emit, confirm, signal } = context;
     if (!nodes) return true;
-    const names = course.awaited().map(({ name }) => name);
+    const names = rolloutState.awaited().map(({ name }) => name);
     const waiting = `${count(names.length, 'deferred node')} until ${isoSeconds(deadline)}`;
     this.isAgreed ||= (await confirm?.(`Wait for ${waiting}, and change them as they come?`)) ?? true;
     if (!this.isAgreed) throw notConfirmed();
     emit({ type: 'step', message: `Waiting for ${waiting}: ${sample(names)}` });
-    const vigil = { course, guard, nodes, deadline, signal, schedule: this.schedule };
+    const vigil = { rolloutState, guard, nodes, deadline, signal, schedule: this.schedule };
     return reading({ ...context, emit: this.relay }, (cluster) =>
       awaitWork(cluster, { ...vigil, lock: this.change?.lockIn?.(cluster) }),
     );
   }
 
   private async recheckReverted(): Promise<void> {
-    const { course } = this;
+    const { rolloutState } = this;
     const { items } = await reading({ ...this.context, emit: this.relay }, ({ reader }) => listNodes(reader));
     const converted = items.filter((node) => readRecord(node).record?.role === 'edge');
     const untrue = converted
-      .flatMap(({ name }) => course.resultOf(name) ?? [])
+      .flatMap(({ name }) => rolloutState.resultOf(name) ?? [])
       .filter(({ state }) => state === 'reverted');
-    course.correct(
+    rolloutState.correct(
       untrue.map(({ name, role, pool }) => ({ name, role, pool, state: 'skipped', ...CONVERTED_MEANWHILE })),
     );
   }
@@ -205,7 +208,7 @@ class Follower<O extends RunOptions, Observed extends Observation, P extends Pla
       () => undefined,
     );
     report.cluster = { context, server };
-    report.adopt({ ...this.course.outcome([...this.planWarnings, ...this.lastingWarnings]), unmet: this.unmet });
+    report.adopt({ ...this.rolloutState.outcome([...this.planWarnings, ...this.lastingWarnings]), unmet: this.unmet });
     return { result: report.finish(cause), refused: cause instanceof Refusal && !this.nodes, cause, hasWork };
   }
 }

@@ -2,7 +2,7 @@ import { formatDuration } from '../../duration.js';
 import { usageError } from '../../errors.js';
 import type { Problem } from '../../results.js';
 import { isoSeconds } from '../../text.js';
-import { OUTSIDE_WINDOW } from '../nodes/obstacles.js';
+import { OUTSIDE_WINDOW } from '../nodes/skip-reasons.js';
 import { nextOpening, staysOpen, type Window } from './window.js';
 
 /** When the nodes of each pool may be touched. No windows means at any time. */

@@ -1,13 +1,13 @@
+import { Agent, type AgentConnectOpts } from 'agent-base';
+import { HttpProxyAgent } from 'http-proxy-agent';
+import { HttpsProxyAgent } from 'https-proxy-agent';
 import { setMaxListeners } from 'node:events';
 import http from 'node:http';
 import https from 'node:https';
 import type { Duplex } from 'node:stream';
-import { Agent, type AgentConnectOpts } from 'agent-base';
-import { HttpProxyAgent } from 'http-proxy-agent';
-import { HttpsProxyAgent } from 'https-proxy-agent';
 import { SocksProxyAgent } from 'socks-proxy-agent';
 import { messageOf } from '../../errors.js';
-import type { Target } from './kubeconfig.js';
+import type { Target } from './target.js';
 
 const PROXY_ANSWER_MS = 8000;
 // Taking turns keeps every connection in use, so that the server closes none as idle. Nor may we close any.

@@ -3,7 +3,7 @@ import { VERSION } from '../../package.js';
 import type { RequestCredentials, Route } from '../route.js';
 import { createAgent } from './agent.js';
 import { type Credentials, CredentialSource } from './credentials.js';
-import type { Target } from './kubeconfig.js';
+import type { Target } from './target.js';
 
 // A login command that fails, or whose clock is behind ours, must not run for every request.
 const SHORTEST_USE_MS = 1000;

@@ -5,8 +5,8 @@ import { messageOf, YurtctlError } from '../../errors.js';
 import { isoSeconds, quoted } from '../../text.js';
 import { type Login, runExecPlugin } from './exec-plugin.js';
 import type { ClusterEntry, UserEntry } from './kubeconfig-file.js';
-import type { Declared, Target } from './kubeconfig.js';
 import { causeOf, LocalFiles, looksLikeContent } from './local-files.js';
+import type { Declared, Target } from './target.js';
 import { parseCertificate, publicAuthorities, type TlsOptions, tlsOptions } from './tls.js';
 
 // How often kubectl reads a tokenFile again.

@@ -4,24 +4,12 @@ import * as v from 'valibot';
 import { YurtctlError } from '../../errors.js';
 import { quoted } from '../../text.js';
 import type { UserEntry } from './kubeconfig-file.js';
-import type { Declared, Target } from './kubeconfig.js';
 import { readAllowedCommands } from './kuberc.js';
 import { causeOf } from './local-files.js';
+import type { Declared, Program, Target } from './target.js';
 
 const DEFAULT_API = 'client.authentication.k8s.io/v1beta1';
 const CLUSTER_EXTENSION = 'client.authentication.k8s.io/exec';
-
-export interface Program {
-  command: string;
-  args: readonly string[];
-  /** Asked once it is known whether there is a terminal. `usesStdin` hands that terminal over. */
-  prepare: (hasTerminal: boolean) => { env: Target['env']; usesStdin: boolean };
-  /** Ends the program. */
-  signal: AbortSignal;
-}
-
-/** Gives the stdout of a program that succeeds. Its stderr goes to the user, who may have to answer it. */
-export type RunProgram = (program: Program) => Promise<string>;
 
 export interface Login {
   token?: string;

@@ -3,41 +3,11 @@ import { delimiter, dirname, join, resolve } from 'node:path';
 import { unescape } from 'node:querystring';
 import { didYouMean, quoted, sample } from '../../text.js';
 import { serverOfPod, SERVICE_ACCOUNT } from '../pod-route.js';
-import type { RunProgram } from './exec-plugin.js';
-import {
-  type ClusterEntry,
-  kubeconfigError,
-  type KubeconfigFile,
-  readKubeconfigFile,
-  type UserEntry,
-} from './kubeconfig-file.js';
-import { type Kuberc, kubercOf } from './kuberc.js';
+import { kubeconfigError, type KubeconfigFile, readKubeconfigFile } from './kubeconfig-file.js';
+import { kubercOf } from './kuberc.js';
 import { looksLikeContent } from './local-files.js';
 import { proxyFor } from './proxy-choice.js';
-
-export interface KubeconfigSource {
-  kubeconfig?: string;
-  context?: string;
-  env: Readonly<Record<string, string | undefined>>;
-  homeDir: string;
-  /** Runs the kubeconfig's login command. */
-  runProgram: RunProgram;
-}
-
-/** An entry with the file that declares it, and the folder that its relative paths start from. */
-export type Declared<T> = T & { file: string; dir: string };
-
-export interface Target extends Pick<KubeconfigSource, 'env' | 'runProgram'> {
-  context: string;
-  /** The context's, if it names one. */
-  namespace?: string;
-  server: URL;
-  proxy?: URL;
-  cluster: Declared<ClusterEntry>;
-  user?: Declared<UserEntry>;
-  /** Where kubectl's rules for login commands would be. */
-  kuberc?: Kuberc;
-}
+import type { Declared, KubeconfigSource, Target } from './target.js';
 
 type Choice = Pick<Target, 'context' | 'namespace' | 'cluster' | 'user'>;
 

@@ -1,17 +1,10 @@
 import { join } from 'node:path';
 import * as v from 'valibot';
 import { kubeconfigError, parseYaml } from './kubeconfig-file.js';
-import type { KubeconfigSource } from './kubeconfig.js';
 import { causeOf, LocalFiles } from './local-files.js';
+import type { KubeconfigSource, Kuberc } from './target.js';
 
 const CORRECT_IT = 'Correct the file, or set KUBERC=off.';
-
-/** kubectl's file of preferences. Only its rules for login commands apply here. */
-export interface Kuberc {
-  path: string;
-  /** By KUBERC, so it must exist. */
-  isNamed: boolean;
-}
 
 // kubectl 1.35 has `name`, and later ones `command`.
 const command = v.pipe(v.string(), v.nonEmpty());

@@ -2,9 +2,9 @@ import { X509Certificate } from 'node:crypto';
 import type { RequestOptions } from 'node:https';
 import { isIP } from 'node:net';
 import { checkServerIdentity, createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
-import type { Target } from './kubeconfig.js';
 import type { LocalFiles } from './local-files.js';
 import { hostOf } from './proxy-choice.js';
+import type { Target } from './target.js';
 
 // Debian and Alpine; Red Hat; SUSE; macOS and the BSDs.
 const SYSTEM_BUNDLES = [

@@ -1,7 +1,7 @@
 // A cluster to debug by hand: npx tsx test/support/kubeadm/shell.ts [WORKER...]
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { startKubeadmCluster, whyNoKubeadmCluster, type KubeadmCluster } from './index.js';
+import { type KubeadmCluster, startKubeadmCluster, whyNoKubeadmCluster } from './index.js';
 
 const quote = (...words: string[]): string => words.map((word) => `'${word.replaceAll("'", `'\\''`)}'`).join(' ');
 
@@ -23,9 +23,9 @@ function wrappers({ sandbox, hosts, kubeconfig, kubectlCommand }: KubeadmCluster
   };
 }
 
-const obstacle = await whyNoKubeadmCluster();
-if (obstacle) {
-  console.error(`Cannot start a cluster: ${obstacle}`);
+const skipReason = await whyNoKubeadmCluster();
+if (skipReason) {
+  console.error(`Cannot start a cluster: ${skipReason}`);
   process.exit(1);
 }
 

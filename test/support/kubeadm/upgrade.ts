@@ -41,6 +41,8 @@ export class KubeadmUpgrade {
     await this.install(host, 'kubeadm');
     const apply = {
       ...{ kubernetesVersion: this.version, forceUpgrade: true, etcdUpgrade: false, imagePullPolicy: 'Never' },
+      // That Job tolerates a dark node's taint, and may wait there for ever.
+      ignorePreflightErrors: ['CreateJob'],
       patches: { directory: '/etc/rig/patches' },
     };
     const input = JSON.stringify({ apiVersion: 'kubeadm.k8s.io/v1beta4', kind: 'UpgradeConfiguration', apply });

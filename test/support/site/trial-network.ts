@@ -4,7 +4,7 @@ import { waitFor } from '../wait.js';
 
 const OWN_PLUGINS = '/opt/yurtctl/cni';
 export const OWN_HOST_LOCAL = `${OWN_PLUGINS}/host-local`;
-const MEMORIES = '/var/lib/yurtctl/site/addresses';
+const ADDRESS_RECORDS = '/var/lib/yurtctl/site/addresses';
 const LOCK = '/run/yurtctl-addresses.lock';
 const STORE = '/run/trial-network';
 const RANGES = [[{ subnet: '192.0.2.0/29' }], [{ subnet: '2001:db8::/120' }]];
@@ -21,7 +21,7 @@ export class TrialNetwork {
 
   /** As a power cut leaves a pod. Where host-local's store has outlasted it, a sandbox that is gone has the addresses. */
   async remember(pod: string, addresses: string, { isAllocated = false } = {}): Promise<void> {
-    await this.host.sh(`echo 'earlier-boot ${pod}-before ${addresses} ' >${MEMORIES}/${pod}`);
+    await this.host.sh(`echo 'earlier-boot ${pod}-before ${addresses} ' >${ADDRESS_RECORDS}/${pod}`);
     if (isAllocated) await this.ask('ADD', pod, `${pod}-before`, { args: { cni: { ips: addresses.split(' ') } } });
   }
 
@@ -58,7 +58,7 @@ export class TrialNetwork {
   }
 
   async close(): Promise<void> {
-    await this.host.sh(`rm -rf ${STORE} ${MEMORIES}/?; systemctl start yurtctl-site`);
+    await this.host.sh(`rm -rf ${STORE} ${ADDRESS_RECORDS}/?; systemctl start yurtctl-site`);
   }
 
   private ask(command: string, pod: string, sandbox = pod, more = {}): Promise<string> {

@@ -101,7 +101,7 @@ export class StubbedRoot {
   list = (path: string) => (this.has(path) ? fs.readdirSync(this.at(path)) : []);
   remove = (path: string) => fs.rmSync(this.at(path), { recursive: true });
   break = (fault: Fault) => this.write(`/stub/faults/${fault}`, '');
-  mend = (fault: Fault) => this.remove(`/stub/faults/${fault}`);
+  repairCommand = (fault: Fault) => this.remove(`/stub/faults/${fault}`);
   pidOf = (unit: string) => this.read(`/stub/units/${unit}.service`) || undefined;
   /** The server in the kubeconfig that the kubelet started with. */
   kubeletServer = () => this.pidOf('kubelet') && this.read('/stub/kubelet-server');

@@ -1,0 +1,33 @@
+import { callsOf } from '../cluster/pods/calls.js';
+import { containersOf, hasRunImage } from '../cluster/pods/images.js';
+import type { Container, Pod } from '../kube/types.js';
+
+/** What the pods of one workload on the edge nodes depend on. */
+export interface EdgeWorkload {
+  namespace: string;
+  name: string;
+  nodes: Set<string>;
+  /** It could not start without its registry. */
+  pullsAlways: boolean;
+  /** As NAMESPACE/NAME: what its arguments and environment seem to call. Most are no Service. */
+  calls: Set<string>;
+}
+
+/** A fleet has far fewer workloads than pods, so this stays small. */
+export function addToWorkloads(workloads: Map<string, EdgeWorkload>, pod: Pod, startsWithoutPull: boolean): void {
+  const { metadata, spec, status } = pod;
+  const { namespace = '', labels = {} } = metadata;
+  const owner = metadata.ownerReferences?.find(({ controller, kind }) => controller && kind !== 'Node')?.name;
+  const name = owner?.replace(`-${labels['pod-template-hash'] ?? '/'}`, '') ?? metadata.name;
+  const containers = containersOf(pod);
+  // A pod that is still starting has yet to pull.
+  const mustPull = (container: Container): boolean =>
+    !startsWithoutPull || (status?.phase === 'Running' && !hasRunImage(pod, container));
+  const pullsAlways = containers.some((container) => container.imagePullPolicy === 'Always' && mustPull(container));
+  const calls = containers.flatMap((container) => callsOf(namespace, container));
+  if (!pullsAlways && calls.length === 0) return;
+  const key = [namespace, name, pullsAlways, ...calls].join(' ');
+  const workload = workloads.get(key) ?? { namespace, name, nodes: new Set(), pullsAlways, calls: new Set(calls) };
+  workloads.set(key, workload);
+  workload.nodes.add(spec?.nodeName ?? '');
+}

@@ -1,0 +1,6 @@
+import type { NodeInfo } from '../../cluster/nodes/nodes.js';
+import type { ConvertObservation } from '../../conversion/observe.js';
+import type { ConvertPlan } from '../../conversion/plan.js';
+import type { KubeReader } from '../../kube/client.js';
+
+export type PreflightInput = ConvertObservation & ConvertPlan & { reader: KubeReader; nodes: readonly NodeInfo[] };

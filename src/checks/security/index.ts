@@ -1,0 +1,75 @@
+import { onThese, reconvert } from '../../cluster/nodes/repairs.js';
+import { groupBy } from '../../collections.js';
+import { lackOf } from '../../components/site-features.js';
+import {
+  type Check,
+  type CheckResult,
+  examine,
+  type Finding,
+  notChecked,
+  onNodes,
+  resultOf,
+} from '../../findings/check.js';
+import { hasFeature, whyUnsupportedOn } from '../../servant/features.js';
+import { readPolicy } from '../rbac/policy.js';
+import { placementCheck, tunnelCheck } from './cloud.js';
+import { byConvertingAnew, type Exposure, readExposure, severityOf } from './exposure.js';
+import { apiServerNameCheck, certificatesCheck, nodeRightsCheck } from './rights.js';
+
+const GROUP = 'Security';
+const HARM = "any pod can act as its node, and read the other pods' Secrets,";
+
+/** Behind its lock, a hub that pods are led to is as safe as a private one. */
+function unlockedHubs(input: Exposure): (Finding | undefined)[] {
+  if (!input.converted) return [];
+  const edgeNodes = input.converted.edgeNodes.filter(({ record }) => !hasFeature(record, 'hubLock'));
+  const open = lackOf({ ...input.converted, edgeNodes }, 'privateHub', {
+    harm: HARM,
+    severity: severityOf(input, 'privateHub'),
+    severityIfUnsupported: 'error',
+    restarts: 'each hub and kubelet, and the pods that have a token and started behind the hub',
+  });
+  const message = "a pod on the host's network can act as its node, and read the other pods' Secrets, on";
+  const ofPrivate = edgeNodes.filter(({ record }) => hasFeature(record, 'privateHub'));
+  const closed = groupBy(ofPrivate, ({ record }) => whyUnsupportedOn(record, 'hubLock') ?? '').map(([gap, nodes]) => {
+    const remedy = gap ? `The hub has no lock, because ${gap}. If that has changed:` : 'Lock their hubs:';
+    return onNodes(nodes, { severity: 'error', message, remedy }, gap ? reconvert : onThese('convert'));
+  });
+  return [...open, ...closed];
+}
+
+const hubPortsCheck: Check<Exposure> = {
+  name: 'security-hub-ports',
+  title: 'only the kubelet can act as its node',
+  problem: 'others than the kubelet can act as a node',
+  test: (input) => [
+    ...unlockedHubs(input),
+    onNodes(input.foreignNodes, {
+      severity: severityOf(input, 'privateHub'),
+      message: `${HARM} on`,
+      ...byConvertingAnew(input),
+    }),
+  ],
+};
+
+export function checkSecurity(known: Parameters<typeof readExposure>[0]): Promise<CheckResult[]> {
+  return inspect(known).catch((error: unknown) => {
+    const heading = {
+      name: 'security',
+      title: 'OpenYurt has left no opening',
+      problem: 'OpenYurt has left an opening',
+    };
+    const unknown = resultOf(GROUP, heading, notChecked(error));
+    // The checks before a conversion have said what cannot be read, and nothing shows that OpenYurt is there.
+    return known.converted ? [unknown] : [];
+  });
+}
+
+async function inspect(known: Parameters<typeof readExposure>[0]): Promise<CheckResult[]> {
+  const exposure = await readExposure(known);
+  if (!known.converted && exposure.deployments.length + exposure.foreignNodes.length === 0) return [];
+  let reading: ReturnType<typeof readPolicy> | undefined;
+  const policy = (): ReturnType<typeof readPolicy> => (reading ??= readPolicy(known.reader));
+  const checks = [certificatesCheck, apiServerNameCheck, placementCheck, tunnelCheck, hubPortsCheck, nodeRightsCheck];
+  return examine(GROUP, checks, { ...exposure, policy });
+}

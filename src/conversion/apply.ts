@@ -1,0 +1,160 @@
+import { mapConcurrently } from '../async.js';
+import { listNodes } from '../cluster/nodes/every-node.js';
+import { changeHolds } from '../cluster/nodes/holds.js';
+import { labelAsCloud, NODE_DELETED, unlessGone } from '../cluster/nodes/nodes.js';
+import { readObjects } from '../cluster/objects/objects.js';
+import { isWrite, objectResult, type ObjectStep, planDelete } from '../cluster/objects/steps.js';
+import { podName } from '../cluster/pods/pods.js';
+import { withoutHostCa } from '../components/approver/index.js';
+import { clearNoticeMarks, mayHaveNoticeMarks } from '../components/evacuator/index.js';
+import { type Session, signatureOf } from '../engine/change-cluster.js';
+import { hubsBehind } from '../engine/convergence.js';
+import { type Inventory, writeInventory } from '../engine/inventory.js';
+import { forgetFailure } from '../engine/nodes/failures.js';
+import { switchNodeControllerOff } from '../engine/nodes/node-controller.js';
+import { failed, type NodeSession, rollOutNodes } from '../engine/nodes/node-rollout.js';
+import { awaitAgents } from '../engine/objects/health.js';
+import { deleteComponents, installComponents } from '../engine/objects/install.js';
+import { retireSuperseded } from '../engine/objects/superseded.js';
+import { hashOfPilot, isInPilot } from '../engine/pilot.js';
+import { explain } from '../errors.js';
+import type { Labels, ObjectRef } from '../kube/types.js';
+import { releaseNamed } from '../releases/index.js';
+import { EVACUATOR, TRUSTED_LABEL } from '../releases/keys.js';
+import type { NodeResult } from '../results.js';
+import type { PodCache } from '../servant/pod-cache.js';
+import { hubConfigHash } from '../settings/hub-hash.js';
+import { convertNode } from './apply-node.js';
+import { listLeaving } from './daemons/observe.js';
+import { replaceDaemonPods } from './daemons/replace.js';
+import { UNSIGNED } from './holds.js';
+import { type ConvertStep, withReplaced } from './plan-node.js';
+import type { ConvertPlan } from './plan.js';
+import { Verdicts } from './trial/verdicts.js';
+
+export async function applyConvert(plan: ConvertPlan, session: Session, podCache: PodCache): Promise<void> {
+  const { facts, options, applies, steps, staleJobs } = plan;
+  const signature = signatureOf(session);
+  const inventory = signed(plan.inventory, signature);
+  const { readyTimeoutMs, jobTimeoutMs } = options;
+  const holds = facts.holds.map((hold) => (hold.at === UNSIGNED.at ? { ...hold, ...signature } : hold));
+  await changeHolds(session.client, plan.storedHolds, holds);
+  if (options.rolloutState) options.rolloutState.hasDecided = true;
+  await writeInventory(session.client, inventory);
+  const verdicts = new Verdicts(inventory, plan, session);
+  await labelCloudNodes(plan, session);
+  await installComponents(session, applies, plan.alsoAwaited, readyTimeoutMs).catch(async (error: unknown) => {
+    if (explain(error).code === 'ComponentNotReady') await verdicts.blameRegistry(explain(error));
+    throw error;
+  });
+  await prune(plan.prunes, plan, session);
+  await mapConcurrently(plan.recovered, session.client.width, (node) => forgetFailure(session, node));
+  const nodeControllerOff = await switchNodeControllerOff(session, plan.toSwitchOff, inventory, jobTimeoutMs);
+  verdicts.inventory = { ...inventory, nodeControllerOff };
+  resumeTrials(plan);
+  await rollOutNodes(session, options, {
+    ...{ command: 'convert', facts, steps, staleJobs, podCache, work: workOn, judge: verdicts.judge },
+  });
+  if (options.canary === 0) await verdicts.judgeWithoutCanaries();
+  const stored = plan.hasSuperseded
+    ? await retireSuperseded(session, verdicts.inventory, readyTimeoutMs)
+    : verdicts.inventory;
+  if (plan.lastPrunes.length > 0) await pruneIfUnused(plan, session);
+  if (plan.retired) await finishMove(plan.retired, stored, session, readyTimeoutMs);
+  if (
+    plan.closing.length > 0 &&
+    stored.settings.privateHub &&
+    withoutHostCa((await listNodes(session.client)).items).length === 0
+  )
+    await installComponents(session, plan.closing, [], readyTimeoutMs);
+  await awaitAgents(session, applies, facts.nodes.items, readyTimeoutMs);
+}
+
+/** The rollout goes on from what earlier runs have shown, which outranks what this run's earlier passes remember. */
+function resumeTrials({
+  groups,
+  facts,
+  inventory: { settings, pilot },
+  options: { failureBudget },
+}: ConvertPlan): void {
+  if (!failureBudget) return;
+  // Those that are dark too, or no failure would end the wait for them.
+  const [ofFleet, ofPilot] = [hubConfigHash(settings), hashOfPilot(settings, pilot)];
+  for (const { name } of facts.nodes.items) failureBudget.configs.set(name, isInPilot(pilot, name) ? ofPilot : ofFleet);
+  failureBudget.unwatched = failureBudget.unwatched.filter(({ canaryGroup = '' }) => !groups.has(canaryGroup));
+  for (const [canaryGroup, { subject, passed, unwatched }] of groups) {
+    failureBudget.passedCanaries.set(canaryGroup, passed);
+    failureBudget.unwatched.push(
+      ...unwatched.map((node) => ({ node, site: node.record.pool, canaryGroup, config: subject.hash })),
+    );
+  }
+}
+
+async function workOn(step: ConvertStep, session: NodeSession): Promise<NodeResult> {
+  const { node, daemons } = step;
+  const result = await convertNode(step, step.settings, session);
+  if (!daemons || result.state !== 'converted') return result;
+  const problem = await replaceDaemonPods(step, session);
+  return problem
+    ? failed(node.name, problem)
+    : withReplaced(result, [...daemons.outdated, ...daemons.leaving].map(podName));
+}
+
+async function pruneIfUnused(plan: ConvertPlan, session: Session): Promise<void> {
+  const { inventory, lastPrunes } = plan;
+  const { settings } = inventory;
+  const leaving = await listLeaving(session.client, {
+    settings,
+    release: releaseNamed(settings.release),
+    found: inventory,
+  });
+  if (leaving.length === 0) return prune(lastPrunes, plan, session);
+  for (const step of lastPrunes)
+    session.report.setObject(objectResult({ ...step, action: 'keep', message: 'pods still need it' }));
+}
+
+/** Deletes what the hubs read before they moved, if the Nodes now show that every one has. */
+async function finishMove(
+  retired: readonly ObjectRef[],
+  inventory: Inventory,
+  session: Session,
+  timeoutMs: number,
+): Promise<void> {
+  const { client, report } = session;
+  const [nodes, live] = await Promise.all([listNodes(client), readObjects(client, retired)]);
+  const deletes = planDelete(retired, [], live).filter(isWrite);
+  const isTakenBack = retired.some(({ namespace }) => namespace === inventory.settings.hubNamespace);
+  if (isTakenBack || hubsBehind(nodes.items, inventory).length > 0) {
+    for (const step of deletes)
+      report.setObject(objectResult({ ...step, action: 'keep', message: 'hubs still read it' }));
+    return;
+  }
+  await writeInventory(client, { ...inventory, formerHubNamespace: undefined });
+  await deleteComponents(session, deletes, timeoutMs);
+}
+
+/** This comes first, because the manager runs only where the label is. */
+async function labelCloudNodes({ cloudToLabel, toTrust }: ConvertPlan, { client, report }: Session): Promise<void> {
+  await mapConcurrently(cloudToLabel, client.width, async (node) => {
+    const trust: Labels = toTrust.has(node.name) ? { [TRUSTED_LABEL]: 'true' } : {};
+    const isLabelled = await unlessGone(labelAsCloud(client, node, trust));
+    const outcome = isLabelled ? ({ state: 'converted' } as const) : ({ state: 'skipped', ...NODE_DELETED } as const);
+    report.setNode({ name: node.name, role: 'cloud', ...outcome });
+  });
+}
+
+/** Also takes off the Nodes what the pods that went with these objects have put there. */
+async function prune(steps: readonly ObjectStep[], { facts, options }: ConvertPlan, session: Session): Promise<void> {
+  const { client } = session;
+  await deleteComponents(session, steps, options.readyTimeoutMs);
+  if (steps.some(({ ref, leavesPods }) => ref.name === EVACUATOR && !leavesPods))
+    await mapConcurrently(facts.nodes.items.filter(mayHaveNoticeMarks), client.width, (node) =>
+      clearNoticeMarks(client, node),
+    );
+}
+
+function signed(inventory: Inventory, signature: { by: string; at: string }): Inventory {
+  const { pilot } = inventory;
+  if (!pilot || pilot.at !== '') return inventory;
+  return { ...inventory, pilot: { ...pilot, ...signature } };
+}

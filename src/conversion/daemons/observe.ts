@@ -1,0 +1,89 @@
+import { type DaemonPod, type DaemonPods, isRolledOut, slimDaemonPod } from '../../cluster/objects/daemon-pods.js';
+import { fieldChanges } from '../../cluster/objects/difference.js';
+import { isWrite, type ObjectStep } from '../../cluster/objects/steps.js';
+import type { PodInfo } from '../../cluster/pods/pods.js';
+import { wantedComponents, workloadsOf } from '../../components/index.js';
+import { renderComponents } from '../../components/render.js';
+import type { Inventory } from '../../engine/inventory.js';
+import { EDGE_WORKLOADS, formerApp } from '../../engine/objects/daemon-sets.js';
+import type { KubeReader } from '../../kube/client.js';
+import type { DaemonSet } from '../../kube/types.js';
+import { APP_NAME } from '../../releases/keys.js';
+import { inNamespace } from '../../servant/observed.js';
+import { type ComponentObservation, planComponents } from '../components.js';
+import type { Decision } from '../decide.js';
+
+/** What is to become of one node's pods of our DaemonSets. */
+export interface DaemonWork {
+  /** Those of an earlier version. */
+  outdated: PodInfo[];
+  /** Those of a feature that is off, and those that a successor was to replace. */
+  leaving: PodInfo[];
+  /** Those of a version that is ready nowhere. Their nodes are the canaries again, so that no run spoils one more. */
+  unproven: PodInfo[];
+}
+
+type Survey = Pick<Decision, 'settings' | 'release' | 'options'> & ComponentObservation & { found?: Inventory };
+
+export async function readDaemonWork(
+  reader: KubeReader,
+  podsOf: DaemonPods,
+  survey: Survey,
+): Promise<Map<string, DaemonWork>> {
+  const { settings, layout, found, options } = survey;
+  const work = new Map<string, DaemonWork>();
+  const note = (kind: keyof DaemonWork, pods: readonly DaemonPod[]): void => {
+    for (const { node, info } of pods) {
+      const own = work.get(node) ?? { outdated: [], leaving: [], unproven: [] };
+      work.set(node, { ...own, [kind]: [...own[kind], info] });
+    }
+  };
+  if (!found) return work;
+
+  const desired = renderComponents(settings, layout).filter(({ kind }) => kind === 'DaemonSet');
+  for (const step of planComponents(desired, { ...survey, move: undefined }, { found, given: options.settings })) {
+    const { spec } = (isWrite(step) ? step.desired : step.live) as DaemonSet;
+    const isNew = changesPods(step);
+    if (!step.live || spec?.updateStrategy?.type !== 'OnDelete' || (!isNew && isRolledOut(step.live))) continue;
+    const pods = await podsOf(step.live);
+    const [current, outdated] = [
+      pods.filter(({ isCurrent }) => isCurrent && !isNew),
+      pods.filter(({ isCurrent }) => !isCurrent || isNew),
+    ];
+    note('outdated', outdated);
+    if (outdated.length > 0 && current.every(({ gap }) => gap)) note('unproven', current);
+  }
+  note('leaving', await listLeaving(reader, survey));
+  return work;
+}
+
+/** A field that is taken out shows as no difference, so an update with none is taken to change them. */
+function changesPods(step: ObjectStep): boolean {
+  const changes = fieldChanges(step);
+  return (
+    changes !== undefined &&
+    (changes.length === 0 || changes.some(({ setting }) => setting.startsWith('spec.template')))
+  );
+}
+
+export async function listLeaving(
+  reader: KubeReader,
+  { settings, release, found }: Pick<Survey, 'settings' | 'release' | 'found'>,
+): Promise<DaemonPod[]> {
+  const wanted = workloadsOf(wantedComponents(settings), release).map(({ name }) => name);
+  const ours = EDGE_WORKLOADS.filter(({ name }) =>
+    found?.objects.some((ref) => ref.kind === 'DaemonSet' && ref.name === name),
+  );
+  const apps = ours.flatMap(({ name, surges }) => [
+    ...(wanted.includes(name) ? [] : [name]),
+    ...(surges ? [formerApp(name)] : []),
+  ]);
+  if (apps.length === 0) return [];
+  return (
+    await reader.list(
+      inNamespace('Pod'),
+      { labelSelector: `${APP_NAME} in (${[...new Set(apps)].join()})` },
+      slimDaemonPod,
+    )
+  ).items;
+}

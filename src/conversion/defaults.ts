@@ -1,0 +1,91 @@
+// Which settings a run gives their defaults, and which it must leave out because they cannot work in this cluster.
+import { filterEntries } from '../collections.js';
+import type { Start } from '../components/component.js';
+import { findCniAgents } from '../components/hub/network-agents.js';
+import { wantedComponents } from '../components/index.js';
+import { defaultsDue, defaultsNotDeclined, defaultsUndecided } from '../engine/convergence.js';
+import type { Inventory } from '../engine/inventory.js';
+import { defaultSettings, mergeSettings, recordsIn } from '../engine/settings.js';
+import type { KubeReader } from '../kube/client.js';
+import { VERSION } from '../package.js';
+import type { Release } from '../releases/release.js';
+import type { Change } from '../results.js';
+import type { Settings } from '../settings/core.js';
+import { valueIn } from '../settings/setting.js';
+import type { ConvertOptions } from './options.js';
+
+/** What the flags are laid over: a first conversion's settings, or the recorded ones with the defaults that are due. */
+export async function baseSettings(
+  reader: KubeReader,
+  release: Release,
+  found: Inventory | undefined,
+  { settings: typed, file, endsPilot }: ConvertOptions,
+): Promise<Settings> {
+  if (!found) return mergeSettings(defaultSettings(release), { cacheAgents: await findCniAgents(reader) });
+  // Whoever aborts a pilot wants its nodes back on what the fleet has.
+  if (endsPilot === 'abort') return found.settings;
+  const isLeftOut = (_: unknown, key: string): boolean =>
+    [typed, file?.pilot?.settings ?? {}].every((given) => valueIn(given, key) === undefined);
+  return mergeSettings(found.settings, filterEntries<unknown>(defaultsDue(found), isLeftOut));
+}
+
+export interface UnmetPreconditions {
+  /** The settings that leave the components out. */
+  instead: Partial<Settings>;
+  /** The keys of those that are openings. */
+  openings: string[];
+  warnings: string[];
+}
+
+/** Of the components that this run would turn on, finds those that cannot work here. */
+export async function unmetPreconditions(reader: KubeReader, start: Start<Settings>): Promise<UnmetPreconditions> {
+  const running = start.recorded ? wantedComponents(start.recorded) : [];
+  const starting = wantedComponents(start.settings).filter((one) => !running.includes(one));
+  const answers = await Promise.all(starting.map(async ({ precondition }) => precondition?.(reader, start)));
+  const unmet = answers.filter((precondition) => precondition !== undefined);
+  return {
+    instead: Object.fromEntries(unmet.flatMap(({ instead }) => Object.entries(instead))),
+    openings: unmet.flatMap(({ instead, isOpening }) => (isOpening ? Object.keys(instead) : [])),
+    warnings: unmet.map(({ warning }) => warning),
+  };
+}
+
+export type Choices = Required<Pick<Inventory, 'unchosen' | 'undecided'>>;
+
+/** A key stays unchosen once it has its default, since a default that fails on every canary is taken back. */
+export function choicesAfter(
+  found: Inventory | undefined,
+  chosen: Partial<Settings>,
+  { instead, openings }: UnmetPreconditions,
+): Choices {
+  const isOpen = (key: string): boolean => valueIn(chosen, key) === undefined && !(key in instead);
+  return {
+    unchosen: [...new Set([...(found?.unchosen ?? []).filter(isOpen), ...openings])],
+    undecided: Object.keys(found ? defaultsUndecided(found) : {}).filter(isOpen),
+  };
+}
+
+/** For the plan: the values that stay as they are, and that the operator has now chosen over their defaults. */
+export function acceptedIn(found: Inventory | undefined, chosen: Partial<Settings>): Change[] {
+  if (!found) return [];
+  return recordsIn(defaultsNotDeclined(found))
+    .filter(([, , key]) => valueIn(chosen, key) === valueIn(found.settings, key))
+    .map(([{ name }, , key]) => {
+      const value = String(valueIn(chosen, key));
+      return { setting: `--${name}`, from: value, to: `${value}, by your choice` };
+    });
+}
+
+export function warnOfUndecided(settings: Settings, { undecided }: Choices): string[] {
+  return recordsIn(defaultsUndecided({ settings, undecided })).map(([{ name }, safe, key]) => {
+    const flag = (value: unknown): string => `--${name}=${String(value)}`;
+    return `Nothing shows whether you chose ${flag(valueIn(settings, key))}, so it stays, and \`yurtctl check\` fails for any opening that it leaves. Give that flag once to keep it, or ${flag(safe)}.`;
+  });
+}
+
+export const VERSION_CHANGE = 'yurtctl';
+
+export function versionChange(found: Inventory | undefined): Change[] {
+  const isOther = found && !found.isRecovered && found.version !== VERSION;
+  return isOther ? [{ setting: VERSION_CHANGE, from: found.version, to: VERSION }] : [];
+}

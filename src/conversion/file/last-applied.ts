@@ -1,0 +1,83 @@
+// A command outranks the fleet file until the file changes. So the inventory has a digest of each item of the file as it
+// was last applied, and an item that is still the same asks for nothing.
+import { filterEntries, groupBy } from '../../collections.js';
+import type { Inventory } from '../../engine/inventory.js';
+import { NO_PACE, type Pace, paceChanges } from '../../engine/pace/recorded.js';
+import { mergeSettings, recordsIn, settingChanges } from '../../engine/settings.js';
+import { shortHash } from '../../hash.js';
+import type { ImageName } from '../../releases/release.js';
+import type { Settings } from '../../settings/core.js';
+import { IMAGE_FLAGS } from '../../settings/images.js';
+import type { FleetFile } from './fleet-file.js';
+
+export type Digests = NonNullable<Inventory['file']>;
+
+export const [PILOT, POOL_RULE, POOL_WINDOWS] = ['the pilot', 'how nodes get their pools', "the pools' windows"];
+// Each of these clears another, so they count as one.
+const OF_POOL_RULE = ['nodePool', 'poolFromLabel', 'poolSelectors'];
+
+/** By item. */
+export function partsOf(settings: Partial<Settings>): Map<string, Partial<Settings>> {
+  const byItem = groupBy(recordsIn(settings), ([{ name }, , key]) =>
+    OF_POOL_RULE.includes(key) ? POOL_RULE : `--${name}`,
+  );
+  return new Map([
+    ...byItem.map(([item, own]) => [item, Object.fromEntries(own.map(([, value, key]) => [key, value]))] as const),
+    ...Object.entries(settings.images ?? {}).map(
+      ([name, image]) => [`--${IMAGE_FLAGS[name as ImageName].name}`, { images: { [name]: image } }] as const,
+    ),
+  ]);
+}
+
+export function agrees(settings: Settings, part: Partial<Settings>): boolean {
+  return settingChanges(settings, mergeSettings(settings, part)).length === 0;
+}
+
+/** By item. */
+export function pacePartsOf({ flags, poolWindows }: FleetFile['pace']): Map<string, Partial<Pace>> {
+  return new Map<string, Partial<Pace>>([
+    ...Object.entries(flags).map(([name, typed]) => [`--${name}`, { flags: { [name]: typed } }] as const),
+    ...(poolWindows ? [[POOL_WINDOWS, { poolWindows }] as const] : []),
+  ]);
+}
+
+export function withPacePart({ flags, poolWindows }: Pace, part: Partial<Pace>): Pace {
+  return { flags: { ...flags, ...part.flags }, poolWindows: part.poolWindows ?? poolWindows };
+}
+
+export function agreesInPace(part: Partial<Pace>, pace: Pace = NO_PACE): boolean {
+  return paceChanges(pace, withPacePart(pace, part)).length === 0;
+}
+
+export const cloudItem = (node: string): string => `cloud node ${node}`;
+export const holdItem = (reason: string, ...scope: string[]): string => shortHash([reason, ...scope]);
+
+export function digestsOf({ settings, pace, pilot, holds, cloudNodes }: FleetFile): Digests {
+  const ofHolds = holds.flatMap(({ reason, pools, nodes, fleet }) => [
+    ...pools.map((pool) => holdItem(reason, 'pool', pool)),
+    ...nodes.map((node) => holdItem(reason, 'node', node)),
+    ...(fleet ? [holdItem(reason)] : []),
+  ]);
+  return Object.fromEntries([
+    ...[...partsOf(settings), ...pacePartsOf(pace), ...(pilot ? [[PILOT, pilot] as const] : [])].map(
+      ([item, part]) => [item, shortHash(part)] as const,
+    ),
+    ...[...ofHolds, ...cloudNodes.map(cloudItem)].map((item) => [item, ''] as const),
+  ]);
+}
+
+/** No command has overruled the file where its own settings were rejected, so those count as new. */
+export function withoutRejected(last: Digests | undefined, rejected: Settings, kept: Settings): Digests | undefined {
+  const parts = partsOf({ ...rejected, images: { yurthub: '', nodejs: '', ...rejected.images } });
+  return (
+    last &&
+    filterEntries(last, (digest, item) => {
+      const part = parts.get(item);
+      return !part || shortHash(part) !== digest || agrees(kept, part);
+    })
+  );
+}
+
+export function withoutPilot(last: Digests | undefined): Digests | undefined {
+  return last && filterEntries(last, (_, item) => item !== PILOT);
+}

@@ -1,0 +1,133 @@
+import { type ControllerManager, findControllerManagers } from '../cluster/controller-managers.js';
+import { readRecord } from '../cluster/nodes/conversion.js';
+import { listDaemonPods } from '../cluster/objects/daemon-pods.js';
+import type { ObjectStep } from '../cluster/objects/steps.js';
+import { memoized } from '../collections.js';
+import { findForeignManager, type ForeignManager } from '../components/manager/foreign.js';
+import { permissionsCheck } from '../engine/access.js';
+import type { Cluster } from '../engine/connect.js';
+import { type Facts, gatherFacts } from '../engine/facts.js';
+import type { Inventory } from '../engine/inventory.js';
+import { reconstructInventory } from '../engine/lost-inventory.js';
+import { skipped } from '../engine/nodes/node-rollout.js';
+import { selectionOf } from '../engine/nodes/selection.js';
+import { type AgentGaps, readAgentGaps } from '../engine/objects/health.js';
+import type { Preflight } from '../findings/check.js';
+import type { Manifest } from '../kube/types.js';
+import { chooseRelease } from '../releases/index.js';
+import type { NodeResult } from '../results.js';
+import { abandonedInspections } from '../servant/inspection.js';
+import { type JobInfo, listServantJobs } from '../servant/observed.js';
+import type { PodCache, PodsByNode } from '../servant/pod-cache.js';
+import { type ComponentObservation, observeComponents } from './components.js';
+import { type DaemonWork, readDaemonWork } from './daemons/observe.js';
+import { decide, type Decision } from './decide.js';
+import type { ConvertOptions } from './options.js';
+import { needsPodFacts } from './plan-node.js';
+import { sortOut } from './targets/candidates.js';
+import type { EdgeTarget } from './targets/edge-targets.js';
+import { warnOfIsolation } from './targets/isolation.js';
+import { judgeUnwatched } from './trial/reject.js';
+
+/** All that a conversion's plan is made from. What to read follows from the settings and roles, so those are here too. */
+export interface ConvertObservation extends Decision, ComponentObservation {
+  now: number;
+  /** As it is stored, or else as it is read back from the cluster, with the verdict on any canary that has fallen ill. */
+  found?: Inventory;
+  serverMinor: number;
+  foreignManager?: ForeignManager;
+  /** Empty unless the release replaces the node lifecycle controller. */
+  controllerManagers: readonly ControllerManager[];
+  /** The edge nodes of this run that it leaves alone whatever is asked. */
+  leftAlone: readonly NodeResult[];
+  /** The others. */
+  targets: readonly EdgeTarget[];
+  /** By node, where they matter. */
+  pods: PodsByNode;
+  /** By node, selected or not. */
+  daemons: ReadonlyMap<string, DaemonWork>;
+  agentGaps: AgentGaps;
+  jobs: readonly JobInfo[];
+  /** What a killed run left. */
+  abandoned: readonly ObjectStep[];
+}
+
+export async function observeForConvert(
+  cluster: Cluster,
+  typed: ConvertOptions,
+  podCache: PodCache,
+  preflight: Preflight,
+): Promise<ConvertObservation> {
+  const { reader, version } = cluster;
+  const { dryRun } = typed;
+  const access = { reader, version, command: 'convert', localDns: typed.settings.localDns, dryRun } as const;
+  const likely = chooseRelease(version.minor, undefined, typed.settings.release);
+  const warnings = await preflight([permissionsCheck], { ...access, release: likely });
+
+  const [all, foundManager, jobs, abandoned] = await Promise.all([
+    gatherFacts(reader, typed),
+    findForeignManager(reader),
+    listServantJobs(reader),
+    abandonedInspections(reader, { isForLock: true }),
+  ]);
+  const { stored, damaged } = apartFromDamaged(all, typed);
+  const nodes = stored.nodes.items;
+  const recorded = stored.inventory ?? (await reconstructInventory(cluster, nodes));
+  const { inventory: found, warnings: verdicts = [] } = recorded
+    ? judgeUnwatched(recorded, nodes, reader.serverNow())
+    : {};
+  const decision = await decide(cluster, typed, { stored, found }, preflight);
+  const { options, release, cloud, pilots } = decision;
+  const foreignManager = release.manager === 'yurt-manager' ? foundManager : undefined;
+
+  const { leftAlone, targets } = sortOut(decision, found);
+  const withPods = targets.filter((target) => needsPodFacts(target, options.restartPods)).map(({ node }) => node.name);
+  const mayHostControlPlane = [...new Set([...cloud, ...nodes.filter(({ controlPlane }) => controlPlane)])];
+  const layout = { cloudNodeCount: cloud.length, installManager: !foreignManager, serverMinor: version.minor };
+  const [pods, survey, controllerManagers, isolation] = await Promise.all([
+    podCache.forPlan(reader, withPods, nodes.length),
+    observeComponents(cluster, { ...decision.recorded, ...pilots }, found, layout, {
+      nodes: all.nodes.items,
+      cloud,
+      jobs,
+      dryRun,
+    }),
+    release.replacesNodeController ? findControllerManagers(reader, mayHostControlPlane) : [],
+    warnOfIsolation(reader, targets),
+  ]);
+  const podsOf = memoized((daemonSet: Manifest) => listDaemonPods(reader, daemonSet));
+  const [daemons, agentGaps] = await Promise.all([
+    readDaemonWork(reader, podsOf, { ...decision, ...survey, found }),
+    readAgentGaps(
+      podsOf,
+      survey.live,
+      targets.map(({ node }) => node),
+    ),
+  ]);
+  return {
+    ...{ ...decision, ...survey, now: reader.serverNow(), found, serverMinor: version.minor, foreignManager },
+    ...{
+      controllerManagers,
+      leftAlone: [...leftAlone, ...damaged],
+      targets,
+      pods,
+      daemons,
+      agentGaps,
+      jobs,
+      abandoned,
+    },
+    warnings: [...warnings, ...verdicts, ...decision.warnings, ...isolation],
+  };
+}
+
+/** A kubelet can write its own record, so one that cannot be read must stop no other node. */
+function apartFromDamaged(facts: Facts, { edgeNodes }: ConvertOptions): { stored: Facts; damaged: NodeResult[] } {
+  const isSelected = selectionOf(edgeNodes, facts);
+  const damaged = facts.nodes.items.flatMap((node) => {
+    const { damage } = readRecord(node);
+    return damage && isSelected(node) ? [skipped(node.name, damage)] : [];
+  });
+  // One that the run names is refused with the cause.
+  const items = facts.nodes.items.filter((node) => !readRecord(node).damage || edgeNodes?.includes(node.name));
+  return { stored: { ...facts, nodes: { ...facts.nodes, items } }, damaged };
+}

@@ -1,0 +1,114 @@
+// Which hub configurations a run may take to which nodes.
+import type { NodeInfo } from '../../cluster/nodes/nodes.js';
+import { setOf } from '../../collections.js';
+import type { Inventory } from '../../engine/inventory.js';
+import { CANARY_SILENT, REJECTED } from '../../engine/nodes/skip-reasons.js';
+import type { Paced } from '../../engine/pace/recorded.js';
+import {
+  describeRejection,
+  hasPassed,
+  type Subject,
+  type Trial,
+  trialOf,
+  withTrial,
+} from '../../engine/pace/trials.js';
+import { hashOfPilot } from '../../engine/pilot.js';
+import { hostPrograms } from '../../releases/host-programs.js';
+import { releaseNamed } from '../../releases/index.js';
+import type { Problem } from '../../results.js';
+import { hubConfigHash } from '../../settings/hub-hash.js';
+import type { EdgeTarget } from '../targets/edge-targets.js';
+import { withHub } from './fallback.js';
+import { type Holder, holdersOf, isHealthy, isIll } from './holders.js';
+
+const MOST_REJECTIONS = 50;
+const RETRY_HINT = 'Give other hub settings, or add --retry to try these again.';
+
+export function subjectOf({ node, hash, settings }: Pick<EdgeTarget, 'node' | 'hash' | 'settings'>): Subject {
+  return { hash, programs: hostPrograms(releaseNamed(settings.release)).digest, platform: node.platform };
+}
+
+/**
+ * Why settings that were rejected are not recorded again. Typing them asks for another try, but not while a canary is still
+ * ill from the last, since a schedule may type them each night.
+ */
+export function whyStillRejected(
+  hash: string,
+  { trials = [], nodes }: { trials?: readonly Trial[]; nodes: readonly NodeInfo[] },
+  isTyped: boolean,
+): Problem | undefined {
+  const trial = trials.findLast((one) => one.hash === hash && one.rejection);
+  if (!trial?.rejection || hasPassed(trials, hash)) return undefined;
+  const hasIllCanary = holdersOf(nodes, trial).some(
+    (holder) => isIll(holder) && !setOf(trial.excused ?? []).has(holder.name),
+  );
+  if (isTyped && !hasIllCanary) return undefined;
+  const message = `The hub settings that were asked for are left out, since ${describeRejection(trial.rejection)}`;
+  return { reason: REJECTED, message, hint: RETRY_HINT };
+}
+
+/** These configurations are on trial anew, and the nodes that are ill from the last one do not count. */
+export function reopened(
+  trials: readonly Trial[] = [],
+  hashes: readonly string[],
+  nodes: readonly NodeInfo[],
+): Trial[] {
+  return trials.map((trial) =>
+    hashes.includes(trial.hash) && (trial.rejection ?? trial.passed === 0)
+      ? { ...trial, rejection: undefined, excused: illAmong(nodes, trial) }
+      : trial,
+  );
+}
+
+function illAmong(nodes: readonly NodeInfo[], subject: Subject): string[] | undefined {
+  const ill = holdersOf(nodes, subject).filter(isIll);
+  return ill.length > 0 ? ill.map(({ name }) => name) : undefined;
+}
+
+/** What the inventory is to hold before any of these nodes is changed. */
+export function trialsFor(
+  subjects: readonly Subject[],
+  { trials: recorded = [], settings, hubBefore, pilot }: Pick<Inventory, 'trials' | 'settings' | 'hubBefore' | 'pilot'>,
+  nodes: readonly NodeInfo[],
+): Trial[] | undefined {
+  const inUse = [
+    hubConfigHash(settings),
+    hashOfPilot(settings, pilot),
+    hubBefore && hubConfigHash(withHub(settings, hubBefore)),
+  ];
+  const rejected = recorded.filter(({ rejection }) => rejection).slice(-MOST_REJECTIONS);
+  let trials = recorded.filter((trial) => inUse.includes(trial.hash) || rejected.includes(trial));
+  for (const subject of subjects)
+    if (!trialOf(trials, subject)) trials = withTrial(trials, subject, { excused: illAmong(nodes, subject) });
+  return trials.length > 0 ? trials : undefined;
+}
+
+export interface TrialStatus {
+  /** The canaries that have passed. */
+  passed: number;
+  /** Those that have the configuration already and are well, and have yet to be watched. */
+  unwatched: Holder[];
+  /** Why no further node gets it. */
+  skipReason?: Problem;
+}
+
+export function trialStatusOf(
+  subject: Subject,
+  { trials, nodes }: { trials?: readonly Trial[]; nodes: readonly NodeInfo[] },
+  { canary, canaryWaitMs = 0 }: Pick<Paced, 'canary' | 'canaryWaitMs'>,
+): TrialStatus {
+  const trial = trialOf(trials, subject);
+  const none = { passed: 0, unwatched: [] };
+  if (trial?.rejection) {
+    const message = `its hub configuration is rejected, since ${describeRejection(trial.rejection)}`;
+    return { ...none, skipReason: { reason: REJECTED, message, hint: RETRY_HINT } };
+  }
+  if (trial?.passed) return { ...none, passed: trial.watchedMs >= canaryWaitMs ? trial.passed : 0 };
+  const holders = holdersOf(nodes, subject);
+  const silent =
+    trial && canary > 0 && holders.find(({ name, ready }) => !ready && !setOf(trial.excused ?? []).has(name));
+  if (!silent) return { ...none, unwatched: holders.filter(isHealthy).slice(0, canary) };
+  const message = `its hub configuration is on trial, and the canary ${silent.name} has been silent since it got that`;
+  const hint = `Run the same command again when ${silent.name} is back. To take another canary, add --retry.`;
+  return { ...none, skipReason: { reason: CANARY_SILENT, message, hint } };
+}

@@ -1,0 +1,92 @@
+import { groupBy } from '../../collections.js';
+import { type Session, signatureOf } from '../../engine/change-cluster.js';
+import { type Inventory, writeInventory } from '../../engine/inventory.js';
+import type { RolloutItem } from '../../engine/pace/rollout-item.js';
+import { groupOf, type Subject, trialOf, withTrial } from '../../engine/pace/trials.js';
+import type { NodeResult } from '../../results.js';
+import { hubConfigHash } from '../../settings/hub-hash.js';
+import type { ConvertPlan } from '../plan.js';
+import { subjectOf } from './gate.js';
+import { HOST_FAULTS } from './host-faults.js';
+import { reject } from './reject.js';
+
+const LONGEST_MESSAGE = 300;
+/** The host has the settings, and pods are still awaited. The next run looks again. */
+const OF_PODS = ['PodsNotBack', 'AgentNotReady'];
+
+const speaksAgainst = ({ state, reason = '' }: NodeResult): boolean =>
+  state === 'failed' && ![...HOST_FAULTS, ...OF_PODS].includes(reason);
+
+/** Writes each verdict to the inventory as it comes, so that it binds the next run however this one ends. */
+export class Verdicts {
+  constructor(
+    public inventory: Inventory,
+    private readonly plan: ConvertPlan,
+    private readonly session: Session,
+  ) {}
+
+  readonly judge = async (passed: readonly RolloutItem[], failed: readonly RolloutItem[]): Promise<void> => {
+    const { plan, inventory } = this;
+    const subjectFor = ({ canaryGroup = '' }: RolloutItem): Subject | undefined =>
+      plan.groups.get(canaryGroup)?.subject;
+    for (const [, [first, ...others]] of groupBy(passed, ({ canaryGroup = '' }) => canaryGroup))
+      this.pass(subjectFor(first), 1 + others.length, plan.options.canaryWaitMs);
+    const results = this.results();
+    for (const item of failed) this.fail(subjectFor(item), results.get(item.node.name));
+    if (this.inventory !== inventory) await writeInventory(this.session.client, this.inventory);
+  };
+
+  /** With no canaries, one node that took a configuration speaks for it, and otherwise any failure against it. */
+  async judgeWithoutCanaries(): Promise<void> {
+    const [{ plan, inventory }, results] = [this, this.results()];
+    const visited = plan.steps.filter(({ needsServant }) => needsServant);
+    for (const [, steps] of groupBy(visited, ({ hash }) => hash)) {
+      const tried = steps.flatMap((step) => {
+        const result = results.get(step.node.name);
+        return result ? [{ subject: subjectOf(step), result }] : [];
+      });
+      const took = tried.filter(({ result }) => result.state === 'converted');
+      for (const [, [{ subject }]] of groupBy(took, ({ subject }) => groupOf(subject)))
+        if (!trialOf(this.inventory.trials, subject)?.passed) this.pass(subject, 1);
+      const isOpen = tried.some(({ result }) => result.state === 'running' || OF_PODS.includes(result.reason ?? ''));
+      const against = took.length === 0 && !isOpen ? tried.find(({ result }) => speaksAgainst(result)) : undefined;
+      this.fail(against?.subject, against?.result);
+    }
+    if (this.inventory !== inventory) await writeInventory(this.session.client, this.inventory);
+  }
+
+  /** The components come from the hub's registry, so they are the first to try a new one. */
+  async blameRegistry({ code: reason, message }: { code: string; message: string }): Promise<void> {
+    const { hubBefore, settings } = this.inventory;
+    if (!hubBefore || hubBefore.imageRegistry === settings.imageRegistry) return;
+    const subject = { hash: hubConfigHash(settings), programs: '', platform: '' };
+    this.fail(subject, { name: 'a component', role: 'cloud', state: 'failed', reason, message });
+    await writeInventory(this.session.client, this.inventory);
+  }
+
+  private pass(subject: Subject | undefined, canaries: number, watchedMs = 0): void {
+    if (!subject) return;
+    const { trials, settings, hubBefore } = this.inventory;
+    const before = trialOf(trials, subject);
+    const passed = canaries + (before && before.watchedMs >= watchedMs ? before.passed : 0);
+    this.inventory = {
+      ...this.inventory,
+      trials: withTrial(trials, subject, { passed, watchedMs, excused: undefined }),
+      hubBefore: subject.hash === hubConfigHash(settings) ? undefined : hubBefore,
+    };
+  }
+
+  private fail(subject: Subject | undefined, result: NodeResult | undefined): void {
+    if (!subject || !result || !speaksAgainst(result) || trialOf(this.inventory.trials, subject)?.rejection) return;
+    const { name: node, reason = '', message = '' } = result;
+    const rejection = { node, reason, message: message.slice(0, LONGEST_MESSAGE), at: signatureOf(this.session).at };
+    const { facts, replacedPilot } = this.plan;
+    const judged = reject(this.inventory, subject, rejection, { nodes: facts.nodes.items, replacedPilot });
+    this.inventory = judged.inventory;
+    for (const warning of judged.warnings) this.session.report.warn(warning);
+  }
+
+  private results(): Map<string, NodeResult> {
+    return new Map(this.session.report.snapshot().nodes.map((result) => [result.name, result]));
+  }
+}

@@ -1,0 +1,68 @@
+import { repeat } from '../async.js';
+import type { ObjectStep } from '../cluster/objects/steps.js';
+import { randomText } from '../cluster/tokens/servant-tokens.js';
+import { unlessStatus } from '../kube/api-error.js';
+import type { KubeClient, KubeReader } from '../kube/client.js';
+import { collectionPath, objectPath, refOf } from '../kube/paths.js';
+import type { Manifest } from '../kube/types.js';
+import { NAMESPACE, SERVANT_APP } from '../releases/keys.js';
+import type { Action } from './actions.js';
+import { scriptManifest, type Survey } from './job.js';
+
+// `check --on-nodes`, drill and renew add nothing to the inventory. Each run has a ConfigMap of its own, and renews it to
+// show that it is alive. Its label says `check` for all three, so that one list finds any that was abandoned.
+
+const CONFIG_MAPS = { apiVersion: 'v1', kind: 'ConfigMap', namespace: NAMESPACE };
+const ACTION = 'yurtctl.openyurt.io/action';
+const RENEWED = 'yurtctl.openyurt.io/renewed';
+const RENEW_EVERY_MS = 10_000;
+// Longer than the retries of one request, so that an API server's absence does not pass for the run's.
+const ABANDONED_AFTER_MS = 120_000;
+
+/** Kubernetes deletes the survey's Jobs along with its ConfigMap. */
+export async function duringInspection<T>(
+  client: KubeClient,
+  serverMinor: number,
+  action: Action,
+  work: (survey: Survey) => Promise<T>,
+): Promise<T> {
+  for (const { ref, live } of await abandonedInspections(client))
+    await client.delete(objectPath(ref), { uid: live?.metadata.uid });
+
+  const script = scriptManifest(serverMinor);
+  const name = `${SERVANT_APP}-${action}-${randomText(5)}`;
+  const path = objectPath({ ...CONFIG_MAPS, name });
+  const renewal = (): object => ({ annotations: { [RENEWED]: new Date(client.serverNow()).toISOString() } });
+  const ended = new AbortController();
+  const renew = async (): Promise<void> => {
+    await client.patch(path, { metadata: renewal() }, { once: true }).catch(() => undefined);
+  };
+  try {
+    const metadata = {
+      ...script.metadata,
+      name,
+      labels: { ...script.metadata.labels, [ACTION]: 'check' },
+      ...renewal(),
+    };
+    const { uid = '' } = (await client.apply<Manifest>(path, { ...script, metadata })).metadata;
+    void repeat(RENEW_EVERY_MS, ended.signal, renew);
+    return await work({ name, uid });
+  } finally {
+    ended.abort();
+    await client.delete(path, {});
+  }
+}
+
+/** What killed runs have left, to be deleted. A run that is to have the lock knows that no other which needs it lives. */
+export async function abandonedInspections(reader: KubeReader, { isForLock = false } = {}): Promise<ObjectStep[]> {
+  const ifAbandoned = ({ metadata }: Manifest): ObjectStep | undefined => {
+    const live = { ...CONFIG_MAPS, metadata };
+    const idleMs = reader.serverNow() - Date.parse(metadata.annotations?.[RENEWED] ?? '');
+    const neededLock = !metadata.name.startsWith(`${SERVANT_APP}-check-`);
+    return idleMs > ABANDONED_AFTER_MS || (isForLock && neededLock)
+      ? { ref: refOf(live), live, action: 'delete' }
+      : undefined;
+  };
+  const listing = reader.list(collectionPath(CONFIG_MAPS), { labelSelector: `${ACTION}=check` }, ifAbandoned);
+  return (await unlessStatus(listing, 403))?.items ?? [];
+}

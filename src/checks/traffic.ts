@@ -16,7 +16,7 @@ const PROTOBUF_SHARE_OF_JSON = 0.5;
 const PACKET_OVERHEAD = 1.05;
 const NODE_REPORTS_EVERY_MS = 300_000;
 const NODES_SAMPLED = 20;
-const NOTHING_TO_REPAIR = 'There is nothing to mend.';
+const NOTHING_TO_REPAIR = 'There is nothing to fix.';
 
 export interface TrafficPart {
   name: 'own' | 'nodes' | 'endpoints';

@@ -113,9 +113,9 @@ async function applyRenewal({ facts, settings, options, steps }: RenewalPlan, se
       steps.map(({ node }) => node.name),
       facts.nodes.items.length,
     );
-    await duringInspection(client, cluster.version.minor, 'renew', (survey) =>
+    await duringInspection(client, cluster.version.minor, 'renew', (inspection) =>
       rollOutNodes(session, options, {
-        ...{ command: 'renew', facts, steps, staleJobs: [], podCache, survey },
+        ...{ command: 'renew', facts, steps, staleJobs: [], podCache, inspection },
         work: ({ node }, nodeSession) =>
           renewNode(node, settingsOn(node.name, { ...facts.inventory, settings }), nodeSession),
       }),

@@ -28,14 +28,13 @@ export function lackOf(
   { edgeNodes, settings, unchosen }: Pick<CheckInput, 'edgeNodes' | 'settings' | 'unchosen'>,
   feature: Feature,
   {
-    harm,
+    harm: message,
     whyUnsupported,
     severity = 'error',
     severityIfUnsupported = 'warning',
     restarts = 'each hub and kubelet, and no workload',
   }: Lack,
 ): (Finding | undefined)[] {
-  const message = `${harm} on`;
   if (!releaseNamed(settings.release).servesSites) {
     const remedy = `${flagOf(feature)} needs OpenYurt ${NEWEST_RELEASE.version}.`;
     return [onNodes(edgeNodes, { severity: severityIfUnsupported, message, remedy })];

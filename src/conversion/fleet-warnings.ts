@@ -93,5 +93,5 @@ function warnOfMisplaced({ found, targets }: ConvertObservation): string | undef
     .map(({ node }) => node.name);
   if (!found || misplaced.length === 0) return undefined;
   const command = movingByLabel(found.settings)(misplaced.slice(0, MOST_NAMES_IN_A_COMMAND));
-  return `The label ${found.settings.poolFromLabel} names another pool on ${sample(misplaced)}. To move them, run \`${command}\`.`;
+  return `The label ${found.settings.poolFromLabel} of these nodes names another pool: ${sample(misplaced)}. To move them, run \`${command}\`.`;
 }

@@ -84,7 +84,7 @@ export async function observeForConvert(
   const withPods = targets.filter((target) => needsPodFacts(target, options.restartPods)).map(({ node }) => node.name);
   const mayHostControlPlane = [...new Set([...cloud, ...nodes.filter(({ controlPlane }) => controlPlane)])];
   const layout = { cloudNodeCount: cloud.length, installManager: !foreignManager, serverMinor: version.minor };
-  const [pods, survey, controllerManagers, isolation] = await Promise.all([
+  const [pods, components, controllerManagers, isolation] = await Promise.all([
     podCache.forPlan(reader, withPods, nodes.length),
     observeComponents(cluster, { ...decision.recorded, ...pilots }, found, layout, {
       nodes: all.nodes.items,
@@ -97,15 +97,15 @@ export async function observeForConvert(
   ]);
   const podsOf = memoized((daemonSet: Manifest) => listDaemonPods(reader, daemonSet));
   const [daemons, agentGaps] = await Promise.all([
-    readDaemonWork(reader, podsOf, { ...decision, ...survey, found }),
+    readDaemonWork(reader, podsOf, { ...decision, ...components, found }),
     readAgentGaps(
       podsOf,
-      survey.live,
+      components.live,
       targets.map(({ node }) => node),
     ),
   ]);
   return {
-    ...{ ...decision, ...survey, now: reader.serverNow(), found, serverMinor: version.minor, foreignManager },
+    ...{ ...decision, ...components, now: reader.serverNow(), found, serverMinor: version.minor, foreignManager },
     ...{
       controllerManagers,
       leftAlone: [...leftAlone, ...damaged],

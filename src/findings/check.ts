@@ -125,7 +125,7 @@ export function onNodes(
 ): Finding | undefined {
   const names = nodes.map(({ name }) => name).sort();
   if (names.length === 0) return undefined;
-  const message = `${finding.message}${/ (on|of)$/.test(finding.message) ? '' : ':'} ${sample(names)}`;
+  const message = `${finding.message}: ${sample(names)}`;
   if (!commandFor) return { ...finding, message, nodes: names };
   const part = ` for the first ${MOST_NAMES_IN_A_COMMAND}, or with --selector for more:`;
   const remedy = names.length > MOST_NAMES_IN_A_COMMAND ? finding.remedy.replace(/:$/, `,${part}`) : finding.remedy;

@@ -7,7 +7,7 @@ import { collectionPath, objectPath, refOf } from '../kube/paths.js';
 import type { Manifest } from '../kube/types.js';
 import { NAMESPACE, SERVANT_APP } from '../releases/keys.js';
 import type { Action } from './actions.js';
-import { scriptManifest, type Survey } from './job.js';
+import { type Inspection, scriptManifest } from './job.js';
 
 // `check --on-nodes`, drill and renew add nothing to the inventory. Each run has a ConfigMap of its own, and renews it to
 // show that it is alive. Its label says `check` for all three, so that one list finds any that was abandoned.
@@ -24,7 +24,7 @@ export async function duringInspection<T>(
   client: KubeClient,
   serverMinor: number,
   action: Action,
-  work: (survey: Survey) => Promise<T>,
+  work: (inspection: Inspection) => Promise<T>,
 ): Promise<T> {
   for (const { ref, live } of await abandonedInspections(client))
     await client.delete(objectPath(ref), { uid: live?.metadata.uid });

@@ -21,17 +21,17 @@ export interface Attempt {
   now: number;
   tokenSecret?: string;
   resources?: Resources;
-  survey?: Survey;
+  inspection?: Inspection;
 }
 
 /** One run of `check --on-nodes`, drill or renew: its ConfigMap, which holds its script and owns its Jobs. */
-export interface Survey {
+export interface Inspection {
   name: string;
   uid: string;
 }
 
-export function jobName(action: string, node: string, survey?: Survey): string {
-  const name = `${survey?.name ?? `yurtctl-servant-${action}`}-${node}`;
+export function jobName(action: string, node: string, inspection?: Inspection): string {
+  const name = `${inspection?.name ?? `yurtctl-servant-${action}`}-${node}`;
   if (name.length <= LONGEST_JOB_NAME) return name;
   const suffix = `-${shortHash(node)}`;
   return name.slice(0, LONGEST_JOB_NAME - suffix.length).replace(/[.-]+$/, '') + suffix;
@@ -52,7 +52,7 @@ function renderScript(): Manifest {
 
 export function jobManifest(
   task: Task,
-  { serverMinor, timeoutMs, now, tokenSecret = '', resources, survey }: Attempt,
+  { serverMinor, timeoutMs, now, tokenSecret = '', resources, inspection }: Attempt,
 ): Manifest {
   const initContainers = task.pull?.others.map((other, index) => ({
     name: `pull-${index}`,
@@ -64,10 +64,10 @@ export function jobManifest(
     ...task,
     initContainers,
     nodejsImage: task.nodejsImage ?? false,
-    name: jobName(task.action, task.node, survey),
+    name: jobName(task.action, task.node, inspection),
     taskHash: shortHash(task),
-    scriptName: survey?.name ?? scriptManifest().metadata.name,
-    survey: survey ?? false,
+    scriptName: inspection?.name ?? scriptManifest().metadata.name,
+    inspection: inspection ?? false,
     resources: resources ?? {},
     hasFailurePolicy: serverMinor >= FIRST_MINOR_WITH_FAILURE_POLICY,
     verdictExitCode: VERDICT_EXIT_CODE,

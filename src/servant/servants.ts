@@ -14,7 +14,7 @@ import { createOrFind } from './create-job.js';
 import { followJob } from './follow.js';
 import { hintFor } from './hints.js';
 import { ServantInformers, type SharedPods } from './informers.js';
-import { jobManifest, jobName, startBy, type Survey } from './job.js';
+import { type Inspection, jobManifest, jobName, startBy } from './job.js';
 import { type JobInfo, JOBS, type ServantPod, slimJob } from './observed.js';
 import type { QueueGauge } from './queue-gauge.js';
 import { type Resources, servantResources } from './resources.js';
@@ -33,7 +33,7 @@ export type Outcome =
 export interface ServantOptions extends Patience {
   serverMinor: number;
   gauge?: QueueGauge;
-  survey?: Survey;
+  inspection?: Inspection;
   sharedPods?: SharedPods;
   /** Whether a servant that was long in coming may still be let start. */
   mayStartNow?: (node: string) => boolean;
@@ -78,7 +78,7 @@ export class Servants {
     const opposite = action.undoes && this.informers.jobs.get(jobName(action.undoes, task.node));
     if (opposite) await this.remove(opposite);
 
-    let earlier = this.informers.jobs.get(jobName(task.action, task.node, this.options.survey));
+    let earlier = this.informers.jobs.get(jobName(task.action, task.node, this.options.inspection));
     let needsToken = action.needsToken?.(task.env) ?? false;
     let untouched = true;
     for (let attempt = 1; ; attempt++) {
@@ -135,13 +135,13 @@ export class Servants {
   }
 
   private async create(task: Task, withToken: boolean): Promise<JobInfo> {
-    const { serverMinor, timeoutMs, signal, survey } = this.options;
+    const { serverMinor, timeoutMs, signal, inspection } = this.options;
     const tokenSecret = withToken ? await this.tokens.secretName() : undefined;
     const manifest = jobManifest(task, {
       serverMinor,
       timeoutMs,
       tokenSecret,
-      survey,
+      inspection,
       resources: await (this.resources ??= servantResources(this.client)),
       now: this.client.serverNow(),
     });

@@ -8,9 +8,9 @@ metadata:
     yurtctl.openyurt.io/action: {{quote action}}
   annotations:
     yurtctl.openyurt.io/task: {{quote taskHash}}
-  {{#if survey}}
+  {{#if inspection}}
   ownerReferences:
-    - { apiVersion: v1, kind: ConfigMap, name: {{quote survey.name}}, uid: {{quote survey.uid}} }
+    - { apiVersion: v1, kind: ConfigMap, name: {{quote inspection.name}}, uid: {{quote inspection.uid}} }
   {{/if}}
 spec:
   # No activeDeadlineSeconds: it would kill a servant in mid-switch. The script keeps its own deadlines.

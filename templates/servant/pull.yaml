@@ -10,7 +10,7 @@ metadata:
   annotations:
     yurtctl.openyurt.io/task: {{quote taskHash}}
   ownerReferences:
-    - { apiVersion: v1, kind: ConfigMap, name: {{quote survey.name}}, uid: {{quote survey.uid}} }
+    - { apiVersion: v1, kind: ConfigMap, name: {{quote inspection.name}}, uid: {{quote inspection.uid}} }
 spec:
   backoffLimit: 0
   template:

@@ -135,7 +135,7 @@ describe(`the certificates of a hub, against ${HUB_UNDER_TEST}`, () => {
     const signsOfLife = 'ss -Hltn sport :10267 | grep . || pgrep --full "^sleep 86400" || true';
     expect(await onEach((host) => host.sh(signsOfLife))).toEqual(['', '']);
     expect(complaintsIn(await cluster.attempt('check'))['offline-horizon']).toMatch(
-      /^failed: .*expired on edge-1, edge-2/,
+      /^failed: .*expired: edge-1, edge-2/,
     );
   });
 

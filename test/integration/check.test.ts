@@ -193,9 +193,9 @@ testOnNewLine('autonomy is found not to be in effect, for each of its reasons', 
     conversions: matching(/^failed: LabelsChanged: .*: a /),
     rollouts: matching(/^warning: .*kube-system\/cilium would stall/),
     'autonomy-marks': matching(/^failed: without the edge label.*: a [^]*no duration.*: b /),
-    'autonomy-tolerations': matching(/^failed: the tolerations of default\/forgotten have not been extended, on c /),
+    'autonomy-tolerations': matching(/^failed: the tolerations of default\/forgotten have not been extended: c /),
     'autonomy-network': matching(
-      /^failed: .*cilium reads.* b, c, d .*--cache-agents cilium-agent,cilium,cilium-dbg -l \S+\n.*bypasses the hub, on b, c /,
+      /^failed: .*cilium reads.* b, c, d .*--cache-agents cilium-agent,cilium,cilium-dbg -l \S+\n.*bypasses the hub: b, c /,
     ),
   });
   await fleet.run('markautonomous', '-a', 'b', '--autonomy-duration=off');
@@ -223,7 +223,7 @@ testOnNewLine('Calico is cached by default, and a setup of it that cannot work o
   });
   await fleet.readyPods('calico-node', 4);
   expect((await check())['autonomy-network']).toMatch(
-    /^failed: .*one address on a .*--cache-agents calico-node -l[^]*services-endpoint[^]*through Typha[^]*in etcd/,
+    /^failed: .*one address: a .*--cache-agents calico-node -l[^]*services-endpoint[^]*through Typha[^]*in etcd/,
   );
   await deleteWithPods(fleet.api, DAEMON_SET);
 });

@@ -195,7 +195,7 @@ testOnNewLine('check and get nodes give the horizon, and --min-offline judges it
 
   const strict = await fleet.attempt('check', '--min-offline=30d');
   expect(complaintsIn(strict)['offline-horizon']).toMatch(
-    /^failed: .*30d.*hub-serving.* on b .*renew --edge-nodes b\n.*: c \|/,
+    /^failed: .*30d.*hub-serving.*: b .*renew --edge-nodes b\n.*: c \|/,
   );
   await annotate('b', { [CERTIFICATES]: endingIn({ 'hub-serving': 3 }) });
   expect(complaintsIn(await fleet.attempt('check'))['offline-horizon']).toMatch(/^warning: .*14d/);

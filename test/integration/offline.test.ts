@@ -158,7 +158,7 @@ testOnNewLine('a host that cannot keep addresses is converted, and convert and c
   expect([code, sites, complaints]).toEqual([
     0,
     { oslo: 'yes', rome: 'at-risk' },
-    { 'offline-addresses': matching(/^warning: .* on rome-1 \|.*10-calico.conflist/) },
+    { 'offline-addresses': matching(/^warning: .*: rome-1 \|.*10-calico.conflist/) },
   ]);
 });
 
@@ -172,8 +172,8 @@ testOnNewLine("kube-proxy's ConfigMap is left alone, and its gate matters only w
   expect([await proxyConfig(), (await check()).complaints]).toEqual([
     CONFIG,
     {
-      readiness: matching(/^warning: .* on rome-1 \|.*the host has no nft/),
-      'offline-start': matching(/^failed: kube-proxy has the streaming watch on.* of rome-1 \| Set featureGates/),
+      readiness: matching(/^warning: .*: rome-1 \|.*the host has no nft/),
+      'offline-start': matching(/^failed: kube-proxy has the streaming watch on.*: rome-1 \| Set featureGates/),
     },
   ]);
 
@@ -225,9 +225,9 @@ testOnNewLine('check names each workload and hub that would fail a site', async 
     { oslo: 'at-risk', rome: 'at-risk' },
     {
       'offline-services': matching(
-        /^warning: Service default\/prices spans sites .* on oslo-2 .*\nService default\/stock has no endpoint .*till-rome on rome-1 [^\n]*$/,
+        /^warning: Service default\/prices spans sites .*: oslo-2 .*\nService default\/stock has no endpoint .*till-rome: rome-1 [^\n]*$/,
       ),
-      'offline-cronjobs': matching(/^warning: CronJob default\/report needs the control plane .* on rome-1 [^\n]*$/),
+      'offline-cronjobs': matching(/^warning: CronJob default\/report needs the control plane .*: rome-1 [^\n]*$/),
     },
   ]);
   await runRemedy(found, 'offline-services');
@@ -242,7 +242,7 @@ testOnNewLine('check names each workload and hub that would fail a site', async 
   ]);
   const pulls = async () => (await check()).complaints['offline-pulls'];
   await plant(pods, pod('signage', 'rome-1', { imagePullPolicy: 'Always' }));
-  expect(await waitFor('the pod to run', pulls)).toMatch(/^failed: default\/signage has .* Always.* on rome-1 /);
+  expect(await waitFor('the pod to run', pulls)).toMatch(/^failed: default\/signage has .* Always.*: rome-1 /);
   const { containerStatuses } = (await fleet.api.get(`${pods}/signage`)).status;
   const pulled = { containerStatuses: [{ ...containerStatuses[0], image: IMAGE, imageID: 'sha256:1' }] };
   await fleet.api.patch(`${pods}/signage/status`, { status: pulled });

@@ -77,7 +77,7 @@ test('a quota that refuses the pod is named', async () => {
   await waitFor('the quota to count', async () => (await fleet.api.get(`${SYSTEM}/resourcequotas/none`)).status.used);
   const { code, stderr } = await logs('shop-1');
   await fleet.api.delete(`${SYSTEM}/resourcequotas/none`);
-  expect([code, stderr]).toEqual([1, expect.stringMatching(/exceeded quota.*\nhint: The courier is a privileged pod/)]);
+  expect([code, stderr]).toEqual([1, expect.stringMatching(/exceeded quota.*\nhint: The log collector is a privileged pod/)]);
 });
 
 test("a bundle has none of the secrets in the cluster's sources, and notes the nodes that do not answer", async () => {

@@ -146,7 +146,7 @@ test('a file that moves a node is a change while its window is closed, and while
   const plan = 'convert --dry-run --detailed-exitcode --skip-unready';
   await site.run(['convert', '--window', closedWindow()]);
   expect((await site.run(plan, moving)).code).toBe(3);
-  expect(complaintsIn(await site.run('check', moving))['fleet-file']).toMatch(/^failed: .*another pool for: a1 /);
+  expect(complaintsIn(await site.run('check', moving))['fleet-file']).toMatch(/^failed: .*in another pool: a1 /);
   await site.fleet.sim.setReady('a1', false);
   expect([(await site.run(plan, moving)).code, (await site.run(plan, {})).code]).toEqual([3, 0]);
 });

@@ -1,5 +1,6 @@
 // The parser, with yurtctl's own commands.
 import * as records from '../../src/cli/command.js';
+import * as specs from '../../src/cli/command-spec.js';
 import * as parser from '../../src/cli/parser/index.js';
 import { COMMANDS } from '../../src/commands/all.js';
 import type { Flag } from '../../src/flags/flag.js';
@@ -20,7 +21,7 @@ export async function parseRun(argv: readonly string[], env = {}) {
 const byName = (flags: readonly Flag[]) => Object.fromEntries(flags.map((flag) => [flag.name, flag]));
 
 /** Those in its help. */
-export const flagsOf = (command?: records.Command) => byName(records.flagsOf(command));
+export const flagsOf = (command?: records.Command) => byName(specs.flagsOf(command));
 export const hiddenFlagsOf = (command?: records.Command) => byName(command?.hiddenFlags ?? []);
 
 export const offersOf = (command = '', flag: string) =>

@@ -55,7 +55,7 @@ const tolerations: Check<FleetCheckInput> = {
     if (releaseNamed(inventory.settings.release).replacesNodeController) return undefined;
     return onNodes(nodesOf(impatient), {
       severity: 'error',
-      message: `the tolerations of ${sample(impatient.map(podName), 3)} have not been extended, on`,
+      message: `the tolerations of ${sample(impatient.map(podName), 3)} have not been extended`,
       remedy: "yurt-manager's podbinding controller does that. See its log, and run `yurtctl check rbac`.",
     });
   },

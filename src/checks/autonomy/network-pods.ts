@@ -7,12 +7,12 @@ export const SERVER_VARIABLE = 'KUBERNETES_SERVICE_HOST';
 /** By the environment variable of calico-node that shows it: a setup that needs a server in the cloud. */
 export const CALICO_NEEDS_CLOUD: Readonly<Record<string, Omit<Finding, 'severity'>>> = {
   FELIX_TYPHAK8SSERVICENAME: {
-    message: 'Calico reads through Typha, so pods get no network after an offline reboot of',
+    message: 'Calico reads through Typha, so pods get no network after an offline reboot',
     remedy:
       "Install Calico from its manifest calico-vxlan.yaml or canal.yaml, which have no Typha, and not by Tigera's operator.",
   },
   ETCD_ENDPOINTS: {
-    message: 'Calico keeps its data in etcd, so pods get no network after an offline reboot of',
+    message: 'Calico keeps its data in etcd, so pods get no network after an offline reboot',
     remedy: 'Move it to the Kubernetes datastore, with `calicoctl datastore migrate`.',
   },
 };

@@ -32,7 +32,7 @@ export const networkCheck: Check<FleetCheckInput> = {
       ),
       onNodes(daemonSet === 'cilium' ? nodesOf(pods) : [], {
         severity: 'warning',
-        message: 'Cilium has not been tested through an offline reboot, and runs on',
+        message: 'Cilium has not been tested through an offline reboot',
         remedy: 'Try one site with `yurtctl drill` before you rely on it.',
       }),
     ]);
@@ -53,13 +53,13 @@ function cacheFindings(
   return [
     onNodes(uncachedAmong(needed, cached.join()).length > 0 ? nodesOf(pods) : [], {
       severity: 'error',
-      message: `the hub does not cache what ${daemonSet} reads, so pods get no network after an offline reboot of`,
+      message: `the hub does not cache what ${daemonSet} reads, so pods get no network after an offline reboot`,
       remedy: 'Add its User-Agents:',
       command,
     }),
     onNodes(unsafe.length > 0 ? nodesOf(pods) : [], {
       severity: 'error',
-      message: `the hub caches for ${unsafe.join(' and ')}, so offline Calico could give two pods one address on`,
+      message: `the hub caches for ${unsafe.join(' and ')}, so offline Calico could give two pods one address`,
       remedy: 'Name each User-Agent that needs the cache:',
       command,
     }),
@@ -80,7 +80,7 @@ async function bypassFindings(
   return [
     onNodes(nodesOf(pods.filter(namesServer)), {
       severity: 'error',
-      message: `${daemonSet} sets ${SERVER_VARIABLE} itself, and so bypasses the private hub, on`,
+      message: `${daemonSet} sets ${SERVER_VARIABLE} itself, and so bypasses the private hub`,
       remedy: isSetForAll
         ? `Delete ConfigMap ${NAMESPACE}/kubernetes-services-endpoint. Calico then needs kube-proxy, and cannot use eBPF.`
         : 'Take that variable out, or convert with --no-private-hub, which lets every pod use the hub.',
@@ -89,7 +89,7 @@ async function bypassFindings(
       nodesOf(pods.filter(({ started, node }) => started && started.first < (since.get(node) ?? 0))),
       {
         severity: 'error',
-        message: `${daemonSet} started before the conversion, and so bypasses the hub, on`,
+        message: `${daemonSet} started before the conversion, and so bypasses the hub`,
         remedy: 'Restart the system pods that started too early, and no others:',
       },
       onThese('convert', '--restart-pods', 'system'),

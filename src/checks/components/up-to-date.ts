@@ -66,16 +66,16 @@ async function compareObjects(
       !(await findForeignManager(cluster.reader)),
     serverMinor,
   };
-  const survey = await observeComponents(cluster, inventory, inventory, layout, {
+  const components = await observeComponents(cluster, inventory, inventory, layout, {
     nodes,
     cloud,
     jobs: [],
     dryRun: true,
   });
-  const desired = renderComponents(inventory.settings, survey.layout);
+  const desired = renderComponents(inventory.settings, components.layout);
   const steps = [
-    ...planComponents(desired, { ...survey, move: undefined }, { found: inventory, given: {} }),
-    ...planDelete(survey.obsolete, [], survey.live),
+    ...planComponents(desired, { ...components, move: undefined }, { found: inventory, given: {} }),
+    ...planDelete(components.obsolete, [], components.live),
   ];
   const isDue = (step: ObjectStep): boolean =>
     isWrite(step) &&
@@ -84,10 +84,10 @@ async function compareObjects(
   return {
     outdated: [
       ...steps.filter(isDue).map(({ ref }) => ref),
-      ...planRetirement(survey.superseded, inventory, nodes).objects,
+      ...planRetirement(components.superseded, inventory, nodes).objects,
     ].map(describeRef),
-    pruned: (survey.move?.needed ?? [])
+    pruned: (components.move?.needed ?? [])
       .map((object) => describeRef(refOf(object)))
-      .filter((ref) => !survey.live.has(ref)),
+      .filter((ref) => !components.live.has(ref)),
   };
 }

@@ -13,7 +13,7 @@ import { convertTask } from '../../servant/actions.js';
 import { parseVerdict } from '../../servant/diagnosis.js';
 import { hintFor } from '../../servant/hints.js';
 import { duringInspection } from '../../servant/inspection.js';
-import { jobName, type Survey } from '../../servant/job.js';
+import { type Inspection, jobName } from '../../servant/job.js';
 import { JOBS } from '../../servant/observed.js';
 import { Servants } from '../../servant/servants.js';
 import type { Settings } from '../../settings/core.js';
@@ -47,9 +47,9 @@ export function checkHosts(client: KubeClient, context: Context, hosts: HostInsp
   const { nodes, targets, serverMinor, timeoutMs } = hosts;
   const options = { serverMinor, timeoutMs, signal: anySignal(context.signal), emit: context.emit };
   context.emit({ type: 'step', message: `Checking ${targets.length} hosts` });
-  return duringInspection(client, serverMinor, 'check', (survey) =>
-    Servants.during(client, nodes, { ...options, survey }, (servants) =>
-      examineHosts(client, hosts, { servants, survey, signal: context.signal }),
+  return duringInspection(client, serverMinor, 'check', (inspection) =>
+    Servants.during(client, nodes, { ...options, inspection }, (servants) =>
+      examineHosts(client, hosts, { servants, inspection, signal: context.signal }),
     ),
   );
 }
@@ -57,7 +57,7 @@ export function checkHosts(client: KubeClient, context: Context, hosts: HostInsp
 async function examineHosts(
   client: KubeClient,
   { targets, settings, concurrency }: HostInspection,
-  { servants, survey, signal }: { servants: Servants; survey: Survey; signal: AbortSignal },
+  { servants, inspection, signal }: { servants: Servants; inspection: Inspection; signal: AbortSignal },
 ): Promise<CheckResult[]> {
   const examine = async (node: NodeInfo): Promise<(Repairable & { name: string })[]> => {
     signal.throwIfAborted();
@@ -74,7 +74,7 @@ async function examineHosts(
       const { reason, message } = outcome.problem;
       return [{ name, reason, message: `the host could not be checked: ${message}`, hint: hintFor(reason, name) }];
     } finally {
-      const job = { ...JOBS, name: jobName('check', name, survey) };
+      const job = { ...JOBS, name: jobName('check', name, inspection) };
       if (servants.visited.has(name)) await client.delete(objectPath(job), {});
     }
   };

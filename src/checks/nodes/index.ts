@@ -68,7 +68,7 @@ const pools: Check<FleetCheckInput> = {
       nodes.filter(({ nodeStatus }) => nodeStatus.misplaced),
       {
         severity: 'warning',
-        message: `the label ${settings.poolFromLabel} names another pool on`,
+        message: `the label ${settings.poolFromLabel} of these nodes names another pool`,
         remedy: 'Put the label right, or move them, which restarts each hub and kubelet:',
       },
       movingByLabel(settings),

@@ -46,7 +46,7 @@ export const protectionCheck: Check<ProtectionInput> = {
         chosen.filter(({ nodeStatus }) => nodeStatus.autonomy === 'off'),
         {
           severity: 'warning',
-          message: 'autonomy is off, so an outage would evict the pods of',
+          message: "autonomy is off, so an outage would evict these nodes' pods",
           remedy: 'If that is not meant, turn it on:',
         },
         (names) => shellLine('yurtctl', 'markautonomous', '-a', names.join()),

@@ -30,7 +30,7 @@ export const cronJobsCheck: Check<FleetCheckInput> = {
         [...hosts].filter((host) => selected.has(host)).map((host) => ({ name: host })),
         {
           severity: 'warning',
-          message: `CronJob ${name} needs the control plane to start, so it does not run offline on`,
+          message: `CronJob ${name} needs the control plane to start, so it does not run offline`,
           remedy: 'If the site needs it in an outage, run it as a DaemonSet or Deployment that keeps its own schedule.',
         },
       ),

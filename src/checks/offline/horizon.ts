@@ -47,7 +47,7 @@ export function horizonCheck(leastMs: number | undefined): Check<FleetCheckInput
       return [
         onNodes([...expired], {
           severity: 'error',
-          message: 'a certificate of the hub has expired on',
+          message: 'a certificate of the hub has expired',
           remedy: 'See "After they have ended" in docs/certificates.md.',
         }),
         ...groupBy(short, ({ certificate }) => certificate ?? '').map(([certificate, same]) =>
@@ -55,7 +55,7 @@ export function horizonCheck(leastMs: number | undefined): Check<FleetCheckInput
             same,
             {
               severity: leastMs === undefined ? 'warning' : 'error',
-              message: `an outage could not last ${span}, as the ${certificate} certificate ends too soon (the first at ${same[0].until ?? ''}) on`,
+              message: `an outage could not last ${span}, as the ${certificate} certificate ends too soon (the first at ${same[0].until ?? ''})`,
               remedy:
                 "Renew them. If that gives too little, raise the controller manager's --cluster-signing-duration first:",
             },

@@ -27,7 +27,7 @@ const pulls: Check<FleetCheckInput> = {
         [...new Set(same.flatMap(({ nodes }) => [...nodes]))].map((name) => ({ name })),
         {
           severity: 'error',
-          message: `${workload} has imagePullPolicy Always, so it cannot start without its registry on`,
+          message: `${workload} has imagePullPolicy Always, so it cannot start without its registry`,
           remedy:
             'Set imagePullPolicy to IfNotPresent. Always is the default for an image tagged latest, or not at all.',
         },
@@ -45,7 +45,7 @@ const cache: Check<FleetCheckInput> = {
       edgeNodes.filter(({ hasCacheFault, annotations }) => hasCacheFault || CACHE_FAULT in annotations),
       {
         severity: 'error',
-        message: 'the hub cannot keep its cache, so pods may be missing after an offline reboot of',
+        message: 'the hub cannot keep its cache, so pods may be missing after an offline reboot',
         remedy: `The annotation ${CACHE_FAULT} or the condition Autonomy has the cause, most often a full or read-only disk:`,
       },
       (names) => `kubectl describe node ${names.join(' ')}`,

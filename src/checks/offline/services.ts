@@ -84,7 +84,7 @@ function absent(
     [...new Set(uses.map(({ node }) => node))].map((name) => ({ name })),
     {
       severity: 'warning',
-      message: `Service ${key} has no endpoint at the site, so ${when} it cannot answer ${some} on`,
+      message: `Service ${key} has no endpoint at the site, so ${when} it cannot answer ${some}`,
       remedy: 'Run one of its pods at each site that needs it.',
     },
   );
@@ -132,7 +132,7 @@ function acrossIsolated(
     [...calling].filter((node) => selected.has(siteOf(node)) && losesCalls(node)).map((name) => ({ name })),
     {
       severity: 'error',
-      message: `Service ${key} spans sites that --isolated-sites keeps apart, so some of its calls are lost on`,
+      message: `Service ${key} spans sites that --isolated-sites keeps apart, so some of its calls are lost`,
       remedy:
         'Convert with --isolated-sites=false, or give each site that calls it a pod, and keep its calls at their site:',
       command: annotating(key, ONLY_ITS_POOL),
@@ -165,7 +165,7 @@ function undeclared(
     atSelectedSites.map((node) => ({ name: node })),
     {
       severity: 'warning',
-      message: `Service ${key} spans sites (${sample([...places].sort(), 3)}) and does not say whether it should${misspelt}, with pods on`,
+      message: `Service ${key} spans sites (${sample([...places].sort(), 3)}) and does not say whether it should${misspelt}. These nodes have its pods`,
       ...(isCalledWhereAbsent
         ? {
             remedy:

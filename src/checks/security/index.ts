@@ -46,7 +46,7 @@ const hubPortsCheck: Check<Exposure> = {
     ...unlockedHubs(input),
     onNodes(input.foreignNodes, {
       severity: severityOf(input, 'privateHub'),
-      message: `${HARM} on`,
+      message: HARM,
       ...byConvertingAnew(input),
     }),
   ],

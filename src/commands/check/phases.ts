@@ -153,7 +153,7 @@ function matchesFile(options: CheckOptions): Check<Cluster> {
           message: `the file would change ${describeChange(change)}`,
           remedy,
         })),
-        onNodes(moving, { severity: 'error', message: 'the file has another pool for', remedy }),
+        onNodes(moving, { severity: 'error', message: 'the file puts these nodes in another pool', remedy }),
       ];
     },
   };

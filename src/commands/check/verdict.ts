@@ -87,6 +87,6 @@ function verdictOf(checks: readonly CheckResult[], phase: string | undefined): s
   const rest = made.length < checks.length ? `, ${checks.length - made.length} not checked` : '';
   const tally = `${amount('ok')} passed, ${count(amount('warning'), 'warning')}, ${amount('failed')} failed${rest}.`;
   if (phase !== 'before') return tally;
-  if (amount('failed') > 0) return `${tally} Mend those before you convert.`;
+  if (amount('failed') > 0) return `${tally} Fix those before you convert.`;
   return `${tally} ${rest ? 'Nothing that was checked is in the way.' : 'The cluster can be converted.'}`;
 }

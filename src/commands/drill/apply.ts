@@ -39,8 +39,8 @@ export async function applyDrill(plan: DrillPlan, session: Session, options: Dri
   const patience = { serverMinor, timeoutMs: options.jobTimeoutMs, signal, emit };
   const lost: string[] = [];
 
-  await duringInspection(client, serverMinor, 'drill', (survey) =>
-    Servants.during(client, nodes, { ...patience, survey }, async (servants) => {
+  await duringInspection(client, serverMinor, 'drill', (inspection) =>
+    Servants.during(client, nodes, { ...patience, inspection }, async (servants) => {
       const run = { ...common, servants, services };
       emit({ type: 'rollout', total: plan.sites.flatMap((site) => site.nodes).length });
       const takeTurn = async (site: Site): Promise<void> => {

@@ -63,7 +63,7 @@ export function inconclusive(link: Link): Problem {
   return {
     reason: 'Inconclusive',
     message: `none of its ${link} worked or could be seen before the cut, so the drill proves nothing`,
-    hint: 'Mend that online first. Where a NetworkPolicy is the cause, give a --probe that its pods may call.',
+    hint: 'Fix that online first. Where a NetworkPolicy is the cause, give a --probe that its pods may call.',
   };
 }
 
@@ -98,8 +98,8 @@ export function causeOf(link: Link, broken: readonly string[], snapshot: Circums
         reason: 'ServiceSilent',
         message: `Service ${some} did not answer every call`,
         hint: hasFeature(node.record, 'readinessKeeper')
-          ? `One of its pods did not listen, or the site agent led calls astray. If a peer failed too, mend that first. ${SITE_LOG}`
-          : `Without ${flagOf('readinessKeeper')}, calls go to its pods outside the site too. Or one of its pods did not listen. If a peer failed too, mend that first.`,
+          ? `One of its pods did not listen, or the site agent led calls astray. If a peer failed too, fix that first. ${SITE_LOG}`
+          : `Without ${flagOf('readinessKeeper')}, calls go to its pods outside the site too. Or one of its pods did not listen. If a peer failed too, fix that first.`,
       };
     case 'probes':
       return {

@@ -67,7 +67,7 @@ export async function join(context: HostContext, options: JoinOptions): Promise<
   // A kubelet that has its certificate has joined, even if kubeadm was cut short, and kubeadm would now refuse its Node.
   const isNew = !(record && (certifiedAs ?? (record.isMember && existsSync(KUBELET_KUBECONFIG))));
   const asNode = { ...context, kubeconfig: KUBELET_KUBECONFIG, context: undefined };
-  const found = await survey(asNode, config, options, isNew);
+  const found = await observeCluster(asNode, config, options, isNew);
   const { settings, node } = found;
   if (!isNew) warn(`This host has joined ${config.endpoint} already, so kubeadm is not run again.`);
   const isDone = node && (options.role === 'edge' ? isOnHub(node) : !settings || !needsCloudLabel(node));
@@ -116,7 +116,7 @@ export async function join(context: HostContext, options: JoinOptions): Promise<
   });
 }
 
-interface Survey {
+interface JoinObservation {
   settings?: Settings;
   version: string;
   /** kubeadm's ClusterConfiguration. */
@@ -128,12 +128,12 @@ interface Survey {
 }
 
 /** Learns the cluster's settings, and refuses what it would not allow. */
-async function survey(
+async function observeCluster(
   context: HostContext,
   config: JoinConfig,
   { role, settings: flags }: JoinOptions,
   isNew: boolean,
-): Promise<Survey> {
+): Promise<JoinObservation> {
   const target = isNew ? await invitedTarget(context, config) : undefined;
   return reading(
     context,
@@ -173,7 +173,7 @@ async function planSteps(
   { machine, warn }: HostContext,
   options: JoinOptions,
   config: JoinConfig,
-  { version: wanted, cluster, authorities }: Survey,
+  { version: wanted, cluster, authorities }: JoinObservation,
   hasTried: boolean,
 ): Promise<Step[]> {
   const { version, kubeletVersion, steps, lacks } = await planInstall(machine, wanted, options.artifacts);

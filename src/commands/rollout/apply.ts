@@ -64,7 +64,7 @@ async function replaceUnscheduled(
   throw new YurtctlError(
     'SuccessorNotReady',
     message,
-    'No other pod was stopped. Mend that, then run the same command again.',
+    'No other pod was stopped. Fix that, then run the same command again.',
   );
 }
 

@@ -111,6 +111,6 @@ export class PrePull {
 
 function notPulled(reason: string, message: string): Problem {
   const hint =
-    'No pod was stopped there. Mend what it names, in the spec or on that node. Then run the same command again.';
+    'No pod was stopped there. Fix what it names, in the spec or on that node. Then run the same command again.';
   return { reason, message, hint };
 }

@@ -25,7 +25,7 @@ export const WENT_OFFLINE: Problem = {
 const LAST_READY_POD: Problem = {
   reason: 'LastReadyPod',
   message: "its pod is the only one of its site that is ready, and another box's should be",
-  hint: 'Mend the other pod, then run the same command again.',
+  hint: 'Fix the other pod, then run the same command again.',
 };
 
 /** How a swap fell short. */

@@ -43,7 +43,7 @@ async function faultsOfCopy(input: CheckInput, coreDns: CoreDns): Promise<(Findi
     return [
       onNodes(hosts, {
         severity: 'error',
-        message: `${LOCAL_DNS} is missing, so ${HARM} on`,
+        message: `${LOCAL_DNS} is missing, so ${HARM}`,
         remedy: 'Make it again:',
         command: repairCommand(),
       }),
@@ -71,7 +71,7 @@ async function faultsOfCopy(input: CheckInput, coreDns: CoreDns): Promise<(Findi
     ...outdated,
     onNodes(unready, {
       severity: 'error',
-      message: `${LOCAL_DNS} is not ready, so ${HARM} on`,
+      message: `${LOCAL_DNS} is not ready, so ${HARM}`,
       remedy: 'See why:',
       command: shellLine('kubectl', '-n', NAMESPACE, 'describe', 'pods', '-l', `app.kubernetes.io/name=${LOCAL_DNS}`),
     }),

@@ -49,7 +49,7 @@ async function streamingProxy({
   if (text === undefined || !(gateIn(text) ?? (minor ?? serverMinor) >= FIRST_MINOR_THAT_STREAMS)) return [];
   const finding = {
     severity: 'error',
-    message: 'kube-proxy has the streaming watch on, so no Service answers after an offline reboot of',
+    message: 'kube-proxy has the streaming watch on, so no Service answers after an offline reboot',
   } as const;
   const isRepairable = ({ record }: (typeof exposed)[number]): boolean =>
     releaseNamed(settings.release).servesSites &&

@@ -23,14 +23,15 @@ export interface DaemonWork {
   unproven: PodInfo[];
 }
 
-type Survey = Pick<Decision, 'settings' | 'release' | 'options'> & ComponentObservation & { found?: Inventory };
+type DaemonObservation = Pick<Decision, 'settings' | 'release' | 'options'> &
+  ComponentObservation & { found?: Inventory };
 
 export async function readDaemonWork(
   reader: KubeReader,
   podsOf: DaemonPods,
-  survey: Survey,
+  observed: DaemonObservation,
 ): Promise<Map<string, DaemonWork>> {
-  const { settings, layout, found, options } = survey;
+  const { settings, layout, found, options } = observed;
   const work = new Map<string, DaemonWork>();
   const note = (kind: keyof DaemonWork, pods: readonly DaemonPod[]): void => {
     for (const { node, info } of pods) {
@@ -41,7 +42,7 @@ export async function readDaemonWork(
   if (!found) return work;
 
   const desired = renderComponents(settings, layout).filter(({ kind }) => kind === 'DaemonSet');
-  for (const step of planComponents(desired, { ...survey, move: undefined }, { found, given: options.settings })) {
+  for (const step of planComponents(desired, { ...observed, move: undefined }, { found, given: options.settings })) {
     const { spec } = (isWrite(step) ? step.desired : step.live) as DaemonSet;
     const isNew = changesPods(step);
     if (!step.live || spec?.updateStrategy?.type !== 'OnDelete' || (!isNew && isRolledOut(step.live))) continue;
@@ -53,7 +54,7 @@ export async function readDaemonWork(
     note('outdated', outdated);
     if (outdated.length > 0 && current.every(({ gap }) => gap)) note('unproven', current);
   }
-  note('leaving', await listLeaving(reader, survey));
+  note('leaving', await listLeaving(reader, observed));
   return work;
 }
 
@@ -68,7 +69,7 @@ function changesPods(step: ObjectStep): boolean {
 
 export async function listLeaving(
   reader: KubeReader,
-  { settings, release, found }: Pick<Survey, 'settings' | 'release' | 'found'>,
+  { settings, release, found }: Pick<DaemonObservation, 'settings' | 'release' | 'found'>,
 ): Promise<DaemonPod[]> {
   const wanted = workloadsOf(wantedComponents(settings), release).map(({ name }) => name);
   const ours = EDGE_WORKLOADS.filter(({ name }) =>

@@ -63,8 +63,8 @@ export async function prePull(
   const serverMinor = cluster.version.minor;
   emit({ type: 'step', message: 'Pulling the images' });
   if (pulls.length > 0) emit({ type: 'rollout', total: pulls.length });
-  await duringInspection(client, serverMinor, 'pull', (survey) =>
-    Servants.during(client, facts.nodes, { serverMinor, timeoutMs, signal, emit, survey }, pullAll),
+  await duringInspection(client, serverMinor, 'pull', (inspection) =>
+    Servants.during(client, facts.nodes, { serverMinor, timeoutMs, signal, emit, inspection }, pullAll),
   ).finally(() => clearInterval(looking));
   session.signal.throwIfAborted();
   const steps = plan.steps.filter(({ node }) => !lacking.has(node.name));

@@ -6,7 +6,7 @@ import { explain, messageOf } from '../../errors.js';
 import type { NodeResult, Problem } from '../../results.js';
 import { hintFor } from '../../servant/hints.js';
 import type { ServantInformers } from '../../servant/informers.js';
-import type { Survey } from '../../servant/job.js';
+import type { Inspection } from '../../servant/job.js';
 import type { JobInfo } from '../../servant/observed.js';
 import type { PodCache, PodsOn } from '../../servant/pod-cache.js';
 import { QueueGauge } from '../../servant/queue-gauge.js';
@@ -40,7 +40,7 @@ export interface NodeWork<Step> {
   staleJobs: readonly JobInfo[];
   podCache: PodCache;
   /** Where the run brings its own copy of the script. */
-  survey?: Survey;
+  inspection?: Inspection;
   work: (step: Step, session: NodeSession) => Promise<NodeResult>;
   judge?: Rollout<Step>['judge'];
 }
@@ -78,11 +78,11 @@ export function rollOutNodes<Step extends RolloutItem & { node: NodeInfo }>(
   const patience = { serverMinor: cluster.version.minor, timeoutMs: options.jobTimeoutMs, signal, emit, gauge };
   const pools = new Map(nodeWork.steps.map(({ node, site }) => [node.name, site]));
   const mayStartNow = (node: string): boolean => options.schedule?.allows(pools.get(node), client.serverNow()) ?? true;
-  const { facts, survey, podCache } = nodeWork;
+  const { facts, inspection, podCache } = nodeWork;
   return Servants.during(
     client,
     facts.nodes,
-    { ...patience, mayStartNow, survey, sharedPods: podCache.servants },
+    { ...patience, mayStartNow, inspection, sharedPods: podCache.servants },
     (servants) => workThrough(session, options, nodeWork, servants),
   );
 }

@@ -15,7 +15,7 @@ const HINTS: Readonly<Record<string, string>> = {
   NoSuchLog: 'The kubelet keeps one dead container. If this one has just crashed again, leave out --previous.',
   NoSystemd: 'Only hosts with systemd can send logs.',
   OutOfpods: 'Move a pod off the node, then run the same command again.',
-  PodNotCreated: 'The courier is a privileged pod in kube-system. Allow it in the policy or quota named.',
+  PodNotCreated: 'The log collector is a privileged pod in kube-system. Allow it in the policy or quota named.',
   TooLarge: 'Ask for less, with --since or --tail.',
 };
 

@@ -5,9 +5,9 @@ import { VERSION_LINES } from '../commands/version.js';
 import { writeLines } from '../terminal.js';
 import { runAsProcess } from './process.js';
 
-// Answers --help, the version and completion. With the commands' code, those take five times as long as Node.js's start.
+// A small bundle for --help, the version and completion: the full one takes five times as long as Node.js's start.
 
-/** build.js puts the commands here, as JSON. */
+/** The commands' specs as JSON, which build.js inlines here. */
 declare const OUTLINE: string;
 
 runAsProcess(async (argv, io) => {

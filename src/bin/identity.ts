@@ -1,6 +1,6 @@
 import type { Io } from '../cli/io.js';
 
-/** Who runs this, for the lock and for what a run records: the user, the machine, and the CI job if there is one. */
+/** Who runs yurtctl, as the lock and the records show it: the user, the machine, and the CI job if there is one. */
 export function identityOf(env: Io['env'], host: string, pid: number): string {
   const user = env.GITLAB_USER_LOGIN || env.GITHUB_ACTOR || env.USER || env.USERNAME || 'yurtctl';
   const workflow =

@@ -5,7 +5,7 @@ import { YurtctlError } from '../errors.js';
 
 const READER_GONE = ['EPIPE', 'ECONNRESET'];
 
-/** Node's own stream for a file takes a short write, as on a disk that has just filled, for a whole one. */
+/** Wraps a file's stream, because Node's own treats a short write, as on a disk that has just filled, as complete. */
 export function writingWhole<T extends Writable & { fd: number }>(stream: T): T | Writable {
   if (stream instanceof Socket) return stream;
   return new Writable({
@@ -20,7 +20,7 @@ export function writingWhole<T extends Writable & { fd: number }>(stream: T): T 
   });
 }
 
-/** A reader that goes away, as `head` does, has had all that it wanted. Any other error loses output. */
+/** Returns the error to report for a failed write, or undefined if the reader only closed the pipe, as `head` does. */
 export function lossOf(error: NodeJS.ErrnoException): YurtctlError | undefined {
   if (READER_GONE.includes(error.code ?? '')) return undefined;
   return new YurtctlError(

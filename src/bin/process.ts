@@ -24,7 +24,7 @@ export function runAsProcess(program: (argv: string[], io: Io) => Promise<number
     trapSignals: () => trapSignals(controller),
   };
 
-  // Output that fails must not kill a run between two writes to the cluster, but does stop it.
+  // A failed write stops the run cleanly. Unhandled, it could kill the process between two writes to the cluster.
   let loss: YurtctlError | undefined;
   for (const stream of [io.stdout, io.stderr]) {
     stream.on('error', (error) => {
@@ -40,7 +40,7 @@ export function runAsProcess(program: (argv: string[], io: Io) => Promise<number
     if (process.exitCode === EXIT.ok) process.exitCode = EXIT.failed;
   });
 
-  // No top-level await, since this is also bundled as CommonJS. A run that never settles must not pass for a success.
+  // No top-level await, as this is also bundled as CommonJS. If the promise never resolves, the exit code says so.
   process.exitCode = EXIT.failed;
   void program(process.argv.slice(2), io).then((code) => (process.exitCode = code));
 }

@@ -11,7 +11,7 @@ import { type Line, Screen } from './screen.js';
 
 /** One run of a command: what was typed, and how to answer. */
 export class Call {
-  /** As it was asked for, which may be one of the command's own. */
+  /** The value of -o, which may be a format that only this command has, such as junit. */
   readonly output: string;
   readonly format: OutputFormat;
   readonly screen: Screen;
@@ -30,7 +30,7 @@ export class Call {
 
   readonly log = (line: string): void => writeLines(this.io.stderr, [line]);
 
-  /** The first operand, of a command that has several actions. No error quotes it, since it may be a token. */
+  /** Returns the action that the first operand names. No error quotes the operand, since it may be a token. */
   action<T extends string>(actions: readonly T[]): T {
     const [typed = ''] = this.args.words;
     const action = actions.find((one) => one === typed);
@@ -39,35 +39,35 @@ export class Call {
     throw usageError(`${this.command.name} needs one of: ${actions.join(', ')}`, hint);
   }
 
-  /** Released command lines keep their exit codes, so a flag that cannot act gets a warning, not a refusal. */
+  /** Warns about given flags that have no effect. Refusing them would change the exit code of existing scripts. */
   noEffect(flags: readonly string[], where: string): void {
     for (const name of flags) if (this.args.given(name)) this.log(`warning: --${name} has no effect ${where}.`);
   }
 
-  /** For a command whose output has one form. */
+  /** Warns that -o has no effect, for a command that has only one output format. */
   ignoreFormat(): void {
     if (this.output !== 'text') this.noEffect(['output'], `on what ${this.command.name} prints`);
   }
 
-  /** Prints the document or the lines, as -o asks. Gives the exit code. */
+  /** Prints the document or the lines, as -o asks. Returns the exit code. */
   show(document: unknown, lines: readonly Line[]): number {
     this.io.stdout.write(this.screen.textOf(this.format, document, lines));
     return EXIT.ok;
   }
 
-  /** The same, in the envelope that results have. */
+  /** Like `show`, but adds the fields that every result has: `ok`, `command` and `error`. */
   report(document: object, lines: readonly Line[], failure?: ErrorResult): number {
     const error = failure && { code: failure.code, message: failure.message, hint: failure.hint };
     this.show({ ok: !error, command: this.command.name, ...document, error }, lines);
     return error ? EXIT.failed : EXIT.ok;
   }
 
-  /** Shows it, and tells whether the output was taken. */
+  /** Like `show`, but returns whether the write to stdout succeeded. */
   deliver(document: unknown, lines: readonly Line[]): Promise<boolean> {
     return this.write(this.screen.textOf(this.format, document, lines));
   }
 
-  /** Prints it as it is, and tells whether it was taken. */
+  /** Writes the text to stdout unchanged, and returns whether that succeeded. */
   write(text: string | Buffer): Promise<boolean> {
     return new Promise((resolve) => this.io.stdout.write(text, (error) => resolve(!error)));
   }

@@ -4,25 +4,25 @@ import { duration, FILE, oneOf, UNCHECKED, wholeNumber } from '../flags/forms.js
 /** What parsing, help and completion know of a command. The build copies it into the bundle that answers --help. */
 export interface CommandSpec {
   name: string;
-  /** The ways to type it, where that is not just its name. */
+  /** Every way to type the command, if there is more than its name. */
   spellings?: readonly string[];
-  /** The words that it takes: as the help shows them, how many, and what completion offers for the first. */
+  /** The positional arguments: their usage text, their maximum number, and the completions for the first. */
   operands?: { usage: string; most: number; offers?: readonly string[] };
   summary: string;
   note?: string;
-  /** The task under which the first page of the help lists it. */
+  /** The heading under which the top-level help lists the command. */
   heading?: string;
-  /** The names of the flags that most people need, with which its help begins. */
+  /** The names of the flags that most people need, which the command's help lists first. */
   mainFlags?: readonly string[];
-  /** Its flags, by their heading in the help. */
+  /** The command's flags, by their heading in the help. */
   groups?: Readonly<Record<string, Flags>>;
-  /** Arguments, and what they do. */
+  /** Pairs of example arguments and what they do. */
   examples: readonly (readonly [string, string])[];
-  /** Those that it takes, and that no help shows. */
+  /** Flags that the command accepts and that no help shows. */
   hiddenFlags?: readonly Flag[];
   /** Values of --output beside text, json and yaml. Each is a kind of text. */
   moreFormats?: readonly string[];
-  /** Begins the hint for an argument that it does not take. */
+  /** The start of the hint that is shown for an unexpected argument. */
   strayHint?: string;
 }
 
@@ -40,7 +40,7 @@ export const GLOBAL_FLAGS = {
   requestTimeoutMs: value(
     'request-timeout',
     'Time limit of one API request; 0 for none',
-    // As in kubectl.
+    // A bare number means seconds, as in kubectl.
     duration(0, { isSecondsIfBare: true }),
     { shownDefault: '30s' },
   ),
@@ -48,7 +48,7 @@ export const GLOBAL_FLAGS = {
   verbosity: orElse('0', value('v', 'Verbosity: 1 for full lists, 4 stack traces, 6 API requests', wholeNumber(0))),
 };
 
-/** Those that its help shows, the global ones too. */
+/** Returns the flags that a command's help shows, including the global ones. */
 export function flagsOf(command: CommandSpec | undefined): Flag[] {
   const groups: Flags[] = [{ ...GLOBAL_FLAGS, output: outputFlag(command) }, ...Object.values(command?.groups ?? {})];
   return groups.flatMap((flags) => Object.values(flags));

@@ -6,20 +6,20 @@ import type { Io } from './io.js';
 export type Given = Map<string, string[]>;
 
 export interface Command extends CommandSpec {
-  /** Other commands that no help lists. */
+  /** Other forms of this command that no help lists, such as `convert edgenode`. */
   variants?: readonly Command[];
-  /** Changes the flags in place before they are read, and gives warnings. */
+  /** Changes the flags in place before they are read, and returns warnings. */
   rewrite?: (given: Given, env: Io['env']) => string[];
-  /** Gives the exit code. */
+  /** Returns the exit code. */
   run: (call: Call) => Promise<number> | number;
 }
 
-/** A variant comes first, since it has more words. */
+/** Returns the commands with their variants. A variant comes before its command, since it has more words to match. */
 export function withVariants(commands: readonly Command[]): Command[] {
   return commands.flatMap((command) => [...(command.variants ?? []), command]);
 }
 
-/** The command that these words begin with, and the words after it. As for kubectl, a slash may part two words. */
+/** Finds the command that the words begin with, and its operands. As in kubectl, `get node/NAME` works too. */
 export function findCommand(
   commands: readonly Command[],
   words: readonly string[],

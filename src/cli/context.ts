@@ -14,16 +14,16 @@ import { Progress } from './progress.js';
 import { programRunner } from './run-program.js';
 import { planLines, resultLines } from './summary.js';
 
-interface Manner {
-  /** It shows no progress. */
+interface ContextOptions {
+  /** Shows no progress messages. */
   isQuiet?: boolean;
-  /** A signal is how it is meant to end. */
+  /** The command runs until a signal ends it, so an interruption prints no "Stopping" message. */
   isEndless?: boolean;
 }
 
 function openContext(
   { args, io }: Call,
-  { isQuiet, isEndless }: Manner = {},
+  { isQuiet, isEndless }: ContextOptions = {},
 ): { context: Context; progress: Progress } {
   const { kubeconfig, context, requestTimeoutMs, verbosity } = GLOBAL_FLAGS;
   const progress = new Progress(io, args.read(verbosity));
@@ -47,9 +47,13 @@ function openContext(
   };
 }
 
-/** Runs work that has no plan and no lock. Its errors go to the caller, an interruption first. */
-export async function withContext<T>(call: Call, work: (context: Context) => Promise<T>, manner?: Manner): Promise<T> {
-  const { context, progress } = openContext(call, manner);
+/** Runs work that needs no plan and no lock. After an interruption, it throws that instead of the work's own error. */
+export async function withContext<T>(
+  call: Call,
+  work: (context: Context) => Promise<T>,
+  options?: ContextOptions,
+): Promise<T> {
+  const { context, progress } = openContext(call, options);
   try {
     return await work(context);
   } catch (error) {
@@ -60,7 +64,7 @@ export async function withContext<T>(call: Call, work: (context: Context) => Pro
   }
 }
 
-/** Runs a change to the cluster, and shows its result. Gives the exit code. */
+/** Runs a change to the cluster, and shows its result. Returns the exit code. */
 export async function showChange(
   call: Call,
   change: (context: Context) => Promise<Conclusion>,
@@ -84,7 +88,7 @@ export async function showChange(
   return refused ? EXIT.refused : EXIT.failed;
 }
 
-/** Its window is closed, or it is offline and to move. */
+/** Whether a node's change was put off: its window is closed, or it was skipped or deferred with changes pending. */
 function awaitsChange({ state, reason, changes }: NodeResult): boolean {
   return reason === OUTSIDE_WINDOW || ((state === 'skipped' || state === 'deferred') && changes !== undefined);
 }

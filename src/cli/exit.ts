@@ -4,7 +4,7 @@ import type { Io } from './io.js';
 
 export const EXIT = { ok: 0, failed: 1, refused: 2, hasChanges: 3 } as const;
 
-/** From this -v on, an error comes with its stack. */
+/** The lowest -v at which an error is printed with its stack trace. */
 export const TRACE_VERBOSITY = 4;
 
 /** The one place where errors are shown. */

@@ -2,7 +2,7 @@ import type { Readable, Writable } from 'node:stream';
 
 export const PROGRAM_NAMES = { alone: 'yurtctl', asPlugin: 'kubectl yurt' };
 
-/** The process, as far as the program may know it. */
+/** The program's only access to its process: streams, environment and signals. */
 export interface Io {
   programName: string;
   env: Readonly<Record<string, string | undefined>>;

@@ -33,7 +33,7 @@ export async function main(commands: readonly Command[], argv: readonly string[]
         formatDocument({ ok: false, command, dryRun, ...nothing, error: { code, message, hint } }, output),
       );
     }
-    // Whatever reads the file must learn of the failure too.
+    // A CI job or a scraper that reads the JUnit or Prometheus output must see the failure too.
     const asked = commands.find(({ name, moreFormats }) => name === command && moreFormats?.includes(output ?? ''));
     if (asked && output === 'junit')
       io.stdout.write((await import('./formats/junit.js')).junitOfError(asked.name, error));

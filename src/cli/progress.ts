@@ -7,7 +7,7 @@ import { printable, writeLines } from '../terminal.js';
 import type { Io } from './io.js';
 import { planLines } from './summary.js';
 
-/** The state of a rollout, for the spinner. */
+/** Counts a rollout's nodes and estimates the time left, for the spinner. */
 export class Tally {
   private readonly started = new Map<string, number>();
   private finished = 0;
@@ -23,7 +23,7 @@ export class Tally {
     this.widest = Math.max(this.widest, this.started.size);
   }
 
-  /** Gives the node's place in the rollout and how long it took. */
+  /** Returns how many nodes have finished, this one included, and how long this one took. */
   finish({ name, state }: NodeResult, now: number): { place: number; ms: number } {
     const ms = now - (this.started.get(name) ?? now);
     this.started.delete(name);
@@ -36,7 +36,7 @@ export class Tally {
   describe(now: number): string {
     const counts = `${this.finished - this.failed - this.skipped}/${this.total} nodes done, ${this.started.size} running, ${this.failed} failed`;
     if (this.finished === 0) return counts;
-    // Mean time per node over the window's width, so the canary's lonely start does not skew it.
+    // The estimate divides by the highest concurrency seen, so that a canary that ran alone does not skew it.
     const meanMs = this.busyMs / this.finished;
     const inFlightMs = [...this.started.values()].reduce((sum, since) => sum + Math.max(0, meanMs - (now - since)), 0);
     const waiting = this.total - this.finished - this.started.size;

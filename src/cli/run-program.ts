@@ -1,11 +1,11 @@
-// On Windows Node's own cannot start a .cmd file, as the login commands of gcloud and az are.
+// On Windows, Node's own spawn cannot start a .cmd file, and the login commands of gcloud and az are such files.
 import spawn from 'cross-spawn';
 import type { Program, RunProgram } from '../kube/config/target.js';
 import type { Io } from './io.js';
 
 const MOST_OUTPUT = 16 * 1024 * 1024;
 
-/** A program that starts after an interruption is left to finish: releasing the lock may need its credentials. */
+/** Runs credential plugins. One that starts after an interruption may finish, since releasing the lock may need it. */
 export function programRunner(io: Io, interrupted: AbortSignal): RunProgram {
   return (program) => run(program, io, interrupted.aborted ? [program.signal] : [program.signal, interrupted]);
 }
@@ -16,7 +16,7 @@ function run({ command, args, prepare }: Program, io: Io, signals: AbortSignal[]
     const signal = AbortSignal.any(signals);
     const child = spawn(command, args, { env, signal, stdio: [usesStdin ? 'inherit' : 'ignore', 'pipe', 'inherit'] });
     const giveUp = (error: Error): void => {
-      // A program that it started may hold the pipe open.
+      // A child of the program may hold the pipe open.
       child.stdout?.destroy();
       child.kill();
       child.unref();

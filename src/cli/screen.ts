@@ -10,9 +10,9 @@ export type Colour = keyof typeof COLOURS;
 export type Span = string | readonly [Colour, string];
 export type Line = string | readonly Span[];
 
-/** Standard output, as wide and as colourful as it can be. */
+/** Renders lines for stdout, with the width and colour that it supports. */
 export class Screen {
-  /** Unlimited, where it is no terminal. */
+  /** The terminal's width, or Infinity if stdout is not a terminal. */
   readonly columns: number;
   readonly hasColour: boolean;
 
@@ -29,7 +29,7 @@ export class Screen {
     return lines.map((line) => (typeof line === 'string' ? paint(line) : line.map(paint).join('')));
   }
 
-  /** Folds between words, with the later lines indented as far as the first. */
+  /** Wraps text between words. Later lines are indented by the width of the prefix. */
   wrap(prefix: string, text: string): string[] {
     const room = Math.max(this.columns - prefix.length, 20);
     const lines = room === Infinity ? [text] : wrapAnsi(printable(text), room).split('\n');
@@ -49,7 +49,7 @@ export function clip(text: string, width: number): string {
   return shown.length > width ? `${shown.slice(0, Math.max(width - 1, 0))}…` : shown;
 }
 
-/** As kubectl lays one out. Only the last column gives way to a narrow screen, so names can always be copied. */
+/** Lays out a table as kubectl does. Only the last column is clipped on a narrow screen, so names can be copied. */
 export function tableLines(rows: readonly (readonly string[])[], columns = Infinity): string[] {
   const cells = rows.map((row) => row.map(printable));
   const widths = (cells[0] ?? []).map((_, column) =>

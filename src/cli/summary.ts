@@ -29,7 +29,7 @@ export function planLines(plan: RunResult, inFull: boolean, namesObjects = inFul
   const alike = groupBy(plan.nodes, (node) => intentOf({ ...node, pool: undefined }, plan.command)).map(
     ([, group]) => group,
   );
-  // What the run touches comes first, so that it is the last to be cut.
+  // Nodes that the run changes come first, so that they are the last to be cut from a long list.
   const nodes = alike
     .toSorted(([a], [b]) => Number(b.state === 'planned') - Number(a.state === 'planned'))
     .flatMap((group) => {
@@ -125,7 +125,7 @@ function objectLines(objects: readonly ObjectResult[], inFull: boolean, namesEac
   );
 }
 
-/** Where each node stands. Each state has its own room, so that no failure is crowded out. */
+/** Lists each node's outcome. Each state has its own line limit, so that no failure is crowded out. */
 export function resultLines(result: RunResult, inFull: boolean): string[] {
   const lines = STATE_ORDER.flatMap((state) => {
     const inState = result.nodes.filter((node) => node.state === state);

@@ -4,7 +4,7 @@ import { delimiter } from 'node:path';
 import type { Machine } from '../host/machine.js';
 import type { Io } from './io.js';
 
-// sudo may leave these out, and it is where init and join install.
+// sudo may leave these folders out of PATH, and init and join install programs there.
 const USUAL_PATH = ['/usr/local/sbin', '/usr/local/bin', '/usr/sbin', '/usr/bin', '/sbin', '/bin', '/opt/bin'];
 const GO_ARCHITECTURES: Readonly<Record<string, string>> = { x64: 'amd64', ppc64: 'ppc64le' };
 

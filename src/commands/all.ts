@@ -32,7 +32,7 @@ import { tokenCommand } from './token.js';
 import { versionCommand } from './version.js';
 import { webhookCommand } from './webhook.js';
 
-/** By the heading under which the help lists them, in its order. */
+/** The commands by their heading in the top-level help, in that order. */
 const BY_TASK: Readonly<Record<string, readonly Command[]>> = {
   'Main commands': [checkCommand, convertCommand, statusCommand, revertCommand],
   'Look at the fleet': [getNodesCommand, getOutagesCommand, getSettingsCommand, topNodesCommand, clusterInfoCommand],

@@ -21,7 +21,7 @@ export const clusterInfoCommand: Command = {
   },
 };
 
-/** Node names, by the label that OpenYurt goes by, whoever set it. */
+/** Node names, grouped by OpenYurt's edge label, whichever tool set it. */
 type NodeLists = Record<'cluster' | 'cloud' | 'edge' | 'other', string[]>;
 
 function clusterInfo(context: Context, selection: Selection): Promise<NodeLists> {

@@ -33,7 +33,7 @@ type Mode = 'now' | 'dry-run' | 'undo' | Notice;
 
 /** `-o json` prints this as it is. */
 interface EvacuateResult {
-  /** Those set, or with --undo those cleared. */
+  /** The marks that were set on the node or, with --undo, cleared. */
   marks: string[];
   pods: PodOutcome[];
 }
@@ -56,7 +56,7 @@ export const evacuateCommand: Command = {
     if (mode === 'undo') call.noEffect(namesOf(EVACUATION_FLAGS), "with --undo, which clears all of yurtctl's marks");
     const { interruption, ...result } = await withContext(call, async (context) => ({
       ...(await evacuate(context, options, mode, call.log)),
-      // A signal is how a watcher ends.
+      // With --on-notice, a signal is the normal way to end, and is no failure.
       interruption: context.signal.aborted && typeof mode !== 'object' ? explain(context.signal.reason) : undefined,
     }));
     const failure = interruption ?? podsLeft(node, result.pods);
@@ -78,7 +78,7 @@ function modeOf(args: Arguments): Mode {
   return mode;
 }
 
-/** It takes no lock: a node that is about to lose its power cannot wait for a rollout. */
+/** Evacuates without taking the lock: a node that is about to lose its power cannot wait for a rollout. */
 function evacuate(
   context: Context,
   options: EvacuationOptions,

@@ -59,7 +59,7 @@ function hasOwnAutonomy(node: NodeInfo, { autonomy }: Settings): boolean {
   return record !== undefined && autonomyOf(node) !== autonomy && !(record.optedOut && autonomyOf(node) === 'off');
 }
 
-/** So far the fleet is converted by selections. A run with the file has none, and would take these too. */
+/** Returns the workers that no convert has selected yet. A run with the file has no selection, and would take them. */
 function unselected({ nodes, places }: Facts, { isWhole, pilot }: Inventory): string[] {
   const isPlain = ({ name, os }: NodeInfo): boolean =>
     os === 'linux' && !places.get(name)?.role && !places.get(name)?.hold;
@@ -76,7 +76,7 @@ const unlessEmpty = <T>(items: T[]): T[] | undefined => (items.length > 0 ? item
 function fleetFileOf(facts: Facts, inventory: Inventory, withAutonomy: boolean): object {
   const { settings, pilot, pace } = inventory;
   const [nodes, waiting] = [facts.nodes.items, unlessEmpty(unselected(facts, inventory))];
-  // A file would keep the hold that a revert has placed, beyond the convert that is to end it.
+  // A revert's automatic hold is left out: in a file it would outlast the convert that is meant to end it.
   const holds = facts.holds.filter(({ isUntilSelected }) => !isUntilSelected);
   const release = releaseNamed(settings.release);
   const { nodePool, poolFromLabel, autonomy, poolSelectors } = NODE_SETTINGS;
@@ -84,7 +84,7 @@ function fleetFileOf(facts: Facts, inventory: Inventory, withAutonomy: boolean):
     poolSelectors,
     settings.poolFromLabel ? nodePool : poolFromLabel,
     ...(withAutonomy ? [] : [autonomy]),
-    // In the file, a value that nobody chose would become a choice.
+    // Defaults that nobody chose are left out, since in the file they would become explicit choices.
     ...recordsIn(defaultsNotDeclined(inventory)).map(([record]) => record),
   ];
   const present = nodes
@@ -127,7 +127,7 @@ function byFlag(settings: Partial<Settings>, release: Release, leftOut: readonly
   ]);
 }
 
-/** A node that was given its pool by name is listed, or the file would move it. */
+/** Returns the file's pools. A node that was put in its pool by name is listed there, or the file would move it. */
 function poolsOf(nodes: readonly NodeInfo[], inventory: Inventory): object[] {
   const { settings } = inventory;
   const poolOf = (node: NodeInfo): string => edgeRecordOf(node)?.pool ?? '';

@@ -21,11 +21,11 @@ import type { Node } from '../kube/types.js';
 import { isObjectName } from '../names.js';
 import { REGISTRY } from '../settings/addresses.js';
 
-/** What init, join and reset have at hand. */
+/** The context of the commands that change this host: init, join and reset. */
 export interface HostContext extends Context {
   machine: Machine;
   warn: (message: string) => void;
-  /** Warns of those of these flags that were given. `why` completes "has no effect:". */
+  /** Warns about each of these flags that was given. `why` completes "has no effect:". */
   noEffect: (flags: readonly string[], why: string) => void;
 }
 
@@ -51,7 +51,7 @@ export const RUNTIME_FLAGS = {
 
 const NODE_NAME = textThat(isObjectName, 'Use lower-case letters, digits, dots and dashes.');
 
-/** Those of init and join. */
+/** The flags that init and join share. */
 export const HOST_FLAGS = {
   file: value('cfg', "Configuration file, in nodeadm's shape or as kubeadm's documents", FILE),
   nodeName: value('node-name', 'Name of the Node', NODE_NAME, { shownDefault: "the host's" }),
@@ -64,7 +64,7 @@ export const HOST_FLAGS = {
   ...RUNTIME_FLAGS,
 };
 
-/** Those of init that decide which images a cluster runs. */
+/** The flags of init that decide which images a cluster runs. */
 export const NEW_CLUSTER_FLAGS = {
   kubernetesVersion: value('kubernetes-version', 'Version to run', formOf(KUBERNETES_VERSION), {
     shownDefault: "that of the host's kubeadm",
@@ -73,12 +73,12 @@ export const NEW_CLUSTER_FLAGS = {
   flannelRegistry: orElse(FLANNEL_REGISTRY, value('flannel-registry', "Where flannel's images are", REGISTRY)),
 };
 
-/** A flag takes what the same key of the configuration file does. */
+/** Turns a rule of the configuration file into a flag's form, so that the key and the flag accept the same values. */
 export function formOf({ test, expected }: TextRule): Form<string> {
   return textThat(test, `It must be ${expected}.`);
 }
 
-/** Runs a command that changes this host, and shows its outcome. Gives the exit code. */
+/** Runs a command that changes this host, and shows its outcome. Returns the exit code. */
 export async function onThisHost(
   call: Call,
   work: (context: HostContext) => Promise<{ document: object; lines: string[] }>,
@@ -100,7 +100,7 @@ export async function onThisHost(
   return call.report({ ...document, warnings }, lines);
 }
 
-/** Hints about the connection are written for commands that are given a kubeconfig. */
+/** Replaces a hint that mentions --kubeconfig or --context, since host commands use the host's own credentials. */
 function withHostHint(error: unknown): never {
   if (!(error instanceof YurtctlError) || !['Kubeconfig', 'Unauthorized'].includes(error.code)) throw error;
   if (!/--kubeconfig|--context/.test(error.hint)) throw error;
@@ -125,7 +125,7 @@ export async function performSteps(
   }
 }
 
-/** For work that changes the host. Whatever stops it is a failure: it is too late to refuse, and a full disk is no bug. */
+/** Runs work that changes the host. Refusals and system errors, such as a full disk, become ordinary failures. */
 export async function changingHost<T>(work: () => Promise<T>): Promise<T> {
   try {
     return await work();

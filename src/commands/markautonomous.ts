@@ -59,7 +59,7 @@ export const markAutonomousCommand: Command = {
 
 interface AutonomyPlan extends Plan {
   release: Release;
-  /** A fleet file has been applied, which is not to undo this. */
+  /** Whether a fleet file has been applied. The change is then recorded, so that the file does not undo it. */
   hasFile: boolean;
   steps: { node: NodeInfo; autonomy: string; result: NodeResult }[];
 }

@@ -73,7 +73,7 @@ interface PoolPlan extends Plan {
   inventory: Inventory;
   creates: ObjectStep[];
   deletes: ObjectStep[];
-  /** Absent where they stay as they are. */
+  /** The holds before and after the change. Undefined if they do not change. */
   holds?: Record<'before' | 'after', readonly Hold[]>;
 }
 
@@ -131,7 +131,7 @@ function planRetirement({ facts, inventory, named, live }: PoolObservation): Poo
   };
 }
 
-/** A worker that the next convert would put there counts too, unless it is held. */
+/** Refuses a pool that has nodes. A worker that the next convert would put there counts too, unless it is held. */
 function requireEmpty({ places, nodes }: Facts, pool: string): void {
   const members = nodes.items.filter(({ name, labels }) => {
     const place = places.get(name);
@@ -153,7 +153,7 @@ function requireEmpty({ places, nodes }: Facts, pool: string): void {
   );
 }
 
-/** The inventory lists a pool for as long as it may be there. */
+/** Deletes before the inventory is written and creates after, so the inventory lists every pool that may exist. */
 async function applyPools(
   { inventory, creates, deletes, holds }: PoolPlan,
   session: Session,

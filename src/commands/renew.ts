@@ -81,7 +81,7 @@ interface RenewalPlan extends Plan {
 
 function planRenewal(facts: Facts, options: RunOptions, now: number): RenewalPlan {
   const inventory = inventoryFor('renew', facts);
-  // Its servant puts this yurtctl's guard on each host.
+  // Renew's servant installs this yurtctl's guard on each host, which must not replace a newer one.
   requireNoNewerVersion(inventory);
   const { settings } = inventory;
   const selected = selectedIn(facts, options);

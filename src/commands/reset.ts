@@ -25,7 +25,7 @@ import type { Node } from '../kube/types.js';
 import { count, shellLine } from '../text.js';
 import { changingHost, type HostContext, KUBEADM_ONLY, onThisHost, RUNTIME_FLAGS } from './host-command.js';
 
-const FAREWELL_MS = 5000;
+const RELEASE_TIMEOUT_MS = 5000;
 
 const FLAGS = {
   force: toggle('force', 'Do not ask', { alias: 'f' }),
@@ -47,7 +47,7 @@ export const resetCommand: Command = {
 
 /** `-o json` prints this as it is. */
 interface ResetResult {
-  /** Absent where the host never became one. A Node of the name that it asked for is then another host's. */
+  /** The Node's name. Undefined if the host never joined, since a Node of that name is then another host's. */
   node?: string;
   hubRemoved: boolean;
   kubeadmReset: boolean;
@@ -78,7 +78,7 @@ async function reset(context: HostContext, options: Values<typeof FLAGS>): Promi
     emit({ type: 'step', message: 'Resetting the host' });
     const hubRemoved = await revertThisHost(machine);
     if (leaving) {
-      await sayFarewell(context, leaving).catch((error: unknown) =>
+      await releaseNode(context, leaving).catch((error: unknown) =>
         warn(`The cluster was not told: ${messageOf(error)}`),
       );
     }
@@ -109,14 +109,17 @@ async function reset(context: HostContext, options: Values<typeof FLAGS>): Promi
   });
 }
 
-/** A node may not delete its Node. Left autonomous that would hold its pods for ever, and left Ready it bars a new join. */
-async function sayFarewell(context: HostContext, name: string): Promise<void> {
+/**
+ * A kubelet may not delete its Node, so this ends its autonomy, which would keep its pods for ever, and marks it
+ * NotReady, since a Ready Node would block a new join.
+ */
+async function releaseNode(context: HostContext, name: string): Promise<void> {
   await mustRun(context.machine, ['systemctl', 'stop', 'kubelet.service']);
   const { client, close } = await connect({
     ...context,
     kubeconfig: KUBELET_KUBECONFIG,
     context: undefined,
-    requestTimeoutMs: context.requestTimeoutMs ?? FAREWELL_MS,
+    requestTimeoutMs: context.requestTimeoutMs ?? RELEASE_TIMEOUT_MS,
   });
   try {
     const node = slimNode(await client.get<Node>(nodePath(name)));

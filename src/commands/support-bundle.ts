@@ -128,7 +128,7 @@ function gather(archive: Archive, context: Context, options: BundleOptions, call
   });
 }
 
-/** What `status` and `check` would print for the same selection. */
+/** Adds what `status` and `check` would print for the same selection. */
 async function addReports(
   archive: Archive,
   { context, cluster, nodes, selected }: SelectedNodes & { context: Context; cluster: Cluster },
@@ -151,13 +151,13 @@ async function addReports(
     archive.addData('check.json', { ...report, pools: undefined });
     archive.addText('check.txt', screen.textOf('text', report, reportLines(report, screen)));
   }
-  // A secret that the screen's edge has cut in two would no longer be known.
+  // Redact before rendering, since a secret that is clipped at the screen's edge would no longer be recognised.
   const hidden = fleet && (archive.redactor.data(fleet) as FleetStatus);
   const summary = hidden ? screen.render(statusLines(hidden, SUMMARY.columns, SUMMARY.rows)) : [];
   return { fleet, checks: report?.checks ?? [], summary };
 }
 
-/** Nobody who gives no flag means to start a Job on each of thousands of nodes. */
+/** Chooses the nodes to collect from. Without a selection, a large fleet gets Jobs only on a few failed nodes. */
 function chooseNodes(
   all: readonly NodeInfo[],
   selected: ReadonlySet<string> | undefined,

@@ -29,7 +29,7 @@ const EXTRA_GROUP = textThat(
   'Give system:bootstrappers: and then lower-case letters, digits, colons or hyphens.',
 );
 
-/** The defaults are kubeadm's. */
+/** The flags of `token create`, with kubeadm's defaults. */
 const CREATE_FLAGS = {
   ttlMs: orElse('24h', value('ttl', 'How long the token lasts; 0 for ever', TTL)),
   usages: orElse(
@@ -93,7 +93,7 @@ async function createToken(call: Call, [token = tokens.randomToken(), ...extra]:
 
 async function showTokens(call: Call, operands: readonly string[]): Promise<number> {
   if (operands.length > 0) throw usageError('token list takes no argument', 'Leave it out.');
-  // The server's clock is the one that ends a token.
+  // Tokens expire by the API server's clock, not by ours.
   const { found, now } = await withClient(call, async (client) => ({
     found: await beforeAnyChange(() => tokens.listTokens(client)),
     now: client.serverNow(),

@@ -12,7 +12,7 @@ import { Redactor } from './redactor.js';
 
 const NEEDS_ROLE = 'Use credentials with the role that `yurtctl manifests --role operator` prints.';
 
-/** Something that the bundle lacks. `-o json` prints this as it is. */
+/** Something that could not be collected for the support bundle. `-o json` prints this as it is. */
 export interface Gap {
   what: string;
   reason: string;
@@ -20,7 +20,7 @@ export interface Gap {
   hint: string;
 }
 
-/** The only way into the bundle, so that nothing enters it unredacted. */
+/** A support bundle's tar.gz. All content goes through this class, so that nothing enters unredacted. */
 export class Archive {
   redactor = new Redactor();
   readonly gaps: Gap[] = [];
@@ -28,7 +28,7 @@ export class Archive {
 
   private constructor(private readonly folder: string) {}
 
-  /** The file is whole or absent afterwards, and one that exists is never touched. A kill leaves a draft, for the next run to replace. */
+  /** Writes the archive atomically, and never overwrites one. A kill leaves a draft that the next run replaces. */
   static async writing<T>(path: string, fill: (archive: Archive) => Promise<T>): Promise<T> {
     const refusal = (why: string): Refusal =>
       new Refusal('OutputFile', `Cannot create ${quoted(path)}: ${why}`, 'Give another --output-file.');
@@ -64,7 +64,7 @@ export class Archive {
     this.add(name, formatDocument(this.redactor.data(data), name.endsWith('.json') ? 'json' : 'yaml'));
   }
 
-  /** A bundle is wanted when things are broken, so what cannot be had is noted, and the rest goes on. */
+  /** Runs `work`, and records a failure instead of throwing, since a bundle is needed most when things are broken. */
   async attempt<T>(what: string, work: () => Promise<T>): Promise<T | undefined> {
     try {
       return await work();
@@ -82,7 +82,7 @@ export class Archive {
   }
 
   private add(name: string, text: string): void {
-    // After a failed write, which `writing` reports.
+    // The stream is destroyed after a failed write, which `writing` reports.
     if (this.tar.destroyed) return;
     this.tar.entry({ name: `${this.folder}/${name}`, mode: 0o600 }, printableLog(text), () => undefined);
   }

@@ -4,17 +4,17 @@ import type { Secret } from '../../kube/types.js';
 import { NAMESPACE } from '../../releases/keys.js';
 import { parseJson } from '../../stored.js';
 
-// A shorter one would hide ordinary words, and a longer one is no credential.
+// Redacting a shorter value would hide ordinary words, and a longer value is not a credential.
 const [SHORTEST, LONGEST] = [8, 16_384];
 
-/** Of the types whose other keys are names and dates that a reader needs. */
+/** The one key to redact, by Secret type. These types' other keys are names and dates that a reader needs. */
 const ONLY_KEY: Readonly<Record<string, string>> = {
   'bootstrap.kubernetes.io/token': 'token-secret',
   'kubernetes.io/service-account-token': 'token',
   'kubernetes.io/tls': 'tls.key',
 };
 
-/** The values of the Secrets that yurtctl and its components could have met, to be hidden wherever they stand. */
+/** Returns the values of kube-system's Secrets, which yurtctl's components may have logged, so they can be redacted. */
 export async function readKnownSecrets(reader: KubeReader): Promise<string[]> {
   const path = collectionPath({ apiVersion: 'v1', kind: 'Secret', namespace: NAMESPACE });
   return (await reader.list(path, {}, (secret: Secret) => secretValuesIn([secret]))).items.flat();
@@ -37,7 +37,7 @@ function valuesOf({ type = '', data = {} }: Secret): string[] {
 
 const decoded = (encoded: string): string => Buffer.from(encoded, 'base64').toString();
 
-/** As a registry's credentials have them. */
+/** Finds the passwords in JSON data, such as a .dockerconfigjson. */
 function passwordsIn(data: unknown, key = ''): string[] {
   if (typeof data === 'object' && data !== null)
     return Object.entries(data).flatMap(([name, value]) => passwordsIn(value, name));

@@ -7,12 +7,12 @@ const WORD =
   'passw(?:or)?d|passphrase|pwd|(?<!pull-?)secret|token|credential|cookie|authorization|auth(?![a-z])|' +
   '(?:api|access|private|client|account|signing|encryption|license|certificate)[_-]?key|_(?:key|pass)(?![a-z])';
 const NAME = `(?:${WORD})[\\w-]{0,30}`;
-// A name that ends so says where a secret is, or what kind.
+// A name with one of these endings holds a secret's location or kind, not the secret itself.
 const HARMLESS_END = /(name|refs?|file|path|dir|mode|type|seconds|ttl|[_-]id|url)$/i;
 const QUOTE = String.raw`\\{0,3}["']?`;
 const VALUE = String.raw`"(?:[^"\\\n]|\\.){0,2000}"|'[^'\n]{0,2000}'|\\"[^\n]{0,2000}?\\"|(?:(?:basic|bearer|token) +)?\S+`;
 
-/** Each has a name, what parts it from its value, and the value. */
+/** Patterns of a named secret. Each captures the name, the separator and the value. */
 const NAMED = [
   // The quotes are around the whole assignment, as in a unit file.
   `("[\\w.-]{0,60}?${NAME})(=)([^"\\n]{1,2000})`,
@@ -41,7 +41,7 @@ const SECRET_NAME = new RegExp(NAME + '$', 'i');
 const isSecretName = (name: unknown): boolean =>
   typeof name === 'string' && SECRET_NAME.test(name) && !HARMLESS_END.test(name);
 
-/** A line of a key whose beginning was cut off is one. A digest has no capitals, and a path few. */
+/** Detects base64 key material, such as a PEM line without its header. A digest has no capitals, and a path few. */
 function looksRandom(run: string): boolean {
   return [/[A-Z]/g, /[a-z]/g].every((kind) => (run.match(kind)?.length ?? 0) >= run.length / 6);
 }
@@ -68,7 +68,7 @@ export class Redactor {
     return shown.replace(/[A-Za-z0-9+/]{40,}={0,2}/g, (run) => (looksRandom(run) ? HIDDEN : run));
   }
 
-  /** Keeps the shape of JSON data, so that it can still be parsed. */
+  /** Redacts JSON data value by value, so that it can still be parsed. */
   data(data: unknown): unknown {
     if (typeof data === 'string') return this.text(data);
     if (typeof data !== 'object' || data === null) return data;

@@ -6,17 +6,17 @@ import { printable } from '../../terminal.js';
 interface TestCase {
   group: string;
   name: string;
-  /** Absent where it passed. */
+  /** Undefined if the test case passed. */
   outcome?: { kind: 'failure' | 'error' | 'skipped'; type: string; message: string; details: readonly string[] };
 }
 
-/** One case for each node, and one for the run, so that the report fails exactly when the exit code does. */
+/** Reports a test case for each node and one for the run, so that the report fails exactly when the exit code does. */
 export function junitOfRun({ command, nodes, warnings, error }: RunResult, startedAt: number): string {
   const cases = nodes.map((node) => ({ group: node.pool ?? node.role, name: node.name, outcome: outcomeOn(node) }));
   return suite(command, [...cases, runCase(error)], warnings, startedAt);
 }
 
-/** JUnit has no warnings, so those pass, and are in the suite's output. */
+/** JUnit has no warnings, so a check with a warning passes, and its findings go in the suite's system-out. */
 export function junitOfChecks(command: string, checks: readonly CheckResult[], startedAt: number): string {
   const linesOf = ({ findings }: CheckResult): string[] =>
     findings.flatMap(({ message, remedy, command: line }) => [`${message}.`, remedy, ...(line ? [line] : [])]);
@@ -60,7 +60,7 @@ function element(name: string, attributes: Record<string, string | number>, cont
   return `<${name}${listed.join('')}${content ? `>${content}</${name}>` : '/>'}`;
 }
 
-/** With all that Ant's schema, the strictest, asks for. */
+/** Renders a test suite with every element and attribute that Ant's schema, the strictest, requires. */
 function suite(command: string, cases: readonly TestCase[], output: readonly string[], startedAt: number): string {
   const amount = (kind: string): number => cases.filter(({ outcome }) => outcome?.kind === kind).length;
   const textOf = (lines: readonly string[]): string => lines.map(escaped).join('\n');

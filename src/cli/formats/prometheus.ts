@@ -2,12 +2,13 @@ import { printable } from '../../terminal.js';
 
 export type Sample = readonly [labels: Readonly<Record<string, string>>, value: number | boolean];
 
-/** All are gauges, and their names begin with yurtctl_. */
+/** A gauge. Its name is printed with the prefix yurtctl_. */
 export type Metric = readonly [name: string, help: string, samples: readonly Sample[]];
 
 /**
- * With no timestamps, which the textfile collector and the push gateway refuse. The files of two commands and of several
- * clusters can share a folder, since each has its context. A command that has failed knows only the one that it was given.
+ * Renders metrics without timestamps, which the textfile collector and the push gateway refuse. The labels let the
+ * files of several commands and clusters share a folder.
+ * After a failure, `context` is known only if --context was given.
  */
 export function exposition(command: string, context: string | undefined, metrics?: readonly Metric[]): string {
   const ofRun: Metric[] = [
@@ -21,7 +22,7 @@ export function exposition(command: string, context: string | undefined, metrics
   return `${lines.join('\n')}\n`;
 }
 
-/** One sample for each state, of which one is 1, so that an alert on any of them also resolves. */
+/** Returns a sample for each state, 1 for the current one and otherwise 0, so that an alert on any state resolves. */
 export function oneOfStates(labels: Sample[0], key: string, states: readonly string[], state: string): Sample[] {
   return states.map((one) => [{ ...labels, [key]: one }, one === state]);
 }

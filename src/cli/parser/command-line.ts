@@ -14,7 +14,7 @@ const SWITCH_VALUES: ReadonlyMap<string, boolean> = new Map([
 
 const BUILT_IN = [toggle('help', '', { alias: 'h' }), toggle('version', '')];
 
-// Where a command lacks the first, whoever types it means the second.
+// On a command that has no --node-pool or --pool, whoever types one means --in-pool.
 const MEANT = new Map(['--node-pool', '--pool'].map((typed) => [typed, '--in-pool']));
 
 const ownFlagsOf = (command: Command | undefined): Flag[] => [...flagsOf(command), ...(command?.hiddenFlags ?? [])];
@@ -24,8 +24,8 @@ export function withoutHelp(words: readonly string[]): readonly string[] {
 }
 
 /**
- * Flags may come before the command, so it is found by reading the line as each command would. Commands may differ on a
- * flag's letter and kind. The others' flags are there only so that a stray one is split from its value, and named.
+ * Flags may come before the command, and commands may differ on a flag's letter and kind, so each candidate command
+ * is tried in turn. Other commands' flags are included only so that an error can name a stray one without its value.
  */
 function tokenize(commands: readonly Command[], argv: readonly string[]): { words: string[]; flags: FlagToken[] } {
   const everyFlag = [...BUILT_IN, ...commands.flatMap(ownFlagsOf)];
@@ -37,7 +37,7 @@ function tokenize(commands: readonly Command[], argv: readonly string[]): { word
   return splitArguments(argv, everyFlag);
 }
 
-/** Even a command line that is refused gets its error in the format that it asked for. */
+/** Reads a few flags without validation, so that even a refused command line gets its error in the requested format. */
 export function peek(
   commands: readonly Command[],
   argv: readonly string[],
@@ -86,7 +86,7 @@ export function parseCommandLine(commands: readonly Command[], argv: readonly st
   const given: Given = new Map(tokens.words[0] === 'help' ? [['help', ['true']]] : []);
   for (const token of tokens.flags.map((typed) => withoutNegation(typed, known))) {
     const flag = known.get(token.name);
-    // A letter may be another command's, for a flag of the same name.
+    // A short flag may have matched another command's flag of the same name, so the spelling is checked too.
     if (!flag || ![`--${flag.name}`, `-${flag.alias ?? flag.name}`].includes(token.rawName)) {
       const names = [...BUILT_IN, ...flagsOf(command)].map((shown) => `--${shown.name}`);
       const suggestion = token.name.length > 1 ? didYouMean(MEANT.get(token.rawName) ?? token.rawName, names) : '';
@@ -124,7 +124,7 @@ function valueOf({ name, rawName, value, detached }: FlagToken, { kind, ifAlone 
     return String(isOn);
   }
   if (value === undefined && ifAlone) return ifAlone;
-  // Swallowing the next flag, after an unset shell variable, could swallow --dry-run.
+  // After an unset shell variable, taking the next flag as the value could swallow --dry-run.
   if (value === undefined || (detached && kind !== 'repeated' && /^-[-a-z]/.test(value))) {
     throw usageError(`${rawName} needs a value`, seeHelp);
   }

@@ -4,10 +4,10 @@ import { flagsOf } from '../command-spec.js';
 import { type Command, findCommand } from '../command.js';
 import { withoutHelp } from './command-line.js';
 
-/** The answer is a line with `words`, `files` or `folders`, and then one for each word. */
+/** The argument with which a completion script calls us. We print `words`, `files` or `folders`, then a word a line. */
 export const OFFER_REQUEST = '__offer';
 
-/** Gives nothing unless a completion script is asking. The last word is the one being typed. */
+/** Returns undefined unless a completion script is asking. The last word is the one being typed. */
 export function answerCompletion(
   commands: readonly Command[],
   [request, ...words]: readonly string[],
@@ -18,7 +18,7 @@ export function answerCompletion(
   return [kind, ...offered].join('\n');
 }
 
-/** bash makes three words of --FLAG=VALUE. */
+/** Joins the three words into which bash splits --FLAG=VALUE. */
 function rejoined(words: readonly string[]): string[] {
   return words.reduce<string[]>(
     (line, word, index) =>
@@ -54,7 +54,7 @@ function wordsAfter(commands: readonly Command[], [first, ...rest]: readonly str
   return offers ?? names.filter(([name]) => name === first).flatMap((parts) => parts.slice(1));
 }
 
-/** A list with an unknown item gets no offer, so that no typed text is given back to the shell. */
+/** Completes a comma-separated list, unless it has an unknown item: typed text must not go back to the shell. */
 function withOneMore(list: string, choices: readonly string[]): string[] {
   const items = list.split(',').slice(0, -1);
   if (!items.every((item) => choices.includes(item))) return [];

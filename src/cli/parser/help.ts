@@ -11,7 +11,7 @@ const GENERAL_EXAMPLES = [
   ['convert --help', "Show a command's flags"],
 ] as const;
 
-/** The help of one command, or without one the first page, which lists the commands by task. */
+/** Returns a command's help or, with no command, the top-level help, which lists the commands by task. */
 export async function helpFor(
   commands: readonly Command[],
   command: Command | undefined,
@@ -47,7 +47,7 @@ function usageOf({ name, operands, summary, note }: Command): string {
   return `${summary}.${note ? `\n${note}` : ''}\n\nUsage: $0 ${name}${operands ? ` ${operands.usage}` : ''} [FLAGS]`;
 }
 
-/** By heading. The main flags come first, and are not repeated under their own headings. */
+/** Groups a command's flags by heading. The main flags come first, and are not repeated under their own headings. */
 function flagGroupsOf(command: Command | undefined): [string, Flag[]][] {
   const groups = Object.entries(command?.groups ?? {}).map(([title, flags]) => [title, Object.values(flags)] as const);
   const all = groups.flatMap(([, flags]) => flags);

@@ -5,6 +5,7 @@ import { parseCommandLine } from './command-line.js';
 import { answerCompletion } from './completion.js';
 import { helpFor } from './help.js';
 
+/** What a command line asks for: text to print, the top-level help because it names no command, or a command to run. */
 export type Invocation =
   | { kind: 'print'; text: string }
   | { kind: 'no-command'; help: string }

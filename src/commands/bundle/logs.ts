@@ -11,9 +11,9 @@ import type { LogCollector, Order } from '../../servant/log-collector/index.js';
 import { logOf, type Part, PARTS_OF_A_HOST } from '../../servant/log-collector/parts.js';
 import { shellLine } from '../../text.js';
 
-// It is redacted as one text.
+// A log is held in memory and redacted as one string, so its size is limited.
 const MOST_MEGABYTES = 100;
-// A route that drops packets gives no answer at all.
+// The time limit for a log request, since a route to a kubelet that drops packets never answers.
 const KUBELET_ANSWERS_MS = 5000;
 
 export interface ContainerLog {
@@ -35,7 +35,7 @@ export function logsOf(pod: Pod): ContainerLog[] {
   );
 }
 
-/** One Job brings the node's journals and state, and the logs of our pods there. */
+/** Adds a node's journals and state, and the logs of our pods on it. One Job collects them all. */
 export async function addNode(
   archive: Archive,
   collector: LogCollector,
@@ -54,7 +54,7 @@ export async function addNode(
   return order.node;
 }
 
-/** For a pod on a node that was not chosen, which is in the cloud as a rule. */
+/** Adds a log through the API server, for a pod whose node was not collected from. That is usually a cloud node. */
 export async function addLogByApi(
   archive: Archive,
   reader: KubeReader,

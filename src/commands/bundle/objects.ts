@@ -16,10 +16,10 @@ import { APP_NAME, NAMESPACE, SERVANT_APP } from '../../releases/keys.js';
 import { JOBS, SERVANTS } from '../../servant/observed.js';
 
 const MOST_EVENTS = 2000;
-// Only the add-ons' programs are longer.
+// Longer ConfigMap values are left out. Only the add-ons' programs are that long.
 const LONGEST_VALUE = 20_000;
 
-/** Adds yurtctl's objects and their events. Gives the components' pods: a DaemonSet's only on these nodes. */
+/** Adds yurtctl's objects and their events. Returns the components' pods; for a DaemonSet, only those on `nodes`. */
 export async function addObjects(archive: Archive, reader: KubeReader, nodes: ReadonlySet<string>): Promise<Pod[]> {
   const inventory = await archive.attempt('the inventory', () => readInventory(reader));
   if (inventory) archive.addData('inventory.json', inventory);
@@ -57,7 +57,7 @@ export async function addObjects(archive: Archive, reader: KubeReader, nodes: Re
   return pods.flat();
 }
 
-/** Pools come from one list, because a fleet may have one for every site. */
+/** Reads the objects one by one, but NodePools with a single list, because a fleet may have one for every site. */
 async function readEach(archive: Archive, reader: KubeReader, refs: readonly ObjectRef[]): Promise<Manifest[]> {
   const isPool = ({ kind }: ObjectRef): boolean => kind === 'NodePool';
   const found = await mapConcurrently(
@@ -90,7 +90,7 @@ async function readServants(reader: KubeReader, nodes: ReadonlySet<string>): Pro
   return lists.flatMap(({ items }): Manifest[] => items);
 }
 
-/** Of a Secret only the names of its keys, since its annotations may hold a copy of its data. */
+/** Trims an object for the bundle. A Secret keeps only its key names, as even its annotations may copy its data. */
 function fitToShare({ apiVersion, kind, metadata, ...rest }: Manifest): object {
   const data = (rest.data ?? {}) as Labels;
   const { name, namespace, creationTimestamp } = metadata;
@@ -116,7 +116,7 @@ function fitToShare({ apiVersion, kind, metadata, ...rest }: Manifest): object {
 async function addEvents(archive: Archive, reader: KubeReader, objects: readonly Manifest[]): Promise<void> {
   const names = new Set(objects.map(({ kind, metadata }) => `${kind}/${metadata.name}`));
   const rowOf = ({ involvedObject: { kind = '', name = '' }, ...event }: Event): string[] | undefined => {
-    // The pods and Jobs that have gone are known by their names.
+    // Events of pods and Jobs that no longer exist are recognised by the name's prefix.
     if (!names.has(`${kind}/${name}`) && !(kind !== 'Node' && name.startsWith('yurt'))) return undefined;
     const time = event.lastTimestamp ?? event.eventTime ?? event.metadata.creationTimestamp ?? '';
     return [

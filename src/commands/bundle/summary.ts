@@ -4,12 +4,13 @@ import type { CheckResult } from '../../findings/check.js';
 import { VERSION } from '../../package.js';
 import { count, sample } from '../../text.js';
 
+/** What a support bundle holds and lacks. */
 export interface Contents {
   context: string;
   madeAt: string;
-  /** Those that answered. */
+  /** The nodes whose logs and state were collected. */
   nodes: string[];
-  /** Says which nodes were asked, where that was not the operator's choice. */
+  /** A sentence on which nodes were asked, if yurtctl chose them because the fleet is large. */
   choice?: string;
   gaps: Gap[];
 }

@@ -60,7 +60,7 @@ export const checkCommand: Command = {
   },
 };
 
-/** For a fleet that does without something on purpose. The sites' verdicts stay as they are. */
+/** Turns the failures that --allow names into warnings, for deliberate omissions. The sites' verdicts do not change. */
 function allowing(allowed: readonly string[], checks: readonly CheckResult[], call: Call): CheckResult[] {
   const names = checks.map(({ name }) => name);
   for (const name of allowed.filter((one) => !names.includes(one)))

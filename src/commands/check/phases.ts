@@ -57,14 +57,14 @@ export interface CheckOptions extends ConvertOptions, Pick<FactSources, 'listedN
 
 interface Examination {
   results: CheckResult[];
-  /** By selected edge node, in a converted cluster. */
+  /** The pool of each selected edge node, in a converted cluster. */
   pools?: ReadonlyMap<string, string>;
-  /** Of every node, selected or not. */
+  /** The status of every node, selected or not. */
   fleet?: NodeStatus[];
   held?: ReadonlySet<string>;
   horizons?: NodeHorizon[];
   traffic?: SiteTraffic;
-  /** Absent where too little could be read. */
+  /** The input for --on-nodes. Undefined if too little of the cluster could be read. */
   hosts?: Pick<HostInspection, 'nodes' | 'targets' | 'settings'>;
 }
 
@@ -75,7 +75,7 @@ export interface CheckReport extends Pick<Examination, 'pools' | 'horizons' | 't
   sites?: SiteVerdict[];
 }
 
-/** A cluster that yurtctl has not converted gets the checks of --pre. */
+/** Runs the checks. A cluster that yurtctl has not converted gets those of --pre. */
 export function check(context: Context, options: CheckOptions): Promise<CheckReport> {
   return connected(context, async (client, cluster) => {
     context.emit({ type: 'step', message: 'Reading the cluster' });
@@ -91,7 +91,7 @@ export function check(context: Context, options: CheckOptions): Promise<CheckRep
       horizons,
       traffic,
     } = await beforeAnyChange(() => (isConverted ? after : before)(cluster, options));
-    // Another tool may have converted it.
+    // Security is checked anyway, since another tool may have converted the cluster.
     if (!isConverted && !options.pre)
       results.push(...(await checkSecurity({ reader: cluster.reader, serverMinor: cluster.version.minor })));
     if (options.onNodes && hosts) {
@@ -102,7 +102,7 @@ export function check(context: Context, options: CheckOptions): Promise<CheckRep
         timeoutMs,
         concurrency,
       });
-      // It was asked for by name, so a caller who may not run it has failed.
+      // --on-nodes was explicitly requested, so lacking the rights to run it is a failure, not a skipped check.
       results.push(...(await inspected.catch((error: unknown) => [resultOf('Hosts', HOSTS, failedToCheck(error))])));
     }
     return {
@@ -114,16 +114,16 @@ export function check(context: Context, options: CheckOptions): Promise<CheckRep
   });
 }
 
-/** Plans a conversion, with a preflight that takes note where convert's would refuse. */
+/** Checks an unconverted cluster: plans a conversion, and records the preflight's findings instead of refusing. */
 async function before(cluster: Cluster, options: CheckOptions): Promise<Examination> {
   const results: CheckResult[] = [];
-  const takeNote: Preflight = async (checks, input) => {
+  const recordFindings: Preflight = async (checks, input) => {
     results.push(...(await examine('Cluster', checks, input)));
     return [];
   };
   try {
     const { facts, planSummary, toConvert, inventory } = await PodCache.during((podCache) =>
-      planOf(conversion(options, podCache, takeNote), cluster),
+      planOf(conversion(options, podCache, recordFindings), cluster),
     );
     results.push(...(await examine('Nodes', PLANNED_NODE_CHECKS, { results: planSummary.nodes, toConvert })));
     return { results, hosts: { nodes: facts.nodes, targets: toConvert, settings: inventory.settings } };
@@ -161,7 +161,7 @@ function matchesFile(options: CheckOptions): Check<Cluster> {
 
 async function after(cluster: Cluster, options: CheckOptions): Promise<Examination> {
   const { reader, version } = cluster;
-  // A script that means to check one site must not pass on the strength of the whole fleet.
+  // A script that mistakes --node-pool for a selection must not pass because the whole fleet was checked instead.
   if (options.settings.nodePool !== undefined && !options.file?.flags.has(NODE_SETTINGS.nodePool.name))
     throw usageError(
       '--node-pool moves nodes into a pool, and selects none',
@@ -220,7 +220,7 @@ async function after(cluster: Cluster, options: CheckOptions): Promise<Examinati
     fleet: all.map(({ nodeStatus }) => nodeStatus),
     held,
     horizons,
-    // A read that fails has been reported by the check that made it first.
+    // A failed read is ignored here, since the check that first made it has reported it.
     traffic: servesSites ? await estimateTraffic(input).catch((error: unknown) => void notChecked(error)) : undefined,
     pools: poolsOf(nodes),
     hosts: { nodes: facts.nodes, targets, settings },

@@ -17,7 +17,7 @@ const MARKS = { ok: ['green', '✓'], warning: ['yellow', '!'], failed: ['red', 
 
 type Shown = Pick<CheckReport, 'checks'> & Partial<Pick<CheckReport, 'phase' | 'sites' | 'horizons' | 'traffic'>>;
 
-/** Gives the exit code. `metrics` are printed in place of all else. */
+/** Prints the checks' results, or only `metrics` if they are given. Returns the exit code. */
 export function showChecks(
   call: Call,
   { checks: found, phase, sites, horizons, traffic }: Shown,
@@ -61,7 +61,7 @@ function forSameCluster(finding: Finding, args: Arguments): Finding {
   };
 }
 
-/** A command is never folded, so that it can be copied. */
+/** Lists the checks by group. A remedy's command is never wrapped, so that it can be copied. */
 function checkLines(checks: readonly CheckResult[], screen: Screen): Line[] {
   return groupBy(checks, ({ group }) => group).flatMap(([group, members]): Line[] => [
     [['bold', group]],

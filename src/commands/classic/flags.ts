@@ -2,7 +2,7 @@
 import { type Flag, toggle } from '../../flags/flag.js';
 
 export interface ClassicFlag extends Flag {
-  /** Why it has no effect, if it has none. */
+  /** Why the flag no longer has an effect. Undefined if it still has one. */
   obsolete?: string;
 }
 

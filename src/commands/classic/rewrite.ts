@@ -25,7 +25,7 @@ interface Line {
   env: Io['env'];
 }
 
-/** The command, taking too what was written for the Go yurtctl. */
+/** Returns the command, extended to accept command lines that were written for the Go yurtctl. */
 export function withClassic(command: Command): Command {
   const { name } = command;
   const taking = (edgenode: boolean): Command => ({
@@ -37,10 +37,10 @@ export function withClassic(command: Command): Command {
   return { ...taking(false), variants: hasEdgenode ? [{ ...taking(true), spellings: [`${name} edgenode`] }] : [] };
 }
 
-/** Rewrites, in place, what was written for the Go yurtctl as today's flags, and gives the warnings. */
+/** Rewrites the Go yurtctl's flags as today's, in place, and returns the warnings. */
 function translateClassic(given: Given, line: Line): string[] {
   const classic = classicFlagsOf(line.command, line.edgenode);
-  // On these, --ignore-preflight-errors is kubeadm's.
+  // On these commands, --ignore-preflight-errors is kubeadm's flag.
   const drivesKubeadm = ['init', 'join', 'reset'].includes(line.command);
   const warnings = drivesKubeadm ? [] : keepLastLists(given);
   const nodeType = given.get('node-type')?.[0];
@@ -76,7 +76,7 @@ function take(given: Given, name: string): string | undefined {
   return value;
 }
 
-/** For the Go yurtctl these lists were one string each, so the last one wins. That is easy to miss, hence the warning. */
+/** In the Go yurtctl each list was one string, so the last one wins. That is easy to miss, hence the warning. */
 function keepLastLists(given: Given): string[] {
   return OLD_LISTS.flatMap((name) => {
     const values = given.get(name) ?? [];

@@ -82,7 +82,7 @@ export function conversion(
   };
 }
 
-/** Not even the components are to come back. */
+/** Says why convert must do nothing, not even install components: the whole fleet is held as reverted. */
 function whyFleetHasLeft(holds: readonly Hold[] = []): string | undefined {
   const exit = holds.find(({ fleet, reverts, except }) => fleet && reverts && except.length === 0);
   return (

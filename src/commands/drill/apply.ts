@@ -46,7 +46,7 @@ export async function applyDrill(plan: DrillPlan, session: Session, options: Dri
       const takeTurn = async (site: Site): Promise<void> => {
         await session.whenSafe();
         signal.throwIfAborted();
-        // Whatever keeps one node away could keep them all.
+        // No further site is cut once a node has not come back, since the same cause could strand every node.
         if (lost.length > 0) {
           for (const { name } of site.nodes) report.setNode(leftOut(name, lost));
           return;
@@ -71,7 +71,7 @@ function leftOut(name: string, lost: readonly string[]): NodeResult {
   return { name, role: 'edge', state: 'not-started', reason: 'Halted', message, hint: 'Deal with that first.' };
 }
 
-/** Those of an earlier run come first, since a peer that is rebooting would spoil the others' trials. */
+/** Drills one site. An earlier run's drills are collected first, since a rebooting peer would spoil the new trials. */
 async function drillSite(site: Site, run: Run): Promise<NodeResult[]> {
   const { emit, plan, report, signal } = run;
   const finish = (result: NodeResult): NodeResult => {
@@ -103,7 +103,7 @@ async function drillSite(site: Site, run: Run): Promise<NodeResult[]> {
   const startedAt = isoSeconds(run.client.serverNow());
   const results = await forAll(armed, async ({ node, ending }) => {
     if ('state' in ending) return finish(ending);
-    // A peer that stayed online could reach the cloud for it. Its host stops waiting by itself.
+    // A peer left online could reach the cloud for this node, so no cut starts. The armed host times out by itself.
     if (unarmed.length > 0) {
       const message = `${sample(unarmed)} could not be armed, so the site was not cut`;
       return finish(skipped(node.name, { reason: 'PeerNotArmed', message, hint: 'Deal with that first.' }));
@@ -116,7 +116,7 @@ async function drillSite(site: Site, run: Run): Promise<NodeResult[]> {
   return [...collected, ...results];
 }
 
-/** Gives the record whose writing starts the cut, or why the node is not to be cut. */
+/** Prepares a host for the cut. Returns the record that starts the cut once written, or why the node is not cut. */
 async function arm(node: HubNode, site: Site, run: Run): Promise<Omit<DrillRecord, 'startedAt'> | NodeResult> {
   const { client, id, options, outside, plan, report, servants, services } = run;
   const { name } = node;

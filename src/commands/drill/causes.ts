@@ -5,17 +5,18 @@ import { hasFeature, startsWithoutPull, whyUnsupportedOn } from '../../servant/f
 import { type Feature, flagOf } from '../../settings/site.js';
 import { sample } from '../../text.js';
 
-/** Each needs those before it, so the first that is broken is the one to mend. */
+/** What a drill tests. Each link depends on those before it, so the first broken one is the one to fix. */
 export const LINKS = ['hub', 'pods', 'addresses', 'names', 'services', 'probes', 'ready', 'kept'] as const;
 export type Link = (typeof LINKS)[number];
 
+/** What is known of a node's drill, for explaining a failure. */
 export interface Circumstances {
   node: HubNode;
   record: DrillRecord;
   probes: readonly string[];
 }
 
-/** With the check that finds it beforehand, if one does. */
+/** Why a link broke, with the name of the check that would have found it beforehand, if any. */
 type Cause = Problem & { check?: string };
 
 const AGAIN = 'Run the same command again.';
@@ -50,7 +51,7 @@ const UNFINISHED: Readonly<Record<string, Problem>> = {
   },
 };
 
-/** `ended` is the host's word for it, and is absent where it gave no report. */
+/** Explains a drill that did not complete. `ended` is from the host's report, and is undefined if there is none. */
 export function unfinished(ended: string | undefined): Problem {
   if (ended === undefined) return { reason: 'NoReport', message: 'the node is Ready, but gave no report', hint: AGAIN };
   const message = 'a power cut, or a stop of its service, ended the drill early';
@@ -67,8 +68,8 @@ export function inconclusive(link: Link): Problem {
   };
 }
 
-export function causeOf(link: Link, broken: readonly string[], snapshot: Circumstances): Cause {
-  const { node, probes } = snapshot;
+export function causeOf(link: Link, broken: readonly string[], circumstances: Circumstances): Cause {
+  const { node, probes } = circumstances;
   const some = sample(broken, 3);
   switch (link) {
     case 'hub':
@@ -80,7 +81,7 @@ export function causeOf(link: Link, broken: readonly string[], snapshot: Circums
         hint: 'See `yurtctl logs NODE --unit hub --tail 200`, and run `yurtctl check`.',
       };
     case 'pods':
-      return causeOfLostPods(broken, snapshot);
+      return causeOfLostPods(broken, circumstances);
     case 'addresses':
       return {
         reason: 'AddressChanged',
@@ -138,7 +139,7 @@ function causeOfLostPods(broken: readonly string[], { node, record }: Circumstan
     return { reason: 'ImagePullAlways', message, hint: 'Set imagePullPolicy to IfNotPresent.', check: 'offline-pulls' };
   }
   const lost = { reason: 'PodNotBack', message: `${some} did not come back after the reboot, or kept crashing` };
-  // Before Kubernetes 1.35 the gate is off anyway.
+  // From Kubernetes 1.35 the kubelet uses streaming watches, which the hub cannot answer offline.
   if (node.kubeletMinor >= 35 && !hasFeature(node.record, 'offlineStart'))
     return { ...lost, ...remedyBy(node, 'offlineStart', 'offline-start') };
   const hint =
@@ -148,7 +149,12 @@ function causeOfLostPods(broken: readonly string[], { node, record }: Circumstan
 
 function remedyBy({ record }: HubNode, feature: Feature, check: string): Pick<Cause, 'hint' | 'check'> {
   if (hasFeature(record, feature)) return { hint: SITE_LOG };
-  const gap = whyUnsupportedOn(record, feature);
+  const whyUnsupported = whyUnsupportedOn(record, feature);
   const flag = flagOf(feature);
-  return { check, hint: gap ? `${flag} was left out, because ${gap}.` : `It lacks ${flag}. Give that to convert.` };
+  return {
+    check,
+    hint: whyUnsupported
+      ? `${flag} was left out, because ${whyUnsupported}.`
+      : `It lacks ${flag}. Give that to convert.`,
+  };
 }

@@ -14,10 +14,10 @@ import type { DrillOptions } from './options.js';
 import { judge, resultOf, type Sighting } from './verdict.js';
 
 export const NOT_BACK = 'NotBack';
-// As long as templates/servant/drill.sh lets a cut outlast its duration.
+// How long templates/servant/drill.sh lets a cut outlast its duration.
 const GRACE_MS = 120_000;
 const REBOOT_MS = 600_000;
-// Later than this, a pod that has gone says nothing about the drill.
+// When a report is collected later than this, a missing pod can no longer be blamed on the drill.
 const FRESH_FOR_MS = 3_600_000;
 
 /** Waits for the host's report, adds what only the cluster can tell, and records the outcome. */

@@ -39,7 +39,7 @@ export const drillCommand: Command = {
   },
 };
 
-/** A row for each node, and then what is to be done about those that did not pass. */
+/** Returns a table row for each node, and then the remedies for the nodes that did not pass. */
 function verdictLines(result: RunResult, inFull: boolean): string[] {
   const rowOf = ({ name, state, drill }: NodeResult): string[] => [
     name,

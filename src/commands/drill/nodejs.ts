@@ -4,7 +4,7 @@ import { releaseNamed } from '../../releases/index.js';
 import type { Settings } from '../../settings/core.js';
 import { imageOf } from '../../settings/images.js';
 
-/** The image whose Node.js runs the trials. Nothing for a host that is sure to have the site agent's. */
+/** Returns the image whose Node.js runs the trials, or undefined if the host is sure to have the site agent's. */
 export function nodejsFor({ record }: Pick<HubNode, 'record'>, settings: Settings): string | undefined {
   const hasAgent = record.features !== undefined && !areOutdated(record.programs, releaseNamed(settings.release));
   return hasAgent ? undefined : imageOf(settings, 'nodejs');

@@ -12,7 +12,7 @@ const LONGEST_URL = 2000;
 
 const PROBE_URL: Form<string> = {
   parse(text, flag) {
-    // It would stand in the Job, and in curl's arguments on the host.
+    // Credentials in the URL would be visible in the Job, and in curl's arguments on the host.
     if (/^[^/]*\/\/[^/?#]*@/.test(text))
       throw usageError(`--${flag} has a user name or password`, 'Give a URL that needs none, such as a health check.');
     if (!/^https?:\/\/[^\s\p{C}]+$/iu.test(text) || !URL.canParse(text) || text.length > LONGEST_URL)

@@ -19,12 +19,12 @@ import { patienceOfPodsOn, type PodPatience } from './pods.js';
 import { type Site, sitesOf } from './site.js';
 import { resultOf } from './verdict.js';
 
-// For a reboot, the last trials and the way back.
+// Pods must tolerate this much beyond the cut, to cover a reboot, the last trials and reconnecting.
 const EVICTION_MARGIN_SECONDS = 900;
-// The node controller takes 40 or 50 s, and looks every 5 s.
+// The node controller marks a node NotReady after 40 or 50 s, and checks every 5 s.
 const UNNOTICED_BELOW_MS = 60_000;
 
-// An older result must not pass for today's.
+// How long after its cut a drill can still be collected. An older result must not pass for today's.
 const COLLECTED_FOR_MS = 86_400_000;
 
 const OFFLINE: Problem = {
@@ -50,15 +50,15 @@ export interface DrillObservation {
 
 export interface DrillPlan extends Plan, Pick<DrillObservation, 'facts' | 'settings'> {
   sites: Site[];
-  /** By node: the drill of an interrupted run, which is only to be collected. */
+  /** The drills that an interrupted run began, by node. They are only collected, not started again. */
   underWay: ReadonlyMap<string, DrillRecord>;
-  /** That run's, so that a further rerun knows what both have done. */
+  /** The interrupted run's drill ID. It is reused, so that a further rerun sees what both runs have done. */
   id?: string;
 }
 
 export async function observeForDrill({ reader }: Cluster, options: DrillOptions): Promise<DrillObservation> {
   const facts = await gatherFacts(reader, options);
-  // A worker that a convert would put into the pool is not at its site yet.
+  // With --in-pool, a worker that only a future convert would put into the pool is not part of the site yet.
   const isOfSite = ({ labels }: NodeInfo): boolean => !options.inPools || !!options.edgeNodes || POOL_LABEL in labels;
   const selected = selectedIn(facts, options).filter(isOfSite);
   const controlPlane = selected.filter((node) => node.controlPlane).map(({ name }) => name);
@@ -70,7 +70,7 @@ export async function observeForDrill({ reader }: Cluster, options: DrillOptions
     );
   const { settings } = inventoryFor('drill', facts);
   const { free, held } = apartFromHeld(facts, selected, options.edgeNodes);
-  // A drill of no node must not pass.
+  // A drill that would test no node must not pass.
   if (free.length === 0 && held[0]) throw new Refusal(HELD, 'Every selected node is held', held[0].hint ?? '');
   const chosen = requireOnHubs(free);
   const names = chosen.map(({ name }) => name);

@@ -5,7 +5,7 @@ import type { KubeReader } from '../../kube/client.js';
 import type { Pod } from '../../kube/types.js';
 import { SERVANT_APP } from '../../releases/keys.js';
 
-/** How long a pod stays on a node that is out of reach. */
+/** How long a pod tolerates an unreachable node before it is evicted. */
 export interface PodPatience {
   /** NAMESPACE/NAME. */
   name: string;
@@ -15,7 +15,7 @@ export interface PodPatience {
 
 export interface DrillPod extends PodPatience {
   uid: string;
-  /** It is ready now, and is not meant to end. */
+  /** The pod is ready and has restartPolicy Always, so it must survive the drill. */
   mustLast: boolean;
   isSystem: boolean;
   hasOwnAddress: boolean;
@@ -28,7 +28,7 @@ export async function drillPodsOn(reader: KubeReader, node: string): Promise<Dri
   return (await reader.list(PODS_PATH, lastSeenOn(node), slim)).items;
 }
 
-/** All that a plan needs of the pods, which may be those of a whole fleet. */
+/** Lists only what a plan needs to know of the nodes' pods, since they may be those of a whole fleet. */
 export function patienceOfPodsOn(
   reader: KubeReader,
   nodes: readonly string[],
@@ -39,7 +39,7 @@ export function patienceOfPodsOn(
 
 function patienceOf(pod: Pod, info: PodInfo): PodPatience | undefined {
   if (info.finished || info.terminating || info.app === SERVANT_APP) return undefined;
-  // A static pod runs on, whatever becomes of its mirror.
+  // A static pod keeps running even if its mirror pod is evicted.
   return {
     name: podName(info),
     node: info.node,

@@ -6,17 +6,18 @@ import { Refusal } from '../../errors.js';
 import { EDGE_LABEL, POOL_LABEL } from '../../releases/keys.js';
 
 const LARGEST_SITE = 250;
-// A variable of a Job may have 128 KiB. Only those that share a LAN with the site need naming at all.
+// An environment variable is limited to 128 KiB. Only the cloud nodes that share the site's LAN need listing anyway.
 const MOST_OUTSIDERS = 1000;
 
+/** The nodes that a drill cuts off together. */
 export interface Site {
-  /** Those that the run takes. */
+  /** The nodes that this run drills. */
   nodes: HubNode[];
-  /** Those that they go on reaching, themselves included. */
+  /** The nodes that stay reachable during the cut, including the drilled ones. */
   members: readonly NodeInfo[];
 }
 
-/** A pool is a site, and so is a node without one. A pool that is too large for one place counts as its chosen nodes. */
+/** Groups nodes into sites: a pool, or a node without one. Of a pool too large for one place, only the chosen count. */
 export function sitesOf(chosen: readonly HubNode[], all: readonly NodeInfo[]): Site[] {
   const siteOf = ({ name, labels }: NodeInfo): string => labels[POOL_LABEL] || `node/${name}`;
   const members = new Map(groupBy(all, siteOf));
@@ -30,7 +31,7 @@ export function sitesOf(chosen: readonly HubNode[], all: readonly NodeInfo[]): S
   });
 }
 
-/** With no zone, and a prefix that leaves something out. It ends up in a firewall rule. */
+/** Whether the text is an address or CIDR that is fit for a firewall rule: no IPv6 zone, and no /0. */
 export function isRange(text: string): boolean {
   const [, address = '', prefix] = /^([0-9a-f.:]+)(?:\/([1-9]\d{0,2}))?$/i.exec(text) ?? [];
   return isIP(address) > 0 && Number(prefix ?? 0) <= (isIP(address) === 4 ? 32 : 128);

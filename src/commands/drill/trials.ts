@@ -6,10 +6,10 @@ import type { Site } from './site.js';
 
 export const MOST_SERVICES = 50;
 const MOST_VIEWPOINTS = 5;
-// One dead endpoint in two then goes unnoticed once in 500 drills.
+// With this many calls for each endpoint, one dead endpoint of two goes unnoticed once in 500 drills.
 const TRIES_FOR_AN_ENDPOINT = 5;
 const MOST_TRIES = 20;
-// It exists in every cluster, whatever its domain.
+// A name that resolves in every cluster, whatever the cluster domain.
 const ANY_NAME = 'kubernetes.default.svc';
 
 interface Subjects {
@@ -20,7 +20,7 @@ interface Subjects {
   probes: readonly string[];
 }
 
-/** What templates/servant/action-drill.sh takes, and whether Services were left out. */
+/** Returns the environment for templates/servant/action-drill.sh, and whether Services were left out. */
 export function trialsFor({ node, site, pods, services, probes }: Subjects): {
   env: Record<string, string>;
   isPartial: boolean;
@@ -30,7 +30,7 @@ export function trialsFor({ node, site, pods, services, probes }: Subjects): {
   const members = site.members.map(({ name }) => name);
   const addresses = site.members.find(({ name }) => name === node)?.addresses ?? [];
   const own = servedAtSite(services, node, members)
-    // Where there are too many, those that the pods are seen to call are tried.
+    // If there are too many Services, those that the pods are known to call are tried.
     .sort((a, b) => Number(called.has(b.key)) - Number(called.has(a.key)));
   const ofService = ({ key, service: { socket }, reached }: ServedAtSite): string[] => {
     const tries = reached === 1 ? 1 : Math.min(reached * TRIES_FOR_AN_ENDPOINT, MOST_TRIES);
@@ -75,7 +75,7 @@ interface ServedAtSite {
   reached: number;
 }
 
-/** By node: an entry for each endpoint there. `place` is that of its Service in the list. */
+/** The Services' endpoints, by node. `place` is the index of the endpoint's Service in `services`. */
 const endpointsByNode = memoized((services: Subjects['services']) => {
   const endpoints = [...services].flatMap(([key, service], place) =>
     [...service.endpoints.values()].map((host) => ({ key, service, place, host })),

@@ -15,14 +15,18 @@ export interface Sighting {
   subject: string;
 }
 
-/** The report is the host's, as templates/servant/drill.sh writes it. The further sightings are the cluster's. */
-export function judge(report: string | undefined, further: readonly Sighting[], snapshot: Circumstances): DrillOutcome {
+/** Judges a drill from the host's report, which templates/servant/drill.sh writes, and from what the cluster shows. */
+export function judge(
+  report: string | undefined,
+  fromCluster: readonly Sighting[],
+  circumstances: Circumstances,
+): DrillOutcome {
   const said = parseVerdict(report ?? '');
   const sightings = [
     ...[...(report ?? '').matchAll(/^(\w+)=(ok|broken|untested) (\S+)$/gm)].map(
       ([, link = '', state = '', subject = '']) => ({ link, state, subject }),
     ),
-    ...further,
+    ...fromCluster,
   ];
   const subjects = (link: Link, state: string): string[] =>
     sightings.filter((one) => one.link === link && one.state === state).map(({ subject }) => subject);
@@ -41,7 +45,7 @@ export function judge(report: string | undefined, further: readonly Sighting[], 
   const link = LINKS.find((one) => subjects(one, 'broken').length > 0);
   if (!link) {
     const isUntried = (one: Link): boolean => subjects(one, 'ok').length === 0 && subjects(one, 'untested').length > 0;
-    // A probe that answers shows what the operator cares about, where a NetworkPolicy hides the rest.
+    // A --probe that answers is proof enough, even if a NetworkPolicy kept names and Services from being tested.
     const needed: Link[] = subjects('probes', 'ok').length > 0 ? ['pods'] : ['pods', 'names', 'services'];
     const untried = needed.find(isUntried);
     return untried ? { ...seen, problem: { link: untried, ...inconclusive(untried) } } : seen;
@@ -52,7 +56,7 @@ export function judge(report: string | undefined, further: readonly Sighting[], 
     const hint = 'Give it a clock that outlasts a power cut, or one that saves its time.';
     return { ...seen, problem: { link: 'clock', reason: 'ClockWentBack', message, hint, check: 'offline-hosts' } };
   }
-  return { ...seen, problem: { link, ...causeOf(link, subjects(link, 'broken'), snapshot) } };
+  return { ...seen, problem: { link, ...causeOf(link, subjects(link, 'broken'), circumstances) } };
 }
 
 export function resultOf(

@@ -8,9 +8,9 @@ import { sample } from '../../text.js';
 
 const CHANGING = ['convert', 'revert', 'renew'];
 
-/** Deletes the servant Jobs of these nodes that have not started. One that has is left to finish, or to undo its work. */
+/** Deletes these nodes' servant Jobs that have not started. A started Job is left to finish, or to undo its work. */
 export async function cancelJobs({ client, report, signal }: Session, nodes: ReadonlySet<string>): Promise<void> {
-  // By then a run has seen the hold, and made the Job of any node that it began before.
+  // Wait until a run in progress has seen the hold, and has created the Job of any node that it had already begun.
   if ((await readLock(client))?.isLive) await pause(2 * HOLDS_LAG_MS, signal);
   const { items } = await client.list(collectionPath(JOBS), SERVANTS, slimJob);
   const jobs = items.filter(

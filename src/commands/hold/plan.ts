@@ -42,7 +42,7 @@ export function planHold(facts: Facts, options: HoldOptions, reason: string): Pl
 
 export function planUnhold(facts: Facts, options: HoldOptions): Plan & { before: readonly Hold[]; holds: Hold[] } {
   const scope = scopeWithDeleted(facts, options);
-  // Whoever lets one site go has seldom thought of a freeze or an exit of the whole fleet.
+  // Releasing one site does not lift a hold on the whole fleet, unless --reason names that hold.
   const isMeant = ({ reason, fleet }: Hold): boolean =>
     options.reason === undefined ? fleet === options.fleet : options.reason === reason && (fleet || !options.fleet);
   const fates = facts.holds.map((hold) => ({ hold, rest: isMeant(hold) ? lifted(hold, scope) : [hold] }));
@@ -73,7 +73,7 @@ export function planUnhold(facts: Facts, options: HoldOptions): Plan & { before:
   };
 }
 
-/** A hold outlasts a Node, so it must be possible to end it without one. */
+/** Returns the selection's scope with deleted Nodes included, since a hold outlasts its Node and must be removable. */
 function scopeWithDeleted(facts: Facts, options: HoldOptions): HoldScope {
   const { edgeNodes, inPools, selector } = options;
   const isChosen = ([name, pool]: HoldScope['nodes'][number]): boolean =>
@@ -100,7 +100,7 @@ function warnOfNoHold({ holds }: Facts, { reason }: HoldOptions): string {
   return `No hold has the reason ${quoted(reason)}. ${didYouMean(reason, reasons)}\`yurtctl status\` lists the holds.`;
 }
 
-/** Only its hold knows the pool that a reverted node was given by name. */
+/** Warns that a released node would change pools: once reverted, only its hold records a pool given by name. */
 function warnOfOtherPools(facts: Facts, results: readonly NodeResult[], holds: readonly Hold[]): string[] {
   const freed = new Set(results.filter(({ state }) => state === 'planned').map(({ name }) => name));
   const moving = facts.nodes.items.flatMap((node) => {

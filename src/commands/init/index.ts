@@ -31,7 +31,7 @@ export const initCommand: Command = {
 
 function initOptions(args: Arguments): InitOptions {
   const options = args.readAll(FLAGS);
-  // Those names are kubeadm's, not convert's.
+  // On init, --ignore-preflight-errors names kubeadm's checks, not convert's.
   if (options.converts) return { ...options, conversion: convertOptions(args.without('ignore-preflight-errors')) };
   const stray = namesOf(CONVERT_FLAGS).find((name) => args.given(name));
   if (stray) throw usageError(`--${stray} is for --convert`, 'Give both, or neither.');

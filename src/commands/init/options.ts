@@ -12,6 +12,6 @@ export const FLAGS = {
 };
 
 export interface InitOptions extends Values<typeof FLAGS> {
-  /** Given with --convert. */
+  /** The conversion's options. Set only with --convert. */
   conversion?: ConvertOptions;
 }

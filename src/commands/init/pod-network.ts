@@ -24,7 +24,7 @@ export function flannelManifests(ranges: readonly Cidr[], registry: string): Man
   });
 }
 
-/** They carry no mark of ours, since revert must leave them. Gives those that exist: they may have been tuned, and stay. */
+/** Creates objects without our annotation, so revert leaves them. Returns those that existed, which stay as tuned. */
 export async function createMissing(client: KubeClient, manifests: readonly Manifest[]): Promise<Manifest[]> {
   const kept: Manifest[] = [];
   for (const manifest of manifests) {
@@ -33,7 +33,7 @@ export async function createMissing(client: KubeClient, manifests: readonly Mani
   return kept;
 }
 
-/** Without this flag kube-proxy takes the host's name for the node's. kubeadm has passed it since 1.13. */
+/** Adds --hostname-override, or kube-proxy takes the hostname for the node's name. kubeadm has passed it since 1.13. */
 export async function tellKubeProxyItsNode(client: KubeClient): Promise<void> {
   const container = (await client.find<DaemonSet>(KUBE_PROXY))?.spec?.template.spec?.containers[0];
   const { name, command = [], args = [] } = container ?? {};

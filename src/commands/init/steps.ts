@@ -71,7 +71,7 @@ export async function init(context: HostContext, options: InitOptions): Promise<
   if (options.cni === 'none') noEffect(['flannel-registry'], '--cni is none');
   if (options.cni === 'none' && !options.conversion)
     noEffect(['wait-ready-timeout'], 'with no pod network and no --convert, there is nothing to wait for');
-  // kubeadm writes that file only past its preflight, so whatever that finds now was not there then.
+  // kubeadm writes admin.conf only after its preflight, so what the preflight finds now is left from our own attempt.
   const isRetry = record !== undefined && existsSync(ADMIN_KUBECONFIG);
   const steps = isNew ? await planSteps(context, options, { file, config, isRetry }) : [];
   const flannel = options.cni === 'flannel' ? flannelManifests(config.podRanges, options.flannelRegistry) : [];
@@ -108,7 +108,7 @@ export async function init(context: HostContext, options: InitOptions): Promise<
   });
 }
 
-/** keepalived takes its address away when it stops, which must not cut the host off. */
+/** Refuses a virtual IP that is this host's own address: keepalived removes it on stopping, cutting the host off. */
 function requireSpareAddress(
   { vip }: InitConfig,
   { addresses, isRoot }: Machine,

@@ -13,7 +13,7 @@ interface Progress {
   node?: NodeInfo;
 }
 
-/** Names each flag that this run will not act on, and what would. */
+/** Warns about each flag that this run will not act on, and names the command that would. */
 export function warnOfIdleFlags(
   { noEffect }: Pick<HostContext, 'noEffect'>,
   { role, settings, artifacts }: JoinOptions,

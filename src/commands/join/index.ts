@@ -28,7 +28,7 @@ export const joinCommand: Command = {
 function joinOptions(args: Arguments): JoinOptions {
   const [endpoint, options] = [args.words[0]?.replace(/^https:\/\/|\/$/g, ''), args.readAll(FLAGS)];
   const { token, role, nodePool } = options;
-  // Neither is quoted, since a token may have been put in the wrong place.
+  // These errors quote neither the endpoint nor the token, since a token may have been put in the wrong place.
   if (endpoint !== undefined && !ENDPOINT.test(endpoint))
     throw usageError('The endpoint is not HOST:PORT', "Give the API server's address, such as 192.0.2.1:6443.");
   if (token !== undefined && !TOKEN.test(token)) throw usageError('Invalid --token', `It must be ${TOKEN.expected}.`);

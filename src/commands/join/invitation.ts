@@ -22,12 +22,12 @@ import { hubConfigHash } from '../../settings/hub-hash.js';
 import { poolFor } from '../../settings/nodes.js';
 import { didYouMean, quoted, sample, shellLine } from '../../text.js';
 
-// A new token is signed a moment after it is made.
+// A new bootstrap token's signature appears in cluster-info a moment after the token is created.
 const SIGNING_MS = 10_000;
 const KUBEADM_CONFIG_MAP = '/api/v1/namespaces/kube-system/configmaps/kubeadm-config';
 
 /**
- * The cluster as a holder of this token, so that a join can be refused while the host is still untouched. As with
+ * Returns a target that logs in with the token, so that a join can be refused while the host is untouched. As with
  * kubeadm, the token goes only to a server whose certificate comes from the pinned CA.
  */
 export async function invitedTarget(
@@ -68,7 +68,7 @@ export async function invitedTarget(
   return { ...common, cluster, user: { ...place, token }, authorities: pems };
 }
 
-/** Gives nothing for a cluster that is not converted, where the right to read the inventory is missing too. */
+/** Returns undefined if the cluster is not converted. The right to read the inventory is then missing too. */
 export async function readJoinSettings(reader: KubeReader, flags: Partial<Settings>): Promise<Settings | undefined> {
   const inventory = await unlessStatus(readInventory(reader), 403);
   if (!inventory) return undefined;
@@ -77,19 +77,19 @@ export async function readJoinSettings(reader: KubeReader, flags: Partial<Settin
   return mergeSettings(provenSettings(inventory), flags);
 }
 
-/** A new host is no canary, so while the fleet's settings are on trial it gets those from before. */
+/** A new host is not a canary, so it gets the earlier hub settings while the new ones have yet to pass theirs. */
 function provenSettings({ settings, hubBefore, trials }: Inventory): Settings {
   const earlier = hubBefore && mergeSettings(settings, asSettings(hubBefore));
   return earlier && hasPassed(trials, hubConfigHash(earlier)) ? earlier : settings;
 }
 
-/** A node may not take the lock. A whole revert marks the inventory before it looks for converted nodes. */
+/** Whether a fleet-wide revert has begun. A node may not take the lock, so revert first marks the inventory. */
 export async function isFleetLeaving(reader: KubeReader): Promise<boolean> {
   const inventory = await unlessStatus(readInventory(reader), 403);
   return !inventory || inventory.isLeaving === true;
 }
 
-/** Either a whole revert sees this record, and keeps the components, or this sees the revert and takes the record back. */
+/** Writes the node's record. Either a concurrent fleet revert sees it and keeps the components, or we take it back. */
 export async function claimNode(client: KubeClient, node: NodeInfo, intent: EdgeRecord): Promise<void> {
   await patchNode(client, node, withRecord(intent));
   if (!(await isFleetLeaving(client))) return;

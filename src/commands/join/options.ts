@@ -27,7 +27,7 @@ export const FLAGS = {
 
 export interface JoinOptions extends Omit<Values<typeof FLAGS>, 'skipsCaVerification'> {
   endpoint?: string;
-  /** Absent unless the flag is given, so that the file's value stands. */
+  /** Undefined unless the flag is given, so that the configuration file's value applies. */
   skipsCaVerification?: boolean;
   settings: Partial<Settings>;
 }

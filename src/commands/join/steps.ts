@@ -64,7 +64,7 @@ export async function join(context: HostContext, options: JoinOptions): Promise<
   requireFreeHost(identity, record, certifiedAs);
   (await requireFit(machine, config)).forEach(warn);
 
-  // A kubelet that has its certificate has joined, even if kubeadm was cut short, and kubeadm would now refuse its Node.
+  // A kubelet with a certificate has joined, even if kubeadm was cut short, and kubeadm would now refuse its Node.
   const isNew = !(record && (certifiedAs ?? (record.isMember && existsSync(KUBELET_KUBECONFIG))));
   const asNode = { ...context, kubeconfig: KUBELET_KUBECONFIG, context: undefined };
   const found = await observeCluster(asNode, config, options, isNew);
@@ -92,7 +92,7 @@ export async function join(context: HostContext, options: JoinOptions): Promise<
     await recorder.save({ isMember: !isNew, criSocket: config.criSocket ?? record?.criSocket });
     await expectingFlannel(machine, recorder);
     await performSteps(context, recorder, steps);
-    // They hold the token.
+    // These files hold the bootstrap token.
     for (const path of [KUBEADM_CONFIG, BOOTSTRAP_KUBECONFIG]) await rm(path, { force: true });
 
     const { client, close } = await connect(asNode);
@@ -123,7 +123,7 @@ interface JoinObservation {
   cluster: Document;
   /** The pinned CAs, for a host that has yet to join. */
   authorities: string[];
-  /** Once the host has joined and registered. */
+  /** The host's Node, once it has joined and registered. */
   node?: NodeInfo;
 }
 
@@ -180,7 +180,7 @@ async function planSteps(
   const versions = { kubeadm: version, kubelet: kubeletVersion, cluster: wanted };
   const cramped = whyRoomForOneNode(cluster);
   if (cramped) warn(cramped);
-  // kubeadm may remove its bootstrap file when it fails. The CA stays, and is never replaced, so it must be this cluster's.
+  // A retry is recognised by the CA file, which kubeadm never replaces. A failed kubeadm may remove its bootstrap file.
   const ca = caPathOf(config.document);
   const isRetry = hasTried && (existsSync(ca) ? holdsOneOf(ca, authorities) : existsSync(BOOTSTRAP_KUBECONFIG));
   const documents = { JoinConfiguration: config.document };
@@ -191,7 +191,7 @@ async function planSteps(
   ];
 }
 
-/** Does with the node's own identity what convert does for it. */
+/** Converts this node as convert would, but with the node's own credentials. */
 async function becomeEdge(
   { machine, emit, warn, signal }: HostContext,
   client: KubeClient,
@@ -200,7 +200,7 @@ async function becomeEdge(
 ): Promise<NodeResult> {
   const [planned] = edgeTargets([node], { settings: options.settings }, settings);
   if (!planned) throw new Error('A node has no target');
-  // The Node may be left from an earlier life of this host, so its record says nothing of the hub.
+  // The Node may be left from an earlier installation of this host, so its record says nothing about the hub.
   const target = { ...planned, needsServant: true, record: undefined };
   const [intent, image] = [intentOf(target, settings, client.serverNow()), imageOf(settings, 'yurthub')];
 

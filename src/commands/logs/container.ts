@@ -18,7 +18,7 @@ export const POD_NAME = readAs((text): PodName | undefined => {
   return name === undefined ? undefined : { namespace, name };
 }, 'Give it as NAMESPACE/NAME.');
 
-/** Chooses the container as kubectl does, and tells `note` where it had several to choose from. */
+/** Finds a container's log, choosing the container as kubectl does. Calls `note` if there was a choice. */
 export async function findContainerLog(
   cluster: Cluster,
   { namespace = cluster.namespace, name }: PodName,

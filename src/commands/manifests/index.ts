@@ -27,7 +27,7 @@ const COMPONENT_OPTIONS = {
   readinessKeeper,
   confineNodes,
   hubNamespace,
-  // It changes the manager's Deployment, which a GitOps tool would otherwise change back.
+  // These settings change the manager's Deployment, which a GitOps tool would otherwise change back.
   ...WORKLOAD_API_SETTINGS,
 };
 const ROLE = value(

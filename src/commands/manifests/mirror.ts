@@ -5,9 +5,9 @@ import { fullName } from '../../cluster/pods/images.js';
 /** `-o json` prints this as it is. */
 export interface NeededImage {
   name: string;
-  /** As the cluster will pull it. */
+  /** The reference that the cluster will pull. */
   image: string;
-  /** Where it is published, if that is elsewhere. */
+  /** The upstream reference, if `image` is a copy in a mirror. */
   source?: string;
 }
 
@@ -24,9 +24,9 @@ const sourcesOf = (images: readonly NeededImage[]): string[] => [
   ...new Set(images.map(({ image, source = image }) => fullName(source))),
 ];
 
-/** By the value of -o. */
+/** The formats for mirroring tools, by the value of -o. */
 export const MIRROR_FORMATS: Readonly<Record<string, (images: readonly NeededImage[]) => string>> = {
-  // No tool takes a tag and a digest at once. The copy gets the tag, which keeps a registry from collecting it.
+  // No tool takes a tag and a digest at once. The copy gets the tag, which saves it from garbage collection.
   pairs: (images) =>
     images
       .flatMap(({ image, source }) =>

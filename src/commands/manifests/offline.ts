@@ -8,14 +8,14 @@ import { IMAGE_NAMES } from '../../releases/release.js';
 import type { Settings } from '../../settings/core.js';
 import { IMAGE_FLAGS } from '../../settings/images.js';
 
-/** Warns of each flag that changes a setting, and yet not the result. One that only restates a default is not idle. */
+/** Computes a result with no cluster, and warns about each flag that changes a setting but not the result. */
 export function offlineResult<T>(call: Call, args: Arguments, resultOf: (settings: Settings) => T): T {
   const given = readSettings(args);
   const settings = offlineSettings(given);
   const result = resultOf(settings);
   const isIdle = (leftOut: Partial<Settings>): boolean => {
     const without = offlineSettings({ ...given, ...leftOut });
-    // An add-on's image is listed for it, even where something else needs that too.
+    // A flag that switches a component has an effect, even if another component needs the same image.
     const isSwitch = wantedComponents(settings).length !== wantedComponents(without).length;
     return !isSwitch && !isDeepStrictEqual(without, settings) && isDeepStrictEqual(resultOf(without), result);
   };

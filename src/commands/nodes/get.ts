@@ -47,7 +47,7 @@ const WIDE_COLUMNS: readonly Column[] = [
 
 const PROBLEMS: Column = [
   'PROBLEMS',
-  // The conditions say more than our own NotReady does.
+  // The Node's conditions say more than our own reason NotReady, so they replace it.
   ({ problem, lastFailure, misplaced, offlineSince, status: { errorReason } }) => {
     const own = errorReason && problem?.reason === 'NotReady' ? undefined : problem?.reason;
     const reasons = [own ?? lastFailure?.reason, misplaced && 'Misplaced', errorReason].filter(Boolean).join(' & ');
@@ -83,7 +83,7 @@ export const getNodesCommand: Command = {
   },
 };
 
-/** The tag is enough, where it tells the images apart. */
+/** The HUB column shows only the image's tag, if the tags tell the images apart. */
 function hubColumn(nodes: readonly NodeDetails[], isWide: boolean): Column {
   const tagOf = (image: string): string => clip(image.replace(/^.*[:/]/, ''), LONGEST_TAG);
   const images = [...new Set(nodes.flatMap(({ hubImage }) => hubImage ?? []))];
@@ -91,7 +91,7 @@ function hubColumn(nodes: readonly NodeDetails[], isWide: boolean): Column {
   return ['HUB', ({ hubImage }) => hubImage && (isWhole ? hubImage : tagOf(hubImage))];
 }
 
-/** A remedy that the node's present problem has already is not given twice. */
+/** Describes the node's last failure. Its remedy is left out if the current problem has the same one. */
 function failureFields({ lastFailure, problem, hold }: NodeDetails): Field[] {
   if (!lastFailure) return [];
   const { command, at, by, reason, message, hint, retry } = lastFailure;

@@ -27,7 +27,7 @@ type NodeFilter = Values<typeof VIEW_SELECTION_FLAGS> & { names: readonly string
 
 export const NODE_OPERANDS = { usage: '[NAME...]', most: Number.MAX_SAFE_INTEGER };
 
-/** As for kubectl. */
+/** The spellings of "nodes" that kubectl accepts. */
 export const nodeSpellings = (verb: string): string[] => ['nodes', 'node', 'no'].map((noun) => `${verb} ${noun}`);
 
 export function nodeFilter(args: Arguments): NodeFilter {
@@ -41,7 +41,7 @@ export function nodeFilter(args: Arguments): NodeFilter {
 
 export type NodeDetails = NodeView & NodeStatus & { offlineHorizon?: Horizon; lastDrill?: LastDrill };
 
-/** Null is unknown. `-o json` prints this as it is. */
+/** A node's use of CPU and memory, with null for an unknown value. `-o json` prints this as it is. */
 export interface NodeUsage {
   name: string;
   cpuMillicores: number | null;
@@ -56,7 +56,7 @@ export function getNodes(context: Context, filter: NodeFilter): Promise<NodeDeta
   return reading(context, ({ reader }) => readNodes(reader, filter));
 }
 
-/** Gives nothing where the cluster has no metrics API. */
+/** Returns undefined if the cluster has no metrics API. */
 export function topNodes(context: Context, filter: NodeFilter): Promise<NodeUsage[] | undefined> {
   return reading(context, async ({ reader }) => {
     const [nodes, metrics] = await Promise.all([readNodes(reader, filter), readMetrics(reader)]);
@@ -102,7 +102,7 @@ async function readNodes(reader: KubeReader, filter: NodeFilter): Promise<NodeDe
 
 async function readMetrics(reader: KubeReader): Promise<Map<string, Labels> | undefined> {
   try {
-    // An API whose server is down answers 503 for as long as it is, so this is not tried again.
+    // The metrics API answers 503 for as long as its server is down, so the request is not retried.
     const { items } = await reader.get<{ items: (Node & { usage?: Labels })[] | null }>(METRICS_PATH, { once: true });
     return new Map(items?.map(({ metadata, usage = {} }) => [metadata.name, usage]));
   } catch (error) {

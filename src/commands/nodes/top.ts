@@ -32,7 +32,7 @@ export const topNodesCommand: Command = {
   },
 };
 
-/** Beside long names, the bars give way. */
+/** Renders the table. The bars shrink or disappear if long names would make it too wide. */
 function usageLines(nodes: readonly NodeUsage[], columns: number): string[] {
   const titles = ['NAME', 'CPU(cores)', 'CPU(%)', 'MEMORY(bytes)', 'MEMORY(%)'];
   const table = (barWidth: number): string[] => tableLines([titles, ...nodes.map((usage) => rowOf(usage, barWidth))]);

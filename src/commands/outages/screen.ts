@@ -10,7 +10,7 @@ const [LONGEST_NAME, WIDEST_TIMELINE, NARROWEST_TIMELINE] = [24, 42, 14];
 export interface OutageReport {
   since: string;
   until: string;
-  /** With those that had no outage. */
+  /** The number of selected sites, including those that had no outage. */
   siteCount: number;
   sites: SiteOutages[];
 }
@@ -50,7 +50,7 @@ export function outageLines(report: OutageReport, columns: number, inFull: boole
   ];
 }
 
-/** Each cell shows the worst that happened in its time. */
+/** Draws a site's timeline. Each cell shows the worst that happened in its span of time. */
 function timelineOf(outages: readonly SiteOutage[], { since, until }: OutageReport, width: number): string {
   const cellOf = (time: string | null): number =>
     Math.min(

@@ -41,7 +41,7 @@ export async function revertNode(
 ): Promise<NodeResult> {
   const { informers, client, options, servants } = session;
   const { name } = node;
-  // The label then counts as the operator's own.
+  // A pool label that is kept is treated as if the operator had set it before the conversion.
   const labels = { ...stored.prior.labels, ...(keepsPool && { [POOL_LABEL]: node.labels[POOL_LABEL] }) };
   const record = { ...stored, prior: { ...stored.prior, labels } };
   if (record.until !== undefined) {
@@ -55,7 +55,7 @@ export async function revertNode(
   if (skipReason) return skipped(name, skipReason);
   if (record.convertedBy === 'yurt-manager') {
     const problem = await letManagerRevert(node, record, session);
-    // Its servant has restarted every container, so none is left that holds the hub's address.
+    // yurt-manager's servant has restarted every container, so none still holds the hub's address.
     return problem ? failed(name, problem) : finish(node, { ...record, state: 'reverting', until: 0 }, session);
   }
   await patchNode(client, node, withRecord({ ...record, state: 'reverting' }));
@@ -79,7 +79,7 @@ export async function revertNode(
   return result;
 }
 
-/** The record goes last, so that a run which is killed on the way is finished by the next. */
+/** Restores the Node and its pods. The record is removed last, so that the next run can finish a killed one. */
 async function finish(node: NodeInfo, record: EdgeRecord, session: NodeSession, job?: JobInfo): Promise<NodeResult> {
   const { informers, client, emit, options, report, signal, podsNow } = session;
   const { name } = node;

@@ -42,7 +42,7 @@ export async function applyRevert(plan: RevertPlan, session: Session, podCache: 
   if (inventory && !plan.narrowed) await tearDown(plan, { ...inventory, settings }, session, options);
 }
 
-/** Decides from the nodes as they are now, not from the plan. The inventory goes last, so a rerun can finish. */
+/** Removes the shared components if the nodes, read anew, allow it. The inventory goes last, so a rerun can finish. */
 async function tearDown(
   { cloud, facts }: RevertPlan,
   inventory: Inventory,
@@ -66,9 +66,9 @@ async function tearDown(
     for (const { name } of cloud) report.setNode({ name, role: 'cloud', state: 'unchanged' });
     return;
   }
-  // Before its replacement goes, so that something watches the nodes all the time.
+  // The stock node controller is switched on before its replacement goes, so the nodes are never unwatched.
   await switchNodeControllerOn(session, hostsToSwitchOn(inventory, nodes), inventory.settings, jobTimeoutMs);
-  // The stock node controller gets its rights back before its replacement goes. They are not ours, so get no mark.
+  // The stock node controller also gets its rights back first. They are not ours, so they don't get our annotation.
   for (const step of steps.filter(({ action }) => action === 'create')) {
     await client.apply(objectPath(step.ref), step.desired);
     report.setObject(objectResult(step, true));
@@ -79,7 +79,7 @@ async function tearDown(
     timeoutMs,
   );
   await restoreProxyConfig(session, inventory);
-  // The manager may have written its residue anew between our read and its own end.
+  // The manager may have created its own objects again between our read and its shutdown.
   const late = planDelete([], inventory.residue, await readObjects(client, inventory.residue));
   await deleteComponents(session, late, timeoutMs);
   for (const { ref, action, message = '' } of steps) {
@@ -92,7 +92,7 @@ async function tearDown(
     await unlessGone(patchNode(client, node, withRecord(undefined, patch)));
     report.setNode({ name: node.name, role: 'cloud', state: 'reverted' });
   });
-  const unasked = facts.holds.filter(({ isUntilSelected }) => isUntilSelected);
-  await changeHolds(client, unasked, []);
+  const automaticHolds = facts.holds.filter(({ isUntilSelected }) => isUntilSelected);
+  await changeHolds(client, automaticHolds, []);
   await deleteInventory(client);
 }

@@ -14,7 +14,7 @@ import type { Settings } from '../../settings/core.js';
 import { imageOf } from '../../settings/images.js';
 
 /**
- * Gives the facts as if yurtctl had done what other tools did: a record on each node that they converted,
+ * Returns the facts as if yurtctl had done what other tools did: a record on each node that they converted,
  * and their shared objects in the inventory. Revert then treats all conversions alike.
  */
 export async function adoptForeignConversions(
@@ -23,10 +23,10 @@ export async function adoptForeignConversions(
   withHubPod: ReadonlySet<string>,
   defaults: Settings,
 ): Promise<Facts> {
-  // The Go yurtctl's own revert removes the labels first, so where that failed only the hub's pod tells.
+  // The Go yurtctl's revert removes the labels first, so after a failed one only the hub's pod shows the conversion.
   const isUnexplained = (node: NodeInfo): boolean =>
     (EDGE_LABEL in node.labels || withHubPod.has(node.name)) && !recordOf(node);
-  // Every run looks again until that tool's manager is gone: an earlier one may not have seen each control-plane host.
+  // Every run looks again until the Go yurtctl's manager is gone: an earlier run may have missed a control-plane host.
   const isUnfinished = facts.inventory?.residue.some(isClassicManager) ?? false;
   if (!isUnfinished && !facts.nodes.items.some(isUnexplained)) return facts;
 
@@ -51,7 +51,7 @@ export async function adoptForeignConversions(
         ? { ...common, role: 'cloud', convertedBy: 'go-yurtctl' }
         : undefined;
     const [pool = '', image] = [node.labels[POOL_LABEL], imageOf(settings, 'yurthub')];
-    // When it happened is unknown, so any pod may hold the hub's address.
+    // The time of the conversion is unknown, so any pod may hold the hub's address.
     return {
       ...common,
       role: 'edge',
@@ -88,7 +88,7 @@ export function isClassicManager(ref: ObjectRef): boolean {
   return describeRef(ref) === describeRef(CLASSIC_MANAGER);
 }
 
-/** A static pod's mirror is named after the pod and its node. */
+/** Returns the nodes that run the hub as a static pod, whose mirror pod is named after the pod and its node. */
 export async function nodesWithHubPod(reader: KubeReader): Promise<Set<string>> {
   const hostOfHub = ({ metadata, spec }: Pod): string | undefined =>
     metadata.name === `yurt-hub-${spec?.nodeName ?? ''}` ? spec?.nodeName : undefined;

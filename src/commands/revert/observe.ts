@@ -25,21 +25,21 @@ import { readSiteOnlyServices } from './site-only.js';
 
 /** All that a revert's plan is made from. */
 export interface RevertObservation extends RevertSelection {
-  /** With other tools' conversions adopted, and a lost inventory read back. */
+  /** The cluster's facts, with other tools' conversions adopted and a lost inventory reconstructed. */
   facts: Facts;
-  /** With the pace that is recorded. */
+  /** The options, with the inventory's recorded pace applied. */
   options: RevertOptions;
   /** The inventory as the cluster has it. */
   stored?: Inventory;
   isProxyConfigEdited: boolean;
-  /** The Services whose calls stay at their site. Absent where they may not be listed. */
+  /** The Services whose calls stay at their site. Undefined if the credentials may not list Services. */
   siteOnly?: string[];
   poolsInUse: PoolsInUse;
-  /** By node. */
+  /** The pods of the nodes to revert. */
   pods: PodsByNode;
   script: Manifest;
   liveScript: LiveObjects;
-  /** Absent where the shared components stay in any case. */
+  /** The shared components' objects. Undefined if they stay in any case, or there is no inventory. */
   installed?: LiveObjects;
   jobs: readonly JobInfo[];
   abandoned: ObjectStep[];
@@ -73,7 +73,7 @@ export async function observeForRevert(
   const selection = selectForRevert(options, facts);
   const names = selection.edge.map(({ node }) => node.name);
   const script = scriptManifest(version.minor);
-  // One after the other, which keeps a narrow run within its connections.
+  // These reads are sequential, so that a run with a low concurrency stays within its limit of connections.
   const readDependents = async (): Promise<[string[] | undefined, PoolsInUse]> => [
     names.length > 0 ? await readSiteOnlyServices(reader) : [],
     await readPoolsInUse(reader, facts.inventory),

@@ -20,16 +20,17 @@ export interface RevertStep extends RolloutItem {
   keepsPool?: boolean;
 }
 
+/** The selected nodes, sorted by what revert has to do with them. */
 export interface RevertSelection {
   narrowed: boolean;
   edge: { node: NodeInfo; record: EdgeRecord }[];
-  /** Those whose cloud label is ours. */
+  /** The nodes whose cloud label is ours to remove. */
   cloud: NodeInfo[];
-  /** For selected nodes on which there is nothing to do. */
+  /** The results of the selected nodes on which there is nothing to do. */
   others: NodeResult[];
-  /** They are converted, and stay so. */
+  /** The results of the converted nodes that a hold keeps from being reverted. */
   held: NodeResult[];
-  /** Those that are plain already, and still have the note of a failure. */
+  /** The nodes that are not converted, but still have a last-failure annotation to clear. */
   noted: NodeInfo[];
 }
 

@@ -28,13 +28,13 @@ export async function readInstalled(
 ): Promise<LiveObjects> {
   const refs = [...objects, ...residue, ...(residue.some(isClassicManager) ? [BINDING] : [])];
   const live = await readComponents(reader, releaseNamed(settings.release), refs);
-  // The pools are there already.
+  // readComponents has already read the NodePools.
   const crds = [...live.values()].filter((object) => isCrd(object) && object.metadata.name !== NODE_POOL_CRD.name);
   const instances = (await mapConcurrently(crds, reader.width, (crd) => listInstances(reader, crd))).flat();
   return new Map([...live, ...instances.map((object) => [describeRef(refOf(object)), object] as const)]);
 }
 
-/** What becomes of the shared components, given the nodes as they are once this run has done its part. */
+/** Plans the removal of the shared components. `nodes` are the nodes as they will be after this run's reverts. */
 export function planTeardown(
   { objects, residue }: Inventory,
   live: LiveObjects,

@@ -20,24 +20,24 @@ import { warnOfCrossing } from './site-only.js';
 export interface RevertPlan extends Plan {
   facts: Facts;
   options: RevertOptions;
-  /** Absent where yurtctl has left nothing in the cluster. */
+  /** Undefined if yurtctl has left nothing in the cluster. */
   inventory?: Inventory;
   isInventoryStored: boolean;
   narrowed: boolean;
-  /** The servant's script, if this yurtctl's is not there yet. */
+  /** The step that creates the servant's script, if this yurtctl's is not in the cluster yet. */
   applies: ObjectStep[];
-  /** What a killed `check --on-nodes` left. */
+  /** The steps that delete what a killed `check --on-nodes` left. */
   abandoned: ObjectStep[];
   steps: RevertStep[];
   cloud: NodeInfo[];
   staleJobs: JobInfo[];
   noted: NodeInfo[];
-  /** Absent unless it is needed, and not there yet. */
+  /** The hold to place. Undefined if none is needed, or it exists already. */
   hold?: NewHold;
 }
 
 const DEFAULT_REASON = 'reverted with --hold';
-const UNASKED_REASON = 'reverted, until a convert selects it';
+const AUTOMATIC_REASON = 'reverted, until a convert selects it';
 
 export function planRevert(observed: RevertObservation): RevertPlan {
   const { facts, narrowed, edge, cloud, others, pods, script, liveScript, installed, jobs, abandoned } = observed;
@@ -56,7 +56,7 @@ export function planRevert(observed: RevertObservation): RevertPlan {
   );
   const inventory = found && {
     ...found,
-    // `join` reads this after it has written its record, and the teardown reads the records after this is written.
+    // `join` writes its record and then reads this flag; revert does the reverse. So one always sees the other.
     isLeaving: narrowed ? found.isLeaving : (true as const),
     objects: mergeRefs(
       found.objects,
@@ -68,7 +68,7 @@ export function planRevert(observed: RevertObservation): RevertPlan {
   const remaining = nodes.filter(({ name }) => !reverted.has(name));
   const teardown = inventory && installed && planTeardown(inventory, installed, remaining, observed.poolsInUse);
   if (teardown?.blockedBy) warnings.push(teardown.blockedBy);
-  const hold = options.hold ? askedHold(facts, options) : unaskedHold(observed);
+  const hold = options.hold ? requestedHold(facts, options) : automaticHold(observed);
   warnings.push(...holdWarnings(observed, steps, teardown?.blockedBy !== undefined));
   warnings.push(...warnOfPoolLabels(steps.filter(({ keepsPool }) => keepsPool).map(({ node }) => node.name)));
   if (steps.length > 0) warnings.push(...warnOfCrossing(observed.siteOnly));
@@ -99,16 +99,16 @@ export function planRevert(observed: RevertObservation): RevertPlan {
   };
 }
 
-/** A rerun that leaves the reason out keeps the one that it had. */
-function askedHold(facts: Facts, options: RevertOptions): NewHold | undefined {
+/** Returns the hold that --hold asks for, unless it exists. A rerun without --reason keeps the earlier reason. */
+function requestedHold(facts: Facts, options: RevertOptions): NewHold | undefined {
   if (options.rolloutState?.hasDecided) return undefined;
   const hold = { ...scopeOf(facts, options), reason: options.reason ?? DEFAULT_REASON, reverts: true };
   const reverting = facts.holds.filter(({ reverts, isUntilSelected }) => reverts && !isUntilSelected);
   return options.reason === undefined && isPlaced(reverting, hold) ? undefined : unlessPlaced(facts.holds, hold);
 }
 
-/** Otherwise the next scheduled convert would take the nodes again. */
-function unaskedHold({ facts, narrowed, edge, others }: RevertObservation): NewHold | undefined {
+/** Returns the hold that a revert of some nodes places by itself, or a scheduled convert would take them again. */
+function automaticHold({ facts, narrowed, edge, others }: RevertObservation): NewHold | undefined {
   if (!narrowed || edge.length === 0 || facts.areHoldsUnread) return undefined;
   const plain = others.filter(({ role, state }) => role === 'edge' && state === 'unchanged');
   const nodes = [...edge.map(({ node }) => node), ...plain].flatMap(({ name }): NewHold['nodes'] => {
@@ -116,7 +116,7 @@ function unaskedHold({ facts, narrowed, edge, others }: RevertObservation): NewH
     return hold?.reverts ? [] : [[name, pool]];
   });
   if (nodes.length === 0) return undefined;
-  return { reason: UNASKED_REASON, nodes, pools: [], fleet: false, reverts: true, isUntilSelected: true };
+  return { reason: AUTOMATIC_REASON, nodes, pools: [], fleet: false, reverts: true, isUntilSelected: true };
 }
 
 function holdWarnings(

@@ -11,9 +11,9 @@ import { APP_SET_POOL, POOL_LABEL } from '../../releases/keys.js';
 import { sample } from '../../text.js';
 
 export interface PoolsInUse {
-  /** A workload that selects its nodes by pool would lose them with the label. */
+  /** The pools that workloads select nodes by. Removing the pool label would leave those workloads without nodes. */
   selected: ReadonlySet<string>;
-  /** A YurtAppSet deletes its workload in a pool that has gone, be it only after the next convert. */
+  /** The pools with a YurtAppSet's workload, which is deleted if its pool goes, if only after the next convert. */
   ofAppSets: ReadonlySet<string>;
 }
 
@@ -28,7 +28,7 @@ export async function readPoolsInUse(reader: KubeReader, inventory: Inventory | 
     for (const pool of poolsNamedBy(slimPod({ metadata, spec: template?.spec }))) selected.add(pool);
     return undefined;
   };
-  // A role for a cluster without YurtAppSet need not allow these lists, and before Kubernetes 1.21 the last has another path.
+  // Without YurtAppSet, the role need not allow these lists (403). Before 1.21, CronJobs have another path (404).
   const excused = isAmong(inventory?.objects ?? [], APP_SET_CRD) ? [404] : [403, 404];
   for (const path of COLLECTIONS) await unlessStatus(reader.list(path, {}, note), ...excused);
   return { selected: new Set([...selected, ...ofAppSets]), ofAppSets };
@@ -43,7 +43,7 @@ function poolsNamedBy(pod: PodInfo): string[] {
   return [pod.nodeSelector?.[POOL_LABEL] ?? [], listed].flat();
 }
 
-/** Its own pods count too, for the kinds of workload that are not listed. */
+/** Whether a node keeps its pool label for a workload. Its own pods count too, to cover kinds that are not listed. */
 export function keepsPoolLabel(
   { labels }: NodeInfo,
   record: EdgeRecord,

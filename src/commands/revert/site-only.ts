@@ -6,7 +6,7 @@ import { sample } from '../../text.js';
 
 const MOST_NAMED = 20;
 
-/** As NAMESPACE/NAME. Nothing where these credentials may not list Services, which must not stop a revert. */
+/** Returns the Services as NAMESPACE/NAME, or undefined if listing is forbidden, which must not stop a revert. */
 export async function readSiteOnlyServices(reader: KubeReader): Promise<string[] | undefined> {
   const listed = await unlessStatus(listServices(reader), 403);
   return listed && [...listed.services].flatMap(([key, { isSiteOnly }]) => (isSiteOnly ? [key] : []));

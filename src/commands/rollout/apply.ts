@@ -20,10 +20,10 @@ import { pullOnly, type Shortfall, type SwapHooks, swapPod, TEMPLATE_CHANGED, WE
 import { verdictOn, VerdictStore, wayBack, whyFailing, whyRejected } from './verdicts.js';
 import type { WorkloadPod } from './workload.js';
 
-// A pull that fails on so many nodes, and has worked on none, is the spec's fault.
+// If a pull fails on this many nodes and has worked on none, the spec is at fault and the run stops.
 const PULL_FAILURES_UNTIL_STOP = 3;
 const COUNT_FAILING_EVERY_MS = 250;
-// No pool has this name.
+// Stands in for the pool of unscheduled pods. No real pool can have this name.
 const UNSCHEDULED = '/';
 
 export async function applyRollout(plan: RolloutPlan, base: Session): Promise<void> {
@@ -38,7 +38,7 @@ export async function applyRollout(plan: RolloutPlan, base: Session): Promise<vo
   await session.informers.during(async () => {
     for (const pod of unscheduled) await replaceUnscheduled(session, pod);
     emit({ type: 'rollout', total: steps.length });
-    await new Release(session, store).rollOut(steps);
+    await new RolloutPass(session, store).rollOut(steps);
   });
   signal.throwIfAborted();
 }
@@ -68,11 +68,11 @@ async function replaceUnscheduled(
   );
 }
 
-/** One pass over the nodes, with the verdicts that it reaches. */
-class Release implements SwapHooks {
+/** One pass of a rollout over the nodes, which records whether the new revision passes or is rejected. */
+class RolloutPass implements SwapHooks {
   private readonly holds: LaterHolds;
   private readonly slots: ReadonlyMap<string, string[]>;
-  /** By node: the pods that it has been given, each as it was when it got ready. */
+  /** The new pods by node, each as it was when it became ready. */
   private readonly successors = new Map<string, WorkloadPod[]>();
   private readonly failureBudget: FailureBudget;
   private readonly pulls = { failures: 0, hasWorked: false };
@@ -87,7 +87,7 @@ class Release implements SwapHooks {
     this.slots = new Map(byPool.map(([pool, pods]) => [pool, pods.map(({ slot }) => slot)]));
     this.holds = new LaterHolds(session.client, facts, true);
     this.failureBudget = options.failureBudget ?? new FailureBudget(options);
-    // The plan has the canaries that an earlier pass left unwatched, from their record.
+    // Canaries that an earlier pass left unwatched are already in the plan, from the stored verdict.
     this.failureBudget.unwatched = [];
   }
 
@@ -134,7 +134,7 @@ class Release implements SwapHooks {
     );
   }
 
-  /** A canary is recorded before its pod goes, so that no later run takes the version for untried. */
+  /** Records a canary before its pod is evicted, so that no later run takes the revision for untried. */
   async prepare({ node, canaryGroup }: Step): Promise<void> {
     const isCanary =
       canaryGroup !== undefined &&
@@ -156,7 +156,7 @@ class Release implements SwapHooks {
     return wayBack(this.session.observed.workload, this.store.verdicts);
   }
 
-  /** By the pods that this pass has seen ready. */
+  /** Says whether the new revision is failing, judged by the pods that this pass has seen become ready. */
   private whyFailing(): Problem | undefined {
     const { informers, observed } = this.session;
     if (Date.now() - this.failing.countedAt < COUNT_FAILING_EVERY_MS) return this.failing.why;
@@ -203,12 +203,12 @@ class Release implements SwapHooks {
       const shortfall = await (isPull ? pullOnly(session, step, swap, this) : swapPod(session, step, swap, this));
       if (!shortfall) continue;
       const isCanary = verdictOn(this.store.verdicts, session.observed.workload.wanted.hash).canaries.includes(name);
-      // A canary that was left alone, or was ill before, makes way for another.
+      // A canary that was skipped, or whose pod was not ready before, is replaced by another.
       if (isCanary && shortfall.state === 'skipped')
         await this.store.change(({ canaries }) => ({ canaries: canaries.filter((other) => other !== name) }));
-      // Any other site that goes dark keeps no one waiting. Its pre-pull pod has a later run judge it.
-      const isMerelyDark = !isCanary && shortfall.reason === WENT_OFFLINE.reason;
-      return isMerelyDark ? { ...shortfall, state: 'skipped', reason: NOT_READY.reason } : shortfall;
+      // A node that goes offline and is no canary is only skipped. Its pre-pull pod stays, so a later run checks it.
+      const isMerelyOffline = !isCanary && shortfall.reason === WENT_OFFLINE.reason;
+      return isMerelyOffline ? { ...shortfall, state: 'skipped', reason: NOT_READY.reason } : shortfall;
     }
     this.successors.set(
       name,
@@ -217,7 +217,7 @@ class Release implements SwapHooks {
     return undefined;
   }
 
-  /** A canary that goes offline stays one, since its silence may be the version's doing or the uplink's. */
+  /** Watches the canaries. One that goes offline stays a canary, since either the revision or the uplink may be why. */
   private async watch(canaries: readonly RolloutItem[], waitMs: number): Promise<RolloutItem[] | undefined> {
     const { informers, report } = this.session;
     const examine = ({ name }: NodeIdentity): string | undefined => {

@@ -44,7 +44,7 @@ export async function readEveryWorkload(reader: KubeReader, namespace: string, c
   });
 }
 
-/** The function that it gives has the part of the list that the workload with a uid controls. */
+/** Lists once, and returns a function that looks up the items that a workload controls, by the workload's uid. */
 // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- T names what the path serves
 async function listByOwner<T extends { metadata: Metadata }, S>(
   reader: KubeReader,

@@ -9,10 +9,10 @@ import type { Observed } from './observe.js';
 import { type PrePullPod, prePullPodsOf } from './pre-pull-pod.js';
 import { podsOfWorkload, templateOf, type WorkloadObject, type WorkloadPod } from './workload.js';
 
-/** All that a rollout waits for, each from one watch however large the fleet is. Tasks wait by their node's name. */
+/** The informers that a rollout waits on, one watch each however large the fleet is. Tasks wait by node name. */
 export class Informers extends Wakeups {
   readonly nodes: Informer<Node, NodeInfo>;
-  /** Grouped by slot. */
+  /** The workload's pods, grouped by `WorkloadPod.slot`. */
   readonly pods: Informer<Pod, WorkloadPod>;
   readonly prePullPods: Informer<Pod, PrePullPod>;
   private readonly workloads: Informer<WorkloadObject, { name: string; template: string }>;
@@ -56,7 +56,7 @@ export class Informers extends Wakeups {
     }
   }
 
-  /** A successor would then be of a revision that no node has fetched and no canary has tried. */
+  /** Whether the pod template changed during the run. New pods would then be of an unfetched, untried revision. */
   get hasTemplateChanged(): boolean {
     return this.workloads.get(this.observed.workload.ref.name)?.template !== this.template;
   }

@@ -30,13 +30,14 @@ export interface RolloutOptions extends RunOptions {
   retry: boolean;
 }
 
+/** All that a rollout's plan is made from. */
 export interface Observed {
   facts: Facts;
   options: RolloutOptions;
   workload: Workload;
   verdicts: Verdicts;
   prePullPods: Listing<PrePullPod>;
-  /** By claim, the nodes that its volume can be used on. Absent for one that is not known to be bound to some. */
+  /** The node affinity of each claim's volume, by claim name. Undefined if the volume has none, or it is unknown. */
   volumeTerms: ReadonlyMap<string, NodeSelectorTerm[] | undefined>;
   now: number;
 }
@@ -69,7 +70,7 @@ export async function observeRollout(cluster: Cluster, options: RolloutOptions, 
   };
 }
 
-/** The hold of a revert keeps a node from being converted, and says nothing of its apps. */
+/** Drops the holds that a revert placed: they keep a node from being converted, not its apps from being updated. */
 export function withoutRevertHolds(facts: Facts): Facts {
   const holds = facts.holds.filter(({ reverts }) => !reverts);
   const places = [...facts.places].map(([name, place]): [string, Place] => [
@@ -79,7 +80,7 @@ export function withoutRevertHolds(facts: Facts): Facts {
   return { ...facts, holds, places: new Map(places) };
 }
 
-/** Unless the command line says otherwise, one pod of a pool goes at a time, and one of a StatefulSet. */
+/** Applies the recorded pace. Unless flags say otherwise, one pod per pool, and per StatefulSet, goes at a time. */
 function pacedFor(ref: ObjectRef, typed: RolloutOptions, { inventory }: Facts, verdict: Verdict): RolloutOptions {
   const options = withPace(typed, inventory?.pace);
   const isTyped = (flag: Flag): boolean => flag.name in typed.typedPace;
@@ -87,7 +88,7 @@ function pacedFor(ref: ObjectRef, typed: RolloutOptions, { inventory }: Facts, v
     ...options,
     maxPerPool: isTyped(RECORDED_FLAGS.maxPerPool) ? typed.maxPerPool : 1,
     concurrency: isStateful(ref) && !isTyped(RECORDED_FLAGS.concurrency) ? 1 : options.concurrency,
-    // A run that takes over keeps to the watch that the canaries began with.
+    // A run that takes over watches the canaries at least as long as the run that began them meant to.
     canaryWaitMs: isTyped(RECORDED_FLAGS.canaryWaitMs)
       ? typed.canaryWaitMs
       : Math.max(options.canaryWaitMs ?? 0, verdict.canaryWaitMs ?? 0),
@@ -111,7 +112,7 @@ function requireOnDelete({ ref, target, object }: Workload): void {
   );
 }
 
-/** A StatefulSet's pod may come back on another node, unless its volumes are on one. */
+/** Reads the volumes' node affinity, since a StatefulSet's pod may come back on any node that its volumes allow. */
 async function readVolumeTerms(reader: KubeReader, { ref, pods, wanted }: Workload): Promise<Observed['volumeTerms']> {
   const due = isStateful(ref) ? pods.items.filter(({ revision }) => revision !== wanted.hash) : [];
   const used = new Set(due.flatMap(({ claims }) => claims));
@@ -137,7 +138,7 @@ async function readVolumeTerms(reader: KubeReader, { ref, pods, wanted }: Worklo
   return new Map(claims.items.map(([claim, volume]) => [claim, terms.get(volume)]));
 }
 
-/** A pod that lacks one of these only stays in ContainerCreating or Pending. */
+/** Refuses a missing ConfigMap, Secret or claim, which would leave the new pod in ContainerCreating or Pending. */
 export async function requireVolumeSources(
   reader: KubeReader,
   { ref: { namespace }, object, podSpec }: Workload,
@@ -169,7 +170,7 @@ export async function requireVolumeSources(
   });
 }
 
-/** Takes a successor through admission, since its controller would learn of a refusal only when the old pod has gone. */
+/** Dry-runs a new pod through admission, since its controller would be refused only after the old pod has gone. */
 export async function requireAdmitted(reader: KubeReader, { ref, object, podSpec }: Workload): Promise<void> {
   const claims = ((object as StatefulSet).spec?.volumeClaimTemplates ?? []).map(({ metadata }) => metadata?.name ?? '');
   const volumes = [
@@ -181,7 +182,7 @@ export async function requireAdmitted(reader: KubeReader, { ref, object, podSpec
     .rehearseCreation(podsPathIn(ref.namespace), { metadata, spec: { ...podSpec, volumes } })
     .catch((error: unknown) => {
       if (!hasStatus(error, 400, 403, 422)) throw error;
-      // The old pod's share of a quota is free by then. A viewer's dry run may create no pod.
+      // Neither error counts: the old pod's quota is free by then, and a viewer's dry run may not create pods.
       if (/exceeded quota|cannot create resource/.test(error.detail)) return;
       throw new Refusal(
         'PodsRefused',

@@ -17,7 +17,7 @@ import { homesOf, ordinalOf, whyNoHost } from './successors.js';
 import { verdictOn, type Verdicts, whyFailing, whyRejected, withServing, withVerdict } from './verdicts.js';
 import { describeRevision, isServing, isStateful, type WorkloadPod } from './workload.js';
 
-/** One pod to replace, or one successor to judge that an earlier run lost sight of. */
+/** A pod to replace, or a replacement pod (successor) to judge because an earlier run did not see it get ready. */
 export type Swap =
   | {
       kind: 'replace';
@@ -25,18 +25,19 @@ export type Swap =
       old: WorkloadPod;
       /** The nodes that its successor could run on. */
       homes: NodeInfo[];
-      /** A successor that fails then counts against its version. */
+      /** Whether the old pod was ready or of a rejected revision. Only then does a failing successor reject its own. */
       wasReady: boolean;
     }
   | { kind: 'judge'; slot: string; oldUid?: string; wasReady: boolean; prePullPods: PrePullPod[] };
 
+/** The work of a rollout on one node. */
 export interface Step extends RolloutItem {
   node: NodeInfo;
   site: string;
   swaps: Swap[];
-  /** It mends what a rejected version broke, so it waits for no window. */
+  /** The step repairs what a rejected revision broke, so it waits for no window. */
   isUrgent: boolean;
-  /** An earlier run made it a canary. */
+  /** An earlier run made this node a canary. */
   isCanary: boolean;
   planned: NodeResult;
 }
@@ -44,7 +45,7 @@ export interface Step extends RolloutItem {
 export interface RolloutPlan extends Plan {
   observed: Observed;
   steps: Step[];
-  /** As they are to be stored at the first write. */
+  /** The verdicts as the run's first write will store them. */
   verdicts: Verdicts;
   clearsVerdict: boolean;
   stalePods: PrePullPod[];
@@ -68,8 +69,8 @@ export function planRollout(observed: Observed): RolloutPlan {
   const silent = new Map(
     all.filter((step) => step.isCanary && !step.node.ready).map((step) => [step.canaryGroup, step.node.name]),
   );
-  const dark = new Set(facts.nodes.items.filter(({ ready }) => !ready).map(({ name }) => name));
-  const updated = workload.pods.items.filter(({ revision, node }) => revision === hash && !dark.has(node));
+  const offline = new Set(facts.nodes.items.filter(({ ready }) => !ready).map(({ name }) => name));
+  const updated = workload.pods.items.filter(({ revision, node }) => revision === hash && !offline.has(node));
   const judged = new Set(all.flatMap(({ swaps }) => swaps.map(({ slot }) => slot)));
   const unready = updated.filter(({ ready, slot }) => !ready && !judged.has(slot));
   const isOverdue = (pod: WorkloadPod): boolean =>
@@ -130,7 +131,7 @@ export function deletionOf({ namespace, name }: WorkloadPod, done: boolean): Obj
   return { kind: 'Pod', namespace, name, action: 'delete', done, message: 'it is outdated, and no node would take it' };
 }
 
-/** One for each selected node that has a pod, and for each canary. */
+/** Returns a step for each selected node that has a pod, and for each canary. */
 function stepsOf(observed: Observed, judges: boolean): Step[] {
   const { facts, options, workload, verdicts, prePullPods } = observed;
   const { wanted, pods, ref } = workload;
@@ -204,7 +205,7 @@ function whyNot(step: Step, observed: Observed): Problem | undefined {
   return whyClosed(step, options, now) ?? homeless.find(Boolean);
 }
 
-/** Windows are the sites'. */
+/** Says why the site's window keeps a step waiting. Windows apply only to edge nodes, and not to urgent steps. */
 export function whyClosed(step: Step, { schedule }: RunOptions, now: number): Problem | undefined {
   const isBound = isReplacing(step) && !step.isUrgent && step.planned.role === 'edge';
   return isBound ? schedule?.whyNot(step.site, now) : undefined;
@@ -218,7 +219,7 @@ export function canarySilent(canary: string): Problem {
   };
 }
 
-/** What is begun or broken goes first. Then come the sites with a second pod, so that a bad canary leaves its site serving. */
+/** Begun or broken steps go first. Then come sites with a second pod, so that a bad canary leaves its site serving. */
 function inOrder(steps: readonly Step[], { workload, facts }: Observed): Step[] {
   const serving = new Map(
     groupBy(workload.pods.items.filter(isServing), ({ node }) => facts.places.get(node)?.pool ?? ''),
@@ -235,7 +236,7 @@ function inOrder(steps: readonly Step[], { workload, facts }: Observed): Step[] 
     .map(({ step }) => step);
 }
 
-/** Where a cut in the middle of a swap would leave a site without the pod, as it does in plain Kubernetes. */
+/** Warns about nodes where an outage in mid-swap would leave the site without the pod, as in plain Kubernetes. */
 function warnOfUnsupported(steps: readonly Step[], { facts: { inventory } }: Observed): string[] {
   const atSites = steps.filter((step) => isReplacing(step) && step.planned.role === 'edge');
   const release = inventory && releaseNamed(inventory.settings.release);

@@ -9,11 +9,11 @@ import type { Container, Pod } from '../../kube/types.js';
 import { PRE_PULL_OF, PRE_PULL_REVISION, REPLACES } from '../../releases/keys.js';
 import { ownedBy, type Workload, type WorkloadPod } from './workload.js';
 
-// The image need not have it: a container that fails to start has been pulled all the same.
+// The image need not have this command: a container that fails to start has been pulled all the same.
 const COMMAND = ['true'];
 const NO_SIDECARS = { 'sidecar.istio.io/inject': 'false', 'linkerd.io/inject': 'disabled' };
-// On a dark node the pod marks a swap that the next run must judge.
-const STAYS_WHILE_DARK = ['not-ready', 'unreachable'].map((taint) => ({
+// The pod must not be evicted from an offline node, where it marks a swap that the next run must judge.
+const OFFLINE_TOLERATIONS = ['not-ready', 'unreachable'].map((taint) => ({
   key: `node.kubernetes.io/${taint}`,
   operator: 'Exists',
   effect: 'NoExecute',
@@ -59,14 +59,15 @@ function slimPrePullPod(pod: Pod): PrePullPod {
   };
 }
 
-/** CRI-O looks for the command before it makes the container. */
+/** Whether the image was pulled but lacks the command. CRI-O reports that before it creates the container. */
 function lacksCommand({ reason, message = '' }: { reason?: string; message?: string } = {}): boolean {
   return reason === 'CreateContainerError' && message.includes('executable file');
 }
 
 /**
- * A pod that needs the successor's images, ConfigMaps and Secrets, and runs none of its programs. It requests only what the
- * successor does beyond `old`, so the kubelet admits it if the successor will fit. A quota may need `hasFullResources`.
+ * Builds a pod that needs the successor's images, ConfigMaps and Secrets, and runs none of its programs. It requests
+ * only what the successor does beyond `old`, so the kubelet admits it if the successor will fit.
+ * A ResourceQuota may need `hasFullResources`.
  */
 export function prePullPod(
   workload: Workload,
@@ -108,7 +109,7 @@ export function prePullPod(
       restartPolicy: 'Never',
       enableServiceLinks: false,
       terminationGracePeriodSeconds: 0,
-      tolerations: [...STAYS_WHILE_DARK, ...tolerations],
+      tolerations: [...OFFLINE_TOLERATIONS, ...tolerations],
     },
   };
 }

@@ -12,18 +12,18 @@ import type { Observed } from './observe.js';
 import type { Step, Swap } from './plan.js';
 import { type PrePullPod, prePullPod } from './pre-pull-pod.js';
 
-// A StatefulSet's pod with more homes than this in its pool is not at a site.
+// If a StatefulSet's pod could move to more nodes of its pool than this, the pool is no site, and they don't pre-pull.
 const MOST_HOMES = 8;
 
 export type Replacement = Extract<Swap, { kind: 'replace' }>;
 
-/** What the work on one node has at hand. */
+/** The session of a rollout, with what it observed and its informers. */
 export interface SwapSession extends Session {
   observed: Observed;
   informers: Informers;
 }
 
-/** Brings all that a successor needs to each node of the site that it could run on. */
+/** Fetches a new pod's images, ConfigMaps and Secrets to each node of the site that the pod could run on. */
 export class PrePull {
   private readonly pods: Pick<PrePullPod, 'namespace' | 'name' | 'node'>[];
 
@@ -51,7 +51,7 @@ export class PrePull {
     return this.wait(node.name);
   }
 
-  /** With no grace, since the node may be dark and the pod has nothing to finish. */
+  /** Deletes the pre-pull pods with no grace period, since the node may be offline and they have nothing to finish. */
   async remove(): Promise<void> {
     const { client, report } = this.session;
     for (const pod of this.pods.splice(0))

@@ -26,13 +26,13 @@ const FLAGS = { namespace: WORKLOAD_NAMESPACE, ...VIEW_SELECTION_FLAGS };
 /** The pods of one pool that are alike. `-o json` prints this as it is. */
 interface SiteVersion {
   pool: string | null;
-  /** Null for one that is no longer in the workload's history. */
+  /** The revision's number. Null if it is no longer in the workload's history. */
   revision: number | null;
   images: string[];
   state: 'current' | 'behind' | 'replacing' | 'rejected';
-  /** Why it is behind, where that is a hold or a window. */
+  /** The hold or the window that keeps these pods behind, if any. */
   waitsFor: string | null;
-  /** Its pods are then as they were last reported. */
+  /** Set if the nodes are offline. The pods are then shown as they were last reported. */
   offlineSince: string | null;
   ready: number | null;
   nodes: string[];

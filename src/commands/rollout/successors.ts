@@ -1,4 +1,4 @@
-// Whether a pod's controller would make its successor, and where.
+// Predicts whether a pod's controller would create its replacement (its successor), and on which nodes.
 
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { hostsOf } from '../../cluster/objects/daemon-pods.js';

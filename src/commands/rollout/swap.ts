@@ -28,17 +28,18 @@ const LAST_READY_POD: Problem = {
   hint: 'Fix the other pod, then run the same command again.',
 };
 
-/** How a swap fell short. */
+/** Why a swap did not succeed, and the state in which that leaves the node. */
 export type Shortfall = Problem & { state: 'skipped' | 'failed' | 'running' };
 
+/** What a swap on one node asks of, and reports to, the rollout as a whole. */
 export interface SwapHooks {
-  /** Why no pod is to be stopped on that node now. */
+  /** Says why no pod may be stopped on the step's node now. */
   whyNotNow: (step: Step) => Problem | undefined;
-  /** To be awaited before an eviction. */
+  /** Must be awaited before an eviction. */
   prepare: (step: Step) => Promise<void>;
-  /** Records that the version has failed there, and gives the way back. */
+  /** Records that the revision has failed on the node, and returns a hint on how to roll back. */
   reject: (node: string, problem: Problem) => Promise<string>;
-  /** Says whether a pull that has failed stops the run. */
+  /** Records a pull's outcome. After a failure, returns whether the node is only skipped or has failed. */
   notePull: (problem: Problem | undefined) => Shortfall | undefined;
   /** The slots of the workload's pods in a pool, and of those that have no node. */
   slotsIn: (pool: string) => readonly string[];
@@ -54,7 +55,7 @@ export async function pullOnly(
   return hooks.notePull(await prePull.run(step, swap, false).finally(() => prePull.remove()));
 }
 
-/** Fetches, evicts and waits. The pre-pull pod stays if the outcome is unknown, so that the next run judges it. */
+/** Pre-pulls, evicts and waits. The pre-pull pod stays if the outcome is unknown, so that the next run judges it. */
 export async function swapPod(
   session: SwapSession,
   step: Step,
@@ -79,7 +80,7 @@ export async function swapPod(
   return shortfall && { ...shortfall, hint: hint ?? shortfall.hint };
 }
 
-/** A download may take an hour, so all is asked again just before the eviction. */
+/** Says why the old pod must not be stopped. It is asked again just before the eviction, as a pull may take an hour. */
 function whyNotStop(
   { informers, observed: { workload, options } }: SwapSession,
   step: Step,
@@ -103,7 +104,7 @@ function whyNotStop(
       homes.flatMap(({ name }) => informers.nodes.get(name) ?? []),
     ) ??
     whyOutOfOrder(workload, old, () => informers.pods.values()) ??
-    // Whoever allows more than one at a time has accepted that.
+    // Whoever allows more than one pod of a pool at a time has accepted losing the site's last ready pod.
     (isLast && options.maxPerPool === 1 ? LAST_READY_POD : undefined)
   );
 }
@@ -164,7 +165,7 @@ async function awaitSuccessor(session: SwapSession, { node }: Step, swap: Swap):
     if (isOldThere())
       return { state: 'failed', reason: 'OldPodStuck', message: why, hint: 'See what holds it, such as a finalizer.' };
     if (swap.wasReady) return { state: 'failed', reason: SUCCESSOR_NOT_READY, message: why, hint: '' };
-    // A node that was ill before says nothing of the version.
+    // The old pod was not ready either, so this failure says nothing about the new revision.
     return {
       state: 'skipped',
       reason: 'StillNotReady',

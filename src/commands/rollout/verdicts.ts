@@ -17,19 +17,19 @@ const FORMAT = 1;
 const KEY = 'verdicts.json';
 // Twice the revisions that Kubernetes keeps by default.
 const MOST_REVISIONS = 20;
-// A name takes 253 characters.
+// An object's name is limited to 253 characters, and ours adds a prefix to the workload's.
 const LONGEST_STEM = 200;
 
 /** What is known of one revision of a workload. */
 const verdictSchema = v.object({
   hash: v.string(),
-  /** Its pods served when a later revision came, so a rollback to it needs no canary. */
+  /** This revision was serving when a later one came, so a rollback to it needs no canary. */
   hasServed: v.optional(v.literal(true)),
   /** The number of canaries that have passed, by platform. */
   passed: v.record(v.string(), v.number()),
-  /** The nodes that have it, or are about to, and have yet to pass. */
+  /** The canary nodes that run this revision, or are about to, and have yet to pass. */
   canaries: v.array(v.string()),
-  /** For how long those are to be watched. */
+  /** How long the canaries are to be watched. */
   canaryWaitMs: v.optional(v.number()),
   rejection: trialSchema.entries.rejection,
 });
@@ -40,7 +40,7 @@ export type Verdicts = v.InferOutput<typeof verdictsSchema>;
 
 export const NO_VERDICTS: Verdicts = { format: FORMAT, revisions: [] };
 
-/** Both are ConfigMaps in the workload's namespace. */
+/** Returns the ConfigMap, in the workload's namespace, that holds the workload's verdicts or its lock. */
 export function refOfOwn(what: 'rollout' | 'lock', { kind, namespace, name }: Required<ObjectRef>): ObjectRef {
   const stem = name.length > LONGEST_STEM ? shortHash(name) : name;
   return { apiVersion: 'v1', kind: 'ConfigMap', namespace, name: `yurtctl-${what}-${kind.toLowerCase()}-${stem}` };
@@ -56,7 +56,7 @@ export function verdictOn({ revisions }: Verdicts, hash: string): Verdict {
   return revisions.find((verdict) => verdict.hash === hash) ?? { hash, passed: {}, canaries: [] };
 }
 
-/** The one that is changed becomes the last. */
+/** Changes a revision's verdict and moves it to the end, since the list is trimmed from the front. */
 export function withVerdict(verdicts: Verdicts, hash: string, change: Partial<Verdict>): Verdicts {
   const others = verdicts.revisions.filter((verdict) => verdict.hash !== hash);
   return { ...verdicts, revisions: [...others, { ...verdictOn(verdicts, hash), ...change }].slice(-MOST_REVISIONS) };
@@ -71,7 +71,7 @@ function servingRevisions({ pods, wanted }: Workload): string[] {
   return serving.sort(([, a], [, b]) => b.length - a.length).map(([hash]) => hash);
 }
 
-/** Notes the revision that most pods run, if it was never on trial, as the first is not. A stray pod proves no other. */
+/** Marks the revision that most pods run as having served, if it has no verdict yet. A stray pod proves nothing. */
 export function withServing(verdicts: Verdicts, workload: Workload): Verdicts {
   const [usual] = servingRevisions(workload);
   const share = workload.pods.items.filter(({ revision }) => revision === usual).length / workload.pods.items.length;
@@ -79,7 +79,7 @@ export function withServing(verdicts: Verdicts, workload: Workload): Verdicts {
   return isUntried && share > 0.5 ? withVerdict(verdicts, usual, { hasServed: true }) : verdicts;
 }
 
-/** The commands that put the last good revision back. */
+/** Returns a hint with the commands that put the last good revision back. */
 export function wayBack(workload: Workload, verdicts: Verdicts): string {
   const { target, revisions } = workload;
   const earlier = revisions.slice(1).filter(({ hash }) => !verdictOn(verdicts, hash).rejection);
@@ -100,7 +100,7 @@ export function whyRejected(workload: Workload, verdicts: Verdicts): Problem | u
   return message === undefined ? undefined : { reason: REJECTED, message, hint: wayBack(workload, verdicts) };
 }
 
-/** A version may fail only after it was ready. One ill node among several says nothing of it. */
+/** Detects a revision whose pods fail after they were ready. One bad node among several is not enough. */
 export function whyFailing(
   workload: Workload,
   verdicts: Verdicts,
@@ -114,7 +114,7 @@ export function whyFailing(
   return { reason: 'VersionFailing', message, hint: wayBack(workload, verdicts) };
 }
 
-/** The verdicts while a run holds the workload's lock. */
+/** Holds and stores a workload's verdicts, while a run has the workload's lock. */
 export class VerdictStore {
   private writing: Promise<unknown> = Promise.resolve();
 
@@ -124,7 +124,7 @@ export class VerdictStore {
     public verdicts: Verdicts,
   ) {}
 
-  /** Changes that on the wanted revision. The writes keep their order. */
+  /** Changes the wanted revision's verdict, and stores it. The writes keep their order. */
   async change(change: (verdict: Verdict) => Partial<Verdict>): Promise<void> {
     const { hash } = this.workload.wanted;
     this.verdicts = withVerdict(this.verdicts, hash, change(verdictOn(this.verdicts, hash)));

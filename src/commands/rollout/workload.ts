@@ -27,22 +27,22 @@ const CONTROLLER_LAG_MS = 30_000;
 export type WorkloadObject = DaemonSet | StatefulSet;
 
 export interface Revision {
-  /** As its pods' label has it. */
+  /** The value of its pods' label controller-revision-hash. */
   hash: string;
-  /** As `kubectl rollout history` shows it. */
+  /** The revision's number in `kubectl rollout history`. */
   number: number;
   images: string[];
 }
 
 export interface WorkloadPod extends PodInfo {
-  /** What its successor will have too: a DaemonSet's node, or a StatefulSet's pod name. */
+  /** What the pod shares with its replacement: the node for a DaemonSet, the pod's name for a StatefulSet. */
   slot: string;
   revision: string;
   restarts: number;
   createdAt: number;
   requests: Record<'cpu' | 'memory', number>;
   claims: string[];
-  /** Why it is not ready. */
+  /** Why the pod is not ready. */
   trouble?: string;
   cannotStart: boolean;
 }
@@ -52,9 +52,9 @@ export interface Workload {
   target: HintTarget;
   object: WorkloadObject;
   podSpec: PodSpec;
-  /** That of its template. */
+  /** The revision of the workload's current template. */
   wanted: Revision;
-  /** The newest first. */
+  /** All revisions, the newest first. */
   revisions: Revision[];
   pods: Listing<WorkloadPod>;
 }
@@ -65,7 +65,7 @@ export const isServing = ({ ready, terminating }: WorkloadPod): boolean => ready
 
 export const describeRevision = ({ number }: Revision): string => `revision ${number}`;
 
-/** It differs once someone has changed what is to be rolled out. */
+/** Returns a hash that changes when someone changes what is to be rolled out. */
 export const templateOf = ({ metadata, spec }: WorkloadObject): string =>
   shortHash([metadata.uid, spec?.template, spec?.updateStrategy?.type]);
 
@@ -96,7 +96,7 @@ function isSeen({ metadata, status }: WorkloadObject): boolean {
   return (status?.observedGeneration ?? 0) >= (metadata.generation ?? 0);
 }
 
-/** Nothing while its controller is behind. */
+/** Returns undefined while the workload's controller has not stored the current revision. */
 export function workloadOf(
   { ref, object, pods, ...parts }: Pick<Workload, 'ref' | 'object' | 'revisions' | 'pods'>,
   context: Context,
@@ -153,7 +153,7 @@ function isOwnedBy(owned: { metadata: Metadata }, owner: WorkloadObject): boolea
   return controllerUidOf(owned) === owner.metadata.uid;
 }
 
-/** For what is to go with the workload, and that its controller must not take for its own. */
+/** An owner reference that has an object deleted with the workload, but does not make the workload its controller. */
 export function ownedBy({ ref, object }: Workload): Pick<Metadata, 'ownerReferences'> {
   return {
     ownerReferences: [{ apiVersion: ref.apiVersion, kind: ref.kind, name: ref.name, uid: object.metadata.uid ?? '' }],

@@ -14,7 +14,7 @@ import { type Extent, readPart, type ThisHost } from './host.js';
 import { siteStatusLines } from './screen.js';
 import { readSiteStatus } from './status.js';
 
-/** What `support-bundle` takes from a node, and this host's own view. Gives what could not be had. */
+/** Bundles what `support-bundle` takes from a node, and `site status`. Returns what could not be collected. */
 export function writeSiteBundle(host: ThisHost, file: string, extent: Extent, screen: Screen): Promise<Gap[]> {
   const { cache } = host;
   return Archive.writing(file, async (archive) => {

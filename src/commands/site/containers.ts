@@ -69,7 +69,7 @@ export async function restartPod(host: ThisHost, pod: Pod, log: Log, signal: Abo
   );
 }
 
-/** The lowest number is not the first process, once the kernel's numbers have wrapped. */
+/** Finds a container's first process by its parents, since the lowest PID is wrong once PIDs have wrapped. */
 function firstProcessOf({ pid, id }: Pick<RunningContainer, 'pid' | 'id'>): string {
   const parent = Number(/^PPid:\s*(\d+)/m.exec(readText(`/proc/${pid}/status`) ?? '')?.[1]);
   const groups = readText(`/proc/${parent}/cgroup`) ?? '';

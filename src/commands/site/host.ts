@@ -37,7 +37,7 @@ export function openThisHost({ io }: Call): ThisHost {
   );
 }
 
-/** Nothing while the agent does not answer. */
+/** Returns the site agent's view, or undefined if the agent does not answer. */
 export async function askAgent(): Promise<AgentView | undefined> {
   try {
     const request = get({ socketPath: AGENT_HEALTH, path: VIEW_PATH, signal: AbortSignal.timeout(AGENT_ANSWERS_MS) });
@@ -48,7 +48,7 @@ export async function askAgent(): Promise<AgentView | undefined> {
   }
 }
 
-/** By NAMESPACE/NAME, by its name, or by as much of that as tells it from the others. */
+/** Finds a pod of this host by NAMESPACE/NAME, by name, or by a unique prefix of either. */
 export function podNamed({ cache }: ThisHost, typed: string | undefined): Pod {
   const pods = cache.pods();
   const matches = [
@@ -96,4 +96,5 @@ export async function readPart(
   return source === 'container' ? readAll(containerOutput([Buffer.from(stdout)])) : stdout;
 }
 
+/** How much of a log to read: --since and --tail. */
 export type Extent = Partial<Values<typeof EXTENT_FLAGS>>;

@@ -80,7 +80,7 @@ const bundleCommand: Command = {
     const { file, ...extent } = bundleOptionsOf(call.args.readAll(BUNDLE_FLAGS));
     const host = openThisHost(call);
     const gaps = await (await import('./bundle.js')).writeSiteBundle(host, file, extent, call.screen);
-    // A stick may be pulled at once.
+    // Flush the file, since a USB stick may be pulled out at once.
     await host.run(['sync', '-f', '--', file]);
     const lacks = gaps.map(({ what, message }) => `It lacks ${what}: ${message}`);
     return call.report({ file, gaps }, [...lacks, `Wrote ${file}. Look through it before you share it.`]);

@@ -7,7 +7,7 @@ import type { SiteStatus } from './status.js';
 const LABEL_WIDTH = 14;
 const MOST_LISTED = 8;
 
-/** One screen that can be read out. Unless `inFull`, a long list has only what is in trouble. */
+/** Renders one screen that can be read out over the phone. Unless `inFull`, long lists drop healthy items. */
 export function siteStatusLines(status: SiteStatus, screen: Screen, inFull: boolean): string[] {
   const { node, pool, time, uplink, stoppedUnits, peers, services, pods, disk, certificates, advice } = status;
   const listed = <T>(

@@ -13,7 +13,7 @@ import { containersNow } from './containers.js';
 import { askAgent, nameOfPod, type ThisHost } from './host.js';
 
 const UNITS = ['kubelet', 'yurthub', 'yurtctl-site'];
-// The kubelet evicts pods below a tenth, and deletes images below 15%.
+// The kubelet evicts pods below 10% of free disk, and deletes images below 15%.
 const FULL_PERCENT = 85;
 const SHORT_DAYS = 7;
 
@@ -24,7 +24,7 @@ export interface SiteStatus {
   time: string;
   uplink: { isUp: boolean; server: string; downSince: string | null; fault: UplinkFault | null };
   stoppedUnits: string[];
-  /** Both are null where the agent does not say. */
+  /** `peers` and `services` are null if the site agent does not report them. */
   peers: AgentView['peers'] | null;
   services: AgentView['services'] | null;
   pods: { name: string; state: 'ready' | 'running' | 'not ready' | 'not running'; address: string | null }[];
@@ -54,7 +54,7 @@ export async function readSiteStatus(host: ThisHost): Promise<SiteStatus> {
   return { ...found, advice: adviceOn(found) };
 }
 
-/** With the addresses and the proxy that the hub has. One server that answers is enough. */
+/** Tests the uplink with the hub's own API server addresses and proxy. One server that answers is enough. */
 async function tryUplink({ run }: ThisHost): Promise<Omit<SiteStatus['uplink'], 'downSince'>> {
   const unit = readText('/etc/systemd/system/yurthub.service') ?? '';
   const servers = /--server-addr=([^"\s]+)/.exec(unit)?.[1]?.split(',') ?? [];
@@ -93,7 +93,7 @@ function daysLeft(path: string): number[] {
   }
 }
 
-/** What breaks the most comes first. */
+/** Returns what to do at this box, the most harmful problem first. */
 export function adviceOn({
   uplink,
   stoppedUnits,

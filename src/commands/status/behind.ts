@@ -6,9 +6,9 @@ import { isNewer, VERSION } from '../../package.js';
 import type { Change } from '../../results.js';
 import { count, sample } from '../../text.js';
 
-/** `-o json` prints this as it is. */
+/** What in the cluster is older than this yurtctl. `-o json` prints this as it is. */
 export interface Behind {
-  /** The older yurtctl whose components the cluster has. */
+  /** The version of the older yurtctl that installed the components. Null if they are not older. */
   componentsOf: string | null;
   defaults: Change[];
   /** The nodes whose hosts lack this yurtctl's programs. */

@@ -12,7 +12,7 @@ interface Scope {
   pools: string[];
 }
 
-/** What operators have decided, and every run keeps to. `-o json` prints this as it is. */
+/** The pilot, holds, trials and unfinished revert that every run respects. `-o json` prints this as it is. */
 export interface Decisions {
   pilot: (Scope & { changes: Change[]; isFirst: boolean; by: string; at: string; reached: string[] }) | null;
   holds: (Scope & Pick<Hold, 'reason' | 'by' | 'at' | 'reverts' | 'fleet' | 'except'>)[];
@@ -35,7 +35,7 @@ export function decisionsIn(
   const shownHolds = holds.map((hold) => {
     const { reason, by, at, reverts, fleet, except } = hold;
     const { nodes, pools } = scopeOf(workers.filter(({ name, pool }) => covers(hold, name, pool ?? '')));
-    // A hold outlasts its Nodes.
+    // A hold outlasts its Nodes, so the pools that it recorded are shown too.
     const recorded = isNarrowed ? [] : [...hold.pools, ...hold.nodes.map(([, pool]) => pool).filter(Boolean)];
     return { reason, by, at, reverts, fleet, except, nodes, pools: [...new Set([...pools, ...recorded])].sort() };
   });
@@ -77,11 +77,11 @@ function describe({ nodes, pools }: Scope): string {
   return `${count(nodes.length, 'node')}${pools.length > 0 ? ` of ${sample(pools, 3)}` : ''}`;
 }
 
-/** By the name of their field. */
+/** Returns the status screen's lines for the decisions, by field name. */
 export function describeDecisions({ pilot, trials, holds, holdsChecked, revert }: Decisions): [string, string[]][] {
   const heldBy = (hold: Decisions['holds'][number]): string =>
     `${quoted(hold.reason)} on ${hold.fleet ? 'the fleet' : describe(hold)}${hold.except.length > 0 ? ` but for ${sample(hold.except, 3)}` : ''}${hold.reverts ? ', to be plain' : ''}, since ${hold.at}, by ${hold.by}`;
-  const isDark = revert?.offline.length === revert?.nodes.length;
+  const isAllOffline = revert?.offline.length === revert?.nodes.length;
   return [
     [
       'Pilot',
@@ -104,7 +104,7 @@ export function describeDecisions({ pilot, trials, holds, holdsChecked, revert }
       'Revert',
       revert
         ? [
-            `${isDark ? 'waits for' : 'is unfinished on'} ${describe(revert)}${isDark ? ', offline' : ''}; ${isDark ? 'when they are back, ' : ''}run \`${revert.command}\``,
+            `${isAllOffline ? 'waits for' : 'is unfinished on'} ${describe(revert)}${isAllOffline ? ', offline' : ''}; ${isAllOffline ? 'when they are back, ' : ''}run \`${revert.command}\``,
           ]
         : [],
     ],

@@ -23,7 +23,7 @@ import { type Outage, outagesIn } from './outages.js';
 
 const REFRESH_MS = 2000;
 
-/** A node has one state. The outdated are among the pending, and the held and the pilot's are of any state. */
+/** A pool's node counts. `outdated` is part of `pending`, and `held` and `pilot` count nodes of any state. */
 export type PoolStatus = { name: string | null } & Record<FleetState | 'outdated' | 'held' | 'pilot', number>;
 
 /** `-o json` prints this as it is. */
@@ -39,20 +39,20 @@ export interface FleetStatus extends Decisions {
   features: Record<Feature, { enabled: boolean; nodes: number }> | null;
   pools: PoolStatus[];
   emptyPools: string[];
-  /** The commonest first. */
+  /** The hub images in use, the commonest first. */
   hubs: { image: string; nodes: number }[];
-  /** What a plain convert would bring up to date, offline and held nodes included. Null where that is nothing. */
+  /** What a plain convert would bring up to date, offline and held nodes included. Null if all is up to date. */
   behind: Behind | null;
   misplaced: NodeStatus[];
   cordoned: NodeStatus[];
-  /** Those that have a last failure, whatever their state. */
+  /** The nodes that have a last failure recorded, whatever their state. */
   failures: NodeStatus[];
   run: { holder: string; jobs: number } | null;
-  /** The failed first, then the offline. */
+  /** The failed nodes, then the offline ones. */
   attention: (NodeStatus & { outage?: Outage })[];
-  /** Of each site that has had an outage in the last day. */
+  /** The totals of each site that has had an outage in the last day. */
   outageTotals: ({ site: string } & SiteOutages['totals'])[];
-  /** Of each node that has had one. Those that passed come last. */
+  /** The last drill of each node that has had one. Those that passed come last. */
   drills: (LastDrill & { name: string; pool: string | null })[];
 }
 
@@ -63,7 +63,7 @@ export function status(context: Context, selection: Selection): Promise<FleetSta
   });
 }
 
-/** Shows the status until the signal fires. Nodes and Jobs come from watches, so a refresh costs the same for any fleet. */
+/** Shows the status until interrupted. Nodes and Jobs come from informers, so a refresh lists neither again. */
 export function watchStatus(
   context: Context,
   selection: Selection,

@@ -3,11 +3,11 @@ import { groupBy } from '../../collections.js';
 import type { ClusterSnapshot } from '../../engine/nodes/node-status.js';
 import { sitePoolOf } from '../../engine/outages/sites.js';
 
-/** What is out of reach: the node alone, while another of its site reports, or every node of a site that has several. */
+/** What is unreachable: one node while another of its site reports, or every node of a site that has several. */
 export type Outage = 'node' | 'site';
 
 /**
- * By silent node, where its pool tells. The only node of a site looks the same dead as cut off.
+ * Tells, for each silent node, if it alone or its whole site is out. A site's only node is left out: both look alike.
  */
 export function outagesIn(fleet: readonly NodeInfo[], { inventory, holds }: ClusterSnapshot): Map<string, Outage> {
   if (!inventory || !fleet.some(({ isSilent }) => isSilent)) return new Map();

@@ -8,7 +8,7 @@ interface Column {
   key: Exclude<keyof PoolStatus, 'name'>;
   /** Each state has a character of its own, so the bar reads without colour too. */
   cell?: readonly [Colour, string];
-  /** It is left out while no pool has any. */
+  /** The column is left out if its count is zero in every pool. */
   isRare?: true;
 }
 
@@ -23,7 +23,7 @@ const COLUMNS: readonly Column[] = [
   { key: 'pilot', isRare: true },
 ];
 
-/** On a narrow screen the bars give way first, and then the names. */
+/** Renders the table of pools. On a narrow screen the bars shrink first, and then the names. */
 export function poolLines(tallies: readonly PoolStatus[], rows: number, screenWidth: number): Line[] {
   if (tallies.length === 0) return [];
   const pools = tallies.map((pool) => ({ ...pool, pending: pool.pending - pool.outdated }));
@@ -63,7 +63,7 @@ function sumOf(pools: readonly PoolStatus[]): PoolStatus {
   return { ...Object.fromEntries(sums), name: `(${pools.length} more)` } as PoolStatus;
 }
 
-/** One failed node in thousands still gets a cell, at the cost of the largest shares. */
+/** Draws a pool's bar. One failed node in thousands still gets a cell, at the cost of the largest shares. */
 function barOf(pool: PoolStatus, width: number): Span[] {
   const states = COLUMNS.flatMap(({ key, cell }) => (cell ? [{ cell, nodes: pool[key] }] : []));
   const total = states.reduce((sum, { nodes }) => sum + nodes, 0);

@@ -13,7 +13,7 @@ const OUTAGES = { node: 'this node alone, not its site', site: 'its whole site i
 
 type Troubled = FleetStatus['attention'][number] & { isDrilled?: boolean };
 
-/** At most `rows` lines, for a fleet of any size. Where it `isLong`, pools, hubs and holds take what they need beside those. */
+/** Renders any fleet in at most `rows` lines. With `isLong`, all pools, hubs and holds are listed beyond that limit. */
 export function statusLines(fleet: FleetStatus, columns: number, rows: number, isLong = false): Line[] {
   const { context, kubernetes, release, components, nodeCounts: nodes, features, pools, run, drills } = fleet;
   const attention = attentionOf(fleet);
@@ -57,7 +57,7 @@ export function statusLines(fleet: FleetStatus, columns: number, rows: number, i
       ...drillLines(drills, rows - rest.length, columns),
     ];
   }
-  // Each section costs a blank line and a heading. They share the rest, and one may use what the other leaves.
+  // Pools and troubled nodes each need a blank line and a heading. They share the rest; one may use the other's spare.
   const room = Math.max(rows - head.length - 4, 4);
   const poolRows = Math.min(pools.length, Math.max(Math.ceil(room / 2), room - attention.length));
   const lines = [
@@ -73,7 +73,7 @@ function tallyDrills(drills: FleetStatus['drills'], edge: number): string {
   return [...tallies, ...(edge > drills.length ? [`${edge - drills.length} never drilled`] : [])].join(', ');
 }
 
-/** They take the rows that the other sections leave. */
+/** Lists the last drills, in the rows that the other sections leave. */
 function drillLines(drills: FleetStatus['drills'], rows: number, columns: number): Line[] {
   const shown = drills.slice(0, Math.max(rows, 0));
   if (shown.length === 0) return [];
@@ -88,7 +88,7 @@ function drillLines(drills: FleetStatus['drills'], rows: number, columns: number
   ];
 }
 
-/** Names only those that some node lacks, since all would not fit a line. One that is off by default is no lack. */
+/** Names only the features that some node lacks, to fit one line. A feature that is off by default is not missed. */
 function describeFeatures(features: NonNullable<FleetStatus['features']>, edge: number): string {
   const expected = FEATURES.filter((key) => SITE_SETTINGS[key].initial || features[key].enabled);
   const lacking = expected.flatMap((key) => {
@@ -101,7 +101,7 @@ function describeFeatures(features: NonNullable<FleetStatus['features']>, edge: 
   return [...isolation, ...lacking, ...rest].join(', ');
 }
 
-/** Those whose state shows no trouble come before the offline, which may be thousands. */
+/** Orders the nodes that need attention. The offline ones come last, since there may be thousands. */
 function attentionOf({ attention, failures, misplaced, cordoned, drills }: FleetStatus): Troubled[] {
   const listed = new Set(attention.map(({ name }) => name));
   const others = [...new Map([...failures, ...misplaced, ...cordoned].map((node) => [node.name, node])).values()];
@@ -134,7 +134,7 @@ function troubleOf({
     ];
   }
   if (problem) return [state, problem.message];
-  // A node that has all that it should is in no trouble now.
+  // If the node is now up to date, its last failure is only history.
   if (lastFailure)
     return [
       conversion === 'current' ? 'earlier' : 'failed',

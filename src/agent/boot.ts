@@ -7,13 +7,13 @@ import { HUB_SERVING_PEM } from './paths.js';
 import { namesIn } from './processes.js';
 import { type Log, mustRun, readText } from './system.js';
 
-/** What the agent does once in a boot. */
+/** Runs the tasks that are needed once per boot. */
 export async function prepareBoot(context: AgentContext): Promise<void> {
   removeTornResults(CNI_RESULTS, context.log);
   await Promise.all([advanceClock([HUB_SERVING_PEM, context.config.identity], context), hurryHub(context)]);
 }
 
-/** A box with no clock battery boots in the past, where no certificate is valid yet. It cannot be earlier than they are. */
+/** A host with no clock battery boots in the past. Advances its clock until the node's certificates are valid. */
 export async function advanceClock(
   paths: readonly string[],
   { run, log }: Pick<AgentContext, 'run' | 'log'>,
@@ -32,7 +32,10 @@ function startOfCertificate(path: string): number {
   }
 }
 
-/** containerd does not sync these. With one torn it cannot end the old sandbox, and the pod never starts again. */
+/**
+ * Removes CNI results that a power cut truncated. containerd does not fsync them, and with a truncated one it cannot
+ * stop the old sandbox, so the pod never starts again.
+ */
 export function removeTornResults(folder: string, log: Log): void {
   for (const path of namesIn(folder).map((name) => `${folder}/${name}`)) {
     if (readText(path)?.trimEnd().endsWith('}') !== false) continue;

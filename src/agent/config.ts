@@ -2,7 +2,7 @@
 export type AgentFeature =
   'local-dns' | 'keep-pod-ips' | 'offline-start' | 'readiness-keeper' | 'private-hub' | 'isolated-sites';
 
-/** What the servant has put in the environment of yurtctl-site.service. An empty text means none. */
+/** What the servant has put in the environment of yurtctl-site.service. An empty string means unset. */
 export interface AgentConfig {
   features: ReadonlySet<AgentFeature>;
   nodeName: string;
@@ -16,17 +16,17 @@ export interface AgentConfig {
   hubCache: string;
   /** ADDRESS:PORT of the Service default/kubernetes, where the hub is private. */
   apiService: string;
-  /** Where an open hub tells pods to find it. */
+  /** The address at which pods reach a hub that is not private. */
   hubAddress: string;
   /** The hub's port for pods. */
   hubPort: string;
-  /** All of the hub's ports, parted by commas. */
+  /** All of the hub's ports, separated by commas. */
   hubPorts: string;
   /** Where the agent calls the hub. */
   hubTls: { host: string; port: number };
   /** Why the hub stays open, though a private one was asked for. */
   whyHubIsOpen: string;
-  /** Why kube-proxy and local DNS cannot be led to the agent. */
+  /** Why kube-proxy and local DNS cannot be redirected to the agent. */
   whyNoRedirect: string;
 }
 

@@ -3,7 +3,7 @@ import type { HubClient } from './hub/client.js';
 import type { Ruleset } from './ruleset.js';
 import type { Log, Run } from './system.js';
 
-/** What each part of the agent is given. */
+/** The configuration and services that every part of the agent shares. */
 export interface AgentContext {
   config: AgentConfig;
   /** Whether this is the agent's first start since the host booted. */

@@ -6,7 +6,7 @@ export const familyOf = (address: string): 'ipv4' | 'ipv6' => (address.includes(
 /** The word that nftables has for the family of an address or a range. */
 export const nftFamilyOf = (address: string): 'ip' | 'ip6' => (address.includes(':') ? 'ip6' : 'ip');
 
-/** With no zone, so that it is safe in a rule. */
+/** Whether the text is an IP address without an IPv6 zone, and so is safe in an nftables rule. */
 export const isAddress = (text: string): boolean => isIP(text) !== 0 && !text.includes('%');
 
 export const withPort = (address: string, port: number): string =>
@@ -24,19 +24,20 @@ export function isInRange(address: string, range: string): boolean {
   return familyOf(base) === familyOf(address) && list.check(address, familyOf(address));
 }
 
-/** The range around an address that is as large as one of these ranges of its family, or as Kubernetes gives a node. */
+/** Returns the CIDR around an address, as large as the one in `alike` of its family, or else as a default podCIDR. */
 export function rangeAround(address: string, alike: readonly string[]): string {
   const bits = alike.find((range) => familyOf(range) === familyOf(address))?.split('/')[1];
   return `${address}/${bits ?? (isIPv6(address) ? '64' : '24')}`;
 }
 
+/** The timeouts of an HTTP probe. */
 export interface Patience {
   answerMs: number;
-  /** The same, unless given. */
+  /** Defaults to `answerMs`. */
   connectMs?: number;
 }
 
-/** How a GET ends. `silent` is a server that took the connection, and then hung or was too slow. */
+/** Sends a GET. `silent` means that the server accepted the connection, and then hung or was too slow. */
 export function probe(
   url: string,
   { answerMs, connectMs = answerMs }: Patience,
@@ -84,7 +85,7 @@ export async function answersOk(url: string, answerMs: number, headers?: Record<
   return (await probe(url, { answerMs }, headers)) === 'ok';
 }
 
-/** How a connection to that port ends. */
+/** Tries a TCP connection, and returns the outcome. */
 export function knock(host: string, port: number, signal: AbortSignal): Promise<'open' | 'refused' | 'silent'> {
   return new Promise((resolve) => {
     const socket = connect({ host, port, signal });

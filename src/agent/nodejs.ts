@@ -3,7 +3,7 @@ import { createReadStream } from 'node:fs';
 import { copyFile, mkdir, writeFile } from 'node:fs/promises';
 import { basename, isAbsolute, join } from 'node:path';
 
-// musl's and glibc's alike take --library-path, so the host's own C library is never used.
+// The loaders of musl and glibc both take --library-path, so the host's own C library is never used.
 const LOADER = /^ld(-[\w.-]+|64)?\.so\.\d+$/;
 
 /**
@@ -11,7 +11,7 @@ const LOADER = /^ld(-[\w.-]+|64)?\.so\.\d+$/;
  * `libraries` are those that the program has loaded, by the names under which it asked for them.
  */
 export async function packNodejs(program: string, libraries: readonly string[], folder: string): Promise<void> {
-  // The kernel's own library has no file.
+  // The vDSO, which the kernel provides, has no file.
   const files = new Map(libraries.filter((path) => isAbsolute(path)).map((path) => [basename(path), path]));
   files.delete(basename(program));
   files.set('node', program);

@@ -17,14 +17,14 @@ import { followPullSecrets } from './pods/pull-records.js';
 import { Swaps } from './pods/swaps.js';
 import type { BackgroundTasks } from './tasks.js';
 
-const TICKS_IN_A_LOOK = 5;
-const LOOKS_IN_A_ROUND = 12;
+const TICKS_PER_PASS = 5;
+const PASSES_PER_FULL_PASS = 12;
 
-/** The duties that ready this host for an outage, bring it through one, and tidy up after it. */
+/** The tasks that prepare this host for an outage, bring it through one, and clean up after it. */
 export class OutageTasks {
   readonly cache: HubCache;
   readonly keeper: CacheKeeper;
-  /** These three are absent with --no-offline-start. */
+  /** `pods`, `swaps` and `lan` are undefined with --no-offline-start. */
   readonly pods?: PodKeeper;
   readonly swaps?: Swaps;
   private readonly lan?: { address: AddressFallback; resolver: ResolverFallback; flannel: FlannelWatch };
@@ -34,7 +34,7 @@ export class OutageTasks {
   private isKubeletKnown = false;
   private havePodsChanged = true;
   private isNodeNew = true;
-  private looks = 0;
+  private passes = 0;
 
   constructor(
     private readonly context: AgentContext,
@@ -83,24 +83,24 @@ export class OutageTasks {
     this.isKubeletKnown = false;
   }
 
-  /** What must be done before the kubelet starts its pods. */
+  /** Repairs the cache and the network, which must happen before the kubelet starts its pods. */
   async prepare(): Promise<void> {
     await Promise.all([this.repairCache(true), this.keepNetwork()]);
   }
 
-  /** Once a second. */
+  /** Call once a second. */
   tick(count: number, isDnsServing: boolean): void {
     const { status } = this.keeper;
     if (status.hasNodeChanged()) {
       this.isNodeNew = true;
       void this.tasks.attempt('the Autonomy condition', () => status.keepCondition());
     }
-    if (count > 0 && count % TICKS_IN_A_LOOK === 0) this.look(isDnsServing);
+    if (count > 0 && count % TICKS_PER_PASS === 0) this.look(isDnsServing);
   }
 
   private look(isDnsServing: boolean): void {
     const { tasks, keeper, pods } = this;
-    const isNewRound = ++this.looks % LOOKS_IN_A_ROUND === 0;
+    const isNewRound = ++this.passes % PASSES_PER_FULL_PASS === 0;
     void this.repairCache(isNewRound).then(() => {
       const { isOnline } = keeper.heartbeat;
       void tasks.attempt("the hub's cache, online", () => keeper.reconcile(isNewRound, !this.swaps?.areUnderWay));
@@ -119,16 +119,16 @@ export class OutageTasks {
     });
   }
 
-  private repairCache(isWhole: boolean): Promise<void> {
+  private repairCache(isFullPass: boolean): Promise<void> {
     return this.tasks.attempt("the hub's cache", async () => {
-      const changed = await this.keeper.repair(isWhole);
+      const changed = await this.keeper.repair(isFullPass);
       const hasChanged = (resource: string): boolean =>
         changed.some((key) => key.startsWith(keyOfKubelet(resource, '')));
       this.havePodsChanged ||= hasChanged('pods');
       const { pods, tasks, context, cache } = this;
-      if (pods && (isWhole || hasChanged('secrets')))
+      if (pods && (isFullPass || hasChanged('secrets')))
         tasks.guard("the kubelet's pull records", () => followPullSecrets(context.config.kubeletRoot, cache));
-      if (this.keeper.heartbeat.isOnline && (isWhole || hasChanged('pods')))
+      if (this.keeper.heartbeat.isOnline && (isFullPass || hasChanged('pods')))
         void tasks.attempt("pods' newer fields", () => pods?.newerFields.learn());
     });
   }

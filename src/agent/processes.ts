@@ -24,7 +24,7 @@ export function flagOf(pid: number, name: string): string | undefined {
   return values.at(-1);
 }
 
-/** Oldest first, unless the kernel's numbers have wrapped. */
+/** Returns all pids, oldest first unless they have wrapped around. */
 export function allPids(): string[] {
   return namesIn('/proc')
     .filter(Number)
@@ -36,12 +36,12 @@ export function pidsOf(program: string): string[] {
   return allPids().filter((pid) => readText(`/proc/${pid}/comm`) === `${program.slice(0, 15)}\n`);
 }
 
-/** Through the shell, since a host need not have /bin/kill. */
+/** Uses the shell's `kill`, since a host may lack /bin/kill. */
 export async function sendSignal(run: Run, signal: 'TERM' | 'KILL', pids: readonly string[]): Promise<void> {
   if (pids.length > 0) await run(['sh', '-c', `kill -${signal} "$@"`, 'sh', ...pids]);
 }
 
-/** The first process in a pod's own network. A runtime may keep helpers in the pod's cgroup too. */
+/** Returns the first pid in a pod's network namespace. A runtime may keep helpers in the pod's cgroup too. */
 export function sandboxOf(uid: string): string | undefined {
   // The systemd cgroup driver writes a uid with underscores.
   const marks = [`pod${uid}`, `pod${uid.replaceAll('-', '_')}`];
@@ -65,6 +65,7 @@ export function networkInTheMaking(uid: string, runtime: number): string | undef
   return undefined;
 }
 
+/** A process in the host's network namespace. */
 export interface HostNetworkProcess {
   pid: number;
   /** The uid of its pod. Empty for a program of the host. */
@@ -73,7 +74,7 @@ export interface HostNetworkProcess {
   startTicks: number;
 }
 
-/** The processes of the pods on the host's network, and those of the host whose program is asked for. */
+/** Returns the processes of hostNetwork pods, and the host's own processes that `isWanted` accepts. */
 export function hostNetworkProcesses(isWanted: (program: string) => boolean): HostNetworkProcess[] {
   const ofHost = linkOf('/proc/self/ns/net');
   return allPids().flatMap((pid) => {
@@ -97,7 +98,7 @@ export function linkOf(path: string): string | undefined {
   }
 }
 
-/** In order, and none for a folder that is missing. */
+/** Returns a folder's entries, sorted. A missing folder has none. */
 export function namesIn(folder: string): string[] {
   try {
     return readdirSync(folder).sort();

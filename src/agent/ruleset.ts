@@ -1,6 +1,6 @@
 import { mustRun, type Run } from './system.js';
 
-/** By FAMILY and NAME, such as `ip yurtctl`: what stands between a table's braces. Without that, the table is deleted. */
+/** The body of each nftables table, by `FAMILY NAME`, such as `ip yurtctl`. Undefined deletes the table. */
 export type Tables = Readonly<Record<string, string | undefined>>;
 
 /** The host's tables, each as FAMILY and NAME. */
@@ -11,15 +11,15 @@ export async function listTables(run: Run): Promise<string[]> {
 /** The agent's own nftables tables. They outlast the agent, so that its restart loses no packet. */
 export class Ruleset {
   private readonly wanted = new Map<string, string | undefined>();
-  /** Those whose last write failed. */
+  /** The tables whose last write failed. */
   private readonly unwritten = new Set<string>();
   private queue: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly run: Run) {}
 
-  /** Gives nft's complaint, or an empty text. */
+  /** Writes the tables that have changed. Returns nft's error message, or an empty string. */
   set(tables: Tables): Promise<string> {
-    return this.inTurn(() => {
+    return this.enqueue(() => {
       const changed = Object.keys(tables).filter(
         (name) => !this.wanted.has(name) || this.wanted.get(name) !== tables[name],
       );
@@ -28,9 +28,9 @@ export class Ruleset {
     });
   }
 
-  /** Writes again what a firewall has flushed as it reloaded. `present` is what `listTables` gave. */
+  /** Rewrites the tables that a firewall's reload has flushed. `present` is the result of `listTables`. */
   repair(present: readonly string[]): Promise<string> {
-    return this.inTurn(async () => {
+    return this.enqueue(async () => {
       const isDue = (name: string): boolean =>
         this.unwritten.has(name) || (this.wanted.get(name) !== undefined && !present.includes(name));
       const complaints = [];
@@ -39,13 +39,13 @@ export class Ruleset {
     });
   }
 
-  private inTurn(work: () => Promise<string>): Promise<string> {
+  private enqueue(work: () => Promise<string>): Promise<string> {
     const done = this.queue.then(work);
     this.queue = done;
     return done;
   }
 
-  /** One transaction, so that no packet meets half of the rules. */
+  /** Writes the tables in one transaction, so that no packet sees half of the rules. */
   private async write(names: readonly string[]): Promise<string> {
     if (names.length === 0) return '';
     const script = names.map((name) => {

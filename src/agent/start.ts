@@ -130,7 +130,7 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
     clusterDnsPods: () => endpoints.live.clusterDnsPods(),
   });
   void hubIsReady.then(() => endpoints.start());
-  if (!config.whyNoRedirect) await attempt('the rules', () => leadClientsHere(context));
+  if (!config.whyNoRedirect) await attempt('the rules', () => redirectClients(context));
 
   const addresses = new AddressKeeper(context);
   const kubeProxy = new KubeProxyWatch(context);
@@ -140,12 +140,12 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
     const found = printUnsupported(config, names.whyUnsupported, addresses.whyUnsupported);
     if (found !== unsupported) await attempt('the gaps', () => keepFile(UNSUPPORTED_FEATURES, (unsupported = found)));
   };
-  // One timer serves all, since each wake-up costs an idle host more than the work does.
+  // One timer serves all tasks, since each wake-up costs an idle host more than the work does.
   for (let count = 0; !signal.aborted; count++) {
     const isNewRound = count % TICKS_IN_A_ROUND === 0;
     void attempt('peers', () => endpoints.peers?.tick(count));
     if (count % TICKS_IN_A_PULSE === 0 || !endpoints.store.isOpen) void presentCertificates();
-    if (count % TICKS_IN_A_PULSE === 0 && endpoints.store.isOpen) void attempt('the pulse', showPulse);
+    if (count % TICKS_IN_A_PULSE === 0 && endpoints.store.isOpen) void attempt('the pulse', writePulse);
     if (isNewRound && count > 0)
       void attempt('pods', () =>
         endpoints.ownPods?.forgetDeparted(config.kubeletRoot, (key) => !!outages.cache.pod(key)),
@@ -163,11 +163,11 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
   await pause(LAST_WRITES_MS);
 }
 
-async function showPulse(): Promise<void> {
+async function writePulse(): Promise<void> {
   if (await isHubReady()) writeFileSync(AGENT_PULSE, `${Math.floor(uptime())}\n`);
 }
 
-async function leadClientsHere({ config, ruleset, run }: AgentContext): Promise<void> {
+async function redirectClients({ config, ruleset, run }: AgentContext): Promise<void> {
   const [complaint] = await Promise.all([ruleset.set(redirectRules(config)), routeApiService(config, run)]);
   if (complaint) throw new Error(complaint);
 }

@@ -4,7 +4,9 @@ import { keepFile, readText } from './system.js';
 
 const FORMAT = 1;
 
-/** A value that the agent keeps in a file for its next start. Each can be learned again, so a bad file counts as none. */
+/**
+ * A value that the agent keeps in a file for its next start. Each can be learned again, so a bad file counts as none.
+ */
 export class StateFile<T> {
   constructor(
     private readonly path: string,
@@ -19,7 +21,7 @@ export class StateFile<T> {
     return stored.success ? stored.output.value : undefined;
   }
 
-  /** A full disk costs the next start its memory, and must not stop this one. */
+  /** Ignores errors: on a full disk the next start loses this state, but the running agent must go on. */
   write(value: T): void {
     try {
       keepFile(this.path, JSON.stringify({ format: FORMAT, value }), 0o600);

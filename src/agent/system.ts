@@ -15,6 +15,7 @@ import { messageOf } from '../errors.js';
 
 export type Log = (line: string) => void;
 
+/** The result of running a program. */
 export interface Outcome {
   isOk: boolean;
   stdout: string;
@@ -38,7 +39,7 @@ export const run: Run = ([program, ...args], input = '') =>
     // Short of memory, execFile throws.
   }).catch((error: unknown) => ({ isOk: false, stdout: '', complaint: messageOf(error) }));
 
-/** Nothing for a file that is missing or cannot be read. */
+/** Returns undefined if the file is missing or unreadable. */
 export function readText(path: string): string | undefined {
   try {
     return readFileSync(path, 'utf8');
@@ -47,20 +48,20 @@ export function readText(path: string): string | undefined {
   }
 }
 
-/** Differs whenever the file has been written or replaced. Empty for one that is missing. */
+/** Returns a stamp that changes whenever the file is written or replaced. It is empty for a missing file. */
 export function stampOf(path: string): string {
   const stats = statSync(path, { throwIfNoEntry: false });
   return stats ? `${stats.ino} ${stats.size} ${stats.mtimeMs}` : '';
 }
 
-/** Gives what the program printed, or throws its complaint. */
+/** Returns the program's stdout, or throws its error message. */
 export async function mustRun(run: Run, command: Parameters<Run>[0], input?: string): Promise<string> {
   const { isOk, stdout, complaint } = await run(command, input);
   if (!isOk) throw new Error(`${command[0]}: ${complaint}`);
   return stdout;
 }
 
-/** Whole or not at all, and on the disk before it returns. An unchanged file is left alone, to spare flash memory. */
+/** Writes a file atomically, and syncs it to disk. An unchanged file is left alone, to reduce flash wear. */
 export function keepFile(path: string, text: string, mode = 0o644): void {
   if (readText(path) === text) return;
   const folder = dirname(path);

@@ -1,14 +1,14 @@
 import { messageOf } from '../errors.js';
 import type { Log } from './system.js';
 
-/** A fault in one duty is logged once, until it fails otherwise, and stops neither the others nor the proxy. */
+/** Runs tasks so that a failure stops neither the others nor the proxy. A task's repeated error is logged once. */
 export class BackgroundTasks {
-  private readonly said = new Map<string, string>();
+  private readonly lastErrors = new Map<string, string>();
   private readonly running = new Map<string, Promise<void>>();
 
   constructor(private readonly log: Log) {}
 
-  /** A duty whose last run has not ended is not started again. */
+  /** Runs an asynchronous task, unless its last run has not ended. */
   attempt(task: string, work: () => unknown): Promise<void> {
     const start = async (): Promise<void> => {
       await work();
@@ -16,23 +16,23 @@ export class BackgroundTasks {
     const run =
       this.running.get(task) ??
       start()
-        .catch((error: unknown) => this.complain(task, error))
+        .catch((error: unknown) => this.logError(task, error))
         .finally(() => this.running.delete(task));
     this.running.set(task, run);
     return run;
   }
 
-  /** For work that is over when it returns. */
+  /** Runs a synchronous task. */
   guard(task: string, work: () => void): void {
     try {
       work();
     } catch (error) {
-      this.complain(task, error);
+      this.logError(task, error);
     }
   }
 
-  private complain(task: string, error: unknown): void {
-    if (this.said.get(task) !== messageOf(error)) this.log(`${task}: ${messageOf(error)}`);
-    this.said.set(task, messageOf(error));
+  private logError(task: string, error: unknown): void {
+    if (this.lastErrors.get(task) !== messageOf(error)) this.log(`${task}: ${messageOf(error)}`);
+    this.lastErrors.set(task, messageOf(error));
   }
 }

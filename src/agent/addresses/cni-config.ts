@@ -1,7 +1,7 @@
 import { namesIn } from '../processes.js';
 import { readText } from '../system.js';
 
-/** The copy's name, without its ending. */
+/** The file name, without its extension, of the agent's copy of the CNI configuration. */
 export const OWN_CONFIG = '00-00-yurtctl';
 
 export interface CniConfig {
@@ -9,7 +9,7 @@ export interface CniConfig {
   text: string;
 }
 
-/** The first by name, as the runtime chooses, but for the copy. */
+/** Returns the CNI configuration that the runtime would choose without the agent's copy: the first by name. */
 export function findCniConfig(confDir: string): CniConfig | undefined {
   for (const name of namesIn(confDir)) {
     const text =
@@ -19,7 +19,7 @@ export function findCniConfig(confDir: string): CniConfig | undefined {
   return undefined;
 }
 
-/** Those of plugins, delegates and IPAMs alike, at any depth. */
+/** Returns every `type` in a CNI configuration: of plugins, delegates and IPAMs, at any depth. */
 export function pluginTypes(text: string): string[] {
   return [...text.matchAll(/"type"\s*:\s*"([\w-]+)"/g)].map(([, type = '']) => type);
 }
@@ -33,10 +33,12 @@ export function whyNotHookable({ name, text }: CniConfig): string | undefined {
   return name < `${OWN_CONFIG}.` ? `no name sorts before that of ${name}` : undefined;
 }
 
-/** The plugins that may be the one which calls the IPAM. flannel names its delegate too, in any order. */
+/** Returns the plugins that may call the IPAM. flannel's configuration names its delegate too, in any order. */
 export function mainPlugins(text: string): string[] {
   const types = pluginTypes(text);
-  return types.includes('flannel') ? ['flannel'] : types.filter((type) => !['host-local', 'calico-ipam'].includes(type));
+  return types.includes('flannel')
+    ? ['flannel']
+    : types.filter((type) => !['host-local', 'calico-ipam'].includes(type));
 }
 
 export function withWrapper(text: string, type: string): string {

@@ -8,8 +8,9 @@ export interface CniRequest {
 }
 
 /**
- * Gives a pod the address that it had, since callers elsewhere know no other until the API server is told. host-local's
- * own store still decides who has an address, so none can be given twice. Nothing means that host-local is to be asked.
+ * Allocates a pod's previous address, since callers elsewhere know no other until the API server is told. host-local's
+ * own store still decides who has an address, so none can be given twice. Returns undefined to leave the request to
+ * host-local.
  */
 export function giveAddress(
   { config, env }: CniRequest,
@@ -21,18 +22,18 @@ export function giveAddress(
   const isAskedFor = config.includes('"ips"') || /(^|;)IP=/.test(args);
   if (uid === undefined || sandbox === undefined || link !== 'eth0' || isAskedFor) return undefined;
 
-  // At a boot all pods ask at once. Only one that looks for a new address may hold another's for a moment.
+  // At boot all pods ask at once. Only a search for a new address may briefly take another pod's, so it locks alone.
   store.lock('shared');
   const record = records.of(uid);
-  const old = record && giveOld(record, sandbox, store);
+  const old = record && allocatePrevious(record, sandbox, store);
   if (old !== undefined) return old;
   store.lock('exclusive');
   const awaited = records.all().flatMap(({ isOld, addresses }) => (isOld ? addresses : []));
-  return giveNew(sandbox, new Set(awaited), store);
+  return allocateNew(sandbox, new Set(awaited), store);
 }
 
-function giveOld(record: AddressRecord, sandbox: string, store: AddressStore): string | undefined {
-  // The store outlasts a power cut. A sandbox of this boot may still run, and is the runtime's to end.
+function allocatePrevious(record: AddressRecord, sandbox: string, store: AddressStore): string | undefined {
+  // host-local's store survives a power cut. A sandbox of this boot may still run, so the runtime must release it.
   if (record.isOld) {
     store.release(record.sandbox);
     store.freeTorn();
@@ -41,10 +42,10 @@ function giveOld(record: AddressRecord, sandbox: string, store: AddressStore): s
 }
 
 /**
- * Passes over what pods that have not started since the reboot will ask for. host-local goes round its range, so
- * asking again gives the next. If all that is free is awaited, this pod starts all the same.
+ * Skips the addresses of pods that have not started since the reboot. host-local allocates round-robin, so asking again
+ * yields the next one. If every free address is such a pod's, this pod takes one anyway.
  */
-function giveNew(sandbox: string, awaited: ReadonlySet<string>, store: AddressStore): string | undefined {
+function allocateNew(sandbox: string, awaited: ReadonlySet<string>, store: AddressStore): string | undefined {
   for (const passed = new Set<string>(); ;) {
     const answer = store.allocate(sandbox);
     const taken = addressesIn(parseJson(answer)).findLast((address) => awaited.has(address));

@@ -18,6 +18,7 @@ import { calicoIpamScript, hostLocalScript, wrapperScript } from './scripts.js';
 // The runtime reads its configuration a moment after a change, and until then calls the plugin that it named.
 const RUNTIME_REREADS_MS = 1000;
 
+/** The folders that the CNI hook reads and writes. */
 export interface HookPlaces {
   /** The generation's folder with the agent's programs. */
   home: string;
@@ -27,16 +28,18 @@ export interface HookPlaces {
 }
 
 /**
- * Puts the agent's address program in front of the IPAM plugin, and edits no file of the CNI's, which rewrites its own at
- * every start. A copy of its configuration sorts first, and names a wrapper in place of its plugin. So each piece that
- * goes missing leaves the network as it was.
+ * Puts the agent's address program in front of the IPAM plugin, and edits no file of the CNI's, which rewrites its own
+ * at every start. A copy of its configuration sorts first, and names a wrapper in place of its plugin. So each piece
+ * that goes missing leaves the network as it was.
  */
 export class CniHook {
-  /** Why this host cannot have it. */
+  /** Why this host cannot have the hook. Empty if it can. */
   whyUnsupported = '';
-  /** Two lines, which the servant reads too: the paths of the copy and the wrapper, listed before they are written. */
+  /**
+   * Lists the paths of the config copy and the wrapper, one per line, before they are written. The servant reads it.
+   */
   private readonly hooksFile: string;
-  /** Names plugins that someone else put in the copy. They would come back each time, so the copy does not. */
+  /** Lists plugins that another installer added to the copy. It would add them again, so the hook then stays off. */
   private readonly gaveWayFile: string;
   private installed?: { copy: string; wrapper: string; text: string };
   private seen?: string;
@@ -53,12 +56,12 @@ export class CniHook {
     return this.installed !== undefined;
   }
 
-  /** Follows the CNI's configuration. Unless asked to look at everything anew, it does so only at a change. */
-  async follow(runtime: Containerd, isAnew: boolean): Promise<void> {
+  /** Keeps the hook in sync with the CNI's configuration. Unless `isForced`, it acts only after a change. */
+  async follow(runtime: Containerd, isForced: boolean): Promise<void> {
     const config = findCniConfig(runtime.confDir);
     const state = (): string =>
       JSON.stringify([config, this.installed && [readText(this.installed.copy), existsSync(this.installed.wrapper)]]);
-    if (!isAnew && state() === this.seen) return;
+    if (!isForced && state() === this.seen) return;
     this.noteAddedPlugins();
     const intruder = readText(this.gaveWayFile)?.trim();
     this.whyUnsupported =
@@ -78,7 +81,8 @@ export class CniHook {
     if (!copy || !wrapper) return;
     rmSync(copy, { force: true });
     await pause(RUNTIME_REREADS_MS);
-    // Multus copies the first file into its own. The wrapper by itself only runs the real plugin, so it can stay for that.
+    // Multus copies the first file into its own. The wrapper by itself only runs the real plugin, so it can stay for
+    // that.
     const isNamed = namesIn(dirname(copy)).some((name) =>
       readText(`${dirname(copy)}/${name}`)?.includes(`"${basename(wrapper)}"`),
     );
@@ -93,7 +97,7 @@ export class CniHook {
     if (added.length > 0) keepFile(this.gaveWayFile, `${added.join(' ')}\n`);
   }
 
-  /** The copy comes last, once all that it names is known to run. */
+  /** Writes the config copy last, once the plugins that it names are known to run. */
   private async install({ name, text }: CniConfig, { confDir, binDirs }: Containerd): Promise<boolean> {
     const plugin = mainPlugins(text)
       .flatMap((type) => binDirs.map((folder) => `${folder}/${type}`))

@@ -8,9 +8,9 @@ const ADDRESS_LOCK = '/run/yurtctl-addresses.lock';
 
 /** The real host-local, for one request of the CNI. */
 export interface AddressStore {
-  /** Held until the process ends, or until the next call. */
+  /** Takes the address lock, which is held until the process ends or until the next call. */
   lock: (kind: 'shared' | 'exclusive') => void;
-  /** Gives host-local's answer, or nothing where it refuses. */
+  /** Returns host-local's result, or undefined if it refuses. */
   allocate: (sandbox: string, addresses?: readonly string[]) => string | undefined;
   release: (sandbox: string) => boolean;
   freeTorn: () => void;
@@ -23,7 +23,7 @@ interface IpamCall {
   env: Readonly<Record<string, string | undefined>>;
 }
 
-/** Runs the real IPAM plugin, and gives what it printed. Nothing where it fails. */
+/** Runs the real IPAM plugin. Returns its output, or undefined if it fails. */
 export function callIpam(plugin: string, { command, sandbox, config, env }: IpamCall): string | undefined {
   const asked = { ...env, CNI_COMMAND: command, CNI_CONTAINERID: sandbox, PATH: env.CNI_PATH };
   const { status, stdout } = spawnSync(plugin, { env: asked, input: config, encoding: 'utf8' });
@@ -57,8 +57,8 @@ function flock(file: number, kind: 'shared' | 'exclusive'): void {
 }
 
 /**
- * host-local does not sync its store, so a power cut can leave an address's file empty: taken, and nobody's to give
- * back. Under host-local's own lock, no file is empty for being half written.
+ * host-local does not fsync its store, so a power cut can leave an address's file empty: allocated, with no owner to
+ * release it. host-local's own lock rules out a file that is empty because it is being written.
  */
 function freeTorn(network: string): void {
   const torn = (): string[] =>

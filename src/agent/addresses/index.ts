@@ -5,7 +5,7 @@ import { PROGRAMS, SITE_STATE } from '../paths.js';
 import { CniHook } from './hook.js';
 import { ADDRESS_RECORDS, AddressRecords, CNI_RESULTS } from './records.js';
 
-/** Remembers each pod's addresses, and keeps the hook in place that gives them back after a reboot. */
+/** Records each pod's addresses, and maintains the CNI hook that reassigns them after a reboot. */
 export class AddressKeeper {
   private readonly hook: CniHook;
   private readonly records = new AddressRecords(ADDRESS_RECORDS);

@@ -8,6 +8,7 @@ export const ADDRESS_RECORDS = `${SITE_STATE}/addresses`;
 /** Where the runtime caches what the CNI has answered. */
 export const CNI_RESULTS = '/var/lib/cni/results';
 
+/** The addresses that a pod last had, and the sandbox that held them. */
 export interface AddressRecord {
   uid: string;
   /** Whether the sandbox has ended, or is of an earlier boot, and so cannot be running. */
@@ -22,13 +23,13 @@ interface CniResult {
   ip6?: { ip: string };
 }
 
-/** Of a CNI result, in any version. */
+/** Returns the addresses in a CNI result of any spec version. */
 export function addressesIn(result: unknown): string[] {
   const { ips = [], ip4, ip6 } = (result ?? {}) as CniResult;
   return [...ips.map(({ address }) => address), ip4?.ip, ip6?.ip].flatMap((range) => range?.split('/', 1) ?? []);
 }
 
-/** Each pod has a file, named by its uid, of one line: the boot, the sandbox, and the addresses. */
+/** Stores one file per pod, named by its uid, with one line: the boot id, the sandbox and the addresses. */
 export class AddressRecords {
   private noted = new Set<string>();
 
@@ -46,7 +47,7 @@ export class AddressRecords {
     return this.uids().flatMap((uid) => this.of(uid) ?? []);
   }
 
-  /** From what the runtime has cached, so that pods which started without the agent are remembered too. */
+  /** Records addresses from the runtime's CNI cache, which also covers pods that started without the agent. */
   noteRunning(results: string, tasks: string): void {
     const noted = new Set<string>();
     for (const name of namesIn(results)) {
@@ -72,7 +73,7 @@ export class AddressRecords {
     rmSync(`${this.folder}/${uid}`, { force: true });
   }
 
-  /** Its sandbox has been stopped, so the pod's next one may have the addresses. */
+  /** Marks the pod's sandbox as stopped, so that its next sandbox may reuse the addresses. */
   markEnded({ uid, sandbox, addresses }: AddressRecord): void {
     this.write(uid, 'ended', sandbox, addresses);
   }
@@ -81,13 +82,13 @@ export class AddressRecords {
     keepFile(`${this.folder}/${uid}`, `${[boot, sandbox, ...addresses].join(' ')} \n`);
   }
 
-  /** Gives false for a file that is still being written. */
+  /** Returns false if the runtime is still writing the file. */
   private note(path: string, sandbox: string): boolean {
     const cached = parseJson(readText(path)) as { cniArgs?: string[][]; result?: unknown } | undefined;
     const uid = cached?.cniArgs?.find(([key]) => key === 'K8S_POD_UID')?.[1] ?? '';
     const addresses = addressesIn(cached?.result);
     if (!/^[0-9a-f-]+$/.test(uid) || addresses.length === 0) return cached !== undefined;
-    // They are this pod's now, whoever had them before.
+    // The addresses now belong to this pod, so older records of them are dropped.
     for (const other of this.all())
       if (other.uid !== uid && other.addresses.some((address) => addresses.includes(address))) this.forget(other.uid);
     this.write(uid, this.boot, sandbox, addresses);

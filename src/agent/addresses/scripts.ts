@@ -1,18 +1,18 @@
 const HEAD = '#!/bin/sh\n# Written by yurtctl.\n';
 
-// At a boot flanneld is a moment behind the pods, and the kubelet tries one that failed again only after 10 to 15 s.
+// At boot flanneld is ready just after the pods start, and the kubelet retries a failed pod only after 10 to 15 s.
 const WAIT_FOR_FLANNEL = `[ "$CNI_COMMAND" != ADD ] || [ -e /run/flannel/subnet.env ] ||
   timeout 15 sh -c 'until [ -e /run/flannel/subnet.env ]; do sleep 0.1; done'
 `;
 
 const quoted = (path: string): string => `'${path.replaceAll("'", `'\\''`)}'`;
 
-/** Runs the real plugin, with one more folder to find its IPAM in. */
+/** Returns a script that runs the real CNI plugin, with the agent's IPAM scripts first in CNI_PATH. */
 export function wrapperScript(plugin: string, ownPlugins: string, waitsForFlannel: boolean): string {
   return `${HEAD}${waitsForFlannel ? WAIT_FOR_FLANNEL : ''}CNI_PATH=${quoted(ownPlugins)}:$CNI_PATH exec ${quoted(plugin)}\n`;
 }
 
-/** Whatever goes wrong in our part, the real calico-ipam gets the request. */
+/** Returns a script that tries the agent's IPAM program, and falls back to the real calico-ipam on any failure. */
 export function calicoIpamScript(home: string, ownPlugins: string, hubCache: string): string {
   const program = [`${home}/nodejs/node`, `${home}/calico-ipam.mjs`, hubCache].map(quoted).join(' ');
   return `${HEAD}CNI_PATH=\${CNI_PATH#${quoted(`${ownPlugins}:`)}}
@@ -25,8 +25,9 @@ printf %s "$config" | PATH=$CNI_PATH calico-ipam
 }
 
 /**
- * Whatever goes wrong in our part, the real host-local gets the request, with nothing of ours left allocated. Our part
- * gets half of the kubelet's four minutes: at a slow host's boot, a pod is better late than at an address that nobody calls.
+ * Returns a script that tries the agent's IPAM program, and on any failure releases what that allocated and runs the
+ * real host-local. The program gets half of the kubelet's four minutes: on a slow boot, a late pod is better than one
+ * at an address that no caller knows.
  */
 export function hostLocalScript(home: string, ownPlugins: string): string {
   return `${HEAD}CNI_PATH=\${CNI_PATH#${quoted(`${ownPlugins}:`)}}

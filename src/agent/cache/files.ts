@@ -10,6 +10,7 @@ const OBJECT_KEY = /^([^_/][^/]*)\/([a-z0-9]+)\.(v\w+)\.([^/]+)\/(?:([^/]+)\/)?(
 export const KUBELET = 'kubelet';
 export const keyOfKubelet = (resource: string, name: string): string => `${KUBELET}/${resource}.v1.core/${name}`;
 
+/** The parts of an object's path in the hub's cache. */
 export interface ObjectKey {
   client: string;
   resource: string;
@@ -19,7 +20,7 @@ export interface ObjectKey {
   name: string;
 }
 
-/** Nothing for the hub's other files, such as the server's version. */
+/** Returns undefined for cache files that are not objects, such as the server's version. */
 export function parseKey(key: string): ObjectKey | undefined {
   const [, client, resource = '', version = '', group = '', namespace, name = ''] = OBJECT_KEY.exec(key) ?? [];
   if (!client || resource === 'partialobjectmetadatas') return undefined;
@@ -33,7 +34,7 @@ export function parseKey(key: string): ObjectKey | undefined {
   };
 }
 
-/** By key, the stamp of each file under that folder of `root`. */
+/** Returns the stamp of each file under `folder`, keyed by its path relative to `root`. */
 export function filesIn(root: string, folder: string, found = new Map<string, string>()): Map<string, string> {
   try {
     for (const entry of readdirSync(join(root, folder), { withFileTypes: true })) {
@@ -42,7 +43,7 @@ export function filesIn(root: string, folder: string, found = new Map<string, st
       else found.set(key, stampOf(join(root, key)));
     }
   } catch (error) {
-    // The hub replaces whole folders.
+    // A folder may vanish during the walk, since the hub replaces whole folders.
     if ((error as NodeJS.ErrnoException).code !== 'ENOENT') throw error;
   }
   return found;
@@ -52,7 +53,7 @@ export function isWhole(text: string | undefined): text is string {
   return parseJson(text) instanceof Object;
 }
 
-/** Reads the hub's cache. A file that is not whole counts as missing. */
+/** Reads the hub's cache. A truncated file counts as missing. */
 export class HubCache {
   constructor(
     readonly root: string,

@@ -5,11 +5,11 @@ import { type HubCache, KUBELET } from './files.js';
 // The hub renews the lease every 10 s.
 const LASTS_MS = 30_000;
 
-/** Whether the hub is online, at no cost to the link: it stores the node's lease each time that it has renewed it. */
+/** Tells whether the hub is online, with no traffic: the hub rewrites the node's cached Lease at each renewal. */
 export class Heartbeat {
   private readonly path: string;
   private stamp: string;
-  private beatAt = -Infinity;
+  private renewedAt = -Infinity;
 
   constructor(
     { root, nodeName }: HubCache,
@@ -20,19 +20,19 @@ export class Heartbeat {
   }
 
   get isOnline(): boolean {
-    return this.now() - this.beatAt < LASTS_MS;
+    return this.now() - this.renewedAt < LASTS_MS;
   }
 
-  /** Gives whether it has beaten since the last look. */
+  /** Returns whether the Lease has been renewed since the last call. */
   look(): boolean {
     const before = this.stamp;
     this.stamp = stampOf(this.path);
-    const hasBeaten = this.stamp !== '' && this.stamp !== before;
-    if (hasBeaten) this.beatAt = this.now();
-    return hasBeaten;
+    const wasRenewed = this.stamp !== '' && this.stamp !== before;
+    if (wasRenewed) this.renewedAt = this.now();
+    return wasRenewed;
   }
 
-  /** A lease that the agent itself has put back is no heartbeat. */
+  /** Ignores the Lease file's last change, since a Lease that the agent has restored is not a renewal. */
   ignoreChange(): void {
     this.stamp = stampOf(this.path);
   }

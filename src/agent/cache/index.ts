@@ -16,9 +16,9 @@ import { PROMPT_FOLDERS, Spares } from './spares.js';
 import { CacheStatusReporter } from './status-reporter.js';
 import { Verifier } from './verify.js';
 
-// No name that it admits can lead out of the cache's folder.
+// The pattern matches no name that could escape the cache's folder.
 const NAMESPACED = /^\/api\/v1\/namespaces\/([\w-]+)\/(pods|configmaps|secrets)(?:\/(\w[\w.-]*))?$/;
-// Each of these is for one look.
+// Limits for one pass: files copied to the spares, and objects verified.
 const MOST_SAVED = 200;
 const MOST_VERIFIED = 20;
 const COMPARE_EVERY_MS = 3_600_000;
@@ -30,11 +30,11 @@ interface KeeperLinks {
   sparesFolder: string;
   ask: AskHub;
   accounts: Accounts;
-  /** By a Service's name. The cache's slices of such a one are old, and unused. */
+  /** Whether the slices of Services with this name are not watched. Their cached slices are stale and unused. */
   isUnwatched?: (service: string) => boolean;
 }
 
-/** Keeps the hub's cache whole offline, and equal to the API server online. */
+/** Keeps the hub's cache intact offline, and in sync with the API server online. */
 export class CacheKeeper {
   readonly heartbeat: Heartbeat;
   readonly status: CacheStatusReporter;
@@ -45,10 +45,10 @@ export class CacheKeeper {
   private readonly isUnwatched: KeeperLinks['isUnwatched'];
   /** The keys that may be wrong, with the version that was last fetched for each and how often. */
   private readonly suspects = new Map<string, { version?: string; tries: number }>();
-  /** What is left of the comparison under way. A fleet that reconnects at once must not flood the API server. */
-  private routine: string[] = [];
+  /** The keys left in the periodic comparison. One goes per pass, so that a reconnecting fleet is no flood. */
+  private comparisonQueue: string[] = [];
   private readonly listed = new Set<string>();
-  /** A pod, or what a pod may name, has come or gone since the last pruning. */
+  /** Whether a pod, or an object that pods refer to, has changed or gone since the last pruning. */
   private mayHaveUnused = true;
   private podFolders = '';
   private comparedAt = -Infinity;
@@ -70,7 +70,7 @@ export class CacheKeeper {
     this.status = new CacheStatusReporter(cache, ask, context);
   }
 
-  /** The hub writes in place, so a pod's file may be missing for a moment. */
+  /** Falls back to the spare copy, since the hub writes in place and a pod's file may be missing for a moment. */
   podOrSpare(name: string): Pod | undefined {
     return this.cache.pod(name) ?? this.spareCache.pod(name);
   }
@@ -94,12 +94,12 @@ export class CacheKeeper {
     if (name && !query.has('watch')) this.listed.add(keyOfKubelet(resource, `${namespace}/${name}`));
   }
 
-  /** Puts back what is damaged or missing, and needs no hub. Gives the keys that are new or have changed. */
-  async repair(isWhole: boolean): Promise<string[]> {
+  /** Restores damaged or missing files, even while the hub is down. Returns the keys that are new or changed. */
+  async repair(isFullPass: boolean): Promise<string[]> {
     this.heartbeat.look();
     const changed: string[][] = [];
-    for (const folder of isWhole ? [''] : PROMPT_FOLDERS) changed.push(await this.repairFolder(folder));
-    if (isWhole) pruneEvents(this.cache);
+    for (const folder of isFullPass ? [''] : PROMPT_FOLDERS) changed.push(await this.repairFolder(folder));
+    if (isFullPass) pruneEvents(this.cache);
     await this.spares.save(MOST_SAVED);
     return changed.flat();
   }
@@ -120,14 +120,17 @@ export class CacheKeeper {
     return changed;
   }
 
-  /** A hub that cannot write shows no heartbeat, so with `isWhole` this tries even without one. */
-  async reconcile(isWhole: boolean, mayPrune = true): Promise<void> {
+  /**
+   * Checks the cache against the API server. A hub that cannot write shows no heartbeat, so a full pass runs even
+   * without one.
+   */
+  async reconcile(isFullPass: boolean, mayPrune = true): Promise<void> {
     const { isOnline } = this.heartbeat;
     this.hasBeenOffline ||= !isOnline;
-    if (!isOnline && !isWhole) return;
+    if (!isOnline && !isFullPass) return;
     if (isOnline && mayPrune && (this.mayHaveUnused || this.pruner.isWaiting)) this.prune();
-    if (isWhole) await this.status.tellFault(this.fault());
-    if (isOnline && isWhole) {
+    if (isFullPass) await this.status.tellFault(this.fault());
+    if (isOnline && isFullPass) {
       await this.status.keepCondition();
       if (!this.fault()) await this.status.clearOldErrors();
     }
@@ -136,12 +139,14 @@ export class CacheKeeper {
     this.listed.clear();
     this.suspectEndedPods();
     await this.compareIfDue();
-    const due = [...this.suspects].filter(([, { tries }]) => isWhole || tries < TRIES_UNTIL_FAULT);
-    for (const key of [...due.slice(0, MOST_VERIFIED).map(([one]) => one), ...this.routine.splice(0, 1)])
+    const due = [...this.suspects].filter(([, { tries }]) => isFullPass || tries < TRIES_UNTIL_FAULT);
+    for (const key of [...due.slice(0, MOST_VERIFIED).map(([one]) => one), ...this.comparisonQueue.splice(0, 1)])
       if (!(await this.verify(key))) return;
   }
 
-  /** The hub skips a change that comes while it writes the same file, a deletion too. The pod's Secrets would then stay. */
+  /**
+   * The hub skips a change that comes while it writes the same file, a deletion too. The pod's Secrets would then stay.
+   */
   private suspectEndedPods(): void {
     const { kubeletRoot } = this.context.config;
     const before = this.podFolders;
@@ -167,10 +172,10 @@ export class CacheKeeper {
     const from = (this.comparisons++ % Math.ceil(shared.length / SHARED_IN_A_COMPARISON)) * SHARED_IN_A_COMPARISON;
     const isUsed = (key: string): boolean =>
       !this.isUnwatched?.((this.cache.object(key) as Manifest | undefined)?.metadata.labels?.[SLICE_OF] ?? '');
-    this.routine = [...own, ...shared.slice(from, from + SHARED_IN_A_COMPARISON).filter(isUsed)];
+    this.comparisonQueue = [...own, ...shared.slice(from, from + SHARED_IN_A_COMPARISON).filter(isUsed)];
   }
 
-  /** Gives false offline. */
+  /** Returns false if the API server is unreachable. */
   private async verify(key: string): Promise<boolean> {
     const verdict = await this.verifier.verify(key).catch(() => 'offline' as const);
     const before = this.suspects.get(key);
@@ -211,7 +216,7 @@ export class CacheKeeper {
       const outcome = (await this.spares.restore(key)) ? 'is back from its spare' : 'is removed';
       this.context.log(`${key} in the hub's cache ${why}, and ${outcome}`);
     } catch (error) {
-      // On a full disk the other files must still be seen to, and this one is tried again.
+      // On a full disk, go on with the other files. This one is retried later.
       if ((error as NodeJS.ErrnoException).code !== 'ENOSPC') throw error;
     }
     this.heartbeat.ignoreChange();
@@ -221,7 +226,7 @@ export class CacheKeeper {
     if (!this.suspects.has(key)) this.suspects.set(key, { tries: 0 });
   }
 
-  /** A pod that was meant to end must not run a second time. */
+  /** Whether the key's pod has gone or was meant to end. Restoring such a pod would run it a second time. */
   private async isDepartedPod(key: string): Promise<boolean> {
     const spare = key.startsWith(`${KUBELET}/`) && parseKey(key)?.resource === 'pods' && (await this.spares.spare(key));
     if (!spare) return false;

@@ -22,7 +22,7 @@ const REFERENCES: readonly (readonly [resource: string, field: RegExp])[] = [
   ['persistentvolumes', /^\.volumeName$/],
 ];
 
-/** Each as `RESOURCE NAME`. */
+/** Returns the objects that a spec refers to, each as `RESOURCE NAME`. */
 function referencesIn(value: unknown, field = ''): string[] {
   if (typeof value === 'string')
     return REFERENCES.flatMap(([resource, pattern]) => (pattern.test(field) ? `${resource} ${value}` : []));
@@ -30,12 +30,12 @@ function referencesIn(value: unknown, field = ''): string[] {
   return Object.entries(value ?? {}).flatMap(([name, inner]) => referencesIn(inner, `${field}.${name}`));
 }
 
-/** What this node's pods need of those kinds. */
+/** The ConfigMaps, Secrets, PersistentVolumeClaims and PersistentVolumes that this node's pods refer to. */
 export class Needs {
-  /** Each as `NAMESPACE RESOURCE NAME`. A PersistentVolume has no namespace, and may name a Secret in any. */
+  /** Entries are `NAMESPACE RESOURCE NAME`. A PersistentVolume has no namespace, and may name a Secret in any. */
   private readonly needed = new Set<string>();
   readonly pods: Pod[];
-  /** With no pod at all, the cache is in doubt. */
+  /** False if the cache has no pod at all. It may then be incomplete, so no object counts as unused. */
   readonly isKnown: boolean;
 
   constructor(cache: HubCache) {
@@ -71,10 +71,10 @@ export class Needs {
   }
 }
 
-/** Holds the cache against the pods that are on the node. */
+/** Compares the cache with the node's pods, to find the objects that are unused or missing. */
 export class Pruner {
-  /** By key or account: since when it has been amiss. Infinity for what is lacking and was reported. */
-  private amiss = new Map<string, number>();
+  /** When each key or account was first found unused or missing. Infinity once a missing key is reported. */
+  private flaggedSince = new Map<string, number>();
 
   constructor(
     private readonly cache: HubCache,
@@ -82,26 +82,27 @@ export class Pruner {
     private readonly now: () => number,
   ) {}
 
-  /** Something is in its grace, and needs another look. */
+  /** Whether an entry is still in its grace period, and so needs another pass. */
   get isWaiting(): boolean {
-    return [...this.amiss.values()].some(Number.isFinite);
+    return [...this.flaggedSince.values()].some(Number.isFinite);
   }
 
   /**
-   * `unused` has the kubelet's objects, and the Secrets and ConfigMaps that a departed pod read by itself. A kubelet that
-   * still watches one does not fetch it again for a new pod, so `lacking` has those that a pod names and the cache has not.
+   * `unused` has the kubelet's unreferenced objects, and the Secrets and ConfigMaps that a departed pod read itself.
+   * `lacking` has those that a pod names but the cache lacks: a kubelet that still watches one does not fetch it again
+   * for a new pod.
    */
   due(): { unused: string[]; lacking: string[] } {
     const { cache, accounts } = this;
     const needs = new Needs(cache);
     const keys = new Set(READ_BY_NAME.flatMap((resource) => cache.keysOf(resource)));
     const present = new Set(needs.pods.map(accountOf));
-    const before = this.amiss;
-    this.amiss = new Map();
+    const before = this.flaggedSince;
+    this.flaggedSince = new Map();
     const isDue = (one: string, isOnce = false): boolean => {
       const since = before.get(one) ?? this.now();
       const isOver = this.now() - since >= GRACE_MS;
-      this.amiss.set(one, isOver && isOnce ? Infinity : since);
+      this.flaggedSince.set(one, isOver && isOnce ? Infinity : since);
       return isOver;
     };
     const ofDeparted = accounts
@@ -116,7 +117,7 @@ export class Pruner {
   }
 }
 
-/** The hub caches every Event that passes, and collects only those of events.k8s.io. */
+/** Keeps only the newest Events. The hub caches every one, and garbage-collects only those of events.k8s.io. */
 export function pruneEvents({ root }: HubCache): void {
   const paths = namesIn(root)
     .flatMap((client) => namesIn(join(root, client)).map((kind) => join(client, kind)))

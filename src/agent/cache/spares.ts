@@ -7,11 +7,13 @@ import { filesIn, isWhole, KUBELET } from './files.js';
 // While it writes, the hub has the old file or folder under this name.
 const BACKUP = /(^|\/)tmp_/;
 const EVENT = /^[^/]+\/events\./;
-// The hub starts this one empty, and cannot cache a custom resource once it is gone.
+// The hub creates this file empty, and cannot cache a custom resource if the file is gone.
 const CUSTOM_KINDS = '_internal/restmapper/cache-crd-restmapper.conf';
-// Others' objects and the lease change all the time, and an old copy will do. Flash memory wears out.
+// Other clients' objects and the Lease change constantly and an old copy will do, so this limits flash wear.
 const SELDOM_MS = 3_600_000;
-/** The folders whose spares follow within seconds. An old NetworkPolicy could let through what is now denied. */
+/**
+ * The folders whose spare copies are updated within seconds. An old NetworkPolicy could let through what is now denied.
+ */
 export const PROMPT_FOLDERS = [
   KUBELET,
   `${CALICO_NODE}/networkpolicies.v1.networking.k8s.io`,
@@ -20,17 +22,21 @@ export const PROMPT_FOLDERS = [
 const isPrompt = (key: string): boolean =>
   PROMPT_FOLDERS.some((folder) => key.startsWith(`${folder}/`)) && !key.startsWith(`${KUBELET}/leases.`);
 
+/** The cache keys that one scan found, by the state of their files. */
 export interface Scan {
-  /** Whole, and new since the last survey. */
+  /** Keys whose files are intact, and new or changed since the last scan. */
   changed: string[];
   damaged: string[];
-  /** Those that have a spare, and no file. */
+  /** Keys that have a spare copy, but no file. */
   missing: string[];
-  /** Those that the last survey saw, and that have no file now. */
+  /** Keys that the last scan saw, and that have no file now. */
   gone: string[];
 }
 
-/** A second copy of each file in the hub's cache. The hub writes in place, so a power cut or a full disk tears a file. */
+/**
+ * A second copy of each file in the hub's cache. The hub writes in place, so a power cut or a full disk can truncate a
+ * file.
+ */
 export class Spares {
   private readonly stamps = new Map<string, string>();
   /** By key, when each spare was written by this agent. */
@@ -46,7 +52,7 @@ export class Spares {
     this.savedAt = new Map([...filesIn(folder, 'files').keys()].map((key) => [key.slice('files/'.length), -Infinity]));
   }
 
-  /** `under` is a folder of the cache, or empty for all. It reads only what has changed. */
+  /** Scans the cache's folder `under`, or the whole cache if that is empty. Reads only files that have changed. */
   async scan(under: string): Promise<Scan> {
     const files = filesIn(this.cache, under);
     const busy = this.beingWritten(files, under);
@@ -69,7 +75,7 @@ export class Spares {
     return found;
   }
 
-  /** Copies what the surveys found changed, the kubelet's objects first, and at most this many. */
+  /** Copies at most `most` of the files that scans found changed, those in PROMPT_FOLDERS first. */
   async save(most: number): Promise<void> {
     const isDue = (key: string): boolean => performance.now() - (this.savedAt.get(key) ?? -Infinity) > SELDOM_MS;
     const keys = [...this.unsaved];
@@ -91,7 +97,9 @@ export class Spares {
     return isWhole(text) ? text : undefined;
   }
 
-  /** Gives whether there was a spare. Without one the file goes, since it would spoil every list that has it. */
+  /**
+   * Returns whether there was a spare. Without one the file is deleted, since it would break every list of its kind.
+   */
   async restore(key: string): Promise<boolean> {
     const text = await this.spare(key);
     this.setAside(key);
@@ -100,7 +108,7 @@ export class Spares {
     return text !== undefined;
   }
 
-  /** Writes a file of the cache itself, which may be on another file system than the spares' draft. */
+  /** Writes a file in the cache. Its temporary file is there too, since the spares may be on another file system. */
   put(key: string, text: string): Promise<void> {
     return this.write(join(this.cache, key), text, join(this.cache, '_internal', 'yurtctl-draft'));
   }
@@ -121,7 +129,10 @@ export class Spares {
     this.setAside(key);
   }
 
-  /** A backup that is still there at the next survey is left from a write that failed, and the hub would list it. */
+  /**
+   * Returns the keys that the hub is writing. Deletes a backup that is unchanged since the last scan: a failed write
+   * left it, and the hub would list it.
+   */
   private beingWritten(files: ReadonlyMap<string, string>, under: string): Set<string> {
     const busy = new Set<string>();
     for (const key of this.backups.keys()) if (key.startsWith(under) && !files.has(key)) this.backups.delete(key);
@@ -138,7 +149,7 @@ export class Spares {
     return readFile(path, 'utf8').catch(() => undefined);
   }
 
-  /** It does not block, since the kubelet's requests pass through this process. */
+  /** Writes asynchronously, since the kubelet's requests pass through this process. */
   private async write(path: string, text: string, draft = join(this.folder, 'draft')): Promise<void> {
     for (const folder of [dirname(draft), dirname(path)]) await mkdir(folder, { recursive: true, mode: 0o700 });
     try {

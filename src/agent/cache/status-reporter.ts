@@ -10,7 +10,7 @@ import { type HubCache, keyOfKubelet } from './files.js';
 const HUB_ERRORS = '/var/lib/yurthub/autonomy/aof';
 const RESET_EVERY_MS = 3_600_000;
 
-/** An empty value removes it. Gives whether the API server took that. */
+/** Sets a Node annotation, or removes it if the value is empty. Returns whether the API server accepted the patch. */
 export async function annotateNode(ask: AskHub, node: string, key: string, value: string): Promise<boolean> {
   const { isFromCloud, status } = await ask({
     ...{ method: 'PATCH', path: nodePath(node) },
@@ -20,9 +20,9 @@ export async function annotateNode(ask: AskHub, node: string, key: string, value
   return isFromCloud && status === 200;
 }
 
-/** Keeps what the Node says of its cache true. */
+/** Keeps the Node's cache-fault annotation and Autonomy condition up to date. */
 export class CacheStatusReporter {
-  private toldFault?: string;
+  private reportedFault?: string;
   private stamp = '';
   private wasUnknown = false;
   private resetAt = -Infinity;
@@ -33,12 +33,12 @@ export class CacheStatusReporter {
     private readonly host: { run: Run; log: Log },
   ) {}
 
-  /** The hub's own verdict, Autonomy=Unknown, comes only on a node that is autonomous for ever. */
+  /** Annotates the Node, since the hub reports Autonomy=Unknown only on a node whose autonomy has no time limit. */
   async tellFault(fault: string): Promise<void> {
     const value = fault && JSON.stringify({ format: 1, message: fault });
-    this.toldFault ??= this.cache.node()?.metadata.annotations?.[CACHE_FAULT] ?? '';
-    if (value === this.toldFault) return;
-    if (await annotateNode(this.ask, this.cache.nodeName, CACHE_FAULT, value)) this.toldFault = value;
+    this.reportedFault ??= this.cache.node()?.metadata.annotations?.[CACHE_FAULT] ?? '';
+    if (value === this.reportedFault) return;
+    if (await annotateNode(this.ask, this.cache.nodeName, CACHE_FAULT, value)) this.reportedFault = value;
   }
 
   /** A Node that has changed in the cache shows that the hub is online. */
@@ -48,7 +48,7 @@ export class CacheStatusReporter {
     return before !== '' && this.stamp !== before;
   }
 
-  /** The hub sets the condition only when the kubelet reads its Node, which one that runs hardly ever does. */
+  /** The hub sets the condition only when the kubelet reads its Node, which a running kubelet hardly ever does. */
   async keepCondition(): Promise<void> {
     const node = this.cache.node();
     if (!node) return;
@@ -58,7 +58,7 @@ export class CacheStatusReporter {
       await this.ask({ path: nodePath(this.cache.nodeName), headers: { 'user-agent': 'kubelet/yurtctl-agent' } });
   }
 
-  /** The hub stays at Unknown for good over a file that is never written again, such as an Event's on a full disk. */
+  /** Resets the hub's errors. One failed file that is never rewritten, such as an Event's, keeps Autonomy Unknown. */
   async clearOldErrors(): Promise<void> {
     const isLasting = this.wasUnknown;
     this.wasUnknown = this.condition() === 'Unknown';

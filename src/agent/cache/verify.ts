@@ -14,10 +14,10 @@ type Live = { version: string } | 'gone' | 'forbidden' | 'offline';
 
 const liveOf = (object: Stored): Live => (object ? { version: object.metadata?.resourceVersion ?? '' } : 'gone');
 
-/** `fetched` has the object's version, and is not yet known to have reached the disk. */
+/** `settled` needs no more checks. `fetched` has the version that the hub fetched, which may not be on disk yet. */
 export type Verdict = 'offline' | 'settled' | { fetched: string };
 
-/** Holds the cache against the API server. The hub does the writing, so that its filters apply. */
+/** Compares the cache with the API server. The hub does the writing, so that its filters apply. */
 export class Verifier {
   constructor(
     private readonly cache: HubCache,
@@ -25,7 +25,7 @@ export class Verifier {
     private readonly ask: AskHub,
   ) {}
 
-  /** The keys of the pods that differ, or that only one side has. Nothing offline. */
+  /** The keys of the pods that differ, or that only one side has. Returns undefined offline. */
   async differingPods(): Promise<string[] | undefined> {
     const items = await this.listPods('/api/v1/pods?resourceVersion=0&fieldSelector=');
     if (!items) return undefined;
@@ -44,7 +44,7 @@ export class Verifier {
     if (!parts) return 'settled';
     const { client, resource, collection, name } = parts;
     const cached = this.versionOf(key);
-    // The node may no longer read it, and it will be pruned.
+    // No pod uses the object, so the node may no longer read it, and it will be pruned.
     if (READ_BY_NAME.includes(resource) && new Needs(this.cache).isUnused(key)) {
       if (cached === undefined) await this.spares.restore(key);
       return 'settled';
@@ -63,7 +63,7 @@ export class Verifier {
     // The hub never overwrites a higher version, as a cluster that was restored from a backup leaves.
     if (Number(cached) > Number(live.version)) this.spares.setAside(key);
     if (resource === 'leases') return 'settled';
-    // It answers the kubelet's GET of a Node from its memory.
+    // The hub answers the kubelet's GET of a Node from memory, so a Node is fetched by a list.
     const fresh = resource === 'nodes' ? `${collection}?fieldSelector=metadata.name%3D${name}` : path;
     const answer = await this.ask({ path: fresh, headers: { 'user-agent': `${client}/yurtctl-agent` } });
     return answer.isFromCloud ? { fetched: live.version } : 'offline';
@@ -75,13 +75,13 @@ export class Verifier {
     return !isFromCloud ? 'offline' : status === 404 ? 'gone' : status === 403 ? 'forbidden' : 'offline';
   }
 
-  /** By a list, since a node's GET of a pod that is gone gets a 403. */
+  /** Finds the pod by a list, since a node's GET of a deleted pod gets a 403. */
   private async findPod(collection: string, name: string): Promise<Live> {
     const items = await this.listPods(`${collection}?fieldSelector=metadata.name%3D${name},`);
     return items ? liveOf(items[0]) : 'offline';
   }
 
-  /** `start` is a path up to its last field selector. */
+  /** `start` is a URL that ends where one more field selector can be appended. */
   private async listPods(start: string): Promise<{ metadata: Metadata }[] | undefined> {
     const path = `${start}spec.nodeName%3D${this.cache.nodeName}`;
     const { isFromCloud, status, body } = await this.ask({ path, headers: metadataOnly('PartialObjectMetadataList') });

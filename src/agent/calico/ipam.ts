@@ -17,7 +17,7 @@ interface Block {
 }
 
 export interface IpamLinks {
-  /** Runs the real calico-ipam, and gives what it printed. Nothing where it fails. */
+  /** Runs the real calico-ipam. Returns its output, or undefined if it fails. */
   callPlugin: (command: 'ADD' | 'DEL', sandbox: string) => string | undefined;
   isOnline: boolean;
   records: Pick<AddressRecords, 'of' | 'all' | 'forget' | 'markEnded'>;
@@ -26,8 +26,8 @@ export interface IpamLinks {
 }
 
 /**
- * Stands before calico-ipam, which needs the API server to allocate or release an address. Offline, a pod keeps the
- * allocation that it has, and a pod that has none gets none. Nothing means that calico-ipam is to be asked.
+ * Runs in front of calico-ipam, which needs the API server to allocate or release an address. Offline, a pod keeps the
+ * allocation that it has, and a pod that has none gets none. Returns undefined to leave the request to calico-ipam.
  */
 export function answerIpam(
   { config, env }: { config: string; env: Readonly<Record<string, string | undefined>> },
@@ -40,7 +40,7 @@ export function answerIpam(
   const record = records.of(uid);
 
   if (command === 'DEL') {
-    // Forgotten first, since a release may take effect though its answer is lost.
+    // The record is dropped first, since a release may take effect though its response is lost.
     if (isOnline && (record?.isOld || record?.sandbox === sandbox)) records.forget(uid);
     if (isOnline) return undefined;
     if (record?.sandbox === sandbox) records.markEnded(record);
@@ -70,7 +70,7 @@ function allocateBeside(inUse: readonly string[], sandbox: string, call: IpamLin
   }
 }
 
-/** The NAMESPACE/NAME of the pod to which Calico had allocated the address when Felix last heard. */
+/** The NAMESPACE/NAME of the pod to which Calico had allocated the address as of Felix's last update. */
 function holderOf(address: string, cache: string): string | undefined {
   const folder = `${cache}/${CACHED_BLOCKS}`;
   for (const name of namesIn(folder)) {

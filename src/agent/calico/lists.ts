@@ -11,20 +11,22 @@ export function hubCachesCalico(cache: Pick<HubCache, 'object'>, hubNamespace: s
   return uncachedAmong([CALICO_NODE], agentsOf(config)).length === 0;
 }
 
-/** Makes Felix list each kind through a hub that caches it. A watch alone leaves out every object that has not changed. */
+/**
+ * Makes Felix list each kind through a hub that caches it. A watch alone leaves out every object that has not changed.
+ */
 export class CalicoLists {
-  /** By path and selectors, as the watches are. */
+  /** The lists that the hub has cached, keyed by path and selectors so that a watch finds its list. */
   private readonly cachedLists = new Set<string>();
   private readonly uncachedWatches = new Set<ServerResponse>();
 
   constructor(private readonly isCaching: () => boolean) {}
 
-  /** Gives false for a request that is to go on to the hub. */
+  /** Returns false if the request should go on to the hub. */
   answers(request: IncomingMessage, response: ServerResponse, path: string, query: URLSearchParams): boolean {
     if (request.method !== 'GET' || !request.headers['user-agent']?.startsWith(`${CALICO_NODE}/`)) return false;
     const key = [path, query.get('labelSelector'), query.get('fieldSelector')].join(' ');
     if (!query.has('watch')) {
-      // The hub would keep only the last page.
+      // Pagination is turned off, since the hub would cache only the last page.
       query.delete('limit');
       request.url = `${path}?${query.toString()}`;
       if (query.has('resourceVersion') && this.isCaching()) this.cachedLists.add(key);
@@ -32,7 +34,7 @@ export class CalicoLists {
     }
     if (this.cachedLists.has(key) || query.has('sendInitialEvents')) return false;
     if (this.isCaching()) {
-      // Once only, in case the client lists in a way that is not recognised here.
+      // The watch is expired only once, in case the client lists in a way that is not recognised here.
       this.cachedLists.add(key);
       refuse(response, 410, 'Expired', "this must be listed again, for the hub's cache");
       return true;

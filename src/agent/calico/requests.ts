@@ -19,14 +19,14 @@ const FELIX_POLL_MS = 200;
 const unavailable = (why: string): HubAnswer =>
   failureAnswer(503, 'ServiceUnavailable', `the API server is out of reach, and ${why}`);
 
-/** Calico's requests for which the hub's own answer offline would be wrong. Online, each passes unchanged. */
+/** Handles Calico's requests that the hub would answer wrongly offline. Online, they pass unchanged. */
 export class CalicoRequests {
   constructor(
     private readonly forwarder: Pick<Forwarder, 'ask'>,
     private readonly felix = { isReady: () => answersOk(FELIX_READINESS, 1000), timeoutMs: 60_000 },
   ) {}
 
-  /** Nothing for any other request. */
+  /** Returns undefined for a request that needs no special handling. */
   handlerOf(request: IncomingMessage, path: string, query: URLSearchParams): RequestHandler | undefined {
     const offline = this.offlineAnswerTo(request, path, query);
     return (
@@ -45,7 +45,7 @@ export class CalicoRequests {
   ): ((ofHub: HubAnswer) => HubAnswer | Promise<HubAnswer>) | undefined {
     const { 'user-agent': userAgent = '', authorization = '' } = headers;
     const token = authorization.replace(/^Bearer /, '');
-    // The hub says that a write has succeeded, which Calico would take as its claim to an address.
+    // Offline the hub reports a write as successful, so Calico would believe that it had claimed an address.
     if (method !== 'GET' && IPAM.test(path)) return () => unavailable('only it can allocate an address');
     // calico-node does not start without a token for its plugin. Offline, its own is the only one that is known here.
     if (method === 'POST' && PLUGIN_TOKEN.test(path) && !userAgent.startsWith('kubelet/'))

@@ -6,21 +6,21 @@ import type { Reviews } from './reviews.js';
 import type { Caller } from './tokens.js';
 
 const FRESH_FOR_MS = 300_000;
-// The hub takes a minute to notice a cut, and a client with remembered rights need not wait for that.
+// The hub takes a minute to notice a cut, and a client with cached permissions need not wait for that.
 const PATIENCE_MS = 1000;
-// Each is for one account.
+// Limits for each ServiceAccount.
 const MOST_NAMESPACES = 16;
 const MOST_NAMES = 8;
 const EVERYWHERE = '';
-// Local DNS has this priority, and shares its name with the cluster's own, which has a higher one.
-const HIGHEST_RANK = 1e9;
+// The local DNS pod's priority. It is the cap, since that pod shares a cache name with the higher-priority CoreDNS.
+const PRIORITY_CAP = 1e9;
 
 const texts = v.optional(v.array(v.string()));
 const rule = v.object({ verbs: v.array(v.string()), apiGroups: texts, resources: texts, resourceNames: texts });
 const account = v.object({
-  /** By namespace. */
+  /** The account's RBAC rules, by namespace. */
   rules: v.array(v.tuple([v.string(), v.array(rule)])),
-  /** The names under which the hub caches for it. */
+  /** The client names (from the User-Agent) under which the hub caches for this account. */
   names: v.array(v.string()),
   priority: v.number(),
 });
@@ -32,15 +32,15 @@ interface Review {
   at: number;
   done: Promise<void>;
   isOver?: boolean;
-  /** The API server does not accept the token. That may be one pod's alone, so the next request asks again. */
+  /** The API server does not accept the token. That may affect only one pod, so the next request asks again. */
   isRefused?: boolean;
 }
 
-/** What the API server last said that the ServiceAccounts of this node's pods may do. It outlasts a reboot. */
+/** Caches the RBAC rules of the ServiceAccounts of this node's pods. The cache survives a reboot. */
 export class Accounts {
   private readonly stateFile: StateFile<v.InferOutput<typeof stored>>;
   private readonly known: Map<string, Account>;
-  /** By account, and then by namespace. */
+  /** The latest rules review, by account and then by namespace. */
   private readonly reviewed = new Map<string, Map<string, Review>>();
 
   constructor(
@@ -53,7 +53,7 @@ export class Accounts {
   }
 
   async allows(caller: Caller, need: Need, freshForMs = FRESH_FOR_MS): Promise<boolean> {
-    // What it reads only as it starts is most often in its own namespace, and its next start may be offline.
+    // Fetch the rules of the pod's own namespace now: most startup reads go there, and its next start may be offline.
     void this.review(caller, caller.namespace, Infinity);
     for (const namespace of new Set([EVERYWHERE, need.namespace ?? EVERYWHERE])) {
       const review = this.review(caller, namespace, freshForMs);
@@ -64,10 +64,13 @@ export class Accounts {
     return false;
   }
 
-  /** The hub keeps one cache for each name, which each list overwrites. So no pod shares that of a higher priority. */
+  /**
+   * Returns whether the caller may use this client name. The hub keeps one cache per name, which each list overwrites,
+   * so a pod may not share the name of a higher-priority account.
+   */
   claim(caller: Caller, name: string): boolean {
     const isAbove = ([other, { names, priority }]: [string, Account]): boolean =>
-      other !== caller.account && names.includes(name) && Math.min(priority, HIGHEST_RANK) > caller.priority;
+      other !== caller.account && names.includes(name) && Math.min(priority, PRIORITY_CAP) > caller.priority;
     const own = this.entryOf(caller);
     if ([...this.known].some(isAbove)) return false;
     if (own.names.includes(name) && own.priority >= caller.priority) return true;
@@ -82,7 +85,7 @@ export class Accounts {
     return [...this.known.keys()];
   }
 
-  /** Gives the names that were its alone. */
+  /** Drops an account. Returns the client names that no other account uses. */
   forget(gone: string): string[] {
     const names = this.known.get(gone)?.names ?? [];
     for (const map of [this.known, this.reviewed]) map.delete(gone);
@@ -100,18 +103,18 @@ export class Accounts {
     return entry;
   }
 
-  /** Nothing for one namespace too many. */
+  /** Returns a fresh or running review, or starts one. Returns undefined beyond the limit of namespaces. */
   private review(caller: Caller, namespace: string, freshForMs: number): Review | undefined {
     const ofAccount = this.reviewed.get(caller.account) ?? new Map<string, Review>();
     const last = ofAccount.get(namespace);
     if (last ? !last.isOver || this.now() - last.at < freshForMs : ofAccount.size >= MOST_NAMESPACES) return last;
     const learn = async (): Promise<void> => {
       const outcome = await this.reviews.rules(caller.token, namespace);
-      // After an outage the kubelet takes a minute to replace a placeholder.
+      // After an outage the kubelet takes a minute to replace a placeholder token.
       review.isRefused = outcome === 'refused' && !caller.hasPlaceholder;
       if (typeof outcome === 'object')
         this.keep(caller, namespace, v.parse(v.array(rule), outcome.resourceRules ?? []));
-      // With nothing to go by, the next request asks again.
+      // With no usable rules, the next request asks again.
       else if (review.isRefused || !this.rulesOf(caller, namespace)) ofAccount.delete(namespace);
     };
     const review: Review = {
@@ -125,7 +128,7 @@ export class Accounts {
   }
 
   private keep(caller: Caller, namespace: string, rules: v.InferOutput<typeof rule>[]): void {
-    // The API server lists them in any order, and an unchanged file spares the disk.
+    // The API server lists rules in any order. Sorting them avoids rewriting an unchanged file.
     rules.sort((a, b) => (JSON.stringify(a) < JSON.stringify(b) ? -1 : 1));
     const entry = this.entryOf(caller);
     entry.rules = [...new Map(entry.rules).set(namespace, rules)].slice(0, 2 * MOST_NAMESPACES);

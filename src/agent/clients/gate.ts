@@ -1,7 +1,14 @@
 import type { IncomingMessage } from 'node:http';
 import { isUrl, type Need } from '../../kube/rbac.js';
 import { AS_NODE_HEADER, EVACUATOR, NAMESPACE } from '../../releases/keys.js';
-import { CALICO_NODE, type CalicoPlugin, isCalicoNode, isPodSetup, LENT_TOKEN_SUFFIX, PLUGIN_USER_AGENT } from '../calico/plugin.js';
+import {
+  CALICO_NODE,
+  type CalicoPlugin,
+  isCalicoNode,
+  isPodSetup,
+  LENT_TOKEN_SUFFIX,
+  PLUGIN_USER_AGENT,
+} from '../calico/plugin.js';
 import type { Connections } from '../proxy/connections.js';
 import type { Handler } from '../proxy/servers.js';
 import { refuse } from '../proxy/status.js';
@@ -11,17 +18,17 @@ import type { Reviews } from './reviews.js';
 import { type Caller, type PodTokens, userOf } from './tokens.js';
 
 const BEARER = /^bearer +([!-~]+)$/i;
-// What Kubernetes gives to anyone.
+// The paths that Kubernetes serves to anonymous clients.
 const PUBLIC = /^\/(healthz|livez|readyz|version\/?)$/;
-// The hub does more for these names, whatever the token.
-const NODES_OWN = /^(kubelet$|yurthub|yurtctl-agent|multiplexer-proxy-)/;
+// The hub gives these client names special treatment, whatever the token, so no pod may use them.
+const RESERVED_CLIENT_NAMES = /^(kubelet$|yurthub|yurtctl-agent|multiplexer-proxy-)/;
 const CACHE_NAME = /^[a-z0-9][\w.-]{0,62}$/;
-const OF_AN_EVACUATION = [
+const EVACUATION_REQUESTS = [
   ...['list pods', 'watch pods', 'delete pods', 'create pods/eviction'],
   ...['get nodes', 'patch nodes', 'create events'],
 ];
-// With no cache to go by, the hub leaves these to the API server, and fails them offline.
-const OF_ONE_OBJECT = ['get', 'update', 'patch', 'delete'];
+// For a client without a cache, the hub passes these verbs to the API server, and fails them offline.
+const SINGLE_OBJECT_VERBS = ['get', 'update', 'patch', 'delete'];
 const OTHER_TOKENS = 'others';
 const JUST_NOW_MS = 5000;
 
@@ -38,8 +45,8 @@ type Refusal = [code: number, reason: string, message: string];
 const UNAUTHORIZED: Refusal = [401, 'Unauthorized', "this node's site agent needs a valid bearer token"];
 
 /**
- * Stands before `serve` for every client but the kubelet. The hub checks no token when it answers by itself, as it does
- * offline and for any list of Services, and it takes the User-Agent for the client's name.
+ * Authenticates and authorizes every client but the kubelet, before `serve`. The hub checks no token when it answers by
+ * itself, as it does offline and for any list of Services, and it takes the User-Agent for the client's name.
  */
 export function gate(links: GateLinks, serve: Handler): Handler {
   return (request, response, isUpgrade) => {
@@ -52,7 +59,7 @@ export function gate(links: GateLinks, serve: Handler): Handler {
   };
 }
 
-/** It changes the request's headers into those that the hub may see. */
+/** Returns why the request is refused, if it is. Also rewrites its headers into those that the hub may see. */
 async function admit(links: GateLinks, request: IncomingMessage): Promise<Refusal | undefined> {
   const { tokens, accounts, reviews, connections, calicoPlugin } = links;
   const { method = '', url = '', headers, socket } = request;
@@ -80,8 +87,8 @@ async function admit(links: GateLinks, request: IncomingMessage): Promise<Refusa
     return undefined;
   }
   if (caller) connections.assign(socket, caller.account);
-  else if (!isUrl(need) && OF_ONE_OBJECT.includes(need.verb)) return undefined;
-  // Of what is no resource, the hub has only the version and discovery, which every account may read.
+  else if (!isUrl(need) && SINGLE_OBJECT_VERBS.includes(need.verb)) return undefined;
+  // The only non-resource URLs that the hub serves are version and discovery, which every account may read.
   if (caller && isUrl(need) && need.verb === 'get') return undefined;
 
   let isKnownRight = caller && (await accounts.allows(caller, need));
@@ -99,18 +106,21 @@ async function admit(links: GateLinks, request: IncomingMessage): Promise<Refusa
   if (!caller || !isPodsOwn || !isKnownRight) return undefined;
   const named = isCalicoNode(caller.account, userAgent) ? `${CALICO_NODE}/${userAgent}` : userAgent;
   const [name = ''] = named.toLowerCase().split('/');
-  if (CACHE_NAME.test(name) && !NODES_OWN.test(name) && accounts.claim(caller, name)) headers['user-agent'] = named;
+  if (CACHE_NAME.test(name) && !RESERVED_CLIENT_NAMES.test(name) && accounts.claim(caller, name))
+    headers['user-agent'] = named;
   return undefined;
 }
 
-/** The API server confines a node to its own pods, which RBAC cannot do for a token. */
+/** The evacuator may use the node's identity, since that confines it to the node's pods, as RBAC cannot. */
 function mayActAsNode(caller: Caller | undefined, { verb, group, resource }: Need): boolean {
   return (
-    caller?.account === `${NAMESPACE}/${EVACUATOR}` && group === '' && OF_AN_EVACUATION.includes(`${verb} ${resource}`)
+    caller?.account === `${NAMESPACE}/${EVACUATOR}` &&
+    group === '' &&
+    EVACUATION_REQUESTS.includes(`${verb} ${resource}`)
   );
 }
 
-/** In the API server's words, which `yurtctl check rbac` finds in a pod's log. */
+/** Words a denial as the API server does, since `yurtctl check rbac` looks for that text in pod logs. */
 function denialOf(need: Need, caller: Caller | undefined): string {
   const { verb, resource, group, namespace } = need;
   const user = `User "${caller ? userOf(caller.account) : 'unknown'}"`;

@@ -4,7 +4,7 @@ import { startTicksIn } from '../processes.js';
 import { readText } from '../system.js';
 import { SocketOwners } from './sockets.js';
 
-/** Knows the kubelet by its process. A certificate would not do: it has none while it renews, or once that has expired. */
+/** Identifies the kubelet's connections by process, since it has no certificate while renewing or after expiry. */
 export class KubeletSockets {
   private kubelet?: { pid: number; startedAt: number };
   private readonly owners = new SocketOwners(['tcp'], () => this.processes());
@@ -15,7 +15,7 @@ export class KubeletSockets {
     socket.remoteAddress === LOOPBACK &&
     (await this.owners.find(socket, [{ address: LOOPBACK, port: socket.localPort ?? 0 }]))?.owner !== undefined;
 
-  /** Another process may have taken the number since the kubelet ended. */
+  /** Checks the start time too, since another process may have reused the kubelet's pid. */
   private async processes(): Promise<{ pid: number }[]> {
     const startOf = (pid: number): number => startTicksIn(readText(`/proc/${pid}/stat`));
     if (this.kubelet && startOf(this.kubelet.pid) === this.kubelet.startedAt) return [this.kubelet];

@@ -4,12 +4,12 @@ const VERBS: Readonly<Record<string, string | undefined>> = {
   ...{ GET: 'get', HEAD: 'get', POST: 'create' },
   ...{ PUT: 'update', PATCH: 'patch', DELETE: 'delete' },
 };
-const OF_A_NAMESPACE = ['status', 'finalize'];
+const NAMESPACE_SUBRESOURCES = ['status', 'finalize'];
 const BY_NAME = /^metadata\.name=([\w.:-]+)$/;
 
 /**
- * The right that the API server asks for such a request. The hub reads the URL with the same library as that does, so a
- * form that the two might read otherwise than this gives nothing.
+ * Returns the permission that the API server requires for a request. The hub parses URLs with the API server's library,
+ * so this returns undefined for any URL that those two might read differently from this function.
  */
 export function needOf(method: string, url: string): Need | undefined {
   const [spelt = '', search = ''] = url.split(/\?(.*)/s);
@@ -22,7 +22,8 @@ export function needOf(method: string, url: string): Need | undefined {
   parts.shift();
   const pathVerb = parts[0] === 'watch' || parts[0] === 'proxy' ? parts.shift() : undefined;
   const namespace = parts[0] === 'namespaces' ? parts[1] : undefined;
-  if (namespace !== undefined && parts.length > 2 && !OF_A_NAMESPACE.includes(parts[2] ?? '')) parts.splice(0, 2);
+  if (namespace !== undefined && parts.length > 2 && !NAMESPACE_SUBRESOURCES.includes(parts[2] ?? ''))
+    parts.splice(0, 2);
   const [resource, name, subresource] = parts;
   const verb = pathVerb ?? VERBS[method];
   const isOdd = (part: string | undefined): boolean => part === '' || part === '.' || part === '..';

@@ -3,7 +3,7 @@ import { attributesOf, type Need } from '../../kube/rbac.js';
 import type { PolicyRule } from '../../kube/types.js';
 import type { AskHub } from '../hub/client.js';
 
-/** `refused` is for the token itself. `silent` is for any answer that is not the API server's verdict. */
+/** `refused`: the API server rejects the token. `silent`: no verdict came from the API server. */
 type Outcome<T> = T | 'refused' | 'silent';
 
 /** Asks the API server what a client may do, with that client's own headers. Every user may ask that. */
@@ -14,7 +14,7 @@ export class Reviews {
     return this.review('SelfSubjectAccessReview', headers, attributesOf(need));
   }
 
-  /** With no namespace, those that hold everywhere. */
+  /** Returns the token's rules in a namespace or, if that is empty, its cluster-wide rules. */
   rules(token: string, namespace: string): Promise<Outcome<{ resourceRules?: PolicyRule[] | null }>> {
     // The review needs a namespace, and none can have this name.
     return this.review('SelfSubjectRulesReview', { authorization: `Bearer ${token}` }, { namespace: namespace || '-' });
@@ -28,7 +28,7 @@ export class Reviews {
     }).catch(() => undefined);
     if (!answer?.isFromCloud) return 'silent';
     if (answer.status === 201) return (JSON.parse(answer.body.toString()) as { status: T }).status;
-    // A 403 is for one whom it may not impersonate.
+    // A 403 means that the client may not impersonate the user that it names.
     return answer.status === 401 ? 'refused' : answer.status === 403 ? ({} as T) : 'silent';
   }
 }

@@ -11,17 +11,18 @@ const MAPPED = '(?:0{16}(?:FFFF0000|0000FFFF))?';
 const LINE = new RegExp(`: ${MAPPED}(\\w{8}:\\w+) ${MAPPED}(\\w{8}:\\w+) 01(?: +\\S+){3} +(\\d+) +\\d+ (\\d+)`, 'g');
 
 interface Reading<T> {
-  /** By `LOCAL REMOTE`, as the table spells them. */
+  /** Keyed by `LOCAL REMOTE`, in the hex notation of /proc/net/tcp. */
   sockets: Map<string, { user: string; inode: string }>;
-  /** By what their descriptors link to. */
+  /** The processes, keyed by the link target of each of their file descriptors. */
   owners: Map<string | undefined, T>;
 }
 
+/** The client end of a connection within this host. */
 export interface Origin<T> {
   /** The address as the caller gave it, before any rule translated it. */
   called: SocketAddress;
   user: string;
-  /** Absent where it is none of the processes that were asked about. */
+  /** The process that owns the socket. Undefined if it is not among the candidate processes. */
   owner?: T;
 }
 
@@ -31,7 +32,7 @@ function inHex({ address, port }: SocketAddress): string {
   return `${host}:${port.toString(16).padStart(4, '0')}`.toUpperCase();
 }
 
-/** Asks the kernel whose the other end of a connection within this host is. */
+/** Finds, through /proc, the user and process at the other end of a connection within this host. */
 export class SocketOwners<T extends { pid: number }> {
   private last: Promise<unknown> = Promise.resolve();
   private next?: Promise<Reading<T>>;
@@ -41,7 +42,7 @@ export class SocketOwners<T extends { pid: number }> {
     private readonly processes: () => Promise<T[]> | T[],
   ) {}
 
-  /** Nothing unless it has called one of these addresses. */
+  /** Returns undefined unless the client connected to one of `addresses`. */
   async find(socket: Socket, addresses: readonly SocketAddress[]): Promise<Origin<T> | undefined> {
     const from = inHex({ address: socket.remoteAddress ?? '', port: socket.remotePort ?? 0 });
     for (let count = 0; count < READINGS; count++) {
@@ -54,7 +55,7 @@ export class SocketOwners<T extends { pid: number }> {
     return undefined;
   }
 
-  /** All who wait share one, so a flood of connections costs any other no more than one reading's time. */
+  /** Waiting callers share one read of /proc, so a flood of connections delays others by one read at most. */
   private nextReading(): Promise<Reading<T>> {
     this.next ??= this.last.then(() => {
       this.next = undefined;

@@ -12,7 +12,7 @@ const LENGTH_DELIMITED = 2;
 /** A kubelet sends protobuf, unless it is told otherwise. */
 export function tokenSpecIn(body: Buffer): TokenSpec {
   if (!body.toString('latin1').startsWith(MAGIC)) return (JSON.parse(body.toString()) as { spec: TokenSpec }).spec;
-  // The envelope has the request in field 2, and that has its spec there.
+  // Field 2 of the envelope is the TokenRequest, and field 2 of that is its spec.
   const [request] = fieldsOf(body.subarray(MAGIC.length), 2);
   const [spec] = fieldsOf(request, 2);
   const [bound] = fieldsOf(spec, 3);
@@ -22,7 +22,7 @@ export function tokenSpecIn(body: Buffer): TokenSpec {
   };
 }
 
-/** The library's schemas would double the agent's size, for four fields. */
+/** Reads a protobuf field by number. The library's schemas would double the agent's size, for four fields. */
 function fieldsOf(message: Buffer | undefined, wanted: number): Buffer[] {
   const found = [];
   for (const reader = protobuf.Reader.create(message ?? Buffer.alloc(0)); reader.pos < reader.len;) {

@@ -8,7 +8,7 @@ import { StateFile } from '../state-file.js';
 import { readText } from '../system.js';
 import { tokenSpecIn } from './token-request.js';
 
-// The kubelet then asks again at each sync of the pod, and so has a real token soon after the outage.
+// With so short a lifetime the kubelet asks again at each pod sync, and gets a real token soon after an outage.
 const OFFLINE_LIFE_MS = 60_000;
 const MOST_REMEMBERED = 256;
 const HEADER = Buffer.from('{"alg":"HS256","typ":"JWT"}').toString('base64url');
@@ -22,9 +22,9 @@ export interface Caller {
   account: string;
   namespace: string;
   priority: number;
-  /** What to show the API server for it. */
+  /** The token to send to the API server for this pod. */
   token: string;
-  /** What it showed was made here, offline. */
+  /** Whether the pod presented a placeholder token, which the agent issued offline. */
   hasPlaceholder: boolean;
 }
 
@@ -33,7 +33,7 @@ export const accountOf = ({ metadata, spec }: Pod): string =>
 
 export const userOf = (account: string): string => `system:serviceaccount:${account.replace('/', ':')}`;
 
-/** The answer to a TokenRequest that the API server cannot be asked. */
+/** Builds the response to a TokenRequest while the API server is unreachable. */
 export function offlineTokenAnswer(token: string, spec: object = {}): object {
   return {
     ...{ apiVersion: 'authentication.k8s.io/v1', kind: 'TokenRequest' },
@@ -42,11 +42,13 @@ export function offlineTokenAnswer(token: string, spec: object = {}): object {
   };
 }
 
-/** Knows a pod by its token, with no API server: the kubelet keeps each in the pod's volume. */
+/** Identifies a pod by its token, with no API server: the kubelet keeps each in the pod's volume. */
 export class PodTokens {
-  /** It lasts as long as those volumes do, until the next boot. */
+  /** Signs placeholder tokens. Like the pods' token volumes, it lasts until the next boot. */
   private readonly key: string;
-  /** The digests of tokens that were found in their volume. A client goes on with one for a while after it is replaced. */
+  /**
+   * The digests of tokens that were found in their volume. A client goes on with one for a while after it is replaced.
+   */
   private readonly seen = new Set<string>();
 
   constructor(
@@ -88,7 +90,7 @@ export class PodTokens {
     return offlineTokenAnswer(token, { audiences, boundObjectRef: { apiVersion: 'v1', kind: 'Pod', ...bound } });
   }
 
-  /** With no audience, those for the API server. */
+  /** Returns the tokens in the pod's projected volumes. An empty audience selects those for the API server. */
   private inVolumes({ metadata, spec }: Pod, audience = ''): string[] {
     const folder = `${this.kubeletRoot}/pods/${metadata.uid ?? ''}/volumes/kubernetes.io~projected`;
     return (spec?.volumes ?? []).flatMap(({ name, projected }) =>

@@ -1,22 +1,23 @@
 import { flagOf, unitPid } from '../processes.js';
 import type { Run } from '../system.js';
 
+/** The running containerd's pid and settings. */
 export interface Containerd {
   pid: number;
-  /** Where it keeps images. */
+  /** The folder in which containerd stores images. */
   root: string;
   sandboxImage: string;
   confDir: string;
   binDirs: string[];
-  /** Where it has a folder for each sandbox that runs. */
+  /** The folder that has a subfolder for each running sandbox. */
   tasks: string;
-  /** Why pods' addresses cannot be kept with it. */
+  /** Why pods' addresses cannot be kept with this containerd. */
   whyUnsupported?: string;
 }
 
 export const NOT_CONTAINERD = 'the runtime is not containerd.service';
 
-/** Nothing while containerd does not run, as early in a boot. */
+/** Returns undefined while containerd is not running, as early in a boot. */
 export async function readContainerd(run: Run): Promise<Containerd | 'other-runtime' | undefined> {
   const [other, pid] = await Promise.all([
     run(['systemctl', 'is-active', '--quiet', 'crio.service', 'cri-docker.service']),

@@ -5,27 +5,29 @@ import { readText } from '../system.js';
 
 const PUBLIC_IP = 'flannel.alpha.coreos.com/public-ip';
 
-/** The address that flannel gives other nodes, if this host no longer has it and the Node already has the new one. */
+/** Returns flannel's public IP if this host no longer has it, and the Node already has the new address. */
 export function staleAddressOf(node: Node | undefined, addresses: readonly string[]): string | undefined {
   const { [PUBLIC_IP]: told, [`${PUBLIC_IP}-overwrite`]: fixed } = node?.metadata.annotations ?? {};
   const isNodeCurrent = node?.status?.addresses?.some(({ address }) => addresses.includes(address));
   return told && !fixed && isNodeCurrent && !addresses.includes(told) ? told : undefined;
 }
 
-/** flanneld writes its address to the Node only as it starts, and offline the hub takes that write and drops it. */
+/**
+ * Restarts flanneld when its public IP is stale. It writes that only at startup, and offline the hub drops the write.
+ */
 export class FlannelWatch {
   private restartedFor?: string;
 
   constructor(private readonly context: Pick<AgentContext, 'run' | 'log'>) {}
 
-  /** Only for a node that is online. */
+  /** Call only while the node is online. */
   async look(node: Node | undefined, addresses: readonly string[]): Promise<void> {
     const stale = staleAddressOf(node, addresses);
     if (stale === this.restartedFor) return;
-    // Behind NAT, an operator gives it an address that the host does not have.
-    const isTold = (pid: string): boolean =>
+    // Behind NAT, an operator gives flanneld an address that the host does not have.
+    const hasExplicitIp = (pid: string): boolean =>
       ['cmdline', 'environ'].some((file) => /public[-_]ip/i.test(readText(`/proc/${pid}/${file}`) ?? ''));
-    const pids = stale ? pidsOf('flanneld').filter((pid) => !isTold(pid)) : [];
+    const pids = stale ? pidsOf('flanneld').filter((pid) => !hasExplicitIp(pid)) : [];
     this.restartedFor = stale;
     if (pids.length > 0)
       this.context.log(`this host no longer has the address ${stale ?? ''}, so flanneld starts again`);

@@ -8,7 +8,7 @@ const TABLES = ['ip kube-proxy', 'ip6 kube-proxy'];
  * hour. Offline no Service changes, so it is restarted.
  */
 export class KubeProxyWatch {
-  /** The processes that had their table at the last look. */
+  /** The processes that had their table at the last check. */
   private owners: string[] = [];
 
   constructor(

@@ -2,14 +2,14 @@ import { HOST_LOCK } from '../paths.js';
 import { flagOf, unitPid } from '../processes.js';
 import { readText, type Run } from '../system.js';
 
-/** How the kubelet that runs was started. An operator may change that at any of its restarts. */
+/** How the running kubelet was started. An operator may change that at any of its restarts. */
 export interface KubeletSetup {
   resolvConf: string;
   /** Its arguments and its configuration file, without comments. */
   text: string;
 }
 
-/** Nothing while no kubelet runs. */
+/** Returns undefined if no kubelet is running. */
 export async function readKubelet(run: Run): Promise<KubeletSetup | undefined> {
   const pid = await unitPid(run, 'kubelet.service');
   if (pid === undefined) return undefined;
@@ -21,7 +21,7 @@ export async function readKubelet(run: Run): Promise<KubeletSetup | undefined> {
   };
 }
 
-/** Gives false while a servant or the guard is at work on the host. */
+/** Returns false if the restart fails, or while a servant or the guard holds the host's lock. */
 export async function restartKubelet(run: Run): Promise<boolean> {
   return (await run(['flock', '--nonblock', HOST_LOCK, 'systemctl', 'try-restart', 'kubelet.service'])).isOk;
 }

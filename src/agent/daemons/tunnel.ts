@@ -10,7 +10,7 @@ const SILENT_FOR_MS = 30_000;
 const JUST_BACK_MS = 120_000;
 const POD_LOGS = new RegExp(`^${NAMESPACE}_(${TUNNEL_AGENT}-\\w+)_[^_]+$`);
 
-/** OpenYurt's tunnel agent never writes to an idle connection, and so does not learn that an outage has ended it. */
+/** Restarts OpenYurt's tunnel agent, which never writes to an idle connection and so misses that an outage ended it. */
 export class TunnelWatch {
   private pid?: string;
   private offlineAt = -Infinity;
@@ -21,7 +21,7 @@ export class TunnelWatch {
     private readonly cache: HubCache,
   ) {}
 
-  /** Offline a tunnel agent that starts only crashes, so nothing is done then. */
+  /** Does nothing offline, where a restarted tunnel agent would only crash. */
   async look(isOnline: boolean): Promise<void> {
     if (!isOnline) [this.offlineAt, this.isReplaced] = [performance.now(), false];
     const pods = namesIn(this.context.config.podLogs).flatMap((folder) => POD_LOGS.exec(folder)?.[1] ?? []);
@@ -31,7 +31,7 @@ export class TunnelWatch {
     await this.restartIfSilent();
   }
 
-  /** After an offline boot the kubelet would wait for up to five minutes. Its DaemonSet makes a new pod at once. */
+  /** Deletes a tunnel pod in CrashLoopBackOff, which may last five minutes. Its DaemonSet replaces it at once. */
   private async replaceIfBackedOff(name: string): Promise<void> {
     const [status] = this.cache.pod(`${NAMESPACE}/${name}`)?.status?.containerStatuses ?? [];
     if (status?.state?.waiting?.reason !== 'CrashLoopBackOff') return;
@@ -56,7 +56,7 @@ export class TunnelWatch {
   }
 }
 
-/** `listing` is what ss prints. The program's other connections lead to the hub and the kubelet, and may well be idle. */
+/** `listing` is the output of ss. Connections to the hub and the kubelet are ignored, since they may well be idle. */
 export function hasDeadConnection(listing: string, sockets: readonly string[], apiService: string): boolean {
   const silences = [...listing.matchAll(/^\d+ +\d+ +(\S+):\d+ +((\S+):\d+) .*\bino:(\d+).*\n(.*)/gm)].flatMap(
     ([, local, peer, host = '', inode = '', details = '']) => {

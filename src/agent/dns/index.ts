@@ -10,26 +10,26 @@ import { forgetFlows, nameRules } from './rules.js';
 
 // An address that no pod has yet answers nothing, so only the pod that is in use is worth a wait.
 const PATIENCE = { inUse: { answerMs: 3000 }, other: { answerMs: 3000, connectMs: 200 } };
-// When the flows to the former server are ended, after a change. A new query that takes the port of one would follow
-// it, to a pod that is gone. One that is under way would lose its answer, so those stay until no resolver waits any more.
+// When to delete conntrack entries for the previous DNS server. A new query that reuses an entry's port would go to a
+// pod that is gone. A query in flight would lose its answer, so unanswered entries stay until resolvers give up.
 const SWEEPS = [
   { afterMs: 300, isAnsweredOnly: true },
   { afterMs: 2500, isAnsweredOnly: true },
   { afterMs: 10_000, isAnsweredOnly: false },
 ];
-const LOOKS_OF_A_BOOT = 60;
+const FAST_POLLS_AFTER_BOOT = 60;
 const [HURRIED_LOOKS, HURRIED_PAUSE_MS] = [4, 170];
 
 export interface NameLinks {
   /** Hands the agent's TLS server a connection from a DNS pod. */
   serveTls: (socket: Socket, pod: RelayedPod) => void;
-  /** Gets the addresses of this host's DNS pods, before any query is led there. */
+  /** Gets the addresses of this host's DNS pods, before any query is redirected there. */
   onAddresses: (addresses: string[]) => void;
   /** The addresses of the cluster's own DNS pods. */
   clusterDnsPods: () => string[];
 }
 
-/** Leads this host's queries to its own DNS pod, for as long as that is ready. */
+/** Redirects this host's DNS queries to its local DNS pod, while that pod is ready. */
 export class LocalNames {
   /** Why this host cannot have local DNS. */
   whyUnsupported: string;
@@ -57,16 +57,17 @@ export class LocalNames {
     return this.route !== undefined;
   }
 
-  /** No pod is awaited, so the next look can wait. */
+  /** Whether no DNS pod is expected to come or go, so that polling can slow down. */
   get isSettled(): boolean {
     return this.route ? this.podCount === 1 : !this.context.config.features.has('local-dns');
   }
 
-  /** After an offline boot nothing has a name until the DNS pod is found, so then it is looked for more often. */
+  /** Finds the DNS pod and updates the rules. Polls faster after a boot, when offline no name resolves without it. */
   async look(): Promise<void> {
     const { config, isBoot, run } = this.context;
     if (config.whyNoRedirect) return;
-    const isHurried = isBoot && config.features.has('local-dns') && ++this.looks <= LOOKS_OF_A_BOOT && !this.route;
+    const isHurried =
+      isBoot && config.features.has('local-dns') && ++this.looks <= FAST_POLLS_AFTER_BOOT && !this.route;
     this.runtime = isHurried ? (this.runtime ?? (await unitPid(run, 'containerd.service'))) : undefined;
     await this.lookOnce();
     for (let more = 0; isHurried && more < HURRIED_LOOKS && !this.route; more++)
@@ -86,12 +87,12 @@ export class LocalNames {
     const { ruleset, log } = this.context;
     const { pods, routes } = this.findPods();
     const [route] = await Promise.all([this.findRoute(routes), this.relays?.follow(pods, this.runtime)]);
-    // A refusal may have been a passing one.
+    // If nft refused the rules last time, try again: the failure may have been transient.
     const isSameRoute = this.hasLooked && !this.whyUnsupported && JSON.stringify(route) === JSON.stringify(this.route);
     const complaint = await ruleset.set(nameRules(route, this.links.clusterDnsPods()));
     this.whyUnsupported = complaint && `nft refuses the rules: ${complaint}`;
     if (complaint) {
-      // Those of the last route would otherwise stay.
+      // The previous route's rules would otherwise stay.
       await ruleset.set(nameRules(undefined));
       return;
     }
@@ -106,7 +107,7 @@ export class LocalNames {
 
   private async findRoute(routes: readonly DnsRoute[]): Promise<DnsRoute | undefined> {
     for (const route of routes) {
-      // The rules that the last agent left may lead to it.
+      // After a restart of the agent, the rules that it left may still lead to this pod.
       const isInUse = this.hasLooked ? route.probe === this.route?.probe : !this.context.isBoot;
       const outcome = await this.asks.probe(route.probe, isInUse ? PATIENCE.inUse : PATIENCE.other);
       // In an outage a slow pod is better than the cluster's DNS, which is out of reach.

@@ -9,15 +9,19 @@ const ROUTE_FILE = 'volumes/kubernetes.io~downward-api/yurtctl-route/route';
 
 type Folders = Pick<AgentConfig, 'podLogs' | 'kubeletRoot'>;
 
+/** How queries for the cluster's DNS addresses are redirected to one local DNS pod. */
 export interface DnsRoute {
   /** Each of the cluster's DNS addresses, with the pod's address of that family. */
   pairs: { from: string; to: string }[];
   port: number;
-  /** The URL of its readiness probe. */
+  /** The URL of the pod's readiness probe. */
   probe: string;
 }
 
-/** The uids of this host's DNS pods. During an update the newer comes first, so that queries leave the older before it ends. */
+/**
+ * The uids of this host's DNS pods. During an update the newer comes first, so that queries leave the older before it
+ * ends.
+ */
 export function dnsPods({ podLogs, kubeletRoot }: Folders): string[] {
   const names = namesIn(podLogs).filter((name) => name.startsWith(`kube-system_${POD_NAME}`));
   const madeAt = (name: string): number => statSync(`${podLogs}/${name}`, { throwIfNoEntry: false })?.mtimeMs ?? 0;
@@ -27,7 +31,7 @@ export function dnsPods({ podLogs, kubeletRoot }: Folders): string[] {
     .filter((uid) => existsSync(`${kubeletRoot}/pods/${uid}`));
 }
 
-/** The kubelet writes both files: the first from the pod's annotation, the second as its /etc/hosts. */
+/** Reads the route from two files of the kubelet's: the pod's downward API annotation, and its /etc/hosts. */
 export function routeTo({ kubeletRoot }: Folders, uid: string): DnsRoute | undefined {
   const folder = `${kubeletRoot}/pods/${uid}`;
   const [, port, probePort, path = '', listed = ''] =

@@ -9,9 +9,10 @@ const RELAY_PORT = 10268;
 const OPEN_AND_HAND_OVER = `const server = require('net').createServer({ pauseOnConnect: true }, (early) => early.destroy());
   server.listen(${RELAY_PORT}, '${LOOPBACK}', () => process.send('', server, () => process.exit()));`;
 
+/** A DNS pod that reaches the agent through a socket in its own network namespace. */
 export interface RelayedPod {
   uid: string;
-  /** The pid of the first process in its network. */
+  /** The pid of the first process in the pod's network namespace. */
   sandbox: string;
 }
 
@@ -27,7 +28,7 @@ export class Relays {
     private readonly serve: (socket: Socket, pod: RelayedPod) => void,
   ) {}
 
-  /** With the runtime's pid, a pod that still waits for its CNI gets its socket. CoreDNS would back off after a refusal. */
+  /** Given the runtime's pid, opens the socket already during CNI setup. CoreDNS would back off after a refusal. */
   async follow(pods: readonly string[], runtime?: number): Promise<void> {
     for (const [uid, { network, server }] of this.open) {
       if (existsSync(network)) continue;

@@ -40,7 +40,7 @@ export function nameRules(route: DnsRoute | undefined, clusterDnsPods: readonly 
   return Object.fromEntries(['ip', 'ip6'].map((family) => [`${family} ${NAMES_TABLE}`, tableOf(family)]));
 }
 
-/** A client that keeps one UDP socket would otherwise go on asking the server that it began with. */
+/** Deletes stale conntrack entries, or a client that keeps one UDP socket would stay with its first DNS server. */
 export async function forgetFlows(
   run: Run,
   { to, isAnsweredOnly }: { to: string; isAnsweredOnly: boolean },

@@ -3,7 +3,7 @@ import type { Change } from '../lan/resolver.js';
 import { sandboxOf, sendSignal } from '../processes.js';
 import { dnsPods } from './pods.js';
 
-/** A pod keeps the nameservers that the host had as its sandbox started. So the DNS pod gets a new one when they change. */
+/** Restarts the DNS pod's sandbox when the host's nameservers change, since a pod copies them only at its start. */
 export class Upstream {
   private stale?: { sandboxes: string[]; change: Change };
 
@@ -13,7 +13,7 @@ export class Upstream {
     this.stale = { sandboxes: this.sandboxes(), change: this.stale?.change === 'other' ? 'other' : change };
   }
 
-  /** One that serves is ended only online, where the cluster's own DNS answers meanwhile. */
+  /** A DNS pod that is serving is restarted only online, when the cluster's DNS can answer meanwhile. */
   async look({ isServing, isOnline }: { isServing: boolean; isOnline: boolean }): Promise<void> {
     const { stale } = this;
     if (!stale || (isServing && stale.change === 'other' && !isOnline)) return;

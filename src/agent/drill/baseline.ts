@@ -4,15 +4,15 @@ import type { DrilledHost } from './host.js';
 import { parseTrial, passes, type Trial, TRIALS_AT_ONCE } from './trials.js';
 import { AS_HOST, Viewpoints } from './viewpoints.js';
 
-/** With no viewpoint, it did not pass online, and so shows nothing about an outage. */
+/** A trial and the pod to run it from. Without `viewpoint` it failed even online, and says nothing of an outage. */
 export type PlacedTrial = Trial & { viewpoint?: string };
 
 /** What ran and what worked before the cut. */
 export interface Baseline {
-  /** Those that must last. */
+  /** The pods that must keep running through the drill. */
   pods: string[];
   containers: readonly Container[];
-  /** By pod, for those that a Service leads to. */
+  /** The addresses of each pod that backs a Service. */
   addresses: Record<string, string>;
   trials: PlacedTrial[];
 }
@@ -27,7 +27,7 @@ export function takeBaseline(host: DrilledHost, env: Readonly<Record<string, str
       const found = await viewpoints.addressesOf(pod);
       if (found) addresses[pod] = found;
     }
-    // A NetworkPolicy may stop some pods, so each trial gets the first from which it passes.
+    // A NetworkPolicy may stop some pods, so each trial gets the first pod from which it passes.
     const place = async (trial: Trial): Promise<PlacedTrial> => {
       for (const viewpoint of candidates)
         if (await passes(trial, viewpoint, viewpoints)) return { ...trial, viewpoint };

@@ -5,10 +5,11 @@ import { passes, type Trial } from './trials.js';
 import { Viewpoints } from './viewpoints.js';
 
 // The host is busy starting its pods, so few trials are tried, and briefly.
-const TRIALS_OF_A_LINK = 4;
+const TRIALS_PER_KIND = 4;
 const PATIENCE_SECONDS = 1;
 const PAUSE_MS = 250;
 
+/** What a drill observed while the host booted offline. */
 export interface Boot {
   /** Seconds from the boot until the site first answered. */
   firstAnswer?: number;
@@ -16,11 +17,11 @@ export interface Boot {
   settled: Container[];
 }
 
-/** Follows the boot under the cut until the uptime `steadyFrom`. */
+/** Observes the offline boot until the host's uptime reaches `steadyFrom`. */
 export async function watchBoot(host: DrilledHost, { trials }: Baseline, steadyFrom: number): Promise<Boot> {
   const of = (link: Trial['link']): PlacedTrial[] =>
-    trials.filter((trial) => trial.link === link && trial.viewpoint).slice(0, TRIALS_OF_A_LINK);
-  // The answer is a probe's, or without one a Service's, once names resolve.
+    trials.filter((trial) => trial.link === link && trial.viewpoint).slice(0, TRIALS_PER_KIND);
+  // The site counts as answering when a probe passes or, without probes, when a name resolves and a Service connects.
   const groups = of('probes').length > 0 ? [of('probes')] : [of('names'), of('services')];
   const hasAnswer = async (viewpoints: Viewpoints): Promise<boolean> => {
     for (const group of groups.filter(({ length }) => length > 0)) {

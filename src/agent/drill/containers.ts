@@ -14,7 +14,7 @@ export interface Container {
 const ID_IN_CGROUP = /(?<!conmon-|[0-9a-f])[0-9a-f]{64}/g;
 const LOG_LINK = /^([^_]+)_([^_]+)_(.+)-([0-9a-f]{64})\.log$/;
 
-/** Needs no API server and no CRI client: the kubelet names each container's log after it, and the runtime its cgroup. */
+/** Lists containers without the API server or a CRI client, by their ids in log file names and in cgroups. */
 export function runningContainers(host: DrilledHost): Container[] {
   const pids = new Map<string, number>();
   for (const pid of namesIn(join(host.root, 'proc')).map(Number).filter(Number.isInteger)) {

@@ -24,7 +24,7 @@ export function uptimeSeconds(host: DrilledHost): number {
   return Number.parseFloat(readOn(host, '/proc/uptime'));
 }
 
-/** From the start of PID 1, since a host that is a container has the uptime of the machine around it. */
+/** Counts from the start of PID 1, since a host that is a container reports the uptime of the outer machine. */
 export function secondsSinceBoot(host: DrilledHost): number {
   return Math.ceil(uptimeSeconds(host) - startTicksIn(readOn(host, '/proc/1/stat')) / TICKS_PER_SECOND);
 }

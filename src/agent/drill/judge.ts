@@ -10,12 +10,12 @@ import { Viewpoints } from './viewpoints.js';
 
 const HUB_UNIT = '/etc/systemd/system/yurthub.service';
 
-/** A line of the report, which src/commands/drill/verdict.ts reads. What could not be tried neither holds nor breaks. */
+/** Formats a report line for src/commands/drill/verdict.ts. An undefined `holds` means that it was not tested. */
 function line(link: string, subject: string, holds: boolean | undefined): string {
   return `${link}=${holds === undefined ? 'untested' : holds ? 'ok' : 'broken'} ${subject}`;
 }
 
-/** The report's lines on the end of the cut. `settled` has the containers that must have run ever since. */
+/** Returns the report's lines at the end of the cut. The containers in `settled` must not have restarted. */
 export function judge(host: DrilledHost, baseline: Baseline, settled: readonly Container[]): Promise<string[]> {
   return Viewpoints.during(host, async (viewpoints) => {
     const lines = [await judgeHub(host), ...judgePods(baseline, settled, viewpoints.containers)];
@@ -28,7 +28,7 @@ export function judge(host: DrilledHost, baseline: Baseline, settled: readonly C
   });
 }
 
-/** Where the host has a site agent, nobody else may call the hub. */
+/** Checks the hub through the site agent if the host has one, since nobody else may then call the hub. */
 async function judgeHub(host: DrilledHost): Promise<string> {
   const answers = async (...target: string[]): Promise<boolean> =>
     (await host.run(['curl', '-q', '--silent', '--fail', '--noproxy', '*', '--max-time', '5', ...target])).isOk;
@@ -42,7 +42,7 @@ async function judgeHub(host: DrilledHost): Promise<string> {
   return line('hub', 'yurthub', await answers('--unix-socket', AGENT_HEALTH, 'http://agent/hub'));
 }
 
-/** Each container that ran before the cut must run now, and be the one that had settled. */
+/** Each container that ran before the cut must run now, with an id that is in `settled`. */
 function judgePods({ pods, containers }: Baseline, settled: readonly Container[], now: readonly Container[]): string[] {
   const settledIds = new Set(settled.map(({ id }) => id));
   const isSteady = ({ pod, name }: Container): boolean =>

@@ -10,7 +10,7 @@ import { judge } from './judge.js';
 import { withhold } from './withhold.js';
 
 /**
- * One step of a drill, as action-drill.sh and drill.sh ask for it. Gives the lines to print.
+ * One step of a drill, as action-drill.sh and drill.sh ask for it. Returns the lines to print.
  *
  *     baseline            before the cut; prints only why the host is not to be cut
  *     withhold SECONDS    early in the drill's reboot, with --withhold-dhcp

@@ -1,6 +1,6 @@
 import type { Viewpoints } from './viewpoints.js';
 
-/** One thing that a drill tries. The report names it by its link and subject. */
+/** A check that a drill runs. `link` is its kind: a DNS lookup, a connection to a Service, or an HTTP probe. */
 export type Trial = { subject: string } & (
   | { link: 'names' }
   | { link: 'services'; address: string; port: string; tries: number }
@@ -10,7 +10,7 @@ export type Trial = { subject: string } & (
 export const TRIALS_AT_ONCE = 32;
 const PATIENCE_SECONDS = 5;
 
-/** From a line of TRIALS, as src/commands/drill/trials.ts writes it. */
+/** Parses a line of TRIALS, as src/commands/drill/trials.ts writes it. */
 export function parseTrial(line: string): Trial {
   const [link, subject = '', target = '', port = '', tries] = line.split(' ');
   if (link === 'names') return { link, subject };

@@ -14,7 +14,7 @@ const WITH_RESOLVER = `for file in "$0"/*; do mount -n --bind "$file" "/etc/\${f
 [ ! -d /run/nscd ] || mount -n -t tmpfs none /run/nscd
 exec "$@"`;
 
-/** Runs the host's own tools as the pods that run now would, so that a pod needs no tool inside it. */
+/** Runs the host's tools from a pod's viewpoint (its network and resolver), so that the pod needs no tools. */
 export class Viewpoints {
   readonly containers: readonly Container[];
   private readonly resolvers = new Map<number, Promise<string | undefined>>();
@@ -35,7 +35,7 @@ export class Viewpoints {
     }
   }
 
-  /** Gives the command's output, or nothing if it fails or the pod does not run. */
+  /** Returns the command's output, or undefined if it fails or the pod is not running. */
   async inNetworkOf(viewpoint: string, command: Command): Promise<string | undefined> {
     if (viewpoint === AS_HOST) return this.outputOf(command);
     const pid = this.pidIn(viewpoint);
@@ -52,7 +52,7 @@ export class Viewpoints {
     return this.inNetworkOf(viewpoint, ['unshare', '--mount', 'sh', '-ec', WITH_RESOLVER, folder, ...command]);
   }
 
-  /** As one text that can be compared. Nothing for a pod that does not run, or has none. */
+  /** Returns the pod's addresses as one comparable string, or undefined if it is not running or has none. */
   async addressesOf(pod: string): Promise<string | undefined> {
     const listing = await this.inNetworkOf(pod, ['ip', '-o', 'address', 'show', 'scope', 'global']);
     return listing
@@ -79,7 +79,7 @@ export class Viewpoints {
       if (text === undefined) return undefined;
       writeFileSync(join(folder, file), text);
     }
-    // The host's own may send names to systemd-resolved, past the pod's resolv.conf.
+    // The host's nsswitch.conf may send names to systemd-resolved, past the pod's resolv.conf.
     if (existsSync(join(this.host.root, 'etc/nsswitch.conf')))
       writeFileSync(join(folder, 'nsswitch.conf'), 'hosts: files dns\n');
     return folder;

@@ -20,9 +20,10 @@ interface Step {
 }
 
 /**
- * Takes the IPv4 default routes and the nameservers of the kubelet's `resolver` away, as a boot without DHCP would leave the host. The routes only
- * move to a table in which no program looks, so the uplink is back when the kernel ends the cut, whatever else happens.
- * No file is changed: an empty one is mounted over it. After `seconds`, a service of its own gives all back.
+ * Takes the IPv4 default routes and the nameservers of the kubelet's `resolver` away, as a boot without DHCP would
+ * leave the host. The routes only move to a table in which no program looks, so the uplink is back when the kernel ends
+ * the cut, whatever else happens. No file is changed: an empty one is mounted over it. After `seconds`, a service of
+ * its own restores everything.
  */
 export async function withhold(host: DrilledHost, resolver: string, seconds: number): Promise<void> {
   const routes = await awaitDefaultRoutes(host);
@@ -55,7 +56,7 @@ function ipStep(kind: string, take: string, giveBack: string, words: readonly st
   return { take: ['ip', kind, take, ...words], giveBack: ['ip', kind, giveBack, ...words] };
 }
 
-/** Each as the words that would add it. The drill's service may start before the network has. */
+/** Returns each default route as arguments for `ip route add`. Waits, since the drill may start before the network. */
 async function awaitDefaultRoutes({ run, sleep }: DrilledHost): Promise<string[][]> {
   for (let waited = 0; waited < AWAIT_DHCP_SECONDS; waited++) {
     const lines = (await mustRun(run, ['ip', '-o', '-4', 'route', 'show', 'default'])).match(/\S.*/g);

@@ -9,7 +9,7 @@ export const port = v.object({
   appProtocol: v.optional(shortText),
 });
 
-/** A pod as one Service has it. */
+/** A pod as an endpoint of one Service. */
 export const backend = v.object({
   pod: shortText,
   uid: shortText,

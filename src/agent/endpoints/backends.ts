@@ -11,7 +11,7 @@ import { withReadiness } from './table.js';
 const HEADLESS = 'service.kubernetes.io/headless';
 const HINT_ANNOTATIONS = ['service.kubernetes.io/topology-mode', 'service.kubernetes.io/topology-aware-hints'];
 
-/** How a Service's slices follow from its pods. */
+/** The parts of a Service that are needed to build its EndpointSlices from its pods. */
 export interface SliceTemplate {
   selector: Labels;
   labels: Labels;
@@ -19,6 +19,7 @@ export interface SliceTemplate {
   families: string[];
 }
 
+/** The fields of a Pod that are needed to build EndpointSlices. */
 export interface BackendPod extends Pick<Backend, 'uid' | 'addresses' | 'hostname' | 'isServing' | 'isTerminating'> {
   name: string;
   namespace: string;
@@ -27,7 +28,7 @@ export interface BackendPod extends Pick<Backend, 'uid' | 'addresses' | 'hostnam
   ports: NonNullable<Container['ports']>;
 }
 
-/** Nothing for a Service with no selector, or with hints, which the controller works out from the whole cluster. */
+/** Returns undefined for a Service with no selector, or with topology hints, which depend on the whole cluster. */
 export function sliceTemplate({ metadata, spec = {} }: Service): SliceTemplate | undefined {
   const { selector = {}, ports = [], ipFamilies: families = [] } = spec;
   const hasHints = !!spec.trafficDistribution || HINT_ANNOTATIONS.some((key) => metadata.annotations?.[key]);
@@ -74,7 +75,7 @@ export function backendsOf(
   }));
 }
 
-/** One for each address family of the Service that the pod has. */
+/** Returns one slice for each of the Service's address families in which the pod has an address. */
 export function slicesOfBackend(
   { namespace, publishesNotReady }: { namespace: string; publishesNotReady: boolean },
   { labels, families }: SliceTemplate,

@@ -8,11 +8,12 @@ import { unpack } from './store.js';
 
 const BEFORE_FILTER = -10;
 
+/** The CIDRs that tell this site's callers from those of other sites. */
 export interface Ranges {
-  /** Of all the cluster's pods. */
+  /** The pod CIDRs of the whole cluster. */
   pods: readonly string[];
   cloud: readonly string[];
-  /** What each peer has said of its own. */
+  /** The pod CIDRs that each peer reports for itself. */
   peers: ReadonlyMap<string, readonly string[]>;
 }
 
@@ -61,7 +62,7 @@ function socketsIn(slice: EndpointSlice, { nodeName }: Site): string[] {
   );
 }
 
-/** Nothing while a member's range is unknown, since its pods would be shut out of their own site. */
+/** Returns undefined while a pool member's CIDR is unknown, since its pods would be shut out of their own site. */
 function rangesOfSite(live: Pick<LiveSlices, 'slicesOn'>, site: Site, { pods, peers }: Ranges): string[] | undefined {
   const addressesOn = (node: string): string[] =>
     live
@@ -75,9 +76,9 @@ function rangesOfSite(live: Pick<LiveSlices, 'slicesOn'>, site: Site, { pods, pe
   };
   const others = [...site.members].filter((node) => node !== site.nodeName).sort();
   const known = [site.podRanges, ...others.map((node) => peers.get(node) ?? seenOn(node))];
-  // Some CNIs pay no heed to a Node's podCIDR.
-  const isHeeded = addressesOn(site.nodeName).every((address) =>
+  // Some CNIs ignore a Node's podCIDR.
+  const usesPodCidr = addressesOn(site.nodeName).every((address) =>
     site.podRanges.some((range) => isInRange(address, range)),
   );
-  return isHeeded && known.every((ranges) => ranges.length > 0) ? known.flat() : undefined;
+  return usesPodCidr && known.every((ranges) => ranges.length > 0) ? known.flat() : undefined;
 }

@@ -18,13 +18,13 @@ import { SliceStore, unpack } from './store.js';
 import { Uplink } from './uplink.js';
 
 const MOST_PROBED = 4;
-// A release changes slices many times a second, and the fence hardly ever.
+// A rollout changes slices many times a second, but hardly ever the firewall rules of site-only Services.
 const FENCE_DELAY_MS = 500;
 
-/** Joins what the cluster, this node's kubelet and the peers say into what this host's clients are told. */
+/** Merges the API server's, the kubelet's and the peers' data into the EndpointSlices that this host's clients get. */
 export class SiteEndpoints {
   readonly store = new SliceStore(AGENT_MEMORY);
-  /** Both are absent with --no-readiness-keeper. Site-only Services hold all the same. */
+  /** `ownPods` and `peers` are undefined with --no-readiness-keeper. Site-only Services are still enforced. */
   readonly ownPods?: OwnPods;
   readonly peers?: Peers;
   readonly cluster: ClusterSlices;
@@ -86,7 +86,7 @@ export class SiteEndpoints {
     this.noteFacts({});
   }
 
-  /** Once the hub is ready. */
+  /** Call once the hub is ready. */
   async start(): Promise<void> {
     const { log, config } = this.context;
     await Promise.all([
@@ -142,7 +142,9 @@ export class SiteEndpoints {
     this.tellPeers();
   }
 
-  /** A peer may name its own address, or one in the pod range that it claims, but none of this node's or the cloud's. */
+  /**
+   * A peer may name its own address, or one in the pod range that it claims, but none of this node's or the cloud's.
+   */
   private isAddressOf(name: string, address: string): boolean {
     const peer = this.peers?.table.peers.get(name);
     const { podRanges, ownRanges, cloudRanges } = this.facts.value;

@@ -13,7 +13,7 @@ import {
   withLocalDns,
 } from './table.js';
 
-/** `name` is NAMESPACE/NAME. */
+/** The fields of a Service that the agent keeps. `name` is NAMESPACE/NAME. */
 export interface SlimService extends Omit<ServiceRules, 'reach'> {
   name: string;
   namespace: string;
@@ -22,7 +22,7 @@ export interface SlimService extends Omit<ServiceRules, 'reach'> {
   template?: SliceTemplate;
 }
 
-/** `name` and `service` are NAMESPACE/NAME. */
+/** An EndpointSlice as the agent keeps it. `name` and `service` are NAMESPACE/NAME. */
 export interface SlimSlice extends PackedSlice {
   name: string;
   service: string;
@@ -48,17 +48,18 @@ export function slimSlice(slice: EndpointSlice): SlimSlice {
   return { ...packed, name: within(slice.metadata.name), service: within(packed.labels[SLICE_OF]) };
 }
 
+/** The cluster and site state from which LiveSlices computes the slices to serve. */
 export interface Inputs {
   service: (key: string) => SlimService | undefined;
   slices: () => SlimSlice[];
   slicesOf: (service: string) => SlimSlice[];
-  /** The annotation of a Namespace. */
+  /** Returns a Namespace's topology annotation. */
   topologyOf: (namespace: string) => string | undefined;
   site: () => Site;
   standIns?: StandIns;
 }
 
-/** Keeps the store at what the table gives for the cluster's slices, and works out only the Services that may differ. */
+/** Keeps the store at what `slicesAtSite` returns, and recomputes only the Services that may have changed. */
 export class LiveSlices {
   /** The Services for which it matters whether the uplink is up. */
   readonly spanning = new Set<string>();
@@ -96,7 +97,7 @@ export class LiveSlices {
     this.schedule();
   }
 
-  /** A pod, a peer or the uplink has changed. */
+  /** Call when a pod, a peer or the uplink has changed. */
   noteSite(): void {
     this.isSiteDue = true;
     this.schedule();
@@ -121,7 +122,7 @@ export class LiveSlices {
     return [...addresses(true), ...addresses(false)];
   }
 
-  /** The pool's members have changed. */
+  /** Call when the pool's members have changed. */
   noteMembers(): void {
     for (const { service } of this.inputs.slices())
       if (this.rulesOf(service)?.reach === 'pool') this.noteService(service);
@@ -143,7 +144,7 @@ export class LiveSlices {
     );
   }
 
-  /** The cluster's slices that have an endpoint on one of these nodes. Searching their text spares an index. */
+  /** The cluster's slices that have an endpoint on one of these nodes. Searching their text avoids an index. */
   slicesOn(nodes: readonly string[]): SlimSlice[] {
     const marks = nodes.map((node) => `"nodeName":${JSON.stringify(node)}`);
     return this.inputs.slices().filter(({ json }) => marks.some((mark) => json.includes(mark)));
@@ -185,7 +186,7 @@ export class LiveSlices {
     else this.atSite.delete(key);
     for (const [index, source] of sources.entries()) {
       const packed = pack(told[index] as EndpointSlice);
-      // One text serves as both, where they are the same.
+      // Reuse the source's JSON if it is unchanged, to save memory.
       this.store.put(source.name, packed.json === source.json ? source : packed);
     }
     const added = told.slice(sources.length).map(slimSlice);

@@ -8,7 +8,8 @@ import { type NodeReport, type PodState, podState } from './site.js';
 
 // A kubelet that finds a difference sends its patch at once.
 const PATCH_FOLLOWS_WITHIN_MS = 5000;
-// A kubelet that restarts reports running pods as not ready, until it has probed them again. Probes default to every 10 s.
+// A kubelet that restarts reports running pods as not ready, until it has probed them again. Probes default to every 10
+// s.
 const REPROBED_WITHIN_MS = 15_000;
 
 const stored = v.object({
@@ -34,13 +35,13 @@ interface Seen {
 const UNKNOWN: PodState = { isReady: false, addresses: [] };
 
 /**
- * What this node's kubelet says of its pods, online or not. Before each report it reads the pod, and then sends only
- * the difference. Offline the hub applies no patch, so each is a difference from that read, and not from the last one.
+ * Tracks the pod status that this node's kubelet reports, online or not. The kubelet reads a pod, and then patches only
+ * the difference. Offline the hub applies no patch, so each is relative to that read, not to the previous patch.
  */
 export class OwnPods {
   private readonly stateFile: StateFile<v.InferOutput<typeof stored>>;
   private readonly known: v.InferOutput<typeof stored>;
-  /** By NAMESPACE/NAME. */
+  /** The kubelet's last read of each pod, by NAMESPACE/NAME. */
   private readonly lastRead = new Map<string, Seen & { uid: string; timer: NodeJS.Timeout }>();
   /** By uid: the reports that are held back while a restarted kubelet probes its pods. */
   private held?: Map<string, Seen>;
@@ -86,14 +87,16 @@ export class OwnPods {
     setTimeout(() => this.release(), withinMs).unref();
   }
 
-  /** Lets the reports that are held back count. The agent does so as it ends, since no other would bring them again. */
+  /** Applies the reports that were held back. Also called at shutdown, since the next agent would not get them. */
   release(): void {
     const held = this.held ?? [];
     this.held = undefined;
     for (const [uid, { state, folder }] of held) this.keep(uid, state, folder);
   }
 
-  /** A pod that was evicted offline has no folder, and is still listed in its Services. `isCached` takes NAMESPACE/NAME. */
+  /**
+   * A pod that was evicted offline has no folder, and is still listed in its Services. `isCached` takes NAMESPACE/NAME.
+   */
   forgetDeparted(kubeletRoot: string, isCached: (key: string) => boolean): void {
     for (const [key, { folder }] of this.lastRead)
       if (!hasFolder(kubeletRoot, folder) && !isCached(key)) this.lastRead.delete(key);

@@ -4,7 +4,7 @@ type Test = (labels: Labels) => boolean;
 
 const REQUIREMENT = /^\s*(!?)\s*([\w./-]+)\s*(?:(==?|!=)\s*([\w.-]*)|\s(in|notin)\s*\(([\w\s.,-]*)\))?\s*$/;
 
-/** A labelSelector of a query. Nothing for one that cannot be read. */
+/** Parses a query's labelSelector. Returns undefined if it is malformed. */
 export function parseSelector(text: string): Test | undefined {
   const tests = text === '' ? [] : text.split(/,(?![^(]*\))/).map(parseRequirement);
   return tests.includes(undefined) ? undefined : (labels) => tests.every((test) => test?.(labels));

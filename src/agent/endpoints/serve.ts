@@ -62,7 +62,7 @@ function watch(store: SliceStore, query: URLSearchParams, isWanted: Filter, resp
     },
   };
   response.flushHeaders();
-  // An informer takes a change to what it lacks as an addition, and ignores the deletion of it.
+  // An informer treats MODIFIED for an unknown object as ADDED, and ignores DELETED for one.
   for (const change of missed) send(change, from === 0);
   store.watchers.add(watcher);
   const stop = (): void => {

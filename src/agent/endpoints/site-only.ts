@@ -9,7 +9,7 @@ import { type SlimService, type SlimSlice, slimSlice } from './live-slices.js';
 import { type BackendReport, backendReport, type Site } from './site.js';
 import type { ServiceRules } from './table.js';
 
-// Each watch sends its selector anew.
+// Limits the selector's length, since every watch request sends it again.
 const MOST_NAMES = 200;
 const NO_BACKENDS: BackendReport = { names: [], services: {} };
 
@@ -19,7 +19,7 @@ export interface SiteOnlyLinks {
   cluster: Pick<ClusterSlices, 'unwatched' | 'canExclude' | 'exclude' | 'hasCustomSlice'> & {
     informer: Pick<ClusterSlices['informer'], 'values' | 'inGroup'>;
   };
-  /** Absent where the host has no peers, and so no word of its site. */
+  /** Undefined with --no-readiness-keeper, when no peer reports the site's pods. */
   pods?: Pick<SelectedPods, 'follow'>;
   services: () => SlimService[];
   reachOf: (service: string) => ServiceRules['reach'] | undefined;
@@ -31,13 +31,13 @@ export interface SiteOnlyLinks {
 
 /**
  * Takes the slices of site-only Services from the site's own agents, so that no other site's are downloaded. Whenever a
- * member of the pool cannot tell its own, the API server's are watched again.
+ * member of the pool cannot report its backends, the API server's slices are watched again.
  */
 export class SiteOnlySlices {
-  /** By node. They are kept on the disk, as the hub keeps the other slices. */
+  /** Each node's backends. They are kept on disk, as the hub keeps the other slices. */
   private readonly reports: Map<string, BackendReport>;
   private readonly stateFile: StateFile<Record<string, BackendReport>>;
-  /** By NAMESPACE/NAME, for the Services that have a pod at the site and are not watched. */
+  /** The slices built here, by NAMESPACE/NAME of each unwatched Service that has a pod at the site. */
   private made = new Map<string, SlimSlice[]>();
   private unwatched: ReadonlySet<string> = new Set();
 
@@ -64,19 +64,19 @@ export class SiteOnlySlices {
       : this.links.cluster.informer.inGroup(service);
   }
 
-  /** After any change to the Services, the site, or this node's pods. */
+  /** Call after any change to the Services, the site, or this node's pods. */
   review(): void {
     const { cluster, services } = this.links;
     const site = this.links.site();
     const byName = new Map(groupBy(services(), ({ name }) => nameOf(name)));
     const candidates = this.candidates(byName, site);
     const followed = [...new Set([...candidates, ...cluster.unwatched])].sort();
-    this.workOutOwn(
+    this.updateOwnReport(
       followed,
       followed.flatMap((name) => byName.get(name) ?? []),
       site,
     );
-    this.hearPeers(site);
+    this.updatePeerReports(site);
     this.stateFile.write(Object.fromEntries(this.reports));
 
     const isReported = (name: string): boolean =>
@@ -84,13 +84,16 @@ export class SiteOnlySlices {
         (node) => this.reports.get(node)?.names.includes(name) && this.isCurrent(node, byName.get(name) ?? [], site),
       );
     const reported = candidates.filter(isReported);
-    // A name that no Service has any more stays excluded while there is room, which spares a list.
+    // A name that no Service has any more stays excluded while there is room, which avoids a relist.
     const unused = cluster.canExclude ? [...cluster.unwatched].filter((name) => !byName.has(name)) : [];
     cluster.exclude([...reported, ...(reported.length + unused.length > MOST_NAMES ? [] : unused)].sort());
     this.makeSlices(byName);
   }
 
-  /** A dead node's pods are not ready, so it matters whether they still exist only to a Service that publishes such pods. */
+  /**
+   * A dead node's pods are not ready, so it matters whether they still exist only to a Service that publishes such
+   * pods.
+   */
   private isCurrent(node: string, services: readonly SlimService[], { nodes }: Site): boolean {
     const publishes = ({ name, publishesNotReady }: SlimService): boolean =>
       publishesNotReady && this.reports.get(node)?.services[name] !== undefined;
@@ -98,8 +101,9 @@ export class SiteOnlySlices {
   }
 
   /**
-   * The selector knows no namespace, so each Service of a name must qualify. Those with the most slices come first, but
-   * displace none that is excluded already, since that would cost a list.
+   * Returns the Service names that the watch may exclude. Its selector ignores namespaces, so every Service of a name
+   * must qualify. Those with the most slices come first, but displace none that is excluded already, since that would
+   * cost a list.
    */
   private candidates(byName: ReadonlyMap<string, SlimService[]>, site: Site): string[] {
     const { cluster, pods, reachOf } = this.links;
@@ -122,7 +126,7 @@ export class SiteOnlySlices {
     return services.some(({ name }) => this.links.reachOf(name) === 'pool') ? [nodeName, ...members] : [nodeName];
   }
 
-  private workOutOwn(names: string[], services: readonly SlimService[], { nodeName }: Site): void {
+  private updateOwnReport(names: string[], services: readonly SlimService[], { nodeName }: Site): void {
     const pods =
       this.links.pods?.follow(services.flatMap(({ template }) => (template ? [template.selector] : []))) ?? 'failed';
     if (pods === 'listing') return;
@@ -135,7 +139,7 @@ export class SiteOnlySlices {
     this.keep(nodeName, { names, services: Object.fromEntries(entries) });
   }
 
-  private hearPeers({ nodeName, nodes, members }: Site): void {
+  private updatePeerReports({ nodeName, nodes, members }: Site): void {
     for (const node of this.reports.keys()) if (node !== nodeName && !members.has(node)) this.reports.delete(node);
     for (const [node, view] of nodes) {
       if (node === nodeName || !members.has(node) || typeof view !== 'object') continue;
@@ -149,7 +153,7 @@ export class SiteOnlySlices {
     }
   }
 
-  /** What a node said earlier of an unwatched Service stands until it says otherwise, or the API server does. */
+  /** A node's earlier report of an unwatched Service holds until the node or the API server replaces it. */
   private keep(node: string, { names, services }: BackendReport): void {
     const isNamed = (_: Backend[], key: string): boolean => names.includes(nameOf(key));
     const stands = (_: Backend[], key: string): boolean =>

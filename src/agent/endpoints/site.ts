@@ -2,26 +2,26 @@ import * as v from 'valibot';
 import { isAddress } from '../network.js';
 import { backend } from './backend-schema.js';
 
-/** A larger pool is a whole fleet, and no site. */
+/** The most nodes that a site may have. A larger pool is treated as a fleet, not as a site. */
 export const MOST_MEMBERS = 64;
 
 export const podState = v.object({ isReady: v.boolean(), addresses: v.array(v.pipe(v.string(), v.check(isAddress))) });
 
 /** A node's pods in the site-only Services, so that the site need not watch every site's. */
 export const backendReport = v.object({
-  /** It keeps up with the Services that have these names, in every namespace. */
+  /** The Service names that this report covers, in every namespace. */
   names: v.array(v.string()),
   /** By NAMESPACE/NAME, for each Service that selects a pod there. */
   services: v.record(v.string(), v.array(backend)),
 });
 
-/** What a node's kubelet says now. */
+/** The current state of a node's pods, as its kubelet reports it. */
 export const nodeReport = v.object({
-  /** By uid. */
+  /** The state of each pod, by uid. */
   pods: v.record(v.string(), podState),
   /** The agent has heard the kubelet since the host booted, so a pod that is not listed does not run yet. */
   isComplete: v.boolean(),
-  /** By the uid of each pod that `rollout` is replacing: that of the pod which serves in its place offline, or nothing. */
+  /** Maps the uid of each pod that `rollout` is replacing to that of its offline stand-in, or to an empty string. */
   swaps: v.optional(v.record(v.string(), v.string())),
   backends: v.optional(backendReport),
 });
@@ -30,7 +30,7 @@ export type PodState = v.InferOutput<typeof podState>;
 export type BackendReport = v.InferOutput<typeof backendReport>;
 export type NodeReport = v.InferOutput<typeof nodeReport>;
 
-/** `silent` is a peer whose agent says nothing, with no evidence that its host is gone. */
+/** What is known of a node. `silent`: its agent does not report, but its host may run. `dead`: its host is down. */
 export type NodeView = NodeReport | 'silent' | 'dead';
 
 /** What this host knows of its site. */

@@ -4,18 +4,18 @@ import type { EndpointSlice } from '../../kube/types.js';
 import { StateFile } from '../state-file.js';
 import type { Site } from './site.js';
 
-/** A pod's place in one Service: its slice, in JSON, with its endpoint alone. */
+/** A pod's membership of one Service: the slice, in JSON, with only that pod's endpoint. */
 const place = v.object({ service: v.string(), node: v.string(), uid: v.string(), slice: v.string() });
 
 type Place = v.InferOutput<typeof place>;
 
 /**
- * A pod that is evicted leaves its Services, and only the cloud could enter the one that takes its place. So its endpoints
- * are kept while its node says that it is being replaced. A node thus gets no place that the API server has not given it.
+ * Keeps a pod's endpoints for its replacement while its node reports a swap. An evicted pod leaves its Services, and
+ * only the control plane could add the new one. A node thus gets no endpoint that the API server has not given it.
  */
 export class StandIns {
   private readonly stateFile: StateFile<Record<string, Place>>;
-  /** By the name of the slice that serves it. */
+  /** The saved endpoints, by the name of the slice that serves each. */
   private readonly places: Map<string, Place>;
 
   constructor(stateFolder: string) {
@@ -27,7 +27,7 @@ export class StandIns {
     return [...this.places.values()].map(({ service }) => service);
   }
 
-  /** Gives the Service's slices in their order, and after them one for each stand-in that they do not list. */
+  /** Returns the Service's slices in their order, and after them one for each stand-in that they do not list. */
   addTo(service: string, slices: readonly EndpointSlice[], site: Site): EndpointSlice[] {
     this.keepPlaces(service, slices, site);
     const endpoints = slices.flatMap((slice) => slice.endpoints ?? []);
@@ -66,7 +66,7 @@ export class StandIns {
   }
 }
 
-/** Nothing for a node that has not reported. */
+/** Returns undefined if the node has not reported. */
 function swapsOn({ nodes }: Site, node: string): ReadonlyMap<string, string> | undefined {
   const view = nodes.get(node);
   return typeof view === 'object' ? new Map(Object.entries(view.swaps ?? {})) : undefined;

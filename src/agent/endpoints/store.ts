@@ -12,13 +12,15 @@ export interface PackedSlice {
   json: string;
 }
 
+/** A slice, or its deletion, at one resource version. */
 export interface Change extends PackedSlice {
   revision: number;
   isGone: boolean;
 }
 
+/** A client's open watch of the slices. */
 export interface Watcher {
-  /** `before` is absent for a slice that is new. */
+  /** `before` is undefined for a slice that is new. */
   onChange: (change: Change, before: Change | undefined) => void;
   /** Tells the client to list again. */
   expire: () => void;
@@ -46,9 +48,9 @@ export function printed({ json, revision }: Change): string {
 }
 
 /**
- * The slices as this host's clients are told them. It counts its own resource versions, because an informer takes a
- * change under the old version for a resync, and may drop it. They stay small, since a watch from a version
- * that is yet to come would hang at the hub, and none is used twice in a boot.
+ * Holds the slices that this host's clients are served. It counts its own resource versions, because an informer takes
+ * a change under the old version for a resync, and may drop it. They stay small, since a watch from a version that is
+ * yet to come would hang at the hub, and none is used twice in a boot.
  */
 export class SliceStore {
   isOpen = false;
@@ -69,18 +71,18 @@ export class SliceStore {
     this.opened = new Promise((resolve) => (this.onOpen = resolve));
   }
 
-  /** Until then no client is answered, since a list that is short would close Services. */
+  /** Starts answering clients. An earlier, incomplete list would take Services down. */
   open(): void {
     this.isOpen = true;
     this.onOpen?.();
   }
 
-  /** As the agent ends. A client's next server may be the API server, which could replay its history from our version. */
+  /** Call at shutdown. A client may next reach the API server, which could replay history from the agent's version. */
   expireWatches(): void {
     for (const watcher of this.watchers) watcher.expire();
   }
 
-  /** By `NAMESPACE/NAME`. */
+  /** `key` is NAMESPACE/NAME. */
   get(key: string): Change | undefined {
     return this.slices.get(key);
   }
@@ -89,7 +91,7 @@ export class SliceStore {
     return [...this.slices.values()];
   }
 
-  /** Nothing where that version is another process's, or so old that a deletion has been forgotten. */
+  /** Returns undefined if the version is from another process, or so old that a deletion has been forgotten. */
   changesSince(revision: number): Change[] | undefined {
     if (!(revision >= this.oldest && revision <= this.revision)) return undefined;
     const later = [...this.slices.values(), ...this.tombstones.values()].filter((change) => change.revision > revision);

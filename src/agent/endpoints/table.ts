@@ -6,7 +6,7 @@ export type Endpoint = NonNullable<EndpointSlice['endpoints']>[number];
 
 /** What the agent needs of a Service. */
 export interface ServiceRules {
-  /** Whose endpoints a caller may be led to. */
+  /** Which endpoints a caller may be routed to: those of its node, its pool or the whole cluster. */
   reach: 'node' | 'pool' | 'cluster';
   isHeadless: boolean;
   publishesNotReady: boolean;
@@ -14,30 +14,33 @@ export interface ServiceRules {
 
 const isReady = ({ conditions }: Endpoint): boolean => conditions?.ready !== false;
 
-/** What this host's clients are told of one Service. docs/readiness.md has the table. */
+/** Returns one Service's slices as this host's clients get them. docs/readiness.md has the decision table. */
 export function slicesAtSite(slices: readonly EndpointSlice[], service: ServiceRules, site: Site): EndpointSlice[] {
   const live = slices.map((slice) => ({
     ...slice,
     endpoints: (slice.endpoints ?? [])
       .filter((endpoint) => isWithinReach(endpoint, service, site))
-      .map((endpoint) => asItsNodeSays(endpoint, service, site)),
+      .map((endpoint) => withNodeReport(endpoint, service, site)),
   }));
   if (site.isUplinkUp) return live;
 
-  // The API server may be down while the cloud's pods are in reach, so those go only where the site can serve.
-  const served = new Set(live.filter(({ endpoints }) => endpoints.some((one) => servesAt(site, one))).map(purposeOf));
+  // Remote pods may be reachable while the API server is not, so they turn unready only if the site can serve.
+  const served = new Set(
+    live.filter(({ endpoints }) => endpoints.some((one) => servesAt(site, one))).map(familyAndPorts),
+  );
   // A StatefulSet member's own name resolves only while it is ready.
   const stays = (one: Endpoint): boolean => isAt(site, one) || (service.isHeadless && one.hostname !== undefined);
   return live.map((slice) =>
-    served.has(purposeOf(slice))
+    served.has(familyAndPorts(slice))
       ? { ...slice, endpoints: slice.endpoints.map((one) => (stays(one) ? one : withReadiness(one, false, false))) }
       : slice,
   );
 }
 
 /**
- * When any UDP endpoint changes, kube-proxy ends the UDP flows to a Service that lead to none of its serving endpoints, and with them the
- * queries under way to local DNS. So those pods are listed as draining, which keeps their flows and draws no new one.
+ * Adds the local DNS pods. When any UDP endpoint changes, kube-proxy ends the UDP flows to a Service that lead to none
+ * of its serving endpoints, and with them the queries under way to local DNS. So those pods are listed as draining,
+ * which keeps their flows and draws no new one.
  */
 export function withLocalDns(slices: readonly EndpointSlice[], addresses: readonly string[]): EndpointSlice[] {
   const conditions = { ready: false, serving: true, terminating: true };
@@ -48,7 +51,7 @@ export function withLocalDns(slices: readonly EndpointSlice[], addresses: readon
   });
 }
 
-/** Whether the uplink's state could change what is told of these. */
+/** Whether the uplink's state could change how these slices are served. */
 export function dependsOnUplink(slices: readonly EndpointSlice[], service: ServiceRules, site: Site): boolean {
   const endpoints = slices
     .flatMap(({ endpoints }) => endpoints ?? [])
@@ -56,14 +59,15 @@ export function dependsOnUplink(slices: readonly EndpointSlice[], service: Servi
   return endpoints.some((one) => isAt(site, one)) && endpoints.some((one) => !isAt(site, one));
 }
 
+/** A summary of one Service's endpoints at this site. */
 export interface ServiceAtSite {
-  /** The numbers of its pods at the site. */
+  /** The number of the Service's pods at the site. `ready` counts the ready ones. */
   pods: number;
   ready: number;
   isServedElsewhere: boolean;
 }
 
-/** Nothing for a Service that has no pod at the site. `live` is what `slicesAtSite` gave. */
+/** Returns undefined if the Service has no pod at the site. `live` is the result of `slicesAtSite`. */
 export function serviceAtSite(live: readonly EndpointSlice[], site: Site): ServiceAtSite | undefined {
   const endpoints = live.flatMap((slice) => slice.endpoints ?? []);
   const podsAmong = (some: Endpoint[]): number =>
@@ -79,7 +83,7 @@ const servesAt = (site: Site, endpoint: Endpoint): boolean =>
   isAt(site, endpoint) && isReady(endpoint) && endpoint.conditions?.serving !== false;
 
 /** An endpoint can stand in only for one of its own family and ports. */
-function purposeOf({ addressType, ports }: EndpointSlice): string {
+function familyAndPorts({ addressType, ports }: EndpointSlice): string {
   return [addressType, ...(ports ?? []).map(({ name }) => name).sort()].join();
 }
 
@@ -87,8 +91,8 @@ function isWithinReach({ nodeName = '' }: Endpoint, { reach }: ServiceRules, sit
   return reach === 'cluster' || nodeName === site.nodeName || (reach === 'pool' && site.members.has(nodeName));
 }
 
-/** The endpoint names its node, so a peer speaks for no other's pods. */
-function asItsNodeSays(endpoint: Endpoint, { publishesNotReady }: ServiceRules, site: Site): Endpoint {
+/** Applies the report of the endpoint's own node, so that a peer cannot speak for another node's pods. */
+function withNodeReport(endpoint: Endpoint, { publishesNotReady }: ServiceRules, site: Site): Endpoint {
   const { nodeName = '', targetRef, addresses } = endpoint;
   const node = site.nodes.get(nodeName);
   const notServing = withReadiness(endpoint, false, publishesNotReady);
@@ -106,7 +110,7 @@ function asItsNodeSays(endpoint: Endpoint, { publishesNotReady }: ServiceRules, 
   return withReadiness({ ...endpoint, addresses: [address] }, pod.isReady, publishesNotReady);
 }
 
-/** As the EndpointSlice controller works out the conditions. */
+/** Sets the endpoint's conditions as the EndpointSlice controller would. */
 export function withReadiness(endpoint: Endpoint, isServing: boolean, publishesNotReady: boolean): Endpoint {
   const terminating = endpoint.conditions?.terminating ?? false;
   return {

@@ -7,7 +7,7 @@ const PROBE_EVERY_MS = 4000;
 // The hub needs a moment to catch up with what changed elsewhere, and a link that flaps stays down.
 const SUCCESSES_UNTIL_UP = 3;
 
-/** Whether the API server answers. The hub's own verdict takes up to 16 s, and it tells nobody. */
+/** Tracks whether the API server answers. The hub's own verdict takes up to 16 s, and it tells nobody. */
 export class Uplink {
   isUp: boolean;
   private readonly stateFile: StateFile<boolean>;

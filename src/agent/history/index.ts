@@ -13,14 +13,14 @@ import { StateFile } from '../state-file.js';
 import { keepFile } from '../system.js';
 import { Spans } from './spans.js';
 
-// In seconds. The hub renews the lease every 10, so a cut came about half of that after the last renewal.
-const HALF_A_BEAT = 5;
+// Times are in seconds. The hub renews the Lease every 10, so a cut came about 5 after the last renewal.
+const HALF_LEASE_INTERVAL = 5;
 const PROBES_AFTER = 14;
 const OFFLINE_AFTER = 20;
-const EVERY = 4;
-// The record goes out once the site has settled, so that one write tells the whole outage.
-const SETTLES_IN = 10;
-const TELLS_OPEN_SPANS_AFTER = 120;
+const POLL_INTERVAL = 4;
+// The record is sent once the site has been stable this long, so that one write covers the whole outage.
+const REPORTS_AFTER = 10;
+const REPORTS_OPEN_SPANS_AFTER = 120;
 const CLOCK_TOLERANCE = 2;
 
 const stored = v.object({
@@ -38,13 +38,13 @@ export interface HistoryLinks {
   /** Whether the hub has renewed the lease since this was last asked. */
   hasBeaten: () => boolean;
   isHubReady: () => Promise<boolean>;
-  /** By the API server's clock, if that answers. */
+  /** Returns the API server's time, or undefined if it does not answer. */
   serverTime: () => Promise<number | undefined>;
-  /** By name: whether its host runs, where that is known. Nothing with --no-readiness-keeper. */
+  /** Whether each peer's host runs, if known. Returns undefined with --no-readiness-keeper. */
   peers: () => ReadonlyMap<string, boolean | undefined> | undefined;
-  /** Nothing until the agent serves them. */
+  /** Returns undefined until the agent serves EndpointSlices. */
   services: () => ReadonlyMap<string, ServiceAtSite> | undefined;
-  /** Gives whether the API server took it. */
+  /** Writes the Node's annotation. Returns whether the API server accepted it. */
   annotate: (text: string) => Promise<boolean>;
 }
 
@@ -52,20 +52,20 @@ export interface HistoryLinks {
 export class History {
   readonly spans: Spans;
   private readonly stateFile: StateFile<v.InferOutput<typeof stored>>;
-  private readonly clockMemo: StateFile<v.InferOutput<typeof clock>>;
+  private readonly clockFile: StateFile<v.InferOutput<typeof clock>>;
   private readonly clock: v.InferOutput<typeof clock>;
   private readonly alivePath: string;
   private told: string;
   private saved = '';
-  /** These are by `uptime`. */
+  /** This time and the four below are by `links.uptime`. */
   private heardAt: number;
   private probedAt = -Infinity;
   private markedAt = -Infinity;
   private changedAt = -Infinity;
-  private untoldSince?: number;
+  private unreportedSince?: number;
   /** By Service: since when it has had no ready endpoint, outage or not. */
   private readonly downSince = new Map<string, number>();
-  /** The span of the host that this boot has ended, until the uplink's state is known. */
+  /** The `host` outage that ended with this boot. Kept until the uplink's state is known. */
   private powerCut?: OutageSpan;
   private bootedAt?: number;
   private isClockDue = true;
@@ -75,31 +75,34 @@ export class History {
     private readonly links: HistoryLinks,
   ) {
     this.stateFile = new StateFile(`${stateFolder}/outages.json`, stored);
-    this.clockMemo = new StateFile(`${memoryFolder}/clock.json`, clock);
+    this.clockFile = new StateFile(`${memoryFolder}/clock.json`, clock);
     this.alivePath = `${stateFolder}/alive`;
     const { spans = [], completeSince, told = shortHash([]) } = this.stateFile.read() ?? {};
     [this.spans, this.told, this.heardAt] = [new Spans(spans, completeSince), told, links.uptime()];
     const aliveAt = Math.floor((statSync(this.alivePath, { throwIfNoEntry: false })?.mtimeMs ?? 0) / 1000);
     // A box with no clock battery boots in the past.
     const startedAt = Math.max(Math.floor(links.wallClock()), aliveAt + 1);
-    this.clock = this.clockMemo.read() ?? { offset: startedAt - links.uptime(), unsureSince: startedAt };
-    this.clockMemo.write(this.clock);
+    this.clock = this.clockFile.read() ?? { offset: startedAt - links.uptime(), unsureSince: startedAt };
+    this.clockFile.write(this.clock);
     if (!isBoot || aliveAt === 0) return;
     this.bootedAt = links.uptime();
     this.spans.begin((this.powerCut = { kind: 'host', from: aliveAt, to: startedAt }));
   }
 
-  /** Once a second. */
+  /** Checks the uplink. Call once a second. */
   async look(): Promise<void> {
     const { links } = this;
     this.markAlive();
-    // Offline a probe decides, since the agent itself may put back a lease that a power cut has torn.
+    // Offline a probe decides, since the agent itself may put back a lease that a power cut has truncated.
     if (links.hasBeaten() && !this.isOffline && !this.powerCut) this.heardAt = links.uptime();
-    if (links.uptime() - this.probedAt >= EVERY && (this.isSilent(PROBES_AFTER) || this.isOffline || this.isClockDue))
+    if (
+      links.uptime() - this.probedAt >= POLL_INTERVAL &&
+      (this.isSilent(PROBES_AFTER) || this.isOffline || this.isClockDue)
+    )
       await this.probe();
   }
 
-  /** Once a second too, and apart from `look`, whose probe may take several. */
+  /** Checks peers and Services. Call once a second, apart from `look`, whose probe may take several. */
   lookAtSite(): void {
     const now = this.timeOf(this.links.uptime());
     const peers = this.links.peers() ?? new Map<string, boolean | undefined>();
@@ -113,12 +116,13 @@ export class History {
   async report(): Promise<void> {
     const { spans, links } = this;
     this.save();
-    if (this.isOffline) this.untoldSince = undefined;
+    if (this.isOffline) this.unreportedSince = undefined;
     const digest = shortHash(spans.all);
     const quietFor = links.uptime() - this.changedAt;
-    const isSettled = quietFor >= (spans.open().length > 0 ? TELLS_OPEN_SPANS_AFTER : SETTLES_IN);
-    // A pod that keeps crashing beside a dead box never lets the site settle.
-    const isOverdue = this.untoldSince !== undefined && links.uptime() - this.untoldSince >= 5 * TELLS_OPEN_SPANS_AFTER;
+    const isSettled = quietFor >= (spans.open().length > 0 ? REPORTS_OPEN_SPANS_AFTER : REPORTS_AFTER);
+    // A pod that keeps crashing beside a dead host would otherwise delay the report for ever.
+    const isOverdue =
+      this.unreportedSince !== undefined && links.uptime() - this.unreportedSince >= 5 * REPORTS_OPEN_SPANS_AFTER;
     if (
       digest === this.told ||
       this.isOffline ||
@@ -132,8 +136,8 @@ export class History {
       ...{ format: OUTAGES_FORMAT, completeSince: spans.completeSince, seesServices: peers !== undefined },
       ...{ peers: [...(peers?.keys() ?? [])], spans: spans.all },
     };
-    // After a refusal it waits as long again.
-    [this.changedAt, this.untoldSince] = [links.uptime(), undefined];
+    // If the write fails, the next attempt waits as long again.
+    [this.changedAt, this.unreportedSince] = [links.uptime(), undefined];
     if (await links.annotate(JSON.stringify(record))) this.told = digest;
     this.stateFile.write({ spans: spans.all, completeSince: spans.completeSince, told: this.told });
   }
@@ -153,7 +157,7 @@ export class History {
   /** Only the file's time changes, which costs flash memory less than a write. */
   private markAlive(): void {
     const uptime = this.links.uptime();
-    if (uptime - this.markedAt < EVERY) return;
+    if (uptime - this.markedAt < POLL_INTERVAL) return;
     if (this.markedAt === -Infinity) keepFile(this.alivePath, '');
     this.markedAt = uptime;
     utimesSync(this.alivePath, this.timeOf(uptime), this.timeOf(uptime));
@@ -166,7 +170,7 @@ export class History {
     if (serverTime === undefined) {
       // A hub that restarts says nothing of the uplink.
       if (!this.isSilent(OFFLINE_AFTER) || this.isOffline || !(await links.isHubReady())) return;
-      const from = this.powerCut?.from ?? this.timeOf(this.heardAt + HALF_A_BEAT);
+      const from = this.powerCut?.from ?? this.timeOf(this.heardAt + HALF_LEASE_INTERVAL);
       this.spans.begin({ kind: 'uplink', from });
       this.powerCut = undefined;
       return;
@@ -176,7 +180,7 @@ export class History {
       if (clock.unsureSince !== undefined) this.spans.shift(clock.unsureSince, error);
       clock.offset += error;
     }
-    this.clockMemo.write(Object.assign(clock, { unsureSince: undefined }));
+    this.clockFile.write(Object.assign(clock, { unsureSince: undefined }));
     this.noteContact();
     this.isClockDue = false;
   }
@@ -191,7 +195,7 @@ export class History {
     this.powerCut = undefined;
   }
 
-  /** A Service that is down with no outage is the cloud's to see. */
+  /** Records Services that are down during an outage. At other times the control plane sees that itself. */
   private noteServices(now: number): void {
     const { spans, downSince, links } = this;
     const services = links.services();
@@ -215,7 +219,7 @@ export class History {
     if (JSON.stringify(spans.all) === this.saved) return;
     spans.trim(LONGEST_RECORD);
     [this.saved, this.changedAt] = [JSON.stringify(spans.all), this.links.uptime()];
-    if (shortHash(spans.all) !== this.told) this.untoldSince ??= this.changedAt;
+    if (shortHash(spans.all) !== this.told) this.unreportedSince ??= this.changedAt;
     this.stateFile.write({ spans: spans.all, completeSince: spans.completeSince, told: this.told });
   }
 }

@@ -34,7 +34,7 @@ export class Spans {
     }
   }
 
-  /** A pod that keeps crashing must not push the outages out. */
+  /** Fits the spans into `room` characters. Merges a Service's spans first, so a crashing pod displaces no outage. */
   trim(room: number): void {
     while (JSON.stringify(this.all).length > room) if (!this.joinClosest()) this.dropOldest();
   }
@@ -56,7 +56,7 @@ export class Spans {
     return true;
   }
 
-  /** An outage's Services go before the outage itself. */
+  /** Drops the oldest span. An outage's `service` spans go before the outage itself. */
   private dropOldest(): void {
     const endOf = ({ to = Number.MAX_SAFE_INTEGER, kind }: OutageSpan): number =>
       to - (kind === 'service' ? LONGEST_JOINED_PAUSE : 0);

@@ -7,11 +7,12 @@ import { SITE_STATE } from '../paths.js';
 import { StateFile } from '../state-file.js';
 import type { History } from './index.js';
 
-/** What `yurtctl site` asks the agent for. */
+/** The path on the agent's health socket that `yurtctl site` reads. */
 export const VIEW_PATH = '/site';
 
+/** The agent's view of its site, as `yurtctl site` gets it. */
 export interface AgentView {
-  /** These two are absent with --no-readiness-keeper. Pods are by uid. */
+  /** `pods`, keyed by uid, and `peers` are undefined with --no-readiness-keeper. */
   pods?: NodeReport['pods'];
   peers?: { name: string; address: string; state: 'answers' | 'silent' | 'dead' }[];
   services: ({ name: string } & ServiceAtSite)[];
@@ -44,7 +45,7 @@ const hostSchema = v.object({
 
 export type HostFacts = v.InferOutput<typeof hostSchema>;
 
-/** So that `yurtctl site` finds the host's files while the agent is down. */
+/** The state file through which `yurtctl site` finds the host's files while the agent is down. */
 export const hostMemo = (): StateFile<HostFacts> => new StateFile(`${SITE_STATE}/host.json`, hostSchema);
 
 export function rememberHost(config: AgentConfig): void {

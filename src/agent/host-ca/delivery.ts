@@ -5,7 +5,7 @@ import { type HostNetworkProcess, namesIn } from '../processes.js';
 import { StateFile } from '../state-file.js';
 import { readText } from '../system.js';
 
-// Kubernetes puts this in every namespace, and in every pod's token volume.
+// Kubernetes puts this ConfigMap in every namespace, and in every pod's token volume.
 const ROOT_CA = 'kube-root-ca.crt';
 const CONFIG_MAPS = /^\/api\/v1\/namespaces\/[^/]+\/configmaps(?:\/([^/]+))?$/;
 const TICKS_IN_A_SECOND = 100;
@@ -15,7 +15,9 @@ export function asksForRootCa(path: string, query: URLSearchParams): boolean {
   return isRead !== undefined && (name === ROOT_CA || query.get('fieldSelector') === `metadata.name=${ROOT_CA}`);
 }
 
-/** Adds this host's CA to those that its pods trust, as the kubelet reads them. The cluster and the cache never see it. */
+/**
+ * Adds this host's CA to those that its pods trust, as the kubelet reads them. The cluster and the cache never see it.
+ */
 export class CaDelivery {
   readonly certificate: string;
   /** The uptime of the first delivery in this boot. */
@@ -44,7 +46,7 @@ export class CaDelivery {
     return namesIn(volumes).some((name) => readText(`${volumes}/${name}/ca.crt`)?.includes(this.certificate));
   }
 
-  /** A program reads its CAs once, as it starts. */
+  /** Whether the process started after its pod got the CA. A program reads its CAs only at startup. */
   isReadBy({ pod, startTicks }: Pick<HostNetworkProcess, 'pod' | 'startTicks'>): boolean {
     return startTicks >= (this.since ?? Infinity) * TICKS_IN_A_SECOND && this.isInVolumeOf(pod);
   }

@@ -19,7 +19,7 @@ const critical = (oid: Buffer, value: Buffer): Buffer => sequence(oid, TRUE, oct
 const VERSION_3 = tagged(0xa0, integer(hex('02')));
 const ALGORITHM = sequence(OID.ecdsaWithSha256);
 const CA_NAME = sequence(attribute(OID.commonName, 'yurtctl host CA'));
-// Only this host trusts them, and their keys never leave it. So no clock or outage may end them.
+// The certificates never expire in practice, whatever the clock or outage: only this host trusts them or has the keys.
 const FROM_1970_TO_2170 = sequence(
   tagged(0x17, Buffer.from('700101000000Z')),
   tagged(0x18, Buffer.from('21700101000000Z')),
@@ -30,7 +30,7 @@ const newKey = (): KeyObject => generateKeyPairSync('ec', { namedCurve: 'P-256' 
 const publicPartOf = (key: KeyObject): Buffer => createPublicKey(key).export({ type: 'spki', format: 'der' });
 const idOf = (key: KeyObject): Buffer => hash('sha256', publicPartOf(key), 'buffer').subarray(0, 20);
 
-/** The certificate and its key, in PEM. */
+/** Returns the certificate and its key, in PEM. */
 function issue(subject: Buffer, key: KeyObject, caKey: KeyObject, extensions: Buffer[]): string {
   const serial = integer(Buffer.concat([hex('01'), randomBytes(15)]));
   const fields = [serial, ALGORITHM, CA_NAME, FROM_1970_TO_2170, subject, publicPartOf(key)];
@@ -48,7 +48,7 @@ export function createHostCa(): string {
   ]);
 }
 
-/** The hub asks the cluster for another unless this has the subject and every name that it would have asked for. */
+/** Issues the hub's serving certificate. If the subject or a name that the hub expects is missing, it sends a CSR. */
 export function issueForHub(caPem: string, nodeName: string, addresses: readonly string[]): string {
   const caKey = createPrivateKey(caPem);
   const subject = sequence(

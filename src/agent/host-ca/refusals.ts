@@ -2,7 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import { keyOf } from '../proxy/connections.js';
 
-// One alone may be a client's timeout, or a connection that it opened in reserve.
+// A single hang-up may be a client's timeout, or a connection that it opened in reserve.
 const HANG_UPS_OF_A_REFUSAL = 2;
 const MOST_CLIENTS = 1000;
 

@@ -13,7 +13,7 @@ export interface SorterLinks {
   isTrustedByPlugin: () => boolean;
   /** The Service default/kubernetes. */
   service: SocketAddress;
-  /** One of that Service's endpoints. */
+  /** Returns one of that Service's endpoints. */
   pickApiServer: () => Promise<SocketAddress | undefined>;
   delivery: Pick<CaDelivery, 'isReadBy'>;
   refusals: Refusals;
@@ -22,8 +22,8 @@ export interface SorterLinks {
 }
 
 /**
- * Takes the calls of the Service default/kubernetes from the host's network. A caller that trusts the host's CA is served.
- * Any other would refuse the agent's certificate, so its bytes go to the API server unread, as on a plain node.
+ * Handles connections to the Service default/kubernetes from the host's network. A caller that trusts the host's CA is
+ * served. Any other would refuse the agent's certificate, so its bytes go to the API server unread, as on a plain node.
  */
 export function sortingEntrance(links: SorterLinks): (socket: Socket) => void {
   return (socket) => {
@@ -39,7 +39,7 @@ async function sort(links: SorterLinks, socket: Socket): Promise<void> {
     { address: socket.localAddress ?? '', port: socket.localPort ?? 0 },
   ]);
   if (socket.destroyed) return;
-  // The API server's certificate would not do for any other address.
+  // A connection to any other address is served here, since the API server's certificate would not match it.
   if (caller?.called !== service) {
     serveTls(socket);
     return;

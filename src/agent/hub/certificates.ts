@@ -5,7 +5,10 @@ import { HUB_SERVING_PEM } from '../paths.js';
 import { trustInCluster } from '../peers/index.js';
 import { readText, stampOf } from '../system.js';
 
-/** The agent stands where the hub did, so it shows the hub's certificate. Its peers are shown the node's. Both may rotate. */
+/**
+ * Returns a function that reloads the servers' certificate after a rotation: the hub's for clients, or the node's for
+ * peers.
+ */
 export function certificatePresenter(path: string, servers: readonly Server[]): () => void {
   let shown: string | undefined;
   return () => {
@@ -16,7 +19,10 @@ export function certificatePresenter(path: string, servers: readonly Server[]): 
   };
 }
 
-/** Neither the hub nor the kubelet syncs a certificate that it has rotated, and offline an empty one cannot be replaced. */
+/**
+ * Returns a function that syncs rotated certificates to disk. Neither the hub nor the kubelet does, and offline an
+ * empty one cannot be replaced.
+ */
 export function certificateSaver({ config, run }: Pick<AgentContext, 'config' | 'run'>): () => Promise<void> {
   const saved = new Map<string, string>();
   return async () => {

@@ -28,7 +28,7 @@ export interface HubAnswer {
   status: number;
   rawHeaders: string[];
   body: Buffer;
-  /** Whether the API server gave it. Cut off, the hub answers by itself, and even says 404. */
+  /** Whether the response came from the API server. Offline the hub answers by itself, even with a 404. */
   isFromCloud: boolean;
 }
 
@@ -42,8 +42,8 @@ export async function readAnswer(answer: IncomingMessage): Promise<HubAnswer> {
 }
 
 /**
- * The hub gives a request that has no token the node's identity. The way there is TLS, since a pod on the host's network
- * may read the loopback link, and any user may take the port while the hub restarts.
+ * Calls the hub, which gives a request without a token the node's identity. Uses TLS, since a hostNetwork pod may sniff
+ * the loopback interface, and any user may take the port while the hub restarts.
  */
 export class HubClient {
   private readonly agent: Agent;
@@ -59,7 +59,7 @@ export class HubClient {
   readonly open = (options: RequestOptions): ClientRequest =>
     request({ ...options, ...this.address, agent: this.agent });
 
-  /** One try. */
+  /** Sends one request, with no retry. */
   readonly ask: AskHub = async ({ path, method, headers: given, body, timeoutMs = SLOWEST_ANSWER_MS }) => {
     const headers = { 'user-agent': USER_AGENT, accept: 'application/json', ...given };
     const sent = this.open({ path, method, headers, signal: AbortSignal.timeout(timeoutMs) });
@@ -82,12 +82,12 @@ export function isHubReady(): Promise<boolean> {
   return answersOk(`http://${LOOPBACK}:${PORTS.hubHealth}/v1/readyz`, 1000);
 }
 
-/** It asks often, since no pod starts at a boot until the agent is ready. */
+/** Polls often, since at boot no pod starts until the agent is ready. */
 export async function waitForHub(): Promise<void> {
   while (!(await isHubReady())) await pause(READY_POLL_MS);
 }
 
-/** The hub never answers this path by itself, and it knows the API server's addresses and the proxy. */
+/** Probes through the hub, which knows the API server's addresses and proxy, and never answers this path itself. */
 export function reachesApiServer(): Promise<boolean> {
   return answersOk(`http://${LOOPBACK}:${PORTS.hub}${LIVEZ}`, UPLINK_PATIENCE_MS, {
     'user-agent': USER_AGENT,

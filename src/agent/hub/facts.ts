@@ -17,7 +17,7 @@ const RETRY_MS = 15_000;
 
 const ranges = v.array(v.pipe(v.string(), v.check(isRange)));
 const stored = v.object({
-  /** The annotation of each Namespace that has it. */
+  /** The topology annotation of each Namespace that has it. */
   topologies: v.record(v.string(), v.string()),
   /** The nodes of this node's pool. */
   members: v.array(v.string()),
@@ -26,6 +26,7 @@ const stored = v.object({
   cloudRanges: ranges,
 });
 
+/** The Namespaces' topologies, the pool's members, and the CIDRs of this node, all pods and the cloud. */
 export type Facts = v.InferOutput<typeof stored>;
 
 const NO_FACTS: Facts = { topologies: {}, members: [], ownRanges: [], podRanges: [], cloudRanges: [] };
@@ -45,11 +46,11 @@ interface Source<T, S> {
   until?: AbortSignal;
 }
 
-/** What else the agent needs of the cluster. The hub caches none of it for the agent, so it is kept on the disk. */
+/** Watches the cluster for `Facts`. The hub caches none of them for the agent, so they are kept on disk. */
 export class ClusterFacts {
   value: Facts;
   private readonly stateFile: StateFile<Facts>;
-  private readonly isRemembered: boolean;
+  private readonly hasSavedFacts: boolean;
   private pool = '';
   private areMembersNeeded = false;
   private poolWatch?: AbortController;
@@ -62,10 +63,10 @@ export class ClusterFacts {
     this.stateFile = new StateFile(`${stateFolder}/cluster.json`, stored);
     const remembered = this.stateFile.read();
     this.value = remembered ?? NO_FACTS;
-    this.isRemembered = remembered !== undefined;
+    this.hasSavedFacts = remembered !== undefined;
   }
 
-  /** With nothing remembered it waits for an answer to each question, or site-only Services would be open meanwhile. */
+  /** Without saved facts, waits for a first try at each, or site-only Services would be open meanwhile. */
   async start({
     nodeName,
     pool,
@@ -97,16 +98,16 @@ export class ClusterFacts {
         this.update({ ownRanges: spec?.podCIDRs?.filter(isRange) ?? [] });
       }),
     ]);
-    if (!this.isRemembered) await asked;
+    if (!this.hasSavedFacts) await asked;
   }
 
-  /** Whether some Service keeps its calls in the pool. */
+  /** Sets whether some Service is limited to the pool, and so needs its members. */
   setMembersNeeded(areNeeded: boolean): void {
     this.areMembersNeeded = areNeeded;
     void this.keepPoolWatch();
   }
 
-  /** Each node that comes or goes brings the names of all its pool, so a large one is watched only where that is needed. */
+  /** Each change of a NodePool resends all its node names, so a large pool is watched only if that is needed. */
   private async keepPoolWatch(): Promise<void> {
     const { pool } = this;
     const isWanted = pool !== '' && (this.areMembersNeeded || this.value.members.length <= MOST_MEMBERS);
@@ -142,7 +143,7 @@ export class ClusterFacts {
     });
   }
 
-  /** Resolves after the first try, since a host that is offline or lacks a right must still serve. */
+  /** Resolves after the first try, since a host that is offline or lacks a permission must still serve. */
   private untilAnswered(ask: () => Promise<void>): Promise<void> {
     return ask().catch((error: unknown) => {
       void pause(hasStatus(error, 403) ? 4 * RETRY_MS : RETRY_MS).then(() => this.untilAnswered(ask));

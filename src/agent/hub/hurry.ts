@@ -1,5 +1,6 @@
 // Before it serves, a hub that starts tries the API server four times. Where packets just vanish, each try takes its
-// whole time limit, and no pod starts meanwhile. So once a try has met silence, the hub's are refused at once.
+// whole time limit, and no pod starts meanwhile. So once the agent's own probe times out, a firewall rule rejects the
+// hub's tries at once.
 import { pause, pollUntil } from '../../async.js';
 import type { AgentContext } from '../context.js';
 import { answersOk, knock } from '../network.js';
@@ -46,7 +47,7 @@ export async function refuseWhileSilent(url: string, { run, log }: Host, probes 
   if (isPrompt && !(await run(['curl', ...curl, url])).complaint.includes(`(${CURL_TIMED_OUT})`)) return;
   if (await probes.hubServes()) return;
 
-  // The try under way would meet the rule only as it repeats its packet. Not every kernel can end it.
+  // Kill the hub's pending connection, which would hit the rule only on a retransmit. Not every kernel can do so.
   await Promise.all(
     addresses.map((address) => run(['ss', '--kill', '-t', 'state', 'syn-sent', 'dst', `${address}:${port}`])),
   );
@@ -59,7 +60,7 @@ export async function refuseWhileSilent(url: string, { run, log }: Host, probes 
   if (!isMerelySlow) log('the API server is silent, so the hub starts from its cache');
 }
 
-/** The kernel ends the refusal by itself, whatever becomes of the agent. Connections that are open go on. */
+/** The rule times out in the kernel, even if the agent dies. Established connections are not affected. */
 function refusalRules(addresses: readonly string[], port: string): string {
   const elements = addresses.map((address) => `${address} timeout ${LONGEST_REFUSAL_SECONDS}s`).join(', ');
   return `table inet ${NAMES_TABLE} {

@@ -6,7 +6,7 @@ import { type SlimService, slimService } from '../endpoints/live-slices.js';
 import type { Log } from '../system.js';
 import type { HubClient } from './client.js';
 
-/** As a controller asks, so that the hub answers from its memory. */
+/** The list and watch options that a controller uses, so that the hub answers from memory. */
 export const WATCHING = { query: { resourceVersion: '0' }, watchSeconds: 600 };
 const RETRY_MS = 1000;
 
@@ -14,7 +14,7 @@ const RETRY_MS = 1000;
 export function serviceInformer(hub: HubClient, onChange: (key: string) => void): Informer<Service, SlimService> {
   return new Informer(hub.reader(), {
     ...WATCHING,
-    // A new hub may filter otherwise than the last one did.
+    // A new hub may filter differently from the last one.
     listsAfterBreak: true,
     path: '/api/v1/services',
     slim: slimService,

@@ -1,7 +1,8 @@
-// A plain node's watches outlast 45 s of silence, and after that it lists again. The hub notices a cut after about 20 s.
+// A plain node's watches outlast 45 s of silence, and after that it lists again. The hub notices a cut after about 20
+// s.
 const WORTH_A_LIST_MS = 25_000;
 
-/** After a long outage, to resume a watch would replay all its changes, where a list is compressed. */
+/** Times an outage. After a long one a compressed list is cheaper than a resumed watch, which replays every change. */
 export class Outage {
   private since?: number;
 

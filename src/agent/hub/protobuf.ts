@@ -63,7 +63,7 @@ export interface ListRequest<T, S> {
   slim: (object: T) => S;
 }
 
-/** The hub has a large answer compressed on the uplink. */
+/** Lists objects through the hub, which has a large response compressed on the uplink. */
 export async function listAtHub<T, S>(
   ask: AskHub,
   { path, userAgent, decode, slim }: ListRequest<T, S>,

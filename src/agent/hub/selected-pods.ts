@@ -8,7 +8,7 @@ import { eventsOf, podOf } from './protobuf.js';
 const MOST_VALUES = 100;
 const RETRY_MS = 15_000;
 
-/** One label selector that admits what any of these do, and few other pods. */
+/** Returns one label selector that matches every pod that any of `selectors` matches, and few others. */
 export function selectorOfAny(selectors: readonly Labels[]): string {
   const key = Object.keys(selectors[0] ?? {}).find((one) => selectors.every((other) => Object.hasOwn(other, one)));
   if (key === undefined) return '';
@@ -28,7 +28,7 @@ export class SelectedPods {
     private readonly onChange: () => void,
   ) {}
 
-  /** A new selector starts a new watch. With no selectors there is none. */
+  /** Returns the selected pods. A changed selector restarts the watch, and an empty list stops it. */
   follow(selectors: readonly Labels[]): BackendPod[] | 'listing' | 'failed' {
     const selector = selectors.length > 0 ? selectorOfAny(selectors) : undefined;
     if (selector !== this.selector) this.restart(selector);

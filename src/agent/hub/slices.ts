@@ -20,13 +20,13 @@ const SHARING_CLIENT = 'kube-proxy/yurtctl-agent';
 export interface SliceLinks {
   reachesApiServer: () => Promise<boolean>;
   onSlice: (slice: SlimSlice, isGone: boolean) => void;
-  /** `unwatched`, `canExclude` or `hasCustomSlice` may have changed. */
+  /** Called when `unwatched`, `canExclude` or `hasCustomSlice` may have changed. */
   onScope: () => void;
 }
 
 /**
  * The cluster's EndpointSlices. The watch that the hub shares among its clients is JSON, and takes no selector. But a
- * request in the name of that watch itself goes to the API server as it is, and is cached. The hub caches lists of one
+ * request with that watch's own User-Agent goes to the API server as it is, and is cached. The hub caches lists of one
  * selector only, so each list is whole, and only the watch leaves Services out.
  */
 export class ClusterSlices {
@@ -36,7 +36,7 @@ export class ClusterSlices {
   private excluded: readonly string[] = [];
   private readonly stateFile: StateFile<string[]>;
   private readonly reader: KubeReader;
-  /** Another client has started this hub's shared watch. */
+  /** Whether another client has started this hub's shared watch. */
   private hasOtherClient = false;
   private listed?: { userAgent: string; hub: Promise<number | undefined> };
   private customWatch?: Informer<EndpointSlice, SlimSlice>;
@@ -67,7 +67,7 @@ export class ClusterSlices {
     return !this.isShared;
   }
 
-  /** Another client has started the hub's shared watch, which runs until the hub ends. Ours would then be a second one. */
+  /** Switches to the hub's shared watch once another client has started it, since it runs until the hub exits. */
   share(): void {
     if (this.isShared) return;
     this.hasOtherClient = true;
@@ -76,7 +76,7 @@ export class ClusterSlices {
     this.links.onScope();
   }
 
-  /** By NAMESPACE/NAME. Such a slice does not follow from the Service's pods. */
+  /** Whether the Service (NAMESPACE/NAME) has a slice that the EndpointSlice controller does not manage. */
   hasCustomSlice(service: string): boolean {
     return (
       this.customised.has(service) ||
@@ -84,7 +84,9 @@ export class ClusterSlices {
     );
   }
 
-  /** Stops the watch of the Services that have these names, in any namespace. One that is watched again costs a list. */
+  /**
+   * Stops the watch of the Services that have these names, in any namespace. One that is watched again costs a list.
+   */
   exclude(names: readonly string[]): void {
     if (names.join() === this.excluded.join()) return;
     this.excluded = names;
@@ -100,7 +102,7 @@ export class ClusterSlices {
     return this.hasOtherClient || !features.has('private-hub') || whyNoRedirect !== '';
   }
 
-  /** An answer of the shared watch does not show whether it is current, so it cannot end `unwatched`. */
+  /** The shared watch is used only once `unwatched` is empty, since its responses do not show if they are current. */
   private get userAgent(): string {
     const isSharing = this.isShared && this.unwatched.size === 0;
     return isSharing ? SHARING_CLIENT : `multiplexer-proxy-${this.context.config.nodeName}`;
@@ -127,7 +129,7 @@ export class ClusterSlices {
     return listing;
   }
 
-  /** A hub that has restarted may filter otherwise, and may have lost its cache. */
+  /** A hub that has restarted may filter differently, and may have lost its cache. */
   private async isOutdated(): Promise<boolean> {
     const isNewHub = (await this.listed?.hub) !== (await this.hubProcess());
     if (isNewHub) this.hasOtherClient = false;
@@ -150,7 +152,7 @@ export class ClusterSlices {
     this.links.onScope();
   }
 
-  /** This watch is silent until an excluded Service gets such a slice. From version 0, it begins with those that exist. */
+  /** Watches for custom slices of excluded Services. From version 0, the watch begins with those that exist. */
   private watchCustomSlices(): void {
     this.customWatch?.stop();
     if (this.excluded.length === 0) return;

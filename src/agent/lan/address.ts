@@ -5,7 +5,7 @@ import { StateFile } from '../state-file.js';
 import { mustRun } from '../system.js';
 import type { Lan } from './host.js';
 
-// After any route of the host's own. /proc/net/route prints a higher one as negative.
+// The fallback route's metric, which loses to any other route. /proc/net/route prints a higher one as negative.
 const LAST_METRIC = '2147483647';
 const AWAIT_DHCP_MS = 20_000;
 // The kernel takes the address away by itself once no agent renews it.
@@ -22,8 +22,8 @@ type Lease = v.InferOutput<typeof stored>;
 export const addressOf = (cidr: string): string => cidr.replace(/\/.*/, '');
 
 /**
- * Stands in for a DHCP server that is down, with the address and the link that the host last had. flannel finds its link
- * by the default route, and no pod has a network without it. That route names no gateway, so it leads nowhere.
+ * Stands in for a DHCP server that is down, with the address and the link that the host last had. flannel finds its
+ * link by the default route, and no pod has a network without it. That route names no gateway, so it leads nowhere.
  */
 export class AddressFallback {
   private readonly stateFile: StateFile<Lease>;
@@ -53,7 +53,7 @@ export class AddressFallback {
       ([, on, address = '', bits = '/32']) => ({ on, cidr: address + bits }),
     );
     const borrowed = all.find(
-      ({ on, cidr }) => on === this.known?.link && cidr !== this.known?.cidr && cidr === this.alone(),
+      ({ on, cidr }) => on === this.known?.link && cidr !== this.known?.cidr && cidr === this.fallbackCidr(),
     );
     const onLink = all.filter((one) => one.on === link && one !== borrowed).map(({ cidr }) => cidr);
     const own = onLink.find((cidr) => cidr === this.known?.cidr) ?? onLink[0];
@@ -69,14 +69,14 @@ export class AddressFallback {
     this.lastSeen = seen;
   }
 
-  /** With the prefix /32, which tells it from the same address when DHCP gives that again. */
-  private alone(): string {
+  /** Returns the last address as a /32, which tells it from the same address when DHCP assigns that again. */
+  private fallbackCidr(): string {
     return `${addressOf(this.known?.cidr ?? '')}/32`;
   }
 
   private async borrow(isBorrowed: boolean): Promise<void> {
     const { known, lan } = this;
-    if (!known || known.cidr === this.alone() || lan.now() - this.renewedAt < RENEW_EVERY_MS) return;
+    if (!known || known.cidr === this.fallbackCidr() || lan.now() - this.renewedAt < RENEW_EVERY_MS) return;
     // NetworkManager stops asking DHCP on a link to which someone else has given an address.
     if (!isBorrowed && (lan.now() - (this.lackingSince ?? 0) < AWAIT_DHCP_MS || lan.hasNetworkManager())) return;
     this.renewedAt = lan.now();
@@ -85,7 +85,7 @@ export class AddressFallback {
       return;
     }
     const lifetimes = ['valid_lft', 'preferred_lft'].flatMap((key) => [key, String(LIFETIME_SECONDS)]);
-    await mustRun(lan.run, ['ip', 'address', 'replace', this.alone(), 'dev', known.link, ...lifetimes]);
+    await mustRun(lan.run, ['ip', 'address', 'replace', this.fallbackCidr(), 'dev', known.link, ...lifetimes]);
     await this.route('replace', networkOf(known.cidr), 'dev', known.link);
     if (!isBorrowed) lan.log(`this host has no address, so it keeps ${addressOf(known.cidr)} until it is given one`);
   }
@@ -93,7 +93,7 @@ export class AddressFallback {
   private async giveBack(): Promise<void> {
     const { link = '', cidr = '' } = this.known ?? {};
     await this.route('delete', networkOf(cidr), 'dev', link);
-    await this.lan.run(['ip', 'address', 'delete', this.alone(), 'dev', link]);
+    await this.lan.run(['ip', 'address', 'delete', this.fallbackCidr(), 'dev', link]);
   }
 
   private async route(verb: string, ...words: string[]): Promise<boolean> {

@@ -13,7 +13,7 @@ export interface Lan {
   log: Log;
   /** The text of /proc/net/route. */
   routes: () => string;
-  /** Those of the host's IPv4 addresses, with their prefix, whose link has a carrier. It starts no process. */
+  /** Returns the IPv4 addresses, with prefix, of the host's links that have a carrier. Starts no process. */
   cidrs: () => string[];
   hasNetworkManager: () => boolean;
   isAnswered: (address: string) => Promise<boolean>;
@@ -35,7 +35,7 @@ export function lanOfThisHost(run: Run, log: Log): Lan {
   };
 }
 
-/** A datagram has the kernel ask the LAN for that address, and a host need not have arping. */
+/** Whether a host on the LAN has this address. A datagram makes the kernel send ARP, so arping is not needed. */
 export async function isAnswered(address: string): Promise<boolean> {
   const socket = createSocket('udp4').on('error', () => undefined);
   socket.send('', DISCARD_PORT, address, () => undefined);

@@ -5,7 +5,7 @@ import { linkOf } from '../processes.js';
 import { StateFile } from '../state-file.js';
 import { keepFile, type Log, readText } from '../system.js';
 
-// templates/servant/agent-files.sh removes what stands between these too.
+// templates/servant/agent-files.sh removes the lines between these markers too.
 const BEGIN = '# yurtctl: the last nameservers, until the network gives others\n';
 const END = '# yurtctl: end\n';
 const OWN_LINES = new RegExp(`${BEGIN}[^]*?${END}`, 'g');
@@ -13,17 +13,17 @@ const OWN_LINES = new RegExp(`${BEGIN}[^]*?${END}`, 'g');
 const nameserversIn = (text: string): string =>
   [...text.matchAll(/^nameserver\s+(\S+)/gm)].map(([, one]) => one).join();
 
-/** `same` is a file that had none for a while, and has the old ones again. */
+/** How the nameservers changed. `same`: the file had none, and got the old ones back. `other`: they are new. */
 export type Change = 'same' | 'other';
 
 /**
- * Gives the kubelet's resolv.conf its last nameservers while it has none. A pod copies that file once, as it starts, and
- * CoreDNS exits without a nameserver. A DHCP client overwrites the file, and these lines with it.
+ * Restores the last nameservers to the kubelet's resolv.conf while it has none. A pod copies that file once, as it
+ * starts, and CoreDNS exits without a nameserver. A DHCP client overwrites the file, and these lines with it.
  */
 export class ResolverFallback {
   private readonly stateFile: StateFile<string>;
   private lines: string;
-  /** In a file of its own, for a revert. */
+  /** The path of the kubelet's resolv.conf. It is saved in a file of its own, which revert reads. */
   private path: string;
 
   constructor(
@@ -50,7 +50,7 @@ export class ResolverFallback {
       return before && nameserversIn(before) !== nameserversIn(lines) ? 'other' : undefined;
     }
     if (!this.lines || theirs !== text) return undefined;
-    // It may be a link into /run, to a file that only DHCP would make. The kubelet starts no pod without it.
+    // resolv.conf may be a link into /run, to a file that only DHCP would make. The kubelet starts no pod without it.
     mkdirSync(dirname(resolve(dirname(this.path), linkOf(this.path) ?? this.path)), { recursive: true });
     appendFileSync(this.path, `${/[^\n]$/.test(text) ? '\n' : ''}${BEGIN}${this.lines}\n${END}`, { mode: 0o644 });
     this.log(`${this.path} has no nameserver, so it gets the last ones: ${nameserversIn(this.lines)}`);

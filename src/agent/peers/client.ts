@@ -4,7 +4,7 @@ import { MOST_PEERS, type PeerMessage } from './message.js';
 
 const CONNECT_MS = 5000;
 
-/** Tells each peer what this node's kubelet says: all of it at each change, and a heartbeat in between. */
+/** Sends this node's report to each peer: in full at each change, with heartbeats in between. */
 export class PeerClient {
   private readonly links = new Map<string, { socket: TLSSocket; isOpen: boolean }>();
   private line = '';
@@ -47,12 +47,12 @@ export class PeerClient {
       });
   }
 
-  /** TCP would go on trying at ever longer intervals, and so be late when the host is back. */
+  /** Closes the connection, since TCP's growing retransmit intervals would be slow to notice that the host is back. */
   hangUp(name: string): void {
     this.links.get(name)?.socket.destroy();
   }
 
-  /** Nothing while the node's certificate is damaged, as by a power cut. */
+  /** Returns undefined while the node's certificate is damaged, as by a power cut. */
   private secureContext(): SecureContext | undefined {
     try {
       return createSecureContext(this.credentials());

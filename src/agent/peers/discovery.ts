@@ -5,12 +5,12 @@ import { isInRange } from '../network.js';
 
 type Links = Readonly<Record<string, readonly NetworkInterfaceInfo[] | undefined>>;
 
-const OF_CONTAINERS = /^(veth|cali|lxc|cni|docker|flannel)/;
+const CONTAINER_LINKS = /^(veth|cali|lxc|cni|docker|flannel)/;
 
-/** Where a datagram reaches every host on this one's LANs, and no further. IPv6 serves a host that has no IPv4. */
+/** Returns the broadcast addresses of this host's LANs or, if it has none, IPv6 link-local multicast addresses. */
 export function lanAddresses(links: Links, podRanges: readonly string[]): string[] {
   const own = Object.entries(links)
-    .flatMap(([link, addresses = []]) => (OF_CONTAINERS.test(link) ? [] : addresses.map((one) => ({ ...one, link }))))
+    .flatMap(([link, addresses = []]) => (CONTAINER_LINKS.test(link) ? [] : addresses.map((one) => ({ ...one, link }))))
     .filter(({ internal, address }) => !internal && !podRanges.some((range) => isInRange(address, range)));
   const broadcasts = own
     .filter(({ family, netmask }) => family === 'IPv4' && netmask !== '255.255.255.255')

@@ -12,7 +12,7 @@ export function nodeOf(socket: TLSSocket): string | undefined {
     : undefined;
 }
 
-/** A node has only a client's certificate, which TLS would refuse from a server for its purpose alone. */
+/** Verifies the certificate by hand: a node has only a client certificate, which TLS rejects from a server. */
 export function isSignedBy(bundle: string, shown: X509Certificate | undefined): boolean {
   if (!shown || Date.now() < Date.parse(shown.validFrom) || Date.now() > Date.parse(shown.validTo)) return false;
   const authorities = (bundle.match(/-+BEGIN CERTIFICATE[^]*?END CERTIFICATE-+/g) ?? []).map(

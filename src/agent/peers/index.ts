@@ -24,9 +24,9 @@ export interface PeerInputs {
 /** The agents of this node's pool on its LAN. They need no API server. */
 export class Peers {
   readonly table: PeerTable;
-  /** It has no certificate until its owner gives it the node's. */
+  /** The server for peers. It has no certificate until the caller sets the node's. */
   readonly listener: Server;
-  private readonly speaker: PeerClient;
+  private readonly peerClient: PeerClient;
   private readonly discovery: Discovery;
   private podRanges: string[] = [];
 
@@ -34,7 +34,7 @@ export class Peers {
     private readonly config: AgentConfig,
     { socketsOn, onChange, log }: PeerInputs,
   ) {
-    this.speaker = new PeerClient(PORTS.peers, () => {
+    this.peerClient = new PeerClient(PORTS.peers, () => {
       // Read each time, since the certificate is rotated.
       const pem = readText(config.identity);
       return { cert: pem, key: pem, ...trustInCluster() };
@@ -48,7 +48,7 @@ export class Peers {
           kubelet: { address, port: KUBELET_PORT },
           services: socketsOn(name),
         }),
-      onDeath: (name) => this.speaker.hangUp(name),
+      onDeath: (name) => this.peerClient.hangUp(name),
       onChange,
       log,
     });
@@ -59,22 +59,22 @@ export class Peers {
     const site = shortHash([readText(CLUSTER_CA), config.pool]);
     this.discovery = new Discovery(PORTS.peers, { nodeName: config.nodeName, site }, (name, address) => {
       const view = this.table.peers.get(name)?.view;
-      if (view === undefined ? this.table.hasRoom() : typeof view !== 'object') this.speaker.dial(name, address);
+      if (view === undefined ? this.table.hasRoom() : typeof view !== 'object') this.peerClient.dial(name, address);
     });
   }
 
   say(report: NodeReport, podRanges: string[]): void {
     this.podRanges = podRanges;
-    this.speaker.say({ format: 1, pool: this.config.pool, podRanges, report });
+    this.peerClient.say({ format: 1, pool: this.config.pool, podRanges, report });
   }
 
-  /** Once a second. */
+  /** Call once a second. */
   tick(count: number): void {
-    this.speaker.beat();
+    this.peerClient.beat();
     const isDue = count < TICKS_BETWEEN_ANNOUNCEMENTS || count % TICKS_BETWEEN_ANNOUNCEMENTS === 0;
     // A peer that is back announces itself, so a dead one's last address is seldom tried.
     for (const [name, { address, view }] of this.table.peers)
-      if (typeof view === 'object' || count % TICKS_BETWEEN_ANNOUNCEMENTS === 0) this.speaker.dial(name, address);
+      if (typeof view === 'object' || count % TICKS_BETWEEN_ANNOUNCEMENTS === 0) this.peerClient.dial(name, address);
     if (isDue) this.discovery.announce(lanAddresses(networkInterfaces(), this.podRanges));
   }
 }

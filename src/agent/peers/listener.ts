@@ -9,7 +9,7 @@ import type { PeerTable } from './table.js';
 const LONGEST_LINE = 2 ** 19;
 const IDLE_MS = 15_000;
 
-/** Hears the peers. Each connects with its node's client certificate, and so can speak for no other node. */
+/** Receives the peers' reports. Each uses its node's client certificate, and so can speak for no other node. */
 export function peerListener(self: { nodeName: string; pool: string }, table: PeerTable): Server {
   const server = createServer({ requestCert: true, rejectUnauthorized: true, handshakeTimeout: IDLE_MS }, (socket) => {
     const name = nodeOf(socket);

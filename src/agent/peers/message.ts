@@ -2,7 +2,7 @@ import * as v from 'valibot';
 import { nodeReport } from '../endpoints/site.js';
 import { isRange } from '../network.js';
 
-/** One line of the channel. An empty line is a heartbeat, and one of another format counts as silence. */
+/** A message between peers: one line of JSON. An empty line is a heartbeat, and another format counts as silence. */
 export const peerMessage = v.object({
   format: v.literal(1),
   pool: v.string(),
@@ -12,5 +12,5 @@ export const peerMessage = v.object({
 
 export type PeerMessage = v.InferOutput<typeof peerMessage>;
 
-/** A site is a few boxes. Beyond this many, a node on the same LAN counts as elsewhere. */
+/** A site has only a few hosts. Beyond this many peers, a node on the same LAN counts as remote. */
 export const MOST_PEERS = 16;

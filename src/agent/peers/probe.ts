@@ -11,10 +11,11 @@ export interface SocketAddress {
   port: number;
 }
 
+/** The addresses at which a peer's host is probed. */
 export interface HostSockets {
   agent: SocketAddress;
   kubelet: SocketAddress;
-  /** Some of those at which its pods serve. */
+  /** Some of the addresses at which the host's pods serve. */
   services: readonly SocketAddress[];
 }
 

@@ -6,12 +6,13 @@ import { StateFile } from '../state-file.js';
 import type { Log } from '../system.js';
 import { MOST_PEERS, type PeerMessage, peerMessage } from './message.js';
 
+/** The timeouts that decide when a peer is silent, dead or forgotten. */
 export interface Timing {
-  /** After a peer's last heartbeat, and between two probes of its host. */
+  /** The wait after a peer's last heartbeat before its host is probed, and between two probes. */
   silenceMs: number;
-  /** How long a host may answer without its agent before the API server's word counts again. */
+  /** How long a host may answer without its agent before the API server's view applies again. */
   graceMs: number;
-  /** How long, before it is a peer no more. */
+  /** How long a host may answer without its agent before the peer is forgotten. */
   forgetMs: number;
 }
 
@@ -25,7 +26,7 @@ interface Peer {
   podRanges: string[];
   view: NodeView;
   timer: NodeJS.Timeout;
-  /** Counts its messages, so that a probe can tell that it has been overtaken. */
+  /** Counts the peer's messages, so that a probe can tell that one arrived meanwhile. */
   heard: number;
 }
 
@@ -40,7 +41,7 @@ export interface PeerTableOptions {
   timing?: Timing;
 }
 
-/** The peers that have proved who they are, and what is known of each. A silent agent is no dead host. */
+/** The authenticated peers, and what is known of each. A silent agent does not mean that its host is dead. */
 export class PeerTable {
   readonly peers = new Map<string, Peer>();
   private readonly places: StateFile<v.InferOutput<typeof places>>;
@@ -49,7 +50,7 @@ export class PeerTable {
 
   constructor(private readonly options: PeerTableOptions) {
     this.timing = options.timing ?? TIMING;
-    // A box that does not come back from a power cut must be found dead, so the places outlast a reboot.
+    // Peers' addresses survive a reboot, so that a host that does not return from a power cut is found dead.
     this.places = new StateFile(`${options.stateFolder}/peers.json`, places);
     this.views = new StateFile(`${options.memoryFolder}/peers.json`, views);
     const known = this.views.read();
@@ -57,7 +58,7 @@ export class PeerTable {
       this.add(name, place, known?.[name] ?? 'silent');
   }
 
-  /** Gives false where there is no room for it. */
+  /** Returns false if the peer is new and the table is full. */
   noteMessage(name: string, address: string, { podRanges, report }: PeerMessage): boolean {
     const known = this.peers.get(name);
     if (!known && !this.makeRoom()) return false;
@@ -68,7 +69,7 @@ export class PeerTable {
     return true;
   }
 
-  /** Gives false where the peer's last report has been given up, and so it must send a new one. */
+  /** Returns false if the peer's last report has been dropped, so that it must send a new one. */
   noteHeartbeat(name: string): boolean {
     const peer = this.peers.get(name);
     if (typeof peer?.view !== 'object') return false;
@@ -91,7 +92,7 @@ export class PeerTable {
   }
 
   private add(name: string, place: Pick<Peer, 'address' | 'podRanges'>, view: NodeView): Peer {
-    const timer = setTimeout(() => void this.examine(name, peer), this.timing.silenceMs).unref();
+    const timer = setTimeout(() => void this.probeHost(name, peer), this.timing.silenceMs).unref();
     const peer: Peer = { ...place, view, timer, heard: 0 };
     this.peers.set(name, peer);
     return peer;
@@ -106,8 +107,8 @@ export class PeerTable {
     return this.peers.size < MOST_PEERS;
   }
 
-  /** Until the peer is heard again. A host that is back stays dead for the grace, since it has no pod yet as it boots. */
-  private async examine(name: string, peer: Peer): Promise<void> {
+  /** Probes until the peer reports again. A returning host stays `dead` for `graceMs`, as it boots without pods. */
+  private async probeHost(name: string, peer: Peer): Promise<void> {
     const { heard } = peer;
     for (let thereSince = performance.now(); peer.heard === heard;) {
       const isThere = await this.options.isHostThere(name, peer.address);

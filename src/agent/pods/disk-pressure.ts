@@ -1,7 +1,7 @@
 import type { StatsFs } from 'node:fs';
 import { parseQuantity } from '../../kube/quantity.js';
 
-// The highest of the kubelet's own.
+// The highest of the kubelet's default eviction thresholds.
 const DEFAULT_THRESHOLDS = { available: '15%', inodesFree: '5%' };
 const MARGIN = 1.1;
 

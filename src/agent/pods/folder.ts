@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import type { Metadata } from '../../kube/types.js';
 
-/** A pod's name under the kubelet's root. A static pod has another uid there than its mirror has. */
+/** The name of a pod's folder under the kubelet's root. For a static pod it is not the mirror pod's uid. */
 export const folderOf = ({ uid = '', annotations }: Metadata): string =>
   annotations?.['kubernetes.io/config.mirror'] ?? uid;
 

@@ -6,11 +6,12 @@ import type { Pod } from '../../kube/types.js';
 import { StateFile } from '../state-file.js';
 import { keepFile, type Log, mustRun, type Run } from '../system.js';
 
-// containerd collects nothing that such a manifest leads to. templates/servant/agent-files.sh has the label too.
+// containerd garbage-collects nothing that a manifest with this label refers to. templates/servant/agent-files.sh has
+// the label too.
 const ROOT_LABEL = 'containerd.io/gc.root';
 
 const manifest = v.object({ mediaType: v.string(), digest: v.string(), size: v.number() });
-/** By the image's full name. */
+/** The manifest of each held image, by the image's full name. */
 const stored = v.record(v.string(), manifest);
 
 type Held = v.InferOutput<typeof stored>;
@@ -23,8 +24,8 @@ export function imagesOf(pods: readonly Pod[]): string[] {
 }
 
 /**
- * Under disk pressure the kubelet deletes the images of the pods that it has evicted. Only an image's name goes if its
- * manifest is held, and a name can be given again offline. containerd's own pinning needs 1.6.22.
+ * Protects images from the kubelet, which under disk pressure deletes those of evicted pods. With its manifest held, an
+ * image loses only its name, which can be restored offline. containerd's own pinning needs 1.6.22.
  */
 export class HeldImages {
   private readonly stateFile: StateFile<Held>;
@@ -38,7 +39,7 @@ export class HeldImages {
     this.held = this.stateFile.read() ?? {};
   }
 
-  /** Holds those of these images that the host has, and lets go of all others. */
+  /** Holds each named image that the host has, and releases all others. */
   async hold(names: readonly string[]): Promise<void> {
     const present = await this.list();
     const wanted: Held = {};
@@ -56,7 +57,7 @@ export class HeldImages {
     this.stateFile.write((this.held = wanted));
   }
 
-  /** Imports an archive that has only the names, since containerd still has all that they lead to. */
+  /** Restores deleted image names by importing an archive without content, since containerd still has that. */
   async restore(): Promise<void> {
     const present = await this.list();
     const { scratch } = this.folders;

@@ -16,7 +16,7 @@ import { StuckPods } from './stuck.js';
 // containerd unpacks an image after it has stored the last layer.
 const UNPACKS_WITHIN_MS = 600_000;
 
-/** Sees to it that this node's pods can start again offline. */
+/** Ensures that this node's pods can start again offline. */
 export class PodKeeper {
   readonly stuck: StuckPods;
   readonly newerFields: NewerFields;
@@ -45,7 +45,7 @@ export class PodKeeper {
     return this.restarter.look();
   }
 
-  /** `havePodsChanged` spares an idle host the reading of its pods. */
+  /** Holds the pods' images. Without `havePodsChanged` it does not reread the pods, which saves an idle host work. */
   async keepImages(havePodsChanged: boolean): Promise<void> {
     const runtime = (this.runtime ??= await readContainerd(this.context.run));
     if (typeof runtime !== 'object') return;
@@ -63,7 +63,7 @@ export class PodKeeper {
     this.heldFor = wanted;
   }
 
-  /** containerd syncs its record of an image, but not the files. A power cut would leave it taking empty ones for good. */
+  /** containerd fsyncs an image's record but not its files, so after a power cut it would use empty files for good. */
   private async syncNewImages(root: string): Promise<void> {
     const before = this.stamps;
     this.stamps = {

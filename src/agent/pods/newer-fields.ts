@@ -8,7 +8,7 @@ import { StateFile } from '../state-file.js';
 /** The hub caches a pod through the types of this Kubernetes 1.N. */
 const NEWEST_MINOR_OF_HUB = 34;
 
-/** By pod uid. */
+/** The spec fields that the hub dropped, by pod uid. */
 const stored = v.record(v.string(), v.object({ generation: v.optional(v.number()), spec: v.unknown() }));
 
 const isComposite = (value: unknown): value is Record<string, unknown> => typeof value === 'object' && value !== null;
@@ -57,7 +57,7 @@ export class NewerFields {
     this.stateFile.write((this.known = current));
   }
 
-  /** `json` is a list of pods from the hub's cache. */
+  /** Adds the dropped fields to `json`, a list of pods from the hub's cache. */
   restoreIn(json: string): string {
     const list = JSON.parse(json) as { items?: Pod[] | null };
     for (const { metadata, spec } of list.items ?? []) withMissing(spec, this.known[metadata.uid ?? '']?.spec);

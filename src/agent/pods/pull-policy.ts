@@ -2,7 +2,7 @@ import { containersOf } from '../../cluster/pods/images.js';
 import { hasPulled } from '../../cluster/pods/pre-pull.js';
 import type { Pod } from '../../kube/types.js';
 
-/** Edits a list of pods so that each container starts from the image that it last ran. Nothing if none needs that. */
+/** Edits a pod list so that each container starts from the image that it last ran. Returns undefined if unchanged. */
 export function withoutPulls(json: string): string | undefined {
   const list = JSON.parse(json) as { items?: Pod[] | null };
   const pods = list.items ?? [];

@@ -9,9 +9,9 @@ interface PullRecord {
 }
 
 /**
- * From Kubernetes 1.35 the kubelet records which Secret pulled each image, by its uid, and pulls again for any other.
- * It trusts a Secret that was edited. So one that was deleted and made again takes the place of the old one, or its
- * pods could not start offline. No other Secret gains a right to the image.
+ * Updates the kubelet's pull records with the uid of a recreated pull Secret, or its pods could not start offline. From
+ * Kubernetes 1.35 the kubelet records the uid of the Secret that pulled each image, and pulls again for any other,
+ * though it trusts one that was edited. No other Secret gains a right to the image.
  */
 export function followPullSecrets(kubeletRoot: string, cache: Pick<HubCache, 'object'>): void {
   const folder = `${kubeletRoot}/image_manager/pulled`;

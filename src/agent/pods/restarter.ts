@@ -5,12 +5,15 @@ import type { StuckPods } from './stuck.js';
 const FIRST_PAUSE_MS = 60_000;
 const LONGEST_PAUSE_MS = 15 * 60_000;
 
+/** What is checked and repaired before the kubelet is restarted. */
 export interface Remedies {
   disksHaveRoom: () => Promise<boolean>;
   restoreImages: () => Promise<void>;
 }
 
-/** A kubelet never starts a pod again that it has evicted. One that restarts offline lists the pod as it was, and does. */
+/**
+ * Restarts the kubelet to rerun pods that it evicted offline. Only then does it list them from the cache, as they were.
+ */
 export class PodRestarter {
   private restartedAt = -Infinity;
   private pauseMs = 0;
@@ -25,7 +28,7 @@ export class PodRestarter {
   async look(): Promise<void> {
     const sinceMs = this.now() - this.restartedAt;
     if (this.stuck.names().length === 0 || sinceMs < this.pauseMs) return;
-    // A kubelet that starts under pressure turns away the pods that still run.
+    // A kubelet that starts under pressure rejects the pods that still run.
     if (this.stuck.pressures().some((kind) => kind !== 'DiskPressure')) return;
     if (!(await this.remedies.disksHaveRoom())) return;
     await this.remedies.restoreImages();

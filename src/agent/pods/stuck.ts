@@ -7,6 +7,7 @@ import type { Node, Pod } from '../../kube/types.js';
 const REPORT_LASTS_MS = 25_000;
 const PRESSURES = ['DiskPressure', 'MemoryPressure', 'PIDPressure'];
 
+/** The pods and the Node in the hub's cache. */
 export interface Cached {
   pod(key: string): Pod | undefined;
   pods(): Pod[];
@@ -14,11 +15,11 @@ export interface Cached {
 }
 
 /**
- * The pods that the kubelet has given up offline: evicted, or waiting for an image that they have run before. Only those
- * count that the API server still takes to be alive, since for any other its controller has made a successor.
+ * The pods that the kubelet has given up offline: evicted, or waiting for an image that they have run before. A pod
+ * counts only if the API server still sees it as alive, since any other has been replaced by its controller.
  */
 export class StuckPods {
-  /** By NAMESPACE/NAME: when it was last reported. */
+  /** By NAMESPACE/NAME: when each pod was last reported. */
   private readonly reported = new Map<string, number>();
   private nodePatch?: { status: Node['status']; at: number };
 
@@ -43,7 +44,7 @@ export class StuckPods {
     );
   }
 
-  /** For a report that did not reach the API server. It is the difference from the cached pod. */
+  /** Records a status patch that did not reach the API server. The patch is relative to the cached pod. */
   notePodPatch(key: string, body: string): void {
     const { status = {} } = JSON.parse(body) as Pod;
     const unpulled = [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])]
@@ -66,7 +67,7 @@ export class StuckPods {
     this.nodePatch = { status: (JSON.parse(body) as Node).status, at: this.now() };
   }
 
-  /** From now on the cloud decides. */
+  /** Forgets the stuck pods, since online their controllers replace them. */
   noteOnline(): void {
     this.reported.clear();
   }

@@ -8,20 +8,20 @@ import { StateFile } from '../state-file.js';
 import type { Log } from '../system.js';
 import { HeldWatch } from './held-watch.js';
 
-// Each look sends one probe.
+// The counts are of probes of the API server, one for each call of `look`.
 const FAILURES_UNTIL_OFFLINE = 2;
 const SUCCESSES_UNTIL_ONLINE = 3;
 // A pod that has had no successor for this long online was deleted for good.
 const SUCCESSES_UNTIL_FORGOTTEN = 24;
 // On a link that is too slow for the probe, the hub's heartbeat decides. Its last one before a cut counts for 30 s.
 const TRUSTS_HEARTBEAT_AFTER_MS = 60_000;
-// The kubelet hears of no other pod meanwhile.
+// Limits the wait for a restored pod to stop, since the kubelet gets no other pod's updates meanwhile.
 const LONGEST_STOP_MS = 120_000;
 
 const swapSchema = v.object({
   /** The pod as it ran, in JSON. */
   text: v.string(),
-  /** NAMESPACE/NAME. */
+  /** The NAMESPACE/NAME of the pre-pull pod that announced the swap. */
   prePull: v.string(),
   mayRestart: v.boolean(),
   /** From `restoring` on, the kubelet's pods are not those of the API server. */
@@ -30,7 +30,7 @@ const swapSchema = v.object({
 
 interface Swap extends v.InferOutput<typeof swapSchema> {
   pod: Pod;
-  /** When it was first seen to be deleted, or else when it came into its state. */
+  /** When the pod was first seen deleted, or else when the swap entered its state. */
   since?: number;
   hasEnded?: boolean;
   /** The uid of the pod that serves in its place, where the API server cannot have heard of that. */
@@ -38,10 +38,10 @@ interface Swap extends v.InferOutput<typeof swapSchema> {
 }
 
 export interface SwapLinks {
-  /** By NAMESPACE/NAME. */
+  /** Returns a cached pod by NAMESPACE/NAME. */
   pod: (key: string) => Pod | undefined;
   pods: () => Pod[];
-  /** Writes it into the hub's cache. */
+  /** Writes the pod into the hub's cache. */
   putPod: (pod: Pod) => Promise<void>;
   reachesApiServer: () => Promise<boolean>;
   hasHeartbeat: () => boolean;
@@ -57,11 +57,11 @@ const controllerOf = ({ metadata }: Pod): { kind: string; uid: string } | undefi
   metadata.ownerReferences?.find(({ controller }) => controller);
 
 /**
- * A controller makes a pod's successor only once the pod has ended, so a cut in between would leave the site with neither.
- * For each pod that `rollout` replaces, this keeps a copy, and runs that until the uplink is back.
+ * A controller makes a pod's successor only once the pod has ended, so a cut in between would leave the site with
+ * neither. For each pod that `rollout` replaces, this keeps a copy, and runs that until the uplink is back.
  */
 export class Swaps {
-  /** By the pod's uid. */
+  /** The swaps, by the uid of the pod that is being replaced. */
   private readonly swaps = new Map<string, Swap>();
   private readonly stateFile: StateFile<Record<string, v.InferOutput<typeof swapSchema>>>;
   private readonly watch = new HeldWatch();
@@ -82,12 +82,14 @@ export class Swaps {
     }
   }
 
-  /** A deleted pod may yet be needed, and with it its ConfigMaps, Secrets and volumes. */
+  /** Whether a swap has begun. Its deleted pod may yet be needed, with its ConfigMaps, Secrets and volumes. */
   get areUnderWay(): boolean {
     return [...this.swaps.values()].some(({ since }) => since !== undefined);
   }
 
-  /** For the site's agents: by the uid of each pod that is being replaced, that of its stand-in or nothing. */
+  /**
+   * Maps the uid of each pod that is being replaced to its stand-in's uid or an empty string, for the site's agents.
+   */
   report(): Record<string, string> {
     return Object.fromEntries([...this.swaps].map(([uid, { standIn = '' }]) => [uid, standIn]));
   }

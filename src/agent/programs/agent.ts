@@ -1,4 +1,4 @@
-// yurtctl-site.service. With --version it only shows that this Node.js can load it.
+// The entry point of yurtctl-site.service. With --version it only shows that this Node.js can load it.
 import { dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { messageOf } from '../../errors.js';
@@ -16,5 +16,5 @@ try {
   log(`error: ${messageOf(error)}`);
   process.exitCode = 1;
 }
-// Its servers and watches would keep it running.
+// The agent's servers and watches would keep the process running.
 process.exit();

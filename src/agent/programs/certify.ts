@@ -1,4 +1,5 @@
-// The servant runs this. With no argument it prints a new CA, and with CA-FILE NODE ADDRESS... a hub's certificate.
+// The servant runs this program. Without arguments it prints a new CA, and with CA-FILE NODE ADDRESS... a hub's
+// certificate.
 import { readFileSync } from 'node:fs';
 import { messageOf } from '../../errors.js';
 import { createHostCa, issueForHub } from '../host-ca/issue.js';

@@ -1,4 +1,5 @@
-// A drill's trials: drill.mjs FOLDER SCRATCH STEP [ARGUMENT]. The cut is drill.sh's, and ends whatever becomes of this.
+// Runs a drill's trials: drill.mjs FOLDER SCRATCH STEP [ARGUMENT]. drill.sh owns the cut, which ends even if this
+// fails.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { runStep } from '../drill/steps.js';
 import { run } from '../system.js';

@@ -8,10 +8,10 @@ const LIMITS = { unknown: 128, ofAnAccount: 512 };
 export const keyOf = ({ remoteAddress, remotePort, localPort }: Socket): string =>
   [remoteAddress, remotePort, localPort].join();
 
-/** Bounds the pods' connections by who holds them, so that a flood ends its own oldest and shuts nobody out. */
+/** Limits connections per client, so that a flood closes the flooder's oldest ones and locks nobody else out. */
 export class Connections {
   private readonly open = new Map<string, { socket: Socket; holder: string }>();
-  /** By holder, oldest first. */
+  /** The open sockets of each client, oldest first. */
   private readonly held = new Map<string, Set<Socket>>();
 
   constructor(private readonly limits = LIMITS) {}
@@ -26,7 +26,7 @@ export class Connections {
     });
   }
 
-  /** Once it is known whose it is. */
+  /** Counts the connection against `holder`, once its client has been identified. */
   assign(secured: Socket, holder: string): void {
     const entry = this.open.get(keyOf(secured));
     if (entry?.holder !== UNKNOWN) return;

@@ -1,7 +1,7 @@
 export const USUAL_DEADLINES = { shortestMs: 3000, longestMs: 20_000, whileOverdueMs: 500 };
-const TIMES_THE_LAST = 3;
+const LATENCY_FACTOR = 3;
 
-/** How long an answer from the API server is worth waiting for, by how long the last one took. */
+/** An adaptive timeout for the API server's responses, based on how long the last one took. */
 export class Deadline {
   private lastMs = 0;
   /** Whether a request has run out of time since the last answer came. */
@@ -10,19 +10,19 @@ export class Deadline {
   constructor(private readonly limits = USUAL_DEADLINES) {}
 
   /**
-   * Gives nothing if the time runs out. The work goes on, and its end shows how slow the link is. A read that the cache
-   * can answer loses nothing by that, so it gets a third of the time.
+   * Returns undefined on timeout. The work goes on, and its duration shows how slow the link is. A read that the cache
+   * can answer (`hasStandby`) loses nothing by a timeout, so it gets a third of the time.
    */
   race<T>(work: Promise<T>, { hasStandby = false } = {}): Promise<T | undefined> {
     const { shortestMs, longestMs, whileOverdueMs } = this.limits;
-    const usualMs = Math.min(Math.max(TIMES_THE_LAST * this.lastMs, shortestMs), longestMs);
+    const usualMs = Math.min(Math.max(LATENCY_FACTOR * this.lastMs, shortestMs), longestMs);
     const startedAt = performance.now();
     return new Promise((resolve, reject) => {
       const giveUp = (): void => {
         this.isOverdue ||= !hasStandby;
         resolve(undefined);
       };
-      const timer = setTimeout(giveUp, this.isOverdue ? whileOverdueMs : usualMs / (hasStandby ? TIMES_THE_LAST : 1));
+      const timer = setTimeout(giveUp, this.isOverdue ? whileOverdueMs : usualMs / (hasStandby ? LATENCY_FACTOR : 1));
       void work.then(resolve, reject).finally(() => {
         clearTimeout(timer);
         [this.lastMs, this.isOverdue] = [performance.now() - startedAt, false];

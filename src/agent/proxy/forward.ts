@@ -4,7 +4,7 @@ import { type Duplex, pipeline } from 'node:stream';
 import { type HubAnswer, readAnswer } from '../hub/client.js';
 import { refuseForHub } from './status.js';
 
-/** The kubelet decodes whichever type comes back. */
+/** Headers that ask for uncompressed JSON. The kubelet decodes whichever type comes back. */
 export const AS_JSON = { accept: 'application/json', 'accept-encoding': 'identity' };
 
 /** Passes requests on to the hub, which sends a pod's own token to the API server. */
@@ -15,7 +15,7 @@ export class Forwarder {
     return request.pipe(this.relay(this.open(request), response));
   }
 
-  /** For a read. `edit` gets the answer as JSON, or each event of a watch. */
+  /** Forwards a read, and passes the JSON response, or each event of a watch, through `edit`. */
   forwardEdited(request: IncomingMessage, response: ServerResponse, edit: (json: string) => string): void {
     async function* editLines(answer: AsyncIterable<string>): AsyncIterable<string> {
       let rest = '';
@@ -34,14 +34,16 @@ export class Forwarder {
     request.pipe(this.relay(this.open(request, AS_JSON), response, passEdited));
   }
 
-  /** Gives the whole answer to a request whose body has been read. */
+  /** Forwards a request whose body has been read, and returns the whole response. */
   async ask(request: IncomingMessage, body: Buffer, headers?: OutgoingHttpHeaders): Promise<HubAnswer> {
     const outgoing = this.open(request, headers).on('error', () => undefined);
     const [answer] = (await once(outgoing.end(body), 'response')) as [IncomingMessage];
     return readAnswer(answer);
   }
 
-  /** For exec, attach and port-forward. Before the hub has agreed, a client's bytes would be requests that nobody checked. */
+  /**
+   * Forwards exec, attach and port-forward. Client bytes wait for the hub's 101, or they would be unchecked requests.
+   */
   upgrade(request: IncomingMessage, response: ServerResponse): void {
     const outgoing = this.relay(this.open(request, { connection: 'Upgrade', 'content-length': 0 }), response);
     outgoing.removeHeader('transfer-encoding');
@@ -67,7 +69,7 @@ export class Forwarder {
 
   private open({ method, url: path, headers: given }: IncomingMessage, more?: OutgoingHttpHeaders): ClientRequest {
     const headers = { ...given };
-    // The hub would drop each header that this names. Without its token a request is the node's.
+    // The hub drops each header that Connection names, and a request without its token would act as the node.
     delete headers.connection;
     return this.send({ method, path, headers: { ...headers, ...more } });
   }

@@ -17,13 +17,15 @@ import { isOpenToPods, pickApiServer } from './redirect.js';
 import { clientEntrance, type Handler, kubeletEntrance, listen, listenOnHubLink, tlsServer } from './servers.js';
 
 interface ListenerLinks extends Omit<GateLinks, 'connections'> {
-  /** Absent where the hub's certificate is of the cluster's CA. */
+  /** Undefined if the cluster's CA signed the hub's certificate. */
   delivery?: CaDelivery;
   slices: SliceStore;
   calicoPlugin: CalicoPlugin;
 }
 
-/** The agent's two ways in: one for the kubelet, and one for the clients that would have reached the hub's TLS port. */
+/**
+ * The agent's two listeners: one for the kubelet, and one for the clients that would have reached the hub's TLS port.
+ */
 export class Listeners {
   readonly servers: [kubelet: Server, clients: Server];
   private readonly connections = new Connections();
@@ -57,12 +59,12 @@ export class Listeners {
     const { isKubelet } = new KubeletSockets(() => unitPid(run, 'kubelet.service'));
     await Promise.all([
       listen(kubeletEntrance(this.servers[0], isKubelet), PORTS.kubelet),
-      listen(this.hostEntrance(), PORTS.tls),
+      listen(this.hostListener(), PORTS.tls),
     ]);
     if (isOpenToPods(config.hubAddress)) void listenOnHubLink(this.serveClient, PORTS.tls, config.hubAddress);
   }
 
-  private hostEntrance(): (socket: Socket) => void {
+  private hostListener(): (socket: Socket) => void {
     const { connections, refusals, links } = this;
     const [address, port] = this.context.config.apiService.split(':');
     const { delivery, calicoPlugin } = links;

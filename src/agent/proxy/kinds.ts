@@ -5,6 +5,6 @@ const RESOURCE = /^\/apis\/[^/]+\/[^/]+\/./;
 /** The hub stalls a watch in protobuf of a kind that is newer than it is. In JSON it passes and caches any kind. */
 export const isKnownToHub = (path: string): boolean => KNOWN.test(path) || !RESOURCE.test(path);
 
-/** Gives an Accept header that asks for JSON wherever this one asks for protobuf. client-go decodes either. */
+/** Returns an Accept header that asks for JSON wherever this one asks for protobuf. client-go decodes either. */
 export const withoutProtobuf = (accept = '*/*'): string =>
   accept.replaceAll('application/vnd.kubernetes.protobuf', 'application/json');

@@ -16,18 +16,18 @@ import { failureAnswer, jsonAnswer, type RequestHandler } from './status.js';
 const POD = /^\/api\/v1\/namespaces\/([^/]+)\/pods\/([^/]+)(\/status)?$/;
 const NODE = /^\/api\/v1\/nodes\/([^/]+)(\/status)?$/;
 const TOKEN = /^\/api\/v1\/namespaces\/([^/]+)\/serviceaccounts\/[^/]+\/token$/;
-// How a token starts that is signed with a shared key, as no API server's is.
+// The prefix of a token that is signed with a shared key (HS256), which the API server never issues.
 const MADE_UP_TOKEN = btoa('{"alg":"HS256",');
 // The hub logs six errors for each read of the Node that it fails.
-const SPARE_THE_HUB_MS = 30_000;
+const NODE_READ_BACKOFF_MS = 30_000;
 
 export interface KubeletLinks {
   forwarder: Forwarder;
   /** The text of an object in the hub's cache, by its resource and `NAMESPACE/NAME` or name. */
   cached: (resource: 'pods' | 'nodes', name: string) => string | undefined;
-  /** Absent where pods' readiness is left to the API server. */
+  /** Undefined if pods' readiness is left to the API server. */
   ownPods?: OwnPods;
-  /** These three are absent with --no-offline-start. */
+  /** `newerFields`, `stuckPods` and `swaps` are undefined with --no-offline-start. */
   newerFields?: Pick<NewerFields, 'restoreIn'>;
   stuckPods?: StuckPods;
   swaps?: Pick<Swaps, 'notePodPatch'>;
@@ -45,12 +45,12 @@ export class KubeletRequests {
     private readonly deadline = new Deadline(),
   ) {}
 
-  /** Nothing for a request that goes to the hub as it came. */
+  /** Returns undefined for a request that goes to the hub unchanged. */
   handlerOf(request: IncomingMessage, path: string, query: URLSearchParams): RequestHandler | undefined {
     const { method, headers } = request;
     const client = /^kubelet\/(?:v1\.(\d+))?/.exec(headers['user-agent'] ?? '');
     if (!client) return undefined;
-    // It registers its Node at each start.
+    // The kubelet registers its Node at each start.
     if (method === 'POST' && path === '/api/v1/nodes') this.links.onStart();
     const isList = method === 'GET' && path === '/api/v1/pods' && !query.has('watch');
     if (isList && this.links.stuckPods && Number(client[1]) >= FIRST_MINOR_WITH_STABLE_HASH)
@@ -105,7 +105,7 @@ export class KubeletRequests {
     return answer;
   }
 
-  /** Offline the hub makes a token up, with a key that anyone can read in its source. */
+  /** Replaces the token that the hub makes up offline, whose signing key anyone can read in the hub's source. */
   private async requestToken(request: IncomingMessage, body: Buffer, namespace: string): Promise<HubAnswer> {
     const answer = await this.links.forwarder.ask(request, body);
     if (answer.isFromCloud || !answer.body.includes(MADE_UP_TOKEN)) return answer;
@@ -113,11 +113,14 @@ export class KubeletRequests {
     return own ? jsonAnswer(201, JSON.stringify(own)) : answer;
   }
 
-  /** Offline, the hub fails this for as long as the Node's Autonomy condition is not the one that it would set. */
+  /**
+   * Falls back to the cached Node. Offline the hub fails the read while the Autonomy condition is not as it would set
+   * it.
+   */
   private async readNode(request: IncomingMessage, body: Buffer, name: string): Promise<HubAnswer> {
     const { forwarder, cached } = this.links;
-    const isSpared = performance.now() - this.nodeFailedAt < SPARE_THE_HUB_MS;
-    const answer = isSpared ? undefined : await forwarder.ask(request, body);
+    const isBackingOff = performance.now() - this.nodeFailedAt < NODE_READ_BACKOFF_MS;
+    const answer = isBackingOff ? undefined : await forwarder.ask(request, body);
     if (answer && answer.status !== 500) return answer;
     const kept = cached('nodes', name);
     if (!kept) return answer ?? forwarder.ask(request, body);
@@ -130,7 +133,7 @@ export class KubeletRequests {
     return this.links.forwarder.ask(request, body);
   }
 
-  /** What cannot be read is passed on all the same. */
+  /** Logs a parse error and returns undefined, so that the request or response is still passed on. */
   private guarded<T>(read: () => T): T | undefined {
     try {
       return read();

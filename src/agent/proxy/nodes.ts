@@ -8,7 +8,7 @@ import { StateFile } from '../state-file.js';
 import type { Forwarder } from './forward.js';
 import { refuse } from './status.js';
 
-// A slash comes first where the client is kept from the cache.
+// The gate puts a slash before the User-Agent of a client that may not use the hub's cache.
 const CNI = /^\/?flanneld(\/|$)/i;
 
 /** The CNI's reads of the Nodes. With --isolated-sites, the API server leaves out those of other sites. */
@@ -17,7 +17,7 @@ export class NodeWatch {
   /** The selector of the CNI's last list. */
   private readonly stateFile: StateFile<string>;
   private listedWith: string;
-  /** The hub has answered a watch by itself since that list. */
+  /** Whether the hub has answered a watch by itself since that list. */
   private wasOffline = false;
 
   constructor(
@@ -31,7 +31,7 @@ export class NodeWatch {
     this.listedWith = this.stateFile.read() ?? '';
   }
 
-  /** Gives false for a request that is not the CNI's. */
+  /** Returns false if the request is not the CNI's read of the Nodes. */
   answers(request: IncomingMessage, response: ServerResponse, path: string, query: URLSearchParams): boolean {
     if (request.method !== 'GET' || path !== '/api/v1/nodes' || !CNI.test(request.headers['user-agent'] ?? ''))
       return false;

@@ -7,14 +7,14 @@ import type { SocketAddress } from '../peers/probe.js';
 import { chain, type Tables } from '../ruleset.js';
 import type { Run } from '../system.js';
 
-// What a pod was given while the hub was open. It keeps that until it restarts.
+// The hub's address as pods got it while the hub was open. A pod keeps using it until it restarts.
 const USUAL_OPEN_HUB = '169.254.2.1';
 
 type Exposure = Pick<AgentConfig, 'apiService' | 'hubAddress' | 'hubPort'>;
 
 /**
- * Leads the hub's TLS clients to the agent. The output hook sees what the host's own network sends: kube-proxy and the
- * CNI's agent, but no other pod. Those get in only where the hub is open to them anyway.
+ * Redirects the hub's TLS clients to the agent. The output hook sees what the host's own network sends: kube-proxy and
+ * the CNI's agent, but no other pod. Those get in only where the hub is open to them anyway.
  */
 export function redirectRules({ apiService, hubAddress, hubPort, hubPorts }: Exposure & { hubPorts: string }): Tables {
   const rule = (from: string, to: string): string =>
@@ -29,7 +29,9 @@ export function redirectRules({ apiService, hubAddress, hubPort, hubPorts }: Exp
   return { [`ip ${HUB_TABLE}`]: chains.join('\n') };
 }
 
-/** All that a host has where the hub's own lock cannot work: a pod on the host's network may be root too. */
+/**
+ * Restricts the ports to local root. It is only a fallback for the hub's own lock: a hostNetwork pod may be root too.
+ */
 function rootOnly(ports: string): string[] {
   const refuse = (sender: string): string[] => [
     `tcp dport { ${ports} } fib daddr type local ${sender} reject with tcp reset`,
@@ -40,7 +42,10 @@ function rootOnly(ports: string): string[] {
   ];
 }
 
-/** An open hub puts itself in the Service default/kubernetes. kube-proxy's translation would then lead past these rules. */
+/**
+ * Points default/kubernetes at the agent's port. An open hub puts its own there, and kube-proxy's DNAT would then
+ * bypass the redirect.
+ */
 export function toAgent(slice: EndpointSlice, { hubAddress, hubPort }: Exposure): EndpointSlice {
   const { namespace, name } = slice.metadata;
   if (!hubAddress || namespace !== 'default' || name !== 'kubernetes') return slice;
@@ -50,7 +55,7 @@ export function toAgent(slice: EndpointSlice, { hubAddress, hubPort }: Exposure)
   };
 }
 
-/** As kube-proxy would, had our rule not come first. */
+/** Picks a random API server endpoint, as kube-proxy would without the agent's redirect. */
 export async function pickApiServer(slices: SliceStore): Promise<SocketAddress | undefined> {
   await slices.opened;
   const slice = slices.get('default/kubernetes');

@@ -14,27 +14,28 @@ import type { Handler } from './servers.js';
 import { refuse, refuseForHub } from './status.js';
 
 const SLICES = /^\/apis\/discovery\.k8s\.io\/v1\/(?:namespaces\/([^/]+)\/)?endpointslices$/;
-// Those whose endpoints the hub's own filter would narrow. A slash comes first where the client is kept from the cache.
+// The clients whose endpoints the hub would filter. The gate puts a slash before one that may not use the cache.
 const ROUTING_CLIENTS = /^\/?(kube-proxy|coredns|nginx-ingress-controller)(\/|$)/i;
 
+/** The handlers among which the router chooses. */
 export interface Routes {
   forwarder: Forwarder;
   slices: SliceStore;
   kubelet: KubeletRequests;
   calico: Pick<CalicoRequests, 'handlerOf'>;
-  /** Absent where the hub's certificate is of the cluster's CA. */
+  /** Undefined if the cluster's CA signed the hub's certificate. */
   delivery?: Pick<CaDelivery, 'addTo'>;
   swaps?: Pick<Swaps, 'answersWatch'>;
   nodes?: Pick<NodeWatch, 'answers'>;
   calicoLists?: Pick<CalicoLists, 'answers'>;
   refusesStreaming: boolean;
-  /** A client that the agent does not answer itself has asked the hub for slices. */
+  /** Called when a client that the agent does not answer itself has asked the hub for slices. */
   onSharedSlices?: () => void;
-  /** Sees each request first. */
+  /** Called for each request but an upgrade, before it is routed. */
   onRequest?: (request: IncomingMessage, path: string, query: URLSearchParams) => void;
 }
 
-/** Everything goes to the hub as it came, but for the few requests named here. It trusts the User-Agent. */
+/** Forwards requests to the hub unchanged, except for the few handled here. Trusts the User-Agent. */
 export function router(routes: Routes): Handler {
   const { forwarder, slices, kubelet, calico, delivery, swaps, nodes, refusesStreaming, onRequest } = routes;
   return (request, response, isUpgrade) => {

@@ -7,16 +7,16 @@ import { pause } from '../../async.js';
 import { LOOPBACK } from '../paths.js';
 import type { Connections } from './connections.js';
 
-/** With `isUpgrade`, the request's socket is the handler's. */
+/** Handles a request. With `isUpgrade`, the handler takes over the request's socket. */
 export type Handler = (request: IncomingMessage, response: ServerResponse, isUpgrade?: boolean) => void;
 
 // A Go client can race with a server that drops an idle connection, and a watch lasts for as long as it likes.
 const LIMITS = { keepAliveTimeout: 0, requestTimeout: 0, headersTimeout: 30_000, handshakeTimeout: 30_000 };
-// No client of Kubernetes sends a request before it has the last one's answer. The next may overtake our note of that.
+// Kubernetes clients do not pipeline. But the next request may arrive before the last response's `finish` event.
 const MOST_PIPELINED = 2;
 const LINK_POLL_MS = 500;
 
-/** Requests wait until then. A client that was refused would back off. */
+/** Holds requests until `release` resolves, since a client that was refused would back off. */
 export function heldUntil(release: Promise<unknown>, handle: Handler): Handler {
   let isHeld = true;
   const released = release.then(() => (isHeld = false));
@@ -26,7 +26,7 @@ export function heldUntil(release: Promise<unknown>, handle: Handler): Handler {
   };
 }
 
-/** It has no certificate until its owner gives it the hub's. */
+/** Creates a TLS server, which has no certificate until the caller sets the hub's. */
 export function tlsServer(handle: Handler): Server {
   const unanswered = new WeakMap<Socket, number>();
   const server = createServer(LIMITS, (request, response) => {
@@ -40,7 +40,7 @@ export function tlsServer(handle: Handler): Server {
   server.on('upgrade', (request: IncomingMessage, socket: Socket, head: Buffer) => {
     socket.on('error', () => undefined).unshift(head);
     const response = new ServerResponse(request).on('finish', () => socket.destroySoon());
-    // It throws while an earlier request on this connection is still being answered.
+    // assignSocket throws while an earlier request on this connection is still being answered.
     try {
       response.assignSocket(socket);
     } catch {
@@ -53,7 +53,7 @@ export function tlsServer(handle: Handler): Server {
   return server;
 }
 
-/** Gives a function that takes a connection, wherever that was accepted. */
+/** Returns a function that hands a connection to the server, whichever listener accepted it. */
 export function clientEntrance(server: Server, connections: Connections): (socket: Socket) => void {
   return (socket) => {
     connections.add(socket);
@@ -61,7 +61,7 @@ export function clientEntrance(server: Server, connections: Connections): (socke
   };
 }
 
-/** Not one byte is read from a connection that `isKubelet` denies. */
+/** Returns a function that hands the kubelet's connections to the server, and closes any other unread. */
 export function kubeletEntrance(
   server: Server,
   isKubelet: (socket: Socket) => Promise<boolean>,
@@ -75,11 +75,11 @@ export function kubeletEntrance(
 export async function listen(enter: (socket: Socket) => void, port: number, address = LOOPBACK): Promise<void> {
   const listener = createListener({ pauseOnConnect: true, noDelay: true }, enter);
   await once(listener.listen(port, address), 'listening');
-  // Such as running out of descriptors, which passes.
+  // Errors in accepting, such as running out of file descriptors, are transient.
   listener.on('error', () => undefined);
 }
 
-/** The hub makes the link as it starts. A socket that is bound outlasts the link's next deletion. */
+/** Retries until the hub has created its network interface. A bound socket survives if that is deleted later. */
 export async function listenOnHubLink(enter: (socket: Socket) => void, port: number, address: string): Promise<void> {
   const isListening = (): Promise<boolean> =>
     listen(enter, port, address).then(
@@ -89,7 +89,7 @@ export async function listenOnHubLink(enter: (socket: Socket) => void, port: num
   while (!(await isListening())) await pause(LINK_POLL_MS);
 }
 
-/** For the servant, the guard and drills. `checks` is by path, and one may give a document. */
+/** Serves health checks to the servant, the guard and drills. `checks` is by path; an object is sent as JSON. */
 export async function serveHealth(
   path: string,
   checks: Readonly<Record<string, (() => boolean | object | Promise<boolean>) | undefined>>,

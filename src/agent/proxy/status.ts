@@ -4,7 +4,7 @@ import type { HubAnswer } from '../hub/client.js';
 /** Answers a request whose body has been read. */
 export type RequestHandler = (body: Buffer) => Promise<HubAnswer>;
 
-/** An answer that the agent gives itself. */
+/** Builds a response that comes from the agent itself. */
 export function jsonAnswer(status: number, json: string): HubAnswer {
   return { status, rawHeaders: ['content-type', 'application/json'], body: Buffer.from(json), isFromCloud: false };
 }
@@ -13,7 +13,7 @@ export function failureAnswer(code: number, reason: string, message: string): Hu
   return jsonAnswer(code, JSON.stringify(failure(code, reason, message)));
 }
 
-/** How the API server words a failure. */
+/** Builds a failure Status, as the API server would. */
 export function failure(code: number, reason: string, message: string): object {
   return { kind: 'Status', apiVersion: 'v1', metadata: {}, status: 'Failure', message, reason, code };
 }

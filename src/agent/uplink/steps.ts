@@ -12,6 +12,7 @@ const PATIENCE_SECONDS = 5;
 const CLOCK_TOLERANCE_MS = 300_000;
 const CURL = { noProxyName: 5, noName: 6, refused: 7, ofTls: [35, 52, 60] };
 
+/** The first step on the way to the API server that fails, and what to do about it. */
 export interface UplinkFault {
   step: (typeof UPLINK_STEPS)[number];
   message: string;
@@ -21,7 +22,7 @@ export interface UplinkFault {
 /** The way to the API server, and the host on which it is tried. Unit tests pass their own. */
 export interface UplinkTrial {
   url: string;
-  /** As in the hub's environment. */
+  /** The proxy settings, as in the hub's environment. */
   proxy?: { url: string; except: string };
   run: Run;
   isAnswered: (address: string) => Promise<boolean>;
@@ -30,7 +31,7 @@ export interface UplinkTrial {
 
 const routes = v.array(v.object({ dev: v.string(), gateway: v.optional(v.string()) }));
 
-/** Gives the first step that fails. It goes through the host's own programs, whose C library resolves names as the hub's does. */
+/** Returns the first step that fails. Uses the host's programs, whose C library resolves names as the hub's does. */
 export async function findUplinkFault(trial: UplinkTrial): Promise<UplinkFault | undefined> {
   const { url, proxy, run, now } = trial;
   // A proxy's password stays out of the arguments.
@@ -92,7 +93,7 @@ function clockFault(how: string): UplinkFault {
   };
 }
 
-/** Without a host whose address is known, it looks at the default route. */
+/** Checks the route, link and gateway towards `host`, or the default route if its address is unknown. */
 async function findLocalFault(
   { run, isAnswered }: UplinkTrial,
   host: string | undefined,
@@ -111,7 +112,7 @@ async function findLocalFault(
     };
   if (/NO-CARRIER|state DOWN/.test((await run(['ip', 'link', 'show', 'dev', route.dev])).stdout))
     return { step: 'link', message: `${route.dev} has no carrier`, remedy: cable };
-  // Only IPv4 has the table that is read.
+  // An IPv6 gateway is not checked, since `isAnswered` reads the ARP table.
   if (route.gateway === undefined || familyOf(route.gateway) === 'ipv6' || (await isAnswered(route.gateway)))
     return undefined;
   return {

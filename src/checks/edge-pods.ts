@@ -11,19 +11,20 @@ import { startsWithoutPull } from '../servant/features.js';
 import { type NetworkPod, networkVariablesOf } from './autonomy/network-pods.js';
 import { addToWorkloads, type EdgeWorkload } from './edge-workloads.js';
 
-/** Of the pods on edge nodes, only those that could spoil an outage. */
+/** A summary of the pods on edge nodes, with only what could cause trouble in an outage. */
 export interface EdgePods {
-  /** Kubernetes would evict these sooner than their node's autonomy says. */
+  /** The pods that Kubernetes would evict sooner than their node's autonomy promises. */
   impatient: PodInfo[];
+  /** The pods of kube-proxy and the CNI. */
   network: NetworkPod[];
   workloads: EdgeWorkload[];
-  /** By NAMESPACE/NAME: the nodes that have a pod of each, finished or not. */
+  /** By a CronJob's NAMESPACE/NAME: the nodes that have one of its pods, finished or not. */
   cronJobs: ReadonlyMap<string, ReadonlySet<string>>;
-  /** The uids of those that have not been ready for a while, on nodes that are online. */
+  /** The uids of the pods that have not been ready for a while, on nodes that are online. */
   unready: ReadonlySet<string>;
 }
 
-/** A field of a pod that this reads must be among the detailed ones of every-pod.ts. */
+/** Every pod field that this function reads must be in the `detailed` schema of every-pod.ts. */
 export async function readEdgePods(
   reader: KubeReader,
   nodes: readonly (NodeInfo & { nodeStatus: NodeStatus })[],
@@ -76,5 +77,5 @@ export async function readEdgePods(
   };
 }
 
-/** A controller is given this long to act on something new. */
+/** How long a controller gets to act on a change before a check reports it. */
 export const GRACE_MS = 5000;

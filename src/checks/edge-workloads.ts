@@ -7,13 +7,13 @@ export interface EdgeWorkload {
   namespace: string;
   name: string;
   nodes: Set<string>;
-  /** It could not start without its registry. */
+  /** The workload's pods could not start without its registry. */
   pullsAlways: boolean;
-  /** As NAMESPACE/NAME: what its arguments and environment seem to call. Most are no Service. */
+  /** The hosts that its arguments and environment seem to call, as NAMESPACE/NAME. Most are not Services. */
   calls: Set<string>;
 }
 
-/** A fleet has far fewer workloads than pods, so this stays small. */
+/** Merges a pod into its workload's entry. A fleet has far fewer workloads than pods, so the map stays small. */
 export function addToWorkloads(workloads: Map<string, EdgeWorkload>, pod: Pod, startsWithoutPull: boolean): void {
   const { metadata, spec, status } = pod;
   const { namespace = '', labels = {} } = metadata;

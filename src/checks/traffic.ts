@@ -25,7 +25,7 @@ export interface TrafficPart {
   remedy: string;
 }
 
-/** `-o json` prints this as it is. It is of the selected site that costs most, over 30 days. */
+/** The uplink traffic of the selected site that uses most, over 30 days. `-o json` prints this as it is. */
 export interface SiteTraffic {
   pool: string | null;
   nodes: number;
@@ -34,16 +34,16 @@ export interface SiteTraffic {
   parts: TrafficPart[];
 }
 
-type Box = FleetCheckInput['edgeNodes'][number];
+type EdgeNode = FleetCheckInput['edgeNodes'][number];
 
 interface Fleet {
-  /** Nodes that report, and so change: all of them, and those that every site sees. */
+  /** The number of Nodes that report their status, and so change. `seenByAll` counts those that every site sees. */
   reporting: number;
   seenByAll: number;
   nodeBytes: number;
   withFlannel: ReadonlySet<string>;
   poolSizes: ReadonlyMap<string, number>;
-  /** Of every Service, and of those that a site cannot work out by itself. */
+  /** EndpointSlice changes of every Service. `sharedSlices` has only those that a site cannot work out by itself. */
   allSlices: Changes;
   sharedSlices: Changes;
 }
@@ -51,19 +51,19 @@ interface Fleet {
 interface Changes {
   bytes: number;
   busiest?: string;
-  /** The busiest that has pods at several sites, and does not say whether its calls may cross. */
+  /** The busiest Service that has pods at several sites, and does not say whether its calls may cross. */
   undeclared?: string;
 }
 
-/** Nothing where no edge node is converted. */
+/** Returns undefined if no selected edge node is converted. */
 export async function estimateTraffic(input: FleetCheckInput): Promise<SiteTraffic | undefined> {
   if (input.edgeNodes.length === 0) return undefined;
   const fleet = await readFleet(input);
-  const sites = groupBy(input.edgeNodes, ({ record }) => record.pool).map(([pool, boxes]) => {
-    const parts = [ownPart(boxes), nodesPart(boxes, fleet), endpointsPart(boxes, fleet)]
+  const sites = groupBy(input.edgeNodes, ({ record }) => record.pool).map(([pool, nodes]) => {
+    const parts = [ownPart(nodes), nodesPart(nodes, fleet), endpointsPart(nodes, fleet)]
       .map((part) => ({ ...part, bytes: Math.round(part.bytes) }))
       .sort((a, b) => b.bytes - a.bytes);
-    return { pool: pool || null, nodes: boxes.length, bytes: sum(parts, ({ bytes }) => bytes), parts };
+    return { pool: pool || null, nodes: nodes.length, bytes: sum(parts, ({ bytes }) => bytes), parts };
   });
   return sites.reduce((most, site) => (site.bytes > most.bytes ? site : most));
 }
@@ -113,20 +113,20 @@ async function readFleet({ reader, pods, allNodes, poolOf }: FleetCheckInput): P
   };
 }
 
-function ownPart(boxes: readonly Box[]): TrafficPart {
+function ownPart(nodes: readonly EdgeNode[]): TrafficPart {
   return {
     name: 'own',
-    bytes: (boxes.length * OWN_BYTES_AN_HOUR * MONTH_MS) / 3_600_000,
+    bytes: (nodes.length * OWN_BYTES_AN_HOUR * MONTH_MS) / 3_600_000,
     cause: "the nodes' own heartbeats and status reports",
     remedy: `That does not grow with the fleet. ${NOTHING_TO_REPAIR}`,
   };
 }
 
-function nodesPart(boxes: readonly Box[], fleet: Fleet): TrafficPart {
-  const watching = boxes.filter(({ name }) => fleet.withFlannel.has(name));
-  const isApart = ({ record }: Box): boolean => hasFeature(record, 'isolatedSites');
-  const seen = sum(watching, (box) =>
-    isApart(box) ? fleet.seenByAll + (fleet.poolSizes.get(box.record.pool) ?? 1) : fleet.reporting,
+function nodesPart(nodes: readonly EdgeNode[], fleet: Fleet): TrafficPart {
+  const watching = nodes.filter(({ name }) => fleet.withFlannel.has(name));
+  const hasIsolation = ({ record }: EdgeNode): boolean => hasFeature(record, 'isolatedSites');
+  const seen = sum(watching, (node) =>
+    hasIsolation(node) ? fleet.seenByAll + (fleet.poolSizes.get(node.record.pool) ?? 1) : fleet.reporting,
   );
   return {
     name: 'nodes',
@@ -135,23 +135,26 @@ function nodesPart(boxes: readonly Box[], fleet: Fleet): TrafficPart {
     remedy:
       seen === 0
         ? NOTHING_TO_REPAIR
-        : watching.every(isApart)
+        : watching.every(hasIsolation)
           ? 'It sees its own pool, the cloud, and the nodes that are not isolated yet. Convert those, and give each site its own pool.'
           : "If no pod calls another site's, give each site its own pool, and run `yurtctl convert --isolated-sites`.",
   };
 }
 
-function endpointsPart(boxes: readonly [Box, ...Box[]], { poolSizes, allSlices, sharedSlices }: Fleet): TrafficPart {
-  const isSite = (poolSizes.get(boxes[0].record.pool) ?? 1) <= MOST_PEERS + 1;
-  const isPrivate = ({ record }: Box): boolean => hasFeature(record, 'privateHub');
-  const knowsItsOwn = isSite && boxes.every((box) => isPrivate(box) && hasFeature(box.record, 'readinessKeeper'));
+function endpointsPart(
+  nodes: readonly [EdgeNode, ...EdgeNode[]],
+  { poolSizes, allSlices, sharedSlices }: Fleet,
+): TrafficPart {
+  const isSite = (poolSizes.get(nodes[0].record.pool) ?? 1) <= MOST_PEERS + 1;
+  const isPrivate = ({ record }: EdgeNode): boolean => hasFeature(record, 'privateHub');
+  const knowsItsOwn = isSite && nodes.every((node) => isPrivate(node) && hasFeature(node.record, 'readinessKeeper'));
   const { bytes, busiest = '', undeclared } = knowsItsOwn ? sharedSlices : allSlices;
   const remedy = undeclared
     ? `If each site that calls ${undeclared} has a pod of it, run \`${annotating(undeclared, ONLY_ITS_POOL)}\`. A site with none then gets no answer.`
     : 'Only a site-only Service is spared, and none of these has pods at several sites without saying that its calls may cross.';
   return {
     name: 'endpoints',
-    bytes: sum(boxes, (box) => bytes * (isPrivate(box) ? PROTOBUF_SHARE_OF_JSON : 1) * PACKET_OVERHEAD),
+    bytes: sum(nodes, (node) => bytes * (isPrivate(node) ? PROTOBUF_SHARE_OF_JSON : 1) * PACKET_OVERHEAD),
     cause: `changes to the endpoints of Services${busiest && `, most of all ${busiest}`}`,
     remedy: knowsItsOwn
       ? remedy

@@ -7,7 +7,7 @@ export interface Cidr {
   family: 'ipv4' | 'ipv6';
 }
 
-/** One range, or one of each family with a comma between, as kubeadm takes them. */
+/** Parses one range, or one of each family with a comma between, as kubeadm takes them. */
 export function parseCidrs(value: unknown): Cidr[] | undefined {
   if (typeof value !== 'string') return undefined;
   const parts = value.split(',');

@@ -9,7 +9,7 @@ import type { NodeInfo } from './nodes/nodes.js';
 export interface ControllerManager {
   node: NodeInfo;
   runsNodeController: boolean;
-  /** Its command has the very flag that a servant adds. */
+  /** The pod's command has exactly the --controllers flag that a servant adds. */
   looksSwitchedByUs: boolean;
 }
 
@@ -31,14 +31,16 @@ export async function findControllerManagers(
   return found.flat();
 }
 
-/** As kube-controller-manager decides it: repeated lists add up, and the first mention wins. */
+/**
+ * Whether these arguments leave the node lifecycle controller on. Repeated lists add up, and the first mention wins.
+ */
 export function runsNodeController(words: readonly string[]): boolean {
   const listed = listFlag(words, '--controllers');
   const mention = listed.find((item) => /^-?(nodelifecycle|node-lifecycle-controller)$/.test(item));
   return mention === undefined ? listed.length === 0 || listed.includes('*') : !mention.startsWith('-');
 }
 
-/** The last of a repeated flag is not enough: these are lists, which pflag joins. */
+/** Returns the items of a list flag from all its occurrences, since pflag joins them. */
 export function listFlag(args: readonly string[], name: string): string[] {
   return args.flatMap((arg, index) => {
     const value = arg === name ? args[index + 1] : arg.startsWith(`${name}=`) ? arg.slice(name.length + 1) : undefined;

@@ -12,13 +12,13 @@ import { parseJson } from '../stored.js';
 
 export const LOCK = { apiVersion: 'v1', kind: 'ConfigMap', namespace: NAMESPACE, name: 'yurtctl-lock' };
 
-// The Go yurtctl honours these two, so the tools exclude each other.
+// The Go yurtctl honours these two annotations, so the tools exclude each other.
 const LOCKED = 'openyurt.io/yurtctllock.locked';
 const ACQUIRED = 'openyurt.io/yurtctllock.acquire.time';
 const GO_LOCK_LASTS_MS = 300_000;
 
 const HOLDER = 'yurtctl.openyurt.io/holder';
-// Set by a run that waits for a holder which gives way.
+// Set by a waiting run, to ask a holder with `givesWay` to release the lock.
 const WANTED = 'yurtctl.openyurt.io/wanted';
 const RENEW_EVERY_MS = 5000;
 const ABANDONED_AFTER_LOOKS = 15;
@@ -32,11 +32,12 @@ const holderSchema = v.object({
   renewed: v.string(),
   /** Whether the ConfigMap itself is ours, to be deleted on release. */
   created: v.boolean(),
-  /** It lets go when asked, once the nodes that it has in hand are done. */
+  /** The holder releases the lock when asked, once the nodes in progress are done. */
   givesWay: v.optional(v.literal(true)),
 });
 type Holder = v.InferOutput<typeof holderSchema>;
 
+/** A lock in a ConfigMap, renewed in the background, that keeps two runs from changing the same things. */
 export class Lock {
   private readonly id = randomUUID();
   private readonly path: string;
@@ -59,7 +60,7 @@ export class Lock {
     this.path = objectPath(ref);
   }
 
-  /** Another run is waiting for it. A renewal shows that. */
+  /** Whether another run has asked for the lock, as of the last renewal. */
   readonly isWanted = (): boolean => this.givesWay && this.written?.metadata.annotations?.[WANTED] === this.id;
 
   async acquire(emit: Emit, signal: AbortSignal): Promise<void> {
@@ -80,7 +81,7 @@ export class Lock {
     while (!this.isTrusted() && !signal.aborted) await pause(250, signal);
   }
 
-  /** For every write. An interrupted run may still tidy up, but only while the lock is surely its own. */
+  /** Call before every write. An interrupted run may still clean up, but only while it surely holds the lock. */
   async requireHeld(signal: AbortSignal): Promise<void> {
     await this.whenSafe(signal);
     this.lost.throwIfAborted();
@@ -96,7 +97,7 @@ export class Lock {
     if (found && holderOf(found)?.id === this.id) await this.giveUp(found);
   }
 
-  /** This lands only if the lock is still as given. */
+  /** Releases the lock. Returns false if its ConfigMap has changed since this version. */
   private async giveUp({ metadata: { uid, resourceVersion } }: ConfigMap): Promise<boolean> {
     if (this.created) return this.client.delete(this.path, { uid, resourceVersion });
     const metadata = { resourceVersion, annotations: { [LOCKED]: 'false', [HOLDER]: null, [WANTED]: null } };
@@ -107,7 +108,7 @@ export class Lock {
     return Date.now() - this.renewedAt <= TRUSTED_FOR_MS;
   }
 
-  /** Gives the lock as it was when it was last seen to be free. */
+  /** Returns the ConfigMap as last read, once the lock is free or abandoned. Throws if a live holder keeps it. */
   private async waitUntilFree(found: ConfigMap, emit: Emit, signal: AbortSignal): Promise<ConfigMap | undefined> {
     const { annotations = {} } = found.metadata;
     if (annotations[LOCKED] !== 'true') return found;
@@ -122,8 +123,8 @@ export class Lock {
     const asks = holder.givesWay && !this.givesWay;
     const asking = { metadata: { annotations: { [WANTED]: holder.id } } };
     if (asks) await unlessStatus(this.client.patch(this.path, asking), 404);
-    // Clocks differ between machines, so only watching shows whether the holder lives. Looks are counted, not
-    // seconds, because while the server is away the holder cannot renew either.
+    // Clocks differ between machines, so only polling shows whether the holder is alive. Polls are counted, not
+    // seconds, because while the server is down the holder cannot renew either.
     const message = asks
       ? `Waiting for ${holder.name} to finish the nodes that it has in hand`
       : `Checking whether ${holder.name} still holds the lock`;
@@ -162,7 +163,7 @@ export class Lock {
 
   private async renew(): Promise<void> {
     const startedAt = Date.now();
-    // This lands only if nobody has touched the lock since our last write.
+    // The write succeeds only if nobody has touched the lock since our last write.
     this.written &&= await unlessStatus(this.write(this.written), 409);
     if (this.written) this.renewedAt = startedAt;
     else await this.renewAfterReading();
@@ -211,11 +212,11 @@ export class Lock {
 
 export interface LockState {
   holder: string;
-  /** False for one that its holder has stopped renewing. */
+  /** False if the holder has stopped renewing the lock. */
   isLive: boolean;
 }
 
-/** Who holds the lock, if anyone. One look cannot be as sure of a holder's death as acquire() is. */
+/** Returns who holds the lock, if anyone. One read cannot be as sure as acquire() that a holder is dead. */
 export async function readLock(reader: KubeReader, ref: ObjectRef = LOCK): Promise<LockState | undefined> {
   const found = await reader.find<ConfigMap>(objectPath(ref));
   if (found?.metadata.annotations?.[LOCKED] !== 'true') return undefined;

@@ -8,21 +8,21 @@ export const MONTH_MS = 30 * 86_400_000;
 
 export interface ServiceInfo {
   reach: Reach;
-  /** Its annotation, or else its Namespace's, keeps calls at their site. */
+  /** The Service's topology annotation, or else its Namespace's, keeps calls at their site. */
   isSiteOnly: boolean;
   /** Calls may cross sites, and nothing says that this is meant. A misspelt annotation says nothing. */
   isUndeclared: boolean;
-  /** A value of the annotation, on it or its Namespace, that means nothing. */
+  /** An unrecognized value of the topology annotation, on the Service or its Namespace. */
   unknownValue?: string;
-  /** Without a selector it may lead to something that is no pod, and that may well stand at the site. */
+  /** A Service without a selector may lead to something that is not a pod, and that may well be at the site. */
   hasSelector: boolean;
   /** The node of each ready endpoint, by its pod as NAMESPACE/NAME. */
   endpoints: Map<string, string>;
-  /** The nodes of all its endpoints, since those of a dark site are not ready, each with one endpoint's address. */
+  /** The node of every endpoint, with one address each. Includes unready endpoints, as those of an offline site are. */
   hosts: Map<string, string | undefined>;
-  /** Its slices as JSON, each counted once for every change in a month. */
+  /** The size of the Service's EndpointSlices as JSON, each counted once for every change in a month. */
   monthlyBytes: number;
-  /** Its first TCP port. Absent for one that is headless, or has none. */
+  /** The cluster IP and first TCP port. Undefined if the Service is headless, or has no TCP port. */
   socket?: { address: string; port: number; nodePort?: number };
 }
 
@@ -33,7 +33,7 @@ export interface Services {
   areNamespacesUnread: boolean;
 }
 
-/** Leaves their endpoints out. */
+/** Lists the Services without their endpoints, which `readServices` adds. */
 export async function listServices(reader: KubeReader): Promise<Services> {
   const ifAnnotated = ({ metadata: { name, annotations } }: Manifest): [string, string] | undefined =>
     annotations?.[TOPOLOGY] === undefined ? undefined : [name, annotations[TOPOLOGY]];
@@ -70,7 +70,7 @@ export async function readServices(reader: KubeReader): Promise<Services> {
   return listed;
 }
 
-/** Those of these nodes on which it has a pod that only the pod network reaches, and that any site is led to. */
+/** Returns those of `nodes` on which a cluster-wide Service has a pod that only the pod network reaches. */
 export function exposedOn(
   { reach, hosts }: ServiceInfo,
   nodes: ReadonlyMap<string, Pick<NodeInfo, 'addresses'>>,
@@ -81,7 +81,7 @@ export function exposedOn(
   );
 }
 
-/** A slice's generation counts its changes. A young one's first busy hours say nothing of the rest of the month. */
+/** A slice's generation counts its changes. A young slice's first busy hours are not extrapolated to a month. */
 function changesInAMonth({ metadata: { generation = 1, creationTimestamp = '' } }: EndpointSlice, now: number): number {
   return (generation * MONTH_MS) / Math.max(MONTH_MS, now - Date.parse(creationTimestamp));
 }
@@ -89,7 +89,7 @@ function changesInAMonth({ metadata: { generation = 1, creationTimestamp = '' } 
 function slimService({ spec = {} }: Service, declared: Reach | undefined): ServiceInfo {
   const { clusterIP: address, ports = [], internalTrafficPolicy, externalTrafficPolicy } = spec;
   const hasAddress = !!address && address !== 'None';
-  // That policy binds neither a headless Service's name nor a node port.
+  // internalTrafficPolicy applies to neither a headless Service's name nor a node port.
   const isLocal = hasAddress && internalTrafficPolicy === 'Local';
   const crossesByNodePort = ports.some(({ nodePort }) => nodePort) && externalTrafficPolicy !== 'Local';
   const tcp = ports.find(({ protocol = 'TCP' }) => protocol === 'TCP');

@@ -7,7 +7,7 @@ export const ONLY_ITS_POOL = 'openyurt.io/nodepool';
 export const ANY_SITE = '*';
 export const SLICE_OF = 'kubernetes.io/service-name';
 
-/** Whose endpoints a caller is led to. */
+/** Which endpoints a caller is sent to: those on its node, in its pool, or anywhere in the cluster. */
 export type Reach = 'node' | 'pool' | 'cluster';
 
 const REACHES: ReadonlyMap<string | undefined, Reach> = new Map([
@@ -17,7 +17,7 @@ const REACHES: ReadonlyMap<string | undefined, Reach> = new Map([
   [ANY_SITE, 'cluster'],
 ]);
 
-/** By the annotation of a Service, or else of its Namespace. A misspelt value says nothing, and so opens nothing. */
+/** Returns the reach that a Service's annotation declares, or else its Namespace's. A misspelt value is ignored. */
 export function declaredReach(ofService: string | undefined, ofNamespace?: string): Reach | undefined {
   return REACHES.get(ofService) ?? REACHES.get(ofNamespace);
 }
@@ -26,7 +26,9 @@ export function isClusterDns({ metadata: { namespace, labels } }: Service): bool
   return namespace === NAMESPACE && labels?.[CLUSTER_DNS_LABEL[0]] === CLUSTER_DNS_LABEL[1];
 }
 
-/** The API server and the cluster's DNS. Every site needs them, whatever their Namespace says. */
+/**
+ * Whether the Service is the API server or the cluster's DNS, which every site needs, whatever their Namespace says.
+ */
 export function isClusterService(service: Service): boolean {
   return (service.metadata.namespace === 'default' && service.metadata.name === 'kubernetes') || isClusterDns(service);
 }

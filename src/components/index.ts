@@ -12,7 +12,7 @@ export const ADD_ON_SETTINGS: SettingRecords = Object.fromEntries(
   COMPONENTS.flatMap(({ settings = {} }) => Object.entries(settings)),
 );
 
-/** Of every release. */
+/** The components' workloads in every OpenYurt release. */
 export const WORKLOADS: readonly ComponentWorkload[] = RELEASES.flatMap((release) => workloadsOf(COMPONENTS, release));
 
 export function workloadsOf(components: readonly Component[], release: Release): ComponentWorkload[] {

@@ -15,7 +15,7 @@ const FIRST_MINOR_WITH_MATCH_CONDITIONS = 28;
 const FIRST_MINOR_WITH_SECCOMP_FIELD = 19;
 const PLAIN_LAYOUT: Layout = { cloudNodeCount: 1, pools: [], installManager: true, serverMinor: Infinity };
 
-/** What each component's `observe` gave. */
+/** What each component's `observe` returned. */
 export type Observations = ReadonlyMap<Component, unknown>;
 
 /** Every shared object, in the order to apply them. */
@@ -32,7 +32,7 @@ export function renderComponents(
     hasCloudNodes: layout.cloudNodeCount > 0,
     managerReplicas: Math.min(Math.max(layout.cloudNodeCount, 1), MOST_MANAGERS),
     hasMatchConditions: layout.serverMinor >= FIRST_MINOR_WITH_MATCH_CONDITIONS,
-    // Nothing that a kubelet can set would do: a stolen node could draw the pod, and so its token.
+    // Uses labels that no kubelet can set. Otherwise a stolen node could attract the pod, and get its token.
     trustedNodes: settings.confineNodes && layout.cloudNodeCount > 0 && TRUSTED_NODES,
     hasSeccompField: layout.serverMinor >= FIRST_MINOR_WITH_SECCOMP_FIELD,
     hasPools: release.nodePoolApi !== undefined,

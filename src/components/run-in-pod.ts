@@ -6,7 +6,9 @@ import { writeLines } from '../terminal.js';
 
 type Program = (args: Arguments, signal: AbortSignal, log: (line: string) => void) => Promise<void>;
 
-/** The main of an add-on's own bundle, which must fit a ConfigMap, and so has no yargs and no client-node. */
+/**
+ * The entry point of a component's own program. Its bundle must fit in a ConfigMap, so it has no yargs or client-node.
+ */
 export async function runInPod(flags: Flags, program: Program): Promise<void> {
   const log = (line: string): void => writeLines(process.stderr, [line]);
   try {

@@ -7,15 +7,16 @@ import { type Feature, flagOf } from '../settings/site.js';
 import { shellLine } from '../text.js';
 import type { CheckInput } from './component.js';
 
+/** How `lackOf` words and rates its findings. */
 interface Lack {
   /** What happens on a node without the feature. */
   harm: string;
-  /** Why no node of this cluster can have it. */
+  /** Why no node of this cluster can have the feature. */
   whyUnsupported?: string;
   severity?: Finding['severity'];
-  /** For a node that cannot have it. */
+  /** The severity for a node that cannot have the feature. */
   severityIfUnsupported?: Finding['severity'];
-  /** What a run that turns it on restarts. */
+  /** What convert restarts when it turns the feature on. */
   restarts?: string;
 }
 
@@ -23,7 +24,9 @@ export function nodesWith({ edgeNodes }: CheckInput, feature: Feature): CheckInp
   return edgeNodes.filter(({ record }) => hasFeature(record, feature));
 }
 
-/** The edge nodes that lack a feature, by cause. Only what a command of ours would mend is an error. */
+/**
+ * Returns findings for the edge nodes that lack a feature, by cause. By default, only what yurtctl can fix is an error.
+ */
 export function lackOf(
   { edgeNodes, settings, unchosen }: Pick<CheckInput, 'edgeNodes' | 'settings' | 'unchosen'>,
   feature: Feature,
@@ -50,15 +53,15 @@ export function lackOf(
     return [onNodes(edgeNodes, { severity, message, remedy, command })];
   }
   const lacking = edgeNodes.filter(({ record }) => !hasFeature(record, feature));
-  return groupBy(lacking, ({ record }) => whyUnsupportedOn(record, feature) ?? '').map(([gap, nodes]) =>
-    gap === ''
+  return groupBy(lacking, ({ record }) => whyUnsupportedOn(record, feature) ?? '').map(([whyLeftOut, nodes]) =>
+    whyLeftOut === ''
       ? onNodes(nodes, { severity, message, remedy: `Roll ${flagOf(feature)} out:` }, onThese('convert'))
       : onNodes(
           nodes,
           {
             severity: severityIfUnsupported,
             message,
-            remedy: `${flagOf(feature)} was left out, because ${gap}. If that has changed:`,
+            remedy: `${flagOf(feature)} was left out, because ${whyLeftOut}. If that has changed:`,
           },
           reconvert,
         ),

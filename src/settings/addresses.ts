@@ -6,7 +6,7 @@ const HOST = String.raw`(?:[A-Za-z0-9](?:[A-Za-z0-9.-]*[A-Za-z0-9])?|\[[0-9A-Fa-
 const PATH_PART = String.raw`[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*`;
 const REPOSITORY = String.raw`(?:${HOST}(?::\d+)?/)?${PATH_PART}(?:/${PATH_PART})*`;
 
-/** A slash at the end is dropped. */
+/** Parses a flag's value that must match `pattern` and hold no password. A trailing slash is dropped. */
 function address(pattern: string, hint: string): Form<string> {
   const form = textThat(new RegExp(`^(?:${pattern})$`), hint);
   return {

@@ -7,7 +7,7 @@ export function agentsIn(cacheAgents = ''): string[] {
   return cacheAgents.split(/[\s,]+/).filter(Boolean);
 }
 
-/** Which of these User-Agents a value of the hub's cache_agents leaves out. */
+/** Returns the User-Agents in `agents` that this value of the hub's cache_agents does not cover. */
 export function uncachedAmong(agents: readonly string[], cacheAgents = ''): string[] {
   const cached = agentsIn(cacheAgents);
   return cached.includes('*') ? [] : agents.filter((agent) => !cached.includes(agent));

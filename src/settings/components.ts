@@ -9,7 +9,7 @@ import { flagValuesOf, podOf } from './recovery.js';
 import { remembered } from './setting.js';
 import { addedTolerations, parseToleration } from './tolerations.js';
 
-// The credentials themselves are what is given here by mistake.
+// An invalid name is hidden in the error, because the usual mistake is to give the credentials themselves.
 export const SECRET_NAME = textThat(isObjectName, "Give a Secret's name, with no namespace.", () => '[hidden]');
 const TOLERATION = textThat(
   (text) => parseToleration(text) !== undefined,
@@ -17,7 +17,7 @@ const TOLERATION = textThat(
 );
 const AGENT = textThat(/^([\w.-]+|\*)$/, 'Give the part of a User-Agent before its first slash, such as cilium-agent.');
 
-/** Those that shape what `manifests` prints. Every template gets them. An add-on has its own in its folder. */
+/** The settings that shape what `manifests` prints. Every template gets them. An add-on has its own in its folder. */
 export const COMPONENT_SETTINGS = {
   imagePullSecret: remembered(
     value('image-pull-secret', 'Secret in kube-system with the credentials for the registry', orEmpty(SECRET_NAME)),

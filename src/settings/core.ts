@@ -5,6 +5,7 @@ import { NODE_SETTINGS } from './nodes.js';
 import { confineNodes } from './security.js';
 import type { Remembered } from './setting.js';
 
+/** Every setting that belongs to no add-on. An add-on lists its own in `Component.settings`. */
 export const CORE_SETTINGS = {
   ...IMAGE_SETTINGS,
   ...COMPONENT_SETTINGS,

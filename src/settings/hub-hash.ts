@@ -7,13 +7,13 @@ import { imageOf } from './images.js';
 import { partOf } from './setting.js';
 import { agentImageOf } from './site.js';
 
-/** A host is reconfigured when this changes. */
+/** Digest of the settings that affect a host. A host is reconfigured when the digest changes. */
 export function hubConfigHash(settings: Settings): string {
   return shortHash([
     settings.release,
     imageOf(settings, 'yurthub'),
     agentImageOf(settings),
-    // Records and verdicts hold this digest, so a setting that is newer than they are counts only where it is on.
+    // Node records and canary verdicts store this digest, so a setting added later counts only when it is on.
     { ...partOf(settings, HUB_SETTINGS), isolatedSites: settings.isolatedSites || undefined },
   ]);
 }
@@ -23,7 +23,7 @@ const hashesOf = memoized((settings: Settings) => [
   formerHubConfigHash(settings, imageOf(settings, 'yurthub')),
 ]);
 
-/** Whether a node's record is of a hub with these settings. */
+/** Whether a node's record shows that its hub was configured with these settings. */
 export function hasHubSettings(record: { hash: string } | undefined, settings: Settings): boolean {
   return record !== undefined && hashesOf(settings).includes(record.hash);
 }

@@ -9,7 +9,7 @@ import { SITE_SETTINGS } from './site.js';
 
 export const BOOTSTRAP_MODES = ['auto', 'kubeletcertificate', 'token'] as const;
 
-// The servant or the kubelet relies on these, or another flag of ours sets them.
+// Hub flags that --hub-arg may not set: the servant or the kubelet relies on them, or a yurtctl flag sets them.
 const RESERVED_HUB_FLAGS: ReadonlyMap<string, string> = new Map([
   ['server-addr', 'Use --server-addr.'],
   ['nodepool-name', 'Use --node-pool.'],
@@ -29,7 +29,7 @@ const RESERVED_HUB_FLAGS: ReadonlyMap<string, string> = new Map([
   ].map((name) => [name, 'The servant depends on its value, so leave it out.'] as const),
 ]);
 
-/** The value may be a token, and so may a word that has no dash before it. */
+/** Hides all but the flag's name, since its value, or a word with no dash before it, may be a token. */
 function nameAlone(arg: string): string {
   const name = /^\s*-[\w-]*[=\s]?/.exec(arg)?.[0] ?? '';
   return name === arg ? arg : `${name}[hidden]`;
@@ -63,10 +63,10 @@ export const HUB_FLAGS = {
   ),
 };
 
-/** Those that decide what runs on a host. */
+/** The settings that decide what runs on a host. */
 export const HUB_SETTINGS = { ...HUB_FLAGS, ...SITE_SETTINGS, hubNamespace };
 
-/** Every value that --hub-arg gives this flag of the hub. */
+/** Returns every value that --hub-arg passes for one flag of the hub. */
 export function hubArgValues(hubArgs: readonly string[], flag: string): string[] {
   return hubArgs.flatMap((arg) => {
     const [, name = '', values = ''] = /^--([^=]+)=(.*)$/.exec(arg) ?? [];

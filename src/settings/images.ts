@@ -9,7 +9,7 @@ import { type Remembered, remembered } from './setting.js';
 
 const NODEJS_IMAGE = 'node:22.20.0-alpine';
 
-/** They are stored together, as `images`. */
+/** The --NAME-image flags. Their values are stored together, as `images`. */
 export const IMAGE_FLAGS = Object.fromEntries(
   IMAGE_NAMES.map((name) => {
     const use = name === 'nodejs' ? ', for the site agent, the approver and the add-ons' : '';
@@ -17,7 +17,7 @@ export const IMAGE_FLAGS = Object.fromEntries(
   }),
 ) as Record<ImageName, Flag<string | undefined>>;
 
-/** Those that decide which images there are. */
+/** The settings that decide which images are needed. */
 export const IMAGE_SETTINGS = {
   release: remembered(
     value(
@@ -42,7 +42,7 @@ export const IMAGE_SETTINGS = {
   ),
 };
 
-/** `images` has those that were given in full, by name. */
+/** `images` holds the images that a --NAME-image flag gave in full, by name. */
 export type ImageSettings = Remembered<typeof IMAGE_SETTINGS> & { images: Record<string, string> };
 
 export function imageOf({ images, imageRegistry: registry, release }: ImageSettings, name: ImageName): string {
@@ -51,6 +51,7 @@ export function imageOf({ images, imageRegistry: registry, release }: ImageSetti
   return images[name] ?? (isMirror ? `${registry}/${NODEJS_IMAGE}` : NODEJS_IMAGE);
 }
 
+/** Returns the name of the manager that this release does not run. */
 export function otherLinesManager({ manager }: Release): string {
   return manager === 'yurt-manager' ? 'yurt-controller-manager' : 'yurt-manager';
 }

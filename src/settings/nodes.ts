@@ -22,7 +22,9 @@ const needsPools =
   ({ nodePoolApi }) =>
     nodePoolApi === undefined ? ['has no NodePools', `Leave out ${flag}.`] : undefined;
 
-/** Those for nodes that have no pool or autonomy of their own yet. Given for a few nodes, they are theirs alone. */
+/**
+ * The defaults for nodes that have no pool or autonomy yet. A run that selects some nodes applies them only to those.
+ */
 export const NODE_SETTINGS = {
   nodePool: remembered(value('node-pool', 'NodePool of the edge nodes', POOL_NAME), 'edge', {
     excludes: 'poolFromLabel',
@@ -53,6 +55,7 @@ export const NODE_SETTINGS = {
   ),
 };
 
+/** The settings that decide which pool a node joins. */
 export type PoolRule = Pick<Remembered<typeof NODE_SETTINGS>, 'poolFromLabel' | 'nodePool' | 'poolSelectors'>;
 
 export function poolFor({ labels }: { labels: Labels }, { poolFromLabel, nodePool, poolSelectors }: PoolRule): string {

@@ -5,7 +5,7 @@ import { textThat } from '../flags/forms.js';
 import type { Labels } from '../kube/types.js';
 import { isLabelKey, isPoolName } from '../names.js';
 
-// Each is stored as it is typed: POOL:KEY=VALUE[,KEY=VALUE].
+// Each pool selector is stored as it is typed: POOL:KEY=VALUE[,KEY=VALUE].
 
 const LABEL_VALUE = /^([A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?)?$/;
 
@@ -41,13 +41,13 @@ export const POOL_SELECTORS: typeof FLAG = {
   },
 };
 
-// A fleet may have thousands of both nodes and selectors.
+// Indexes the selectors by their first term, since a fleet may have thousands of both nodes and selectors.
 const byFirstTerm = memoized((selectors: readonly string[]) => {
   const ranked = selectors.map((text, rank) => ({ ...splitSelector(text), rank }));
   return new Map(groupBy(ranked, ({ terms: [first = ''] }) => first));
 });
 
-/** That of the first selector which these labels match. */
+/** Returns the pool of the first selector that these labels match. */
 export function selectedPool(labels: Labels, selectors: readonly string[]): string | undefined {
   if (selectors.length === 0) return undefined;
   const own = Object.entries(labels).map((label) => label.join('='));

@@ -1,8 +1,8 @@
 import type { Deployment, Manifest, PodSpec } from '../kube/types.js';
 
-// For reading a setting back from the objects that were made with it.
+// Helpers for `Setting.recover`, which reads a setting back from the objects that were rendered with it.
 
-/** That of the workload of this name, or else of the first that fits. */
+/** Returns the pod spec of the workload with this name, or of the first workload that the predicate accepts. */
 export function podOf(
   objects: readonly Manifest[],
   which: string | ((workload: Manifest) => boolean),
@@ -13,7 +13,7 @@ export function podOf(
   return (workload as Deployment | undefined)?.spec?.template.spec;
 }
 
-/** With the kubelet's escape for $ undone. */
+/** Returns the first container's arguments, with the kubelet's escape for $ undone. */
 export function argsOf(pod: PodSpec | undefined): string[] {
   return (pod?.containers[0]?.args ?? []).map((arg) => arg.replaceAll('$$', '$'));
 }

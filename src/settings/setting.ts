@@ -6,33 +6,39 @@ import type { Release } from '../releases/release.js';
 
 type Storable = string | number | boolean | string[];
 
-/** A flag whose value the inventory keeps, so that a later run which leaves it out has it too. */
+/** A flag whose value is stored in the inventory, so that it still applies when a later run omits the flag. */
 export interface Setting<T = unknown> extends Flag<T | undefined> {
-  /** The default. */
+  /** The default value. */
   initial: T;
+  /** Validates the stored value when the inventory is read. */
   schema: v.GenericSchema<unknown, T>;
-  /** Between the items of a list, where a plan shows a change. */
+  /** The separator between a list's items when a plan shows a change. */
   joiner: string;
-  /** The key of a setting that cannot be given along with this one, and that this one clears. */
+  /** The key of a setting that cannot be given along with this one. Giving this one resets it to its default. */
   excludes?: string;
-  /** The key of one that this clears, unless both are given. */
+  /** The key of a setting that giving this one resets to its default, unless both are given. */
   clears?: string;
-  /** A plan shows only the items that come and go. */
+  /** Makes a plan show only the items that are added and removed, not the whole list. */
   isLongList?: boolean;
-  /** Reads it back from yurtctl's objects, once the inventory is lost. Without this it starts anew. */
+  /** Reads the value back from yurtctl's objects if the inventory is lost. Without this, the default applies. */
   recover?(objects: readonly Manifest[], release: Release): T | undefined;
-  /** For a release that cannot have the default. */
+  /** Returns the default for an OpenYurt release that cannot use `initial`, or undefined to use `initial`. */
   initialIn?(release: Release): T | undefined;
-  /** A release that lacks it warns of the flag, and does not record it. */
+  /** Whether an OpenYurt release has this setting. If not, the flag causes a warning and is not stored. */
   isIn?(release: Release): boolean;
-  /** What the release lacks for this value, and the remedy. */
+  /**
+   * Returns why an OpenYurt release cannot take this value, or undefined if it can. `lack` completes the error
+   * "OpenYurt VERSION …", such as "has no NodePools".
+   */
   refusalIn?(release: Release, value: T): readonly [lack: string, remedy: string] | undefined;
 }
 
-/** By the key under which each is stored, which therefore never changes. */
+/** Setting definitions by key. The inventory stores each value under its key, so never rename a key. */
 export type SettingRecords = Readonly<Record<string, Setting>>;
+/** The values of a set of settings, by key. */
 export type Remembered<Records extends SettingRecords> = { [Key in keyof Records]: Records[Key]['initial'] };
 
+/** Defines a setting from a flag and its default value. `more` adds or overrides members of `Setting`. */
 export function remembered<T extends Storable>(
   flag: Flag<T | undefined>,
   initial: NoInfer<T>,
@@ -44,11 +50,12 @@ export function remembered<T extends Storable>(
   return { shownDefault, ...flag, initial, schema, joiner: flag.kind === 'list' ? ',' : ' ', ...more };
 }
 
-/** For code that knows a setting by its record alone. */
+/** Reads a setting's value by key, untyped, for code that loops over setting definitions. */
 export function valueIn(settings: object, key: string): unknown {
   return (settings as Record<string, unknown>)[key];
 }
 
+/** Picks the values of the settings that `records` defines. */
 export function partOf<Records extends SettingRecords>(
   settings: Remembered<Records>,
   records: Records,

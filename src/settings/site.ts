@@ -22,10 +22,11 @@ export const isolatedSites = remembered(
   { isIn },
 );
 
-/** What a host's site agent does. With none of them, there is no agent. */
+/** The features of a host's site agent. With all of them off, the host has no agent. */
 export const SITE_SETTINGS = { ...OFFLINE_SETTINGS, privateHub, isolatedSites };
 
 export type SiteSettings = Remembered<typeof SITE_SETTINGS>;
+/** The key of a setting that turns on one feature of the site agent. */
 export type Feature = keyof SiteSettings;
 export const FEATURES = Object.keys(SITE_SETTINGS) as Feature[];
 
@@ -35,7 +36,7 @@ export function featuresOn(settings: SiteSettings): Feature[] {
   return FEATURES.filter((key) => valueIn(settings, key));
 }
 
-/** Where the agent's Node.js comes from. Nothing for hosts that have no agent. */
+/** Returns the image that supplies the site agent's Node.js, or undefined if hosts have no agent. */
 export function agentImageOf(settings: SiteSettings & ImageSettings): string | undefined {
   return featuresOn(settings).length > 0 ? imageOf(settings, 'nodejs') : undefined;
 }

@@ -13,11 +13,11 @@ export function printTaint({ key = '', value, effect }: Taint | Toleration): str
   return `${key}${value ? `=${value}` : ''}${effect ? `:${effect}` : ''}`;
 }
 
-// The templates' own.
+// The tolerations that the templates always have, without --toleration.
 const BUILT_IN_TOLERATION =
   /^(node-role\.kubernetes\.io\/(control-plane|master):NoSchedule|node\.kubernetes\.io\/[a-z-]+)$/;
 
-/** Those of a component's pod that --toleration gave it. */
+/** Returns the tolerations that --toleration added to a component's pod. */
 export function addedTolerations(pod: PodSpec | undefined): string[] {
   return (pod?.tolerations ?? []).map(printTaint).filter((text) => !BUILT_IN_TOLERATION.test(text));
 }

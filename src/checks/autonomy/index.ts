@@ -51,7 +51,7 @@ const tolerations: Check<FleetCheckInput> = {
   problem: 'some pods would be evicted in an outage',
   async test({ inventory, pods }) {
     const { impatient } = await pods;
-    // That manager spares the pods itself, and changes no toleration.
+    // This release's manager does the evicting itself and spares autonomous nodes, so it changes no toleration.
     if (releaseNamed(inventory.settings.release).replacesNodeController) return undefined;
     return onNodes(nodesOf(impatient), {
       severity: 'error',

@@ -4,7 +4,7 @@ import type { Pod } from '../../kube/types.js';
 
 export const SERVER_VARIABLE = 'KUBERNETES_SERVICE_HOST';
 
-/** By the environment variable of calico-node that shows it: a setup that needs a server in the cloud. */
+/** The Calico setups that need a server in the cloud, by the environment variable of calico-node that reveals each. */
 export const CALICO_NEEDS_CLOUD: Readonly<Record<string, Omit<Finding, 'severity'>>> = {
   FELIX_TYPHAK8SSERVICENAME: {
     message: 'Calico reads through Typha, so pods get no network after an offline reboot',

@@ -33,7 +33,7 @@ const refOfDaemonSet = ({ metadata: { namespace, name } }: DaemonSet): Omit<Obje
   name,
 });
 
-/** The controller counts a dark node's pod as unavailable, and replaces no other while too many are. */
+/** The DaemonSet controller counts an offline node's pod as unavailable, and replaces no other while too many are. */
 function whyStalling(daemonSet: DaemonSet, { allNodes, nodes, poolOf }: FleetCheckInput): Finding | undefined {
   const { spec, status } = daemonSet;
   const { maxUnavailable = 1, maxSurge = 0 } = spec?.updateStrategy?.rollingUpdate ?? {};

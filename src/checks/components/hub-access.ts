@@ -15,7 +15,7 @@ export const hubAccess: Check<FleetCheckInput> = {
     const node = nodes.find(({ nodeStatus }) => nodeStatus.role === 'edge');
     if (!node) return undefined;
     const { identity, needs } = hubSuspect(inventory, node.name);
-    // Only a site agent reads Namespaces and single slices, and the convert that brings the first one grants those rights.
+    // Only a site agent reads Namespaces and single EndpointSlices, and convert grants that with the first agent.
     const hasAgent = onHubs(nodes).some(({ record }) => record.features && !predatesAgent(record));
     const due = needs.filter(
       ({ verb, resource }) =>

@@ -44,7 +44,7 @@ const drift: Check<FleetCheckInput> = {
     const pools = [
       ...new Set(nodes.flatMap(({ nodeStatus: { role, pool } }) => (role === 'edge' && pool ? [pool] : []))),
     ];
-    // The manager's size follows the cloud nodes that there were at the time, so each size is a candidate.
+    // The manager's replicas depend on how many cloud nodes there were at the last convert, so try each count.
     const rendered = [0, 1, 2].flatMap((cloudNodeCount) =>
       renderComponents(settings, { cloudNodeCount, pools: cloudNodeCount === 0 ? pools : [], serverMinor }),
     );
@@ -106,7 +106,7 @@ const lifecycle: Check<FleetCheckInput> = {
       nodes.filter(({ nodeStatus }) => nodeStatus.role === 'cloud' || nodes.length === 1),
     );
     const others = replacements.flatMap(({ items }) => items);
-    // One that is no static pod cannot be seen, and most likely has its defaults.
+    // A kube-controller-manager that is not a static pod cannot be seen, and most likely has its defaults.
     const hasStock = stock.length === 0 || stock.some(({ runsNodeController }) => runsNodeController);
     const running = [...(hasStock ? ['kube-controller-manager'] : []), ...others];
     if (running.length === 1) return undefined;

@@ -14,7 +14,9 @@ import { SERVANT_APP } from '../../releases/keys.js';
 import { sample } from '../../text.js';
 import type { FleetCheckInput } from '../input.js';
 
-/** The hosts are the check `conversions`' to report, and what a missing default costs is its own check's. */
+/**
+ * Outdated hosts are reported by the check `conversions`, and the harm of a missing default by that feature's check.
+ */
 export function upToDateCheck(cluster: Cluster): Check<FleetCheckInput> {
   return {
     name: 'up-to-date',
@@ -53,7 +55,9 @@ export function upToDateCheck(cluster: Cluster): Check<FleetCheckInput> {
   };
 }
 
-/** An object that was there and has been deleted is the check `drift`'s to report. */
+/**
+ * Finds the objects that convert would write. Those that were created and later deleted are left to the check `drift`.
+ */
 async function compareObjects(
   cluster: Cluster,
   { inventory, nodes, serverMinor }: FleetCheckInput,

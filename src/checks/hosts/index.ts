@@ -18,6 +18,7 @@ import { JOBS } from '../../servant/observed.js';
 import { Servants } from '../../servant/servants.js';
 import type { Settings } from '../../settings/core.js';
 
+/** Which hosts `checkHosts` examines, and how. */
 export interface HostInspection {
   nodes: Listing<NodeInfo>;
   targets: readonly NodeInfo[];
@@ -63,7 +64,7 @@ async function examineHosts(
     signal.throwIfAborted();
     const { name } = node;
     const { record } = readRecord(node);
-    // Plain check names a machine that has changed. It is examined as the unconverted host that it is.
+    // A replaced machine is reported by other checks. Here it is examined as an unconverted host.
     const converted = record?.role === 'edge' && !isAnotherMachine(node, record) ? record : undefined;
     const task = convertTask(settings, name, '');
     const env = converted ? { ...task.env, POD_IMAGES: await imagesOn(client, name) } : task.env;
@@ -98,7 +99,7 @@ async function examineHosts(
   ];
 }
 
-/** As the runtime names them, one to a line. A pod that is yet to start may be pulling its own. */
+/** Returns the running pods' images as the runtime names them, one per line. Other pods may still be pulling. */
 async function imagesOn(client: KubeClient, node: string): Promise<string> {
   const ofPod = (pod: Pod): string[] =>
     pod.status?.phase === 'Running' ? containersOf(pod).map(({ image = '' }) => fullName(image)) : [];

@@ -1,10 +1,10 @@
 import type { CheckResult, Finding } from '../../findings/check.js';
 import { sample } from '../../text.js';
 
-/** These say only that a run has work to do. Any other failure is as real on a held node. */
+/** These checks report only that convert has work to do. Any other failure is just as real on a held node. */
 const EXCUSED_BY_A_HOLD = ['protection', 'conversions'];
 
-/** A held node is no failure, and a remedy that names one would overrule its hold. */
+/** Adjusts a result for held nodes: being held is no failure, and a remedy that names one would overrule its hold. */
 export function mindingHolds(result: CheckResult, held: ReadonlySet<string>): CheckResult {
   const findings = result.findings.map((finding): Finding => {
     const { nodes = [], message, severity, command } = finding;

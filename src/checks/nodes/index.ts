@@ -7,7 +7,7 @@ import { count, sample, shellLine } from '../../text.js';
 import { GRACE_MS } from '../edge-pods.js';
 import type { FleetCheckInput } from '../input.js';
 
-/** A node that is offline too may be so because of its other problem. */
+/** Groups the nodes' problems into findings. A node that is also offline shows its other problem, the likely cause. */
 function problemsOf(
   { nodes }: FleetCheckInput,
   isWanted: (reason: string) => boolean,
@@ -129,7 +129,7 @@ const certificates: Check<FleetCheckInput> = {
     const path = `/apis/certificates.k8s.io/${serverMinor >= 19 ? 'v1' : 'v1beta1'}/certificatesigningrequests`;
     const { items: pending } = await reader.list(path, {}, ifPending);
     if (pending.length === 0) return undefined;
-    // Its library is large, and few runs need it.
+    // The X.509 library is large, and few runs need it.
     const { subjectOf } = await import('./request-subject.js');
     const items = pending
       .filter(({ spec }) => subjectOf(spec.request).some((part) => part.startsWith('openyurt:') || edge.has(part)))

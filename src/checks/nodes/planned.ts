@@ -5,7 +5,7 @@ import { isDecision, NOT_LINUX, NOT_READY } from '../../engine/nodes/skip-reason
 import { type Check, type Finding, onNodes } from '../../findings/check.js';
 import type { NodeResult } from '../../results.js';
 
-// Convert does not refuse over these. It skips the node, which is what they look for in its plan.
+// These problems do not stop convert. It skips the affected nodes, so these checks look for skipped nodes in its plan.
 
 export interface PlannedNodes {
   results: readonly NodeResult[];

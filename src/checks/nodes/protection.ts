@@ -6,17 +6,19 @@ import type { FleetCheckInput } from '../input.js';
 export interface ProtectionInput {
   /** The whole fleet. */
   nodes: FleetCheckInput['nodes'];
-  /** Empty where no flag selects. */
+  /** The names of the selected nodes. Empty if no flag selects any. */
   selected: ReadonlySet<string>;
 }
 
-/** Whoever names a site asks whether it would survive. The rest may be waiting their turn in a staged rollout. */
+/**
+ * An unconverted node is an error only if it was selected. The others may be waiting their turn in a staged rollout.
+ */
 export const protectionCheck: Check<ProtectionInput> = {
   name: 'protection',
   title: 'every worker is converted',
   problem: 'some nodes are not protected',
   test({ nodes, selected }) {
-    // One whose conversion failed is the next check's to report.
+    // A node whose conversion failed is reported by the check `conversions`.
     const plain = nodes.filter(
       ({ nodeStatus: { role, state }, os }) => role === null && state !== 'failed' && os === 'linux',
     );

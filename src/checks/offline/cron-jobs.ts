@@ -21,7 +21,7 @@ export const cronJobsCheck: Check<FleetCheckInput> = {
       const isPlaced = pod.node !== '' || pod.nodeSelector !== undefined || pod.nodeAffinity !== undefined;
       const candidates = pod.node === '' ? allNodes : [byName.get(pod.node) ?? []].flat();
       const hosts = isPlaced ? nodesMatching(pod, candidates).map((node) => node.name) : [];
-      // One that could as well run in the cloud belongs to no site.
+      // A CronJob that could also run in the cloud belongs to no site.
       return [name, new Set(hosts.every((host) => poolOf.has(host)) ? hosts : [])];
     });
     const selected = new Set(edgeNodes.map(({ name }) => name));

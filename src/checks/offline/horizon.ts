@@ -9,7 +9,7 @@ import { SPAN } from '../../flags/forms.js';
 import { sample, shellLine } from '../../text.js';
 import type { FleetCheckInput } from '../input.js';
 
-// Certificates of a year are renewed with 36 days left, so less than this means that they are not.
+// A one-year certificate is renewed with 36 days left, so less than this means that renewal is failing.
 const WARN_BELOW_MS = 14 * DAY_MS;
 const MOST_LINES = 5;
 
@@ -21,10 +21,10 @@ export const MIN_OFFLINE = value(
   SPAN,
 );
 
-/** Null where the host has not told. `-o json` prints this as it is. */
+/** How long a node could stay offline, or nulls if its host has not reported. `-o json` prints this as it is. */
 export type NodeHorizon = { name: string } & (Horizon | Record<keyof Horizon, null>);
 
-/** The shortest first. */
+/** Returns how long each node could stay offline, the shortest first. */
 export function horizonsOf(nodes: readonly NodeInfo[], now: number): NodeHorizon[] {
   return nodes
     .map((node) => ({ name: node.name, ...(horizonOf(node, now) ?? { days: null, until: null, certificate: null }) }))
@@ -76,14 +76,14 @@ export function horizonCheck(leastMs: number | undefined): Check<FleetCheckInput
   };
 }
 
-/** Nodes that are alike share a line. */
+/** Formats the report's section "Offline horizon". Nodes with the same horizon share a line. */
 export function horizonLines(horizons: readonly NodeHorizon[], screen: Screen): Line[] {
   if (horizons.length === 0) return [];
   const groups = groupBy(horizons, (horizon) => (horizon.until === null ? 'unknown' : describeHorizon(horizon)));
-  const shown = groups.filter(([saying], index) => index < MOST_LINES || saying === 'unknown');
+  const shown = groups.filter(([text], index) => index < MOST_LINES || text === 'unknown');
   return [
     [['bold', 'Offline horizon']],
-    ...shown.flatMap(([saying, same]) => screen.wrap('  ', `${saying}: ${sample(same.map(({ name }) => name))}`)),
+    ...shown.flatMap(([text, same]) => screen.wrap('  ', `${text}: ${sample(same.map(({ name }) => name))}`)),
     ...(shown.length < groups.length ? ['  The others have longer; `yurtctl get nodes -o wide` lists them.'] : []),
     '',
   ];

@@ -17,11 +17,13 @@ interface Sites {
   siteOf: (node: string) => string;
   /** The sites that this check is about. */
   selected: ReadonlySet<string>;
-  /** Kubernetes counts no pod of these as ready, whatever their site knows. */
+  /**
+   * The nodes that have stopped reporting. Kubernetes counts none of their pods as ready, whatever their site knows.
+   */
   silent: ReadonlySet<string>;
 }
 
-/** One check reads them once. */
+/** Memoized, so that one run of `yurtctl check` reads the Services once. */
 export const servicesOf = memoized(readServices);
 
 export const servicesCheck: Check<FleetCheckInput> = {
@@ -47,12 +49,12 @@ export const servicesCheck: Check<FleetCheckInput> = {
     const callsTo = new Map(groupBy(calls, ({ key }) => key));
     const findings = [...services].flatMap(([key, service]) => {
       const callers = callsTo.get(key)?.map(({ workload }) => workload) ?? [];
-      const unserved = service.hasSelector ? absent(key, service, callers, sites) : undefined;
+      const unserved = service.hasSelector ? missingEndpointFinding(key, service, callers, sites) : undefined;
       return [
-        acrossIsolated(key, exposedOn(service, isolated), callers, { ...sites, isolated, withFlannel }) ??
-          undeclared(key, service, sites, unserved !== undefined),
+        isolationFinding(key, exposedOn(service, isolated), callers, { ...sites, isolated, withFlannel }) ??
+          undeclaredFinding(key, service, sites, unserved !== undefined),
         unserved,
-        inOnePool(key, service, catchAll, sites),
+        defaultPoolFinding(key, service, catchAll, sites),
       ];
     });
     const remedy = 'Apply `yurtctl manifests --role viewer` again.';
@@ -65,8 +67,8 @@ export const servicesCheck: Check<FleetCheckInput> = {
   },
 };
 
-/** Only a pod's own spec shows whom it calls, so this finds no more than some of the callers. */
-function absent(
+/** Warns of a Service that has no endpoint at a site that calls it. Only callers whose pod spec names it are found. */
+function missingEndpointFinding(
   key: string,
   { reach, endpoints, hosts }: ServiceInfo,
   callers: readonly EdgeWorkload[],
@@ -90,8 +92,8 @@ function absent(
   );
 }
 
-/** The pool that takes every node by default may stand in any number of places. */
-function inOnePool(
+/** Warns of a Service that is kept in the default pool, since that pool's nodes may be at any number of sites. */
+function defaultPoolFinding(
   key: string,
   { reach, hosts }: ServiceInfo,
   catchAll: string | undefined,
@@ -110,8 +112,8 @@ function inOnePool(
   );
 }
 
-/** kube-proxy still leads calls to the pods of other sites, to which flannel has no route. */
-function acrossIsolated(
+/** Finds a Service that spans isolated sites: kube-proxy still sends calls to pods to which flannel has no route. */
+function isolationFinding(
   key: string,
   hosts: readonly string[],
   callers: readonly EdgeWorkload[],
@@ -124,7 +126,7 @@ function acrossIsolated(
 ): Finding | undefined {
   if (hosts.length === 0) return undefined;
   const served = new Set(hosts.map(siteOf));
-  // A site that has one of its pods is taken to call it too.
+  // A site that has one of the Service's pods is assumed to call it too.
   const calling = new Set([...hosts, ...callers.flatMap(({ nodes }) => [...nodes])]);
   const losesCalls = (node: string): boolean =>
     isolated.has(node) && withFlannel.has(node) && served.size > (served.has(siteOf(node)) ? 1 : 0);
@@ -140,18 +142,19 @@ function acrossIsolated(
   );
 }
 
-/** Only the selected edge nodes are known. */
+/** Returns the nodes that run flannel, among the selected edge nodes only. */
 export function nodesWithFlannel(network: EdgePods['network']): Set<string> {
   return new Set(network.filter(({ ownerName }) => ownerName?.includes('flannel')).map(({ node }) => node));
 }
 
+/** Returns the kubectl command that sets the topology annotation of the Service NAMESPACE/NAME. */
 export function annotating(key: string, value: string): string {
   const [namespace = '', name = ''] = key.split('/');
   return shellLine('kubectl', '-n', namespace, 'annotate', '--overwrite', 'service', name, `${TOPOLOGY}=${value}`);
 }
 
-/** Nothing but its owner's word tells a Service that may span sites from one that holds each site's own data. */
-function undeclared(
+/** Warns of a Service that spans sites with no annotation. Only its owner knows whether it holds per-site data. */
+function undeclaredFinding(
   key: string,
   { isUndeclared, unknownValue, hosts }: ServiceInfo,
   { siteOf, selected }: Sites,

@@ -4,24 +4,24 @@ import type { NodeStatus } from '../../engine/nodes/node-status.js';
 import type { CheckResult, Finding } from '../../findings/check.js';
 import { sample } from '../../text.js';
 
-/** `-o json` prints this as it is. */
+/** Whether one site would work offline. `-o json` prints this as it is. */
 export interface SiteVerdict {
-  /** Null for the edge nodes that have none. */
+  /** Null for the edge nodes that have no pool. */
   pool: string | null;
   worksOffline: 'yes' | 'at-risk' | 'no';
-  /** The checks that say otherwise. */
+  /** The names of the checks that found a problem at this site. */
   checks: string[];
-  /** Its nodes that are not converted, or not autonomous. Absent where it has none. */
+  /** The site's nodes that are not converted, or not autonomous. Undefined if there are none. */
   unprotected?: string[];
 }
 
-const SAYINGS = {
+const VERDICT_LABELS = {
   no: [['red', '✗'], 'would not work offline'],
   'at-risk': [['yellow', '!'], 'may not work offline'],
   yes: [['green', '✓'], 'would work offline'],
 } as const;
 
-/** Whether a site can bear an outage. One that is in an outage now is no worse for that. */
+/** Whether a check's result affects a site's verdict. Being offline right now does not count against a site. */
 const bearsOnOutage = ({ group, name }: CheckResult): boolean =>
   ['Autonomy', 'Offline', 'Hosts'].includes(group) || ['conversions', 'hub-access', 'protection'].includes(name);
 
@@ -29,8 +29,8 @@ const isUnprotected = ({ conversion, autonomy }: NodeStatus): boolean =>
   (conversion !== 'current' && conversion !== 'outdated') || autonomy === 'off';
 
 /**
- * A site is all the workers of its pool, selected or not, and so is a box that has yet to be converted into it. A finding
- * that names no node is about every site.
+ * Judges each pool in `judged`. A site is all the workers of its pool, selected or not, including those that are yet to
+ * be converted into it. A finding that names no node counts against every site.
  */
 export function siteVerdicts(
   checks: readonly CheckResult[],
@@ -60,16 +60,16 @@ export function siteVerdicts(
   }));
 }
 
-/** Pools that are alike share a line, the worst first. */
+/** Formats the report's section "Sites". Pools with the same verdict and checks share a line, the worst first. */
 export function siteLines(sites: readonly SiteVerdict[], screen: Screen): Line[] {
   if (sites.length === 0) return [];
-  const lines = Object.entries(SAYINGS).flatMap(([verdict, [mark, saying]]) => {
+  const lines = Object.entries(VERDICT_LABELS).flatMap(([verdict, [mark, label]]) => {
     const alike = sites.filter(({ worksOffline }) => worksOffline === verdict);
     return groupBy(alike, ({ checks }) => checks.join(', ')).flatMap(([checks, same]): Line[] => {
       const pools = sample(same.map(({ pool }) => pool ?? '<none>'));
       const unprotected = same.flatMap((site) => site.unprotected ?? []);
       const lack = unprotected.length > 0 ? `; not protected: ${sample(unprotected)}` : '';
-      const [first = '', ...rest] = screen.wrap('    ', `${pools} ${saying}${checks && ` [${checks}]`}${lack}`);
+      const [first = '', ...rest] = screen.wrap('    ', `${pools} ${label}${checks && ` [${checks}]`}${lack}`);
       return [['  ', mark, first.slice(3)], ...rest];
     });
   });

@@ -24,17 +24,17 @@ interface AdmissionInput {
 
 const PODS = collectionPath({ apiVersion: 'v1', kind: 'Pod', namespace: NAMESPACE });
 
-// That does not say what admission would do with a pod from the Job controller.
+// A webhook that refuses dry runs says nothing about what it would do with a real pod from the Job controller.
 const NO_VERDICT = /does not support dry run/;
 
 export const admissionCheck: Check<AdmissionInput> = {
   name: 'admission',
   title: "admission lets the servant's and the components' pods in",
   problem: "admission would refuse some of yurtctl's pods",
-  // A policy may treat a controller otherwise than the caller.
+  // An admission policy may treat a controller differently from the user, so the dry run can be wrong.
   isAdvisory: true,
   async test({ reader, settings, serverMinor, toConvert: [node], applies }) {
-    const rehearse = (what: string, remedy: string, path: string, body: object): Promise<Finding | undefined> =>
+    const dryRun = (what: string, remedy: string, path: string, body: object): Promise<Finding | undefined> =>
       reader.rehearseCreation(path, body).then(
         () => undefined,
         (error: unknown) =>
@@ -42,7 +42,7 @@ export const admissionCheck: Check<AdmissionInput> = {
       );
     const ofComponents = (): Promise<Finding | undefined>[] =>
       newPodsOf(applies).map(({ name, template }) =>
-        rehearse(`the pod of ${name}`, 'Allow it in the policy or quota named.', PODS, podFrom(name, template)),
+        dryRun(`the pod of ${name}`, 'Allow it in the policy or quota named.', PODS, podFrom(name, template)),
       );
     if (!node) return Promise.all(ofComponents());
 
@@ -50,21 +50,24 @@ export const admissionCheck: Check<AdmissionInput> = {
     const job = jobManifest(convertTask(settings, node.name, 'edge'), attempt) as Job;
     const remedy = `Allow a privileged pod in ${NAMESPACE} in the policy or quota named.`;
     return Promise.all([
-      rehearse("the servant's Job", remedy, collectionPath(JOBS), job),
-      rehearse("the servant's pod", remedy, PODS, podFrom(SERVANT_APP, job.spec?.template)),
+      dryRun("the servant's Job", remedy, collectionPath(JOBS), job),
+      dryRun("the servant's pod", remedy, PODS, podFrom(SERVANT_APP, job.spec?.template)),
       ...ofComponents(),
     ]);
   },
 };
 
-/** A refusal quotes the pod's name, so that is the same each time. Its ServiceAccount and PriorityClass may be yet to come. */
+/**
+ * Builds a pod for a dry run. Its name is fixed, because a refusal quotes it. Its ServiceAccount and its own
+ * PriorityClass are left out, because they may not exist yet.
+ */
 function podFrom(name: string, { metadata, spec }: Partial<NewPod['template']> = {}): object {
   const priorityClassName = spec?.priorityClassName === name ? undefined : spec?.priorityClassName;
   return { metadata: { ...metadata, name }, spec: { ...spec, serviceAccountName: undefined, priorityClassName } };
 }
 
 function refusalOf(what: string, remedy: string, error: unknown): Finding | undefined {
-  // A name that is taken has passed admission, and a webhook that is down is the next check's to report.
+  // A 409 means that admission passed. A 500 is a webhook that is down, which the check `webhooks` reports.
   if (hasStatus(error, 409, 500)) return undefined;
   if (!hasStatus(error, 400, 403, 422)) throw error;
   if (NO_VERDICT.test(error.detail)) return undefined;

@@ -17,12 +17,12 @@ export interface NewPod {
   kind: string;
   name: string;
   template: NonNullable<Deployment['spec']>['template'] & { spec: PodSpec };
-  /** A rolling update starts it before it stops the pod that is ready. */
+  /** A rolling update starts the new pod before it stops the ready one, so the node needs room for both. */
   isBesideOld: boolean;
 }
 
-// The node controller takes these off a moment after a node turns Ready.
-const PASSING_TAINT = /^node\.kubernetes\.io\/(not-ready|unreachable)$/;
+// The node controller removes these taints a moment after a node turns Ready.
+const TRANSIENT_TAINT = /^node\.kubernetes\.io\/(not-ready|unreachable)$/;
 
 export function newPodsOf(steps: readonly ObjectStep[]): NewPod[] {
   return steps.flatMap((step) => {
@@ -84,14 +84,14 @@ function lackOfCloudNodes({
 }
 
 /** By node: the pods that it has, and those that this run adds. */
-type Placed = Map<string, CachedPod[]>;
+type Placed = Map<string, PlacedPod[]>;
 
-interface CachedPod {
+interface PlacedPod {
   app?: string;
   spec: PodSpec;
 }
 
-/** Puts the pod on the first node that takes it, or says why none does. */
+/** Simulates scheduling: adds the pod to the first node that fits, or returns a finding that says why none does. */
 async function place(
   { reader, settings }: PreflightInput,
   pod: NewPod,
@@ -99,13 +99,13 @@ async function place(
   placed: Placed,
 ): Promise<Finding | undefined> {
   const { spec } = pod.template;
-  const skipReasons: string[] = [];
+  const rejections: string[] = [];
   let toTolerate: string[] | undefined;
-  const wishes = { nodeSelector: spec.nodeSelector, nodeAffinity: requiredTermsOf(spec) };
-  for (const node of nodes.filter((candidate) => matchesNode(wishes, candidate))) {
-    const taints = untoleratedTaints(spec, node).filter(({ key }) => !PASSING_TAINT.test(key));
+  const constraints = { nodeSelector: spec.nodeSelector, nodeAffinity: requiredTermsOf(spec) };
+  for (const node of nodes.filter((candidate) => matchesNode(constraints, candidate))) {
+    const taints = untoleratedTaints(spec, node).filter(({ key }) => !TRANSIENT_TAINT.test(key));
     if (taints.length > 0) {
-      skipReasons.push(`${node.name} has the taint ${taints.map(printTaint).join(' and ')}`);
+      rejections.push(`${node.name} has the taint ${taints.map(printTaint).join(' and ')}`);
       if (!taints.some(({ key }) => key.startsWith('node.kubernetes.io/'))) toTolerate ??= taints.map(printTaint);
       continue;
     }
@@ -113,19 +113,19 @@ async function place(
     const lack = lackOfRoom(pod, node, present);
     placed.set(node.name, lack ? present : [...present, { spec }]);
     if (!lack) return undefined;
-    skipReasons.push(`${node.name} ${lack}`);
+    rejections.push(`${node.name} ${lack}`);
   }
-  // The flag replaces the recorded list.
+  // --toleration replaces the stored list, so the remedy repeats it.
   const flags = toTolerate && [...settings.tolerations, ...toTolerate].flatMap((taint) => ['--toleration', taint]);
   return {
     severity: 'error',
-    message: `${pod.name} could not be scheduled: ${sample(skipReasons, 3) || 'no Ready cloud node matches its node selector'}`,
+    message: `${pod.name} could not be scheduled: ${sample(rejections, 3) || 'no Ready cloud node matches its node selector'}`,
     remedy: `${flags ? `Add ${shellLine(...flags)}` : 'Make room on a cloud node'}, or name another node with --cloud-nodes.`,
   };
 }
 
-async function podsWithSpecs(reader: KubeReader, node: string): Promise<CachedPod[]> {
-  const ifLasting = (pod: Pod): CachedPod | undefined => {
+async function podsWithSpecs(reader: KubeReader, node: string): Promise<PlacedPod[]> {
+  const ifLasting = (pod: Pod): PlacedPod | undefined => {
     const { finished, terminating, app } = slimPod(pod);
     return finished || terminating || !pod.spec ? undefined : { app, spec: pod.spec };
   };
@@ -135,9 +135,9 @@ async function podsWithSpecs(reader: KubeReader, node: string): Promise<CachedPo
 function lackOfRoom(
   { name, template, isBesideOld }: NewPod,
   node: NodeInfo,
-  present: readonly CachedPod[],
+  present: readonly PlacedPod[],
 ): string | undefined {
-  // A pod with a priority makes its own room.
+  // A pod with a priority class can preempt others.
   if (template.spec.priorityClassName) return undefined;
   const specs = [template.spec, ...present.filter(({ app }) => isBesideOld || app !== name).map(({ spec }) => spec)];
   if (specs.length > node.maxPods) return 'has no free pod slot';

@@ -24,14 +24,16 @@ import {
 
 const REVIEW_WIDTH = 8;
 
-/** Someone whose access is in question. */
+/** A user or workload whose access is being checked. */
 export interface Suspect {
-  /** What the operator knows it as. */
+  /** The name to show in the report. */
   label: string;
   identity: Identity;
-  /** Absent where nobody has said. They are then taken from the roles that are, or were meant to be, bound to it. */
+  /**
+   * The requests that it must be allowed. If undefined, they come from the roles bound, or meant to be bound, to it.
+   */
   needs?: readonly Need[];
-  /** As kubectl spells it, where its ServiceAccount can be changed. */
+  /** The workload as KIND/NAME for kubectl. Set only if its ServiceAccount can be changed. */
   workload?: string;
 }
 
@@ -45,7 +47,7 @@ export async function examineAccess(reader: KubeReader, policy: Policy, suspect:
 
   const absence = account && (await whyNoAccount(reader, account, suspect));
   const misses = await plausibleAmong(reader, nearMisses(policy, identity), suspect);
-  // A workload that is told to run as another account needs nothing for this one.
+  // If the fix is to run as another ServiceAccount, this one needs no rights.
   const needs = absence?.command?.includes(' set ')
     ? []
     : (suspect.needs ?? grantedBy([...named, ...misses.map(({ grant }) => grant)]));
@@ -103,7 +105,7 @@ export async function deniedAmong(
   return needs.filter((_, index) => !allowed[index]);
 }
 
-/** Namesakes are common, so a binding counts as a slip only if its subject has no use for it. */
+/** Similar names are common, so a binding counts as a typo only if the ServiceAccount that it names is not in use. */
 async function plausibleAmong(
   reader: KubeReader,
   misses: readonly NearMiss[],

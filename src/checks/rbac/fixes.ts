@@ -11,7 +11,7 @@ import type { Identity, Named } from './policy.js';
 function kubectl(verb: string, kind: 'role' | 'rolebinding', { namespace, name }: Named, ...rest: string[]): string {
   const scope = namespace === undefined ? [] : ['-n', namespace];
   const type = namespace === undefined ? `cluster${kind}` : kind;
-  // Such a name would be read as a flag.
+  // A name that starts with a dash would be read as a flag.
   const target = name.startsWith('-') ? [`${type}/${name}`] : [type, name];
   return shellLine('kubectl', ...scope, ...verb.split(' '), ...target, ...rest);
 }
@@ -20,7 +20,7 @@ function subjectFlag({ account, user }: Identity): string {
   return account ? `--serviceaccount=${account.namespace}:${account.name}` : `--user=${user}`;
 }
 
-/** Not likely to be taken, and the same each time. */
+/** Returns a name for a new role or binding that is unlikely to be taken, and is the same on every run. */
 function nameFor({ account, user }: Identity, purpose: unknown): string {
   return `${account?.name ?? user.replace(/[^a-z0-9]+/gi, '-').replace(/^-/, '')}-${shortHash([user, purpose]).slice(0, 5)}`;
 }
@@ -45,7 +45,7 @@ export function addRules(role: Named, needs: readonly Need[]): string {
   return kubectl('patch', 'role', role, '--type=json', '-p', JSON.stringify(operations));
 }
 
-/** For needs that share their scope and resource, since kubectl gives every verb on every resource named. */
+/** The needs must share their scope and resource, since kubectl grants every verb on every resource named. */
 export function createAndBind(needs: readonly [Need, ...Need[]], identity: Identity): string {
   const [need] = needs;
   const role = { namespace: need.namespace, name: nameFor(identity, needs) };

@@ -9,7 +9,7 @@ const DENIAL = new RegExp(
   'g',
 );
 
-/** What each user was denied, from any text that quotes the API server's Forbidden messages. */
+/** Returns what each user was denied, from any text that quotes the API server's Forbidden messages. */
 export function parseDenials(text: string): Map<string, Need[]> {
   // A structured log escapes the quotes, perhaps more than once, and a terminal or a mail folds the lines.
   const plain = text

@@ -2,7 +2,7 @@ import { groupBy } from '../../collections.js';
 import type { Finding } from '../../findings/check.js';
 import type { Need } from '../../kube/rbac.js';
 import { isMisspelling, sample } from '../../text.js';
-import * as cures from './fixes.js';
+import * as fixes from './fixes.js';
 import { describeNeed, qualifiedResource } from './needs.js';
 import {
   type Account,
@@ -19,17 +19,18 @@ import {
   reaches,
 } from './policy.js';
 
-// Which link between an identity and a rule is broken.
+// Explains a denial: finds the broken link in the chain from an identity, through a binding and a role, to a rule.
 
 type Cause = Pick<Finding, 'message' | 'remedy' | 'command'>;
 
+/** A binding whose subject is almost the identity, and so may hold a typo. */
 export interface NearMiss {
   grant: Grant;
   /** The subject that the identity was probably meant to be. */
   meant: Account;
 }
 
-/** The bindings that name an account which differs from this one by a slip, or by its namespace alone. */
+/** Returns the bindings of a ServiceAccount that differs from this one only by a typo, or by its namespace. */
 export function nearMisses({ grants }: Policy, identity: Identity): NearMiss[] {
   const { account } = identity;
   if (!account) return [];
@@ -43,7 +44,7 @@ export function nearMisses({ grants }: Policy, identity: Identity): NearMiss[] {
   });
 }
 
-/** One finding for each cause, with the denied needs that it accounts for. */
+/** Returns one finding for each cause, with the denied needs that it accounts for. */
 export function explainDenials(
   policy: Policy,
   identity: Identity,
@@ -67,16 +68,16 @@ export function explainDenials(
 
   return groupBy(caused, keyOf).map(([, [first, ...rest]]) => {
     const needs: [Need, ...Need[]] = [first.need, ...rest.map(({ need }) => need)];
-    const { message, ...cure } = first.cause ?? missingRule(policy, own, needs, identity);
+    const { message, ...fix } = first.cause ?? missingRule(policy, own, needs, identity);
     return {
       severity: 'error',
       message: `it may not ${sample([...new Set(needs.map(describeNeed))], 3)}: ${message}`,
-      ...(wrongIdentity(identity) ?? cure),
+      ...(wrongIdentity(identity) ?? fix),
     };
   });
 }
 
-/** More rights would be the wrong cure for these two. */
+/** Returns the remedy for an anonymous user or a node, for which more rights would be the wrong fix. */
 function wrongIdentity({ user }: Identity): Pick<Finding, 'remedy'> | undefined {
   if (user === 'system:anonymous')
     return { remedy: 'The client sent no credentials. Give it some, and grant nothing to anonymous users.' };
@@ -100,7 +101,7 @@ function wrongSubject({ grant, meant }: NearMiss, identity: Identity): Cause {
   return {
     message: `it runs as ${accountName(actual)}, but ${describeNamed('RoleBinding', grant)} names ${accountName(meant)}, ${slip}`,
     remedy: `${describeNamed('Role', grant.role)} is right. Bind it to the account that is in use:`,
-    command: cures.addSubject(grant, identity),
+    command: fixes.addSubject(grant, identity),
   };
 }
 
@@ -108,16 +109,16 @@ function wrongScope(policy: Policy, grant: Grant, need: Need, identity: Identity
   const where = need.namespace === undefined ? 'at the cluster scope' : `in ${need.namespace}`;
   const message = `${describeNamed('RoleBinding', grant)} holds only in its own namespace, and this is needed ${where}`;
   // A general role, such as admin, must not be bound more widely for the sake of one need.
-  return grant.role.namespace === undefined && isPrivate(policy, grant)
+  return grant.role.namespace === undefined && hasDedicatedRole(policy, grant)
     ? {
         message,
         remedy: `Bind ${describeNamed('Role', grant.role)} there:`,
-        command: cures.bind(grant.role, identity, need.namespace),
+        command: fixes.bind(grant.role, identity, need.namespace),
       }
     : {
         message: `${message} for ${describeNeed(need)}`,
         remedy: 'Grant it there:',
-        command: cures.createAndBind([need], identity),
+        command: fixes.createAndBind([need], identity),
       };
 }
 
@@ -132,7 +133,7 @@ export function missingRole({ roles }: Policy, grant: Grant, identity: Identity)
   return {
     message,
     remedy: `${describeNamed('Role', meant)} does. A binding's role cannot be changed, so make another:`,
-    command: cures.bind(meant, identity, grant.namespace),
+    command: fixes.bind(meant, identity, grant.namespace),
   };
 }
 
@@ -143,10 +144,10 @@ function missingRule(
   identity: Identity,
 ): Cause {
   const [need] = needs;
-  const remedy = `The smallest rule that cures it is ${JSON.stringify(cures.smallestRules(needs)[0])}. Add it:`;
+  const remedy = `The smallest rule that cures it is ${JSON.stringify(fixes.smallestRules(needs)[0])}. Add it:`;
   const bound = own.filter((grant) => names(grant, identity));
   // A role that others share, or that reaches further than the need, would grant more than is missing.
-  const editable = bound.find((grant) => grant.namespace === need.namespace && isPrivate(policy, grant));
+  const editable = bound.find((grant) => grant.namespace === need.namespace && hasDedicatedRole(policy, grant));
   const roles = sample(
     bound.map(({ role }) => describeNamed('Role', role)),
     3,
@@ -154,11 +155,11 @@ function missingRule(
   return {
     message: bound.length > 0 ? `there is no rule for that in ${roles}` : 'no binding names it',
     remedy,
-    command: editable ? cures.addRules(editable.role, needs) : cures.createAndBind(needs, identity),
+    command: editable ? fixes.addRules(editable.role, needs) : fixes.createAndBind(needs, identity),
   };
 }
 
-function isPrivate({ grants, roles }: Policy, grant: Grant): boolean {
+function hasDedicatedRole({ grants, roles }: Policy, grant: Grant): boolean {
   const isItsRole = ({ namespace, name }: Grant['role']): boolean =>
     namespace === grant.role.namespace && name === grant.role.name;
   return (

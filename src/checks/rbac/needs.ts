@@ -14,7 +14,7 @@ export function describeNeed(need: Need): string {
   return `${need.verb} ${qualifiedResource(need)}${scope}`;
 }
 
-/** All that these rules allow. */
+/** Returns every request that these rules allow. */
 export function needsOf(rules: readonly PolicyRule[], namespace: string | undefined): Need[] {
   return rules.flatMap(({ verbs, apiGroups = [], resources = [], resourceNames = [], nonResourceURLs = [] }) =>
     verbs.flatMap((verb) => [

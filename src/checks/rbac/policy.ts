@@ -16,7 +16,7 @@ export interface Identity {
   account?: Account;
 }
 
-/** Its kind is ClusterRole or ClusterRoleBinding where it has no namespace. */
+/** Names a role or a binding. With no namespace, it is a ClusterRole or ClusterRoleBinding. */
 export interface Named {
   namespace?: string;
   name: string;
@@ -26,13 +26,14 @@ export interface Named {
 export interface Grant extends Named {
   subjects: Subject[];
   role: Named;
-  /** Absent where the role does not exist. */
+  /** Undefined if the role does not exist. */
   rules?: PolicyRule[];
 }
 
+/** A set of RBAC bindings and roles. */
 export interface Policy {
   grants: Grant[];
-  /** A managed one is rewritten by Kubernetes, so an edit would not last. */
+  /** Kubernetes rewrites a managed role, so an edit to it would not last. */
   roles: (Named & { isManaged: boolean })[];
 }
 
@@ -65,7 +66,7 @@ export async function readPolicy(reader: KubeReader): Promise<Policy> {
   );
 }
 
-/** What these manifests grant, which for our own is what their programs need. */
+/** Returns what these manifests grant. For yurtctl's own manifests, that is what their programs need. */
 export function policyIn(manifests: readonly Manifest[]): Policy {
   const ofKind = (pattern: RegExp): unknown[] => manifests.filter(({ kind }) => pattern.test(kind));
   return policyOf(ofKind(/Role$/) as Role[], ofKind(/RoleBinding$/) as RoleBinding[]);
@@ -92,7 +93,7 @@ export function accountsIn({ subjects, namespace: own = '' }: Grant): Account[] 
     .map(({ namespace, name }) => ({ namespace: namespace || own, name }));
 }
 
-/** By name, and not through a group. */
+/** Whether the binding has the identity as a subject by name, rather than through a group. */
 export function names(grant: Grant, { user }: Identity): boolean {
   return (
     grant.subjects.some(({ kind, name }) => kind === 'User' && name === user) ||
@@ -107,6 +108,7 @@ export function appliesTo(grant: Grant, identity: Identity): boolean {
   );
 }
 
+/** Whether the binding applies in the namespace of the need. */
 export function reaches({ namespace }: Grant, need: Need): boolean {
   return namespace === undefined || namespace === need.namespace;
 }
@@ -119,7 +121,7 @@ export function grantedBy(grants: readonly Grant[]): Need[] {
   return grants.flatMap(({ rules = [], namespace }) => needsOf(rules, namespace));
 }
 
-/** cluster-admin, or a copy of it under any name. */
+/** Whether the binding's role is cluster-admin, or a copy of it under any name. */
 export function isAdmin({ rules = [] }: Grant): boolean {
   return rules.some(
     ({ verbs, apiGroups, resources, resourceNames = [] }) =>

@@ -25,6 +25,7 @@ import {
   readPolicy,
 } from './policy.js';
 
+/** What `check rbac` examines: yurtctl's components, the denials quoted in a log, or one workload. */
 export type RbacQuestion =
   | { about: 'components' }
   | { about: 'denials'; denials: ReadonlyMap<string, readonly Need[]> }
@@ -96,7 +97,7 @@ async function componentSuspects(reader: KubeReader): Promise<Suspect[]> {
   ];
 }
 
-/** Every hub has its rights through the same group, so one stands for all. */
+/** Every hub has its rights through the same group, so checking one node's hub covers all. */
 export function hubSuspect(inventory: Inventory, node: string): Suspect & { needs: Need[] } {
   const identity = identityOf(`system:node:${node}`);
   return {

@@ -60,11 +60,11 @@ export const placementCheck: Check<Exposure> = {
   test(input) {
     if (input.converted?.nodes.length === 1) return undefined;
     const loose = input.deployments.filter((one) => !isPinned(podOf(one)));
-    const finding = (some: readonly Deployment[], cure: Fix): Finding | undefined =>
+    const finding = (some: readonly Deployment[], fix: Fix): Finding | undefined =>
       some[0] && {
         severity: severityOf(input, 'confineNodes'),
         message: `a node that labels itself a cloud node can be given the pods of ${some.map(({ metadata }) => metadata.name).join(', ')}`,
-        ...cure,
+        ...fix,
       };
     const theirs = loose.filter((one) => !isOurs(one));
     return [

@@ -10,14 +10,14 @@ import { SECURITY_FLAGS } from '../../settings/security.js';
 import type { FleetCheckInput } from '../input.js';
 import type { Grant } from '../rbac/policy.js';
 
-/** The tokens of these can take over the cluster, or any pod in it. */
+/** The Deployments whose ServiceAccount tokens can take over the cluster, or any pod in it. */
 const POWERFUL = ['yurt-manager', 'yurt-controller-manager', APPROVER, TUNNEL_SERVER];
 
-/** What a cluster has of OpenYurt, whoever put it there. */
+/** The input of the security checks: the parts of OpenYurt in a cluster, whoever installed them. */
 export interface Exposure {
   reader: KubeReader;
   serverMinor: number;
-  /** Absent in a cluster that yurtctl has not converted. */
+  /** Undefined in a cluster that yurtctl has not converted. */
   converted?: FleetCheckInput;
   deployments: readonly Deployment[];
   /** The edge nodes whose hub is another tool's. */
@@ -52,7 +52,7 @@ export function isOurGrant({ converted }: Exposure, { namespace, name }: Grant):
   );
 }
 
-/** An opening is a failure, unless the operator chose the setting that leaves it. */
+/** A security risk is an error, unless the operator chose the setting that causes it. */
 export function severityOf({ converted }: Exposure, key: keyof typeof SECURITY_FLAGS): Finding['severity'] {
   if (!converted || SECURITY_FLAGS[key].isIn?.(releaseNamed(converted.settings.release)) === false) return 'error';
   const { settings, unchosen = [], undecided = [] } = converted.inventory;
@@ -60,10 +60,10 @@ export function severityOf({ converted }: Exposure, key: keyof typeof SECURITY_F
   return isChosen ? 'warning' : 'error';
 }
 
-/** For an opening in what yurtctl made. */
-export function byFlag({ converted }: Exposure, cure: (converted: FleetCheckInput) => Fix): Fix {
+/** Returns the fix for a risk in an object that yurtctl created. The fix needs the inventory. */
+export function byFlag({ converted }: Exposure, fix: (converted: FleetCheckInput) => Fix): Fix {
   if (!converted) return { remedy: 'Convert records its settings again, and `yurtctl check` then has the command.' };
-  return cure(converted);
+  return fix(converted);
 }
 
 const BY_NEWER_RELEASE: Fix = {
@@ -71,7 +71,7 @@ const BY_NEWER_RELEASE: Fix = {
   command: 'yurtctl revert',
 };
 
-/** For an opening in what another tool made. `andThen` takes away what yurtctl's own objects have replaced. */
+/** Returns the fix for a risk in what another tool installed. `andThen` is a command that removes the leftovers. */
 export function byConvertingAnew(
   { serverMinor, converted, foreignNodes, deployments }: Exposure,
   andThen?: string,

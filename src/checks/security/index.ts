@@ -19,7 +19,9 @@ import { apiServerNameCheck, certificatesCheck, nodeRightsCheck } from './rights
 const GROUP = 'Security';
 const HARM = "any pod can act as its node, and read the other pods' Secrets,";
 
-/** Behind its lock, a hub that pods are led to is as safe as a private one. */
+/**
+ * Finds hubs through which a pod can act as its node. A locked hub is as safe as a private one, even if pods use it.
+ */
 function unlockedHubs(input: Exposure): (Finding | undefined)[] {
   if (!input.converted) return [];
   const edgeNodes = input.converted.edgeNodes.filter(({ record }) => !hasFeature(record, 'hubLock'));
@@ -31,10 +33,14 @@ function unlockedHubs(input: Exposure): (Finding | undefined)[] {
   });
   const message = "a pod on the host's network can act as its node, and read the other pods' Secrets, on";
   const ofPrivate = edgeNodes.filter(({ record }) => hasFeature(record, 'privateHub'));
-  const closed = groupBy(ofPrivate, ({ record }) => whyUnsupportedOn(record, 'hubLock') ?? '').map(([gap, nodes]) => {
-    const remedy = gap ? `The hub has no lock, because ${gap}. If that has changed:` : 'Lock their hubs:';
-    return onNodes(nodes, { severity: 'error', message, remedy }, gap ? reconvert : onThese('convert'));
-  });
+  const closed = groupBy(ofPrivate, ({ record }) => whyUnsupportedOn(record, 'hubLock') ?? '').map(
+    ([whyUnsupported, nodes]) => {
+      const remedy = whyUnsupported
+        ? `The hub has no lock, because ${whyUnsupported}. If that has changed:`
+        : 'Lock their hubs:';
+      return onNodes(nodes, { severity: 'error', message, remedy }, whyUnsupported ? reconvert : onThese('convert'));
+    },
+  );
   return [...open, ...closed];
 }
 
@@ -60,7 +66,7 @@ export function checkSecurity(known: Parameters<typeof readExposure>[0]): Promis
       problem: 'OpenYurt has left an opening',
     };
     const unknown = resultOf(GROUP, heading, notChecked(error));
-    // The checks before a conversion have said what cannot be read, and nothing shows that OpenYurt is there.
+    // In an unconverted cluster, other checks have reported what cannot be read, and OpenYurt may not be there.
     return known.converted ? [unknown] : [];
   });
 }

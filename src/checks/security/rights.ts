@@ -7,6 +7,7 @@ import { sample, shellLine } from '../../text.js';
 import { accountsIn, describeNamed, type Grant, hasRuleFor, type Policy } from '../rbac/policy.js';
 import { byConvertingAnew, byFlag, type Exposure, type Fix, isOurGrant, isOurs, severityOf } from './exposure.js';
 
+/** The input of the security checks that also read RBAC. */
 export type Rights = Exposure & { policy: () => Promise<Policy> };
 
 const APPROVAL = { verb: 'update', group: 'certificates.k8s.io', resource: 'certificatesigningrequests/approval' };
@@ -19,7 +20,7 @@ const deletionOf = ({ namespace, name }: Grant): string =>
 const whomFrom = ({ name }: Grant): string =>
   name.includes('controller-manager') ? 'anyone' : "any node, or the tunnel's client, which may exec into pods";
 
-/** By the right, and not by the manager's flags: whoever has the manager's token has what it may do. */
+/** Looks at RBAC, not at the manager's flags: whoever has the manager's token has all its rights. */
 export const certificatesCheck: Check<Rights> = {
   name: 'security-certificates',
   title: "no node or token gets a certificate in another's name",
@@ -39,7 +40,7 @@ export const certificatesCheck: Check<Rights> = {
             remedy: "Put yurtctl's approver in its place. No host changes:",
             command: repairCommand('--confine-nodes'),
           }))
-        : cureOfForeignApprover(input, grant)),
+        : fixForForeignApprover(input, grant)),
     }));
   },
 };
@@ -51,7 +52,7 @@ export const apiServerNameCheck: Check<Rights> = {
   test(input) {
     const { converted, deployments } = input;
     const approver = deployments.find(({ metadata }) => metadata.name === APPROVER);
-    // The older line's hubs ask for no such name.
+    // The hubs of OpenYurt v0.6.1 do not ask for the API server's name.
     if (!converted || !approver || !approvesHubs(approver) || releaseNamed(converted.settings.release).hasLegacySigner)
       return undefined;
     const message =
@@ -80,7 +81,7 @@ export const apiServerNameCheck: Check<Rights> = {
   },
 };
 
-function cureOfForeignApprover(input: Rights, grant: Grant): Fix {
+function fixForForeignApprover(input: Rights, grant: Grant): Fix {
   // Any other binding gives the manager the rest of its rights too.
   const deletion = grant.name.includes('csr-approver') ? deletionOf(grant) : undefined;
   if (!input.converted?.settings.confineNodes || input.foreignNodes.length > 0)
@@ -106,14 +107,14 @@ export const nodeRightsCheck: Check<Rights> = {
     return reading.map((grant): Finding => ({
       severity: severityOf(input, 'hubNamespace'),
       message: `every node may read the ConfigMaps of ${grant.namespace ?? 'all namespaces'}, by ${describeNamed('RoleBinding', grant)}`,
-      ...(isOurGrant(input, grant) ? cureOfOwnGrant(input) : cureOfForeignGrant(input, grant)),
+      ...(isOurGrant(input, grant) ? fixForOwnGrant(input) : fixForForeignGrant(input, grant)),
     }));
   },
 };
 
 const MOVE = ['--hub-namespace', PUBLIC_NAMESPACE];
 
-function cureOfOwnGrant(input: Rights): Fix {
+function fixForOwnGrant(input: Rights): Fix {
   return byFlag(input, ({ settings, inventory, nodes, repairCommand }) => {
     const behind = hubsBehind(nodes, inventory).map(({ name }) => name);
     if (settings.hubNamespace !== NAMESPACE && behind.length === 0)
@@ -131,7 +132,7 @@ function cureOfOwnGrant(input: Rights): Fix {
 }
 
 /** The hubs move first, since one that cannot read its ConfigMap never gets ready again. */
-function cureOfForeignGrant(input: Rights, grant: Grant): Fix {
+function fixForForeignGrant(input: Rights, grant: Grant): Fix {
   const { converted } = input;
   const move = shellLine('yurtctl', 'convert', ...MOVE);
   if (!converted || input.foreignNodes.length > 0) return byConvertingAnew(input, move);

@@ -25,7 +25,7 @@ export function isForeignEdge(node: NodeInfo): boolean {
   return node.labels[EDGE_LABEL] === 'true' && (record?.role !== 'edge' || record.convertedBy !== undefined);
 }
 
-/** One damaged record must not hide the rest of the fleet. */
+/** Returns a damaged record's error instead of throwing it, so that one node does not hide the rest of the fleet. */
 export function readRecord(node: NodeInfo): { record?: NodeRecord; damage?: Problem } {
   try {
     return { record: recordOf(node) };
@@ -39,7 +39,7 @@ export function edgeLabels(pool: string): Labels {
   return { [EDGE_LABEL]: 'true', ...(pool === '' ? {} : { [POOL_LABEL]: pool }) };
 }
 
-/** Those whose kubelet is behind a hub of ours, each with its record. */
+/** Returns the nodes whose kubelet is behind a hub that yurtctl installed, each with its record. */
 export function onHubs<N extends NodeInfo>(nodes: readonly N[]): (N & { record: EdgeRecord })[] {
   return nodes.flatMap((node) => {
     const { record } = readRecord(node);

@@ -12,7 +12,7 @@ const tally = v.object({ ok: v.number(), broken: v.number(), untested: v.number(
 const outcome = v.object({
   links: v.record(v.string(), tally),
   firstAnswerSeconds: v.optional(v.number()),
-  /** Absent where it passed. */
+  /** Undefined if the drill passed. */
   problem: v.optional(
     v.object({
       link: v.string(),
@@ -26,14 +26,14 @@ const outcome = v.object({
 
 const drillRecord = v.object({
   format: v.literal(DRILL_FORMAT),
-  /** That of the run. An armed host starts when it finds this. */
+  /** The run's ID. A host that is prepared for the drill starts when it finds this ID. */
   id: v.string(),
   startedAt: v.pipe(v.string(), v.isoTimestamp()),
   durationSeconds: v.number(),
   reboot: v.boolean(),
   /** The digest of what was asked for, by which a rerun knows its own drill. */
   asked: v.string(),
-  /** Kept until there is an outcome. */
+  /** The node's pods before the drill. Kept until there is an outcome. */
   pods: v.optional(v.array(v.object({ name: v.string(), uid: v.string(), pullsAlways: v.optional(v.boolean()) }))),
   outcome: v.optional(outcome),
 });
@@ -41,7 +41,7 @@ const drillRecord = v.object({
 export type DrillRecord = v.InferOutput<typeof drillRecord>;
 export type DrillOutcome = v.InferOutput<typeof outcome>;
 
-/** A damaged one counts as none, since the next drill replaces it and nothing else depends on it. */
+/** A damaged record counts counts as none, since the next drill replaces it and nothing else depends on it. */
 export function drillOf({ name, annotations }: NodeInfo): DrillRecord | undefined {
   if (!(DRILL in annotations)) return undefined;
   try {
@@ -56,18 +56,18 @@ export function printDrill(record: DrillRecord): string {
   return printStored(`Annotation ${DRILL}`, record, drillRecord);
 }
 
-/** With a reboot it is later by the time that takes. */
+/** Returns when the drill's outage ends. A reboot makes it later, by the time that the reboot takes. */
 export function endOfCut({ startedAt, durationSeconds }: DrillRecord): number {
   return Date.parse(startedAt) + durationSeconds * 1000;
 }
 
-/** What the host said of that very drill. */
+/** Returns the host's report, if it is about this drill and not an earlier one. */
 export function reportOn({ annotations }: NodeInfo, { id }: DrillRecord): string | undefined {
   const report = annotations[DRILL_REPORT];
   return report?.startsWith(`format=${DRILL_FORMAT}\nid=${id}\n`) ? report : undefined;
 }
 
-/** `-o json` prints this as it is. */
+/** A summary of a node's last drill. `-o json` prints this as it is. */
 export interface LastDrill {
   verdict: 'passed' | 'failed' | 'running' | 'uncollected' | 'overdue';
   startedAt: string;
@@ -75,7 +75,7 @@ export interface LastDrill {
   reason?: string;
 }
 
-/** For the views, which one node's record of a newer format must not stop. */
+/** Summarizes a node's last drill. Never throws, since one record of a newer format must not stop a listing. */
 export function lastDrillOf(node: NodeInfo, now: number): LastDrill | undefined {
   let record: DrillRecord | undefined;
   try {

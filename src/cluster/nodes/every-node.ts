@@ -3,7 +3,7 @@ import { Informer, type InformerSource } from '../../kube/informer.js';
 import type { Node } from '../../kube/types.js';
 import { type NodeInfo, NODES_PATH, slimNode } from './nodes.js';
 
-/** As they are now. Those past the first page come in one answer, which spares a far cluster many round trips. */
+/** Lists the current Nodes. All after the first page come in one response, which saves many round trips. */
 export function listNodes(reader: KubeReader): Promise<Listing<NodeInfo>> {
   return reader.list(NODES_PATH, {}, slimNode, async (next) => (await import('./packed.js')).restOfNodes(reader, next));
 }

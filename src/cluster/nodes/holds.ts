@@ -21,21 +21,24 @@ const holdSchema = v.object({
   reason: v.string(),
   by: v.string(),
   at: v.pipe(v.string(), v.isoTimestamp()),
-  /** Its nodes are to be plain Kubernetes, so revert may change them. */
+  /** The held nodes are to be plain Kubernetes, so revert may change them. */
   reverts: v.boolean(),
-  /** Each with the pool that it had, which a revert takes off the Node. */
+  /** Each held node with the pool that it had, since a revert takes the pool off the Node. */
   nodes: v.array(v.tuple([v.string(), v.string()])),
-  /** It also covers whatever nodes come to these pools, or to the whole fleet, but for the exceptions. */
+  /**
+   * The hold also covers nodes that later join these pools (or, with `fleet`, the cluster), but not those in `except`.
+   */
   pools: v.array(v.string()),
   fleet: v.boolean(),
   except: v.array(v.string()),
-  /** A fleet file placed it, and ends it by leaving it out. */
+  /** A fleet file placed the hold, and ends it by leaving it out. */
   isOfFile: v.optional(v.literal(true)),
-  /** A revert of some nodes placed it unasked. A convert that selects them ends it, as does the end of a whole revert. */
+  /** A partial revert placed the hold by itself. A convert that selects its nodes ends it, as does a whole revert. */
   isUntilSelected: v.optional(v.literal(true)),
 });
 const holdsSchema = v.object({ format: v.literal(FORMAT), holds: v.array(holdSchema) });
 
+/** Keeps yurtctl from changing some nodes, pools or the whole fleet. See `yurtctl hold`. */
 export type Hold = v.InferOutput<typeof holdSchema>;
 export type HoldScope = Pick<Hold, 'nodes' | 'pools' | 'fleet'>;
 /** A hold that is yet to be placed. */
@@ -45,7 +48,9 @@ const poolsByNode = memoized(({ nodes }: Hold): ReadonlyMap<string, string> => n
 
 export const HOLDS_UNREAD = `these credentials may not read ${describeRef(HOLDS)}`;
 
-/** A narrow role may name the ConfigMaps that it reads. Convert and revert first prove that they read all. */
+/**
+ * Returns undefined on a 403, since a role may name the ConfigMaps it can read. Convert and revert check access first.
+ */
 export function readHoldsIfAllowed(reader: KubeReader): Promise<Hold[] | undefined> {
   return unlessStatus(readHolds(reader), 403);
 }
@@ -62,7 +67,7 @@ function holdsIn(stored: ConfigMap | undefined): Hold[] {
 export async function changeHolds(client: KubeClient, before: readonly Hold[], after: readonly Hold[]): Promise<void> {
   const without = (holds: readonly Hold[], others: readonly Hold[]): Hold[] =>
     holds.filter((hold) => !others.some((other) => isDeepStrictEqual(hold, other)));
-  // As they would be read back, with no undefined field.
+  // Drops undefined fields, so that the holds compare equal to stored ones.
   const wanted = JSON.parse(JSON.stringify(after)) as Hold[];
   const [ended, placed] = [without(before, wanted), without(wanted, before)];
   for (let isWritten = ended.length + placed.length === 0; !isWritten;) {
@@ -72,7 +77,7 @@ export async function changeHolds(client: KubeClient, before: readonly Hold[], a
   }
 }
 
-/** Gives false if someone else has written meanwhile. */
+/** Returns false if someone else has written meanwhile. */
 async function replace(client: KubeClient, stored: ConfigMap | undefined, holds: Hold[]): Promise<boolean> {
   const [what, path, resourceVersion] = [describeRef(HOLDS), objectPath(HOLDS), stored?.metadata.resourceVersion];
   if (holds.length === 0) return !stored || client.delete(path, { resourceVersion });
@@ -88,7 +93,7 @@ export function covers(hold: Hold, node: string, pool: string): boolean {
   return (hold.fleet || setOf(hold.pools).has(pool)) && !setOf(hold.except).has(node);
 }
 
-/** Holds add up. The one that counts is the latest of those that forbid the most. */
+/** Returns the hold that counts for a node: the latest of those that forbid the most. */
 export function holdOn(holds: readonly Hold[], node: string, pool: string): Hold | undefined {
   const covering = holds.filter((hold) => covers(hold, node, pool));
   return covering.findLast(({ reverts }) => !reverts) ?? covering.at(-1);
@@ -98,7 +103,7 @@ export function poolWhenHeld(holds: readonly Hold[], node: string): string | und
   return holds.map((hold) => poolsByNode(hold).get(node)).findLast(Boolean);
 }
 
-/** Whether these leave nothing for that one to add. */
+/** Whether the existing holds already cover the whole scope. */
 export function isPlaced(holds: readonly Hold[], { nodes, pools, fleet }: HoldScope): boolean {
   return (
     nodes.every(([node, pool]) => holds.some((hold) => covers(hold, node, pool))) &&
@@ -107,7 +112,7 @@ export function isPlaced(holds: readonly Hold[], { nodes, pools, fleet }: HoldSc
   );
 }
 
-/** What is left of a hold once these nodes and pools are let go. A pool goes with its last node. */
+/** Returns what is left of a hold once these nodes and pools are released. A pool is released with its last node. */
 export function lifted(hold: Hold, { nodes, pools, fleet }: HoldScope): Hold[] {
   if (fleet) return [];
   const freed = new Set(nodes.map(([node]) => node));

@@ -8,7 +8,7 @@ import type { NodeInfo } from './nodes.js';
 
 export const DAY_MS = 86_400_000;
 
-// The host writes it, in templates/servant/certificates.sh.
+// The annotation with a host's certificate expiries, written by templates/servant/certificates.sh.
 const certificateEnds = v.object({
   format: v.literal(1),
   ends: v.record(
@@ -22,11 +22,11 @@ export interface Horizon {
   /** Rounded down to a tenth, and negative once it has passed. */
   days: number;
   until: string;
-  /** The one that ends first. */
+  /** The certificate that expires first. */
   certificate: string;
 }
 
-/** Nothing for a node that is not on a hub, or whose host has not told. */
+/** Returns undefined if the node is not on a hub, or its host has not reported its certificates. */
 export function horizonOf(node: NodeInfo, now: number): Horizon | undefined {
   return onHubs([node]).length > 0 ? horizonIn(node.annotations[CERTIFICATES], now) : undefined;
 }

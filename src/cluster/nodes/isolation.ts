@@ -8,7 +8,7 @@ import { SITE_LABELS } from '../../releases/keys.js';
 const BASE = 36;
 const DIGITS = Array.from({ length: BASE }, (_, digit) => digit.toString(BASE));
 
-/** Two pools in 46,656 get the same, and then merely see each other. */
+/** Returns a pool's site labels. Two pools get the same labels once in 46,656 times, and then merely see each other. */
 export function siteLabels(pool: string): Labels {
   const code = parseInt(shortHash(pool), 16);
   const digitAt = (place: number): string => (Math.floor(code / BASE ** place) % BASE).toString(BASE);
@@ -17,7 +17,7 @@ export function siteLabels(pool: string): Labels {
 
 export const isIsolated = ({ labels }: { labels: Labels }): boolean => SITE_LABELS.every((key) => key in labels);
 
-/** The patch that gives a Node those labels, or takes them away. Empty where it is as it should be. */
+/** Returns the patch that adds or removes a Node's site labels. Empty if they are already right. */
 export function siteLabelPatch(labels: Labels, pool: string, isIsolated: boolean): Record<string, string | null> {
   const wanted = isIsolated ? siteLabels(pool) : {};
   return Object.fromEntries(

@@ -6,7 +6,8 @@ import type { NodeInfo } from './nodes.js';
 const FORMAT = 1;
 const LONGEST_MESSAGE = 1000;
 
-// It has no remedy, since a kubelet can write its own Node's annotations, and a remedy gets pasted into a shell.
+// A stored failure has no remedy: a kubelet can write its own Node's annotations, and a remedy gets pasted into a
+// shell.
 const failureSchema = v.object({
   format: v.literal(FORMAT),
   command: v.picklist(['convert', 'revert', 'renew']),
@@ -18,7 +19,7 @@ const failureSchema = v.object({
 
 export type StoredFailure = Omit<v.InferOutput<typeof failureSchema>, 'format'>;
 
-/** Nothing depends on it, so one that cannot be read counts as none. */
+/** Returns undefined if the annotation cannot be read, since nothing depends on it. */
 export function lastFailureOf({ annotations }: NodeInfo): StoredFailure | undefined {
   const parsed = LAST_FAILURE in annotations && v.safeParse(failureSchema, parseJson(annotations[LAST_FAILURE]));
   if (!parsed || !parsed.success) return undefined;

@@ -22,7 +22,7 @@ import {
 
 export const NODES_PATH = '/api/v1/nodes';
 
-// What is noted on a converted Node beside its record.
+// The annotations that a converted Node may have besides its record.
 const NOTES = [
   keys.OFF_HUB,
   keys.CACHE_FAULT,
@@ -45,26 +45,26 @@ export interface NodeIdentity {
   uid: string;
 }
 
-/** The little of a Node that yurtctl needs. A whole one runs to tens of kilobytes. */
+/** The few fields of a Node that yurtctl needs. A whole Node runs to tens of kilobytes. */
 export interface NodeInfo extends NodeIdentity {
   /** Digest of the hardware's UUID and the installation's machine ID, where the kubelet reports them. */
   machine?: string;
   labels: Labels;
-  /** Only OpenYurt's and our own. */
+  /** Only OpenYurt's annotations and yurtctl's. */
   annotations: Labels;
   addresses: string[];
   podRanges: string[];
   ready: boolean;
-  /** Absent while it is Ready, and where it never reported. */
+  /** Undefined while the node is Ready, and if it never reported. */
   offlineSince?: string;
-  /** Its kubelet has stopped reporting. */
+  /** The node's kubelet has stopped reporting. */
   isSilent: boolean;
   controlPlane: boolean;
   os: string;
   architecture: string;
-  /** Nodes that are alike in this share a canary. */
+  /** The architecture and OS image. Nodes of one platform share a canary. */
   platform: string;
-  /** Set only for one whose nodes cannot be converted. */
+  /** The Kubernetes distribution. Set only if its nodes cannot be converted. */
   distribution?: string;
   maxPods: number;
   /** Allocatable millicores and bytes. */
@@ -72,9 +72,9 @@ export interface NodeInfo extends NodeIdentity {
   taints: Taint[];
   kubeletMinor: number;
   hasAutonomyCondition: boolean;
-  /** By the hub's own word. */
+  /** The hub reports, in the Node's autonomy condition, that it cannot keep its cache. */
   hasCacheFault: boolean;
-  /** Where a stock yurt-manager's conversion of the node stands. */
+  /** The state of a stock yurt-manager's conversion of the node: the reason of its Node condition. */
   conversion?: string;
 }
 
@@ -84,7 +84,7 @@ export interface NodePatch {
   annotations?: Record<string, string | null>;
 }
 
-/** A field that this reads must also be in the schema of packed.ts. */
+/** Every field that this function reads must also be in the schema of packed.ts. */
 export function slimNode(node: Node): NodeInfo {
   const { name, uid = '', labels = {}, annotations = {} } = node.metadata;
   const { addresses = [], conditions = [], nodeInfo, allocatable } = node.status ?? {};
@@ -125,7 +125,7 @@ export function recordOf(node: NodeInfo): NodeRecord | undefined {
   return parsedRecords.get(node);
 }
 
-/** What revert must put back. Once recorded it never changes. */
+/** Returns the labels and annotations that revert must restore. Once recorded, they never change. */
 export function priorOf(node: NodeInfo): Prior {
   return (
     recordOf(node)?.prior ?? {
@@ -159,7 +159,7 @@ export function autonomyAnnotations(autonomy: string, release: Release): Record<
   const cleared = Object.fromEntries(AUTONOMY_ANNOTATIONS.map((key) => [key, null]));
   if (autonomy === 'off') return cleared;
   if (!release.hasAutonomyDurations) return { ...cleared, [keys.AUTONOMY_FLAG]: 'true' };
-  // The flag means "never evict" and overrides any duration, so it is set for `forever` alone.
+  // AUTONOMY_FLAG means "never evict" and overrides any duration, so it is set for `forever` alone.
   if (autonomy === 'forever') return { ...cleared, [keys.AUTONOMY_DURATION]: '0s', [keys.AUTONOMY_FLAG]: 'true' };
   return { ...cleared, [keys.AUTONOMY_DURATION]: autonomy };
 }
@@ -177,7 +177,7 @@ export async function patchNode(client: KubeClient, node: NodeIdentity, metadata
   await sendPatch(client, node, metadata, true);
 }
 
-/** Of the two kinds of merge, which mean the same for labels and annotations, the strategic costs the server less. */
+/** Uses a strategic merge patch: for labels and annotations it equals a JSON merge patch, and costs the server less. */
 function sendPatch(
   client: KubeClient,
   node: NodeIdentity,
@@ -203,7 +203,9 @@ export async function patchNodeStatus(
   );
 }
 
-/** A uid cannot be changed, so the server refuses a patch that holds another Node's. */
+/**
+ * Reports a write to a deleted Node as such. A uid is immutable, so the server refuses a patch with an old Node's uid.
+ */
 async function writeTo<T>(reader: KubeReader, node: NodeIdentity, write: Promise<T>): Promise<T> {
   try {
     return await write;
@@ -222,7 +224,7 @@ export async function hasGone(reader: KubeReader, { name, uid }: NodeIdentity): 
   return (await unlessStatus(reader.get<Node>(nodePath(name), { once: true }), 404))?.metadata.uid !== uid;
 }
 
-/** Gives false where the Node had gone, so that it keeps no other from its turn. */
+/** Returns false instead of throwing if the Node was deleted, so that the other nodes still get their turn. */
 export async function unlessGone(write: Promise<unknown>): Promise<boolean> {
   try {
     await write;

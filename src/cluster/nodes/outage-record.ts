@@ -4,7 +4,7 @@ import { parseJson } from '../../stored.js';
 import type { NodeInfo } from './nodes.js';
 
 export const OUTAGES_FORMAT = 1;
-/** Every watcher of Nodes gets the record, so it stays about this short. */
+/** Every watcher of Nodes receives the outage record, so it is kept to about this many characters. */
 export const LONGEST_RECORD = 4096;
 const LAST_SECOND = 2 ** 33;
 
@@ -17,7 +17,7 @@ export const spanSchema = v.object({
   kind: v.picklist(['uplink', 'host', 'peer', 'service']),
   name: v.optional(name),
   from: time,
-  /** Absent while it lasts. */
+  /** Undefined while the outage lasts. */
   to: v.optional(time),
   /** For several spans that were joined to save room: the seconds between them. */
   pauses: v.optional(time),
@@ -25,7 +25,7 @@ export const spanSchema = v.object({
 
 export const outageRecordSchema = v.object({
   format: v.literal(OUTAGES_FORMAT),
-  /** Older spans were dropped to save room. */
+  /** Set if spans from before this time were dropped to save room. */
   completeSince: v.optional(time),
   /** False with --no-readiness-keeper, where the agent knows neither its peers nor its pods. */
   seesServices: v.boolean(),
@@ -36,7 +36,7 @@ export const outageRecordSchema = v.object({
 export type OutageSpan = v.InferOutput<typeof spanSchema>;
 export type OutageRecord = v.InferOutput<typeof outageRecordSchema>;
 
-/** A node writes this itself, so one that is damaged, too long or of a newer format counts as none. */
+/** A node writes its own outage record, so one that is damaged, too long or of a newer format counts as none. */
 export function outageRecordOf({ annotations }: NodeInfo): OutageRecord | undefined {
   const text = annotations[OUTAGES] ?? '';
   const parsed = v.safeParse(outageRecordSchema, text.length > 4 * LONGEST_RECORD ? undefined : parseJson(text));

@@ -29,7 +29,7 @@ const decodeNode = decoder(
     }`,
 );
 
-/** The list from that page on, in protobuf. */
+/** Lists the remaining Nodes from the continue token `next`, in protobuf. */
 export async function restOfNodes(reader: KubeReader, next: string): Promise<NodeInfo[]> {
   const chunks = reader.protobufList(NODES_PATH, { continue: next, limit: '0' });
   return (await readProtobufList(chunks, (bytes) => slimNode(nodeOf(bytes)))).items;

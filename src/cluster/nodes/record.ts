@@ -19,7 +19,7 @@ export const CONTROLLERS = ['DaemonSet', 'ReplicaSet', 'StatefulSet'] as const;
 const FOREIGN_TOOLS = ['go-yurtctl', 'node-servant', 'yurt-manager'] as const;
 export type ForeignTool = (typeof FOREIGN_TOOLS)[number];
 
-/** Set where revert has made the record from what another tool left. */
+/** The tool that converted the node. Set if revert has built the record from what that tool left. */
 const convertedBy = v.optional(v.picklist(FOREIGN_TOOLS));
 
 /** System pods that convert has evicted, and whose successors it has yet to see ready. */
@@ -49,24 +49,24 @@ const edgeRecord = v.object({
   autonomy: v.string(),
   /** The operator took this node out of the autonomous ones, so a new duration for the fleet passes it by. */
   optedOut: v.optional(v.literal(true)),
-  /** What a fleet file had given it, where a command has changed that since. The file does not give it that again. */
+  /** The values that a fleet file had set before a command changed them. The file does not apply those values again. */
   overruled: v.optional(v.object({ pool: v.optional(v.string()), autonomy: v.optional(v.string()) })),
   /** Digest of the hub's configuration. */
   hash: v.string(),
   programs: v.optional(v.object({ digest: v.string(), version: v.pipe(v.string(), v.regex(/^\d[\w.+-]{0,63}$/)) })),
   /** The machine that the record is about, where its kubelet names one. */
   machine: v.optional(v.string()),
-  /** By setting, for each site feature that the host was given: `on`, or why it cannot have it. */
+  /** For each site feature that the host was given, by setting key: `on`, or why the host cannot have it. */
   features: v.optional(v.record(v.string(), v.string())),
   /** An image that the node is known to have, for the revert Job. */
   image: v.string(),
   /** Unix seconds. Containers that started before this do not know the hub's address. */
   since: v.number(),
-  /** Unix seconds. When a hub that was open to pods closed: those that started in between hold a dead address. */
+  /** Unix seconds. When the hub turned private. Pods that started between `since` and this hold a dead address. */
   privateSince: v.optional(v.number()),
-  /** Unix seconds. Since when the host signs its hub's certificate. Containers that started before do not trust that. */
+  /** Unix seconds. When the host began to sign its hub's certificate. Older containers do not trust the host's CA. */
   certifiedAt: v.optional(v.number()),
-  /** A servant has been sent to open the hub, so `features` no longer shows that pods were kept from it. */
+  /** A servant has been sent to make the hub non-private, so pods may have used it, whatever `features` says. */
   isOpening: v.optional(v.literal(true)),
   awaited: v.optional(awaited),
   /** Unix seconds. Set once the host is confirmed reverted, while pods and labels are still to do. */
@@ -77,9 +77,11 @@ const edgeRecord = v.object({
 
 const nodeRecord = v.variant('role', [cloudRecord, edgeRecord]);
 
+/** A Node's labels and annotations from before the conversion, which revert restores. */
 export type Prior = v.InferOutput<typeof prior>;
 export type AwaitedPods = v.InferOutput<typeof awaited>;
 export type EdgeRecord = v.InferOutput<typeof edgeRecord>;
+/** The conversion state that yurtctl stores in an annotation on each Node. */
 export type NodeRecord = EdgeRecord | v.InferOutput<typeof cloudRecord>;
 
 export const NODE_RECORD_FORMAT = FORMAT;

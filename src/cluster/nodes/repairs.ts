@@ -5,9 +5,10 @@ import { shellLine } from '../../text.js';
 // Linux takes no argument over 128 KiB, and nobody reads one a tenth as long.
 export const MOST_NAMES_IN_A_COMMAND = 100;
 
+/** Builds the shell command that fixes a problem on these nodes. */
 export type CommandFor = (nodes: readonly string[]) => string;
 
-/** One node's problem. `repair` is for all the nodes that share it; as a function, it is no part of the JSON. */
+/** One node's problem. `repair` serves all the nodes that share it, and is a function so that JSON omits it. */
 export interface Repairable extends Problem {
   repair?: () => { remedy: string; commandFor: CommandFor };
 }
@@ -16,7 +17,7 @@ export function onThese(command: 'convert' | 'revert', ...flags: string[]): Comm
   return (nodes) => shellLine('yurtctl', command, ...flags, '--edge-nodes', nodes.join());
 }
 
-/** Makes convert send a servant to nodes that it takes for converted. */
+/** The command that makes convert run a servant again on nodes that it considers converted. */
 export const reconvert: CommandFor = (nodes) =>
   `${shellLine('kubectl', 'annotate', '--overwrite', 'node', ...nodes, `${OFF_HUB}=repair`)} && ${onThese('convert')(nodes)}`;
 

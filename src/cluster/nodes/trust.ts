@@ -3,7 +3,7 @@ import type { NodeInfo } from './nodes.js';
 
 const TRUSTED_LABELS = [...CONTROL_PLANE_LABELS, TRUSTED_LABEL];
 
-/** A pod's required node affinity. */
+/** The required node affinity that keeps a pod on control-plane nodes and on those labelled as trusted. */
 export const TRUSTED_NODES = {
   nodeSelectorTerms: TRUSTED_LABELS.map((key) => ({ matchExpressions: [{ key, operator: 'Exists' }] })),
 };
@@ -12,7 +12,7 @@ export function isTrusted({ labels }: Pick<NodeInfo, 'labels'>): boolean {
   return TRUSTED_LABELS.some((key) => key in labels);
 }
 
-/** The NodeRestriction admission plugin keeps a kubelet from giving itself such a label. */
+/** Whether the NodeRestriction admission plugin keeps a kubelet from giving itself this label. */
 export function isUnforgeable(label: string): boolean {
   return /^(node-role|([^/]+\.)?node-restriction)\.kubernetes\.io\//.test(label);
 }

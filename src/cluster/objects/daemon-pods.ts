@@ -15,10 +15,11 @@ const TEMPLATE_GENERATION = 'deprecated.daemonset.template.generation';
 const LIST_NODES_EVERY_MS = 5000;
 const RECENT_MS = 60_000;
 
-interface Gap {
+/** Why a node has no ready, up-to-date pod of a DaemonSet. */
+interface Unreadiness {
   why: string;
   isInTrouble?: boolean;
-  /** It has a pod that is ready, of an earlier version. */
+  /** The node has a ready pod of an earlier version. */
   isServed?: boolean;
 }
 
@@ -28,16 +29,17 @@ export interface DaemonPod {
   isCurrent?: boolean;
   generation?: string;
   revision?: string;
-  gap?: Gap;
+  /** Why the pod is not ready. Undefined if it is. */
+  gap?: Unreadiness;
 }
 
-const NO_POD: Gap = { why: 'it has no pod there' };
-const OUTDATED: Gap = { why: 'its pod is still of the earlier version' };
+const NO_POD: Unreadiness = { why: 'it has no pod there' };
+const OUTDATED: Unreadiness = { why: 'its pod is still of the earlier version' };
 
-// The DaemonSet controller adds tolerations of these itself.
+// The DaemonSet controller adds tolerations for these taints itself.
 const ALWAYS_TOLERATED = /^node\.kubernetes\.io\/(not-ready|unreachable|unschedulable|[a-z]+-pressure)$/;
 
-/** Those of these nodes that the DaemonSet selects, and whose taints it tolerates. */
+/** Returns the nodes that the DaemonSet selects, and whose taints it tolerates. */
 export function hostsOf(daemonSet: Manifest, nodes: readonly NodeInfo[]): NodeInfo[] {
   const { spec = { containers: [] } } = (daemonSet as DaemonSet).spec?.template ?? {};
   const pod = slimPod({ metadata: daemonSet.metadata, spec });
@@ -57,19 +59,19 @@ export async function listDaemonPods(reader: KubeReader, object: Manifest): Prom
   return pods.map((pod) => ({ ...pod, isCurrent: newest ? pod.revision === newest.revision : areAllCurrent }));
 }
 
-/** Whether its status shows that every pod is ready and of its present version, so that none need be listed. */
+/** Whether a DaemonSet's status shows that every pod is ready and up to date, so that none need be listed. */
 export function isRolledOut(object: Manifest): boolean {
   const { status } = object as DaemonSet;
   const isBehind = (status?.updatedNumberScheduled ?? 0) < (status?.desiredNumberScheduled ?? 0);
   return !status?.numberUnavailable && !isBehind;
 }
 
-/** The nodes, of those named, that have no ready pod of the DaemonSet as it now is. */
+/** Returns the nodes, among `nodes`, that have no ready, up-to-date pod of the DaemonSet, each with the reason. */
 export async function daemonGaps(
   podsOf: DaemonPods,
   object: Manifest,
   nodes: readonly string[],
-): Promise<Map<string, Gap>> {
+): Promise<Map<string, Unreadiness>> {
   const unseen = whyNotReady(object);
   const gaps = new Map(nodes.map((node) => [node, unseen ? { why: unseen } : NO_POD]));
   if (unseen) return gaps;
@@ -80,7 +82,7 @@ export async function daemonGaps(
   return gaps;
 }
 
-/** Until it is scheduled, only its affinity names its node. */
+/** Until a DaemonSet's pod is scheduled, only its affinity names its node. */
 export function nodeOfDaemonPod({ spec }: Pod): string {
   return spec?.nodeName ?? requiredTermsOf(spec)?.[0]?.matchFields?.[0]?.values?.[0] ?? '';
 }
@@ -97,7 +99,9 @@ export function slimDaemonPod(pod: Pod): DaemonPod | undefined {
   };
 }
 
-/** Gives the nodes on which the DaemonSet came to have no ready pod, each with the reason, or none if its Node went. */
+/**
+ * Waits for the DaemonSet's pods. Returns the nodes left without one, with the reason (undefined for a deleted Node).
+ */
 export async function waitForDaemonPods(
   reader: KubeReader,
   ref: ObjectRef,

@@ -16,7 +16,7 @@ const POOL_WEBHOOK_LAG_MS = 15_000;
 const LOOK_AT_PODS_EVERY_MS = 3000;
 const WAITS_FOR_PODS = 'foregroundDeletion';
 
-/** Deletes that very object and waits until it is gone, and so are a workload's pods on the nodes that are online. */
+/** Deletes the object by uid, and waits until it is gone, along with a workload's pods on the nodes that are online. */
 export async function deleteObject(
   client: KubeClient,
   object: Manifest,
@@ -53,7 +53,7 @@ export async function deleteObject(
   );
 }
 
-/** Gives true if it went at once. */
+/** Returns true if the object was gone at once. */
 async function askForDeletion(
   client: KubeClient,
   path: string,
@@ -81,7 +81,7 @@ async function askForDeletion(
   return answer;
 }
 
-/** Only its kubelet can end a pod, so one on an offline node goes when that is back. Says what is still awaited. */
+/** Stops waiting for pods on offline nodes, which only their kubelets can end. Returns what is still awaited. */
 async function letGoOfOfflinePods(client: KubeClient, workload: Manifest): Promise<string> {
   const [hosts, online] = await Promise.all([
     listPodsOf(client, workload, ({ spec }) => spec?.nodeName),
@@ -90,7 +90,7 @@ async function letGoOfOfflinePods(client: KubeClient, workload: Manifest): Promi
   const stopping = hosts.filter((node) => online.has(node));
   if (stopping.length > 0) return `its pods are stopping on ${sample(stopping.sort(), 3)}`;
   if (hosts.length === 0) return "kube-controller-manager's garbage collector has not finished with it";
-  // Asking again, in the background, takes the finalizer off.
+  // Deleting again, with background propagation, removes the finalizer.
   await client.delete(objectPath(refOf(workload)), { uid: workload.metadata.uid });
   return '';
 }

@@ -9,7 +9,7 @@ interface Difference {
   actual: unknown;
 }
 
-/** Fields that the server or a controller adds are no difference, nor are empty ones that the server drops. */
+/** Ignores fields that the server or a controller adds, and empty ones that the server drops. */
 function differences(wanted: unknown, actual: unknown, path: string): Difference[] {
   if (typeof wanted !== 'object' || wanted === null)
     return wanted === actual || (!wanted && !actual) ? [] : [{ path, wanted, actual }];
@@ -22,7 +22,7 @@ export function firstDifference(wanted: unknown, actual: unknown, path: string):
   return differences(wanted, actual, path)[0]?.path;
 }
 
-/** What an update would set. A Secret's content is never shown. */
+/** Returns the fields that an update would set. A Secret's content is never shown. */
 export function fieldChanges({ ref, action, desired, live }: ObjectStep): Change[] | undefined {
   if (action !== 'update' || ref.kind === 'Secret') return undefined;
   const shown = (value: unknown): string | undefined => {

@@ -7,7 +7,7 @@ import { collectionPath, describeRef, refOf } from '../../kube/paths.js';
 import type { CustomResourceDefinition, Manifest, ObjectRef } from '../../kube/types.js';
 import { APPLIED_HASH } from '../../releases/keys.js';
 
-/** Those that exist, by describeRef. */
+/** The objects that exist in the cluster, keyed by `describeRef`. */
 export type LiveObjects = ReadonlyMap<string, Manifest>;
 
 export async function readObjects(reader: KubeReader, refs: readonly ObjectRef[]): Promise<LiveObjects> {
@@ -39,7 +39,7 @@ export function listPools(reader: KubeReader, apiVersion: string): Promise<Manif
   return listCustom(reader, collectionPath({ apiVersion, kind: 'NodePool' }));
 }
 
-/** What deleting this CRD would take with it. */
+/** Lists the custom resources that deleting this CRD would delete too. */
 export async function listInstances(reader: KubeReader, crd: Manifest): Promise<Manifest[]> {
   const { group, names, versions } = (crd as unknown as CustomResourceDefinition).spec;
   // A version other than the stored one may need a conversion webhook that is down.

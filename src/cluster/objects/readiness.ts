@@ -8,7 +8,7 @@ import { explainWait, type Patience, stuckDetector } from '../../waiting.js';
 import { listPodsOf } from '../pods/pods.js';
 import { cannotStart, describeTrouble, isReady, PULL_FAILURES, troubleOf } from '../pods/trouble.js';
 
-/** Says what an object still lacks, or nothing if it works. */
+/** Returns why an object is not ready, or undefined if it is. */
 export function whyNotReady(object: Manifest): string | undefined {
   if (object.kind === 'CustomResourceDefinition') {
     const { status } = object as unknown as CustomResourceDefinition;
@@ -38,10 +38,10 @@ export async function waitUntilReady(
     why = whyNotReady(object);
     if (why === undefined) return true;
     const pods = ref.kind === 'Deployment' ? await listPodsOf(reader, object, ifUnready) : [];
-    const [telling] = [...pods.filter(troubleOf), ...pods];
-    if (telling) why = describeTrouble(telling);
+    const [examplePod] = [...pods.filter(troubleOf), ...pods];
+    if (examplePod) why = describeTrouble(examplePod);
     tell(why);
-    return isStuck(telling ? pods.every(cannotStart) : refusalOfPods(object) !== undefined);
+    return isStuck(examplePod ? pods.every(cannotStart) : refusalOfPods(object) !== undefined);
   };
   const decided = await pollUntil(isDecided, timeoutMs, signal);
   if (why === undefined) return;

@@ -4,13 +4,14 @@ import type { Manifest, ObjectRef } from '../../kube/types.js';
 import type { ObjectAction, ObjectResult } from '../../results.js';
 import { appliedHashOf, type LiveObjects } from './objects.js';
 
+/** What a plan does to one object. */
 export interface ObjectStep {
   ref: ObjectRef;
   action: ObjectAction;
   desired?: Manifest;
   live?: Manifest;
   message?: string;
-  /** A DaemonSet that is deleted leaves its pods running. */
+  /** Deletes a DaemonSet without its pods, which keep running. */
   leavesPods?: boolean;
 }
 
@@ -18,7 +19,7 @@ const NOT_OURS = 'yurtctl did not create it';
 
 interface ApplyRules {
   residue?: readonly ObjectRef[];
-  /** It has been edited, and this run is asked to undo that. */
+  /** Whether the live object has been edited, and this run is asked to undo that. */
   isOverruled?: (desired: Manifest, live: Manifest) => boolean;
 }
 
@@ -47,7 +48,7 @@ export function deletionRank({ kind }: ObjectRef): number {
   return kind === 'Deployment' || kind === 'DaemonSet' ? 2 : 3;
 }
 
-/** Residue carries no mark of ours, because OpenYurt's programs write it. */
+/** Plans deletions. `residue` lists objects that OpenYurt's programs write, so they lack yurtctl's annotation. */
 export function planDelete(
   refs: readonly ObjectRef[],
   residue: readonly ObjectRef[],

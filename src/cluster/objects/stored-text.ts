@@ -1,4 +1,4 @@
-// The inventory and the holds are each one text in a ConfigMap, which takes 1 MiB. A large fleet's is compressed.
+// The inventory and the holds are each one text in a ConfigMap, which takes 1 MiB. A large fleet's text is compressed.
 import { brotliCompressSync, brotliDecompressSync, constants } from 'node:zlib';
 import { Refusal } from '../../errors.js';
 import type { ConfigMap, Labels } from '../../kube/types.js';
@@ -9,7 +9,7 @@ const COMPRESSION = { params: { [constants.BROTLI_PARAM_QUALITY]: 5, [constants.
 
 export const compressedKey = (key: string): string => `${key}.br`;
 
-/** Nothing where it is missing or damaged. */
+/** Returns the text stored under `key`, or undefined if it is missing or damaged. */
 export function textIn({ data, binaryData }: ConfigMap, key: string): string | undefined {
   const compressed = Buffer.from(binaryData?.[compressedKey(key)] ?? '', 'base64');
   try {
@@ -19,7 +19,7 @@ export function textIn({ data, binaryData }: ConfigMap, key: string): string | u
   }
 }
 
-/** For a merge patch, so the form that is not used is null. */
+/** Returns the ConfigMap fields that store the text. The unused one is null, so that a merge patch removes it. */
 export function fieldsFor(what: string, key: string, text: string): Record<'data' | 'binaryData', Labels | null> {
   if (Buffer.byteLength(text) <= LARGEST.plain) return { data: { [key]: text }, binaryData: null };
   const compressed = brotliCompressSync(text, COMPRESSION);

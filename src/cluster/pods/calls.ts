@@ -6,7 +6,9 @@ const BARE = new RegExp(String.raw`(?<=://|@)${NAME}(?![\w.@-])|(?<![\w./-])${NA
 const CREDENTIALS = /(?<=:\/\/)[^/\s]*@/g;
 const NAMES_A_HOST = /HOST|ADDR|SERVER|SERVICE|ENDPOINT|URL/;
 
-/** Only what the pod's own spec says. An address in a ConfigMap or in the image is not seen. */
+/**
+ * Returns the Services that a container's spec seems to call. An address in a ConfigMap or in the image is not seen.
+ */
 export function callsOf(namespace: string, { command = [], args = [], env = [] }: Container): string[] {
   const text = [...command, ...args, ...env.map(({ value }) => value)].join(' ').replace(CREDENTIALS, '');
   const hosts = env.flatMap(({ name, value = '' }) => (NAMES_A_HOST.test(name) && /^[\w-]+$/.test(value) ? value : []));

@@ -9,7 +9,7 @@ import { type PodInfo, podsOn } from './pods.js';
 const CATCH_UP_MS = 5000;
 const RESTORE_FOR_MS = 25_000;
 
-/** Gives the reason where it is worth asking again, and nothing once the pod is on its way out. */
+/** Returns why the eviction failed if a retry may work, or undefined once the pod is on its way out. */
 export async function evict(
   client: KubeClient,
   pod: PodInfo,
@@ -49,7 +49,7 @@ export async function restoreTolerations(
   signal: AbortSignal,
 ): Promise<boolean> {
   const annotations = Object.fromEntries(Object.values(SAVED_TOLERATIONS).map((key) => [key, null]));
-  // A watch that has not caught up gives the very same objects again.
+  // A watch that has not caught up returns the same objects again.
   const patched = new WeakSet<PodInfo>();
   const restoreAll = async (pods: readonly PodInfo[]): Promise<boolean> => {
     const changed = pods.filter((pod) => pod.savedTolerations && !pod.terminating);

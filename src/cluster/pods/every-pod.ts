@@ -7,7 +7,7 @@ import { PODS_PATH } from './pods.js';
 /** `lean` has the fields that slimPod reads. `detailed` adds what containers run and call, at a cost in time. */
 export type PodFields = 'lean' | 'detailed';
 
-// Under their names in JSON. The decoder steps over all other fields, which is the saving.
+// The fields to decode, under their names in JSON. Skipping all other fields is what saves the time.
 const schemaOf = (
   ifDetailed: (fields: string) => string,
 ): string => `message Pod { Metadata metadata = 1; Spec spec = 2; Status status = 3; }
@@ -60,8 +60,8 @@ function withTimesAsText(pod: Pod): Pod {
 }
 
 /**
- * Every pod of the cluster, with only the fields above, in a tenth of the time that pages of JSON take. It may be a
- * moment old, so keep it current with a watch. Pages, which are retried, serve where that one long answer fails.
+ * Lists every pod, with only the fields above, in a tenth of the time that pages of JSON take. The list may be a moment
+ * old, so keep it current with a watch. If that one long response fails, falls back to pages, which are retried.
  */
 export async function listEveryPod<S>(
   reader: KubeReader,

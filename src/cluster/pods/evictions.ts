@@ -8,7 +8,7 @@ import { evict } from './changes.js';
 import { matchesLabels } from './placement.js';
 import { type PodInfo, podName } from './pods.js';
 
-/** Evicts the pods of one node, and gives back those that a disruption budget went on protecting. */
+/** Evicts the pods of one node, and returns those that a disruption budget kept protecting. */
 export async function evictPods(
   client: KubeClient,
   pods: readonly PodInfo[],
@@ -40,7 +40,7 @@ export async function evictPods(
   return remaining;
 }
 
-/** A budget that would allow no eviction even with all its pods healthy. */
+/** Returns the name of the pod's disruption budget, if that would allow no eviction even with all its pods healthy. */
 async function unyieldingBudgetOf(reader: KubeReader, pod: PodInfo): Promise<string | undefined> {
   const path = collectionPath({ apiVersion: 'policy/v1', kind: 'PodDisruptionBudget', namespace: pod.namespace });
   const ifUnyielding = (budget: PodDisruptionBudget): PodDisruptionBudget | undefined =>

@@ -1,6 +1,6 @@
 import type { Container, Pod } from '../../kube/types.js';
 
-/** An older kubelet restarts a container whose pull policy has changed. */
+/** Before this minor version, a kubelet restarts a container whose pull policy has changed. */
 export const FIRST_MINOR_WITH_STABLE_HASH = 31;
 
 export const containersOf = ({ spec }: Pod): Container[] => [
@@ -20,7 +20,7 @@ export function hasRunImage({ status }: Pod, { name, image = '' }: Container): b
 
 const repositoryOf = (image: string): string => fullName(image).replace(/[:@][^/]*$/, '');
 
-/** As the kubelet completes an image's name, which ctr does not. */
+/** Completes an image's name as the kubelet does, since ctr does not. */
 export function fullName(image: string): string {
   const [first = '', ...rest] = image.split('/');
   const hasRegistry = rest.length > 0 && /[.:]|^localhost$/.test(first);

@@ -4,7 +4,7 @@ import type { Pod } from '../../kube/types.js';
 import type { PodFields } from './every-pod.js';
 import { lastSeenOn, PODS_PATH } from './pods.js';
 
-// Beyond both of these, a list for each node would bring most of the cluster's pods, in many more requests.
+// Above both limits, one list for each node would fetch most of the cluster's pods, in many more requests.
 const LISTED_ONE_BY_ONE = { nodes: 20, share: 0.5 };
 
 /**

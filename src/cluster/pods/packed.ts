@@ -2,16 +2,16 @@ import type { PodInfo } from './pods.js';
 
 type Traits = Omit<PodInfo, 'name' | 'uid' | 'node' | 'started' | 'nodeAffinity'>;
 
-/** A pod in half the memory, for keeping a fleet's. What it has in common with its siblings is held once. */
+/** A PodInfo in half the memory, for caching a whole fleet's pods. What sibling pods have in common is held once. */
 export interface PackedPod extends Pick<PodInfo, 'name' | 'uid' | 'node'> {
   traits: Traits;
   firstStart: number | undefined;
   lastStart: number | undefined;
-  /** As JSON. Each pod of a DaemonSet has its own. */
+  /** The node affinity as JSON. Not among the traits, since each pod of a DaemonSet has its own. */
   affinity: string | undefined;
 }
 
-/** The function that it gives remembers the traits that it has met. */
+/** Returns a function that packs pods, and shares equal traits among all the pods that it has packed. */
 export function packer(): (pod: PodInfo) => PackedPod {
   const known = new Map<string, Traits>();
   return ({ name, uid, node, started, nodeAffinity, ...own }) => {

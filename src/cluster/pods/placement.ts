@@ -17,7 +17,9 @@ export function untoleratedTaints({ tolerations = [] }: PodSpec, { taints }: Nod
   return taints.filter((taint) => taint.effect !== 'PreferNoSchedule' && !isTolerated(taint));
 }
 
-/** In millicores or bytes. Init containers are left out, so it is never more than the scheduler counts. */
+/**
+ * Returns a pod's request in millicores or bytes. Init containers are left out, so it never exceeds the scheduler's.
+ */
 export function requestOf({ containers }: PodSpec, resource: 'cpu' | 'memory'): number {
   const decimals = resource === 'cpu' ? 3 : 0;
   return containers.reduce(
@@ -44,7 +46,9 @@ export function matchesNode(
   );
 }
 
-/** Those that match, in no order. One that names its site is not tried on every node, since each site may have one. */
+/**
+ * Returns the matching nodes, in no order. Uses an index of labels, since every site may have a workload of its own.
+ */
 export function nodesMatching(
   demand: Pick<PodInfo, 'nodeSelector' | 'nodeAffinity'>,
   nodes: readonly NodeInfo[],

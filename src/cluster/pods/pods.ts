@@ -9,6 +9,7 @@ import { isReady } from './trouble.js';
 export const PODS_PATH = '/api/v1/pods';
 const TOKEN_MOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 
+/** The few fields of a Pod that yurtctl needs. */
 export interface PodInfo {
   namespace: string;
   name: string;
@@ -29,11 +30,11 @@ export interface PodInfo {
   started?: { first: number; last: number };
   nodeSelector?: Labels;
   nodeAffinity?: NodeSelectorTerm[];
-  /** As they were, where yurt-manager has changed them. */
+  /** The pod's original tolerations, if yurt-manager has changed them. */
   savedTolerations?: Tolerations;
 }
 
-/** A field that this reads must also be in the schema of every-pod.ts. */
+/** Every field that this function reads must also be in the schema of every-pod.ts. */
 export function slimPod(pod: Pod): PodInfo {
   const { metadata, spec, status } = pod;
   const { annotations = {}, namespace = '' } = metadata;
@@ -70,7 +71,7 @@ export function requiredTermsOf(spec: PodSpec | undefined): NodeSelectorTerm[] |
 
 type Tolerations = NonNullable<PodSpec['tolerations']>;
 
-// A fleet's pods have few distinct lists, and share them.
+// A fleet's pods have few distinct lists of tolerations, so sharing them saves memory.
 const knownTolerations = new Map<string, Tolerations>();
 
 function savedTolerationsOf(annotations: Labels, tolerations: Tolerations = []): Tolerations | undefined {
@@ -89,7 +90,10 @@ export function podName({ namespace, name }: Pick<PodInfo, 'namespace' | 'name'>
   return `${namespace}/${name}`;
 }
 
-/** The server's cache is indexed by node. For a list that is current, many servers read every pod from etcd. */
+/**
+ * The query for a node's pods from the server's cache, which is indexed by node. For a consistent list, many servers
+ * read every pod from etcd.
+ */
 export function lastSeenOn(node: string): Query {
   return { fieldSelector: `spec.nodeName=${node}`, resourceVersion: '0' };
 }
@@ -113,14 +117,17 @@ export function podsPathIn(namespace: string | undefined): string {
   return collectionPath({ apiVersion: 'v1', kind: 'Pod', namespace });
 }
 
-/** Without its expressions, so it may select more than the workload owns. */
+/** Returns a workload's selector without its matchExpressions, so it may select more pods than the workload owns. */
 export function selectorOf({ spec }: { spec?: { selector: LabelSelector } }): string {
   return Object.entries(spec?.selector.matchLabels ?? {})
     .map(([key, value]) => `${key}=${value}`)
     .join(',');
 }
 
-/** As the taint manager decides: the first toleration that matches counts, and with none the pod goes at once. */
+/**
+ * Returns how long a pod may stay on an unreachable or not-ready node. As in the taint manager, the first matching
+ * toleration counts, and with none the pod goes at once.
+ */
 export function secondsTolerated({ spec }: Pod): number {
   const seconds = Object.keys(keys.SAVED_TOLERATIONS).map((taint) => {
     const toleration = spec?.tolerations?.find(

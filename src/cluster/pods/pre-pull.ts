@@ -11,12 +11,13 @@ const replaced = v.object({
   format: v.literal(1),
   name: v.pipe(v.string(), v.regex(/^\w[\w.-]*$/)),
   uid: v.string(),
-  /** Its successor can run on no other node, so starting it again offline makes no second copy. */
+  /** The pod's successor can run on no other node, so restarting the pod offline makes no second copy. */
   mayRestart: v.boolean(),
-  /** A successor that fails then counts against its version. */
+  /** The pod was ready, so a successor that fails counts against the new version. */
   wasReady: v.boolean(),
 });
 
+/** The pod that is about to be replaced, as a pre-pull pod's annotation describes it. */
 export type Replaced = v.InferOutput<typeof replaced>;
 
 export function replacedBy({ metadata }: Pod): Replaced | undefined {
@@ -24,7 +25,7 @@ export function replacedBy({ metadata }: Pod): Replaced | undefined {
   return v.is(replaced, mark) ? mark : undefined;
 }
 
-/** A pre-pull pod ends at once, and its images, ConfigMaps and Secrets must stay for the successor. */
+/** Whether a pod's images, ConfigMaps and Secrets must stay. A finished pre-pull pod keeps them for the successor. */
 export const needsItsFiles = (pod: Pod): boolean => !hasFinished(pod) || replacedBy(pod) !== undefined;
 
 /** Whether the pod, or a pre-pull pod of its namespace, has shown its right to pull that image. */

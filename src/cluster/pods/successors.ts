@@ -10,13 +10,13 @@ import { hostsOf } from '../objects/daemon-pods.js';
 import { listPodsOf, type PodInfo, podName, slimPod } from './pods.js';
 import { cannotStart, describeTrouble } from './trouble.js';
 
-// Most pods are back sooner, so a fleet's are awaited through its watch, with no request for each.
+// Most pods are back within this time, so until then only the pod watch is used, with no request for each pod.
 const ASK_AFTER_MS = 3000;
 
 type Evicted = AwaitedPods['pods'][number];
 
 interface Restart extends AwaitedPods {
-  /** With the labels that it has now. */
+  /** The node, with the labels that it has now. */
   node: NodeInfo;
   podsNow: () => Promise<PodInfo[]>;
 }
@@ -26,7 +26,7 @@ interface Absence {
   isInTrouble?: boolean;
 }
 
-/** Adds to an earlier run's those of these pods that are system pods, were ready, and have a controller that is known. */
+/** Adds to `earlier` the evicted pods to wait for: system pods that were ready and have a known kind of controller. */
 export function toAwait(evicted: readonly PodInfo[], now: number, earlier?: AwaitedPods): AwaitedPods | undefined {
   const added = evicted.flatMap(({ namespace, name, uid, ownerName = '', system, ready, ...pod }) => {
     const owner = CONTROLLERS.find((kind) => kind === pod.owner);
@@ -36,13 +36,13 @@ export function toAwait(evicted: readonly PodInfo[], now: number, earlier?: Awai
   return pods.length > 0 ? { since: earlier?.since ?? Math.floor(now), pods } : undefined;
 }
 
-/** A run records pods before it evicts them, so one that was killed may have listed some that never left. */
+/** Drops the pods that are still there. A run records pods before evicting them, so a killed run may list too many. */
 export function withoutPresent(recorded: AwaitedPods, present: readonly PodInfo[]): AwaitedPods {
   const isPresent = ({ uid }: Evicted): boolean => present.some((pod) => pod.uid === uid && !pod.terminating);
   return { ...recorded, pods: recorded.pods.filter((pod) => !isPresent(pod)) };
 }
 
-/** Waits until each evicted pod has a ready successor. Says which has none, and why. */
+/** Waits until each evicted pod has a ready successor. Returns undefined then, or else which pod has none, and why. */
 export async function awaitSuccessors(
   reader: KubeReader,
   restart: Restart,
@@ -82,7 +82,7 @@ function follows(evicted: Evicted, pod: PodInfo): boolean {
   return isSibling && uid !== evicted.uid && !terminating;
 }
 
-/** Absent where it is gone, and for a node that converts itself, which may not read it. */
+/** Returns undefined if the controller is gone, or may not be read, as when a node converts itself. */
 function controllerOf(reader: KubeReader, { namespace, owner, ownerName }: Evicted): Promise<Manifest | undefined> {
   const path = objectPath(
     { apiVersion: 'apps/v1', kind: owner, namespace, name: ownerName },

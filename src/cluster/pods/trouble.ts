@@ -20,7 +20,7 @@ export function troubleOf({ status }: Pod): Trouble | undefined {
   return undefined;
 }
 
-/** Nothing that is under way would start this pod. A crash may pass, and so may the wait for a preempted pod. */
+/** Whether the pod is stuck until someone acts. A crash may pass by itself, and so may the wait for a preempted pod. */
 export function cannotStart(pod: Pod): boolean {
   const { reason = '' } = troubleOf(pod) ?? {};
   if (reason === 'Unschedulable') return !pod.status?.nominatedNodeName;
@@ -31,7 +31,7 @@ export function isReady({ status }: Pod): boolean {
   return status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True') ?? false;
 }
 
-/** Why a pod that is not ready is not. */
+/** Says why an unready pod is not ready. */
 export function describeTrouble(pod: Pod): string {
   const trouble = troubleOf(pod);
   if (trouble) return `${trouble.reason}: ${trouble.message}`;

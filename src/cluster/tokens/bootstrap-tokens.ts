@@ -37,7 +37,7 @@ export async function listTokens(reader: KubeReader): Promise<TokenSummary[]> {
   return (await reader.list(collectionPath(SECRETS), { fieldSelector: `type=${TYPE}` }, slim)).items;
 }
 
-/** A whole token, secret and all, with which a node could join for another hour at least. */
+/** Returns a whole token, secret and all, with which a node could join for another hour at least. */
 export async function findJoinToken(reader: KubeReader): Promise<string | undefined> {
   const ifFit = (secret: Secret): string | undefined => {
     const isFit =
@@ -48,7 +48,9 @@ export async function findJoinToken(reader: KubeReader): Promise<string | undefi
   return (await reader.list(collectionPath(SECRETS), { fieldSelector: `type=${TYPE}` }, ifFit)).items[0];
 }
 
-/** Gives undefined if another token has this ID. The same token is no error: an answer may have been lost. */
+/**
+ * Returns undefined if another token has this ID. Finding the same token is no error: a response may have been lost.
+ */
 export async function storeToken(
   client: KubeClient,
   token: string,

@@ -20,7 +20,7 @@ export interface TokenInfo {
   expiresAt: number;
 }
 
-/** Gives nothing for a token with which a hub could not ask for its certificate. */
+/** Returns undefined for a token with which a hub could not ask for its certificate. */
 export function usableToken({ metadata, data = {} }: Secret): TokenInfo | undefined {
   const field = (key: string): string => Buffer.from(data[key] ?? '', 'base64').toString();
   const usable =
@@ -40,7 +40,7 @@ export function mayTokensRequestCertificates(reader: KubeReader): Promise<boolea
 
 export const TOKEN_RBAC_HINT = `Bind the ClusterRole system:node-bootstrapper to the group ${GROUP}, as kubeadm does.`;
 
-/** Hands out one token for as long as it outlasts a Job. */
+/** Finds or creates a bootstrap token for the servants, and reuses it for as long as it would outlast a Job. */
 export class TokenSource {
   private latest: Promise<TokenInfo | undefined> = Promise.resolve(undefined);
 

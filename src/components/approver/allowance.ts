@@ -9,5 +9,5 @@ export const APPROVER_FLAGS = {
   organizations: orElse('', list('hub-organizations', "More groups that a hub's identity may have", ANY_TEXT)),
 };
 
-/** What the operator's settings add to the rules. */
+/** What the approver may approve beyond its built-in rules, according to the operator's settings. */
 export type Allowance = Values<typeof APPROVER_FLAGS>;

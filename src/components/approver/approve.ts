@@ -21,11 +21,13 @@ export interface Approving {
   signal: AbortSignal;
   warn: (message: string) => void;
   log?: (line: string) => void;
-  /** Called once it has seen every request that there is. */
+  /** Called once the approver has listed the existing requests. */
   onReady?: () => void;
 }
 
-/** Runs until the signal fires. It denies nothing, since a request that is not ours may be for another approver. */
+/**
+ * Approves requests until the signal fires. Denies none, since a request that is not ours may be for another approver.
+ */
 export async function approveRequests(
   { client, signal, warn, log, onReady }: Approving,
   given: Allowance,
@@ -39,10 +41,10 @@ export async function approveRequests(
     return { name: request.metadata.name, due: what === undefined ? undefined : { request, what } };
   };
 
-  const inHand = new Set<string>();
+  const inFlight = new Set<string>();
   const approve = async ({ name, due }: Verdict): Promise<void> => {
-    if (!due || inHand.has(name)) return;
-    inHand.add(name);
+    if (!due || inFlight.has(name)) return;
+    inFlight.add(name);
     try {
       if (await sendApproval(client, path, due))
         log?.(`Approved ${name}: ${due.request.spec.username ?? ''} gets ${due.what}`);
@@ -50,7 +52,7 @@ export async function approveRequests(
       warn(`Cannot approve ${name}: ${messageOf(error)}`);
       await pause(RETRY_EVERY_MS, signal);
     } finally {
-      inHand.delete(name);
+      inFlight.delete(name);
     }
   };
   const requests = new Informer(client, {
@@ -71,7 +73,7 @@ export async function approveRequests(
   }
 }
 
-/** The version makes it fail for a request that was replaced under the same name, or that another has decided. */
+/** The resourceVersion makes the update fail if the request was replaced, or someone else has decided it. */
 function sendApproval(client: KubeClient, path: string, { request, what }: Required<Verdict>['due']): Promise<unknown> {
   const condition = { type: 'Approved', status: 'True', reason: 'YurtctlApproved', message: `It is ${what}.` };
   const approval = `${path}/${encodeURIComponent(request.metadata.name)}/approval`;

@@ -14,7 +14,7 @@ import type { Allowance } from './allowance.js';
 const PRIVATE_HUBS = '--private-hubs';
 const DEPLOYMENT = { apiVersion: 'apps/v1', kind: 'Deployment', namespace: NAMESPACE, name: APPROVER };
 
-/** Whether some hub has a serving certificate of the cluster's CA, though the fleet's settings make hubs private. */
+/** `hasOpenHubs`: some hub may still need a serving certificate from the cluster's CA, even with --private-hub. */
 export interface ApproverObservation {
   hasOpenHubs: boolean;
 }
@@ -27,7 +27,7 @@ function wordsOf(deployment: Deployment | undefined): string[] {
 export const approvesHubs = (deployment: Deployment | undefined): boolean =>
   !wordsOf(deployment).includes(PRIVATE_HUBS);
 
-/** Those whose hub may have to renew its serving certificate, as another tool's does. */
+/** Returns the nodes whose hub may ask the cluster to renew its serving certificate, as another tool's hub does. */
 export function withoutHostCa<N extends NodeInfo>(nodes: readonly N[]): N[] {
   return nodes.filter((node) => {
     const { record, damage } = readRecord(node);
@@ -41,7 +41,7 @@ function allowanceOf({ tunnel, hubArgs, release, privateHub }: Settings, seen?: 
     privateHubs: privateHub && !seen?.hasOpenHubs,
     legacy: releaseNamed(release).hasLegacySigner,
     addresses: ['dummy-if-ip', 'node-ip'].flatMap((flag) => hubArgValues(hubArgs, flag)),
-    // The manager's approver takes no others either.
+    // yurt-manager's approver accepts no other organizations either.
     organizations: hubArgValues(hubArgs, 'hub-cert-organizations').filter((one) => one.startsWith('openyurt:tenant:')),
   };
 }
@@ -57,11 +57,11 @@ function argsFor(settings: Settings, seen?: ApproverObservation): string[] {
   ];
 }
 
-/** Takes the place of the manager's approver, which never asks who made a request. */
+/** Approves certificate requests in place of yurt-manager's approver, which never checks who made a request. */
 export const approver = component<Settings, ApproverObservation>({
   rank: 38,
   isWanted: (settings) => settings.confineNodes,
-  // A node writes its own record. So records may put off the closing, but only the operator's settings can undo it.
+  // A node can write its own record. So a record may delay --private-hubs, but only the operator's settings undo it.
   async observe(reader, _, { nodes, pilot }) {
     const live = await reader.find<Deployment>(objectPath(DEPLOYMENT));
     return { hasOpenHubs: pilot?.privateHub === false || (approvesHubs(live) && withoutHostCa(nodes).length > 0) };

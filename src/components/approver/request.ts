@@ -15,8 +15,9 @@ const LONGEST_REQUEST = 64 * 1024;
 const ONE_BLOCK = /^-----BEGIN CERTIFICATE REQUEST-----\n([A-Za-z0-9+/\n]+[=\n]*)-----END CERTIFICATE REQUEST-----\n?$/;
 
 /**
- * Reads a CertificateSigningRequest's `spec.request`. The signer has another parser, so anything that two could read
- * differently gives nothing: a second block, name or list of hosts, and every field that our programs never ask for.
+ * Parses a CertificateSigningRequest's `spec.request`. The signer has another parser, so this returns undefined for
+ * anything that the two could read differently: a second block, name or list of hosts, and every field that our
+ * programs never ask for.
  */
 export function namesIn(request: string): Names | undefined {
   try {

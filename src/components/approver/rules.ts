@@ -25,7 +25,7 @@ const isWithin = (asked: readonly string[], allowed: readonly string[]): boolean
 const isExactly = (asked: readonly string[], wanted: readonly string[]): boolean =>
   isWithin(asked, wanted) && isWithin(wanted, asked);
 
-/** What the request is, if its author is entitled to it. */
+/** Describes the requested certificate if the requestor is entitled to it. Otherwise returns undefined. */
 export function entitlementOf(spec: Spec, allowance: Allowance): string | undefined {
   if (allowance.legacy) return ofLegacySigner(spec, allowance);
   const { signerName, usages = [] } = spec;
@@ -40,7 +40,7 @@ export function entitlementOf(spec: Spec, allowance: Allowance): string | undefi
 const isByNode = ({ username = '', groups = [] }: Spec): boolean =>
   username.startsWith(NODE_PREFIX) && groups.includes(NODES);
 
-/** That signer gives whatever is asked for, so the usages alone tell a server's certificate from a client's. */
+/** The legacy signer issues whatever is asked for, so the usages alone tell a server's certificate from a client's. */
 function ofLegacySigner(spec: Spec, allowance: Allowance): string | undefined {
   // Before Kubernetes 1.18 a request names no signer.
   const { signerName = LEGACY, usages = [], username } = spec as Partial<Spec>;
@@ -52,7 +52,9 @@ function ofLegacySigner(spec: Spec, allowance: Allowance): string | undefined {
   if (isByNode(spec)) {
     if (isFor('client auth')) return names.commonName === username ? ofNode(CLIENT, names, allowance) : undefined;
     const isHubs = is(LEGACY_SERVER, MASTERS, HUBS) && names.dnsNames.length === 0;
-    return isFor('server auth') && isHubs && areHubs(names, allowance) ? "its hub's serving certificate" : undefined;
+    return isFor('server auth') && isHubs && hasOnlyHubAddresses(names, allowance)
+      ? "its hub's serving certificate"
+      : undefined;
   }
   if (!allowance.tunnel) return undefined;
   if (username === account(TUNNEL_SERVER) && isFor('server auth', 'client auth') && is(LEGACY_SERVER, MASTERS, TUNNEL))
@@ -74,12 +76,12 @@ function ofNode(signerName: string, names: Names, allowance: Allowance): string 
     isExactly(organizations, [NODES]) &&
     dnsNames.length > 0 &&
     isWithin(dnsNames, API_SERVER_NAMES) &&
-    areHubs(names, allowance);
+    hasOnlyHubAddresses(names, allowance);
   return isHubs ? "its hub's serving certificate" : undefined;
 }
 
-/** An IPv6 address has many spellings. */
-function areHubs({ addresses: asked }: Names, { addresses }: Allowance): boolean {
+/** Whether every requested address is one that a hub may have. Uses a BlockList, since IPv6 has many spellings. */
+function hasOnlyHubAddresses({ addresses: asked }: Names, { addresses }: Allowance): boolean {
   const allowed = [...HUB_ADDRESSES, ...addresses];
   const familyOf = (address: string): 'ipv4' | 'ipv6' => (isIPv6(address) ? 'ipv6' : 'ipv4');
   const list = new BlockList();

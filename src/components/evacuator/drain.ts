@@ -20,9 +20,10 @@ const REPLACEMENT_MS = 1000;
 
 export const CAME_LATER = 'it came after the node was marked';
 
+/** What an evacuation needs in order to run. */
 export interface Evacuator {
   client: KubeClient;
-  /** For the Node's marks, where those take another identity. */
+  /** The client that marks the Node, if that needs another identity than `client` has. */
   marker?: Marker;
   signal: AbortSignal;
   log: (line: string) => void;
@@ -31,32 +32,32 @@ export interface Evacuator {
 export interface DrainOptions {
   node: string;
   withinMs: number;
-  /** The last part of the time, kept for system pods. */
+  /** The last part of `withinMs`, kept for system pods. */
   systemGraceMs: number;
-  /** As NAMESPACE/NAME. */
+  /** The pods to leave running, as NAMESPACE/NAME. */
   excluded: readonly string[];
   force: boolean;
 }
 
-/** `-o json` prints this as it is. */
+/** What became of one pod in a drain. `-o json` prints this as it is. */
 export interface PodOutcome {
   name: string;
   state: 'planned' | 'evicted' | 'deleted' | 'kept' | 'left';
   reason?: string;
 }
 
-type Resident = PodInfo & { graceSeconds: number; createdAt: number };
+type DrainPod = PodInfo & { graceSeconds: number; createdAt: number };
 
 interface Removal {
-  pod: Resident;
-  /** When it should be gone. */
+  pod: DrainPod;
+  /** The time by which the pod should be gone. */
   by: number;
   askAt: number;
   how?: 'evicted' | 'deleted';
   blocker?: string;
 }
 
-function slimResident(pod: Pod): Resident {
+function slimDrainPod(pod: Pod): DrainPod {
   const [graceSeconds, createdAt] = [
     pod.spec?.terminationGracePeriodSeconds ?? 30,
     Date.parse(pod.metadata.creationTimestamp ?? ''),
@@ -64,8 +65,8 @@ function slimResident(pod: Pod): Resident {
   return { ...slimPod(pod), graceSeconds, createdAt };
 }
 
-// A pod that finishes leaves this selection, so its watch tells of that as of a deletion.
-const residentsOf = (node: string): Record<string, string> => ({
+// A pod that finishes no longer matches this selector, so the watch reports it as deleted.
+const unfinishedPodsOn = (node: string): Record<string, string> => ({
   fieldSelector: `spec.nodeName=${node},status.phase!=Succeeded,status.phase!=Failed`,
 });
 
@@ -79,7 +80,7 @@ function whyKept(pod: PodInfo, { excluded }: DrainOptions): string | undefined {
 }
 
 export async function planDrain(reader: KubeReader, options: DrainOptions): Promise<PodOutcome[]> {
-  const { items } = await reader.list(PODS_PATH, residentsOf(options.node), slimResident);
+  const { items } = await reader.list(PODS_PATH, unfinishedPodsOn(options.node), slimDrainPod);
   return items.map((pod) => ({
     name: podName(pod),
     state: whyKept(pod, options) ? 'kept' : 'planned',
@@ -95,8 +96,8 @@ export async function drain(
 ): Promise<PodOutcome[]> {
   const pods = new Informer(client, {
     path: PODS_PATH,
-    query: residentsOf(options.node),
-    slim: slimResident,
+    query: unfinishedPodsOn(options.node),
+    slim: slimDrainPod,
     keyOf: ({ uid }) => uid,
     onChange: () => undefined,
   });
@@ -109,7 +110,7 @@ export async function drain(
   const systemTurn = deadline - options.systemGraceMs;
   const removals = new Map<string, Removal>();
   const remaining = (): Removal[] => {
-    // One that was made later tolerates the mark or ignores it, and so would its replacement.
+    // A pod created after the node was marked tolerates or ignores the mark, and so would its replacement.
     for (const pod of pods
       .values()
       .filter((pod) => !removals.has(pod.uid) && !whyKept(pod, options) && pod.createdAt <= markedAt)) {
@@ -122,7 +123,7 @@ export async function drain(
     for (let left = remaining(); left.length > 0 && Date.now() < deadline && !signal.aborted; left = remaining()) {
       const isSystemTurn = Date.now() >= systemTurn || left.every(({ pod }) => pod.system);
       const due = left.filter(({ pod, how, askAt }) => !how && Date.now() >= askAt && (isSystemTurn || !pod.system));
-      await mapConcurrently(due, ASK_WIDTH, (removal) => ask(client, removal, options, deadline));
+      await mapConcurrently(due, ASK_WIDTH, (removal) => tryToRemove(client, removal, options, deadline));
       await pause(LOOK_EVERY_MS, signal);
     }
     const mayBeReplaced = [...removals.values()].some(({ pod }) => pod.owner);
@@ -145,7 +146,12 @@ function whyLeft(removal: Removal | undefined): string {
   return removal.how ? 'it is still stopping' : (removal.blocker ?? 'its turn had not come');
 }
 
-async function ask(client: KubeClient, removal: Removal, options: DrainOptions, deadline: number): Promise<void> {
+async function tryToRemove(
+  client: KubeClient,
+  removal: Removal,
+  options: DrainOptions,
+  deadline: number,
+): Promise<void> {
   const { pod, by } = removal;
   const leftMs = (Date.now() < by ? by : deadline) - Date.now();
   // Never zero, which would remove the pod from the API while it still runs.

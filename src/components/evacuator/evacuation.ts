@@ -4,7 +4,7 @@ import { clearMarks, describeMark, type Mark, type NodeRef, type Owner, setMark 
 
 export interface EvacuationOptions extends DrainOptions {
   mark: Mark;
-  /** Of the Node that was meant. A watcher has none: its notice is about the machine, however often that registers. */
+  /** The target Node's uid. Unset for a notice, which is about the machine, however often that registers. */
   uid?: string;
 }
 
@@ -29,7 +29,7 @@ export async function evacuateNode(evacuator: Evacuator, options: EvacuationOpti
   return pods;
 }
 
-/** Gives the marks that it cleared. */
+/** Returns the marks that it cleared. */
 export async function undoEvacuation(evacuator: Evacuator, node: NodeRef, owners: readonly Owner[]): Promise<string[]> {
   const cleared = await clearMarks(evacuator.marker ?? evacuator.client, node, owners);
   if (cleared.length > 0)

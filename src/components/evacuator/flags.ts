@@ -22,7 +22,7 @@ const TAINT = readAs((text) => {
   return isLabelKey(key) ? { key, value, effect } : undefined;
 }, 'Give KEY[=VALUE]:EFFECT, such as example.com/stopping:NoSchedule.');
 
-/** Those that convert can pass on to its DaemonSet. */
+/** The flags of `evacuate` that convert can pass on to the evacuator's DaemonSet. */
 export const EVACUATION_FLAGS = {
   withinMs: orElse('2m', value('within', 'Time until the node stops', duration(1000))),
   systemGraceMs: value('system-pod-grace-period', 'The last part of that time, kept for system pods', duration(0), {
@@ -66,7 +66,7 @@ export function readNotice(args: Arguments): Notice | undefined {
   return noticeOf('on-notice', args.read(NOTICE_FLAGS.source), args.given(NOTICE_HEADER.name));
 }
 
-/** No error quotes a URL or a header, since either may hold a secret. */
+/** Validates a notice's source and headers. No error quotes a URL or a header, since either may hold a secret. */
 export function noticeOf(
   flag: string,
   source: string | undefined,

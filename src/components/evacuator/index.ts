@@ -85,18 +85,18 @@ export async function clearNoticeMarks(client: KubeClient, node: NodeInfo): Prom
   await clearMarks(client, node, ['notice']);
 }
 
-/** Nothing where the mark is an annotation. */
+/** Returns the key of the taint that marks the node, or undefined if the mark is an annotation. */
 function taintIn(evacuateArgs: readonly string[]): string | undefined {
   return evacuationOptions(plainArguments(evacuateArgs, EVACUATION_FLAGS), 'any').mark.taint?.key;
 }
 
-/** In CEL. A taint's key has no quote. */
+/** Returns a CEL rule that lets only this taint change. A taint's key has no quote, so it needs no escaping. */
 function keepsOtherTaints(key: string): string {
   const others = (node: string): string => `${node}.spec.?taints.orValue([]).filter(taint, taint.key != '${key}')`;
   return `${others('object')} == ${others('oldObject')}`;
 }
 
-/** What the DaemonSet would refuse is refused here, before it is on a thousand nodes. */
+/** Refuses settings that the DaemonSet's pods would refuse, before they reach a thousand nodes. */
 export function validateEvacuatorSettings(given: Partial<EvacuatorSettings>): Partial<EvacuatorSettings> {
   const { terminationNotice: notice, noticeHeaders, evacuateArgs = [] } = given;
   if (noticeHeaders?.some((header) => /^@|^[^:]*(authorization|token|secret|key|cookie)/i.test(header))) {
@@ -112,7 +112,7 @@ export function validateEvacuatorSettings(given: Partial<EvacuatorSettings>): Pa
   }
   for (const arg of evacuateArgs) plainArguments([arg], EVACUATION_FLAGS);
   evacuationOptions(plainArguments(evacuateArgs, EVACUATION_FLAGS), 'any');
-  // Headers belong to their address, so a new one does not inherit them.
+  // Headers belong to their URL, so a new URL does not inherit them.
   return notice === undefined ? given : { noticeHeaders: [], ...given };
 }
 

@@ -17,16 +17,17 @@ const entry = v.object({
   taint: v.optional(taint),
   annotation: v.optional(v.string()),
   isCordon: v.optional(v.literal(true)),
-  /** The annotation's value before. */
+  /** The annotation's value before the mark was set. */
   prior: v.optional(v.string()),
 });
 const schema = v.object({ format: v.literal(FORMAT), marks: v.array(entry) });
 
 type Entry = v.InferOutput<typeof entry>;
-/** The two may be different identities. */
+/** The client that marks a Node. `find` and `patch` may use different identities. */
 export type Marker = Pick<KubeClient, 'find' | 'patch'>;
+/** Who set a mark: the `evacuate` command, or the watcher of a termination notice. */
 export type Owner = Entry['by'];
-/** One of the three. */
+/** How a Node is marked as about to stop: by exactly one of a taint, an annotation or a cordon. */
 export type Mark = Pick<Entry, 'taint' | 'annotation' | 'isCordon'>;
 
 /** With a uid, a Node that has registered again under the name is another Node. */
@@ -54,7 +55,7 @@ const isSame = (one: Mark, other: Mark): boolean =>
   one.taint?.key === other.taint?.key &&
   one.taint?.effect === other.taint?.effect;
 
-/** A mark that someone else has set already is left as theirs. */
+/** Marks the Node. A mark that someone else has set already is left as theirs. */
 export async function setMark(client: Marker, node: NodeRef, mark: Mark, by: Owner): Promise<void> {
   const exists = await editNode(client, node, ({ metadata, spec }, marks) => {
     const taints = spec?.taints ?? [];
@@ -82,7 +83,7 @@ export async function setMark(client: Marker, node: NodeRef, mark: Mark, by: Own
   );
 }
 
-/** Gives the marks that it took off the Node. One that another owner also holds stays. A Node that has gone has none. */
+/** Returns the marks that it removed, or none if the Node is gone. A mark that another owner also holds stays. */
 export async function clearMarks(client: Marker, node: NodeRef, owners: readonly Owner[]): Promise<Mark[]> {
   let cleared: Entry[] = [];
   const exists = await editNode(client, node, ({ spec }, marks) => {
@@ -101,10 +102,7 @@ export async function clearMarks(client: Marker, node: NodeRef, owners: readonly
   return exists ? cleared : [];
 }
 
-/**
- * Gives false if the Node has gone. Taints can be patched only as a whole list, so the patch holds only for the Node
- * as it was read.
- */
+/** Returns false if the Node is gone. Taints are patched as a whole list, so the patch names the resourceVersion. */
 async function editNode(
   client: Marker,
   { name, uid }: NodeRef,

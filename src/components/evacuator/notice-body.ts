@@ -20,14 +20,16 @@ const azureEvent = v.object({
 const azureEvents = v.object({ Events: v.array(azureEvent) });
 type AzureEvent = v.InferOutput<typeof azureEvent>;
 
+/** The result of one poll for a termination notice. */
 export interface Reading {
   isGiven: boolean;
-  /** Until the machine stops, where the notice says. */
+  /** The time until the machine stops, if the notice says. */
   leftMs?: number;
-  /** Each is worth logging once. */
+  /** Messages that the caller logs once each. */
   remarks?: string[];
 }
 
+/** The machine that a termination notice must be about. */
 export interface Addressee {
   node: string;
   /** The time that an evacuation needs. */
@@ -36,7 +38,10 @@ export interface Addressee {
   vmName: () => Promise<string | undefined>;
 }
 
-/** `now` is by the clock of whoever answered. No remark quotes the body, since a wrong URL may give a secret. */
+/**
+ * Parses a notice URL's response. `now` is by the responding server's clock. No remark quotes the body, since a wrong
+ * URL may return a secret.
+ */
 export async function readBody(body: string, now: number, addressee: Addressee): Promise<Reading> {
   const text = body.trim();
   if (/^(true|false)$/i.test(text)) return { isGiven: text.toLowerCase() === 'true' };

@@ -15,6 +15,7 @@ const AZURE_HEADERS = { Metadata: 'true' };
 
 type Headers = Readonly<Record<string, string>>;
 
+/** Where to poll for a termination notice. */
 export interface Notice {
   /** A file's path, or a URL. */
   source: string;
@@ -24,11 +25,11 @@ export interface Notice {
 interface Answer {
   status: number;
   body: string;
-  /** By the server's clock. */
+  /** When the server answered, by its own clock. */
   at: number;
 }
 
-/** Gives a function that looks once. That throws where it cannot tell, since neither answer would be safe to guess. */
+/** Returns a function that polls once. That function throws if it cannot tell, since neither guess would be safe. */
 export function noticeReader({ source, headers }: Notice, about: Omit<Addressee, 'vmName'>): () => Promise<Reading> {
   if (!isUrl(source)) return () => readFile(source);
   const url = new URL(source);
@@ -56,7 +57,9 @@ async function readFile(path: string): Promise<Reading> {
   }
 }
 
-/** Keeps a token until it is refused. Other clouds copy AWS's paths but give no tokens, so it goes on without one. */
+/**
+ * Adds an IMDSv2 token, and reuses it until it is refused. Clouds that copy AWS's paths but issue none work without.
+ */
 function inAwsSession(url: URL, get: (more?: Headers) => Promise<Answer>): () => Promise<Answer> {
   let session: Headers | undefined;
   return async () => {
@@ -81,7 +84,7 @@ async function azureName(url: URL): Promise<string | undefined> {
   throw new Error(`it answered with status ${status} when asked for this VM's name`);
 }
 
-/** With no proxy and no redirect: the notice is about this host, and the headers are for that address alone. */
+/** Uses no proxy and follows no redirect: the notice is about this host, and the headers are for that address alone. */
 async function request(method: 'GET' | 'PUT', url: URL, headers: Headers): Promise<Answer> {
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
     const options = { method, headers, signal: AbortSignal.timeout(ANSWER_MS) };

@@ -12,7 +12,7 @@ const LAST_TRY_MS = 10_000;
 
 const isHeldBack = ({ state, reason }: PodOutcome): boolean => state === 'left' && reason !== CAME_LATER;
 
-/** Until the signal fires: evacuates for each notice, and clears its mark whenever there is none. */
+/** Until the signal fires, evacuates the node at each termination notice, and clears its mark when there is none. */
 export async function watchNotice(evacuator: Evacuator, options: EvacuationOptions, notice: Notice): Promise<void> {
   const { signal, log } = evacuator;
   let complaint = '';
@@ -71,7 +71,7 @@ export async function watchNotice(evacuator: Evacuator, options: EvacuationOptio
     log('Waiting for a notice');
   };
 
-  // The notice is still read during an evacuation, so that one which is withdrawn stops it.
+  // The notice is still polled during an evacuation, so that withdrawing it stops the evacuation.
   let current: { isGiven?: boolean; stop: AbortController; done?: Promise<void> } = { stop: new AbortController() };
   await repeat(LOOK_EVERY_MS, signal, async () => {
     const isGiven = await look().catch(complain('the notice cannot be read'));

@@ -7,7 +7,9 @@ import type { ConfigMap, Secret } from '../../kube/types.js';
 
 const PUBLIC = { apiVersion: 'v1', namespace: 'kube-public' };
 
-/** What kube-public/cluster-info is to hold, or nothing where someone else has made it. Ours never changes. */
+/**
+ * Returns the kubeconfig for kube-public/cluster-info, or undefined if someone else created that. Ours never changes.
+ */
 export async function clusterInfoToApply(reader: KubeReader, server: string): Promise<string | undefined> {
   const live = await reader.find<ConfigMap>(objectPath({ ...PUBLIC, kind: 'ConfigMap', name: 'cluster-info' }));
   if (live) return appliedHashOf(live) === undefined ? undefined : live.data?.kubeconfig;
@@ -15,7 +17,7 @@ export async function clusterInfoToApply(reader: KubeReader, server: string): Pr
   return dump({ apiVersion: 'v1', kind: 'Config', clusters: [{ name: '', cluster }] }, { lineWidth: -1 });
 }
 
-/** In base64: the CA that the cluster gives its pods. The operator's may be that of a proxy, or absent. */
+/** Returns the CA that the cluster gives its pods, in base64. The user's kubeconfig may have a proxy's CA, or none. */
 async function rootCa(reader: KubeReader): Promise<string> {
   const query = { fieldSelector: 'type=kubernetes.io/service-account-token' };
   const secrets = collectionPath({ ...PUBLIC, kind: 'Secret' });

@@ -15,7 +15,10 @@ export function readHubConfig(reader: KubeReader, namespace: string): Promise<Co
   return reader.find<ConfigMap>(objectPath({ apiVersion: 'v1', kind: 'ConfigMap', namespace, name: HUB_CONFIG }));
 }
 
-/** Hubs that moved to a ConfigMap without an operator's entries would cache less, and nobody would know until an outage. */
+/**
+ * Returns a refusal if moving the hubs' ConfigMap would lose an operator's entries. The hubs would cache less, and
+ * nobody would know until an outage.
+ */
 async function editsInTheWay(
   reader: KubeReader,
   { hubNamespace, cacheAgents }: Settings,
@@ -56,7 +59,7 @@ function hubConfigIn(namespace: string, more: Pick<Component, 'rank' | 'precondi
     },
     warnings({ settings, steps }) {
       if (settings.hubNamespace !== namespace) return [];
-      // yurtctl changes no object that someone else created, so a setting that lives in one is theirs to apply.
+      // yurtctl changes no object that someone else created, so its owner must apply a setting that lives in it.
       const theirs = steps.find(({ ref, action }) => action === 'keep' && ref.name === HUB_CONFIG);
       const uncached = theirs ? uncachedAmong(settings.cacheAgents, agentsOf(theirs.live)) : [];
       return [
@@ -85,7 +88,7 @@ async function whyNotPublic(reader: KubeReader, settings: Settings): Promise<str
   const answers = await Promise.all(
     needs.map((need) => reader.isAllowed({ ...need, verb: 'create', namespace: PUBLIC_NAMESPACE })),
   );
-  // Whoever may create nothing is planning for someone else.
+  // A user who may not create in kube-system either is only planning a run for someone else.
   const isLimited =
     answers.includes(false) && (await reader.isAllowed({ ...needs[0], verb: 'create', namespace: NAMESPACE }));
   return isLimited ? `these credentials may not create objects in ${PUBLIC_NAMESPACE}` : undefined;

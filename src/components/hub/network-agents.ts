@@ -13,7 +13,9 @@ export const NETWORK_AGENTS: ReadonlyMap<string, readonly string[]> = new Map([
   ['canal', ['calico-node']],
 ]);
 
-/** A hub that caches for these tells Calico offline that it has claimed an address. */
+/**
+ * Returns the User-Agents that are unsafe to cache: offline, the hub would tell Calico that it has claimed an address.
+ */
 export const unsafeBesideCalico = (agents: readonly string[]): string[] =>
   agents.filter((agent) => agent === '*' || agent === 'calico-ipam');
 

@@ -65,8 +65,8 @@ async function faultsOfCopy(input: CheckInput, coreDns: CoreDns): Promise<(Findi
     };
   });
   const online = hosts.filter(({ ready }) => ready).map(({ name }) => name);
-  const gaps = await daemonGaps((one) => listDaemonPods(reader, one), daemonSet, online);
-  const unready = [...gaps].filter(([, { isServed }]) => !isServed).map(([name]) => ({ name }));
+  const unreadyByNode = await daemonGaps((one) => listDaemonPods(reader, one), daemonSet, online);
+  const unready = [...unreadyByNode].filter(([, { isServed }]) => !isServed).map(([name]) => ({ name }));
   return [
     ...outdated,
     onNodes(unready, {

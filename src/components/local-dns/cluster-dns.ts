@@ -14,10 +14,10 @@ export interface CoreDns {
 }
 
 export interface ClusterDns {
-  /** Absent in a cluster that has no names at all. */
+  /** The DNS Service's pod selector. Undefined in a cluster that has no DNS. */
   selector?: Labels;
   coreDns?: CoreDns;
-  /** Why it cannot be copied, or why no query would reach the copy. */
+  /** Why CoreDNS cannot be copied, or why no query would reach the copy. */
   whyUnsupported?: string;
 }
 

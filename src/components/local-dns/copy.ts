@@ -8,13 +8,13 @@ export const TEMPLATE = 'add-ons/local-dns';
 
 const STREAMING_WATCH = 'KUBE_FEATURE_WatchListClient';
 
-// The site agent listens there, inside the pod. A hub that is still open puts its own address in their place.
+// The site agent listens at this address inside the pod. A hub that is not yet private substitutes its own.
 const THROUGH_RELAY = [
   { name: 'KUBERNETES_SERVICE_HOST', value: '127.0.0.1' },
   { name: 'KUBERNETES_SERVICE_PORT', value: '10268' },
 ];
 
-/** For where no cluster is read, and only the objects' names matter. */
+/** A placeholder for when no cluster is read, and only the objects' names matter. */
 export const UNSEEN: CoreDns = {
   ...{ addresses: [], port: 0, probe: { port: 0, path: '' } },
   ...{ container: { name: '' }, pod: {}, readsPods: false },
@@ -33,7 +33,7 @@ function requestsWithin(limits: Labels = {}): Labels {
   );
 }
 
-/** The pods mount CoreDNS's own ConfigMap, so they follow its edits as CoreDNS does. */
+/** Returns the template's values. The pods mount CoreDNS's own ConfigMap, so they follow its edits as CoreDNS does. */
 export function templateValues(
   { addresses, port, probe, container, pod, readsPods }: CoreDns,
   { privateHub, imagePullSecret }: Pick<Settings, 'privateHub' | 'imagePullSecret'>,
@@ -46,7 +46,7 @@ export function templateValues(
     env: [...env.filter(({ name }) => !ownEnv.some((own) => own.name === name)), ...ownEnv],
     ports: container.ports?.map(({ name, containerPort, protocol }) => ({ name, containerPort, protocol })),
     readinessProbe: { httpGet: probe, periodSeconds: 2 },
-    // It holds as many records as CoreDNS does, so its limit is the same.
+    // The copy holds as many records as CoreDNS does, so its limit is the same.
     resources: { requests: requestsWithin(container.resources?.limits), limits: container.resources?.limits },
     terminationMessagePolicy: 'FallbackToLogsOnError',
     // The kubelet sets up only the volumes that a container mounts.

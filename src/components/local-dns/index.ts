@@ -8,13 +8,13 @@ import { LOCAL_DNS, TEMPLATE, templateValues, UNSEEN } from './copy.js';
 const POLICY_TEMPLATE = 'add-ons/local-dns-policy';
 const READ_POLICY = { verb: 'get', group: 'networking.k8s.io', resource: 'networkpolicies', namespace: NAMESPACE };
 
-/** By command: what it cannot print of local DNS, having no cluster to read. */
+/** The note that each command prints about local DNS, which it cannot show without a cluster to read. */
 export const LOCAL_DNS_NOTES: Readonly<Record<string, string>> = {
   images: "Local DNS runs the cluster's own CoreDNS image, which every edge node must be able to pull.",
   manifests: `DaemonSet ${LOCAL_DNS} is left out. Convert makes it as a copy of the cluster's own CoreDNS.`,
 };
 
-/** A CoreDNS on each edge node. The site agent leads that node's queries to it. */
+/** A CoreDNS on each edge node. The site agent routes that node's queries to it. */
 export const localDns = component<Settings, ClusterDns & { mayHavePolicy: boolean }>({
   rank: 35,
   isWanted: (settings) => settings.localDns,
@@ -28,7 +28,7 @@ export const localDns = component<Settings, ClusterDns & { mayHavePolicy: boolea
     const [clusterDns, mayHavePolicy] = await Promise.all([readClusterDns(reader), reader.isAllowed(READ_POLICY)]);
     return { ...clusterDns, mayHavePolicy };
   },
-  // Where CoreDNS has gone since, the copy stays as it is.
+  // If the cluster's CoreDNS has since been removed, the copy stays as it is.
   render: ({ settings, seen, templates }) =>
     seen && !seen.coreDns
       ? []

@@ -4,6 +4,7 @@ import type { KubeReader } from '../../kube/client.js';
 import type { Deployment } from '../../kube/types.js';
 import type { Settings } from '../../settings/core.js';
 
+/** A yurt-manager that yurtctl did not install. */
 export interface ForeignManager {
   namespace: string;
   args: string[];

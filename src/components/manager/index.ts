@@ -2,7 +2,7 @@ import type { Manifest } from '../../kube/types.js';
 import { component } from '../component.js';
 import { runsApprover } from './foreign.js';
 
-/** The manager saves the first hooks that it sees in this annotation, and puts them back after any change. */
+/** The manager saves the first webhooks that it sees in this annotation, and restores them after any change. */
 export const hasSavedHooks = (live?: Manifest): boolean =>
   'yurt-manager-template' in (live?.metadata.annotations ?? {});
 
@@ -10,8 +10,8 @@ export const manager = component({
   rank: 10,
   render: ({ release, layout, templates }) => (layout.installManager ? templates(release.templates.manager) : []),
   workloads: ({ manager: name }) => [{ name, image: name, on: 'cloud' }],
-  // New hooks come first, because it fills them in as it starts. Those that it has filled in stay until the new manager
-  // works, and what takes their place is there.
+  // New webhook configurations are applied first, because the manager fills them in as it starts. Those that it has
+  // filled in stay until the new manager works and their replacement exists.
   isLate: (_, live) => hasSavedHooks(live),
   warnings: ({ settings, given, foreignManager }) => [
     settings.confineNodes &&

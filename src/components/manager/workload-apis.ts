@@ -36,7 +36,7 @@ export const workloadApis = component<SettingsWith<typeof WORKLOAD_API_SETTINGS>
     layout.installManager && nodePoolApi !== undefined
       ? templates([`${version}/yurtappset-crd`, `${version}/manager-workloads`])
       : [],
-  // The manager does not start without that version.
+  // The manager does not start unless the CRD serves APP_SET_VERSION.
   async precondition(reader) {
     const found = await reader.find<CustomResourceDefinition>(objectPath(APP_SET_CRD));
     if (!found || found.spec.versions.some(({ name, served }) => served && name === APP_SET_VERSION)) return undefined;

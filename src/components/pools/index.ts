@@ -7,7 +7,7 @@ export const pools = component({
   rank: 90,
   render: ({ release: { nodePoolApi, version }, layout, templates }) =>
     nodePoolApi === undefined ? [] : templates([`${version}/nodepools`], { pools: layout.pools }),
-  // Their webhook is the manager.
+  // The manager serves the NodePool webhook, so it must be ready first.
   isLate: isPool,
 });
 

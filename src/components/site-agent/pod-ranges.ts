@@ -24,8 +24,8 @@ const kubeadmConfig = v.object({ networking: v.object({ podSubnet: v.string() })
 const proxyConfig = v.object({ clusterCIDR: v.string() });
 
 /**
- * The ranges of all the cluster's pods. An agent tells a caller's site by its Node's podCIDR, and would refuse its own
- * site's calls if addresses came from elsewhere. So there are none where that is so, or where the cluster does not say.
+ * Returns the cluster's pod CIDRs, or none if it states none or pods get addresses outside their Node's podCIDR. An
+ * agent tells a caller's site by podCIDR, so it would then refuse its own site's calls.
  */
 export async function readPodRanges(reader: KubeReader, nodes: readonly NodeInfo[]): Promise<string[]> {
   const ofNodes = nodes.flatMap(({ podRanges }) => podRanges);
@@ -41,7 +41,7 @@ export async function readPodRanges(reader: KubeReader, nodes: readonly NodeInfo
   return (ranges ?? []).map(({ text }) => text);
 }
 
-/** The controller manager comes first, since it hands out the podCIDRs. */
+/** Returns the pod CIDRs that each source states. The controller manager's come first, since it assigns podCIDRs. */
 async function readStatedRanges(reader: KubeReader): Promise<Cidr[][]> {
   const flagOf = ({ spec }: Pod): string =>
     listFlag(
@@ -69,7 +69,10 @@ async function hasOwnIpam(reader: KubeReader): Promise<boolean> {
   return false;
 }
 
-/** Shows a CNI that OWN_IPAM does not know. Every cluster has these pods, and has few. */
+/**
+ * Whether a DNS pod is outside its node's podCIDR, which reveals a CNI that OWN_IPAM does not list. DNS pods are used
+ * because every cluster has a few.
+ */
 async function hasStrayDnsPod(reader: KubeReader, nodes: readonly NodeInfo[]): Promise<boolean> {
   const isStray = ({ spec, status }: Pod): boolean => {
     const node = nodes.find(({ name }) => name === spec?.nodeName);

@@ -10,7 +10,7 @@ import type { CheckInput } from '../component.js';
 import { lackOf } from '../site-features.js';
 
 const CONFIGURATIONS = '/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations';
-// yurt-manager's hooks. They make an autonomous node's endpoints ready, whether or not the node is offline.
+// yurt-manager's webhooks. They mark an autonomous node's endpoints ready, whether or not the node is offline.
 const ENDPOINT_HOOKS = ['/mutate-core-openyurt-io-v1-endpoints', '/mutate-discovery-k8s-io-v1-endpointslice'];
 const NOT_OURS =
   'Someone else installed it. Apply what `yurtctl manifests` prints now, or add endpoints,endpointslice to disableIndependentWebhooks in its Helm values.';
@@ -52,7 +52,7 @@ export const readinessCheck: Check<CheckInput> = {
   },
 };
 
-/** What the hooks made ready stays so after they are gone, until its Service changes. */
+/** An endpoint that yurt-manager's webhooks marked ready stays so after they are removed, until its Service changes. */
 async function staleEndpoints(reader: KubeReader, unready: ReadonlySet<string>): Promise<Finding | undefined> {
   if (unready.size === 0) return undefined;
   const ifStale = ({ metadata, endpoints }: EndpointSlice): string | undefined => {

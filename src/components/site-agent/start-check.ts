@@ -35,7 +35,7 @@ export const startCheck: Check<CheckInput> = {
   },
 };
 
-/** The hub cannot answer a streaming watch from its cache, so a kube-proxy that no agent answers needs the gate off. */
+/** The hub cannot answer a streaming watch from its cache, so kube-proxy needs a site agent or WatchListClient off. */
 async function streamingProxy({
   reader,
   edgeNodes,

@@ -32,6 +32,7 @@ export interface VolumeRules {
   initializers: boolean;
 }
 
+/** An `add` operation of a JSON patch. */
 export interface Addition {
   op: 'add';
   path: string;

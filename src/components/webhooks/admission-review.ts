@@ -17,7 +17,7 @@ const review = v.object({
 
 export type Review = v.InferOutput<typeof review>;
 
-/** The AdmissionReview to send back, or else what is wrong with one too malformed to answer. */
+/** The AdmissionReview to send back, or an error message if the request is too malformed to answer. */
 export type Answer = object | string;
 
 export function readReview(body: unknown): Review | string {

@@ -6,15 +6,15 @@ import type { Secret, WebhookConfiguration } from '../../kube/types.js';
 import { NAMESPACE } from '../../releases/keys.js';
 
 const DAY_MS = 86_400_000;
-// A webhook of ours fails open, so an expiry would go unnoticed. Its key can do nothing but answer that webhook.
+// The life is long because our webhooks fail open, so an expiry would go unnoticed. The key is good for nothing else.
 const LIFE_MS = 5 * 365 * DAY_MS;
 export const RENEW_WITHIN_MS = 90 * DAY_MS;
 
-/** Each is PEM in base64. */
+/** A webhook's serving certificate. Each field is PEM in base64. */
 export interface WebhookCertificate {
   cert: string;
   key: string;
-  /** What the API server is to trust. */
+  /** The CA bundle for the API server to trust. */
   trusted: string;
 }
 
@@ -29,7 +29,9 @@ export async function readWebhookCertificate(
   return expiresAt === undefined ? undefined : { cert, key, trusted, expiresAt };
 }
 
-/** For a caller who may not read the Secret. The webhook trusts the newest certificate first. */
+/**
+ * Reads the expiry from the webhook's caBundle, whose first entry is the newest, for a user who may not read Secrets.
+ */
 export async function readTrustedEnd(reader: KubeReader, name: string): Promise<number | undefined> {
   const ref = { apiVersion: 'admissionregistration.k8s.io/v1', kind: 'MutatingWebhookConfiguration', name };
   return endOf((await reader.find<WebhookConfiguration>(objectPath(ref)))?.webhooks?.[0]?.clientConfig.caBundle ?? '');
@@ -43,14 +45,16 @@ function endOf(cert: string): number | undefined {
   }
 }
 
-/** The one in the cluster, or a new one where that is missing or near its end. A dry run may be unable to read it. */
+/**
+ * Returns the cluster's certificate, or a new one if that is missing, near expiry, or unreadable as in some dry runs.
+ */
 export async function certificateToApply(reader: KubeReader, name: string): Promise<WebhookCertificate> {
   const [live, now] = [await unlessStatus(readWebhookCertificate(reader, name), 403), reader.serverNow()];
   if (live && live.expiresAt > now + RENEW_WITHIN_MS) return live;
 
-  // The library is large, and few runs need it.
+  // The X.509 library is large, and few runs need it.
   const { selfSigned } = await import('./self-signed.js');
   const { cert: pem, key } = await selfSigned(`${name}.${NAMESPACE}.svc`, now - DAY_MS, now + LIFE_MS);
-  // The pods serve the old one until their kubelets bring the new, so that one stays trusted.
+  // The pods serve the old certificate until their kubelets update the Secret volume, so it stays trusted.
   return { cert: btoa(pem), key: btoa(key), trusted: btoa(pem + atob(live?.cert ?? '')) };
 }

@@ -32,7 +32,7 @@ export function ownWebhook<S extends Settings>(
   };
 }
 
-/** `whose` and `harm` complete "… certificate has expired, so …". */
+/** Reports a certificate at or near its expiry. `whose` and `harm` complete "… certificate has expired, so …". */
 export async function certificateFinding(
   { reader, repairCommand }: CheckInput,
   webhook: string,

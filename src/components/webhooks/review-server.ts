@@ -14,12 +14,12 @@ const LARGEST_BODY = 8 * 2 ** 20;
 const RELOAD_EVERY_MS = 1000;
 const DRAIN_MS = 4000;
 
-const PATIENCE = {
+const TIMEOUTS = {
   handshakeTimeout: 5000,
   headersTimeout: 5000,
   requestTimeout: 10_000,
   connectionsCheckingInterval: 1000,
-  // Longer than the API server keeps an idle connection. A request on one that we had just closed would fail open.
+  // Longer than the API server keeps an idle connection. A request on a connection that we just closed fails open.
   keepAliveTimeout: 120_000,
 };
 
@@ -45,7 +45,7 @@ export async function serveReviews(
       'Check --tls-cert-file and --tls-private-key-file.',
     );
   });
-  const server = createServer({ ...keyPair, ...PATIENCE }, (request, response) => {
+  const server = createServer({ ...keyPair, ...TIMEOUTS }, (request, response) => {
     replyTo(request, hook).then(
       (reply) => send(response, reply, signal.aborted),
       () => response.destroy(),
@@ -74,7 +74,7 @@ async function readKeyPair({ certFile, keyFile }: Listener): Promise<KeyPair> {
   return { cert, key };
 }
 
-/** The files are read, not watched: the kubelet swaps a Secret's by a link two folders up. */
+/** Polls the certificate's files. A file watch would miss updates: the kubelet swaps a symlink two folders up. */
 async function keepReloading(
   server: Server,
   options: Listener,
@@ -109,7 +109,7 @@ async function replyTo(request: IncomingMessage, hook: Hook): Promise<Reply> {
   return [typeof answer === 'string' ? 400 : 200, answer];
 }
 
-/** Gives nothing as soon as it is too large. The rest is read and dropped, since closing now could lose the reply. */
+/** Returns undefined as soon as the body is too large. The rest is drained, since closing now could lose the reply. */
 function readBody(request: IncomingMessage): Promise<string | undefined> {
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];

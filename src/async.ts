@@ -8,7 +8,7 @@ export async function pause(ms: number, signal?: AbortSignal): Promise<void> {
   await sleep(ms, undefined, { signal }).catch(() => undefined);
 }
 
-/** Looks at once, and again after each pause, until the signal fires. */
+/** Calls `look` at once, and again after each pause, until the signal fires. */
 export async function repeat(pauseMs: number, signal: AbortSignal, look: () => Promise<void>): Promise<void> {
   while (!signal.aborted) {
     await look();
@@ -16,7 +16,7 @@ export async function repeat(pauseMs: number, signal: AbortSignal, look: () => P
   }
 }
 
-/** Fires with the first of these. Any number may listen, where Node.js would warn of a leak past ten. */
+/** Returns a signal that fires with the first of these. It takes any number of listeners without a leak warning. */
 export function anySignal(...signals: AbortSignal[]): AbortSignal {
   const signal = AbortSignal.any(signals);
   setMaxListeners(0, signal);
@@ -26,7 +26,7 @@ export function anySignal(...signals: AbortSignal[]): AbortSignal {
 /** The first signal aborts the controller, and the second ends the process. */
 export function trapSignals(controller: AbortController): AbortSignal {
   let wasSignalled = false;
-  // Each pass of --follow listens to it.
+  // Each pass of --follow adds a listener to this signal.
   setMaxListeners(0, controller.signal);
   for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
     process.on(name, () => {
@@ -59,7 +59,7 @@ export async function mapConcurrently<T, R>(
   return results;
 }
 
-/** Asks less and less often until the answer is yes, and gives false if the deadline or the signal comes first. */
+/** Polls with backoff until `probe` returns true. Returns false if the deadline or the signal comes first. */
 export async function pollUntil(
   probe: () => Promise<boolean>,
   timeoutMs: number,

@@ -1,4 +1,4 @@
-/** In the order in which each key first comes. */
+/** Groups items by key, in the order in which each key first appears. */
 export function groupBy<T>(items: readonly T[], keyOf: (item: T) => string): [string, [T, ...T[]]][] {
   const groups = new Map<string, [T, ...T[]]>();
   for (const item of items) {
@@ -23,7 +23,7 @@ export function filterEntries<T>(
   return Object.fromEntries(Object.entries(record).filter(([key, value]) => isKept(value, key)));
 }
 
-/** For an index of something that never changes, which each node of a fleet is looked up in. */
+/** Caches `make` per object, which must never change. For an index in which each node of a fleet is looked up. */
 export function memoized<K extends object, V>(make: (key: K) => V): (key: K) => V {
   const made = new WeakMap<K, V>();
   return (key) => {

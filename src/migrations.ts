@@ -2,10 +2,10 @@
 import * as v from 'valibot';
 import { shortHash } from './hash.js';
 
-// What a fleet was like before each setting came.
+// How a fleet behaved before each setting was introduced.
 const BEFORE_0_3_0 = { localDns: false, keepPodIps: false, offlineStart: false };
 const BEFORE_0_4_0 = { confineNodes: false, privateHub: false, hubNamespace: 'kube-system' };
-const BEFORE_THEY_CAME = { ...BEFORE_0_3_0, ...BEFORE_0_4_0 };
+const BEFORE_EACH_SETTING = { ...BEFORE_0_3_0, ...BEFORE_0_4_0 };
 
 // From 0.2.0 to 0.5.1 --readiness-keeper was a webhook, which kept a silent node's pods ready.
 const KEEPER = 'yurtctl-readiness-keeper';
@@ -28,17 +28,20 @@ export const FORMER_KEEPER_OBJECTS = [
   FORMER_KEEPER,
 ];
 
-// From 0.3.0 to 0.5.1 --offline-start turned a feature gate off in this text, and kept the original under this key.
+// From 0.3.0 to 0.5.1 --offline-start turned off a kube-proxy feature gate. The original text was kept under this key.
 const PROXY_EDIT = 'ConfigMap kube-system/kube-proxy config.conf';
 
-/** Up to 0.5.1 a record named no programs. A convert writes them before its servant has run, so that may yet fail. */
+/**
+ * Whether a host may lack the site agent. Up to 0.5.1 a node's record named no programs.
+ * Convert writes them before its servant has run, so a node that is still converting counts too.
+ */
 export function predatesAgent({ programs, state }: { programs?: object; state?: string }): boolean {
   return programs === undefined || state === 'converting';
 }
 
 const inventoryV1 = v.looseObject({
   format: v.literal(1),
-  /** The last yurtctl that was given a new setting, or `unknown`. */
+  /** The version of the last yurtctl that was given a new setting, or `unknown`. */
   templatesOf: v.string(),
   settings: v.looseObject({}),
   hubBefore: v.optional(v.looseObject({})),
@@ -53,14 +56,14 @@ export function migrateInventory(stored: unknown): unknown {
   if (!v.is(inventoryV1, stored)) return stored;
   const { templatesOf, settings, hubBefore, objects, edits, ...rest } = stored;
   const { privateHub, hubNamespace } = BEFORE_0_4_0;
-  // It was stored as on, to no effect, on the line whose hosts have no agent.
+  // On OpenYurt v0.6.1, whose hosts have no agent, readinessKeeper was stored as on but had no effect.
   const readinessKeeper = settings.release !== 'v0.6.1' && (settings.readinessKeeper ?? true);
   const nodejsImage = v.is(v.object({ nodejs: v.string() }), settings.images) ? settings.images.nodejs : '';
   return {
     ...rest,
     format: 2,
     version: templatesOf === 'unknown' ? undefined : templatesOf,
-    settings: { ...BEFORE_THEY_CAME, ...settings, readinessKeeper },
+    settings: { ...BEFORE_EACH_SETTING, ...settings, readinessKeeper },
     ...choicesIn(stored),
     hubBefore: hubBefore && { ...BEFORE_0_3_0, privateHub, hubNamespace, readinessKeeper, nodejsImage, ...hubBefore },
     proxyConfigBefore: edits?.[PROXY_EDIT],
@@ -70,8 +73,8 @@ export function migrateInventory(stored: unknown): unknown {
 }
 
 /**
- * Format 1 does not say who chose a value, and from 0.3.0 any run wrote the settings that it found missing as off. So
- * the list of objects, which is in the order of their making and never loses one, has to tell how the fleet began.
+ * Infers which settings nobody chose. Format 1 does not record that, and from 0.3.0 any run wrote missing settings as
+ * off. So the list of objects, which is in creation order and never shrinks, has to tell how the fleet began.
  */
 function choicesIn({ templatesOf, settings, objects }: InventoryV1): { unchosen: string[]; undecided: string[] } {
   const indexOf = (kind: string, name: string): number =>
@@ -80,7 +83,7 @@ function choicesIn({ templatesOf, settings, objects }: InventoryV1): { unchosen:
     Object.entries(before).flatMap(([key, value]) => ((settings[key] ?? value) === value ? [key] : []));
   const [offline, openings] = [stillAsBefore(BEFORE_0_3_0), stillAsBefore(BEFORE_0_4_0)];
 
-  // From 0.4.0 the manager comes before its approver's account. Someone else's manager is not listed.
+  // From 0.4.0 the manager is listed before its approver's account. One that yurtctl did not create is not listed.
   const manager = indexOf('Deployment', 'yurt-manager');
   const account = indexOf('ServiceAccount', 'yurt-manager-csr-approver-controller');
   const beganOpen = account >= 0 && account < manager;
@@ -100,13 +103,13 @@ function choicesIn({ templatesOf, settings, objects }: InventoryV1): { unchosen:
   const hasNotMetOffline = /^0\.[12]\./.test(templatesOf) || (beganAt010 && isUntouched(offline, BEFORE_0_3_0));
   const hasNotMetSecurity =
     /^0\.[123]\./.test(templatesOf) || ((beganOpen || beganAt010) && isUntouched(neverClosed, BEFORE_0_4_0));
-  // A ConfigMap that was someone else's kept the hubs in kube-system, unasked.
+  // A yurt-hub-cfg that yurtctl did not create kept the hubs in kube-system, without the operator choosing that.
   const keptBack = openings.filter((key) => key === 'hubNamespace' && indexOf('ConfigMap', 'yurt-hub-cfg') < 0);
   const unchosen = new Set([
-    ...Object.keys(BEFORE_THEY_CAME).filter((key) => !(key in settings)),
+    ...Object.keys(BEFORE_EACH_SETTING).filter((key) => !(key in settings)),
     ...(hasNotMetOffline ? offline : []),
     ...(hasNotMetSecurity ? openings : keptBack),
-    // That line had no approver of ours.
+    // On OpenYurt v0.6.1, yurtctl had no approver of its own.
     ...(settings.release === 'v0.6.1' ? ['confineNodes'] : []),
   ]);
   const undecided = mayHaveBegunOpen ? neverClosed.filter((key) => !unchosen.has(key)) : [];
@@ -116,7 +119,7 @@ function choicesIn({ templatesOf, settings, objects }: InventoryV1): { unchosen:
 /** The digest of a hub's settings in a node record of 0.5.1 or earlier. */
 export function formerHubConfigHash(settings: Readonly<Record<string, unknown>>, image: string): string {
   const { release, serverAddr, hubArgs, bootstrapMode } = settings;
-  const added = Object.entries(BEFORE_THEY_CAME).flatMap(([key, before]) =>
+  const added = Object.entries(BEFORE_EACH_SETTING).flatMap(([key, before]) =>
     key === 'confineNodes' || settings[key] === before ? [] : [[key, settings[key]]],
   );
   return shortHash([release, image, serverAddr, hubArgs, bootstrapMode, ...added]);

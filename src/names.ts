@@ -6,7 +6,7 @@ export function isObjectName(text: string): boolean {
   return text.length <= 253 && DNS_SUBDOMAIN.test(text);
 }
 
-/** It is both an object's name and a label's value. */
+/** A pool name must be valid both as an object's name and as a label's value. */
 export function isPoolName(text: string): boolean {
   return text.length <= 63 && DNS_SUBDOMAIN.test(text);
 }
@@ -21,5 +21,5 @@ export function isUrl(text: string): boolean {
   return /^https?:\/\//i.test(text);
 }
 
-/** A converted host has the courier's sources.sh under this name, for `yurtctl site`. */
+/** A converted host has the log collector's sources.sh under this name, for `yurtctl site`. */
 export const HOST_SOURCES = 'log-sources.sh';

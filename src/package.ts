@@ -5,12 +5,12 @@ import { HOST_SOURCES } from './names.js';
 // This file and the bundle both sit one folder below the package's root.
 const ROOT = new URL('../', import.meta.url);
 
-/** A file of the package, by its path there. The single executable holds them all. */
+/** Reads a file of the package, by its path there. The single executable holds them all as assets. */
 export function readShipped(path: string): string {
   return isSea() ? getAsset(path, 'utf8') : readFileSync(new URL(path, ROOT), 'utf8');
 }
 
-/** The executable has each folder as the names in it, one to a line. */
+/** The single executable stores each folder as a list of its file names, one to a line. */
 function listShipped(folder: `${string}/`): string[] {
   return isSea() ? readShipped(folder).split('\n') : readdirSync(new URL(folder, ROOT));
 }
@@ -33,7 +33,7 @@ export function servantScripts(): Record<string, string> {
 
 export const VERSION = (JSON.parse(readShipped('package.json')) as { version: string }).version;
 
-/** Whether that is the version of a later yurtctl than this one. */
+/** Whether `version` is that of a later yurtctl than this one. */
 export function isNewer(version = VERSION): boolean {
   return version !== VERSION && version.localeCompare(VERSION, 'en', { numeric: true }) > 0;
 }

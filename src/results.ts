@@ -40,7 +40,7 @@ export interface NodeResult extends Partial<Problem> {
   pool?: string;
   autonomy?: string;
   changes?: Change[];
-  /** Why the run touches it. */
+  /** Why the run changes this node. */
   why?: string;
   /** The other tool whose conversion revert found. */
   convertedBy?: string;
@@ -56,10 +56,10 @@ export interface DrillResult {
   durationSeconds: number;
   reboot: boolean;
   links: Record<string, { ok: number; broken: number; untested: number }>;
-  /** From the start of the kernel, after a reboot. */
+  /** Seconds from the start of the kernel to the first answer, after a reboot. */
   firstAnswerSeconds?: number;
   brokenLink?: string;
-  /** The check that finds its cause without a drill. */
+  /** The check that finds the cause of `brokenLink` without a drill. */
   check?: string;
 }
 

@@ -27,7 +27,7 @@ export function parseStored<T extends { format: number }>(
   );
 }
 
-/** Nothing is stored that its reader would refuse, because that would stop even a revert. */
+/** Serializes a record, and throws if `parseStored` would refuse it, because that would stop even a revert. */
 export function printStored<T>(what: string, value: T, schema: v.GenericSchema<unknown, T>): string {
   const text = JSON.stringify(value);
   const { issues } = v.safeParse(schema, JSON.parse(text));

@@ -11,7 +11,7 @@ export function writeLines(stream: Writable, lines: readonly string[]): void {
   if (lines.length > 0) stream.write(`${lines.map(printable).join('\n')}\n`);
 }
 
-/** The same for a log, which keeps its lines and tabs. */
+/** Like `printable`, but keeps a log's line breaks and tabs. */
 export function printableLog(text: string): string {
   return text.replace(/[^\n\t]+/g, printable);
 }

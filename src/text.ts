@@ -2,7 +2,7 @@ import { closest, distance } from 'fastest-levenshtein';
 
 const LONGEST_NAME = 253;
 
-/** "Did you mean X? " if a candidate is close enough to be a typing mistake, or else nothing. */
+/** Returns "Did you mean X? " if a candidate is close enough to be a typo, or else an empty string. */
 export function didYouMean(text: string, candidates: readonly string[]): string {
   if (candidates.length === 0 || text.length > LONGEST_NAME) return '';
   const best = closest(text, candidates);
@@ -16,7 +16,7 @@ export function count(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? '' : 's'}`;
 }
 
-/** As Kubernetes writes a time. */
+/** Formats a time as Kubernetes does: RFC 3339, in whole seconds. */
 export function isoSeconds(time: number): string {
   return new Date(time).toISOString().replace(/\.\d+/, '');
 }
@@ -37,9 +37,9 @@ export function shellLine(...words: string[]): string {
   return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`)).join(' ');
 }
 
-/** Whether one name could be a slip of the hand for the other. */
+/** Whether one name could be a typo of the other. */
 export function isMisspelling(one: string, other: string): boolean {
-  // worker-1 and worker-2 are siblings.
+  // Names that differ only in digits, such as worker-1 and worker-2, are not typos.
   return one.replace(/\d/g, '') !== other.replace(/\d/g, '') && distance(one, other) <= Math.min(2, one.length / 4);
 }
 
@@ -48,10 +48,10 @@ export function withoutTokens(text: string): string {
   return text.replace(/\b([a-z0-9]{6})\.[a-z0-9]{16}\b/g, '$1.****************');
 }
 
-/** The start of USER:PASSWORD@HOST, with any scheme. An image's digest is no host. */
+/** Matches the USER:PASSWORD@ of a URL, with any scheme, but not an image's NAME:TAG@DIGEST. */
 export const LOGIN = /^(?:[^/]*\/\/|\s*)[^/:\s]*:.*@(?!sha256|sha512)/s;
 
-/** For what a user typed in the wrong place. */
+/** Hides passwords and bootstrap tokens, which a user may have typed in the wrong place. */
 export function withoutSecrets(text: string): string {
   return withoutTokens(text.replace(LOGIN, '[hidden]@'));
 }

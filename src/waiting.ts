@@ -3,7 +3,7 @@ import type { Emit } from './events.js';
 const SILENT_FOR_MS = 3000;
 // Long enough for a label to reach the scheduler, or for a kubelet to try a pull again.
 const STUCK_AFTER_MS = 15_000;
-// Some answers depend on time passing as well as on a change. Looking again costs no request.
+// Some conditions depend on time passing as well as on a change. Checking again costs no request.
 const LOOK_AGAIN_MS = 500;
 
 export interface Patience {
@@ -12,7 +12,7 @@ export interface Patience {
   emit: Emit;
 }
 
-/** To be told at each look why a wait goes on. One that lasts says so, and again when its reason changes. */
+/** Returns a function to call at each poll with why the wait goes on. A long wait reports that, and each change. */
 export function explainWait(emit: Emit, what: string): (why: string) => void {
   let [said, saidAt] = ['', Date.now()];
   return (why) => {
@@ -22,7 +22,7 @@ export function explainWait(emit: Emit, what: string): (why: string) => void {
   };
 }
 
-/** To be told at each look whether there is trouble that waiting does not mend. Says yes once that has lasted. */
+/** Returns a function to call at each poll with whether something is wrong. It returns true once that has lasted. */
 export function stuckDetector(): (isInTrouble: boolean) => boolean {
   let since: number | undefined;
   return (isInTrouble) => {
@@ -39,7 +39,7 @@ export class Wakeups {
     this.waiting.get(key)?.();
   }
 
-  /** Looks whenever something changes for the key, until there is an answer. Gives up at the deadline or signal. */
+  /** Calls `look` at each change for the key, until it has an answer. Returns undefined at the deadline or signal. */
   async until<T>(
     key: string,
     look: () => T | undefined,

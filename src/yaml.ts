@@ -1,26 +1,29 @@
 // Reads the YAML that users write: a kubeconfig, a kuberc, a fleet file or a host's configuration.
 import { loadAll, type Schema, YAMLException } from 'js-yaml';
 
-// The parser takes some hundred bytes for each. A fleet of 5,000 pools, with their nodes and windows, has 150,000.
+// The parser needs some hundred bytes per word. A fleet of 5,000 pools, with nodes and windows, has 150,000 words.
 const MOST_WORDS = 500_000;
 const MOST_DOCUMENTS = 1000;
 const MOST_VALUES = 1_000_000;
 const MOST_CHARACTERS = 64 * 1024 * 1024;
 const WORD = /[^\s,[{]+|[,[{]/g;
-// What a byte that is not UTF-8 is read as.
+// The replacement character, which stands for a byte that is not UTF-8.
 const GARBLED = '\uFFFD';
 
-interface Manner {
+interface YamlOptions {
   schema: Schema;
-  /** As kubectl reads it: a repeated key wins. Nothing of it is quoted, and what is garbled may be of another context. */
+  /**
+   * Reads the file as kubectl does: the last of a repeated key wins, and invalid UTF-8 is accepted, since it may
+   * belong to another context. Errors quote nothing of the file.
+   */
   isKubectls?: boolean;
 }
 
-/** Gives the documents that are not empty. `refuse` gets the fault, as a sentence about the file, and a clue or nothing. */
+/** Returns the documents that are not empty. `refuse` gets a sentence about the fault, and a clue that may be ''. */
 export function readYaml(
   name: string,
   source: string,
-  { schema, isKubectls = false }: Manner,
+  { schema, isKubectls = false }: YamlOptions,
   refuse: (message: string, clue: string) => Error,
 ): unknown[] {
   const words = source.matchAll(WORD);
@@ -47,7 +50,7 @@ export function readYaml(
   return documents.filter((document) => document !== null && document !== undefined);
 }
 
-/** A sentence on what copying from a page or a chat leaves in YAML, and an editor does not show. Or else nothing. */
+/** Describes an easily missed fault that pasting from a web page or a chat leaves in YAML, or returns ''. */
 export function pastingFault(source: string): string {
   const faults = [
     [/^```/m, 'is a Markdown fence'],
@@ -65,7 +68,7 @@ function lineAt(source: string, offset: number): number {
   return line;
 }
 
-/** Nothing where there are too many. An alias costs nothing to parse, but each use of it is walked. */
+/** Returns every string, or undefined if there is too much. An alias is free to parse, but each use of it is walked. */
 function textsIn(documents: unknown[]): string[] | undefined {
   const pending: unknown[] = [documents];
   let characters = 0;

@@ -73,7 +73,7 @@ spec:
               valueFrom: { fieldRef: { fieldPath: spec.nodeName } }
             - name: NODE_IP
               valueFrom: { fieldRef: { fieldPath: status.hostIP } }
-            # At its start it queues one event for each node.
+            # At its start flannel queues one event for each node.
             - { name: EVENT_QUEUE_DEPTH, value: '10000' }
           resources:
             requests: { cpu: 50m, memory: 64Mi }

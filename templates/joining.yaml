@@ -1,4 +1,4 @@
-# With these, `yurtctl join` learns the cluster's settings from a bootstrap token, and later from the node's identity.
+# These roles let `yurtctl join` read the cluster's settings with a bootstrap token, and later as the node.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:

@@ -7,10 +7,10 @@ import { splitArguments } from './pflag.js';
 /** A command line's flags and operands. A value is checked when its flag is read. */
 export class Arguments {
   constructor(
-    /** By flag. A switch has "true" or "false". */
+    /** The values as typed, by flag name. A switch has "true" or "false". */
     private readonly typed: ReadonlyMap<string, readonly string[]>,
     readonly words: readonly string[] = [],
-    /** About the command line itself. */
+    /** Warnings about the command line itself. */
     readonly warnings: readonly string[] = [],
   ) {}
 
@@ -26,12 +26,12 @@ export class Arguments {
     return mapValues(flags, (flag) => this.read(flag)) as Values<F>;
   }
 
-  /** Has no key for a flag that is left out. */
+  /** Like `readAll`, but the result has no key for a flag that was not given. */
   readGiven<F extends Flags>(flags: F): Partial<Values<F>> {
     return this.readAll(filterEntries(flags, ({ name }) => this.typed.has(name))) as Partial<Values<F>>;
   }
 
-  /** With these values for the flags that are left out. */
+  /** Returns a copy that takes the values in `others` for the flags that were not given. */
   over(others: ReadonlyMap<string, readonly string[]>): Arguments {
     return new Arguments(new Map([...others, ...this.typed]), this.words, this.warnings);
   }
@@ -41,7 +41,7 @@ export class Arguments {
   }
 }
 
-/** For a command line that convert has written, or is about to: flags of the form --NAME or --NAME=VALUE. */
+/** Parses arguments that convert has written, or is about to. Flags must have the form --NAME or --NAME=VALUE. */
 export function plainArguments(argv: readonly string[], flags: Flags): Arguments {
   const split = splitArguments(argv, Object.values(flags));
   const typed = new Map<string, string[]>();

@@ -1,31 +1,31 @@
 import { FlagError } from '../errors.js';
 import { LOGIN } from '../text.js';
 
-/** What completion offers for a value. */
+/** What shell completion offers for a flag's value. */
 export type Offers = readonly string[] | 'files' | 'folders';
 
-/** What one value of a flag may be. `parse` refuses a bad one. */
+/** The type of a flag's value. `parse` throws for a bad value. */
 export interface Form<T> {
   parse: (text: string, flag: string) => T;
   offers?: Offers;
 }
 
-/** All that is known of a flag. Parsing, help, completion and the reference come from this. */
+/** A flag's definition. Parsing, help, completion and the reference are all derived from it. */
 export interface Flag<T = unknown> {
   name: string;
   describe: string;
   alias?: string;
   /** A `list` is comma-separated, and its repeats add up. A `value` is the last one given. */
   kind: 'switch' | 'value' | 'list' | 'repeated';
-  /** Its value where it is typed alone. It then takes another only after `=`. */
+  /** The value of the flag when it is given without one. Such a flag takes a value only after `=`. */
   ifAlone?: string;
   shownDefault?: string;
   offers?: Offers;
-  /** From what was typed, which is nothing for a flag that is left out. */
+  /** Parses the values as typed. `typed` is undefined if the flag was not given. */
   read: (typed: readonly string[] | undefined) => T;
 }
 
-/** By the name that each value has in the code. */
+/** Flags, keyed by the name that each one's value has in the code. */
 export type Flags = Readonly<Record<string, Flag>>;
 export type Values<F extends Flags> = { [Key in keyof F]: ReturnType<F[Key]['read']> };
 
@@ -48,19 +48,19 @@ export function list<T>(name: string, describe: string, form: Form<T>, extras?: 
   return { kind: 'list', name, describe, offers: form.offers, ...extras, read };
 }
 
-/** An empty value counts as none, so that it can clear what is recorded. */
+/** A flag that may be repeated. An empty value is dropped, so that it can clear a recorded list. */
 export function repeated<T>(name: string, describe: string, form: Form<T>): Flag<T[] | undefined> {
   const read = (typed?: readonly string[]): T[] | undefined =>
     typed?.filter(Boolean).map((text) => form.parse(text, name));
   return { kind: 'repeated', name, describe, offers: form.offers, read };
 }
 
-/** The flag, read as if this had been typed where it is left out. Help shows the same text. */
+/** Adds a default to a flag: `text` is parsed if the flag is not given, and help shows the same text. */
 export function orElse<T>(text: string, flag: Flag<T | undefined>): Flag<T> {
   return { shownDefault: text || undefined, ...flag, read: (typed) => flag.read(typed ?? [text]) as T };
 }
 
-/** An empty value is most likely an unset shell variable. */
+/** Makes a flag refuse an empty value, which is most likely an unset shell variable. */
 export function notEmpty<T>(flag: Flag<T>, hint: string): Flag<T> {
   const read = (typed?: readonly string[]): T => {
     if (typed?.every((text) => /^[\s,]*$/.test(text))) throw new FlagError(flag.name, 'is empty', hint);

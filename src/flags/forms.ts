@@ -11,10 +11,10 @@ export function badValue(name: string, text: string, hint: string): Refusal {
   return new FlagError(name, `cannot be ${shown}`, hint, `Invalid ${name.length === 1 ? '-' : '--'}${name} ${shown}`);
 }
 
-/** What an error may quote of a bad value. */
+/** Returns the part of a bad value that an error may quote. */
 type Shown = (text: string) => string;
 
-/** Printable text, as `read` takes it. That gives nothing for a bad value. */
+/** Accepts printable text, and parses it with `read`, which returns undefined for a bad value. */
 export function readAs<T>(
   read: (text: string) => T | undefined,
   hint: string | ((text: string) => string),
@@ -37,7 +37,7 @@ export function textThat(rule: RegExp | ((text: string) => boolean), hint: strin
 }
 
 export const ANY_TEXT = textThat(() => true, '');
-/** No error quotes it, so it may be a secret. Like a path, it may hold any character. */
+/** Accepts any text. No error quotes the value, so it may be a secret. Like a path, it may hold any character. */
 export const UNCHECKED: Form<string> = { parse: (text) => text };
 export const FILE: Form<string> = { ...UNCHECKED, offers: 'files' };
 export const FOLDER: Form<string> = { ...UNCHECKED, offers: 'folders' };
@@ -47,7 +47,7 @@ export function oneOf<const T extends string>(choices: readonly T[]): Form<T> {
   return { ...readAs((text) => choices.find((choice) => choice === text), hint), offers: choices };
 }
 
-/** For the items of a list. */
+/** Like `oneOf`, with a hint worded for the items of a list flag. */
 export function anyOf(choices: readonly string[]): Form<string> {
   return { ...textThat((text) => choices.includes(text), `Use any of: ${choices.join(', ')}.`), offers: choices };
 }
@@ -57,7 +57,7 @@ export function wholeNumber(least: number): Form<number> {
   return mapped(textThat(isValid, `Give a whole number, ${least} or more.`), Number);
 }
 
-/** In milliseconds. */
+/** Parses a Go duration of at most 24 hours into milliseconds. */
 export function duration(leastMs: number, { isSecondsIfBare = false } = {}): Form<number> {
   return readAs(
     (text) => {
@@ -68,7 +68,7 @@ export function duration(leastMs: number, { isSecondsIfBare = false } = {}): For
   );
 }
 
-/** In milliseconds, for what may last days. */
+/** Parses a duration that may be given in days, such as 30d, into milliseconds. */
 export const SPAN = readAs((text) => {
   const ms = /^\d{1,5}(\.\d+)?d$/.test(text) ? parseFloat(text) * 24 * 3_600_000 : parseDuration(text);
   return ms || undefined;
@@ -78,7 +78,7 @@ export function mapped<T, U>(form: Form<T>, map: (parsed: T, flag: string) => U)
   return { ...form, parse: (text, flag) => map(form.parse(text, flag), flag) };
 }
 
-/** An empty value clears what an earlier run recorded. */
+/** Also accepts an empty value, which clears what an earlier run recorded. */
 export function orEmpty(form: Form<string>): Form<string> {
   return { ...form, parse: (text, flag) => text && form.parse(text, flag) };
 }

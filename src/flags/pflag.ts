@@ -2,7 +2,7 @@ import type { Flag } from './flag.js';
 
 export interface FlagToken {
   name: string;
-  /** As it was typed, without its value. */
+  /** The flag as it was typed, without its value. */
   rawName: string;
   value?: string;
   /** The value was the next word. */
@@ -12,7 +12,7 @@ export interface FlagToken {
 /**
  * Splits a command line as Go's pflag does: `--f v`, `--f=v`, `-f v`, `-fv`, `-f=v`, grouped `-tf v`, and `--`.
  * A switch takes a value only after `=`. Node's parseArgs knows neither `-f=v` nor `-ty=false`.
- * A later flag wins a name or a letter.
+ * If two of `flags` share a name or a letter, the later one wins.
  */
 export function splitArguments(
   argv: readonly string[],

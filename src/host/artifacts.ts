@@ -9,14 +9,14 @@ import { type Machine, mustRun } from './machine.js';
 
 const AIR_GAP = 'Check the route and proxy to that site, or copy the files here and pass --artifacts DIR.';
 
-/** Gives the path of a local file, or of a download in `scratch`, once it matches the sum that is published beside it. */
+/** Returns the path of a local file, or of a download in `scratch`, after checking any SHA-256 sum beside it. */
 export async function obtain(machine: Machine, source: string, scratch: string): Promise<string> {
   const path = isUrl(source) ? join(scratch, basename(source)) : source;
   // curl, because it honours the host's proxy settings and CA store.
   const curl = ['curl', '--fail', '--silent', '--show-error', '--location', '--proto-redir', '=https', '--retry', '3'];
-  const patience = ['--connect-timeout', '20', '--speed-limit', '1', '--speed-time', '60'];
+  const timeouts = ['--connect-timeout', '20', '--speed-limit', '1', '--speed-time', '60'];
   for (const suffix of isUrl(source) ? ['.sha256', ''] : []) {
-    await mustRun(machine, [...curl, ...patience, '--output', path + suffix, source + suffix], AIR_GAP);
+    await mustRun(machine, [...curl, ...timeouts, '--output', path + suffix, source + suffix], AIR_GAP);
   }
   if (!existsSync(`${path}.sha256`)) return path;
 

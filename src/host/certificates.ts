@@ -18,8 +18,9 @@ export function caPathOf(joinConfiguration: Document | undefined): string {
 }
 
 /**
- * `kubeadm reset` empties the usual folder alone. Another may hold its owner's files too, such as a CA that is to outlive
- * the cluster, so only what kubeadm is about to add there is listed for reset.
+ * Records the certificates that kubeadm is about to write outside /etc/kubernetes/pki, the only folder that
+ * `kubeadm reset` empties. Another folder may hold its owner's files too, such as a CA that is to outlive the cluster,
+ * so reset removes only the recorded files.
  */
 export async function expectCertificates(
   recorder: HostRecorder,

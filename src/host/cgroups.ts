@@ -6,7 +6,7 @@ const FIRST_MINOR_WITHOUT_V1 = 35;
 
 export const hasCgroupV1 = (): boolean => existsSync('/sys/fs/cgroup/memory/memory.limit_in_bytes');
 
-/** Such a kubelet exits at its start, which kubeadm would report only after minutes, on a host that it has changed. */
+/** On cgroup v1 a kubelet from 1.35 exits at once. kubeadm would report that minutes later, with the host changed. */
 export function requireUsableCgroups(kubelet: string, { isV1, allowsV1 }: { isV1: boolean; allowsV1: boolean }): void {
   if (!isV1 || allowsV1 || minorOf(kubelet) < FIRST_MINOR_WITHOUT_V1) return;
   throw new Refusal(

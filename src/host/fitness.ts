@@ -25,7 +25,7 @@ export function requireRoot({ isLinux, isRoot }: Machine): void {
     throw new Refusal('NotRoot', 'This command changes the host that it runs on, and needs root', 'Run it with sudo.');
 }
 
-/** Refuses a host that lacks what only its owner can provide, and gives warnings about the runtime's settings. */
+/** Refuses a host that lacks what only its owner can provide, and returns warnings about the runtime's settings. */
 export async function requireFit(
   machine: Machine,
   { criSocket, vip }: { criSocket?: string; vip?: Vip },
@@ -48,7 +48,7 @@ export async function requireFit(
     );
   }
 
-  // In 2.0.0 to 2.0.5, `dump` gives defaults for a file of version 2. Before 2.0 there is no `migrate`.
+  // In containerd 2.0.0 to 2.0.5, `dump` prints defaults for a version 2 file. Before 2.0 there is no `migrate`.
   const migrated = await machine.run(['containerd', 'config', 'migrate']);
   const { code, stdout } = migrated.code === 0 ? migrated : await machine.run(['containerd', 'config', 'dump']);
   if (code !== 0) return [];

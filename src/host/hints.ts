@@ -2,7 +2,7 @@ import { shellLine } from '../text.js';
 
 const AGAIN = 'then run the same command again';
 
-/** For a failure of the servant under join, which has no Job and few of convert's flags. */
+/** Returns the hint for a servant failure during join, which has no Job and few of convert's flags. */
 export function joinHintFor(reason: string, node: string): string {
   // The host has joined by then, so convert can take over.
   const convert = (...flags: string[]): string =>

@@ -14,19 +14,19 @@ const UNITS = '/etc/systemd/system';
 const NEWEST_KUBERNETES = 'v1.34.3';
 const LAST_MINOR_FOR_32_BIT_ARM = 26;
 const CNI_VERSION = 'v1.7.1';
-// Those that flannel hands its work to.
+// The CNI plugins that flannel delegates to.
 const NEEDED_PLUGINS = ['bridge', 'host-local', 'loopback', 'portmap'];
 
 export interface Installation {
-  /** Of the kubeadm that the host has, or will have. */
+  /** The version of the kubeadm that the host has, or will have. */
   version: string;
   kubeletVersion: string;
   steps: Step[];
-  /** Whether a program will still be missing after those. */
+  /** Whether a program will still be missing after the steps. */
   lacks: (program: string) => boolean;
 }
 
-/** As on Flatcar. Where /usr/local leads elsewhere, as on Fedora CoreOS, that folder itself is still writable. */
+/** /usr is read-only on Flatcar, for example. If /usr/local is a symlink, as on Fedora CoreOS, it is still writable. */
 export function hasReadOnlyUsr(folder = '/usr'): boolean {
   try {
     accessSync(folder, constants.W_OK);
@@ -40,7 +40,7 @@ function programPath(name: string): string {
   return join(hasReadOnlyUsr('/usr/local/bin') || hasReadOnlyUsr('/usr/local') ? '/opt/bin' : '/usr/local/bin', name);
 }
 
-/** Only what the host lacks. With `artifacts`, nothing is downloaded. */
+/** Plans to install only what the host lacks. With `artifacts`, nothing is downloaded. */
 export async function planInstall(
   machine: Machine,
   wanted: string | undefined,
@@ -111,7 +111,7 @@ async function versionOf(machine: Machine, program: string | undefined, argument
   return program && /\bv1\.\d+\.\d+(-(alpha|beta|rc)\.\d+)?/.exec((await machine.run([program, argument])).stdout)?.[0];
 }
 
-/** It runs only once its sum holds, and as a copy, since a download or a memory stick may not let it run in place. */
+/** Runs the artifact only after its checksum matches, and as a copy, since it may not be executable where it is. */
 async function versionOfArtifact(
   machine: Machine,
   source: string | undefined,
@@ -135,7 +135,7 @@ async function versionOfArtifact(
   }
 }
 
-/** `filesOf` gives each file to install, and where it is now. */
+/** A step that installs from `source`. `filesOf` returns each file's destination, and where the file is now. */
 function installing(
   target: string,
   source: string,
@@ -154,7 +154,7 @@ function installing(
   };
 }
 
-/** Not under /tmp, which on a small host may be in memory, or forbid running programs. */
+/** Runs `work` in a scratch folder. /tmp is avoided, since on a small host it may be in memory, or noexec. */
 export async function inScratch<T>(work: (folder: string) => Promise<T>): Promise<T> {
   const folder = join(HOST_STATE, 'scratch');
   await rm(folder, { recursive: true, force: true });

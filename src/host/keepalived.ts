@@ -13,11 +13,11 @@ export interface Vip {
   link: string;
   routerId: number;
   port: number;
-  /** The path of a client certificate and its key, less the ending. */
+  /** The path of the health check's client certificate and key, without .crt or .key. */
   identity?: string;
 }
 
-/** An instance of our own, so that one which the host runs for something else is left alone. */
+/** Sets up a separate keepalived instance, so that one which the host already runs is left alone. */
 export function keepalivedSteps(machine: Machine, vip: Vip, signal: AbortSignal): Step[] {
   const program = (name: string): string => locate(machine, name) ?? `/usr/sbin/${name}`;
   const starting = running('systemctl', 'restart', UNIT);

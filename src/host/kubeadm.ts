@@ -24,14 +24,14 @@ interface Run extends KubeadmFlags {
   verb: 'init' | 'join';
   documents: Readonly<Record<string, Document | undefined>>;
   versions: Versions;
-  /** An earlier run of ours got past kubeadm's preflight and failed, so what that finds on the host is its own. */
+  /** An earlier run passed kubeadm's preflight and then failed, so what preflight finds now is that run's leftovers. */
   isRetry: boolean;
   warn: (message: string) => void;
   lacks: (program: string) => boolean;
 }
 
-/** With the last kubeadm whose preflight insists on each. */
-const OLDER_NEEDS = { conntrack: 31, crictl: 30 };
+/** Programs, each with the last kubeadm minor version whose preflight requires it. */
+const LAST_MINOR_THAT_NEEDS = { conntrack: 31, crictl: 30 };
 
 export function hasKubeadmFiles(): boolean {
   return [KUBELET_KUBECONFIG, ADMIN_KUBECONFIG, USUAL_CA].some((path) => existsSync(path));
@@ -75,7 +75,7 @@ export function kubeadmSteps({ verb, documents, versions, isRetry, warn, lacks, 
   const isConfigured = verb === 'join' || documents.KubeletConfiguration?.failCgroupV1 === false;
   const allowsV1 = isConfigured && ignoresCheck('SystemVerification', documents, flags);
   requireUsableCgroups(versions.kubelet, { isV1: hasCgroupV1(), allowsV1 });
-  const missing = Object.entries(OLDER_NEEDS)
+  const missing = Object.entries(LAST_MINOR_THAT_NEEDS)
     .filter(
       ([program, last]) =>
         minor <= last && lacks(program) && !ignoresCheck(`FileExisting-${program}`, documents, flags),
@@ -96,7 +96,7 @@ export function kubeadmSteps({ verb, documents, versions, isRetry, warn, lacks, 
   const perform: Step['perform'] = async (machine, recorder) => {
     await expectCertificates(recorder, documents);
     await runKubeadm(machine, argv, warn);
-    // kubeadm syncs nothing, and after a power cut the record must not speak of files that are empty.
+    // kubeadm syncs nothing, and after a power cut the record must not claim success while its files are empty.
     await mustRun(machine, ['sync', '-f', ...foldersOf(documents).filter(existsSync)]);
     await recorder.save({ isMember: true });
   };
@@ -106,7 +106,7 @@ export function kubeadmSteps({ verb, documents, versions, isRetry, warn, lacks, 
   ];
 }
 
-/** Each may be on a disk of its own. */
+/** The folders that kubeadm writes to. Each may be on a disk of its own. */
 function foldersOf({ ClusterConfiguration, JoinConfiguration }: Run['documents']): string[] {
   const certificates = textOf(ClusterConfiguration?.certificatesDir) ?? caPathOf(JoinConfiguration);
   return ['/etc/systemd', '/etc/kubernetes', '/var/lib/kubelet', certificates];
@@ -153,7 +153,7 @@ function ownLeftovers(verb: Run['verb'], documents: Run['documents']): string[] 
   ];
 }
 
-/** Passes kubeadm's warnings on, and fails in its own words. */
+/** Runs kubeadm, passes its warnings on, and throws its own error text if it fails. */
 export async function runKubeadm(
   machine: Machine,
   argv: readonly string[],

@@ -3,7 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { readKubeconfigFile } from '../kube/config/kubeconfig-file.js';
 
-/** The node that a kubelet's certificate is for. A kubelet writes its kubeconfig before it has one, and may never get it. */
+/** Returns the node name in a kubelet's certificate, or undefined: its kubeconfig can exist with no certificate. */
 export async function certifiedNodeName(kubeconfig: string): Promise<string | undefined> {
   try {
     const user = (await readKubeconfigFile(kubeconfig))?.users[0]?.user;

@@ -8,7 +8,7 @@ import { scriptManifest, startBy } from '../servant/job.js';
 import { joinHintFor } from './hints.js';
 import { type Machine, mustRun } from './machine.js';
 
-// The servant's script, run with no pod. A folder stands where the pod's root file system would.
+// Runs the servant's script on this host with no pod. A folder stands in for the pod's root file system.
 
 const INSTALLED_SCRIPT = '/opt/yurtctl/servant/yurtctl-servant.sh';
 
@@ -16,11 +16,11 @@ export interface LocalRun {
   task: Task;
   token: string;
   timeoutMs: number;
-  /** By the API server's clock. */
+  /** The current time, by the API server's clock. */
   now: number;
 }
 
-/** Gives the time of the switch, and the whole verdict. On a failure the script has put the host back. */
+/** Returns when the kubelet was switched, and the script's whole verdict. On a failure the script has rolled back. */
 export async function convertThisHost(
   machine: Machine,
   { task, token, timeoutMs, now }: LocalRun,
@@ -64,7 +64,7 @@ export function hasOwnHub(): boolean {
   return existsSync(INSTALLED_SCRIPT);
 }
 
-/** Gives false where the host has no hub of ours. */
+/** Returns false if the host has no hub that yurtctl installed. */
 export async function revertThisHost(machine: Machine): Promise<boolean> {
   if (!hasOwnHub()) return false;
   await mustRun(machine, ['sh', INSTALLED_SCRIPT, 'revert']);

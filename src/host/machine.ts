@@ -14,13 +14,13 @@ export interface Machine {
   isLinux: boolean;
   isRoot: boolean;
   hostname: string;
-  /** As Go names it. */
+  /** The CPU architecture as Go names it, such as amd64. */
   architecture: string;
   /** The folders in which programs are looked for. */
   path: readonly string[];
   /** The IPv4 and IPv6 addresses of each interface, as they are now. */
   addresses: () => Record<string, string[]>;
-  /** With no shell. A program that cannot be started gives 127. */
+  /** Runs a program with no shell. The exit code is 127 if it cannot be started. */
   run: (argv: readonly string[], env?: Readonly<Record<string, string>>) => Promise<Ran>;
 }
 

@@ -10,7 +10,7 @@ const NO_MODULE =
 
 const pathOf = (setting: string): string => `/proc/sys/${setting.replaceAll('.', '/')}`;
 
-/** Now, and after every boot. */
+/** Loads br_netfilter and sets the sysctls that pod networking needs, now and after every boot. */
 export function kernelSteps(hasIpv6: boolean): Step[] {
   const ipv6 = hasIpv6 ? ['net.bridge.bridge-nf-call-ip6tables', 'net.ipv6.conf.all.forwarding'] : [];
   const settings = [BRIDGE_SETTING, 'net.ipv4.ip_forward', ...ipv6];
@@ -35,7 +35,7 @@ export function kernelSteps(hasIpv6: boolean): Step[] {
   ];
 }
 
-/** What flannel's pods will add to the host. Left behind, its bridge would keep an address of the old pod range. */
+/** Records for reset what flannel's pods will add. Left behind, its bridge would keep an address of the old range. */
 export const expectingFlannel: Step['perform'] = async (_, recorder) => {
   for (const path of [`${CNI_BIN}/flannel`, '/etc/cni/net.d/10-flannel.conflist']) await recorder.expectFile(path);
   for (const link of ['cni0', 'flannel.1', 'flannel-v6.1']) {

@@ -17,7 +17,7 @@ export const hostRecordSchema = v.object({
   criSocket: v.optional(v.string()),
   /** Set once kubeadm has succeeded. */
   isMember: v.boolean(),
-  /** What was not there before, each listed before it is made. */
+  /** What init or join added to the host. Each item is listed before it is made. */
   added: v.array(v.object({ kind: v.picklist(['file', 'directory', 'unit', 'link']), name: v.string() })),
 });
 
@@ -42,7 +42,7 @@ export class HostRecorder {
     await this.save();
   }
 
-  /** For a file that is about to be made, by us or by a program that we start. Its folders are made now. */
+  /** Records a file that we, or a program that we start, are about to create. Its folders are made now. */
   async expectFile(path: string): Promise<void> {
     await this.makeDirectory(dirname(path));
     if (!existsSync(path)) await this.note('file', path);
@@ -66,7 +66,7 @@ export class HostRecorder {
   }
 }
 
-/** A folder that others have put files in stays. */
+/** Removes the recorded files and folders. A folder that others have put files in stays. */
 export async function removeAdded(added: readonly Addition[]): Promise<void> {
   for (const { kind, name } of added.toReversed()) {
     if (kind === 'file') await Promise.all([name, draftOf(name)].map((path) => rm(path, { force: true })));
@@ -76,7 +76,7 @@ export async function removeAdded(added: readonly Addition[]): Promise<void> {
 
 const draftOf = (path: string): string => join(dirname(path), `.${basename(path)}.yurtctl`);
 
-/** Whole or not at all, and on the disk before it returns. */
+/** Writes atomically, and syncs to disk before it returns. */
 async function writeDurably(path: string, content: string | Buffer, mode: number): Promise<void> {
   const draft = await open(draftOf(path), 'w', 0o600);
   try {

@@ -26,7 +26,7 @@ export function running(...argv: string[]): Step {
   return { action: 'run', target: shellLine(...argv), perform: (machine) => mustRun(machine, argv) };
 }
 
-/** Reset disables it again, unless it was enabled already. */
+/** A step that enables a systemd unit. Reset disables the unit again, unless it was enabled already. */
 export function enabling(unit: string): Step {
   const step = running('systemctl', 'enable', unit);
   return {

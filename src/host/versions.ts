@@ -8,13 +8,13 @@ const KUBELET_LAG = 3;
 export interface Versions {
   kubeadm: string;
   kubelet: string;
-  /** The control plane's, as it is or as it will be. */
+  /** The control plane's version, as it is or as it will be. */
   cluster: string;
 }
 
 export const minorOf = (version: string): number => Number(version.split('.')[1]);
 
-/** Refuses what kubeadm would, once the host had been changed. Gives warnings for what it lets pass. */
+/** Refuses the version skew that kubeadm would refuse only after the host was changed. Warns of the rest. */
 export function requireMatchingVersions(
   verb: 'init' | 'join',
   versions: Versions,
@@ -39,7 +39,7 @@ export function requireMatchingVersions(
     .map((message) => `${message}, and may not work. ${remedy}`);
 }
 
-/** What convert would refuse of a cluster of this version, once it was up. */
+/** Refuses now what convert would refuse once a cluster of this version was up. */
 export function requireConvertible(version: string, flags: Partial<Settings>): void {
   const minor = minorOf(version);
   const release = chooseRelease(minor, undefined, flags.release);

@@ -5,7 +5,7 @@ const HINTS: Record<number, string> = {
   403: 'Use credentials that are allowed to do this, or change the policy that denies it.',
 };
 
-/** The server answered, and the answer was no. */
+/** The API server answered with an error status. */
 export class ApiError extends YurtctlError {
   constructor(
     readonly status: number,
@@ -21,7 +21,7 @@ export class ApiError extends YurtctlError {
   }
 }
 
-/** No answer came. */
+/** The API server could not be reached, or sent no usable answer. */
 export class ConnectionError extends YurtctlError {
   constructor(server: string, cause: unknown) {
     const code = (cause as NodeJS.ErrnoException).code ?? '';
@@ -36,7 +36,7 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is ApiEr
   return error instanceof ApiError && statuses.includes(error.status);
 }
 
-/** Gives undefined in place of an error with one of these statuses. */
+/** Returns undefined in place of an error with one of these statuses. */
 export async function unlessStatus<T>(request: Promise<T>, ...statuses: number[]): Promise<T | undefined> {
   try {
     return await request;
@@ -49,7 +49,7 @@ export async function unlessStatus<T>(request: Promise<T>, ...statuses: number[]
 /** A list that was asked for in protobuf came in another format, or in part. */
 export class UnreadableList extends Error {}
 
-/** Rethrows any error of a protobuf list that pages of JSON would only hide, such as a bug in its decoding. */
+/** Swallows a protobuf list's error only if a JSON list may succeed. Rethrows others, such as a decoding bug. */
 export function unlessJsonMayServe(error: unknown): undefined {
   const isOfTransport = error instanceof YurtctlError || (error as NodeJS.ErrnoException).code === 'ECONNRESET';
   if (isOfTransport || error instanceof UnreadableList) return undefined;

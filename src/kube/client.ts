@@ -3,12 +3,12 @@ import { hasStatus, unlessJsonMayServe, unlessStatus } from './api-error.js';
 import type { Query, Request, Transport } from './transport.js';
 import type { AccessReview, Metadata, ResourceAttributes } from './types.js';
 
-// As kubectl's.
+// The same page size as kubectl's.
 const PAGE_SIZE = '500';
 // With larger pages of Nodes, the heap grows by a third before it is collected.
 const NODE_PAGE_SIZE = '250';
 export const DEFAULT_WIDTH = 8;
-/** For reads that run beside others of the full width. */
+/** The concurrency of reads that run alongside others which already use the full concurrency. */
 export const SIDE_WIDTH = 3;
 const FIELD_MANAGER = 'yurtctl';
 const METADATA_ONLY = 'application/json;as=PartialObjectMetadata;v=v1;g=meta.k8s.io,application/json';
@@ -28,7 +28,7 @@ export type ProtobufEvents<T> = (chunks: AsyncIterable<Buffer>) => AsyncIterable
 interface PatchOptions {
   type?: 'merge' | 'strategic-merge' | 'json';
   once?: boolean;
-  /** The server then leaves most of the object out of its answer. */
+  /** Set if the caller ignores the response, so that the server sends only the object's metadata. */
   isAnswerUnread?: boolean;
 }
 
@@ -63,7 +63,7 @@ export class KubeReader {
 
   /**
    * Lists page by page and keeps only what `slim` returns, so that memory does not grow with the objects' size.
-   * `readRest` is a faster way to all that follows the first page. It is tried once, and pages serve where it fails.
+   * `readRest` is a faster way to read everything after the first page. It is tried once, and paging is the fallback.
    */
   // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- T names what the path serves
   async list<T, S>(
@@ -91,17 +91,17 @@ export class KubeReader {
     }
   }
 
-  /** A list as a controller asks for it. */
+  /** Streams a list in protobuf, as a controller asks for it. */
   protobufList(path: string, query: Query): AsyncIterable<Buffer> {
     return this.transport.download({ method: 'GET', path, query, accept: PROTOBUF });
   }
 
-  /** What a subresource such as a pod's log gives, for as long as it is never silent for that time. */
+  /** Streams a subresource such as a pod's log. Fails if no data comes for `silenceMs`. */
   download(path: string, query: Query, silenceMs: number): AsyncIterable<Buffer> {
     return this.transport.download({ method: 'GET', path, query }, silenceMs);
   }
 
-  /** The server encodes each change in protobuf once, for all its controllers. So with `unpack` a watch costs it least. */
+  /** With `unpack` the watch is in protobuf, which costs the server least: it encodes each change once for all. */
   async *watch<T>(
     path: string,
     query: Query,
@@ -124,12 +124,12 @@ export class KubeReader {
     return this.review('selfsubjectaccessreviews', { resourceAttributes });
   }
 
-  /** The same, for someone else. */
+  /** Asks whether another user may do something. */
   isAllowedFor(spec: AccessReview): Promise<boolean> {
     return this.review('subjectaccessreviews', spec);
   }
 
-  /** Who the server takes the caller for, where it can tell. The server stores nothing. */
+  /** Returns the caller's user name, or undefined if the server cannot tell. The server stores nothing. */
   async userName(serverMinor: number): Promise<string | undefined> {
     if (serverMinor < FIRST_MINOR_WITH_SELF_REVIEW) return undefined;
     const path = '/apis/authentication.k8s.io/v1/selfsubjectreviews';
@@ -157,7 +157,7 @@ export class KubeClient extends KubeReader {
     super(transport, width);
   }
 
-  /** A client that also awaits this before every attempt to write, and writes nothing if it throws. */
+  /** Returns a client that also awaits `guard` before every attempt to write, and writes nothing if it throws. */
   guardedBy(guard: () => Promise<void> | void): KubeClient {
     return new KubeClient(this.transport, this.width, async () => {
       await this.permit?.();
@@ -179,7 +179,7 @@ export class KubeClient extends KubeReader {
     const contentType = 'application/apply-patch+yaml';
     const applied = await unlessStatus(this.write<T>({ method: 'PATCH', path, query, body, contentType }), 415);
     if (applied) return applied;
-    // Before 1.16 there is none. A merge patch differs only in never removing a field.
+    // Before 1.16 there is no server-side apply. A merge patch differs only in never removing a field.
     const patched = await unlessStatus(this.patch<T>(path, body), 404);
     const created = patched ?? (await unlessStatus(this.create<T>(path.replace(/\/[^/]+$/, ''), body), 409));
     return created ?? this.patch<T>(path, body);
@@ -197,8 +197,8 @@ export class KubeClient extends KubeReader {
   }
 
   /**
-   * Deletes that very object. It is no error if it is gone, or if another has taken its name.
-   * Gives false where it may still be there: finalizers hold it, or a precondition failed.
+   * Deletes the object that matches the preconditions. It is no error if it is gone, or if another has taken its name.
+   * Returns false if the object may still exist: finalizers hold it, or a precondition failed.
    */
   async delete(
     path: string,

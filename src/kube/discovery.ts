@@ -18,7 +18,7 @@ export async function discoverResources(reader: KubeReader): Promise<ServedResou
   return lists.flat();
 }
 
-/** The path of an object of any kind, or nothing where the server has no such kind. */
+/** Returns the path of an object of any kind, or undefined if the server has no such kind. */
 export async function findPath(reader: KubeReader, ref: ObjectRef): Promise<string | undefined> {
   if (knownResourceOf(ref.kind)) return objectPath(ref);
   const served = await reader.find<{ resources: ApiResource[] }>(apiPath(ref.apiVersion));

@@ -14,20 +14,20 @@ const RENEWED = new Error('renewed');
 export interface InformerSource<T, S> {
   path: string;
   query?: Query;
-  /** Gives nothing for an object that is of no interest. */
+  /** Reduces an object to what the cache keeps. Returns undefined for an object that is of no interest. */
   slim: (object: T) => S | undefined;
-  /** The name, unless given. */
+  /** Returns an item's key in the cache. The default is its name. */
   keyOf?: (item: S) => string;
   groupOf?: (item: S) => string;
-  /** In place of one list of the whole collection. */
+  /** Replaces the default list of the whole collection. */
   list?: () => Promise<Listing<S>>;
   unpack?: ProtobufEvents<T>;
   watchSeconds?: number;
-  /** For a server that is near, and may have other answers after a restart. */
+  /** Relists after every failed watch. For a local server, which may have other answers after a restart. */
   listsAfterBreak?: boolean;
-  /** Asked before each watch. True brings a list first. */
+  /** Called before each watch. If it returns true, the informer relists first. */
   isOutdated?: () => Promise<boolean>;
-  /** Narrows each watch, and no list. The objects that it leaves out stay as they were listed. */
+  /** Narrows each watch, but no list. The objects that it leaves out stay as they were listed. */
   watchQuery?: () => Query;
   /** Called with the new value, or with the last one when the object is gone. */
   onChange: (item: S, gone: boolean) => void;
@@ -46,7 +46,7 @@ export class Informer<T extends { metadata: Metadata }, S extends { name: string
     private readonly source: InformerSource<T, S>,
   ) {}
 
-  /** A listing that the caller already has saves making another. */
+  /** Lists and then watches. A caller that already has a listing passes it, to save a request. */
   async start(listing?: Listing<S>): Promise<void> {
     this.replaceAll(listing ?? (await this.list()));
     void this.follow();
@@ -118,7 +118,7 @@ export class Informer<T extends { metadata: Metadata }, S extends { name: string
         failures = 0;
       } catch (error) {
         if (connection.signal.reason === RENEWED) continue;
-        // A list renews credentials and needs no history. It is costly in a large fleet, so a mere break resumes.
+        // A relist renews credentials and needs no history, but is costly in a large fleet, so other errors resume.
         if (hasStatus(error, 401, 403, 410) || this.source.listsAfterBreak) this.resourceVersion = undefined;
         pauseMs = Math.max(pauseMs, backoffMs(failures++, error));
       } finally {

@@ -8,7 +8,7 @@ export function describeRef({ kind, namespace, name }: Omit<ObjectRef, 'apiVersi
   return `${kind} ${namespace === undefined ? '' : `${namespace}/`}${name}`;
 }
 
-/** Knowing these saves a round of discovery. The server is asked for any other. */
+/** Resource names by kind, which save a discovery request. The server is asked about any other kind. */
 const RESOURCES: ReadonlyMap<string, string> = new Map(
   [
     ...['ConfigMap', 'Event', 'LimitRange', 'Namespace', 'Node', 'Pod', 'Secret', 'Service', 'ServiceAccount'],

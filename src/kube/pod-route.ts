@@ -15,7 +15,7 @@ export function serverOfPod({
   return host && port ? `https://${isIPv6(host) ? `[${host}]` : host}:${port}` : undefined;
 }
 
-/** A pod's ServiceAccount, with none of the weight of reading kubeconfigs. The kubelet rotates its files. */
+/** Connects as the pod's ServiceAccount, without the kubeconfig code. Rereads the files, which the kubelet rotates. */
 export function podRoute(env: Environment, userAgent: string, tokenHeader?: string): Route {
   const agent = new Agent({ keepAlive: true });
   const read = (name: string): Promise<string> => readFile(`${SERVICE_ACCOUNT}/${name}`, 'utf8');

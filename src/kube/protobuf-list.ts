@@ -8,10 +8,10 @@ export const MAGIC = Buffer.from('k8s\0');
 const [METADATA, CONTENT] = [1, 2];
 const LONGEST_HEAD = 11;
 
-// Empty fields are left out, as in JSON. The library's check of UTF-8 would give each text as a tree of its pieces.
+// Empty fields are left out, as in JSON. With its UTF-8 check, the library would build each string as a rope of pieces.
 const DIALECT = 'edition = "2023"; option features.field_presence = IMPLICIT; option features.utf8_validation = NONE;';
 
-/** Reads the message of that name into a plain object. It steps over the fields that the schema lacks. */
+/** Returns a decoder of the named message into a plain object. It skips the fields that the schema lacks. */
 export function decoder(name: string, schema: string): (bytes: Buffer) => unknown {
   const type = protobuf.parse(DIALECT + schema).root.lookupType(name);
   return (bytes) => type.toObject(type.decode(bytes), { longs: Number });
@@ -19,7 +19,7 @@ export function decoder(name: string, schema: string): (bytes: Buffer) => unknow
 
 const decodeMetadata = decoder('ListMeta', 'message ListMeta { string resourceVersion = 2; string continue = 3; }');
 
-/** Keeps only what `slim` gives for each item, while the list still comes. Throws unless it was the whole list. */
+/** Decodes a list as it streams in, keeping only what `slim` returns for each item. Throws if it is incomplete. */
 export async function readProtobufList<S>(
   chunks: AsyncIterable<Buffer>,
   slim: (item: Buffer) => S | undefined,
@@ -28,7 +28,7 @@ export async function readProtobufList<S>(
   let metadata: { resourceVersion?: string; continue?: string } = {};
   let unread: Buffer = Buffer.alloc(0);
   let hasMagic = false;
-  /** Of the list, once it has begun. */
+  /** The bytes of the list that are still to come. Undefined until the list has begun. */
   let bytesToCome: number | undefined;
 
   const takeFields = (isAll: boolean): void => {

@@ -9,7 +9,7 @@ const decodeEvent = decoder(
 );
 const decodeEnvelope = decoder('Envelope', 'message Envelope { bytes content = 2; }');
 
-/** An event that the stream's end has cut short is left out, and so comes again with the next watch. */
+/** Decodes a protobuf watch. An event that the stream's end cuts short is dropped, and comes with the next watch. */
 export async function* readProtobufWatch<T>(
   chunks: AsyncIterable<Buffer>,
   decode: (object: Buffer) => T,

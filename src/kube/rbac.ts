@@ -1,10 +1,10 @@
 import type { AccessReview, PolicyRule } from './types.js';
 
-/** One thing that a program must be allowed. With no namespace it is needed at the cluster scope. */
+/** A permission that a program needs. With no namespace it is needed at the cluster scope. */
 export interface Need {
   verb: string;
   group: string;
-  /** With its subresource, as in pods/eviction. One that starts with a slash is a URL, and no resource. */
+  /** The resource with any subresource, as in pods/eviction. A value that starts with a slash is a non-resource URL. */
   resource: string;
   name?: string;
   namespace?: string;
@@ -18,7 +18,7 @@ export function attributesOf(need: Need): AccessReview {
   return { resourceAttributes: { ...need, resource, subresource } };
 }
 
-/** As the RBAC authorizer matches a rule. */
+/** Whether the rule grants the permission, by the RBAC authorizer's matching. */
 export function allows(rule: PolicyRule, need: Need): boolean {
   const has = (list: readonly string[] = [], ...wanted: string[]): boolean =>
     list.some((item) => item === '*' || wanted.includes(item));

@@ -9,13 +9,13 @@ export function isTransient(error: unknown): boolean {
   return hasStatus(error, 429, 500, 502, 503, 504) || error instanceof ConnectionError;
 }
 
-/** What the server asked for, or else a time that doubles, spread so that parallel requests do not return together. */
+/** Returns the server's Retry-After, or else an exponential backoff, with jitter to spread parallel requests. */
 export function backoffMs(failures: number, error?: unknown): number {
   const asked = error instanceof ApiError ? error.retryAfterMs : undefined;
   return asked || Math.min(100 * 2 ** failures, LONGEST_BACKOFF_MS) * (0.5 + Math.random());
 }
 
-/** A server that has never answered is a wrong address far more often than an outage, so it gets little patience. */
+/** A server that has never answered is a wrong address far more often than an outage, so it gets few retries. */
 export function isWorthRetrying(
   error: unknown,
   { failures, elapsedMs, wasReachable }: { failures: number; elapsedMs: number; wasReachable: boolean },

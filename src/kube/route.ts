@@ -7,7 +7,7 @@ export type RequestCredentials = Pick<Credentials, 'tls' | 'headers'> & { agent:
 export interface Route {
   server: URL;
   credentials: () => Promise<RequestCredentials>;
-  /** The server answered 401 to these. */
+  /** Called when the server answered 401 to these credentials. */
   rejected: (credentials: Promise<RequestCredentials>) => void;
   close: () => void;
 }

@@ -19,7 +19,7 @@ const WARN_AFTER_MS = 5000;
 const WARN_EVERY_MS = 30_000;
 const LAST_CHANCE_MS = 5000;
 const HURRIED_PAUSE_MS = 300;
-// Enough for a satellite link that loses the first packet. An address that is silent costs this much.
+// The connect timeout per address: enough for a satellite link that loses the first packet. A dead address costs this.
 const EACH_ADDRESS_MS = 2500;
 
 // Node.js gives up each address of a name but the last after 250 ms. The default is set, since proxies' libraries dial too.
@@ -33,9 +33,9 @@ export interface Request {
   query?: Query;
   body?: unknown;
   contentType?: string;
-  /** JSON, unless given. */
+  /** The Accept header. The default is JSON. */
   accept?: string;
-  /** For callers with a schedule of their own. */
+  /** Turns retries off, for callers that retry on their own schedule. */
   once?: boolean;
   /** Awaited before every attempt, the later ones too. It forbids the attempt by throwing. */
   permit?: () => Promise<void>;
@@ -43,7 +43,7 @@ export interface Request {
 
 export interface TransportOptions {
   timeoutMs?: number;
-  /** From then on a request has only a few seconds, which is enough to learn its outcome and to clean up. */
+  /** Once this signal fires, a request has only a few seconds: enough to learn its outcome and to clean up. */
   signal: AbortSignal;
   emit: Emit;
 }
@@ -90,7 +90,7 @@ export class Transport {
     }
   }
 
-  /** Gives the response of a successful request, to be read as a stream until the signal fires. */
+  /** Returns the response of a successful request, to be read as a stream until the signal fires. */
   async open(request: Request, signal: AbortSignal): Promise<IncomingMessage> {
     const { method, path, query = {}, body, contentType, accept = 'application/json' } = request;
     const { tls, headers, agent } = await this.connection.credentials();
@@ -130,7 +130,7 @@ export class Transport {
     throw new ApiError(status, what, detailOf(await readText(response)), retryAfterMs);
   }
 
-  /** An answer too large to hold, as it comes. It is asked for once, and the time limit is on each silence. */
+  /** Streams a response that is too large to buffer. There is no retry, and the timeout is for each silence. */
   async *download(request: Request, timeoutMs = this.options.timeoutMs ?? DEFAULT_TIMEOUT_MS): AsyncGenerator<Buffer> {
     const silence = new AbortController();
     const timer = timeoutMs > 0 ? setTimeout(() => silence.abort(), timeoutMs) : undefined;

@@ -16,7 +16,7 @@ export type PersistentVolumeClaim = Stored<k8s.V1PersistentVolumeClaim>;
 export type Deployment = Stored<k8s.V1Deployment>;
 export type CertificateSigningRequest = Stored<k8s.V1CertificateSigningRequest>;
 export type Endpoints = Stored<k8s.V1Endpoints>;
-/** One with no endpoints has null. */
+/** An EndpointSlice with no endpoints has `endpoints: null`. */
 export type EndpointSlice = Omit<Stored<k8s.V1EndpointSlice>, 'endpoints'> & {
   endpoints: Wire<k8s.V1Endpoint>[] | null;
 };

@@ -30,7 +30,7 @@ export const CLASSIC_OBJECTS: readonly ObjectRef[] = [
   ...refs(`${RBAC}/v1`, 'ClusterRole', undefined, ROLES),
 ];
 
-/** v0.3.0 and v0.4.0 silenced the stock node controller by deleting this, which Kubernetes creates. */
+/** v0.3.0 and v0.4.0 disabled the stock node controller by deleting this binding, which Kubernetes creates. */
 export const NODE_CONTROLLER_BINDING: Manifest = {
   apiVersion: `${RBAC}/v1`,
   kind: 'ClusterRoleBinding',

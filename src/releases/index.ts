@@ -21,12 +21,12 @@ export function releaseNamed(version: string): Release {
   );
 }
 
-/** The release for a cluster that has none yet. A server outside every line gets the nearest, and fails its check. */
+/** The default release for a Kubernetes version. An unsupported version gets the nearest, and fails its check. */
 export function releaseFor(serverMinor: number): Release {
   return RELEASES.find(({ kubernetes }) => serverMinor >= kubernetes.oldest) ?? V0_6_1;
 }
 
-/** The recorded release stays: the lines share no manager, so no node could be moved from one to the other. */
+/** A cluster keeps its recorded release: the releases have different managers, so nodes cannot move between them. */
 export function chooseRelease(serverMinor: number, recorded: string | undefined, asked?: string): Release {
   if (recorded !== undefined && asked !== undefined && recorded !== asked) {
     throw new Refusal(

@@ -5,13 +5,13 @@ export const PUBLIC_NAMESPACE = 'kube-public';
 
 export const EDGE_LABEL = 'openyurt.io/is-edge-worker';
 export const POOL_LABEL = 'apps.openyurt.io/nodepool';
-/** With --isolated-sites, they spell the node's pool. */
+/** With --isolated-sites, each of these labels holds one digit of a hash of the node's pool. */
 export const SITE_LABELS = [
   'yurtctl.openyurt.io/site-1',
   'yurtctl.openyurt.io/site-2',
   'yurtctl.openyurt.io/site-3',
 ] as const;
-/** On a cloud node that an operator has chosen. Unlike the edge label, a kubelet cannot give itself this one. */
+/** Marks a cloud node that an operator has chosen. Unlike the edge label, a kubelet cannot give itself this one. */
 export const TRUSTED_LABEL = 'node-restriction.kubernetes.io/yurtctl-cloud';
 export const CONTROL_PLANE_LABELS = ['node-role.kubernetes.io/control-plane', 'node-role.kubernetes.io/master'];
 
@@ -19,13 +19,13 @@ export const AUTONOMY_DURATION = 'node.openyurt.io/autonomy-duration';
 /** Deprecated by OpenYurt, yet the only key that makes the hub report the node's Autonomy condition as True. */
 export const AUTONOMY_FLAG = 'node.beta.openyurt.io/autonomy';
 export const AUTONOMY_BINDING = 'apps.openyurt.io/binding';
-/** The Go yurtctl up to v0.5. */
+/** The autonomy annotation of the Go yurtctl up to v0.5. */
 export const OLDEST_AUTONOMY_FLAG = 'node.beta.alibabacloud.com/autonomy';
 export const POOL_ATTRIBUTES = 'nodepool.openyurt.io/previous-attributes';
 
 /** The hub adds this condition to its Node. */
 export const AUTONOMY_CONDITION = 'Autonomy';
-/** A stock yurt-manager adds this one to the nodes that it converts. */
+/** A stock yurt-manager adds this condition to the nodes that it converts. */
 export const CONVERSION_CONDITION = 'YurtNodeConversionFailed';
 
 /** By taint key: the pod annotation in which yurt-manager saves the toleration that it lengthens. */
@@ -41,13 +41,13 @@ export const OFF_HUB = 'yurtctl.openyurt.io/off-hub';
 export const CACHE_FAULT = 'yurtctl.openyurt.io/cache-fault';
 /** Lists the marks that an evacuation has put on the Node. */
 export const EVACUATION = 'yurtctl.openyurt.io/evacuation';
-/** Set by a host: when its hub's certificates end. */
+/** Set by a host: when its hub's certificates expire. */
 export const CERTIFICATES = 'yurtctl.openyurt.io/certificates';
 /** The node's last drill. */
 export const DRILL = 'yurtctl.openyurt.io/drill';
 /** Set by a host at the end of a drill, and removed once that is collected. */
 export const DRILL_REPORT = 'yurtctl.openyurt.io/drill-report';
-/** Why the last run on this node failed. The next that succeeds there removes it. */
+/** Why the last run on this node failed. The next run that succeeds there removes the annotation. */
 export const LAST_FAILURE = 'yurtctl.openyurt.io/last-failure';
 /** The site agent's record of the node's outages. */
 export const OUTAGES = 'yurtctl.openyurt.io/outages';
@@ -73,10 +73,10 @@ export const TUNNEL_SERVER = 'yurt-tunnel-server';
 export const TUNNEL_AGENT = 'yurt-tunnel-agent';
 export const APPROVER = 'yurtctl-approver';
 export const EVACUATOR = 'yurtctl-evacuator';
-/** Has the evacuator's token where it asks as its node. A hub takes any request with no other token for the node's. */
+/** Carries the evacuator's token when it acts as its node. A hub sends a request with no Authorization as the node. */
 export const AS_NODE_HEADER = 'x-yurtctl-as-node';
 
-/** What a hub's certificate has besides its addresses, since a hub answers in the API server's place. */
+/** The DNS names in a hub's serving certificate, since a hub answers in the API server's place. */
 export const API_SERVER_NAMES = [
   'kubernetes',
   'kubernetes.default',

@@ -13,28 +13,28 @@ export type ImageName = (typeof IMAGE_NAMES)[number];
 /** All that differs between OpenYurt releases. */
 export interface Release {
   version: string;
-  /** Kubernetes 1.N. Other servers are refused, except that a newer one may only get a warning. */
+  /** The supported Kubernetes minor versions. Others are refused, but with `newerMayWork` a newer one is a warning. */
   kubernetes: { oldest: number; newest: number; newerMayWork: boolean };
-  /** Those that some server in that range lacks. */
+  /** The APIs that the release needs, and that some supported Kubernetes version lacks. */
   neededApis: readonly string[];
   /** The manager's stock image crashes on a server older than this. */
   oldestForStockManager?: number;
-  /** The name of its Deployment and image. */
+  /** The name of the manager's Deployment and image. */
   manager: 'yurt-manager' | 'yurt-controller-manager';
-  /** The manager has a node lifecycle controller, and the stock one would evict the pods that it spares. */
+  /** The manager has its own node lifecycle controller. The stock one would evict the pods that the manager keeps. */
   replacesNodeController: boolean;
   /** Paths below templates/, in the order that they are applied. */
   templates: Readonly<Record<'manager' | 'managerApprover' | 'hub' | 'hubConfig', readonly string[]>>;
   templateValues: Readonly<Record<string, string | boolean>>;
-  /** Absent in a release without pools. */
+  /** The NodePool's apiVersion. Undefined in a release without pools. */
   nodePoolApi?: string;
-  /** Without them a node is autonomous for ever, or not at all. */
+  /** Whether autonomy can have a duration. If not, a node is autonomous for ever, or not at all. */
   hasAutonomyDurations: boolean;
-  /** Its hub caches what local DNS reads, and its hosts can run the site agent. */
+  /** Whether the hub caches what local DNS reads, and hosts can run the site agent. */
   servesSites: boolean;
-  /** Its hub can do with the loopback address, and with a ConfigMap outside kube-system. */
+  /** Whether the hub can work on the loopback address alone, and with a ConfigMap outside kube-system. */
   isHubConfinable: boolean;
-  /** Its certificates come from kubernetes.io/legacy-unknown. */
+  /** Whether the release's certificates come from the signer kubernetes.io/legacy-unknown. */
   hasLegacySigner: boolean;
   /** The hub learns the cluster's CA from kube-public/cluster-info. */
   needsClusterInfo: boolean;
@@ -44,6 +44,6 @@ export interface Release {
   /** With a longer name a node converts, but cannot restart its pods offline. */
   longestCacheableNodeName: number;
   hubArgs: (node: { name: string; pool: string; namespace: string }) => string[];
-  /** What the manager writes without our mark, and revert must delete. */
+  /** The objects that the manager writes without yurtctl's annotation, and that revert must delete. */
   managerResidue: readonly ObjectRef[];
 }

@@ -20,7 +20,7 @@ handlebars.registerHelper({ quote, quoteForKubelet });
 const compiled = new Map<string, Handlebars.TemplateDelegate>();
 // A run renders its components several times over, and parsing the programs in them is a fifth of its CPU time.
 const parsed = new Map<string, Manifest[]>();
-// Each node's Job is a text of its own.
+// The cache has a limit, since each node's Job renders to a different text.
 const MOST_PARSED = 64;
 
 /** Renders templates/NAME.yaml. Templates print values only through the two helpers above. */

@@ -3,10 +3,10 @@ import type { Release } from './release.js';
 
 export const V0_6_1: Release = {
   version: 'v0.6.1',
-  // Its certificates come from the signer kubernetes.io/legacy-unknown, for which 1.22 takes no more requests.
+  // This release's certificates come from the signer kubernetes.io/legacy-unknown, which 1.22 no longer accepts.
   kubernetes: { oldest: 12, newest: 21, newerMayWork: false },
   neededApis: ['coordination.k8s.io/v1'],
-  // It reads the signer of every certificate request, a field that came with 1.18.
+  // The manager reads the signerName of every CSR, a field that came with 1.18.
   oldestForStockManager: 18,
   manager: 'yurt-controller-manager',
   replacesNodeController: true,
@@ -29,14 +29,14 @@ export const V0_6_1: Release = {
     HUB_BOOTSTRAPS_FROM_ROOT: 'yes',
     HUB_NEEDS_IPTABLES: 'yes',
   },
-  // The hub's draft of a cache file is tmp_NODE, and a file's name has at most 255 bytes.
+  // The hub's temporary cache file is named tmp_NODE, and a file's name has at most 255 bytes.
   longestCacheableNodeName: 255 - 'tmp_'.length,
   hubArgs: ({ name }) => [
     '--v=2',
     `--node-name=${name}`,
     '--working-mode=edge',
     '--dummy-if-name=hub-dummy0',
-    // These two hold up requests until they have listed the NodePools, which this line has no CRD for.
+    // These two filters block requests until they have listed the NodePools, for which this release has no CRD.
     '--disabled-resource-filters=servicetopology,ingresscontroller',
     '--profiling=false',
   ],

@@ -25,7 +25,7 @@ export const V1_7_0: Release = {
   // The hub names a cache folder after the node, and a file's name has at most 255 bytes.
   longestCacheableNodeName: 255 - 'multiplexer-proxy-'.length,
   hubArgs: ({ name, pool, namespace }) => [
-    // At 2 it logs each request twice, and offline the kubelet repeats its reports every 10 s.
+    // At --v=2 the hub logs each request twice, and offline the kubelet repeats its reports every 10 s.
     '--v=1',
     `--node-name=${name}`,
     `--nodepool-name=${pool}`,
@@ -34,13 +34,14 @@ export const V1_7_0: Release = {
     // The hub authenticates no client, so keep it off the node's address. This also lets it start with no network.
     '--node-ip=127.0.0.1',
     '--profiling=false',
-    // As a kubelet has. With the hub's own 2 s and two successes in a row, a slow or flapping link leaves the node NotReady.
+    // The kubelet's own tolerance. With the hub's defaults, 2 s and two successes in a row, a slow or flapping link
+    // leaves the node NotReady.
     '--heartbeat-timeout-seconds=10',
     '--heartbeat-healthy-threshold=1',
   ],
   managerResidue: [
     { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', namespace: NAMESPACE, name: 'cloud-yurt-manager' },
-    // We create this one, but the manager strips our mark when it stores its certificates.
+    // yurtctl creates this Secret, but the manager strips yurtctl's annotation when it stores its certificates.
     { apiVersion: 'v1', kind: 'Secret', namespace: NAMESPACE, name: 'yurt-manager-webhook-certs' },
   ],
 };

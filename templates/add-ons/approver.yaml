@@ -31,7 +31,7 @@ metadata: { name: yurtctl-approver, namespace: kube-system }
 data:
   main.mjs: {{quote program}}
 ---
-# One is enough: a hub asks for a renewal weeks ahead, and waits for the answer.
+# One replica is enough: a hub asks for a renewal weeks ahead, and waits for the answer.
 apiVersion: apps/v1
 kind: Deployment
 metadata: { name: yurtctl-approver, namespace: kube-system }
@@ -74,9 +74,9 @@ spec:
           args: {{quoteForKubelet args}}
           {{/if}}
           env:
-            # So that a new program gets a new pod.
+            # The digest changes the pod template, so that a new program gets a new pod.
             - { name: PROGRAM_DIGEST, value: {{quote programHash}} }
-          # It opens this port once it has listed the requests.
+          # The approver opens this port once it has listed the CertificateSigningRequests.
           readinessProbe:
             httpGet: { port: 2731 }
             periodSeconds: 2

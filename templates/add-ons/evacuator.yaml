@@ -2,7 +2,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata: { name: yurtctl-evacuator, namespace: kube-system }
 ---
-# It does all else as its node, which the API server confines to its own pods.
+# This role is only for tainting. The evacuator does all else as its node, which the API server limits to its own pods.
 {{#if taintRule}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -56,7 +56,7 @@ metadata: { name: yurtctl-evacuator, namespace: kube-system }
 spec:
   selector:
     matchLabels: { app.kubernetes.io/name: yurtctl-evacuator }
-  # Convert replaces each pod in its node's window.
+  # Convert replaces each pod in its node's maintenance window.
   updateStrategy: { type: OnDelete }
   template:
     metadata:
@@ -65,18 +65,18 @@ spec:
         yurtctl.openyurt.io/program: {{quote programHash}}
     spec:
       serviceAccountName: yurtctl-evacuator
-      # It must run on a full node, and outlast the pods that it moves.
+      # The evacuator must run on a full node, and outlast the pods that it evicts.
       priorityClassName: system-node-critical
       {{#if imagePullSecret}}
       imagePullSecrets:
         - name: {{quote imagePullSecret}}
       {{/if}}
-      # A notice's URL is the host's own, and the pod network may be the first thing to go.
+      # A termination notice's URL is local to the host, and the pod network may be the first thing to fail.
       hostNetwork: true
       nodeSelector:
         kubernetes.io/os: linux
         openyurt.io/is-edge-worker: 'true'
-      # Its own taint too, which it must be there to clear.
+      # Tolerates every taint, including the evacuator's own, which it must be running to remove.
       tolerations:
         - operator: Exists
       containers:

@@ -1,4 +1,4 @@
-# Where kube-system denies by default, its exception for CoreDNS does not cover the local pods.
+# If kube-system denies traffic by default, its exception for CoreDNS does not cover the local DNS pods.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

@@ -15,7 +15,7 @@ rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch]
-  # This token lies on every edge node, so it reads pods only where the Corefile needs that.
+  # This account's token is on every edge node, so it may read pods only if the Corefile needs that.
   {{#if readsPods}}
   - apiGroups: ['']
     resources: [pods]
@@ -30,7 +30,7 @@ roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: yurtctl
 subjects:
   - { kind: ServiceAccount, namespace: kube-system, name: yurtctl-local-dns }
 ---
-# For a system class, a full node would kill a user's pod to make room.
+# A class of our own that never preempts. With a system class, a full node would kill a user's pod to make room.
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
 metadata:
@@ -50,11 +50,11 @@ spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: yurtctl-local-dns
-  # Convert replaces each pod in its node's window.
+  # Convert replaces each pod in its node's maintenance window.
   updateStrategy: { type: OnDelete }
   template:
     metadata:
-      # It lacks CoreDNS's own labels, so no Service leads another node to it.
+      # The pod lacks CoreDNS's own labels, so no Service sends another node's queries to it.
       labels:
         app.kubernetes.io/name: yurtctl-local-dns
       annotations:

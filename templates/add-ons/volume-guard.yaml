@@ -1,4 +1,4 @@
-# It never calls the API, so its account has no role, and its pods get no token.
+# The volume guard never calls the API, so its account has no role, and its pods get no token.
 apiVersion: v1
 kind: ServiceAccount
 metadata: { name: yurtctl-volume-guard, namespace: kube-system }
@@ -114,7 +114,7 @@ webhooks:
     # A guard that is down must not stop storage. `yurtctl check` lists the volumes that slipped past.
     failurePolicy: Ignore
     timeoutSeconds: 5
-    # Another webhook may add the zone's terms after us.
+    # Another webhook may add the zone's node affinity terms after this one has run.
     reinvocationPolicy: IfNeeded
     clientConfig:
       caBundle: {{quote certificate.trusted}}

@@ -1,4 +1,4 @@
-# It is all one object, which ends and goes by itself, so a yurtctl that is killed leaves nothing.
+# The log collector is this one Job, which ends and is deleted by itself, so a killed yurtctl leaves nothing behind.
 apiVersion: batch/v1
 kind: Job
 metadata:

@@ -1,17 +1,17 @@
 # shellcheck shell=sh
-# Sends what PARTS names to yurtctl, as this node, through an annotation of this pod. That takes no inbound connection,
-# and no right that the node lacks. Many can read a pod, so it is sealed for the holder of PUBLIC_KEY's other half.
+# Sends the logs that PARTS names to yurtctl, as this node, through an annotation of this pod. That needs no inbound
+# connection, and no right that the node lacks. Many users can read a pod, so the archive is encrypted with PUBLIC_KEY.
 set -u
 PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin
 LC_ALL=C
 export PATH LC_ALL
 
-# In the pod's own volume, which goes with it however this ends.
+# Scratch files go in the pod's own volume, which is deleted with the pod however this script ends.
 SCRATCH=$CONTAINER/scratch/work
-# In base64, and with this script, it fits the 256 KiB that a pod's annotations may have.
+# One piece in base64, together with this script, fits the 256 KiB that a pod's annotations may have.
 PIECE_BYTES=150000
 
-# With a BOUNDARY there are several parts, and one that fails says so in its place.
+# BOUNDARY is set when there are several parts. A part that fails then has its error in place of its content.
 print_parts() {
   printf '%s\n' "$PARTS" | while read -r source words; do
     set -f
@@ -37,7 +37,7 @@ seal() {
     openssl enc -aes-256-ctr -pbkdf2 -iter 1000 -md sha256 -pass "file:$SCRATCH/password"
 } 2>"$SCRATCH/seal-error"
 
-# The answer is a table with no object in it, which spares the link a copy of the piece.
+# Asks for the response as a Table with no object, so that the piece is not sent back over the uplink.
 send_piece() {
   api "/api/v1/namespaces/kube-system/pods/$POD_NAME/status?includeObject=None" --output /dev/null --request PATCH \
     --header 'Content-Type: application/merge-patch+json' \

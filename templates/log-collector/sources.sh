@@ -1,7 +1,8 @@
 # shellcheck shell=sh
-# What a courier can fetch. Each function prints one part of the parcel, and heeds SINCE_SECONDS and TAIL where it can.
+# What the log collector can fetch. Each print_ function prints one part of the archive, limited by SINCE_SECONDS and
+# TAIL where they apply.
 
-# journal MATCH...: given both --since and --lines, journalctl would print the first lines and not the last.
+# print_journal MATCH...: given both --since and --lines, journalctl would print the first lines and not the last.
 print_journal() {
   set -- journalctl --quiet --no-pager --all --utc --output short-iso-precise "$@"
   if [ -z "$SINCE_SECONDS" ]; then
@@ -13,7 +14,7 @@ print_journal() {
   fi
 }
 
-# container ID: in the runtime's format. The kubelet's link leads to the file, and may have its name cut short.
+# print_container ID: prints the log in the runtime's format. The name of the kubelet's symlink may truncate the ID.
 print_container() {
   set -- /var/log/containers/*-"$(printf %.24s "$1")"*
   [ -f "$1" ] || { echo "the host no longer has that container's log" >&2 && return 1; }
@@ -23,7 +24,7 @@ print_container() {
   with_rotated "$file" | tail -n "+$first" | tail -n "${TAIL:-+1}"
 }
 
-# The kubelet names a rotated file after its time, and packs all but the newest.
+# The kubelet names a rotated file after its time, and compresses all but the newest.
 with_rotated() {
   for rotated in "$1".[0-9]*-*; do
     case $rotated in

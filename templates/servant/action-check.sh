@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Finds every problem of this host, and changes nothing on it.
+# The check action: reports every problem of this host, and changes nothing on it.
 
 act() {
   SCRATCH=/run/yurtctl-check.$$
@@ -19,7 +19,7 @@ print_problems() {
   for check in check_hub check_guard check_drop_in $OFFLINE_CHECKS; do problem_of "$check"; done
 }
 
-# Runs a check in a shell of its own, where a failure is noted and ends that shell alone.
+# Runs a check in a subshell, in which `fail` prints the problem and ends only that subshell.
 problem_of() (
   # shellcheck disable=SC2317 # The check calls it.
   fail() {
@@ -29,10 +29,10 @@ problem_of() (
   "$1"
 )
 
-# What a re-imaged host has kept of our state looks unsettled too, but has no guard, and nothing is at work on it.
+# State left over on a re-imaged host looks like an unfinished change too, but with no guard the host is not busy.
 check_idle() {
   systemctl is-active --quiet yurtctl-guard.service || return 0
-  ! needs_settling || fail HostBusy "a change to this host is under way"
+  ! has_unfinished_change || fail HostBusy "a change to this host is under way"
 }
 
 check_hub() {

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Puts this host's kubelet behind a hub with the given settings.
+# The convert action: puts this host's kubelet behind a hub with the given settings.
 
 act() {
   begin_job
@@ -29,7 +29,7 @@ act() {
   start_site
   prove_agent
   switch_kubelet "$GENERATION" note_certification
-  settle_certificates
+  keep_or_restore_certificates
   tell_certificate_ends
   succeed converted "$(print_result)"
 }
@@ -38,14 +38,14 @@ start_site() {
   { apply_site "$GENERATION" && wait_for_site $((TIMEOUT * 2 / 10)); } || fail_for_agent "did not start"
 }
 
-# It is ready once it has read the cluster's Services through the hub.
+# The site agent is ready once it has read the cluster's Services through the hub.
 prove_agent() {
   [ -n "${SITE_FEATURES:-}" ] || return 0
   poll $((TIMEOUT * 2 / 10)) agent_answers readyz || fail_for_agent "did not get ready"
 }
 
 fail_for_agent() {
-  # News of its peers comes at any time, and is never the cause.
+  # The agent logs lines about its peers at any time, and they are never the cause of a failure.
   said=$(journalctl --unit yurtctl-site.service --boot --lines 50 --output cat _TRANSPORT=stdout | grep -vE '(^| of )peer ' | tail -n 1)
   fail SiteServiceFailed "yurtctl-site.service $1; it said: $said"
 }
@@ -53,5 +53,5 @@ fail_for_agent() {
 print_result() {
   echo "endedAt=$(date +%s)"
   print_certification
-  print_site_gaps
+  print_unsupported_features
 }

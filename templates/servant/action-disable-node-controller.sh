@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# On a control-plane host. See node-controller.sh.
+# Turns off kube-controller-manager's node lifecycle controller, on a control-plane host. See node-controller.sh.
 
 act() {
   begin_switch

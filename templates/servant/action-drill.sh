@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Arms a drill, and cuts nothing: drill.sh does that once yurtctl gives the word.
+# The drill action: installs and starts the drill's service. drill.sh cuts the uplink later, when yurtctl tells it to.
 
 # shellcheck source-path=SCRIPTDIR
 . "$HERE/drill-cut.sh"
@@ -72,7 +72,7 @@ install_drill_nodejs() {
   fi
 }
 
-# It also proves the Node.js that is to judge the drill.
+# Records what works before the cut. That also tests the Node.js that will judge the drill.
 take_baseline() {
   refusal=$(run_trials $((TIMEOUT * 2)) baseline 2>"$WORK/complaint") ||
     give_up AgentCannotRun "Node.js does not run the drill's trials on this $(uname -m) host: $(grep -m 1 . "$WORK/complaint")"

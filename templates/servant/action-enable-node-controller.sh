@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# On a control-plane host. See node-controller.sh.
+# Turns kube-controller-manager's node lifecycle controller back on, on a control-plane host. See node-controller.sh.
 
 act() {
   begin_switch
@@ -8,7 +8,7 @@ act() {
     find_manifest
     arm_switch
     wanted=$SWITCH_STATE/original
-    # Whatever someone has changed meanwhile stays.
+    # Restores the original manifest only if nobody has edited it since. Otherwise only our flag is removed.
     if [ ! -f "$wanted" ] || [ "$(with_controller_off <"$wanted")" != "$(cat "$MANIFEST")" ]; then
       wanted=$SWITCH_STATE/wanted
       with_controller_on <"$MANIFEST" >"$wanted" || fail_switch HostChangeFailed "cannot write to $SWITCH_STATE"

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Renews the hub's certificates. The hub and the kubelet each ask for a new one when they start and find none.
+# The renew action: renews the hub's certificates. The hub and the kubelet each request one if they start with none.
 
 act() {
   begin_job
@@ -11,7 +11,7 @@ act() {
   HOST_UNCHANGED=no
   { has_host_ca "$(current)" && hub_borrows_identity; } || renew_for_hub
   if hub_borrows_identity; then renew_for_kubelet; else switch_kubelet "$(current)"; fi
-  settle_certificates
+  keep_or_restore_certificates
   tell_certificate_ends
   succeed renewed "certificates=$(print_certificate_ends)"
 }
@@ -36,12 +36,12 @@ renew_for_hub() {
   hub_borrows_identity || make_durable "$HUB_CLIENT_PEM"
 }
 
-# Neither program syncs what it writes, and the old one is about to go.
+# Neither the hub nor the kubelet syncs its new certificate to disk, and the old one is about to be deleted.
 make_durable() {
   { end_of "$1" >/dev/null && sync "$1" "${1%/*}"; } || fail HostChangeFailed "cannot save $1"
 }
 
-# The kubelet asks through the hub, which keeps the old certificate in memory until that ends.
+# The kubelet sends its request through the hub, which keeps the old certificate in memory until it expires.
 renew_for_kubelet() {
   set_aside "$KUBELET_PEM"
   [ "$CERT_FILE" != "$KUBELET_PEM" ] || CERT_FILE=$KUBELET_PEM$ASIDE

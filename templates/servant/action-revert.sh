@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Puts this host's kubelet back on its direct path, and removes the hub.
+# The revert action: puts this host's kubelet back on its direct path, and removes the hub.
 
 act() {
   begin_job

@@ -1,21 +1,23 @@
 # shellcheck shell=sh
-# What the guard does about an agent that does not answer. Nobody else may call the hub, so the way round is the direct one.
+# How the guard handles a site agent that does not answer: it restarts the agent, and then switches the kubelet to the
+# direct path, since only the agent may call the hub.
 
-# The agent shows its pulse every 10 s.
+# The agent writes its heartbeat file, AGENT_PULSE, every 10 s.
 PULSE_LASTS_SECONDS=12
-# Both are counted from when its pulse has run out. The hub renews the lease for 40 s more, and it lasts another 40.
+# These two delays count from when the heartbeat goes stale. The hub renews the node's Lease for 40 s more, and the
+# Lease then lasts another 40 s.
 RESTART_AFTER_SECONDS=8
 BYPASS_AFTER_SECONDS=20
 RESTART_EVERY_SECONDS=60
 next_restart=0
 agent_silent_since=
 
-# It spares an idle host the start of two curls at each check.
+# Whether the agent's heartbeat is fresh. Reading the file saves an idle host two curl processes at each check.
 has_pulse() {
   [ -e "$AGENT_PULSE" ] && read -r pulse <"$AGENT_PULSE" && [ $((now - pulse)) -le "$PULSE_LASTS_SECONDS" ]
 }
 
-# It takes the lock only to make a change. Another generation's agent is its servant's to judge.
+# Takes the lock only to make a change. Watches only the current generation's agent: a pending one is up to its servant.
 watch_agent() {
   read_current && has_agent "$confirmed" || return 0
   if has_pulse || agent_answers healthz; then
@@ -25,7 +27,7 @@ watch_agent() {
   silent_for=$((now - ${agent_silent_since:=$now}))
   if [ "$silent_for" -ge "$RESTART_AFTER_SECONDS" ] && [ "$now" -ge "$next_restart" ] && take_lock 0; then
     next_restart=$((now + RESTART_EVERY_SECONDS))
-    # One that hangs gets a new start, which must not trust what it knew of the pods.
+    # A hung agent is restarted, and must not trust the pod state that it had saved.
     rm -f "$AGENT_MEMORY/pods.json"
     systemctl try-restart --no-block yurtctl-site.service
   elif [ "$silent_for" -ge "$BYPASS_AFTER_SECONDS" ] && direct_path_works && take_lock 0; then

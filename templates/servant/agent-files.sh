@@ -1,26 +1,27 @@
 # shellcheck shell=sh
-# What the site agent puts on the host, which the servant must be able to remove without it. src/agent/paths.ts agrees.
+# The files, nftables tables and routes that the site agent adds to the host, and how the servant removes them without
+# the agent's help. The names must match src/agent/paths.ts.
 
 SITE_STATE=$STATE/site
-# One line for each feature that this host cannot have: its name, and why.
+# One line for each feature that this host does not support: its name, and why.
 SITE_GAPS=/run/yurtctl-site/gaps
-# The uptime at which the agent last served, and found the hub ready.
+# The agent's heartbeat: the uptime at which it last was serving and found the hub ready.
 AGENT_PULSE=/run/yurtctl-site/pulse
 AGENT_HEALTH=/run/yurtctl-site/health
 OWN_PLUGINS=$PROGRAMS/cni
 NAMES_TABLE=yurtctl
 HUB_TABLE=yurtctl-hub
 FENCE_TABLE=yurtctl-fence
-# Marks our routes. No routing daemon has this number.
+# The protocol number that marks our routes. No routing daemon uses it.
 ROUTE_PROTOCOL=149
 # What the agent has seen in this boot, for its own next start.
 AGENT_MEMORY=$SCRATCH/agent
 BOOT_IS_OVER=$SCRATCH/site-started
 
-# Two lines: the paths of the configuration and the plugin in the runtime's folders, listed before they are written.
+# Two lines: the paths of our CNI configuration and plugin in the runtime's folders, listed before they are written.
 HOOKS=$SITE_STATE/hooks
 
-# why_no_rules RULES
+# why_no_rules RULES: prints why this host cannot load these nftables rules, or prints nothing if it can.
 why_no_rules() {
   # An older kernel lets only one of nftables and iptables translate addresses, and kube-proxy may be using the other.
   if uname -r | awk -F . '{ exit !($1 < 4 || $1 == 4 && $2 + 0 < 18) }'; then
@@ -48,7 +49,7 @@ withdraw_names() {
   true
 }
 
-# A borrowed address ends by itself.
+# Removes the agent's fallback routes and nameservers. A fallback address needs no removal, since it expires.
 withdraw_fallbacks() {
   ip route flush proto "$ROUTE_PROTOCOL" metric 2147483647 2>/dev/null
   resolver=$(cat "$SITE_STATE/resolver" 2>/dev/null) && grep -qs '^# yurtctl: end$' "$resolver" || return 0
@@ -68,12 +69,12 @@ end_boot() {
   (umask 077 && mkdir -p "$BOOT_IS_OVER")
 }
 
-# The runtime reads its configuration a moment after a change, and until then calls the plugin that it named.
+# The runtime rereads its CNI configuration a moment after a change, and until then still calls our plugin.
 unhook_network() {
   [ -s "$HOOKS" ] || return 0
   hooked_config=$(head -n 1 "$HOOKS") hooked_plugin=$(tail -n 1 "$HOOKS")
   remove_hook "$hooked_config" && sleep 1 || return 1
-  # Multus copies the first file into its own. The wrapper by itself only runs the real plugin, so it can stay for that.
+  # Multus copies the first CNI configuration into its own. Our wrapper then stays: alone, it just runs the real plugin.
   grep -qs "\"${hooked_plugin##*/}\"" "${hooked_config%/*}"/* || remove_hook "$hooked_plugin" || return 1
   rm -rf "$OWN_PLUGINS" "$HOOKS"
 }

@@ -1,12 +1,12 @@
 # shellcheck shell=sh
-# Installs the site agent as a service, as part of a generation. SITE_FEATURES names what it is to do. Where that is
-# unset there is no agent, and the kubelet talks to the hub itself.
+# Installs the site agent as a systemd service, as part of a generation. SITE_FEATURES lists the agent's features. If
+# it is unset there is no agent, and the kubelet talks to the hub itself.
 
 SITE_UNIT=$UNITS/yurtctl-site.service
 SITE_COMMAND=/usr/local/bin/yurtctl
 SITE_COMMAND_MARK='# Written by yurtctl, for its commands on this host. Revert removes it.'
 AGENT_PROGRAMS="agent.mjs address.mjs calico-ipam.mjs certify.mjs site.mjs"
-# Node.js with its libraries, as the Job's first container has taken them out of --nodejs-image.
+# Node.js with its libraries, which the Job's init container has copied out of --nodejs-image.
 NODEJS_IN_IMAGE=${CONTAINER:-}/nodejs
 # A small heap that is collected early, since the agent shares a small box with the site's own pods.
 NODEJS_FLAGS="--max-semi-space-size=1 --optimize-for-size --no-opt --v8-pool-size=1"
@@ -28,7 +28,7 @@ print_agent_settings() {
     "HUB_PORT=$HUB_PORT" "HUB_PORTS=$HUB_PORTS" "HUB_GAP=$HUB_GAP" "ROUTE_GAP=$ROUTE_GAP"
 }
 
-# It is not ordered against the kubelet, which must start whatever becomes of this. Its files outlast a reboot.
+# The unit is not ordered against the kubelet, which must start even if the agent fails. Its files outlast a reboot.
 print_site_unit() {
   cat <<END
 # Written by yurtctl.
@@ -58,7 +58,7 @@ print_site_command() {
   printf '%s\n' '#!/bin/sh' "$SITE_COMMAND_MARK" 'PATH=$PATH:/usr/sbin:/sbin' "exec /bin/sh $1/nodejs/node $1/site.mjs \"\$@\""
 }
 
-# Where the whole yurtctl is installed, that has these commands too. /usr may be read-only.
+# Installs `yurtctl site` on the PATH, unless a full yurtctl, which has it too, is there. /usr may be read-only.
 install_site_command() {
   [ -e "$1/yurtctl" ] || { remove_site_command; return; }
   write_file "$PROGRAMS/yurtctl" 755 <"$1/yurtctl"
@@ -88,7 +88,7 @@ has_this_nodejs() {
   [ "$(cat "$PROGRAMS/$(current)/site/nodejs/digest" 2>/dev/null)" = "$(cat "$NODEJS_IN_IMAGE/digest")" ]
 }
 
-# Links spare a small board's flash memory 100 MiB at each change of a setting.
+# Hard links save a small device's flash memory 100 MiB of writes at each change of a setting.
 copy_nodejs() {
   if has_this_nodejs && [ "$GENERATION" != "$(current)" ]; then
     cp -al "$PROGRAMS/$(current)/site/nodejs" "$1"
@@ -144,7 +144,7 @@ unit_setting() {
   sed -n "s/.*\"$1=\([0-9.:]*\)\".*/\1/p" "$SITE_UNIT"
 }
 
-# It has then written its rules, and remembered the pods that run.
+# The agent writes SITE_GAPS once it has loaded its nftables rules and recorded the running pods.
 wait_for_site() {
   [ -z "${SITE_FEATURES:-}" ] || poll "$1" test -e "$SITE_GAPS"
 }
@@ -159,13 +159,13 @@ remove_site() {
   unhook_network && rm -rf "$WANTS/yurtctl-site.service" "$SITE_UNIT" "$SITE_STATE" "$AGENT_MEMORY" && systemctl daemon-reload
 }
 
-# Stops the agent, and leaves its clients to the API server.
+# Stops the agent and removes its rules, so that its clients go straight to the API server.
 suspend_site() {
   systemctl stop yurtctl-site.service 2>/dev/null
   withdraw_names && withdraw_from_hub && withdraw_fence && rm -f "$AGENT_MEMORY/pods.json"
 }
 
-print_site_gaps() {
+print_unsupported_features() {
   [ -z "$LOCK_GAP" ] || printf 'gap=hub-lock %.300s\n' "$LOCK_GAP"
   sed 's/^/gap=/' "$SITE_GAPS" 2>/dev/null | cut -c1-300
 }

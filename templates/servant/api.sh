@@ -1,14 +1,14 @@
 # shellcheck shell=sh
 # Requests straight to the API server, as this node. They never pass through the hub, which can answer by itself.
 
-# A connection takes two round trips, and a kubelet gets by on round trips of 5 s.
+# A connection takes two round trips, and a kubelet still works with round trips of 5 s.
 CONNECT_SECONDS=15
 
 kubeconfig_field() {
   sed -n "s/^[- ]*$1: *//p" "$KUBELET_KUBECONFIG" | tr -d "\"'\r" | head -n 1
 }
 
-# credential FIELD: prints the path of a file that holds it.
+# credential FIELD: prints the path of a file that holds this field of the kubelet's kubeconfig.
 credential() {
   data=$(kubeconfig_field "$1-data")
   if [ -n "$data" ]; then
@@ -26,7 +26,7 @@ credential() {
 load_credentials() {
   KUBELET_KUBECONFIG=$(original_kubeconfig) && [ -r "$KUBELET_KUBECONFIG" ] || return 1
   (umask 077 && mkdir -p "$SCRATCH") || return 1
-  # While the kubelet is down, the route that it last had stands.
+  # While the kubelet is down, its last known proxy settings still apply.
   if proxy_settings=$(kubelet_proxy_settings) && { [ -n "$proxy_settings" ] || { [ -n "${KUBELET_PROXY:-}" ] && kubelet_pid >/dev/null; }; }; then
     KUBELET_PROXY=$(proxy_variable HTTPS_PROXY https_proxy)
     KUBELET_NO_PROXY=$(proxy_variable NO_PROXY no_proxy)
@@ -46,7 +46,8 @@ proxy_variable() {
   done
 }
 
-# Sends curl to API_SERVER by the kubelet's route, until the next call. In the environment, a proxy's password stays hidden.
+# Makes curl use the kubelet's proxy for API_SERVER, until the next call. Unlike an argument, the environment hides the
+# proxy's password.
 choose_proxy() {
   unset HTTPS_PROXY https_proxy ALL_PROXY all_proxy NO_PROXY no_proxy
   if [ -n "${KUBELET_PROXY:-}" ] && ! is_exempt_from_proxy "$API_SERVER" "$KUBELET_NO_PROXY"; then
@@ -55,7 +56,7 @@ choose_proxy() {
   fi
 }
 
-# Go takes port 80 where curl takes 1080, and leaves names to a socks5 proxy.
+# Go's default proxy port is 80 where curl's is 1080, and Go lets a socks5 proxy resolve names.
 proxy_for_curl() {
   printf '%s\n' "$1" | sed -E '\#://#!s#^#http://#; s#/$##; s#^socks5:#socks5h:#; /^http:/{/:[0-9]+$/!s/$/:80/;}'
 }
@@ -73,7 +74,7 @@ is_exempt_from_proxy() {
       for (i = 1; i <= length(text); i++) digits = digits binary(index("123456789abcdef", substr(text, i, 1)), 4)
       return digits ""
     }
-    # An address as a string of 32 or 128 bits. A name gives none.
+    # Returns an address as a string of 32 or 128 bits, or an empty string for a host name.
     function bits(text, parts, head, tail) {
       if (text ~ /^[0-9]+\.[0-9]+\.[0-9]+\.[0-9]+$/) {
         split(text, parts, ".")
@@ -140,7 +141,7 @@ can_read_own_node() {
   api "/api/v1/nodes/$NODE_NAME" --output /dev/null --dump-header "$SCRATCH/api-headers"
 }
 
-# By the Date of the last answer to can_read_own_node. This host's own clock may be years off.
+# Prints the time from the Date header of the last answer to can_read_own_node. The host's clock may be years off.
 server_time() {
   stamp=$(sed -n 's/^[Dd]ate: *//p' "$SCRATCH/api-headers" | tr -d '\r' | tail -n 1)
   [ -n "$stamp" ] && date -u -d "$stamp" +%s 2>/dev/null

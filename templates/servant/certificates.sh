@@ -1,10 +1,11 @@
 # shellcheck shell=sh
-# The two certificates without which the hub does not work. Nothing renews them offline, so they end an outage.
+# Reports, backs up and restores the hub's client and serving certificates. The hub needs both, and they cannot be
+# renewed offline, so their expiry limits how long an outage can last.
 
 KUBELET_PEM=/var/lib/kubelet/pki/kubelet-client-current.pem
 HUB_CLIENT_PEM=$HUB_DATA/root/pki/yurthub-current.pem
 HUB_SERVING_PEM=$HUB_DATA/root/pki/yurthub-server-current.pem
-# A change keeps each old one beside its own name, with this ending, until it is confirmed.
+# Until a change is confirmed, each old certificate is kept under its own name plus this suffix.
 ASIDE=.before-renewal
 ENDS_TOLD=$SCRATCH/certificate-ends
 
@@ -12,7 +13,8 @@ hub_borrows_identity() {
   grep -qs -e --bootstrap-mode=kubeletcertificate "$HUB_UNIT"
 }
 
-# A host need not have openssl. In DER the only dates are the two of the validity, as digits that end in Z.
+# Prints a certificate's expiry without openssl, which a host may lack. The only dates in DER are the two of the
+# validity period, as digits that end in Z.
 end_of() {
   sed -n '/BEGIN CERTIFICATE/,$p' "$1" | sed '1d; /END CERTIFICATE/,$d' | base64 -d | tr -c '0-9Z' '\n' |
     grep -oE '^[0-9]{12}([0-9]{2})?Z' | sed -nE '2{s/^.{13}$/20&/; s/(....)(..)(..)(..)(..)/\1-\2-\3T\4:\5:/p;}' | grep .
@@ -24,7 +26,7 @@ print_certificate_ends() {
     printf '{"format":1,"ends":{"%s":"%s","hub-serving":"%s"}}\n' "$client" "$client_end" "$serving_end"
 }
 
-# Once for each change, and for each start of the kubelet, which may have registered a bare Node.
+# Annotates the Node with the expiry dates: once per change, and once per kubelet start, which may register a bare Node.
 tell_certificate_ends() {
   ends=$(print_certificate_ends) && told="$(kubelet_pid) $ends" || return 0
   [ "$told" != "$(cat "$ENDS_TOLD" 2>/dev/null)" ] && load_credentials || return 0
@@ -32,7 +34,7 @@ tell_certificate_ends() {
     printf '%s\n' "$told" >"$ENDS_TOLD"
 }
 
-# A file that changed while the last report was under way looks old, so the guard also reads them every minute.
+# A certificate that changed during the last report looks older than it, so the guard also rereads them every minute.
 # shellcheck disable=SC3013 # dash and BusyBox have -nt.
 are_ends_told() {
   [ "${now:?}" -lt "${next_ends_check:?}" ] && [ -e "$ENDS_TOLD" ] && read -r teller _ <"$ENDS_TOLD" && [ -d "/proc/$teller" ] || return 1
@@ -56,8 +58,9 @@ has_certificates_aside() {
   [ -e "$KUBELET_PEM$ASIDE" ] || [ -e "$HUB_CLIENT_PEM$ASIDE" ] || [ -e "$HUB_SERVING_PEM$ASIDE" ]
 }
 
-# Whoever undoes the change starts what is stopped here.
-settle_certificates() {
+# Restores the old certificates during a rollback, or where no new one came, and otherwise deletes them.
+# A rollback stops the kubelet or the hub here, and the caller starts it again.
+keep_or_restore_certificates() {
   for owned in "kubelet:$KUBELET_PEM" "yurthub:$HUB_CLIENT_PEM" "yurthub:$HUB_SERVING_PEM"; do
     pem=${owned#*:}
     [ -e "$pem$ASIDE" ] || continue
@@ -66,7 +69,7 @@ settle_certificates() {
   done
 }
 
-# A hub whose own certificate has ended can ask for another only as the kubelet, whose certificate may still be good.
+# A hub whose certificate has expired can request another only as the kubelet, whose certificate may still be valid.
 lend_identity_if_due() {
   [ -e "$HUB_CLIENT_PEM" ] && grep -qs -e "--bootstrap-file=$BOOTSTRAP_FILE" "$HUB_UNIT" && client_end=$(end_of "$HUB_CLIENT_PEM") || return 0
   if [ "$(date -d "$client_end" +%s)" -gt "$(date +%s)" ]; then

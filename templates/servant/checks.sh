@@ -1,8 +1,8 @@
 # shellcheck shell=sh
-# What must hold before anything on the host is changed.
+# Preflight checks: what must hold before anything on the host is changed.
 
 SPARE_KIB=65536
-# The first with StartLimitIntervalSec.
+# The first systemd version with StartLimitIntervalSec.
 OLDEST_SYSTEMD=230
 
 check_tools() {
@@ -69,7 +69,7 @@ check_no_other_hub() {
   fi
 }
 
-# A host that is converted already has shown that it copes.
+# Refuses a systemd or curl that is too old. A host that is already converted has shown that its own will do.
 check_age() {
   [ "$(current)" = direct ] || return 0
   version=$(systemctl --version | sed -n '1s/^systemd \([0-9]*\).*/\1/p')
@@ -100,7 +100,7 @@ check_disks() {
   check_space "$STATE" "$SPARE_KIB"
 }
 
-# An older hub opens the host's firewall for its dummy link.
+# The v0.6.1 hub runs iptables to open the host's firewall for its dummy link.
 check_iptables() {
   [ -n "${HUB_NEEDS_IPTABLES:-}" ] || return 0
   [ "$(hub_flag enable-dummy-if true)" != false ] && [ "$(hub_flag enable-iptables true)" != false ] || return 0
@@ -127,7 +127,7 @@ check_space() {
   [ "$free" -ge "$2" ] || fail DiskFull "$existing has $((free / 1024)) MiB free, and the hub needs $(($2 / 1024))"
 }
 
-# Pods reach an open hub on a link of type "dummy". The trial is made in a namespace that vanishes with it.
+# Pods reach a hub that is not private on a link of type "dummy". The test link is made in a throwaway namespace.
 check_dummy_link() {
   choose_hub_exposure || return 0
   [ "$(hub_flag enable-dummy-if true)" != false ] || return 0

@@ -1,5 +1,21 @@
 # shellcheck shell=sh
-# Paths, files that survive a power cut, and the verdict.
+# Paths and helpers that all the servant's scripts share: logging, atomic writes, the lock, and reporting the verdict.
+#
+# Terms used in these scripts:
+#
+#   servant      these scripts, run on the host by a privileged Job to carry out one action
+#   hub          YurtHub, the caching proxy between the kubelet and the API server
+#   agent        the site agent, yurtctl's proxy in front of the hub, which keeps a site working offline
+#   generation   one hub binary with its unit, kubelet drop-in and agent, in a folder named after their digest
+#   direct       the kubelet talks to the API server with its original kubeconfig, past the hub and the agent
+#   switch       a restart of the kubelet on another generation or on the direct path, with proof that it works
+#   pending      a change that has begun ("armed") and is not confirmed; it is rolled back unless confirmed in time
+#   current      the last confirmed generation, or direct; state.sh describes the files
+#   guard        yurtctl-guard.service, which rolls back an abandoned change, and bypasses a dead hub
+#   bypass       the guard has put the kubelet on the direct path until the hub works again
+#   verdict      the action's result, as KEY=VALUE lines in the pod's termination message
+#   drill        a rehearsed outage; its "cut" is the nftables rules that block the uplink
+#   *_GAP        a variable that says why this host does not support a feature, and is empty if it does
 
 FORMAT=1
 PROGRAMS=/opt/yurtctl
@@ -13,13 +29,13 @@ HUB_SLICE=system-yurtctl.slice
 LOCK=/run/yurtctl.lock
 UNITS=/etc/systemd/system
 WANTS=$UNITS/multi-user.target.wants
-# Sorts after the packaged drop-ins, so that its ExecStart wins.
+# Our drop-in sorts after the packaged ones, so that its ExecStart wins.
 DROP_IN=$UNITS/kubelet.service.d/zz-yurtctl.conf
 
 # The Job's podFailurePolicy makes this code final. Any other means that the script died, and it is run again.
 VERDICT_EXIT_CODE=42
 
-# With less, a sound change could only be rolled back.
+# With a shorter timeout, even a good change could not be confirmed in time.
 SHORTEST_TIMEOUT=50
 
 HOST_UNCHANGED=yes
@@ -38,7 +54,7 @@ uptime_seconds() {
   read_uptime && echo "$seconds"
 }
 
-# Sets seconds. The guard runs for ever, so when idle it starts no process that it can do without.
+# Sets $seconds without a subshell. The guard runs for ever, so when idle it starts as few processes as it can.
 read_uptime() {
   IFS=. read -r seconds _ </proc/uptime
 }
@@ -53,7 +69,7 @@ poll() {
   done
 }
 
-# write_file PATH MODE <CONTENT: whole or not at all, and on the disk before it returns.
+# write_file PATH MODE <CONTENT: writes atomically, and syncs to disk before it returns.
 write_file() {
   draft=$(dirname "$1")/.yurtctl-draft
   if (umask 077 && cat >"$draft") && chmod "$2" "$draft" && sync "$draft" && rename "$draft" "$1"; then
@@ -83,7 +99,7 @@ call_hub() {
   if grep -qs "^Slice=$HUB_SLICE" "$UNITS/yurthub.service"; then in_hub_slice "$@"; else "$@"; fi
 }
 
-# flag_of PID NAME [PREFIX]: the last of a repeated flag is the one in effect. Values with that prefix are passed over.
+# flag_of PID NAME [PREFIX]: prints the last value of a process's flag, skipping values that start with PREFIX.
 flag_of() {
   tr '\0' '\n' <"/proc/$1/cmdline" | awk -v flag="--$2" -v prefix="${3:-}" '
     function take(text) { if (prefix == "" || index(text, prefix) != 1) value = text }
@@ -115,14 +131,14 @@ succeed() {
   exit 0
 }
 
-# fail REASON MESSAGE: puts the host back as it was, then gives the verdict.
+# fail REASON MESSAGE: puts the host back as it was, reports the verdict, and exits.
 fail() {
   log "$1: $2"
   outcome=failed evidence=
   if [ "$ROLL_BACK" = yes ]; then
     evidence=$(print_evidence "$1")
     [ "$HOST_UNCHANGED" = yes ] || outcome=rolled-back
-    settle || outcome=unsettled HOST_UNCHANGED=no
+    finish_or_roll_back || outcome=unsettled HOST_UNCHANGED=no
   fi
   [ -d "$STATE" ] || rm -rf "$SCRATCH"
   report "outcome=$outcome" "reason=$1" "hostUnchanged=$HOST_UNCHANGED" "message=$(printf %s "$2" | tr '\n' ' ' | cut -c1-1500)" \

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# The cut: an nftables table of its own, which drops what crosses an uplink unless the other end is at the site.
+# Builds a drill's cut: an nftables table that drops what crosses an uplink, unless the other end is at the site.
 #
 # SITE has the addresses and pod ranges of the site's nodes, and OUTSIDE those of the cloud nodes, which may share its LAN.
 
@@ -17,7 +17,7 @@ plan_cut() {
   print_cut_chain leaving "postrouting priority 310" oifname daddr
 }
 
-# Other links, such as the pods' bridge, an overlay or a second LAN, are left alone.
+# Prints the links to a default gateway or the API server. Others, such as a pod bridge or a second LAN, are not cut.
 print_uplinks() {
   {
     for family in -4 -6; do ip "$family" -o route show table all; done | grep '^default '
@@ -25,7 +25,7 @@ print_uplinks() {
   } 2>/dev/null | grep -oE ' dev [A-Za-z0-9_.@-]+' | cut -c6- | grep -vx lo | sort -u
 }
 
-# Leases and neighbours are never cut, or the host could lose its address.
+# DHCP and IPv6 neighbour discovery are never cut, or the host could lose its address.
 print_cut_chain() {
   echo "chain $1 {"
   echo "type filter hook $2"
@@ -42,7 +42,7 @@ print_address_rules() {
   done
 }
 
-# print_cut SECONDS <PLANNED-RULES: the kernel empties the set, and so ends the cut, whatever becomes of any process.
+# print_cut SECONDS <PLANNED-RULES: the kernel expires the timer set, so the cut ends even if every process has died.
 print_cut() {
   printf '%s\n' "add table $CUT_TABLE" "delete table $CUT_TABLE" "table $CUT_TABLE {" \
     "set timer { type nf_proto; flags timeout; elements = { ipv4 timeout $1s, ipv6 timeout $1s }; }"

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# What a drill puts on the host. Its unit comes first and goes last, and by itself knows how to clear the rest away.
+# The files that a drill puts on the host. Its unit is installed first and removed last, and can remove the rest alone.
 
 DRILL=$STATE/drill
 DRILL_SERVICE=yurtctl-drill.service
@@ -7,11 +7,11 @@ DRILL_UNIT=$UNITS/$DRILL_SERVICE
 CUT_TABLE="inet yurtctl-drill"
 DRILL_PLAN=$SCRATCH/drill
 DRILL_WORK=/run/yurtctl-drill
-# The script gives back what --withhold-dhcp took. src/agent/drill/withhold.ts writes it.
+# The give-back script restores what --withhold-dhcp removed. src/agent/drill/withhold.ts writes it.
 LIFT_CUT="nft delete table $CUT_TABLE 2>/dev/null; test ! -e $DRILL_WORK/give-back || sh $DRILL_WORK/give-back"
 # A link to the agent's Node.js, or a copy of the Job's. It is not in $DRILL, since /var may be mounted noexec.
 DRILL_NODEJS=$PROGRAMS/drill-nodejs
-# systemd does nothing more for a unit whose file has gone.
+# The unit file is removed last, since systemd does nothing more for a unit whose file has gone.
 REMOVE_DRILL="$LIFT_CUT; rm -rf $DRILL/stage $DRILL $DRILL_NODEJS $DRILL_WORK $WANTS/$DRILL_SERVICE $DRILL_UNIT"
 
 # At the drill's own reboot, the cut is back before anything could reach the API server or a registry.
@@ -50,7 +50,7 @@ drill_is_abandoned() {
   [ -e "$DRILL_UNIT" ] && ! systemctl is-active --quiet "$DRILL_SERVICE"
 }
 
-# One that was half installed clears itself away, and one that was stopped reports that first.
+# Starts an abandoned drill's service, which removes the drill. A drill that was stopped reports that first.
 finish_drill() {
   systemctl daemon-reload && systemctl start --no-block "$DRILL_SERVICE"
 }

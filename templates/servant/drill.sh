@@ -1,11 +1,12 @@
 #!/bin/sh
-# Runs one drill as yurtctl-drill.service, and needs nobody to end it.
+# Runs one drill as yurtctl-drill.service. The drill ends by itself, with no help from the cluster.
 #
 #   boot    before the runtime starts: puts the cut back, if this is the drill's own reboot
 #   run     takes the drill from the stage that it is in to its report
 #
 # The file "stage" is written before each step: armed, waiting, cut, "rebooting BOOT-ID", ended. Only "armed" and
-# "rebooting" lead to a cut, and each is left first. So any other start, as after a kill or a power cut, ends the drill.
+# "rebooting" lead to a cut, and the stage moves on before the cut. So any other start, as after a kill or a power cut,
+# ends the drill.
 set -u
 umask 077
 PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
@@ -24,11 +25,11 @@ HERE=$(dirname "$0")
 
 WORK=$DRILL_WORK
 SCRATCH=$WORK
-# Each trial for a leak lengthens the cut by this much.
+# Each test that the API server is really unreachable lengthens the cut by this much.
 CONNECT_SECONDS=5
-# How long past the duration the kernel lets the cut stand, for the last trials or for a shutdown.
+# How long after the drill's duration the kernel keeps the cut, to allow for the last tests or for a shutdown.
 GRACE_SECONDS=120
-# Ends before the grace does, so that trials which hang are not taken for a cut that leaked.
+# Shorter than GRACE_SECONDS, so that tests which hang are not mistaken for a cut that leaked.
 LONGEST_JUDGING_SECONDS=100
 BEFORE_REBOOT_SECONDS=10
 LONGEST_REPORTING_SECONDS=86400
@@ -84,7 +85,7 @@ observe_after_reboot() {
   observe
 }
 
-# The verdict is on the end of the cut, when everything has had the longest to break or to come back.
+# The drill is judged at the end of the cut, when everything has had the longest to break or to recover.
 observe() {
   sleep_until "$(cat "$WORK/cut-until")"
   if run_trials "$LONGEST_JUDGING_SECONDS" judge "$REBOOT"; then ending=completed; else ending=not-judged; fi

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# The journal's lines that show why a change failed. They go in the pod's status, which has room for 4 KiB in all.
+# Picks the journal lines that show why a change failed. They go in the pod's status, which has room for 4 KiB in all.
 
 # print_evidence REASON
 print_evidence() {
@@ -11,7 +11,7 @@ print_evidence() {
   esac 2>/dev/null | without_secrets | cut -c1-290
 }
 
-# errors_of UNIT MOST: since the change began, each kind once. A unit that named no error gives its last words.
+# errors_of UNIT MOST: prints each distinct error since the change began, or the unit's last line if it logged none.
 errors_of() {
   journalctl --quiet --boot --since "@$BEGAN_AT" --lines 3000 --output cat --unit "$1.service" |
     awk -v unit="$1" -v most="$2" '
@@ -33,7 +33,7 @@ errors_of() {
       }'
 }
 
-# More people may read a pod than a journal. Where a value ends is not known, so the rest of its line goes too.
+# Redacts secrets, as more people can read a pod than a journal. A value's end is unknown, so the rest of its line goes.
 without_secrets() {
   named='passw(or)?d|passphrase|secret|token|key|credentials?|authorization|cookie'
   sed -E 's/eyJ[A-Za-z0-9_.-]{20,}/[hidden]/g; s/\b([a-z0-9]{6})\.[a-z0-9]{16}\b/\1.[hidden]/g; s#://[^ ]*@#://[hidden]@#g

@@ -1,16 +1,18 @@
 # shellcheck shell=sh
-# Who can reach this host's hub, and whether its clients can be led to the agent. The agent writes the rules that lead them.
+# Decides who can reach this host's hub, and whether its clients can be redirected to the agent, which writes the
+# nftables rules for that. A hub is "private" if pods cannot reach it (--private-hub), and otherwise "open". It is
+# "locked" if only processes in HUB_SLICE can call it.
 
-# ADDRESS:PORT of the Service default/kubernetes, where the hub is private.
+# ADDRESS:PORT of the Service default/kubernetes. Set only if the hub is private.
 API_SERVICE=
-# That Service's address, of either family.
+# The cluster IP of default/kubernetes, IPv4 or IPv6.
 API_SERVICE_ADDRESS=
-# Where an open hub tells pods to find it.
+# The address that an open hub gives pods in place of the API server's.
 HUB_ADDRESS=
 HUB_PORT=
-# Every port of the hub, where it has an agent.
+# Every port of the hub. Set only if the host has an agent.
 HUB_PORTS=
-# Why the hub stays open, why kube-proxy and local DNS go past the agent, and why others than the agent can call the hub.
+# In order: why the hub cannot be private, why kube-proxy and local DNS go past the agent, and why the hub has no lock.
 HUB_GAP=
 ROUTE_GAP=
 LOCK_GAP=
@@ -21,9 +23,10 @@ add rule ip $HUB_TABLE output ip daddr 192.0.2.1 tcp dport 1 dnat to 127.0.0.1:1
 # Without these three filters, each pod keeps the API server's own address.
 PRIVATE_HUB_ARGS="--enable-dummy-if=false
 --disabled-resource-filters=masterservice,forwardkubesvctraffic,serviceenvupdater"
-# A pod that started before the conversion would refuse the host's certificate, so that Service keeps its own endpoints.
+# For a hub that cannot be private. A pod that started before the conversion would refuse the host's certificate, so
+# default/kubernetes keeps its own endpoints.
 GAP_HUB_ARGS=--disabled-resource-filters=forwardkubesvctraffic
-# The agent does this filter's work. The hub's panics at an endpoint that names no node, and it alone needs the NodePool.
+# The agent does service topology. The hub's filter panics at an endpoint with no node, and alone needs the NodePool.
 AGENT_HUB_ARGS="--disabled-resource-filters=servicetopology
 --enable-node-pool=false"
 
@@ -68,7 +71,7 @@ why_hub_stays_open() {
   fi
 }
 
-# A hub whose clients cannot be led to the agent must stay within their reach. The trial locks a port that nobody has.
+# The hub is not locked if its clients cannot be redirected to the agent. The test locks port 1, which nobody uses.
 choose_hub_lock() {
   [ -n "${SITE_FEATURES:-}" ] || return 0
   LOCK_GAP=$ROUTE_GAP
@@ -83,17 +86,17 @@ is_hub_locked() {
   [ -n "${SITE_FEATURES:-}" ] && [ -z "$LOCK_GAP" ]
 }
 
-# print_lock_command GENERATION: what comes before the hub in its ExecStart.
+# print_lock_command GENERATION: prints the lock-hub.sh wrapper that precedes the hub in its ExecStart.
 print_lock_command() {
   ! is_hub_locked || printf '%s ' "$PROGRAMS/$1/lock-hub.sh" "$LOCK_TABLE" "$HUB_PORTS"
 }
 
-# Only the hub is told to stop, so that its lock lasts until it has.
+# With KillMode=mixed only the hub gets SIGTERM, so that its ports stay locked until it has exited.
 print_lock_settings() {
   ! is_hub_locked || printf '%s\n' '[Service]' "Slice=$HUB_SLICE" KillMode=mixed SyslogIdentifier=yurthub
 }
 
-# The copy that has an owner goes with its hub.
+# Deletes the lock's unowned table. The kernel deletes the owned copy when the hub exits; see lock-hub.sh.
 withdraw_lock() {
   nft delete table inet "$LOCK_TABLE" 2>/dev/null
   true

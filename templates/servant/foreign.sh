@@ -22,14 +22,14 @@ has_foreign_hub_unit() {
   grep -qs '^ExecStart=/usr/local/bin/yurthub' "$HUB_UNIT" "$HUB_UNIT.d/10-yurthub.conf"
 }
 
-# A hub with no kubelet behind it counts too: that is what their failed runs leave.
+# A hub with no kubelet behind it counts too, since the other tools leave that when they fail.
 has_foreign_conversion() {
   [ "$(current)" = direct ] && {
     [ "$(running_kubeconfig)" = "$FOREIGN_KUBECONFIG" ] || [ -n "$(foreign_hub_manifests)" ] || has_foreign_hub_unit
   }
 }
 
-# The last --kubeconfig that is not theirs, from their backup or from the kubelet's own arguments.
+# Prints the last --kubeconfig that is not the other tool's, from that tool's backup or from the kubelet's arguments.
 kubeconfig_before_foreign() {
   if backup=$(foreign_backup); then tr ' "' '[\n*]' <"$backup"; else tr '\0' '\n' <"/proc/$(kubelet_pid)/cmdline"; fi |
     sed -n 's/^--kubeconfig=//p' | grep -vxF "$FOREIGN_KUBECONFIG" | tail -n 1
@@ -61,7 +61,7 @@ remove_foreign_conversion() {
     sed -e "s| *$FOREIGN_FLAGS *\"|\"|" -e "s| *$FOREIGN_FLAGS||" "$KUBEADM_FLAGS" |
       write_file "$KUBEADM_FLAGS" "$(stat -c %a "$KUBEADM_FLAGS")" || return 1
   fi
-  # If they reached the kubelet in some way that we do not know, our drop-in is all that keeps it working.
+  # If the other tool's flags still reach the kubelet in some other way, only our drop-in keeps the kubelet working.
   ! systemctl cat kubelet.service | grep -qF "$FOREIGN_KUBECONFIG" || return 1
   ! grep -qsF "$FOREIGN_KUBECONFIG" "$KUBEADM_FLAGS" /etc/default/kubelet /etc/sysconfig/kubelet || return 1
 
@@ -77,7 +77,7 @@ remove_foreign_conversion() {
   point_kubelet_at direct && echo direct | write_file "$STATE/current" 644
 }
 
-# restore_drop_in FILE KUBECONFIG: the backup would also undo what others have changed since, unproven.
+# restore_drop_in FILE KUBECONFIG: uses the backup only if nothing else has changed, so that later edits are kept.
 restore_drop_in() {
   if [ "$(without_kubeconfigs <"$1")" = "$(without_kubeconfigs <"$1.bk")" ]; then
     rename "$1.bk" "$1"

@@ -1,5 +1,6 @@
 # shellcheck shell=sh
-# Runs for as long as the node is converted, and needs no API server to undo a change.
+# The guard: rolls back abandoned changes and watches the hub for as long as the node is converted. It needs no API
+# server to roll back.
 
 IS_GUARD=no
 TICK_SECONDS=2
@@ -49,15 +50,15 @@ guard() {
   registered_pid=
   while [ -e "$STATE/format" ]; do
     rest=$TICK_SECONDS
-    if needs_settling; then settle_if_abandoned; else watch_hub; rest=$IDLE_TICK_SECONDS; fi
+    if has_unfinished_change; then finish_or_roll_back_if_abandoned; else watch_hub; rest=$IDLE_TICK_SECONDS; fi
     [ ! -e "$STATE/format" ] || sleep "$rest"
   done
 }
 
 # A free lock means that the servant was killed, or that the host has rebooted.
-settle_if_abandoned() {
+finish_or_roll_back_if_abandoned() {
   if take_lock 0; then
-    if needs_settling; then settle || log "could not undo the change; trying again"; fi
+    if has_unfinished_change; then finish_or_roll_back || log "could not undo the change; trying again"; fi
   elif deadline=$(sed -n 2p "$STATE/pending" 2>/dev/null) && [ "$(uptime_seconds)" -gt "${deadline:-0}" ] &&
     rename "$STATE/pending" "$STATE/undoing"; then
     log "the servant is past its deadline"
@@ -66,8 +67,8 @@ settle_if_abandoned() {
   release_lock
 }
 
-# No Job can reach a kubelet whose hub is dead, so the node has to go past it unaided. Time counts only while
-# the direct path works: in an outage the hub, however ill, is no worse than the alternative.
+# No Job can reach a kubelet whose hub is dead, so the node has to bypass the hub by itself. The delay counts only
+# while the direct path works: in an outage, even a broken hub is no worse than the direct path.
 watch_hub() {
   read_uptime && now=$seconds
   is_hub_bypassed || watch_agent
@@ -99,8 +100,8 @@ watch_hub() {
   release_lock
 }
 
-# A hub that is ready may still carry nothing, as when its certificate has expired. Only the API server can tell,
-# and a fleet must not ask it often.
+# A ready hub may still forward nothing, as when its certificate has expired. Only the Node's status at the API server
+# shows that, and a whole fleet must not read it often.
 hub_strands_node() {
   has_pulse || hub_is_ready || { why_stranded="the hub stayed dead" && direct_path_works; return; }
   why_stranded="the hub was ready, but carried no heartbeat"
@@ -139,5 +140,5 @@ leave_hub() {
   { load_credentials && poll "$patience" annotate "/api/v1/nodes/$NODE_NAME" "$OFF_HUB" "$1"; } ||
     log "the API server could not be told"
   echo direct | write_file "$STATE/current" 644 || rm -f "$STATE/current"
-  settle
+  finish_or_roll_back
 }

@@ -2,7 +2,7 @@
 # With --private-hub a host signs its hub's certificate itself, so no node has one that another would take for the API
 # server's. The agent adds the host's CA to those that the host's own pods trust.
 
-# With its key. It outlasts generations, since a pod reads it only once.
+# The host's CA certificate and key. The CA outlasts generations, since a pod reads its trusted CAs only once.
 HOST_CA=$STATE/host-ca.pem
 CERTIFIED_AT=$STATE/certified-at
 
@@ -40,7 +40,7 @@ swap_serving_certificate() {
   install_serving_certificate "$GENERATION" || fail HostChangeFailed "cannot write to $HUB_DATA"
 }
 
-# The hub empties its folder if its kubeconfig there names another server. So that is done here, before the certificate goes in.
+# The hub empties its folder if its kubeconfig names another server. Emptying it first keeps the new certificate safe.
 install_serving_certificate() {
   has_host_ca "$1" || return 0
   known_server=$(sed -n 's#^ *server: https://\([^/]*\).*#\1#p' "$HUB_OWN_KUBECONFIG" 2>/dev/null)
@@ -49,13 +49,13 @@ install_serving_certificate() {
   (umask 077 && mkdir -p "${HUB_SERVING_PEM%/*}") && write_file "$HUB_SERVING_PEM" 600 <"$PROGRAMS/$1/site/serving.pem"
 }
 
-# Just before a change is confirmed. While the kubelet went past the hub, its pods were not given the CA.
+# Records since when pods get the host's CA, just before a change is confirmed. During a bypass they did not get it.
 note_certification() {
   has_host_ca "$GENERATION" || return 0
   { has_host_ca "$(current)" && ! is_hub_bypassed; } || echo "${switched:?}" | write_file "$CERTIFIED_AT" 644
 }
 
-# Those that the cluster's CA has signed would be good for the API server's name until they end.
+# A serving certificate from the cluster's CA would stay valid for the API server's name until it expires.
 remove_unused_certificates() {
   if has_host_ca "$(current)"; then rm -f "${HUB_SERVING_PEM%current.pem}"[0-9]*.pem; else rm -f "$HOST_CA" "$CERTIFIED_AT"; fi
 }

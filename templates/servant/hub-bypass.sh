@@ -1,14 +1,14 @@
 # shellcheck shell=sh
-# The guard's way round a hub that strands its node: the kubelet goes direct, and the hub is kept and tried again.
+# How the guard bypasses a hub that cuts its node off: the kubelet goes direct, and the hub is kept and retried later.
 
-# Holds the reason. The hub and the agent are stopped meanwhile, or the hub would renew the lease of a kubelet that is dead.
+# Holds the reason for the bypass. The hub and the agent are stopped, or the hub would renew a dead kubelet's Lease.
 HUB_BYPASSED=$STATE/hub-bypassed
-# There for as long as the Node may have the annotation.
+# Exists for as long as the Node may have the off-hub annotation.
 BYPASS_TOLD=$STATE/hub-bypass-told
-# The direct path has worked in this boot, so the kubelet knows more than the hub's cache does.
+# Exists once the direct path has worked in this boot, so that the kubelet knows more than the hub's cache does.
 BYPASS_WORKS=$SCRATCH/hub-bypass-works
 FALL_BACK_AFTER_SECONDS=${YURTCTL_FALL_BACK_SECONDS:-300}
-# The pause doubles at each try, up to an hour, and starts anew once a hub has held for a day.
+# The pause between retries of the hub doubles, up to an hour, and is reset once the hub has worked for a day.
 FIRST_HUB_PAUSE=$((FALL_BACK_AFTER_SECONDS / 5))
 hub_pause=$FIRST_HUB_PAUSE
 returned_at=0
@@ -22,7 +22,7 @@ direct_path_works() {
   load_credentials && can_read_own_node
 }
 
-# bypass_hub WHY: an empty file needs no space, and a full disk may be why the hub is dead.
+# bypass_hub WHY: falls back on an empty marker file, which needs no space, as a full disk may be why the hub is dead.
 bypass_hub() {
   log "$1, so the kubelet goes past it"
   [ $(($(uptime_seconds) - returned_at)) -lt 86400 ] || hub_pause=$FIRST_HUB_PAUSE
@@ -39,7 +39,7 @@ keep_off_hub() {
   restore_direct_path
 }
 
-# After a boot with no uplink the kubelet has no pods at all, and even a hub that carries nothing has them.
+# After a boot with no uplink a direct kubelet has no pods, while even a hub that forwards nothing has them cached.
 try_hub_again() {
   if [ -e "$BYPASS_WORKS" ]; then
     [ "$(uptime_seconds)" -ge "$next_hub_try" ] || return 0
@@ -51,7 +51,7 @@ try_hub_again() {
   fi
 }
 
-# The hub never answers this path by itself.
+# The hub never answers /livez by itself, so an answer proves that it reaches the API server.
 hub_reaches_api() {
   call_hub --fail --max-time 15 --output /dev/null "$HUB_URL/livez?exclude=etcd"
 }

@@ -1,6 +1,6 @@
 # shellcheck shell=sh
-# YurtHub as a systemd service. Each binary with its unit, kubelet drop-in and site agent is a "generation", kept in a
-# folder of its own until the next one is confirmed, so that going back needs no download and no free space.
+# Installs and starts YurtHub as a systemd service. Each generation keeps its folder until the next one is confirmed,
+# so that a rollback needs no download and no free space.
 
 HUB_UNIT=$UNITS/yurthub.service
 HUB_IN_IMAGE=${CONTAINER:-}/usr/local/bin/yurthub
@@ -24,12 +24,12 @@ print_hub_args() {
   printf '%s\n' "$HUB_ARGS"
 }
 
-# With no token, an older hub asks as the kubelet. It takes the certificate and the key from one file.
+# With no token, the v0.6.1 hub requests its certificate as the kubelet. It reads certificate and key from one file.
 kubelet_pair() {
   if [ "$CERT_FILE" = "$KEY_FILE" ]; then echo "$KEY_FILE"; else echo "$LENT_PAIR"; fi
 }
 
-# hub_flag NAME DEFAULT: the hub takes an underscore for a hyphen.
+# hub_flag NAME DEFAULT: prints the flag's value in HUB_ARGS. The hub accepts an underscore in place of a hyphen.
 hub_flag() {
   value=$(printf '%s\n' "$HUB_ARGS" | sed -n "s/^--$(printf %s "$1" | sed 's/-/[-_]/g')=//p" | tail -n 1)
   printf '%s\n' "${value:-$2}"
@@ -63,13 +63,13 @@ OOMScoreAdjust=-999
 [Install]
 WantedBy=multi-user.target
 END
-  # For the guard, which has no Job to tell it. systemd ignores a key that starts with X-.
+  # The guard has no Job environment, so it reads the health path here. systemd ignores a key that starts with X-.
   [ -z "${HUB_HEALTH_PATH:-}" ] || echo "X-HealthPath=$HUB_HEALTH_PATH"
   print_lock_settings
   [ "$BOOTSTRAP_MODE" != kubeletcertificate ] || print_ca_mount
 }
 
-# A hub that borrows the kubelet's identity trusts kubeadm's file, and the kubelet the CA in its kubeconfig.
+# A hub that uses the kubelet's certificate trusts kubeadm's CA file, so the kubelet's CA is mounted there if different.
 print_ca_mount() {
   [ "$(cat "$KUBEADM_CA")" = "$(cat "$CA_FILE")" ] || printf '%s\n' '[Service]' "BindReadOnlyPaths=$STATE/cluster-ca.crt:$KUBEADM_CA"
 }
@@ -96,13 +96,13 @@ build_generation() {
   certify_generation
 }
 
-# An older hub has no bootstrap flags. It reads a file in its root folder, and deletes its certificates if it starts
+# The v0.6.1 hub has no bootstrap flags. It reads a file in its root folder, and deletes its certificates if it starts
 # without that file, or with one that names another server. So each generation has its own, with no token.
 write_root_files() {
   [ -n "${HUB_BOOTSTRAPS_FROM_ROOT:-}" ] || return 0
   root=$PROGRAMS/$GENERATION/root
   mkdir -p "$root/pki" && print_bootstrap_file | write_file "$root/bootstrap.conf" 600 || return 1
-  # It asks for the CA with no credentials. Where that is refused, it uses the one that it finds.
+  # The hub fetches the CA from cluster-info anonymously. If that is refused, it uses the ca.crt that it finds.
   curl -q --silent --fail --max-time 10 --cacert "$CA_FILE" --output /dev/null \
     "${API_SERVER%/}/api/v1/namespaces/kube-public/configmaps/cluster-info" || write_file "$root/pki/ca.crt" 644 <"$CA_FILE"
 }
@@ -139,7 +139,7 @@ is_same_cluster() {
   [ "$(cat "$STATE/cluster-ca.crt" 2>/dev/null)" = "$(cat "$CA_FILE")" ]
 }
 
-# An older hub looks the cluster up by this name.
+# The v0.6.1 hub looks the cluster up by the name "kubernetes".
 print_bootstrap_file() {
   server=${SERVER_ADDR:-$KUBELET_SERVER}
   cat <<END
@@ -216,8 +216,8 @@ wait_for_hub() {
   poll "$1" hub_is_decided && hub_is_ready
 }
 
-# The hub looks for its certificates as it starts, and then only every 5 s, so one that has just got its first is sooner
-# started again. It has opened no port yet, and would heed no gentler signal until its next look.
+# The hub looks for its certificates as it starts, and then only every 5 s, so a restart is faster once it has its
+# first. SIGKILL is safe, as the hub has opened no port yet, and it would ignore SIGTERM until its next look.
 wait_for_new_hub() {
   ready_by=$(($(uptime_seconds) + $1))
   if [ ! -e "$HUB_SERVING_PEM" ] && poll "$1" hub_is_certified && ! hub_readyz --output /dev/null && ! hub_keeps_crashing; then

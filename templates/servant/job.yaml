@@ -15,7 +15,7 @@ metadata:
 spec:
   # No activeDeadlineSeconds: it would kill a servant in mid-switch. The script keeps its own deadlines.
   {{#if hasFailurePolicy}}
-  # A pod that dies without a verdict, as in a power cut, runs again. One that gives a verdict is final.
+  # A pod that dies with no verdict (the script's result), as in a power cut, is retried. A reported failure is final.
   backoffLimit: 2
   podFailurePolicy:
     rules:

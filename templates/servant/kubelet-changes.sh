@@ -1,6 +1,6 @@
 # shellcheck shell=sh
-# Our drop-in repeats the kubelet's ExecStart, and the hub has its server, CA and proxy. An operator's change of those
-# takes effect when the kubelet restarts, so then the guard copies them into the current generation again.
+# Follows an operator's changes to the kubelet. Our drop-in repeats its ExecStart, and the hub has its server, CA and
+# proxy. Such changes take effect when the kubelet restarts, so the guard then copies them into the current generation.
 
 RETRY_CHANGES_AFTER_SECONDS=60
 followed_pid=
@@ -14,7 +14,7 @@ follow_kubelet() {
   release_lock
 }
 
-# replace_in FILE MODE OLD NEW: as plain text, in each line that has it.
+# replace_in FILE MODE OLD NEW: replaces the plain text OLD, once in each line that has it.
 replace_in() {
   replaced=$(OLD=$3 NEW=$4 awk '(at = index($0, ENVIRON["OLD"])) {
     $0 = substr($0, 1, at - 1) ENVIRON["NEW"] substr($0, at + length(ENVIRON["OLD"])) } 1' "$1") &&
@@ -28,13 +28,14 @@ follow_exec_start() {
   set -- 644 "ExecStart=$copied --kubeconfig=" "ExecStart=$packaged --kubeconfig="
   if ! is_hub_bypassed; then
     replace_in "$DROP_IN" "$@" && systemctl daemon-reload || return 1
-    # One that an operator has stopped stays so. One that keeps failing does not count as stopped.
+    # A kubelet that an operator has stopped stays stopped. A crash-looping kubelet does not count as stopped.
     [ "$(systemctl show kubelet.service -p ActiveState)" = ActiveState=inactive ] || restart_unit kubelet.service
   fi
   replace_in "$generation/kubelet-drop-in" "$@"
 }
 
-# Only a way that works replaces the hub's. The older line's hub would delete its certificates for another server.
+# Gives the hub the kubelet's new server, CA and proxy, but only if they work. The v0.6.1 hub is skipped, since it would
+# delete its certificates for another server.
 follow_connection() {
   [ -e "$generation/kubelet-server" ] && [ ! -d "$generation/root" ] || return 0
   # A process that systemd has only just forked has neither the kubelet's arguments nor its environment.
@@ -52,11 +53,11 @@ follow_connection() {
     kubelet_proxy_settings | write_file "$generation/environment" 600 && { [ "$has_new_ca" = no ] || replace_hub_ca; } &&
     echo "$KUBELET_SERVER" | write_file "$generation/kubelet-server" 644 || return 1
   start_hub "$confirmed" && wait_for_hub 60
-  settle_certificates
+  keep_or_restore_certificates
   forget_token
   hub_is_ready || restart_unit yurthub.service
   systemctl try-restart yurtctl-site.service 2>/dev/null
-  # The kubelet has read the former CA, by which it checks the agent.
+  # The kubelet verifies the agent against the old CA until it restarts.
   [ "$has_new_ca" = no ] || ! has_agent "$confirmed" || restart_unit kubelet.service
   next_hub_try=0
 }

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# The kubelet as it is set up on this host. No path is guessed: each is read from its unit or its process.
+# Reads and changes the kubelet's setup on this host. No path is guessed: each is read from its unit or its process.
 
 HUB_KUBECONFIG=$STATE/kubelet.conf
 AGENT_KUBECONFIG=$STATE/kubelet-agent.conf
@@ -15,7 +15,7 @@ running_kubeconfig() {
   pid=$(kubelet_pid) && flag_of "$pid" kubeconfig
 }
 
-# kubelet_setting KEY: from its configuration file, in YAML or JSON.
+# kubelet_setting KEY: prints the value from the kubelet's configuration file, which is YAML or JSON.
 kubelet_setting() {
   pid=$(kubelet_pid) || return 1
   sed -n 's/^[^#]*'"$1"'"\{0,1\} *: *["'\'']\{0,1\}\([^"'\'',} ]*\).*/\1/p' "$(flag_of "$pid" config)" 2>/dev/null
@@ -33,7 +33,7 @@ kubelet_is_direct() {
   running=$(running_kubeconfig) && [ -n "$running" ] && ! is_own_kubeconfig "$running"
 }
 
-# Behind the hub the process no longer shows it, so it is recorded before the first switch.
+# Behind the hub the kubelet's arguments no longer show its own kubeconfig, so that is recorded before the first switch.
 original_kubeconfig() {
   [ -z "${DIRECT_KUBECONFIG:-}" ] || { echo "$DIRECT_KUBECONFIG" && return; }
   if kubelet_is_direct; then running_kubeconfig; else cat "$STATE/original-kubeconfig" 2>/dev/null; fi
@@ -45,7 +45,7 @@ kubelet_proxy_settings() {
   tr '\0' '\n' <"/proc/$pid/environ" | grep -iE '^(https|no)_proxy=' || true
 }
 
-# The ExecStart that would apply without our drop-in. `systemctl show` would lose its quoting.
+# Prints the ExecStart that would apply without our drop-in. `systemctl show` would lose its quoting.
 packaged_exec_start() {
   systemctl cat kubelet.service | awk -v ours="# $DROP_IN" '
     /^# \/.*\.(service|conf)$/ { skipping = ($0 == ours) }
@@ -77,7 +77,7 @@ ExecStartPre=-/bin/sh -c 'mkdir -p -m 700 $SCRATCH; mkdir $KUBELET_HAS_STARTED 2
 END
 }
 
-# print_hub_kubeconfig URL [CA-FILE]: it has no credentials, since the agent knows the kubelet by its process.
+# print_hub_kubeconfig URL [CA-FILE]: needs no credentials, since the agent recognizes the kubelet by its process.
 print_hub_kubeconfig() {
   cat <<END
 apiVersion: v1

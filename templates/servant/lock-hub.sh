@@ -1,6 +1,6 @@
 #!/bin/sh
 # lock-hub.sh TABLE PORTS COMMAND...: runs the hub with its ports closed to every process outside this one's slice.
-# The hub asks no client who it is, and so must never run without this.
+# The hub authenticates no client, and so must never run without this lock.
 set -eu
 table="inet $1" ports="tcp dport { $2 } fib daddr type local"
 shift 2
@@ -16,12 +16,13 @@ chain sender { tcp flags rst accept; socket cgroupv2 level ${level:?} \"$slice\"
 chain prerouting { type filter hook prerouting priority -90; $ports jump origin; }; \
 chain origin { rt ip nexthop != 0.0.0.0 accept; rt ip6 nexthop != :: accept; meta l4proto tcp reject with tcp reset; };"
 
-# One copy outlasts a kill of its holder. The other has an owner, so that no firewall can flush it.
+# The table is loaded twice. This copy survives a kill of the nft process below. That process owns the other copy, so
+# that no firewall can flush it.
 nft "add table $table; delete table $table; add table $table { $chains }"
 pipe=/run/yurtctl-lock.$$
 mkfifo -m 600 "$pipe"
 HOME=/dev/null nft --interactive <"$pipe" >/dev/null &
-# The hub inherits this end, so the holder ends when the hub does.
+# The hub inherits this end of the pipe, so the nft process exits when the hub does.
 exec 8>"$pipe"
 rm "$pipe"
 echo "add table $table-held { flags owner; $chains }" >&8

@@ -23,7 +23,7 @@ begin_switch() {
   take_lock "$TIMEOUT" || fail HostBusy "another servant still holds this host's lock"
   found=$(cat "$SWITCH_STATE/format" 2>/dev/null) || found=$FORMAT
   [ "$found" = "$FORMAT" ] || fail NewerFormat "$SWITCH_STATE has format $found, and this yurtctl knows $FORMAT"
-  settle_switch || fail HostChangeFailed "an earlier change to kube-controller-manager could not be undone"
+  finish_or_roll_back_switch || fail HostChangeFailed "an earlier change to kube-controller-manager could not be undone"
   check_kubelet
   check_deadline
   folder=$(static_pod_folder)
@@ -67,7 +67,7 @@ with_controller_on() {
   grep -vF "$SWITCH_MARK" | sed -E -e "/^ *- +[\"']?${OFF_FLAG}[\"']? *\$/d" -e 's/--controllers=(-nodelifecycle,)+/--controllers=/'
 }
 
-# copy_file FROM TO: whole or not at all. A file that exists keeps its mode and owner.
+# copy_file FROM TO: copies atomically. A file that exists keeps its mode and owner.
 copy_file() {
   draft=$(dirname "$2")/.yurtctl-draft
   { [ ! -e "$2" ] || cp -a "$2" "$draft"; } && cat "$1" >"$draft" && sync "$draft" && rename "$draft" "$2"
@@ -116,8 +116,8 @@ arm_switch() {
   } || fail_switch HostChangeFailed "cannot back up $MANIFEST"
 }
 
-# Undoes whatever is unconfirmed, and removes the guard.
-settle_switch() {
+# Rolls back an unconfirmed edit of the manifest, and removes the service that guarded it.
+finish_or_roll_back_switch() {
   [ ! -e "$SWITCH_STATE/undo.sh" ] || sh "$SWITCH_STATE/undo.sh" || return 1
   [ -e "$UNITS/$SWITCH_GUARD" ] || return 0
   systemctl stop "$SWITCH_GUARD"
@@ -125,7 +125,7 @@ settle_switch() {
 }
 
 fail_switch() {
-  settle_switch || { HOST_UNCHANGED=no && fail "$1" "$2, and the guard on the host is still undoing the change"; }
+  finish_or_roll_back_switch || { HOST_UNCHANGED=no && fail "$1" "$2, and the guard on the host is still undoing the change"; }
   fail "$1" "$2; the manifest is as it was"
 }
 
@@ -138,7 +138,7 @@ switch_manager() {
   copy_file "$1" "$MANIFEST" || fail_switch HostChangeFailed "cannot write $MANIFEST"
   poll $((TIMEOUT * 6 / 10)) manager_is_steady "$2" ||
     fail_switch ControllerManagerDown "kube-controller-manager did not come back with the controller $2"
-  { rm -f "$SWITCH_STATE/previous" && sync "$SWITCH_STATE" && settle_switch; } ||
+  { rm -f "$SWITCH_STATE/previous" && sync "$SWITCH_STATE" && finish_or_roll_back_switch; } ||
     fail_switch HostChangeFailed "cannot write to $SWITCH_STATE"
 }
 
@@ -149,7 +149,7 @@ manager_pid() {
   done 2>/dev/null | grep -m 1 .
 }
 
-# manager_runs on|off: whether it was started without or with the flag.
+# manager_runs on|off: whether kube-controller-manager runs with the node lifecycle controller on, or off.
 manager_runs() {
   manager=$(manager_pid) || return 1
   if grep -qszxE -e "$OFF_FLAG(,.*)?" "/proc/$manager/cmdline"; then [ "$1" = off ]; else [ "$1" = on ]; fi
@@ -164,7 +164,7 @@ manager_is_healthy() {
   return 1
 }
 
-# One process must last, since one that keeps crashing is also there now and then.
+# The same process must last STEADY_SECONDS, since a crash-looping one is also running now and then.
 manager_is_steady() {
   if ! manager_runs "$1" || { [ "$had_health_check" = yes ] && ! manager_is_healthy "$manager"; }; then
     steady_pid=

@@ -1,7 +1,7 @@
 # shellcheck shell=sh
-# What on a converted host would spoil an outage. POD_IMAGES has the full names of its pods' images.
+# Checks for what would break a converted host during an outage. POD_IMAGES has the full names of its pods' images.
 
-OFFLINE_CHECKS="check_site check_hub_rules check_site_gaps check_streaming_watch check_pod_images check_image_disk check_clock_battery check_dhcp"
+OFFLINE_CHECKS="check_site check_hub_rules check_unsupported_features check_streaming_watch check_pod_images check_image_disk check_clock_battery check_dhcp"
 CLOSE_TO_COLLECTION_PERCENT=5
 
 check_site() {
@@ -14,7 +14,7 @@ check_hub_rules() {
     fail HubRulesMissing "the nftables table $HUB_TABLE is gone, so after a reboot kube-proxy could not reach the API"
 }
 
-check_site_gaps() {
+check_unsupported_features() {
   [ ! -s "$SITE_GAPS" ] || fail SiteGap "$(sed 's/^\([^ ]*\)/--\1 does nothing here:/; $!s/$/;/' "$SITE_GAPS")"
 }
 
@@ -45,7 +45,7 @@ check_image_disk() {
     fail ImagesAtRisk "$images is $used% full, and from $threshold% the kubelet deletes the images of pods that are not running"
 }
 
-# The agent lends a host its last address, except under NetworkManager, which would then stop asking DHCP.
+# Offline, the agent gives a host its last address back, but not under NetworkManager, which would stop asking DHCP.
 check_dhcp() {
   link=$(ip -o -4 route show default 2>/dev/null | sed -n '1s/.* dev \([^ ]*\).*/\1/p')
   [ -d /run/NetworkManager/devices ] && ip -o -4 address show dev "$link" 2>/dev/null | grep -qw dynamic || return 0

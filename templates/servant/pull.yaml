@@ -1,4 +1,4 @@
-# The kubelet fetches an image in order to run it. Each container ends at once, and none touches the host.
+# Pre-pulls images, by having the kubelet run them. Each container exits at once, and none touches the host.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -21,7 +21,7 @@ spec:
     spec:
       nodeName: {{quote node}}
       restartPolicy: Never
-      # So that it needs no pod address.
+      # With the host's network, the pod needs no IP address from the CNI.
       hostNetwork: true
       automountServiceAccountToken: false
       enableServiceLinks: false

@@ -1,4 +1,4 @@
-# Named after its content, so a Job in flight keeps the script that it started with.
+# The servant's scripts. The name has their digest, so a running Job keeps the scripts that it started with.
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -1,6 +1,6 @@
 # shellcheck shell=sh
-# What this host should be, kept in three files in $STATE. Each holds a generation's name, "direct",
-# or "unhook" while another tool's conversion is being removed.
+# Records, finishes and rolls back changes to this host. The state is three files in $STATE. Each holds a generation's
+# name, "direct", or "unhook" while another tool's conversion is being removed. common.sh defines the terms.
 #
 #   current   the confirmed state; absent means direct
 #   pending   a change in progress, with its deadline on the second line
@@ -24,7 +24,7 @@ switched_at() {
   cat "$STATE/switched-at" 2>/dev/null || date +%s
 }
 
-# remember KIND NAME: notes something that was not there before us, for purge to remove.
+# remember KIND NAME: records something that yurtctl adds to the host, for purge to remove.
 remember() {
   grep -qsxF "$1 $2" "$STATE/created" ||
     { cat "$STATE/created" 2>/dev/null; printf '%s %s\n' "$1" "$2"; } | write_file "$STATE/created" 644
@@ -38,7 +38,7 @@ enable_unit() {
   mkdir -p "$WANTS" && ln -sf "$UNITS/$1" "$WANTS/$1" && sync "$WANTS" && systemctl daemon-reload
 }
 
-# The guard comes before anything that it might have to undo. The format file marks the installation as whole.
+# The guard is installed before anything that it might have to undo. The format file marks the installation complete.
 prepare_host() {
   ROLL_BACK=yes
   BEGAN_AT=$(date +%s)
@@ -75,7 +75,7 @@ arm() {
     fail HostChangeFailed "cannot write to $STATE"
 }
 
-needs_settling() {
+has_unfinished_change() {
   [ -d "$STATE" ] || return 1
   set -- "$PROGRAMS"/hub-*
   read_current
@@ -83,10 +83,11 @@ needs_settling() {
     [ "$confirmed" = direct ] || [ "$confirmed" = unhook ]
 }
 
-# Undoes whatever is unconfirmed. Needs the lock, and can be killed and run again at any point.
-settle() {
+# Rolls back an unconfirmed change, or finishes the cleanup after a confirmed one. Needs the lock, and can be killed
+# and run again at any point.
+finish_or_roll_back() {
   rename "$STATE/pending" "$STATE/undoing"
-  settle_certificates || return 1
+  keep_or_restore_certificates || return 1
   [ "$(current)" != unhook ] || remove_foreign_conversion || return 1
   if [ "$(current)" = direct ]; then
     restore_direct_path && purge

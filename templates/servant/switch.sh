@@ -23,7 +23,8 @@ switch_kubelet() {
     fail KubeletNotSwitched "the kubelet did not start with the new kubeconfig; another drop-in or a wrapper may override it"
   until_confirm_by challenge_is_answered || fail NotConfirmed "the restarted kubelet did not report the node Ready"
   log "the kubelet has reported"
-  # The first may arrive with the kubelet's initial list. Only the second proves its watch. `yurtctl join` has no pod.
+  # The first echo may come with the kubelet's initial list, so only the second proves its watch. `yurtctl join` has
+  # no pod to echo through.
   [ -z "${POD_NAME:-}" ] || { echo_through_kubelet 1 && echo_through_kubelet 2; } ||
     fail NotConfirmed "the restarted kubelet did not see changes to its pods"
   [ -z "${2:-}" ] || "$2"

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Moves this host's kubelet behind YurtHub, and back.
+# The servant's entry point: moves this host's kubelet behind YurtHub, and back. common.sh defines the terms.
 #
 #   ACTION            in a servant Job: the function act of action-ACTION.sh
 #   guard             as yurtctl-guard.service
@@ -36,7 +36,7 @@ HERE=$(dirname "$0")
   . "$HERE/foreign.sh"
 }
 
-# Whoever stands at the machine decides, so nothing is asked of the cluster.
+# A revert by hand is the decision of whoever is at the machine, so it needs no answer from the cluster.
 revert_by_hand() {
   [ "$(id -u)" = 0 ] || fail NotRoot "run this as root"
   take_lock 120 || fail HostBusy "a servant Job is at work on this host; try again in a few minutes"
@@ -51,9 +51,9 @@ begin_job() {
   check_tools
   take_lock "$TIMEOUT" || fail HostBusy "another servant still holds this host's lock"
   check_format
-  if needs_settling; then
+  if has_unfinished_change; then
     HOST_UNCHANGED=no
-    settle || fail HostChangeFailed "an earlier change to this host could not be undone"
+    finish_or_roll_back || fail HostChangeFailed "an earlier change to this host could not be undone"
   fi
   check_kubelet
   check_deadline

@@ -9,7 +9,7 @@ spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: yurt-tunnel-agent
-  # Convert replaces each pod in its node's window.
+  # Convert replaces each pod in its node's maintenance window.
   updateStrategy: { type: OnDelete }
   template:
     metadata:

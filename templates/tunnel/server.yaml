@@ -29,7 +29,7 @@ metadata:
     app.kubernetes.io/name: yurt-tunnel-server
 spec:
   replicas: 1
-  # Two cannot share the host's ports.
+  # An old and a new pod cannot share the host's ports.
   strategy: { type: Recreate }
   selector:
     matchLabels:
@@ -61,7 +61,7 @@ spec:
           {{#if trustedNodes}}
           requiredDuringSchedulingIgnoredDuringExecution: {{quote trustedNodes}}
           {{/if}}
-          # It redirects kubelet traffic with iptables on its own host, so it helps only an API server there.
+          # The server redirects kubelet traffic with iptables on its own host, so it helps only an API server there.
           preferredDuringSchedulingIgnoredDuringExecution:
             - weight: 100
               preference:

@@ -1,4 +1,4 @@
-# A hub has its node's identity. This is what it needs beyond what a kubelet may do.
+# A hub has its node's identity. This role is what the hub needs beyond what a kubelet may do.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -29,7 +29,7 @@ rules:
     resources: [events]
     verbs: [create, patch, update]
   {{#unless confineNodes}}
-  # Its approver takes any request that names OpenYurt's organization, an administrator's too.
+  # The manager's approver accepts any CSR that names OpenYurt's organization, even one for an administrator.
   - apiGroups: [certificates.k8s.io]
     resources: [certificatesigningrequests]
     verbs: [get, list, watch]

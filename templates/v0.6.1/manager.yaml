@@ -16,7 +16,7 @@ spec:
         app.kubernetes.io/name: yurt-controller-manager
     spec:
       serviceAccountName: yurt-controller-manager
-      # While it is down, nothing in the cluster notices a failed node.
+      # While the manager is down, nothing in the cluster notices a failed node.
       priorityClassName: system-cluster-critical
       {{#if imagePullSecret}}
       imagePullSecrets:
@@ -33,7 +33,7 @@ spec:
         {{#each tolerations}}
         - {{quote this}}
         {{/each}}
-        # It alone removes these taints, so they must not keep it from starting.
+        # Only the manager removes these taints, so they must not keep it from starting.
         - { key: node.kubernetes.io/not-ready, operator: Exists }
         - { key: node.kubernetes.io/unreachable, operator: Exists }
         - { key: node.kubernetes.io/memory-pressure, operator: Exists }

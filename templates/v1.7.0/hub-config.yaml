@@ -1,4 +1,4 @@
-# The hub lists these by label, and RBAC cannot narrow a list that way. So nodes read every ConfigMap of this namespace.
+# The hub lists ConfigMaps by label, which RBAC cannot restrict. So nodes can read every ConfigMap of this namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:

@@ -1,4 +1,4 @@
-# A hub has its node's identity. This is what it needs beyond what a kubelet may do.
+# A hub has its node's identity. This role is what the hub needs beyond what a kubelet may do.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -15,11 +15,11 @@ rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [get, list, watch]
-  # The site agent reads which of them keep their Services in a site.
+  # The site agent reads which Namespaces keep their Services' traffic within a site.
   - apiGroups: ['']
     resources: [namespaces]
     verbs: [list, watch]
-  # It drops an Event from its cache once the cluster has.
+  # The hub drops an Event from its cache once the cluster has deleted it.
   - apiGroups: ['']
     resources: [events]
     verbs: [get]

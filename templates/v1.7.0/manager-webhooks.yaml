@@ -23,7 +23,7 @@ kind: MutatingWebhookConfiguration
 metadata:
   name: yurt-manager-mutating-webhook-configuration
 webhooks:
-  # Its hooks for endpoints are left out: they keep a pod in its Services even when its probe fails.
+  # The manager's endpoint webhooks are left out: they keep a pod in its Services even when its probe fails.
   - name: nodepools.mutate.openyurt.io
     admissionReviewVersions: [v1]
     sideEffects: None

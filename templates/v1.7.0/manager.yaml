@@ -58,7 +58,7 @@ spec:
             - --leader-elect-resource-name=cloud-yurt-manager
             # The conversion controller would start Jobs of its own, and the node webhook would refuse our labels.
             - --controllers={{#unless confineNodes}}csrapprover,{{/unless}}podbinding,nodepool{{#if appManager}},yurtappset,daemonpodupdater,imagepreheat{{/if}}
-            # The last two would keep a pod in its Services whatever its readiness probe says.
+            # The endpoints and endpointslice webhooks would keep a pod in its Services even when it is not ready.
             - --disable-independent-webhooks=node,pod,endpoints,endpointslice
           ports:
             - { name: metrics, containerPort: 10271 }

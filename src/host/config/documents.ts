@@ -13,14 +13,15 @@ export function textOf(value: unknown): string | undefined {
   return typeof value === 'string' && value !== '' ? value : undefined;
 }
 
-/** Later layers win, mapping by mapping. What is null or undefined leaves what is below it. */
+/** Deep-merges mappings, and later layers win. A null or undefined value keeps the earlier layer's value. */
 export function merged(...layers: readonly unknown[]): Document {
   const result = new Map<string, unknown>();
   for (const [key, value] of layers.flatMap((layer) => Object.entries(section(layer)))) {
     const next = isMapping(value) ? merged(result.get(key), value) : value;
-    // An empty mapping can mean something, as in a patch, but one of nothing but absent values does not.
-    const isHollow = isMapping(value) && Object.keys(value).length > 0 && Object.keys(section(next)).length === 0;
-    if (next !== undefined && next !== null && !isHollow) result.set(key, next);
+    // An empty mapping can mean something, as in a patch, but a mapping that holds only absent values does not.
+    const hasOnlyAbsentValues =
+      isMapping(value) && Object.keys(value).length > 0 && Object.keys(section(next)).length === 0;
+    if (next !== undefined && next !== null && !hasOnlyAbsentValues) result.set(key, next);
   }
   return Object.fromEntries(result);
 }

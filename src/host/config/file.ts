@@ -9,16 +9,16 @@ import { faultsIn } from './shapes.js';
 
 const MOST_FAULTS = 20;
 
-/** A configuration file in kubeadm's terms, whichever shape it was written in. */
+/** A configuration file as kubeadm documents, whether it was written in kubeadm's format or in nodeadm's. */
 export interface HostConfig {
   path?: string;
-  /** By kind. */
+  /** The documents, by kind. */
   documents: Readonly<Record<string, Document>>;
   vip?: Document;
-  /** The file has kubeadm's own documents, which decides how a missing key is named. */
+  /** Whether the file is in kubeadm's format and not nodeadm's, which decides how an error names a missing key. */
   isPlain: boolean;
   faults: readonly string[];
-  /** What may have caused them. */
+  /** A sentence on what may have caused the faults. */
   clue?: string;
 }
 
@@ -66,7 +66,7 @@ export function refuseFaults(
   );
 }
 
-/** nodeadm matched these in any case, and its own examples have IP and RouterID. */
+/** Normalizes the keys of vipConfiguration. nodeadm ignored their case, and its own examples have IP and RouterID. */
 function withUsualVipKeys(document: unknown): unknown {
   if (!isMapping(document) || !isMapping(document.vipConfiguration)) return document;
   const usual = (key: string): string =>
@@ -121,7 +121,7 @@ function fromNode(node: Document): Document {
   } = others;
   const bootstrapToken = {
     token: discoveryToken ?? token,
-    // Today's kubeadm takes one.
+    // Today's kubeadm takes only one server.
     apiServerEndpoint: Array.isArray(servers) ? (servers[0] as unknown) : undefined,
     caCertHashes,
     unsafeSkipCAVerification: discoveryTokenUnsafeSkipCAVerification,

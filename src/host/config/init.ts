@@ -10,7 +10,7 @@ import { flagEntries } from './kubeadm.js';
 const FLEX_FLAG = 'flex-volume-plugin-dir';
 const DEFAULTS = { serviceSubnet: '10.96.0.0/12', bindPort: 6443, routerId: 42 };
 
-/** The flags that stand for keys of the file, and win over them. */
+/** The flags that override keys of the configuration file. */
 export interface InitFlags {
   podSubnet?: string;
   nodeName?: string;
@@ -32,7 +32,7 @@ export function initConfigOf(file: HostConfig, flags: InitFlags, machine: Machin
   const { InitConfiguration, ClusterConfiguration, KubeletConfiguration, KubeProxyConfiguration } = file.documents;
   const { podSubnet, kubernetesVersion, nodeName, criSocket } = flags;
   const link = textOf(file.vip?.networkInterface) ?? defaultInterface();
-  const ip = asInterfacesShow(textOf(file.vip?.ip));
+  const ip = normalizeAddress(textOf(file.vip?.ip));
   const addresses = machine.addresses();
   // kubeadm might take the floating address for the host's own.
   const ownAddress = ip && addresses[link ?? '']?.find((address) => address !== ip && isIPv6(address) === isIPv6(ip));
@@ -61,25 +61,26 @@ export function initConfigOf(file: HostConfig, flags: InitFlags, machine: Machin
   const podPath = `${file.isPlain ? 'ClusterConfiguration' : 'masterConfiguration'}.networking.podSubnet`;
   const clash = services.find((range) => pods.some((pod) => overlap(pod, range)));
   const own = [ip, textOf(section(init.localAPIEndpoint).advertiseAddress) ?? addresses[link ?? '']?.[0]];
-  const swallowed = own.find((address) =>
+  const addressInPodRange = own.find((address) =>
     parseCidrs(`${address ?? ''}/${isIPv6(address ?? '') ? 128 : 32}`)?.some((host) =>
       pods.some((pod) => overlap(pod, host)),
     ),
   );
   const endpoint = textOf(cluster.controlPlaneEndpoint) ?? '';
-  const endsElsewhere =
+  const isEndpointNotVip =
     /^[\d.:]+$|^\[/.test(endpoint) &&
-    ![ip, floating].includes(endpoint.replace(/(?<=^\[)[^\]]+/, (inside) => asInterfacesShow(inside) ?? inside));
+    ![ip, floating].includes(endpoint.replace(/(?<=^\[)[^\]]+/, (inside) => normalizeAddress(inside) ?? inside));
   refuseFaults(file, [
     networking.podSubnet === undefined &&
       `${podPath} is required; give it, or --pod-network-cidr, a range such as 10.244.0.0/16`,
     clash && `${podSubnet ? '--pod-network-cidr' : podPath} overlaps the service range ${clash.text}`,
-    swallowed && `${podSubnet ? '--pod-network-cidr' : podPath} holds ${swallowed}, the API server's address`,
+    addressInPodRange &&
+      `${podSubnet ? '--pod-network-cidr' : podPath} holds ${addressInPodRange}, the API server's address`,
     file.vip && file.vip.ip === undefined && 'vipConfiguration.ip is required',
     file.vip &&
       link === undefined &&
       'vipConfiguration.networkInterface is required, since this host has no default route',
-    ip !== undefined && endsElsewhere && 'controlPlaneEndpoint must be vipConfiguration.ip, or a name for it',
+    ip !== undefined && isEndpointNotVip && 'controlPlaneEndpoint must be vipConfiguration.ip, or a name for it',
   ]);
 
   const registration = section(init.nodeRegistration);
@@ -94,12 +95,15 @@ export function initConfigOf(file: HostConfig, flags: InitFlags, machine: Machin
   };
 }
 
-/** An IPv6 address has many spellings. */
-function asInterfacesShow(address: string | undefined): string | undefined {
+/** Normalizes an IPv6 address, which has many spellings, so that it can be compared with an interface's. */
+function normalizeAddress(address: string | undefined): string | undefined {
   return address && isIPv6(address) ? new SocketAddress({ address, family: 'ipv6' }).address : address;
 }
 
-/** A server that may turn strangers away is asked with a certificate that kubeadm makes on every control plane. */
+/**
+ * Returns the client certificate for keepalived's health check, if the API server may refuse anonymous requests.
+ * kubeadm makes that certificate on every control plane.
+ */
 function identityForChecks(cluster: Document): string | undefined {
   const flags = new Map(flagEntries(section(cluster.apiServer).extraArgs));
   if (flags.get('anonymous-auth') !== 'false' && !flags.has('authentication-config')) return undefined;
@@ -107,7 +111,7 @@ function identityForChecks(cluster: Document): string | undefined {
   return /^[\w./-]+$/.test(folder) ? `${folder}/apiserver-kubelet-client` : undefined;
 }
 
-/** The controller manager's pod cannot start unless this folder can be made, and by default it is under /usr. */
+/** Moves the FlexVolume folder out of a read-only /usr. The controller manager cannot start unless it can be made. */
 export function clearOfUsr(cluster: Document): Document {
   const given = flagEntries(section(cluster.controllerManager).extraArgs);
   if (given.some(([name]) => name === FLEX_FLAG)) return cluster;

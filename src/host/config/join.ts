@@ -3,7 +3,7 @@ import { type Document, merged, section, textOf } from './documents.js';
 import { type HostConfig, refuseFaults } from './file.js';
 import { flagEntries } from './kubeadm.js';
 
-/** The flags that stand for keys of the file, and win over them. */
+/** The flags that override keys of the configuration file. */
 export interface JoinFlags {
   endpoint?: string;
   token?: string;
@@ -11,14 +11,14 @@ export interface JoinFlags {
   skipsCaVerification?: boolean;
   nodeName?: string;
   criSocket?: string;
-  /** As KEY=VALUE. */
+  /** Node labels, each as KEY=VALUE. */
   labels?: readonly string[];
 }
 
 export interface Invitation {
   endpoint: string;
   token: string;
-  /** None only where the operator has said not to verify. */
+  /** Empty only if the operator has chosen to skip CA verification. */
   caCertHashes: readonly string[];
 }
 

@@ -9,16 +9,16 @@ const COMPONENT_APIS: Readonly<Record<string, string>> = {
 
 export const OLDEST_KUBEADM = 15;
 
-/** By the first kubeadm that has them. An older one drops them with a warning, and goes on. */
+/** Keys, by the first kubeadm minor version that has them. An older kubeadm drops them with only a warning. */
 const NEWER_KEYS: Readonly<Record<number, string>> = {
   22: 'patches skipPhases nodeRegistration.imagePullPolicy',
   31: `timeouts nodeRegistration.imagePullSerial certificateValidityPeriod caCertificateValidityPeriod encryptionAlgorithm
     proxy dns.disabled apiServer.extraEnvs controllerManager.extraEnvs scheduler.extraEnvs etcd.local.extraEnvs`,
 };
-// The cluster comes out the same without these.
+// Keys that affect only how kubeadm runs. The cluster comes out the same without them.
 const ONLY_ABOUT_THE_RUN = /timeouts|imagePull/;
 
-/** Refuses keys whose loss would give another cluster than the file describes. Gives warnings for the rest. */
+/** Refuses keys that this kubeadm would drop, if that changes the cluster. Returns warnings for other dropped keys. */
 export function requireKnownKeys(documents: Readonly<Record<string, Document | undefined>>, minor: number): string[] {
   const own = [documents.InitConfiguration, documents.ClusterConfiguration, documents.JoinConfiguration];
   const isGiven = (key: string): boolean =>
@@ -35,7 +35,7 @@ export function requireKnownKeys(documents: Readonly<Record<string, Document | u
   return lost.length > 0 ? [`${ignoring(lost)}.`] : [];
 }
 
-/** The documents, by kind, as kubeadm 1.N reads them. */
+/** Returns the documents as the YAML that kubeadm 1.`minor` reads. */
 export function kubeadmConfigText(documents: Readonly<Record<string, Document | undefined>>, minor: number): string {
   const api = minor >= 31 ? 'v1beta4' : minor >= 22 ? 'v1beta3' : 'v1beta2';
   return Object.entries(api === 'v1beta4' ? withTimeoutsMoved(documents) : documents)
@@ -50,7 +50,7 @@ export function kubeadmConfigText(documents: Readonly<Record<string, Document | 
     .join('');
 }
 
-/** Flags, whichever of the two forms they are in. */
+/** Returns extraArgs as name and value pairs, whether they are a mapping or v1beta4's list. */
 export function flagEntries(flags: unknown): [string, string][] {
   const entries = Array.isArray(flags)
     ? flags.map(section).map(({ name, value }) => [name, value])

@@ -20,7 +20,7 @@ function podRanges(cluster: Document): (Cidr & { nodePrefix: number })[] {
   });
 }
 
-/** Of a ClusterConfiguration, for kubeadm 1.N. */
+/** Returns what kubeadm 1.`minor` would refuse in the pod and service ranges of a ClusterConfiguration. */
 export function rangeFaults(cluster: Document, minor: number): string[] {
   const isStrict = minor >= FIRST_STRICT_MINOR;
   const pods = podRanges(cluster).map(({ text, prefix, nodePrefix, family }) => {
@@ -40,7 +40,7 @@ export function rangeFaults(cluster: Document, minor: number): string[] {
   return [...pods, ...services].filter((fault) => fault !== false);
 }
 
-/** Only a warning, since some pod networks hand out addresses themselves. */
+/** Warns of a pod range that fits one node. That is no error, since some CNI plugins allocate addresses themselves. */
 export function whyRoomForOneNode(cluster: Document): string | undefined {
   const range = podRanges(cluster).find(({ prefix, nodePrefix }) => prefix === nodePrefix);
   return range && `The pod range ${range.text} has room for one node. With flannel, pods on any other get no address.`;

@@ -106,7 +106,7 @@ export const KUBEADM_KINDS: ReadonlyMap<string, v.GenericSchema> = new Map<strin
   ['KubeProxyConfiguration', mapping],
 ]);
 
-/** nodeadm passed its sections to the kubeadm of 2018, so they have that one's keys as well as today's. */
+/** nodeadm's file format. nodeadm passed its sections to the kubeadm of 2018, so they have its keys and today's. */
 export const NODEADM: v.GenericSchema = onlyKeys({
   masterConfiguration: onlyKeys({
     ...INIT_KEYS,

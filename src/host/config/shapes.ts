@@ -6,7 +6,7 @@ import { type Document, isMapping } from './documents.js';
 
 export interface TextRule {
   test: (text: string) => boolean;
-  /** Completes "must be". */
+  /** The words that follow "must be" in an error. */
   expected: string;
 }
 

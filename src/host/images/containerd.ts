@@ -9,15 +9,15 @@ export interface ProgramSource {
   criSocket?: string;
 }
 
-/** How to refuse a join that cannot have the program. */
+/** The parts of the error for a join that cannot get the program. */
 export interface Lack {
   code: string;
-  /** The program, as a sentence begins with it. */
+  /** The program's name, capitalized to begin a sentence. */
   what: string;
   byHand: string;
 }
 
-/** Has the runtime pull the image, so that one which cannot be had is found while the host is still untouched. */
+/** Has the runtime pull the image, so that a failed pull is found while the host is still untouched. */
 export async function requireImage(
   machine: Machine,
   { image, criSocket }: ProgramSource,
@@ -29,7 +29,7 @@ export async function requireImage(
   const { ensureImage } = await import('./runtime.js');
   const pull = async (): Promise<void> => {
     if (await ensureImage(socketOf(criSocket), image, signal)) return;
-    // The containerd under Docker serves no kubelet.
+    // Docker's containerd has no CRI service, so ctr pulls the image.
     const [images, name] = [[...ctrAt(criSocket), 'images'], fullName(image)];
     if (!(await mustRun(machine, [...images, 'list', '--quiet'])).split('\n').includes(name))
       await mustRun(machine, [...images, 'pull', '--hosts-dir', '/etc/containerd/certs.d', name]);
@@ -48,7 +48,7 @@ function socketOf(criSocket = '/run/containerd/containerd.sock'): string {
   return criSocket.replace(/^unix:\/\//, '');
 }
 
-/** The runtime may have thrown an image's packed layers away, so ctr must use them where the runtime unpacked them. */
+/** Returns the runtime's snapshotter. ctr must use the same, since an image's compressed layers may be gone. */
 export async function snapshotterOf(machine: Machine): Promise<string> {
   const { stdout: config } = await machine.run(['containerd', 'config', 'dump']);
   return /^\s*snapshotter = ["']([\w.-]+)["']/m.exec(config)?.[1] ?? 'overlayfs';

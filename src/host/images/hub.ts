@@ -18,7 +18,7 @@ export async function requireHubSource(machine: Machine, source: ProgramSource, 
   await requireImage(machine, source, { code: 'NoHub', what: 'The hub', byHand: BY_HAND }, signal);
 }
 
-/** Puts the hub under `root`, where its image has it. */
+/** Copies the hub's binary to the path below `root` that it has in its image. */
 export async function fetchHub(
   machine: Machine,
   { image, artifacts, criSocket }: ProgramSource,
@@ -31,7 +31,7 @@ export async function fetchHub(
   const snapshotter = await snapshotterOf(machine);
   const images = (verb: 'mount' | 'unmount', ...args: string[]): Promise<string> =>
     mustRun(machine, [...ctrAt(criSocket), 'images', verb, '--snapshotter', snapshotter, ...args], BY_HAND);
-  // Outside the folder, whose removal must never reach into a mount.
+  // The mount point is outside `root`, whose removal must never reach into a mount.
   const mountPoint = '/run/yurtctl-hub-image';
   await mkdir(mountPoint, { recursive: true });
   await images('unmount', '--rm', mountPoint).catch(() => undefined);

@@ -14,7 +14,10 @@ export function flannelImages(registry: string): { image: string; pluginImage: s
   return { image: `${registry}/flannel:v0.28.9`, pluginImage: `${registry}/flannel-cni-plugin:v1.9.1-flannel1` };
 }
 
-/** Only kubeadm knows which etcd, CoreDNS and pause go with its version. Gives each with the name that it has by default. */
+/**
+ * Lists Kubernetes's images, each with its default name as `source`.
+ * Only kubeadm knows which etcd, CoreDNS and pause go with its version.
+ */
 export async function kubernetesImages(
   machine: Machine,
   cluster: Document,

@@ -4,7 +4,7 @@ import { connect } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import protobuf from 'protobufjs';
 
-// The runtime's image service, as the kubelet calls it. Unlike ctr, that knows the host's mirrors, passwords and proxy.
+// Calls the CRI image service, as the kubelet does. Unlike ctr, it knows the host's mirrors, passwords and proxy.
 
 const { root } = protobuf.parse(`syntax = "proto3";
   message Request { Spec image = 1; }
@@ -13,12 +13,12 @@ const { root } = protobuf.parse(`syntax = "proto3";
   message Image { string id = 1; }`);
 
 const UNIMPLEMENTED = '12';
-// A byte that says whether the message is packed, and its length.
+// A gRPC frame's header: one byte that says whether the message is compressed, and four for its length.
 const FRAME_HEAD = 5;
 
-/** Pulls it unless it is there, and throws the runtime's own words. Gives false where the socket has no such service. */
+/** Pulls the image if it is missing, or throws the runtime's error. Returns false if the socket serves no CRI. */
 export async function ensureImage(socket: string, image: string, signal: AbortSignal): Promise<boolean> {
-  // The second is that of containerd before 1.6.
+  // containerd before 1.6 has only v1alpha2.
   for (const api of ['v1', 'v1alpha2']) {
     const ask = (method: string): Promise<Buffer | undefined> =>
       call(socket, `/runtime.${api}.ImageService/${method}`, image, signal);
@@ -34,7 +34,7 @@ async function call(socket: string, path: string, image: string, signal: AbortSi
   const message = root.lookupType('Request').encode({ image: { image } }).finish();
   const head = Buffer.alloc(FRAME_HEAD);
   head.writeUInt32BE(message.length, 1);
-  // Its errors reach the request too.
+  // The session's errors are ignored here, since they reach the request too.
   const session = connectHttp2('http://localhost', { createConnection: () => connect(socket) }).on(
     'error',
     () => undefined,

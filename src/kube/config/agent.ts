@@ -10,7 +10,7 @@ import { messageOf } from '../../errors.js';
 import type { Target } from './target.js';
 
 const PROXY_ANSWER_MS = 8000;
-// Taking turns keeps every connection in use, so that the server closes none as idle. Nor may we close any.
+// FIFO keeps every connection in use, so that the server closes none as idle. The pool must not close any either.
 const POOL = { keepAlive: true, scheduling: 'fifo', maxFreeSockets: Infinity } as const;
 
 /** One keep-alive agent for the whole run. `trust` is for a proxy that is itself reached over TLS. */
@@ -41,7 +41,7 @@ class TunnelAgent extends Agent {
     const { signal } = this.closed;
     setMaxListeners(0, signal);
     this.dialer = isSocks(proxy)
-      ? // Go leaves names to a socks5 proxy, which this library calls socks5h.
+      ? // Go lets a socks5 proxy resolve names, which this library calls socks5h.
         new SocksProxyAgent(proxy.href.replace(/^socks5:/, 'socks5h:'))
       : new HttpsProxyAgent(proxy, { ...trust, keepAlive: true, signal });
   }

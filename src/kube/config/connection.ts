@@ -28,7 +28,7 @@ export class Connection implements Route {
     return (this.current ??= this.load());
   }
 
-  /** The server answered 401 to these, so the next request loads new ones. */
+  /** Called when the server answered 401 to these credentials, so that the next request loads new ones. */
   rejected(credentials: Promise<RequestCredentials>): void {
     if (this.current === credentials) this.current = undefined;
   }

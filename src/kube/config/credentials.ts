@@ -17,7 +17,7 @@ type PemField = 'certificate-authority' | 'client-certificate' | 'client-key';
 export interface Credentials {
   tls: TlsOptions;
   headers: OutgoingHttpHeaders;
-  /** Who may have signed the certificate of an https:// proxy. */
+  /** The CAs that may have signed the certificate of an https:// proxy. */
   proxyAuthorities?: string[];
   expiresAt: number;
 }
@@ -35,7 +35,7 @@ export class CredentialSource {
     // Like kubectl, send no credentials in the clear.
     if (server.protocol !== 'https:') return { tls: {}, headers: impersonation(user), expiresAt: Infinity };
 
-    const authority = await this.blaming(cluster, async () => {
+    const authority = await this.withKubeconfigError(cluster, async () => {
       const pem = await this.pem(cluster, 'certificate-authority');
       if (pem !== undefined) parseCertificate(pem, 'certificate-authority');
       return pem;
@@ -44,7 +44,7 @@ export class CredentialSource {
     const roots = authority === undefined || viaTls ? await publicAuthorities(target, this.files) : [];
     const ca = authority === undefined ? roots : [authority];
 
-    return this.blaming(user ?? cluster, async () => {
+    return this.withKubeconfigError(user ?? cluster, async () => {
       const { token, cert, key, expiresAt }: Login = user
         ? await this.login(user, authority, signal)
         : { expiresAt: Infinity };
@@ -75,7 +75,7 @@ export class CredentialSource {
     return { token, cert, key, expiresAt: user.tokenFile ? Date.now() + TOKEN_FILE_MS : Infinity };
   }
 
-  /** The file wins. While it cannot be read, as when it is being replaced, the last token stands. */
+  /** tokenFile wins over token. While the file cannot be read, as when it is being replaced, the last token is used. */
   private async token({ token, tokenFile, dir }: Declared<UserEntry>): Promise<string | undefined> {
     if (!tokenFile) return token?.trim();
     try {
@@ -103,8 +103,8 @@ export class CredentialSource {
     });
   }
 
-  /** Not a Refusal, since credentials are loaded again in the middle of a run. */
-  private async blaming<T>({ file }: Declared<object>, work: () => Promise<T>): Promise<T> {
+  /** Names the kubeconfig in any error. That is no Refusal, since credentials are reloaded in the middle of a run. */
+  private async withKubeconfigError<T>({ file }: Declared<object>, work: () => Promise<T>): Promise<T> {
     try {
       return await work();
     } catch (error) {

@@ -89,7 +89,7 @@ export function kubeconfigError(message: string, hint: string): Refusal {
   return new Refusal('Kubeconfig', message, hint);
 }
 
-/** Gives undefined for a file that does not exist. No error quotes the file, since it holds credentials. */
+/** Returns undefined if the file does not exist. No error quotes the file, since it holds credentials. */
 export async function readKubeconfigFile(path: string): Promise<KubeconfigFile | undefined> {
   const source = await new LocalFiles().read(path).catch((error: unknown) => {
     if ((error as NodeJS.ErrnoException).code === 'ENOENT') return undefined;
@@ -114,6 +114,6 @@ export async function readKubeconfigFile(path: string): Promise<KubeconfigFile |
 }
 
 export function parseYaml(path: string, source: string, hint: string): unknown[] {
-  const manner = { schema: CORE_SCHEMA.withTags(mergeTag), isKubectls: true };
-  return readYaml(path, source, manner, (message, clue) => kubeconfigError(message, clue + hint));
+  const options = { schema: CORE_SCHEMA.withTags(mergeTag), isKubectls: true };
+  return readYaml(path, source, options, (message, clue) => kubeconfigError(message, clue + hint));
 }

@@ -32,7 +32,7 @@ async function choose(source: KubeconfigSource): Promise<Choice> {
   const paths = named.length > 0 ? named : [join(source.homeDir, '.kube', 'config')];
   const files = (await Promise.all(paths.map(readKubeconfigFile))).filter((file) => file !== undefined);
   const context = source.context || files.map((file) => file['current-context']).find(Boolean);
-  // kubectl also turns to the pod when a named file is missing or empty. In CI, that is the runner's own cluster.
+  // Unlike kubectl, do not use the pod if a named file is missing or empty: in CI, that is the runner's cluster.
   const pod = context || named.length > 0 ? undefined : serviceAccount(source.env);
   if (pod) return pod;
   if (files.length > 0) return fromFiles(files, context);
@@ -103,7 +103,7 @@ function parseServer({ server = '', file }: Target['cluster']): URL {
   throw kubeconfigError(`The cluster's server in ${file} is not a URL`, 'Write it as https://HOST:PORT.');
 }
 
-/** kubectl refuses these too: each leaves it open who the caller is, or whom to trust. */
+/** Refuses, as kubectl does, settings that leave it unclear who the caller is, or whom to trust. */
 function refuseContradictions({ context, server, cluster, user }: Target): void {
   const refuseIf = (found: unknown, { file }: Declared<object>, problem: string): void => {
     if (found) throw kubeconfigError(`Context ${quoted(context)} has ${problem} in ${file}`, 'Correct the file.');

@@ -24,13 +24,13 @@ export function kubercOf({ env, homeDir }: KubeconfigSource): Kuberc | undefined
   return { path: env.KUBERC || join(homeDir, '.kube', 'kuberc'), isNamed: Boolean(env.KUBERC) };
 }
 
-/** Gives undefined where any command may run. A policy that cannot be understood allows none. */
+/** Returns undefined if any login command may run. Throws for a policy that cannot be understood, so none runs. */
 export async function readAllowedCommands({ path, isNamed }: Kuberc): Promise<string[] | undefined> {
   const source = await new LocalFiles().read(path).catch((error: unknown) => {
     if (!isNamed) return '';
     throw kubeconfigError(`Cannot read ${path}, which KUBERC names: ${causeOf(error)}`, 'Correct or unset KUBERC.');
   });
-  // A fault in its aliases is kubectl's business.
+  // A kuberc with no policy is not parsed: a fault in its aliases is kubectl's business.
   if (!/credentialPlugin/i.test(source)) return undefined;
 
   const isPolicyKey = (key: string): boolean => /^credentialPlugin/i.test(key);

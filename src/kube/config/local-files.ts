@@ -34,12 +34,12 @@ export async function readText(stream: AsyncIterable<Buffer>): Promise<string> {
   return decode(Buffer.concat(chunks));
 }
 
-/** The cause alone. Node's own message repeats the path, and a credential may have been pasted in its place. */
+/** Returns an error's cause without the path that Node adds, since a credential may have been pasted as the path. */
 export function causeOf(error: unknown): string {
   return getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0)?.[1] ?? messageOf(error);
 }
 
-/** Whether this is a file's content, plain or in base64, where its path belongs. */
+/** Whether a file's content, plain or in base64, was given in place of its path. */
 export function looksLikeContent(path: string): boolean {
   return /\n|^\s*\{|^(LS0tLS|YXBpVmVyc2lvb|eyJ)[\w+/=.-]{40}|^[\w+/=]{400}/.test(path);
 }

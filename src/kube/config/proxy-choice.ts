@@ -16,14 +16,14 @@ export function proxyFor(server: URL, cluster: { 'proxy-url'?: string; file: str
   return parseProxy(proxy.includes('://') ? proxy : `http://${proxy}`, name);
 }
 
-/** With no brackets round an IPv6 address. */
+/** Returns the URL's host, with no brackets round an IPv6 address. */
 export function hostOf(url: URL): string {
   return url.hostname.replace(/^\[|\]$/g, '');
 }
 
 function parseProxy(text: string, origin: string): URL {
   if (/^(https?|socks(4a?|5h?)?):\/\/./i.test(text) && URL.canParse(text)) return new URL(text);
-  // Not quoted, since it may hold a password.
+  // The error does not quote the URL, since it may hold a password.
   throw kubeconfigError(`${origin} is not a proxy's URL`, 'Write it as http://, https:// or socks5://HOST:PORT.');
 }
 

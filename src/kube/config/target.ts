@@ -3,19 +3,19 @@ import type { ClusterEntry, UserEntry } from './kubeconfig-file.js';
 export interface Program {
   command: string;
   args: readonly string[];
-  /** Asked once it is known whether there is a terminal. `usesStdin` hands that terminal over. */
+  /** Called once it is known whether there is a terminal. `usesStdin` hands that terminal to the program. */
   prepare: (hasTerminal: boolean) => { env: Target['env']; usesStdin: boolean };
   /** Ends the program. */
   signal: AbortSignal;
 }
 
-/** Gives the stdout of a program that succeeds. Its stderr goes to the user, who may have to answer it. */
+/** Returns the stdout of a program that succeeds. Its stderr goes to the user, who may have to answer a prompt. */
 export type RunProgram = (program: Program) => Promise<string>;
 
 /** kubectl's file of preferences. Only its rules for login commands apply here. */
 export interface Kuberc {
   path: string;
-  /** By KUBERC, so it must exist. */
+  /** Whether $KUBERC names the file, which must then exist. */
   isNamed: boolean;
 }
 
@@ -33,7 +33,7 @@ export type Declared<T> = T & { file: string; dir: string };
 
 export interface Target extends Pick<KubeconfigSource, 'env' | 'runProgram'> {
   context: string;
-  /** The context's, if it names one. */
+  /** The context's namespace, if it names one. */
   namespace?: string;
   server: URL;
   proxy?: URL;

@@ -42,14 +42,14 @@ export function parseCertificate(pem: string, what: string): X509Certificate {
 export function tlsOptions({ server, proxy, cluster }: Target, material: TlsMaterial): TlsOptions {
   const name = cluster['tls-server-name'] ?? hostOf(server);
   // With no SNI to go by, Node would check the certificate against the host that the socket dialled.
-  const isMisread = isIP(name) !== 0 && (proxy !== undefined || name !== hostOf(server));
+  const needsOwnIdentityCheck = isIP(name) !== 0 && (proxy !== undefined || name !== hostOf(server));
   return {
     secureContext: contextOf(material),
-    // Agents pool sockets by this, so a renewed certificate gets new connections.
+    // HTTP agents pool sockets by `cert`, so a renewed certificate gets new connections.
     cert: material.cert,
     servername: isIP(name) ? '' : name,
     rejectUnauthorized: !cluster['insecure-skip-tls-verify'],
-    ...(isMisread && { checkServerIdentity: (_, certificate) => checkServerIdentity(name, certificate) }),
+    ...(needsOwnIdentityCheck && { checkServerIdentity: (_, certificate) => checkServerIdentity(name, certificate) }),
   };
 }
 

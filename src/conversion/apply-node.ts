@@ -36,7 +36,7 @@ import { sample } from '../text.js';
 import { type ConvertStep, needsPodFacts } from './plan-node.js';
 import { type EdgeTarget, turnOfHub } from './targets/edge-targets.js';
 
-/** As much of a session as a node has when it converts itself. */
+/** The part of a session that is also available when a node converts itself. */
 interface FinishingSession extends Pick<NodeSession, 'client' | 'emit' | 'signal' | 'podsNow'> {
   options: { restartPods?: RestartMode; jobTimeoutMs: number };
   report: Pick<NodeSession['report'], 'warn'>;
@@ -56,7 +56,7 @@ export async function convertNode(step: ConvertStep, settings: Settings, session
   const image = imageOf(settings, 'yurthub');
   // Others may have edited the Node since the plan was made.
   const intent = intentOf({ ...step, node: informers.current(node) ?? node }, settings, client.serverNow());
-  // With its old pool's labels, a node would be hidden from its own flannel once the agent has the new pool.
+  // With its old site labels, a moving node would be hidden from its own flannel once the agent has the new pool.
   const isMoving = Object.keys(siteLabelPatch(node.labels, pool, true)).length > 0;
   const labels = isMoving ? siteLabelPatch(node.labels, pool, false) : {};
   await patchNode(client, node, withRecord(intent, Object.keys(labels).length > 0 ? { labels } : {}));
@@ -66,7 +66,7 @@ export async function convertNode(step: ConvertStep, settings: Settings, session
   if (outcome.kind === 'failed') {
     const isBackFromHub = outcome.problem.reason === 'NotConfirmed' && !isOnHub(node);
     const restarts = isBackFromHub ? await restartAfterRollback(name, intent, session) : {};
-    // Otherwise revert would need a servant here, and whatever stopped this one could stop that one.
+    // Restore the old record, or revert would need a servant here, and whatever stopped this one could stop that one.
     if (outcome.hostUnchanged) await patchNode(client, node, withRecord(recordOf(node)));
     return { ...failed(name, outcome.problem), ...restarts };
   }
@@ -94,7 +94,7 @@ export async function convertNode(step: ConvertStep, settings: Settings, session
   return result;
 }
 
-/** What the record says of the host's past, which another machine does not share. */
+/** The record's hub image and conversion time. Returns undefined if the node's machine has been replaced since. */
 function historyOf({ node, record }: EdgeTarget): Pick<EdgeRecord, 'image' | 'since'> | undefined {
   return isAnotherMachine(node, record) ? undefined : record;
 }

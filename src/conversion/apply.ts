@@ -70,7 +70,7 @@ export async function applyConvert(plan: ConvertPlan, session: Session, podCache
   await awaitAgents(session, applies, facts.nodes.items, readyTimeoutMs);
 }
 
-/** The rollout goes on from what earlier runs have shown, which outranks what this run's earlier passes remember. */
+/** Loads the recorded canary results into the failure budget. They override what this run's earlier passes remember. */
 function resumeTrials({
   groups,
   facts,
@@ -78,7 +78,7 @@ function resumeTrials({
   options: { failureBudget },
 }: ConvertPlan): void {
   if (!failureBudget) return;
-  // Those that are dark too, or no failure would end the wait for them.
+  // Offline nodes are included, or --follow would go on waiting for them after their configuration has failed.
   const [ofFleet, ofPilot] = [hubConfigHash(settings), hashOfPilot(settings, pilot)];
   for (const { name } of facts.nodes.items) failureBudget.configs.set(name, isInPilot(pilot, name) ? ofPilot : ofFleet);
   failureBudget.unwatched = failureBudget.unwatched.filter(({ canaryGroup = '' }) => !groups.has(canaryGroup));
@@ -113,7 +113,7 @@ async function pruneIfUnused(plan: ConvertPlan, session: Session): Promise<void>
     session.report.setObject(objectResult({ ...step, action: 'keep', message: 'pods still need it' }));
 }
 
-/** Deletes what the hubs read before they moved, if the Nodes now show that every one has. */
+/** Deletes the objects that hubs read in their former namespace, if the Nodes now show that every hub has moved. */
 async function finishMove(
   retired: readonly ObjectRef[],
   inventory: Inventory,
@@ -133,7 +133,7 @@ async function finishMove(
   await deleteComponents(session, deletes, timeoutMs);
 }
 
-/** This comes first, because the manager runs only where the label is. */
+/** Cloud nodes are labelled before the components are installed, because the manager runs only on labelled nodes. */
 async function labelCloudNodes({ cloudToLabel, toTrust }: ConvertPlan, { client, report }: Session): Promise<void> {
   await mapConcurrently(cloudToLabel, client.width, async (node) => {
     const trust: Labels = toTrust.has(node.name) ? { [TRUSTED_LABEL]: 'true' } : {};
@@ -143,7 +143,7 @@ async function labelCloudNodes({ cloudToLabel, toTrust }: ConvertPlan, { client,
   });
 }
 
-/** Also takes off the Nodes what the pods that went with these objects have put there. */
+/** Deletes obsolete objects. If the evacuator is among them, also clears the marks that its pods put on Nodes. */
 async function prune(steps: readonly ObjectStep[], { facts, options }: ConvertPlan, session: Session): Promise<void> {
   const { client } = session;
   await deleteComponents(session, steps, options.readyTimeoutMs);

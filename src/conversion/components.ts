@@ -26,26 +26,26 @@ import type { Settings } from '../settings/core.js';
 /** Hubs that have yet to get the settings go on reading their former ConfigMap. */
 export interface HubMove {
   behind: readonly NodeInfo[];
-  /** The objects that stay for those hubs. */
+  /** The objects that are kept for the hubs in `behind`. */
   kept: ObjectRef[];
-  /** Where they read it, if the inventory knows. */
+  /** The namespace of the former ConfigMap, if the inventory knows it. */
   from?: Settings['hubNamespace'];
-  /** The objects there. A GitOps tool that prunes them would strand the hubs, so any that is missing is made again. */
+  /** The objects in `from`. Pruning by a GitOps tool would strand the hubs, so any that is missing is created again. */
   needed: Manifest[];
 }
 
-/** What the cluster has of the shared components. It needs nothing of the pods, so it is read beside them. */
+/** The live state of the shared components. It does not depend on the pods, so both are read in parallel. */
 export interface ComponentObservation {
-  /** All but the pools, which depend on the nodes that go ahead. */
+  /** The layout without the pools, which depend on the nodes that the plan takes. */
   layout: Omit<Layout, 'pools'> & { seen: Observations };
   /** The recorded objects of an add-on that has been turned off, or that this yurtctl no longer has. */
   obsolete: ObjectRef[];
-  /** Absent once no hub relies on objects that the settings no longer have. */
+  /** Undefined once no hub relies on objects that the settings no longer have. */
   move?: HubMove;
   superseded: Superseded;
   residue: readonly ObjectRef[];
   live: LiveObjects;
-  /** A dry run by someone who may not read Secrets. */
+  /** True in a dry run by someone who may not read Secrets. */
   lacksSecrets: boolean;
 }
 
@@ -99,7 +99,7 @@ function moveOf(behind: readonly NodeInfo[], settings: Settings, found: Inventor
   const left = [hubConfig, publicHubConfig].filter((one) => !wanted.includes(one));
   const from = [found.settings.hubNamespace, found.formerHubNamespace].find((one) => one !== settings.hubNamespace);
   const needed = from === undefined ? [] : renderComponents(settings, {}, left);
-  // Those of the components that move with the hubs, as the site agents' ConfigMap does.
+  // The objects of components that change namespace with the hubs, such as the site agents' ConfigMap.
   const moving = from === undefined ? [] : possibleRefs({ ...settings, hubNamespace: from }, wanted);
   const staying = possibleRefs(settings, wanted);
   const kept = [
@@ -124,7 +124,7 @@ export function planComponents(
   return [...(lacksSecrets ? withoutSecrets(steps, found) : steps), ...restores];
 }
 
-/** What ends the approval of hubs' serving certificates, once this run has given the last such host a CA of its own. */
+/** The update that stops the approver from approving hubs' serving certificates, once every host has its own CA. */
 export function planClosing(
   fleet: Pick<Inventory, 'settings' | 'pilot'>,
   layout: ComponentObservation['layout'],
@@ -142,13 +142,13 @@ export function planClosing(
   return steps.map((one) => ({ ...one, action: 'update' }));
 }
 
-/** A Secret, and what is made from one, is taken to be as the inventory says. */
+/** Without the right to read Secrets, an existing Secret, and any object derived from one, is assumed unchanged. */
 function withoutSecrets(steps: readonly ObjectStep[], found: Inventory | undefined): ObjectStep[] {
-  const hangsOnSecret = (ref: ObjectRef): boolean => ref.kind === 'Secret' || holdsGuardCertificate(ref);
+  const dependsOnSecret = (ref: ObjectRef): boolean => ref.kind === 'Secret' || holdsGuardCertificate(ref);
   const isThere = ({ ref, live }: ObjectStep): boolean =>
     ref.kind === 'Secret' ? isAmong([...(found?.objects ?? []), ...(found?.residue ?? [])], ref) : live !== undefined;
   const message = 'not compared, as these credentials may not read Secrets';
   return steps.map((step) =>
-    hangsOnSecret(step.ref) && isThere(step) ? { ...step, action: 'unchanged', message } : step,
+    dependsOnSecret(step.ref) && isThere(step) ? { ...step, action: 'unchanged', message } : step,
   );
 }

@@ -32,23 +32,24 @@ import { type Choice, chooseSettings } from './settings.js';
 import { assignRoles, cloudNodesAfter, type Roles } from './targets/roles.js';
 import { reopened, whyStillRejected } from './trial/gate.js';
 
+/** What a convert has decided from its flags, the fleet file and the inventory: settings, roles, holds and pilot. */
 export interface Decision extends Choice, Roles {
-  /** With the holds as this run leaves them. */
+  /** The cluster's facts, with the holds as this run leaves them. */
   facts: Facts;
   storedHolds: readonly Hold[];
   storedPlaces: Facts['places'];
-  /** With the pace that it keeps to. Their settings are those that it asks for. */
+  /** The run's options, with the effective pace. Their `settings` are only those that the run asks for. */
   options: ConvertOptions;
   release: Release;
   choices: Choices;
-  /** The values that it leaves as they are, and records as chosen. */
+  /** The settings that the run leaves unchanged, and records as the operator's choice. */
   accepted: Change[];
   pilots: Pilots;
-  /** What else the inventory is to hold. */
+  /** The other fields that the run is to store in the inventory. */
   notes: Pick<Inventory, 'pace' | 'trials' | 'file' | 'cloudNodes' | 'isWhole'>;
-  /** The items of the file that later commands outrank. */
+  /** The items of the fleet file that a later command has overridden. */
   overruled: readonly string[];
-  /** Why hub settings that were asked for are left out. */
+  /** Why requested hub settings are left out: a canary has failed with them. */
   unmet?: Problem;
   warnings: string[];
 }
@@ -89,7 +90,7 @@ export async function decide(
   });
   const asked = choose(leftOut.instead);
 
-  // A run that follows has given its flags once, in its first pass.
+  // With --follow, the flags count as newly typed only in the first pass.
   const isFresh = !typed.rolloutState?.hasDecided;
   const evidence = { nodes, trials: found?.trials };
   const whyNot = (hash: string, recorded: string | undefined, isTyped: boolean): Problem | undefined =>
@@ -119,7 +120,7 @@ export async function decide(
     (hash) =>
       (isFresh && typed.retry) || ![recordedHash, found && hashOfPilot(found.settings, found.pilot)].includes(hash),
   );
-  // On call, the pace of a run that names its nodes is theirs alone.
+  // Pace flags given with --edge-nodes are for that run alone, and are not recorded.
   const pace = found && typed.edgeNodes ? filePace : recordedWith(filePace, typed.typedPace);
   const choices = choicesAfter(found, forFleet, leftOut);
   return {

@@ -14,7 +14,7 @@ import type { Settings } from '../settings/core.js';
 import { valueIn } from '../settings/setting.js';
 import type { ConvertOptions } from './options.js';
 
-/** What the flags are laid over: a first conversion's settings, or the recorded ones with the defaults that are due. */
+/** The settings before flags: the defaults in a first conversion, else the recorded ones plus any defaults due. */
 export async function baseSettings(
   reader: KubeReader,
   release: Release,
@@ -30,14 +30,14 @@ export async function baseSettings(
 }
 
 export interface UnmetPreconditions {
-  /** The settings that leave the components out. */
+  /** The settings that turn off the components whose preconditions are not met. */
   instead: Partial<Settings>;
-  /** The keys of those that are openings. */
+  /** The keys in `instead` that leave a security opening. */
   openings: string[];
   warnings: string[];
 }
 
-/** Of the components that this run would turn on, finds those that cannot work here. */
+/** Checks the preconditions of the components that this run would turn on. */
 export async function unmetPreconditions(reader: KubeReader, start: Start<Settings>): Promise<UnmetPreconditions> {
   const running = start.recorded ? wantedComponents(start.recorded) : [];
   const starting = wantedComponents(start.settings).filter((one) => !running.includes(one));
@@ -50,9 +50,10 @@ export async function unmetPreconditions(reader: KubeReader, start: Start<Settin
   };
 }
 
+/** The inventory's lists of settings for which the operator has made no choice. */
 export type Choices = Required<Pick<Inventory, 'unchosen' | 'undecided'>>;
 
-/** A key stays unchosen once it has its default, since a default that fails on every canary is taken back. */
+/** A key stays in `unchosen` even once it has its default, since a default that fails every canary is rolled back. */
 export function choicesAfter(
   found: Inventory | undefined,
   chosen: Partial<Settings>,

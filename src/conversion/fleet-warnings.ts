@@ -16,7 +16,7 @@ import type { ConvertOptions } from './options.js';
 import type { ConvertStep } from './plan-node.js';
 import { isProven } from './trial/fallback.js';
 
-/** Of what a run means for the nodes and decisions that it is not about. */
+/** Warnings about a run's side effects on other nodes and on earlier decisions. */
 export function fleetWarnings(
   observed: ConvertObservation,
   planned: readonly ConvertStep[],

@@ -1,4 +1,4 @@
-// What a convert does to the holds. It ends only a file's, and those that a revert placed on the nodes that it selects.
+// How convert changes the holds. It ends only a fleet file's holds, and those that a revert put on the selected nodes.
 import { covers, describeScope, type Hold, isPlaced, lifted } from '../cluster/nodes/holds.js';
 import type { NodeInfo } from '../cluster/nodes/nodes.js';
 import { setOf } from '../collections.js';
@@ -15,10 +15,10 @@ import { holdItem } from './file/last-applied.js';
 import type { Wishes } from './file/wanted.js';
 import type { ConvertOptions } from './options.js';
 
-/** What a new hold has until the lock is held. */
+/** The placeholder author and time of a new hold, until the run has the lock. */
 export const UNSIGNED = { by: 'this file', at: 'now' };
 
-/** The facts as they are once this run's holds are stored. `selected` are the edge nodes that it is about. */
+/** Returns the facts as they will be once this run's holds are stored. `selected` are the run's edge nodes. */
 export function withHoldsOf(
   options: ConvertOptions,
   facts: Facts,
@@ -63,7 +63,7 @@ function holdsOfFile(file: FleetFile, facts: Facts, wishes: Wishes): Hold[] {
   for (const { reason, fleet, ...scope } of file.holds) {
     const alike = holds.filter((hold) => hold.reason === reason);
     const nothing = { nodes: [], pools: [], fleet: false };
-    /** One that is missing though the file has not changed was ended by a command. */
+    /** Whether to place this part of a hold. If it is missing though the file is unchanged, a command has ended it. */
     const isDue = (part: Partial<Hold>, what: string, ...item: string[]): boolean => {
       if (isPlaced(alike, { ...nothing, ...part })) return false;
       if (!wishes.isUnchanged(holdItem(reason, ...item))) return true;

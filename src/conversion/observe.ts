@@ -29,26 +29,26 @@ import type { EdgeTarget } from './targets/edge-targets.js';
 import { warnOfIsolation } from './targets/isolation.js';
 import { judgeUnwatched } from './trial/reject.js';
 
-/** All that a conversion's plan is made from. What to read follows from the settings and roles, so those are here too. */
+/** All the input of convert's plan. It includes the settings and roles, since they decide what else is read. */
 export interface ConvertObservation extends Decision, ComponentObservation {
   now: number;
-  /** As it is stored, or else as it is read back from the cluster, with the verdict on any canary that has fallen ill. */
+  /** The inventory, stored or reconstructed, with a rejection added for any canary that has become unhealthy. */
   found?: Inventory;
   serverMinor: number;
   foreignManager?: ForeignManager;
   /** Empty unless the release replaces the node lifecycle controller. */
   controllerManagers: readonly ControllerManager[];
-  /** The edge nodes of this run that it leaves alone whatever is asked. */
+  /** The results for selected edge nodes that the run skips whatever is asked. */
   leftAlone: readonly NodeResult[];
-  /** The others. */
+  /** The selected edge nodes that are not skipped. */
   targets: readonly EdgeTarget[];
-  /** By node, where they matter. */
+  /** The pods on each node whose plan depends on them. */
   pods: PodsByNode;
-  /** By node, selected or not. */
+  /** The DaemonSet pods to replace on each node, selected or not. */
   daemons: ReadonlyMap<string, DaemonWork>;
   agentGaps: AgentGaps;
   jobs: readonly JobInfo[];
-  /** What a killed run left. */
+  /** Steps that delete the ConfigMaps which killed runs left behind. */
   abandoned: readonly ObjectStep[];
 }
 
@@ -120,14 +120,14 @@ export async function observeForConvert(
   };
 }
 
-/** A kubelet can write its own record, so one that cannot be read must stop no other node. */
+/** Sets aside nodes whose record is unreadable. A kubelet can write its own, so that must block no other node. */
 function apartFromDamaged(facts: Facts, { edgeNodes }: ConvertOptions): { stored: Facts; damaged: NodeResult[] } {
   const isSelected = selectionOf(edgeNodes, facts);
   const damaged = facts.nodes.items.flatMap((node) => {
     const { damage } = readRecord(node);
     return damage && isSelected(node) ? [skipped(node.name, damage)] : [];
   });
-  // One that the run names is refused with the cause.
+  // A damaged node that --edge-nodes names stays in, so that the run is refused with the cause.
   const items = facts.nodes.items.filter((node) => !readRecord(node).damage || edgeNodes?.includes(node.name));
   return { stored: { ...facts, nodes: { ...facts.nodes, items } }, damaged };
 }

@@ -57,11 +57,11 @@ export const CONVERSION_GROUPS: Readonly<Record<string, Flags>> = {
 
 export interface ConvertOptions extends RunOptions, Values<typeof ROLE_FLAGS> {
   file?: FleetFile;
-  /** Those of `settings` that are not the file's. */
+  /** The part of `settings` that comes from the command line, and not from the fleet file. */
   typedSettings: Partial<Settings>;
   retry: boolean;
   overwrite: boolean;
-  /** Makes the pool for nodes that are yet to join. */
+  /** Create the NodePool even if it has no members, for nodes that have yet to join. */
   awaitsNodes?: boolean;
   pilot: boolean;
   endsPilot?: PilotEnding;

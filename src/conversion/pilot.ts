@@ -22,14 +22,14 @@ import { PILOT } from './file/last-applied.js';
 import type { Wishes } from './file/wanted.js';
 import type { ConvertOptions } from './options.js';
 
-/** What the inventory is to hold. A pilot that is new has its `by` and `at` only once the lock is held. */
+/** The inventory's pilot fields. A new pilot gets its `by` and `at` only once the run has the lock. */
 export type Pilots = Pick<Inventory, 'pilot' | 'endedPilot'>;
 
 function howToEnd({ isFirst }: Pilot): string {
   return `End it first, with \`yurtctl pilot promote\`${isFirst ? '' : ' or `yurtctl pilot abort`'}`;
 }
 
-/** Those of the flags that are for the whole fleet. A first conversion has no fleet to differ from. */
+/** The given settings that apply to the whole fleet, not just the pilot. In a first conversion that is all of them. */
 export function fleetFlags(
   found: Inventory | undefined,
   { settings, pilot, endsPilot }: ConvertOptions,
@@ -45,7 +45,7 @@ export function fleetFlags(
   };
 }
 
-/** The one under way, or else the one that this very command has ended already. */
+/** Returns the running pilot, or the one that the same command has ended already, so that the command can be rerun. */
 function requirePilot(found: Inventory | undefined, ending: PilotEnding): Pilot {
   const pilot = found?.pilot ?? (found?.endedPilot?.ending === ending ? found.endedPilot : undefined);
   if (!pilot) {
@@ -57,7 +57,10 @@ function requirePilot(found: Inventory | undefined, ending: PilotEnding): Pilot 
   throw usageError('This pilot is the conversion itself, so the fleet has no settings to go back to', hint);
 }
 
-/** The end of a pilot converts no worker that was waiting its turn, unless it was waiting for that. */
+/**
+ * Filters the nodes of `pilot promote` and `abort`. Unconverted workers outside the pilot are taken only on promoting a
+ * pilot of the conversion itself.
+ */
 export function concernOf(found: Inventory | undefined, { endsPilot }: ConvertOptions): (node: NodeInfo) => boolean {
   if (!endsPilot) return () => true;
   const pilot = requirePilot(found, endsPilot);
@@ -67,9 +70,9 @@ export function concernOf(found: Inventory | undefined, { endsPilot }: ConvertOp
 
 interface Situation {
   found?: Inventory;
-  /** The fleet's, as this run leaves them. */
+  /** The fleet's settings, as this run leaves them. */
   settings: Settings;
-  /** Those that the flags make to the fleet's settings. */
+  /** The changes that the flags make to the fleet's settings. */
   changes: readonly Change[];
   nodes: readonly NodeInfo[];
   /** The selected edge nodes that are not held. */
@@ -159,11 +162,11 @@ function overridesOf(fleet: Settings, before: Settings, given: Partial<Settings>
   return { ...Object.fromEntries(differing), ...(yurthub !== (fleet.images.yurthub ?? '') && { images: { yurthub } }) };
 }
 
-/** The components serve every node, so they cannot follow a few. */
+/** Refuses a pilot whose settings would change the shared components, since those serve every node. */
 function requireNoSharedPart(fleet: Settings, pilot: Pilot): void {
   const sharedBy = (settings: Settings): unknown => [
     wantedComponents(settings).map(({ rank }) => rank),
-    // The approver follows a pilot's hubs by itself.
+    // The approver adapts to a pilot's hubs by itself, so it is rendered the same way for both.
     renderComponents(settings, { seen: new Map([[approver, { hasOpenHubs: true }]]) }),
   ];
   const flags = Object.entries(pilot.settings)
@@ -177,7 +180,7 @@ function requireNoSharedPart(fleet: Settings, pilot: Pilot): void {
   );
 }
 
-/** For the plan. */
+/** The change of pilot that the plan shows, if there is one. */
 export function pilotChange(found: Inventory | undefined, settings: Settings, { pilot }: Pilots): Change[] {
   const from = found?.pilot && describePilot(found.settings, found.pilot);
   return isDeepStrictEqual(found?.pilot, pilot)

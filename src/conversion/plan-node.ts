@@ -22,12 +22,13 @@ import type { DaemonWork } from './daemons/observe.js';
 import { type EdgeTarget, siteOf } from './targets/edge-targets.js';
 import { HOST_FAULTS } from './trial/host-faults.js';
 
+/** The planned work on one edge node. */
 export interface ConvertStep extends EdgeTarget, Omit<RolloutItem, 'node'> {
   daemons?: DaemonWork;
   result: NodeResult;
 }
 
-/** A --restart-pods that is spelled out also applies to nodes that are converted already. */
+/** Whether the plan needs the node's pods. An explicit --restart-pods also applies to converted nodes. */
 export function needsPodFacts({ needsServant, record }: EdgeTarget, mode: RestartMode | undefined): boolean {
   return needsServant || record?.state === 'restarting-pods' || (mode !== undefined && mode !== 'none');
 }
@@ -36,7 +37,7 @@ export function needsCloudLabel(node: NodeInfo): boolean {
   return node.labels[EDGE_LABEL] !== 'false';
 }
 
-/** The lowest go first. A node that was a canary is one again, so that no run spoils one more. */
+/** The node's rank in the rollout, lowest first. A former canary is one again, so a rerun breaks no more nodes. */
 export function turnOf({ node, record, lacks, needsServant, daemons }: ConvertStep): number {
   const failure = lastFailureOf(node);
   const isIll = lacks.length > 0 && illnessOf(node) !== undefined;
@@ -51,11 +52,11 @@ export function poolsInUse(nodes: readonly NodeInfo[], steps: readonly ConvertSt
     .map(recordOf)
     .flatMap((record) => (record?.role === 'edge' && !record.convertedBy ? [record.pool] : []));
   const planned = steps.filter(({ result }) => result.state === 'planned').map(({ pool }) => pool);
-  // A kubelet can write its own record.
+  // A kubelet can write its own record, so a recorded pool name may be invalid.
   return [...new Set([...recorded, ...planned])].filter(isPoolName).sort();
 }
 
-/** Moving a whole site into another pool is more often a slip than meant. */
+/** Warns if the run empties a pool, since moving a whole site into another pool is usually a mistake. */
 export function warnOfEmptiedPools(nodes: readonly NodeInfo[], planned: readonly ConvertStep[]): string[] {
   const moves = new Map(planned.map(({ node, pool }) => [node.name, pool]));
   const lasting = new Set(nodes.map((node) => moves.get(node.name) ?? edgeRecordOf(node)?.pool));

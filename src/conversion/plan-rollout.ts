@@ -8,7 +8,7 @@ import { type ConvertStep, convertStep } from './plan-node.js';
 import { moveOf } from './targets/edge-targets.js';
 import { subjectOf, type TrialStatus, trialStatusOf } from './trial/gate.js';
 
-/** By canary group, for each hub configuration and platform that some node is to get. */
+/** The trial status of each canary group: a hub configuration and platform that some node is to get. */
 export type Groups = ReadonlyMap<string, TrialStatus & { subject: Subject }>;
 
 /** Decides for each node whether it goes now, and whose canaries it waits for. */
@@ -41,7 +41,7 @@ export function planNodes(
         result: { name: node.name, role: 'edge', state: 'not-started', ...trialStatus.skipReason, ...where },
       };
     if (trialStatus && trialStatus.passed < canary) return { ...step, canaryGroup: groupOf(subject) };
-    // No verdict on pods is recorded, so each run has canaries of its own for them.
+    // Canary results for pod replacements are not recorded, so each run picks its own canaries for those.
     const hasPodsAtStake =
       record?.awaited ?? step.daemons?.outdated[0] ?? step.daemons?.unproven[0] ?? step.daemons?.leaving.find(isFormer);
     return { ...step, canaryGroup: hasPodsAtStake && `pods ${node.platform}` };

@@ -36,23 +36,23 @@ import { trialsFor } from './trial/gate.js';
 export interface ConvertPlan extends Plan {
   facts: Facts;
   options: ConvertOptions;
-  /** As it must be stored before anything else is written. */
+  /** The inventory to store before anything else is changed. */
   inventory: Inventory;
   cloudToLabel: NodeInfo[];
-  /** The names of those among them that get the trusted label too. */
+  /** The names of the nodes in `cloudToLabel` that also get the trusted label. */
   toTrust: ReadonlySet<string>;
   pools: string[];
   applies: ObjectStep[];
   prunes: ObjectStep[];
-  /** For after the rollout, if no pod then needs them. */
+  /** Objects to delete after the rollout, if no pod needs them by then. */
   lastPrunes: ObjectStep[];
-  /** For after the rollout, if every host then signs its hub's certificate. */
+  /** The approver's update for after the rollout, applied if every host then signs its own hub's certificate. */
   closing: ObjectStep[];
   /** The hubs' former objects, where this run is to move the last hub that reads them. */
   retired?: ObjectRef[];
-  /** The fleet has something from before the site agent, which the rollout may make needless. */
+  /** The fleet still has the webhook or kube-proxy edit that the site agent replaces. The rollout may retire it. */
   hasSuperseded: boolean;
-  /** Someone else's manager, which has to be ready too. */
+  /** A yurt-manager that someone else installed, which has to be ready too. */
   alsoAwaited: ObjectRef[];
   /** The nodes whose stock node lifecycle controller is to be switched off. */
   toSwitchOff: string[];
@@ -60,12 +60,12 @@ export interface ConvertPlan extends Plan {
   /** The nodes that a servant runs on. */
   toConvert: NodeInfo[];
   staleJobs: JobInfo[];
-  /** Those that are named and need nothing, so that their last failure is over. */
+  /** Nodes that --edge-nodes names and that need no change, so their last-failure annotation is removed. */
   recovered: NodeInfo[];
   groups: Groups;
   /** The pilot that was under way before this run. */
   replacedPilot?: Pilot;
-  /** As the cluster has them. Those of the facts are as the run is to leave them. */
+  /** The holds as the cluster has them now. `facts.holds` are as the run is to leave them. */
   storedHolds: readonly Hold[];
 }
 
@@ -92,8 +92,8 @@ export function planConvert(observed: ConvertObservation): ConvertPlan {
     .map(({ node }) => node.name);
   const idle = [...cloud, ...allSteps.filter(({ needsServant }) => !needsServant).map(({ node }) => node)];
   const staleJobs = staleAmong(observed.jobs, nodes, idle);
-  const settled = options.edgeNodes ? allSteps.filter(({ result }) => result.state === 'unchanged') : [];
-  const recovered = settled.map(({ node }) => node).filter(hasFailureNote);
+  const unchanged = options.edgeNodes ? allSteps.filter(({ result }) => result.state === 'unchanged') : [];
+  const recovered = unchanged.map(({ node }) => node).filter(hasFailureNote);
 
   const awaited = options.awaitsNodes ? [settings.nodePool] : (options.file?.pools ?? []);
   const pools = [...new Set([...poolsInUse(nodes, allSteps), ...awaited])];
@@ -172,7 +172,7 @@ export function planConvert(observed: ConvertObservation): ConvertPlan {
   };
 }
 
-/** What only the inventory is to learn. That it has seen a file is no change, so a dry run does not count that. */
+/** Whether the inventory needs a write for its own sake. A dry run ignores new file digests and cloud node names. */
 function hasNewNotes(
   { facts: { inventory: stored }, found, notes, options }: ConvertObservation,
   inventory: Inventory,

@@ -23,15 +23,16 @@ import { SITE_SETTINGS } from '../settings/site.js';
 import type { ConvertOptions } from './options.js';
 import { hubBeforeChange } from './trial/fallback.js';
 
+/** The settings that result from a run's flags, and how they differ from the recorded ones. */
 export interface Choice {
-  /** Those of this run. */
+  /** The settings that this run uses. */
   settings: Settings;
   changes: Change[];
-  /** What the inventory is to hold. */
+  /** The settings to store in the inventory. */
   recorded: Pick<Inventory, 'settings' | 'hubBefore'>;
 }
 
-/** Lays the flags over what is recorded. */
+/** Applies the flags to the recorded settings. */
 export function chooseSettings(
   { release, found, base, nodes }: { release: Release; found?: Inventory; base: Settings; nodes: readonly NodeInfo[] },
   options: ConvertOptions,
@@ -40,10 +41,10 @@ export function chooseSettings(
   if (found) requireNoNewerVersion(found);
   if (found) requireKnownSettings(found.settings);
   const settings = mergeSettings(base, ofThisLine(release, options.settings));
-  // A pool or autonomy that is given for a few nodes is theirs alone, and no default for the fleet.
+  // A pool or autonomy that is given with a selection applies to those nodes alone, and is not the fleet's new default.
   const stored = found && isNarrowed(options) ? { ...settings, ...partOf(base, NODE_SETTINGS) } : settings;
   const changes = settingChanges(found?.settings ?? defaultSettings(release), stored);
-  // A first conversion has no other registry or Node.js to go back to: its components use these, and follow its features.
+  // In a first conversion the fallback keeps the given registry, Node.js image and features: the components use them.
   const before = found ?? {
     settings: mergeSettings(base, {
       ...partOf(settings, SITE_SETTINGS),
@@ -55,7 +56,7 @@ export function chooseSettings(
   return { settings, changes, recorded: { settings: stored, hubBefore } };
 }
 
-/** Above all, of flags that cannot act. */
+/** Warnings about the settings, mostly about flags that have no effect. */
 export function settingWarnings(planned: Planned<Settings>): string[] {
   const { settings, given } = planned;
   const release = releaseNamed(settings.release);

@@ -12,7 +12,7 @@ import { defaultsDue } from './convergence.js';
 import { readInventory } from './inventory.js';
 import { isPlainRead, isRead, permissionsFor, resourceOf } from './rights.js';
 
-// These checks need no facts, so they run before any request that would fail for the same reason, less clearly.
+// These checks run before the cluster is read, since those reads would fail for the same reason, less clearly.
 
 const MOST_RIGHTS = 8;
 
@@ -21,7 +21,7 @@ export interface AccessInput {
   version: ServerVersion;
   release: Release;
   command: 'convert' | 'revert';
-  /** As the command line has it. */
+  /** The value of --local-dns, if it was given. */
   localDns?: boolean;
   dryRun?: boolean;
 }
@@ -64,10 +64,10 @@ export const requiredApisCheck: Check<AccessInput> = {
   },
 };
 
-/** A role that was enough for a cluster stays enough while that has no local DNS. */
+/** Whether the run needs the rights for local DNS. A cluster without it must not need a wider role than before. */
 async function involvesLocalDns({ reader, command, release, localDns }: AccessInput): Promise<boolean> {
   if (!release.servesSites) return false;
-  // What keeps it from being read is reported by this check, or right after it.
+  // An unreadable inventory is reported by the permissions check, or right after it.
   const stored = await readInventory(reader).catch(() => undefined);
   return (
     Boolean(stored?.settings.localDns) ||

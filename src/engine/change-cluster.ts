@@ -11,60 +11,62 @@ import { type Cluster, connect, type Context } from './connect.js';
 import type { PLAN_FLAGS, RunOptions } from './options.js';
 import { type PlanSummary, Report } from './report.js';
 
-// The requests around the rollout go as many at once as its nodes. With the few that run beside them, a run stays
-// within ten connections more than its concurrency. A plan that lists pods node by node may need as many again.
+// Bounds on parallel requests outside the rollout, which follow --concurrency. With the few beside them, a run uses at
+// most ten connections more than its concurrency. A plan that lists pods node by node may need as many again.
 const WIDTH = { least: 4, most: 50 };
 
 export interface Plan {
   planSummary: PlanSummary;
   hasWork: boolean;
-  /** What it would do that a script must agree to in so many words, as the start of a question. */
+  /** A risky action, worded as the start of a question. Without a terminal, the run then needs --yes. */
   hazard?: string;
 }
 
 /** What a command has while it holds the lock. */
 export interface Session {
   cluster: Cluster;
-  /** It writes only while the lock is surely held. */
+  /** A client that writes only while the lock is certainly held. */
   client: KubeClient;
-  /** Who runs it, as the lock says. */
+  /** Who runs the command, as recorded in the lock. */
   identity: string;
   report: Report;
   emit: Emit;
   /** Fires on an interruption, and when the lock is lost. */
   signal: AbortSignal;
-  /** To be awaited before each new piece of work. */
+  /** Resolves when the lock is certainly held. Await it before each new piece of work. */
   whenSafe: () => Promise<void>;
-  /** Another run waits for the lock, and this one is to start no more nodes. */
+  /** Whether another run waits for the lock, in which case this one is to start no more nodes. */
   isLockWanted: () => boolean;
 }
 
+/** A command that changes the cluster, as the steps that `changeCluster` runs. */
 export interface ClusterChange<Observed, P extends Plan> {
   command: RunResult['command'];
   options: Values<typeof PLAN_FLAGS> & Partial<RunOptions>;
-  /** All that it writes is safe beside another run. */
+  /** Set if all of the command's writes are safe beside another run. */
   needsNoLock?: boolean;
-  /** In place of the cluster's lock, for a change that can go on beside a convert. */
+  /** A lock to take instead of the cluster's, for a change that can run beside a convert. */
   lockIn?: (cluster: Cluster) => ObjectRef;
-  /** A node that a hold keeps from it fails the run, since no later convert does that work. */
+  /** Whether skipping a held node fails the run, because no later convert would do that work. */
   isHeldAFailure?: boolean;
-  /** Says why the run is to do nothing at all, where an operator has decided that. */
+  /** Returns why the run is to do nothing at all, if an operator has decided that. */
   whyIdle?: (cluster: Cluster) => Promise<string | undefined>;
-  /** Does all the reading. */
+  /** Reads everything that the plan needs. */
   observe: (cluster: Cluster) => Promise<Observed>;
-  /** A pure function. */
+  /** Computes the plan, with no I/O. */
   plan: (observed: Observed) => P;
-  /** Runs the checks that need the plan. It refuses, or gives warnings. */
+  /** Runs the checks that need the plan. Throws a Refusal, or returns warnings. */
   vet?: (plan: P, observed: Observed, cluster: Cluster) => Promise<string[]>;
   apply: (plan: P, session: Session) => Promise<void>;
 }
 
+/** How a run ended. */
 export interface Conclusion {
   result: RunResult;
   /** The run stopped before it changed anything. */
   refused: boolean;
   cause?: Error;
-  /** Its last plan had something to do. */
+  /** Whether the run's last plan had something to do. */
   hasWork?: boolean;
 }
 
@@ -88,8 +90,8 @@ export async function planOf<Observed, P extends Plan>(
 }
 
 /**
- * Observes, plans, asks, locks and applies. A run with nothing to do takes no lock, so one that has work observes again
- * once it holds it. It never throws: whatever happens is in the result.
+ * Observes, plans, asks, locks and applies. A run with nothing to do takes no lock, so a run that has work observes
+ * again once it holds the lock. Never throws: any error is in the result.
  */
 export async function changeCluster<Observed, P extends Plan>(
   context: Context,
@@ -145,7 +147,7 @@ async function planAndApply<Observed, P extends Plan>(
   if (await isIdle()) return;
   const shown = await makePlan();
   const lockRef = change.lockIn?.(cluster);
-  // A run killed at its very end leaves only its lock, which taking and releasing clears.
+  // A run killed at its very end leaves only its lock. Taking and releasing the lock clears it.
   const isLockLeft = async (): Promise<boolean> => !change.needsNoLock && isLockedByYurtctl(cluster.reader, lockRef);
   if (dryRun || !(shown.hasWork || (await beforeAnyChange(isLockLeft)))) return;
   await present(shown);
@@ -172,7 +174,7 @@ async function planAndApply<Observed, P extends Plan>(
   try {
     if (await isIdle()) return;
     const plan = await makePlan();
-    if (workOf(plan) !== workOf(shown)) {
+    if (fingerprintOf(plan) !== fingerprintOf(shown)) {
       emit({ type: 'step', message: 'The cluster changed meanwhile, so the plan did too' });
       await present(plan);
     }
@@ -186,7 +188,7 @@ async function planAndApply<Observed, P extends Plan>(
   }
 }
 
-/** A warning may quote a server, whose words can differ each time. A new one is shown as it comes. */
-function workOf({ planSummary }: Plan): string {
+/** A plan as text, for comparison. Warnings are left out, since they may quote a server whose words vary. */
+function fingerprintOf({ planSummary }: Plan): string {
   return JSON.stringify({ ...planSummary, warnings: undefined });
 }

@@ -11,32 +11,32 @@ import { parseServerVersion, type ServerVersion, type VersionInfo } from '../kub
 export interface Context extends KubeconfigSource {
   requestTimeoutMs?: number;
   emit: Emit;
-  /** Absent where nobody is there to answer. */
+  /** Asks the user a yes-or-no question. Undefined if there is no terminal. */
   confirm?: (question: string) => Promise<boolean>;
   /** Fires on Ctrl-C and SIGTERM. */
   signal: AbortSignal;
   /** Who is running this, for other runs that find the lock held. */
   identity: string;
-  /** For a long run, which must not go where the kubeconfig comes to point meanwhile. */
+  /** Pins the cluster for a long run, so that a change to the kubeconfig cannot redirect it. */
   target?: Target;
 }
 
 export interface Cluster {
   context: string;
-  /** Where kubectl would look without -n. */
+  /** The namespace that kubectl would use without -n. */
   namespace: string;
   server: string;
   version: ServerVersion;
   reader: KubeReader;
 }
 
-/** Pasted without these flags, a command would change whichever cluster is the default. */
+/** The --kubeconfig and --context flags for a suggested command, which would otherwise act on the default cluster. */
 export function clusterFlagsOf({ kubeconfig, context }: Pick<Context, 'kubeconfig' | 'context'>): string[] {
   return Object.entries({ kubeconfig, context }).flatMap(([name, text]) => (text ? [`--${name}=${text}`] : []));
 }
 
 interface ConnectOptions {
-  /** In place of the one that the kubeconfig names. */
+  /** Overrides the cluster that the kubeconfig names. */
   target?: Target;
   /** How many small requests to make at once. */
   width?: number;
@@ -68,7 +68,7 @@ export async function connect(
   }
 }
 
-/** For a command that only reads. */
+/** Connects, runs `work` and disconnects, for a command that only reads. */
 export async function reading<T>(
   context: Context,
   work: (cluster: Cluster) => Promise<T>,
@@ -78,7 +78,7 @@ export async function reading<T>(
   return beforeAnyChange(() => work(cluster)).finally(close);
 }
 
-/** For a command that writes, and needs no lock. */
+/** Connects, runs `work` and disconnects, for a command that writes but needs no lock. */
 export async function connected<T>(
   context: Context,
   work: (client: KubeClient, cluster: Cluster) => Promise<T>,

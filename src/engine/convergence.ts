@@ -1,4 +1,4 @@
-// How far a fleet is from what this yurtctl makes of the operator's settings.
+// Finds the defaults, hub settings and host programs that a fleet has yet to get from this yurtctl.
 import { isDeepStrictEqual } from 'node:util';
 import { isForeignEdge, isOnHub, readRecord } from '../cluster/nodes/conversion.js';
 import type { NodeInfo } from '../cluster/nodes/nodes.js';
@@ -14,18 +14,18 @@ import type { Inventory } from './inventory.js';
 import { settingsOn } from './pilot.js';
 import { defaultSettings, mergeSettings, settingChanges } from './settings.js';
 
-/** The defaults that the fleet lacks though nobody chose that. One that a pilot is trying waits for the pilot's end. */
+/** The defaults that the fleet lacks though nobody declined them. Any that a pilot overrides waits for its end. */
 export function defaultsDue(inventory: Inventory): Partial<Settings> {
   const { unchosen = [], pilot } = inventory;
   return defaultsLacking(inventory, (key) => unchosen.includes(key) && !(key in (pilot?.settings ?? {})));
 }
 
-/** The defaults that the fleet lacks, and that wait for the operator's word. */
+/** The defaults that the fleet lacks, and that are not applied until the operator decides. */
 export function defaultsUndecided(inventory: Pick<Inventory, 'settings' | 'undecided'>): Partial<Settings> {
   return defaultsLacking(inventory, (key) => inventory.undecided?.includes(key) ?? false);
 }
 
-/** The defaults that the fleet lacks without the operator's known choice. */
+/** The defaults that the fleet lacks, and that the operator is not known to have declined. */
 export function defaultsNotDeclined(inventory: Inventory): Partial<Settings> {
   return { ...defaultsDue(inventory), ...defaultsUndecided(inventory) };
 }
@@ -44,6 +44,7 @@ export function describeDefaultsDue(inventory: Inventory): Change[] {
   return settingChanges(inventory.settings, mergeSettings(inventory.settings, defaultsDue(inventory)));
 }
 
+/** What a converted host can be behind on: the hub's settings, or yurtctl's host programs. */
 export type Lag = 'settings' | 'programs';
 
 /** What a converted host has yet to get. */

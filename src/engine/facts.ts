@@ -13,22 +13,22 @@ import { type Inventory, readInventory } from './inventory.js';
 import { type Place, placesOf } from './nodes/sites.js';
 import type { Selection } from './options.js';
 
-/** What every command that changes nodes starts from. */
+/** The cluster state that every command which changes nodes reads first. */
 export interface Facts {
   nodes: Listing<NodeInfo>;
   inventory?: Inventory;
   holds: readonly Hold[];
   areHoldsUnread?: boolean;
-  /** By node. */
+  /** Each node's role, pool and hold, by node name. */
   places: ReadonlyMap<string, Place>;
   /** The nodes that match --selector and --in-pool, if either was given. */
   selected?: ReadonlySet<string>;
 }
 
 export interface FactSources {
-  /** Those of the command line, whose --pool-from-label says where unconverted nodes belong. */
+  /** The command line's settings, whose --pool-from-label says which pools unconverted nodes belong to. */
   settings?: Partial<Settings>;
-  /** From a caller that has just listed them. */
+  /** The Nodes, if the caller has just listed them. */
   listedNodes?: Listing<NodeInfo>;
 }
 
@@ -49,7 +49,7 @@ export async function gatherFacts(
   return { ...facts, selected: inPools ? namesInPools(facts, inPools, matching) : matching };
 }
 
-/** --node-pool is left out, since it says where the selected nodes go, and not which they are. */
+/** The given settings that map nodes to pools. --node-pool is left out: it moves nodes, and does not select them. */
 function ruleIn({ poolFromLabel, poolSelectors }: Partial<Settings> = {}): Partial<Settings> {
   return { ...(poolFromLabel && { poolFromLabel }), ...(poolSelectors && { poolSelectors }) };
 }
@@ -59,7 +59,7 @@ export function requireInventory({ inventory }: Facts): Inventory {
   throw new Refusal('NotConverted', 'yurtctl has not converted this cluster', 'Run `yurtctl convert` first.');
 }
 
-/** So that a slip of the hand does not leave a site out unseen. */
+/** Refuses an unknown pool name, so that a typo does not silently leave a site out. */
 export function requireKnownPools(pools: readonly string[], known: readonly string[]): void {
   const unknown = pools.filter((pool) => !setOf(known).has(pool));
   if (unknown[0] === undefined) return;

@@ -18,7 +18,7 @@ export const INVENTORY_FORMAT = 2;
 export const INVENTORY = { apiVersion: 'v1', kind: 'ConfigMap', namespace: NAMESPACE, name: 'yurtctl-inventory' };
 const KEY = 'inventory.json';
 
-// These become parts of a URL.
+// An object reference's fields become parts of a URL, so their characters are restricted.
 const segment = v.pipe(v.string(), v.regex(/^[A-Za-z0-9][\w.:-]*$/));
 const ref = v.object({
   apiVersion: v.pipe(v.string(), v.regex(/^([a-z0-9][a-z0-9.-]*\/)?v\w+$/)),
@@ -32,32 +32,32 @@ const inventorySchema = v.object({
   /** The yurtctl that last converted the cluster. */
   version: v.optional(v.string()),
   settings: settingsSchema,
-  /** The keys of settings that may lack their default though nobody chose that. Convert gives it to them. */
+  /** The keys of settings that may differ from their default though nobody chose that. Convert applies the default. */
   unchosen: v.optional(v.array(v.string())),
-  /** The keys of settings that leave an opening, where nothing shows who chose that. They stay until someone says. */
+  /** The keys of settings that leave a security opening with no recorded choice. They stay until someone decides. */
   undecided: v.optional(v.array(v.string())),
-  /** Where the ConfigMap was that hubs read until they have moved. */
+  /** The namespace of the ConfigMap that hubs go on reading until they have moved. */
   formerHubNamespace: v.optional(v.picklist(HUB_NAMESPACES)),
   /** The hub's settings as they were before a change whose canaries have yet to pass. */
   hubBefore: v.optional(hubSettingsSchema),
   trials: v.optional(v.array(trialSchema)),
   pace: v.optional(paceSchema),
-  /** The digest of each item of the fleet file as it was last applied, by which a later command outranks it. */
+  /** The digest of each fleet-file item as last applied. While it is unchanged, a later command overrides the item. */
   file: v.optional(v.record(v.string(), v.string())),
-  /** The workers that stay in the cloud, so that one whose Node registers anew does too. */
+  /** The workers that stay in the cloud, so that one whose Node registers again is not converted. */
   cloudNodes: v.optional(v.array(v.string())),
-  /** Some convert has had no selection, so every worker is meant to be converted. */
+  /** Set once a convert has run without a selection, which means that every worker is to be converted. */
   isWhole: v.optional(v.literal(true)),
   pilot: v.optional(pilotSchema),
-  /** Until the hub's settings next change, so that the command which ended it can be run again. */
+  /** The last pilot, kept until the hub's settings next change, so that the command which ended it can be rerun. */
   endedPilot: v.optional(v.object({ ...pilotSchema.entries, ending: v.picklist(PILOT_ENDINGS) })),
   /** A revert of the whole fleet has begun. */
   isLeaving: v.optional(v.literal(true)),
   /** The settings were worked out from the cluster, and no convert has confirmed that they are the hubs'. */
   isRecovered: v.optional(v.literal(true)),
-  /** Each is listed before it is created. */
+  /** The objects that yurtctl manages. Each is listed before it is created. */
   objects: v.array(ref),
-  /** What OpenYurt's programs write without our mark, and was not there before. */
+  /** Objects that OpenYurt's programs create without yurtctl's annotation, and that did not exist before. */
   residue: v.array(ref),
   /** kube-proxy's configuration as it was, for as long as an earlier yurtctl's feature gate may be in it. */
   proxyConfigBefore: v.optional(v.string()),
@@ -75,18 +75,18 @@ export async function readInventory(reader: KubeReader): Promise<Inventory | und
   );
 }
 
-/** Says so, if a newer yurtctl has converted the cluster. */
+/** Returns a message if a newer yurtctl has converted the cluster. */
 export function describeNewerVersion({ version = VERSION }: Inventory): string | undefined {
   return isNewer(version) ? `yurtctl ${version} has converted this cluster, and this is ${VERSION}` : undefined;
 }
 
-/** This yurtctl's components and host programs would undo a newer one's fixes. */
+/** Refuses a cluster that a newer yurtctl converted: older components and host programs would undo its fixes. */
 export function requireNoNewerVersion(inventory: Inventory): void {
   const message = describeNewerVersion(inventory);
   if (message !== undefined) throw new Refusal('NewerFormat', message, 'Upgrade yurtctl.');
 }
 
-/** It refuses one that would not fit, so a plan calls it too. */
+/** Serializes the inventory for its ConfigMap. Throws if it would not fit, so planning calls this too. */
 export function inventoryFields(inventory: Inventory): ReturnType<typeof fieldsFor> {
   const what = describeRef(INVENTORY);
   return fieldsFor(what, KEY, printStored(what, inventory, inventorySchema));
@@ -96,7 +96,7 @@ export async function writeInventory(client: KubeClient, inventory: Inventory): 
   const { apiVersion, kind, ...metadata } = INVENTORY;
   const { data, binaryData } = inventoryFields(inventory);
   await client.apply(objectPath(INVENTORY), { apiVersion, kind, metadata, ...(data ? { data } : { binaryData }) });
-  // Whoever has edited the plain text owns it, and an apply leaves it in place.
+  // Whoever has edited the uncompressed key owns that field, so server-side apply leaves it and a patch must remove it.
   if (!data) await client.patch(objectPath(INVENTORY), { data }, { isAnswerUnread: true });
 }
 

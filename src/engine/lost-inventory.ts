@@ -20,7 +20,7 @@ import { defaultSettings } from './settings.js';
 
 export const INVENTORY_MISSING = 'The inventory is missing, so objects are found by their marks.';
 
-/** Today's templates say where to look, and our mark says what is ours. Gives nothing if no node has a record. */
+/** Rebuilds a lost inventory from the objects with yurtctl's annotation. Returns undefined if no node has a record. */
 export async function reconstructInventory(
   { reader, version }: Pick<Cluster, 'reader' | 'version'>,
   nodes: readonly NodeInfo[],
@@ -49,14 +49,14 @@ export async function reconstructInventory(
   };
 }
 
-/** A script is named after its content, so only its label finds another yurtctl's. */
+/** Lists the servant's script ConfigMaps by label, since each version's is named after its content. */
 async function listScripts(reader: KubeReader): Promise<Manifest[]> {
   const type = { apiVersion: 'v1', kind: 'ConfigMap' };
   const path = collectionPath({ ...type, namespace: NAMESPACE });
   return (await reader.list(path, SERVANTS, ({ metadata }: Manifest) => ({ ...type, metadata }))).items;
 }
 
-/** The server's version does not tell: the cluster may have been upgraded since. */
+/** Finds the release from the installed manager. The server's version does not tell, as it may have been upgraded. */
 async function releaseOfOwnManager(reader: KubeReader): Promise<Release | undefined> {
   for (const release of RELEASES) {
     const ref = { apiVersion: 'apps/v1', kind: 'Deployment', namespace: NAMESPACE, name: release.manager };

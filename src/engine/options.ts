@@ -17,7 +17,7 @@ const EVERY_NODE = 'Give it a value, or leave it out to act on every node.';
 
 const { windows, canary, canaryWaitMs, concurrency, maxPerPool, maxFailures, jobTimeoutMs } = RECORDED_FLAGS;
 
-/** An empty one must not widen a run to the whole fleet. */
+/** A flag that lists nodes. An empty value is refused, so that it cannot widen a run to the whole fleet. */
 export function nodeList(name: string, describe: string, extras: Extras): Flag<string[] | undefined> {
   return notEmpty(list(name, describe, ANY_TEXT, extras), EVERY_NODE);
 }
@@ -32,7 +32,7 @@ export const SELECTION_FLAGS = {
 };
 export type Selection = Partial<Values<typeof SELECTION_FLAGS>>;
 
-/** The same, for a command that only shows. */
+/** The selection flags, worded for a read-only command. */
 export const VIEW_SELECTION_FLAGS = {
   edgeNodes: { ...SELECTION_FLAGS.edgeNodes, describe: 'Show only these nodes', shownDefault: undefined },
   selector: { ...SELECTION_FLAGS.selector, describe: 'Show only nodes that match this label selector' },
@@ -85,16 +85,16 @@ export const PACE_FLAGS = {
 
 export const DETAILED_EXIT_CODE = toggle('detailed-exitcode', 'With --dry-run, exit 3 if there is something to change');
 
-/** Those of a run that sends servants to nodes. */
+/** The options of a run that sends servants to nodes. */
 export interface RunOptions extends Values<typeof SELECTION_FLAGS>, Values<typeof ROLLOUT_FLAGS>, Paced {
   followMs?: number;
-  /** Only those that the command line gives. */
+  /** Only the settings that the command line gives. */
   settings: Partial<Settings>;
-  /** Likewise. The pace of these options is only theirs, until `withPace` adds what the cluster has recorded. */
+  /** Only the pace flags that the command line gives. `withPace` adds the recorded ones to the other options. */
   typedPace: PaceFlags;
-  /** For a plan that is only looked at. */
+  /** Ignore the maintenance windows, for a plan that is only displayed. */
   ignoresWindows?: boolean;
-  /** For all the rollouts of the run. */
+  /** Shared by all the rollouts of the run. */
   failureBudget?: FailureBudget;
   /** What the earlier passes of --follow have done. */
   rolloutState?: RolloutState;

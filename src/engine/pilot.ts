@@ -12,13 +12,14 @@ const overridesSchema = v.object({
   images: v.optional(v.record(v.string(), v.string())),
 }) as v.GenericSchema as v.GenericSchema<unknown, Partial<Settings>>;
 
+/** A pilot tries hub settings, or the conversion itself, on some nodes before the rest of the fleet. */
 export const pilotSchema = v.object({
-  /** Only those that differ from the fleet's. */
+  /** Only the hub settings that differ from the fleet's. */
   settings: overridesSchema,
   nodes: v.array(v.string()),
-  /** It tries the conversion itself, so the other nodes stay unconverted. */
+  /** The pilot tries the conversion itself, so the other nodes stay unconverted. */
   isFirst: v.boolean(),
-  /** A fleet file began it, and ends it by leaving it out. */
+  /** A fleet file began the pilot, and ends it by leaving it out. */
   isOfFile: v.optional(v.literal(true)),
   by: v.string(),
   at: v.string(),

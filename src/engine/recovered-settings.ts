@@ -14,7 +14,7 @@ import { podOf } from '../settings/recovery.js';
 import { FEATURES } from '../settings/site.js';
 import { defaultSettings, recordsIn } from './settings.js';
 
-/** Reads the settings back from yurtctl's objects and records. Those leave --server-addr and --hub-arg unknown. */
+/** Reads the settings back from yurtctl's objects and node records. --server-addr and --hub-arg cannot be recovered. */
 export function recoverSettings(release: Release, objects: readonly Manifest[], nodes: readonly NodeInfo[]): Settings {
   const defaults = defaultSettings(release);
   const images = workloadsOf(COMPONENTS, release).flatMap(({ name, image }) =>
@@ -43,7 +43,7 @@ export function recoverSettings(release: Release, objects: readonly Manifest[], 
   return candidates.find((candidate) => hasHubSettings({ hash }, candidate)) ?? settings;
 }
 
-/** In mid-upgrade the fleet's settings are those of the hosts that it has reached, which record their programs. */
+/** The hosts that record their programs, or all if none does. In mid-upgrade, those have the current settings. */
 export function latestAmong<T>(hosts: readonly T[], recordOf: (host: T) => EdgeRecord): readonly T[] {
   const reached = hosts.filter((host) => recordOf(host).programs);
   return reached.length > 0 ? reached : hosts;
@@ -63,12 +63,12 @@ function withImages(defaults: Settings, found: readonly (readonly [ImageName, st
 
 function featuresOf(converted: readonly EdgeRecord[]): Partial<Settings> {
   const had = commonest(converted.map(({ features = {} }) => Object.keys(features).join()))?.split(',');
-  // A host from before the agent says nothing of the keeper, which was not its work.
+  // A host from before the site agent says nothing about the readiness keeper, which was then a webhook.
   const told = FEATURES.filter((key) => key !== 'readinessKeeper' || converted.some(({ programs }) => programs));
   return had ? Object.fromEntries(told.map((key) => [key, had.includes(key)])) : {};
 }
 
-/** How new nodes get their pool. A label that pools follow wins, since one pool for all would merge sites. */
+/** Guesses how new nodes get their pool. A label that matches the pools wins: one pool for all would merge sites. */
 function poolRuleOf(converted: readonly (EdgeRecord & Pick<NodeInfo, 'labels'>)[]): Partial<Settings> {
   const followed = converted.flatMap(({ labels, pool }) =>
     Object.keys(labels).filter((key) => key !== POOL_LABEL && pool !== '' && labels[key] === pool),

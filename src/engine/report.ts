@@ -25,13 +25,13 @@ export interface PlanSummary {
   nodes: NodeResult[];
   objects: ObjectResult[];
   warnings: string[];
-  /** What was asked for and is left out. The rest goes ahead, and then the run fails. */
+  /** Why a part of the request is left out. The rest goes ahead, and then the run fails. */
   unmet?: Problem;
-  /** By node, for the pool of a result that names none. */
+  /** Each node's pool, for results that name none. */
   places?: ReadonlyMap<string, { pool: string }>;
 }
 
-/** Starts as the plan and is corrected as work gets done, so it is true whenever the run stops. */
+/** A run's result. It starts as the plan and is updated as work gets done, so it is true whenever the run stops. */
 export class Report {
   cluster?: Pick<RunResult, 'context' | 'server'>;
   hasWork = false;
@@ -105,7 +105,7 @@ export class Report {
     const unverified = [
       ...nodes.filter(({ state }) => state === 'failed' || state === 'running'),
       ...nodes.filter(({ state, reason }) => state === 'skipped' && !isExcused(reason)),
-      // A run that follows would wait for them, so its dry run does not fail for them.
+      // A real run with --follow would wait for deferred nodes, so they do not fail its dry run.
       ...nodes.filter(({ state, reason }) => state === 'deferred' && !this.header.dryRun && !isExcused(reason)),
       ...nodes.filter(({ state }) => state === 'not-started'),
     ];

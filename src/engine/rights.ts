@@ -17,7 +17,7 @@ function needs(verbs: string, group: string, resources: string, namespace?: stri
   });
 }
 
-/** What preflight asks for. A role that has been enough must stay so, so what a run can do without is not here. */
+/** The rights that preflight checks. Optional ones are left out, so that a role that was enough before stays enough. */
 export function permissionsFor(
   command: 'convert' | 'revert',
   release: Release,
@@ -58,7 +58,7 @@ export function permissionsFor(
   ];
 }
 
-/** For status, get nodes, top nodes, check, rollout status and a dry run of convert. It reads no Secret and stores nothing. */
+/** Rights for status, get nodes, top nodes, check, rollout status and convert --dry-run: no Secrets, no writes. */
 function viewerRights(): ResourceAttributes[] {
   return [
     ...permissionsOfAnyRun().filter(isPlainRead),
@@ -82,7 +82,7 @@ function viewerRights(): ResourceAttributes[] {
   ];
 }
 
-/** For those, for logs and support-bundle, and for every command that has a plan, but init and join. */
+/** The viewer's rights, plus those for logs, support-bundle and every command that has a plan, except init and join. */
 function operatorRights(): ResourceAttributes[] {
   return [
     ...viewerRights(),

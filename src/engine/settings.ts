@@ -1,4 +1,4 @@
-// What follows from the settings' records. Nothing here knows a particular one, but for the images.
+// Parses, merges and compares settings by their definitions in RECORDS. Only the images are handled specially.
 import * as v from 'valibot';
 import { filterEntries, mapValues } from '../collections.js';
 import { validateEvacuatorSettings } from '../components/evacuator/index.js';
@@ -16,7 +16,7 @@ import { sample } from '../text.js';
 
 export const RECORDS: SettingRecords = { ...CORE_SETTINGS, ...ADD_ON_SETTINGS };
 
-// Every inventory has these, so one that lacks any is damaged. A default in its place could change the hubs.
+// Every inventory has these keys, so one that lacks any is damaged. A default in their place could change the hubs.
 const ALWAYS_STORED = [
   ...['release', 'imageRegistry', 'imagePullSecret', 'tunnel', 'tunnelServerAddress', 'serverAddr', 'hubArgs'],
   ...['bootstrapMode', 'cacheAgents', 'nodePool', 'poolFromLabel', 'autonomy'],
@@ -33,7 +33,7 @@ export const settingsSchema = v.object({
   images: v.record(v.string(), v.string()),
 }) as v.GenericSchema as v.GenericSchema<unknown, Settings>;
 
-/** Those that decide what runs on a host. An empty image is the release's. */
+/** The settings that decide what runs on a host. An empty image means the default. */
 export type HubSettings = Remembered<typeof HUB_SETTINGS> & {
   imageRegistry: string;
   image: string;
@@ -78,14 +78,14 @@ export function readSettings(args: Arguments): Partial<Settings> {
   return validateEvacuatorSettings(given);
 }
 
-/** The record, value and key of each setting that is there. */
+/** The definition, value and key of each setting that has a value. */
 export function recordsIn(settings: Partial<Settings>): [Setting, unknown, string][] {
   return Object.entries(RECORDS)
     .map(([key, record]): [Setting, unknown, string] => [record, valueIn(settings, key), key])
     .filter(([, chosen]) => chosen !== undefined);
 }
 
-/** An omitted flag keeps the value that it had. */
+/** Applies `given` to `base`. An omitted flag keeps the value that it had. */
 export function mergeSettings(base: Settings, given: Partial<Settings>): Settings {
   const excluded = recordsIn(given).flatMap(([{ excludes, clears }]) => [excludes, clears]);
   const cleared = filterEntries(RECORDS, (_, key) => excluded.includes(key));
@@ -113,7 +113,7 @@ export function requireSupported(release: Release, given: Partial<Settings>): vo
   }
 }
 
-/** A flag for the other release line changes nothing here, so it must not be recorded, or count as a change. */
+/** Drops flags that only the other OpenYurt release has, so that they are not recorded or counted as a change. */
 export function ofThisLine(release: Release, given: Partial<Settings>): Partial<Settings> {
   return {
     ...filterEntries<unknown>(given, (_, key) => RECORDS[key]?.isIn?.(release) ?? true),
@@ -121,7 +121,7 @@ export function ofThisLine(release: Release, given: Partial<Settings>): Partial<
   };
 }
 
-/** A hub or component that was made without a setting of a newer yurtctl would lose it. Revert needs none of them. */
+/** Refuses settings of a newer yurtctl, which a hub or component rendered by this one would lose. Revert needs none. */
 export function requireKnownSettings(settings: Settings): void {
   const isSet = (value: unknown): boolean => (Array.isArray(value) ? value.length > 0 : Boolean(value));
   const unknown = [

@@ -6,17 +6,17 @@ import { agentImageOf } from '../settings/site.js';
 import { featureEnv } from './features.js';
 
 interface ActionRecord {
-  /** A Job of that action on the same node is removed first. */
+  /** The opposite action, whose Job on the same node is deleted first. */
   undoes?: string;
-  /** Its failure says nothing about the node's conversion. */
+  /** The action changes nothing, so its failure says nothing about the node's conversion. */
   isReadOnly?: boolean;
-  /** It runs no script, and has a Job template of its own. It is given up if its node goes offline. */
+  /** The action runs no script, has its own Job template, and is abandoned if its node goes offline. */
   onlyPulls?: boolean;
-  /** Whether its first attempt needs a bootstrap token. A servant can also ask for one. */
+  /** Whether the first attempt needs a bootstrap token. A servant can also ask for one. */
   needsToken?: (env: Task['env']) => boolean;
 }
 
-/** What each does on the host is in templates/servant/action-NAME.sh. */
+/** The servant's actions. What each does on the host is in templates/servant/action-NAME.sh. */
 export const ACTIONS = {
   check: { isReadOnly: true },
   convert: { undoes: 'revert', needsToken: (env) => env.BOOTSTRAP_MODE === 'token' && !env.BOOTSTRAP_AS_NODE },
@@ -44,9 +44,9 @@ export interface Task {
   /** The script finds the Node.js of this image in /nodejs. */
   nodejsImage?: string;
   env: Record<string, string>;
-  /** Digest of the programs that it leaves on the host. */
+  /** The digest of the programs that the servant installs on the host. */
   programs?: string;
-  /** The other images to fetch, each with what makes it end at once. */
+  /** The other images to pull, each with a command or arguments that make its container exit at once. */
   pull?: {
     others: { name?: string; image: string; command?: string[]; args?: string[] }[];
     secrets: { name: string }[];
@@ -64,12 +64,12 @@ export function convertTask(settings: Settings, node: string, pool: string): Tas
     ...release.servantEnv,
     SERVER_ADDR: settings.serverAddr.join(','),
     BOOTSTRAP_MODE: settings.bootstrapMode,
-    // One to a line. The flag parser refuses control characters, so none can hold a line break.
+    // One argument per line. The flag parser refuses control characters, so none can contain a line break.
     HUB_ARGS: [...release.hubArgs({ name: node, pool, namespace: settings.hubNamespace }), ...settings.hubArgs].join(
       '\n',
     ),
     ...featureEnv(settings),
-    // Our approver takes a request for a node's name from that node alone.
+    // yurtctl's approver accepts a certificate request for a node's name only from that node.
     ...(settings.confineNodes && { BOOTSTRAP_AS_NODE: 'yes' }),
   });
   return { ...task, nodejsImage: agentImageOf(settings), programs: hostPrograms(release).digest };

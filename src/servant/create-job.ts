@@ -8,7 +8,7 @@ import { JOBS } from './observed.js';
 
 const MOST_CONFLICTS = 8;
 
-/** A conflict is our own request, if its reply was lost and it was sent again, or else a race to update a quota. */
+/** Creates a Job, or returns the existing one. A 409 is a resent request whose reply was lost, or a quota race. */
 export async function createOrFind(client: KubeClient, manifest: Manifest, signal: AbortSignal): Promise<Job> {
   for (let conflicts = 0; ; conflicts++) {
     try {

@@ -10,11 +10,12 @@ export interface Failure {
   journal?: string[];
 }
 
+/** The state of a servant Job. `verdict` is the script's termination message. */
 export type Diagnosis =
   | { kind: 'succeeded'; switchedAt?: number; verdict: string }
-  /** With `isVerdict`, the script itself said so. */
+  /** `isVerdict` means that the script itself reported the failure. */
   | ({ kind: 'failed'; isVerdict?: true } & Failure)
-  /** It may pass by itself, but is a failure if it lasts. */
+  /** The trouble may clear by itself, but is a failure if it lasts. */
   | ({ kind: 'stuck' } & Failure)
   | { kind: 'working' };
 
@@ -23,11 +24,11 @@ const OUTCOME_NOTES: ReadonlyMap<string, string> = new Map([
   ['unsettled', '; the guard on the host is still undoing the change'],
 ]);
 
-// As containerd and CRI-O, and as Docker, report a container whose command never ran.
+// The reasons that containerd and CRI-O, and Docker, report for a container whose command never ran.
 const START_FAILURES = ['StartError', 'ContainerCannotRun'];
 const HIGHEST_SIGNAL = 64;
 
-/** By a signal or a power cut, which need not happen again. The reason Unknown is given after a reboot. */
+/** Whether a signal or a power cut ended the container, so a retry may work. After a reboot the reason is Unknown. */
 export function wasKilled({ code, reason }: Exit): boolean {
   return (code > 128 && code <= 128 + HIGHEST_SIGNAL) || reason === 'Unknown';
 }
@@ -62,7 +63,7 @@ export function diagnose(job: JobInfo, jobPods: readonly ServantPod[], createFai
   }
 
   const judged = pods.find(({ exit }) => exit?.code === VERDICT_EXIT_CODE);
-  // A pod that died without a verdict may have got any distance.
+  // A pod that died without a verdict may have changed the host to any extent.
   const noneDied = pods.every((pod) => pod === judged || neverRan(pod));
   if (judged) {
     const verdict = parseVerdict(judged.exit?.message ?? '');

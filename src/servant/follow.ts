@@ -11,15 +11,16 @@ const USUAL_MS = 8000;
 const ASK_EVERY_MS = 5000;
 const CATCH_UP_MS = 2000;
 
+/** How a servant Job ended. */
 export type Ending =
   | Extract<Diagnosis, { kind: 'succeeded' }>
-  /** With `mayRunAgain`, Kubernetes would yet start a servant for this Job. */
+  /** `mayRunAgain` means that the Job controller could still start another pod for this Job. */
   | { kind: 'failed'; failure: Failure; mayRunAgain: boolean };
 
 /**
- * Waits for a Job's end, and gives nothing if the timeout or the signal comes first. A watch may be far behind without
- * showing it, so only a pod's success is taken from the board. Anything else is read from the server before it counts.
- * The timeout runs from the Job's first pod. Until then the Job is queued, and waits for as long as the queue moves.
+ * Waits for a Job to end. Returns undefined if the timeout or the signal comes first. A watch can lag without showing
+ * it, so only a pod's success is taken from the informers, and any other ending is confirmed with the API server. The
+ * timeout runs from the Job's first pod. Until then the Job waits for as long as servant pods keep coming or going.
  */
 export async function followJob(
   reader: KubeReader,
@@ -39,7 +40,7 @@ export async function followJob(
 
   const judge = ({ job, pods }: JobView): Ending | undefined => {
     if (pods[0] && podCameAt === undefined) {
-      // A watch that lags is no queue, so the pod's own timestamp, which has whole seconds, bounds the wait.
+      // Watch lag is not time in the queue, so the pod's own timestamp, which has whole seconds, bounds the wait.
       const longestMs = Math.max(Date.parse(pods[0].createdAt) + 1000 - startedAtServer, 0);
       podCameAt = Math.min(Date.now(), startedAt + longestMs);
       onFirstPod(pods[0], podCameAt - startedAt);
@@ -63,7 +64,7 @@ export async function followJob(
     return undefined;
   };
 
-  // A node takes some seconds at the best of times, and a fleet's Jobs queue. Neither is news.
+  // A node always takes some seconds, and a fleet's Jobs queue, so a delay is reported only once it is unusual.
   const whySlow = (pod: ServantPod | undefined): string | undefined => {
     const isOverdue = (since: number): boolean => Date.now() - since > USUAL_MS;
     if (!informers.nodes.get(started.node)?.ready) return 'the node is not Ready';
@@ -84,7 +85,7 @@ export async function followJob(
     const pods = informers.pods.inGroup(started.node).filter(({ jobUid }) => jobUid === started.uid);
     const ending = judge({ job, pods });
     if (pods.some(hasSucceeded)) return ending;
-    // The watch of Jobs may be a little ahead of that of pods, which brings the verdict at no cost.
+    // The Job watch may be a little ahead of the pod watch, so wait for the pod's verdict and save a request.
     if (ending?.kind === 'succeeded' && Date.now() < (completeSince ??= Date.now()) + CATCH_UP_MS) return undefined;
     if (ending) return Date.now() >= mayAskAt ? 'ask' : undefined;
     for (const { name, exit } of pods) {

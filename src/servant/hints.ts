@@ -77,14 +77,14 @@ const HINTS: Readonly<Record<string, string>> = {
     'Stop that program on the host, then run the same command again. `yurtctl support-bundle --edge-nodes NODE` shows its ports.',
 };
 
-/** `job` is left out where it is gone. */
+/** The advice for a failure reason on a node. Omit `job` if the Job has been deleted. */
 export function hintFor(reason: string, node: string, job?: string): string {
   const where = job ? `kubectl -n kube-system describe job/${job}` : 'kubectl -n kube-system get events';
   const hint = Object.hasOwn(HINTS, reason) ? HINTS[reason] : undefined;
   return forNode(node, hint ?? `See \`yurtctl logs NODE\` and \`${where}\`, then run the same command again.`);
 }
 
-/** So that the commands of a hint can be pasted. */
+/** Puts the node's name in place of NODE, so that the commands in a hint can be pasted. */
 export function forNode(node: string, hint: string): string {
   return hint.replace(/\bNODE\b/g, () => shellLine(node));
 }

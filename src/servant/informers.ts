@@ -19,7 +19,7 @@ import {
 
 export type ServantPods = Pick<Informer<Pod, ServantPod>, 'values' | 'inGroup' | 'start' | 'stop'>;
 export type OnServantPod = (pod: ServantPod, isGone: boolean) => void;
-/** The servants' pods from a watch that is open anyway, if one is. */
+/** Returns the servants' pods from a watch that is open anyway, or undefined if there is none. */
 export type SharedPods = (onChange: OnServantPod) => ServantPods | undefined;
 
 /** The nodes, the servant Jobs and their pods, each from one watch however large the fleet is. */
@@ -28,7 +28,7 @@ export class ServantInformers extends Wakeups {
   readonly jobs: Informer<Job, JobInfo>;
   readonly pods: ServantPods;
   readonly createFailures: Informer<Event, CreateFailure>;
-  /** By uid. */
+  /** The uids of the Jobs that have been deleted. */
   readonly deletedJobs = new Set<string>();
   /** When a servant pod last came or went, which shows that the Job controller is at work. */
   podsChangedAt = 0;
@@ -79,7 +79,7 @@ export class ServantInformers extends Wakeups {
     for (const informer of [this.nodes, this.jobs, this.pods, this.createFailures]) informer.stop();
   }
 
-  /** That very Node as it is now, or nothing once it has gone. */
+  /** The current state of the Node with this name and uid. Returns undefined if it was deleted or replaced. */
   current({ name, uid }: NodeIdentity): NodeInfo | undefined {
     const node = this.nodes.get(name);
     return node?.uid === uid ? node : undefined;

@@ -9,8 +9,8 @@ import { NAMESPACE, SERVANT_APP } from '../releases/keys.js';
 import type { Action } from './actions.js';
 import { type Inspection, scriptManifest } from './job.js';
 
-// `check --on-nodes`, drill and renew add nothing to the inventory. Each run has a ConfigMap of its own, and renews it to
-// show that it is alive. Its label says `check` for all three, so that one list finds any that was abandoned.
+// `check --on-nodes`, drill, renew and image pulls add nothing to the inventory. Each run has its own ConfigMap, and
+// renews it to show that it is alive. All are labelled `check`, so that one list finds any that was abandoned.
 
 const CONFIG_MAPS = { apiVersion: 'v1', kind: 'ConfigMap', namespace: NAMESPACE };
 const ACTION = 'yurtctl.openyurt.io/action';
@@ -19,7 +19,7 @@ const RENEW_EVERY_MS = 10_000;
 // Longer than the retries of one request, so that an API server's absence does not pass for the run's.
 const ABANDONED_AFTER_MS = 120_000;
 
-/** Kubernetes deletes the survey's Jobs along with its ConfigMap. */
+/** Runs `work` with its own script ConfigMap, then deletes that. Kubernetes garbage-collects the Jobs it owns. */
 export async function duringInspection<T>(
   client: KubeClient,
   serverMinor: number,
@@ -53,7 +53,7 @@ export async function duringInspection<T>(
   }
 }
 
-/** What killed runs have left, to be deleted. A run that is to have the lock knows that no other which needs it lives. */
+/** Steps that delete killed runs' ConfigMaps. With `isForLock`, that includes any whose run needed the lock. */
 export async function abandonedInspections(reader: KubeReader, { isForLock = false } = {}): Promise<ObjectStep[]> {
   const ifAbandoned = ({ metadata }: Manifest): ObjectStep | undefined => {
     const live = { ...CONFIG_MAPS, metadata };

@@ -24,7 +24,7 @@ export interface Attempt {
   inspection?: Inspection;
 }
 
-/** One run of `check --on-nodes`, drill or renew: its ConfigMap, which holds its script and owns its Jobs. */
+/** The ConfigMap of one `check --on-nodes`, drill, renew or image pull. It holds the script and owns the Jobs. */
 export interface Inspection {
   name: string;
   uid: string;
@@ -81,7 +81,7 @@ export function jobManifest(
   });
 }
 
-/** In Unix seconds. A servant that starts later does nothing. */
+/** The deadline for a servant to start, in Unix seconds. One that starts later does nothing. */
 export function startBy(now: number, timeoutMs: number): string {
   return String(Math.ceil((now + timeoutMs) / 1000));
 }

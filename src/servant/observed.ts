@@ -23,7 +23,7 @@ export interface JobInfo {
   uid: string;
   node: string;
   action?: string;
-  /** It goes with the ConfigMap of its own run, which may hold no lock. */
+  /** The Job belongs to the ConfigMap of its own run, which may hold no lock, and is deleted with it. */
   isInspection: boolean;
   taskHash?: string;
   state: 'running' | 'complete' | 'failed';
@@ -45,7 +45,7 @@ export interface ServantPod {
   phase?: string;
   /** Set once its container has ended. */
   exit?: Exit;
-  /** Set when the kubelet would not run it at all, or its init container has failed. */
+  /** Set if the kubelet would not run the pod at all, or its init container has failed. */
   rejection?: Trouble;
   trouble?: Trouble;
 }
@@ -92,7 +92,7 @@ export function slimServantPod(pod: Pod): ServantPod {
   };
 }
 
-/** `rejection` is final, and the servant has not run. `trouble` may pass. */
+/** Diagnoses the Node.js init container. `rejection` is final, and the servant has not run. `trouble` may clear. */
 function nodejsFaultOf({ spec, status }: Pod): { rejection?: Trouble; trouble?: Trouble } {
   const { waiting, terminated } = status?.initContainerStatuses?.find(isNodejs)?.state ?? {};
   const image = spec?.initContainers?.find(isNodejs)?.image ?? '';
@@ -114,7 +114,7 @@ export function slimCreateFailure({ metadata, involvedObject, message = '' }: Ev
 }
 
 export interface JobView {
-  /** Absent once it is deleted. */
+  /** Undefined once the Job is deleted. */
   job?: JobInfo;
   pods: ServantPod[];
 }
@@ -129,7 +129,7 @@ export async function readJob(reader: KubeReader, { name, uid }: JobInfo): Promi
   };
 }
 
-/** Those of the runs that hold the lock. */
+/** Lists the servant Jobs, except those that an inspection's ConfigMap owns. */
 export async function listServantJobs(reader: KubeReader): Promise<JobInfo[]> {
   return (await reader.list(collectionPath(JOBS), SERVANTS, slimJob)).items.filter(({ isInspection }) => !isInspection);
 }

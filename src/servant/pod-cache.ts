@@ -18,7 +18,7 @@ type CachedPod = PackedPod | (ServantPod & { uid: string });
 
 export type PodsByNode = Pick<ReadonlyMap<string, readonly PodInfo[]>, 'get'>;
 
-/** With a Job that has succeeded, the answer is no older than that success. */
+/** Returns a node's pods. Given a Job that has succeeded, the answer is no older than that success. */
 export type PodsOn = (node: string, after?: JobInfo) => Promise<PodInfo[]>;
 
 /**
@@ -37,7 +37,7 @@ export class PodCache {
     return work(podCache).finally(() => podCache.informer?.stop());
   }
 
-  /** A second plan gets the same answer, since in a large fleet some pod has always changed. */
+  /** The pods to plan from. A second plan gets the same answer, since in a large fleet some pod has always changed. */
   async forPlan(reader: KubeReader, nodes: readonly string[], fleetSize: number): Promise<PodsByNode> {
     const asPlanned = { get: (node: string) => podsAmong(this.planned.get(node) ?? []) };
     if (nodes.every((node) => this.planned.has(node))) return asPlanned;
@@ -63,7 +63,7 @@ export class PodCache {
     return asPlanned;
   }
 
-  /** So that no change of a servant is sent twice. */
+  /** Shares this watch with ServantInformers, so that the server sends no change of a servant pod twice. */
   readonly servants: SharedPods = (onChange) => {
     const { informer } = this;
     if (!informer) return undefined;
@@ -80,7 +80,7 @@ export class PodCache {
     };
   };
 
-  /** Gives each node's pods as they are when it is asked. */
+  /** Returns a function that reads a node's current pods. */
   forRollout(reader: KubeReader, informers: ServantInformers, signal: AbortSignal): PodsOn {
     return async (node, after) => {
       const { informer } = this;
@@ -113,17 +113,17 @@ async function afterServants(reader: KubeReader, listOthers: () => Promise<Cache
   return { ...servants, items: servants.items.concat(await listOthers()) };
 }
 
-function servantsAmong(podCache: readonly CachedPod[]): ServantPod[] {
-  return podCache.filter((cachedPod) => 'createdAt' in cachedPod);
+function servantsAmong(cached: readonly CachedPod[]): ServantPod[] {
+  return cached.filter((cachedPod) => 'createdAt' in cachedPod);
 }
 
-function podsAmong(podCache: readonly CachedPod[], open = unpack): PodInfo[] {
-  return podCache.filter((cachedPod) => 'traits' in cachedPod).map(open);
+function podsAmong(cached: readonly CachedPod[], open = unpack): PodInfo[] {
+  return cached.filter((cachedPod) => 'traits' in cachedPod).map(open);
 }
 
 const unpackOnce = memoized(unpack);
 
-/** restoreTolerations knows a pod that the watch has no news of by its being the very same object. */
+/** Memoizes pods with saved tolerations, since restoreTolerations detects an unchanged pod by object identity. */
 function unpackForRollout(pod: PackedPod): PodInfo {
   return (pod.traits.savedTolerations ? unpackOnce : unpack)(pod);
 }

@@ -13,7 +13,7 @@ export class QueueGauge {
 
   constructor(private readonly warn: (message: string) => void) {}
 
-  /** One Job's wait for its pod, and its whole time. */
+  /** Records how long one Job waited for its pod, and how long it took in all. */
   record(waitedMs: number, totalMs: number): void {
     this.waitedMs += waitedMs;
     this.totalMs += totalMs;

@@ -10,8 +10,8 @@ export interface Resources {
 }
 
 /**
- * A quota refuses a pod that states no amount, and a full node one that asks for any. Zero does for both, and as a
- * limit means none. Where a LimitRange would refuse a zero, its own default is left to apply.
+ * The servant's requests and limits. A quota refuses a pod that states none, and a full node one that requests any.
+ * Zero satisfies both, and as a limit means no limit. If a LimitRange would refuse a zero, its default applies.
  */
 export async function servantResources(reader: KubeReader): Promise<Resources> {
   const path = collectionPath({ apiVersion: 'v1', kind: 'LimitRange', namespace: NAMESPACE });

@@ -21,10 +21,11 @@ import { type Resources, servantResources } from './resources.js';
 
 const PODS_GONE_MS = 30_000;
 const START_BY = 'yurtctl.openyurt.io/start-by';
-// A servant that starts in so small a rest of its time could not finish in it anyway.
+// A queueing delay below this share of the timeout does not extend the start deadline: so little time is no use.
 const NEGLIGIBLE_SHARE = 0.1;
 const MOST_ATTEMPTS = 3;
 
+/** The result of a task on one node. `running` means that yurtctl stopped waiting before the Job ended. */
 export type Outcome =
   | { kind: 'succeeded'; job: JobInfo; switchedAt?: number; verdict: string }
   | { kind: 'failed'; problem: Problem; hostUnchanged: boolean }
@@ -35,7 +36,7 @@ export interface ServantOptions extends Patience {
   gauge?: QueueGauge;
   inspection?: Inspection;
   sharedPods?: SharedPods;
-  /** Whether a servant that was long in coming may still be let start. */
+  /** Whether a servant may still start on the node, after a long wait for its pod or for a retry. */
   mayStartNow?: (node: string) => boolean;
 }
 
@@ -43,7 +44,7 @@ export interface ServantOptions extends Patience {
 export class Servants {
   /** The nodes for which this run has asked for a Job, or adopted one. */
   readonly visited = new Set<string>();
-  /** By uid. Kubernetes marks a Job as ended a moment after its servant has given a verdict. */
+  /** The uids of Jobs whose servant has ended. Kubernetes marks the Job itself as ended a moment later. */
   private readonly endedJobs = new Set<string>();
   private resources: Promise<Resources> | undefined;
 
@@ -95,7 +96,7 @@ export class Servants {
       untouched &&= outcome.hostUnchanged;
       const { reason } = outcome.problem;
       const asksForToken = reason === 'TokenNeeded' && !needsToken;
-      // An adopted Job's failure may be old news, and a servant that died may have left the host in either state.
+      // An adopted Job's failure may be out of date, and a servant that died may have left the host in either state.
       const deservesAnother = asksForToken || adopted !== undefined || (reason === 'ServantDied' && attempt === 1);
       const isTooLate = this.options.signal.aborted || this.options.mayStartNow?.(task.node) === false;
       if (!deservesAnother || attempt === MOST_ATTEMPTS || isTooLate) {
@@ -111,7 +112,7 @@ export class Servants {
     this.informers.deletedJobs.add(uid);
   }
 
-  /** Those of earlier runs count too. */
+  /** Whether any servant Job is still running, including those of earlier runs. */
   areAnyAtWork(): boolean {
     const { jobs, deletedJobs } = this.informers;
     return jobs
@@ -157,11 +158,11 @@ export class Servants {
 
   private async follow(started: JobInfo): Promise<Outcome> {
     const startedAt = Date.now();
-    let queued: { ms: number; excusing: Promise<void> } | undefined;
+    let queued: { ms: number; extending: Promise<void> } | undefined;
     const ending = await followJob(this.client, this.informers, started, this.options, (pod, ms) => {
-      queued = { ms, excusing: this.excuseDelay(pod, ms) };
+      queued = { ms, extending: this.extendStartDeadline(pod, ms) };
     });
-    await queued?.excusing;
+    await queued?.extending;
     if (queued) this.options.gauge?.record(queued.ms, Date.now() - startedAt);
     if (!ending) return stillRunning(started, queued !== undefined, this.options);
     if (ending.kind === 'succeeded' || !ending.mayRunAgain) this.endedJobs.add(started.uid);
@@ -173,17 +174,17 @@ export class Servants {
     return { kind: 'failed', problem: { reason, message, hint, journal }, hostUnchanged };
   }
 
-  /** A Job's deadline is fixed when it is made, so a pod that was long in coming is given a later one. */
-  private async excuseDelay({ name, node }: ServantPod, queuedMs: number): Promise<void> {
+  /** A Job's start deadline is fixed at creation, so a pod that was created late gets a later one in an annotation. */
+  private async extendStartDeadline({ name, node }: ServantPod, queuedMs: number): Promise<void> {
     const { timeoutMs, mayStartNow } = this.options;
     if (queuedMs <= timeoutMs * NEGLIGIBLE_SHARE || mayStartNow?.(node) === false) return;
     const metadata = { annotations: { [START_BY]: startBy(this.client.serverNow(), timeoutMs) } };
-    // Without it the servant at worst does nothing, and says why.
+    // If the patch fails, the servant at worst does nothing, and says why.
     await this.client.patch(podPath({ namespace: NAMESPACE, name }), { metadata }).catch(() => undefined);
   }
 }
 
-/** Other errors leave it open whether the Job was created. */
+/** Turns a definite refusal to create a Job into a problem. Other errors are rethrown, since the Job may exist. */
 function refusalOf(error: unknown, node: string): Problem {
   if (hasStatus(error, 400, 403, 422))
     return { reason: 'JobRefused', message: error.detail, hint: hintFor('PodNotCreated', node) };

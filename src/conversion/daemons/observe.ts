@@ -13,13 +13,13 @@ import { inNamespace } from '../../servant/observed.js';
 import { type ComponentObservation, planComponents } from '../components.js';
 import type { Decision } from '../decide.js';
 
-/** What is to become of one node's pods of our DaemonSets. */
+/** The pods of yurtctl's DaemonSets that one node has to replace, remove or verify. */
 export interface DaemonWork {
-  /** Those of an earlier version. */
+  /** Pods of an earlier revision. */
   outdated: PodInfo[];
-  /** Those of a feature that is off, and those that a successor was to replace. */
+  /** Pods of a feature that is off, and pods that were taken out of their DaemonSet to await a successor. */
   leaving: PodInfo[];
-  /** Those of a version that is ready nowhere. Their nodes are the canaries again, so that no run spoils one more. */
+  /** Pods of a revision that is ready nowhere. Their nodes stay the canaries, so a rerun breaks no more nodes. */
   unproven: PodInfo[];
 }
 
@@ -44,12 +44,13 @@ export async function readDaemonWork(
   const desired = renderComponents(settings, layout).filter(({ kind }) => kind === 'DaemonSet');
   for (const step of planComponents(desired, { ...observed, move: undefined }, { found, given: options.settings })) {
     const { spec } = (isWrite(step) ? step.desired : step.live) as DaemonSet;
-    const isNew = changesPods(step);
-    if (!step.live || spec?.updateStrategy?.type !== 'OnDelete' || (!isNew && isRolledOut(step.live))) continue;
+    const hasNewTemplate = changesPods(step);
+    if (!step.live || spec?.updateStrategy?.type !== 'OnDelete' || (!hasNewTemplate && isRolledOut(step.live)))
+      continue;
     const pods = await podsOf(step.live);
     const [current, outdated] = [
-      pods.filter(({ isCurrent }) => isCurrent && !isNew),
-      pods.filter(({ isCurrent }) => !isCurrent || isNew),
+      pods.filter(({ isCurrent }) => isCurrent && !hasNewTemplate),
+      pods.filter(({ isCurrent }) => !isCurrent || hasNewTemplate),
     ];
     note('outdated', outdated);
     if (outdated.length > 0 && current.every(({ gap }) => gap)) note('unproven', current);
@@ -58,7 +59,7 @@ export async function readDaemonWork(
   return work;
 }
 
-/** A field that is taken out shows as no difference, so an update with none is taken to change them. */
+/** Whether a step changes the pod template. A removed field shows no diff, so an update with an empty diff counts. */
 function changesPods(step: ObjectStep): boolean {
   const changes = fieldChanges(step);
   return (

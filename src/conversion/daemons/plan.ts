@@ -14,7 +14,7 @@ export function componentsOf(apps: readonly (string | undefined)[], release: Rel
   );
 }
 
-/** A feature that is turned off loses its DaemonSet at once. Its pods go node by node, and what they need goes with the last. */
+/** Splits the prunes: a disabled feature's DaemonSet goes at once, and what its pods need goes after the last pod. */
 export function planPrunes(
   prunes: readonly ObjectStep[],
   { daemons, settings, release }: ConvertObservation,

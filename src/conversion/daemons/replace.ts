@@ -15,7 +15,7 @@ import type { ConvertStep } from '../plan-node.js';
 const appOf = ({ app }: PodInfo): string =>
   EDGE_WORKLOADS.find(({ name }) => app === name || app === formerApp(name))?.name ?? '';
 
-/** Brings one node's pods of our DaemonSets up to date. Says what went wrong. */
+/** Brings one node's pods of yurtctl's DaemonSets up to date. Returns the problem, if there was one. */
 export async function replaceDaemonPods(
   { node, daemons, settings }: ConvertStep,
   session: NodeSession,
@@ -30,7 +30,7 @@ export async function replaceDaemonPods(
     hint: `See \`kubectl -n kube-system get pods --field-selector spec.nodeName=${node.name}\`, then run the same command again.`,
   });
 
-  // Without its label a pod is no longer the DaemonSet's, which makes another beside it.
+  // Relabelling takes a pod out of its DaemonSet, which then starts a successor beside it.
   const surging = outdated.filter(
     ({ app, ready }) => ready && EDGE_WORKLOADS.some(({ name, surges }) => surges && name === app),
   );
@@ -44,7 +44,7 @@ export async function replaceDaemonPods(
     patience,
   );
 
-  // One that was not ready before says nothing of its successor.
+  // Of the outdated pods, only those that were ready must get a ready successor.
   const former = leaving.filter(isFormer);
   const replaced = [
     ...outdated.filter(({ ready }) => ready),
@@ -65,7 +65,7 @@ export async function replaceDaemonPods(
   if (stuck.length > 0) return notReady(`${sample(stuck.map(podName))} could not be evicted`);
   if (!leaving.some(({ app }) => app === EVACUATOR) || !mayHaveNoticeMarks(informers.current(node) ?? node))
     return undefined;
-  // A pod that still runs could put its marks back.
+  // An evacuator pod that still runs could put its marks back on the Node.
   const haveEnded = async (): Promise<boolean> =>
     !(await podsNow(node.name)).some(({ uid }) => leaving.some((pod) => pod.uid === uid));
   await pollUntil(haveEnded, options.jobTimeoutMs, signal);

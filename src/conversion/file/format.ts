@@ -1,4 +1,4 @@
-// The fleet file's keys. Each value is a flag's, so it is checked, described and defaulted in one place.
+// The fleet file's keys. Each key is a flag, so its value is validated, described and defaulted in one place.
 import { filterEntries } from '../../collections.js';
 import { HOLD_REASON } from '../../engine/nodes/holding.js';
 import { PACE_FLAGS, PLAN_FLAGS, ROLLOUT_FLAGS } from '../../engine/options.js';
@@ -24,7 +24,7 @@ const nodes = (describe: string): Flag<string[] | undefined> => list('nodes', de
 const pools = (describe: string): Flag<string[] | undefined> => list('pools', describe, POOL_NAME);
 const LABEL = textThat(isLabelTerm, 'Give labels, as { site: berlin }.');
 
-/** By section. `pools` and `holds` are lists of theirs, and `pilotSettings` is `settings` within `pilot`. */
+/** The keys of each section. `pools` and `holds` describe one list item, and `pilotSettings` is `pilot.settings`. */
 export const SECTIONS = {
   settings: {
     ...filterEntries<Flag>(RECORDS, (record) => record !== NODE_SETTINGS.poolSelectors),

@@ -1,5 +1,5 @@
-// A command outranks the fleet file until the file changes. So the inventory has a digest of each item of the file as it
-// was last applied, and an item that is still the same asks for nothing.
+// A command overrides the fleet file until the file changes. So the inventory stores a digest of each item of the file
+// as it was last applied, and an item whose digest is unchanged is not applied again.
 import { filterEntries, groupBy } from '../../collections.js';
 import type { Inventory } from '../../engine/inventory.js';
 import { NO_PACE, type Pace, paceChanges } from '../../engine/pace/recorded.js';
@@ -10,13 +10,14 @@ import type { Settings } from '../../settings/core.js';
 import { IMAGE_FLAGS } from '../../settings/images.js';
 import type { FleetFile } from './fleet-file.js';
 
+/** The digest of each fleet-file item, by the item's name. */
 export type Digests = NonNullable<Inventory['file']>;
 
 export const [PILOT, POOL_RULE, POOL_WINDOWS] = ['the pilot', 'how nodes get their pools', "the pools' windows"];
-// Each of these clears another, so they count as one.
+// Each of these settings clears another of them, so together they count as one item.
 const OF_POOL_RULE = ['nodePool', 'poolFromLabel', 'poolSelectors'];
 
-/** By item. */
+/** Splits settings into fleet-file items, keyed by the item's name. */
 export function partsOf(settings: Partial<Settings>): Map<string, Partial<Settings>> {
   const byItem = groupBy(recordsIn(settings), ([{ name }, , key]) =>
     OF_POOL_RULE.includes(key) ? POOL_RULE : `--${name}`,
@@ -33,7 +34,7 @@ export function agrees(settings: Settings, part: Partial<Settings>): boolean {
   return settingChanges(settings, mergeSettings(settings, part)).length === 0;
 }
 
-/** By item. */
+/** Splits a pace into fleet-file items, keyed by the item's name. */
 export function pacePartsOf({ flags, poolWindows }: FleetFile['pace']): Map<string, Partial<Pace>> {
   return new Map<string, Partial<Pace>>([
     ...Object.entries(flags).map(([name, typed]) => [`--${name}`, { flags: { [name]: typed } }] as const),
@@ -66,7 +67,7 @@ export function digestsOf({ settings, pace, pilot, holds, cloudNodes }: FleetFil
   ]);
 }
 
-/** No command has overruled the file where its own settings were rejected, so those count as new. */
+/** Drops the digests of settings that a canary rejected. No command overrode those, so they count as new again. */
 export function withoutRejected(last: Digests | undefined, rejected: Settings, kept: Settings): Digests | undefined {
   const parts = partsOf({ ...rejected, images: { yurthub: '', nodejs: '', ...rejected.images } });
   return (

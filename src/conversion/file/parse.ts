@@ -26,6 +26,7 @@ export interface FleetDocument {
   holds: Arguments[];
 }
 
+/** An error in a fleet file, at the dotted path of a key. */
 export interface Fault {
   path: string;
   message: string;
@@ -56,7 +57,7 @@ export function parseFleetDocument(name: string, source: string): FleetDocument 
   };
 }
 
-/** A limit that is blank is most likely a template's variable that was not set, and must not pass for no limit. */
+/** Finds blank rollout keys and windows. A blank is likely an unset template variable, and must not mean no limit. */
 function blankLimits(document: unknown): Fault[] {
   const { rollout, pools } = section(document);
   const { name: window } = SECTIONS.pools.windows;
@@ -67,7 +68,7 @@ function blankLimits(document: unknown): Fault[] {
   return paths.map((path) => ({ path, message: 'is empty. Give it a value, or leave it out' }));
 }
 
-/** Refuses with several faults at once, each with its line. */
+/** Throws one error that lists several faults, each with its line number. */
 export function refuseFaults(name: string, source: string, faults: readonly Fault[]): void {
   if (faults.length === 0) return;
   const lines = linesByPath(source);
@@ -148,7 +149,7 @@ function schemaOf(flag: Flag): v.GenericSchema {
   );
 }
 
-/** Or else what is wrong with the value's shape. */
+/** Returns a YAML value as flag arguments, or an error message if the value has the wrong shape. */
 function typedFor(flag: Flag, value: unknown): string[] | string {
   const word = Object.entries(SWITCH_WORDS).find(
     ([, spellings]) => typeof value === 'string' && spellings.test(value),

@@ -14,7 +14,7 @@ import { type Fault, type FleetDocument, parseFleetDocument, refuseFaults } from
 
 const { nodePool, poolFromLabel, poolSelectors } = NODE_SETTINGS;
 
-/** The command line, laid over what -f gives for the flags that this command has. */
+/** Reads the fleet file, if -f is given, and merges it into this command's flags. The command line wins. */
 export async function withFleetFile({ args, command, io }: Call): Promise<{ args: Arguments; file?: FleetFile }> {
   const path = args.read(FILENAME);
   if (path === undefined) return { args };
@@ -43,13 +43,13 @@ export async function withFleetFile({ args, command, io }: Call): Promise<{ args
     ...(document.pools ? [[poolSelectors.name, selectors] as const] : []),
   ]);
   const own = new Arguments(stated);
-  // The run takes the file's pace once it knows what the cluster has recorded.
+  // The file's pace is kept apart, and applied once the run has read the cluster's recorded pace.
   const { 'pre-pull': prePull, ...pace } = paceFlagsIn(own);
   if (prePull && prePull[0] !== 'only') pace['pre-pull'] = prePull;
   const values = new Map(
     [...stated].filter(([flag]) => known.includes(flag) && !args.given(flag) && !overruled.includes(flag)),
   );
-  // A node that a pool names may not be in it yet.
+  // A node that a pool lists by name may not have joined that pool yet, so it is added by name.
   const withMembers = ({ pools: named = [], nodes = [] }: Partial<Scope>): Scope => ({
     pools: named,
     nodes: [...new Set([...nodes, ...pools.flatMap((pool) => (setOf(named).has(pool.name) ? pool.nodes : []))])],
@@ -82,7 +82,7 @@ export async function withFleetFile({ args, command, io }: Call): Promise<{ args
   return { args: args.over(values), file };
 }
 
-/** Those that no single value shows. */
+/** Finds the faults that validating each value alone cannot, such as a duplicate pool name. */
 function faultsIn({ settings, pools = [], pilot, holds }: FleetDocument): Fault[] {
   const faults: Fault[] = [];
   const need = (isSo: unknown, path: string, message: string): void => {

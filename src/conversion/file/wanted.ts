@@ -1,4 +1,4 @@
-// What a fleet file asks of a cluster: whatever it says that no command has overruled since.
+// What a fleet file asks of a cluster: everything in it that no later command has overridden.
 import { isDeepStrictEqual } from 'node:util';
 import { filterEntries } from '../../collections.js';
 import { describeDefaultsDue } from '../../engine/convergence.js';
@@ -26,9 +26,9 @@ import {
   withPacePart,
 } from './last-applied.js';
 
-/** A fleet file as one run is to take it. Without a file it asks for nothing. */
+/** The part of a fleet file that one run is to apply. It is empty if there is no file. */
 export class Wishes {
-  /** The items in which the cluster differs from the file, and is to go on differing. */
+  /** The items in which the cluster differs from the file because a later command overrode them. They stay that way. */
   readonly overruled: string[] = [];
   private readonly digests: Digests;
 
@@ -44,8 +44,9 @@ export class Wishes {
   }
 
   /**
-   * A flag that repeats a recorded value asks for something, such as undoing an edit. A file that does so does not.
-   * Pools and autonomy count all the same, since a node that was offline has yet to get them.
+   * Drops from `given` the file's settings that a command has overridden, or that only repeat a recorded value. A flag
+   * that repeats one is kept, since it may undo a manual edit. So are the file's pools and autonomy, since a node that
+   * was offline has yet to get them.
    */
   settingsAmong(given: Partial<Settings>): Partial<Settings> {
     const [{ file }, recorded] = [this.options, this.found?.settings];
@@ -83,7 +84,7 @@ export class Wishes {
     return parts.reduce((pace, [item, part]) => (this.isUnchanged(item) ? pace : withPacePart(pace, part)), recorded);
   }
 
-  /** A file may name a node that is yet to come. One that is misspelt would leave the real one to be converted. */
+  /** This run's cloud nodes. One may be yet to join, but a likely typo is refused: the real node would be converted. */
   cloudNodes({ places }: Facts): string[] {
     const { file, cloudNodes } = this.options;
     if (!file?.flags.has(CLOUD_NODES.name)) return cloudNodes;
@@ -104,7 +105,7 @@ export class Wishes {
     return cloudNodes.filter((name) => places.has(name) && !converted.includes(name));
   }
 
-  /** For the inventory. An item that this run leaves out, as a rejected hub, counts as new for the next. */
+  /** The item digests to record. An item that is left out, such as a rejected hub setting, is new to the next run. */
   applied(settings: Settings, leftOut: readonly string[]): Digests | undefined {
     const { file } = this.options;
     if (!file) return this.found?.file;

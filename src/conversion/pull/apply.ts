@@ -18,7 +18,7 @@ import type { PullingPlan } from './plan.js';
 
 const LOOK_EVERY_MS = 500;
 
-/** Gives what is left to do, for the nodes that have their images. If none got them, that is nothing. */
+/** Pulls the images, and returns the plan for the nodes that have them, or undefined if the run is to stop here. */
 export async function prePull(
   plan: PullingPlan,
   session: Session,
@@ -30,7 +30,7 @@ export async function prePull(
   const isOnly = options.prePull === 'only';
   if (pulls.length === 0 && trials.length === 0) return isOnly ? undefined : plan;
 
-  // Unlike a change of a host, a download can be dropped at any moment, so it keeps no other run waiting.
+  // Unlike a change to a host, a pull is safe to abort at any moment, so it yields to any run that wants the lock.
   const givenUp = new AbortController();
   const signal = anySignal(session.signal, givenUp.signal);
   const looking = setInterval(() => {
@@ -72,7 +72,7 @@ export async function prePull(
   return isOnly || isStopped ? undefined : { ...plan, steps };
 }
 
-/** Only a failed pull counts. An image that has no shell to run is there all the same. */
+/** Throws if a component's image cannot be pulled. Other failures are ignored: the image may just lack a shell. */
 async function requireImages(task: Task, servants: Servants): Promise<void> {
   const outcome = await servants.run(task);
   if (outcome.kind === 'succeeded') return discard(outcome.job, servants);
@@ -87,7 +87,7 @@ async function requireImages(task: Task, servants: Servants): Promise<void> {
   );
 }
 
-/** A Job that has not succeeded goes with the run's ConfigMap. */
+/** Pulls the images on one node. A Job that does not succeed is garbage-collected with the run's ConfigMap. */
 async function pullOn(task: Task, servants: Servants, timeoutMs: number): Promise<NodeResult> {
   const name = task.node;
   const outcome = await servants.run(task);
@@ -106,7 +106,7 @@ async function pullOn(task: Task, servants: Servants, timeoutMs: number): Promis
   });
 }
 
-/** One that cannot be deleted now also goes with the run's ConfigMap. */
+/** Deletes a Job. An error is ignored, since the Job is also garbage-collected with the run's ConfigMap. */
 async function discard(job: JobInfo, servants: Servants): Promise<void> {
   await servants.remove(job).catch(() => undefined);
 }

@@ -21,11 +21,11 @@ const DO_NOTHING = ['/bin/sh', '-c', ':'];
 
 export interface PullingPlan extends ConvertPlan {
   pulls: (RolloutItem & { task: Task })[];
-  /** Each fetches the components' new images to one node, before anything is changed. */
+  /** Test pulls of the components' new images, each on one node, before anything is changed. */
   trials: Task[];
 }
 
-/** A download disturbs no workload, so it keeps to no window: the images are then there when that opens. */
+/** Adds the image pulls to a plan. A pull disturbs no workload, so it ignores windows and is done before one opens. */
 export function withPulls(
   plan: ConvertPlan,
   { targets, cloud, found }: ConvertObservation,
@@ -68,7 +68,7 @@ export function withPulls(
 const imagesOf = (workload: Manifest | undefined): string[] =>
   (workload as Deployment | undefined)?.spec?.template.spec?.containers.flatMap(({ image }) => image ?? []) ?? [];
 
-/** A converted fleet has working components to lose, so an image that none of them runs yet is tried first. */
+/** A converted fleet has working components to lose, so an image that none of them runs yet is test-pulled first. */
 function trialsOfNewImages(
   { applies, facts, toConvert, inventory: { settings } }: ConvertPlan,
   recorded: Settings,
@@ -102,7 +102,7 @@ function pullOfDeployments(steps: readonly ObjectStep[], settings: Settings, clo
   return [{ ...taskOf('pull', node.name, settings), image, pull }];
 }
 
-/** Those of the edge's DaemonSets, and the site agent's Node.js. */
+/** The images of the edge DaemonSets, and the site agent's Node.js image. */
 function imagesOfAgents(steps: readonly ObjectStep[], ownSecret: string, nodejs: string | undefined): Task['pull'] {
   const agents = steps.flatMap(({ ref, desired }) => {
     const workload = WORKLOADS.find(({ name, on }) => on === 'edge' && name === ref.name && ref.kind === 'DaemonSet');

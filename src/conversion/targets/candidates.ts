@@ -23,7 +23,7 @@ import type { Decision } from '../decide.js';
 import { needsPodFacts } from '../plan-node.js';
 import { type EdgeTarget, edgeTargets, moveOf, requireValidPools, siteOf } from './edge-targets.js';
 
-/** Parts the edge nodes that a run may work on from the results of those that it leaves alone, whatever is asked. */
+/** Splits the selected edge nodes into targets to work on, and results for those that are skipped whatever is asked. */
 export function sortOut(
   { edge, facts, settings, storedPlaces, pilots: { pilot }, options }: Decision,
   found: Inventory | undefined,
@@ -48,7 +48,7 @@ export function sortOut(
   );
   const all = edgeTargets(candidates, options, settings, pilot, { found, places: storedPlaces });
 
-  // A rule that is new, or nodes that are named, are refused as a whole. Later, one node without a pool stops no other.
+  // A missing pool fails the run if --pool-from-label is new or nodes are named. Otherwise only that node is skipped.
   const hasPools = releaseNamed(settings.release).nodePoolApi !== undefined;
   const isRuleNew = found?.settings.poolFromLabel !== settings.poolFromLabel || edgeNodes !== undefined;
   if (hasPools && isRuleNew && !rolloutState)
@@ -57,7 +57,7 @@ export function sortOut(
       settings.poolFromLabel,
     );
 
-  // Only a run that follows looks at offline nodes, so as to wait for none that needs nothing.
+  // Offline nodes are examined only with --follow, so that the run does not wait for one that needs no change.
   const whyWait = (target: EdgeTarget): Problem | false => {
     if (wasRevertedDuring(rolloutState, target.node) || reverted?.has(siteOf(target))) return REVERTED_MEANWHILE;
     if (!target.node.ready && !rolloutState) return NOT_READY;
@@ -65,7 +65,7 @@ export function sortOut(
     return !target.node.ready && (target.needsPatch || needsPodFacts(target, restartPods)) && NOT_READY;
   };
   const targets = all.filter((target) =>
-    isTaken(target.node, whyWait(target) || whyNotBack(target), {
+    isTaken(target.node, whyWait(target) || whyNoDowngrade(target), {
       pool: siteOf(target) || undefined,
       changes: moveOf(target),
     }),
@@ -73,8 +73,8 @@ export function sortOut(
   return { leftAlone, targets };
 }
 
-/** A newer yurtctl's `join` can put a host ahead of its fleet. */
-function whyNotBack({ needsServant, record }: EdgeTarget): Problem | false {
+/** Skips a host that has a newer yurtctl's programs, which that yurtctl's `join` can install ahead of the fleet. */
+function whyNoDowngrade({ needsServant, record }: EdgeTarget): Problem | false {
   const version = record?.programs?.version ?? VERSION;
   const message = `its host has the programs of yurtctl ${version}, and this is ${VERSION}`;
   return needsServant && isNewer(version) && { reason: 'NewerFormat', message, hint: 'Upgrade yurtctl.' };
@@ -97,7 +97,7 @@ function wasRevertedDuring(rolloutState: RolloutState | undefined, node: NodeInf
   );
 }
 
-/** Whoever reverts all that a pool has online does not want the rest of it converted when it is back. */
+/** The pools whose online nodes were all reverted during this run. Their offline nodes must not be converted later. */
 function poolsRevertedDuring(rolloutState: RolloutState, nodes: readonly NodeInfo[]): Set<string | undefined> {
   const pools = new Set(
     nodes.filter((node) => wasRevertedDuring(rolloutState, node)).map((node) => rolloutState.poolWhenConverted(node)),

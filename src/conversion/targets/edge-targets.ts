@@ -27,7 +27,7 @@ import type { ConvertOptions } from '../options.js';
 export interface EdgeTarget {
   node: NodeInfo;
   record?: EdgeRecord;
-  /** The fleet's, or those of its pilot. */
+  /** The fleet's settings, or the pilot's if the node is in it. */
   settings: Settings;
   hash: string;
   lacks: Lag[];
@@ -36,10 +36,10 @@ export interface EdgeTarget {
   autonomy: string;
   optedOut?: true;
   overruled?: EdgeRecord['overruled'];
-  /** In which it differs from the fleet file, by a later command. */
+  /** The fields in which the node goes on differing from the fleet file, because a later command set them. */
   keeps: ('pool' | 'autonomy')[];
   needsServant: boolean;
-  /** Where the servant is to change whether pods can reach a hub that is there already. */
+  /** Set if the servant is to open an existing hub to pods, or to make it private. */
   hubTurns?: 'open' | 'private';
   needsPatch: boolean;
   changes: Change[];
@@ -75,19 +75,19 @@ export function edgeTargets(
   };
 
   const { file, overwrite, typedSettings: typed = {} } = options;
-  const isFiles = {
+  const comesFromFile = {
     pool: file !== undefined && typed.nodePool === undefined && typed.poolFromLabel === undefined,
     autonomy: file !== undefined && typed.autonomy === undefined && !autonomous,
   };
-  /** The value that a node is to have, and what its record is to say that a file had given it. */
-  const settle = (
-    what: keyof typeof isFiles,
+  /** Returns the node's value and, if a command overrides the fleet file, the file's value to record. */
+  const resolveAgainstFile = (
+    what: keyof typeof comesFromFile,
     record: EdgeRecord | undefined,
     had: string,
     wanted: string,
   ): [string, string?] => {
     const ofFile = record?.overruled?.[what];
-    if (isFiles[what]) return ofFile === wanted && had !== wanted && !overwrite ? [had, ofFile] : [wanted];
+    if (comesFromFile[what]) return ofFile === wanted && had !== wanted && !overwrite ? [had, ofFile] : [wanted];
     return [wanted, ofFile ?? (found?.file && had !== wanted ? had : undefined)];
   };
 
@@ -99,13 +99,13 @@ export function edgeTargets(
     // Once a node is labelled, its annotations are the truth: an operator may have edited them.
     const present = record && (labelled ? autonomyOf(node) : record.autonomy);
     const wanted = autonomyFor(node.name, present, record);
-    const [autonomy, formerAutonomy] = settle(
+    const [autonomy, formerAutonomy] = resolveAgainstFile(
       'autonomy',
       record,
       present ?? found?.settings.autonomy ?? '',
       wanted.autonomy,
     );
-    // A node that lacks the pools' label keeps a pool that it was given by name.
+    // A node that lacks the --pool-from-label label keeps a pool that it was given by name.
     const byRule =
       record && !poolWasAsked
         ? selectedPool(node.labels, options.settings.poolSelectors ?? [])
@@ -116,7 +116,7 @@ export function edgeTargets(
         ? places.get(node.name)?.pool
         : undefined;
     const wantedPool = file?.poolOf.get(node.name) ?? former ?? (byRule || (record?.pool ?? ''));
-    const [pool, formerPool] = settle(
+    const [pool, formerPool] = resolveAgainstFile(
       'pool',
       record,
       record?.pool ?? (found ? poolFor(node, found.settings) : ''),
@@ -166,23 +166,23 @@ export function edgeTargets(
   });
 }
 
-/** The pool whose window and limit it keeps to. A node that is to move is still where it was. */
+/** The pool whose window and --max-per-pool apply to the node. A node that is to move still counts in its old pool. */
 export function siteOf({ record, pool }: EdgeTarget): string {
   return record?.pool || pool;
 }
 
-/** For the result of a node that is left out, so that a dry run and `check -f` see what awaits it. */
+/** The node's pending change of pool. A skipped node reports it, so that a dry run and `check -f` show it. */
 export function moveOf({ changes }: EdgeTarget): Change[] | undefined {
   const move = changes.filter(({ setting }) => setting === 'pool');
   return move.length > 0 ? move : undefined;
 }
 
-/** The label says that a conversion has been through, and the record has what the hub was until the next one is. */
+/** How an existing hub's exposure to pods changes. The record describes the old hub until a conversion finishes. */
 export function turnOfHub(node: NodeInfo, isToBePrivate: boolean, { privateHub }: Settings): EdgeTarget['hubTurns'] {
   const record = node.labels[EDGE_LABEL] === 'true' ? edgeRecordOf(node) : undefined;
   if (!record) return undefined;
   const wasPrivate = hasFeature(record, 'privateHub');
-  // A hub that has to stay open is lost to its pods all the same, when it gets a certificate that they do not trust.
+  // Even a hub that has to stay open is lost to its pods when it gets a certificate that they do not trust.
   if (!wasPrivate && privateHub && record.certifiedAt === undefined) return 'private';
   if (wasPrivate === isToBePrivate) return undefined;
   return isToBePrivate ? 'private' : 'open';
@@ -192,7 +192,7 @@ export function requireValidPools(targets: readonly EdgeTarget[], label: string)
   const unlabelled = targets.filter(({ pool }) => pool === '').map(({ node }) => node.name);
   if (unlabelled.length > 0) {
     const flags = ['--edge-nodes', unlabelled.slice(0, MOST_NAMES_IN_A_COMMAND).join(), '--node-pool', 'unassigned'];
-    // A first conversion needs the other flags of this one, which nothing has recorded yet.
+    // Before the first conversion no flags are recorded, so the suggested command must repeat this run's other flags.
     const forThemAlone = targets.some(({ record }) => record)
       ? `\`${shellLine('yurtctl', 'convert', ...flags)}\``
       : `the same command with ${shellLine(...flags)} in place of --pool-from-label`;

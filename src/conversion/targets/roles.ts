@@ -13,7 +13,7 @@ import type { ConvertOptions } from '../options.js';
 
 export interface Roles {
   cloud: NodeInfo[];
-  /** Only those that this run is about. */
+  /** Only the edge nodes that this run selects. */
   edge: NodeInfo[];
 }
 
@@ -66,12 +66,12 @@ export function assignRoles(options: RoleOptions, facts: Facts, found?: Inventor
   return roles;
 }
 
-/** A cloud node whose Node has registered anew, and so has lost its labels and its record. */
+/** Whether this is a recorded cloud node whose Node has registered again, and so has lost its labels and its record. */
 function isBack(node: NodeInfo, found: Inventory | undefined): boolean {
   return !recordOf(node) && (found?.cloudNodes?.includes(node.name) ?? false);
 }
 
-/** For the inventory. A node can call itself a cloud node, so that alone does not count where it would be trusted for it. */
+/** The cloud workers to record in the inventory. With --confine-nodes, a node's own claim to be one is not enough. */
 export function cloudNodesAfter(
   cloud: readonly NodeInfo[],
   { cloudNodes, edgeNodes = [] }: RoleOptions,
@@ -89,8 +89,8 @@ export function cloudNodesAfter(
 }
 
 /**
- * The cloud nodes that are to get the label without which no cloud component runs there. A node can call itself a cloud
- * node, so once the setting is on, only --cloud-nodes adds to them.
+ * The cloud nodes that are to get the trusted label, without which no cloud component runs there. A node can label
+ * itself a cloud node, so once --confine-nodes is on, only --cloud-nodes adds to them.
  */
 export function nodesToTrust(
   cloud: readonly NodeInfo[],

@@ -10,6 +10,7 @@ import type { Settings } from '../../settings/core.js';
 import { hasHubSettings, hubConfigHash } from '../../settings/hub-hash.js';
 import type { Pilots } from '../pilot.js';
 
+/** What shows whether a hub configuration works: the nodes and the recorded trials. */
 export interface Evidence {
   nodes: readonly NodeInfo[];
   trials?: readonly Trial[];
@@ -19,7 +20,7 @@ export function withHub(settings: Settings, hub: HubSettings): Settings {
   return mergeSettings(settings, asSettings(hub));
 }
 
-/** Settings that were in use before their first trial, as under an earlier yurtctl, are proved by the nodes that run them. */
+/** Whether canaries have passed with these settings. If they had no trial, a node that runs them is proof enough. */
 export function isProven({ nodes, trials = [] }: Evidence, settings: Settings, isOnTrial = true): boolean {
   const hash = hubConfigHash(settings);
   if (hasPassed(trials, hash)) return true;
@@ -37,7 +38,7 @@ export function hubBeforeChange(
   return isSame || isProven(evidence, after) ? undefined : fallback;
 }
 
-/** What to record if this pilot is rejected. Nothing once it has passed, or where it has no settings of its own. */
+/** The pilot to restore if this one is rejected. Returns undefined if it has passed, or has no settings of its own. */
 export function pilotBefore(
   trials: Evidence['trials'],
   { pilot, settings }: Pick<Inventory, 'pilot' | 'settings'>,

@@ -1,4 +1,4 @@
-// Which hub configurations a run may take to which nodes.
+// Decides from the recorded canary trials which hub configurations a run may roll out to which nodes.
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { setOf } from '../../collections.js';
 import type { Inventory } from '../../engine/inventory.js';
@@ -29,8 +29,8 @@ export function subjectOf({ node, hash, settings }: Pick<EdgeTarget, 'node' | 'h
 }
 
 /**
- * Why settings that were rejected are not recorded again. Typing them asks for another try, but not while a canary is still
- * ill from the last, since a schedule may type them each night.
+ * Why settings that a canary rejected are left out again. Typing them asks for another try, but not while a canary is
+ * still unhealthy from the last one, since a scheduled job may pass the same flags every night.
  */
 export function whyStillRejected(
   hash: string,
@@ -47,7 +47,7 @@ export function whyStillRejected(
   return { reason: REJECTED, message, hint: RETRY_HINT };
 }
 
-/** These configurations are on trial anew, and the nodes that are ill from the last one do not count. */
+/** Reopens the trials of these hub configurations. Nodes that are still unhealthy from the last trial are excused. */
 export function reopened(
   trials: readonly Trial[] = [],
   hashes: readonly string[],
@@ -65,7 +65,7 @@ function illAmong(nodes: readonly NodeInfo[], subject: Subject): string[] | unde
   return ill.length > 0 ? ill.map(({ name }) => name) : undefined;
 }
 
-/** What the inventory is to hold before any of these nodes is changed. */
+/** The trials to store in the inventory before any node gets one of these configurations. */
 export function trialsFor(
   subjects: readonly Subject[],
   { trials: recorded = [], settings, hubBefore, pilot }: Pick<Inventory, 'trials' | 'settings' | 'hubBefore' | 'pilot'>,
@@ -84,11 +84,11 @@ export function trialsFor(
 }
 
 export interface TrialStatus {
-  /** The canaries that have passed. */
+  /** The number of canaries that have passed. */
   passed: number;
-  /** Those that have the configuration already and are well, and have yet to be watched. */
+  /** Healthy nodes that have the configuration already, and have yet to be watched as canaries. */
   unwatched: Holder[];
-  /** Why no further node gets it. */
+  /** Why no further node gets the configuration. */
   skipReason?: Problem;
 }
 

@@ -5,6 +5,7 @@ import { groupBy, memoized } from '../../collections.js';
 import { illnessOf } from '../../engine/pace/canaries.js';
 import { groupOf, type Subject } from '../../engine/pace/trials.js';
 
+/** An edge node that has been given a particular hub configuration. */
 export type Holder = NodeInfo & { record: EdgeRecord };
 
 const holdersByGroup = memoized((nodes: readonly NodeInfo[]) => {
@@ -26,7 +27,7 @@ export function isHealthy(holder: Holder): boolean {
   return isOnHub(holder, holder.record) && !holder.record.awaited && illnessOf(holder) === undefined;
 }
 
-/** What is wrong with one whose conversion is through, and that can tell. */
+/** What is wrong with a converted node. Returns undefined if it is NotReady, or its conversion is unfinished. */
 export function faultOf(holder: Holder): string | undefined {
   return holder.ready && holder.record.state === 'converted' ? illnessOf(holder) : undefined;
 }

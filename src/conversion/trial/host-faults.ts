@@ -1,6 +1,6 @@
 import { NODE_DELETED } from '../../cluster/nodes/nodes.js';
 
-/** A node that fails for one of these has not come to try the settings. */
+/** Failures that come before a node has tried the hub settings, and so do not count against those settings. */
 export const HOST_FAULTS = [
   NODE_DELETED.reason,
   ...['JobRefused', 'JobInTheWay', 'JobDeleted', 'PodNotCreated', 'OutOfpods', 'Expired', 'HostBusy', 'ForeignHub'],

@@ -11,17 +11,18 @@ import { withoutPilot, withoutRejected } from '../file/last-applied.js';
 import { isProven, pilotBefore, withHub } from './fallback.js';
 import { faultOf, holdersOf } from './holders.js';
 
-// After any other failure the host has undone the change.
-const ILLNESSES = [CANARY_UNHEALTHY, 'NotReadyAfterSwitch'];
+// The failures that leave the new settings on the host. After any other, the host has undone the change.
+const LASTING_FAILURES = [CANARY_UNHEALTHY, 'NotReadyAfterSwitch'];
 
+/** The inventory after a canary's result, and warnings about what was rolled back. */
 export interface Judgement {
   inventory: Inventory;
   warnings: string[];
 }
 
 /**
- * Records that a canary failed, and goes back to the earlier settings or pilot where there are any. With nothing to go
- * back to, a failure that the host undid leaves the trial open, so that the same command works once its cause is mended.
+ * Records that a canary failed, and rolls back to the earlier settings or pilot if there are any. If there are none, a
+ * failure that the host undid leaves the trial open, so that the same command works once the cause is fixed.
  */
 export function reject(
   inventory: Inventory,
@@ -30,12 +31,12 @@ export function reject(
   { nodes, replacedPilot }: { nodes: readonly NodeInfo[]; replacedPilot?: Pilot },
 ): Judgement {
   const { settings, hubBefore, pilot, file } = inventory;
-  const isIllness = ILLNESSES.includes(rejection.reason);
+  const isLasting = LASTING_FAILURES.includes(rejection.reason);
   const rejected = { ...inventory, trials: withTrial(inventory.trials, subject, { rejection }) };
   const since = `since ${describeRejection(rejection)}`;
 
   const earlier = hubBefore && subject.hash === hubConfigHash(settings) && withHub(settings, hubBefore);
-  if (earlier && (!isIllness || isProven({ nodes, trials: inventory.trials }, earlier, false))) {
+  if (earlier && (!isLasting || isProven({ nodes, trials: inventory.trials }, earlier, false))) {
     const dropped = settingChanges(settings, earlier).map(({ setting, from = '' }) => `${setting}=${from}`);
     const components =
       earlier.imageRegistry === settings.imageRegistry
@@ -64,10 +65,10 @@ export function reject(
       ],
     };
   }
-  return { inventory: isIllness ? rejected : inventory, warnings: [] };
+  return { inventory: isLasting ? rejected : inventory, warnings: [] };
 }
 
-/** A canary may have fallen ill after the run that changed it had ended. */
+/** Rejects the open trials in which a canary became unhealthy after the run that changed it had ended. */
 export function judgeUnwatched(inventory: Inventory, nodes: readonly NodeInfo[], now: number): Judgement {
   let judged: Judgement = { inventory, warnings: [] };
   for (const trial of (inventory.trials ?? []).filter(({ passed, rejection }) => passed === 0 && !rejection)) {

@@ -11,13 +11,13 @@ import { HOST_FAULTS } from './host-faults.js';
 import { reject } from './reject.js';
 
 const LONGEST_MESSAGE = 300;
-/** The host has the settings, and pods are still awaited. The next run looks again. */
-const OF_PODS = ['PodsNotBack', 'AgentNotReady'];
+/** Failures in which the host has the settings, but its pods are not ready yet. The next run checks again. */
+const POD_FAILURES = ['PodsNotBack', 'AgentNotReady'];
 
-const speaksAgainst = ({ state, reason = '' }: NodeResult): boolean =>
-  state === 'failed' && ![...HOST_FAULTS, ...OF_PODS].includes(reason);
+const countsAgainstSettings = ({ state, reason = '' }: NodeResult): boolean =>
+  state === 'failed' && ![...HOST_FAULTS, ...POD_FAILURES].includes(reason);
 
-/** Writes each verdict to the inventory as it comes, so that it binds the next run however this one ends. */
+/** Writes each canary result to the inventory at once, so that it binds the next run however this one ends. */
 export class Verdicts {
   constructor(
     public inventory: Inventory,
@@ -36,7 +36,7 @@ export class Verdicts {
     if (this.inventory !== inventory) await writeInventory(this.session.client, this.inventory);
   };
 
-  /** With no canaries, one node that took a configuration speaks for it, and otherwise any failure against it. */
+  /** For --canary=0: a configuration passes if any node took it, and otherwise a failure rejects it. */
   async judgeWithoutCanaries(): Promise<void> {
     const [{ plan, inventory }, results] = [this, this.results()];
     const visited = plan.steps.filter(({ needsServant }) => needsServant);
@@ -48,14 +48,17 @@ export class Verdicts {
       const took = tried.filter(({ result }) => result.state === 'converted');
       for (const [, [{ subject }]] of groupBy(took, ({ subject }) => groupOf(subject)))
         if (!trialOf(this.inventory.trials, subject)?.passed) this.pass(subject, 1);
-      const isOpen = tried.some(({ result }) => result.state === 'running' || OF_PODS.includes(result.reason ?? ''));
-      const against = took.length === 0 && !isOpen ? tried.find(({ result }) => speaksAgainst(result)) : undefined;
+      const isOpen = tried.some(
+        ({ result }) => result.state === 'running' || POD_FAILURES.includes(result.reason ?? ''),
+      );
+      const against =
+        took.length === 0 && !isOpen ? tried.find(({ result }) => countsAgainstSettings(result)) : undefined;
       this.fail(against?.subject, against?.result);
     }
     if (this.inventory !== inventory) await writeInventory(this.session.client, this.inventory);
   }
 
-  /** The components come from the hub's registry, so they are the first to try a new one. */
+  /** Rejects a new registry when a component is not ready. Components use the hub's registry, and try it first. */
   async blameRegistry({ code: reason, message }: { code: string; message: string }): Promise<void> {
     const { hubBefore, settings } = this.inventory;
     if (!hubBefore || hubBefore.imageRegistry === settings.imageRegistry) return;
@@ -77,7 +80,8 @@ export class Verdicts {
   }
 
   private fail(subject: Subject | undefined, result: NodeResult | undefined): void {
-    if (!subject || !result || !speaksAgainst(result) || trialOf(this.inventory.trials, subject)?.rejection) return;
+    if (!subject || !result || !countsAgainstSettings(result) || trialOf(this.inventory.trials, subject)?.rejection)
+      return;
     const { name: node, reason = '', message = '' } = result;
     const rejection = { node, reason, message: message.slice(0, LONGEST_MESSAGE), at: signatureOf(this.session).at };
     const { facts, replacedPilot } = this.plan;

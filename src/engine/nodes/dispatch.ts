@@ -22,7 +22,7 @@ export const COLLECTOR_FLAGS = {
 
 export type DispatchOptions = Values<typeof EXTENT_FLAGS> & Values<typeof COLLECTOR_FLAGS>;
 
-/** Gives each node's order, but for its parts. Logs are wanted when things are broken, so the inventory may be too. */
+/** Returns a builder of each node's log request. Logs matter when things are broken, so the inventory is optional. */
 export async function ordersIn(
   { reader, version }: Cluster,
   { sinceMs, tail, ...given }: DispatchOptions,

@@ -9,7 +9,7 @@ import { hintFor } from '../../servant/hints.js';
 import { shellLine } from '../../text.js';
 import { type Session, signatureOf } from '../change-cluster.js';
 
-/** `-o json` prints this as it is. */
+/** A node's last failure, with advice. `-o json` prints this as it is. */
 export interface LastFailure extends StoredFailure {
   hint: string;
   /** The command that tries again. */
@@ -43,7 +43,7 @@ export async function noteOutcome(
   if (state === 'failed' && reason !== NODE_DELETED.reason) {
     return setNote(session, node, printFailure({ command, reason, message, ...signatureOf(session) }));
   }
-  // A renewal mends nothing that stopped a conversion.
+  // A certificate renewal does not fix whatever stopped a conversion.
   if (state === 'converted' || (state === 'renewed' && lastFailureOf(node)?.command === 'renew'))
     await forgetFailure(session, node);
 }
@@ -56,7 +56,7 @@ export async function forgetFailure(session: Session, node: NodeInfo): Promise<v
   if (hasFailureNote(node)) await setNote(session, node, null);
 }
 
-/** It is tried once, since the node may have failed for want of the API server. */
+/** Writes the last-failure annotation. There is no retry, since the node may have failed for lack of the API. */
 async function setNote({ client, report, signal }: Session, node: NodeInfo, text: string | null): Promise<void> {
   const metadata = { uid: node.uid, annotations: { [LAST_FAILURE]: text } };
   await unlessStatus(client.patch(nodePath(node.name), { metadata }, { once: true }), 404, 409, 422).catch(

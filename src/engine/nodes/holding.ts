@@ -25,7 +25,7 @@ export const HOLD_REASON = notEmpty(
   'Say why, such as a ticket number.',
 );
 
-/** Whole pools are held with whatever node comes to them later, and so is the fleet. */
+/** What a hold on this selection covers. A hold on a pool, or on the fleet, also covers nodes that join later. */
 export function scopeOf(facts: Facts, selection: Selection): HoldScope {
   if (facts.areHoldsUnread)
     throw new Refusal(
@@ -41,9 +41,9 @@ export function scopeOf(facts: Facts, selection: Selection): HoldScope {
   return { nodes, pools: (isByPool && selection.inPools) || [], fleet: !isNarrowed(selection) };
 }
 
-/** Gives nothing where it would add nothing, so that a rerun writes nothing. */
+/** Returns the hold, or undefined if existing holds cover it already, so that a rerun writes nothing. */
 export function unlessPlaced(holds: readonly Hold[], hold: NewHold): NewHold | undefined {
-  // A file's hold ends with its entry, and a revert's with a convert, so neither stands for one that is asked for.
+  // A file's hold ends with its entry, and a revert's with a convert, so neither can replace an explicit hold.
   const alike = holds.filter(
     ({ reason, reverts, isOfFile, isUntilSelected }) =>
       reason === hold.reason && reverts === hold.reverts && !isOfFile && !isUntilSelected,
@@ -55,12 +55,12 @@ export function placeHold(session: Session, hold: NewHold): Promise<void> {
   return changeHolds(session.client, [], [{ ...hold, ...signatureOf(session), except: [] }]);
 }
 
-/** A hint's words. A reason that begins with a dash would be taken for a flag. */
+/** The --reason arguments for a suggested command. A reason that begins with a dash needs `=`, or reads as a flag. */
 export function reasonFlag(reason: string): string[] {
   return reason.startsWith('-') ? [`--reason=${reason}`] : ['--reason', reason];
 }
 
-/** For a plan, from what is left of each hold. */
+/** The changes to show in a plan, given each hold and what is left of it. */
 export function holdChanges(fates: readonly { hold: Hold; rest: readonly Hold[] }[]): Change[] {
   return fates
     .filter(({ hold, rest }) => !isDeepStrictEqual(rest, [hold]))

@@ -4,7 +4,7 @@ import type { Problem } from '../../results.js';
 import type { Facts } from '../facts.js';
 import { heldBy } from './selection.js';
 
-/** No node starts on a reading of the holds that is older than this. A role need not allow a watch of them. */
+/** No node starts on a reading of the holds older than this. They are polled, since a role may not allow a watch. */
 export const HOLDS_LAG_MS = 1000;
 
 /** The holds that are placed while a run is at work. They stop even a node that the run names. */
@@ -20,7 +20,7 @@ export class LaterHolds {
     this.holds = planned.holds;
   }
 
-  /** The last reading stands while the API server is away, since no node can start then either. */
+  /** Re-reads stale holds. On an error the last result stays, since no node can start without the API either. */
   refresh(lagMs = HOLDS_LAG_MS): Promise<void> {
     const take = (holds?: Hold[]): void => void (this.holds = holds ?? this.holds);
     if (Date.now() - this.reading.askedAt >= lagMs)

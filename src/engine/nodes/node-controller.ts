@@ -34,7 +34,7 @@ export function hostsToSwitchOn(inventory: Inventory | undefined, nodes: readonl
   return (inventory?.nodeControllerOff ?? []).filter((host) => nodes.some(({ name }) => name === host));
 }
 
-/** Each host is recorded before it is changed. Gives all that are recorded by the end. */
+/** Records each host in the inventory, then switches it. Returns all the hosts that are recorded by the end. */
 export async function switchNodeControllerOff(
   session: Session,
   hosts: readonly string[],
@@ -50,7 +50,7 @@ export async function switchNodeControllerOff(
     const withNode = [...new Set([...recorded, node])];
     await record(withNode);
     const failure = await switchHost(session, node, 'off', inventory.settings, timeoutMs);
-    // Otherwise revert would need a servant here, and whatever stopped this one could stop that one.
+    // Unrecord the host, or revert would need a servant here, and whatever stopped this one could stop that one.
     if (failure?.hostUnchanged) await record(recorded);
     if (failure) throw notSwitched(node, 'off', failure);
     recorded = withNode;

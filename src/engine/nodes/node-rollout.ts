@@ -23,7 +23,7 @@ import { LaterHolds } from './later-holds.js';
 import { type Rollout, rollOut } from './rollout.js';
 import { HELD, isMatterOfTime, skipReasonOf, YIELDED } from './skip-reasons.js';
 
-/** What the work on one node has at hand. */
+/** A session, plus what the work on one node needs during a rollout. */
 export interface NodeSession extends Session {
   informers: ServantInformers;
   servants: Servants;
@@ -32,14 +32,14 @@ export interface NodeSession extends Session {
 }
 
 export interface NodeWork<Step> {
-  /** The one that tries a failed node again. */
+  /** The command that retries a failed node. */
   command: StoredFailure['command'];
   facts: Pick<Facts, 'nodes' | 'holds' | 'places'>;
   steps: readonly Step[];
-  /** Left by earlier runs, on nodes that need no servant now. */
+  /** Jobs that earlier runs left on nodes that need no servant now. */
   staleJobs: readonly JobInfo[];
   podCache: PodCache;
-  /** Where the run brings its own copy of the script. */
+  /** Set if the run has its own ConfigMap with the servant's script. */
   inspection?: Inspection;
   work: (step: Step, session: NodeSession) => Promise<NodeResult>;
   judge?: Rollout<Step>['judge'];
@@ -111,7 +111,7 @@ async function workThrough<Step extends RolloutItem & { node: NodeInfo }>(
     const outcome = await work(step, { ...session, informers, servants, podsNow, options }).catch((error: unknown) =>
       resultOfError(name, error),
     );
-    // Whatever failed, it may be for want of the Node, and the watch may not have told of that yet.
+    // Any failure may be due to the Node's deletion, which the watch may not have reported yet.
     const isGone = outcome.state === 'failed' && (await hasGone(client, step.node).catch(() => false));
     // `hold` deletes a Job that has not started.
     const held = outcome.reason === 'JobDeleted' && (await holds.refresh(0).then(() => holds.whyHeld(name)));
@@ -154,7 +154,7 @@ async function workThrough<Step extends RolloutItem & { node: NodeInfo }>(
     whyNotNow: ({ node, site }) =>
       holds.whyHeld(node.name) ?? (session.isLockWanted() ? YIELDED : schedule?.whyNot(site, client.serverNow())),
     watchCanaries: canaryWaitMs ? (canaries) => watch(canaries, canaryWaitMs) : undefined,
-    // On call, nobody waits out a recorded --canary-wait for a verdict that nothing keeps.
+    // The last canaries are watched only if the result is recorded, or --follow or --canary-wait was typed.
     watchesLast:
       judge !== undefined || options.followMs !== undefined || RECORDED_FLAGS.canaryWaitMs.name in options.typedPace,
     judge,

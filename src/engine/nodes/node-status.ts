@@ -17,10 +17,10 @@ import { labelledPoolOf, movingByLabel, placeOf } from './sites.js';
 
 export type FleetState = 'converted' | 'pending' | 'failed' | 'offline' | 'plain';
 
-/** `reverting` lasts from the decision until the node's revert is done. */
+/** How far a node's conversion is. `reverting` lasts from the decision to revert until the node's revert is done. */
 export type Conversion = 'none' | 'converting' | 'current' | 'outdated' | 'reverting';
 
-/** Where one node stands. `-o json` prints this as it is. */
+/** One node's status. `-o json` prints this as it is. */
 export interface NodeStatus {
   name: string;
   /** Null for a node that no conversion has given a role. */
@@ -28,30 +28,30 @@ export interface NodeStatus {
   pool: string | null;
   autonomy: string | null;
   state: FleetState;
-  /** What its host has, online or not. Null for a node that is never converted. */
+  /** The host's conversion, online or not. Null for a node that is never converted, such as a cloud node. */
   conversion: Conversion | null;
   hubImage: string | null;
-  /** The yurtctl whose programs its host has, where its record says. */
+  /** The version of yurtctl whose programs the host has, if its record says. */
   hostPrograms: string | null;
-  /** What its host has yet to get. */
+  /** What the host has yet to get. */
   lacks: Lag[];
   pilot: boolean;
   offlineSince?: string;
   cordoned?: true;
   hold?: Pick<Hold, 'reason' | 'by' | 'at' | 'reverts'>;
-  /** Where --pool-from-label names another pool than the one that it is in. */
+  /** Set if the node's --pool-from-label label names another pool than the one that it is in. */
   misplaced?: { pool: string; command: string };
   lastFailure?: LastFailure;
   problem?: Repairable;
 }
 
-/** All that a node's standing depends on, but for the node itself. */
+/** The cluster-wide state that a node's status depends on. */
 export interface ClusterSnapshot {
   inventory?: Inventory;
   holds: readonly Hold[];
   areHoldsUnread?: boolean;
   lock?: LockState;
-  /** By node. */
+  /** The servant Jobs, by node name. */
   jobs: ReadonlyMap<string, JobInfo & { trouble?: Failure }>;
 }
 
@@ -75,7 +75,7 @@ export function nodeStatusOf(node: NodeInfo, snapshot: ClusterSnapshot): NodeSta
   const problem = damage ?? failureOf(node, record, snapshot);
   const lacks = edge && inventory ? lagOf(edge, settingsOn(name, inventory)) : [];
   const isDone = !edge || (edge.state === 'converted' && lacks.length === 0);
-  const settled = role === 'edge' ? (isDone ? 'converted' : 'pending') : isAwaited ? 'pending' : 'plain';
+  const healthyState = role === 'edge' ? (isDone ? 'converted' : 'pending') : isAwaited ? 'pending' : 'plain';
   const conversion = edge ? conversionOf(node, edge, { hold, lacks }, snapshot) : role === 'edge' ? 'current' : 'none';
   const labelledPool = labelledPoolOf(node, inventory?.settings);
   return {
@@ -83,7 +83,7 @@ export function nodeStatusOf(node: NodeInfo, snapshot: ClusterSnapshot): NodeSta
     role: role ?? null,
     pool: pool || null,
     autonomy: labels[EDGE_LABEL] === 'true' ? autonomyOf(node) : null,
-    state: !node.ready ? 'offline' : problem ? 'failed' : settled,
+    state: !node.ready ? 'offline' : problem ? 'failed' : healthyState,
     conversion: isWorker ? conversion : null,
     hubImage: edge && !edge.convertedBy && conversion !== 'none' && labels[EDGE_LABEL] === 'true' ? edge.image : null,
     hostPrograms: edge?.programs?.version ?? null,
@@ -115,13 +115,13 @@ function conversionOf(
   return lacks.length === 0 ? 'current' : 'outdated';
 }
 
-/** The state in the words that tell a protected node from one that is not. */
+/** The state to display. It is finer than `state`, to tell a node that is on its hub from one that is not. */
 export function describeState({ state, conversion }: NodeStatus): string {
   if (state !== 'pending' && state !== 'converted') return state;
   return conversion === 'current' ? 'converted' : conversion === 'none' ? 'unconverted' : (conversion ?? state);
 }
 
-/** No command reaches the node until it is back, so that comes first. */
+/** The problem to show for an offline node. No command reaches it until it is back, so that advice comes first. */
 function whileOffline(name: string, problem: Repairable | undefined): Repairable {
   if (!problem) return offline(name);
   const { remedy = problem.hint, commandFor } = problem.repair?.() ?? {};

@@ -13,6 +13,7 @@ import { whyHeld } from './selection.js';
 
 // For the commands that act on nodes which are converted already.
 
+/** A converted edge node, with its record. */
 export type HubNode = NodeInfo & { record: EdgeRecord };
 
 export const HUB_SELECTION_FLAGS = {
@@ -20,7 +21,7 @@ export const HUB_SELECTION_FLAGS = {
   edgeNodes: { ...SELECTION_FLAGS.edgeNodes, shownDefault: undefined },
 };
 
-/** Parts the nodes that a run may change from the results of those that are held. */
+/** Splits nodes into those that a run may change, and skipped results for those that are held. */
 export function apartFromHeld<N extends NodeInfo>(
   facts: Facts,
   nodes: readonly N[],

@@ -12,7 +12,7 @@ export type RestartMode = (typeof RESTART_MODES)[number];
 
 export interface Restarts {
   evict: PodInfo[];
-  /** These need a restart too, but nothing would bring them back, or the operator said no. */
+  /** Pods that need a restart too, but that no controller would recreate, or that --restart-pods excludes. */
   leave: PodInfo[];
 }
 
@@ -21,12 +21,12 @@ export const NO_RESTARTS: Restarts = { evict: [], leave: [] };
 const appsOn = (role: Role): string[] => WORKLOADS.filter(({ on }) => on === role).map(({ name }) => name);
 // The manager approves the hub's certificates, so it must not come to depend on a hub.
 const CLOUD_APPS = appsOn('cloud');
-// These leave a node together with the edge label.
+// The pods of these apps leave a node when its edge label is removed.
 const EDGE_APPS = appsOn('edge');
 
 type HubTimes = Pick<EdgeRecord, 'since' | 'privateSince' | 'certifiedAt'>;
 
-/** A hub that opens to pods is new to them, as in a first conversion. One that closes takes its address away. */
+/** A record's times after a hub opens to pods, as in a first conversion, or turns private and drops its address. */
 export function afterHubChange(
   { since, privateSince, certifiedAt }: HubTimes,
   hubTurns: 'open' | 'private' | undefined,

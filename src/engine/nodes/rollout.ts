@@ -8,21 +8,22 @@ import type { RolloutItem } from '../pace/rollout-item.js';
 
 export type RolloutOptions = Pick<RunOptions, 'canary' | 'concurrency'> & Limits;
 
+/** The callbacks through which `rollOut` does its work. */
 export interface Rollout<T> {
   /** Resolves when another item may start. */
   gate: () => Promise<void>;
   signal: AbortSignal;
-  /** An error must come as the item's failure, or it would not count against the others. */
+  /** Works on one item. It must return an error as a failed result, or the failure budget would not count it. */
   work: (item: T) => Promise<NodeResult>;
   leaveOut: (item: T, why: Problem) => void;
   whyNotNow?: (item: T) => Problem | undefined;
-  /** Gives those that fell ill, or nothing if it could not watch to the end. */
+  /** Returns the canaries that became unhealthy, or undefined if the watch was cut short. */
   watchCanaries?: (canaries: readonly RolloutItem[]) => Promise<readonly RolloutItem[] | undefined>;
   /** Canaries are watched even where no other item waits for them. */
   watchesLast?: boolean;
   /** Records what a round of canaries has shown, before any other item starts. */
   judge?: (passed: readonly RolloutItem[], failed: readonly RolloutItem[]) => Promise<void>;
-  /** Where earlier passes have one. */
+  /** The failure budget of earlier passes, if there were any. */
   failureBudget?: FailureBudget;
 }
 
@@ -43,7 +44,7 @@ export async function rollOut<T extends RolloutItem>(
   }: Rollout<T>,
 ): Promise<void> {
   failureBudget.expect(items, options);
-  // An earlier pass could not learn how these ended. They go first and whatever has failed, since they may clear that.
+  // An earlier pass could not learn how these items ended. They go first, despite any failure, since they may clear it.
   const unsure = new Set(items.filter(({ node }) => failureBudget.hasFailed(node.name)));
   const halts = new Map<string | undefined, Problem | undefined>();
   const whyHalted = ({ node, config }: RolloutItem): Problem | undefined =>
@@ -62,7 +63,7 @@ export async function rollOut<T extends RolloutItem>(
       return false;
     }
     const { name, state, reason } = await work(item);
-    // A Node that went says nothing of the change, for it or against it.
+    // A skipped or deleted Node counts neither for nor against the change.
     if (state === 'skipped' || state === 'not-started' || reason === NODE_DELETED.reason) return false;
     const hasFailed = state === 'failed' || state === 'running';
     if (hasFailed) failureBudget.fail(name, item.site, isCanary);
@@ -78,12 +79,12 @@ export async function rollOut<T extends RolloutItem>(
     return done;
   };
 
-  // One that falls ill ends the watch. Those of another configuration are then watched anew.
+  // An unhealthy canary ends the watch. The canaries of other configurations are then watched again.
   const watch = async (): Promise<void> => {
     for (;;) {
       const due = failureBudget.unwatched.filter((item) => !whyHalted(item));
       const ill = due.length > 0 && (watchCanaries ? await watchCanaries(due) : []);
-      // Those whose watch was cut short are watched along with the next.
+      // Canaries whose watch was cut short are watched along with the next ones.
       if (!ill) return;
       for (const { node, site } of ill) failureBudget.fail(node.name, site, true);
       const passed = ill.length === 0 ? due : [];
@@ -112,7 +113,7 @@ export async function rollOut<T extends RolloutItem>(
   await runAll(waiting, false);
 }
 
-/** Each pool has so many lanes, and a lane takes that pool's items one after another. */
+/** Limits concurrency per pool: each has --max-per-pool lanes, and a lane takes that pool's items one at a time. */
 async function inLanes<T extends RolloutItem>(
   items: readonly T[],
   { concurrency, maxPerPool }: RolloutOptions,

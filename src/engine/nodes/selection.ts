@@ -38,20 +38,20 @@ export function selectedIn(facts: Facts, { edgeNodes }: Selection): NodeInfo[] {
 }
 
 export interface SelectedNodes {
-  /** Selected or not. */
+  /** All the Nodes, selected or not. */
   nodes: Listing<NodeInfo>;
-  /** Absent where no flag selects. */
+  /** The selected nodes' names. Undefined if no selection flag was given. */
   selected?: ReadonlySet<string>;
 }
 
-/** For a command that only shows. Where no flag selects, it reads nothing but the Nodes. */
+/** Reads the selection for a read-only command. Without a selection flag it reads only the Nodes. */
 export async function readSelectedNodes(reader: KubeReader, selection: Selection): Promise<SelectedNodes> {
   if (!isNarrowed(selection)) return { nodes: await listNodes(reader) };
   const facts = await gatherFacts(reader, selection);
   return { nodes: facts.nodes, selected: new Set(selectedIn(facts, selection).map(({ name }) => name)) };
 }
 
-/** A run leaves a held node alone, unless it names it. */
+/** Returns the skip reason for a held node, unless the run names that node explicitly. */
 export function whyHeld({ places }: Facts, node: string, named: readonly string[] | undefined): Problem | undefined {
   const hold = places.get(node)?.hold;
   return hold && !(named && setOf(named).has(node)) ? heldBy(hold) : undefined;

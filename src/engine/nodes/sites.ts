@@ -10,7 +10,7 @@ import { shellLine } from '../../text.js';
 /** Where a node belongs, converted or not. */
 export interface Place {
   role: 'edge' | 'cloud' | undefined;
-  /** Empty where it has none. A worker that is not converted has the one that it had, or else the one that it would get. */
+  /** Empty if the node has no pool. An unconverted worker has its former pool, or else the one that it would get. */
   pool: string;
   hold?: Hold;
 }
@@ -34,7 +34,7 @@ export function placesOf(
   return new Map(nodes.map((node) => [node.name, placeOf(node, rule, holds)]));
 }
 
-/** The pool that a converted node's label names, if it is in another. */
+/** The pool that a converted node's --pool-from-label label names, if the node is in another pool. */
 export function labelledPoolOf(node: NodeInfo, rule: PoolRule | undefined): string | undefined {
   const { record } = readRecord(node);
   if (!rule?.poolFromLabel || record?.role !== 'edge' || record.convertedBy) return undefined;

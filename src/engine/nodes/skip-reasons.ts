@@ -63,20 +63,20 @@ export const HOLD_ENDED: Problem = {
 };
 
 export const [REJECTED, CANARY_SILENT] = ['Rejected', 'CanarySilent'];
-/** Only an operator, or the canary's return, changes these. */
+/** The skip reasons that come from a canary trial. Only an operator, or the canary's return, clears them. */
 export const OF_A_TRIAL = [REJECTED, CANARY_SILENT];
 
-/** Time alone brings a node's turn, so --skip-unready excuses these. */
+/** Whether waiting alone clears this skip reason. --skip-unready makes such a skip no failure. */
 export function isMatterOfTime(reason = ''): boolean {
   return reason === NOT_READY.reason || reason === OUTSIDE_WINDOW;
 }
 
-/** An operator has decided on these, so a node that is skipped for one is no failure. */
+/** Whether this skip reason is an operator's decision, in which case the skip is no failure. */
 export function isDecision(reason: string): boolean {
   return [HELD, AWAITS_PILOT.reason, REVERTED_MEANWHILE.reason, HOLD_ENDED.reason].includes(reason);
 }
 
-/** Revert has looked, and knows of no tool that leaves a node like this. */
+/** For an edge node in which revert recognizes no known tool's conversion. */
 export const UNKNOWN_CONVERSION: Problem = {
   reason: 'ForeignConversion',
   message: `it has the label ${EDGE_LABEL}=true, but yurtctl did not convert it`,

@@ -11,9 +11,9 @@ import { readInventory } from '../inventory.js';
 import type { ClusterSnapshot } from './node-status.js';
 
 interface Sources {
-  /** A caller who may read only Nodes, or whose inventory is damaged, gets what Nodes alone can tell. */
+  /** Tolerate forbidden or damaged records, and return what the Nodes alone can tell. */
   isBestEffort?: boolean;
-  /** Its watches save two lists. */
+  /** Running informers, which save listing the Jobs and their pods. */
   informers?: ServantInformers;
 }
 

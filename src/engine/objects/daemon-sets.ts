@@ -10,16 +10,16 @@ const REVISIONS = `/apis/apps/v1/namespaces/${NAMESPACE}/controllerrevisions`;
 
 export const EDGE_WORKLOADS = WORKLOADS.filter(({ on }) => on === 'edge');
 
-/** The app.kubernetes.io/name of a pod that has been taken out of its DaemonSet, and serves until its successor does. */
+/** The app.kubernetes.io/name of a pod that was taken out of its DaemonSet, to serve until its successor is ready. */
 export const formerApp = (app: string): string => `${app}-former`;
 
-/** A pod of ours that no DaemonSet would take away: one that is being replaced, or whose feature has been turned off. */
+/** Whether this is an ownerless pod of a yurtctl DaemonSet: one that is being replaced, or whose feature is off. */
 export function isStray({ namespace, app, owner, terminating }: PodInfo): boolean {
   const isOurs = EDGE_WORKLOADS.some(({ name }) => app === name || app === formerApp(name));
   return isOurs && namespace === NAMESPACE && owner === undefined && !terminating;
 }
 
-/** A DaemonSet that leaves its pods behind leaves its history too. That is harmless, so a role need not allow this. */
+/** Deletes the ControllerRevisions that orphaning a DaemonSet's pods leaves. They are harmless, so a 403 is ignored. */
 export async function deleteStrayRevisions(client: KubeClient): Promise<void> {
   const labelSelector = `${APP_NAME} in (${[...new Set(EDGE_WORKLOADS.map(({ name }) => name))].join()})`;
   const ifStray = ({ metadata }: Manifest): Manifest['metadata'] | undefined =>

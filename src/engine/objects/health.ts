@@ -23,7 +23,7 @@ import { failed } from '../nodes/node-rollout.js';
 const lossWithout = (ref: { name: string }): string | undefined =>
   WORKLOADS.find(({ name }) => name === ref.name)?.whileDown;
 
-/** A conversion goes on while it does not run. */
+/** Whether a conversion may go on while this workload is down. */
 function isDispensable(ref: { name: string }): boolean {
   return lossWithout(ref) !== undefined;
 }
@@ -32,7 +32,7 @@ function goingOnWithout(ref: ObjectRef, why: string): string {
   return `${why.replace(/\.$/, '')}. Until it runs, ${lossWithout(ref) ?? ''}.`;
 }
 
-/** By DaemonSet: those of these nodes that should have a ready pod of it, and have none. */
+/** For each DaemonSet, the nodes that should have a ready pod of it and have none. */
 export type AgentGaps = ReadonlyMap<string, ReadonlySet<string>>;
 
 export async function readAgentGaps(
@@ -49,7 +49,7 @@ export async function readAgentGaps(
   return gaps;
 }
 
-/** A rerun must not report success over a component that is down. A node that it leaves out is not its business. */
+/** Whether a required component is down, so that a rerun does not report success. Skipped nodes do not count. */
 export function someAreUnwell(steps: readonly ObjectStep[], gaps: AgentGaps, results: readonly NodeResult[]): boolean {
   const isUnwell = ({ ref, live }: ObjectStep): boolean => {
     const lacking = gaps.get(describeRef(ref));
@@ -63,7 +63,7 @@ function convertedAmong(results: readonly NodeResult[]): NodeResult[] {
   return results.filter(({ role, state }) => role === 'edge' && ['converted', 'unchanged'].includes(state));
 }
 
-/** An edge DaemonSet gets its pods only once the nodes have their label. */
+/** Waits for the edge DaemonSets' pods. That comes after the rollout, since only labelled nodes get them. */
 export async function awaitAgents(
   session: Session,
   steps: readonly ObjectStep[],

@@ -13,7 +13,7 @@ import { count } from '../../text.js';
 import type { Session } from '../change-cluster.js';
 import { deleteStrayRevisions, EDGE_WORKLOADS } from './daemon-sets.js';
 
-/** Pools come from one list, all of them, because a fleet may have one for every site. */
+/** Reads the live components. All NodePools come from one list, because a fleet may have one for every site. */
 export async function readComponents(
   reader: KubeReader,
   release: Release,
@@ -29,7 +29,7 @@ export async function readComponents(
   return new Map([...objects, ...pools.map((pool) => [describeRef(refOf(pool)), pool] as const)]);
 }
 
-/** Applies in stages, each of which works before the next begins: what workloads need, workloads, what calls them. */
+/** Applies in three stages, each ready before the next: what workloads need, the workloads, and what calls them. */
 export async function installComponents(
   session: Session,
   steps: readonly ObjectStep[],

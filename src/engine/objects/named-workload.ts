@@ -26,7 +26,7 @@ export const WORKLOAD_NAMESPACE = value(
   { alias: 'n', shownDefault: "the context's" },
 );
 
-/** Reads KIND/NAME or KIND NAME, with kubectl's spellings. `verb` is what cannot be done to another kind. */
+/** Parses KIND/NAME or KIND NAME, with kubectl's spellings. `verb` goes into the error for an unsupported kind. */
 export function parseWorkload(
   words: readonly string[],
   verb: string,
@@ -76,7 +76,7 @@ export function rolloutCommandFor({ kind, namespace = '', name, clusterFlags = [
   return shellLine('yurtctl', 'rollout', `${kind.toLowerCase()}/${name}`, '-n', namespace, ...clusterFlags);
 }
 
-/** It restarts no pod. */
+/** The kubectl command that sets a workload's update strategy to OnDelete, which restarts no pod. */
 export function patchToOnDelete(target: HintTarget): string {
   return kubectlOn(target, 'patch', '-p', '{"spec":{"updateStrategy":{"type":"OnDelete","rollingUpdate":null}}}');
 }

@@ -1,4 +1,4 @@
-// Takes the feature gate out of kube-proxy's ConfigMap, in a fleet whose inventory has the text from before it.
+// Removes the feature gate that an earlier yurtctl put in kube-proxy's ConfigMap. The inventory has the original text.
 import { PROXY_CONFIG, PROXY_CONFIG_KEY, restoredConfig } from '../../cluster/kube-proxy.js';
 import { objectResult } from '../../cluster/objects/steps.js';
 import type { KubeReader } from '../../kube/client.js';
@@ -8,7 +8,7 @@ import type { ObjectResult } from '../../results.js';
 import type { Session } from '../change-cluster.js';
 import type { Inventory } from '../inventory.js';
 
-/** Nothing where there is no edit to undo. */
+/** Returns undefined if there is no edit to undo. */
 async function readRestoringPatch(reader: KubeReader, inventory: Inventory | undefined): Promise<object | undefined> {
   const before = inventory?.proxyConfigBefore;
   if (before === undefined) return undefined;

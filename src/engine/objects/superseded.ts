@@ -1,5 +1,5 @@
-// What did the site agent's work in a fleet from before the agent: a webhook, and a feature gate in kube-proxy's
-// ConfigMap. Each stays for as long as some edge node relies on it, be that node dark or held.
+// Retires what did the site agent's work before there was an agent: the readiness keeper's webhook, and a feature gate
+// in kube-proxy's ConfigMap. Each stays while some edge node relies on it, even an offline or held one.
 import { PROXY_CONFIG } from '../../cluster/kube-proxy.js';
 import { readRecord } from '../../cluster/nodes/conversion.js';
 import { listNodes } from '../../cluster/nodes/every-node.js';
@@ -28,20 +28,21 @@ const MOST_NODES_IN_A_CONDITION = 300;
 
 type Fleet = Pick<Inventory, 'settings' | 'pilot' | 'proxyConfigBefore'>;
 
-/** What the cluster still has of the two. */
+/** What the cluster still has of the webhook and the feature gate. */
 export interface Superseded {
   keeper: LiveObjects;
   isProxyConfigEdited: boolean;
 }
 
+/** The plan for removing the webhook and the feature gate. */
 export interface Retirement {
   deletes: ObjectStep[];
-  /** The webhook's configuration, for fewer nodes. */
+  /** The webhook's configuration, narrowed to the sites that still need it. */
   narrowed?: WebhookConfiguration;
-  /** The inventory is to forget kube-proxy's former text, which is first put back if the gate is still there. */
+  /** Whether to restore kube-proxy's configuration, if needed, and drop the original from the inventory. */
   endsEdit: boolean;
   objects: ObjectResult[];
-  /** Of what stays, and for which nodes. */
+  /** Warnings that say what stays, and for which nodes. */
   warnings: string[];
 }
 
@@ -102,7 +103,7 @@ function sitesOf(relying: readonly NodeInfo[], nodes: readonly NodeInfo[]): stri
   return nodes.flatMap((node) => (sites.has(siteOf(node)) ? [node.name] : [])).sort();
 }
 
-/** Nothing where that changes nothing. A configuration with no matchConditions is of a server that had none. */
+/** Limits the webhook to these nodes. Returns undefined if nothing changes, or if the server had no matchConditions. */
 function narrowedTo(names: readonly string[], keeper: LiveObjects): WebhookConfiguration | undefined {
   const live = keeper.get(describeRef(FORMER_KEEPER)) as WebhookConfiguration | undefined;
   const [webhook, ...others] = live?.webhooks ?? [];
@@ -119,7 +120,7 @@ function narrowedTo(names: readonly string[], keeper: LiveObjects): WebhookConfi
   return { ...live, webhooks: [{ ...webhook, matchConditions }, ...others] };
 }
 
-/** Decides from the Nodes as the rollout has left them. Gives the inventory as it then is. */
+/** Retires what no node needs now that the rollout is over. Returns the updated inventory. */
 export async function retireSuperseded(session: Session, inventory: Inventory, timeoutMs: number): Promise<Inventory> {
   const { client, report } = session;
   const [superseded, nodes] = await Promise.all([readSuperseded(client, inventory), listNodes(client)]);

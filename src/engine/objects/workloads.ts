@@ -20,7 +20,7 @@ export interface Workload {
   problem?: string;
 }
 
-/** The manager, whoever installed it, and the add-ons. */
+/** Reads the health of the manager, whoever installed it, and of the add-ons. */
 export async function readWorkloads(reader: KubeReader, { settings, objects }: Inventory): Promise<Workload[]> {
   const { manager: name } = releaseNamed(settings.release);
   const namespace = (name === 'yurt-manager' && (await findForeignManager(reader))?.namespace) || NAMESPACE;

@@ -1,7 +1,7 @@
-/** From one Unix second to another. */
+/** A span of time in Unix seconds. */
 export type Interval = readonly [from: number, to: number];
 
-/** In order. Those that are at most `gap` apart become one. */
+/** Merges and sorts intervals. Those that are at most `gap` seconds apart become one. */
 export function union(intervals: readonly Interval[], gap = 0): Interval[] {
   const joined: [number, number][] = [];
   for (const [from, to] of intervals.toSorted(([a], [b]) => a - b)) {

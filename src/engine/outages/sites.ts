@@ -10,50 +10,50 @@ import type { Facts } from '../facts.js';
 import { placeOf } from '../nodes/sites.js';
 import { intersection, type Interval, secondsIn, union } from './intervals.js';
 
-// The boxes of a site notice one event this many seconds apart.
+// The nodes of a site notice the same event up to this many seconds apart.
 const SAME_EVENT = 20;
 
-/** `-o json` prints these as they are. */
+/** One outage of a site. `-o json` prints this as it is. */
 export interface SiteOutage {
   from: string;
-  /** Null while it lasts. */
+  /** Null while the outage lasts. */
   to: string | null;
   seconds: number;
-  /** For how long no box had the uplink. */
+  /** How long no node of the site had the uplink. */
   offlineSeconds: number;
-  /** For how long no box ran. */
+  /** How long no node of the site was running. */
   powerlessSeconds: number;
-  /** Null where no box has said yet, or can say. */
+  /** Whether the site's Services stayed up. Null if no node has reported that yet, or none can. */
   keptServing: boolean | null;
-  /** The boxes that were off, or out of the others' reach. */
+  /** The nodes that were off, or that the others could not reach. */
   boxes: { node: string; from: string; to: string | null; hasBooted: boolean }[];
-  /** Those that had no ready endpoint at the site, the longest first. */
+  /** The Services that had no ready endpoint at the site, longest outage first. */
   services: { name: string; from: string; to: string | null; seconds: number }[];
 }
 
 export interface SiteOutages {
-  /** Its pool, or a node's name where the pool is the one that takes every node. */
+  /** The site's pool, or a node's name if its nodes are in the default pool. */
   site: string;
   nodes: string[];
-  /** Where a node has dropped older outages of the period, to save room. */
+  /** When the complete history begins, if a node has dropped older outages of the period to save room. */
   completeSince: string | null;
-  /** Within the period alone. `downSeconds` has, of each outage, the Service that was down the longest. */
+  /** Totals within the period. For each outage, `downSeconds` counts the Service that was down the longest. */
   totals: Record<'outages' | 'offlineSeconds' | 'downSeconds', number>;
   outages: SiteOutage[];
 }
 
-interface Box {
+interface SiteNode {
   node: NodeInfo & { record: EdgeRecord };
   record?: OutageRecord;
 }
 
-/** The pool that takes every node by default may stand in any number of places, and so is no site. */
+/** The pool that is the node's site. Returns undefined for the default pool, whose nodes may be anywhere. */
 export function sitePoolOf(node: NodeInfo, settings: Settings, holds: readonly Hold[]): string | undefined {
   const { role, pool } = placeOf(node, settings, holds);
   return role === 'cloud' || pool === '' || (pool === settings.nodePool && !settings.poolFromLabel) ? undefined : pool;
 }
 
-/** Joins what the boxes of each site have said with what the cloud sees now. Times are in milliseconds. */
+/** Merges the outages that each site's nodes report with what the cloud sees now. `period` is in milliseconds. */
 export function outagesBySite(
   fleet: readonly NodeInfo[],
   { inventory, holds }: Pick<Facts, 'inventory' | 'holds'>,
@@ -62,10 +62,10 @@ export function outagesBySite(
   if (!inventory) return [];
   const [since, now] = [Math.floor(period.since / 1000), Math.floor(period.now / 1000)];
   const boxes = new Map(
-    onHubs(fleet).map((node): [string, Box] => [node.name, { node, record: outageRecordOf(node) }]),
+    onHubs(fleet).map((node): [string, SiteNode] => [node.name, { node, record: outageRecordOf(node) }]),
   );
-  // A node's word joins it only to those that name it too, so it can spoil no other site's history.
-  const siteOf = ({ node, record }: Box): string =>
+  // Peers form a site only if each names the other, so a node cannot corrupt another site's history.
+  const siteOf = ({ node, record }: SiteNode): string =>
     sitePoolOf(node, inventory.settings, holds) ??
     [
       node.name,
@@ -85,7 +85,7 @@ export function outagesBySite(
 
 const timeText = (seconds: number): string => isoSeconds(seconds * 1000);
 
-function outagesOf(members: readonly Box[], since: number, now: number): Pick<SiteOutages, 'outages' | 'totals'> {
+function outagesOf(members: readonly SiteNode[], since: number, now: number): Pick<SiteOutages, 'outages' | 'totals'> {
   const intervalOf = ({ from, to = now }: OutageSpan): Interval => [
     Math.min(from, now),
     Math.min(Math.max(from, to), now),
@@ -98,14 +98,14 @@ function outagesOf(members: readonly Box[], since: number, now: number): Pick<Si
     isSilent && offlineSince ? [[Math.min(Date.parse(offlineSince) / 1000, now), now]] : [];
   const losses = new Map(groupBy([...ofKind('host'), ...ofKind('peer')], ({ name, by }) => name ?? by));
   const lossOf = (name: string): Interval[] => (losses.get(name) ?? []).map(intervalOf);
-  const cutsOf = ({ record }: Box): Interval[] =>
+  const cutsOf = ({ record }: SiteNode): Interval[] =>
     (record?.spans ?? []).filter(({ kind }) => kind === 'uplink').map(intervalOf);
 
   const powerless = intersection(...members.map(({ node }) => lossOf(node.name)));
-  // Boxes that are cut off from each other each take the other for dead, and no box was off.
+  // Partitioned nodes each take the other for dead, so a power loss also needs a host's own report of being off.
   const off = intersection(powerless, ofKind('host').map(intervalOf));
   const cuts = members.map((box) => [...cutsOf(box), ...silenceOf(box.node)]);
-  // A box had the uplink unless it says otherwise, or cannot speak of that time.
+  // A node had the uplink unless it reports otherwise, or has no record of that time.
   const absences = members.map(({ node, record }, index): Interval[] => [
     ...(cuts[index] ?? []),
     ...(record?.spans ?? []).filter(({ kind }) => kind === 'host').map(intervalOf),
@@ -114,7 +114,7 @@ function outagesOf(members: readonly Box[], since: number, now: number): Pick<Si
   ]);
   const offline = intersection(cuts.flat(), ...absences);
   const events = union([...cuts.flat(), ...[...losses.keys()].flatMap(lossOf)], SAME_EVENT);
-  const isDarkNow = members.every(({ node }) => node.isSilent);
+  const isOfflineNow = members.every(({ node }) => node.isSilent);
   const endText = (to: number): string | null => (to >= now ? null : timeText(to));
 
   const inPeriod = (intervals: readonly Interval[]): number => secondsIn(intersection(intervals, [[since, now]]));
@@ -122,7 +122,7 @@ function outagesOf(members: readonly Box[], since: number, now: number): Pick<Si
 
   const outages = events.flatMap(([from, to], index): SiteOutage[] => {
     if (to < since) return [];
-    // A pod may be back only some time after its box.
+    // A pod may be back only some time after its node.
     const reach: Interval = [from - SAME_EVENT, (events[index + 1]?.[0] ?? Infinity) - SAME_EVENT];
     const isPart = ([start, end]: Interval): boolean => start <= to + SAME_EVENT && end >= from;
     const ownOff = intersection(off, [[from, to]]);
@@ -155,8 +155,8 @@ function outagesOf(members: readonly Box[], since: number, now: number): Pick<Si
           hasBooted: intersection(boots, [[start, end]]).length > 0,
         }));
     });
-    const isTold =
-      !(isDarkNow && to >= now) &&
+    const isReported =
+      !(isOfflineNow && to >= now) &&
       members.some(({ record }) => record?.seesServices && record.spans.some((span) => isPart(intervalOf(span))));
     const hasFailed = services.length > 0 || ownOff.length > 0;
     return [
@@ -164,7 +164,7 @@ function outagesOf(members: readonly Box[], since: number, now: number): Pick<Si
         ...{ from: timeText(from), to: endText(to), seconds: to - from },
         offlineSeconds,
         powerlessSeconds: secondsIn(ownOff),
-        keptServing: hasFailed ? false : isTold || null,
+        keptServing: hasFailed ? false : isReported || null,
         boxes,
         services: services.sort((a, b) => b.seconds - a.seconds),
       },
@@ -173,6 +173,6 @@ function outagesOf(members: readonly Box[], since: number, now: number): Pick<Si
   return { totals: { outages: outages.length, offlineSeconds: inPeriod(offline), downSeconds }, outages };
 }
 
-/** The longest time for which something was not served. */
+/** The longest time in an outage for which a Service, or the whole site, was down. */
 export const downSecondsOf = ({ services, powerlessSeconds }: SiteOutage): number =>
   Math.max(services[0]?.seconds ?? 0, powerlessSeconds);

@@ -12,7 +12,7 @@ const LOOK_EVERY_MS = 250;
 // What the run itself cleared on the Node may take a moment to show in the watch.
 const CATCH_UP_MS = 1000;
 
-/** Gives the troubles by node, as soon as there is one. Gives nothing if it is cut short. */
+/** Returns the problems by node once there is one, none after `waitMs`, or undefined if the watch is cut short. */
 export async function watchCanaries(
   { emit, signal, isLockWanted }: Session,
   examine: (canary: NodeIdentity) => string | undefined,

@@ -9,9 +9,9 @@ export interface Limits {
   maxPerPool?: number;
 }
 
-/** What has been proved and what has failed in a whole run, however many passes it makes. */
+/** The canaries that have passed and the nodes that have failed in a whole run, however many passes it makes. */
 export class FailureBudget {
-  /** By canary group. */
+  /** The number of canaries that have passed, by canary group. */
   readonly passedCanaries = new Map<string | undefined, number>();
   /** Canaries that are done, and have yet to be seen to stay healthy. */
   unwatched: RolloutItem[] = [];
@@ -19,12 +19,12 @@ export class FailureBudget {
   private readonly expected = new Set<string>();
   /** By node, the hub configuration that it is to get, in this pass or a later one. */
   readonly configs = new Map<string, string | undefined>();
-  /** By node. */
+  /** The failures, by node name. */
   private readonly failures = new Map<string, { pool?: string; isCanary: boolean }>();
 
   constructor(private limits: Limits) {}
 
-  /** The limits may be recorded ones, which are known only once the cluster is read. */
+  /** Registers the coming items, and updates the limits: recorded ones are known only once the cluster is read. */
   expect(items: readonly RolloutItem[], limits: Limits): void {
     for (const { node, config } of items) {
       this.expected.add(node.name);

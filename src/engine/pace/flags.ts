@@ -8,7 +8,7 @@ const FAILURE_BUDGET = mapped(
   (text): MaxFailures => (text.endsWith('%') ? { percent: parseFloat(text) } : { nodes: Number(text) }),
 );
 
-/** When and how fast nodes are changed. Convert records these, and every later run that leaves one out keeps to it. */
+/** The pace: when and how fast nodes are changed. Convert records these flags as defaults for later runs. */
 export const RECORDED_FLAGS = {
   windows: notEmpty(
     repeated(

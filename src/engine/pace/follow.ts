@@ -22,7 +22,7 @@ import { type Guarded, SETTINGS_CHANGED, SettingsGuard } from './settings-guard.
 import { awaitWork } from './wait-loop.js';
 
 const RETRY_MS = { first: 5000, longest: 120_000 };
-// Waiting mends none of these.
+// The refusals that waiting and retrying cannot fix.
 const FINAL_REFUSALS = [
   SETTINGS_CHANGED,
   'Declined',
@@ -36,7 +36,7 @@ const FINAL_REFUSALS = [
   'NoPilot',
 ];
 
-/** `options` has the pace that the cluster has recorded. */
+/** What every observation has in common. `options` includes the pace that the cluster has recorded. */
 interface Observation {
   facts: Facts;
   options: RunOptions;
@@ -44,7 +44,7 @@ interface Observation {
 
 type ChangeFor<O, Observed, P extends Plan> = (options: O, podCache: PodCache) => ClusterChange<Observed, P>;
 
-/** One pass, or with --follow as many as it takes. */
+/** Runs a command that changes nodes: in one pass, or with --follow in as many as it takes. */
 export async function changeNodes<O extends RunOptions, Observed extends Observation, P extends Plan>(
   context: Context,
   options: O,
@@ -60,11 +60,11 @@ export async function changeNodes<O extends RunOptions, Observed extends Observa
   return follower.follow(Date.now() + options.followMs);
 }
 
-/** Each pass is a whole run, with its own plan and lock. So killing this loses no more than killing one of those. */
+/** Runs the passes of --follow. Each is a whole run with its own plan and lock, so a kill loses at most one pass. */
 class Follower<O extends RunOptions, Observed extends Observation, P extends Plan> {
   private readonly rolloutState: RolloutState;
   private readonly said = new Set<string>();
-  /** Those of a plan are left out, since the next plan gives again those that still hold. */
+  /** The warnings for the final result. A plan's are left out, since the next plan repeats those that still hold. */
   private readonly lastingWarnings = new Set<string>();
   private planWarnings: readonly string[] = [];
   private nodes: Listing<NodeInfo> | undefined;
@@ -90,7 +90,7 @@ class Follower<O extends RunOptions, Observed extends Observation, P extends Pla
     const { signal, emit } = this.context;
     let error = first.cause && explain(first.cause);
     for (let failures = 0; !this.options.dryRun && !signal.aborted && Date.now() < deadline;) {
-      if (error ? !mayPass(error) : this.rolloutState.awaited().length === 0) break;
+      if (error ? !isRetryable(error) : this.rolloutState.awaited().length === 0) break;
       try {
         if (error) {
           emit({ type: 'waiting', message: `Will try again: ${error.message}` });
@@ -162,9 +162,9 @@ class Follower<O extends RunOptions, Observed extends Observation, P extends Pla
     this.isAgreed ||= (await confirm?.(`Wait for ${waiting}, and change them as they come?`)) ?? true;
     if (!this.isAgreed) throw notConfirmed();
     emit({ type: 'step', message: `Waiting for ${waiting}: ${sample(names)}` });
-    const vigil = { rolloutState, guard, nodes, deadline, signal, schedule: this.schedule };
+    const waitOptions = { rolloutState, guard, nodes, deadline, signal, schedule: this.schedule };
     return reading({ ...context, emit: this.relay }, (cluster) =>
-      awaitWork(cluster, { ...vigil, lock: this.change?.lockIn?.(cluster) }),
+      awaitWork(cluster, { ...waitOptions, lock: this.change?.lockIn?.(cluster) }),
     );
   }
 
@@ -180,7 +180,7 @@ class Follower<O extends RunOptions, Observed extends Observation, P extends Pla
     );
   }
 
-  /** Only the first pass shows its plan, and nothing is said twice. */
+  /** Forwards a pass's events, without repeating the plan, the connection message or a warning. */
   private readonly relay = (event: RunEvent): void => {
     const { emit } = this.context;
     if (event.type === 'plan') {
@@ -193,7 +193,7 @@ class Follower<O extends RunOptions, Observed extends Observation, P extends Pla
     } else emit(event);
   };
 
-  /** A login may have written new credentials. They count only for the context and server that the run began with. */
+  /** Reloads credentials that a login may have renewed, but only for the run's original context and server. */
   private async reloadKubeconfig(): Promise<void> {
     const { target } = this.context;
     const again = await resolveTarget({ ...this.context, context: target?.context }).catch(() => undefined);
@@ -213,6 +213,6 @@ class Follower<O extends RunOptions, Observed extends Observation, P extends Pla
   }
 }
 
-function mayPass(error: YurtctlError): boolean {
+function isRetryable(error: YurtctlError): boolean {
   return error instanceof Refusal ? !FINAL_REFUSALS.includes(error.code) : PASSING_ERRORS.includes(error.code);
 }

@@ -9,17 +9,19 @@ import { Schedule } from './schedule.js';
 
 const texts = v.record(v.string(), v.array(v.string()));
 
-/** Each value is kept as it was typed: by its flag's name, and by pool. */
+/** The recorded pace. Values are stored as they were typed, by flag name, and windows also by pool. */
 export const paceSchema = v.object({ flags: texts, poolWindows: texts });
 
 export type Pace = v.InferOutput<typeof paceSchema>;
 export type PaceFlags = Pace['flags'];
+
+/** A run's effective pace, parsed. */
 export type Paced = Omit<Values<typeof RECORDED_FLAGS>, 'windows'> & { schedule?: Schedule };
 
 export const NO_PACE: Pace = { flags: {}, poolWindows: {} };
 
 const { windows: WINDOW, jobTimeoutMs: TIMEOUT } = RECORDED_FLAGS;
-// Whoever types one of these wants past a safeguard this once.
+// These values bypass a safeguard for one run, so they are not recorded.
 const FOR_ONE_RUN = ['window=always', 'canary=0', 'pre-pull=only'];
 
 const spelt = (name: string, typed: readonly string[]): string => `${name}=${typed.at(-1)?.trim() ?? ''}`;
@@ -32,7 +34,7 @@ export function paceFlagsIn(args: Arguments): PaceFlags {
   return Object.fromEntries(given.filter(([, typed]) => typed.length > 0));
 }
 
-/** What a run keeps to. A window that is typed holds for every pool in that run. */
+/** The effective pace: the typed flags over the recorded ones. A typed --window applies to every pool in that run. */
 export function pacedBy(
   { flags, poolWindows }: Pace = NO_PACE,
   typed: PaceFlags = {},
@@ -48,7 +50,7 @@ export function pacedBy(
   return { ...values, schedule };
 }
 
-/** The time limit is recorded only with a window, whose length it must fit. */
+/** The pace to record after these flags. The Job timeout is recorded only with a window, whose length it must fit. */
 export function recordedWith(pace: Pace, typed: PaceFlags): Pace {
   const lasting = filterEntries(typed, (values, name) => !FOR_ONE_RUN.includes(spelt(name, values)));
   const flags = {

@@ -8,15 +8,15 @@ import { FailureBudget, type Limits } from './failure-budget.js';
 
 const MOST_TRIES = 3;
 
-/** The codes of errors that say nothing of the change itself. */
+/** The codes of transient errors, which say nothing about the change itself. */
 export const PASSING_ERRORS = ['Unreachable', 'ApiError', 'Unauthorized', 'Kubeconfig', 'LockLost'];
 
-/** All that the passes of one run with --follow have done. It grows with the fleet, and not with time. */
+/** What all the passes of one run with --follow have done. Its size grows with the fleet, and not with time. */
 export class RolloutState {
   readonly failureBudget: FailureBudget;
   /** The nodes that have the run's images. */
   readonly pulled = new Set<string>();
-  /** From then on the holds and the verdicts are as others leave them. */
+  /** Set once a pass has stored its decisions. Later passes leave the holds and canary results as others set them. */
   hasDecided = false;
   /** The nodes that a revert of a selection has seen under its own hold. */
   readonly held = new Set<string>();
@@ -34,7 +34,7 @@ export class RolloutState {
     this.failureBudget = new FailureBudget(limits);
   }
 
-  /** The run never goes back to such a node, so that it undoes nothing that others do there afterwards. */
+  /** Whether the run is done with this Node. It never goes back, so as not to undo what others do there later. */
   isFinished({ name, uid }: NodeIdentity): boolean {
     return this.finished.get(name) === uid;
   }
@@ -43,7 +43,7 @@ export class RolloutState {
     return this.pools.get(uid);
   }
 
-  /** What others have done since makes these results untrue. */
+  /** Replaces results that others have since made untrue. */
   correct(results: readonly NodeResult[]): void {
     for (const result of results) this.results.set(result.name, result);
   }
@@ -56,7 +56,7 @@ export class RolloutState {
     return [...this.results.values()].filter(({ name, role }) => role === 'edge' && !this.finished.has(name));
   }
 
-  /** Those that failures do not keep from their turn. */
+  /** The pending nodes that are worth waiting for, since no failure or canary trial blocks them. */
   awaited(): NodeResult[] {
     const { failureBudget } = this;
     return this.pending().filter(
@@ -66,12 +66,12 @@ export class RolloutState {
     );
   }
 
-  /** Takes in a pass that made a plan, from these nodes. */
+  /** Merges in the result of a pass. `nodes` are the Nodes that its plan was made from. */
   absorb({ nodes: results, objects, changes, release }: RunResult, nodes: readonly NodeInfo[]): void {
     const uids = new Map(nodes.map(({ name, uid }) => [name, uid]));
     for (const { uid, record } of onHubs(nodes)) this.pools.set(uid, record.pool);
     const named = new Set(results.map(({ name }) => name));
-    // These were deleted, or no longer match.
+    // A pending node that this pass does not list was deleted, or no longer matches the selection.
     for (const { name } of this.pending().filter(({ name }) => !named.has(name))) {
       this.results.delete(name);
       this.failureBudget.clearFailure(name);
@@ -105,7 +105,7 @@ export class RolloutState {
     if (role === 'edge' && state === 'converted') this.pools.set(uid, result.pool ?? '');
     const earlier = this.results.get(name);
     const hasWaited = isWaiting(result) || state === 'not-started';
-    // That it is offline now does not tell how its servant ended.
+    // A node that is now offline keeps its earlier failure, since being offline does not tell how its servant ended.
     this.results.set(name, hasWaited && earlier && this.failureBudget.hasFailed(name) ? earlier : result);
     if (state === 'unchanged') this.failureBudget.clearFailure(name);
     if (isUnsure(result)) this.tries.set(name, (this.tries.get(name) ?? 0) + 1);
@@ -119,7 +119,7 @@ function isWaiting({ state, reason }: NodeResult): boolean {
   return state === 'skipped' && (isMatterOfTime(reason) || reason === NO_POOL.reason);
 }
 
-/** The run lost sight of it, through its outage or the API's. It counts as a failure until the run learns better. */
+/** Whether the outcome is unknown, because the node or the API went away. Until known, it counts as a failure. */
 function isUnsure({ state, reason = '' }: NodeResult): boolean {
   return state === 'running' || (state === 'failed' && PASSING_ERRORS.includes(reason));
 }

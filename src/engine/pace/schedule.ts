@@ -5,11 +5,11 @@ import { isoSeconds } from '../../text.js';
 import { OUTSIDE_WINDOW } from '../nodes/skip-reasons.js';
 import { nextOpening, staysOpen, type Window } from './window.js';
 
-/** When the nodes of each pool may be touched. No windows means at any time. */
+/** The maintenance windows in which each pool's nodes may be changed. No windows means at any time. */
 export class Schedule {
-  /** A servant has its time limit to start in, and as long again to work. */
+  /** The time that a node needs in a window: one Job timeout for its servant to start, and one to work. */
   private readonly needMs: number;
-  /** By the windows' text, which many pools share. */
+  /** A cache of next openings, keyed by the windows' text, which many pools share. */
   private readonly openings = new Map<string, number | undefined>();
 
   constructor(

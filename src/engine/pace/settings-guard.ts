@@ -5,10 +5,10 @@ import { readInventory } from '../inventory.js';
 
 export const SETTINGS_CHANGED = 'SettingsChanged';
 
-/** What a run rolls out. */
+/** The configuration that a run rolls out, and that SettingsGuard checks for changes. */
 export interface Guarded {
   what: string;
-  /** The command that shows it. */
+  /** The command that shows the configuration. */
   shownBy: string;
   read: (cluster: Cluster) => Promise<unknown>;
 }
@@ -22,13 +22,13 @@ const SETTINGS: Guarded = {
   },
 };
 
-/** A run that follows would put its own settings back at each pass, so it stops once they are someone else's. */
+/** Stops a run with --follow when someone else changes the settings, since its next pass would overwrite them. */
 export class SettingsGuard {
   private known: string | undefined;
 
   constructor(private readonly guarded = SETTINGS) {}
 
-  /** To be called under the lock, after the run's own writes. */
+  /** Takes the current settings as the run's own. Call it under the lock, after the run's writes. */
   async accept(cluster: Cluster): Promise<void> {
     if (this.guarded === SETTINGS) this.known = await SETTINGS.read(cluster).then(shortHash, () => undefined);
   }

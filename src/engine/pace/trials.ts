@@ -1,20 +1,22 @@
 import * as v from 'valibot';
 
-/** What the canaries of one platform have shown of one hub configuration. It is on trial until some have passed. */
+/** The canary results for one hub configuration on one platform. It is on trial until some canaries have passed. */
 export const trialSchema = v.object({
   /** The digests of the hub's settings and of the host programs, as a node's record has them. */
   hash: v.string(),
   programs: v.string(),
   platform: v.string(),
   passed: v.number(),
-  /** For how long those were watched. */
+  /** How long the canaries that passed were watched. */
   watchedMs: v.number(),
-  /** Nodes that have the configuration, and were ill before the trial began. They say nothing of it. */
+  /** Nodes that have the configuration, but were unhealthy before the trial began, and so do not count against it. */
   excused: v.optional(v.array(v.string())),
   rejection: v.optional(v.object({ node: v.string(), reason: v.string(), message: v.string(), at: v.string() })),
 });
 
 export type Trial = v.InferOutput<typeof trialSchema>;
+
+/** What a trial tests: hub settings and host programs, on one platform. */
 export type Subject = Pick<Trial, 'hash' | 'programs' | 'platform'>;
 export type Rejection = NonNullable<Trial['rejection']>;
 
@@ -26,7 +28,7 @@ export function trialOf(trials: readonly Trial[] | undefined, subject: Subject):
   return trials?.find((trial) => groupOf(trial) === groupOf(subject));
 }
 
-/** The one that is changed becomes the last. */
+/** Updates or adds the subject's trial, and moves it to the end of the list. */
 export function withTrial(trials: readonly Trial[] = [], subject: Subject, change: Partial<Trial>): Trial[] {
   const { hash, programs, platform } = subject;
   const trial = { hash, programs, platform, passed: 0, watchedMs: 0, ...trialOf(trials, subject), ...change };

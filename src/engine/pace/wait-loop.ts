@@ -11,11 +11,11 @@ import type { RolloutState } from './rollout-state.js';
 import type { Schedule } from './schedule.js';
 import type { SettingsGuard } from './settings-guard.js';
 
-// A node that flaps faster than this starts no pass. It also gathers those that return together, and leaves the lock
-// free for long enough that a run which waits for it gets it.
+// How long a node must stay Ready to start a pass. The delay ignores flapping, batches nodes that return together, and
+// leaves the lock free for long enough that a waiting run gets it.
 const STEADY_MS = 5000;
 const LOOK_EVERY_MS = 1000;
-// With the watch, that is three requests a minute.
+// How often the settings are checked for changes. With the watch, that is three requests a minute.
 const ASK_EVERY_MS = 30_000;
 const WATCH_SECONDS = 60;
 const LOCK_LOOK_MS = 10_000;
@@ -24,15 +24,15 @@ interface WaitOptions {
   rolloutState: RolloutState;
   guard: SettingsGuard;
   schedule?: Schedule;
-  /** As the last pass saw them. */
+  /** The Nodes as the last pass saw them. */
   nodes: Listing<NodeInfo>;
-  /** Where it is not the cluster's. */
+  /** The run's lock, if it is not the cluster's. */
   lock?: ObjectRef;
   deadline: number;
   signal: AbortSignal;
 }
 
-/** Waits, with no lock, until another pass would have something to do. Gives false if time or the signal comes first. */
+/** Waits, with no lock, until another pass would have work. Returns false if the deadline or the signal comes first. */
 export async function awaitWork(
   cluster: Cluster,
   { rolloutState, guard, schedule, nodes, lock, deadline, signal }: WaitOptions,

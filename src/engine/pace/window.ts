@@ -1,8 +1,8 @@
 import { ANY_TEXT, badValue, mapped } from '../../flags/forms.js';
 import { quoted } from '../../text.js';
 
-// A window is open whenever the clock on a wall in its zone reads a time within it. So on the night that the clocks
-// change it is an hour shorter or longer, and never open at a time that it does not name.
+// A maintenance window follows the wall clock in its time zone. So on the night that the clocks change it is an hour
+// shorter or longer, and is never open at a time that it does not name.
 
 const MINUTE_MS = 60_000;
 const DAY = 24 * 60;
@@ -18,7 +18,7 @@ const EXAMPLE =
 export interface Window {
   text: string;
   zone: string;
-  /** In minutes of the week, from Monday 00:00. The days are those on which it opens. */
+  /** When the window opens, in minutes from Monday 00:00, for each of its days. */
   starts: number[];
   minutes: number;
 }
@@ -54,14 +54,14 @@ export const WINDOW = mapped(ANY_TEXT, (text, flag): Window => {
   return { text: plain, zone, starts, minutes: to > from ? to - from : to + DAY - from };
 });
 
-/** Whether they are open from this moment on, for that long. Windows that touch or overlap count as one. */
+/** Whether the windows stay open from `at` for `forMs`. Windows that touch or overlap count as one. */
 export function staysOpen(windows: readonly Window[], at: number, forMs: number): boolean {
   for (let minute = Math.floor(at / MINUTE_MS); minute * MINUTE_MS < at + forMs; minute++)
     if (!isOpen(windows, minute)) return false;
   return true;
 }
 
-/** The first full minute after this moment from which they stay open for that long. */
+/** The first full minute after `after` from which the windows stay open for `forMs`. */
 export function nextOpening(windows: readonly Window[], after: number, forMs: number): number | undefined {
   const first = Math.floor(after / MINUTE_MS) + 1;
   // A change of the clocks can swallow one week's window.
@@ -81,7 +81,7 @@ function isOpen(windows: readonly Window[], minute: number): boolean {
 
 interface Clock {
   format: Intl.DateTimeFormat;
-  /** The last reading, since one is slow to take, and the next question is mostly of the same quarter. */
+  /** The last result, cached since formatting is slow and the next call is usually for the same quarter of an hour. */
   last?: { quarter: number; ofWeek: number };
 }
 const clocks = new Map<string, Clock>();

@@ -16,7 +16,7 @@ export async function* containerOutput(file: AsyncIterable<Buffer> | Iterable<Bu
   yield withoutStamps(rest);
 }
 
-/** In Latin-1 every byte is a character, so none is changed. */
+/** Strips the runtime's framing from each line. Latin-1 maps every byte to a character, so no byte is changed. */
 function withoutStamps(lines: Buffer): Buffer {
   const text = lines.toString('latin1').replace(/[^\n]+\n?/g, (line) => {
     const [stamp, tag] = /^\S+ std(?:out|err) ([FP])\S* /.exec(line) ?? [];

@@ -3,7 +3,7 @@ import type { Pod } from '../../kube/types.js';
 import { diagnose } from '../diagnosis.js';
 import { type JobInfo, type ServantPod, slimServantPod } from '../observed.js';
 
-const PARCEL = 'yurtctl.openyurt.io/parcel';
+const PIECE_ANNOTATION = 'yurtctl.openyurt.io/parcel';
 const AGAIN = 'Run the same command again.';
 const ON_SITE = 'Until then, only someone at the host can read its logs.';
 
@@ -23,14 +23,14 @@ export type CollectorPod = ServantPod & { piece?: string; isTakenUp: boolean };
 
 export function slimCollectorPod(pod: Pod): CollectorPod {
   const isTakenUp = pod.status?.startTime !== undefined;
-  return { ...slimServantPod(pod), piece: pod.metadata.annotations?.[PARCEL], isTakenUp };
+  return { ...slimServantPod(pod), piece: pod.metadata.annotations?.[PIECE_ANNOTATION], isTakenUp };
 }
 
-/** What has come of one parcel. Each piece replaces the last in the pod, so every change of the pod must be shown. */
+/** Reassembles a node's logs from a pod annotation. Each piece overwrites the last, so `take` needs every update. */
 export class Download {
   readonly pieces: Buffer[] = [];
   pod: CollectorPod | undefined;
-  /** When the pod began to run, or its last piece came. Before that it may be pulling its image, at any pace. */
+  /** When the pod began to run, or its last piece came. Before that, an image pull may take any time. */
   advancedAt = Infinity;
   private end: 'whole' | 'gap' | 'gone' | undefined;
 
@@ -47,7 +47,7 @@ export class Download {
     if (isGone) this.end ??= 'gone';
   }
 
-  /** Throws once it cannot become so. */
+  /** Whether every piece has arrived. Throws once the download can no longer complete. */
   isWhole(job: JobInfo, createFailure: string | undefined): boolean {
     if (this.end === 'whole') return true;
     const failure = (reason: string, message: string, hint: string): YurtctlError =>

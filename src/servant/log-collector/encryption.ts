@@ -3,13 +3,13 @@ import { pipeline, Readable } from 'node:stream';
 import { promisify } from 'node:util';
 import { createGunzip } from 'node:zlib';
 
-// A parcel is a password under RSA-OAEP, and then gzip under `openssl enc`, as `seal` in templates/log-collector/send.sh has it.
+// Logs come as a password under RSA-OAEP, then gzip under `openssl enc`: see `seal` in templates/log-collector/send.sh.
 const KEY_BITS = 2048;
 const SALT_AT = KEY_BITS / 8 + 'Salted__'.length;
 const CONTENT_AT = SALT_AT + 8;
 const ITERATIONS = 1000;
 
-/** A key for one run. Its private half never leaves this process. */
+/** The key pair with which nodes encrypt their logs in one run. The private key never leaves this process. */
 export class Encryption {
   private constructor(
     readonly publicKey: string,
@@ -21,7 +21,7 @@ export class Encryption {
     return new Encryption(publicKey.export({ type: 'spki', format: 'pem' }).toString(), privateKey);
   }
 
-  /** gzip's own checksum fails a parcel that was damaged. */
+  /** Decrypts and decompresses the pieces. gzip's checksum detects damage. */
   async *open([first = Buffer.alloc(0), ...others]: readonly Buffer[]): AsyncGenerator<Buffer> {
     const password = privateDecrypt(this.privateKey, first.subarray(0, KEY_BITS / 8))
       .toString()

@@ -17,13 +17,13 @@ import { Download, slimCollectorPod } from './download.js';
 import { Encryption } from './encryption.js';
 import type { Part } from './parts.js';
 
-// About 100 MB, all of which etcd keeps until it is next compacted.
+// The size limit of a download: about 100 MB, all of which etcd keeps until it is next compacted.
 const MOST_PIECES = 667;
-// A kubelet that is connected takes a pod up within a second.
+// A connected kubelet accepts a pod within a second.
 const SILENT_AFTER_MS = 10_000;
 // How long a pod that runs may send nothing. By default a minute, in which a link of 30 kbit/s carries a piece.
 const STALL = { shareOfTimeout: 1 / 5, leastMs: 20_000 };
-// So often a wait says that it goes on, and looks whether the node is still online.
+// How often a wait reports progress, and checks that the node is still online.
 const REVIEW_EVERY_MS = 10_000;
 const ASK_WHY_EVERY_MS = 2000;
 const LOOK_EVERY_MS = 50;
@@ -34,21 +34,21 @@ const WHILE_OFFLINE =
 const WHILE_HUNG =
   'Its disk or its journal may hang. If it is only slow, raise --timeout, of which it may be silent for a fifth.';
 
-/** What to fetch, and how the node's pod is to run. */
+/** A request for one node's logs: what to fetch, and how the collector's pod is to run. */
 export interface Order {
   node: NodeInfo;
   parts: readonly Part[];
-  /** A line that comes before each part, where there are several. */
+  /** A separator line that comes before each part, if there are several. */
   boundary?: string;
   sinceMs?: number;
   tail?: number;
   image: string;
   imagePullSecret: string;
-  /** The hub's ways to the API server, for a host whose kubelet has none. */
+  /** The hub's API server addresses, for a host whose kubelet cannot reach the server. */
   serverAddr: readonly string[];
 }
 
-/** Fetches logs from hosts that take no connection, with one Job for each order. It needs no lock and no inventory. */
+/** Fetches logs from hosts that accept no inbound connection, one Job per request. It needs no lock or inventory. */
 export class LogCollector {
   private readonly encryption = Encryption.create();
   private resources: Promise<Resources> | undefined;
@@ -58,7 +58,7 @@ export class LogCollector {
     private readonly patience: Patience,
   ) {}
 
-  /** The Job is gone before anything is given, so a slow reader keeps nothing in the cluster. */
+  /** Returns the logs. The Job is deleted first, so a slow reader keeps nothing in the cluster. */
   async fetch(order: Order): Promise<AsyncIterable<Buffer>> {
     const { client, patience } = this;
     requireReachable(order.node);
@@ -78,7 +78,7 @@ export class LogCollector {
         client.delete(path, {}).catch((error: unknown) => {
           patience.emit({ type: 'warning', message: `Job ${name} will go by itself: ${messageOf(error)}` });
         });
-      await this.awaitParcel(job, download).finally(remove);
+      await this.awaitDownload(job, download).finally(remove);
     } finally {
       pods.stop();
     }
@@ -109,7 +109,7 @@ export class LogCollector {
     });
   }
 
-  private async awaitParcel(job: JobInfo, download: Download): Promise<void> {
+  private async awaitDownload(job: JobInfo, download: Download): Promise<void> {
     const { timeoutMs, signal, emit } = this.patience;
     const tell = explainWait(emit, job.node);
     const startedAt = Date.now();
@@ -136,7 +136,7 @@ export class LogCollector {
       }
       if (Date.now() > startedAt + (reviews + 1) * REVIEW_EVERY_MS) {
         reviews++;
-        // A pod that runs can send without its kubelet.
+        // Only a Pending pod depends on its kubelet. A running one can send without it.
         if (pod?.phase === 'Pending') await this.requireOnline(job.node);
       }
       if (!pod && Date.now() > askedAt + ASK_WHY_EVERY_MS) {
@@ -149,14 +149,14 @@ export class LogCollector {
     }
   }
 
-  /** A Node that cannot be read tells nothing. */
+  /** Throws if the node is offline. An error in reading the Node proves nothing, and is ignored. */
   private async requireOnline(name: string): Promise<void> {
     const node = await this.client.get<Node>(nodePath(name), { once: true }).catch(() => undefined);
     if (node) requireReachable(slimNode(node));
   }
 }
 
-/** A node that reports that it is not Ready can still run a pod, and is the one whose logs are wanted. */
+/** Throws for a non-Linux or silent node. One that reports NotReady can still run a pod, and its logs are wanted. */
 function requireReachable({ name, os, isSilent, offlineSince }: NodeInfo): void {
   if (os !== 'linux') throw new Refusal('NotLinux', `${name} does not run Linux`, 'Use `kubectl logs` for its pods.');
   if (!isSilent) return;

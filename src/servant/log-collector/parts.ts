@@ -22,7 +22,7 @@ export function journalOf(units: readonly Unit[]): Part {
   return ['journal', ...units.flatMap((unit) => MATCHES[unit].flatMap((match) => ['+', match])).slice(1)];
 }
 
-/** What a support bundle has of a host, by the file's name. */
+/** The host's files in a support bundle: each one's name, and the part to fetch for it. */
 export const PARTS_OF_A_HOST: readonly (readonly [string, Part])[] = [
   ['host.txt', ['host']],
   ['certificates.txt', ['certificates']],
@@ -30,7 +30,7 @@ export const PARTS_OF_A_HOST: readonly (readonly [string, Part])[] = [
   ['kernel.log', ['journal', '--priority=warning', '_TRANSPORT=kernel']],
 ];
 
-/** As the kubelet chooses: a container that waits to start again has only the log of its last run. */
+/** Picks a container's log as the kubelet does: one that waits to restart has only the log of its last run. */
 export function logOf({ status }: Pod, container: string, isPrevious: boolean): Part | undefined {
   const { containerStatuses = [], initContainerStatuses = [], ephemeralContainerStatuses = [] } = status ?? {};
   const { state, lastState, containerID } =

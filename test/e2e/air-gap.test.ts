@@ -19,7 +19,7 @@ const CTR = 'ctr --namespace k8s.io images';
 
 /** The shell blocks under a heading of the page. */
 async function blocksOf(heading: string): Promise<string[]> {
-  const page = await readFile(`${ROOT}docs/air-gap.md`, 'utf8');
+  const page = await readFile(`${ROOT}docs/install.md`, 'utf8');
   const section = page.split('\n## ').find((text) => text.startsWith(`${heading}\n`))!;
   return [...section.matchAll(/```sh\n([^]*?)```/g)].map(([, block]) => block);
 }

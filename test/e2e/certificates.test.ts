@@ -147,7 +147,7 @@ describe(`the certificates of a hub, against ${HUB_UNDER_TEST}`, () => {
   });
 
   test("and the other by the manual's steps", async () => {
-    const page = (await readFile(`${ROOT}docs/certificates.md`, 'utf8')).split('## After they have ended')[1];
+    const page = (await readFile(`${ROOT}docs/failures.md`, 'utf8')).split('## After certificates have ended')[1];
     const [makeToken, readToken, onHost, convertAgain] = [...page.matchAll(/```sh\n([^]*?)```/g)].map(([, block]) =>
       block.trim(),
     );

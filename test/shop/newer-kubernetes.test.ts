@@ -32,9 +32,12 @@ const isReal = OPENYURT_BIN_DIR && FLANNEL_BIN_DIR && COREDNS_BIN_DIR && !KUBERN
     await powerCycle(store);
     await chain.waitUntilAnswered(store, ['stock'], store);
   };
-  /** The page's commands, but for kubeadm's. */
   const followPage = async () => {
-    for (const command of stepsOf('upgrade-kubernetes.md', 'The cluster', {})) await cluster.follow(command.map((word) => word.replaceAll("'", '')));
+    for (const step of stepsOf('upgrading.md', 'Finish kube-proxy and local DNS', {})) {
+      const words = step.map((word) => word.replaceAll("'", ''));
+      // The plain node is to stay plain.
+      await cluster.follow(words[1] === 'convert' ? [...words, '--selector=store'] : words);
+    }
   };
   const versionsOn = async (host: Host) => {
     const selectors = `labelSelector=k8s-app=kube-proxy&fieldSelector=spec.nodeName=${host.name}`;

@@ -1,6 +1,7 @@
 import { GLOBAL_FLAGS } from '../../src/cli/command-spec.js';
 import type { Command } from '../../src/cli/command.js';
 import type { Flag, Flags } from '../../src/flags/flag.js';
+import { HINTS } from '../../src/servant/hints.js';
 import { COMMANDS } from './commands.js';
 
 const text = (words: string) => words.replace(/(`[^`]*`)|[<*_[\]]/g, (mark, code) => code ?? `\\${mark}`);
@@ -42,5 +43,11 @@ export function referencePage(): string {
     'Flags may come before the command. A switch is turned off with `=false`. Every command takes these:',
     Object.values(GLOBAL_FLAGS).map(flagLine).join('\n'),
     ...sections,
+    '## Reasons',
+    "Why a node failed, or what `check --on-nodes` found on its host. A drill's reasons come with their remedies too.",
+    Object.keys(HINTS)
+      .sort()
+      .map((reason) => `- \`${reason}\`: ${text(HINTS[reason])}`)
+      .join('\n'),
   ].join('\n\n')}\n`;
 }

@@ -39,7 +39,7 @@ describe("Calico's requests", () => {
       await call('another', POD),
       await call(tokenOf('monitor'), '/api/v1/nodes'),
     ];
-    expect(answers.map(({ body }) => body.cache)).toEqual(['calico-node', 'calico-node', '', '', '', 'go-http-client']);
+    expect(answers.map(({ body }) => body.cache)).toEqual(['calico-node', 'calico-node', '', '', '', 'Go-http-client']);
     expect(answers[1].body.as).toBe('Bearer plugin');
   });
 

@@ -8,7 +8,7 @@ import { scratchFolders } from '../support/scratch.js';
 import { ROOT, succeeded, yurtctl } from '../support/yurtctl.js';
 
 const HEAD = 'apiVersion: yurtctl.openyurt.io/v1\nkind: Fleet\n';
-const EXAMPLE = /```yaml\n([^`]*)/.exec(readFileSync(`${ROOT}docs/fleet-file.md`, 'utf8'))![1];
+const EXAMPLE = /```yaml\n([^`]*)/.exec(readFileSync(`${ROOT}docs/rollout.md`, 'utf8'))![1];
 
 const folderWith = scratchFolders();
 const images = (input: string | Buffer, ...flags: string[]) => yurtctl(['images', '-f', '-', ...flags], { input });

@@ -41,7 +41,7 @@ export class KubeadmUpgrade {
     await this.install(host, 'kubeadm');
     const apply = {
       ...{ kubernetesVersion: this.version, forceUpgrade: true, etcdUpgrade: false, imagePullPolicy: 'Never' },
-      // That Job tolerates a dark node's taint, and may wait there for ever.
+      // That Job runs `pause -v`, which the rig's stand-in for the pause image cannot.
       ignorePreflightErrors: ['CreateJob'],
       patches: { directory: '/etc/rig/patches' },
     };

@@ -170,7 +170,9 @@ function download(platform) {
 
 function fail(message) {
   console.error(`error: ${message}`);
-  console.error('hint: Set NODEJS_ORG_MIRROR to a mirror of Node.js, or build only for this machine by naming its target.');
+  console.error(
+    'hint: Set NODEJS_ORG_MIRROR to a mirror of Node.js, or build only for this machine by naming its target.',
+  );
   process.exit(1);
 }
 

@@ -39,10 +39,10 @@ export function trapSignals(controller: AbortController): AbortSignal {
   return controller.signal;
 }
 
-/** Maps with at most `width` calls in flight. After an error it starts no more, and lets the others end first. */
+/** Maps with at most `concurrency` calls in flight. After an error it starts no more, and lets the others end first. */
 export async function mapConcurrently<T, R>(
   items: readonly T[],
-  width: number,
+  concurrency: number,
   work: (item: T) => Promise<R>,
 ): Promise<R[]> {
   const errors: unknown[] = [];
@@ -54,7 +54,7 @@ export async function mapConcurrently<T, R>(
       return pMapSkip;
     }
   };
-  const results = await pMap(items, attempt, { concurrency: Math.max(width, 1) });
+  const results = await pMap(items, attempt, { concurrency: Math.max(concurrency, 1) });
   if (errors.length > 0) throw errors[0];
   return results;
 }

@@ -33,7 +33,7 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-export function explain(error: unknown): YurtctlError {
+export function toYurtctlError(error: unknown): YurtctlError {
   if (error instanceof YurtctlError) return error;
   const hint = 'This is a bug in yurtctl. Run again with -v 4 and report the output.';
   return new YurtctlError('Internal', messageOf(error), hint, { cause: error });

@@ -23,7 +23,7 @@ export function parseStored<T extends { format: number }>(
   throw new YurtctlError(
     'DamagedRecord',
     `${what} is damaged${field === null ? '' : ` at ${field}`}`,
-    'Restore it from a backup, or see "Damaged records" in docs/how-it-works.md.',
+    'Restore it from a backup, or see "Damaged records" in docs/failures.md.',
   );
 }
 

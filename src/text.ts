@@ -22,7 +22,7 @@ export function isoSeconds(time: number): string {
 }
 
 /** Names a few items and counts the rest, so that a message stays one line for any fleet. */
-export function sample(items: readonly string[], most = 5): string {
+export function shortList(items: readonly string[], most = 5): string {
   const rest = items.length - most;
   return items.slice(0, most).join(', ') + (rest > 0 ? ` and ${rest} more` : '');
 }

@@ -6,7 +6,7 @@ const STUCK_AFTER_MS = 15_000;
 // Some conditions depend on time passing as well as on a change. Checking again costs no request.
 const LOOK_AGAIN_MS = 500;
 
-export interface Patience {
+export interface WaitOptions {
   timeoutMs: number;
   signal: AbortSignal;
   emit: Emit;

@@ -2,7 +2,7 @@ import { X509Certificate } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { CNI_RESULTS } from './addresses/records.js';
 import type { AgentContext } from './context.js';
-import { hurryHub } from './hub/hurry.js';
+import { promptHubToReconnect } from './hub/reconnect.js';
 import { HUB_SERVING_PEM } from './paths.js';
 import { namesIn } from './processes.js';
 import { type Log, mustRun, readText } from './system.js';
@@ -10,7 +10,7 @@ import { type Log, mustRun, readText } from './system.js';
 /** Runs the tasks that are needed once per boot. */
 export async function prepareBoot(context: AgentContext): Promise<void> {
   removeTornResults(CNI_RESULTS, context.log);
-  await Promise.all([advanceClock([HUB_SERVING_PEM, context.config.identity], context), hurryHub(context)]);
+  await Promise.all([advanceClock([HUB_SERVING_PEM, context.config.identity], context), promptHubToReconnect(context)]);
 }
 
 /** A host with no clock battery boots in the past. Advances its clock until the node's certificates are valid. */

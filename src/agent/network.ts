@@ -31,7 +31,7 @@ export function rangeAround(address: string, alike: readonly string[]): string {
 }
 
 /** The timeouts of an HTTP probe. */
-export interface Patience {
+export interface ProbeTimeouts {
   answerMs: number;
   /** Defaults to `answerMs`. */
   connectMs?: number;
@@ -40,7 +40,7 @@ export interface Patience {
 /** Sends a GET. `silent` means that the server accepted the connection, and then hung or was too slow. */
 export function probe(
   url: string,
-  { answerMs, connectMs = answerMs }: Patience,
+  { answerMs, connectMs = answerMs }: ProbeTimeouts,
   headers: Record<string, string> = {},
 ): Promise<'ok' | 'failed' | 'silent'> {
   return new Promise((resolve) => {
@@ -86,7 +86,7 @@ export async function answersOk(url: string, answerMs: number, headers?: Record<
 }
 
 /** Tries a TCP connection, and returns the outcome. */
-export function knock(host: string, port: number, signal: AbortSignal): Promise<'open' | 'refused' | 'silent'> {
+export function probeTcp(host: string, port: number, signal: AbortSignal): Promise<'open' | 'refused' | 'silent'> {
   return new Promise((resolve) => {
     const socket = connect({ host, port, signal });
     socket.on('connect', () => {

@@ -2,9 +2,9 @@ import { HubCache, keyOfKubelet } from './cache/files.js';
 import { CacheKeeper } from './cache/index.js';
 import type { Accounts } from './clients/accounts.js';
 import type { AgentContext } from './context.js';
-import { FlannelWatch } from './daemons/flannel.js';
+import { FlannelWatchdog } from './daemons/flannel.js';
 import { readKubelet, restartKubelet } from './daemons/kubelet.js';
-import { TunnelWatch } from './daemons/tunnel.js';
+import { TunnelWatchdog } from './daemons/tunnel.js';
 import { Upstream } from './dns/upstream.js';
 import { certificateSaver } from './hub/certificates.js';
 import { reachesApiServer } from './hub/client.js';
@@ -27,9 +27,9 @@ export class OutageTasks {
   /** `pods`, `swaps` and `lan` are undefined with --no-offline-start. */
   readonly pods?: PodKeeper;
   readonly swaps?: Swaps;
-  private readonly lan?: { address: AddressFallback; resolver: ResolverFallback; flannel: FlannelWatch };
+  private readonly lan?: { address: AddressFallback; resolver: ResolverFallback; flannel: FlannelWatchdog };
   private readonly upstream: Upstream;
-  private readonly tunnel: TunnelWatch;
+  private readonly tunnel: TunnelWatchdog;
   private readonly saveCertificates: () => Promise<void>;
   private isKubeletKnown = false;
   private havePodsChanged = true;
@@ -53,7 +53,7 @@ export class OutageTasks {
       accounts,
       isUnwatched,
     });
-    [this.upstream, this.tunnel] = [new Upstream(context), new TunnelWatch(context, this.cache)];
+    [this.upstream, this.tunnel] = [new Upstream(context), new TunnelWatchdog(context, this.cache)];
     this.saveCertificates = certificateSaver(context);
     if (!config.features.has('offline-start')) return;
     this.pods = new PodKeeper(context, this.cache);
@@ -74,7 +74,7 @@ export class OutageTasks {
     onSwaps(swaps.report());
     this.lan = {
       address: new AddressFallback(SITE_STATE, lanOfThisHost(run, log)),
-      flannel: new FlannelWatch(context),
+      flannel: new FlannelWatchdog(context),
       resolver: new ResolverFallback(SITE_STATE, log),
     };
   }

@@ -6,11 +6,11 @@ export const STATE = '/var/lib/yurtctl';
 /** The folder for state that survives a reboot. */
 export const SITE_STATE = `${STATE}/site`;
 /** The folder for state that survives a restart of the agent, but not a reboot. */
-export const AGENT_MEMORY = '/run/yurtctl/agent';
+export const AGENT_RUN_DIR = '/run/yurtctl/agent';
 /** One line for each feature that this host cannot have: its name, and why. The servant waits for this file. */
 export const UNSUPPORTED_FEATURES = '/run/yurtctl-site/gaps';
 /** The uptime at which the agent last served, and found the hub ready. The guard reads it. */
-export const AGENT_PULSE = '/run/yurtctl-site/pulse';
+export const AGENT_HEARTBEAT = '/run/yurtctl-site/pulse';
 /** The agent's health socket, which only root can use. */
 export const AGENT_HEALTH = '/run/yurtctl-site/health';
 /** A marker that does not exist yet at the agent's first start after a boot. */

@@ -33,9 +33,9 @@ export class Ruleset {
     return this.enqueue(async () => {
       const isDue = (name: string): boolean =>
         this.unwritten.has(name) || (this.wanted.get(name) !== undefined && !present.includes(name));
-      const complaints = [];
-      for (const name of [...this.wanted.keys()].filter(isDue)) complaints.push(await this.write([name]));
-      return complaints.find(Boolean) ?? '';
+      const errorTexts = [];
+      for (const name of [...this.wanted.keys()].filter(isDue)) errorTexts.push(await this.write([name]));
+      return errorTexts.find(Boolean) ?? '';
     });
   }
 
@@ -52,9 +52,9 @@ export class Ruleset {
       const body = this.wanted.get(name);
       return `add table ${name}\ndelete table ${name}\n${body === undefined ? '' : `table ${name} {\n${body}\n}\n`}`;
     });
-    const { isOk, complaint } = await this.run(['nft', '-f', '-'], script.join(''));
+    const { isOk, errorText } = await this.run(['nft', '-f', '-'], script.join(''));
     for (const name of names) this.unwritten[isOk ? 'delete' : 'add'](name);
-    return isOk ? '' : complaint || 'no reason given';
+    return isOk ? '' : errorText || 'no reason given';
   }
 }
 

@@ -13,8 +13,8 @@ import { Reviews } from './clients/reviews.js';
 import { PodTokens } from './clients/tokens.js';
 import type { AgentConfig } from './config.js';
 import type { AgentContext } from './context.js';
-import { KubeProxyWatch } from './daemons/kube-proxy.js';
-import { LocalNames } from './dns/index.js';
+import { KubeProxyWatchdog } from './daemons/kube-proxy.js';
+import { LocalDns } from './dns/index.js';
 import { SiteEndpoints } from './endpoints/index.js';
 import { historyOfThisHost } from './history/on-host.js';
 import { rememberHost, VIEW_PATH, viewOfAgent } from './history/view.js';
@@ -24,8 +24,8 @@ import { HubClient, isHubReady, reachesApiServer, waitForHub } from './hub/clien
 import { OutageTasks } from './outages.js';
 import {
   AGENT_HEALTH,
-  AGENT_MEMORY,
-  AGENT_PULSE,
+  AGENT_HEARTBEAT,
+  AGENT_RUN_DIR,
   BOOT_IS_OVER,
   HOST_CA,
   HUB_SERVING_PEM,
@@ -41,13 +41,13 @@ import { hasApiRoute, redirectRules, routeApiService } from './proxy/redirect.js
 import { router } from './proxy/router.js';
 import { heldUntil, serveHealth } from './proxy/servers.js';
 import { listTables, Ruleset } from './ruleset.js';
-import { keepFile, type Log, readText, run } from './system.js';
+import { type Log, readText, run, writeFileAtomic } from './system.js';
 import { BackgroundTasks } from './tasks.js';
 
 const TICK_MS = 1000;
 const LAST_WRITES_MS = 20;
 const LONGEST_BOOT_HOLD_MS = 15_000;
-const TICKS_IN_A_PULSE = 10;
+const TICKS_IN_A_HEARTBEAT = 10;
 const TICKS_IN_A_ROUND = 30;
 
 /** Runs until the signal fires. */
@@ -69,9 +69,9 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
     onSwaps: (swaps) => endpoints.noteSwaps(swaps),
     isUnwatched: (service) => endpoints.cluster.unwatched.has(service),
   });
-  const tokens = new PodTokens({ pod: (name) => outages.keeper.podOrSpare(name) }, config.kubeletRoot, AGENT_MEMORY);
+  const tokens = new PodTokens({ pod: (name) => outages.keeper.podOrSpare(name) }, config.kubeletRoot, AGENT_RUN_DIR);
   const forwarder = new Forwarder(hub.open);
-  const folders = { kubelet: config.kubeletRoot, memory: AGENT_MEMORY };
+  const folders = { kubelet: config.kubeletRoot, memory: AGENT_RUN_DIR };
   const delivery = hostCa ? new CaDelivery(hostCa, folders) : undefined;
   const calicoLists = new CalicoLists(() => hubCachesCalico(outages.cache, config.hubNamespace));
   const handler = router({
@@ -124,7 +124,7 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
     '/hub': isHubReady,
     '/uplink': reachesApiServer,
   });
-  const names = new LocalNames(context, {
+  const names = new LocalDns(context, {
     serveTls: listeners.serveDnsPod,
     onAddresses: (found) => endpoints.live.setLocalDns(found),
     clusterDnsPods: () => endpoints.live.clusterDnsPods(),
@@ -133,19 +133,23 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
   if (!config.whyNoRedirect) await attempt('the rules', () => redirectClients(context));
 
   const addresses = new AddressKeeper(context);
-  const kubeProxy = new KubeProxyWatch(context);
+  const kubeProxy = new KubeProxyWatchdog(context);
   let unsupported: string | undefined;
   const keepHost = async (isNewRound: boolean): Promise<void> => {
     await Promise.all([attempt('names', () => names.look()), attempt('addresses', () => addresses.look(isNewRound))]);
     const found = printUnsupported(config, names.whyUnsupported, addresses.whyUnsupported);
-    if (found !== unsupported) await attempt('the gaps', () => keepFile(UNSUPPORTED_FEATURES, (unsupported = found)));
+    if (found !== unsupported)
+      await attempt('unsupported features', () => {
+        writeFileAtomic(UNSUPPORTED_FEATURES, found);
+        unsupported = found;
+      });
   };
   // One timer serves all tasks, since each wake-up costs an idle host more than the work does.
   for (let count = 0; !signal.aborted; count++) {
     const isNewRound = count % TICKS_IN_A_ROUND === 0;
     void attempt('peers', () => endpoints.peers?.tick(count));
-    if (count % TICKS_IN_A_PULSE === 0 || !endpoints.store.isOpen) void presentCertificates();
-    if (count % TICKS_IN_A_PULSE === 0 && endpoints.store.isOpen) void attempt('the pulse', writePulse);
+    if (count % TICKS_IN_A_HEARTBEAT === 0 || !endpoints.store.isOpen) void presentCertificates();
+    if (count % TICKS_IN_A_HEARTBEAT === 0 && endpoints.store.isOpen) void attempt('heartbeat', writeHeartbeat);
     if (isNewRound && count > 0)
       void attempt('pods', () =>
         endpoints.ownPods?.forgetDeparted(config.kubeletRoot, (key) => !!outages.cache.pod(key)),
@@ -163,21 +167,21 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
   await pause(LAST_WRITES_MS);
 }
 
-async function writePulse(): Promise<void> {
-  if (await isHubReady()) writeFileSync(AGENT_PULSE, `${Math.floor(uptime())}\n`);
+async function writeHeartbeat(): Promise<void> {
+  if (await isHubReady()) writeFileSync(AGENT_HEARTBEAT, `${Math.floor(uptime())}\n`);
 }
 
 async function redirectClients({ config, ruleset, run }: AgentContext): Promise<void> {
-  const [complaint] = await Promise.all([ruleset.set(redirectRules(config)), routeApiService(config, run)]);
-  if (complaint) throw new Error(complaint);
+  const [errorText] = await Promise.all([ruleset.set(redirectRules(config)), routeApiService(config, run)]);
+  if (errorText) throw new Error(errorText);
 }
 
-async function repairRules({ config, ruleset, run }: AgentContext, kubeProxy: KubeProxyWatch): Promise<void> {
+async function repairRules({ config, ruleset, run }: AgentContext, kubeProxy: KubeProxyWatchdog): Promise<void> {
   const tables = await listTables(run);
-  const complaint = await ruleset.repair(tables);
+  const errorText = await ruleset.repair(tables);
   await kubeProxy.look(tables);
   if (config.apiService && !hasApiRoute(config, readText('/proc/net/route') ?? '')) await routeApiService(config, run);
-  if (complaint) throw new Error(complaint);
+  if (errorText) throw new Error(errorText);
 }
 
 function printUnsupported(

@@ -1,6 +1,6 @@
 import * as v from 'valibot';
 import { parseJson } from '../stored.js';
-import { keepFile, readText } from './system.js';
+import { readText, writeFileAtomic } from './system.js';
 
 const FORMAT = 1;
 
@@ -24,7 +24,7 @@ export class StateFile<T> {
   /** Ignores errors: on a full disk the next start loses this state, but the running agent must go on. */
   write(value: T): void {
     try {
-      keepFile(this.path, JSON.stringify({ format: FORMAT, value }), 0o600);
+      writeFileAtomic(this.path, JSON.stringify({ format: FORMAT, value }), 0o600);
     } catch {
       return;
     }

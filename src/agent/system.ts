@@ -1,14 +1,14 @@
 import { execFile } from 'node:child_process';
 import {
-  mkdirSync,
-  readFileSync,
-  statSync,
-  renameSync,
-  writeFileSync,
   chmodSync,
-  openSync,
-  fsyncSync,
   closeSync,
+  fsyncSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  renameSync,
+  statSync,
+  writeFileSync,
 } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { messageOf } from '../errors.js';
@@ -20,7 +20,7 @@ export interface Outcome {
   isOk: boolean;
   stdout: string;
   /** The first line of what the program said as it failed, or why it did not start. */
-  complaint: string;
+  errorText: string;
 }
 
 /** Runs a program of the host. Unit tests pass their own. */
@@ -31,13 +31,13 @@ const LONGEST_RUN_MS = 30_000;
 export const run: Run = ([program, ...args], input = '') =>
   new Promise<Outcome>((resolve) => {
     const child = execFile(program, args, { timeout: LONGEST_RUN_MS, maxBuffer: Infinity }, (error, stdout, stderr) => {
-      const [complaint = ''] = (stderr || stdout || (error?.message ?? '')).split('\n', 1);
-      resolve({ isOk: !error, stdout, complaint: error ? complaint : '' });
+      const [errorText = ''] = (stderr || stdout || (error?.message ?? '')).split('\n', 1);
+      resolve({ isOk: !error, stdout, errorText: error ? errorText : '' });
     });
     // A program may end without reading its input.
     child.stdin?.on('error', () => undefined).end(input);
     // Short of memory, execFile throws.
-  }).catch((error: unknown) => ({ isOk: false, stdout: '', complaint: messageOf(error) }));
+  }).catch((error: unknown) => ({ isOk: false, stdout: '', errorText: messageOf(error) }));
 
 /** Returns undefined if the file is missing or unreadable. */
 export function readText(path: string): string | undefined {
@@ -56,13 +56,13 @@ export function stampOf(path: string): string {
 
 /** Returns the program's stdout, or throws its error message. */
 export async function mustRun(run: Run, command: Parameters<Run>[0], input?: string): Promise<string> {
-  const { isOk, stdout, complaint } = await run(command, input);
-  if (!isOk) throw new Error(`${command[0]}: ${complaint}`);
+  const { isOk, stdout, errorText } = await run(command, input);
+  if (!isOk) throw new Error(`${command[0]}: ${errorText}`);
   return stdout;
 }
 
 /** Writes a file atomically, and syncs it to disk. An unchanged file is left alone, to reduce flash wear. */
-export function keepFile(path: string, text: string, mode = 0o644): void {
+export function writeFileAtomic(path: string, text: string, mode = 0o644): void {
   if (readText(path) === text) return;
   const folder = dirname(path);
   const draft = join(folder, '.yurtctl-draft');

@@ -14,7 +14,7 @@ import { addToWorkloads, type EdgeWorkload } from './edge-workloads.js';
 /** A summary of the pods on edge nodes, with only what could cause trouble in an outage. */
 export interface EdgePods {
   /** The pods that Kubernetes would evict sooner than their node's autonomy promises. */
-  impatient: PodInfo[];
+  withShortTolerations: PodInfo[];
   /** The pods of kube-proxy and the CNI. */
   network: NetworkPod[];
   workloads: EdgeWorkload[];
@@ -69,7 +69,7 @@ export async function readEdgePods(
   const autonomous = nodes.filter(({ nodeStatus }) => nodeStatus.autonomy).map(({ name }) => name);
   const items = await listPodsOn(reader, autonomous, fleetSize, ofInterest, 'detailed');
   return {
-    impatient: items.filter(({ isNetwork }) => !isNetwork),
+    withShortTolerations: items.filter(({ isNetwork }) => !isNetwork),
     network: items.filter(({ isNetwork }) => isNetwork),
     workloads: [...workloads.values()],
     unready,

@@ -10,7 +10,7 @@ import { count } from '../text.js';
 import type { FleetCheckInput } from './input.js';
 import { annotating, nodesWithFlannel, servicesOf } from './offline/services.js';
 
-// docs/traffic.md has the measurements behind these three.
+// docs/figures.md has the measurements behind these three.
 const OWN_BYTES_AN_HOUR = 1.9e6;
 const PROTOBUF_SHARE_OF_JSON = 0.5;
 const PACKET_OVERHEAD = 1.05;

@@ -10,7 +10,7 @@ import type { Io } from './io.js';
 import { type Line, Screen } from './screen.js';
 
 /** One run of a command: what was typed, and how to answer. */
-export class Call {
+export class CommandRun {
   /** The value of -o, which may be a format that only this command has, such as junit. */
   readonly output: string;
   readonly format: OutputFormat;

@@ -1,4 +1,4 @@
-import { type Flag, type Flags, orElse, value } from '../flags/flag.js';
+import { type Flag, type Flags, value, withDefault } from '../flags/flag.js';
 import { duration, FILE, oneOf, UNCHECKED, wholeNumber } from '../flags/forms.js';
 
 /** What parsing, help and completion know of a command. The build copies it into the bundle that answers --help. */
@@ -28,7 +28,7 @@ export interface CommandSpec {
 
 export function outputFlag(command?: CommandSpec): Flag<string> {
   const formats = ['text', 'json', 'yaml', ...(command?.moreFormats ?? [])];
-  return orElse(
+  return withDefault(
     'text',
     value('output', formats.join(', ').replace(/, (\w+)$/, ' or $1'), oneOf(formats), { alias: 'o' }),
   );
@@ -45,7 +45,10 @@ export const GLOBAL_FLAGS = {
     { shownDefault: '30s' },
   ),
   output: outputFlag(),
-  verbosity: orElse('0', value('v', 'Verbosity: 1 for full lists, 4 stack traces, 6 API requests', wholeNumber(0))),
+  verbosity: withDefault(
+    '0',
+    value('v', 'Verbosity: 1 for full lists, 4 stack traces, 6 API requests', wholeNumber(0)),
+  ),
 };
 
 /** Returns the flags that a command's help shows, including the global ones. */

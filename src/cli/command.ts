@@ -1,17 +1,17 @@
-import type { Call } from './call.js';
+import type { CommandRun } from './call.js';
 import type { CommandSpec } from './command-spec.js';
 import type { Io } from './io.js';
 
 /** The values of each flag on the command line. A switch has "true" or "false". */
-export type Given = Map<string, string[]>;
+export type FlagValues = Map<string, string[]>;
 
 export interface Command extends CommandSpec {
   /** Other forms of this command that no help lists, such as `convert edgenode`. */
   variants?: readonly Command[];
   /** Changes the flags in place before they are read, and returns warnings. */
-  rewrite?: (given: Given, env: Io['env']) => string[];
+  rewrite?: (given: FlagValues, env: Io['env']) => string[];
   /** Returns the exit code. */
-  run: (call: Call) => Promise<number> | number;
+  run: (call: CommandRun) => Promise<number> | number;
 }
 
 /** Returns the commands with their variants. A variant comes before its command, since it has more words to match. */

@@ -5,7 +5,7 @@ import { DETAILED_EXIT_CODE } from '../engine/options.js';
 import { Interruption } from '../errors.js';
 import type { NodeResult, RunResult } from '../results.js';
 import { writeLines } from '../terminal.js';
-import type { Call } from './call.js';
+import type { CommandRun } from './call.js';
 import { GLOBAL_FLAGS } from './command-spec.js';
 import { EXIT, printError, TRACE_VERBOSITY } from './exit.js';
 import { junitOfRun } from './formats/junit.js';
@@ -22,7 +22,7 @@ interface ContextOptions {
 }
 
 function openContext(
-  { args, io }: Call,
+  { args, io }: CommandRun,
   { isQuiet, isEndless }: ContextOptions = {},
 ): { context: Context; progress: Progress } {
   const { kubeconfig, context, requestTimeoutMs, verbosity } = GLOBAL_FLAGS;
@@ -49,7 +49,7 @@ function openContext(
 
 /** Runs work that needs no plan and no lock. After an interruption, it throws that instead of the work's own error. */
 export async function withContext<T>(
-  call: Call,
+  call: CommandRun,
   work: (context: Context) => Promise<T>,
   options?: ContextOptions,
 ): Promise<T> {
@@ -66,7 +66,7 @@ export async function withContext<T>(
 
 /** Runs a change to the cluster, and shows its result. Returns the exit code. */
 export async function showChange(
-  call: Call,
+  call: CommandRun,
   change: (context: Context) => Promise<Conclusion>,
   linesOf = resultLines,
 ): Promise<number> {

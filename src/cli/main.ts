@@ -1,8 +1,8 @@
-import { explain, Interruption, Refusal } from '../errors.js';
+import { Interruption, Refusal, toYurtctlError } from '../errors.js';
 import type { Command } from './command.js';
 import { EXIT, printError, TRACE_VERBOSITY } from './exit.js';
 import type { Io } from './io.js';
-import { peek } from './parser/command-line.js';
+import { peekFlags } from './parser/command-line.js';
 import { parse } from './parser/index.js';
 
 /** The whole program, as a function from arguments and streams to an exit code. */
@@ -18,13 +18,13 @@ export async function main(commands: readonly Command[], argv: readonly string[]
         return EXIT.refused;
       case 'run': {
         // Loaded late, which keeps --help quick.
-        const { Call } = await import('./call.js');
-        return await invocation.command.run(new Call(invocation.command, invocation.args, io));
+        const { CommandRun: CommandRun } = await import('./call.js');
+        return await invocation.command.run(new CommandRun(invocation.command, invocation.args, io));
       }
     }
   } catch (thrown) {
-    const error = explain(thrown);
-    const { command, context, output, dryRun, verbosity } = peek(commands, argv);
+    const error = toYurtctlError(thrown);
+    const { command, context, output, dryRun, verbosity } = peekFlags(commands, argv);
     if (output === 'json' || output === 'yaml') {
       const { code, message, hint } = error;
       const { formatDocument } = await import('./documents.js');

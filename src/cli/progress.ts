@@ -8,7 +8,7 @@ import type { Io } from './io.js';
 import { planLines } from './summary.js';
 
 /** Counts a rollout's nodes and estimates the time left, for the spinner. */
-export class Tally {
+export class ProgressCounter {
   private readonly started = new Map<string, number>();
   private finished = 0;
   private failed = 0;
@@ -48,7 +48,7 @@ export class Tally {
 /** Shows a run on stderr: with a spinner on a terminal, and as plain lines anywhere else. */
 export class Progress {
   private readonly spinner: Ora | undefined;
-  private tally: Tally | undefined;
+  private tally: ProgressCounter | undefined;
   private ticker: NodeJS.Timeout | undefined;
   private isAside = false;
 
@@ -122,7 +122,7 @@ export class Progress {
   }
 
   private beginRollout(total: number): void {
-    const tally = (this.tally = new Tally(total));
+    const tally = (this.tally = new ProgressCounter(total));
     const spinner = this.spinner?.start(tally.describe(Date.now()));
     if (spinner) this.ticker = setInterval(() => (spinner.text = tally.describe(Date.now())), 200);
   }

@@ -1,7 +1,7 @@
 import { groupBy } from '../collections.js';
 import { describeRef } from '../kube/paths.js';
 import type { Change, NodeResult, ObjectResult, RunResult } from '../results.js';
-import { count, sample } from '../text.js';
+import { count, shortList } from '../text.js';
 
 const MOST_NAMES = 10;
 const MOST_POOLS = 5;
@@ -55,7 +55,7 @@ export function planLines(plan: RunResult, inFull: boolean, namesObjects = inFul
 }
 
 function names(nodes: readonly NodeResult[], inFull: boolean): string {
-  return sample(
+  return shortList(
     nodes.map(({ name }) => name),
     inFull ? Infinity : MOST_NAMES,
   );
@@ -158,7 +158,7 @@ export function resultLines(result: RunResult, inFull: boolean): string[] {
     ...lines,
     ...(objects.length > 0 ? [`objects: ${objects.join(', ')}`] : []),
     ...(restarted.length > 0 ? [`pods restarted: ${restarted.length}`] : []),
-    ...(soonest ? [`They can stay offline until ${soonest}.`] : []),
+    ...(soonest ? [`The nodes can stay offline until ${soonest}.`] : []),
     ...(isIdle ? ['Nothing to change.'] : []),
   ];
 }

@@ -15,14 +15,14 @@ import type { Notice } from '../components/evacuator/notice-source.js';
 import { watchNotice } from '../components/evacuator/notice.js';
 import { connected, type Context } from '../engine/connect.js';
 import { unknownNode } from '../engine/nodes/selection.js';
-import { beforeAnyChange, explain, Interruption, usageError, YurtctlError } from '../errors.js';
+import { beforeAnyChange, Interruption, toYurtctlError, usageError, YurtctlError } from '../errors.js';
 import type { Arguments } from '../flags/arguments.js';
 import { namesOf, toggle } from '../flags/flag.js';
 import { unlessStatus } from '../kube/api-error.js';
 import type { KubeReader } from '../kube/client.js';
 import { nodePath } from '../kube/paths.js';
 import type { Node } from '../kube/types.js';
-import { count, sample } from '../text.js';
+import { count, shortList } from '../text.js';
 
 const MODE_FLAGS = {
   undo: toggle('undo', "Clear yurtctl's mark"),
@@ -57,7 +57,8 @@ export const evacuateCommand: Command = {
     const { interruption, ...result } = await withContext(call, async (context) => ({
       ...(await evacuate(context, options, mode, call.log)),
       // With --on-notice, a signal is the normal way to end, and is no failure.
-      interruption: context.signal.aborted && typeof mode !== 'object' ? explain(context.signal.reason) : undefined,
+      interruption:
+        context.signal.aborted && typeof mode !== 'object' ? toYurtctlError(context.signal.reason) : undefined,
     }));
     const failure = interruption ?? podsLeft(node, result.pods);
     const done = `${node} is evacuated. Afterwards, run: ${io.programName} evacuate ${node} --undo`;
@@ -113,7 +114,7 @@ function podsLeft(node: string, pods: readonly PodOutcome[]): YurtctlError | und
   const hint = left.every(({ reason }) => reason === CAME_LATER)
     ? 'New pods ignore or tolerate the mark: use a NoSchedule --taint that they do not tolerate. The node stays marked.'
     : 'Run it again, with a longer --within, or with --force to override disruption budgets. The node stays marked.';
-  const names = sample(left.map(({ name }) => name));
+  const names = shortList(left.map(({ name }) => name));
   return new YurtctlError('PodsLeft', `${count(left.length, 'pod')} left on ${node}: ${names}`, hint);
 }
 

@@ -12,7 +12,7 @@ import { defaultsNotDeclined } from '../engine/convergence.js';
 import { type Facts, gatherFacts, poolsListedIn, requireInventory } from '../engine/facts.js';
 import type { Inventory } from '../engine/inventory.js';
 import { isInPilot } from '../engine/pilot.js';
-import { recordsIn, requireKnownSettings } from '../engine/settings.js';
+import { requireKnownSettings, settingEntries } from '../engine/settings.js';
 import { Refusal } from '../errors.js';
 import { releaseNamed } from '../releases/index.js';
 import type { ImageName, Release } from '../releases/release.js';
@@ -20,7 +20,7 @@ import type { Settings } from '../settings/core.js';
 import { IMAGE_FLAGS } from '../settings/images.js';
 import { NODE_SETTINGS, poolFor } from '../settings/nodes.js';
 import { splitSelector } from '../settings/pool-selectors.js';
-import { sample } from '../text.js';
+import { shortList } from '../text.js';
 
 export const getSettingsCommand: Command = {
   name: 'get settings',
@@ -43,10 +43,10 @@ export const getSettingsCommand: Command = {
       .filter((node) => hasOwnAutonomy(node, inventory.settings))
       .map(({ name }) => name);
     if (ownAutonomy.length > 0)
-      call.log(`note: autonomy-duration is left out, since it would overrule that of ${sample(ownAutonomy)}.`);
+      call.log(`note: autonomy-duration is left out, since it would overrule that of ${shortList(ownAutonomy)}.`);
     const waiting = unselected(facts, inventory);
     if (waiting.length > 0)
-      call.log(`note: the file holds the workers that no convert has selected yet: ${sample(waiting)}.`);
+      call.log(`note: the file holds the workers that no convert has selected yet: ${shortList(waiting)}.`);
     const document = fleetFileOf(facts, inventory, ownAutonomy.length === 0);
     if (call.format !== 'text') return call.show(document, []);
     call.io.stdout.write(dump(JSON.parse(JSON.stringify(document)), { noRefs: true, lineWidth: -1 }));
@@ -85,7 +85,7 @@ function fleetFileOf(facts: Facts, inventory: Inventory, withAutonomy: boolean):
     settings.poolFromLabel ? nodePool : poolFromLabel,
     ...(withAutonomy ? [] : [autonomy]),
     // Defaults that nobody chose are left out, since in the file they would become explicit choices.
-    ...recordsIn(defaultsNotDeclined(inventory)).map(([record]) => record),
+    ...settingEntries(defaultsNotDeclined(inventory)).map(([record]) => record),
   ];
   const present = nodes
     .filter((node) => recordOf(node)?.role === 'cloud' && !node.controlPlane)
@@ -115,7 +115,7 @@ function fleetFileOf(facts: Facts, inventory: Inventory, withAutonomy: boolean):
 }
 
 function byFlag(settings: Partial<Settings>, release: Release, leftOut: readonly object[]): Record<string, unknown> {
-  const records = recordsIn(settings).filter(
+  const records = settingEntries(settings).filter(
     ([record, chosen]) =>
       !leftOut.includes(record) && record.isIn?.(release) !== false && !record.refusalIn?.(release, chosen),
   );

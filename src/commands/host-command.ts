@@ -1,13 +1,13 @@
 import { resolve } from 'node:path';
 import { pollUntil } from '../async.js';
-import type { Call } from '../cli/call.js';
+import type { CommandRun } from '../cli/call.js';
 import { withContext } from '../cli/context.js';
 import { thisMachine } from '../cli/this-machine.js';
 import { formatDuration } from '../duration.js';
 import type { Context } from '../engine/connect.js';
 import { ROLLOUT_FLAGS } from '../engine/options.js';
 import { Refusal, YurtctlError } from '../errors.js';
-import { type Form, list, namesOf, orElse, value } from '../flags/flag.js';
+import { list, namesOf, value, type ValueType, withDefault } from '../flags/flag.js';
 import { ANY_TEXT, FILE, FOLDER, mapped, oneOf, textThat } from '../flags/forms.js';
 import { KUBERNETES_VERSION } from '../host/config/schemas.js';
 import type { TextRule } from '../host/config/shapes.js';
@@ -30,8 +30,11 @@ export interface HostContext extends Context {
 }
 
 const KUBEADM_FLAGS = {
-  ignoredErrors: orElse('', list('ignore-preflight-errors', "kubeadm's checks whose errors become warnings", ANY_TEXT)),
-  skippedPhases: orElse('', list('skip-phases', "kubeadm's phases to leave out", ANY_TEXT)),
+  ignoredErrors: withDefault(
+    '',
+    list('ignore-preflight-errors', "kubeadm's checks whose errors become warnings", ANY_TEXT),
+  ),
+  skippedPhases: withDefault('', list('skip-phases', "kubeadm's phases to leave out", ANY_TEXT)),
 };
 
 /** The flags that go to kubeadm as they are. */
@@ -69,18 +72,18 @@ export const NEW_CLUSTER_FLAGS = {
   kubernetesVersion: value('kubernetes-version', 'Version to run', formOf(KUBERNETES_VERSION), {
     shownDefault: "that of the host's kubeadm",
   }),
-  cni: orElse('flannel', value('cni', 'Pod network: flannel or none', oneOf(['flannel', 'none']))),
-  flannelRegistry: orElse(FLANNEL_REGISTRY, value('flannel-registry', "Where flannel's images are", REGISTRY)),
+  cni: withDefault('flannel', value('cni', 'Pod network: flannel or none', oneOf(['flannel', 'none']))),
+  flannelRegistry: withDefault(FLANNEL_REGISTRY, value('flannel-registry', "Where flannel's images are", REGISTRY)),
 };
 
 /** Turns a rule of the configuration file into a flag's form, so that the key and the flag accept the same values. */
-export function formOf({ test, expected }: TextRule): Form<string> {
+export function formOf({ test, expected }: TextRule): ValueType<string> {
   return textThat(test, `It must be ${expected}.`);
 }
 
 /** Runs a command that changes this host, and shows its outcome. Returns the exit code. */
 export async function onThisHost(
-  call: Call,
+  call: CommandRun,
   work: (context: HostContext) => Promise<{ document: object; lines: string[] }>,
 ): Promise<number> {
   const { args, command, io } = call;

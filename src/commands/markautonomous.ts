@@ -27,7 +27,7 @@ import { EDGE_LABEL } from '../releases/keys.js';
 import type { Release } from '../releases/release.js';
 import type { NodeResult } from '../results.js';
 import { NODE_SETTINGS } from '../settings/nodes.js';
-import { sample } from '../text.js';
+import { shortList } from '../text.js';
 
 const PATCH_WIDTH = 16;
 
@@ -95,7 +95,7 @@ function planAutonomy(facts: Facts, version: ServerVersion, options: AutonomyOpt
   const edge = chosen.filter(({ labels }) => labels[EDGE_LABEL] === 'true');
   const notEdge = chosen.filter(({ labels }) => labels[EDGE_LABEL] !== 'true').map(({ name }) => name);
   if (edge.length === 0 || (named && notEdge.length > 0)) {
-    const message = named && notEdge[0] ? `Not edge nodes: ${sample(notEdge)}` : 'There is no edge node to mark';
+    const message = named && notEdge[0] ? `Not edge nodes: ${shortList(notEdge)}` : 'There is no edge node to mark';
     throw new Refusal('NotEdgeNode', message, 'Only edge nodes can be autonomous. Run `yurtctl convert` first.');
   }
 

@@ -18,7 +18,7 @@ import type { Cluster } from '../engine/connect.js';
 import { type Facts, gatherFacts, poolsKnownTo } from '../engine/facts.js';
 import { type Inventory, writeInventory } from '../engine/inventory.js';
 import { holdChanges, reasonFlag } from '../engine/nodes/holding.js';
-import { inventoryFor } from '../engine/nodes/on-hubs.js';
+import { requireSiteInventory } from '../engine/nodes/on-hubs.js';
 import { deleteComponents, installComponents, readComponents } from '../engine/objects/install.js';
 import { PLAN_FLAGS, ROLLOUT_FLAGS } from '../engine/options.js';
 import { Refusal, usageError } from '../errors.js';
@@ -27,7 +27,7 @@ import type { Manifest } from '../kube/types.js';
 import { isPoolName, POOL_NAME_RULE } from '../names.js';
 import { releaseNamed } from '../releases/index.js';
 import { POOL_LABEL } from '../releases/keys.js';
-import { didYouMean, quoted, sample, shellLine } from '../text.js';
+import { didYouMean, quoted, shellLine, shortList } from '../text.js';
 
 const ACTIONS = ['create', 'delete'] as const;
 const FLAGS = {
@@ -79,7 +79,7 @@ interface PoolPlan extends Plan {
 
 async function observePools({ reader }: Cluster, pools: readonly string[]): Promise<PoolObservation> {
   const facts = await gatherFacts(reader, {});
-  const inventory = inventoryFor('pool', facts);
+  const inventory = requireSiteInventory('pool', facts);
   const named = renderComponents(inventory.settings, { pools }, [poolComponent]);
   return { facts, inventory, named, live: await readComponents(reader, releaseNamed(inventory.settings.release), []) };
 }
@@ -146,7 +146,7 @@ function requireEmpty({ places, nodes }: Facts, pool: string): void {
   const unlabel = shellLine('kubectl', 'label', 'node', ...plain.map(({ name }) => name), `${POOL_LABEL}-`);
   throw new Refusal(
     'PoolInUse',
-    `Pool ${pool} still has ${sample(members.map(({ name }) => name))}`,
+    `Pool ${pool} still has ${shortList(members.map(({ name }) => name))}`,
     plain.length === members.length
       ? `Once no workload needs them there, run \`${unlabel}\`.`
       : `${first}Run \`yurtctl revert --hold --in-pool ${pool}\`, or delete the Nodes that are gone for good.`,

@@ -1,6 +1,6 @@
 import type { Command } from '../cli/command.js';
 import { showChange } from '../cli/context.js';
-import { onHubs } from '../cluster/nodes/conversion.js';
+import { nodesBehindHubs } from '../cluster/nodes/conversion.js';
 import { horizonIn, horizonOf } from '../cluster/nodes/horizon.js';
 import { changeCluster, type Plan, type Session } from '../engine/change-cluster.js';
 import { type Facts, gatherFacts } from '../engine/facts.js';
@@ -18,8 +18,8 @@ import {
   apartFromHeld,
   HUB_SELECTION_FLAGS,
   type HubNode,
-  inventoryFor,
   requireOnHubs,
+  requireSiteInventory,
 } from '../engine/nodes/on-hubs.js';
 import { selectedIn, warnOfHolds } from '../engine/nodes/selection.js';
 import { NOT_READY } from '../engine/nodes/skip-reasons.js';
@@ -36,7 +36,7 @@ import { settingsOn } from '../engine/pilot.js';
 import type { NodeResult, Problem } from '../results.js';
 import { taskOf } from '../servant/actions.js';
 import { parseVerdict } from '../servant/diagnosis.js';
-import { duringInspection } from '../servant/inspection.js';
+import { withRunConfigMap } from '../servant/inspection.js';
 import { PodCache } from '../servant/pod-cache.js';
 import type { Settings } from '../settings/core.js';
 
@@ -80,12 +80,12 @@ interface RenewalPlan extends Plan {
 }
 
 function planRenewal(facts: Facts, options: RunOptions, now: number): RenewalPlan {
-  const inventory = inventoryFor('renew', facts);
+  const inventory = requireSiteInventory('renew', facts);
   // Renew's servant installs this yurtctl's guard on each host, which must not replace a newer one.
   requireNoNewerVersion(inventory);
   const { settings } = inventory;
   const selected = selectedIn(facts, options);
-  const converted = requireOnHubs(options.edgeNodes ? selected : onHubs(selected));
+  const converted = requireOnHubs(options.edgeNodes ? selected : nodesBehindHubs(selected));
   const { free: chosen, held } = apartFromHeld(facts, converted, options.edgeNodes);
   const whyNot = ({ ready, record }: HubNode): Problem | undefined =>
     ready ? options.schedule?.whyNot(record.pool, now) : NOT_READY;
@@ -113,7 +113,7 @@ async function applyRenewal({ facts, settings, options, steps }: RenewalPlan, se
       steps.map(({ node }) => node.name),
       facts.nodes.items.length,
     );
-    await duringInspection(client, cluster.version.minor, 'renew', (inspection) =>
+    await withRunConfigMap(client, cluster.version.minor, 'renew', (inspection) =>
       rollOutNodes(session, options, {
         ...{ command: 'renew', facts, steps, staleJobs: [], podCache, inspection },
         work: ({ node }, nodeSession) =>

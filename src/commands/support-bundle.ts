@@ -3,7 +3,7 @@ import { mapConcurrently } from '../async.js';
 import type { Archive } from '../cli/bundle/archive.js';
 import { readKnownSecrets } from '../cli/bundle/known-secrets.js';
 import { Redactor } from '../cli/bundle/redactor.js';
-import type { Call } from '../cli/call.js';
+import type { CommandRun } from '../cli/call.js';
 import type { Command } from '../cli/command.js';
 import { withContext } from '../cli/context.js';
 import { Screen } from '../cli/screen.js';
@@ -11,12 +11,12 @@ import type { NodeInfo } from '../cluster/nodes/nodes.js';
 import { groupBy, setOf } from '../collections.js';
 import { convertOptions } from '../conversion/options.js';
 import { type Cluster, connected, type Context } from '../engine/connect.js';
-import { COLLECTOR_FLAGS, ordersIn } from '../engine/nodes/dispatch.js';
+import { COLLECTOR_FLAGS, logRequestBuilder } from '../engine/nodes/dispatch.js';
 import { readSelectedNodes, type SelectedNodes } from '../engine/nodes/selection.js';
 import { NODES_GO_IN_FLAGS, SELECTION_FLAGS } from '../engine/options.js';
 import { beforeAnyChange } from '../errors.js';
 import { Arguments } from '../flags/arguments.js';
-import { orElse, value, type Values } from '../flags/flag.js';
+import { value, type Values, withDefault } from '../flags/flag.js';
 import { wholeNumber } from '../flags/forms.js';
 import { BUNDLE_FILE, bundleOptionsOf, EXTENT_FLAGS, USUAL_LINES } from '../servant/log-collector/flags.js';
 import { LogCollector } from '../servant/log-collector/index.js';
@@ -48,7 +48,7 @@ const BUNDLE_FLAGS = {
   tail: { ...EXTENT_FLAGS.tail, shownDefault: `${USUAL_LINES} of each log, or all with --since` },
 };
 const RUN_FLAGS = {
-  concurrency: orElse('5', value('concurrency', 'Nodes asked at once', wholeNumber(1))),
+  concurrency: withDefault('5', value('concurrency', 'Nodes asked at once', wholeNumber(1))),
   ...COLLECTOR_FLAGS,
 };
 
@@ -76,7 +76,7 @@ export const supportBundleCommand: Command = {
   },
 };
 
-function gather(archive: Archive, context: Context, options: BundleOptions, call: Call): Promise<Contents> {
+function gather(archive: Archive, context: Context, options: BundleOptions, call: CommandRun): Promise<Contents> {
   const { emit, signal } = context;
   return connected(context, async (client, cluster) => {
     emit({ type: 'step', message: 'Reading the cluster' });
@@ -95,7 +95,7 @@ function gather(archive: Archive, context: Context, options: BundleOptions, call
     emit({ type: 'step', message: `Fetching logs from ${chosen.length} of ${all.length} nodes` });
     const [collector, orderFor] = [
       new LogCollector(client, { ...context, ...options }),
-      await ordersIn(cluster, options),
+      await logRequestBuilder(cluster, options),
     ];
     let asked = 0;
     const fetchFrom = async (node: NodeInfo): Promise<NodeInfo | undefined> => {
@@ -115,7 +115,7 @@ function gather(archive: Archive, context: Context, options: BundleOptions, call
       emit({ type: 'step', message: `Fetching ${count(others.length, 'log')} through the API server` });
     const tell = explainWait(emit, 'those logs');
     let left = others.length;
-    await mapConcurrently(others, client.width, async (log) => {
+    await mapConcurrently(others, client.concurrency, async (log) => {
       await archive.attempt(log.file, () => addLogByApi(archive, client, log, options));
       if (--left > 0) tell(`${left} to go`);
     });
@@ -133,7 +133,7 @@ async function addReports(
   archive: Archive,
   { context, cluster, nodes, selected }: SelectedNodes & { context: Context; cluster: Cluster },
   { edgeNodes, selector, inPools }: BundleOptions,
-  { io }: Call,
+  { io }: CommandRun,
 ): Promise<{ fleet?: FleetStatus; checks: Parameters<typeof summaryText>[2]; summary: string[] }> {
   const quiet: Context = { ...context, emit: (event) => (event.type === 'waiting' ? context.emit(event) : undefined) };
   const selection = { edgeNodes, selector, inPools, listedNodes: nodes };

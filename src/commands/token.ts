@@ -1,4 +1,4 @@
-import type { Call } from '../cli/call.js';
+import type { CommandRun } from '../cli/call.js';
 import type { Command } from '../cli/command.js';
 import { withContext } from '../cli/context.js';
 import { EXIT } from '../cli/exit.js';
@@ -10,12 +10,12 @@ import { formatDuration, parseDuration } from '../duration.js';
 import { connected } from '../engine/connect.js';
 import { readInventory } from '../engine/inventory.js';
 import { beforeAnyChange, Refusal, usageError } from '../errors.js';
-import { list, namesOf, notEmpty, orElse, toggle, value } from '../flags/flag.js';
+import { list, namesOf, notEmpty, toggle, value, withDefault } from '../flags/flag.js';
 import { ANY_TEXT, anyOf, readAs, textThat } from '../flags/forms.js';
 import { TOKEN } from '../host/config/schemas.js';
 import { hasStatus } from '../kube/api-error.js';
 import type { KubeClient } from '../kube/client.js';
-import { sample } from '../text.js';
+import { shortList } from '../text.js';
 
 const ACTIONS = ['create', 'list', 'delete'];
 const ID_OR_TOKEN = /^[a-z0-9]{6}(\.[a-z0-9]{16})?$/;
@@ -31,16 +31,16 @@ const EXTRA_GROUP = textThat(
 
 /** The flags of `token create`, with kubeadm's defaults. */
 const CREATE_FLAGS = {
-  ttlMs: orElse('24h', value('ttl', 'How long the token lasts; 0 for ever', TTL)),
-  usages: orElse(
+  ttlMs: withDefault('24h', value('ttl', 'How long the token lasts; 0 for ever', TTL)),
+  usages: withDefault(
     tokens.TOKEN_USAGES.join(),
     notEmpty(
       list('usages', 'What it may be used for', anyOf(tokens.TOKEN_USAGES)),
       'Give it a value, or leave it out.',
     ),
   ),
-  groups: orElse(GROUP, list('groups', 'Extra groups that it authenticates as', EXTRA_GROUP)),
-  description: orElse('', value('description', 'A note on what it is for', ANY_TEXT)),
+  groups: withDefault(GROUP, list('groups', 'Extra groups that it authenticates as', EXTRA_GROUP)),
+  description: withDefault('', value('description', 'A note on what it is for', ANY_TEXT)),
   printsJoin: toggle('print-join-command', 'Print the whole `yurtctl join` line, and not only the token'),
 };
 
@@ -66,7 +66,10 @@ export const tokenCommand: Command = {
   },
 };
 
-async function createToken(call: Call, [token = tokens.randomToken(), ...extra]: readonly string[]): Promise<number> {
+async function createToken(
+  call: CommandRun,
+  [token = tokens.randomToken(), ...extra]: readonly string[],
+): Promise<number> {
   if (extra.length > 0 || !TOKEN.test(token))
     throw usageError(
       'token create takes one token, or none',
@@ -91,7 +94,7 @@ async function createToken(call: Call, [token = tokens.randomToken(), ...extra]:
   return EXIT.ok;
 }
 
-async function showTokens(call: Call, operands: readonly string[]): Promise<number> {
+async function showTokens(call: CommandRun, operands: readonly string[]): Promise<number> {
   if (operands.length > 0) throw usageError('token list takes no argument', 'Leave it out.');
   // Tokens expire by the API server's clock, not by ours.
   const { found, now } = await withClient(call, async (client) => ({
@@ -102,7 +105,7 @@ async function showTokens(call: Call, operands: readonly string[]): Promise<numb
 }
 
 /** An unknown ID is refused, since a typing mistake must not pass for a revoked token. */
-async function deleteTokens(call: Call, operands: readonly string[]): Promise<number> {
+async function deleteTokens(call: CommandRun, operands: readonly string[]): Promise<number> {
   if (operands.length === 0 || !operands.every((word) => ID_OR_TOKEN.test(word)))
     throw usageError('token delete takes tokens or their IDs', `A token is ${TOKEN.expected}. Its ID is the first 6.`);
   const ids = [...new Set(operands.map((word) => word.slice(0, 6)))];
@@ -111,7 +114,7 @@ async function deleteTokens(call: Call, operands: readonly string[]): Promise<nu
     const unknown = ids.filter((id) => !known.has(id));
     if (unknown.length > 0) {
       const hint = 'Nothing was deleted. `yurtctl token list` shows the IDs.';
-      throw new Refusal('UnknownToken', `The cluster has no token ${sample(unknown)}`, hint);
+      throw new Refusal('UnknownToken', `The cluster has no token ${shortList(unknown)}`, hint);
     }
     for (const id of ids) {
       signal.throwIfAborted();
@@ -122,7 +125,7 @@ async function deleteTokens(call: Call, operands: readonly string[]): Promise<nu
   return call.report({ deleted: ids }, lines);
 }
 
-function withClient<T>(call: Call, work: (client: KubeClient, signal: AbortSignal) => Promise<T>): Promise<T> {
+function withClient<T>(call: CommandRun, work: (client: KubeClient, signal: AbortSignal) => Promise<T>): Promise<T> {
   return withContext(call, (context) =>
     connected(context, async (client) => {
       context.signal.throwIfAborted();

@@ -41,7 +41,7 @@ export interface ComponentWorkload {
 }
 
 /** The input of `Component.render`. */
-export interface Rendering<S, Seen> {
+export interface RenderInput<S, Seen> {
   /** The cluster's settings, including the component's own. */
   settings: S;
   /** The OpenYurt release being installed. */
@@ -54,7 +54,7 @@ export interface Rendering<S, Seen> {
 }
 
 /** A planned conversion: the input of `Component.warnings`. */
-export interface Planned<S> {
+export interface WarningsInput<S> {
   /** The settings that this run will apply. */
   settings: S;
   /** The settings given on the command line. */
@@ -68,7 +68,7 @@ export interface Planned<S> {
 }
 
 /** The run that is about to turn a component on: the input of `Component.precondition`. */
-export interface Start<S> extends Pick<Planned<S>, 'settings' | 'given' | 'recorded'> {
+export interface PreconditionInput<S> extends Pick<WarningsInput<S>, 'settings' | 'given' | 'recorded'> {
   nodes: readonly NodeInfo[];
 }
 
@@ -109,7 +109,7 @@ export interface CheckInput<S = Settings> {
 export type CheckGroup = 'Cluster' | 'Components' | 'Nodes' | 'Autonomy' | 'Offline';
 
 /** What a run has already read of the cluster: the input of `Component.observe`. */
-export interface Known {
+export interface ObserveInput {
   /** The API server's address, as this run reaches it. */
   server: string;
   /** Every node in the cluster. */
@@ -135,12 +135,12 @@ export interface Component<S = Settings, Seen = unknown> {
   /** Called when a run is about to turn the component on. Returns why it cannot work here, or undefined if it can. */
   precondition?: (
     reader: KubeReader,
-    start: Start<S>,
+    start: PreconditionInput<S>,
   ) => Promise<UnmetPrecondition<S> | undefined> | UnmetPrecondition<S> | undefined;
   /** Reads from the cluster whatever `render` needs, which gets the result as `seen`. */
-  observe?: (reader: KubeReader, settings: S, known: Known) => Promise<Seen>;
+  observe?: (reader: KubeReader, settings: S, known: ObserveInput) => Promise<Seen>;
   /** Returns the component's objects, in the order to apply them. */
-  render: (rendering: Rendering<S, Seen>) => Manifest[];
+  render: (rendering: RenderInput<S, Seen>) => Manifest[];
   /** Whether the object depends on a private key or on what `observe` reads, so that `manifests` leaves it out. */
   needsCluster?: (object: Manifest) => boolean;
   /** The Deployments and DaemonSets among the component's objects. */
@@ -150,7 +150,7 @@ export interface Component<S = Settings, Seen = unknown> {
   /** Whether the object must be applied only after every workload is ready. */
   isLate?: (ref: ObjectRef, live?: Manifest) => boolean;
   /** Returns warnings for the plan; false entries are dropped. Called even when the component is off. */
-  warnings?: (planned: Planned<S>) => (string | false)[];
+  warnings?: (planned: WarningsInput<S>) => (string | false)[];
   /** The checks to add to `yurtctl check`, by section of the report. They run even when the component is off. */
   checks?: Partial<Record<CheckGroup, readonly Check<CheckInput<S>>[]>>;
 }

@@ -1,7 +1,7 @@
-import { explain } from '../errors.js';
+import { trapSignals } from '../async.js';
+import { toYurtctlError } from '../errors.js';
 import { type Arguments, plainArguments } from '../flags/arguments.js';
 import type { Flags } from '../flags/flag.js';
-import { trapSignals } from '../async.js';
 import { writeLines } from '../terminal.js';
 
 type Program = (args: Arguments, signal: AbortSignal, log: (line: string) => void) => Promise<void>;
@@ -14,7 +14,7 @@ export async function runInPod(flags: Flags, program: Program): Promise<void> {
   try {
     await program(plainArguments(process.argv.slice(2), flags), trapSignals(new AbortController()), log);
   } catch (error) {
-    log(`error: ${explain(error).message}`);
+    log(`error: ${toYurtctlError(error).message}`);
     process.exitCode = 1;
   }
 }

@@ -1,14 +1,14 @@
-import { onThese, reconvert } from '../cluster/nodes/repairs.js';
+import { commandForNodes, reconvert } from '../cluster/nodes/repairs.js';
 import { groupBy } from '../collections.js';
-import { type Finding, onNodes } from '../findings/check.js';
+import { type Finding, findingForNodes } from '../findings/check.js';
 import { NEWEST_RELEASE, releaseNamed } from '../releases/index.js';
 import { hasFeature, whyUnsupportedOn } from '../servant/features.js';
 import { type Feature, flagOf } from '../settings/site.js';
 import { shellLine } from '../text.js';
 import type { CheckInput } from './component.js';
 
-/** How `lackOf` words and rates its findings. */
-interface Lack {
+/** How `missingFeatureOf` words and rates its findings. */
+interface MissingFeatureOptions {
   /** What happens on a node without the feature. */
   harm: string;
   /** Why no node of this cluster can have the feature. */
@@ -27,7 +27,7 @@ export function nodesWith({ edgeNodes }: CheckInput, feature: Feature): CheckInp
 /**
  * Returns findings for the edge nodes that lack a feature, by cause. By default, only what yurtctl can fix is an error.
  */
-export function lackOf(
+export function missingFeatureOf(
   { edgeNodes, settings, unchosen }: Pick<CheckInput, 'edgeNodes' | 'settings' | 'unchosen'>,
   feature: Feature,
   {
@@ -36,27 +36,31 @@ export function lackOf(
     severity = 'error',
     severityIfUnsupported = 'warning',
     restarts = 'each hub and kubelet, and no workload',
-  }: Lack,
+  }: MissingFeatureOptions,
 ): (Finding | undefined)[] {
   if (!releaseNamed(settings.release).servesSites) {
     const remedy = `${flagOf(feature)} needs OpenYurt ${NEWEST_RELEASE.version}.`;
-    return [onNodes(edgeNodes, { severity: severityIfUnsupported, message, remedy })];
+    return [findingForNodes(edgeNodes, { severity: severityIfUnsupported, message, remedy })];
   }
   if (whyUnsupported !== undefined) {
     const remedy = `${flagOf(feature)} cannot help while ${whyUnsupported}.`;
-    return [onNodes(edgeNodes, { severity: 'warning', message, remedy })];
+    return [findingForNodes(edgeNodes, { severity: 'warning', message, remedy })];
   }
   if (!settings[feature]) {
     const isChosen = !unchosen.includes(feature);
     const remedy = `${isChosen ? 'Turn it on, in one run with any other such flag' : 'A plain convert turns it on'}. A run restarts ${restarts}:`;
     const command = shellLine('yurtctl', 'convert', ...(isChosen ? [flagOf(feature)] : []));
-    return [onNodes(edgeNodes, { severity, message, remedy, command })];
+    return [findingForNodes(edgeNodes, { severity, message, remedy, command })];
   }
   const lacking = edgeNodes.filter(({ record }) => !hasFeature(record, feature));
   return groupBy(lacking, ({ record }) => whyUnsupportedOn(record, feature) ?? '').map(([whyLeftOut, nodes]) =>
     whyLeftOut === ''
-      ? onNodes(nodes, { severity, message, remedy: `Roll ${flagOf(feature)} out:` }, onThese('convert'))
-      : onNodes(
+      ? findingForNodes(
+          nodes,
+          { severity, message, remedy: `Roll ${flagOf(feature)} out:` },
+          commandForNodes('convert'),
+        )
+      : findingForNodes(
           nodes,
           {
             severity: severityIfUnsupported,

@@ -2,7 +2,7 @@ import { edgeLabels, isAnotherMachine, isOnHub } from '../cluster/nodes/conversi
 import { siteLabelPatch } from '../cluster/nodes/isolation.js';
 import { autonomyAnnotations, autonomyOf, patchNode, priorOf, recordOf, withRecord } from '../cluster/nodes/nodes.js';
 import { type AwaitedPods, type EdgeRecord, NODE_RECORD_FORMAT } from '../cluster/nodes/record.js';
-import { onThese } from '../cluster/nodes/repairs.js';
+import { commandForNodes } from '../cluster/nodes/repairs.js';
 import { evictPods } from '../cluster/pods/evictions.js';
 import { podName, podsOn } from '../cluster/pods/pods.js';
 import { awaitSuccessors, toAwait, withoutPresent } from '../cluster/pods/successors.js';
@@ -32,9 +32,9 @@ import type { JobInfo } from '../servant/observed.js';
 import type { Settings } from '../settings/core.js';
 import { hubConfigHash } from '../settings/hub-hash.js';
 import { imageOf } from '../settings/images.js';
-import { sample } from '../text.js';
+import { shortList } from '../text.js';
 import { type ConvertStep, needsPodFacts } from './plan-node.js';
-import { type EdgeTarget, turnOfHub } from './targets/edge-targets.js';
+import { type EdgeTarget, hubExposureChangeOf } from './targets/edge-targets.js';
 
 /** The part of a session that is also available when a node converts itself. */
 interface FinishingSession extends Pick<NodeSession, 'client' | 'emit' | 'signal' | 'podsNow'> {
@@ -76,7 +76,7 @@ export async function convertNode(step: ConvertStep, settings: Settings, session
   const { switchedAt = intent.since } = outcome;
   const since = Math.min(historyOf(step)?.since ?? switchedAt, switchedAt);
   const features = featuresAfter(settings, outcome.verdict);
-  const hubTurns = turnOfHub(node, hasFeature({ features }, 'privateHub'), settings);
+  const hubTurns = hubExposureChangeOf(node, hasFeature({ features }, 'privateHub'), settings);
   const certifiedAt = settings.privateHub ? (timeIn(outcome.verdict, 'certifiedAt') ?? switchedAt) : undefined;
   const times = afterHubChange(
     { ...intent, since, certifiedAt },
@@ -187,9 +187,9 @@ export async function finishConversion(
   const patience = { timeoutMs: options.jobTimeoutMs, signal, emit };
   const protectedPods = await evictPods(client, restarts.evict, patience);
   if (protectedPods.length > 0) {
-    const names = sample(protectedPods.map(podName));
+    const names = shortList(protectedPods.map(podName));
     report.warn(
-      `${node.name} is converted, but ${names} could not be evicted and ${record.privateSince === undefined ? 'bypass the hub' : 'have lost the API'}. To retry, run \`${onThese('convert')([node.name])}\`.`,
+      `${node.name} is converted, but ${names} could not be evicted and ${record.privateSince === undefined ? 'bypass the hub' : 'have lost the API'}. To retry, run \`${commandForNodes('convert')([node.name])}\`.`,
     );
   }
   const evict = restarts.evict.filter((pod) => !protectedPods.includes(pod));

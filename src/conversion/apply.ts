@@ -13,11 +13,11 @@ import { type Inventory, writeInventory } from '../engine/inventory.js';
 import { forgetFailure } from '../engine/nodes/failures.js';
 import { switchNodeControllerOff } from '../engine/nodes/node-controller.js';
 import { failed, type NodeSession, rollOutNodes } from '../engine/nodes/node-rollout.js';
-import { awaitAgents } from '../engine/objects/health.js';
+import { awaitDaemonSets } from '../engine/objects/health.js';
 import { deleteComponents, installComponents } from '../engine/objects/install.js';
 import { retireSuperseded } from '../engine/objects/superseded.js';
 import { hashOfPilot, isInPilot } from '../engine/pilot.js';
-import { explain } from '../errors.js';
+import { toYurtctlError } from '../errors.js';
 import type { Labels, ObjectRef } from '../kube/types.js';
 import { releaseNamed } from '../releases/index.js';
 import { EVACUATOR, TRUSTED_LABEL } from '../releases/keys.js';
@@ -30,7 +30,7 @@ import { replaceDaemonPods } from './daemons/replace.js';
 import { UNSIGNED } from './holds.js';
 import { type ConvertStep, withReplaced } from './plan-node.js';
 import type { ConvertPlan } from './plan.js';
-import { Verdicts } from './trial/verdicts.js';
+import { TrialRecorder } from './trial/recorder.js';
 
 export async function applyConvert(plan: ConvertPlan, session: Session, podCache: PodCache): Promise<void> {
   const { facts, options, applies, steps, staleJobs } = plan;
@@ -41,14 +41,14 @@ export async function applyConvert(plan: ConvertPlan, session: Session, podCache
   await changeHolds(session.client, plan.storedHolds, holds);
   if (options.rolloutState) options.rolloutState.hasDecided = true;
   await writeInventory(session.client, inventory);
-  const verdicts = new Verdicts(inventory, plan, session);
+  const verdicts = new TrialRecorder(inventory, plan, session);
   await labelCloudNodes(plan, session);
   await installComponents(session, applies, plan.alsoAwaited, readyTimeoutMs).catch(async (error: unknown) => {
-    if (explain(error).code === 'ComponentNotReady') await verdicts.blameRegistry(explain(error));
+    if (toYurtctlError(error).code === 'ComponentNotReady') await verdicts.blameRegistry(toYurtctlError(error));
     throw error;
   });
   await prune(plan.prunes, plan, session);
-  await mapConcurrently(plan.recovered, session.client.width, (node) => forgetFailure(session, node));
+  await mapConcurrently(plan.recovered, session.client.concurrency, (node) => forgetFailure(session, node));
   const nodeControllerOff = await switchNodeControllerOff(session, plan.toSwitchOff, inventory, jobTimeoutMs);
   verdicts.inventory = { ...inventory, nodeControllerOff };
   resumeTrials(plan);
@@ -67,7 +67,7 @@ export async function applyConvert(plan: ConvertPlan, session: Session, podCache
     withoutHostCa((await listNodes(session.client)).items).length === 0
   )
     await installComponents(session, plan.closing, [], readyTimeoutMs);
-  await awaitAgents(session, applies, facts.nodes.items, readyTimeoutMs);
+  await awaitDaemonSets(session, applies, facts.nodes.items, readyTimeoutMs);
 }
 
 /** Loads the recorded canary results into the failure budget. They override what this run's earlier passes remember. */
@@ -135,7 +135,7 @@ async function finishMove(
 
 /** Cloud nodes are labelled before the components are installed, because the manager runs only on labelled nodes. */
 async function labelCloudNodes({ cloudToLabel, toTrust }: ConvertPlan, { client, report }: Session): Promise<void> {
-  await mapConcurrently(cloudToLabel, client.width, async (node) => {
+  await mapConcurrently(cloudToLabel, client.concurrency, async (node) => {
     const trust: Labels = toTrust.has(node.name) ? { [TRUSTED_LABEL]: 'true' } : {};
     const isLabelled = await unlessGone(labelAsCloud(client, node, trust));
     const outcome = isLabelled ? ({ state: 'converted' } as const) : ({ state: 'skipped', ...NODE_DELETED } as const);
@@ -148,7 +148,7 @@ async function prune(steps: readonly ObjectStep[], { facts, options }: ConvertPl
   const { client } = session;
   await deleteComponents(session, steps, options.readyTimeoutMs);
   if (steps.some(({ ref, leavesPods }) => ref.name === EVACUATOR && !leavesPods))
-    await mapConcurrently(facts.nodes.items.filter(mayHaveNoticeMarks), client.width, (node) =>
+    await mapConcurrently(facts.nodes.items.filter(mayHaveNoticeMarks), client.concurrency, (node) =>
       clearNoticeMarks(client, node),
     );
 }

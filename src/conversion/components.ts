@@ -2,7 +2,7 @@ import type { NodeInfo } from '../cluster/nodes/nodes.js';
 import type { LiveObjects } from '../cluster/objects/objects.js';
 import { isAmong, mergeRefs, type ObjectStep, planApply } from '../cluster/objects/steps.js';
 import { approver, approvesHubs } from '../components/approver/index.js';
-import type { Known, Layout } from '../components/component.js';
+import type { Layout, ObserveInput } from '../components/component.js';
 import { hubConfig, overrulesCacheAgents, publicHubConfig } from '../components/hub/config.js';
 import { wantedComponents } from '../components/index.js';
 import { NODE_POOL_CRD } from '../components/pools/index.js';
@@ -54,7 +54,7 @@ export async function observeComponents(
   fleet: Pick<Inventory, 'settings' | 'pilot'>,
   found: Inventory | undefined,
   known: Omit<Layout, 'pools'>,
-  { nodes, cloud, jobs, dryRun }: Pick<Known, 'nodes' | 'cloud'> & { jobs: readonly JobInfo[]; dryRun: boolean },
+  { nodes, cloud, jobs, dryRun }: Pick<ObserveInput, 'nodes' | 'cloud'> & { jobs: readonly JobInfo[]; dryRun: boolean },
 ): Promise<ComponentObservation> {
   const { settings } = fleet;
   const release = releaseNamed(settings.release);
@@ -125,7 +125,7 @@ export function planComponents(
 }
 
 /** The update that stops the approver from approving hubs' serving certificates, once every host has its own CA. */
-export function planClosing(
+export function planApproverLockdown(
   fleet: Pick<Inventory, 'settings' | 'pilot'>,
   layout: ComponentObservation['layout'],
   applies: readonly ObjectStep[],

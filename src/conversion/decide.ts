@@ -18,22 +18,22 @@ import { hubConfigHash } from '../settings/hub-hash.js';
 import {
   acceptedIn,
   baseSettings,
-  type Choices,
   choicesAfter,
+  type UnchosenSettings,
   unmetPreconditions,
   warnOfUndecided,
 } from './defaults.js';
 import { PILOT } from './file/last-applied.js';
-import { fileWarnings, Wishes } from './file/wanted.js';
+import { fileWarnings, FleetFileRequest } from './file/wanted.js';
 import { withHoldsOf } from './holds.js';
 import type { ConvertOptions } from './options.js';
-import { choosePilot, concernOf, fleetFlags, type Pilots } from './pilot.js';
-import { type Choice, chooseSettings } from './settings.js';
+import { choosePilot, fleetFlags, pilotEndFilter, type Pilots } from './pilot.js';
+import { chooseSettings, type ChosenSettings } from './settings.js';
 import { assignRoles, cloudNodesAfter, type Roles } from './targets/roles.js';
 import { reopened, whyStillRejected } from './trial/gate.js';
 
 /** What a convert has decided from its flags, the fleet file and the inventory: settings, roles, holds and pilot. */
-export interface Decision extends Choice, Roles {
+export interface Decision extends ChosenSettings, Roles {
   /** The cluster's facts, with the holds as this run leaves them. */
   facts: Facts;
   storedHolds: readonly Hold[];
@@ -41,7 +41,7 @@ export interface Decision extends Choice, Roles {
   /** The run's options, with the effective pace. Their `settings` are only those that the run asks for. */
   options: ConvertOptions;
   release: Release;
-  choices: Choices;
+  choices: UnchosenSettings;
   /** The settings that the run leaves unchanged, and records as the operator's choice. */
   accepted: Change[];
   pilots: Pilots;
@@ -61,7 +61,7 @@ export async function decide(
   preflight: Preflight,
 ): Promise<Decision> {
   const nodes = stored.nodes.items;
-  const wishes = new Wishes(typed, found);
+  const wishes = new FleetFileRequest(typed, found);
   const [forFleet, filePace] = [fleetFlags(found, typed), wishes.pace()];
   const given = wishes.settingsAmong(forFleet);
   const options = withPace({ ...typed, settings: given, cloudNodes: wishes.cloudNodes(stored) }, filePace);
@@ -77,7 +77,7 @@ export async function decide(
   const warnings = await preflight([versionCheck, requiredApisCheck], access);
 
   const base = await baseSettings(reader, release, found, typed);
-  const choose = (instead: Partial<Settings>): Choice =>
+  const choose = (instead: Partial<Settings>): ChosenSettings =>
     chooseSettings(
       { release, found, base, nodes },
       { ...options, settings: { ...given, ...instead, images: { ...given.images, ...instead.images } } },
@@ -106,7 +106,7 @@ export async function decide(
   const { settings } = choice;
 
   const { cloud, edge: selected } = assignRoles(options, stored, found);
-  const edge = selected.filter(concernOf(found, options));
+  const edge = selected.filter(pilotEndFilter(found, options));
   const facts = withHoldsOf(options, stored, { settings, wishes, selected: edge });
   const chosen = edge.filter(({ name }) => !whyHeld(facts, name, options.edgeNodes));
   const changes = settingChanges(mergeSettings(base, leftOut.instead), asked.recorded.settings);

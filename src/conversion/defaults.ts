@@ -1,11 +1,11 @@
 // Which settings a run gives their defaults, and which it must leave out because they cannot work in this cluster.
 import { filterEntries } from '../collections.js';
-import type { Start } from '../components/component.js';
+import type { PreconditionInput } from '../components/component.js';
 import { findCniAgents } from '../components/hub/network-agents.js';
 import { wantedComponents } from '../components/index.js';
 import { defaultsDue, defaultsNotDeclined, defaultsUndecided } from '../engine/convergence.js';
 import type { Inventory } from '../engine/inventory.js';
-import { defaultSettings, mergeSettings, recordsIn } from '../engine/settings.js';
+import { defaultSettings, mergeSettings, settingEntries } from '../engine/settings.js';
 import type { KubeReader } from '../kube/client.js';
 import { VERSION } from '../package.js';
 import type { Release } from '../releases/release.js';
@@ -38,7 +38,10 @@ export interface UnmetPreconditions {
 }
 
 /** Checks the preconditions of the components that this run would turn on. */
-export async function unmetPreconditions(reader: KubeReader, start: Start<Settings>): Promise<UnmetPreconditions> {
+export async function unmetPreconditions(
+  reader: KubeReader,
+  start: PreconditionInput<Settings>,
+): Promise<UnmetPreconditions> {
   const running = start.recorded ? wantedComponents(start.recorded) : [];
   const starting = wantedComponents(start.settings).filter((one) => !running.includes(one));
   const answers = await Promise.all(starting.map(async ({ precondition }) => precondition?.(reader, start)));
@@ -51,14 +54,14 @@ export async function unmetPreconditions(reader: KubeReader, start: Start<Settin
 }
 
 /** The inventory's lists of settings for which the operator has made no choice. */
-export type Choices = Required<Pick<Inventory, 'unchosen' | 'undecided'>>;
+export type UnchosenSettings = Required<Pick<Inventory, 'unchosen' | 'undecided'>>;
 
 /** A key stays in `unchosen` even once it has its default, since a default that fails every canary is rolled back. */
 export function choicesAfter(
   found: Inventory | undefined,
   chosen: Partial<Settings>,
   { instead, openings }: UnmetPreconditions,
-): Choices {
+): UnchosenSettings {
   const isOpen = (key: string): boolean => valueIn(chosen, key) === undefined && !(key in instead);
   return {
     unchosen: [...new Set([...(found?.unchosen ?? []).filter(isOpen), ...openings])],
@@ -69,7 +72,7 @@ export function choicesAfter(
 /** For the plan: the values that stay as they are, and that the operator has now chosen over their defaults. */
 export function acceptedIn(found: Inventory | undefined, chosen: Partial<Settings>): Change[] {
   if (!found) return [];
-  return recordsIn(defaultsNotDeclined(found))
+  return settingEntries(defaultsNotDeclined(found))
     .filter(([, , key]) => valueIn(chosen, key) === valueIn(found.settings, key))
     .map(([{ name }, , key]) => {
       const value = String(valueIn(chosen, key));
@@ -77,10 +80,10 @@ export function acceptedIn(found: Inventory | undefined, chosen: Partial<Setting
     });
 }
 
-export function warnOfUndecided(settings: Settings, { undecided }: Choices): string[] {
-  return recordsIn(defaultsUndecided({ settings, undecided })).map(([{ name }, safe, key]) => {
+export function warnOfUndecided(settings: Settings, { undecided }: UnchosenSettings): string[] {
+  return settingEntries(defaultsUndecided({ settings, undecided })).map(([{ name }, safe, key]) => {
     const flag = (value: unknown): string => `--${name}=${String(value)}`;
-    return `Nothing shows whether you chose ${flag(valueIn(settings, key))}, so it stays, and \`yurtctl check\` fails for any opening that it leaves. Give that flag once to keep it, or ${flag(safe)}.`;
+    return `Nothing shows whether you chose ${flag(valueIn(settings, key))}, so it stays, and \`yurtctl check\` fails for any security risk that it leaves. Give that flag once to confirm it, or give ${flag(safe)}.`;
   });
 }
 

@@ -10,7 +10,7 @@ import { mergeSettings } from '../engine/settings.js';
 import { HUB_CONFIG } from '../releases/keys.js';
 import { hubConfigHash } from '../settings/hub-hash.js';
 import { featuresOn } from '../settings/site.js';
-import { count, sample } from '../text.js';
+import { count, shortList } from '../text.js';
 import type { ConvertObservation } from './observe.js';
 import type { ConvertOptions } from './options.js';
 import type { ConvertStep } from './plan-node.js';
@@ -40,14 +40,14 @@ export function fleetWarnings(
 export function warnOfMove(from: string | undefined, staying: readonly NodeInfo[]): string[] {
   if (from === undefined || staying.length === 0) return [];
   return [
-    `ConfigMap ${from}/${HUB_CONFIG} stays, and nodes may read that namespace's ConfigMaps, until a convert has moved these hubs: ${sample(staying.map(({ name }) => name))}.`,
+    `ConfigMap ${from}/${HUB_CONFIG} stays, and nodes may read that namespace's ConfigMaps, until a convert has moved these hubs: ${shortList(staying.map(({ name }) => name))}.`,
   ];
 }
 
 function warnOfDifferences({ overruled, targets }: ConvertObservation): string | undefined {
   const ofNodes = targets.flatMap(({ node, keeps }) => keeps.map((what) => `the ${what} of ${node.name}`));
   if (overruled.length + ofNodes.length === 0) return undefined;
-  return `The cluster differs from the file, which has not changed since a command set these, so they stay: ${sample([...overruled, ...ofNodes], 10)}. Bring the file up to date, or add --overwrite.`;
+  return `A command has overridden some items since the file last changed, so they stay as they are: ${shortList([...overruled, ...ofNodes], 10)}. Bring the file up to date, or add --overwrite.`;
 }
 
 function warnOfSpread(
@@ -79,7 +79,7 @@ function warnOfOverruled({ changes, settings, pilots: { pilot } }: ConvertObserv
   const tried = pilot ? pilotChanges(settings, pilot).map(({ setting }) => setting) : [];
   const overruled = changes.map(({ setting }) => setting).filter((setting) => tried.includes(setting));
   if (overruled.length === 0) return undefined;
-  return `The pilot's nodes keep their own ${overruled.join(' and ')}, which a promote would give to the fleet in place of this.`;
+  return `The pilot's nodes keep their own ${overruled.join(' and ')}. \`yurtctl pilot promote\` would replace this run's value with the pilot's.`;
 }
 
 function warnOfNoAgent({ found, settings }: ConvertObservation): string | undefined {
@@ -93,5 +93,5 @@ function warnOfMisplaced({ found, targets }: ConvertObservation): string | undef
     .map(({ node }) => node.name);
   if (!found || misplaced.length === 0) return undefined;
   const command = movingByLabel(found.settings)(misplaced.slice(0, MOST_NAMES_IN_A_COMMAND));
-  return `The label ${found.settings.poolFromLabel} of these nodes names another pool: ${sample(misplaced)}. To move them, run \`${command}\`.`;
+  return `The label ${found.settings.poolFromLabel} of these nodes names another pool: ${shortList(misplaced)}. To move them, run \`${command}\`.`;
 }

@@ -12,7 +12,7 @@ import type { Settings } from '../settings/core.js';
 import { didYouMean, quoted } from '../text.js';
 import type { FleetFile } from './file/fleet-file.js';
 import { holdItem } from './file/last-applied.js';
-import type { Wishes } from './file/wanted.js';
+import type { FleetFileRequest } from './file/wanted.js';
 import type { ConvertOptions } from './options.js';
 
 /** The placeholder author and time of a new hold, until the run has the lock. */
@@ -22,7 +22,7 @@ export const UNSIGNED = { by: 'this file', at: 'now' };
 export function withHoldsOf(
   options: ConvertOptions,
   facts: Facts,
-  { settings, wishes, selected }: { settings: Settings; wishes: Wishes; selected: readonly NodeInfo[] },
+  { settings, wishes, selected }: { settings: Settings; wishes: FleetFileRequest; selected: readonly NodeInfo[] },
 ): Facts {
   const { file, rolloutState, endsPilot } = options;
   if (file) requireKnownPools(file, facts, settings);
@@ -58,7 +58,7 @@ function requireKnownPools(file: FleetFile, facts: Facts, settings: Settings): v
     );
 }
 
-function holdsOfFile(file: FleetFile, facts: Facts, wishes: Wishes): Hold[] {
+function holdsOfFile(file: FleetFile, facts: Facts, wishes: FleetFileRequest): Hold[] {
   const holds = facts.holds.flatMap((hold) => (hold.isOfFile ? stillWanted(hold, file) : [hold]));
   for (const { reason, fleet, ...scope } of file.holds) {
     const alike = holds.filter((hold) => hold.reason === reason);

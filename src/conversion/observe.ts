@@ -11,7 +11,7 @@ import type { Inventory } from '../engine/inventory.js';
 import { reconstructInventory } from '../engine/lost-inventory.js';
 import { skipped } from '../engine/nodes/node-rollout.js';
 import { selectionOf } from '../engine/nodes/selection.js';
-import { type AgentGaps, readAgentGaps } from '../engine/objects/health.js';
+import { type MissingDaemonPods, readMissingDaemonPods } from '../engine/objects/health.js';
 import type { Preflight } from '../findings/check.js';
 import type { Manifest } from '../kube/types.js';
 import { chooseRelease } from '../releases/index.js';
@@ -24,7 +24,7 @@ import { type DaemonWork, readDaemonWork } from './daemons/observe.js';
 import { decide, type Decision } from './decide.js';
 import type { ConvertOptions } from './options.js';
 import { needsPodFacts } from './plan-node.js';
-import { sortOut } from './targets/candidates.js';
+import { partitionTargets } from './targets/candidates.js';
 import type { EdgeTarget } from './targets/edge-targets.js';
 import { warnOfIsolation } from './targets/isolation.js';
 import { judgeUnwatched } from './trial/reject.js';
@@ -46,7 +46,7 @@ export interface ConvertObservation extends Decision, ComponentObservation {
   pods: PodsByNode;
   /** The DaemonSet pods to replace on each node, selected or not. */
   daemons: ReadonlyMap<string, DaemonWork>;
-  agentGaps: AgentGaps;
+  agentGaps: MissingDaemonPods;
   jobs: readonly JobInfo[];
   /** Steps that delete the ConfigMaps which killed runs left behind. */
   abandoned: readonly ObjectStep[];
@@ -80,7 +80,7 @@ export async function observeForConvert(
   const { options, release, cloud, pilots } = decision;
   const foreignManager = release.manager === 'yurt-manager' ? foundManager : undefined;
 
-  const { leftAlone, targets } = sortOut(decision, found);
+  const { leftAlone, targets } = partitionTargets(decision, found);
   const withPods = targets.filter((target) => needsPodFacts(target, options.restartPods)).map(({ node }) => node.name);
   const mayHostControlPlane = [...new Set([...cloud, ...nodes.filter(({ controlPlane }) => controlPlane)])];
   const layout = { cloudNodeCount: cloud.length, installManager: !foreignManager, serverMinor: version.minor };
@@ -98,7 +98,7 @@ export async function observeForConvert(
   const podsOf = memoized((daemonSet: Manifest) => listDaemonPods(reader, daemonSet));
   const [daemons, agentGaps] = await Promise.all([
     readDaemonWork(reader, podsOf, { ...decision, ...components, found }),
-    readAgentGaps(
+    readMissingDaemonPods(
       podsOf,
       components.live,
       targets.map(({ node }) => node),

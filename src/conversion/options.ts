@@ -6,7 +6,7 @@ import type { PilotEnding } from '../engine/pilot.js';
 import { readSettings } from '../engine/settings.js';
 import { usageError } from '../errors.js';
 import type { Arguments } from '../flags/arguments.js';
-import { type Flags, list, orElse, toggle, type Values } from '../flags/flag.js';
+import { type Flags, list, toggle, type Values, withDefault } from '../flags/flag.js';
 import { ANY_TEXT } from '../flags/forms.js';
 import { COMPONENT_FLAGS } from '../settings/components.js';
 import type { Settings } from '../settings/core.js';
@@ -35,7 +35,7 @@ export const OVERWRITE = toggle(
 );
 
 const ROLE_FLAGS = {
-  cloudNodes: orElse('', CLOUD_NODES),
+  cloudNodes: withDefault('', CLOUD_NODES),
   autonomousNodes: list('autonomous-nodes', 'Nodes whose pods survive disconnection', ANY_TEXT, {
     alias: 'a',
     shownDefault: 'all edge nodes',

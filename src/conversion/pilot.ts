@@ -8,7 +8,7 @@ import { renderComponents } from '../components/render.js';
 import type { Facts } from '../engine/facts.js';
 import type { Inventory } from '../engine/inventory.js';
 import { describePilot, isInPilot, type Pilot, pilotChanges, type PilotEnding } from '../engine/pilot.js';
-import { mergeSettings, ofThisLine, requireKnownSettings, requireSupported } from '../engine/settings.js';
+import { applicableTo, mergeSettings, requireKnownSettings, requireSupported } from '../engine/settings.js';
 import { Refusal, usageError } from '../errors.js';
 import { releaseNamed } from '../releases/index.js';
 import type { Change } from '../results.js';
@@ -16,10 +16,10 @@ import type { Settings } from '../settings/core.js';
 import { hubConfigHash } from '../settings/hub-hash.js';
 import { HUB_SETTINGS } from '../settings/hub.js';
 import { valueIn } from '../settings/setting.js';
-import { sample } from '../text.js';
+import { shortList } from '../text.js';
 import type { FleetFile } from './file/fleet-file.js';
 import { PILOT } from './file/last-applied.js';
-import type { Wishes } from './file/wanted.js';
+import type { FleetFileRequest } from './file/wanted.js';
 import type { ConvertOptions } from './options.js';
 
 /** The inventory's pilot fields. A new pilot gets its `by` and `at` only once the run has the lock. */
@@ -61,7 +61,10 @@ function requirePilot(found: Inventory | undefined, ending: PilotEnding): Pilot 
  * Filters the nodes of `pilot promote` and `abort`. Unconverted workers outside the pilot are taken only on promoting a
  * pilot of the conversion itself.
  */
-export function concernOf(found: Inventory | undefined, { endsPilot }: ConvertOptions): (node: NodeInfo) => boolean {
+export function pilotEndFilter(
+  found: Inventory | undefined,
+  { endsPilot }: ConvertOptions,
+): (node: NodeInfo) => boolean {
   if (!endsPilot) return () => true;
   const pilot = requirePilot(found, endsPilot);
   if (endsPilot === 'abort') return (node) => isInPilot(pilot, node.name) && edgeRecordOf(node) !== undefined;
@@ -78,7 +81,7 @@ interface Situation {
   /** The selected edge nodes that are not held. */
   chosen: readonly NodeInfo[];
   places: Facts['places'];
-  wishes: Wishes;
+  wishes: FleetFileRequest;
 }
 
 export function choosePilot(situation: Situation, options: ConvertOptions): Pilots {
@@ -123,7 +126,7 @@ function pilotOfFile(
 function pilotAsked({ found, settings: fleet, changes, nodes, chosen }: Situation, given: Partial<Settings>): Pilot {
   if (found && changes.length > 0) {
     throw usageError(
-      `A pilot takes only hub settings, and ${sample(changes.map(({ setting }) => setting))} would change the whole fleet`,
+      `A pilot takes only hub settings, and ${shortList(changes.map(({ setting }) => setting))} would change the whole fleet`,
       'Give that in a run without --pilot. To try another registry, pilot its --yurthub-image.',
     );
   }
@@ -145,7 +148,7 @@ function pilotAsked({ found, settings: fleet, changes, nodes, chosen }: Situatio
   const others = nodes.map(({ name }) => name).filter((name) => setOf(kept).has(name));
   if (old && others.length > 0) {
     const message = `Another pilot is under way, of ${describePilot(fleet, old)}`;
-    throw new Refusal('PilotUnderWay', message, `${howToEnd(old)}, or select these too: ${sample(others)}.`);
+    throw new Refusal('PilotUnderWay', message, `${howToEnd(old)}, or select these too: ${shortList(others)}.`);
   }
   requireNoSharedPart(fleet, pilot);
   return pilot;
@@ -154,7 +157,7 @@ function pilotAsked({ found, settings: fleet, changes, nodes, chosen }: Situatio
 function overridesOf(fleet: Settings, before: Settings, given: Partial<Settings>): Partial<Settings> {
   const release = releaseNamed(fleet.release);
   requireSupported(release, given);
-  const tried = mergeSettings(before, ofThisLine(release, given));
+  const tried = mergeSettings(before, applicableTo(release, given));
   const differing = Object.keys(HUB_SETTINGS)
     .map((key) => [key, valueIn(tried, key)] as const)
     .filter(([key, value]) => !isDeepStrictEqual(value, valueIn(fleet, key)));

@@ -12,12 +12,12 @@ import {
 } from '../engine/nodes/restarts.js';
 import { NOT_READY, skipReasonOf } from '../engine/nodes/skip-reasons.js';
 import { isFormer } from '../engine/objects/daemon-sets.js';
-import { illnessOf } from '../engine/pace/canaries.js';
+import { whyUnhealthy } from '../engine/pace/canaries.js';
 import type { RolloutItem } from '../engine/pace/rollout-item.js';
 import { isPoolName } from '../names.js';
 import { EDGE_LABEL, OFF_HUB } from '../releases/keys.js';
 import type { NodeResult } from '../results.js';
-import { count, sample } from '../text.js';
+import { count, shortList } from '../text.js';
 import type { DaemonWork } from './daemons/observe.js';
 import { type EdgeTarget, siteOf } from './targets/edge-targets.js';
 import { HOST_FAULTS } from './trial/host-faults.js';
@@ -38,9 +38,9 @@ export function needsCloudLabel(node: NodeInfo): boolean {
 }
 
 /** The node's rank in the rollout, lowest first. A former canary is one again, so a rerun breaks no more nodes. */
-export function turnOf({ node, record, lacks, needsServant, daemons }: ConvertStep): number {
+export function rolloutRankOf({ node, record, lacks, needsServant, daemons }: ConvertStep): number {
   const failure = lastFailureOf(node);
-  const isIll = lacks.length > 0 && illnessOf(node) !== undefined;
+  const isIll = lacks.length > 0 && whyUnhealthy(node) !== undefined;
   const hasOwnFault = isIll || (failure !== undefined && HOST_FAULTS.includes(failure.reason));
   if (record?.awaited || daemons?.unproven.length || daemons?.leaving.some(isFormer)) return 0;
   if (hasOwnFault || daemons?.outdated.some(({ ready }) => !ready)) return 3;
@@ -65,7 +65,7 @@ export function warnOfEmptiedPools(nodes: readonly NodeInfo[], planned: readonly
   const emptied = [...new Set(leavers.map(({ record }) => record?.pool ?? ''))].sort();
   const targets = [...new Set(leavers.map(({ pool }) => pool))].sort();
   return [
-    `This run empties ${count(emptied.length, 'pool')} (${sample(emptied)}), whose nodes move to ${sample(targets)}. To move only some nodes, name them with --edge-nodes or --selector.`,
+    `This run empties ${count(emptied.length, 'pool')} (${shortList(emptied)}), whose nodes move to ${shortList(targets)}. To move only some nodes, name them with --edge-nodes or --selector.`,
   ];
 }
 

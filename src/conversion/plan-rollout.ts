@@ -1,7 +1,7 @@
 import type { NodeInfo } from '../cluster/nodes/nodes.js';
 import { skipped } from '../engine/nodes/node-rollout.js';
 import { isFormer } from '../engine/objects/daemon-sets.js';
-import { groupOf, type Subject } from '../engine/pace/trials.js';
+import { groupOf, type TrialSubject } from '../engine/pace/trials.js';
 import type { NodeResult } from '../results.js';
 import type { ConvertObservation } from './observe.js';
 import { type ConvertStep, convertStep } from './plan-node.js';
@@ -9,7 +9,7 @@ import { moveOf } from './targets/edge-targets.js';
 import { subjectOf, type TrialStatus, trialStatusOf } from './trial/gate.js';
 
 /** The trial status of each canary group: a hub configuration and platform that some node is to get. */
-export type Groups = ReadonlyMap<string, TrialStatus & { subject: Subject }>;
+export type Groups = ReadonlyMap<string, TrialStatus & { subject: TrialSubject }>;
 
 /** Decides for each node whether it goes now, and whose canaries it waits for. */
 export function planNodes(
@@ -18,8 +18,8 @@ export function planNodes(
 ): { allSteps: ConvertStep[]; results: NodeResult[]; groups: Groups } {
   const { restartPods, schedule, canary } = options;
   const evidence = { nodes: facts.nodes.items, trials: notes.trials };
-  const groups = new Map<string, TrialStatus & { subject: Subject }>();
-  const trialStatusFor = (subject: Subject): TrialStatus => {
+  const groups = new Map<string, TrialStatus & { subject: TrialSubject }>();
+  const trialStatusFor = (subject: TrialSubject): TrialStatus => {
     const known = groups.get(groupOf(subject)) ?? { ...trialStatusOf(subject, evidence, options), subject };
     groups.set(groupOf(subject), known);
     return known;

@@ -10,7 +10,7 @@ import type { Facts } from '../engine/facts.js';
 import { type Inventory, INVENTORY_FORMAT, inventoryFields } from '../engine/inventory.js';
 import { hasFailureNote } from '../engine/nodes/failures.js';
 import { switchResult } from '../engine/nodes/node-controller.js';
-import { someAreUnwell } from '../engine/objects/health.js';
+import { isAnyComponentDown } from '../engine/objects/health.js';
 import { planRetirement } from '../engine/objects/superseded.js';
 import { paceChanges } from '../engine/pace/recorded.js';
 import type { Pilot } from '../engine/pilot.js';
@@ -19,7 +19,7 @@ import type { ObjectRef } from '../kube/types.js';
 import { VERSION } from '../package.js';
 import { scriptManifest } from '../servant/job.js';
 import { type JobInfo, staleAmong } from '../servant/observed.js';
-import { planClosing, planComponents } from './components.js';
+import { planApproverLockdown, planComponents } from './components.js';
 import { planPrunes } from './daemons/plan.js';
 import { versionChange } from './defaults.js';
 import { fleetWarnings, warnOfMove } from './fleet-warnings.js';
@@ -27,7 +27,7 @@ import { changesOfHolds } from './holds.js';
 import type { ConvertObservation } from './observe.js';
 import type { ConvertOptions } from './options.js';
 import { pilotChange } from './pilot.js';
-import { type ConvertStep, needsCloudLabel, poolsInUse, turnOf, warnOfEmptiedPools } from './plan-node.js';
+import { type ConvertStep, needsCloudLabel, poolsInUse, rolloutRankOf, warnOfEmptiedPools } from './plan-node.js';
 import { type Groups, planNodes } from './plan-rollout.js';
 import { settingWarnings } from './settings.js';
 import { nodesToTrust } from './targets/roles.js';
@@ -85,7 +85,9 @@ export function planConvert(observed: ConvertObservation): ConvertPlan {
   const toTrust = nodesToTrust(cloud, options, settings, found);
   const cloudToLabel = cloud.filter((node) => needsCloudLabel(node) || toTrust.has(node.name));
   const { allSteps, results, groups } = planNodes(observed, cloudToLabel);
-  const steps = allSteps.filter(({ result }) => result.state === 'planned').sort((a, b) => turnOf(a) - turnOf(b));
+  const steps = allSteps
+    .filter(({ result }) => result.state === 'planned')
+    .sort((a, b) => rolloutRankOf(a) - rolloutRankOf(b));
   const toConvert = steps.filter(({ needsServant }) => needsServant).map(({ node }) => node);
   const toSwitchOff = observed.controllerManagers
     .filter(({ node, runsNodeController }) => runsNodeController && node.ready)
@@ -150,10 +152,10 @@ export function planConvert(observed: ConvertObservation): ConvertPlan {
       !facts.inventory ||
       facts.inventory.isRecovered === true ||
       facts.inventory.formerHubNamespace !== move?.from ||
-      someAreUnwell(applies, observed.agentGaps, results),
+      isAnyComponentDown(applies, observed.agentGaps, results),
     ...{ inventory, options, groups, storedHolds, replacedPilot: found?.pilot, lastPrunes: pruning.last },
     hasSuperseded: observed.superseded.keeper.size > 0 || inventory.proxyConfigBefore !== undefined,
-    closing: planClosing(inventory, observed.layout, applies),
+    closing: planApproverLockdown(inventory, observed.layout, applies),
     recovered,
     ...{
       facts,

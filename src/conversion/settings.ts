@@ -1,16 +1,16 @@
 import type { NodeInfo } from '../cluster/nodes/nodes.js';
-import type { Planned } from '../components/component.js';
+import type { WarningsInput } from '../components/component.js';
 import { COMPONENTS, listImages } from '../components/index.js';
 import { type Inventory, requireNoNewerVersion } from '../engine/inventory.js';
 import { isNarrowed } from '../engine/options.js';
 import {
+  applicableTo,
   defaultSettings,
   mergeSettings,
-  ofThisLine,
-  recordsIn,
   requireKnownSettings,
   requireSupported,
   settingChanges,
+  settingEntries,
 } from '../engine/settings.js';
 import { releaseNamed } from '../releases/index.js';
 import { IMAGE_NAMES, type ImageName, type Release } from '../releases/release.js';
@@ -24,7 +24,7 @@ import type { ConvertOptions } from './options.js';
 import { hubBeforeChange } from './trial/fallback.js';
 
 /** The settings that result from a run's flags, and how they differ from the recorded ones. */
-export interface Choice {
+export interface ChosenSettings {
   /** The settings that this run uses. */
   settings: Settings;
   changes: Change[];
@@ -36,11 +36,11 @@ export interface Choice {
 export function chooseSettings(
   { release, found, base, nodes }: { release: Release; found?: Inventory; base: Settings; nodes: readonly NodeInfo[] },
   options: ConvertOptions,
-): Choice {
+): ChosenSettings {
   requireSupported(release, options.settings);
   if (found) requireNoNewerVersion(found);
   if (found) requireKnownSettings(found.settings);
-  const settings = mergeSettings(base, ofThisLine(release, options.settings));
+  const settings = mergeSettings(base, applicableTo(release, options.settings));
   // A pool or autonomy that is given with a selection applies to those nodes alone, and is not the fleet's new default.
   const stored = found && isNarrowed(options) ? { ...settings, ...partOf(base, NODE_SETTINGS) } : settings;
   const changes = settingChanges(found?.settings ?? defaultSettings(release), stored);
@@ -57,12 +57,12 @@ export function chooseSettings(
 }
 
 /** Warnings about the settings, mostly about flags that have no effect. */
-export function settingWarnings(planned: Planned<Settings>): string[] {
+export function settingWarnings(planned: WarningsInput<Settings>): string[] {
   const { settings, given } = planned;
   const release = releaseNamed(settings.release);
   return [
     ...COMPONENTS.flatMap(({ warnings }) => warnings?.(planned) ?? []),
-    ...recordsIn(given).map(
+    ...settingEntries(given).map(
       ([record]) =>
         record.isIn?.(release) === false && `--${record.name} has no effect on OpenYurt ${release.version}.`,
     ),
@@ -70,7 +70,11 @@ export function settingWarnings(planned: Planned<Settings>): string[] {
   ].filter((warning) => warning !== false);
 }
 
-function imageWarnings(name: ImageName, release: Release, { settings, given }: Planned<Settings>): (string | false)[] {
+function imageWarnings(
+  name: ImageName,
+  release: Release,
+  { settings, given }: WarningsInput<Settings>,
+): (string | false)[] {
   const [{ manager, version }, isGiven, image] = [release, Boolean(given.images?.[name]), settings.images[name]];
   if (name === otherLinesManager(release))
     return [

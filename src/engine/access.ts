@@ -7,7 +7,7 @@ import type { ServerVersion } from '../kube/version.js';
 import { releaseFor, RELEASES } from '../releases/index.js';
 import { NAMESPACE } from '../releases/keys.js';
 import type { Release } from '../releases/release.js';
-import { sample } from '../text.js';
+import { shortList } from '../text.js';
 import { defaultsDue } from './convergence.js';
 import { readInventory } from './inventory.js';
 import { isPlainRead, isRead, permissionsFor, resourceOf } from './rights.js';
@@ -83,7 +83,7 @@ export const permissionsCheck: Check<AccessInput> = {
     const { reader } = input;
     if (await reader.isAllowed({ verb: '*', group: '*', resource: '*' })) return undefined;
     const needed = permissionsFor(input.command, input.release, await involvesLocalDns(input));
-    const allowed = await mapConcurrently(needed, reader.width, (permission) => reader.isAllowed(permission));
+    const allowed = await mapConcurrently(needed, reader.concurrency, (permission) => reader.isAllowed(permission));
     const missing = needed.filter((_, index) => !allowed[index]);
     if (missing.length === 0) return undefined;
     const isViewer = needed.every((right, index) => (allowed[index] ? isRead(right) : !isPlainRead(right)));
@@ -95,7 +95,7 @@ export const permissionsCheck: Check<AccessInput> = {
     const named = [...new Set(missing.map((right) => `${right.verb ?? ''} ${resourceOf(right)}`))];
     return {
       severity: 'error',
-      message: `these credentials may not ${sample(named, MOST_RIGHTS)}`,
+      message: `these credentials may not ${shortList(named, MOST_RIGHTS)}`,
       remedy: `Use credentials with the cluster-admin role, or the one that \`yurtctl manifests --role operator\` prints. Missing are: ${listRights(missing)}.`,
     };
   },

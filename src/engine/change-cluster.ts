@@ -1,6 +1,6 @@
 import { anySignal } from '../async.js';
 import { isLockedByYurtctl, Lock } from '../cluster/lock.js';
-import { beforeAnyChange, explain, messageOf, Refusal, YurtctlError } from '../errors.js';
+import { beforeAnyChange, messageOf, Refusal, toYurtctlError, YurtctlError } from '../errors.js';
 import type { Emit } from '../events.js';
 import type { Values } from '../flags/flag.js';
 import { DEFAULT_WIDTH, type KubeClient } from '../kube/client.js';
@@ -99,14 +99,14 @@ export async function changeCluster<Observed, P extends Plan>(
 ): Promise<Conclusion> {
   const { command, options, isHeldAFailure } = change;
   const report = new Report({ command, dryRun: options.dryRun }, { ...options, isHeldAFailure }, context.emit);
-  const width = Math.min(Math.max(options.concurrency ?? DEFAULT_WIDTH, WIDTH.least), WIDTH.most);
+  const concurrency = Math.min(Math.max(options.concurrency ?? DEFAULT_WIDTH, WIDTH.least), WIDTH.most);
   try {
-    const { cluster, client, close } = await beforeAnyChange(() => connect(context, { width }));
+    const { cluster, client, close } = await beforeAnyChange(() => connect(context, { concurrency }));
     report.cluster = { context: cluster.context, server: cluster.server };
     await planAndApply(context, change, cluster, client, report).finally(close);
     return { result: report.finish(), refused: false, hasWork: report.hasWork };
   } catch (error) {
-    const cause = explain(error);
+    const cause = toYurtctlError(error);
     return { result: report.finish(cause), refused: cause instanceof Refusal, cause };
   }
 }

@@ -39,19 +39,19 @@ interface ConnectOptions {
   /** Overrides the cluster that the kubeconfig names. */
   target?: Target;
   /** How many small requests to make at once. */
-  width?: number;
+  concurrency?: number;
 }
 
 /** Planning gets the `cluster`, which can only read. The `client` is handed out under the lock. */
 export async function connect(
   context: Context,
-  { target: given, width }: ConnectOptions = {},
+  { target: given, concurrency }: ConnectOptions = {},
 ): Promise<{ cluster: Cluster; client: KubeClient; close: () => void }> {
   const target = given ?? context.target ?? (await resolveTarget(context));
   const { emit, signal, requestTimeoutMs } = context;
   const transport = new Transport(new Connection(target), { emit, signal, timeoutMs: requestTimeoutMs });
   try {
-    const reader = new KubeReader(transport, width);
+    const reader = new KubeReader(transport, concurrency);
     const version = parseServerVersion(await reader.get<VersionInfo>('/version'));
     const cluster = {
       context: target.context,
@@ -61,7 +61,7 @@ export async function connect(
       reader,
     };
     emit({ type: 'connected', context: cluster.context, server: cluster.server, version: version.text });
-    return { cluster, client: new KubeClient(transport, width), close: () => transport.close() };
+    return { cluster, client: new KubeClient(transport, concurrency), close: () => transport.close() };
   } catch (error) {
     transport.close();
     throw error;

@@ -8,7 +8,7 @@ import type { KubeReader, Listing } from '../kube/client.js';
 import type { Query } from '../kube/transport.js';
 import type { Node } from '../kube/types.js';
 import type { Settings } from '../settings/core.js';
-import { didYouMean, quoted, sample } from '../text.js';
+import { didYouMean, quoted, shortList } from '../text.js';
 import { type Inventory, readInventory } from './inventory.js';
 import { type Place, placesOf } from './nodes/sites.js';
 import type { Selection } from './options.js';
@@ -67,7 +67,7 @@ export function requireKnownPools(pools: readonly string[], known: readonly stri
     known.length > 0
       ? '`yurtctl status` lists the pools.'
       : 'Nodes have none before a conversion: select them with -l, or give convert --pool-from-label.';
-  const message = `--in-pool: the cluster has no pool ${sample(unknown.map(quoted))}`;
+  const message = `--in-pool: the cluster has no pool ${shortList(unknown.map(quoted))}`;
   throw new Refusal('UnknownPool', message, didYouMean(unknown[0], known) + where);
 }
 

@@ -1,7 +1,7 @@
 import { usageError } from '../errors.js';
-import { CHECK_NAMES } from '../findings/check.js';
+import { PREFLIGHT_CHECK_NAMES } from '../findings/check.js';
 import type { Arguments } from '../flags/arguments.js';
-import { type Extras, type Flag, list, notEmpty, orElse, toggle, value, type Values } from '../flags/flag.js';
+import { type Extras, type Flag, list, notEmpty, toggle, value, type Values, withDefault } from '../flags/flag.js';
 import { ANY_TEXT, anyOf, duration, oneOf, SPAN } from '../flags/forms.js';
 import type { Settings } from '../settings/core.js';
 import { POOL_NAME } from '../settings/nodes.js';
@@ -54,7 +54,10 @@ export const ROLLOUT_FLAGS = {
   concurrency,
   maxFailures,
   jobTimeoutMs,
-  readyTimeoutMs: orElse('5m', value('wait-ready-timeout', 'Time limit for the shared components', duration(1000))),
+  readyTimeoutMs: withDefault(
+    '5m',
+    value('wait-ready-timeout', 'Time limit for the shared components', duration(1000)),
+  ),
   restartPods: value(
     'restart-pods',
     'Which pods to restart so that they use the new path: system, all or none',
@@ -62,12 +65,12 @@ export const ROLLOUT_FLAGS = {
     { shownDefault: 'system' },
   ),
   skipUnready: toggle('skip-unready', 'Exit 0 even if NotReady nodes were left alone'),
-  ignoredChecks: orElse(
+  ignoredChecks: withDefault(
     '',
     list(
       'ignore-preflight-errors',
       'Names of checks whose errors become warnings, or all',
-      anyOf([...CHECK_NAMES, 'all']),
+      anyOf([...PREFLIGHT_CHECK_NAMES, 'all']),
     ),
   ),
 };

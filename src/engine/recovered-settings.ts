@@ -12,7 +12,7 @@ import { BOOTSTRAP_MODES } from '../settings/hub.js';
 import { imageOf } from '../settings/images.js';
 import { podOf } from '../settings/recovery.js';
 import { FEATURES } from '../settings/site.js';
-import { defaultSettings, recordsIn } from './settings.js';
+import { defaultSettings, settingEntries } from './settings.js';
 
 /** Reads the settings back from yurtctl's objects and node records. --server-addr and --hub-arg cannot be recovered. */
 export function recoverSettings(release: Release, objects: readonly Manifest[], nodes: readonly NodeInfo[]): Settings {
@@ -20,7 +20,7 @@ export function recoverSettings(release: Release, objects: readonly Manifest[], 
   const images = workloadsOf(COMPONENTS, release).flatMap(({ name, image }) =>
     image ? [[image, podOf(objects, name)?.containers[0]?.image] as const] : [],
   );
-  const recovered = recordsIn(defaults).map(
+  const recovered = settingEntries(defaults).map(
     ([record, initial, key]) => [key, record.recover?.(objects, release) ?? initial] as const,
   );
   const converted = nodes.flatMap((node) => {

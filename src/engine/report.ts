@@ -2,8 +2,8 @@ import { YurtctlError } from '../errors.js';
 import type { Emit } from '../events.js';
 import { describeRef } from '../kube/paths.js';
 import type { Change, NodeResult, ObjectResult, Problem, RunResult } from '../results.js';
-import { count, sample } from '../text.js';
-import { HELD, isDecision, isMatterOfTime, NOT_LINUX } from './nodes/skip-reasons.js';
+import { count, shortList } from '../text.js';
+import { clearsByWaiting, HELD, isDecision, NOT_LINUX } from './nodes/skip-reasons.js';
 
 const DONE: Record<RunResult['command'], string> = {
   convert: 'converted',
@@ -101,7 +101,7 @@ export class Report {
     const isExcused = (reason = ''): boolean =>
       reason === HELD
         ? !isHeldAFailure
-        : reason === NOT_LINUX.reason || isDecision(reason) || (skipUnready && isMatterOfTime(reason));
+        : reason === NOT_LINUX.reason || isDecision(reason) || (skipUnready && clearsByWaiting(reason));
     const unverified = [
       ...nodes.filter(({ state }) => state === 'failed' || state === 'running'),
       ...nodes.filter(({ state, reason }) => state === 'skipped' && !isExcused(reason)),
@@ -114,7 +114,7 @@ export class Report {
     if (!first) return unmet && new YurtctlError(unmet.reason, unmet.message, unmet.hint);
     const verb = this.header.dryRun ? 'would not be' : unverified.length === 1 ? 'was not' : 'were not';
     const done = DONE[this.header.command];
-    const names = sample(unverified.map(({ name, reason, state }) => `${name} (${reason ?? state})`));
+    const names = shortList(unverified.map(({ name, reason, state }) => `${name} (${reason ?? state})`));
     const hint = first.hint ?? 'Run the same command again.';
     return new YurtctlError('NodesNotDone', `${count(unverified.length, 'node')} ${verb} ${done}: ${names}`, hint);
   }

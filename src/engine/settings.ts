@@ -12,9 +12,9 @@ import { CORE_SETTINGS, type Settings } from '../settings/core.js';
 import { HUB_SETTINGS } from '../settings/hub.js';
 import { IMAGE_FLAGS, otherLinesManager } from '../settings/images.js';
 import { partOf, type Remembered, type Setting, type SettingRecords, valueIn } from '../settings/setting.js';
-import { sample } from '../text.js';
+import { shortList } from '../text.js';
 
-export const RECORDS: SettingRecords = { ...CORE_SETTINGS, ...ADD_ON_SETTINGS };
+export const SETTING_DEFINITIONS: SettingRecords = { ...CORE_SETTINGS, ...ADD_ON_SETTINGS };
 
 // Every inventory has these keys, so one that lacks any is damaged. A default in their place could change the hubs.
 const ALWAYS_STORED = [
@@ -29,7 +29,7 @@ function storedFields(records: SettingRecords): v.ObjectEntries {
 }
 
 export const settingsSchema = v.object({
-  ...storedFields(RECORDS),
+  ...storedFields(SETTING_DEFINITIONS),
   images: v.record(v.string(), v.string()),
 }) as v.GenericSchema as v.GenericSchema<unknown, Settings>;
 
@@ -63,32 +63,38 @@ export function asSettings({ image, nodejsImage, ...rest }: HubSettings): Partia
 
 /** What a first convert starts from. */
 export function defaultSettings(release: Release): Settings {
-  return { ...mapValues(RECORDS, (record) => record.initialIn?.(release) ?? record.initial), images: {} } as Settings;
+  return {
+    ...mapValues(SETTING_DEFINITIONS, (record) => record.initialIn?.(release) ?? record.initial),
+    images: {},
+  } as Settings;
 }
 
 export const DEFAULT_SETTINGS = defaultSettings(NEWEST_RELEASE);
 
 /** The settings that the command line gives. */
 export function readSettings(args: Arguments): Partial<Settings> {
-  const given = { ...args.readGiven(RECORDS), images: args.readGiven(IMAGE_FLAGS) } as Partial<Settings>;
-  for (const [{ name, excludes = '' }] of recordsIn(given)) {
+  const given = { ...args.readGiven(SETTING_DEFINITIONS), images: args.readGiven(IMAGE_FLAGS) } as Partial<Settings>;
+  for (const [{ name, excludes = '' }] of settingEntries(given)) {
     if (!(excludes in given)) continue;
-    throw usageError(`--${name} and --${RECORDS[excludes]?.name ?? ''} exclude each other`, 'Give only one of them.');
+    throw usageError(
+      `--${name} and --${SETTING_DEFINITIONS[excludes]?.name ?? ''} exclude each other`,
+      'Give only one of them.',
+    );
   }
   return validateEvacuatorSettings(given);
 }
 
 /** The definition, value and key of each setting that has a value. */
-export function recordsIn(settings: Partial<Settings>): [Setting, unknown, string][] {
-  return Object.entries(RECORDS)
+export function settingEntries(settings: Partial<Settings>): [Setting, unknown, string][] {
+  return Object.entries(SETTING_DEFINITIONS)
     .map(([key, record]): [Setting, unknown, string] => [record, valueIn(settings, key), key])
     .filter(([, chosen]) => chosen !== undefined);
 }
 
 /** Applies `given` to `base`. An omitted flag keeps the value that it had. */
 export function mergeSettings(base: Settings, given: Partial<Settings>): Settings {
-  const excluded = recordsIn(given).flatMap(([{ excludes, clears }]) => [excludes, clears]);
-  const cleared = filterEntries(RECORDS, (_, key) => excluded.includes(key));
+  const excluded = settingEntries(given).flatMap(([{ excludes, clears }]) => [excludes, clears]);
+  const cleared = filterEntries(SETTING_DEFINITIONS, (_, key) => excluded.includes(key));
   return {
     ...base,
     ...mapValues(cleared, ({ initial }) => initial),
@@ -107,16 +113,16 @@ export function offlineSettings(given: Partial<Settings>): Settings {
 /** Refuses a flag that asks for something that the release lacks. */
 export function requireSupported(release: Release, given: Partial<Settings>): void {
   const upgrade = `That needs OpenYurt ${NEWEST_RELEASE.version}, on Kubernetes 1.${NEWEST_RELEASE.kubernetes.oldest} or later.`;
-  for (const [record, chosen] of recordsIn(given)) {
+  for (const [record, chosen] of settingEntries(given)) {
     const refusal = record.refusalIn?.(release, chosen);
     if (refusal) throw usageError(`OpenYurt ${release.version} ${refusal[0]}`, `${refusal[1]} ${upgrade}`);
   }
 }
 
 /** Drops flags that only the other OpenYurt release has, so that they are not recorded or counted as a change. */
-export function ofThisLine(release: Release, given: Partial<Settings>): Partial<Settings> {
+export function applicableTo(release: Release, given: Partial<Settings>): Partial<Settings> {
   return {
-    ...filterEntries<unknown>(given, (_, key) => RECORDS[key]?.isIn?.(release) ?? true),
+    ...filterEntries<unknown>(given, (_, key) => SETTING_DEFINITIONS[key]?.isIn?.(release) ?? true),
     images: filterEntries(given.images ?? {}, (_, name) => name !== otherLinesManager(release)),
   };
 }
@@ -136,7 +142,9 @@ export function requireKnownSettings(settings: Settings): void {
 export function settingChanges(before: Settings, after: Settings): Change[] {
   const byFlag = (settings: Settings): Map<string, string> =>
     new Map([
-      ...recordsIn(settings).map(([{ name, joiner }, chosen]) => [`--${name}`, [chosen].flat().join(joiner)] as const),
+      ...settingEntries(settings).map(
+        ([{ name, joiner }, chosen]) => [`--${name}`, [chosen].flat().join(joiner)] as const,
+      ),
       ...IMAGE_NAMES.map((name) => [`--${IMAGE_FLAGS[name].name}`, settings.images[name] ?? ''] as const),
     ]);
   const old = byFlag(before);
@@ -146,12 +154,14 @@ export function settingChanges(before: Settings, after: Settings): Change[] {
     .map((change) => (LONG_LISTS.includes(change.setting) ? differingItems(change) : change));
 }
 
-const LONG_LISTS = Object.values(RECORDS).flatMap(({ name, isLongList }) => (isLongList ? [`--${name}`] : []));
+const LONG_LISTS = Object.values(SETTING_DEFINITIONS).flatMap(({ name, isLongList }) =>
+  isLongList ? [`--${name}`] : [],
+);
 
 function differingItems({ setting, from = '', to = '' }: Change): Change {
   const beyond = (some: string, others: string): string => {
     const known = new Set(others.split(' '));
-    return sample(some.split(' ').filter((item) => !known.has(item)));
+    return shortList(some.split(' ').filter((item) => !known.has(item)));
   };
   return { setting, from: beyond(from, to), to: beyond(to, from) };
 }

@@ -4,10 +4,10 @@ import { groupBy } from '../collections.js';
 import { Refusal, YurtctlError } from '../errors.js';
 import { type ApiError, hasStatus } from '../kube/api-error.js';
 import { EDGE_LABEL } from '../releases/keys.js';
-import { sample, shellLine } from '../text.js';
+import { shellLine, shortList } from '../text.js';
 
 /** The preflight checks that --ignore-preflight-errors accepts. Add a new preflight check's name here. */
-export const CHECK_NAMES = [
+export const PREFLIGHT_CHECK_NAMES = [
   'version',
   'required-apis',
   'manager-image',
@@ -103,7 +103,7 @@ export function asWarning(result: CheckResult): CheckResult {
 }
 
 /** Runs the checks concurrently. A check that cannot read what it needs has not passed, but the others still run. */
-export function examine<Input>(group: string, checks: readonly Check<Input>[], input: Input): Promise<CheckResult[]> {
+export function runChecks<Input>(group: string, checks: readonly Check<Input>[], input: Input): Promise<CheckResult[]> {
   const run = async ({ test }: Check<Input>): Promise<Findings> => test(input);
   return Promise.all(checks.map(async (check) => resultOf(group, check, await run(check).catch(notChecked))));
 }
@@ -133,7 +133,7 @@ export function isDenied(error: unknown): error is ApiError {
  * Returns a convert command that repairs the shared components. The command selects no edge node, so a staged rollout
  * or a trial stays as it is.
  */
-export function onComponents(nodes: readonly Pick<NodeInfo, 'labels'>[], ...flags: string[]): string {
+export function commandForComponents(nodes: readonly Pick<NodeInfo, 'labels'>[], ...flags: string[]): string {
   const hasCloudNode = nodes.some(({ labels }) => labels[EDGE_LABEL] === 'false');
   return shellLine('yurtctl', 'convert', ...flags, '-l', `${EDGE_LABEL}=${String(!hasCloudNode)}`);
 }
@@ -142,14 +142,14 @@ export function onComponents(nodes: readonly Pick<NodeInfo, 'labels'>[], ...flag
  * Returns the finding with the nodes listed after its message, or undefined if there are no nodes. `commandFor` builds
  * the command that fixes them.
  */
-export function onNodes(
+export function findingForNodes(
   nodes: readonly { name: string }[],
   finding: Finding,
   commandFor?: CommandFor,
 ): Finding | undefined {
   const names = nodes.map(({ name }) => name).sort();
   if (names.length === 0) return undefined;
-  const message = `${finding.message}: ${sample(names)}`;
+  const message = `${finding.message}: ${shortList(names)}`;
   if (!commandFor) return { ...finding, message, nodes: names };
   const part = ` for the first ${MOST_NAMES_IN_A_COMMAND}, or with --selector for more:`;
   const remedy = names.length > MOST_NAMES_IN_A_COMMAND ? finding.remedy.replace(/:$/, `,${part}`) : finding.remedy;
@@ -164,7 +164,7 @@ export function byProblem(
   return groupBy(problems, ({ reason, message }) => `${reason}: ${message}`).map(([message, same]) => {
     const [{ reason, hint, repair }] = same;
     const { remedy = hint, commandFor } = repair?.() ?? {};
-    return onNodes(same, { severity: severityOf(reason), message, remedy }, commandFor);
+    return findingForNodes(same, { severity: severityOf(reason), message, remedy }, commandFor);
   });
 }
 

@@ -2,12 +2,12 @@ import { FlagError } from '../errors.js';
 import { LOGIN } from '../text.js';
 
 /** What shell completion offers for a flag's value. */
-export type Offers = readonly string[] | 'files' | 'folders';
+export type Completions = readonly string[] | 'files' | 'folders';
 
 /** The type of a flag's value. `parse` throws for a bad value. */
-export interface Form<T> {
+export interface ValueType<T> {
   parse: (text: string, flag: string) => T;
-  offers?: Offers;
+  offers?: Completions;
 }
 
 /** A flag's definition. Parsing, help, completion and the reference are all derived from it. */
@@ -20,7 +20,7 @@ export interface Flag<T = unknown> {
   /** The value of the flag when it is given without one. Such a flag takes a value only after `=`. */
   ifAlone?: string;
   shownDefault?: string;
-  offers?: Offers;
+  offers?: Completions;
   /** Parses the values as typed. `typed` is undefined if the flag was not given. */
   read: (typed: readonly string[] | undefined) => T;
 }
@@ -35,12 +35,12 @@ export function toggle(name: string, describe: string, extras?: Extras): Flag<bo
   return { kind: 'switch', name, describe, ...extras, read: (typed) => typed?.at(-1) === 'true' };
 }
 
-export function value<T>(name: string, describe: string, form: Form<T>, extras?: Extras): Flag<T | undefined> {
+export function value<T>(name: string, describe: string, form: ValueType<T>, extras?: Extras): Flag<T | undefined> {
   const read = (typed?: readonly string[]): T | undefined => typed && form.parse(typed.at(-1) ?? '', name);
   return { kind: 'value', name, describe, offers: form.offers, ...extras, read };
 }
 
-export function list<T>(name: string, describe: string, form: Form<T>, extras?: Extras): Flag<T[] | undefined> {
+export function list<T>(name: string, describe: string, form: ValueType<T>, extras?: Extras): Flag<T[] | undefined> {
   // Spaces, repeats and empty items are tolerated. A password may hold a comma, and is hidden only while it is whole.
   const itemsOf = (text: string): string[] => (LOGIN.test(text) ? [text] : text.split(/[\s,]+/));
   const read = (typed?: readonly string[]): T[] | undefined =>
@@ -49,14 +49,14 @@ export function list<T>(name: string, describe: string, form: Form<T>, extras?: 
 }
 
 /** A flag that may be repeated. An empty value is dropped, so that it can clear a recorded list. */
-export function repeated<T>(name: string, describe: string, form: Form<T>): Flag<T[] | undefined> {
+export function repeated<T>(name: string, describe: string, form: ValueType<T>): Flag<T[] | undefined> {
   const read = (typed?: readonly string[]): T[] | undefined =>
     typed?.filter(Boolean).map((text) => form.parse(text, name));
   return { kind: 'repeated', name, describe, offers: form.offers, read };
 }
 
 /** Adds a default to a flag: `text` is parsed if the flag is not given, and help shows the same text. */
-export function orElse<T>(text: string, flag: Flag<T | undefined>): Flag<T> {
+export function withDefault<T>(text: string, flag: Flag<T | undefined>): Flag<T> {
   return { shownDefault: text || undefined, ...flag, read: (typed) => flag.read(typed ?? [text]) as T };
 }
 

@@ -1,7 +1,7 @@
 import { parseDuration } from '../duration.js';
 import { FlagError, type Refusal } from '../errors.js';
 import { didYouMean, quoted, withoutSecrets } from '../text.js';
-import type { Form } from './flag.js';
+import type { ValueType } from './flag.js';
 
 // setTimeout fires at once for anything much longer.
 const LONGEST_WAIT_MS = 24 * 3_600_000;
@@ -19,7 +19,7 @@ export function readAs<T>(
   read: (text: string) => T | undefined,
   hint: string | ((text: string) => string),
   shown: Shown = (text) => text,
-): Form<T> {
+): ValueType<T> {
   return {
     parse(text, flag) {
       // systemd refuses a unit with a noncharacter in it, and a lone surrogate has no UTF-8 form.
@@ -32,33 +32,33 @@ export function readAs<T>(
   };
 }
 
-export function textThat(rule: RegExp | ((text: string) => boolean), hint: string, shown?: Shown): Form<string> {
+export function textThat(rule: RegExp | ((text: string) => boolean), hint: string, shown?: Shown): ValueType<string> {
   return readAs((text) => ((rule instanceof RegExp ? rule.test(text) : rule(text)) ? text : undefined), hint, shown);
 }
 
 export const ANY_TEXT = textThat(() => true, '');
 /** Accepts any text. No error quotes the value, so it may be a secret. Like a path, it may hold any character. */
-export const UNCHECKED: Form<string> = { parse: (text) => text };
-export const FILE: Form<string> = { ...UNCHECKED, offers: 'files' };
-export const FOLDER: Form<string> = { ...UNCHECKED, offers: 'folders' };
+export const UNCHECKED: ValueType<string> = { parse: (text) => text };
+export const FILE: ValueType<string> = { ...UNCHECKED, offers: 'files' };
+export const FOLDER: ValueType<string> = { ...UNCHECKED, offers: 'folders' };
 
-export function oneOf<const T extends string>(choices: readonly T[]): Form<T> {
+export function oneOf<const T extends string>(choices: readonly T[]): ValueType<T> {
   const hint = (text: string): string => `${didYouMean(text, choices)}Use one of: ${choices.join(', ')}.`;
   return { ...readAs((text) => choices.find((choice) => choice === text), hint), offers: choices };
 }
 
 /** Like `oneOf`, with a hint worded for the items of a list flag. */
-export function anyOf(choices: readonly string[]): Form<string> {
+export function anyOf(choices: readonly string[]): ValueType<string> {
   return { ...textThat((text) => choices.includes(text), `Use any of: ${choices.join(', ')}.`), offers: choices };
 }
 
-export function wholeNumber(least: number): Form<number> {
+export function wholeNumber(least: number): ValueType<number> {
   const isValid = (text: string): boolean => /^\d{1,9}$/.test(text) && Number(text) >= least;
   return mapped(textThat(isValid, `Give a whole number, ${least} or more.`), Number);
 }
 
 /** Parses a Go duration of at most 24 hours into milliseconds. */
-export function duration(leastMs: number, { isSecondsIfBare = false } = {}): Form<number> {
+export function duration(leastMs: number, { isSecondsIfBare = false } = {}): ValueType<number> {
   return readAs(
     (text) => {
       const ms = parseDuration(isSecondsIfBare && /^\d+$/.test(text) ? `${text}s` : text) ?? -1;
@@ -74,11 +74,11 @@ export const SPAN = readAs((text) => {
   return ms || undefined;
 }, 'Give days, such as 30d, or a duration, such as 36h.');
 
-export function mapped<T, U>(form: Form<T>, map: (parsed: T, flag: string) => U): Form<U> {
+export function mapped<T, U>(form: ValueType<T>, map: (parsed: T, flag: string) => U): ValueType<U> {
   return { ...form, parse: (text, flag) => map(form.parse(text, flag), flag) };
 }
 
 /** Also accepts an empty value, which clears what an earlier run recorded. */
-export function orEmpty(form: Form<string>): Form<string> {
+export function orEmpty(form: ValueType<string>): ValueType<string> {
   return { ...form, parse: (text, flag) => text && form.parse(text, flag) };
 }

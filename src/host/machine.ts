@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { YurtctlError } from '../errors.js';
 import { shellLine } from '../text.js';
 
-export interface Ran {
+export interface ProgramResult {
   code: number;
   stdout: string;
   stderr: string;
@@ -21,7 +21,7 @@ export interface Machine {
   /** The IPv4 and IPv6 addresses of each interface, as they are now. */
   addresses: () => Record<string, string[]>;
   /** Runs a program with no shell. The exit code is 127 if it cannot be started. */
-  run: (argv: readonly string[], env?: Readonly<Record<string, string>>) => Promise<Ran>;
+  run: (argv: readonly string[], env?: Readonly<Record<string, string>>) => Promise<ProgramResult>;
 }
 
 export function locate({ path }: Machine, program: string): string | undefined {

@@ -46,7 +46,7 @@ export class KubeReader {
   constructor(
     protected readonly transport: Transport,
     /** How many small requests to make at once. */
-    readonly width = DEFAULT_WIDTH,
+    readonly concurrency = DEFAULT_WIDTH,
   ) {}
 
   serverNow(): number {
@@ -138,7 +138,7 @@ export class KubeReader {
   }
 
   /** Takes an object through admission, and throws what a real creation would. The server stores nothing. */
-  async rehearseCreation(path: string, body: unknown): Promise<void> {
+  async dryRunCreate(path: string, body: unknown): Promise<void> {
     await this.transport.send({ method: 'POST', path, query: { dryRun: 'All' }, body, once: true });
   }
 
@@ -151,15 +151,15 @@ export class KubeReader {
 export class KubeClient extends KubeReader {
   constructor(
     transport: Transport,
-    width?: number,
+    concurrency?: number,
     private readonly permit?: () => Promise<void>,
   ) {
-    super(transport, width);
+    super(transport, concurrency);
   }
 
   /** Returns a client that also awaits `guard` before every attempt to write, and writes nothing if it throws. */
   guardedBy(guard: () => Promise<void> | void): KubeClient {
-    return new KubeClient(this.transport, this.width, async () => {
+    return new KubeClient(this.transport, this.concurrency, async () => {
       await this.permit?.();
       await guard();
     });

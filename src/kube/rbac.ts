@@ -1,7 +1,7 @@
 import type { AccessReview, PolicyRule } from './types.js';
 
 /** A permission that a program needs. With no namespace it is needed at the cluster scope. */
-export interface Need {
+export interface Permission {
   verb: string;
   group: string;
   /** The resource with any subresource, as in pods/eviction. A value that starts with a slash is a non-resource URL. */
@@ -10,16 +10,16 @@ export interface Need {
   namespace?: string;
 }
 
-export const isUrl = ({ resource }: Need): boolean => resource.startsWith('/');
+export const isUrl = ({ resource }: Permission): boolean => resource.startsWith('/');
 
-export function attributesOf(need: Need): AccessReview {
+export function attributesOf(need: Permission): AccessReview {
   if (isUrl(need)) return { nonResourceAttributes: { verb: need.verb, path: need.resource } };
   const [resource, subresource] = need.resource.split('/');
   return { resourceAttributes: { ...need, resource, subresource } };
 }
 
 /** Whether the rule grants the permission, by the RBAC authorizer's matching. */
-export function allows(rule: PolicyRule, need: Need): boolean {
+export function allows(rule: PolicyRule, need: Permission): boolean {
   const has = (list: readonly string[] = [], ...wanted: string[]): boolean =>
     list.some((item) => item === '*' || wanted.includes(item));
   if (!has(rule.verbs, need.verb)) return false;

@@ -1,7 +1,7 @@
 import { NODE_DELETED } from '../cluster/nodes/nodes.js';
 import type { KubeReader } from '../kube/client.js';
 import { isTransient } from '../kube/retries.js';
-import { explainWait, type Patience, stuckDetector } from '../waiting.js';
+import { explainWait, stuckDetector, type WaitOptions } from '../waiting.js';
 import { actionNamed } from './actions.js';
 import { diagnose, type Diagnosis, type Failure, hasSucceeded, wasKilled } from './diagnosis.js';
 import type { ServantInformers } from './informers.js';
@@ -26,7 +26,7 @@ export async function followJob(
   reader: KubeReader,
   informers: ServantInformers,
   started: JobInfo,
-  { timeoutMs, signal, emit }: Patience,
+  { timeoutMs, signal, emit }: WaitOptions,
   onFirstPod: (pod: ServantPod, queuedMs: number) => void,
 ): Promise<Ending | undefined> {
   const [startedAt, startedAtServer] = [Date.now(), reader.serverNow()];

@@ -5,7 +5,8 @@ import { AGENT_IMAGE_MISSING } from './observed.js';
 const pullOf = (flag: string): string =>
   `Check ${flag}, --image-registry and --image-pull-secret, and that the node can reach the registry.`;
 
-const HINTS: Readonly<Record<string, string>> = {
+/** The advice for each failure reason. The reference lists these. */
+export const HINTS: Readonly<Record<string, string>> = {
   ...Object.fromEntries(PULL_FAILURES.map((reason) => [reason, pullOf('--yurthub-image')])),
   AgentCannotRun:
     "Pass a --nodejs-image that has Node.js 22 or later, as `node`, for this node's architecture. `yurtctl logs NODE --unit servant,agent --tail 200` has more.",
@@ -29,7 +30,7 @@ const HINTS: Readonly<Record<string, string>> = {
   HubNotReady:
     "Check --hub-arg, --server-addr and that the hub's request in `kubectl get csr` is approved. `yurtctl logs NODE --unit hub --tail 200` has more.",
   HubRulesMissing:
-    'The site agent writes it again by itself. If it stays away, see `yurtctl logs NODE --unit agent --tail 200`.',
+    "The site agent restores the hub's firewall rules by itself. If they stay missing, see `yurtctl logs NODE --unit agent --tail 200`.",
   ImageMissing: 'Delete those pods while the node is online, so that their images are pulled again.',
   ImagesAtRisk: 'Free some space on the host, or raise imageGCHighThresholdPercent in its kubelet configuration.',
   ImagesUnknown: "Compare its pods' images with the host's, which `yurtctl support-bundle --edge-nodes NODE` lists.",
@@ -68,7 +69,7 @@ const HINTS: Readonly<Record<string, string>> = {
   TimerNotArmed: 'See `yurtctl logs NODE --unit servant --tail 200`. A drill needs nft, and a kernel from 4.18.',
   PodNotCreated:
     'The servant is a privileged pod in kube-system. Allow it in the policy or quota named, then run again.',
-  SiteGap: 'See "What is left out" in docs/offline.md.',
+  SiteGap: 'See "Pod addresses" in docs/offline.md.',
   SiteServiceFailed: 'See what the site agent said, with `yurtctl logs NODE --unit agent,servant --tail 200`.',
   StreamingWatch: 'Run `yurtctl convert --offline-start`.',
   TolerationsNotRestored: 'Check that yurt-manager is healthy, then run the same command again.',

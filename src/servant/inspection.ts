@@ -20,7 +20,7 @@ const RENEW_EVERY_MS = 10_000;
 const ABANDONED_AFTER_MS = 120_000;
 
 /** Runs `work` with its own script ConfigMap, then deletes that. Kubernetes garbage-collects the Jobs it owns. */
-export async function duringInspection<T>(
+export async function withRunConfigMap<T>(
   client: KubeClient,
   serverMinor: number,
   action: Action,

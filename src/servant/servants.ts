@@ -8,7 +8,7 @@ import type { KubeClient, Listing } from '../kube/client.js';
 import { objectPath, podPath } from '../kube/paths.js';
 import { NAMESPACE } from '../releases/keys.js';
 import type { Problem } from '../results.js';
-import { explainWait, type Patience } from '../waiting.js';
+import { explainWait, type WaitOptions } from '../waiting.js';
 import { actionNamed, type Task } from './actions.js';
 import { createOrFind } from './create-job.js';
 import { followJob } from './follow.js';
@@ -31,7 +31,7 @@ export type Outcome =
   | { kind: 'failed'; problem: Problem; hostUnchanged: boolean }
   | { kind: 'running'; problem: Problem };
 
-export interface ServantOptions extends Patience {
+export interface ServantOptions extends WaitOptions {
   serverMinor: number;
   gauge?: QueueGauge;
   inspection?: Inspection;

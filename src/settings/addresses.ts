@@ -1,4 +1,4 @@
-import type { Form } from '../flags/flag.js';
+import type { ValueType } from '../flags/flag.js';
 import { badValue, textThat } from '../flags/forms.js';
 import { LOGIN } from '../text.js';
 
@@ -7,7 +7,7 @@ const PATH_PART = String.raw`[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*`;
 const REPOSITORY = String.raw`(?:${HOST}(?::\d+)?/)?${PATH_PART}(?:/${PATH_PART})*`;
 
 /** Parses a flag's value that must match `pattern` and hold no password. A trailing slash is dropped. */
-function address(pattern: string, hint: string): Form<string> {
+function address(pattern: string, hint: string): ValueType<string> {
   const form = textThat(new RegExp(`^(?:${pattern})$`), hint);
   return {
     parse(text, flag) {

@@ -6,7 +6,7 @@ import { HOST_AND_PORT } from './addresses.js';
 import { agentsIn, agentsOf } from './cache-agents.js';
 import { IMAGE_FLAGS, IMAGE_SETTINGS } from './images.js';
 import { flagValuesOf, podOf } from './recovery.js';
-import { remembered } from './setting.js';
+import { defineSetting } from './setting.js';
 import { addedTolerations, parseToleration } from './tolerations.js';
 
 // An invalid name is hidden in the error, because the usual mistake is to give the credentials themselves.
@@ -19,12 +19,12 @@ const AGENT = textThat(/^([\w.-]+|\*)$/, 'Give the part of a User-Agent before i
 
 /** The settings that shape what `manifests` prints. Every template gets them. An add-on has its own in its folder. */
 export const COMPONENT_SETTINGS = {
-  imagePullSecret: remembered(
+  imagePullSecret: defineSetting(
     value('image-pull-secret', 'Secret in kube-system with the credentials for the registry', orEmpty(SECRET_NAME)),
     '',
     { recover: (objects) => podOf(objects, () => true)?.imagePullSecrets?.[0]?.name },
   ),
-  tunnelServerAddress: remembered(
+  tunnelServerAddress: defineSetting(
     value(
       'yurt-tunnel-server-address',
       'HOST:PORT at which edge nodes reach the tunnel server',
@@ -36,7 +36,7 @@ export const COMPONENT_SETTINGS = {
       recover: (objects) => flagValuesOf(podOf(objects, TUNNEL_AGENT), '--tunnelserver-addr')[0],
     },
   ),
-  tolerations: remembered(
+  tolerations: defineSetting(
     repeated(
       'toleration',
       "A taint that the components on cloud nodes tolerate, as KEY[=VALUE][:EFFECT]; repeatable. '' clears those recorded",
@@ -45,7 +45,7 @@ export const COMPONENT_SETTINGS = {
     [],
     { recover: (objects) => addedTolerations(podOf(objects, ({ kind }) => kind === 'Deployment')) },
   ),
-  cacheAgents: remembered(
+  cacheAgents: defineSetting(
     list('cache-agents', 'More User-Agents whose API replies the hub keeps for offline use', AGENT),
     [],
     {

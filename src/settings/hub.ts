@@ -4,7 +4,7 @@ import { list, repeated, value } from '../flags/flag.js';
 import { mapped, oneOf, textThat, UNCHECKED } from '../flags/forms.js';
 import { SERVER } from './addresses.js';
 import { hubNamespace } from './security.js';
-import { remembered } from './setting.js';
+import { defineSetting } from './setting.js';
 import { SITE_SETTINGS } from './site.js';
 
 export const BOOTSTRAP_MODES = ['auto', 'kubeletcertificate', 'token'] as const;
@@ -49,14 +49,14 @@ const HUB_ARG = mapped(UNCHECKED, (arg, flag) => {
 });
 
 export const HUB_FLAGS = {
-  serverAddr: remembered(list('server-addr', 'https:// addresses at which hubs reach the API server', SERVER), [], {
+  serverAddr: defineSetting(list('server-addr', 'https:// addresses at which hubs reach the API server', SERVER), [], {
     shownDefault: "each kubelet's own",
   }),
-  hubArgs: remembered(
+  hubArgs: defineSetting(
     repeated('hub-arg', "One more flag for the hub, as --hub-arg=--v=4; repeatable. '' clears those recorded", HUB_ARG),
     [],
   ),
-  bootstrapMode: remembered(
+  bootstrapMode: defineSetting(
     value('bootstrap-mode', 'How the hub gets its identity: auto, kubeletcertificate or token', oneOf(BOOTSTRAP_MODES)),
     'auto',
     { schema: v.picklist(BOOTSTRAP_MODES), initialIn: (release) => release.defaultBootstrapMode },

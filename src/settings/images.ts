@@ -5,7 +5,7 @@ import { TUNNEL_AGENT, TUNNEL_SERVER } from '../releases/keys.js';
 import { IMAGE_NAMES, type ImageName, type Release } from '../releases/release.js';
 import { IMAGE, REGISTRY } from './addresses.js';
 import { podOf } from './recovery.js';
-import { type Remembered, remembered } from './setting.js';
+import { defineSetting, type Remembered } from './setting.js';
 
 const NODEJS_IMAGE = 'node:22.20.0-alpine';
 
@@ -19,7 +19,7 @@ export const IMAGE_FLAGS = Object.fromEntries(
 
 /** The settings that decide which images are needed. */
 export const IMAGE_SETTINGS = {
-  release: remembered(
+  release: defineSetting(
     value(
       'openyurt-version',
       'OpenYurt release',
@@ -29,14 +29,14 @@ export const IMAGE_SETTINGS = {
     NEWEST_RELEASE.version,
     { initialIn: ({ version }) => version },
   ),
-  tunnel: remembered(
+  tunnel: defineSetting(
     toggle('deploy-yurttunnel', 'Install the tunnel, for logs and exec on nodes that the cloud cannot dial', {
       alias: 't',
     }),
     false,
     { recover: (objects) => [TUNNEL_SERVER, TUNNEL_AGENT].some((name) => podOf(objects, name)) },
   ),
-  imageRegistry: remembered(
+  imageRegistry: defineSetting(
     value('image-registry', 'Where the images are, as REGISTRY/NAME:TAG', REGISTRY),
     'openyurt',
   ),

@@ -5,7 +5,7 @@ import type { Labels } from '../kube/types.js';
 import { isLabelKey, isPoolName, POOL_NAME_RULE } from '../names.js';
 import { POOL_SELECTORS, selectedPool } from './pool-selectors.js';
 import type { Remembered } from './setting.js';
-import { remembered, type Setting } from './setting.js';
+import { defineSetting, type Setting } from './setting.js';
 
 export const POOL_NAME = textThat(isPoolName, POOL_NAME_RULE);
 const LABEL_KEY = textThat(isLabelKey, 'Give a label key, such as example.com/site.');
@@ -26,24 +26,24 @@ const needsPools =
  * The defaults for nodes that have no pool or autonomy yet. A run that selects some nodes applies them only to those.
  */
 export const NODE_SETTINGS = {
-  nodePool: remembered(value('node-pool', 'NodePool of the edge nodes', POOL_NAME), 'edge', {
+  nodePool: defineSetting(value('node-pool', 'NodePool of the edge nodes', POOL_NAME), 'edge', {
     excludes: 'poolFromLabel',
     clears: 'poolSelectors',
     initialIn: ({ nodePoolApi }) => (nodePoolApi === undefined ? '' : undefined),
     refusalIn: needsPools('--node-pool'),
   }),
-  poolFromLabel: remembered(
+  poolFromLabel: defineSetting(
     value('pool-from-label', 'Make one pool for each value of this node label', LABEL_KEY),
     '',
     {
       refusalIn: needsPools('--pool-from-label'),
     },
   ),
-  poolSelectors: remembered(POOL_SELECTORS, [], {
+  poolSelectors: defineSetting(POOL_SELECTORS, [], {
     isLongList: true,
     refusalIn: (release, given) => (given.length > 0 ? needsPools('--pool-selector')?.(release, given) : undefined),
   }),
-  autonomy: remembered(
+  autonomy: defineSetting(
     value('autonomy-duration', 'For how long: a duration, forever or off', { ...AUTONOMY, offers: AUTONOMY_WORDS }),
     'forever',
     {

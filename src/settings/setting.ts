@@ -39,7 +39,7 @@ export type SettingRecords = Readonly<Record<string, Setting>>;
 export type Remembered<Records extends SettingRecords> = { [Key in keyof Records]: Records[Key]['initial'] };
 
 /** Defines a setting from a flag and its default value. `more` adds or overrides members of `Setting`. */
-export function remembered<T extends Storable>(
+export function defineSetting<T extends Storable>(
   flag: Flag<T | undefined>,
   initial: NoInfer<T>,
   more: Partial<Setting<NoInfer<T>>> = {},

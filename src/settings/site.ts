@@ -2,12 +2,12 @@ import { toggle } from '../flags/flag.js';
 import type { Release } from '../releases/release.js';
 import { imageOf, type ImageSettings } from './images.js';
 import { privateHub } from './security.js';
-import { type Remembered, remembered, type Setting, valueIn } from './setting.js';
+import { defineSetting, type Remembered, type Setting, valueIn } from './setting.js';
 
 const isIn = ({ servesSites }: Release): boolean => servesSites;
 
 const feature = (name: string, describe: string): Setting<boolean> =>
-  remembered(toggle(name, describe), true, { isIn, initialIn: isIn });
+  defineSetting(toggle(name, describe), true, { isIn, initialIn: isIn });
 
 export const OFFLINE_SETTINGS = {
   localDns: feature('local-dns', "Answer cluster names on each edge node, with a copy of the cluster's CoreDNS"),
@@ -16,7 +16,7 @@ export const OFFLINE_SETTINGS = {
   readinessKeeper: feature('readiness-keeper', 'Have each site lead calls only to the pods that can answer there'),
 };
 
-export const isolatedSites = remembered(
+export const isolatedSites = defineSetting(
   toggle('isolated-sites', "If no pod calls another site's: show flannel only its own pool and the cloud"),
   false,
   { isIn },

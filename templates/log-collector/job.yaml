@@ -5,6 +5,7 @@ metadata:
   name: {{quote name}}
   namespace: kube-system
   labels:
+    # Operators select leftovers by this label, so it keeps its released value.
     app.kubernetes.io/name: yurtctl-courier
 spec:
   backoffLimit: 0

@@ -74,8 +74,8 @@ install_drill_nodejs() {
 
 # Records what works before the cut. That also tests the Node.js that will judge the drill.
 take_baseline() {
-  refusal=$(run_trials $((TIMEOUT * 2)) baseline 2>"$WORK/complaint") ||
-    give_up AgentCannotRun "Node.js does not run the drill's trials on this $(uname -m) host: $(grep -m 1 . "$WORK/complaint")"
+  refusal=$(run_trials $((TIMEOUT * 2)) baseline 2>"$WORK/stderr") ||
+    give_up AgentCannotRun "Node.js does not run the drill's trials on this $(uname -m) host: $(grep -m 1 . "$WORK/stderr")"
   [ -z "$refusal" ] || give_up "${refusal%% *}" "${refusal#* }"
 }
 

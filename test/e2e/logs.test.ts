@@ -10,7 +10,7 @@ import { waitFor } from '../support/wait.js';
 import { barePod, podSpec } from '../support/workloads.js';
 import { BIN, succeeded } from '../support/yurtctl.js';
 
-const COURIERS = '?labelSelector=app.kubernetes.io/name=yurtctl-courier';
+const COLLECTORS = '?labelSelector=app.kubernetes.io/name=yurtctl-courier';
 const AS_LOGS_PRINTS = 'journalctl --quiet --all --utc --output short-iso-precise';
 
 describe(`logs from a host that takes no connection, against ${HUB_UNDER_TEST}`, () => {
@@ -21,11 +21,11 @@ describe(`logs from a host that takes no connection, against ${HUB_UNDER_TEST}`,
   const line = (args: string[]) => [BIN, 'logs', 'edge', ...args, '--kubeconfig', cluster.rig.kubeconfig];
   const attempt = (args: string[]) => cluster.rig.run(process.execPath, line(args));
   const logs = async (...args: string[]) => succeeded(await attempt(args)).stdout;
-  const couriers = async () =>
+  const collectors = async () =>
     (
-      await Promise.all(['/api/v1/pods', '/apis/batch/v1/jobs'].map((path) => cluster.rig.getJson(path + COURIERS)))
+      await Promise.all(['/api/v1/pods', '/apis/batch/v1/jobs'].map((path) => cluster.rig.getJson(path + COLLECTORS)))
     ).flatMap(({ items }) => items);
-  const nothingIsLeft = () => waitFor('the couriers to go', async () => (await couriers()).length === 0);
+  const nothingIsLeft = () => waitFor('the log collectors to go', async () => (await collectors()).length === 0);
 
   /** Writes to the journal as that unit, which must be one that the host does not run. */
   async function logAs(unit: string, command: string, lastLine: string, input?: string) {
@@ -97,13 +97,13 @@ describe(`logs from a host that takes no connection, against ${HUB_UNDER_TEST}`,
     ]);
     const piece = await waitFor(
       'a piece in the pod',
-      async () => (await couriers())[0].metadata.annotations['yurtctl.openyurt.io/parcel'],
+      async () => (await collectors())[0].metadata.annotations['yurtctl.openyurt.io/parcel'],
     );
     const bytes = Buffer.from(piece.split(' ')[2], 'base64');
     expect(() => gunzipSync(bytes, { finishFlush: 2 })).toThrow();
     succeeded(await fetching);
 
-    // The runtime has gone on logging, about the courier too.
+    // The runtime has gone on logging, about the log collector too.
     const got = await readFile(file);
     const there = await host.sh(`${AS_LOGS_PRINTS} -u crio -u containerd | head -c ${got.length} | sha256sum`);
     expect(got.length).toBeGreaterThan(20e6);
@@ -123,7 +123,7 @@ describe(`logs from a host that takes no connection, against ${HUB_UNDER_TEST}`,
     ]);
     await waitFor(
       'a piece in the pod',
-      async () => (await couriers())[0].metadata.annotations['yurtctl.openyurt.io/parcel'],
+      async () => (await collectors())[0].metadata.annotations['yurtctl.openyurt.io/parcel'],
     );
     await cluster.rig.run('sh', ['-c', `kill -KILL "$(cat ${pidFile})"`]);
     expect((await running).code).toBe(137);

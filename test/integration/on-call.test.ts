@@ -1,4 +1,4 @@
-// What needs no host. Simulated kubelets start a courier's pod, and send nothing.
+// What needs no host. Simulated kubelets start a log collector's pod, and send nothing.
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -12,8 +12,8 @@ import { yurtctl } from '../support/yurtctl.js';
 let fleet: Fleet;
 const logs = (...args: string[]) => yurtctl(['logs', ...args, '--kubeconfig', fleet.cp.kubeconfig]);
 // By its Job, since the pod of a deleted Job lingers.
-const courierPod = () =>
-  waitFor("the courier's pod", async () => {
+const collectorPod = () =>
+  waitFor("the log collector's pod", async () => {
     const [job] = await fleet.jobNames();
     const pods = job ? (await fleet.api.get(`${SYSTEM}/pods?labelSelector=job-name=${job}`)).items : [];
     return pods.find(({ status }) => status.phase === 'Running');
@@ -62,11 +62,11 @@ test('a node that reports but takes no pod is given up, and its Job deleted', as
 test.each([
   ['1 more AAAA', 'a part was missed'],
   ['0 last AAAA', 'is damaged'],
-])('a parcel that comes as %s prints nothing', async (parcel, said) => {
+])('a download that comes as %s prints nothing', async (download, said) => {
   const running = logs('shop-1');
-  const { metadata } = await courierPod();
+  const { metadata } = await collectorPod();
   await fleet.api.patch(`${SYSTEM}/pods/${metadata.name}`, {
-    metadata: { annotations: { 'yurtctl.openyurt.io/parcel': parcel } },
+    metadata: { annotations: { 'yurtctl.openyurt.io/parcel': download } },
   });
   const { code, stdout, stderr } = await running;
   expect([code, stdout, stderr, await fleet.jobNames()]).toEqual([1, '', expect.stringContaining(said), []]);
@@ -77,7 +77,10 @@ test('a quota that refuses the pod is named', async () => {
   await waitFor('the quota to count', async () => (await fleet.api.get(`${SYSTEM}/resourcequotas/none`)).status.used);
   const { code, stderr } = await logs('shop-1');
   await fleet.api.delete(`${SYSTEM}/resourcequotas/none`);
-  expect([code, stderr]).toEqual([1, expect.stringMatching(/exceeded quota.*\nhint: The log collector is a privileged pod/)]);
+  expect([code, stderr]).toEqual([
+    1,
+    expect.stringMatching(/exceeded quota.*\nhint: The log collector is a privileged pod/),
+  ]);
 });
 
 test("a bundle has none of the secrets in the cluster's sources, and notes the nodes that do not answer", async () => {

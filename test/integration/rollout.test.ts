@@ -295,21 +295,21 @@ describe('a DaemonSet', () => {
 
   test('that rolls by itself is refused, and check says where a dark site stalls it, both with a patch that works', async () => {
     app = await ReleasedApp.deploy(fleet, NODES.length, { spec: { updateStrategy: { type: 'RollingUpdate' } } });
-    const complaint = async () => complaintsIn(await fleet.attempt('check')).rollouts;
-    expect(await complaint()).toMatch(/^warning: an update of DaemonSet shop\/till would stall/);
+    const errorText = async () => complaintsIn(await fleet.attempt('check')).rollouts;
+    expect(await errorText()).toMatch(/^warning: an update of DaemonSet shop\/till would stall/);
     await fleet.sim.setReady('b1', false);
     await app.release(2);
-    await waitFor('the stall', async () => /is stalled by nodes that are offline: b1/.test(await complaint()));
+    await waitFor('the stall', async () => /is stalled by nodes that are offline: b1/.test(await errorText()));
     const { code, json } = await site.run(ROLLOUT);
-    expect([code, json.error.code, await complaint()]).toEqual([
+    expect([code, json.error.code, await errorText()]).toEqual([
       2,
       'NotOnDelete',
       expect.stringContaining(kubectlIn(json.error.hint)),
     ]);
     await kubectl(kubectlIn(json.error.hint));
-    expect([await complaint(), (await site.run(`${ROLLOUT} --skip-unready`)).code]).toEqual([undefined, 0]);
+    expect([await errorText(), (await site.run(`${ROLLOUT} --skip-unready`)).code]).toEqual([undefined, 0]);
     await kubectl('kubectl -n shop annotate ds till apps.openyurt.io/update-strategy=OTA');
-    expect(await complaint()).toMatch(/which nothing here carries out.*--enable-app-manager/);
+    expect(await errorText()).toMatch(/which nothing here carries out.*--enable-app-manager/);
   });
 });
 

@@ -310,14 +310,14 @@ describe('a fleet with a pool and a StatefulSet for each node', () => {
       // In a fleet so much larger, each node's pods come as JSON.
       const inJson = await waitFor('the pod to be past its grace', async () => {
         const pods = await readEdgePods(reader, nodes, 100 * nodes.length);
-        return pods.impatient.some(({ name }) => name === 'ran') && pods;
+        return pods.withShortTolerations.some(({ name }) => name === 'ran') && pods;
       });
       expect(inJson).toMatchObject({
         unready: new Set([metadata.uid]),
         workloads: [{ name: 'ran', pullsAlways: false, calls: new Set(['shop/a', 'shop/b', 'default/api']) }],
       });
       const inProtobuf = await readEdgePods(reader, nodes, nodes.length);
-      for (const pods of [inJson, inProtobuf]) pods.impatient.sort(byName);
+      for (const pods of [inJson, inProtobuf]) pods.withShortTolerations.sort(byName);
       expect(inProtobuf).toEqual(inJson);
     });
   });

@@ -50,7 +50,7 @@ function startAgent() {
   const [state, downloaded] = [folder(), [] as string[]];
   const host = { hubPid: 1, isStopped: false, probes: [] as boolean[], time: 0 };
   const review = () => void setImmediate(() => host.isStopped || siteOnly.review());
-  const run = async () => ({ isOk: true, stdout: `MainPID=${host.hubPid}`, complaint: '' });
+  const run = async () => ({ isOk: true, stdout: `MainPID=${host.hubPid}`, errorText: '' });
   const cluster = new ClusterSlices(
     { hub, config, run },
     state,

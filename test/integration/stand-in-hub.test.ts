@@ -1,12 +1,12 @@
+import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { once } from 'node:events';
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { connect as dial, createServer, type AddressInfo, type Socket } from 'node:net';
+import { type AddressInfo, createServer, connect as dial, type Socket } from 'node:net';
 import { dirname, join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
-import { connect, type Api, type Json } from '../support/control-plane/api.js';
+import { type Api, connect, type Json } from '../support/control-plane/api.js';
 import { untilEstablished } from '../support/control-plane/caches.js';
 import { follow } from '../support/control-plane/follow.js';
-import { startControlPlane, type ControlPlane } from '../support/control-plane/index.js';
+import { type ControlPlane, startControlPlane } from '../support/control-plane/index.js';
 import { freePorts, openWorkspace, type Program, type Workspace } from '../support/control-plane/workspace.js';
 import { IS_OLD_LINE } from '../support/release-line.js';
 import { run } from '../support/run.js';
@@ -127,9 +127,9 @@ test.each([
   [{ 'bootstrap-file': '' }, '--bootstrap-file'],
   [{ profiling: 'maybe' }, '--profiling'],
   [{ 'bootstrap-mode': 'kubeletcertificate' }, 'kubelet.conf'],
-])('refuses to start with %j', async (changes, complaint) => {
+])('refuses to start with %j', async (changes, errorText) => {
   const result = await run(process.execPath, hubArguments(changes), { env: hostEnv() });
-  expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining(complaint) });
+  expect(result).toMatchObject({ code: 1, stderr: expect.stringContaining(errorText) });
 });
 
 // One hub goes through these in order. It imitates v1.7.0.

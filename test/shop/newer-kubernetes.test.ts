@@ -142,7 +142,7 @@ const isReal = OPENYURT_BIN_DIR && FLANNEL_BIN_DIR && COREDNS_BIN_DIR && !KUBERN
     const url = 'https://127.0.0.1:10278/apis/apiregistration.k8s.io/v1/apiservices?watch=1&timeoutSeconds=2';
     const watch = `sed 's/^/Authorization: Bearer /' ${token} |
       curl -sfk -m 20 -A kube-proxy/test -H @- -H 'Accept: application/vnd.kubernetes.protobuf, */*' '${url}'`;
-    expect(await host.sh(watch)).toContain('v1.storage.k8s.io');
+    expect(await waitFor('the role to take effect', () => host.sh(watch))).toContain('v1.storage.k8s.io');
     await waitFor('the cache', () => host.sh(`ls ${CACHE}/kube-proxy/apiservices.*/v1.storage.k8s.io`));
   });
 });

@@ -1,5 +1,5 @@
-import { existsSync, readFileSync } from 'node:fs';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
+import { existsSync, readFileSync } from 'node:fs';
 import { complaintsIn } from '../support/checks.js';
 import type { Json } from '../support/control-plane/index.js';
 import type { EdgeCluster } from '../support/edge-cluster.js';
@@ -186,12 +186,12 @@ const SLOWLY = { timeoutMs: 300_000 };
     });
 
     test('check fails a node with a finite autonomy for as long as its cache is read-only', async () => {
-      const complaint = async () => complaintsIn(await cluster.attempt('check'))['offline-cache'];
+      const errorText = async () => complaintsIn(await cluster.attempt('check'))['offline-cache'];
       const fault = async () => (await cluster.node(north[0])).metadata.annotations['yurtctl.openyurt.io/cache-fault'];
       await cluster.run('markautonomous', '-a', north[0].name, '--autonomy-duration=3h');
       await north[0].sh(`mount --bind -o ro ${CACHE} ${CACHE}`);
       await waitFor('the fault to be told', fault).finally(async () => {
-        expect(await complaint()).toMatch(/^failed: .*north-1/);
+        expect(await errorText()).toMatch(/^failed: .*north-1/);
         await north[0].sh(`umount --lazy ${CACHE}`);
       });
       await waitFor('the fault to be taken back', async () => !(await fault()));

@@ -6,7 +6,7 @@ import { text } from 'node:stream/consumers';
 import { CalicoPlugin } from '../../src/agent/calico/plugin.js';
 import { CalicoRequests } from '../../src/agent/calico/requests.js';
 import { Accounts } from '../../src/agent/clients/accounts.js';
-import { gate } from '../../src/agent/clients/gate.js';
+import { authorizeClients } from '../../src/agent/clients/authorizer.js';
 import { KubeletSockets } from '../../src/agent/clients/kubelet.js';
 import { Reviews } from '../../src/agent/clients/reviews.js';
 import { PodTokens } from '../../src/agent/clients/tokens.js';
@@ -16,7 +16,7 @@ import { Connections } from '../../src/agent/proxy/connections.js';
 import { Forwarder } from '../../src/agent/proxy/forward.js';
 import { KubeletRequests } from '../../src/agent/proxy/kubelet.js';
 import { router } from '../../src/agent/proxy/router.js';
-import { clientEntrance, kubeletEntrance, tlsServer } from '../../src/agent/proxy/servers.js';
+import { clientListener, kubeletListener, tlsServer } from '../../src/agent/proxy/servers.js';
 import { allows } from '../../src/kube/rbac.js';
 import type { Json } from './control-plane/index.js';
 import { createAuthority } from './control-plane/pki.js';
@@ -93,14 +93,23 @@ export class AgentFront {
     const kubelet = new KubeletRequests({ forwarder, tokens, cached: () => undefined, onStart() {}, log() {} });
     const calico = new CalicoRequests(forwarder, { isReady: async () => this.isFelixReady, timeoutMs: 0 });
     const calicoPlugin = new CalicoPlugin(`${folders.state}/calico-kubeconfig`);
-    const handler = router({ forwarder, kubelet, calico, slices: new SliceStore(folders.memory), refusesStreaming: true });
+    const handler = router({
+      forwarder,
+      kubelet,
+      calico,
+      slices: new SliceStore(folders.memory),
+      refusesStreaming: true,
+    });
     const connections = new Connections({ unknown: 32, ofAnAccount: 32 });
-    const [own, shared] = [tlsServer(handler), tlsServer(gate({ tokens, accounts, reviews, connections, calicoPlugin }, handler))];
+    const [own, shared] = [
+      tlsServer(handler),
+      tlsServer(authorizeClients({ tokens, accounts, reviews, connections, calicoPlugin }, handler)),
+    ];
     for (const server of [own, shared]) server.setSecureContext(serving);
     const { isKubelet } = new KubeletSockets(async () => this.kubeletPid);
     this.ports = {
-      kubelet: await this.listen(createListener({ pauseOnConnect: true }, kubeletEntrance(own, isKubelet))),
-      clients: await this.listen(createListener({ pauseOnConnect: true }, clientEntrance(shared, connections))),
+      kubelet: await this.listen(createListener({ pauseOnConnect: true }, kubeletListener(own, isKubelet))),
+      clients: await this.listen(createListener({ pauseOnConnect: true }, clientListener(shared, connections))),
     };
     return this;
   }

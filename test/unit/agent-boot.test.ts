@@ -2,7 +2,7 @@ import { describe, expect, test } from '@jest/globals';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { refuseWhileSilent } from '../../src/agent/hub/hurry.js';
+import { refuseWhileSilent } from '../../src/agent/hub/reconnect.js';
 import { networkInTheMaking } from '../../src/agent/processes.js';
 import { heldUntil } from '../../src/agent/proxy/servers.js';
 import type { Json } from '../support/control-plane/index.js';
@@ -17,8 +17,8 @@ describe("the hub's first tries", () => {
       if (program === 'nft') done.push(verb === 'delete' ? 'lifted' : `refused ${/[\d.]{7,}/.exec(input)}`);
       if (program === 'ss') done.push('ended');
       if (program === 'nft') onRefusal();
-      const complaint = program === 'curl' && link === 'mute' ? 'curl: (28) timed out' : '';
-      return { isOk: true, complaint, stdout: '192.0.2.1 STREAM api.test\n192.0.2.1 DGRAM\n' };
+      const errorText = program === 'curl' && link === 'mute' ? 'curl: (28) timed out' : '';
+      return { isOk: true, errorText, stdout: '192.0.2.1 STREAM api.test\n192.0.2.1 DGRAM\n' };
     };
     const knock = async () => {
       if (link === 'slow' || link === 'silent') await refused;

@@ -1,12 +1,12 @@
+import { afterEach, beforeEach, describe, expect, test } from '@jest/globals';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { connect } from 'node:tls';
-import { afterEach, beforeEach, describe, expect, test } from '@jest/globals';
 import protobuf from 'protobufjs';
-import { needOf } from '../../src/agent/clients/need.js';
+import { requiredAccessOf } from '../../src/agent/clients/required-access.js';
 import { AgentFront, TOKEN_FILES, tokenFileOf, tokenOf } from '../support/agent-front.js';
 import type { Json } from '../support/control-plane/index.js';
 import { createAuthority } from '../support/control-plane/pki.js';
@@ -82,7 +82,7 @@ test.each([
 ] as [string, string, ...(string | undefined)[]][])(
   '%s %s needs what the API server asks, or is not read',
   (method, url, ...wanted) => {
-    const { verb, resource, namespace, name } = needOf(method, url) ?? {};
+    const { verb, resource, namespace, name } = requiredAccessOf(method, url) ?? {};
     expect([verb, resource, namespace, name]).toEqual([0, 1, 2, 3].map((index) => wanted[index]));
   },
 );

@@ -1,9 +1,9 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { fenceRules } from '../../src/agent/endpoints/fence.js';
 import { slimSlice } from '../../src/agent/endpoints/live-slices.js';
 import { OwnPods } from '../../src/agent/endpoints/own-pods.js';
 import { parseSelector } from '../../src/agent/endpoints/selector.js';
+import { siteOnlyRules } from '../../src/agent/endpoints/site-only-rules.js';
 import { dependsOnUplink, slicesAtSite } from '../../src/agent/endpoints/table.js';
 import { Uplink } from '../../src/agent/endpoints/uplink.js';
 import type { Json } from '../support/control-plane/index.js';
@@ -295,7 +295,7 @@ describe('the fence', () => {
       slicesOn: () => slices,
       rulesOf: (key: string) => service({ reach: key === 'shop/db' ? 'pool' : 'cluster' }),
     };
-    return fenceRules(live, site(), { ...RANGES, ...ranges })['inet yurtctl-fence'];
+    return siteOnlyRules(live, site(), { ...RANGES, ...ranges })['inet yurtctl-fence'];
   };
   const allowedBy = (rules = '') => [...rules.matchAll(/saddr (\S+) return/g)].map(([, range]) => range);
 

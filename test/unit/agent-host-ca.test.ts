@@ -1,3 +1,5 @@
+import { afterEach, describe, expect, test } from '@jest/globals';
+import fc from 'fast-check';
 import { execFileSync, spawn } from 'node:child_process';
 import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
@@ -5,14 +7,12 @@ import { createServer as createHttpsServer, get } from 'node:https';
 import { type AddressInfo, createServer, type Server } from 'node:net';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
-import { afterEach, describe, expect, test } from '@jest/globals';
-import fc from 'fast-check';
 import { SocketOwners } from '../../src/agent/clients/sockets.js';
 import { SliceStore } from '../../src/agent/endpoints/store.js';
 import { CaDelivery } from '../../src/agent/host-ca/delivery.js';
 import { createHostCa, issueForHub } from '../../src/agent/host-ca/issue.js';
 import { Refusals } from '../../src/agent/host-ca/refusals.js';
-import { sortingEntrance } from '../../src/agent/host-ca/sorter.js';
+import { sortingListener } from '../../src/agent/host-ca/sorter.js';
 import { HubClient } from '../../src/agent/hub/client.js';
 import { Connections } from '../../src/agent/proxy/connections.js';
 import { Forwarder } from '../../src/agent/proxy/forward.js';
@@ -135,7 +135,7 @@ describe('a caller of the Service kubernetes', () => {
     ];
     agent.on('request', refusals.noteRequest).setSecureContext({ cert: PEM, key: PEM });
     const processes = isPod ? [{ pid: client.pid!, pod: 'uid', program: 'node', startTicks: 0 }] : [];
-    const entrance = sortingEntrance({
+    const entrance = sortingListener({
       ...{ service, refusals, connections: new Connections(), delivery: { isReadBy: () => hasHostCa } },
       owners: new SocketOwners(['tcp', 'tcp6'], () => processes),
       pickApiServer: async () => apiServer,

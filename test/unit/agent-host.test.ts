@@ -12,7 +12,7 @@ import { AddressRecords } from '../../src/agent/addresses/records.js';
 import { advanceClock, removeTornResults } from '../../src/agent/boot.js';
 import { readConfig } from '../../src/agent/config.js';
 import { parseDump } from '../../src/agent/daemons/containerd.js';
-import { LocalNames } from '../../src/agent/dns/index.js';
+import { LocalDns } from '../../src/agent/dns/index.js';
 import { probe } from '../../src/agent/network.js';
 import { packNodejs } from '../../src/agent/nodejs.js';
 import * as paths from '../../src/agent/paths.js';
@@ -33,7 +33,7 @@ function recorder(answer: (line: string) => Json = () => ({})) {
   const lines: string[] = [];
   const record = async (command: readonly string[], input = '') => {
     lines.push(`${command.join(' ')}\n${input}`);
-    return { isOk: true, stdout: '', complaint: '', ...answer(lines.at(-1)!) };
+    return { isOk: true, stdout: '', errorText: '', ...answer(lines.at(-1)!) };
   };
   return { lines, run: record };
 }
@@ -101,7 +101,7 @@ describe('rules', () => {
   test('are written only at a change, after a refusal, and where a firewall has flushed them', async () => {
     let isRefused = true;
     const nft = recorder((line) =>
-      line.includes('list') ? { stdout: 'table ip kept\n' } : { isOk: !isRefused, complaint: 'no' },
+      line.includes('list') ? { stdout: 'table ip kept\n' } : { isOk: !isRefused, errorText: 'no' },
     );
     const ruleset = new Ruleset(nft.run);
     expect(await ruleset.set({ 'ip kept': 'a' })).toBe('no');
@@ -155,7 +155,7 @@ describe('local names', () => {
     }));
     const config = readConfig({ FEATURES: 'local-dns', KUBELET_ROOT: root, POD_LOGS: `${root}/logs` });
     const context = { config, isBoot: false, home: '', ruleset: new Ruleset(host.run), run: host.run, log() {} };
-    const local = new LocalNames(
+    const local = new LocalDns(
       context,
       { serveTls() {}, onAddresses() {}, clusterDnsPods: () => [] },
       {

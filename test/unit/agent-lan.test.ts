@@ -1,5 +1,5 @@
-import { readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { beforeEach, describe, expect, test } from '@jest/globals';
+import { readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { staleAddressOf } from '../../src/agent/daemons/flannel.js';
 import { AddressFallback } from '../../src/agent/lan/address.js';
 import { ResolverFallback } from '../../src/agent/lan/resolver.js';
@@ -55,7 +55,7 @@ describe("the host's address", () => {
       addresses = [...addresses.filter((one) => one !== address), ...(verb === 'delete' ? [] : [address])];
     return {
       isOk: true,
-      complaint: '',
+      errorText: '',
       stdout: addresses.map((one) => `2: ${one.replace(' ', '    inet ')} scope global\n`).join(''),
     };
   }

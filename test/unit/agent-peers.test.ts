@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { connect, createServer as createTlsServer } from 'node:tls';
-import { knock } from '../../src/agent/network.js';
+import { probeTcp } from '../../src/agent/network.js';
 import { PeerClient } from '../../src/agent/peers/client.js';
 import { lanAddresses } from '../../src/agent/peers/discovery.js';
 import { peerListener } from '../../src/agent/peers/listener.js';
@@ -102,7 +102,7 @@ test('a knock tells an open port from a closed one', async () => {
   const server = createServer();
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const { port } = server.address() as AddressInfo;
-  const ask = () => knock('127.0.0.1', port, new AbortController().signal);
+  const ask = () => probeTcp('127.0.0.1', port, new AbortController().signal);
   const whileOpen = await ask();
   await once(server.close(), 'close');
   expect([whileOpen, await ask()]).toEqual(['open', 'refused']);

@@ -24,7 +24,7 @@ const pod = (
   spec: { restartPolicy: 'Always', containers: [{ name: 'c', image, imagePullPolicy: 'Always' }], ...spec },
   status: { phase, containerStatuses: [{ name: 'c', image: 'sha256:2', imageID: ran }] },
 });
-const ok = (stdout = '') => ({ isOk: true, stdout, complaint: '' });
+const ok = (stdout = '') => ({ isOk: true, stdout, errorText: '' });
 
 describe('a pod that the kubelet has given up offline', () => {
   test.each([

@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { loadAll } from 'js-yaml';
 import { helpFor } from '../../src/cli/parser/help.js';
-import { Tally } from '../../src/cli/progress.js';
+import { ProgressCounter } from '../../src/cli/progress.js';
 import { convertOptions } from '../../src/conversion/options.js';
 import { didYouMean } from '../../src/text.js';
 import { COMMANDS, flagsOf, parseRun } from '../support/commands.js';
@@ -168,7 +168,7 @@ test('a suggestion has something in common with what was typed', () => {
 });
 
 test('the estimate of the time left allows for the width of the window', () => {
-  const tally = new Tally(21);
+  const tally = new ProgressCounter(21);
   tally.start('canary', 0);
   tally.finish({ name: 'canary', role: 'edge', state: 'converted' }, 10_000);
   for (let index = 0; index < 10; index++) tally.start(`node-${index}`, 10_000);

@@ -1,8 +1,8 @@
 import { expect, test } from '@jest/globals';
-import { NODE_POOL_CRD } from '../../src/components/pools/index.js';
 import { waitUntilReady } from '../../src/cluster/objects/readiness.js';
 import { WORKLOADS } from '../../src/components/index.js';
-import { awaitAgents } from '../../src/engine/objects/health.js';
+import { NODE_POOL_CRD } from '../../src/components/pools/index.js';
+import { awaitDaemonSets } from '../../src/engine/objects/health.js';
 import type { Json } from '../support/control-plane/index.js';
 
 test('a CRD that is so new that its conditions are null is waited for', async () => {
@@ -37,6 +37,8 @@ test.each([
   };
   (WORKLOADS as Json).push({ name: 'beacon', on: 'edge', whileDown });
   const fleet: Json = [{ name: 'a', labels: {}, taints: [] }];
-  await awaitAgents(session, [{ ref, live, action: 'unchanged' }], fleet, 0).finally(() => (WORKLOADS as Json).pop());
+  await awaitDaemonSets(session, [{ ref, live, action: 'unchanged' }], fleet, 0).finally(() =>
+    (WORKLOADS as Json).pop(),
+  );
   expect(outcome).toEqual(expected);
 });

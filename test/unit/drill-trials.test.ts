@@ -1,7 +1,7 @@
+import { afterAll, describe, expect, test } from '@jest/globals';
 import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { afterAll, describe, expect, test } from '@jest/globals';
 import { runningContainers } from '../../src/agent/drill/containers.js';
 import type { DrilledHost } from '../../src/agent/drill/host.js';
 import { runStep } from '../../src/agent/drill/steps.js';
@@ -39,7 +39,7 @@ class FakeHost implements DrilledHost {
     const command = words.join(' ');
     this.ran.push(command);
     const stdout = words.includes('ip') ? `2: eth0    inet ${this.address} scope global eth0` : `${words.at(-1)}\n`;
-    return { isOk: !this.fails(command), stdout, complaint: '' };
+    return { isOk: !this.fails(command), stdout, errorText: '' };
   };
 
   sleep = async (ms: number) => {

@@ -48,7 +48,7 @@ test('a container that waits to restart has its last run as both of its logs', (
   ]);
 });
 
-test('a piece that is seen twice counts once, and one that is missed fails the parcel', () => {
+test('a piece that is seen twice counts once, and one that is missed fails the download', () => {
   const after = (...pieces: string[]) => {
     const download = new Download();
     for (const piece of pieces) download.take({ ...pod, piece }, false);

@@ -1,8 +1,8 @@
-import { readFileSync } from 'node:fs';
 import { describe, expect, test } from '@jest/globals';
+import { readFileSync } from 'node:fs';
 import { HubCache } from '../../src/agent/cache/files.js';
 import { readContainerd } from '../../src/agent/daemons/containerd.js';
-import { KubeProxyWatch } from '../../src/agent/daemons/kube-proxy.js';
+import { KubeProxyWatchdog } from '../../src/agent/daemons/kube-proxy.js';
 import { NewerFields } from '../../src/agent/pods/newer-fields.js';
 import { followPullSecrets } from '../../src/agent/pods/pull-records.js';
 import { requireUsableCgroups } from '../../src/host/cgroups.js';
@@ -11,7 +11,7 @@ import type { Json } from '../support/control-plane/index.js';
 import { scratchFolders } from '../support/scratch.js';
 
 const folder = scratchFolders();
-const outcome = (stdout: string, isOk = true) => ({ isOk, stdout, complaint: '' });
+const outcome = (stdout: string, isOk = true) => ({ isOk, stdout, errorText: '' });
 
 test('the hub is asked for JSON wherever it may not know the kind', async () => {
   const agent = await new AgentFront().start({ kubelet: folder(), state: folder(), memory: folder() });
@@ -98,7 +98,7 @@ test('a kube-proxy that has lost its nftables table is restarted once, and its s
   const killed: string[] = [];
   let pids = ['7'];
   const run = async (command: readonly string[]) => (killed.push(command.at(-1)!), outcome(''));
-  const watch = new KubeProxyWatch({ run, log() {} }, () => pids);
+  const watch = new KubeProxyWatchdog({ run, log() {} }, () => pids);
   for (const tables of [[], ['ip kube-proxy'], [], [], ['ip kube-proxy']]) await watch.look(tables);
   pids = ['8'];
   await watch.look([]);

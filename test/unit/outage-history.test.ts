@@ -119,8 +119,8 @@ describe('the step of an uplink that fails', () => {
   ) => {
     const run = async ([program, option]: readonly string[]) =>
       program === 'curl'
-        ? { isOk: !curl, stdout, complaint: curl }
-        : { isOk: true, stdout: program === 'getent' ? '' : option === 'link' ? link : route, complaint: '' };
+        ? { isOk: !curl, stdout, errorText: curl }
+        : { isOk: true, stdout: program === 'getent' ? '' : option === 'link' ? link : route, errorText: '' };
     return (
       await findUplinkFault({
         url: 'https://api.example:6443',

@@ -12,8 +12,8 @@ import {
   defaultSettings,
   offlineSettings,
   readSettings,
-  recordsIn,
   settingChanges,
+  settingEntries,
 } from '../../src/engine/settings.js';
 import { knownResourceOf } from '../../src/kube/paths.js';
 import { NEWEST_RELEASE, RELEASES } from '../../src/releases/index.js';
@@ -44,7 +44,7 @@ test('no two settings are stored under one key, and no two components have one r
   expect(repeatsIn(['images', ...keys, ...COMPONENTS.map(({ rank }) => rank)])).toEqual([]);
 });
 
-test.each(recordsIn(DEFAULT_SETTINGS).map(([record, initial, key]) => ({ ...record, initial, key })))(
+test.each(settingEntries(DEFAULT_SETTINGS).map(([record, initial, key]) => ({ ...record, initial, key })))(
   '--$name is a flag of convert and check, can be stored, and shows in a plan',
   ({ name, schema, initial, key }) => {
     for (const command of ['convert', 'check'])
@@ -65,7 +65,7 @@ test('each setting is read back from the objects, but for those that live on hos
     --hub-namespace=kube-system`.split(/\s+/),
   );
   const settings = offlineSettings(readSettings(args));
-  const untried = recordsIn(settings).filter(([{ initial }, chosen]) => isDeepStrictEqual(chosen, initial));
+  const untried = settingEntries(settings).filter(([{ initial }, chosen]) => isDeepStrictEqual(chosen, initial));
   expect(untried.map(([, , key]) => key)).toEqual([
     'release',
     ...Object.keys({ ...HUB_FLAGS, ...SITE_SETTINGS, ...NODE_SETTINGS }),

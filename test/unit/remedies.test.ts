@@ -1,13 +1,13 @@
 import { expect, test } from '@jest/globals';
 import { cloudNodesCheck } from '../../src/checks/preflight/scheduling.js';
 import { slimNode } from '../../src/cluster/nodes/nodes.js';
-import { onThese } from '../../src/cluster/nodes/repairs.js';
+import { commandForNodes } from '../../src/cluster/nodes/repairs.js';
 import { planApply } from '../../src/cluster/objects/steps.js';
 import { renderComponents } from '../../src/components/render.js';
 import { edgeTargets, requireValidPools } from '../../src/conversion/targets/edge-targets.js';
 import { nodeStatusOf } from '../../src/engine/nodes/node-status.js';
 import { DEFAULT_SETTINGS } from '../../src/engine/settings.js';
-import { byProblem, onNodes } from '../../src/findings/check.js';
+import { byProblem, findingForNodes } from '../../src/findings/check.js';
 import { NEWEST_RELEASE } from '../../src/releases/index.js';
 import type { Json } from '../support/control-plane/index.js';
 import { nodeObject, type NodeOptions } from '../support/simulation/nodes.js';
@@ -16,7 +16,11 @@ const nodeOf = (options: NodeOptions) => slimNode(nodeObject(options, '1.34.0') 
 
 test('a command for a whole fleet names only as many nodes as a shell would take, and says so', () => {
   const nodes = Array.from({ length: 5000 }, (_, index) => ({ name: `store-${index}.example.com` }));
-  const finding = onNodes(nodes, { severity: 'error', message: 'bad', remedy: 'Mend them:' }, onThese('convert'))!;
+  const finding = findingForNodes(
+    nodes,
+    { severity: 'error', message: 'bad', remedy: 'Mend them:' },
+    commandForNodes('convert'),
+  )!;
   expect([finding.command!.split(',').length, finding.nodes!.length]).toEqual([100, 5000]);
   expect(finding.remedy).toContain('first 100');
 });

@@ -3,7 +3,7 @@ import { basename, dirname, extname } from 'node:path';
 import { pause } from '../../async.js';
 import type { Containerd } from '../daemons/containerd.js';
 import { namesIn } from '../processes.js';
-import { keepFile, readText, type Run } from '../system.js';
+import { readText, type Run, writeFileAtomic } from '../system.js';
 import {
   type CniConfig,
   findCniConfig,
@@ -94,7 +94,7 @@ export class CniHook {
     if (!this.installed) return;
     const own = pluginTypes(this.installed.text);
     const added = pluginTypes(readText(this.installed.copy) ?? '').filter((type) => !own.includes(type));
-    if (added.length > 0) keepFile(this.gaveWayFile, `${added.join(' ')}\n`);
+    if (added.length > 0) writeFileAtomic(this.gaveWayFile, `${added.join(' ')}\n`);
   }
 
   /** Writes the config copy last, once the plugins that it names are known to run. */
@@ -112,17 +112,17 @@ export class CniHook {
     };
     const hooks = `${wanted.copy}\n${wanted.wrapper}\n`;
     if (readText(this.hooksFile) !== hooks) await this.remove();
-    keepFile(this.hooksFile, hooks);
-    keepFile(`${ownPlugins}/host-local`, hostLocalScript(home, ownPlugins), 0o755);
+    writeFileAtomic(this.hooksFile, hooks);
+    writeFileAtomic(`${ownPlugins}/host-local`, hostLocalScript(home, ownPlugins), 0o755);
     if (pluginTypes(text).includes('calico-ipam'))
-      keepFile(`${ownPlugins}/calico-ipam`, calicoIpamScript(home, ownPlugins, hubCache), 0o755);
+      writeFileAtomic(`${ownPlugins}/calico-ipam`, calicoIpamScript(home, ownPlugins, hubCache), 0o755);
     const script = wrapperScript(plugin, ownPlugins, type === 'flannel' && !text.includes('subnetFile'));
     const isProved = this.installed !== undefined && readText(wanted.wrapper) === script;
-    keepFile(wanted.wrapper, script, 0o755);
+    writeFileAtomic(wanted.wrapper, script, 0o755);
     const askVersion = ['env', 'CNI_COMMAND=VERSION', `CNI_PATH=${folder}`, wanted.wrapper] as const;
     if (!isProved && !(await this.run(askVersion, '{"cniVersion":"0.3.1"}')).isOk) return false;
     // A CNI's configuration may hold a token.
-    keepFile(wanted.copy, wanted.text, 0o600);
+    writeFileAtomic(wanted.copy, wanted.text, 0o600);
     this.installed = wanted;
     return true;
   }

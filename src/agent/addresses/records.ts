@@ -2,7 +2,7 @@ import { existsSync, rmSync } from 'node:fs';
 import { parseJson } from '../../stored.js';
 import { SITE_STATE } from '../paths.js';
 import { namesIn } from '../processes.js';
-import { keepFile, readText } from '../system.js';
+import { readText, writeFileAtomic } from '../system.js';
 
 export const ADDRESS_RECORDS = `${SITE_STATE}/addresses`;
 /** Where the runtime caches what the CNI has answered. */
@@ -79,7 +79,7 @@ export class AddressRecords {
   }
 
   private write(uid: string, boot: string, sandbox: string, addresses: readonly string[]): void {
-    keepFile(`${this.folder}/${uid}`, `${[boot, sandbox, ...addresses].join(' ')} \n`);
+    writeFileAtomic(`${this.folder}/${uid}`, `${[boot, sandbox, ...addresses].join(' ')} \n`);
   }
 
   /** Returns false if the runtime is still writing the file. */

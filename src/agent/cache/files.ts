@@ -49,7 +49,7 @@ export function filesIn(root: string, folder: string, found = new Map<string, st
   return found;
 }
 
-export function isWhole(text: string | undefined): text is string {
+export function isIntactJson(text: string | undefined): text is string {
   return parseJson(text) instanceof Object;
 }
 
@@ -62,7 +62,7 @@ export class HubCache {
 
   text(key: string): string | undefined {
     const text = readText(join(this.root, key));
-    return isWhole(text) ? text : undefined;
+    return isIntactJson(text) ? text : undefined;
   }
 
   object(key: string): unknown {

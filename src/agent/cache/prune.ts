@@ -31,7 +31,7 @@ function referencesIn(value: unknown, field = ''): string[] {
 }
 
 /** The ConfigMaps, Secrets, PersistentVolumeClaims and PersistentVolumes that this node's pods refer to. */
-export class Needs {
+export class PodReferences {
   /** Entries are `NAMESPACE RESOURCE NAME`. A PersistentVolume has no namespace, and may name a Secret in any. */
   private readonly needed = new Set<string>();
   readonly pods: Pod[];
@@ -94,7 +94,7 @@ export class Pruner {
    */
   due(): { unused: string[]; lacking: string[] } {
     const { cache, accounts } = this;
-    const needs = new Needs(cache);
+    const needs = new PodReferences(cache);
     const keys = new Set(READ_BY_NAME.flatMap((resource) => cache.keysOf(resource)));
     const present = new Set(needs.pods.map(accountOf));
     const before = this.flaggedSince;

@@ -2,7 +2,7 @@ import { rmSync } from 'node:fs';
 import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { CALICO_NODE } from '../calico/plugin.js';
-import { filesIn, isWhole, KUBELET } from './files.js';
+import { filesIn, isIntactJson, KUBELET } from './files.js';
 
 // While it writes, the hub has the old file or folder under this name.
 const BACKUP = /(^|\/)tmp_/;
@@ -61,8 +61,8 @@ export class Spares {
       if (this.stamps.get(key) === stamp || BACKUP.test(key) || EVENT.test(key) || busy.has(key)) continue;
       const text = await this.read(join(this.cache, key));
       if (text === undefined || (text === '' && key === CUSTOM_KINDS && !this.savedAt.has(key))) continue;
-      found[isWhole(text) ? 'changed' : 'damaged'].push(key);
-      if (isWhole(text)) this.stamps.set(key, stamp);
+      found[isIntactJson(text) ? 'changed' : 'damaged'].push(key);
+      if (isIntactJson(text)) this.stamps.set(key, stamp);
     }
     for (const key of found.changed) this.unsaved.add(key);
     const prefix = under && `${under}/`;
@@ -84,7 +84,7 @@ export class Spares {
       most,
     )) {
       const text = await this.read(join(this.cache, key));
-      if (isWhole(text)) {
+      if (isIntactJson(text)) {
         if (text !== (await this.spare(key))) await this.write(join(this.folder, 'files', key), text);
         this.savedAt.set(key, performance.now());
       }
@@ -94,7 +94,7 @@ export class Spares {
 
   async spare(key: string): Promise<string | undefined> {
     const text = await this.read(join(this.folder, 'files', key));
-    return isWhole(text) ? text : undefined;
+    return isIntactJson(text) ? text : undefined;
   }
 
   /**

@@ -1,7 +1,7 @@
 import type { Metadata } from '../../kube/types.js';
 import type { AskHub } from '../hub/client.js';
 import { type HubCache, keyOfKubelet, parseKey } from './files.js';
-import { Needs, READ_BY_NAME } from './prune.js';
+import { PodReferences, READ_BY_NAME } from './prune.js';
 import type { Spares } from './spares.js';
 
 const metadataOnly = (kind: string): { accept: string } => ({
@@ -45,7 +45,7 @@ export class Verifier {
     const { client, resource, collection, name } = parts;
     const cached = this.versionOf(key);
     // No pod uses the object, so the node may no longer read it, and it will be pruned.
-    if (READ_BY_NAME.includes(resource) && new Needs(this.cache).isUnused(key)) {
+    if (READ_BY_NAME.includes(resource) && new PodReferences(this.cache).isUnused(key)) {
       if (cached === undefined) await this.spares.restore(key);
       return 'settled';
     }

@@ -1,12 +1,12 @@
 import { hash } from 'node:crypto';
 import { basename } from 'node:path';
-import type { Need } from '../../kube/rbac.js';
+import type { Permission } from '../../kube/rbac.js';
 import { readText } from '../system.js';
 
 /** The User-Agent under which the hub caches what Felix watches: every pod, Node, Namespace and policy. */
 export const CALICO_NODE = 'calico-node';
 
-/** The gate gives the CNI plugin this User-Agent, so that the hub answers it offline from what Felix has watched. */
+/** authorizeClients gives the CNI plugin this User-Agent, so that the hub answers it offline from what Felix has watched. */
 export const PLUGIN_USER_AGENT = `${CALICO_NODE}/cni-plugin`;
 /** Offline, the plugin's token is calico-node's own with this suffix, which tells the two apart. */
 export const LENT_TOKEN_SUFFIX = '~cni-plugin';
@@ -15,7 +15,7 @@ const KUBECONFIG = '/etc/cni/net.d/calico-kubeconfig';
 const POD_SETUP = ['get pods', 'get nodes', 'get namespaces', 'get clusterinformations', 'patch pods/status'];
 
 /** Whether the plugin makes such a request to start or stop a pod. Its IPAM's requests do not count. */
-export const isPodSetup = ({ verb, resource }: Need): boolean => POD_SETUP.includes(`${verb} ${resource}`);
+export const isPodSetup = ({ verb, resource }: Permission): boolean => POD_SETUP.includes(`${verb} ${resource}`);
 
 /** calico-node reads its custom resources with Go's default User-Agent, which any other program may have too. */
 export const isCalicoNode = (account: string, userAgent: string): boolean =>

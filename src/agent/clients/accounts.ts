@@ -1,6 +1,6 @@
 import * as v from 'valibot';
 import { pause } from '../../async.js';
-import { allows, type Need } from '../../kube/rbac.js';
+import { allows, type Permission } from '../../kube/rbac.js';
 import { StateFile } from '../state-file.js';
 import type { Reviews } from './reviews.js';
 import type { Caller } from './tokens.js';
@@ -52,7 +52,7 @@ export class Accounts {
     this.known = new Map(Object.entries(this.stateFile.read() ?? {}));
   }
 
-  async allows(caller: Caller, need: Need, freshForMs = FRESH_FOR_MS): Promise<boolean> {
+  async allows(caller: Caller, need: Permission, freshForMs = FRESH_FOR_MS): Promise<boolean> {
     // Fetch the rules of the pod's own namespace now: most startup reads go there, and its next start may be offline.
     void this.review(caller, caller.namespace, Infinity);
     for (const namespace of new Set([EVERYWHERE, need.namespace ?? EVERYWHERE])) {

@@ -1,5 +1,5 @@
 import type { OutgoingHttpHeaders } from 'node:http';
-import { attributesOf, type Need } from '../../kube/rbac.js';
+import { attributesOf, type Permission } from '../../kube/rbac.js';
 import type { PolicyRule } from '../../kube/types.js';
 import type { AskHub } from '../hub/client.js';
 
@@ -10,7 +10,7 @@ type Outcome<T> = T | 'refused' | 'silent';
 export class Reviews {
   constructor(private readonly ask: AskHub) {}
 
-  access(headers: OutgoingHttpHeaders, need: Need): Promise<Outcome<{ allowed?: boolean }>> {
+  access(headers: OutgoingHttpHeaders, need: Permission): Promise<Outcome<{ allowed?: boolean }>> {
     return this.review('SelfSubjectAccessReview', headers, attributesOf(need));
   }
 

@@ -15,7 +15,7 @@ export function staleAddressOf(node: Node | undefined, addresses: readonly strin
 /**
  * Restarts flanneld when its public IP is stale. It writes that only at startup, and offline the hub drops the write.
  */
-export class FlannelWatch {
+export class FlannelWatchdog {
   private restartedFor?: string;
 
   constructor(private readonly context: Pick<AgentContext, 'run' | 'log'>) {}

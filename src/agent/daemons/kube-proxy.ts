@@ -7,7 +7,7 @@ const TABLES = ['ip kube-proxy', 'ip6 kube-proxy'];
  * In nftables mode kube-proxy notices that a firewall has flushed its table only when a Service changes, or after an
  * hour. Offline no Service changes, so it is restarted.
  */
-export class KubeProxyWatch {
+export class KubeProxyWatchdog {
   /** The processes that had their table at the last check. */
   private owners: string[] = [];
 

@@ -11,7 +11,7 @@ const JUST_BACK_MS = 120_000;
 const POD_LOGS = new RegExp(`^${NAMESPACE}_(${TUNNEL_AGENT}-\\w+)_[^_]+$`);
 
 /** Restarts OpenYurt's tunnel agent, which never writes to an idle connection and so misses that an outage ended it. */
-export class TunnelWatch {
+export class TunnelWatchdog {
   private pid?: string;
   private offlineAt = -Infinity;
   private isReplaced = false;

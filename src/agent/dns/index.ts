@@ -30,7 +30,7 @@ export interface NameLinks {
 }
 
 /** Redirects this host's DNS queries to its local DNS pod, while that pod is ready. */
-export class LocalNames {
+export class LocalDns {
   /** Why this host cannot have local DNS. */
   whyUnsupported: string;
   private readonly relays?: Relays;
@@ -89,9 +89,9 @@ export class LocalNames {
     const [route] = await Promise.all([this.findRoute(routes), this.relays?.follow(pods, this.runtime)]);
     // If nft refused the rules last time, try again: the failure may have been transient.
     const isSameRoute = this.hasLooked && !this.whyUnsupported && JSON.stringify(route) === JSON.stringify(this.route);
-    const complaint = await ruleset.set(nameRules(route, this.links.clusterDnsPods()));
-    this.whyUnsupported = complaint && `nft refuses the rules: ${complaint}`;
-    if (complaint) {
+    const errorText = await ruleset.set(nameRules(route, this.links.clusterDnsPods()));
+    this.whyUnsupported = errorText && `nft refuses the rules: ${errorText}`;
+    if (errorText) {
       // The previous route's rules would otherwise stay.
       await ruleset.set(nameRules(undefined));
       return;

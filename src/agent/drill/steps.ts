@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { readKubelet } from '../daemons/kubelet.js';
-import { keepFile } from '../system.js';
+import { writeFileAtomic } from '../system.js';
 import { type Baseline, takeBaseline, whyNotToCut } from './baseline.js';
 import { watchBoot } from './boot.js';
 import type { Container } from './containers.js';
@@ -31,8 +31,9 @@ export async function runStep(
     const baseline = await takeBaseline(host, env);
     const refusal = whyNotToCut(baseline);
     if (refusal) return [refusal];
-    keepFile(baselineFile, JSON.stringify(baseline), 0o600);
-    if (env.WITHHOLD_DHCP) keepFile(resolverFile, JSON.stringify((await readKubelet(host.run))?.resolvConf ?? ''));
+    writeFileAtomic(baselineFile, JSON.stringify(baseline), 0o600);
+    if (env.WITHHOLD_DHCP)
+      writeFileAtomic(resolverFile, JSON.stringify((await readKubelet(host.run))?.resolvConf ?? ''));
     return [];
   }
   if (step === 'withhold') {

@@ -5,12 +5,12 @@ import { serviceInformer, startInformer } from '../hub/informers.js';
 import { SelectedPods } from '../hub/selected-pods.js';
 import { ClusterSlices } from '../hub/slices.js';
 import { isAddress, isInRange } from '../network.js';
-import { AGENT_MEMORY, SITE_STATE } from '../paths.js';
+import { AGENT_RUN_DIR, SITE_STATE } from '../paths.js';
 import { Peers } from '../peers/index.js';
 import type { SocketAddress } from '../peers/probe.js';
-import { fenceRules } from './fence.js';
 import { LiveSlices } from './live-slices.js';
 import { OwnPods } from './own-pods.js';
+import { siteOnlyRules } from './site-only-rules.js';
 import { SiteOnlySlices } from './site-only.js';
 import type { NodeReport, NodeView, Site } from './site.js';
 import { StandIns } from './stand-ins.js';
@@ -23,7 +23,7 @@ const FENCE_DELAY_MS = 500;
 
 /** Merges the API server's, the kubelet's and the peers' data into the EndpointSlices that this host's clients get. */
 export class SiteEndpoints {
-  readonly store = new SliceStore(AGENT_MEMORY);
+  readonly store = new SliceStore(AGENT_RUN_DIR);
   /** `ownPods` and `peers` are undefined with --no-readiness-keeper. Site-only Services are still enforced. */
   readonly ownPods?: OwnPods;
   readonly peers?: Peers;
@@ -71,14 +71,14 @@ export class SiteEndpoints {
     };
     this.live = new LiveSlices(inputs, this.store, () => this.afterUpdate());
     const onChange = (): void => this.live.noteSite();
-    this.uplink = new Uplink({ memoryFolder: AGENT_MEMORY, isBoot }, reachesApiServer, onChange, log);
+    this.uplink = new Uplink({ memoryFolder: AGENT_RUN_DIR, isBoot }, reachesApiServer, onChange, log);
     if (hasPeers) {
       const onPeer = (): void => {
         review();
         onChange();
       };
       this.peers = new Peers(config, { socketsOn: (node) => this.socketsOn(node), onChange: onPeer, log });
-      this.ownPods = new OwnPods(AGENT_MEMORY, isBoot, () => {
+      this.ownPods = new OwnPods(AGENT_RUN_DIR, isBoot, () => {
         this.tellPeers();
         onChange();
       });
@@ -170,8 +170,8 @@ export class SiteEndpoints {
     this.fenceTimer = undefined;
     const { podRanges: pods, cloudRanges: cloud } = this.facts.value;
     const peers = new Map([...(this.peers?.table.peers ?? [])].map(([name, { podRanges }]) => [name, podRanges]));
-    const complaint = await this.context.ruleset.set(fenceRules(this.live, this.site(), { pods, cloud, peers }));
-    if (complaint) this.context.log(`nft refuses the rules for site-only Services: ${complaint}`);
+    const errorText = await this.context.ruleset.set(siteOnlyRules(this.live, this.site(), { pods, cloud, peers }));
+    if (errorText) this.context.log(`nft refuses the rules for site-only Services: ${errorText}`);
   }
 
   private socketsOn(node: string): SocketAddress[] {

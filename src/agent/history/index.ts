@@ -10,7 +10,7 @@ import {
 import { shortHash } from '../../hash.js';
 import type { ServiceAtSite } from '../endpoints/table.js';
 import { StateFile } from '../state-file.js';
-import { keepFile } from '../system.js';
+import { writeFileAtomic } from '../system.js';
 import { Spans } from './spans.js';
 
 // Times are in seconds. The hub renews the Lease every 10, so a cut came about 5 after the last renewal.
@@ -158,7 +158,7 @@ export class History {
   private markAlive(): void {
     const uptime = this.links.uptime();
     if (uptime - this.markedAt < POLL_INTERVAL) return;
-    if (this.markedAt === -Infinity) keepFile(this.alivePath, '');
+    if (this.markedAt === -Infinity) writeFileAtomic(this.alivePath, '');
     this.markedAt = uptime;
     utimesSync(this.alivePath, this.timeOf(uptime), this.timeOf(uptime));
   }

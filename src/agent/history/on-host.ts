@@ -6,7 +6,7 @@ import { annotateNode } from '../cache/status-reporter.js';
 import type { AgentContext } from '../context.js';
 import type { SiteEndpoints } from '../endpoints/index.js';
 import { isHubReady, LIVEZ, reachesApiServer } from '../hub/client.js';
-import { AGENT_MEMORY, SITE_STATE } from '../paths.js';
+import { AGENT_RUN_DIR, SITE_STATE } from '../paths.js';
 import { History } from './index.js';
 
 export function historyOfThisHost(
@@ -16,7 +16,7 @@ export function historyOfThisHost(
 ): History {
   const heartbeat = new Heartbeat(cache);
   return new History(
-    { stateFolder: SITE_STATE, memoryFolder: AGENT_MEMORY, isBoot },
+    { stateFolder: SITE_STATE, memoryFolder: AGENT_RUN_DIR, isBoot },
     {
       uptime,
       isHubReady,

@@ -46,8 +46,8 @@ const hostSchema = v.object({
 export type HostFacts = v.InferOutput<typeof hostSchema>;
 
 /** The state file through which `yurtctl site` finds the host's files while the agent is down. */
-export const hostMemo = (): StateFile<HostFacts> => new StateFile(`${SITE_STATE}/host.json`, hostSchema);
+export const hostStateFile = (): StateFile<HostFacts> => new StateFile(`${SITE_STATE}/host.json`, hostSchema);
 
 export function rememberHost(config: AgentConfig): void {
-  hostMemo().write(v.parse(hostSchema, config));
+  hostStateFile().write(v.parse(hostSchema, config));
 }

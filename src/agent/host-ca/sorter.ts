@@ -25,7 +25,7 @@ export interface SorterLinks {
  * Handles connections to the Service default/kubernetes from the host's network. A caller that trusts the host's CA is
  * served. Any other would refuse the agent's certificate, so its bytes go to the API server unread, as on a plain node.
  */
-export function sortingEntrance(links: SorterLinks): (socket: Socket) => void {
+export function sortingListener(links: SorterLinks): (socket: Socket) => void {
   return (socket) => {
     links.connections.add(socket.on('error', () => undefined));
     sort(links, socket).catch(() => socket.destroy());

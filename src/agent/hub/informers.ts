@@ -25,9 +25,9 @@ export function serviceInformer(hub: HubClient, onChange: (key: string) => void)
 /** Tries until the first list has come. */
 export async function startInformer(informer: { start: () => Promise<void> }, log: Log): Promise<void> {
   for (let said = ''; ;) {
-    const complaint = await informer.start().then(() => undefined, messageOf);
-    if (complaint === undefined) return;
-    if (complaint !== said) log((said = complaint));
+    const errorText = await informer.start().then(() => undefined, messageOf);
+    if (errorText === undefined) return;
+    if (errorText !== said) log((said = errorText));
     await pause(RETRY_MS);
   }
 }

@@ -3,7 +3,7 @@ import { dirname, resolve } from 'node:path';
 import * as v from 'valibot';
 import { linkOf } from '../processes.js';
 import { StateFile } from '../state-file.js';
-import { keepFile, type Log, readText } from '../system.js';
+import { type Log, readText, writeFileAtomic } from '../system.js';
 
 // templates/servant/agent-files.sh removes the lines between these markers too.
 const BEGIN = '# yurtctl: the last nameservers, until the network gives others\n';
@@ -36,7 +36,7 @@ export class ResolverFallback {
   }
 
   follow(path: string): void {
-    keepFile(`${this.stateFolder}/resolver`, (this.path = path));
+    writeFileAtomic(`${this.stateFolder}/resolver`, (this.path = path));
   }
 
   look(): Change | undefined {

@@ -3,7 +3,7 @@ import type { Server } from 'node:tls';
 import { shortHash } from '../../hash.js';
 import type { AgentConfig } from '../config.js';
 import type { NodeReport } from '../endpoints/site.js';
-import { AGENT_MEMORY, CLUSTER_CA, PORTS, SITE_STATE } from '../paths.js';
+import { AGENT_RUN_DIR, CLUSTER_CA, PORTS, SITE_STATE } from '../paths.js';
 import { type Log, readText } from '../system.js';
 import { PeerClient } from './client.js';
 import { Discovery, lanAddresses } from './discovery.js';
@@ -41,7 +41,7 @@ export class Peers {
     });
     this.table = new PeerTable({
       stateFolder: SITE_STATE,
-      memoryFolder: AGENT_MEMORY,
+      memoryFolder: AGENT_RUN_DIR,
       isHostThere: (name, address) =>
         isHostRunning({
           agent: { address, port: PORTS.peers },

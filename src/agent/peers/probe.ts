@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { setImmediate as afterPendingIo } from 'node:timers/promises';
 import { pause } from '../../async.js';
-import { knock } from '../network.js';
+import { probeTcp } from '../network.js';
 
 // Time for a second SYN, which Linux sends after one second.
 const PATIENCE_MS = 1600;
@@ -23,7 +23,7 @@ export interface HostSockets {
  * Whether a peer's host still runs pods. A firewall may hide one of its ports, but hardly all of them. A refusal shows
  * that its kernel is there, which counts unless the kubelet is gone too, as while it shuts down or boots.
  */
-export async function isHostRunning({ agent, kubelet, services }: HostSockets, knockAt = knock): Promise<boolean> {
+export async function isHostRunning({ agent, kubelet, services }: HostSockets, knockAt = probeTcp): Promise<boolean> {
   const opened = new AbortController();
   setMaxListeners(0, opened.signal);
   const refused = new Set<SocketAddress>();

@@ -4,7 +4,7 @@ import { needsItsFiles } from '../../cluster/pods/pre-pull.js';
 import { messageOf } from '../../errors.js';
 import type { Pod } from '../../kube/types.js';
 import { StateFile } from '../state-file.js';
-import { keepFile, type Log, mustRun, type Run } from '../system.js';
+import { type Log, mustRun, type Run, writeFileAtomic } from '../system.js';
 
 // containerd garbage-collects nothing that a manifest with this label refers to. templates/servant/agent-files.sh has
 // the label too.
@@ -63,8 +63,8 @@ export class HeldImages {
     const { scratch } = this.folders;
     for (const [name, descriptor] of Object.entries(this.held).filter(([one]) => !present.has(one))) {
       const manifests = [{ ...descriptor, annotations: { 'io.containerd.image.name': name } }];
-      keepFile(`${scratch}/oci-layout`, JSON.stringify({ imageLayoutVersion: '1.0.0' }));
-      keepFile(`${scratch}/index.json`, JSON.stringify({ schemaVersion: 2, manifests }));
+      writeFileAtomic(`${scratch}/oci-layout`, JSON.stringify({ imageLayoutVersion: '1.0.0' }));
+      writeFileAtomic(`${scratch}/index.json`, JSON.stringify({ schemaVersion: 2, manifests }));
       const outcome = await mustRun(this.host.run, [
         'tar',
         '-cf',

@@ -5,7 +5,7 @@ import type { HubCache } from '../cache/files.js';
 import type { AgentContext } from '../context.js';
 import { type Containerd, readContainerd } from '../daemons/containerd.js';
 import { readKubelet } from '../daemons/kubelet.js';
-import { AGENT_MEMORY, SITE_STATE } from '../paths.js';
+import { AGENT_RUN_DIR, SITE_STATE } from '../paths.js';
 import { stampOf } from '../system.js';
 import { hasRoom } from './disk-pressure.js';
 import { HeldImages, imagesOf } from './images.js';
@@ -33,7 +33,7 @@ export class PodKeeper {
   ) {
     this.stuck = new StuckPods(cache);
     this.newerFields = new NewerFields(SITE_STATE, cache, context.hub.ask);
-    this.images = new HeldImages(context, { state: SITE_STATE, scratch: `${AGENT_MEMORY}/image` });
+    this.images = new HeldImages(context, { state: SITE_STATE, scratch: `${AGENT_RUN_DIR}/image` });
     const remedies = {
       disksHaveRoom: () => this.disksHaveRoom(),
       restoreImages: () => this.images.restore().catch((error: unknown) => context.log(messageOf(error))),

@@ -1,8 +1,8 @@
-import { parseJson } from '../../stored.js';
 import type { Secret } from '../../kube/types.js';
+import { parseJson } from '../../stored.js';
 import { type HubCache, keyOfKubelet } from '../cache/files.js';
 import { namesIn } from '../processes.js';
-import { keepFile, readText } from '../system.js';
+import { readText, writeFileAtomic } from '../system.js';
 
 interface PullRecord {
   credentialMapping?: Record<string, { kubernetesSecrets?: { uid: string; namespace: string; name: string }[] }>;
@@ -23,6 +23,6 @@ export function followPullSecrets(kubeletRoot: string, cache: Pick<HubCache, 'ob
         const secret = cache.object(keyOfKubelet('secrets', `${recorded.namespace}/${recorded.name}`));
         recorded.uid = (secret as Secret | undefined)?.metadata.uid ?? recorded.uid;
       }
-    if (JSON.stringify(record) !== before) keepFile(`${folder}/${name}`, JSON.stringify(record), 0o600);
+    if (JSON.stringify(record) !== before) writeFileAtomic(`${folder}/${name}`, JSON.stringify(record), 0o600);
   }
 }

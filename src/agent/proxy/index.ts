@@ -1,7 +1,7 @@
 import type { Server } from 'node:https';
 import type { Socket } from 'node:net';
 import { type CalicoPlugin, isCalicoPlugin } from '../calico/plugin.js';
-import { gate, type GateLinks } from '../clients/gate.js';
+import { authorizeClients, type AuthorizerLinks } from '../clients/authorizer.js';
 import { KubeletSockets } from '../clients/kubelet.js';
 import { SocketOwners } from '../clients/sockets.js';
 import type { AgentContext } from '../context.js';
@@ -9,14 +9,14 @@ import type { RelayedPod } from '../dns/relay.js';
 import type { SliceStore } from '../endpoints/store.js';
 import type { CaDelivery } from '../host-ca/delivery.js';
 import { Refusals } from '../host-ca/refusals.js';
-import { sortingEntrance } from '../host-ca/sorter.js';
+import { sortingListener } from '../host-ca/sorter.js';
 import { PORTS } from '../paths.js';
 import { hostNetworkProcesses, sendSignal, unitPid } from '../processes.js';
 import { Connections } from './connections.js';
 import { isOpenToPods, pickApiServer } from './redirect.js';
-import { clientEntrance, type Handler, kubeletEntrance, listen, listenOnHubLink, tlsServer } from './servers.js';
+import { clientListener, type Handler, kubeletListener, listen, listenOnHubLink, tlsServer } from './servers.js';
 
-interface ListenerLinks extends Omit<GateLinks, 'connections'> {
+interface ListenerLinks extends Omit<AuthorizerLinks, 'connections'> {
   /** Undefined if the cluster's CA signed the hub's certificate. */
   delivery?: CaDelivery;
   slices: SliceStore;
@@ -38,10 +38,10 @@ export class Listeners {
     private readonly links: ListenerLinks,
   ) {
     const { connections, refusals } = this;
-    const clients = tlsServer(gate({ ...links, connections }, handler));
+    const clients = tlsServer(authorizeClients({ ...links, connections }, handler));
     for (const event of ['request', 'upgrade']) clients.prependListener(event, refusals.noteRequest);
     this.servers = [tlsServer(handler), clients];
-    this.serveClient = clientEntrance(clients, connections);
+    this.serveClient = clientListener(clients, connections);
   }
 
   /** A DNS pod has no other way to the API, so one that started without the host's CA is started again. */
@@ -58,7 +58,7 @@ export class Listeners {
     const { config, run } = this.context;
     const { isKubelet } = new KubeletSockets(() => unitPid(run, 'kubelet.service'));
     await Promise.all([
-      listen(kubeletEntrance(this.servers[0], isKubelet), PORTS.kubelet),
+      listen(kubeletListener(this.servers[0], isKubelet), PORTS.kubelet),
       listen(this.hostListener(), PORTS.tls),
     ]);
     if (isOpenToPods(config.hubAddress)) void listenOnHubLink(this.serveClient, PORTS.tls, config.hubAddress);
@@ -69,7 +69,7 @@ export class Listeners {
     const [address, port] = this.context.config.apiService.split(':');
     const { delivery, calicoPlugin } = links;
     if (!delivery || !address) return this.serveClient;
-    return sortingEntrance({
+    return sortingListener({
       ...{ connections, refusals, delivery },
       owners: new SocketOwners(['tcp', 'tcp6'], () => hostNetworkProcesses(isCalicoPlugin)),
       isTrustedByPlugin: () => calicoPlugin.trusts(delivery.certificate),

@@ -8,7 +8,7 @@ import { StateFile } from '../state-file.js';
 import type { Forwarder } from './forward.js';
 import { refuse } from './status.js';
 
-// The gate puts a slash before the User-Agent of a client that may not use the hub's cache.
+// authorizeClients puts a slash before the User-Agent of a client that may not use the hub's cache.
 const CNI = /^\/?flanneld(\/|$)/i;
 
 /** The CNI's reads of the Nodes. With --isolated-sites, the API server leaves out those of other sites. */

@@ -54,7 +54,7 @@ export function tlsServer(handle: Handler): Server {
 }
 
 /** Returns a function that hands a connection to the server, whichever listener accepted it. */
-export function clientEntrance(server: Server, connections: Connections): (socket: Socket) => void {
+export function clientListener(server: Server, connections: Connections): (socket: Socket) => void {
   return (socket) => {
     connections.add(socket);
     server.emit('connection', socket);
@@ -62,7 +62,7 @@ export function clientEntrance(server: Server, connections: Connections): (socke
 }
 
 /** Returns a function that hands the kubelet's connections to the server, and closes any other unread. */
-export function kubeletEntrance(
+export function kubeletListener(
   server: Server,
   isKubelet: (socket: Socket) => Promise<boolean>,
 ): (socket: Socket) => void {

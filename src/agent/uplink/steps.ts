@@ -37,7 +37,7 @@ export async function findUplinkFault(trial: UplinkTrial): Promise<UplinkFault |
   // A proxy's password stays out of the arguments.
   const config = `proxy = ${JSON.stringify(proxy?.url ?? '')}\nnoproxy = ${JSON.stringify(proxy?.except ?? '*')}\n`;
   const flags = ['-q', '--config', '-', '--silent', '--show-error', '--head', '--max-time', String(PATIENCE_SECONDS)];
-  const { isOk, stdout, complaint } = await run(
+  const { isOk, stdout, errorText } = await run(
     ['curl', ...flags, '--cacert', CLUSTER_CA, '--write-out', '\nconnected %{time_connect}', `${url}/livez`],
     config,
   );
@@ -46,14 +46,14 @@ export async function findUplinkFault(trial: UplinkTrial): Promise<UplinkFault |
     const skew = `is ${formatDuration(Math.abs(skewMs))} ${skewMs < 0 ? 'behind' : 'ahead of'} the server's`;
     return Math.abs(skewMs) > CLOCK_TOLERANCE_MS ? clockFault(skew) : undefined;
   }
-  const code = Number(/^curl: \((\d+)\)/.exec(complaint)?.[1]);
-  const said = withoutSecrets(complaint.replace(/^curl: \(\d+\) /, ''));
-  if (/certificate (is not yet valid|has expired)/.test(complaint))
+  const code = Number(/^curl: \((\d+)\)/.exec(errorText)?.[1]);
+  const said = withoutSecrets(errorText.replace(/^curl: \(\d+\) /, ''));
+  if (/certificate (is not yet valid|has expired)/.test(errorText))
     return clockFault(`says ${isoSeconds(now)}, by which the server's ${said.replace(/^.*problem: /, '')}`);
   // Some versions of curl time the connection only once its handshake is through.
   if (
     CURL.ofTls.includes(code) ||
-    /\b(SSL|TLS)\b/.test(complaint) ||
+    /\b(SSL|TLS)\b/.test(errorText) ||
     Number(/^connected ([\d.]+)/m.exec(stdout)?.[1]) > 0
   ) {
     const remedy =
@@ -65,9 +65,9 @@ export async function findUplinkFault(trial: UplinkTrial): Promise<UplinkFault |
     };
   }
 
-  const isNameUnknown = code === CURL.noName || code === CURL.noProxyName || complaint.includes('Resolving timed out');
+  const isNameUnknown = code === CURL.noName || code === CURL.noProxyName || errorText.includes('Resolving timed out');
   // curl names the host that it tried, which may be the proxy.
-  const host = /(?:connect to|resolve (?:host|proxy):) ([\w.:-]+)/.exec(complaint)?.[1] ?? new URL(url).hostname;
+  const host = /(?:connect to|resolve (?:host|proxy):) ([\w.:-]+)/.exec(errorText)?.[1] ?? new URL(url).hostname;
   return (
     (await findLocalFault(trial, isNameUnknown ? undefined : host)) ??
     (isNameUnknown

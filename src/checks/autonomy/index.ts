@@ -1,11 +1,11 @@
 import { readRecord } from '../../cluster/nodes/conversion.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
-import { onThese } from '../../cluster/nodes/repairs.js';
+import { commandForNodes } from '../../cluster/nodes/repairs.js';
 import { nodesOf, podName } from '../../cluster/pods/pods.js';
 import { parseDuration } from '../../duration.js';
-import { type Check, onNodes } from '../../findings/check.js';
+import { type Check, findingForNodes } from '../../findings/check.js';
 import { releaseNamed } from '../../releases/index.js';
-import { sample, shellLine } from '../../text.js';
+import { shellLine, shortList } from '../../text.js';
 import type { FleetCheckInput } from '../input.js';
 import { networkCheck } from './network.js';
 
@@ -23,16 +23,16 @@ const marks: Check<FleetCheckInput> = {
     const isInvalid = (autonomy: string | null): boolean =>
       autonomy !== null && autonomy !== 'forever' && parseDuration(autonomy) === undefined;
     return [
-      onNodes(
+      findingForNodes(
         promised.filter(({ nodeStatus }) => nodeStatus.autonomy === null),
         {
           severity: 'error',
           message: 'without the edge label, these lose their pods in an outage',
           remedy: 'Put it back:',
         },
-        onThese('convert'),
+        commandForNodes('convert'),
       ),
-      onNodes(
+      findingForNodes(
         promised.filter(({ nodeStatus }) => isInvalid(nodeStatus.autonomy)),
         {
           severity: 'error',
@@ -50,12 +50,12 @@ const tolerations: Check<FleetCheckInput> = {
   title: 'their pods would not be evicted in an outage',
   problem: 'some pods would be evicted in an outage',
   async test({ inventory, pods }) {
-    const { impatient } = await pods;
+    const { withShortTolerations } = await pods;
     // This release's manager does the evicting itself and spares autonomous nodes, so it changes no toleration.
     if (releaseNamed(inventory.settings.release).replacesNodeController) return undefined;
-    return onNodes(nodesOf(impatient), {
+    return findingForNodes(nodesOf(withShortTolerations), {
       severity: 'error',
-      message: `the tolerations of ${sample(impatient.map(podName), 3)} have not been extended`,
+      message: `the tolerations of ${shortList(withShortTolerations.map(podName), 3)} have not been extended`,
       remedy: "yurt-manager's podbinding controller does that. See its log, and run `yurtctl check rbac`.",
     });
   },

@@ -1,10 +1,10 @@
-import { onThese } from '../../cluster/nodes/repairs.js';
+import { commandForNodes } from '../../cluster/nodes/repairs.js';
 import { nodesOf } from '../../cluster/pods/pods.js';
 import { groupBy } from '../../collections.js';
 import { readHubConfig } from '../../components/hub/config.js';
 import { NETWORK_AGENTS, unsafeBesideCalico } from '../../components/hub/network-agents.js';
 import { nodesWith } from '../../components/site-features.js';
-import { type Check, type Finding, onNodes } from '../../findings/check.js';
+import { type Check, type Finding, findingForNodes } from '../../findings/check.js';
 import type { KubeReader } from '../../kube/client.js';
 import { objectPath } from '../../kube/paths.js';
 import type { ConfigMap } from '../../kube/types.js';
@@ -25,12 +25,12 @@ export const networkCheck: Check<FleetCheckInput> = {
       ...cacheFindings(input, daemonSet, pods, cached),
       ...(await bypassFindings(input, daemonSet, pods)),
       ...Object.entries(CALICO_NEEDS_CLOUD).map(([variable, finding]) =>
-        onNodes(nodesOf(pods.filter(({ variables }) => variables?.includes(variable))), {
+        findingForNodes(nodesOf(pods.filter(({ variables }) => variables?.includes(variable))), {
           severity: 'error',
           ...finding,
         }),
       ),
-      onNodes(daemonSet === 'cilium' ? nodesOf(pods) : [], {
+      findingForNodes(daemonSet === 'cilium' ? nodesOf(pods) : [], {
         severity: 'warning',
         message: 'Cilium has not been tested through an offline reboot',
         remedy: 'Try one site with `yurtctl drill` before you rely on it.',
@@ -51,13 +51,13 @@ function cacheFindings(
   const wanted = [...new Set([...settings.cacheAgents, ...cached, ...needed])].filter((one) => !unsafe.includes(one));
   const command = repairCommand('--cache-agents', wanted.join());
   return [
-    onNodes(uncachedAmong(needed, cached.join()).length > 0 ? nodesOf(pods) : [], {
+    findingForNodes(uncachedAmong(needed, cached.join()).length > 0 ? nodesOf(pods) : [], {
       severity: 'error',
       message: `the hub does not cache what ${daemonSet} reads, so pods get no network after an offline reboot`,
       remedy: 'Add its User-Agents:',
       command,
     }),
-    onNodes(unsafe.length > 0 ? nodesOf(pods) : [], {
+    findingForNodes(unsafe.length > 0 ? nodesOf(pods) : [], {
       severity: 'error',
       message: `the hub caches for ${unsafe.join(' and ')}, so offline Calico could give two pods one address`,
       remedy: 'Name each User-Agent that needs the cache:',
@@ -78,21 +78,21 @@ async function bypassFindings(
   const namesServer = ({ variables, node }: NetworkPod): boolean =>
     privateHubs.has(node) && (isSetForAll === true || variables?.includes(SERVER_VARIABLE) === true);
   return [
-    onNodes(nodesOf(pods.filter(namesServer)), {
+    findingForNodes(nodesOf(pods.filter(namesServer)), {
       severity: 'error',
       message: `${daemonSet} sets ${SERVER_VARIABLE} itself, and so bypasses the private hub`,
       remedy: isSetForAll
         ? `Delete ConfigMap ${NAMESPACE}/kubernetes-services-endpoint. Calico then needs kube-proxy, and cannot use eBPF.`
         : 'Take that variable out, or convert with --no-private-hub, which lets every pod use the hub.',
     }),
-    onNodes(
+    findingForNodes(
       nodesOf(pods.filter(({ started, node }) => started && started.first < (since.get(node) ?? 0))),
       {
         severity: 'error',
         message: `${daemonSet} started before the conversion, and so bypasses the hub`,
         remedy: 'Restart the system pods that started too early, and no others:',
       },
-      onThese('convert', '--restart-pods', 'system'),
+      commandForNodes('convert', '--restart-pods', 'system'),
     ),
   ];
 }

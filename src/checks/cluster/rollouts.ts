@@ -8,7 +8,7 @@ import type { Check, Finding } from '../../findings/check.js';
 import { describeRef } from '../../kube/paths.js';
 import type { DaemonSet, Manifest, ObjectRef } from '../../kube/types.js';
 import { UPDATE_STRATEGY } from '../../releases/keys.js';
-import { quoted, sample } from '../../text.js';
+import { quoted, shortList } from '../../text.js';
 import type { FleetCheckInput } from '../input.js';
 
 export const rolloutsCheck: Check<FleetCheckInput> = {
@@ -55,7 +55,7 @@ function whyStalling(daemonSet: DaemonSet, { allNodes, nodes, poolOf }: FleetChe
   return {
     severity: 'warning',
     message: isStalled
-      ? `the update of ${describeRef(ref)} is stalled by nodes that are offline: ${sample(dark)}`
+      ? `the update of ${describeRef(ref)} is stalled by nodes that are offline: ${shortList(dark)}`
       : `an update of ${describeRef(ref)} would stall at a dark site, and restart its pods at any hour`,
     remedy: `Release it with \`${rolloutCommandFor(ref)}\`. For that, give it the strategy OnDelete, in its manifest too:`,
     command: patchToOnDelete(ref),

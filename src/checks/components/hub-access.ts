@@ -1,4 +1,4 @@
-import { onHubs } from '../../cluster/nodes/conversion.js';
+import { nodesBehindHubs } from '../../cluster/nodes/conversion.js';
 import type { Check } from '../../findings/check.js';
 import { predatesAgent } from '../../migrations.js';
 import type { FleetCheckInput } from '../input.js';
@@ -16,7 +16,7 @@ export const hubAccess: Check<FleetCheckInput> = {
     if (!node) return undefined;
     const { identity, needs } = hubSuspect(inventory, node.name);
     // Only a site agent reads Namespaces and single EndpointSlices, and convert grants that with the first agent.
-    const hasAgent = onHubs(nodes).some(({ record }) => record.features && !predatesAgent(record));
+    const hasAgent = nodesBehindHubs(nodes).some(({ record }) => record.features && !predatesAgent(record));
     const due = needs.filter(
       ({ verb, resource }) =>
         hasAgent || !(resource === 'namespaces' || (resource === 'endpointslices' && verb === 'get')),

@@ -11,7 +11,7 @@ import { shortHash } from '../../hash.js';
 import { describeRef, refOf } from '../../kube/paths.js';
 import type { Deployment, Manifest } from '../../kube/types.js';
 import { releaseNamed } from '../../releases/index.js';
-import { count, sample, shellLine } from '../../text.js';
+import { count, shellLine, shortList } from '../../text.js';
 import type { FleetCheckInput } from '../input.js';
 
 const ready: Check<FleetCheckInput> = {
@@ -61,7 +61,7 @@ const drift: Check<FleetCheckInput> = {
         ? undefined
         : {
             severity: 'error',
-            message: `these have been deleted: ${sample(missing)}`,
+            message: `these have been deleted: ${shortList(missing)}`,
             remedy: 'Make them again:',
             command: repairCommand(),
           },

@@ -11,7 +11,7 @@ import type { Check, Finding } from '../../findings/check.js';
 import { describeRef, refOf } from '../../kube/paths.js';
 import { releaseNamed } from '../../releases/index.js';
 import { SERVANT_APP } from '../../releases/keys.js';
-import { sample } from '../../text.js';
+import { shortList } from '../../text.js';
 import type { FleetCheckInput } from '../input.js';
 
 /**
@@ -30,7 +30,7 @@ export function upToDateCheck(cluster: Cluster): Check<FleetCheckInput> {
       const defaults = describeDefaultsDue(inventory).map(describeChange);
       const { outdated, pruned } = await compareObjects(cluster, input);
       const ifAny = (items: readonly string[], finding: Finding): Finding | undefined =>
-        items.length > 0 ? { ...finding, message: `${finding.message}: ${sample(items)}` } : undefined;
+        items.length > 0 ? { ...finding, message: `${finding.message}: ${shortList(items)}` } : undefined;
       return [
         ifAny(defaults, {
           severity: 'warning',

@@ -12,7 +12,7 @@ import type { Pod } from '../../kube/types.js';
 import { convertTask } from '../../servant/actions.js';
 import { parseVerdict } from '../../servant/diagnosis.js';
 import { hintFor } from '../../servant/hints.js';
-import { duringInspection } from '../../servant/inspection.js';
+import { withRunConfigMap } from '../../servant/inspection.js';
 import { type Inspection, jobName } from '../../servant/job.js';
 import { JOBS } from '../../servant/observed.js';
 import { Servants } from '../../servant/servants.js';
@@ -48,7 +48,7 @@ export function checkHosts(client: KubeClient, context: Context, hosts: HostInsp
   const { nodes, targets, serverMinor, timeoutMs } = hosts;
   const options = { serverMinor, timeoutMs, signal: anySignal(context.signal), emit: context.emit };
   context.emit({ type: 'step', message: `Checking ${targets.length} hosts` });
-  return duringInspection(client, serverMinor, 'check', (inspection) =>
+  return withRunConfigMap(client, serverMinor, 'check', (inspection) =>
     Servants.during(client, nodes, { ...options, inspection }, (servants) =>
       examineHosts(client, hosts, { servants, inspection, signal: context.signal }),
     ),

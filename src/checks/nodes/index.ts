@@ -1,9 +1,9 @@
-import { onThese } from '../../cluster/nodes/repairs.js';
+import { commandForNodes } from '../../cluster/nodes/repairs.js';
 import { movingByLabel } from '../../engine/nodes/sites.js';
-import { byProblem, type Check, type Finding, onNodes } from '../../findings/check.js';
+import { byProblem, type Check, type Finding, findingForNodes } from '../../findings/check.js';
 import type { CertificateSigningRequest } from '../../kube/types.js';
 import { APPROVER, EVACUATION } from '../../releases/keys.js';
-import { count, sample, shellLine } from '../../text.js';
+import { count, shellLine, shortList } from '../../text.js';
 import { GRACE_MS } from '../edge-pods.js';
 import type { FleetCheckInput } from '../input.js';
 
@@ -33,16 +33,16 @@ const conversions: Check<FleetCheckInput> = {
     const isUnproven = input.inventory.hubBefore !== undefined;
     return [
       ...problemsOf(input, (reason) => reason !== 'NotReady', 'error'),
-      onNodes(
+      findingForNodes(
         behind.filter((node) => !lacksOnlyPrograms(node)),
         {
           severity: 'warning',
           message: 'these do not run the recorded hub configuration yet',
           remedy: isUnproven ? 'No node has proved it, so try it on one:' : 'Roll it out:',
         },
-        (names) => onThese('convert')(isUnproven ? names.slice(0, 1) : names),
+        (names) => commandForNodes('convert')(isUnproven ? names.slice(0, 1) : names),
       ),
-      onNodes(
+      findingForNodes(
         behind.filter(lacksOnlyPrograms),
         { severity: 'warning', message: "these hosts lack this yurtctl's programs", remedy: 'Roll them out:' },
         () => 'yurtctl convert',
@@ -64,7 +64,7 @@ const pools: Check<FleetCheckInput> = {
   title: 'no node is in another pool than its label names',
   problem: 'some nodes are in the wrong pool',
   test: ({ nodes, settings }) =>
-    onNodes(
+    findingForNodes(
       nodes.filter(({ nodeStatus }) => nodeStatus.misplaced),
       {
         severity: 'warning',
@@ -80,7 +80,7 @@ const evacuations: Check<FleetCheckInput> = {
   title: 'no node is marked as evacuated',
   problem: 'some nodes are marked as evacuated',
   test: ({ nodes }) =>
-    onNodes(
+    findingForNodes(
       nodes.filter(({ annotations }) => EVACUATION in annotations),
       {
         severity: 'warning',
@@ -109,7 +109,7 @@ const leftovers: Check<FleetCheckInput> = {
       lock && { severity: 'warning', message: `${lock.holder} left the lock behind`, remedy },
       names.length === 0
         ? undefined
-        : { severity: 'warning', message: `${count(names.length, 'Job')} left: ${sample(names, 3)}`, remedy },
+        : { severity: 'warning', message: `${count(names.length, 'Job')} left: ${shortList(names, 3)}`, remedy },
     ];
   },
 };
@@ -137,7 +137,7 @@ const certificates: Check<FleetCheckInput> = {
     if (items.length === 0) return undefined;
     return {
       severity: 'error',
-      message: `${count(items.length, 'request')} with no certificate yet: ${sample(items, 3)}`,
+      message: `${count(items.length, 'request')} with no certificate yet: ${shortList(items, 3)}`,
       remedy: settings.confineNodes
         ? `${APPROVER} approves them and kube-controller-manager signs them. See their logs, and \`kubectl get csr\`. One that asks for more than its requestor may have stays pending: see docs/security.md.`
         : "OpenYurt's manager approves them and kube-controller-manager signs them. See their logs, and `kubectl get csr`.",

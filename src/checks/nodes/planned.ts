@@ -2,7 +2,7 @@ import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import type { Repairable } from '../../cluster/nodes/repairs.js';
 import { groupBy } from '../../collections.js';
 import { isDecision, NOT_LINUX, NOT_READY } from '../../engine/nodes/skip-reasons.js';
-import { type Check, type Finding, onNodes } from '../../findings/check.js';
+import { type Check, type Finding, findingForNodes } from '../../findings/check.js';
 import type { NodeResult } from '../../results.js';
 
 // These problems do not stop convert. It skips the affected nodes, so these checks look for skipped nodes in its plan.
@@ -23,7 +23,11 @@ function skips(
   return groupBy(skipped, ({ message = '' }) => message).map(([message, nodes]) => {
     const { hint = '', repair }: Partial<Repairable> = nodes[0];
     const { remedy = hint, commandFor } = repair?.() ?? {};
-    return onNodes(nodes, { severity, message: `convert would skip these, because ${message}`, remedy }, commandFor);
+    return findingForNodes(
+      nodes,
+      { severity, message: `convert would skip these, because ${message}`, remedy },
+      commandFor,
+    );
   });
 }
 
@@ -43,7 +47,7 @@ export const PLANNED_NODE_CHECKS: readonly Check<PlannedNodes>[] = [
       ...groupBy(toConvert, ({ architecture }) => architecture)
         .filter(([architecture]) => !STOCK_ARCHITECTURES.includes(architecture))
         .map(([architecture, nodes]) =>
-          onNodes(nodes, {
+          findingForNodes(nodes, {
             severity: 'warning',
             message: `OpenYurt publishes no hub for ${architecture}`,
             remedy: 'Give --yurthub-image a build for it, or leave these nodes out with --cloud-nodes.',

@@ -1,5 +1,5 @@
-import { onThese } from '../../cluster/nodes/repairs.js';
-import { type Check, onNodes } from '../../findings/check.js';
+import { commandForNodes } from '../../cluster/nodes/repairs.js';
+import { type Check, findingForNodes } from '../../findings/check.js';
 import { shellLine } from '../../text.js';
 import type { FleetCheckInput } from '../input.js';
 
@@ -26,25 +26,25 @@ export const protectionCheck: Check<ProtectionInput> = {
     const chosen = nodes.filter(({ name }) => selected.has(name));
     const message = 'these are not converted, so an outage would stop them';
     return [
-      onNodes(
+      findingForNodes(
         plain.filter(({ name, nodeStatus }) => nodeStatus.hold && (selected.size === 0 || selected.has(name))),
         { severity: 'warning', message, remedy: 'After `yurtctl unhold`, the next convert takes them.' },
       ),
-      onNodes(
+      findingForNodes(
         unconverted.filter(({ name }) => selected.has(name)),
         { severity: 'error', message, remedy: 'Convert them:' },
-        onThese('convert'),
+        commandForNodes('convert'),
       ),
-      onNodes(
+      findingForNodes(
         unconverted.filter(({ name }) => !selected.has(name)),
         {
           severity: 'warning',
           message: selected.size > 0 ? `outside the selection, ${message}` : message,
           remedy: 'When it is their turn, convert them:',
         },
-        onThese('convert'),
+        commandForNodes('convert'),
       ),
-      onNodes(
+      findingForNodes(
         chosen.filter(({ nodeStatus }) => nodeStatus.autonomy === 'off'),
         {
           severity: 'warning',
@@ -53,11 +53,14 @@ export const protectionCheck: Check<ProtectionInput> = {
         },
         (names) => shellLine('yurtctl', 'markautonomous', '-a', names.join()),
       ),
-      onNodes(chosen.some(({ nodeStatus, os }) => nodeStatus.role !== 'cloud' && os === 'linux') ? [] : chosen, {
-        severity: 'error',
-        message: 'the selection has only nodes that are never converted, so nothing protects them in an outage',
-        remedy: 'Select edge nodes.',
-      }),
+      findingForNodes(
+        chosen.some(({ nodeStatus, os }) => nodeStatus.role !== 'cloud' && os === 'linux') ? [] : chosen,
+        {
+          severity: 'error',
+          message: 'the selection has only nodes that are never converted, so nothing protects them in an outage',
+          remedy: 'Select edge nodes.',
+        },
+      ),
     ];
   },
 };

@@ -1,6 +1,6 @@
 import { nodesMatching } from '../../cluster/pods/placement.js';
 import { slimPod } from '../../cluster/pods/pods.js';
-import { type Check, onNodes } from '../../findings/check.js';
+import { type Check, findingForNodes } from '../../findings/check.js';
 import { unlessStatus } from '../../kube/api-error.js';
 import type { CronJob } from '../../kube/types.js';
 import type { FleetCheckInput } from '../input.js';
@@ -26,7 +26,7 @@ export const cronJobsCheck: Check<FleetCheckInput> = {
     });
     const selected = new Set(edgeNodes.map(({ name }) => name));
     return (listed ? placed : [...seen]).map(([name, hosts]) =>
-      onNodes(
+      findingForNodes(
         [...hosts].filter((host) => selected.has(host)).map((host) => ({ name: host })),
         {
           severity: 'warning',

@@ -3,10 +3,10 @@ import { DAY_MS, describeHorizon, formatSpan, type Horizon, horizonOf } from '..
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import type { CommandFor } from '../../cluster/nodes/repairs.js';
 import { groupBy } from '../../collections.js';
-import { type Check, onNodes } from '../../findings/check.js';
+import { type Check, findingForNodes } from '../../findings/check.js';
 import { value } from '../../flags/flag.js';
 import { SPAN } from '../../flags/forms.js';
-import { sample, shellLine } from '../../text.js';
+import { shellLine, shortList } from '../../text.js';
 import type { FleetCheckInput } from '../input.js';
 
 // A one-year certificate is renewed with 36 days left, so less than this means that renewal is failing.
@@ -45,13 +45,13 @@ export function horizonCheck(leastMs: number | undefined): Check<FleetCheckInput
       const expired = new Set(endingWithin(0));
       const short = endingWithin(leastMs ?? WARN_BELOW_MS).filter((horizon) => !expired.has(horizon));
       return [
-        onNodes([...expired], {
+        findingForNodes([...expired], {
           severity: 'error',
           message: 'a certificate of the hub has expired',
-          remedy: 'See "After they have ended" in docs/certificates.md.',
+          remedy: 'See "After certificates have ended" in docs/failures.md.',
         }),
         ...groupBy(short, ({ certificate }) => certificate ?? '').map(([certificate, same]) =>
-          onNodes(
+          findingForNodes(
             same,
             {
               severity: leastMs === undefined ? 'warning' : 'error',
@@ -62,7 +62,7 @@ export function horizonCheck(leastMs: number | undefined): Check<FleetCheckInput
             renewing,
           ),
         ),
-        onNodes(
+        findingForNodes(
           leastMs === undefined ? [] : horizons.filter(({ until }) => until === null),
           {
             severity: 'error',
@@ -83,7 +83,7 @@ export function horizonLines(horizons: readonly NodeHorizon[], screen: Screen): 
   const shown = groups.filter(([text], index) => index < MOST_LINES || text === 'unknown');
   return [
     [['bold', 'Offline horizon']],
-    ...shown.flatMap(([text, same]) => screen.wrap('  ', `${text}: ${sample(same.map(({ name }) => name))}`)),
+    ...shown.flatMap(([text, same]) => screen.wrap('  ', `${text}: ${shortList(same.map(({ name }) => name))}`)),
     ...(shown.length < groups.length ? ['  The others have longer; `yurtctl get nodes -o wide` lists them.'] : []),
     '',
   ];

@@ -1,6 +1,6 @@
 import { groupBy } from '../../collections.js';
-import { lackOf } from '../../components/site-features.js';
-import { type Check, onNodes } from '../../findings/check.js';
+import { missingFeatureOf } from '../../components/site-features.js';
+import { type Check, findingForNodes } from '../../findings/check.js';
 import { CACHE_FAULT } from '../../releases/keys.js';
 import type { FleetCheckInput } from '../input.js';
 import { cronJobsCheck } from './cron-jobs.js';
@@ -11,7 +11,7 @@ const addresses: Check<FleetCheckInput> = {
   title: 'pods would keep their addresses through a power cut',
   problem: 'pods would get new addresses after a power cut',
   test: (input) =>
-    lackOf(input, 'keepPodIps', {
+    missingFeatureOf(input, 'keepPodIps', {
       harm: 'Services lead to dead addresses after an offline reboot, as pods get new ones',
     }),
 };
@@ -23,7 +23,7 @@ const pulls: Check<FleetCheckInput> = {
   async test({ pods }) {
     const pulling = (await pods).workloads.filter(({ pullsAlways }) => pullsAlways);
     return groupBy(pulling, ({ namespace, name }) => `${namespace}/${name}`).map(([workload, same]) =>
-      onNodes(
+      findingForNodes(
         [...new Set(same.flatMap(({ nodes }) => [...nodes]))].map((name) => ({ name })),
         {
           severity: 'error',
@@ -41,7 +41,7 @@ const cache: Check<FleetCheckInput> = {
   title: 'every hub can write its cache',
   problem: 'some hubs cannot write their cache',
   test: ({ edgeNodes }) =>
-    onNodes(
+    findingForNodes(
       edgeNodes.filter(({ hasCacheFault, annotations }) => hasCacheFault || CACHE_FAULT in annotations),
       {
         severity: 'error',

@@ -4,8 +4,8 @@ import { exposedOn, readServices, type ServiceInfo } from '../../cluster/service
 import { ANY_SITE, ONLY_ITS_POOL, TOPOLOGY } from '../../cluster/topology.js';
 import { groupBy, memoized } from '../../collections.js';
 import { DEFAULT_SETTINGS } from '../../engine/settings.js';
-import { type Check, type Finding, onNodes, unchecked } from '../../findings/check.js';
-import { quoted, sample, shellLine } from '../../text.js';
+import { type Check, type Finding, findingForNodes, unchecked } from '../../findings/check.js';
+import { quoted, shellLine, shortList } from '../../text.js';
 import type { EdgePods } from '../edge-pods.js';
 import type { EdgeWorkload } from '../edge-workloads.js';
 import type { FleetCheckInput } from '../input.js';
@@ -80,9 +80,9 @@ function missingEndpointFinding(
   const uses = callers.flatMap(({ namespace, name, nodes }) =>
     [...nodes].filter((node) => !served.has(placeOf(node))).map((node) => ({ node, by: `${namespace}/${name}` })),
   );
-  const some = sample([...new Set(uses.map(({ by }) => by))].sort(), 3);
+  const some = shortList([...new Set(uses.map(({ by }) => by))].sort(), 3);
   const when = reach === 'cluster' ? 'offline' : 'even online';
-  return onNodes(
+  return findingForNodes(
     [...new Set(uses.map(({ node }) => node))].map((name) => ({ name })),
     {
       severity: 'warning',
@@ -101,11 +101,11 @@ function defaultPoolFinding(
 ): Finding | undefined {
   const inPool = [...hosts.keys()].filter((node) => siteOf(node) === catchAll);
   if (reach !== 'pool' || inPool.length < 2) return undefined;
-  return onNodes(
+  return findingForNodes(
     inPool.map((name) => ({ name })),
     {
       severity: 'warning',
-      message: `Service ${key} is kept in its pool, but that is the default pool of every edge node, so calls may cross sites between`,
+      message: `Service ${key} is kept in its pool, but that is the default pool of every edge node, so calls may cross sites`,
       remedy:
         'Give each site a pool of its own, with `yurtctl convert --pool-from-label LABEL`, or --node-pool for a single site.',
     },
@@ -130,7 +130,7 @@ function isolationFinding(
   const calling = new Set([...hosts, ...callers.flatMap(({ nodes }) => [...nodes])]);
   const losesCalls = (node: string): boolean =>
     isolated.has(node) && withFlannel.has(node) && served.size > (served.has(siteOf(node)) ? 1 : 0);
-  return onNodes(
+  return findingForNodes(
     [...calling].filter((node) => selected.has(siteOf(node)) && losesCalls(node)).map((name) => ({ name })),
     {
       severity: 'error',
@@ -164,11 +164,11 @@ function undeclaredFinding(
   if (!isUndeclared || places.size < 2) return undefined;
   const misspelt = unknownValue === undefined ? '' : `, since ${quoted(unknownValue)} is no value of ${TOPOLOGY}`;
   const atSelectedSites = [...hosts.keys()].filter((node) => selected.has(siteOf(node)));
-  return onNodes(
+  return findingForNodes(
     atSelectedSites.map((node) => ({ name: node })),
     {
       severity: 'warning',
-      message: `Service ${key} spans sites (${sample([...places].sort(), 3)}) and does not say whether it should${misspelt}. These nodes have its pods`,
+      message: `Service ${key} spans sites (${shortList([...places].sort(), 3)}) and does not say whether it should${misspelt}. These nodes have its pods`,
       ...(isCalledWhereAbsent
         ? {
             remedy:

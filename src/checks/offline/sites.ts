@@ -2,7 +2,7 @@ import type { Line, Screen } from '../../cli/screen.js';
 import { groupBy } from '../../collections.js';
 import type { NodeStatus } from '../../engine/nodes/node-status.js';
 import type { CheckResult, Finding } from '../../findings/check.js';
-import { sample } from '../../text.js';
+import { shortList } from '../../text.js';
 
 /** Whether one site would work offline. `-o json` prints this as it is. */
 export interface SiteVerdict {
@@ -66,9 +66,9 @@ export function siteLines(sites: readonly SiteVerdict[], screen: Screen): Line[]
   const lines = Object.entries(VERDICT_LABELS).flatMap(([verdict, [mark, label]]) => {
     const alike = sites.filter(({ worksOffline }) => worksOffline === verdict);
     return groupBy(alike, ({ checks }) => checks.join(', ')).flatMap(([checks, same]): Line[] => {
-      const pools = sample(same.map(({ pool }) => pool ?? '<none>'));
+      const pools = shortList(same.map(({ pool }) => pool ?? '<none>'));
       const unprotected = same.flatMap((site) => site.unprotected ?? []);
-      const lack = unprotected.length > 0 ? `; not protected: ${sample(unprotected)}` : '';
+      const lack = unprotected.length > 0 ? `; not protected: ${shortList(unprotected)}` : '';
       const [first = '', ...rest] = screen.wrap('    ', `${pools} ${label}${checks && ` [${checks}]`}${lack}`);
       return [['  ', mark, first.slice(3)], ...rest];
     });

@@ -35,7 +35,7 @@ export const admissionCheck: Check<AdmissionInput> = {
   isAdvisory: true,
   async test({ reader, settings, serverMinor, toConvert: [node], applies }) {
     const dryRun = (what: string, remedy: string, path: string, body: object): Promise<Finding | undefined> =>
-      reader.rehearseCreation(path, body).then(
+      reader.dryRunCreate(path, body).then(
         () => undefined,
         (error: unknown) =>
           isDenied(error) ? unchecked(`these credentials may not try ${what}`) : refusalOf(what, remedy, error),
@@ -94,14 +94,18 @@ export const webhooksCheck: Check<Pick<AdmissionInput, 'reader' | 'serverMinor'>
       }),
     );
     const distinct = [...new Map(hooks.flat().map((hook) => [hook.join(), hook])).values()];
-    return mapConcurrently(distinct, reader.width, async ([configuration, service]): Promise<Finding | undefined> => {
-      if (await hasBackend(reader, service)) return undefined;
-      return {
-        severity: 'error',
-        message: `${configuration} fails closed, and its Service ${service} has no ready pod`,
-        remedy: 'It refuses every write that it matches. Repair its backend, or delete it if it is left over.',
-      };
-    });
+    return mapConcurrently(
+      distinct,
+      reader.concurrency,
+      async ([configuration, service]): Promise<Finding | undefined> => {
+        if (await hasBackend(reader, service)) return undefined;
+        return {
+          severity: 'error',
+          message: `${configuration} fails closed, and its Service ${service} has no ready pod`,
+          remedy: 'It refuses every write that it matches. Repair its backend, or delete it if it is left over.',
+        };
+      },
+    );
   },
 };
 

@@ -1,15 +1,15 @@
-import { onHubs } from '../../cluster/nodes/conversion.js';
+import { nodesBehindHubs } from '../../cluster/nodes/conversion.js';
 import { whyUnsupported } from '../../cluster/nodes/distributions.js';
 import { mayTokensRequestCertificates, TOKEN_RBAC_HINT } from '../../cluster/tokens/servant-tokens.js';
 import { foreignManagerFaults } from '../../components/manager/foreign.js';
 import { NODE_POOL_CRD } from '../../components/pools/index.js';
 import { latestAmong } from '../../engine/recovered-settings.js';
-import { type Check, onNodes } from '../../findings/check.js';
+import { type Check, findingForNodes } from '../../findings/check.js';
 import { describeRef, objectPath } from '../../kube/paths.js';
 import type { CustomResourceDefinition } from '../../kube/types.js';
 import { NAMESPACE } from '../../releases/keys.js';
 import { hasHubSettings } from '../../settings/hub-hash.js';
-import { sample } from '../../text.js';
+import { shortList } from '../../text.js';
 import { admissionCheck, webhooksCheck } from './admission.js';
 import type { PreflightInput } from './input.js';
 import { cloudNodesCheck } from './scheduling.js';
@@ -24,7 +24,7 @@ const distribution: Check<PreflightInput> = {
     const names = toConvert.filter((node) => node.distribution === found).map(({ name }) => name);
     return {
       severity: 'error',
-      message: `${found} nodes cannot be converted, because ${whyUnsupported(found)}: ${sample(names)}`,
+      message: `${found} nodes cannot be converted, because ${whyUnsupported(found)}: ${shortList(names)}`,
       remedy: 'Leave them out with --cloud-nodes, or use nodes that kubeadm joined.',
     };
   },
@@ -39,7 +39,7 @@ const nodeNames: Check<PreflightInput> = {
     if (names.length === 0) return undefined;
     return {
       severity: 'warning',
-      message: `the hub cannot start offline on a node whose name has over ${longest} characters: ${sample(names, 2)}`,
+      message: `the hub cannot start offline on a node whose name has over ${longest} characters: ${shortList(names, 2)}`,
       remedy: 'Join them again under shorter names if they must survive a reboot in an outage.',
     };
   },
@@ -54,8 +54,10 @@ const inventory: Check<PreflightInput> = {
     const { poolFromLabel, nodePool } = settings;
     const pool = poolFromLabel ? `the pool that their label ${poolFromLabel} names` : nodePool && `pool ${nodePool}`;
     return [
-      onNodes(
-        latestAmong(onHubs(nodes), ({ record }) => record).filter(({ record }) => !hasHubSettings(record, settings)),
+      findingForNodes(
+        latestAmong(nodesBehindHubs(nodes), ({ record }) => record).filter(
+          ({ record }) => !hasHubSettings(record, settings),
+        ),
         {
           severity: 'error',
           message: 'the inventory was lost, and these hubs have other settings than those recovered and given',
@@ -106,7 +108,7 @@ const nodePools: Check<PreflightInput> = {
       (live.get(describeRef({ kind: 'NodePool', name }))?.spec as { type?: string } | undefined)?.type;
     const cloudPools = pools.filter((name) => typeOf(name) === 'Cloud');
     if (cloudPools.length === 0) return undefined;
-    const message = `edge nodes cannot join a pool of type Cloud: ${sample(cloudPools)}`;
+    const message = `edge nodes cannot join a pool of type Cloud: ${shortList(cloudPools)}`;
     return { severity: 'error', message, remedy: 'Pass another --node-pool.' };
   },
 };
@@ -172,7 +174,7 @@ const nodeController: Check<PreflightInput> = {
     if (down.length === 0) return undefined;
     return {
       severity: 'error',
-      message: `the stock node lifecycle controller cannot be switched off on nodes that are not Ready: ${sample(down.map(({ node }) => node.name))}`,
+      message: `the stock node lifecycle controller cannot be switched off on nodes that are not Ready: ${shortList(down.map(({ node }) => node.name))}`,
       remedy: 'Run the same command again when they are back, or delete their Nodes if they are gone for good.',
     };
   },

@@ -9,7 +9,7 @@ import type { KubeReader } from '../../kube/client.js';
 import type { Deployment, Pod, PodSpec } from '../../kube/types.js';
 import { EDGE_LABEL, TRUSTED_LABEL } from '../../releases/keys.js';
 import { printTaint } from '../../settings/tolerations.js';
-import { sample, shellLine } from '../../text.js';
+import { shellLine, shortList } from '../../text.js';
 import type { PreflightInput } from './input.js';
 
 /** A workload for which Kubernetes will have to admit and place a pod. */
@@ -68,7 +68,7 @@ function lackOfCloudNodes({
 }: PreflightInput): Finding | undefined {
   if (foreignManager || cloud.some(({ ready, os }) => ready && os === 'linux')) return undefined;
   if (cloud.length > 0) {
-    const message = `no cloud node is a Ready Linux node, so ${manager} cannot run: ${sample(cloud.map(({ name }) => name))}`;
+    const message = `no cloud node is a Ready Linux node, so ${manager} cannot run: ${shortList(cloud.map(({ name }) => name))}`;
     return { severity: 'error', message, remedy: 'Repair one, or name another with --cloud-nodes.' };
   }
   if (nodes.length === 1 || nodes.some(({ controlPlane }) => controlPlane)) {
@@ -119,7 +119,7 @@ async function place(
   const flags = toTolerate && [...settings.tolerations, ...toTolerate].flatMap((taint) => ['--toleration', taint]);
   return {
     severity: 'error',
-    message: `${pod.name} could not be scheduled: ${sample(rejections, 3) || 'no Ready cloud node matches its node selector'}`,
+    message: `${pod.name} could not be scheduled: ${shortList(rejections, 3) || 'no Ready cloud node matches its node selector'}`,
     remedy: `${flags ? `Add ${shellLine(...flags)}` : 'Make room on a cloud node'}, or name another node with --cloud-nodes.`,
   };
 }

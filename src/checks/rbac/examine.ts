@@ -2,9 +2,9 @@ import { mapConcurrently } from '../../async.js';
 import { type CheckResult, type Finding, resultOf } from '../../findings/check.js';
 import type { KubeReader } from '../../kube/client.js';
 import { collectionPath, objectPath } from '../../kube/paths.js';
-import { attributesOf, type Need } from '../../kube/rbac.js';
+import { attributesOf, type Permission } from '../../kube/rbac.js';
 import type { Manifest } from '../../kube/types.js';
-import { count, isMisspelling, sample, shellLine } from '../../text.js';
+import { count, isMisspelling, shellLine, shortList } from '../../text.js';
 import { explainDenials, missingRole, type NearMiss, nearMisses } from './links.js';
 import { describeNeed } from './needs.js';
 import {
@@ -25,20 +25,24 @@ import {
 const REVIEW_WIDTH = 8;
 
 /** A user or workload whose access is being checked. */
-export interface Suspect {
+export interface AccessSubject {
   /** The name to show in the report. */
   label: string;
   identity: Identity;
   /**
    * The requests that it must be allowed. If undefined, they come from the roles bound, or meant to be bound, to it.
    */
-  needs?: readonly Need[];
+  needs?: readonly Permission[];
   /** The workload as KIND/NAME for kubectl. Set only if its ServiceAccount can be changed. */
   workload?: string;
 }
 
 /** Follows pod → ServiceAccount → binding → role, and has the server confirm each need. */
-export async function examineAccess(reader: KubeReader, policy: Policy, suspect: Suspect): Promise<CheckResult[]> {
+export async function examineAccess(
+  reader: KubeReader,
+  policy: Policy,
+  suspect: AccessSubject,
+): Promise<CheckResult[]> {
   const { label, identity } = suspect;
   const { account } = identity;
   const own = policy.grants.filter((grant) => appliesTo(grant, identity));
@@ -54,7 +58,8 @@ export async function examineAccess(reader: KubeReader, policy: Policy, suspect:
   const denied = await deniedAmong(reader, identity, needs);
   const denials = explainDenials(policy, identity, denied, misses);
 
-  const isCovered = (need: Need): boolean => ordinary.some((grant) => reaches(grant, need) && hasRuleFor(grant, need));
+  const isCovered = (need: Permission): boolean =>
+    ordinary.some((grant) => reaches(grant, need) && hasRuleFor(grant, need));
   const masked = admin.length > 0 ? needs.filter((need) => !denied.includes(need) && !isCovered(need)) : [];
   const dangling = named
     .filter(({ rules }) => !rules)
@@ -75,7 +80,7 @@ export async function examineAccess(reader: KubeReader, policy: Policy, suspect:
   return [
     ...(runsAs ? [result('account', `${runsAs} exists`, `${runsAs} does not exist`, [absence])] : []),
     ...(chain.length > 0
-      ? [result('bindings', sample(chain, 4), 'a binding names a role that is missing', dangling)]
+      ? [result('bindings', shortList(chain, 4), 'a binding names a role that is missing', dangling)]
       : []),
     result(
       'access',
@@ -97,8 +102,8 @@ export async function examineAccess(reader: KubeReader, policy: Policy, suspect:
 export async function deniedAmong(
   reader: KubeReader,
   { user, groups }: Identity,
-  needs: readonly Need[],
-): Promise<Need[]> {
+  needs: readonly Permission[],
+): Promise<Permission[]> {
   const allowed = await mapConcurrently(needs, REVIEW_WIDTH, (need) =>
     reader.isAllowedFor({ user, groups, ...attributesOf(need) }),
   );
@@ -109,7 +114,7 @@ export async function deniedAmong(
 async function plausibleAmong(
   reader: KubeReader,
   misses: readonly NearMiss[],
-  { identity }: Suspect,
+  { identity }: AccessSubject,
 ): Promise<NearMiss[]> {
   const isInUse = await mapConcurrently(misses, REVIEW_WIDTH, async ({ meant: { namespace, name } }) => {
     // In another namespace, an account that exists is another installation's, even while it has no pods.
@@ -124,7 +129,11 @@ async function plausibleAmong(
   return misses.filter((_, index) => !isInUse[index]);
 }
 
-async function whyNoAccount(reader: KubeReader, account: Account, { workload }: Suspect): Promise<Finding | undefined> {
+async function whyNoAccount(
+  reader: KubeReader,
+  account: Account,
+  { workload }: AccessSubject,
+): Promise<Finding | undefined> {
   const { namespace, name } = account;
   const path = collectionPath({ apiVersion: 'v1', kind: 'ServiceAccount', namespace });
   const { items } = await reader.list(path, {}, ({ metadata }: Manifest) => metadata.name);

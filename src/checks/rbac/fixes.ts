@@ -1,6 +1,6 @@
 import { groupBy } from '../../collections.js';
 import { shortHash } from '../../hash.js';
-import { isUrl, type Need } from '../../kube/rbac.js';
+import { isUrl, type Permission } from '../../kube/rbac.js';
 import type { PolicyRule } from '../../kube/types.js';
 import { shellLine } from '../../text.js';
 import { qualifiedResource } from './needs.js';
@@ -40,13 +40,13 @@ export function bind(role: Named, identity: Identity, namespace: string | undefi
   );
 }
 
-export function addRules(role: Named, needs: readonly Need[]): string {
+export function addRules(role: Named, needs: readonly Permission[]): string {
   const operations = smallestRules(needs).map((value) => ({ op: 'add', path: '/rules/-', value }));
   return kubectl('patch', 'role', role, '--type=json', '-p', JSON.stringify(operations));
 }
 
 /** The needs must share their scope and resource, since kubectl grants every verb on every resource named. */
-export function createAndBind(needs: readonly [Need, ...Need[]], identity: Identity): string {
+export function createAndBind(needs: readonly [Permission, ...Permission[]], identity: Identity): string {
   const [need] = needs;
   const role = { namespace: need.namespace, name: nameFor(identity, needs) };
   const target = isUrl(need) ? `--non-resource-url=${need.resource}` : `--resource=${qualifiedResource(need)}`;
@@ -55,7 +55,7 @@ export function createAndBind(needs: readonly [Need, ...Need[]], identity: Ident
 }
 
 /** A denial names one object, but the next request will name another, so no rule is tied to names. */
-export function smallestRules(needs: readonly Need[]): PolicyRule[] {
+export function smallestRules(needs: readonly Permission[]): PolicyRule[] {
   return groupBy(needs, qualifiedResource).map(([, same]) => {
     const [need] = same;
     const target = isUrl(need)

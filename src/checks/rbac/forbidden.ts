@@ -1,4 +1,4 @@
-import type { Need } from '../../kube/rbac.js';
+import type { Permission } from '../../kube/rbac.js';
 
 const DENIAL = new RegExp(
   String.raw`(?:"(?<name>[^"\s]{1,253})" is forbidden: )?User "(?<user>[^"]{1,512})" cannot (?<verb>[a-z]+) ` +
@@ -10,13 +10,13 @@ const DENIAL = new RegExp(
 );
 
 /** Returns what each user was denied, from any text that quotes the API server's Forbidden messages. */
-export function parseDenials(text: string): Map<string, Need[]> {
+export function parseDenials(text: string): Map<string, Permission[]> {
   // A structured log escapes the quotes, perhaps more than once, and a terminal or a mail folds the lines.
   const plain = text
     .replace(/\\+("?)/g, '$1')
     .replace(/[“”]/g, '"')
     .replace(/\s+/g, ' ');
-  const byUser = new Map<string, Map<string, Need>>();
+  const byUser = new Map<string, Map<string, Permission>>();
   for (const { groups = {} } of plain.matchAll(DENIAL)) {
     const { user = '', verb = '', name, path, resource, group, old = '', namespace } = groups;
     const [, oldResource = '', oldGroup = '', oldSubresource = ''] = /^([^./]*)\.?([^/]*)(.*)$/.exec(old) ?? [];
@@ -29,7 +29,7 @@ export function parseDenials(text: string): Map<string, Need[]> {
     };
     // A log repeats one denial for many objects, and one of them stands for all.
     const key = JSON.stringify({ ...need, name: undefined });
-    byUser.set(user, (byUser.get(user) ?? new Map<string, Need>()).set(key, need));
+    byUser.set(user, (byUser.get(user) ?? new Map<string, Permission>()).set(key, need));
   }
   return new Map([...byUser].map(([user, needs]) => [user, [...needs.values()]]));
 }

@@ -1,7 +1,7 @@
 import { groupBy } from '../../collections.js';
 import type { Finding } from '../../findings/check.js';
-import type { Need } from '../../kube/rbac.js';
-import { isMisspelling, sample } from '../../text.js';
+import type { Permission } from '../../kube/rbac.js';
+import { isMisspelling, shortList } from '../../text.js';
 import * as fixes from './fixes.js';
 import { describeNeed, qualifiedResource } from './needs.js';
 import {
@@ -48,11 +48,11 @@ export function nearMisses({ grants }: Policy, identity: Identity): NearMiss[] {
 export function explainDenials(
   policy: Policy,
   identity: Identity,
-  denied: readonly Need[],
+  denied: readonly Permission[],
   misses: readonly NearMiss[],
 ): Finding[] {
   const own = policy.grants.filter((grant) => appliesTo(grant, identity) && !isAdmin(grant));
-  const causeOf = (need: Need): Cause | undefined => {
+  const causeOf = (need: Permission): Cause | undefined => {
     const granted = own.find((grant) => reaches(grant, need) && hasRuleFor(grant, need));
     if (granted) return overruled(granted);
     const miss = misses.find(({ grant }) => reaches(grant, need) && hasRuleFor(grant, need));
@@ -67,11 +67,11 @@ export function explainDenials(
     cause?.message ?? JSON.stringify([need.namespace, qualifiedResource(need)]);
 
   return groupBy(caused, keyOf).map(([, [first, ...rest]]) => {
-    const needs: [Need, ...Need[]] = [first.need, ...rest.map(({ need }) => need)];
+    const needs: [Permission, ...Permission[]] = [first.need, ...rest.map(({ need }) => need)];
     const { message, ...fix } = first.cause ?? missingRule(policy, own, needs, identity);
     return {
       severity: 'error',
-      message: `it may not ${sample([...new Set(needs.map(describeNeed))], 3)}: ${message}`,
+      message: `it may not ${shortList([...new Set(needs.map(describeNeed))], 3)}: ${message}`,
       ...(wrongIdentity(identity) ?? fix),
     };
   });
@@ -105,7 +105,7 @@ function wrongSubject({ grant, meant }: NearMiss, identity: Identity): Cause {
   };
 }
 
-function wrongScope(policy: Policy, grant: Grant, need: Need, identity: Identity): Cause {
+function wrongScope(policy: Policy, grant: Grant, need: Permission, identity: Identity): Cause {
   const where = need.namespace === undefined ? 'at the cluster scope' : `in ${need.namespace}`;
   const message = `${describeNamed('RoleBinding', grant)} holds only in its own namespace, and this is needed ${where}`;
   // A general role, such as admin, must not be bound more widely for the sake of one need.
@@ -140,15 +140,15 @@ export function missingRole({ roles }: Policy, grant: Grant, identity: Identity)
 function missingRule(
   policy: Policy,
   own: readonly Grant[],
-  needs: readonly [Need, ...Need[]],
+  needs: readonly [Permission, ...Permission[]],
   identity: Identity,
 ): Cause {
   const [need] = needs;
-  const remedy = `The smallest rule that cures it is ${JSON.stringify(fixes.smallestRules(needs)[0])}. Add it:`;
+  const remedy = `The smallest rule that grants this is ${JSON.stringify(fixes.smallestRules(needs)[0])}. Add it:`;
   const bound = own.filter((grant) => names(grant, identity));
   // A role that others share, or that reaches further than the need, would grant more than is missing.
   const editable = bound.find((grant) => grant.namespace === need.namespace && hasDedicatedRole(policy, grant));
-  const roles = sample(
+  const roles = shortList(
     bound.map(({ role }) => describeNamed('Role', role)),
     3,
   );

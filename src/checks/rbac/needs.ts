@@ -1,21 +1,21 @@
 import { usageError } from '../../errors.js';
 import type { ServedResource } from '../../kube/discovery.js';
-import type { Need } from '../../kube/rbac.js';
+import type { Permission } from '../../kube/rbac.js';
 import type { PolicyRule } from '../../kube/types.js';
 import { didYouMean, quoted } from '../../text.js';
 
-export function qualifiedResource({ resource, group }: Need): string {
+export function qualifiedResource({ resource, group }: Permission): string {
   const [main, ...sub] = resource.split('/');
   return group === '' ? resource : [`${main ?? ''}.${group}`, ...sub].join('/');
 }
 
-export function describeNeed(need: Need): string {
+export function describeNeed(need: Permission): string {
   const scope = need.namespace === undefined ? '' : ` in ${need.namespace}`;
   return `${need.verb} ${qualifiedResource(need)}${scope}`;
 }
 
 /** Returns every request that these rules allow. */
-export function needsOf(rules: readonly PolicyRule[], namespace: string | undefined): Need[] {
+export function needsOf(rules: readonly PolicyRule[], namespace: string | undefined): Permission[] {
   return rules.flatMap(({ verbs, apiGroups = [], resources = [], resourceNames = [], nonResourceURLs = [] }) =>
     verbs.flatMap((verb) => [
       ...(namespace === undefined ? nonResourceURLs : []).map((resource) => ({ verb, group: '', resource })),
@@ -42,7 +42,11 @@ const VERBS =
   );
 
 /** Reads VERB:RESOURCE[.GROUP] with kubectl's spellings. A namespaced resource is needed in `namespace`, or in all. */
-export function resolveNeed(text: string, served: readonly ServedResource[], namespace: string | undefined): Need {
+export function resolveNeed(
+  text: string,
+  served: readonly ServedResource[],
+  namespace: string | undefined,
+): Permission {
   const [, verb = '', url, spelt = '', subBefore, group, subAfter] = NEED_FORM.exec(text) ?? [];
   if (url) return { verb, group: '', resource: url };
   if (!VERBS.includes(verb)) {

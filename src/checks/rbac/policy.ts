@@ -1,5 +1,5 @@
 import type { KubeReader } from '../../kube/client.js';
-import { allows, type Need } from '../../kube/rbac.js';
+import { allows, type Permission } from '../../kube/rbac.js';
 import type { Manifest, PolicyRule, Role, RoleBinding, Subject } from '../../kube/types.js';
 import { needsOf } from './needs.js';
 
@@ -109,15 +109,15 @@ export function appliesTo(grant: Grant, identity: Identity): boolean {
 }
 
 /** Whether the binding applies in the namespace of the need. */
-export function reaches({ namespace }: Grant, need: Need): boolean {
+export function reaches({ namespace }: Grant, need: Permission): boolean {
   return namespace === undefined || namespace === need.namespace;
 }
 
-export function hasRuleFor({ rules = [] }: Grant, need: Need): boolean {
+export function hasRuleFor({ rules = [] }: Grant, need: Permission): boolean {
   return rules.some((rule) => allows(rule, need));
 }
 
-export function grantedBy(grants: readonly Grant[]): Need[] {
+export function grantedBy(grants: readonly Grant[]): Permission[] {
   return grants.flatMap(({ rules = [], namespace }) => needsOf(rules, namespace));
 }
 

@@ -9,10 +9,10 @@ import type { CheckResult } from '../../findings/check.js';
 import type { KubeReader } from '../../kube/client.js';
 import { discoverResources } from '../../kube/discovery.js';
 import { describeRef, refOf } from '../../kube/paths.js';
-import type { Need } from '../../kube/rbac.js';
+import type { Permission } from '../../kube/rbac.js';
 import type { Manifest, Node, PodSpec } from '../../kube/types.js';
 import { EDGE_LABEL } from '../../releases/keys.js';
-import { examineAccess, type Suspect } from './examine.js';
+import { type AccessSubject, examineAccess } from './examine.js';
 import { resolveNeed } from './needs.js';
 import {
   appliesTo,
@@ -28,7 +28,7 @@ import {
 /** What `check rbac` examines: yurtctl's components, the denials quoted in a log, or one workload. */
 export type RbacQuestion =
   | { about: 'components' }
-  | { about: 'denials'; denials: ReadonlyMap<string, readonly Need[]> }
+  | { about: 'denials'; denials: ReadonlyMap<string, readonly Permission[]> }
   | {
       about: 'workload';
       workload: WorkloadName;
@@ -54,7 +54,7 @@ export function checkRbac(context: Context, question: RbacQuestion): Promise<Che
 async function workloadSuspect(
   reader: KubeReader,
   { workload, namespace, needs, inAllNamespaces }: Extract<RbacQuestion, { about: 'workload' }> & { namespace: string },
-): Promise<Suspect[]> {
+): Promise<AccessSubject[]> {
   const ref = { ...workload, namespace };
   const object = await getWorkload(reader, ref);
   if (!needs) {
@@ -72,7 +72,7 @@ async function workloadSuspect(
   ];
 }
 
-async function componentSuspects(reader: KubeReader): Promise<Suspect[]> {
+async function componentSuspects(reader: KubeReader): Promise<AccessSubject[]> {
   const inventory = await readInventory(reader);
   if (!inventory) {
     throw usageError(
@@ -98,7 +98,7 @@ async function componentSuspects(reader: KubeReader): Promise<Suspect[]> {
 }
 
 /** Every hub has its rights through the same group, so checking one node's hub covers all. */
-export function hubSuspect(inventory: Inventory, node: string): Suspect & { needs: Need[] } {
+export function hubSuspect(inventory: Inventory, node: string): AccessSubject & { needs: Permission[] } {
   const identity = identityOf(`system:node:${node}`);
   return {
     label: `YurtHub, as ${identity.user}`,
@@ -111,7 +111,7 @@ function componentsOf({ settings }: Inventory): Manifest[] {
   return renderComponents(settings);
 }
 
-function neededBy(identity: Identity, { grants }: Policy): Need[] {
+function neededBy(identity: Identity, { grants }: Policy): Permission[] {
   return grantedBy(grants.filter((grant) => appliesTo(grant, identity)));
 }
 
@@ -120,7 +120,7 @@ function identityOfPods({ metadata: { namespace = '' }, spec }: Manifest): Ident
   return identityOfAccount({ namespace, name: (template?.spec ?? own).serviceAccountName || 'default' });
 }
 
-function suspectOf(object: Manifest, needs: readonly Need[] | undefined): Suspect {
+function suspectOf(object: Manifest, needs: readonly Permission[] | undefined): AccessSubject {
   const workload = object.apiVersion === 'apps/v1' ? `${object.kind.toLowerCase()}/${object.metadata.name}` : undefined;
   return { label: describeRef(refOf(object)), identity: identityOfPods(object), needs, workload };
 }

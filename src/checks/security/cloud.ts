@@ -3,13 +3,13 @@ import { requiredTermsOf } from '../../cluster/pods/pods.js';
 import type { Check, Finding } from '../../findings/check.js';
 import type { Deployment, NodeSelectorTerm, PodSpec } from '../../kube/types.js';
 import { TUNNEL_SERVER } from '../../releases/keys.js';
-import { byConvertingAnew, byFlag, type Exposure, type Fix, isOurs, severityOf } from './exposure.js';
+import { byConvertingAnew, byFlag, type Fix, isOurs, type SecurityInput, severityOf } from './input.js';
 
 const TUNNEL_PORT = '10263';
 
 const podOf = ({ spec }: Deployment): PodSpec | undefined => spec?.template.spec;
 
-function byConfining(input: Exposure, otherwise: Fix): Fix {
+function byConfining(input: SecurityInput, otherwise: Fix): Fix {
   return byFlag(input, ({ settings, repairCommand }) =>
     settings.confineNodes
       ? otherwise
@@ -19,7 +19,7 @@ function byConfining(input: Exposure, otherwise: Fix): Fix {
 
 const AS_EDITED = 'If it has been edited, delete it, and run `yurtctl convert` to make it again.';
 
-export const tunnelCheck: Check<Exposure> = {
+export const tunnelCheck: Check<SecurityInput> = {
   name: 'security-tunnel',
   title: 'the tunnel, if there is one, takes requests only from its own host',
   problem: 'the tunnel takes requests from other hosts',
@@ -53,7 +53,7 @@ function isPinned(pod: PodSpec | undefined): boolean {
   );
 }
 
-export const placementCheck: Check<Exposure> = {
+export const placementCheck: Check<SecurityInput> = {
   name: 'security-placement',
   title: 'no edge node can draw a cloud component, and so its token',
   problem: 'an edge node can draw a cloud component, and so its token',

@@ -3,12 +3,12 @@ import { hubsBehind } from '../../engine/convergence.js';
 import type { Check, Finding } from '../../findings/check.js';
 import { releaseNamed } from '../../releases/index.js';
 import { APPROVER, NAMESPACE, PUBLIC_NAMESPACE } from '../../releases/keys.js';
-import { sample, shellLine } from '../../text.js';
+import { shellLine, shortList } from '../../text.js';
 import { accountsIn, describeNamed, type Grant, hasRuleFor, type Policy } from '../rbac/policy.js';
-import { byConvertingAnew, byFlag, type Exposure, type Fix, isOurGrant, isOurs, severityOf } from './exposure.js';
+import { byConvertingAnew, byFlag, type Fix, isOurGrant, isOurs, type SecurityInput, severityOf } from './input.js';
 
 /** The input of the security checks that also read RBAC. */
-export type Rights = Exposure & { policy: () => Promise<Policy> };
+export type Rights = SecurityInput & { policy: () => Promise<Policy> };
 
 const APPROVAL = { verb: 'update', group: 'certificates.k8s.io', resource: 'certificatesigningrequests/approval' };
 const LISTING = { verb: 'list', group: '', resource: 'configmaps' };
@@ -72,7 +72,7 @@ export const apiServerNameCheck: Check<Rights> = {
       return {
         severity: 'error',
         message,
-        remedy: `It ends once these hosts sign their own hub's certificate: ${sample(behind)}. Convert them:`,
+        remedy: `It ends once these hosts sign their own hub's certificate: ${shortList(behind)}. Convert them:`,
         command: 'yurtctl convert',
       };
     return isOurs(approver)
@@ -119,7 +119,7 @@ function fixForOwnGrant(input: Rights): Fix {
     const behind = hubsBehind(nodes, inventory).map(({ name }) => name);
     if (settings.hubNamespace !== NAMESPACE && behind.length === 0)
       return { remedy: 'Every hub has moved, so take the right away:', command: repairCommand() };
-    const waiting = settings.hubNamespace === NAMESPACE ? '' : ` It stays for ${sample(behind)}.`;
+    const waiting = settings.hubNamespace === NAMESPACE ? '' : ` It stays for ${shortList(behind)}.`;
     return {
       remedy:
         `Move the hubs' ConfigMap, which restarts each hub and kubelet, and no workload. The right goes with the last hub.${waiting}`.replace(

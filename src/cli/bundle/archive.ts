@@ -4,7 +4,7 @@ import { basename } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { createGzip } from 'node:zlib';
 import { pack } from 'tar-stream';
-import { explain, messageOf, Refusal, YurtctlError } from '../../errors.js';
+import { messageOf, Refusal, toYurtctlError, YurtctlError } from '../../errors.js';
 import { printableLog } from '../../terminal.js';
 import { quoted } from '../../text.js';
 import { formatDocument } from '../documents.js';
@@ -13,7 +13,7 @@ import { Redactor } from './redactor.js';
 const NEEDS_ROLE = 'Use credentials with the role that `yurtctl manifests --role operator` prints.';
 
 /** Something that could not be collected for the support bundle. `-o json` prints this as it is. */
-export interface Gap {
+export interface MissingItem {
   what: string;
   reason: string;
   message: string;
@@ -23,7 +23,7 @@ export interface Gap {
 /** A support bundle's tar.gz. All content goes through this class, so that nothing enters unredacted. */
 export class Archive {
   redactor = new Redactor();
-  readonly gaps: Gap[] = [];
+  readonly gaps: MissingItem[] = [];
   private readonly tar = pack();
 
   private constructor(private readonly folder: string) {}
@@ -69,7 +69,7 @@ export class Archive {
     try {
       return await work();
     } catch (error) {
-      const { code: reason, message, hint } = explain(error);
+      const { code: reason, message, hint } = toYurtctlError(error);
       if (reason === 'Interrupted') throw error;
       this.gaps.push({
         what,

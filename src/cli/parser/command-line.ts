@@ -4,7 +4,7 @@ import { badValue } from '../../flags/forms.js';
 import { type FlagToken, splitArguments } from '../../flags/pflag.js';
 import { didYouMean, quoted, withoutSecrets } from '../../text.js';
 import { flagsOf } from '../command-spec.js';
-import { type Command, findCommand, type Given, withVariants } from '../command.js';
+import { type Command, findCommand, type FlagValues, withVariants } from '../command.js';
 import type { Io } from '../io.js';
 
 const SWITCH_VALUES: ReadonlyMap<string, boolean> = new Map([
@@ -38,7 +38,7 @@ function tokenize(commands: readonly Command[], argv: readonly string[]): { word
 }
 
 /** Reads a few flags without validation, so that even a refused command line gets its error in the requested format. */
-export function peek(
+export function peekFlags(
   commands: readonly Command[],
   argv: readonly string[],
 ): {
@@ -61,7 +61,7 @@ export function peek(
 export interface CommandLine {
   command?: Command;
   operands: string[];
-  given: Given;
+  given: FlagValues;
   warnings: string[];
 }
 
@@ -83,7 +83,7 @@ export function parseCommandLine(commands: readonly Command[], argv: readonly st
   }
 
   const known = new Map([...BUILT_IN, ...ownFlagsOf(command)].map((flag) => [flag.name, flag]));
-  const given: Given = new Map(tokens.words[0] === 'help' ? [['help', ['true']]] : []);
+  const given: FlagValues = new Map(tokens.words[0] === 'help' ? [['help', ['true']]] : []);
   for (const token of tokens.flags.map((typed) => withoutNegation(typed, known))) {
     const flag = known.get(token.name);
     // A short flag may have matched another command's flag of the same name, so the spelling is checked too.

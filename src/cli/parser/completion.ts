@@ -1,4 +1,4 @@
-import type { Offers } from '../../flags/flag.js';
+import type { Completions } from '../../flags/flag.js';
 import { splitArguments } from '../../flags/pflag.js';
 import { flagsOf } from '../command-spec.js';
 import { type Command, findCommand } from '../command.js';
@@ -27,7 +27,7 @@ function rejoined(words: readonly string[]): string[] {
   );
 }
 
-function offerFor(commands: readonly Command[], line: readonly string[]): Offers {
+function offerFor(commands: readonly Command[], line: readonly string[]): Completions {
   const [before, typed] = [line.slice(0, -1), line.at(-1) ?? ''];
   const flags = flagsOf(findCommand(commands, withoutHelp(splitArguments(before, flagsOf(undefined)).words)).command);
   const longForms = flags.map(({ name }) => `--${name}`);

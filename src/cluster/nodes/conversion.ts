@@ -1,4 +1,4 @@
-import { explain } from '../../errors.js';
+import { toYurtctlError } from '../../errors.js';
 import type { Labels } from '../../kube/types.js';
 import { EDGE_LABEL, OFF_HUB, POOL_LABEL } from '../../releases/keys.js';
 import type { Problem } from '../../results.js';
@@ -30,7 +30,7 @@ export function readRecord(node: NodeInfo): { record?: NodeRecord; damage?: Prob
   try {
     return { record: recordOf(node) };
   } catch (error) {
-    const { code: reason, message, hint } = explain(error);
+    const { code: reason, message, hint } = toYurtctlError(error);
     return { damage: { reason, message, hint } };
   }
 }
@@ -40,7 +40,7 @@ export function edgeLabels(pool: string): Labels {
 }
 
 /** Returns the nodes whose kubelet is behind a hub that yurtctl installed, each with its record. */
-export function onHubs<N extends NodeInfo>(nodes: readonly N[]): (N & { record: EdgeRecord })[] {
+export function nodesBehindHubs<N extends NodeInfo>(nodes: readonly N[]): (N & { record: EdgeRecord })[] {
   return nodes.flatMap((node) => {
     const { record } = readRecord(node);
     return record?.role === 'edge' && isOnHub(node, record) ? [{ ...node, record }] : [];

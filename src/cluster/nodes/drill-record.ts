@@ -1,5 +1,5 @@
 import * as v from 'valibot';
-import { explain } from '../../errors.js';
+import { toYurtctlError } from '../../errors.js';
 import { DRILL, DRILL_REPORT } from '../../releases/keys.js';
 import { parseStored, printStored } from '../../stored.js';
 import type { NodeInfo } from './nodes.js';
@@ -47,7 +47,7 @@ export function drillOf({ name, annotations }: NodeInfo): DrillRecord | undefine
   try {
     return parseStored(`Annotation ${DRILL} of node ${name}`, annotations[DRILL], DRILL_FORMAT, drillRecord);
   } catch (error) {
-    if (explain(error).code === 'DamagedRecord') return undefined;
+    if (toYurtctlError(error).code === 'DamagedRecord') return undefined;
     throw error;
   }
 }

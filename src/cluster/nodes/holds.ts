@@ -7,7 +7,7 @@ import { collectionPath, describeRef, objectPath } from '../../kube/paths.js';
 import type { ConfigMap } from '../../kube/types.js';
 import { NAMESPACE } from '../../releases/keys.js';
 import { parseStored, printStored } from '../../stored.js';
-import { count, quoted, sample } from '../../text.js';
+import { count, quoted, shortList } from '../../text.js';
 import { fieldsFor, textIn } from '../objects/stored-text.js';
 
 // Holds have a ConfigMap of their own. They may come before the inventory and outlast it, they must outlast a Node that
@@ -133,6 +133,6 @@ export function describeHold({ reason, by, at }: Pick<Hold, 'reason' | 'by' | 'a
 }
 
 export function describeScope({ reason, nodes, pools, fleet }: NewHold): string {
-  const whole = fleet ? 'the fleet, now ' : pools.length > 0 ? `${sample(pools, 3)}, now ` : '';
+  const whole = fleet ? 'the fleet, now ' : pools.length > 0 ? `${shortList(pools, 3)}, now ` : '';
   return `${quoted(reason)} on ${whole}${count(nodes.length, 'node')}`;
 }

@@ -3,7 +3,7 @@ import { formatDuration } from '../../duration.js';
 import { CERTIFICATES } from '../../releases/keys.js';
 import { parseJson } from '../../stored.js';
 import { isoSeconds } from '../../text.js';
-import { onHubs } from './conversion.js';
+import { nodesBehindHubs } from './conversion.js';
 import type { NodeInfo } from './nodes.js';
 
 export const DAY_MS = 86_400_000;
@@ -28,7 +28,7 @@ export interface Horizon {
 
 /** Returns undefined if the node is not on a hub, or its host has not reported its certificates. */
 export function horizonOf(node: NodeInfo, now: number): Horizon | undefined {
-  return onHubs([node]).length > 0 ? horizonIn(node.annotations[CERTIFICATES], now) : undefined;
+  return nodesBehindHubs([node]).length > 0 ? horizonIn(node.annotations[CERTIFICATES], now) : undefined;
 }
 
 export function horizonIn(told: string | undefined, now: number): Horizon | undefined {

@@ -13,13 +13,13 @@ export interface Repairable extends Problem {
   repair?: () => { remedy: string; commandFor: CommandFor };
 }
 
-export function onThese(command: 'convert' | 'revert', ...flags: string[]): CommandFor {
+export function commandForNodes(command: 'convert' | 'revert', ...flags: string[]): CommandFor {
   return (nodes) => shellLine('yurtctl', command, ...flags, '--edge-nodes', nodes.join());
 }
 
 /** The command that makes convert run a servant again on nodes that it considers converted. */
 export const reconvert: CommandFor = (nodes) =>
-  `${shellLine('kubectl', 'annotate', '--overwrite', 'node', ...nodes, `${OFF_HUB}=repair`)} && ${onThese('convert')(nodes)}`;
+  `${shellLine('kubectl', 'annotate', '--overwrite', 'node', ...nodes, `${OFF_HUB}=repair`)} && ${commandForNodes('convert')(nodes)}`;
 
 export function repairable(
   node: string,

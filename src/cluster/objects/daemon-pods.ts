@@ -3,7 +3,7 @@ import type { KubeReader } from '../../kube/client.js';
 import { collectionPath, describeRef, objectPath } from '../../kube/paths.js';
 import type { DaemonSet, Event, Manifest, Node, ObjectRef, Pod, Taint } from '../../kube/types.js';
 import { count } from '../../text.js';
-import { explainWait, type Patience, stuckDetector } from '../../waiting.js';
+import { explainWait, stuckDetector, type WaitOptions } from '../../waiting.js';
 import { type NodeIdentity, type NodeInfo, NODES_PATH, slimNode } from '../nodes/nodes.js';
 import { matchesNode, untoleratedTaints } from '../pods/placement.js';
 import { listPodsOf, type PodInfo, requiredTermsOf, slimPod } from '../pods/pods.js';
@@ -67,7 +67,7 @@ export function isRolledOut(object: Manifest): boolean {
 }
 
 /** Returns the nodes, among `nodes`, that have no ready, up-to-date pod of the DaemonSet, each with the reason. */
-export async function daemonGaps(
+export async function nodesMissingDaemonPod(
   podsOf: DaemonPods,
   object: Manifest,
   nodes: readonly string[],
@@ -106,7 +106,7 @@ export async function waitForDaemonPods(
   reader: KubeReader,
   ref: ObjectRef,
   nodes: readonly NodeIdentity[],
-  { timeoutMs, signal, emit }: Patience,
+  { timeoutMs, signal, emit }: WaitOptions,
 ): Promise<Map<string, string | undefined>> {
   const [tell, isStuck] = [explainWait(emit, describeRef(ref)), stuckDetector()];
   const startedAt = reader.serverNow();
@@ -118,7 +118,7 @@ export async function waitForDaemonPods(
 
   const isDecided = async (): Promise<boolean> => {
     const object = await reader.get<Manifest>(objectPath(ref));
-    const gaps = [...(await daemonGaps((one) => listDaemonPods(reader, one), object, [...uids.keys()]))];
+    const gaps = [...(await nodesMissingDaemonPod((one) => listDaemonPods(reader, one), object, [...uids.keys()]))];
     if (gaps.length > 0 && Date.now() - listedAt > LIST_NODES_EVERY_MS)
       [isOnline, listedAt] = [new Map((await reader.list(NODES_PATH, {}, ifSame)).items), Date.now()];
     const refusal = gaps.some(([, gap]) => gap === NO_POD) ? await lastRefusal(reader, object, startedAt) : undefined;

@@ -6,8 +6,8 @@ import type { KubeClient } from '../../kube/client.js';
 import { findPath } from '../../kube/discovery.js';
 import { describeRef, objectPath, refOf } from '../../kube/paths.js';
 import type { Manifest } from '../../kube/types.js';
-import { sample } from '../../text.js';
-import { explainWait, type Patience } from '../../waiting.js';
+import { shortList } from '../../text.js';
+import { explainWait, type WaitOptions } from '../../waiting.js';
 import { readyNodeNames } from '../nodes/nodes.js';
 import { listPodsOf } from '../pods/pods.js';
 
@@ -20,7 +20,7 @@ const WAITS_FOR_PODS = 'foregroundDeletion';
 export async function deleteObject(
   client: KubeClient,
   object: Manifest,
-  patience: Patience,
+  patience: WaitOptions,
   leavesPods = false,
 ): Promise<void> {
   const { timeoutMs, signal, emit } = patience;
@@ -58,7 +58,7 @@ async function askForDeletion(
   client: KubeClient,
   path: string,
   object: Manifest,
-  { timeoutMs, signal, leavesPods }: Patience & { leavesPods: boolean },
+  { timeoutMs, signal, leavesPods }: WaitOptions & { leavesPods: boolean },
   tell: (why: string) => void,
 ): Promise<boolean> {
   const options =
@@ -88,7 +88,7 @@ async function letGoOfOfflinePods(client: KubeClient, workload: Manifest): Promi
     readyNodeNames(client),
   ]);
   const stopping = hosts.filter((node) => online.has(node));
-  if (stopping.length > 0) return `its pods are stopping on ${sample(stopping.sort(), 3)}`;
+  if (stopping.length > 0) return `its pods are stopping on ${shortList(stopping.sort(), 3)}`;
   if (hosts.length === 0) return "kube-controller-manager's garbage collector has not finished with it";
   // Deleting again, with background propagation, removes the finalizer.
   await client.delete(objectPath(refOf(workload)), { uid: workload.metadata.uid });

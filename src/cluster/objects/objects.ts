@@ -11,7 +11,7 @@ import { APPLIED_HASH } from '../../releases/keys.js';
 export type LiveObjects = ReadonlyMap<string, Manifest>;
 
 export async function readObjects(reader: KubeReader, refs: readonly ObjectRef[]): Promise<LiveObjects> {
-  const found = await mapConcurrently(refs, reader.width, async (ref) => {
+  const found = await mapConcurrently(refs, reader.concurrency, async (ref) => {
     const path = await findPath(reader, ref);
     return path === undefined ? undefined : reader.find<Manifest>(path);
   });

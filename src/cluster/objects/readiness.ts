@@ -4,7 +4,7 @@ import { YurtctlError } from '../../errors.js';
 import type { KubeReader } from '../../kube/client.js';
 import { describeRef, objectPath } from '../../kube/paths.js';
 import type { CustomResourceDefinition, DaemonSet, Deployment, Manifest, ObjectRef, Pod } from '../../kube/types.js';
-import { explainWait, type Patience, stuckDetector } from '../../waiting.js';
+import { explainWait, stuckDetector, type WaitOptions } from '../../waiting.js';
 import { listPodsOf } from '../pods/pods.js';
 import { cannotStart, describeTrouble, isReady, PULL_FAILURES, troubleOf } from '../pods/trouble.js';
 
@@ -29,7 +29,7 @@ export function whyNotReady(object: Manifest): string | undefined {
 export async function waitUntilReady(
   reader: KubeReader,
   ref: ObjectRef,
-  { timeoutMs, signal, emit }: Patience,
+  { timeoutMs, signal, emit }: WaitOptions,
 ): Promise<void> {
   const [tell, isStuck] = [explainWait(emit, describeRef(ref)), stuckDetector()];
   let why: string | undefined;

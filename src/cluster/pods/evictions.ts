@@ -3,7 +3,7 @@ import { unlessStatus } from '../../kube/api-error.js';
 import type { KubeClient, KubeReader } from '../../kube/client.js';
 import { collectionPath, podPath } from '../../kube/paths.js';
 import type { Pod, PodDisruptionBudget } from '../../kube/types.js';
-import { explainWait, type Patience, stuckDetector } from '../../waiting.js';
+import { explainWait, stuckDetector, type WaitOptions } from '../../waiting.js';
 import { evict } from './changes.js';
 import { matchesLabels } from './placement.js';
 import { type PodInfo, podName } from './pods.js';
@@ -12,7 +12,7 @@ import { type PodInfo, podName } from './pods.js';
 export async function evictPods(
   client: KubeClient,
   pods: readonly PodInfo[],
-  { timeoutMs, signal, emit }: Patience,
+  { timeoutMs, signal, emit }: WaitOptions,
   mayGoOn = (): boolean => true,
 ): Promise<PodInfo[]> {
   const [tell, isStuck] = [explainWait(emit, `the eviction of pods on ${pods[0]?.node ?? ''}`), stuckDetector()];

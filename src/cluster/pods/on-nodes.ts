@@ -25,5 +25,5 @@ export async function listPodsOn<S>(
     return (await listEveryPod(reader, ifWanted, fields)).items;
   }
   const listOn = async (node: string): Promise<S[]> => (await reader.list(PODS_PATH, lastSeenOn(node), slim)).items;
-  return (await mapConcurrently(nodes, reader.width, listOn)).flat();
+  return (await mapConcurrently(nodes, reader.concurrency, listOn)).flat();
 }

@@ -3,7 +3,7 @@ import { unlessStatus } from '../../kube/api-error.js';
 import type { KubeReader } from '../../kube/client.js';
 import { objectPath, podPath } from '../../kube/paths.js';
 import type { Manifest, Pod } from '../../kube/types.js';
-import { explainWait, type Patience, stuckDetector } from '../../waiting.js';
+import { explainWait, stuckDetector, type WaitOptions } from '../../waiting.js';
 import type { NodeInfo } from '../nodes/nodes.js';
 import { type AwaitedPods, CONTROLLERS } from '../nodes/record.js';
 import { hostsOf } from '../objects/daemon-pods.js';
@@ -46,7 +46,7 @@ export function withoutPresent(recorded: AwaitedPods, present: readonly PodInfo[
 export async function awaitSuccessors(
   reader: KubeReader,
   restart: Restart,
-  { timeoutMs, signal, emit }: Patience,
+  { timeoutMs, signal, emit }: WaitOptions,
 ): Promise<string | undefined> {
   const [tell, isStuck] = [explainWait(emit, `the restarted pods of ${restart.node.name}`), stuckDetector()];
   let awaited = restart.pods;

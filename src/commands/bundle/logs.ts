@@ -2,12 +2,12 @@ import { randomUUID } from 'node:crypto';
 import { text as readText } from 'node:stream/consumers';
 import type { Archive } from '../../cli/bundle/archive.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
-import { explain, YurtctlError } from '../../errors.js';
+import { toYurtctlError, YurtctlError } from '../../errors.js';
 import type { KubeReader } from '../../kube/client.js';
 import { podPath } from '../../kube/paths.js';
 import type { Pod } from '../../kube/types.js';
 import { containerOutput } from '../../servant/log-collector/container-log.js';
-import type { LogCollector, Order } from '../../servant/log-collector/index.js';
+import type { LogCollector, LogRequest } from '../../servant/log-collector/index.js';
 import { logOf, type Part, PARTS_OF_A_HOST } from '../../servant/log-collector/parts.js';
 import { shellLine } from '../../text.js';
 
@@ -39,14 +39,14 @@ export function logsOf(pod: Pod): ContainerLog[] {
 export async function addNode(
   archive: Archive,
   collector: LogCollector,
-  order: Omit<Order, 'parts'>,
+  order: Omit<LogRequest, 'parts'>,
   containers: readonly ContainerLog[],
 ): Promise<NodeInfo> {
   const own = PARTS_OF_A_HOST.map(([file, part]) => ({ file: `nodes/${order.node.name}/${file}`, part }));
   const wanted = [...own, ...containers];
   const boundary = randomUUID();
-  const parcel = await collector.fetch({ ...order, boundary, parts: wanted.map(({ part }) => part) });
-  const [, ...contents] = (await readText(limited(parcel))).split(`\n${boundary}\n`);
+  const download = await collector.fetch({ ...order, boundary, parts: wanted.map(({ part }) => part) });
+  const [, ...contents] = (await readText(limited(download))).split(`\n${boundary}\n`);
   for (const [index, { file, part }] of wanted.entries()) {
     const content = contents[index] ?? '';
     archive.addText(file, part[0] === 'container' ? await readText(containerOutput([Buffer.from(content)])) : content);
@@ -59,7 +59,7 @@ export async function addLogByApi(
   archive: Archive,
   reader: KubeReader,
   { pod: { metadata, spec }, container, isPrevious, file }: ContainerLog,
-  { sinceMs, tail = -1 }: Pick<Order, 'sinceMs' | 'tail'>,
+  { sinceMs, tail = -1 }: Pick<LogRequest, 'sinceMs' | 'tail'>,
 ): Promise<void> {
   const { namespace = '', name } = metadata;
   const query = {
@@ -70,7 +70,7 @@ export async function addLogByApi(
     const log = reader.download(`${podPath({ namespace, name })}/log`, query, KUBELET_ANSWERS_MS);
     archive.addText(file, await readText(limited(log)));
   } catch (error) {
-    const { code, message } = explain(error);
+    const { code, message } = toYurtctlError(error);
     if (code === 'Forbidden') throw error;
     const words = [spec?.nodeName ?? '', '--pod', `${namespace}/${name}`, '-c', container];
     const line = shellLine('yurtctl', 'logs', ...words, ...(isPrevious ? ['--previous'] : []));

@@ -36,7 +36,7 @@ export async function addObjects(archive: Archive, reader: KubeReader, nodes: Re
   );
   const objects = await readEach(archive, reader, refs);
   const workloads = objects.filter(({ apiVersion }) => apiVersion === 'apps/v1');
-  const pods = await mapConcurrently(workloads, reader.width, async (workload) => {
+  const pods = await mapConcurrently(workloads, reader.concurrency, async (workload) => {
     const ifWanted = (pod: Pod): Pod | undefined =>
       workload.kind !== 'DaemonSet' || nodes.has(pod.spec?.nodeName ?? '') ? pod : undefined;
     return (
@@ -62,7 +62,7 @@ async function readEach(archive: Archive, reader: KubeReader, refs: readonly Obj
   const isPool = ({ kind }: ObjectRef): boolean => kind === 'NodePool';
   const found = await mapConcurrently(
     refs.filter((ref) => !isPool(ref)),
-    reader.width,
+    reader.concurrency,
     async (ref) => {
       const live = await archive.attempt(`${ref.kind} ${ref.name}`, () => readObjects(reader, [ref]));
       return [...(live?.values() ?? [])];

@@ -1,8 +1,8 @@
-import type { Gap } from '../../cli/bundle/archive.js';
+import type { MissingItem } from '../../cli/bundle/archive.js';
 import { groupBy } from '../../collections.js';
 import type { CheckResult } from '../../findings/check.js';
 import { VERSION } from '../../package.js';
-import { count, sample } from '../../text.js';
+import { count, shortList } from '../../text.js';
 
 /** What a support bundle holds and lacks. */
 export interface Contents {
@@ -12,7 +12,7 @@ export interface Contents {
   nodes: string[];
   /** A sentence on which nodes were asked, if yurtctl chose them because the fleet is large. */
   choice?: string;
-  gaps: Gap[];
+  gaps: MissingItem[];
 }
 
 const GUIDE = [
@@ -48,10 +48,10 @@ export function summaryText(contents: Contents, status: readonly string[], check
 
 export function contentLines({ nodes, choice, gaps }: Contents): string[] {
   return [
-    `Logs and state of ${count(nodes.length, 'node')}${nodes.length > 0 ? `: ${sample(nodes, 10)}` : ''}.`,
+    `Logs and state of ${count(nodes.length, 'node')}${nodes.length > 0 ? `: ${shortList(nodes, 10)}` : ''}.`,
     ...(choice ? [choice] : []),
     ...groupBy(gaps, ({ reason, hint }) => `${reason} ${hint}`).flatMap(([, same]) => [
-      `Missing: ${sample(
+      `Missing: ${shortList(
         same.map(({ what }) => what),
         10,
       )}`,

@@ -1,5 +1,5 @@
 import { MIN_OFFLINE } from '../../checks/offline/horizon.js';
-import type { Call } from '../../cli/call.js';
+import type { CommandRun } from '../../cli/call.js';
 import type { Command } from '../../cli/command.js';
 import { withContext } from '../../cli/context.js';
 import { FILENAME } from '../../conversion/file/format.js';
@@ -7,7 +7,7 @@ import { withFleetFile } from '../../conversion/file/read.js';
 import { CONVERSION_GROUPS, convertOptions } from '../../conversion/options.js';
 import { ROLLOUT_FLAGS, SELECTION_FLAGS } from '../../engine/options.js';
 import { asWarning, type CheckResult } from '../../findings/check.js';
-import { list, namesOf, orElse, toggle } from '../../flags/flag.js';
+import { list, namesOf, toggle, withDefault } from '../../flags/flag.js';
 import { ANY_TEXT } from '../../flags/forms.js';
 import { didYouMean, quoted } from '../../text.js';
 import { checkMetrics } from './metrics.js';
@@ -18,7 +18,10 @@ const MODE_FLAGS = {
   pre: toggle('pre', 'Check whether convert would work, even in a converted cluster'),
   onNodes: toggle('on-nodes', 'Also check each host, with privileged Jobs that are removed afterwards'),
   minOfflineMs: MIN_OFFLINE,
-  allowed: orElse('', list('allow', 'Checks whose failure counts only as a warning, such as offline-names', ANY_TEXT)),
+  allowed: withDefault(
+    '',
+    list('allow', 'Checks whose failure counts only as a warning, such as offline-names', ANY_TEXT),
+  ),
 };
 const INSPECTION_FLAGS = {
   concurrency: { ...ROLLOUT_FLAGS.concurrency, describe: 'Hosts checked at once' },
@@ -61,7 +64,7 @@ export const checkCommand: Command = {
 };
 
 /** Turns the failures that --allow names into warnings, for deliberate omissions. The sites' verdicts do not change. */
-function allowing(allowed: readonly string[], checks: readonly CheckResult[], call: Call): CheckResult[] {
+function allowing(allowed: readonly string[], checks: readonly CheckResult[], call: CommandRun): CheckResult[] {
   const names = checks.map(({ name }) => name);
   for (const name of allowed.filter((one) => !names.includes(one)))
     call.log(`warning: --allow names ${quoted(name)}, and no such check ran. ${didYouMean(name, names)}`.trimEnd());

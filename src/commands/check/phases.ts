@@ -6,7 +6,7 @@ import { upToDateCheck } from '../../checks/components/up-to-date.js';
 import { readEdgePods } from '../../checks/edge-pods.js';
 import { checkHosts, type HostInspection, HOSTS } from '../../checks/hosts/index.js';
 import type { FleetCheckInput } from '../../checks/input.js';
-import { mindingHolds } from '../../checks/nodes/holds.js';
+import { adjustForHolds } from '../../checks/nodes/holds.js';
 import { FLEET_CHECKS } from '../../checks/nodes/index.js';
 import { PLANNED_NODE_CHECKS } from '../../checks/nodes/planned.js';
 import { protectionCheck } from '../../checks/nodes/protection.js';
@@ -17,7 +17,7 @@ import { webhooksCheck } from '../../checks/preflight/admission.js';
 import { checkSecurity } from '../../checks/security/index.js';
 import { estimateTraffic, type SiteTraffic } from '../../checks/traffic.js';
 import { describeChange } from '../../cli/summary.js';
-import { onHubs } from '../../cluster/nodes/conversion.js';
+import { nodesBehindHubs } from '../../cluster/nodes/conversion.js';
 import type { CheckGroup } from '../../components/component.js';
 import { COMPONENTS } from '../../components/index.js';
 import { VERSION_CHANGE } from '../../conversion/defaults.js';
@@ -35,13 +35,13 @@ import { beforeAnyChange, Refusal, usageError } from '../../errors.js';
 import {
   type Check,
   type CheckResult,
-  examine,
+  commandForComponents,
   failedToCheck,
+  findingForNodes,
   notChecked,
-  onComponents,
-  onNodes,
   type Preflight,
   resultOf,
+  runChecks,
 } from '../../findings/check.js';
 import { unlessStatus } from '../../kube/api-error.js';
 import { releaseNamed } from '../../releases/index.js';
@@ -107,7 +107,7 @@ export function check(context: Context, options: CheckOptions): Promise<CheckRep
     }
     return {
       phase: isConverted ? 'after' : 'before',
-      checks: held ? results.map((result) => mindingHolds(result, held)) : results,
+      checks: held ? results.map((result) => adjustForHolds(result, held)) : results,
       sites: pools && siteVerdicts(results, pools.values(), fleet),
       ...{ context: cluster.context, pools, horizons, traffic },
     };
@@ -118,14 +118,14 @@ export function check(context: Context, options: CheckOptions): Promise<CheckRep
 async function before(cluster: Cluster, options: CheckOptions): Promise<Examination> {
   const results: CheckResult[] = [];
   const recordFindings: Preflight = async (checks, input) => {
-    results.push(...(await examine('Cluster', checks, input)));
+    results.push(...(await runChecks('Cluster', checks, input)));
     return [];
   };
   try {
     const { facts, planSummary, toConvert, inventory } = await PodCache.during((podCache) =>
       planOf(conversion(options, podCache, recordFindings), cluster),
     );
-    results.push(...(await examine('Nodes', PLANNED_NODE_CHECKS, { results: planSummary.nodes, toConvert })));
+    results.push(...(await runChecks('Nodes', PLANNED_NODE_CHECKS, { results: planSummary.nodes, toConvert })));
     return { results, hosts: { nodes: facts.nodes, targets: toConvert, settings: inventory.settings } };
   } catch (error) {
     if (error instanceof Refusal) throw error;
@@ -153,7 +153,7 @@ function matchesFile(options: CheckOptions): Check<Cluster> {
           message: `the file would change ${describeChange(change)}`,
           remedy,
         })),
-        onNodes(moving, { severity: 'error', message: 'the file puts these nodes in another pool', remedy }),
+        findingForNodes(moving, { severity: 'error', message: 'the file puts these nodes in another pool', remedy }),
       ];
     },
   };
@@ -177,11 +177,11 @@ async function after(cluster: Cluster, options: CheckOptions): Promise<Examinati
   const all = facts.nodes.items.map((node) => ({ ...node, nodeStatus: nodeStatusOf(node, snapshot) }));
   const nodes = all.filter(selectionOf(options.edgeNodes, facts));
   const selected = new Set(isNarrowed(options) ? nodes.map(({ name }) => name) : []);
-  const repairCommand = (...flags: string[]): string => onComponents(all, ...flags);
+  const repairCommand = (...flags: string[]): string => commandForComponents(all, ...flags);
   const pods = readEdgePods(reader, nodes, all.length);
   const unreadyPods = async (): Promise<ReadonlySet<string>> => (await pods).unready;
   const { settings } = inventory;
-  const edgeNodes = onHubs(nodes);
+  const edgeNodes = nodesBehindHubs(nodes);
   const input = {
     ...{
       ...snapshot,
@@ -195,15 +195,18 @@ async function after(cluster: Cluster, options: CheckOptions): Promise<Examinati
     ...{ nodes, allNodes: all, edgeNodes, poolOf: poolsOf(all), pods, unreadyPods },
   };
   const inspect = (group: CheckGroup, own: readonly Check<FleetCheckInput>[], about = nodes): Promise<CheckResult[]> =>
-    examine(group, [...own, ...COMPONENTS.flatMap(({ checks }) => checks?.[group] ?? [])], { ...input, nodes: about });
+    runChecks(group, [...own, ...COMPONENTS.flatMap(({ checks }) => checks?.[group] ?? [])], {
+      ...input,
+      nodes: about,
+    });
   const access = { reader, version, release: releaseNamed(settings.release), command: 'convert' } as const;
   const { servesSites } = access.release;
   const groups = await Promise.all([
-    examine('Cluster', [versionCheck], access),
+    runChecks('Cluster', [versionCheck], access),
     inspect('Cluster', [webhooksCheck, rolloutsCheck]),
-    examine('Cluster', options.file ? [matchesFile(options)] : [], cluster),
+    runChecks('Cluster', options.file ? [matchesFile(options)] : [], cluster),
     inspect('Components', [...COMPONENT_CHECKS, upToDateCheck(cluster), hubAccess], all),
-    examine('Nodes', [protectionCheck], { nodes: all, selected }),
+    runChecks('Nodes', [protectionCheck], { nodes: all, selected }),
     inspect('Nodes', FLEET_CHECKS),
     inspect('Autonomy', AUTONOMY_CHECKS),
     inspect('Offline', [...OFFLINE_CHECKS, ...(servesSites ? [horizonCheck(options.minOfflineMs)] : [])]),

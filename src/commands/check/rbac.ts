@@ -2,7 +2,7 @@ import { text as readAll } from 'node:stream/consumers';
 import { parseDenials } from '../../checks/rbac/forbidden.js';
 import { NEED_FORM } from '../../checks/rbac/needs.js';
 import { checkRbac, type RbacQuestion } from '../../checks/rbac/suspects.js';
-import type { Call } from '../../cli/call.js';
+import type { CommandRun } from '../../cli/call.js';
 import type { Command } from '../../cli/command.js';
 import { withContext } from '../../cli/context.js';
 import { parseWorkload, WORKLOAD_NAMESPACE } from '../../engine/objects/named-workload.js';
@@ -46,7 +46,7 @@ export const checkRbacCommand: Command = {
   },
 };
 
-async function rbacQuestion({ args, io }: Call): Promise<RbacQuestion> {
+async function rbacQuestion({ args, io }: CommandRun): Promise<RbacQuestion> {
   const { namespace, needs, inAllNamespaces, pasted } = args.readAll(FLAGS);
   const target = args.words.join('/');
   if (inAllNamespaces && !needs) throw usageError('--all-namespaces applies to --needs', 'Give both, or neither.');

@@ -1,7 +1,7 @@
 import { horizonLines } from '../../checks/offline/horizon.js';
 import { siteLines } from '../../checks/offline/sites.js';
 import { trafficLines } from '../../checks/traffic.js';
-import type { Call } from '../../cli/call.js';
+import type { CommandRun } from '../../cli/call.js';
 import { GLOBAL_FLAGS } from '../../cli/command-spec.js';
 import { EXIT, printError } from '../../cli/exit.js';
 import { junitOfChecks } from '../../cli/formats/junit.js';
@@ -19,7 +19,7 @@ type Shown = Pick<CheckReport, 'checks'> & Partial<Pick<CheckReport, 'phase' | '
 
 /** Prints the checks' results, or only `metrics` if they are given. Returns the exit code. */
 export function showChecks(
-  call: Call,
+  call: CommandRun,
   { checks: found, phase, sites, horizons, traffic }: Shown,
   metrics?: string,
 ): number {

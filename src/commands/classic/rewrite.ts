@@ -1,4 +1,4 @@
-import type { Command, Given } from '../../cli/command.js';
+import type { Command, FlagValues } from '../../cli/command.js';
 import type { Io } from '../../cli/io.js';
 import { formatDuration, parseDuration } from '../../duration.js';
 import { ROLLOUT_FLAGS } from '../../engine/options.js';
@@ -38,7 +38,7 @@ export function withClassic(command: Command): Command {
 }
 
 /** Rewrites the Go yurtctl's flags as today's, in place, and returns the warnings. */
-function translateClassic(given: Given, line: Line): string[] {
+function translateClassic(given: FlagValues, line: Line): string[] {
   const classic = classicFlagsOf(line.command, line.edgenode);
   // On these commands, --ignore-preflight-errors is kubeadm's flag.
   const drivesKubeadm = ['init', 'join', 'reset'].includes(line.command);
@@ -70,14 +70,14 @@ function translateClassic(given: Given, line: Line): string[] {
   return warnings;
 }
 
-function take(given: Given, name: string): string | undefined {
+function take(given: FlagValues, name: string): string | undefined {
   const value = given.get(name)?.at(-1);
   given.delete(name);
   return value;
 }
 
 /** In the Go yurtctl each list was one string, so the last one wins. That is easy to miss, hence the warning. */
-function keepLastLists(given: Given): string[] {
+function keepLastLists(given: FlagValues): string[] {
   return OLD_LISTS.flatMap((name) => {
     const values = given.get(name) ?? [];
     const last = values.at(-1);
@@ -88,7 +88,7 @@ function keepLastLists(given: Given): string[] {
   });
 }
 
-function translateHubTimeout(given: Given): string[] {
+function translateHubTimeout(given: FlagValues): string[] {
   const [name, jobFlag] = ['yurthub-healthcheck-timeout', 'wait-servant-job-timeout'];
   const text = take(given, name);
   if (text === undefined) return [];
@@ -102,7 +102,7 @@ function translateHubTimeout(given: Given): string[] {
   return [`--${name} cannot be kept: the hub gets ${formatDuration(jobMs * HUB_SHARE)}, 40% of --${jobFlag}.`];
 }
 
-function translateCheckNames(given: Given): string[] {
+function translateCheckNames(given: FlagValues): string[] {
   const flag = 'ignore-preflight-errors';
   const names = given.get(flag)?.flatMap((text) => text.split(/[\s,]+/));
   if (!names) return [];

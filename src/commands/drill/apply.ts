@@ -10,9 +10,9 @@ import { NOT_READY } from '../../engine/nodes/skip-reasons.js';
 import { DRILL, DRILL_REPORT } from '../../releases/keys.js';
 import type { NodeResult } from '../../results.js';
 import { taskOf } from '../../servant/actions.js';
-import { duringInspection } from '../../servant/inspection.js';
+import { withRunConfigMap } from '../../servant/inspection.js';
 import { Servants } from '../../servant/servants.js';
-import { isoSeconds, sample } from '../../text.js';
+import { isoSeconds, shortList } from '../../text.js';
 import { collect, NOT_BACK } from './collect.js';
 import { nodejsFor } from './nodejs.js';
 import { digestOf, type DrillOptions } from './options.js';
@@ -39,7 +39,7 @@ export async function applyDrill(plan: DrillPlan, session: Session, options: Dri
   const patience = { serverMinor, timeoutMs: options.jobTimeoutMs, signal, emit };
   const lost: string[] = [];
 
-  await duringInspection(client, serverMinor, 'drill', (inspection) =>
+  await withRunConfigMap(client, serverMinor, 'drill', (inspection) =>
     Servants.during(client, nodes, { ...patience, inspection }, async (servants) => {
       const run = { ...common, servants, services };
       emit({ type: 'rollout', total: plan.sites.flatMap((site) => site.nodes).length });
@@ -67,7 +67,7 @@ function isLost({ reason, drill }: NodeResult): boolean {
 }
 
 function leftOut(name: string, lost: readonly string[]): NodeResult {
-  const message = `${sample(lost)} did not come back, so no further site was cut`;
+  const message = `${shortList(lost)} did not come back, so no further site was cut`;
   return { name, role: 'edge', state: 'not-started', reason: 'Halted', message, hint: 'Deal with that first.' };
 }
 
@@ -105,7 +105,7 @@ async function drillSite(site: Site, run: Run): Promise<NodeResult[]> {
     if ('state' in ending) return finish(ending);
     // A peer left online could reach the cloud for this node, so no cut starts. The armed host times out by itself.
     if (unarmed.length > 0) {
-      const message = `${sample(unarmed)} could not be armed, so the site was not cut`;
+      const message = `${shortList(unarmed)} could not be armed, so the site was not cut`;
       return finish(skipped(node.name, { reason: 'PeerNotArmed', message, hint: 'Deal with that first.' }));
     }
     const record = { ...ending, startedAt };
@@ -125,7 +125,7 @@ async function arm(node: HubNode, site: Site, run: Run): Promise<Omit<DrillRecor
   const pods = await drillPodsOn(client, name);
   const doomed = evictedIn(pods, options);
   if (doomed.length > 0) {
-    const message = `Kubernetes could evict ${sample(doomed)}`;
+    const message = `Kubernetes could evict ${shortList(doomed)}`;
     return skipped(name, { reason: 'PodsWouldBeEvicted', message, hint: EVICTION_HINT });
   }
 

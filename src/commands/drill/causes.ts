@@ -3,14 +3,14 @@ import type { HubNode } from '../../engine/nodes/on-hubs.js';
 import type { Problem } from '../../results.js';
 import { hasFeature, startsWithoutPull, whyUnsupportedOn } from '../../servant/features.js';
 import { type Feature, flagOf } from '../../settings/site.js';
-import { sample } from '../../text.js';
+import { shortList } from '../../text.js';
 
 /** What a drill tests. Each link depends on those before it, so the first broken one is the one to fix. */
 export const LINKS = ['hub', 'pods', 'addresses', 'names', 'services', 'probes', 'ready', 'kept'] as const;
 export type Link = (typeof LINKS)[number];
 
 /** What is known of a node's drill, for explaining a failure. */
-export interface Circumstances {
+export interface DrillContext {
   node: HubNode;
   record: DrillRecord;
   probes: readonly string[];
@@ -68,9 +68,9 @@ export function inconclusive(link: Link): Problem {
   };
 }
 
-export function causeOf(link: Link, broken: readonly string[], circumstances: Circumstances): Cause {
+export function causeOf(link: Link, broken: readonly string[], circumstances: DrillContext): Cause {
   const { node, probes } = circumstances;
-  const some = sample(broken, 3);
+  const some = shortList(broken, 3);
   switch (link) {
     case 'hub':
       if (!broken.includes('yurthub') && broken.includes('yurtctl-site'))
@@ -105,7 +105,7 @@ export function causeOf(link: Link, broken: readonly string[], circumstances: Ci
     case 'probes':
       return {
         reason: 'ProbeFailed',
-        message: `${sample(
+        message: `${shortList(
           broken.map((index) => probes[Number(index)] ?? index),
           3,
         )} did not answer`,
@@ -126,8 +126,8 @@ export function causeOf(link: Link, broken: readonly string[], circumstances: Ci
   }
 }
 
-function causeOfLostPods(broken: readonly string[], { node, record }: Circumstances): Cause {
-  const some = sample(broken, 3);
+function causeOfLostPods(broken: readonly string[], { node, record }: DrillContext): Cause {
+  const some = shortList(broken, 3);
   if (!record.reboot) {
     const hint =
       'See `yurtctl logs NODE --pod NAMESPACE/NAME --previous`. It, or its liveness probe, needs something outside the site.';
@@ -135,7 +135,7 @@ function causeOfLostPods(broken: readonly string[], { node, record }: Circumstan
   }
   const pulling = broken.filter((name) => record.pods?.some((pod) => pod.name === name && pod.pullsAlways));
   if (pulling.length > 0 && !startsWithoutPull(node)) {
-    const message = `${sample(pulling, 3)} did not come back, as it has imagePullPolicy Always`;
+    const message = `${shortList(pulling, 3)} did not come back, as it has imagePullPolicy Always`;
     return { reason: 'ImagePullAlways', message, hint: 'Set imagePullPolicy to IfNotPresent.', check: 'offline-pulls' };
   }
   const lost = { reason: 'PodNotBack', message: `${some} did not come back after the reboot, or kept crashing` };

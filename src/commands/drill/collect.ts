@@ -11,7 +11,7 @@ import type { NodeResult } from '../../results.js';
 import type { ServantInformers } from '../../servant/informers.js';
 import { explainWait } from '../../waiting.js';
 import type { DrillOptions } from './options.js';
-import { judge, resultOf, type Sighting } from './verdict.js';
+import { type DrillObservation, judge, resultOf } from './verdict.js';
 
 export const NOT_BACK = 'NotBack';
 // How long templates/servant/drill.sh lets a cut outlast its duration.
@@ -67,9 +67,9 @@ export async function collect(
   const ifStaying = ({ metadata }: Pod): string | undefined => (metadata.deletionTimestamp ? undefined : metadata.uid);
   const present = new Set((await client.list(PODS_PATH, lastSeenOn(name), ifStaying)).items);
   const isFresh = client.serverNow() < overdueAt + FRESH_FOR_MS;
-  const sightings: Sighting[] = [
+  const sightings: DrillObservation[] = [
     { link: 'ready', state: now.ready ? 'ok' : 'broken', subject: name },
-    ...(record.pods ?? []).map(({ name: subject, uid }): Sighting => {
+    ...(record.pods ?? []).map(({ name: subject, uid }): DrillObservation => {
       return { link: 'kept', state: present.has(uid) ? 'ok' : isFresh ? 'broken' : 'untested', subject };
     }),
   ];

@@ -2,7 +2,7 @@ import { HUB_SELECTION_FLAGS } from '../../engine/nodes/on-hubs.js';
 import { isNarrowed, PLAN_FLAGS, ROLLOUT_FLAGS } from '../../engine/options.js';
 import { usageError } from '../../errors.js';
 import type { Arguments } from '../../flags/arguments.js';
-import { type Form, list, notEmpty, orElse, repeated, toggle, value, type Values } from '../../flags/flag.js';
+import { list, notEmpty, repeated, toggle, value, type Values, type ValueType, withDefault } from '../../flags/flag.js';
 import { badValue, duration, textThat, wholeNumber } from '../../flags/forms.js';
 import { shortHash } from '../../hash.js';
 import { isRange } from './site.js';
@@ -10,7 +10,7 @@ import { isRange } from './site.js';
 const MOST_PROBES = 20;
 const LONGEST_URL = 2000;
 
-const PROBE_URL: Form<string> = {
+const PROBE_URL: ValueType<string> = {
   parse(text, flag) {
     // Credentials in the URL would be visible in the Job, and in curl's arguments on the host.
     if (/^[^/]*\/\/[^/?#]*@/.test(text))
@@ -26,14 +26,17 @@ const PROBE_URL: Form<string> = {
 };
 
 export const DRILL_FLAGS = {
-  durationMs: orElse('3m', value('duration', 'How long the cut lasts; with --reboot, from the boot', duration(15_000))),
+  durationMs: withDefault(
+    '3m',
+    value('duration', 'How long the cut lasts; with --reboot, from the boot', duration(15_000)),
+  ),
   reboot: toggle('reboot', 'Reboot each host during the cut'),
   withholdDhcp: toggle('withhold-dhcp', 'With --reboot: boot with no default route and no nameserver'),
   probes: notEmpty(
     repeated('probe', 'A URL that must answer a pod during the cut; repeatable', PROBE_URL),
     'Give a URL.',
   ),
-  siteRanges: orElse(
+  siteRanges: withDefault(
     '',
     list(
       'site-cidr',
@@ -46,8 +49,8 @@ export const DRILL_FLAGS = {
 export const PACE_FLAGS = {
   ...PLAN_FLAGS,
   yes: { ...PLAN_FLAGS.yes, describe: 'Do not ask for confirmation; needed without a terminal' },
-  canary: orElse('1', value('canary', 'Sites that go first, with --reboot', wholeNumber(0))),
-  sitesAtOnce: orElse('10', value('concurrency', 'Sites cut at once', wholeNumber(1))),
+  canary: withDefault('1', value('canary', 'Sites that go first, with --reboot', wholeNumber(0))),
+  sitesAtOnce: withDefault('10', value('concurrency', 'Sites cut at once', wholeNumber(1))),
   jobTimeoutMs: {
     ...ROLLOUT_FLAGS.jobTimeoutMs,
     describe: 'Time limit to arm a node, and for its return',

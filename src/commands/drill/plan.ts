@@ -6,14 +6,14 @@ import type { Plan } from '../../engine/change-cluster.js';
 import type { Cluster } from '../../engine/connect.js';
 import { type Facts, gatherFacts } from '../../engine/facts.js';
 import { skipped } from '../../engine/nodes/node-rollout.js';
-import { apartFromHeld, type HubNode, inventoryFor, requireOnHubs } from '../../engine/nodes/on-hubs.js';
+import { apartFromHeld, type HubNode, requireOnHubs, requireSiteInventory } from '../../engine/nodes/on-hubs.js';
 import { selectedIn, warnOfHolds } from '../../engine/nodes/selection.js';
 import { HELD } from '../../engine/nodes/skip-reasons.js';
 import { Refusal } from '../../errors.js';
 import { POOL_LABEL } from '../../releases/keys.js';
 import type { NodeResult, Problem } from '../../results.js';
 import type { Settings } from '../../settings/core.js';
-import { count, sample } from '../../text.js';
+import { count, shortList } from '../../text.js';
 import { digestOf, type DrillOptions } from './options.js';
 import { patienceOfPodsOn, type PodPatience } from './pods.js';
 import { type Site, sitesOf } from './site.js';
@@ -65,10 +65,10 @@ export async function observeForDrill({ reader }: Cluster, options: DrillOptions
   if (controlPlane.length > 0)
     throw new Refusal(
       'ControlPlane',
-      `A drill cuts off no control-plane node: ${sample(controlPlane)}`,
+      `A drill cuts off no control-plane node: ${shortList(controlPlane)}`,
       'Leave it out.',
     );
-  const { settings } = inventoryFor('drill', facts);
+  const { settings } = requireSiteInventory('drill', facts);
   const { free, held } = apartFromHeld(facts, selected, options.edgeNodes);
   // A drill that would test no node must not pass.
   if (free.length === 0 && held[0]) throw new Refusal(HELD, 'Every selected node is held', held[0].hint ?? '');
@@ -129,16 +129,16 @@ export function planDrill(observed: DrillObservation, options: DrillOptions): Dr
       options.durationMs < UNNOTICED_BELOW_MS &&
       'A cut of less than 1m may end before the control plane notices it.',
     superseded.length > 0 &&
-      `The uncollected result of an old drill, or of one with other flags, is dropped on ${sample(superseded.map(({ name }) => name))}.`,
+      `The uncollected result of an old drill, or of one with other flags, is dropped on ${shortList(superseded.map(({ name }) => name))}.`,
     online.length > 0 &&
-      `Part of a site stays online, and may hide what it needs of the cloud: ${sample(online.map(({ name }) => name))}.`,
+      `Part of a site stays online, and may hide what it needs of the cloud: ${shortList(online.map(({ name }) => name))}.`,
   ].filter((warning) => warning !== false);
   return {
     planSummary: { changes: [], nodes, objects: [], warnings, places: facts.places },
     hasWork: busy.size > 0,
     hazard:
       toCut.length > 0
-        ? `${options.reboot ? 'Cut off and reboot' : 'Cut off'} ${count(toCut.length, 'node')} (${sample(cutNames)})`
+        ? `${options.reboot ? 'Cut off and reboot' : 'Cut off'} ${count(toCut.length, 'node')} (${shortList(cutNames)})`
         : undefined,
     ...{ sites, facts, settings, underWay, id: resumed[0]?.id },
   };
@@ -170,5 +170,9 @@ function refuseEvictions(nodes: readonly HubNode[], pods: DrillObservation['pods
     evictedIn(pods.get(name) ?? [], options).map((pod) => `${pod} on ${name}`),
   );
   if (doomed.length > 0)
-    throw new Refusal('PodsWouldBeEvicted', `Kubernetes could evict ${sample(doomed)} during the drill`, EVICTION_HINT);
+    throw new Refusal(
+      'PodsWouldBeEvicted',
+      `Kubernetes could evict ${shortList(doomed)} during the drill`,
+      EVICTION_HINT,
+    );
 }

@@ -3,13 +3,13 @@ import { formatDuration } from '../../duration.js';
 import type { NodeResult } from '../../results.js';
 import { parseVerdict } from '../../servant/diagnosis.js';
 import { forNode } from '../../servant/hints.js';
-import { causeOf, type Circumstances, inconclusive, type Link, LINKS, unfinished } from './causes.js';
+import { causeOf, type DrillContext, inconclusive, type Link, LINKS, unfinished } from './causes.js';
 
 // A host that saves its time now and then boots a little in the past, and no harm comes of that.
 const HARMLESS_CLOCK_LAG_SECONDS = 3600;
 
 /** One thing that a drill tried or looked at. */
-export interface Sighting {
+export interface DrillObservation {
   link: string;
   state: string;
   subject: string;
@@ -18,8 +18,8 @@ export interface Sighting {
 /** Judges a drill from the host's report, which templates/servant/drill.sh writes, and from what the cluster shows. */
 export function judge(
   report: string | undefined,
-  fromCluster: readonly Sighting[],
-  circumstances: Circumstances,
+  fromCluster: readonly DrillObservation[],
+  circumstances: DrillContext,
 ): DrillOutcome {
   const said = parseVerdict(report ?? '');
   const sightings = [

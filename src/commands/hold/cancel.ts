@@ -4,7 +4,7 @@ import type { Session } from '../../engine/change-cluster.js';
 import { HOLDS_LAG_MS } from '../../engine/nodes/later-holds.js';
 import { collectionPath, objectPath } from '../../kube/paths.js';
 import { JOBS, listServantPods, SERVANTS, slimJob } from '../../servant/observed.js';
-import { sample } from '../../text.js';
+import { shortList } from '../../text.js';
 
 const CHANGING = ['convert', 'revert', 'renew'];
 
@@ -30,5 +30,5 @@ export async function cancelJobs({ client, report, signal }: Session, nodes: Rea
     });
   }
   const atWork = jobs.filter(({ uid }) => started.has(uid)).map(({ node }) => node);
-  if (atWork.length > 0) report.warn(`A servant is already at work on these, and will finish: ${sample(atWork)}.`);
+  if (atWork.length > 0) report.warn(`A servant is already at work on these, and will finish: ${shortList(atWork)}.`);
 }

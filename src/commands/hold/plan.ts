@@ -20,7 +20,7 @@ import { PLAN_FLAGS, type Selection } from '../../engine/options.js';
 import { Refusal } from '../../errors.js';
 import type { Values } from '../../flags/flag.js';
 import type { NodeResult } from '../../results.js';
-import { didYouMean, quoted, sample, shellLine } from '../../text.js';
+import { didYouMean, quoted, shellLine, shortList } from '../../text.js';
 
 export type HoldOptions = Selection & Values<typeof PLAN_FLAGS> & { fleet: boolean; reason?: string };
 
@@ -28,7 +28,8 @@ export function planHold(facts: Facts, options: HoldOptions, reason: string): Pl
   const scope = scopeOf(facts, options);
   const cloud = options.edgeNodes?.filter((name) => facts.places.get(name)?.role === 'cloud') ?? [];
   if (cloud.length > 0 || (scope.nodes.length + scope.pools.length === 0 && !scope.fleet)) {
-    const message = cloud.length > 0 ? `Cloud nodes cannot be held: ${sample(cloud)}` : 'No selected node is a worker';
+    const message =
+      cloud.length > 0 ? `Cloud nodes cannot be held: ${shortList(cloud)}` : 'No selected node is a worker';
     throw new Refusal('NotEdgeNode', message, 'No run changes the host of a cloud node. Leave those out.');
   }
   const hold = unlessPlaced(facts.holds, { ...scope, reason, reverts: false });

@@ -6,7 +6,7 @@ import type { ConvertOptions } from '../../conversion/options.js';
 import { connect } from '../../engine/connect.js';
 import { Refusal, YurtctlError } from '../../errors.js';
 import { type HostConfig, readHostConfig, refuseFaults } from '../../host/config/file.js';
-import { clearOfUsr, type InitConfig, initConfigOf } from '../../host/config/init.js';
+import { type InitConfig, initConfigOf, withWritableFlexVolumeDir } from '../../host/config/init.js';
 import { rangeFaults, whyRoomForOneNode } from '../../host/config/ranges.js';
 import { requireFit, requireRoot } from '../../host/fitness.js';
 import { hasReadOnlyUsr, planInstall } from '../../host/install.js';
@@ -136,7 +136,7 @@ async function planSteps(
   const versions = { kubeadm: version, kubelet: kubeletVersion, cluster: config.kubernetesVersion ?? version };
   // Given no version, kubeadm would ask the internet for one.
   const given = { ...config.documents.ClusterConfiguration, kubernetesVersion: versions.cluster };
-  const ClusterConfiguration = hasReadOnlyUsr() ? clearOfUsr(given) : given;
+  const ClusterConfiguration = hasReadOnlyUsr() ? withWritableFlexVolumeDir(given) : given;
   refuseFaults(file, rangeFaults(ClusterConfiguration, minorOf(version)));
   if (options.conversion) requireConvertible(versions.cluster, options.conversion.settings);
   const cramped = whyRoomForOneNode(ClusterConfiguration);

@@ -10,7 +10,7 @@ import { hasPassed } from '../../engine/pace/trials.js';
 import { asSettings, mergeSettings, requireKnownSettings, requireSupported } from '../../engine/settings.js';
 import { Refusal, usageError } from '../../errors.js';
 import { type Document, section } from '../../host/config/documents.js';
-import type { Invitation } from '../../host/config/join.js';
+import type { JoinCredentials } from '../../host/config/join.js';
 import { unlessStatus } from '../../kube/api-error.js';
 import type { KubeClient, KubeReader } from '../../kube/client.js';
 import { proxyFor } from '../../kube/config/proxy-choice.js';
@@ -20,7 +20,7 @@ import { releaseNamed } from '../../releases/index.js';
 import type { Settings } from '../../settings/core.js';
 import { hubConfigHash } from '../../settings/hub-hash.js';
 import { poolFor } from '../../settings/nodes.js';
-import { didYouMean, quoted, sample, shellLine } from '../../text.js';
+import { didYouMean, quoted, shellLine, shortList } from '../../text.js';
 
 // A new bootstrap token's signature appears in cluster-info a moment after the token is created.
 const SIGNING_MS = 10_000;
@@ -32,7 +32,7 @@ const KUBEADM_CONFIG_MAP = '/api/v1/namespaces/kube-system/configmaps/kubeadm-co
  */
 export async function invitedTarget(
   context: Context,
-  { endpoint, token, caCertHashes }: Invitation,
+  { endpoint, token, caCertHashes }: JoinCredentials,
 ): Promise<Target & { authorities: string[] }> {
   const { env, runProgram, signal } = context;
   const [server, place] = [new URL(`https://${endpoint}`), { file: 'the join command', dir: '/' }];
@@ -130,7 +130,7 @@ export async function requirePool(reader: KubeReader, settings: Settings, labels
   );
   const names = pools.map(({ metadata }) => metadata.name);
   if (names.includes(pool)) return;
-  const choices = names.length > 0 ? `Give --node-pool one of: ${sample(names)}. Or have` : 'Have';
+  const choices = names.length > 0 ? `Give --node-pool one of: ${shortList(names)}. Or have` : 'Have';
   throw new Refusal(
     'UnknownPool',
     `The cluster has no edge pool ${quoted(pool)}`,

@@ -1,4 +1,4 @@
-import { list, orElse, toggle, value, type Values } from '../../flags/flag.js';
+import { list, toggle, value, type Values, withDefault } from '../../flags/flag.js';
 import { oneOf, textThat, UNCHECKED } from '../../flags/forms.js';
 import { CA_HASH } from '../../host/config/schemas.js';
 import { isLabelKey } from '../../names.js';
@@ -18,7 +18,7 @@ export const FLAGS = {
   token: value('token', 'Bootstrap token. Put it in --cfg to keep it out of the process list', UNCHECKED),
   caCertHashes: list('discovery-token-ca-cert-hash', "sha256:HASH of the cluster's CA", formOf(CA_HASH)),
   skipsCaVerification: toggle('discovery-token-unsafe-skip-ca-verification', 'Trust whatever server answers'),
-  role: orElse('edge', value('node-type', 'edge or cloud', oneOf(['edge', 'cloud']))),
+  role: withDefault('edge', value('node-type', 'edge or cloud', oneOf(['edge', 'cloud']))),
   nodePool: { ...NODE_SETTINGS.nodePool, describe: 'NodePool to join, which must exist', shownDefault: 'as recorded' },
   labels: list('node-labels', 'Labels for the Node, as KEY=VALUE', LABEL),
   yurthub: { ...IMAGE_FLAGS.yurthub, describe: 'Image to take the hub from', shownDefault: 'as recorded' },

@@ -1,11 +1,11 @@
 import { StringDecoder } from 'node:string_decoder';
-import type { Call } from '../../cli/call.js';
+import type { CommandRun } from '../../cli/call.js';
 import type { Command } from '../../cli/command.js';
 import { withContext } from '../../cli/context.js';
 import { EXIT } from '../../cli/exit.js';
 import { type NodeInfo, NODES_PATH, slimNode } from '../../cluster/nodes/nodes.js';
 import { connected, type Context } from '../../engine/connect.js';
-import { COLLECTOR_FLAGS, ordersIn } from '../../engine/nodes/dispatch.js';
+import { COLLECTOR_FLAGS, logRequestBuilder } from '../../engine/nodes/dispatch.js';
 import { unknownNode } from '../../engine/nodes/selection.js';
 import { beforeAnyChange, usageError } from '../../errors.js';
 import { list, notEmpty, value, type Values } from '../../flags/flag.js';
@@ -66,7 +66,7 @@ export const logsCommand: Command = {
   },
 };
 
-function logOptions({ args }: Call): LogOptions {
+function logOptions({ args }: CommandRun): LogOptions {
   const options = { ...args.readAll({ ...SOURCE_FLAGS, ...COLLECTOR_FLAGS }), node: args.words[0] };
   const { node, units, pod, container, previous, sinceMs, tail } = options;
   if (!node && !pod) throw usageError('logs needs a node', 'Name one. `yurtctl get nodes` lists them.');
@@ -86,7 +86,7 @@ function fetchLog(context: Context, options: LogOptions, note: (line: string) =>
       const name = options.node || (found?.node ?? '');
       if (found && found.node !== name)
         throw usageError(`That pod is on ${found.node}, and not on ${quoted(name)}`, `Name ${found.node}.`);
-      const [node, orderFor] = await Promise.all([requireNode(client, name), ordersIn(cluster, options)]);
+      const [node, orderFor] = await Promise.all([requireNode(client, name), logRequestBuilder(cluster, options)]);
       return { ...orderFor(node), parts: [found?.part ?? journalOf(units)] };
     });
     const log = await collector.fetch(order);

@@ -1,4 +1,4 @@
-import type { Call } from '../../cli/call.js';
+import type { CommandRun } from '../../cli/call.js';
 import type { Command } from '../../cli/command.js';
 import { EXIT } from '../../cli/exit.js';
 import { thisMachine } from '../../cli/this-machine.js';
@@ -59,7 +59,7 @@ export const imagesCommand: Command = {
   },
 };
 
-function warnOfUnpaired(call: Call, images: readonly NeededImage[]): void {
+function warnOfUnpaired(call: CommandRun, images: readonly NeededImage[]): void {
   const unpaired = images.filter(({ source }) => !source).map(({ image }) => image);
   if (unpaired.length === images.length)
     call.log('warning: No image is in a mirror, so none is to be copied. Name one with --image-registry.');
@@ -74,7 +74,7 @@ function ofConversion(settings: Settings, piloted: string | undefined): NeededIm
   );
 }
 
-async function ofNewCluster({ args, io }: Call): Promise<NeededImage[]> {
+async function ofNewCluster({ args, io }: CommandRun): Promise<NeededImage[]> {
   const { file, artifacts, kubernetesVersion, cni, flannelRegistry } = args.readAll(INIT_FLAGS);
   const cluster = merged((await readHostConfig(file)).documents.ClusterConfiguration, { kubernetesVersion });
   const ofKubernetes = await kubernetesImages(thisMachine(io, io.trapSignals()), cluster, artifacts);

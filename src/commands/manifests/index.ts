@@ -1,4 +1,4 @@
-import type { Call } from '../../cli/call.js';
+import type { CommandRun } from '../../cli/call.js';
 import type { Command } from '../../cli/command.js';
 import { formatDocument } from '../../cli/documents.js';
 import { EXIT } from '../../cli/exit.js';
@@ -55,12 +55,12 @@ export const manifestsCommand: Command = {
   },
 };
 
-async function ofComponents(call: Call): Promise<Manifest[]> {
+async function ofComponents(call: CommandRun): Promise<Manifest[]> {
   const { args, file } = await withFleetFile(call);
   return offlineResult(call, args, (settings) => manifests(settings, file?.pools));
 }
 
-function ofRole(call: Call, role: RoleName): Manifest[] {
+function ofRole(call: CommandRun, role: RoleName): Manifest[] {
   call.noEffect(namesOf({ FILENAME, ...COMPONENT_OPTIONS }), 'on a role');
   call.log(`note: These are bound to the group ${groupOfRole(role)}.`);
   if (role === 'releaser') call.log("note: In the workload's namespace, bind that group to Kubernetes' own role edit.");

@@ -2,14 +2,14 @@ import type { Command } from '../../cli/command.js';
 import { withContext } from '../../cli/context.js';
 import { tableLines } from '../../cli/screen.js';
 import { VIEW_SELECTION_FLAGS } from '../../engine/options.js';
-import { orElse, value } from '../../flags/flag.js';
+import { value, withDefault } from '../../flags/flag.js';
 import { oneOf } from '../../flags/forms.js';
 import { NODE_OPERANDS, nodeFilter, nodeSpellings, type NodeUsage, topNodes } from './read.js';
 
 const BAR_WIDTH = 10;
 const UNKNOWN = '<unknown>';
 
-const SORT_BY = orElse(
+const SORT_BY = withDefault(
   'name',
   value('sort-by', 'cpu or memory, the fullest node first', oneOf(['name', 'cpu', 'memory'])),
 );

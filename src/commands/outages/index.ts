@@ -6,14 +6,14 @@ import { gatherFacts, requireInventory } from '../../engine/facts.js';
 import { selectedIn } from '../../engine/nodes/selection.js';
 import { VIEW_SELECTION_FLAGS } from '../../engine/options.js';
 import { outagesBySite, type SiteOutages } from '../../engine/outages/sites.js';
-import { orElse, value } from '../../flags/flag.js';
+import { value, withDefault } from '../../flags/flag.js';
 import { SPAN } from '../../flags/forms.js';
 import { isoSeconds } from '../../text.js';
 import { outageLines, type OutageReport } from './screen.js';
 
 const FLAGS = {
   ...VIEW_SELECTION_FLAGS,
-  sinceMs: orElse('7d', value('since', 'Only outages that ended within this time, such as 12h or 30d', SPAN)),
+  sinceMs: withDefault('7d', value('since', 'Only outages that ended within this time, such as 12h or 30d', SPAN)),
 };
 
 export const getOutagesCommand: Command = {

@@ -1,7 +1,7 @@
 import { clip } from '../../cli/screen.js';
 import { formatDuration } from '../../duration.js';
 import { downSecondsOf, type SiteOutage, type SiteOutages } from '../../engine/outages/sites.js';
-import { count, sample } from '../../text.js';
+import { count, shortList } from '../../text.js';
 
 const MOST = { sites: 10, outagesEach: 3, outagesOfOne: 20 };
 const [LONGEST_NAME, WIDEST_TIMELINE, NARROWEST_TIMELINE] = [24, 42, 14];
@@ -84,9 +84,9 @@ function linesOfOutage(outage: SiteOutage, inFull: boolean): string[] {
   const causes = [
     offlineSeconds > 0 && `offline ${spanText(offlineSeconds)}`,
     powerlessSeconds > 0 && `no box ran for ${spanText(powerlessSeconds)}`,
-    sample(lost, most),
+    shortList(lost, most),
   ].filter(Boolean);
-  const down = sample(
+  const down = shortList(
     services.map((one) => `${one.name} for ${spanText(one.seconds)}${one.to ? '' : ' and still'}`),
     most,
   );

@@ -28,7 +28,7 @@ import { jobName } from '../../servant/job.js';
 import type { JobInfo } from '../../servant/observed.js';
 import type { Settings } from '../../settings/core.js';
 import { imageOf } from '../../settings/images.js';
-import { sample } from '../../text.js';
+import { shortList } from '../../text.js';
 import { explainWait } from '../../waiting.js';
 import { letManagerRevert } from './by-manager.js';
 import type { RevertStep } from './plan-node.js';
@@ -103,13 +103,13 @@ async function finish(node: NodeInfo, record: EdgeRecord, session: NodeSession, 
   if (protectedPods.length > 0) {
     return failed(name, {
       reason: 'PodsNotRestarted',
-      message: `the host is reverted, but ${sample(protectedPods.map(podName))} could not be evicted and cannot reach the API`,
+      message: `the host is reverted, but ${shortList(protectedPods.map(podName))} could not be evicted and cannot reach the API`,
       hint: hintFor('PodsNotRestarted', name),
     });
   }
   if (restarts.leave.length > 0) {
     report.warn(
-      `On ${name}, restart ${sample(restarts.leave.map(podName))} yourself: they may hold the address of the hub, which is gone.`,
+      `On ${name}, restart ${shortList(restarts.leave.map(podName))} yourself: they may hold the address of the hub, which is gone.`,
     );
   }
 

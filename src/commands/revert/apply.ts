@@ -31,7 +31,7 @@ export async function applyRevert(plan: RevertPlan, session: Session, podCache: 
   if (inventory && !plan.isInventoryStored) await writeInventory(session.client, inventory);
   await installComponents(session, applies, [], options.readyTimeoutMs);
   await deleteComponents(session, plan.abandoned, options.readyTimeoutMs);
-  await mapConcurrently(plan.noted, session.client.width, (node) => forgetFailure(session, node));
+  await mapConcurrently(plan.noted, session.client.concurrency, (node) => forgetFailure(session, node));
   await rollOutNodes(session, options, {
     ...{ command: 'revert', facts, steps, staleJobs, podCache },
     async work(step, nodeSession) {
@@ -86,7 +86,7 @@ async function tearDown(
     if (action === 'keep') report.warn(`${ref.kind} ${ref.name} stays: ${message}.`);
   }
 
-  await mapConcurrently(cloud, client.width, async (node) => {
+  await mapConcurrently(cloud, client.concurrency, async (node) => {
     const labels = { [EDGE_LABEL]: priorOf(node).labels[EDGE_LABEL] ?? null, [TRUSTED_LABEL]: null };
     const patch = recordOf(node)?.convertedBy ? restorePatch(priorOf(node)) : { labels };
     await unlessGone(patchNode(client, node, withRecord(undefined, patch)));

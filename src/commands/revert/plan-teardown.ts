@@ -12,7 +12,7 @@ import type { CustomResourceDefinition, Manifest, ObjectRef } from '../../kube/t
 import { NODE_CONTROLLER_BINDING } from '../../releases/classic.js';
 import { releaseNamed } from '../../releases/index.js';
 import { POOL_LABEL } from '../../releases/keys.js';
-import { sample } from '../../text.js';
+import { shortList } from '../../text.js';
 import { isClassicManager } from './foreign-conversions.js';
 import type { PoolsInUse } from './pools-in-use.js';
 
@@ -30,7 +30,7 @@ export async function readInstalled(
   const live = await readComponents(reader, releaseNamed(settings.release), refs);
   // readComponents has already read the NodePools.
   const crds = [...live.values()].filter((object) => isCrd(object) && object.metadata.name !== NODE_POOL_CRD.name);
-  const instances = (await mapConcurrently(crds, reader.width, (crd) => listInstances(reader, crd))).flat();
+  const instances = (await mapConcurrently(crds, reader.concurrency, (crd) => listInstances(reader, crd))).flat();
   return new Map([...live, ...instances.map((object) => [describeRef(refOf(object)), object] as const)]);
 }
 
@@ -48,7 +48,7 @@ export function planTeardown(
   const othersDependOnUs = [...objects, ...residue].some(({ name }) => /^yurt-(hub|(controller-)?manager)$/.test(name));
   const dependents = nodes.filter((node) => edgeRecordOf(node) || (othersDependOnUs && isForeignEdge(node)));
   if (dependents.length > 0) {
-    const blockedBy = `The shared components stay, because edge nodes still need them: ${sample(dependents.map(({ name }) => name))}.`;
+    const blockedBy = `The shared components stay, because edge nodes still need them: ${shortList(dependents.map(({ name }) => name))}.`;
     return { steps: [], blockedBy };
   }
 
@@ -64,7 +64,7 @@ export function planTeardown(
     if (step.action !== 'delete' || !step.live || !isCrd(step.ref)) return step;
     const { group, names } = definitionIn(step.live);
     const held = lasting.filter(({ apiVersion, kind }) => groupOf(apiVersion) === group && kind === names.kind);
-    const heldNames = sample(held.map(({ metadata }) => metadata.name));
+    const heldNames = shortList(held.map(({ metadata }) => metadata.name));
     return held.length > 0
       ? keep(step, `it holds ${names.kind} objects that yurtctl did not make: ${heldNames}`)
       : step;

@@ -8,7 +8,7 @@ import { unlessStatus } from '../../kube/api-error.js';
 import { KubeReader } from '../../kube/client.js';
 import type { CronJob, Deployment } from '../../kube/types.js';
 import { APP_SET_POOL, POOL_LABEL } from '../../releases/keys.js';
-import { sample } from '../../text.js';
+import { shortList } from '../../text.js';
 
 export interface PoolsInUse {
   /** The pools that workloads select nodes by. Removing the pool label would leave those workloads without nodes. */
@@ -60,6 +60,6 @@ export function keepsPoolLabel(
 
 export function warnOfPoolLabels(nodes: readonly string[]): string[] {
   return nodes.length > 0
-    ? [`These keep the label ${POOL_LABEL}, because workloads select them by it: ${sample(nodes)}.`]
+    ? [`These keep the label ${POOL_LABEL}, because workloads select them by it: ${shortList(nodes)}.`]
     : [];
 }

@@ -2,7 +2,7 @@ import { listServices } from '../../cluster/services.js';
 import { TOPOLOGY } from '../../cluster/topology.js';
 import { unlessStatus } from '../../kube/api-error.js';
 import type { KubeReader } from '../../kube/client.js';
-import { sample } from '../../text.js';
+import { shortList } from '../../text.js';
 
 const MOST_NAMED = 20;
 
@@ -15,5 +15,5 @@ export async function readSiteOnlyServices(reader: KubeReader): Promise<string[]
 export function warnOfCrossing(siteOnly: readonly string[] | undefined): string[] {
   const harm = `Plain Kubernetes ignores ${TOPOLOGY}, so calls from the reverted nodes will cross sites again`;
   if (!siteOnly) return [`${harm} for any Service that has it. These credentials may not list Services.`];
-  return siteOnly.length > 0 ? [`${harm} for these Services: ${sample(siteOnly, MOST_NAMED)}.`] : [];
+  return siteOnly.length > 0 ? [`${harm} for these Services: ${shortList(siteOnly, MOST_NAMED)}.`] : [];
 }

@@ -14,10 +14,10 @@ import { YurtctlError } from '../../errors.js';
 import { podPath } from '../../kube/paths.js';
 import type { NodeResult, Problem } from '../../results.js';
 import { Informers } from './informers.js';
-import { canarySilent, deletionOf, isReplacing, type RolloutPlan, type Step, whyClosed } from './plan.js';
+import { canarySilent, deletionOf, isReplacing, type RolloutPlan, type RolloutStep, whyClosed } from './plan.js';
 import { PrePull, type SwapSession } from './pre-pull.js';
-import { pullOnly, type Shortfall, type SwapHooks, swapPod, TEMPLATE_CHANGED, WENT_OFFLINE } from './swap.js';
-import { verdictOn, VerdictStore, wayBack, whyFailing, whyRejected } from './verdicts.js';
+import { pullOnly, type SwapFailure, type SwapHooks, swapPod, TEMPLATE_CHANGED, WENT_OFFLINE } from './swap.js';
+import { rollbackHint, verdictOn, VerdictStore, whyFailing, whyRejected } from './verdicts.js';
 import type { WorkloadPod } from './workload.js';
 
 // If a pull fails on this many nodes and has worked on none, the spec is at fault and the run stops.
@@ -33,7 +33,7 @@ export async function applyRollout(plan: RolloutPlan, base: Session): Promise<vo
   const session = { ...base, observed, informers: new Informers(client, observed) };
   if (plan.clearsVerdict) await store.change(() => ({}));
   if (observed.options.rolloutState) observed.options.rolloutState.hasDecided = true;
-  await mapConcurrently(stalePods, client.width, (pod) => new PrePull(session, [pod]).remove());
+  await mapConcurrently(stalePods, client.concurrency, (pod) => new PrePull(session, [pod]).remove());
   if (steps.length + unscheduled.length === 0) return;
   await session.informers.during(async () => {
     for (const pod of unscheduled) await replaceUnscheduled(session, pod);
@@ -91,7 +91,7 @@ class RolloutPass implements SwapHooks {
     this.failureBudget.unwatched = [];
   }
 
-  rollOut(steps: readonly Step[]): Promise<void> {
+  rollOut(steps: readonly RolloutStep[]): Promise<void> {
     const { report, signal, observed } = this.session;
     const { options } = observed;
     const { canaryWaitMs } = options;
@@ -113,7 +113,7 @@ class RolloutPass implements SwapHooks {
     return [...(this.slots.get(pool) ?? []), ...(this.slots.get(UNSCHEDULED) ?? [])];
   }
 
-  notePull(problem: Problem | undefined): Shortfall | undefined {
+  notePull(problem: Problem | undefined): SwapFailure | undefined {
     const { pulls } = this;
     pulls.hasWorked ||= problem === undefined;
     const isOfSpec =
@@ -124,7 +124,7 @@ class RolloutPass implements SwapHooks {
     return problem && { ...problem, state: isOfSpec ? 'failed' : 'skipped' };
   }
 
-  whyNotNow(step: Step): Problem | undefined {
+  whyNotNow(step: RolloutStep): Problem | undefined {
     const { client, informers, observed, isLockWanted } = this.session;
     if (informers.hasTemplateChanged) return TEMPLATE_CHANGED;
     return (
@@ -135,7 +135,7 @@ class RolloutPass implements SwapHooks {
   }
 
   /** Records a canary before its pod is evicted, so that no later run takes the revision for untried. */
-  async prepare({ node, canaryGroup }: Step): Promise<void> {
+  async prepare({ node, canaryGroup }: RolloutStep): Promise<void> {
     const isCanary =
       canaryGroup !== undefined &&
       (this.failureBudget.passedCanaries.get(canaryGroup) ?? 0) < this.session.observed.options.canary;
@@ -153,7 +153,7 @@ class RolloutPass implements SwapHooks {
       rejection: rejection ?? { node, reason, message, at },
       canaries: [],
     }));
-    return wayBack(this.session.observed.workload, this.store.verdicts);
+    return rollbackHint(this.session.observed.workload, this.store.verdicts);
   }
 
   /** Says whether the new revision is failing, judged by the pods that this pass has seen become ready. */
@@ -180,7 +180,7 @@ class RolloutPass implements SwapHooks {
     await this.holds.refresh();
   }
 
-  private async workOn(step: Step): Promise<NodeResult> {
+  private async workOn(step: RolloutStep): Promise<NodeResult> {
     const { emit, report, signal, observed } = this.session;
     const { name, role, changes, restartPods } = step.planned;
     emit({ type: 'node-started', name });
@@ -195,7 +195,7 @@ class RolloutPass implements SwapHooks {
     return result;
   }
 
-  private async swapAll(step: Step): Promise<Shortfall | undefined> {
+  private async swapAll(step: RolloutStep): Promise<SwapFailure | undefined> {
     const { session } = this;
     const { name } = step.node;
     for (const swap of step.swaps) {

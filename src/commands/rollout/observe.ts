@@ -179,7 +179,7 @@ export async function requireAdmitted(reader: KubeReader, { ref, object, podSpec
   ];
   const metadata = { ...object.spec?.template.metadata, name: undefined, generateName: `${ref.name}-` };
   await reader
-    .rehearseCreation(podsPathIn(ref.namespace), { metadata, spec: { ...podSpec, volumes } })
+    .dryRunCreate(podsPathIn(ref.namespace), { metadata, spec: { ...podSpec, volumes } })
     .catch((error: unknown) => {
       if (!hasStatus(error, 400, 403, 422)) throw error;
       // Neither error counts: the old pod's quota is free by then, and a viewer's dry run may not create pods.

@@ -1,4 +1,4 @@
-import { onHubs } from '../../cluster/nodes/conversion.js';
+import { nodesBehindHubs } from '../../cluster/nodes/conversion.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { podName } from '../../cluster/pods/pods.js';
 import { groupBy } from '../../collections.js';
@@ -10,10 +10,10 @@ import type { RolloutItem } from '../../engine/pace/rollout-item.js';
 import { areOutdated } from '../../releases/host-programs.js';
 import { releaseNamed } from '../../releases/index.js';
 import type { NodeResult, ObjectResult, Problem } from '../../results.js';
-import { sample } from '../../text.js';
+import { shortList } from '../../text.js';
 import type { Observed } from './observe.js';
 import type { PrePullPod } from './pre-pull-pod.js';
-import { homesOf, ordinalOf, whyNoHost } from './successors.js';
+import { eligibleNodesOf, ordinalOf, whyNoHost } from './successors.js';
 import { verdictOn, type Verdicts, whyFailing, whyRejected, withServing, withVerdict } from './verdicts.js';
 import { describeRevision, isServing, isStateful, type WorkloadPod } from './workload.js';
 
@@ -31,7 +31,7 @@ export type Swap =
   | { kind: 'judge'; slot: string; oldUid?: string; wasReady: boolean; prePullPods: PrePullPod[] };
 
 /** The work of a rollout on one node. */
-export interface Step extends RolloutItem {
+export interface RolloutStep extends RolloutItem {
   node: NodeInfo;
   site: string;
   swaps: Swap[];
@@ -44,7 +44,7 @@ export interface Step extends RolloutItem {
 
 export interface RolloutPlan extends Plan {
   observed: Observed;
-  steps: Step[];
+  steps: RolloutStep[];
   /** The verdicts as the run's first write will store them. */
   verdicts: Verdicts;
   clearsVerdict: boolean;
@@ -53,7 +53,7 @@ export interface RolloutPlan extends Plan {
   unscheduled: WorkloadPod[];
 }
 
-export const isReplacing = ({ swaps }: Step): boolean => swaps.some(({ kind }) => kind === 'replace');
+export const isReplacing = ({ swaps }: RolloutStep): boolean => swaps.some(({ kind }) => kind === 'replace');
 
 export function planRollout(observed: Observed): RolloutPlan {
   const { facts, options, workload, prePullPods } = observed;
@@ -82,7 +82,7 @@ export function planRollout(observed: Observed): RolloutPlan {
           updated: updated.length,
           budget: options.maxFailures,
         });
-  const resultOf = (step: Step): NodeResult => {
+  const resultOf = (step: RolloutStep): NodeResult => {
     const { planned, canaryGroup, swaps } = step;
     const { name, role } = planned;
     if (swaps.length === 0) return { name, role, state: 'unchanged' };
@@ -118,7 +118,7 @@ export function planRollout(observed: Observed): RolloutPlan {
       ...(options.prePull === 'only' ? [] : warnOfUnsupported(steps, observed)),
       ...(unready.length > 0 && !rejected && !failing
         ? [
-            `Pods of ${describeRevision(workload.wanted)} are not ready: ${sample(unready.map(({ node, name }) => node || name))}.`,
+            `Pods of ${describeRevision(workload.wanted)} are not ready: ${shortList(unready.map(({ node, name }) => node || name))}.`,
           ]
         : []),
     ],
@@ -132,7 +132,7 @@ export function deletionOf({ namespace, name }: WorkloadPod, done: boolean): Obj
 }
 
 /** Returns a step for each selected node that has a pod, and for each canary. */
-function stepsOf(observed: Observed, judges: boolean): Step[] {
+function stepsOf(observed: Observed, judges: boolean): RolloutStep[] {
   const { facts, options, workload, verdicts, prePullPods } = observed;
   const { wanted, pods, ref } = workload;
   const { canaries, passed, hasServed } = verdictOn(verdicts, wanted.hash);
@@ -144,7 +144,7 @@ function stepsOf(observed: Observed, judges: boolean): Step[] {
   const unfinishedOn = new Map(groupBy(prePullPods.items.filter(isUnfinished), ({ node }) => node));
   const isRejected = ({ revision }: WorkloadPod): boolean => verdictOn(verdicts, revision).rejection !== undefined;
 
-  return facts.nodes.items.flatMap((node): Step[] => {
+  return facts.nodes.items.flatMap((node): RolloutStep[] => {
     const { name, platform } = node;
     const [own = [], unfinished = []] = [podsOn.get(name), unfinishedOn.get(name)];
     const isListed = judges && canaries.includes(name);
@@ -168,7 +168,7 @@ function stepsOf(observed: Observed, judges: boolean): Step[] {
       .filter(({ revision, slot }) => revision !== wanted.hash && !judged.has(slot) && selected.has(node))
       .sort((a, b) => ordinalOf(b) - ordinalOf(a));
     const replaced = outdated.map((old): Swap => {
-      const homes = isStateful(ref) ? homesOf(old, observed) : [node];
+      const homes = isStateful(ref) ? eligibleNodesOf(old, observed) : [node];
       return { kind: 'replace', slot: old.slot, old, homes, wasReady: old.ready || isRejected(old) };
     });
     const { pool = '', role = 'edge' } = facts.places.get(name) ?? {};
@@ -191,12 +191,12 @@ function intentOf(outdated: readonly WorkloadPod[], { workload, options }: Obser
   if (!first) return { message: `see that its pod of ${to} gets ready` };
   const from = workload.revisions.find(({ hash }) => hash === first.revision);
   const changes = [{ setting: 'revision', from: from && String(from.number), to: String(workload.wanted.number) }];
-  const images = sample(workload.wanted.images, 3);
+  const images = shortList(workload.wanted.images, 3);
   if (options.prePull === 'only') return { message: `fetch the images of ${to} (${images})` };
   return { message: `replace its pod with one of ${to} (${images})`, changes, restartPods: outdated.map(podName) };
 }
 
-function whyNot(step: Step, observed: Observed): Problem | undefined {
+function whyNot(step: RolloutStep, observed: Observed): Problem | undefined {
   const { facts, options, workload, now } = observed;
   const { node, swaps } = step;
   const held = isReplacing(step) ? whyHeld(facts, node.name, options.edgeNodes) : undefined;
@@ -206,7 +206,7 @@ function whyNot(step: Step, observed: Observed): Problem | undefined {
 }
 
 /** Says why the site's window keeps a step waiting. Windows apply only to edge nodes, and not to urgent steps. */
-export function whyClosed(step: Step, { schedule }: RunOptions, now: number): Problem | undefined {
+export function whyClosed(step: RolloutStep, { schedule }: RunOptions, now: number): Problem | undefined {
   const isBound = isReplacing(step) && !step.isUrgent && step.planned.role === 'edge';
   return isBound ? schedule?.whyNot(step.site, now) : undefined;
 }
@@ -220,11 +220,11 @@ export function canarySilent(canary: string): Problem {
 }
 
 /** Begun or broken steps go first. Then come sites with a second pod, so that a bad canary leaves its site serving. */
-function inOrder(steps: readonly Step[], { workload, facts }: Observed): Step[] {
+function inOrder(steps: readonly RolloutStep[], { workload, facts }: Observed): RolloutStep[] {
   const serving = new Map(
     groupBy(workload.pods.items.filter(isServing), ({ node }) => facts.places.get(node)?.pool ?? ''),
   );
-  const rankOf = (step: Step): number[] => {
+  const rankOf = (step: RolloutStep): number[] => {
     const olds = step.swaps.flatMap((swap) => (swap.kind === 'replace' ? swap.old : []));
     const isAlone = (serving.get(step.site)?.length ?? 0) < 2;
     const place = isStateful(workload.ref) ? -Math.max(...olds.map(ordinalOf), 0) : Number(isAlone);
@@ -237,16 +237,17 @@ function inOrder(steps: readonly Step[], { workload, facts }: Observed): Step[] 
 }
 
 /** Warns about nodes where an outage in mid-swap would leave the site without the pod, as in plain Kubernetes. */
-function warnOfUnsupported(steps: readonly Step[], { facts: { inventory } }: Observed): string[] {
+function warnOfUnsupported(steps: readonly RolloutStep[], { facts: { inventory } }: Observed): string[] {
   const atSites = steps.filter((step) => isReplacing(step) && step.planned.role === 'edge');
   const release = inventory && releaseNamed(inventory.settings.release);
-  const hasAgent = ({ node }: Step): boolean =>
-    onHubs([node]).some(({ record }) => release?.servesSites && !areOutdated(record.programs, release));
-  const mayMove = ({ swaps }: Step): boolean => swaps.some((swap) => swap.kind === 'replace' && swap.homes.length > 1);
-  const warn = (some: readonly Step[], why: string): string[] =>
+  const hasAgent = ({ node }: RolloutStep): boolean =>
+    nodesBehindHubs([node]).some(({ record }) => release?.servesSites && !areOutdated(record.programs, release));
+  const mayMove = ({ swaps }: RolloutStep): boolean =>
+    swaps.some((swap) => swap.kind === 'replace' && swap.homes.length > 1);
+  const warn = (some: readonly RolloutStep[], why: string): string[] =>
     some.length > 0
       ? [
-          `A cut in the middle of a swap would leave a site without its pod, ${why}: ${sample(some.map(({ node }) => node.name))}.`,
+          `A cut in the middle of a swap would leave a site without its pod, ${why}: ${shortList(some.map(({ node }) => node.name))}.`,
         ]
       : [];
   return [

@@ -9,7 +9,7 @@ import type { Problem } from '../../results.js';
 import { explainWait, stuckDetector } from '../../waiting.js';
 import { Informers } from './informers.js';
 import type { Observed } from './observe.js';
-import type { Step, Swap } from './plan.js';
+import type { RolloutStep, Swap } from './plan.js';
 import { type PrePullPod, prePullPod } from './pre-pull-pod.js';
 
 // If a StatefulSet's pod could move to more nodes of its pool than this, the pool is no site, and they don't pre-pull.
@@ -36,7 +36,7 @@ export class PrePull {
 
   /** With `announces`, the site agent learns that the pod is about to be replaced. */
   async run(
-    { node, site }: Step,
+    { node, site }: RolloutStep,
     { old, homes, wasReady }: Replacement,
     announces: boolean,
   ): Promise<Problem | undefined> {

@@ -14,7 +14,7 @@ import { unlessStatus } from '../../kube/api-error.js';
 import { describeRef } from '../../kube/paths.js';
 import type { ObjectRef } from '../../kube/types.js';
 import type { Problem } from '../../results.js';
-import { count, sample } from '../../text.js';
+import { count, shortList } from '../../text.js';
 import { explainWait } from '../../waiting.js';
 import { readEveryWorkload } from './every-workload.js';
 import { withoutRevertHolds } from './observe.js';
@@ -83,7 +83,7 @@ export const rolloutStatusCommand: Command = {
           : await readEveryWorkload(reader, namespace, context);
         const tell = explainWait(context.emit, `the workloads of ${namespace}`);
         let left = found.length;
-        return mapConcurrently(found, reader.width, async (workload) => {
+        return mapConcurrently(found, reader.concurrency, async (workload) => {
           const verdicts = await readVerdictsIfAllowed(workload.ref);
           if (--left > 0) tell(`${left} to go`);
           return statusOf(workload, verdicts, facts, nodes, reader.serverNow());
@@ -148,7 +148,7 @@ function linesOf(status: WorkloadStatus, screen: Screen): string[] {
   const { revision, updated, pods, problem, sites } = status;
   const rows = sites.map((site) => [
     site.pool ?? '-',
-    sample(site.nodes, 2),
+    shortList(site.nodes, 2),
     String(site.revision ?? '?'),
     `${site.ready ?? '?'}/${site.nodes.length}`,
     [

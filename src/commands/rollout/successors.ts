@@ -18,7 +18,7 @@ const NO_HOST: Problem = {
 export const ordinalOf = ({ name }: WorkloadPod): number => Number(/-(\d+)$/.exec(name)?.[1] ?? 0);
 
 /** The nodes that a StatefulSet's pod could come back on, were they Ready and without taints. */
-export function homesOf(pod: WorkloadPod, { workload, facts, volumeTerms }: Observed): NodeInfo[] {
+export function eligibleNodesOf(pod: WorkloadPod, { workload, facts, volumeTerms }: Observed): NodeInfo[] {
   const own = { nodeSelector: workload.podSpec.nodeSelector, nodeAffinity: requiredTermsOf(workload.podSpec) };
   const demands = [own, ...pod.claims.map((claim) => ({ nodeAffinity: volumeTerms.get(claim) }))];
   return facts.nodes.items.filter((node) => demands.every((demand) => matchesNode(demand, node)));

@@ -3,7 +3,7 @@ import { NOT_READY } from '../../engine/nodes/skip-reasons.js';
 import type { Problem } from '../../results.js';
 import { shellLine } from '../../text.js';
 import { explainWait, stuckDetector } from '../../waiting.js';
-import type { Step, Swap } from './plan.js';
+import type { RolloutStep, Swap } from './plan.js';
 import { PrePull, type Replacement, type SwapSession } from './pre-pull.js';
 import { whyNoHost, whyOutOfOrder } from './successors.js';
 import { isServing, type WorkloadPod } from './workload.js';
@@ -29,28 +29,28 @@ const LAST_READY_POD: Problem = {
 };
 
 /** Why a swap did not succeed, and the state in which that leaves the node. */
-export type Shortfall = Problem & { state: 'skipped' | 'failed' | 'running' };
+export type SwapFailure = Problem & { state: 'skipped' | 'failed' | 'running' };
 
 /** What a swap on one node asks of, and reports to, the rollout as a whole. */
 export interface SwapHooks {
   /** Says why no pod may be stopped on the step's node now. */
-  whyNotNow: (step: Step) => Problem | undefined;
+  whyNotNow: (step: RolloutStep) => Problem | undefined;
   /** Must be awaited before an eviction. */
-  prepare: (step: Step) => Promise<void>;
+  prepare: (step: RolloutStep) => Promise<void>;
   /** Records that the revision has failed on the node, and returns a hint on how to roll back. */
   reject: (node: string, problem: Problem) => Promise<string>;
   /** Records a pull's outcome. After a failure, returns whether the node is only skipped or has failed. */
-  notePull: (problem: Problem | undefined) => Shortfall | undefined;
+  notePull: (problem: Problem | undefined) => SwapFailure | undefined;
   /** The slots of the workload's pods in a pool, and of those that have no node. */
   slotsIn: (pool: string) => readonly string[];
 }
 
 export async function pullOnly(
   session: SwapSession,
-  step: Step,
+  step: RolloutStep,
   swap: Replacement,
   hooks: SwapHooks,
-): Promise<Shortfall | undefined> {
+): Promise<SwapFailure | undefined> {
   const prePull = new PrePull(session);
   return hooks.notePull(await prePull.run(step, swap, false).finally(() => prePull.remove()));
 }
@@ -58,10 +58,10 @@ export async function pullOnly(
 /** Pre-pulls, evicts and waits. The pre-pull pod stays if the outcome is unknown, so that the next run judges it. */
 export async function swapPod(
   session: SwapSession,
-  step: Step,
+  step: RolloutStep,
   swap: Swap,
   hooks: SwapHooks,
-): Promise<Shortfall | undefined> {
+): Promise<SwapFailure | undefined> {
   const prePull = new PrePull(session, swap.kind === 'judge' ? swap.prePullPods : []);
   if (swap.kind === 'replace') {
     const early = whyNotStop(session, step, swap, hooks);
@@ -83,7 +83,7 @@ export async function swapPod(
 /** Says why the old pod must not be stopped. It is asked again just before the eviction, as a pull may take an hour. */
 function whyNotStop(
   { informers, observed: { workload, options } }: SwapSession,
-  step: Step,
+  step: RolloutStep,
   { old, homes }: Replacement,
   hooks: SwapHooks,
 ): Problem | undefined {
@@ -111,10 +111,10 @@ function whyNotStop(
 
 async function stopPod(
   session: SwapSession,
-  step: Step,
+  step: RolloutStep,
   swap: Replacement,
   hooks: SwapHooks,
-): Promise<Shortfall | undefined> {
+): Promise<SwapFailure | undefined> {
   const { client, emit, signal, observed } = session;
   await hooks.prepare(step);
   let why: Problem | undefined;
@@ -136,7 +136,11 @@ async function stopPod(
   };
 }
 
-async function awaitSuccessor(session: SwapSession, { node }: Step, swap: Swap): Promise<Shortfall | undefined> {
+async function awaitSuccessor(
+  session: SwapSession,
+  { node }: RolloutStep,
+  swap: Swap,
+): Promise<SwapFailure | undefined> {
   const { informers, observed, emit, signal } = session;
   const { workload, options } = observed;
   const oldUid = swap.kind === 'replace' ? swap.old.uid : swap.oldUid;
@@ -147,7 +151,7 @@ async function awaitSuccessor(session: SwapSession, { node }: Step, swap: Swap):
   const [startedAt, limitMs] = [Date.now(), options.readyTimeoutMs + minReadyMs];
   let [readySince, goneAt] = [Infinity, Infinity];
 
-  const look = (): Shortfall | 'ready' | undefined => {
+  const look = (): SwapFailure | 'ready' | undefined => {
     const successor = informers.successorIn(swap.slot, oldUid);
     if (!informers.isOnline(successor?.node || node.name)) return { ...WENT_OFFLINE, state: 'running' };
     if (successor && successor.revision !== workload.wanted.hash) return { ...TEMPLATE_CHANGED, state: 'skipped' };

@@ -10,7 +10,7 @@ import { describeRef, objectPath } from '../../kube/paths.js';
 import type { ConfigMap, ObjectRef } from '../../kube/types.js';
 import type { Problem } from '../../results.js';
 import { parseStored, printStored } from '../../stored.js';
-import { count, sample } from '../../text.js';
+import { count, shortList } from '../../text.js';
 import { describeRevision, isServing, ownedBy, type Workload, type WorkloadPod } from './workload.js';
 
 const FORMAT = 1;
@@ -80,7 +80,7 @@ export function withServing(verdicts: Verdicts, workload: Workload): Verdicts {
 }
 
 /** Returns a hint with the commands that put the last good revision back. */
-export function wayBack(workload: Workload, verdicts: Verdicts): string {
+export function rollbackHint(workload: Workload, verdicts: Verdicts): string {
   const { target, revisions } = workload;
   const earlier = revisions.slice(1).filter(({ hash }) => !verdictOn(verdicts, hash).rejection);
   const passedCanaries = earlier
@@ -97,7 +97,7 @@ export function wayBack(workload: Workload, verdicts: Verdicts): string {
 export function whyRejected(workload: Workload, verdicts: Verdicts): Problem | undefined {
   const { rejection } = verdictOn(verdicts, workload.wanted.hash);
   const message = rejection && `${describeRevision(workload.wanted)} is rejected: ${describeRejection(rejection)}`;
-  return message === undefined ? undefined : { reason: REJECTED, message, hint: wayBack(workload, verdicts) };
+  return message === undefined ? undefined : { reason: REJECTED, message, hint: rollbackHint(workload, verdicts) };
 }
 
 /** Detects a revision whose pods fail after they were ready. One bad node among several is not enough. */
@@ -109,9 +109,9 @@ export function whyFailing(
 ): Problem | undefined {
   if (failing.length <= Math.max(failuresAllowed(budget, updated), 1) && 2 * failing.length <= updated)
     return undefined;
-  const names = sample(failing.map(({ node, name }) => node || name));
+  const names = shortList(failing.map(({ node, name }) => node || name));
   const message = `${failing.length} of ${count(updated, 'pod')} of ${describeRevision(workload.wanted)} are not ready: ${names}`;
-  return { reason: 'VersionFailing', message, hint: wayBack(workload, verdicts) };
+  return { reason: 'VersionFailing', message, hint: rollbackHint(workload, verdicts) };
 }
 
 /** Holds and stores a workload's verdicts, while a run has the workload's lock. */

@@ -1,6 +1,6 @@
 import { SITE_STATE } from '../../agent/paths.js';
 import { readText } from '../../agent/system.js';
-import { Archive, type Gap } from '../../cli/bundle/archive.js';
+import { Archive, type MissingItem } from '../../cli/bundle/archive.js';
 import { secretValuesIn } from '../../cli/bundle/known-secrets.js';
 import { Redactor } from '../../cli/bundle/redactor.js';
 import type { Screen } from '../../cli/screen.js';
@@ -10,12 +10,17 @@ import type { Secret } from '../../kube/types.js';
 import { type Part, PARTS_OF_A_HOST } from '../../servant/log-collector/parts.js';
 import { parseJson } from '../../stored.js';
 import { runsOf } from './containers.js';
-import { type Extent, readPart, type ThisHost } from './host.js';
+import { type LogLimits, readPart, type ThisHost } from './host.js';
 import { siteStatusLines } from './screen.js';
 import { readSiteStatus } from './status.js';
 
 /** Bundles what `support-bundle` takes from a node, and `site status`. Returns what could not be collected. */
-export function writeSiteBundle(host: ThisHost, file: string, extent: Extent, screen: Screen): Promise<Gap[]> {
+export function writeSiteBundle(
+  host: ThisHost,
+  file: string,
+  extent: LogLimits,
+  screen: Screen,
+): Promise<MissingItem[]> {
   const { cache } = host;
   return Archive.writing(file, async (archive) => {
     archive.redactor = new Redactor(

@@ -2,10 +2,10 @@ import { once } from 'node:events';
 import { get, type IncomingMessage } from 'node:http';
 import { json, text as readAll } from 'node:stream/consumers';
 import { HubCache } from '../../agent/cache/files.js';
-import { type AgentView, type HostFacts, hostMemo, VIEW_PATH } from '../../agent/history/view.js';
+import { type AgentView, type HostFacts, hostStateFile, VIEW_PATH } from '../../agent/history/view.js';
 import { AGENT_HEALTH, CLUSTER_CA, PROGRAMS } from '../../agent/paths.js';
 import { type Run, run } from '../../agent/system.js';
-import { Call } from '../../cli/call.js';
+import { CommandRun } from '../../cli/call.js';
 import { thisMachine } from '../../cli/this-machine.js';
 import { podName } from '../../cluster/pods/pods.js';
 import { Refusal, usageError, YurtctlError } from '../../errors.js';
@@ -15,7 +15,7 @@ import { HOST_SOURCES } from '../../names.js';
 import { containerOutput } from '../../servant/log-collector/container-log.js';
 import { EXTENT_FLAGS } from '../../servant/log-collector/flags.js';
 import type { Part } from '../../servant/log-collector/parts.js';
-import { didYouMean, quoted, sample } from '../../text.js';
+import { didYouMean, quoted, shortList } from '../../text.js';
 
 const AGENT_ANSWERS_MS = 3000;
 
@@ -25,10 +25,10 @@ export interface ThisHost extends HostFacts {
   run: Run;
 }
 
-export function openThisHost({ io }: Call): ThisHost {
+export function openThisHost({ io }: CommandRun): ThisHost {
   if (!thisMachine(io, AbortSignal.abort()).isRoot)
     throw new Refusal('NotRoot', "This command reads the host's private files, and so needs root", 'Run it with sudo.');
-  const facts = hostMemo().read();
+  const facts = hostStateFile().read();
   if (facts) return { ...facts, cache: new HubCache(facts.hubCache, facts.nodeName), run };
   throw new Refusal(
     'NotEdgeHost',
@@ -59,7 +59,7 @@ export function podNamed({ cache }: ThisHost, typed: string | undefined): Pod {
   if (pod && others.length === 0) return pod;
   if (pod)
     throw usageError(
-      `${quoted(typed ?? '')} could be ${sample([pod, ...others].map(nameOfPod))}`,
+      `${quoted(typed ?? '')} could be ${shortList([pod, ...others].map(nameOfPod))}`,
       'Give more of its name.',
     );
   const hint = `${didYouMean(
@@ -75,7 +75,7 @@ export const nameOfPod = ({ metadata: { namespace = '', name } }: Pod): string =
 export async function readPart(
   { run, identity }: ThisHost,
   [source, ...words]: Part,
-  extent: Extent = {},
+  extent: LogLimits = {},
 ): Promise<string> {
   const { sinceMs, tail = -1 } = extent;
   const settings = {
@@ -83,7 +83,7 @@ export async function readPart(
     ...{ TAIL: tail < 0 ? '' : String(tail), CA_FILE: CLUSTER_CA, CERT_FILE: identity },
   };
   const script = `. ${PROGRAMS}/servant/common.sh; . ${PROGRAMS}/servant/${HOST_SOURCES}; print_${source} "$@"`;
-  const { isOk, stdout, complaint } = await run([
+  const { isOk, stdout, errorText } = await run([
     'env',
     ...Object.entries(settings).map((pair) => pair.join('=')),
     'sh',
@@ -92,9 +92,9 @@ export async function readPart(
     'sh',
     ...words,
   ]);
-  if (!isOk && stdout === '') throw new YurtctlError('HostUnreadable', complaint, 'See `journalctl -u yurtctl-site`.');
+  if (!isOk && stdout === '') throw new YurtctlError('HostUnreadable', errorText, 'See `journalctl -u yurtctl-site`.');
   return source === 'container' ? readAll(containerOutput([Buffer.from(stdout)])) : stdout;
 }
 
 /** How much of a log to read: --since and --tail. */
-export type Extent = Partial<Values<typeof EXTENT_FLAGS>>;
+export type LogLimits = Partial<Values<typeof EXTENT_FLAGS>>;

@@ -8,7 +8,7 @@ import { readText } from '../../agent/system.js';
 import { findUplinkFault, type UplinkFault } from '../../agent/uplink/steps.js';
 import { DAY_MS } from '../../cluster/nodes/horizon.js';
 import { hasFinished } from '../../cluster/pods/images.js';
-import { isoSeconds, sample, shellLine } from '../../text.js';
+import { isoSeconds, shellLine, shortList } from '../../text.js';
 import { containersNow } from './containers.js';
 import { askAgent, nameOfPod, type ThisHost } from './host.js';
 
@@ -112,13 +112,13 @@ export function adviceOn({
   const advice = [
     stoppedUnits.length > 0 && `Start what has stopped: \`systemctl start ${stoppedUnits.join(' ')}\`.`,
     disk.usedPercent >= FULL_PERCENT && 'Free some disk space, since the kubelet stops pods when it runs out.',
-    dead.length > 0 && `Check the power and the cable of: ${sample(dead)}.`,
+    dead.length > 0 && `Check the power and the cable of: ${shortList(dead)}.`,
     troubled && `Read ${onPod('logs')}, and then try ${onPod('restart')}.`,
     !troubled &&
       dead.length === 0 &&
       short.length > 0 &&
-      `Run this on the other boxes, which have pods that are not ready, of: ${sample(short)}.`,
-    silent.length > 0 && `Run this on these too, whose site agent is silent: ${sample(silent)}.`,
+      `Run this on the other boxes, which have pods that are not ready, of: ${shortList(short)}.`,
+    silent.length > 0 && `Run this on these too, whose site agent is silent: ${shortList(silent)}.`,
     uplink.fault?.remedy,
     ending.length > 0 &&
       `Tell the operator that these certificates have ended, or soon will: ${ending.map(({ name }) => name).join(', ')}.`,

@@ -4,7 +4,7 @@ import type { Inventory } from '../../engine/inventory.js';
 import type { NodeStatus } from '../../engine/nodes/node-status.js';
 import { isNewer, VERSION } from '../../package.js';
 import type { Change } from '../../results.js';
-import { count, sample } from '../../text.js';
+import { count, shortList } from '../../text.js';
 
 /** What in the cluster is older than this yurtctl. `-o json` prints this as it is. */
 export interface Behind {
@@ -41,8 +41,8 @@ export function describeBehind(behind: Behind | null): string[] {
   return [
     componentsOf !== null && `the components, which are yurtctl ${componentsOf}'s`,
     defaults.length > 0 && `the defaults of ${defaults.map(({ setting }) => setting.slice(2)).join(', ')}`,
-    hosts.length > 0 && `the programs of ${count(hosts.length, 'host')}: ${sample(hosts)}`,
-    unmoved.length > 0 && `${count(unmoved.length, 'hub')} on the former ConfigMap: ${sample(unmoved)}`,
+    hosts.length > 0 && `the programs of ${count(hosts.length, 'host')}: ${shortList(hosts)}`,
+    unmoved.length > 0 && `${count(unmoved.length, 'hub')} on the former ConfigMap: ${shortList(unmoved)}`,
     '`yurtctl convert` brings them up to date, or says why not',
   ].filter((line) => line !== false);
 }

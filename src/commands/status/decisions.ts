@@ -1,11 +1,11 @@
 import { covers, type Hold, HOLDS_UNREAD } from '../../cluster/nodes/holds.js';
-import { MOST_NAMES_IN_A_COMMAND, onThese } from '../../cluster/nodes/repairs.js';
+import { commandForNodes, MOST_NAMES_IN_A_COMMAND } from '../../cluster/nodes/repairs.js';
 import type { ClusterSnapshot, NodeStatus } from '../../engine/nodes/node-status.js';
 import { describeRejection, type Rejection } from '../../engine/pace/trials.js';
 import { describeTrial, hashOfPilot, pilotChanges } from '../../engine/pilot.js';
 import type { Change } from '../../results.js';
 import { hubConfigHash } from '../../settings/hub-hash.js';
-import { count, quoted, sample } from '../../text.js';
+import { count, quoted, shortList } from '../../text.js';
 
 interface Scope {
   nodes: string[];
@@ -63,7 +63,7 @@ export function decisionsIn(
 }
 
 function finishing(nodes: readonly string[], isOfFleet = false): string {
-  return isOfFleet ? 'yurtctl revert' : onThese('revert')(nodes.slice(0, MOST_NAMES_IN_A_COMMAND));
+  return isOfFleet ? 'yurtctl revert' : commandForNodes('revert')(nodes.slice(0, MOST_NAMES_IN_A_COMMAND));
 }
 
 function scopeOf(members: readonly NodeStatus[]): Scope {
@@ -74,13 +74,13 @@ function scopeOf(members: readonly NodeStatus[]): Scope {
 }
 
 function describe({ nodes, pools }: Scope): string {
-  return `${count(nodes.length, 'node')}${pools.length > 0 ? ` of ${sample(pools, 3)}` : ''}`;
+  return `${count(nodes.length, 'node')}${pools.length > 0 ? ` of ${shortList(pools, 3)}` : ''}`;
 }
 
 /** Returns the status screen's lines for the decisions, by field name. */
 export function describeDecisions({ pilot, trials, holds, holdsChecked, revert }: Decisions): [string, string[]][] {
   const heldBy = (hold: Decisions['holds'][number]): string =>
-    `${quoted(hold.reason)} on ${hold.fleet ? 'the fleet' : describe(hold)}${hold.except.length > 0 ? ` but for ${sample(hold.except, 3)}` : ''}${hold.reverts ? ', to be plain' : ''}, since ${hold.at}, by ${hold.by}`;
+    `${quoted(hold.reason)} on ${hold.fleet ? 'the fleet' : describe(hold)}${hold.except.length > 0 ? ` but for ${shortList(hold.except, 3)}` : ''}${hold.reverts ? ', to be plain' : ''}, since ${hold.at}, by ${hold.by}`;
   const isAllOffline = revert?.offline.length === revert?.nodes.length;
   return [
     [

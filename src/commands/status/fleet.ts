@@ -1,5 +1,5 @@
 import { repeat } from '../../async.js';
-import { onHubs } from '../../cluster/nodes/conversion.js';
+import { nodesBehindHubs } from '../../cluster/nodes/conversion.js';
 import { type LastDrill, lastDrillOf } from '../../cluster/nodes/drill-record.js';
 import { DAY_MS } from '../../cluster/nodes/horizon.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
@@ -155,7 +155,7 @@ function drillsOf(nodes: readonly NodeInfo[], now: number): FleetStatus['drills'
 }
 
 function featuresOf(settings: SiteSettings, nodes: readonly NodeInfo[]): FleetStatus['features'] {
-  const converted = onHubs(nodes);
+  const converted = nodesBehindHubs(nodes);
   const entries = FEATURES.map((key) => {
     return [key, { enabled: settings[key], nodes: converted.filter(({ record }) => hasFeature(record, key)).length }];
   });

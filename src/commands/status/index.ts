@@ -1,4 +1,4 @@
-import type { Call } from '../../cli/call.js';
+import type { CommandRun } from '../../cli/call.js';
 import { GLOBAL_FLAGS } from '../../cli/command-spec.js';
 import type { Command } from '../../cli/command.js';
 import { withContext } from '../../cli/context.js';
@@ -32,7 +32,7 @@ export const statusCommand: Command = {
   run: showStatus,
 };
 
-async function showStatus(call: Call): Promise<number> {
+async function showStatus(call: CommandRun): Promise<number> {
   const { args, format, io } = call;
   const { stdout, env } = io;
   const [selection, isWatched] = [args.readAll(VIEW_SELECTION_FLAGS), args.read(WATCH)];

@@ -2,7 +2,7 @@ import { clip, type Line } from '../../cli/screen.js';
 import { describeDrill } from '../../cluster/nodes/drill-record.js';
 import { groupBy } from '../../collections.js';
 import { FEATURES, SITE_SETTINGS } from '../../settings/site.js';
-import { count, sample } from '../../text.js';
+import { count, shortList } from '../../text.js';
 import { describeBehind } from './behind.js';
 import { describeDecisions } from './decisions.js';
 import type { FleetStatus } from './fleet.js';
@@ -44,7 +44,7 @@ export function statusLines(fleet: FleetStatus, columns: number, rows: number, i
     ...listed(['Hubs', fleet.hubs.map(({ image, nodes }) => `${image} on ${count(nodes, 'node')}`)]),
     ...describeBehind(fleet.behind).map((line, index) => field(index === 0 ? 'Behind' : '', line)),
     ...describeDecisions(fleet).flatMap(listed),
-    ...listed(['Empty pools', fleet.emptyPools[0] ? [sample(fleet.emptyPools, isLong ? Infinity : 5)] : []]),
+    ...listed(['Empty pools', fleet.emptyPools[0] ? [shortList(fleet.emptyPools, isLong ? Infinity : 5)] : []]),
     field('Run', run ? `${count(run.jobs, 'Job')} running, by ${run.holder}` : 'none in progress'),
   ];
 

@@ -6,7 +6,7 @@ import { releaseNamed } from '../../releases/index.js';
 import { APPROVER, NAMESPACE } from '../../releases/keys.js';
 import type { Settings } from '../../settings/core.js';
 import { hubArgValues } from '../../settings/hub.js';
-import { sample } from '../../text.js';
+import { shortList } from '../../text.js';
 import { component } from '../component.js';
 import { programValues } from '../pod-program.js';
 import type { Allowance } from './allowance.js';
@@ -89,7 +89,7 @@ export const approver = component<Settings, ApproverObservation>({
     if (others.length === 0) return undefined;
     return {
       instead: { confineNodes: false },
-      warning: `--confine-nodes stays off, because hubs that another tool installed could not renew their certificates: ${sample(others.map(({ name }) => name))}. Revert those nodes first.`,
+      warning: `--confine-nodes stays off, because hubs that another tool installed could not renew their certificates: ${shortList(others.map(({ name }) => name))}. Revert those nodes first.`,
       isOpening: true,
     };
   },

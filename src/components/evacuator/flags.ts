@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { usageError } from '../../errors.js';
 import type { Arguments } from '../../flags/arguments.js';
-import { list, orElse, repeated, toggle, value } from '../../flags/flag.js';
+import { list, repeated, toggle, value, withDefault } from '../../flags/flag.js';
 import { duration, FILE, readAs, textThat, UNCHECKED } from '../../flags/forms.js';
 import { causeOf } from '../../kube/config/local-files.js';
 import { isLabelKey, isObjectName, isUrl } from '../../names.js';
@@ -24,13 +24,13 @@ const TAINT = readAs((text) => {
 
 /** The flags of `evacuate` that convert can pass on to the evacuator's DaemonSet. */
 export const EVACUATION_FLAGS = {
-  withinMs: orElse('2m', value('within', 'Time until the node stops', duration(1000))),
+  withinMs: withDefault('2m', value('within', 'Time until the node stops', duration(1000))),
   systemGraceMs: value('system-pod-grace-period', 'The last part of that time, kept for system pods', duration(0), {
     shownDefault: '30s, or half',
   }),
-  excluded: orElse('', list('exclude-pods', 'Pods to leave, as NAMESPACE/NAME', POD)),
+  excluded: withDefault('', list('exclude-pods', 'Pods to leave, as NAMESPACE/NAME', POD)),
   force: toggle('force', 'When time is short, delete the pods that a disruption budget protects'),
-  taint: orElse(DEFAULT_TAINT, value('taint', 'The mark, as KEY[=VALUE]:EFFECT', TAINT)),
+  taint: withDefault(DEFAULT_TAINT, value('taint', 'The mark, as KEY[=VALUE]:EFFECT', TAINT)),
   annotation: value('annotation', 'Mark the node by setting this annotation to true, and not by a taint', ANNOTATION),
 };
 

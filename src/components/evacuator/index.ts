@@ -9,7 +9,7 @@ import type { PodSpec } from '../../kube/types.js';
 import { isUrl } from '../../names.js';
 import { EVACUATION, EVACUATOR } from '../../releases/keys.js';
 import { argsOf, flagValuesOf, podOf } from '../../settings/recovery.js';
-import { remembered } from '../../settings/setting.js';
+import { defineSetting } from '../../settings/setting.js';
 import { component, type SettingsWith } from '../component.js';
 import { programValues } from '../pod-program.js';
 import { EVACUATION_FLAGS, evacuationOptions, NOTICE_HEADER, noticeOf } from './flags.js';
@@ -19,7 +19,7 @@ const NOTICE_MOUNT = '/notice';
 const FIRST_MINOR_WITH_POLICIES = 30;
 
 const OWN_SETTINGS = {
-  terminationNotice: remembered(
+  terminationNotice: defineSetting(
     value(
       'termination-notice',
       "Evacuate an edge node whenever this file exists on it, or this URL gives it a notice. '' removes that",
@@ -28,11 +28,11 @@ const OWN_SETTINGS = {
     '',
     { recover: (objects) => noticeIn(podOf(objects, EVACUATOR)) },
   ),
-  noticeHeaders: remembered(NOTICE_HEADER, [], {
+  noticeHeaders: defineSetting(NOTICE_HEADER, [], {
     joiner: ', ',
     recover: (objects) => flagValuesOf(podOf(objects, EVACUATOR), '--notice-header'),
   }),
-  evacuateArgs: remembered(
+  evacuateArgs: defineSetting(
     repeated(
       'evacuate-arg',
       "One more flag of evacuate, as --evacuate-arg=--within=5m; repeatable. '' clears those recorded",

@@ -15,12 +15,12 @@ const isHeldBack = ({ state, reason }: PodOutcome): boolean => state === 'left' 
 /** Until the signal fires, evacuates the node at each termination notice, and clears its mark when there is none. */
 export async function watchNotice(evacuator: Evacuator, options: EvacuationOptions, notice: Notice): Promise<void> {
   const { signal, log } = evacuator;
-  let complaint = '';
+  let errorText = '';
   const complain =
     (what: string) =>
     (error: unknown): undefined => {
       const message = `warning: ${what}: ${messageOf(error)}; trying again`;
-      if (message !== complaint) log((complaint = message));
+      if (message !== errorText) log((errorText = message));
       return undefined;
     };
 
@@ -67,7 +67,7 @@ export async function watchNotice(evacuator: Evacuator, options: EvacuationOptio
   const clear = async (): Promise<void> => {
     givenAt = undefined;
     for (const mark of await undoEvacuation(evacuator, { name: options.node }, ['notice'])) log(`Cleared the ${mark}`);
-    complaint = '';
+    errorText = '';
     log('Waiting for a notice');
   };
 

@@ -7,7 +7,7 @@ import type { ConfigMap, Manifest } from '../../kube/types.js';
 import { HUB_CONFIG, NAMESPACE, PUBLIC_NAMESPACE } from '../../releases/keys.js';
 import { agentsIn, agentsOf, uncachedAmong } from '../../settings/cache-agents.js';
 import type { Settings } from '../../settings/core.js';
-import { quoted, sample } from '../../text.js';
+import { quoted, shortList } from '../../text.js';
 import { type Component, component } from '../component.js';
 import { requireSafeAgents } from './network-agents.js';
 
@@ -33,7 +33,7 @@ async function editsInTheWay(
   if (lost.length === 0) return;
   return new Refusal(
     'HubConfigEdited',
-    `ConfigMap ${former}/${HUB_CONFIG} has ${sample(lost)}, which the hubs would lack in ${hubNamespace}`,
+    `ConfigMap ${former}/${HUB_CONFIG} has ${shortList(lost)}, which the hubs would lack in ${hubNamespace}`,
     `Give agents with --cache-agents. For keys, first copy it to ${hubNamespace}, with its label and no annotation.`,
   );
 }

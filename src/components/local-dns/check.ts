@@ -1,15 +1,15 @@
-import { daemonGaps, listDaemonPods } from '../../cluster/objects/daemon-pods.js';
+import { listDaemonPods, nodesMissingDaemonPod } from '../../cluster/objects/daemon-pods.js';
 import { firstDifference } from '../../cluster/objects/difference.js';
 import { appliedHashOf, readObjects } from '../../cluster/objects/objects.js';
 import { listPodsOf } from '../../cluster/pods/pods.js';
-import { type Check, type Finding, onNodes } from '../../findings/check.js';
+import { type Check, type Finding, findingForNodes } from '../../findings/check.js';
 import { describeRef, refOf } from '../../kube/paths.js';
 import type { Labels, Manifest } from '../../kube/types.js';
 import { NAMESPACE } from '../../releases/keys.js';
 import { render } from '../../releases/render.js';
 import { shellLine } from '../../text.js';
 import type { CheckInput } from '../component.js';
-import { lackOf, nodesWith } from '../site-features.js';
+import { missingFeatureOf, nodesWith } from '../site-features.js';
 import { type CoreDns, readClusterDns } from './cluster-dns.js';
 import { LOCAL_DNS, TEMPLATE, templateValues } from './copy.js';
 
@@ -24,7 +24,7 @@ export const namesCheck: Check<CheckInput> = {
     const { selector, coreDns, whyUnsupported } = await readClusterDns(reader);
     if (!selector) return undefined;
     return [
-      ...lackOf(input, 'localDns', { harm: HARM, whyUnsupported }),
+      ...missingFeatureOf(input, 'localDns', { harm: HARM, whyUnsupported }),
       ...(settings.localDns && coreDns ? await faultsOfCopy(input, coreDns) : []),
       await stockPodsAtTheEdge(input, selector),
     ];
@@ -41,7 +41,7 @@ async function faultsOfCopy(input: CheckInput, coreDns: CoreDns): Promise<(Findi
   const hosts = nodesWith(input, 'localDns');
   if (!daemonSet)
     return [
-      onNodes(hosts, {
+      findingForNodes(hosts, {
         severity: 'error',
         message: `${LOCAL_DNS} is missing, so ${HARM}`,
         remedy: 'Make it again:',
@@ -65,11 +65,11 @@ async function faultsOfCopy(input: CheckInput, coreDns: CoreDns): Promise<(Findi
     };
   });
   const online = hosts.filter(({ ready }) => ready).map(({ name }) => name);
-  const unreadyByNode = await daemonGaps((one) => listDaemonPods(reader, one), daemonSet, online);
+  const unreadyByNode = await nodesMissingDaemonPod((one) => listDaemonPods(reader, one), daemonSet, online);
   const unready = [...unreadyByNode].filter(([, { isServed }]) => !isServed).map(([name]) => ({ name }));
   return [
     ...outdated,
-    onNodes(unready, {
+    findingForNodes(unready, {
       severity: 'error',
       message: `${LOCAL_DNS} is not ready, so ${HARM}`,
       remedy: 'See why:',
@@ -84,11 +84,11 @@ async function stockPodsAtTheEdge(
 ): Promise<Finding | undefined> {
   const selecting = { metadata: { namespace: NAMESPACE }, spec: { selector: { matchLabels } } } as unknown as Manifest;
   const hosts = new Set(await listPodsOf(reader, selecting, ({ spec }) => spec?.nodeName));
-  return onNodes(
+  return findingForNodes(
     edgeNodes.filter(({ name }) => hosts.has(name)),
     {
       severity: 'warning',
-      message: "other nodes lose queries when these go offline, because the cluster's own DNS has pods on",
+      message: "the cluster's own DNS has pods on edge nodes, so other nodes lose queries when one goes offline",
       remedy:
         'Give its Deployment the node selector openyurt.io/is-edge-worker=false, and again after each kubeadm upgrade.',
     },

@@ -3,7 +3,7 @@ import { toggle } from '../../flags/flag.js';
 import { objectPath } from '../../kube/paths.js';
 import type { CustomResourceDefinition } from '../../kube/types.js';
 import { argsOf, podOf } from '../../settings/recovery.js';
-import { remembered } from '../../settings/setting.js';
+import { defineSetting } from '../../settings/setting.js';
 import { component, type SettingsWith } from '../component.js';
 
 export const APP_SET_CRD = {
@@ -14,7 +14,7 @@ export const APP_SET_CRD = {
 const APP_SET_VERSION = 'v1beta1';
 
 export const WORKLOAD_API_SETTINGS = {
-  appManager: remembered(
+  appManager: defineSetting(
     toggle('enable-app-manager', "Install YurtAppSet, and DaemonSets' AdvancedRollingUpdate and OTA", { alias: 'e' }),
     false,
     {

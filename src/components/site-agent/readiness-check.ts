@@ -5,9 +5,9 @@ import type { KubeReader } from '../../kube/client.js';
 import type { EndpointSlice, WebhookConfiguration } from '../../kube/types.js';
 import { releaseNamed } from '../../releases/index.js';
 import { EDGE_LABEL } from '../../releases/keys.js';
-import { sample, shellLine } from '../../text.js';
+import { shellLine, shortList } from '../../text.js';
 import type { CheckInput } from '../component.js';
-import { lackOf } from '../site-features.js';
+import { missingFeatureOf } from '../site-features.js';
 
 const CONFIGURATIONS = '/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations';
 // yurt-manager's webhooks. They mark an autonomous node's endpoints ready, whether or not the node is offline.
@@ -44,7 +44,7 @@ export const readinessCheck: Check<CheckInput> = {
     const probes = hidden.length > 0 ? hidden : [await staleEndpoints(reader, await unreadyPods())];
     return [
       ...probes,
-      ...lackOf(input, 'readinessKeeper', {
+      ...missingFeatureOf(input, 'readinessKeeper', {
         harm: CALLS_FAIL,
         severity: settings.readinessKeeper ? 'error' : 'warning',
       }),
@@ -70,7 +70,7 @@ async function staleEndpoints(reader: KubeReader, unready: ReadonlySet<string>):
   });
   return {
     severity: 'error',
-    message: `these Services still send traffic to a pod that is not ready: ${sample(services)}`,
+    message: `these Services still send traffic to a pod that is not ready: ${shortList(services)}`,
     remedy: 'Have Kubernetes look at them again:',
     command: touches.join(' && '),
   };

@@ -5,15 +5,15 @@ import {
   PROXY_CONFIG_KEY,
   readProxyMinor,
 } from '../../cluster/kube-proxy.js';
-import { onThese } from '../../cluster/nodes/repairs.js';
-import { type Check, type Finding, onNodes } from '../../findings/check.js';
+import { commandForNodes } from '../../cluster/nodes/repairs.js';
+import { type Check, type Finding, findingForNodes } from '../../findings/check.js';
 import { objectPath } from '../../kube/paths.js';
 import type { ConfigMap } from '../../kube/types.js';
 import { predatesAgent } from '../../migrations.js';
 import { releaseNamed } from '../../releases/index.js';
 import { isProxyBehindAgent } from '../../servant/features.js';
 import type { CheckInput } from '../component.js';
-import { lackOf } from '../site-features.js';
+import { missingFeatureOf } from '../site-features.js';
 
 export const startCheck: Check<CheckInput> = {
   name: 'offline-start',
@@ -25,8 +25,8 @@ export const startCheck: Check<CheckInput> = {
     const older = edgeNodes.filter(({ kubeletMinor }) => kubeletMinor < FIRST_MINOR_THAT_STREAMS);
     const harm = 'the streaming watch keeps every pod from starting after an offline reboot';
     return [
-      ...lackOf({ ...input, edgeNodes: streaming }, 'offlineStart', { harm }),
-      ...lackOf({ ...input, edgeNodes: older }, 'offlineStart', {
+      ...missingFeatureOf({ ...input, edgeNodes: streaming }, 'offlineStart', { harm }),
+      ...missingFeatureOf({ ...input, edgeNodes: older }, 'offlineStart', {
         harm: `from Kubernetes 1.${FIRST_MINOR_THAT_STREAMS}, ${harm}`,
         severity: 'warning',
       }),
@@ -55,12 +55,12 @@ async function streamingProxy({
     releaseNamed(settings.release).servesSites &&
     (predatesAgent(record) || record.features?.offlineStart === undefined);
   return [
-    onNodes(
+    findingForNodes(
       exposed.filter(isRepairable),
       { ...finding, remedy: 'Have the site agent answer it:' },
-      settings.offlineStart ? onThese('convert') : () => 'yurtctl convert --offline-start',
+      settings.offlineStart ? commandForNodes('convert') : () => 'yurtctl convert --offline-start',
     ),
-    onNodes(
+    findingForNodes(
       exposed.filter((node) => !isRepairable(node)),
       { ...finding, remedy: 'Set featureGates.WatchListClient to false in ConfigMap kube-system/kube-proxy.' },
     ),

@@ -2,8 +2,8 @@ import type { Check, Finding } from '../../findings/check.js';
 import { toggle } from '../../flags/flag.js';
 import type { ObjectRef, PersistentVolume } from '../../kube/types.js';
 import { flagValuesOf, podOf } from '../../settings/recovery.js';
-import { remembered } from '../../settings/setting.js';
-import { sample } from '../../text.js';
+import { defineSetting } from '../../settings/setting.js';
+import { shortList } from '../../text.js';
 import { type CheckInput, component, type SettingsWith } from '../component.js';
 import { certificateFinding, ownWebhook } from '../webhooks/own-webhook.js';
 import { GUARD_FLAGS } from './review.js';
@@ -12,10 +12,10 @@ import { isCloudVolume, isKeptOffEdge } from './volumes.js';
 const VOLUME_GUARD = 'yurtctl-volume-guard';
 
 const OWN_SETTINGS = {
-  volumeGuard: remembered(toggle('volume-guard', 'Keep pods that need a cloud disk off the edge nodes'), false, {
+  volumeGuard: defineSetting(toggle('volume-guard', 'Keep pods that need a cloud disk off the edge nodes'), false, {
     recover: (objects) => podOf(objects, VOLUME_GUARD) !== undefined,
   }),
-  cloudDrivers: remembered(GUARD_FLAGS.cloudDrivers, [], {
+  cloudDrivers: defineSetting(GUARD_FLAGS.cloudDrivers, [], {
     recover: (objects) => flagValuesOf(podOf(objects, VOLUME_GUARD), '--cloud-drivers')[0]?.split(',').filter(Boolean),
   }),
 };
@@ -33,7 +33,7 @@ const volumesCheck: Check<CheckInput<GuardSettings>> = {
 
     const volumes: Finding = {
       severity: 'warning',
-      message: `nothing keeps these volumes off the edge nodes: ${sample(items)}`,
+      message: `nothing keeps these volumes off the edge nodes: ${shortList(items)}`,
       remedy: settings.volumeGuard
         ? 'One with no node affinity gets it at its next update, as by `kubectl annotate`. For the others, give their pods the node selector openyurt.io/is-edge-worker=false.'
         : 'Install the volume guard:',

@@ -1,6 +1,6 @@
 import * as v from 'valibot';
 import type { Arguments } from '../../flags/arguments.js';
-import { list, orElse, toggle } from '../../flags/flag.js';
+import { list, toggle, withDefault } from '../../flags/flag.js';
 import { textThat } from '../../flags/forms.js';
 import { isObjectName } from '../../names.js';
 import { allow, type Answer, readReview, refuse } from '../webhooks/admission-review.js';
@@ -33,7 +33,10 @@ const DRIVER = textThat(
 );
 
 export const GUARD_FLAGS = {
-  cloudDrivers: orElse('', list('cloud-drivers', 'More CSI drivers whose volumes attach only in the cloud', DRIVER)),
+  cloudDrivers: withDefault(
+    '',
+    list('cloud-drivers', 'More CSI drivers whose volumes attach only in the cloud', DRIVER),
+  ),
   initializers: toggle('initializers', 'Also add the initializer pvlabel.kubernetes.io, for Kubernetes up to 1.13'),
 };
 

@@ -1,7 +1,7 @@
 import { isIP } from 'node:net';
 import { usageError } from '../../errors.js';
 import type { Arguments } from '../../flags/arguments.js';
-import { orElse, value, type Values } from '../../flags/flag.js';
+import { value, type Values, withDefault } from '../../flags/flag.js';
 import { FILE, mapped, textThat } from '../../flags/forms.js';
 
 const ADDRESS = textThat((text) => isIP(text) !== 0, 'Give an IP address.');
@@ -11,10 +11,10 @@ const PORT = textThat(
 );
 
 export const LISTENER_FLAGS = {
-  address: orElse('0.0.0.0', value('bind-address', 'Address to listen on', ADDRESS)),
-  port: orElse('2730', value('secure-port', 'Port to listen on', mapped(PORT, Number))),
-  certFile: orElse('', value('tls-cert-file', 'Certificate, read again when it changes', FILE)),
-  keyFile: orElse('', value('tls-private-key-file', 'Its key', FILE)),
+  address: withDefault('0.0.0.0', value('bind-address', 'Address to listen on', ADDRESS)),
+  port: withDefault('2730', value('secure-port', 'Port to listen on', mapped(PORT, Number))),
+  certFile: withDefault('', value('tls-cert-file', 'Certificate, read again when it changes', FILE)),
+  keyFile: withDefault('', value('tls-private-key-file', 'Its key', FILE)),
 };
 
 export type Listener = Values<typeof LISTENER_FLAGS>;

@@ -81,17 +81,17 @@ async function keepReloading(
   first: KeyPair,
   { signal, log }: { signal: AbortSignal; log: (line: string) => void },
 ): Promise<void> {
-  let [current, complaint] = [first, ''];
+  let [current, errorText] = [first, ''];
   await repeat(RELOAD_EVERY_MS, signal, async () => {
     try {
       const found = await readKeyPair(options);
-      complaint = '';
+      errorText = '';
       if (found.cert === current.cert) return;
       server.setSecureContext((current = found));
       log('Reloaded the certificate');
     } catch (error) {
-      if (complaint !== messageOf(error))
-        log(`warning: keeping the old certificate: ${(complaint = messageOf(error))}`);
+      if (errorText !== messageOf(error))
+        log(`warning: keeping the old certificate: ${(errorText = messageOf(error))}`);
     }
   });
 }

@@ -4,7 +4,7 @@ import { COMPONENTS, workloadsOf } from '../../components/index.js';
 import { possibleRefs } from '../../components/render.js';
 import { formerApp } from '../../engine/objects/daemon-sets.js';
 import type { Release } from '../../releases/release.js';
-import { sample } from '../../text.js';
+import { shortList } from '../../text.js';
 import type { ConvertObservation } from '../observe.js';
 
 export function componentsOf(apps: readonly (string | undefined)[], release: Release): Component[] {
@@ -33,7 +33,7 @@ export function planPrunes(
     now,
     last: [],
     warnings: [
-      `A feature that is off keeps its pods, and what they need, until a convert reaches these: ${sample(staying)}.`,
+      `A feature that is off keeps its pods, and the objects that they need, until convert reaches their nodes: ${shortList(staying)}.`,
     ],
   };
 }

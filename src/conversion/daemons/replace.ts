@@ -9,7 +9,7 @@ import { unlessStatus } from '../../kube/api-error.js';
 import { podPath } from '../../kube/paths.js';
 import { APP_NAME, EVACUATOR } from '../../releases/keys.js';
 import type { Problem } from '../../results.js';
-import { sample } from '../../text.js';
+import { shortList } from '../../text.js';
 import type { ConvertStep } from '../plan-node.js';
 
 const appOf = ({ app }: PodInfo): string =>
@@ -17,7 +17,7 @@ const appOf = ({ app }: PodInfo): string =>
 
 /** Brings one node's pods of yurtctl's DaemonSets up to date. Returns the problem, if there was one. */
 export async function replaceDaemonPods(
-  { node, daemons, settings }: ConvertStep,
+  { node, daemons }: ConvertStep,
   session: NodeSession,
 ): Promise<Problem | undefined> {
   if (!daemons) return undefined;
@@ -62,7 +62,7 @@ export async function replaceDaemonPods(
   if (absence !== undefined) return notReady(absence);
 
   stuck.push(...(await evictPods(client, stuck.length === 0 ? [...surging, ...leaving] : [], patience)));
-  if (stuck.length > 0) return notReady(`${sample(stuck.map(podName))} could not be evicted`);
+  if (stuck.length > 0) return notReady(`${shortList(stuck.map(podName))} could not be evicted`);
   if (!leaving.some(({ app }) => app === EVACUATOR) || !mayHaveNoticeMarks(informers.current(node) ?? node))
     return undefined;
   // An evacuator pod that still runs could put its marks back on the Node.

@@ -2,7 +2,7 @@
 import { filterEntries } from '../../collections.js';
 import { HOLD_REASON } from '../../engine/nodes/holding.js';
 import { PACE_FLAGS, PLAN_FLAGS, ROLLOUT_FLAGS } from '../../engine/options.js';
-import { RECORDS } from '../../engine/settings.js';
+import { SETTING_DEFINITIONS } from '../../engine/settings.js';
 import { type Flag, type Flags, list, notEmpty, toggle, value } from '../../flags/flag.js';
 import { ANY_TEXT, FILE, textThat } from '../../flags/forms.js';
 import { HUB_SETTINGS } from '../../settings/hub.js';
@@ -27,7 +27,7 @@ const LABEL = textThat(isLabelTerm, 'Give labels, as { site: berlin }.');
 /** The keys of each section. `pools` and `holds` describe one list item, and `pilotSettings` is `pilot.settings`. */
 export const SECTIONS = {
   settings: {
-    ...filterEntries<Flag>(RECORDS, (record) => record !== NODE_SETTINGS.poolSelectors),
+    ...filterEntries<Flag>(SETTING_DEFINITIONS, (record) => record !== NODE_SETTINGS.poolSelectors),
     ...IMAGE_FLAGS,
     cloudNodes: CLOUD_NODES,
   },

@@ -3,7 +3,7 @@
 import { filterEntries, groupBy } from '../../collections.js';
 import type { Inventory } from '../../engine/inventory.js';
 import { NO_PACE, type Pace, paceChanges } from '../../engine/pace/recorded.js';
-import { mergeSettings, recordsIn, settingChanges } from '../../engine/settings.js';
+import { mergeSettings, settingChanges, settingEntries } from '../../engine/settings.js';
 import { shortHash } from '../../hash.js';
 import type { ImageName } from '../../releases/release.js';
 import type { Settings } from '../../settings/core.js';
@@ -19,7 +19,7 @@ const OF_POOL_RULE = ['nodePool', 'poolFromLabel', 'poolSelectors'];
 
 /** Splits settings into fleet-file items, keyed by the item's name. */
 export function partsOf(settings: Partial<Settings>): Map<string, Partial<Settings>> {
-  const byItem = groupBy(recordsIn(settings), ([{ name }, , key]) =>
+  const byItem = groupBy(settingEntries(settings), ([{ name }, , key]) =>
     OF_POOL_RULE.includes(key) ? POOL_RULE : `--${name}`,
   );
   return new Map([

@@ -1,7 +1,7 @@
 import { FAILSAFE_SCHEMA, mergeTag, nullCoreTag } from 'js-yaml';
 import * as v from 'valibot';
 import { mapValues } from '../../collections.js';
-import { explain, FlagError, Refusal } from '../../errors.js';
+import { FlagError, Refusal, toYurtctlError } from '../../errors.js';
 import { Arguments } from '../../flags/arguments.js';
 import type { Flag, Flags } from '../../flags/flag.js';
 import { isMapping, section } from '../../host/config/documents.js';
@@ -139,7 +139,7 @@ function schemaOf(flag: Flag): v.GenericSchema {
         if (typeof typed === 'string') addIssue({ message: typed });
         else flag.read(typed);
       } catch (error) {
-        const { message, hint } = explain(error);
+        const { message, hint } = toYurtctlError(error);
         const problem = error instanceof FlagError ? error.problem : message;
         // Faults are joined into one sentence, so the hint loses its full stop.
         addIssue({ message: `${problem}. ${hint}`.replace(/\.$/, '') });

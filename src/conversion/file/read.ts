@@ -1,4 +1,4 @@
-import type { Call } from '../../cli/call.js';
+import type { CommandRun } from '../../cli/call.js';
 import { flagsOf } from '../../cli/command-spec.js';
 import { setOf } from '../../collections.js';
 import { paceFlagsIn } from '../../engine/pace/recorded.js';
@@ -15,7 +15,7 @@ import { type Fault, type FleetDocument, parseFleetDocument, refuseFaults } from
 const { nodePool, poolFromLabel, poolSelectors } = NODE_SETTINGS;
 
 /** Reads the fleet file, if -f is given, and merges it into this command's flags. The command line wins. */
-export async function withFleetFile({ args, command, io }: Call): Promise<{ args: Arguments; file?: FleetFile }> {
+export async function withFleetFile({ args, command, io }: CommandRun): Promise<{ args: Arguments; file?: FleetFile }> {
   const path = args.read(FILENAME);
   if (path === undefined) return { args };
   const name = path === '-' ? 'stdin' : path;

@@ -5,7 +5,7 @@ import { describeDefaultsDue } from '../../engine/convergence.js';
 import type { Facts } from '../../engine/facts.js';
 import type { Inventory } from '../../engine/inventory.js';
 import { NO_PACE, type Pace } from '../../engine/pace/recorded.js';
-import { defaultSettings, RECORDS, settingChanges } from '../../engine/settings.js';
+import { defaultSettings, SETTING_DEFINITIONS, settingChanges } from '../../engine/settings.js';
 import { Refusal } from '../../errors.js';
 import { releaseNamed } from '../../releases/index.js';
 import type { ImageName } from '../../releases/release.js';
@@ -13,7 +13,7 @@ import type { Settings } from '../../settings/core.js';
 import { IMAGE_FLAGS } from '../../settings/images.js';
 import { NODE_SETTINGS } from '../../settings/nodes.js';
 import { valueIn } from '../../settings/setting.js';
-import { isMisspelling, sample } from '../../text.js';
+import { isMisspelling, shortList } from '../../text.js';
 import { CLOUD_NODES, type ConvertOptions } from '../options.js';
 import {
   agrees,
@@ -27,7 +27,7 @@ import {
 } from './last-applied.js';
 
 /** The part of a fleet file that one run is to apply. It is empty if there is no file. */
-export class Wishes {
+export class FleetFileRequest {
   /** The items in which the cluster differs from the file because a later command overrode them. They stay that way. */
   readonly overruled: string[] = [];
   private readonly digests: Digests;
@@ -66,7 +66,7 @@ export class Wishes {
     );
     const others = filterEntries<unknown>(given, (value, key) =>
       isAsked(
-        RECORDS[key]?.name,
+        SETTING_DEFINITIONS[key]?.name,
         (part) => key in part,
         !(key in NODE_SETTINGS) && isDeepStrictEqual(value, valueIn(recorded, key)),
       ),
@@ -126,7 +126,7 @@ export function fileWarnings(
   const absent = [...new Set([...cloudNodes, ...file.poolOf.keys(), ...scopes])].filter((name) => !places.has(name));
   const recorded = inventory?.settings;
   const isGiven = (flag: string): boolean =>
-    Object.entries(RECORDS).some(
+    Object.entries(SETTING_DEFINITIONS).some(
       ([key, { name, excludes = '' }]) => `--${name}` === flag && (key in given || excludes in given),
     ) || Object.keys(given.images ?? {}).some((name) => `--${IMAGE_FLAGS[name as ImageName].name}` === flag);
   const due = inventory ? describeDefaultsDue(inventory).map(({ setting }) => setting) : [];
@@ -143,7 +143,7 @@ export function fileWarnings(
     ...keptPace.map(([name, typed]) => `--${name}=${typed.join()}`),
   ];
   return [
-    absent.length > 0 && `The file names nodes that the cluster does not have: ${sample(absent)}.`,
+    absent.length > 0 && `The file names nodes that the cluster does not have: ${shortList(absent)}.`,
     left.length > 0 && `The file leaves out these, which keep their recorded values: ${left.join(' ')}.`,
   ].filter((warning) => warning !== false);
 }

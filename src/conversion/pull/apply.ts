@@ -9,7 +9,7 @@ import { YurtctlError } from '../../errors.js';
 import type { NodeResult } from '../../results.js';
 import type { Task } from '../../servant/actions.js';
 import { hintFor } from '../../servant/hints.js';
-import { duringInspection } from '../../servant/inspection.js';
+import { withRunConfigMap } from '../../servant/inspection.js';
 import { AGENT_IMAGE_MISSING, type JobInfo } from '../../servant/observed.js';
 import { Servants } from '../../servant/servants.js';
 import type { ConvertOptions } from '../options.js';
@@ -25,7 +25,7 @@ export async function prePull(
   options: ConvertOptions,
 ): Promise<ConvertPlan | undefined> {
   const { client, cluster, emit, report } = session;
-  const { pulls, trials, facts } = plan;
+  const { pulls, testPulls: trials, facts } = plan;
   const { pullTimeoutMs: timeoutMs, rolloutState, failureBudget } = options;
   const isOnly = options.prePull === 'only';
   if (pulls.length === 0 && trials.length === 0) return isOnly ? undefined : plan;
@@ -63,7 +63,7 @@ export async function prePull(
   const serverMinor = cluster.version.minor;
   emit({ type: 'step', message: 'Pulling the images' });
   if (pulls.length > 0) emit({ type: 'rollout', total: pulls.length });
-  await duringInspection(client, serverMinor, 'pull', (inspection) =>
+  await withRunConfigMap(client, serverMinor, 'pull', (inspection) =>
     Servants.during(client, facts.nodes, { serverMinor, timeoutMs, signal, emit, inspection }, pullAll),
   ).finally(() => clearInterval(looking));
   session.signal.throwIfAborted();

@@ -1,4 +1,4 @@
-import { onHubs } from '../../cluster/nodes/conversion.js';
+import { nodesBehindHubs } from '../../cluster/nodes/conversion.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { whyNotReady } from '../../cluster/objects/readiness.js';
 import { isWrite, type ObjectStep } from '../../cluster/objects/steps.js';
@@ -22,7 +22,7 @@ const DO_NOTHING = ['/bin/sh', '-c', ':'];
 export interface PullingPlan extends ConvertPlan {
   pulls: (RolloutItem & { task: Task })[];
   /** Test pulls of the components' new images, each on one node, before anything is changed. */
-  trials: Task[];
+  testPulls: Task[];
 }
 
 /** Adds the image pulls to a plan. A pull disturbs no workload, so it ignores windows and is done before one opens. */
@@ -32,7 +32,7 @@ export function withPulls(
   { prePull = 'off', rolloutState }: ConvertOptions,
 ): PullingPlan {
   if (prePull === 'off')
-    return { ...plan, pulls: [], trials: found ? trialsOfNewImages(plan, found.settings, cloud, targets) : [] };
+    return { ...plan, pulls: [], testPulls: found ? trialsOfNewImages(plan, found.settings, cloud, targets) : [] };
   const isDue = ({ state, reason }: NodeResult): boolean => state === 'planned' || reason === OUTSIDE_WINDOW;
   const due = new Set(plan.planSummary.nodes.filter(isDue).map(({ name }) => name));
   const { imagePullSecret } = plan.inventory.settings;
@@ -47,8 +47,8 @@ export function withPulls(
         pull: imagesOfAgents(plan.applies, imagePullSecret, agentImageOf(target.settings)),
       },
     }));
-  const trials = pullOfDeployments(plan.applies.filter(isWrite), plan.inventory.settings, cloud);
-  if (prePull === 'first') return { ...plan, pulls, trials, hasWork: plan.hasWork || pulls.length > 0 };
+  const testPulls = pullOfDeployments(plan.applies.filter(isWrite), plan.inventory.settings, cloud);
+  if (prePull === 'first') return { ...plan, pulls, testPulls, hasWork: plan.hasWork || pulls.length > 0 };
 
   const pulling = new Set(pulls.map(({ node }) => node.name));
   const nodes = plan.planSummary.nodes.map((result): NodeResult => {
@@ -59,7 +59,7 @@ export function withPulls(
   return {
     ...plan,
     pulls,
-    trials,
+    testPulls,
     hasWork: pulls.length > 0,
     planSummary: { ...plan.planSummary, changes: [], objects: [], nodes },
   };
@@ -82,10 +82,11 @@ function trialsOfNewImages(
   };
   const nodejs = agentImageOf(settings);
   const hasRun =
-    nodejs === agentImageOf(recorded) && onHubs(facts.nodes.items).some(({ record }) => !predatesAgent(record));
+    nodejs === agentImageOf(recorded) &&
+    nodesBehindHubs(facts.nodes.items).some(({ record }) => !predatesAgent(record));
   const isNew = toConvert.length > 0 && !hasRun;
   const pull = imagesOfAgents(withNewImage('DaemonSet'), settings.imagePullSecret, isNew ? nodejs : undefined);
-  const [edge] = onHubs(targets.map(({ node }) => node)).filter(({ ready }) => ready);
+  const [edge] = nodesBehindHubs(targets.map(({ node }) => node)).filter(({ ready }) => ready);
   return [
     ...pullOfDeployments(withNewImage('Deployment'), settings, cloud),
     ...(edge && pull?.others[0] ? [{ ...taskOf('pull', edge.name, settings), image: edge.record.image, pull }] : []),

@@ -1,4 +1,4 @@
-import { edgeRecordOf, isForeignEdge, isOnHub, onHubs } from '../../cluster/nodes/conversion.js';
+import { edgeRecordOf, isForeignEdge, isOnHub, nodesBehindHubs } from '../../cluster/nodes/conversion.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import type { Inventory } from '../../engine/inventory.js';
 import { skipped } from '../../engine/nodes/node-rollout.js';
@@ -24,7 +24,7 @@ import { needsPodFacts } from '../plan-node.js';
 import { type EdgeTarget, edgeTargets, moveOf, requireValidPools, siteOf } from './edge-targets.js';
 
 /** Splits the selected edge nodes into targets to work on, and results for those that are skipped whatever is asked. */
-export function sortOut(
+export function partitionTargets(
   { edge, facts, settings, storedPlaces, pilots: { pilot }, options }: Decision,
   found: Inventory | undefined,
 ): { leftAlone: NodeResult[]; targets: EdgeTarget[] } {
@@ -102,6 +102,6 @@ function poolsRevertedDuring(rolloutState: RolloutState, nodes: readonly NodeInf
   const pools = new Set(
     nodes.filter((node) => wasRevertedDuring(rolloutState, node)).map((node) => rolloutState.poolWhenConverted(node)),
   );
-  for (const { ready, record } of onHubs(nodes)) if (ready) pools.delete(record.pool);
+  for (const { ready, record } of nodesBehindHubs(nodes)) if (ready) pools.delete(record.pool);
   return pools;
 }

@@ -20,7 +20,7 @@ import { hubConfigHash } from '../../settings/hub-hash.js';
 import { imageOf } from '../../settings/images.js';
 import { poolFor } from '../../settings/nodes.js';
 import { selectedPool } from '../../settings/pool-selectors.js';
-import { quoted, sample, shellLine } from '../../text.js';
+import { quoted, shellLine, shortList } from '../../text.js';
 import type { ConvertOptions } from '../options.js';
 
 /** What an edge node should become, and how far it is from that. */
@@ -146,7 +146,7 @@ export function edgeTargets(
       !labelled ||
       Object.keys(siteLabelPatch(node.labels, pool, hub.settings.isolatedSites)).length > 0 ||
       (hasPools && node.labels[POOL_LABEL] !== pool);
-    const hubTurns = needsServant ? turnOfHub(node, hub.settings.privateHub, hub.settings) : undefined;
+    const hubTurns = needsServant ? hubExposureChangeOf(node, hub.settings.privateHub, hub.settings) : undefined;
     return {
       ...hub,
       node,
@@ -178,7 +178,11 @@ export function moveOf({ changes }: EdgeTarget): Change[] | undefined {
 }
 
 /** How an existing hub's exposure to pods changes. The record describes the old hub until a conversion finishes. */
-export function turnOfHub(node: NodeInfo, isToBePrivate: boolean, { privateHub }: Settings): EdgeTarget['hubTurns'] {
+export function hubExposureChangeOf(
+  node: NodeInfo,
+  isToBePrivate: boolean,
+  { privateHub }: Settings,
+): EdgeTarget['hubTurns'] {
   const record = node.labels[EDGE_LABEL] === 'true' ? edgeRecordOf(node) : undefined;
   if (!record) return undefined;
   const wasPrivate = hasFeature(record, 'privateHub');
@@ -197,7 +201,7 @@ export function requireValidPools(targets: readonly EdgeTarget[], label: string)
       ? `\`${shellLine('yurtctl', 'convert', ...flags)}\``
       : `the same command with ${shellLine(...flags)} in place of --pool-from-label`;
     throw usageError(
-      `Pools come from the label ${label}, which these nodes lack: ${sample(unlabelled)}`,
+      `Pools come from the label ${label}, which these nodes lack: ${shortList(unlabelled)}`,
       `Label them, leave them out with --selector ${label}, or first give them alone a pool, by running ${forThemAlone}.`,
     );
   }

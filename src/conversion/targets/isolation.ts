@@ -2,7 +2,7 @@ import { isIsolated } from '../../cluster/nodes/isolation.js';
 import { exposedOn, readServices } from '../../cluster/services.js';
 import { unlessStatus } from '../../kube/api-error.js';
 import type { KubeReader } from '../../kube/client.js';
-import { sample } from '../../text.js';
+import { shortList } from '../../text.js';
 import type { EdgeTarget } from './edge-targets.js';
 
 const MOST_NAMED = 20;
@@ -17,5 +17,5 @@ export async function warnOfIsolation(reader: KubeReader, targets: readonly Edge
   if (!listed) return [`${harm}. These credentials may not list the Services that this concerns.`];
   const exposed = [...listed.services].flatMap(([key, service]) => (exposedOn(service, nodes).length > 0 ? [key] : []));
   if (exposed.length === 0) return [];
-  return [`${harm}. These Services have pods at a site, and are not site-only: ${sample(exposed, MOST_NAMED)}.`];
+  return [`${harm}. These Services have pods at a site, and are not site-only: ${shortList(exposed, MOST_NAMED)}.`];
 }

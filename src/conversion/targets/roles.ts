@@ -1,6 +1,6 @@
 import { isForeignEdge } from '../../cluster/nodes/conversion.js';
 import { type NodeInfo, recordOf } from '../../cluster/nodes/nodes.js';
-import { onThese } from '../../cluster/nodes/repairs.js';
+import { commandForNodes } from '../../cluster/nodes/repairs.js';
 import { isTrusted } from '../../cluster/nodes/trust.js';
 import type { Facts } from '../../engine/facts.js';
 import type { Inventory } from '../../engine/inventory.js';
@@ -8,7 +8,7 @@ import { requireKnownNodes, selectionOf } from '../../engine/nodes/selection.js'
 import { usageError } from '../../errors.js';
 import { EDGE_LABEL } from '../../releases/keys.js';
 import type { Settings } from '../../settings/core.js';
-import { sample } from '../../text.js';
+import { shortList } from '../../text.js';
 import type { ConvertOptions } from '../options.js';
 
 export interface Roles {
@@ -38,7 +38,7 @@ export function assignRoles(options: RoleOptions, facts: Facts, found?: Inventor
   const roles = { cloud: nodes.filter(isCloud), edge: nodes.filter((node) => !isCloud(node) && isSelected(node)) };
 
   const refuseAny = (names: readonly string[], problem: string, hint: string): void => {
-    if (names.length > 0) throw usageError(`${problem}: ${sample(names)}`, hint);
+    if (names.length > 0) throw usageError(`${problem}: ${shortList(names)}`, hint);
   };
   const cloudNames = (test: (node: NodeInfo) => boolean): string[] => roles.cloud.filter(test).map(({ name }) => name);
   refuseAny(
@@ -55,7 +55,7 @@ export function assignRoles(options: RoleOptions, facts: Facts, found?: Inventor
   refuseAny(
     converted,
     '--cloud-nodes names nodes that are converted',
-    `Revert them first, with \`${onThese('revert')(converted)}\`.`,
+    `Revert them first, with \`${commandForNodes('revert')(converted)}\`.`,
   );
   const edgeNames = new Set(roles.edge.map(({ name }) => name));
   refuseAny(

@@ -7,9 +7,9 @@ import type { Paced } from '../../engine/pace/recorded.js';
 import {
   describeRejection,
   hasPassed,
-  type Subject,
   type Trial,
   trialOf,
+  type TrialSubject,
   withTrial,
 } from '../../engine/pace/trials.js';
 import { hashOfPilot } from '../../engine/pilot.js';
@@ -19,12 +19,12 @@ import type { Problem } from '../../results.js';
 import { hubConfigHash } from '../../settings/hub-hash.js';
 import type { EdgeTarget } from '../targets/edge-targets.js';
 import { withHub } from './fallback.js';
-import { type Holder, holdersOf, isHealthy, isIll } from './holders.js';
+import { isHealthy, isIll, nodesWithConfig, type NodeWithConfig } from './nodes-with-config.js';
 
 const MOST_REJECTIONS = 50;
 const RETRY_HINT = 'Give other hub settings, or add --retry to try these again.';
 
-export function subjectOf({ node, hash, settings }: Pick<EdgeTarget, 'node' | 'hash' | 'settings'>): Subject {
+export function subjectOf({ node, hash, settings }: Pick<EdgeTarget, 'node' | 'hash' | 'settings'>): TrialSubject {
   return { hash, programs: hostPrograms(releaseNamed(settings.release)).digest, platform: node.platform };
 }
 
@@ -39,7 +39,7 @@ export function whyStillRejected(
 ): Problem | undefined {
   const trial = trials.findLast((one) => one.hash === hash && one.rejection);
   if (!trial?.rejection || hasPassed(trials, hash)) return undefined;
-  const hasIllCanary = holdersOf(nodes, trial).some(
+  const hasIllCanary = nodesWithConfig(nodes, trial).some(
     (holder) => isIll(holder) && !setOf(trial.excused ?? []).has(holder.name),
   );
   if (isTyped && !hasIllCanary) return undefined;
@@ -60,14 +60,14 @@ export function reopened(
   );
 }
 
-function illAmong(nodes: readonly NodeInfo[], subject: Subject): string[] | undefined {
-  const ill = holdersOf(nodes, subject).filter(isIll);
+function illAmong(nodes: readonly NodeInfo[], subject: TrialSubject): string[] | undefined {
+  const ill = nodesWithConfig(nodes, subject).filter(isIll);
   return ill.length > 0 ? ill.map(({ name }) => name) : undefined;
 }
 
 /** The trials to store in the inventory before any node gets one of these configurations. */
 export function trialsFor(
-  subjects: readonly Subject[],
+  subjects: readonly TrialSubject[],
   { trials: recorded = [], settings, hubBefore, pilot }: Pick<Inventory, 'trials' | 'settings' | 'hubBefore' | 'pilot'>,
   nodes: readonly NodeInfo[],
 ): Trial[] | undefined {
@@ -87,13 +87,13 @@ export interface TrialStatus {
   /** The number of canaries that have passed. */
   passed: number;
   /** Healthy nodes that have the configuration already, and have yet to be watched as canaries. */
-  unwatched: Holder[];
+  unwatched: NodeWithConfig[];
   /** Why no further node gets the configuration. */
   skipReason?: Problem;
 }
 
 export function trialStatusOf(
-  subject: Subject,
+  subject: TrialSubject,
   { trials, nodes }: { trials?: readonly Trial[]; nodes: readonly NodeInfo[] },
   { canary, canaryWaitMs = 0 }: Pick<Paced, 'canary' | 'canaryWaitMs'>,
 ): TrialStatus {
@@ -104,7 +104,7 @@ export function trialStatusOf(
     return { ...none, skipReason: { reason: REJECTED, message, hint: RETRY_HINT } };
   }
   if (trial?.passed) return { ...none, passed: trial.watchedMs >= canaryWaitMs ? trial.passed : 0 };
-  const holders = holdersOf(nodes, subject);
+  const holders = nodesWithConfig(nodes, subject);
   const silent =
     trial && canary > 0 && holders.find(({ name, ready }) => !ready && !setOf(trial.excused ?? []).has(name));
   if (!silent) return { ...none, unwatched: holders.filter(isHealthy).slice(0, canary) };

@@ -2,14 +2,14 @@ import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { setOf } from '../../collections.js';
 import type { Inventory } from '../../engine/inventory.js';
 import { CANARY_UNHEALTHY } from '../../engine/pace/canaries.js';
-import { describeRejection, type Rejection, type Subject, withTrial } from '../../engine/pace/trials.js';
+import { describeRejection, type Rejection, type TrialSubject, withTrial } from '../../engine/pace/trials.js';
 import { describeTrial, hashOfPilot, type Pilot, pilotChanges } from '../../engine/pilot.js';
 import { settingChanges } from '../../engine/settings.js';
 import { hubConfigHash } from '../../settings/hub-hash.js';
 import { isoSeconds } from '../../text.js';
 import { withoutPilot, withoutRejected } from '../file/last-applied.js';
 import { isProven, pilotBefore, withHub } from './fallback.js';
-import { faultOf, holdersOf } from './holders.js';
+import { faultOf, nodesWithConfig } from './nodes-with-config.js';
 
 // The failures that leave the new settings on the host. After any other, the host has undone the change.
 const LASTING_FAILURES = [CANARY_UNHEALTHY, 'NotReadyAfterSwitch'];
@@ -26,7 +26,7 @@ export interface Judgement {
  */
 export function reject(
   inventory: Inventory,
-  subject: Subject,
+  subject: TrialSubject,
   rejection: Rejection,
   { nodes, replacedPilot }: { nodes: readonly NodeInfo[]; replacedPilot?: Pilot },
 ): Judgement {
@@ -72,7 +72,7 @@ export function reject(
 export function judgeUnwatched(inventory: Inventory, nodes: readonly NodeInfo[], now: number): Judgement {
   let judged: Judgement = { inventory, warnings: [] };
   for (const trial of (inventory.trials ?? []).filter(({ passed, rejection }) => passed === 0 && !rejection)) {
-    const ill = holdersOf(nodes, trial).find(
+    const ill = nodesWithConfig(nodes, trial).find(
       (holder) => faultOf(holder) && !setOf(trial.excused ?? []).has(holder.name),
     );
     if (!ill) continue;

@@ -2,7 +2,7 @@ import { mapConcurrently } from '../../async.js';
 import type { StoredFailure } from '../../cluster/nodes/last-failure.js';
 import { hasGone, NODE_DELETED, type NodeIdentity, type NodeInfo } from '../../cluster/nodes/nodes.js';
 import { deleteOwnTokens } from '../../cluster/tokens/servant-tokens.js';
-import { explain, messageOf } from '../../errors.js';
+import { messageOf, toYurtctlError } from '../../errors.js';
 import type { NodeResult, Problem } from '../../results.js';
 import { hintFor } from '../../servant/hints.js';
 import type { ServantInformers } from '../../servant/informers.js';
@@ -15,13 +15,13 @@ import { explainWait } from '../../waiting.js';
 import type { Session } from '../change-cluster.js';
 import type { Facts } from '../facts.js';
 import type { RunOptions } from '../options.js';
-import { illnessOf, watchCanaries } from '../pace/canaries.js';
+import { watchCanaries, whyUnhealthy } from '../pace/canaries.js';
 import { RECORDED_FLAGS } from '../pace/flags.js';
 import type { RolloutItem } from '../pace/rollout-item.js';
 import { noteOutcome } from './failures.js';
 import { LaterHolds } from './later-holds.js';
 import { type Rollout, rollOut } from './rollout.js';
-import { HELD, isMatterOfTime, skipReasonOf, YIELDED } from './skip-reasons.js';
+import { clearsByWaiting, HELD, skipReasonOf, YIELDED } from './skip-reasons.js';
 
 /** A session, plus what the work on one node needs during a rollout. */
 export interface NodeSession extends Session {
@@ -53,7 +53,7 @@ export function leftOut(name: string, why: Problem): NodeResult {
   return {
     name,
     role: 'edge',
-    state: isMatterOfTime(why.reason) || why.reason === HELD ? 'skipped' : 'not-started',
+    state: clearsByWaiting(why.reason) || why.reason === HELD ? 'skipped' : 'not-started',
     ...why,
   };
 }
@@ -63,7 +63,7 @@ export function failed(name: string, problem: Problem): NodeResult {
 }
 
 export function failedBy(name: string, error: unknown): NodeResult {
-  const { code: reason, message, hint } = explain(error);
+  const { code: reason, message, hint } = toYurtctlError(error);
   return failed(name, { reason, message, hint });
 }
 
@@ -129,7 +129,7 @@ async function workThrough<Step extends RolloutItem & { node: NodeInfo }>(
   const watch = async (canaries: readonly RolloutItem[], waitMs: number): Promise<RolloutItem[] | undefined> => {
     const troubles = await watchCanaries(
       session,
-      (canary) => illnessOf(informers.current(canary)),
+      (canary) => whyUnhealthy(informers.current(canary)),
       canaries.map(({ node }) => node),
       waitMs,
     );

@@ -3,7 +3,7 @@ import { isAnotherMachine, isOnHub, readRecord } from '../../cluster/nodes/conve
 import type { Hold } from '../../cluster/nodes/holds.js';
 import { autonomyOf, type NodeInfo } from '../../cluster/nodes/nodes.js';
 import type { EdgeRecord, NodeRecord } from '../../cluster/nodes/record.js';
-import { onThese, type Repairable, repairable } from '../../cluster/nodes/repairs.js';
+import { commandForNodes, type Repairable, repairable } from '../../cluster/nodes/repairs.js';
 import { EDGE_LABEL, OFF_HUB, POOL_LABEL } from '../../releases/keys.js';
 import type { Problem, Role } from '../../results.js';
 import type { Failure } from '../../servant/diagnosis.js';
@@ -147,10 +147,10 @@ function failureOf(
   if (record.state !== 'converted') {
     const command = record.state === 'reverting' ? 'revert' : 'convert';
     const problem = { reason: 'HalfConverted', message: `a ${command} began and did not end` };
-    return lock?.isLive ? undefined : repairable(node.name, problem, 'Finish it:', onThese(command));
+    return lock?.isLive ? undefined : repairable(node.name, problem, 'Finish it:', commandForNodes(command));
   }
   const toConvertAgain = (reason: string, message: string): Repairable =>
-    repairable(node.name, { reason, message }, 'Convert it again:', onThese('convert'));
+    repairable(node.name, { reason, message }, 'Convert it again:', commandForNodes('convert'));
   if (isAnotherMachine(node, record))
     return toConvertAgain('MachineChanged', 'its machine was replaced or re-imaged after the conversion');
   const why = node.annotations[OFF_HUB];

@@ -1,10 +1,10 @@
-import { onHubs } from '../../cluster/nodes/conversion.js';
+import { nodesBehindHubs } from '../../cluster/nodes/conversion.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import type { EdgeRecord } from '../../cluster/nodes/record.js';
 import { Refusal, usageError } from '../../errors.js';
 import { NEWEST_RELEASE, releaseNamed } from '../../releases/index.js';
 import type { NodeResult } from '../../results.js';
-import { sample } from '../../text.js';
+import { shortList } from '../../text.js';
 import { type Facts, requireInventory } from '../facts.js';
 import type { Inventory } from '../inventory.js';
 import { SELECTION_FLAGS } from '../options.js';
@@ -35,22 +35,22 @@ export function apartFromHeld<N extends NodeInfo>(
 }
 
 export function requireOnHubs(nodes: readonly NodeInfo[]): HubNode[] {
-  const converted = onHubs(nodes);
+  const converted = nodesBehindHubs(nodes);
   const names = new Set(converted.map(({ name }) => name));
   const others = nodes.map(({ name }) => name).filter((name) => !names.has(name));
   if (others.length === 0 && nodes.length > 0) return converted;
   throw new Refusal(
     'NotEdgeNode',
-    others.length > 0 ? `Not converted edge nodes: ${sample(others)}` : 'No selected node is a converted edge node',
+    others.length > 0 ? `Not converted edge nodes: ${shortList(others)}` : 'No selected node is a converted edge node',
     'Leave them out, or convert them first. `yurtctl get nodes` shows the state of each.',
   );
 }
 
-export function inventoryFor(command: string, facts: Facts): Inventory {
+export function requireSiteInventory(command: string, facts: Facts): Inventory {
   const inventory = requireInventory(facts);
   if (releaseNamed(inventory.settings.release).servesSites) return inventory;
   throw usageError(
     `${command} needs OpenYurt ${NEWEST_RELEASE.version}, and this cluster has ${inventory.settings.release}`,
-    'See docs/releases.md.',
+    'See docs/upgrading.md.',
   );
 }

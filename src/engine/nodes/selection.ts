@@ -5,7 +5,7 @@ import { setOf } from '../../collections.js';
 import { Refusal } from '../../errors.js';
 import type { KubeReader, Listing } from '../../kube/client.js';
 import type { Problem } from '../../results.js';
-import { didYouMean, quoted, sample } from '../../text.js';
+import { didYouMean, quoted, shortList } from '../../text.js';
 import { type Facts, gatherFacts } from '../facts.js';
 import { isNarrowed, type Selection } from '../options.js';
 import { HELD } from './skip-reasons.js';
@@ -17,7 +17,7 @@ export function requireKnownNodes(flag: string, names: readonly string[] | undef
   if (first === undefined) return;
   throw new Refusal(
     'UnknownNode',
-    `${flag}: the cluster has no node ${sample(unknown.map(quoted))}`,
+    `${flag}: the cluster has no node ${shortList(unknown.map(quoted))}`,
     `${didYouMean(first, [...known])}\`kubectl get nodes\` lists them.`,
   );
 }
@@ -61,14 +61,14 @@ export function heldBy(hold: Hold): Problem {
   return {
     reason: HELD,
     message: `it is held: ${describeHold(hold)}`,
-    hint: 'To change one all the same, name it. `yurtctl unhold --edge-nodes NODE` ends its hold.',
+    hint: 'To change a held node anyway, name it with --edge-nodes. `yurtctl unhold --edge-nodes NODE` ends its hold.',
   };
 }
 
 export function warnOfHolds({ places, areHoldsUnread }: Facts, changed: readonly string[]): string[] {
   if (areHoldsUnread && changed.length > 0) return [`Some of these nodes may be held, but ${HOLDS_UNREAD}.`];
   const held = changed.filter((name) => places.get(name)?.hold);
-  return held.length > 0 ? [`These are held, and are changed because they are named: ${sample(held)}.`] : [];
+  return held.length > 0 ? [`These are held, and are changed because they are named: ${shortList(held)}.`] : [];
 }
 
 export function unknownNode(name: string, known: readonly string[]): Refusal {

@@ -1,10 +1,10 @@
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
-import { onThese, type Repairable, repairable } from '../../cluster/nodes/repairs.js';
+import { commandForNodes, type Repairable, repairable } from '../../cluster/nodes/repairs.js';
 import { matchesNode } from '../../cluster/pods/placement.js';
 import { type PodInfo, podName } from '../../cluster/pods/pods.js';
 import { EDGE_LABEL } from '../../releases/keys.js';
 import type { Problem } from '../../results.js';
-import { sample, shellLine } from '../../text.js';
+import { shellLine, shortList } from '../../text.js';
 
 export const NOT_READY: Problem = {
   reason: 'NotReady',
@@ -35,7 +35,7 @@ export const YIELDED: Problem = {
 
 export const NO_POOL: Problem = {
   reason: 'NoPool',
-  message: 'it lacks the label that names its pool, or that is no name for a pool',
+  message: 'its pool label is missing, or is not a valid pool name',
   hint: 'Label it, then run the same command again.',
 };
 
@@ -64,10 +64,10 @@ export const HOLD_ENDED: Problem = {
 
 export const [REJECTED, CANARY_SILENT] = ['Rejected', 'CanarySilent'];
 /** The skip reasons that come from a canary trial. Only an operator, or the canary's return, clears them. */
-export const OF_A_TRIAL = [REJECTED, CANARY_SILENT];
+export const TRIAL_SKIP_REASONS = [REJECTED, CANARY_SILENT];
 
 /** Whether waiting alone clears this skip reason. --skip-unready makes such a skip no failure. */
-export function isMatterOfTime(reason = ''): boolean {
+export function clearsByWaiting(reason = ''): boolean {
   return reason === NOT_READY.reason || reason === OUTSIDE_WINDOW;
 }
 
@@ -85,7 +85,7 @@ export const UNKNOWN_CONVERSION: Problem = {
 
 export function foreignConversion(node: string): Repairable {
   const remedy = 'If the node has no hub, remove the label. Otherwise undo the other conversion:';
-  return repairable(node, UNKNOWN_CONVERSION, remedy, onThese('revert'));
+  return repairable(node, UNKNOWN_CONVERSION, remedy, commandForNodes('revert'));
 }
 
 /** Why a servant could not run on this node, or could not restart its kubelet without harm. */
@@ -103,7 +103,7 @@ export function skipReasonOf(node: NodeInfo, pods: readonly PodInfo[]): Problem 
   if (doomed.length === 0) return undefined;
   return {
     reason: 'PodWouldBeRejected',
-    message: `a restarted kubelet would kill ${sample(doomed.map(podName))}, whose node selector no longer matches`,
+    message: `a restarted kubelet would kill ${shortList(doomed.map(podName))}, whose node selector no longer matches`,
     hint: "Restore the node's labels or move those pods, then run the same command again.",
   };
 }

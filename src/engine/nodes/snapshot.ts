@@ -1,7 +1,7 @@
 import { readLock } from '../../cluster/lock.js';
 import { readHoldsIfAllowed } from '../../cluster/nodes/holds.js';
 import { groupBy } from '../../collections.js';
-import { explain } from '../../errors.js';
+import { toYurtctlError } from '../../errors.js';
 import type { KubeReader } from '../../kube/client.js';
 import { actionNamed } from '../../servant/actions.js';
 import { diagnose } from '../../servant/diagnosis.js';
@@ -23,7 +23,8 @@ export async function readClusterSnapshot(
 ): Promise<ClusterSnapshot> {
   const ifReadable = <T>(request: Promise<T>): Promise<T | undefined> =>
     request.catch((error: unknown) => {
-      if (isBestEffort && ['Forbidden', 'DamagedRecord', 'NewerFormat'].includes(explain(error).code)) return undefined;
+      if (isBestEffort && ['Forbidden', 'DamagedRecord', 'NewerFormat'].includes(toYurtctlError(error).code))
+        return undefined;
       throw error;
     });
   const [inventory, holds, lock, jobs = []] = await Promise.all([

@@ -2,10 +2,10 @@ import { mapConcurrently } from '../../async.js';
 import { edgeLabels } from '../../cluster/nodes/conversion.js';
 import { NODE_DELETED, type NodeInfo } from '../../cluster/nodes/nodes.js';
 import {
-  daemonGaps,
   type DaemonPods,
   hostsOf,
   isRolledOut,
+  nodesMissingDaemonPod,
   waitForDaemonPods,
 } from '../../cluster/objects/daemon-pods.js';
 import { appliedHashOf, type LiveObjects } from '../../cluster/objects/objects.js';
@@ -15,7 +15,7 @@ import { WORKLOADS } from '../../components/index.js';
 import { describeRef } from '../../kube/paths.js';
 import type { ObjectRef } from '../../kube/types.js';
 import type { NodeResult } from '../../results.js';
-import { sample } from '../../text.js';
+import { shortList } from '../../text.js';
 import type { Session } from '../change-cluster.js';
 import { noteOutcome } from '../nodes/failures.js';
 import { failed } from '../nodes/node-rollout.js';
@@ -33,24 +33,28 @@ function goingOnWithout(ref: ObjectRef, why: string): string {
 }
 
 /** For each DaemonSet, the nodes that should have a ready pod of it and have none. */
-export type AgentGaps = ReadonlyMap<string, ReadonlySet<string>>;
+export type MissingDaemonPods = ReadonlyMap<string, ReadonlySet<string>>;
 
-export async function readAgentGaps(
+export async function readMissingDaemonPods(
   podsOf: DaemonPods,
   live: LiveObjects,
   nodes: readonly NodeInfo[],
-): Promise<AgentGaps> {
+): Promise<MissingDaemonPods> {
   const gaps = new Map<string, Set<string>>();
   for (const [key, object] of live) {
     if (object.kind !== 'DaemonSet' || appliedHashOf(object) === undefined || isRolledOut(object)) continue;
     const hosts = hostsOf(object, nodes).map(({ name }) => name);
-    gaps.set(key, new Set((await daemonGaps(podsOf, object, hosts)).keys()));
+    gaps.set(key, new Set((await nodesMissingDaemonPod(podsOf, object, hosts)).keys()));
   }
   return gaps;
 }
 
 /** Whether a required component is down, so that a rerun does not report success. Skipped nodes do not count. */
-export function someAreUnwell(steps: readonly ObjectStep[], gaps: AgentGaps, results: readonly NodeResult[]): boolean {
+export function isAnyComponentDown(
+  steps: readonly ObjectStep[],
+  gaps: MissingDaemonPods,
+  results: readonly NodeResult[],
+): boolean {
   const isUnwell = ({ ref, live }: ObjectStep): boolean => {
     const lacking = gaps.get(describeRef(ref));
     if (live && whyNotReady(live) !== undefined) return true;
@@ -64,7 +68,7 @@ function convertedAmong(results: readonly NodeResult[]): NodeResult[] {
 }
 
 /** Waits for the edge DaemonSets' pods. That comes after the rollout, since only labelled nodes get them. */
-export async function awaitAgents(
+export async function awaitDaemonSets(
   session: Session,
   steps: readonly ObjectStep[],
   fleet: readonly NodeInfo[],
@@ -84,11 +88,11 @@ export async function awaitAgents(
     signal.throwIfAborted();
     if (isDispensable(ref)) {
       if (missing.size > 0)
-        report.warn(goingOnWithout(ref, `${ref.name} is not ready on ${sample([...missing.keys()])}`));
+        report.warn(goingOnWithout(ref, `${ref.name} is not ready on ${shortList([...missing.keys()])}`));
       continue;
     }
     const lacking = converted.filter(({ name }) => missing.has(name));
-    await mapConcurrently(lacking, client.width, async (node) => {
+    await mapConcurrently(lacking, client.concurrency, async (node) => {
       const why = missing.get(node.name);
       const message = `the node is converted, but ${ref.name} is not: ${why ?? ''}`;
       const hint = `See \`kubectl -n kube-system describe daemonset/${ref.name}\`, then run the same command again.`;

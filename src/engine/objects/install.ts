@@ -52,7 +52,7 @@ export async function installComponents(
 
   for (const stage of [0, 1, 2]) {
     const staged = steps.filter((step) => stageOf(step) === stage);
-    await mapConcurrently(staged.filter(isWrite), client.width, write);
+    await mapConcurrently(staged.filter(isWrite), client.concurrency, write);
     for (const ref of [...staged.map((step) => step.ref), ...(stage === 1 ? alsoAwaited : [])]) {
       if (ref.kind === 'Deployment') emit({ type: 'step', message: `Waiting for ${ref.name}` });
       if (ref.kind === 'Deployment' || ref.kind === 'CustomResourceDefinition')
@@ -77,7 +77,7 @@ export async function deleteComponents(
 
   for (const rank of new Set(doomed.map(({ ref }) => deletionRank(ref)))) {
     const ranked = doomed.filter(({ ref }) => deletionRank(ref) === rank);
-    await mapConcurrently(ranked, client.width, async (step) => {
+    await mapConcurrently(ranked, client.concurrency, async (step) => {
       signal.throwIfAborted();
       if (step.live) await deleteObject(client, step.live, { timeoutMs, signal, emit }, step.leavesPods);
       report.setObject(objectResult(step, true));

@@ -15,7 +15,7 @@ import { POOL_LABEL } from '../../releases/keys.js';
 import type { ObjectResult } from '../../results.js';
 import { isProxyBehindAgent } from '../../servant/features.js';
 import type { Feature } from '../../settings/site.js';
-import { sample } from '../../text.js';
+import { shortList } from '../../text.js';
 import type { Session } from '../change-cluster.js';
 import { type Inventory, writeInventory } from '../inventory.js';
 import { settingsOn } from '../pilot.js';
@@ -77,7 +77,7 @@ export function planRetirement(
 
   const deletes = onKeeper.length > 0 ? [] : planDelete(FORMER_KEEPER_OBJECTS, [], keeper).filter(isWrite);
   const narrowed = onKeeper.length > 0 ? narrowedTo(sitesOf(onKeeper, nodes), keeper) : undefined;
-  const namesOf = (some: readonly NodeInfo[]): string => sample(some.map(({ name }) => name));
+  const namesOf = (some: readonly NodeInfo[]): string => shortList(some.map(({ name }) => name));
   return {
     deletes,
     narrowed,

@@ -1,4 +1,4 @@
-import { onHubs } from '../../cluster/nodes/conversion.js';
+import { nodesBehindHubs } from '../../cluster/nodes/conversion.js';
 import type { Hold } from '../../cluster/nodes/holds.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
 import { type OutageRecord, outageRecordOf, type OutageSpan } from '../../cluster/nodes/outage-record.js';
@@ -62,7 +62,7 @@ export function outagesBySite(
   if (!inventory) return [];
   const [since, now] = [Math.floor(period.since / 1000), Math.floor(period.now / 1000)];
   const boxes = new Map(
-    onHubs(fleet).map((node): [string, SiteNode] => [node.name, { node, record: outageRecordOf(node) }]),
+    nodesBehindHubs(fleet).map((node): [string, SiteNode] => [node.name, { node, record: outageRecordOf(node) }]),
   );
   // Peers form a site only if each names the other, so a node cannot corrupt another site's history.
   const siteOf = ({ node, record }: SiteNode): string =>

@@ -3,7 +3,7 @@ import type { NodeIdentity, NodeInfo } from '../../cluster/nodes/nodes.js';
 import { formatDuration } from '../../duration.js';
 import { CACHE_FAULT, OFF_HUB } from '../../releases/keys.js';
 import type { Problem } from '../../results.js';
-import { sample } from '../../text.js';
+import { shortList } from '../../text.js';
 import type { Session } from '../change-cluster.js';
 
 export const CANARY_UNHEALTHY = 'CanaryUnhealthy';
@@ -19,7 +19,7 @@ export async function watchCanaries(
   canaries: readonly NodeIdentity[],
   waitMs: number,
 ): Promise<ReadonlyMap<string, Problem> | undefined> {
-  const names = sample(canaries.map(({ name }) => name));
+  const names = shortList(canaries.map(({ name }) => name));
   emit({ type: 'waiting', message: `Watching ${names} for ${formatDuration(waitMs)}` });
   const startedAt = Date.now();
   await pause(Math.min(CATCH_UP_MS, waitMs), signal);
@@ -36,7 +36,7 @@ export async function watchCanaries(
   return undefined;
 }
 
-export function illnessOf(node: NodeInfo | undefined): string | undefined {
+export function whyUnhealthy(node: NodeInfo | undefined): string | undefined {
   if (!node) return 'its Node was deleted';
   if (!node.ready) return 'it was not Ready';
   if (OFF_HUB in node.annotations) return 'its kubelet had left the hub';

@@ -1,5 +1,5 @@
 import type { Problem } from '../../results.js';
-import { count, sample } from '../../text.js';
+import { count, shortList } from '../../text.js';
 import type { RolloutItem } from './rollout-item.js';
 
 export type MaxFailures = { nodes: number } | { percent: number };
@@ -56,7 +56,7 @@ export class FailureBudget {
     const canary = names.find((name) => this.failures.get(name)?.isCanary);
     if (canary !== undefined) return stoppedBy('CanaryFailed', `canary ${canary} failed`);
     if (names.length <= failuresAllowed(maxFailures, this.expected.size)) return undefined;
-    const message = `${count(names.length, 'node')} failed (${sample(names, 3)}), more than --max-failures allows`;
+    const message = `${count(names.length, 'node')} failed (${shortList(names, 3)}), more than --max-failures allows`;
     return stoppedBy('TooManyFailures', message);
   }
 

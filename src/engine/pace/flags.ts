@@ -1,4 +1,4 @@
-import { notEmpty, orElse, repeated, value } from '../../flags/flag.js';
+import { notEmpty, repeated, value, withDefault } from '../../flags/flag.js';
 import { duration, mapped, oneOf, textThat, wholeNumber } from '../../flags/forms.js';
 import type { MaxFailures } from './failure-budget.js';
 import { WINDOW } from './window.js';
@@ -18,19 +18,19 @@ export const RECORDED_FLAGS = {
     ),
     'Give a window, always or off.',
   ),
-  canary: orElse('1', value('canary', 'Nodes of each architecture and OS image that go first', wholeNumber(0))),
+  canary: withDefault('1', value('canary', 'Nodes of each architecture and OS image that go first', wholeNumber(0))),
   canaryWaitMs: value('canary-wait', 'Watch the canaries stay healthy for this long before going on', duration(0)),
-  concurrency: orElse('50', value('concurrency', 'Nodes in flight at once', wholeNumber(1))),
+  concurrency: withDefault('50', value('concurrency', 'Nodes in flight at once', wholeNumber(1))),
   maxPerPool: value(
     'max-per-pool',
     'Nodes of one pool in flight at once, or 0 for any; a failure then stops its pool',
     mapped(wholeNumber(0), (most) => most || undefined),
   ),
-  maxFailures: orElse(
+  maxFailures: withDefault(
     '10%',
     value('max-failures', 'Start no more nodes once more than N, or P%, have failed', FAILURE_BUDGET),
   ),
-  jobTimeoutMs: orElse('5m', value('wait-servant-job-timeout', 'Time limit for each node', duration(1000))),
+  jobTimeoutMs: withDefault('5m', value('wait-servant-job-timeout', 'Time limit for each node', duration(1000))),
   prePull: value(
     'pre-pull',
     'First fetch the images to the nodes; =only stops there',
@@ -39,5 +39,5 @@ export const RECORDED_FLAGS = {
       ifAlone: 'first',
     },
   ),
-  pullTimeoutMs: orElse('1h', value('pre-pull-timeout', "Time limit for each node's download", duration(1000))),
+  pullTimeoutMs: withDefault('1h', value('pre-pull-timeout', "Time limit for each node's download", duration(1000))),
 };

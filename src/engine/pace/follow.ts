@@ -2,13 +2,13 @@ import { pause } from '../../async.js';
 import { readRecord } from '../../cluster/nodes/conversion.js';
 import { listNodes } from '../../cluster/nodes/every-node.js';
 import type { NodeInfo } from '../../cluster/nodes/nodes.js';
-import { beforeAnyChange, explain, Refusal, type YurtctlError } from '../../errors.js';
+import { beforeAnyChange, Refusal, toYurtctlError, type YurtctlError } from '../../errors.js';
 import type { RunEvent } from '../../events.js';
 import type { Listing } from '../../kube/client.js';
 import { resolveTarget } from '../../kube/config/kubeconfig.js';
 import type { Problem, RunResult } from '../../results.js';
 import { PodCache } from '../../servant/pod-cache.js';
-import { count, isoSeconds, sample } from '../../text.js';
+import { count, isoSeconds, shortList } from '../../text.js';
 import { changeCluster, type ClusterChange, type Conclusion, notConfirmed, type Plan } from '../change-cluster.js';
 import { type Context, reading } from '../connect.js';
 import type { Facts } from '../facts.js';
@@ -16,7 +16,7 @@ import { CONVERTED_MEANWHILE } from '../nodes/skip-reasons.js';
 import type { RunOptions } from '../options.js';
 import { Report } from '../report.js';
 import { FailureBudget } from './failure-budget.js';
-import { asDeferred, PASSING_ERRORS, RolloutState } from './rollout-state.js';
+import { asDeferred, RolloutState, TRANSIENT_ERRORS } from './rollout-state.js';
 import type { Schedule } from './schedule.js';
 import { type Guarded, SETTINGS_CHANGED, SettingsGuard } from './settings-guard.js';
 import { awaitWork } from './wait-loop.js';
@@ -88,7 +88,7 @@ class Follower<O extends RunOptions, Observed extends Observation, P extends Pla
     const first = await this.pass();
     if (first.refused && first.result.error?.code !== 'Locked') return first;
     const { signal, emit } = this.context;
-    let error = first.cause && explain(first.cause);
+    let error = first.cause && toYurtctlError(first.cause);
     for (let failures = 0; !this.options.dryRun && !signal.aborted && Date.now() < deadline;) {
       if (error ? !isRetryable(error) : this.rolloutState.awaited().length === 0) break;
       try {
@@ -99,14 +99,14 @@ class Follower<O extends RunOptions, Observed extends Observation, P extends Pla
         } else if (!(await this.wait(deadline))) break;
         signal.throwIfAborted();
         const { cause } = await this.pass();
-        error = cause && explain(cause);
+        error = cause && toYurtctlError(cause);
         if (!error) failures = 0;
       } catch (thrown) {
-        error = explain(thrown);
+        error = toYurtctlError(thrown);
       }
     }
     if (first.result.command === 'revert' && !signal.aborted) await this.recheckReverted().catch(() => undefined);
-    return this.conclude(first, signal.aborted ? explain(signal.reason) : error);
+    return this.conclude(first, signal.aborted ? toYurtctlError(signal.reason) : error);
   }
 
   private async pass(): Promise<Conclusion> {
@@ -161,7 +161,7 @@ class Follower<O extends RunOptions, Observed extends Observation, P extends Pla
     const waiting = `${count(names.length, 'deferred node')} until ${isoSeconds(deadline)}`;
     this.isAgreed ||= (await confirm?.(`Wait for ${waiting}, and change them as they come?`)) ?? true;
     if (!this.isAgreed) throw notConfirmed();
-    emit({ type: 'step', message: `Waiting for ${waiting}: ${sample(names)}` });
+    emit({ type: 'step', message: `Waiting for ${waiting}: ${shortList(names)}` });
     const waitOptions = { rolloutState, guard, nodes, deadline, signal, schedule: this.schedule };
     return reading({ ...context, emit: this.relay }, (cluster) =>
       awaitWork(cluster, { ...waitOptions, lock: this.change?.lockIn?.(cluster) }),
@@ -214,5 +214,5 @@ class Follower<O extends RunOptions, Observed extends Observation, P extends Pla
 }
 
 function isRetryable(error: YurtctlError): boolean {
-  return error instanceof Refusal ? !FINAL_REFUSALS.includes(error.code) : PASSING_ERRORS.includes(error.code);
+  return error instanceof Refusal ? !FINAL_REFUSALS.includes(error.code) : TRANSIENT_ERRORS.includes(error.code);
 }

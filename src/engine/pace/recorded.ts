@@ -3,7 +3,7 @@ import { filterEntries } from '../../collections.js';
 import { Arguments } from '../../flags/arguments.js';
 import type { Values } from '../../flags/flag.js';
 import type { Change } from '../../results.js';
-import { sample } from '../../text.js';
+import { shortList } from '../../text.js';
 import { RECORDED_FLAGS } from './flags.js';
 import { Schedule } from './schedule.js';
 
@@ -71,7 +71,7 @@ export function paceChanges(before: Pace = NO_PACE, after: Pace = NO_PACE): Chan
       (key) => String(before[part][key]) !== String(after[part][key]),
     );
   const [from, to] = [before, after].map(({ poolWindows }) =>
-    sample(
+    shortList(
       differing('poolWindows').flatMap((pool) => poolWindows[pool]?.map((text) => `${pool} ${text}`) ?? []),
       3,
     ),

@@ -1,15 +1,15 @@
-import { onHubs } from '../../cluster/nodes/conversion.js';
+import { nodesBehindHubs } from '../../cluster/nodes/conversion.js';
 import type { NodeIdentity, NodeInfo } from '../../cluster/nodes/nodes.js';
 import { describeRef } from '../../kube/paths.js';
 import type { Change, NodeResult, ObjectResult, RunResult } from '../../results.js';
-import { isMatterOfTime, NO_POOL, OF_A_TRIAL } from '../nodes/skip-reasons.js';
+import { clearsByWaiting, NO_POOL, TRIAL_SKIP_REASONS } from '../nodes/skip-reasons.js';
 import type { PlanSummary } from '../report.js';
 import { FailureBudget, type Limits } from './failure-budget.js';
 
 const MOST_TRIES = 3;
 
 /** The codes of transient errors, which say nothing about the change itself. */
-export const PASSING_ERRORS = ['Unreachable', 'ApiError', 'Unauthorized', 'Kubeconfig', 'LockLost'];
+export const TRANSIENT_ERRORS = ['Unreachable', 'ApiError', 'Unauthorized', 'Kubeconfig', 'LockLost'];
 
 /** What all the passes of one run with --follow have done. Its size grows with the fleet, and not with time. */
 export class RolloutState {
@@ -62,14 +62,14 @@ export class RolloutState {
     return this.pending().filter(
       ({ name, pool, reason = '' }) =>
         failureBudget.hasFailed(name) ||
-        !(OF_A_TRIAL.includes(reason) || failureBudget.whyHalted(name) || failureBudget.whyPoolStopped(pool)),
+        !(TRIAL_SKIP_REASONS.includes(reason) || failureBudget.whyHalted(name) || failureBudget.whyPoolStopped(pool)),
     );
   }
 
   /** Merges in the result of a pass. `nodes` are the Nodes that its plan was made from. */
   absorb({ nodes: results, objects, changes, release }: RunResult, nodes: readonly NodeInfo[]): void {
     const uids = new Map(nodes.map(({ name, uid }) => [name, uid]));
-    for (const { uid, record } of onHubs(nodes)) this.pools.set(uid, record.pool);
+    for (const { uid, record } of nodesBehindHubs(nodes)) this.pools.set(uid, record.pool);
     const named = new Set(results.map(({ name }) => name));
     // A pending node that this pass does not list was deleted, or no longer matches the selection.
     for (const { name } of this.pending().filter(({ name }) => !named.has(name))) {
@@ -116,12 +116,12 @@ export class RolloutState {
 }
 
 function isWaiting({ state, reason }: NodeResult): boolean {
-  return state === 'skipped' && (isMatterOfTime(reason) || reason === NO_POOL.reason);
+  return state === 'skipped' && (clearsByWaiting(reason) || reason === NO_POOL.reason);
 }
 
 /** Whether the outcome is unknown, because the node or the API went away. Until known, it counts as a failure. */
 function isUnsure({ state, reason = '' }: NodeResult): boolean {
-  return state === 'running' || (state === 'failed' && PASSING_ERRORS.includes(reason));
+  return state === 'running' || (state === 'failed' && TRANSIENT_ERRORS.includes(reason));
 }
 
 export function asDeferred(result: NodeResult): NodeResult {

@@ -25,7 +25,7 @@ export class Schedule {
     if (!short) return;
     throw usageError(
       `The window ${textOf(short)} is shorter than the ${formatDuration(this.needMs)} that a node may take`,
-      "Lengthen it, or lower convert's --wait-servant-job-timeout, of which that is twice.",
+      "Lengthen the window, or lower convert's --wait-servant-job-timeout. A node needs twice that timeout.",
     );
   }
 

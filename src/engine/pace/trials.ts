@@ -17,19 +17,19 @@ export const trialSchema = v.object({
 export type Trial = v.InferOutput<typeof trialSchema>;
 
 /** What a trial tests: hub settings and host programs, on one platform. */
-export type Subject = Pick<Trial, 'hash' | 'programs' | 'platform'>;
+export type TrialSubject = Pick<Trial, 'hash' | 'programs' | 'platform'>;
 export type Rejection = NonNullable<Trial['rejection']>;
 
-export function groupOf({ hash, programs, platform }: Subject): string {
+export function groupOf({ hash, programs, platform }: TrialSubject): string {
   return `${hash} ${programs} ${platform}`;
 }
 
-export function trialOf(trials: readonly Trial[] | undefined, subject: Subject): Trial | undefined {
+export function trialOf(trials: readonly Trial[] | undefined, subject: TrialSubject): Trial | undefined {
   return trials?.find((trial) => groupOf(trial) === groupOf(subject));
 }
 
 /** Updates or adds the subject's trial, and moves it to the end of the list. */
-export function withTrial(trials: readonly Trial[] = [], subject: Subject, change: Partial<Trial>): Trial[] {
+export function withTrial(trials: readonly Trial[] = [], subject: TrialSubject, change: Partial<Trial>): Trial[] {
   const { hash, programs, platform } = subject;
   const trial = { hash, programs, platform, passed: 0, watchedMs: 0, ...trialOf(trials, subject), ...change };
   return [...trials.filter((other) => groupOf(other) !== groupOf(subject)), trial];

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { isIPv6, SocketAddress } from 'node:net';
+import { type Cidr, overlap, parseCidrs } from '../../cluster/cidr.js';
 import type { Vip } from '../keepalived.js';
 import type { Machine } from '../machine.js';
-import { type Cidr, overlap, parseCidrs } from '../../cluster/cidr.js';
 import { type Document, merged, section, textOf } from './documents.js';
 import { type HostConfig, refuseFaults } from './file.js';
 import { flagEntries } from './kubeadm.js';
@@ -112,7 +112,7 @@ function identityForChecks(cluster: Document): string | undefined {
 }
 
 /** Moves the FlexVolume folder out of a read-only /usr. The controller manager cannot start unless it can be made. */
-export function clearOfUsr(cluster: Document): Document {
+export function withWritableFlexVolumeDir(cluster: Document): Document {
   const given = flagEntries(section(cluster.controllerManager).extraArgs);
   if (given.some(([name]) => name === FLEX_FLAG)) return cluster;
   const flags = [...given, [FLEX_FLAG, '/opt/libexec/kubernetes/kubelet-plugins/volume/exec/']];

@@ -15,14 +15,14 @@ export interface JoinFlags {
   labels?: readonly string[];
 }
 
-export interface Invitation {
+export interface JoinCredentials {
   endpoint: string;
   token: string;
   /** Empty only if the operator has chosen to skip CA verification. */
   caCertHashes: readonly string[];
 }
 
-export interface JoinConfig extends Invitation {
+export interface JoinConfig extends JoinCredentials {
   document: Document;
   nodeName: string;
   criSocket?: string;

@@ -10,7 +10,7 @@ export interface ProgramSource {
 }
 
 /** The parts of the error for a join that cannot get the program. */
-export interface Lack {
+export interface MissingFeatureOptions {
   code: string;
   /** The program's name, capitalized to begin a sentence. */
   what: string;
@@ -21,7 +21,7 @@ export interface Lack {
 export async function requireImage(
   machine: Machine,
   { image, criSocket }: ProgramSource,
-  { code, what, byHand }: Lack,
+  { code, what, byHand }: MissingFeatureOptions,
   signal: AbortSignal,
 ): Promise<void> {
   if (!locate(machine, 'ctr'))
@@ -35,7 +35,7 @@ export async function requireImage(
       await mustRun(machine, [...images, 'pull', '--hosts-dir', '/etc/containerd/certs.d', name]);
   };
   await pull().catch((error: unknown) => {
-    const hint = `Give containerd the registry's CA and password, as docs/air-gap.md shows. Or: ${byHand}`;
+    const hint = `Give containerd the registry's CA and password, as docs/install.md shows. Or: ${byHand}`;
     throw new Refusal(code, `This host cannot pull ${image}: ${messageOf(error)}`, hint);
   });
 }

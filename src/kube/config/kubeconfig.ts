@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { unescape } from 'node:querystring';
-import { didYouMean, quoted, sample } from '../../text.js';
+import { didYouMean, quoted, shortList } from '../../text.js';
 import { serverOfPod, SERVICE_ACCOUNT } from '../pod-route.js';
 import { kubeconfigError, type KubeconfigFile, readKubeconfigFile } from './kubeconfig-file.js';
 import { kubercOf } from './kuberc.js';
@@ -70,7 +70,8 @@ function fromFiles(files: readonly KubeconfigFile[], contextName: string | undef
   const where = files.map(({ path }) => path).join(', ');
   const contexts = files.flatMap((file) => file.contexts);
   const names = [...new Set(contexts.map(({ name }) => name))];
-  const others = names.length > 0 ? `Pass --context with one of: ${sample(names)}.` : 'Pass another with --kubeconfig.';
+  const others =
+    names.length > 0 ? `Pass --context with one of: ${shortList(names)}.` : 'Pass another with --kubeconfig.';
   if (!contextName) throw kubeconfigError(`No current context is set in ${where}`, others);
   const context = contexts.find(({ name }) => name === contextName)?.context;
   if (!context) {

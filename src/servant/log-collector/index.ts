@@ -8,7 +8,7 @@ import { Informer } from '../../kube/informer.js';
 import { nodePath, objectPath } from '../../kube/paths.js';
 import type { Manifest, Node } from '../../kube/types.js';
 import { readScript } from '../../package.js';
-import { explainWait, type Patience } from '../../waiting.js';
+import { explainWait, type WaitOptions } from '../../waiting.js';
 import { createOrFind } from '../create-job.js';
 import { renderOne } from '../job.js';
 import { inNamespace, type JobInfo, JOBS, slimCreateFailure, slimJob } from '../observed.js';
@@ -32,10 +32,10 @@ const SCRIPT =
 const WHILE_OFFLINE =
   'Check its power and uplink. If they are fine, its hub may be dead: the node then leaves that by itself within ten minutes. Its journal keeps until it is back.';
 const WHILE_HUNG =
-  'Its disk or its journal may hang. If it is only slow, raise --timeout, of which it may be silent for a fifth.';
+  'Its disk or its journal may hang. If it is only slow, raise --timeout. A node may be silent for a fifth of that time.';
 
 /** A request for one node's logs: what to fetch, and how the collector's pod is to run. */
-export interface Order {
+export interface LogRequest {
   node: NodeInfo;
   parts: readonly Part[];
   /** A separator line that comes before each part, if there are several. */
@@ -55,11 +55,11 @@ export class LogCollector {
 
   constructor(
     private readonly client: KubeClient,
-    private readonly patience: Patience,
+    private readonly patience: WaitOptions,
   ) {}
 
   /** Returns the logs. The Job is deleted first, so a slow reader keeps nothing in the cluster. */
-  async fetch(order: Order): Promise<AsyncIterable<Buffer>> {
+  async fetch(order: LogRequest): Promise<AsyncIterable<Buffer>> {
     const { client, patience } = this;
     requireReachable(order.node);
     const name = `yurtctl-courier-${randomText(8)}`;
@@ -85,7 +85,7 @@ export class LogCollector {
     return opened(await this.encryption, download.pieces, order.node.name);
   }
 
-  private async jobFor(name: string, order: Order): Promise<Manifest> {
+  private async jobFor(name: string, order: LogRequest): Promise<Manifest> {
     const { node, parts, boundary = '', sinceMs, tail, image, imagePullSecret, serverAddr } = order;
     const [resources, { publicKey }] = await Promise.all([
       (this.resources ??= servantResources(this.client)),

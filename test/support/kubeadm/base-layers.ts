@@ -45,6 +45,9 @@ async function installBareShell(rootfs: string, root: string): Promise<void> {
 
 async function installNetfilter(rootfs: string, root: string): Promise<void> {
   await copyWithLibraries(rootfs, root, '/usr/sbin/{nft,conntrack,xtables-nft-multi} /usr/lib/*/xtables/*.so');
+  // Without the protocols' names, a restarted kube-proxy takes every entry of its nftables maps for a leftover.
+  await mkdir(join(root, 'etc'), { recursive: true });
+  await copyFile(join(rootfs, 'etc/protocols'), join(root, 'etc/protocols'));
   for (const family of ['iptables', 'ip6tables']) {
     for (const suffix of ['', '-save', '-restore']) {
       await symlink('xtables-nft-multi', join(root, 'usr/sbin', family + suffix));

@@ -102,12 +102,14 @@ export class KubeadmCluster {
   /** Cuts or restores the uplink of these workers as one site: they still reach each other. Packets just vanish. */
   async setSiteLink(up: boolean, members = this.workers): Promise<void> {
     const site = `{ ${members.flatMap(({ address, podSubnet }) => [address, podSubnet]).join(', ')} }`;
-    const cut = `table ip site-cut {
+    // Each site has its own table, so that two can be dark at once. A host that has rebooted has none.
+    const table = `table ip site-cut-${members[0].name}`;
+    const cut = `${table} {
       chain in { type filter hook prerouting priority raw; ip saddr ${site} drop; }
       chain out { type filter hook postrouting priority filter; ip daddr ${site} drop; }
     }`;
     const outside = this.hosts.filter((host) => !members.includes(host));
-    const input = `${up ? 'delete table ip site-cut' : cut}\n`;
+    const input = `${up ? `add ${table}; delete ${table}` : cut}\n`;
     await Promise.all(outside.map((host) => host.sh('nft --file -', { input })));
   }
 

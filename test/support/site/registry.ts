@@ -13,7 +13,11 @@ require('node:https').createServer(tls, (request, response) => {
 }).listen(5000);`;
 
 /** Gives the name under which that worker can pull that image from the control plane. */
-export async function startRegistry(rig: KubeadmCluster, host = rig.workers[0], image = rig.images.client): Promise<string> {
+export async function startRegistry(
+  rig: KubeadmCluster,
+  host = rig.workers[0],
+  image = rig.images.client,
+): Promise<string> {
   const { address } = rig.controlPlane;
   const listing = await host.sh(`ctr --namespace k8s.io images list | grep '^${image} '`);
   const [, type, digest] = listing.split(/\s+/);

@@ -29,7 +29,11 @@ export class StockShop {
     this.hosts = cluster.rig.workers;
   }
 
-  static async open({ secondsBetweenCalls = 0.2, areVirtual = false, calico = undefined as CalicoManifest | undefined } = {}): Promise<StockShop> {
+  static async open({
+    secondsBetweenCalls = 0.2,
+    areVirtual = false,
+    calico = undefined as CalicoManifest | undefined,
+  } = {}): Promise<StockShop> {
     const shop = new StockShop(await EdgeCluster.start(['edge-1', 'edge-2'], { areVirtual }));
     try {
       if (calico) await installCalico(shop.cluster, calico);

@@ -26,8 +26,8 @@ export async function persist<T>(step: () => Promise<T>, pauseMs = 1000): Promis
 }
 
 /** Ends the program if the work is not done in time. */
-export async function orDie<T>(work: Promise<T>, seconds: number, complaint: string): Promise<T> {
-  const timer = setTimeout(fatal, seconds * 1000, `${complaint} within ${seconds} s`);
+export async function orDie<T>(work: Promise<T>, seconds: number, errorText: string): Promise<T> {
+  const timer = setTimeout(fatal, seconds * 1000, `${errorText} within ${seconds} s`);
   return work.finally(() => clearTimeout(timer));
 }
 

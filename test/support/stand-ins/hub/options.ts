@@ -59,8 +59,8 @@ export type HubOptions = Values<typeof HUB_FLAGS> & { servers: string[] };
 export const fixedPath = (path: string) => (process.env.STAND_IN_HOST_ROOT ?? '') + path;
 
 export function validate(flags: Values<typeof HUB_FLAGS>): HubOptions {
-  const demand = (holds: unknown, complaint: string) => {
-    if (!holds) throw new Error(complaint);
+  const demand = (holds: unknown, errorText: string) => {
+    if (!holds) throw new Error(errorText);
   };
   for (const name of ['node-name', 'server-addr', 'nodepool-name'] as const) demand(flags[name], `--${name} is empty`);
   const servers = flags['server-addr'].split(',');

@@ -2,7 +2,7 @@ import { groupBy } from '../../collections.js';
 import { type Session, signatureOf } from '../../engine/change-cluster.js';
 import { type Inventory, writeInventory } from '../../engine/inventory.js';
 import type { RolloutItem } from '../../engine/pace/rollout-item.js';
-import { groupOf, type Subject, trialOf, withTrial } from '../../engine/pace/trials.js';
+import { groupOf, trialOf, type TrialSubject, withTrial } from '../../engine/pace/trials.js';
 import type { NodeResult } from '../../results.js';
 import { hubConfigHash } from '../../settings/hub-hash.js';
 import type { ConvertPlan } from '../plan.js';
@@ -18,7 +18,7 @@ const countsAgainstSettings = ({ state, reason = '' }: NodeResult): boolean =>
   state === 'failed' && ![...HOST_FAULTS, ...POD_FAILURES].includes(reason);
 
 /** Writes each canary result to the inventory at once, so that it binds the next run however this one ends. */
-export class Verdicts {
+export class TrialRecorder {
   constructor(
     public inventory: Inventory,
     private readonly plan: ConvertPlan,
@@ -27,7 +27,7 @@ export class Verdicts {
 
   readonly judge = async (passed: readonly RolloutItem[], failed: readonly RolloutItem[]): Promise<void> => {
     const { plan, inventory } = this;
-    const subjectFor = ({ canaryGroup = '' }: RolloutItem): Subject | undefined =>
+    const subjectFor = ({ canaryGroup = '' }: RolloutItem): TrialSubject | undefined =>
       plan.groups.get(canaryGroup)?.subject;
     for (const [, [first, ...others]] of groupBy(passed, ({ canaryGroup = '' }) => canaryGroup))
       this.pass(subjectFor(first), 1 + others.length, plan.options.canaryWaitMs);
@@ -67,7 +67,7 @@ export class Verdicts {
     await writeInventory(this.session.client, this.inventory);
   }
 
-  private pass(subject: Subject | undefined, canaries: number, watchedMs = 0): void {
+  private pass(subject: TrialSubject | undefined, canaries: number, watchedMs = 0): void {
     if (!subject) return;
     const { trials, settings, hubBefore } = this.inventory;
     const before = trialOf(trials, subject);
@@ -79,7 +79,7 @@ export class Verdicts {
     };
   }
 
-  private fail(subject: Subject | undefined, result: NodeResult | undefined): void {
+  private fail(subject: TrialSubject | undefined, result: NodeResult | undefined): void {
     if (!subject || !result || !countsAgainstSettings(result) || trialOf(this.inventory.trials, subject)?.rejection)
       return;
     const { name: node, reason = '', message = '' } = result;

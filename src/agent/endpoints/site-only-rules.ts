@@ -21,7 +21,7 @@ export interface Ranges {
  * Rejects calls from other sites' pods to this node's site-only endpoints. Their own host may have no agent yet, or
  * have its names from the cluster's DNS, which gives every site's addresses.
  */
-export function fenceRules(live: Pick<LiveSlices, 'slicesOn' | 'rulesOf'>, site: Site, ranges: Ranges): Tables {
+export function siteOnlyRules(live: Pick<LiveSlices, 'slicesOn' | 'rulesOf'>, site: Site, ranges: Ranges): Tables {
   const sockets = ranges.pods.length > 0 && site.members.size <= MOST_MEMBERS ? siteOnlySockets(live, site) : [];
   const ofSite = sockets.length > 0 ? rangesOfSite(live, site, ranges) : undefined;
   if (!ofSite) return { [`inet ${FENCE_TABLE}`]: undefined };

@@ -1,5 +1,5 @@
 import { NODES_PATH } from '../../cluster/nodes/nodes.js';
-import { MOST_NAMES_IN_A_COMMAND, onThese } from '../../cluster/nodes/repairs.js';
+import { commandForNodes, MOST_NAMES_IN_A_COMMAND } from '../../cluster/nodes/repairs.js';
 import { appliedHashOf } from '../../cluster/objects/objects.js';
 import type { Finding } from '../../findings/check.js';
 import type { KubeReader } from '../../kube/client.js';
@@ -14,7 +14,7 @@ import type { Grant } from '../rbac/policy.js';
 const POWERFUL = ['yurt-manager', 'yurt-controller-manager', APPROVER, TUNNEL_SERVER];
 
 /** The input of the security checks: the parts of OpenYurt in a cluster, whoever installed them. */
-export interface Exposure {
+export interface SecurityInput {
   reader: KubeReader;
   serverMinor: number;
   /** Undefined in a cluster that yurtctl has not converted. */
@@ -26,7 +26,9 @@ export interface Exposure {
 
 export type Fix = Pick<Finding, 'remedy' | 'command'>;
 
-export async function readExposure(known: Pick<Exposure, 'reader' | 'serverMinor' | 'converted'>): Promise<Exposure> {
+export async function readSecurityInput(
+  known: Pick<SecurityInput, 'reader' | 'serverMinor' | 'converted'>,
+): Promise<SecurityInput> {
   const { reader, converted } = known;
   const named = (name: string): Promise<{ items: Deployment[] }> =>
     reader.list('/apis/apps/v1/deployments', { fieldSelector: `metadata.name=${name}` }, (one: Deployment) => one);
@@ -46,14 +48,14 @@ export function isOurs(deployment: Deployment): boolean {
   return appliedHashOf(deployment) !== undefined;
 }
 
-export function isOurGrant({ converted }: Exposure, { namespace, name }: Grant): boolean {
+export function isOurGrant({ converted }: SecurityInput, { namespace, name }: Grant): boolean {
   return (converted?.inventory.objects ?? []).some(
     (ref) => ref.kind.endsWith('RoleBinding') && ref.namespace === namespace && ref.name === name,
   );
 }
 
 /** A security risk is an error, unless the operator chose the setting that causes it. */
-export function severityOf({ converted }: Exposure, key: keyof typeof SECURITY_FLAGS): Finding['severity'] {
+export function severityOf({ converted }: SecurityInput, key: keyof typeof SECURITY_FLAGS): Finding['severity'] {
   if (!converted || SECURITY_FLAGS[key].isIn?.(releaseNamed(converted.settings.release)) === false) return 'error';
   const { settings, unchosen = [], undecided = [] } = converted.inventory;
   const isChosen = settings[key] !== SECURITY_FLAGS[key].initial && ![...unchosen, ...undecided].includes(key);
@@ -61,7 +63,7 @@ export function severityOf({ converted }: Exposure, key: keyof typeof SECURITY_F
 }
 
 /** Returns the fix for a risk in an object that yurtctl created. The fix needs the inventory. */
-export function byFlag({ converted }: Exposure, fix: (converted: FleetCheckInput) => Fix): Fix {
+export function byFlag({ converted }: SecurityInput, fix: (converted: FleetCheckInput) => Fix): Fix {
   if (!converted) return { remedy: 'Convert records its settings again, and `yurtctl check` then has the command.' };
   return fix(converted);
 }
@@ -73,7 +75,7 @@ const BY_NEWER_RELEASE: Fix = {
 
 /** Returns the fix for a risk in what another tool installed. `andThen` is a command that removes the leftovers. */
 export function byConvertingAnew(
-  { serverMinor, converted, foreignNodes, deployments }: Exposure,
+  { serverMinor, converted, foreignNodes, deployments }: SecurityInput,
   andThen?: string,
 ): Fix {
   if (serverMinor < NEWEST_RELEASE.kubernetes.oldest) return BY_NEWER_RELEASE;
@@ -81,7 +83,7 @@ export function byConvertingAnew(
   const names = foreignNodes.map(({ name }) => name);
   const isWhole = !converted || theirs.includes('yurt-controller-manager');
   const mustRevert = names.length > 0 || theirs.includes('yurt-controller-manager');
-  const revert = isWhole ? 'yurtctl revert' : onThese('revert')(names.slice(0, MOST_NAMES_IN_A_COMMAND));
+  const revert = isWhole ? 'yurtctl revert' : commandForNodes('revert')(names.slice(0, MOST_NAMES_IN_A_COMMAND));
   const convert = converted && !converted.settings.confineNodes ? 'yurtctl convert --confine-nodes' : 'yurtctl convert';
   const caveats = [
     mustRevert && ' A site has no autonomy between the revert and the convert.',

@@ -3,7 +3,7 @@
 // hub's tries at once.
 import { pause, pollUntil } from '../../async.js';
 import type { AgentContext } from '../context.js';
-import { answersOk, knock } from '../network.js';
+import { answersOk, probeTcp } from '../network.js';
 import { LOOPBACK, NAMES_TABLE, PORTS } from '../paths.js';
 import { flagOf, unitPid } from '../processes.js';
 
@@ -19,11 +19,11 @@ const NEVER = new AbortController().signal;
 type Host = Pick<AgentContext, 'run' | 'log'>;
 
 const PROBES = {
-  knock,
+  knock: probeTcp,
   hubServes: (): Promise<boolean> => answersOk(`http://${LOOPBACK}:${PORTS.hubHealth}/v1/healthz`, 200),
 };
 
-export async function hurryHub(host: Host): Promise<void> {
+export async function promptHubToReconnect(host: Host): Promise<void> {
   let hub = 0;
   const hubRuns = async (): Promise<boolean> => (hub = (await unitPid(host.run, 'yurthub.service')) ?? 0) !== 0;
   if (await pollUntil(hubRuns, HUB_STARTS_WITHIN_MS, NEVER))
@@ -39,12 +39,12 @@ export async function refuseWhileSilent(url: string, { run, log }: Host, probes 
   if (addresses.length === 0) return;
 
   const patience = AbortSignal.timeout(LONGEST_REFUSAL_SECONDS * 1000);
-  const knockAtAll = (): ReturnType<typeof knock>[] =>
+  const knockAtAll = (): ReturnType<typeof probeTcp>[] =>
     addresses.map((address) => probes.knock(address, Number(port), patience));
   const isPrompt = (await Promise.race([...knockAtAll(), pause(CONNECTS_WITHIN_MS)])) !== undefined;
   // A proxy or a modem may take the connection, and then say nothing.
   const curl = ['-q', '--silent', '--show-error', '--noproxy', '*', '--head', '--max-time', ANSWERS_WITHIN_SECONDS];
-  if (isPrompt && !(await run(['curl', ...curl, url])).complaint.includes(`(${CURL_TIMED_OUT})`)) return;
+  if (isPrompt && !(await run(['curl', ...curl, url])).errorText.includes(`(${CURL_TIMED_OUT})`)) return;
   if (await probes.hubServes()) return;
 
   // Kill the hub's pending connection, which would hit the rule only on a retransmit. Not every kernel can do so.

@@ -1,5 +1,5 @@
 import type { IncomingMessage } from 'node:http';
-import { isUrl, type Need } from '../../kube/rbac.js';
+import { isUrl, type Permission } from '../../kube/rbac.js';
 import { AS_NODE_HEADER, EVACUATOR, NAMESPACE } from '../../releases/keys.js';
 import {
   CALICO_NODE,
@@ -13,7 +13,7 @@ import type { Connections } from '../proxy/connections.js';
 import type { Handler } from '../proxy/servers.js';
 import { refuse } from '../proxy/status.js';
 import type { Accounts } from './accounts.js';
-import { needOf } from './need.js';
+import { requiredAccessOf } from './required-access.js';
 import type { Reviews } from './reviews.js';
 import { type Caller, type PodTokens, userOf } from './tokens.js';
 
@@ -32,7 +32,7 @@ const SINGLE_OBJECT_VERBS = ['get', 'update', 'patch', 'delete'];
 const OTHER_TOKENS = 'others';
 const JUST_NOW_MS = 5000;
 
-export interface GateLinks {
+export interface AuthorizerLinks {
   tokens: Pick<PodTokens, 'callerOf'>;
   accounts: Pick<Accounts, 'allows' | 'claim'>;
   reviews: Pick<Reviews, 'access'>;
@@ -48,7 +48,7 @@ const UNAUTHORIZED: Refusal = [401, 'Unauthorized', "this node's site agent need
  * Authenticates and authorizes every client but the kubelet, before `serve`. The hub checks no token when it answers by
  * itself, as it does offline and for any list of Services, and it takes the User-Agent for the client's name.
  */
-export function gate(links: GateLinks, serve: Handler): Handler {
+export function authorizeClients(links: AuthorizerLinks, serve: Handler): Handler {
   return (request, response, isUpgrade) => {
     admit(links, request)
       .then((refusal) => {
@@ -60,11 +60,11 @@ export function gate(links: GateLinks, serve: Handler): Handler {
 }
 
 /** Returns why the request is refused, if it is. Also rewrites its headers into those that the hub may see. */
-async function admit(links: GateLinks, request: IncomingMessage): Promise<Refusal | undefined> {
+async function admit(links: AuthorizerLinks, request: IncomingMessage): Promise<Refusal | undefined> {
   const { tokens, accounts, reviews, connections, calicoPlugin } = links;
   const { method = '', url = '', headers, socket } = request;
   const { 'user-agent': userAgent = '', authorization = '', [AS_NODE_HEADER]: proof } = headers;
-  const need = needOf(method, url);
+  const need = requiredAccessOf(method, url);
   if (!need) return [400, 'BadRequest', "this node's site agent cannot read the request's method or URL"];
   // With no name before the slash, the hub neither reads nor writes its cache.
   headers['user-agent'] = `/${userAgent}`;
@@ -112,7 +112,7 @@ async function admit(links: GateLinks, request: IncomingMessage): Promise<Refusa
 }
 
 /** The evacuator may use the node's identity, since that confines it to the node's pods, as RBAC cannot. */
-function mayActAsNode(caller: Caller | undefined, { verb, group, resource }: Need): boolean {
+function mayActAsNode(caller: Caller | undefined, { verb, group, resource }: Permission): boolean {
   return (
     caller?.account === `${NAMESPACE}/${EVACUATOR}` &&
     group === '' &&
@@ -121,7 +121,7 @@ function mayActAsNode(caller: Caller | undefined, { verb, group, resource }: Nee
 }
 
 /** Words a denial as the API server does, since `yurtctl check rbac` looks for that text in pod logs. */
-function denialOf(need: Need, caller: Caller | undefined): string {
+function denialOf(need: Permission, caller: Caller | undefined): string {
   const { verb, resource, group, namespace } = need;
   const user = `User "${caller ? userOf(caller.account) : 'unknown'}"`;
   if (isUrl(need)) return `forbidden: ${user} cannot ${verb} path "${resource}"`;

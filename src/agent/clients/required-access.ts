@@ -1,4 +1,4 @@
-import type { Need } from '../../kube/rbac.js';
+import type { Permission } from '../../kube/rbac.js';
 
 const VERBS: Readonly<Record<string, string | undefined>> = {
   ...{ GET: 'get', HEAD: 'get', POST: 'create' },
@@ -11,7 +11,7 @@ const BY_NAME = /^metadata\.name=([\w.:-]+)$/;
  * Returns the permission that the API server requires for a request. The hub parses URLs with the API server's library,
  * so this returns undefined for any URL that those two might read differently from this function.
  */
-export function needOf(method: string, url: string): Need | undefined {
+export function requiredAccessOf(method: string, url: string): Permission | undefined {
   const [spelt = '', search = ''] = url.split(/\?(.*)/s);
   const path = decoded(spelt);
   if (!path?.startsWith('/') || /[#;]/.test(search) || spelt.includes('#')) return undefined;

@@ -23,7 +23,7 @@ const PASSES_PER_FULL_PASS = 12;
 /** The tasks that prepare this host for an outage, bring it through one, and clean up after it. */
 export class OutageTasks {
   readonly cache: HubCache;
-  readonly keeper: CacheKeeper;
+  readonly cacheKeeper: CacheKeeper;
   /** `pods`, `swaps` and `lan` are undefined with --no-offline-start. */
   readonly pods?: PodKeeper;
   readonly swaps?: Swaps;
@@ -47,7 +47,7 @@ export class OutageTasks {
   ) {
     const { config, hub, isBoot, run, log } = context;
     this.cache = new HubCache(config.hubCache, config.nodeName);
-    this.keeper = new CacheKeeper(context, this.cache, {
+    this.cacheKeeper = new CacheKeeper(context, this.cache, {
       sparesFolder: `${SITE_STATE}/spares`,
       ask: hub.ask,
       accounts,
@@ -60,10 +60,10 @@ export class OutageTasks {
     const swaps: Swaps = new Swaps(
       { stateFolder: SITE_STATE, isBoot },
       {
-        pod: (key) => this.keeper.podOrSpare(key),
+        pod: (key) => this.cacheKeeper.podOrSpare(key),
         pods: () => this.cache.pods(),
-        putPod: (pod) => this.keeper.putPod(pod),
-        hasHeartbeat: () => this.keeper.heartbeat.isOnline,
+        putPod: (pod) => this.cacheKeeper.putPod(pod),
+        hasHeartbeat: () => this.cacheKeeper.heartbeat.isOnline,
         restartKubelet: () => restartKubelet(run),
         onChange: () => onSwaps(swaps.report()),
         reachesApiServer,
@@ -90,7 +90,7 @@ export class OutageTasks {
 
   /** Call once a second. */
   tick(count: number, isDnsServing: boolean): void {
-    const { status } = this.keeper;
+    const { status } = this.cacheKeeper;
     if (status.hasNodeChanged()) {
       this.isNodeNew = true;
       void this.tasks.attempt('the Autonomy condition', () => status.keepCondition());
@@ -99,11 +99,11 @@ export class OutageTasks {
   }
 
   private look(isDnsServing: boolean): void {
-    const { tasks, keeper, pods } = this;
+    const { tasks, cacheKeeper, pods } = this;
     const isNewRound = ++this.passes % PASSES_PER_FULL_PASS === 0;
     void this.repairCache(isNewRound).then(() => {
-      const { isOnline } = keeper.heartbeat;
-      void tasks.attempt("the hub's cache, online", () => keeper.reconcile(isNewRound, !this.swaps?.areUnderWay));
+      const { isOnline } = cacheKeeper.heartbeat;
+      void tasks.attempt("the hub's cache, online", () => cacheKeeper.reconcile(isNewRound, !this.swaps?.areUnderWay));
       void tasks.attempt('nameservers', () => this.upstream.look({ isServing: isDnsServing, isOnline }));
       void tasks.attempt('the tunnel', () => this.tunnel.look(isOnline));
       if (isOnline && (this.isNodeNew || isNewRound)) void tasks.attempt('flannel', () => this.keepFlannel());
@@ -121,14 +121,14 @@ export class OutageTasks {
 
   private repairCache(isFullPass: boolean): Promise<void> {
     return this.tasks.attempt("the hub's cache", async () => {
-      const changed = await this.keeper.repair(isFullPass);
+      const changed = await this.cacheKeeper.repair(isFullPass);
       const hasChanged = (resource: string): boolean =>
         changed.some((key) => key.startsWith(keyOfKubelet(resource, '')));
       this.havePodsChanged ||= hasChanged('pods');
       const { pods, tasks, context, cache } = this;
       if (pods && (isFullPass || hasChanged('secrets')))
         tasks.guard("the kubelet's pull records", () => followPullSecrets(context.config.kubeletRoot, cache));
-      if (this.keeper.heartbeat.isOnline && (isFullPass || hasChanged('pods')))
+      if (this.cacheKeeper.heartbeat.isOnline && (isFullPass || hasChanged('pods')))
         void tasks.attempt("pods' newer fields", () => pods?.newerFields.learn());
     });
   }

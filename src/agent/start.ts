@@ -69,7 +69,11 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
     onSwaps: (swaps) => endpoints.noteSwaps(swaps),
     isUnwatched: (service) => endpoints.cluster.unwatched.has(service),
   });
-  const tokens = new PodTokens({ pod: (name) => outages.keeper.podOrSpare(name) }, config.kubeletRoot, AGENT_RUN_DIR);
+  const tokens = new PodTokens(
+    { pod: (name) => outages.cacheKeeper.podOrSpare(name) },
+    config.kubeletRoot,
+    AGENT_RUN_DIR,
+  );
   const forwarder = new Forwarder(hub.open);
   const folders = { kubelet: config.kubeletRoot, memory: AGENT_RUN_DIR };
   const delivery = hostCa ? new CaDelivery(hostCa, folders) : undefined;
@@ -93,12 +97,12 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
     nodes: new NodeWatch(config, SITE_STATE, forwarder),
     onSharedSlices: () => endpoints.cluster.share(),
     refusesStreaming: config.features.has('offline-start'),
-    onRequest: (...request) => tasks.guard('a request', () => outages.keeper.noteRequest(...request)),
+    onRequest: (...request) => tasks.guard('a request', () => outages.cacheKeeper.noteRequest(...request)),
   });
   const hubIsReady = outages.prepare().then(waitForHub);
   // A kubelet that meets a hub which is not ready fails its pods for want of Services, which costs them 10 to 20 s.
-  const release = Promise.race([hubIsReady, pause(LONGEST_BOOT_HOLD_MS, signal)]);
-  const listeners = new Listeners(context, isBoot ? heldUntil(release, handler) : handler, {
+  const bootHoldEnds = Promise.race([hubIsReady, pause(LONGEST_BOOT_HOLD_MS, signal)]);
+  const listeners = new Listeners(context, isBoot ? heldUntil(bootHoldEnds, handler) : handler, {
     tokens,
     accounts,
     reviews,

@@ -76,11 +76,11 @@ export async function convertNode(step: ConvertStep, settings: Settings, session
   const { switchedAt = intent.since } = outcome;
   const since = Math.min(historyOf(step)?.since ?? switchedAt, switchedAt);
   const features = featuresAfter(settings, outcome.verdict);
-  const hubTurns = hubExposureChangeOf(node, hasFeature({ features }, 'privateHub'), settings);
+  const hubExposureChange = hubExposureChangeOf(node, hasFeature({ features }, 'privateHub'), settings);
   const certifiedAt = settings.privateHub ? (timeIn(outcome.verdict, 'certifiedAt') ?? switchedAt) : undefined;
   const times = afterHubChange(
     { ...intent, since, certifiedAt },
-    hubTurns,
+    hubExposureChange,
     timeIn(outcome.verdict, 'endedAt') ?? Math.ceil(client.serverNow() / 1000),
   );
   const result = await finishConversion(
@@ -115,7 +115,7 @@ export function intentOf(target: EdgeTarget, settings: Settings, now: number): E
     overruled,
     hash: hubConfigHash(settings),
     programs: hostPrograms(releaseNamed(settings.release)),
-    isOpening: target.hubTurns === 'open' || record?.isOpening || undefined,
+    isOpening: target.hubExposureChange === 'open' || record?.isOpening || undefined,
     machine: node.machine,
     image: history?.image ?? imageOf(settings, 'yurthub'),
     since: history?.since ?? Math.floor(now / 1000),
@@ -153,7 +153,7 @@ export async function finishConversion(
   const { node, pool, autonomy, optedOut, overruled } = step;
   for (const warning of unsupportedWarnings(record, settings)) report.warn(warning);
   const wasCloud = node.labels[EDGE_LABEL] === 'false';
-  const hasToLook = options.restartPods !== 'none' || wasCloud || step.hubTurns === 'private';
+  const hasToLook = options.restartPods !== 'none' || wasCloud || step.hubExposureChange === 'private';
   const mayRestart = needsPodFacts(step, options.restartPods) && hasToLook;
   const pods = mayRestart ? await podsNow(node.name, job) : [];
   const restarts = restartsAfterConvert(pods, switchedAt, options.restartPods, record);

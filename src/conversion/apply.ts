@@ -33,7 +33,7 @@ import type { ConvertPlan } from './plan.js';
 import { TrialRecorder } from './trial/recorder.js';
 
 export async function applyConvert(plan: ConvertPlan, session: Session, podCache: PodCache): Promise<void> {
-  const { facts, options, applies, steps, staleJobs } = plan;
+  const { facts, options, applies, nodeSteps: steps, staleJobs } = plan;
   const signature = signatureOf(session);
   const inventory = signed(plan.inventory, signature);
   const { readyTimeoutMs, jobTimeoutMs } = options;
@@ -41,38 +41,38 @@ export async function applyConvert(plan: ConvertPlan, session: Session, podCache
   await changeHolds(session.client, plan.storedHolds, holds);
   if (options.rolloutState) options.rolloutState.hasDecided = true;
   await writeInventory(session.client, inventory);
-  const verdicts = new TrialRecorder(inventory, plan, session);
+  const trialRecorder = new TrialRecorder(inventory, plan, session);
   await labelCloudNodes(plan, session);
   await installComponents(session, applies, plan.alsoAwaited, readyTimeoutMs).catch(async (error: unknown) => {
-    if (toYurtctlError(error).code === 'ComponentNotReady') await verdicts.blameRegistry(toYurtctlError(error));
+    if (toYurtctlError(error).code === 'ComponentNotReady') await trialRecorder.blameRegistry(toYurtctlError(error));
     throw error;
   });
   await prune(plan.prunes, plan, session);
-  await mapConcurrently(plan.recovered, session.client.concurrency, (node) => forgetFailure(session, node));
+  await mapConcurrently(plan.failuresToClear, session.client.concurrency, (node) => forgetFailure(session, node));
   const nodeControllerOff = await switchNodeControllerOff(session, plan.toSwitchOff, inventory, jobTimeoutMs);
-  verdicts.inventory = { ...inventory, nodeControllerOff };
+  trialRecorder.inventory = { ...inventory, nodeControllerOff };
   resumeTrials(plan);
   await rollOutNodes(session, options, {
-    ...{ command: 'convert', facts, steps, staleJobs, podCache, work: workOn, judge: verdicts.judge },
+    ...{ command: 'convert', facts, steps, staleJobs, podCache, work: workOn, judge: trialRecorder.judge },
   });
-  if (options.canary === 0) await verdicts.judgeWithoutCanaries();
+  if (options.canary === 0) await trialRecorder.judgeWithoutCanaries();
   const stored = plan.hasSuperseded
-    ? await retireSuperseded(session, verdicts.inventory, readyTimeoutMs)
-    : verdicts.inventory;
+    ? await retireSuperseded(session, trialRecorder.inventory, readyTimeoutMs)
+    : trialRecorder.inventory;
   if (plan.lastPrunes.length > 0) await pruneIfUnused(plan, session);
-  if (plan.retired) await finishMove(plan.retired, stored, session, readyTimeoutMs);
+  if (plan.formerHubObjects) await finishMove(plan.formerHubObjects, stored, session, readyTimeoutMs);
   if (
-    plan.closing.length > 0 &&
+    plan.approverLockdown.length > 0 &&
     stored.settings.privateHub &&
     withoutHostCa((await listNodes(session.client)).items).length === 0
   )
-    await installComponents(session, plan.closing, [], readyTimeoutMs);
+    await installComponents(session, plan.approverLockdown, [], readyTimeoutMs);
   await awaitDaemonSets(session, applies, facts.nodes.items, readyTimeoutMs);
 }
 
 /** Loads the recorded canary results into the failure budget. They override what this run's earlier passes remember. */
 function resumeTrials({
-  groups,
+  canaryGroups: groups,
   facts,
   inventory: { settings, pilot },
   options: { failureBudget },

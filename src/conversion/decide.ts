@@ -41,12 +41,12 @@ export interface Decision extends ChosenSettings, Roles {
   /** The run's options, with the effective pace. Their `settings` are only those that the run asks for. */
   options: ConvertOptions;
   release: Release;
-  choices: UnchosenSettings;
+  unchosenSettings: UnchosenSettings;
   /** The settings that the run leaves unchanged, and records as the operator's choice. */
   accepted: Change[];
   pilots: Pilots;
   /** The other fields that the run is to store in the inventory. */
-  notes: Pick<Inventory, 'pace' | 'trials' | 'file' | 'cloudNodes' | 'isWhole'>;
+  inventoryExtras: Pick<Inventory, 'pace' | 'trials' | 'file' | 'cloudNodes' | 'isWhole'>;
   /** The items of the fleet file that a later command has overridden. */
   overruled: readonly string[];
   /** Why requested hub settings are left out: a canary has failed with them. */
@@ -122,7 +122,7 @@ export async function decide(
   );
   // Pace flags given with --edge-nodes are for that run alone, and are not recorded.
   const pace = found && typed.edgeNodes ? filePace : recordedWith(filePace, typed.typedPace);
-  const choices = choicesAfter(found, forFleet, leftOut);
+  const unchosenSettings = choicesAfter(found, forFleet, leftOut);
   return {
     ...{
       ...choice,
@@ -133,11 +133,11 @@ export async function decide(
       storedPlaces: stored.places,
       options,
       release,
-      choices,
+      unchosenSettings,
       pilots,
     },
     accepted: acceptedIn(found, forFleet),
-    notes: {
+    inventoryExtras: {
       pace: isEmptyPace(pace) ? undefined : pace,
       trials: found?.trials && reopened(found.trials, givenAgain, nodes),
       file: wishes.applied(choice.recorded.settings, ofPilot ? [PILOT] : []),
@@ -146,6 +146,11 @@ export async function decide(
     },
     overruled: wishes.overruled,
     unmet: ofFleet ?? ofPilot,
-    warnings: [...warnings, ...leftOut.warnings, ...fileWarnings(typed, stored), ...warnOfUndecided(settings, choices)],
+    warnings: [
+      ...warnings,
+      ...leftOut.warnings,
+      ...fileWarnings(typed, stored),
+      ...warnOfUndecided(settings, unchosenSettings),
+    ],
   };
 }

@@ -80,7 +80,7 @@ export function convertStep(
   if (skipReason) return { ...target, result: skipped(node.name, skipReason) };
 
   const certifiedAt = record?.certifiedAt ?? (needsServant && target.settings.privateHub ? Infinity : undefined);
-  const hubChange = record && afterHubChange({ ...record, certifiedAt }, target.hubTurns, Infinity);
+  const hubChange = record && afterHubChange({ ...record, certifiedAt }, target.hubExposureChange, Infinity);
   const switchedAt = hubChange && isOnHub(node, record) ? hubChange.since : Infinity;
   const restarts = restartsAfterConvert(pods, switchedAt, mode, hubChange);
   const hasWork = needsServant || needsPatch || restarts.evict.length > 0 || daemons !== undefined;

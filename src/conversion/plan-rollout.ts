@@ -13,7 +13,7 @@ export type Groups = ReadonlyMap<string, TrialStatus & { subject: TrialSubject }
 
 /** Decides for each node whether it goes now, and whose canaries it waits for. */
 export function planNodes(
-  { facts, cloud, leftAlone, targets, pods, daemons, notes, options, now }: ConvertObservation,
+  { facts, cloud, leftAlone, targets, pods, daemons, inventoryExtras: notes, options, now }: ConvertObservation,
   cloudToLabel: readonly NodeInfo[],
 ): { allSteps: ConvertStep[]; results: NodeResult[]; groups: Groups } {
   const { restartPods, schedule, canary } = options;

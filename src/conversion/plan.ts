@@ -47,22 +47,22 @@ export interface ConvertPlan extends Plan {
   /** Objects to delete after the rollout, if no pod needs them by then. */
   lastPrunes: ObjectStep[];
   /** The approver's update for after the rollout, applied if every host then signs its own hub's certificate. */
-  closing: ObjectStep[];
+  approverLockdown: ObjectStep[];
   /** The hubs' former objects, where this run is to move the last hub that reads them. */
-  retired?: ObjectRef[];
+  formerHubObjects?: ObjectRef[];
   /** The fleet still has the webhook or kube-proxy edit that the site agent replaces. The rollout may retire it. */
   hasSuperseded: boolean;
   /** A yurt-manager that someone else installed, which has to be ready too. */
   alsoAwaited: ObjectRef[];
   /** The nodes whose stock node lifecycle controller is to be switched off. */
   toSwitchOff: string[];
-  steps: ConvertStep[];
+  nodeSteps: ConvertStep[];
   /** The nodes that a servant runs on. */
   toConvert: NodeInfo[];
   staleJobs: JobInfo[];
   /** Nodes that --edge-nodes names and that need no change, so their last-failure annotation is removed. */
-  recovered: NodeInfo[];
-  groups: Groups;
+  failuresToClear: NodeInfo[];
+  canaryGroups: Groups;
   /** The pilot that was under way before this run. */
   replacedPilot?: Pilot;
   /** The holds as the cluster has them now. `facts.holds` are as the run is to leave them. */
@@ -77,7 +77,7 @@ export function planConvert(observed: ConvertObservation): ConvertPlan {
     ...observed.changes,
     ...observed.accepted,
     ...pilotChange(found, settings, pilots),
-    ...paceChanges(found?.pace, observed.notes.pace),
+    ...paceChanges(found?.pace, observed.inventoryExtras.pace),
     ...changesOfHolds(storedHolds, facts.holds),
   ];
   const given = options.settings;
@@ -112,7 +112,7 @@ export function planConvert(observed: ConvertObservation): ConvertPlan {
   const staying = move?.behind.filter((node) => !converting.has(node)) ?? [];
   const retired = staying.length === 0 ? move?.kept : undefined;
   const inventory = inventoryFor(observed, applies, steps, groups);
-  inventoryFields(inventory);
+  inventoryFields(inventory); // Throws if the inventory would not fit in its ConfigMap.
   const upgraded = new Set(toConvert.map(({ name }) => name));
   const retirement = planRetirement(observed.superseded, inventory, nodes, upgraded);
   const objects = [...applies, ...prunes, ...pruning.last, ...planDelete(retired ?? [], [], live).filter(isWrite)];
@@ -153,10 +153,10 @@ export function planConvert(observed: ConvertObservation): ConvertPlan {
       facts.inventory.isRecovered === true ||
       facts.inventory.formerHubNamespace !== move?.from ||
       isAnyComponentDown(applies, observed.agentGaps, results),
-    ...{ inventory, options, groups, storedHolds, replacedPilot: found?.pilot, lastPrunes: pruning.last },
+    ...{ inventory, options, canaryGroups: groups, storedHolds, replacedPilot: found?.pilot, lastPrunes: pruning.last },
     hasSuperseded: observed.superseded.keeper.size > 0 || inventory.proxyConfigBefore !== undefined,
-    closing: planApproverLockdown(inventory, observed.layout, applies),
-    recovered,
+    approverLockdown: planApproverLockdown(inventory, observed.layout, applies),
+    failuresToClear: recovered,
     ...{
       facts,
       cloudToLabel,
@@ -164,10 +164,10 @@ export function planConvert(observed: ConvertObservation): ConvertPlan {
       pools,
       applies,
       prunes,
-      retired,
+      formerHubObjects: retired,
       alsoAwaited,
       toSwitchOff,
-      steps,
+      nodeSteps: steps,
       toConvert,
       staleJobs,
     },
@@ -176,19 +176,35 @@ export function planConvert(observed: ConvertObservation): ConvertPlan {
 
 /** Whether the inventory needs a write for its own sake. A dry run ignores new file digests and cloud node names. */
 function hasNewNotes(
-  { facts: { inventory: stored }, found, notes, options }: ConvertObservation,
+  { facts: { inventory: stored }, found, inventoryExtras, options }: ConvertObservation,
   inventory: Inventory,
 ): boolean {
   const differ = (a: unknown, b: unknown): boolean =>
     !isDeepStrictEqual(JSON.parse(JSON.stringify([a])), JSON.parse(JSON.stringify([b])));
-  const isSeen = !options.dryRun && (differ(stored?.file, notes.file) || differ(stored?.cloudNodes, notes.cloudNodes));
+  const isSeen =
+    !options.dryRun &&
+    (differ(stored?.file, inventoryExtras.file) || differ(stored?.cloudNodes, inventoryExtras.cloudNodes));
   return (
-    isSeen || found !== stored || differ(stored?.trials, notes.trials) || stored?.isLeaving !== inventory.isLeaving
+    isSeen ||
+    found !== stored ||
+    differ(stored?.trials, inventoryExtras.trials) ||
+    stored?.isLeaving !== inventory.isLeaving
   );
 }
 
 function inventoryFor(
-  { facts, found, recorded, choices, notes, move, pilots, residue, live, options }: ConvertObservation,
+  {
+    facts,
+    found,
+    recorded,
+    unchosenSettings,
+    inventoryExtras,
+    move,
+    pilots,
+    residue,
+    live,
+    options,
+  }: ConvertObservation,
   applies: readonly ObjectStep[],
   steps: readonly ConvertStep[],
   groups: Groups,
@@ -202,11 +218,11 @@ function inventoryFor(
   return {
     ...found,
     ...recorded,
-    ...notes,
-    trials: trialsFor(options.canary > 0 ? onTrial : [], { ...recorded, ...pilots, ...notes }, nodes),
+    ...inventoryExtras,
+    trials: trialsFor(options.canary > 0 ? onTrial : [], { ...recorded, ...pilots, ...inventoryExtras }, nodes),
     isLeaving: steps.length > 0 || !nodes.some(edgeRecordOf) ? undefined : found?.isLeaving,
     version: VERSION,
-    ...choices,
+    ...unchosenSettings,
     formerHubNamespace: move?.from,
     pilot: pilots.pilot,
     endedPilot: pilots.endedPilot,

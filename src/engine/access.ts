@@ -37,7 +37,13 @@ export const versionCheck: Check<AccessInput> = {
     const { oldest, newest, newerMayWork } = release.kubernetes;
     if (minor >= oldest && minor <= newest) return undefined;
     const message = `the server is ${text}, and ${rangeOf(release)}`;
-    if (minor > newest && newerMayWork) return { severity: 'warning', message, remedy: 'Try it on a few nodes first.' };
+    if (minor > newest && newerMayWork)
+      return {
+        severity: 'warning',
+        message,
+        remedy:
+          'The hub drops newer fields: those of Services always, and those of other kinds but pods while offline. Try it on a few nodes first.',
+      };
     const fitting = releaseFor(minor);
     if (minor >= fitting.kubernetes.oldest) {
       const remedy = `Use --openyurt-version ${fitting.version}, after \`yurtctl revert\` if the cluster is converted.`;

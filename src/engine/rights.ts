@@ -67,7 +67,7 @@ function viewerRights(): ResourceAttributes[] {
     ...needs('list', '', 'persistentvolumes namespaces'),
     ...needs('list', '', 'configmaps limitranges serviceaccounts', NAMESPACE),
     ...needs('list', 'discovery.k8s.io', 'endpointslices'),
-    ...needs('get', 'networking.k8s.io', 'networkpolicies', NAMESPACE),
+    ...needs('get list', 'networking.k8s.io', 'networkpolicies', NAMESPACE),
     ...needs('list', 'batch', 'cronjobs'),
     ...needs('get list', 'apps', 'daemonsets statefulsets'),
     ...needs('list', 'apps', 'controllerrevisions'),

@@ -1,4 +1,4 @@
-// Parses, merges and compares settings by their definitions in RECORDS. Only the images are handled specially.
+// Parses, merges and compares settings by their definitions in SETTING_DEFINITIONS. Only the images are handled specially.
 import * as v from 'valibot';
 import { filterEntries, mapValues } from '../collections.js';
 import { validateEvacuatorSettings } from '../components/evacuator/index.js';

@@ -13,7 +13,7 @@ export function hubConfigHash(settings: Settings): string {
     settings.release,
     imageOf(settings, 'yurthub'),
     agentImageOf(settings),
-    // Node records and canary verdicts store this digest, so a setting added later counts only when it is on.
+    // Node records and canary verdicts store this digest, so a new key reconfigures every host, unless it is left out while off, as isolatedSites is.
     { ...partOf(settings, HUB_SETTINGS), isolatedSites: settings.isolatedSites || undefined },
   ]);
 }

@@ -1,4 +1,4 @@
-# If kube-system denies traffic by default, its exception for CoreDNS does not cover the local DNS pods.
+# The policies that select CoreDNS's pods do not select the local DNS pods, so this one repeats their rules.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -9,7 +9,5 @@ spec:
     matchLabels:
       app.kubernetes.io/name: yurtctl-local-dns
   policyTypes: [Ingress, Egress]
-  ingress:
-    - {}
-  egress:
-    - {}
+  ingress: {{quote policy.ingress}}
+  egress: {{quote policy.egress}}

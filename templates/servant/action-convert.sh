@@ -27,10 +27,10 @@ act() {
   save_hub_certificates || fail HostChangeFailed "cannot save the hub's certificates"
   forget_token
   start_site
-  prove_agent
+  wait_for_agent
   switch_kubelet "$GENERATION" note_certification
   keep_or_restore_certificates
-  tell_certificate_ends
+  annotate_certificate_expiry
   succeed converted "$(print_result)"
 }
 
@@ -39,7 +39,7 @@ start_site() {
 }
 
 # The site agent is ready once it has read the cluster's Services through the hub.
-prove_agent() {
+wait_for_agent() {
   [ -n "${SITE_FEATURES:-}" ] || return 0
   poll $((TIMEOUT * 2 / 10)) agent_answers readyz || fail_for_agent "did not get ready"
 }

@@ -12,7 +12,7 @@ act() {
   { has_host_ca "$(current)" && hub_borrows_identity; } || renew_for_hub
   if hub_borrows_identity; then renew_for_kubelet; else switch_kubelet "$(current)"; fi
   keep_or_restore_certificates
-  tell_certificate_ends
+  annotate_certificate_expiry
   succeed renewed "certificates=$(print_certificate_ends)"
 }
 

@@ -2,7 +2,7 @@
 # How the guard handles a site agent that does not answer: it restarts the agent, and then switches the kubelet to the
 # direct path, since only the agent may call the hub.
 
-# The agent writes its heartbeat file, AGENT_PULSE, every 10 s.
+# The agent writes its heartbeat file, AGENT_HEARTBEAT, every 10 s.
 PULSE_LASTS_SECONDS=12
 # These two delays count from when the heartbeat goes stale. The hub renews the node's Lease for 40 s more, and the
 # Lease then lasts another 40 s.
@@ -14,7 +14,7 @@ agent_silent_since=
 
 # Whether the agent's heartbeat is fresh. Reading the file saves an idle host two curl processes at each check.
 has_pulse() {
-  [ -e "$AGENT_PULSE" ] && read -r pulse <"$AGENT_PULSE" && [ $((now - pulse)) -le "$PULSE_LASTS_SECONDS" ]
+  [ -e "$AGENT_HEARTBEAT" ] && read -r pulse <"$AGENT_HEARTBEAT" && [ $((now - pulse)) -le "$PULSE_LASTS_SECONDS" ]
 }
 
 # Takes the lock only to make a change. Watches only the current generation's agent: a pending one is up to its servant.
@@ -28,7 +28,7 @@ watch_agent() {
   if [ "$silent_for" -ge "$RESTART_AFTER_SECONDS" ] && [ "$now" -ge "$next_restart" ] && take_lock 0; then
     next_restart=$((now + RESTART_EVERY_SECONDS))
     # A hung agent is restarted, and must not trust the pod state that it had saved.
-    rm -f "$AGENT_MEMORY/pods.json"
+    rm -f "$AGENT_RUN_DIR/pods.json"
     systemctl try-restart --no-block yurtctl-site.service
   elif [ "$silent_for" -ge "$BYPASS_AFTER_SECONDS" ] && direct_path_works && take_lock 0; then
     agent_silent_since=

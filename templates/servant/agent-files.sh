@@ -4,9 +4,9 @@
 
 SITE_STATE=$STATE/site
 # One line for each feature that this host does not support: its name, and why.
-SITE_GAPS=/run/yurtctl-site/gaps
+UNSUPPORTED_FEATURES=/run/yurtctl-site/gaps
 # The agent's heartbeat: the uptime at which it last was serving and found the hub ready.
-AGENT_PULSE=/run/yurtctl-site/pulse
+AGENT_HEARTBEAT=/run/yurtctl-site/pulse
 AGENT_HEALTH=/run/yurtctl-site/health
 OWN_PLUGINS=$PROGRAMS/cni
 NAMES_TABLE=yurtctl
@@ -15,7 +15,7 @@ FENCE_TABLE=yurtctl-fence
 # The protocol number that marks our routes. No routing daemon uses it.
 ROUTE_PROTOCOL=149
 # What the agent has seen in this boot, for its own next start.
-AGENT_MEMORY=$SCRATCH/agent
+AGENT_RUN_DIR=$SCRATCH/agent
 BOOT_IS_OVER=$SCRATCH/site-started
 
 # Two lines: the paths of our CNI configuration and plugin in the runtime's folders, listed before they are written.

@@ -115,9 +115,9 @@ apply_site() {
   fi
   install_site_command "$site"
   has_hub_rules || withdraw_from_hub
-  has_host_ca "$1" || rm -f "$AGENT_MEMORY/host-ca.json"
-  has_agent "$1" || { withdraw_fence && withdraw_names && rm -rf "$AGENT_MEMORY"; }
-  grep -q 'FEATURES=[a-z,-]*readiness-keeper' "$SITE_UNIT" || rm -f "$AGENT_MEMORY/pods.json" "$AGENT_MEMORY/peers.json"
+  has_host_ca "$1" || rm -f "$AGENT_RUN_DIR/host-ca.json"
+  has_agent "$1" || { withdraw_fence && withdraw_names && rm -rf "$AGENT_RUN_DIR"; }
+  grep -q 'FEATURES=[a-z,-]*readiness-keeper' "$SITE_UNIT" || rm -f "$AGENT_RUN_DIR/pods.json" "$AGENT_RUN_DIR/peers.json"
   grep -q 'FEATURES=[a-z,-]*offline-start' "$SITE_UNIT" || { withdraw_fallbacks && release_images; }
   grep -q 'FEATURES=[a-z,-]*keep-pod-ips' "$SITE_UNIT" || { unhook_network && rm -rf "$SITE_STATE/addresses" "$SITE_STATE/gave-way"; }
 }
@@ -144,9 +144,9 @@ unit_setting() {
   sed -n "s/.*\"$1=\([0-9.:]*\)\".*/\1/p" "$SITE_UNIT"
 }
 
-# The agent writes SITE_GAPS once it has loaded its nftables rules and recorded the running pods.
+# The agent writes UNSUPPORTED_FEATURES once it has loaded its nftables rules and recorded the running pods.
 wait_for_site() {
-  [ -z "${SITE_FEATURES:-}" ] || poll "$1" test -e "$SITE_GAPS"
+  [ -z "${SITE_FEATURES:-}" ] || poll "$1" test -e "$UNSUPPORTED_FEATURES"
 }
 
 remove_site() {
@@ -156,16 +156,16 @@ remove_site() {
   systemctl reset-failed yurtctl-site.service 2>/dev/null
   withdraw_fallbacks
   release_images
-  unhook_network && rm -rf "$WANTS/yurtctl-site.service" "$SITE_UNIT" "$SITE_STATE" "$AGENT_MEMORY" && systemctl daemon-reload
+  unhook_network && rm -rf "$WANTS/yurtctl-site.service" "$SITE_UNIT" "$SITE_STATE" "$AGENT_RUN_DIR" && systemctl daemon-reload
 }
 
 # Stops the agent and removes its rules, so that its clients go straight to the API server.
 suspend_site() {
   systemctl stop yurtctl-site.service 2>/dev/null
-  withdraw_names && withdraw_from_hub && withdraw_fence && rm -f "$AGENT_MEMORY/pods.json"
+  withdraw_names && withdraw_from_hub && withdraw_fence && rm -f "$AGENT_RUN_DIR/pods.json"
 }
 
 print_unsupported_features() {
   [ -z "$LOCK_GAP" ] || printf 'gap=hub-lock %.300s\n' "$LOCK_GAP"
-  sed 's/^/gap=/' "$SITE_GAPS" 2>/dev/null | cut -c1-300
+  sed 's/^/gap=/' "$UNSUPPORTED_FEATURES" 2>/dev/null | cut -c1-300
 }

@@ -27,7 +27,7 @@ print_certificate_ends() {
 }
 
 # Annotates the Node with the expiry dates: once per change, and once per kubelet start, which may register a bare Node.
-tell_certificate_ends() {
+annotate_certificate_expiry() {
   ends=$(print_certificate_ends) && told="$(kubelet_pid) $ends" || return 0
   [ "$told" != "$(cat "$ENDS_TOLD" 2>/dev/null)" ] && load_credentials || return 0
   annotate "/api/v1/nodes/$NODE_NAME" yurtctl.openyurt.io/certificates "$(printf %s "$ends" | sed 's/"/\\"/g')" &&

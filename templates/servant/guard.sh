@@ -89,7 +89,7 @@ watch_hub() {
   tell_bypass
   restore_node_record
   lend_identity_if_due
-  are_ends_told || { next_ends_check=$((now + ENDS_CHECK_SECONDS)) && tell_certificate_ends; }
+  are_ends_told || { next_ends_check=$((now + ENDS_CHECK_SECONDS)) && annotate_certificate_expiry; }
   finish_abandoned_drill
   if is_hub_bypassed || ! hub_strands_node; then
     hub_dead_since=

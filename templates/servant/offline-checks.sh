@@ -15,7 +15,7 @@ check_hub_rules() {
 }
 
 check_unsupported_features() {
-  [ ! -s "$SITE_GAPS" ] || fail SiteGap "$(sed 's/^\([^ ]*\)/--\1 does nothing here:/; $!s/$/;/' "$SITE_GAPS")"
+  [ ! -s "$UNSUPPORTED_FEATURES" ] || fail SiteGap "$(sed 's/^\([^ ]*\)/--\1 does nothing here:/; $!s/$/;/' "$UNSUPPORTED_FEATURES")"
 }
 
 # A flag wins over the configuration file, and that over the default.

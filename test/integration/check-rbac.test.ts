@@ -37,7 +37,7 @@ async function deploy(name: string): Promise<void> {
 }
 
 /** Expects a denial, then pastes the commands that it printed into a shell, and expects access. */
-async function diagnoseAndCure(...args: string[]): Promise<{ errorTexts: Record<string, string>; commands: string[] }> {
+async function diagnoseAndCure(...args: string[]): Promise<{ complaints: Record<string, string>; commands: string[] }> {
   const result = await fleet.attempt('check', 'rbac', ...args);
   const commands = commandsIn(result);
   expect([result.code, commands.length > 0]).toEqual([1, true]);
@@ -47,7 +47,7 @@ async function diagnoseAndCure(...args: string[]): Promise<{ errorTexts: Record<
   };
   for (const command of commands) await mustRun('sh', ['-c', command], { env });
   await waitFor('the cure to work', () => fleet.run('check', 'rbac', ...args));
-  return { errorTexts: complaintsIn(result), commands };
+  return { complaints: complaintsIn(result), commands };
 }
 
 test('a misspelt ServiceAccount is named with both spellings, from the DaemonSet, from its log, and under cluster-admin', async () => {
@@ -89,7 +89,7 @@ test('a misspelt ServiceAccount is named with both spellings, from the DaemonSet
   });
 
   expect(await diagnoseAndCure(`ds/${right}`, '-n', 'kube-system')).toEqual({
-    errorTexts: { access: expect.stringContaining(both) },
+    complaints: { access: expect.stringContaining(both) },
     commands: [cure],
   });
 });
@@ -104,8 +104,8 @@ test('a copy of cluster-admin is warned of as cluster-admin is', async () => {
 
 test('a subject in the wrong namespace', async () => {
   await Promise.all([deploy('moved'), role('moved', NODES), bind('moved', 'moved', 'kube-public/moved')]);
-  const { errorTexts } = await diagnoseAndCure('deployment.apps/moved');
-  expect(errorTexts).toEqual({
+  const { complaints } = await diagnoseAndCure('deployment.apps/moved');
+  expect(complaints).toEqual({
     access: matching(/runs as default\/moved, .* names kube-public\/moved, in another namespace/),
   });
 });
@@ -115,7 +115,7 @@ test('a missing ServiceAccount, and a missing role', async () => {
   await fleet.create(
     workload('Deployment', 'orphan', podSpec('example.test/app', { serviceAccountName: 'acountant' })),
   );
-  expect((await diagnoseAndCure('deploy', 'orphan')).errorTexts).toEqual({
+  expect((await diagnoseAndCure('deploy', 'orphan')).complaints).toEqual({
     account: matching(/no ServiceAccount default\/acountant, but there is accountant/),
   });
 
@@ -124,7 +124,7 @@ test('a missing ServiceAccount, and a missing role', async () => {
     role('node-reader', NODES),
     bind('roleless', 'node-raeder', 'default/roleless'),
   ]);
-  expect((await diagnoseAndCure('deploy/roleless', '--needs=get:no')).errorTexts).toEqual({
+  expect((await diagnoseAndCure('deploy/roleless', '--needs=get:no')).complaints).toEqual({
     access: matching(/ClusterRole node-raeder, which does not exist.*ClusterRole node-reader does/),
   });
 });
@@ -135,7 +135,7 @@ test('a RoleBinding where the cluster scope is needed', async () => {
   await waitFor('its own namespace to be allowed', () =>
     fleet.run('check', 'rbac', 'deploy/local', '--needs=list:pods'),
   );
-  expect((await diagnoseAndCure('deploy/local', '--needs=list:pods,get:nodes', '-A')).errorTexts).toEqual({
+  expect((await diagnoseAndCure('deploy/local', '--needs=list:pods,get:nodes', '-A')).complaints).toEqual({
     access: matching(/list pods, get nodes: RoleBinding default\/local holds only in its own namespace/),
   });
 });
@@ -155,7 +155,7 @@ test('a missing verb gets the smallest rule, in its own role but never in one th
   const awkward = `it's $(own) role`;
   await Promise.all([deploy('verbs'), role(awkward, NODES), bind('verbs', awkward, 'default/verbs')]);
   const own = await diagnoseAndCure('deploy/verbs', '--needs=get:nodes,list:nodes,watch:nodes');
-  expect(own.errorTexts.access).toContain('{"apiGroups":[""],"resources":["nodes"],"verbs":["list","watch"]}');
+  expect(own.complaints.access).toContain('{"apiGroups":[""],"resources":["nodes"],"verbs":["list","watch"]}');
   expect(own.commands).toEqual([matching(/^kubectl \S+ patch clusterrole /)]);
 
   await bind('sharer', awkward, 'default/default');

@@ -21,16 +21,16 @@ const editNode = (name: string, metadata: Json) => rig.fleet.api.patch(`/api/v1/
 async function check(...args: string[]) {
   const { result, writes } = await rig.fleet.writesDuring(() => rig.fleet.attempt('check', ...args));
   expect(writes).toEqual([]);
-  const errorTexts = complaintsIn(result);
-  expect(result.code).toBe(Object.values(errorTexts).some((text) => text.startsWith('failed')) ? 1 : 0);
-  return errorTexts;
+  const complaints = complaintsIn(result);
+  expect(result.code).toBe(Object.values(complaints).some((text) => text.startsWith('failed')) ? 1 : 0);
+  return complaints;
 }
 
 /** What is new gets a few seconds' grace. */
 const checkUntil = (...names: string[]) =>
   waitFor(`check to complain of ${names}`, async () => {
-    const errorTexts = await check();
-    return names.every((name) => name in errorTexts) && errorTexts;
+    const complaints = await check();
+    return names.every((name) => name in complaints) && complaints;
   });
 
 testOnNewLine('one run finds every fault that stands in the way of a conversion', async () => {
@@ -157,12 +157,12 @@ testOnNewLine('a run in progress is no fault, but what a killed one leaves is', 
   await fleet.api.delete(`${JOBS}/yurtctl-servant-convert-b`, { propagationPolicy: 'Background' });
   await editNode('a', { annotations: { 'yurtctl.openyurt.io/off-hub': 'the hub stayed dead' } });
   for (const name of ['b', 'd']) await fleet.sim.setReady(name, false);
-  const errorTexts = await waitFor('the lock to go stale', async () => {
+  const complaints = await waitFor('the lock to go stale', async () => {
     const found = await check();
     return found.leftovers.includes('left the lock') && found;
   });
   for (const name of ['b', 'd']) await fleet.sim.setReady(name, true);
-  expect(errorTexts).toEqual({
+  expect(complaints).toEqual({
     conversions: matching(/^failed: OffHub: .*: a [^]*HalfConverted: .*: b .*power and uplink[^]*DiskFull/),
     online: matching(/^warning: NotReady.*: d /),
     leftovers: matching(/left the lock[^]*1 Job left: yurtctl-servant-convert-c/),

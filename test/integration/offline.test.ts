@@ -24,7 +24,7 @@ const proxyConfig = async () => (await fleet.api.get(PROXY_CONFIG)).data['config
 const check = async (...flags: string[]) => {
   const run = await fleet.attempt('check', ...flags);
   const sites = Object.fromEntries(run.json.sites.map(({ pool, worksOffline }: Json) => [pool, worksOffline]));
-  return { ...run, errorTexts: complaintsIn(run), sites };
+  return { ...run, complaints: complaintsIn(run), sites };
 };
 async function plant(collection: string, object: Json) {
   await fleet.api.post(collection, object);
@@ -89,13 +89,13 @@ testOnNewLine(
     );
     await fleet.api.patch(`${SYSTEM}/configmaps/coredns`, { data: { Corefile: 'kubernetes {\n pods verified\n}' } });
     const behind = await check();
-    expect(behind.errorTexts).toEqual({
+    expect(behind.complaints).toEqual({
       'offline-names': matching(/^warning: ClusterRole [^]*DaemonSet .* at \S+image/),
       'up-to-date': matching(/^warning: .*DaemonSet kube-system\/yurtctl-local-dns/),
     });
     await runRemedy(behind, 'offline-names');
     expect((await fleet.api.get(LOCAL_DNS)).spec.template.spec.containers[0].image).toBe(image);
-    expect([(await check()).errorTexts, fleet.takeServantNodes()]).toEqual([{}, []]);
+    expect([(await check()).complaints, fleet.takeServantNodes()]).toEqual([{}, []]);
   },
 );
 
@@ -104,7 +104,7 @@ testOnNewLine('features that are off stay off, and check prints the commands tha
   expect(fleet.sim.servantRuns.map(({ env }) => env.SITE_FEATURES)).toEqual(Array(3).fill('private-hub'));
   expect((await fleet.writesDuring(() => convert())).writes).toEqual([]);
   const off = await check();
-  expect([off.code, off.sites, off.errorTexts]).toEqual([
+  expect([off.code, off.sites, off.complaints]).toEqual([
     1,
     { oslo: 'no', rome: 'no' },
     {
@@ -121,7 +121,7 @@ testOnNewLine('features that are off stay off, and check prints the commands tha
   const half = await check();
   expect(half.sites).toEqual({ oslo: 'yes', rome: 'no' });
   await runRemedy(half, 'offline-names');
-  expect((await check()).errorTexts).toEqual({});
+  expect((await check()).complaints).toEqual({});
 });
 
 testOnNewLine('with the inventory lost, the features are read back from the nodes', async () => {
@@ -154,8 +154,8 @@ testOnNewLine('a host that cannot keep addresses is converted, and convert and c
     run.node === 'rome-1' ? { exitCode: 0, message: success(run).message + gap } : undefined,
   );
   expect((await convert()).json.warnings).toEqual([matching(/^--keep-pod-ips is left out where the addresses of 10-/)]);
-  const { code, sites, errorTexts } = await check();
-  expect([code, sites, errorTexts]).toEqual([
+  const { code, sites, complaints } = await check();
+  expect([code, sites, complaints]).toEqual([
     0,
     { oslo: 'yes', rome: 'at-risk' },
     { 'offline-addresses': matching(/^warning: .*: rome-1 \|.*10-calico.conflist/) },
@@ -169,7 +169,7 @@ testOnNewLine("kube-proxy's ConfigMap is left alone, and its gate matters only w
     run.node === 'rome-1' ? { exitCode: 0, message: success(run).message + gap } : undefined,
   );
   await convert();
-  expect([await proxyConfig(), (await check()).errorTexts]).toEqual([
+  expect([await proxyConfig(), (await check()).complaints]).toEqual([
     CONFIG,
     {
       readiness: matching(/^warning: .*: rome-1 \|.*the host has no nft/),
@@ -179,11 +179,11 @@ testOnNewLine("kube-proxy's ConfigMap is left alone, and its gate matters only w
 
   fleet.sim.onServant(undefined);
   await convert('--no-offline-start');
-  expect((await check()).errorTexts['offline-start']).toMatch(
+  expect((await check()).complaints['offline-start']).toMatch(
     /^failed: [^]*kube-proxy has .* convert --offline-start$/,
   );
   await fleet.api.patch(PROXY_CONFIG, { data: { 'config.conf': 'featureGates: { WatchListClient: false }' } });
-  expect((await check()).errorTexts['offline-start']).not.toContain('kube-proxy has');
+  expect((await check()).complaints['offline-start']).not.toContain('kube-proxy has');
 });
 
 testOnNewLine('check names each workload and hub that would fail a site', async () => {
@@ -221,7 +221,7 @@ testOnNewLine('check names each workload and hub that would fail a site', async 
     const run = await check();
     return run.code === 0 && run;
   });
-  expect([found.sites, found.errorTexts]).toEqual([
+  expect([found.sites, found.complaints]).toEqual([
     { oslo: 'at-risk', rome: 'at-risk' },
     {
       'offline-services': matching(
@@ -235,12 +235,12 @@ testOnNewLine('check names each workload and hub that would fail a site', async 
   expect(metadata.annotations).toEqual({ 'openyurt.io/topologyKeys': 'openyurt.io/nodepool' });
   const conditions = [{ type: 'Autonomy', status: 'Unknown', reason: 'cache failed' }];
   await fleet.api.patch('/api/v1/nodes/rome-1/status', { status: { conditions } }, 'strategic');
-  const { sites, errorTexts } = await check();
-  expect([sites, errorTexts['offline-cache']]).toEqual([
+  const { sites, complaints } = await check();
+  expect([sites, complaints['offline-cache']]).toEqual([
     { oslo: 'yes', rome: 'no' },
     matching(/cannot keep its cache.* rome-1/),
   ]);
-  const pulls = async () => (await check()).errorTexts['offline-pulls'];
+  const pulls = async () => (await check()).complaints['offline-pulls'];
   await plant(pods, pod('signage', 'rome-1', { imagePullPolicy: 'Always' }));
   expect(await waitFor('the pod to run', pulls)).toMatch(/^failed: default\/signage has .* Always.*: rome-1 /);
   const { containerStatuses } = (await fleet.api.get(`${pods}/signage`)).status;
@@ -251,7 +251,7 @@ testOnNewLine('check names each workload and hub that would fail a site', async 
   // The annotation would leave Rome with no answer at all.
   await serve('news', 'oslo-2', 'cp');
   for (const node of ['oslo-1', 'rome-1']) await plant(pods, pod(`reader-${node}`, node, { args: ['http://news'] }));
-  expect((await check()).errorTexts['offline-services']).toMatch(
+  expect((await check()).complaints['offline-services']).toMatch(
     /news spans sites .* check again.* 'openyurt.io\/topologyKeys=\*'$/m,
   );
 });

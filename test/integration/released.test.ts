@@ -43,7 +43,7 @@ async function startAs(release: string, edit = (stored: StoredCluster) => stored
 
 const inText = async (...args: string[]) =>
   succeeded(await yurtctl(['--kubeconfig', fleet.cp.kubeconfig, ...args])).stdout;
-const errorTexts = async () => complaintsIn(await fleet.attempt('check'));
+const complaints = async () => complaintsIn(await fleet.attempt('check'));
 /** In their order since the last call. A pull touches no host. */
 const takeChangedHosts = () =>
   fleet.sim.servantRuns.splice(0).flatMap(({ action, node }) => (action === 'pull' ? [] : [node]));
@@ -95,7 +95,7 @@ describe('a cluster that 0.1.0 converted, with every add-on', () => {
       },
       attention: [],
     });
-    expect(await errorTexts()).toEqual({
+    expect(await complaints()).toEqual({
       'up-to-date': matching(/^warning: these settings lack their defaults.*\n.*convert would make, update or delete/),
       conversions: matching(/^warning: these hosts lack this yurtctl's programs: a, b, c .* convert$/),
       readiness: matching(/^failed: .* stays in its Services when its readiness probe fails/),
@@ -137,7 +137,7 @@ describe('a cluster that 0.1.0 converted, with every add-on', () => {
     await fleet.sim.setReady('c', true);
     await fleet.run('convert');
     expect([takeChangedHosts(), await haveOldHubObjects()]).toEqual([['c'], [false, false, false]]);
-    expect([await errorTexts(), (await fleet.run('status')).json.behind]).toEqual([{}, null]);
+    expect([await complaints(), (await fleet.run('status')).json.behind]).toEqual([{}, null]);
     await expectIdleConvert();
     await expectExactRevert();
   });
@@ -155,7 +155,7 @@ describe('a cluster that 0.1.0 converted, with every add-on', () => {
     const failed = await fleet.attempt('convert');
     expect([takeChangedHosts(), await haveOldHubObjects()]).toEqual([['a'], [true, true, true]]);
     expect(failed.json.warnings).toContainEqual(matching(/^Not kept.*--private-hub=true.*add --retry/));
-    expect((await errorTexts())['security-hub-ports']).toEqual(FAILED);
+    expect((await complaints())['security-hub-ports']).toEqual(FAILED);
 
     fleet.sim.onServant(undefined);
     expect([(await fleet.attempt('convert')).json.error.code, takeChangedHosts().sort()]).toEqual([
@@ -163,7 +163,7 @@ describe('a cluster that 0.1.0 converted, with every add-on', () => {
       ['a', 'b', 'c'],
     ]);
     await fleet.run('convert', '--no-private-hub', '--hub-namespace=kube-system');
-    expect(await errorTexts()).toEqual({
+    expect(await complaints()).toEqual({
       'security-api-server-name': matching(/^warning/),
       'security-node-rights': matching(/^warning/),
     });
@@ -175,7 +175,7 @@ describe('a cluster that 0.1.0 converted, with every add-on', () => {
     await fleet.run('convert', '--in-pool=rome');
     await fleet.api.delete(INVENTORY);
     await fleet.run('convert');
-    expect([takeChangedHosts().sort(), await errorTexts()]).toEqual([['a', 'b', 'c'], {}]);
+    expect([takeChangedHosts().sort(), await complaints()]).toEqual([['a', 'b', 'c'], {}]);
   });
 
   test('keeps its hubs working while a GitOps tool goes from its manifests to the closed ones', async () => {
@@ -203,7 +203,7 @@ describe('a cluster that 0.1.0 converted, with every add-on', () => {
       for (const path of OLD_HUB_OBJECTS) await fleet.api.delete(path);
       takeChangedHosts();
       if (changed.length === 0)
-        expect((await errorTexts())['up-to-date']).toMatch(/^failed: .*kube-system\/yurt-hub-cfg/);
+        expect((await complaints())['up-to-date']).toMatch(/^failed: .*kube-system\/yurt-hub-cfg/);
       await convert();
       expect((await fleet.run('status')).json.behind.unmoved).toEqual(['c']);
       expect([takeChangedHosts(), await haveOldHubObjects()]).toEqual([changed, [true, true, true]]);
@@ -211,7 +211,7 @@ describe('a cluster that 0.1.0 converted, with every add-on', () => {
 
     await fleet.sim.setReady('c', true);
     await convert();
-    expect([await haveOldHubObjects(), await errorTexts()]).toEqual([[false, false, false], {}]);
+    expect([await haveOldHubObjects(), await complaints()]).toEqual([[false, false, false], {}]);
   });
 });
 
@@ -241,7 +241,7 @@ describe('a fleet that 0.5.1 converted', () => {
       // Each hub has a canary of its own.
       expect(takeChangedHosts().at(-1)).toBe('b');
       expect([load(await inText('get', 'settings')), (await inventoryOf(fleet)).pilot]).toEqual([file, pilot]);
-      expect((await errorTexts())['security-hub-ports']).toMatch(/^warning/);
+      expect((await complaints())['security-hub-ports']).toMatch(/^warning/);
       await expectIdleConvert(...flags);
 
       await fleet.run('unhold', '--in-pool=riga');

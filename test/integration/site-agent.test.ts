@@ -26,7 +26,7 @@ const siteConfigIn = async (namespace: string) =>
 const check = async (...flags: string[]) => {
   const run = await fleet.attempt('check', ...flags);
   const sites = Object.fromEntries(run.json.sites.map(({ pool, worksOffline }: Json) => [pool, worksOffline]));
-  return { ...run, errorTexts: complaintsIn(run), sites };
+  return { ...run, complaints: complaintsIn(run), sites };
 };
 
 async function serve(name: string, nodes: string[], spec: Json = {}, topology?: string) {
@@ -73,7 +73,7 @@ testOnNewLine(
     const second = { ...first, cloudRanges: '10.244.0.0/24 10.244.4.0/24' };
     expect([await siteConfigIn('kube-system'), await siteConfigIn('kube-public')]).toEqual([first, second]);
     await convert();
-    expect([await siteConfigIn('kube-system'), (await check()).errorTexts]).toEqual([undefined, {}]);
+    expect([await siteConfigIn('kube-system'), (await check()).complaints]).toEqual([undefined, {}]);
 
     fleet.takeServantNodes();
     await convert(
@@ -129,14 +129,14 @@ testOnNewLine('check names each Service that spans sites unasked, and revert tho
   await serve('news', both, {}, '*');
   await serve('own', ['oslo-1', 'oslo-2']);
   const named = async (...flags: string[]) =>
-    [...((await check(...flags)).errorTexts['offline-services'] ?? '').matchAll(/Service shop\/(\w+)/g)].map(
+    [...((await check(...flags)).complaints['offline-services'] ?? '').matchAll(/Service shop\/(\w+)/g)].map(
       ([, name]) => name,
     );
 
   const found = await check();
   expect([found.code, found.sites]).toEqual([0, { oslo: 'at-risk', rome: 'at-risk', spare: 'yes' }]);
   expect([await named(), await named('--in-pool=spare')]).toEqual([['db', 'kiosk', 'misspelt'], []]);
-  expect(found.errorTexts['offline-services']).toMatch(/shop\/misspelt .* since .openyurt.io\/nodepools. is no value/);
+  expect(found.complaints['offline-services']).toMatch(/shop\/misspelt .* since .openyurt.io\/nodepools. is no value/);
   await runRemedy(found, 'offline-services');
   expect(await named()).toEqual(['kiosk', 'misspelt']);
   await fleet.api.patch(SHOP, { metadata: { annotations: { [TOPOLOGY]: 'openyurt.io/nodepool' } } });
@@ -151,9 +151,9 @@ testOnNewLine('check names each Service that spans sites unasked, and revert tho
 testOnNewLine('check warns of a site-only Service in the default pool, and convert that the agent goes', async () => {
   await fleet.run('convert', '--canary=0');
   await serve('db', ['oslo-1', 'rome-1'], {}, 'openyurt.io/nodepool');
-  expect((await check()).errorTexts['offline-services']).toMatch(/shop\/db is kept in its pool.*--pool-from-label/);
+  expect((await check()).complaints['offline-services']).toMatch(/shop\/db is kept in its pool.*--pool-from-label/);
   await convert('--edge-nodes=oslo-1,oslo-2,rome-1,spare');
-  expect((await check()).errorTexts['offline-services']).toBeUndefined();
+  expect((await check()).complaints['offline-services']).toBeUndefined();
 
   const off = ['local-dns', 'keep-pod-ips', 'offline-start', 'readiness-keeper', 'private-hub'].map(
     (name) => `--no-${name}`,
@@ -207,8 +207,8 @@ testOnNewLine(
       ['cp', 'rome-1', 'spare'],
     ]);
     const found = await check();
-    expect(found.errorTexts['offline-services']).toMatch(/^failed: Service shop\/db spans sites that --isolated-sites/);
-    expect(found.errorTexts['offline-services']).not.toContain('shop/on-hosts spans sites that');
+    expect(found.complaints['offline-services']).toMatch(/^failed: Service shop\/db spans sites that --isolated-sites/);
+    expect(found.complaints['offline-services']).not.toContain('shop/on-hosts spans sites that');
     await fleet.cp.kubectl('-n', 'shop', 'delete', 'services,endpointslices', 'on-hosts');
     await runRemedy(found, 'offline-services');
     const apart = await traffic();
@@ -222,7 +222,7 @@ testOnNewLine(
     till.containers[0].env = [{ name: 'HQ', value: 'http://hq.shop' }];
     await fleet.api.post(`${SHOP}/pods`, { metadata: { name: 'till' }, spec: till });
     await waitFor('the till', async () => isPodReady(await fleet.api.get(`${SHOP}/pods/till`)));
-    expect((await check()).errorTexts['offline-services']).toMatch(
+    expect((await check()).complaints['offline-services']).toMatch(
       /^failed: Service shop\/hq spans .* lost on:? rome-1/,
     );
     await fleet.api.delete(`${SHOP}/pods/till`, { gracePeriodSeconds: 0 });

@@ -122,6 +122,52 @@ describeReal.each(MANIFESTS)('a shop on the real Calico, from %s.yaml', (calico)
     await waitFor('the strangers to be answered', isAnswered);
   });
 
+  test('once the kubelet has removed the former sandboxes online, it comes back from another power cut', async () => {
+    // The kubelet keeps a sandbox for as long as it keeps a dead container of it.
+    const dead =
+      'ctr --namespace k8s.io containers list --quiet | grep -vxF "$(ctr --namespace k8s.io tasks list --quiet)"';
+    const servers = await onEach((host) => host.sh('pgrep --full "^httpd -f -p 8080"'));
+    const before = await onEach((host) => host.sh(dead));
+    await Promise.all(shop.hosts.map((host, index) => host.sh(`kill -KILL ${servers[index].trim()}`)));
+    await Promise.all(
+      shop.hosts.map((host, index) =>
+        waitFor(
+          'the kubelet to remove a container and its sandbox',
+          async () => {
+            const now = await host.sh(dead);
+            return (
+              before[index]
+                .trim()
+                .split('\n')
+                .filter((id) => !now.includes(id)).length >= 2
+            );
+          },
+          { timeoutMs: 180_000 },
+        ),
+      ),
+    );
+    await shop.waitUntilServing();
+    await cluster.rig.setSiteLink(false);
+    await shop.powerCycle();
+    await shop.waitUntilServing();
+    expect(await shop.addresses()).toMatchObject(addresses);
+    await reconnect();
+  });
+
+  test("after a convert, local DNS refuses whom CoreDNS's own policy refuses", async () => {
+    const from = [{ namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': 'default' } } }];
+    const patch = JSON.stringify([{ op: 'add', path: '/spec/ingress/0/from', value: from }]);
+    await cluster.rig.kubectl('-n', 'kube-system', 'patch', 'networkpolicy', 'dns', '--type=json', '--patch', patch);
+    expect(complaintsIn(await cluster.attempt('check'))['offline-names']).toContain('NetworkPolicy');
+    const losses = await shop.countLosses();
+    await cluster.run('convert', '--canary=0');
+    const isRefused = async () => (await outcomesOf('stranger')).last.every((line) => line!.startsWith('unresolved'));
+    await waitFor('the strangers to be refused', isRefused);
+    expect(await losses()).toEqual([0, 0]);
+    expect(Object.keys(complaintsIn(await cluster.attempt('check')))).not.toContain('offline-names');
+    await waitUntilNamesAreLocal();
+  });
+
   test('revert loses no call, and leaves Calico able to start pods', async () => {
     const losses = await shop.countLosses();
     await cluster.run('revert', '--canary=0', '--wait-ready-timeout=10m');

@@ -2,7 +2,7 @@ import type { Json } from './control-plane/index.js';
 
 type Get = (path: string) => Promise<Json>;
 
-// What Kubernetes itself leaves or keeps changing. docs/development.md lists the same.
+// What Kubernetes itself leaves or keeps changing. docs/convert.md lists the same.
 const LEFT_BY_KUBERNETES = ['events', 'certificatesigningrequests', 'componentstatuses'];
 
 /**

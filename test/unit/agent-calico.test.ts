@@ -137,6 +137,11 @@ describe("Calico's IPAM", () => {
     expect([ask('DEL', 'aa', 's1', true), ask('ADD', 'aa', 's3', false)]).toEqual([undefined, undefined]);
   });
 
+  test("online, the removal of a former sandbox releases nothing, and that of the pod's own does", () => {
+    const { ask } = ipam({ aa: 'now s3 10.244.5.65' });
+    expect([ask('DEL', 'aa', 's1', true), ask('DEL', 'aa', 's3', true)]).toEqual([[], undefined]);
+  });
+
   test('online, a new pod is led past an address that Calico has freed while its pod still runs', () => {
     const { ask, handles } = ipam({ bb: 'now s2 10.244.5.66' }, ['10.244.5.66', '10.244.5.67']);
     expect([ask('ADD', 'cc', 's5', true), handles]).toEqual([['10.244.5.67'], ['s5', 's5-1']]);

@@ -81,7 +81,14 @@ describe("the host's CA", () => {
     const kubelet: Json = { handlerOf: () => undefined };
     const agent = createHttpsServer(
       serving,
-      router({ forwarder, delivery, kubelet, slices: new SliceStore(folder()), refusesStreaming: true }),
+      router({
+        forwarder,
+        delivery,
+        kubelet,
+        calico: { handlerOf: () => undefined },
+        slices: new SliceStore(folder()),
+        refusesStreaming: true,
+      }),
     );
     const to = {
       host: '127.0.0.1',
@@ -138,6 +145,7 @@ describe('a caller of the Service kubernetes', () => {
     const entrance = sortingListener({
       ...{ service, refusals, connections: new Connections(), delivery: { isReadBy: () => hasHostCa } },
       owners: new SocketOwners(['tcp', 'tcp6'], () => processes),
+      isTrustedByPlugin: () => false,
       pickApiServer: async () => apiServer,
       serveTls: (socket) => agent.emit('connection', socket),
     });

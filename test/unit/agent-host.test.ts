@@ -42,9 +42,9 @@ test("the agent and the servant's scripts name the same places", () => {
   const names = [
     'PROGRAMS',
     'SITE_STATE',
-    'AGENT_MEMORY',
-    'SITE_GAPS',
-    'AGENT_PULSE',
+    'AGENT_RUN_DIR',
+    'UNSUPPORTED_FEATURES',
+    'AGENT_HEARTBEAT',
     'AGENT_HEALTH',
     'BOOT_IS_OVER',
     'HUB_SERVING_PEM',

@@ -43,7 +43,8 @@ beforeEach(async () => {
   const log = (line: string) => logged.push(line);
   const tokens = { answerOffline: () => undefined };
   const kubelet = new KubeletRequests({ forwarder, tokens, ownPods, log, cached: () => undefined, onStart() {} });
-  agent = createServer(router({ forwarder, slices: store, kubelet, refusesStreaming: true }));
+  const calico = { handlerOf: () => undefined };
+  agent = createServer(router({ forwarder, slices: store, kubelet, calico, refusesStreaming: true }));
   await once(agent.listen(0, '127.0.0.1'), 'listening');
 });
 afterEach(() => {

@@ -25,7 +25,7 @@ test.each([
   const live = { ...ref, metadata: { ...ref, generation: 1 } };
   const outcome: Json = { failed: [], warnings: [] };
   const session: Json = {
-    client: { get: async () => live, patch: async () => ({}), serverNow: Date.now, width: 1 },
+    client: { get: async () => live, patch: async () => ({}), serverNow: Date.now, concurrency: 1 },
     identity: 'test',
     report: {
       snapshot: () => ({ nodes: [{ name: 'a', role: 'edge', state: 'converted' }] }),

@@ -89,9 +89,22 @@ test("the kubelet's pull records follow a Secret that was made again, and no oth
     },
   });
   const kubelet = folder({ 'image_manager/pulled/sha256-1': JSON.stringify(record('old')) });
-  const cache = folder({ 'kubelet/secrets.v1.core/shop/pull': JSON.stringify({ metadata: { uid: 'new' } }) });
-  followPullSecrets(kubelet, new HubCache(cache, 'node'));
-  expect(JSON.parse(readFileSync(`${kubelet}/image_manager/pulled/sha256-1`, 'utf8'))).toEqual(record('new'));
+  const afterPod = (image: string, imageID: string) => {
+    const pod = {
+      metadata: { namespace: 'shop', name: 'p' },
+      spec: { containers: [{ name: 'c', image }] },
+      status: { containerStatuses: [{ name: 'c', imageID }] },
+    };
+    const cache = folder({
+      'kubelet/secrets.v1.core/shop/pull': JSON.stringify({ metadata: { uid: 'new' } }),
+      'kubelet/pods.v1.core/shop/p': JSON.stringify(pod),
+    });
+    followPullSecrets(kubelet, new HubCache(cache, 'node'));
+    return JSON.parse(readFileSync(`${kubelet}/image_manager/pulled/sha256-1`, 'utf8'));
+  };
+  // The namespace may have been made again for someone else, whose pod has never been given the image.
+  expect([afterPod('example.com/a:1', ''), afterPod('example.com/ab:1', 'id')]).toEqual([record('old'), record('old')]);
+  expect(afterPod('example.com/a:1', 'id')).toEqual(record('new'));
 });
 
 test('a kube-proxy that has lost its nftables table is restarted once, and its successor is left alone', async () => {
@@ -103,6 +116,14 @@ test('a kube-proxy that has lost its nftables table is restarted once, and its s
   pids = ['8'];
   await watch.look([]);
   expect(killed).toEqual(['7']);
+});
+
+test('a successor whose table is flushed before it was seen is restarted too, but not for ever', async () => {
+  const killed: string[] = [];
+  const run = async (command: readonly string[]) => (killed.push(command.at(-1)!), outcome(''));
+  const watch = new KubeProxyWatchdog({ run, log() {} }, () => [String(7 + killed.length)]);
+  for (const tables of [['ip kube-proxy'], ...Array(20).fill([])]) await watch.look(tables);
+  expect(killed).toEqual(['7', '8', '9']);
 });
 
 test.each([

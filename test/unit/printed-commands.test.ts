@@ -53,14 +53,14 @@ function filesIn(folder: string, ending: RegExp): Record<string, string> {
 }
 
 async function complaintsAbout(linesByPlace: Record<string, string[][]>): Promise<string[]> {
-  const errorTexts = new Set<string>();
+  const complaints = new Set<string>();
   for (const [place, lines] of Object.entries(linesByPlace)) {
     for (const words of new Map(lines.map((line) => [line.join(' '), line])).values()) {
       const errorText = await complaintAbout(filledIn(words));
-      if (errorText) errorTexts.add(`${place}: yurtctl ${words.join(' ')}\n${errorText}`);
+      if (errorText) complaints.add(`${place}: yurtctl ${words.join(' ')}\n${errorText}`);
     }
   }
-  return [...errorTexts];
+  return [...complaints];
 }
 
 const mapValues = (texts: Record<string, string>, find: (text: string) => string[][]) =>

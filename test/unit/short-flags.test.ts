@@ -1,8 +1,8 @@
 import { expect, test } from '@jest/globals';
-import { canonicalize } from '../../src/cli/parser/command-line.js';
+import { parseCommandLine } from '../../src/cli/parser/command-line.js';
 import { COMMANDS, flagsOf, hiddenFlagsOf } from '../support/commands.js';
 
-const read = (...argv: string[]) => canonicalize(COMMANDS, argv, { programName: 'yurtctl', env: {} } as never);
+const read = (...argv: string[]) => parseCommandLine(COMMANDS, argv, { programName: 'yurtctl', env: {} } as never);
 
 // Two commands may have one flag with different letters, or one letter for different flags.
 test.each(COMMANDS.map((command) => [command.name, command] as const))(
@@ -20,6 +20,6 @@ test.each(COMMANDS.map((command) => [command.name, command] as const))(
 );
 
 test("-f is reset's --force, and not evacuate's", () => {
-  expect(read('reset', '-f').argv).toEqual(['--force=true']);
+  expect([...read('reset', '-f').given]).toEqual([['force', ['true']]]);
   expect(() => read('evacuate', 'a', '-f')).toThrow('Unknown flag "-f"');
 });

@@ -40,8 +40,10 @@ export function answerIpam(
   const record = records.of(uid);
 
   if (command === 'DEL') {
+    // containerd deletes a former sandbox again as it removes it, and the pod may still use that sandbox's allocation.
+    if (record && !record.isOld && record.sandbox !== sandbox) return '{}';
     // The record is dropped first, since a release may take effect though its response is lost.
-    if (isOnline && (record?.isOld || record?.sandbox === sandbox)) records.forget(uid);
+    if (isOnline && record) records.forget(uid);
     if (isOnline) return undefined;
     if (record?.sandbox === sandbox) records.markEnded(record);
     return '{}';

@@ -11,7 +11,7 @@ const [BEFORE_POLICIES, AFTER_POLICIES] = [-5, 99];
  * Sends what this host's pods ask of the cluster's DNS address to the local pod. With no route, kube-proxy's rules apply.
  *
  * A NetworkPolicy usually allows DNS only to the cluster's own DNS pods. So once a query has been routed to the local
- * pod, it carries the address of one of those while the policies judge it. They then allow and deny what they did before.
+ * pod, it carries the address of one of those while the policies judge it. The caller's egress rules then allow and deny what they did before.
  */
 export function nameRules(route: DnsRoute | undefined, clusterDnsPods: readonly string[] = []): Tables {
   const tableOf = (family: string): string | undefined => {

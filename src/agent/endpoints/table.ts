@@ -14,7 +14,7 @@ export interface ServiceRules {
 
 const isReady = ({ conditions }: Endpoint): boolean => conditions?.ready !== false;
 
-/** Returns one Service's slices as this host's clients get them. docs/services.md has the decision table. */
+/** Returns one Service's slices as this host's clients get them. docs/services.md has the rules. */
 export function slicesAtSite(slices: readonly EndpointSlice[], service: ServiceRules, site: Site): EndpointSlice[] {
   const live = slices.map((slice) => ({
     ...slice,

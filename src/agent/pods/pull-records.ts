@@ -1,4 +1,4 @@
-import type { Secret } from '../../kube/types.js';
+import type { Pod, Secret } from '../../kube/types.js';
 import { parseJson } from '../../stored.js';
 import { type HubCache, keyOfKubelet } from '../cache/files.js';
 import { namesIn } from '../processes.js';
@@ -11,18 +11,30 @@ interface PullRecord {
 /**
  * Updates the kubelet's pull records with the uid of a recreated pull Secret, or its pods could not start offline. From
  * Kubernetes 1.35 the kubelet records the uid of the Secret that pulled each image, and pulls again for any other,
- * though it trusts one that was edited. No other Secret gains a right to the image.
+ * though it trusts one that was edited. The namespace must have a pod here that was given the image already, so a
+ * new owner of the namespace's name gains nothing.
  */
-export function followPullSecrets(kubeletRoot: string, cache: Pick<HubCache, 'object'>): void {
+export function followPullSecrets(kubeletRoot: string, cache: Pick<HubCache, 'object' | 'pods'>): void {
   const folder = `${kubeletRoot}/image_manager/pulled`;
   for (const name of namesIn(folder).filter((one) => /^sha256-\w+$/.test(one))) {
     const record = parseJson(readText(`${folder}/${name}`)) as PullRecord | undefined;
     const before = JSON.stringify(record);
-    for (const { kubernetesSecrets = [] } of Object.values(record?.credentialMapping ?? {}))
+    for (const [repository, { kubernetesSecrets = [] }] of Object.entries(record?.credentialMapping ?? {}))
       for (const recorded of kubernetesSecrets) {
         const secret = cache.object(keyOfKubelet('secrets', `${recorded.namespace}/${recorded.name}`));
-        recorded.uid = (secret as Secret | undefined)?.metadata.uid ?? recorded.uid;
+        const uid = (secret as Secret | undefined)?.metadata.uid ?? recorded.uid;
+        const isUser = (pod: Pod): boolean => pod.metadata.namespace === recorded.namespace && hasRun(pod, repository);
+        if (uid !== recorded.uid && cache.pods().some(isUser)) recorded.uid = uid;
       }
     if (JSON.stringify(record) !== before) writeFileAtomic(`${folder}/${name}`, JSON.stringify(record), 0o600);
   }
+}
+
+function hasRun({ spec, status }: Pod, repository: string): boolean {
+  const statuses = [...(status?.containerStatuses ?? []), ...(status?.initContainerStatuses ?? [])];
+  return [...(spec?.containers ?? []), ...(spec?.initContainers ?? [])].some(
+    ({ name, image = '' }) =>
+      image.replace(/(:[^/:@]+)?(@.*)?$/, '') === repository &&
+      statuses.some((one) => one.name === name && one.imageID),
+  );
 }

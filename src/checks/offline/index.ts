@@ -12,7 +12,7 @@ const addresses: Check<FleetCheckInput> = {
   problem: 'pods would get new addresses after a power cut',
   test: (input) =>
     missingFeatureOf(input, 'keepPodIps', {
-      harm: 'Services lead to dead addresses after an offline reboot, as pods get new ones',
+      harm: 'Services lead to dead addresses after an offline reboot, as pods lose theirs',
     }),
 };
 

@@ -12,6 +12,7 @@ import type { CheckInput } from '../component.js';
 import { missingFeatureOf, nodesWith } from '../site-features.js';
 import { type CoreDns, readClusterDns } from './cluster-dns.js';
 import { LOCAL_DNS, TEMPLATE, templateValues } from './copy.js';
+import { POLICY_TEMPLATE, readPolicyRules } from './policy.js';
 
 const HARM = 'no cluster name resolves offline';
 
@@ -21,21 +22,23 @@ export const namesCheck: Check<CheckInput> = {
   problem: "the cluster's names may not resolve offline",
   async test(input) {
     const { reader, settings } = input;
-    const { selector, coreDns, whyUnsupported } = await readClusterDns(reader);
+    const { selector, coreDns, labels = {}, whyUnsupported } = await readClusterDns(reader);
     if (!selector) return undefined;
     return [
       ...missingFeatureOf(input, 'localDns', { harm: HARM, whyUnsupported }),
-      ...(settings.localDns && coreDns ? await faultsOfCopy(input, coreDns) : []),
+      ...(settings.localDns && coreDns ? await faultsOfCopy(input, coreDns, labels) : []),
       await stockPodsAtTheEdge(input, selector),
     ];
   },
 };
 
-async function faultsOfCopy(input: CheckInput, coreDns: CoreDns): Promise<(Finding | undefined)[]> {
+async function faultsOfCopy(input: CheckInput, coreDns: CoreDns, labels: Labels): Promise<(Finding | undefined)[]> {
   const { reader, settings, repairCommand } = input;
-  const wanted = render(TEMPLATE, templateValues(coreDns, settings)).filter(({ kind }) =>
-    /^(DaemonSet|ClusterRole)$/.test(kind),
-  );
+  const policy = await readPolicyRules(reader, labels);
+  const wanted = [
+    ...render(TEMPLATE, templateValues(coreDns, settings)).filter(({ kind }) => /^(DaemonSet|ClusterRole)$/.test(kind)),
+    ...(policy ? render(POLICY_TEMPLATE, { policy }) : []),
+  ];
   const live = await readObjects(reader, wanted.map(refOf));
   const daemonSet = [...live.values()].find(({ kind }) => kind === 'DaemonSet');
   const hosts = nodesWith(input, 'localDns');

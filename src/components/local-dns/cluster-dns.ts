@@ -17,6 +17,8 @@ export interface ClusterDns {
   /** The DNS Service's pod selector. Undefined in a cluster that has no DNS. */
   selector?: Labels;
   coreDns?: CoreDns;
+  /** The labels of CoreDNS's pods. */
+  labels?: Labels;
   /** Why CoreDNS cannot be copied, or why no query would reach the copy. */
   whyUnsupported?: string;
 }
@@ -42,15 +44,16 @@ export async function readClusterDns(reader: KubeReader): Promise<ClusterDns> {
   const selector = service?.spec?.selector;
   const isSelected = ({ spec }: Deployment): boolean =>
     Object.entries(selector ?? {}).every(([key, value]) => spec?.template.metadata?.labels?.[key] === value);
-  const pod = deployments.items
+  const template = deployments.items
     .filter(isSelected)
-    .map(({ spec }) => spec?.template.spec)
-    .find((spec) => spec?.containers.some(isCoreDns));
+    .map(({ spec }) => spec?.template)
+    .find((one) => one?.spec?.containers.some(isCoreDns));
+  const pod = template?.spec;
   const container = pod?.containers.find(isCoreDns);
   if (!selector || !pod || !container) return { selector, whyUnsupported: 'the cluster has no CoreDNS' };
   const coreDns = await copyOf(reader, service, pod, container);
   const unprobed = coreDns ? undefined : 'CoreDNS has no HTTP readiness probe, by which a host could tell a dead pod';
-  return { selector, coreDns, whyUnsupported: daemonSets.items[0] ?? unprobed };
+  return { selector, coreDns, labels: template.metadata?.labels, whyUnsupported: daemonSets.items[0] ?? unprobed };
 }
 
 const isDnsPort = ({ port }: { port: number }): boolean => port === DNS_PORT;

@@ -4,18 +4,16 @@ import { component } from '../component.js';
 import { namesCheck } from './check.js';
 import { type ClusterDns, readClusterDns } from './cluster-dns.js';
 import { LOCAL_DNS, TEMPLATE, templateValues, UNSEEN } from './copy.js';
-
-const POLICY_TEMPLATE = 'add-ons/local-dns-policy';
-const READ_POLICY = { verb: 'get', group: 'networking.k8s.io', resource: 'networkpolicies', namespace: NAMESPACE };
+import { ALLOW_ALL, POLICY_TEMPLATE, type PolicyRules, readPolicyRules } from './policy.js';
 
 /** The note that each command prints about local DNS, which it cannot show without a cluster to read. */
 export const LOCAL_DNS_NOTES: Readonly<Record<string, string>> = {
   images: "Local DNS runs the cluster's own CoreDNS image, which every edge node must be able to pull.",
-  manifests: `DaemonSet ${LOCAL_DNS} is left out. Convert makes it as a copy of the cluster's own CoreDNS.`,
+  manifests: `DaemonSet ${LOCAL_DNS} is left out, with its NetworkPolicy. Convert makes it as a copy of the cluster's own CoreDNS.`,
 };
 
 /** A CoreDNS on each edge node. The site agent routes that node's queries to it. */
-export const localDns = component<Settings, ClusterDns & { mayHavePolicy: boolean }>({
+export const localDns = component<Settings, ClusterDns & { policy?: PolicyRules }>({
   rank: 35,
   isWanted: (settings) => settings.localDns,
   async precondition(reader) {
@@ -25,17 +23,17 @@ export const localDns = component<Settings, ClusterDns & { mayHavePolicy: boolea
       : undefined;
   },
   async observe(reader) {
-    const [clusterDns, mayHavePolicy] = await Promise.all([readClusterDns(reader), reader.isAllowed(READ_POLICY)]);
-    return { ...clusterDns, mayHavePolicy };
+    const clusterDns = await readClusterDns(reader);
+    return { ...clusterDns, policy: clusterDns.coreDns && (await readPolicyRules(reader, clusterDns.labels ?? {})) };
   },
   // If the cluster's CoreDNS has since been removed, the copy stays as it is.
   render: ({ settings, seen, templates }) =>
     seen && !seen.coreDns
       ? []
-      : templates(
-          [TEMPLATE, ...(seen?.mayHavePolicy === false ? [] : [POLICY_TEMPLATE])],
-          templateValues(seen?.coreDns ?? UNSEEN, settings),
-        ),
+      : templates([TEMPLATE, ...(seen && !seen.policy ? [] : [POLICY_TEMPLATE])], {
+          ...templateValues(seen?.coreDns ?? UNSEEN, settings),
+          policy: seen?.policy ?? ALLOW_ALL,
+        }),
   warnings: ({ steps }) => [
     steps.some(({ ref }) => ref.name === LOCAL_DNS) &&
       !steps.some(({ ref }) => ref.kind === 'NetworkPolicy') &&
@@ -50,6 +48,6 @@ export const localDns = component<Settings, ClusterDns & { mayHavePolicy: boolea
       idleArgs: ['-version'],
     },
   ],
-  needsCluster: ({ kind }) => kind === 'DaemonSet',
+  needsCluster: ({ kind }) => kind === 'DaemonSet' || kind === 'NetworkPolicy',
   checks: { Offline: [namesCheck] },
 });

@@ -67,9 +67,9 @@ export async function prePull(
     Servants.during(client, facts.nodes, { serverMinor, timeoutMs, signal, emit, inspection }, pullAll),
   ).finally(() => clearInterval(looking));
   session.signal.throwIfAborted();
-  const steps = plan.steps.filter(({ node }) => !lacking.has(node.name));
+  const steps = plan.nodeSteps.filter(({ node }) => !lacking.has(node.name));
   const isStopped = lacking.size > 0 && steps.every(({ node }) => failureBudget?.whyHalted(node.name));
-  return isOnly || isStopped ? undefined : { ...plan, steps };
+  return isOnly || isStopped ? undefined : { ...plan, nodeSteps: steps };
 }
 
 /** Throws if a component's image cannot be pulled. Other failures are ignored: the image may just lack a shell. */

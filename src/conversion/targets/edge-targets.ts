@@ -40,7 +40,7 @@ export interface EdgeTarget {
   keeps: ('pool' | 'autonomy')[];
   needsServant: boolean;
   /** Set if the servant is to open an existing hub to pods, or to make it private. */
-  hubTurns?: 'open' | 'private';
+  hubExposureChange?: 'open' | 'private';
   needsPatch: boolean;
   changes: Change[];
 }
@@ -146,7 +146,9 @@ export function edgeTargets(
       !labelled ||
       Object.keys(siteLabelPatch(node.labels, pool, hub.settings.isolatedSites)).length > 0 ||
       (hasPools && node.labels[POOL_LABEL] !== pool);
-    const hubTurns = needsServant ? hubExposureChangeOf(node, hub.settings.privateHub, hub.settings) : undefined;
+    const hubExposureChange = needsServant
+      ? hubExposureChangeOf(node, hub.settings.privateHub, hub.settings)
+      : undefined;
     return {
       ...hub,
       node,
@@ -159,7 +161,7 @@ export function edgeTargets(
       overruled,
       keeps,
       needsServant,
-      hubTurns,
+      hubExposureChange,
       needsPatch,
       changes,
     };
@@ -182,7 +184,7 @@ export function hubExposureChangeOf(
   node: NodeInfo,
   isToBePrivate: boolean,
   { privateHub }: Settings,
-): EdgeTarget['hubTurns'] {
+): EdgeTarget['hubExposureChange'] {
   const record = node.labels[EDGE_LABEL] === 'true' ? edgeRecordOf(node) : undefined;
   if (!record) return undefined;
   const wasPrivate = hasFeature(record, 'privateHub');

@@ -28,7 +28,7 @@ export class TrialRecorder {
   readonly judge = async (passed: readonly RolloutItem[], failed: readonly RolloutItem[]): Promise<void> => {
     const { plan, inventory } = this;
     const subjectFor = ({ canaryGroup = '' }: RolloutItem): TrialSubject | undefined =>
-      plan.groups.get(canaryGroup)?.subject;
+      plan.canaryGroups.get(canaryGroup)?.subject;
     for (const [, [first, ...others]] of groupBy(passed, ({ canaryGroup = '' }) => canaryGroup))
       this.pass(subjectFor(first), 1 + others.length, plan.options.canaryWaitMs);
     const results = this.results();
@@ -39,7 +39,7 @@ export class TrialRecorder {
   /** For --canary=0: a configuration passes if any node took it, and otherwise a failure rejects it. */
   async judgeWithoutCanaries(): Promise<void> {
     const [{ plan, inventory }, results] = [this, this.results()];
-    const visited = plan.steps.filter(({ needsServant }) => needsServant);
+    const visited = plan.nodeSteps.filter(({ needsServant }) => needsServant);
     for (const [, steps] of groupBy(visited, ({ hash }) => hash)) {
       const tried = steps.flatMap((step) => {
         const result = results.get(step.node.name);

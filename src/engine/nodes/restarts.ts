@@ -29,11 +29,11 @@ type HubTimes = Pick<EdgeRecord, 'since' | 'privateSince' | 'certifiedAt'>;
 /** A record's times after a hub opens to pods, as in a first conversion, or turns private and drops its address. */
 export function afterHubChange(
   { since, privateSince, certifiedAt }: HubTimes,
-  hubTurns: 'open' | 'private' | undefined,
+  hubExposureChange: 'open' | 'private' | undefined,
   at: number,
 ): HubTimes {
-  if (hubTurns === 'open') return { since: at, privateSince: undefined, certifiedAt };
-  return { since, privateSince: hubTurns === 'private' ? at : privateSince, certifiedAt };
+  if (hubExposureChange === 'open') return { since: at, privateSince: undefined, certifiedAt };
+  return { since, privateSince: hubExposureChange === 'private' ? at : privateSince, certifiedAt };
 }
 
 /** Pods that started before the switch, or before the host had its CA, bypass the hub, so they would lose the API with the uplink. */

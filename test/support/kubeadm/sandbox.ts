@@ -26,13 +26,13 @@ export async function openSandbox(): Promise<Sandbox> {
 
   // Detached, so that a signal to this process group does not end the one process that cleans up.
   const keeper = spawn(script('keeper.sh'), [dir], { detached: true });
-  let errorTexts = '';
-  keeper.stderr.setEncoding('utf8').on('data', (text) => (errorTexts += text));
+  let complaints = '';
+  keeper.stderr.setEncoding('utf8').on('data', (text) => (complaints += text));
   keeper.stdin.on('error', () => {});
   const exited = once(keeper, 'close').then(([code]) => code);
 
   const opened = await Promise.race([once(keeper.stdout, 'data').then(() => true), exited.then(() => false)]);
-  if (!opened) throw new Error(`Cannot make the cluster's namespaces: ${errorTexts.trim()}`);
+  if (!opened) throw new Error(`Cannot make the cluster's namespaces: ${complaints.trim()}`);
 
   // A cluster that nobody stops must not keep this process alive.
   const handles = [keeper, ...([keeper.stdin, keeper.stdout, keeper.stderr] as unknown as Socket[])];
@@ -45,7 +45,7 @@ export async function openSandbox(): Promise<Sandbox> {
       handles.forEach((handle) => handle.ref());
       keeper.stdin.end();
       const code = await exited;
-      if (code !== 0) throw new Error(`The cluster's keeper exited with ${code}: ${errorTexts.trim()}`);
+      if (code !== 0) throw new Error(`The cluster's keeper exited with ${code}: ${complaints.trim()}`);
     },
   };
 }

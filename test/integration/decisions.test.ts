@@ -11,7 +11,7 @@ import { waitFor } from '../support/wait.js';
 
 const HUB = 'r.test/yurthub:v1.7.1';
 const HOLDS = `${SYSTEM}/configmaps/yurtctl-holds`;
-const DIFFERS = expect.stringContaining('The cluster differs from the file');
+const DIFFERS = expect.stringContaining('A command has overridden some items');
 
 let site: ScheduledFleet;
 

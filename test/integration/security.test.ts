@@ -243,7 +243,7 @@ testOnNewLine("in the Go yurtctl's cluster, check finds each opening, and its co
     'security-certificates': matching(/^failed: .*can become anyone/),
     'security-placement': matching(/yurt-controller-manager, yurt-tunnel-server/),
     'security-tunnel': matching(anew),
-    'security-hub-ports': matching(/Secrets, on a, b /),
+    'security-hub-ports': matching(/Secrets: a, b /),
   });
   await runRemedy(found, 'security-certificates');
   expect(await openings()).toEqual({});
@@ -269,7 +269,7 @@ testOnNewLine("in Helm's cluster, check finds each opening, and its commands clo
   const found = await fleet.attempt('check');
   expect(openingsIn(found)).toEqual({
     'security-certificates': matching(/delete clusterrolebinding yurt-manager-csr-approver-controller-binding$/),
-    'security-hub-ports': matching(/Secrets, on a /),
+    'security-hub-ports': matching(/Secrets: a /),
     'security-node-rights': matching(/ConfigMaps of all namespaces/),
   });
   await runRemedy(found, 'security-hub-ports');

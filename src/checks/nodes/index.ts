@@ -145,4 +145,4 @@ const certificates: Check<FleetCheckInput> = {
   },
 };
 
-export const FLEET_CHECKS = [conversions, online, pools, evacuations, leftovers, certificates];
+export const NODE_CHECKS = [conversions, online, pools, evacuations, leftovers, certificates];

@@ -7,7 +7,7 @@ import { readEdgePods } from '../../checks/edge-pods.js';
 import { checkHosts, type HostInspection, HOSTS } from '../../checks/hosts/index.js';
 import type { FleetCheckInput } from '../../checks/input.js';
 import { adjustForHolds } from '../../checks/nodes/holds.js';
-import { FLEET_CHECKS } from '../../checks/nodes/index.js';
+import { NODE_CHECKS } from '../../checks/nodes/index.js';
 import { PLANNED_NODE_CHECKS } from '../../checks/nodes/planned.js';
 import { protectionCheck } from '../../checks/nodes/protection.js';
 import { horizonCheck, horizonsOf, type NodeHorizon } from '../../checks/offline/horizon.js';
@@ -207,7 +207,7 @@ async function after(cluster: Cluster, options: CheckOptions): Promise<Examinati
     runChecks('Cluster', options.file ? [matchesFile(options)] : [], cluster),
     inspect('Components', [...COMPONENT_CHECKS, upToDateCheck(cluster), hubAccess], all),
     runChecks('Nodes', [protectionCheck], { nodes: all, selected }),
-    inspect('Nodes', FLEET_CHECKS),
+    inspect('Nodes', NODE_CHECKS),
     inspect('Autonomy', AUTONOMY_CHECKS),
     inspect('Offline', [...OFFLINE_CHECKS, ...(servesSites ? [horizonCheck(options.minOfflineMs)] : [])]),
     checkSecurity({ reader, serverMinor: version.minor, converted: { ...input, nodes: all } }),

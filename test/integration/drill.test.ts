@@ -125,7 +125,7 @@ testOnNewLine('an old result is not collected as that of today, and a running dr
   await annotate('c', { [DRILL]: JSON.stringify({ ...record, startedAt: new Date(Date.now() - 2 * DAY_MS) }) });
   await report('c');
   const { json } = await fleet.run(...drill, '--dry-run');
-  expect([json.nodes[0].message, json.warnings]).toEqual([matching(/^cut off/), [matching(/is dropped on c/)]]);
+  expect([json.nodes[0].message, json.warnings]).toEqual([matching(/^cut off/), [matching(/is dropped: c/)]]);
 });
 
 testOnNewLine('a pod that went meanwhile fails the drill', async () => {

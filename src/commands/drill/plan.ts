@@ -129,7 +129,7 @@ export function planDrill(observed: DrillObservation, options: DrillOptions): Dr
       options.durationMs < UNNOTICED_BELOW_MS &&
       'A cut of less than 1m may end before the control plane notices it.',
     superseded.length > 0 &&
-      `The uncollected result of an old drill, or of one with other flags, is dropped on ${shortList(superseded.map(({ name }) => name))}.`,
+      `The uncollected result of an old drill, or of one with other flags, is dropped: ${shortList(superseded.map(({ name }) => name))}.`,
     online.length > 0 &&
       `Part of a site stays online, and may hide what it needs of the cloud: ${shortList(online.map(({ name }) => name))}.`,
   ].filter((warning) => warning !== false);

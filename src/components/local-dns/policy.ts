@@ -1,12 +1,11 @@
 import { matchesLabels } from '../../cluster/pods/placement.js';
 import type { KubeReader } from '../../kube/client.js';
-import { collectionPath } from '../../kube/paths.js';
 import type { Labels, LabelSelector } from '../../kube/types.js';
 import { NAMESPACE } from '../../releases/keys.js';
 
 export const POLICY_TEMPLATE = 'add-ons/local-dns-policy';
 
-const KIND = { apiVersion: 'networking.k8s.io/v1', kind: 'NetworkPolicy', namespace: NAMESPACE };
+const POLICIES = `/apis/networking.k8s.io/v1/namespaces/${NAMESPACE}/networkpolicies`;
 const RESOURCE = { group: 'networking.k8s.io', resource: 'networkpolicies', namespace: NAMESPACE };
 // Where the hub is not private, the local pod reaches it over the network.
 const TO_HUB = { ports: [{ protocol: 'TCP', port: 10268 }] };
@@ -26,7 +25,7 @@ export const ALLOW_ALL: PolicyRules = { ingress: [{}], egress: [{}] };
 export async function readPolicyRules(reader: KubeReader, coreDnsLabels: Labels): Promise<PolicyRules | undefined> {
   const rights = await Promise.all(['get', 'list'].map((verb) => reader.isAllowed({ ...RESOURCE, verb })));
   if (rights.includes(false)) return undefined;
-  const { items } = await reader.list(collectionPath(KIND), {}, ({ spec }: NetworkPolicy) => spec);
+  const { items } = await reader.list(POLICIES, {}, ({ spec }: NetworkPolicy) => spec);
   const selecting = items.filter(({ podSelector }) => matchesLabels(podSelector, coreDnsLabels));
   const ofType = (type: string): typeof items => selecting.filter(({ policyTypes }) => policyTypes?.includes(type));
   const [inward, outward] = [ofType('Ingress'), ofType('Egress')];

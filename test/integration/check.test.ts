@@ -206,6 +206,8 @@ testOnNewLine('autonomy is found not to be in effect, for each of its reasons', 
 testOnNewLine('Calico is cached by default, and a setup of it that cannot work offline is named', async () => {
   const { fleet } = rig;
   const DAEMON_SET = '/apis/apps/v1/namespaces/kube-system/daemonsets/calico-node';
+  // Only a first conversion looks for the CNI, and the components outlast each test.
+  await fleet.run('revert');
   const spec = podSpec(IMAGE);
   spec.containers[0].env = ['FELIX_TYPHAK8SSERVICENAME', 'ETCD_ENDPOINTS'].map((name) => ({ name, value: 'a' }));
   await fleet.create(workload('DaemonSet', 'calico-node', spec, 'kube-system'));
@@ -226,6 +228,7 @@ testOnNewLine('Calico is cached by default, and a setup of it that cannot work o
     /^failed: .*one address: a .*--cache-agents calico-node -l[^]*services-endpoint[^]*through Typha[^]*in etcd/,
   );
   await deleteWithPods(fleet.api, DAEMON_SET);
+  await fleet.run('revert');
 });
 
 test('--on-nodes reports what each host says, takes no lock, and leaves nothing, after Ctrl-C too', async () => {

@@ -216,11 +216,11 @@ testOnNewLine(
     await fleet.readyPods('cilium', 2);
     await fleet.api.patch(HUB_CONFIG, { data: { cache_agents: '' } });
     await runRemedy(await fleet.attempt('check'), 'autonomy-network');
-    expect((await fleet.api.get(HUB_CONFIG)).data.cache_agents).toBe('cilium-agent,cilium');
+    expect((await fleet.api.get(HUB_CONFIG)).data.cache_agents).toBe('cilium-agent,cilium,cilium-dbg');
 
     await fleet.api.patch(HUB_CONFIG, { data: { cache_agents: 'till' } });
     await runRemedy(await fleet.attempt('check'), 'autonomy-network');
-    expect((await fleet.api.get(HUB_CONFIG)).data.cache_agents).toBe('cilium-agent,cilium,till');
+    expect((await fleet.api.get(HUB_CONFIG)).data.cache_agents).toBe('cilium-agent,cilium,cilium-dbg,till');
     await deleteWithPods(fleet.api, '/apis/apps/v1/namespaces/kube-system/daemonsets/cilium');
   },
 );

@@ -70,7 +70,7 @@ describe('a file that has not changed', () => {
     await site.run('markautonomous -a b1 --autonomy-duration=72h');
     const next = await site.scheduled(file(1));
     expect([next.json.changes, new Set(Object.values(next.states))]).toEqual([[], new Set(['unchanged'])]);
-    expect(next.warnings).toMatch(/differs .*: --max-per-pool, --hub-arg, the pool of a1, the autonomy of b1\./);
+    expect(next.warnings).toMatch(/has overridden .*: --max-per-pool, --hub-arg, the pool of a1, the autonomy of b1\./);
     expect((await site.scheduled(file(2))).json.changes).toEqual([
       { setting: '--hub-arg', from: '--v=4', to: '--v=2' },
     ]);

@@ -147,8 +147,13 @@ describe('a DaemonSet', () => {
     await app.release(3);
     await site.run(`${ROLLOUT} --in-pool=a`);
     await Promise.all(['a1', 'a2'].map((node) => fleet.sim.halt(node)));
-    for (const pod of (await app.pods()).filter((one) => versionOf(one) === '3'))
+    const released = (await app.pods()).filter((one) => versionOf(one) === '3');
+    for (const pod of released)
       await fleet.api.patch(`${SHOP}/pods/${pod.metadata.name}/status`, { status: podStatus(pod, CRASHES) });
+    // The server tells the time in whole seconds.
+    await waitFor('the pods to outlast the timeout', () =>
+      released.every(({ metadata }) => Date.now() >= Date.parse(metadata.creationTimestamp) + 2000),
+    );
     const { code, node } = await site.run(`${ROLLOUT} --skip-unready --wait-ready-timeout=1s`);
     expect([code, node('b1').reason, node('b1').hint, await app.nodesAt(3)]).toEqual([
       1,

@@ -223,7 +223,7 @@ testOnNewLine(
     await fleet.api.post(`${SHOP}/pods`, { metadata: { name: 'till' }, spec: till });
     await waitFor('the till', async () => isPodReady(await fleet.api.get(`${SHOP}/pods/till`)));
     expect((await check()).complaints['offline-services']).toMatch(
-      /^failed: Service shop\/hq spans .* lost on:? rome-1/,
+      /^failed: Service shop\/hq spans .* lost: rome-1/,
     );
     await fleet.api.delete(`${SHOP}/pods/till`, { gracePeriodSeconds: 0 });
 

@@ -222,9 +222,7 @@ testOnNewLine(
     till.containers[0].env = [{ name: 'HQ', value: 'http://hq.shop' }];
     await fleet.api.post(`${SHOP}/pods`, { metadata: { name: 'till' }, spec: till });
     await waitFor('the till', async () => isPodReady(await fleet.api.get(`${SHOP}/pods/till`)));
-    expect((await check()).complaints['offline-services']).toMatch(
-      /^failed: Service shop\/hq spans .* lost: rome-1/,
-    );
+    expect((await check()).complaints['offline-services']).toMatch(/^failed: Service shop\/hq spans .* lost: rome-1/);
     await fleet.api.delete(`${SHOP}/pods/till`, { gracePeriodSeconds: 0 });
 
     // Whichever pool its agent has by then, a node in mid-move must see itself.

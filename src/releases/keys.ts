@@ -72,6 +72,11 @@ export const SERVANT_APP = 'yurtctl-servant';
 export const TUNNEL_SERVER = 'yurt-tunnel-server';
 export const TUNNEL_AGENT = 'yurt-tunnel-agent';
 export const APPROVER = 'yurtctl-approver';
+export const LOCAL_DNS = 'yurtctl-local-dns';
+/** The port at which a local DNS pod finds the site agent, on the pod's own loopback address. */
+export const DNS_RELAY_PORT = 10268;
+/** The default of the hub's --proxy-secure-port. */
+export const HUB_SECURE_PORT = 10268;
 export const EVACUATOR = 'yurtctl-evacuator';
 /** Carries the evacuator's token when it acts as its node. A hub sends a request with no Authorization as the node. */
 export const AS_NODE_HEADER = 'x-yurtctl-as-node';

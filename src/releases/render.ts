@@ -17,16 +17,24 @@ function quoteForKubelet(value: unknown): string {
 const handlebars = Handlebars.create();
 handlebars.registerHelper({ quote, quoteForKubelet });
 
+const PARTIALS = ['cloud-placement', 'program-container'];
+
 const compiled = new Map<string, Handlebars.TemplateDelegate>();
 // A run renders its components several times over, and parsing the programs in them is a fifth of its CPU time.
 const parsed = new Map<string, Manifest[]>();
 // The cache has a limit, since each node's Job renders to a different text.
 const MOST_PARSED = 64;
 
+function compile(name: string): Handlebars.TemplateDelegate {
+  if (compiled.size === 0)
+    for (const partial of PARTIALS)
+      handlebars.registerPartial(partial, readShipped(`templates/partials/${partial}.yaml`));
+  return handlebars.compile(readShipped(`templates/${name}.yaml`), { noEscape: true, strict: true });
+}
+
 /** Renders templates/NAME.yaml. Templates print values only through the two helpers above. */
 export function render(name: string, values: object): Manifest[] {
-  const template =
-    compiled.get(name) ?? handlebars.compile(readShipped(`templates/${name}.yaml`), { noEscape: true, strict: true });
+  const template = compiled.get(name) ?? compile(name);
   compiled.set(name, template);
   const text = template(values);
   const manifests = parsed.get(text) ?? (loadAll(text).filter(Boolean) as Manifest[]);

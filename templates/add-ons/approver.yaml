@@ -45,31 +45,10 @@ spec:
     spec:
       serviceAccountName: yurtctl-approver
       enableServiceLinks: false
-      {{#if imagePullSecret}}
-      imagePullSecrets:
-        - name: {{quote imagePullSecret}}
-      {{/if}}
-      nodeSelector:
-        kubernetes.io/os: linux
-        {{#if hasCloudNodes}}
-        openyurt.io/is-edge-worker: 'false'
-        {{/if}}
-      {{#if trustedNodes}}
-      affinity:
-        nodeAffinity:
-          requiredDuringSchedulingIgnoredDuringExecution: {{quote trustedNodes}}
-      {{/if}}
-      tolerations:
-        - { key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule }
-        - { key: node-role.kubernetes.io/master, operator: Exists, effect: NoSchedule }
-        {{#each tolerations}}
-        - {{quote this}}
-        {{/each}}
+      {{> cloud-placement}}
       containers:
         - name: approver
-          image: {{quote images.nodejs}}
-          imagePullPolicy: IfNotPresent
-          command: [node, /program/main.mjs]
+          {{> program-container}}
           {{#if args}}
           args: {{quoteForKubelet args}}
           {{/if}}
@@ -81,20 +60,6 @@ spec:
             httpGet: { port: 2731 }
             periodSeconds: 2
             timeoutSeconds: 5
-          resources:
-            requests: { cpu: 10m, memory: 48Mi }
-            limits: { memory: 256Mi }
-          terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            runAsNonRoot: true
-            runAsUser: 65534
-            runAsGroup: 65534
-            readOnlyRootFilesystem: true
-            allowPrivilegeEscalation: false
-            capabilities: { drop: [ALL] }
-            {{#if hasSeccompField}}
-            seccompProfile: { type: RuntimeDefault }
-            {{/if}}
           volumeMounts:
             - { name: program, mountPath: /program, readOnly: true }
       volumes:

@@ -81,27 +81,11 @@ spec:
         - operator: Exists
       containers:
         - name: evacuator
-          image: {{quote images.nodejs}}
-          imagePullPolicy: IfNotPresent
-          command: [node, /program/main.mjs]
+          {{> program-container}}
           args: {{quoteForKubelet args}}
           env:
             - name: NODE_NAME
               valueFrom: { fieldRef: { fieldPath: spec.nodeName } }
-          resources:
-            requests: { cpu: 10m, memory: 48Mi }
-            limits: { memory: 256Mi }
-          terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            runAsNonRoot: true
-            runAsUser: 65534
-            runAsGroup: 65534
-            readOnlyRootFilesystem: true
-            allowPrivilegeEscalation: false
-            capabilities: { drop: [ALL] }
-            {{#if hasSeccompField}}
-            seccompProfile: { type: RuntimeDefault }
-            {{/if}}
           volumeMounts:
             - { name: program, mountPath: /program, readOnly: true }
             {{#if noticeFolder}}

@@ -41,31 +41,10 @@ spec:
         yurtctl.openyurt.io/program: {{quote programHash}}
     spec:
       serviceAccountName: yurtctl-volume-guard
-      {{#if imagePullSecret}}
-      imagePullSecrets:
-        - name: {{quote imagePullSecret}}
-      {{/if}}
-      nodeSelector:
-        kubernetes.io/os: linux
-        {{#if hasCloudNodes}}
-        openyurt.io/is-edge-worker: 'false'
-        {{/if}}
-      {{#if trustedNodes}}
-      affinity:
-        nodeAffinity:
-          requiredDuringSchedulingIgnoredDuringExecution: {{quote trustedNodes}}
-      {{/if}}
-      tolerations:
-        - { key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule }
-        - { key: node-role.kubernetes.io/master, operator: Exists, effect: NoSchedule }
-        {{#each tolerations}}
-        - {{quote this}}
-        {{/each}}
+      {{> cloud-placement}}
       containers:
         - name: webhook
-          image: {{quote images.nodejs}}
-          imagePullPolicy: IfNotPresent
-          command: [node, /program/main.mjs]
+          {{> program-container}}
           args:
             # The default, 0.0.0.0, would not do in an IPv6 cluster.
             - '--bind-address=$(POD_IP)'
@@ -83,20 +62,6 @@ spec:
             httpGet: { scheme: HTTPS, path: /healthz, port: 2730 }
             timeoutSeconds: 5
             failureThreshold: 6
-          resources:
-            requests: { cpu: 10m, memory: 48Mi }
-            limits: { memory: 256Mi }
-          terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            runAsNonRoot: true
-            runAsUser: 65534
-            runAsGroup: 65534
-            readOnlyRootFilesystem: true
-            allowPrivilegeEscalation: false
-            capabilities: { drop: [ALL] }
-            {{#if hasSeccompField}}
-            seccompProfile: { type: RuntimeDefault }
-            {{/if}}
           volumeMounts:
             - { name: program, mountPath: /program, readOnly: true }
             - { name: tls, mountPath: /tls, readOnly: true }

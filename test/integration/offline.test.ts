@@ -1,7 +1,10 @@
 import { afterAll, afterEach, beforeAll, expect } from '@jest/globals';
+import { listEveryPod } from '../../src/cluster/pods/every-pod.js';
+import { syncPolicy } from '../../src/components/local-dns/sync-policy.js';
 import { complaintsIn, runRemedy } from '../support/checks.js';
 import type { Json } from '../support/control-plane/index.js';
 import { Fleet, SYSTEM } from '../support/fleet.js';
+import { clientAs } from '../support/product-client.js';
 import { clusterDns, CORE_DNS } from '../support/simulation/cluster-dns.js';
 import { success } from '../support/simulation/servant.js';
 import { testOnNewLine } from '../support/versions.js';
@@ -146,6 +149,87 @@ testOnNewLine('local DNS is left out beside NodeLocal DNSCache, but not beside a
     'keep-pod-ips,offline-start,readiness-keeper,private-hub',
   ]);
   expect(await check()).toMatchObject({ code: 0, sites: { oslo: 'at-risk', rome: 'at-risk' } });
+});
+
+testOnNewLine("local DNS's policy follows those of CoreDNS, and goes with its DaemonSet", async () => {
+  const policies = '/apis/networking.k8s.io/v1/namespaces/kube-system/networkpolicies';
+  const own = `${policies}/yurtctl-local-dns`;
+  const rulesAre = (ingress?: Json[], egress: Json[] = [{}]) =>
+    waitFor('the rules', async () => {
+      const { spec } = await fleet.api.get(own);
+      expect([spec.ingress, spec.egress]).toEqual([ingress, egress]);
+      return true;
+    });
+  await convert();
+  const { spec } = (await fleet.api.get('/apis/apps/v1/namespaces/kube-system/deployments/yurtctl-dns-policy')).spec
+    .template;
+  expect(spec.containers[0].args).toEqual(['--coredns-labels=k8s-app=kube-dns', '--hub-port=10268']);
+
+  const rule = { ports: [{ port: 53, protocol: 'UDP' }] };
+  const ofCoreDns = { podSelector: { matchLabels: { 'k8s-app': 'kube-dns' } }, ingress: [rule] };
+  await plant(policies, { metadata: { name: 'dns' }, spec: ofCoreDns });
+  await plant(policies, {
+    metadata: { name: 'other' },
+    spec: { podSelector: { matchLabels: { a: 'b' } }, ingress: [{}] },
+  });
+  expect((await check()).complaints).toEqual({
+    'offline-names': matching(/NetworkPolicy .* deployment\/yurtctl-dns-policy/),
+  });
+
+  const stop = new AbortController();
+  const client = await clientAs(fleet.cp, 'system:serviceaccount:kube-system:yurtctl-dns-policy', stop.signal);
+  const syncing = syncPolicy(
+    client,
+    { coreDnsLabels: { 'k8s-app': 'kube-dns' }, hubPort: 10268 },
+    stop.signal,
+    () => {},
+  );
+  try {
+    await rulesAre([rule]);
+    expect((await check()).complaints).toEqual({});
+    await fleet.api.patch(`${policies}/dns`, {
+      spec: { ingress: [], egress: [rule], policyTypes: ['Ingress', 'Egress'] },
+    });
+    const egress = [rule, { ports: [{ port: 10268, protocol: 'TCP' }] }];
+    await rulesAre(undefined, egress);
+    await fleet.api.patch(own, { spec: { ingress: [{}] } });
+    await rulesAre(undefined, egress);
+    await fleet.api.patch(`${policies}/dns`, { spec: { podSelector: { matchLabels: { 'k8s-app': 'another' } } } });
+    await rulesAre([{}]);
+    await fleet.api.delete(own);
+    await rulesAre([{}]);
+    await expect(client.delete(`${policies}/dns`, {})).rejects.toThrow(/forbidden/i);
+    await fleet.run('revert', '--canary=0');
+    await waitFor('the policy to go', async () => !(await fleet.api.tryGet(own)));
+  } finally {
+    stop.abort();
+    await syncing;
+  }
+});
+
+testOnNewLine('check names the pods whose tokens another program would have to verify', async () => {
+  const withToken = (name: string, nodeName: string, serviceAccountToken: Json) => {
+    const volumes = [
+      { name: 'token', projected: { sources: [{ serviceAccountToken: { path: 'token', ...serviceAccountToken } }] } },
+    ];
+    return barePod(name, podSpec(IMAGE, { nodeName, volumes, tolerations: [{ operator: 'Exists' }] }));
+  };
+  await convert();
+  for (const pod of [
+    withToken('till', 'rome-1', { audience: 'vault' }),
+    withToken('reader', 'oslo-1', {}),
+    withToken('cloud', 'cp', { audience: 'vault' }),
+  ])
+    await plant('/api/v1/namespaces/default/pods', pod);
+  const warning = { 'offline-tokens': matching(/^warning: default\/till has a token for vault, .*: rome-1 [^\n]*$/) };
+  expect(await check()).toMatchObject({ complaints: warning, sites: { oslo: 'yes', rome: 'at-risk' } });
+
+  // A large fleet's pods are read as protobuf.
+  const client = await clientAs(fleet.cp, 'system:kube-controller-manager', new AbortController().signal);
+  const { items } = await listEveryPod(client, (pod) => (pod.metadata.name === 'till' ? pod : undefined), 'detailed');
+  expect(items[0].spec!.volumes![0].projected).toMatchObject({
+    sources: [{ serviceAccountToken: { audience: 'vault' } }],
+  });
 });
 
 testOnNewLine('a host that cannot keep addresses is converted, and convert and check say so', async () => {

@@ -154,17 +154,34 @@ describeReal.each(MANIFESTS)('a shop on the real Calico, from %s.yaml', (calico)
     await reconnect();
   });
 
-  test("after a convert, local DNS refuses whom CoreDNS's own policy refuses", async () => {
-    const from = [{ namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': 'default' } } }];
-    const patch = JSON.stringify([{ op: 'add', path: '/spec/ingress/0/from', value: from }]);
-    await cluster.rig.kubectl('-n', 'kube-system', 'patch', 'networkpolicy', 'dns', '--type=json', '--patch', patch);
-    expect(complaintsIn(await cluster.attempt('check'))['offline-names']).toContain('NetworkPolicy');
+  test("local DNS follows CoreDNS's own policy as it is tightened and loosened", async () => {
+    const edit = (change: Json) =>
+      cluster.rig.kubectl(
+        '-n',
+        'kube-system',
+        'patch',
+        'networkpolicy',
+        'dns',
+        '--type=json',
+        '-p',
+        JSON.stringify([change]),
+      );
+    const strangersAre = (outcome: string) =>
+      waitFor(`the strangers' names to be ${outcome}`, async () =>
+        (await outcomesOf('stranger')).last.every((line) => line!.startsWith(outcome)),
+      );
+    const path = '/spec/ingress/0/from';
     const losses = await shop.countLosses();
-    await cluster.run('convert', '--canary=0');
-    const isRefused = async () => (await outcomesOf('stranger')).last.every((line) => line!.startsWith('unresolved'));
-    await waitFor('the strangers to be refused', isRefused);
-    expect(await losses()).toEqual([0, 0]);
+    await edit({
+      op: 'add',
+      path,
+      value: [{ namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': 'default' } } }],
+    });
+    await strangersAre('unresolved');
     expect(Object.keys(complaintsIn(await cluster.attempt('check')))).not.toContain('offline-names');
+    await edit({ op: 'remove', path });
+    await strangersAre('resolved');
+    expect(await losses()).toEqual([0, 0]);
     await waitUntilNamesAreLocal();
   });
 

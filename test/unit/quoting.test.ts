@@ -74,7 +74,7 @@ test('templates print values only through the quoting helpers, which refuse a mi
   const expressions = files.flatMap((name) => readFileSync(`${ROOT}templates/${name}`, 'utf8').match(/{{.*?}}/g) ?? []);
   expect(expressions.length).toBeGreaterThan(20);
   expect(
-    expressions.filter((text) => !/^{{(quote |quoteForKubelet |[#/](if|each|unless)\b|else}})/.test(text)),
+    expressions.filter((text) => !/^{{(quote |quoteForKubelet |[#/](if|each|unless)\b|else}}|> [a-z-]+}})/.test(text)),
   ).toEqual([]);
   expect(() => quote(undefined)).toThrow();
 });

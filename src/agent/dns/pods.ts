@@ -1,10 +1,11 @@
 import { existsSync, statSync } from 'node:fs';
+import { LOCAL_DNS } from '../../releases/keys.js';
 import type { AgentConfig } from '../config.js';
 import { familyOf, isAddress, withPort } from '../network.js';
 import { namesIn } from '../processes.js';
 import { readText } from '../system.js';
 
-const POD_NAME = 'yurtctl-local-dns-';
+const POD_NAME = `${LOCAL_DNS}-`;
 const ROUTE_FILE = 'volumes/kubernetes.io~downward-api/yurtctl-route/route';
 
 type Folders = Pick<AgentConfig, 'podLogs' | 'kubeletRoot'>;

@@ -1,13 +1,12 @@
 import { spawn } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import type { Server, Socket } from 'node:net';
+import { DNS_RELAY_PORT } from '../../releases/keys.js';
 import { LOOPBACK } from '../paths.js';
 import { networkInTheMaking, sandboxOf } from '../processes.js';
 
-// The port that the DNS pod is told of, on its own loopback address.
-const RELAY_PORT = 10268;
 const OPEN_AND_HAND_OVER = `const server = require('net').createServer({ pauseOnConnect: true }, (early) => early.destroy());
-  server.listen(${RELAY_PORT}, '${LOOPBACK}', () => process.send('', server, () => process.exit()));`;
+  server.listen(${DNS_RELAY_PORT}, '${LOOPBACK}', () => process.send('', server, () => process.exit()));`;
 
 /** A DNS pod that reaches the agent through a socket in its own network namespace. */
 export interface RelayedPod {

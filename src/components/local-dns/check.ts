@@ -1,18 +1,20 @@
+import { isDeepStrictEqual } from 'node:util';
 import { listDaemonPods, nodesMissingDaemonPod } from '../../cluster/objects/daemon-pods.js';
 import { firstDifference } from '../../cluster/objects/difference.js';
 import { appliedHashOf, readObjects } from '../../cluster/objects/objects.js';
 import { listPodsOf } from '../../cluster/pods/pods.js';
 import { type Check, type Finding, findingForNodes } from '../../findings/check.js';
+import { unlessStatus } from '../../kube/api-error.js';
 import { describeRef, refOf } from '../../kube/paths.js';
 import type { Labels, Manifest } from '../../kube/types.js';
-import { NAMESPACE } from '../../releases/keys.js';
+import { LOCAL_DNS, NAMESPACE } from '../../releases/keys.js';
 import { render } from '../../releases/render.js';
 import { shellLine } from '../../text.js';
 import type { CheckInput } from '../component.js';
 import { missingFeatureOf, nodesWith } from '../site-features.js';
 import { type CoreDns, readClusterDns } from './cluster-dns.js';
-import { LOCAL_DNS, TEMPLATE, templateValues } from './copy.js';
-import { POLICY_TEMPLATE, readPolicyRules } from './policy.js';
+import { hubPortOf, TEMPLATE, templateValues } from './copy.js';
+import { POLICIES, POLICY_CONTROLLER, policyForLocalDns, slimPolicy } from './policy.js';
 
 const HARM = 'no cluster name resolves offline';
 
@@ -26,19 +28,19 @@ export const namesCheck: Check<CheckInput> = {
     if (!selector) return undefined;
     return [
       ...missingFeatureOf(input, 'localDns', { harm: HARM, whyUnsupported }),
-      ...(settings.localDns && coreDns ? await faultsOfCopy(input, coreDns, labels) : []),
+      ...(settings.localDns && coreDns
+        ? [...(await faultsOfCopy(input, coreDns)), await outdatedPolicy(input, labels)]
+        : []),
       await stockPodsAtTheEdge(input, selector),
     ];
   },
 };
 
-async function faultsOfCopy(input: CheckInput, coreDns: CoreDns, labels: Labels): Promise<(Finding | undefined)[]> {
+async function faultsOfCopy(input: CheckInput, coreDns: CoreDns): Promise<(Finding | undefined)[]> {
   const { reader, settings, repairCommand } = input;
-  const policy = await readPolicyRules(reader, labels);
-  const wanted = [
-    ...render(TEMPLATE, templateValues(coreDns, settings)).filter(({ kind }) => /^(DaemonSet|ClusterRole)$/.test(kind)),
-    ...(policy ? render(POLICY_TEMPLATE, { policy }) : []),
-  ];
+  const wanted = render(TEMPLATE, templateValues(coreDns, settings)).filter(({ kind }) =>
+    /^(DaemonSet|ClusterRole)$/.test(kind),
+  );
   const live = await readObjects(reader, wanted.map(refOf));
   const daemonSet = [...live.values()].find(({ kind }) => kind === 'DaemonSet');
   const hosts = nodesWith(input, 'localDns');
@@ -79,6 +81,20 @@ async function faultsOfCopy(input: CheckInput, coreDns: CoreDns, labels: Labels)
       command: shellLine('kubectl', '-n', NAMESPACE, 'describe', 'pods', '-l', `app.kubernetes.io/name=${LOCAL_DNS}`),
     }),
   ];
+}
+
+async function outdatedPolicy({ reader, settings }: CheckInput, coreDnsLabels: Labels): Promise<Finding | undefined> {
+  // A viewer's role from before local DNS had a policy may not read them.
+  const policies = (await unlessStatus(reader.list(POLICIES, {}, slimPolicy), 403))?.items ?? [];
+  const own = policies.find(({ name }) => name === LOCAL_DNS);
+  const wanted = policyForLocalDns(policies, { coreDnsLabels, hubPort: hubPortOf(settings) });
+  if (policies.length === 0 || isDeepStrictEqual(own?.spec, wanted)) return undefined;
+  return {
+    severity: 'warning',
+    message: `NetworkPolicy ${LOCAL_DNS} does not allow and deny what CoreDNS's own policies do`,
+    remedy: 'See why its controller has not updated it:',
+    command: shellLine('kubectl', '-n', NAMESPACE, 'logs', `deployment/${POLICY_CONTROLLER}`),
+  };
 }
 
 async function stockPodsAtTheEdge(

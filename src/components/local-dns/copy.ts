@@ -1,9 +1,10 @@
 import { parseQuantity } from '../../kube/quantity.js';
 import type { Container, Labels } from '../../kube/types.js';
+import { DNS_RELAY_PORT, HUB_SECURE_PORT } from '../../releases/keys.js';
 import type { Settings } from '../../settings/core.js';
+import { hubArgValues } from '../../settings/hub.js';
 import type { CoreDns } from './cluster-dns.js';
 
-export const LOCAL_DNS = 'yurtctl-local-dns';
 export const TEMPLATE = 'add-ons/local-dns';
 
 const STREAMING_WATCH = 'KUBE_FEATURE_WatchListClient';
@@ -11,8 +12,13 @@ const STREAMING_WATCH = 'KUBE_FEATURE_WatchListClient';
 // The site agent listens at this address inside the pod. A hub that is not yet private substitutes its own.
 const THROUGH_RELAY = [
   { name: 'KUBERNETES_SERVICE_HOST', value: '127.0.0.1' },
-  { name: 'KUBERNETES_SERVICE_PORT', value: '10268' },
+  { name: 'KUBERNETES_SERVICE_PORT', value: String(DNS_RELAY_PORT) },
 ];
+
+/** Returns the port at which the local pods reach a hub that is not private. */
+export function hubPortOf({ hubArgs }: Settings): number {
+  return Number(hubArgValues(hubArgs, 'proxy-secure-port').at(-1) ?? HUB_SECURE_PORT);
+}
 
 /** A placeholder for when no cluster is read, and only the objects' names matter. */
 export const UNSEEN: CoreDns = {

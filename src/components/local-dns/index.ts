@@ -1,19 +1,20 @@
-import { NAMESPACE } from '../../releases/keys.js';
+import { LOCAL_DNS } from '../../releases/keys.js';
 import type { Settings } from '../../settings/core.js';
 import { component } from '../component.js';
+import { programValues } from '../pod-program.js';
 import { namesCheck } from './check.js';
 import { type ClusterDns, readClusterDns } from './cluster-dns.js';
-import { LOCAL_DNS, TEMPLATE, templateValues, UNSEEN } from './copy.js';
-import { ALLOW_ALL, POLICY_TEMPLATE, type PolicyRules, readPolicyRules } from './policy.js';
+import { hubPortOf, TEMPLATE, templateValues, UNSEEN } from './copy.js';
+import { POLICY_CONTROLLER } from './policy.js';
 
 /** The note that each command prints about local DNS, which it cannot show without a cluster to read. */
 export const LOCAL_DNS_NOTES: Readonly<Record<string, string>> = {
   images: "Local DNS runs the cluster's own CoreDNS image, which every edge node must be able to pull.",
-  manifests: `DaemonSet ${LOCAL_DNS} is left out, with its NetworkPolicy. Convert makes it as a copy of the cluster's own CoreDNS.`,
+  manifests: `DaemonSet ${LOCAL_DNS} and Deployment ${POLICY_CONTROLLER} are left out. Convert makes them from the cluster's own CoreDNS.`,
 };
 
 /** A CoreDNS on each edge node. The site agent routes that node's queries to it. */
-export const localDns = component<Settings, ClusterDns & { policy?: PolicyRules }>({
+export const localDns = component<Settings, ClusterDns>({
   rank: 35,
   isWanted: (settings) => settings.localDns,
   async precondition(reader) {
@@ -22,23 +23,17 @@ export const localDns = component<Settings, ClusterDns & { policy?: PolicyRules 
       ? { instead: { localDns: false }, warning: `Local DNS is left out, because ${whyUnsupported}.` }
       : undefined;
   },
-  async observe(reader) {
-    const clusterDns = await readClusterDns(reader);
-    return { ...clusterDns, policy: clusterDns.coreDns && (await readPolicyRules(reader, clusterDns.labels ?? {})) };
+  observe: readClusterDns,
+  render({ settings, seen, templates }) {
+    // If the cluster's CoreDNS has since been removed, the copy stays as it is.
+    if (seen && !seen.coreDns) return [];
+    const labels = Object.entries(seen?.labels ?? {}).map((pair) => pair.join('='));
+    return templates([TEMPLATE, 'add-ons/dns-policy'], {
+      ...templateValues(seen?.coreDns ?? UNSEEN, settings),
+      ...programValues('local-dns'),
+      args: [`--coredns-labels=${labels.join()}`, `--hub-port=${hubPortOf(settings)}`],
+    });
   },
-  // If the cluster's CoreDNS has since been removed, the copy stays as it is.
-  render: ({ settings, seen, templates }) =>
-    seen && !seen.coreDns
-      ? []
-      : templates([TEMPLATE, ...(seen && !seen.policy ? [] : [POLICY_TEMPLATE])], {
-          ...templateValues(seen?.coreDns ?? UNSEEN, settings),
-          policy: seen?.policy ?? ALLOW_ALL,
-        }),
-  warnings: ({ steps }) => [
-    steps.some(({ ref }) => ref.name === LOCAL_DNS) &&
-      !steps.some(({ ref }) => ref.kind === 'NetworkPolicy') &&
-      `Local DNS gets no NetworkPolicy of its own, because these credentials may not manage those. A policy in ${NAMESPACE} that denies by default would stop names on edge nodes. Apply the roles that \`yurtctl manifests\` prints now.`,
-  ],
   workloads: () => [
     {
       name: LOCAL_DNS,
@@ -47,7 +42,8 @@ export const localDns = component<Settings, ClusterDns & { policy?: PolicyRules 
       surges: true,
       idleArgs: ['-version'],
     },
+    { name: POLICY_CONTROLLER, image: 'nodejs', on: 'cloud' },
   ],
-  needsCluster: ({ kind }) => kind === 'DaemonSet' || kind === 'NetworkPolicy',
+  needsCluster: ({ kind }) => kind === 'DaemonSet' || kind === 'Deployment',
   checks: { Offline: [namesCheck] },
 });

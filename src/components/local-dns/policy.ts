@@ -1,36 +1,66 @@
 import { matchesLabels } from '../../cluster/pods/placement.js';
-import type { KubeReader } from '../../kube/client.js';
-import type { Labels, LabelSelector } from '../../kube/types.js';
-import { NAMESPACE } from '../../releases/keys.js';
+import { list, value, withDefault } from '../../flags/flag.js';
+import { ANY_TEXT, wholeNumber } from '../../flags/forms.js';
+import type { Labels, LabelSelector, Metadata } from '../../kube/types.js';
+import { HUB_SECURE_PORT, LOCAL_DNS, NAMESPACE } from '../../releases/keys.js';
 
-export const POLICY_TEMPLATE = 'add-ons/local-dns-policy';
+/** The Deployment that keeps local DNS's NetworkPolicy in step with those of CoreDNS. */
+export const POLICY_CONTROLLER = 'yurtctl-dns-policy';
 
-const POLICIES = `/apis/networking.k8s.io/v1/namespaces/${NAMESPACE}/networkpolicies`;
-const RESOURCE = { group: 'networking.k8s.io', resource: 'networkpolicies', namespace: NAMESPACE };
-// Where the hub is not private, the local pod reaches it over the network.
-const TO_HUB = { ports: [{ protocol: 'TCP', port: 10268 }] };
+export const POLICY_CONTROLLER_FLAGS = {
+  labels: withDefault('', list('coredns-labels', "The labels of CoreDNS's pods, as KEY=VALUE", ANY_TEXT)),
+  hubPort: withDefault(
+    String(HUB_SECURE_PORT),
+    value('hub-port', 'The port at which pods reach a hub that is not private', wholeNumber(1)),
+  ),
+};
 
-export interface PolicyRules {
-  ingress: object[];
-  egress: object[];
+export const POLICIES = `/apis/networking.k8s.io/v1/namespaces/${NAMESPACE}/networkpolicies`;
+
+const ALLOW_ALL = [{}];
+
+interface PolicySpec {
+  podSelector: LabelSelector;
+  policyTypes?: string[];
+  ingress?: object[];
+  egress?: object[];
 }
 
-interface NetworkPolicy {
-  spec: Partial<PolicyRules> & { podSelector: LabelSelector; policyTypes?: string[] };
+export interface NetworkPolicy {
+  metadata: Metadata;
+  spec: PolicySpec;
 }
 
-export const ALLOW_ALL: PolicyRules = { ingress: [{}], egress: [{}] };
+export interface NamedSpec {
+  name: string;
+  spec: PolicySpec;
+}
 
-/** Returns the rules that allow the local pods what CoreDNS's pods are allowed, or undefined if they may not be read. */
-export async function readPolicyRules(reader: KubeReader, coreDnsLabels: Labels): Promise<PolicyRules | undefined> {
-  const rights = await Promise.all(['get', 'list'].map((verb) => reader.isAllowed({ ...RESOURCE, verb })));
-  if (rights.includes(false)) return undefined;
-  const { items } = await reader.list(POLICIES, {}, ({ spec }: NetworkPolicy) => spec);
-  const selecting = items.filter(({ podSelector }) => matchesLabels(podSelector, coreDnsLabels));
-  const ofType = (type: string): typeof items => selecting.filter(({ policyTypes }) => policyTypes?.includes(type));
+/** What local DNS's policy depends on, besides the other policies. */
+export interface PolicyInput {
+  coreDnsLabels: Labels;
+  hubPort: number;
+}
+
+export const slimPolicy = ({ metadata, spec }: NetworkPolicy): NamedSpec => ({ name: metadata.name, spec });
+
+/**
+ * Returns the policy that allows the local pods what CoreDNS's pods are allowed, exactly as the API server stores it.
+ * The local pods cannot have CoreDNS's labels instead, since its Service would then send other nodes' queries to them.
+ */
+export function policyForLocalDns(policies: readonly NamedSpec[], { coreDnsLabels, hubPort }: PolicyInput): PolicySpec {
+  const selecting = policies
+    .filter(({ name, spec }) => name !== LOCAL_DNS && matchesLabels(spec.podSelector, coreDnsLabels))
+    .sort((a, b) => (a.name < b.name ? -1 : 1))
+    .map(({ spec }) => spec);
+  const ofType = (type: string): PolicySpec[] => selecting.filter(({ policyTypes }) => policyTypes?.includes(type));
   const [inward, outward] = [ofType('Ingress'), ofType('Egress')];
+  const ingress = inward.length > 0 ? inward.flatMap((spec) => spec.ingress ?? []) : ALLOW_ALL;
+  const toHub = { ports: [{ protocol: 'TCP', port: hubPort }] };
   return {
-    ingress: inward.length > 0 ? inward.flatMap(({ ingress = [] }) => ingress) : ALLOW_ALL.ingress,
-    egress: outward.length > 0 ? [...outward.flatMap(({ egress = [] }) => egress), TO_HUB] : ALLOW_ALL.egress,
+    podSelector: { matchLabels: { 'app.kubernetes.io/name': LOCAL_DNS } },
+    policyTypes: ['Ingress', 'Egress'],
+    ...(ingress.length > 0 && { ingress }),
+    egress: outward.length > 0 ? [...outward.flatMap((spec) => spec.egress ?? []), toHub] : ALLOW_ALL,
   };
 }

@@ -9,6 +9,8 @@ export interface EdgeWorkload {
   nodes: Set<string>;
   /** The workload's pods could not start without its registry. */
   pullsAlways: boolean;
+  /** The audiences of its projected tokens, which programs other than the API server verify. */
+  audiences: string[];
   /** The hosts that its arguments and environment seem to call, as NAMESPACE/NAME. Most are not Services. */
   calls: Set<string>;
 }
@@ -25,9 +27,19 @@ export function addToWorkloads(workloads: Map<string, EdgeWorkload>, pod: Pod, s
     !startsWithoutPull || (status?.phase === 'Running' && !hasRunImage(pod, container));
   const pullsAlways = containers.some((container) => container.imagePullPolicy === 'Always' && mustPull(container));
   const calls = containers.flatMap((container) => callsOf(namespace, container));
-  if (!pullsAlways && calls.length === 0) return;
-  const key = [namespace, name, pullsAlways, ...calls].join(' ');
-  const workload = workloads.get(key) ?? { namespace, name, nodes: new Set(), pullsAlways, calls: new Set(calls) };
+  const audiences = (spec?.volumes ?? [])
+    .flatMap(({ projected }) => projected?.sources ?? [])
+    .flatMap(({ serviceAccountToken }) => serviceAccountToken?.audience || []);
+  if (!pullsAlways && calls.length === 0 && audiences.length === 0) return;
+  const key = [namespace, name, pullsAlways, audiences, ...calls].join(' ');
+  const workload = workloads.get(key) ?? {
+    namespace,
+    name,
+    nodes: new Set(),
+    pullsAlways,
+    audiences,
+    calls: new Set(calls),
+  };
   workloads.set(key, workload);
   workload.nodes.add(spec?.nodeName ?? '');
 }

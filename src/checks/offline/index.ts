@@ -1,7 +1,9 @@
 import { groupBy } from '../../collections.js';
 import { missingFeatureOf } from '../../components/site-features.js';
-import { type Check, findingForNodes } from '../../findings/check.js';
+import { type Check, type Finding, findingForNodes } from '../../findings/check.js';
 import { CACHE_FAULT } from '../../releases/keys.js';
+import { shortList } from '../../text.js';
+import type { EdgeWorkload } from '../edge-workloads.js';
 import type { FleetCheckInput } from '../input.js';
 import { cronJobsCheck } from './cron-jobs.js';
 import { servicesCheck } from './services.js';
@@ -16,23 +18,45 @@ const addresses: Check<FleetCheckInput> = {
     }),
 };
 
+/** Returns one finding for each of the workloads, which lists the nodes of all its pods. */
+function findingsFor(
+  workloads: readonly EdgeWorkload[],
+  describe: (name: string, workload: EdgeWorkload) => Parameters<typeof findingForNodes>[1],
+): (Finding | undefined)[] {
+  return groupBy(workloads, ({ namespace, name }) => `${namespace}/${name}`).map(([workload, same]) =>
+    findingForNodes(
+      [...new Set(same.flatMap(({ nodes }) => [...nodes]))].map((name) => ({ name })),
+      describe(workload, same[0]),
+    ),
+  );
+}
+
 const pulls: Check<FleetCheckInput> = {
   name: 'offline-pulls',
   title: 'no pod needs its registry to start',
   problem: 'some pods need their registry to start',
   async test({ pods }) {
     const pulling = (await pods).workloads.filter(({ pullsAlways }) => pullsAlways);
-    return groupBy(pulling, ({ namespace, name }) => `${namespace}/${name}`).map(([workload, same]) =>
-      findingForNodes(
-        [...new Set(same.flatMap(({ nodes }) => [...nodes]))].map((name) => ({ name })),
-        {
-          severity: 'error',
-          message: `${workload} has imagePullPolicy Always, so it cannot start without its registry`,
-          remedy:
-            'Set imagePullPolicy to IfNotPresent. Always is the default for an image tagged latest, or not at all.',
-        },
-      ),
-    );
+    return findingsFor(pulling, (name) => ({
+      severity: 'error',
+      message: `${name} has imagePullPolicy Always, so it cannot start without its registry`,
+      remedy: 'Set imagePullPolicy to IfNotPresent. Always is the default for an image tagged latest, or not at all.',
+    }));
+  },
+};
+
+const tokens: Check<FleetCheckInput> = {
+  name: 'offline-tokens',
+  title: 'no pod asks for a token that another program verifies',
+  problem: "some pods' tokens would be refused offline",
+  async test({ pods }) {
+    const asking = (await pods).workloads.filter(({ audiences }) => audiences.length > 0);
+    return findingsFor(asking, (name, { audiences }) => ({
+      severity: 'warning',
+      message: `${name} has a token for ${shortList(audiences)}, which cannot be renewed offline, and is a placeholder after an offline boot`,
+      remedy:
+        'If a program at the site verifies that token, give the pod a credential in a Secret instead. If not, give --allow offline-tokens.',
+    }));
   },
 };
 
@@ -52,4 +76,4 @@ const cache: Check<FleetCheckInput> = {
     ),
 };
 
-export const OFFLINE_CHECKS = [addresses, servicesCheck, pulls, cache, cronJobsCheck];
+export const OFFLINE_CHECKS = [addresses, servicesCheck, pulls, tokens, cache, cronJobsCheck];

@@ -4,7 +4,7 @@ import { decoder, readProtobufList, timeAsText } from '../../kube/protobuf-list.
 import type { Pod } from '../../kube/types.js';
 import { PODS_PATH } from './pods.js';
 
-/** `lean` has the fields that slimPod reads. `detailed` adds what containers run and call, at a cost in time. */
+/** `lean` has the fields that slimPod reads. `detailed` adds what containers run, call and mount, at a cost in time. */
 export type PodFields = 'lean' | 'detailed';
 
 // The fields to decode, under their names in JSON. Skipping all other fields is what saves the time.
@@ -21,8 +21,13 @@ const schemaOf = (
     message Spec {
       repeated Container containers = 2; map<string, string> nodeSelector = 7; string nodeName = 10;
       bool hostNetwork = 11; Affinity affinity = 18; repeated Container initContainers = 20; repeated Toleration tolerations = 22;
-      string priorityClassName = 24;
+      string priorityClassName = 24; ${ifDetailed('repeated Volume volumes = 1;')}
     }
+    message Volume { VolumeSource source = 2; }
+    message VolumeSource { Projected projected = 26; }
+    message Projected { repeated Projection sources = 1; }
+    message Projection { Token serviceAccountToken = 4; }
+    message Token { string audience = 1; }
     message Container {
       repeated Mount volumeMounts = 9;
       ${ifDetailed('string name = 1; string image = 2; repeated string command = 3; repeated string args = 4;')}
@@ -48,8 +53,11 @@ const schemaOf = (
     message State { Running running = 2; }
     message Running { Time startedAt = 1; }`;
 
-function withTimesAsText(pod: Pod): Pod {
-  const { metadata, status } = pod;
+/** Gives a decoded pod the form that it has in JSON, where times are text and a volume's source is inline. */
+function asInJson(pod: Pod): Pod {
+  const { metadata, spec, status } = pod;
+  if (spec?.volumes)
+    spec.volumes = spec.volumes.map((volume) => ({ ...volume, ...(volume as { source?: object }).source }));
   if (metadata.creationTimestamp) metadata.creationTimestamp = timeAsText(metadata.creationTimestamp);
   for (const condition of status?.conditions ?? [])
     if (condition.lastTransitionTime) condition.lastTransitionTime = timeAsText(condition.lastTransitionTime);
@@ -74,6 +82,6 @@ export async function listEveryPod<S>(
   );
   // The cache answers in one piece, whatever the limit.
   const chunks = reader.protobufList(PODS_PATH, { resourceVersion: '0', limit: '500' });
-  const listing = readProtobufList(chunks, (bytes) => slim(withTimesAsText(decode(bytes) as Pod)));
+  const listing = readProtobufList(chunks, (bytes) => slim(asInJson(decode(bytes) as Pod)));
   return (await listing.catch(unlessJsonMayServe)) ?? reader.list(PODS_PATH, {}, slim);
 }

@@ -60,8 +60,10 @@ test('requests are held until the release, in order, but for those whose client 
 
 (process.platform === 'linux' ? test : test.skip)("only the runtime's child names a pod's network", async () => {
   const env = { ...process.env, CNI_COMMAND: 'ADD', CNI_NETNS: '/run/netns/a', CNI_ARGS: 'A=1;K8S_POD_UID=u1' };
-  const plugin = spawn('sleep', ['60'], { env });
-  await once(plugin, 'spawn');
+  const plugin = spawn('cat', { env });
+  // The event 'spawn' comes before the kernel has set up the new program's environment.
+  plugin.stdin.write('\n');
+  await once(plugin.stdout, 'data');
   try {
     expect([
       networkInTheMaking('u1', process.pid),

@@ -1,7 +1,7 @@
 import { messageOf } from '../errors.js';
 import type { Log } from './system.js';
 
-/** Runs tasks so that a failure stops neither the others nor the proxy. A task's repeated error is logged once. */
+/** Runs tasks so that a failure stops neither the others nor the proxy. An error is logged once, until its task succeeds. */
 export class BackgroundTasks {
   private readonly lastErrors = new Map<string, string>();
   private readonly running = new Map<string, Promise<void>>();
@@ -12,6 +12,7 @@ export class BackgroundTasks {
   attempt(task: string, work: () => unknown): Promise<void> {
     const start = async (): Promise<void> => {
       await work();
+      this.lastErrors.delete(task);
     };
     const run =
       this.running.get(task) ??
@@ -26,6 +27,7 @@ export class BackgroundTasks {
   guard(task: string, work: () => void): void {
     try {
       work();
+      this.lastErrors.delete(task);
     } catch (error) {
       this.logError(task, error);
     }

@@ -109,7 +109,8 @@ check_iptables() {
 
 check_ports() {
   ports=
-  [ "$(current)" != direct ] || ports="10261 10267 10268 10269"
+  [ "$(current)" != direct ] ||
+    ports="10261 10267 $(hub_flag proxy-secure-port 10268) $(hub_flag multiplexer-port 10269)"
   [ -z "${SITE_FEATURES:-}" ] || has_agent "$(current)" || ports="$ports 10277 10278"
   for port in $ports; do
     # 0A is the state LISTEN.

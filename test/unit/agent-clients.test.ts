@@ -6,6 +6,7 @@ import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { connect } from 'node:tls';
 import protobuf from 'protobufjs';
+import { Accounts } from '../../src/agent/clients/accounts.js';
 import { requiredAccessOf } from '../../src/agent/clients/required-access.js';
 import { AgentFront, TOKEN_FILES, tokenFileOf, tokenOf } from '../support/agent-front.js';
 import type { Json } from '../support/control-plane/index.js';
@@ -185,6 +186,13 @@ test("local DNS shares its cache with the cluster's own, which has a higher prio
     'coredns',
     'coredns',
   ]);
+});
+
+test('an account with all its client names keeps them when its priority rises', () => {
+  const accounts = new Accounts(folder(), { rules: async () => 'silent' });
+  const claim = (name: string, priority: number) => accounts.claim({ account: 'shop/app', priority } as Json, name);
+  expect([...'abcdefghi'].filter((name) => !claim(name, 0))).toEqual(['i']);
+  expect(claim('a', 1)).toBe(true);
 });
 
 test('one token that the API server refuses just before a cut does not cost its account the outage', async () => {

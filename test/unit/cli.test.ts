@@ -88,6 +88,13 @@ test('a refusal is one JSON document too, and never repeats a token', async () =
 });
 
 test.each([
+  ['--dry-run', true],
+  ['--dry-run=False', false],
+])('a refusal of a command line with %s says whether it was a dry run', async (flag, dryRun) => {
+  expect(JSON.parse((await runInProcess(['convert', flag, '--nonsense', '-ojson'])).stdout)).toMatchObject({ dryRun });
+});
+
+test.each([
   [['--hub-arg=https://ann:s3cret==@r.test'], '--hub-arg "[hidden]"'],
   [['--hub-arg=--token', '--hub-arg=s3cret'], '--NAME=VALUE'],
   [['--hub-arg=--token\ts3cret'], '"--token\\t[hidden]"'],

@@ -3,6 +3,7 @@ import { createServer } from 'node:http2';
 import { afterAll, describe, expect, test } from '@jest/globals';
 import { generateKeyPairSync } from 'node:crypto';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { load } from 'js-yaml';
@@ -139,6 +140,15 @@ test('discovery by file is refused for what it is', async () => {
     current() { echo direct; }; load_credentials() { KEY_FILE=${dir}/key; }; fail() { echo "$*"; exit; }
     check_age; echo fit`;
   expect(await mustRun('sh', ['-c', script])).toContain(said);
+});
+
+(process.platform === 'linux' ? test : test.skip)('the servant checks the ports that the hub is given', async () => {
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const { port } = server.address() as AddressInfo;
+  const script = `. ${ROOT}templates/servant/hub.sh; . ${ROOT}templates/servant/checks.sh
+    current() { echo direct; }; fail() { echo "$*"; }; HUB_ARGS=--multiplexer-port=${port}; check_ports`;
+  expect(await mustRun('sh', ['-c', script]).finally(() => server.close())).toContain(`listens on port ${port},`);
 });
 
 describe('images for a mirror', () => {

@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { buffer } from 'node:stream/consumers';
+import { defaultContainerOf } from '../../src/cluster/pods/images.js';
 import { diagnose } from '../../src/servant/diagnosis.js';
 import { containerOutput } from '../../src/servant/log-collector/container-log.js';
 import { Download } from '../../src/servant/log-collector/download.js';
@@ -25,6 +26,15 @@ test("a container's bytes come back whole, however the runtime and the link have
     }),
     { seed: 19 },
   );
+});
+
+test.each([
+  ['second', 'second'],
+  ['gone', 'first'],
+])('the default container of a pod that names %s is %s', (named, chosen) => {
+  const metadata = { name: 'p', annotations: { 'kubectl.kubernetes.io/default-container': named } };
+  const spec = { initContainers: [{ name: 'init' }], containers: [{ name: 'first' }, { name: 'second' }] };
+  expect(defaultContainerOf({ metadata, spec })).toBe(chosen);
 });
 
 test("Docker's format is read too, and a line of neither is kept", async () => {

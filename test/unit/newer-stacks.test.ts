@@ -93,7 +93,7 @@ test("the kubelet's pull records follow a Secret that was made again, and no oth
     const pod = {
       metadata: { namespace: 'shop', name: 'p' },
       spec: { containers: [{ name: 'c', image }] },
-      status: { containerStatuses: [{ name: 'c', imageID }] },
+      status: { containerStatuses: [{ name: 'c', image, imageID }] },
     };
     const cache = folder({
       'kubelet/secrets.v1.core/shop/pull': JSON.stringify({ metadata: { uid: 'new' } }),

@@ -74,7 +74,7 @@ export class Accounts {
     const own = this.entryOf(caller);
     if ([...this.known].some(isAbove)) return false;
     if (own.names.includes(name) && own.priority >= caller.priority) return true;
-    if (own.names.length >= MOST_NAMES) return false;
+    if (!own.names.includes(name) && own.names.length >= MOST_NAMES) return false;
     own.names = [...new Set([...own.names, name])];
     own.priority = Math.max(own.priority, caller.priority);
     this.save();

@@ -59,6 +59,7 @@ export class NewerFields {
 
   /** Adds the dropped fields to `json`, a list of pods from the hub's cache. */
   restoreIn(json: string): string {
+    if (!Object.values(this.known).some(({ spec }) => spec)) return json;
     const list = JSON.parse(json) as { items?: Pod[] | null };
     for (const { metadata, spec } of list.items ?? []) withMissing(spec, this.known[metadata.uid ?? '']?.spec);
     return JSON.stringify(list);

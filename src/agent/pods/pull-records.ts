@@ -1,3 +1,4 @@
+import { containersOf, hasRunImage, repositoryOf } from '../../cluster/pods/images.js';
 import type { Pod, Secret } from '../../kube/types.js';
 import { parseJson } from '../../stored.js';
 import { type HubCache, keyOfKubelet } from '../cache/files.js';
@@ -30,11 +31,6 @@ export function followPullSecrets(kubeletRoot: string, cache: Pick<HubCache, 'ob
   }
 }
 
-function hasRun({ spec, status }: Pod, repository: string): boolean {
-  const statuses = [...(status?.containerStatuses ?? []), ...(status?.initContainerStatuses ?? [])];
-  return [...(spec?.containers ?? []), ...(spec?.initContainers ?? [])].some(
-    ({ name, image = '' }) =>
-      image.replace(/(:[^/:@]+)?(@.*)?$/, '') === repository &&
-      statuses.some((one) => one.name === name && one.imageID),
-  );
+function hasRun(pod: Pod, repository: string): boolean {
+  return containersOf(pod).some((one) => repositoryOf(one.image ?? '') === repository && hasRunImage(pod, one));
 }

@@ -49,11 +49,12 @@ export function peekFlags(
   verbosity: number;
 } {
   const { words, flags } = tokenize(commands, argv);
+  const dryRun = flags.findLast(({ name }) => name === 'dry-run');
   return {
     command: findCommand(commands, words).command?.name ?? words[0],
     context: flags.findLast(({ name }) => name === 'context')?.value,
     output: flags.findLast(({ name }) => name === 'output')?.value,
-    dryRun: flags.some(({ name }) => name === 'dry-run'),
+    dryRun: dryRun !== undefined && SWITCH_VALUES.get(dryRun.value?.toLowerCase() ?? '') !== false,
     verbosity: Number(flags.findLast(({ name }) => name === 'v')?.value ?? 0),
   };
 }

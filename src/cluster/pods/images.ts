@@ -8,6 +8,12 @@ export const containersOf = ({ spec }: Pod): Container[] => [
   ...(spec?.containers ?? []),
 ];
 
+/** Returns the name of the container that kubectl would choose. */
+export function defaultContainerOf(pod: Pod): string {
+  const named = pod.metadata.annotations?.['kubectl.kubernetes.io/default-container'];
+  return (containersOf(pod).find(({ name }) => name === named) ?? pod.spec?.containers[0])?.name ?? '';
+}
+
 export const hasFinished = ({ status }: Pod): boolean => status?.phase === 'Succeeded' || status?.phase === 'Failed';
 
 /** Whether the pod has run an image of that repository, and so has shown its right to pull from there. */
@@ -15,10 +21,13 @@ export function hasRunImage({ status }: Pod, { name, image = '' }: Container): b
   const own = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])].find(
     (one) => one.name === name,
   );
-  return !!own?.imageID && [own.image, own.imageID].map(repositoryOf).includes(repositoryOf(image));
+  return !!own?.imageID && [own.image, own.imageID].map(fullRepositoryOf).includes(fullRepositoryOf(image));
 }
 
-const repositoryOf = (image: string): string => fullName(image).replace(/[:@][^/]*$/, '');
+/** Returns an image's name without its tag and digest. */
+export const repositoryOf = (image: string): string => image.replace(/(:[^/:@]+)?(@.*)?$/, '');
+
+const fullRepositoryOf = (image: string): string => repositoryOf(fullName(image));
 
 /** Completes an image's name as the kubelet does, since ctr does not. */
 export function fullName(image: string): string {

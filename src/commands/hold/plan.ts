@@ -111,6 +111,7 @@ function warnOfOtherPools(facts: Facts, results: readonly NodeResult[], holds: r
   return (facts.inventory ? groupBy(moving, ({ had }) => had) : []).map(([pool, same]) => {
     const names = same.slice(0, MOST_NAMES_IN_A_COMMAND).map(({ name }) => name);
     const command = shellLine('yurtctl', 'convert', '--node-pool', pool, '--edge-nodes', names.join());
-    return `A plain convert would not put these back in pool ${pool}. This does: \`${command}\``;
+    const part = same.length > names.length ? `, for the first ${names.length} of ${same.length}` : '';
+    return `A plain convert would not put these back in pool ${pool}. This does${part}: \`${command}\``;
   });
 }

@@ -1,3 +1,4 @@
+import { defaultContainerOf } from '../../cluster/pods/images.js';
 import type { Cluster } from '../../engine/connect.js';
 import { Refusal, usageError } from '../../errors.js';
 import { readAs } from '../../flags/forms.js';
@@ -5,8 +6,6 @@ import { podPath } from '../../kube/paths.js';
 import type { Pod } from '../../kube/types.js';
 import { logOf, type Part } from '../../servant/log-collector/parts.js';
 import { didYouMean, quoted } from '../../text.js';
-
-const DEFAULT_CONTAINER = 'kubectl.kubernetes.io/default-container';
 
 export interface PodName {
   namespace?: string;
@@ -30,8 +29,8 @@ export async function findContainerLog(
   if (!pod) throw new Refusal('UnknownPod', `The cluster has no pod ${shown}`, '`kubectl get pods -A` lists them.');
   const { containers = [], initContainers = [], ephemeralContainers = [], nodeName } = pod.spec ?? {};
   const names = [...containers, ...initContainers, ...ephemeralContainers].map((one) => one.name);
-  const chosen = container ?? names.find((one) => one === pod.metadata.annotations?.[DEFAULT_CONTAINER]) ?? names[0];
-  if (chosen === undefined || !names.includes(chosen)) {
+  const chosen = container ?? defaultContainerOf(pod);
+  if (!names.includes(chosen)) {
     const hint = `${didYouMean(container ?? '', names)}It has: ${names.join(', ')}.`;
     throw usageError(`Pod ${shown} has no container ${quoted(container ?? '')}`, hint);
   }

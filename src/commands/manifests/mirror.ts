@@ -1,6 +1,6 @@
 import { formatDocument } from '../../cli/documents.js';
 import { groupBy } from '../../collections.js';
-import { fullName } from '../../cluster/pods/images.js';
+import { fullName, repositoryOf } from '../../cluster/pods/images.js';
 
 /** `-o json` prints this as it is. */
 export interface NeededImage {
@@ -10,8 +10,6 @@ export interface NeededImage {
   /** The upstream reference, if `image` is a copy in a mirror. */
   source?: string;
 }
-
-const repositoryOf = (image: string): string => image.replace(/(:[^/:@]+)?(@.*)?$/, '');
 
 /** An image that has its usual name in the mirror comes from the usual repository, by the same tag or digest. */
 export function withSource(name: string, image: string, mirror: string, usual: string): NeededImage {

@@ -1,7 +1,7 @@
 import { GLOBAL_FLAGS } from '../../cli/command-spec.js';
 import type { Command } from '../../cli/command.js';
 import { EXIT } from '../../cli/exit.js';
-import { containersOf } from '../../cluster/pods/images.js';
+import { containersOf, defaultContainerOf } from '../../cluster/pods/images.js';
 import { Refusal, usageError } from '../../errors.js';
 import { BUNDLE_FILE, bundleOptionsOf, CONTAINER_FLAGS, EXTENT_FLAGS } from '../../servant/log-collector/flags.js';
 import { printableLog } from '../../terminal.js';
@@ -41,7 +41,7 @@ const logsCommand: Command = {
     const host = openThisHost(call);
     const pod = podNamed(host, call.args.words[0]);
     const names = containersOf(pod).map(({ name }) => name);
-    const name = container ?? pod.spec?.containers[0]?.name ?? '';
+    const name = container ?? defaultContainerOf(pod);
     if (!names.includes(name))
       throw usageError(`${nameOfPod(pod)} has no container ${quoted(name)}`, `Use one of: ${names.join(', ')}.`);
     const id = runsOf(pod, name)[previous ? 1 : 0];

@@ -25,12 +25,15 @@ const SETTINGS: Guarded = {
 /** Stops a run with --follow when someone else changes the settings, since its next pass would overwrite them. */
 export class SettingsGuard {
   private known: string | undefined;
+  private accepted: string | undefined;
 
   constructor(private readonly guarded = SETTINGS) {}
 
   /** Takes the current settings as the run's own. Call it under the lock, after the run's writes. */
   async accept(cluster: Cluster): Promise<void> {
-    if (this.guarded === SETTINGS) this.known = await SETTINGS.read(cluster).then(shortHash, () => undefined);
+    if (this.guarded !== SETTINGS) return;
+    // Only a run's first pass changes the settings, so after a failed read those of an earlier pass still stand.
+    this.known = this.accepted = await SETTINGS.read(cluster).then(shortHash, () => this.accepted);
   }
 
   async require(cluster: Cluster): Promise<void> {

@@ -202,6 +202,7 @@ describe('the manifests', () => {
     expect(Object.fromEntries(contexts)).toEqual({
       'yurt-manager': plain,
       'yurtctl-approver': plain,
+      'yurtctl-dns-policy': plain,
       'yurtctl-volume-guard': plain,
       'yurtctl-evacuator': plain,
       'yurt-tunnel-agent': plain,

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { connect } from 'node:net';
 import { Refusal } from '../errors.js';
+import { readContainerdConfig } from './images/containerd.js';
 import { CNI_BIN } from './install.js';
 import type { Vip } from './keepalived.js';
 import { locate, type Machine } from './machine.js';
@@ -48,14 +49,12 @@ export async function requireFit(
     );
   }
 
-  // In containerd 2.0.0 to 2.0.5, `dump` prints defaults for a version 2 file. Before 2.0 there is no `migrate`.
-  const migrated = await machine.run(['containerd', 'config', 'migrate']);
-  const { code, stdout } = migrated.code === 0 ? migrated : await machine.run(['containerd', 'config', 'dump']);
-  if (code !== 0) return [];
+  const config = await readContainerdConfig(machine);
+  if (config === undefined) return [];
   return [
-    !stdout.includes(CNI_BIN) &&
+    !config.includes(CNI_BIN) &&
       `containerd does not look for CNI plugins in ${CNI_BIN}. Set its bin_dir, or pods may get no network.`,
-    /SystemdCgroup = false/.test(stdout) &&
+    /SystemdCgroup = false/.test(config) &&
       'containerd has SystemdCgroup = false, and kubeadm gives the kubelet the systemd driver. Make them agree.',
   ].filter((warning) => warning !== false);
 }

@@ -6,6 +6,7 @@ import { KubeProxyWatchdog } from '../../src/agent/daemons/kube-proxy.js';
 import { NewerFields } from '../../src/agent/pods/newer-fields.js';
 import { followPullSecrets } from '../../src/agent/pods/pull-records.js';
 import { requireUsableCgroups } from '../../src/host/cgroups.js';
+import { snapshotterOf } from '../../src/host/images/containerd.js';
 import { AgentFront } from '../support/agent-front.js';
 import type { Json } from '../support/control-plane/index.js';
 import { scratchFolders } from '../support/scratch.js';
@@ -146,4 +147,15 @@ test('init and join refuse a kubelet from 1.35 on cgroup v1, unless told that it
     ['v1.35.0', true, true],
   ] as const)
     expect(() => requireUsableCgroups(version, { isV1, allowsV1 })).not.toThrow();
+});
+
+test.each([
+  ['2.0', { migrate: 'zfs', dump: 'overlayfs' }],
+  ['1.6', { dump: 'zfs' }],
+])("containerd %s's snapshotter is that of its version 2 file", async (_, printed: Json) => {
+  const run = async ([, , verb]: string[]) => ({
+    code: printed[verb] ? 0 : 3,
+    stdout: `  snapshotter = '${printed[verb]}'`,
+  });
+  expect(await snapshotterOf({ run } as Json)).toBe('zfs');
 });

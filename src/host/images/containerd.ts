@@ -48,8 +48,18 @@ function socketOf(criSocket = '/run/containerd/containerd.sock'): string {
   return criSocket.replace(/^unix:\/\//, '');
 }
 
+/** Returns containerd's whole configuration as TOML, or undefined if containerd cannot print it. */
+export async function readContainerdConfig(machine: Machine): Promise<string | undefined> {
+  // In containerd 2.0.0 to 2.0.5, `dump` prints defaults for a version 2 file. Before 2.0 there is no `migrate`.
+  for (const verb of ['migrate', 'dump']) {
+    const { code, stdout } = await machine.run(['containerd', 'config', verb]);
+    if (code === 0) return stdout;
+  }
+  return undefined;
+}
+
 /** Returns the runtime's snapshotter. ctr must use the same, since an image's compressed layers may be gone. */
 export async function snapshotterOf(machine: Machine): Promise<string> {
-  const { stdout: config } = await machine.run(['containerd', 'config', 'dump']);
+  const config = (await readContainerdConfig(machine)) ?? '';
   return /^\s*snapshotter = ["']([\w.-]+)["']/m.exec(config)?.[1] ?? 'overlayfs';
 }

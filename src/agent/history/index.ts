@@ -54,6 +54,7 @@ export class History {
   private readonly stateFile: StateFile<v.InferOutput<typeof stored>>;
   private readonly clockFile: StateFile<v.InferOutput<typeof clock>>;
   private readonly clock: v.InferOutput<typeof clock>;
+  /** An empty file whose time tells, after a boot, when the power went. */
   private readonly alivePath: string;
   private told: string;
   private saved = '';

@@ -16,6 +16,7 @@ export class NodeWatch {
   private readonly selector: string;
   /** The selector of the CNI's last list. */
   private readonly stateFile: StateFile<string>;
+  /** The selector of the CNI's last list. It is kept on disk, since a watch must not resume under another. */
   private listedWith: string;
   /** Whether the hub has answered a watch by itself since that list. */
   private wasOffline = false;

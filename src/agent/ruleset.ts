@@ -28,6 +28,13 @@ export class Ruleset {
     });
   }
 
+  /** Whether a table that should exist is not among `present`, the result of `listTables`. */
+  lacksAny(present: readonly string[]): boolean {
+    return [...this.wanted].some(
+      ([name, body]) => body !== undefined && !this.unwritten.has(name) && !present.includes(name),
+    );
+  }
+
   /** Rewrites the tables that a firewall's reload has flushed. `present` is the result of `listTables`. */
   repair(present: readonly string[]): Promise<string> {
     return this.enqueue(async () => {

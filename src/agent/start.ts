@@ -16,6 +16,7 @@ import type { AgentContext } from './context.js';
 import { KubeProxyWatchdog } from './daemons/kube-proxy.js';
 import { LocalDns } from './dns/index.js';
 import { SiteEndpoints } from './endpoints/index.js';
+import { FlushRepair } from './flush.js';
 import { historyOfThisHost } from './history/on-host.js';
 import { rememberHost, VIEW_PATH, viewOfAgent } from './history/view.js';
 import { CaDelivery } from './host-ca/delivery.js';
@@ -40,7 +41,7 @@ import { NodeWatch } from './proxy/nodes.js';
 import { hasApiRoute, redirectRules, routeApiService } from './proxy/redirect.js';
 import { router } from './proxy/router.js';
 import { heldUntil, serveHealth } from './proxy/servers.js';
-import { listTables, Ruleset } from './ruleset.js';
+import { Ruleset } from './ruleset.js';
 import { type Log, readText, run, writeFileAtomic } from './system.js';
 import { BackgroundTasks } from './tasks.js';
 
@@ -128,16 +129,16 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
     '/hub': isHubReady,
     '/uplink': reachesApiServer,
   });
-  const names = new LocalDns(context, {
+  const names = new LocalDns(context, SITE_STATE, {
     serveTls: listeners.serveDnsPod,
     onAddresses: (found) => endpoints.live.setLocalDns(found),
-    clusterDnsPods: () => endpoints.live.clusterDnsPods(),
+    clusterDnsPods: () => (endpoints.store.isOpen ? endpoints.live.clusterDnsPods() : undefined),
   });
   void hubIsReady.then(() => endpoints.start());
   if (!config.whyNoRedirect) await attempt('the rules', () => redirectClients(context));
 
   const addresses = new AddressKeeper(context);
-  const kubeProxy = new KubeProxyWatchdog(context);
+  const flush = new FlushRepair(context, new KubeProxyWatchdog(context));
   let unsupported: string | undefined;
   const keepHost = async (isNewRound: boolean): Promise<void> => {
     await Promise.all([attempt('names', () => names.look()), attempt('addresses', () => addresses.look(isNewRound))]);
@@ -158,8 +159,10 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
       void attempt('pods', () =>
         endpoints.ownPods?.forgetDeparted(config.kubeletRoot, (key) => !!outages.cache.pod(key)),
       );
-    if (isNewRound && !config.whyNoRedirect) void attempt('the rules', () => repairRules(context, kubeProxy));
-    if (count % 2 === 0 || !names.isSettled) void attempt('the host', () => keepHost(isNewRound));
+    if (isNewRound && !config.whyNoRedirect) void attempt('the rules', () => repairRules(context, flush));
+    void attempt('stale flows', () => flush.sweep());
+    // Not one task: a slow look at addresses must not keep queries at a DNS pod that is ending.
+    if (count % 2 === 0 || !names.isSettled) void keepHost(isNewRound);
     tasks.guard('outages', () => outages.tick(count, names.isServing));
     tasks.guard("Calico's lists", () => calicoLists.look());
     tasks.guard('the history', () => history.lookAtSite());
@@ -180,10 +183,8 @@ async function redirectClients({ config, ruleset, run }: AgentContext): Promise<
   if (errorText) throw new Error(errorText);
 }
 
-async function repairRules({ config, ruleset, run }: AgentContext, kubeProxy: KubeProxyWatchdog): Promise<void> {
-  const tables = await listTables(run);
-  const errorText = await ruleset.repair(tables);
-  await kubeProxy.look(tables);
+async function repairRules({ config, run }: AgentContext, flush: FlushRepair): Promise<void> {
+  const errorText = await flush.repair();
   if (config.apiService && !hasApiRoute(config, readText('/proc/net/route') ?? '')) await routeApiService(config, run);
   if (errorText) throw new Error(errorText);
 }

@@ -156,7 +156,9 @@ export async function finishConversion(
   const hasToLook = options.restartPods !== 'none' || wasCloud || step.hubExposureChange === 'private';
   const mayRestart = needsPodFacts(step, options.restartPods) && hasToLook;
   const pods = mayRestart ? await podsNow(node.name, job) : [];
-  const restarts = restartsAfterConvert(pods, switchedAt, options.restartPods, record);
+  // An outdated pod of our own is replaced afterwards, and local DNS's must serve until its successor is ready.
+  const current = pods.filter(({ uid }) => !step.daemons?.outdated.some((pod) => pod.uid === uid));
+  const restarts = restartsAfterConvert(current, switchedAt, options.restartPods, record);
   const earlier = record.awaited && options.restartPods !== 'none' ? withoutPresent(record.awaited, pods) : undefined;
   const now = client.serverNow();
   const recordWith = (hasPodWork: boolean, awaited?: AwaitedPods): EdgeRecord => ({

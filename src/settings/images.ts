@@ -12,7 +12,7 @@ const NODEJS_IMAGE = 'node:22.20.0-alpine';
 /** The --NAME-image flags. Their values are stored together, as `images`. */
 export const IMAGE_FLAGS = Object.fromEntries(
   IMAGE_NAMES.map((name) => {
-    const use = name === 'nodejs' ? ', for the site agent, the approver and the add-ons' : '';
+    const use = name === 'nodejs' ? ", for the site agent and yurtctl's own controllers" : '';
     return [name, value(`${name}-image`, `Full name of the ${name} image${use}`, orEmpty(IMAGE))];
   }),
 ) as Record<ImageName, Flag<string | undefined>>;

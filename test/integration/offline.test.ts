@@ -207,6 +207,13 @@ testOnNewLine("local DNS's policy follows those of CoreDNS, and goes with its Da
   }
 });
 
+testOnNewLine('when the hubs open to pods, each DNS pod is evicted only after its successor is ready', async () => {
+  await convert();
+  const { writes } = await fleet.writesDuring(() => convert('--no-private-hub', '--edge-nodes=rome-1'));
+  const toPods = writes.filter(({ objectRef }) => objectRef?.name?.startsWith('yurtctl-local-dns-'));
+  expect(toPods.map(({ verb, objectRef }) => objectRef!.subresource ?? verb)).toEqual(['patch', 'eviction']);
+});
+
 testOnNewLine('check names the pods whose tokens another program would have to verify', async () => {
   const withToken = (name: string, nodeName: string, serviceAccountToken: Json) => {
     const volumes = [

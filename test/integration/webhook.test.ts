@@ -72,7 +72,7 @@ afterAll(() => rmSync(dir, { recursive: true }));
 
 test("each add-on's bundle is under 500 KB", () => {
   const sizes = readdirSync(`${ROOT}dist/pods`).map((name) => statSync(`${ROOT}dist/pods/${name}`).size);
-  expect([sizes.length, Math.max(...sizes) < 500_000]).toEqual([3, true]);
+  expect([sizes.length, Math.max(...sizes) < 500_000]).toEqual([4, true]);
 });
 
 test.each([[[BIN, 'webhook']], [[`${ROOT}dist/pods/volume-guard.js`]]])(

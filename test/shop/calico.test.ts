@@ -87,6 +87,12 @@ describeReal.each(MANIFESTS)('a shop on the real Calico, from %s.yaml', (calico)
     await waitUntilNamesAreLocal();
   });
 
+  test('a new hub and agent lose no call that a policy judges', async () => {
+    const losses = await shop.countLosses();
+    await cluster.run('convert', '--canary=0', '--hub-arg=--v=3');
+    expect(await losses()).toEqual([0, 0]);
+  });
+
   test('offline, it comes back from two power cuts with its addresses, and the policies hold from the start', async () => {
     await cluster.rig.setSiteLink(false);
     for (let cycle = 0; cycle < 2; cycle++) {

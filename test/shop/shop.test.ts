@@ -330,6 +330,13 @@ describe(`a shop, against ${HUB_UNDER_TEST}, ${NETWORK_UNDER_TEST}, ${DNS_UNDER_
     await waitUntilNamesAreLocal();
     await shop.waitUntilServing();
     expect(await shop.addresses()).toEqual(addresses);
+    // A later call from the port of one of these would hang.
+    const unanswered = 'conntrack -L -p tcp --state SYN_SENT --dport 80 2>/dev/null';
+    await onEach((host) =>
+      waitFor('the calls that got no NAT to be forgotten', async () => (await host.sh(unanswered)) === '', {
+        timeoutMs: 30_000,
+      }),
+    );
   });
 
   test('opening the hubs to pods and closing them again loses no call, and restarts no workload', async () => {

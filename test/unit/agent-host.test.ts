@@ -13,6 +13,7 @@ import { advanceClock, removeTornResults } from '../../src/agent/boot.js';
 import { readConfig } from '../../src/agent/config.js';
 import { parseDump } from '../../src/agent/daemons/containerd.js';
 import { LocalDns } from '../../src/agent/dns/index.js';
+import { FlushRepair } from '../../src/agent/flush.js';
 import { probe } from '../../src/agent/network.js';
 import { packNodejs } from '../../src/agent/nodejs.js';
 import * as paths from '../../src/agent/paths.js';
@@ -135,6 +136,30 @@ test("the route to the API server's Service is found in the kernel's table", () 
   expect(['lo', 'eth0'].map((link) => hasApiRoute(exposure, tableWith(link)))).toEqual([true, false]);
 });
 
+test('for a while after a flush, unanswered calls that got no NAT are forgotten', async () => {
+  const entry = (to: string, server: string) =>
+    `tcp 6 65 SYN_SENT src=10.244.1.8 dst=${to} sport=3 dport=80 [UNREPLIED] src=${server} dst=10.244.1.8 sport=80 dport=3\n`;
+  const flows = entry('10.96.0.5', '10.96.0.5') + entry('10.96.0.5', '10.96.0.5') + entry('10.96.0.6', '10.96.0.60');
+  let [tables, time] = ['table ip yurtctl', 0];
+  const host = recorder((line) => ({ isOk: true, stdout: line.includes('conntrack -L') ? flows : tables }));
+  const ruleset = new Ruleset(host.run);
+  await ruleset.set({ 'ip yurtctl': 'chain a {}' });
+  const flush = new FlushRepair({ ruleset, run: host.run }, { async look() {} }, () => time);
+  const deleted = async () => {
+    host.lines.length = 0;
+    await flush.repair();
+    await flush.sweep();
+    return host.lines.flatMap((line) => /conntrack -D .* --orig-dst (\S+)/.exec(line)?.[1] ?? []);
+  };
+  expect(await deleted()).toEqual([]);
+  tables = '';
+  expect(await deleted()).toEqual(['10.96.0.5']);
+  [tables, time] = ['table ip yurtctl', 60_000];
+  expect(await deleted()).toEqual(['10.96.0.5']);
+  time = 100_000;
+  expect(await deleted()).toEqual([]);
+});
+
 describe('local names', () => {
   const dnsPod = (uid: string, last: number) => ({
     [`logs/kube-system_yurtctl-local-dns-${uid}_${uid}/0.log`]: '',
@@ -145,7 +170,12 @@ describe('local names', () => {
     .map((server) => `udp 17 src=10.244.1.9 dst=10.96.0.10 src=${server} dst=10.244.1.9\n`)
     .join('');
 
-  function names(readyOnes: Set<string>, otherwise: 'failed' | 'silent' = 'failed', isOnline = true) {
+  function names(
+    readyOnes: Set<string>,
+    otherwise: 'failed' | 'silent' = 'failed',
+    isOnline = true,
+    { state = folder(), clusterPods = undefined as string[] | undefined } = {},
+  ) {
     const root = folder({ ...dnsPod('old', 2), ...dnsPod('new', 3) });
     utimesSync(`${root}/logs/kube-system_yurtctl-local-dns-old_old`, 1, 1);
     let isRefused = false;
@@ -157,7 +187,8 @@ describe('local names', () => {
     const context = { config, isBoot: false, home: '', ruleset: new Ruleset(host.run), run: host.run, log() {} };
     const local = new LocalDns(
       context,
-      { serveTls() {}, onAddresses() {}, clusterDnsPods: () => [] },
+      state,
+      { serveTls() {}, onAddresses() {}, clusterDnsPods: () => clusterPods },
       {
         probe: async (url) => (readyOnes.has(new URL(url).hostname) ? 'ok' : otherwise),
         reachesApiServer: async () => isOnline,
@@ -170,6 +201,7 @@ describe('local names', () => {
     return {
       local,
       targets,
+      rules: () => host.lines.findLast((line) => line.startsWith('nft')),
       refuse: (is: boolean) => (isRefused = is),
       forgotten: () => host.lines.flatMap((line) => /SEEN_REPLY --reply-src (\S+)/.exec(line)?.[1] ?? []),
     };
@@ -198,6 +230,15 @@ describe('local names', () => {
     readyOnes.clear();
     await local.look();
     expect(targets()).toHaveLength(count);
+  });
+
+  test("are shown to policies as CoreDNS's by a restarted agent that has yet to reach the hub", async () => {
+    const state = folder();
+    for (const clusterPods of [['10.244.0.7'], undefined]) {
+      const { local, rules } = names(new Set(['10.244.1.3']), 'failed', true, { state, clusterPods });
+      await local.look();
+      expect(rules()).toContain('ip daddr set 10.244.0.7');
+    }
   });
 
   test('come back after nft has refused them once', async () => {

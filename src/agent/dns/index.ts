@@ -1,9 +1,11 @@
 import type { Socket } from 'node:net';
+import * as v from 'valibot';
 import { pause } from '../../async.js';
 import type { AgentContext } from '../context.js';
 import { reachesApiServer } from '../hub/client.js';
 import { probe } from '../network.js';
 import { unitPid } from '../processes.js';
+import { StateFile } from '../state-file.js';
 import { dnsPods, type DnsRoute, routeTo } from './pods.js';
 import { type RelayedPod, Relays } from './relay.js';
 import { forgetFlows, nameRules } from './rules.js';
@@ -25,8 +27,8 @@ export interface NameLinks {
   serveTls: (socket: Socket, pod: RelayedPod) => void;
   /** Gets the addresses of this host's DNS pods, before any query is redirected there. */
   onAddresses: (addresses: string[]) => void;
-  /** The addresses of the cluster's own DNS pods. */
-  clusterDnsPods: () => string[];
+  /** The addresses of the cluster's own DNS pods. Undefined until the agent has listed the EndpointSlices. */
+  clusterDnsPods: () => string[] | undefined;
 }
 
 /** Redirects this host's DNS queries to its local DNS pod, while that pod is ready. */
@@ -34,6 +36,8 @@ export class LocalDns {
   /** Why this host cannot have local DNS. */
   whyUnsupported: string;
   private readonly relays?: Relays;
+  private readonly clusterPodsFile: StateFile<string[]>;
+  private clusterPods: string[];
   private route?: DnsRoute;
   private hasLooked = false;
   private podCount = 0;
@@ -43,11 +47,14 @@ export class LocalDns {
 
   constructor(
     private readonly context: AgentContext,
+    stateFolder: string,
     private readonly links: NameLinks,
     private readonly asks = { probe, reachesApiServer },
     private readonly sweeps = SWEEPS,
   ) {
     this.whyUnsupported = context.config.whyNoRedirect;
+    this.clusterPodsFile = new StateFile(`${stateFolder}/cluster-dns-pods.json`, v.array(v.string()));
+    this.clusterPods = this.clusterPodsFile.read() ?? [];
     if (context.config.apiService) this.relays = new Relays(`${context.home}/nodejs/node`, links.serveTls);
     // kube-proxy must find the pods in its first list.
     this.findPods();
@@ -83,13 +90,20 @@ export class LocalDns {
     return { pods, routes };
   }
 
+  /** The addresses outlast a restart. Rules without them would have NetworkPolicies refuse queries until the hub is up. */
+  private findClusterPods(): string[] {
+    const found = this.links.clusterDnsPods();
+    if (found && found.join() !== this.clusterPods.join()) this.clusterPodsFile.write((this.clusterPods = found));
+    return this.clusterPods;
+  }
+
   private async lookOnce(): Promise<void> {
     const { ruleset, log } = this.context;
     const { pods, routes } = this.findPods();
     const [route] = await Promise.all([this.findRoute(routes), this.relays?.follow(pods, this.runtime)]);
     // If nft refused the rules last time, try again: the failure may have been transient.
     const isSameRoute = this.hasLooked && !this.whyUnsupported && JSON.stringify(route) === JSON.stringify(this.route);
-    const errorText = await ruleset.set(nameRules(route, this.links.clusterDnsPods()));
+    const errorText = await ruleset.set(nameRules(route, this.findClusterPods()));
     this.whyUnsupported = errorText && `nft refuses the rules: ${errorText}`;
     if (errorText) {
       // The previous route's rules would otherwise stay.

@@ -2,7 +2,7 @@ import type { Json } from '../control-plane/index.js';
 import { EdgeCluster } from '../edge-cluster.js';
 import type { Host } from '../kubeadm/index.js';
 import { waitFor } from '../wait.js';
-import { barePod, fetchLine } from '../workloads.js';
+import { barePod } from '../workloads.js';
 import { type CalicoManifest, installCalico } from './calico.js';
 import { installClusterDns, installPodNetwork } from './cluster-services.js';
 
@@ -13,7 +13,7 @@ const CALLS_IN_A_RUN = 20;
 
 // The calls overlap, so that one which hangs holds up no other. A query is sent once, so that a lost one shows.
 const till = (seconds: number) => `while sleep ${seconds}; do
-  { ${fetchLine('http://stock.shop', 15)} || echo ${LOST}; } >>${FOLDER}/calls &
+  { timeout 15 wget -qO- http://stock.shop || { echo ${LOST}; date +%T >&2; }; } >>${FOLDER}/calls 2>>${FOLDER}/losses &
 done`;
 const ONE_ATTEMPT = [
   { name: 'attempts', value: '1' },
@@ -60,7 +60,10 @@ export class StockShop {
     const before = await count();
     return async () => {
       await this.waitUntilServing();
-      return (await count()).map((losses, index) => losses - before[index]);
+      const lost = (await count()).map((losses, index) => losses - before[index]);
+      for (const [index, host] of this.hosts.entries())
+        if (lost[index] > 0) console.error(await this.describeLosses(host, lost[index]));
+      return lost;
     };
   }
 
@@ -103,6 +106,12 @@ export class StockShop {
   async powerCycle(): Promise<void> {
     await Promise.all(this.hosts.map((host) => host.powerOff()));
     await Promise.all(this.hosts.map((host) => host.powerOn()));
+  }
+
+  /** When and why the last calls were lost, and what the host did meanwhile. */
+  private describeLosses(host: Host, count: number): Promise<string> {
+    return host.sh(`hostname; tail -n ${2 * Math.min(count, 20)} ${FOLDER}/losses
+      journalctl --boot --no-pager --lines=40 --unit=yurtctl-site`);
   }
 
   private async hasHangingCall(host: Host): Promise<boolean> {

@@ -12,6 +12,7 @@ export class FlushRepair {
   constructor(
     private readonly context: Pick<AgentContext, 'ruleset' | 'run'>,
     private readonly kubeProxy: Pick<KubeProxyWatchdog, 'look'>,
+    private readonly isServiceAddress: (address: string) => boolean,
     private readonly now = (): number => performance.now(),
   ) {}
 
@@ -35,7 +36,7 @@ export class FlushRepair {
     const unanswered = ['-p', 'tcp', '--state', 'SYN_SENT'];
     const { stdout } = await run(['conntrack', '-L', ...unanswered]);
     const withoutNat = [...stdout.matchAll(/ dst=(\S+) .* src=\1 /g)].map(([, address = '']) => address);
-    for (const address of new Set(withoutNat))
+    for (const address of [...new Set(withoutNat)].filter(this.isServiceAddress))
       await run(['conntrack', '-D', ...unanswered, '--orig-dst', address, '--reply-src', address]);
   }
 }

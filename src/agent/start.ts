@@ -49,6 +49,7 @@ const TICK_MS = 1000;
 const LAST_WRITES_MS = 20;
 const LONGEST_BOOT_HOLD_MS = 15_000;
 const TICKS_IN_A_HEARTBEAT = 10;
+// The tasks that cost the most run once in a round.
 const TICKS_IN_A_ROUND = 30;
 
 /** Runs until the signal fires. */
@@ -138,9 +139,12 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
   if (!config.whyNoRedirect) await attempt('the rules', () => redirectClients(context));
 
   const addresses = new AddressKeeper(context);
-  const flush = new FlushRepair(context, new KubeProxyWatchdog(context));
+  const flush = new FlushRepair(context, new KubeProxyWatchdog(context), (address) =>
+    endpoints.isServiceAddress(address),
+  );
   let unsupported: string | undefined;
-  const keepHost = async (isNewRound: boolean): Promise<void> => {
+  // Names and addresses are separate tasks, so that slow work on addresses cannot keep queries at a DNS pod that is ending.
+  const syncNamesAndAddresses = async (isNewRound: boolean): Promise<void> => {
     await Promise.all([attempt('names', () => names.look()), attempt('addresses', () => addresses.look(isNewRound))]);
     const found = printUnsupported(config, names.whyUnsupported, addresses.whyUnsupported);
     if (found !== unsupported)
@@ -161,8 +165,7 @@ export async function runAgent(config: AgentConfig, home: string, log: Log, sign
       );
     if (isNewRound && !config.whyNoRedirect) void attempt('the rules', () => repairRules(context, flush));
     void attempt('stale flows', () => flush.sweep());
-    // Not one task: a slow look at addresses must not keep queries at a DNS pod that is ending.
-    if (count % 2 === 0 || !names.isSettled) void keepHost(isNewRound);
+    if (count % 2 === 0 || !names.isSettled) void syncNamesAndAddresses(isNewRound);
     tasks.guard('outages', () => outages.tick(count, names.isServing));
     tasks.guard("Calico's lists", () => calicoLists.look());
     tasks.guard('the history', () => history.lookAtSite());

@@ -1,18 +1,22 @@
 import { messageOf } from '../errors.js';
 import type { Log } from './system.js';
 
-/** Runs tasks so that a failure stops neither the others nor the proxy. An error is logged once, until its task succeeds. */
+const LOG_AGAIN_AFTER_MS = 3_600_000;
+
+/** Runs tasks so that a failure stops neither the others nor the proxy. A task's repeated error is logged once an hour. */
 export class BackgroundTasks {
-  private readonly lastErrors = new Map<string, string>();
+  private readonly lastErrors = new Map<string, { message: string; at: number }>();
   private readonly running = new Map<string, Promise<void>>();
 
-  constructor(private readonly log: Log) {}
+  constructor(
+    private readonly log: Log,
+    private readonly now = (): number => performance.now(),
+  ) {}
 
   /** Runs an asynchronous task, unless its last run has not ended. */
   attempt(task: string, work: () => unknown): Promise<void> {
     const start = async (): Promise<void> => {
       await work();
-      this.lastErrors.delete(task);
     };
     const run =
       this.running.get(task) ??
@@ -27,14 +31,15 @@ export class BackgroundTasks {
   guard(task: string, work: () => void): void {
     try {
       work();
-      this.lastErrors.delete(task);
     } catch (error) {
       this.logError(task, error);
     }
   }
 
   private logError(task: string, error: unknown): void {
-    if (this.lastErrors.get(task) !== messageOf(error)) this.log(`${task}: ${messageOf(error)}`);
-    this.lastErrors.set(task, messageOf(error));
+    const [last, message, at] = [this.lastErrors.get(task), messageOf(error), this.now()];
+    if (last?.message === message && at - last.at < LOG_AGAIN_AFTER_MS) return;
+    this.log(`${task}: ${message}`);
+    this.lastErrors.set(task, { message, at });
   }
 }

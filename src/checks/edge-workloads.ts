@@ -15,6 +15,15 @@ export interface EdgeWorkload {
   calls: Set<string>;
 }
 
+const API_SERVER_AUDIENCE = /^(https:\/\/)?kubernetes(\.default(\.svc\b.*)?)?$/;
+
+function audiencesOf({ spec }: Pod): string[] {
+  const all = (spec?.volumes ?? [])
+    .flatMap(({ projected }) => projected?.sources ?? [])
+    .flatMap(({ serviceAccountToken }) => serviceAccountToken?.audience || []);
+  return [...new Set(all)].filter((audience) => !API_SERVER_AUDIENCE.test(audience));
+}
+
 /** Merges a pod into its workload's entry. A fleet has far fewer workloads than pods, so the map stays small. */
 export function addToWorkloads(workloads: Map<string, EdgeWorkload>, pod: Pod, startsWithoutPull: boolean): void {
   const { metadata, spec, status } = pod;
@@ -27,9 +36,7 @@ export function addToWorkloads(workloads: Map<string, EdgeWorkload>, pod: Pod, s
     !startsWithoutPull || (status?.phase === 'Running' && !hasRunImage(pod, container));
   const pullsAlways = containers.some((container) => container.imagePullPolicy === 'Always' && mustPull(container));
   const calls = containers.flatMap((container) => callsOf(namespace, container));
-  const audiences = (spec?.volumes ?? [])
-    .flatMap(({ projected }) => projected?.sources ?? [])
-    .flatMap(({ serviceAccountToken }) => serviceAccountToken?.audience || []);
+  const audiences = audiencesOf(pod);
   if (!pullsAlways && calls.length === 0 && audiences.length === 0) return;
   const key = [namespace, name, pullsAlways, audiences, ...calls].join(' ');
   const workload = workloads.get(key) ?? {

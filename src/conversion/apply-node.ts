@@ -153,12 +153,12 @@ export async function finishConversion(
   const { node, pool, autonomy, optedOut, overruled } = step;
   for (const warning of unsupportedWarnings(record, settings)) report.warn(warning);
   const wasCloud = node.labels[EDGE_LABEL] === 'false';
-  const hasToLook = options.restartPods !== 'none' || wasCloud || step.hubExposureChange === 'private';
-  const mayRestart = needsPodFacts(step, options.restartPods) && hasToLook;
+  const canEvict = options.restartPods !== 'none' || wasCloud || step.hubExposureChange === 'private';
+  const mayRestart = needsPodFacts(step, options.restartPods) && canEvict;
   const pods = mayRestart ? await podsNow(node.name, job) : [];
-  // An outdated pod of our own is replaced afterwards, and local DNS's must serve until its successor is ready.
-  const current = pods.filter(({ uid }) => !step.daemons?.outdated.some((pod) => pod.uid === uid));
-  const restarts = restartsAfterConvert(current, switchedAt, options.restartPods, record);
+  // replaceDaemonPods restarts the outdated pods afterwards, and keeps a DNS pod until its successor is ready.
+  const notOutdated = pods.filter(({ uid }) => !step.daemons?.outdated.some((pod) => pod.uid === uid));
+  const restarts = restartsAfterConvert(notOutdated, switchedAt, options.restartPods, record);
   const earlier = record.awaited && options.restartPods !== 'none' ? withoutPresent(record.awaited, pods) : undefined;
   const now = client.serverNow();
   const recordWith = (hasPodWork: boolean, awaited?: AwaitedPods): EdgeRecord => ({

@@ -41,9 +41,11 @@ export async function applyConvert(plan: ConvertPlan, session: Session, podCache
   await changeHolds(session.client, plan.storedHolds, holds);
   if (options.rolloutState) options.rolloutState.hasDecided = true;
   await writeInventory(session.client, inventory);
+  // A trial is the test of new settings or programs on the canaries. Its verdict is kept in the inventory.
   const trialRecorder = new TrialRecorder(inventory, plan, session);
   await labelCloudNodes(plan, session);
   await installComponents(session, applies, plan.alsoAwaited, readyTimeoutMs).catch(async (error: unknown) => {
+    // The components try a new registry first, so one that is not ready fails that registry's trial.
     if (toYurtctlError(error).code === 'ComponentNotReady') await trialRecorder.blameRegistry(toYurtctlError(error));
     throw error;
   });

@@ -21,7 +21,7 @@ import { type Resources, servantResources } from './resources.js';
 
 const PODS_GONE_MS = 30_000;
 const START_BY = 'yurtctl.openyurt.io/start-by';
-// A queueing delay below this share of the timeout does not extend the start deadline: so little time is no use.
+// A queueing delay below this share of the timeout is too short to be worth extending the start deadline for.
 const NEGLIGIBLE_SHARE = 0.1;
 const MOST_ATTEMPTS = 3;
 

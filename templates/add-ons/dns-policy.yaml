@@ -12,7 +12,8 @@ rules:
     resources: [networkpolicies]
     resourceNames: [yurtctl-local-dns]
     verbs: [create, patch]
-  - { apiGroups: [apps], resources: [daemonsets], resourceNames: [yurtctl-local-dns], verbs: [get] }
+  - { apiGroups: [apps], resources: [deployments], verbs: [list, watch] }
+  - { apiGroups: [''], resources: [configmaps], resourceNames: [yurtctl-dns-policy], verbs: [get] }
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -45,7 +45,7 @@ Slice=$HUB_SLICE
 Restart=always
 RestartSec=1
 TimeoutStopSec=5
-# As the kubelet has: its requests pass through here.
+# The same as the kubelet's, whose requests pass through the agent.
 OOMScoreAdjust=-999
 
 [Install]

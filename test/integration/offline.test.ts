@@ -151,7 +151,7 @@ testOnNewLine('local DNS is left out beside NodeLocal DNSCache, but not beside a
   expect(await check()).toMatchObject({ code: 0, sites: { oslo: 'at-risk', rome: 'at-risk' } });
 });
 
-testOnNewLine("local DNS's policy follows those of CoreDNS, and goes with its DaemonSet", async () => {
+testOnNewLine("local DNS's policy follows those of CoreDNS, and goes with local DNS", async () => {
   const policies = '/apis/networking.k8s.io/v1/namespaces/kube-system/networkpolicies';
   const own = `${policies}/yurtctl-local-dns`;
   const rulesAre = (ingress?: Json[], egress: Json[] = [{}]) =>
@@ -163,7 +163,7 @@ testOnNewLine("local DNS's policy follows those of CoreDNS, and goes with its Da
   await convert();
   const { spec } = (await fleet.api.get('/apis/apps/v1/namespaces/kube-system/deployments/yurtctl-dns-policy')).spec
     .template;
-  expect(spec.containers[0].args).toEqual(['--coredns-labels=k8s-app=kube-dns', '--hub-port=10268']);
+  expect(spec.containers[0].args).toEqual(['--deployment=coredns', '--hub-port=10268']);
 
   const rule = { ports: [{ port: 53, protocol: 'UDP' }] };
   const ofCoreDns = { podSelector: { matchLabels: { 'k8s-app': 'kube-dns' } }, ingress: [rule] };
@@ -178,12 +178,7 @@ testOnNewLine("local DNS's policy follows those of CoreDNS, and goes with its Da
 
   const stop = new AbortController();
   const client = await clientAs(fleet.cp, 'system:serviceaccount:kube-system:yurtctl-dns-policy', stop.signal);
-  const syncing = syncPolicy(
-    client,
-    { coreDnsLabels: { 'k8s-app': 'kube-dns' }, hubPort: 10268 },
-    stop.signal,
-    () => {},
-  );
+  const syncing = syncPolicy(client, { deployment: 'coredns', hubPort: 10268 }, stop.signal, () => {});
   try {
     await rulesAre([rule]);
     expect((await check()).complaints).toEqual({});
@@ -194,12 +189,14 @@ testOnNewLine("local DNS's policy follows those of CoreDNS, and goes with its Da
     await rulesAre(undefined, egress);
     await fleet.api.patch(own, { spec: { ingress: [{}] } });
     await rulesAre(undefined, egress);
-    await fleet.api.patch(`${policies}/dns`, { spec: { podSelector: { matchLabels: { 'k8s-app': 'another' } } } });
+    await fleet.api.patch(`${policies}/dns`, { spec: { podSelector: { matchLabels: { tier: 'dns' } } } });
     await rulesAre([{}]);
     await fleet.api.delete(own);
     await rulesAre([{}]);
+    await fleet.api.patch(CORE_DNS, { spec: { template: { metadata: { labels: { tier: 'dns' } } } } });
+    await rulesAre(undefined, egress);
     await expect(client.delete(`${policies}/dns`, {})).rejects.toThrow(/forbidden/i);
-    await fleet.run('revert', '--canary=0');
+    await convert('--no-local-dns');
     await waitFor('the policy to go', async () => !(await fleet.api.tryGet(own)));
   } finally {
     stop.abort();
@@ -225,6 +222,7 @@ testOnNewLine('check names the pods whose tokens another program would have to v
   for (const pod of [
     withToken('till', 'rome-1', { audience: 'vault' }),
     withToken('reader', 'oslo-1', {}),
+    withToken('explicit', 'oslo-1', { audience: 'https://kubernetes.default.svc.cluster.local' }),
     withToken('cloud', 'cp', { audience: 'vault' }),
   ])
     await plant('/api/v1/namespaces/default/pods', pod);

@@ -136,15 +136,21 @@ test("the route to the API server's Service is found in the kernel's table", () 
   expect(['lo', 'eth0'].map((link) => hasApiRoute(exposure, tableWith(link)))).toEqual([true, false]);
 });
 
-test('for a while after a flush, unanswered calls that got no NAT are forgotten', async () => {
+test('for a while after a flush, unanswered calls to Services that got no NAT are forgotten', async () => {
   const entry = (to: string, server: string) =>
     `tcp 6 65 SYN_SENT src=10.244.1.8 dst=${to} sport=3 dport=80 [UNREPLIED] src=${server} dst=10.244.1.8 sport=80 dport=3\n`;
-  const flows = entry('10.96.0.5', '10.96.0.5') + entry('10.96.0.5', '10.96.0.5') + entry('10.96.0.6', '10.96.0.60');
+  const flows =
+    entry('10.96.0.5', '10.96.0.5').repeat(2) + entry('192.0.2.1', '192.0.2.1') + entry('10.96.0.6', '10.96.0.60');
   let [tables, time] = ['table ip yurtctl', 0];
   const host = recorder((line) => ({ isOk: true, stdout: line.includes('conntrack -L') ? flows : tables }));
   const ruleset = new Ruleset(host.run);
   await ruleset.set({ 'ip yurtctl': 'chain a {}' });
-  const flush = new FlushRepair({ ruleset, run: host.run }, { async look() {} }, () => time);
+  const flush = new FlushRepair(
+    { ruleset, run: host.run },
+    { async look() {} },
+    (address) => address.startsWith('10.96.'),
+    () => time,
+  );
   const deleted = async () => {
     host.lines.length = 0;
     await flush.repair();

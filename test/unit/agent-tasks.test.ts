@@ -1,12 +1,16 @@
 import { expect, test } from '@jest/globals';
 import { BackgroundTasks } from '../../src/agent/tasks.js';
 
-test.each(['attempt', 'guard'] as const)('%s logs a repeated error once, and again after a success', async (run) => {
-  const lines: string[] = [];
-  const tasks = new BackgroundTasks((line) => lines.push(line));
-  for (const fails of [true, true, false, true])
+test.each(['attempt', 'guard'] as const)('%s logs a repeated error once an hour', async (run) => {
+  const loggedAt: number[] = [];
+  let minute = 0;
+  const tasks = new BackgroundTasks(
+    () => loggedAt.push(minute),
+    () => minute * 60_000,
+  );
+  for (minute of [0, 30, 59, 60, 90])
     await tasks[run]('sync', () => {
-      if (fails) throw new Error('disk full');
+      throw new Error('disk full');
     });
-  expect(lines).toEqual(['sync: disk full', 'sync: disk full']);
+  expect(loggedAt).toEqual([0, 60]);
 });

@@ -90,7 +90,10 @@ export class LocalDns {
     return { pods, routes };
   }
 
-  /** The addresses outlast a restart. Rules without them would have NetworkPolicies refuse queries until the hub is up. */
+  /**
+   * Returns the addresses of CoreDNS's pods, or after a restart the last known ones. Without an address in the rules,
+   * NetworkPolicies would refuse queries until the hub is up.
+   */
   private findClusterPods(): string[] {
     const found = this.links.clusterDnsPods();
     if (found && found.join() !== this.clusterPods.join()) this.clusterPodsFile.write((this.clusterPods = found));

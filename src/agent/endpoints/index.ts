@@ -99,6 +99,10 @@ export class SiteEndpoints {
     log(`serving ${this.store.all().length} EndpointSlices`);
   }
 
+  isServiceAddress(address: string): boolean {
+    return this.services.values().some(({ clusterIps }) => clusterIps?.includes(address));
+  }
+
   noteSwaps(swaps: NodeReport['swaps']): void {
     if (JSON.stringify(swaps) === JSON.stringify(this.swaps)) return;
     this.swaps = swaps;

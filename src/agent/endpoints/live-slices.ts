@@ -19,6 +19,7 @@ export interface SlimService extends Omit<ServiceRules, 'reach'> {
   namespace: string;
   topology: string | undefined;
   isClusterDns: boolean;
+  clusterIps?: string[];
   template?: SliceTemplate;
 }
 
@@ -36,6 +37,7 @@ export function slimService(service: Service): SlimService {
     namespace,
     topology: annotations?.[TOPOLOGY] ?? (isClusterService(service) ? ANY_SITE : undefined),
     isClusterDns: isClusterDns(service),
+    clusterIps: spec?.clusterIPs,
     template: sliceTemplate(service),
     isHeadless: spec?.clusterIP === 'None',
     publishesNotReady: spec?.publishNotReadyAddresses ?? false,

@@ -14,9 +14,9 @@ const CNI = /^\/?flanneld(\/|$)/i;
 /** The CNI's reads of the Nodes. With --isolated-sites, the API server leaves out those of other sites. */
 export class NodeWatch {
   private readonly selector: string;
-  /** The selector of the CNI's last list. */
+  /** Keeps `listedWith` on disk, since a watch must not resume under another selector. */
   private readonly stateFile: StateFile<string>;
-  /** The selector of the CNI's last list. It is kept on disk, since a watch must not resume under another. */
+  /** The selector of the CNI's last list. */
   private listedWith: string;
   /** Whether the hub has answered a watch by itself since that list. */
   private wasOffline = false;

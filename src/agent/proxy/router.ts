@@ -14,7 +14,8 @@ import type { Handler } from './servers.js';
 import { refuse, refuseForHub } from './status.js';
 
 const SLICES = /^\/apis\/discovery\.k8s\.io\/v1\/(?:namespaces\/([^/]+)\/)?endpointslices$/;
-// The clients whose endpoints the hub would filter. authorizeClients puts a slash before one that may not use the cache.
+// The User-Agents of the clients whose endpoints the hub would filter. authorizeClients puts a slash before the
+// User-Agent of a client that may not use the hub's cache.
 const ROUTING_CLIENTS = /^\/?(kube-proxy|coredns|nginx-ingress-controller)(\/|$)/i;
 
 /** The handlers among which the router chooses. */

@@ -54,8 +54,7 @@ const tokens: Check<FleetCheckInput> = {
     return findingsFor(asking, (name, { audiences }) => ({
       severity: 'warning',
       message: `${name} has a token for ${shortList(audiences)}, which cannot be renewed offline, and is a placeholder after an offline boot`,
-      remedy:
-        'If a program at the site verifies that token, give the pod a credential in a Secret instead. If not, give --allow offline-tokens.',
+      remedy: 'If a program at the site verifies that token, give the pod a credential in a Secret instead.',
     }));
   },
 };

@@ -4,7 +4,6 @@ import { firstDifference } from '../../cluster/objects/difference.js';
 import { appliedHashOf, readObjects } from '../../cluster/objects/objects.js';
 import { listPodsOf } from '../../cluster/pods/pods.js';
 import { type Check, type Finding, findingForNodes } from '../../findings/check.js';
-import { unlessStatus } from '../../kube/api-error.js';
 import { describeRef, refOf } from '../../kube/paths.js';
 import type { Labels, Manifest } from '../../kube/types.js';
 import { LOCAL_DNS, NAMESPACE } from '../../releases/keys.js';
@@ -84,8 +83,7 @@ async function faultsOfCopy(input: CheckInput, coreDns: CoreDns): Promise<(Findi
 }
 
 async function outdatedPolicy({ reader, settings }: CheckInput, coreDnsLabels: Labels): Promise<Finding | undefined> {
-  // A viewer's role from before local DNS had a policy may not read them.
-  const policies = (await unlessStatus(reader.list(POLICIES, {}, slimPolicy), 403))?.items ?? [];
+  const { items: policies } = await reader.list(POLICIES, {}, slimPolicy);
   const own = policies.find(({ name }) => name === LOCAL_DNS);
   const wanted = policyForLocalDns(policies, { coreDnsLabels, hubPort: hubPortOf(settings) });
   if (policies.length === 0 || isDeepStrictEqual(own?.spec, wanted)) return undefined;

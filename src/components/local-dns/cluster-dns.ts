@@ -17,6 +17,8 @@ export interface ClusterDns {
   /** The DNS Service's pod selector. Undefined in a cluster that has no DNS. */
   selector?: Labels;
   coreDns?: CoreDns;
+  /** The name of CoreDNS's Deployment. */
+  deployment?: string;
   /** The labels of CoreDNS's pods. */
   labels?: Labels;
   /** Why CoreDNS cannot be copied, or why no query would reach the copy. */
@@ -44,16 +46,22 @@ export async function readClusterDns(reader: KubeReader): Promise<ClusterDns> {
   const selector = service?.spec?.selector;
   const isSelected = ({ spec }: Deployment): boolean =>
     Object.entries(selector ?? {}).every(([key, value]) => spec?.template.metadata?.labels?.[key] === value);
-  const template = deployments.items
+  const found = deployments.items
     .filter(isSelected)
-    .map(({ spec }) => spec?.template)
-    .find((one) => one?.spec?.containers.some(isCoreDns));
+    .find(({ spec }) => spec?.template.spec?.containers.some(isCoreDns));
+  const template = found?.spec?.template;
   const pod = template?.spec;
   const container = pod?.containers.find(isCoreDns);
   if (!selector || !pod || !container) return { selector, whyUnsupported: 'the cluster has no CoreDNS' };
   const coreDns = await copyOf(reader, service, pod, container);
   const unprobed = coreDns ? undefined : 'CoreDNS has no HTTP readiness probe, by which a host could tell a dead pod';
-  return { selector, coreDns, labels: template.metadata?.labels, whyUnsupported: daemonSets.items[0] ?? unprobed };
+  return {
+    selector,
+    coreDns,
+    deployment: found?.metadata.name,
+    labels: template.metadata?.labels,
+    whyUnsupported: daemonSets.items[0] ?? unprobed,
+  };
 }
 
 const isDnsPort = ({ port }: { port: number }): boolean => port === DNS_PORT;

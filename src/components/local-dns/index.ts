@@ -10,7 +10,7 @@ import { POLICY_CONTROLLER } from './policy.js';
 /** The note that each command prints about local DNS, which it cannot show without a cluster to read. */
 export const LOCAL_DNS_NOTES: Readonly<Record<string, string>> = {
   images: "Local DNS runs the cluster's own CoreDNS image, which every edge node must be able to pull.",
-  manifests: `DaemonSet ${LOCAL_DNS} and Deployment ${POLICY_CONTROLLER} are left out. Convert makes them from the cluster's own CoreDNS.`,
+  manifests: `DaemonSet ${LOCAL_DNS} and the controller ${POLICY_CONTROLLER} are left out. Convert makes them from the cluster's own CoreDNS.`,
 };
 
 /** A CoreDNS on each edge node. The site agent routes that node's queries to it. */
@@ -27,11 +27,10 @@ export const localDns = component<Settings, ClusterDns>({
   render({ settings, seen, templates }) {
     // If the cluster's CoreDNS has since been removed, the copy stays as it is.
     if (seen && !seen.coreDns) return [];
-    const labels = Object.entries(seen?.labels ?? {}).map((pair) => pair.join('='));
     return templates([TEMPLATE, 'add-ons/dns-policy'], {
       ...templateValues(seen?.coreDns ?? UNSEEN, settings),
       ...programValues('local-dns'),
-      args: [`--coredns-labels=${labels.join()}`, `--hub-port=${hubPortOf(settings)}`],
+      args: [`--deployment=${seen?.deployment ?? 'coredns'}`, `--hub-port=${hubPortOf(settings)}`],
     });
   },
   workloads: () => [
@@ -44,6 +43,7 @@ export const localDns = component<Settings, ClusterDns>({
     },
     { name: POLICY_CONTROLLER, image: 'nodejs', on: 'cloud' },
   ],
-  needsCluster: ({ kind }) => kind === 'DaemonSet' || kind === 'Deployment',
+  // The controller's program stays with its Deployment, which has the program's digest.
+  needsCluster: ({ kind }) => ['DaemonSet', 'Deployment', 'ConfigMap'].includes(kind),
   checks: { Offline: [namesCheck] },
 });

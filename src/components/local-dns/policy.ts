@@ -1,5 +1,5 @@
 import { matchesLabels } from '../../cluster/pods/placement.js';
-import { list, value, withDefault } from '../../flags/flag.js';
+import { value, withDefault } from '../../flags/flag.js';
 import { ANY_TEXT, wholeNumber } from '../../flags/forms.js';
 import type { Labels, LabelSelector, Metadata } from '../../kube/types.js';
 import { HUB_SECURE_PORT, LOCAL_DNS, NAMESPACE } from '../../releases/keys.js';
@@ -8,7 +8,7 @@ import { HUB_SECURE_PORT, LOCAL_DNS, NAMESPACE } from '../../releases/keys.js';
 export const POLICY_CONTROLLER = 'yurtctl-dns-policy';
 
 export const POLICY_CONTROLLER_FLAGS = {
-  labels: withDefault('', list('coredns-labels', "The labels of CoreDNS's pods, as KEY=VALUE", ANY_TEXT)),
+  deployment: withDefault('coredns', value('deployment', "The name of CoreDNS's Deployment", ANY_TEXT)),
   hubPort: withDefault(
     String(HUB_SECURE_PORT),
     value('hub-port', 'The port at which pods reach a hub that is not private', wholeNumber(1)),
@@ -37,7 +37,7 @@ export interface NamedSpec {
 }
 
 /** What local DNS's policy depends on, besides the other policies. */
-export interface PolicyInput {
+interface PolicyInput {
   coreDnsLabels: Labels;
   hubPort: number;
 }

@@ -3,41 +3,49 @@ import { repeat } from '../../async.js';
 import { messageOf } from '../../errors.js';
 import type { KubeClient } from '../../kube/client.js';
 import { Informer } from '../../kube/informer.js';
-import { objectPath } from '../../kube/paths.js';
-import type { Manifest } from '../../kube/types.js';
+import { collectionPath, objectPath } from '../../kube/paths.js';
+import type { Deployment, Manifest } from '../../kube/types.js';
 import { LOCAL_DNS, NAMESPACE } from '../../releases/keys.js';
-import { POLICIES, policyForLocalDns, type PolicyInput, slimPolicy } from './policy.js';
+import { POLICIES, POLICY_CONTROLLER, policyForLocalDns, slimPolicy } from './policy.js';
 
-const DAEMON_SET = { apiVersion: 'apps/v1', kind: 'DaemonSet', name: LOCAL_DNS };
+// Convert deletes this ConfigMap after the last DNS pod, and the policy then goes too. The DaemonSet would orphan it.
+const OWNER = { apiVersion: 'v1', kind: 'ConfigMap', name: POLICY_CONTROLLER };
 const COMPARE_EVERY_MS = 250;
 const RETRY_AFTER_MS = 2000;
 
 /** Keeps local DNS's NetworkPolicy in step with the policies that select CoreDNS, until the signal fires. */
 export async function syncPolicy(
   client: KubeClient,
-  input: PolicyInput,
+  { deployment, hubPort }: { deployment: string; hubPort: number },
   signal: AbortSignal,
   log: (line: string) => void,
 ): Promise<void> {
   let dueAt = 0;
-  const policies = new Informer(client, { path: POLICIES, slim: slimPolicy, onChange: () => (dueAt = 0) });
+  const onChange = (): number => (dueAt = 0);
+  const policies = new Informer(client, { path: POLICIES, slim: slimPolicy, onChange });
+  const deployments = new Informer(client, {
+    path: collectionPath({ apiVersion: 'apps/v1', kind: 'Deployment', namespace: NAMESPACE }),
+    query: { fieldSelector: `metadata.name=${deployment}` },
+    slim: ({ metadata, spec }: Deployment) => ({ name: metadata.name, labels: spec?.template.metadata?.labels }),
+    onChange,
+  });
   const sync = async (): Promise<void> => {
-    const spec = policyForLocalDns(policies.values(), input);
-    if (isDeepStrictEqual(policies.get(LOCAL_DNS)?.spec, spec)) return;
-    // The DaemonSet owns the policy, so that Kubernetes deletes it with the pods that it is for.
-    const owner = await client.get<Manifest>(objectPath({ ...DAEMON_SET, namespace: NAMESPACE }));
-    const ownerReferences = [{ ...DAEMON_SET, uid: owner.metadata.uid }];
+    // Without CoreDNS, the local pods keep the policy that they have.
+    const coreDnsLabels = deployments.get(deployment)?.labels;
+    const spec = coreDnsLabels && policyForLocalDns(policies.values(), { coreDnsLabels, hubPort });
+    if (!spec || isDeepStrictEqual(policies.get(LOCAL_DNS)?.spec, spec)) return;
+    const { metadata } = await client.get<Manifest>(objectPath({ ...OWNER, namespace: NAMESPACE }));
     await client.apply(`${POLICIES}/${LOCAL_DNS}`, {
       apiVersion: 'networking.k8s.io/v1',
       kind: 'NetworkPolicy',
-      metadata: { name: LOCAL_DNS, ownerReferences },
+      metadata: { name: LOCAL_DNS, ownerReferences: [{ ...OWNER, uid: metadata.uid }] },
       // An absent list would leave in place the rules that someone else has written.
       spec: { ingress: [], ...spec },
     });
     log(`Updated NetworkPolicy ${LOCAL_DNS}`);
   };
   try {
-    await policies.start();
+    await Promise.all([policies.start(), deployments.start()]);
     await repeat(COMPARE_EVERY_MS, signal, async () => {
       if (Date.now() < dueAt) return;
       dueAt = Infinity;
@@ -48,5 +56,6 @@ export async function syncPolicy(
     });
   } finally {
     policies.stop();
+    deployments.stop();
   }
 }

@@ -1,15 +1,15 @@
 import { KubeClient } from '../kube/client.js';
-import { podRoute } from '../kube/pod-route.js';
+import type { Route } from '../kube/route.js';
 import { Transport } from '../kube/transport.js';
 
-/** Runs `work` with a client that connects as the pod's ServiceAccount, and logs the API server's warnings. */
+/** Runs `work` with a client on the pod's route, which logs the API server's warnings. */
 export function withPodClient(
-  userAgent: string,
+  route: Route,
   signal: AbortSignal,
   log: (line: string) => void,
   work: (client: KubeClient) => Promise<void>,
 ): Promise<void> {
-  const transport = new Transport(podRoute(process.env, userAgent), {
+  const transport = new Transport(route, {
     signal,
     emit: (event) => event.type === 'warning' && log(`warning: ${event.message}`),
   });

@@ -1,4 +1,5 @@
 import { createServer } from 'node:http';
+import { podRoute } from '../../kube/pod-route.js';
 import { APPROVER } from '../../releases/keys.js';
 import { withPodClient } from '../pod-client.js';
 import { runInPod } from '../run-in-pod.js';
@@ -11,7 +12,7 @@ await runInPod(APPROVER_FLAGS, (args, signal, log) => {
   const warn = (message: string): void => log(`warning: ${message}`);
   const health = createServer((_, response) => response.end('ok\n'));
   const onReady = (): void => void health.listen(HEALTH_PORT).unref();
-  return withPodClient(APPROVER, signal, log, (client) =>
+  return withPodClient(podRoute(process.env, APPROVER), signal, log, (client) =>
     approveRequests({ client, signal, warn, log, onReady }, args.readAll(APPROVER_FLAGS)),
   );
 });
